@@ -1,0 +1,43 @@
+"""Find the reward under which a learning agent ends up fittest."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from optreward.api import evaluate, load, report, search, show
+    from optreward.core.errors import InputError, RunError
+    from optreward.domains import MOVES, Domain, Grid, Outcome, Picture
+    from optreward.papers import reproduce
+    from optreward.runs import Run
+
+__all__ = [
+    "MOVES",
+    "Domain",
+    "Grid",
+    "InputError",
+    "Outcome",
+    "Picture",
+    "Run",
+    "RunError",
+    "evaluate",
+    "load",
+    "report",
+    "reproduce",
+    "search",
+    "show",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `optreward --help` does not wait for Numba and pandas.
+    if name in __all__:
+        for home in ("core.errors", "domains", "runs", "api", "papers"):
+            if hasattr(module := importlib.import_module(f"{__name__}.{home}"), name):
+                return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from optreward.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""What every layer shares: the problem protocol, random streams, estimates and errors."""

@@ -1,0 +1,49 @@
+"""The errors that users are meant to see, and the words they share."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """Input that cannot be used. Raised before any work, with the cause and the mend."""
+
+
+class RunError(RuntimeError):
+    """A run that started and could not end. `folder` is set if the same call can resume it."""
+
+    def __init__(self, message: str, folder: Path | None = None) -> None:
+        super().__init__(message)
+        self.folder = folder
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a run. What was finished is in `folder`, and the same call resumes it."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"call again with out={str(folder)!r} to resume")
+        self.folder = folder
+
+
+def nearest(word: str, options: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The option that `word` is most likely a misspelling of."""
+    return next(iter(difflib.get_close_matches(word.lower(), list(options), 1, cutoff)), None)
+
+
+def suggest(word: object, options: Iterable[str]) -> str:
+    """The mend for an unknown name: the nearest option, and all of them."""
+    names = list(options)
+    guess = nearest(str(word), names)
+    return (f"Did you mean {guess!r}? " if guess else "") + f"Choose from: {', '.join(names)}."
+
+
+def quote(value: object) -> str:
+    """A user's value as a message shows it."""
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def refuse_past(limit: int, size: float, what: str, mend: str) -> None:
+    """Refuse `size` of `what` if it is more than `limit`."""
+    if size > limit:
+        raise InputError(f"{what}: {size:,} is past the limit of {limit:,}. {mend}")

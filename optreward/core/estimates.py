@@ -1,0 +1,102 @@
+"""Which environment each lifetime gets, and what a sample of lifetimes says about the mean.
+
+With environment weights w (rescaled over those dealt), and n lifetimes of mean m and variance v
+in each, the estimate is sum(w m) and its variance sum(w^2 v / n). Until every environment
+has two lifetimes, the interval is the plain t interval around that estimate.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core import streams
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+LEVEL = 0.95
+
+
+class Estimates(NamedTuple):
+    """A mean for each candidate, the sd of one lifetime, and a 95% interval. NaN is unknown."""
+
+    mean: Floats
+    sd: Floats
+    n: Integers
+    low: Floats
+    high: Floats
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Each candidate's estimate, as JSON holds it."""
+        columns = ([None if x != x else x for x in column.tolist()] for column in self)
+        return [dict(zip(self._fields, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+@dataclass(frozen=True)
+class Deal:
+    """The lifetimes of one purpose. Environments are dealt in rounds, each a seeded shuffle."""
+
+    seed: int
+    purpose: str
+    weights: Floats
+
+    def environments(self, lifetimes: range) -> Integers:
+        size = len(self.weights)
+        first = lifetimes.start - lifetimes.start % size
+        places = np.arange(first, -(-lifetimes.stop // size) * size).reshape(-1, size)
+        shuffled = streams.keys(self.seed, f"{self.purpose}/deal", places).argsort(kind="stable")
+        return shuffled.ravel()[lifetimes.start - first : lifetimes.stop - first]
+
+    def estimate(self, fitness: Floats, first: int = 0) -> Estimates:
+        """Estimates from `fitness[candidate, lifetime]`, whose lifetimes count from `first`."""
+        dealt = self.environments(range(first, first + fitness.shape[1]))
+        return estimate(fitness, dealt, self.weights)
+
+
+def estimate(fitness: Floats, environments: Integers, weights: Floats) -> Estimates:
+    """Estimates from `fitness[candidate, lifetime]` and each lifetime's environment."""
+    from scipy.special import stdtrit
+
+    order = np.argsort(environments, kind="stable")
+    dealt, starts, sizes = np.unique(environments[order], return_index=True, return_counts=True)
+    share = weights[dealt] / weights[dealt].sum()
+    total = len(order)
+
+    def by_environment(values: Floats) -> Floats:
+        return np.add.reduceat(values, starts, axis=1) / sizes
+
+    ordered = np.ascontiguousarray(fitness[:, order], np.float64)
+    means = by_environment(ordered)
+    # Centred, so that lifetimes that are all alike give exactly their value.
+    mean = means[:, 0] + (share * (means - means[:, :1])).sum(axis=1)
+    n = np.full(len(mean), total)
+    if total == 1:
+        unknown = np.full(len(mean), np.nan)
+        return Estimates(mean, unknown, n, unknown, unknown)
+    residuals = ordered - np.repeat(means, sizes, axis=1)
+    squares = by_environment(residuals * residuals)
+    spread = (share * (squares + (means - mean[:, None]) ** 2)).sum(axis=1)
+    sd = np.sqrt(spread * total / (total - 1))
+    if total < 2 * len(weights):
+        reach = stdtrit(total - 1, (1 + LEVEL) / 2) * sd / np.sqrt(total)
+        return Estimates(mean, sd, n, mean - reach, mean + reach)
+
+    parts = share**2 * squares / (sizes - 1)
+    variance = parts.sum(axis=1)
+    scale = np.where(variance > 0, variance, 1.0)
+    welch = ((parts / scale[:, None]) ** 2 / (sizes - 1)).sum(axis=1)
+    quantile = stdtrit(1 / np.where(welch > 0, welch, 1.0), (1 + LEVEL) / 2)
+    cubes = by_environment(residuals * residuals * residuals)
+    skew = (share**3 * cubes / sizes**2).sum(axis=1) / scale**1.5
+    error = np.sqrt(variance)
+    low, high = (mean - error * _unskew(end, skew) for end in (quantile, -quantile))
+    return Estimates(mean, sd, n, low, high)
+
+
+def _unskew(quantile: Floats, skew: Floats) -> Floats:
+    """Invert Hall's (1992) cubic, which removes the skew of a studentised mean."""
+    shifted = quantile - skew / 6
+    root = np.cbrt(1 + skew * shifted)
+    return 3 * shifted / (root * root + root + 1)

@@ -1,0 +1,108 @@
+"""Compiling kernels, and keeping the result between processes.
+
+Numba's own cache misses a change in a callee in another file, and its writers race when one
+index serves several signatures or processors. So each compiled kernel gets a folder of its own,
+named by a hash of all that the machine code depends on.
+"""
+
+import functools
+import hashlib
+import inspect
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import platformdirs
+from numba.core.registry import cpu_target
+from numpy.typing import DTypeLike, NDArray
+
+CACHE_LINE = 64  # bytes
+
+# Kernels never allocate, so they need no reference counting, which would stay in the hot loop.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_COMPILING = threading.Lock()
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Mark a step of a kernel: compiled, and always inlined into its caller."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def aligned_zeros(length: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that vector loads do not straddle two."""
+    size = length * np.dtype(dtype).itemsize
+    block = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -block.ctypes.data % CACHE_LINE
+    return block[start : start + size].view(dtype)
+
+
+@functools.cache
+def source_digest(*folders: Path) -> str:
+    """A hash of the Python source in these folders, whatever its line ends."""
+    digest = hashlib.sha256()
+    for path in (path for folder in folders for path in sorted(folder.glob("*.py"))):
+        digest.update(path.read_text(encoding="utf-8").encode())
+    return digest.hexdigest()[:16]
+
+
+class Kernel:
+    """A function that compiles on its first call and runs without the GIL.
+
+    Whatever it calls must live in its own subpackage or in `core`: `version` covers those two.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.version = source_digest(Path(__file__).parent, Path(inspect.getfile(function)).parent)
+        self._compiled: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        signature = tuple(map(numba.typeof, arguments))
+        with _COMPILING:
+            if signature not in self._compiled:
+                self._compiled[signature] = self._compile(signature)
+        return self._compiled[signature](*arguments)
+
+    def _compile(self, signature: tuple[Any, ...]) -> Any:
+        jit = numba.njit(nogil=True, **_OPTIONS)
+        folder = self._folder(signature)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            compiled = _cached_in(folder, jit(self.function))
+            compiled.compile(signature)
+        except Exception as error:  # A damaged cache fails in as many ways as unpickling can.
+            shutil.rmtree(folder, ignore_errors=True)
+            compiled = jit(self.function)
+            compiled.compile(signature)
+            logging.getLogger(__name__).warning(
+                "The kernel was compiled afresh, as its cache is unusable (%s). "
+                "OPTREWARD_CACHE names the folder for it.",
+                error,
+            )
+        return compiled
+
+    def _folder(self, signature: tuple[Any, ...]) -> Path:
+        processor = cpu_target.target_context.codegen().magic_tuple()
+        # A type's name holds a serial number that varies by process; its layout is in the source.
+        lengths = [len(kind) for kind in signature if isinstance(kind, numba.types.UniTuple)]
+        facts = (self.version, lengths, processor, numba.__version__, np.__version__, sys.version)
+        root = os.environ.get("OPTREWARD_CACHE") or platformdirs.user_cache_dir("optreward")
+        return Path(root, hashlib.sha256(repr(facts).encode()).hexdigest()[:20])
+
+
+def _cached_in(folder: Path, dispatcher: Any) -> Any:
+    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        dispatcher.enable_caching()
+    finally:
+        numba.config.CACHE_DIR = before
+    return dispatcher

@@ -1,0 +1,55 @@
+"""The one operation that everything else is built on: candidates x lifetimes -> fitness."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+"""Results by name, each indexed [candidate, lifetime, ...]. `fitness` is NaN where the learner
+diverged, and `steps` counts the steps simulated. A detailed unit has more."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Every one of `candidates` (rows of numbers) in every one of `lifetimes`."""
+
+    candidates: NDArray[np.float64]
+    purpose: str
+    lifetimes: range
+    detailed: bool = False
+    state: Any = None
+    """Where an earlier call left off."""
+
+    def part(self, candidates: NDArray[np.int64], columns: range) -> Self:
+        """The unit of some of these candidates, in the lifetimes at these positions."""
+        lifetimes = self.lifetimes[columns.start : columns.stop]
+        return replace(self, candidates=self.candidates[candidates], lifetimes=lifetimes)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What one call did: results, a unit that continues the work, or both."""
+
+    steps: int
+    arrays: Arrays | None = None
+    continuation: Unit | None = None
+
+
+class Problem(Protocol):
+    """Environments, a learner, a space of rewards and a fitness. It pickles as plain arrays."""
+
+    @property
+    def lanes(self) -> int:
+        """Units run fastest with a multiple of this many candidates."""
+
+    @property
+    def cost(self) -> int:
+        """The time that one lifetime takes, in steps, set-up included."""
+
+    def blank(self, unit: Unit) -> Arrays:
+        """Zeroed arrays of the shapes that `unit` gives."""
+
+    def run(self, unit: Unit, steps: int) -> Reply:
+        """Work for about `steps` steps. Pure: the same unit always gives the same results."""

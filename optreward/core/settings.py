@@ -1,0 +1,120 @@
+"""Settings declared beside the code that uses them, and the messages for bad ones."""
+
+import importlib
+import pkgutil
+from collections.abc import Mapping
+from typing import Annotated, Any, Self, TypeVar
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+
+from optreward.core.errors import InputError, quote, suggest
+
+T = TypeVar("T")
+
+MAX_VALUE = 3e38
+"""Learners compute in float32, which holds nothing much larger."""
+
+Value = Annotated[float, Field(ge=-MAX_VALUE, le=MAX_VALUE), AfterValidator(lambda x: x + 0.0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+Choices = Annotated[
+    list[T],
+    Field(min_length=1),
+    BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
+    AfterValidator(lambda values: list(dict.fromkeys(values))),
+]
+"""One value, or a list of them to search. Repeats count once."""
+
+_LIMITS = {
+    "greater_than_equal": "it is below the lower limit of {ge:,}",
+    "greater_than": "it must be above the lower limit of {gt:,}",
+    "less_than_equal": "it is past the upper limit of {le:,}",
+}
+
+
+def plain(value: Any) -> Any:
+    """`value` with numpy's numbers, and any kind of sequence or mapping, as TOML would give it."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list | tuple | range) else value
+
+
+def _holds_bool(value: Any) -> bool:
+    items = list(value.values()) if isinstance(value, dict) else value
+    return any(map(_holds_bool, items)) if isinstance(items, list) else isinstance(value, bool)
+
+
+class Settings(BaseModel):
+    """One section of a spec. A field's `description` is its comment in `optreward show`."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True, defer_build=True
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_not_one(cls, value: Any, info: ValidationInfo) -> Any:
+        if _holds_bool(value) and "bool" not in str(cls.model_fields[info.field_name or ""]):
+            raise ValueError("true and false are not values of this key")
+        return value
+
+    @classmethod
+    def parse(cls, section: str, given: Mapping[str, Any]) -> Self:
+        """Check one section, or raise an InputError that names the key, value and mend."""
+        prefix = f"{section}." if section else ""
+        for key in given:
+            if key not in cls.model_fields:
+                keys = [prefix + name for name in cls.model_fields]
+                raise InputError(f"Unknown key {prefix + key!r}. {suggest(prefix + key, keys)}")
+        try:
+            return cls.model_validate(plain(given))
+        except ValidationError as error:
+            raise InputError(_explain(prefix, error.errors()[0])) from None
+
+
+def _explain(prefix: str, error: Mapping[str, Any]) -> str:
+    context, value = error.get("ctx", {}), error["input"]
+    if not error["loc"]:
+        return str(context.get("error", error["msg"]))
+    key = prefix + str(error["loc"][0])
+    if error["type"] == "missing" and len(error["loc"]) == 1:
+        return f"{key} is missing. Add it to the spec."
+    if value != value:
+        reason = "it must be a finite number"
+    elif error["type"] in _LIMITS:
+        bounds = {
+            name: int(x) if x % 1 == 0 and abs(x) < 1e19 else x for name, x in context.items()
+        }
+        reason = _LIMITS[error["type"]].format(**bounds)
+    elif error["type"] == "too_short":
+        reason = f"it needs at least {context['min_length']} value(s)"
+    else:
+        reason = str(context.get("error", error["msg"])).replace("Input should", "it should")
+    return f"{key} = {quote(value)} is not allowed: {reason}."
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def discover(package: str, base: type[S], key: str) -> dict[str, type[S]]:
+    """The subclasses of `base` in a package's modules, by the default of their field `key`."""
+    found: dict[str, type[S]] = {}
+    for entry in pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}."):
+        for item in vars(importlib.import_module(entry.name)).values():
+            if isinstance(item, type) and issubclass(item, base):
+                name = item.model_fields[key].default
+                if isinstance(name, str) and name:
+                    found[name] = item
+    return found

@@ -1,0 +1,249 @@
+"""Short vectors as values in Numba code.
+
+A vector holds `WIDTH` numbers, one a lane. Python's arithmetic, bitwise and comparison
+operators work lane by lane, and a scalar on the right stands for itself in every lane.
+Everything lowers to generic LLVM vectors without fast-math flags, so AVX2, AVX-512 and Arm
+give the same bits. Arrays are contiguous and indexed flat. Nothing checks bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 8
+QUAD = 4
+"""The neighbouring elements that one 16-byte load reads."""
+
+Vector: TypeAlias = Any
+"""For annotations: a vector exists only inside compiled code."""
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, WIDTH))
+
+
+def _lane(number: int) -> Any:
+    return ir.IntType(32)(number)
+
+
+def _shuffle(builder: Any, left: Any, right: Any, picks: list[int]) -> Any:
+    order = ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks)
+    return builder.shuffle_vector(left, right, order)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: _VectorType) -> Any:
+    if isinstance(kind, _VectorType):
+        return value
+    empty = context.get_value_type(vector)(ir.Undefined)
+    scalar = context.cast(builder, value, kind, vector.dtype)
+    return _shuffle(builder, builder.insert_element(empty, scalar, _lane(0)), empty, [0] * WIDTH)
+
+
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [at])
+
+
+def _run(builder: Any, pointer: Any, element: Any, length: int) -> Any:
+    """View a pointer to one element as a pointer to `length` of them."""
+    return builder.bitcast(pointer, ir.VectorType(element, length).as_pointer())
+
+
+def _targets(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """Pointers to `array[indices[at + lane]]`, for arguments that start (array, indices, at).
+
+    Indices come from memory, not from a vector: scalar loads are faster than extracting each
+    lane, and on most processors faster than a hardware gather.
+    """
+    array, indices, at = arguments[:3]
+    first = _pointer(context, builder, signature.args[1], indices, at)
+    numbers = (builder.load(builder.gep(first, [_lane(lane)])) for lane in range(WIDTH))
+    return [_pointer(context, builder, signature.args[0], array, number) for number in numbers]
+
+
+def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
+    def typer(left: Any, right: Any) -> Any:
+        if isinstance(left, _VectorType) and (right == left or isinstance(right, types.Number)):
+            return _VectorType(types.boolean) if compares else left
+        return None
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, other = signature.args
+        right = _spread(context, builder, arguments[1], other, vector)
+        return emit(builder, vector.dtype, arguments[0], right)
+
+    type_callable(function)(lambda context: typer)
+    lower_builtin(function, _VectorType, _VectorType)(lower)
+    lower_builtin(function, _VectorType, types.Number)(lower)
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+        return getattr(builder, f"f{name}" if dtype in types.real_domain else name)(left, right)
+
+    return emit
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+        compare = builder.fcmp_ordered if dtype in types.real_domain else builder.icmp_signed
+        return compare(symbol, left, right)
+
+    return emit
+
+
+for _name in ("add", "sub", "mul", "and_", "or_", "xor"):
+    _define(getattr(operator, _name), _arithmetic(_name))
+_define(operator.rshift, _arithmetic("lshr"))
+for _name, _symbol in {"eq": "==", "lt": "<", "gt": ">"}.items():
+    _define(getattr(operator, _name), _comparison(_symbol), compares=True)
+
+
+@intrinsic
+def splat(typing: Any, value: Any) -> Any:
+    """A vector with `value` in every lane."""
+    vector = _VectorType(types.unliteral(value))
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _spread(context, builder, arguments[0], value, vector)
+
+    return vector(value), emit
+
+
+@intrinsic
+def narrow(typing: Any, vector: Any) -> Any:
+    """The low halves of 64-bit integers, as int32."""
+    result = _VectorType(types.int32)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.trunc(arguments[0], context.get_value_type(result))
+
+    return result(vector), emit
+
+
+@intrinsic
+def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` (a vector or a scalar) in the lanes of `mask`, and `other` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        spread = _spread(context, builder, arguments[1], chosen, other)
+        return builder.select(arguments[0], spread, arguments[2])
+
+    return other(mask, chosen, other), emit
+
+
+@intrinsic
+def any_lane(typing: Any, mask: Any) -> Any:
+    """Whether a comparison held in some lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = ir.IntType(WIDTH)
+        return builder.icmp_unsigned("!=", builder.bitcast(arguments[0], bits), bits(0))
+
+    return types.boolean(mask), emit
+
+
+@intrinsic
+def load(typing: Any, array: Any, at: Any) -> Any:
+    """`array[at : at + WIDTH]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = _pointer(context, builder, array, *arguments)
+        element = context.get_value_type(array.dtype)
+        return builder.load(_run(builder, pointer, element, WIDTH), align=4)
+
+    return _VectorType(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
+    """`array[at : at + WIDTH] = vector`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = _pointer(context, builder, array, *arguments[:2])
+        element = context.get_value_type(array.dtype)
+        builder.store(arguments[2], _run(builder, pointer, element, WIDTH), align=4)
+
+    return types.void(array, types.intp, _VectorType(array.dtype)), emit
+
+
+@intrinsic
+def gather(typing: Any, array: Any, indices: Any, at: Any) -> Any:
+    """`array[indices[at : at + WIDTH]]`."""
+    result = _VectorType(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = context.get_value_type(result)(ir.Undefined)
+        for lane, pointer in enumerate(_targets(context, builder, signature, arguments)):
+            vector = builder.insert_element(vector, builder.load(pointer), _lane(lane))
+        return vector
+
+    return result(array, indices, types.intp), emit
+
+
+@intrinsic
+def scatter(typing: Any, array: Any, indices: Any, at: Any, vector: Any) -> Any:
+    """`array[indices[at : at + WIDTH]] = vector`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        for lane, pointer in enumerate(_targets(context, builder, signature, arguments)):
+            builder.store(builder.extract_element(arguments[3], _lane(lane)), pointer)
+
+    return types.void(array, indices, types.intp, _VectorType(array.dtype)), emit
+
+
+@intrinsic
+def increment(typing: Any, array: Any, indices: Any, at: Any) -> Any:
+    """`array[indices[at : at + WIDTH]] += 1`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        one = context.get_constant(array.dtype, 1)
+        for pointer in _targets(context, builder, signature, arguments):
+            builder.store(builder.add(builder.load(pointer), one), pointer)
+
+    return types.void(array, indices, types.intp), emit
+
+
+def _transpose(builder: Any, quads: list[Any]) -> list[Any]:
+    """Turn a quad for each lane into a vector for each of the four positions."""
+    a, b, c, d = (_shuffle(builder, quads[i], quads[i + 4], list(range(8))) for i in range(4))
+    columns = []
+    for woven in ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]):
+        ab, cd = _shuffle(builder, a, b, woven), _shuffle(builder, c, d, woven)
+        for paired in ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]):
+            columns.append(_shuffle(builder, ab, cd, paired))
+    return columns
+
+
+@intrinsic
+def gather_rows(typing: Any, array: Any, indices: Any, at: Any, like: Any) -> Any:
+    """As many vectors as the tuple `like` has items: the k-th gathers `array[indices + k]`.
+
+    Rows are read a `QUAD` at a time and transposed, so pad them to a multiple of that.
+    """
+    result = types.UniTuple(_VectorType(array.dtype), len(like))
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        element = context.get_value_type(array.dtype)
+        rows = _targets(context, builder, signature, arguments)
+        columns = []
+        for first in range(0, len(like), QUAD):
+            starts = [
+                _run(builder, builder.gep(row, [_lane(first)]), element, QUAD) for row in rows
+            ]
+            columns += _transpose(builder, [builder.load(start, align=4) for start in starts])
+        return context.make_tuple(builder, result, columns[: len(like)])
+
+    return result(array, indices, types.intp, like), emit
