@@ -1,0 +1,79 @@
+"""Boxes (Singh, Lewis and Barto 2009): food is found only in a box that has just been opened."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from optreward.domains.four_rooms import Corners, FourRooms
+from optreward.domains.grid import MOVES, Cell
+from optreward.domains.interface import Outcome, Preset
+
+CLOSING = 0.1  # the chance a step that an open box closes
+
+Box = Literal["closed", "fresh", "open"]
+
+
+class State(NamedTuple):
+    cell: Cell
+    fed: bool
+    boxes: tuple[Box, Box]
+
+
+def _next(box: Box, opened: bool) -> list[tuple[float, Box]]:
+    if box == "open":
+        return [(1 - CLOSING, "open"), (CLOSING, "closed")]
+    if box == "fresh":
+        return [(1.0, "open")]
+    return [(1.0, "fresh" if opened else "closed")]
+
+
+class Boxes(FourRooms):
+    """A box stands in each of two corners. Fitness counts the steps that end fed."""
+
+    landmarks = ("box A", "box B")
+    actions = (*MOVES, "open", "eat")
+    terms = ("hungry_0_open", "hungry_1_open", "hungry_2_open", "fed_1_open", "fed_2_open")
+    events = ("meal", "opening")
+    fitness = {"meal": 1.0}
+    fitness_reward = {"fed_1_open": 1.0, "fed_2_open": 1.0}
+    defaults = {"lifetime": {"steps": 10_000}}
+    presets = {
+        "boxes-constant": Preset("A box that has just been opened always holds food."),
+        "boxes-step": Preset(
+            "The boxes are empty for the first half of life.", {"food_from": 5000}
+        ),
+    }
+
+    name: str = "boxes"
+    food_from: int = Field(0, ge=0, le=10**18, description="the first step with food, from 0")
+
+    def phases(self) -> list[int]:
+        return sorted({0, self.food_from})
+
+    def starts(self, environment: Corners) -> list[State]:
+        return [State(cell, False, ("closed", "closed")) for cell in self.grid.cells]
+
+    def step(
+        self, environment: Corners, state: State, action: str, phase: int
+    ) -> Iterator[Outcome]:
+        here = dict(zip(environment, state.boxes, strict=True)).get(state.cell)
+        has_food = phase > 0 or self.food_from == 0
+        fed = action == "eat" and here == "fresh" and has_food
+        events = ["meal"] * fed + ["opening"] * (action == "open" and here == "closed")
+        futures = [
+            _next(box, opened=action == "open" and corner == state.cell)
+            for corner, box in zip(environment, state.boxes, strict=True)
+        ]
+        moves = self.grid.moves(state.cell, action, self.slip)
+        for (chance, cell), (p, first), (q, second) in itertools.product(moves, *futures):
+            yield Outcome(chance * p * q, State(cell, fed, (first, second)), events)
+
+    def term(self, state: State) -> str:
+        return f"{'fed' if state.fed else 'hungry'}_{2 - state.boxes.count('closed')}_open"
+
+    def place(self, observation: State) -> tuple[Cell, str] | None:
+        if observation.fed or "fresh" in observation.boxes:
+            return None
+        return observation.cell, "A {}, B {}".format(*observation.boxes)

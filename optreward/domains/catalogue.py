@@ -1,0 +1,46 @@
+"""Finding a domain by the name in a spec."""
+
+import functools
+import runpy
+from pathlib import Path
+
+from optreward.core.errors import InputError, quote, suggest
+from optreward.core.settings import discover
+from optreward.domains.interface import Domain
+
+
+@functools.cache
+def built_in() -> dict[str, type[Domain]]:
+    return discover("optreward.domains", Domain, "name")
+
+
+def source_file(name: str) -> Path | None:
+    """The file of a name such as `my_file.py:Name`."""
+    file = name.rpartition(":")[0]
+    return Path(file) if file.endswith(".py") else None
+
+
+def find(name: str) -> type[Domain]:
+    """A built-in domain, or a user's. A user's file is run, as any Python program would be."""
+    file = source_file(name)
+    if file is None:
+        if name not in built_in():
+            options = [*built_in(), "my_file.py:Name"]
+            raise InputError(f"Unknown domain.name {quote(name)}. {suggest(name, options)}")
+        return built_in()[name]
+    if not file.is_file():
+        raise InputError(f"domain.name: there is no file {file}. Paths start at the spec's folder.")
+    try:
+        names = runpy.run_path(str(file))
+    except Exception as error:
+        raise InputError(f"domain.name: {file} raised {type(error).__name__}: {error}") from error
+    domains = {
+        key: item
+        for key, item in names.items()
+        if isinstance(item, type) and issubclass(item, Domain) and item is not Domain
+    }
+    wanted = name.rpartition(":")[2]
+    if wanted not in domains:
+        mend = suggest(wanted, domains) if domains else "Subclass optreward.Domain in it."
+        raise InputError(f"domain.name: {file} has no domain {quote(wanted)}. {mend}")
+    return domains[wanted]

@@ -1,0 +1,62 @@
+"""A policy placed on its domain's grid, as plain data for a report."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core.estimates import Floats
+from optreward.domains.interface import Domain
+from optreward.domains.tables import TERMINAL, Tables
+
+HORIZON = 500  # steps over which a policy is followed
+MAX_PLACES = 10_000  # observations that a page can show
+
+
+def draw_policy(
+    domain: Domain, tables: Tables, environment: int, policy: NDArray[np.uint8], epsilon: float
+) -> dict[str, Any] | None:
+    """The greedy action and the share of time in each cell of each panel; None without a grid."""
+    number, key = list(tables.environments.items())[environment]
+    picture, observations = domain.picture(key), tables.observations[environment]
+    if picture is None or len(observations) > MAX_PLACES:
+        return None
+    shares = occupancy(tables, environment, policy, epsilon)
+    panels = defaultdict(list)
+    for observation, action, share in zip(observations, policy, shares, strict=False):
+        if place := domain.place(observation):
+            (x, y), panel = place
+            cell = {"x": x, "y": y, "action": domain.actions[action], "share": round(share, 5)}
+            panels[panel].append(cell)
+    return {
+        "environment": number,
+        "width": picture.grid.width,
+        "height": picture.grid.height,
+        "walls": sorted(picture.grid.walls),
+        "landmarks": [{"x": x, "y": y, "name": name} for (x, y), name in picture.landmarks.items()],
+        "panels": dict(sorted(panels.items())),
+    }
+
+
+def occupancy(
+    tables: Tables, environment: int, policy: NDArray[np.uint8], epsilon: float
+) -> Floats:
+    """The share of `HORIZON` steps that a frozen policy spends on each observation, last phase."""
+    first, last = tables.first_state[environment : environment + 2]
+    shape = (tables.states, len(tables.phases), tables.actions)
+    state, phase, action = np.unravel_index(tables.choices(), shape)
+    ours = (first <= state) & (state < last) & (phase == len(tables.phases) - 1)
+    state, successor = state[ours], tables.successor[ours]
+    greedy = action[ours] == policy[tables.observation[state]]
+    flow = tables.probability[ours] * (epsilon / tables.actions + (1 - epsilon) * greedy)
+    size = last - first
+    target = np.where(successor == TERMINAL, size, successor - first)
+    starts = slice(*tables.first_start[environment : environment + 2])
+    start = np.bincount(tables.start_state[starts] - first, tables.start_probability[starts], size)
+    now, total = start, np.zeros(size)
+    for _ in range(HORIZON):
+        total += now
+        moved = np.bincount(target, flow * now[state - first], size + 1)
+        now = moved[:size] + moved[size] * start
+    return np.bincount(tables.observation[first:last], total / HORIZON).astype(float)

@@ -1,0 +1,197 @@
+"""Walking a domain's reachable states, once, to fill its tables."""
+
+import itertools
+import math
+from array import array
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.domains.interface import Domain, Features, Outcome, Weighted
+from optreward.domains.tables import TERMINAL, Tables
+
+MAX_ACTIONS = 256
+MAX_ENVIRONMENTS = 100_000
+MAX_STATES = 200_000  # in one environment
+MAX_CHOICES = 4_000_000  # states x phases x actions, over all environments
+MAX_OUTCOMES = 16_000_000
+
+
+def enumerate_domain(domain: Domain, on_departure: bool = False) -> Tables:
+    """The tables of `domain`. With `on_departure`, a step pays the term of the state left."""
+    with _blame(domain, "in its declarations"):
+        _check_declarations(domain)
+        phases = list(domain.phases())
+        if phases[:1] != [0] or phases != sorted({int(step) for step in phases}):
+            raise InputError(f"phases() gave {quote(phases)}, not whole steps that rise from 0.")
+        every = list(_weighted(domain.all_environments(), "environments", MAX_ENVIRONMENTS).items())
+    numbers = domain.environments or range(len(every))
+    for number in numbers:
+        if not 0 <= number < len(every):
+            raise InputError(
+                f"domain.environments holds {number}, which is past the limit: "
+                f"they are numbered 0 to {len(every) - 1}."
+            )
+    walk = _Walk(domain, len(phases), on_departure)
+    for number in numbers:
+        walk.explore(every[number][0])
+    weights = np.array([every[number][1] for number in numbers])
+    return Tables(
+        actions=len(domain.actions),
+        phases=np.array(phases, np.int64),
+        fitness=np.array([domain.fitness.get(event, 0) for event in domain.events], float),
+        environments={number: every[number][0] for number in numbers},
+        weights=weights / weights.sum(),
+        observations=walk.observations,
+        first_state=np.array(walk.first_state),
+        observation=np.array(walk.observation),
+        first_start=np.array(walk.first_start),
+        start_state=np.array(walk.start_state),
+        start_probability=np.array(walk.start_probability),
+        first_outcome=np.array(walk.first_outcome),
+        probability=np.array(walk.probability),
+        successor=np.array(walk.successor),
+        kind=np.array(walk.kind),
+        features=np.array(walk.features, float),
+        events=np.array(walk.events, np.int64),
+        labels=walk.labels,
+    )
+
+
+@contextmanager
+def _blame(domain: Domain, where: object) -> Iterator[None]:
+    """Turn whatever goes wrong in a domain's code into a message that says where."""
+    try:
+        yield
+    except Exception as error:
+        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"Domain {type(domain).__name__}, {where}: {cause}") from error
+
+
+def _check_declarations(domain: Domain) -> None:
+    for name in ("actions", "terms", "events"):
+        names = getattr(domain, name)
+        if isinstance(names, str) or not names or len(set(names)) < len(names):
+            raise InputError(f"{name} = {quote(names)} must be a list of different names.")
+    refuse_past(MAX_ACTIONS, len(domain.actions), "the number of actions", "Merge some.")
+    _amounts(domain.fitness, domain.events, "event")
+    _amounts(domain.fitness_reward, domain.terms, "term")
+
+
+def _amounts(given: Mapping[str, float], names: Any, what: str) -> list[float]:
+    for name, amount in given.items():
+        if name not in names:
+            raise InputError(f"unknown {what} {quote(name)}. {suggest(name, names)}")
+        if not math.isfinite(amount):
+            raise InputError(f"{what} {name!r} has the amount {amount}. It must be finite.")
+    return [given.get(name, 0) for name in names]
+
+
+def _weighted(given: Weighted, what: str, limit: int) -> dict[Any, float]:
+    if isinstance(given, set | frozenset):
+        given = sorted(given, key=repr)  # A set's order differs from one process to the next.
+    pairs = given.items() if isinstance(given, Mapping) else zip(given, itertools.repeat(1.0))
+    weights: dict[Any, float] = {}
+    for count, (item, weight) in enumerate(pairs, 1):
+        refuse_past(limit, count, f"the number of {what}", "Give fewer.")
+        if not 0 <= weight < math.inf:
+            raise InputError(f"one of the {what}, {quote(item)}, has the weight {weight}.")
+        if weight:
+            weights[item] = weights.get(item, 0) + weight
+    if not weights:
+        raise InputError(f"there are no {what}.")
+    total = sum(weights.values())
+    return {item: weight / total for item, weight in weights.items()}
+
+
+class _Walk:
+    """A breadth-first walk that numbers states, observations and kinds as it meets them."""
+
+    def __init__(self, domain: Domain, phases: int, on_departure: bool) -> None:
+        self.domain, self.on_departure = domain, on_departure
+        self.choices = list(itertools.product(range(phases), domain.actions))
+        self.first_state, self.first_start, self.first_outcome = (array("q", [0]) for _ in range(3))
+        self.observation, self.start_state, self.successor, self.kind = (
+            array("q") for _ in range(4)
+        )
+        self.start_probability, self.probability = array("d"), array("d")
+        self.observations: list[list[Hashable]] = []
+        self.features: list[list[float]] = []
+        self.events: list[list[float]] = []
+        self.labels: list[frozenset[str]] = []
+        self.kinds: dict[Hashable, int] = {}
+        self.numbers: dict[Hashable, int] = {}
+        self.queue: list[Hashable] = []
+        self.at: tuple[Any, ...] = ()
+
+    def __str__(self) -> str:
+        names = ("environment", "state", "phase", "action")
+        return "at " + ", ".join(f"{n} {quote(v)}" for n, v in zip(names, self.at, strict=False))
+
+    def explore(self, environment: Any) -> None:
+        self.numbers, self.queue, self.at = {}, [], (environment,)
+        seen: dict[Hashable, int] = {}
+        with _blame(self.domain, self):
+            starts = _weighted(self.domain.starts(environment), "start states", MAX_STATES)
+            self.start_state.extend(map(self._number, starts))
+            self.start_probability.extend(starts.values())
+            for state in self.queue:
+                self.at = (environment, state)
+                observation = self.domain.observe(environment, state)
+                self.observation.append(seen.setdefault(observation, len(seen)))
+                for phase, action in self.choices:
+                    self.at = (environment, state, phase, action)
+                    self._expand(environment, state, action, phase)
+        self.observations.append(list(seen))
+        self.first_state.append(len(self.observation))
+        self.first_start.append(len(self.start_state))
+
+    def _expand(self, environment: Any, state: Hashable, action: str, phase: int) -> None:
+        total = 0.0
+        for outcome in self.domain.step(environment, state, action, phase):
+            if not outcome.probability >= 0:
+                raise InputError(f"an outcome has the probability {outcome.probability}.")
+            if outcome.probability:
+                total += outcome.probability
+                self.probability.append(outcome.probability)
+                self.successor.append(TERMINAL if outcome.terminal else self._number(outcome.state))
+                self.kind.append(self._kind(state, outcome))
+                refuse_past(MAX_OUTCOMES, len(self.kind), "the number of outcomes", "Give fewer.")
+        if abs(total - 1) > 1e-9:
+            raise InputError(f"the outcomes' probabilities sum to {total:.10g}, not 1.")
+        self.first_outcome.append(len(self.kind))
+
+    def _number(self, state: Hashable) -> int:
+        number = self.numbers.get(state)
+        if number is None:
+            number = self.numbers[state] = self.first_state[-1] + len(self.queue)
+            self.queue.append(state)
+            mend = "Does the state hold a counter without an end?"
+            refuse_past(MAX_STATES, len(self.queue), "the states of one environment", mend)
+            choices = (number + 1) * len(self.choices)
+            refuse_past(MAX_CHOICES, choices, "states x phases x actions", mend)
+        return number
+
+    def _kind(self, state: Hashable, outcome: Outcome) -> int:
+        term: Features | None = outcome.term
+        if term is None:
+            term = self.domain.term(state if self.on_departure else outcome.state)
+        elif self.on_departure:
+            raise InputError(
+                "reward.paid_on = 'departure' needs terms that belong to states, but this "
+                "outcome has its own. Use 'arrival'."
+            )
+        events = (outcome.events,) if isinstance(outcome.events, str) else tuple(outcome.events)
+        labels = frozenset(outcome.labels)
+        key = (term if isinstance(term, str) else tuple(term.items()), events, labels)
+        if key not in self.kinds:
+            self.kinds[key] = len(self.kinds)
+            amounts = {term: 1.0} if isinstance(term, str) else term
+            self.features.append(_amounts(amounts, self.domain.terms, "term"))
+            counts = {event: events.count(event) for event in events}
+            self.events.append(_amounts(counts, self.domain.events, "event"))
+            self.labels.append(labels)
+        return self.kinds[key]

@@ -1,0 +1,59 @@
+"""Hungry-Thirsty (Singh, Lewis and Barto 2009): only food counts, but the thirsty cannot eat."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from optreward.domains.four_rooms import Corners, FourRooms
+from optreward.domains.grid import MOVES, Cell
+from optreward.domains.interface import Outcome, Preset
+
+THIRST = 0.1  # the chance of turning thirsty on a step without a drink
+
+
+class State(NamedTuple):
+    cell: Cell
+    fed: bool
+    quenched: bool
+
+
+class HungryThirsty(FourRooms):
+    """Food is in one corner and water in another. Fitness counts the steps that end fed."""
+
+    landmarks = ("food", "water")
+    actions = (*MOVES, "eat", "drink")
+    terms = ("hungry_thirsty", "hungry_quenched", "fed_thirsty", "fed_quenched")
+    events = ("meal", "quench")
+    fitness = {"meal": 1.0}
+    fitness_reward = {"fed_thirsty": 1.0, "fed_quenched": 1.0}
+    presets = {"hungry-thirsty": Preset("Only food counts, but a thirsty agent cannot eat.")}
+
+    name: str = "hungry-thirsty"
+    start: Literal["hungry", "fed"] = Field("hungry", description='"hungry" or "fed"')
+
+    def starts(self, environment: Corners) -> list[State]:
+        return [State(cell, self.start == "fed", quenched=True) for cell in self.grid.cells]
+
+    def step(
+        self, environment: Corners, state: State, action: str, phase: int
+    ) -> Iterator[Outcome]:
+        food, water = environment
+        fed = action == "eat" and state.cell == food and state.quenched
+        events = ["meal"] * fed
+        for chance, cell in self.grid.moves(state.cell, action, self.slip):
+            if action == "drink" and cell == water:
+                yield Outcome(chance, State(cell, fed, True), [] if state.quenched else ["quench"])
+            elif state.quenched:
+                yield Outcome(chance * (1 - THIRST), State(cell, fed, True), events)
+                yield Outcome(chance * THIRST, State(cell, fed, False), events)
+            else:
+                yield Outcome(chance, State(cell, fed, False))
+
+    def term(self, state: State) -> str:
+        return self.terms[2 * state.fed + state.quenched]
+
+    def place(self, observation: State) -> tuple[Cell, str] | None:
+        if observation.fed:
+            return None
+        return observation.cell, "hungry and " + ("quenched" if observation.quenched else "thirsty")

@@ -1,0 +1,100 @@
+"""What a tabular domain says about itself, in plain Python.
+
+Environments, states and observations are any hashable values. Every reachable state is
+enumerated once, so these methods are never called while agents live, and need not be fast.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from pydantic import Field
+
+from optreward.core.settings import Choices, Settings
+from optreward.domains.grid import Cell, Picture
+
+Weighted = Mapping[Any, float] | Iterable[Any]
+"""Things with their weights, or a plain collection of equally likely things."""
+
+Features = str | Mapping[str, float]
+"""The term that is paid, or amounts by term: the reward is their weighted sum."""
+
+
+class Outcome(NamedTuple):
+    """One way in which a step can turn out."""
+
+    probability: float
+    state: Hashable
+    events: Sequence[str] = ()
+    """What happened. An event named twice counts twice."""
+    term: Features | None = None
+    """What the step pays. If None, `Domain.term` of the state reached, or of the state left."""
+    labels: Iterable[str] = ()
+    """The propositions that are true after the step."""
+    terminal: bool = False
+    """Ends the episode. Nothing is bootstrapped from `state`."""
+
+
+class Preset(NamedTuple):
+    """A named spec: a line for `optreward show`, and the domain's settings in it."""
+
+    description: str
+    settings: Mapping[str, Any] = {}
+
+
+class Domain(Settings):
+    """A distribution of environments, with terms to reward and events that count as fitness.
+
+    Annotated fields of a subclass are its settings, in the spec's `[domain]` section.
+    """
+
+    actions: ClassVar[Sequence[str]]
+    terms: ClassVar[Sequence[str]]
+    events: ClassVar[Sequence[str]]
+    fitness: ClassVar[Mapping[str, float]]
+    """What each event adds to fitness. Other events are only counted."""
+    fitness_reward: ClassVar[Mapping[str, float]]
+    """The reward that pays what fitness counts. Terms left out are 0."""
+    defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """By section, the defaults of other keys in specs with this domain."""
+    presets: ClassVar[Mapping[str, Preset]] = {}
+
+    name: str = Field("", description="a built-in domain, or my_file.py:Name")
+    environments: Choices[int] | None = Field(
+        None, description="use only the environments with these numbers", examples=[[0, 3]]
+    )
+
+    def all_environments(self) -> Weighted:
+        """The environments, which are numbered from 0 in this order."""
+        return [None]
+
+    def starts(self, environment: Any) -> Weighted:
+        """The states in which a lifetime or an episode starts."""
+        raise NotImplementedError("a domain needs a method starts(environment)")
+
+    def step(self, environment: Any, state: Any, action: str, phase: int) -> Iterable[Outcome]:
+        """The outcomes of an action, with probabilities that sum to 1."""
+        raise NotImplementedError("a domain needs a method step(environment, state, action, phase)")
+
+    def term(self, state: Any) -> Features:
+        """What is paid on arrival in a state, or on departure from it."""
+        raise NotImplementedError("give each Outcome a term, or the domain a method term(state)")
+
+    def observe(self, environment: Any, state: Any) -> Hashable:
+        """What the agent sees of a state."""
+        return state  # type: ignore[no-any-return]
+
+    def phases(self) -> Sequence[int]:
+        """The learning step, counted from 0, at which each phase starts."""
+        return [0]
+
+    def describe(self, environment: Any) -> str:
+        """A short name for an environment."""
+        return "" if environment is None else str(environment)
+
+    def picture(self, environment: Any) -> Picture | None:
+        """The grid on which reports draw a policy, if there is one."""
+        return None
+
+    def place(self, observation: Any) -> tuple[Cell, str] | None:
+        """Where an observation is drawn: its cell and the title of its panel. None omits it."""
+        return None

@@ -1,0 +1,69 @@
+"""A domain as arrays."""
+
+import hashlib
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optreward.core.estimates import Floats, Integers
+
+TERMINAL = -1
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Every reachable state of every environment, numbered together, and all that can follow.
+
+    A *choice* is (state, phase, action), numbered in that order. Its outcomes are numbers
+    `first_outcome[choice]` up to `first_outcome[choice + 1]`; the other `first_` arrays divide
+    states and starts among the environments in the same way. Outcomes with equal features,
+    events and labels are of one *kind*.
+    """
+
+    actions: int
+    phases: Integers  # [phase] its first step
+    fitness: Floats  # [event] its worth
+
+    environments: dict[int, Any]  # by their numbers in the whole domain
+    weights: Floats  # [environment]
+    observations: list[list[Hashable]]  # [environment][observation]
+
+    first_state: Integers
+    observation: Integers  # [state] numbered within its environment
+
+    first_start: Integers
+    start_state: Integers
+    start_probability: Floats
+
+    first_outcome: Integers
+    probability: Floats  # [outcome]
+    successor: Integers  # [outcome] a state, or TERMINAL
+    kind: Integers  # [outcome]
+
+    features: Floats  # [kind, term]
+    events: Integers  # [kind, event]
+    labels: list[frozenset[str]]  # [kind]
+
+    @property
+    def states(self) -> int:
+        return len(self.observation)
+
+    @property
+    def ends_early(self) -> bool:
+        """Whether an episode can end before its time limit."""
+        return bool((self.successor == TERMINAL).any())
+
+    def choices(self) -> Integers:
+        """For each outcome, its choice."""
+        sizes = np.diff(self.first_outcome)
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    def digest(self) -> str:
+        """A hash that changes with anything that an agent could notice."""
+        digest = hashlib.sha256()
+        for array in vars(self).values():
+            if isinstance(array, np.ndarray):
+                digest.update(array.tobytes())
+        return digest.hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Spaces of rewards, and rewards that users give."""

@@ -1,0 +1,40 @@
+"""The spec's `[reward]` section."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Discriminator, Field, Tag
+
+from optreward.core.settings import Choices, Settings, Value
+
+
+def _ordered(bounds: list[float]) -> list[float]:
+    if len(bounds) != 2 or bounds[0] > bounds[1]:
+        raise ValueError("it should be [lowest, highest]")
+    return bounds
+
+
+def _shape(given: Any) -> str:
+    return "by term" if isinstance(given, dict) else "for all"
+
+
+Bounds = Annotated[list[Value], AfterValidator(_ordered)]
+
+
+class RewardSettings(Settings):
+    values: Annotated[
+        Annotated[Choices[Value], Tag("for all")]
+        | Annotated[dict[str, Choices[Value]], Tag("by term")],
+        Discriminator(_shape),
+    ] = Field(
+        [-1, -0.1, -0.05, -0.01, 0, 0.1, 1],
+        description="the grid: one list for all terms, or a table of lists by term",
+    )
+    bounds: Annotated[
+        Annotated[Bounds, Tag("for all")] | Annotated[dict[str, Bounds], Tag("by term")],
+        Discriminator(_shape),
+    ] = Field([-1, 1], description="the same, for methods that search between bounds")
+    paid_on: Literal["arrival", "departure"] = Field(
+        "arrival", description='or "departure": pay the term of the state left'
+    )
+    tie: list[list[str]] = Field([], description='terms that share one value: [["a", "b"]]')
+    order: list[str] = Field([], description='conditions on the terms: ["a <= b", "b < 0"]')

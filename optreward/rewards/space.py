@@ -1,0 +1,149 @@
+"""What the numbers of a candidate mean, and which candidates a search may try."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.core.estimates import Floats, Integers
+from optreward.rewards.order import parse_order
+from optreward.rewards.settings import RewardSettings
+
+MAX_GRID = 10_000_000
+MAX_SETTINGS = 100_000  # combinations of learner settings
+_CHUNK = 1 << 16
+
+
+class Space:
+    """A candidate is a row: a value for each term, then one for each learner setting.
+
+    Tied terms form a *group* with one value. A setting that is a word is held as its place in
+    `words[setting]`.
+    """
+
+    def __init__(
+        self,
+        terms: Sequence[str],
+        reward: RewardSettings,
+        choices: Mapping[str, list[Any]],
+        words: Mapping[str, Sequence[str]],
+    ) -> None:
+        self.terms, self.choices, self.words = list(terms), choices, words
+        self.columns = [*terms, *choices]
+        self.groups = self._groups(reward.tie)
+        self.values = self._by_group("values", reward.values)
+        self.bounds = self._by_group("bounds", reward.bounds)
+        self.order = [each for text in reward.order for each in parse_order(text, self.terms)]
+        combinations = math.prod(map(len, choices.values()))
+        refuse_past(
+            MAX_SETTINGS, combinations, "The combinations of learner settings", "List fewer."
+        )
+        self.combinations = combinations
+
+    def _term(self, key: str, name: str) -> int:
+        if name not in self.terms:
+            raise InputError(
+                f"reward.{key}: unknown term {quote(name)}. {suggest(name, self.terms)}"
+            )
+        return self.terms.index(name)
+
+    def _groups(self, ties: list[list[str]]) -> list[list[int]]:
+        groups = [{term} for term in range(len(self.terms))]
+        for names in filter(None, ties):
+            tied = {self._term("tie", name) for name in names}
+            joined = set().union(*(group for group in groups if group & tied))
+            groups = [group for group in groups if not group & tied] + [joined]
+        return sorted(map(sorted, groups))
+
+    def _by_group(self, key: str, given: list[float] | dict[str, list[float]]) -> list[list[float]]:
+        if isinstance(given, list):
+            return [given] * len(self.groups)
+        by_term = {self._term(key, name): values for name, values in given.items()}
+        found = []
+        for group in self.groups:
+            names = " and ".join(self.terms[term] for term in group)
+            lists = [by_term[term] for term in group if term in by_term]
+            if not lists:
+                raise InputError(
+                    f"reward.{key} has no entry for {names}. "
+                    f"Give one for each term: {', '.join(self.terms)}."
+                )
+            if any(set(values) != set(lists[0]) for values in lists):
+                raise InputError(
+                    f"reward.{key} differs for {names}, which are tied. Make it equal."
+                )
+            found.append(lists[0])
+        return found
+
+    def rewards(self, by_group: Sequence[ArrayLike]) -> Floats:
+        """Rewards [reward, term], from an array of values for each group."""
+        rewards = np.empty((np.size(by_group[0]), len(self.terms)))
+        for group, values in zip(self.groups, by_group, strict=True):
+            rewards[:, group] = np.reshape(values, (-1, 1))
+        return rewards
+
+    def allows(self, rewards: Floats) -> NDArray[np.bool_]:
+        """Which rewards meet `reward.order`."""
+        allowed = np.ones(len(rewards), np.bool_)
+        for condition in self.order:
+            allowed &= condition.holds(rewards)
+        return allowed
+
+    def _grid_rewards(self, numbers: Integers) -> Floats:
+        by_group = []
+        for values in reversed(self.values):
+            numbers, place = np.divmod(numbers, len(values))
+            by_group.append(np.array(values)[place])
+        return self.rewards(by_group[::-1])
+
+    @cached_property
+    def grid(self) -> Floats:
+        """Every candidate of the grid. The last term, and then the last setting, varies fastest."""
+        size = math.prod(map(len, self.values))
+        mend = "List fewer reward.values or learner settings, or join terms with reward.tie."
+        refuse_past(MAX_GRID, size * self.combinations, "The candidates in the grid", mend)
+        chunks = (np.arange(start, min(start + _CHUNK, size)) for start in range(0, size, _CHUNK))
+        rewards = np.concatenate([r[self.allows(r)] for r in map(self._grid_rewards, chunks)])
+        if not len(rewards):
+            raise InputError("No reward in reward.values meets reward.order. Loosen either one.")
+        return self.with_settings(rewards)
+
+    def with_settings(self, rewards: Floats, fixed: Mapping[str, Sequence[Any]] = {}) -> Floats:
+        """Each reward with each combination of settings, but for those `fixed` reward by reward."""
+        free = [key for key in self.choices if key not in fixed]
+        rows = np.empty(
+            (len(rewards), *(len(self.choices[key]) for key in free), len(self.columns))
+        )
+        for term in range(len(self.terms)):
+            rows[..., term].T[:] = rewards[:, term]
+        for key, values in {**self.choices, **fixed}.items():
+            column = rows[..., self.columns.index(key)]
+            axis = 1 + free.index(key) if key in free else 0
+            np.moveaxis(column, axis, -1)[:] = self.encode(key, values)
+        return rows.reshape(-1, len(self.columns))
+
+    def encode(self, key: str, values: Sequence[Any]) -> Sequence[float]:
+        return [self.words[key].index(word) for word in values] if key in self.words else values
+
+    def decode(self, candidates: Floats) -> dict[str, NDArray[Any]]:
+        """Candidates as named columns."""
+        columns = dict(zip(self.columns, candidates.T, strict=True))
+        for key, words in self.words.items():
+            columns[key] = np.array(words, object)[columns[key].astype(int)]
+        return columns
+
+    def describe(self, candidates: Floats) -> list[dict[str, Any]]:
+        """Candidates as a summary holds them."""
+        rows = zip(*(column.tolist() for column in self.decode(candidates).values()), strict=True)
+        split = len(self.terms)
+        return [
+            {
+                "reward": dict(zip(self.terms, row[:split], strict=True)),
+                "learner": dict(zip(self.choices, row[split:], strict=True)),
+            }
+            for row in rows
+        ]
