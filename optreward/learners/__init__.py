@@ -1,0 +1,1 @@
+"""Learners in Numba, and the tabular problem that puts one in a domain."""

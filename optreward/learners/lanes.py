@@ -1,0 +1,265 @@
+"""Lifetimes stepped side by side: all that a tabular kernel does apart from learning.
+
+One lifetime is a chain of dependent loads, so speed comes from running `LANES` at once, in
+groups of one vector. A lane holds one *job*: a candidate in a lifetime. All lanes of a pack
+share a *tick*, which counts every step, those of test episodes too, and addresses the draws.
+
+The hot loop (`roll`, `act`, `move`) knows nothing of episodes, phases or time bins. It runs to
+the earliest lane's deadline, or to a terminal state; `attend` then does that lane's bookkeeping.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core.estimates import Floats, Integers
+from optreward.core.kernels import inlined
+from optreward.core.streams import draw, uniform
+from optreward.core.vectors import (
+    WIDTH,
+    Vector,
+    any_lane,
+    gather_rows,
+    increment,
+    load,
+    narrow,
+    splat,
+    store,
+    where,
+)
+from optreward.learners.world import CERTAIN, EDGE, LUCK_BITS, UNTIL, World
+
+LANES = 4 * WIDTH
+NEVER = 1 << 62
+PICK_BITS = 16
+
+# The slots of a lifetime's draws.
+STEP, START, TIES, NOISE = range(4)
+
+PACK = np.dtype(
+    [
+        ("key", "u8", LANES),
+        # Places in World.edges.
+        ("state", "i4", LANES),
+        ("phase_at", "i4", LANES),
+        ("edge", "i4", LANES),
+        ("luck", "i4", LANES),
+        # Places in the learner's table: this lane's first row, its present one, the entry acted on.
+        ("row_0", "i4", LANES),
+        ("row", "i4", LANES),
+        ("entry", "i4", LANES),
+        # Places in Memory.reward and Memory.tally.
+        ("kind_0", "i4", LANES),
+        ("kind", "i4", LANES),
+        # Clocks, as of the tick `attended`.
+        ("attended", "i8", LANES),
+        ("deadline", "i8", LANES),
+        ("learned", "i8", LANES),
+        ("age", "i8", LANES),
+        ("bin", "i8", LANES),
+        ("phase", "i8", LANES),
+        ("testing", "u1", LANES),
+        ("alive", "u1", LANES),
+        # The whole pack. `used` is 0 between packs, else the lanes stepped: whole groups.
+        ("first_job", "i8"),
+        ("tick", "i8"),
+        ("used", "i8"),
+        ("living", "i8"),
+        ("one_lifetime", "?"),
+    ],
+    align=True,
+)
+
+
+class Schedule(NamedTuple):
+    steps: int
+    episode: int  # NEVER for one unbroken life
+    tested: bool
+    phase_ends: Integers
+    bin_ends: Integers
+
+
+class Jobs(NamedTuple):
+    key: NDArray[np.uint64]  # [job]
+    environment: Integers  # [job]
+    candidate: Integers  # [job]
+    rewards: NDArray[np.float32]  # [candidate, kind]
+    settings: Floats  # [candidate, setting]
+
+
+class Memory(NamedTuple):
+    """A pack in progress. With `Results`, it is all that a continuation carries."""
+
+    pack: NDArray[np.void]  # one PACK
+    reward: NDArray[np.float32]  # [lane, kind], flat
+    tally: NDArray[np.int32]  # [lane, kind], flat: steps not yet counted
+
+
+class Results(NamedTuple):
+    counts: Integers  # [job, bin, event]
+    steps: Integers  # [job]
+    diverged: NDArray[np.bool_]  # [job]
+    policy: NDArray[np.uint8]  # [job, observation], with no columns unless wanted
+
+
+@inlined
+def job_of(pack: Any, jobs: Jobs, lane: int) -> Any:
+    """A lane's job. Lanes that only fill the last vector copy the last job, and are not alive."""
+    return min(pack.first_job + lane, len(jobs.key) - 1)
+
+
+@inlined
+def board(pack: Any, memory: Memory, jobs: Jobs, lane_size: int) -> None:
+    """Put the next jobs in the lanes, each due for its first start."""
+    kinds = jobs.rewards.shape[1]
+    pack.living = min(LANES, len(jobs.key) - pack.first_job)
+    pack.used = (pack.living + WIDTH - 1) // WIDTH * WIDTH
+    pack.tick = 0
+    pack.one_lifetime = True
+    for lane in range(pack.used):
+        job = job_of(pack, jobs, lane)
+        pack.key[lane] = jobs.key[job]
+        pack.one_lifetime &= pack.key[lane] == pack.key[0]
+        pack.row_0[lane] = pack.row[lane] = lane * lane_size
+        pack.kind_0[lane] = lane * kinds
+        pack.attended[lane] = pack.learned[lane] = pack.bin[lane] = pack.phase[lane] = 0
+        pack.phase_at[lane] = 0
+        pack.deadline[lane] = NEVER
+        pack.testing[lane] = False
+        pack.alive[lane] = lane < pack.living
+        for kind in range(kinds):
+            memory.reward[lane * kinds + kind] = jobs.rewards[jobs.candidate[job], kind]
+            memory.tally[lane * kinds + kind] = 0
+
+
+@inlined
+def restart(pack: Any, lane: int, world: World, environment: int) -> None:
+    luck = uniform(pack.key[lane], pack.tick, START)
+    low, high = world.first_start[environment], world.first_start[environment + 1] - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if luck < world.start_until[middle] else (middle + 1, high)
+    pack.state[lane] = world.start_state[low]
+    pack.row[lane] = pack.row_0[lane] + world.start_row[low]
+    pack.age[lane] = 0
+
+
+@inlined
+def count(pack: Any, lane: int, world: World, memory: Memory, results: Results, keep: bool) -> None:
+    """Empty a lane's tally, into its time bin if those steps count."""
+    for kind in range(world.events.shape[0]):
+        times = memory.tally[pack.kind_0[lane] + kind] * keep
+        memory.tally[pack.kind_0[lane] + kind] = 0
+        for event in range(world.events.shape[1]):
+            happened = times * world.events[kind, event]
+            results.counts[pack.first_job + lane, pack.bin[lane], event] += happened
+
+
+@inlined
+def is_due(pack: Any, lane: int) -> Any:
+    return pack.deadline[lane] == pack.tick or pack.row[lane] == pack.row_0[lane]
+
+
+@inlined
+def attend(
+    pack: Any,
+    lane: int,
+    world: World,
+    schedule: Schedule,
+    jobs: Jobs,
+    memory: Memory,
+    results: Results,
+) -> bool:
+    """Bring a lane's clocks up to date and set its next deadline. True if its life just ended."""
+    elapsed = pack.tick - pack.attended[lane]
+    pack.attended[lane] = pack.tick
+    pack.age[lane] += elapsed
+    tested = pack.testing[lane] > 0
+    learned = pack.learned[lane] = pack.learned[lane] + (0 if tested else elapsed)
+    over = pack.row[lane] == pack.row_0[lane] or pack.age[lane] == schedule.episode
+    over |= learned == schedule.steps and not tested
+    if over:
+        restart(pack, lane, world, jobs.environment[job_of(pack, jobs, lane)])
+    if not pack.alive[lane]:
+        return False
+
+    if over if schedule.tested else learned == schedule.bin_ends[pack.bin[lane]]:
+        count(pack, lane, world, memory, results, tested == schedule.tested)
+    if over:
+        pack.testing[lane] = schedule.tested and not tested and pack.tick > 0
+    left = schedule.episode - pack.age[lane]
+    if not pack.testing[lane]:  # A test keeps the bin and the phase of the step before it.
+        if learned == schedule.steps:
+            results.steps[pack.first_job + lane] = pack.tick
+            pack.alive[lane], pack.deadline[lane] = False, NEVER
+            pack.living -= 1
+            return True
+        pack.bin[lane] += learned == schedule.bin_ends[pack.bin[lane]]
+        pack.phase[lane] += learned == schedule.phase_ends[pack.phase[lane]]
+        pack.phase_at[lane] = pack.phase[lane] * world.phase_size
+        turn = min(schedule.bin_ends[pack.bin[lane]], schedule.phase_ends[pack.phase[lane]])
+        left = min(left, turn - learned)
+    pack.deadline[lane] = pack.tick + left
+    return False
+
+
+@inlined
+def _unpack(bits: Vector, world: World) -> tuple[Vector, Vector, Vector, Vector]:
+    luck = narrow(bits) & (CERTAIN - 1)
+    band = splat(np.int32(0))
+    for cut in range(len(world.cuts)):
+        band = where(luck < world.cuts[cut], band, band + world.band_size)
+    pick = narrow(bits >> LUCK_BITS) & ((1 << PICK_BITS) - 1)
+    return narrow(bits >> (64 - LUCK_BITS)), (pick * world.actions) >> PICK_BITS, luck, band
+
+
+@inlined
+def roll(pack: Any, group: int, tick: int, world: World) -> tuple[Vector, Vector, Vector, Vector]:
+    """One draw, split into the urge to explore, a random action, and luck with its band."""
+    return _unpack(draw(load(pack.key, group), tick, STEP), world)
+
+
+@inlined
+def roll_once(pack: Any, tick: int, world: World) -> tuple[Vector, Vector, Vector, Vector]:
+    """`roll` for a pack whose lanes all live the same lifetime."""
+    bits = np.int64(draw(pack.key[0], tick, STEP))
+    luck, band = bits & (CERTAIN - 1), 0
+    for cut in range(len(world.cuts)):
+        band += (luck >= world.cuts[cut]) * world.band_size
+    urge = (bits >> (64 - LUCK_BITS)) & (CERTAIN - 1)
+    action = (((bits >> LUCK_BITS) & ((1 << PICK_BITS) - 1)) * world.actions) >> PICK_BITS
+    i4 = np.int32
+    return splat(i4(urge)), splat(i4(action)), splat(i4(luck)), splat(i4(band))
+
+
+@inlined
+def act(pack: Any, group: int, action: Vector, luck: Vector, band: Vector) -> None:
+    store(pack.entry, group, load(pack.row, group) + action)
+    place = load(pack.state, group) + load(pack.phase_at, group) + band
+    store(pack.edge, group, place + action * EDGE)
+    store(pack.luck, group, luck)
+
+
+@inlined
+def move(pack: Any, used: int, world: World) -> bool:
+    """Take every lane along the edge of its action and luck. True if an episode ended."""
+    if len(world.first):
+        for lane in range(used):
+            edge = world.first[pack.edge[lane] // EDGE]
+            while pack.luck[lane] >= world.edges[edge + UNTIL]:
+                edge += EDGE
+            pack.edge[lane] = edge
+    ended = False
+    for group in range(0, used, WIDTH):
+        state, row, kind = gather_rows(world.edges, pack.edge, group, (0, 0, 0))
+        store(pack.state, group, state)
+        store(pack.row, group, row + load(pack.row_0, group))
+        store(pack.kind, group, kind + load(pack.kind_0, group))
+        ended |= any_lane(row == 0)
+    return ended
+
+
+@inlined
+def tally(pack: Any, group: int, memory: Memory) -> None:
+    increment(memory.tally, pack.kind, group)
