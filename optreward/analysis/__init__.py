@@ -1,0 +1,1 @@
+"""Questions answered from the tables of a run."""

@@ -1,0 +1,48 @@
+"""How fitness grows over a lifetime, and how it varies over the candidates."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optreward.core.estimates import Estimates, Floats, Integers, estimate
+from optreward.runs import Run
+
+MAX_LEVELS = 16  # a column with more distinct values than this is cut into ranges
+
+
+def strata(run: Run, lifetimes: int) -> tuple[Integers, Floats]:
+    """The environment of each of the finalists' first lifetimes, and the environments' weights."""
+    environments = run.record["environments"]
+    numbers = pd.Index([each["number"] for each in environments])
+    dealt = numbers.get_indexer(pd.Index(run.lifetimes["environment"].iloc[:lifetimes]))
+    return dealt, np.array([each["weight"] for each in environments])
+
+
+def mean_of(run: Run, values: Floats) -> Estimates:
+    """Estimates from any `values[row, lifetime]` of the finalists' lifetimes."""
+    values = np.atleast_2d(np.asarray(values, float))
+    return estimate(values, *strata(run, values.shape[1]))
+
+
+def by_time(run: Run, candidate: Any, column: str = "fitness") -> tuple[Integers, Floats]:
+    """The steps that end the time bins, and a finalist's fitness or event by [bin, lifetime]."""
+    events = run.events
+    steps = events["step"].unique()
+    values = events[column].to_numpy(float)[(events["candidate"] == candidate).to_numpy()]
+    return steps, values.reshape(-1, len(steps)).T
+
+
+def cumulative(run: Run, candidate: Any, column: str = "fitness") -> pd.DataFrame:
+    """A finalist's fitness, or count of an event, so far: an estimate for each `step`."""
+    steps, values = by_time(run, candidate, column)
+    return pd.DataFrame({"step": steps, **mean_of(run, values.cumsum(axis=0))._asdict()})
+
+
+def landscape(candidates: pd.DataFrame, column: str) -> pd.DataFrame:
+    """The `best` and `median` mean fitness of the candidates at each value of one column."""
+    values = candidates[column]
+    if values.nunique() > MAX_LEVELS:
+        values = values.groupby(pd.qcut(values, MAX_LEVELS, duplicates="drop")).transform("median")
+    groups = candidates["mean"].groupby(values)
+    return pd.DataFrame({"best": groups.max(), "median": groups.median()})

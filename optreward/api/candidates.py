@@ -1,0 +1,114 @@
+"""From the rewards that a user gives `evaluate` to checked candidates."""
+
+import math
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optreward.api.spec import Spec
+from optreward.core.errors import InputError, quote, refuse_past
+from optreward.core.estimates import Floats
+from optreward.core.settings import MAX_VALUE, plain
+from optreward.rewards.given import MAX_REWARDS, Given, from_values, match_columns, read_csv
+from optreward.runs import Run
+
+
+def gather(spec: Spec, rewards: Any, overridden: Collection[str]) -> Floats:
+    """Each reward with each combination of the learner settings that it does not bring itself."""
+    blocks, size = [], 0
+    for given in _sources(spec, rewards, overridden):
+        names = list(given.columns)
+        where = given.place(0) if len(given.places) == 1 else "The table of rewards"
+        places = match_columns(
+            list(map(str, names)), spec.space.terms, [*spec.space.choices], where
+        )
+        cells = {key: given.columns[names[place]] for key, place in places.items()}
+        values = np.stack([_numbers(given, term, cells[term]) for term in spec.space.terms], axis=1)
+        fixed = {
+            key: _settings(spec, given, key, cells[key])
+            for key in cells.keys() & spec.space.choices
+        }
+        free = (len(options) for key, options in spec.space.choices.items() if key not in fixed)
+        size += len(values) * math.prod(free)
+        refuse_past(MAX_REWARDS, size, "The candidates to evaluate", "Give fewer, or use search.")
+        blocks.append(spec.space.with_settings(values, fixed))
+    if not size:
+        raise InputError("There are no rewards to evaluate. Give at least one, or None.")
+    return np.concatenate(blocks)
+
+
+def _sources(spec: Spec, rewards: Any, overridden: Collection[str]) -> Iterator[Given]:
+    terms = spec.space.terms
+    if isinstance(rewards, str):
+        rewards = Path(rewards) if rewards.lower().endswith((".csv", ".tsv", ".txt")) else [rewards]
+    if isinstance(rewards, Path):
+        yield read_csv(rewards, terms, list(spec.space.choices))
+    elif isinstance(rewards, Run):
+        yield _winner(spec, rewards, overridden)
+    elif isinstance(rewards, pd.DataFrame):
+        columns = {str(name): column.tolist() for name, column in rewards.items()}
+        if len(columns) < rewards.shape[1]:
+            raise InputError("The table of rewards has two columns of one name. Remove one.")
+        yield Given(columns, "The table of rewards, row", rewards.index.tolist())
+    elif hasattr(rewards, "keys") or not hasattr(rewards, "__iter__"):
+        yield from_values(rewards, terms)
+    elif (items := list(rewards)) and all(isinstance(plain(item), int | float) for item in items):
+        yield from_values(items, terms)
+    else:
+        for item in items:
+            whole = isinstance(item, Path | Run | pd.DataFrame)
+            yield from _sources(spec, item, overridden) if whole else [from_values(item, terms)]
+
+
+def _winner(spec: Spec, run: Run, overridden: Collection[str]) -> Given:
+    """A search's best, with its learner settings but for those that the caller has changed."""
+    best = run.summary.get("best")
+    if best is None:
+        raise InputError(f"{run.folder} is not a search, so it has no best reward.")
+    if best["reward"].keys() != set(spec.space.terms):
+        raise InputError(
+            f"{run.folder} has the terms {', '.join(best['reward'])}, but this domain has "
+            f"{', '.join(spec.space.terms)}."
+        )
+    same_learner = run.record["spec"]["learner"]["name"] == spec.learner.name
+    kept = {
+        key: value
+        for key, value in best["learner"].items()
+        if same_learner
+        and f"learner.{key}" not in overridden
+        and (key not in spec.learner.model_fields_set or value in spec.space.choices[key])
+    }
+    return from_values({**best["reward"], **kept}, spec.space.terms)
+
+
+def _numbers(given: Given, term: str, cells: Any) -> Floats:
+    numbers = np.empty(len(cells))
+    for row, cell in enumerate(cells):
+        try:
+            numbers[row] = math.nan if isinstance(cell, str) and "_" in cell else float(cell)
+        except (TypeError, ValueError, OverflowError):
+            numbers[row] = math.nan
+    if len(bad := np.flatnonzero(~(np.abs(numbers) <= MAX_VALUE))):
+        reason = f"is past the limit of +-{MAX_VALUE:g}"
+        reason = reason if np.isfinite(numbers[bad[0]]) else "is not a finite number"
+        raise InputError(
+            f"{given.place(bad[0])}: {term} = {quote(cells[bad[0]])} {reason}. "
+            "Write a number such as -0.05."
+        )
+    return numbers + 0.0
+
+
+def _settings(spec: Spec, given: Given, key: str, cells: Any) -> list[Any]:
+    checked: dict[Any, Any] = {}
+    for row, cell in enumerate(cells):
+        try:
+            if isinstance(plain(cell), list | dict):
+                raise InputError(f"{key} = {quote(cell)} must be one value.")
+            if cell not in checked:
+                checked[cell] = getattr(spec.learner.parse("learner", {key: cell}), key)[0]
+        except InputError as error:
+            raise InputError(f"{given.place(row)}: {error}") from None
+    return [checked[cell] for cell in cells]

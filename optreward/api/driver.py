@@ -1,0 +1,114 @@
+"""Getting candidates scored: recall what is stored, split the rest into units, and gather."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core.estimates import Integers
+from optreward.core.problem import Arrays, Problem, Unit
+from optreward.execution.interface import Executor
+from optreward.execution.progress import Meter
+from optreward.runs.parts import Parts
+from optreward.searches.interface import Search
+
+UNIT_STEPS = 60_000_000  # about a quarter of a second, which Ctrl-C may have to wait for
+MAX_UNIT_LIFETIMES = 1 << 15
+UNITS_A_WORKER = 2  # in flight: one running, one waiting
+MAX_BYTES_IN_FLIGHT = 256_000_000
+
+
+@dataclass
+class _Request:
+    unit: Unit
+    arrays: Arrays
+    waiting: int = 0
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays.values())
+
+
+class Driver:
+    def __init__(self, problem: Problem, executor: Executor, parts: Parts, meter: Meter) -> None:
+        self.problem, self.executor, self.parts, self.meter = problem, executor, parts, meter
+        self.steps = 0
+        """The steps behind all results so far, whether simulated now or recalled."""
+        self._in_flight = 0
+
+    def drive(self, search: Search, purpose: str) -> None:
+        """Answer a search until it asks no more."""
+        while batches := list(search.ask()):
+            units = (Unit(batch.candidates, purpose, batch.lifetimes) for batch in batches)
+            for batch, arrays in zip(batches, self.score(units), strict=True):
+                search.tell(batch, arrays["fitness"])
+
+    def score(self, units: Iterable[Unit]) -> Iterator[Arrays]:
+        """The results of `units`, of any size, in their order."""
+        requests: deque[_Request] = deque()
+        held = 0
+        for unit in itertools.chain(units, [None]):
+            if unit is not None:
+                requests.append(self._request(unit))
+                held += requests[-1].nbytes
+            while requests and (
+                unit is None or held > MAX_BYTES_IN_FLIGHT or not requests[0].waiting
+            ):
+                while requests[0].waiting:
+                    self._collect()
+                request = requests.popleft()
+                held -= request.nbytes
+                self.steps += int(request.arrays["steps"].sum())
+                yield request.arrays
+
+    def _request(self, unit: Unit) -> _Request:
+        request = _Request(unit, self.problem.blank(unit))
+        known = self.parts.recall(unit, request.arrays)
+        self.meter.advance(recalled=int(request.arrays["steps"].sum()))
+        for rows, columns in _gaps(known):
+            for tile in self._tiles(rows, columns):
+                while self._in_flight >= UNITS_A_WORKER * max(1, self.executor.workers):
+                    self._collect()
+                part = unit.part(*tile)
+                request.waiting += 1
+                self._in_flight += 1
+                self.executor.submit(self.problem, part, 2 * UNIT_STEPS, (request, part, *tile))
+        return request
+
+    def _tiles(self, rows: Integers, columns: range) -> Iterator[tuple[Integers, range]]:
+        """Units that fill the lanes, last about `UNIT_STEPS`, and leave no worker idle."""
+        lanes = self.problem.lanes
+        share = len(rows) * len(columns) // (4 * max(1, self.executor.workers))
+        size = max(lanes, min(UNIT_STEPS // self.problem.cost, MAX_UNIT_LIFETIMES, share))
+        size -= size % lanes
+        width = min(len(columns), size // min(len(rows), lanes))
+        height = max(lanes, size // width // lanes * lanes)
+        for top in range(0, len(rows), height):
+            for left in range(0, len(columns), width):
+                yield rows[top : top + height], columns[left : left + width]
+
+    def _collect(self) -> None:
+        replies = self.executor.collect(timeout=0.25)
+        for ticket, reply in replies:
+            request, part, rows, columns = ticket
+            if reply.continuation is not None:
+                self.executor.submit(self.problem, reply.continuation, UNIT_STEPS, ticket)
+            else:
+                self._in_flight -= 1
+                request.waiting -= 1
+            if reply.arrays is not None:
+                for name, array in reply.arrays.items():
+                    request.arrays[name][rows, columns.start : columns.stop] = array
+                self.parts.add(part, reply.arrays)
+        self.meter.advance(sum(reply.steps for _, reply in replies))
+
+
+def _gaps(known: NDArray[np.bool_]) -> Iterator[tuple[Integers, range]]:
+    """Blocks of candidates x lifetimes that cover exactly the cells not known."""
+    changes = np.flatnonzero((known[:, 1:] != known[:, :-1]).any(axis=0)) + 1
+    for left, right in itertools.pairwise([0, *changes.tolist(), known.shape[1]]):
+        if len(rows := np.flatnonzero(~known[:, left])):
+            yield rows, range(left, right)

@@ -1,0 +1,102 @@
+"""The few candidates that a report shows in depth, and the tables that it shows them from."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from optreward.api.driver import Driver
+from optreward.api.study import Study
+from optreward.core.estimates import Estimates, Floats
+from optreward.core.problem import Arrays, Unit
+from optreward.domains.drawing import draw_policy
+from optreward.rewards.space import Space
+from optreward.runs.folder import Folder
+
+MAX_FINALISTS = 8
+DETAILED_LIFETIMES = 2400  # the first so many keep their counts by time bin and their policy
+
+
+class Finalists(NamedTuple):
+    candidates: Floats
+    purpose: str
+    fitness: Floats  # [candidate, lifetime]
+    detail: Arrays | None
+
+
+def follow(driver: Driver, candidates: Floats, purpose: str, lifetimes: int) -> Finalists:
+    """Score a few candidates, keeping every lifetime's fitness and the detail of the first."""
+    split = min(lifetimes, DETAILED_LIFETIMES)
+    units = [Unit(candidates, purpose, range(split), detailed=True)]
+    if lifetimes > split:
+        units.append(Unit(candidates, purpose, range(split, lifetimes)))
+    results = list(driver.score(units))
+    fitness = np.concatenate([arrays["fitness"] for arrays in results], axis=1)
+    return Finalists(candidates, purpose, fitness, results[0])
+
+
+def scored(space: Space, candidates: Floats, estimates: Estimates) -> dict[str, Any]:
+    """The columns of a table of candidates."""
+    return {**space.decode(candidates), **estimates._asdict()}
+
+
+def described(space: Space, candidates: Floats, estimates: Estimates) -> list[dict[str, Any]]:
+    """Candidates as a summary holds them."""
+    return [
+        {**candidate, "fitness": fitness, "diverged": fitness["mean"] is None}
+        for candidate, fitness in zip(space.describe(candidates), estimates.rows(), strict=True)
+    ]
+
+
+def write(folder: Folder, study: Study, names: Sequence[Any], finalists: Finalists) -> None:
+    """Write the tables finalists, lifetimes and events, and the drawings of policies."""
+    deal = study.problem.deal(finalists.purpose)
+    fitness = finalists.fitness
+    table = scored(study.spec.space, finalists.candidates, deal.estimate(fitness))
+    folder.write_table("finalists", {"candidate": names, **table})
+    environments = np.array(list(study.environments))[deal.environments(range(fitness.shape[1]))]
+
+    def rows(shape: tuple[int, ...]) -> dict[str, Any]:
+        candidate, lifetime = np.indices(shape, np.int32).reshape(len(shape), -1)[:2]
+        return {
+            "candidate": pa.array(names).take(candidate),
+            "lifetime": lifetime,
+            "environment": environments[lifetime],
+        }
+
+    folder.write_table("lifetimes", {**rows(fitness.shape), "fitness": fitness.ravel()})
+    ends, events = study.problem.bin_ends(), study.spec.domain.events
+    nothing = np.zeros((0, 0, len(ends), len(events)), np.int64)
+    counts = finalists.detail["counts"] if finalists.detail else nothing
+    gained = study.problem.fitness(counts[..., None, :])
+    gained[np.isnan(fitness[: len(counts), : counts.shape[1]])] = np.nan
+    folder.write_table(
+        "events",
+        {
+            **rows(gained.shape),
+            "step": np.broadcast_to(ends, gained.shape).ravel(),
+            "fitness": gained.ravel(),
+            **{event: counts[..., number].ravel() for number, event in enumerate(events)},
+        },
+    )
+    folder.write_json("policies", _policies(study, names, finalists))
+
+
+def _policies(study: Study, names: Sequence[Any], finalists: Finalists) -> list[dict[str, Any]]:
+    """Each finalist's policy, in the lifetime in which the first one has its median fitness."""
+    if finalists.detail is None:
+        return []
+    fitness = finalists.detail["fitness"]
+    lifetime = int(np.argsort(fitness[0], kind="stable")[fitness.shape[1] // 2])
+    dealt = int(study.problem.deal(finalists.purpose).environments(range(lifetime + 1))[-1])
+    drawings = []
+    for row, candidate in enumerate(study.spec.space.describe(finalists.candidates)):
+        policy = finalists.detail["policy"][row, lifetime]
+        epsilon = candidate["learner"].get("epsilon", 0.0)
+        drawing = draw_policy(study.spec.domain, study.tables, dealt, policy, epsilon)
+        if drawing and not np.isnan(reached := fitness[row, lifetime]):
+            drawings.append(
+                {"candidate": names[row], "lifetime": lifetime, "fitness": reached, **drawing}
+            )
+    return drawings

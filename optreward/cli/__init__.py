@@ -1,0 +1,60 @@
+"""The command `optreward`: how it starts and how it ends. `commands` has what it does."""
+
+import gc
+import logging
+import os
+import shlex
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from optreward.core.errors import InputError, Interrupted, RunError
+
+BAD_INPUT, FAILED = 2, 1
+
+
+class _ToStderr(logging.Handler):
+    """Looks stderr up for each message, as a progress bar replaces it while it is shown."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"Warning: {record.getMessage()}", file=sys.stderr)
+
+
+def main() -> None:
+    received = signal.SIGINT
+
+    def stop(number: int, frame: object) -> NoReturn:
+        nonlocal received
+        received = signal.Signals(number)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage: this saves 10% of them.
+    logging.getLogger("optreward").addHandler(_ToStderr())
+    try:
+        from optreward.cli.commands import dispatch
+
+        dispatch()
+    except InputError as error:
+        _leave(BAD_INPUT, f"Error: {error}")
+    except RunError as error:
+        _leave(FAILED, f"Error: {error}", error.folder)
+    except Interrupted as error:
+        _leave(128 + received, "Stopped.", error.folder)
+    except KeyboardInterrupt:
+        _leave(128 + received, "Stopped. Run the same command to resume.")
+    finally:
+        gc.freeze()  # Spares the interpreter's last collection, which takes a quarter of a second.
+
+
+def _leave(status: int, message: str, folder: Path | None = None) -> NoReturn:
+    if folder is not None:
+        words = ["optreward", *sys.argv[1:]]
+        if not any(word == "--out" or word.startswith("--out=") for word in words):
+            words += ["--out", str(folder)]
+        message += f" Finished work is kept. To resume:\n  {shlex.join(words)}"
+    print(message, file=sys.stderr, flush=True)
+    sys.stdout.flush()
+    os._exit(status)  # An ordinary exit would wait for a worker that is compiling.

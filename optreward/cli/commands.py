@@ -1,0 +1,174 @@
+"""The commands and their flags. Each is a thin call of the function of the same name."""
+
+import sys
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import optreward
+from optreward.core.errors import InputError, quote
+
+if TYPE_CHECKING:
+    from optreward.runs import Run
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+
+Spec = Annotated[str, typer.Argument(metavar="SPEC", help="A preset or a TOML file.")]
+Sets = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Change the spec. Repeats."),
+]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The run's folder; the same one resumes. [default: runs/...]"),
+]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Threads. [default: one for each usable core]")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print summary.json instead of a table.")]
+
+
+def dispatch() -> None:
+    """Run the command in `sys.argv`. Typer would turn Ctrl-C into a silent exit."""
+    try:
+        typer.main.get_command(app).main(prog_name="optreward")
+    except SystemExit as leaving:
+        cause = leaving.__context__
+        while cause is not None and not isinstance(cause, KeyboardInterrupt):
+            cause = cause.__context__
+        raise cause or leaving from None
+
+
+def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
+    """Each KEY=VALUE, where the value is TOML or a bare word."""
+    settings = {}
+    for assignment in assignments or []:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (key and equals and text) or "\n" in text:
+            raise InputError(f"--set {quote(assignment)} is not of the form section.key=VALUE.")
+        try:
+            settings[key] = tomllib.loads(f"value = {text}")["value"]
+        except (ValueError, RecursionError):
+            if text[0] in "[{\"'":
+                raise InputError(
+                    f"--set {key}: {quote(text)} is not a TOML value. Write lists as "
+                    """[0.1, 0.3] or ["first", "random"], and quote them for the shell."""
+                ) from None
+            settings[key] = text
+    return settings
+
+
+def _print(run: "Run", as_json: bool) -> None:
+    if as_json:
+        sys.stdout.write((run.folder / "summary.json").read_text(encoding="utf-8"))
+    else:
+        from optreward.cli.tables import print_run
+
+        print_run(run)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"optreward {optreward.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find the reward under which a learning agent ends up fittest."""
+
+
+@app.command()
+def search(
+    spec: Spec, sets: Sets = None, out: Out = None, workers: Workers = None, as_json: Json = False
+) -> None:
+    """Find the best reward, and confirm it on fresh lifetimes."""
+    settings = parse_settings(sets)
+    run = optreward.search(spec, settings=settings, out=out, workers=workers, progress=True)
+    _print(run, as_json)
+
+
+@app.command()
+def evaluate(
+    spec: Spec,
+    reward: Annotated[
+        list[str] | None, typer.Option(metavar="V,V,...", help="A value for each term. Repeats.")
+    ] = None,
+    rewards: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE.csv", help="A column for each term, and for learner settings."),
+    ] = None,
+    winners: Annotated[
+        list[Path] | None, typer.Option("--from", metavar="RUN", help="A search's best reward.")
+    ] = None,
+    lifetimes: Annotated[
+        int | None, typer.Option(metavar="N", help="For each reward. [default: search.lifetimes]")
+    ] = None,
+    sets: Sets = None,
+    out: Out = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Score given rewards, or else the fitness-based one."""
+    settings = parse_settings(sets)
+    given = [*(reward or []), *(rewards or []), *map(optreward.load, winners or [])]
+    run = optreward.evaluate(
+        spec,
+        given or None,
+        lifetimes=lifetimes,
+        settings=settings,
+        out=out,
+        workers=workers,
+        progress=True,
+    )
+    _print(run, as_json)
+
+
+@app.command()
+def reproduce(
+    papers: Annotated[
+        list[str] | None, typer.Argument(metavar="[PAPER]...", help="By default, all of them.")
+    ] = None,
+    sets: Sets = None,
+    out: Out = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Set published claims beside measured ones."""
+    settings = parse_settings(sets)
+    run = optreward.reproduce(papers, settings=settings, out=out, workers=workers, progress=True)
+    _print(run, as_json)
+
+
+@app.command()
+def report(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]) -> None:
+    """Write a run's HTML page again, from its stored tables."""
+    print(optreward.report(run))
+
+
+@app.command()
+def show(
+    preset: Annotated[
+        str | None, typer.Argument(metavar="[PRESET]", help="A preset or a TOML file.")
+    ] = None,
+    sets: Sets = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """List the presets, or print one as a commented spec."""
+    from optreward.api.showing import as_toml
+    from optreward.api.spec import resolve
+    from optreward.runs.files import as_json as to_json
+
+    if preset is not None:
+        spec = resolve(preset, parse_settings(sets))
+        sys.stdout.write(to_json(spec.resolved()) if as_json else as_toml(spec))
+        return
+    presets = optreward.show()["description"].to_dict()
+    lines = (f"{name:<18}{description}\n" for name, description in presets.items())
+    sys.stdout.write(to_json(presets) if as_json else "".join(lines))

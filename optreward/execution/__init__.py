@@ -1,0 +1,1 @@
+"""Executors run units of work and know nothing of what the units mean."""

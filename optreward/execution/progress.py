@@ -1,0 +1,81 @@
+"""Progress on stderr: a bar on a terminal, and a plain line now and then elsewhere."""
+
+import sys
+import time
+from collections import deque
+from datetime import timedelta
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+from rich.table import Column
+
+WINDOW = 20.0  # seconds over which speed is measured
+
+
+class Meter:
+    """Counts steps towards a planned total. Steps read from storage are done, but are no speed."""
+
+    def __init__(self, title: str, planned: int, shown: bool) -> None:
+        self.title, self.planned, self.shown = title, planned, shown
+        self.stage = ""
+        self.done = self.simulated = 0
+        self._history: deque[tuple[float, int]] = deque()
+        self._began = self._printed = time.monotonic()
+        self._bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=None, table_column=Column(ratio=1)),
+            TextColumn("{task.fields[status]}"),
+            console=Console(stderr=True),
+            transient=True,
+            expand=True,
+            redirect_stdout=False,
+            disable=not (shown and sys.stderr.isatty()),
+        )
+        self._task = self._bar.add_task(title, status="")
+
+    def __enter__(self) -> Self:
+        if not self._bar.disable:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def begin(self, stage: str) -> None:
+        self.stage = stage
+        self._show(time.monotonic(), anyway=True)
+
+    def advance(self, simulated: int = 0, recalled: int = 0) -> None:
+        now = time.monotonic()
+        self.done += simulated + recalled
+        self.simulated += simulated
+        if simulated and (not self._history or now > self._history[-1][0] + 0.1):
+            self._history.append((now, self.simulated))
+            while len(self._history) > 2 and self._history[0][0] < now - WINDOW:
+                self._history.popleft()
+            self._show(now)
+        elif not simulated:
+            self._show(now)
+
+    def _status(self) -> str:
+        share = f"{min(self.done / self.planned, 1):.0%}"
+        if len(self._history) < 2:
+            return share if self.done else "starting (the kernel compiles on first use)"
+        (then, before), (now, after) = self._history[0], self._history[-1]
+        speed = (after - before) / (now - then)
+        left = timedelta(seconds=round(max(self.planned - self.done, 0) / speed))
+        return f"{share}, {speed / 1e6:,.0f}M steps/s, {left} left"
+
+    def _show(self, now: float, anyway: bool = False) -> None:
+        label = f"{self.title}: {self.stage}"
+        if not self._bar.disable:
+            share = 100 * self.done / self.planned
+            self._bar.update(self._task, description=label, completed=share, status=self._status())
+        # Lines thin out from one in 5 s to one in 5 minutes, to keep a long job's log short.
+        elif self.shown and (
+            anyway or now - self._printed > min(max(5, (now - self._began) / 20), 300)
+        ):
+            self._printed = now
+            print(f"{label}, {self._status()}", file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""HTML pages that work offline, made from what a run folder holds."""

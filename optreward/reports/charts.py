@@ -1,0 +1,120 @@
+"""Small charts as plain data, and their geometry on the page.
+
+The page draws them as inline SVG. A plotting library would take longer to import than a small
+search takes to run.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+COLOURS = ("#0072b2", "#e69f00", "#6b6b6b", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#332288")
+"""Okabe and Ito's, which colour-blind readers can tell apart, with a grey and an indigo."""
+
+INK = "#222222"
+CHARACTER = 6.6  # the width of one, in pixels
+
+Kind = Literal["line", "dashes", "area", "dots", "specks", "strokes"]
+
+
+@dataclass
+class Axis:
+    label: str = ""
+    names: list[str] = field(default_factory=list)
+    """Categories, which stand at 0, 1, 2 and so on. Without them the axis is numeric."""
+    include: list[float] = field(default_factory=list)
+
+    def ticks(self, values: Sequence[float], most: int) -> tuple[float, float, dict[float, str]]:
+        """The two ends, and the labels by position."""
+        if self.names:
+            every = math.ceil(len(self.names) / most)
+            return -0.5, len(self.names) - 0.5, dict(list(enumerate(self.names))[::every])
+        low, high = (
+            min([*values, *self.include], default=0),
+            max([*values, *self.include], default=1),
+        )
+        if high - low <= 1e-9 * abs(high):
+            high = low + (abs(low) or 1)
+        power = 10.0 ** math.floor(math.log10((high - low) / most))
+        step = next(power * size for size in (1, 2, 5, 10) if (high - low) / (power * size) <= most)
+        places = [
+            n * step for n in range(math.ceil(low / step), math.floor(high / step + 1e-9) + 1)
+        ]
+        margin = (high - low) * 0.03
+        return low - margin, high + margin, {place: f"{place:,.10g}" for place in places}
+
+
+@dataclass
+class Chart:
+    title: str
+    x: Axis
+    y: Axis
+    width: int = 460
+    height: int = 280
+    marks: list[dict[str, Any]] = field(default_factory=list)
+    legend: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        return cls(**{**data, "x": Axis(**data["x"]), "y": Axis(**data["y"])})
+
+    def add(self, kind: Kind, x: ArrayLike, y: ArrayLike, colour: str, label: str = "") -> None:
+        """Add points, leaving out those that are not finite. `strokes` joins them in pairs."""
+        points = np.stack(np.broadcast_arrays(np.ravel(x), np.ravel(y)), axis=1).astype(float)
+        shown = np.isfinite(points).all(axis=1)
+        if kind == "strokes":
+            shown = shown.reshape(-1, 2).all(axis=1).repeat(2)
+        if shown.any():
+            self.marks.append({"kind": kind, "colour": colour, "points": points[shown].tolist()})
+            self.legend.update({label: colour} if label else {})
+
+    def add_estimates(self, x: ArrayLike, estimates: Any, colour: str, label: str = "") -> None:
+        """A line of means in the band of their intervals, from columns mean, low and high."""
+        x, low, high = np.asarray(x), np.asarray(estimates["low"]), np.asarray(estimates["high"])
+        self.add("area", np.append(x, x[::-1]), np.append(low, high[::-1]), colour)
+        self.add("line", x, estimates["mean"], colour, label)
+
+    def geometry(self) -> dict[str, Any]:
+        """Everything that the template draws, in pixels."""
+        xs, ys = ([p[axis] for mark in self.marks for p in mark["points"]] for axis in (0, 1))
+        bottom, top = self.height - 42, 8
+        y0, y1, y_ticks = self.y.ticks(ys, len(self.y.names) or 6)
+        left = (26 if self.y.label else 10) + CHARACTER * max(map(len, y_ticks.values()), default=0)
+        right = self.width - 22
+        widest = max(map(len, self.x.names), default=9) * CHARACTER + 3
+        x0, x1, x_ticks = self.x.ticks(xs, max(2, int((right - left) / widest)))
+        if self.y.names:
+            y0, y1 = y1, y0  # Categories read downwards.
+
+        def across(x: float) -> float:
+            return round(left + (x - x0) / (x1 - x0) * (right - left), 1)
+
+        def down(y: float) -> float:
+            return round(bottom + (y - y0) / (y1 - y0) * (top - bottom), 1)
+
+        return {
+            "left": left,
+            "right": right,
+            "top": top,
+            "bottom": bottom,
+            "x_ticks": [(across(x), text) for x, text in x_ticks.items()],
+            "y_ticks": [(down(y), text) for y, text in y_ticks.items()],
+            "marks": [
+                {
+                    **mark,
+                    "path": _path(mark["kind"], [(across(x), down(y)) for x, y in mark["points"]]),
+                }
+                for mark in self.marks
+            ],
+        }
+
+
+def _path(kind: Kind, points: list[tuple[float, float]]) -> str:
+    if kind in ("dots", "specks"):
+        return "".join(f"M{x} {y}h0" for x, y in points)
+    stride = 2 if kind == "strokes" else len(points)
+    return "".join(f"{'L' if n % stride else 'M'}{x} {y}" for n, (x, y) in enumerate(points))

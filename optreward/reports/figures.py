@@ -1,0 +1,111 @@
+"""The charts of a search or an evaluation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optreward.analysis.fitness import cumulative, landscape, strata
+from optreward.reports import wording
+from optreward.reports.charts import COLOURS, INK, Axis, Chart
+from optreward.runs import Run
+
+MAX_ENVIRONMENTS = 24
+MAX_SPECKS = 100  # lifetimes drawn for each environment
+MAX_COLUMNS = 24
+HISTOGRAM_BINS = 40
+
+Labels = Mapping[Any, str]
+"""The finalists to draw, with their names."""
+
+
+def labels(run: Run) -> dict[Any, str]:
+    return {key: key if isinstance(key, str) else f"candidate {key}" for key in run.finalists.index}
+
+
+def means(run: Run) -> Chart:
+    """Each finalist's mean and interval, beside the ceiling."""
+    names, ceiling = list(labels(run).values()), run.summary["ceiling"]
+    rows = Axis(names=names if ceiling is None else [*names, "ceiling"])
+    chart = Chart(
+        "", Axis("mean lifetime fitness", include=[0]), rows, 920, 50 + 32 * len(rows.names)
+    )
+    for row, (_, each) in enumerate(run.finalists.iterrows()):
+        sides = row + np.array([-0.3, -0.3, 0.3, 0.3])
+        chart.add("area", np.array([0, 1, 1, 0]) * each["mean"], sides, COLOURS[row])
+        chart.add("strokes", [each["low"], each["high"]], row, COLOURS[row])
+        chart.add("dots", each["mean"], row, COLOURS[row])
+    if ceiling is not None:
+        chart.add("dashes", ceiling, [-0.5, len(names) + 0.5], INK)
+        chart.add("dots", ceiling, len(names), INK)
+    return chart
+
+
+def growth(run: Run, shown: Labels, column: str = "fitness", title: str = "") -> Chart:
+    """Fitness, or the count of an event, so far."""
+    chart = Chart(title, Axis("learning step", include=[0]), Axis(f"{column} so far", include=[0]))
+    for colour, (candidate, label) in zip(COLOURS, shown.items(), strict=False):
+        curve = cumulative(run, candidate, column)
+        chart.add_estimates(curve["step"], curve, colour, label)
+    return chart
+
+
+def histogram(run: Run, shown: Labels, title: str = "") -> Chart:
+    """The distribution of lifetime fitness, with environments weighted by their probability."""
+    chart = Chart(title, Axis("lifetime fitness"), Axis("% of lifetimes", include=[0]))
+    lifetimes = run.lifetimes.dropna()
+    if lifetimes.empty:
+        return chart
+    edges = np.histogram_bin_edges(lifetimes["fitness"], HISTOGRAM_BINS)
+    dealt, weights = strata(run, int(run.finalists["n"].iloc[0]))
+    weights = weights[dealt] / np.bincount(dealt)[dealt]
+    for colour, (candidate, label) in zip(COLOURS, shown.items(), strict=False):
+        own = lifetimes[lifetimes["candidate"] == candidate]
+        shares = np.histogram(own["fitness"], edges, weights=weights[own["lifetime"]])[0]
+        outline = np.pad(shares.repeat(2), 1) * 100 / weights.sum()
+        chart.add("area", edges.repeat(2), outline, colour)
+        chart.add("line", edges.repeat(2), outline, colour, label)
+    return chart
+
+
+def spread(run: Run) -> list[Chart]:
+    """For each finalist, a speck for each lifetime, in a row for each environment."""
+    environments = run.record["environments"][:MAX_ENVIRONMENTS]
+    names = [f"{each['number']} {each['name']}"[:28] for each in environments]
+    rows = {each["number"]: row for row, each in enumerate(environments)}
+    lifetimes = run.lifetimes.dropna()
+    ends = [0, lifetimes["fitness"].min(), lifetimes["fitness"].max()] if len(lifetimes) else []
+    charts = []
+    for colour, (candidate, label) in zip(COLOURS, labels(run).items(), strict=False):
+        own = lifetimes[lifetimes["candidate"] == candidate]
+        places = own["environment"].map(rows)
+        x, y = Axis("lifetime fitness", include=ends), Axis(names=names)
+        chart = Chart(label, x, y, height=60 + 20 * len(names))
+        drawn = own.groupby("environment").cumcount() < MAX_SPECKS
+        jitter = own["lifetime"] * 0.618034 % 1 * 0.6 - 0.3
+        chart.add("specks", own["fitness"][drawn], (places + jitter)[drawn], colour)
+        centres = own["fitness"].groupby(places).mean()
+        sides = np.add.outer(centres.index.to_numpy(), [-0.4, 0.4])
+        chart.add("strokes", centres.to_numpy().repeat(2), sides, INK)
+        charts.append(chart)
+    return charts
+
+
+def landscapes(run: Run) -> list[Chart]:
+    """Fitness against each term and setting that the candidates differ in."""
+    candidates: pd.DataFrame = run.candidates
+    ends = [0, *candidates["mean"].agg(["min", "max"]).dropna()]
+    charts = []
+    for column in [*run.record["terms"], *wording.varied_settings(run)][:MAX_COLUMNS]:
+        levels = landscape(candidates, column)
+        if len(levels) < 2:
+            continue
+        names = [v if isinstance(v, str) else f"{v:.3g}" for v in levels.index]
+        chart = Chart("", Axis(column, names), Axis("mean fitness", include=ends), height=220)
+        places = np.arange(len(levels))
+        for colour, line in ((COLOURS[0], "best"), (COLOURS[2], "median")):
+            chart.add("line", places, levels[line], colour, f"{line} candidate")
+            chart.add("dots", places, levels[line], colour)
+        charts.append(chart)
+    return charts

@@ -1,0 +1,83 @@
+"""Numbers and findings in words, the same on the page and in the terminal."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from optreward.runs import Run
+
+NAMES = {
+    "best": "the best reward found",
+    "shifted": "the fitness-based reward plus the best constant",
+    "baseline": "the fitness-based reward",
+}
+
+
+def value(setting: Any) -> str:
+    """A term or a setting."""
+    return setting if isinstance(setting, str) else f"{setting:.6g}"
+
+
+def number(amount: float | None) -> str:
+    """A measured amount: whole from 100 up, else to three digits."""
+    if amount is None or math.isnan(amount):
+        return "-"
+    return f"{amount:,.0f}" if 99.95 <= abs(amount) < 1e15 else f"{amount:.3g}"
+
+
+def mean(estimate: Mapping[str, Any]) -> str:
+    return "diverged" if number(estimate["mean"]) == "-" else number(estimate["mean"])
+
+
+def interval(estimate: Mapping[str, Any]) -> str:
+    low, high = number(estimate["low"]), number(estimate["high"])
+    return "-" if low == "-" else f"{low} to {high}"
+
+
+def count(how_many: int, noun: str) -> str:
+    return f"{how_many:,} {noun}{'' if how_many == 1 else 's'}"
+
+
+def varied_settings(run: Run) -> list[str]:
+    """The learner settings that are not the spec's one value for all candidates."""
+    learner = {key: v for key, v in run.record["spec"]["learner"].items() if key != "name"}
+    return [key for key, values in learner.items() if (run.candidates[key] != values[0]).any()]
+
+
+def findings(run: Run) -> list[str]:
+    """What a reader should know besides the table, a sentence or two each."""
+    summary = run.summary
+    if run.record["command"] == "reproduce":
+        verdicts = Counter(claim["verdict"] for claim in summary["claims"])
+        return [", ".join(f"{verdict}: {n}" for verdict, n in verdicts.most_common()) + "."]
+    notes = []
+    for rival, gain in reversed(summary.get("gain_over", {}).items()):
+        if gain["mean"] is not None:
+            unsure = gain["low"] is None or gain["low"] <= 0 <= gain["high"]
+            notes.append(
+                f"Best minus {rival} ({NAMES[rival]}): {number(gain['mean'])}"
+                + (f" ({interval(gain)})" if gain["low"] is not None else "")
+                + (", which may be chance." if unsure else ".")
+            )
+    if summary["ceiling"] is None:
+        notes.append(f"There is no ceiling: {summary['ceiling_reason']}.")
+    else:
+        notes.append(f"Ceiling (an agent that knows everything): {number(summary['ceiling'])}.")
+    lifetimes = int(run.finalists["n"].iloc[0])
+    if "best" in summary:
+        diverged = summary["diverged"]
+        how = (
+            f"Chosen from {count(summary['searched'], 'candidate')}, then scored on "
+            f"{count(lifetimes, 'fresh lifetime')}"
+        )
+    else:
+        diverged = sum(each["diverged"] for each in summary["candidates"])
+        how = f"{count(lifetimes, 'lifetime')} each"
+    notes.append(f"{how}; {summary['steps']:,} steps in all.")
+    if diverged:
+        notes.append(
+            f"The learner diverged under {count(diverged, 'candidate')}: its values overflowed. "
+            "Such a candidate has no fitness and is never ranked."
+        )
+    return notes

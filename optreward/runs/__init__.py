@@ -1,0 +1,5 @@
+"""Run folders: written by one driver, resumable, and readable without the code that made them."""
+
+from optreward.runs.run import Run
+
+__all__ = ["Run"]

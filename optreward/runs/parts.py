@@ -1,0 +1,146 @@
+"""The results of single lifetimes, kept so that none is simulated twice.
+
+A part is a Parquet file named by the hash of its bytes. A row is one candidate in a range of
+lifetimes: `purpose`, `detailed`, `candidate`, `first`, `count`, and a flat list for each result.
+Rows are found by what they hold, not by when they were asked for, so a resumed run may split
+its work differently.
+"""
+
+import functools
+import hashlib
+import logging
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from optreward.core import streams
+from optreward.core.estimates import Floats
+from optreward.core.problem import Arrays, Unit
+from optreward.runs.files import as_parquet, write_whole
+
+MAX_BUFFERED = 32_000_000  # bytes
+
+_INDEX = np.dtype([("key", "u8"), ("part", "i4"), ("row", "i4"), ("first", "i8"), ("count", "i8")])
+
+
+class Parts:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        folder.mkdir(exist_ok=True)
+        self._paths = [path for path in sorted(folder.glob("*.parquet")) if _is_whole(path)]
+        index = np.concatenate([np.zeros(0, _INDEX), *map(self._list, range(len(self._paths)))])
+        self._index = index[np.argsort(index["key"], kind="stable")]
+        self._keys = self._index["key"].copy()
+        self._read = functools.lru_cache(4)(lambda part: _read(self._paths[part]))
+        self._buffer: list[tuple[Unit, Arrays]] = []
+        self._buffered = 0
+        self._opened = self._written = time.monotonic()
+
+    def _list(self, part: int) -> NDArray[np.void]:
+        table = _read(self._paths[part], ["purpose", "detailed", "candidate", "first", "count"])
+        kind = (table["purpose"][0].as_py(), table["detailed"][0].as_py())
+        rows = np.zeros(len(table), _INDEX)
+        rows["key"] = _keys(*kind, _flat(table["candidate"]).reshape(len(table), -1))
+        rows["part"], rows["row"] = part, np.arange(len(table))
+        rows["first"], rows["count"] = table["first"], table["count"]
+        return rows
+
+    def recall(self, unit: Unit, arrays: Arrays) -> NDArray[np.bool_]:
+        """Fill `arrays` with what earlier attempts stored, and say which cells that filled."""
+        known = np.zeros((len(unit.candidates), len(unit.lifetimes)), np.bool_)
+        keys = _keys(unit.purpose, unit.detailed, unit.candidates)
+        low = np.searchsorted(self._keys, keys)
+        matches = np.searchsorted(self._keys, keys, side="right") - low
+        asked = np.repeat(np.arange(len(keys)), matches)
+        found = self._index[np.arange(len(asked)) + (low + matches - matches.cumsum())[asked]]
+        start, stop = unit.lifetimes.start, unit.lifetimes.stop
+        useful = (found["first"] < stop) & (found["first"] + found["count"] > start)
+        asked, found = asked[useful], found[useful]
+        blocks = np.stack([found["part"], found["first"], found["count"]], axis=1)
+        order = np.lexsort(blocks.T[::-1])
+        changes = np.flatnonzero(np.diff(blocks[order], axis=0).any(axis=1)) + 1
+        for block in np.split(order, changes) if len(order) else ():
+            part, first, count = blocks[block[0]]
+            table, rows = self._read(part).take(found["row"][block]), asked[block]
+            stored = _flat(table["candidate"]).reshape(len(rows), -1)
+            same = (stored == unit.candidates[rows]).all(axis=1)  # Keys may collide.
+            begin, end = max(first, start), min(first + count, stop)
+            cells = (rows[same], slice(begin - start, end - start))
+            for name, array in arrays.items():
+                values = _flat(table[name]).reshape(len(rows), count, *array.shape[2:])
+                array[cells] = values[same, begin - first : end - first]
+            known[cells] = True
+        return known
+
+    def add(self, unit: Unit, arrays: Arrays) -> None:
+        """Keep a unit's results. A kill loses a second, or 5% of a long run, up to a minute."""
+        self._buffer.append((unit, arrays))
+        self._buffered += unit.candidates.nbytes + sum(array.nbytes for array in arrays.values())
+        now = time.monotonic()
+        patience = min(max(1, (now - self._opened) / 20), 60)
+        if self._buffered > MAX_BUFFERED or now - self._written > patience:
+            self.flush()
+
+    def flush(self) -> None:
+        by_kind = defaultdict(list)
+        for unit, arrays in self._buffer:
+            by_kind[unit.purpose, unit.detailed].append((unit, arrays))
+        for results in by_kind.values():
+            content = as_parquet(_table(results))
+            write_whole(self.folder / _name(content), content)
+        self._buffer, self._buffered, self._written = [], 0, time.monotonic()
+
+
+def _table(results: list[tuple[Unit, Arrays]]) -> pa.Table:
+    units = [unit for unit, _ in results]
+    rows = [len(unit.candidates) for unit in units]
+
+    def lists(blocks: list[NDArray[Any]]) -> pa.Array:
+        sizes = np.repeat([block[0].size for block in blocks], rows)
+        flat = np.concatenate([block.ravel() for block in blocks])
+        return pa.LargeListArray.from_arrays(np.append(0, sizes.cumsum()), flat)
+
+    return pa.table(
+        {
+            "purpose": pa.repeat(units[0].purpose, sum(rows)),
+            "detailed": pa.repeat(units[0].detailed, sum(rows)),
+            "candidate": lists([unit.candidates for unit in units]),
+            "first": np.repeat([unit.lifetimes.start for unit in units], rows),
+            "count": np.repeat([len(unit.lifetimes) for unit in units], rows),
+            **{name: lists([arrays[name] for _, arrays in results]) for name in results[0][1]},
+        }
+    )
+
+
+def _name(content: bytes) -> str:
+    return f"{hashlib.sha256(content).hexdigest()[:20]}.parquet"
+
+
+def _is_whole(path: Path) -> bool:
+    if _name(path.read_bytes()) == path.name:
+        return True
+    logging.getLogger(__name__).warning("%s is damaged. Its lifetimes will be recomputed.", path)
+    path.replace(path.with_suffix(".damaged"))
+    return False
+
+
+def _read(path: Path, columns: list[str] | None = None) -> pa.Table:
+    with path.open("rb") as file:
+        return pq.ParquetFile(file).read(columns).combine_chunks()
+
+
+def _flat(lists: pa.ChunkedArray) -> NDArray[Any]:
+    return np.asarray(lists.combine_chunks().flatten())
+
+
+def _keys(purpose: str, detailed: bool, candidates: Floats) -> NDArray[np.uint64]:
+    keys = streams.keys(detailed, purpose, np.zeros(len(candidates)))
+    for column in candidates.view(np.uint64).T:
+        keys = streams.mix.py_func(keys + column)
+    return keys

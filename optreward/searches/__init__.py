@@ -1,0 +1,1 @@
+"""Searches ask for candidates to be scored and are told the fitness. They do nothing else."""
