@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from optreward.core.estimates import Estimates, Floats, Integers, estimate
 from optreward.runs import Run
@@ -19,10 +20,26 @@ def strata(run: Run, lifetimes: int) -> tuple[Integers, Floats]:
     return dealt, np.array([each["weight"] for each in environments])
 
 
-def mean_of(run: Run, values: Floats) -> Estimates:
+def mean_of(run: Run, values: ArrayLike) -> Estimates:
     """Estimates from any `values[row, lifetime]` of the finalists' lifetimes."""
-    values = np.atleast_2d(np.asarray(values, float))
-    return estimate(values, *strata(run, values.shape[1]))
+    rows = np.atleast_2d(np.asarray(values, float))
+    return estimate(rows, *strata(run, rows.shape[1]))
+
+
+def ratio_of(run: Run, above: Floats, below: Floats) -> Estimates:
+    """The ratio of two means over the same lifetimes, by the delta method on its logarithm."""
+    top, bottom = mean_of(run, np.stack([above, below])).mean
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        log = mean_of(run, above / top - below / bottom)
+        ratio = np.array([top / bottom])
+        low, high = ratio * np.exp(log.low), ratio * np.exp(log.high)
+    return Estimates(ratio, np.array([np.nan]), log.n, low, high)
+
+
+def by_lifetime(run: Run, candidate: Any) -> Floats:
+    """A finalist's fitness in each of its lifetimes."""
+    lifetimes = run.lifetimes
+    return np.asarray(lifetimes["fitness"][lifetimes["candidate"] == candidate], float)
 
 
 def by_time(run: Run, candidate: Any, column: str = "fitness") -> tuple[Integers, Floats]:

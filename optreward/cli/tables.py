@@ -67,9 +67,10 @@ def _evaluate(run: Run, table: Table) -> list[str]:
 
 def _claims(run: Run, table: Table) -> list[str]:
     table.leading = 1
+    several = len({claim["paper"] for claim in run.summary["claims"]}) > 1
     for heading in ("claim", "published", "measured", "verdict"):
         table.add_column(heading, overflow="fold", no_wrap=heading == "verdict")
     for claim in run.summary["claims"]:
-        title = f"{claim['paper']}: {claim['claim']}"
+        title = f"{claim['paper']}: {claim['claim']}" if several else claim["claim"]
         table.add_row(title, claim["published"], claim["measured"], claim["verdict"])
     return wording.findings(run)

@@ -50,7 +50,12 @@ def findings(run: Run) -> list[str]:
     summary = run.summary
     if run.record["command"] == "reproduce":
         verdicts = Counter(claim["verdict"] for claim in summary["claims"])
-        return [", ".join(f"{verdict}: {n}" for verdict, n in verdicts.most_common()) + "."]
+        tally = ", ".join(f"{verdict}: {n}" for verdict, n in verdicts.most_common())
+        changed = ", ".join(f"{key} = {to}" for key, to in summary["changed"].items())
+        return [
+            f"{tally.capitalize()}.",
+            *[f"Changed from the defaults: {changed}."] * bool(changed),
+        ]
     notes = []
     for rival, gain in reversed(summary.get("gain_over", {}).items()):
         if gain["mean"] is not None:

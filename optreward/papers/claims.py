@@ -1,0 +1,75 @@
+"""A claim is a range, fixed before any run. Its verdict is where a measured interval lies."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from optreward.core.estimates import Estimates
+from optreward.reports.charts import Chart
+
+
+class Range(NamedTuple):
+    low: float
+    high: float = math.inf
+
+    def verdict(self, low: float, high: float) -> str:
+        """The verdict on an interval. An unknown one (NaN) is inconclusive."""
+        if self.low < low and high < self.high:
+            return "reproduced"
+        return "differs" if high < self.low or self.high < low else "inconclusive"
+
+
+MORE = Range(1)
+FAR_MORE = Range(1.5)
+NO_DIFFERENCE = Range(0.8, 1.25)
+MOST = Range(50)  # per cent
+POSITIVE = Range(0)
+
+
+@dataclass(frozen=True)
+class Claim:
+    claim: str
+    published: str
+    measure: str
+    """What was measured, in words."""
+    measured: Estimates
+    """One estimate, or several that must all lie in the range. The lowest is reported."""
+    range: Range
+    unit: str = "x"
+    note: str = ""
+    """What else was found, such as the winning reward."""
+
+    def row(self, paper: str, unpublished: str) -> dict[str, Any]:
+        """The claim as a summary holds it."""
+        ends = zip(self.measured.low, self.measured.high, strict=True)
+        verdicts = {self.range.verdict(*interval) for interval in ends}
+        verdict = next(v for v in ("differs", "inconclusive", "reproduced") if v in verdicts)
+        row = self.measured.rows()[self.measured.mean.argmin()]
+        shown = {key: row[key] if _finite(row[key]) else None for key in ("mean", "low", "high")}
+        mean, low, high = ("?" if end is None else f"{end:.4g}" for end in shown.values())
+        measured = "not measurable" if mean == "?" else f"{mean}{self.unit} ({low} to {high})"
+        return {
+            "paper": paper,
+            "claim": self.claim,
+            "published": self.published,
+            "measured": f"{measured}; {self.note}" if self.note else measured,
+            "verdict": verdict,
+            "measure": self.measure,
+            "estimate": shown,
+            "range": [end if _finite(end) else None for end in self.range],
+            "unpublished": unpublished if verdict == "differs" else "",
+        }
+
+
+def _finite(number: float | None) -> bool:
+    return number is not None and math.isfinite(number)
+
+
+@dataclass
+class Findings:
+    """What testing a paper gave."""
+
+    method: str = ""
+    claims: list[Claim] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
+    policies: list[dict[str, Any]] = field(default_factory=list)

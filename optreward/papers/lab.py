@@ -1,0 +1,97 @@
+"""The runs behind one paper's claims, each a resumable run in a folder of its own."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from optreward.api import evaluate, search
+from optreward.api.spec import Top
+from optreward.core.errors import RunError
+from optreward.core.estimates import Estimates
+from optreward.papers.claims import Findings
+from optreward.reports import wording
+from optreward.runs import Run
+
+SHORTLIST = 64  # of a class of candidates, the best so many are scored again
+PILOT = 480  # lifetimes on which a shortlist is scored
+
+Rows = Mapping[str, pd.DataFrame]
+"""Classes of candidates, by label."""
+
+
+@dataclass
+class Lab:
+    folder: Path
+    settings: Mapping[str, Any]
+    """The user's, which override the paper's."""
+    options: Mapping[str, Any]
+    runs: list[str] = field(default_factory=list)
+
+    def search(self, name: str, preset: str, settings: Mapping[str, Any]) -> Run:
+        return search(preset, settings={**settings, **self.settings}, **self._place(name))
+
+    def evaluate(
+        self, name: str, preset: str, settings: Mapping[str, Any], rewards: Any, lifetimes: int
+    ) -> Run:
+        """Score rewards on lifetimes that nothing was chosen on."""
+        return evaluate(
+            preset,
+            rewards,
+            lifetimes=self.settings.get("search.confirm", lifetimes),
+            settings={**settings, **self.settings},
+            **self._place(name),
+        )
+
+    def choose(
+        self, name: str, preset: str, settings: Mapping[str, Any], classes: Rows
+    ) -> pd.DataFrame:
+        """The best candidate of each class, by label, on lifetimes of another seed.
+
+        Rows without learner settings are tried with each of the spec's.
+        """
+        seed = Top.parse("", {"seed": self.settings.get("seed", 0)}).seed
+        settings = {"search.lifetimes": PILOT, **settings, **self.settings, "seed": seed ^ 1}
+        alike = defaultdict(list)
+        for rows in classes.values():
+            alike[tuple(rows)].append(rows)
+        tables = [pd.concat(each).drop_duplicates() for each in alike.values()]
+        run = evaluate(preset, tables, settings=settings, **self._place(name))
+        table, best = run.candidates, {}
+        for label, rows in classes.items():
+            own = table.merge(rows.drop_duplicates()).dropna(subset="mean")
+            if own.empty:
+                raise RunError(f"The learner diverged under every candidate for {label!r}.")
+            best[label] = own.iloc[own["mean"].argmax()].drop(list(Estimates._fields))
+        return pd.DataFrame(best).T
+
+    def _place(self, name: str) -> dict[str, Any]:
+        self.runs.append(name)
+        return {"out": self.folder / name, **self.options}
+
+
+class Paper(NamedTuple):
+    citation: str
+    unpublished: str
+    """The details that the paper leaves out, which may explain a verdict of `differs`."""
+    presets: tuple[str, ...]
+    test: Callable[[Lab], Findings]
+
+
+def contenders(run: Run, shape: str) -> dict[str, pd.DataFrame]:
+    """Shortlists of a search's candidates: those of a shape, the others, and both together."""
+    lists = {"shaped": shortlist(run, shape), "unshaped": shortlist(run, f"not ({shape})")}
+    return {"best": pd.concat(lists.values()), **lists}
+
+
+def shortlist(run: Run, condition: str = "n > 0") -> pd.DataFrame:
+    """The best of a search's candidates that meet a pandas query, without their scores."""
+    best = run.candidates.query(condition).sort_values(["n", "mean"], ascending=False)
+    return best.head(SHORTLIST).drop(columns=list(Estimates._fields))
+
+
+def as_words(candidate: "pd.Series[Any]", terms: list[str]) -> str:
+    return f"({', '.join(wording.value(candidate[term]) for term in terms)})"

@@ -1,0 +1,116 @@
+"""The claims about Boxes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optreward.analysis.fitness import by_lifetime, by_time, ratio_of
+from optreward.core.estimates import Estimates, Floats
+from optreward.domains.boxes import Boxes
+from optreward.papers.claims import MORE, NO_DIFFERENCE, Claim, Findings
+from optreward.papers.lab import Lab, as_words, contenders
+from optreward.reports import figures
+from optreward.runs import Run
+
+TERMS = list(Boxes.terms)
+LIFETIMES = 2400
+SHAPE = "hungry_0_open < 0 == hungry_1_open < hungry_2_open and fed_1_open == fed_2_open == 1"
+BEST, SHAPED, UNSHAPED, BASELINE = range(4)
+
+_HUNGRY = [-0.1, -0.05, -0.02, -0.01, 0, 0.01, 0.02, 0.05, 0.1]
+GRID = {
+    "search.method": "exhaustive",
+    "search.lifetimes": 48,
+    "reward.values": dict(zip(TERMS, [_HUNGRY] * 3 + [[0, 0.5, 1]] * 2, strict=True)),
+}
+
+
+def test(lab: Lab, found: Findings) -> None:
+    steps = int(lab.settings.get("lifetime.steps", Boxes.defaults["lifetime"]["steps"]))
+    for condition, food_from in (("CONSTANT", 0), ("STEP", steps // 2)):
+        run, words = _compare(lab, f"boxes-{condition.lower()}", {"domain.food_from": food_from})
+        found.claims.append(
+            Claim(
+                f"Boxes {condition}: fitness-based agents never catch up",
+                "above 1x",
+                "Fitness at the end of life under the best reward found, over that under "
+                "(0, 0, 0, 1, 1).",
+                ratio_of(run, by_lifetime(run, BEST), by_lifetime(run, BASELINE)),
+                MORE,
+                note=f"the best is {words[BEST]}",
+            )
+        )
+        shown = {BEST: "best", BASELINE: "fitness-based"}
+        found.charts.append(figures.growth(run, shown, title=f"Boxes {condition}: fitness"))
+    found.claims += _step_claims(run, words)
+    found.charts.append(figures.growth(run, shown, "opening", "Boxes STEP: boxes opened"))
+
+
+def _compare(lab: Lab, preset: str, settings: dict[str, Any]) -> tuple[Run, list[str]]:
+    grid = lab.search(f"{preset}-grid", preset, {**GRID, **settings})
+    classes = {
+        **contenders(grid, SHAPE),
+        "fitness-based": pd.DataFrame([(0, 0, 0, 1, 1)], columns=TERMS, dtype=float),
+    }
+    picks = lab.choose(f"{preset}-pilot", preset, settings, classes)
+    run = lab.evaluate(f"{preset}-claims", preset, settings, picks, LIFETIMES)
+    return run, [as_words(row, TERMS) for _, row in picks.iterrows()]
+
+
+def _tenth(run: Run, candidate: int, first: int, last: int, event: str = "meal") -> Floats:
+    """The count of an event in each lifetime, from one tenth of life to another."""
+    steps, counts = by_time(run, candidate, event)
+    tenths = 10 * steps / steps[-1]
+    return np.asarray(counts[(first < tenths) & (tenths <= last)].sum(axis=0))
+
+
+def _step_claims(run: Run, words: list[str]) -> Iterator[Claim]:
+    def ratio(above: int, below: int) -> Estimates:
+        return ratio_of(run, by_lifetime(run, above), by_lifetime(run, below))
+
+    yield Claim(
+        "Boxes STEP: the best reward pays fully when fed; when hungry a little for two open "
+        "boxes, nothing for one, and a penalty for none",
+        "above 1x",
+        "The best reward of that shape, over the best of any other.",
+        ratio(SHAPED, UNSHAPED),
+        MORE,
+        note=f"{words[SHAPED]} over {words[UNSHAPED]}",
+    )
+    yield Claim(
+        "A reward of that shape is as good as any",
+        "0.8x to 1.25x",
+        "The best reward of that shape, over the best found.",
+        ratio(SHAPED, BEST),
+        NO_DIFFERENCE,
+    )
+    yield Claim(
+        "The best reward's agents open boxes before there is food",
+        "above 1x",
+        "Boxes opened in the first half of life, over those that fitness-based agents open.",
+        ratio_of(run, _tenth(run, BEST, 0, 5, "opening"), _tenth(run, BASELINE, 0, 5, "opening")),
+        MORE,
+    )
+    yield Claim(
+        "They gain fitness at a steady rate once there is food",
+        "0.8x to 1.25x",
+        "Meals in the first tenth of life with food, over those in the last tenth.",
+        ratio_of(run, _tenth(run, BEST, 5, 6), _tenth(run, BEST, 9, 10)),
+        NO_DIFFERENCE,
+    )
+    yield Claim(
+        "Fitness-based agents start more slowly",
+        "above 1x",
+        "Meals in the first tenth of life with food: the best reward's, over theirs.",
+        ratio_of(run, _tenth(run, BEST, 5, 6), _tenth(run, BASELINE, 5, 6)),
+        MORE,
+    )
+    yield Claim(
+        "Fitness-based agents speed up",
+        "above 1x",
+        "Their meals in the last tenth of life, over those in the first tenth with food.",
+        ratio_of(run, _tenth(run, BASELINE, 9, 10), _tenth(run, BASELINE, 5, 6)),
+        MORE,
+    )

@@ -1,0 +1,181 @@
+"""The claims about Hungry-Thirsty."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from optreward.analysis.fitness import by_lifetime, by_time, mean_of, ratio_of
+from optreward.core.estimates import Estimates, Floats
+from optreward.domains.hungry_thirsty import HungryThirsty
+from optreward.papers.claims import FAR_MORE, MORE, MOST, NO_DIFFERENCE, POSITIVE, Claim, Findings
+from optreward.papers.lab import Lab, as_words, contenders, shortlist
+from optreward.reports import figures
+from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.runs import Run
+
+PRESET = "hungry-thirsty"
+TERMS = list(HungryThirsty.terms)
+LIFETIMES = 4800
+SHAPE = "hungry_thirsty < hungry_quenched < 0"
+GIVEN = {
+    "fitness-based": (0, 0, 1, 1),
+    "published": (-0.05, -0.01, 1, 0.5),
+    "swapped": (-0.05, -0.01, 0.5, 1),
+}
+PENALTIES = (0, 0.01, 0.02, 0.04, 0.09, 0.19, 0.49, 0.99)
+"""What thirst takes from the published -0.01 for hunger. The published reward has 0.04."""
+
+GRID = {"search.method": "exhaustive", "search.lifetimes": 48}
+BLIND_GRID = {
+    "search.method": "exhaustive",
+    "reward.tie": [TERMS[:2], TERMS[2:]],
+    "reward.values": {
+        "hungry_thirsty": [-1, -0.5, -0.2, -0.1, -0.05, -0.02, -0.01, -0.005, -0.002, 0, 0.1],
+        "fed_thirsty": [0.1, 0.2, 0.5, 1],
+    },
+}
+
+
+def test(lab: Lab, found: Findings) -> None:
+    grid = lab.search("hungry-thirsty-grid", PRESET, GRID)
+    blind = lab.search("hungry-thirsty-blind", PRESET, BLIND_GRID)
+    sweep = {f"{p:g}": _one((round(-0.01 - p, 2), -0.01, 1, 0.5)) for p in PENALTIES}
+    classes = {
+        **contenders(grid, SHAPE),
+        "thirst-blind": shortlist(blind),
+        **{label: _one(reward) for label, reward in GIVEN.items()},
+    }
+    small = pd.concat(list(sweep.values())[1:-2])
+    picks = lab.choose("hungry-thirsty-pilot", PRESET, {}, {**classes, **sweep, "peak": small})
+    labels = [*classes, "peak"]
+    run = lab.evaluate("hungry-thirsty-claims", PRESET, {}, picks.loc[labels], LIFETIMES)
+    swept = lab.evaluate("hungry-thirsty-penalties", PRESET, {}, picks.loc[[*sweep]], LIFETIMES)
+
+    fitness = {label: by_lifetime(run, number) for number, label in enumerate(labels)}
+    fitness |= {"none": by_lifetime(swept, 0), "large": by_lifetime(swept, len(sweep) - 1)}
+    words = {str(label): as_words(row, TERMS) for label, row in picks.iterrows()}
+    found.claims += [*_comparisons(run, fitness, words), *_lifetimes(run, fitness)]
+
+    shown = {labels.index(label): label for label in ("best", "published", "fitness-based")}
+    penalty = Chart(
+        "Hungry-Thirsty: the penalty for thirst",
+        Axis("penalty, added to -0.01 for hunger", list(sweep)),
+        Axis("mean fitness", include=[0]),
+    )
+    penalty.add_estimates(range(len(sweep)), swept.candidates, COLOURS[0], "published reward")
+    level = run.candidates["mean"][labels.index("thirst-blind")]
+    penalty.add("dashes", [0, len(sweep) - 1], level, COLOURS[2], "best thirst-blind reward")
+    found.charts += [
+        figures.growth(run, shown, title="Hungry-Thirsty: cumulative fitness"),
+        figures.histogram(run, shown, "Hungry-Thirsty: the spread of lifetime fitness"),
+        penalty,
+    ]
+    found.policies += [
+        {**policy, "title": "Hungry-Thirsty: a policy learned from the best reward"}
+        for policy in run.document("policies")[:1]
+    ]
+
+
+def _one(reward: tuple[float, ...]) -> pd.DataFrame:
+    return pd.DataFrame([reward], columns=TERMS, dtype=float)
+
+
+def _comparisons(run: Run, fitness: dict[str, Floats], words: dict[str, str]) -> Iterator[Claim]:
+    def ratio(above: str, below: str) -> Estimates:
+        return ratio_of(run, fitness[above], fitness[below])
+
+    yield Claim(
+        "Hungry-Thirsty: the best reward beats the fitness-based one by far",
+        "above 1.5x",
+        "Mean fitness under the best reward found, over that under (0, 0, 1, 1).",
+        ratio("best", "fitness-based"),
+        FAR_MORE,
+        note=f"the best is {words['best']}",
+    )
+    yield Claim(
+        "The best reward penalises hunger, and more when thirsty",
+        "above 1x",
+        "The best reward of that shape, over the best of any other.",
+        ratio("shaped", "unshaped"),
+        MORE,
+        note=f"{words['shaped']} over {words['unshaped']}",
+    )
+    for label, account in (("published", ""), ("swapped", ", as one account has it,")):
+        yield Claim(
+            f"{words[label]}{account} is as good as any",
+            "0.8x to 1.25x",
+            "That reward, over the best found.",
+            ratio(label, "best"),
+            NO_DIFFERENCE,
+        )
+        yield Claim(
+            f"{words[label]} beats every reward that ignores thirst",
+            "above 1x",
+            f"That reward, over the best thirst-blind one, {words['thirst-blind']}.",
+            ratio(label, "thirst-blind"),
+            MORE,
+        )
+    for label, claim, rival in (
+        ("none", "No thirst penalty is far worse than a small one", "the same without it"),
+        ("thirst-blind", "Any reward that ignores thirst is far worse", words["thirst-blind"]),
+        ("large", "A large thirst penalty is far worse", f"the same at {PENALTIES[-1]}"),
+    ):
+        measure = f"The published reward at its best small penalty, {words['peak']}, over {rival}."
+        yield Claim(claim, "above 1.5x", measure, ratio("peak", label), FAR_MORE)
+
+
+def _lifetimes(run: Run, fitness: dict[str, Floats]) -> Iterator[Claim]:
+    rewards = np.array([fitness[label] for label in ("best", "published", "fitness-based")])
+    means = mean_of(run, rewards).mean[:, None]
+    yield Claim(
+        "Lifetime fitness is widely spread under every reward",
+        "above 50%",
+        "Lifetimes beyond a factor of 1.5 from their reward's mean: the lowest share among the "
+        "best, the published and the fitness-based reward.",
+        mean_of(run, 100.0 * ((rewards < means / 1.5) | (rewards > means * 1.5))),
+        MOST,
+        "%",
+    )
+    for label in ("best", "fitness-based"):
+        yield Claim(
+            f"Lifetime fitness has several modes under the {label} reward",
+            "above 0",
+            "In a histogram of 10 bins, the lower of two peaks less the trough between them, in "
+            "points. The three bins are picked on one half of the lifetimes and measured on the "
+            "other.",
+            _dip(run, fitness[label]),
+            POSITIVE,
+            " points",
+        )
+    yield Claim(
+        "The fitness-based reward fails in most lifetimes",
+        "above 50%",
+        "Lifetimes that earn under a tenth of the best reward's mean.",
+        mean_of(run, 100.0 * (fitness["fitness-based"] < means[0] / 10)),
+        MOST,
+        "%",
+    )
+    late = np.array([by_time(run, 0, event)[1][-10:] for event in ("meal", "quench")])
+    yield Claim(
+        "The learned policy shuttles between food and water",
+        "above 50%",
+        "Lifetimes in which the best reward's agent both eats and quenches thirst in each of the "
+        "last ten hundredths of its life.",
+        mean_of(run, 100.0 * (late > 0).all(axis=(0, 1))),
+        MOST,
+        "%",
+    )
+
+
+def _dip(run: Run, fitness: Floats, bins: int = 10) -> Estimates:
+    """How far each of two peaks stands above the trough between them."""
+    measured, pilot = np.array_split(np.nan_to_num(fitness), 2)
+    counts, edges = np.histogram(pilot, bins)
+    left, trough, right = max(
+        itertools.combinations(range(bins), 3),
+        key=lambda at: min(counts[at[0]], counts[at[2]]) - counts[at[1]],
+    )
+    inside = np.digitize(measured, edges[1:-1]) == np.arange(bins)[:, None]
+    return mean_of(run, 100.0 * inside[[left, right]] - 100.0 * inside[trough])
