@@ -11,6 +11,7 @@ from optreward.api.study import Study
 from optreward.core.estimates import Estimates, Floats
 from optreward.core.problem import Arrays, Unit
 from optreward.domains.drawing import draw_policy
+from optreward.domains.tables import TERMINAL
 from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
 
@@ -94,7 +95,12 @@ def _policies(study: Study, names: Sequence[Any], finalists: Finalists) -> list[
     for row, candidate in enumerate(study.spec.space.describe(finalists.candidates)):
         policy = finalists.detail["policy"][row, lifetime]
         epsilon = candidate["learner"].get("epsilon", 0.0)
-        drawing = draw_policy(study.spec.domain, study.tables, dealt, policy, epsilon)
+        origin = (
+            TERMINAL
+            if study.spec.lifetime.episode
+            else finalists.detail["last_state"][row, lifetime]
+        )
+        drawing = draw_policy(study.spec.domain, study.tables, dealt, policy, epsilon, origin)
         if drawing and not np.isnan(reached := fitness[row, lifetime]):
             drawings.append(
                 {"candidate": names[row], "lifetime": lifetime, "fitness": reached, **drawing}

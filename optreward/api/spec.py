@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.core.estimates import Estimates
 from optreward.core.settings import Settings, plain
 from optreward.domains import Domain, catalogue
 from optreward.domains.lifetime import Lifetime
@@ -22,18 +23,7 @@ SECTIONS = ("domain", "lifetime", "learner", "reward", "search")
 DEFAULT_LEARNER = "q-learning"
 DEFAULT_METHOD = "exhaustive"
 
-_RESERVED = {
-    "candidate",
-    "lifetime",
-    "environment",
-    "step",
-    "fitness",
-    "mean",
-    "sd",
-    "n",
-    "low",
-    "high",
-}
+_RESERVED = {"candidate", "lifetime", "environment", "step", "fitness", *Estimates._fields}
 
 Source = str | Path | Mapping[str, Any]
 """A preset's name, a TOML file, or what such a file would hold."""
@@ -157,7 +147,8 @@ def _check_sections(given: dict[str, Any]) -> None:
                 "keys, which `optreward show PRESET` lists."
             )
         if key not in SECTIONS and key not in Top.model_fields:
-            kinds = [Domain, Lifetime, learners()[DEFAULT_LEARNER], RewardSettings, Method]
+            learner = learners()[DEFAULT_LEARNER]
+            kinds: list[type[Settings]] = [Domain, Lifetime, learner, RewardSettings, Method]
             homes = [s for s, kind in zip(SECTIONS, kinds, strict=True) if key in kind.model_fields]
             mend = suggest(key, [*Top.model_fields, *SECTIONS])
             mend = f"Did you mean '{homes[0]}.{key}'?" if homes else mend

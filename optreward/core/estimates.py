@@ -79,7 +79,7 @@ def estimate(fitness: Floats, environments: Integers, weights: Floats) -> Estima
     squares = by_environment(residuals * residuals)
     spread = (share * (squares + (means - mean[:, None]) ** 2)).sum(axis=1)
     sd = np.sqrt(spread * total / (total - 1))
-    if total < 2 * len(weights):
+    if len(dealt) < len(weights) or sizes.min() < 2:
         reach = stdtrit(total - 1, (1 + LEVEL) / 2) * sd / np.sqrt(total)
         return Estimates(mean, sd, n, mean - reach, mean + reach)
 
@@ -99,4 +99,4 @@ def _unskew(quantile: Floats, skew: Floats) -> Floats:
     """Invert Hall's (1992) cubic, which removes the skew of a studentised mean."""
     shifted = quantile - skew / 6
     root = np.cbrt(1 + skew * shifted)
-    return 3 * shifted / (root * root + root + 1)
+    return np.asarray(3 * shifted / (root * root + root + 1))

@@ -62,12 +62,12 @@ class Boxes(FourRooms):
         has_food = phase > 0 or self.food_from == 0
         fed = action == "eat" and here == "fresh" and has_food
         events = ["meal"] * fed + ["opening"] * (action == "open" and here == "closed")
-        futures = [
+        a, b = [
             _next(box, opened=action == "open" and corner == state.cell)
             for corner, box in zip(environment, state.boxes, strict=True)
         ]
         moves = self.grid.moves(state.cell, action, self.slip)
-        for (chance, cell), (p, first), (q, second) in itertools.product(moves, *futures):
+        for (chance, cell), (p, first), (q, second) in itertools.product(moves, a, b):
             yield Outcome(chance * p * q, State(cell, fed, (first, second)), events)
 
     def term(self, state: State) -> str:

@@ -104,7 +104,7 @@ class _Solver:
             raise _TooSlowError
         later = np.concatenate([values, ended])[target]
         worth = np.bincount(choice, probability * (gain + later if gains else later))
-        return worth.reshape(self.tables.actions, -1)
+        return np.asarray(worth, float).reshape(self.tables.actions, -1)
 
     def solve(self, stretches: list[Stretch]) -> Floats:
         """The best fitness over these stretches, for each environment."""

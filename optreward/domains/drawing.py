@@ -15,14 +15,19 @@ MAX_PLACES = 10_000  # observations that a page can show
 
 
 def draw_policy(
-    domain: Domain, tables: Tables, environment: int, policy: NDArray[np.uint8], epsilon: float
+    domain: Domain,
+    tables: Tables,
+    environment: int,
+    policy: NDArray[np.uint8],
+    epsilon: float,
+    origin: int,
 ) -> dict[str, Any] | None:
     """The greedy action and the share of time in each cell of each panel; None without a grid."""
     number, key = list(tables.environments.items())[environment]
     picture, observations = domain.picture(key), tables.observations[environment]
     if picture is None or len(observations) > MAX_PLACES:
         return None
-    shares = occupancy(tables, environment, policy, epsilon)
+    shares = occupancy(tables, environment, policy, epsilon, origin)
     panels = defaultdict(list)
     for observation, action, share in zip(observations, policy, shares, strict=False):
         if place := domain.place(observation):
@@ -40,9 +45,12 @@ def draw_policy(
 
 
 def occupancy(
-    tables: Tables, environment: int, policy: NDArray[np.uint8], epsilon: float
+    tables: Tables, environment: int, policy: NDArray[np.uint8], epsilon: float, origin: int
 ) -> Floats:
-    """The share of `HORIZON` steps that a frozen policy spends on each observation, last phase."""
+    """The share of `HORIZON` steps that a frozen policy spends on each observation.
+
+    It sets out, in the last phase, from the state `origin`, or from a start if that is TERMINAL.
+    """
     first, last = tables.first_state[environment : environment + 2]
     shape = (tables.states, len(tables.phases), tables.actions)
     state, phase, action = np.unravel_index(tables.choices(), shape)
@@ -54,7 +62,8 @@ def occupancy(
     target = np.where(successor == TERMINAL, size, successor - first)
     starts = slice(*tables.first_start[environment : environment + 2])
     start = np.bincount(tables.start_state[starts] - first, tables.start_probability[starts], size)
-    now, total = start, np.zeros(size)
+    now = start if origin == TERMINAL else 1.0 * (np.arange(first, last) == origin)
+    total = np.zeros(size)
     for _ in range(HORIZON):
         total += now
         moved = np.bincount(target, flow * now[state - first], size + 1)

@@ -101,6 +101,7 @@ class Results(NamedTuple):
     steps: Integers  # [job]
     diverged: NDArray[np.bool_]  # [job]
     policy: NDArray[np.uint8]  # [job, observation], with no columns unless wanted
+    last_state: Integers  # [job] where its last episode ended; -1 if in a terminal state
 
 
 @inlined
@@ -179,6 +180,10 @@ def attend(
     learned = pack.learned[lane] = pack.learned[lane] + (0 if tested else elapsed)
     over = pack.row[lane] == pack.row_0[lane] or pack.age[lane] == schedule.episode
     over |= learned == schedule.steps and not tested
+    if over and pack.alive[lane]:
+        ended = pack.row[lane] == pack.row_0[lane]
+        state = pack.state[lane] // (world.actions * EDGE)
+        results.last_state[pack.first_job + lane] = -1 if ended else state
     if over:
         restart(pack, lane, world, jobs.environment[job_of(pack, jobs, lane)])
     if not pack.alive[lane]:
@@ -215,7 +220,7 @@ def _unpack(bits: Vector, world: World) -> tuple[Vector, Vector, Vector, Vector]
 
 
 @inlined
-def roll(pack: Any, group: int, tick: int, world: World) -> tuple[Vector, Vector, Vector, Vector]:
+def roll(pack: Any, group: int, tick: int, world: World) -> Any:
     """One draw, split into the urge to explore, a random action, and luck with its band."""
     return _unpack(draw(load(pack.key, group), tick, STEP), world)
 

@@ -23,8 +23,8 @@ TIME_BINS = 100
 class TabularProblem:
     """A candidate is a value for each term, then each of the learner's settings.
 
-    A detailed unit also gives `counts[..., time bin, event]` and `policy[..., observation]`,
-    the greedy action at the end of life.
+    A detailed unit also gives `counts[..., time bin, event]`, and from the end of life
+    `last_state` and `policy[..., observation]`, the greedy action.
     """
 
     seed: int
@@ -66,6 +66,7 @@ class TabularProblem:
         if unit.detailed:
             arrays["counts"] = np.zeros((*shape, len(self.bin_ends()), len(self.worth)), np.int64)
             arrays["policy"] = np.zeros((*shape, self.world.rows - 1), np.uint8)
+            arrays["last_state"] = np.zeros(shape, np.int64)
         return arrays
 
     def run(self, unit: Unit, steps: int) -> Reply:
@@ -89,6 +90,7 @@ class TabularProblem:
             np.zeros(size, np.int64),
             np.zeros(size, np.bool_),
             np.zeros((size, (self.world.rows - 1) * unit.detailed), np.uint8),
+            np.zeros(size, np.int64),
         )
         mind = self.learner.mind(self.world)
         state = (*memory, *results, *mind)

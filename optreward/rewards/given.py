@@ -144,7 +144,8 @@ def _with_points(given: Given, separator: str) -> dict[str, list[str]]:
         key: [cell.replace("\N{MINUS SIGN}", "-").casefold() for cell in cells]
         for key, cells in given.columns.items()
     }
-    marks, doubtful = set(), {}
+    marks = set()
+    doubtful: dict[str, tuple[str, int, str]] = {}
     for key, cells in columns.items():
         for row, cell in enumerate(cells):
             if (number := _NUMBER.fullmatch(cell)) and (mark := number[1] or number[2]):

@@ -32,7 +32,7 @@ class RewardSettings(Settings):
     bounds: Annotated[
         Annotated[Bounds, Tag("for all")] | Annotated[dict[str, Bounds], Tag("by term")],
         Discriminator(_shape),
-    ] = Field([-1, 1], description="the same, for methods that search between bounds")
+    ] = Field([-1.0, 1.0], description="the same, for methods that search between bounds")
     paid_on: Literal["arrival", "departure"] = Field(
         "arrival", description='or "departure": pay the term of the state left'
     )

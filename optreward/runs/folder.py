@@ -29,7 +29,7 @@ class Folder:
 
     def __init__(self, path: Path, record: dict[str, Any]) -> None:
         self.path, self.record = path, record
-        self.attempt = {
+        self.attempt: dict[str, Any] = {
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
             "versions": {
                 "optreward": optreward.__version__,
