@@ -1,0 +1,61 @@
+import json
+
+import pytest
+
+import optreward
+from optreward.api import driver
+from optreward.searches import exhaustive
+from tests.support import SMALL, TERMS, flags, summary_of
+
+
+def search(out=None, workers=None, **settings):
+    return optreward.search("hungry-thirsty", settings=SMALL | settings, out=out, workers=workers)
+
+
+def test_the_winner_is_the_best_of_the_grid_and_is_scored_on_fresh_lifetimes():
+    run = search(**{"learner.alpha": [0.1, 0.5], "search.confirm": 240})
+    table, summary = run.candidates, run.summary
+    chosen = table.loc[table["mean"].idxmax()]
+    assert len(table) == 2 * 3**4
+    assert summary["best"]["reward"] == chosen[TERMS].to_dict()
+    assert summary["best"]["learner"]["alpha"] == chosen["alpha"]
+    assert list(summary["baseline"]["reward"].values()) == [0, 0, 1, 1]
+    assert summary["best"]["fitness"]["n"] == 240
+    assert summary["best"]["fitness"]["low"] > summary["baseline"]["fitness"]["high"]
+    assert summary["gain_over"]["baseline"]["low"] > 0
+    fresh = run.lifetimes.query("candidate == 'best' and lifetime < 24")["fitness"]
+    assert fresh.mean() != pytest.approx(chosen["mean"])
+
+
+def test_steps_count_every_lifetime():
+    assert search().summary["steps"] == 3000 * ((81 + 27) * 24 + 3 * 48)
+
+
+def test_summaries_do_not_depend_on_workers_or_block_sizes(monkeypatch):
+    expected = search(workers=1).summary
+    assert search(workers=5).summary == expected
+    monkeypatch.setattr(driver, "UNIT_STEPS", 20_000)  # less than a pack: units must continue
+    monkeypatch.setattr(driver, "MAX_BYTES_IN_FLIGHT", 1)
+    monkeypatch.setattr(exhaustive, "BATCH_LIFETIMES", 100)
+    assert search(workers=2).summary == expected
+    assert search(seed=1).summary["best"] != expected["best"]
+
+
+def test_summaries_do_not_depend_on_the_processors_vector_instructions():
+    without = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}  # no AVX of any width
+    assert summary_of("search", "hungry-thirsty", *flags(SMALL), env=without) == search().summary
+
+
+def test_a_learner_that_diverges_is_reported_and_never_wins():
+    run = search(**{"reward.values": [0, 1], "reward.values.hungry_thirsty": [3e38, -0.1]})
+    assert run.summary["diverged"] == run.candidates["mean"].isna().sum() == 8
+    assert run.summary["best"]["reward"]["hungry_thirsty"] == -0.1
+    assert "diverged under 8 candidates" in (run.folder / "report.html").read_text("utf-8")
+    with pytest.raises(optreward.RunError, match="diverged under every candidate"):
+        search(**{"reward.values": [3e38]})
+
+
+def test_the_stored_spec_reruns_to_the_same_summary():
+    run = search(**{"reward.tie": [TERMS[2:]]})
+    assert optreward.search(run.folder / "spec.toml").summary == run.summary
+    assert str(run.folder) not in json.dumps(run.summary)

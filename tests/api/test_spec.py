@@ -1,0 +1,70 @@
+from pathlib import Path
+
+import pytest
+
+import optreward
+from optreward import InputError
+from optreward.api.showing import as_toml
+from optreward.api.spec import presets, resolve
+from tests.support import ROOT, TERMS
+
+NAN = float("nan")
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"learner.alhpa": 0.1}, "Unknown key 'learner.alhpa'. Did you mean 'learner.alpha'"),
+        ({"lerner.alpha": 0.1}, "Did you mean 'learner'"),
+        ({"alpha": 0.1}, "Did you mean 'learner.alpha'"),
+        ({"learner": 1}, "is a section"),
+        ({"learner.name": "qlearning"}, "Did you mean 'q-learning'"),
+        ({"domain.name": "box"}, "Did you mean 'boxes'"),
+        ({"domain.name": "nowhere.py:Mine"}, "there is no file"),
+        ({"search.method": "exhaustiv"}, "Did you mean 'exhaustive'"),
+        ({"learner.alpha": [0.1, 1.5]}, "learner.alpha = 1.5 .* upper limit of 1"),
+        ({"learner.alpha": True}, "true and false"),
+        ({"learner.epsilon": NAN}, "nan .* finite"),
+        ({"learner.gamma": []}, "at least 1"),
+        ({"reward.values": [0, NAN]}, "reward.values = nan"),
+        ({"lifetime.steps": 0}, "lower limit of 1"),
+        ({"lifetime.steps": 1.5}, "integer"),
+        ({"lifetime.score": "test-episodes"}, "Set lifetime.episode"),
+        ({"domain.size": 5}, "4 or 6"),
+        ({"domain.environments": [12]}, "numbered 0 to 11"),
+        ({"seed": -1}, "seed = -1"),
+        ({"reward.values": {"fed_thirsty": [1]}}, "no entry for hungry_thirsty"),
+        ({"reward.tie": [["fed_thirsty", "fed_quenced"]]}, "Did you mean 'fed_quenched'"),
+        ({"reward.order": ["__import__('os') < 1"]}, "neither a term nor a finite number"),
+        ({"reward.order": ["fed_thirsty == 1"]}, "not a comparison"),
+        ({"reward.order": ["fed_thirsty > 5"]}, "No reward .* meets reward.order"),
+        ({"reward.values": list(range(1000))}, "past the limit of 10,000,000"),
+        ({"search.budget": 1e6}, "raise search.budget"),
+    ],
+)
+def test_a_bad_spec_is_refused_before_any_work(settings, words):
+    with pytest.raises(InputError, match=words):
+        optreward.search("hungry-thirsty", settings={"search.method": "exhaustive", **settings})
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize("preset", presets())
+def test_a_shown_preset_reads_back_as_itself(preset):
+    settings = {"learner.alpha": [0.1, 0.123456789], "lifetime.episode": 7}
+    spec = resolve(preset, settings)
+    Path("mine.toml").write_text("\ufeff" + as_toml(spec), encoding="utf-8", newline="\r\n")
+    assert resolve("mine.toml").resolved() == spec.resolved()
+
+
+def test_show_lists_presets_and_keys():
+    assert {"hungry-thirsty", "boxes-constant", "boxes-step"} <= set(optreward.show().index)
+    assert optreward.show("boxes-step")["value"]["domain.food_from"] == 5000
+
+
+def test_a_key_left_out_takes_its_domains_default():
+    assert resolve({"domain": {"name": "boxes"}}).lifetime.steps == 10_000
+    assert resolve({"domain": {"name": "hungry-thirsty"}}).space.terms == TERMS
+
+
+def test_paths_start_at_the_spec_file():
+    assert "door" in resolve(ROOT / "searches/key-and-door.toml").space.terms

@@ -1,0 +1,34 @@
+import json
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support import OPTREWARD, SMALL, flags, summary_of, wait_for
+
+LONG = ["search", "hungry-thirsty", *flags({**SMALL, "lifetime.steps": 300_000}), "--workers", "1"]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return summary_of(*LONG, "--out", tmp_path_factory.mktemp("unbroken"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_resumes_to_the_summary_of_an_unbroken_one(number, unbroken):
+    with subprocess.Popen([*OPTREWARD, *LONG], stderr=subprocess.PIPE, text=True) as process:
+        part = wait_for(lambda: next(Path().glob("runs/*/parts/*.parquet"), None))
+        process.send_signal(number)
+        message = process.communicate()[1]
+    folder = part.parent.parent
+    assert not (folder / "summary.json").exists()
+    again = [*LONG, "--out", str(folder)]
+    if number != signal.SIGKILL:
+        assert process.returncode == 128 + number
+        assert "Traceback" not in message
+        assert shlex.split(message.partition("To resume:")[2]) == ["optreward", *again]
+    assert summary_of(*again) == unbroken
+    attempts = json.loads((folder / "run.json").read_text())["attempts"]
+    assert 0 < attempts[-1]["simulated"] < unbroken["steps"]

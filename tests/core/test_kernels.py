@@ -1,0 +1,49 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+
+from optreward.core.kernels import aligned_zeros
+
+KERNEL = """
+from optreward.core.kernels import Kernel
+from toy.callee import answer
+
+def _ask():
+    return answer()
+
+kernel = Kernel(_ask)
+"""
+CALLEE = "from optreward.core.kernels import inlined\n@inlined\ndef answer():\n    return {}\n"
+ASK = (
+    "from toy.kernel import kernel; "
+    "print(kernel(), sum(len(k.stats.cache_hits) for k in kernel._compiled.values()))"
+)
+
+
+def test_a_cached_kernel_is_reused_until_a_callee_changes_or_the_cache_is_damaged(tmp_path):
+    cache, toy = tmp_path / "cache", tmp_path / "toy"
+    toy.mkdir()
+    (toy / "kernel.py").write_text(KERNEL)
+
+    def ask():
+        """What the kernel answers, and whether it came from the cache."""
+        env = {**os.environ, "OPTREWARD_CACHE": str(cache), "PYTHONDONTWRITEBYTECODE": "1"}
+        return subprocess.check_output([sys.executable, "-c", ASK], env=env, text=True).split()
+
+    (toy / "callee.py").write_text(CALLEE.format(1))
+    assert (ask(), ask()) == (["1", "0"], ["1", "1"])
+    (toy / "callee.py").write_text(CALLEE.format(2))
+    assert ask() == ["2", "0"]
+    for path in cache.rglob("*.nb?"):
+        path.write_bytes(path.read_bytes()[:50])
+    assert ask() == ["2", "0"]
+    shutil.rmtree(cache, ignore_errors=True)
+    cache.write_text("a file, where no folder can be made")
+    assert ask() == ["2", "0"]
+
+
+def test_aligned_zeros_start_on_a_cache_line():
+    assert {aligned_zeros(size, np.float32).ctypes.data % 64 for size in range(1, 20)} == {0}

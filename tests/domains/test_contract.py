@@ -1,0 +1,38 @@
+"""What holds for every domain, built in or a user's."""
+
+import numpy as np
+import pytest
+
+import optreward
+from optreward.api.spec import presets
+from optreward.domains.drawing import draw_policy
+from optreward.domains.tables import TERMINAL
+from tests.support import KEY_AND_DOOR, TANGLE, study
+
+SPECS = {**{name: name for name in presets()}, "key and door": KEY_AND_DOOR, "tangle": TANGLE}
+
+
+@pytest.fixture(params=SPECS)
+def spec(request):
+    return SPECS[request.param]
+
+
+def test_its_tables_are_closed_and_its_fitness_reward_pays_fitness(spec):
+    made = study(spec)
+    tables = made.tables
+    assert np.allclose(np.bincount(tables.choices(), tables.probability), 1)
+    home = np.searchsorted(tables.first_state, np.arange(tables.states), side="right")
+    origin = tables.choices() // (len(tables.phases) * tables.actions)
+    going_on = tables.successor != TERMINAL
+    assert np.array_equal(home[origin[going_on]], home[tables.successor[going_on]])
+    assert np.allclose(tables.features @ made.fitness_based, tables.events @ tables.fitness)
+
+    policy = np.zeros(len(tables.observations[0]), np.uint8)
+    if drawing := draw_policy(made.spec.domain, tables, 0, policy, 0.1, TERMINAL):
+        shares = [cell["share"] for cells in drawing["panels"].values() for cell in cells]
+        assert 0.5 < sum(shares) < 1.001
+
+
+def test_no_learner_beats_its_ceiling(spec):
+    run = optreward.evaluate(spec, lifetimes=48, settings={"lifetime.steps": 6000})
+    assert run.candidates["low"][0] < run.summary["ceiling"]

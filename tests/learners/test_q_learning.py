@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+
+import optreward
+from optreward.core.problem import Unit
+from optreward.learners.lanes import LANES
+from tests.learners.twin import Twin
+from tests.support import KEY_AND_DOOR, PUBLISHED, TANGLE, study
+
+EPISODES = {"lifetime.episode": 37}
+TESTED = {**EPISODES, "lifetime.score": "test-episodes"}
+FLAT = {"learner.q_noise": 0, "learner.q_init": 0.5, "learner.ties": ["first", "random"]}
+SMALL_ROOMS = {"domain.size": 4, "domain.environments": [0, 7]}
+
+CASES = {
+    "hungry-thirsty": ("hungry-thirsty", SMALL_ROOMS),
+    "slip and ties": ("hungry-thirsty", {**SMALL_ROOMS, **FLAT, "domain.slip": 0.2}),
+    "departure": ("hungry-thirsty", {**SMALL_ROOMS, **TESTED, "reward.paid_on": "departure"}),
+    "boxes": ("boxes-step", {**SMALL_ROOMS, "domain.food_from": 90, "learner.epsilon": [0.1, 1]}),
+    "terminal states": (KEY_AND_DOOR, {**EPISODES, **FLAT}),
+    "tangle": (TANGLE, {"learner.alpha": [0.1, 0.7]}),
+    "tangle tested": (TANGLE, {**TESTED, **FLAT}),
+    "tangle banded": (TANGLE, {**EPISODES, "domain.few_probabilities": True, "seed": 5}),
+}
+
+
+def candidates_of(made, count):
+    rewards = np.random.default_rng(0).uniform(-1, 1, (count, len(made.spec.space.terms)))
+    return made.spec.space.with_settings(rewards)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_kernel_equals_its_twin_after_every_step(case):
+    spec, settings = CASES[case]
+    made = study(spec, {**settings, "lifetime.steps": 300})
+    world, candidates = made.problem.world, candidates_of(made, 2)
+    for number in (0, 1):
+        unit = Unit(candidates, "twin", range(number, number + 1), detailed=True)
+        twins = [Twin(made, candidate, "twin", number) for candidate in candidates]
+        lives = [twin.live() for twin in twins]
+        while (reply := made.problem.run(unit, 1)).continuation:
+            unit = reply.continuation
+            q = unit.state[-1].reshape(LANES, world.rows, world.row_size)
+            for lane, (twin, life) in enumerate(zip(twins, lives, strict=True)):
+                if next(life, "over") != "over":
+                    learned = q[lane, 1 : 1 + len(twin.q), : world.actions]
+                    assert np.array_equal(learned, list(twin.q.values())), (lane, twin.tick)
+        for lane, (twin, life) in enumerate(zip(twins, lives, strict=True)):
+            assert next(life, "over") == "over"
+            result = {name: array[lane, 0] for name, array in reply.arrays.items()}
+            assert (result["fitness"], result["steps"]) == (twin.fitness, twin.tick)
+            counts = [twin.events[event] for event in made.spec.domain.events]
+            assert result["counts"].sum(axis=0).tolist() == counts
+            greedy = np.argmax(list(twin.q.values()), axis=1)
+            assert np.array_equal(result["policy"][: len(greedy)], greedy)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_packing_of_the_lanes_gives_the_same_bits(case):
+    spec, settings = CASES[case]
+    made = study(spec, {**settings, "lifetime.steps": 1500})
+    whole = Unit(candidates_of(made, 37), "packing", range(3, 14), detailed=True)
+    expected = made.problem.run(whole, 10**9).arrays
+    assert len(np.unique(expected["counts"])) > 1
+    for rows, columns, steps in (([5], range(11), 10**9), (range(2, 35), range(4, 5), 999)):
+        unit = whole.part(np.array(rows), columns)
+        while (reply := made.problem.run(unit, steps)).continuation:
+            unit = reply.continuation
+        for name, array in reply.arrays.items():
+            assert np.array_equal(array, expected[name][np.ix_(rows, columns)]), name
+
+
+def test_a_continuation_may_be_run_twice():
+    made = study("hungry-thirsty", {**SMALL_ROOMS, "lifetime.steps": 5000})
+    unit = Unit(made.spec.space.with_settings(np.array([PUBLISHED])), "twice", range(8))
+    halfway = made.problem.run(unit, 20_000).continuation
+    first, second = (made.problem.run(halfway, 10**9).arrays["fitness"] for _ in range(2))
+    assert first.sum() > 0
+    assert np.array_equal(first, second)
+
+
+# Mean and sd of one lifetime, from an independent implementation of the same rules.
+REFERENCE = {
+    "hungry-thirsty": {
+        (0, 0, 1, 1): (310, 1342),
+        (-0.05, -0.01, 1, 0.5): (8172, 7003),
+        (-0.05, -0.01, 0.5, 1): (7969, 6726),
+        (-0.05, -0.05, 1, 1): (7164, 6522),
+    },
+    "boxes-constant": {
+        (0, 0, 0, 1, 1): (120, 201),
+        (-0.01, 0, 0.01, 1, 1): (610, 86),
+        (-0.05, -0.05, -0.05, 1, 1): (607, 41),
+    },
+    "boxes-step": {
+        (0, 0, 0, 1, 1): (54, 103),
+        (-0.01, 0, 0.01, 1, 1): (338, 32),
+        (-0.05, -0.05, -0.05, 1, 1): (288, 30),
+    },
+}
+
+
+@pytest.mark.parametrize("preset", REFERENCE)
+def test_the_reference_figures_are_met(preset):
+    theirs = 12_000 if preset == "hungry-thirsty" else 6000
+    mean, sd = np.array(list(REFERENCE[preset].values())).T
+    ours = optreward.evaluate(preset, list(REFERENCE[preset]), lifetimes=3600).candidates
+    error = np.hypot(sd / np.sqrt(theirs), (ours["high"] - ours["low"]) / 3.92)
+    assert (abs(ours["mean"] - mean) < 3.5 * error + 0.5).all()  # 0.5: theirs are rounded
+    assert np.allclose(ours["sd"][1:], sd[1:], rtol=0.1)

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+import optreward
+from optreward.analysis.fitness import ratio_of
+from optreward.core.estimates import Estimates
+from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, Claim
+
+NAN = float("nan")
+
+
+@pytest.mark.parametrize(
+    ("claimed", "intervals", "verdict"),
+    [
+        (FAR_MORE, [(1.6, 9)], "reproduced"),
+        (FAR_MORE, [(1.4, 9)], "inconclusive"),
+        (FAR_MORE, [(1.1, 1.4)], "differs"),
+        (FAR_MORE, [(NAN, NAN)], "inconclusive"),
+        (FAR_MORE, [(1.6, 9), (1.4, 20)], "inconclusive"),
+        (FAR_MORE, [(1.4, 9), (1.1, 1.2)], "differs"),
+        (NO_DIFFERENCE, [(0.9, 1.1)], "reproduced"),
+        (NO_DIFFERENCE, [(0.5, 2)], "inconclusive"),
+        (NO_DIFFERENCE, [(1.3, 2)], "differs"),
+    ],
+)
+def test_a_verdict_is_where_the_interval_lies(claimed, intervals, verdict):
+    low, high = np.array(intervals, float).T
+    measured = Estimates((low + high) / 2, low, low, low, high)
+    row = Claim("", "", "", measured, claimed).row("paper", "the grid")
+    assert row["verdict"] == verdict
+    assert row["unpublished"] == ("the grid" if verdict == "differs" else "")
+
+
+def test_intervals_for_ratios_cover_the_true_ratio():
+    run = optreward.evaluate("hungry-thirsty", lifetimes=240, settings={"lifetime.steps": 1})
+    scale, luck = 1 + run.lifetimes["environment"].to_numpy(), np.random.default_rng(0)
+    covered = 0
+    for _ in range(500):
+        shared, own = luck.exponential(scale, (2, 240))
+        found = ratio_of(run, 2 * shared + own, shared)
+        covered += found.low[0] < 3 < found.high[0]
+    assert abs(covered - 475) < 3.5 * np.sqrt(500 * 0.95 * 0.05)
+
+
+def test_singh_2009_at_a_small_size_gives_every_claim_a_verdict_and_resumes():
+    small = {"lifetime.steps": 2000, "search.lifetimes": 2, "search.confirm": 48}
+    run = optreward.reproduce("singh-2009", settings=small, out="run")
+    assert list(run.claims) == ["paper", "claim", "published", "measured", "verdict"]
+    assert len(run.claims) == run.claims["claim"].nunique() == 22
+    assert set(run.claims["verdict"]) == {"reproduced", "differs", "inconclusive"}
+    page = (run.folder / "report.html").read_text("utf-8")
+    assert "lifetime.steps = 2000" in page
+    assert "Boxes STEP: boxes opened" in page
+    assert optreward.reproduce("singh-2009", settings=small, out="run").summary == run.summary
+    assert optreward.load("run/singh-2009/boxes-step-grid").record["attempts"][1]["simulated"] == 0
+
+
+def test_settings_that_would_change_a_claim_are_refused():
+    with pytest.raises(optreward.InputError, match="cannot change 'reward"):
+        optreward.reproduce(settings={"reward.values": [1]})

@@ -1,0 +1,112 @@
+import errno
+import json
+import os
+import shutil
+from pathlib import Path
+
+import filelock
+import pytest
+
+import optreward
+from optreward import InputError, RunError
+from optreward.learners.q_learning import QLearning
+from tests.support import ROOT, SMALL
+
+
+def search(out="run", **settings):
+    return optreward.search("hungry-thirsty", settings=SMALL | settings, out=out)
+
+
+def simulated(run):
+    return run.record["attempts"][-1]["simulated"]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_a_finished_run_is_recalled_not_simulated_again():
+    first = search()
+    assert simulated(first) == first.summary["steps"]
+    again = search(**{"search.budget": 10**12})
+    assert (again.summary, simulated(again)) == (first.summary, 0)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:99], lambda b: b[:99] + bytes([b[99] ^ 1]) + b[100:]]
+)
+def test_a_damaged_part_is_named_and_recomputed(damage, caplog):
+    expected = search().summary
+    part = min(Path("run/parts").iterdir())
+    part.write_bytes(damage(part.read_bytes()))
+    again = search()
+    assert part.name in caplog.text
+    assert again.summary == expected
+    assert 0 < simulated(again) < expected["steps"]
+
+
+def test_a_disk_that_fills_at_any_write_loses_nothing(monkeypatch):
+    expected, fsync, writes = search("unbroken").summary, os.fsync, []
+    room = 0
+
+    def filling(file):
+        writes.append(file)
+        if len(writes) > room:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        fsync(file)
+
+    for room in range(11):
+        writes.clear()
+        with monkeypatch.context() as patch, pytest.raises(RunError, match="No space") as caught:
+            patch.setattr(os, "fsync", filling)
+            search(f"run-{room}")
+        assert search(caught.value.folder).summary == expected
+
+
+def test_another_run_is_refused_and_nothing_changes(monkeypatch):
+    search()
+    before = contents("run")
+    with pytest.raises(InputError, match="its seed is 0, not 1"):
+        search(seed=1)
+    with pytest.raises(InputError, match="its command is 'search'"):
+        optreward.evaluate("hungry-thirsty", settings=SMALL, out="run")
+    with filelock.FileLock("run/.lock"), pytest.raises(InputError, match="Another process"):
+        search()
+    monkeypatch.setattr(QLearning.kernel, "version", "newer")
+    with pytest.raises(InputError, match="kernel version"):
+        search()
+    assert contents("run").items() - before.items() == set()
+    assert optreward.report("run").is_file()
+
+
+def test_a_changed_domain_file_makes_another_run():
+    shutil.copy(ROOT / "domains/key_and_door.py", "mine.py")
+    spec = {"domain": {"name": "mine.py:KeyAndDoor"}, "lifetime": {"steps": 100}}
+    optreward.evaluate(spec, out="run")
+    Path("mine.py").write_text(Path("mine.py").read_text().replace("(3, 2)", "(3, 1)"))
+    with pytest.raises(InputError, match="domain file's hash"):
+        optreward.evaluate(spec, out="run")
+
+
+def test_a_folder_or_file_of_the_users_is_left_alone():
+    Path("mine").mkdir()
+    Path("mine/thesis.tex").write_text("dear")
+    for out, words in (("mine", "thesis.tex"), ("mine/thesis.tex", "is a file")):
+        with pytest.raises(InputError, match=words):
+            search(out)
+    assert contents("mine") == {Path("mine/thesis.tex"): b"dear"}
+
+
+def test_runs_without_a_folder_each_get_a_new_one():
+    assert search(None).folder != search(None).folder
+    assert len(list(Path("runs").iterdir())) == 2
+
+
+def test_unfinished_and_newer_runs_do_not_open():
+    record = search().record
+    Path("run/summary.json").unlink()
+    with pytest.raises(InputError, match="unfinished"):
+        optreward.load("run")
+    Path("run/run.json").write_text(json.dumps({**record, "format": 99}))
+    with pytest.raises(InputError, match="Upgrade"):
+        optreward.load("run")

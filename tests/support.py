@@ -1,0 +1,62 @@
+"""What several test modules use."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from optreward.api.spec import resolve
+from optreward.api.study import Study
+
+ROOT = Path(__file__).parent.parent
+KEY_AND_DOOR = {"domain": {"name": f"{ROOT}/domains/key_and_door.py:KeyAndDoor"}}
+TANGLE = {"domain": {"name": f"{ROOT}/tests/tangle.py:Tangle"}}
+TERMS = ["hungry_thirsty", "hungry_quenched", "fed_thirsty", "fed_quenched"]
+PUBLISHED = (-0.05, -0.01, 1, 0.5)
+
+SMALL = {
+    "domain.size": 4,
+    "lifetime.steps": 3000,
+    "reward.values": [-0.1, 0, 1],
+    "search.method": "exhaustive",
+    "search.lifetimes": 24,
+    "search.confirm": 48,
+}
+"""A Hungry-Thirsty search that takes a fraction of a second, and in which agents still learn."""
+
+OPTREWARD = [sys.executable, "-m", "optreward"]
+
+
+def study(spec, settings=None):
+    return Study(resolve(spec, settings))
+
+
+def flags(settings):
+    return [word for key, v in settings.items() for word in ("--set", f"{key}={json.dumps(v)}")]
+
+
+def command(*words, env=None, **options):
+    """Run `optreward` as a user does."""
+    return subprocess.run(
+        [*OPTREWARD, *map(str, words)],
+        capture_output=True,
+        text=True,
+        env={**os.environ, **(env or {})},
+        **options,
+    )
+
+
+def summary_of(*words, **options):
+    done = command(*words, "--json", **options)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return found
