@@ -1,0 +1,53 @@
+#!/usr/bin/env python3
+"""Run optreward from a checkout, setting up .venv first if need be.
+
+python3 run.py search hungry-thirsty    any optreward command
+python3 run.py test [PYTEST ARGUMENTS]  the tests
+python3 run.py lint                     ruff, mypy and import-linter
+python3 run.py benchmark [NAME...]      the benchmarks
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+HOME = ROOT / ".venv"
+PROGRAMS = HOME / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = str(PROGRAMS / "python")
+
+LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
+
+
+def install(extras: str) -> None:
+    """Install the tested versions, unless they are there already."""
+    recipe = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
+    stamp = HOME / f"installed{extras}-{hashlib.sha256(recipe + bytes(ROOT)).hexdigest()[:12]}"
+    if stamp.exists():
+        return
+    print(f"Installing optreward{extras} into {HOME} ...", file=sys.stderr)
+    venv.create(HOME, with_pip=True, symlinks=os.name != "nt")
+    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    if subprocess.call([*pip, "-c", "constraints.txt", "-e", f".{extras}"], cwd=ROOT, stdout=2):
+        sys.exit("The installation failed: see pip's message above.")
+    stamp.touch()
+
+
+def main(command: str = "--help", *arguments: str) -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036 - this file is what finds out
+        sys.exit(f"optreward needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    install("[dev]" if command in ("test", "lint") else "")
+    if command == "lint":
+        codes = [subprocess.call([PROGRAMS / tool, *flags], cwd=ROOT) for tool, *flags in LINTERS]
+        sys.exit(any(codes))
+    modules = {"test": ["pytest", "-n", "auto", "--maxprocesses=4"], "benchmark": ["benchmarks"]}
+    if command in modules:
+        os.chdir(ROOT)
+    os.execv(PYTHON, [PYTHON, "-m", *modules.get(command, ["optreward", command]), *arguments])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
