@@ -1,0 +1,33 @@
+"""Print each measurement beside its target. Give names to run only some. Use an idle machine."""
+
+import os
+import platform
+import sys
+import tempfile
+from contextlib import chdir
+
+from benchmarks import commands, coverage, kernels
+from optreward.execution.threads import usable_cores
+
+BENCHMARKS = {
+    "kernels": kernels.speeds,
+    "workers": kernels.scaling,
+    "commands": commands.latencies,
+    "grid": commands.large_grids,
+    "coverage": coverage.of_a_mean,
+}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - BENCHMARKS.keys():
+        sys.exit(f"Unknown benchmark {unknown.pop()!r}. Choose from: {', '.join(BENCHMARKS)}.")
+    print(f"{platform.machine()}, {usable_cores()} cores, Python {platform.python_version()}")
+    print("| What | Measured | Target |\n|---|---|---|")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Users' commands start from bytecode.
+    for name in names or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+            for row in BENCHMARKS[name]():
+                print(f"| {' | '.join(row)} |", flush=True)
+
+
+main(sys.argv[1:])

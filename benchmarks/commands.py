@@ -1,0 +1,69 @@
+"""Whole commands, from the outside: wall time and peak memory."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.measuring import Rows
+
+SEARCH = ["search", "hungry-thirsty", "--workers", "2", "--json"]
+EXHAUSTIVE = [*SEARCH, "--set", "search.method=exhaustive"]
+TINY = ["reward.values=[0, 1]", "lifetime.steps=1000", "search.lifetimes=12", "search.confirm=24"]
+
+
+class Done(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: bytes
+
+
+def command(words: list[str], *settings: str, **env: str) -> Done:
+    began = time.perf_counter()
+    sets = [word for setting in settings for word in ("--set", setting)]
+    with Path("out").open("w+b") as out, Path("log").open("wb") as log:
+        program = [sys.executable, "-m", "optreward", *words, *sets]
+        child = subprocess.Popen(program, stdout=out, stderr=log, env=os.environ | env)
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+    if child.returncode:
+        raise RuntimeError(Path("log").read_text())
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return Done(time.perf_counter() - began, megabytes, Path("out").read_bytes())
+
+
+def latencies() -> Rows:
+    command(SEARCH, *TINY)
+    seconds = median(command(["--help"]).seconds for _ in range(5))
+    yield "`--help`", f"{seconds:.2f} s", "under 0.5 s"
+    seconds = median(command(SEARCH, *TINY).seconds for _ in range(5))
+    yield "a tiny search, once compiled", f"{seconds:.1f} s", "under 3 s"
+    done = command(SEARCH, OPTREWARD_CACHE="empty")
+    yield "`search hungry-thirsty`, compilation included", f"{done.seconds:.0f} s", "under 60 s"
+    fitness = json.loads(done.output)["best"]["fitness"]["mean"]
+    yield "its winner's fitness", f"{fitness:,.0f}", "at least 8,000"
+    done = command(["reproduce", "singh-2009", "--workers", "2"])
+    yield "`reproduce singh-2009`", f"{done.seconds:.0f} s", "at most 180 s"
+
+
+def large_grids() -> Rows:
+    """Lifetimes of 100 steps, 12 a candidate."""
+    command(SEARCH, *TINY)
+
+    def grid(*sizes: int) -> Done:
+        terms = ("hungry_thirsty", "hungry_quenched", "fed_thirsty", "fed_quenched")
+        values = [
+            f"reward.values.{term}={np.linspace(-1, 1, size).tolist()}"
+            for term, size in zip(terms, sizes, strict=True)
+        ]
+        return command(EXHAUSTIVE, *values, "lifetime.steps=100", "search.lifetimes=12")
+
+    small, large = grid(10, 10, 10, 100), grid(100, 10, 10, 100)
+    yield "a million candidates: memory", f"{large.megabytes:.0f} MB", "under 1,000 MB"
+    measured = f"{large.seconds / small.seconds:.1f}x ({large.seconds:.0f} s)"
+    yield "a million candidates: time over 100,000", measured, "at most 10x"

@@ -1,0 +1,46 @@
+"""Steps a second through `evaluate`, with all its overheads but compilation."""
+
+import time
+from functools import partial
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+import optreward
+from benchmarks import textbook
+from benchmarks.measuring import Rows, rate
+
+ROUNDS = 5
+
+
+def evaluate(preset: str, rewards: Any, lifetimes: int, **options: Any) -> int:
+    return int(optreward.evaluate(preset, rewards, lifetimes=lifetimes, **options).summary["steps"])
+
+
+def many(count: int, terms: int) -> Any:
+    return np.random.default_rng(0).uniform(-1, 1, (count, terms))
+
+
+def speeds() -> Rows:
+    """In CPU time: the fastest round of each, taken in turns, since neighbours only slow them."""
+    textbook.work(1)
+    evaluate("hungry-thirsty", None, 1)
+    cases = [
+        ("Hungry-Thirsty, 512 candidates", "hungry-thirsty", many(512, 4), 48, "15; aim 25"),
+        ("Boxes STEP, 4,096 candidates", "boxes-step", many(4096, 5), 48, "10"),
+        ("Hungry-Thirsty, one candidate", "hungry-thirsty", textbook.REWARD, 18_000, "6"),
+    ]
+    for name, preset, rewards, lifetimes, target in cases:
+        turns = (partial(evaluate, preset, rewards, lifetimes, workers=1), textbook.work)
+        rates = [[rate(work, time.process_time) for work in turns] for _ in range(ROUNDS)]
+        ours, theirs = np.max(rates, axis=0) / 1e6
+        measured = f"{ours / theirs:.1f} yardsticks ({ours:.0f}M and {theirs:.1f}M steps/s)"
+        yield name, measured, f"at least {target}"
+
+
+def scaling() -> Rows:
+    evaluate("hungry-thirsty", None, 1)
+    work = partial(evaluate, "hungry-thirsty", many(1024, 4), 48)
+    ratios = [rate(partial(work, workers=2)) / rate(partial(work, workers=1)) for _ in range(3)]
+    yield "two workers over one", f"{median(ratios):.2f}x", "at least 1.8x"
