@@ -1,0 +1,59 @@
+"""Every command and program in the README and the docs runs, with very short lifetimes."""
+
+import re
+import runpy
+import shlex
+import sys
+from contextlib import nullcontext, redirect_stdout
+from pathlib import Path
+
+import pytest
+
+from optreward.cli.commands import dispatch
+from optreward.domains.lifetime import Lifetime
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCKS = {
+    p.name: re.findall(r"```(sh|python)\n(.*?)```", p.read_text("utf-8"), re.S) for p in PAGES
+}
+
+
+@pytest.mark.parametrize("page", [name for name, blocks in BLOCKS.items() if blocks])
+def test_the_examples_run(page, monkeypatch, capsys):
+    parse = Lifetime.parse
+    monkeypatch.setattr(Lifetime, "parse", lambda name, given: parse(name, given | {"steps": 60}))
+    for folder in ("searches", "analysis", "domains"):
+        Path(folder).symlink_to(ROOT / folder)
+    for language, block in BLOCKS[page]:
+        if language == "python":
+            exec(block, {})
+        for line in block.splitlines() if language == "sh" else ():
+            line, _, target = line.replace("python3 run.py", "optreward").partition(" > ")
+            program, *words = shlex.split(line)
+            if words[0] in ("test", "benchmark"):
+                continue
+            monkeypatch.setattr(sys, "argv", words if program == "python" else [program, *words])
+            with (
+                Path(target).open("w") if target else nullcontext(sys.stdout) as out,
+                redirect_stdout(out),
+            ):
+                if program == "python":
+                    runpy.run_path(words[0], run_name="__main__")
+                else:
+                    with pytest.raises(SystemExit, match=r"^0$"):
+                        dispatch()
+        assert capsys.readouterr().out
+
+
+def test_every_example_file_is_run_by_the_docs():
+    text = str(BLOCKS) + "".join(path.read_text() for path in ROOT.glob("searches/*.toml"))
+    for pattern in ("searches/*.toml", "analysis/*.py", "domains/*.py"):
+        for path in ROOT.glob(pattern):
+            assert path.relative_to(ROOT).as_posix() in text
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
+        assert (page.parent / target).exists(), target
