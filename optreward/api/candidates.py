@@ -1,5 +1,6 @@
 """From the rewards that a user gives `evaluate` to checked candidates."""
 
+import logging
 import math
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.api.spec import Spec
+from optreward.api.spec import Spec, dotted
 from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.estimates import Floats
 from optreward.core.settings import MAX_VALUE, plain
@@ -64,7 +65,7 @@ def _sources(spec: Spec, rewards: Any, overridden: Collection[str]) -> Iterator[
 
 
 def _winner(spec: Spec, run: Run, overridden: Collection[str]) -> Given:
-    """A search's best, with its learner settings but for those that the caller has changed."""
+    """A search's best, with its learner settings but for those that `settings` name."""
     best = run.summary.get("best")
     if best is None:
         raise InputError(f"{run.folder} is not a search, so it has no best reward.")
@@ -77,10 +78,22 @@ def _winner(spec: Spec, run: Run, overridden: Collection[str]) -> Given:
     kept = {
         key: value
         for key, value in best["learner"].items()
-        if same_learner
-        and f"learner.{key}" not in overridden
-        and (key not in spec.learner.model_fields_set or value in spec.space.choices[key])
+        if same_learner and f"learner.{key}" not in overridden
     }
+    then, now = dotted(run.record["spec"]), dotted(spec.resolved())
+    shaping = [key for key in now if key.startswith("lifetime.") or key == "reward.paid_on"]
+    notes = [
+        f"{key} was {then.get(key)!r} there, and is {now[key]!r} here"
+        for key in shaping
+        if then.get(key) != now[key] and key not in overridden
+    ]
+    notes += [
+        f"its best has learner.{key} = {value!r}, which is used; --set changes it"
+        for key, value in kept.items()
+        if value not in spec.space.choices[key]
+    ]
+    if notes:
+        logging.getLogger(__name__).warning("%s: %s.", run.folder.name, "; ".join(notes))
     return from_values({**best["reward"], **kept}, spec.space.terms)
 
 

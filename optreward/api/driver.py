@@ -13,17 +13,16 @@ from optreward.core.problem import Arrays, Problem, Unit
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.runs.parts import Parts
-from optreward.searches.interface import Search
+from optreward.searches.interface import Scores, Search
 
 UNIT_STEPS = 60_000_000  # about a quarter of a second, which Ctrl-C may have to wait for
 MAX_UNIT_LIFETIMES = 1 << 15
-UNITS_A_WORKER = 2  # in flight: one running, one waiting
 MAX_BYTES_IN_FLIGHT = 256_000_000
 
 
 @dataclass
 class _Request:
-    unit: Unit
+    problem: Problem
     arrays: Arrays
     waiting: int = 0
 
@@ -37,22 +36,30 @@ class Driver:
         self.problem, self.executor, self.parts, self.meter = problem, executor, parts, meter
         self.steps = 0
         """The steps behind all results so far, whether simulated now or recalled."""
+        self.lifetimes = 0
         self._in_flight = 0
 
-    def drive(self, search: Search, purpose: str) -> None:
+    def drive(self, search: Search, purpose: str) -> Scores:
         """Answer a search until it asks no more."""
+        others = self.meter.planned - search.planned * self.problem.steps
         while batches := list(search.ask()):
+            self.meter.planned = others + search.planned * self.problem.steps
             units = (Unit(batch.candidates, purpose, batch.lifetimes) for batch in batches)
             for batch, arrays in zip(batches, self.score(units), strict=True):
                 search.tell(batch, arrays["fitness"])
+        self.meter.planned = others + search.planned * self.problem.steps
+        return search.scores()
 
-    def score(self, units: Iterable[Unit]) -> Iterator[Arrays]:
-        """The results of `units`, of any size, in their order."""
+    def score(self, units: Iterable[Unit], problem: Problem | None = None) -> Iterator[Arrays]:
+        """The results of `units`, of any size, in their order.
+
+        Results are stored by purpose, so another `problem` needs a purpose of its own.
+        """
         requests: deque[_Request] = deque()
         held = 0
         for unit in itertools.chain(units, [None]):
             if unit is not None:
-                requests.append(self._request(unit))
+                requests.append(self._request(problem or self.problem, unit))
                 held += requests[-1].nbytes
             while requests and (
                 unit is None or held > MAX_BYTES_IN_FLIGHT or not requests[0].waiting
@@ -62,20 +69,21 @@ class Driver:
                 request = requests.popleft()
                 held -= request.nbytes
                 self.steps += int(request.arrays["steps"].sum())
+                self.lifetimes += request.arrays["steps"].size
                 yield request.arrays
 
-    def _request(self, unit: Unit) -> _Request:
-        request = _Request(unit, self.problem.blank(unit))
+    def _request(self, problem: Problem, unit: Unit) -> _Request:
+        request = _Request(problem, problem.blank(unit))
         known = self.parts.recall(unit, request.arrays)
         self.meter.advance(recalled=int(request.arrays["steps"].sum()))
         for rows, columns in _gaps(known):
             for tile in self._tiles(rows, columns):
-                while self._in_flight >= UNITS_A_WORKER * max(1, self.executor.workers):
+                while self._in_flight >= self.executor.room:
                     self._collect()
                 part = unit.part(*tile)
                 request.waiting += 1
                 self._in_flight += 1
-                self.executor.submit(self.problem, part, 2 * UNIT_STEPS, (request, part, *tile))
+                self.executor.submit(problem, part, 2 * UNIT_STEPS, (request, part, *tile))
         return request
 
     def _tiles(self, rows: Integers, columns: range) -> Iterator[tuple[Integers, range]]:
@@ -95,7 +103,7 @@ class Driver:
         for ticket, reply in replies:
             request, part, rows, columns = ticket
             if reply.continuation is not None:
-                self.executor.submit(self.problem, reply.continuation, UNIT_STEPS, ticket)
+                self.executor.submit(request.problem, reply.continuation, UNIT_STEPS, ticket)
             else:
                 self._in_flight -= 1
                 request.waiting -= 1

@@ -11,12 +11,10 @@ import pandas as pd
 from optreward.api import finalists
 from optreward.api.candidates import gather
 from optreward.api.finalists import MAX_FINALISTS, Finalists
-from optreward.api.spec import Source, resolve
+from optreward.api.spec import Source, dotted, resolve
 from optreward.api.study import Options, Study
-from optreward.core.estimates import Deal, Floats
 from optreward.runs import Run
 from optreward.searches.exhaustive import Sweep
-from optreward.searches.interface import Batch
 
 PURPOSE = "evaluate"  # Not a search's, so that scoring its winner again is independent evidence.
 
@@ -29,6 +27,7 @@ def evaluate(
     settings: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     workers: int | None = None,
+    ray: str | None = None,
     progress: bool = False,
 ) -> Run:
     """Score rewards, each with every combination of the spec's learner settings.
@@ -40,10 +39,10 @@ def evaluate(
             search's `Run`, for its best. All but the first may carry learner settings.
             By default, the fitness-based reward.
         lifetimes: for each candidate; by default the spec's `search.lifetimes`.
-        settings, out, workers, progress: as for `search`.
+        settings, out, workers, ray, progress: as for `search`.
     """
-    options = Options(out, workers, progress)
-    settings = dict(settings or {}) | ({} if lifetimes is None else {"search.lifetimes": lifetimes})
+    options = Options(out, workers, ray, progress)
+    settings = dotted(settings) | ({} if lifetimes is None else {"search.lifetimes": lifetimes})
     study = Study(resolve(spec, settings))
     space, lifetimes = study.spec.space, study.spec.search.lifetimes
     candidates = gather(study.spec, study.fitness_based if rewards is None else rewards, settings)
@@ -59,30 +58,10 @@ def evaluate(
             shown = finalists.follow(driver, candidates, PURPOSE, lifetimes)
             estimates = deal.estimate(shown.fitness)
         else:
-            sweep = _Leaderboard(candidates, lifetimes, deal)
-            driver.drive(sweep, PURPOSE)
-            names, estimates = sweep.leaders.tolist(), sweep.scores().estimates
-            shown = Finalists(candidates[names], PURPOSE, sweep.fitness, None)
+            found = driver.drive(Sweep(candidates, lifetimes, deal, MAX_FINALISTS), PURPOSE)
+            names, estimates = list(found.leaders), found.estimates
+            shown = Finalists(candidates[names], PURPOSE, np.array([*found.leaders.values()]), None)
         folder.write_table("candidates", finalists.scored(space, candidates, estimates))
         finalists.write(folder, study, names, shown)
         summary = {"candidates": finalists.described(space, candidates, estimates)}
         return study.finish(folder, driver, summary)
-
-
-class _Leaderboard(Sweep):
-    """A sweep that keeps the lifetimes of its best few candidates."""
-
-    def __init__(self, candidates: Floats, lifetimes: int, deal: Deal) -> None:
-        super().__init__(candidates, lifetimes, deal)
-        self.seen = 0
-        self.leaders = np.zeros(0, np.int64)
-        self.means, self.fitness = np.zeros(0), np.zeros((0, lifetimes))
-
-    def tell(self, batch: Batch, fitness: Floats) -> None:
-        super().tell(batch, fitness)
-        numbers = np.append(self.leaders, self.seen + np.arange(len(fitness)))
-        means = np.append(self.means, self.told[-1].mean)
-        best = np.argsort(-means, kind="stable")[:MAX_FINALISTS]
-        self.leaders, self.means = numbers[best], means[best]
-        self.fitness = np.concatenate([self.fitness, fitness])[best]
-        self.seen += len(fitness)

@@ -1,4 +1,4 @@
-"""`search`: choose on one set of lifetimes, then confirm on another."""
+"""`search`: choose on one set of lifetimes, then confirm and explain on another."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from optreward.api import finalists
+from optreward.api.choosing import DIVERGED, Choice, Chooser, rivals
+from optreward.api.driver import Driver
+from optreward.api.explaining import Explainer, overstatement
+from optreward.api.finalists import Finalists
 from optreward.api.spec import Source, resolve
 from optreward.api.study import Options, Study
 from optreward.core.errors import RunError
-from optreward.rewards import baselines
 from optreward.runs import Run
-from optreward.searches.exhaustive import Sweep
 
-CHOOSE, CONFIRM = "choose", "confirm"
-DIVERGED = "its values overflowed. Use smaller rewards or q_init, or a gamma below 1."
+CONFIRM = "confirm"
 
 
 def search(
@@ -24,65 +25,65 @@ def search(
     settings: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     workers: int | None = None,
+    ray: str | None = None,
     progress: bool = False,
 ) -> Run:
-    """Find the best reward, and score it and the baselines on fresh lifetimes.
+    """Find the best reward, score it and the baselines on fresh lifetimes, and explain it.
 
     Args:
         spec: a preset's name, a TOML file, or a mapping shaped like one.
         settings: changes to the spec, such as `{"learner.alpha": [0.1, 0.3]}`.
         out: the run's folder, which resumes if it holds the same run. By default a new one
             under `runs/`.
-        workers: threads; by default one for each core that the process may use.
+        workers: the most cores to use; by default all that the process, or the cluster, has.
+        ray: "local" for a private Ray, or "auto" or "host:port" to join a cluster. By default
+            the work runs on threads.
         progress: show progress on stderr.
     """
-    options = Options(out, workers, progress)
+    options = Options(out, workers, ray, progress)
     study = Study(resolve(spec, settings))
-    space, method = study.spec.space, study.spec.search
-    deal = study.problem.deal(CHOOSE)
-    shifts = baselines.shifted(study.fitness_based, study.tables.features)
-    rivals = Sweep(space.with_settings(shifts), method.lifetimes, deal)
-    names = ["best", "shifted", "baseline"] if len(shifts) > 1 else ["best", "baseline"]
-    chooser = method.start(space, deal)
-    planned = chooser.planned + rivals.planned + len(names) * method.confirm
+    explainer = Explainer(study)
+    chooser = Chooser(study, explainer.planned)
 
-    with study.running("search", planned, options) as (folder, driver):
+    with study.running("search", chooser.planned, options) as (folder, driver):
+        driver.meter.planned += explainer.planned * study.problem.steps
         driver.meter.begin("choosing")
-        driver.drive(chooser, CHOOSE)
-        driver.drive(rivals, CHOOSE)
-        tried, plain = chooser.scores(), rivals.scores()
-        table = finalists.scored(space, tried.candidates, tried.estimates)
-        folder.write_table("candidates", table)
-        if not len(tried.ranking):
-            raise RunError(f"The learner diverged under every candidate: {DIVERGED}")
-
-        unshifted = plain.ranking[plain.ranking < space.combinations]
-        picks = {
-            "shifted": plain.candidates[next(iter(plain.ranking), 0)],
-            "baseline": plain.candidates[next(iter(unshifted), 0)],
-        }
+        choice = chooser.choose(folder, driver)
         driver.meter.begin("confirming")
-        for failed, winner in enumerate(tried.ranking):
-            picks["best"] = tried.candidates[winner]
-            chosen = np.array([picks[name] for name in names])
-            confirmed = finalists.follow(driver, chosen, CONFIRM, method.confirm)
-            if not np.isnan(confirmed.fitness[0]).any():
-                break
-            planned += len(names) * method.confirm
-            affordable = planned * study.spec.lifetime.simulated <= (method.budget or np.inf)
-            if not affordable or failed + 1 == len(tried.ranking):
-                raise RunError(f"The winner diverged on fresh lifetimes: {DIVERGED}")
+        winner, confirmed = _confirm(study, driver, choice)
+        names = ["best", *choice.baselines]
         finalists.write(folder, study, names, confirmed)
 
+        driver.meter.begin("explaining")
         fresh = study.problem.deal(CONFIRM)
-        rows = finalists.described(space, chosen, fresh.estimate(confirmed.fitness))
+        estimates = fresh.estimate(confirmed.fitness)
+        rows = finalists.described(study.spec.space, confirmed.candidates, estimates)
         gains = fresh.estimate(confirmed.fitness[:1] - confirmed.fitness[1:]).rows()
         summary = {
             "best": None,
             "shifted": None,
             **dict(zip(names, rows, strict=True)),
             "gain_over": dict(zip(names[1:], gains, strict=True)),
-            "searched": len(tried.candidates),
-            "diverged": int(np.isnan(tried.estimates.mean).sum()) + failed,
+            "searched": choice.searched,
+            "skipped": choice.skipped,
+            "diverged": choice.diverged + winner,
+            "explanation": {
+                "rivals": rivals(study, choice, winner),
+                "overstatement": overstatement(choice.estimates.rows()[winner], rows[0]["fitness"]),
+                **explainer.explain(driver, confirmed),
+            },
         }
         return study.finish(folder, driver, summary)
+
+
+def _confirm(study: Study, driver: Driver, choice: Choice) -> tuple[int, Finalists]:
+    """The place of the first candidate that does not diverge on fresh lifetimes, and the scores."""
+    lifetimes = study.spec.search.confirm
+    for place, candidate in enumerate(choice.candidates):
+        chosen = np.array([candidate, *choice.baselines.values()])
+        if driver.lifetimes + len(chosen) * lifetimes > (study.allowance or np.inf):
+            break
+        confirmed = finalists.follow(driver, chosen, CONFIRM, lifetimes)
+        if not np.isnan(confirmed.fitness[0]).any():
+            return place, confirmed
+    raise RunError(f"The winner diverged on fresh lifetimes: {DIVERGED}")

@@ -20,5 +20,5 @@ def report(run: Run | str | Path) -> Path:
     try:
         write_whole(path, render(run))
     except OSError as error:
-        raise RunError(f"Cannot write {path}: {error.strerror}.", run.folder) from error
+        raise RunError(f"Cannot write {path}: {error.strerror}.", resumes=True) from error
     return path

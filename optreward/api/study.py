@@ -1,8 +1,9 @@
 """A spec made ready to run: its tables, its problem, and the folder and workers that serve it."""
 
 import hashlib
+import logging
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -10,21 +11,22 @@ from typing import Any
 
 from optreward.api.driver import Driver
 from optreward.api.showing import as_toml
-from optreward.api.spec import SECTIONS, Spec
+from optreward.api.spec import Spec, dotted
 from optreward.api.stored import report
 from optreward.core.errors import InputError, quote, refuse_past
 from optreward.domains import catalogue
 from optreward.domains.ceiling import ceiling
 from optreward.domains.enumeration import enumerate_domain
+from optreward.execution import executing
 from optreward.execution.progress import Meter
-from optreward.execution.threads import Threads
 from optreward.learners.problem import TabularProblem
 from optreward.rewards.baselines import fitness_based
 from optreward.runs import Run
-from optreward.runs.folder import Folder, claim
+from optreward.runs.folder import Folder, check, claim
 from optreward.runs.parts import Parts
 
-MAX_WORKERS = 4096
+MAX_THREADS = 4096
+MAX_CORES = 1_000_000
 MAX_STEPS = 10**16  # a year on 1,000 cores
 
 
@@ -34,13 +36,15 @@ class Options:
 
     out: str | Path | None
     workers: int | None
+    ray: str | None
     progress: bool
 
     def __post_init__(self) -> None:
         workers = 1 if self.workers is None else self.workers
-        if not isinstance(workers, Integral) or not 1 <= workers <= MAX_WORKERS:
+        most = MAX_THREADS if self.ray in (None, "local") else MAX_CORES
+        if not isinstance(workers, Integral) or not 1 <= workers <= most:
             raise InputError(
-                f"--workers {quote(workers)} is past a limit: it must be from 1 to {MAX_WORKERS}."
+                f"--workers {quote(workers)} is past a limit: it must be from 1 to {most:,}."
             )
 
 
@@ -52,10 +56,9 @@ class Study:
             self.tables, spec.lifetime, type(spec.learner), spec.top.seed
         )
         self.fitness_based = fitness_based(spec.domain.fitness_reward, spec.domain.terms)
-        self.environments = {
-            number: spec.domain.describe(environment)
-            for number, environment in self.tables.environments.items()
-        }
+        self.allowance = spec.search.budget and spec.search.budget // self.problem.steps
+        """The lifetimes that the budget pays for."""
+        self.environments = dict(zip(self.tables.environments, self.tables.names, strict=True))
 
     def check_budget(self, lifetimes: int) -> None:
         """Refuse to start on more lifetimes than the budget pays for."""
@@ -75,8 +78,9 @@ class Study:
     def running(
         self, command: str, lifetimes: int, options: Options, identity: Mapping[str, str] = {}
     ) -> Iterator[tuple[Folder, Driver]]:
-        """Claim the folder and start the workers, for a run of at most so many lifetimes."""
+        """Claim the folder and start the workers, for a run of about so many lifetimes."""
         self.check_budget(lifetimes)
+        self._warn_of_idle_parts()
         record = {
             "command": command,
             "title": self.spec.title,
@@ -91,11 +95,12 @@ class Study:
             ],
         }
         with ExitStack() as stack:
+            check(options.out, record)
+            executor = stack.enter_context(executing(options.ray, options.workers))
             folder = stack.enter_context(claim(options.out, record))
             folder.write("spec.toml", as_toml(self.spec))
             parts = Parts(folder.path / "parts")
             stack.callback(parts.flush)
-            executor = stack.enter_context(closing(Threads(options.workers)))
             planned = lifetimes * self.spec.lifetime.simulated
             meter = stack.enter_context(Meter(self.spec.title, planned, options.progress))
             stack.callback(
@@ -103,16 +108,23 @@ class Study:
             )
             yield folder, Driver(self.problem, executor, parts, meter)
 
+    def _warn_of_idle_parts(self) -> None:
+        warn, steps = logging.getLogger(__name__).warning, self.spec.lifetime.steps
+        for term, amounts in zip(self.spec.space.terms, self.tables.features.T, strict=True):
+            if not amounts.any():
+                warn("No step pays the term %r, so its value has no effect.", term)
+        if (start := self.tables.phases[-1]) >= steps:
+            warn("The domain changes at step %d, but a life ends after %d steps.", start, steps)
+
     def _identity(self) -> dict[str, Any]:
-        spec = self.spec.resolved()
-        keys = {f"{part}.{key}": value for part in SECTIONS for key, value in spec[part].items()}
+        keys = dotted(self.spec.resolved())
         del keys["search.budget"]
         if file := catalogue.source_file(self.spec.domain.name):
             keys["domain.name"] = f"{file.name}:{type(self.spec.domain).__name__}"
             source = file.read_bytes().replace(b"\r\n", b"\n")
             keys["domain file's hash"] = hashlib.sha256(source).hexdigest()[:16]
         keys["domain tables' hash"] = self.tables.digest()
-        return {"seed": spec["seed"], **keys, "kernel version": self.spec.learner.kernel.version}
+        return {**keys, "kernel version": self.spec.learner.kernel.version}
 
     def finish(self, folder: Folder, driver: Driver, summary: Mapping[str, Any]) -> Run:
         """Write the summary, which marks the run as finished, and the report."""

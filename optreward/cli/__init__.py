@@ -51,7 +51,9 @@ def main() -> None:
 
 def _leave(status: int, message: str, folder: Path | None = None) -> NoReturn:
     if folder is not None:
-        words = ["optreward", *sys.argv[1:]]
+        installed = Path(sys.argv[0]).name != "__main__.py"
+        words = ["optreward"] if installed else [sys.executable, "-m", "optreward"]
+        words += sys.argv[1:]
         if not any(word == "--out" or word.startswith("--out=") for word in words):
             words += ["--out", str(folder)]
         message += f" Finished work is kept. To resume:\n  {shlex.join(words)}"

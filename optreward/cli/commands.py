@@ -25,7 +25,11 @@ Out = Annotated[
     typer.Option(metavar="DIR", help="The run's folder; the same one resumes. [default: runs/...]"),
 ]
 Workers = Annotated[
-    int | None, typer.Option(metavar="N", help="Threads. [default: one for each usable core]")
+    int | None, typer.Option(metavar="N", help="The most cores to use. [default: all]")
+]
+Ray = Annotated[
+    str | None,
+    typer.Option(metavar="local|auto|ADDRESS", help="Start a private Ray, or join a cluster."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print summary.json instead of a table.")]
 
@@ -86,11 +90,18 @@ def _top(
 
 @app.command()
 def search(
-    spec: Spec, sets: Sets = None, out: Out = None, workers: Workers = None, as_json: Json = False
+    spec: Spec,
+    sets: Sets = None,
+    out: Out = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    as_json: Json = False,
 ) -> None:
     """Find the best reward, and confirm it on fresh lifetimes."""
     settings = parse_settings(sets)
-    run = optreward.search(spec, settings=settings, out=out, workers=workers, progress=True)
+    run = optreward.search(
+        spec, settings=settings, out=out, workers=workers, ray=ray, progress=True
+    )
     _print(run, as_json)
 
 
@@ -113,6 +124,7 @@ def evaluate(
     sets: Sets = None,
     out: Out = None,
     workers: Workers = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Score given rewards, or else the fitness-based one."""
@@ -125,6 +137,7 @@ def evaluate(
         settings=settings,
         out=out,
         workers=workers,
+        ray=ray,
         progress=True,
     )
     _print(run, as_json)
@@ -138,11 +151,15 @@ def reproduce(
     sets: Sets = None,
     out: Out = None,
     workers: Workers = None,
+    ray: Ray = None,
+    full: Annotated[bool, typer.Option("--full", help="At the published sizes.")] = False,
     as_json: Json = False,
 ) -> None:
     """Set published claims beside measured ones."""
     settings = parse_settings(sets)
-    run = optreward.reproduce(papers, settings=settings, out=out, workers=workers, progress=True)
+    run = optreward.reproduce(
+        papers, full=full, settings=settings, out=out, workers=workers, ray=ray, progress=True
+    )
     _print(run, as_json)
 
 

@@ -12,9 +12,10 @@ class InputError(ValueError):
 class RunError(RuntimeError):
     """A run that started and could not end. `folder` is set if the same call can resume it."""
 
-    def __init__(self, message: str, folder: Path | None = None) -> None:
+    def __init__(self, message: str, resumes: bool = False) -> None:
         super().__init__(message)
-        self.folder = folder
+        self.resumes = resumes
+        self.folder: Path | None = None
 
 
 class Interrupted(KeyboardInterrupt):

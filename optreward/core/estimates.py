@@ -5,8 +5,9 @@ in each, the estimate is sum(w m) and its variance sum(w^2 v / n). Until every e
 has two lifetimes, the interval is the plain t interval around that estimate.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,13 @@ class Estimates(NamedTuple):
     n: Integers
     low: Floats
     high: Floats
+
+    @classmethod
+    def join(cls, parts: Iterable[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: Any) -> Self:
+        return type(self)(*(column[rows] for column in self))
 
     def rows(self) -> list[dict[str, Any]]:
         """Each candidate's estimate, as JSON holds it."""
@@ -49,13 +57,21 @@ class Deal:
         shuffled = streams.keys(self.seed, f"{self.purpose}/deal", places).argsort(kind="stable")
         return shuffled.ravel()[lifetimes.start - first : lifetimes.stop - first]
 
-    def estimate(self, fitness: Floats, first: int = 0) -> Estimates:
+    def shares(self, lifetimes: range) -> Floats:
+        """What each of these lifetimes weighs in a mean over them."""
+        dealt = self.environments(lifetimes)
+        shares = self.weights[dealt] / np.bincount(dealt)[dealt]
+        return np.asarray(shares / shares.sum())
+
+    def estimate(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Estimates:
         """Estimates from `fitness[candidate, lifetime]`, whose lifetimes count from `first`."""
         dealt = self.environments(range(first, first + fitness.shape[1]))
-        return estimate(fitness, dealt, self.weights)
+        return estimate(fitness, dealt, self.weights, level)
 
 
-def estimate(fitness: Floats, environments: Integers, weights: Floats) -> Estimates:
+def estimate(
+    fitness: Floats, environments: Integers, weights: Floats, level: float = LEVEL
+) -> Estimates:
     """Estimates from `fitness[candidate, lifetime]` and each lifetime's environment."""
     from scipy.special import stdtrit
 
@@ -80,14 +96,14 @@ def estimate(fitness: Floats, environments: Integers, weights: Floats) -> Estima
     spread = (share * (squares + (means - mean[:, None]) ** 2)).sum(axis=1)
     sd = np.sqrt(spread * total / (total - 1))
     if len(dealt) < len(weights) or sizes.min() < 2:
-        reach = stdtrit(total - 1, (1 + LEVEL) / 2) * sd / np.sqrt(total)
+        reach = stdtrit(total - 1, (1 + level) / 2) * sd / np.sqrt(total)
         return Estimates(mean, sd, n, mean - reach, mean + reach)
 
     parts = share**2 * squares / (sizes - 1)
     variance = parts.sum(axis=1)
     scale = np.where(variance > 0, variance, 1.0)
     welch = ((parts / scale[:, None]) ** 2 / (sizes - 1)).sum(axis=1)
-    quantile = stdtrit(1 / np.where(welch > 0, welch, 1.0), (1 + LEVEL) / 2)
+    quantile = stdtrit(1 / np.where(welch > 0, welch, 1.0), (1 + level) / 2)
     cubes = by_environment(residuals * residuals * residuals)
     skew = (share**3 * cubes / sizes**2).sum(axis=1) / scale**1.5
     error = np.sqrt(variance)

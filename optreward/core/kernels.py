@@ -18,6 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numba
 import numpy as np
 import platformdirs
@@ -53,6 +54,10 @@ def source_digest(*folders: Path) -> str:
     return digest.hexdigest()[:16]
 
 
+def cache_root() -> str:
+    return os.environ.get("OPTREWARD_CACHE") or platformdirs.user_cache_dir("optreward")
+
+
 class Kernel:
     """A function that compiles on its first call and runs without the GIL.
 
@@ -78,7 +83,9 @@ class Kernel:
             folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()
             compiled = _cached_in(folder, jit(self.function))
-            compiled.compile(signature)
+            # A node's other workers wait, then load what the first one compiled.
+            with filelock.FileLock(folder / "lock"):
+                compiled.compile(signature)
         except Exception as error:  # A damaged cache fails in as many ways as unpickling can.
             shutil.rmtree(folder, ignore_errors=True)
             compiled = jit(self.function)
@@ -95,8 +102,7 @@ class Kernel:
         # A type's name holds a serial number that varies by process; its layout is in the source.
         lengths = [len(kind) for kind in signature if isinstance(kind, numba.types.UniTuple)]
         facts = (self.version, lengths, processor, numba.__version__, np.__version__, sys.version)
-        root = os.environ.get("OPTREWARD_CACHE") or platformdirs.user_cache_dir("optreward")
-        return Path(root, hashlib.sha256(repr(facts).encode()).hexdigest()[:20])
+        return Path(cache_root(), hashlib.sha256(repr(facts).encode()).hexdigest()[:20])
 
 
 def _cached_in(folder: Path, dispatcher: Any) -> Any:

@@ -45,6 +45,10 @@ class Problem(Protocol):
         """Units run fastest with a multiple of this many candidates."""
 
     @property
+    def steps(self) -> int:
+        """The steps of one lifetime."""
+
+    @property
     def cost(self) -> int:
         """The time that one lifetime takes, in steps, set-up included."""
 

@@ -98,6 +98,10 @@ def _explain(prefix: str, error: Mapping[str, Any]) -> str:
             name: int(x) if x % 1 == 0 and abs(x) < 1e19 else x for name, x in context.items()
         }
         reason = _LIMITS[error["type"]].format(**bounds)
+    elif error["type"] == "list_type" and isinstance(error["loc"][-1], int):
+        reason = "it should be a list of lists"
+    elif error["type"] == "float_parsing" and "," in str(value):
+        reason = "write a number with a point, or a list in brackets: [0.1, 0.3]"
     elif error["type"] == "too_short":
         reason = f"it needs at least {context['min_length']} value(s)"
     else:

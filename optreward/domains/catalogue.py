@@ -2,6 +2,8 @@
 
 import functools
 import runpy
+import sys
+import traceback
 from pathlib import Path
 
 from optreward.core.errors import InputError, quote, suggest
@@ -20,6 +22,12 @@ def source_file(name: str) -> Path | None:
     return Path(file) if file.endswith(".py") else None
 
 
+def line_of(error: Exception, file: Path | None) -> str:
+    """Where in a user's file an error arose, as the end of a message."""
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)]
+    return f" ({file.name}, line {lines[-1]})" if file and lines else ""
+
+
 def find(name: str) -> type[Domain]:
     """A built-in domain, or a user's. A user's file is run, as any Python program would be."""
     file = source_file(name)
@@ -30,10 +38,16 @@ def find(name: str) -> type[Domain]:
         return built_in()[name]
     if not file.is_file():
         raise InputError(f"domain.name: there is no file {file}. Paths start at the spec's folder.")
+    sys.path.insert(0, str(file.parent))  # As for a script, so that it can import its neighbours.
     try:
         names = runpy.run_path(str(file))
     except Exception as error:
-        raise InputError(f"domain.name: {file} raised {type(error).__name__}: {error}") from error
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+        if getattr(error, "code", None) == "model-field-missing-annotation":
+            cause += " Annotate a setting with its type, and a constant with ClassVar."
+        raise InputError(f"domain.name: {file} raised {cause}{line_of(error, file)}") from error
+    finally:
+        sys.path.remove(str(file.parent))
     domains = {
         key: item
         for key, item in names.items()

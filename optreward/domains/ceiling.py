@@ -33,12 +33,12 @@ class Ceiling(NamedTuple):
     """Why there is no value."""
 
 
-class _TooSlowError(Exception):
-    pass
+class TooSlowError(Exception):
+    """A solver has done `MAX_WORK`."""
 
 
 def ceiling(tables: Tables, lifetime: Lifetime) -> Ceiling:
-    solver = _Solver(tables)
+    solver = Solver(tables, (tables.events * tables.fitness).sum(axis=1))
     whole = list(_stretches(tables, 0, lifetime.steps))
     try:
         if lifetime.episode is None:
@@ -51,7 +51,7 @@ def ceiling(tables: Tables, lifetime: Lifetime) -> Ceiling:
             values = np.sum(
                 [n * solver.solve(list(parts)) for parts, n in episodes.items()], axis=0
             )
-    except _TooSlowError:
+    except TooSlowError:
         return Ceiling(None, "dynamic programming would take more than a few seconds")
     return Ceiling(float(f"{(tables.weights * values).sum():.10g}"))
 
@@ -75,8 +75,10 @@ def _episodes(tables: Tables, lifetime: Lifetime, length: int) -> Counter[tuple[
     return episodes
 
 
-class _Solver:
-    def __init__(self, tables: Tables) -> None:
+class Solver:
+    """Sweeps over a domain in which each kind of outcome brings `gains[kind]`."""
+
+    def __init__(self, tables: Tables, gains: Floats) -> None:
         self.tables = tables
         self.work = 0
         self.home = np.repeat(np.arange(len(tables.weights)), np.diff(tables.first_state))
@@ -86,7 +88,7 @@ class _Solver:
         # After the states come the values of having ended an episode, one an environment.
         ended = tables.states + self.home[state]
         target = np.where(tables.successor == TERMINAL, ended, tables.successor)
-        gain = (tables.events * tables.fitness).sum(axis=1)[tables.kind]
+        gain = gains[tables.kind]
         columns = (action * tables.states + state, target, tables.probability, gain)
         self.outcomes = [[each[phase == p] for each in columns] for p in range(len(tables.phases))]
         self.restarts = tables.ends_early
@@ -101,7 +103,7 @@ class _Solver:
         choice, target, probability, gain = self.outcomes[phase]
         self.work += len(choice) + _SWEEP_WORK
         if self.work > MAX_WORK:
-            raise _TooSlowError
+            raise TooSlowError
         later = np.concatenate([values, ended])[target]
         worth = np.bincount(choice, probability * (gain + later if gains else later))
         return np.asarray(worth, float).reshape(self.tables.actions, -1)

@@ -1,17 +1,34 @@
 """A policy placed on its domain's grid, as plain data for a report."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from optreward.core.errors import InputError, quote
 from optreward.core.estimates import Floats
+from optreward.domains.grid import Picture
 from optreward.domains.interface import Domain
 from optreward.domains.tables import TERMINAL, Tables
 
 HORIZON = 500  # steps over which a policy is followed
 MAX_PLACES = 10_000  # observations that a page can show
+
+
+def check_drawing(domain: Domain, environment: Any, observations: Iterable[Any]) -> None:
+    """Find what would stop a drawing now, and not at the end of a run."""
+    if (picture := domain.picture(environment)) is None:
+        return
+    if not isinstance(picture, Picture):
+        raise InputError(f"picture() gave {quote(picture)}, not a Picture.")
+    for observation in observations:
+        match place := domain.place(observation):
+            case None | ((_, _), str()):
+                pass
+            case _:
+                raise InputError(f"place() gave {quote(place)}, not ((x, y), panel title) or None.")
 
 
 def draw_policy(

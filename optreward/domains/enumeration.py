@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.domains.catalogue import line_of, source_file
+from optreward.domains.drawing import check_drawing
 from optreward.domains.interface import Domain, Features, Outcome, Weighted
 from optreward.domains.tables import TERMINAL, Tables
 
@@ -43,7 +45,9 @@ def enumerate_domain(domain: Domain, on_departure: bool = False) -> Tables:
         actions=len(domain.actions),
         phases=np.array(phases, np.int64),
         fitness=np.array([domain.fitness.get(event, 0) for event in domain.events], float),
+        all_environments=len(every),
         environments={number: every[number][0] for number in numbers},
+        names=walk.names,
         weights=weights / weights.sum(),
         observations=walk.observations,
         first_state=np.array(walk.first_state),
@@ -68,14 +72,11 @@ def _blame(domain: Domain, where: object) -> Iterator[None]:
         yield
     except Exception as error:
         cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        raise InputError(f"Domain {type(domain).__name__}, {where}: {cause}") from error
+        line = line_of(error, source_file(domain.name))
+        raise InputError(f"Domain {type(domain).__name__}, {where}: {cause}{line}") from error
 
 
 def _check_declarations(domain: Domain) -> None:
-    for name in ("actions", "terms", "events"):
-        names = getattr(domain, name)
-        if isinstance(names, str) or not names or len(set(names)) < len(names):
-            raise InputError(f"{name} = {quote(names)} must be a list of different names.")
     refuse_past(MAX_ACTIONS, len(domain.actions), "the number of actions", "Merge some.")
     _amounts(domain.fitness, domain.events, "event")
     _amounts(domain.fitness_reward, domain.terms, "term")
@@ -119,6 +120,7 @@ class _Walk:
         )
         self.start_probability, self.probability = array("d"), array("d")
         self.observations: list[list[Hashable]] = []
+        self.names: list[str] = []
         self.features: list[list[float]] = []
         self.events: list[list[float]] = []
         self.labels: list[frozenset[str]] = []
@@ -145,6 +147,10 @@ class _Walk:
                 for phase, action in self.choices:
                     self.at = (environment, state, phase, action)
                     self._expand(environment, state, action, phase)
+            self.at = (environment,)
+            self.names.append(str(self.domain.describe(environment)))
+            if len(self.names) == 1:
+                check_drawing(self.domain, environment, seen)
         self.observations.append(list(seen))
         self.first_state.append(len(self.observation))
         self.first_start.append(len(self.start_state))
@@ -152,6 +158,8 @@ class _Walk:
     def _expand(self, environment: Any, state: Hashable, action: str, phase: int) -> None:
         total = 0.0
         for outcome in self.domain.step(environment, state, action, phase):
+            if not isinstance(outcome, Outcome):
+                raise InputError("step() must yield Outcomes, or return a list of them.")
             if not outcome.probability >= 0:
                 raise InputError(f"an outcome has the probability {outcome.probability}.")
             if outcome.probability:

@@ -26,7 +26,9 @@ class Tables:
     phases: Integers  # [phase] its first step
     fitness: Floats  # [event] its worth
 
+    all_environments: int  # how many the whole domain has
     environments: dict[int, Any]  # by their numbers in the whole domain
+    names: list[str]  # [environment]
     weights: Floats  # [environment]
     observations: list[list[Hashable]]  # [environment][observation]
 

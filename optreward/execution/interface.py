@@ -1,14 +1,22 @@
 """What an executor provides."""
 
+import queue
+from concurrent.futures import Future
 from typing import Any, Protocol
 
 from optreward.core.problem import Problem, Reply, Unit
+
+UNITS_A_WORKER = 2  # in flight: one running, one waiting
 
 
 class Executor(Protocol):
     @property
     def workers(self) -> int:
         """How many units can run at once, just now."""
+
+    @property
+    def room(self) -> int:
+        """How many units may be in flight, just now."""
 
     def submit(self, problem: Problem, unit: Unit, steps: int, ticket: Any) -> None:
         """Start `problem.run(unit, steps)` when a worker is free."""
@@ -18,3 +26,20 @@ class Executor(Protocol):
 
     def close(self) -> None:
         """Drop what is pending, without waiting for it."""
+
+
+class Replies:
+    """Futures in the order in which they finish, at a cost that does not grow with their number."""
+
+    def __init__(self) -> None:
+        self._done: queue.SimpleQueue[tuple[Any, Future[Reply]]] = queue.SimpleQueue()
+
+    def expect(self, future: Future[Reply], ticket: Any) -> None:
+        future.add_done_callback(lambda done: self._done.put((ticket, done)))
+
+    def collect(self, timeout: float) -> list[tuple[Any, Reply]]:
+        try:
+            ticket, future = self._done.get(timeout=timeout)
+        except queue.Empty:
+            return []
+        return [(ticket, future.result())]

@@ -1,11 +1,11 @@
 """Threads over kernels that release the GIL."""
 
 import os
-import queue
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from optreward.core.problem import Problem, Reply, Unit
+from optreward.execution.interface import UNITS_A_WORKER, Replies
 
 
 def usable_cores() -> int:
@@ -17,18 +17,14 @@ class Threads:
     def __init__(self, workers: int | None = None) -> None:
         self.workers = workers or usable_cores()
         self._pool = ThreadPoolExecutor(self.workers, "optreward")
-        self._done: queue.SimpleQueue[tuple[Any, Future[Reply]]] = queue.SimpleQueue()
+        self.room = UNITS_A_WORKER * self.workers
+        self._replies = Replies()
 
     def submit(self, problem: Problem, unit: Unit, steps: int, ticket: Any) -> None:
-        future = self._pool.submit(problem.run, unit, steps)
-        future.add_done_callback(lambda done: self._done.put((ticket, done)))
+        self._replies.expect(self._pool.submit(problem.run, unit, steps), ticket)
 
     def collect(self, timeout: float) -> list[tuple[Any, Reply]]:
-        try:
-            ticket, future = self._done.get(timeout=timeout)
-        except queue.Empty:
-            return []
-        return [(ticket, future.result())]
+        return self._replies.collect(timeout)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -1,6 +1,7 @@
 """What a tabular learner provides."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any, ClassVar, get_args
 
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from pydantic import Field
 from optreward.core.kernels import Kernel
 from optreward.core.settings import Settings, discover
 from optreward.learners.world import World
+from optreward.rewards.axes import Scale
 
 
 class Learner(Settings):
@@ -24,6 +26,9 @@ class Learner(Settings):
     It works on for about `allowance` steps and returns how many it took. `actions` is a tuple
     as long as the domain has actions, which makes that number a constant to the compiler.
     """
+
+    scales: ClassVar[Mapping[str, Scale]] = {}
+    """The settings that matter by ratio, not by difference. Each lies between 0 and 1."""
 
     name: str = Field("", description="the learning rule")
 

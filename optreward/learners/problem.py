@@ -44,9 +44,13 @@ class TabularProblem:
         return cls(seed, lifetime, learner, lay_out(tables), *arrays)
 
     @property
+    def steps(self) -> int:
+        return self.lifetime.simulated
+
+    @property
     def cost(self) -> int:
         set_up = 2 * self.world.rows * self.world.actions + 4 * self.features.size
-        return self.lifetime.simulated + set_up
+        return self.steps + set_up
 
     def deal(self, purpose: str) -> Deal:
         return Deal(self.seed, purpose, self.weights)

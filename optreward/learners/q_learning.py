@@ -191,6 +191,7 @@ def _live(
 
 class QLearning(Learner):
     kernel = Kernel(_live)
+    scales = {"alpha": "log", "epsilon": "log", "gamma": "horizon"}
 
     name: str = "q-learning"
     alpha: Choices[Share] = Field(

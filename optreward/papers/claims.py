@@ -46,7 +46,7 @@ class Claim:
         verdict = next(v for v in ("differs", "inconclusive", "reproduced") if v in verdicts)
         row = self.measured.rows()[self.measured.mean.argmin()]
         shown = {key: row[key] if _finite(row[key]) else None for key in ("mean", "low", "high")}
-        mean, low, high = ("?" if end is None else f"{end:.4g}" for end in shown.values())
+        mean, low, high = map(_words, shown.values())
         measured = "not measurable" if mean == "?" else f"{mean}{self.unit} ({low} to {high})"
         return {
             "paper": paper,
@@ -59,6 +59,12 @@ class Claim:
             "range": [end if _finite(end) else None for end in self.range],
             "unpublished": unpublished if verdict == "differs" else "",
         }
+
+
+def _words(number: float | None) -> str:
+    if number is None:
+        return "?"
+    return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.4g}"
 
 
 def _finite(number: float | None) -> bool:

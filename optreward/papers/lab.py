@@ -1,7 +1,7 @@
 """The runs behind one paper's claims, each a resumable run in a folder of its own."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,7 +29,20 @@ class Lab:
     settings: Mapping[str, Any]
     """The user's, which override the paper's."""
     options: Mapping[str, Any]
+    full: bool
+    """Whether to work at the published sizes."""
     runs: list[str] = field(default_factory=list)
+
+    @property
+    def seed(self) -> int:
+        return Top.parse("", {"seed": self.settings.get("seed", 0)}).seed
+
+    def trial(
+        self, name: str, preset: str, settings: Mapping[str, Any], rewards: Any, number: int
+    ) -> Run:
+        """Score rewards in order to choose. Each `number`, from 1, has lifetimes of its own."""
+        settings = {**settings, **self.settings, "seed": self.seed ^ number}
+        return evaluate(preset, rewards, settings=settings, **self._place(name))
 
     def search(self, name: str, preset: str, settings: Mapping[str, Any]) -> Run:
         return search(preset, settings={**settings, **self.settings}, **self._place(name))
@@ -53,13 +66,11 @@ class Lab:
 
         Rows without learner settings are tried with each of the spec's.
         """
-        seed = Top.parse("", {"seed": self.settings.get("seed", 0)}).seed
-        settings = {"search.lifetimes": PILOT, **settings, **self.settings, "seed": seed ^ 1}
         alike = defaultdict(list)
         for rows in classes.values():
             alike[tuple(rows)].append(rows)
         tables = [pd.concat(each).drop_duplicates() for each in alike.values()]
-        run = evaluate(preset, tables, settings=settings, **self._place(name))
+        run = self.trial(name, preset, {"search.lifetimes": PILOT, **settings}, tables, 1)
         table, best = run.candidates, {}
         for label, rows in classes.items():
             own = table.merge(rows.drop_duplicates()).dropna(subset="mean")
@@ -89,9 +100,12 @@ def contenders(run: Run, shape: str) -> dict[str, pd.DataFrame]:
 
 def shortlist(run: Run, condition: str = "n > 0") -> pd.DataFrame:
     """The best of a search's candidates that meet a pandas query, without their scores."""
-    best = run.candidates.query(condition).sort_values(["n", "mean"], ascending=False)
-    return best.head(SHORTLIST).drop(columns=list(Estimates._fields))
+    best = run.candidates.query(condition).sort_values("rank")
+    return best.head(SHORTLIST).drop(columns=["rank", *Estimates._fields])
 
 
-def as_words(candidate: "pd.Series[Any]", terms: list[str]) -> str:
-    return f"({', '.join(wording.value(candidate[term]) for term in terms)})"
+def as_words(candidate: "pd.Series[Any]", terms: list[str], settings: Iterable[str] = ()) -> str:
+    """A candidate's reward, and those of its settings that are named."""
+    values = ", ".join(wording.value(candidate[term]) for term in terms)
+    learner = ", ".join(f"{key} {wording.value(candidate[key])}" for key in settings)
+    return f"({values}) at {learner}" if learner else f"({values})"

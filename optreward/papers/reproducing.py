@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from optreward.api import report
-from optreward.api.spec import resolve
+from optreward.api.spec import dotted, resolve
 from optreward.api.study import Options
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import plain
-from optreward.papers import singh_2009
+from optreward.execution import connected
+from optreward.papers import booth_2023, singh_2009
 from optreward.papers.lab import Lab
 from optreward.runs import Run
-from optreward.runs.folder import claim
+from optreward.runs.folder import check, claim
 
-PAPERS = {"singh-2009": singh_2009.PAPER}
+PAPERS = {"singh-2009": singh_2009.PAPER, "booth-2023": booth_2023.PAPER}
 
 OPEN_KEYS = (
     "seed",
@@ -36,36 +37,41 @@ _COLUMNS = ("paper", "claim", "published", "measured", "verdict")
 def reproduce(
     papers: str | Iterable[str] | None = None,
     *,
+    full: bool = False,
     settings: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     workers: int | None = None,
+    ray: str | None = None,
     progress: bool = False,
 ) -> Run:
     """Test the claims of some papers, by default all. The run's `claims` has the verdicts.
 
     Args:
         papers: names such as "singh-2009".
+        full: work at the published sizes, which takes far longer.
         settings: changes to every run, such as `{"seed": 1}`. `search.lifetimes` sets the
             lifetimes on which rewards are chosen, and `search.confirm` those that test claims.
-        out, workers, progress: as for `search`.
+        out, workers, ray, progress: as for `search`.
     """
-    Options(out, workers, progress)
+    Options(out, workers, ray, progress)
     names = list(dict.fromkeys([papers] if isinstance(papers, str) else papers or PAPERS))
-    changes = plain(dict(settings or {}))
+    changes = plain(dotted(settings))
     _check(names, changes)
     sets = [word for key, v in changes.items() for word in ("--set", f"{key}={json.dumps(v)}")]
     record = {
         "command": "reproduce",
         "title": " ".join(names),
         "spec": changes,
-        "identity": {"papers": names, **changes},
-        "rerun": ["optreward", "reproduce", *names, *sets],
+        "identity": {"papers": names, "--full": full, **changes},
+        "rerun": ["optreward", "reproduce", *names, *["--full"] * full, *sets],
     }
-    with claim(out, record) as folder:
+    check(out, record)
+    options = {"workers": workers, "ray": ray, "progress": progress}
+    with connected(ray, workers), claim(out, record) as folder:
         claims, pages = [], []
         for name in names:
             paper = PAPERS[name]
-            lab = Lab(folder.path / name, changes, {"workers": workers, "progress": progress})
+            lab = Lab(folder.path / name, changes, options, full)
             found = paper.test(lab)
             claims += [each.row(name, paper.unpublished) for each in found.claims]
             pages.append(
@@ -80,7 +86,7 @@ def reproduce(
             )
         folder.write_table("claims", {key: [each[key] for each in claims] for key in _COLUMNS})
         folder.write_json("papers", pages)
-        folder.write_json("summary", {"claims": claims, "changed": changes})
+        folder.write_json("summary", {"claims": claims, "full": full, "changed": changes})
         report(folder.path)
     return Run(folder.path)
 

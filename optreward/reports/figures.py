@@ -92,6 +92,36 @@ def spread(run: Run) -> list[Chart]:
     return charts
 
 
+def progress(run: Run) -> Chart:
+    """The leader's fitness as the search saw it, beside the winner's on fresh lifetimes."""
+    millions = run.progress["steps"] / 1e6
+    x = Axis("millions of steps spent on choosing", include=[0])
+    chart = Chart("The search's progress", x, Axis("mean fitness", include=[0]))
+    chart.add(
+        "line", millions, run.progress["fitness"], COLOURS[3], "the leader, as it then looked"
+    )
+    chart.add("specks", millions, run.progress["fitness"], COLOURS[3])
+    confirmed = run.summary["best"]["fitness"]["mean"]
+    chart.add("dashes", [0, millions.max()], confirmed, COLOURS[0], "the winner, confirmed")
+    return chart
+
+
+def worth(run: Run) -> Chart:
+    """What the winner loses with each term moved."""
+    terms = dict(list(run.summary["explanation"]["terms"].items())[:MAX_COLUMNS])
+    names = [
+        f"{term[:24]}: {each['value']:.3g} to {each['moved_to']:.3g}"
+        for term, each in terms.items()
+    ]
+    x = Axis("mean fitness lost", include=[0])
+    chart = Chart("", x, Axis(names=names), 920, 50 + 28 * len(names))
+    chart.add("dashes", 0, [-0.5, len(names) - 0.5], INK)
+    for row, each in enumerate(terms.values()):
+        chart.add("strokes", [each["worth"]["low"], each["worth"]["high"]], row, COLOURS[0])
+        chart.add("dots", each["worth"]["mean"], row, COLOURS[0])
+    return chart
+
+
 def landscapes(run: Run) -> list[Chart]:
     """Fitness against each term and setting that the candidates differ in."""
     candidates: pd.DataFrame = run.candidates

@@ -39,6 +39,9 @@ def _rewards(run: Run) -> dict[str, Any]:
     spec = run.folder / "spec.toml"
     return {
         "labels": labels,
+        "why": (why := run.summary.get("explanation")),
+        "progress": why and figures.progress(run),
+        "worth": why and figures.worth(run),
         "colours": dict(zip(labels, COLOURS, strict=False)),
         "finalists": run.finalists.to_dict("index"),
         "columns": [*run.record["terms"], *wording.varied_settings(run)],

@@ -45,6 +45,27 @@ def varied_settings(run: Run) -> list[str]:
     return [key for key, values in learner.items() if (run.candidates[key] != values[0]).any()]
 
 
+def with_interval(estimate: Mapping[str, Any]) -> str:
+    return mean(estimate) + ("" if estimate["low"] is None else f" ({interval(estimate)})")
+
+
+def choosing(run: Run) -> list[str]:
+    """How much luck had to do with which candidate won."""
+    if len(run.candidates) > 1 and run.candidates["mean"].nunique(dropna=False) == 1:
+        return ["All candidates scored the same, so the winner is merely the first of them."]
+    rivals, excess = (run.summary["explanation"][key] for key in ("rivals", "overstatement"))
+    notes = [
+        f"When chosen, the winner scored {number(excess['chosen']['mean'])}. "
+        f"Chosen minus confirmed: {with_interval(excess)}."
+    ]
+    if rivals["compared"]:
+        notes.append(
+            f"Of its {count(rivals['compared'], 'closest rival')}, "
+            f"{len(rivals['candidates'])} cannot be told from it."
+        )
+    return notes
+
+
 def findings(run: Run) -> list[str]:
     """What a reader should know besides the table, a sentence or two each."""
     summary = run.summary
@@ -61,10 +82,11 @@ def findings(run: Run) -> list[str]:
         if gain["mean"] is not None:
             unsure = gain["low"] is None or gain["low"] <= 0 <= gain["high"]
             notes.append(
-                f"Best minus {rival} ({NAMES[rival]}): {number(gain['mean'])}"
-                + (f" ({interval(gain)})" if gain["low"] is not None else "")
+                f"Best minus {rival} ({NAMES[rival]}): {with_interval(gain)}"
                 + (", which may be chance." if unsure else ".")
             )
+    if "explanation" in summary:
+        notes += choosing(run)
     if summary["ceiling"] is None:
         notes.append(f"There is no ceiling: {summary['ceiling_reason']}.")
     else:
@@ -80,6 +102,11 @@ def findings(run: Run) -> list[str]:
         diverged = sum(each["diverged"] for each in summary["candidates"])
         how = f"{count(lifetimes, 'lifetime')} each"
     notes.append(f"{how}; {summary['steps']:,} steps in all.")
+    if summary.get("skipped"):
+        notes.append(
+            f"The budget left {count(summary['skipped'], 'candidate')} of the grid untried; "
+            "those tried are a random sample."
+        )
     if diverged:
         notes.append(
             f"The learner diverged under {count(diverged, 'candidate')}: its values overflowed. "

@@ -14,6 +14,7 @@ MAX_REWARDS = 1_000_000
 MAX_BYTES = 256_000_000
 TITLE_LINES = 100  # how far down the header may stand
 
+_SCORES = ("mean", "sd", "n", "low", "high", "rank")  # of a table that a run gave
 _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
@@ -38,6 +39,8 @@ def from_values(reward: Any, terms: Sequence[str]) -> Given:
         values = reward.strip("()[] ").replace("\N{MINUS SIGN}", "-").split(",")
     else:
         values = list(reward) if hasattr(reward, "__iter__") else [reward]
+    if isinstance(reward, str) and reward.lower().endswith(".csv"):
+        raise InputError(f"Reward {quote(reward)} is a file. Give it with --rewards, or as a Path.")
     if len(values) != len(terms):
         raise InputError(
             f"Reward {quote(reward)} has {len(values)} value(s), but the domain has {len(terms)} "
@@ -69,6 +72,8 @@ def match_columns(
             f"{where}: no column for {', '.join(missing)}. Give one for each term: "
             f"{', '.join(terms)}."
         )
+    if ignored := [name for name in others if name and name not in _SCORES]:
+        logging.getLogger(__name__).warning("%s: ignoring the columns %s.", where, quote(ignored))
     return places
 
 
@@ -81,8 +86,6 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
         raise InputError(f"Cannot read the rewards file {path}: {error.strerror}.") from None
     separator, header_line, header = _find_header(path, text, terms)
     places = match_columns(header, terms, settings, f"{path}, line {header_line}")
-    if ignored := [name for at, name in enumerate(header) if name and at not in places.values()]:
-        logging.getLogger(__name__).warning("%s: ignoring the columns %s.", path, quote(ignored))
 
     columns: dict[str, list[Any]] = {key: [] for key in places}
     lines = []

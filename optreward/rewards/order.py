@@ -28,6 +28,10 @@ class Condition(NamedTuple):
     symbol: str
     right: Side
 
+    def ascending(self) -> tuple[Side, Side]:
+        """The side that must be lower, then the other."""
+        return (self.left, self.right) if "<" in self.symbol else (self.right, self.left)
+
     def holds(self, rewards: Floats) -> NDArray[np.bool_]:
         return np.asarray(_TESTS[self.symbol](self.left.of(rewards), self.right.of(rewards)))
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.core.estimates import Floats, Integers
+from optreward.rewards.axes import Scale
 from optreward.rewards.order import parse_order
 from optreward.rewards.settings import RewardSettings
 
@@ -31,8 +31,9 @@ class Space:
         reward: RewardSettings,
         choices: Mapping[str, list[Any]],
         words: Mapping[str, Sequence[str]],
+        scales: Mapping[str, Scale],
     ) -> None:
-        self.terms, self.choices, self.words = list(terms), choices, words
+        self.terms, self.choices, self.words, self.scales = list(terms), choices, words, scales
         self.columns = [*terms, *choices]
         self.groups = self._groups(reward.tie)
         self.values = self._by_group("values", reward.values)
@@ -100,7 +101,6 @@ class Space:
             by_group.append(np.array(values)[place])
         return self.rewards(by_group[::-1])
 
-    @cached_property
     def grid(self) -> Floats:
         """Every candidate of the grid. The last term, and then the last setting, varies fastest."""
         size = math.prod(map(len, self.values))

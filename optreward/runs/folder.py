@@ -54,6 +54,13 @@ class Folder:
         self.write(f"{name}.parquet", as_parquet(pa.table(dict(columns))))
 
 
+def check(out: str | Path | None, record: dict[str, Any]) -> None:
+    """Refuse early what `claim` would, before anything slow is started."""
+    if out is not None:
+        with suppress(OSError):
+            _check(Path(out).expanduser(), record)
+
+
 @contextmanager
 def claim(out: str | Path | None, record: dict[str, Any]) -> Iterator[Folder]:
     """Open a new folder, or one with the same `record["identity"]`, for this writer alone."""
@@ -78,12 +85,14 @@ def claim(out: str | Path | None, record: dict[str, Any]) -> Iterator[Folder]:
         except OSError as error:
             raise _unwritable(path, error) from error
         except RunError as error:
-            error.folder = error.folder and path  # A run inside this one resumes with it.
+            error.folder = path if error.resumes else None  # The outermost run has the last word.
             raise
 
 
 def _unwritable(path: Path, error: OSError) -> RunError:
-    return RunError(f"Cannot write in {path}: {error.strerror or error}.", path)
+    failure = RunError(f"Cannot write in {path}: {error.strerror or error}.", resumes=True)
+    failure.folder = path
+    return failure
 
 
 @contextmanager

@@ -46,7 +46,9 @@ class Run:
         self.record = read_record(Path(folder))
         """run.json: the resolved spec, versions, machine and timings."""
         if not (self.folder / "summary.json").is_file():
-            raise InputError(f"The run in {folder} is unfinished. Repeat its command to resume it.")
+            raise InputError(
+                f"This run is unfinished. To resume it, repeat its command with --out {folder}."
+            )
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
@@ -78,6 +80,16 @@ class Run:
     def events(self) -> "pd.DataFrame":
         """Fitness and each event's count in each time bin, named by the `step` that ends it."""
         return self.table("events")
+
+    @cached_property
+    def progress(self) -> "pd.DataFrame":
+        """For `search`: the steps spent on choosing, and the leader's fitness as it then looked."""
+        return self.table("progress")
+
+    @cached_property
+    def lineage(self) -> "pd.DataFrame":
+        """For a genetic search: a row for each individual."""
+        return self.table("lineage")
 
     @cached_property
     def claims(self) -> "pd.DataFrame":

@@ -5,40 +5,56 @@ from collections.abc import Iterator
 import numpy as np
 
 from optreward.core.estimates import Deal, Estimates, Floats
-from optreward.rewards.space import Space
-from optreward.searches.interface import Batch, Method, Scores, Search, by_mean
-
-BATCH_LIFETIMES = 1 << 18  # bounds the memory of a batch, whatever the size of the grid
-
-
-def batches(candidates: Floats, lifetimes: range) -> Iterator[Batch]:
-    """Split `candidates` into batches of a power of two, which fill the lanes."""
-    size = 1 << (max(1, BATCH_LIFETIMES // len(lifetimes)).bit_length() - 1)
-    for first in range(0, len(candidates), size):
-        yield Batch(candidates[first : first + size], lifetimes)
+from optreward.searches.interface import (
+    MAX_LEADERS,
+    Batch,
+    Method,
+    Scores,
+    Search,
+    batches,
+    descending,
+)
 
 
 class Sweep:
-    """Scores a fixed list of candidates in one round."""
+    """Scores a fixed list of candidates in one round, keeping the lifetimes of the best few."""
 
-    def __init__(self, candidates: Floats, lifetimes: int, deal: Deal) -> None:
-        self.candidates, self.lifetimes, self.deal = candidates, lifetimes, deal
+    def __init__(
+        self, candidates: Floats, lifetimes: int, deal: Deal, keep: int = MAX_LEADERS
+    ) -> None:
+        self.candidates, self.lifetimes, self.deal, self.keep = candidates, lifetimes, deal, keep
         self.planned = len(candidates) * lifetimes
         self.told: list[Estimates] = []
+        self.seen = 0
+        self.leaders: list[tuple[float, int, Floats]] = []
 
     def ask(self) -> Iterator[Batch]:
         return iter(()) if self.told else batches(self.candidates, range(self.lifetimes))
 
     def tell(self, batch: Batch, fitness: Floats) -> None:
         self.told.append(self.deal.estimate(fitness))
+        deficits = np.nan_to_num(-self.told[-1].mean, nan=np.inf)
+        if len(self.leaders) < self.keep or deficits.min() < self.leaders[-1][0]:
+            best = np.argsort(deficits, kind="stable")[: self.keep].tolist()
+            self.leaders += [(deficits[row], self.seen + row, fitness[row].copy()) for row in best]
+            self.leaders = sorted(self.leaders)[: self.keep]
+        self.seen += len(fitness)
 
     def scores(self) -> Scores:
-        estimates = Estimates(*map(np.concatenate, zip(*self.told, strict=True)))
-        return Scores(self.candidates, estimates, by_mean(estimates))
+        estimates = Estimates.join(self.told)
+        record = np.fmax.accumulate(estimates.mean)
+        shown = np.unique(np.linspace(0, len(record) - 1, 200).astype(int)).tolist()
+        return Scores(
+            self.candidates,
+            estimates,
+            descending(estimates.mean),
+            {number: fitness for _, number, fitness in self.leaders},
+            [((row + 1) * self.lifetimes, record[row]) for row in shown],
+        )
 
 
 class Exhaustive(Method):
     method: str = "exhaustive"
 
-    def start(self, space: Space, deal: Deal) -> Search:
-        return Sweep(space.grid, self.lifetimes, deal)
+    def among(self, candidates: Floats, deal: Deal, allowance: int | None) -> Search:
+        return Sweep(candidates, self.lifetimes, deal)

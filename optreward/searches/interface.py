@@ -1,8 +1,8 @@
 """What a search method provides."""
 
 import functools
-from collections.abc import Iterable
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from pydantic import Field
@@ -12,6 +12,8 @@ from optreward.core.settings import Settings, discover
 from optreward.rewards.space import Space
 
 MAX_LIFETIMES = 10_000_000
+BATCH_LIFETIMES = 1 << 18  # bounds the memory of a batch, whatever the size of the grid
+MAX_LEADERS = 200
 
 
 class Batch(NamedTuple):
@@ -20,17 +22,28 @@ class Batch(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """Every candidate tried, its estimate, and the order of merit of those that never diverged."""
-
     candidates: Floats
+    """Every candidate tried. The other fields name them by row."""
     estimates: Estimates
     ranking: Integers
+    """The order of merit of those that never diverged."""
+    leaders: Mapping[int, Floats]
+    """The fitness of the best few in each lifetime that they had, counted from `first`."""
+    progress: list[tuple[int, float]]
+    """Now and then: the lifetimes asked for so far, and the mean of the one then in the lead."""
+    first: int = 0
+    lineage: Mapping[str, Any] | None = None
+    skipped: int = 0
+    """Candidates of a grid that the allowance did not reach."""
 
 
 class Search(Protocol):
     @property
     def planned(self) -> int:
-        """The most lifetimes that it will ask for, over all candidates."""
+        """The lifetimes that it now expects to ask for in all.
+
+        Past its allowance only if it cannot do with less, and then from the start.
+        """
 
     def ask(self) -> Iterable[Batch]:
         """The next round: batches that may be scored at once. None of them ends the search."""
@@ -44,8 +57,13 @@ class Search(Protocol):
 class Method(Settings):
     """The spec's `[search]` section. A subclass adds the settings of one method."""
 
-    method: str = Field("", description="how to search")
-    lifetimes: int = Field(120, ge=1, le=MAX_LIFETIMES, description="for each candidate")
+    reads: ClassVar[str] = "values"
+    """The key of `[reward]` that says what it may try."""
+
+    method: str = Field("", description="exhaustive or race, on a grid; genetic or cma, in bounds")
+    lifetimes: int = Field(
+        120, ge=1, le=MAX_LIFETIMES, description="the most that a candidate gets"
+    )
     budget: int | None = Field(
         None,
         ge=1,
@@ -56,9 +74,21 @@ class Method(Settings):
     confirm: int = Field(
         1200, ge=1, le=MAX_LIFETIMES, description="fresh lifetimes for the winner and the baselines"
     )
+    explain: int = Field(
+        120, ge=0, le=MAX_LIFETIMES, description="lifetimes for each variation of the winner"
+    )
 
-    def start(self, space: Space, deal: Deal) -> Search:
+    def start(self, space: Space, deal: Deal, allowance: int | None) -> Search:
+        """Search the space, asking for no more than `allowance` lifetimes in all."""
+        return self.among(space.grid(), deal, allowance)
+
+    def among(self, candidates: Floats, deal: Deal, allowance: int | None) -> Search:
+        """Find the best of a list. The baselines are chosen in this way."""
         raise NotImplementedError
+
+    def choices(self, space: Space) -> Mapping[str, list[Any]]:
+        """The learner settings among which the baselines get their best."""
+        return space.choices
 
 
 @functools.cache
@@ -66,7 +96,13 @@ def methods() -> dict[str, type[Method]]:
     return discover("optreward.searches", Method, "method")
 
 
-def by_mean(estimates: Estimates) -> Integers:
-    """Candidates from the highest mean down, the earlier of equals first, without the diverged."""
-    order = np.argsort(-estimates.mean, kind="stable")
-    return order[: np.count_nonzero(~np.isnan(estimates.mean))]
+def batches(candidates: Floats, lifetimes: range) -> Iterator[Batch]:
+    """Split `candidates` into batches of a power of two, which fill the lanes."""
+    size = 1 << (max(1, BATCH_LIFETIMES // len(lifetimes)).bit_length() - 1)
+    for first in range(0, len(candidates), size):
+        yield Batch(candidates[first : first + size], lifetimes)
+
+
+def descending(means: Floats) -> Integers:
+    """Places from the highest mean down, the earlier of equals first, without the diverged."""
+    return np.argsort(-means, kind="stable")[: np.count_nonzero(~np.isnan(means))]

@@ -28,7 +28,7 @@ def test_a_stopped_run_resumes_to_the_summary_of_an_unbroken_one(number, unbroke
     if number != signal.SIGKILL:
         assert process.returncode == 128 + number
         assert "Traceback" not in message
-        assert shlex.split(message.partition("To resume:")[2]) == ["optreward", *again]
+        assert shlex.split(message.partition("To resume:")[2]) == [*OPTREWARD, *again]
     assert summary_of(*again) == unbroken
     attempts = json.loads((folder / "run.json").read_text())["attempts"]
     assert 0 < attempts[-1]["simulated"] < unbroken["steps"]

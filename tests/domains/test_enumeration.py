@@ -8,7 +8,7 @@ from tests.support import TANGLE, study
 
 def domain_with(outcomes, **declared):
     class Mine(Domain):
-        actions = declared.get("actions", ("go",))
+        actions = ("go",)
         terms, events = ("pay",), ("win",)
         fitness, fitness_reward = declared.get("fitness", {"win": 1}), {"pay": 1}
 
@@ -32,7 +32,7 @@ def domain_with(outcomes, **declared):
         (lambda s: [Outcome(1, [0], term="pay")], {}, "unhashable"),
         (lambda s: 1 / s, {}, "action 'go': ZeroDivisionError"),
         (lambda s: [Outcome(1, s + 1, term="pay")], {}, "past the limit of 100"),
-        (list, {"actions": ("go", "go")}, "different names"),
+        (lambda s: Outcome(1, 0, term="pay"), {}, "must yield Outcomes"),
         (list, {"fitness": {"won": 1}}, "unknown event 'won'"),
     ],
 )

@@ -23,7 +23,7 @@ def test_the_grid_is_every_allowed_reward_with_every_setting(values):
     ).space
     found = [
         (*each["reward"].values(), each["learner"]["alpha"], each["learner"]["ties"])
-        for each in space.describe(space.grid)
+        for each in space.describe(space.grid())
     ]
     product = itertools.product(values, values, values, [0.1, 0.5], ["random", "first"])
     assert found == [(a, b, c, c, alpha, ties) for a, b, c, alpha, ties in product if a <= b]

@@ -4,15 +4,26 @@ from optreward.papers.claims import Findings
 from optreward.papers.lab import Lab, Paper
 from optreward.papers.singh_2009 import boxes, hungry_thirsty
 
+LEARNERS = {
+    "learner.alpha": [0.05, 0.1, 0.2, 0.3, 0.5, 0.8],
+    "learner.epsilon": [0.003, 0.01, 0.03, 0.1, 0.3],
+}
+
 
 def _test(lab: Lab) -> Findings:
+    size = (
+        "The grids have the published sizes, 3,240 and 54,000, and are raced. Each reward is at "
+        "its own best alpha (0.05 to 0.8) and epsilon (0.003 to 0.3)."
+        if lab.full
+        else "Alpha and epsilon are 0.1 throughout, where the paper searched them."
+    )
     found = Findings(
         "Rewards are chosen on one set of lifetimes and compared, lifetime by lifetime, on "
-        "another. Alpha and epsilon are 0.1 throughout, where the paper searched them. "
-        "The Hungry-Thirsty claims are as secondary accounts give them."
+        f"another. {size} The Hungry-Thirsty claims are as secondary accounts give them."
     )
-    hungry_thirsty.test(lab, found)
-    boxes.test(lab, found)
+    learners = LEARNERS if lab.full else {}
+    hungry_thirsty.test(lab, learners, found)
+    boxes.test(lab, learners, found)
     return found
 
 

@@ -25,12 +25,19 @@ GRID = {
     "search.lifetimes": 48,
     "reward.values": dict(zip(TERMS, [_HUNGRY] * 3 + [[0, 0.5, 1]] * 2, strict=True)),
 }
+_FINE = [0, *(sign * size for size in (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1) for sign in (-1, 1))]
+FULL_GRID = {
+    "search.method": "race",
+    "search.lifetimes": 320,
+    "reward.values": dict(zip(TERMS, [sorted(_FINE)] * 3 + [[0, 0.1, 0.5, 1]] * 2, strict=True)),
+}
 
 
-def test(lab: Lab, found: Findings) -> None:
+def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
     steps = int(lab.settings.get("lifetime.steps", Boxes.defaults["lifetime"]["steps"]))
     for condition, food_from in (("CONSTANT", 0), ("STEP", steps // 2)):
-        run, words = _compare(lab, f"boxes-{condition.lower()}", {"domain.food_from": food_from})
+        settings = {**learners, "domain.food_from": food_from}
+        run, words = _compare(lab, f"boxes-{condition.lower()}", settings)
         found.claims.append(
             Claim(
                 f"Boxes {condition}: fitness-based agents never catch up",
@@ -49,14 +56,16 @@ def test(lab: Lab, found: Findings) -> None:
 
 
 def _compare(lab: Lab, preset: str, settings: dict[str, Any]) -> tuple[Run, list[str]]:
-    grid = lab.search(f"{preset}-grid", preset, {**GRID, **settings})
+    grid = lab.search(f"{preset}-grid", preset, (FULL_GRID if lab.full else GRID) | settings)
     classes = {
         **contenders(grid, SHAPE),
         "fitness-based": pd.DataFrame([(0, 0, 0, 1, 1)], columns=TERMS, dtype=float),
     }
     picks = lab.choose(f"{preset}-pilot", preset, settings, classes)
     run = lab.evaluate(f"{preset}-claims", preset, settings, picks, LIFETIMES)
-    return run, [as_words(row, TERMS) for _, row in picks.iterrows()]
+    return run, [
+        as_words(row, TERMS, ("alpha", "epsilon") * lab.full) for _, row in picks.iterrows()
+    ]
 
 
 def _tenth(run: Run, candidate: int, first: int, last: int, event: str = "meal") -> Floats:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,13 @@ PENALTIES = (0, 0.01, 0.02, 0.04, 0.09, 0.19, 0.49, 0.99)
 """What thirst takes from the published -0.01 for hunger. The published reward has 0.04."""
 
 GRID = {"search.method": "exhaustive", "search.lifetimes": 48}
+_HUNGRY = [-1, -0.5, -0.1, -0.05, -0.02, -0.01, 0, 0.1, 1]
+_FED = [[-1, 0, 0.1, 0.5, 1], [-1, -0.1, 0, 0.05, 0.1, 0.2, 0.5, 1]]
+FULL_GRID = {
+    "search.method": "race",
+    "search.lifetimes": 320,
+    "reward.values": dict(zip(TERMS, [_HUNGRY, _HUNGRY, *_FED], strict=True)),
+}
 BLIND_GRID = {
     "search.method": "exhaustive",
     "reward.tie": [TERMS[:2], TERMS[2:]],
@@ -38,9 +46,9 @@ BLIND_GRID = {
 }
 
 
-def test(lab: Lab, found: Findings) -> None:
-    grid = lab.search("hungry-thirsty-grid", PRESET, GRID)
-    blind = lab.search("hungry-thirsty-blind", PRESET, BLIND_GRID)
+def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
+    grid = lab.search("hungry-thirsty-grid", PRESET, (FULL_GRID if lab.full else GRID) | learners)
+    blind = lab.search("hungry-thirsty-blind", PRESET, BLIND_GRID | learners)
     sweep = {f"{p:g}": _one((round(-0.01 - p, 2), -0.01, 1, 0.5)) for p in PENALTIES}
     classes = {
         **contenders(grid, SHAPE),
@@ -48,14 +56,19 @@ def test(lab: Lab, found: Findings) -> None:
         **{label: _one(reward) for label, reward in GIVEN.items()},
     }
     small = pd.concat(list(sweep.values())[1:-2])
-    picks = lab.choose("hungry-thirsty-pilot", PRESET, {}, {**classes, **sweep, "peak": small})
+    picks = lab.choose(
+        "hungry-thirsty-pilot", PRESET, learners, {**classes, **sweep, "peak": small}
+    )
     labels = [*classes, "peak"]
     run = lab.evaluate("hungry-thirsty-claims", PRESET, {}, picks.loc[labels], LIFETIMES)
     swept = lab.evaluate("hungry-thirsty-penalties", PRESET, {}, picks.loc[[*sweep]], LIFETIMES)
 
     fitness = {label: by_lifetime(run, number) for number, label in enumerate(labels)}
     fitness |= {"none": by_lifetime(swept, 0), "large": by_lifetime(swept, len(sweep) - 1)}
-    words = {str(label): as_words(row, TERMS) for label, row in picks.iterrows()}
+    words = {
+        str(label): as_words(row, TERMS, ("alpha", "epsilon") * lab.full)
+        for label, row in picks.iterrows()
+    }
     found.claims += [*_comparisons(run, fitness, words), *_lifetimes(run, fitness)]
 
     shown = {labels.index(label): label for label in ("best", "published", "fitness-based")}

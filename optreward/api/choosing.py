@@ -1,0 +1,133 @@
+"""The first half of a search: choosing the winner and the baselines, within the budget."""
+
+import copy
+import logging
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from optreward.api import finalists
+from optreward.api.driver import Driver
+from optreward.api.study import Study
+from optreward.core.errors import RunError, refuse_past
+from optreward.core.estimates import LEVEL, Estimates, Floats
+from optreward.rewards import baselines
+from optreward.rewards.settings import RewardSettings
+from optreward.rewards.space import MAX_SETTINGS
+from optreward.runs.folder import Folder
+from optreward.searches.interface import MAX_LEADERS, Scores
+
+PURPOSE = "choose"
+DIVERGED = "its values overflowed. Use smaller rewards or q_init, or a gamma below 1."
+
+
+class Choice(NamedTuple):
+    """What is kept of a search, whose grid may be too large to hold on to."""
+
+    candidates: Floats  # the best few, in order
+    estimates: Estimates
+    fitness: list[Floats]  # of each of them, by lifetime from `first`; maybe of none
+    first: int
+    baselines: dict[str, Floats]
+    searched: int
+    skipped: int
+    diverged: int
+
+
+class Chooser:
+    def __init__(self, study: Study, reserved: int) -> None:
+        """Plan the searches, leaving `reserved` lifetimes of the budget, besides confirmation."""
+        self.study = study
+        space, method = study.spec.space, study.spec.search
+        _warn_if_unread(study.spec.reward, method.reads, method.method)
+        deal = study.problem.deal(PURPOSE)
+        self.space = copy.copy(space)
+        self.space.choices = method.choices(space)
+        combinations = math.prod(map(len, self.space.choices.values()))
+        refuse_past(MAX_SETTINGS, combinations, "The baselines' learner settings", "Search fewer.")
+        shifts = baselines.shifted(study.fitness_based, study.tables.features)
+        lists = (
+            {"shifted": shifts, "baseline": shifts[:1]} if len(shifts) > 1 else {"baseline": shifts}
+        )
+        self.lists = {name: self.space.with_settings(rewards) for name, rewards in lists.items()}
+        self.confirming = (1 + len(lists)) * method.confirm
+
+        left = None if study.allowance is None else study.allowance - self.confirming
+        self.searches = {}
+        for name, candidates in self.lists.items():
+            if len(candidates) > 1:
+                self.searches[name] = method.among(candidates, deal, left and left // 12)
+                left = left and left - (left // 12 or 1)
+        rest = left and left - min(reserved, left // 10)
+        self.searches["best"] = method.start(space, deal, rest)
+
+    @property
+    def planned(self) -> int:
+        return self.confirming + sum(search.planned for search in self.searches.values())
+
+    def choose(self, folder: Folder, driver: Driver) -> Choice:
+        """Run the searches, and write the tables candidates, progress and lineage."""
+        picks = {name: candidates[0] for name, candidates in self.lists.items()}
+        for name in list(self.searches):
+            found = driver.drive(self.searches.pop(name), PURPOSE)
+            picks[name] = found.candidates[next(iter(found.ranking), 0)]
+        self._write(folder, found)
+        if not len(found.ranking):
+            raise RunError(f"The learner diverged under every candidate: {DIVERGED}")
+        best = found.ranking[:MAX_LEADERS]
+        return Choice(
+            found.candidates[best],
+            found.estimates.take(best),
+            [found.leaders.get(row, np.zeros(0)) for row in best.tolist()],
+            found.first,
+            {name: picks[name] for name in self.lists},
+            len(found.candidates),
+            found.skipped,
+            len(found.candidates) - len(found.ranking),
+        )
+
+    def _write(self, folder: Folder, found: Scores) -> None:
+        rank = np.full(len(found.candidates), np.nan)
+        rank[found.ranking] = np.arange(1, len(found.ranking) + 1)
+        table = finalists.scored(self.study.spec.space, found.candidates, found.estimates)
+        folder.write_table("candidates", {**table, "rank": rank})
+        spent, means = np.reshape(found.progress, (-1, 2)).T
+        steps = spent.astype(np.int64) * self.study.problem.steps
+        folder.write_table("progress", {"steps": steps, "fitness": means})
+        if found.lineage is not None:
+            folder.write_table("lineage", found.lineage)
+
+
+def rivals(study: Study, choice: Choice, winner: int) -> dict[str, Any]:
+    """The runners-up that paired lifetimes do not show to be worse, with `behind`: by how much.
+
+    The winner was picked for being ahead, so the level is shared out among the comparisons.
+    """
+    deal, own = study.problem.deal(PURPOSE), choice.fitness[winner]
+    others = [row for row in range(winner + 1, len(choice.fitness)) if len(choice.fitness[row])]
+    found = []
+    for row in others if len(own) else ():
+        common = min(len(own), len(choice.fitness[row]))
+        lead = own[None, :common] - choice.fitness[row][:common]
+        (behind,) = deal.estimate(
+            lead, choice.first, 1 - 2 * (1 - LEVEL) / (len(others) + 1)
+        ).rows()
+        if behind["low"] is None or behind["low"] <= 0:
+            (each,) = finalists.described(
+                study.spec.space, choice.candidates[[row]], choice.estimates.take([row])
+            )
+            found.append({**each, "behind": behind})
+    return {"compared": len(others) if len(own) else 0, "candidates": found}
+
+
+def _warn_if_unread(reward: RewardSettings, read: str, method: str) -> None:
+    unread = "bounds" if read == "values" else "values"
+    usual = RewardSettings.parse("reward", {})
+    if [getattr(reward, key) != getattr(usual, key) for key in (unread, read)] == [True, False]:
+        logging.getLogger(__name__).warning(
+            "search.method = %r searches reward.%s, so reward.%s has no effect.",
+            method,
+            read,
+            unread,
+        )

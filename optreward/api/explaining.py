@@ -1,0 +1,138 @@
+"""Why the winner wins: variations of it, scored on the lifetimes that confirmed it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from optreward.api.driver import Driver
+from optreward.api.finalists import Finalists
+from optreward.api.study import Study
+from optreward.core.estimates import Deal, Floats
+from optreward.core.problem import Unit
+from optreward.domains import incentives
+from optreward.rewards.axes import neighbours
+
+MAX_ENVIRONMENTS = 100  # listed one by one
+
+
+class Explainer:
+    def __init__(self, study: Study) -> None:
+        self.study, self.space = study, study.spec.space
+        unused = [n for n in range(study.tables.all_environments) if n not in study.environments]
+        domain = study.spec.domain.model_copy(update={"environments": unused})
+        explains = unused and study.spec.search.explain
+        self.elsewhere = Study(replace(study.spec, domain=domain)) if explains else None
+        self.rows = len(self.space.terms) + 4 * len(self.space.scales) + 2 * bool(explains)
+        self.lifetimes = min(study.spec.search.explain, study.spec.search.confirm)
+
+    @property
+    def planned(self) -> int:
+        return self.rows * self.lifetimes
+
+    def explain(self, driver: Driver, confirmed: Finalists) -> dict[str, Any]:
+        """`confirmed` holds the winner, then `shifted` if there is one, then the baseline."""
+        if self.study.allowance is not None:
+            left = self.study.allowance - driver.lifetimes
+            self.lifetimes = min(self.lifetimes, left // self.rows)
+        found: dict[str, Any] = {
+            "policy": self._policy(confirmed),
+            "environments": self._environments(confirmed),
+            "terms": {},
+            "settings": [],
+            "other_environments": None,
+        }
+        if self.lifetimes:
+            found["terms"] = self._terms(driver, confirmed)
+            found["settings"] = self._settings(driver, confirmed)
+            if self.elsewhere:
+                problem, purpose = self.elsewhere.problem, "other environments"
+                unit = Unit(confirmed.candidates[[0, -1]], purpose, range(self.lifetimes))
+                (arrays,) = driver.score([unit], problem)
+                found["other_environments"] = _contrast(problem.deal(purpose), arrays["fitness"])
+        return found
+
+    def _score(self, driver: Driver, confirmed: Finalists, candidates: Floats) -> Floats:
+        (arrays,) = driver.score([Unit(candidates, confirmed.purpose, range(self.lifetimes))])
+        return arrays["fitness"]
+
+    def _terms(self, driver: Driver, confirmed: Finalists) -> dict[str, Any]:
+        """What the winner loses when one term takes its value in the next finalist."""
+        winner, plain = confirmed.candidates[:2]
+        moved = np.tile(winner, (len(self.space.terms), 1))
+        np.fill_diagonal(moved, plain)
+        differs = (moved != winner).any(axis=1)
+        losses = np.zeros((len(moved), self.lifetimes))
+        if differs.any():
+            own = confirmed.fitness[0, : self.lifetimes]
+            losses[differs] = own - self._score(driver, confirmed, moved[differs])
+        worth = self.study.problem.deal(confirmed.purpose).estimate(losses).rows()
+        return {
+            term: {"value": winner[at], "moved_to": plain[at], "worth": worth[at]}
+            for at, term in enumerate(self.space.terms)
+        }
+
+    def _settings(self, driver: Driver, confirmed: Finalists) -> list[dict[str, Any]]:
+        """The winning and the fitness-based reward, for learners a little unlike the winner's."""
+        pair = confirmed.candidates[[0, 0]]
+        pair[1, : len(self.space.terms)] = self.study.fitness_based
+        changes = [
+            (key, value)
+            for key, scale in self.space.scales.items()
+            for value in neighbours(pair[0, self.space.columns.index(key)], scale)
+        ]
+        if not changes:
+            return []
+        pairs = np.tile(pair, (len(changes), 1, 1))
+        for both, (key, value) in zip(pairs, changes, strict=True):
+            both[:, self.space.columns.index(key)] = value
+        fitness = np.split(self._score(driver, confirmed, np.vstack(list(pairs))), len(changes))
+        deal = self.study.problem.deal(confirmed.purpose)
+        return [
+            {"setting": key, "value": value, **_contrast(deal, both)}
+            for (key, value), both in zip(changes, fitness, strict=True)
+        ]
+
+    def _environments(self, confirmed: Finalists) -> list[dict[str, Any]]:
+        deal = self.study.problem.deal(confirmed.purpose)
+        dealt = deal.environments(range(confirmed.fitness.shape[1]))
+        alone, pair = replace(deal, weights=np.ones(1)), confirmed.fitness[[0, -1]]
+        listed = list(self.study.environments.items())[:MAX_ENVIRONMENTS]
+        return [
+            {"environment": number, "name": name, **_contrast(alone, pair[:, dealt == at])}
+            for at, (number, name) in enumerate(listed)
+            if at in dealt
+        ]
+
+    def _policy(self, confirmed: Finalists) -> dict[str, Any] | None:
+        study, (winner,) = self.study, self.space.describe(confirmed.candidates[:1])
+        if not study.spec.search.explain:
+            return None
+        gamma = winner["learner"].get("gamma", 1.0)
+        reward = np.array(list(winner["reward"].values()))
+        both = incentives.compare(
+            study.tables, study.spec.lifetime, reward, study.fitness_based, gamma
+        )
+        if both is None:
+            return None
+        best, baseline = both
+        return {"best": best.fitness, "baseline": baseline.fitness, "departures": best.departures}
+
+
+def _contrast(deal: Deal, pair: Floats) -> Mapping[str, Any]:
+    rows = deal.estimate(np.vstack([pair, pair[0] - pair[1]])).rows()
+    return dict(zip(("best", "baseline", "gain"), rows, strict=True))
+
+
+def overstatement(chosen: dict[str, Any], confirmed: dict[str, Any]) -> dict[str, Any]:
+    """The winner's score when chosen less its score when confirmed, which are independent."""
+    excess = chosen["mean"] - confirmed["mean"]
+    low = high = None
+    if chosen["low"] is not None and confirmed["low"] is not None:
+        below, above = (
+            np.hypot(chosen[a] - chosen["mean"], confirmed[b] - confirmed["mean"])
+            for a, b in (("low", "high"), ("high", "low"))
+        )
+        low, high = excess - below, excess + above
+    return {"chosen": chosen, "mean": excess, "low": low, "high": high}

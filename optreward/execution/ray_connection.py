@@ -1,0 +1,153 @@
+"""Joining a Ray cluster, or a private Ray, and leaving this process as it was."""
+
+import logging
+import os
+import random
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+from optreward.core.errors import InputError, RunError, quote, suggest
+from optreward.core.kernels import cache_root
+from optreward.execution.private_ray import LOOPBACK, QUIET, PrivateRay, environment
+
+PATIENCE = 5  # seconds for an address to answer
+
+_HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+_HTTP2_SETTINGS = 4  # the type of the frame that a gRPC server sends first
+
+
+class _Shared:
+    """A process has one connection to Ray, which its runs share and the last one closes."""
+
+    lock = threading.Lock()
+    users = 0
+    stack = ExitStack()
+
+
+@contextmanager
+def connect(where: str, cores: int) -> Iterator[None]:
+    """Be connected to `where`. A connection that the process already has is used, and kept."""
+    with _Shared.lock:
+        if not _Shared.users:
+            with ExitStack() as stack:
+                _open(stack, where, cores)
+                _Shared.stack = stack.pop_all()
+        _Shared.users += 1
+    try:
+        yield
+    finally:
+        with _Shared.lock:
+            _Shared.users -= 1
+            if not _Shared.users:
+                _Shared.stack.close()
+
+
+def _open(stack: ExitStack, where: str, cores: int) -> None:
+    address = os.environ.get("RAY_ADDRESS") or where if where == "auto" else where
+    if address not in ("local", "auto"):
+        _check(address)
+    with environment(QUIET), _undisturbed():
+        import ray
+        from ray._private import services
+
+    if ray.is_initialized():
+        joined = ray.get_runtime_context().gcs_address
+        if address != "auto" and (address == "local" or _split(address)[1] != _split(joined)[1]):
+            raise InputError(
+                f"This process is already connected to the Ray at {joined}. Use that one with "
+                "ray='auto', or call ray.shutdown() first."
+            )
+        return
+    secrets = {}
+    if address == "local":
+        private = stack.enter_context(closing(PrivateRay(cores, cache_root())))
+        try:
+            address, secrets = private.address(), private.secrets
+        except ConnectionError as error:
+            raise RunError(f"A private Ray did not start: {error}") from None
+    elif address == "auto":
+        try:
+            address = services.get_ray_address_from_environment("auto", None)
+        except ConnectionError:
+            raise InputError(
+                "--ray auto found no running cluster. Give its address, or use --ray local."
+            ) from None
+        _check(address)
+    _join(stack, address, secrets)
+
+
+def _join(stack: ExitStack, address: str, secrets: dict[str, str]) -> None:
+    import ray
+    from ray._private import ray_constants
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+    # Ray caches the token, and whether to stay on loopback, for the life of the process.
+    stack.callback(AuthenticationTokenLoader.instance().reset_cache)
+    AuthenticationTokenLoader.instance().reset_cache()
+    if secrets:
+        stack.callback(
+            setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER
+        )
+        ray_constants.ENABLE_RAY_CLUSTER = False
+        stack.enter_context(environment(LOOPBACK))
+    stack.enter_context(environment(QUIET | secrets))
+    stack.callback(_leave, ray)
+    try:
+        with _undisturbed():
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"Cannot join the Ray cluster at {address}: {cause}") from None
+
+
+def _leave(ray: Any) -> None:
+    with _undisturbed():
+        ray.shutdown()
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Ray draws from the global generator and replaces the handler of SIGTERM."""
+    state, handler = random.getstate(), signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        random.setstate(state)
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
+
+
+def _split(address: str) -> tuple[str, int]:
+    try:
+        parts = urlsplit(f"//{address}")
+        if parts.hostname and parts.port and not parts.path:
+            return parts.hostname, parts.port
+    except ValueError:
+        pass
+    mend = suggest(address, ["local", "auto", "HOST:PORT"])
+    raise InputError(f"--ray {quote(address)} is not an address. {mend}")
+
+
+def answers(address: str) -> bool:
+    """Whether a gRPC server is there. Ray itself would retry for minutes."""
+    try:
+        with socket.create_connection(_split(address), PATIENCE) as connection:
+            if os.environ.get("RAY_USE_TLS", "0").lower() in ("1", "true"):
+                return True
+            connection.sendall(_HTTP2_GREETING)
+            return connection.recv(4, socket.MSG_WAITALL)[3:] == bytes([_HTTP2_SETTINGS])
+    except OSError:
+        return False
+
+
+def _check(address: str) -> None:
+    if not answers(address):
+        raise InputError(
+            f"No Ray cluster answers at {address}. Give the address that `ray start --head` "
+            "printed, or use --ray local."
+        )

@@ -1,0 +1,135 @@
+"""Units as Ray tasks. Ray reruns a task whose worker or node died, and each reply is taken once."""
+
+import functools
+import hashlib
+import pickle
+import socket
+import threading
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+import optreward
+from optreward.core.errors import InputError, RunError
+from optreward.core.kernels import source_digest
+from optreward.core.problem import Problem, Reply, Unit
+from optreward.execution.interface import UNITS_A_WORKER, Replies
+from optreward.execution.ray_connection import answers
+
+RETRIES = 20  # of one unit, after which it is likelier the cause of the deaths than their victim
+CENSUS = 2.0  # seconds between counts of the cluster's cores
+SILENCES = 5  # counts that the head may miss in a row
+ROLL_CALL = 60.0  # seconds for nodes to say their version; later ones say it with their first unit
+
+_problems: dict[bytes, Problem] = {}
+
+
+@functools.cache
+def version() -> str:
+    """The package's version and a hash of its code, since a checkout changes between releases."""
+    root = Path(optreward.__file__).parent
+    folders = sorted({path.parent for path in root.rglob("*.py")})
+    return f"{optreward.__version__} (code {source_digest(*folders)[:8]})"
+
+
+def run(digest: bytes, problem: bytes, unit: bytes, steps: int) -> Reply:
+    """On a worker. Ray's own unpickling would give read-only arrays, and so another kernel."""
+    if digest not in _problems:
+        _problems.clear()
+        _problems[digest] = pickle.loads(problem)
+    return _problems[digest].run(pickle.loads(unit), steps)
+
+
+def _task(expected: str) -> Any:
+    """A closure travels by value, so it runs even where the package is missing or different."""
+
+    def task(*work: Any) -> Any:
+        import importlib
+
+        try:
+            module = importlib.import_module("optreward.execution.ray_tasks")
+            found = module.version()
+        except Exception as error:
+            found = f"missing or broken ({error})"
+        if found != expected:
+            node, ip = ray.get_runtime_context().get_node_id()[:8], ray.util.get_node_ip_address()
+            return (
+                f"The Ray node {socket.gethostname()} ({ip}, id {node}) is refused: its optreward "
+                f"is version {found}, and this one is {expected}. Install the same on every node."
+            )
+        return module.run(*work) if work else None
+
+    return ray.remote(task).options(max_retries=RETRIES)
+
+
+class RayTasks:
+    def __init__(self, most: int | None = None) -> None:
+        self._most = most
+        self._task = _task(version())
+        self._sent: dict[int, tuple[Problem, bytes, Any]] = {}
+        self._pending: set[Any] = set()
+        self._replies = Replies()
+        self._closed = threading.Event()
+        self._lost = False
+        self._call_roll()
+        self._count()
+        self._address = ray.get_runtime_context().gcs_address
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
+
+    def _call_roll(self) -> None:
+        asked = [
+            self._task.options(
+                num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], True)
+            ).remote()
+            for node in ray.nodes()
+            if node["Alive"] and node["Resources"].get("CPU")
+        ]
+        for answer in (
+            ray.wait(asked, num_returns=len(asked), timeout=ROLL_CALL)[0] if asked else ()
+        ):
+            if refusal := ray.get(answer):
+                raise InputError(refusal)
+
+    def _count(self) -> None:
+        cores = int(ray.cluster_resources().get("CPU", 0))
+        self.workers = min(cores, self._most or cores)
+        self.room = self.workers if self.workers < cores else UNITS_A_WORKER * max(cores, 1)
+
+    def _watch(self) -> None:
+        silences = 0
+        while silences < SILENCES and not self._closed.wait(CENSUS):
+            silences = 0 if answers(self._address) else silences + 1
+            if not silences:
+                self._count()
+        self._lost = silences == SILENCES
+
+    def submit(self, problem: Problem, unit: Unit, steps: int, ticket: Any) -> None:
+        if id(problem) not in self._sent:
+            content = pickle.dumps(problem)
+            self._sent[id(problem)] = (problem, hashlib.sha256(content).digest(), ray.put(content))
+        result = self._task.remote(*self._sent[id(problem)][1:], pickle.dumps(unit), steps)
+        self._pending.add(result)
+        self._replies.expect(result.future(), (ticket, result))
+
+    def collect(self, timeout: float) -> list[tuple[Any, Reply]]:
+        if self._lost:
+            raise RunError(f"The head of the Ray cluster at {self._address} is gone.", resumes=True)
+        try:
+            replies: list[tuple[Any, Any]] = self._replies.collect(timeout)
+        except ray.exceptions.RayError as error:
+            cause = str(error).strip().rpartition("\n")[2]
+            raise RunError(f"A unit failed on the cluster: {cause}", resumes=True) from error
+        for (_, result), reply in replies:
+            self._pending.remove(result)
+            if isinstance(reply, str):
+                raise RunError(reply, resumes=True)
+        return [(ticket, reply) for (ticket, _), reply in replies]
+
+    def close(self) -> None:
+        self._closed.set()
+        self._watcher.join(1)
+        for result in () if self._lost else self._pending:
+            ray.cancel(result)

@@ -1,0 +1,156 @@
+"""Booth et al. (2023): a reward that is tuned to one learner misleads another."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from optreward.analysis.fitness import by_lifetime, mean_of, ratio_of
+from optreward.core import streams
+from optreward.core.estimates import Estimates, Floats
+from optreward.domains.hungry_thirsty import HungryThirsty
+from optreward.papers.claims import MORE, POSITIVE, Claim, Findings, Range
+from optreward.papers.lab import Lab, Paper, as_words
+from optreward.reports import figures
+from optreward.reports.charts import COLOURS, Axis, Chart
+
+PRESET = "hungry-thirsty"
+TERMS = list(HungryThirsty.terms)
+SETTINGS = {
+    "domain.size": 4,
+    "domain.start": "fed",
+    "lifetime.steps": 2000 * 200,
+    "lifetime.episode": 200,
+    "lifetime.score": "test-episodes",
+    "reward.paid_on": "departure",
+    "learner.alpha": 0.05,
+    "learner.epsilon": 0.15,
+    "learner.q_noise": 0,
+}
+VALUES = (-1, -0.5, -0.1, -0.05, 0, 0.05, 0.1, 0.5, 1)
+LEARNERS = {
+    "gamma 0.99, alpha 0.05": {"gamma": 0.99, "alpha": 0.05},
+    "gamma 0.8": {"gamma": 0.8, "alpha": 0.05},
+    "gamma 0.5": {"gamma": 0.5, "alpha": 0.05},
+    "alpha 0.25": {"gamma": 0.99, "alpha": 0.25},
+}
+USUAL, *OTHERS = LEARNERS
+WINNERS = [((-0.05, -0.05, 0.5, 0.5), 0.99, 123_000), ((-0.05, 0, 0.05, 0.5), 0.8, 131_600)]
+THEIR_LIFETIMES = 10
+
+SAMPLE, SHORTLIST, MAX_SPECKS = 320, 12, 600
+
+
+def their_rewards() -> pd.DataFrame:
+    """The grid, without the rewards in which neither fed term exceeds either hungry term."""
+    grid = itertools.product(VALUES, repeat=4)
+    return pd.DataFrame([r for r in grid if max(r[2:]) > min(r[:2])], columns=TERMS, dtype=float)
+
+
+def _test(lab: Lab) -> Findings:
+    rewards = their_rewards()
+    total = len(rewards)
+    if not lab.full:
+        order = streams.keys(lab.seed, "booth-2023", np.arange(total)).argsort()
+        rewards = rewards.iloc[np.sort(order[:SAMPLE])]
+    everyone = pd.concat([rewards.assign(**learner) for learner in LEARNERS.values()])
+    settings = {**SETTINGS, "search.lifetimes": 12}
+    twice = [lab.trial(f"ranking-{n}", PRESET, settings, everyone, n) for n in (2, 3)]
+    # [trial, learner, reward]
+    means = np.array([run.candidates["mean"] for run in twice]).reshape(2, len(LEARNERS), -1)
+    means = np.nan_to_num(means)
+    found = Findings(
+        f"{len(rewards):,} of the paper's {total:,} rewards, each scored twice on 12 lifetimes of "
+        "2,000 episodes under each learner. Noise alone changes a ranking, so the change between "
+        "learners is set against the change between two trials of one learner."
+    )
+    found.claims += _rankings(lab, means)
+    found.claims += _misleading(lab, rewards, means.mean(axis=0))
+    _winners(lab, found)
+    every = max(1, len(rewards) // MAX_SPECKS)
+    for row, name in enumerate(LEARNERS):
+        axes = Axis(f"fitness at {USUAL}, first trial"), Axis(f"at {name}, second trial")
+        chart = Chart(f"Each reward at {name}" if row else "The same learner twice", *axes)
+        chart.add("specks", means[0, 0, ::every], means[1, row, ::every], COLOURS[0 if row else 2])
+        found.charts.append(chart)
+    return found
+
+
+def _agreement(a1: Floats, a2: Floats, b1: Floats, b2: Floats) -> Floats:
+    """Kendall's tau between two trials: of one learner, then of two."""
+    taus = [stats.kendalltau(*pair).statistic for pair in ((a1, a2), (b1, b2), (a1, b2), (b1, a2))]
+    return np.asarray(np.nan_to_num(np.reshape(taus, (2, 2)).mean(axis=1)))
+
+
+def _rankings(lab: Lab, means: Floats) -> Iterator[Claim]:
+    luck = np.random.default_rng(lab.seed)
+    for row, name in enumerate(OTHERS, 1):
+        scores = np.vstack([means[:, 0], means[:, row]])
+        same, across = _agreement(*scores)
+        samples = luck.integers(scores.shape[1], size=(400, scores.shape[1]))
+        drops = [np.subtract(*_agreement(*scores[:, sample])) for sample in samples]
+        low, high = np.quantile(drops, [0.025, 0.975])
+        yield Claim(
+            f"The ranking of rewards changes with {name}",
+            "above 0",
+            "Kendall's tau between two trials of one learner, less that between trials of this "
+            f"one and of {USUAL}. The interval is a bootstrap over rewards.",
+            Estimates(*np.array([[same - across, np.nan, scores.shape[1], low, high]]).T),
+            POSITIVE,
+            "",
+            f"tau {across:.2f} between learners, {same:.2f} within",
+        )
+
+
+def _misleading(lab: Lab, rewards: pd.DataFrame, means: Floats) -> Iterator[Claim]:
+    lists = {
+        name: rewards.iloc[np.argsort(-own, kind="stable")[:SHORTLIST]].assign(**learner)
+        for (name, learner), own in zip(LEARNERS.items(), means, strict=True)
+    }
+    tuned = lab.choose("pilot", PRESET, {**SETTINGS, "search.lifetimes": 120}, lists)[TERMS]
+    pairs = [tuned.loc[[name, USUAL]].assign(**LEARNERS[name]) for name in OTHERS]
+    run = lab.evaluate("transfer", PRESET, SETTINGS, pairs, 600)
+    words = {name: as_words(row, TERMS) for name, row in tuned.iterrows()}
+    for row, name in enumerate(OTHERS):
+        yield Claim(
+            f"The reward tuned at {USUAL} misleads a learner with {name}",
+            "above 1x",
+            "That learner's fitness under its own best reward, over that under the other's.",
+            ratio_of(run, by_lifetime(run, 2 * row), by_lifetime(run, 2 * row + 1)),
+            MORE,
+            note=f"{words[name]} over {words[USUAL]}",
+        )
+
+
+def _winners(lab: Lab, found: Findings) -> None:
+    rewards = pd.DataFrame([(*r, gamma) for r, gamma, _ in WINNERS], columns=[*TERMS, "gamma"])
+    run = lab.evaluate("winners", PRESET, SETTINGS, rewards, 1200)
+    shown = {}
+    for row, (_, gamma, score) in enumerate(WINNERS):
+        shown[row] = f"{as_words(rewards.iloc[row], TERMS)} at gamma {gamma}"
+        measured = mean_of(run, by_lifetime(run, row))
+        found.claims.append(
+            Claim(
+                f"The published winner {shown[row]} scores as plotted",
+                f"{score:,} \N{PLUS-MINUS SIGN}15%",
+                "Its mean fitness on fresh lifetimes. The published score, read off a figure, "
+                f"is the highest of thousands of means of {THEIR_LIFETIMES} lifetimes.",
+                measured,
+                Range(0.85 * score, 1.15 * score),
+                "",
+                f"a mean of {THEIR_LIFETIMES} lifetimes has a standard error of "
+                f"{measured.sd[0] / np.sqrt(THEIR_LIFETIMES):,.0f}",
+            )
+        )
+    found.charts.append(figures.growth(run, shown, title="The published winners, scored again"))
+
+
+PAPER = Paper(
+    'Booth, Knox, Shah, Niekum, Stone and Allievi (2023), "The perils of trial-and-error reward '
+    'design", AAAI.',
+    "the winners' exact scores, and the environments that their lifetimes drew",
+    (PRESET,),
+    _test,
+)

@@ -1,0 +1,57 @@
+"""One number of a candidate as a *gene*: a place from 0 to 1 along its range."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from optreward.core.estimates import Floats
+
+Scale = Literal["linear", "log", "horizon"]
+"""`log` is signed, and linear close to 0 if the range holds it. `horizon` is the log of 1 - x."""
+
+NEAR_ZERO = 0.003  # as a share of the largest magnitude
+DIGITS = 4
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+    scale: Scale
+
+    def _around_zero(self, values: Any) -> Any:
+        return 1 - values if self.scale == "horizon" else values
+
+    @property
+    def _knee(self) -> float:
+        """arcsinh(x / knee) is linear below the knee and a logarithm above it."""
+        ends = self._around_zero(np.array([self.low, self.high]))
+        one_sign = ends.min() > 0 or ends.max() < 0
+        return float(abs(ends).min() / 1000 if one_sign else abs(ends).max() * NEAR_ZERO) or 1.0
+
+    def _stretch(self, values: Any) -> Any:
+        if self.scale == "linear":
+            return values
+        return np.arcsinh(self._around_zero(values) / self._knee)
+
+    def genes(self, values: Floats) -> Floats:
+        start, end = self._stretch(self.low), self._stretch(self.high)
+        return np.asarray((self._stretch(values) - start) / (end - start or 1))
+
+    def values(self, genes: Floats) -> Floats:
+        """The values at these places, to a few digits, so that people can read and retype them."""
+        start, end = self._stretch(self.low), self._stretch(self.high)
+        values = start + genes * (end - start)
+        if self.scale != "linear":
+            values = self._around_zero(np.sinh(values) * self._knee)
+        size = np.minimum(abs(self._around_zero(values)), self.high - self.low)
+        places = DIGITS - 1 - np.floor(np.log10(np.maximum(size, 1e-40))).astype(int)
+        rounded = [round(x, n) for x, n in zip(values.tolist(), places.tolist(), strict=True)]
+        return np.asarray(np.clip(rounded, self.low, self.high) + 0.0)
+
+
+def neighbours(value: float, scale: Scale) -> list[float]:
+    """A setting from 0 to 1, made three times smaller and larger on its scale."""
+    moved = (1 - (1 - value) * f if scale == "horizon" else value * f for f in (1 / 3, 3))
+    return sorted({min(max(float(f"{each:.6g}"), 0.0), 1.0) for each in moved} - {value})

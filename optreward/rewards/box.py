@@ -1,0 +1,105 @@
+"""The candidates between bounds, as points of a unit cube."""
+
+import numpy as np
+
+from optreward.core.errors import InputError
+from optreward.core.estimates import Floats
+from optreward.rewards.axes import Axis, Scale
+from optreward.rewards.space import Space
+
+ANCHOR_TRIES = 2048
+SETTING_POINTS = 5
+
+
+class Box:
+    """A gene for each group of terms that can vary, then for each setting that lists several.
+
+    A list of numbers stands for the range that it spans. Any row of real numbers maps to an
+    allowed candidate: it is reflected into the cube, and terms out of order trade places.
+    """
+
+    def __init__(self, space: Space, scale: Scale) -> None:
+        self.space = space
+        self.group_of = {term: at for at, group in enumerate(space.groups) for term in group}
+        bounds = np.array(space.bounds, float)
+        self.pairs = []
+        for condition in space.order:
+            lower, upper = condition.ascending()
+            if lower.term is not None and upper.term is not None:
+                self.pairs.append([self.group_of[lower.term], self.group_of[upper.term]])
+            elif lower.term is not None:
+                ends = bounds[self.group_of[lower.term]]
+                ends[1] = ends.clip(max=upper.number).max(initial=ends[0])
+            elif upper.term is not None:
+                ends = bounds[self.group_of[upper.term]]
+                ends[0] = ends.clip(min=lower.number).min(initial=ends[1])
+        self.bounds = bounds
+        self.terms = {
+            at: Axis(low, high, scale)
+            for at, (low, high) in enumerate(bounds.tolist())
+            if low < high
+        }
+        self.settings = {
+            key: Axis(0, len(values), "linear")
+            if key in space.words
+            else Axis(min(values), max(values), space.scales.get(key, "linear"))
+            for key, values in space.choices.items()
+            if len(values) > 1
+        }
+        self.names = [*(space.terms[space.groups[at][0]] for at in self.terms), *self.settings]
+        if not self.names:
+            raise InputError("There is nothing to search: widen reward.bounds, or use evaluate.")
+        tries = self._sorted(np.random.default_rng(0).random((ANCHOR_TRIES, len(self.names))))
+        self.anchors = tries[space.allows(self._rewards(tries))]
+        if not len(self.anchors):
+            raise InputError(
+                "Found no reward within reward.bounds that meets reward.order. Loosen either one; "
+                "for equal terms use reward.tie."
+            )
+
+    def repair(self, genes: Floats) -> Floats:
+        """Genes [candidate, gene] inside the cube, whose rewards meet `reward.order`."""
+        genes = self._sorted(np.where(abs(genes - 0.5) > 0.5, abs((genes + 1) % 2 - 1), genes))
+        for row in np.flatnonzero(~self.space.allows(self._rewards(genes))):
+            genes[row] = self.anchors[((self.anchors - genes[row]) ** 2).sum(axis=1).argmin()]
+        return genes
+
+    def candidates(self, genes: Floats) -> Floats:
+        genes, fixed = self.repair(genes), {}
+        for column, (key, axis) in zip(
+            genes.T[len(self.terms) :], self.settings.items(), strict=True
+        ):
+            options = self.space.choices[key]
+            if key in self.space.words:
+                fixed[key] = [options[min(int(g * len(options)), len(options) - 1)] for g in column]
+            else:
+                fixed[key] = axis.values(column).tolist()
+        return self.space.with_settings(self._rewards(genes), fixed)
+
+    def choices(self) -> dict[str, list[float | str]]:
+        """Learner settings that stand for their ranges: those listed, and some between."""
+        choices = dict(self.space.choices)
+        for key, axis in self.settings.items():
+            if key not in self.space.words and len(choices[key]) < SETTING_POINTS:
+                between = axis.values(np.linspace(0, 1, SETTING_POINTS)[1:-1]).tolist()
+                choices[key] = sorted({*choices[key], *between})
+        return choices
+
+    def _groups(self, genes: Floats) -> Floats:
+        values = np.tile(self.bounds[:, :1], len(genes))
+        for column, (at, axis) in zip(genes.T, self.terms.items(), strict=False):
+            values[at] = axis.values(column)
+        return values
+
+    def _rewards(self, genes: Floats) -> Floats:
+        return self.space.rewards(list(self._groups(genes)))
+
+    def _sorted(self, genes: Floats) -> Floats:
+        before = self._groups(genes)
+        values = before.copy()
+        for pair in self.pairs * len(self.pairs):
+            values[pair] = np.sort(values[pair], axis=0).clip(*self.bounds[pair].T[..., None])
+        for column, (at, axis) in enumerate(self.terms.items()):
+            moved = values[at] != before[at]
+            genes[moved, column] = axis.genes(values[at, moved])
+        return genes

@@ -1,0 +1,91 @@
+"""DEAP's CMA-ES, started from the best of a wide sample.
+
+It has no bounds of its own, so it roams freely and `Box` reflects its points into the cube. It
+climbs only one hill. So when a climb has converged, or noise hides its progress, the next starts
+from the good founder that lies farthest from where earlier ones started and ended.
+"""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from optreward.core.estimates import Floats
+from optreward.rewards.box import Box
+from optreward.searches.generations import MAX_POPULATION, Breeder, Evolving
+from optreward.searches.interface import descending
+
+SIGMA = 0.15
+MAX_SD = 0.5  # wider than this, reflection makes every distribution uniform
+CONVERGED = 1e-3
+MAX_CONDITION = 1e6
+GOOD_FOUNDERS = 8
+CENTROIDS = 4  # the last so many of each climb join the closing race
+
+
+class Cma(Evolving):
+    method: str = "cma"
+    population: int = Field(16, ge=4, le=MAX_POPULATION)
+
+    def breeder(self, box: Box, founders: Floats, luck: np.random.Generator) -> Breeder:
+        return _Climbs(self.population, box, founders, luck)
+
+
+class _Point(list[float]):
+    fitness: float
+
+
+class _Climbs:
+    def __init__(self, population: int, box: Box, genes: Floats, luck: np.random.Generator) -> None:
+        self.population, self.box, self.genes, self.luck = population, box, genes, luck
+        self.strategy: Any = None
+        self.founders = self.best = genes[:0]
+        self.climbs: list[list[Floats]] = []  # the centroids of each
+        self.most = 0
+
+    def learn(self, means: Floats, lifetimes: int) -> None:
+        self.best, self.most = self.genes[descending(means)[:GOOD_FOUNDERS]], lifetimes
+        if len(np.unique(means)) == 1:
+            self.restart()  # Nothing tells them apart, and following ties would shrink the search.
+        elif self.strategy is None:
+            self.founders = self.best
+            self._set_out(self.founders[0])
+        else:
+            points = [_Point(row) for row in self.genes]
+            for point, mean in zip(points, np.nan_to_num(means, nan=-np.inf), strict=True):
+                point.fitness = mean
+            self.strategy.update(points)
+            self.climbs[-1].append(self.strategy.centroid)
+            widest = self.strategy.diagD.max()
+            self.strategy.sigma = min(self.strategy.sigma, MAX_SD / widest)
+            if self.strategy.sigma * widest < CONVERGED or self.strategy.cond > MAX_CONDITION:
+                self.restart()
+
+    def _set_out(self, start: Floats) -> None:
+        from deap.cma import Strategy
+
+        self.strategy = Strategy(start, SIGMA, lambda_=self.population)
+        self.climbs.append([start])
+
+    def restart(self) -> bool:
+        if self.strategy is not None and len(self.climbs[-1]) > 1:
+            visited = self.box.repair(np.array([c[end] for c in self.climbs for end in (0, -1)]))
+            distances = np.linalg.norm(self.founders[:, None] - visited, axis=2).min(axis=1)
+            self._set_out(self.founders[distances.argmax()])
+        return True
+
+    def breed(self, lifetimes: int) -> Floats:
+        strategy, shape = self.strategy, (self.population, self.genes.shape[1])
+        if strategy is None:
+            self.genes = self.luck.random(shape)
+        else:  # As `strategy.generate`, which would draw from numpy's global generator.
+            steps = self.luck.standard_normal(shape) @ strategy.BD.T
+            self.genes = strategy.centroid + strategy.sigma * steps
+        return self.genes
+
+    def finalists(self) -> tuple[Floats, int]:
+        centroids = [centroid for climb in self.climbs for centroid in climb[1:][-CENTROIDS:]]
+        return np.vstack([*centroids, self.best]), self.most
+
+    def lineage(self) -> None:
+        return None

@@ -1,0 +1,154 @@
+"""What the searches between bounds share: generations under noise, and a race at the end.
+
+The first generation is a wide random sample. Each generation lives new lifetimes, the same for
+all its members, so no score is ever used twice. When noise explains half of the spread within a
+generation, the next gets twice the lifetimes.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from pydantic import Field
+
+from optreward.core.estimates import Deal, Estimates, Floats
+from optreward.rewards.box import Box
+from optreward.rewards.space import Space
+from optreward.searches.interface import Method, Scores, Search, descending
+from optreward.searches.race import Race
+from optreward.searches.rounds import UNLIMITED, Play, Rounds, noise, round_size
+
+GENERATIONS = 24  # without a budget
+FOUNDERS = 128  # or the population, if that is larger
+MAX_POPULATION = 100_000
+
+
+class Breeder(Protocol):
+    """Proposes genes [candidate, gene]. It starts from the first generation."""
+
+    def learn(self, means: Floats, lifetimes: int) -> None:
+        """Take the latest generation's mean fitness, over so many lifetimes. NaN diverged."""
+
+    def breed(self, lifetimes: int) -> Floats:
+        """The next generation, which will live so many lifetimes."""
+
+    def restart(self) -> bool:
+        """Progress is lost in noise. Set out afresh, if that is this method's way."""
+
+    def finalists(self) -> tuple[Floats, int]:
+        """Genes for the closing race, and the most lifetimes that one of them has had."""
+
+    def lineage(self) -> Mapping[str, Any] | None: ...
+
+
+class Evolving(Method):
+    reads = "bounds"
+
+    population: int = Field(32, ge=4, le=MAX_POPULATION, description="candidates in a generation")
+    generations: int | None = Field(
+        None,
+        ge=1,
+        le=100_000,
+        description=f"absent: as many as the budget pays for, or {GENERATIONS} without one",
+        examples=[GENERATIONS],
+    )
+    scale: Literal["log", "linear"] = Field(
+        "log", description='how terms spread between their bounds: signed "log", or "linear"'
+    )
+
+    def breeder(self, box: Box, founders: Floats, luck: np.random.Generator) -> Breeder:
+        raise NotImplementedError
+
+    def start(self, space: Space, deal: Deal, allowance: int | None) -> Search:
+        return Generations(self, Box(space, self.scale), deal, allowance)
+
+    def among(self, candidates: Floats, deal: Deal, allowance: int | None) -> Search:
+        return Race(candidates, self.lifetimes, deal, allowance)
+
+    def choices(self, space: Space) -> Mapping[str, list[Any]]:
+        return Box(space, self.scale).choices()
+
+
+def _mostly_noise(fitness: Floats, means: Floats) -> bool:
+    if min(fitness.shape) < 2:
+        return False
+    return bool(2 * noise(fitness) ** 2 / fitness.shape[1] > means.var(ddof=1))
+
+
+class Generations(Rounds):
+    def __init__(self, method: Evolving, box: Box, deal: Deal, allowance: int | None) -> None:
+        super().__init__(deal, allowance)
+        self.method, self.box = method, box
+        self.limit = method.generations or (UNLIMITED if allowance else GENERATIONS)
+        self.most = max(1, method.lifetimes // 3)
+        self.each = min(round_size(deal), self.most)
+        self.reserve = min(self.allowance // 5, 16 * method.lifetimes)
+        self.history: list[tuple[Floats, Estimates]] = []
+        self.closing: Race | None = None
+
+    @property
+    def planned(self) -> int:
+        if self.closing:
+            return self.spent + self.closing.planned
+        ahead = (self.limit - len(self.history)) * self.method.population
+        rest = (ahead + FOUNDERS * (not self.history)) * self.each + self.reserve
+        return min(self.spent + rest, self.allowance)
+
+    def play(self) -> Play[None]:
+        self.each = fewest = max(1, min(self.each, self.left // 16))
+        founders = max(
+            1, min(max(FOUNDERS, self.method.population), (self.left - self.reserve) // self.each)
+        )
+        genes = self.box.repair(self.luck.random((founders, len(self.box.names))))
+        self.breeder = self.method.breeder(self.box, genes, self.luck)
+        first = 0
+        while True:
+            candidates = self.box.candidates(genes)
+            fitness = yield from self.score(candidates, range(first, first + self.each))
+            estimates = self.deal.estimate(fitness, first)
+            self.history.append((candidates, estimates))
+            self.breeder.learn(estimates.mean, self.each)
+            sound = descending(estimates.mean)
+            self.progress += [(self.spent, mean) for mean in estimates.mean[sound[:1]]]
+            first += self.each + -self.each % round_size(self.deal)
+            if len(self.history) > 1 and _mostly_noise(fitness[sound], estimates.mean[sound]):
+                room = 2 * self.each <= self.most
+                if (self.each > fewest or not room) and self.breeder.restart():
+                    self.each = fewest
+                elif room:
+                    self.each *= 2
+            cost = self.method.population * self.each
+            if len(self.history) == self.limit or cost > self.left - self.reserve:
+                break
+            genes = self.breeder.breed(self.each)
+
+        genes, had = self.breeder.finalists()
+        if len(genes) and self.left and had < self.method.lifetimes:
+            candidates = np.unique(self.box.candidates(genes), axis=0)
+            lifetimes = self.method.lifetimes - had
+            self.closing = Race(candidates, lifetimes, self.deal, self.left, first=first)
+            yield from self.closing.play()
+
+    def scores(self) -> Scores:
+        """Each candidate once, with its latest score. The closing race's rank first."""
+        raced = self.closing.scores() if self.closing else None
+        latest = [(raced.candidates, raced.estimates)] if raced else []
+        blocks, estimates = zip(*latest, *reversed(self.history), strict=True)
+        candidates, joined = np.vstack(blocks), Estimates.join(estimates)
+        _, rows, same = np.unique(candidates, axis=0, return_index=True, return_inverse=True)
+        joined.mean[rows[same[np.isnan(joined.mean)]]] = np.nan
+        rows.sort()
+        candidates, joined = candidates[rows], joined.take(rows)
+        ranking = descending(joined.mean)
+        if not raced:
+            return Scores(candidates, joined, ranking, {}, self.progress, 0, self.breeder.lineage())
+        ahead = raced.ranking[np.isin(raced.ranking, ranking)]
+        return Scores(
+            candidates,
+            joined,
+            np.append(ahead, ranking[ranking >= len(raced.candidates)]),
+            raced.leaders,
+            [*self.progress, *((self.spent + spent, mean) for spent, mean in raced.progress)],
+            raced.first,
+            self.breeder.lineage(),
+        )

@@ -1,0 +1,134 @@
+"""A genetic algorithm on DEAP's operators: tournaments, uniform crossover, mutation and elites."""
+
+import random
+from dataclasses import dataclass, field
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from optreward.core.estimates import Floats
+from optreward.core.settings import Share
+from optreward.rewards.box import Box
+from optreward.searches.generations import Breeder, Evolving
+
+CROWDING = 10.0  # of polynomial mutation: a gene moves by about 1 / (CROWDING + 2) of its range
+
+
+class Genetic(Evolving):
+    method: str = "genetic"
+    tournament: int = Field(4, ge=1, le=1000, description="candidates that compete to be a parent")
+    crossover: Share = Field(0.7, description="the chance that a child has two parents")
+    mutation: Share = Field(0.4, description="the chance that a gene mutates")
+    elites: Share = Field(0.125, description="the share that survives, to be scored again")
+
+    def breeder(self, box: Box, founders: Floats, luck: np.random.Generator) -> Breeder:
+        return _Population(self, box, founders, random.Random(int(luck.integers(2**63))))
+
+
+@dataclass
+class _Individual:
+    id: int
+    genes: list[float]
+    born: int = 0
+    parent: int | None = None
+    mate: int | None = None
+    from_mate: set[int] = field(default_factory=set)
+    died: int | None = None
+    offspring: int = 0
+    lifetimes: int = 0
+    fitness: float = -np.inf
+    """In its latest generation alone. DEAP would rank a NaN anywhere, so the diverged get -inf."""
+
+
+def _operators(luck: random.Random) -> SimpleNamespace:
+    """DEAP's operators, drawing from `luck`.
+
+    They call the global `random` module. Saving and restoring its state would not keep other
+    threads out, so these are copies of the functions to which `random` means `luck`.
+    """
+    from deap import tools
+
+    names = ("selRandom", "selTournament", "selBest", "cxUniform", "mutPolynomialBounded")
+    functions = [getattr(tools, name) for name in names]
+    scope = {key: item for function in functions for key, item in function.__globals__.items()}
+    scope["random"] = luck
+    for name, function in zip(names, functions, strict=True):
+        scope[name] = FunctionType(function.__code__, scope, name, function.__defaults__)
+    return SimpleNamespace(**{name: scope[name] for name in names})
+
+
+class _Population:
+    def __init__(self, method: Genetic, box: Box, founders: Floats, luck: random.Random) -> None:
+        self.method, self.box, self.luck = method, box, luck
+        self.deap = _operators(luck)
+        self.living = [_Individual(*founder) for founder in enumerate(founders.tolist())]
+        self.everyone = list(self.living)
+        self.generation = 0
+
+    def learn(self, means: Floats, lifetimes: int) -> None:
+        for individual, mean in zip(self.living, np.nan_to_num(means, nan=-np.inf), strict=True):
+            individual.fitness = mean
+            individual.lifetimes += lifetimes
+
+    def breed(self, lifetimes: int) -> Floats:
+        self.generation += 1
+        method, size = self.method, self.method.population
+        elites = [
+            elite
+            for elite in self.deap.selBest(self.living, min(int(method.elites * size), size - 1))
+            if elite.fitness > -np.inf and elite.lifetimes + lifetimes <= method.lifetimes // 2
+        ]
+        children = [self._child() for _ in range(size - len(elites))]
+        repaired = self.box.repair(np.array([child.genes for child in children]))
+        for child, genes in zip(children, repaired.tolist(), strict=True):
+            child.genes = genes
+        for individual in self.living:
+            individual.died = self.generation
+        for elite in elites:
+            elite.died = None
+        self.living = elites + children
+        return np.array([individual.genes for individual in self.living])
+
+    def _child(self) -> _Individual:
+        # The first generation is wider, and its tournaments with it.
+        contest = self.method.tournament * max(1, len(self.living) // self.method.population)
+        parent, mate = self.deap.selTournament(self.living, 2, contest)
+        child = _Individual(len(self.everyone), list(parent.genes), self.generation, parent.id)
+        parent.offspring += 1
+        if mate is not parent and self.luck.random() < self.method.crossover:
+            taken, _ = self.deap.cxUniform(*([flag] * len(mate.genes) for flag in (0, 1)), 0.5)
+            child.mate, child.from_mate = mate.id, set(np.flatnonzero(taken).tolist())
+            child.genes = np.where(taken, mate.genes, parent.genes).tolist()
+            mate.offspring += 1
+        self.deap.mutPolynomialBounded(child.genes, CROWDING, 0.0, 1.0, self.method.mutation)
+        self.everyone.append(child)
+        return child
+
+    def restart(self) -> bool:
+        return False
+
+    def finalists(self) -> tuple[Floats, int]:
+        best = self.deap.selBest(self.living, self.method.population // 2)
+        genes = [each.genes for each in best if each.fitness > -np.inf]
+        return np.array(genes), max(each.lifetimes for each in best)
+
+    def lineage(self) -> dict[str, Any]:
+        def column(name: str) -> list[Any]:
+            return [getattr(individual, name) for individual in self.everyone]
+
+        values = self.box.space.decode(self.box.candidates(np.array(column("genes"))))
+        facts = ("id", "parent", "mate", "born", "died", "offspring")
+        table = {
+            "replicate": np.zeros(len(self.everyone), np.int64),
+            **{name: pa.array(column(name), pa.int64()) for name in facts},
+            "score": np.where(np.isinf(column("fitness")), np.nan, column("fitness")),
+            "lifetimes": column("lifetimes"),
+        }
+        genes = [f"gene_{name}" if name in table else name for name in self.box.names]
+        table |= {gene: values[name] for gene, name in zip(genes, self.box.names, strict=True)}
+        for at, gene in enumerate(genes):
+            table[f"{gene}_from_mate"] = [at in taken for taken in column("from_mate")]
+        return table

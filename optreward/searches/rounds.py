@@ -1,0 +1,72 @@
+"""Ask and tell for a search that is written as one loop."""
+
+from collections.abc import Generator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from optreward.core import streams
+from optreward.core.estimates import Deal, Floats
+from optreward.searches.interface import Batch, batches
+
+T = TypeVar("T")
+Play = Generator[list[Batch], list[Floats], T]
+"""Yields each round's batches, and is sent their fitness."""
+
+UNLIMITED = 1 << 62
+
+
+class Rounds:
+    """A subclass writes `play`, and gets results by `yield from self.score(...)`."""
+
+    def __init__(self, deal: Deal, allowance: int | None) -> None:
+        self.deal = deal
+        self.allowance = UNLIMITED if allowance is None else max(allowance, 1)
+        self.spent = 0
+        self.progress: list[tuple[int, float]] = []
+        self.luck = np.random.default_rng(streams.keys(deal.seed, type(self).__name__, [0]))
+        self._play = self.play()
+        self._told: list[Floats] = []
+
+    def play(self) -> Play[None]:
+        raise NotImplementedError
+
+    @property
+    def left(self) -> int:
+        return self.allowance - self.spent
+
+    def score(self, candidates: Floats, lifetimes: Sequence[int]) -> Play[Floats]:
+        """Fitness [candidate, lifetime], for lifetime numbers in rising order."""
+        if not len(candidates) * len(lifetimes):
+            return np.zeros((len(candidates), len(lifetimes)))
+        stretches = np.split(np.asarray(lifetimes), np.flatnonzero(np.diff(lifetimes) != 1) + 1)
+        asked = [list(batches(candidates, range(each[0], each[-1] + 1))) for each in stretches]
+        told = iter((yield [batch for stretch in asked for batch in stretch]))
+        self.spent += len(candidates) * len(lifetimes)
+        return np.hstack([np.vstack([next(told) for _ in stretch]) for stretch in asked])
+
+    def ask(self) -> list[Batch]:
+        told, self._told = self._told, []
+        try:
+            return self._play.send(told) if told else next(self._play)
+        except StopIteration:
+            return []
+
+    def tell(self, batch: Batch, fitness: Floats) -> None:
+        self._told.append(fitness)
+
+
+def round_size(deal: Deal) -> int:
+    """The fewest lifetimes that rank candidates: 12 to 24, in whole deals where that can be."""
+    environments = len(deal.weights)
+    return min(-(-12 // environments) * environments, 24)
+
+
+def noise(fitness: Floats) -> float:
+    """The sd of `fitness[candidate, lifetime]` that neither candidate nor lifetime explains."""
+    freedom = (fitness.shape[0] - 1) * (fitness.shape[1] - 1)
+    if freedom < 1:
+        return np.inf
+    residuals = fitness - fitness.mean(axis=0)
+    residuals -= residuals.mean(axis=1, keepdims=True)
+    return float(np.sqrt((residuals**2).sum() / freedom))
