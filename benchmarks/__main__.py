@@ -6,7 +6,7 @@ import sys
 import tempfile
 from contextlib import chdir
 
-from benchmarks import commands, coverage, kernels
+from benchmarks import clusters, commands, coverage, kernels, searches
 from optreward.execution.threads import usable_cores
 
 BENCHMARKS = {
@@ -14,7 +14,11 @@ BENCHMARKS = {
     "workers": kernels.scaling,
     "commands": commands.latencies,
     "grid": commands.large_grids,
+    "ray": clusters.ray_over_threads,
+    "driver": clusters.capacity,
     "coverage": coverage.of_a_mean,
+    "winners": coverage.of_a_winner,
+    "searches": searches.efficiency,
 }
 
 

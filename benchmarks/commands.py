@@ -47,8 +47,11 @@ def latencies() -> Rows:
     yield "`search hungry-thirsty`, compilation included", f"{done.seconds:.0f} s", "under 60 s"
     fitness = json.loads(done.output)["best"]["fitness"]["mean"]
     yield "its winner's fitness", f"{fitness:,.0f}", "at least 8,000"
-    done = command(["reproduce", "singh-2009", "--workers", "2"])
-    yield "`reproduce singh-2009`", f"{done.seconds:.0f} s", "at most 180 s"
+    done = command(EXHAUSTIVE, OPTREWARD_CACHE="also empty")
+    yield "the same, exhaustive", f"{done.seconds:.0f} s", "under 60 s"
+    for paper in ("singh-2009", "booth-2023"):
+        done = command(["reproduce", paper, "--workers", "2"])
+        yield f"`reproduce {paper}`", f"{done.seconds:.0f} s", "at most 180 s"
 
 
 def large_grids() -> Rows:

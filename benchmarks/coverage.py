@@ -1,12 +1,16 @@
 """How often 95% intervals hold the true mean."""
 
+from typing import Any
+
 import numpy as np
 
 import optreward
 from benchmarks.measuring import Rows
 from optreward.core.estimates import estimate
+from optreward.searches.interface import methods
 
 POOL = 120_000
+SEARCHES = 200
 SAMPLES = 10_000
 
 
@@ -25,3 +29,20 @@ def of_a_mean() -> Rows:
             shares.append(((found.low <= pools.mean()) & (pools.mean() <= found.high)).mean())
         what = f"coverage, {name} reward, at 12, 24, 48, 120 and 1,200 lifetimes"
         yield what, ", ".join(f"{share:.1%}" for share in shares), "about 95%"
+
+
+def of_a_winner() -> Rows:
+    """Small searches, whose winners are then scored on 40 times as many other lifetimes."""
+    small = {"domain.size": 4, "lifetime.steps": 3000, "search.lifetimes": 24}
+    small |= {"search.confirm": 240, "search.explain": 0}
+    for method, kind in methods().items():
+        own: dict[str, Any] = {"search.generations": 4}
+        own = {"reward.values": [-0.1, -0.01, 0.1, 1]} if kind.reads == "values" else own
+        covered = 0
+        for seed in range(SEARCHES):
+            settings = {**small, **own, "search.method": method, "seed": seed}
+            run = optreward.search("hungry-thirsty", settings=settings)
+            truth = optreward.evaluate("hungry-thirsty", run, lifetimes=9600, settings=settings)
+            claimed = run.summary["best"]["fitness"]
+            covered += claimed["low"] <= truth.candidates["mean"][0] <= claimed["high"]
+        yield f"coverage, the winner of {method}", f"{covered} of {SEARCHES}", "about 95%"

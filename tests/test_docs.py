@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from optreward.cli.commands import dispatch
+from optreward.core.settings import Settings
 from optreward.domains.lifetime import Lifetime
+from optreward.searches.interface import Method
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -19,10 +21,16 @@ BLOCKS = {
 }
 
 
+def fewer_lifetimes(kind, section, given):
+    fewer = {"lifetimes": 4, "confirm": 12, "budget": given.get("budget") and 10**6}
+    return Settings.parse.__func__(kind, section, given | fewer)
+
+
 @pytest.mark.parametrize("page", [name for name, blocks in BLOCKS.items() if blocks])
 def test_the_examples_run(page, monkeypatch, capsys):
     parse = Lifetime.parse
     monkeypatch.setattr(Lifetime, "parse", lambda name, given: parse(name, given | {"steps": 60}))
+    monkeypatch.setattr(Method, "parse", classmethod(fewer_lifetimes))
     for folder in ("searches", "analysis", "domains"):
         Path(folder).symlink_to(ROOT / folder)
     for language, block in BLOCKS[page]:
@@ -31,7 +39,7 @@ def test_the_examples_run(page, monkeypatch, capsys):
         for line in block.splitlines() if language == "sh" else ():
             line, _, target = line.replace("python3 run.py", "optreward").partition(" > ")
             program, *words = shlex.split(line)
-            if words[0] in ("test", "benchmark"):
+            if words[0] in ("test", "benchmark") or "--full" in words:
                 continue
             monkeypatch.setattr(sys, "argv", words if program == "python" else [program, *words])
             with (

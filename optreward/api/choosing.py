@@ -3,7 +3,7 @@
 import copy
 import logging
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +11,15 @@ from optreward.api import finalists
 from optreward.api.driver import Driver
 from optreward.api.study import Study
 from optreward.core.errors import RunError, refuse_past
-from optreward.core.estimates import LEVEL, Estimates, Floats
+from optreward.core.estimates import Estimates, Floats
 from optreward.rewards import baselines
 from optreward.rewards.settings import RewardSettings
 from optreward.rewards.space import MAX_SETTINGS
 from optreward.runs.folder import Folder
-from optreward.searches.interface import MAX_LEADERS, Scores
+from optreward.searches.interface import Scores
 
 PURPOSE = "choose"
+KEPT = 64
 DIVERGED = "its values overflowed. Use smaller rewards or q_init, or a gamma below 1."
 
 
@@ -27,8 +28,6 @@ class Choice(NamedTuple):
 
     candidates: Floats  # the best few, in order
     estimates: Estimates
-    fitness: list[Floats]  # of each of them, by lifetime from `first`; maybe of none
-    first: int
     baselines: dict[str, Floats]
     searched: int
     skipped: int
@@ -75,12 +74,10 @@ class Chooser:
         self._write(folder, found)
         if not len(found.ranking):
             raise RunError(f"The learner diverged under every candidate: {DIVERGED}")
-        best = found.ranking[:MAX_LEADERS]
+        best = found.ranking[:KEPT]
         return Choice(
             found.candidates[best],
             found.estimates.take(best),
-            [found.leaders.get(row, np.zeros(0)) for row in best.tolist()],
-            found.first,
             {name: picks[name] for name in self.lists},
             len(found.candidates),
             found.skipped,
@@ -97,28 +94,6 @@ class Chooser:
         folder.write_table("progress", {"steps": steps, "fitness": means})
         if found.lineage is not None:
             folder.write_table("lineage", found.lineage)
-
-
-def rivals(study: Study, choice: Choice, winner: int) -> dict[str, Any]:
-    """The runners-up that paired lifetimes do not show to be worse, with `behind`: by how much.
-
-    The winner was picked for being ahead, so the level is shared out among the comparisons.
-    """
-    deal, own = study.problem.deal(PURPOSE), choice.fitness[winner]
-    others = [row for row in range(winner + 1, len(choice.fitness)) if len(choice.fitness[row])]
-    found = []
-    for row in others if len(own) else ():
-        common = min(len(own), len(choice.fitness[row]))
-        lead = own[None, :common] - choice.fitness[row][:common]
-        (behind,) = deal.estimate(
-            lead, choice.first, 1 - 2 * (1 - LEVEL) / (len(others) + 1)
-        ).rows()
-        if behind["low"] is None or behind["low"] <= 0:
-            (each,) = finalists.described(
-                study.spec.space, choice.candidates[[row]], choice.estimates.take([row])
-            )
-            found.append({**each, "behind": behind})
-    return {"compared": len(others) if len(own) else 0, "candidates": found}
 
 
 def _warn_if_unread(reward: RewardSettings, read: str, method: str) -> None:

@@ -2,12 +2,13 @@
 
 import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from optreward.core.averaging import Averaged
 from optreward.core.estimates import Integers
 from optreward.core.problem import Arrays, Problem, Unit
 from optreward.execution.interface import Executor
@@ -17,7 +18,10 @@ from optreward.searches.interface import Scores, Search
 
 UNIT_STEPS = 60_000_000  # about a quarter of a second, which Ctrl-C may have to wait for
 MAX_UNIT_LIFETIMES = 1 << 15
+UNITS_A_ROUND = 4  # the fewest for each worker, so that all finish at about the same time
+WORKERS_AT_EASE = 100  # with more, units grow in proportion, so that no more arrive a second
 MAX_BYTES_IN_FLIGHT = 256_000_000
+BYTES_A_WORKER = 1 << 20  # more in flight, for each: two of the largest units
 
 
 @dataclass
@@ -44,53 +48,64 @@ class Driver:
         others = self.meter.planned - search.planned * self.problem.steps
         while batches := list(search.ask()):
             self.meter.planned = others + search.planned * self.problem.steps
-            units = (Unit(batch.candidates, purpose, batch.lifetimes) for batch in batches)
-            for batch, arrays in zip(batches, self.score(units), strict=True):
+            units = [Unit(batch.candidates, purpose, batch.lifetimes) for batch in batches]
+            problem = self.problem
+            if batches[0].averaged:
+                problem = Averaged(problem, purpose, batches[0].lifetimes)
+                units = [problem.unit(batch.candidates) for batch in batches]
+            for batch, arrays in zip(batches, self.score(units, problem), strict=True):
                 search.tell(batch, arrays["fitness"])
         self.meter.planned = others + search.planned * self.problem.steps
         return search.scores()
 
-    def score(self, units: Iterable[Unit], problem: Problem | None = None) -> Iterator[Arrays]:
+    def score(self, units: Sequence[Unit], problem: Problem | None = None) -> Iterator[Arrays]:
         """The results of `units`, of any size, in their order.
 
         Results are stored by purpose, so another `problem` needs a purpose of its own.
         """
+        problem = problem or self.problem
         requests: deque[_Request] = deque()
-        held = 0
+        held, total = 0, sum(len(unit.candidates) * len(unit.lifetimes) for unit in units)
         for unit in itertools.chain(units, [None]):
             if unit is not None:
-                requests.append(self._request(problem or self.problem, unit))
+                requests.append(self._request(problem, unit, total))
                 held += requests[-1].nbytes
-            while requests and (
-                unit is None or held > MAX_BYTES_IN_FLIGHT or not requests[0].waiting
-            ):
+            most = MAX_BYTES_IN_FLIGHT + BYTES_A_WORKER * self.executor.workers
+            while requests and (unit is None or held > most or not requests[0].waiting):
                 while requests[0].waiting:
                     self._collect()
                 request = requests.popleft()
                 held -= request.nbytes
                 self.steps += int(request.arrays["steps"].sum())
-                self.lifetimes += request.arrays["steps"].size
+                stands_for = problem.steps // self.problem.steps
+                self.lifetimes += request.arrays["steps"].size * stands_for
                 yield request.arrays
 
-    def _request(self, problem: Problem, unit: Unit) -> _Request:
+    def _request(self, problem: Problem, unit: Unit, total: int) -> _Request:
         request = _Request(problem, problem.blank(unit))
         known = self.parts.recall(unit, request.arrays)
         self.meter.advance(recalled=int(request.arrays["steps"].sum()))
         for rows, columns in _gaps(known):
-            for tile in self._tiles(rows, columns):
+            for tile in self._tiles(problem, rows, columns, total):
                 while self._in_flight >= self.executor.room:
                     self._collect()
                 part = unit.part(*tile)
                 request.waiting += 1
                 self._in_flight += 1
-                self.executor.submit(problem, part, 2 * UNIT_STEPS, (request, part, *tile))
+                self.executor.submit(problem, part, 2 * self._unit_steps, (request, part, *tile))
         return request
 
-    def _tiles(self, rows: Integers, columns: range) -> Iterator[tuple[Integers, range]]:
-        """Units that fill the lanes, last about `UNIT_STEPS`, and leave no worker idle."""
-        lanes = self.problem.lanes
-        share = len(rows) * len(columns) // (4 * max(1, self.executor.workers))
-        size = max(lanes, min(UNIT_STEPS // self.problem.cost, MAX_UNIT_LIFETIMES, share))
+    @property
+    def _unit_steps(self) -> int:
+        return UNIT_STEPS * max(self.executor.workers, WORKERS_AT_EASE) // WORKERS_AT_EASE
+
+    def _tiles(
+        self, problem: Problem, rows: Integers, columns: range, total: int
+    ) -> Iterator[tuple[Integers, range]]:
+        """Units that fill the lanes, are short, and share `total` lifetimes among all workers."""
+        lanes = problem.lanes
+        share = int(total / UNITS_A_ROUND / max(1, self.executor.workers))
+        size = max(lanes, min(self._unit_steps // problem.cost, MAX_UNIT_LIFETIMES, share))
         size -= size % lanes
         width = min(len(columns), size // min(len(rows), lanes))
         height = max(lanes, size // width // lanes * lanes)
@@ -103,7 +118,7 @@ class Driver:
         for ticket, reply in replies:
             request, part, rows, columns = ticket
             if reply.continuation is not None:
-                self.executor.submit(request.problem, reply.continuation, UNIT_STEPS, ticket)
+                self.executor.submit(request.problem, reply.continuation, self._unit_steps, ticket)
             else:
                 self._in_flight -= 1
                 request.waiting -= 1
@@ -111,6 +126,7 @@ class Driver:
                 for name, array in reply.arrays.items():
                     request.arrays[name][rows, columns.start : columns.stop] = array
                 self.parts.add(part, reply.arrays)
+        self.parts.flush_if_due()
         self.meter.advance(sum(reply.steps for _, reply in replies))
 
 

@@ -58,9 +58,10 @@ def evaluate(
             shown = finalists.follow(driver, candidates, PURPOSE, lifetimes)
             estimates = deal.estimate(shown.fitness)
         else:
-            found = driver.drive(Sweep(candidates, lifetimes, deal, MAX_FINALISTS), PURPOSE)
-            names, estimates = list(found.leaders), found.estimates
-            shown = Finalists(candidates[names], PURPOSE, np.array([*found.leaders.values()]), None)
+            sweep = Sweep(candidates, lifetimes, deal, MAX_FINALISTS)
+            estimates = driver.drive(sweep, PURPOSE).estimates
+            _, names, fitness = map(list, zip(*sweep.leaders, strict=True))
+            shown = Finalists(candidates[names], PURPOSE, np.array(fitness), None)
         folder.write_table("candidates", finalists.scored(space, candidates, estimates))
         finalists.write(folder, study, names, shown)
         summary = {"candidates": finalists.described(space, candidates, estimates)}

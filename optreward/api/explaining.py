@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from optreward.api.driver import Driver
-from optreward.api.finalists import Finalists
+from optreward.api.finalists import Finalists, described
 from optreward.api.study import Study
 from optreward.core.estimates import Deal, Floats
 from optreward.core.problem import Unit
 from optreward.domains import incentives
 from optreward.rewards.axes import neighbours
 
+RIVALS, MAX_RIVALS = 8, 32  # scored at a time, and in all
 MAX_ENVIRONMENTS = 100  # listed one by one
 
 
@@ -24,14 +25,14 @@ class Explainer:
         domain = study.spec.domain.model_copy(update={"environments": unused})
         explains = unused and study.spec.search.explain
         self.elsewhere = Study(replace(study.spec, domain=domain)) if explains else None
-        self.rows = len(self.space.terms) + 4 * len(self.space.scales) + 2 * bool(explains)
+        self.rows = RIVALS + len(self.space.terms) + 4 * len(self.space.scales) + 2 * bool(explains)
         self.lifetimes = min(study.spec.search.explain, study.spec.search.confirm)
 
     @property
     def planned(self) -> int:
         return self.rows * self.lifetimes
 
-    def explain(self, driver: Driver, confirmed: Finalists) -> dict[str, Any]:
+    def explain(self, driver: Driver, confirmed: Finalists, rivals: Floats) -> dict[str, Any]:
         """`confirmed` holds the winner, then `shifted` if there is one, then the baseline."""
         if self.study.allowance is not None:
             left = self.study.allowance - driver.lifetimes
@@ -39,6 +40,7 @@ class Explainer:
         found: dict[str, Any] = {
             "policy": self._policy(confirmed),
             "environments": self._environments(confirmed),
+            "rivals": {"compared": 0, "candidates": []},
             "terms": {},
             "settings": [],
             "other_environments": None,
@@ -51,7 +53,28 @@ class Explainer:
                 unit = Unit(confirmed.candidates[[0, -1]], purpose, range(self.lifetimes))
                 (arrays,) = driver.score([unit], problem)
                 found["other_environments"] = _contrast(problem.deal(purpose), arrays["fitness"])
+            found["rivals"] = self._rivals(driver, confirmed, rivals[:MAX_RIVALS])
         return found
+
+    def _rivals(self, driver: Driver, confirmed: Finalists, rivals: Floats) -> dict[str, Any]:
+        """Runners-up that are not shown to be `behind`. It stops at a batch that all are."""
+        deal, compared = self.study.problem.deal(confirmed.purpose), 0
+        close: list[dict[str, Any]] = []
+        while len(batch := rivals[compared : compared + RIVALS]):
+            if not self.study.affords(driver, len(batch) * self.lifetimes):
+                break
+            fitness = self._score(driver, confirmed, batch)
+            gaps = deal.estimate(confirmed.fitness[0, : self.lifetimes] - fitness).rows()
+            rows = described(self.space, batch, deal.estimate(fitness))
+            more = [
+                {**row, "behind": gap}
+                for row, gap in zip(rows, gaps, strict=True)
+                if not row["diverged"] and (gap["low"] or 0) <= 0
+            ]
+            close, compared = close + more, compared + len(batch)
+            if not more:
+                break
+        return {"compared": compared, "candidates": close}
 
     def _score(self, driver: Driver, confirmed: Finalists, candidates: Floats) -> Floats:
         (arrays,) = driver.score([Unit(candidates, confirmed.purpose, range(self.lifetimes))])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from optreward.api import finalists
-from optreward.api.choosing import DIVERGED, Choice, Chooser, rivals
+from optreward.api.choosing import DIVERGED, Choice, Chooser
 from optreward.api.driver import Driver
 from optreward.api.explaining import Explainer, overstatement
 from optreward.api.finalists import Finalists
@@ -68,9 +68,8 @@ def search(
             "skipped": choice.skipped,
             "diverged": choice.diverged + winner,
             "explanation": {
-                "rivals": rivals(study, choice, winner),
                 "overstatement": overstatement(choice.estimates.rows()[winner], rows[0]["fitness"]),
-                **explainer.explain(driver, confirmed),
+                **explainer.explain(driver, confirmed, choice.candidates[winner + 1 :]),
             },
         }
         return study.finish(folder, driver, summary)
@@ -81,7 +80,7 @@ def _confirm(study: Study, driver: Driver, choice: Choice) -> tuple[int, Finalis
     lifetimes = study.spec.search.confirm
     for place, candidate in enumerate(choice.candidates):
         chosen = np.array([candidate, *choice.baselines.values()])
-        if driver.lifetimes + len(chosen) * lifetimes > (study.allowance or np.inf):
+        if not study.affords(driver, len(chosen) * lifetimes):
             break
         confirmed = finalists.follow(driver, chosen, CONFIRM, lifetimes)
         if not np.isnan(confirmed.fitness[0]).any():

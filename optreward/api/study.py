@@ -60,6 +60,9 @@ class Study:
         """The lifetimes that the budget pays for."""
         self.environments = dict(zip(self.tables.environments, self.tables.names, strict=True))
 
+    def affords(self, driver: Driver, lifetimes: int) -> bool:
+        return self.allowance is None or driver.lifetimes + lifetimes <= self.allowance
+
     def check_budget(self, lifetimes: int) -> None:
         """Refuse to start on more lifetimes than the budget pays for."""
         budget, steps = self.spec.search.budget, lifetimes * self.spec.lifetime.simulated

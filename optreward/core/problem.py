@@ -6,6 +6,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from optreward.core.estimates import Deal
+
 Arrays = dict[str, NDArray[Any]]
 """Results by name, each indexed [candidate, lifetime, ...]. `fitness` is NaN where the learner
 diverged, and `steps` counts the steps simulated. A detailed unit has more."""
@@ -51,6 +53,9 @@ class Problem(Protocol):
     @property
     def cost(self) -> int:
         """The time that one lifetime takes, in steps, set-up included."""
+
+    def deal(self, purpose: str) -> Deal:
+        """Which environment each lifetime gets."""
 
     def blank(self, unit: Unit) -> Arrays:
         """Zeroed arrays of the shapes that `unit` gives."""

@@ -6,6 +6,7 @@ a private home. That process also keeps Ctrl-C away from Ray, and outlives an ow
 for just long enough to clean up.
 """
 
+import ctypes
 import os
 import secrets
 import shutil
@@ -14,14 +15,19 @@ import site
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+import psutil
 
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # It applies to Linux too.
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 
 MAX_HOME = 35  # bytes: Ray adds up to 70 to it, and a socket's path holds 107
+PR_SET_CHILD_SUBREAPER = 36
 OBJECT_STORE = 500_000_000  # bytes; the default reserves 30% of memory
 
 
@@ -38,28 +44,30 @@ class PrivateRay:
             "PYTHONUSERBASE": site.getuserbase(),
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
         }
-        with (self.home / "log").open("wb") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", __file__, str(cores)],
-                env={**os.environ, **LOOPBACK, **QUIET, **self.secrets, **places},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                start_new_session=True,
-            )
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", __file__, str(cores)],
+            env={**os.environ, **LOOPBACK, **QUIET, **self.secrets, **places},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
 
     def address(self) -> str:
         """Wait until it runs. Raises ConnectionError if it does not."""
         for line in self.process.stdout or ():
-            if line.startswith(b"address "):
-                return line.split()[1].decode()
-        said = (self.home / "log").read_text(errors="replace").strip()
-        raise ConnectionError(said.rpartition("\n")[2])
+            word, _, rest = line.decode(errors="replace").strip().partition(" ")
+            if word == "address":
+                return rest
+            if word == "failed":
+                raise ConnectionError(rest)
+        raise ConnectionError("its process ended")
 
     def close(self) -> None:
-        with suppress(ProcessLookupError):
+        try:
+            self.process.communicate(timeout=10)
+        except subprocess.TimeoutExpired:
             os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.communicate()
         shutil.rmtree(self.home, ignore_errors=True)
 
 
@@ -78,26 +86,36 @@ def environment(changes: dict[str, str]) -> Iterator[None]:
 
 
 def _host(cores: int) -> None:
-    import ray
-
-    home = Path.home()
+    if sys.platform == "linux":  # Adopt Ray's orphans, so as to find them and to bury them.
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    threading.Thread(target=_end_with_owner).start()
     try:
-        context = ray.init(
+        import ray
+
+        context: Any = ray.init(
             address="local",
             num_cpus=cores,
             num_gpus=0,
             object_store_memory=OBJECT_STORE,
             include_dashboard=False,
             log_to_driver=False,
-            _temp_dir=str(home),
+            _temp_dir=str(Path.home()),
         )
         print("address", context["gcs_address"], flush=True)
-        sys.stdin.read()
-    except BrokenPipeError:
-        pass
-    ray.shutdown()
-    shutil.rmtree(home, ignore_errors=True)
-    os.killpg(0, signal.SIGKILL)
+    except Exception as error:
+        print("failed", *str(error).split(), flush=True)
+    threading.Event().wait()
+
+
+def _end_with_owner() -> None:
+    sys.stdin.read()
+    while family := psutil.Process().children(recursive=True):
+        for process in family:
+            with suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(family, timeout=0.05)
+    shutil.rmtree(Path.home(), ignore_errors=True)
+    os._exit(0)
 
 
 if __name__ == "__main__":

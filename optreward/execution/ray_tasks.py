@@ -61,7 +61,7 @@ def _task(expected: str) -> Any:
             )
         return module.run(*work) if work else None
 
-    return ray.remote(task).options(max_retries=RETRIES)
+    return ray.remote(max_retries=RETRIES)(task)
 
 
 class RayTasks:

@@ -131,17 +131,18 @@ def _winners(lab: Lab, found: Findings) -> None:
     for row, (_, gamma, score) in enumerate(WINNERS):
         shown[row] = f"{as_words(rewards.iloc[row], TERMS)} at gamma {gamma}"
         measured = mean_of(run, by_lifetime(run, row))
+        error = np.nan_to_num(measured.sd[0]) / np.sqrt(THEIR_LIFETIMES)
+        reach = max(0.15 * score, 2 * error)
         found.claims.append(
             Claim(
                 f"The published winner {shown[row]} scores as plotted",
-                f"{score:,} \N{PLUS-MINUS SIGN}15%",
+                f"{score:,} \N{PLUS-MINUS SIGN}{reach:,.0f}",
                 "Its mean fitness on fresh lifetimes. The published score, read off a figure, "
-                f"is the highest of thousands of means of {THEIR_LIFETIMES} lifetimes.",
+                f"is the highest of thousands of means of {THEIR_LIFETIMES} lifetimes. Its range "
+                "is 15%, or twice the standard error of such a mean where that is wider.",
                 measured,
-                Range(0.85 * score, 1.15 * score),
+                Range(score - reach, score + reach),
                 "",
-                f"a mean of {THEIR_LIFETIMES} lifetimes has a standard error of "
-                f"{measured.sd[0] / np.sqrt(THEIR_LIFETIMES):,.0f}",
             )
         )
     found.charts.append(figures.growth(run, shown, title="The published winners, scored again"))

@@ -59,9 +59,11 @@ def choosing(run: Run) -> list[str]:
         f"Chosen minus confirmed: {with_interval(excess)}."
     ]
     if rivals["compared"]:
+        lifetimes = next(iter(run.summary["explanation"]["terms"].values()))["worth"]["n"]
         notes.append(
             f"Of its {count(rivals['compared'], 'closest rival')}, "
-            f"{len(rivals['candidates'])} cannot be told from it."
+            f"{len(rivals['candidates'])} cannot be told from it in "
+            f"{count(lifetimes, 'fresh lifetime')}."
         )
     return notes
 

@@ -79,9 +79,11 @@ class Parts:
         return known
 
     def add(self, unit: Unit, arrays: Arrays) -> None:
-        """Keep a unit's results. A kill loses a second, or 5% of a long run, up to a minute."""
         self._buffer.append((unit, arrays))
         self._buffered += unit.candidates.nbytes + sum(array.nbytes for array in arrays.values())
+
+    def flush_if_due(self) -> None:
+        """A kill loses a second of results, or 5% of a long run, up to a minute."""
         now = time.monotonic()
         patience = min(max(1, (now - self._opened) / 20), 60)
         if self._buffered > MAX_BUFFERED or now - self._written > patience:

@@ -6,7 +6,6 @@ import numpy as np
 
 from optreward.core.estimates import Deal, Estimates, Floats
 from optreward.searches.interface import (
-    MAX_LEADERS,
     Batch,
     Method,
     Scores,
@@ -15,26 +14,37 @@ from optreward.searches.interface import (
     descending,
 )
 
+AVERAGE_FROM = 1 << 22  # lifetimes in a sweep, from which the workers average them
+
 
 class Sweep:
-    """Scores a fixed list of candidates in one round, keeping the lifetimes of the best few."""
+    """Scores a fixed list of candidates in one round, keeping the lifetimes of the best `keep`."""
 
-    def __init__(
-        self, candidates: Floats, lifetimes: int, deal: Deal, keep: int = MAX_LEADERS
-    ) -> None:
+    def __init__(self, candidates: Floats, lifetimes: int, deal: Deal, keep: int = 0) -> None:
         self.candidates, self.lifetimes, self.deal, self.keep = candidates, lifetimes, deal, keep
         self.planned = len(candidates) * lifetimes
         self.told: list[Estimates] = []
         self.seen = 0
         self.leaders: list[tuple[float, int, Floats]] = []
+        """Minus the mean, the number, and the fitness in each lifetime; the best first."""
 
     def ask(self) -> Iterator[Batch]:
-        return iter(()) if self.told else batches(self.candidates, range(self.lifetimes))
+        lifetimes = range(self.lifetimes)
+        averaged = (
+            not self.keep
+            and self.planned >= AVERAGE_FROM
+            and len(self.candidates) >= self.lifetimes
+        )
+        for batch in (
+            () if self.told else batches(self.candidates, range(1) if averaged else lifetimes)
+        ):
+            yield Batch(batch.candidates, lifetimes, averaged)
 
     def tell(self, batch: Batch, fitness: Floats) -> None:
-        self.told.append(self.deal.estimate(fitness))
-        deficits = np.nan_to_num(-self.told[-1].mean, nan=np.inf)
-        if len(self.leaders) < self.keep or deficits.min() < self.leaders[-1][0]:
+        told = Estimates(*fitness[:, 0].T) if batch.averaged else self.deal.estimate(fitness)
+        self.told.append(told._replace(n=told.n.astype(np.int64)))
+        if self.keep:
+            deficits = np.nan_to_num(-told.mean, nan=np.inf)
             best = np.argsort(deficits, kind="stable")[: self.keep].tolist()
             self.leaders += [(deficits[row], self.seen + row, fitness[row].copy()) for row in best]
             self.leaders = sorted(self.leaders)[: self.keep]
@@ -48,7 +58,6 @@ class Sweep:
             self.candidates,
             estimates,
             descending(estimates.mean),
-            {number: fitness for _, number, fitness in self.leaders},
             [((row + 1) * self.lifetimes, record[row]) for row in shown],
         )
 

@@ -128,6 +128,7 @@ class Generations(Rounds):
             lifetimes = self.method.lifetimes - had
             self.closing = Race(candidates, lifetimes, self.deal, self.left, first=first)
             yield from self.closing.play()
+        self.limit, self.reserve = len(self.history), 0
 
     def scores(self) -> Scores:
         """Each candidate once, with its latest score. The closing race's rank first."""
@@ -140,15 +141,9 @@ class Generations(Rounds):
         rows.sort()
         candidates, joined = candidates[rows], joined.take(rows)
         ranking = descending(joined.mean)
-        if not raced:
-            return Scores(candidates, joined, ranking, {}, self.progress, 0, self.breeder.lineage())
-        ahead = raced.ranking[np.isin(raced.ranking, ranking)]
-        return Scores(
-            candidates,
-            joined,
-            np.append(ahead, ranking[ranking >= len(raced.candidates)]),
-            raced.leaders,
-            [*self.progress, *((self.spent + spent, mean) for spent, mean in raced.progress)],
-            raced.first,
-            self.breeder.lineage(),
-        )
+        progress = list(self.progress)
+        if raced:
+            ahead = raced.ranking[np.isin(raced.ranking, ranking)]
+            ranking = np.append(ahead, ranking[ranking >= len(raced.candidates)])
+            progress += [(self.spent + spent, mean) for spent, mean in raced.progress]
+        return Scores(candidates, joined, ranking, progress, self.breeder.lineage())

@@ -13,12 +13,13 @@ from optreward.rewards.space import Space
 
 MAX_LIFETIMES = 10_000_000
 BATCH_LIFETIMES = 1 << 18  # bounds the memory of a batch, whatever the size of the grid
-MAX_LEADERS = 200
 
 
 class Batch(NamedTuple):
     candidates: Floats
     lifetimes: range
+    averaged: bool = False
+    """Be told only the fields of each candidate's estimate. A round's batches must agree in it."""
 
 
 class Scores(NamedTuple):
@@ -27,11 +28,8 @@ class Scores(NamedTuple):
     estimates: Estimates
     ranking: Integers
     """The order of merit of those that never diverged."""
-    leaders: Mapping[int, Floats]
-    """The fitness of the best few in each lifetime that they had, counted from `first`."""
     progress: list[tuple[int, float]]
     """Now and then: the lifetimes asked for so far, and the mean of the one then in the lead."""
-    first: int = 0
     lineage: Mapping[str, Any] | None = None
     skipped: int = 0
     """Candidates of a grid that the allowance did not reach."""

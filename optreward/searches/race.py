@@ -21,7 +21,7 @@ import numpy as np
 from pydantic import Field
 
 from optreward.core.estimates import Deal, Estimates, Floats, Integers
-from optreward.searches.interface import MAX_LEADERS, Method, Scores, Search, descending
+from optreward.searches.interface import Method, Scores, Search, descending
 from optreward.searches.rounds import Play, Rounds, noise, round_size
 
 SAMPLE = 64
@@ -55,7 +55,6 @@ class Race(Rounds):
         self.candidates = candidates
         self.estimates = Estimates(*np.full((5, len(candidates)), np.nan))
         self.estimates = self.estimates._replace(n=np.zeros(len(candidates), np.int64))
-        self.leaders: dict[int, Floats] = {}
         self._expected = len(candidates) * min(lifetimes, 4)
 
     @property
@@ -74,7 +73,6 @@ class Race(Rounds):
                 column[alive] = values
             order = descending(estimates.mean)
             alive, fitness, means = alive[order], fitness[order], estimates.mean[order]
-            self.leaders.update(zip(alive.tolist(), fitness[:MAX_LEADERS].copy(), strict=False))
             self.progress += [(self.spent, mean) for mean in means[:1]]
             if done == len(self.rounds) or len(alive) < 2:
                 break
@@ -108,6 +106,7 @@ class Race(Rounds):
         sample = min(SAMPLE, count, max(1, self.left // 8 // size))
         rows = np.sort(self.luck.choice(count, sample, replace=False))
         whole = yield from self._live(rows, range(size))
+        self._note_leader(whole, shares)
         alive = np.setdiff1d(np.arange(count), rows)
         lived: list[int] = []
         fitness = np.zeros((len(alive), 0))
@@ -132,10 +131,8 @@ class Race(Rounds):
             if not rest:
                 break
 
-            means = (whole * shares).sum(axis=1)
-            best = _best_few(whole[descending(means)])
+            best = _best_few(whole[self._note_leader(whole, shares)])
             if len(best):
-                self.progress.append((self.spent, np.nanmax(means)))
                 reference = (best.mean(axis=0) * shares)[lived].sum()
                 order = order[reference - so_far[order] <= self._margin(best)]
             later = len(stops) + len(self.rounds) - 1 - done
@@ -145,20 +142,17 @@ class Race(Rounds):
             self._expected = self.spent + len(alive) * 4 + BEST_FEW * self.rounds[-1]
         return rows, whole
 
+    def _note_leader(self, fitness: Floats, shares: Floats) -> Integers:
+        means = (fitness * shares).sum(axis=1)
+        order = descending(means)
+        self.progress += [(self.spent, mean) for mean in means[order[:1]]]
+        return order
+
     def scores(self) -> Scores:
         order = descending(self.estimates.mean)
         ranking = order[np.argsort(-self.estimates.n[order], kind="stable")]
-        best = ranking[:MAX_LEADERS].tolist()
-        leaders = {row: self.leaders[row] for row in best if row in self.leaders}
-        return Scores(
-            self.candidates,
-            self.estimates,
-            ranking,
-            leaders,
-            self.progress,
-            self.first,
-            skipped=self.offered - len(self.candidates),
-        )
+        skipped = self.offered - len(self.candidates)
+        return Scores(self.candidates, self.estimates, ranking, self.progress, skipped=skipped)
 
 
 def _best_few(fitness: Floats) -> Floats:

@@ -39,6 +39,8 @@ def test_a_search_gives_its_best_with_its_settings():
     (again,) = evaluate(found).summary["candidates"]
     best = found.summary["best"]
     assert (again["reward"], again["learner"]) == (best["reward"], best["learner"])
+    spelt_out = {"domain": {"name": "hungry-thirsty"}, "learner": {"alpha": 0.1}}
+    assert optreward.evaluate(spelt_out, found, settings=SMALL).summary["candidates"] == [again]
     assert evaluate(found, **{"learner.alpha": 0.2}).candidates["alpha"].tolist() == [0.2]
 
 

@@ -1,10 +1,12 @@
 import json
+from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import optreward
 from optreward.api import driver
-from optreward.searches import exhaustive
+from optreward.searches import exhaustive, interface
 from tests.support import SMALL, TERMS, flags, summary_of
 
 
@@ -28,16 +30,25 @@ def test_the_winner_is_the_best_of_the_grid_and_is_scored_on_fresh_lifetimes():
 
 
 def test_steps_count_every_lifetime():
-    assert search().summary["steps"] == 3000 * ((81 + 27) * 24 + 3 * 48)
+    assert search(**{"search.explain": 0}).summary["steps"] == 3000 * ((81 + 27) * 24 + 3 * 48)
 
 
 def test_summaries_do_not_depend_on_workers_or_block_sizes(monkeypatch):
-    expected = search(workers=1).summary
+    plain = search(workers=1)
+    expected = plain.summary
     assert search(workers=5).summary == expected
     monkeypatch.setattr(driver, "UNIT_STEPS", 20_000)  # less than a pack: units must continue
     monkeypatch.setattr(driver, "MAX_BYTES_IN_FLIGHT", 1)
-    monkeypatch.setattr(exhaustive, "BATCH_LIFETIMES", 100)
+    monkeypatch.setattr(driver, "BYTES_A_WORKER", 0)
+    monkeypatch.setattr(interface, "BATCH_LIFETIMES", 100)
     assert search(workers=2).summary == expected
+    monkeypatch.setattr(exhaustive, "AVERAGE_FROM", 1)
+    averaged = search(out="averaged")
+    assert averaged.summary == expected
+    assert averaged.candidates.equals(plain.candidates)
+    purposes = [pd.read_parquet(part)["purpose"][0] for part in Path("averaged/parts").iterdir()]
+    assert "averaged" in str(purposes)
+    assert search(out="averaged").record["attempts"][-1]["simulated"] == 0
     assert search(seed=1).summary["best"] != expected["best"]
 
 

@@ -39,6 +39,15 @@ NAN = float("nan")
         ({"reward.order": ["fed_thirsty == 1"]}, "not a comparison"),
         ({"reward.order": ["fed_thirsty > 5"]}, "No reward .* meets reward.order"),
         ({"reward.values": list(range(1000))}, "past the limit of 10,000,000"),
+        ({"learner.steps": 5}, "Did you mean 'lifetime.steps'"),
+        ({"search.seed": 5}, "Did you mean 'seed'"),
+        ({"search.population": 5}, "needs search.method = 'cma' or 'genetic'"),
+        ({"learner.alpha": "0.1,0.3"}, "in brackets"),
+        ({"reward.tie": TERMS[2:]}, "list of lists"),
+        ({"search.method": "cma", "reward.bounds": [1, -1]}, "lowest, highest"),
+        ({"search.method": "cma", "reward.bounds": [1, 1]}, "nothing to search"),
+        ({"search.method": "genetic", "reward.order": ["fed_thirsty > 5"]}, "meets reward.order"),
+        ({"search.method": "race", "search.budget": 1e6}, "raise search.budget"),
         ({"search.budget": 1e6}, "raise search.budget"),
     ],
 )
@@ -64,6 +73,30 @@ def test_show_lists_presets_and_keys():
 def test_a_key_left_out_takes_its_domains_default():
     assert resolve({"domain": {"name": "boxes"}}).lifetime.steps == 10_000
     assert resolve({"domain": {"name": "hungry-thirsty"}}).space.terms == TERMS
+
+
+def test_a_section_given_as_a_mapping_changes_only_its_own_keys():
+    given = {"domain": {"name": "boxes"}, "learner": {"gamma": 0.5}}
+    learner = resolve(given, {"learner": {"alpha": 0.3}}).learner
+    assert (learner.gamma, learner.alpha) == ([0.5], [0.3])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('("move", "key", "door", "pit")', '{"move", "key", "door", "pit"}', "list or tuple"),
+        ("tuple(MOVES)", "(0, 1)", "different strings"),
+        ('{"lifetime":', '{"lifetimes":', "Did you mean 'lifetime'"),
+        ('f"key at {environment}"', "1 / 0", r"ZeroDivisionError.*mine.py, line \d+"),
+        ("return observation.cell, ", "return observation.cell  # ", "panel title"),
+        ("    slip: float", "    length = 5\n    slip: float", "ClassVar"),
+    ],
+)
+def test_a_mistake_in_a_domain_file_is_found_before_any_work(old, new, words):
+    Path("mine.py").write_text((ROOT / "domains/key_and_door.py").read_text().replace(old, new))
+    with pytest.raises(InputError, match=words):
+        optreward.search({"domain": {"name": "mine.py:KeyAndDoor"}})
+    assert not Path("runs").exists()
 
 
 def test_paths_start_at_the_spec_file():

@@ -1,10 +1,18 @@
+import math
+import os
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import optreward
 from optreward.analysis.fitness import ratio_of
 from optreward.core.estimates import Estimates
+from optreward.papers import booth_2023, singh_2009
 from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, Claim
+from optreward.papers.singh_2009 import boxes, hungry_thirsty
+from tests.support import ROOT
 
 NAN = float("nan")
 
@@ -53,6 +61,48 @@ def test_singh_2009_at_a_small_size_gives_every_claim_a_verdict_and_resumes():
     assert "Boxes STEP: boxes opened" in page
     assert optreward.reproduce("singh-2009", settings=small, out="run").summary == run.summary
     assert optreward.load("run/singh-2009/boxes-step-grid").record["attempts"][1]["simulated"] == 0
+
+
+def test_the_full_grids_have_the_published_sizes():
+    sizes = [
+        math.prod(map(len, p.FULL_GRID["reward.values"].values())) for p in (hungry_thirsty, boxes)
+    ]
+    assert [*sizes, len(booth_2023.their_rewards())] == [3240, 54_000, 5196]
+
+
+def test_singh_2009_in_full_searches_learner_settings(monkeypatch):
+    monkeypatch.setattr(singh_2009, "LEARNERS", {"learner.alpha": [0.2, 0.5]})
+    monkeypatch.setitem(boxes.FULL_GRID, "reward.values", [-0.1, 0, 0.1, 1])
+    small = {"lifetime.steps": 500, "search.lifetimes": 2, "search.confirm": 12}
+    run = optreward.reproduce("singh-2009", full=True, settings=small)
+    assert "at alpha 0." in run.claims["measured"][0]
+    assert "--full" in run.record["rerun"]
+
+
+def test_booth_2023_at_a_small_size():
+    small = {"lifetime.steps": 8000, "search.lifetimes": 12, "search.confirm": 24}
+    claims = optreward.reproduce("booth-2023", settings=small).claims
+    assert set(claims["paper"]) == {"booth-2023"}
+    assert list(claims["verdict"][-2:]) == ["differs"] * 2  # Lives a fiftieth as long.
+
+
+def test_booths_published_winners_meet_the_reference_figures():
+    terms = ["hungry_thirsty", "hungry_quenched", "fed_thirsty", "fed_quenched"]
+    winners = [{**dict(zip(terms, r, strict=True)), "gamma": g} for r, g, _ in booth_2023.WINNERS]
+    found = optreward.evaluate(ROOT / "searches/booth-2023.toml", winners, lifetimes=120)
+    assert found.candidates["mean"].tolist() == pytest.approx([95_000, 87_000], rel=0.03)
+
+
+@pytest.mark.skipif(
+    "OPTREWARD_REFERENCE" not in os.environ, reason="OPTREWARD_REFERENCE is not set"
+)
+def test_scores_correlate_with_those_that_booth_et_al_published():
+    path = Path(os.environ["OPTREWARD_REFERENCE"], "booth-2023/scores.csv")
+    settings = {**booth_2023.SETTINGS, "lifetime.steps": 5000 * 200}
+    ours = optreward.evaluate("hungry-thirsty", path, lifetimes=24, settings=settings).candidates
+    correlation = ours["mean"].corr(pd.read_csv(path)["published_fitness"])
+    print(f"correlation {correlation:.3f}")
+    assert correlation >= 0.9
 
 
 def test_settings_that_would_change_a_claim_are_refused():

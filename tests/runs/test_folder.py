@@ -55,7 +55,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(monkeypatch):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         fsync(file)
 
-    for room in range(11):
+    for room in range(13):
         writes.clear()
         with monkeypatch.context() as patch, pytest.raises(RunError, match="No space") as caught:
             patch.setattr(os, "fsync", filling)

@@ -1,13 +1,144 @@
 """What every search method must do."""
 
+import random
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import optreward
+from optreward.api.spec import presets, resolve
+from optreward.core.estimates import Deal
 from optreward.searches.interface import methods
-from tests.support import SMALL
+from tests.searches.toy import hill, play
+from tests.support import SMALL, TERMS
+
+every_method = pytest.mark.parametrize("method", methods())
+frugal_methods = pytest.mark.parametrize("method", sorted(methods().keys() - {"exhaustive"}))
 
 
-@pytest.mark.parametrize("method", methods())
-def test_it_beats_the_fitness_based_reward(method):
-    run = optreward.search("hungry-thirsty", settings={**SMALL, "search.method": method})
-    assert run.summary["gain_over"]["baseline"]["low"] > 0
+def search(method, out=None, **settings):
+    settings = {**SMALL, "search.method": method, **settings}
+    if methods()[method].reads == "bounds":
+        settings = {"search.generations": 5, **settings}
+        del settings["reward.values"]
+    return optreward.search("hungry-thirsty", settings=settings, out=out)
+
+
+def started(method, allowance=None, environments=12, seed=0, **settings):
+    spec = resolve("hungry-thirsty", {"search.method": method, **settings})
+    return spec.search.start(spec.space, Deal(seed, "toy", np.ones(environments)), allowance)
+
+
+@every_method
+def test_it_finds_the_top_of_a_noisy_hill(method):
+    found, _ = play(started(method))
+    assert hill(found.candidates[found.ranking[:1]]) > 0.9
+    assert len(np.unique(found.candidates, axis=0)) == len(found.candidates)
+    assert sorted(found.ranking) == list(range(len(found.candidates)))
+
+
+@frugal_methods
+@given(st.integers(1, 5000), st.sampled_from([1, 2, 5, 40, 120]), st.sampled_from([1, 5, 12, 99]))
+def test_it_keeps_to_any_allowance_and_still_names_a_winner(method, allowance, most, environments):
+    search = started(method, allowance, environments, **{"search.lifetimes": most})
+    assert search.planned <= allowance
+    found, asked = play(search)
+    assert len(asked) == search.planned <= allowance
+    assert len(found.ranking)
+    assert found.estimates.n.max() <= most
+
+
+@every_method
+def test_no_candidate_gets_more_than_its_lifetimes(method):
+    _, asked = play(started(method, **{"search.lifetimes": 40}))
+    assert max(Counter(candidate for candidate, _ in asked).values()) <= 40
+
+
+@every_method
+def test_it_tries_only_what_the_spec_allows(method):
+    settings = {
+        "reward.tie": [TERMS[2:]],
+        "reward.order": ["hungry_thirsty < hungry_quenched <= 0"],
+        "learner.alpha": [0.01, 0.5],
+        "learner.ties": ["first", "random"],
+    }
+    a, b, c, d, alpha, *_, ties = play(started(method, **settings))[0].candidates.T
+    assert ((a >= -1) & (a < b) & (b <= 0) & (c == d) & (abs(c) <= 1)).all()
+    assert 0.01 <= alpha.min() < 0.02 < 0.3 < alpha.max() <= 0.5
+    assert set(ties) == {0, 1}
+
+
+@every_method
+@pytest.mark.parametrize("diverges", [lambda c: c[:, 2] > 0.05, lambda c: c[:, 2] < 9])
+def test_it_never_ranks_a_candidate_that_diverged(method, diverges):
+    found, _ = play(started(method), lambda c: np.where(diverges(c), np.nan, hill(c)))
+    assert set(found.ranking) == set(np.flatnonzero(~diverges(found.candidates)))
+
+
+@every_method
+def test_it_ends_where_all_candidates_tie(method):
+    assert len(play(started(method), lambda c: np.zeros(len(c)), noise=0)[0].ranking)
+
+
+@every_method
+@pytest.mark.parametrize("preset", presets())
+def test_every_preset_works_with_it(method, preset):
+    short = {"lifetime.steps": 50, "search.lifetimes": 3, "search.confirm": 12, "domain.size": 4}
+    run = optreward.search(preset, settings={**short, "search.method": method})
+    assert run.summary["best"]["fitness"]["n"] == 12
+    assert run.progress["steps"].is_monotonic_increasing
+
+
+@every_method
+def test_it_beats_the_baseline_and_resumes_to_the_same_result(method):
+    first = search(method, "run")
+    assert first.summary["gain_over"]["baseline"]["low"] > 0
+    for part in sorted(Path("run/parts").iterdir())[::2]:
+        part.unlink()
+    again = search(method, "run")
+    assert again.summary == first.summary
+    assert 0 < again.record["attempts"][-1]["simulated"] < first.summary["steps"]
+
+
+@frugal_methods
+def test_a_budget_covers_everything_and_raising_it_reuses_results(method):
+    unlimited = {"search.generations": None} if method != "race" else {}
+    low = search(method, "run", **unlimited, **{"search.budget": 3e6})
+    assert 1e6 < low.summary["steps"] <= 3e6
+    raised, fresh = (
+        search(method, out, **unlimited, **{"search.budget": 9e6}) for out in ("run", "new")
+    )
+    assert raised.summary == fresh.summary
+    assert raised.record["attempts"][-1]["simulated"] < fresh.summary["steps"] <= 9e6
+
+
+@every_method
+def test_it_leaves_the_global_generators_alone(method):
+    before = random.getstate(), repr(np.random.get_state())
+    search(method)
+    assert (random.getstate(), repr(np.random.get_state())) == before
+
+
+@every_method
+def test_two_at_once_disturb_neither_each_other_nor_a_thread_that_draws(method):
+    alone = [search(method, seed=seed).summary for seed in (1, 2)]
+    over, own = threading.Event(), random.Random(7)
+    random.seed(7)
+
+    def draw():
+        while not over.wait(0.0001):
+            assert random.random() == own.random()
+
+    with ThreadPoolExecutor(3) as pool:
+        drawing = pool.submit(draw)
+        try:
+            assert list(pool.map(lambda s: search(method, seed=s).summary, (1, 2))) == alone
+        finally:
+            over.set()
+        drawing.result()

@@ -1,0 +1,81 @@
+"""What each method finds for its cost, against exhaustive search.
+
+These take an hour on two cores, so their runs are kept under runs/benchmarks and resume.
+"""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import optreward
+from benchmarks.measuring import Rows
+from optreward.core.estimates import Estimates
+from optreward.searches.interface import methods
+
+KEPT = Path(__file__).parent.parent / "runs" / "benchmarks"
+SEEDS = range(1, 9)  # The methods' constants were chosen on seeds from 1000.
+GRID = {"reward.values": [-1, -0.5, -0.1, -0.05, -0.01, 0, 0.1, 0.5, 1]}
+LIFETIMES = 320
+RANDOM_LIFETIMES = 24
+CASES = [
+    ("race", None, "98% for 1/10; aim 1/50"),
+    ("genetic", 20, "98% for 1/20"),
+    ("genetic", 100, "aim 98% for 1/100"),
+    ("cma", 20, "98% for 1/20"),
+    ("cma", 100, "aim 98% for 1/100"),
+]
+
+
+def _search(preset: str, method: str, seed: int, budget: int | None) -> optreward.Run:
+    settings: dict[str, Any] = {"search.method": method, "search.lifetimes": LIFETIMES}
+    settings |= {"seed": seed, "search.budget": budget}
+    settings |= GRID if methods()[method].reads == "values" else {}
+    return optreward.search(
+        preset, settings=settings, out=KEPT / f"{preset}-{method}-{budget}-{seed}"
+    )
+
+
+def _truth(preset: str, rewards: Any) -> "pd.Series[float]":
+    """Fitness on lifetimes that no search saw, to a standard error of 0.5% or better."""
+    table = optreward.evaluate(preset, rewards, lifetimes=4800).candidates
+    if ((table["high"] - table["low"]) / 3.92 > 0.005 * table["mean"]).any():
+        warnings.warn("A winner's standard error is above 0.5%.", stacklevel=1)
+    return table["mean"]
+
+
+def _best(run: optreward.Run, count: int) -> pd.DataFrame:
+    best = run.candidates.nlargest(count, "mean")
+    return best.drop(columns=list(Estimates._fields))
+
+
+def efficiency() -> Rows:
+    """The exhaustive winner varies with the seed. Its best case, the grid's best, stands for it."""
+    for preset in ("hungry-thirsty", "boxes-step"):
+        sweep = _search(preset, "exhaustive", 0, None)
+        again = optreward.evaluate(preset, _best(sweep, 32), lifetimes=2400, settings={"seed": 99})
+        (top,) = _truth(preset, _best(again, 1))
+        cost, steps = sweep.summary["steps"], sweep.record["spec"]["lifetime"]["steps"]
+        yield f"{preset}, exhaustive", f"{top:,.1f} for {cost:.3g} steps", ""
+        for method, share, target in CASES:
+            runs = [_search(preset, method, seed, share and cost // share) for seed in SEEDS]
+            spent = np.mean([run.summary["steps"] for run in runs])
+            found = _truth(preset, runs) / top
+            measured = f"{found.mean():.1%} (worst {found.min():.1%}) for 1/{cost / spent:.0f}"
+            if method != "cma":  # Its costs are the genetic algorithm's.
+                count = int(spent // steps - 3 * 1200) // RANDOM_LIFETIMES
+                picks = [_random(preset, method == "race", count, seed) for seed in SEEDS]
+                measured += f"; random search {_truth(preset, picks).mean() / top:.1%}"
+            yield f"{preset}, {method}", measured, target
+
+
+def _random(preset: str, on_grid: bool, count: int, seed: int) -> pd.DataFrame:
+    luck, shape = np.random.default_rng(seed), (count, 4 if preset == "hungry-thirsty" else 5)
+    rewards = luck.choice(GRID["reward.values"], shape) if on_grid else luck.uniform(-1, 1, shape)
+    out = KEPT / f"{preset}-random-{count}-{seed}"
+    run = optreward.evaluate(
+        preset, rewards, lifetimes=RANDOM_LIFETIMES, settings={"seed": seed}, out=out
+    )
+    return _best(run, 1)

@@ -1,0 +1,56 @@
+"""What every executor must do."""
+
+import os
+import random
+import signal
+
+import numpy as np
+import pytest
+
+import optreward
+from optreward.api import driver
+from optreward.core.problem import Unit
+from optreward.execution import connected, executing
+from optreward.searches.interface import methods
+from tests.support import KEY_AND_DOOR, PUBLISHED, study
+
+
+@pytest.fixture(scope="module", params=[None, "local"])
+def ray(request):
+    def state():
+        own = {key: value for key, value in os.environ.items() if key.startswith(("RAY", "HOME"))}
+        return signal.getsignal(signal.SIGTERM), random.getstate(), own
+
+    before = state()
+    with connected(request.param, 2):
+        assert state()[:2] == before[:2]
+        yield request.param
+    assert state()[::2] == before[::2]
+
+
+def test_each_reply_comes_once_with_its_ticket(ray):
+    made = study("hungry-thirsty", {"domain.size": 4, "lifetime.steps": 2000})
+    candidates = made.spec.space.with_settings(np.array([PUBLISHED]))
+    units = [Unit(candidates, "contract", range(n, n + 9)) for n in range(12)]
+    with executing(ray, 2) as executor:
+        assert (executor.workers, executor.collect(0.01)) == (2, [])
+        for ticket, unit in enumerate(units):
+            executor.submit(made.problem, unit, 10**9, ticket)
+        replies = [reply for _ in units for reply in executor.collect(120)]
+        assert executor.collect(0.1) == []
+    assert sorted(ticket for ticket, _ in replies) == list(range(12))
+    for ticket, reply in replies:
+        expected = made.problem.run(units[ticket], 10**9).arrays["fitness"]
+        assert np.array_equal(reply.arrays["fitness"], expected)
+
+
+@pytest.mark.parametrize("method", methods())
+def test_summaries_equal_those_of_one_thread(ray, method, monkeypatch):
+    settings = {"lifetime.steps": 1000, "search.lifetimes": 12, "search.confirm": 24}
+    settings |= {"search.method": method, "domain.environments": [0, 2], "search.budget": 1.5e6}
+    settings |= {"reward.values": [-0.1, 0, 1]} if methods()[method].reads == "values" else {}
+    expected = optreward.search(KEY_AND_DOOR, settings=settings, workers=1).summary
+    monkeypatch.setattr(driver, "UNIT_STEPS", 10_000)  # so that continuations travel too
+    before = random.getstate()
+    assert optreward.search(KEY_AND_DOOR, settings=settings, ray=ray).summary == expected
+    assert random.getstate() == before

@@ -1,0 +1,60 @@
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.execution.cluster import marked, marking
+from tests.support import OPTREWARD, SMALL, flags, summary_of, wait_for
+
+SEARCH = ["search", "hungry-thirsty", *flags(SMALL)]
+LOCAL = ["--ray", "local", "--workers", "1"]
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
+def test_it_stays_on_loopback_and_leaves_nothing_behind():
+    Path("home").mkdir()
+    env = {key: value for key, value in os.environ.items() if not key.startswith("RAY")}
+    env |= {**marking(), "HOME": str(Path("home").absolute())}
+    calls = "trace=bind,connect,sendto,sendmsg,sendmmsg"
+    trace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", calls, "-o", "trace"]
+    subprocess.run([*trace, *OPTREWARD, *SEARCH, *LOCAL], env=env, check=True)
+    found = re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', Path("trace").read_text())
+    assert len(found) > 10
+    assert set(found) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert not list(Path("home").iterdir())
+
+
+@pytest.mark.parametrize("number", [None, signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_the_run(number):
+    env = os.environ | marking()
+    long = flags({"lifetime.steps": 10**6}) if number else []
+    words = [*OPTREWARD, *SEARCH, *long, *LOCAL]
+    with subprocess.Popen(words, env=env, stderr=subprocess.PIPE, text=True) as process:
+        wait_for(lambda: any("raylet" in p.name() for p in marked(env["OPTREWARD_TEST"])))
+        if number:
+            wait_for(lambda: list(Path().glob("runs/*/parts/*.parquet")))
+            process.send_signal(number)
+        message = process.communicate()[1]
+    if number == signal.SIGKILL:
+        wait_for(lambda: not marked(env["OPTREWARD_TEST"]))
+    else:
+        assert process.returncode == (130 if number else 0), message
+        assert not marked(env["OPTREWARD_TEST"])
+
+
+def test_a_run_on_threads_never_imports_ray():
+    program = (
+        f"import sys, optreward; optreward.search('hungry-thirsty', settings={SMALL}); "
+        "sys.exit('ray' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_long_temporary_path_does_not_break_its_sockets(tmp_path):
+    (deep := tmp_path / ("x" * 100)).mkdir()
+    assert summary_of(*SEARCH, *LOCAL, env={"TMPDIR": str(deep)}) == summary_of(*SEARCH)
