@@ -24,7 +24,7 @@ fi
 [[ " $* " == *" --out"[\ =]* ]] || set -- "$@" --out "runs/slurm-$SLURM_JOB_ID"
 
 head=$SLURMD_NODENAME
-ip=$(getent ahostsv4 "$head" | awk 'NR == 1 { print $1 }')
+ip=$(python3 -c 'import socket, sys; print(socket.gethostbyname(sys.argv[1]))' "$head")
 port=${OPTREWARD_PORT:-$((20000 + SLURM_JOB_ID % 10000))} # Jobs may share a node.
 cores=${SLURM_CPUS_PER_TASK:-$SLURM_CPUS_ON_NODE}         # Ray would count the whole node's.
 

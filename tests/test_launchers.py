@@ -15,8 +15,7 @@ import yaml
 
 import optreward
 from optreward.cli.commands import app
-from optreward.execution.private_ray import LOOPBACK
-from tests.execution.cluster import free_port, kill, marked, marking
+from tests.execution.cluster import SEVERAL_NODES, free_port, isolated, kill, marked, marking
 from tests.support import ROOT, SMALL, flags, summary_of, wait_for
 
 SCRIPT = ROOT / "searches/slurm.sh"
@@ -32,11 +31,12 @@ def test_the_scripts_pass_shellcheck():
     subprocess.run(["shellcheck", SCRIPT, ROOT / ".ci/run"], check=True)
 
 
+@isolated
 def test_a_slurm_job_that_runs_out_of_time_is_requeued_and_resumes(tmp_path):
     for name, body in STAND_INS.items():
         Path(name).write_text(f"#!/usr/bin/env bash\n{body}\n")
         Path(name).chmod(0o755)
-    env = os.environ | LOOPBACK | marking()
+    env = os.environ | SEVERAL_NODES | marking()
     env["PATH"] = os.pathsep.join([str(tmp_path), str(Path(sys.executable).parent), env["PATH"]])
     env |= {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "2", "SLURM_CPUS_PER_TASK": "1"}
     env |= {"SLURMD_NODENAME": "127.0.0.1", "HOME": str(tmp_path)}
@@ -48,7 +48,7 @@ def test_a_slurm_job_that_runs_out_of_time_is_requeued_and_resumes(tmp_path):
 
     try:
         with submit() as job:
-            wait_for(lambda: list(Path().glob("runs/slurm-7/parts/*.parquet")))
+            wait_for(lambda: job.poll() or list(Path().glob("runs/slurm-7/parts/*.parquet")))
             job.send_signal(signal.SIGUSR1)
         assert job.returncode == 128 + signal.SIGTERM
         wait_for(lambda: not marked(env["OPTREWARD_TEST"]))

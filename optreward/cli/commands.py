@@ -2,6 +2,8 @@
 
 import sys
 import tomllib
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -64,7 +66,9 @@ def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
     return settings
 
 
-def _print(run: "Run", as_json: bool) -> None:
+def _run(as_json: bool, call: Callable[..., "Run"], *arguments: Any, **options: Any) -> None:
+    with redirect_stdout(sys.stderr):  # Ray, and users' domains, may print.
+        run = call(*arguments, **options, progress=True)
     if as_json:
         sys.stdout.write((run.folder / "summary.json").read_text(encoding="utf-8"))
     else:
@@ -99,10 +103,7 @@ def search(
 ) -> None:
     """Find the best reward, and confirm it on fresh lifetimes."""
     settings = parse_settings(sets)
-    run = optreward.search(
-        spec, settings=settings, out=out, workers=workers, ray=ray, progress=True
-    )
-    _print(run, as_json)
+    _run(as_json, optreward.search, spec, settings=settings, out=out, workers=workers, ray=ray)
 
 
 @app.command()
@@ -130,7 +131,9 @@ def evaluate(
     """Score given rewards, or else the fitness-based one."""
     settings = parse_settings(sets)
     given = [*(reward or []), *(rewards or []), *map(optreward.load, winners or [])]
-    run = optreward.evaluate(
+    _run(
+        as_json,
+        optreward.evaluate,
         spec,
         given or None,
         lifetimes=lifetimes,
@@ -138,9 +141,7 @@ def evaluate(
         out=out,
         workers=workers,
         ray=ray,
-        progress=True,
     )
-    _print(run, as_json)
 
 
 @app.command()
@@ -157,10 +158,16 @@ def reproduce(
 ) -> None:
     """Set published claims beside measured ones."""
     settings = parse_settings(sets)
-    run = optreward.reproduce(
-        papers, full=full, settings=settings, out=out, workers=workers, ray=ray, progress=True
+    _run(
+        as_json,
+        optreward.reproduce,
+        papers,
+        full=full,
+        settings=settings,
+        out=out,
+        workers=workers,
+        ray=ray,
     )
-    _print(run, as_json)
 
 
 @app.command()

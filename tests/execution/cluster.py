@@ -1,4 +1,4 @@
-"""Real Ray nodes on this machine, kept to loopback in the same way as the private Ray."""
+"""Real Ray nodes on this machine."""
 
 import os
 import secrets
@@ -11,10 +11,17 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
-from optreward.execution.private_ray import LOOPBACK, QUIET
+from optreward.execution.private_ray import QUIET
 from optreward.execution.ray_connection import answers
 from tests.support import wait_for
+
+SEVERAL_NODES = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}
+isolated = pytest.mark.skipif(
+    len(socket.if_nameindex()) > 1,
+    reason="several Ray nodes would listen on every interface; .ci/run gives them only loopback",
+)
 
 NODE = [
     *(Path(sys.executable).with_name("ray"), "start", "--block", "--num-gpus=0"),
@@ -55,7 +62,7 @@ class Cluster:
         port = free_port()
         self.address = f"127.0.0.1:{port}"
         token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        self.env = {**LOOPBACK, **QUIET, **token, "HOME": str(self.home)}
+        self.env = {**SEVERAL_NODES, **QUIET, **token, "HOME": str(self.home)}
         self.nodes = []
         words = [f"--port={port}", f"--temp-dir={self.home}", "--include-dashboard=false"]
         self.head = self._start(["--head", "--num-cpus=0", *words], {})

@@ -11,6 +11,7 @@ import optreward
 from optreward.api import driver
 from optreward.core.problem import Unit
 from optreward.execution import connected, executing
+from optreward.execution.private_ray import LOOPBACK, QUIET
 from optreward.searches.interface import methods
 from tests.support import KEY_AND_DOOR, PUBLISHED, study
 
@@ -18,7 +19,7 @@ from tests.support import KEY_AND_DOOR, PUBLISHED, study
 @pytest.fixture(scope="module", params=[None, "local"])
 def ray(request):
     def state():
-        own = {key: value for key, value in os.environ.items() if key.startswith(("RAY", "HOME"))}
+        own = [os.environ.get(key) for key in ("HOME", "RAY_AUTH_TOKEN", *LOOPBACK, *QUIET)]
         return signal.getsignal(signal.SIGTERM), random.getstate(), own
 
     before = state()

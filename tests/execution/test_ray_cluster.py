@@ -12,7 +12,7 @@ import pytest
 import optreward
 from optreward.execution import ray_connection
 from optreward.execution.ray_connection import answers
-from tests.execution.cluster import Cluster, free_port, kill, marked
+from tests.execution.cluster import Cluster, free_port, isolated, kill, marked
 from tests.support import OPTREWARD, ROOT, SMALL, command, flags, summary_of, wait_for
 
 SEARCH = ["search", "hungry-thirsty", *flags({**SMALL, "lifetime.steps": 1_000_000})]
@@ -34,6 +34,7 @@ def parts():
     return len(list(Path().glob("run/parts/*.parquet")))
 
 
+@isolated
 def test_workers_nodes_and_the_driver_may_die_and_nodes_may_join(cluster):
     first, second = cluster.add(), cluster.add()
     with start(cluster) as driver:
@@ -55,6 +56,7 @@ def test_workers_nodes_and_the_driver_may_die_and_nodes_may_join(cluster):
     assert optreward.load("run").record["attempts"][-1]["simulated"] < expected["steps"]
 
 
+@isolated
 def test_a_node_with_other_code_is_refused_by_name_and_so_is_a_lost_head(cluster, tmp_path):
     shutil.copytree(ROOT / "optreward", "other/optreward")
     changed = Path("other/optreward/__init__.py")
