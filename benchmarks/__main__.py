@@ -6,7 +6,7 @@ import sys
 import tempfile
 from contextlib import chdir
 
-from benchmarks import clusters, commands, coverage, kernels, searches
+from benchmarks import clusters, commands, coverage, ecology, kernels, searches
 from optreward.execution.threads import usable_cores
 
 BENCHMARKS = {
@@ -14,6 +14,8 @@ BENCHMARKS = {
     "workers": kernels.scaling,
     "commands": commands.latencies,
     "grid": commands.large_grids,
+    "ecology": ecology.speeds,
+    "long": ecology.long_runs,
     "ray": clusters.ray_over_threads,
     "driver": clusters.capacity,
     "coverage": coverage.of_a_mean,

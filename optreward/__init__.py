@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from optreward.api import evaluate, load, report, search, show
+    from optreward.api import evaluate, evolve, load, report, search, show
     from optreward.core.errors import InputError, RunError
     from optreward.domains import MOVES, Domain, Grid, Outcome, Picture
     from optreward.papers import reproduce
@@ -22,6 +22,7 @@ __all__ = [
     "Run",
     "RunError",
     "evaluate",
+    "evolve",
     "load",
     "report",
     "reproduce",

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from optreward.api.spec import resolve
-from optreward.api.study import Study
+from optreward.api.studies import study_of
 
 ROOT = Path(__file__).parent.parent
 KEY_AND_DOOR = {"domain": {"name": f"{ROOT}/domains/key_and_door.py:KeyAndDoor"}}
@@ -30,7 +30,7 @@ OPTREWARD = [sys.executable, "-m", "optreward"]
 
 
 def study(spec, settings=None):
-    return Study(resolve(spec, settings))
+    return study_of(resolve(spec, settings))
 
 
 def flags(settings):

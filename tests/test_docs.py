@@ -12,6 +12,7 @@ import pytest
 from optreward.cli.commands import dispatch
 from optreward.core.settings import Settings
 from optreward.domains.lifetime import Lifetime
+from optreward.ecology.settings import Evolution
 from optreward.searches.interface import Method
 from tests.support import ROOT
 
@@ -26,10 +27,15 @@ def fewer_lifetimes(kind, section, given):
     return Settings.parse.__func__(kind, section, given | fewer)
 
 
+def fewer_worlds(kind, section, given):
+    return Settings.parse.__func__(kind, section, given | {"steps": 10, "replicates": 2})
+
+
 @pytest.mark.parametrize("page", [name for name, blocks in BLOCKS.items() if blocks])
 def test_the_examples_run(page, monkeypatch, capsys):
     parse = Lifetime.parse
     monkeypatch.setattr(Lifetime, "parse", lambda name, given: parse(name, given | {"steps": 60}))
+    monkeypatch.setattr(Evolution, "parse", classmethod(fewer_worlds))
     monkeypatch.setattr(Method, "parse", classmethod(fewer_lifetimes))
     for folder in ("searches", "analysis", "domains"):
         Path(folder).symlink_to(ROOT / folder)

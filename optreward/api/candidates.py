@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.api.spec import Spec, dotted
+from optreward.api.founders import evolved_rewards
+from optreward.api.sources import dotted
+from optreward.api.spec import Spec
 from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.estimates import Floats
 from optreward.core.settings import MAX_VALUE, plain
 from optreward.rewards.given import MAX_REWARDS, Given, from_values, match_columns, read_csv
 from optreward.runs import Run
+
+_SHAPING = ("lifetime.", "reward.paid_on", "evolution.steps", "evolution.strategies")
 
 
 def gather(spec: Spec, rewards: Any, overridden: Collection[str]) -> Floats:
@@ -47,6 +51,9 @@ def _sources(spec: Spec, rewards: Any, overridden: Collection[str]) -> Iterator[
         rewards = Path(rewards) if rewards.lower().endswith((".csv", ".tsv", ".txt")) else [rewards]
     if isinstance(rewards, Path):
         yield read_csv(rewards, terms, list(spec.space.choices))
+    elif isinstance(rewards, Run) and rewards.record["command"] == "evolve":
+        _check_terms(spec, rewards, list(evolved := evolved_rewards(rewards)))
+        yield from _sources(spec, evolved, overridden)
     elif isinstance(rewards, Run):
         yield _winner(spec, rewards, overridden)
     elif isinstance(rewards, pd.DataFrame):
@@ -64,16 +71,20 @@ def _sources(spec: Spec, rewards: Any, overridden: Collection[str]) -> Iterator[
             yield from _sources(spec, item, overridden) if whole else [from_values(item, terms)]
 
 
+def _check_terms(spec: Spec, run: Run, terms: Collection[Any]) -> None:
+    if set(terms) != set(spec.space.terms):
+        raise InputError(
+            f"{run.folder} has the terms {', '.join(terms)}, but this domain has "
+            f"{', '.join(spec.space.terms)}."
+        )
+
+
 def _winner(spec: Spec, run: Run, overridden: Collection[str]) -> Given:
     """A search's best, with its learner settings but for those that `settings` name."""
     best = run.summary.get("best")
     if best is None:
         raise InputError(f"{run.folder} is not a search, so it has no best reward.")
-    if best["reward"].keys() != set(spec.space.terms):
-        raise InputError(
-            f"{run.folder} has the terms {', '.join(best['reward'])}, but this domain has "
-            f"{', '.join(spec.space.terms)}."
-        )
+    _check_terms(spec, run, best["reward"])
     same_learner = run.record["spec"]["learner"]["name"] == spec.learner.name
     kept = {
         key: value
@@ -81,7 +92,7 @@ def _winner(spec: Spec, run: Run, overridden: Collection[str]) -> Given:
         if same_learner and f"learner.{key}" not in overridden
     }
     then, now = dotted(run.record["spec"]), dotted(spec.resolved())
-    shaping = [key for key in now if key.startswith("lifetime.") or key == "reward.paid_on"]
+    shaping = [key for key in now if key.startswith(_SHAPING)]
     notes = [
         f"{key} was {then.get(key)!r} there, and is {now[key]!r} here"
         for key in shaping

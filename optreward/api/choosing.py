@@ -12,7 +12,6 @@ from optreward.api.driver import Driver
 from optreward.api.study import Study
 from optreward.core.errors import RunError, refuse_past
 from optreward.core.estimates import Estimates, Floats
-from optreward.rewards import baselines
 from optreward.rewards.settings import RewardSettings
 from optreward.rewards.space import MAX_SETTINGS
 from optreward.runs.folder import Folder
@@ -45,7 +44,7 @@ class Chooser:
         self.space.choices = method.choices(space)
         combinations = math.prod(map(len, self.space.choices.values()))
         refuse_past(MAX_SETTINGS, combinations, "The baselines' learner settings", "Search fewer.")
-        shifts = baselines.shifted(study.fitness_based, study.tables.features)
+        shifts = study.shifts()
         lists = (
             {"shifted": shifts, "baseline": shifts[:1]} if len(shifts) > 1 else {"baseline": shifts}
         )

@@ -24,6 +24,10 @@ MAX_BYTES_IN_FLIGHT = 256_000_000
 BYTES_A_WORKER = 1 << 20  # more in flight, for each: two of the largest units
 
 
+def unit_steps(executor: Executor) -> int:
+    return UNIT_STEPS * max(executor.workers, WORKERS_AT_EASE) // WORKERS_AT_EASE
+
+
 @dataclass
 class _Request:
     problem: Problem
@@ -84,7 +88,7 @@ class Driver:
     def _request(self, problem: Problem, unit: Unit, total: int) -> _Request:
         request = _Request(problem, problem.blank(unit))
         known = self.parts.recall(unit, request.arrays)
-        self.meter.advance(recalled=int(request.arrays["steps"].sum()))
+        self.meter.advance(skipped=int(known.sum()) * problem.steps)
         for rows, columns in _gaps(known):
             for tile in self._tiles(problem, rows, columns, total):
                 while self._in_flight >= self.executor.room:
@@ -97,7 +101,7 @@ class Driver:
 
     @property
     def _unit_steps(self) -> int:
-        return UNIT_STEPS * max(self.executor.workers, WORKERS_AT_EASE) // WORKERS_AT_EASE
+        return unit_steps(self.executor)
 
     def _tiles(
         self, problem: Problem, rows: Integers, columns: range, total: int
@@ -126,6 +130,8 @@ class Driver:
                 for name, array in reply.arrays.items():
                     request.arrays[name][rows, columns.start : columns.stop] = array
                 self.parts.add(part, reply.arrays)
+                lived = reply.arrays["steps"]  # Worlds that die out are shorter than planned.
+                self.meter.advance(skipped=lived.size * request.problem.steps - int(lived.sum()))
         self.parts.flush_if_due()
         self.meter.advance(sum(reply.steps for _, reply in replies))
 

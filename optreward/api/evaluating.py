@@ -11,8 +11,10 @@ import pandas as pd
 from optreward.api import finalists
 from optreward.api.candidates import gather
 from optreward.api.finalists import MAX_FINALISTS, Finalists
-from optreward.api.spec import Source, dotted, resolve
-from optreward.api.study import Options, Study
+from optreward.api.running import Options
+from optreward.api.sources import Source, dotted
+from optreward.api.spec import resolve
+from optreward.api.studies import study_of
 from optreward.runs import Run
 from optreward.searches.exhaustive import Sweep
 
@@ -36,14 +38,15 @@ def evaluate(
         spec: a preset's name, a TOML file, or a mapping shaped like one.
         rewards: one of these, or a list of them: values in the order of the terms; a mapping
             by term; a DataFrame or the `Path` of a CSV file with a column for each term; a
-            search's `Run`, for its best. All but the first may carry learner settings.
+            search's `Run`, for its best; an `evolve` run, for what evolved in each world that
+            lasted. All but the first may carry learner settings.
             By default, the fitness-based reward.
         lifetimes: for each candidate; by default the spec's `search.lifetimes`.
         settings, out, workers, ray, progress: as for `search`.
     """
     options = Options(out, workers, ray, progress)
     settings = dotted(settings) | ({} if lifetimes is None else {"search.lifetimes": lifetimes})
-    study = Study(resolve(spec, settings))
+    study = study_of(resolve(spec, settings))
     space, lifetimes = study.spec.space, study.spec.search.lifetimes
     candidates = gather(study.spec, study.fitness_based if rewards is None else rewards, settings)
     identity = {"rewards' hash": hashlib.sha256(candidates.tobytes()).hexdigest()[:16]}

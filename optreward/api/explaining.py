@@ -11,7 +11,6 @@ from optreward.api.finalists import Finalists, described
 from optreward.api.study import Study
 from optreward.core.estimates import Deal, Floats
 from optreward.core.problem import Unit
-from optreward.domains import incentives
 from optreward.rewards.axes import neighbours
 
 RIVALS, MAX_RIVALS = 8, 32  # scored at a time, and in all
@@ -21,11 +20,9 @@ MAX_ENVIRONMENTS = 100  # listed one by one
 class Explainer:
     def __init__(self, study: Study) -> None:
         self.study, self.space = study, study.spec.space
-        unused = [n for n in range(study.tables.all_environments) if n not in study.environments]
-        domain = study.spec.domain.model_copy(update={"environments": unused})
-        explains = unused and study.spec.search.explain
-        self.elsewhere = Study(replace(study.spec, domain=domain)) if explains else None
-        self.rows = RIVALS + len(self.space.terms) + 4 * len(self.space.scales) + 2 * bool(explains)
+        self.elsewhere = study.elsewhere() if study.spec.search.explain else None
+        pairs = 2 * len(self.space.scales) + bool(self.elsewhere)
+        self.rows = RIVALS + len(self.space.terms) + 2 * pairs
         self.lifetimes = min(study.spec.search.explain, study.spec.search.confirm)
 
     @property
@@ -37,8 +34,9 @@ class Explainer:
         if self.study.allowance is not None:
             left = self.study.allowance - driver.lifetimes
             self.lifetimes = min(self.lifetimes, left // self.rows)
+        explains = self.study.spec.search.explain
         found: dict[str, Any] = {
-            "policy": self._policy(confirmed),
+            "policy": self.study.incentives(confirmed.candidates[0]) if explains else None,
             "environments": self._environments(confirmed),
             "rivals": {"compared": 0, "candidates": []},
             "terms": {},
@@ -49,7 +47,7 @@ class Explainer:
             found["terms"] = self._terms(driver, confirmed)
             found["settings"] = self._settings(driver, confirmed)
             if self.elsewhere:
-                problem, purpose = self.elsewhere.problem, "other environments"
+                problem, purpose = self.elsewhere, "other environments"
                 unit = Unit(confirmed.candidates[[0, -1]], purpose, range(self.lifetimes))
                 (arrays,) = driver.score([unit], problem)
                 found["other_environments"] = _contrast(problem.deal(purpose), arrays["fitness"])
@@ -127,20 +125,6 @@ class Explainer:
             for at, (number, name) in enumerate(listed)
             if at in dealt
         ]
-
-    def _policy(self, confirmed: Finalists) -> dict[str, Any] | None:
-        study, (winner,) = self.study, self.space.describe(confirmed.candidates[:1])
-        if not study.spec.search.explain:
-            return None
-        gamma = winner["learner"].get("gamma", 1.0)
-        reward = np.array(list(winner["reward"].values()))
-        both = incentives.compare(
-            study.tables, study.spec.lifetime, reward, study.fitness_based, gamma
-        )
-        if both is None:
-            return None
-        best, baseline = both
-        return {"best": best.fitness, "baseline": baseline.fitness, "departures": best.departures}
 
 
 def _contrast(deal: Deal, pair: Floats) -> Mapping[str, Any]:

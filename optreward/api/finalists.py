@@ -10,8 +10,6 @@ from optreward.api.driver import Driver
 from optreward.api.study import Study
 from optreward.core.estimates import Estimates, Floats
 from optreward.core.problem import Arrays, Unit
-from optreward.domains.drawing import draw_policy
-from optreward.domains.tables import TERMINAL
 from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
 
@@ -81,28 +79,6 @@ def write(folder: Folder, study: Study, names: Sequence[Any], finalists: Finalis
             **{event: counts[..., number].ravel() for number, event in enumerate(events)},
         },
     )
-    folder.write_json("policies", _policies(study, names, finalists))
-
-
-def _policies(study: Study, names: Sequence[Any], finalists: Finalists) -> list[dict[str, Any]]:
-    """Each finalist's policy, in the lifetime in which the first one has its median fitness."""
-    if finalists.detail is None:
-        return []
-    fitness = finalists.detail["fitness"]
-    lifetime = int(np.argsort(fitness[0], kind="stable")[fitness.shape[1] // 2])
-    dealt = int(study.problem.deal(finalists.purpose).environments(range(lifetime + 1))[-1])
-    drawings = []
-    for row, candidate in enumerate(study.spec.space.describe(finalists.candidates)):
-        policy = finalists.detail["policy"][row, lifetime]
-        epsilon = candidate["learner"].get("epsilon", 0.0)
-        origin = (
-            TERMINAL
-            if study.spec.lifetime.episode
-            else finalists.detail["last_state"][row, lifetime]
-        )
-        drawing = draw_policy(study.spec.domain, study.tables, dealt, policy, epsilon, origin)
-        if drawing and not np.isnan(reached := fitness[row, lifetime]):
-            drawings.append(
-                {"candidate": names[row], "lifetime": lifetime, "fitness": reached, **drawing}
-            )
-    return drawings
+    candidates, purpose, _, detail = finalists
+    drawings = study.policies(names, candidates, purpose, detail) if detail else []
+    folder.write_json("policies", drawings)

@@ -11,8 +11,11 @@ from optreward.api.choosing import DIVERGED, Choice, Chooser
 from optreward.api.driver import Driver
 from optreward.api.explaining import Explainer, overstatement
 from optreward.api.finalists import Finalists
-from optreward.api.spec import Source, resolve
-from optreward.api.study import Options, Study
+from optreward.api.running import Options
+from optreward.api.sources import Source
+from optreward.api.spec import resolve
+from optreward.api.studies import study_of
+from optreward.api.study import Study
 from optreward.core.errors import RunError
 from optreward.runs import Run
 
@@ -41,7 +44,7 @@ def search(
         progress: show progress on stderr.
     """
     options = Options(out, workers, ray, progress)
-    study = Study(resolve(spec, settings))
+    study = study_of(resolve(spec, settings))
     explainer = Explainer(study)
     chooser = Chooser(study, explainer.planned)
 

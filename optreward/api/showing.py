@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from optreward.api.spec import Source, Spec, presets, resolve
+from optreward.api.sources import Source, presets
+from optreward.api.spec import Spec, resolve
 from optreward.core.settings import Settings
 
 

@@ -1,7 +1,5 @@
-"""From a preset, a TOML file or a mapping, with overrides, to a checked spec."""
+"""From a source, with changes, to a checked spec."""
 
-import os
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,26 +7,26 @@ from typing import Any, TypeVar
 
 from pydantic import Field
 
-from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.api.sources import ECOLOGY, SECTIONS, Source, assign, dotted, read
+from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Estimates
 from optreward.core.settings import Settings, plain
 from optreward.domains import Domain, catalogue
 from optreward.domains.lifetime import Lifetime
+from optreward.ecology import defaults
+from optreward.ecology import learners as ecology_learners
+from optreward.ecology.settings import Ecology, Evolution
 from optreward.learners.interface import Learner, learners
-from optreward.rewards.settings import RewardSettings
+from optreward.rewards.settings import LearnerSettings, RewardSettings
 from optreward.rewards.space import Space
 from optreward.searches.interface import Method, methods
 
-MAX_BYTES = 16_000_000
-SECTIONS = ("domain", "lifetime", "learner", "reward", "search")
 DEFAULT_LEARNER = "q-learning"
 DEFAULT_METHOD = "exhaustive"
-PRESET_METHOD = "race"
+EXTENSIBLE = ("search.budget", "evolution.steps", "evolution.replicates")
+"""The keys in which a run may differ from the one that its folder holds."""
 
 _RESERVED = {"candidate", "lifetime", "environment", "step", "fitness", "rank", *Estimates._fields}
-
-Source = str | Path | Mapping[str, Any]
-"""A preset's name, a TOML file, or what such a file would hold."""
 
 S = TypeVar("S", bound=Settings)
 
@@ -41,124 +39,118 @@ class Top(Settings):
 class Spec:
     title: str
     top: Top
-    domain: Domain
-    lifetime: Lifetime
-    learner: Learner
+    domain: Domain | Ecology
+    learner: LearnerSettings
     reward: RewardSettings
     search: Method
     space: Space
 
     def sections(self) -> dict[str, Settings]:
-        return {"": self.top, **{name: getattr(self, name) for name in SECTIONS}}
+        own = {name: getattr(self, name) for name in SECTIONS if hasattr(self, name)}
+        return {"": self.top, **own}
 
     def resolved(self) -> dict[str, Any]:
         """Every key with its value, in the shape of a spec file."""
         dumps = {name: each.model_dump(mode="json") for name, each in self.sections().items()}
         return {**dumps.pop(""), **dumps}
 
-
-def presets() -> dict[str, tuple[str, dict[str, Any]]]:
-    """Each preset's description and spec."""
-    return {
-        name: (
-            preset.description,
-            {"domain": {"name": domain, **preset.settings}, "search": {"method": PRESET_METHOD}},
-        )
-        for domain, kind in catalogue.built_in().items()
-        for name, preset in kind.presets.items()
-    }
+    def identity(self) -> dict[str, Any]:
+        return {key: v for key, v in dotted(self.resolved()).items() if key not in EXTENSIBLE}
 
 
-def dotted(settings: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Settings by dotted key, also where a section was given as a mapping."""
-    flat: dict[str, Any] = {}
-    for key, value in (settings or {}).items():
-        nested = key in SECTIONS and isinstance(value, Mapping)
-        flat |= {f"{key}.{k}": v for k, v in value.items()} if nested else {str(key): value}
-    return flat
+@dataclass(frozen=True)
+class TabularSpec(Spec):
+    domain: Domain
+    learner: Learner
+    lifetime: Lifetime
 
 
-def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Spec:
+@dataclass(frozen=True)
+class EcologySpec(Spec):
+    domain: Ecology
+    learner: ecology_learners.Learner
+    evolution: Evolution
+
+
+def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> TabularSpec | EcologySpec:
     """Read a spec and apply `settings`, which map keys such as "learner.alpha" to values."""
-    title, given, home = _read(source)
+    title, given, home = read(source)
     by_term = {}
     for key, value in dotted(settings).items():
         if key.startswith(("reward.values.", "reward.bounds.")):
             by_term[key] = value
         else:
-            _assign(given, key, plain(value))
+            assign(given, key, plain(value))
     _check_sections(given)
-
-    name = given.get("domain", {}).get("name")
+    top = Top.parse("", {key: given[key] for key in given if key not in SECTIONS})
+    sections = {part: given.get(part, {}) for part in SECTIONS}
+    name, known = sections["domain"].get("name"), [*catalogue.built_in(), ECOLOGY]
     if not isinstance(name, str):
-        raise InputError(f"domain.name must name a domain. {suggest(name, catalogue.built_in())}")
+        raise InputError(f"domain.name must name a domain. {suggest(name, known)}")
+    if name not in known and not catalogue.source_file(name):
+        mend = suggest(name, [*known, "my_file.py:Name"])
+        raise InputError(f"Unknown domain.name {quote(name)}. {mend}")
+    title = title or name.rpartition(":")[2]
+    return (_ecology if name == ECOLOGY else _tabular)(title, top, sections, by_term, home)
+
+
+def _tabular(
+    title: str, top: Top, given: dict[str, Any], by_term: dict[str, Any], home: Path
+) -> TabularSpec:
+    name = given["domain"]["name"]
+    if given["evolution"]:
+        raise InputError(
+            f"[evolution] is for the ecology, but domain.name is {quote(name)}. Use [lifetime]."
+        )
     if file := catalogue.source_file(name):
         name = given["domain"]["name"] = f"{(home / file).resolve()}:{name.rpartition(':')[2]}"
     kind = catalogue.find(name)
     for part in kind.defaults.keys() - SECTIONS:
         mend = suggest(part, SECTIONS)
         raise InputError(f"{kind.__name__}.defaults has no section {quote(part)}. {mend}")
-    merged = {part: {**kind.defaults.get(part, {}), **given.get(part, {})} for part in SECTIONS}
+    merged = {part: {**kind.defaults.get(part, {}), **given[part]} for part in SECTIONS}
     domain = _parse(kind, "domain", merged["domain"])
     _check_names(domain)
-
-    for key, value in by_term.items():  # One term's list leaves the other terms' as they were.
-        _, table, term = key.split(".", 2)
-        lists = merged["reward"].get(table, RewardSettings.model_fields[table].default)
-        lists = lists if isinstance(lists, dict) else dict.fromkeys(domain.terms, lists)
-        merged["reward"][table] = {**lists, term: value}
-
     learner = _choose(learners(), "learner", "name", DEFAULT_LEARNER, merged["learner"])
-    reward = _parse(RewardSettings, "reward", merged["reward"])
     if clash := set(domain.terms) & learner.choices().keys():
         raise InputError(f"The term {clash.pop()!r} has the name of a learner setting. Rename it.")
-    return Spec(
-        title or name.rpartition(":")[2],
-        Top.parse("", {key: given[key] for key in given if key not in SECTIONS}),
-        domain,
-        _parse(Lifetime, "lifetime", merged["lifetime"]),
-        learner,
-        reward,
-        _choose(methods(), "search", "method", DEFAULT_METHOD, merged["search"]),
-        Space(domain.terms, reward, learner.choices(), learner.words(), learner.scales),
-    )
+    lifetime = _parse(Lifetime, "lifetime", merged["lifetime"])
+    searched = _searched(domain, learner, merged, by_term)
+    return TabularSpec(title, top, domain, learner, *searched, lifetime)
 
 
-def _read(source: Source) -> tuple[str, dict[str, Any], Path]:
-    """A spec's title, its content, and the folder at which its paths start."""
-    if isinstance(source, Mapping):
-        return "", plain(source), Path()
-    if isinstance(source, str) and source in presets():
-        return source, presets()[source][1], Path()
-    if not isinstance(source, str | os.PathLike) or catalogue.source_file(str(source)):
-        raise InputError(
-            f"{quote(source)} is not a spec. A domain of your own lives in a file, which a spec "
-            'names under [domain]: name = "my_file.py:Name".'
-        )
-    path = Path(source).expanduser()
-    try:
-        if not path.exists():
-            raise InputError(
-                f"{quote(str(source))} is neither a preset nor a file. {suggest(source, presets())}"
-            )
-        refuse_past(MAX_BYTES, path.stat().st_size, f"The bytes in {path}", "Is it a spec?")
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read the spec {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
-    return "" if path.stem == "spec" else path.stem, content, path.parent
+def _ecology(
+    title: str, top: Top, given: dict[str, Any], by_term: dict[str, Any], home: Path
+) -> EcologySpec:
+    if given["lifetime"]:
+        raise InputError("The ecology has no [lifetime]. Use [evolution], as in evolution.steps.")
+    if isinstance(earlier := given["domain"].get("founders_from"), str | Path):
+        given["domain"]["founders_from"] = str((home / Path(earlier).expanduser()).resolve())
+    ecology = _parse(Ecology, "domain", given["domain"])
+    kinds = ecology_learners.LEARNERS
+    learner = _choose(kinds, "learner", "name", DEFAULT_LEARNER, given["learner"])
+    evolution = _parse(Evolution, "evolution", given["evolution"])
+    reward = defaults.reward_defaults(ecology, "values" in given["reward"])
+    merged = {"reward": reward | given["reward"], "search": defaults.SEARCH | given["search"]}
+    searched = _searched(ecology, learner, merged, by_term)
+    return EcologySpec(title, top, ecology, learner, *searched, evolution)
 
 
-def _assign(given: dict[str, Any], key: str, value: Any) -> None:
-    *parents, last = key.split(".")
-    for parent in parents:
-        given = given.setdefault(parent, {})
-        if not isinstance(given, dict):
-            raise InputError(f"Cannot set {quote(key)}: {parent} is a value, not a section.")
-    given[last] = value
+def _searched(
+    domain: Domain | Ecology,
+    learner: LearnerSettings,
+    given: dict[str, Any],
+    by_term: dict[str, Any],
+) -> tuple[RewardSettings, Method, Space]:
+    for key, value in by_term.items():  # One term's list leaves the other terms' as they were.
+        _, table, term = key.split(".", 2)
+        lists = given["reward"].get(table, RewardSettings.model_fields[table].default)
+        lists = lists if isinstance(lists, dict) else dict.fromkeys(domain.terms, lists)
+        given["reward"][table] = {**lists, term: value}
+    reward = _parse(RewardSettings, "reward", given["reward"])
+    method = _choose(methods(), "search", "method", DEFAULT_METHOD, given["search"])
+    space = Space(domain.terms, reward, learner.choices(), learner.words(), learner.scales)
+    return reward, method, space
 
 
 def _check_sections(given: dict[str, Any]) -> None:
@@ -179,12 +171,14 @@ def _misplaced(key: str, section: str) -> str:
     if section == "search" and users:
         return f"It needs search.method = {' or '.join(map(repr, users))}."
     learner = learners()[DEFAULT_LEARNER]
-    kinds: list[type[Settings]] = [Top, Domain, Lifetime, learner, RewardSettings, Method]
-    homes = dict(zip(("", *SECTIONS), kinds, strict=True))
+    kinds: list[type[Settings]] = [Top, Domain, Lifetime, Evolution, learner, RewardSettings]
+    kinds.append(Method)
     places = [
-        f"{home}.{key}".lstrip(".") for home, kind in homes.items() if key in kind.model_fields
+        f"{home}.{key}".lstrip(".")
+        for home, kind in zip(("", *SECTIONS), kinds, strict=True)
+        if key in kind.model_fields and home != section
     ]
-    return f"Did you mean {places[0]!r}?" if places else ""
+    return f"Did you mean {' or '.join(map(repr, places))}?" if places else ""
 
 
 def _parse(kind: type[S], section: str, given: dict[str, Any]) -> S:

@@ -117,7 +117,8 @@ def evaluate(
         typer.Option(metavar="FILE.csv", help="A column for each term, and for learner settings."),
     ] = None,
     winners: Annotated[
-        list[Path] | None, typer.Option("--from", metavar="RUN", help="A search's best reward.")
+        list[Path] | None,
+        typer.Option("--from", metavar="RUN", help="A search's best reward, or evolved ones."),
     ] = None,
     lifetimes: Annotated[
         int | None, typer.Option(metavar="N", help="For each reward. [default: search.lifetimes]")
@@ -142,6 +143,20 @@ def evaluate(
         workers=workers,
         ray=ray,
     )
+
+
+@app.command()
+def evolve(
+    spec: Spec = "ecology",
+    sets: Sets = None,
+    out: Out = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    as_json: Json = False,
+) -> None:
+    """Run the ecology, in which agents inherit their rewards."""
+    settings = parse_settings(sets)
+    _run(as_json, optreward.evolve, spec, settings=settings, out=out, workers=workers, ray=ray)
 
 
 @app.command()

@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from optreward.reports import wording
+from optreward.reports import evolution, wording
 from optreward.runs import Run
 
 MAX_ROWS = 20
@@ -15,9 +15,9 @@ MAX_ROWS = 20
 
 def print_run(run: Run) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    build = {"search": _search, "evaluate": _evaluate, "reproduce": _claims}[run.record["command"]]
+    builders = {"search": _search, "evaluate": _evaluate, "evolve": _evolve, "reproduce": _claims}
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    notes = build(run, table)
+    notes = builders[run.record["command"]](run, table)
     console.print(table)
     for note in notes:
         console.print(note)
@@ -63,6 +63,15 @@ def _evaluate(run: Run, table: Table) -> list[str]:
             wording.interval(each["fitness"]),
         )
     return notes
+
+
+def _evolve(run: Run, table: Table) -> list[str]:
+    headings, rows = evolution.overview(run)
+    for heading in headings:
+        table.add_column(heading, justify="right", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    return evolution.findings(run)
 
 
 def _claims(run: Run, table: Table) -> list[str]:

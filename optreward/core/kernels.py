@@ -70,11 +70,15 @@ class Kernel:
         self._compiled: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
+        return self.typed_for(*arguments)(*arguments)
+
+    def typed_for(self, *arguments: Any) -> Callable[..., Any]:
+        """The machine code for arguments of these types. It does not check that it gets them."""
         signature = tuple(map(numba.typeof, arguments))
         with _COMPILING:
             if signature not in self._compiled:
                 self._compiled[signature] = self._compile(signature)
-        return self._compiled[signature](*arguments)
+        return self._compiled[signature].get_overload(signature)  # type: ignore[no-any-return]
 
     def _compile(self, signature: tuple[Any, ...]) -> Any:
         jit = numba.njit(nogil=True, **_OPTIONS)

@@ -6,7 +6,9 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.estimates import Deal
+from optreward.core.estimates import Deal, Floats, Integers
+
+TIME_BINS = 100
 
 Arrays = dict[str, NDArray[Any]]
 """Results by name, each indexed [candidate, lifetime, ...]. `fitness` is NaN where the learner
@@ -36,11 +38,21 @@ class Reply:
 
     steps: int
     arrays: Arrays | None = None
-    continuation: Unit | None = None
+    continuation: Any = None
 
 
-class Problem(Protocol):
-    """Environments, a learner, a space of rewards and a fitness. It pickles as plain arrays."""
+class Runner(Protocol):
+    """What executors need: it runs units, and it pickles as plain arrays."""
+
+    def run(self, unit: Any, steps: int) -> Reply:
+        """Work for about as long as `steps` steps of a tabular learner take.
+
+        Pure: the same unit always gives the same results.
+        """
+
+
+class Problem(Runner, Protocol):
+    """Environments, a learner, a space of rewards and a fitness. Its units are `Unit`s."""
 
     @property
     def lanes(self) -> int:
@@ -52,7 +64,7 @@ class Problem(Protocol):
 
     @property
     def cost(self) -> int:
-        """The time that one lifetime takes, in steps, set-up included."""
+        """The time that one lifetime takes, in tabular steps, set-up included."""
 
     def deal(self, purpose: str) -> Deal:
         """Which environment each lifetime gets."""
@@ -60,5 +72,17 @@ class Problem(Protocol):
     def blank(self, unit: Unit) -> Arrays:
         """Zeroed arrays of the shapes that `unit` gives."""
 
-    def run(self, unit: Unit, steps: int) -> Reply:
-        """Work for about `steps` steps. Pure: the same unit always gives the same results."""
+
+class Counting(Problem, Protocol):
+    """A problem whose detailed units give `counts[..., time bin, event]`."""
+
+    def bin_ends(self) -> Integers:
+        """The steps taken by the end of each time bin."""
+
+    def fitness(self, counts: Integers) -> Floats:
+        """Reduce counts to fitness."""
+
+
+def bin_ends(steps: int, detailed: bool) -> Integers:
+    bins = min(TIME_BINS, steps) if detailed else 1
+    return np.arange(1, bins + 1) * steps // bins

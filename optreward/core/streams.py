@@ -17,6 +17,7 @@ from optreward.core.kernels import inlined
 
 SLOTS = 16
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+HALF, LOW_HALF = np.uint64(32), np.uint64(0xFFFFFFFF)
 
 
 @inlined
@@ -37,6 +38,31 @@ def draw(key: Any, step: int, slot: int) -> Any:
 def uniform(key: Any, step: int, slot: int) -> Any:
     """A draw as a float64 in [0, 1)."""
     return (draw(key, step, slot) >> np.uint64(11)) * 2.0**-53
+
+
+@inlined
+def below(bits: Any, count: int) -> Any:
+    """A whole number from 0 to `count` - 1, from the high half of a draw."""
+    return np.int64((bits >> HALF) * np.uint64(count) >> HALF)
+
+
+@inlined
+def fraction(bits: Any) -> Any:
+    """A float64 in (0, 1), from the low half of a draw."""
+    return ((bits & LOW_HALF) + 0.5) * 2.0**-32
+
+
+@inlined
+def normal(bits: Any) -> Any:
+    """A draw as a standard normal, by Box and Muller. `normal.py_func` takes numpy arrays."""
+    radius = np.sqrt(-2 * np.log(((bits & LOW_HALF) + 0.5) * 2.0**-32))
+    return radius * np.cos((bits >> HALF) * (2 * np.pi * 2.0**-32))
+
+
+def draws(key: ArrayLike, step: ArrayLike, slot: int) -> NDArray[np.uint64]:
+    """`draw` outside a kernel, for arrays of keys and steps. It has at least one dimension."""
+    place = np.atleast_1d(step).astype(np.uint64) * np.uint64(SLOTS) + np.uint64(slot)
+    return np.asarray(mix.py_func(np.asarray(key, np.uint64) + place * GOLDEN))
 
 
 def keys(seed: int, purpose: str, numbers: ArrayLike) -> NDArray[np.uint64]:

@@ -106,6 +106,7 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 
 for _name in ("add", "sub", "mul", "and_", "or_", "xor"):
     _define(getattr(operator, _name), _arithmetic(_name))
+_define(operator.truediv, _arithmetic("div"))
 _define(operator.rshift, _arithmetic("lshr"))
 for _name, _symbol in {"eq": "==", "lt": "<", "gt": ">"}.items():
     _define(getattr(operator, _name), _comparison(_symbol), compares=True)
@@ -145,14 +146,13 @@ def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
 
 @intrinsic
-def any_lane(typing: Any, mask: Any) -> Any:
-    """Whether a comparison held in some lane."""
+def lanes_of(typing: Any, mask: Any) -> Any:
+    """The lanes in which a comparison held, as the bits of a number."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = ir.IntType(WIDTH)
-        return builder.icmp_unsigned("!=", builder.bitcast(arguments[0], bits), bits(0))
+        return builder.bitcast(arguments[0], ir.IntType(WIDTH))
 
-    return types.boolean(mask), emit
+    return types.uint8(mask), emit
 
 
 @intrinsic
@@ -247,3 +247,81 @@ def gather_rows(typing: Any, array: Any, indices: Any, at: Any, like: Any) -> An
         return context.make_tuple(builder, result, columns[: len(like)])
 
     return result(array, indices, types.intp, like), emit
+
+
+@intrinsic
+def vector_of(typing: Any, numbers: Any) -> Any:
+    """A vector from a tuple of `WIDTH` numbers of one type."""
+    result = _VectorType(numbers.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = context.get_value_type(result)(ir.Undefined)
+        for at in range(WIDTH):
+            number = builder.extract_value(arguments[0], at)
+            vector = builder.insert_element(vector, number, _lane(at))
+        return vector
+
+    return result(numbers), emit
+
+
+@intrinsic
+def lane(typing: Any, vector: Any, at: Any) -> Any:
+    """One of a vector's numbers."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments)
+
+    return vector.dtype(vector, types.intp), emit
+
+
+@intrinsic
+def as_float(typing: Any, vector: Any) -> Any:
+    """Integers as float32."""
+    result = _VectorType(types.float32)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sitofp(arguments[0], context.get_value_type(result))
+
+    return result(vector), emit
+
+
+@intrinsic
+def totals(typing: Any, vectors: Any) -> Any:
+    """The sum of each of a tuple of `WIDTH` float vectors: of neighbours, then of those sums."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums = [builder.extract_value(arguments[0], at) for at in range(WIDTH)]
+        neighbours = ([0, 2, 8, 10, 4, 6, 12, 14], [1, 3, 9, 11, 5, 7, 13, 15])
+        halves = ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15])
+        for sides in (neighbours, neighbours, halves):
+            sums = [
+                builder.fadd(*(_shuffle(builder, left, right, side) for side in sides))
+                for left, right in zip(sums[::2], sums[1::2], strict=True)
+            ]
+        return sums[0]
+
+    return vectors.dtype(vectors), emit
+
+
+@intrinsic
+def shifted_bits(typing: Any, vector: Any, places: Any) -> Any:
+    """The float32 whose bits are those of each lane, moved left by so many places."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole = _VectorType(types.int32)
+        bits = builder.bitcast(arguments[0], context.get_value_type(whole))
+        moved = builder.shl(bits, _spread(context, builder, arguments[1], places, whole))
+        return builder.bitcast(moved, arguments[0].type)
+
+    return vector(vector, places), emit
+
+
+@intrinsic
+def word(typing: Any, array: Any, at: Any) -> Any:
+    """Eight bytes as one little-endian uint64."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = _pointer(context, builder, array, *arguments)
+        return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(array, types.intp), emit

@@ -32,9 +32,6 @@ def find(name: str) -> type[Domain]:
     """A built-in domain, or a user's. A user's file is run, as any Python program would be."""
     file = source_file(name)
     if file is None:
-        if name not in built_in():
-            options = [*built_in(), "my_file.py:Name"]
-            raise InputError(f"Unknown domain.name {quote(name)}. {suggest(name, options)}")
         return built_in()[name]
     if not file.is_file():
         raise InputError(f"domain.name: there is no file {file}. Paths start at the spec's folder.")

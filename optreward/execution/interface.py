@@ -4,7 +4,7 @@ import queue
 from concurrent.futures import Future
 from typing import Any, Protocol
 
-from optreward.core.problem import Problem, Reply, Unit
+from optreward.core.problem import Reply, Runner
 
 UNITS_A_WORKER = 2  # in flight: one running, one waiting
 
@@ -18,7 +18,7 @@ class Executor(Protocol):
     def room(self) -> int:
         """How many units may be in flight, just now."""
 
-    def submit(self, problem: Problem, unit: Unit, steps: int, ticket: Any) -> None:
+    def submit(self, problem: Runner, unit: Any, steps: int, ticket: Any) -> None:
         """Start `problem.run(unit, steps)` when a worker is free."""
 
     def collect(self, timeout: float) -> list[tuple[Any, Reply]]:

@@ -3,18 +3,21 @@
 import sys
 import time
 from collections import deque
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Self
 
-from rich.console import Console
+from rich.console import Console, Group
+from rich.live import Live
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Column
+from rich.text import Text
 
 WINDOW = 20.0  # seconds over which speed is measured
 
 
 class Meter:
-    """Counts steps towards a planned total. Steps read from storage are done, but are no speed."""
+    """Counts steps towards a planned total. Steps recalled or not needed are done, but no speed."""
 
     def __init__(self, title: str, planned: int, shown: bool) -> None:
         self.title, self.planned, self.shown = title, planned, shown
@@ -27,29 +30,42 @@ class Meter:
             BarColumn(bar_width=None, table_column=Column(ratio=1)),
             TextColumn("{task.fields[status]}"),
             console=Console(stderr=True),
-            transient=True,
             expand=True,
-            redirect_stdout=False,
-            disable=not (shown and sys.stderr.isatty()),
         )
+        self._animated = shown and sys.stderr.isatty()
         self._task = self._bar.add_task(title, status="")
+        self._details: Sequence[str] = ()
+        self._live = Live(
+            console=self._bar.console,
+            get_renderable=lambda: Group(self._bar, *map(Text, self._details)),
+            transient=True,
+            redirect_stdout=False,
+        )
 
     def __enter__(self) -> Self:
-        if not self._bar.disable:
-            self._bar.start()
+        if self._animated:
+            self._live.start()
         return self
 
     def __exit__(self, *error: object) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
+        if self._animated:
+            self._live.stop()
 
     def begin(self, stage: str) -> None:
         self.stage = stage
         self._show(time.monotonic(), anyway=True)
 
-    def advance(self, simulated: int = 0, recalled: int = 0) -> None:
+    def detail(self, lines: Sequence[str]) -> None:
+        """Show these below the bar, in place of the last."""
+        self._details = lines
+
+    def say(self, news: str) -> None:
+        if self.shown:
+            print(news, file=sys.stderr, flush=True)
+
+    def advance(self, simulated: int = 0, skipped: int = 0) -> None:
         now = time.monotonic()
-        self.done += simulated + recalled
+        self.done += simulated + skipped
         self.simulated += simulated
         if simulated and (not self._history or now > self._history[-1][0] + 0.1):
             self._history.append((now, self.simulated))
@@ -66,11 +82,12 @@ class Meter:
         (then, before), (now, after) = self._history[0], self._history[-1]
         speed = (after - before) / (now - then)
         left = timedelta(seconds=round(max(self.planned - self.done, 0) / speed))
-        return f"{share}, {speed / 1e6:,.0f}M steps/s, {left} left"
+        pace = f"{speed / 1e6:,.0f}M" if speed >= 1e7 else f"{speed:,.0f}"
+        return f"{share}, {pace} steps/s, {left} left"
 
     def _show(self, now: float, anyway: bool = False) -> None:
         label = f"{self.title}: {self.stage}"
-        if not self._bar.disable:
+        if self._animated:
             share = 100 * self.done / self.planned
             self._bar.update(self._task, description=label, completed=share, status=self._status())
         # Lines thin out from one in 5 s to one in 5 minutes, to keep a long job's log short.
@@ -78,4 +95,4 @@ class Meter:
             anyway or now - self._printed > min(max(5, (now - self._began) / 20), 300)
         ):
             self._printed = now
-            print(f"{label}, {self._status()}", file=sys.stderr, flush=True)
+            self.say("; ".join([f"{label}, {self._status()}", *self._details]))

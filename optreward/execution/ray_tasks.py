@@ -14,7 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 import optreward
 from optreward.core.errors import InputError, RunError
 from optreward.core.kernels import source_digest
-from optreward.core.problem import Problem, Reply, Unit
+from optreward.core.problem import Reply, Runner
 from optreward.execution.interface import UNITS_A_WORKER, Replies
 from optreward.execution.ray_connection import answers
 
@@ -23,7 +23,7 @@ CENSUS = 2.0  # seconds between counts of the cluster's cores
 SILENCES = 5  # counts that the head may miss in a row
 ROLL_CALL = 60.0  # seconds for nodes to say their version; later ones say it with their first unit
 
-_problems: dict[bytes, Problem] = {}
+_problems: dict[bytes, Runner] = {}
 
 
 @functools.cache
@@ -68,7 +68,7 @@ class RayTasks:
     def __init__(self, most: int | None = None) -> None:
         self._most = most
         self._task = _task(version())
-        self._sent: dict[int, tuple[Problem, bytes, Any]] = {}
+        self._sent: dict[int, tuple[Runner, bytes, Any]] = {}
         self._pending: set[Any] = set()
         self._replies = Replies()
         self._closed = threading.Event()
@@ -106,7 +106,7 @@ class RayTasks:
                 self._count()
         self._lost = silences == SILENCES
 
-    def submit(self, problem: Problem, unit: Unit, steps: int, ticket: Any) -> None:
+    def submit(self, problem: Runner, unit: Any, steps: int, ticket: Any) -> None:
         if id(problem) not in self._sent:
             content = pickle.dumps(problem)
             self._sent[id(problem)] = (problem, hashlib.sha256(content).digest(), ray.put(content))

@@ -4,7 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from optreward.core.problem import Problem, Reply, Unit
+from optreward.core.problem import Reply, Runner
 from optreward.execution.interface import UNITS_A_WORKER, Replies
 
 
@@ -20,7 +20,7 @@ class Threads:
         self.room = UNITS_A_WORKER * self.workers
         self._replies = Replies()
 
-    def submit(self, problem: Problem, unit: Unit, steps: int, ticket: Any) -> None:
+    def submit(self, problem: Runner, unit: Any, steps: int, ticket: Any) -> None:
         self._replies.expect(self._pool.submit(problem.run, unit, steps), ticket)
 
     def collect(self, timeout: float) -> list[tuple[Any, Reply]]:

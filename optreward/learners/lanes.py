@@ -19,9 +19,9 @@ from optreward.core.streams import draw, uniform
 from optreward.core.vectors import (
     WIDTH,
     Vector,
-    any_lane,
     gather_rows,
     increment,
+    lanes_of,
     load,
     narrow,
     splat,
@@ -261,7 +261,7 @@ def move(pack: Any, used: int, world: World) -> bool:
         store(pack.state, group, state)
         store(pack.row, group, row + load(pack.row_0, group))
         store(pack.kind, group, kind + load(pack.kind_0, group))
-        ended |= any_lane(row == 0)
+        ended |= lanes_of(row == 0) != 0
     return ended
 
 

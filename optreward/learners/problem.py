@@ -9,14 +9,12 @@ from numpy.typing import NDArray
 from optreward.core import streams
 from optreward.core.estimates import Deal, Floats, Integers
 from optreward.core.kernels import aligned_zeros
-from optreward.core.problem import Arrays, Reply, Unit
+from optreward.core.problem import Arrays, Reply, Unit, bin_ends
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import Tables
 from optreward.learners.interface import Learner
 from optreward.learners.lanes import LANES, NEVER, PACK, Jobs, Memory, Results, Schedule
 from optreward.learners.world import World, lay_out
-
-TIME_BINS = 100
 
 
 @dataclass(frozen=True)
@@ -57,8 +55,7 @@ class TabularProblem:
 
     def bin_ends(self, detailed: bool = True) -> Integers:
         """The learning steps taken by the end of each time bin."""
-        bins = min(TIME_BINS, self.lifetime.steps) if detailed else 1
-        return np.arange(1, bins + 1) * self.lifetime.steps // bins
+        return bin_ends(self.lifetime.steps, detailed)
 
     def fitness(self, counts: Integers) -> Floats:
         """Reduce `counts[..., time bin, event]` to fitness."""

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from optreward.api import report
-from optreward.api.spec import dotted, resolve
-from optreward.api.study import Options
+from optreward.api.running import Options
+from optreward.api.sources import dotted
+from optreward.api.spec import resolve
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import plain
 from optreward.execution import connected

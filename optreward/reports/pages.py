@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from optreward.reports import figures, wording
+from optreward.reports import evolution, evolution_figures, figures, wording
 from optreward.reports.charts import COLOURS, Chart
 from optreward.runs import Run
 
@@ -19,16 +19,30 @@ _TEMPLATES = jinja2.Environment(
 
 
 def render(run: Run) -> str:
-    command = run.record["command"]
-    page = "claims.html" if command == "reproduce" else "rewards.html"
-    content = _claims(run) if command == "reproduce" else _rewards(run)
-    return _TEMPLATES.get_template(page).render(
-        record=run.record,
-        summary=run.summary,
-        findings=wording.findings(run),
-        wording=wording,
-        **content,
+    pages = {"reproduce": ("claims", _claims), "evolve": ("evolution", _evolution)}
+    page, content = pages.get(run.record["command"], ("rewards", _rewards))
+    return _TEMPLATES.get_template(f"{page}.html").render(
+        record=run.record, summary=run.summary, wording=wording, **content(run)
     )
+
+
+def _spec(run: Run) -> str:
+    spec = run.folder / "spec.toml"
+    return spec.read_text(encoding="utf-8") if spec.exists() else ""
+
+
+def _evolution(run: Run) -> dict[str, Any]:
+    return {
+        "findings": evolution.findings(run),
+        "overview": evolution.overview(run),
+        "survival": evolution_figures.survival(run),
+        "strategies": {
+            strategy: evolution_figures.of_strategy(run, strategy)
+            for strategy in run.summary["strategies"]
+        },
+        "rerun": "optreward evolve spec.toml",
+        "spec": _spec(run),
+    }
 
 
 def _rewards(run: Run) -> dict[str, Any]:
@@ -36,8 +50,8 @@ def _rewards(run: Run) -> dict[str, Any]:
     growth = figures.growth(run, labels) if len(run.events) else None
     rerun = ["optreward", run.record["command"], "spec.toml"]
     rerun += ["--rewards", "rewards.csv"] * (run.record["command"] == "evaluate")
-    spec = run.folder / "spec.toml"
     return {
+        "findings": wording.findings(run),
         "labels": labels,
         "why": (why := run.summary.get("explanation")),
         "progress": why and figures.progress(run),
@@ -54,7 +68,7 @@ def _rewards(run: Run) -> dict[str, Any]:
         "landscapes": figures.landscapes(run),
         "policies": run.document("policies"),
         "rerun": shlex.join(rerun),
-        "spec": spec.read_text(encoding="utf-8") if spec.exists() else "",
+        "spec": _spec(run),
     }
 
 
@@ -62,4 +76,5 @@ def _claims(run: Run) -> dict[str, Any]:
     papers = run.document("papers")
     for paper in papers:
         paper["charts"] = list(map(Chart.from_dict, paper["charts"]))
-    return {"papers": papers, "rerun": shlex.join(run.record["rerun"])}
+    rerun = shlex.join(run.record["rerun"])
+    return {"findings": wording.findings(run), "papers": papers, "rerun": rerun}

@@ -1,10 +1,12 @@
-"""The spec's `[reward]` section."""
+"""The spec's `[reward]` and `[learner]` sections, which together say what a candidate may be."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import AfterValidator, Discriminator, Field, Tag
 
 from optreward.core.settings import Choices, Settings, Value
+from optreward.rewards.axes import Scale
 
 
 def _ordered(bounds: list[float]) -> list[float]:
@@ -38,3 +40,23 @@ class RewardSettings(Settings):
     )
     tie: list[list[str]] = Field([], description='terms that share one value: [["a", "b"]]')
     order: list[str] = Field([], description='conditions on the terms: ["a <= b", "b < 0"]')
+
+
+class LearnerSettings(Settings):
+    """Every other field of a subclass is a list of choices, and a column of each candidate."""
+
+    scales: ClassVar[Mapping[str, Scale]] = {}
+    """The settings that matter by ratio, not by difference. Each lies between 0 and 1."""
+
+    name: str = Field("", description="the learning rule")
+
+    def choices(self) -> dict[str, list[Any]]:
+        return {key: values for key, values in self if key != "name"}
+
+    def words(self) -> dict[str, tuple[str, ...]]:
+        """For each setting that is a word, all the words that it may be."""
+        return {
+            key: get_args(get_args(type(self).model_fields[key].annotation)[0])
+            for key, values in self.choices().items()
+            if isinstance(values[0], str)
+        }

@@ -1,6 +1,8 @@
 """Files that are either whole or absent."""
 
+import hashlib
 import json
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,20 @@ def write_whole(path: Path, content: str | bytes) -> None:
         pending.replace(path)
     finally:
         pending.unlink(missing_ok=True)
+
+
+def hashed(content: bytes) -> str:
+    """The end of a part's name, by which `is_whole` checks it."""
+    return hashlib.sha256(content).hexdigest()[:20]
+
+
+def is_whole(path: Path) -> bool:
+    """Whether a part is as it was written. If not, it is named in a warning and set aside."""
+    if path.stem.endswith(hashed(path.read_bytes())):
+        return True
+    logging.getLogger(__name__).warning("%s is damaged. What it held will be recomputed.", path)
+    path.replace(path.with_suffix(".damaged"))
+    return False
 
 
 def as_json(value: Any) -> str:

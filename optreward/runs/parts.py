@@ -7,8 +7,6 @@ its work differently.
 """
 
 import functools
-import hashlib
-import logging
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -22,7 +20,7 @@ from numpy.typing import NDArray
 from optreward.core import streams
 from optreward.core.estimates import Floats
 from optreward.core.problem import Arrays, Unit
-from optreward.runs.files import as_parquet, write_whole
+from optreward.runs.files import as_parquet, hashed, is_whole, write_whole
 
 MAX_BUFFERED = 32_000_000  # bytes
 
@@ -32,8 +30,8 @@ _INDEX = np.dtype([("key", "u8"), ("part", "i4"), ("row", "i4"), ("first", "i8")
 class Parts:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        folder.mkdir(exist_ok=True)
-        self._paths = [path for path in sorted(folder.glob("*.parquet")) if _is_whole(path)]
+        folder.mkdir(parents=True, exist_ok=True)
+        self._paths = [path for path in sorted(folder.glob("*.parquet")) if is_whole(path)]
         index = np.concatenate([np.zeros(0, _INDEX), *map(self._list, range(len(self._paths)))])
         self._index = index[np.argsort(index["key"], kind="stable")]
         self._keys = self._index["key"].copy()
@@ -95,7 +93,7 @@ class Parts:
             by_kind[unit.purpose, unit.detailed].append((unit, arrays))
         for results in by_kind.values():
             content = as_parquet(_table(results))
-            write_whole(self.folder / _name(content), content)
+            write_whole(self.folder / f"{hashed(content)}.parquet", content)
         self._buffer, self._buffered, self._written = [], 0, time.monotonic()
 
 
@@ -118,18 +116,6 @@ def _table(results: list[tuple[Unit, Arrays]]) -> pa.Table:
             **{name: lists([arrays[name] for _, arrays in results]) for name in results[0][1]},
         }
     )
-
-
-def _name(content: bytes) -> str:
-    return f"{hashlib.sha256(content).hexdigest()[:20]}.parquet"
-
-
-def _is_whole(path: Path) -> bool:
-    if _name(path.read_bytes()) == path.name:
-        return True
-    logging.getLogger(__name__).warning("%s is damaged. Its lifetimes will be recomputed.", path)
-    path.replace(path.with_suffix(".damaged"))
-    return False
 
 
 def _read(path: Path, columns: list[str] | None = None) -> pa.Table:

@@ -1,16 +1,22 @@
 """Reading a run folder."""
 
 import json
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from optreward.core.errors import InputError
+from optreward.runs.stretches import stored
 
 if TYPE_CHECKING:
     import pandas as pd
+    from numpy.typing import NDArray
 
 FORMAT = 1
 
@@ -88,24 +94,72 @@ class Run:
 
     @cached_property
     def lineage(self) -> "pd.DataFrame":
-        """For a genetic search: a row for each individual."""
+        """For `evolve` and a genetic search: a row for each individual, all in memory."""
         return self.table("lineage")
+
+    @cached_property
+    def replicates(self) -> "pd.DataFrame":
+        """For `evolve`: how each world ended."""
+        return self.table("replicates")
+
+    @cached_property
+    def series(self) -> "pd.DataFrame":
+        """For `evolve`: each world's populations and mean genes, by step."""
+        return self.table("series")
+
+    @cached_property
+    def survivors(self) -> "pd.DataFrame":
+        """For `evolve`: the lineage rows of the agents alive at the end, with all their genes."""
+        return self.table("survivors")
+
+    def frames(self, strategy: str, replicate: int) -> "tuple[NDArray[Any], NDArray[Any]]":
+        """For `evolve`: the steps of one world's frames, and their flags [frame, y, x]."""
+        table, domain = self.table("frames", strategy, replicate), self.record["spec"]["domain"]
+        flags = np.frombuffer(b"".join(table["ground"]), np.uint8)
+        return table["step"].to_numpy(), flags.reshape(-1, domain["height"], domain["width"])
 
     @cached_property
     def claims(self) -> "pd.DataFrame":
         """For `reproduce`: paper, claim, published, measured and verdict."""
         return self.table("claims")
 
-    def table(self, name: str) -> "pd.DataFrame":
-        path = self.folder / f"{name}.parquet"
+    def table(
+        self, name: str, strategy: str | None = None, replicate: int | None = None
+    ) -> "pd.DataFrame":
+        """A table by name. Those that `evolve` keeps for each world can be read for some only."""
+        if (self.folder / name).is_dir():
+            whole = pa.concat_tables(self.parts(name, strategy, replicate))
+        else:
+            whole = self._read(self.folder / f"{name}.parquet")
+        frame: pd.DataFrame = whole.to_pandas()
+        return frame
+
+    def parts(
+        self, name: str, strategy: str | None = None, replicate: int | None = None
+    ) -> Iterator[pa.Table]:
+        """A table of `evolve` in pieces of bounded size, world by world and in order of time."""
+        worlds = [
+            (world["strategy"], world["replicate"], world["steps"])
+            for world in self.summary.get("replicates", ())
+            if strategy in (None, world["strategy"]) and replicate in (None, world["replicate"])
+        ]
+        if not worlds:
+            raise InputError(f"This run has no strategy {strategy!r} with replicate {replicate!r}.")
+        for world in worlds:
+            for path in stored(self.folder, name, *world):
+                part = self._read(path)
+                clock = part["died" if "died" in part.column_names else "step"]
+                # An earlier, longer run in this folder may have logged later steps.
+                yield part.filter(pc.less_equal(clock, world[2]).fill_null(True))
+
+    def _read(self, path: Path) -> pa.Table:
         try:
             with path.open("rb") as file:
-                frame: pd.DataFrame = pq.ParquetFile(file).read().to_pandas()
+                return pq.ParquetFile(file).read()
         except FileNotFoundError:
             raise InputError(f"This {self.record['command']} run has no table {path}.") from None
         except (OSError, ValueError) as error:
             raise InputError(f"{path} is damaged ({error}). Repeat the run's command.") from None
-        return frame
 
     def document(self, name: str) -> Any:
         """The content of one of the folder's other JSON files."""

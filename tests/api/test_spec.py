@@ -5,7 +5,8 @@ import pytest
 import optreward
 from optreward import InputError
 from optreward.api.showing import as_toml
-from optreward.api.spec import presets, resolve
+from optreward.api.sources import presets
+from optreward.api.spec import resolve
 from tests.support import ROOT, TERMS
 
 NAN = float("nan")

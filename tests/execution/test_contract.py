@@ -13,6 +13,7 @@ from optreward.core.problem import Unit
 from optreward.execution import connected, executing
 from optreward.execution.private_ray import LOOPBACK, QUIET
 from optreward.searches.interface import methods
+from tests.ecology.worlds import SMALL_RUN
 from tests.support import KEY_AND_DOOR, PUBLISHED, study
 
 
@@ -55,3 +56,15 @@ def test_summaries_equal_those_of_one_thread(ray, method, monkeypatch):
     before = random.getstate()
     assert optreward.search(KEY_AND_DOOR, settings=settings, ray=ray).summary == expected
     assert random.getstate() == before
+
+
+def test_the_ecology_gives_what_it_does_on_one_thread(ray, monkeypatch):
+    def results(**options):
+        run = optreward.evolve(settings={**SMALL_RUN, "evolution.frames": 9}, **options)
+        scores = optreward.evaluate("ecology", run, lifetimes=3, settings=SMALL_RUN, **options)
+        tables = (run.table(name).to_csv() for name in ("lineage", "series", "frames"))
+        return run.summary, scores.summary, *tables
+
+    expected = results(workers=1)
+    monkeypatch.setattr(driver, "UNIT_STEPS", 20_000)
+    assert results(ray=ray) == expected

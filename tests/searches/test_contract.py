@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import optreward
-from optreward.api.spec import presets, resolve
+from optreward.api.sources import presets
+from optreward.api.spec import resolve
 from optreward.core.estimates import Deal
 from optreward.searches.interface import methods
 from tests.searches.toy import hill, play
@@ -89,7 +90,11 @@ def test_it_ends_where_all_candidates_tie(method):
 @every_method
 @pytest.mark.parametrize("preset", presets())
 def test_every_preset_works_with_it(method, preset):
-    short = {"lifetime.steps": 50, "search.lifetimes": 3, "search.confirm": 12, "domain.size": 4}
+    short = {"search.lifetimes": 3, "search.confirm": 12}
+    if preset == "ecology":
+        short |= {"evolution.steps": 5, "search.budget": 7000, "search.explain": 1}
+    else:
+        short |= {"lifetime.steps": 50, "domain.size": 4}
     run = optreward.search(preset, settings={**short, "search.method": method})
     assert run.summary["best"]["fitness"]["n"] == 12
     assert run.progress["steps"].is_monotonic_increasing

@@ -1,0 +1,60 @@
+"""Agent-steps a second through `evolve`, with all its overheads but compilation."""
+
+import json
+import shutil
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import optreward
+from benchmarks import textbook
+from benchmarks.commands import command
+from benchmarks.measuring import Rows, rate
+
+ROUNDS = 7
+USUAL = {"evolution.replicates": 4, "evolution.steps": 40_000}
+LARGE = {
+    "evolution.replicates": 1,
+    "evolution.steps": 12_000,
+    **dict.fromkeys(("domain.width", "domain.height"), 300),
+    **dict.fromkeys(("domain.agent_limit", "domain.carnivore_limit"), 20_000),
+    **{"domain.agents": 540, "domain.carnivores": 45},
+}
+
+
+def evolve(settings: Mapping[str, Any]) -> int:
+    worlds = optreward.evolve(settings=settings, out="run", workers=1).replicates
+    shutil.rmtree("run")
+    return int(worlds["agent_steps"].sum())
+
+
+def speeds() -> Rows:
+    """In CPU time, over rounds taken in turns, since a shared machine's speed drifts."""
+    textbook.work(1)
+    evolve({"evolution.steps": 1})
+    for learner in ("q-learning", "reinforce"):
+        usual = {**USUAL, "learner.name": learner}
+        turns: list[Callable[[], int]] = [
+            partial(evolve, usual),
+            partial(evolve, {**usual, "evolution.lineage": False}),
+            partial(evolve, {**usual, **LARGE}),
+            textbook.work,
+        ]
+        costs = [[1 / rate(work, time.process_time) for work in turns] for _ in range(ROUNDS)]
+        logged, unlogged, large, yardstick = (ROUNDS / sum(c) for c in zip(*costs, strict=True))
+        both = f"{logged / 1e6:.1f}M and {yardstick / 1e6:.1f}M steps/s"
+        measured = f"{logged / yardstick:.2f} yardsticks ({both})"
+        yield f"ecology, `{learner}`, logging on", measured, "at least 0.75; aim 1.5"
+        yield "logging's share of that", f"{1 - logged / unlogged:.0%}", "at most 15%"
+        yield "a 300x300 world's speed over that", f"{large / logged:.2f}", "at least 0.5"
+
+
+def long_runs() -> Rows:
+    evolve({"evolution.steps": 1})
+    for steps in (100_000, 1_000_000):
+        settings = ("learner.name=reinforce", "evolution.replicates=1", f"evolution.steps={steps}")
+        done = command(["evolve", "ecology", "--json"], *settings)
+        (world,) = json.loads(done.output)["replicates"]
+        what = f"one world of {world['steps']:,} steps, with {world['births']:,} births logged"
+        yield what, f"{done.megabytes:.0f} MB, {done.seconds:.0f} s", "under 500 MB, for both alike"

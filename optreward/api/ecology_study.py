@@ -1,0 +1,59 @@
+"""The study of the ecology."""
+
+import hashlib
+import logging
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.api.founders import pool_of
+from optreward.api.spec import EcologySpec
+from optreward.api.study import Study
+from optreward.core.errors import InputError, quote
+from optreward.domains.ceiling import Ceiling
+from optreward.ecology.kernel import advance
+from optreward.ecology.layout import EVENT_REWARDS
+from optreward.ecology.problem import EcologyProblem
+from optreward.ecology.settings import STRATEGIES
+
+
+def identity_of(spec: EcologySpec, pool: NDArray[np.float32] | None) -> dict[str, Any]:
+    keys = spec.identity()
+    del keys["domain.founders_from"]
+    keys["founders' hash"] = None if pool is None else hashlib.sha256(pool.data).hexdigest()[:16]
+    return {**keys, "kernel version": advance.version}
+
+
+class EcologyStudy(Study):
+    spec: EcologySpec
+
+    def __init__(self, spec: EcologySpec) -> None:
+        self.pool = pool_of(spec)
+        problem = EcologyProblem(
+            spec.top.seed, spec.domain, spec.evolution, spec.learner, self.pool
+        )
+        super().__init__(spec, problem, {0: "random worlds"})
+        self.parts = Study.parts / f"{spec.evolution.steps}-steps"
+
+    def identity(self) -> dict[str, Any]:
+        return identity_of(self.spec, self.pool)
+
+    def check(self) -> None:
+        ecology, (strategy, *others) = self.spec.domain, self.spec.evolution.strategies
+        if others:
+            raise InputError(
+                f"evolution.strategies = {quote([strategy, *others])} is past the limit of one "
+                "strategy for search and evaluate. Run each on its own."
+            )
+        warn = logging.getLogger(__name__).warning
+        for key in (*EVENT_REWARDS, "founder_weights"):
+            if getattr(ecology, key):
+                warn("Each candidate brings its own reward, so domain.%s has no effect.", key)
+        if not STRATEGIES[strategy].learns:
+            warn("Agents do not learn under strategy %s, so no reward has any effect.", strategy)
+        elif not ecology.evaluation:
+            warn("domain.evaluation is false, so the channels' weights have no effect.")
+
+    def ceiling(self) -> Ceiling:
+        return Ceiling(None, "the ecology is not tabular")

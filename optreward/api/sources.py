@@ -1,0 +1,81 @@
+"""What a spec says, unchecked: a preset, a TOML file or a mapping, and the changes to it."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.core.settings import plain
+from optreward.domains import catalogue
+from optreward.ecology.defaults import PRESET_BUDGET
+
+MAX_BYTES = 16_000_000
+SECTIONS = ("domain", "lifetime", "evolution", "learner", "reward", "search")
+ECOLOGY = "ecology"
+PRESET_METHOD = "race"
+
+Source = str | Path | Mapping[str, Any]
+"""A preset's name, a TOML file, or what such a file would hold."""
+
+
+def presets() -> dict[str, tuple[str, dict[str, Any]]]:
+    """Each preset's description and spec."""
+    tabular = {
+        name: (
+            preset.description,
+            {"domain": {"name": domain, **preset.settings}, "search": {"method": PRESET_METHOD}},
+        )
+        for domain, kind in catalogue.built_in().items()
+        for name, preset in kind.presets.items()
+    }
+    search = {"method": PRESET_METHOD, "budget": PRESET_BUDGET}
+    description = "Plants, agents and carnivores, where rewards are inherited (Ackley and Littman)"
+    return {**tabular, ECOLOGY: (description, {"domain": {"name": ECOLOGY}, "search": search})}
+
+
+def dotted(settings: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Settings by dotted key, also where a section was given as a mapping."""
+    flat: dict[str, Any] = {}
+    for key, value in (settings or {}).items():
+        nested = key in SECTIONS and isinstance(value, Mapping)
+        flat |= {f"{key}.{k}": v for k, v in value.items()} if nested else {str(key): value}
+    return flat
+
+
+def read(source: Source) -> tuple[str, dict[str, Any], Path]:
+    """A spec's title, its content, and the folder at which its paths start."""
+    if isinstance(source, Mapping):
+        return "", plain(source), Path()
+    if isinstance(source, str) and source in presets():
+        return source, presets()[source][1], Path()
+    if not isinstance(source, str | os.PathLike) or catalogue.source_file(str(source)):
+        raise InputError(
+            f"{quote(source)} is not a spec. A domain of your own lives in a file, which a spec "
+            'names under [domain]: name = "my_file.py:Name".'
+        )
+    path = Path(source).expanduser()
+    try:
+        if not path.exists():
+            raise InputError(
+                f"{quote(str(source))} is neither a preset nor a file. {suggest(source, presets())}"
+            )
+        refuse_past(MAX_BYTES, path.stat().st_size, f"The bytes in {path}", "Is it a spec?")
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the spec {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    return "" if path.stem == "spec" else path.stem, content, path.parent
+
+
+def assign(given: dict[str, Any], key: str, value: Any) -> None:
+    *parents, last = key.split(".")
+    for parent in parents:
+        given = given.setdefault(parent, {})
+        if not isinstance(given, dict):
+            raise InputError(f"Cannot set {quote(key)}: {parent} is a value, not a section.")
+    given[last] = value

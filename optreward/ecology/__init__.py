@@ -1,0 +1,1 @@
+"""Ackley and Littman's world of plants, agents and carnivores, in which rewards are inherited."""

@@ -1,0 +1,140 @@
+"""The ecology's steps, rule by rule, and what is recorded of them. Steps count from 1."""
+
+from typing import Any
+
+import numpy as np
+
+from optreward.core.kernels import Kernel, inlined
+from optreward.core.streams import draw
+from optreward.ecology import growth, turns
+from optreward.ecology.breeding import arrive, breed
+from optreward.ecology.land import NOWHERE, free_cell
+from optreward.ecology.layout import ALIVE, ARRIVAL, Chronicle, Land, Lives, Scratch, Species
+from optreward.ecology.network import has_diverged
+
+CELLS_A_TURN = 500  # The land's share of a step takes as long as one turn for so many cells.
+
+
+def _advance(
+    rules: Any,
+    genes: Any,
+    blocks: tuple[int, ...],
+    land: Land,
+    both: tuple[Species, Species],
+    lives: tuple[Lives, Lives],
+    scratch: Scratch,
+    logs: tuple[Lives, Lives],
+    chronicle: Chronicle,
+    until: int,
+    allowance: int,
+) -> int:
+    """Step until extinction, step `until`, a full buffer or `allowance` turns. Return the turns."""
+    agents, carnivores = both
+    tally, spent = land.tally, 0
+    if tally.step == 0:
+        _record(rules, land, both, lives[0], chronicle)
+    while agents.census.alive and tally.step < until and spent < allowance:
+        if _is_full(both, logs, chronicle):
+            break
+        tally.step += 1
+        for species in both:
+            species.census.steps += species.census.alive
+            spent += species.census.alive
+        spent += 1 + rules.open_cells // CELLS_A_TURN
+
+        if rules.alarm_calls:
+            turns.sound_alarms(rules, land, agents, lives[0])
+        for kind in range(2):
+            turns.take_turns(rules, land, both, kind, scratch, blocks)
+        for kind in range(2):
+            _clear_away(land, both[kind], lives[kind], logs[kind], scratch.order)
+            breed(rules, land, both[kind], lives[kind], genes)
+        growth.decay(rules, land)
+        growth.grow_plants(rules, land)
+        growth.fell_trees(rules, land, agents)
+        growth.grow_trees(rules, land)
+        growth.top_up(rules, land)
+        _clear_away(land, agents, lives[0], logs[0], scratch.order)
+        for species in both:
+            _heal(species)
+
+        cell = free_cell(rules, land, draw(rules.key, tally.step, ARRIVAL))
+        due = rules.carnivore_every and tally.step % rules.carnivore_every == 0
+        if cell == NOWHERE:
+            tally.full_steps += 1
+        elif due and carnivores.census.alive < carnivores.traits.limit:
+            arrive(rules, land, carnivores, lives[1], genes, cell)
+        _record(rules, land, both, lives[0], chronicle)
+    return spent
+
+
+advance = Kernel(_advance)
+
+
+@inlined
+def _heal(species: Species) -> None:
+    healing, most = species.traits.healing, species.traits.health
+    for slot in species.slots[: species.census.listed]:
+        species.bodies[slot].health = min(species.bodies[slot].health + healing, most)
+
+
+@inlined
+def _clear_away(land: Land, species: Species, lives: Lives, log: Lives, dead: Any) -> None:
+    """Log the dead, and free their slots. The living keep their order."""
+    census, slots = species.census, species.slots
+    if census.listed == census.alive:
+        return
+    kept = gone = np.uintp(0)
+    for slot in slots[: census.listed]:
+        slots[kept] = dead[gone] = slot
+        kept += np.uintp(species.bodies[slot].cause == ALIVE)
+        gone += np.uintp(species.bodies[slot].cause != ALIVE)
+    census.listed = kept
+    for place, slot in enumerate(dead[:gone]):
+        slots[census.listed + place] = slot
+        if species.traits.adaptive:
+            size = len(species.minds) // len(slots)
+            census.diverged += has_diverged(species.minds[: (slot + 1) * size])
+        if len(log.rows):
+            life, row = lives.rows[slot], log.written[0]
+            life.died, life.cause = land.tally.step, species.bodies[slot].cause
+            log.rows[row] = life
+            for gene in range(log.genomes.shape[1]):
+                log.genomes[row, gene] = lives.genomes[slot, gene]
+                log.from_mate[row, gene] = lives.from_mate[slot, gene]
+            log.written[0] += 1
+
+
+@inlined
+def _is_full(both: Any, logs: Any, chronicle: Chronicle) -> bool:
+    """Whether the next step might not fit. No one dies in the step of its birth."""
+    full = 0 < len(chronicle.samples) <= chronicle.recording.samples
+    full |= 0 < len(chronicle.frames) <= chronicle.recording.frames
+    for kind in range(2):
+        full |= 0 < len(logs[kind].rows) < logs[kind].written[0] + both[kind].census.alive
+    return bool(full)
+
+
+@inlined
+def _record(rules: Any, land: Land, both: Any, lives: Lives, chronicle: Chronicle) -> None:
+    recording, tally, agents = chronicle.recording, land.tally, both[0]
+    if len(chronicle.samples) and (
+        tally.step % recording.series_every == 0 or not agents.census.alive
+    ):
+        sample, means = chronicle.samples[recording.samples], chronicle.means[recording.samples]
+        sample.step, sample.plants, sample.trees = tally.step, tally.plants, tally.trees
+        sample.agents, sample.births = agents.census.alive, agents.census.births
+        sample.carnivores = both[1].census.alive
+        means[:] = 0
+        for slot in agents.slots[: agents.census.listed]:
+            for gene in range(len(means)):
+                means[gene] += lives.genomes[slot, gene]
+        for gene in range(len(means)):
+            means[gene] /= max(agents.census.alive, 1)
+        recording.samples += 1
+    if len(chronicle.frames) and tally.step == recording.next_frame < recording.frames_end:
+        for y in range(rules.height):
+            for x in range(rules.width):
+                chronicle.frames[recording.frames, y, x] = land.rows[y << land.shift | x]
+        recording.frames += 1
+        recording.next_frame += recording.frames_every

@@ -1,0 +1,194 @@
+"""The ecology's learners. Each learns from the last step's inputs x, action a and reward r:
+
+    q-learning   w[a] += alpha * (r + gamma * max Q(now) - Q(x, a)) * x
+    reinforce    w[k] += rate * r * ((k == a) - p[k]) * x,  for softmax probabilities p
+    crbp         w[k] += rate * (target[k] - s[k]) * s[k] * (1 - s[k]) * x,  for two sigmoids s
+
+and then chooses its action. Vectors have a lane for each member of a group.
+"""
+
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from pydantic import Field
+
+from optreward.core.kernels import inlined
+from optreward.core.settings import Choices, Share
+from optreward.core.streams import draw
+from optreward.core.vectors import Vector, as_float, lanes_of, load, narrow, splat, store, where
+from optreward.ecology import network
+from optreward.ecology.network import ONE, ZERO, Minds, exp, larger, output, sigmoid
+from optreward.ecology.settings import DIRECTIONS
+from optreward.rewards.settings import LearnerSettings
+
+Q_LEARNING, REINFORCE, CRBP = range(3)
+HEREDITY, MUTATION, ACTION, REHEARSAL, CALL = range(5)
+"""Slots of a creature's own random stream."""
+
+
+class Learner(LearnerSettings):
+    """The kernel finds its settings in `rules`, by name."""
+
+    number: ClassVar[int]
+    outputs: ClassVar[tuple[str, ...]] = DIRECTIONS
+
+    name: str = Field("", description="q-learning, reinforce or crbp")
+
+
+class QLearning(Learner):
+    number = Q_LEARNING
+    scales = {"alpha": "log", "epsilon": "log", "gamma": "horizon"}
+
+    name: str = "q-learning"
+    alpha: Choices[Share] = Field([0.1], description="the learning rate")
+    epsilon: Choices[Share] = Field([0.1], description="the chance of a random action")
+    gamma: Choices[Share] = Field([0.9], description="the discount")
+
+
+class Reinforce(Learner):
+    number = REINFORCE
+    scales = {"rate_positive": "log", "rate_negative": "log"}
+
+    name: str = "reinforce"
+    rate_positive: Choices[Share] = Field([0.05], description="learning rate for a positive reward")
+    rate_negative: Choices[Share] = Field([0.02], description="and for a negative one")
+
+
+class Crbp(Learner):
+    number = CRBP
+    outputs = ("high", "low")  # bits: 00, 01, 10 and 11 are N, S, E and W
+    scales = {"rate": "log"}
+
+    name: str = "crbp"
+    rate: Choices[Share] = Field([0.05], description="the learning rate")
+    repeats: Choices[Annotated[int, Field(ge=1, le=1000)]] = Field(
+        [20], description="the most updates for one reward"
+    )
+    noise: Choices[Annotated[float, Field(gt=0, le=1)]] = Field(
+        [0.5], description="a bit is 1 with the chance (s - 0.5) / noise + 0.5"
+    )
+
+
+LEARNERS: dict[str, type[Learner]] = {"q-learning": QLearning, "reinforce": Reinforce, "crbp": Crbp}
+
+
+@inlined
+def decide(rules: Any, minds: Minds, rewards: Vector, step: int) -> None:
+    """Learn from the group's last actions, and replace them with its next."""
+    luck = draw(load(minds.group.keys, 0), step, ACTION)
+    if rules.learner == Q_LEARNING:
+        actions = _q_learning(rules, minds, rewards, luck)
+    elif rules.learner == REINFORCE:
+        actions = _reinforce(rules, minds, rewards, luck)
+    else:
+        actions = _crbp(rules, minds, rewards, luck, step)
+    store(minds.group.actions, 0, actions)
+    network.remember_inputs(minds)
+
+
+@inlined
+def _uniform(luck: Vector) -> Vector:
+    """In [0, 1), from the low half of a draw."""
+    return as_float(narrow(luck) >> 8) * np.float32(2.0**-24)
+
+
+@inlined
+def _q_learning(rules: Any, minds: Minds, rewards: Vector, luck: Vector) -> Vector:
+    """It notes the Q of the action chosen."""
+    group = minds.group
+    north, south, east, west = (
+        output(minds, 0),
+        output(minds, 1),
+        output(minds, 2),
+        output(minds, 3),
+    )
+    if rules.learns:
+        best = larger(larger(north, south), larger(east, west))
+        errors = rewards - network.notes(minds, 0) + best * rules.gamma
+        store(group.amounts, 0, errors * rules.alpha)
+        for member in range(minds.size):
+            network.nudge(minds, member, group.actions[member], group.amounts[member])
+        last, new = load(group.actions, 0), network.output_taken(minds)
+        north, south = where(last == 0, new, north), where(last == 1, new, south)
+        east, west = where(last == 2, new, east), where(last == 3, new, west)
+    best = larger(larger(north, south), larger(east, west))
+    greedy = where(north == best, 0, where(south == best, 1, where(east == best, 2, _all(3))))
+    actions = where(_uniform(luck) < rules.epsilon, narrow(luck >> 62), greedy)
+    upright, level = where(actions == 0, north, south), where(actions == 2, east, west)
+    network.note(minds, 0, where(actions < 2, upright, level))
+    return actions
+
+
+@inlined
+def _reinforce(rules: Any, minds: Minds, rewards: Vector, luck: Vector) -> Vector:
+    """It notes (k == a) - p[k] for each action k."""
+    if rules.learns:
+        rates = where(rewards > ZERO, rules.rate_positive, splat(rules.rate_negative))
+        store(minds.group.amounts, 0, rates * rewards)
+        for member in range(minds.size):
+            size = minds.group.amounts[member]
+            for action in range(4):
+                network.nudge(minds, member, action, size * network.own_note(minds, member, action))
+    north, south, east, west = (
+        output(minds, 0),
+        output(minds, 1),
+        output(minds, 2),
+        output(minds, 3),
+    )
+    best = larger(larger(north, south), larger(east, west))
+    odds = exp(north - best), exp(south - best), exp(east - best), exp(west - best)
+    total = odds[0] + odds[1] + odds[2] + odds[3]
+    point = _uniform(luck) * total
+    actions = where(point < odds[0] + odds[1] + odds[2], 2, _all(3))
+    actions = where(point < odds[0], 0, where(point < odds[0] + odds[1], 1, actions))
+    for action in range(4):
+        taken = where(actions == action, ONE, splat(ZERO))
+        network.note(minds, action, taken - odds[action] / total)
+    return actions
+
+
+@inlined
+def _crbp(rules: Any, minds: Minds, rewards: Vector, luck: Vector, step: int) -> Vector:
+    """It notes both sigmoids."""
+    if rules.learns:
+        last, rewarded = load(minds.group.actions, 0), rewards > ZERO
+        targets = where(rewarded, last, last ^ 3)
+        busy = (rewarded | (rewards < ZERO)) & (network.members() < minds.size)
+        high, low = network.notes(minds, 0), network.notes(minds, 1)
+        keys = draw(load(minds.group.keys, 0), step, REHEARSAL)
+        for repeat in range(int(rules.repeats)):
+            _pull(rules, minds, lanes_of(busy), 0, as_float(targets >> 1), high)
+            _pull(rules, minds, lanes_of(busy), 1, as_float(targets & 1), low)
+            high = sigmoid(network.output_before(minds, 0))
+            low = sigmoid(network.output_before(minds, 1))
+            again = _two_bits(rules, high, low, draw(keys, repeat, 0)) == last
+            busy = busy & (again ^ rewarded)
+            if not lanes_of(busy):
+                break
+    high, low = sigmoid(output(minds, 0)), sigmoid(output(minds, 1))
+    network.note(minds, 0, high)
+    network.note(minds, 1, low)
+    return _two_bits(rules, high, low, luck)
+
+
+@inlined
+def _pull(rules: Any, minds: Minds, lanes: Any, number: int, target: Vector, s: Vector) -> None:
+    store(minds.group.amounts, 0, (target - s) * s * (splat(ONE) - s) * rules.rate)
+    while lanes:
+        member = np.intp(trailing_zeros(lanes))
+        network.nudge(minds, member, number, minds.group.amounts[member])
+        lanes ^= np.uint8(1 << member)
+
+
+@inlined
+def _two_bits(rules: Any, high: Vector, low: Vector, luck: Vector) -> Vector:
+    half = np.float32(0.5)
+    first = _uniform(luck >> 32) < (high - half) / rules.noise + half
+    second = _uniform(luck) < (low - half) / rules.noise + half
+    return where(first, 2, _all(0)) | where(second, 1, _all(0))
+
+
+@inlined
+def _all(action: int) -> Vector:
+    return splat(np.int32(action))

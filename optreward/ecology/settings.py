@@ -1,0 +1,221 @@
+"""The ecology's `[domain]` and `[evolution]` sections. docs/ecology.md has the rules in words."""
+
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from optreward.core.errors import quote, suggest
+from optreward.core.settings import Choices, Settings, Share, Value
+
+MAX_SIDE = 2048
+MAX_ALIVE = 1_000_000
+MAX_STEPS = 1_000_000_000
+MAX_REPLICATES = 100_000
+
+DIRECTIONS = ("N", "S", "E", "W")
+KINDS = ("wall", "tree", "plant", "corpse", "agent", "carnivore")
+BODY = ("in_tree", "health_norm", "energy_norm")
+EVENT_TERMS = ("birth", "meal", "wound", "nearness")
+BIRTH_ONLY = {"birth": 10.0}
+
+Amount = Annotated[float, Field(ge=0, le=1e6)]
+Positive = Annotated[float, Field(gt=0, le=1e6)]
+Count = Annotated[int, Field(ge=0, le=MAX_SIDE**2)]
+Most = Annotated[int, Field(ge=0, le=MAX_ALIVE)]
+Side = Annotated[int, Field(ge=3, le=MAX_SIDE)]
+Reach = Annotated[int, Field(ge=1, le=MAX_SIDE)]
+Steps = Annotated[int, Field(ge=0, le=MAX_STEPS)]
+Weights = Annotated[
+    Annotated[dict[str, Value], Tag("table")] | Annotated[list[Value], Tag("list")],
+    Discriminator(lambda given: "table" if isinstance(given, dict) else "list"),
+]
+
+
+class Strategy(NamedTuple):
+    evolves: bool
+    learns: bool
+    thinks: bool
+
+
+STRATEGIES = {
+    "ERL": Strategy(evolves=True, learns=True, thinks=True),
+    "E": Strategy(evolves=True, learns=False, thinks=True),
+    "L": Strategy(evolves=False, learns=True, thinks=True),
+    "F": Strategy(evolves=False, learns=False, thinks=True),
+    "B": Strategy(evolves=False, learns=False, thinks=False),
+}
+
+
+def _strategy(given: Any) -> str:
+    if (name := str(given).upper()) not in STRATEGIES:
+        raise ValueError('it should be one of ERL, E, L, F and B, or a list: ["ERL", "B"]')
+    return name
+
+
+def _key(default: Any, meaning: str, example: Any = None) -> Any:
+    return Field(default, description=meaning, examples=[example])
+
+
+class Evolution(Settings):
+    strategies: Choices[Annotated[str, BeforeValidator(_strategy)]] = _key(
+        ["ERL"], "ERL evolves and learns, E evolves, L learns, F does neither, B acts at random"
+    )
+    replicates: Annotated[int, Field(ge=1, le=MAX_REPLICATES)] = _key(8, "worlds for each strategy")
+    steps: Annotated[Steps, Field(ge=1)] = _key(10_000, "the most that a world lasts")
+    lineage: bool = _key(True, "log a row for each agent")
+    action_genes: bool = _key(False, "log the action network's genes too")
+    series_every: Annotated[Steps, Field(ge=1)] = _key(10, "steps between rows of the time series")
+    frames: Steps = _key(0, "pictures of each world to keep, for a replay")
+    frames_from: Steps = _key(0, "the step of the first")
+    frames_every: Annotated[Steps, Field(ge=1)] = _key(1, "steps between them")
+
+
+class Ecology(Settings):
+    actions: ClassVar[tuple[str, ...]] = DIRECTIONS
+    events: ClassVar[tuple[str, ...]] = ("survival", "births", "agent_steps")
+    fitness_reward: ClassVar[dict[str, float]] = BIRTH_ONLY
+
+    name: str = "ecology"
+    fitness: Literal["births", "survival", "population"] = _key(
+        "births", 'in a search; or "survival" (steps) or "population" (the mean)'
+    )
+    width: Side = _key(100, "cells, the border of wall included")
+    height: Side = _key(100, "the same")
+    walls: Share = _key(0.02, "the share of the interior that is wall")
+
+    plants: Count = _key(50, "at the start")
+    plant_least: Count = _key(50, "plants are topped up to this number")
+    plant_growth: Share = _key(0.02, "the chance for each free cell, each step")
+    plant_cover: Share = _key(0.3, "growth stops at this share of the cells without wall or tree")
+    plant_energy: Amount = _key(3, "what eating one gives")
+    trees: Count = _key(100, "at the start")
+    tree_least: Count = _key(100, "trees are topped up to this number")
+    tree_growth: Share = _key(0.0005, "the chance for each cell that is free or has only a corpse")
+    tree_death: Share = _key(0.0005, "the chance for each tree, each step; it kills its occupant")
+    corpse_energy: Amount = _key(6, "in a fresh corpse")
+    corpse_decay: Amount = _key(0.05, "energy lost each step")
+    wall_damage: Amount = _key(5, "health that an agent loses by walking into a wall")
+
+    agents: Annotated[Most, Field(ge=1)] = _key(60, "founders")
+    agent_limit: Most = _key(2000, "the most alive")
+    agent_birth_energy: Positive = _key(5, "at birth")
+    agent_most_energy: Positive = _key(30, "the most that it holds")
+    agent_health: Positive = _key(10, "at birth, and the most")
+    agent_healing: Amount = _key(0.05, "health regained each step")
+    agent_upkeep: Amount = _key(0.05, "energy spent each step")
+    agent_move_cost: Amount = _key(0.02, "more for a move made")
+    agent_damage: Amount = _key(1.5, "health that its target loses")
+    agent_bite: Amount = _key(2, "the most energy that it takes from a corpse")
+    agent_breeds_at: Amount = _key(22, "energy")
+    agent_birth_cost: Amount = _key(10, "energy that the parent pays")
+    agent_sight: Reach = _key(4, "cells")
+
+    carnivores: Most = _key(5, "at the start; the next keys are as for agents")
+    carnivore_limit: Most = 2000
+    carnivore_birth_energy: Positive = 8
+    carnivore_most_energy: Positive = 20
+    carnivore_health: Positive = 15
+    carnivore_healing: Amount = 0.05
+    carnivore_upkeep: Amount = 0.08
+    carnivore_move_cost: Amount = 0.03
+    carnivore_damage: Amount = 6
+    carnivore_bite: Amount = 2
+    carnivore_breeds_at: Amount = 18
+    carnivore_birth_cost: Amount = 10
+    carnivore_sight: Reach = 6
+    carnivore_every: Steps = _key(200, "steps between arrivals of a new one; 0: never")
+
+    far_signal: Share = _key(0.5, "the signal of a thing at the edge of sight; beside one it is 1")
+    founder_sd: Amount = _key(0.5, "founders draw each gene from a normal of this sd, about 0")
+    mate_distance: Annotated[int, Field(ge=0, le=100)] = _key(3, "Manhattan; 0: no mates")
+    crossover: Share = _key(0.5, "the chance that a gene comes from the mate")
+    mutation: Share = _key(0.05, "the chance that a gene mutates")
+    mutation_sd: Amount = _key(0.05, "the sd of what a mutation adds")
+
+    alarm_calls: bool = _key(False, "agents may call when a carnivore is near")
+    alarm_distance: Reach = _key(4, "how near, by Chebyshev distance")
+    alarm_steps: Annotated[Steps, Field(ge=1)] = _key(3, "how long a call lasts")
+    alarm_lure: Annotated[Amount, Field(ge=1)] = _key(1.8, "multiplies a caller's appeal as prey")
+    alarm_fade: Positive = _key(10, "prey's appeal falls from 1 to 0 over so many cells")
+    typed_vision: bool = _key(False, "a channel for each direction and kind of thing")
+    adaptive_carnivores: bool = _key(False, "carnivores have genomes and learners too")
+
+    evaluation: bool = _key(True, "pay the change in the inherited evaluation; false: only events")
+    birth_reward: Value = _key(0, "paid to the parent")
+    meal_reward: Value = _key(0, "for a plant or a bite")
+    wound_reward: Value = _key(0, "for each loss of health")
+    nearness_reward: Value = _key(0, "times the strongest signal of a plant, each step")
+
+    founder_weights: Weights | None = _key(
+        None,
+        "evaluation weights: a list for all channels, or a table for some",
+        {"health_norm": 0.7, "energy_norm": 0.5},
+    )
+    founders_from: str | None = _key(
+        None, "an evolve run, whose survivors' genomes are sampled", "runs/earlier"
+    )
+
+    @property
+    def vision(self) -> list[str]:
+        kinds = [f"_{kind}" for kind in KINDS] if self.typed_vision else [""]
+        return [f"visual_{direction}{kind}" for direction in DIRECTIONS for kind in kinds]
+
+    @property
+    def channels(self) -> list[str]:
+        return [*self.vision, *BODY, *["alarm_signal"] * self.alarm_calls]
+
+    @property
+    def terms(self) -> list[str]:
+        return [*self.channels, *EVENT_TERMS]
+
+    @property
+    def inner_walls(self) -> int:
+        return round(self.walls * (self.width - 2) * (self.height - 2))
+
+    @property
+    def open_cells(self) -> int:
+        return (self.width - 2) * (self.height - 2) - self.inner_walls
+
+    @property
+    def given_weights(self) -> dict[str, float]:
+        if isinstance(self.founder_weights, list):
+            return dict(zip(self.channels, self.founder_weights, strict=True))
+        return self.founder_weights or {}
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        things = self.plants + self.trees + self.agents + self.carnivores
+        if things > self.open_cells:
+            raise ValueError(
+                f"domain.agents, carnivores, plants and trees ({self.agents:,}, "
+                f"{self.carnivores:,}, {self.plants:,} and {self.trees:,}) add up to {things:,}, "
+                f"past the limit of {self.open_cells:,} cells without wall. Start with fewer, "
+                "or raise domain.width and domain.height."
+            )
+        for species in ("agent", "carnivore"):
+            self._at_most(f"{species}s", f"{species}_limit")
+            self._at_most(f"{species}_birth_energy", f"{species}_most_energy")
+            self._at_most(f"{species}_birth_cost", f"{species}_breeds_at")
+        if self.alarm_calls:
+            self._at_most("carnivore_sight", "alarm_fade")
+        self._check_weights()
+        return self
+
+    def _at_most(self, key: str, limit: str) -> None:
+        if (value := getattr(self, key)) > (most := getattr(self, limit)):
+            raise ValueError(
+                f"domain.{key} = {value:,.10g} is past the limit of domain.{limit} = "
+                f"{most:,.10g}. Lower the first, or raise the second."
+            )
+
+    def _check_weights(self) -> None:
+        given, channels = self.founder_weights, self.channels
+        if isinstance(given, list) and len(given) != len(channels):
+            raise ValueError(
+                f"domain.founder_weights has {len(given)} values, but there are {len(channels)} "
+                f"channels: {', '.join(channels)}."
+            )
+        for name in self.given_weights:
+            if name not in channels:
+                mend = suggest(name, channels)
+                raise ValueError(f"domain.founder_weights: unknown channel {quote(name)}. {mend}")

@@ -1,0 +1,61 @@
+"""An `evolve` run in words and one table, the same on the page and in the terminal."""
+
+from optreward.reports.wording import count, number
+from optreward.runs import Run
+
+
+def overview(run: Run) -> tuple[list[str], list[list[str]]]:
+    """Headings, and a row for each strategy."""
+    headings = ["strategy", "lasted", "95% interval", "median steps", "agents", "carnivores"]
+    rows, steps = [], run.record["spec"]["evolution"]["steps"]
+    for strategy, each in run.summary["strategies"].items():
+        own = run.replicates[run.replicates["strategy"] == strategy]
+        lasting, median = own[~own["extinct"]], each["median_steps"]
+        rows.append(
+            [
+                strategy,
+                f"{len(lasting):,} of {len(own):,}",
+                f"{each['lasted']['low']:.0%} to {each['lasted']['high']:.0%}",
+                f"over {steps:,}" if median is None else f"{median:,}",
+                *(number(lasting[column].mean()) for column in headings[4:]),
+                f"{own['births'].sum():,}",
+            ]
+        )
+    return [*headings, "births"], rows
+
+
+def findings(run: Run) -> list[str]:
+    """What a reader should know besides the table."""
+    worlds, spec = run.replicates, run.record["spec"]
+    extinct = worlds["steps"][worlds["extinct"]]
+    notes = []
+    if len(extinct):
+        notes.append(
+            f"Agents went extinct in {len(extinct):,} of {count(len(worlds), 'world')}, "
+            f"first at step {extinct.min():,}."
+        )
+    if len(extinct) < len(worlds):
+        notes.append(
+            f"Agents and carnivores are means at step {spec['evolution']['steps']:,}, over the "
+            "worlds that lasted."
+        )
+    limits = {
+        "full_steps": "The world was full, with no free cell,",
+        **{
+            f"{species}_limit_steps": f"{species.capitalize()}s reached their population limit "
+            f"(domain.{species}_limit = {spec['domain'][f'{species}_limit']:,})"
+            for species in ("agent", "carnivore")
+        },
+    }
+    for column, what in limits.items():
+        if steps := int(worlds[column].sum()):
+            where = count(int((worlds[column] > 0).sum()), "world")
+            notes.append(f"{what} in {where}, for {count(steps, 'step')} in all.")
+    if diverged := int(worlds["diverged"].sum()):
+        notes.append(
+            f"The learned weights of {count(diverged, 'creature')} diverged, after which it always "
+            "chose the same action, or by chance. Genes are not affected. Use smaller rewards or "
+            "learning rates."
+        )
+    notes.append(f"{worlds['agent_steps'].sum():,} agent-steps in all.")
+    return notes

@@ -1,0 +1,91 @@
+"""The charts of an `evolve` run."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from optreward.analysis.survival import curve
+from optreward.reports.charts import COLOURS, INK, Axis, Chart
+from optreward.runs import Run
+
+WORLDS_DRAWN = 2  # for each strategy
+WORLDS_AVERAGED = 16
+POINTS = 500  # of a line
+CYCLE_STEPS = 10_000  # Longer runs are drawn in outline, and their last steps in full.
+
+POPULATIONS = {"agents": COLOURS[0], "carnivores": COLOURS[5]}
+
+
+class StrategyCharts(NamedTuple):
+    populations: list[Chart]
+    weights: list[Chart]
+    averaged: int  # worlds
+
+
+def survival(run: Run) -> Chart:
+    steps = run.record["spec"]["evolution"]["steps"]
+    y = Axis("% of worlds with agents", include=[0, 100])
+    chart = Chart("", Axis("step", include=[0, steps]), y, 920, 300)
+    for colour, strategy in zip(COLOURS, run.summary["strategies"], strict=False):
+        shares = curve(run.replicates[run.replicates["strategy"] == strategy])
+        shares = shares.iloc[np.unique(np.linspace(0, len(shares) - 1, POINTS).astype(int))]
+        corners = np.append(shares.index.to_numpy().repeat(2)[1:], steps)
+        chart.add("line", corners, 100 * shares.to_numpy().repeat(2), colour, strategy)
+    return chart
+
+
+def of_strategy(run: Run, strategy: str) -> StrategyCharts:
+    """Series are read a part at a time and thinned, so memory does not grow with the run."""
+    worlds = run.replicates[run.replicates["strategy"] == strategy].head(WORLDS_AVERAGED)
+    drawn = worlds.sort_values("steps", ascending=False, kind="stable").head(WORLDS_DRAWN)
+    every, longest = run.record["spec"]["evolution"]["series_every"], worlds["steps"].max()
+    outlines, populations = [], []
+    for replicate, steps in zip(worlds["replicate"], worlds["steps"], strict=True):
+        shown = replicate in drawn["replicate"].to_numpy()
+        outlines.append(_thinned(run, strategy, replicate, 0, longest, every))
+        if shown:
+            title, first = f"{strategy} {replicate}", max(0, steps - CYCLE_STEPS)
+            cycles = _thinned(run, strategy, replicate, first, steps, every)
+            populations += [_populations(title, outlines[-1])] if first else []
+            populations += [_populations(f"{title}, its last steps" if first else title, cycles)]
+    return StrategyCharts(populations, _weights(run, pd.concat(outlines)), len(worlds))
+
+
+def _thinned(
+    run: Run, strategy: str, replicate: int, first: int, last: int, every: int
+) -> pd.DataFrame:
+    """About `POINTS` rows of a world's series between two steps, and its very last."""
+    stride, kept = every * max(1, (last - first) // every // POINTS), []
+    for part in run.parts("series", strategy, replicate):
+        steps = part["step"].to_numpy()
+        ending = (steps == last) | (part["agents"].to_numpy() == 0)
+        kept.append(part.filter((steps >= first) & ((steps % stride == 0) | ending)))
+    frame: pd.DataFrame = pa.concat_tables(kept).to_pandas()
+    return frame
+
+
+def _populations(title: str, series: pd.DataFrame) -> Chart:
+    chart = Chart(title, Axis("step"), Axis("alive", include=[0]), height=220)
+    for column, colour in POPULATIONS.items():
+        chart.add("line", series["step"], series[column], colour, column)
+    return chart
+
+
+def _weights(run: Run, series: pd.DataFrame) -> list[Chart]:
+    """The evaluation's genes, a few to a chart, each beside the neutral bias."""
+    genes = [gene for gene in run.record["genes"] if not gene.startswith("action_")]
+    means = series[genes].groupby(series["step"]).mean()
+    sight = [gene for gene in genes if gene.startswith("visual_")]
+    others = [gene for gene in genes if gene not in sight and gene != "bias"]
+    kinds = len(sight) // 4
+    ends = [0, *means.stack().agg(["min", "max"]).dropna()]
+    charts = []
+    for group in (others, *(sight[kind::kinds] for kind in range(kinds))):
+        chart = Chart("", Axis("step"), Axis("mean weight", include=ends), height=240)
+        for colour, gene in zip(np.delete(COLOURS, 2).tolist(), group, strict=False):
+            chart.add("line", means.index, means[gene], colour, gene)
+        chart.add("dashes", means.index, means["bias"], INK, "bias (neutral)")
+        charts.append(chart)
+    return charts

@@ -1,0 +1,98 @@
+"""What an `evolve` run stores of one replicate.
+
+    TABLE/ERL-0/FIRST-LAST-HASH.parquet   the rows of the steps after FIRST, up to LAST
+    TABLE/ERL-0/end.parquet               the rows that hold only because the run ends where it does
+    states/ERL-0/STEP-HASH.npz            the world after a step, as plain arrays
+
+Rows depend only on their step, so a stretch never has to be written twice. Where the logs are
+ahead of the latest whole state, the world is stepped up to them without recording.
+"""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from optreward.core.errors import InputError
+from optreward.core.problem import Arrays
+from optreward.runs.files import as_parquet, hashed, is_whole, write_whole
+
+END = "end.parquet"
+SURVIVORS = "survivors"  # the one table that has only an end
+
+
+def _steps(path: Path) -> tuple[int, ...]:
+    return tuple(map(int, path.stem.split("-")[:-1]))
+
+
+def _parts(folder: Path, suffix: str = ".parquet") -> list[Path]:
+    return sorted(folder.glob(f"{'[0-9]' * 10}-*{suffix}"))
+
+
+def stored(run: Path, table: str, strategy: str, replicate: int, steps: int) -> Iterator[Path]:
+    """The files with a replicate's rows up to step `steps`. One of them may go on past it."""
+    folder = run / table / f"{strategy}-{replicate}"
+    reached = 0
+    for path in _parts(folder):
+        if _steps(path)[0] == reached < steps:
+            reached = _steps(path)[1]
+            yield path
+    if reached < steps and table != SURVIVORS:
+        raise InputError(f"{folder} lacks the steps after {reached:,}. Repeat the run's command.")
+    yield from folder.glob(END)
+
+
+class Stretches:
+    def __init__(self, run: Path, strategy: str, replicate: int, logs: Sequence[str]) -> None:
+        """Open a replicate's files for writing, dropping those after a gap or a damaged one."""
+        self._run, self._name = run, f"{strategy}-{replicate}"
+        self._state: Path | None = None
+        self.logged = 0
+        """The step up to which all logs are whole."""
+        parts = [_parts(self._folder(table)) for table in logs]
+        for stretch in zip(*parts, strict=False):
+            first, last = _steps(stretch[0])
+            aligned = first == self.logged and len(set(map(_steps, stretch))) == 1
+            if not (aligned and all(map(is_whole, stretch))):
+                break
+            self.logged = last
+        for table in logs:
+            (self._folder(table) / END).unlink(missing_ok=True)
+            for path in _parts(self._folder(table)):
+                if _steps(path)[1] > self.logged:
+                    path.unlink()
+
+    def _folder(self, table: str) -> Path:
+        return self._run / table / self._name
+
+    def latest(self, steps: int) -> Arrays | None:
+        """The last whole state that is past neither step `steps` nor the logs."""
+        for path in reversed(_parts(self._folder("states"), ".npz")):
+            if _steps(path)[0] <= min(steps, self.logged) and is_whole(path):
+                self._state = path
+                with np.load(path, allow_pickle=False) as arrays:
+                    return dict(arrays)
+        return None
+
+    def add(self, step: int, logs: Mapping[str, Any], state: Mapping[str, Any]) -> None:
+        """Keep the logs of the steps up to `step`, and the state then in place of the last."""
+        for table, content in logs.items():
+            self._write(table, f"{self.logged:010}-{step:010}-{hashed(content)}.parquet", content)
+        self.logged = max(self.logged, step)
+        np.savez(file := io.BytesIO(), **state)
+        content = file.getvalue()
+        path = self._write("states", f"{step:010}-{hashed(content)}.npz", content)
+        if self._state:
+            self._state.unlink(missing_ok=True)
+        self._state = path
+
+    def end(self, table: str, rows: pa.Table) -> None:
+        self._write(table, END, as_parquet(rows))
+
+    def _write(self, table: str, name: str, content: Any) -> Path:
+        self._folder(table).mkdir(parents=True, exist_ok=True)
+        write_whole(self._folder(table) / name, content)
+        return self._folder(table) / name

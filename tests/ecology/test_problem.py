@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+import optreward
+from optreward import InputError
+from optreward.api import driver
+from optreward.core.problem import Unit
+from optreward.ecology.replicates import Replicates
+from optreward.ecology.world import World
+from tests.ecology.worlds import FOREVER, SMALL_RUN
+from tests.support import study
+
+BIRTH_ONLY = [0] * 7 + [10, 0, 0, 0]
+HEDONIST = [0, 0, 0, 0, 0, 1, 3, 0, 1, -1, 0]
+SUICIDAL = [0, 0, 0, 0, 0, -3, -3, 0, -1, 1, 0]
+
+
+def test_a_candidate_is_the_founders_reward():
+    problem = study("ecology", SMALL_RUN).problem
+    world = World(problem.setup(np.array([*range(1, 12), 0.3, 0.2, 0.5]), "test", 0))
+    genomes, traits = world.snapshot()["agent genomes"], world.both[0].traits
+    assert (genomes[:, :7] == range(1, 8)).all() and genomes[:, 7:].std(axis=0).min() > 0.2
+    paid = traits[["birth_reward", "meal_reward", "wound_reward", "nearness_reward"]]
+    assert paid.item() == (8, 9, 10, 11)
+    assert world.rules[["alpha", "epsilon", "gamma"]].item() == pytest.approx((0.3, 0.2, 0.5))
+
+
+@pytest.mark.parametrize("fitness", ["births", "survival", "population"])
+def test_fitness_is_read_off_the_world(fitness):
+    problem = study("ecology", {**SMALL_RUN, "domain.fitness": fitness}).problem
+    candidates = np.array([[*reward, 0.1, 0.1, 0.9] for reward in (HEDONIST, SUICIDAL)])
+    arrays = problem.run(Unit(candidates, "test", range(3, 6), detailed=True), FOREVER).arrays
+    assert arrays["steps"].min() < arrays["steps"].max() == 300
+    for row, column in np.ndindex(2, 3):
+        world = World(problem.setup(candidates[row], "test", 3 + column))
+        world.advance(300, FOREVER)
+        end = Replicates.outcome(world.snapshot())
+        kinds = {**end, "survival": end["steps"], "population": end["agent_steps"] / 300}
+        assert arrays["fitness"][row, column] == kinds[fitness]
+        totals = arrays["counts"][row, column].sum(axis=0)
+        assert totals.tolist() == [end["steps"], end["births"], end["agent_steps"]]
+
+
+def test_scores_do_not_depend_on_workers_or_units(monkeypatch):
+    def scores(workers):
+        rewards = [HEDONIST, SUICIDAL, [3e38] * 11]
+        return optreward.evaluate("ecology", rewards, settings=SMALL_RUN, workers=workers)
+
+    whole = scores(1)
+    monkeypatch.setattr(driver, "UNIT_STEPS", 20_000)
+    pieces = scores(3)
+    assert whole.summary == pieces.summary and whole.events.equals(pieces.events)
+    good, bad, wild = whole.summary["candidates"]
+    assert good["fitness"]["low"] > bad["fitness"]["high"] and wild["diverged"]
+
+
+def test_a_search_has_the_birth_only_baseline_and_no_shifted_one():
+    few = {"reward.values": [0], "reward.values.meal": [-1, 1], "search.confirm": 24}
+    summary = optreward.search("ecology", settings={**SMALL_RUN, **few}).summary
+    assert list(summary["baseline"]["reward"].values()) == BIRTH_ONLY
+    assert summary["best"]["reward"]["meal"] == 1
+    assert summary["shifted"] is summary["ceiling"] is None
+
+
+def test_scores_of_shorter_worlds_are_not_reused_for_longer_ones():
+    optreward.evaluate("ecology", settings={**SMALL_RUN, "evolution.steps": 20}, out="run")
+    again = optreward.evaluate("ecology", settings=SMALL_RUN, out="run")
+    assert again.summary == optreward.evaluate("ecology", settings=SMALL_RUN).summary
+
+
+def test_what_evolved_is_scored_like_any_other_reward():
+    evolved = optreward.evolve(settings={**SMALL_RUN, "domain.meal_reward": 2})
+    candidates = optreward.evaluate("ecology", evolved, lifetimes=2, settings=SMALL_RUN).candidates
+    means = evolved.survivors.groupby("replicate")["energy_norm"].mean()
+    np.testing.assert_allclose(candidates["energy_norm"], means, rtol=1e-5)
+    assert candidates["meal"].tolist() == [2] * len(means) != []
+
+
+def test_a_search_takes_one_strategy():
+    with pytest.raises(InputError, match="limit of one strategy"):
+        optreward.search("ecology", settings={"evolution.strategies": ["ERL", "L"]})

@@ -1,0 +1,295 @@
+"""The ecology in plain Python: sets, dictionaries and objects, one rule after another."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+
+from tests.ecology import twin_minds as minds
+from tests.ecology.twin_minds import F, below, draw, fraction, normal
+
+MOVES = [(0, -1), (0, 1), (1, 0), (-1, 0)]
+KINDS = ["wall", "tree", "plant", "corpse", "agent", "carnivore"]
+SPECIES = ["agent", "carnivore"]
+SITES, PLANTS, TREE_DEATHS, TREES, MORE_PLANTS, MORE_TREES, ARRIVAL, ORDER, _, KEYS = range(10)
+
+
+def toward(cell, direction, distance=1):
+    return tuple(at + move * distance for at, move in zip(cell, MOVES[direction], strict=True))
+
+
+class Twin:
+    def __init__(self, e, strategy, learner, rates, key, pool=None):
+        self.e, self.strategy, self.learner, self.key = e, strategy, learner, key
+        self.rates = {name: F(value) for name, value in rates.items()}
+        self.inputs = ["bias", "in_tree", "health_norm", "energy_norm", *e.vision]
+        self.inputs += ["alarm_signal"] * e.alarm_calls
+        self.outputs = ["high", "low"] if learner == "crbp" else "NSEW"
+        self.genes = minds.gene_numbers(self.inputs, self.outputs, e.alarm_calls)
+        self.step, self.creatures, self.corpses = 0, {}, {}
+        self.everyone = {species: [] for species in SPECIES}
+        self.full_steps = 0
+
+        self.interior = [(x, y) for y in range(1, e.height - 1) for x in range(1, e.width - 1)]
+        lots = {cell: draw(draw(key, 0, SITES), n, 0) for n, cell in enumerate(self.interior)}
+        sites = iter(sorted(lots, key=lots.get))
+        self.walls = {(x, y) for x in range(e.width) for y in range(e.height)} - set(lots)
+        self.walls |= {next(sites) for _ in range(round(e.walls * len(lots)))}
+        self.plants = {next(sites) for _ in range(e.plants)}
+        self.trees = {next(sites) for _ in range(e.trees)}
+        for _ in range(e.agents):
+            self.add("agent", next(sites), given=e.given_weights, pool=pool)
+        for _ in range(e.carnivores):
+            self.add("carnivore", next(sites))
+
+    def trait(self, creature, name):
+        return getattr(self.e, f"{creature.species}_{name}")
+
+    def alive(self, species):
+        return [each for each in self.everyone[species] if each.died is None]
+
+    def kinds(self, cell):
+        things = [self.walls, self.trees, self.plants, self.corpses]
+        found = {kind for kind, cells in zip(KINDS, things, strict=False) if cell in cells}
+        return found | ({self.creatures[cell].species} if cell in self.creatures else set())
+
+    def add(self, species, cell, parent=None, mate=None, given={}, pool=None):  # noqa: B006
+        new = SimpleNamespace(species=species, cell=cell, parent=parent, mate=mate, born=self.step)
+        new.id = len(self.everyone[species])
+        new.key = draw(draw(self.key, 0, KEYS + SPECIES.index(species)), new.id, 0)
+        new.energy, new.health = self.trait(new, "birth_energy"), self.trait(new, "health")
+        new.died, new.cause, new.owed, new.calls_until, new.mind = None, None, F(0), 0, None
+        new.genome, new.from_mate = {}, set()
+        if species == "agent" or self.e.adaptive_carnivores:
+            for gene, number in self.genes.items():
+                new.genome[gene] = self.gene(new, gene, number)
+            new.genome |= pool[new.key % len(pool)] if pool else {}
+            new.genome |= {gene: F(weight) for gene, weight in given.items()}
+            new.mind = minds.Mind(new.genome, self.inputs, self.outputs)
+        self.everyone[species].append(new)
+        self.creatures[cell] = new
+
+    def gene(self, new, gene, number):
+        bits = draw(new.key, number, minds.HEREDITY)
+        if new.parent is None:
+            return F(self.e.founder_sd * normal(bits))
+        if new.mate and fraction(bits) < self.e.crossover:
+            new.from_mate.add(gene)
+        value = (new.mate if gene in new.from_mate else new.parent).genome[gene]
+        if self.strategy in ("ERL", "E") and fraction(bits >> 32) < self.e.mutation:
+            value += F(self.e.mutation_sd * normal(draw(new.key, number, minds.MUTATION)))
+        return value
+
+    def advance(self):
+        self.step += 1
+        if self.e.alarm_calls:
+            self.call()
+        for creature in self.shuffled("agent"):
+            self.agent_acts(creature)
+        for creature in self.shuffled("carnivore"):
+            self.carnivore_acts(creature)
+        for species in SPECIES:
+            for creature in self.alive(species):
+                self.breed(creature)
+        self.grow()
+        for creature in self.creatures.values():
+            healed = creature.health + self.trait(creature, "healing")
+            creature.health = min(healed, self.trait(creature, "health"))
+        cell = self.free_cell(draw(self.key, self.step, ARRIVAL))
+        self.full_steps += cell is None
+        due = self.e.carnivore_every and self.step % self.e.carnivore_every == 0
+        if cell and due and len(self.alive("carnivore")) < self.e.carnivore_limit:
+            self.add("carnivore", cell)
+
+    def call(self):
+        for agent in self.alive("agent"):
+            gaps = (np.subtract(each.cell, agent.cell) for each in self.alive("carnivore"))
+            near = any(abs(gap).max() <= self.e.alarm_distance for gap in gaps)
+            luck = fraction(draw(agent.key, self.step, minds.CALL))
+            if near and luck < float(minds.sigmoid(agent.genome["call"])):
+                agent.calls_until = self.step + self.e.alarm_steps
+
+    def is_calling(self, cell):
+        return cell in self.creatures and self.step < self.creatures[cell].calls_until
+
+    def shuffled(self, species):
+        key, order = draw(self.key, self.step, ORDER + SPECIES.index(species)), []
+        for each in self.everyone[species]:
+            if each.died in (None, self.step):
+                other = below(draw(key, len(order), 0), len(order) + 1)
+                order.append(each)
+                order[other], order[-1] = order[-1], order[other]
+        return (each for each in order if each.died is None)
+
+    def think(self, creature):
+        if self.strategy == "B":
+            return below(draw(creature.key, self.step, minds.ACTION), 4)
+        seen, sight, nearness = dict.fromkeys(self.inputs, 0), self.trait(creature, "sight"), 0
+        for direction, name in enumerate("NSEW"):
+            for distance in range(1, sight + 1):
+                cell = toward(creature.cell, direction, distance)
+                if kinds := self.kinds(cell):
+                    signal = 1 - (1 - self.e.far_signal) * (distance - 1) / max(sight - 1, 1)
+                    seen |= {f"visual_{name}{k}": signal for k in ["", *(f"_{k}" for k in kinds)]}
+                    nearness = max(nearness, signal * ("plant" in kinds))
+                    if self.is_calling(cell):
+                        seen["alarm_signal"] = max(seen["alarm_signal"], signal)
+                    break
+        seen["bias"], seen["in_tree"] = 1, creature.cell in self.trees
+        seen["health_norm"] = creature.health * (1 / self.trait(creature, "health"))
+        seen["energy_norm"] = creature.energy * (1 / self.trait(creature, "most_energy"))
+        inputs, mind = np.array([seen[name] for name in self.inputs], F), creature.mind
+        self.pay(creature, F(self.e.nearness_reward) * F(nearness))
+        reward, creature.owed = creature.owed, F(0)
+        if mind.before is not None and (self.e.evaluation or creature.species == "carnivore"):
+            reward += minds.dot(mind.evaluation, inputs - mind.before)
+        learns = self.strategy in ("ERL", "L")
+        return mind.decide(
+            self.learner, self.rates, learns, inputs, reward, creature.key, self.step
+        )
+
+    def pay(self, creature, amount):
+        if creature.species == "agent":
+            creature.owed += F(amount)
+
+    def agent_acts(self, agent):
+        start, target = agent.cell, toward(agent.cell, self.think(agent))
+        if target in self.walls:
+            self.wound(agent, self.e.wall_damage, "wall")
+        elif target in self.trees:
+            if target not in self.creatures:
+                self.move(agent, target)
+        elif target in self.creatures:
+            self.wound(self.creatures[target], self.e.agent_damage, "agent")
+        elif target in self.corpses:
+            self.eat(agent, self.take(target, self.e.agent_bite))
+        else:
+            if target in self.plants:
+                self.plants.remove(target)
+                self.eat(agent, self.e.plant_energy)
+            self.move(agent, target)
+        self.upkeep(agent, agent.cell != start)
+
+    def hunt(self, carnivore):
+        scores = {}
+        for direction in range(4):
+            for distance in range(1, self.e.carnivore_sight + 1):
+                cell = toward(carnivore.cell, direction, distance)
+                if "agent" in self.kinds(cell) or self.corpses.get(cell, "-")[0] == "agent":
+                    lure = self.e.alarm_lure if self.is_calling(cell) else 1
+                    score = (1 - (distance - 1) / self.e.alarm_fade) * lure
+                    scores[direction] = max(scores.get(direction, score), score)
+                if cell in self.walls or cell in self.trees:
+                    break
+        if scores:
+            return max(scores, key=scores.get)
+        ways = [way for way in range(4) if toward(carnivore.cell, way) not in self.walls] or [0]
+        return ways[below(draw(carnivore.key, self.step, minds.ACTION), len(ways))]
+
+    def carnivore_acts(self, carnivore):
+        direction = self.think(carnivore) if carnivore.mind else self.hunt(carnivore)
+        start, target = carnivore.cell, toward(carnivore.cell, direction)
+        if self.kinds(target) & {"wall", "tree", "carnivore"}:
+            pass
+        elif target in self.creatures:
+            self.wound(self.creatures[target], self.e.carnivore_damage, "carnivore")
+        elif target in self.corpses:
+            self.eat(carnivore, self.take(target, self.e.carnivore_bite))
+        else:
+            self.move(carnivore, target)
+        self.upkeep(carnivore, carnivore.cell != start)
+
+    def move(self, creature, cell):
+        self.creatures[cell], creature.cell = self.creatures.pop(creature.cell), cell
+
+    def take(self, cell, most):
+        species, energy = self.corpses.pop(cell)
+        if energy > most:
+            self.corpses[cell] = species, energy - most
+        return min(most, energy)
+
+    def eat(self, creature, energy):
+        creature.energy = min(creature.energy + energy, self.trait(creature, "most_energy"))
+        self.pay(creature, self.e.meal_reward)
+
+    def wound(self, creature, damage, cause):
+        creature.health -= damage
+        self.pay(creature, self.e.wound_reward * (damage > 0))
+        if creature.health <= 0:
+            self.die(creature, cause)
+
+    def upkeep(self, creature, moved):
+        creature.energy -= (
+            self.trait(creature, "upkeep") + self.trait(creature, "move_cost") * moved
+        )
+        if creature.energy <= 0 and creature.died is None:
+            self.die(creature, "starved")
+
+    def die(self, creature, cause):
+        creature.died, creature.cause = self.step, cause
+        del self.creatures[creature.cell]
+        if self.e.corpse_energy:
+            self.corpses[creature.cell] = creature.species, self.e.corpse_energy
+
+    def breed(self, parent):
+        if parent.energy < self.trait(parent, "breeds_at"):
+            return
+        others = self.alive(parent.species)
+        free = [cell for way in range(4) if not self.kinds(cell := toward(parent.cell, way))]
+        if not free or len(others) >= self.trait(parent, "limit"):
+            return
+        parent.energy -= self.trait(parent, "birth_cost")
+        self.pay(parent, self.e.birth_reward)
+        mates = [
+            (distance, other.id, other)
+            for other in others
+            if (distance := abs(np.subtract(other.cell, parent.cell)).sum()) > 0
+            and distance <= self.e.mate_distance
+            and other.born < self.step
+        ]
+        mated = mates and parent.mind and self.strategy in ("ERL", "E")
+        self.add(parent.species, free[0], parent, min(mates)[2] if mated else None)
+
+    def cell_of(self, bits):
+        return 1 + below(bits, self.e.width - 2), 1 + below(bits % 2**32 << 32, self.e.height - 2)
+
+    def hits(self, chance, slot):
+        """Random cells, as many as a Poisson draw. `test_figures` shows that this is the rule."""
+        key, count, drawn = draw(self.key, self.step, slot), 0, 0
+        mean = -math.log1p(-chance) * (self.e.width - 2) * (self.e.height - 2)
+        while mean > 0:
+            product = fraction(draw(key, drawn, 1))
+            while product >= math.exp(-min(mean, 500)):
+                count, drawn = count + 1, drawn + 1
+                product *= fraction(draw(key, drawn, 1))
+            mean, drawn = mean - 500, drawn + 1
+        return [self.cell_of(draw(key, hit, 0)) for hit in range(count)]
+
+    def free_cell(self, key):
+        for attempt in range(32):
+            if not self.kinds(cell := self.cell_of(draw(key, attempt, 0))):
+                return cell
+        free = [cell for cell in self.interior if not self.kinds(cell)]
+        return free[below(draw(key, 32, 0), len(free))] if free else None
+
+    def grow(self):
+        e = self.e
+        for cell in list(self.corpses):
+            self.take(cell, e.corpse_decay)
+        most = e.plant_cover * len(set(self.interior) - self.walls - self.trees)
+        for cell in self.hits(e.plant_growth, PLANTS):
+            if len(self.plants) < most and not self.kinds(cell):
+                self.plants.add(cell)
+        for cell in self.hits(e.tree_death, TREE_DEATHS):
+            if cell in self.trees and cell in self.creatures:
+                self.die(self.creatures[cell], "tree")
+            self.trees.discard(cell)
+        self.trees |= {c for c in self.hits(e.tree_growth, TREES) if self.kinds(c) <= {"corpse"}}
+        for cells, least, slot in (
+            (self.plants, e.plant_least, MORE_PLANTS),
+            (self.trees, e.tree_least, MORE_TREES),
+        ):
+            for number in range(least - len(cells)):
+                if not (cell := self.free_cell(draw(draw(self.key, self.step, slot), number, 0))):
+                    break
+                cells.add(cell)
