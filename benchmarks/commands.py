@@ -4,8 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
-from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
@@ -17,6 +15,15 @@ SEARCH = ["search", "hungry-thirsty", "--workers", "2", "--json"]
 EXHAUSTIVE = [*SEARCH, "--set", "search.method=exhaustive"]
 TINY = ["reward.values=[0, 1]", "lifetime.steps=1000", "search.lifetimes=12", "search.confirm=24"]
 
+WATCHER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - began, peak, file=sys.stderr)
+"""
+"""A child's peak memory starts at its parent's, so the parent has to be a small process."""
+
 
 class Done(NamedTuple):
     seconds: float
@@ -25,16 +32,13 @@ class Done(NamedTuple):
 
 
 def command(words: list[str], *settings: str, **env: str) -> Done:
-    began = time.perf_counter()
     sets = [word for setting in settings for word in ("--set", setting)]
-    with Path("out").open("w+b") as out, Path("log").open("wb") as log:
-        program = [sys.executable, "-m", "optreward", *words, *sets]
-        child = subprocess.Popen(program, stdout=out, stderr=log, env=os.environ | env)
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode:
-        raise RuntimeError(Path("log").read_text())
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return Done(time.perf_counter() - began, megabytes, Path("out").read_bytes())
+    program = [sys.executable, "-c", WATCHER, sys.executable, "-m", "optreward", *words, *sets]
+    done = subprocess.run(program, capture_output=True, env=os.environ | env)
+    if done.returncode:
+        raise RuntimeError(done.stderr.decode())
+    seconds, peak = map(float, done.stderr.split()[-2:])
+    return Done(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), done.stdout)
 
 
 def latencies() -> Rows:

@@ -4,11 +4,11 @@ from typing import Any
 
 from optreward.ecology.settings import DIRECTIONS, Ecology
 
-SEARCH = {"lifetimes": 12, "confirm": 96, "explain": 12}
-PRESET_BUDGET = 40_000_000  # steps of worlds
+SEARCH = {"lifetimes": 12, "confirm": 48, "explain": 6}
+PRESET_BUDGET = 20_000_000  # steps of worlds
 
 _VALUES = {
-    "in_tree": [0, 0.5],
+    "in_tree": [0],
     "health_norm": [0, 1],
     "energy_norm": [0, 3],
     "birth": [0, 10],
@@ -20,7 +20,7 @@ _SIGHT = [0, 0.3]
 
 
 def reward_defaults(ecology: Ecology, has_values: bool) -> dict[str, Any]:
-    """Each term is absent or present. The four directions are tied, unless values are given."""
+    """Terms are absent or present. The four directions are tied, unless values are given."""
     kinds = len(ecology.vision) // len(DIRECTIONS)
     return {
         "values": {term: _VALUES.get(term, _SIGHT) for term in ecology.terms},
