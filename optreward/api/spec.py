@@ -130,6 +130,8 @@ def _ecology(
     kinds = ecology_learners.LEARNERS
     learner = _choose(kinds, "learner", "name", DEFAULT_LEARNER, given["learner"])
     evolution = _parse(Evolution, "evolution", given["evolution"])
+    if given["reward"].get("paid_on") == "departure":
+        raise InputError("reward.paid_on = 'departure' is only for tabular domains. Remove it.")
     reward = defaults.reward_defaults(ecology, "values" in given["reward"])
     merged = {"reward": reward | given["reward"], "search": defaults.SEARCH | given["search"]}
     searched = _searched(ecology, learner, merged, by_term)

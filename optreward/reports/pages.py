@@ -52,6 +52,7 @@ def _rewards(run: Run) -> dict[str, Any]:
     rerun += ["--rewards", "rewards.csv"] * (run.record["command"] == "evaluate")
     return {
         "findings": wording.findings(run),
+        "baseline": wording.baseline(run),
         "labels": labels,
         "why": (why := run.summary.get("explanation")),
         "progress": why and figures.progress(run),

@@ -12,6 +12,15 @@ NAMES = {
     "shifted": "the fitness-based reward plus the best constant",
     "baseline": "the fitness-based reward",
 }
+ECOLOGY_FITNESS = {
+    "births": "the agents born",
+    "survival": "the steps that agents last",
+    "population": "the mean number of agents",
+}
+
+
+def baseline(run: Run) -> str:
+    return "the birth-only reward" if "evolution" in run.record["spec"] else NAMES["baseline"]
 
 
 def value(setting: Any) -> str:
@@ -83,12 +92,19 @@ def findings(run: Run) -> list[str]:
     for rival, gain in reversed(summary.get("gain_over", {}).items()):
         if gain["mean"] is not None:
             unsure = gain["low"] is None or gain["low"] <= 0 <= gain["high"]
+            name = baseline(run) if rival == "baseline" else NAMES[rival]
             notes.append(
-                f"Best minus {rival} ({NAMES[rival]}): {with_interval(gain)}"
+                f"Best minus {rival} ({name}): {with_interval(gain)}"
                 + (", which may be chance." if unsure else ".")
             )
     if "explanation" in summary:
         notes += choosing(run)
+    if evolution := run.record["spec"].get("evolution"):
+        notes.append(
+            f"A lifetime is one world of up to {count(evolution['steps'], 'step')} under "
+            f"{evolution['strategies'][0]}, and its fitness is "
+            f"{ECOLOGY_FITNESS[run.record['spec']['domain']['fitness']]}."
+        )
     if summary["ceiling"] is None:
         notes.append(f"There is no ceiling: {summary['ceiling_reason']}.")
     else:
