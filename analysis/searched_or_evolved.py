@@ -22,7 +22,7 @@ def main(folder: Path) -> None:
     rewards = [searched, BIRTH_ONLY, evolved]
     weights = optreward.evaluate("ecology", rewards, lifetimes=WORLDS, out=folder / "weights")
     # An evaluation evolves together with its action network, so try whole genomes too.
-    genomes = {"domain.founders_from": evolved.folder, "evolution.replicates": WORLDS}
+    genomes = {"domain.founders_from": evolved.folder, "evolution.replicates": WORLDS, "seed": 1}
     heirs = optreward.evolve(settings=genomes, out=folder / "genomes")
 
     births = weights.lifetimes.pivot(index="lifetime", columns="candidate", values="fitness")

@@ -18,7 +18,7 @@ from optreward.core.settings import MAX_VALUE, plain
 from optreward.rewards.given import MAX_REWARDS, Given, from_values, match_columns, read_csv
 from optreward.runs import Run
 
-_SHAPING = ("lifetime.", "reward.paid_on", "evolution.steps", "evolution.strategies")
+_SHAPING = ("lifetime.", "reward.paid_on", "learner.name", "evolution.strategies")
 
 
 def gather(spec: Spec, rewards: Any, overridden: Collection[str]) -> Floats:
@@ -53,6 +53,7 @@ def _sources(spec: Spec, rewards: Any, overridden: Collection[str]) -> Iterator[
         yield read_csv(rewards, terms, list(spec.space.choices))
     elif isinstance(rewards, Run) and rewards.record["command"] == "evolve":
         _check_terms(spec, rewards, list(evolved := evolved_rewards(rewards)))
+        _warn(rewards, _differences(spec, rewards, overridden))
         yield from _sources(spec, evolved, overridden)
     elif isinstance(rewards, Run):
         yield _winner(spec, rewards, overridden)
@@ -79,6 +80,21 @@ def _check_terms(spec: Spec, run: Run, terms: Collection[Any]) -> None:
         )
 
 
+def _differences(spec: Spec, run: Run, overridden: Collection[str]) -> list[str]:
+    """Where a run's reward is about to be scored in other conditions than it was found in."""
+    then, now = dotted(run.record["spec"]), dotted(spec.resolved())
+    return [
+        f"{key} was {then.get(key)!r} there, and is {now[key]!r} here"
+        for key in now
+        if key.startswith(_SHAPING) and then.get(key) != now[key] and key not in overridden
+    ]
+
+
+def _warn(run: Run, notes: list[str]) -> None:
+    if notes:
+        logging.getLogger(__name__).warning("%s: %s.", run.folder.name, "; ".join(notes))
+
+
 def _winner(spec: Spec, run: Run, overridden: Collection[str]) -> Given:
     """A search's best, with its learner settings but for those that `settings` name."""
     best = run.summary.get("best")
@@ -91,20 +107,13 @@ def _winner(spec: Spec, run: Run, overridden: Collection[str]) -> Given:
         for key, value in best["learner"].items()
         if same_learner and f"learner.{key}" not in overridden
     }
-    then, now = dotted(run.record["spec"]), dotted(spec.resolved())
-    shaping = [key for key in now if key.startswith(_SHAPING)]
-    notes = [
-        f"{key} was {then.get(key)!r} there, and is {now[key]!r} here"
-        for key in shaping
-        if then.get(key) != now[key] and key not in overridden
-    ]
+    notes = _differences(spec, run, overridden)
     notes += [
         f"its best has learner.{key} = {value!r}, which is used; --set changes it"
         for key, value in kept.items()
         if value not in spec.space.choices[key]
     ]
-    if notes:
-        logging.getLogger(__name__).warning("%s: %s.", run.folder.name, "; ".join(notes))
+    _warn(run, notes)
     return from_values({**best["reward"], **kept}, spec.space.terms)
 
 

@@ -16,13 +16,25 @@ from optreward.ecology.kernel import advance
 from optreward.ecology.layout import EVENT_REWARDS
 from optreward.ecology.problem import EcologyProblem
 from optreward.ecology.settings import STRATEGIES
+from optreward.ecology.setup import SPECIES
 
 
 def identity_of(spec: EcologySpec, pool: NDArray[np.float32] | None) -> dict[str, Any]:
     keys = spec.identity()
-    del keys["domain.founders_from"]
-    keys["founders' hash"] = None if pool is None else hashlib.sha256(pool.data).hexdigest()[:16]
+    if pool is not None:
+        digest = hashlib.sha256(pool.data).hexdigest()[:16]
+        keys["domain.founders_from"] = f"{len(pool):,} genomes with the hash {digest}"
     return {**keys, "kernel version": advance.version}
+
+
+def warn_of_idle_settings(spec: EcologySpec) -> None:
+    warn, ecology = logging.getLogger(__name__).warning, spec.domain
+    for key in () if ecology.alarm_calls else ecology.model_dump(exclude_defaults=True):
+        if key.startswith("alarm_"):
+            warn("domain.%s has no effect without domain.alarm_calls = true.", key)
+    for species in SPECIES:
+        if getattr(ecology, f"{species}_breeds_at") > getattr(ecology, f"{species}_most_energy"):
+            warn("No %s can breed: domain.%s_breeds_at is above its most energy.", species, species)
 
 
 class EcologyStudy(Study):
@@ -50,6 +62,7 @@ class EcologyStudy(Study):
         for key in (*EVENT_REWARDS, "founder_weights"):
             if getattr(ecology, key):
                 warn("Each candidate brings its own reward, so domain.%s has no effect.", key)
+        warn_of_idle_settings(self.spec)
         if not STRATEGIES[strategy].learns:
             warn("Agents do not learn under strategy %s, so no reward has any effect.", strategy)
         elif not ecology.evaluation:

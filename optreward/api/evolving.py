@@ -1,6 +1,7 @@
 """`evolve`: worlds in which agents inherit a reward, learn from it, and breed or die."""
 
 import itertools
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,16 @@ import pandas as pd
 
 from optreward.analysis.survival import by_strategy
 from optreward.api.driver import unit_steps
-from optreward.api.ecology_study import identity_of
+from optreward.api.ecology_study import identity_of, warn_of_idle_settings
 from optreward.api.founders import pool_of
 from optreward.api.running import Options, finish, running
 from optreward.api.sources import Source
 from optreward.api.spec import EcologySpec, resolve
 from optreward.core.errors import InputError, quote
 from optreward.ecology import tables
+from optreward.ecology.layout import EVENT_REWARDS
 from optreward.ecology.replicates import Replicates, Stretch
+from optreward.ecology.settings import STRATEGIES
 from optreward.ecology.setup import Snapshot
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
@@ -54,16 +57,33 @@ def evolve(
                 f"learner.{key} = {quote(values)} is a list, which only search and evaluate take. "
                 "Give evolve one value."
             )
+    _warn(resolved)
     evolution, pool = resolved.evolution, pool_of(resolved)
     replicates = Replicates(resolved.top.seed, resolved.domain, evolution, resolved.learner, pool)
     planned = len(evolution.strategies) * evolution.replicates * evolution.steps
-    record = {"identity": identity_of(resolved, pool), "genes": replicates.logged_genes}
+    record: dict[str, Any] = {
+        "identity": identity_of(resolved, pool),
+        "genes": replicates.logged_genes,
+    }
+    record["tables"] = [*replicates.logs, "survivors"]
     with running("evolve", resolved, record, planned, options) as (folder, executor, meter):
         meter.begin("evolving")
         rows = _Chains(replicates, folder.path, executor, meter).run()
         table = pd.DataFrame(rows)
         folder.write_table("replicates", {str(name): column for name, column in table.items()})
         return finish(folder, {"replicates": rows, "strategies": by_strategy(table)})
+
+
+def _warn(spec: EcologySpec) -> None:
+    warn_of_idle_settings(spec)
+    warn, ecology, evolution = logging.getLogger(__name__).warning, spec.domain, spec.evolution
+    events = any(getattr(ecology, key) for key in EVENT_REWARDS)
+    if not (events or ecology.evaluation):
+        warn("domain.evaluation is false and no event is rewarded, so agents are paid nothing.")
+    if events and not any(STRATEGIES[name].learns for name in evolution.strategies):
+        warn("Agents do not learn under these strategies, so event rewards have no effect.")
+    if evolution.frames and evolution.frames_from > evolution.steps:
+        warn("evolution.frames_from is past evolution.steps, so no frame will be kept.")
 
 
 class _Chains:
@@ -94,10 +114,13 @@ class _Chains:
         for files, reply in self.executor.collect(timeout=0.25):
             strategy, replicate, snapshot, _, _ = reply.continuation
             files.add(self.replicates.outcome(snapshot)["steps"], reply.arrays or {}, snapshot)
-            self.meter.advance(reply.steps)
             self._go_on((strategy, replicate), files, snapshot)
-        shown = list(self.going.values())[:SHOWN_WORLDS]
+            self._advance(simulated=reply.steps)
+
+    def _advance(self, simulated: int = 0, skipped: int = 0) -> None:
+        shown = itertools.islice(self.going.values(), SHOWN_WORLDS)
         self.meter.detail([f"{len(self.ended):,} ended, {self.extinctions:,} extinct", *shown])
+        self.meter.advance(simulated, skipped)
 
     def _go_on(
         self,
@@ -111,7 +134,7 @@ class _Chains:
         if snapshot:
             now = self.replicates.outcome(snapshot)
             step = now["steps"]
-            self.meter.advance(skipped=step * recalled)
+            self.meter.done += step * recalled
             if now["extinct"] or step == self.steps:
                 self._end(world, files, snapshot, recalled)
                 return
@@ -130,7 +153,7 @@ class _Chains:
             files.end(table, tables.labelled(*world, columns))
         del self.going[world]
         self.ended[world] = now = self.replicates.outcome(snapshot)
-        self.meter.advance(skipped=self.steps - now["steps"])
         self.extinctions += now["extinct"]
+        self._advance(skipped=self.steps - now["steps"])
         if now["extinct"] and not recalled and self.extinctions <= SHOWN_EXTINCTIONS:
             self.meter.say(f"{world[0]} {world[1]} died out at step {now['steps']:,}.")

@@ -172,6 +172,9 @@ def _misplaced(key: str, section: str) -> str:
     users = [name for name, kind in methods().items() if key in kind.model_fields]
     if section == "search" and users:
         return f"It needs search.method = {' or '.join(map(repr, users))}."
+    users = [name for name, kind in ecology_learners.LEARNERS.items() if key in kind.model_fields]
+    if section == "learner" and users:
+        return f"It belongs to the ecology's learner.name = {users[0]!r}."
     learner = learners()[DEFAULT_LEARNER]
     kinds: list[type[Settings]] = [Top, Domain, Lifetime, Evolution, learner, RewardSettings]
     kinds.append(Method)
@@ -180,7 +183,9 @@ def _misplaced(key: str, section: str) -> str:
         for home, kind in zip(("", *SECTIONS), kinds, strict=True)
         if key in kind.model_fields and home != section
     ]
-    return f"Did you mean {' or '.join(map(repr, places))}?" if places else ""
+    if places == ["lifetime.steps", "evolution.steps"]:
+        return "Did you mean 'lifetime.steps', or in the ecology 'evolution.steps'?"
+    return f"Did you mean {places[0]!r}?" if places else ""
 
 
 def _parse(kind: type[S], section: str, given: dict[str, Any]) -> S:

@@ -46,8 +46,10 @@ def plain(value: Any) -> Any:
     """`value` with numpy's numbers, and any kind of sequence or mapping, as TOML would give it."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
+    if hasattr(value, "items"):  # A pandas Series too, unless its labels are only positions.
+        table = {key: plain(item) for key, item in value.items()}
+        labelled = isinstance(value, Mapping) or any(isinstance(key, str) for key in table)
+        return table if labelled else [plain(item) for item in value]
     return [plain(item) for item in value] if isinstance(value, list | tuple | range) else value
 
 

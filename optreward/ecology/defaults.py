@@ -4,8 +4,8 @@ from typing import Any
 
 from optreward.ecology.settings import DIRECTIONS, Ecology
 
-SEARCH = {"lifetimes": 12, "confirm": 48, "explain": 6}
-PRESET_BUDGET = 20_000_000  # steps of worlds
+SEARCH = {"lifetimes": 8, "confirm": 48, "explain": 6}
+PRESET_BUDGET = 15_000_000  # steps of worlds
 
 _VALUES = {
     "in_tree": [0],

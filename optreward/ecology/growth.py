@@ -10,7 +10,15 @@ from typing import Any
 
 from optreward.core.kernels import inlined
 from optreward.core.streams import draw, fraction
-from optreward.ecology.land import NOWHERE, at, free_cell, put, random_cell, take_from_corpse
+from optreward.ecology.land import (
+    NOWHERE,
+    at,
+    chance_upon_free_cell,
+    put,
+    random_cell,
+    scatter_on_free_cells,
+    take_from_corpse,
+)
 from optreward.ecology.layout import (
     AGENT,
     BY_TREE,
@@ -96,11 +104,12 @@ def top_up(rules: Any, land: Land) -> None:
 
 
 @inlined
-def _sow(rules: Any, land: Land, flag: int, wanted: int, slot: int) -> int:
+def _sow(rules: Any, land: Land, flag: int, wanted: int, slot: int) -> Any:
     """Put so many on random free cells, and return how many there was room for."""
     for number in range(wanted):
-        cell = free_cell(rules, land, draw(draw(rules.key, land.tally.step, slot), number, 0))
+        key = draw(draw(rules.key, land.tally.step, slot), number, 0)
+        cell = chance_upon_free_cell(rules, land, key)
         if cell == NOWHERE:
-            return number
+            return number + scatter_on_free_cells(rules, land, flag, wanted - number, key)[0]
         put(land, cell, flag)
     return max(wanted, 0)

@@ -12,7 +12,8 @@ from optreward.ecology.land import NOWHERE, free_cell
 from optreward.ecology.layout import ALIVE, ARRIVAL, Chronicle, Land, Lives, Scratch, Species
 from optreward.ecology.network import has_diverged
 
-CELLS_A_TURN = 500  # The land's share of a step takes as long as one turn for so many cells.
+HITS_A_TURN = 10  # of growth, which take as long as a creature's turn
+CELLS_A_TURN = 50  # in a pass over a crowded world
 
 
 def _advance(
@@ -40,7 +41,10 @@ def _advance(
         for species in both:
             species.census.steps += species.census.alive
             spent += species.census.alive
-        spent += 1 + rules.open_cells // CELLS_A_TURN
+        chances = rules.plant_growth + rules.tree_death + rules.tree_growth
+        spent += 2 + int(chances * rules.open_cells) // HITS_A_TURN
+        if tally.plants + tally.trees + agents.census.alive > 0.9 * rules.open_cells:
+            spent += rules.open_cells // CELLS_A_TURN
 
         if rules.alarm_calls:
             turns.sound_alarms(rules, land, agents, lives[0])

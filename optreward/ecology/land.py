@@ -11,7 +11,7 @@ from optreward.core.vectors import word
 from optreward.ecology.layout import CORPSE, EAST, NORTH, SOUTH, Land
 
 EACH_BYTE = np.uint64(0x0101010101010101)
-TRIES = 32  # at a random cell, before free cells are counted
+TRIES = 32  # at a random cell, before all are gone through
 NOWHERE = -1
 
 
@@ -88,21 +88,37 @@ def random_cell(rules: Any, land: Land, bits: Any) -> Any:
 
 
 @inlined
-def free_cell(rules: Any, land: Land, key: Any) -> Any:
-    """A random cell that holds nothing, or NOWHERE."""
+def chance_upon_free_cell(rules: Any, land: Land, key: Any) -> Any:
+    """A random cell that holds nothing, or NOWHERE if a few tries find none."""
     for attempt in range(TRIES):
         cell = random_cell(rules, land, draw(key, attempt, 0))
         if not at(land, cell):
             return cell
-    free = 0
-    for flags in land.rows:
-        free += flags == 0
-    skipped = below(draw(key, TRIES, 0), free)
-    for cell in range(len(land.rows) if free else 0):
-        skipped -= at(land, cell) == 0
-        if skipped < 0:
-            return cell
     return NOWHERE
+
+
+@inlined
+def scatter_on_free_cells(rules: Any, land: Land, flag: int, wanted: int, key: Any) -> Any:
+    """Put `flag` on so many random free cells, in one pass. Return how many, and the last."""
+    free, placed, last = 0, 0, NOWHERE
+    for y in range(rules.height):
+        for x in range(rules.width):
+            free += at(land, y << land.shift | x) == 0
+    for y in range(rules.height if free else 0):
+        for x in range(rules.width):
+            if not at(land, y << land.shift | x):
+                if below(draw(key, free, 1), free) < wanted - placed:
+                    placed, last = placed + 1, y << land.shift | x
+                    put(land, last, flag)
+                free -= 1
+    return placed, last
+
+
+@inlined
+def free_cell(rules: Any, land: Land, key: Any) -> Any:
+    """A random cell that holds nothing, or NOWHERE if there is none."""
+    cell = chance_upon_free_cell(rules, land, key)
+    return scatter_on_free_cells(rules, land, 0, 1, key)[1] if cell == NOWHERE else cell
 
 
 @inlined

@@ -127,11 +127,11 @@ class Replicates:
         step, genes, outcome = step_of(snapshot), self.logged_genes, self.outcome(snapshot)
         ending = {"survivors": living("agent", self.genes.names)}
         ending |= {name: living(s, genes) for s, name in LINEAGES.items() if name in self.logs}
-        if step % self.evolution.series_every and outcome["agents"]:
-            counts = {**outcome, "step": step}
-            sample = np.array([tuple(map(counts.get, layout.SAMPLE.names or ()))], layout.SAMPLE)
-            sums = snapshot["agent genomes"].cumsum(axis=0, dtype=float)[-1:]
-            ending["series"] = tables.series(sample, sums / outcome["agents"], genes)
+        counts = {**outcome, "step": step}
+        sample = np.array([tuple(map(counts.get, layout.SAMPLE.names or ()))], layout.SAMPLE)
+        means = snapshot["agent genomes"].cumsum(axis=0, dtype=float)[-1:] / outcome["agents"]
+        rows = len(means) if step % self.evolution.series_every else 0  # else the kernel took it
+        ending["series"] = tables.series(sample[:rows], means[:rows], genes)
         return ending
 
     @staticmethod

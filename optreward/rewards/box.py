@@ -66,24 +66,27 @@ class Box:
 
     def candidates(self, genes: Floats) -> Floats:
         genes, fixed = self.repair(genes), {}
-        for column, (key, axis) in zip(
-            genes.T[len(self.terms) :], self.settings.items(), strict=True
-        ):
+        for column, key in zip(genes.T[len(self.terms) :], self.settings, strict=True):
             options = self.space.choices[key]
             if key in self.space.words:
                 fixed[key] = [options[min(int(g * len(options)), len(options) - 1)] for g in column]
             else:
-                fixed[key] = axis.values(column).tolist()
+                fixed[key] = self._values(key, column)
         return self.space.with_settings(self._rewards(genes), fixed)
 
     def choices(self) -> dict[str, list[float | str]]:
         """Learner settings that stand for their ranges: those listed, and some between."""
         choices = dict(self.space.choices)
-        for key, axis in self.settings.items():
+        for key in self.settings:
             if key not in self.space.words and len(choices[key]) < SETTING_POINTS:
-                between = axis.values(np.linspace(0, 1, SETTING_POINTS)[1:-1]).tolist()
+                between = self._values(key, np.linspace(0, 1, SETTING_POINTS)[1:-1])
                 choices[key] = sorted({*choices[key], *between})
         return choices
+
+    def _values(self, key: str, genes: Floats) -> list[float]:
+        values = self.settings[key].values(genes)
+        whole = isinstance(self.space.choices[key][0], int)
+        return list((values.round() if whole else values).tolist())
 
     def _groups(self, genes: Floats) -> Floats:
         values = np.tile(self.bounds[:, :1], len(genes))

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from optreward.core.errors import InputError
+from optreward.core.errors import InputError, quote, suggest
 from optreward.runs.stretches import stored
 
 if TYPE_CHECKING:
@@ -19,6 +19,12 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 FORMAT = 1
+
+_KEPT_BY = {
+    "lineage": "evolution.lineage = true",
+    "carnivore_lineage": "evolution.lineage and domain.adaptive_carnivores = true",
+    "frames": "evolution.frames above 0",
+}
 
 
 def read_json(path: Path) -> Any:
@@ -127,7 +133,8 @@ class Run:
         self, name: str, strategy: str | None = None, replicate: int | None = None
     ) -> "pd.DataFrame":
         """A table by name. Those that `evolve` keeps for each world can be read for some only."""
-        if (self.folder / name).is_dir():
+        by_world = self.record["command"] == "evolve" and name != "replicates"
+        if by_world or (strategy, replicate) != (None, None):
             whole = pa.concat_tables(self.parts(name, strategy, replicate))
         else:
             whole = self._read(self.folder / f"{name}.parquet")
@@ -138,21 +145,39 @@ class Run:
         self, name: str, strategy: str | None = None, replicate: int | None = None
     ) -> Iterator[pa.Table]:
         """A table of `evolve` in pieces of bounded size, world by world and in order of time."""
+        if name not in (kept := self.record.get("tables", ())):
+            mend = suggest(name, kept) if kept else "Only evolve keeps such tables."
+            mend = f"It needs {_KEPT_BY[name]}." if kept and name in _KEPT_BY else mend
+            raise InputError(f"This run has no table {quote(name)} for each world. {mend}")
+        self._check_unchanged()
         worlds = [
             (world["strategy"], world["replicate"], world["steps"])
-            for world in self.summary.get("replicates", ())
-            if strategy in (None, world["strategy"]) and replicate in (None, world["replicate"])
+            for world in self.summary["replicates"]
+            if (strategy or world["strategy"]).upper() == world["strategy"]
+            and replicate in (None, world["replicate"])
         ]
         if not worlds:
-            raise InputError(f"This run has no strategy {strategy!r} with replicate {replicate!r}.")
+            evolution = self.record["spec"]["evolution"]
+            raise InputError(
+                f"This run has no such world. Its strategies are {evolution['strategies']}, and "
+                f"its replicates 0 to {evolution['replicates'] - 1}."
+            )
         for world in worlds:
-            for path in stored(self.folder, name, *world):
-                part = self._read(path)
+            for content in stored(self.folder, name, *world):
+                part = pq.ParquetFile(pa.BufferReader(content)).read()
                 clock = part["died" if "died" in part.column_names else "step"]
                 # An earlier, longer run in this folder may have logged later steps.
                 yield part.filter(pc.less_equal(clock, world[2]).fill_null(True))
 
+    def _check_unchanged(self) -> None:
+        if read_record(self.folder)["spec"] != self.record["spec"]:
+            raise InputError(
+                f"{self.folder} has been run again with other settings since this Run was opened. "
+                "Use the newer Run, or optreward.load."
+            )
+
     def _read(self, path: Path) -> pa.Table:
+        self._check_unchanged()
         try:
             with path.open("rb") as file:
                 return pq.ParquetFile(file).read()

@@ -1,7 +1,7 @@
 """What an `evolve` run stores of one replicate.
 
     TABLE/ERL-0/FIRST-LAST-HASH.parquet   the rows of the steps after FIRST, up to LAST
-    TABLE/ERL-0/end.parquet               the rows that hold only because the run ends where it does
+    TABLE/ERL-0/end-HASH.parquet          the rows that hold only because the run ends where it does
     states/ERL-0/STEP-HASH.npz            the world after a step, as plain arrays
 
 Rows depend only on their step, so a stretch never has to be written twice. Where the logs are
@@ -20,8 +20,7 @@ from optreward.core.errors import InputError
 from optreward.core.problem import Arrays
 from optreward.runs.files import as_parquet, hashed, is_whole, write_whole
 
-END = "end.parquet"
-SURVIVORS = "survivors"  # the one table that has only an end
+ENDS = "end-*.parquet"
 
 
 def _steps(path: Path) -> tuple[int, ...]:
@@ -32,17 +31,22 @@ def _parts(folder: Path, suffix: str = ".parquet") -> list[Path]:
     return sorted(folder.glob(f"{'[0-9]' * 10}-*{suffix}"))
 
 
-def stored(run: Path, table: str, strategy: str, replicate: int, steps: int) -> Iterator[Path]:
+def stored(run: Path, table: str, strategy: str, replicate: int, steps: int) -> Iterator[bytes]:
     """The files with a replicate's rows up to step `steps`. One of them may go on past it."""
-    folder = run / table / f"{strategy}-{replicate}"
-    reached = 0
+    folder, mend = run / table / f"{strategy}-{replicate}", "Repeat the run's command."
+    paths, reached = [], 0
     for path in _parts(folder):
         if _steps(path)[0] == reached < steps:
             reached = _steps(path)[1]
-            yield path
-    if reached < steps and table != SURVIVORS:
-        raise InputError(f"{folder} lacks the steps after {reached:,}. Repeat the run's command.")
-    yield from folder.glob(END)
+            paths.append(path)
+    if reached < steps and table != "survivors":
+        raise InputError(f"{folder} lacks the steps after {reached:,}. {mend}")
+    if not (ends := list(folder.glob(ENDS))) and table != "frames":
+        raise InputError(f"{folder} lacks its end. {mend}")
+    for path in paths + ends:
+        if not path.stem.endswith(hashed(content := path.read_bytes())):
+            raise InputError(f"{path} is damaged. {mend}")
+        yield content
 
 
 class Stretches:
@@ -60,7 +64,7 @@ class Stretches:
                 break
             self.logged = last
         for table in logs:
-            (self._folder(table) / END).unlink(missing_ok=True)
+            self._drop_end(table)
             for path in _parts(self._folder(table)):
                 if _steps(path)[1] > self.logged:
                     path.unlink()
@@ -90,7 +94,13 @@ class Stretches:
         self._state = path
 
     def end(self, table: str, rows: pa.Table) -> None:
-        self._write(table, END, as_parquet(rows))
+        self._drop_end(table)
+        content = as_parquet(rows)
+        self._write(table, f"end-{hashed(content)}.parquet", content)
+
+    def _drop_end(self, table: str) -> None:
+        for path in self._folder(table).glob(ENDS):
+            path.unlink()
 
     def _write(self, table: str, name: str, content: Any) -> Path:
         self._folder(table).mkdir(parents=True, exist_ok=True)

@@ -55,7 +55,7 @@ class Race(Rounds):
         self.candidates = candidates
         self.estimates = Estimates(*np.full((5, len(candidates)), np.nan))
         self.estimates = self.estimates._replace(n=np.zeros(len(candidates), np.int64))
-        self._expected = len(candidates) * min(lifetimes, 4)
+        self._expected = len(candidates) * min(lifetimes, 4 if self.screened else size)
 
     @property
     def planned(self) -> int:

@@ -62,7 +62,7 @@ def test_results_do_not_depend_on_what_is_logged(whole):
     run = evolve(evolution__lineage=False, evolution__frames=0, evolution__series_every=7)
     assert run.summary == whole.summary
     pd.testing.assert_frame_equal(run.survivors, whole.survivors)
-    with pytest.raises(InputError, match="no table"):
+    with pytest.raises(InputError, match=r"needs evolution\.lineage"):
         run.table("lineage")
 
 
@@ -98,11 +98,58 @@ def test_a_damaged_or_missing_part_is_recomputed(whole, short_units, caplog, tab
     assert (part.name in caplog.text) == (harm == "damaged")
 
 
-def test_a_missing_part_is_never_read_as_a_shorter_log(short_units):
+@pytest.mark.parametrize(
+    "table, files", [("lineage", "0*"), ("lineage", "end*"), ("series", "end*"), ("survivors", "*")]
+)
+def test_a_harmed_file_is_never_read_as_other_rows(whole, short_units, table, files):
     run = evolve("run")
-    sorted(run.folder.glob("lineage/ERL-0/0*"))[1].unlink()
-    with pytest.raises(InputError, match="lacks the steps"):
-        run.table("lineage")
+    part = min(run.folder.glob(f"{table}/ERL-0/{files}"))
+    part.write_bytes(part.read_bytes().replace(b"ERL", b"ERM"))
+    with pytest.raises(InputError, match="is damaged"):
+        run.table(table)
+    part.unlink()
+    with pytest.raises(InputError, match="lacks"):
+        run.table(table)
+    assert_same(evolve("run"), whole)
+
+
+def test_a_run_that_was_opened_before_an_extension_reads_nothing_more():
+    short = evolve("run", evolution__steps=20)
+    evolve("run")
+    with pytest.raises(InputError, match="has been run again"):
+        short.table("lineage")
+
+
+def test_tables_are_chosen_by_name_and_world(whole):
+    assert set(whole.table("series", "f", 1)[["strategy", "replicate"]].stack()) == {"F", 1}
+    for words, *chosen in [
+        ("Did you mean 'lineage'", "linage"),
+        ("for each world", "replicates", "ERL"),
+        ("replicates 0 to 1", "series", "ERL", 2),
+    ]:
+        with pytest.raises(InputError, match=words):
+            whole.table(*chosen)
+
+
+def test_weights_in_a_series_go_by_their_labels():
+    weights = pd.Series({"energy_norm": 2.0, "visual_N": 1.0})
+    run = evolve(evolution__steps=1, domain__founder_weights=weights)
+    assert run.series.loc[0, ["visual_N", "energy_norm"]].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "changes, words",
+    [
+        ({"evolution__frames_from": 9}, "no frame will be kept"),
+        ({"domain__evaluation": False}, "paid nothing"),
+        ({"domain__alarm_lure": 3}, "alarm_lure has no effect"),
+        ({"domain__agent_breeds_at": 40}, "No agent can breed"),
+        ({"evolution__strategies": "B", "domain__meal_reward": 1}, "rewards have no effect"),
+    ],
+)
+def test_settings_without_effect_are_warned_of(caplog, changes, words):
+    evolve(evolution__steps=1, **changes)
+    assert words in caplog.text and len(caplog.records) == 1
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
@@ -180,7 +227,7 @@ def test_other_founders_are_another_run(whole):
     whole.survivors.head(2).to_parquet("genomes.parquet")
     evolve("run", domain__founders_from="genomes.parquet")
     whole.survivors.tail(2).to_parquet("genomes.parquet")
-    with pytest.raises(InputError, match="founders' hash"):
+    with pytest.raises(InputError, match="founders_from is '2 genomes"):
         evolve("run", domain__founders_from="genomes.parquet")
 
 
@@ -196,12 +243,12 @@ def test_other_founders_are_another_run(whole):
         ({"domain.founder_weights": [1, 2, 3, 4, 5, 6, "x"]}, "'x' is not allowed"),
         ({"domain.founders_from": "nowhere"}, "founders_from"),
         ({"domain.carnivors": 1}, "Did you mean 'domain.carnivores'"),
-        ({"domain.steps": 1}, "or 'evolution.steps'"),
+        ({"domain.steps": 1}, "in the ecology 'evolution.steps'"),
         ({"evolution.strategies": ["ERL", "X"]}, "one of ERL, E, L, F and B"),
         ({"reward.paid_on": "departure"}, "only for tabular"),
         ({"lifetime.steps": 5}, "evolution.steps"),
         ({"learner.alpha": [0.1, 0.2]}, "one value"),
-        ({"learner.name": "reinforce", "learner.alpha": 0.1}, "learner.rate_positive"),
+        ({"learner.name": "reinforce", "learner.alpha": 0.1}, "learner.name = 'q-learning'"),
         ({"domain.name": "boxes"}, "evolve runs the ecology"),
     ],
 )

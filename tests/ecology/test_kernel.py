@@ -145,6 +145,18 @@ def test_the_twin_equals_the_kernel_in_a_full_world():
     assert race("ERL", "crbp", 40, plant_least=1000, plant_growth=0.9, plant_cover=1).full_steps
 
 
+def test_the_twin_equals_the_kernel_in_a_nearly_full_world():
+    race(
+        "ERL",
+        "reinforce",
+        40,
+        plant_least=335,
+        agent_limit=32,
+        carnivore_every=2,
+        carnivore_limit=9,
+    )
+
+
 def test_the_exponential_is_accurate():
     powers = np.linspace(-40, 0, 4001, dtype=np.float32)
     np.testing.assert_allclose(list(map(twin_minds.exp, powers)), np.exp(powers), rtol=1e-5)

@@ -44,7 +44,8 @@ def test_fitness_is_read_off_the_world(fitness):
 def test_scores_do_not_depend_on_workers_or_units(monkeypatch):
     def scores(workers):
         rewards = [HEDONIST, SUICIDAL, [3e38] * 11]
-        return optreward.evaluate("ecology", rewards, settings=SMALL_RUN, workers=workers)
+        settings = {**SMALL_RUN, "search.lifetimes": 24}
+        return optreward.evaluate("ecology", rewards, settings=settings, workers=workers)
 
     whole = scores(1)
     monkeypatch.setattr(driver, "UNIT_STEPS", 20_000)
@@ -74,6 +75,15 @@ def test_what_evolved_is_scored_like_any_other_reward():
     means = evolved.survivors.groupby("replicate")["energy_norm"].mean()
     np.testing.assert_allclose(candidates["energy_norm"], means, rtol=1e-5)
     assert candidates["meal"].tolist() == [2] * len(means) != []
+
+
+def test_a_setting_that_counts_stays_whole_and_another_learner_is_pointed_out(caplog):
+    crbp = {**SMALL_RUN, "evolution.steps": 5, "learner.name": "crbp", "learner.repeats": [1, 20]}
+    search = {"search.method": "cma", "search.generations": 1, "search.explain": 0}
+    run = optreward.search("ecology", settings={**crbp, **search, "search.lifetimes": 1})
+    assert run.candidates["repeats"].nunique() > 5 and (run.candidates["repeats"] % 1 == 0).all()
+    optreward.evaluate("ecology", run, lifetimes=1, settings={"evolution.steps": 5})
+    assert "learner.name was 'crbp' there" in caplog.text
 
 
 def test_a_search_takes_one_strategy():

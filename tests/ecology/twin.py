@@ -95,11 +95,11 @@ class Twin:
         for creature in self.creatures.values():
             healed = creature.health + self.trait(creature, "healing")
             creature.health = min(healed, self.trait(creature, "health"))
-        cell = self.free_cell(draw(self.key, self.step, ARRIVAL))
-        self.full_steps += cell is None
+        free = self.free_cells(draw(self.key, self.step, ARRIVAL), 1)
+        self.full_steps += not free
         due = self.e.carnivore_every and self.step % self.e.carnivore_every == 0
-        if cell and due and len(self.alive("carnivore")) < self.e.carnivore_limit:
-            self.add("carnivore", cell)
+        if free and due and len(self.alive("carnivore")) < self.e.carnivore_limit:
+            self.add("carnivore", free[0])
 
     def call(self):
         for agent in self.alive("agent"):
@@ -265,12 +265,15 @@ class Twin:
             mean, drawn = mean - 500, drawn + 1
         return [self.cell_of(draw(key, hit, 0)) for hit in range(count)]
 
-    def free_cell(self, key):
+    def free_cells(self, key, wanted):
+        """One that a few tries find, or else as many as are wanted, from a pass over all."""
         for attempt in range(32):
             if not self.kinds(cell := self.cell_of(draw(key, attempt, 0))):
-                return cell
-        free = [cell for cell in self.interior if not self.kinds(cell)]
-        return free[below(draw(key, 32, 0), len(free))] if free else None
+                return [cell]
+        free, chosen = [cell for cell in self.interior if not self.kinds(cell)], []
+        for left, cell in zip(range(len(free), 0, -1), free, strict=True):
+            chosen += [cell] * (below(draw(key, left, 1), left) < wanted - len(chosen))
+        return chosen
 
     def grow(self):
         e = self.e
@@ -290,6 +293,7 @@ class Twin:
             (self.trees, e.tree_least, MORE_TREES),
         ):
             for number in range(least - len(cells)):
-                if not (cell := self.free_cell(draw(draw(self.key, self.step, slot), number, 0))):
+                key = draw(draw(self.key, self.step, slot), number, 0)
+                cells.update(found := self.free_cells(key, least - len(cells)))
+                if not found or len(cells) == least:
                     break
-                cells.add(cell)
