@@ -58,3 +58,5 @@ def long_runs() -> Rows:
         (world,) = json.loads(done.output)["replicates"]
         what = f"one world of {world['steps']:,} steps, with {world['births']:,} births logged"
         yield what, f"{done.megabytes:.0f} MB, {done.seconds:.0f} s", "under 500 MB, for both alike"
+    done = command(["search", "ecology", "--workers", "2"])
+    yield "`search ecology`", f"{done.seconds:.0f} s", "a few minutes"

@@ -20,9 +20,10 @@ from optreward.ecology import tables
 from optreward.ecology.layout import EVENT_REWARDS
 from optreward.ecology.replicates import Replicates, Stretch
 from optreward.ecology.settings import STRATEGIES
-from optreward.ecology.setup import Snapshot
+from optreward.ecology.setup import SPECIES, Snapshot
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
+from optreward.reports.wording import count
 from optreward.runs import Run
 from optreward.runs.stretches import Stretches
 
@@ -138,9 +139,8 @@ class _Chains:
             if now["extinct"] or step == self.steps:
                 self._end(world, files, snapshot, recalled)
                 return
-            self.going[world] = (
-                f"{name}: step {step:,}, {now['agents']:,} agents, {now['carnivores']:,} carnivores"
-            )
+            alive = (count(now[f"{species}s"], species) for species in SPECIES)
+            self.going[world] = f"{name}: step {step:,}, {', '.join(alive)}"
         recorded = step >= files.logged
         until = self.steps if recorded else min(self.steps, files.logged)
         stretch, allowance = Stretch(*world, snapshot, until, recorded), unit_steps(self.executor)

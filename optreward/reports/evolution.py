@@ -6,7 +6,7 @@ from optreward.runs import Run
 
 def overview(run: Run) -> tuple[list[str], list[list[str]]]:
     """Headings, and a row for each strategy."""
-    headings = ["strategy", "lasted", "95% interval", "median steps", "agents", "carnivores"]
+    headings = ["strategy", "lasted", "95% interval", "median\nsteps", "agents", "carnivores"]
     rows, steps = [], run.record["spec"]["evolution"]["steps"]
     for strategy, each in run.summary["strategies"].items():
         own = run.replicates[run.replicates["strategy"] == strategy]
@@ -14,9 +14,9 @@ def overview(run: Run) -> tuple[list[str], list[list[str]]]:
         rows.append(
             [
                 strategy,
-                f"{len(lasting):,} of {len(own):,}",
-                f"{each['lasted']['low']:.0%} to {each['lasted']['high']:.0%}",
-                f"over {steps:,}" if median is None else f"{median:,}",
+                f"{len(lasting):,}/{len(own):,}",
+                f"{each['lasted']['low']:.0%}-{each['lasted']['high']:.0%}",
+                f">{steps:,}" if median is None else f"{median:,}",
                 *(number(lasting[column].mean()) for column in headings[4:]),
                 f"{own['births'].sum():,}",
             ]
