@@ -62,6 +62,9 @@ def _sources(spec: Spec, rewards: Any, overridden: Collection[str]) -> Iterator[
         if len(columns) < rewards.shape[1]:
             raise InputError("The table of rewards has two columns of one name. Remove one.")
         yield Given(columns, "The table of rewards, row", rewards.index.tolist())
+    elif isinstance(rewards, np.ndarray) and rewards.shape[1:] == (len(terms),):
+        by_term = dict(zip(terms, rewards.T.tolist(), strict=True))
+        yield Given(by_term, "The array of rewards, row", range(len(rewards)))
     elif hasattr(rewards, "keys") or not hasattr(rewards, "__iter__"):
         yield from_values(rewards, terms)
     elif (items := list(rewards)) and all(isinstance(plain(item), int | float) for item in items):

@@ -11,6 +11,8 @@ from optreward.ecology.layout import CAUSES, NOBODY, SAMPLE
 
 Columns = dict[str, Any]
 
+_MAY_BE_NULL = ("parent", "mate", "died", "cause")  # and the means of a series
+
 
 def _or_null(values: NDArray[Any]) -> pa.Array:
     present = np.packbits(values != NOBODY, bitorder="little")
@@ -21,7 +23,15 @@ def _or_null(values: NDArray[Any]) -> pa.Array:
 def labelled(strategy: str, replicate: int, columns: Columns) -> pa.Table:
     rows = len(next(iter(columns.values())))
     names = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int8), [strategy], safe=False)
-    return pa.table({"strategy": names, "replicate": np.full(rows, replicate, np.int32), **columns})
+    table = pa.table(
+        {"strategy": names, "replicate": np.full(rows, replicate, np.int32), **columns}
+    )
+    # Parquet writes a column a third faster if it knows that none of it is null.
+    fields = [
+        field.with_nullable(field.name in _MAY_BE_NULL or field.type == pa.float64())
+        for field in table.schema
+    ]
+    return pa.table(table.columns, schema=pa.schema(fields))
 
 
 def lineage(

@@ -16,6 +16,7 @@ def evaluate(rewards=None, lifetimes=None, **settings):
 def test_every_way_to_give_a_reward_gives_the_same_candidate():
     by_name = dict(zip(TERMS[::-1], PUBLISHED[::-1], strict=True))
     forms = [PUBLISHED, np.array(PUBLISHED), "-0.05,-0.01,1,0.5", by_name, pd.DataFrame([by_name])]
+    forms.append(np.array([PUBLISHED]))
     (expected,) = evaluate(PUBLISHED).summary["candidates"]
     assert evaluate(forms).summary["candidates"] == [expected] * len(forms)
 
