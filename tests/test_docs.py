@@ -69,5 +69,5 @@ def test_every_example_file_is_run_by_the_docs():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
+    for target in re.findall(r"\]\((?!https://)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target

@@ -71,7 +71,7 @@ def _sources(spec: Spec, rewards: Any, overridden: Collection[str]) -> Iterator[
         yield from_values(items, terms)
     else:
         for item in items:
-            whole = isinstance(item, Path | Run | pd.DataFrame)
+            whole = isinstance(item, Path | Run) or getattr(item, "ndim", 1) == 2
             yield from _sources(spec, item, overridden) if whole else [from_values(item, terms)]
 
 

@@ -1,15 +1,16 @@
-"""What holds for every domain, built in or a user's."""
+"""What holds for every tabular domain, built in or a user's."""
 
 import numpy as np
 import pytest
 
 import optreward
-from optreward.api.spec import presets
+from optreward.api.sources import ECOLOGY, presets
 from optreward.domains.drawing import draw_policy
 from optreward.domains.tables import TERMINAL
 from tests.support import KEY_AND_DOOR, TANGLE, study
 
-SPECS = {**{name: name for name in presets()}, "key and door": KEY_AND_DOOR, "tangle": TANGLE}
+SPECS = {name: name for name in presets() if name != ECOLOGY}
+SPECS |= {"key and door": KEY_AND_DOOR, "tangle": TANGLE}
 
 
 @pytest.fixture(params=SPECS)
