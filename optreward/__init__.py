@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from optreward.api import evaluate, evolve, load, report, search, show
+    from optreward.api import (
+        Lineage,
+        analyse,
+        evaluate,
+        evolve,
+        export,
+        load,
+        replay,
+        report,
+        search,
+        show,
+    )
     from optreward.core.errors import InputError, RunError
     from optreward.domains import MOVES, Domain, Grid, Outcome, Picture
     from optreward.papers import reproduce
@@ -17,13 +28,17 @@ __all__ = [
     "Domain",
     "Grid",
     "InputError",
+    "Lineage",
     "Outcome",
     "Picture",
     "Run",
     "RunError",
+    "analyse",
     "evaluate",
     "evolve",
+    "export",
     "load",
+    "replay",
     "report",
     "reproduce",
     "search",

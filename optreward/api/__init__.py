@@ -1,9 +1,24 @@
 """Each command as a function: these wire specs, searches, executors, storage and reports."""
 
+from optreward.analysis.lineage import Lineage
+from optreward.api.analysing import analyse
 from optreward.api.evaluating import evaluate
 from optreward.api.evolving import evolve
+from optreward.api.exporting import export
+from optreward.api.replaying import replay
 from optreward.api.searching import search
 from optreward.api.showing import show
 from optreward.api.stored import load, report
 
-__all__ = ["evaluate", "evolve", "load", "report", "search", "show"]
+__all__ = [
+    "Lineage",
+    "analyse",
+    "evaluate",
+    "evolve",
+    "export",
+    "load",
+    "replay",
+    "report",
+    "search",
+    "show",
+]

@@ -3,6 +3,8 @@
 import copy
 import logging
 import math
+import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +17,8 @@ from optreward.core.estimates import Estimates, Floats
 from optreward.rewards.settings import RewardSettings
 from optreward.rewards.space import MAX_SETTINGS
 from optreward.runs.folder import Folder
-from optreward.searches.interface import Scores
+from optreward.searches.generations import Generations
+from optreward.searches.interface import Scores, Search
 
 PURPOSE = "choose"
 KEPT = 64
@@ -68,7 +71,8 @@ class Chooser:
         """Run the searches, and write the tables candidates, progress and lineage."""
         picks = {name: candidates[0] for name, candidates in self.lists.items()}
         for name in list(self.searches):
-            found = driver.drive(self.searches.pop(name), PURPOSE)
+            search = self.searches.pop(name)
+            found = driver.drive(search, PURPOSE, _lineage_keeper(search, folder))
             picks[name] = found.candidates[next(iter(found.ranking), 0)]
         self._write(folder, found)
         if not len(found.ranking):
@@ -93,6 +97,21 @@ class Chooser:
         folder.write_table("progress", {"steps": steps, "fitness": means})
         if found.lineage is not None:
             folder.write_table("lineage", found.lineage)
+
+
+def _lineage_keeper(search: Search, folder: Folder) -> Callable[[], None]:
+    """Writes the lineage so far for `analyse`, seldom enough to take 2% of the time."""
+    due = 0.0
+
+    def keep() -> None:
+        nonlocal due
+        began = time.monotonic()
+        if isinstance(search, Generations) and began >= due:
+            if lineage := search.breeder.lineage():
+                folder.write_table("lineage", lineage)
+            due = began + 50 * (time.monotonic() - began)
+
+    return keep
 
 
 def _warn_if_unread(reward: RewardSettings, read: str, method: str) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,10 +47,14 @@ class Driver:
         self.lifetimes = 0
         self._in_flight = 0
 
-    def drive(self, search: Search, purpose: str) -> Scores:
-        """Answer a search until it asks no more."""
+    def drive(
+        self, search: Search, purpose: str, watch: Callable[[], None] | None = None
+    ) -> Scores:
+        """Answer a search until it asks no more. `watch` is called before each round."""
         others = self.meter.planned - search.planned * self.problem.steps
         while batches := list(search.ask()):
+            if watch:
+                watch()
             self.meter.planned = others + search.planned * self.problem.steps
             units = [Unit(batch.candidates, purpose, batch.lifetimes) for batch in batches]
             problem = self.problem

@@ -4,14 +4,12 @@ import hashlib
 import logging
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from optreward.api.founders import pool_of
 from optreward.api.spec import EcologySpec
 from optreward.api.study import Study
 from optreward.core.errors import InputError, quote
 from optreward.domains.ceiling import Ceiling
+from optreward.ecology.genes import Pool
 from optreward.ecology.kernel import advance
 from optreward.ecology.layout import EVENT_REWARDS
 from optreward.ecology.problem import EcologyProblem
@@ -19,11 +17,11 @@ from optreward.ecology.settings import STRATEGIES
 from optreward.ecology.setup import SPECIES
 
 
-def identity_of(spec: EcologySpec, pool: NDArray[np.float32] | None) -> dict[str, Any]:
+def identity_of(spec: EcologySpec, pool: Pool | None) -> dict[str, Any]:
     keys = spec.identity()
     if pool is not None:
-        digest = hashlib.sha256(pool.data).hexdigest()[:16]
-        keys["domain.founders_from"] = f"{len(pool):,} genomes with the hash {digest}"
+        digest = hashlib.sha256(pool.genomes.tobytes() + pool.edges.tobytes()).hexdigest()[:16]
+        keys["domain.founders_from"] = f"{len(pool.genomes):,} genomes with the hash {digest}"
     return {**keys, "kernel version": advance.version}
 
 

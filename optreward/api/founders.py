@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
 from optreward.api.spec import EcologySpec
 from optreward.core.errors import InputError, refuse_past
 from optreward.core.settings import MAX_VALUE
-from optreward.ecology.genes import Genes
+from optreward.ecology.genes import Genes, Pool
 from optreward.ecology.settings import EVENT_TERMS, Ecology
 from optreward.runs import Run
 
@@ -46,7 +45,7 @@ def evolved_rewards(run: Run) -> pd.DataFrame:
     return (weights * ecology.evaluation + 0.0).assign(**events)
 
 
-def pool_of(spec: EcologySpec) -> NDArray[np.float32] | None:
+def pool_of(spec: EcologySpec) -> Pool | None:
     """The genomes [genome, gene] that `domain.founders_from` names."""
     if spec.domain.founders_from is None:
         return None
@@ -55,18 +54,26 @@ def pool_of(spec: EcologySpec) -> NDArray[np.float32] | None:
         table = _read(path) if path.is_file() else survivors_of(Run(path))
     except InputError as error:
         raise InputError(f"domain.founders_from: {error}") from None
-    genes = Genes.of(spec.domain, type(spec.learner)).names
+    genome = Genes.of(spec.domain, type(spec.learner))
+    acting = any(str(name).startswith("action_") for name in table)
+    genes = genome.names[: None if acting else genome.before_actions]
     theirs = {str(name).removesuffix("_from_mate") for name in table if "_from_mate" in str(name)}
     for gene in [*(gene for gene in genes if gene not in table), *sorted(theirs - set(genes))]:
         raise InputError(
             f"domain.founders_from: the genomes in {path} {'lack' if gene in genes else 'have'} "
             f"the gene {gene!r}, unlike this spec's. Use the same domain.alarm_calls and "
-            "domain.typed_vision, and crbp in both or neither. A file needs every gene."
+            "domain.typed_vision, and crbp in both or neither. A file needs every gene, or all "
+            "but the action network's."
         )
     genomes = table[genes].apply(pd.to_numeric, errors="coerce").to_numpy(float)
     if not len(genomes) or not (abs(genomes) <= MAX_VALUE).all():
         raise InputError(f"domain.founders_from: {path} needs genomes, all of finite numbers.")
-    return np.ascontiguousarray(genomes, np.float32)
+    groups = np.zeros(len(table), np.int64)
+    if spec.domain.founders_apart:
+        worlds = table["replicate"] if "replicate" in table else np.arange(len(table))
+        groups, _ = pd.factorize(np.asarray(worlds), use_na_sentinel=False)
+    edges = np.append(0, np.bincount(groups).cumsum())
+    return Pool(np.ascontiguousarray(genomes[groups.argsort(kind="stable")], np.float32), edges)
 
 
 def _read(path: Path) -> pd.DataFrame:

@@ -34,6 +34,10 @@ Ray = Annotated[
     typer.Option(metavar="local|auto|ADDRESS", help="Start a private Ray, or join a cluster."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print summary.json instead of a table.")]
+Stored = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
+Strategy = Annotated[str | None, typer.Option(metavar="NAME", help="Only this strategy's worlds.")]
+Replicate = Annotated[int | None, typer.Option(metavar="N", help="Only this replicate's worlds.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace files that --out already holds.")]
 
 
 def dispatch() -> None:
@@ -160,6 +164,49 @@ def evolve(
 
 
 @app.command()
+def analyse(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PATH...", help="Run folders, CSV logs, or folders of them."),
+    ],
+    censored: Annotated[
+        str, typer.Option(metavar="include|exclude", help="Lifetimes that had not ended.")
+    ] = "include",
+    stretch: Annotated[
+        int | None, typer.Option(metavar="STEPS", help="A stretch of time. [default: 5% or more]")
+    ] = None,
+    strategy: Strategy = None,
+    replicate: Replicate = None,
+    ancestry: Annotated[
+        bool, typer.Option("--ancestry", help="Find common ancestors and founders' shares.")
+    ] = False,
+    descent: Annotated[
+        list[str] | None, typer.Option(metavar="[LOG:]ID", help="Trace a line of descent. Repeats.")
+    ] = None,
+    out: Out = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Analyse lineage logs: weights and offspring, drift, survival and ancestry."""
+    _run(
+        as_json,
+        optreward.analyse,
+        paths,
+        censored=censored,
+        stretch=stretch,
+        strategy=strategy,
+        replicate=replicate,
+        ancestry=ancestry,
+        descent=descent or (),
+        out=out,
+        workers=workers,
+    )
+
+
+app.command("analyze", hidden=True)(analyse)
+
+
+@app.command()
 def reproduce(
     papers: Annotated[
         list[str] | None, typer.Argument(metavar="[PAPER]...", help="By default, all of them.")
@@ -169,6 +216,9 @@ def reproduce(
     workers: Workers = None,
     ray: Ray = None,
     full: Annotated[bool, typer.Option("--full", help="At the published sizes.")] = False,
+    parts: Annotated[
+        list[str] | None, typer.Option("--part", metavar="NAME", help="Only this study. Repeats.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Set published claims beside measured ones."""
@@ -178,6 +228,7 @@ def reproduce(
         optreward.reproduce,
         papers,
         full=full,
+        parts=parts,
         settings=settings,
         out=out,
         workers=workers,
@@ -186,9 +237,48 @@ def reproduce(
 
 
 @app.command()
-def report(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]) -> None:
+def report(run: Stored) -> None:
     """Write a run's HTML page again, from its stored tables."""
     print(optreward.report(run))
+
+
+@app.command()
+def export(
+    run: Stored,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--format",
+            metavar="FORMAT",
+            help="csv or latex: the report's tables. svg: its figures. predpreygrass or alife: "
+            "the lineage, as CSV. Repeats. [default: csv, latex and svg]",
+        ),
+    ] = None,
+    strategy: Strategy = None,
+    replicate: Replicate = None,
+    gzip: Annotated[bool, typer.Option("--gzip", help="Compress the lineage.")] = False,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: RUN/export]")] = None,
+    force: Force = False,
+) -> None:
+    """Write a run's tables, figures or lineage in other formats."""
+    worlds: dict[str, Any] = {"strategy": strategy, "replicate": replicate}
+    print(*optreward.export(run, formats, **worlds, gzip=gzip, out=out, force=force), sep="\n")
+
+
+@app.command()
+def replay(
+    run: Stored,
+    strategy: Annotated[str | None, typer.Option(metavar="NAME", help="[default: first]")] = None,
+    replicate: Annotated[int | None, typer.Option(metavar="N", help="[default: longest]")] = None,
+    start: Annotated[int | None, typer.Option(metavar="STEP", help="[default: 0]")] = None,
+    steps: Annotated[int | None, typer.Option(metavar="N", help="[default: 5000]")] = None,
+    every: Annotated[int | None, typer.Option(metavar="N", help="Steps between frames.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: in RUN]")] = None,
+    force: Force = False,
+) -> None:
+    """Write a page that plays one world of an evolve run."""
+    span: dict[str, Any] = {"start": start, "steps": steps, "every": every}
+    print(optreward.replay(run, strategy, replicate, **span, out=out, force=force, progress=True))
 
 
 @app.command()

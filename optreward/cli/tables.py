@@ -1,30 +1,65 @@
 """The closing output: a small table that a person can read."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from optreward.reports import evolution, wording
+from optreward.reports import evolution, lineages, wording
 from optreward.runs import Run
 
 MAX_ROWS = 20
+
+_ANALYSIS = {
+    "channels": "(?<!_low)(?<!_high)$",
+    "survival": ".",
+    "comparisons": "first|second|outlives|hazard_ratio$|holm",
+    "common_ancestors": ".",
+    "descent": "^(log|of|id|generation|born|offspring)$",
+}
+"""The columns of each table that fit a terminal."""
 
 
 def print_run(run: Run) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     builders = {"search": _search, "evaluate": _evaluate, "evolve": _evolve, "reproduce": _claims}
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    notes = builders[run.record["command"]](run, table)
-    console.print(table)
+    if run.record["command"] == "analyse":
+        notes = lineages.findings(run)
+        console.print(*_analysis(run))
+    else:
+        notes = builders[run.record["command"]](run, table := _table())
+        console.print(table)
     for note in notes:
         console.print(note)
     page = run.folder / "report.html"
     with suppress(ValueError):
         page = page.relative_to(Path.cwd())
     console.print(f"Report: {page}", soft_wrap=True)
+
+
+def _table(title: str | None = None) -> Table:
+    return Table(box=box.SIMPLE_HEAD, pad_edge=False, title=title, title_justify="left")
+
+
+def _analysis(run: Run) -> Iterator[Table]:
+    for name, sheet in lineages.sheets(run).items():
+        if name in _ANALYSIS:
+            kept = replace(
+                sheet, table=sheet.table.filter(regex=_ANALYSIS[name]).head(MAX_ROWS * 2)
+            )
+            headings, rows = kept.cells()
+            table = _table(sheet.title)
+            for place, heading in enumerate(headings):
+                side: Any = "right" if place else "left"
+                table.add_column(heading.replace("_", "\n"), justify=side, overflow="fold")
+            for row in rows:
+                table.add_row(*row)
+            yield table
 
 
 def _search(run: Run, table: Table) -> list[str]:

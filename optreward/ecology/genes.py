@@ -38,3 +38,14 @@ class Genes(NamedTuple):
         width = -(-len(inputs) // WIDTH) * WIDTH
         table = [(row * width + at, row * MAX_INPUTS + at) for row, at in genes.values()]
         return cls(list(genes), np.array(table, GENE), before_actions, width)
+
+
+class Pool(NamedTuple):
+    """Genomes [genome, gene] for founders, in groups that worlds take in turn."""
+
+    genomes: NDArray[np.float32]
+    edges: NDArray[np.int64]
+
+    def of(self, world: int) -> NDArray[np.float32]:
+        group = world % (len(self.edges) - 1)
+        return self.genomes[self.edges[group] : self.edges[group + 1]]

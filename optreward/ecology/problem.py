@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from optreward.core import streams
 from optreward.core.estimates import Deal, Floats, Integers
 from optreward.core.problem import Arrays, Reply, Unit, bin_ends
+from optreward.ecology.genes import Pool
 from optreward.ecology.learners import Learner
 from optreward.ecology.settings import EVENT_TERMS, Ecology, Evolution
 from optreward.ecology.setup import Setup, diverged
@@ -27,7 +27,7 @@ class EcologyProblem:
     ecology: Ecology
     evolution: Evolution
     learner: Learner
-    pool: NDArray[np.float32] | None
+    pool: Pool | None
 
     lanes = 1
 
@@ -66,7 +66,8 @@ class EcologyProblem:
         ecology = self.ecology.model_copy(update={**reward, "founder_weights": weights})
         (key,) = streams.keys(self.seed, purpose, [lifetime]).tolist()
         (strategy,) = self.evolution.strategies
-        return Setup(ecology, strategy, type(self.learner), values, key, self.pool)
+        genomes = None if self.pool is None else self.pool.of(lifetime)
+        return Setup(ecology, strategy, type(self.learner), values, key, genomes)
 
     def run(self, unit: Unit, steps: int) -> Reply:
         ends, shape = self.bin_ends(unit.detailed), (len(unit.candidates), len(unit.lifetimes))

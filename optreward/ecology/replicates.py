@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
 from optreward.core import streams
 from optreward.core.problem import Arrays, Reply
 from optreward.ecology import layout, tables
-from optreward.ecology.genes import Genes
+from optreward.ecology.genes import Genes, Pool
 from optreward.ecology.learners import Learner
 from optreward.ecology.settings import Ecology, Evolution
 from optreward.ecology.setup import Setup, Snapshot, diverged, step_of
@@ -47,7 +46,7 @@ class Replicates:
     ecology: Ecology
     evolution: Evolution
     learner: Learner
-    pool: NDArray[np.float32] | None
+    pool: Pool | None
 
     @cached_property
     def genes(self) -> Genes:
@@ -68,7 +67,8 @@ class Replicates:
     def setup(self, strategy: str, replicate: int) -> Setup:
         (key,) = streams.keys(self.seed, PURPOSE, [replicate]).tolist()
         settings = {name: value for name, (value,) in self.learner.choices().items()}
-        return Setup(self.ecology, strategy, type(self.learner), settings, key, self.pool)
+        genomes = None if self.pool is None else self.pool.of(replicate)
+        return Setup(self.ecology, strategy, type(self.learner), settings, key, genomes)
 
     def run(self, unit: Stretch, steps: int) -> Reply:
         """The reply's arrays are the bytes of Parquet files. It always has the next snapshot."""

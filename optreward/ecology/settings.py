@@ -154,6 +154,7 @@ class Ecology(Settings):
     founders_from: str | None = _key(
         None, "an evolve run, whose survivors' genomes are sampled", "runs/earlier"
     )
+    founders_apart: bool = _key(False, "each world samples one of that run's worlds, in turn")
 
     @property
     def vision(self) -> list[str]:
@@ -198,6 +199,8 @@ class Ecology(Settings):
             self._at_most(f"{species}_birth_cost", f"{species}_breeds_at")
         if self.alarm_calls:
             self._at_most("carnivore_sight", "alarm_fade")
+        if self.founders_apart and self.founders_from is None:
+            raise ValueError("domain.founders_apart = true needs domain.founders_from.")
         self._check_weights()
         return self
 

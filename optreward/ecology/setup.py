@@ -43,7 +43,8 @@ class Setup:
     settings: Mapping[str, float]  # the learner's
     key: int
     pool: NDArray[np.float32] | None = None
-    """Genomes [genome, gene] from which the founding agents are drawn, with replacement."""
+    """Genomes [genome, gene] from which the founding agents are drawn, with replacement.
+    Without the action network's genes, founders keep their own random ones."""
 
     @cached_property
     def genes(self) -> Genes:
@@ -132,7 +133,7 @@ class Setup:
         genomes = (self.ecology.founder_sd * normals).astype(np.float32)
         if species == "agent":
             if self.pool is not None:
-                genomes = self.pool[keys % np.uint64(len(self.pool))]
+                genomes[:, : self.pool.shape[1]] = self.pool[keys % np.uint64(len(self.pool))]
             for channel, weight in self.ecology.given_weights.items():
                 genomes[:, self.genes.names.index(channel)] = weight
         minds = np.zeros((count, self.mind_size if traits["adaptive"] else 0), np.float32)

@@ -19,9 +19,10 @@ WINDOW = 20.0  # seconds over which speed is measured
 class Meter:
     """Counts steps towards a planned total. Steps recalled or not needed are done, but no speed."""
 
-    def __init__(self, title: str, planned: int, shown: bool) -> None:
+    def __init__(self, title: str, planned: int, shown: bool, compiles: bool = True) -> None:
         self.title, self.planned, self.shown = title, planned, shown
         self.stage = ""
+        self._opening = "starting" + " (the kernel compiles on first use)" * compiles
         self.done = self.simulated = 0
         self._history: deque[tuple[float, int]] = deque()
         self._began = self._printed = time.monotonic()
@@ -78,7 +79,7 @@ class Meter:
     def _status(self) -> str:
         share = f"{min(self.done / self.planned, 1):.0%}"
         if len(self._history) < 2:
-            return share if self.done else "starting (the kernel compiles on first use)"
+            return share if self.done else self._opening
         (then, before), (now, after) = self._history[0], self._history[-1]
         speed = (after - before) / (now - then)
         left = timedelta(seconds=round(max(self.planned - self.done, 0) / speed))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from optreward.core.estimates import Estimates
 from optreward.reports.charts import Chart
+from optreward.reports.sheets import Sheet
 
 
 class Range(NamedTuple):
@@ -33,7 +34,8 @@ class Claim:
     measure: str
     """What was measured, in words."""
     measured: Estimates
-    """One estimate, or several that must all lie in the range. The lowest is reported."""
+    """One estimate, or several that must all lie in the range. The lowest is reported, or the
+    highest where the range has only a top."""
     range: Range
     unit: str = "x"
     note: str = ""
@@ -44,7 +46,8 @@ class Claim:
         ends = zip(self.measured.low, self.measured.high, strict=True)
         verdicts = {self.range.verdict(*interval) for interval in ends}
         verdict = next(v for v in ("differs", "inconclusive", "reproduced") if v in verdicts)
-        row = self.measured.rows()[self.measured.mean.argmin()]
+        worst = (self.measured.mean * (-1 if self.range.low == -math.inf else 1)).argmin()
+        row = self.measured.rows()[worst]
         shown = {key: row[key] if _finite(row[key]) else None for key in ("mean", "low", "high")}
         mean, low, high = map(_words, shown.values())
         measured = "not measurable" if mean == "?" else f"{mean}{self.unit} ({low} to {high})"
@@ -78,4 +81,5 @@ class Findings:
     method: str = ""
     claims: list[Claim] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
+    sheets: list[Sheet] = field(default_factory=list)
     policies: list[dict[str, Any]] = field(default_factory=list)

@@ -1,7 +1,7 @@
 """The runs behind one paper's claims, each a resumable run in a folder of its own."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +19,17 @@ from optreward.runs import Run
 SHORTLIST = 64  # of a class of candidates, the best so many are scored again
 PILOT = 480  # lifetimes on which a shortlist is scored
 
+TABULAR_KEYS = (
+    "seed",
+    "domain.slip",
+    "lifetime.steps",
+    "learner.q_init",
+    "learner.q_noise",
+    "learner.ties",
+    "search.lifetimes",
+    "search.confirm",
+)
+
 Rows = Mapping[str, pd.DataFrame]
 """Classes of candidates, by label."""
 
@@ -31,6 +42,8 @@ class Lab:
     options: Mapping[str, Any]
     full: bool
     """Whether to work at the published sizes."""
+    parts: Sequence[str] = ()
+    """The studies to run, of a paper that has several."""
     runs: list[str] = field(default_factory=list)
 
     @property
@@ -42,10 +55,10 @@ class Lab:
     ) -> Run:
         """Score rewards in order to choose. Each `number`, from 1, has lifetimes of its own."""
         settings = {**settings, **self.settings, "seed": self.seed ^ number}
-        return evaluate(preset, rewards, settings=settings, **self._place(name))
+        return evaluate(preset, rewards, settings=settings, **self.place(name))
 
     def search(self, name: str, preset: str, settings: Mapping[str, Any]) -> Run:
-        return search(preset, settings={**settings, **self.settings}, **self._place(name))
+        return search(preset, settings={**settings, **self.settings}, **self.place(name))
 
     def evaluate(
         self, name: str, preset: str, settings: Mapping[str, Any], rewards: Any, lifetimes: int
@@ -56,7 +69,7 @@ class Lab:
             rewards,
             lifetimes=self.settings.get("search.confirm", lifetimes),
             settings={**settings, **self.settings},
-            **self._place(name),
+            **self.place(name),
         )
 
     def choose(
@@ -79,8 +92,9 @@ class Lab:
             best[label] = own.iloc[own["mean"].argmax()].drop(list(Estimates._fields))
         return pd.DataFrame(best).T
 
-    def _place(self, name: str) -> dict[str, Any]:
-        self.runs.append(name)
+    def place(self, name: str) -> dict[str, Any]:
+        """The arguments that put a run in the paper's folder, and on its workers."""
+        self.runs += [name] * (name not in self.runs)
         return {"out": self.folder / name, **self.options}
 
 
@@ -90,6 +104,9 @@ class Paper(NamedTuple):
     """The details that the paper leaves out, which may explain a verdict of `differs`."""
     presets: tuple[str, ...]
     test: Callable[[Lab], Findings]
+    keys: tuple[str, ...] = TABULAR_KEYS
+    """What `settings` may change. Other keys are what the claims are about."""
+    parts: tuple[str, ...] = ()
 
 
 def contenders(run: Run, shape: str) -> dict[str, pd.DataFrame]:

@@ -8,29 +8,23 @@ from typing import Any
 
 from optreward.api import report
 from optreward.api.running import Options
-from optreward.api.sources import dotted
+from optreward.api.sources import ECOLOGY, dotted
 from optreward.api.spec import resolve
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import plain
+from optreward.domains.lifetime import Lifetime
 from optreward.execution import connected
-from optreward.papers import booth_2023, singh_2009
-from optreward.papers.lab import Lab
+from optreward.papers import ackley_littman_1991, booth_2023, predpreygrass, singh_2009
+from optreward.papers.lab import Lab, Paper
 from optreward.runs import Run
 from optreward.runs.folder import check, claim
 
-PAPERS = {"singh-2009": singh_2009.PAPER, "booth-2023": booth_2023.PAPER}
-
-OPEN_KEYS = (
-    "seed",
-    "domain.slip",
-    "lifetime.steps",
-    "learner.q_init",
-    "learner.q_noise",
-    "learner.ties",
-    "search.lifetimes",
-    "search.confirm",
-)
-"""What `settings` may change. Other keys are what the claims are about."""
+PAPERS = {
+    "singh-2009": singh_2009.PAPER,
+    "booth-2023": booth_2023.PAPER,
+    "ackley-littman-1991": ackley_littman_1991.PAPER,
+    "predpreygrass": predpreygrass.PAPER,
+}
 
 _COLUMNS = ("paper", "claim", "published", "measured", "verdict")
 
@@ -39,6 +33,7 @@ def reproduce(
     papers: str | Iterable[str] | None = None,
     *,
     full: bool = False,
+    parts: str | Iterable[str] | None = None,
     settings: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     workers: int | None = None,
@@ -50,6 +45,7 @@ def reproduce(
     Args:
         papers: names such as "singh-2009".
         full: work at the published sizes, which takes far longer.
+        parts: only these studies, such as "knock-outs". Others can be added to the same `out`.
         settings: changes to every run, such as `{"seed": 1}`. `search.lifetimes` sets the
             lifetimes on which rewards are chosen, and `search.confirm` those that test claims.
         out, workers, ray, progress: as for `search`.
@@ -57,8 +53,10 @@ def reproduce(
     Options(out, workers, ray, progress)
     names = list(dict.fromkeys([papers] if isinstance(papers, str) else papers or PAPERS))
     changes = plain(dotted(settings))
-    _check(names, changes)
+    chosen = [parts] if isinstance(parts, str) else list(parts or ())
+    _check(names, changes, chosen)
     sets = [word for key, v in changes.items() for word in ("--set", f"{key}={json.dumps(v)}")]
+    sets += [f"--part={part}" for part in chosen]
     record = {
         "command": "reproduce",
         "title": " ".join(names),
@@ -72,7 +70,10 @@ def reproduce(
         claims, pages = [], []
         for name in names:
             paper = PAPERS[name]
-            lab = Lab(folder.path / name, changes, options, full)
+            studies = [part for part in paper.parts if part in (chosen or paper.parts)]
+            if chosen and not studies:
+                continue
+            lab = Lab(folder.path / name, _own(paper, changes), options, full, studies)
             found = paper.test(lab)
             claims += [each.row(name, paper.unpublished) for each in found.claims]
             pages.append(
@@ -81,6 +82,7 @@ def reproduce(
                     "citation": paper.citation,
                     "method": found.method,
                     "charts": list(map(asdict, found.charts)),
+                    "sheets": [sheet.to_dict() for sheet in found.sheets],
                     "policies": found.policies,
                     "runs": lab.runs,
                 }
@@ -92,12 +94,30 @@ def reproduce(
     return Run(folder.path)
 
 
-def _check(names: list[str], changes: dict[str, Any]) -> None:
-    for key in changes:
-        if key not in OPEN_KEYS:
-            raise InputError(f"reproduce cannot change {quote(key)}. {suggest(key, OPEN_KEYS)}")
+def _check(names: list[str], changes: dict[str, Any], parts: list[str]) -> None:
     for name in names:
         if name not in PAPERS:
             raise InputError(f"Unknown paper {quote(name)}. {suggest(name, PAPERS)}")
-        for preset in PAPERS[name].presets:
-            resolve(preset, changes)
+    papers = [PAPERS[name] for name in names]
+    keys = dict.fromkeys(key for paper in papers for key in paper.keys)
+    for key in changes:
+        if key not in keys:
+            raise InputError(f"reproduce cannot change {quote(key)}. {suggest(key, keys)}")
+    known = [part for paper in papers for part in paper.parts]
+    for part in parts:
+        if part not in known:
+            mend = suggest(part, known) if known else "These papers are one study each."
+            raise InputError(f"Unknown --part {quote(part)}. {mend}")
+    for paper in papers:
+        for preset in paper.presets:
+            own = _own(paper, changes)
+            resolve(preset, {key: own[key] for key in own if _fits(preset, key)})
+    Lifetime.parse("lifetime", {"steps": changes.get("lifetime.steps", 1)})
+
+
+def _fits(preset: str, key: str) -> bool:
+    return (preset, key) != (ECOLOGY, "lifetime.steps")
+
+
+def _own(paper: Paper, changes: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in changes.items() if key in paper.keys}

@@ -16,7 +16,7 @@ COLOURS = ("#0072b2", "#e69f00", "#6b6b6b", "#009e73", "#cc79a7", "#d55e00", "#5
 """Okabe and Ito's, which colour-blind readers can tell apart, with a grey and an indigo."""
 
 INK = "#222222"
-CHARACTER = 6.6  # the width of one, in pixels
+CHARACTER = 7.1  # the width of one, in pixels
 
 Kind = Literal["line", "dashes", "area", "dots", "specks", "strokes"]
 
@@ -27,12 +27,19 @@ class Axis:
     names: list[str] = field(default_factory=list)
     """Categories, which stand at 0, 1, 2 and so on. Without them the axis is numeric."""
     include: list[float] = field(default_factory=list)
+    logarithmic: bool = False
+    """Only for the x axis, with values of 1 or more."""
 
     def ticks(self, values: Sequence[float], most: int) -> tuple[float, float, dict[float, str]]:
         """The two ends, and the labels by position."""
         if self.names:
             every = math.ceil(len(self.names) / most)
             return -0.5, len(self.names) - 0.5, dict(list(enumerate(self.names))[::every])
+        if self.logarithmic:
+            low = min(values, default=0)
+            high = max([*values, low + 1]) + 1e-9
+            powers = range(math.ceil(low), int(high) + 1, math.ceil((high - low) / most))
+            return low, high + 0.03 * (high - low), {power: f"{10**power:,}" for power in powers}
         low, high = (
             min([*values, *self.include], default=0),
             max([*values, *self.include], default=1),
@@ -65,6 +72,8 @@ class Chart:
     def add(self, kind: Kind, x: ArrayLike, y: ArrayLike, colour: str, label: str = "") -> None:
         """Add points, leaving out those that are not finite. `strokes` joins them in pairs."""
         points = np.stack(np.broadcast_arrays(np.ravel(x), np.ravel(y)), axis=1).astype(float)
+        if self.x.logarithmic:
+            points[:, 0] = np.log10(points[:, 0])
         shown = np.isfinite(points).all(axis=1)
         if kind == "strokes":
             shown = shown.reshape(-1, 2).all(axis=1).repeat(2)

@@ -5,11 +5,12 @@ from typing import Any
 
 import jinja2
 
-from optreward.reports import evolution, evolution_figures, figures, wording
+from optreward.reports import evolution, evolution_figures, figures, lineages, wording
 from optreward.reports.charts import COLOURS, Chart
+from optreward.reports.sheets import Sheet
 from optreward.runs import Run
 
-_TEMPLATES = jinja2.Environment(
+TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("optreward.reports"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
@@ -18,11 +19,21 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
+def content(run: Run) -> tuple[str, dict[str, Any]]:
+    """The name of a run's template, and what fills it."""
+    pages = {
+        "reproduce": ("claims", _claims),
+        "evolve": ("evolution", _evolution),
+        "analyse": ("lineages", _lineages),
+    }
+    page, fill = pages.get(run.record["command"], ("rewards", _rewards))
+    return f"{page}.html", fill(run)
+
+
 def render(run: Run) -> str:
-    pages = {"reproduce": ("claims", _claims), "evolve": ("evolution", _evolution)}
-    page, content = pages.get(run.record["command"], ("rewards", _rewards))
-    return _TEMPLATES.get_template(f"{page}.html").render(
-        record=run.record, summary=run.summary, wording=wording, **content(run)
+    page, filling = content(run)
+    return TEMPLATES.get_template(page).render(
+        record=run.record, summary=run.summary, wording=wording, **filling
     )
 
 
@@ -42,6 +53,15 @@ def _evolution(run: Run) -> dict[str, Any]:
         },
         "rerun": "optreward evolve spec.toml",
         "spec": _spec(run),
+    }
+
+
+def _lineages(run: Run) -> dict[str, Any]:
+    return {
+        "findings": lineages.findings(run),
+        "sheets": lineages.sheets(run),
+        "charts": lineages.charts(run),
+        "rerun": shlex.join(run.record["rerun"]),
     }
 
 
@@ -77,5 +97,6 @@ def _claims(run: Run) -> dict[str, Any]:
     papers = run.document("papers")
     for paper in papers:
         paper["charts"] = list(map(Chart.from_dict, paper["charts"]))
+        paper["sheets"] = list(map(Sheet.from_dict, paper["sheets"]))
     rerun = shlex.join(run.record["rerun"])
     return {"findings": wording.findings(run), "papers": papers, "rerun": rerun}

@@ -1,21 +1,20 @@
 """Rewards that a user gives: typed, in Python, or in a CSV file as a spreadsheet saves it."""
 
-import csv
 import io
+import itertools
 import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from optreward.core.errors import InputError, nearest, quote, refuse_past
+from optreward.core.sheets import TITLE_LINES, find_header, plain_name, rows
 
 MAX_REWARDS = 1_000_000
 MAX_BYTES = 256_000_000
-TITLE_LINES = 100  # how far down the header may stand
 
 _SCORES = ("mean", "sd", "n", "low", "high", "rank")  # of a table that a run gave
-_SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
@@ -84,12 +83,18 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise InputError(f"Cannot read the rewards file {path}: {error.strerror}.") from None
-    separator, header_line, header = _find_header(path, text, terms)
+    if not (found := find_header(path, text, terms)):
+        raise InputError(
+            f"{path} has no header in its first {TITLE_LINES} lines. Save it as CSV in UTF-8, "
+            f"with a column named after each term: {', '.join(terms)}."
+        )
+    separator, header_line, header = found
     places = match_columns(header, terms, settings, f"{path}, line {header_line}")
 
     columns: dict[str, list[Any]] = {key: [] for key in places}
     lines = []
-    for line, cells in _rows(path, text, separator, header_line):
+    body = itertools.islice(io.StringIO(text), header_line, None)
+    for line, cells in rows(path, body, separator, header_line):
         if not any(cells) or cells == header:
             continue
         if any(cells[len(header) :]) or (separator == "," and len(cells) < len(header)):
@@ -109,36 +114,7 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold()).removeprefix("learner.")
-
-
-def _rows(path: Path, text: str, separator: str, skip: int) -> Iterator[tuple[int, list[str]]]:
-    lines = io.StringIO(text)
-    for _ in range(skip):
-        lines.readline()
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=False)
-    try:
-        for cells in reader:
-            yield skip + reader.line_num, [cell.strip() for cell in cells]
-    except csv.Error as error:
-        raise InputError(f"{path}, line {skip + reader.line_num}: {error}.") from None
-
-
-def _find_header(path: Path, text: str, terms: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The separator, line number and cells of the first line that names the most terms."""
-    wanted = set(map(_plain, terms))
-    most, found = 0, None
-    for number, line in enumerate(text.split("\n", TITLE_LINES)[:TITLE_LINES], 1):
-        for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
-            for _, cells in _rows(path, line[: csv.field_size_limit()], separator, 0):
-                if (named := len(wanted.intersection(map(_plain, cells)))) > most:
-                    most, found = named, (separator, number, cells)
-    if found is None:
-        raise InputError(
-            f"{path} has no header in its first {TITLE_LINES} lines. Save it as CSV in UTF-8, "
-            f"with a column named after each term: {', '.join(terms)}."
-        )
-    return found
+    return plain_name(name).removeprefix("learner.")
 
 
 def _with_points(given: Given, separator: str) -> dict[str, list[str]]:

@@ -4,8 +4,10 @@ import hashlib
 import json
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,10 +16,17 @@ PENDING = ".pending"  # the suffix of a file that is being written
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
+    with whole(path) as file:
+        file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[BinaryIO]:
+    """A file that gets its name only once it has all been written."""
     pending = path.with_name(f".{path.name}{PENDING}")
     try:
         with pending.open("wb") as file:
-            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         pending.replace(path)

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from optreward.core.errors import InputError, quote, suggest
-from optreward.runs.stretches import stored
+from optreward.runs.stretches import read_part, stored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -129,6 +128,11 @@ class Run:
         """For `reproduce`: paper, claim, published, measured and verdict."""
         return self.table("claims")
 
+    @cached_property
+    def channels(self) -> "pd.DataFrame":
+        """For `analyse`: each channel's pooled statistics, with their intervals."""
+        return self.table("channels").set_index("channel")
+
     def table(
         self, name: str, strategy: str | None = None, replicate: int | None = None
     ) -> "pd.DataFrame":
@@ -150,8 +154,17 @@ class Run:
             mend = f"It needs {_KEPT_BY[name]}." if kept and name in _KEPT_BY else mend
             raise InputError(f"This run has no table {quote(name)} for each world. {mend}")
         self._check_unchanged()
+        for world in self.worlds(strategy, replicate):
+            own, steps = f"{world['strategy']}-{world['replicate']}", world["steps"]
+            for path in stored(self.folder, name, own, steps):
+                yield read_part(path, steps)
+
+    def worlds(
+        self, strategy: str | None = None, replicate: int | None = None
+    ) -> list[dict[str, Any]]:
+        """For `evolve`: some of the summary's `replicates`."""
         worlds = [
-            (world["strategy"], world["replicate"], world["steps"])
+            world
             for world in self.summary["replicates"]
             if (strategy or world["strategy"]).upper() == world["strategy"]
             and replicate in (None, world["replicate"])
@@ -162,12 +175,7 @@ class Run:
                 f"This run has no such world. Its strategies are {evolution['strategies']}, and "
                 f"its replicates 0 to {evolution['replicates'] - 1}."
             )
-        for world in worlds:
-            for content in stored(self.folder, name, *world):
-                part = pq.ParquetFile(pa.BufferReader(content)).read()
-                clock = part["died" if "died" in part.column_names else "step"]
-                # An earlier, longer run in this folder may have logged later steps.
-                yield part.filter(pc.less_equal(clock, world[2]).fill_null(True))
+        return worlds
 
     def _check_unchanged(self) -> None:
         if read_record(self.folder)["spec"] != self.record["spec"]:
@@ -182,7 +190,8 @@ class Run:
             with path.open("rb") as file:
                 return pq.ParquetFile(file).read()
         except FileNotFoundError:
-            raise InputError(f"This {self.record['command']} run has no table {path}.") from None
+            mend = suggest(path.stem, sorted(each.stem for each in self.folder.glob("*.parquet")))
+            raise InputError(f"{self.folder} has no table {path.stem!r}. {mend}") from None
         except (OSError, ValueError) as error:
             raise InputError(f"{path} is damaged ({error}). Repeat the run's command.") from None
 

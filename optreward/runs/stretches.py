@@ -9,18 +9,23 @@ ahead of the latest whole state, the world is stepped up to them without recordi
 """
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from optreward.core.errors import InputError
 from optreward.core.problem import Arrays
 from optreward.runs.files import as_parquet, hashed, is_whole, write_whole
 
 ENDS = "end-*.parquet"
+
+_MEND = "Repeat the run's command."
 
 
 def _steps(path: Path) -> tuple[int, ...]:
@@ -31,22 +36,49 @@ def _parts(folder: Path, suffix: str = ".parquet") -> list[Path]:
     return sorted(folder.glob(f"{'[0-9]' * 10}-*{suffix}"))
 
 
-def stored(run: Path, table: str, strategy: str, replicate: int, steps: int) -> Iterator[bytes]:
-    """The files with a replicate's rows up to step `steps`. One of them may go on past it."""
-    folder, mend = run / table / f"{strategy}-{replicate}", "Repeat the run's command."
+def stored(run: Path, table: str, world: str, steps: int, ended: bool = True) -> list[Path]:
+    """The files with a world's rows up to step `steps`. One of them may go on past it."""
+    folder = run / table / world
     paths, reached = [], 0
     for path in _parts(folder):
         if _steps(path)[0] == reached < steps:
             reached = _steps(path)[1]
             paths.append(path)
     if reached < steps and table != "survivors":
-        raise InputError(f"{folder} lacks the steps after {reached:,}. {mend}")
-    if not (ends := list(folder.glob(ENDS))) and table != "frames":
-        raise InputError(f"{folder} lacks its end. {mend}")
-    for path in paths + ends:
-        if not path.stem.endswith(hashed(content := path.read_bytes())):
-            raise InputError(f"{path} is damaged. {mend}")
-        yield content
+        raise InputError(f"{folder} lacks the steps after {reached:,}. {_MEND}")
+    if not (ends := list(folder.glob(ENDS))) and ended and table != "frames":
+        raise InputError(f"{folder} lacks its end. {_MEND}")
+    return paths + ends * ended
+
+
+def read_part(path: Path, steps: int, columns: Sequence[str] | None = None) -> pa.Table:
+    """The rows of one of those files, up to step `steps`."""
+    try:
+        file = pq.ParquetFile(pa.BufferReader(_checked(path)))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. {_MEND}") from None
+    if path.match(ENDS) or _steps(path)[1] <= steps:
+        return file.read(columns, use_threads=False)
+    part = file.read()  # An earlier, longer run in this folder logged later steps.
+    clock = part["died" if "died" in part.column_names else "step"]
+    return part.filter(pc.less_equal(clock, steps)).select(columns or part.column_names)
+
+
+def latest_state(run: Path, world: str, steps: int) -> Arrays | None:
+    """A world as last saved, up to step `steps`, even while another process goes on with it."""
+    seen: list[Path] = []
+    while (paths := _parts(run / "states" / world, ".npz")) != seen:
+        seen = paths
+        for path in [path for path in paths if _steps(path)[0] <= steps][-1:]:
+            with suppress(FileNotFoundError), np.load(io.BytesIO(_checked(path))) as arrays:
+                return dict(arrays)
+    return None
+
+
+def _checked(path: Path) -> bytes:
+    if not path.stem.endswith(hashed(content := path.read_bytes())):
+        raise InputError(f"{path} is damaged. {_MEND}")
+    return content
 
 
 class Stretches:

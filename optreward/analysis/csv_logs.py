@@ -1,0 +1,150 @@
+"""A CSV file, maybe gzipped, as a log: its header, its blocks of lines, and how it ends."""
+
+import gzip
+import io
+import itertools
+import logging
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from optreward.analysis.csv_layout import BIAS, FACTS, WEIGHT, Layout, layout_of
+from optreward.analysis.csv_rows import parse
+from optreward.analysis.logs import Log, Piece
+from optreward.core.errors import InputError, refuse_past
+from optreward.core.sheets import TITLE_LINES, Header, find_header, plain_name, rows
+
+BLOCK = 1 << 21  # bytes
+MAX_LINE = 1 << 20
+HEAD = 1 << 16  # The header is within so many bytes.
+SHORTER = 3  # A last cell so much shorter than all those above it has been cut.
+
+
+@dataclass
+class CsvLog(Log):
+    layout: Layout
+
+    def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
+        path, before, rest, last_block = self.layout.path, 0, b"", b""
+        for chunk in _chunks(path, BLOCK):
+            text = rest + chunk
+            # A last CR may be half of a CRLF.
+            cut = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
+            # The last line waits, as only the file's last may be cut off.
+            cut = _last_line(text[:cut])
+            block, rest = text[:cut], text[cut:]
+            refuse_past(MAX_LINE, len(rest), f"{path}: the bytes in a line", "Is it a CSV file?")
+            while block and before < self.layout.header.line:
+                block, before = re.split(rb"\r\n?|\n", block, maxsplit=1)[1], before + 1
+            if block:
+                yield partial(self._parse, block, before, columns)
+                before, last_block = before + _lines(block), block
+        lines = rest.splitlines(keepends=True)[max(0, self.layout.header.line - before) :]
+        before = max(before, self.layout.header.line)
+        yield partial(self._ending, b"".join(lines), before, last_block[-HEAD:], columns)
+
+    def _parse(self, block: bytes, before: int, columns: Sequence[str]) -> pa.Table:
+        return parse(self.layout, block, before).select(columns)
+
+    def _ending(self, text: bytes, before: int, above: bytes, columns: Sequence[str]) -> pa.Table:
+        start = _last_line(text)
+        line = before + _lines(text[:start]) + 1
+        if self._is_cut(text[start:], line, (above + text[:start]).splitlines()[1:]):
+            logging.getLogger(__name__).warning(
+                "%s, line %d: the last line is cut off, and is skipped.", self.layout.path, line
+            )
+            text = text[:start]
+        return self._parse(text, before, columns)
+
+    def _is_cut(self, last: bytes, line: int, above: list[bytes]) -> bool:
+        """Editors too leave a whole last line without its line end, so that alone is no sign."""
+        path, (separator, _, names) = self.layout.path, self.layout.header
+        texts = [text.decode(errors="replace") for text in (last.strip(), *above)]
+        _, cells = next(rows(path, texts[:1], separator, line - 1), (0, []))
+        if not any(cells):
+            return False
+        if len(cells) <= max(self.layout.places.values()):
+            return True
+        if last.endswith((b"\n", b"\r")) or len(cells) != len(names):
+            return False
+        try:
+            parse(self.layout, last, line - 1)
+        except InputError:
+            return True
+        usual = [len(row[-1]) for _, row in rows(path, texts[1:], separator) if any(row[-1:])]
+        return len(cells[-1]) + SHORTER <= min(usual, default=0)
+
+
+def _last_line(text: bytes) -> int:
+    """Where the last line that is not empty starts."""
+    end = len(text)
+    while end and text[end - 1] in b"\r\n" and len(text) - end < HEAD:
+        end -= 1
+    start = text.rfind(b"\n", 0, end) + 1
+    return max(start, text.rfind(b"\r", start, end) + 1)
+
+
+def _lines(block: bytes) -> int:
+    ends = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+    return ends + block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else ends
+
+
+def _chunks(path: Path, size: int) -> Iterator[bytes]:
+    held = bytearray()
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            while chunk := file.read1(size - len(held)):  # `read` loses what precedes a cut.
+                held += chunk
+                if len(held) == size:
+                    yield bytes(held)
+                    held.clear()
+    except EOFError:
+        if size == BLOCK:
+            logging.getLogger(__name__).warning("%s ends early. What it holds is used.", path)
+    except (OSError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path}: {reason}.") from None
+    yield bytes(held)
+
+
+def _head(path: Path) -> tuple[str, Header | None]:
+    with closing(_chunks(path, HEAD)) as chunks:  # type: ignore[type-var]
+        text = io.TextIOWrapper(io.BytesIO(next(chunks)), "utf-8-sig", "replace").read()
+    return text, find_header(path, text, [*FACTS, BIAS, f"{WEIGHT}0"])
+
+
+def looks_like_a_log(path: Path) -> bool:
+    """Tells a log, even a faulty one, from the other CSV files in a folder."""
+    text, header = _head(path)
+    names = set(map(plain_name, header.names if header else ()))
+    weights = any(name.startswith(WEIGHT) for name in names)
+    miscoded = "\0" in text and WEIGHT in text.replace("\0", "")
+    return len(names & FACTS.keys()) + weights >= 4 or miscoded
+
+
+def of_file(path: Path) -> Log:
+    text, header = _head(path)
+    if header is None:
+        raise InputError(
+            f"{path} has no header in its first {TITLE_LINES} lines. A lineage log is CSV in "
+            f"UTF-8, with the columns {', '.join(FACTS)}, {WEIGHT}0 to {WEIGHT}6 and {BIAS}."
+        )
+    layout = layout_of(path, header)
+    body = itertools.islice(io.StringIO(text), header.line, None)
+    weights = "".join(
+        cells[place]
+        for _, cells in rows(path, body, header.separator, header.line)
+        for place in map(layout.places.__getitem__, layout.channels)
+        if place < len(cells)
+    )
+    commas, points = weights.count(","), weights.count(".")
+    if commas > points or (not points and header.separator == ";"):
+        layout = layout._replace(decimal=",")
+    return CsvLog(str(path), None, 0, layout.channels, list(layout.places), None, layout)

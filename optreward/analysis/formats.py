@@ -1,0 +1,59 @@
+"""A log as CSV, in the layouts that other programs read."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from optreward.analysis.csv_layout import BIAS, FACTS, weight_columns
+from optreward.analysis.logs import Log
+from optreward.core.sheets import as_text
+
+ROWS = 1 << 15
+
+
+def predpreygrass(log: Log) -> Iterator[bytes]:
+    """A censored lifetime has the last step as its `death_step`."""
+    genes = [*weight_columns(log.channels), BIAS][: len(log.genes)]
+    yield _header([*FACTS, *genes])
+    for rows in _batches(log, [*FACTS.values(), *log.genes]):
+        columns = {name: rows[name] for name in FACTS.values()}
+        columns["died"] = pc.add(rows["born"], rows["lifespan"])
+        columns["censored"] = pc.if_else(rows["censored"], "True", "False")
+        # As doubles, so that they read back as exactly the same numbers.
+        yield _lines([*columns.values(), *(rows[g].cast(pa.float64()) for g in log.genes)], "none")
+
+
+def alife(log: Log) -> Iterator[bytes]:
+    """The ALife data standard's phylogeny: the parent, then the mate, are the ancestors."""
+    others = [name for name in ("generation", "offspring", "cause", "score") if name in log.columns]
+    genes = [name for name in log.columns if f"{name}_from_mate" in log.columns]
+    yield _header(["id", "ancestor_list", "origin_time", "destruction_time", *others, *genes])
+    for rows in _batches(log, ["id", "parent", "mate", "born", "died", *others, *genes]):
+        parent, mate = (rows[name].cast(pa.string()) for name in ("parent", "mate"))
+        both = pc.binary_join_element_wise(
+            parent.fill_null("none"), mate, ",", null_handling="skip"
+        )
+        ancestors = pc.binary_join_element_wise("[", both, "]", "")
+        rest = (rows[name] for name in ("born", "died", *others, *genes))
+        yield _lines([rows["id"], ancestors, *rest], "needed")
+
+
+def _batches(log: Log, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    for piece in log.pieces(columns):
+        yield from piece().to_batches(ROWS)
+
+
+def _header(names: list[str]) -> bytes:
+    csv.writer(line := io.StringIO(), lineterminator="\n").writerow(map(as_text, names))
+    return line.getvalue().encode()
+
+
+def _lines(columns: list[pa.Array], quoting: str) -> bytes:
+    table = pa.table(columns, names=list(map(str, range(len(columns)))))
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style=quoting)
+    pyarrow.csv.write_csv(table, sink := pa.BufferOutputStream(), options)
+    return bytes(sink.getvalue())

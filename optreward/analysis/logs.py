@@ -1,0 +1,57 @@
+"""A log is the lineage of one history: a world, a genetic search, or a CSV file.
+
+Whatever its source, it is read as pieces of bounded size, which have the columns of the lineage
+table, and `censored`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+NEUTRAL = "bias"
+NOBODY = -1
+
+Piece = Callable[[], pa.Table]
+"""Decodes some rows. Pieces may be decoded side by side."""
+
+
+@dataclass
+class Log:
+    source: str
+    strategy: str | None
+    replicate: int
+    channels: list[str]
+    columns: list[str]
+    steps: int | None
+    """Its last step, where that is known without reading it."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.source} {self.strategy}-{self.replicate}" if self.strategy else self.source
+
+    @property
+    def genes(self) -> list[str]:
+        """The channels, then the neutral gene if there is one."""
+        return self.channels + [NEUTRAL] * (
+            NEUTRAL in self.columns and NEUTRAL not in self.channels
+        )
+
+    def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
+        """Those with a `parent` column come in order of death, and can be had `backwards`."""
+        raise NotImplementedError
+
+
+def as_arrays(table: pa.Table) -> dict[str, NDArray[Any]]:
+    """A missing parent, mate or step of death becomes -1, so that those stay integers."""
+    arrays = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(pa.string())
+        elif column.null_count and pa.types.is_integer(column.type):
+            column = column.fill_null(NOBODY)
+        arrays[name] = np.asarray(column.to_numpy())
+    return arrays

@@ -1,0 +1,72 @@
+"""The lineage statistics of some lifetimes, and intervals from the logs that they came from.
+
+Lifetimes in one log are relatives. So an interval is a jackknife that leaves out whole logs.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from optreward.analysis.moments import Moments, merged
+from optreward.core.estimates import LEVEL, Estimates, Floats
+
+STATISTICS = ("mean_abs_weight", "corr_offspring", "corr_rate", "ols_offspring", "ols_rate")
+COLLINEAR = 1e-10  # An eigenvalue of the weights' correlations below this is rounding.
+
+
+def statistics(moments: Moments | None, channels: int) -> Floats:
+    """[channel, statistic], NaN where there is none."""
+    found = np.full((channels, len(STATISTICS)), np.nan)
+    if moments is None:
+        return found
+    found[:, 0] = moments.sizes[:channels] / moments.n
+    sd = moments.sd
+    varied = np.flatnonzero(sd[:channels])
+    scored = moments.products[varied] / moments.n / sd[varied, None]
+    found[varied, 1:3] = np.clip(scored[:, -2:] / np.where(sd[-2:], sd[-2:], np.nan), -1, 1)
+    values, vectors = np.linalg.eigh(scored[:, varied] / sd[varied])
+    sound = values > COLLINEAR
+    fitted = (vectors[:, sound] / values[sound]) @ (vectors[:, sound].T @ scored[:, -2:])
+    alone = (vectors[:, ~sound] ** 2).sum(axis=1) < COLLINEAR
+    found[varied[alone], 3:] = fitted[alone]
+    return found
+
+
+def reasons(moments: Moments | None, found: Floats) -> list[str | None]:
+    """For each channel, why some of its statistics are NaN."""
+
+    def reason(channel: int) -> str | None:
+        if moments is None:
+            return "there are no lifetimes"
+        if not moments.sd[channel]:
+            return "the weight is constant"
+        faults = np.isnan(found[channel, 1:4])
+        why = ("offspring are constant", "the rate is constant", "it is collinear with others")
+        return "; ".join(itertools.compress(why, faults)) or None
+
+    return [reason(channel) for channel in range(len(found))]
+
+
+def t_interval(values: Floats, level: float = LEVEL) -> Estimates:
+    """The mean of each row of `values[row, sample]`. Samples are few, so skew is not estimated."""
+    n, mean = values.shape[1], values.mean(axis=1)
+    sd = values.std(axis=1, ddof=1) if n > 1 else mean * np.nan
+    reach = stdtrit(n - 1, (1 + level) / 2) * sd / np.sqrt(n)
+    return Estimates(mean, sd, np.full(len(mean), n), mean - reach, mean + reach)
+
+
+def jackknife(
+    parts: Sequence[Moments | None], measure: Callable[[Moments | None], Floats]
+) -> tuple[Floats, Floats, Floats]:
+    """The measure of all the parts together, and the ends of its interval. One part gives NaN."""
+    present = [part for part in parts if part is not None]
+    before = [None, *itertools.accumulate(present, merged)]
+    whole, n = measure(before[-1]), len(present)
+    if n < 2:
+        return whole, whole * np.nan, whole * np.nan
+    after = [None, *itertools.accumulate(reversed(present), merged)]
+    without = np.array([measure(merged(before[at], after[n - 1 - at])) for at in range(n)])
+    reach = stdtrit(n - 1, (1 + LEVEL) / 2) * np.sqrt((n - 1) * without.var(axis=0))
+    return whole, whole - reach, whole + reach

@@ -1,0 +1,113 @@
+"""All that one pass keeps of some lifetimes. Its size does not depend on their number."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.analysis.moments import Moments, merged
+from optreward.core.errors import refuse_past
+
+STRETCHES = 20
+MAX_STRETCHES = 1000
+CHAMPIONS = 10
+ROWS = 1 << 13  # at a time, which stay in the processor's cache
+
+FACTS = ("id", "generation", "born", "lifespan", "offspring", "censored")
+
+
+class Plan(NamedTuple):
+    genes: Sequence[str]
+    with_censored: bool = True
+    stretch: int | None = None
+
+    def width(self, last: int) -> int:
+        """Of a stretch of time. Each of 1, 5, 10, 50, ... divides the next, so they merge."""
+        if self.stretch:
+            needed = -(-last // self.stretch)
+            refuse_past(MAX_STRETCHES, needed, "The stretches of time", "Use a longer --stretch.")
+            return self.stretch
+        widths = (size * 10**power for power in itertools.count() for size in (1, 5))
+        return int(next(width for width in widths if last <= STRETCHES * width))
+
+
+@dataclass
+class Tally:
+    """Its variables are the genes, offspring, and offspring a step."""
+
+    width: int = 1
+    stretches: dict[int, Moments] = field(default_factory=dict)
+    """By the stretch in which a lifetime ends: number 0 goes up to step `width`, inclusive."""
+    founders: Moments | None = None
+    censored: int = 0
+    champions: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def whole(self) -> Moments | None:
+        return merged(*self.stretches.values())
+
+    def widen(self, width: int) -> None:
+        if width > self.width:
+            narrow, factor = self.stretches, width // self.width
+            self.width, self.stretches = width, {}
+            for number, moments in narrow.items():
+                self._add(number // factor, moments)
+
+    def add(self, other: "Tally") -> None:
+        self.widen(other.width)
+        for number, moments in other.stretches.items():
+            self._add(number // (self.width // other.width), moments)
+        self.founders = merged(self.founders, other.founders)
+        self.censored += other.censored
+        self.champions = sorted(
+            self.champions + other.champions,
+            key=lambda row: (-row["offspring"], row.get("log", 0), row["id"]),
+        )[:CHAMPIONS]
+
+    def _add(self, number: int, moments: Moments) -> None:
+        self.stretches[number] = merged(self.stretches.get(number), moments) or moments
+
+
+def tally(plan: Plan, rows: Mapping[str, NDArray[Any]]) -> Tally:
+    censored = int(np.count_nonzero(rows["censored"]))
+    if censored and not plan.with_censored:
+        rows = {name: column[~rows["censored"]] for name, column in rows.items()}
+    if not len(rows["id"]):
+        return Tally(censored=censored)
+    ends = rows["born"].astype(np.int64) + rows["lifespan"]
+    found = Tally(plan.width(int(ends.max())), {}, None, censored, _champions(plan, rows))
+    for number, which in _by_stretch(np.maximum(ends - 1, 0) // found.width):
+        found._add(number, _moments(plan, rows, which))
+    if len(founders := np.flatnonzero(rows["generation"] == 0)):
+        found.founders = _moments(plan, rows, founders)
+    return found
+
+
+def _by_stretch(numbers: NDArray[Any]) -> Iterator[tuple[int, Any]]:
+    """Logs are mostly in order of death, and then slices do."""
+    order = np.argsort(numbers, kind="stable") if (numbers[1:] < numbers[:-1]).any() else None
+    numbers = numbers if order is None else numbers[order]
+    changes = np.flatnonzero(numbers[1:] != numbers[:-1]) + 1
+    for start, stop in itertools.pairwise([0, *changes.tolist(), len(numbers)]):
+        for first in range(start, stop, ROWS):
+            some = slice(first, min(first + ROWS, stop))
+            yield int(numbers[start]), some if order is None else order[some]
+
+
+def _moments(plan: Plan, rows: Mapping[str, NDArray[Any]], which: Any) -> Moments:
+    offspring = rows["offspring"][which]
+    rate = offspring / np.maximum(rows["lifespan"][which], 1)
+    return Moments.of(np.array([*(rows[gene][which] for gene in plan.genes), offspring, rate]))
+
+
+def _champions(plan: Plan, rows: Mapping[str, NDArray[Any]]) -> list[dict[str, Any]]:
+    offspring = rows["offspring"]
+    # The best of some rows are a floor for the best of all.
+    floor = np.sort(offspring[:ROWS])[-CHAMPIONS:][0]
+    able = np.flatnonzero(offspring >= floor)
+    best = able[np.lexsort((rows["id"][able], -offspring[able]))[:CHAMPIONS]]
+    columns = {name: rows[name][best].tolist() for name in (*FACTS, *plan.genes)}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -1,0 +1,121 @@
+"""The Baldwin effect: what is learned early in a run is inborn later."""
+
+import numpy as np
+import pandas as pd
+
+from optreward.analysis.ancestry import lines_of_descent
+from optreward.analysis.finding import find
+from optreward.analysis.logs import NEUTRAL, Log
+from optreward.core.estimates import Floats
+from optreward.papers import worlds
+from optreward.papers.claims import POSITIVE, Claim, Findings
+from optreward.papers.lab import Lab
+from optreward.papers.worlds import Size
+from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.sheets import Sheet
+from optreward.runs import Run
+
+QUICK, FULL = Size(12, 100_000), Size(24, 1_000_000)
+EARLY = 100  # The early genomes are from one such part of the way in.
+STRETCHES = 10
+KINDS = ("evaluation", "action", "neutral")
+
+
+def test(lab: Lab, found: Findings) -> None:
+    size = worlds.long_size(lab, QUICK, FULL)
+    late = worlds.long_run(lab, "baldwin", size, {"evolution.action_genes": True})
+    brief = size._replace(steps=max(1, size.steps // EARLY))
+    early = worlds.long_run(lab, "baldwin-early", brief, {"evolution.lineage": False})
+    _newborns(lab, early, late, found)
+    _constraint(late, size, found)
+
+
+def _newborns(lab: Lab, early: Run, late: Run, found: Findings) -> None:
+    size, lasted = worlds.trial_size(lab, 40, 240), worlds.survivors(late)["replicate"]
+    populations, rows = {}, []
+    for age, run in {"early": early, "late": late}.items():
+        genomes = worlds.survivors(run)
+        founders = worlds.dealt(
+            lab, genomes[genomes["replicate"].isin(lasted)], size.replicates, 60
+        )
+        both = {"evolution.strategies": ["F", "L"]}
+        heirs = worlds.trial(lab, f"newborns-{age}", size, both, founders)
+        inborn, taught = (worlds.population(heirs, strategy) for strategy in "FL")
+        populations[age], sources = (inborn, taught - inborn), worlds.sources_of(founders)
+        row = {"genomes_of_step": run.record["spec"]["evolution"]["steps"]}
+        for name, values in {"without_learning": inborn, "with_learning": taught}.items():
+            row |= worlds.columns(name, worlds.mean_of(values, sources))
+        rows.append(row)
+    how = f"{size}, founded from {sources.nunique()} evolved worlds"
+    claims = {
+        "Late newborns behave better before any learning": (
+            populations["late"][0] - populations["early"][0],
+            "The mean population without learning (F) from late genomes, less that from early ones",
+        ),
+        "Learning adds less to late genomes than to early ones": (
+            populations["early"][1] - populations["late"][1],
+            "What learning adds to the mean population (L less F), early less late",
+        ),
+    }
+    for claim, (values, measure) in claims.items():
+        measured = worlds.mean_of(values, sources)
+        found.claims.append(
+            Claim(
+                f"Baldwin: {claim}", "above 0", f"{measure}. {how}.", measured, POSITIVE, " agents"
+            )
+        )
+    title = "The mean population of worlds founded by early and late genomes"
+    found.sheets.append(Sheet("newborns", title, pd.DataFrame(rows), f"{how}."))
+
+
+def changes(log: Log, agent: int) -> Floats:
+    """[kind of gene, stretch]: a gene's squared changes, summed along its own line of descent."""
+    acting = [name for name in log.columns if f"{name}_from_mate" in log.columns]
+    acting = [name for name in acting if name.startswith("action_")]
+    lines = lines_of_descent(log, agent, {gene: ["born", gene] for gene in [*log.genes, *acting]})
+
+    def of(gene: str) -> Floats:
+        line = lines[gene]
+        squares = np.diff(line[gene].to_numpy(float)) ** 2
+        return np.histogram(line["born"][1:], STRETCHES, (0, log.steps or 1), weights=squares)[0]
+
+    kinds = (log.channels, acting, [NEUTRAL])
+    return np.array([np.mean([of(gene) for gene in genes], axis=0) for genes in kinds])
+
+
+def _constraint(run: Run, size: Size, found: Findings) -> None:
+    oldest, logs = run.survivors.groupby("replicate")["id"].min(), find(run).logs
+    # [world, kind of gene, stretch]
+    changed = np.array(
+        [changes(logs[n], agent) for n, agent in zip(oldest.index, oldest, strict=True)]
+    )
+    changed = 100 * changed / (changed[:, -1].mean() or np.nan)
+    halves = dict(zip(("first", "second"), np.split(changed, 2, axis=2), strict=True))
+    first, second = (half.mean(axis=2) for half in halves.values())
+    how = f"The {len(oldest)} that lasted of {size}"
+    found.claims.append(
+        Claim(
+            "Baldwin: Constraint moves from evaluation genes to action genes",
+            "above 0",
+            "Squared change along a survivor's lines of descent, in per cent of the neutral "
+            "gene's: evaluation genes less action genes, in the run's second half less its first. "
+            f"{how}.",
+            worlds.mean_of((second - first) @ [1, -1, 0]),
+            POSITIVE,
+            " points",
+        )
+    )
+    rows = []
+    for name, half in zip(halves, (first, second), strict=True):
+        rows.append({"half": name})
+        for kind, values in zip(KINDS, half.T, strict=True):
+            rows[-1] |= worlds.columns(kind, worlds.mean_of(values))  # type: ignore[arg-type]
+    title = "Change along lines of descent, in per cent of the neutral gene's"
+    found.sheets.append(Sheet("constraint", title, pd.DataFrame(rows), f"{how}."))
+    chart = Chart(
+        "Change along lines of descent", Axis("step"), Axis("% of the neutral gene's mean")
+    )
+    middles = (np.arange(STRETCHES) + 0.5) * size.steps / STRETCHES
+    for colour, kind, values in zip(COLOURS, KINDS, changed.mean(axis=0), strict=False):
+        chart.add("line", middles, values, colour, kind)
+    found.charts.append(chart)

@@ -1,0 +1,42 @@
+"""Van Doesburg's PredPreyGrass: which evolved rewards matter, and what its author left open."""
+
+from optreward.papers import worlds
+from optreward.papers.claims import Findings
+from optreward.papers.lab import Lab, Paper
+from optreward.papers.predpreygrass import alarms, champion, knock_outs, rewards, weights
+from optreward.papers.worlds import Size
+
+QUICK, FULL = Size(14, 60_000), Size(30, 1_000_000)
+
+_ON_LINEAGES = {
+    "weights": weights.test,
+    "knock-outs": knock_outs.test,
+    "champion": champion.test,
+    "rewards": rewards.test,
+}
+
+
+def _test(lab: Lab) -> Findings:
+    size = worlds.long_size(lab, QUICK, FULL)
+    found = Findings(
+        f"The learner is reinforce throughout. Evolved genomes come from {size} under ERL. The "
+        "other studies found new worlds, the same ones for each treatment. A question that was "
+        "left open is put as a claim, and 'reproduced' then means only that it holds here."
+    )
+    if parts := [part for part in lab.parts if part in _ON_LINEAGES]:
+        evolved = worlds.long_run(lab, "lineages", size, {})
+        for part in parts:
+            _ON_LINEAGES[part](lab, evolved, found)
+    if "alarms" in lab.parts:
+        alarms.test(lab, found)
+    return found
+
+
+PAPER = Paper(
+    "Van Doesburg, PredPreyGrass (doesburg11/PredPreyGrass), and its study of evolved rewards.",
+    "any control or interval for the published figures",
+    ("ecology",),
+    _test,
+    worlds.KEYS,
+    (*_ON_LINEAGES, "alarms"),
+)

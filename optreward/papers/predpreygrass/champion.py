@@ -1,0 +1,96 @@
+"""One world of a champion's clones lasted 5,000 steps. Would any founders have done as well?"""
+
+from typing import Any
+
+import pandas as pd
+
+from optreward.analysis.survival import wilson
+from optreward.core.estimates import Estimates
+from optreward.ecology.settings import Ecology
+from optreward.papers import worlds
+from optreward.papers.claims import MOST, POSITIVE, Claim, Findings
+from optreward.papers.lab import Lab
+from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.sheets import Sheet
+from optreward.runs import Run
+
+PUBLISHED = [0.037, 0.022, 0.892, 0.324, 0.183, 0.707, 0.480]
+USUAL = Ecology().agents
+COUNTS = (USUAL // 4, USUAL, USUAL * 4)
+
+_RIVALS = {
+    "champion": "The champion's weights outlast random founders",
+    "sampled-weights": "So do sampled evolved weights, at every number of founders",
+    "sampled-genomes": "So do clones of sampled whole genomes, at every number of founders",
+}
+
+
+def weights_only(genomes: pd.DataFrame) -> pd.DataFrame:
+    """Founders of these get random action networks, as the published champion's did."""
+    return genomes[[name for name in genomes if not str(name).startswith("action_")]]
+
+
+def test(lab: Lab, evolved: Run, found: Findings) -> None:
+    size = worlds.trial_size(lab, 36, 260)
+    sampled = worlds.dealt(lab, worlds.survivors(evolved), size.replicates, 1)
+    treatments: dict[str, tuple[dict[str, Any], pd.DataFrame | None]] = {
+        "random": ({}, None),
+        "champion": ({"domain.founder_weights": PUBLISHED}, None),
+        "sampled-weights": ({}, weights_only(sampled)),
+        "sampled-genomes": ({}, sampled),
+    }
+    runs, gains, rows = {}, {}, []
+    for count in COUNTS:
+        for name, (settings, founders) in treatments.items():
+            settings = {**settings, "domain.agents": count}
+            runs[name, count] = worlds.trial(lab, f"{name}-{count}", size, settings, founders)
+            own, random = (
+                100 * ~runs[each, count].replicates["extinct"] for each in (name, "random")
+            )
+            sources = None if founders is None else worlds.sources_of(founders)
+            gains[name, count] = worlds.mean_of(own - random, sources)
+            gain = worlds.columns("over_random", gains[name, count]) if name != "random" else {}
+            rows.append({"founders": name, "number": count, "%_lasted": own.mean(), **gain})
+
+    how = f"{size} under L for each treatment"
+    lasted = ~runs["champion", USUAL].replicates["extinct"]
+    share = wilson(int(lasted.sum()), len(lasted))
+    found.claims.append(
+        Claim(
+            f"Founders with the champion's weights last {size.steps:,} steps",
+            "one run did; above 50%",
+            f"The share of worlds that last. {how}.",
+            worlds.between(*(100 * share[key] for key in ("mean", "low", "high"))),
+            MOST,
+            "%",
+            _cycles(runs["champion", USUAL], found),
+        )
+    )
+    for name, claim in _RIVALS.items():
+        counts = [USUAL] if name == "champion" else COUNTS
+        measured = Estimates.join(gains[name, count] for count in counts)
+        measure = f"The share of worlds that last, less that of random founders. {how}."
+        found.claims.append(Claim(claim, worlds.OPEN, measure, measured, POSITIVE, " points"))
+    note = f"{how}. Each sampled world has a genome of its own, from one of "
+    note += f"{sampled['source'].nunique()} evolved worlds."
+    found.sheets.append(
+        Sheet("champion", "Worlds that last, by founders", pd.DataFrame(rows), note)
+    )
+
+
+def _cycles(run: Run, found: Findings) -> str:
+    """The populations between which worlds that last move, once they have settled."""
+    lasting = run.replicates.query("not extinct")["replicate"]
+    if lasting.empty:
+        return ""
+    series = run.series[run.series["replicate"].isin(lasting)]
+    first = series[series["replicate"] == lasting.iloc[0]]
+    chart = Chart(
+        "The champion's first world that lasted", Axis("step"), Axis("alive", include=[0])
+    )
+    for column, colour in (("agents", COLOURS[0]), ("carnivores", COLOURS[5])):
+        chart.add("line", first["step"], first[column], colour, column)
+    found.charts.append(chart)
+    settled = series[series["step"] >= series["step"].max() / 5].groupby("replicate")["agents"]
+    low, high = settled.min().median(), settled.max().median()
+    return f"those typically range from {low:,.0f} to {high:,.0f} agents (published: 100 to 800)"

@@ -1,0 +1,88 @@
+"""Birth-only against hand-shaped, evolved and searched rewards.
+
+PredPreyGrass found that shaping lost in a different world, so this is no reproduction.
+"""
+
+from typing import Any
+
+import pandas as pd
+
+from optreward.api import search
+from optreward.core.estimates import Estimates
+from optreward.ecology.settings import BIRTH_ONLY, EVENT_TERMS
+from optreward.papers import worlds
+from optreward.papers.claims import POSITIVE, Claim, Findings
+from optreward.papers.lab import Lab
+from optreward.papers.predpreygrass.champion import USUAL, weights_only
+from optreward.reports import wording
+from optreward.reports.sheets import Sheet
+from optreward.runs import Run
+
+SHAPING = {"meal": 1.0, "wound": -1.0, "nearness": 0.1}
+SHAPED = {**{term: {term: value} for term, value in SHAPING.items()}, "shaped": SHAPING}
+
+
+def _paying(reward: dict[str, float]) -> dict[str, Any]:
+    events = {f"domain.{term}_reward": reward.get(term, 0) for term in EVENT_TERMS}
+    weights = {term: value for term, value in reward.items() if term not in EVENT_TERMS}
+    return events | (
+        {"domain.founder_weights": weights} if weights else {"domain.evaluation": False}
+    )
+
+
+def _searched(lab: Lab, steps: int) -> dict[str, float]:
+    settings = {
+        **worlds.LEARNER,
+        "seed": lab.seed,
+        "evolution.strategies": "L",
+        "evolution.steps": steps,
+        "search.lifetimes": lab.settings.get("search.lifetimes", 48 if lab.full else 6),
+        "search.confirm": 12,
+        "search.explain": 0,
+    }
+    spec = {"domain": {"name": "ecology"}, "search": {"method": "race"}}
+    return dict(search(spec, settings=settings, **lab.place("search")).summary["best"]["reward"])
+
+
+def test(lab: Lab, evolved: Run, found: Findings) -> None:
+    size = worlds.trial_size(lab, 36, 260)
+    sampled = weights_only(worlds.dealt(lab, worlds.survivors(evolved), size.replicates, 1))
+    best = _searched(lab, size.steps)
+    rewards = {"birth-only": BIRTH_ONLY, **{n: BIRTH_ONLY | r for n, r in SHAPED.items()}}
+    runs = {name: worlds.trial(lab, name, size, _paying(r)) for name, r in rewards.items()}
+    runs["evolved"] = worlds.trial(lab, f"sampled-weights-{USUAL}", size, {}, sampled)
+    runs["searched"] = worlds.trial(lab, "searched", size, _paying(best))
+    births = {name: run.replicates["births"] for name, run in runs.items()}
+
+    def lead(first: str, second: str) -> Estimates:
+        sources = worlds.sources_of(sampled) if "evolved" in (first, second) else None
+        return worlds.mean_of(births[first] - births[second], sources)
+
+    how = f"{size} under L for each reward, with random action networks"
+    winner = ", ".join(f"{term} {wording.value(value)}" for term, value in best.items() if value)
+    claims = [
+        (
+            "Birth-only beats each hand-shaped reward",
+            "in another world; above 0",
+            Estimates.join(lead("birth-only", name) for name in SHAPED),
+        ),
+        ("Evolved rewards beat birth-only", worlds.OPEN, lead("evolved", "birth-only")),
+        ("A searched reward beats birth-only", worlds.OPEN, lead("searched", "birth-only")),
+        ("A searched reward beats evolved ones", worlds.OPEN, lead("searched", "evolved")),
+    ]
+    measure = f"The lead in births. {how}."
+    found.claims += [Claim(a, b, measure, c, POSITIVE, " births") for a, b, c in claims]
+    rows = [
+        {
+            "reward": name,
+            "births": own.mean(),
+            "%_lasted": 100 * (~runs[name].replicates["extinct"]).mean(),
+        }
+        | (worlds.columns("over_birth_only", lead(name, "birth-only")) if at else {})
+        for at, (name, own) in enumerate(births.items())
+    ]
+    note = (
+        f"{how}. Birth-only pays 10 a birth. Meal adds 1 a meal, wound -1 a wound, nearness 0.1 "
+        f"times the nearness of food, and shaped all three. Searched pays {winner or 'nothing'}."
+    )
+    found.sheets.append(Sheet("rewards", "Births, by reward", pd.DataFrame(rows), note))

@@ -1,0 +1,131 @@
+"""What the ecology's studies share: long runs, short trials, and intervals from whole worlds.
+
+A *trial* founds short worlds in one way. All of a paper's trials use the same worlds, so they are
+compared world by world. Where founders come from evolved *source* worlds, those that share a
+source are relatives, and count as one sample.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from optreward.analysis.statistics import t_interval
+from optreward.api import evolve
+from optreward.core import streams
+from optreward.core.errors import RunError
+from optreward.core.estimates import LEVEL, Estimates
+from optreward.papers.lab import Lab
+from optreward.runs import Run
+from optreward.runs.files import write_whole
+
+KEYS = (
+    "seed",
+    "evolution.steps",
+    "evolution.replicates",
+    "lifetime.steps",
+    "search.lifetimes",
+    "search.confirm",
+)
+LEARNER = {"learner.name": "reinforce"}
+TRIAL_STEPS = 5000
+OPEN = "left open; tested as above 0"
+
+
+class Size(NamedTuple):
+    replicates: int
+    steps: int
+
+    def __str__(self) -> str:
+        return f"{self.replicates:,} worlds of up to {self.steps:,} steps"
+
+
+def long_size(lab: Lab, quick: Size, full: Size) -> Size:
+    size = full if lab.full else quick
+    return Size(*(int(lab.settings.get(f"evolution.{k}", v)) for k, v in size._asdict().items()))
+
+
+def trial_size(lab: Lab, quick: int, full: int) -> Size:
+    worlds = lab.settings.get("search.confirm", full if lab.full else quick)
+    return Size(int(worlds), int(lab.settings.get("lifetime.steps", TRIAL_STEPS)))
+
+
+def long_run(lab: Lab, name: str, size: Size, settings: Mapping[str, Any]) -> Run:
+    sized = {f"evolution.{key}": value for key, value in size._asdict().items()}
+    usual = {"seed": lab.seed, "evolution.series_every": max(10, size.steps // 1000), **LEARNER}
+    return evolve(settings={**usual, **sized, **settings}, **lab.place(name))
+
+
+def trial(
+    lab: Lab,
+    name: str,
+    size: Size,
+    settings: Mapping[str, Any],
+    founders: pd.DataFrame | None = None,
+) -> Run:
+    """Under L, unless `settings` differ. World n is founded by the genomes of `replicate` n."""
+    usual = {"seed": lab.seed ^ 1, "evolution.strategies": "L", "evolution.lineage": False}
+    if founders is not None:
+        (path := lab.folder / "founders" / f"{name}.parquet").parent.mkdir(exist_ok=True)
+        write_whole(path, founders.to_parquet(index=False))
+        usual |= {"domain.founders_from": str(path), "domain.founders_apart": True}
+    return long_run(lab, name, size, {**usual, **settings})
+
+
+def population(run: Run, strategy: str = "L") -> "pd.Series[float]":
+    """Each world's mean number of agents, with 0 for the steps after it died out."""
+    worlds = run.replicates[run.replicates["strategy"] == strategy].set_index("replicate")
+    return worlds["agent_steps"] / int(run.record["spec"]["evolution"]["steps"])
+
+
+def survivors(run: Run) -> pd.DataFrame:
+    """Their `replicate` and genes."""
+    if (table := run.survivors).empty:
+        raise RunError(f"Every world of {run.folder} died out. Raise evolution.replicates.")
+    genes = [name for name in table if f"{name}_from_mate" in table]
+    return table[["replicate", *genes]]
+
+
+def dealt(lab: Lab, genomes: pd.DataFrame, worlds: int, each: int) -> pd.DataFrame:
+    """So many random genomes for each new world, all of one `source`. Sources take turns."""
+    luck = luck_of(lab, "founders")
+    sources = list(genomes.groupby("replicate").indices.values())
+    rows = [luck.choice(np.asarray(sources[n % len(sources)]), each) for n in range(worlds)]
+    chosen = genomes.iloc[np.concatenate(rows)].rename(columns={"replicate": "source"})
+    return chosen.reset_index(drop=True).assign(replicate=np.arange(worlds).repeat(each))
+
+
+def sources_of(founders: pd.DataFrame) -> "pd.Series[int]":
+    return founders.groupby("replicate")["source"].first()
+
+
+def luck_of(lab: Lab, purpose: str) -> np.random.Generator:
+    return np.random.default_rng(streams.keys(lab.seed, purpose, [0]))
+
+
+def mean_of(values: ArrayLike, sources: ArrayLike | None = None, level: float = LEVEL) -> Estimates:
+    """The mean over worlds, or over their sources' means."""
+    samples = pd.Series(np.asarray(values, float))
+    if sources is not None:
+        samples = samples.groupby(np.asarray(sources)).mean()
+    return t_interval(samples.to_numpy()[None], level)
+
+
+def ratio_of(above: ArrayLike, below: ArrayLike) -> Estimates:
+    """The ratio of two means over the same worlds, by the delta method on its logarithm."""
+    top, bottom = np.asarray(above, float), np.asarray(below, float)
+    log = mean_of(top / top.mean() - bottom / bottom.mean())
+    return between(*top.mean() / bottom.mean() * np.exp([log.mean, log.low, log.high]))
+
+
+def between(mean: ArrayLike, low: ArrayLike, high: ArrayLike) -> Estimates:
+    """Estimates whose intervals were found in some other way."""
+    means, lows, highs = (np.atleast_1d(np.asarray(each, float)) for each in (mean, low, high))
+    return Estimates(means, means * np.nan, np.zeros(len(means), np.int64), lows, highs)
+
+
+def columns(name: str, found: Estimates) -> dict[str, float]:
+    """One estimate, as a sheet holds it."""
+    return {name: found.mean[0], f"{name}_low": found.low[0], f"{name}_high": found.high[0]}

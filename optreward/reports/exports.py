@@ -1,0 +1,145 @@
+"""A report's tables and figures, as files of their own."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from optreward.core.sheets import as_text
+from optreward.reports import lineages
+from optreward.reports.charts import CHARACTER, Chart
+from optreward.reports.pages import TEMPLATES, content
+from optreward.reports.sheets import Sheet
+from optreward.runs import Run
+
+_LATEX = str.maketrans(
+    {
+        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+        **{mark: f"{{{mark}}}" for mark in "[]*"},  # They would belong to the last row's \\.
+        **dict.fromkeys("\n\r\t\f", " "),
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+WORDY = 30  # characters; a column with a longer cell wraps
+
+
+def sheets(run: Run) -> list[Sheet]:
+    """The tables that the report shows."""
+    command, summary = run.record["command"], run.summary
+    if command == "analyse":
+        return list(lineages.sheets(run).values())
+    if command == "reproduce":
+        found = [Sheet("claims", "Claims", run.claims)]
+        return found + [Sheet.from_dict(s) for p in run.document("papers") for s in p["sheets"]]
+    if command == "evolve":
+        rows = [{"strategy": name, **each} for name, each in summary["strategies"].items()]
+        return [Sheet("strategies", "Survival by strategy", _flat(rows))]
+    ends = {"mean": "fitness", "low": "fitness_low", "high": "fitness_high"}
+    found = [Sheet("finalists", "Fitness", run.finalists.reset_index().rename(columns=ends))]
+    why = summary.get("explanation") or {}
+    tables = {
+        "terms": [{"term": term, **each} for term, each in why.get("terms", {}).items()],
+        "rivals": why.get("rivals", {}).get("candidates"),
+        **{name: why.get(name) for name in ("environments", "settings")},
+    }
+    return found + [Sheet(name, name, _flat(rows)) for name, rows in tables.items() if rows]
+
+
+def _flat(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """An estimate becomes three columns, and a reward a column for each term."""
+
+    def flat(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        for key, value in row.items():
+            if key in ("reward", "learner"):
+                yield from value.items()
+            elif isinstance(value, dict):
+                yield key, value["mean"]
+                yield from ((f"{key}_{end}", value[end]) for end in ("low", "high"))
+            else:
+                yield key, value
+
+    return pd.DataFrame([dict(flat(row)) for row in rows])
+
+
+def as_csv(run: Run) -> dict[str, str]:
+    """The report's tables unrounded, and the stored tables that they are excerpts of."""
+    stored = {"evolve": ["replicates"], "reproduce": []}.get(run.record["command"], ["candidates"])
+    tables = {sheet.name: sheet.table for sheet in sheets(run)}
+    tables |= {name: run.table(name) for name in run.record.get("written", stored)}
+    return {f"{name}.csv": _csv(table) for name, table in tables.items()}
+
+
+def _csv(table: pd.DataFrame) -> str:
+    table = table.copy()
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        table[name] = [as_text(cell) if isinstance(cell, str) else cell for cell in table[name]]
+    return table.to_csv(index=False, header=[as_text(str(name)) for name in table])
+
+
+def as_latex(run: Run) -> dict[str, str]:
+    return {f"{sheet.name}.tex": _latex(sheet) for sheet in sheets(run)}
+
+
+def _latex(sheet: Sheet) -> str:
+    def line(cells: list[str]) -> str:
+        texts = (re.sub(r"(?<![\w-])-(?=\d)", "$-$", cell.translate(_LATEX)) for cell in cells)
+        return " & ".join(texts) + r" \\"
+
+    headings, rows = sheet.cells()
+    wordy = [max(map(len, column)) > WORDY for column in zip(headings, *rows, strict=True)]
+    wrapped = f"p{{{0.6 / max(2, sum(wordy)):.2f}\\linewidth}}"
+    columns = "".join(wrapped if wide else "r" if at else "l" for at, wide in enumerate(wordy))
+    head = [f"\\begin{{tabular}}{{{columns}}}", r"\toprule", line(headings), r"\midrule"]
+    foot = [r"\bottomrule", r"\end{tabular}", ""]
+    return "\n".join([r"% Needs \usepackage{booktabs}.", *head, *map(line, rows), *foot])
+
+
+def as_svg(run: Run) -> dict[str, str]:
+    files, used, (_, filling) = {}, Counter[str](), content(run)
+
+    def add(title: str, template: str, **values: Any) -> None:
+        name = "-".join(re.findall("[a-z0-9]+", title.casefold()))[:60].strip("-") or "figure"
+        used[name] += 1
+        name += f"_{used[name]}" * (used[name] > 1)
+        files[f"{name}.svg"] = TEMPLATES.get_template(template).render(**values)
+
+    for place, figure in _figures("", filling):
+        if isinstance(figure, Chart):
+            add(figure.title or place, "chart.svg", chart=figure, legend=_legend(figure))
+        else:
+            for panel in figure["panels"]:
+                title = f"policy {figure.get('title') or figure['candidate']} {panel}"
+                add(title, "policy.svg", policy=figure, panel=panel)
+    return files
+
+
+def _figures(place: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The charts and policies anywhere in a page's content."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Chart) or (isinstance(value, Mapping) and "panels" in value):
+        yield place, value
+    elif isinstance(value, Mapping):
+        for key, each in value.items():
+            yield from _figures(f"{place} {key}", each)
+    elif isinstance(value, list):
+        for each in value:
+            yield from _figures(place, each)
+
+
+def _legend(chart: Chart) -> list[tuple[float, int, str, str]]:
+    """Each entry's x, line, label and colour."""
+    entries, x, line = [], 0.0, 0
+    for label, colour in chart.legend.items():
+        width = 28 + CHARACTER * len(label)
+        x, line = (0.0, line + 1) if x and x + width > chart.width else (x, line)
+        entries.append((round(x, 1), line, label, colour))
+        x += width
+    return entries

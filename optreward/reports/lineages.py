@@ -1,0 +1,186 @@
+"""An analysis in words, tables and charts, the same on the page and in the terminal."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from optreward.analysis.statistics import STATISTICS
+from optreward.reports.charts import COLOURS, INK, Axis, Chart
+from optreward.reports.sheets import Sheet
+from optreward.reports.wording import count
+from optreward.runs import Run
+
+POINTS = 400  # of a survival curve
+LOGS_DRAWN = 4
+LOGS_LISTED = 100
+ANCESTORS_LISTED = 20
+
+_SHEETS = {
+    "channels": (
+        "Weights and offspring",
+        "The rate is offspring over the lifespan, or over 1 if that is 0. The ols columns are "
+        "least-squares coefficients on all the z-scored weights. None of this shows cause.",
+    ),
+    "drift": (
+        "Drift against the neutral gene",
+        "For each log, shift is a gene's mean in the last stretch less the founders', and spread "
+        "its sd there. Distance is the size of the shift. The bias cancels in the reward, so what "
+        "it does is chance, and a gene under selection differs from it.",
+    ),
+    "champions": ("The most offspring", "As parent and as mate together."),
+    "survival": (
+        "Survival",
+        "Kaplan-Meier medians, in steps. A dash is beyond the longest world.",
+    ),
+    "comparisons": (
+        "Which outlasts which",
+        "Outlives is the chance that a world of the first outlasts one of the second, with ties "
+        "as halves. The hazard ratio is the first's risk over the second's. Holm's adjustment "
+        "allows for the number of pairs; the intervals do not.",
+    ),
+    "common_ancestors": (
+        "Common ancestors",
+        "Of all those alive at each log's last sampled step, through parents, and the time back "
+        "to its birth. A dash means that several founders' lines are left.",
+    ),
+    "descent": ("Lines of descent", "Through parents. Long lines are thinned here."),
+    "logs": ("The logs", ""),
+}
+
+
+def sheets(run: Run) -> dict[str, Sheet]:
+    found = {}
+    for name, (title, note) in _SHEETS.items():
+        if name in run.record["written"]:
+            found[name] = Sheet(name, title, _shown(run, name), note)
+    return found
+
+
+def _shown(run: Run, name: str) -> pd.DataFrame:
+    table = run.table(name)
+    if name == "channels":
+        return table.drop(columns="reason")
+    if name == "drift":
+        return table.drop(columns=["logs", "spread_low", "spread_high"])
+    if name == "comparisons":
+        return table.drop(columns=["mann_whitney_p", "log_rank_p"])
+    if name == "common_ancestors":
+        return table.groupby("log").tail(1).head(LOGS_LISTED)
+    if name == "descent":
+        lines = [_thinned(own, ANCESTORS_LISTED) for _, own in table.groupby(["log", "of"])]
+        columns = ["log", "of", "id", "generation", "born", "offspring", *run.summary["channels"]]
+        return pd.concat(lines)[columns]
+    return table.head(LOGS_LISTED) if name == "logs" else table
+
+
+def _thinned(table: pd.DataFrame, rows: int) -> pd.DataFrame:
+    return table.iloc[np.unique(np.linspace(0, len(table) - 1, rows).astype(int))]
+
+
+def findings(run: Run) -> list[str]:
+    summary = run.summary
+    if not (logs := summary["by_log"]):
+        return ["These runs logged no lineage, so there is only their survival."]
+    treated = {
+        "include": "They count, with their offspring so far; --censored exclude omits them.",
+        "exclude": "They are left out.",
+    }
+    notes = [
+        f"{count(summary['lifetimes'], 'lifetime')} in {count(len(logs), 'log')}.",
+        f"Censored, as they had not ended: {summary['censored']:,}. {treated[summary['censoring']]}",
+        "Intervals are 95%, and come from the differences between logs."
+        if len(logs) > 1
+        else "Intervals need several logs, since the lifetimes in one are relatives.",
+    ]
+    if len(strategies := {log["strategy"] for log in logs} - {None}) > 1:
+        notes.append(f"{', '.join(sorted(strategies))} are pooled; --strategy keeps one.")
+    reasons: dict[str, list[str]] = {}
+    for name, channel in summary["channels"].items():
+        reasons.setdefault(channel.get("reason", ""), []).append(name)
+    return notes + [f"No value for {', '.join(n)}: {why}." for why, n in reasons.items() if why]
+
+
+def charts(run: Run) -> dict[str, list[Chart]]:
+    """By the sheet that they follow."""
+    drawers: dict[str, Callable[[], list[Chart]]] = {
+        "channels": lambda: _pooled(run) + _over_time(run),
+        "survival": lambda: [survival(run.table("survival_curves"))],
+        "common_ancestors": lambda: _ancestry(run),
+        "descent": lambda: _descent(run),
+    }
+    return {name: draw() for name, draw in drawers.items() if name in run.record["written"]}
+
+
+def _pooled(run: Run) -> list[Chart]:
+    channels, by_log, drawn = run.table("channels"), run.table("by_log"), []
+    names, by_log = channels["channel"].tolist(), by_log[by_log["log"] < LOGS_LISTED]
+    for name in STATISTICS[:2]:
+        axes = Axis(name, include=[0]), Axis(names=names)
+        chart = Chart(f"{name}, pooled and by log", *axes, height=70 + 26 * len(names))
+        places = by_log["channel"].map(names.index)
+        chart.add("specks", by_log[name], places + 0.25, COLOURS[2], "one log")
+        ends = channels[[f"{name}_low", f"{name}_high"]].to_numpy(float)
+        chart.add("strokes", ends, np.arange(len(names)).repeat(2), COLOURS[0])
+        chart.add("dots", channels[name], range(len(names)), COLOURS[0], "pooled")
+        drawn.append(chart)
+    return drawn
+
+
+def _over_time(run: Run) -> list[Chart]:
+    if "by_stretch" not in run.record["written"]:
+        return []
+    table, names, drawn = run.table("by_stretch"), list(run.summary["channels"]), []
+    for first in range(0, len(names), len(COLOURS)):
+        for name in STATISTICS[:2]:
+            chart = Chart(f"{name}, by stretch", Axis("step"), Axis(name, include=[0]))
+            for colour, channel in zip(COLOURS, names[first:], strict=False):
+                own = table[table["channel"] == channel]
+                kind = "line" if len(own) > 1 else "dots"
+                chart.add(kind, own["until"], own[name], colour, channel)  # type: ignore[arg-type]
+            drawn.append(chart)
+    return drawn
+
+
+def survival(curves: pd.DataFrame, title: str = "Kaplan-Meier curves") -> Chart:
+    """Steps are on a log scale, as most worlds that die out do so early."""
+    y = Axis("% of worlds with agents", include=[0, 100])
+    chart = Chart(title, Axis("step", logarithmic=True), y, 920, 320)
+    start = max(1, curves["step"][curves["step"] > 0].min() // 2)
+    for number, (group, whole) in enumerate(curves.groupby("group", sort=False)):
+        own = _thinned(whole, POINTS)
+        steps = np.maximum(own["step"].to_numpy().repeat(2)[1:], start)
+        shares = {
+            name: 100 * own[column].fillna(own["alive"]).to_numpy().repeat(2)[:-1]
+            for name, column in {"mean": "alive", "low": "low", "high": "high"}.items()
+        }
+        chart.add_estimates(steps, shares, COLOURS[number % len(COLOURS)], str(group))
+    return chart
+
+
+def _ancestry(run: Run) -> list[Chart]:
+    ancestors, founders, drawn = run.table("common_ancestors"), run.table("founders"), []
+    for log in ancestors.groupby("log")["step"].max().nlargest(LOGS_DRAWN).index:
+        own = founders[(founders["log"] == log) & (founders["step"] > 0)]
+        shares = own.pivot(index="step", columns="founder", values="share").fillna(0)
+        axes = Axis("step", logarithmic=True), Axis("% of those alive", include=[0, 100])
+        chart = Chart(f"Log {log}: the largest founders' shares", *axes)
+        for colour, founder in zip(COLOURS, shares.max().nlargest(6).index, strict=False):
+            chart.add("line", shares.index, 100 * shares[founder], colour, str(founder))
+        own = ancestors[ancestors["log"] == log].astype(float)
+        axes = Axis("step", include=[0]), Axis("steps back", include=[0])
+        back = Chart(f"Log {log}: time to the common ancestor", *axes)
+        back.add("dots", own["step"], own["steps_back"], INK)
+        drawn += [each for each in (chart, back) if each.marks]
+    return drawn
+
+
+def _descent(run: Run) -> list[Chart]:
+    drawn = []
+    for (log, agent), whole in run.table("descent").groupby(["log", "of"]):
+        chart = Chart(f"Weights on the line of {log}:{agent}", Axis("born"), Axis("weight"))
+        line = _thinned(whole, POINTS)
+        for colour, channel in zip(COLOURS, run.summary["channels"], strict=False):
+            chart.add("line", line["born"], line[channel], colour, channel)
+        drawn.append(chart)
+    return drawn

@@ -1,0 +1,95 @@
+"""The replay page: a world's frames, its populations and its founders' reward, in one file."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from optreward.ecology import layout
+from optreward.ecology.settings import EVENT_TERMS, STRATEGIES, Ecology
+from optreward.reports import film
+from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.evolution_figures import POPULATIONS
+from optreward.reports.pages import TEMPLATES
+from optreward.runs import Run
+
+POINTS = 1200  # of a line
+
+THINGS = [
+    ("calling agent", layout.CALLER, "#9b1fd6"),
+    ("agent in a tree", layout.AGENT | layout.TREE, "#56b4e9"),
+    ("agent", layout.AGENT, POPULATIONS["agents"]),
+    ("carnivore", layout.CARNIVORE, "#e03c00"),
+    ("wall", layout.WALL, "#333333"),
+    ("tree", layout.TREE, "#8fb08a"),
+    ("agent's corpse", layout.AGENT_CORPSE, "#d9a520"),
+    ("carnivore's corpse", layout.CARNIVORE_CORPSE, "#8a5a3c"),
+    ("plant", layout.PLANT, "#dcefc8"),
+    ("free", 0, "#ffffff"),
+]
+"""A cell is drawn as the first thing of which it has all the flags."""
+
+
+def page(run: Run, world: dict[str, Any], shown: range, parts: Iterable[pa.Table]) -> str:
+    ecology = Ecology.parse("domain", run.record["spec"]["domain"])
+    grounds, reels, counts = _grounds(parts, shown), [], []
+    while some := list(itertools.islice(grounds, film.reel_length(ecology.width * ecology.height))):
+        frames = np.frombuffer(b"".join(some), np.uint8).reshape(-1, ecology.height, ecology.width)
+        reels.append(film.pack(frames))
+        flags = (layout.AGENT, layout.CARNIVORE)
+        counts.append([np.count_nonzero(frames & flag, axis=(1, 2)) for flag in flags])
+
+    chart = Chart("Populations", Axis("step"), Axis("alive", include=[0]), height=230)
+    stride = max(1, len(shown) // POINTS)
+    for (name, colour), alive in zip(POPULATIONS.items(), np.hstack(counts), strict=True):
+        ends = np.unique([*range(0, len(shown), stride), len(shown) - 1])
+        chart.add("line", np.array(shown)[ends], alive[ends], colour, name)
+    things = [thing for thing in THINGS if ecology.alarm_calls or thing[1] != layout.CALLER]
+    data = {
+        "width": ecology.width,
+        "height": ecology.height,
+        "start": shown.start,
+        "every": shown.step,
+        "frames": len(shown),
+        "flags": {
+            name: getattr(layout, name) for name in ("AGENT", "CARNIVORE", "CALLER", "PLANT")
+        },
+        "things": things,
+        "reels": reels,
+    }
+    events = {term: getattr(ecology, f"{term}_reward") for term in EVENT_TERMS}
+    return TEMPLATES.get_template("replay.html").render(
+        record=run.record,
+        world=world,
+        learns=STRATEGIES[world["strategy"]].learns,
+        shown=shown,
+        data=data,
+        populations=chart,
+        reward=_reward(run, world, ecology.channels) if ecology.evaluation else None,
+        events={term: value for term, value in events.items() if value},
+    )
+
+
+def _grounds(parts: Iterable[pa.Table], shown: range) -> Iterator[bytes]:
+    for part in parts:
+        for step, ground in zip(part["step"].to_pylist(), part["ground"], strict=True):
+            if step in shown:
+                yield ground.as_py()
+
+
+def _reward(run: Run, world: dict[str, Any], channels: list[str]) -> Chart:
+    series: pd.DataFrame = run.table("series", world["strategy"], world["replicate"]).dropna()
+    axes = Axis("mean weight", include=[0]), Axis(names=channels)
+    chart = Chart("The founders' reward", *axes, height=60 + 22 * len(channels))
+    rows = {
+        "founders": series.iloc[0],
+        f"agents at step {series['step'].iloc[-1]:,}": series.iloc[-1],
+    }
+    for (label, row), colour, shift in zip(rows.items(), COLOURS, (-0.15, 0.15), strict=False):
+        weights, places = row[channels].to_numpy(float), np.arange(len(channels)) + shift
+        chart.add("strokes", np.column_stack([0 * weights, weights]), places.repeat(2), colour)
+        chart.add("dots", weights, places, colour, label)
+    return chart
