@@ -6,16 +6,18 @@ import sys
 import tempfile
 from contextlib import chdir
 
-from benchmarks import clusters, commands, coverage, ecology, kernels, searches
+from benchmarks import clusters, commands, coverage, ecology, kernels, lineages, searches
 from optreward.execution.threads import usable_cores
 
 BENCHMARKS = {
     "kernels": kernels.speeds,
     "workers": kernels.scaling,
     "commands": commands.latencies,
+    "papers": commands.papers,
     "grid": commands.large_grids,
     "ecology": ecology.speeds,
     "long": ecology.long_runs,
+    "lineages": lineages.speeds,
     "ray": clusters.ray_over_threads,
     "driver": clusters.capacity,
     "coverage": coverage.of_a_mean,

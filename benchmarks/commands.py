@@ -14,6 +14,7 @@ from benchmarks.measuring import Rows
 SEARCH = ["search", "hungry-thirsty", "--workers", "2", "--json"]
 EXHAUSTIVE = [*SEARCH, "--set", "search.method=exhaustive"]
 TINY = ["reward.values=[0, 1]", "lifetime.steps=1000", "search.lifetimes=12", "search.confirm=24"]
+PAPERS = {"singh-2009": 180, "booth-2023": 180, "ackley-littman-1991": 300, "predpreygrass": 300}
 
 WATCHER = """
 import resource, subprocess, sys, time
@@ -53,9 +54,13 @@ def latencies() -> Rows:
     yield "its winner's fitness", f"{fitness:,.0f}", "at least 8,000"
     done = command(EXHAUSTIVE, OPTREWARD_CACHE="also empty")
     yield "the same, exhaustive", f"{done.seconds:.0f} s", "under 60 s"
-    for paper in ("singh-2009", "booth-2023"):
-        done = command(["reproduce", paper, "--workers", "2"])
-        yield f"`reproduce {paper}`", f"{done.seconds:.0f} s", "at most 180 s"
+
+
+def papers() -> Rows:
+    for paper, limit in PAPERS.items():
+        done = command(["reproduce", paper, "--workers", "2"], OPTREWARD_CACHE=paper)
+        what = f"`reproduce {paper}`, compilation included"
+        yield what, f"{done.seconds:.0f} s", f"at most {limit} s"
 
 
 def large_grids() -> Rows:

@@ -26,8 +26,8 @@ class Moments(NamedTuple):
         origin, sizes = values[:, 0].copy(), np.abs(values).sum(axis=1)
         values -= origin[:, None]
         offset = values.mean(axis=1)
-        values -= offset[:, None]
-        return cls(values.shape[1], origin, offset, values @ values.T, sizes)
+        # Centring one side is enough, and BLAS is twice as fast on two arrays as on one twice.
+        return cls(values.shape[1], origin, offset, (values - offset[:, None]) @ values.T, sizes)
 
     @property
     def mean(self) -> Floats:

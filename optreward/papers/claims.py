@@ -23,6 +23,7 @@ class Range(NamedTuple):
 MORE = Range(1)
 FAR_MORE = Range(1.5)
 NO_DIFFERENCE = Range(0.8, 1.25)
+SAME_SHARE = Range(-15, 15)  # points
 MOST = Range(50)  # per cent
 POSITIVE = Range(0)
 

@@ -88,7 +88,8 @@ def findings(run: Run) -> list[str]:
     }
     notes = [
         f"{count(summary['lifetimes'], 'lifetime')} in {count(len(logs), 'log')}.",
-        f"Censored, as they had not ended: {summary['censored']:,}. {treated[summary['censoring']]}",
+        f"Censored, as they had not ended: {summary['censored']:,}. "
+        + treated[summary["censoring"]],
         "Intervals are 95%, and come from the differences between logs."
         if len(logs) > 1
         else "Intervals need several logs, since the lifetimes in one are relatives.",

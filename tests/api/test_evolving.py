@@ -223,6 +223,17 @@ def test_founders_come_from_an_earlier_runs_survivors_or_from_a_file(whole):
             evolve(base=brief, domain__founders_from=whole.folder, **other)
 
 
+def test_founders_can_be_kept_apart_and_bring_only_their_weights(whole):
+    brief = {**SMALL_RUN, "evolution.steps": 1, "evolution.action_genes": True}
+    brief |= {"evolution.strategies": "L", "evolution.replicates": 3}
+    weights = pd.DataFrame(dict.fromkeys([*whole.channels, "bias"], (1.0, 2.0, 3.0)))
+    weights.assign(replicate=[7, 4, 7]).to_parquet("weights.parquet")
+    run = evolve(base=brief, domain__founders_from="weights.parquet", domain__founders_apart=True)
+    assert run.lineage.groupby("replicate")["bias"].agg(set).tolist() == [{1, 3}, {2}, {1, 3}]
+    acting = [run.lineage.filter(like="action_") for run in (run, evolve(base=brief))]
+    assert acting[0].size and acting[0].equals(acting[1])
+
+
 def test_other_founders_are_another_run(whole):
     whole.survivors.head(2).to_parquet("genomes.parquet")
     evolve("run", domain__founders_from="genomes.parquet")

@@ -4,7 +4,7 @@ import pandas as pd
 
 from optreward.analysis import survival
 from optreward.papers import worlds
-from optreward.papers.claims import Claim, Findings, Range
+from optreward.papers.claims import SAME_SHARE, Claim, Findings, Range
 from optreward.papers.lab import Lab
 from optreward.papers.worlds import Size
 from optreward.reports import lineages
@@ -53,6 +53,18 @@ def test(lab: Lab, learner: str, found: Findings) -> None:
                 f"Mann-Whitney p {own['mann_whitney_holm'].max():.2g} after Holm",
             )
         )
+
+    lasted = 100 * ~ends.pivot(index="replicate", columns="group", values="extinct")
+    found.claims.append(
+        Claim(
+            f"{learner}: F and B last equally often",
+            "within 15 points",
+            f"The share of F's worlds that last, less that of B's. {size} for each strategy.",
+            worlds.mean_of(lasted["F"] - lasted["B"]),
+            SAME_SHARE,
+            " points",
+        )
+    )
 
     table = survival.medians(ends).set_index("group").filter(like="median")
     for name, end in {"": "mean", "_low": "low", "_high": "high"}.items():

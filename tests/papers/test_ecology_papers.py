@@ -1,0 +1,74 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import optreward
+from optreward.papers.lab import Lab
+from optreward.papers.predpreygrass import knock_outs
+from optreward.papers.worlds import Size
+
+SMALL = {"evolution.steps": 300, "evolution.replicates": 4, "lifetime.steps": 40}
+SMALL |= {"search.confirm": 4, "search.lifetimes": 2}
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab(tmp_path, {}, {}, full=False)
+
+
+def founders(worlds, **weights):
+    genes = dict.fromkeys([*knock_outs.CHANNELS, "bias"], 0.0) | weights
+    return pd.DataFrame({"replicate": range(worlds), "source": range(worlds), **genes})
+
+
+def test_knock_outs_find_a_planted_effect_and_not_a_null_one(lab):
+    """Health teaches agents to shun walls. The other weight is too small to teach anything."""
+    planted = founders(24, health_norm=8.0, visual_N=0.001)
+    table = knock_outs.effects(lab, planted, Size(24, 600), ["health_norm", "visual_N"])
+    print(table.T)
+    real, null = table.to_dict("records")
+    assert real["loss_low"] > 0 and real["loss"] > real["detectable_loss"]
+    assert null["loss_low"] < 0 < null["loss_high"]
+    assert null["beyond_random_low"] < 0 < null["beyond_random_high"]
+    assert real["loss"] > 2 * null["detectable_loss"]
+
+
+def test_a_control_moves_a_genome_as_far_as_its_knock_out(lab):
+    before = founders(400, energy_norm=np.linspace(-2, 2, 400), in_tree=1.0)
+    after = knock_outs.randomly_changed(lab, before, "energy_norm")
+    moves = (after - before)[knock_outs.CHANNELS].to_numpy()
+    assert np.linalg.norm(moves, axis=1) == pytest.approx(before["energy_norm"].abs())
+    ways = moves / np.linalg.norm(moves, axis=1, keepdims=True)
+    assert abs(ways.mean(axis=0)).max() < 4 / np.sqrt(7 * 400)
+
+
+def test_ackley_littman_at_a_small_size_and_part_by_part():
+    paper = "ackley-littman-1991"
+    first = optreward.reproduce(paper, parts="crbp", settings=SMALL, out="run").claims
+    run = optreward.reproduce(paper, settings=SMALL, out="run")
+    assert len(run.claims) == run.claims["claim"].nunique() == 3 * 4 + 3
+    assert len(run.claims.merge(first)) == len(first) == 4
+    assert optreward.load(f"run/{paper}/survival-crbp").record["attempts"][1]["simulated"] == 0
+    assert "4 worlds of up to 300 steps" in Path("run/report.html").read_text("utf-8")
+    assert {"survival-crbp.tex", "newborns.csv"} <= {path.name for path in optreward.export(run)}
+
+
+def test_predpreygrass_at_a_small_size():
+    run = optreward.reproduce("predpreygrass", settings=SMALL, out="run")
+    claims = {each["claim"]: each for each in run.summary["claims"]}
+    assert len(claims) == 16
+    assert all("4 worlds of up to" in each["measure"] for each in claims.values())
+    rows = optreward.load("run/predpreygrass/lineages").lineage
+    weights = rows[knock_outs.CHANNELS].astype(float)
+    size = weights.abs().mean()
+    ratio = claims["They weigh 2.5 to 3 times as much"]["estimate"]["mean"]
+    assert ratio == pytest.approx(size[-2:].mean() / size[:-2].mean())
+    largest = claims["No weight correlates with offspring above 0.007"]["estimate"]["mean"]
+    assert largest == pytest.approx(weights.corrwith(rows["offspring"]).abs().max())
+
+
+def test_an_unknown_part_is_refused():
+    with pytest.raises(optreward.InputError, match="knock-outs"):
+        optreward.reproduce("predpreygrass", parts="knockouts")

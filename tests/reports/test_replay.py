@@ -1,0 +1,117 @@
+"""The replay page, in headless Chromium."""
+
+import os
+import re
+import shutil
+import zlib
+
+import numpy as np
+import pytest
+from selenium import webdriver
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.select import Select
+
+import optreward
+from optreward import InputError
+from optreward.ecology.layout import AGENT, CALLER, CARNIVORE
+from tests.support import command, wait_for
+
+WORLD = {"learner.name": "reinforce", "evolution.replicates": 1, "evolution.lineage": False}
+WORLD |= {"domain.founder_weights": [0, 0, 0.9, 0.3, 0.2, 0.7, 0.5]}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (driver := shutil.which("chromedriver")):
+        pytest.skip("chromedriver is not installed")
+    options = webdriver.ChromeOptions()
+    flags = ["--headless", "--window-size=1200,900", "--disable-dev-shm-usage"]
+    for flag in [*flags, "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe"]:
+        options.add_argument(flag)
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # Chromium does not start as root otherwise.
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def filmed(tmp_path_factory):
+    settings = {**WORLD, "evolution.steps": 5000, "evolution.frames": 5001}
+    return optreward.evolve(settings=settings, out=tmp_path_factory.mktemp("filmed"))
+
+
+def visit(browser, path):
+    browser.get(path.as_uri())
+    browser.execute_script("return ready")
+    return {name: browser.find_element("id", name) for name in ("play", "scrub", "speed", "status")}
+
+
+def checksums(browser):
+    """Adler-32 of each frame, as the page unpacks it."""
+    return browser.execute_script(
+        """return Array.from({length: film.frames}, (_, index) => {
+          let a = 1, b = 0;
+          for (const flags of frameAt(index)) b += a += flags;
+          return (b % 65521) * 65536 + (a % 65521);
+        })"""
+    )
+
+
+def step_of(page):
+    return int(re.match(r"Step ([\d,]+)", page["status"].text)[1].replace(",", ""))
+
+
+def test_5000_steps_fit_in_5_mb_and_every_frame_is_exact(browser, filmed):
+    path, (steps, frames) = optreward.replay(filmed), filmed.frames("ERL", 0)
+    assert steps[-1] == 5000
+    assert path.stat().st_size < 5e6
+    visit(browser, path)
+    assert checksums(browser) == [zlib.adler32(frame.tobytes()) for frame in frames]
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+    assert browser.get_log("browser") == []
+
+
+def test_frames_that_were_not_kept_are_simulated_again(browser):
+    world = {**WORLD, "domain.width": 60, "domain.height": 35, "domain.alarm_calls": True}
+    world |= {"evolution.steps": 400, "domain.founder_weights": {"energy_norm": 1}}
+    _, frames = optreward.evolve(settings={**world, "evolution.frames": 401}).frames("ERL", 0)
+    assert (frames[30:331:3] & CALLER).any()
+    visit(browser, optreward.replay(optreward.evolve(settings=world), start=30, steps=300, every=3))
+    assert checksums(browser) == [zlib.adler32(frame.tobytes()) for frame in frames[30:331:3]]
+    assert "calling agent" in browser.find_element("id", "legend").text
+
+
+def test_the_controls_move_the_picture_and_the_cursor(browser, filmed):
+    page, (_, frames) = visit(browser, optreward.replay(filmed)), filmed.frames("ERL", 0)
+    cursor = browser.find_element("id", "cursor")
+    start = cursor.rect["x"]
+    page["play"].click()
+    wait_for(lambda: step_of(page) > 3)
+    page["play"].click()
+    paused = step_of(page)
+    browser.execute_async_script("setTimeout(arguments[0], 300)")
+    ActionChains(browser).send_keys(Keys.RIGHT, Keys.RIGHT, Keys.LEFT).perform()
+    assert step_of(page) == paused + 1
+
+    page["scrub"].click()  # In its middle.
+    assert abs((step := step_of(page)) - 2500) < 100
+    agents, carnivores = (np.count_nonzero(frames[step] & flag) for flag in (AGENT, CARNIVORE))
+    assert page["status"].text.endswith(f"Agents: {agents}. Carnivores: {carnivores}.")
+    drawn = browser.execute_script("return [...context.getImageData(0, 0, 100, 100).data]")
+    red = (np.reshape(drawn, (100, 100, 4)) == [0xE0, 0x3C, 0, 255]).all(axis=2)
+    assert (red == (frames[step] & CARNIVORE > 0)).all()
+    halfway = cursor.rect["x"] - start
+
+    Select(page["speed"]).select_by_visible_text("1000")
+    page["play"].click()
+    wait_for(lambda: step_of(page) == 5000 and page["play"].text == "Play", seconds=60)
+    assert halfway / (cursor.rect["x"] - start) == pytest.approx(step / 5000, abs=0.01)
+
+
+def test_a_replay_replaces_no_file_of_the_users(filmed, tmp_path):
+    (tmp_path / "mine.html").write_text("mine")
+    done = command("replay", filmed.folder, "--out", "mine.html")
+    assert (done.returncode, (tmp_path / "mine.html").read_text()) == (2, "mine")
+    for bad, words in [({"start": 5001}, "ended at step 5,000"), ({"every": 0}, "1 or more")]:
+        with pytest.raises(InputError, match=words):
+            optreward.replay(filmed, **bad)
