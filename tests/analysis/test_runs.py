@@ -11,6 +11,7 @@ import pytest
 import optreward
 from optreward import InputError
 from optreward.api import driver
+from optreward.ecology.settings import Ecology
 from tests.analysis.logs import as_array, by_numpy, close, statistics_of
 from tests.support import SMALL
 
@@ -44,7 +45,7 @@ def test_an_evolve_run_gives_numpys_statistics(evolved):
     rows = evolved.lineage.query("strategy == 'ERL'")
     summary = optreward.analyse(evolved, strategy="erl").summary
     assert (summary["lifetimes"], summary["censored"]) == (len(rows), rows["died"].isna().sum())
-    known = by_numpy(rows[evolved.channels], rows["offspring"], rows["lifespan"])
+    known = by_numpy(rows[Ecology().channels], rows["offspring"], rows["lifespan"])
     assert as_array(summary["channels"]) == close(known)
 
 

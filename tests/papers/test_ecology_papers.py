@@ -26,7 +26,7 @@ def founders(worlds, **weights):
 def test_knock_outs_find_a_planted_effect_and_not_a_null_one(lab):
     """Health teaches agents to shun walls. The other weight is too small to teach anything."""
     planted = founders(24, health_norm=8.0, visual_N=0.001)
-    table = knock_outs.effects(lab, planted, Size(24, 600), ["health_norm", "visual_N"])
+    table = knock_outs.effects(lab, planted, Size(24, 2000), ["health_norm", "visual_N"])
     print(table.T)
     real, null = table.to_dict("records")
     assert real["loss_low"] > 0 and real["loss"] > real["detectable_loss"]

@@ -36,9 +36,9 @@ def test_users_text_stays_text_in_html_and_svg(named):
 def test_users_text_stays_text_in_csv(named):
     for path in Path("run/export").glob("*.csv"):
         assert not re.search(r'(^|,)"?[=@]', path.read_text(), re.M), path
-    table = pd.read_csv("run/export/channels.csv", float_precision="round_trip")
+    table = pd.read_csv("run/export/channels.csv", dtype=str)
     assert [name.removeprefix("'") for name in table["channel"]] == NAMES
-    assert table["corr_offspring"].tolist() == named.channels["corr_offspring"].tolist()
+    assert list(map(float, table["corr_offspring"])) == named.channels["corr_offspring"].tolist()
 
 
 def test_users_text_stays_text_in_latex(named):

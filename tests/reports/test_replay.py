@@ -17,7 +17,7 @@ from optreward.ecology.layout import AGENT, CALLER, CARNIVORE
 from tests.support import command, wait_for
 
 WORLD = {"learner.name": "reinforce", "evolution.replicates": 1, "evolution.lineage": False}
-WORLD |= {"domain.founder_weights": [0, 0, 0.9, 0.3, 0.2, 0.7, 0.5]}
+WORLD |= {"domain.founder_weights": [0.3, 0.3, 0.3, 0.3, 0, 1, 0]}  # A reward that lasts.
 
 
 @pytest.fixture(scope="module")
