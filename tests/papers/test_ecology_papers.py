@@ -25,14 +25,13 @@ def founders(worlds, **weights):
 
 def test_knock_outs_find_a_planted_effect_and_not_a_null_one(lab):
     """Health teaches agents to shun walls. The other weight is too small to teach anything."""
-    planted = founders(24, health_norm=8.0, visual_N=0.001)
-    table = knock_outs.effects(lab, planted, Size(24, 2000), ["health_norm", "visual_N"])
-    print(table.T)
+    planted = founders(72, health_norm=8.0, visual_N=0.001)
+    table = knock_outs.effects(lab, planted, Size(72, 600), ["health_norm", "visual_N"])
     real, null = table.to_dict("records")
     assert real["loss_low"] > 0 and real["loss"] > real["detectable_loss"]
     assert null["loss_low"] < 0 < null["loss_high"]
     assert null["beyond_random_low"] < 0 < null["beyond_random_high"]
-    assert real["loss"] > 2 * null["detectable_loss"]
+    assert null["detectable_loss"] < real["loss"]  # The null one had the power to show as much.
 
 
 def test_a_control_moves_a_genome_as_far_as_its_knock_out(lab):

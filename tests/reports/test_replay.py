@@ -26,6 +26,8 @@ def browser():
         pytest.skip("chromedriver is not installed")
     options = webdriver.ChromeOptions()
     flags = ["--headless", "--window-size=1200,900", "--disable-dev-shm-usage"]
+    flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    flags += ["--disable-gpu", "--disable-quic", "--no-first-run"]
     for flag in [*flags, "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe"]:
         options.add_argument(flag)
     if os.geteuid() == 0:
