@@ -45,7 +45,7 @@ def beside(ours: Callable[[], int], reading: Callable[[], int]) -> str:
 
 def memory(source: Path, lifetimes: int, *flags: str) -> str:
     """Of analysing a tenth of the published size and all of it, as hard links to the source."""
-    found = []
+    found: list[str] = []
     for size in (PUBLISHED / 10, PUBLISHED):
         (many := Path("many")).mkdir()
         for copy in range(math.ceil(size / lifetimes) if found else round(size / lifetimes) or 1):

@@ -56,6 +56,8 @@ def layout_of(path: Path, header: Header) -> Layout:
                 raise InputError(f"{where}: two columns are named {name!r}. Remove one.")
             found[name] = place
     suffixes = [name.removeprefix(WEIGHT) for name in found if name.startswith(WEIGHT)]
+    if {"0", "1"} <= set(suffixes):  # Beside numbered weights, eval_weight_sum is a user's own.
+        suffixes = [suffix for suffix in suffixes if re.fullmatch("[0-9]{1,3}", suffix)]
     refuse_past(MAX_CHANNELS, len(suffixes), f"{where}: the weights", "Keep fewer.")
     needed = dict(FACTS)
     if all(re.fullmatch("[0-9]{1,3}", suffix) for suffix in suffixes):
@@ -73,7 +75,8 @@ def layout_of(path: Path, header: Header) -> Layout:
             f"{where}: no column {', '.join(missing[:8])}. A lineage log has "
             f"{', '.join(FACTS)}, {WEIGHT}0 to {WEIGHT}6 and {BIAS}."
         )
-    others = [name for place, name in enumerate(header.names) if place not in found.values()]
+    read = {found[name] for name in needed}
+    others = [name for place, name in enumerate(header.names) if place not in read]
     if others := [name for name in others if not re.fullmatch(r"(Unnamed: \d+|index)?", name)]:
         logging.getLogger(__name__).warning("%s: ignoring the columns %s.", where, quote(others))
     return Layout(path, header, {ours: found[name] for name, ours in needed.items()}, channels)

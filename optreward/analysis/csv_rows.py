@@ -5,6 +5,7 @@ spreadsheets do to numbers, and can name the line at fault.
 """
 
 import io
+import logging
 import math
 import re
 from contextlib import suppress
@@ -81,9 +82,13 @@ def _cell_by_cell(layout: Layout, block: bytes, before: int) -> Columns:
     lines = io.StringIO(block.decode(errors="replace").replace("\N{BYTE ORDER MARK}", ""), None)
     values = []
     for line, cells in rows(layout.path, lines, separator, before):
+        where = f"{layout.path}, line {line}"
+        if cells == names:
+            logging.getLogger(__name__).warning(
+                "%s: a second header. Logs joined in one file count as one log.", where
+            )
         if not any(cells) or cells == names:
             continue
-        where = f"{layout.path}, line {line}"
         if any(cells[len(names) :]) or len(cells) <= max(layout.places.values()):
             raise InputError(
                 f"{where}: {len(cells)} cells under {len(names)} column names, in "

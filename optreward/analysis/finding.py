@@ -4,6 +4,7 @@ import json
 import logging
 import os
 from collections.abc import Iterable, Iterator
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,24 +21,39 @@ SUFFIXES = tuple(f"{text}{zipped}" for text in (".csv", ".tsv") for zipped in ("
 
 Source = str | os.PathLike[str] | Run
 Sources = Source | Iterable[Source]
+Strategies = str | Iterable[str] | None
+Replicates = int | Iterable[int] | None
 
 
 class Found(NamedTuple):
     logs: list[Log]
     worlds: pd.DataFrame
     """group, strategy, replicate, steps and extinct, also of worlds that logged no lineage."""
+    cautions: list[str]
+    """What a reader of their analysis should know. Each has been logged as a warning."""
 
 
 def paths_of(sources: Sources) -> list[Path]:
-    listed = [sources] if isinstance(sources, str | os.PathLike | Run) else list(sources)
-    if not listed:
+    several = isinstance(sources, Iterable) and not isinstance(sources, str | pd.DataFrame)
+    listed: list[Any] = list(sources) if several else [sources]  # type: ignore[arg-type]
+    if not listed or not all(isinstance(each, str | os.PathLike | Run) for each in listed):
         raise InputError("Name at least one run folder, CSV file, or folder that holds them.")
     return [each.folder if isinstance(each, Run) else Path(each).expanduser() for each in listed]
 
 
-def find(sources: Sources, strategy: str | None = None, replicate: int | None = None) -> Found:
+def listed(wanted: Strategies | Replicates) -> list[Any]:
+    """Strategies or replicates to keep. None of them keeps all."""
+    given = (
+        list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    )
+    numbers = (int(each) if isinstance(each, Integral) else each for each in given)
+    return [each.upper() if isinstance(each, str) else each for each in numbers if each is not None]
+
+
+def find(sources: Sources, strategy: Strategies = None, replicate: Replicates = None) -> Found:
     logs: list[Log] = []
-    runs: dict[Path, tuple[str, list[run_logs.World]]] = {}
+    runs: dict[Path, tuple[dict[str, Any], list[run_logs.World]]] = {}
+    cautions = []
     for path in _places(paths_of(sources)):
         if not path.is_dir():
             logs.append(csv_logs.of_file(path))
@@ -46,18 +62,25 @@ def find(sources: Sources, strategy: str | None = None, replicate: int | None = 
         else:
             worlds, own = run_logs.of_evolve(path, record)
             logs += own
-            runs[path] = _conditions(record["identity"]), worlds
+            runs[path] = record["identity"], worlds
+        if path.is_dir() and not (path / "summary.json").is_file():
+            cautions.append(
+                f"{path} is unfinished. It is taken as last saved, with the living censored."
+            )
         refuse_past(MAX_LOGS, len(logs), "The logs", "Analyse fewer at a time.")
-    apart = len({conditions for conditions, _ in runs.values()}) > 1
+    apart = len({_conditions(identity) for identity, _ in runs.values()}) > 1
     rows = [
-        (f"{path} {world.strategy}" if apart else world.strategy, *world)
-        for path, (_, worlds) in runs.items()
+        (f"{path} {world.strategy}" if apart else world.strategy, *world, path, seed, conditions)
+        for path, (identity, worlds) in runs.items()
+        for seed, conditions in [(identity["seed"], _conditions(identity))]
         for world in worlds
     ]
-    found = Found(logs, pd.DataFrame(rows, columns=["group", *run_logs.World._fields]))
+    origins = ["run", "seed", "conditions"]
+    table = pd.DataFrame(rows, columns=["group", *run_logs.World._fields, *origins])
+    found = Found(logs, table, cautions)
     if not logs and not rows:
         raise InputError("No world of these runs has been saved yet. Try again in a moment.")
-    found = _only(_only(found, "strategy", strategy and strategy.upper()), "replicate", replicate)
+    found = _only(_only(found, "strategy", listed(strategy)), "replicate", listed(replicate))
     for log in found.logs:
         if log.genes != (first := found.logs[0]).genes:
             line = f", line {log.layout.header.line}" if isinstance(log, csv_logs.CsvLog) else ""
@@ -65,7 +88,22 @@ def find(sources: Sources, strategy: str | None = None, replicate: int | None = 
                 f"{log.source}{line}: its channels ({', '.join(log.genes)}) differ from those of "
                 f"{first.source} ({', '.join(first.genes)}). Analyse them apart."
             )
-    return found
+    cautions += _overlaps(found.worlds, bool(found.logs))
+    for caution in cautions:
+        logging.getLogger(__name__).warning("%s", caution)
+    return found._replace(worlds=found.worlds.drop(columns=origins))
+
+
+def _overlaps(worlds: pd.DataFrame, pooled: bool) -> Iterator[str]:
+    world = ["conditions", "seed", "strategy", "replicate"]
+    if len(again := worlds[worlds.duplicated(world)]):
+        yield (
+            f"{len(again):,} worlds repeat others, first in {again['run'].iloc[0]}: they have the "
+            "same settings and seed. All are counted, so intervals and p-values are too small. "
+            "Give each run its own seed."
+        )
+    if pooled and len(kinds := worlds.drop_duplicates("conditions")["run"]) > 1:
+        yield f"{kinds.iloc[0]} and {kinds.iloc[1]} differ in domain or learner, yet are pooled."
 
 
 def _conditions(identity: dict[str, Any]) -> str:
@@ -73,17 +111,22 @@ def _conditions(identity: dict[str, Any]) -> str:
     return json.dumps({k: v for k, v in identity.items() if k.startswith(("domain.", "learner."))})
 
 
-def _only(found: Found, key: str, wanted: str | int | None) -> Found:
-    if wanted is None:
+def _only(found: Found, key: str, wanted: list[Any]) -> Found:
+    if not wanted:
         return found
     present = {*found.worlds[key], *(getattr(log, key) for log in found.logs)} - {None}
-    if wanted not in present:
-        known = sorted(present)
-        mend = suggest(wanted, known) if key == "strategy" else f"The last is {max(known)}."
-        mend = mend if known else "Only evolve runs have strategies."
-        raise InputError(f"There is no world with the {key} {quote(wanted)}. {mend}")
-    logs = [log for log in found.logs if getattr(log, key) == wanted]
-    return Found(logs, found.worlds[found.worlds[key] == wanted])
+    for each in wanted:
+        if each not in present:
+            known = sorted(present)
+            mend = suggest(each, known) if key == "strategy" else f"The last is {max(known)}."
+            mend = mend if known else "Only evolve runs have strategies."
+            raise InputError(f"There is no world with the {key} {quote(each)}. {mend}")
+    logs = [log for log in found.logs if getattr(log, key) in wanted]
+    lost = [
+        log.source for log in found.logs if not log.strategy and getattr(log, key) not in wanted
+    ]
+    found.cautions.extend(f"--{key} leaves out {quote(lost)}." for _ in lost[:1])
+    return found._replace(logs=logs, worlds=found.worlds[found.worlds[key].isin(wanted)])
 
 
 def _places(paths: list[Path]) -> Iterator[Path]:
@@ -98,6 +141,8 @@ def _places(paths: list[Path]) -> Iterator[Path]:
         except OSError as error:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
         if not places:
+            for run in filter(_command, path.resolve().parents[:2]):
+                raise InputError(f"{path} holds no lineage by itself. Name its run, {run}.")
             raise InputError(
                 f"{path} holds no lineage. That comes from evolve, from search with "
                 "search.method = 'genetic', or as CSV files in PredPreyGrass's layout."

@@ -1,7 +1,7 @@
 """Lineage logs from Python, read only when asked and only in part."""
 
 from collections.abc import Iterator, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import pandas as pd
@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from optreward.analysis.ancestry import Ancestry, ancestry, lines_of_descent
-from optreward.analysis.finding import Sources, find
+from optreward.analysis.finding import Replicates, Sources, Strategies, find
 from optreward.analysis.logs import NOBODY, Log, as_arrays
 from optreward.core.errors import InputError, quote, suggest
 
@@ -24,7 +24,7 @@ class Lineage:
     """
 
     def __init__(
-        self, paths: Sources, *, strategy: str | None = None, replicate: int | None = None
+        self, paths: Sources, *, strategy: Strategies = None, replicate: Replicates = None
     ) -> None:
         self._logs = logs = find(paths, strategy, replicate).logs
         if not logs:
@@ -83,8 +83,8 @@ def one_of(logs: Sequence[Log], number: int | None) -> Log:
         return logs[0]
     if not isinstance(number, Integral) or not 0 <= number < len(logs):
         raise InputError(
-            f"There are {len(logs):,} logs, each with ids of its own. Name one, from 0 to "
-            f"{len(logs) - 1:,}, or keep one by its strategy and replicate."
+            f"The logs kept are numbered 0 to {len(logs) - 1:,}, and each has ids of its own. "
+            "Name one, as in --descent 0:1234 or log=0."
         )
     return logs[number]
 
@@ -93,10 +93,10 @@ def descent_of(log: Log, agent: int, gene: str | None = None) -> pd.DataFrame:
     genes = [name for name in log.columns if f"{name}_from_mate" in log.columns]
     if gene is not None and genes and gene not in genes:
         raise InputError(f"Unknown gene {quote(gene)}. {suggest(gene, genes)}")
-    if not isinstance(agent, Integral):
+    if not isinstance(agent, Real) or agent % 1:  # A DataFrame's parents are floats.
         raise InputError(f"The id {quote(agent)} is not a whole number.")
     columns = [name for name in log.columns if not name.endswith("_from_mate")]
-    line = lines_of_descent(log, agent, {gene: columns})[gene]
+    line = lines_of_descent(log, int(agent), {gene: columns})[gene]
     absent = ["parent", "mate", "died"]
     line[absent] = line[absent].astype("Int64").mask(line[absent] == NOBODY)
     return line

@@ -22,6 +22,7 @@ class Pool:
         self._by_log: list[Floats] = []
         self._sizes: list[tuple[int, int]] = []
         self._drifts: list[Floats] = []
+        self._latest = 0  # the lifetimes behind the drifts
 
     def add(self, tally: Tally) -> None:
         """The next log's."""
@@ -31,6 +32,7 @@ class Pool:
         if tally.founders:
             last, genes = tally.stretches[max(tally.stretches)], len(self.genes)
             self._drifts.append(np.array([last.minus(tally.founders)[:genes], last.sd[:genes]]))
+            self._latest += last.n
         tally.champions = [{"log": number, **row} for row in tally.champions]
         self.groups[number % GROUPS].add(tally)
 
@@ -89,6 +91,7 @@ class Pool:
             measures["distance_beyond_neutral"] = abs(shifts) - abs(shifts[-1])
             measures["spread_beyond_neutral"] = spreads - spreads[-1]
         columns: dict[str, Any] = {"gene": self.genes, "logs": len(self._drifts)}
+        columns["lifetimes"] = self._latest
         for name, values in measures.items():
             found = t_interval(values)
             columns |= {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}

@@ -1,7 +1,6 @@
 """The logs in a run folder, finished or not."""
 
 import itertools
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -79,7 +78,6 @@ def _worlds(folder: Path, record: dict[str, Any]) -> Iterator[tuple[World, pa.Ta
         for each in read_json(folder / "summary.json")["replicates"]:
             yield World(*(each[key] for key in World._fields)), None
         return
-    _warn_unfinished(folder, "Each world that has begun is taken as last saved")
     evolution = record["spec"]["evolution"]
     for strategy, number in itertools.product(
         evolution["strategies"], range(evolution["replicates"])
@@ -97,8 +95,6 @@ def of_search(folder: Path) -> Log:
         table = pq.ParquetFile(pa.BufferReader(path.read_bytes())).read()
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} ({error}). Repeat the run's command.") from None
-    if not (folder / "summary.json").is_file():
-        _warn_unfinished(folder, "Its lineage is taken as last saved")
     channels = [
         field.name
         for field in table.schema
@@ -115,9 +111,3 @@ def of_search(folder: Path) -> Log:
 
 def _censoring(table: pa.Table) -> pa.Table:
     return table.append_column("censored", table["died"].is_null())
-
-
-def _warn_unfinished(folder: Path, what: str) -> None:
-    logging.getLogger(__name__).warning(
-        "%s is unfinished. %s, and those then alive are censored.", folder, what
-    )

@@ -11,7 +11,7 @@ import pandas as pd
 
 from optreward.analysis import ancestry as ancestors
 from optreward.analysis import survival
-from optreward.analysis.finding import Sources, find, paths_of
+from optreward.analysis.finding import Replicates, Sources, Strategies, find, listed, paths_of
 from optreward.analysis.lineage import NO_LINEAGE, descent_of, one_of
 from optreward.analysis.logs import Log
 from optreward.analysis.pooling import Pool
@@ -36,8 +36,8 @@ def analyse(
     *,
     censored: str = "include",
     stretch: int | None = None,
-    strategy: str | None = None,
-    replicate: int | None = None,
+    strategy: Strategies = None,
+    replicate: Replicates = None,
     ancestry: bool = False,
     descent: Sequence[int | str] | int | str = (),
     out: str | Path | None = None,
@@ -52,7 +52,7 @@ def analyse(
         censored: "include" counts lifetimes that had not ended, with their offspring so far.
             "exclude" leaves them out.
         stretch: the steps in a stretch of time. By default there are at most 20 stretches.
-        strategy, replicate: keep only such worlds.
+        strategy, replicate: keep only such worlds; one, or a list.
         ancestry: also find common ancestors and the founders' shares, in a second pass.
         descent: individuals whose line of descent to trace, each an id or "LOG:ID".
         out, workers, progress: as for `search`.
@@ -63,7 +63,8 @@ def analyse(
     if stretch is not None and not (isinstance(stretch, Integral) and 1 <= stretch <= 2**53):
         raise InputError(f"--stretch {quote(stretch)} must be a whole number of steps, 1 or more.")
     named = paths_of(paths)
-    logs, worlds = find(named, strategy, replicate)
+    kept = {"strategy": listed(strategy), "replicate": listed(replicate)}
+    logs, worlds, cautions = find(named, **kept)
     traced = [descent] if isinstance(descent, Integral | str) else list(descent)  # type: ignore[arg-type]
     if not logs and (ancestry or traced):
         raise InputError(NO_LINEAGE)
@@ -74,18 +75,19 @@ def analyse(
     plan = Plan(logs[0].genes if logs else (), censored == "include", stretch and int(stretch))
     plan.width(max((log.steps or 0 for log in logs), default=0))
 
-    flags = {"censored": censored, "stretch": plan.stretch, "strategy": strategy}
-    flags["replicate"] = None if replicate is None else int(replicate)
+    flags = {"censored": censored, "stretch": plan.stretch}
     words = [str(path.resolve()) for path in named]
     record: dict[str, Any] = {
         "command": "analyse",
         "title": named[0].resolve().name + (f" and {len(named) - 1:,} more" if named[1:] else ""),
-        "spec": {**flags, "ancestry": bool(ancestry), "descent": list(map(str, traced))},
+        "spec": {**flags, **kept, "ancestry": bool(ancestry), "descent": list(map(str, traced))},
         "identity": {"paths": words},
+        "cautions": cautions,
     }
     record["rerun"] = [
         *("optreward", "analyse", *words),
         *(f"--{flag}={value}" for flag, value in flags.items() if value is not None),
+        *(f"--{flag}={value}" for flag, values in kept.items() for value in values),
         *["--ancestry"] * ancestry,
         *(f"--descent={each}" for each in traced),
     ]

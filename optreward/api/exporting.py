@@ -5,7 +5,7 @@ from gzip import compress
 from pathlib import Path
 
 from optreward.analysis import formats as layouts
-from optreward.analysis.finding import find
+from optreward.analysis.finding import Replicates, Strategies, find, listed
 from optreward.analysis.lineage import NO_LINEAGE
 from optreward.api.stored import refuse_to_replace, writing
 from optreward.core.errors import InputError, quote, suggest
@@ -22,8 +22,8 @@ def export(
     run: Run | str | Path,
     formats: str | Iterable[str] | None = None,
     *,
-    strategy: str | None = None,
-    replicate: int | None = None,
+    strategy: Strategies = None,
+    replicate: Replicates = None,
     gzip: bool = False,
     out: str | Path | None = None,
     force: bool = False,
@@ -43,7 +43,7 @@ def export(
     for name in names:
         if name not in (known := [*OF_THE_REPORT, *OF_THE_LINEAGE]):
             raise InputError(f"Unknown --format {quote(name)}. {suggest(name, known)}")
-    if (gzip or strategy or replicate is not None) and not names.keys() & OF_THE_LINEAGE:
+    if (gzip or listed(strategy) or listed(replicate)) and not names.keys() & OF_THE_LINEAGE:
         raise InputError(
             "--strategy, --replicate and --gzip apply to the lineage. Add --format predpreygrass "
             "or --format alife."
@@ -56,7 +56,8 @@ def export(
             texts = OF_THE_REPORT[name](Run(folder))
             files |= {file: [text.encode(errors="replace")] for file, text in texts.items()}
         elif command == "reproduce":
-            raise InputError(f"{folder} holds several runs. Export the lineage of one of them.")
+            runs = sorted(str(path.parent) for path in folder.glob("*/*/lineage"))
+            raise InputError(f"{folder} holds several runs. Those with a lineage: {runs}.")
         elif not (logs := find(folder, strategy, replicate).logs):
             raise InputError(NO_LINEAGE)
         else:

@@ -35,8 +35,10 @@ Ray = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print summary.json instead of a table.")]
 Stored = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
-Strategy = Annotated[str | None, typer.Option(metavar="NAME", help="Only this strategy's worlds.")]
-Replicate = Annotated[int | None, typer.Option(metavar="N", help="Only this replicate's worlds.")]
+Strategy = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Only its worlds. Repeats.")
+]
+Replicate = Annotated[list[int] | None, typer.Option(metavar="N", help="Only its worlds. Repeats.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace files that --out already holds.")]
 
 

@@ -110,7 +110,10 @@ def mean_of(values: ArrayLike, sources: ArrayLike | None = None, level: float = 
     samples = pd.Series(np.asarray(values, float))
     if sources is not None:
         samples = samples.groupby(np.asarray(sources)).mean()
-    return t_interval(samples.to_numpy()[None], level)
+    found = t_interval(samples.to_numpy()[None], level)
+    if samples.nunique() == 1:  # Such as where all worlds lasted, which shows no spread at all.
+        return found._replace(low=found.low * np.nan, high=found.high * np.nan)
+    return found
 
 
 def ratio_of(above: ArrayLike, below: ArrayLike) -> Estimates:

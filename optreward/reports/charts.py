@@ -36,8 +36,8 @@ class Axis:
             every = math.ceil(len(self.names) / most)
             return -0.5, len(self.names) - 0.5, dict(list(enumerate(self.names))[::every])
         if self.logarithmic:
-            low = min(values, default=0)
-            high = max([*values, low + 1]) + 1e-9
+            high = max([*values, 1]) + 1e-9
+            low = min([*values, max(high - 1, 0)])
             powers = range(math.ceil(low), int(high) + 1, math.ceil((high - low) / most))
             return low, high + 0.03 * (high - low), {power: f"{10**power:,}" for power in powers}
         low, high = (

@@ -26,7 +26,8 @@ _SHEETS = {
         "Drift against the neutral gene",
         "For each log, shift is a gene's mean in the last stretch less the founders', and spread "
         "its sd there. Distance is the size of the shift. The bias cancels in the reward, so what "
-        "it does is chance, and a gene under selection differs from it.",
+        "it does is chance, and a gene under selection differs from it. Lifetimes are "
+        "those in the last stretches.",
     ),
     "champions": ("The most offspring", "As parent and as mate together."),
     "survival": (
@@ -90,7 +91,7 @@ def findings(run: Run) -> list[str]:
         f"{count(summary['lifetimes'], 'lifetime')} in {count(len(logs), 'log')}.",
         f"Censored, as they had not ended: {summary['censored']:,}. "
         + treated[summary["censoring"]],
-        "Intervals are 95%, and come from the differences between logs."
+        "The report's intervals are 95%, and come from the differences between logs."
         if len(logs) > 1
         else "Intervals need several logs, since the lifetimes in one are relatives.",
     ]

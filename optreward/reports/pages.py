@@ -58,7 +58,7 @@ def _evolution(run: Run) -> dict[str, Any]:
 
 def _lineages(run: Run) -> dict[str, Any]:
     return {
-        "findings": lineages.findings(run),
+        "findings": [*lineages.findings(run), *run.record["cautions"]],
         "sheets": lineages.sheets(run),
         "charts": lineages.charts(run),
         "rerun": shlex.join(run.record["rerun"]),

@@ -7,7 +7,7 @@ import pytest
 import optreward
 from optreward import InputError
 from optreward.analysis import csv_logs
-from tests.analysis.logs import close, expected, made_up, saved, statistics_of
+from tests.analysis.logs import CHANNELS, close, expected, made_up, saved, statistics_of
 from tests.support import command
 
 LOG = made_up()
@@ -62,7 +62,7 @@ def test_a_log_as_people_save_it_gives_the_same_rows(form, blocks, caplog):
     clean = optreward.Lineage(written(CLEAN, "clean.csv")).frame()
     assert optreward.Lineage(written(SAVED[form])).frame()[list(clean)].equals(clean)
     assert clean["health_norm"].tolist() == LOG["eval_weight_5"].tolist()
-    assert not caplog.text
+    assert "line 31: a second header" in caplog.text if "joined" in form else not caplog.text
 
 
 @pytest.mark.parametrize("lost", [5, 20, 21, 100, len(LINES[-1]) - 1])
@@ -122,6 +122,12 @@ def test_a_folder_gives_its_logs_once_and_names_what_it_skips(caplog):
     assert statistics_of(["study", "study/a.csv"]) == close(expected(LOG))
     assert "populations.csv" in caplog.text
     assert "a.csv is named twice" in caplog.text
+
+
+def test_a_column_derived_from_the_weights_is_no_channel(caplog):
+    log = made_up()
+    assert optreward.Lineage(saved(log.assign(eval_weight_sum=1.0))).channels == CHANNELS
+    assert "eval_weight_sum" in caplog.text
 
 
 def test_a_line_past_the_limit_is_refused():

@@ -65,6 +65,16 @@ def test_an_unfinished_run_is_taken_as_last_saved(evolved, caplog):
     assert "unfinished" in caplog.text
 
 
+def test_the_report_warns_of_unfinished_repeated_and_unlike_worlds(evolved):
+    shutil.copytree(evolved.folder, "copy", ignore=shutil.ignore_patterns("summary.json"))
+    other = optreward.evolve(settings={"evolution.steps": 20, "evolution.replicates": 1})
+    run = optreward.analyse([evolved, "copy", other], strategy=["erl"], replicate=range(2))
+    page = (run.folder / "report.html").read_text("utf-8")
+    for words in ("copy is unfinished", "2 worlds repeat others", "differ in domain or learner"):
+        assert words in page
+    assert not optreward.analyse(evolved).record["cautions"]
+
+
 def test_a_damaged_file_is_refused(evolved):
     shutil.copytree(evolved.folder, "damaged")
     path = min(Path("damaged").glob("lineage/ERL-1/*"))
@@ -140,7 +150,7 @@ def test_the_reader_yields_only_the_chosen_columns_in_batches(evolved):
     assert lineage.frame("bias")["bias"].equals(evolved.lineage["bias"])
     with pytest.raises(InputError, match="'offspring'"):
         lineage.batches(["ofspring"])
-    with pytest.raises(InputError, match="There are 6 logs"):
+    with pytest.raises(InputError, match="numbered 0 to 5"):
         lineage.descent(1)
 
 

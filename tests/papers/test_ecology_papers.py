@@ -50,6 +50,7 @@ def test_ackley_littman_at_a_small_size_and_part_by_part():
     assert len(run.claims) == run.claims["claim"].nunique() == 3 * 4 + 3
     assert len(run.claims.merge(first)) == len(first) == 4
     assert optreward.load(f"run/{paper}/survival-crbp").record["attempts"][1]["simulated"] == 0
+    assert set(first["verdict"]) == {"inconclusive"}  # No world dies out so soon.
     assert "4 worlds of up to 300 steps" in Path("run/report.html").read_text("utf-8")
     assert {"survival-crbp.tex", "newborns.csv"} <= {path.name for path in optreward.export(run)}
 

@@ -96,7 +96,8 @@ def test_the_controls_move_the_picture_and_the_cursor(browser, filmed):
     assert step_of(page) == paused + 1
 
     page["scrub"].click()  # In its middle.
-    assert abs((step := step_of(page)) - 2500) < 100
+    step = step_of(page)
+    assert abs(step - 2500) < 100
     agents, carnivores = (np.count_nonzero(frames[step] & flag) for flag in (AGENT, CARNIVORE))
     assert page["status"].text.endswith(f"Agents: {agents}. Carnivores: {carnivores}.")
     drawn = browser.execute_script("return [...context.getImageData(0, 0, 100, 100).data]")
