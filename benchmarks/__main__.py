@@ -11,6 +11,7 @@ from optreward.execution.threads import usable_cores
 
 BENCHMARKS = {
     "kernels": kernels.speeds,
+    "machines": kernels.machines,
     "workers": kernels.scaling,
     "commands": commands.latencies,
     "papers": commands.papers,

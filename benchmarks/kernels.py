@@ -1,6 +1,7 @@
 """Steps a second through `evaluate`, with all its overheads but compilation."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 from statistics import median
 from typing import Any
@@ -22,9 +23,17 @@ def many(count: int, terms: int) -> Any:
     return np.random.default_rng(0).uniform(-1, 1, (count, terms))
 
 
-def speeds() -> Rows:
+def in_yardsticks(ours: Callable[[], int]) -> str:
     """In CPU time: the fastest round of each, taken in turns, since neighbours only slow them."""
     textbook.work(1)
+    rates = [
+        [rate(work, time.process_time) for work in (ours, textbook.work)] for _ in range(ROUNDS)
+    ]
+    own, theirs = np.max(rates, axis=0) / 1e6
+    return f"{own / theirs:.3g} yardsticks ({own:.3g}M and {theirs:.3g}M steps/s)"
+
+
+def speeds() -> Rows:
     evaluate("hungry-thirsty", None, 1)
     cases = [
         ("Hungry-Thirsty, 512 candidates", "hungry-thirsty", many(512, 4), 48, "15; aim 25"),
@@ -32,11 +41,17 @@ def speeds() -> Rows:
         ("Hungry-Thirsty, one candidate", "hungry-thirsty", textbook.REWARD, 18_000, "6"),
     ]
     for name, preset, rewards, lifetimes, target in cases:
-        turns = (partial(evaluate, preset, rewards, lifetimes, workers=1), textbook.work)
-        rates = [[rate(work, time.process_time) for work in turns] for _ in range(ROUNDS)]
-        ours, theirs = np.max(rates, axis=0) / 1e6
-        measured = f"{ours / theirs:.1f} yardsticks ({ours:.0f}M and {theirs:.1f}M steps/s)"
-        yield name, measured, f"at least {target}"
+        work = partial(evaluate, preset, rewards, lifetimes, workers=1)
+        yield name, in_yardsticks(work), f"at least {target}"
+
+
+def machines() -> Rows:
+    """The four Office tasks, in real steps."""
+    cases = {"q-learning": (1600, "at least 2"), "crm": (320, "at least 0.5"), "hrm": (320, "")}
+    for learner, (lifetimes, target) in cases.items():
+        work = partial(evaluate, "office", None, workers=1, settings={"learner.name": learner})
+        work(1)
+        yield f"Office, `{learner}`", in_yardsticks(partial(work, lifetimes)), target
 
 
 def scaling() -> Rows:

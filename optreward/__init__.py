@@ -17,9 +17,11 @@ if TYPE_CHECKING:
         report,
         search,
         show,
+        solve,
     )
     from optreward.core.errors import InputError, RunError
     from optreward.domains import MOVES, Domain, Grid, Outcome, Picture
+    from optreward.machines.machine import Machine
     from optreward.papers import reproduce
     from optreward.runs import Run
 
@@ -29,6 +31,7 @@ __all__ = [
     "Grid",
     "InputError",
     "Lineage",
+    "Machine",
     "Outcome",
     "Picture",
     "Run",
@@ -43,13 +46,14 @@ __all__ = [
     "reproduce",
     "search",
     "show",
+    "solve",
 ]
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `optreward --help` does not wait for Numba and pandas.
     if name in __all__:
-        for home in ("core.errors", "domains", "runs", "api", "papers"):
+        for home in ("core.errors", "machines.machine", "domains", "runs", "api", "papers"):
             if hasattr(module := importlib.import_module(f"{__name__}.{home}"), name):
                 return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

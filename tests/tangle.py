@@ -38,6 +38,6 @@ class Tangle(Domain):
                 luck.randrange(5 if environment == "small" else 12),
                 events,
                 {"x": events.count("good"), "y": events.count("bad"), "z": 0.25},
-                labels="pq"[: luck.randrange(3)],
+                labels=luck.choice(["", "p", "q", "pq"]),
                 terminal=luck.random() < self.ending,
             )

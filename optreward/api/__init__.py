@@ -8,6 +8,7 @@ from optreward.api.exporting import export
 from optreward.api.replaying import replay
 from optreward.api.searching import search
 from optreward.api.showing import show
+from optreward.api.solving import solve
 from optreward.api.stored import load, report
 
 __all__ = [
@@ -21,4 +22,5 @@ __all__ = [
     "report",
     "search",
     "show",
+    "solve",
 ]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from optreward.api.founders import evolved_rewards
 from optreward.api.sources import dotted
-from optreward.api.spec import Spec
+from optreward.api.spec import MachineSpec, Spec
 from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.estimates import Floats
 from optreward.core.settings import MAX_VALUE, plain
@@ -103,6 +103,13 @@ def _winner(spec: Spec, run: Run, overridden: Collection[str]) -> Given:
     best = run.summary.get("best")
     if best is None:
         raise InputError(f"{run.folder} is not a search, so it has no best reward.")
+    if isinstance(spec, MachineSpec) and (run.folder / "machines.json").is_file():
+        theirs = [[edge[:3] for edge in own["edges"]] for own in run.document("machines")["best"]]
+        if theirs != [[list(edge[:3]) for edge in own.edges] for own in spec.space.machines]:
+            raise InputError(
+                f"The best of {run.folder} has other machines than this spec. Add --set "
+                f"'reward.machines={run.folder}/best-*.txt'."
+            )
     _check_terms(spec, run, best["reward"])
     same_learner = run.record["spec"]["learner"]["name"] == spec.learner.name
     kept = {

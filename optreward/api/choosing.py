@@ -47,12 +47,8 @@ class Chooser:
         self.space.choices = method.choices(space)
         combinations = math.prod(map(len, self.space.choices.values()))
         refuse_past(MAX_SETTINGS, combinations, "The baselines' learner settings", "Search fewer.")
-        shifts = study.shifts()
-        lists = (
-            {"shifted": shifts, "baseline": shifts[:1]} if len(shifts) > 1 else {"baseline": shifts}
-        )
-        self.lists = {name: self.space.with_settings(rewards) for name, rewards in lists.items()}
-        self.confirming = (1 + len(lists)) * method.confirm
+        self.lists = study.baselines(self.space)
+        self.confirming = (1 + len(self.lists)) * method.confirm
 
         left = None if study.allowance is None else study.allowance - self.confirming
         self.searches = {}

@@ -30,7 +30,7 @@ class Explainer:
         return self.rows * self.lifetimes
 
     def explain(self, driver: Driver, confirmed: Finalists, rivals: Floats) -> dict[str, Any]:
-        """`confirmed` holds the winner, then `shifted` if there is one, then the baseline."""
+        """`confirmed` holds the winner, then `shifted` if there is one, and last the baseline."""
         if self.study.allowance is not None:
             left = self.study.allowance - driver.lifetimes
             self.lifetimes = min(self.lifetimes, left // self.rows)
@@ -96,8 +96,7 @@ class Explainer:
 
     def _settings(self, driver: Driver, confirmed: Finalists) -> list[dict[str, Any]]:
         """The winning and the fitness-based reward, for learners a little unlike the winner's."""
-        pair = confirmed.candidates[[0, 0]]
-        pair[1, : len(self.space.terms)] = self.study.fitness_based
+        pair = np.array([confirmed.candidates[0], self.study.as_baseline(confirmed.candidates[0])])
         changes = [
             (key, value)
             for key, scale in self.space.scales.items()

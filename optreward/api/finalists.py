@@ -65,7 +65,7 @@ def write(folder: Folder, study: Study, names: Sequence[Any], finalists: Finalis
         }
 
     folder.write_table("lifetimes", {**rows(fitness.shape), "fitness": fitness.ravel()})
-    ends, events = study.problem.bin_ends(), study.spec.domain.events
+    ends, events = study.problem.bin_ends(), study.events
     nothing = np.zeros((0, 0, len(ends), len(events)), np.int64)
     counts = finalists.detail["counts"] if finalists.detail else nothing
     gained = study.problem.fitness(counts[..., None, :])
@@ -77,8 +77,10 @@ def write(folder: Folder, study: Study, names: Sequence[Any], finalists: Finalis
             "step": np.broadcast_to(ends, gained.shape).ravel(),
             "fitness": gained.ravel(),
             **{event: counts[..., number].ravel() for number, event in enumerate(events)},
+            **{key: own.ravel() for key, own in (finalists.detail or {}).items() if key == "pace"},
         },
     )
+    study.keep(folder, names, finalists.candidates)
     candidates, purpose, _, detail = finalists
     drawings = study.policies(names, candidates, purpose, detail) if detail else []
     folder.write_json("policies", drawings)

@@ -53,6 +53,14 @@ def search(
         driver.meter.begin("choosing")
         choice = chooser.choose(folder, driver)
         driver.meter.begin("confirming")
+        settled, carried = study.settled(choice.candidates[0])
+        if settled is not study:  # Its terms are the winner's own, so it has no rivals.
+            study, explainer, driver.problem = settled, Explainer(settled), settled.problem
+            baselines = {name: carried(row) for name, row in choice.baselines.items()}
+            winners = carried(choice.candidates[0])[None]
+            choice = choice._replace(candidates=winners, baselines=baselines)
+            folder.record["terms"] = study.spec.space.terms
+            folder.write_json("run", folder.record)
         winner, confirmed = _confirm(study, driver, choice)
         names = ["best", *choice.baselines]
         finalists.write(folder, study, names, confirmed)

@@ -28,7 +28,7 @@ def show(spec: Source | None = None, *, settings: Mapping[str, Any] | None = Non
 def as_toml(spec: Spec) -> str:
     """A commented spec file that resolves to `spec`."""
     lines = [
-        f"# Terms: {', '.join(map(_key, spec.domain.terms))}",
+        f"# Terms: {', '.join(map(_key, spec.space.terms))}",
         f"# Actions: {', '.join(map(_key, spec.domain.actions))}",
     ]
     for name, section in spec.sections().items():

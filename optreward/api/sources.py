@@ -14,7 +14,6 @@ from optreward.ecology.defaults import PRESET_BUDGET
 MAX_BYTES = 16_000_000
 SECTIONS = ("domain", "lifetime", "evolution", "learner", "reward", "search")
 ECOLOGY = "ecology"
-PRESET_METHOD = "race"
 
 Source = str | Path | Mapping[str, Any]
 """A preset's name, a TOML file, or what such a file would hold."""
@@ -25,12 +24,12 @@ def presets() -> dict[str, tuple[str, dict[str, Any]]]:
     tabular = {
         name: (
             preset.description,
-            {"domain": {"name": domain, **preset.settings}, "search": {"method": PRESET_METHOD}},
+            {"domain": {"name": domain, **preset.settings}, "search": {"method": preset.method}},
         )
         for domain, kind in catalogue.built_in().items()
         for name, preset in kind.presets.items()
     }
-    search = {"method": PRESET_METHOD, "budget": PRESET_BUDGET}
+    search = {"method": "race", "budget": PRESET_BUDGET}
     description = "Plants, agents and carnivores, where rewards are inherited (Ackley and Littman)"
     return {**tabular, ECOLOGY: (description, {"domain": {"name": ECOLOGY}, "search": search})}
 

@@ -1,6 +1,6 @@
 """From a source, with changes, to a checked spec."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,12 +11,17 @@ from optreward.api.sources import ECOLOGY, SECTIONS, Source, assign, dotted, rea
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Estimates
 from optreward.core.settings import Settings, plain
-from optreward.domains import Domain, catalogue
+from optreward.core.texts import files_named
+from optreward.domains import Domain, catalogue, product
 from optreward.domains.lifetime import Lifetime
 from optreward.ecology import defaults
 from optreward.ecology import learners as ecology_learners
 from optreward.ecology.settings import Ecology, Evolution
 from optreward.learners.interface import Learner, learners
+from optreward.machines.machine import Machine
+from optreward.machines.naming import resolve_machines
+from optreward.machines.wiring import term_names
+from optreward.rewards.machine_space import MachineSpace
 from optreward.rewards.settings import LearnerSettings, RewardSettings
 from optreward.rewards.space import Space
 from optreward.searches.interface import Method, methods
@@ -26,7 +31,17 @@ DEFAULT_METHOD = "exhaustive"
 EXTENSIBLE = ("search.budget", "evolution.steps", "evolution.replicates")
 """The keys in which a run may differ from the one that its folder holds."""
 
-_RESERVED = {"candidate", "lifetime", "environment", "step", "fitness", "rank", *Estimates._fields}
+_RESERVED = {
+    "candidate",
+    "lifetime",
+    "pace",
+    "environment",
+    "step",
+    "fitness",
+    "rank",
+    *Estimates._fields,
+    *product.EVENTS,
+}
 
 S = TypeVar("S", bound=Settings)
 
@@ -63,6 +78,11 @@ class TabularSpec(Spec):
     domain: Domain
     learner: Learner
     lifetime: Lifetime
+
+
+@dataclass(frozen=True)
+class MachineSpec(TabularSpec):
+    space: MachineSpace
 
 
 @dataclass(frozen=True)
@@ -109,14 +129,59 @@ def _tabular(
         mend = suggest(part, SECTIONS)
         raise InputError(f"{kind.__name__}.defaults has no section {quote(part)}. {mend}")
     merged = {part: {**kind.defaults.get(part, {}), **given[part]} for part in SECTIONS}
+    for key in kind.paths:
+        if isinstance(names := merged["domain"].get(key), str | Path | list):
+            names = names if isinstance(names, list) else [names]
+            merged["domain"][key] = [str(p) for name in names for p in files_named(str(name), home)]
+    learner = _choose(learners(), "learner", "name", DEFAULT_LEARNER, merged["learner"])
+    lifetime = _parse(Lifetime, "lifetime", merged["lifetime"])
+    method = _choose(methods(), "search", "method", DEFAULT_METHOD, merged["search"])
+    tasks, machines = _machines(kind, merged, learner, method, home)
     domain = _parse(kind, "domain", merged["domain"])
     _check_names(domain)
-    learner = _choose(learners(), "learner", "name", DEFAULT_LEARNER, merged["learner"])
+    if tasks:
+        learner = learner.model_copy(update={"shaping": learner.shaping or [False]})
+        reward = _reward(term_names(machines), merged["reward"], by_term)
+        if reward.paid_on == "departure":
+            raise InputError("reward.paid_on is for terms of states, not for machines. Remove it.")
+        edges = MachineSpace(tasks, machines, reward, learner)
+        return MachineSpec(title, top, domain, learner, reward, method, edges, lifetime)
+    learner = learner.model_copy(update={"shaping": None})
     if clash := set(domain.terms) & learner.choices().keys():
         raise InputError(f"The term {clash.pop()!r} has the name of a learner setting. Rename it.")
-    lifetime = _parse(Lifetime, "lifetime", merged["lifetime"])
-    searched = _searched(domain, learner, merged, by_term)
-    return TabularSpec(title, top, domain, learner, *searched, lifetime)
+    reward = _reward(domain.terms, merged["reward"], by_term)
+    space = _space(domain.terms, reward, learner)
+    return TabularSpec(title, top, domain, learner, reward, method, space, lifetime)
+
+
+def _machines(
+    kind: type[Domain], given: dict[str, Any], learner: Learner, method: Method, home: Path
+) -> tuple[list[Machine], list[Machine]]:
+    """The tasks, if any, and what the agent learns from. Resolves their names in `given`."""
+    needs = {
+        f"learner.name = {learner.name!r}": learner.reads_machines,
+        "learner.shaping": True in (learner.shaping or ()),
+        f"search.method = {method.method!r}": method.needs_machines,
+        "reward.machines": given["reward"].get("machines") is not None,
+    }
+    if given["domain"].get("tasks") is None:
+        if kind.built_in_tasks and (any(needs.values()) or not hasattr(kind, "terms")):
+            given["domain"]["tasks"] = list(kind.built_in_tasks)
+        elif any(needs.values()):
+            needy = next(key for key, needed in needs.items() if needed)
+            raise InputError(f"{needy} needs reward machines. Name some in domain.tasks.")
+    found: dict[str, list[Machine]] = {"tasks": [], "machines": []}
+    for section, key in (("domain", "tasks"), ("reward", "machines")):
+        if (names := given[section].get(key)) is not None:
+            named = resolve_machines(f"{section}.{key}", names, kind.built_in_tasks, home)
+            given[section][key], found[key] = [n for n, _ in named], [m for _, m in named]
+    tasks, machines = found["tasks"], found["machines"] or found["tasks"]
+    if tasks and len(machines) != len(tasks):
+        raise InputError(
+            f"reward.machines has {len(machines)} machines for {len(tasks)} tasks. Give one for "
+            "each of domain.tasks."
+        )
+    return tasks, machines
 
 
 def _ecology(
@@ -130,29 +195,29 @@ def _ecology(
     kinds = ecology_learners.LEARNERS
     learner = _choose(kinds, "learner", "name", DEFAULT_LEARNER, given["learner"])
     evolution = _parse(Evolution, "evolution", given["evolution"])
-    if given["reward"].get("paid_on") == "departure":
-        raise InputError("reward.paid_on = 'departure' is only for tabular domains. Remove it.")
+    if given["reward"].get("paid_on") == "departure" or given["reward"].get("machines"):
+        raise InputError("reward.paid_on and reward.machines are only for tabular domains.")
     reward = defaults.reward_defaults(ecology, "values" in given["reward"])
     merged = {"reward": reward | given["reward"], "search": defaults.SEARCH | given["search"]}
-    searched = _searched(ecology, learner, merged, by_term)
-    return EcologySpec(title, top, ecology, learner, *searched, evolution)
+    method = _choose(methods(), "search", "method", DEFAULT_METHOD, merged["search"])
+    if method.needs_machines:
+        raise InputError(f"search.method = {method.method!r} is only for tabular domains.")
+    settings = _reward(ecology.terms, merged["reward"], by_term)
+    space = _space(ecology.terms, settings, learner)
+    return EcologySpec(title, top, ecology, learner, settings, method, space, evolution)
 
 
-def _searched(
-    domain: Domain | Ecology,
-    learner: LearnerSettings,
-    given: dict[str, Any],
-    by_term: dict[str, Any],
-) -> tuple[RewardSettings, Method, Space]:
+def _reward(terms: Sequence[str], given: dict[str, Any], by_term: dict[str, Any]) -> RewardSettings:
     for key, value in by_term.items():  # One term's list leaves the other terms' as they were.
         _, table, term = key.split(".", 2)
-        lists = given["reward"].get(table, RewardSettings.model_fields[table].default)
-        lists = lists if isinstance(lists, dict) else dict.fromkeys(domain.terms, lists)
-        given["reward"][table] = {**lists, term: value}
-    reward = _parse(RewardSettings, "reward", given["reward"])
-    method = _choose(methods(), "search", "method", DEFAULT_METHOD, given["search"])
-    space = Space(domain.terms, reward, learner.choices(), learner.words(), learner.scales)
-    return reward, method, space
+        lists = given.get(table, RewardSettings.model_fields[table].default)
+        lists = lists if isinstance(lists, dict) else dict.fromkeys(terms, lists)
+        given[table] = {**lists, term: value}
+    return _parse(RewardSettings, "reward", given)
+
+
+def _space(terms: Sequence[str], reward: RewardSettings, learner: LearnerSettings) -> Space:
+    return Space(terms, reward, learner.choices(), learner.words(), learner.scales)
 
 
 def _check_sections(given: dict[str, Any]) -> None:
@@ -196,10 +261,11 @@ def _parse(kind: type[S], section: str, given: dict[str, Any]) -> S:
 
 
 def _check_names(domain: Domain) -> None:
-    for declared in ("actions", "terms", "events", "fitness", "fitness_reward"):
+    for declared in ("actions", *("terms", "fitness", "fitness_reward") * (not domain.tasks)):
         if not hasattr(domain, declared):
             raise InputError(f"Domain {type(domain).__name__} does not declare `{declared}`.")
-    for declared in ("actions", "terms", "events"):
+    terms = () if domain.tasks else domain.terms
+    for declared in ("actions", *["terms"] * (not domain.tasks), *["events"] * bool(domain.events)):
         names = getattr(domain, declared)
         ordered = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
         if not ordered or not names or len(set(names)) < len(names):
@@ -207,7 +273,7 @@ def _check_names(domain: Domain) -> None:
                 f"Domain {type(domain).__name__}: {declared} = {quote(names)} must be a list or "
                 "tuple of different strings."
             )
-    if clash := _RESERVED.intersection([*domain.terms, *domain.events]):
+    if clash := _RESERVED.intersection([*terms, *domain.events]):
         raise InputError(
             f"Domain {type(domain).__name__} has a term or event {clash.pop()!r}, which is the "
             "name of a column in the results. Rename it."

@@ -1,10 +1,13 @@
 """A spec made ready for `search` and `evaluate`: its problem, and what is known of its domain."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from optreward.api.driver import Driver
 from optreward.api.running import Options, finish, running
@@ -14,6 +17,7 @@ from optreward.core.estimates import Floats
 from optreward.core.problem import Arrays, Counting
 from optreward.domains.ceiling import Ceiling
 from optreward.rewards.baselines import fitness_based
+from optreward.rewards.space import Space
 from optreward.runs import Run
 from optreward.runs.folder import Folder
 from optreward.runs.parts import Parts
@@ -27,9 +31,17 @@ class Study(ABC):
 
     def __init__(self, spec: Spec, problem: Counting, environments: Mapping[int, str]) -> None:
         self.spec, self.problem, self.environments = spec, problem, environments
-        self.fitness_based = fitness_based(spec.domain.fitness_reward, spec.domain.terms)
         self.allowance = spec.search.budget and spec.search.budget // problem.steps
         """The lifetimes that the budget pays for."""
+
+    @property
+    def events(self) -> Sequence[str]:
+        return self.spec.domain.events
+
+    @cached_property
+    def fitness_based(self) -> Floats:
+        """What `evaluate` scores by default."""
+        return fitness_based(self.spec.domain.fitness_reward, self.spec.space.terms)
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
@@ -45,6 +57,24 @@ class Study(ABC):
     def shifts(self) -> Floats:
         """The fitness-based reward, and then the same plus each constant, if terms can pay one."""
         return self.fitness_based[None]
+
+    def baselines(self, space: Space) -> dict[str, Floats]:
+        """The candidates among which each is chosen. `baseline` is the last."""
+        shifts = self.shifts()
+        shifted = {"shifted": space.with_settings(shifts)} if len(shifts) > 1 else {}
+        return {**shifted, "baseline": space.with_settings(shifts[:1])}
+
+    def as_baseline(self, candidate: Floats) -> Floats:
+        """The fitness-based reward, with a candidate's learner."""
+        return np.append(self.fitness_based, candidate[len(self.fitness_based) :])
+
+    def settled(self, winner: Floats) -> tuple["Study", Callable[[Floats], Floats]]:
+        """The study in which a winner is confirmed, and how candidates carry over to it."""
+        return self, lambda candidate: candidate
+
+    def keep(self, folder: Folder, names: Sequence[Any], candidates: Floats) -> None:
+        """Write whatever else belongs to the finalists."""
+        return
 
     def elsewhere(self) -> Counting | None:
         """The problem in the domain's other environments, if it has any."""
@@ -77,7 +107,7 @@ class Study(ABC):
         weights = self.problem.deal(command).weights.tolist()
         facts = {
             "identity": {**self.identity(), **identity},
-            "terms": list(self.spec.domain.terms),
+            "terms": self.spec.space.terms,
             "environments": [
                 {"number": number, "name": name, "weight": weight}
                 for (number, name), weight in zip(self.environments.items(), weights, strict=True)

@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,11 @@ from optreward.api.study import Study
 from optreward.core.errors import InputError
 from optreward.core.estimates import Floats
 from optreward.core.problem import Arrays, Counting
-from optreward.domains import catalogue, incentives
+from optreward.domains import catalogue, incentives, pace
 from optreward.domains.ceiling import Ceiling, ceiling
 from optreward.domains.drawing import draw_policy
 from optreward.domains.enumeration import enumerate_domain
-from optreward.domains.tables import TERMINAL
+from optreward.domains.tables import TERMINAL, Tables
 from optreward.learners.problem import TabularProblem
 from optreward.rewards import baselines
 
@@ -26,12 +27,34 @@ class TabularStudy(Study):
     spec: TabularSpec
 
     def __init__(self, spec: TabularSpec) -> None:
+        self.spec = spec
         self.tables = tables = enumerate_domain(spec.domain, spec.reward.paid_on == "departure")
-        problem = TabularProblem.of(tables, spec.lifetime, type(spec.learner), spec.top.seed)
+        problem = TabularProblem.of(
+            tables, spec.lifetime, type(spec.learner), spec.top.seed, self.par
+        )
         super().__init__(spec, problem, dict(zip(tables.environments, tables.names, strict=True)))
+
+    def usual(self, key: str, default: float) -> float:
+        """The first of a learner setting's values."""
+        return float(self.spec.space.choices.get(key, [default])[0])
+
+    @cached_property
+    def par(self) -> Floats:
+        life = self.spec.lifetime
+        if not life.window or not life.episode:
+            return np.zeros(0)
+        par = pace.par(self.tables, life.episode, self.usual("gamma", 1), self.usual("epsilon", 0))
+        if not (par > 0).all():
+            raise InputError(
+                "lifetime.window compares episodes with the optimal policy's, but in some "
+                "environment or task that gains nothing. Remove it, or lengthen lifetime.episode."
+            )
+        return par
 
     def identity(self) -> dict[str, Any]:
         keys = self.spec.identity()
+        for key in self.spec.domain.paths:  # What they hold is in the tables' hash.
+            del keys[f"domain.{key}"]
         if file := catalogue.source_file(self.spec.domain.name):
             keys["domain.name"] = f"{file.name}:{type(self.spec.domain).__name__}"
             source = file.read_bytes().replace(b"\r\n", b"\n")
@@ -46,7 +69,7 @@ class TabularStudy(Study):
                 "early, since their number is not known. Remove it, or use lifetime.score = 'life'."
             )
         warn, steps = logging.getLogger(__name__).warning, self.spec.lifetime.steps
-        for term, amounts in zip(self.spec.space.terms, self.tables.features.T, strict=True):
+        for term, amounts in zip(self.spec.space.terms, self.tables.features.T, strict=False):
             if not amounts.any():
                 warn("No step pays the term %r, so its value has no effect.", term)
         if (start := self.tables.phases[-1]) >= steps:
@@ -61,19 +84,28 @@ class TabularStudy(Study):
     def elsewhere(self) -> Counting | None:
         unused = [n for n in range(self.tables.all_environments) if n not in self.environments]
         domain = self.spec.domain.model_copy(update={"environments": unused})
-        return TabularStudy(replace(self.spec, domain=domain)).problem if unused else None
+        return self._like(replace(self.spec, domain=domain)).problem if unused else None
+
+    def _like(self, spec: Any) -> Study:
+        return TabularStudy(spec)
 
     def incentives(self, candidate: Floats) -> dict[str, Any] | None:
-        (winner,) = self.spec.space.describe(candidate[None])
-        gamma = winner["learner"].get("gamma", 1.0)
-        reward = np.array(list(winner["reward"].values()))
-        both = incentives.compare(
-            self.tables, self.spec.lifetime, reward, self.fitness_based, gamma
-        )
-        if both is None:
+        paid = (self.tables.features * candidate[: len(self.fitness_based)]).sum(axis=1)
+        usual = (self.tables.features * self.fitness_based).sum(axis=1)
+        return self._contrast(self.tables, candidate, paid, usual)
+
+    def _contrast(
+        self, tables: Tables, candidate: Floats, paid: Floats, usual: Floats
+    ) -> dict[str, Any] | None:
+        gamma = self.spec.space.describe(candidate[None])[0]["learner"].get("gamma", 1.0)
+        if not (both := incentives.compare(tables, self.spec.lifetime, paid, usual, gamma)):
             return None
         best, baseline = both
         return {"best": best.fitness, "baseline": baseline.fitness, "departures": best.departures}
+
+    def _drawn_on(self, candidate: Floats, environment: int) -> tuple[Tables, Callable[[Any], Any]]:
+        """The tables that a candidate's agents lived in, and where their observations are drawn."""
+        return self.tables, self.spec.domain.place
 
     def policies(
         self, names: Sequence[Any], candidates: Floats, purpose: str, detail: Arrays
@@ -87,7 +119,8 @@ class TabularStudy(Study):
             policy = detail["policy"][row, lifetime]
             epsilon = candidate["learner"].get("epsilon", 0.0)
             origin = TERMINAL if spec.lifetime.episode else detail["last_state"][row, lifetime]
-            drawing = draw_policy(spec.domain, self.tables, dealt, policy, epsilon, origin)
+            tables, placing = self._drawn_on(candidates[row], dealt)
+            drawing = draw_policy(spec.domain, tables, dealt, policy, epsilon, origin, placing)
             if drawing and not np.isnan(reached := fitness[row, lifetime]):
                 drawings.append(
                     {"candidate": names[row], "lifetime": lifetime, "fitness": reached, **drawing}

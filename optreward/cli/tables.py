@@ -69,13 +69,16 @@ def _search(run: Run, table: Table) -> list[str]:
     for name in names:
         table.add_column(name, justify="right", overflow="fold")
     for term in run.record["terms"]:
-        table.add_row(term, *(wording.value(each["reward"][term]) for each in chosen))
+        table.add_row(term, *map(wording.value, run.finalists[term]))
     for key in wording.varied_settings(run):
         table.add_row(key, *(wording.value(each["learner"][key]) for each in chosen))
     table.add_section()
     table.add_row("fitness", *(wording.mean(each["fitness"]) for each in chosen), style="bold")
     table.add_row("95% interval", *(wording.interval(each["fitness"]) for each in chosen))
-    return wording.findings(run)
+    saved = sorted(path.name for path in run.folder.glob("best-*.txt"))
+    return wording.findings(run) + [f"Its machines are in the run's {', '.join(saved)}."] * bool(
+        saved
+    )
 
 
 def _evaluate(run: Run, table: Table) -> list[str]:

@@ -83,6 +83,6 @@ class Counting(Problem, Protocol):
         """Reduce counts to fitness."""
 
 
-def bin_ends(steps: int, detailed: bool) -> Integers:
-    bins = min(TIME_BINS, steps) if detailed else 1
+def bin_ends(steps: int, detailed: bool, bins: int = TIME_BINS) -> Integers:
+    bins = min(bins, steps) if detailed else 1
     return np.arange(1, bins + 1) * steps // bins

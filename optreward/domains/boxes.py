@@ -9,6 +9,7 @@ from pydantic import Field
 from optreward.domains.four_rooms import Corners, FourRooms
 from optreward.domains.grid import MOVES, Cell
 from optreward.domains.interface import Outcome, Preset
+from optreward.machines.machine import Machine
 
 CLOSING = 0.1  # the chance a step that an open box closes
 
@@ -38,6 +39,7 @@ class Boxes(FourRooms):
     events = ("meal", "opening")
     fitness = {"meal": 1.0}
     fitness_reward = {"fed_1_open": 1.0, "fed_2_open": 1.0}
+    built_in_tasks = {"eat": Machine([(0, 0, "m", 1), (0, 0, "!m", 0)])}
     defaults = {"lifetime": {"steps": 10_000}}
     presets = {
         "boxes-constant": Preset("A box that has just been opened always holds food."),
@@ -68,7 +70,8 @@ class Boxes(FourRooms):
         ]
         moves = self.grid.moves(state.cell, action, self.slip)
         for (chance, cell), (p, first), (q, second) in itertools.product(moves, a, b):
-            yield Outcome(chance * p * q, State(cell, fed, (first, second)), events)
+            labels = "m" * fed + "a" * (first == "fresh") + "b" * (second == "fresh")
+            yield Outcome(chance * p * q, State(cell, fed, (first, second)), events, labels=labels)
 
     def term(self, state: State) -> str:
         return f"{'fed' if state.fed else 'hungry'}_{2 - state.boxes.count('closed')}_open"

@@ -5,7 +5,8 @@ once. Once V_n - V_m is one constant in each environment, it stays so every n - 
 the rest of a long life follows by multiplication.
 
 Where episodes can end early, the ceiling is the best long-run fitness a step, times the
-steps. That rate is the price a step at which the best episode just breaks even (Dinkelbach).
+steps. That rate is the price a step at which the best episode, or round of
+tasks, just breaks even (Dinkelbach).
 """
 
 import itertools
@@ -14,12 +15,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from optreward.core.estimates import Floats
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
 
-MAX_WORK = 4e8  # outcomes visited: a few seconds
+MAX_WORK = 1e9  # outcomes visited: a few seconds
 _SWEEP_WORK = 5000  # what a sweep costs besides its outcomes
 _SETTLED = 1e-10
 
@@ -34,16 +36,16 @@ class Ceiling(NamedTuple):
 
 
 class TooSlowError(Exception):
-    """A solver has done `MAX_WORK`."""
+    """A solver has done all the work that it may."""
 
 
 def ceiling(tables: Tables, lifetime: Lifetime) -> Ceiling:
-    solver = Solver(tables, (tables.events * tables.fitness).sum(axis=1))
+    solver = Solver(tables, tables.gains)
     whole = list(_stretches(tables, 0, lifetime.steps))
     try:
         if lifetime.episode is None:
             values = solver.solve(whole)
-        elif tables.ends_early:
+        elif tables.ends_early or tables.turns > 1:
             rates = [steps * solver.best_rate(phase, lifetime.episode) for phase, steps in whole]
             values = np.sum(rates, axis=0)
         else:
@@ -78,35 +80,41 @@ def _episodes(tables: Tables, lifetime: Lifetime, length: int) -> Counter[tuple[
 class Solver:
     """Sweeps over a domain in which each kind of outcome brings `gains[kind]`."""
 
-    def __init__(self, tables: Tables, gains: Floats) -> None:
+    def __init__(self, tables: Tables, gains: Floats, patience: float = 1) -> None:
         self.tables = tables
-        self.work = 0
+        self.work, self.most = 0, patience * MAX_WORK
         self.home = np.repeat(np.arange(len(tables.weights)), np.diff(tables.first_state))
         state, phase, action = np.unravel_index(
             tables.choices(), (tables.states, len(tables.phases), tables.actions)
         )
-        # After the states come the values of having ended an episode, one an environment.
-        ended = tables.states + self.home[state]
+        # After the states come the values of having ended an episode, by the turn that is next.
+        next_turn = 0 if tables.turn is None else (tables.turn[state] + 1) % tables.turns
+        ended = tables.states + self.home[state] * tables.turns + next_turn
         target = np.where(tables.successor == TERMINAL, ended, tables.successor)
-        gain = gains[tables.kind]
-        columns = (action * tables.states + state, target, tables.probability, gain)
-        self.outcomes = [[each[phase == p] for each in columns] for p in range(len(tables.phases))]
+        self.nothing = np.zeros(len(tables.first_start) - 1)
+        shape = tables.actions * tables.states, tables.states + len(self.nothing)
+        self.moves, self.gains = [], []
+        for own in (phase == each for each in range(len(tables.phases))):
+            choice, chance = action[own] * tables.states + state[own], tables.probability[own]
+            self.moves.append(csr_array((chance, (choice, target[own])), shape))
+            self.gains.append(np.bincount(choice, chance * gains[tables.kind[own]]))
         self.restarts = tables.ends_early
 
     def at_start(self, values: Floats) -> Floats:
+        """[environment, turn]."""
         tables = self.tables
         weighted = tables.start_probability * values[tables.start_state]
-        return np.add.reduceat(weighted, tables.first_start[:-1])
+        return np.add.reduceat(weighted, tables.first_start[:-1]).reshape(-1, tables.turns)
 
     def backup(self, phase: int, values: Floats, ended: Floats, gains: bool = True) -> Floats:
         """The worth of each [action, state], given that of what follows."""
-        choice, target, probability, gain = self.outcomes[phase]
-        self.work += len(choice) + _SWEEP_WORK
-        if self.work > MAX_WORK:
+        self.work += self.moves[phase].nnz + _SWEEP_WORK
+        if self.work > self.most:
             raise TooSlowError
-        later = np.concatenate([values, ended])[target]
-        worth = np.bincount(choice, probability * (gain + later if gains else later))
-        return np.asarray(worth, float).reshape(self.tables.actions, -1)
+        worth = self.moves[phase] @ np.append(values, ended)
+        if gains:
+            worth += self.gains[phase]
+        return np.asarray(worth).reshape(self.tables.actions, -1)
 
     def solve(self, stretches: list[Stretch]) -> Floats:
         """The best fitness over these stretches, for each environment."""
@@ -115,7 +123,7 @@ class Solver:
         for phase, left in reversed(stretches):
             mark, since, patience = values, 0, 1
             while left:
-                ended = self.at_start(values) if self.restarts else np.zeros(0)
+                ended = self.at_start(values) if self.restarts else self.nothing
                 values = self.backup(phase, values, ended).max(axis=0)
                 left, since = left - 1, since + 1
                 gained = values - mark
@@ -125,20 +133,23 @@ class Solver:
                     mark, since = values, 0
                 elif since == patience:  # Brent's doubling finds a period of any length.
                     mark, since, patience = values, 0, 2 * patience
-        return self.at_start(values)
+        return self.at_start(values)[:, 0]
 
     def best_rate(self, phase: int, limit: int) -> Floats:
         """The best fitness a step over episodes of at most `limit` steps, by environment."""
-        price = nothing = np.zeros(len(self.tables.weights))
+        price, nothing = np.zeros(len(self.tables.weights)), self.nothing
+        scale = abs(self.gains[phase]).max()
         states = np.arange(self.tables.states)
         while True:
             profit = length = np.zeros(len(states))
             for _ in range(limit):
                 worth = self.backup(phase, profit, nothing) - price[self.home]
                 best = worth.argmax(axis=0)
-                profit = worth[best, states]
+                before, profit = profit, worth[best, states]
                 length = 1 + self.backup(phase, length, nothing, gains=False)[best, states]
-            rise = self.at_start(profit) / self.at_start(length)
+                if abs(profit - before).max() <= _SETTLED * scale / limit:
+                    break  # More time would change nothing.
+            rise = self.at_start(profit).sum(axis=1) / self.at_start(length).sum(axis=1)
             price = price + rise
-            if np.abs(rise).max() <= _SETTLED * np.abs(self.tables.fitness).max():
-                return price
+            if np.abs(rise).max() <= _SETTLED * scale:
+                return np.asarray(price)

@@ -1,7 +1,7 @@
 """A policy placed on its domain's grid, as plain data for a report."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from optreward.core.errors import InputError, quote
 from optreward.core.estimates import Floats
-from optreward.domains.grid import Picture
+from optreward.domains.grid import Cell, Picture
 from optreward.domains.interface import Domain
 from optreward.domains.tables import TERMINAL, Tables
 
@@ -38,6 +38,7 @@ def draw_policy(
     policy: NDArray[np.uint8],
     epsilon: float,
     origin: int,
+    placing: Callable[[Any], tuple[Cell, str] | None] | None = None,
 ) -> dict[str, Any] | None:
     """The greedy action and the share of time in each cell of each panel; None without a grid."""
     number, key = list(tables.environments.items())[environment]
@@ -47,7 +48,7 @@ def draw_policy(
     shares = occupancy(tables, environment, policy, epsilon, origin)
     panels = defaultdict(list)
     for observation, action, share in zip(observations, policy, shares, strict=False):
-        if place := domain.place(observation):
+        if place := (placing or domain.place)(observation):
             (x, y), panel = place
             cell = {"x": x, "y": y, "action": domain.actions[action], "share": round(share, 5)}
             panels[panel].append(cell)
@@ -77,8 +78,9 @@ def occupancy(
     flow = tables.probability[ours] * (epsilon / tables.actions + (1 - epsilon) * greedy)
     size = last - first
     target = np.where(successor == TERMINAL, size, successor - first)
-    starts = slice(*tables.first_start[environment : environment + 2])
-    start = np.bincount(tables.start_state[starts] - first, tables.start_probability[starts], size)
+    starts = slice(*tables.first_start[:: tables.turns][environment : environment + 2])
+    chances = tables.start_probability[starts] / tables.turns
+    start = np.bincount(tables.start_state[starts] - first, chances, size)
     now = start if origin == TERMINAL else 1.0 * (np.arange(first, last) == origin)
     total = np.zeros(size)
     for _ in range(HORIZON):

@@ -3,17 +3,19 @@
 import itertools
 import math
 from array import array
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.core.settings import MAX_VALUE
 from optreward.domains.catalogue import line_of, source_file
 from optreward.domains.drawing import check_drawing
 from optreward.domains.interface import Domain, Features, Outcome, Weighted
 from optreward.domains.tables import TERMINAL, Tables
+from optreward.machines.machine import Function
 
 MAX_ACTIONS = 256
 MAX_ENVIRONMENTS = 100_000
@@ -22,10 +24,18 @@ MAX_CHOICES = 4_000_000  # states x phases x actions, over all environments
 MAX_OUTCOMES = 16_000_000
 
 
-def enumerate_domain(domain: Domain, on_departure: bool = False) -> Tables:
-    """The tables of `domain`. With `on_departure`, a step pays the term of the state left."""
+def enumerate_domain(
+    domain: Domain, on_departure: bool = False, functions: Sequence[Function] | None = None
+) -> Tables:
+    """The tables of `domain`. With `on_departure`, a step pays the term of the state left.
+
+    Where machines pay in place of terms, `functions` are those on their edges.
+    """
     with _blame(domain, "in its declarations"):
-        _check_declarations(domain)
+        refuse_past(MAX_ACTIONS, len(domain.actions), "the number of actions", "Merge some.")
+        worth = _amounts(domain.fitness if functions is None else {}, domain.events, "event")
+        if functions is None:
+            _amounts(domain.fitness_reward, domain.terms, "term")
         phases = list(domain.phases())
         if phases[:1] != [0] or phases != sorted({int(step) for step in phases}):
             raise InputError(f"phases() gave {quote(phases)}, not whole steps that rise from 0.")
@@ -37,14 +47,14 @@ def enumerate_domain(domain: Domain, on_departure: bool = False) -> Tables:
                 f"domain.environments holds {number}, which is past the limit: "
                 f"they are numbered 0 to {len(every) - 1}."
             )
-    walk = _Walk(domain, len(phases), on_departure)
+    walk = _Walk(domain, len(phases), on_departure, functions)
     for number in numbers:
         walk.explore(every[number][0])
     weights = np.array([every[number][1] for number in numbers])
     return Tables(
         actions=len(domain.actions),
         phases=np.array(phases, np.int64),
-        fitness=np.array([domain.fitness.get(event, 0) for event in domain.events], float),
+        fitness=np.array(worth, float),
         all_environments=len(every),
         environments={number: every[number][0] for number in numbers},
         names=walk.names,
@@ -62,6 +72,8 @@ def enumerate_domain(domain: Domain, on_departure: bool = False) -> Tables:
         features=np.array(walk.features, float),
         events=np.array(walk.events, np.int64),
         labels=walk.labels,
+        keys=walk.keys,
+        measured=np.array(walk.measured, float),
     )
 
 
@@ -74,12 +86,6 @@ def _blame(domain: Domain, where: object) -> Iterator[None]:
         cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         line = line_of(error, source_file(domain.name))
         raise InputError(f"Domain {type(domain).__name__}, {where}: {cause}{line}") from error
-
-
-def _check_declarations(domain: Domain) -> None:
-    refuse_past(MAX_ACTIONS, len(domain.actions), "the number of actions", "Merge some.")
-    _amounts(domain.fitness, domain.events, "event")
-    _amounts(domain.fitness_reward, domain.terms, "term")
 
 
 def _amounts(given: Mapping[str, float], names: Any, what: str) -> list[float]:
@@ -111,8 +117,10 @@ def _weighted(given: Weighted, what: str, limit: int) -> dict[Any, float]:
 class _Walk:
     """A breadth-first walk that numbers states, observations and kinds as it meets them."""
 
-    def __init__(self, domain: Domain, phases: int, on_departure: bool) -> None:
-        self.domain, self.on_departure = domain, on_departure
+    def __init__(
+        self, domain: Domain, phases: int, on_departure: bool, functions: Sequence[Function] | None
+    ) -> None:
+        self.domain, self.on_departure, self.functions = domain, on_departure, functions
         self.choices = list(itertools.product(range(phases), domain.actions))
         self.first_state, self.first_start, self.first_outcome = (array("q", [0]) for _ in range(3))
         self.observation, self.start_state, self.successor, self.kind = (
@@ -124,6 +132,8 @@ class _Walk:
         self.features: list[list[float]] = []
         self.events: list[list[float]] = []
         self.labels: list[frozenset[str]] = []
+        self.measured: list[tuple[float, ...]] = []
+        self.keys: list[Hashable] = []
         self.kinds: dict[Hashable, int] = {}
         self.numbers: dict[Hashable, int] = {}
         self.queue: list[Hashable] = []
@@ -152,6 +162,7 @@ class _Walk:
             if len(self.names) == 1:
                 check_drawing(self.domain, environment, seen)
         self.observations.append(list(seen))
+        self.keys += self.queue
         self.first_state.append(len(self.observation))
         self.first_start.append(len(self.start_state))
 
@@ -166,7 +177,7 @@ class _Walk:
                 total += outcome.probability
                 self.probability.append(outcome.probability)
                 self.successor.append(TERMINAL if outcome.terminal else self._number(outcome.state))
-                self.kind.append(self._kind(state, outcome))
+                self.kind.append(self._kind(state, action, outcome))
                 refuse_past(MAX_OUTCOMES, len(self.kind), "the number of outcomes", "Give fewer.")
         if abs(total - 1) > 1e-9:
             raise InputError(f"the outcomes' probabilities sum to {total:.10g}, not 1.")
@@ -183,8 +194,9 @@ class _Walk:
             refuse_past(MAX_CHOICES, choices, "states x phases x actions", mend)
         return number
 
-    def _kind(self, state: Hashable, outcome: Outcome) -> int:
-        term: Features | None = outcome.term
+    def _kind(self, state: Hashable, action: str, outcome: Outcome) -> int:
+        term: Features | None = outcome.term if self.functions is None else {}
+        measured = tuple(float(each(state, action, outcome.state)) for each in self.functions or ())
         if term is None:
             term = self.domain.term(state if self.on_departure else outcome.state)
         elif self.on_departure:
@@ -194,11 +206,15 @@ class _Walk:
             )
         events = (outcome.events,) if isinstance(outcome.events, str) else tuple(outcome.events)
         labels = frozenset(outcome.labels)
-        key = (term if isinstance(term, str) else tuple(term.items()), events, labels)
+        key = (term if isinstance(term, str) else tuple(term.items()), events, labels, measured)
         if key not in self.kinds:
             self.kinds[key] = len(self.kinds)
             amounts = {term: 1.0} if isinstance(term, str) else term
-            self.features.append(_amounts(amounts, self.domain.terms, "term"))
+            terms = self.domain.terms if self.functions is None else ()
+            self.features.append(_amounts(amounts, terms, "term"))
+            if not all(abs(value) <= MAX_VALUE for value in measured):
+                raise InputError(f"edges pay {quote(measured)}, past the limit of {MAX_VALUE:g}.")
+            self.measured.append(measured)
             counts = {event: events.count(event) for event in events}
             self.events.append(_amounts(counts, self.domain.events, "event"))
             self.labels.append(labels)

@@ -8,6 +8,7 @@ from pydantic import Field
 from optreward.domains.four_rooms import Corners, FourRooms
 from optreward.domains.grid import MOVES, Cell
 from optreward.domains.interface import Outcome, Preset
+from optreward.machines.machine import Machine
 
 THIRST = 0.1  # the chance of turning thirsty on a step without a drink
 
@@ -27,6 +28,7 @@ class HungryThirsty(FourRooms):
     events = ("meal", "quench")
     fitness = {"meal": 1.0}
     fitness_reward = {"fed_thirsty": 1.0, "fed_quenched": 1.0}
+    built_in_tasks = {"eat": Machine([(0, 0, "m", 1), (0, 0, "!m", 0)])}
     presets = {"hungry-thirsty": Preset("Only food counts, but a thirsty agent cannot eat.")}
 
     name: str = "hungry-thirsty"
@@ -40,15 +42,14 @@ class HungryThirsty(FourRooms):
     ) -> Iterator[Outcome]:
         food, water = environment
         fed = action == "eat" and state.cell == food and state.quenched
-        events = ["meal"] * fed
         for chance, cell in self.grid.moves(state.cell, action, self.slip):
-            if action == "drink" and cell == water:
-                yield Outcome(chance, State(cell, fed, True), [] if state.quenched else ["quench"])
-            elif state.quenched:
-                yield Outcome(chance * (1 - THIRST), State(cell, fed, True), events)
-                yield Outcome(chance * THIRST, State(cell, fed, False), events)
-            else:
-                yield Outcome(chance, State(cell, fed, False))
+            drinks = action == "drink" and cell == water
+            events = ["meal"] * fed + ["quench"] * (drinks and not state.quenched)
+            thirst = 0 if drinks else THIRST if state.quenched else 1
+            for share, quenched in ((1 - thirst, True), (thirst, False)):
+                labels = "m" * fed + "q" * ("quench" in events) + "t" * (not quenched)
+                if share:
+                    yield Outcome(chance * share, State(cell, fed, quenched), events, labels=labels)
 
     def term(self, state: State) -> str:
         return self.terms[2 * state.fed + state.quenched]

@@ -10,13 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from optreward.core.errors import InputError
 from optreward.core.estimates import Floats
 from optreward.domains.ceiling import Solver, TooSlowError, ceiling
 from optreward.domains.lifetime import Lifetime
-from optreward.domains.tables import Tables
+from optreward.domains.tables import TERMINAL, Tables
 
 SETTLED = 1e-8  # of the largest reward, as is the next
 TIED = 1e-5
+FAINTEST = 1e-20  # of the values that are told apart where episodes end
+PATIENCE = 20  # times the usual work, where the policy itself is asked for
 KEPT = 0.1  # the share of old values in a sweep, so that cycles die out
 
 
@@ -27,12 +30,19 @@ class Incentive(NamedTuple):
     """The share of its choices, over all states, that the other reward would not make."""
 
 
+class Solution(NamedTuple):
+    optimal: NDArray[np.bool_]  # [state, phase, action]
+    values: Floats  # [state, phase]
+
+
 def compare(
     tables: Tables, lifetime: Lifetime, reward: Floats, other: Floats, gamma: float
 ) -> list[Incentive] | None:
-    """What `reward` and `other` each make optimal. None if that takes more than a few seconds."""
+    """What two pays by kind each make optimal. None if that takes more than a few seconds."""
+    paused = tables.pauses is not None and tables.pauses[tables.kind]
+    as_learned = replace(tables, successor=np.where(paused, TERMINAL, tables.successor))
     try:
-        optimal = [_optimal(tables, each, gamma) for each in (reward, other)]
+        optimal = [solve(as_learned, reward, gamma).optimal, solve(tables, other, gamma).optimal]
     except TooSlowError:
         return None
     sizes = np.diff(tables.first_state)
@@ -41,31 +51,50 @@ def compare(
     for chosen in optimal:
         policy = chosen / chosen.sum(axis=2, keepdims=True)
         departures = ((policy * ~optimal[1]).sum(axis=2).mean(axis=1) * weights).sum()
-        fitness = ceiling(_following(tables, policy), lifetime).value
+        fitness = ceiling(following(tables, policy), lifetime).value
         found.append(Incentive(fitness, round(float(departures), 6)))
     return found
 
 
-def _optimal(tables: Tables, reward: Floats, gamma: float) -> NDArray[np.bool_]:
-    """Whether each [state, phase, action] is optimal."""
-    paid = (tables.features * reward).sum(axis=1)
-    solver = Solver(tables, paid / (abs(paid).max() or 1))
-    firsts, nothing = tables.first_state[:-1], np.zeros(len(tables.weights))
-    optimal = []
+def solve(tables: Tables, paid: Floats, gamma: float, patience: float = 1) -> Solution:
+    """Where episodes end, a distant goal is worth very little, so tolerances are relative."""
+    scale = abs(paid).max() or 1
+    solver = Solver(tables, paid / scale, patience)
+    firsts, kept = tables.first_state[:-1], 0 if solver.restarts and gamma < 1 else KEPT
+    tied = min(TIED, 10 * SETTLED / (1 - gamma)) if gamma < 1 else TIED  # Above the values' error.
+    optimal, found = [], []
     for phase in range(len(tables.phases)):
         values = np.zeros(tables.states)
         while True:
-            worth = solver.backup(phase, gamma * values, nothing)
-            change = worth.max(axis=0) - values
-            span = np.maximum.reduceat(change, firsts) - np.minimum.reduceat(change, firsts)
-            if (abs(change) if solver.restarts else span).max() < SETTLED:
+            worth = solver.backup(phase, gamma * values, solver.nothing)
+            change = (best := worth.max(axis=0)) - values
+            if solver.restarts:
+                size = np.minimum(abs(best), 1) + FAINTEST / SETTLED
+                settled = (abs(change) < SETTLED * size).all()
+            else:
+                span = np.maximum.reduceat(change, firsts) - np.minimum.reduceat(change, firsts)
+                size, settled = np.ones(1), span.max() < SETTLED
+            if settled:
                 break
-            values += (1 - KEPT) * change
-        optimal.append((worth > worth.max(axis=0) - TIED).T)
-    return np.stack(optimal, axis=1)
+            values += (1 - kept) * change
+        optimal.append((worth > best - tied * size).T)
+        # All later sweeps would move the values alike.
+        found.append(scale * (values + change / (1 - gamma)) if gamma < 1 else scale * best)
+    return Solution(np.stack(optimal, axis=1), np.stack(found, axis=1))
 
 
-def _following(tables: Tables, policy: Floats) -> Tables:
+def solve_patiently(tables: Tables, gamma: float) -> Solution:
+    """For fitness itself."""
+    try:
+        return solve(tables, tables.gains, gamma, PATIENCE)
+    except TooSlowError:
+        raise InputError(
+            "The optimal policy is past the limit of about a minute's value iteration. Lower "
+            "learner.gamma, or use fewer environments."
+        ) from None
+
+
+def following(tables: Tables, policy: Floats) -> Tables:
     """The same domain with one action: to follow `policy[state, phase, action]`."""
     probability = tables.probability * policy.ravel()[tables.choices()]
     kept = probability > 0

@@ -11,6 +11,8 @@ from pydantic import Field
 
 from optreward.core.settings import Choices, Settings
 from optreward.domains.grid import Cell, Picture
+from optreward.machines.machine import Machine
+from optreward.machines.naming import Named
 
 Weighted = Mapping[Any, float] | Iterable[Any]
 """Things with their weights, or a plain collection of equally likely things."""
@@ -35,10 +37,11 @@ class Outcome(NamedTuple):
 
 
 class Preset(NamedTuple):
-    """A named spec: a line for `optreward show`, and the domain's settings in it."""
+    """A named spec: a line for `optreward show`, and what it sets."""
 
     description: str
     settings: Mapping[str, Any] = {}
+    method: str = "race"
 
 
 class Domain(Settings):
@@ -49,18 +52,28 @@ class Domain(Settings):
 
     actions: ClassVar[Sequence[str]]
     terms: ClassVar[Sequence[str]]
-    events: ClassVar[Sequence[str]]
+    """A domain that is used only with tasks needs none of this and the next three."""
+    events: ClassVar[Sequence[str]] = ()
     fitness: ClassVar[Mapping[str, float]]
     """What each event adds to fitness. Other events are only counted."""
     fitness_reward: ClassVar[Mapping[str, float]]
     """The reward that pays what fitness counts. Terms left out are 0."""
     defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """By section, the defaults of other keys in specs with this domain."""
+    built_in_tasks: ClassVar[Mapping[str, Machine]] = {}
+    """By name. All of them are the tasks of a spec that needs some and names none."""
+    paths: ClassVar[Sequence[str]] = ()
+    """The settings that are lists of files. They start at the spec's folder."""
     presets: ClassVar[Mapping[str, Preset]] = {}
 
     name: str = Field("", description="a built-in domain, or my_file.py:Name")
     environments: Choices[int] | None = Field(
         None, description="use only the environments with these numbers", examples=[[0, 3]]
+    )
+    tasks: Named | None = Field(
+        None,
+        description="reward machines, built in or files, whose reward is fitness; taken in turn",
+        examples=[["task.txt"]],
     )
 
     def all_environments(self) -> Weighted:

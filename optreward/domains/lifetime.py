@@ -4,9 +4,12 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from optreward.core.problem import TIME_BINS
 from optreward.core.settings import Settings
 
 MAX_STEPS = 1_000_000_000
+MAX_BINS = 1000
+MAX_WINDOW = 100_000
 
 
 class Lifetime(Settings):
@@ -23,6 +26,14 @@ class Lifetime(Settings):
     score: Literal["life", "test-episodes"] = Field(
         "life", description='or "test-episodes": count only a frozen episode after each one'
     )
+    bins: int = Field(TIME_BINS, ge=1, le=MAX_BINS, description="points of a learning curve")
+    window: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_WINDOW,
+        description="also record the pace: fitness a step in so many last episodes, over the best",
+        examples=[400],
+    )
 
     @model_validator(mode="after")
     def _tests_need_episodes(self) -> Self:
@@ -30,6 +41,8 @@ class Lifetime(Settings):
             raise ValueError(
                 "lifetime.score = 'test-episodes' needs episodes. Set lifetime.episode, say to 200."
             )
+        if self.window and self.episode is None:
+            raise ValueError("lifetime.window counts episodes. Set lifetime.episode, say to 200.")
         return self
 
     @property

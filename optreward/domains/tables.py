@@ -1,11 +1,12 @@
 """A domain as arrays."""
 
 import hashlib
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optreward.core.estimates import Floats, Integers
 
@@ -18,8 +19,8 @@ class Tables:
 
     A *choice* is (state, phase, action), numbered in that order. Its outcomes are numbers
     `first_outcome[choice]` up to `first_outcome[choice + 1]`; the other `first_` arrays divide
-    states and starts among the environments in the same way. Outcomes with equal features,
-    events and labels are of one *kind*.
+    states among the environments, and starts among [environment, turn], in the same way.
+    Outcomes with equal features, events and labels are of one *kind*.
     """
 
     actions: int
@@ -30,7 +31,7 @@ class Tables:
     environments: dict[int, Any]  # by their numbers in the whole domain
     names: list[str]  # [environment]
     weights: Floats  # [environment]
-    observations: list[list[Hashable]]  # [environment][observation]
+    observations: Sequence[Sequence[Hashable]]  # [environment][observation]
 
     first_state: Integers
     observation: Integers  # [state] numbered within its environment
@@ -47,6 +48,23 @@ class Tables:
     features: Floats  # [kind, term]
     events: Integers  # [kind, event]
     labels: list[frozenset[str]]  # [kind]
+
+    keys: Sequence[Hashable] = ()  # [state] as the domain has it
+    measured: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # [kind, function]
+
+    # Only a cross product has these.
+    turn: Integers | None = None  # [state] its task; episodes take those in turn
+    pauses: NDArray[np.bool_] | None = None  # [kind] a learner's return ends, but not the episode
+    arrival: Integers | None = None  # [outcome] the domain's own observation, even at an end
+
+    @property
+    def turns(self) -> int:
+        return (len(self.first_start) - 1) // len(self.weights)
+
+    @property
+    def gains(self) -> Floats:
+        """The fitness of each kind."""
+        return np.asarray((self.events * self.fitness).sum(axis=1))
 
     @property
     def states(self) -> int:

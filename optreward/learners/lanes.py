@@ -59,6 +59,11 @@ PACK = np.dtype(
         ("age", "i8", LANES),
         ("bin", "i8", LANES),
         ("phase", "i8", LANES),
+        ("turn", "i8", LANES),
+        # For the pace: the episodes scored, this one's fitness, and the sum over the window.
+        ("episodes", "i8", LANES),
+        ("earned", "f8", LANES),
+        ("paces", "f8", LANES),
         ("testing", "u1", LANES),
         ("alive", "u1", LANES),
         # The whole pack. `used` is 0 between packs, else the lanes stepped: whole groups.
@@ -78,6 +83,8 @@ class Schedule(NamedTuple):
     tested: bool
     phase_ends: Integers
     bin_ends: Integers
+    window: int  # 0 unless the pace is wanted
+    par: Floats  # [environment x turn]
 
 
 class Jobs(NamedTuple):
@@ -94,6 +101,7 @@ class Memory(NamedTuple):
     pack: NDArray[np.void]  # one PACK
     reward: NDArray[np.float32]  # [lane, kind], flat
     tally: NDArray[np.int32]  # [lane, kind], flat: steps not yet counted
+    recent: Floats  # [lane, window], flat: a ring of episodes' paces
 
 
 class Results(NamedTuple):
@@ -102,6 +110,12 @@ class Results(NamedTuple):
     diverged: NDArray[np.bool_]  # [job]
     policy: NDArray[np.uint8]  # [job, observation], with no columns unless wanted
     last_state: Integers  # [job] where its last episode ended; -1 if in a terminal state
+    pace: Floats  # [job, bin]
+
+
+@inlined
+def padded(jobs: int) -> Any:
+    return (jobs + WIDTH - 1) // WIDTH * WIDTH
 
 
 @inlined
@@ -115,7 +129,7 @@ def board(pack: Any, memory: Memory, jobs: Jobs, lane_size: int) -> None:
     """Put the next jobs in the lanes, each due for its first start."""
     kinds = jobs.rewards.shape[1]
     pack.living = min(LANES, len(jobs.key) - pack.first_job)
-    pack.used = (pack.living + WIDTH - 1) // WIDTH * WIDTH
+    pack.used = padded(pack.living)
     pack.tick = 0
     pack.one_lifetime = True
     for lane in range(pack.used):
@@ -125,7 +139,9 @@ def board(pack: Any, memory: Memory, jobs: Jobs, lane_size: int) -> None:
         pack.row_0[lane] = pack.row[lane] = lane * lane_size
         pack.kind_0[lane] = lane * kinds
         pack.attended[lane] = pack.learned[lane] = pack.bin[lane] = pack.phase[lane] = 0
-        pack.phase_at[lane] = 0
+        pack.phase_at[lane] = pack.turn[lane] = pack.episodes[lane] = 0
+        pack.earned[lane] = pack.paces[lane] = 0
+        pack.state[lane] = -1
         pack.deadline[lane] = NEVER
         pack.testing[lane] = False
         pack.alive[lane] = lane < pack.living
@@ -136,8 +152,9 @@ def board(pack: Any, memory: Memory, jobs: Jobs, lane_size: int) -> None:
 
 @inlined
 def restart(pack: Any, lane: int, world: World, environment: int) -> None:
+    starts = environment * world.turns + pack.turn[lane]
     luck = uniform(pack.key[lane], pack.tick, START)
-    low, high = world.first_start[environment], world.first_start[environment + 1] - 1
+    low, high = world.first_start[starts], world.first_start[starts + 1] - 1
     while low < high:
         middle = (low + high) // 2
         low, high = (low, middle) if luck < world.start_until[middle] else (middle + 1, high)
@@ -152,9 +169,21 @@ def count(pack: Any, lane: int, world: World, memory: Memory, results: Results, 
     for kind in range(world.events.shape[0]):
         times = memory.tally[pack.kind_0[lane] + kind] * keep
         memory.tally[pack.kind_0[lane] + kind] = 0
-        for event in range(world.events.shape[1]):
+        pack.earned[lane] += times * world.gains[kind]
+        for event in range(world.events.shape[1] if times else 0):
             happened = times * world.events[kind, event]
             results.counts[pack.first_job + lane, pack.bin[lane], event] += happened
+
+
+@inlined
+def note_pace(pack: Any, lane: int, schedule: Schedule, memory: Memory, par: float) -> None:
+    """Of the episode that has just ended and been counted."""
+    place = lane * schedule.window + pack.episodes[lane] % schedule.window
+    dropped = memory.recent[place] if pack.episodes[lane] >= schedule.window else 0.0
+    memory.recent[place] = pack.earned[lane] / pack.age[lane] / par
+    pack.paces[lane] += memory.recent[place] - dropped
+    pack.earned[lane] = 0
+    pack.episodes[lane] += 1
 
 
 @inlined
@@ -178,19 +207,31 @@ def attend(
     pack.age[lane] += elapsed
     tested = pack.testing[lane] > 0
     learned = pack.learned[lane] = pack.learned[lane] + (0 if tested else elapsed)
-    over = pack.row[lane] == pack.row_0[lane] or pack.age[lane] == schedule.episode
-    over |= learned == schedule.steps and not tested
-    if over and pack.alive[lane]:
-        ended = pack.row[lane] == pack.row_0[lane]
-        state = pack.state[lane] // (world.actions * EDGE)
-        results.last_state[pack.first_job + lane] = -1 if ended else state
+    ended, state = pack.state[lane] < 0, pack.state[lane] // (world.actions * EDGE)
+    if pack.row[lane] == pack.row_0[lane] and not ended:  # A pause.
+        pack.row[lane] += world.row_of[state]
+    whole = pack.tick > 0 and (ended or pack.age[lane] == schedule.episode)
+    over = whole or ended or (learned == schedule.steps and not tested)
+    job, scored = job_of(pack, jobs, lane), tested == schedule.tested
+    if pack.alive[lane]:
+        due = over if schedule.tested else learned == schedule.bin_ends[pack.bin[lane]]
+        if due or (whole and schedule.window > 0):
+            count(pack, lane, world, memory, results, scored)
+        if schedule.window:
+            if whole and scored:
+                par = schedule.par[jobs.environment[job] * world.turns + pack.turn[lane]]
+                note_pace(pack, lane, schedule, memory, par)
+            episodes = max(1, min(pack.episodes[lane], schedule.window))
+            results.pace[job, pack.bin[lane]] = pack.paces[lane] / episodes
+        if over:
+            results.last_state[job] = -1 if ended else state
+    if whole and scored:  # A test has the task of the episode before it.
+        pack.turn[lane] = (pack.turn[lane] + 1) % world.turns
     if over:
-        restart(pack, lane, world, jobs.environment[job_of(pack, jobs, lane)])
+        restart(pack, lane, world, jobs.environment[job])
     if not pack.alive[lane]:
         return False
 
-    if over if schedule.tested else learned == schedule.bin_ends[pack.bin[lane]]:
-        count(pack, lane, world, memory, results, tested == schedule.tested)
     if over:
         pack.testing[lane] = schedule.tested and not tested and pack.tick > 0
     left = schedule.episode - pack.age[lane]

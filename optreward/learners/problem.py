@@ -13,7 +13,7 @@ from optreward.core.problem import Arrays, Reply, Unit, bin_ends
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import Tables
 from optreward.learners.interface import Learner
-from optreward.learners.lanes import LANES, NEVER, PACK, Jobs, Memory, Results, Schedule
+from optreward.learners.lanes import LANES, NEVER, PACK, Jobs, Memory, Results, Schedule, padded
 from optreward.learners.world import World, lay_out
 
 
@@ -22,7 +22,8 @@ class TabularProblem:
     """A candidate is a value for each term, then each of the learner's settings.
 
     A detailed unit also gives `counts[..., time bin, event]`, and from the end of life
-    `last_state` and `policy[..., observation]`, the greedy action.
+    `last_state` and `policy[..., observation]`, the greedy action; and `pace[..., time bin]`
+    if the lifetime has a window.
     """
 
     seed: int
@@ -33,13 +34,27 @@ class TabularProblem:
     phases: Integers
     features: Floats  # [kind, term]
     worth: Floats  # [event]
-
-    lanes = LANES
+    par: Floats  # [environment x turn]
 
     @classmethod
-    def of(cls, tables: Tables, lifetime: Lifetime, learner: type[Learner], seed: int) -> Self:
-        arrays = (tables.weights, tables.phases, tables.features, tables.fitness)
+    def of(
+        cls, tables: Tables, lifetime: Lifetime, learner: type[Learner], seed: int, par: Floats
+    ) -> Self:
+        arrays = (tables.weights, tables.phases, tables.features, tables.fitness, par)
         return cls(seed, lifetime, learner, lay_out(tables), *arrays)
+
+    @property
+    def lanes(self) -> int:
+        return self.learner.lanes
+
+    @property
+    def terms(self) -> int:
+        return int(self.features.shape[1])
+
+    @property
+    def effort(self) -> int:
+        """The time of a step, in those of Q-learning without machines."""
+        return 1
 
     @property
     def steps(self) -> int:
@@ -48,14 +63,14 @@ class TabularProblem:
     @property
     def cost(self) -> int:
         set_up = 2 * self.world.rows * self.world.actions + 4 * self.features.size
-        return self.steps + set_up
+        return self.steps * self.effort + set_up
 
     def deal(self, purpose: str) -> Deal:
         return Deal(self.seed, purpose, self.weights)
 
     def bin_ends(self, detailed: bool = True) -> Integers:
         """The learning steps taken by the end of each time bin."""
-        return bin_ends(self.lifetime.steps, detailed)
+        return bin_ends(self.lifetime.steps, detailed, self.lifetime.bins)
 
     def fitness(self, counts: Integers) -> Floats:
         """Reduce `counts[..., time bin, event]` to fitness."""
@@ -68,6 +83,8 @@ class TabularProblem:
             arrays["counts"] = np.zeros((*shape, len(self.bin_ends()), len(self.worth)), np.int64)
             arrays["policy"] = np.zeros((*shape, self.world.rows - 1), np.uint8)
             arrays["last_state"] = np.zeros(shape, np.int64)
+            if self.lifetime.window:
+                arrays["pace"] = np.zeros((*shape, len(self.bin_ends())))
         return arrays
 
     def run(self, unit: Unit, steps: int) -> Reply:
@@ -78,12 +95,15 @@ class TabularProblem:
             self.lifetime.tested,
             np.append(self.phases[1:], NEVER),
             self.bin_ends(unit.detailed),
+            (self.lifetime.window or 0) * unit.detailed,
+            self.par,
         )
         kinds = len(self.features)
         memory = Memory(
             aligned_zeros(1, PACK),
             aligned_zeros(LANES * kinds, np.float32),
             aligned_zeros(LANES * kinds, np.int32),
+            np.zeros(LANES * schedule.window),
         )
         size = len(jobs.key)
         results = Results(
@@ -92,14 +112,16 @@ class TabularProblem:
             np.zeros(size, np.bool_),
             np.zeros((size, (self.world.rows - 1) * unit.detailed), np.uint8),
             np.zeros(size, np.int64),
+            np.zeros((size, len(schedule.bin_ends))),
         )
-        mind = self.learner.mind(self.world)
+        lessons = self.lessons(unit.candidates)
+        mind = self.learner.mind(self.world, min(LANES, padded.py_func(size)), *lessons)
         state = (*memory, *results, *mind)
         for array, saved in zip(state, unit.state or (), strict=False):
             array[:] = saved  # A copy, since a unit may be run twice.
-        actions = (0,) * self.world.actions
+        actions, steps = (0,) * self.world.actions, -(-steps // self.effort)
         taken = self.learner.kernel(
-            self.world, schedule, jobs, memory, results, steps, actions, *mind
+            self.world, schedule, jobs, memory, results, steps, actions, *lessons, *mind
         )
         if memory.pack["first_job"][0] < size:
             return Reply(taken, continuation=replace(unit, state=state))
@@ -116,7 +138,7 @@ class TabularProblem:
         """Jobs in the order of their lifetimes' environments, so a pack shares tables and draws."""
         dealt = self.deal(unit.purpose).environments(unit.lifetimes)
         order = np.argsort(dealt, kind="stable")
-        count, terms = len(unit.candidates), self.features.shape[1]
+        count, terms = len(unit.candidates), self.terms
         return order, Jobs(
             key=streams.keys(self.seed, unit.purpose, order + unit.lifetimes.start).repeat(count),
             environment=dealt[order].repeat(count),
@@ -125,10 +147,17 @@ class TabularProblem:
             settings=unit.candidates[:, terms:].copy(),
         )
 
+    def lessons(self, candidates: Floats) -> tuple[Any, ...]:
+        """What else the learner's kernel is given."""
+        return ()
+
     def rewards(self, candidates: Floats) -> NDArray[Any]:
+        with np.errstate(over="ignore"):
+            return self.paid(candidates).astype(np.float32)
+
+    def paid(self, candidates: Floats) -> Floats:
         """What each [candidate, kind] pays. Summed in order: BLAS would vary by machine."""
         paid = np.zeros((len(candidates), len(self.features)))
         for term, amounts in enumerate(self.features.T):
             paid += candidates[:, term, None] * amounts
-        with np.errstate(over="ignore"):
-            return paid.astype(np.float32)
+        return paid

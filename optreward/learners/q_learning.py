@@ -37,7 +37,7 @@ from optreward.learners.world import CERTAIN, World
 
 ALPHA, EPSILON, GAMMA, Q_INIT, Q_NOISE, TIES = range(6)
 
-_AGENTS = np.dtype(
+AGENTS = np.dtype(
     [
         ("alpha", "f4", LANES),  # 0 while frozen
         ("gamma", "f4", LANES),
@@ -53,15 +53,21 @@ Table = NDArray[np.float32]
 
 
 @inlined
-def _be_born(pack: Any, agents: Any, q: Table, world: World, jobs: Jobs) -> None:
+def take_settings(pack: Any, agents: Any, jobs: Jobs) -> None:
     agents.random_ties = False
     for lane in range(pack.used):
-        job = lanes.job_of(pack, jobs, lane)
-        settings = jobs.settings[jobs.candidate[job]]
+        settings = jobs.settings[jobs.candidate[lanes.job_of(pack, jobs, lane)]]
         agents.gamma[lane] = settings[GAMMA]
         agents.explore_below[lane] = np.rint(settings[EPSILON] * CERTAIN)
         agents.tie_bits[lane] = (1 << PICK_BITS) - 1 if settings[TIES] else 0
         agents.random_ties |= settings[TIES] > 0
+
+
+@inlined
+def _be_born(pack: Any, q: Table, world: World, jobs: Jobs) -> None:
+    for lane in range(pack.used):
+        job = lanes.job_of(pack, jobs, lane)
+        settings = jobs.settings[jobs.candidate[job]]
         for observation in range(world.observations[jobs.environment[job]]):
             row = pack.row_0[lane] + (observation + 1) * world.row_size
             for action in range(world.actions):
@@ -106,7 +112,7 @@ def _prefer(
 
 
 @inlined
-def _act(pack: Any, agents: Any, group: int, dice: Any) -> None:
+def act(pack: Any, agents: Any, group: int, dice: Any) -> None:
     urge, random_action, luck, band = dice
     explores = urge < load(agents.explore_below, group)
     lanes.act(pack, group, where(explores, random_action, load(agents.greedy, group)), luck, band)
@@ -142,10 +148,10 @@ def _step_until(
         if pack.one_lifetime:
             dice = lanes.roll_once(pack, tick, world)
             for group in range(0, used, WIDTH):
-                _act(pack, agents, group, dice)
+                act(pack, agents, group, dice)
         else:
             for group in range(0, used, WIDTH):
-                _act(pack, agents, group, lanes.roll(pack, group, tick, world))
+                act(pack, agents, group, lanes.roll(pack, group, tick, world))
         ended = lanes.move(pack, used, world)
         for group in range(0, used, WIDTH):
             _learn(pack, agents, group, tick, q, memory, actions)
@@ -170,8 +176,9 @@ def _live(
     taken = 0
     while pack.first_job < len(jobs.key) and taken < allowance:
         if pack.used == 0:
-            lanes.board(pack, memory, jobs, len(q) // LANES)
-            _be_born(pack, agents, q, world, jobs)
+            lanes.board(pack, memory, jobs, len(q) // min(LANES, lanes.padded(len(jobs.key))))
+            take_settings(pack, agents, jobs)
+            _be_born(pack, q, world, jobs)
         start, stop = pack.tick, pack.tick + (allowance - taken) // pack.used + 1
         for lane in range(pack.used):
             if lanes.is_due(pack, lane):
@@ -206,6 +213,6 @@ class QLearning(Learner):
     )
 
     @staticmethod
-    def mind(world: World) -> tuple[NDArray[Any], ...]:
-        q = aligned_zeros(LANES * world.rows * world.row_size, np.float32)
-        return aligned_zeros(1, _AGENTS), q
+    def mind(world: World, lanes: int, *lessons: Any) -> tuple[NDArray[Any], ...]:
+        q = aligned_zeros(lanes * world.rows * world.row_size, np.float32)
+        return aligned_zeros(1, AGENTS), q

@@ -3,6 +3,8 @@
 An *edge* is four int32, read in one load: the next state's place in the table, the next
 observation's row (row 0 means terminal), the outcome's kind, and the luck below which it
 happens. Luck is a uniform draw of `LUCK_BITS` bits, so probabilities are rounded to 2^-24.
+Where an episode ends, the place is -1 less the outcome's `arrival`. Row 0 with a real place is a
+pause.
 
 Most domains use few distinct probabilities. Their cumulative values cut luck into *bands*, and
 the table is indexed [phase, band, state, action], so lanes that share their luck find the band
@@ -38,11 +40,14 @@ class World(NamedTuple):
     actions: int
     row_size: int  # actions, padded for vector loads
     observations: Integers  # [environment] how many
-    first_start: Integers  # [environment + 1]
+    first_start: Integers  # [environment x turn + 1]
     start_until: Floats  # [start] cumulative probability
     start_state: Integers
     start_row: Integers
     events: Integers  # [kind, event]
+    turns: int
+    row_of: Integers  # [state]; empty without pauses
+    gains: Floats  # [kind] its fitness
 
     @property
     def rows(self) -> int:
@@ -56,7 +61,11 @@ def lay_out(tables: Tables) -> World:
     row = (tables.observation + 1) * row_size
     going_on = tables.successor != TERMINAL
     until = np.rint(_cumulative(tables.probability, tables.first_outcome) * CERTAIN).astype(int)
-    places = going_on * tables.successor * state_size
+    ended = -1 if tables.arrival is None else -1 - tables.arrival
+    places = np.where(going_on, tables.successor * state_size, ended)
+    pauses = tables.pauses is not None and tables.pauses.any()
+    if tables.pauses is not None:
+        going_on &= ~tables.pauses[tables.kind]
     edges = np.stack([places, going_on * row[tables.successor], tables.kind, until], axis=1)
 
     shape = (tables.states, len(tables.phases), tables.actions)
@@ -84,6 +93,9 @@ def lay_out(tables: Tables) -> World:
         start_state=tables.start_state * state_size,
         start_row=row[tables.start_state],
         events=tables.events,
+        turns=tables.turns,
+        row_of=row[: len(row) * pauses].copy(),
+        gains=tables.gains,
     )
 
 

@@ -14,7 +14,13 @@ from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import plain
 from optreward.domains.lifetime import Lifetime
 from optreward.execution import connected
-from optreward.papers import ackley_littman_1991, booth_2023, predpreygrass, singh_2009
+from optreward.papers import (
+    ackley_littman_1991,
+    booth_2023,
+    predpreygrass,
+    singh_2009,
+    toro_icarte_2022,
+)
 from optreward.papers.lab import Lab, Paper
 from optreward.runs import Run
 from optreward.runs.folder import check, claim
@@ -24,6 +30,7 @@ PAPERS = {
     "booth-2023": booth_2023.PAPER,
     "ackley-littman-1991": ackley_littman_1991.PAPER,
     "predpreygrass": predpreygrass.PAPER,
+    "toro-icarte-2022": toro_icarte_2022.PAPER,
 }
 
 _COLUMNS = ("paper", "claim", "published", "measured", "verdict")
@@ -52,7 +59,7 @@ def reproduce(
     """
     Options(out, workers, ray, progress)
     names = list(dict.fromkeys([papers] if isinstance(papers, str) else papers or PAPERS))
-    changes = plain(dotted(settings))
+    changes = json.loads(json.dumps(plain(dotted(settings)), default=str))  # Paths and machines.
     chosen = [parts] if isinstance(parts, str) else list(parts or ())
     _check(names, changes, chosen)
     sets = [word for key, v in changes.items() for word in ("--set", f"{key}={json.dumps(v)}")]
@@ -110,6 +117,8 @@ def _check(names: list[str], changes: dict[str, Any], parts: list[str]) -> None:
             raise InputError(f"Unknown --part {quote(part)}. {mend}")
     for paper in papers:
         for preset in paper.presets:
+            if preset in paper.parts and preset not in (parts or paper.parts):
+                continue
             own = _own(paper, changes)
             resolve(preset, {key: own[key] for key in own if _fits(preset, key)})
     Lifetime.parse("lifetime", {"steps": changes.get("lifetime.steps", 1)})

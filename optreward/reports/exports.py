@@ -113,6 +113,8 @@ def as_svg(run: Run) -> dict[str, str]:
     for place, figure in _figures("", filling):
         if isinstance(figure, Chart):
             add(figure.title or place, "chart.svg", chart=figure, legend=_legend(figure))
+        elif "arrows" in figure:
+            add(f"machine {figure['title']}", "machine.svg", machine=figure)
         else:
             for panel in figure["panels"]:
                 title = f"policy {figure.get('title') or figure['candidate']} {panel}"
@@ -121,10 +123,11 @@ def as_svg(run: Run) -> dict[str, str]:
 
 
 def _figures(place: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The charts and policies anywhere in a page's content."""
+    """The charts, policies and machines anywhere in a page's content."""
     if hasattr(value, "_asdict"):
         value = value._asdict()
-    if isinstance(value, Chart) or (isinstance(value, Mapping) and "panels" in value):
+    drawing = isinstance(value, Mapping) and ("panels" in value or value.get("arrows"))
+    if isinstance(value, Chart) or drawing:
         yield place, value
     elif isinstance(value, Mapping):
         for key, each in value.items():

@@ -51,6 +51,17 @@ def growth(run: Run, shown: Labels, column: str = "fitness", title: str = "") ->
     return chart
 
 
+def pace(run: Run, shown: Labels, title: str = "") -> Chart:
+    """Each finalist's median pace, between its quartiles."""
+    chart = Chart(title, Axis("learning step", include=[0]), Axis("pace", include=[0, 1]))
+    for colour, (candidate, label) in zip(COLOURS, shown.items(), strict=False):
+        own = run.events[run.events["candidate"] == candidate].groupby("step")["pace"]
+        shares = {"low": 0.25, "mean": 0.5, "high": 0.75}
+        curve = pd.DataFrame({name: own.quantile(share) for name, share in shares.items()})
+        chart.add_estimates(curve.index, curve, colour, label)
+    return chart
+
+
 def histogram(run: Run, shown: Labels, title: str = "") -> Chart:
     """The distribution of lifetime fitness, with environments weighted by their probability."""
     chart = Chart(title, Axis("lifetime fitness"), Axis("% of lifetimes", include=[0]))
@@ -127,11 +138,14 @@ def landscapes(run: Run) -> list[Chart]:
     candidates: pd.DataFrame = run.candidates
     ends = [0, *candidates["mean"].agg(["min", "max"]).dropna()]
     charts = []
-    for column in [*run.record["terms"], *wording.varied_settings(run)][:MAX_COLUMNS]:
+    terms = run.record["terms"] if "machines" not in candidates else ["states", "edges"]
+    for column in [*terms, *wording.varied_settings(run)][:MAX_COLUMNS]:
         levels = landscape(candidates, column)
         if len(levels) < 2:
             continue
-        names = [v if isinstance(v, str) else f"{v:.3g}" for v in levels.index]
+        names = [
+            wording.value(v) if isinstance(v, str | bool) else f"{v:.3g}" for v in levels.index
+        ]
         chart = Chart("", Axis(column, names), Axis("mean fitness", include=ends), height=220)
         places = np.arange(len(levels))
         for colour, line in ((COLOURS[0], "best"), (COLOURS[2], "median")):

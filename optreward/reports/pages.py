@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from optreward.reports import evolution, evolution_figures, figures, lineages, wording
+from optreward.reports import evolution, evolution_figures, figures, lineages, machines, wording
 from optreward.reports.charts import COLOURS, Chart
 from optreward.reports.sheets import Sheet
 from optreward.runs import Run
@@ -82,6 +82,8 @@ def _rewards(run: Run) -> dict[str, Any]:
         "columns": [*run.record["terms"], *wording.varied_settings(run)],
         "means": figures.means(run),
         "growth": growth,
+        "pace": figures.pace(run, labels) if "pace" in run.events else None,
+        "machines": _machines(run) if run.record["spec"]["domain"].get("tasks") else [],
         "followed": run.events["lifetime"].max() + 1,
         "histogram": figures.histogram(run, labels),
         "spread": figures.spread(run),
@@ -91,6 +93,18 @@ def _rewards(run: Run) -> dict[str, Any]:
         "rerun": shlex.join(rerun),
         "spec": _spec(run),
     }
+
+
+def _machines(run: Run) -> list[list[dict[str, Any]]]:
+    """The first finalist's, unless they are the tasks' own, and then those."""
+    stored = run.document("machines")
+    tasks, (name, first) = stored.pop("tasks"), stored.popitem()
+    groups = {f"{'Best' if name == 'best' else f'Candidate {name}'}, task": first, "Task": tasks}
+    return [
+        [machines.diagram(each, f"{title} {number}") for number, each in enumerate(own, 1)]
+        for title, own in groups.items()
+        if own is tasks or own != tasks
+    ]
 
 
 def _claims(run: Run) -> dict[str, Any]:

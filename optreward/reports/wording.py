@@ -5,13 +5,11 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from optreward.runs import Run
 
-NAMES = {
-    "best": "the best reward found",
-    "shifted": "the fitness-based reward plus the best constant",
-    "baseline": "the fitness-based reward",
-}
+ADDED = {"shifted": " plus the best constant", "shaped": " with automated shaping", "baseline": ""}
 ECOLOGY_FITNESS = {
     "births": "the agents born",
     "survival": "the steps that agents last",
@@ -20,12 +18,18 @@ ECOLOGY_FITNESS = {
 
 
 def baseline(run: Run) -> str:
-    return "the birth-only reward" if "evolution" in run.record["spec"] else NAMES["baseline"]
+    if run.record["spec"]["domain"].get("tasks"):
+        return "the task's own machine"
+    return (
+        "the birth-only reward" if "evolution" in run.record["spec"] else "the fitness-based reward"
+    )
 
 
 def value(setting: Any) -> str:
     """A term or a setting."""
-    return setting if isinstance(setting, str) else f"{setting:.6g}"
+    if isinstance(setting, str | bool | np.bool_):
+        return setting if isinstance(setting, str) else str(setting).lower()
+    return "-" if math.isnan(setting) else f"{setting:.6g}"
 
 
 def number(amount: float | None) -> str:
@@ -50,8 +54,9 @@ def count(how_many: int, noun: str) -> str:
 
 def varied_settings(run: Run) -> list[str]:
     """The learner settings that are not the spec's one value for all candidates."""
-    learner = {key: v for key, v in run.record["spec"]["learner"].items() if key != "name"}
-    return [key for key, values in learner.items() if (run.candidates[key] != values[0]).any()]
+    learner = {key: v for key, v in run.record["spec"]["learner"].items() if key != "name" and v}
+    tables = run.candidates, run.finalists
+    return [key for key, own in learner.items() if any((t[key] != own[0]).any() for t in tables)]
 
 
 def with_interval(estimate: Mapping[str, Any]) -> str:
@@ -92,7 +97,7 @@ def findings(run: Run) -> list[str]:
     for rival, gain in reversed(summary.get("gain_over", {}).items()):
         if gain["mean"] is not None:
             unsure = gain["low"] is None or gain["low"] <= 0 <= gain["high"]
-            name = baseline(run) if rival == "baseline" else NAMES[rival]
+            name = baseline(run) + ADDED[rival]
             notes.append(
                 f"Best minus {rival} ({name}): {with_interval(gain)}"
                 + (", which may be chance." if unsure else ".")
@@ -109,6 +114,8 @@ def findings(run: Run) -> list[str]:
         notes.append(f"There is no ceiling: {summary['ceiling_reason']}.")
     else:
         notes.append(f"Ceiling (an agent that knows everything): {number(summary['ceiling'])}.")
+    if summary["ceiling"] is not None and len(run.record["spec"]["domain"].get("tasks") or ()) > 1:
+        notes[-1] += " It may fail a long task on purpose, to reach a short one sooner."
     lifetimes = int(run.finalists["n"].iloc[0])
     if "best" in summary:
         diverged = summary["diverged"]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, get_args
 from pydantic import AfterValidator, Discriminator, Field, Tag
 
 from optreward.core.settings import Choices, Settings, Value
+from optreward.machines.naming import Named
 from optreward.rewards.axes import Scale
 
 
@@ -38,6 +39,11 @@ class RewardSettings(Settings):
     paid_on: Literal["arrival", "departure"] = Field(
         "arrival", description='or "departure": pay the term of the state left'
     )
+    machines: Named | None = Field(
+        None,
+        description="what the agent learns from, one for each task; absent: the tasks' own",
+        examples=[["machine.txt"]],
+    )
     tie: list[list[str]] = Field([], description='terms that share one value: [["a", "b"]]')
     order: list[str] = Field([], description='conditions on the terms: ["a <= b", "b < 0"]')
 
@@ -53,10 +59,12 @@ class LearnerSettings(Settings):
     def choices(self) -> dict[str, list[Any]]:
         return {key: values for key, values in self if key != "name"}
 
-    def words(self) -> dict[str, tuple[str, ...]]:
-        """For each setting that is a word, all the words that it may be."""
+    def words(self) -> dict[str, tuple[Any, ...]]:
+        """For each setting that is a word or a truth, all that it may be."""
         return {
-            key: get_args(get_args(type(self).model_fields[key].annotation)[0])
+            key: (False, True)
+            if isinstance(values[0], bool)
+            else get_args(get_args(type(self).model_fields[key].annotation)[0])
             for key, values in self.choices().items()
-            if isinstance(values[0], str)
+            if isinstance(values[0], str | bool)
         }

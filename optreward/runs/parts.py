@@ -90,7 +90,7 @@ class Parts:
     def flush(self) -> None:
         by_kind = defaultdict(list)
         for unit, arrays in self._buffer:
-            by_kind[unit.purpose, unit.detailed].append((unit, arrays))
+            by_kind[unit.purpose, unit.detailed, unit.candidates.shape[1]].append((unit, arrays))
         for results in by_kind.values():
             content = as_parquet(_table(results))
             write_whole(self.folder / f"{hashed(content)}.parquet", content)

@@ -94,12 +94,15 @@ class Generations(Rounds):
         rest = (ahead + FOUNDERS * (not self.history)) * self.each + self.reserve
         return min(self.spent + rest, self.allowance)
 
+    def founders(self, count: int) -> Floats:
+        return self.box.repair(self.luck.random((count, len(self.box.names))))
+
     def play(self) -> Play[None]:
         self.each = fewest = max(1, min(self.each, self.left // 16))
         founders = max(
             1, min(max(FOUNDERS, self.method.population), (self.left - self.reserve) // self.each)
         )
-        genes = self.box.repair(self.luck.random((founders, len(self.box.names))))
+        genes = self.founders(founders)
         self.breeder = self.method.breeder(self.box, genes, self.luck)
         first = 0
         while True:
@@ -122,6 +125,7 @@ class Generations(Rounds):
                 break
             genes = self.breeder.breed(self.each)
 
+        self.lived = first
         genes, had = self.breeder.finalists()
         if len(genes) and self.left and had < self.method.lifetimes:
             candidates = np.unique(self.box.candidates(genes), axis=0)

@@ -17,21 +17,24 @@ from optreward.searches.generations import Breeder, Evolving
 CROWDING = 10.0  # of polynomial mutation: a gene moves by about 1 / (CROWDING + 2) of its range
 
 
-class Genetic(Evolving):
-    method: str = "genetic"
+class Breeding(Evolving):
     tournament: int = Field(4, ge=1, le=1000, description="candidates that compete to be a parent")
-    crossover: Share = Field(0.7, description="the chance that a child has two parents")
     mutation: Share = Field(0.4, description="the chance that a gene mutates")
     elites: Share = Field(0.125, description="the share that survives, to be scored again")
 
+
+class Genetic(Breeding):
+    method: str = "genetic"
+    crossover: Share = Field(0.7, description="the chance that a child has two parents")
+
     def breeder(self, box: Box, founders: Floats, luck: np.random.Generator) -> Breeder:
-        return _Population(self, box, founders, random.Random(int(luck.integers(2**63))))
+        return _Rewards(self, box, founders, random.Random(int(luck.integers(2**63))))
 
 
 @dataclass
-class _Individual:
+class Individual:
     id: int
-    genes: list[float]
+    genes: Any
     born: int = 0
     parent: int | None = None
     mate: int | None = None
@@ -41,9 +44,14 @@ class _Individual:
     lifetimes: int = 0
     fitness: float = -np.inf
     """In its latest generation alone. DEAP would rank a NaN anywhere, so the diverged get -inf."""
+    size: int = 0
+
+    @property
+    def merit(self) -> tuple[float, int]:
+        return self.fitness, -self.size
 
 
-def _operators(luck: random.Random) -> SimpleNamespace:
+def operators(luck: random.Random) -> SimpleNamespace:
     """DEAP's operators, drawing from `luck`.
 
     They call the global `random` module. Saving and restoring its state would not keep other
@@ -60,11 +68,11 @@ def _operators(luck: random.Random) -> SimpleNamespace:
     return SimpleNamespace(**{name: scope[name] for name in names})
 
 
-class _Population:
-    def __init__(self, method: Genetic, box: Box, founders: Floats, luck: random.Random) -> None:
+class Population:
+    def __init__(self, method: Breeding, box: Any, founders: Floats, luck: random.Random) -> None:
         self.method, self.box, self.luck = method, box, luck
-        self.deap = _operators(luck)
-        self.living = [_Individual(*founder) for founder in enumerate(founders.tolist())]
+        self.deap = operators(luck)
+        self.living = [Individual(*founder) for founder in enumerate(founders.tolist())]
         self.everyone = list(self.living)
         self.generation = 0
 
@@ -78,7 +86,9 @@ class _Population:
         method, size = self.method, self.method.population
         elites = [
             elite
-            for elite in self.deap.selBest(self.living, min(int(method.elites * size), size - 1))
+            for elite in self.deap.selBest(
+                self.living, min(int(method.elites * size), size - 1), "merit"
+            )
             if elite.fitness > -np.inf and elite.lifetimes + lifetimes <= method.lifetimes // 2
         ]
         children = [self._child() for _ in range(size - len(elites))]
@@ -92,26 +102,29 @@ class _Population:
         self.living = elites + children
         return np.array([individual.genes for individual in self.living])
 
-    def _child(self) -> _Individual:
+    def _child(self) -> Individual:
         # The first generation is wider, and its tournaments with it.
         contest = self.method.tournament * max(1, len(self.living) // self.method.population)
-        parent, mate = self.deap.selTournament(self.living, 2, contest)
-        child = _Individual(len(self.everyone), list(parent.genes), self.generation, parent.id)
+        parent, mate = self.deap.selTournament(self.living, 2, contest, "merit")
+        child = Individual(len(self.everyone), list(parent.genes), self.generation, parent.id)
         parent.offspring += 1
-        if mate is not parent and self.luck.random() < self.method.crossover:
-            taken, _ = self.deap.cxUniform(*([flag] * len(mate.genes) for flag in (0, 1)), 0.5)
-            child.mate, child.from_mate = mate.id, set(np.flatnonzero(taken).tolist())
-            child.genes = np.where(taken, mate.genes, parent.genes).tolist()
-            mate.offspring += 1
-        self.deap.mutPolynomialBounded(child.genes, CROWDING, 0.0, 1.0, self.method.mutation)
+        self.vary(child, None if mate is parent else mate)
         self.everyone.append(child)
         return child
+
+    def vary(self, child: Individual, mate: Individual | None) -> None:
+        """Change the genes that a child has copied from its parent."""
+        raise NotImplementedError
+
+    def traits(self, genes: Floats) -> dict[str, Any]:
+        """The lineage's column for each gene."""
+        raise NotImplementedError
 
     def restart(self) -> bool:
         return False
 
     def finalists(self) -> tuple[Floats, int]:
-        best = self.deap.selBest(self.living, self.method.population // 2)
+        best = self.deap.selBest(self.living, self.method.population // 2, "merit")
         genes = [each.genes for each in best if each.fitness > -np.inf]
         return np.array(genes), max(each.lifetimes for each in best)
 
@@ -119,7 +132,7 @@ class _Population:
         def column(name: str) -> list[Any]:
             return [getattr(individual, name) for individual in self.everyone]
 
-        values = self.box.space.decode(self.box.candidates(np.array(column("genes"))))
+        values = self.traits(np.array(column("genes")))
         facts = ("id", "parent", "mate", "born", "died", "offspring")
         table = {
             "replicate": np.zeros(len(self.everyone), np.int64),
@@ -127,8 +140,24 @@ class _Population:
             "score": np.where(np.isinf(column("fitness")), np.nan, column("fitness")),
             "lifetimes": column("lifetimes"),
         }
-        genes = [f"gene_{name}" if name in table else name for name in self.box.names]
-        table |= {gene: values[name] for gene, name in zip(genes, self.box.names, strict=True)}
+        genes = [f"gene_{name}" if name in table else name for name in values]
+        table |= dict(zip(genes, values.values(), strict=True))
         for at, gene in enumerate(genes):
             table[f"{gene}_from_mate"] = [at in taken for taken in column("from_mate")]
         return table
+
+
+class _Rewards(Population):
+    method: Genetic
+
+    def vary(self, child: Individual, mate: Individual | None) -> None:
+        if mate and self.luck.random() < self.method.crossover:
+            taken, _ = self.deap.cxUniform(*([flag] * len(mate.genes) for flag in (0, 1)), 0.5)
+            child.mate, child.from_mate = mate.id, set(np.flatnonzero(taken).tolist())
+            child.genes = np.where(taken, mate.genes, child.genes).tolist()
+            mate.offspring += 1
+        self.deap.mutPolynomialBounded(child.genes, CROWDING, 0.0, 1.0, self.method.mutation)
+
+    def traits(self, genes: Floats) -> dict[str, Any]:
+        values = self.box.space.decode(self.box.candidates(genes))
+        return {name: values[name] for name in self.box.names}

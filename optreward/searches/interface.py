@@ -57,8 +57,11 @@ class Method(Settings):
 
     reads: ClassVar[str] = "values"
     """The key of `[reward]` that says what it may try."""
+    needs_machines: ClassVar[bool] = False
 
-    method: str = Field("", description="exhaustive or race, on a grid; genetic or cma, in bounds")
+    method: str = Field(
+        "", description="exhaustive or race, on a grid; genetic, cma or structure, in bounds"
+    )
     lifetimes: int = Field(
         120, ge=1, le=MAX_LIFETIMES, description="the most that a candidate gets"
     )

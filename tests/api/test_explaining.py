@@ -71,8 +71,8 @@ def test_the_optimal_policy_of_a_harmless_reward_is_as_fit_and_a_perverse_ones_i
 ):
     made = study(spec)
     tables, life = made.tables, made.spec.lifetime
-    same, usual = incentives.compare(tables, life, np.array(harmless), made.fitness_based, 0.99)
-    wrong, _ = incentives.compare(tables, life, np.array(perverse), made.fitness_based, 0.99)
+    same, usual = incentives.compare(tables, life, tables.features @ harmless, tables.gains, 0.99)
+    wrong, _ = incentives.compare(tables, life, tables.features @ perverse, tables.gains, 0.99)
     assert (same.fitness, same.departures) == (pytest.approx(usual.fitness), 0)
     assert 0.95 < usual.fitness / ceiling(tables, life).value <= 1 + 1e-9
     assert wrong.fitness < usual.fitness / 20

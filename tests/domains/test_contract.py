@@ -26,7 +26,8 @@ def test_its_tables_are_closed_and_its_fitness_reward_pays_fitness(spec):
     origin = tables.choices() // (len(tables.phases) * tables.actions)
     going_on = tables.successor != TERMINAL
     assert np.array_equal(home[origin[going_on]], home[tables.successor[going_on]])
-    assert np.allclose(tables.features @ made.fitness_based, tables.events @ tables.fitness)
+    paid = made.problem.paid(made.spec.space.with_settings(made.fitness_based[None]))
+    assert np.allclose(paid, tables.gains)
 
     policy = np.zeros(len(tables.observations[0]), np.uint8)
     if drawing := draw_policy(made.spec.domain, tables, 0, policy, 0.1, TERMINAL):

@@ -7,12 +7,13 @@ import pytest
 
 from optreward.core.problem import Unit
 from optreward.learners.interface import learners
-from tests.support import KEY_AND_DOOR, study
+from tests.support import study
 
 
 @pytest.fixture(params=learners())
 def made(request):
-    return study(KEY_AND_DOOR, {"learner.name": request.param})
+    """Its terms: reaching the coffee, not reaching it, and the same for the office."""
+    return study("office", {"domain.tasks": "coffee", "learner.name": request.param})
 
 
 def unit_of(made, *rewards):
@@ -20,9 +21,9 @@ def unit_of(made, *rewards):
 
 
 def test_it_learns_what_it_is_paid_for(made):
-    unit = unit_of(made, (-0.01, 0.1, 1, -0.1), (-0.01, -1, -1, 1))
+    unit = unit_of(made, (0.1, 0, 1, 0), (-2, 1, -2, 1))
     helped, misled = made.problem.run(unit, 10**9).arrays["fitness"].mean(axis=1)
-    assert helped > 100 + 10 * misled
+    assert helped > 1000 + 10 * misled
 
 
 def test_its_problem_travels_by_pickle_and_fills_its_blank(made):

@@ -3,7 +3,6 @@ import pytest
 
 import optreward
 from optreward.core.problem import Unit
-from optreward.learners.lanes import LANES
 from tests.learners.twin import Twin
 from tests.support import KEY_AND_DOOR, PUBLISHED, TANGLE, study
 
@@ -40,7 +39,7 @@ def test_the_kernel_equals_its_twin_after_every_step(case):
         lives = [twin.live() for twin in twins]
         while (reply := made.problem.run(unit, 1)).continuation:
             unit = reply.continuation
-            q = unit.state[-1].reshape(LANES, world.rows, world.row_size)
+            q = unit.state[-1].reshape(-1, world.rows, world.row_size)
             for lane, (twin, life) in enumerate(zip(twins, lives, strict=True)):
                 if next(life, "over") != "over":
                     learned = q[lane, 1 : 1 + len(twin.q), : world.actions]

@@ -1,4 +1,4 @@
-"""What every search method must do."""
+"""What every method that searches given terms must do."""
 
 import random
 import threading
@@ -19,8 +19,9 @@ from optreward.searches.interface import methods
 from tests.searches.toy import hill, play
 from tests.support import SMALL, TERMS
 
-every_method = pytest.mark.parametrize("method", methods())
-frugal_methods = pytest.mark.parametrize("method", sorted(methods().keys() - {"exhaustive"}))
+OF_TERMS = [name for name, kind in methods().items() if not kind.needs_machines]
+every_method = pytest.mark.parametrize("method", OF_TERMS)
+frugal_methods = pytest.mark.parametrize("method", sorted(set(OF_TERMS) - {"exhaustive"}))
 
 
 def search(method, out=None, **settings):
@@ -93,6 +94,10 @@ def test_every_preset_works_with_it(method, preset):
     short = {"search.lifetimes": 3, "search.confirm": 12}
     if preset == "ecology":
         short |= {"evolution.steps": 5, "search.budget": 7000, "search.explain": 1}
+    elif preset in ("office", "craft"):
+        short |= {"lifetime.steps": 50, "domain.tasks": {"office": "mail", "craft": "t1"}[preset]}
+        short |= {"reward.values": [0, 1]} if method in ("race", "exhaustive") else {}
+        short |= {"search.generations": 2} if method in ("genetic", "cma") else {}
     else:
         short |= {"lifetime.steps": 50, "domain.size": 4}
     run = optreward.search(preset, settings={**short, "search.method": method})

@@ -1,0 +1,163 @@
+"""The study of a tabular domain with tasks, in which agents learn from reward machines."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from optreward.api.spec import MachineSpec
+from optreward.api.study import Study
+from optreward.api.tabular_study import TabularStudy
+from optreward.core.estimates import Floats
+from optreward.domains import Cell, product
+from optreward.domains.enumeration import enumerate_domain
+from optreward.domains.product import Product
+from optreward.learners.machine_problems import MachineProblem, MixedMachines
+from optreward.machines.machine import Machine
+from optreward.machines.wiring import Wiring, wire
+from optreward.rewards.baselines import SHIFTS
+from optreward.rewards.blueprint import Blueprint
+from optreward.rewards.machine_space import EVOLVED, TASKS, MachineSpace, digest
+from optreward.rewards.settings import RewardSettings
+from optreward.rewards.space import Space
+from optreward.runs.folder import Folder
+from optreward.searches.structure import Structure
+
+
+class MachineStudy(TabularStudy):
+    """`tables` is the cross product with the tasks' own machines."""
+
+    spec: MachineSpec
+    tables: Product
+
+    def __init__(self, spec: MachineSpec, searches_structure: bool = True) -> None:
+        self.spec, space = spec, spec.space
+        machines = [*space.tasks, *space.machines]
+        self.functions = list(dict.fromkeys(each for m in machines for each in m.functions))
+        self.base = base = enumerate_domain(spec.domain, functions=self.functions)
+        tasks = self._wired(space.tasks)
+        self.tables = self.given = product.cross(base, tasks, tasks)
+        own = given = self._problem(self.tables)
+        if space.machines != space.tasks:
+            self.given = product.cross(base, tasks, self._wired(space.machines))
+            given = self._problem(self.given)
+        self.fixed, bare = given, None
+        if searches_structure and isinstance(spec.search, Structure):
+            space.blueprint = Blueprint(space.machines, base.labels, spec.search.states)
+            rooms = zip(space.tasks, space.blueprint.rooms, strict=True)
+            product.check_size(base, sum(len(task.states) * room for task, room in rooms))
+            sizes = [range(len(seen)) for seen in base.observations]
+            bare = replace(base, environments={}, observations=sizes, keys=())  # Plain arrays.
+        problem = (
+            given
+            if given is own and not bare
+            else MixedMachines(own, given, space.blueprint if bare else None, bare)
+        )
+        Study.__init__(self, spec, problem, dict(zip(base.environments, base.names, strict=True)))
+
+    def _like(self, spec: Any) -> Study:
+        return MachineStudy(spec, searches_structure=False)
+
+    def _wired(self, machines: Sequence[Machine]) -> Wiring:
+        product.check_size(self.base, sum(len(machine.states) for machine in machines))
+        return wire(machines, self.base.labels, self.base.measured, self.functions)
+
+    def _problem(self, tables: Product) -> MachineProblem:
+        spec = self.spec
+        return MachineProblem.on(tables, spec.lifetime, type(spec.learner), spec.top.seed, self.par)
+
+    @property
+    def events(self) -> Sequence[str]:
+        return [*self.spec.domain.events, *product.EVENTS]
+
+    @cached_property
+    def fitness_based(self) -> Floats:
+        return self.spec.space.written
+
+    def identity(self) -> dict[str, Any]:
+        space = self.spec.space
+        named = {"domain.tasks": digest(space.tasks), "reward.machines": digest(space.machines)}
+        return super().identity() | named | {"domain tables' hash": self.base.digest()}
+
+    def check(self) -> None:
+        super().check()
+        names, space = self.spec.domain.tasks or (), self.spec.space
+        named = [*zip(names, space.tasks, strict=True)]
+        named += zip(self.spec.reward.machines or (), space.machines, strict=False)
+        for number, (name, machine) in enumerate(named):
+            name = f"Machine {number % len(names) + 1}" if "\n" in str(name) else name
+            for fault in machine.faults(set(self.base.labels)):
+                logging.getLogger(__name__).warning("%s: %s", name, fault)
+
+    def baselines(self, space: Space) -> dict[str, Floats]:
+        assert isinstance(space, MachineSpace)
+        return {
+            "shifted": space.of_tasks(SHIFTS, shaping=False),
+            "shaped": space.of_tasks(np.zeros(1), shaping=True),
+            "baseline": space.of_tasks(np.zeros(1), shaping=False),
+        }
+
+    def as_baseline(self, candidate: Floats) -> Floats:
+        row, terms = self.spec.space.of_tasks(np.zeros(1), False)[0], len(self.spec.space.terms)
+        row[terms:-2] = candidate[terms:-2]
+        return np.asarray(row)
+
+    def settled(self, winner: Floats) -> tuple[Study, Callable[[Floats], Floats]]:
+        if winner[-1] != EVOLVED:
+            return super().settled(winner)
+        spec, machines = self.spec, self.spec.space.machines_of(winner)
+        space = MachineSpace(spec.space.tasks, machines, RewardSettings.parse("", {}), spec.learner)
+        study = MachineStudy(replace(spec, space=space), searches_structure=False)
+
+        def converted(row: Floats) -> Floats:
+            settings = row[-1 - len(space.choices) : -1]
+            if row[-1] == EVOLVED:
+                return np.concatenate([space.written, settings, [space.key]])
+            (own, *_) = space.of_tasks(row[:1], shaping=False)
+            own[len(space.terms) : -1] = settings
+            return np.asarray(own)
+
+        return study, converted
+
+    def incentives(self, candidate: Floats) -> dict[str, Any] | None:
+        paid = self.fixed.paid(np.append(candidate[:-2], [False, candidate[-1]])[None])[0]
+        return self._contrast(self.given, candidate, paid, self.given.gains)
+
+    def _drawn_on(
+        self, candidate: Floats, environment: int
+    ) -> tuple[Product, Callable[[Any], Any]]:
+        tables = self.tables if candidate[-1] == TASKS else self.given
+        wiring, seen = tables.wiring, self.base.observations
+
+        def place(observation: int) -> tuple[Cell, str] | None:
+            own, state = divmod(observation, wiring.states)
+            if not (placed := self.spec.domain.place(seen[environment][own])):
+                return None
+            title = f"task {wiring.task[state] + 1}, state {wiring.number[state]}"
+            return placed[0], f"{title}, {placed[1]}" if placed[1] else title
+
+        return tables, place
+
+    def keep(self, folder: Folder, names: Sequence[Any], candidates: Floats) -> None:
+        """The finalists' machines for the report, and a search's best as task files."""
+        space = self.spec.space
+        machines = {"tasks": space.tasks, names[0]: space.machines_of(candidates[0])}
+        drawn = {
+            str(name): [
+                {
+                    "initial": each.initial,
+                    "terminal": each.terminal,
+                    "edges": [[*edge[:3], edge.pays] for edge in each.edges],
+                    "text": str(each),
+                }
+                for each in own
+            ]
+            for name, own in machines.items()
+        }
+        folder.write_json("machines", drawn)
+        for task, machine in enumerate(machines.get("best", ()), 1):
+            if not machine.functions:
+                folder.write(f"best-{task}.txt", str(machine))

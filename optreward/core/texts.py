@@ -1,0 +1,35 @@
+"""Small text files that people write, such as tasks and maps."""
+
+import re
+from pathlib import Path
+
+from optreward.core.errors import InputError, refuse_past
+
+
+def read_text(path: Path, limit: int, kind: str) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+        refuse_past(limit, len(content), f"The bytes read from {path}", f"Is it a {kind}?")
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read the {kind} {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def content_lines(text: str) -> list[tuple[int, str]]:
+    """Numbered from 1, without `#` comments, outer spaces and blank lines."""
+    lines = (line.partition("#")[0].strip() for line in re.split(r"\r\n?|\n", text))
+    return [(number, line) for number, line in enumerate(lines, 1) if line]
+
+
+def files_named(name: str | Path, home: Path) -> list[Path]:
+    """A file, or those that match a pattern such as `t*.txt`, with t2 before t10."""
+
+    def natural(path: Path) -> str:
+        return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(path))
+
+    path = (home / Path(name).expanduser()).resolve()
+    found = [] if path.exists() else sorted(path.parent.glob(path.name), key=natural)
+    return found or [path]

@@ -1,0 +1,118 @@
+"""Gridworlds in which an agent only walks, and letters on the floor are the labels."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from optreward.core import streams
+from optreward.core.errors import InputError, quote, refuse_past
+from optreward.core.settings import Share
+from optreward.core.texts import content_lines, read_text
+from optreward.domains.enumeration import MAX_STATES
+from optreward.domains.grid import MOVES, Cell, Grid, Picture
+from optreward.domains.interface import Domain, Outcome
+
+MAX_BYTES = 1_000_000
+
+LEARNER = {"alpha": 0.5, "gamma": 0.9, "q_init": 2, "q_noise": 0, "ties": "random"}
+EPISODE = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    name: str
+    grid: Grid
+    starts: list[Cell]
+    letters: Mapping[Cell, str]
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def read_map(path: Path) -> Map:
+    """X is wall, and borders it. A is a start, a small letter a label, and a space or dot free."""
+    lines = content_lines(read_text(path, MAX_BYTES, "map"))
+    for number, row in lines:
+        where = f"{path}, line {number}"
+        if odd := re.search("[^XAa-z .]", row):
+            raise InputError(
+                f"{where}: {quote(odd[0])} is not X (wall), A (start), a small letter or a space."
+            )
+        if len(row) != len(lines[0][1]):
+            raise InputError(
+                f"{where}: the map is ragged. This row has {len(row)} cells, and the first has "
+                f"{len(lines[0][1])}. Make them equal, with X at both ends."
+            )
+        if set(row if number in (lines[0][0], lines[-1][0]) else row[0] + row[-1]) != {"X"}:
+            raise InputError(f"{where}: the map's border must be X all round.")
+    rows = [row[1:-1] for _, row in lines[1:-1]]
+    refuse_past(MAX_STATES, sum(map(len, rows)), f"The cells of {path}", "Use a smaller map.")
+    cells = {(x, y): mark for y, row in enumerate(rows) for x, mark in enumerate(row)}
+    if not (starts := [cell for cell, mark in cells.items() if mark == "A"]):
+        raise InputError(f"{path} has no start. Mark one with A.")
+    walls = frozenset(
+        (min((x, y), beside), max((x, y), beside))
+        for (x, y), mark in cells.items()
+        if mark == "X"
+        for dx, dy in MOVES.values()
+        if cells.get(beside := (x + dx, y + dy), "X") != "X"
+    )
+    letters = {cell: mark for cell, mark in cells.items() if mark.islower()}
+    return Map(path.name, Grid(len(rows[0]), len(rows), walls), starts, letters)
+
+
+class Walk(Domain):
+    """An environment is a map, and a state is a cell."""
+
+    actions = ("up", "right", "down", "left")
+    paths: ClassVar = ("maps",)
+
+    maps: list[str] | None = Field(
+        None, min_length=1, description="text maps, each an environment", examples=[["map.txt"]]
+    )
+    generated: int | None = Field(
+        None,
+        ge=1,
+        le=1000,
+        description="or so many maps with the letters at random places",
+        examples=[10],
+    )
+    map_seed: int = Field(0, ge=0, le=2**63 - 1, description="of the generated maps")
+    slip: Share = Field(0.0, description="the chance that a move takes a random direction")
+
+    def usual(self) -> Map:
+        raise NotImplementedError
+
+    def scattered(self, like: Map, letters: Iterable[str], number: int) -> Map:
+        free = [cell for cell in like.grid.cells if cell not in like.starts]
+        luck = streams.draws(streams.keys(self.map_seed, "maps", [number]), range(len(free)), 0)
+        places = (free[at] for at in np.argsort(luck, kind="stable"))
+        scattered = dict(zip(places, letters, strict=False))
+        return Map(f"generated {number}", like.grid, like.starts, scattered)
+
+    def all_environments(self) -> list[Map]:
+        if self.maps and self.generated:
+            raise InputError("domain.maps and domain.generated are both set. Remove one.")
+        if self.maps:
+            return [read_map(Path(path)) for path in self.maps]
+        usual = self.usual()
+        letters = sorted(usual.letters.values())
+        return [self.scattered(usual, letters, n) for n in range(self.generated or 0)] or [usual]
+
+    def starts(self, environment: Map) -> list[Cell]:
+        return environment.starts
+
+    def step(self, environment: Map, state: Cell, action: str, phase: int) -> Iterator[Outcome]:
+        for chance, cell in environment.grid.moves(state, action, self.slip):
+            yield Outcome(chance, cell, labels=environment.letters.get(cell, ""))
+
+    def picture(self, environment: Map) -> Picture:
+        return Picture(environment.grid, environment.letters)
+
+    def place(self, observation: Any) -> tuple[Cell, str]:
+        return observation, ""

@@ -1,0 +1,141 @@
+"""Problems in which agents learn from reward machines.
+
+A candidate is a value for each edge, the learner's settings, of which `shaping` is the last, and
+a number that says which machines those edges belong to.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core.estimates import Deal, Floats, Integers
+from optreward.core.problem import Arrays, Reply, Unit
+from optreward.domains.lifetime import Lifetime
+from optreward.domains.product import Product, cross
+from optreward.domains.tables import Tables
+from optreward.learners.interface import Learner
+from optreward.learners.problem import TabularProblem
+from optreward.machines.wiring import Wiring, wire
+from optreward.rewards.blueprint import Blueprint
+from optreward.rewards.machine_space import EVOLVED, TASKS
+
+SET_UP = 200  # tabular steps that an outcome of a cross product takes to build
+
+
+@dataclass(frozen=True, kw_only=True)
+class MachineProblem(TabularProblem):
+    """All its candidates have the same machines."""
+
+    wiring: Wiring
+    situation: Integers  # [kind]
+    machine_state: Integers  # [kind]
+
+    @classmethod
+    def on(
+        cls, product: Product, lifetime: Lifetime, learner: type[Learner], seed: int, par: Floats
+    ) -> Self:
+        plain = TabularProblem.of(product, lifetime, learner, seed, par)
+        own = {name: getattr(product, name) for name in ("wiring", "situation", "machine_state")}
+        return cls(**vars(plain), **own)
+
+    @property
+    def terms(self) -> int:
+        return len(self.wiring.values)
+
+    @property
+    def effort(self) -> int:
+        return self.learner.effort(self.world, self.wiring)
+
+    @property
+    def cost(self) -> int:
+        return super().cost + 16 * self.wiring.edge.size
+
+    def pays(self, candidates: Floats) -> Floats:
+        """[candidate, situation, machine state]."""
+        gamma = candidates[:, self.terms + self.learner.column_of("gamma")]
+        return self.wiring.pays(candidates[:, : self.terms], candidates[:, -2], gamma)
+
+    def paid(self, candidates: Floats) -> Floats:
+        return np.ascontiguousarray(self.pays(candidates)[:, self.situation, self.machine_state])
+
+    def lessons(self, candidates: Floats) -> tuple[Any, ...]:
+        if not self.learner.reads_machines:
+            return ()
+        return self.learner.lessons(self.world, self.wiring, self.situation, self.pays(candidates))
+
+
+@dataclass(frozen=True)
+class MixedMachines:
+    """Its candidates have the `given` machines, the tasks' `own`, or ones that they spell out."""
+
+    own: MachineProblem
+    given: MachineProblem
+    blueprint: Blueprint | None = None
+    tables: Tables | None = None
+    """Of the domain alone, for the machines that are spelt out."""
+
+    @property
+    def lanes(self) -> int:
+        return 1 if self.blueprint else self.given.lanes
+
+    @property
+    def steps(self) -> int:
+        return self.own.steps
+
+    @property
+    def cost(self) -> int:
+        building = SET_UP * len(self.own.world.edges) // 64 * bool(self.blueprint)
+        return max(self.own.cost, self.given.cost) + building
+
+    def deal(self, purpose: str) -> Deal:
+        return self.own.deal(purpose)
+
+    def bin_ends(self) -> Integers:
+        return self.own.bin_ends()
+
+    def fitness(self, counts: Integers) -> Floats:
+        return self.own.fitness(counts)
+
+    def blank(self, unit: Unit) -> Arrays:
+        return max(self.own, self.given, key=lambda problem: problem.world.rows).blank(unit)
+
+    def run(self, unit: Unit, steps: int) -> Reply:
+        """Its state is the groups finished, their results, and the state of the next one."""
+        done, earlier, state = unit.state or (0, self.blank(unit), None)
+        arrays, taken = {name: array.copy() for name, array in earlier.items()}, 0
+        for rows in list(self._groups(unit.candidates))[done:]:
+            problem, candidates = self._member(unit.candidates[rows])
+            reply = problem.run(replace(unit, candidates=candidates, state=state), steps)
+            taken, steps, state = (
+                taken + reply.steps,
+                max(1, steps - reply.steps * problem.effort),
+                None,
+            )
+            if reply.arrays is None:
+                state = done, arrays, reply.continuation.state
+                return Reply(taken, continuation=replace(unit, state=state))
+            for name, array in reply.arrays.items():
+                arrays[name][np.ix_(rows, *map(np.arange, array.shape[1:]))] = array
+            done += 1
+        return Reply(taken, arrays)
+
+    def _groups(self, candidates: Floats) -> Iterator[NDArray[Any]]:
+        for key in np.unique(candidates[:, -1]):
+            rows = np.flatnonzero(candidates[:, -1] == key)
+            yield from rows[:, None] if key == EVOLVED else [rows]
+
+    def _member(self, candidates: Floats) -> tuple[MachineProblem, Floats]:
+        own, key = self.own, candidates[0, -1]
+        if key == TASKS:
+            values = own.wiring.values + candidates[:, :1] * own.wiring.constant
+            return own, np.hstack([values, candidates[:, self.given.terms :]])
+        if key != EVOLVED or not self.blueprint or not self.tables:
+            return self.given, candidates
+        machines = self.blueprint.machines(candidates[0])
+        wiring = wire(machines, self.tables.labels, self.tables.measured)
+        product = cross(self.tables, own.wiring, wiring)
+        problem = MachineProblem.on(product, own.lifetime, own.learner, own.seed, own.par)
+        return problem, np.append(wiring.values, candidates[0, self.blueprint.size :])[None]

@@ -1,0 +1,62 @@
+"""Task files: the initial state, a list of terminal states, then an edge a line."""
+
+import re
+from pathlib import Path
+
+from optreward.core.errors import InputError, quote, refuse_past
+from optreward.core.texts import content_lines, read_text
+from optreward.machines.machine import MAX_EDGES, Edge, Machine
+
+MAX_BYTES = 1_000_000
+
+_STATE = r"-?[0-9]{1,9}"
+_NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_TERMINAL = re.compile(rf"\[(?:{_STATE}(?:,{_STATE})*,?)?\]")
+_EDGE = re.compile(rf"""\(({_STATE}),({_STATE}),(?:'([^']*)'|"([^"]*)"),(.*)\),?""")
+_REWARD = re.compile(rf"ConstantRewardFunction\(({_NUMBER})\)|({_NUMBER})", re.IGNORECASE)
+_EXAMPLE = "(0,1,'f&!n',ConstantRewardFunction(0))"
+
+
+def read(path: Path) -> Machine:
+    return parse(read_text(path, MAX_BYTES, "task file"), str(path))
+
+
+def parse(text: str, name: str) -> Machine:
+    initial, terminal, edges = 0, [], list[Edge]()
+    for place, (number, written) in enumerate(lines := content_lines(text)):
+        # Spaces between two words or digits stay, and are an error.
+        line = re.sub(r"(?<![\w.]) | (?![\w.])", "", " ".join(written.split()))
+        try:
+            if place == 0:
+                initial = int(_match(_STATE, line, "the initial state, such as 0")[0])
+            elif place == 1:
+                _match(_TERMINAL, line, "the list of terminal states, such as [2] or []")
+                terminal = list(map(int, re.findall(_STATE, line)))
+            else:
+                refuse_past(MAX_EDGES, len(edges) + 1, "the edges", "Use fewer.")
+                edges.append(_edge(line))
+        except InputError as error:
+            raise InputError(f"{name}, line {number}: {error}") from None
+    if len(lines) < 3:
+        raise InputError(
+            f"{name} ends early. A task file has the initial state, a list of terminal states, "
+            f"and then edges such as {_EXAMPLE}."
+        )
+    try:
+        return Machine(edges, initial, terminal)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _match(pattern: str | re.Pattern[str], line: str, wanted: str) -> re.Match[str]:
+    if not (match := re.fullmatch(pattern, line)):
+        raise InputError(f"{quote(line)} is not {wanted}. Nothing in a task file is run as code.")
+    return match
+
+
+def _edge(line: str) -> Edge:
+    source, target, single, double, paid = _match(
+        _EDGE, line, f"an edge such as {_EXAMPLE}"
+    ).groups()
+    wrapped, bare = _match(_REWARD, paid, "a constant such as ConstantRewardFunction(0.5)").groups()
+    return Edge(int(source), int(target), single or double or "", float(wrapped or bare)).checked()

@@ -1,0 +1,175 @@
+"""A reward machine: states, and edges with a formula and a reward.
+
+After each step the first edge whose formula holds is taken. A terminal state ends the episode, and
+so do labels that match no edge, which pay 0.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from optreward.core.errors import InputError, quote, refuse_past
+from optreward.core.settings import MAX_VALUE
+from optreward.machines.formulas import Labels, parse_formula
+
+MAX_STATES = 1000
+MAX_EDGES = 4000
+
+Function = Callable[[Any, str, Any], float]
+
+
+class Edge(NamedTuple):
+    source: int
+    target: int
+    formula: str
+    reward: float | Function = 0.0
+    """A number, or a function of the domain's (state, action, next state)."""
+
+    def checked(self) -> "Edge":
+        if not isinstance(self.formula, str):
+            raise InputError(f"the formula {quote(self.formula)} is not text.")
+        parse_formula(self.formula)
+        reward = self.reward
+        if not callable(reward):
+            if not isinstance(reward, Real) or not abs(reward) <= MAX_VALUE:
+                raise InputError(
+                    f"the reward {quote(reward)} is neither a function nor a number within the "
+                    f"limit of +-{MAX_VALUE:g}."
+                )
+            reward = float(reward) + 0.0
+        return Edge(_state(self.source), _state(self.target), "".join(self.formula.split()), reward)
+
+    @property
+    def pays(self) -> str:
+        """Its reward in words."""
+        if callable(self.reward):
+            return str(getattr(self.reward, "__name__", "function"))
+        return repr(self.reward).removesuffix(".0")
+
+
+def _state(given: object) -> int:
+    if not isinstance(given, Integral):
+        raise InputError(f"the state {quote(given)} is not a whole number.")
+    return int(given)
+
+
+class Machine:
+    """Each edge is (source, target, formula, reward), and states are whole numbers."""
+
+    def __init__(
+        self, edges: Iterable[Sequence[Any]], initial: int = 0, terminal: Iterable[int] = ()
+    ) -> None:
+        checked: list[Edge] = []
+        for edge in edges:
+            refuse_past(MAX_EDGES, len(checked) + 1, "A machine's edges", "Use fewer.")
+            if not isinstance(edge, list | tuple) or len(edge) not in (3, 4):
+                raise InputError(
+                    f"The edge {quote(edge)} is not (source, target, formula, reward)."
+                )
+            try:
+                checked.append(Edge(*edge).checked())
+            except InputError as error:
+                raise InputError(f"The edge {quote(edge)}: {error}") from None
+        self.edges, self.initial = tuple(checked), _state(initial)
+        self.terminal = tuple(
+            sorted(set(map(_state, terminal if isinstance(terminal, Iterable) else [terminal])))
+        )
+        named = {self.initial, *(state for edge in self.edges for state in edge[:2])}
+        refuse_past(MAX_STATES, len({*named, *self.terminal}), "A machine's states", "Use fewer.")
+        if self.initial in self.terminal:
+            raise InputError(f"The initial state {self.initial} is terminal. Change either one.")
+        if all(edge.source != self.initial for edge in self.edges):
+            raise InputError(f"No edge leaves the initial state {self.initial}. Add one.")
+        self.states = (self.initial, *sorted(named - {self.initial, *self.terminal}))
+        """Those that are not terminal, the initial one first."""
+
+    @staticmethod
+    def read(path: str | Path) -> "Machine":
+        """From a task file. It is parsed, and nothing in it is run."""
+        from optreward.machines.files import read
+
+        return read(Path(path).expanduser())
+
+    def save(self, path: str | Path) -> None:
+        """As a task file, which holds only constant rewards."""
+        if self.functions:
+            raise InputError("A task file cannot hold an edge that pays a function.")
+        Path(path).expanduser().write_text(str(self), encoding="utf-8")
+
+    def __str__(self) -> str:
+        lines = [f"{self.initial} # initial state", f"{list(self.terminal)} # terminal states"]
+        for edge in self.edges:
+            kind = "PythonFunction" if callable(edge.reward) else "ConstantRewardFunction"
+            lines.append(f"({edge.source},{edge.target},'{edge.formula}',{kind}({edge.pays}))")
+        return "\n".join(lines) + "\n"
+
+    def __repr__(self) -> str:
+        return f"Machine({list(map(tuple, self.edges))}, {self.initial}, {list(self.terminal)})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Machine) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    @property
+    def functions(self) -> list[Function]:
+        return [edge.reward for edge in self.edges if callable(edge.reward)]
+
+    @property
+    def values(self) -> list[float]:
+        """Each edge's term: what it pays, or 1 as the weight of its function."""
+        return [1.0 if callable(edge.reward) else edge.reward for edge in self.edges]
+
+    def paying(self, values: Iterable[float]) -> "Machine":
+        """The same machine with other values for its terms."""
+        edges = [
+            edge._replace(reward=_Weighted(value, edge) if callable(edge.reward) else value)
+            for edge, value in zip(self.edges, values, strict=True)
+        ]
+        return Machine(edges, self.initial, self.terminal)
+
+    def matches(self, labels: Labels) -> dict[int, list[int]]:
+        """By state, the numbers of the edges whose formulas hold."""
+        found = defaultdict(list)
+        for number, edge in enumerate(self.edges):
+            if parse_formula(edge.formula).holds(labels):
+                found[edge.source].append(number)
+        return found
+
+    def faults(self, labellings: Collection[Labels]) -> Iterator[str]:
+        """What is likely a slip, in a domain that gives these sets of labels."""
+        given = frozenset[str]().union(*labellings)
+        named = frozenset[str]().union(*(parse_formula(e.formula).letters for e in self.edges))
+        if never := sorted(named - given):
+            gives = ", ".join(sorted(given)) or "none"
+            yield f"the domain never gives the labels {', '.join(never)}. It gives {gives}."
+        targets, overlaps = defaultdict(set), {}
+        for labels in sorted(labellings, key=sorted):
+            for state, numbers in self.matches(labels).items():
+                targets[state].add(self.edges[numbers[0]].target)
+                if len(numbers) > 1:
+                    overlaps[state] = [self.edges[number].formula for number in numbers[:2]]
+        for state, (first, second) in list(overlaps.items())[:3]:
+            yield f"the edges {first!r} and {second!r} of state {state} overlap. The first wins."
+        reached = [self.initial]
+        for state in reached:
+            reached += sorted(targets[state].difference(reached)) * (state not in self.terminal)
+        if unreached := sorted({*self.states, *self.terminal}.difference(reached)):
+            yield f"the states {quote(unreached)} are unreachable."
+        sources = {edge.source for edge in self.edges}
+        if stuck := sorted(set(self.states) - sources):
+            yield f"no edge leaves the states {quote(stuck)}, yet they are not terminal."
+        if idle := sorted(sources.intersection(self.terminal)):
+            yield f"edges leave the terminal states {quote(idle)}, and are never taken."
+
+
+class _Weighted:
+    def __init__(self, weight: float, edge: Edge) -> None:
+        self.weight, self.__name__ = weight, f"{weight:g} * {edge.pays}"
+        self.function: Any = edge.reward
+
+    def __call__(self, *transition: Any) -> float:
+        return float(self.weight * self.function(*transition))

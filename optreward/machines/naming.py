@@ -1,0 +1,46 @@
+"""How a spec names machines: by a built-in name, a file or a pattern of files, or in full."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PlainSerializer
+
+from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.core.texts import files_named
+from optreward.machines import files
+from optreward.machines.machine import MAX_EDGES, MAX_STATES, Machine
+
+Named = Annotated[
+    list[Any],
+    Field(min_length=1),
+    BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
+    PlainSerializer(lambda names: list(map(str, names)), when_used="json"),
+]
+
+
+def resolve_machines(
+    key: str, given: Any, built_in: Mapping[str, Machine], home: Path
+) -> list[tuple[Any, Machine]]:
+    """Each machine, after what names it in a resolved spec."""
+    found: list[tuple[Any, Machine]] = []
+    for name in given if isinstance(given, list) else [given]:
+        if isinstance(name, Machine):
+            found.append((name, name))
+        elif not isinstance(name, str | Path):
+            raise InputError(f"{key} holds {quote(name)}, which is neither a name nor a file.")
+        elif name in built_in:
+            found.append((name, built_in[str(name)]))
+        elif "\n" in str(name):
+            found.append((name, files.parse(str(name), f"{key}, machine {len(found) + 1}")))
+        else:
+            for path in files_named(name, home):
+                if not path.exists():
+                    mend = suggest(name, built_in) if built_in else ""
+                    raise InputError(f"{key}: there is no file {path}, and no such task. {mend}")
+                found.append((str(path), files.read(path)))
+        machines = [machine for _, machine in found]
+        for what, limit in (("states", MAX_STATES), ("edges", MAX_EDGES)):
+            size = sum(len(getattr(machine, what)) for machine in machines)
+            refuse_past(limit, size, f"The {what} of {key}", "Use fewer or smaller machines.")
+    return found

@@ -1,0 +1,156 @@
+"""Toro Icarte, Klassen, Valenzano and McIlraith (2022): learning with reward machines.
+
+The published Office runs have a fault: in a task's last stage, a decoration pays the 1. It is
+written here as data, and the claims are put to Office without it too.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr
+
+from optreward.api.spec import MachineSpec, resolve
+from optreward.core.errors import InputError
+from optreward.core.estimates import LEVEL, Estimates, Floats
+from optreward.machines.machine import Machine
+from optreward.papers.claims import POSITIVE, Claim, Findings, Range
+from optreward.papers.lab import Lab, Paper
+from optreward.papers.worlds import between, columns
+from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.sheets import Sheet
+
+LEARNERS = {"Q": "q-learning", "CRM": "crm", "HRM": "hrm"}
+NAMES = [f"{name}{shaped}" for name in LEARNERS for shaped in ("", " shaped")]
+
+OFFICE = {
+    20_000: (0.04, 0.07, 0.28, 0.40, 0.54, 0.01),
+    50_000: (0.07, 0.31, 1.00, 1.00, 0.94, 0.93),
+    99_000: (0.37, 0.71, 1.00, 1.00, 0.93, 0.93),
+}
+CRAFT = {
+    500_000: (0.01, 0.01, 0.31, 0.40, 0.87, 0.73),
+    1_990_000: (0.01, 0.04, 1.00, 1.00, 0.88, 0.88),
+}
+"""The published medians, by step, in the order of `NAMES`."""
+
+
+class _Study(NamedTuple):
+    title: str
+    preset: str
+    settings: Mapping[str, Any]
+    lifetimes: tuple[int, int]  # by default, and in full
+    published: Mapping[int, Sequence[float]]
+    tolerance: float | None  # None where the published figures are of another world
+
+
+def with_fault(task: Machine) -> Machine:
+    edges = [e._replace(formula=f"{e.formula}|n") if e.reward == 1 else e for e in task.edges]
+    return Machine(edges, task.initial, task.terminal)
+
+
+def _test(lab: Lab) -> Findings:
+    found = Findings(
+        "Pace is an episode's reward a step, over that ratio's mean for the optimal policy at "
+        "epsilon 0.1, averaged over the last 400 episodes (Craft: 1,000). Each figure is its "
+        "median over lifetimes. All learners live the same lifetimes."
+    )
+    named = {key: value for key, value in lab.settings.items() if key == "domain.tasks"}
+    if named and len(lab.parts) > 1:
+        raise InputError("domain.tasks is for one domain. Add --part office or --part craft.")
+    studies = []
+    if "office" in lab.parts:
+        spec, usual = resolve("office", named), {"lifetime.window": 400, **named}
+        assert isinstance(spec, MachineSpec)
+        faulty = usual | {"domain.tasks": list(map(with_fault, spec.space.tasks))}
+        studies.append(_Study("Office with the fault", "office", faulty, (120, 960), OFFICE, 0.03))
+        studies.append(_Study("Office as intended", "office", usual, (120, 960), OFFICE, None))
+    if "craft" in lab.parts:
+        maps = {key: value for key, value in lab.settings.items() if key == "domain.maps"}
+        usual = {"lifetime.window": 1000, "lifetime.bins": 200, **named}
+        usual |= maps or {"domain.generated": 10}
+        title = "Craft" if maps else "Craft on generated maps"
+        studies.append(_Study(title, "craft", usual, (20, 120), CRAFT, 0.05))
+    for study in studies:
+        _claims(study, _paces(lab, study), found)
+    return found
+
+
+def _paces(lab: Lab, study: _Study) -> dict[str, pd.DataFrame]:
+    """By learner, [lifetime, step]."""
+    changes = {key: v for key, v in lab.settings.items() if not key.startswith("domain.")}
+    own, paces = Lab(lab.folder, changes, lab.options, lab.full, runs=lab.runs), []
+    for learner in LEARNERS.values():
+        settings = {**study.settings, "learner.name": learner, "learner.shaping": [False, True]}
+        name = f"{study.title} {learner}".lower().replace(" ", "-")
+        events = own.evaluate(name, study.preset, settings, None, study.lifetimes[lab.full]).events
+        paces += [
+            rows.pivot(index="lifetime", columns="step", values="pace")
+            for _, rows in events.groupby("candidate")
+        ]
+    return dict(zip(NAMES, paces, strict=True))
+
+
+def median_of(values: Floats) -> Estimates:
+    """With the interval between two order statistics, which assumes nothing of the distribution."""
+    ordered, n = np.sort(values), len(values)
+    outside = np.count_nonzero(bdtr(np.arange(n), n, 0.5) <= (1 - LEVEL) / 2)
+    ends = (ordered[outside - 1], ordered[-outside]) if outside else (np.nan, np.nan)
+    return between(np.median(ordered), *ends)
+
+
+def _claims(study: _Study, paces: Mapping[str, pd.DataFrame], found: Findings) -> None:
+    def at(name: str, step: int) -> Floats:
+        """NaN if lifetimes were changed, and have no such step."""
+        return paces[name].reindex(columns=[step])[step].to_numpy()
+
+    size, rows = f"{len(paces['Q']):,} lifetimes", []
+    for step, published in study.published.items():
+        rows.append({"step": step})
+        for name, figure in zip(NAMES, published, strict=True):
+            measured = median_of(at(name, step))
+            rows[-1] |= columns(name, measured)  # type: ignore[arg-type]
+            if reach := study.tolerance:
+                claim, close = f"{name} at step {step:,}", Range(figure - reach, figure + reach)
+                words = f"{figure:.2f} +-{reach}", f"The median pace of {size}."
+                found.claims.append(Claim(f"{study.title}: {claim}", *words, measured, close, ""))
+
+    early, *_, late = study.published
+    leads = {
+        "CRM beats Q": ("CRM", "Q", late),
+        "HRM beats Q": ("HRM", "Q", late),
+        "HRM starts faster than CRM": ("HRM", "CRM", early),
+        "HRM settles below CRM": ("CRM", "HRM", late),
+        "shaping helps Q": ("Q shaped", "Q", late),
+        "shaping slows HRM": ("HRM", "HRM shaped", early),
+    }
+    for claim, (first, second, step) in leads.items():
+        measure = f"The median of {first}'s pace less {second}'s, at step {step:,} of {size}."
+        lead = median_of(at(first, step) - at(second, step))
+        found.claims.append(
+            Claim(f"{study.title}: {claim}", "above 0", measure, lead, POSITIVE, "")
+        )
+
+    name = study.title.lower().replace(" ", "-")
+    found.sheets.append(Sheet(name, f"{study.title}: median pace", pd.DataFrame(rows), f"{size}."))
+    axes = Axis("learning step", include=[0]), Axis("pace", include=[0, 1])
+    chart = Chart(f"{study.title}: medians and quartiles", *axes, 920, 340)
+    for number, (colour, (name, own)) in enumerate(zip(COLOURS, paces.items(), strict=False)):
+        curve = own.quantile([0.25, 0.5, 0.75]).set_axis(["low", "mean", "high"]).T
+        chart.add_estimates(curve.index, curve, colour, name)
+        for step, published in study.published.items() if study.tolerance else ():
+            chart.add("dots", step, published[number], colour)
+    chart.title += "; dots are published" * bool(study.tolerance)
+    found.charts.append(chart)
+
+
+PAPER = Paper(
+    'Toro Icarte, Klassen, Valenzano and McIlraith (2022), "Reward machines: exploiting reward '
+    'function structure in reinforcement learning", JAIR 73.',
+    "the noise in its medians of 60 runs; Craft's figures are for its own ten maps",
+    ("office", "craft"),
+    _test,
+    ("seed", "lifetime.steps", "search.confirm", "domain.maps", "domain.tasks"),
+    ("office", "craft"),
+)

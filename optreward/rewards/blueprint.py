@@ -1,0 +1,109 @@
+"""Whole machines as rows of numbers, so that a search can change their structure.
+
+A *sketch* of a machine says, for each state and each set of labels that the domain gives, where it
+leads and what it pays. An edge is all of a state's label sets that agree in both. Formulas are
+written afterwards, so no two edges overlap, and machines that act alike are mostly the same row.
+"""
+
+import functools
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from optreward.core.errors import refuse_past
+from optreward.core.estimates import Floats
+from optreward.machines.formulas import Labels, letters_of, telling_apart
+from optreward.machines.machine import Machine
+
+END, FAIL, UNUSED = -1, -2, -3
+"""Targets that are no state: a terminal one; no edge; and the filling of a row."""
+
+MAX_CELLS = 20_000  # states x sets of labels
+
+Arrow = tuple[int, float]
+"""A target and a pay."""
+Sketch = list[list[Arrow]]
+"""[state][set of labels]. State 0 is the initial one."""
+
+
+def tidied(sketch: Sketch) -> Sketch:
+    """Without unreachable states, and numbered in the order in which they are reached."""
+    reached = [0]
+    for state in reached:
+        reached += dict.fromkeys(t for t, _ in sketch[state] if t >= 0 and t not in reached)
+    if all(target == FAIL for target, _ in sketch[0]):  # A machine needs a first edge.
+        return [[(END, 0.0)] * len(sketch[0])]
+    return [
+        [(t if t < 0 else reached.index(t), 0.0 if t == FAIL else pay) for t, pay in sketch[state]]
+        for state in reached
+    ]
+
+
+def edges_of(sketch: Sketch) -> list[tuple[int, Arrow]]:
+    return [
+        (u, each) for u, row in enumerate(sketch) for each in dict.fromkeys(row) if each[0] != FAIL
+    ]
+
+
+class Blueprint:
+    """A row holds each task's targets, then their pays. Each may gain `extra` states."""
+
+    def __init__(self, founders: Sequence[Machine], labels: Iterable[Labels], extra: int) -> None:
+        self.letters = letters_of(labels := set(labels))
+        self.labellings = sorted({each.intersection(self.letters) for each in labels}, key=sorted)
+        self.founders = [self._sketch(machine) for machine in founders]
+        self.rooms = [len(sketch) + extra for sketch in self.founders]
+        cells = sum(self.rooms) * len(self.labellings)
+        what = "The states of the evolved machines, times the domain's sets of labels"
+        refuse_past(MAX_CELLS, cells, what, "Lower search.states, or use fewer tasks.")
+        self.size = 2 * cells
+
+    def _sketch(self, machine: Machine) -> Sketch:
+        """An edge that pays a function pays 0 here."""
+        sketch = [[(FAIL, 0.0)] * len(self.labellings) for _ in machine.states]
+        places = {state: place for place, state in enumerate(machine.states)}
+        for at, labels in enumerate(self.labellings):
+            for state, (first, *_) in machine.matches(labels).items():
+                _, target, _, pay = machine.edges[first]
+                if state in places:
+                    sketch[places[state]][at] = (
+                        places.get(target, END),
+                        0.0 if callable(pay) else pay,
+                    )
+        return tidied(sketch)
+
+    def row(self, sketches: Sequence[Sketch]) -> Floats:
+        cells = np.zeros((sum(self.rooms), len(self.labellings), 2)) + np.array([UNUSED, 0])
+        for first, sketch in zip(np.cumsum([0, *self.rooms]), sketches, strict=False):
+            cells[first : first + len(sketch)] = sketch
+        return np.ravel(cells.transpose(2, 0, 1) + 0.0)
+
+    def sketches(self, row: Floats) -> list[Sketch]:
+        targets, pays = row[: self.size].reshape(2, -1, len(self.labellings))
+        states = [
+            list(zip(*pair, strict=True))
+            for pair in zip(targets.astype(int).tolist(), pays.tolist(), strict=True)
+        ]
+        return [
+            [state for state in states[end - room : end] if state[0][0] != UNUSED]
+            for room, end in zip(self.rooms, np.cumsum(self.rooms), strict=True)
+        ]
+
+    def machines(self, row: Floats) -> list[Machine]:
+        return [self._machine(sketch) for sketch in self.sketches(row)]
+
+    def _machine(self, sketch: Sketch) -> Machine:
+        edges, end = [], len(sketch)
+        for state, (target, pay) in edges_of(sketch):
+            taken = tuple(each == (target, pay) for each in sketch[state])
+            formula = _formula(tuple(self.labellings), taken)
+            edges.append((state, end if target == END else target, formula, pay))
+        return Machine(edges, terminal=[end] * any(edge[1] == end for edge in edges))
+
+
+@functools.lru_cache(4096)
+def _formula(labellings: tuple[Labels, ...], taken: tuple[bool, ...]) -> str:
+    sides = (
+        [x for x, own in zip(labellings, taken, strict=True) if own == side] for side in (1, 0)
+    )
+    return telling_apart(*sides)
