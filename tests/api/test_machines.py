@@ -16,7 +16,7 @@ from optreward.rewards.axes import Axis
 from optreward.rewards.blueprint import Blueprint
 from optreward.searches.mutations import Mutator
 from tests.learners.twin_machines import take
-from tests.support import KEY_AND_DOOR, study
+from tests.support import KEY_AND_DOOR, ROOT, study
 
 COFFEE = Office.built_in_tasks["coffee"]
 SHORT = {"domain.tasks": "coffee", "lifetime.steps": 4000, "search.lifetimes": 24}
@@ -144,3 +144,12 @@ def test_toro_icarte_at_a_small_size():
     assert claims["Office as intended: CRM beats Q"]["verdict"] == "reproduced"
     faulty = [each["verdict"] for name, each in claims.items() if "at step" in name]
     assert "differs" not in faulty
+
+
+def test_toro_icartes_craft_takes_named_maps_and_tasks():
+    named = {"domain.maps": ROOT / "domains/yard.txt", "domain.tasks": ROOT / "domains/errand.txt"}
+    settings = {**named, "search.confirm": 1, "lifetime.steps": 500_000}
+    run = optreward.reproduce("toro-icarte-2022", parts="craft", settings=settings)
+    claims = {each["claim"]: each for each in run.summary["claims"]}
+    assert claims["Craft: Q at step 500,000"]["estimate"]["mean"] > 0.9
+    assert claims["Craft: Q at step 1,990,000"]["measured"] == "not measurable"
