@@ -103,9 +103,10 @@ def _winner(spec: Spec, run: Run, overridden: Collection[str]) -> Given:
     best = run.summary.get("best")
     if best is None:
         raise InputError(f"{run.folder} is not a search, so it has no best reward.")
-    if isinstance(spec, MachineSpec) and (run.folder / "machines.json").is_file():
+    if (run.folder / "machines.json").is_file():
+        ours = spec.space.machines if isinstance(spec, MachineSpec) else []
         theirs = [[edge[:3] for edge in own["edges"]] for own in run.document("machines")["best"]]
-        if theirs != [[list(edge[:3]) for edge in own.edges] for own in spec.space.machines]:
+        if theirs != [[list(edge[:3]) for edge in own.edges] for own in ours]:
             raise InputError(
                 f"The best of {run.folder} has other machines than this spec. Add --set "
                 f"'reward.machines={run.folder}/best-*.txt'."

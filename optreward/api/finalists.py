@@ -66,8 +66,8 @@ def write(folder: Folder, study: Study, names: Sequence[Any], finalists: Finalis
 
     folder.write_table("lifetimes", {**rows(fitness.shape), "fitness": fitness.ravel()})
     ends, events = study.problem.bin_ends(), study.events
-    nothing = np.zeros((0, 0, len(ends), len(events)), np.int64)
-    counts = finalists.detail["counts"] if finalists.detail else nothing
+    nothing = Unit(finalists.candidates[:0], finalists.purpose, range(0), detailed=True)
+    counts = (finalists.detail or study.problem.blank(nothing))["counts"]
     gained = study.problem.fitness(counts[..., None, :])
     gained[np.isnan(fitness[: len(counts), : counts.shape[1]])] = np.nan
     folder.write_table(

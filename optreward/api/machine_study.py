@@ -48,7 +48,8 @@ class MachineStudy(TabularStudy):
         if searches_structure and isinstance(spec.search, Structure):
             space.blueprint = Blueprint(space.machines, base.labels, spec.search.states)
             rooms = zip(space.tasks, space.blueprint.rooms, strict=True)
-            product.check_size(base, sum(len(task.states) * room for task, room in rooms))
+            pairs = sum(len(task.states) * room for task, room in rooms)
+            product.check_size(base, pairs, sum(space.blueprint.rooms))
             sizes = [range(len(seen)) for seen in base.observations]
             bare = replace(base, environments={}, observations=sizes, keys=())  # Plain arrays.
         problem = (

@@ -44,10 +44,12 @@ class TabularStudy(Study):
         if not life.window or not life.episode:
             return np.zeros(0)
         par = pace.par(self.tables, life.episode, self.usual("gamma", 1), self.usual("epsilon", 0))
-        if not (par > 0).all():
+        for at in np.flatnonzero(par <= 0)[:1].tolist():
+            place, task = divmod(at, self.tables.turns)
             raise InputError(
-                "lifetime.window compares episodes with the optimal policy's, but in some "
-                "environment or task that gains nothing. Remove it, or lengthen lifetime.episode."
+                "lifetime.window divides by the optimal policy's fitness a step, which must be "
+                f"above 0. In environment {list(self.tables.environments)[place]}, "
+                f"task {task + 1}, it is {par[at]:.3g}. Remove the window."
             )
         return par
 

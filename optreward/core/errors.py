@@ -1,6 +1,7 @@
 """The errors that users are meant to see, and the words they share."""
 
 import difflib
+import math
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -47,4 +48,5 @@ def quote(value: object) -> str:
 def refuse_past(limit: int, size: float, what: str, mend: str) -> None:
     """Refuse `size` of `what` if it is more than `limit`."""
     if size > limit:
-        raise InputError(f"{what}: {size:,} is past the limit of {limit:,}. {mend}")
+        shown = f"{size:,}" if size < 10**21 else f"about 10^{math.log10(size):.0f}"
+        raise InputError(f"{what}: {shown} is past the limit of {limit:,}. {mend}")

@@ -1,5 +1,7 @@
 """Small text files that people write, such as tasks and maps."""
 
+import glob
+import os
 import re
 from pathlib import Path
 
@@ -30,6 +32,7 @@ def files_named(name: str | Path, home: Path) -> list[Path]:
     def natural(path: Path) -> str:
         return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(path))
 
-    path = (home / Path(name).expanduser()).resolve()
-    found = [] if path.exists() else sorted(path.parent.glob(path.name), key=natural)
-    return found or [path]
+    # Unlike pathlib's, these functions take any text without raising.
+    name = os.path.expanduser(name)  # noqa: PTH111
+    found = [] if os.path.exists(home / name) else glob.glob(name, root_dir=home)  # noqa: PTH110, PTH207
+    return sorted((Path(os.path.realpath(home / each)) for each in found or [name]), key=natural)

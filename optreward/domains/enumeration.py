@@ -217,5 +217,7 @@ class _Walk:
             self.measured.append(measured)
             counts = {event: events.count(event) for event in events}
             self.events.append(_amounts(counts, self.domain.events, "event"))
+            if not all(isinstance(label, str) for label in labels):
+                raise InputError(f"the labels {quote(outcome.labels)} are not all strings.")
             self.labels.append(labels)
         return self.kinds[key]

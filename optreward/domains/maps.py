@@ -1,5 +1,6 @@
 """Gridworlds in which an agent only walks, and letters on the floor are the labels."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -54,7 +55,7 @@ def read_map(path: Path) -> Map:
     refuse_past(MAX_STATES, sum(map(len, rows)), f"The cells of {path}", "Use a smaller map.")
     cells = {(x, y): mark for y, row in enumerate(rows) for x, mark in enumerate(row)}
     if not (starts := [cell for cell, mark in cells.items() if mark == "A"]):
-        raise InputError(f"{path} has no start. Mark one with A.")
+        raise InputError(f"{path} has no start. Mark one with A. Walls are X; # is a comment.")
     walls = frozenset(
         (min((x, y), beside), max((x, y), beside))
         for (x, y), mark in cells.items()
@@ -66,11 +67,23 @@ def read_map(path: Path) -> Map:
     return Map(path.name, Grid(len(rows[0]), len(rows), walls), starts, letters)
 
 
+def _is_open(drawn: Map, hazards: str) -> bool:
+    reached = list(drawn.starts)
+    seen = {*reached, *(cell for cell, letter in drawn.letters.items() if letter in hazards)}
+    for cell in reached:
+        beside = {drawn.grid.move(cell, way) for way in MOVES} - seen
+        reached += beside
+        seen |= beside
+    return seen >= drawn.letters.keys()
+
+
 class Walk(Domain):
     """An environment is a map, and a state is a cell."""
 
     actions = ("up", "right", "down", "left")
     paths: ClassVar = ("maps",)
+    hazards: ClassVar[str] = ""
+    """Letters that must not bar the way to any other in a generated map."""
 
     maps: list[str] | None = Field(
         None, min_length=1, description="text maps, each an environment", examples=[["map.txt"]]
@@ -90,10 +103,15 @@ class Walk(Domain):
 
     def scattered(self, like: Map, letters: Iterable[str], number: int) -> Map:
         free = [cell for cell in like.grid.cells if cell not in like.starts]
-        luck = streams.draws(streams.keys(self.map_seed, "maps", [number]), range(len(free)), 0)
-        places = (free[at] for at in np.argsort(luck, kind="stable"))
-        scattered = dict(zip(places, letters, strict=False))
-        return Map(f"generated {number}", like.grid, like.starts, scattered)
+        key, letters = streams.keys(self.map_seed, "maps", [number]), list(letters)
+        for first in itertools.count(0, len(free)):
+            luck = streams.draws(key, np.arange(first, first + len(free)), 0)
+            places = (free[at] for at in np.argsort(luck, kind="stable"))
+            scattered = dict(zip(places, letters, strict=False))
+            drawn = Map(f"generated {number}", like.grid, like.starts, scattered)
+            if not self.hazards or _is_open(drawn, self.hazards):
+                break
+        return drawn
 
     def all_environments(self) -> list[Map]:
         if self.maps and self.generated:

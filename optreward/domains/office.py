@@ -28,6 +28,7 @@ def _flipped(x: int, y: int) -> Cell:
 
 
 class Office(Walk):
+    hazards = "n"
     built_in_tasks = {
         "coffee": visiting(["f"], "g", failed_by="n"),
         "mail": visiting(["e"], "g", failed_by="n"),

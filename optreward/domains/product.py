@@ -34,11 +34,11 @@ class Product(Tables):
     machine_state: Integers  # [kind] the agent's, before the step
 
 
-def check_size(tables: Tables, states: int) -> None:
-    """Refuse a product in which each of the domain's states becomes so many."""
+def check_size(tables: Tables, states: int, seen: int = 1) -> None:
+    """Refuse a product in which each state becomes so many, of which the agent tells `seen`."""
     what = f"The cross product with {states:,} machine states has too many"
-    largest = int(np.diff(tables.first_state).max())
-    refuse_past(MAX_STATES, largest * states, f"{what} states in one environment", _MEND)
+    largest = max(map(len, tables.observations))
+    refuse_past(MAX_STATES, largest * seen, f"{what} observations in one environment", _MEND)
     choices = len(tables.first_outcome) - 1
     refuse_past(MAX_CHOICES, choices * states, f"{what} states x phases x actions", _MEND)
     refuse_past(MAX_OUTCOMES, len(tables.kind) * states, f"{what} outcomes", _MEND)
@@ -46,7 +46,7 @@ def check_size(tables: Tables, states: int) -> None:
 
 
 def cross(tables: Tables, tasks: Wiring, agent: Wiring) -> Product:
-    check_size(tables, max(tasks.states, agent.states))
+    check_size(tables, max(tasks.states, agent.states), agent.states)
     modes, following = _modes(tables, tasks, agent)
     size, (task_state, agent_state) = len(modes), modes.T
     met, base_kind = np.unique(

@@ -82,7 +82,7 @@ class Tables:
 
     def digest(self) -> str:
         """A hash that changes with anything that an agent could notice."""
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(repr(list(map(sorted, self.labels))).encode())
         for array in vars(self).values():
             if isinstance(array, np.ndarray):
                 digest.update(array.tobytes())

@@ -1,5 +1,6 @@
 """How a spec names machines: by a built-in name, a file or a pattern of files, or in full."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -35,7 +36,7 @@ def resolve_machines(
             found.append((name, files.parse(str(name), f"{key}, machine {len(found) + 1}")))
         else:
             for path in files_named(name, home):
-                if not path.exists():
+                if not os.path.exists(path):  # noqa: PTH110
                     mend = suggest(name, built_in) if built_in else ""
                     raise InputError(f"{key}: there is no file {path}, and no such task. {mend}")
                 found.append((str(path), files.read(path)))

@@ -118,6 +118,21 @@ def test_a_changed_task_file_is_another_run():
         optreward.evaluate("office", (0, 0, 1, 0), settings=settings, out="run")
 
 
+def test_a_map_with_other_letters_is_another_run():
+    settings = {"domain.maps": "map.txt", "domain.tasks": "coffee", "lifetime.steps": 10}
+    Path("map.txt").write_text("XXXXX\nXAfgX\nXXXXX")
+    optreward.evaluate("office", np.zeros((9, 4)), settings=settings, out="run")
+    Path("map.txt").write_text("XXXXX\nXAgfX\nXXXXX")
+    with pytest.raises(InputError, match="tables' hash"):
+        optreward.evaluate("office", np.zeros((9, 4)), settings=settings, out="run")
+
+
+def test_every_task_can_be_done_in_a_generated_office():
+    values = optreward.solve("office", settings={"domain.generated": 20})
+    starts = values[(values["machine_state"] == 0) & (values["state"] == (2, 7))]
+    assert len(starts) == 80 and starts["value"].min() > 0
+
+
 def test_the_ceiling_fails_a_long_task_to_reach_a_short_one():
     """Coffee takes 15 steps. The patrol takes 30, and a decoration is 2 away."""
     settings = {"domain.tasks": ["coffee", "patrol"], "lifetime.steps": 1700}
