@@ -114,7 +114,7 @@ def as_svg(run: Run) -> dict[str, str]:
         if isinstance(figure, Chart):
             add(figure.title or place, "chart.svg", chart=figure, legend=_legend(figure))
         elif "arrows" in figure:
-            add(f"machine {figure['title']}", "machine.svg", machine=figure)
+            add(f"machine {figure['title']}", "machine.svg", machine=figure, alone=True)
         else:
             for panel in figure["panels"]:
                 title = f"policy {figure.get('title') or figure['candidate']} {panel}"

@@ -11,6 +11,7 @@ import optreward
 from optreward import InputError
 from optreward.api import driver
 from optreward.ecology import layout, replicates
+from optreward.ecology.settings import Ecology
 from tests.ecology.worlds import LIVELY, SMALL_RUN
 from tests.support import OPTREWARD, command, flags, summary_of, wait_for
 
@@ -226,7 +227,7 @@ def test_founders_come_from_an_earlier_runs_survivors_or_from_a_file(whole):
 def test_founders_can_be_kept_apart_and_bring_only_their_weights(whole):
     brief = {**SMALL_RUN, "evolution.steps": 1, "evolution.action_genes": True}
     brief |= {"evolution.strategies": "L", "evolution.replicates": 3}
-    weights = pd.DataFrame(dict.fromkeys([*whole.channels, "bias"], (1.0, 2.0, 3.0)))
+    weights = pd.DataFrame(dict.fromkeys([*Ecology().channels, "bias"], (1.0, 2.0, 3.0)))
     weights.assign(replicate=[7, 4, 7]).to_parquet("weights.parquet")
     run = evolve(base=brief, domain__founders_from="weights.parquet", domain__founders_apart=True)
     assert run.lineage.groupby("replicate")["bias"].agg(set).tolist() == [{1, 3}, {2}, {1, 3}]

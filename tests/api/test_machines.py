@@ -3,6 +3,7 @@
 import pickle
 import random
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -47,7 +48,10 @@ def test_a_search_of_edges_has_the_tasks_machine_and_shaping_as_baselines():
     assert own.summary["gain_over"]["baseline"]["low"] > 0
     best = Machine.read(foreign.folder / "best-1.txt")
     assert best == other.paying(foreign.summary["best"]["reward"].values())
-    assert "machine-best-task-1.svg" in [path.name for path in optreward.export(foreign)]
+    drawn = {path.name: path for path in optreward.export(foreign, "svg")}
+    for name in ("machine-best-task-1.svg", "policy-best-task-1-state-0.svg"):
+        assert ElementTree.parse(drawn[name]).getroot().tag == "{http://www.w3.org/2000/svg}svg"
+    assert "http" not in (foreign.folder / "report.html").read_text("utf-8")
 
 
 def test_an_evolved_winner_reads_back_and_the_search_resumes(caplog):

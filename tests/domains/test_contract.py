@@ -30,7 +30,8 @@ def test_its_tables_are_closed_and_its_fitness_reward_pays_fitness(spec):
     assert np.allclose(paid, tables.gains)
 
     policy = np.zeros(len(tables.observations[0]), np.uint8)
-    if drawing := draw_policy(made.spec.domain, tables, 0, policy, 0.1, TERMINAL):
+    _, placing = made._drawn_on(made.spec.space.with_settings(made.fitness_based[None])[0], 0)
+    if drawing := draw_policy(made.spec.domain, tables, 0, policy, 0.1, TERMINAL, placing):
         shares = [cell["share"] for cells in drawing["panels"].values() for cell in cells]
         assert 0.5 < sum(shares) < 1.001
 

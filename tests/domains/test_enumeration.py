@@ -46,7 +46,7 @@ def test_weights_hidden_state_and_labels_reach_the_tables():
     tables = study(TANGLE).tables
     assert tables.weights.tolist() == [0.75, 0.25]
     assert (tables.states, [len(each) for each in tables.observations]) == (17, [3, 6])
-    assert set(tables.labels) == {frozenset(), frozenset("p"), frozenset("pq")}
+    assert set(tables.labels) == set(map(frozenset, ["", "p", "q", "pq"]))
 
 
 def test_a_subset_of_environments_keeps_their_numbers():

@@ -51,10 +51,14 @@ def test_summaries_equal_those_of_one_thread(ray, method, monkeypatch):
     settings = {"lifetime.steps": 1000, "search.lifetimes": 12, "search.confirm": 24}
     settings |= {"search.method": method, "domain.environments": [0, 2], "search.budget": 1.5e6}
     settings |= {"reward.values": [-0.1, 0, 1]} if methods()[method].reads == "values" else {}
-    expected = optreward.search(KEY_AND_DOOR, settings=settings, workers=1).summary
+    spec = KEY_AND_DOOR
+    if methods()[method].needs_machines:
+        spec = {"domain": {"name": "office", "generated": 3, "tasks": "coffee"}}
+        settings |= {"learner.name": "hrm", "search.generations": 2, "search.budget": 7e5}
+    expected = optreward.search(spec, settings=settings, workers=1).summary
     monkeypatch.setattr(driver, "UNIT_STEPS", 10_000)  # so that continuations travel too
     before = random.getstate()
-    assert optreward.search(KEY_AND_DOOR, settings=settings, ray=ray).summary == expected
+    assert optreward.search(spec, settings=settings, ray=ray).summary == expected
     assert random.getstate() == before
 
 
