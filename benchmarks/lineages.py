@@ -60,7 +60,7 @@ def memory(source: Path, lifetimes: int, *flags: str) -> str:
 def speeds() -> Rows:
     run = optreward.evolve(settings=WORLDS, out="evolved")
     (log,) = optreward.export(run, "predpreygrass", replicate=0, out="exported")
-    parquet = partial(read_parquet, run.folder, [*run.channels, "bias"])
+    parquet = partial(read_parquet, run.folder, [*optreward.Lineage(run).channels, "bias"])
     measured = beside(partial(analysed, run.folder), parquet)
     yield "`analyse`, Parquet, a core", measured, "10M rows/s, or 0.5 of reading"
     measured = beside(partial(analysed, log), partial(read_csv, log))

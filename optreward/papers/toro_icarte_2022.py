@@ -64,8 +64,8 @@ def _test(lab: Lab) -> Findings:
         spec, usual = resolve("office", named), {"lifetime.window": 400, **named}
         assert isinstance(spec, MachineSpec)
         faulty = usual | {"domain.tasks": list(map(with_fault, spec.space.tasks))}
-        studies.append(_Study("Office with the fault", "office", faulty, (120, 960), OFFICE, 0.03))
-        studies.append(_Study("Office as intended", "office", usual, (120, 960), OFFICE, None))
+        studies.append(_Study("Office with the fault", "office", faulty, (60, 960), OFFICE, 0.03))
+        studies.append(_Study("Office as intended", "office", usual, (60, 960), OFFICE, None))
     if "craft" in lab.parts:
         maps = {key: value for key, value in lab.settings.items() if key == "domain.maps"}
         usual = {"lifetime.window": 1000, "lifetime.bins": 200, **named}
