@@ -77,24 +77,24 @@ def tally(plan: Plan, rows: Mapping[str, NDArray[Any]]) -> Tally:
         rows = {name: column[~rows["censored"]] for name, column in rows.items()}
     if not len(rows["id"]):
         return Tally(censored=censored)
-    ends = rows["born"].astype(np.int64) + rows["lifespan"]
+    ends = np.add(rows["born"], rows["lifespan"], dtype=np.int64)
     found = Tally(plan.width(int(ends.max())), {}, None, censored, _champions(plan, rows))
-    for number, which in _by_stretch(np.maximum(ends - 1, 0) // found.width):
+    for number, which in _by_stretch(ends, found.width):
         found._add(number, _moments(plan, rows, which))
     if len(founders := np.flatnonzero(rows["generation"] == 0)):
         found.founders = _moments(plan, rows, founders)
     return found
 
 
-def _by_stretch(numbers: NDArray[Any]) -> Iterator[tuple[int, Any]]:
+def _by_stretch(ends: NDArray[Any], width: int) -> Iterator[tuple[int, Any]]:
     """Logs are mostly in order of death, and then slices do."""
-    order = np.argsort(numbers, kind="stable") if (numbers[1:] < numbers[:-1]).any() else None
-    numbers = numbers if order is None else numbers[order]
-    changes = np.flatnonzero(numbers[1:] != numbers[:-1]) + 1
-    for start, stop in itertools.pairwise([0, *changes.tolist(), len(numbers)]):
+    order = np.argsort(ends, kind="stable") if (ends[1:] < ends[:-1]).any() else None
+    ends = ends if order is None else ends[order]
+    cuts = ends.searchsorted(np.arange(width, ends[-1], width), side="right")
+    for number, (start, stop) in enumerate(itertools.pairwise([0, *cuts.tolist(), len(ends)])):
         for first in range(start, stop, ROWS):
             some = slice(first, min(first + ROWS, stop))
-            yield int(numbers[start]), some if order is None else order[some]
+            yield number, some if order is None else order[some]
 
 
 def _moments(plan: Plan, rows: Mapping[str, NDArray[Any]], which: Any) -> Moments:

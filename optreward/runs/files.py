@@ -1,6 +1,5 @@
 """Files that are either whole or absent."""
 
-import hashlib
 import json
 import logging
 import os
@@ -11,6 +10,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import xxhash
 
 PENDING = ".pending"  # the suffix of a file that is being written
 
@@ -35,8 +35,8 @@ def whole(path: Path) -> Iterator[BinaryIO]:
 
 
 def hashed(content: bytes) -> str:
-    """The end of a part's name, by which `is_whole` checks it."""
-    return hashlib.sha256(content).hexdigest()[:20]
+    """The end of a part's name, by which `is_whole` checks it. SHA-256 can outlast decoding."""
+    return xxhash.xxh3_128_hexdigest(content)[:20]
 
 
 def is_whole(path: Path) -> bool:
