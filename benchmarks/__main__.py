@@ -11,6 +11,7 @@ from optreward.execution.threads import usable_cores
 
 BENCHMARKS = {
     "kernels": kernels.speeds,
+    "learners": kernels.learners,
     "machines": kernels.machines,
     "workers": kernels.scaling,
     "commands": commands.latencies,

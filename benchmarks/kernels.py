@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -13,6 +14,7 @@ from benchmarks import textbook
 from benchmarks.measuring import Rows, rate
 
 ROUNDS = 5
+ROOT = Path(__file__).resolve().parent.parent
 
 
 def evaluate(preset: str, rewards: Any, lifetimes: int, **options: Any) -> int:
@@ -43,6 +45,36 @@ def speeds() -> Rows:
     for name, preset, rewards, lifetimes, target in cases:
         work = partial(evaluate, preset, rewards, lifetimes, workers=1)
         yield name, in_yardsticks(work), f"at least {target}"
+
+
+def learners() -> Rows:
+    """Hungry-Thirsty under the published reward, and a user's domain."""
+    cases: list[tuple[str, dict[str, Any], int, str]] = [
+        ("`reinforce`", {"learner.name": "reinforce"}, 480, "at least 1"),
+        ("`actor-critic`", {"learner.name": "actor-critic"}, 480, "at least 1"),
+        ("`sarsa`", {"learner.name": "sarsa"}, 480, "at least 0.3"),
+        ("`ppo`", {"learner.name": "ppo"}, 240, "at least 0.3"),
+        ("`q-learning`", {}, 9600, ""),
+        ("with a fitness of counts", {"fitness.counts": _late}, 9600, "the same"),
+        ("with a fitness of the history", {"fitness.history": _meals}, 96, ""),
+        ("with features of history", {"reward.features": ["recency", "novelty"]}, 480, ""),
+    ]
+    for name, settings, lifetimes, target in cases:
+        reward = [*textbook.REWARD, *[-0.001] * len(settings.get("reward.features", ()))]
+        work = partial(evaluate, "hungry-thirsty", reward, workers=1, settings=settings)
+        work(1)
+        yield name, in_yardsticks(partial(work, lifetimes)), target
+    own = partial(evaluate, str(ROOT / "searches/key-and-door.toml"), many(512, 4), workers=1)
+    own(1)
+    yield "a user's domain, with episodes of up to 100 steps", in_yardsticks(partial(own, 48)), ""
+
+
+def _late(counts: Any) -> Any:
+    return counts["meal"][:, 50:].sum(axis=1)
+
+
+def _meals(history: Any) -> Any:
+    return history["meal"].sum()
 
 
 def machines() -> Rows:

@@ -23,10 +23,10 @@ class State(NamedTuple):
 
 class KeyAndDoor(Domain):
     actions = tuple(MOVES)
-    terms = ("move", "key", "door", "pit")
-    events = ("escape", "fall")
+    terms = ("move", "key", "door", "pit")  # A reward is a value for each of these.
+    events = ("escape", "fall")  # These are counted, and `fitness` says what they are worth.
     fitness = {"escape": 1.0}
-    fitness_reward = {"door": 1.0}
+    fitness_reward = {"door": 1.0}  # The baseline, which pays what fitness counts.
     defaults = {"lifetime": {"steps": 20_000, "episode": 100}}
 
     slip: float = Field(0.1, ge=0, le=1, description="the chance of a move in a random direction")
@@ -40,20 +40,19 @@ class KeyAndDoor(Domain):
 
     def step(self, environment: Cell, state: State, action: str, phase: int) -> Iterator[Outcome]:
         for chance, cell in GRID.moves(state.cell, action, self.slip):
-            after = State(cell, state.has_key or cell == environment)
+            finds = cell == environment and not state.has_key
+            after = State(cell, state.has_key or finds)
             if cell == PIT:
                 yield Outcome(chance, after, ["fall"], "pit", terminal=True)
             elif cell == DOOR and state.has_key:
                 yield Outcome(chance, after, ["escape"], "door", terminal=True)
             else:
-                yield Outcome(
-                    chance, after, term="key" if after.has_key > state.has_key else "move"
-                )
+                yield Outcome(chance, after, term="key" if finds else "move")
 
     def describe(self, environment: Cell) -> str:
         return f"key at {environment}"
 
-    def picture(self, environment: Cell) -> Picture:
+    def picture(self, environment: Cell) -> Picture:  # Optional: with `place`, it draws policies.
         return Picture(GRID, {environment: "key", DOOR: "door", PIT: "pit"})
 
     def place(self, observation: State) -> tuple[Cell, str]:

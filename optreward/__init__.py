@@ -9,9 +9,11 @@ if TYPE_CHECKING:
     from optreward.api import (
         Lineage,
         analyse,
+        as_gymnasium,
         evaluate,
         evolve,
         export,
+        history,
         load,
         replay,
         report,
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     )
     from optreward.core.errors import InputError, RunError
     from optreward.domains import MOVES, Domain, Grid, Outcome, Picture
+    from optreward.learners.credit import gae, returns, td_errors
     from optreward.machines.machine import Machine
     from optreward.papers import reproduce
     from optreward.runs import Run
@@ -37,23 +40,30 @@ __all__ = [
     "Run",
     "RunError",
     "analyse",
+    "as_gymnasium",
     "evaluate",
     "evolve",
     "export",
+    "gae",
+    "history",
     "load",
     "replay",
     "report",
     "reproduce",
+    "returns",
     "search",
     "show",
     "solve",
+    "td_errors",
 ]
+
+_HOMES = ("core.errors", "machines.machine", "domains", "learners.credit", "runs", "api", "papers")
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `optreward --help` does not wait for Numba and pandas.
     if name in __all__:
-        for home in ("core.errors", "machines.machine", "domains", "runs", "api", "papers"):
+        for home in _HOMES:
             if hasattr(module := importlib.import_module(f"{__name__}.{home}"), name):
                 return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -28,6 +28,12 @@ class Tangle(Domain):
     def observe(self, environment, state):
         return state // 2
 
+    def site(self, observation):
+        return observation % 4
+
+    def reference(self, environment, observation):
+        return {action: 1 + at * observation for at, action in enumerate(self.actions)}
+
     def step(self, environment, state, action, phase):
         luck = random.Random(f"{environment} {state} {action} {phase}")
         weights = [1, 1, 2] if self.few_probabilities else [luck.random() for _ in range(3)]

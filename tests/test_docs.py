@@ -18,7 +18,8 @@ from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCKS = {
-    p.name: re.findall(r"```(sh|python)\n(.*?)```", p.read_text("utf-8"), re.S) for p in PAGES
+    p.name: re.findall(r"```(sh|python|\w+ file=\S+)\n(.*?)```", p.read_text("utf-8"), re.S)
+    for p in PAGES
 }
 
 
@@ -40,6 +41,9 @@ def test_the_examples_run(page, monkeypatch, capsys):
     for folder in ("searches", "analysis", "domains"):
         Path(folder).symlink_to(ROOT / folder)
     for language, block in BLOCKS[page]:
+        if "file=" in language:
+            Path(language.partition("=")[2]).write_text(block)
+            continue
         if language == "python":
             exec(block, {})
         for line in block.splitlines() if language == "sh" else ():

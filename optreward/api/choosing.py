@@ -42,7 +42,7 @@ class Chooser:
         self.study = study
         space, method = study.spec.space, study.spec.search
         _warn_if_unread(study.spec.reward, method.reads, method.method)
-        deal = study.problem.deal(PURPOSE)
+        deal = method.ranking(study.problem.deal(PURPOSE))
         self.space = copy.copy(space)
         self.space.choices = method.choices(space)
         combinations = math.prod(map(len, self.space.choices.values()))
@@ -87,6 +87,8 @@ class Chooser:
         rank = np.full(len(found.candidates), np.nan)
         rank[found.ranking] = np.arange(1, len(found.ranking) + 1)
         table = finalists.scored(self.study.spec.space, found.candidates, found.estimates)
+        if self.study.spec.search.rank_by != "mean":
+            table = {finalists.MERIT.get(k, k): column for k, column in table.items() if k != "sd"}
         folder.write_table("candidates", {**table, "rank": rank})
         spent, means = np.reshape(found.progress, (-1, 2)).T
         steps = spent.astype(np.int64) * self.study.problem.steps

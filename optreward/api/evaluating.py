@@ -15,6 +15,7 @@ from optreward.api.running import Options
 from optreward.api.sources import Source, dotted
 from optreward.api.spec import resolve
 from optreward.api.studies import study_of
+from optreward.core.estimates import Estimates
 from optreward.runs import Run
 from optreward.searches.exhaustive import Sweep
 
@@ -56,16 +57,19 @@ def evaluate(
         folder.write("rewards.csv", pd.DataFrame(space.decode(candidates)).to_csv(index=False))
         driver.meter.begin("evaluating")
         deal = study.problem.deal(PURPOSE)
+        ranking = study.spec.search.ranking(deal)
         if len(candidates) <= MAX_FINALISTS:
             names = list(range(len(candidates)))
             shown = finalists.follow(driver, candidates, PURPOSE, lifetimes)
-            estimates = deal.estimate(shown.fitness)
+            estimates, merits = deal.estimate(shown.fitness), ranking.estimate(shown.fitness)
         else:
-            sweep = Sweep(candidates, lifetimes, deal, MAX_FINALISTS)
-            estimates = driver.drive(sweep, PURPOSE).estimates
+            sweep = Sweep(candidates, lifetimes, ranking, MAX_FINALISTS)
+            merits = driver.drive(sweep, PURPOSE).estimates
+            estimates = Estimates.join(sweep.means) if sweep.means else merits
             _, names, fitness = map(list, zip(*sweep.leaders, strict=True))
             shown = Finalists(candidates[names], PURPOSE, np.array(fitness), None)
-        folder.write_table("candidates", finalists.scored(space, candidates, estimates))
+        scored = space, candidates, estimates, None if ranking.averages else merits
+        folder.write_table("candidates", finalists.scored(*scored))
         finalists.write(folder, study, names, shown)
-        summary = {"candidates": finalists.described(space, candidates, estimates)}
+        summary = {"candidates": finalists.described(*scored)}
         return study.finish(folder, driver, summary)

@@ -51,7 +51,8 @@ class Explainer:
                 unit = Unit(confirmed.candidates[[0, -1]], purpose, range(self.lifetimes))
                 (arrays,) = driver.score([unit], problem)
                 found["other_environments"] = _contrast(problem.deal(purpose), arrays["fitness"])
-            found["rivals"] = self._rivals(driver, confirmed, rivals[:MAX_RIVALS])
+            if self.study.spec.search.rank_by == "mean":  # Only means compare in pairs.
+                found["rivals"] = self._rivals(driver, confirmed, rivals[:MAX_RIVALS])
         return found
 
     def _rivals(self, driver: Driver, confirmed: Finalists, rivals: Floats) -> dict[str, Any]:

@@ -15,6 +15,8 @@ from optreward.runs.folder import Folder
 
 MAX_FINALISTS = 8
 DETAILED_LIFETIMES = 2400  # the first so many keep their counts by time bin and their policy
+MERIT = {"mean": "merit", "low": "merit_low", "high": "merit_high"}
+"""The columns for an estimate of what a search ranks by, where that is not the mean."""
 
 
 class Finalists(NamedTuple):
@@ -35,24 +37,39 @@ def follow(driver: Driver, candidates: Floats, purpose: str, lifetimes: int) -> 
     return Finalists(candidates, purpose, fitness, results[0])
 
 
-def scored(space: Space, candidates: Floats, estimates: Estimates) -> dict[str, Any]:
+def merits(study: Study, finalists: Finalists) -> Estimates | None:
+    """Of what candidates are ranked by, unless that is the mean."""
+    ranking = study.spec.search.ranking(study.problem.deal(finalists.purpose))
+    return None if ranking.averages else ranking.estimate(finalists.fitness)
+
+
+def scored(
+    space: Space, candidates: Floats, estimates: Estimates, merits: Estimates | None = None
+) -> dict[str, Any]:
     """The columns of a table of candidates."""
-    return {**space.decode(candidates), **estimates._asdict()}
+    ranked = {name: getattr(merits, field) for field, name in MERIT.items()} if merits else {}
+    return {**space.decode(candidates), **estimates._asdict(), **ranked}
 
 
-def described(space: Space, candidates: Floats, estimates: Estimates) -> list[dict[str, Any]]:
+def described(
+    space: Space, candidates: Floats, estimates: Estimates, merits: Estimates | None = None
+) -> list[dict[str, Any]]:
     """Candidates as a summary holds them."""
-    return [
+    rows = [
         {**candidate, "fitness": fitness, "diverged": fitness["mean"] is None}
         for candidate, fitness in zip(space.describe(candidates), estimates.rows(), strict=True)
     ]
+    for row, merit in zip(rows, merits.rows() if merits else (), strict=False):
+        row["merit"] = {"value": merit["mean"], "low": merit["low"], "high": merit["high"]}
+    return rows
 
 
 def write(folder: Folder, study: Study, names: Sequence[Any], finalists: Finalists) -> None:
     """Write the tables finalists, lifetimes and events, and the drawings of policies."""
     deal = study.problem.deal(finalists.purpose)
     fitness = finalists.fitness
-    table = scored(study.spec.space, finalists.candidates, deal.estimate(fitness))
+    estimates = deal.estimate(fitness), merits(study, finalists)
+    table = scored(study.spec.space, finalists.candidates, *estimates)
     folder.write_table("finalists", {"candidate": names, **table})
     environments = np.array(list(study.environments))[deal.environments(range(fitness.shape[1]))]
 
@@ -64,7 +81,12 @@ def write(folder: Folder, study: Study, names: Sequence[Any], finalists: Finalis
             "environment": environments[lifetime],
         }
 
-    folder.write_table("lifetimes", {**rows(fitness.shape), "fitness": fitness.ravel()})
+    table = {**rows(fitness.shape), "fitness": fitness.ravel()}
+    if (weights := (finalists.detail or {}).get("weights")) is not None:
+        unknown = (0, 0), (0, fitness.shape[1] - weights.shape[1]), (0, 0)
+        learned = np.pad(weights, unknown, constant_values=np.nan).reshape(fitness.size, -1).T
+        table |= {f"learned_{t}": w for t, w in zip(study.spec.space.terms, learned, strict=True)}
+    folder.write_table("lifetimes", table)
     ends, events = study.problem.bin_ends(), study.events
     nothing = Unit(finalists.candidates[:0], finalists.purpose, range(0), detailed=True)
     counts = (finalists.detail or study.problem.blank(nothing))["counts"]

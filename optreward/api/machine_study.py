@@ -1,7 +1,7 @@
 """The study of a tabular domain with tasks, in which agents learn from reward machines."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from optreward.core.estimates import Floats
 from optreward.domains import Cell, product
 from optreward.domains.enumeration import enumerate_domain
 from optreward.domains.product import Product
+from optreward.domains.tables import Tables
 from optreward.learners.machine_problems import MachineProblem, MixedMachines
 from optreward.machines.machine import Machine
 from optreward.machines.wiring import Wiring, wire
@@ -34,30 +35,32 @@ class MachineStudy(TabularStudy):
     tables: Product
 
     def __init__(self, spec: MachineSpec, searches_structure: bool = True) -> None:
-        self.spec, space = spec, spec.space
-        machines = [*space.tasks, *space.machines]
+        self.searches_structure = searches_structure and isinstance(spec.search, Structure)
+        machines = [*spec.space.tasks, *spec.space.machines]
         self.functions = list(dict.fromkeys(each for m in machines for each in m.functions))
-        self.base = base = enumerate_domain(spec.domain, functions=self.functions)
+        super().__init__(spec)
+
+    def _enumerate(self) -> Tables:
+        return enumerate_domain(self.spec.domain, functions=self.functions)
+
+    def _problem(self) -> MachineProblem | MixedMachines:
+        space, base = self.spec.space, self.base
         tasks = self._wired(space.tasks)
         self.tables = self.given = product.cross(base, tasks, tasks)
-        own = given = self._problem(self.tables)
+        own = self.fixed = MachineProblem.on(self.tables, self.rules)
         if space.machines != space.tasks:
             self.given = product.cross(base, tasks, self._wired(space.machines))
-            given = self._problem(self.given)
-        self.fixed, bare = given, None
-        if searches_structure and isinstance(spec.search, Structure):
-            space.blueprint = Blueprint(space.machines, base.labels, spec.search.states)
-            rooms = zip(space.tasks, space.blueprint.rooms, strict=True)
-            pairs = sum(len(task.states) * room for task, room in rooms)
-            product.check_size(base, pairs, sum(space.blueprint.rooms))
-            sizes = [range(len(seen)) for seen in base.observations]
-            bare = replace(base, environments={}, observations=sizes, keys=())  # Plain arrays.
-        problem = (
-            given
-            if given is own and not bare
-            else MixedMachines(own, given, space.blueprint if bare else None, bare)
-        )
-        Study.__init__(self, spec, problem, dict(zip(base.environments, base.names, strict=True)))
+            self.fixed = MachineProblem.on(self.given, self.rules)
+        if not self.searches_structure:
+            return own if self.fixed is own else MixedMachines(own, self.fixed)
+        assert isinstance(self.spec.search, Structure)
+        space.blueprint = Blueprint(space.machines, base.labels, self.spec.search.states)
+        rooms = zip(space.tasks, space.blueprint.rooms, strict=True)
+        pairs = sum(len(task.states) * room for task, room in rooms)
+        product.check_size(base, pairs, sum(space.blueprint.rooms))
+        sizes = [range(len(seen)) for seen in base.observations]
+        bare = replace(base, environments={}, observations=sizes, keys=())  # Plain arrays.
+        return MixedMachines(own, self.fixed, space.blueprint, bare)
 
     def _like(self, spec: Any) -> Study:
         return MachineStudy(spec, searches_structure=False)
@@ -65,10 +68,6 @@ class MachineStudy(TabularStudy):
     def _wired(self, machines: Sequence[Machine]) -> Wiring:
         product.check_size(self.base, sum(len(machine.states) for machine in machines))
         return wire(machines, self.base.labels, self.base.measured, self.functions)
-
-    def _problem(self, tables: Product) -> MachineProblem:
-        spec = self.spec
-        return MachineProblem.on(tables, spec.lifetime, type(spec.learner), spec.top.seed, self.par)
 
     @property
     def events(self) -> Sequence[str]:
@@ -81,7 +80,7 @@ class MachineStudy(TabularStudy):
     def identity(self) -> dict[str, Any]:
         space = self.spec.space
         named = {"domain.tasks": digest(space.tasks), "reward.machines": digest(space.machines)}
-        return super().identity() | named | {"domain tables' hash": self.base.digest()}
+        return super().identity() | named
 
     def check(self) -> None:
         super().check()
@@ -123,9 +122,17 @@ class MachineStudy(TabularStudy):
 
         return study, converted
 
+    def pay(self, candidate: Floats) -> tuple[Tables, Floats]:
+        return self.given, self.fixed.paid(candidate[None])[0]
+
+    def observations(self, environment: int) -> Sequence[Hashable]:
+        wiring = self.given.wiring
+        states = list(zip((wiring.task + 1).tolist(), wiring.number.tolist(), strict=True))
+        return [(seen, *own) for seen in super().observations(environment) for own in states]
+
     def incentives(self, candidate: Floats) -> dict[str, Any] | None:
-        paid = self.fixed.paid(np.append(candidate[:-2], [False, candidate[-1]])[None])[0]
-        return self._contrast(self.given, candidate, paid, self.given.gains)
+        unshaped = np.append(candidate[:-2], [False, candidate[-1]])
+        return self._contrast(*self.pay(unshaped), candidate, self.given.gains)
 
     def _drawn_on(
         self, candidate: Floats, environment: int

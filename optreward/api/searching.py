@@ -67,8 +67,9 @@ def search(
 
         driver.meter.begin("explaining")
         fresh = study.problem.deal(CONFIRM)
-        estimates = fresh.estimate(confirmed.fitness)
-        rows = finalists.described(study.spec.space, confirmed.candidates, estimates)
+        estimates, merits = fresh.estimate(confirmed.fitness), finalists.merits(study, confirmed)
+        rows = finalists.described(study.spec.space, confirmed.candidates, estimates, merits)
+        merit = (merits or estimates).rows()[0]
         gains = fresh.estimate(confirmed.fitness[:1] - confirmed.fitness[1:]).rows()
         summary = {
             "best": None,
@@ -79,7 +80,7 @@ def search(
             "skipped": choice.skipped,
             "diverged": choice.diverged + winner,
             "explanation": {
-                "overstatement": overstatement(choice.estimates.rows()[winner], rows[0]["fitness"]),
+                "overstatement": overstatement(choice.estimates.rows()[winner], merit),
                 **explainer.explain(driver, confirmed, choice.candidates[winner + 1 :]),
             },
         }

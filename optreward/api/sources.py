@@ -8,11 +8,11 @@ from typing import Any
 
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.core.settings import plain
-from optreward.domains import catalogue
+from optreward.domains import catalogue, user_files
 from optreward.ecology.defaults import PRESET_BUDGET
 
 MAX_BYTES = 16_000_000
-SECTIONS = ("domain", "lifetime", "evolution", "learner", "reward", "search")
+SECTIONS = ("domain", "lifetime", "evolution", "learner", "reward", "fitness", "search")
 ECOLOGY = "ecology"
 
 Source = str | Path | Mapping[str, Any]
@@ -49,7 +49,7 @@ def read(source: Source) -> tuple[str, dict[str, Any], Path]:
         return "", plain(source), Path()
     if isinstance(source, str) and source in presets():
         return source, presets()[source][1], Path()
-    if not isinstance(source, str | os.PathLike) or catalogue.source_file(str(source)):
+    if not isinstance(source, str | os.PathLike) or user_files.source_file(str(source)):
         raise InputError(
             f"{quote(source)} is not a spec. A domain of your own lives in a file, which a spec "
             'names under [domain]: name = "my_file.py:Name".'

@@ -12,7 +12,8 @@ from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Estimates
 from optreward.core.settings import Settings, plain
 from optreward.core.texts import files_named
-from optreward.domains import Domain, catalogue, product
+from optreward.domains import Domain, catalogue, product, user_files
+from optreward.domains.fitness import Fitness
 from optreward.domains.lifetime import Lifetime
 from optreward.ecology import defaults
 from optreward.ecology import learners as ecology_learners
@@ -39,6 +40,7 @@ _RESERVED = {
     "step",
     "fitness",
     "rank",
+    *("merit", "merit_low", "merit_high"),
     *Estimates._fields,
     *product.EVENTS,
 }
@@ -78,6 +80,7 @@ class TabularSpec(Spec):
     domain: Domain
     learner: Learner
     lifetime: Lifetime
+    fitness: Fitness
 
 
 @dataclass(frozen=True)
@@ -107,8 +110,8 @@ def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Tabula
     name, known = sections["domain"].get("name"), [*catalogue.built_in(), ECOLOGY]
     if not isinstance(name, str):
         raise InputError(f"domain.name must name a domain. {suggest(name, known)}")
-    if name not in known and not catalogue.source_file(name):
-        mend = suggest(name, [*known, "my_file.py:Name"])
+    if name != ECOLOGY and not catalogue.knows(name):
+        mend = suggest(name, [*known, *catalogue.OTHERS])
         raise InputError(f"Unknown domain.name {quote(name)}. {mend}")
     title = title or name.rpartition(":")[2]
     return (_ecology if name == ECOLOGY else _tabular)(title, top, sections, by_term, home)
@@ -122,36 +125,52 @@ def _tabular(
         raise InputError(
             f"[evolution] is for the ecology, but domain.name is {quote(name)}. Use [lifetime]."
         )
-    if file := catalogue.source_file(name):
-        name = given["domain"]["name"] = f"{(home / file).resolve()}:{name.rpartition(':')[2]}"
+    name = given["domain"]["name"] = user_files.located(name, home)
     kind = catalogue.find(name)
-    for part in kind.defaults.keys() - SECTIONS:
+    usual: dict[str, Any] = {part: {} for part in SECTIONS} | {**kind.defaults_for(given["domain"])}
+    for part in usual.keys() - SECTIONS:
         mend = suggest(part, SECTIONS)
         raise InputError(f"{kind.__name__}.defaults has no section {quote(part)}. {mend}")
-    merged = {part: {**kind.defaults.get(part, {}), **given[part]} for part in SECTIONS}
+    merged = {part: {**usual[part], **given[part]} for part in SECTIONS}
     for key in kind.paths:
         if isinstance(names := merged["domain"].get(key), str | Path | list):
             names = names if isinstance(names, list) else [names]
             merged["domain"][key] = [str(p) for name in names for p in files_named(str(name), home)]
-    learner = _choose(learners(), "learner", "name", DEFAULT_LEARNER, merged["learner"])
     lifetime = _parse(Lifetime, "lifetime", merged["lifetime"])
+    learner = _learner(usual["learner"], given["learner"], lifetime)
     method = _choose(methods(), "search", "method", DEFAULT_METHOD, merged["search"])
+    named = {key: user_files.located(each, home) for key, each in merged["fitness"].items()}
+    fitness = _parse(Fitness, "fitness", named)
     tasks, machines = _machines(kind, merged, learner, method, home)
     domain = _parse(kind, "domain", merged["domain"])
     _check_names(domain)
+    own = term_names(machines) if tasks else domain.terms
+    features = _parse(RewardSettings, "reward", merged["reward"]).features
+    reward = _reward(terms := [*own, *features], merged["reward"], by_term)
+    learner.check(reward)
+    learner = learner.model_copy(update={"shaping": learner.shaping or [False] if tasks else None})
     if tasks:
-        learner = learner.model_copy(update={"shaping": learner.shaping or [False]})
-        reward = _reward(term_names(machines), merged["reward"], by_term)
         if reward.paid_on == "departure":
             raise InputError("reward.paid_on is for terms of states, not for machines. Remove it.")
+        if features and method.needs_machines:
+            raise InputError(f"search.method = {method.method!r} cannot search reward.features.")
         edges = MachineSpace(tasks, machines, reward, learner)
-        return MachineSpec(title, top, domain, learner, reward, method, edges, lifetime)
-    learner = learner.model_copy(update={"shaping": None})
-    if clash := set(domain.terms) & learner.choices().keys():
-        raise InputError(f"The term {clash.pop()!r} has the name of a learner setting. Rename it.")
-    reward = _reward(domain.terms, merged["reward"], by_term)
-    space = _space(domain.terms, reward, learner)
-    return TabularSpec(title, top, domain, learner, reward, method, space, lifetime)
+        return MachineSpec(title, top, domain, learner, reward, method, edges, lifetime, fitness)
+    for clash in set(own) & {*learner.choices(), *features}:
+        other = "a feature of history" if clash in features else "a learner setting"
+        raise InputError(f"The term {clash!r} has the name of {other}. Rename it.")
+    space = _space(terms, reward, learner)
+    return TabularSpec(title, top, domain, learner, reward, method, space, lifetime, fitness)
+
+
+def _learner(usual: Mapping[str, Any], given: dict[str, Any], lifetime: Lifetime) -> Learner:
+    """A domain's `usual` settings are for its own learner, and for others that have them all."""
+    own = usual.get("name", DEFAULT_LEARNER)
+    kind = _kind(learners(), "learner", "name", given.get("name", own))
+    if kind is not learners().get(own) and not usual.keys() <= kind.model_fields.keys():
+        usual = {}
+    settings = {key: value for key, value in usual.items() if key != "name"}
+    return _parse(kind, "learner", kind.defaults(lifetime) | settings | given)
 
 
 def _machines(
@@ -189,14 +208,17 @@ def _ecology(
 ) -> EcologySpec:
     if given["lifetime"]:
         raise InputError("The ecology has no [lifetime]. Use [evolution], as in evolution.steps.")
+    if given["fitness"]:
+        raise InputError("The ecology has no [fitness]. Choose one with domain.fitness.")
     if isinstance(earlier := given["domain"].get("founders_from"), str | Path):
         given["domain"]["founders_from"] = str((home / Path(earlier).expanduser()).resolve())
     ecology = _parse(Ecology, "domain", given["domain"])
     kinds = ecology_learners.LEARNERS
     learner = _choose(kinds, "learner", "name", DEFAULT_LEARNER, given["learner"])
     evolution = _parse(Evolution, "evolution", given["evolution"])
-    if given["reward"].get("paid_on") == "departure" or given["reward"].get("machines"):
-        raise InputError("reward.paid_on and reward.machines are only for tabular domains.")
+    for key in ("paid_on", "machines", "features", "delayed"):
+        if given["reward"].get(key) not in (None, RewardSettings.model_fields[key].default):
+            raise InputError(f"reward.{key} is only for tabular domains. Remove it.")
     reward = defaults.reward_defaults(ecology, "values" in given["reward"])
     merged = {"reward": reward | given["reward"], "search": defaults.SEARCH | given["search"]}
     method = _choose(methods(), "search", "method", DEFAULT_METHOD, merged["search"])
@@ -237,12 +259,15 @@ def _misplaced(key: str, section: str) -> str:
     users = [name for name, kind in methods().items() if key in kind.model_fields]
     if section == "search" and users:
         return f"It needs search.method = {' or '.join(map(repr, users))}."
+    users = [name for name, kind in learners().items() if key in kind.model_fields]
+    if section == "learner" and users:
+        return f"It needs learner.name = {' or '.join(map(repr, users))}, in a tabular domain."
     users = [name for name, kind in ecology_learners.LEARNERS.items() if key in kind.model_fields]
     if section == "learner" and users:
         return f"It belongs to the ecology's learner.name = {users[0]!r}."
     learner = learners()[DEFAULT_LEARNER]
     kinds: list[type[Settings]] = [Top, Domain, Lifetime, Evolution, learner, RewardSettings]
-    kinds.append(Method)
+    kinds += [Fitness, Method]
     places = [
         f"{home}.{key}".lstrip(".")
         for home, kind in zip(("", *SECTIONS), kinds, strict=True)
@@ -283,7 +308,10 @@ def _check_names(domain: Domain) -> None:
 def _choose(
     kinds: Mapping[str, type[S]], section: str, key: str, default: str, given: dict[str, Any]
 ) -> S:
-    name = given.get(key, default)
+    return _parse(_kind(kinds, section, key, given.get(key, default)), section, given)
+
+
+def _kind(kinds: Mapping[str, type[S]], section: str, key: str, name: Any) -> type[S]:
     if not isinstance(name, str) or name not in kinds:
         raise InputError(f"Unknown {section}.{key} {quote(name)}. {suggest(name, kinds)}")
-    return _parse(kinds[name], section, given)
+    return kinds[name]

@@ -1,8 +1,7 @@
 """The study of a tabular domain."""
 
-import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -13,26 +12,45 @@ from optreward.api.spec import TabularSpec
 from optreward.api.study import Study
 from optreward.core.errors import InputError
 from optreward.core.estimates import Floats
-from optreward.core.problem import Arrays, Counting
-from optreward.domains import catalogue, incentives, pace
+from optreward.core.problem import Arrays, Counting, Unit
+from optreward.domains import incentives, pace, user_files
 from optreward.domains.ceiling import Ceiling, ceiling
 from optreward.domains.drawing import draw_policy
 from optreward.domains.enumeration import enumerate_domain
+from optreward.domains.histories import Columns, check_length
 from optreward.domains.tables import TERMINAL, Tables
-from optreward.learners.problem import TabularProblem
+from optreward.learners.machine_problems import MixedMachines
+from optreward.learners.problem import Rules, TabularProblem
 from optreward.rewards import baselines
 
 
 class TabularStudy(Study):
     spec: TabularSpec
+    problem: TabularProblem | MixedMachines
 
     def __init__(self, spec: TabularSpec) -> None:
         self.spec = spec
-        self.tables = tables = enumerate_domain(spec.domain, spec.reward.paid_on == "departure")
-        problem = TabularProblem.of(
-            tables, spec.lifetime, type(spec.learner), spec.top.seed, self.par
-        )
-        super().__init__(spec, problem, dict(zip(tables.environments, tables.names, strict=True)))
+        self.base = self.tables = self._enumerate()
+        """The domain alone, and what agents live in."""
+        self.judge = spec.fitness.judge(self.base.keys, spec.domain.actions, self.events)
+        names = dict(zip(self.base.environments, self.base.names, strict=True))
+        super().__init__(spec, self._problem(), names)
+
+    def _enumerate(self) -> Tables:
+        return enumerate_domain(self.spec.domain, self.spec.reward.paid_on == "departure")
+
+    def _problem(self) -> TabularProblem | MixedMachines:
+        return TabularProblem.of(self.tables, self.rules)
+
+    @property
+    def rules(self) -> Rules:
+        spec = self.spec
+        reward = spec.reward.model_copy(update={"machines": None})  # Those may not pickle.
+        return Rules(spec.top.seed, spec.lifetime, spec.learner, reward, self.judge, self.par)
+
+    def history(self, candidate: Floats, purpose: str, lifetime: int) -> Columns:
+        check_length(self.problem.steps)
+        return self.problem.history(Unit(candidate[None], purpose, range(lifetime, lifetime + 1)))
 
     def usual(self, key: str, default: float) -> float:
         """The first of a learner setting's values."""
@@ -57,11 +75,11 @@ class TabularStudy(Study):
         keys = self.spec.identity()
         for key in self.spec.domain.paths:  # What they hold is in the tables' hash.
             del keys[f"domain.{key}"]
-        if file := catalogue.source_file(self.spec.domain.name):
-            keys["domain.name"] = f"{file.name}:{type(self.spec.domain).__name__}"
-            source = file.read_bytes().replace(b"\r\n", b"\n")
-            keys["domain file's hash"] = hashlib.sha256(source).hexdigest()[:16]
-        keys["domain tables' hash"] = self.tables.digest()
+        if user_files.source_file(self.spec.domain.name):
+            keys["domain.name"] = user_files.identity(self.spec.domain.name)
+        if self.judge:
+            keys[self.judge.key] = self.judge.identity
+        keys["domain tables' hash"] = self.base.digest()
         return {**keys, "kernel version": self.spec.learner.kernel.version}
 
     def check(self) -> None:
@@ -70,6 +88,17 @@ class TabularStudy(Study):
                 "search.budget cannot be kept when test episodes follow episodes that end "
                 "early, since their number is not known. Remove it, or use lifetime.score = 'life'."
             )
+        episodic = self.spec.lifetime.episode or self.tables.ends_early
+        if self.spec.reward.delayed and not episodic:
+            raise InputError(
+                "reward.delayed pays when an episode ends, and here none does. Set "
+                "lifetime.episode, say to 200."
+            )
+        if self.judge and self.judge.reads_history:
+            usual = self.spec.space.with_settings(self.fitness_based[None])[0]
+            self.judge.of_history(self.history(usual, "check", 0))
+        elif self.judge:
+            self.judge.check(self.problem.bin_ends(), self.tables.fitness)
         warn, steps = logging.getLogger(__name__).warning, self.spec.lifetime.steps
         for term, amounts in zip(self.spec.space.terms, self.tables.features.T, strict=False):
             if not amounts.any():
@@ -78,6 +107,8 @@ class TabularStudy(Study):
             warn("The domain changes at step %d, but a life ends after %d steps.", start, steps)
 
     def ceiling(self) -> Ceiling:
+        if self.judge:
+            return Ceiling(None, "fitness is your own function, not a sum")
         return ceiling(self.tables, self.spec.lifetime)
 
     def shifts(self) -> Floats:
@@ -91,14 +122,23 @@ class TabularStudy(Study):
     def _like(self, spec: Any) -> Study:
         return TabularStudy(spec)
 
+    def pay(self, candidate: Floats) -> tuple[Tables, Floats]:
+        """The tables that a candidate's agents live in, and what it pays for each kind."""
+        assert isinstance(self.problem, TabularProblem)
+        return self.tables, self.problem.paid(candidate[None])[0]
+
+    def observations(self, environment: int) -> Sequence[Hashable]:
+        """What those agents can see."""
+        return self.base.observations[environment]
+
     def incentives(self, candidate: Floats) -> dict[str, Any] | None:
-        paid = (self.tables.features * candidate[: len(self.fitness_based)]).sum(axis=1)
-        usual = (self.tables.features * self.fitness_based).sum(axis=1)
-        return self._contrast(self.tables, candidate, paid, usual)
+        return self._contrast(*self.pay(candidate), candidate, self.pay(self.fitness_based)[1])
 
     def _contrast(
-        self, tables: Tables, candidate: Floats, paid: Floats, usual: Floats
+        self, tables: Tables, paid: Floats, candidate: Floats, usual: Floats
     ) -> dict[str, Any] | None:
+        if self.judge or self.spec.reward.features:
+            return None
         gamma = self.spec.space.describe(candidate[None])[0]["learner"].get("gamma", 1.0)
         if not (both := incentives.compare(tables, self.spec.lifetime, paid, usual, gamma)):
             return None

@@ -75,6 +75,8 @@ def _search(run: Run, table: Table) -> list[str]:
     table.add_section()
     table.add_row("fitness", *(wording.mean(each["fitness"]) for each in chosen), style="bold")
     table.add_row("95% interval", *(wording.interval(each["fitness"]) for each in chosen))
+    if "merit" in run.finalists:
+        table.add_row("merit", *map(wording.merit, run.finalists.to_dict("records")))
     saved = sorted(path.name for path in run.folder.glob("best-*.txt"))
     return wording.findings(run) + [f"Its machines are in the run's {', '.join(saved)}."] * bool(
         saved
@@ -87,10 +89,10 @@ def _evaluate(run: Run, table: Table) -> list[str]:
     if len(candidates) > MAX_ROWS:
         notes.insert(0, f"These are the best of {len(candidates):,}; --json prints all.")
         candidates = {number: candidates[number] for number in run.finalists.index}
-    varied = wording.varied_settings(run)
+    varied, ranked = wording.varied_settings(run), "merit" in run.candidates
     table.add_column("#", justify="right")
     table.add_column(", ".join(run.record["terms"]), overflow="fold", max_width=34)
-    for heading in (*varied, "fitness", "95% interval"):
+    for heading in (*varied, "fitness", "95% interval", *["merit"] * ranked):
         table.add_column(heading, justify="right", overflow="fold")
     for number, each in candidates.items():
         table.add_row(
@@ -99,6 +101,7 @@ def _evaluate(run: Run, table: Table) -> list[str]:
             *(wording.value(each["learner"][key]) for key in varied),
             wording.mean(each["fitness"]),
             wording.interval(each["fitness"]),
+            *([wording.merit(run.candidates.iloc[number].to_dict())] if ranked else []),
         )
     return notes
 

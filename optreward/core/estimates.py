@@ -7,7 +7,7 @@ has two lifetimes, the interval is the plain t interval around that estimate.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +49,9 @@ class Deal:
     seed: int
     purpose: str
     weights: Floats
+
+    averages: ClassVar[bool] = True
+    """Whether `estimate` gives the mean."""
 
     def environments(self, lifetimes: range) -> Integers:
         size = len(self.weights)

@@ -27,17 +27,22 @@ MAX_VALUE = 3e38
 Value = Annotated[float, Field(ge=-MAX_VALUE, le=MAX_VALUE), AfterValidator(lambda x: x + 0.0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
-Choices = Annotated[
-    list[T],
-    Field(min_length=1),
-    BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
-    AfterValidator(lambda values: list(dict.fromkeys(values))),
-]
+
+def listed(given: Any) -> list[Any]:
+    return given if isinstance(given, list) else [given]
+
+
+def distinct(values: list[T]) -> list[T]:
+    return list(dict.fromkeys(values))
+
+
+Choices = Annotated[list[T], Field(min_length=1), BeforeValidator(listed), AfterValidator(distinct)]
 """One value, or a list of them to search. Repeats count once."""
 
 _LIMITS = {
     "greater_than_equal": "it is below the lower limit of {ge:,}",
     "greater_than": "it must be above the lower limit of {gt:,}",
+    "less_than": "it must be below the upper limit of {lt:,}",
     "less_than_equal": "it is past the upper limit of {le:,}",
 }
 

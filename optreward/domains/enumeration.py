@@ -11,10 +11,10 @@ import numpy as np
 
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.core.settings import MAX_VALUE
-from optreward.domains.catalogue import line_of, source_file
 from optreward.domains.drawing import check_drawing
 from optreward.domains.interface import Domain, Features, Outcome, Weighted
 from optreward.domains.tables import TERMINAL, Tables
+from optreward.domains.user_files import line_of, source_file
 from optreward.machines.machine import Function
 
 MAX_ACTIONS = 256
@@ -60,6 +60,8 @@ def enumerate_domain(
         names=walk.names,
         weights=weights / weights.sum(),
         observations=walk.observations,
+        site=np.array(walk.site),
+        reference=np.reshape(walk.reference, (-1, len(domain.actions))),
         first_state=np.array(walk.first_state),
         observation=np.array(walk.observation),
         first_start=np.array(walk.first_start),
@@ -126,7 +128,9 @@ class _Walk:
         self.observation, self.start_state, self.successor, self.kind = (
             array("q") for _ in range(4)
         )
-        self.start_probability, self.probability = array("d"), array("d")
+        self.site = array("q")
+        self.start_probability, self.probability, self.reference = (array("d") for _ in range(3))
+        self.has_reference = type(domain).reference is not Domain.reference
         self.observations: list[list[Hashable]] = []
         self.names: list[str] = []
         self.features: list[list[float]] = []
@@ -146,6 +150,7 @@ class _Walk:
     def explore(self, environment: Any) -> None:
         self.numbers, self.queue, self.at = {}, [], (environment,)
         seen: dict[Hashable, int] = {}
+        sites: dict[Hashable, int] = {}
         with _blame(self.domain, self):
             starts = _weighted(self.domain.starts(environment), "start states", MAX_STATES)
             self.start_state.extend(map(self._number, starts))
@@ -153,6 +158,12 @@ class _Walk:
             for state in self.queue:
                 self.at = (environment, state)
                 observation = self.domain.observe(environment, state)
+                if observation not in seen:
+                    self.site.append(
+                        sites.setdefault(self.domain.site(observation), len(sites) + 1)
+                    )
+                    if self.has_reference:
+                        self.reference.extend(self._chances(environment, observation))
                 self.observation.append(seen.setdefault(observation, len(seen)))
                 for phase, action in self.choices:
                     self.at = (environment, state, phase, action)
@@ -165,6 +176,16 @@ class _Walk:
         self.keys += self.queue
         self.first_state.append(len(self.observation))
         self.first_start.append(len(self.start_state))
+
+    def _chances(self, environment: Any, observation: Hashable) -> list[float]:
+        actions = self.domain.actions
+        given = self.domain.reference(environment, observation) or dict.fromkeys(actions, 1)
+        if min(weights := _amounts(given, actions, "action")) <= 0:
+            raise InputError(
+                f"reference() gave {quote(given)}. Give every action a weight above 0, or its "
+                "penalty would be infinite."
+            )
+        return [weight / sum(weights) for weight in weights]
 
     def _expand(self, environment: Any, state: Hashable, action: str, phase: int) -> None:
         total = 0.0

@@ -76,6 +76,11 @@ class Domain(Settings):
         examples=[["task.txt"]],
     )
 
+    @classmethod
+    def defaults_for(cls, given: Mapping[str, Any]) -> Mapping[str, Mapping[str, Any]]:
+        """`defaults`, where they depend on what `[domain]` says."""
+        return cls.defaults
+
     def all_environments(self) -> Weighted:
         """The environments, which are numbered from 0 in this order."""
         return [None]
@@ -95,6 +100,14 @@ class Domain(Settings):
     def observe(self, environment: Any, state: Any) -> Hashable:
         """What the agent sees of a state."""
         return state  # type: ignore[no-any-return]
+
+    def site(self, observation: Any) -> Hashable:
+        """What recency and novelty count as the same place."""
+        return observation  # type: ignore[no-any-return]
+
+    def reference(self, environment: Any, observation: Any) -> Mapping[str, float] | None:
+        """The actions' weights in the policy that a KL penalty pulls towards. None is uniform."""
+        return None
 
     def phases(self) -> Sequence[int]:
         """The learning step, counted from 0, at which each phase starts."""

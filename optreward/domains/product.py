@@ -33,6 +33,11 @@ class Product(Tables):
     situation: Integers  # [kind]
     machine_state: Integers  # [kind] the agent's, before the step
 
+    def amounts(self) -> Floats:
+        at = self.situation, self.machine_state
+        taken = self.wiring.edge[at][:, None] == np.arange(len(self.wiring.values))
+        return np.asarray(taken * self.wiring.amount[at][:, None])
+
 
 def check_size(tables: Tables, states: int, seen: int = 1) -> None:
     """Refuse a product in which each state becomes so many, of which the agent tells `seen`."""
@@ -83,6 +88,8 @@ def cross(tables: Tables, tasks: Wiring, agent: Wiring) -> Product:
         names=tables.names,
         weights=tables.weights,
         observations=[range(len(seen) * agent.states) for seen in tables.observations],
+        site=tables.site.repeat(agent.states),
+        reference=tables.reference.repeat(agent.states, axis=0),
         first_state=tables.first_state * size,
         observation=np.add.outer(tables.observation * agent.states, agent_state).ravel(),
         first_start=np.append(0, sizes.repeat(turns).cumsum()),

@@ -33,6 +33,10 @@ class Tables:
     weights: Floats  # [environment]
     observations: Sequence[Sequence[Hashable]]  # [environment][observation]
 
+    # By observation, with those of all environments numbered together.
+    site: Integers  # numbered from 1 within its environment
+    reference: Floats  # [observation, action]; no rows if it is uniform
+
     first_state: Integers
     observation: Integers  # [state] numbered within its environment
 
@@ -60,6 +64,14 @@ class Tables:
     @property
     def turns(self) -> int:
         return (len(self.first_start) - 1) // len(self.weights)
+
+    @property
+    def first_observation(self) -> Integers:
+        return np.cumsum([0, *map(len, self.observations)])
+
+    def amounts(self) -> Floats:
+        """[kind, term]: what each term's value is multiplied by."""
+        return self.features
 
     @property
     def gains(self) -> Floats:

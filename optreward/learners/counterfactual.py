@@ -20,21 +20,22 @@ from numpy.typing import NDArray
 from optreward.core.kernels import inlined
 from optreward.core.streams import draw, uniform
 from optreward.core.vectors import WIDTH, gather, load, store, where
-from optreward.learners import lanes, q_learning
-from optreward.learners.lanes import LANES, PICK_BITS, Jobs, Memory, Results, Schedule
-from optreward.learners.q_learning import ALPHA, Q_INIT, Q_NOISE, Table
+from optreward.learners import lanes, living, q_learning
+from optreward.learners.diary import value_action
+from optreward.learners.lanes import LANES, PICK_BITS, Life
+from optreward.learners.rows import TINY, Table, greedy, most
 from optreward.learners.world import EDGE, LUCK_BITS, World
 
 OPTION, PLAN_NOISE = lanes.NOISE + 1, lanes.NOISE + 2  # slots
 NONE = -1
-TINY = np.float32(1e-30)  # Smaller values become 0: denormal ones slow some processors tenfold.
 PICK = (1 << PICK_BITS) - 1
 
 PLACES = np.dtype(
     [
         ("cell", "i8", LANES),
         ("machine_state", "i8", LANES),
-        # The option under way: where it began, its discounted reward so far, and the discount.
+        # The column acted on. Of an option under way: where it began, its discounted reward so
+        # far, and the discount.
         ("option", "i8", LANES),
         ("origin", "i8", LANES),
         ("gathered", "f4", LANES),
@@ -64,66 +65,36 @@ def _row(lane: int, cell: int, world: World, lessons: Lessons) -> Any:
 def _options(lane: int, cell: int, state: int, lessons: Lessons) -> tuple[Any, Any]:
     """Where in `plan` a state's options start, and their number."""
     first = lessons.first_option[state]
-    return (lane * lessons.cells + cell) * lessons.width + first, lessons.first_option[
-        state + 1
-    ] - first
+    count = lessons.first_option[state + 1] - first
+    return (lane * lessons.cells + cell) * lessons.width + first, count
 
 
 @inlined
-def _most(table: Table, first: int, stride: int, count: int) -> Any:
-    best = table[np.uint64(first)]
-    for at in range(1, count):
-        value = table[np.uint64(first + at * stride)]
-        best = value if value > best else best
-    return best
+def _be_born(pack: Any, lane: int, life: Life, mind: Any) -> None:
+    _, agents, q, _, _, plan, lessons = mind
+    world, jobs, key = life.world, life.jobs, pack.key[lane]
+    q_learning.take_settings(pack, lane, life, agents)
+    settings, job = lanes.settings_of(pack, jobs, lane), lanes.job_of(pack, jobs, lane)
+    start, reach = settings.q_init, settings.q_noise
+    for cell in range(
+        world.observations[jobs.environment[job]] // lessons.states * pack.alive[lane]
+    ):
+        row = _row(lane, cell, world, lessons)
+        for column in range(lessons.width):
+            place = cell * lessons.columns + column
+            for action in range(world.actions):
+                noise = uniform(key, place * world.actions + action, lanes.NOISE) if reach else 0
+                q[row + action * lessons.width + column] = start + reach * (2 * noise - 1)
+            if len(plan):
+                noise = uniform(key, place, PLAN_NOISE)
+                plan[row // world.actions + column] = start + reach * (2 * noise - 1)
 
 
 @inlined
-def _greedy(table: Table, first: int, stride: int, count: int, tie_bits: int) -> Any:
-    """The place of the largest. `tie_bits` choose among equals."""
-    best, ties, chosen = _most(table, first, stride, count), 0, 0
-    for at in range(count):
-        ties += table[np.uint64(first + at * stride)] == best
-    skip = (tie_bits * ties) >> PICK_BITS
-    for at in range(count):
-        tied = table[np.uint64(first + at * stride)] == best
-        chosen = at if tied & (skip == 0) else chosen
-        skip -= tied
-    return chosen
-
-
-@inlined
-def _be_born(pack: Any, q: Table, plan: Table, world: World, jobs: Jobs, lessons: Lessons) -> None:
-    for lane in range(pack.living):
-        job, key = pack.first_job + lane, pack.key[lane]
-        settings = jobs.settings[jobs.candidate[job]]
-        start, reach = settings[Q_INIT], settings[Q_NOISE]
-        for cell in range(world.observations[jobs.environment[job]] // lessons.states):
-            row = _row(lane, cell, world, lessons)
-            for column in range(lessons.width):
-                place = cell * lessons.columns + column
-                for action in range(world.actions):
-                    noise = (
-                        uniform(key, place * world.actions + action, lanes.NOISE) if reach else 0
-                    )
-                    q[row + action * lessons.width + column] = start + reach * (2 * noise - 1)
-                if len(plan):
-                    noise = uniform(key, place, PLAN_NOISE)
-                    plan[row // world.actions + column] = start + reach * (2 * noise - 1)
-
-
-@inlined
-def _retire(
-    job: int,
-    lane: int,
-    q: Table,
-    plan: Table,
-    world: World,
-    jobs: Jobs,
-    lessons: Lessons,
-    results: Results,
-) -> None:
-    for cell in range(world.observations[jobs.environment[job]] // lessons.states):
+def _retire(pack: Any, lane: int, life: Life, mind: Any) -> None:
+    _, _, q, _, _, plan, lessons = mind
+    world, results, job = life.world, life.results, pack.first_job + lane
+    for cell in range(world.observations[life.jobs.environment[job]] // lessons.states):
         row = _row(lane, cell, world, lessons)
         for at in range(row, row + world.actions * lessons.width):
             results.diverged[job] |= not np.isfinite(q[at])
@@ -133,8 +104,8 @@ def _retire(
             column = state
             if len(plan):
                 first, count = _options(lane, cell, state, lessons)
-                column = lessons.first_option[state] + _greedy(plan, first, 1, count, 0)
-            action = _greedy(q, row + column, lessons.width, world.actions, 0)
+                column = lessons.first_option[state] + greedy(plan, first, 1, count, 0)
+            action = greedy(q, row + column, lessons.width, world.actions, 0)
             results.policy[job, cell * lessons.states + state] = action
 
 
@@ -162,37 +133,9 @@ def _choose_option(
     if bits >> (63 - LUCK_BITS) < agents.explore_below[lane]:
         chosen = (((bits >> PICK_BITS) & PICK) * count) >> PICK_BITS
     else:
-        chosen = _greedy(plan, first, 1, count, bits & agents.tie_bits[lane])
+        chosen = greedy(plan, first, 1, count, bits & agents.tie_bits[lane])
     places.option[lane], places.origin[lane] = lessons.first_option[state] + chosen, first + chosen
     places.gathered[lane], places.discount[lane] = 0, 1
-
-
-@inlined
-def _learn(
-    agents: Any,
-    lane: int,
-    q: Table,
-    best: Table,
-    entry: int,
-    row: int,
-    pay: int,
-    follows: int,
-    lessons: Lessons,
-    actions: Any,
-) -> None:
-    """`entry` is the move's place in `q`, `row` that of the cell reached."""
-    for block in range(0, lessons.width, WIDTH):
-        most = load(q, row + block)
-        for action in range(1, len(actions)):
-            value = load(q, row + action * lessons.width + block)
-            most = where(value > most, value, most)
-        store(best, block, most)
-    for block in range(0, lessons.width, WIDTH):
-        later = gather(best, lessons.follows, follows + block)
-        target = load(lessons.pay, pay + block) + later * agents.gamma[lane]
-        value = load(q, entry + block)
-        value = value + (target - value) * agents.alpha[lane]
-        store(q, entry + block, where((value < TINY) & (value > -TINY), np.float32(0), value))
 
 
 @inlined
@@ -212,81 +155,83 @@ def _control(
         later = np.float32(0)
         if pack.row[lane]:
             first, count = _options(lane, places.cell[lane], places.machine_state[lane], lessons)
-            later = _most(plan, first, 1, count)
+            later = most(plan, first, 1, count)
         target = places.gathered[lane] + places.discount[lane] * later
         plan[places.origin[lane]] += agents.alpha[lane] * (target - plan[places.origin[lane]])
         places.option[lane] = NONE
 
 
+@inlined
+def _settle(pack: Any, lane: int, life: Life, mind: Any) -> None:
+    places = mind[3]
+    q_learning.settle(pack, lane, life, mind)
+    _locate(pack, places, lane, life.world, mind[6])
+    places.option[lane] = places.option[lane] if pack.age[lane] else NONE
+
+
+@inlined
+def _choose(pack: Any, lane: int, life: Life, diary: Any, mind: Any) -> Any:
+    actions, agents, q, places, _, plan, lessons = mind
+    if not len(plan):
+        places.option[lane] = places.machine_state[lane]
+    elif places.option[lane] == NONE:
+        _choose_option(pack, agents, places, lane, plan, lessons)
+    row = _row(lane, places.cell[lane], life.world, lessons) + places.option[lane]
+    return q_learning.explore(pack, agents, lane, pack.tick, q, (row, lessons.width, len(actions)))
+
+
+@inlined
+def _learn(pack: Any, lane: int, life: Life, diary: Any, mind: Any) -> None:
+    actions, agents, q, places, best, plan, lessons = mind
+    width, column, bonus = lessons.width, places.option[lane], np.float32(0)
+    left = _row(lane, places.cell[lane], life.world, lessons)
+    _locate(pack, places, lane, life.world, lessons)
+    entry, row = (
+        left + pack.action[lane] * width,
+        _row(lane, places.cell[lane], life.world, lessons),
+    )
+    follows = lessons.situation[pack.kind[lane] - pack.kind_0[lane]] * width
+    pay = life.jobs.candidate[pack.first_job + lane] * len(lessons.follows) + follows
+    for block in range(0, width, WIDTH):
+        highest = load(q, row + block)
+        for action in range(1, len(actions)):
+            value = load(q, row + action * width + block)
+            highest = where(value > highest, value, highest)
+        store(best, block, highest)
+    if diary is not None:  # What the agent's past adds, it adds to every column.
+        values = q[entry + column], most(q, left + column, width, len(actions))
+        paid, own = lessons.pay[pay + column], best[lessons.follows[follows + column]]
+        own *= agents.gamma[lane]
+        bonus = value_action(pack, lane, pack.tick, life, diary, paid, values, own) - paid
+    for block in range(0, width, WIDTH):
+        later = gather(best, lessons.follows, follows + block)
+        target = load(lessons.pay, pay + block) + bonus + later * agents.gamma[lane]
+        value = load(q, entry + block)
+        value = value + (target - value) * agents.alpha[lane]
+        store(q, entry + block, where((value < TINY) & (value > -TINY), np.float32(0), value))
+    if len(plan):
+        over = lessons.follows[follows + column] == width
+        over |= pack.age[lane] + pack.tick + 1 - pack.attended[lane] == life.schedule.episode
+        reward = life.memory.reward[pack.kind[lane]] + bonus
+        _control(pack, agents, places, lane, plan, reward, over, lessons)
+
+
+@inlined
+def _step_until(pack: Any, stop: int, life: Life, diary: Any, mind: Any) -> None:
+    living.lane_by_lane(_choose, _learn, pack, stop, life, diary, mind)
+
+
 def live(
-    world: World,
-    schedule: Schedule,
-    jobs: Jobs,
-    memory: Memory,
-    results: Results,
     allowance: int,
-    actions: tuple[int, ...],
+    life: Life,
+    diary: Any,
+    actions: Any,
     lessons: Lessons,
-    all_agents: NDArray[np.void],
-    all_places: NDArray[np.void],
+    agents: Any,
+    places: Any,
     best: Table,
     plan: Table,
     q: Table,
-) -> int:
-    pack: Any = memory.pack[0]
-    agents: Any = all_agents[0]
-    places: Any = all_places[0]
-    taken = 0
-    while pack.first_job < len(jobs.key) and taken < allowance:
-        if pack.used == 0:
-            lanes.board(pack, memory, jobs, 0)
-            q_learning.take_settings(pack, agents, jobs)
-            _be_born(pack, q, plan, world, jobs, lessons)
-        for lane in range(pack.used):
-            job = lanes.job_of(pack, jobs, lane)
-            if lanes.is_due(pack, lane):
-                if lanes.attend(pack, lane, world, schedule, jobs, memory, results):
-                    _retire(job, lane, q, plan, world, jobs, lessons, results)
-                alpha = jobs.settings[jobs.candidate[job], ALPHA]
-                agents.alpha[lane] = 0.0 if pack.testing[lane] else alpha
-                _locate(pack, places, lane, world, lessons)
-                places.option[lane] = places.option[lane] if pack.age[lane] else NONE
-            if pack.alive[lane]:
-                column = places.machine_state[lane]
-                if len(plan):
-                    if places.option[lane] == NONE:
-                        _choose_option(pack, agents, places, lane, plan, lessons)
-                    column = places.option[lane]
-                ties = np.int64(draw(pack.key[lane], pack.tick, lanes.TIES)) & agents.tie_bits[lane]
-                row = _row(lane, places.cell[lane], world, lessons)
-                agents.greedy[lane] = _greedy(q, row + column, lessons.width, len(actions), ties)
-        if not pack.living:
-            pack.first_job += LANES
-            pack.used = 0
-            continue
-
-        for group in range(0, pack.used, WIDTH):
-            q_learning.act(pack, agents, group, lanes.roll(pack, group, pack.tick, world))
-        for lane in range(pack.used):
-            pack.entry[lane] -= pack.row[lane]  # Now the action alone.
-        lanes.move(pack, pack.used, world)
-        pack.tick += 1
-        for group in range(0, pack.used, WIDTH):
-            lanes.tally(pack, group, memory)
-        for lane in range(pack.used):
-            if pack.alive[lane]:
-                entry = (
-                    _row(lane, places.cell[lane], world, lessons) + pack.entry[lane] * lessons.width
-                )
-                _locate(pack, places, lane, world, lessons)
-                follows = lessons.situation[pack.kind[lane] - pack.kind_0[lane]] * lessons.width
-                pay = jobs.candidate[pack.first_job + lane] * len(lessons.follows) + follows
-                row = _row(lane, places.cell[lane], world, lessons)
-                _learn(agents, lane, q, best, entry, row, pay, follows, lessons, actions)
-                if len(plan):
-                    over = lessons.follows[follows + places.option[lane]] == lessons.width
-                    over |= pack.age[lane] + pack.tick - pack.attended[lane] == schedule.episode
-                    reward = memory.reward[pack.kind[lane]]
-                    _control(pack, agents, places, lane, plan, reward, over, lessons)
-        taken += pack.living
-    return taken
+) -> Any:
+    mind = actions, agents[0], q, places[0], best, plan, lessons
+    return living.live(_be_born, _settle, _step_until, _retire, allowance, 0, life, diary, mind)

@@ -1,25 +1,29 @@
 """What a tabular learner provides."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import Kernel
 from optreward.core.settings import Choices, discover
+from optreward.domains.lifetime import Lifetime
+from optreward.domains.tables import Tables
 from optreward.learners.lanes import LANES
 from optreward.learners.world import World
 from optreward.machines.wiring import Wiring
-from optreward.rewards.settings import LearnerSettings
+from optreward.rewards.settings import LearnerSettings, RewardSettings
+
+MAX_VALUES = 4_000_000  # in one agent's table
 
 
 class Learner(LearnerSettings):
-    """The kernel gets its settings in `Jobs.settings`, in the order declared, words as indices."""
-
     kernel: ClassVar[Kernel]
-    """Called with (world, schedule, jobs, memory, results, allowance, actions, *lessons, *mind).
+    """Called with (allowance, life, diary, actions, *briefing, *lessons, *mind).
 
     It works on for about `allowance` steps and returns how many it took. `actions` is a tuple
     as long as the domain has actions, which makes that number a constant to the compiler.
@@ -27,8 +31,14 @@ class Learner(LearnerSettings):
 
     lanes: ClassVar[int] = LANES
     """The agents that it is best given at a time."""
+    unrolls: ClassVar[bool] = True
+    """If not, `actions` is empty, and one compilation serves all domains."""
     reads_machines: ClassVar[bool] = False
     """Whether it needs more of the machines than their states and rewards."""
+    adapts_reward: ClassVar[bool] = False
+    """Whether it fills `Results.moved`. It always gets a diary."""
+    fixed: ClassVar[Mapping[str, float]] = {}
+    """The settings of a shared kernel that are no choice for this learner."""
 
     shaping: Choices[bool] | None = Field(
         None, description="add automated shaping to a machine's reward", examples=[True]
@@ -39,25 +49,38 @@ class Learner(LearnerSettings):
         own = {key: values for key, values in super().choices().items() if key != "shaping"}
         return own | ({"shaping": self.shaping} if self.shaping else {})
 
-    @classmethod
-    def column_of(cls, key: str) -> int:
-        return [name for name in cls.model_fields if name not in ("name", "shaping")].index(key)
+    def records(self, columns: Floats) -> NDArray[np.void]:
+        """Candidates' settings as the kernel reads them: by name, with words as their numbers."""
+        named = dict(zip(self.choices(), columns.T, strict=False)) | dict(self.fixed)
+        records = np.zeros(len(columns), [(key, float) for key in sorted({*named, "shaping"})])
+        for key, values in named.items():
+            records[key] = values
+        return records
 
     @classmethod
-    def effort(cls, world: World, wiring: Wiring) -> int:
-        """The time of a step with these machines, in plain tabular steps. It may refuse them."""
-        return 2
+    def defaults(cls, lifetime: Lifetime) -> dict[str, Any]:
+        """Those that depend on the lifetime."""
+        return {}
 
-    @classmethod
+    def check(self, reward: RewardSettings) -> None:
+        """Refuse the options of a reward that it cannot learn from."""
+
+    def effort(self, world: World, wiring: Wiring | None) -> int:
+        """The time of a step, in those of Q-learning without machines."""
+        return 2 if wiring else 1
+
+    def briefing(self, tables: Tables) -> tuple[Any, ...]:
+        """What else its kernel needs of a domain. It may refuse the domain."""
+        return ()
+
     def lessons(
-        cls, world: World, wiring: Wiring, situation: Integers, pays: Floats
+        self, world: World, wiring: Wiring, situation: Integers, pays: Floats
     ) -> tuple[Any, ...]:
         """What a learner that `reads_machines` needs of them."""
         raise NotImplementedError
 
-    @staticmethod
-    def mind(world: World, lanes: int, *lessons: Any) -> tuple[NDArray[Any], ...]:
-        """The arrays in which the kernel keeps what one pack of so many agents has learned."""
+    def mind(self, world: World, lanes: int, settings: NDArray[np.void], *told: Any) -> Any:
+        """The arrays, or tuples of them, that keep what a pack of so many agents has learned."""
         raise NotImplementedError
 
 

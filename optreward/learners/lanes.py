@@ -45,6 +45,7 @@ PACK = np.dtype(
         ("phase_at", "i4", LANES),
         ("edge", "i4", LANES),
         ("luck", "i4", LANES),
+        ("action", "i4", LANES),
         # Places in the learner's table: this lane's first row, its present one, the entry acted on.
         ("row_0", "i4", LANES),
         ("row", "i4", LANES),
@@ -92,7 +93,8 @@ class Jobs(NamedTuple):
     environment: Integers  # [job]
     candidate: Integers  # [job]
     rewards: NDArray[np.float32]  # [candidate, kind]
-    settings: Floats  # [candidate, setting]
+    terms: Floats  # [candidate, term]
+    settings: NDArray[np.void]  # [candidate]
 
 
 class Memory(NamedTuple):
@@ -111,6 +113,15 @@ class Results(NamedTuple):
     policy: NDArray[np.uint8]  # [job, observation], with no columns unless wanted
     last_state: Integers  # [job] where its last episode ended; -1 if in a terminal state
     pace: Floats  # [job, bin]
+    moved: Floats  # [job, term] how far a learner that adapts its reward took each weight
+
+
+class Life(NamedTuple):
+    world: World
+    schedule: Schedule
+    jobs: Jobs
+    memory: Memory
+    results: Results
 
 
 @inlined
@@ -122,6 +133,11 @@ def padded(jobs: int) -> Any:
 def job_of(pack: Any, jobs: Jobs, lane: int) -> Any:
     """A lane's job. Lanes that only fill the last vector copy the last job, and are not alive."""
     return min(pack.first_job + lane, len(jobs.key) - 1)
+
+
+@inlined
+def settings_of(pack: Any, jobs: Jobs, lane: int) -> Any:
+    return jobs.settings[jobs.candidate[job_of(pack, jobs, lane)]]
 
 
 @inlined
@@ -189,6 +205,30 @@ def note_pace(pack: Any, lane: int, schedule: Schedule, memory: Memory, par: flo
 @inlined
 def is_due(pack: Any, lane: int) -> Any:
     return pack.deadline[lane] == pack.tick or pack.row[lane] == pack.row_0[lane]
+
+
+@inlined
+def learned_by(pack: Any, lane: int, tick: int) -> Any:
+    """The learning steps before the one at `tick`."""
+    return pack.learned[lane] + (0 if pack.testing[lane] else tick - pack.attended[lane])
+
+
+@inlined
+def is_last(pack: Any, lane: int, tick: int, schedule: Schedule) -> Any:
+    """Whether the step at `tick` is a life's last learning step."""
+    return not pack.testing[lane] and learned_by(pack, lane, tick) + 1 == schedule.steps
+
+
+@inlined
+def times_out(pack: Any, lane: int, tick: int, schedule: Schedule) -> Any:
+    age = pack.age[lane] + tick + 1 - pack.attended[lane]
+    return age == schedule.episode or is_last(pack, lane, tick, schedule)
+
+
+@inlined
+def return_ends(pack: Any, lane: int, tick: int, schedule: Schedule) -> Any:
+    """Whether the move just made ends the episode, or the agent's own machine."""
+    return pack.row[lane] == pack.row_0[lane] or times_out(pack, lane, tick, schedule)
 
 
 @inlined
@@ -267,14 +307,20 @@ def roll(pack: Any, group: int, tick: int, world: World) -> Any:
 
 
 @inlined
+def dice(key: Any, tick: int, actions: int) -> tuple[Any, Any]:
+    """One lifetime's urge and random action."""
+    bits = np.int64(draw(key, tick, STEP))
+    pick = (bits >> LUCK_BITS) & ((1 << PICK_BITS) - 1)
+    return (bits >> (64 - LUCK_BITS)) & (CERTAIN - 1), (pick * actions) >> PICK_BITS
+
+
+@inlined
 def roll_once(pack: Any, tick: int, world: World) -> tuple[Vector, Vector, Vector, Vector]:
     """`roll` for a pack whose lanes all live the same lifetime."""
-    bits = np.int64(draw(pack.key[0], tick, STEP))
-    luck, band = bits & (CERTAIN - 1), 0
+    luck, band = np.int64(draw(pack.key[0], tick, STEP)) & (CERTAIN - 1), 0
     for cut in range(len(world.cuts)):
         band += (luck >= world.cuts[cut]) * world.band_size
-    urge = (bits >> (64 - LUCK_BITS)) & (CERTAIN - 1)
-    action = (((bits >> LUCK_BITS) & ((1 << PICK_BITS) - 1)) * world.actions) >> PICK_BITS
+    urge, action = dice(pack.key[0], tick, world.actions)
     i4 = np.int32
     return splat(i4(urge)), splat(i4(action)), splat(i4(luck)), splat(i4(band))
 

@@ -6,18 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from optreward.core.errors import refuse_past
+from optreward.core.errors import InputError, refuse_past
 from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import Kernel, aligned_zeros
 from optreward.core.settings import Choices, Share, Value
 from optreward.core.vectors import WIDTH
 from optreward.learners.counterfactual import PLACES, Lessons, live
+from optreward.learners.interface import MAX_VALUES
 from optreward.learners.q_learning import AGENTS, QLearning
 from optreward.learners.world import World
 from optreward.machines.wiring import Wiring
+from optreward.rewards.settings import RewardSettings
 
 BONUS = 1.0  # to an option, for taking its edge
-MAX_VALUES = 4_000_000  # in one agent's table
 
 
 class CRM(QLearning):
@@ -40,18 +41,24 @@ class CRM(QLearning):
         follows = np.where(wiring.after < wiring.states, wiring.after, -1)
         return np.arange(wiring.states), follows, np.zeros(follows.shape), np.zeros(0, np.int64)
 
-    @classmethod
-    def effort(cls, world: World, wiring: Wiring) -> int:
-        columns = len(cls.columns(wiring)[0])
+    def check(self, reward: RewardSettings) -> None:
+        if reward.delayed:
+            raise InputError(
+                f"learner.name = {self.name!r} learns from what each step would have paid, so it "
+                "cannot use reward.delayed. Remove that, or use another learner."
+            )
+
+    def effort(self, world: World, wiring: Wiring | None) -> int:
+        assert wiring
+        columns = len(self.columns(wiring)[0])
         values = (world.rows - 1) // wiring.states * world.actions * columns
         refuse_past(MAX_VALUES, values, "The values of one agent", "Use fewer or smaller machines.")
         return 6 + columns // 4
 
-    @classmethod
     def lessons(
-        cls, world: World, wiring: Wiring, situation: Integers, pays: Floats
+        self, world: World, wiring: Wiring, situation: Integers, pays: Floats
     ) -> tuple[Lessons]:
-        states, follows, bonus, first_option = cls.columns(wiring)
+        states, follows, bonus, first_option = self.columns(wiring)
         padding = [(0, 0), (0, -len(states) % WIDTH)]
         width = len(states) + padding[1][1]
         with np.errstate(over="ignore"):
@@ -61,9 +68,8 @@ class CRM(QLearning):
         arrays = pay.ravel(), follows.astype(np.int32).ravel(), situation, first_option
         return (Lessons(*arrays, *sizes),)
 
-    @staticmethod
-    def mind(world: World, lanes: int, *lessons: Any) -> tuple[NDArray[Any], ...]:
-        (own,) = lessons
+    def mind(self, world: World, lanes: int, settings: NDArray[np.void], *told: Any) -> Any:
+        (own,) = told
         size = lanes * own.cells * own.width
         return (
             aligned_zeros(1, AGENTS),

@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from optreward.core.estimates import Deal, Floats, Integers
 from optreward.core.problem import Arrays, Reply, Unit
-from optreward.domains.lifetime import Lifetime
+from optreward.domains.histories import Columns
 from optreward.domains.product import Product, cross
 from optreward.domains.tables import Tables
-from optreward.learners.interface import Learner
-from optreward.learners.problem import TabularProblem
+from optreward.learners.problem import Rules, TabularProblem
 from optreward.machines.wiring import Wiring, wire
 from optreward.rewards.blueprint import Blueprint
 from optreward.rewards.machine_space import EVOLVED, TASKS
@@ -30,24 +29,23 @@ class MachineProblem(TabularProblem):
     """All its candidates have the same machines."""
 
     wiring: Wiring
+    modes: Integers  # [mode, 2]
     situation: Integers  # [kind]
     machine_state: Integers  # [kind]
 
     @classmethod
-    def on(
-        cls, product: Product, lifetime: Lifetime, learner: type[Learner], seed: int, par: Floats
-    ) -> Self:
-        plain = TabularProblem.of(product, lifetime, learner, seed, par)
-        own = {name: getattr(product, name) for name in ("wiring", "situation", "machine_state")}
-        return cls(**vars(plain), **own)
+    def on(cls, product: Product, rules: Rules) -> Self:
+        names = ("wiring", "modes", "situation", "machine_state")
+        own = {name: getattr(product, name) for name in names}
+        return cls(**vars(TabularProblem.of(product, rules)), **own)
 
     @property
-    def terms(self) -> int:
+    def own_terms(self) -> int:
         return len(self.wiring.values)
 
     @property
-    def effort(self) -> int:
-        return self.learner.effort(self.world, self.wiring)
+    def _learner_effort(self) -> int:
+        return self.rules.learner.effort(self.world, self.wiring)
 
     @property
     def cost(self) -> int:
@@ -55,16 +53,23 @@ class MachineProblem(TabularProblem):
 
     def pays(self, candidates: Floats) -> Floats:
         """[candidate, situation, machine state]."""
-        gamma = candidates[:, self.terms + self.learner.column_of("gamma")]
-        return self.wiring.pays(candidates[:, : self.terms], candidates[:, -2], gamma)
+        settings = self.rules.learner.records(candidates[:, self.terms :])
+        values = candidates[:, : self.own_terms]
+        return self.wiring.pays(values, settings["shaping"], settings["gamma"])
 
     def paid(self, candidates: Floats) -> Floats:
         return np.ascontiguousarray(self.pays(candidates)[:, self.situation, self.machine_state])
 
     def lessons(self, candidates: Floats) -> tuple[Any, ...]:
-        if not self.learner.reads_machines:
+        if not (learner := self.rules.learner).reads_machines:
             return ()
-        return self.learner.lessons(self.world, self.wiring, self.situation, self.pays(candidates))
+        return learner.lessons(self.world, self.wiring, self.situation, self.pays(candidates))
+
+    def _columns(self, steps: NDArray[np.void]) -> Columns:
+        columns, own = super()._columns(steps), self.machine_state[steps["kind"]]
+        states = {name: columns[name] // len(self.modes) for name in ("state", "next_state")}
+        machines = {"task": self.wiring.task[own] + 1, "machine_state": self.wiring.number[own]}
+        return columns | states | machines
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,13 @@ class MixedMachines:
         return self.own.fitness(counts)
 
     def blank(self, unit: Unit) -> Arrays:
-        return max(self.own, self.given, key=lambda problem: problem.world.rows).blank(unit)
+        arrays = max(self.own, self.given, key=lambda problem: problem.world.rows).blank(unit)
+        arrays.pop("weights", None)  # They would be of different terms.
+        return arrays
+
+    def history(self, unit: Unit) -> Columns:
+        problem, candidates = self._member(unit.candidates)
+        return problem.history(replace(unit, candidates=candidates))
 
     def run(self, unit: Unit, steps: int) -> Reply:
         """Its state is the groups finished, their results, and the state of the next one."""
@@ -109,16 +120,14 @@ class MixedMachines:
         for rows in list(self._groups(unit.candidates))[done:]:
             problem, candidates = self._member(unit.candidates[rows])
             reply = problem.run(replace(unit, candidates=candidates, state=state), steps)
-            taken, steps, state = (
-                taken + reply.steps,
-                max(1, steps - reply.steps * problem.effort),
-                None,
-            )
+            taken, state = taken + reply.steps, None
+            steps = max(1, steps - reply.steps * problem.effort)
             if reply.arrays is None:
                 state = done, arrays, reply.continuation.state
                 return Reply(taken, continuation=replace(unit, state=state))
-            for name, array in reply.arrays.items():
-                arrays[name][np.ix_(rows, *map(np.arange, array.shape[1:]))] = array
+            for name, whole in arrays.items():
+                array = reply.arrays[name]
+                whole[np.ix_(rows, *map(np.arange, array.shape[1:]))] = array
             done += 1
         return Reply(taken, arrays)
 
@@ -131,11 +140,11 @@ class MixedMachines:
         own, key = self.own, candidates[0, -1]
         if key == TASKS:
             values = own.wiring.values + candidates[:, :1] * own.wiring.constant
-            return own, np.hstack([values, candidates[:, self.given.terms :]])
+            return own, np.hstack([values, candidates[:, self.given.own_terms :]])
         if key != EVOLVED or not self.blueprint or not self.tables:
             return self.given, candidates
         machines = self.blueprint.machines(candidates[0])
         wiring = wire(machines, self.tables.labels, self.tables.measured)
         product = cross(self.tables, own.wiring, wiring)
-        problem = MachineProblem.on(product, own.lifetime, own.learner, own.seed, own.par)
+        problem = MachineProblem.on(product, own.rules)
         return problem, np.append(wiring.values, candidates[0, self.blueprint.size :])[None]

@@ -1,7 +1,8 @@
 """A learner in a tabular domain, as a problem."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,70 +11,115 @@ from optreward.core import streams
 from optreward.core.estimates import Deal, Floats, Integers
 from optreward.core.kernels import aligned_zeros
 from optreward.core.problem import Arrays, Reply, Unit, bin_ends
+from optreward.core.vectors import WIDTH
+from optreward.domains.fitness import Judge
+from optreward.domains.histories import Columns
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import Tables
+from optreward.learners import diary
 from optreward.learners.interface import Learner
-from optreward.learners.lanes import LANES, NEVER, PACK, Jobs, Memory, Results, Schedule, padded
+from optreward.learners.lanes import (
+    LANES,
+    NEVER,
+    PACK,
+    Jobs,
+    Life,
+    Memory,
+    Results,
+    Schedule,
+    padded,
+)
 from optreward.learners.world import World, lay_out
+from optreward.rewards.settings import FEATURES, RewardSettings
+
+DIARY_EFFORT, HISTORY_EFFORT = 8, 40  # what each adds to a step
+RECORDED = 2_000_000  # steps at a time, unless one lifetime has more
+
+
+class Rules(NamedTuple):
+    """What a spec says, apart from the domain."""
+
+    seed: int
+    lifetime: Lifetime
+    learner: Learner
+    reward: RewardSettings
+    judge: Judge | None
+    par: Floats  # [environment x turn]
 
 
 @dataclass(frozen=True)
 class TabularProblem:
-    """A candidate is a value for each term, then each of the learner's settings.
+    """A candidate is a value for each term and feature of history, then the learner's settings.
 
     A detailed unit also gives `counts[..., time bin, event]`, and from the end of life
-    `last_state` and `policy[..., observation]`, the greedy action; and `pace[..., time bin]`
-    if the lifetime has a window.
+    `last_state` and `policy[..., observation]`, the greedy action; `pace[..., time bin]` if the
+    lifetime has a window; and `weights[..., term]` if the learner adapts its reward.
     """
 
-    seed: int
-    lifetime: Lifetime
-    learner: type[Learner]
+    rules: Rules
     world: World
     weights: Floats  # [environment]
     phases: Integers
     features: Floats  # [kind, term]
     worth: Floats  # [event]
-    par: Floats  # [environment x turn]
+    site: Integers  # [observation of any environment]
+    briefing: tuple[Any, ...]
 
     @classmethod
-    def of(
-        cls, tables: Tables, lifetime: Lifetime, learner: type[Learner], seed: int, par: Floats
-    ) -> Self:
-        arrays = (tables.weights, tables.phases, tables.features, tables.fitness, par)
-        return cls(seed, lifetime, learner, lay_out(tables), *arrays)
+    def of(cls, tables: Tables, rules: Rules) -> Self:
+        arrays = (tables.weights, tables.phases, tables.features, tables.fitness, tables.site)
+        return cls(rules, lay_out(tables), *arrays, rules.learner.briefing(tables))
 
     @property
     def lanes(self) -> int:
-        return self.learner.lanes
+        return min(self.rules.learner.lanes, WIDTH if self._judges_histories else LANES)
+
+    @property
+    def own_terms(self) -> int:
+        """Those before the features of history."""
+        return int(self.features.shape[1])
 
     @property
     def terms(self) -> int:
-        return int(self.features.shape[1])
+        return self.own_terms + len(self.rules.reward.features)
+
+    @property
+    def _judges_histories(self) -> bool:
+        return bool(self.rules.judge and self.rules.judge.reads_history)
+
+    @property
+    def _keeps_diary(self) -> bool:
+        return bool(self.rules.reward.features or self.rules.reward.delayed)
+
+    @property
+    def _learner_effort(self) -> int:
+        return self.rules.learner.effort(self.world, None)
 
     @property
     def effort(self) -> int:
         """The time of a step, in those of Q-learning without machines."""
-        return 1
+        extra = DIARY_EFFORT * self._keeps_diary + HISTORY_EFFORT * self._judges_histories
+        return self._learner_effort + extra
 
     @property
     def steps(self) -> int:
-        return self.lifetime.simulated
+        return self.rules.lifetime.simulated
 
     @property
     def cost(self) -> int:
         set_up = 2 * self.world.rows * self.world.actions + 4 * self.features.size
-        return self.steps * self.effort + set_up
+        counting = 16 * len(self.bin_ends()) * len(self.worth) * bool(self.rules.judge)
+        return self.steps * self.effort + set_up + counting
 
     def deal(self, purpose: str) -> Deal:
-        return Deal(self.seed, purpose, self.weights)
+        return Deal(self.rules.seed, purpose, self.weights)
 
     def bin_ends(self, detailed: bool = True) -> Integers:
         """The learning steps taken by the end of each time bin."""
-        return bin_ends(self.lifetime.steps, detailed, self.lifetime.bins)
+        return bin_ends(self.rules.lifetime.steps, detailed, self.rules.lifetime.bins)
 
     def fitness(self, counts: Integers) -> Floats:
-        """Reduce `counts[..., time bin, event]` to fitness."""
+        """Reduce `counts[..., time bin, event]` to the fitness that the domain declares."""
         return np.asarray((counts.sum(axis=-2) * self.worth).sum(axis=-1))
 
     def blank(self, unit: Unit) -> Arrays:
@@ -83,77 +129,148 @@ class TabularProblem:
             arrays["counts"] = np.zeros((*shape, len(self.bin_ends()), len(self.worth)), np.int64)
             arrays["policy"] = np.zeros((*shape, self.world.rows - 1), np.uint8)
             arrays["last_state"] = np.zeros(shape, np.int64)
-            if self.lifetime.window:
+            if self.rules.lifetime.window:
                 arrays["pace"] = np.zeros((*shape, len(self.bin_ends())))
+            if self.rules.learner.adapts_reward:
+                arrays["weights"] = np.zeros((*shape, self.terms))
         return arrays
 
     def run(self, unit: Unit, steps: int) -> Reply:
-        order, jobs = self._jobs(unit)
-        schedule = Schedule(
-            self.lifetime.steps,
-            self.lifetime.episode or NEVER,
-            self.lifetime.tested,
-            np.append(self.phases[1:], NEVER),
-            self.bin_ends(unit.detailed),
-            (self.lifetime.window or 0) * unit.detailed,
-            self.par,
+        steps = -(-steps // self.effort)
+        return self._judge(unit, steps) if self._judges_histories else self._live(unit, steps)[0]
+
+    def history(self, unit: Unit) -> Columns:
+        """Of the unit's one lifetime."""
+        return next(self._record(unit)[1])
+
+    def _record(self, unit: Unit) -> tuple[Reply, Iterator[Columns]]:
+        """Live a unit to its end. The histories go by candidate, and then by lifetime."""
+        reply, steps = self._live(unit, NEVER, self.steps)
+        assert reply.arrays
+        if (lived := reply.arrays["steps"]).max() > self.steps:  # Tests after short episodes.
+            steps = self._live(unit, NEVER, int(lived.max()))[1]
+        return reply, (self._columns(steps[at][: lived[at]]) for at in np.ndindex(lived.shape))
+
+    def _columns(self, steps: NDArray[np.void]) -> Columns:
+        columns = {name: steps[name] for name in diary.STEP.names or ()}
+        scored = steps["testing"] == self.rules.lifetime.tested
+        kind = columns["kind"]
+        return columns | {
+            "fitness": self.world.gains[kind] * scored,
+            "events": self.world.events[kind],
+        }
+
+    def _judge(self, unit: Unit, steps: int) -> Reply:
+        """A few lifetimes at a time. Its state is the blocks finished, and their results."""
+        assert self.rules.judge
+        done, earlier = unit.state or (0, self.blank(unit))
+        arrays, taken = {name: array.copy() for name, array in earlier.items()}, 0
+        size, (height, width) = max(1, min(WIDTH, RECORDED // self.steps)), arrays["steps"].shape
+        down = min(height, size)
+        across = size // down
+        corners = [
+            (top, left) for top in range(0, height, down) for left in range(0, width, across)
+        ]
+        for done, (top, left) in list(enumerate(corners))[done:]:  # noqa: B020
+            if taken >= steps:
+                return Reply(taken, continuation=replace(unit, state=(done, arrays)))
+            block = np.s_[top : top + down, left : left + across]
+            part = replace(
+                unit.part(np.arange(height)[block[0]], range(width)[block[1]]), state=None
+            )
+            reply, histories = self._record(part)
+            assert reply.arrays
+            fitness = reply.arrays["fitness"]
+            for at, history in zip(np.ndindex(fitness.shape), histories, strict=True):
+                if not np.isnan(fitness[at]):
+                    fitness[at] = self.rules.judge.of_history(history)
+            for name, array in reply.arrays.items():
+                arrays[name][block] = array
+            taken += reply.steps
+        return Reply(taken, arrays)
+
+    def _live(self, unit: Unit, steps: int, recorded: int = 0) -> tuple[Reply, Any]:
+        """Also the first so many steps of each [candidate, lifetime], if it reaches its end."""
+        rules, lessons = self.rules, self.lessons(unit.candidates)
+        counted = rules.judge is not None and not rules.judge.reads_history
+        order, life = self._life(unit, binned=unit.detailed or counted)
+        jobs, results, size = life.jobs, life.results, len(life.jobs.key)
+        own = None
+        if recorded or self._keeps_diary or rules.learner.adapts_reward:
+            weights, shape = unit.candidates[:, self.own_terms : self.terms], (size, recorded)
+            own = diary.blank(rules.reward, weights, self.site, self.world.actions, shape)
+        told, lanes = (*self.briefing, *lessons), min(LANES, padded.py_func(size))
+        mind = rules.learner.mind(self.world, lanes, jobs.settings, *told)
+        parts = (life.memory, results, own.state if own else (), *mind)
+        state = tuple(a for part in parts for a in (part if isinstance(part, tuple) else [part]))
+        for array, saved in zip(state, unit.state or (), strict=False):
+            array[:] = saved  # A copy, since a unit may be run twice.
+        actions = (0,) * self.world.actions * rules.learner.unrolls
+        taken = rules.learner.kernel(steps, life, own, actions, *told, *mind)
+        if life.memory.pack["first_job"][0] < size:
+            return Reply(taken, continuation=replace(unit, state=state)), None
+
+        def by_candidate(array: NDArray[Any]) -> NDArray[Any]:
+            by_lifetime = array.reshape(len(order), len(unit.candidates), *array.shape[1:])
+            return np.ascontiguousarray(by_lifetime[order.argsort()].swapaxes(0, 1))
+
+        fitness = np.where(results.diverged, np.nan, self.fitness(results.counts))
+        if counted and rules.judge and len(counts := results.counts[~results.diverged]):
+            fitness[~results.diverged] = rules.judge.of_counts(counts, self.bin_ends(), self.worth)
+        by_job = {"fitness": fitness, **results._asdict()}
+        if results.moved.shape[1]:
+            past = (self.own_terms + FEATURES.index(name) for name in rules.reward.features)
+            moved = results.moved[:, [*range(self.own_terms), *past]]
+            by_job["weights"] = unit.candidates[jobs.candidate, : self.terms] + moved
+        arrays = {name: by_candidate(by_job[name]) for name in self.blank(unit)}
+        return Reply(taken, arrays), by_candidate(own.steps) if own else None
+
+    def _life(self, unit: Unit, binned: bool) -> tuple[Integers, Life]:
+        """Jobs in the order of their lifetimes' environments, so a pack shares tables and draws."""
+        rules, lifetime, count = self.rules, self.rules.lifetime, len(unit.candidates)
+        dealt = self.deal(unit.purpose).environments(unit.lifetimes)
+        order = np.argsort(dealt, kind="stable")
+        with np.errstate(over="ignore"):
+            rewards = self.paid(unit.candidates).astype(np.float32)
+        jobs = Jobs(
+            key=streams.keys(rules.seed, unit.purpose, order + unit.lifetimes.start).repeat(count),
+            environment=dealt[order].repeat(count),
+            candidate=np.tile(np.arange(count), len(order)),
+            rewards=rewards,
+            terms=unit.candidates[:, : self.own_terms].copy(),
+            settings=rules.learner.records(unit.candidates[:, self.terms :]),
         )
-        kinds = len(self.features)
+        schedule = Schedule(
+            lifetime.steps,
+            lifetime.episode or NEVER,
+            lifetime.tested,
+            np.append(self.phases[1:], NEVER),
+            self.bin_ends(binned),
+            (lifetime.window or 0) * unit.detailed,
+            rules.par,
+        )
+        kinds, size, bins = len(self.features), len(jobs.key), len(schedule.bin_ends)
         memory = Memory(
             aligned_zeros(1, PACK),
             aligned_zeros(LANES * kinds, np.float32),
             aligned_zeros(LANES * kinds, np.int32),
             np.zeros(LANES * schedule.window),
         )
-        size = len(jobs.key)
+        adapted = (self.own_terms + diary.SURPRISE) * unit.detailed * rules.learner.adapts_reward
         results = Results(
-            np.zeros((size, len(schedule.bin_ends), len(self.worth)), np.int64),
+            np.zeros((size, bins, len(self.worth)), np.int64),
             np.zeros(size, np.int64),
             np.zeros(size, np.bool_),
             np.zeros((size, (self.world.rows - 1) * unit.detailed), np.uint8),
             np.zeros(size, np.int64),
-            np.zeros((size, len(schedule.bin_ends))),
+            np.zeros((size, bins)),
+            np.zeros((size, adapted)),
         )
-        lessons = self.lessons(unit.candidates)
-        mind = self.learner.mind(self.world, min(LANES, padded.py_func(size)), *lessons)
-        state = (*memory, *results, *mind)
-        for array, saved in zip(state, unit.state or (), strict=False):
-            array[:] = saved  # A copy, since a unit may be run twice.
-        actions, steps = (0,) * self.world.actions, -(-steps // self.effort)
-        taken = self.learner.kernel(
-            self.world, schedule, jobs, memory, results, steps, actions, *lessons, *mind
-        )
-        if memory.pack["first_job"][0] < size:
-            return Reply(taken, continuation=replace(unit, state=state))
-
-        fitness = np.where(results.diverged, np.nan, self.fitness(results.counts))
-        by_job = {"fitness": fitness, **results._asdict()}
-        arrays = self.blank(unit)
-        for name, array in arrays.items():
-            by_lifetime = array.swapaxes(0, 1)
-            by_lifetime[order] = by_job[name].reshape(by_lifetime.shape)
-        return Reply(taken, arrays)
-
-    def _jobs(self, unit: Unit) -> tuple[Integers, Jobs]:
-        """Jobs in the order of their lifetimes' environments, so a pack shares tables and draws."""
-        dealt = self.deal(unit.purpose).environments(unit.lifetimes)
-        order = np.argsort(dealt, kind="stable")
-        count, terms = len(unit.candidates), self.terms
-        return order, Jobs(
-            key=streams.keys(self.seed, unit.purpose, order + unit.lifetimes.start).repeat(count),
-            environment=dealt[order].repeat(count),
-            candidate=np.tile(np.arange(count), len(order)),
-            rewards=self.rewards(unit.candidates),
-            settings=unit.candidates[:, terms:].copy(),
-        )
+        return order, Life(self.world, schedule, jobs, memory, results)
 
     def lessons(self, candidates: Floats) -> tuple[Any, ...]:
         """What else the learner's kernel is given."""
         return ()
-
-    def rewards(self, candidates: Floats) -> NDArray[Any]:
-        with np.errstate(over="ignore"):
-            return self.paid(candidates).astype(np.float32)
 
     def paid(self, candidates: Floats) -> Floats:
         """What each [candidate, kind] pays. Summed in order: BLAS would vary by machine."""

@@ -30,12 +30,13 @@ from optreward.core.vectors import (
     store,
     where,
 )
-from optreward.learners import lanes
+from optreward.core.vectors import lane as lane_of
+from optreward.learners import lanes, living, rows
+from optreward.learners.diary import value_action
 from optreward.learners.interface import Learner
-from optreward.learners.lanes import LANES, PICK_BITS, Jobs, Memory, Results, Schedule
+from optreward.learners.lanes import LANES, PICK_BITS, Life
+from optreward.learners.rows import Table
 from optreward.learners.world import CERTAIN, World
-
-ALPHA, EPSILON, GAMMA, Q_INIT, Q_NOISE, TIES = range(6)
 
 AGENTS = np.dtype(
     [
@@ -49,43 +50,49 @@ AGENTS = np.dtype(
     align=True,
 )
 
-Table = NDArray[np.float32]
+
+@inlined
+def take_settings(pack: Any, lane: int, life: Life, agents: Any) -> None:
+    settings = lanes.settings_of(pack, life.jobs, lane)
+    agents.gamma[lane] = settings.gamma
+    agents.explore_below[lane] = np.rint(settings.epsilon * CERTAIN)
+    agents.tie_bits[lane] = (1 << PICK_BITS) - 1 if settings.ties else 0
+    agents.random_ties = (lane > 0 and agents.random_ties) or settings.ties > 0
 
 
 @inlined
-def take_settings(pack: Any, agents: Any, jobs: Jobs) -> None:
-    agents.random_ties = False
-    for lane in range(pack.used):
-        settings = jobs.settings[jobs.candidate[lanes.job_of(pack, jobs, lane)]]
-        agents.gamma[lane] = settings[GAMMA]
-        agents.explore_below[lane] = np.rint(settings[EPSILON] * CERTAIN)
-        agents.tie_bits[lane] = (1 << PICK_BITS) - 1 if settings[TIES] else 0
-        agents.random_ties |= settings[TIES] > 0
-
-
-@inlined
-def _be_born(pack: Any, q: Table, world: World, jobs: Jobs) -> None:
-    for lane in range(pack.used):
-        job = lanes.job_of(pack, jobs, lane)
-        settings = jobs.settings[jobs.candidate[job]]
-        for observation in range(world.observations[jobs.environment[job]]):
-            row = pack.row_0[lane] + (observation + 1) * world.row_size
-            for action in range(world.actions):
-                noise = uniform(pack.key[lane], observation * world.actions + action, lanes.NOISE)
-                q[row + action] = settings[Q_INIT] + settings[Q_NOISE] * (2 * noise - 1)
-
-
-@inlined
-def _retire(pack: Any, lane: int, q: Table, world: World, jobs: Jobs, results: Results) -> None:
-    job = pack.first_job + lane
-    for observation in range(world.observations[jobs.environment[job]]):
+def be_born(pack: Any, lane: int, life: Life, mind: Any) -> None:
+    """Here and below, a mind starts with (actions, agents, q)."""
+    world, jobs, q = life.world, life.jobs, mind[2]
+    take_settings(pack, lane, life, mind[1])
+    settings = lanes.settings_of(pack, jobs, lane)
+    for observation in range(world.observations[jobs.environment[lanes.job_of(pack, jobs, lane)]]):
         row = pack.row_0[lane] + (observation + 1) * world.row_size
-        best = 0
         for action in range(world.actions):
-            results.diverged[job] |= not np.isfinite(q[row + action])
-            best = action if q[row + action] > q[row + best] else best
-        if results.policy.shape[1]:
-            results.policy[job, observation] = best
+            noise = uniform(pack.key[lane], observation * world.actions + action, lanes.NOISE)
+            q[row + action] = settings.q_init + settings.q_noise * (2 * noise - 1)
+
+
+@inlined
+def settle(pack: Any, lane: int, life: Life, mind: Any) -> None:
+    mind[1].alpha[lane] = (
+        0 if pack.testing[lane] else lanes.settings_of(pack, life.jobs, lane).alpha
+    )
+
+
+@inlined
+def retire(pack: Any, lane: int, life: Life, mind: Any) -> None:
+    living.retire(pack, lane, life, mind[2])
+
+
+@inlined
+def explore(pack: Any, agents: Any, lane: int, tick: int, q: Table, row: Any) -> Any:
+    """One agent's epsilon-greedy action. `row` is its first place in `q`, stride and length."""
+    urge, action = lanes.dice(pack.key[lane], tick, row[2])
+    if urge < agents.explore_below[lane]:
+        return action
+    ties = np.int64(draw(pack.key[lane], tick, lanes.TIES)) & agents.tie_bits[lane]
+    return rows.greedy(q, row[0], row[1], row[2], ties)
 
 
 @inlined
@@ -112,23 +119,30 @@ def _prefer(
 
 
 @inlined
-def act(pack: Any, agents: Any, group: int, dice: Any) -> None:
+def _act(pack: Any, agents: Any, group: int, dice: Any) -> None:
     urge, random_action, luck, band = dice
     explores = urge < load(agents.explore_below, group)
     lanes.act(pack, group, where(explores, random_action, load(agents.greedy, group)), luck, band)
 
 
 @inlined
-def _learn(
-    pack: Any, agents: Any, group: int, tick: int, q: Table, memory: Memory, actions: Any
-) -> None:
+def _learn(pack: Any, group: int, tick: int, life: Life, diary: Any, mind: Any) -> None:
+    actions, agents, q = mind
     row = gather_rows(q, pack.row, group, actions)
     best = row[0]
     for action in range(1, len(actions)):
         best = where(row[action] > best, row[action], best)
-    target = gather(memory.reward, pack.kind, group) + load(agents.gamma, group) * best
+    reward, later = gather(life.memory.reward, pack.kind, group), load(agents.gamma, group) * best
+    if diary is not None:
+        for lane in range(group, group + WIDTH):
+            if pack.alive[lane]:
+                entry, paid = pack.entry[lane], lane_of(reward, lane - group)
+                values = q[entry], rows.most(q, entry - entry % life.world.row_size, 1, len(row))
+                own = lane_of(later, lane - group)
+                diary.felt[lane] = value_action(pack, lane, tick, life, diary, paid, values, own)
+        reward = load(diary.felt, group)
     value = gather(q, pack.entry, group)
-    value = value + load(agents.alpha, group) * (target - value)
+    value = value + load(agents.alpha, group) * (reward + later - value)
     # An agent that stayed where it was has just changed the row that it acts on next.
     changed = load(pack.entry, group) - load(pack.row, group)
     _prefer(pack, agents, group, tick + 1, row, changed, value)
@@ -136,11 +150,10 @@ def _learn(
 
 
 @inlined
-def _step_until(
-    stop: int, pack: Any, agents: Any, q: Table, world: World, memory: Memory, actions: Any
-) -> None:
+def _step_until(pack: Any, stop: int, life: Life, diary: Any, mind: Any) -> None:
     """The hot loop. Each stage runs over all groups, so that their loads overlap."""
-    tick, used, ended = pack.tick, pack.used, False
+    actions, agents, q = mind
+    world, tick, used, ended = life.world, pack.tick, pack.used, False
     for group in range(0, used, WIDTH):
         row = gather_rows(q, pack.row, group, actions)
         _prefer(pack, agents, group, tick, row, splat(np.int32(-1)), row[0])
@@ -148,52 +161,21 @@ def _step_until(
         if pack.one_lifetime:
             dice = lanes.roll_once(pack, tick, world)
             for group in range(0, used, WIDTH):
-                act(pack, agents, group, dice)
+                _act(pack, agents, group, dice)
         else:
             for group in range(0, used, WIDTH):
-                act(pack, agents, group, lanes.roll(pack, group, tick, world))
+                _act(pack, agents, group, lanes.roll(pack, group, tick, world))
         ended = lanes.move(pack, used, world)
         for group in range(0, used, WIDTH):
-            _learn(pack, agents, group, tick, q, memory, actions)
-            lanes.tally(pack, group, memory)
+            _learn(pack, group, tick, life, diary, mind)
+            lanes.tally(pack, group, life.memory)
         tick += 1
     pack.tick = tick
 
 
-def _live(
-    world: World,
-    schedule: Schedule,
-    jobs: Jobs,
-    memory: Memory,
-    results: Results,
-    allowance: int,
-    actions: tuple[int, ...],
-    all_agents: NDArray[np.void],
-    q: Table,
-) -> int:
-    pack: Any = memory.pack[0]
-    agents: Any = all_agents[0]
-    taken = 0
-    while pack.first_job < len(jobs.key) and taken < allowance:
-        if pack.used == 0:
-            lanes.board(pack, memory, jobs, len(q) // min(LANES, lanes.padded(len(jobs.key))))
-            take_settings(pack, agents, jobs)
-            _be_born(pack, q, world, jobs)
-        start, stop = pack.tick, pack.tick + (allowance - taken) // pack.used + 1
-        for lane in range(pack.used):
-            if lanes.is_due(pack, lane):
-                if lanes.attend(pack, lane, world, schedule, jobs, memory, results):
-                    _retire(pack, lane, q, world, jobs, results)
-                alpha = jobs.settings[jobs.candidate[lanes.job_of(pack, jobs, lane)], ALPHA]
-                agents.alpha[lane] = 0.0 if pack.testing[lane] else alpha
-            stop = min(stop, pack.deadline[lane])
-        if pack.living:
-            _step_until(stop, pack, agents, q, world, memory, actions)
-            taken += (pack.tick - start) * pack.living
-        else:
-            pack.first_job += LANES
-            pack.used = 0
-    return taken
+def _live(allowance: int, life: Life, diary: Any, actions: Any, agents: Any, q: Table) -> Any:
+    mind, size = (actions, agents[0], q), len(q) // min(LANES, lanes.padded(len(life.jobs.key)))
+    return living.live(be_born, settle, _step_until, retire, allowance, size, life, diary, mind)
 
 
 class QLearning(Learner):
@@ -212,7 +194,6 @@ class QLearning(Learner):
         ["first"], description='among equally good actions: "first" or "random"'
     )
 
-    @staticmethod
-    def mind(world: World, lanes: int, *lessons: Any) -> tuple[NDArray[Any], ...]:
+    def mind(self, world: World, lanes: int, settings: NDArray[np.void], *told: Any) -> Any:
         q = aligned_zeros(lanes * world.rows * world.row_size, np.float32)
         return aligned_zeros(1, AGENTS), q

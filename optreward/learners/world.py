@@ -40,6 +40,7 @@ class World(NamedTuple):
     actions: int
     row_size: int  # actions, padded for vector loads
     observations: Integers  # [environment] how many
+    first_observation: Integers  # [environment + 1] when all are numbered together
     first_start: Integers  # [environment x turn + 1]
     start_until: Floats  # [start] cumulative probability
     start_state: Integers
@@ -87,7 +88,8 @@ def lay_out(tables: Tables) -> World:
         phase_size=len(bands) * tables.states * state_size,
         actions=tables.actions,
         row_size=row_size,
-        observations=np.array([len(seen) for seen in tables.observations]),
+        observations=np.diff(tables.first_observation),
+        first_observation=tables.first_observation,
         first_start=tables.first_start,
         start_until=_cumulative(tables.start_probability, tables.first_start),
         start_state=tables.start_state * state_size,

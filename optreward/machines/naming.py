@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, PlainSerializer
 
 from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.core.settings import listed
 from optreward.core.texts import files_named
 from optreward.machines import files
 from optreward.machines.machine import MAX_EDGES, MAX_STATES, Machine
@@ -15,7 +16,7 @@ from optreward.machines.machine import MAX_EDGES, MAX_STATES, Machine
 Named = Annotated[
     list[Any],
     Field(min_length=1),
-    BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
+    BeforeValidator(listed),
     PlainSerializer(lambda names: list(map(str, names)), when_used="json"),
 ]
 
@@ -25,7 +26,7 @@ def resolve_machines(
 ) -> list[tuple[Any, Machine]]:
     """Each machine, after what names it in a resolved spec."""
     found: list[tuple[Any, Machine]] = []
-    for name in given if isinstance(given, list) else [given]:
+    for name in listed(given):
         if isinstance(name, Machine):
             found.append((name, name))
         elif not isinstance(name, str | Path):

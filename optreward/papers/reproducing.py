@@ -19,6 +19,7 @@ from optreward.papers import (
     booth_2023,
     predpreygrass,
     singh_2009,
+    sorg_2010,
     toro_icarte_2022,
 )
 from optreward.papers.lab import Lab, Paper
@@ -30,6 +31,7 @@ PAPERS = {
     "booth-2023": booth_2023.PAPER,
     "ackley-littman-1991": ackley_littman_1991.PAPER,
     "predpreygrass": predpreygrass.PAPER,
+    "sorg-2010": sorg_2010.PAPER,
     "toro-icarte-2022": toro_icarte_2022.PAPER,
 }
 

@@ -107,12 +107,12 @@ def progress(run: Run) -> Chart:
     """The leader's fitness as the search saw it, beside the winner's on fresh lifetimes."""
     millions = run.progress["steps"] / 1e6
     x = Axis("millions of steps spent on choosing", include=[0])
-    chart = Chart("The search's progress", x, Axis("mean fitness", include=[0]))
+    chart = Chart("The search's progress", x, Axis(wording.ranked_by(run), include=[0]))
     chart.add(
         "line", millions, run.progress["fitness"], COLOURS[3], "the leader, as it then looked"
     )
     chart.add("specks", millions, run.progress["fitness"], COLOURS[3])
-    confirmed = run.summary["best"]["fitness"]["mean"]
+    confirmed = run.finalists["merit" if "merit" in run.finalists else "mean"]["best"]
     chart.add("dashes", [0, millions.max()], confirmed, COLOURS[0], "the winner, confirmed")
     return chart
 
@@ -136,6 +136,8 @@ def worth(run: Run) -> Chart:
 def landscapes(run: Run) -> list[Chart]:
     """Fitness against each term and setting that the candidates differ in."""
     candidates: pd.DataFrame = run.candidates
+    if "merit" in candidates:
+        candidates = candidates.assign(mean=candidates["merit"])
     ends = [0, *candidates["mean"].agg(["min", "max"]).dropna()]
     charts = []
     terms = run.record["terms"] if "machines" not in candidates else ["states", "edges"]
@@ -146,7 +148,8 @@ def landscapes(run: Run) -> list[Chart]:
         names = [
             wording.value(v) if isinstance(v, str | bool) else f"{v:.3g}" for v in levels.index
         ]
-        chart = Chart("", Axis(column, names), Axis("mean fitness", include=ends), height=220)
+        y = Axis(wording.ranked_by(run), include=ends)
+        chart = Chart("", Axis(column, names), y, height=220)
         places = np.arange(len(levels))
         for colour, line in ((COLOURS[0], "best"), (COLOURS[2], "median")):
             chart.add("line", places, levels[line], colour, f"{line} candidate")

@@ -80,6 +80,11 @@ def _rewards(run: Run) -> dict[str, Any]:
         "colours": dict(zip(labels, COLOURS, strict=False)),
         "finalists": run.finalists.to_dict("index"),
         "columns": [*run.record["terms"], *wording.varied_settings(run)],
+        "learned": {
+            term: run.lifetimes.groupby("candidate", sort=False)[f"learned_{term}"].mean()
+            for term in run.record["terms"]
+            if f"learned_{term}" in run.lifetimes
+        },
         "means": figures.means(run),
         "growth": growth,
         "pace": figures.pace(run, labels) if "pace" in run.events else None,

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -63,9 +64,25 @@ def with_interval(estimate: Mapping[str, Any]) -> str:
     return mean(estimate) + ("" if estimate["low"] is None else f" ({interval(estimate)})")
 
 
+def ranked_by(run: Run) -> str:
+    search = run.record["spec"]["search"]
+    return {
+        "mean": "mean fitness",
+        "quantile": f"{search['quantile']:g} quantile of fitness",
+        "worst-environment": "fitness in the worst environment",
+    }[search["rank_by"]]
+
+
+def merit(row: Mapping[Any, Any]) -> str:
+    """Of a table's row."""
+    low, high = row["merit_low"], row["merit_high"]
+    return with_interval({"mean": row["merit"], "low": None if low != low else low, "high": high})
+
+
 def choosing(run: Run) -> list[str]:
     """How much luck had to do with which candidate won."""
-    if len(run.candidates) > 1 and run.candidates["mean"].nunique(dropna=False) == 1:
+    scores = run.candidates["merit" if "merit" in run.candidates else "mean"]
+    if len(scores) > 1 and scores.nunique(dropna=False) == 1:
         return ["All candidates scored the same, so the winner is merely the first of them."]
     rivals, excess = (run.summary["explanation"][key] for key in ("rivals", "overstatement"))
     notes = [
@@ -94,6 +111,12 @@ def findings(run: Run) -> list[str]:
             *[f"Changed from the defaults: {changed}."] * bool(changed),
         ]
     notes = []
+    if "merit" in run.finalists:
+        notes.append(f"Merit, by which candidates are ranked, is the {ranked_by(run)}.")
+    for kind, name in run.record["spec"].get("fitness", {}).items():
+        if name:
+            own = Path(name).name
+            notes.append(f"Fitness is a function of {kind}: {own}. Curves over time show the sum.")
     for rival, gain in reversed(summary.get("gain_over", {}).items()):
         if gain["mean"] is not None:
             unsure = gain["low"] is None or gain["low"] <= 0 <= gain["high"]

@@ -17,6 +17,11 @@ def fitness_based(amounts: Mapping[str, float], terms: Sequence[str]) -> Floats:
 
 def shifted(reward: Floats, features: Floats) -> Floats:
     """`reward` plus each of `SHIFTS`; only `reward` if the terms cannot pay a constant."""
-    if not np.allclose(features.sum(axis=1), 1):
+    along, constant = np.zeros(len(reward)), np.flatnonzero((features == 1).all(axis=0))
+    if np.allclose(features.sum(axis=1), 1):
+        along[: features.shape[1]] = 1
+    elif len(constant):
+        along[constant[0]] = 1
+    else:
         return reward[None]
-    return np.array([[float(f"{value + shift:.15g}") for value in reward] for shift in SHIFTS])
+    return np.array([[float(f"{value:.15g}") for value in reward + s * along] for s in SHIFTS])

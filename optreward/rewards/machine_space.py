@@ -37,10 +37,11 @@ class MachineSpace(Space):
         reward: RewardSettings,
         learner: LearnerSettings,
     ) -> None:
-        terms = term_names(machines)
+        terms, self.features = [*term_names(machines), *reward.features], reward.features
         super().__init__(terms, reward, learner.choices(), learner.words(), learner.scales)
         self.tasks, self.machines = list(tasks), list(machines)
-        self.written = np.array([value for machine in machines for value in machine.values])
+        values = [value for machine in machines for value in machine.values]
+        self.written = np.pad(np.array(values), (0, len(self.features)))
         self.key = 1 + int(digest(machines), 16)
         self.columns.append("machines")
 
@@ -54,9 +55,10 @@ class MachineSpace(Space):
         fixed = {"shaping": [shaping] * len(shifts)}
         if self.machines == self.tasks and not self.blueprint:
             constant = [not callable(edge.reward) for each in self.tasks for edge in each.edges]
-            moved = self.written + shifts[:, None] * constant
+            moved = self.written + shifts[:, None] * np.pad(constant, (0, len(self.features)))
             return self.with_settings(np.vectorize(lambda x: float(f"{x:.15g}"))(moved), fixed)
         rows = self.with_settings(shifts[:, None].repeat(len(self.terms), axis=1), fixed)
+        rows[:, len(self.terms) - len(self.features) : len(self.terms)] = 0
         rows[:, -1] = TASKS
         return rows
 

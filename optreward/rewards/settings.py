@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
-from pydantic import AfterValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
-from optreward.core.settings import Choices, Settings, Value
+from optreward.core.settings import Choices, Settings, Value, distinct, listed
 from optreward.machines.naming import Named
 from optreward.rewards.axes import Scale
+
+Feature = Literal["recency", "action_recency", "novelty", "action_novelty", "surprise"]
+FEATURES: tuple[str, ...] = get_args(Feature)
 
 
 def _ordered(bounds: list[float]) -> list[float]:
@@ -44,6 +47,10 @@ class RewardSettings(Settings):
         description="what the agent learns from, one for each task; absent: the tasks' own",
         examples=[["machine.txt"]],
     )
+    features: Annotated[list[Feature], BeforeValidator(listed), AfterValidator(distinct)] = Field(
+        [], description=f"terms of the agent's past: {', '.join(FEATURES)}"
+    )
+    delayed: bool = Field(False, description="hold all reward back until the episode ends")
     tie: list[list[str]] = Field([], description='terms that share one value: [["a", "b"]]')
     order: list[str] = Field([], description='conditions on the terms: ["a <= b", "b < 0"]')
 

@@ -134,6 +134,9 @@ class Space:
         columns = dict(zip(self.columns, candidates.T, strict=True))
         for key, words in self.words.items():
             columns[key] = np.array(words, object)[columns[key].astype(int)]
+        for key, values in self.choices.items():
+            if type(values[0]) is int:
+                columns[key] = columns[key].astype(np.int64)
         return columns
 
     def describe(self, candidates: Floats) -> list[dict[str, Any]]:

@@ -24,6 +24,8 @@ class Sweep:
         self.candidates, self.lifetimes, self.deal, self.keep = candidates, lifetimes, deal, keep
         self.planned = len(candidates) * lifetimes
         self.told: list[Estimates] = []
+        self.means: list[Estimates] = []
+        """Where some are kept, and the deal ranks by something else."""
         self.seen = 0
         self.leaders: list[tuple[float, int, Floats]] = []
         """Minus the mean, the number, and the fitness in each lifetime; the best first."""
@@ -32,6 +34,7 @@ class Sweep:
         lifetimes = range(self.lifetimes)
         averaged = (
             not self.keep
+            and self.deal.averages
             and self.planned >= AVERAGE_FROM
             and len(self.candidates) >= self.lifetimes
         )
@@ -43,6 +46,8 @@ class Sweep:
     def tell(self, batch: Batch, fitness: Floats) -> None:
         told = Estimates(*fitness[:, 0].T) if batch.averaged else self.deal.estimate(fitness)
         self.told.append(told._replace(n=told.n.astype(np.int64)))
+        if self.keep and not self.deal.averages:
+            self.means.append(Deal.estimate(self.deal, fitness))
         if self.keep:
             deficits = np.nan_to_num(-told.mean, nan=np.inf)
             best = np.argsort(deficits, kind="stable")[: self.keep].tolist()

@@ -2,14 +2,15 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from optreward.core.estimates import Deal, Estimates, Floats, Integers
 from optreward.core.settings import Settings, discover
 from optreward.rewards.space import Space
+from optreward.searches.ranking import Quantile, Worst
 
 MAX_LIFETIMES = 10_000_000
 BATCH_LIFETIMES = 1 << 18  # bounds the memory of a batch, whatever the size of the grid
@@ -78,6 +79,23 @@ class Method(Settings):
     explain: int = Field(
         120, ge=0, le=MAX_LIFETIMES, description="lifetimes for each variation of the winner"
     )
+
+    rank_by: Literal["mean", "quantile", "worst-environment"] = Field(
+        "mean", description='of fitness; or "quantile", or "worst-environment"'
+    )
+    quantile: float = Field(0.1, gt=0, lt=1, description='with rank_by = "quantile": which')
+
+    @model_validator(mode="after")
+    def _a_quantile_is_used(self) -> Self:
+        if self.rank_by != "quantile" and self.quantile != Method.model_fields["quantile"].default:
+            raise ValueError("search.quantile has no effect. Add search.rank_by = 'quantile'.")
+        return self
+
+    def ranking(self, deal: Deal) -> Deal:
+        """The same lifetimes, with estimates of what candidates are ranked by."""
+        if self.rank_by == "quantile":
+            return Quantile(**vars(deal), share=self.quantile)
+        return deal if self.rank_by == "mean" else Worst(**vars(deal))
 
     def start(self, space: Space, deal: Deal, allowance: int | None) -> Search:
         """Search the space, asking for no more than `allowance` lifetimes in all."""

@@ -12,12 +12,16 @@ that separate candidates most, and the rest live those first. The left side sums
 candidate has lived, so it goes only if matching the reference from then on could not save it.
 The reference is the mean of the best few, which are taken to the end of the round as they
 appear. In later rounds the lifetimes double, and the reference is the leader.
+
+Other merits than the mean do not add up over lifetimes. They get no screen, and a candidate is
+dropped when its interval lies below the leader's.
 """
 
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from optreward.core.estimates import Deal, Estimates, Floats, Integers
@@ -41,7 +45,7 @@ class Race(Rounds):
         first: int = 0,
     ) -> None:
         super().__init__(deal, allowance)
-        self.first, self.z = first, NormalDist().inv_cdf(1 - risk)
+        self.first, self.risk, self.z = first, risk, NormalDist().inv_cdf(1 - risk)
         size = max(1, min(round_size(deal), lifetimes, self.allowance // min(len(candidates), 32)))
         self.rounds = [size]
         while self.rounds[-1] < lifetimes:
@@ -49,9 +53,11 @@ class Race(Rounds):
         self.screened = len(candidates) * size > min(2 * SAMPLE * size, self.allowance)
         room = max(1, self.allowance // 2)
         self.offered = len(candidates)
-        if self.screened and len(candidates) > room:
+        if not deal.averages:
+            self.screened, room = False, min(max(1, room // size), MAX_HELD // size)
+        if (self.screened or not deal.averages) and len(candidates) > room:
             candidates = candidates[np.sort(self.luck.choice(len(candidates), room, replace=False))]
-            self.screened = room > 1
+            self.screened &= room > 1
         self.candidates = candidates
         self.estimates = Estimates(*np.full((5, len(candidates)), np.nan))
         self.estimates = self.estimates._replace(n=np.zeros(len(candidates), np.int64))
@@ -77,8 +83,9 @@ class Race(Rounds):
             if done == len(self.rounds) or len(alive) < 2:
                 break
             more = range(size, self.rounds[done])
-            close = np.count_nonzero(means[0] - means <= self._margin(_best_few(fitness)))
-            staying = self._affordable(int(close), len(more), len(self.rounds) - done)
+            close = self._close(fitness, means)
+            alive, fitness = alive[close], fitness[close]
+            staying = self._affordable(len(alive), len(more), len(self.rounds) - done)
             staying = min(staying, max(2, MAX_HELD // more.stop))
             if staying < 2:
                 break
@@ -89,6 +96,13 @@ class Race(Rounds):
 
     def _live(self, rows: Integers, lifetimes: Any) -> Play[Floats]:
         return self.score(self.candidates[rows], [self.first + each for each in lifetimes])
+
+    def _close(self, fitness: Floats, merits: Floats) -> NDArray[np.bool_]:
+        """Those not shown to be behind the first."""
+        if self.deal.averages:
+            return np.asarray(merits[0] - merits <= self._margin(_best_few(fitness)))
+        found = self.deal.estimate(fitness, self.first, 1 - self.risk)  # Half of it at each end.
+        return np.asarray(~(found.high < found.low[0]))
 
     def _margin(self, best: Floats) -> float:
         shares = self.deal.shares(range(self.first, self.first + best.shape[1]))

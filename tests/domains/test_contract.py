@@ -2,15 +2,20 @@
 
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import check_env
 
 import optreward
 from optreward.api.sources import ECOLOGY, presets
 from optreward.domains.drawing import draw_policy
 from optreward.domains.tables import TERMINAL
-from tests.support import KEY_AND_DOOR, TANGLE, study
+from tests.support import KEY_AND_DOOR, ROOT, TANGLE, study
 
 SPECS = {name: name for name in presets() if name != ECOLOGY}
 SPECS |= {"key and door": KEY_AND_DOOR, "tangle": TANGLE}
+SPECS["maze"] = {"domain": {"name": f"{ROOT}/domains/maze.py:Maze"}}
+SPECS["hidden worm"] = {"domain": {"name": "foraging", "hidden": True}}
+for name in ("FrozenLake8x8-v1", "CliffWalkingSlippery-v1", "Taxi"):
+    SPECS[name] = {"domain": {"name": f"gymnasium:{name}"}}
 
 
 @pytest.fixture(params=SPECS)
@@ -39,3 +44,16 @@ def test_its_tables_are_closed_and_its_fitness_reward_pays_fitness(spec):
 def test_no_learner_beats_its_ceiling(spec):
     run = optreward.evaluate(spec, lifetimes=48, settings={"lifetime.steps": 6000})
     assert run.candidates["low"][0] < run.summary["ceiling"]
+
+
+def test_it_is_a_gymnasium_environment_that_pays_fitness(spec):
+    env = optreward.as_gymnasium(spec)
+    check_env(env, skip_render_check=True)
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    for _ in range(300):
+        seen, reward, terminated, truncated, info = env.step(env.action_space.sample())
+        assert reward == pytest.approx(info["fitness"])
+        assert seen < len(env.observations)
+        if terminated or truncated:
+            env.reset()

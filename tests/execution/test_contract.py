@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from optreward.execution import connected, executing
 from optreward.execution.private_ray import LOOPBACK, QUIET
 from optreward.searches.interface import methods
 from tests.ecology.worlds import SMALL_RUN
-from tests.support import KEY_AND_DOOR, PUBLISHED, study
+from tests.support import KEY_AND_DOOR, PUBLISHED, ROOT, study
 
 
 @pytest.fixture(scope="module", params=[None, "local"])
@@ -60,6 +61,22 @@ def test_summaries_equal_those_of_one_thread(ray, method, monkeypatch):
     before = random.getstate()
     assert optreward.search(spec, settings=settings, ray=ray).summary == expected
     assert random.getstate() == before
+
+
+@pytest.mark.parametrize("kind", ["counts", "history"])
+def test_workers_need_none_of_a_users_files(ray, kind):
+    Path(f"beside_{kind}_{ray}.py").write_text("def twice(x):\n    return 2 * x\n")
+    Path("mine.py").write_text(
+        (ROOT / "domains/key_and_door.py").read_text()
+        + f"import beside_{kind}_{ray} as beside\n"
+        + "def counts(own):\n    return beside.twice(own['fall'].sum(axis=1))\n"
+        + "def history(own):\n    return beside.twice(sum(s.has_key for s in own['state']))\n"
+    )
+    spec = {"domain": {"name": "mine.py:KeyAndDoor"}, "fitness": {kind: f"mine.py:{kind}"}}
+    own = {"lifetimes": 20, "settings": {"lifetime.steps": 500}}
+    summary = optreward.evaluate(spec, ray=ray, **own).summary
+    assert summary == optreward.evaluate(spec, workers=1, **own).summary
+    assert summary["candidates"][0]["fitness"]["mean"] > 1
 
 
 def test_the_ecology_gives_what_it_does_on_one_thread(ray, monkeypatch):

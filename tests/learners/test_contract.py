@@ -1,19 +1,29 @@
-"""What every learner must do."""
+"""What every learner must do. All cases have nine actions, so that each kernel compiles once."""
 
 import pickle
 
 import numpy as np
 import pytest
 
+import optreward
+from optreward import Machine
 from optreward.core.problem import Unit
 from optreward.learners.interface import learners
-from tests.support import study
+from optreward.searches.interface import methods
+from tests.support import TANGLE, study
+
+TASK = Machine([(0, 1, "p&q", 0), (0, 0, "!p|!q", 0), (1, 2, "p&q", 1), (1, 1, "!p|!q", 0)], 0, [2])
 
 
 @pytest.fixture(params=learners())
-def made(request):
-    """Its terms: reaching the coffee, not reaching it, and the same for the office."""
-    return study("office", {"domain.tasks": "coffee", "learner.name": request.param})
+def settings(request):
+    return {"domain.tasks": TASK, "learner.name": request.param, "lifetime.episode": 20}
+
+
+@pytest.fixture
+def made(settings):
+    """Its terms: meeting p and q, not meeting them, and the same for the second time."""
+    return study(TANGLE, {**settings, "lifetime.steps": 4000})
 
 
 def unit_of(made, *rewards):
@@ -21,15 +31,51 @@ def unit_of(made, *rewards):
 
 
 def test_it_learns_what_it_is_paid_for(made):
-    unit = unit_of(made, (0.1, 0, 1, 0), (-2, 1, -2, 1))
-    helped, misled = made.problem.run(unit, 10**9).arrays["fitness"].mean(axis=1)
-    assert helped > 1000 + 10 * misled
+    unit = unit_of(made, (0.5, -0.1, 1, -0.1), (-1, 0.1, -1, 0.1))
+    helped, misled = made.problem.run(unit, 10**12).arrays["fitness"].mean(axis=1)
+    assert helped > 500 + 2 * misled
+
+
+def test_every_packing_and_interruption_gives_the_same_bits(settings):
+    own = {"reward.features": ["novelty"], "lifetime.score": "test-episodes"}
+    made = study(TANGLE, {**settings, **own, "learner.gamma": [0.5, 0.9]})
+    rewards = np.random.default_rng(0).uniform(-1, 1, (9, 5))
+    whole = Unit(made.spec.space.with_settings(rewards), "packing", range(3, 8), detailed=True)
+    expected = made.problem.run(whole, 10**12).arrays
+    assert len(np.unique(expected["fitness"])) > 5
+    for rows, columns, steps in (([5], range(5), 10**12), (range(2, 13), range(1, 5), 20_000)):
+        unit = whole.part(np.array(rows), columns)
+        while (reply := made.problem.run(unit, steps)).continuation:
+            unit = reply.continuation
+        for name, array in reply.arrays.items():
+            assert np.array_equal(array, expected[name][np.ix_(rows, columns)]), name
+
+
+@pytest.mark.parametrize("method", methods())
+def test_every_search_finds_a_winner_whose_lifetimes_can_be_lived_again(settings, method):
+    search = {"method": method, "lifetimes": 4, "confirm": 4, "explain": 2, "budget": 200_000}
+    own = {"reward.values": [-0.1, 1]} if methods()[method].reads == "values" else {}
+    run = optreward.search(TANGLE, settings={**settings, **own, "search": search})
+    for name, fitness in run.lifetimes.query("lifetime == 2")[["candidate", "fitness"]].to_numpy():
+        steps = optreward.history(run, name, lifetime=2)
+        assert (len(steps), steps["fitness"].sum()) == (300, fitness)
+        assert np.isfinite(steps[["value", "td_error", "advantage"]]).all(axis=None)
+    assert run.lifetimes["fitness"].max() > 0
+
+
+def test_a_feature_of_history_adds_to_its_reward(settings):
+    reward, own = (0, 0, 0, 0, 0.5), {**settings, "reward.features": "action_novelty"}
+    steps = optreward.history(TANGLE, reward, settings=own)
+    sites = steps["state"] // 2 % 4
+    expected = 0.5 / np.sqrt(1 + steps.groupby([sites, "action"], observed=True).cumcount())
+    same = np.isclose(steps["reward"] % 1, expected, atol=0.02)  # HRM's options add 1.
+    assert same.all() if settings["learner.name"] != "pgrd" else same[:10].all()
 
 
 def test_its_problem_travels_by_pickle_and_fills_its_blank(made):
     unit = unit_of(made, (0, 0, 1, 0))
-    here = made.problem.run(unit, 10**9)
-    there = pickle.loads(pickle.dumps(made.problem)).run(unit, 10**9)
+    here = made.problem.run(unit, 10**12)
+    there = pickle.loads(pickle.dumps(made.problem)).run(unit, 10**12)
     assert here.steps == there.steps == here.arrays["steps"].sum()
     for name, blank in made.problem.blank(unit).items():
         assert there.arrays[name].shape == blank.shape
@@ -37,6 +83,6 @@ def test_its_problem_travels_by_pickle_and_fills_its_blank(made):
 
 
 def test_overflow_is_reported_as_nan(made):
-    fitness = made.problem.run(unit_of(made, (3e38,) * 4, (0, 0, 1, 0)), 10**9).arrays["fitness"]
-    assert np.isnan(fitness[0]).all()
+    fitness = made.problem.run(unit_of(made, (3e38,) * 4, (0, 0, 1, 0)), 10**12).arrays["fitness"]
+    assert np.isnan(fitness[0]).all() != made.spec.learner.adapts_reward  # That one clips.
     assert np.isfinite(fitness[1]).all()

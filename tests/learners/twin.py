@@ -4,6 +4,7 @@ import hashlib
 import itertools
 from collections import Counter
 from collections.abc import Mapping
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -43,23 +44,23 @@ class Twin:
 
     def first_value(self, place):
         noise = 2 * self.uniform(place, NOISE) - 1
-        return f32(self.learner["q_init"] + self.learner["q_noise"] * noise)
+        return f32(self.learner.get("q_init", 0) + self.learner.get("q_noise", 0) * noise)
 
     def live(self):
         """Yields after every step, those of test episodes too."""
         life, learned = self.spec.lifetime, 0
         while learned < life.steps:
             state = self.start()
-            for _ in range(min(life.episode or life.steps, life.steps - learned)):
+            for left in range(min(life.episode or life.steps, life.steps - learned), 0, -1):
                 phase = sum(first <= learned for first in self.domain.phases()) - 1
-                state = self.step(state, phase, learns=True, counts=not life.tested)
+                state = self.step(state, phase, learns=True, last=left == 1)
                 learned += 1
                 yield
                 if state is None:
                     break
             state = self.start()
-            for _ in range(life.episode if life.tested else 0):
-                state = self.step(state, phase, learns=False, counts=True)
+            for left in range(life.episode if life.tested else 0, 0, -1):
+                state = self.step(state, phase, learns=False, last=left == 1)
                 yield
                 if state is None:
                     break
@@ -71,36 +72,42 @@ class Twin:
         sums = itertools.accumulate(weights.values())
         return next(state for state, until in zip(weights, sums, strict=True) if luck < until)
 
-    def step(self, state, phase, learns, counts):
-        bits = self.draw(self.tick, STEP)
-        row = self.q[self.domain.observe(self.environment, state)]
+    def choose(self, seen, tick):
+        bits, row = self.draw(tick, STEP), self.q[seen]
         best = [action for action, value in enumerate(row) if value == max(row)]
         if bits >> 40 < round(self.learner["epsilon"] * 2**24):
-            action = (bits >> 24 & 0xFFFF) * len(row) >> 16
-        elif self.learner["ties"] == "random":
-            action = best[(self.draw(self.tick, TIES) & 0xFFFF) * len(best) >> 16]
-        else:
-            action = best[0]
+            return (bits >> 24 & 0xFFFF) * len(row) >> 16
+        if self.learner["ties"] == "random":
+            return best[(self.draw(tick, TIES) & 0xFFFF) * len(best) >> 16]
+        return best[0]
 
-        until = 0
-        for outcome in self.domain.step(
-            self.environment, state, self.domain.actions[action], phase
-        ):
-            until += outcome.probability
-            if bits & 0xFFFFFF < round(until * 2**24):
-                break
+    def amounts_of(self, state, outcome):
         paid = state if self.spec.reward.paid_on == "departure" else outcome.state
         term = outcome.term or self.domain.term(paid)
-        amounts = {term: 1} if isinstance(term, str) else term
-        reward = f32(sum(self.reward[name] * amount for name, amount in amounts.items()))
+        return {term: 1} if isinstance(term, str) else term
 
-        if learns:
-            after = outcome.terminal or self.q[self.domain.observe(self.environment, outcome.state)]
-            target = reward + f32(self.learner["gamma"]) * f32(0 if after is True else max(after))
-            row[action] += f32(self.learner["alpha"]) * (target - row[action])
-        self.events.update(outcome.events if counts else ())
+    def step(self, state, phase, learns, last):
+        self.phase, seen = phase, self.domain.observe(self.environment, state)
+        action, until = self.choose(seen, self.tick), 0
+        name = self.domain.actions[action]
+        for outcome in self.domain.step(self.environment, state, name, phase):
+            until += outcome.probability
+            if self.draw(self.tick, STEP) & 0xFFFFFF < round(until * 2**24):
+                break
+        amounts = self.amounts_of(state, outcome)
+        move = SimpleNamespace(state=state, seen=seen, action=action, outcome=outcome)
+        move.reward = f32(sum(self.reward[name] * amount for name, amount in amounts.items()))
+        move.after = self.domain.observe(self.environment, outcome.state)
+        move.learns, move.ends = learns, last or outcome.terminal
+        self.learn(move)
+        self.events.update(outcome.events if learns != self.spec.lifetime.tested else ())
         self.tick += 1
         return None if outcome.terminal else outcome.state
+
+    def learn(self, move):
+        row, later = self.q[move.seen], 0 if move.outcome.terminal else max(self.q[move.after])
+        target = move.reward + f32(self.learner["gamma"]) * f32(later)
+        row[move.action] += f32(self.learner["alpha"] * move.learns) * (target - row[move.action])
 
     @property
     def fitness(self):

@@ -85,7 +85,7 @@ class MachineTwin(Twin):
                     self.earned += self.paid
                     self.episodes += [(task, self.paid / age)] * (over or age == life.episode)
 
-    def choose(self, values, urge, pick, ties):
+    def pick(self, values, urge, pick, ties):
         best = [at for at, value in enumerate(values) if value == max(values)]
         if urge < round(self.learner["epsilon"] * 2**24):
             return pick * len(values) >> 16
@@ -97,11 +97,11 @@ class MachineTwin(Twin):
             if self.option is None:
                 bits, own = self.draw(self.tick, OPTION) >> 1, self.columns_of(task, self.u)
                 values = [self.plan[each][cell] for each in own]
-                self.option = own[self.choose(values, bits >> 39, bits >> 16 & 0xFFFF, bits)]
+                self.option = own[self.pick(values, bits >> 39, bits >> 16 & 0xFFFF, bits)]
                 self.origin, self.gathered, self.discount = cell, f32(0), f32(1)
             column = self.option
         bits, ties = self.draw(self.tick, STEP), self.draw(self.tick, TIES)
-        action = self.choose(self.q[column][cell], bits >> 40, bits >> 24 & 0xFFFF, ties)
+        action = self.pick(self.q[column][cell], bits >> 40, bits >> 24 & 0xFFFF, ties)
         name, until = self.domain.actions[action], 0
         for outcome in self.domain.step(self.environment, self.state, name, phase):
             until += outcome.probability

@@ -9,7 +9,7 @@ import pytest
 import optreward
 from optreward.analysis.fitness import ratio_of
 from optreward.core.estimates import Estimates
-from optreward.papers import booth_2023, singh_2009
+from optreward.papers import booth_2023, singh_2009, sorg_2010
 from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, Claim
 from optreward.papers.singh_2009 import boxes, hungry_thirsty
 from tests.support import ROOT
@@ -108,3 +108,24 @@ def test_scores_correlate_with_those_that_booth_et_al_published():
 def test_settings_that_would_change_a_claim_are_refused():
     with pytest.raises(optreward.InputError, match="cannot change 'reward"):
         optreward.reproduce(settings={"reward.values": [1]})
+
+
+def test_sorg_2010_at_a_small_size():
+    small = {"lifetime.steps": 600, "search.lifetimes": 1, "search.confirm": 8}
+    run = optreward.reproduce("sorg-2010", settings=small, out="run")
+    assert len(run.claims) == run.claims["claim"].nunique() == 13
+    assert run.claims["verdict"][6] == "reproduced"  # Depth 6 needs only its model.
+    assert "weak evidence" in (run.folder / "report.html").read_text("utf-8")
+    assert optreward.reproduce("sorg-2010", settings=small, out="run").summary == run.summary
+
+
+def test_foraging_meets_the_reference_figures():
+    late = {"fitness.counts": sorg_2010.late_rate}
+    fixed = {"learner.alpha": 0, "learner.depth": [0, 6]}
+    found = optreward.evaluate("foraging", lifetimes=12, settings=late | fixed).candidates
+    assert found["mean"].tolist() == pytest.approx([0.008, 0.144], abs=0.003)
+    hidden = {**late, **sorg_2010.HIDDEN, "learner.alpha": [0, 7e-4]}
+    found = optreward.evaluate("foraging", lifetimes=24, settings=hidden).candidates
+    assert (abs(found["mean"] - [0.004, 0.076]) < 3.5 * found["sd"] / 24**0.5 + 0.001).all()
+    ceiling = optreward.evaluate("foraging", lifetimes=1).summary["ceiling"]
+    assert ceiling / 5000 == pytest.approx(0.144, abs=0.001)

@@ -1,0 +1,134 @@
+"""One environment of a domain's tables, with a reward, as Gymnasium has them."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from optreward.core.estimates import Floats
+from optreward.domains.lifetime import Lifetime
+from optreward.domains.tables import TERMINAL, Tables
+
+
+@dataclass(eq=False, repr=False)
+class Exported(gymnasium.Env[Any, Any]):
+    """A seed starts a new lifetime. A reset without one starts that lifetime's next episode."""
+
+    tables: Tables
+    at: int  # the environment's place in the tables
+    paid: Floats  # [kind]
+    past: Mapping[str, float]  # the weights of features of history
+    delayed: bool
+    lifetime: Lifetime
+    observations: Sequence[Hashable]
+    """What each observation's number stands for, as `actions` has it for actions."""
+    actions: Sequence[str]
+    events: Sequence[str]
+
+    def __post_init__(self) -> None:
+        self.observation_space = gymnasium.spaces.Discrete(len(self.observations))
+        self.action_space = gymnasium.spaces.Discrete(len(self.actions))
+        self._gains, self._first = self.tables.gains, self.tables.first_observation[self.at]
+        self._be_born()
+
+    def _be_born(self) -> None:
+        self._state, self._clock, self._episodes = TERMINAL, 0, 0
+        self._last: dict[Hashable, int] = {}
+        self._times: Counter[Hashable] = Counter()
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[int, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self._be_born()
+        tables = self.tables
+        starts = self.at * tables.turns + self._episodes % tables.turns
+        start = self._drawn(tables.start_probability, *tables.first_start[starts : starts + 2])
+        self._state, self._age, self._held = int(tables.start_state[start]), 0, 0.0
+        self._episodes += 1
+        return int(tables.observation[self._state]), {}
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        if self._state == TERMINAL:
+            raise gymnasium.error.ResetNeeded("The episode is over, or yet to start. Call reset().")
+        if not self.action_space.contains(action):
+            raise gymnasium.error.InvalidAction(f"{action!r} is not in {self.action_space}.")
+        tables, left = self.tables, self._state
+        phase = int(tables.phases.searchsorted(self._clock, side="right")) - 1
+        outcome = self._drawn(tables.probability, *self._outcomes(left, phase, int(action)))
+        reached, kind = int(tables.successor[outcome]), tables.kind[outcome]
+        self._held += self.paid[kind] + self._curiosity(left, int(action), reached)
+        self._clock, self._age = self._clock + 1, self._age + 1
+        terminated = reached == TERMINAL
+        truncated = not terminated and self._age == (self.lifetime.episode or self.lifetime.steps)
+        reward, paused = 0.0, tables.pauses is not None and tables.pauses[kind]
+        if terminated or truncated or paused or not self.delayed:
+            reward, self._held = float(self._held), 0.0
+        self._state = TERMINAL if truncated else reached
+        events = dict(zip(self.events, tables.events[kind].tolist(), strict=False))
+        info = {"fitness": float(self._gains[kind]), "events": events}
+        return (
+            int(tables.observation[left if terminated else reached]),
+            reward,
+            terminated,
+            truncated,
+            info,
+        )
+
+    def _drawn(self, chances: Floats, first: int, stop: int) -> int:
+        until = chances[first : stop - 1].cumsum()
+        return int(first + until.searchsorted(self.np_random.random(), side="right"))
+
+    def _outcomes(self, state: int, phase: int, action: int) -> list[int]:
+        choice = (state * len(self.tables.phases) + phase) * self.tables.actions + action
+        return list(self.tables.first_outcome[choice : choice + 2])
+
+    def _curiosity(self, left: int, action: int, reached: int) -> float:
+        if not self.past:
+            return 0.0
+        site, after = (
+            0
+            if state == TERMINAL
+            else self.tables.site[self._first + self.tables.observation[state]]
+            for state in (left, reached)
+        )
+        bonus = self._worth("action_", (site, action), self._clock)
+        for key in (site, (site, action)):
+            self._last[key] = self._clock
+            self._times[key] += 1
+        return bonus + self._worth("", after, self._clock + 1)
+
+    def _worth(self, prefix: str, key: Hashable, now: int) -> float:
+        recency, novelty = 1 - 1 / (now - self._last.get(key, -1)), (1 + self._times[key]) ** -0.5
+        weights = (self.past.get(prefix + name, 0.0) for name in ("recency", "novelty"))
+        return float(np.dot(list(weights), (recency, novelty)))
+
+    @cached_property
+    def P(self) -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:
+        """The transition table, as FrozenLake has it."""
+        tables = self.tables
+        states = range(*tables.first_state[self.at : self.at + 2])
+        seen = tables.observation.tolist()
+        hidden = len({seen[state] for state in states}) < len(states)
+        if hidden or len(tables.phases) > 1 or any(self.past.values()) or self.delayed:
+            raise AttributeError(
+                "There is no P: what follows depends on more than the observation."
+            )
+
+        def row(state: int, outcome: int) -> tuple[float, int, float, bool]:
+            ends = (after := int(tables.successor[outcome])) == TERMINAL
+            chance, paid = tables.probability[outcome], self.paid[tables.kind[outcome]]
+            return float(chance), seen[state if ends else after], float(paid), ends
+
+        return {
+            seen[state]: {
+                action: [row(state, each) for each in range(*self._outcomes(state, 0, action))]
+                for action in range(tables.actions)
+            }
+            for state in states
+        }

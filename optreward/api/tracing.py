@@ -1,0 +1,52 @@
+"""`history`: one lifetime again, step by step."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import pandas as pd
+
+from optreward.api.sources import Source
+from optreward.api.subjects import subject
+from optreward.core.errors import InputError, quote
+from optreward.domains.histories import Legend
+from optreward.runs import Run
+from optreward.searches.interface import MAX_LIFETIMES
+
+
+def history(
+    source: Source | Run,
+    reward: Any = None,
+    *,
+    lifetime: int = 0,
+    settings: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """A row for each step: state, action, reward, fitness, value, TD error, advantage and more.
+
+    Args:
+        source: a spec, as for `evaluate`; or the `Run` of a search or an evaluation.
+        reward: with a spec, one reward as for `evaluate`. With a run, a candidate: "best",
+            "baseline" or a number; by default its first.
+        lifetime: its number, as in the run's `lifetimes`, or in those of `evaluate`.
+        settings: changes to the spec.
+    """
+    if not isinstance(lifetime, Integral) or not 0 <= lifetime < MAX_LIFETIMES:
+        raise InputError(
+            f"lifetime = {quote(lifetime)} is past a limit: it must be a whole number from 0 to "
+            f"{MAX_LIFETIMES - 1:,}."
+        )
+    study, candidate, purpose = subject(source, reward, settings)
+    study.check()
+    if isinstance(source, Run) and not settings:
+        now = study.identity()
+        for key in ("domain tables' hash", "domain.tasks", "kernel version"):
+            if now.get(key) != source.record["identity"].get(key):
+                raise InputError(
+                    f"The {key} has changed since {source.folder} was made, so its lifetimes "
+                    "cannot be lived again. Give its spec.toml and the reward, for new ones."
+                )
+    legend = Legend(study.base.keys, study.spec.domain.actions, study.events)
+    frame = legend.frame(study.history(candidate, purpose, int(lifetime)))
+    (dealt,) = study.problem.deal(purpose).environments(range(lifetime, lifetime + 1))
+    frame.attrs["environment"] = list(study.environments)[dealt]
+    return frame

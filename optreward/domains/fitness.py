@@ -1,0 +1,160 @@
+"""Fitness as a user's function of a lifetime: of its counts of events, or of its whole history."""
+
+import hashlib
+import sys
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Self
+
+import cloudpickle
+import numpy as np
+from pydantic import Field, PlainSerializer, model_validator
+
+from optreward.core.errors import InputError, quote, suggest
+from optreward.core.estimates import Floats, Integers
+from optreward.core.settings import Settings
+from optreward.domains import user_files
+from optreward.domains.histories import Columns, Legend
+
+
+def _name(function: Any) -> str:
+    own = getattr(function, "__name__", type(function).__name__)
+    return function if isinstance(function, str) else f"{own}, given in Python"
+
+
+Function = Annotated[Any, PlainSerializer(_name, when_used="json-unless-none")]
+
+
+class Fitness(Settings):
+    """The spec's `[fitness]` section."""
+
+    counts: Function = Field(
+        None,
+        description="a function of each event's counts [lifetime, time bin], in place of the sum",
+        examples=["my_file.py:name"],
+    )
+    history: Function = Field(
+        None,
+        description="or, more slowly, one of a DataFrame of a lifetime's steps",
+        examples=["my_file.py:name"],
+    )
+
+    @model_validator(mode="after")
+    def _one_function(self) -> Self:
+        if self.counts is not None and self.history is not None:
+            raise ValueError("fitness.counts and fitness.history are both set. Remove one.")
+        for key, given in self:
+            named = isinstance(given, str) and user_files.source_file(given)
+            if not (given is None or named or callable(given)):
+                raise ValueError(
+                    f"fitness.{key} = {quote(given)} is not allowed: it should name a function, as "
+                    "in my_file.py:name, or in Python be one."
+                )
+        return self
+
+    def judge(self, states: Any, actions: Sequence[str], events: Sequence[str]) -> "Judge | None":
+        for key, given in self:
+            if given is not None:
+                return Judge(
+                    key, given, Legend(states if key == "history" else (), actions, events)
+                )
+        return None
+
+
+class Judge:
+    """It pickles by value, so that workers need neither its file nor that of the domain."""
+
+    def __init__(self, kind: str, given: Any, legend: Legend) -> None:
+        self.key, self.reads_history, self.legend = f"fitness.{kind}", kind == "history", legend
+        self.file = user_files.source_file(given) if isinstance(given, str) else None
+        self.function: Callable[[Any], Any] = given
+        if self.file:
+            names, wanted = user_files.run(self.key, self.file), given.rpartition(":")[2]
+            if not callable(names.get(wanted)):
+                own = [name for name in names if user_files.is_own_function(names[name])]
+                mend = suggest(wanted, own) if own else "Define it there."
+                raise InputError(f"{self.key}: {self.file} has no function {quote(wanted)}. {mend}")
+            self.function = names[wanted]
+        self.name = f"{self.key} ({_name(self.function).partition(',')[0]})"
+        try:
+            pickled = _by_value(self.function)
+        except Exception as error:
+            raise InputError(
+                f"{self.name} cannot be sent to workers: {error}. Let it use only plain data."
+            ) from None
+        digest = hashlib.sha256(pickled).hexdigest()[:16]
+        self.identity = (
+            user_files.identity(given) if self.file else f"{_name(given)}, hash {digest}"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (Judge,), _by_value(vars(self))
+
+    def __setstate__(self, pickled: bytes) -> None:
+        vars(self).update(cloudpickle.loads(pickled))
+
+    def check(self, ends: Integers, worth: Floats) -> None:
+        """Try a function of counts on made-up lifetimes, which must not affect one another."""
+        counts = 1 + np.random.default_rng(0).poisson(
+            9, (3 + (len(ends) == 3), len(ends), len(worth))
+        )
+        together = self._of_counts(counts, ends, worth)
+        alone = [self._of_counts(each[None], ends, worth)[0] for each in counts]
+        if not np.allclose(together, alone, equal_nan=True):
+            raise InputError(
+                f"{self.name} gives a lifetime another fitness when it comes with others. Its "
+                "arrays are [lifetime, time bin]: reduce them along axis=1 only."
+            )
+
+    def of_counts(self, counts: Integers, ends: Integers, worth: Floats) -> Floats:
+        """From `counts[lifetime, time bin, event]`, and the step that `ends` each bin."""
+        return self._finite(self._of_counts(counts, ends, worth))
+
+    def of_history(self, history: Columns) -> float:
+        return float(self._finite(self._call(self.legend.frame(history), (), "one number")))
+
+    def _of_counts(self, counts: Integers, ends: Integers, worth: Floats) -> Floats:
+        # Floats, since a product of counts soon overflows an integer.
+        by_event = counts.transpose(2, 0, 1).astype(float, order="C")
+        named = dict(zip(self.legend.events, by_event, strict=False))
+        named["fitness"] = sum(map(np.multiply, worth, by_event), np.zeros(counts.shape[:2]))
+        named["step"] = np.broadcast_to(ends, counts.shape[:2])
+        wanted = "a number for each lifetime. Its arrays are [lifetime, time bin]: sum with axis=1"
+        return self._call(named, (len(counts),), wanted)
+
+    def _call(self, argument: Any, shape: tuple[int, ...], wanted: str) -> Floats:
+        try:
+            with np.errstate(all="ignore"):
+                found = self.function(argument)
+        except Exception as error:
+            mend = f". {suggest(error.args[0], argument)}" if _is_missing_name(error) else ""
+            line = user_files.line_of(error, self.file)
+            raise InputError(f"{self.name} raised {error!r}{line}{mend}") from error
+        if np.asarray(found).dtype.kind not in "biuf" or np.shape(found) != shape:
+            gave = f"the shape {np.shape(found)}" if np.ndim(found) else quote(found)
+            raise InputError(f"{self.name} gave {gave}. It must give {wanted}.")
+        return np.array(found, float)
+
+    def _finite(self, fitness: Floats) -> Floats:
+        if len(bad := fitness[~np.isfinite(fitness)]):
+            raise InputError(
+                f"{self.name} gave {bad[0]} for a lifetime. It must be finite, also where an "
+                "event never happens."
+            )
+        return fitness
+
+
+def _is_missing_name(error: Exception) -> bool:
+    return isinstance(error, KeyError) and len(error.args) == 1 and isinstance(error.args[0], str)
+
+
+def _by_value(thing: Any) -> bytes:
+    """With the modules that users' files have imported from beside themselves."""
+    known = cloudpickle.list_registry_pickle_by_value()
+    modules = [sys.modules[name] for name in user_files.NEIGHBOURS - known if name in sys.modules]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(thing))
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)

@@ -1,0 +1,45 @@
+"""One lifetime, step by step, as a DataFrame in the domain's own words."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from optreward.core.errors import refuse_past
+
+MAX_STEPS = 10_000_000
+
+Columns = dict[str, NDArray[Any]]
+"""A history as a problem gives it, in numbers."""
+
+_AS_THEY_ARE = ("task", "machine_state", "reward", "fitness", "value", "td_error", "advantage")
+
+
+def check_length(steps: int) -> None:
+    refuse_past(MAX_STEPS, steps, "The steps of a history", "Use a shorter lifetime.")
+
+
+class Legend:
+    def __init__(
+        self, states: Sequence[Hashable], actions: Sequence[str], events: Sequence[str]
+    ) -> None:
+        self.states = np.fromiter([*states, None], object)
+        self.actions, self.events = pd.CategoricalDtype(list(actions)), events
+
+    def frame(self, history: Columns) -> pd.DataFrame:
+        last, terminated = history["last"], history["next_state"] < 0
+        columns = {
+            "episode": last.cumsum() - last,
+            "testing": history["testing"],
+            "state": pd.Series(self.states[history["state"]], dtype=object),
+            "action": pd.Categorical.from_codes(history["action"], dtype=self.actions),
+            "next_state": pd.Series(self.states[history["next_state"].clip(-1)], dtype=object),
+            "terminated": terminated,
+            "truncated": last & ~terminated,
+            **{name: history[name] for name in _AS_THEY_ARE if name in history},
+        }
+        for name, counts in zip(self.events, history["events"].T, strict=False):
+            columns[f"event_{name}" if name in columns else name] = counts
+        return pd.DataFrame(columns, copy=False).rename_axis("step")

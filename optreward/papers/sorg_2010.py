@@ -1,0 +1,176 @@
+"""Sorg, Singh and Lewis (2010): a planner that learns its reward by gradient, in one lifetime."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optreward.analysis.fitness import by_lifetime, by_time, mean_of, ratio_of
+from optreward.core.estimates import Estimates, Floats
+from optreward.papers.claims import FAR_MORE, MORE, NO_DIFFERENCE, Claim, Findings, Range
+from optreward.papers.lab import Lab, Paper
+from optreward.papers.worlds import columns
+from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.sheets import Sheet
+from optreward.runs import Run
+
+DEPTHS = range(7)
+PUBLISHED_ALPHA = 7e-4  # with the worm hidden
+ALPHAS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, PUBLISHED_ALPHA, 3e-3, 1e-2)
+BETAS = (0, 0.4, 0.7, 0.9, 0.95, 0.99)
+WEIGHTS = (-1, -0.1, -0.01, 0, 0.01, 0.1, 1)  # of each recency, in a fixed reward
+SHORTLIST = 4
+
+FIXED = {"worm": 1.0, "constant": 0.0, "alpha": 0.0, "beta": 0.0}
+NO_RECENCY = {"recency": 0.0, "action_recency": 0.0}
+ADAPTING = [FIXED | {"alpha": a, "beta": b} for a, b in itertools.product(ALPHAS, BETAS)]
+IN_VIEW = {"learner.adapts": "table"}
+HIDDEN = {"domain.hidden": True, "reward.features": list(NO_RECENCY)}
+
+
+def late_rate(counts: Mapping[str, Floats]) -> Floats:
+    """Worms a step in the last fifth of life."""
+    ends = counts["step"]
+    late = ends > 0.8 * ends[:, -1:]
+    steps = np.diff(ends, prepend=0)
+    return np.asarray((counts["meal"] * late).sum(axis=1) / (steps * late).sum(axis=1))
+
+
+def _best(
+    lab: Lab, name: str, settings: Mapping[str, Any], classes: Mapping[Any, list[dict[str, Any]]]
+) -> pd.DataFrame:
+    """Each class's best candidate: all get a few lifetimes, and its leaders six times as many."""
+    few = lab.settings.get("search.lifetimes", 20 if lab.full else 2)
+    own = Lab(lab.folder, {**lab.settings, "search.lifetimes": few}, lab.options, lab.full)
+    own.runs, tables = lab.runs, {label: pd.DataFrame(rows) for label, rows in classes.items()}
+    every = pd.concat(tables.values()).drop_duplicates()
+    scored = own.trial(f"{name}-all", "foraging", settings, every, 2).candidates
+    leaders = {
+        label: scored.merge(rows).nlargest(SHORTLIST, "mean")[list(rows)]
+        for label, rows in tables.items()
+    }
+    own.settings = {**lab.settings, "search.lifetimes": 6 * few}
+    return own.choose(f"{name}-leaders", "foraging", settings, leaders)[list(every)]
+
+
+def _scored(lab: Lab, name: str, settings: Mapping[str, Any], rows: Any) -> Run:
+    return lab.evaluate(name, "foraging", settings, rows, 600 if lab.full else 48)
+
+
+def _rate(run: Run, candidate: int) -> Estimates:
+    return mean_of(run, by_lifetime(run, candidate))
+
+
+def _ratio(run: Run, above: int, below: int) -> Estimates:
+    return ratio_of(run, by_lifetime(run, above), by_lifetime(run, below))
+
+
+def _about(figure: float) -> tuple[str, Range]:
+    return f"{figure} +-15%", Range(0.85 * figure, 1.15 * figure)
+
+
+def _settings_of(row: Any) -> str:
+    return f"alpha {row['alpha']:g}, beta {row['beta']:g}"
+
+
+def _in_view(lab: Lab, found: Findings) -> None:
+    settings = {**IN_VIEW, "fitness.counts": late_rate}
+    classes = {depth: [row | {"depth": depth} for row in ADAPTING] for depth in DEPTHS}
+    best, rows = _best(lab, "in-view", settings, classes), []
+    for depth in DEPTHS:
+        pair = [best.loc[depth].to_dict(), FIXED | {"depth": depth}]
+        run, note = _scored(lab, f"in-view-{depth}", settings, pair), _settings_of(pair[0])
+        rates = columns("adapted", _rate(run, 0)) | columns("fixed", _rate(run, 1))
+        rows.append({"depth": depth, **rates, "settings": note})
+        if depth < DEPTHS[-1]:
+            words = f"In full view, adapting the reward helps at depth {depth}", "above 1x"
+            measure = "The late rate with an adapted table, over that with the fixed reward."
+            found.claims.append(Claim(*words, measure, _ratio(run, 0, 1), MORE, note=note))
+    published, close = _about(0.15)
+    words = "In full view, depth 6 reaches about 0.15 worms a step", published
+    found.claims.append(Claim(*words, "The late rate, reward fixed.", _rate(run, 1), close, ""))
+    table = pd.DataFrame(rows)
+    found.sheets.append(Sheet("in-view", "The late rate in full view", table))
+    chart = Chart("In full view", Axis("planning depth"), Axis("late rate", include=[0]))
+    for colour, name in zip(COLOURS, ("adapted", "fixed"), strict=False):
+        curve = table.rename(columns={name: "mean", f"{name}_low": "low", f"{name}_high": "high"})
+        chart.add_estimates(table["depth"], curve, colour, name)
+    found.charts.append(chart)
+
+
+def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
+    settings = {**HIDDEN, "fitness.counts": late_rate, "learner.depth": depth}
+    adapting = [row | NO_RECENCY for row in ADAPTING]
+    pairs = itertools.product(WEIGHTS, WEIGHTS)
+    classes = {
+        "PGRD as published": [row for row in adapting if row["alpha"] == PUBLISHED_ALPHA],
+        "PGRD, tuned": adapting,
+        "searched and fixed": [FIXED | dict(zip(NO_RECENCY, pair, strict=True)) for pair in pairs],
+    }
+    best = _best(lab, f"hidden-{depth}", settings, classes)
+    best.loc["fitness-based"] = pd.Series(FIXED | NO_RECENCY)
+    run, where = _scored(lab, f"hidden-{depth}", settings, best), f"Hidden, depth {depth}:"
+    searched = "recency {recency:g}, action_recency {action_recency:g}".format(**best.iloc[2])
+    notes = [*map(_settings_of, best.to_dict("records")[:2]), searched, ""]
+    published, close = _about(0.08)
+    found.claims += [
+        Claim(
+            f"{where} recency features reach about 0.08 worms a step",
+            published,
+            "The late rate. The rules that the paper leaves open were picked because they fit "
+            "this figure, so a match in size is weak evidence.",
+            *(_rate(run, 0), close, "", notes[0]),
+        ),
+        Claim(
+            f"{where} that is far more than the fitness-based reward",
+            "above 1.5x",
+            "The ratio of the late rates.",
+            *(_ratio(run, 0, 3), FAR_MORE),
+        ),
+        Claim(
+            f"{where} PGRD does as well as a fixed reward searched at the same cost",
+            "not published; tested as 0.8x to 1.25x",
+            f"PGRD's late rate over the fixed reward's. One is the best of {len(adapting)} pairs "
+            f"of alpha and beta, the other of {len(WEIGHTS) ** 2} rewards, found in the same way.",
+            *(_ratio(run, 1, 2), NO_DIFFERENCE, "x", f"{notes[1]}; against {searched}"),
+        ),
+    ]
+    axes = Axis("learning step", include=[0]), Axis("worms a step", include=[0])
+    chart, rows = Chart(f"The worm hidden, depth {depth}", *axes), []
+    for number, (label, note) in enumerate(zip(best.index, notes, strict=True)):
+        steps, meals = by_time(run, number, "meal")
+        ends = np.unique(np.linspace(0, len(steps) - 1, 21).astype(int)[1:])
+        rates = np.diff(meals.cumsum(axis=0)[ends], axis=0, prepend=0).T
+        curve = mean_of(run, (rates / np.diff(steps[ends], prepend=0)).T)
+        chart.add_estimates(steps[ends], curve._asdict(), COLOURS[number], label)
+        whole = columns("worms", mean_of(run, meals.sum(axis=0)))
+        late = columns("late_rate", _rate(run, number))
+        rows.append({"depth": depth, "reward": label, **late, **whole, "settings": note})
+    found.charts.append(chart)
+    return rows
+
+
+def _test(lab: Lab) -> Findings:
+    found = Findings(
+        "The late rate is worms a step in the last fifth of life. Alpha and beta, and the fixed "
+        "rewards, are chosen on two sets of lifetimes, and claims are tested on a third. The "
+        "published figures are read roughly off plots."
+    )
+    if "in-view" in lab.parts:
+        _in_view(lab, found)
+    if "hidden" in lab.parts:
+        table = pd.DataFrame([row for depth in (2, 6) for row in _hidden(lab, depth, found)])
+        found.sheets.append(Sheet("hidden", "The worm hidden: late, and in a whole life", table))
+    return found
+
+
+PAPER = Paper(
+    'Sorg, Singh and Lewis (2010), "Reward design via online gradient ascent", NeurIPS 23.',
+    "the model of untried actions, how recency is counted while planning, and the best beta",
+    ("foraging",),
+    _test,
+    ("seed", "domain.slip", "lifetime.steps", "search.lifetimes", "search.confirm"),
+    ("in-view", "hidden"),
+)

@@ -1,0 +1,136 @@
+"""Gymnasium's environments as domains, and our domains as its environments."""
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv
+from gymnasium.utils.env_checker import check_env
+
+import optreward
+from optreward import InputError
+from tests.support import KEY_AND_DOOR, ROOT, SMALL, TANGLE, study
+
+
+def spec_of(name, **domain):
+    return {"domain": {"name": f"gymnasium:{name}", **domain}}
+
+
+def best_policy(env, price, limit):
+    """[steps left, state]: for reward less a price a step, from Gymnasium's own table."""
+    table, values, policy = env.unwrapped.P, np.zeros(env.observation_space.n), []
+    for _ in range(limit):
+        worth = [
+            [sum(p * (r - price + values[s] * (not end)) for p, s, r, end in own) for own in row]
+            for row in (table[state].values() for state in sorted(table))
+        ]
+        values = np.max(worth, axis=1)
+        policy.append(np.argmax(worth, axis=1))
+    return policy
+
+
+@pytest.mark.parametrize("name", ["FrozenLake-v1", "FrozenLake8x8-v1", "Taxi", "CliffWalking-v1"])
+def test_the_ceiling_is_what_the_optimal_policy_earns_in_gymnasium(name):
+    made, env = study(spec_of(name)), gymnasium.make(name)
+    assert made.spec.lifetime.episode == env.spec.max_episode_steps
+    rate, limit = made.ceiling().value / 75_000, env.spec.max_episode_steps or 100
+    policy, episodes = best_policy(env, rate, limit), np.zeros((3000, 2))
+    for number, totals in enumerate(episodes):
+        state, over = env.reset(seed=number)[0], False
+        while not over:
+            state, reward, *ends, _ = env.step(int(policy[limit - 1 - int(totals[1])][state]))
+            totals += reward, 1
+            over = any(ends) or totals[1] == limit
+    excess = episodes[:, 0] - rate * episodes[:, 1]
+    assert abs(excess.mean()) <= 3.5 * excess.std() / np.sqrt(len(excess)) + 1e-9
+
+
+def test_terms_are_the_pairs_of_reward_and_ending():
+    assert study(spec_of("Taxi")).spec.space.terms == ["step_minus_10", "step_minus_1", "end_20"]
+    lake = spec_of("FrozenLake-v1", options={"desc": ["SF", "HG"]}, state_terms=True)
+    assert study(lake).spec.space.terms[:5] == ["step_0", "end_0", "end_1", "at_0", "at_1"]
+
+
+def test_a_searched_reward_beats_frozen_lakes_own_and_goes_back_to_gymnasium():
+    run = optreward.search(ROOT / "searches/frozen-lake.toml", settings={"search.confirm": 120})
+    assert run.summary["gain_over"]["baseline"]["low"] > 0
+    env = optreward.as_gymnasium(run)
+    paid = {each[2] for row in env.P.values() for own in row.values() for each in own}
+    assert paid == set(run.summary["best"]["reward"].values())
+
+
+class Doubled(FrozenLakeEnv):
+    def step(self, action):
+        state, reward, *rest = super().step(action)
+        return state, 2 * reward - 1, *rest
+
+
+class Secret(gymnasium.Env):
+    observation_space = action_space = gymnasium.spaces.Discrete(2)
+
+
+@pytest.mark.parametrize(
+    ("spec", "reason"),
+    [
+        (spec_of("CartPole-v1"), "its observations are Box"),
+        (spec_of("Blackjack-v1"), "its observations are Tuple"),
+        (spec_of("Secret-v0"), "no transition table"),
+        (spec_of("Doubled-v0"), "which its table lacks"),
+        (spec_of("Taxi", options={"fickle_passenger": True}), "fickle"),
+        (spec_of("FrozenLak-v1"), "Did you mean: `FrozenLake`"),
+        (spec_of("FrozenLake-v1", options={"slippery": False}), "slippery"),
+    ],
+)
+def test_others_are_refused_with_the_reason(spec, reason, monkeypatch):
+    for kind in (Doubled, Secret):
+        own = gymnasium.envs.registration.EnvSpec(f"{kind.__name__}-v0", kind)
+        monkeypatch.setitem(gymnasium.registry, own.id, own)
+    with pytest.raises(InputError, match=reason):
+        optreward.evaluate(spec)
+
+
+@pytest.mark.parametrize("delayed", [False, True])
+def test_an_exported_environment_pays_what_our_own_learner_got(delayed):
+    past = ["recency", "action_recency", "novelty", "action_novelty"]
+    settings = {"domain.slip": 0, "domain.environments": 1, "lifetime.steps": 600}
+    settings |= {"reward.features": past, "reward.delayed": delayed, "learner.epsilon": 0.5}
+    reward = (-0.01, 0.3, 1, -0.5, 0.1, 0.2, 0.4, -0.3)
+    steps = optreward.history(KEY_AND_DOOR, reward, settings=settings)
+    env = optreward.as_gymnasium(KEY_AND_DOOR, reward, settings=settings)
+    check_env(env, skip_render_check=True)
+    seen, _ = env.reset(seed=0)
+    for step in steps[:-1].itertuples():
+        assert env.observations[seen] == step.state
+        seen, *outcome, info = env.step(env.actions.index(step.action))
+        expected = [pytest.approx(step.reward, abs=1e-4), step.terminated, step.truncated]
+        assert (outcome, info["events"]["fall"]) == (expected, step.fall)
+        seen = env.reset()[0] if any(outcome[1:]) else seen
+    assert steps["terminated"].any()
+    assert not hasattr(env, "P")
+
+
+def test_an_exported_environment_has_the_domains_chances_and_phases():
+    settings = {"domain.environments": 1, "learner.epsilon": 1, "domain.ending": 0}
+    ours = optreward.evaluate(TANGLE, lifetimes=4000, settings=settings).candidates.iloc[0]
+    env, sums = optreward.as_gymnasium(TANGLE, settings=settings), []
+    for seed, actions in enumerate(np.random.default_rng(0).integers(9, size=(200, 300))):
+        env.reset(seed=seed)
+        sums.append(sum(env.step(action)[1] for action in actions))
+    assert abs(np.mean(sums) - ours["mean"]) < 3.5 * ours["sd"] / np.sqrt(200)
+
+
+def test_what_cannot_be_exported_or_replayed_is_refused():
+    run = optreward.evaluate("hungry-thirsty", settings=SMALL)
+    calls = {
+        "no environment 12": lambda: optreward.as_gymnasium("hungry-thirsty", environment=12),
+        "for tabular domains": lambda: optreward.as_gymnasium("ecology"),
+        "'surprise'": lambda: optreward.as_gymnasium(
+            "foraging", (1, 0, 1), settings={"learner.name": "ppo", "reward.features": "surprise"}
+        ),
+        "no candidate 'best'": lambda: optreward.history(run, "best"),
+        "2 candidates": lambda: optreward.history("foraging", settings={"learner.depth": [1, 2]}),
+        "past a limit": lambda: optreward.history(run, lifetime=-1),
+        "past the limit": lambda: optreward.history(run, settings={"lifetime.steps": 10**8}),
+    }
+    for message, call in calls.items():
+        with pytest.raises(InputError, match=message):
+            call()
