@@ -39,7 +39,7 @@ def install(extras: str) -> None:
 def main(command: str = "--help", *arguments: str) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 - this file is what finds out
         sys.exit(f"optreward needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
-    install("[dev]" if command in ("test", "lint") else "")
+    install({"test": "[dev]", "lint": "[dev]", "benchmark": "[benchmarks]"}.get(command, ""))
     if command == "lint":
         codes = [subprocess.call([PROGRAMS / tool, *flags], cwd=ROOT) for tool, *flags in LINTERS]
         sys.exit(any(codes))

@@ -12,6 +12,7 @@ from optreward.execution.threads import usable_cores
 BENCHMARKS = {
     "kernels": kernels.speeds,
     "learners": kernels.learners,
+    "jax": kernels.jax_baseline,
     "machines": kernels.machines,
     "workers": kernels.scaling,
     "commands": commands.latencies,

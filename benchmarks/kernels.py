@@ -77,6 +77,20 @@ def _meals(history: Any) -> Any:
     return history["meal"].sum()
 
 
+def jax_baseline() -> Rows:
+    """At the best of several widths of `vmap`."""
+    from benchmarks import jax_baseline as baseline
+
+    widths = [partial(baseline.work, width) for width in (16, 64, 256)]
+    for work in widths:
+        work()
+    work = max(widths, key=lambda each: rate(each, time.process_time))
+    yield f"JAX, `vmap` of {work.args[0]} over `scan`", in_yardsticks(work), ""
+    theirs = np.mean([textbook.live(textbook.successors(), textbook.REWARD, n) for n in range(256)])
+    meals = f"{baseline.meals(256).mean():.0f}; {theirs:.0f}"
+    yield "its meals, and the yardstick's", meals, "alike"
+
+
 def machines() -> Rows:
     """The four Office tasks, in real steps."""
     cases = {"q-learning": (1600, "at least 2"), "crm": (320, "at least 0.5"), "hrm": (320, "")}

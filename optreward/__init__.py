@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         search,
         show,
         solve,
+        sweep,
     )
     from optreward.core.errors import InputError, RunError
     from optreward.domains import MOVES, Domain, Grid, Outcome, Picture
@@ -54,6 +55,7 @@ __all__ = [
     "search",
     "show",
     "solve",
+    "sweep",
     "td_errors",
 ]
 

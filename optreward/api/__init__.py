@@ -11,6 +11,7 @@ from optreward.api.searching import search
 from optreward.api.showing import show
 from optreward.api.solving import solve
 from optreward.api.stored import load, report
+from optreward.api.sweeping import sweep
 from optreward.api.tracing import history
 
 __all__ = [
@@ -27,4 +28,5 @@ __all__ = [
     "search",
     "show",
     "solve",
+    "sweep",
 ]

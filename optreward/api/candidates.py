@@ -18,7 +18,14 @@ from optreward.core.settings import MAX_VALUE, plain
 from optreward.rewards.given import MAX_REWARDS, Given, from_values, match_columns, read_csv
 from optreward.runs import Run
 
-_SHAPING = ("lifetime.", "reward.paid_on", "learner.name", "evolution.strategies")
+_SHAPING = (
+    "lifetime.",
+    "fitness.",
+    "learner.name",
+    "evolution.strategies",
+    "reward.paid_on",
+    "reward.delayed",
+)
 
 
 def gather(spec: Spec, rewards: Any, overridden: Collection[str]) -> Floats:

@@ -88,7 +88,8 @@ class Chooser:
         rank[found.ranking] = np.arange(1, len(found.ranking) + 1)
         table = finalists.scored(self.study.spec.space, found.candidates, found.estimates)
         if self.study.spec.search.rank_by != "mean":
-            table = {finalists.MERIT.get(k, k): column for k, column in table.items() if k != "sd"}
+            names = finalists.MERIT | {"sd": "mean"}
+            table = {names.get(key, key): column for key, column in table.items()}
         folder.write_table("candidates", {**table, "rank": rank})
         spent, means = np.reshape(found.progress, (-1, 2)).T
         steps = spent.astype(np.int64) * self.study.problem.steps

@@ -55,8 +55,8 @@ def export(
         if name in OF_THE_REPORT:
             texts = OF_THE_REPORT[name](Run(folder))
             files |= {file: [text.encode(errors="replace")] for file, text in texts.items()}
-        elif command == "reproduce":
-            runs = sorted(str(path.parent) for path in folder.glob("*/*/lineage"))
+        elif command in ("reproduce", "sweep"):
+            runs = sorted(str(path.parent) for path in folder.glob("**/lineage"))
             raise InputError(f"{folder} holds several runs. Those with a lineage: {runs}.")
         elif not (logs := find(folder, strategy, replicate).logs):
             raise InputError(NO_LINEAGE)

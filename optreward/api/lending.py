@@ -26,8 +26,7 @@ def as_gymnasium(
     library()
     from optreward.api.gymnasium_env import Exported
 
-    study, candidate, _ = subject(source, reward, settings)
-    study.check()
+    study, candidate, _ = subject(source, reward, settings, kernel_matters=False)
     numbers = list(study.environments)
     if environment is not None and environment not in numbers:
         raise InputError(

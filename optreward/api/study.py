@@ -12,7 +12,7 @@ import numpy as np
 from optreward.api.driver import Driver
 from optreward.api.running import Options, finish, running
 from optreward.api.spec import Spec
-from optreward.core.errors import refuse_past
+from optreward.core.errors import InputError, refuse_past
 from optreward.core.estimates import Floats
 from optreward.core.problem import Arrays, Counting
 from optreward.domains.ceiling import Ceiling
@@ -102,6 +102,13 @@ class Study(ABC):
         mend = "Score fewer candidates, or fewer or shorter lifetimes"
         refuse_past(MAX_STEPS, steps, "The steps of this run", f"{mend}.")
         self.check()
+        search = self.spec.search
+        fewest = min(search.lifetimes, search.confirm if command == "search" else search.lifetimes)
+        if search.rank_by == "worst-environment" and fewest < len(self.environments):
+            raise InputError(
+                f"{fewest:,} lifetimes cannot find the worst of {len(self.environments):,} "
+                "environments. Raise search.lifetimes and search.confirm to several times that."
+            )
         if budget is not None:
             refuse_past(budget, steps, "The steps of this run", f"{mend}, or raise search.budget.")
         weights = self.problem.deal(command).weights.tolist()

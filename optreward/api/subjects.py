@@ -21,14 +21,22 @@ class Subject(NamedTuple):
     """Of the lifetimes on which it was scored, or would be."""
 
 
-def subject(source: Source | Run, reward: Any, settings: Mapping[str, Any] | None) -> Subject:
+def subject(
+    source: Source | Run, reward: Any, settings: Mapping[str, Any] | None, kernel_matters: bool
+) -> Subject:
     purpose, changes = evaluating.PURPOSE, dotted(settings)
-    if isinstance(source, Run):
-        purpose = searching.CONFIRM if source.record["command"] == "search" else purpose
-        source, reward = _stored(source, reward, changes)
-    study = study_of(resolve(source, changes))
+    spec = source
+    if isinstance(spec, Run):
+        purpose = searching.CONFIRM if spec.record["command"] == "search" else purpose
+        spec, reward = _stored(spec, reward, changes)
+    study = study_of(resolve(spec, changes))
     if not isinstance(study, TabularStudy):
         raise InputError("This is for tabular domains. The ecology has `replay` and `Lineage`.")
+    study.check()
+    if isinstance(source, Run):
+        reward = dict.fromkeys(study.spec.reward.features, 0.0) | reward
+        if not changes:
+            _check_unchanged(source, study, kernel_matters)
     candidates = gather(study.spec, study.fitness_based if reward is None else reward, changes)
     if len(candidates) > 1:
         raise InputError(
@@ -36,6 +44,19 @@ def subject(source: Source | Run, reward: Any, settings: Mapping[str, Any] | Non
             "learner setting."
         )
     return Subject(study, candidates[0], purpose)
+
+
+def _check_unchanged(run: Run, study: TabularStudy, kernel_matters: bool) -> None:
+    now, then = study.identity(), run.record["identity"]
+    keys = {"domain tables' hash": "domain has", "domain.tasks": "tasks have"}
+    for key, what in (
+        keys | {"kernel version": "kernels have"} if kernel_matters else keys
+    ).items():
+        if now.get(key) != then.get(key):
+            raise InputError(
+                f"The {what} changed since {run.folder} was made. To go on with today's, give its "
+                "spec.toml and the reward in place of the run."
+            )
 
 
 def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
@@ -61,4 +82,4 @@ def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, 
         spec["learner"] = {"name": spec["learner"]["name"], **chosen["learner"]}
     else:
         spec["learner"] = {}
-    return spec, dict.fromkeys(reward["features"], 0.0) | chosen["reward"]
+    return spec, chosen["reward"]

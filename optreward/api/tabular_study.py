@@ -17,7 +17,7 @@ from optreward.domains import incentives, pace, user_files
 from optreward.domains.ceiling import Ceiling, ceiling
 from optreward.domains.drawing import draw_policy
 from optreward.domains.enumeration import enumerate_domain
-from optreward.domains.histories import Columns, check_length
+from optreward.domains.histories import Columns, Legend, check_length
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.learners.machine_problems import MixedMachines
 from optreward.learners.problem import Rules, TabularProblem
@@ -32,7 +32,7 @@ class TabularStudy(Study):
         self.spec = spec
         self.base = self.tables = self._enumerate()
         """The domain alone, and what agents live in."""
-        self.judge = spec.fitness.judge(self.base.keys, spec.domain.actions, self.events)
+        self.judge = spec.fitness.judge(self.legend)
         names = dict(zip(self.base.environments, self.base.names, strict=True))
         super().__init__(spec, self._problem(), names)
 
@@ -47,6 +47,10 @@ class TabularStudy(Study):
         spec = self.spec
         reward = spec.reward.model_copy(update={"machines": None})  # Those may not pickle.
         return Rules(spec.top.seed, spec.lifetime, spec.learner, reward, self.judge, self.par)
+
+    def legend(self, with_states: bool = True) -> Legend:
+        states = self.base.keys if with_states else ()
+        return Legend(list(self.base.environments), states, self.spec.domain.actions, self.events)
 
     def history(self, candidate: Floats, purpose: str, lifetime: int) -> Columns:
         check_length(self.problem.steps)
@@ -103,6 +107,8 @@ class TabularStudy(Study):
         for term, amounts in zip(self.spec.space.terms, self.tables.features.T, strict=False):
             if not amounts.any():
                 warn("No step pays the term %r, so its value has no effect.", term)
+        if self.spec.learner.adapts_reward and abs(self.fitness_based).max() > 1:
+            warn("This learner clips rewards to +-1, which flattens the fitness-based one.")
         if (start := self.tables.phases[-1]) >= steps:
             warn("The domain changes at step %d, but a life ends after %d steps.", start, steps)
 

@@ -9,7 +9,6 @@ import pandas as pd
 from optreward.api.sources import Source
 from optreward.api.subjects import subject
 from optreward.core.errors import InputError, quote
-from optreward.domains.histories import Legend
 from optreward.runs import Run
 from optreward.searches.interface import MAX_LIFETIMES
 
@@ -35,18 +34,5 @@ def history(
             f"lifetime = {quote(lifetime)} is past a limit: it must be a whole number from 0 to "
             f"{MAX_LIFETIMES - 1:,}."
         )
-    study, candidate, purpose = subject(source, reward, settings)
-    study.check()
-    if isinstance(source, Run) and not settings:
-        now = study.identity()
-        for key in ("domain tables' hash", "domain.tasks", "kernel version"):
-            if now.get(key) != source.record["identity"].get(key):
-                raise InputError(
-                    f"The {key} has changed since {source.folder} was made, so its lifetimes "
-                    "cannot be lived again. Give its spec.toml and the reward, for new ones."
-                )
-    legend = Legend(study.base.keys, study.spec.domain.actions, study.events)
-    frame = legend.frame(study.history(candidate, purpose, int(lifetime)))
-    (dealt,) = study.problem.deal(purpose).environments(range(lifetime, lifetime + 1))
-    frame.attrs["environment"] = list(study.environments)[dealt]
-    return frame
+    study, candidate, purpose = subject(source, reward, settings, kernel_matters=True)
+    return study.legend().frame(study.history(candidate, purpose, int(lifetime)))

@@ -39,6 +39,17 @@ Strategy = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Only its worlds. Repeats.")
 ]
 Replicate = Annotated[list[int] | None, typer.Option(metavar="N", help="Only its worlds. Repeats.")]
+Reward = Annotated[
+    list[str] | None, typer.Option(metavar="V,V,...", help="A value for each term. Repeats.")
+]
+Rewards = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE.csv", help="A column for each term, and for learner settings."),
+]
+Winners = Annotated[
+    list[Path] | None,
+    typer.Option("--from", metavar="RUN", help="A search's best reward, or evolved ones."),
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace files that --out already holds.")]
 
 
@@ -53,19 +64,19 @@ def dispatch() -> None:
         raise cause or leaving from None
 
 
-def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
+def parse_settings(assignments: list[str] | None, flag: str = "--set") -> dict[str, Any]:
     """Each KEY=VALUE, where the value is TOML or a bare word."""
     settings = {}
     for assignment in assignments or []:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not (key and equals and text) or "\n" in text:
-            raise InputError(f"--set {quote(assignment)} is not of the form section.key=VALUE.")
+            raise InputError(f"{flag} {quote(assignment)} is not of the form section.key=VALUE.")
         try:
             settings[key] = tomllib.loads(f"value = {text}")["value"]
         except (ValueError, RecursionError):
             if text[0] in "[{\"'":
                 raise InputError(
-                    f"--set {key}: {quote(text)} is not a TOML value. Write lists as "
+                    f"{flag} {key}: {quote(text)} is not a TOML value. Write lists as "
                     """[0.1, 0.3] or ["first", "random"], and quote them for the shell."""
                 ) from None
             settings[key] = text
@@ -81,6 +92,10 @@ def _run(as_json: bool, call: Callable[..., "Run"], *arguments: Any, **options: 
         from optreward.cli.tables import print_run
 
         print_run(run)
+
+
+def _given(reward: Reward, rewards: Rewards, winners: Winners) -> list[Any] | None:
+    return [*(reward or []), *(rewards or []), *map(optreward.load, winners or [])] or None
 
 
 def _version(asked: bool) -> None:
@@ -115,17 +130,9 @@ def search(
 @app.command()
 def evaluate(
     spec: Spec,
-    reward: Annotated[
-        list[str] | None, typer.Option(metavar="V,V,...", help="A value for each term. Repeats.")
-    ] = None,
-    rewards: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE.csv", help="A column for each term, and for learner settings."),
-    ] = None,
-    winners: Annotated[
-        list[Path] | None,
-        typer.Option("--from", metavar="RUN", help="A search's best reward, or evolved ones."),
-    ] = None,
+    reward: Reward = None,
+    rewards: Rewards = None,
+    winners: Winners = None,
     lifetimes: Annotated[
         int | None, typer.Option(metavar="N", help="For each reward. [default: search.lifetimes]")
     ] = None,
@@ -137,12 +144,11 @@ def evaluate(
 ) -> None:
     """Score given rewards, or else the fitness-based one."""
     settings = parse_settings(sets)
-    given = [*(reward or []), *(rewards or []), *map(optreward.load, winners or [])]
     _run(
         as_json,
         optreward.evaluate,
         spec,
-        given or None,
+        _given(reward, rewards, winners),
         lifetimes=lifetimes,
         settings=settings,
         out=out,
@@ -163,6 +169,44 @@ def evolve(
     """Run the ecology, in which agents inherit their rewards."""
     settings = parse_settings(sets)
     _run(as_json, optreward.evolve, spec, settings=settings, out=out, workers=workers, ray=ray)
+
+
+@app.command()
+def sweep(
+    spec: Spec,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SECTION.KEY=[V,V,...]", help="A run for each value. Repeats."),
+    ] = None,
+    command: Annotated[
+        str | None,
+        typer.Option(
+            metavar="search|evaluate|evolve",
+            help="[default: evaluate given rewards, evolve the ecology, else search]",
+        ),
+    ] = None,
+    reward: Reward = None,
+    rewards: Rewards = None,
+    winners: Winners = None,
+    sets: Sets = None,
+    out: Out = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    as_json: Json = False,
+) -> None:
+    """Vary a setting, and compare the runs in one table and one plot."""
+    _run(
+        as_json,
+        optreward.sweep,
+        spec,
+        parse_settings(vary, "--vary"),
+        command=command,
+        rewards=_given(reward, rewards, winners),
+        settings=parse_settings(sets),
+        out=out,
+        workers=workers,
+        ray=ray,
+    )
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """The closing output: a small table that a person can read."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +11,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from optreward.reports import evolution, lineages, wording
+from optreward.reports import evolution, lineages, sweeps, wording
+from optreward.reports.sheets import Sheet
 from optreward.runs import Run
 
 MAX_ROWS = 20
@@ -31,6 +33,9 @@ def print_run(run: Run) -> None:
     if run.record["command"] == "analyse":
         notes = lineages.findings(run)
         console.print(*_analysis(run))
+    elif run.record["command"] == "sweep":
+        notes = sweeps.findings(run)
+        console.print(_sheet(sweeps.sheet(run), "."))
     else:
         notes = builders[run.record["command"]](run, table := _table())
         console.print(table)
@@ -47,19 +52,20 @@ def _table(title: str | None = None) -> Table:
 
 
 def _analysis(run: Run) -> Iterator[Table]:
-    for name, sheet in lineages.sheets(run).items():
-        if name in _ANALYSIS:
-            kept = replace(
-                sheet, table=sheet.table.filter(regex=_ANALYSIS[name]).head(MAX_ROWS * 2)
-            )
-            headings, rows = kept.cells()
-            table = _table(sheet.title)
-            for place, heading in enumerate(headings):
-                side: Any = "right" if place else "left"
-                table.add_column(heading.replace("_", "\n"), justify=side, overflow="fold")
-            for row in rows:
-                table.add_row(*row)
-            yield table
+    sheets = lineages.sheets(run)
+    return (_sheet(sheet, _ANALYSIS[name]) for name, sheet in sheets.items() if name in _ANALYSIS)
+
+
+def _sheet(sheet: Sheet, columns: str) -> Table:
+    kept = sheet.table.filter(regex=columns).head(MAX_ROWS * 2)
+    headings, rows = replace(sheet, table=kept).cells()
+    table = _table(sheet.title + f": the first {len(kept)} rows" * (len(kept) < len(sheet.table)))
+    for place, heading in enumerate(headings):
+        side: Any = "right" if place else "left"
+        table.add_column(re.sub("[_.]", "\n", heading), justify=side, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    return table
 
 
 def _search(run: Run, table: Table) -> list[str]:

@@ -66,6 +66,10 @@ class Deal:
         shares = self.weights[dealt] / np.bincount(dealt)[dealt]
         return np.asarray(shares / shares.sum())
 
+    def order(self, estimates: Estimates) -> Integers:
+        """Of merit, without the diverged."""
+        return descending(estimates.mean)
+
     def estimate(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Estimates:
         """Estimates from `fitness[candidate, lifetime]`, whose lifetimes count from `first`."""
         dealt = self.environments(range(first, first + fitness.shape[1]))
@@ -112,6 +116,11 @@ def estimate(
     error = np.sqrt(variance)
     low, high = (mean - error * _unskew(end, skew) for end in (quantile, -quantile))
     return Estimates(mean, sd, n, low, high)
+
+
+def descending(means: Floats) -> Integers:
+    """Places from the highest mean down, the earlier of equals first, without the diverged."""
+    return np.argsort(-means, kind="stable")[: np.count_nonzero(~np.isnan(means))]
 
 
 def _unskew(quantile: Floats, skew: Floats) -> Floats:

@@ -26,7 +26,7 @@ def find(name: str) -> type[Domain]:
         return Imported if name.startswith(PREFIX) else built_in()[name]
     domains = {
         key: item
-        for key, item in user_files.run("domain.name", file).items()
+        for key, item in user_files.run("domain.name", file)[0].items()
         if isinstance(item, type) and issubclass(item, Domain) and item is not Domain
     }
     wanted = name.rpartition(":")[2]

@@ -100,6 +100,8 @@ def _amounts(given: Mapping[str, float], names: Any, what: str) -> list[float]:
 
 
 def _weighted(given: Weighted, what: str, limit: int) -> dict[Any, float]:
+    if isinstance(given, str | bytes) or hasattr(given, "_fields"):
+        raise InputError(f"the {what} are {quote(given)}, which is one thing. Put it in a list.")
     if isinstance(given, set | frozenset):
         given = sorted(given, key=repr)  # A set's order differs from one process to the next.
     pairs = given.items() if isinstance(given, Mapping) else zip(given, itertools.repeat(1.0))
@@ -180,10 +182,10 @@ class _Walk:
     def _chances(self, environment: Any, observation: Hashable) -> list[float]:
         actions = self.domain.actions
         given = self.domain.reference(environment, observation) or dict.fromkeys(actions, 1)
-        if min(weights := _amounts(given, actions, "action")) <= 0:
+        weights = _amounts(given, actions, "action") if isinstance(given, Mapping) else [0]
+        if min(weights) <= 0:
             raise InputError(
-                f"reference() gave {quote(given)}. Give every action a weight above 0, or its "
-                "penalty would be infinite."
+                f"reference() gave {quote(given)}. It must map every action to a weight above 0."
             )
         return [weight / sum(weights) for weight in weights]
 

@@ -1,8 +1,7 @@
 """Fitness as a user's function of a lifetime: of its counts of events, or of its whole history."""
 
 import hashlib
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Annotated, Any, Self
 
 import cloudpickle
@@ -14,6 +13,8 @@ from optreward.core.estimates import Floats, Integers
 from optreward.core.settings import Settings
 from optreward.domains import user_files
 from optreward.domains.histories import Columns, Legend
+
+MAX_FITNESS = 1e90  # so that sums of cubes are finite
 
 
 def _name(function: Any) -> str:
@@ -51,12 +52,11 @@ class Fitness(Settings):
                 )
         return self
 
-    def judge(self, states: Any, actions: Sequence[str], events: Sequence[str]) -> "Judge | None":
+    def judge(self, legend: Callable[[bool], Legend]) -> "Judge | None":
+        """`legend` is told whether states are needed."""
         for key, given in self:
             if given is not None:
-                return Judge(
-                    key, given, Legend(states if key == "history" else (), actions, events)
-                )
+                return Judge(key, given, legend(key == "history"))
         return None
 
 
@@ -68,7 +68,8 @@ class Judge:
         self.file = user_files.source_file(given) if isinstance(given, str) else None
         self.function: Callable[[Any], Any] = given
         if self.file:
-            names, wanted = user_files.run(self.key, self.file), given.rpartition(":")[2]
+            names, neighbours = user_files.run(self.key, self.file)
+            wanted, self.identity = given.rpartition(":")[2], user_files.identity(given, neighbours)
             if not callable(names.get(wanted)):
                 own = [name for name in names if user_files.is_own_function(names[name])]
                 mend = suggest(wanted, own) if own else "Define it there."
@@ -76,18 +77,16 @@ class Judge:
             self.function = names[wanted]
         self.name = f"{self.key} ({_name(self.function).partition(',')[0]})"
         try:
-            pickled = _by_value(self.function)
+            pickled = cloudpickle.dumps(self.function)
         except Exception as error:
             raise InputError(
                 f"{self.name} cannot be sent to workers: {error}. Let it use only plain data."
             ) from None
-        digest = hashlib.sha256(pickled).hexdigest()[:16]
-        self.identity = (
-            user_files.identity(given) if self.file else f"{_name(given)}, hash {digest}"
-        )
+        if not self.file:
+            self.identity = f"{_name(given)}, hash {hashlib.sha256(pickled).hexdigest()[:16]}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return object.__new__, (Judge,), _by_value(vars(self))
+        return object.__new__, (Judge,), cloudpickle.dumps(vars(self))
 
     def __setstate__(self, pickled: bytes) -> None:
         vars(self).update(cloudpickle.loads(pickled))
@@ -124,37 +123,24 @@ class Judge:
     def _call(self, argument: Any, shape: tuple[int, ...], wanted: str) -> Floats:
         try:
             with np.errstate(all="ignore"):
-                found = self.function(argument)
+                found = np.asarray(self.function(argument))
         except Exception as error:
             mend = f". {suggest(error.args[0], argument)}" if _is_missing_name(error) else ""
             line = user_files.line_of(error, self.file)
             raise InputError(f"{self.name} raised {error!r}{line}{mend}") from error
-        if np.asarray(found).dtype.kind not in "biuf" or np.shape(found) != shape:
-            gave = f"the shape {np.shape(found)}" if np.ndim(found) else quote(found)
+        if found.dtype.kind not in "biuf" or found.shape != shape:
+            gave = f"the shape {found.shape}" if found.ndim else quote(found.item())
             raise InputError(f"{self.name} gave {gave}. It must give {wanted}.")
-        return np.array(found, float)
+        return np.asarray(found + 0.0, float)
 
     def _finite(self, fitness: Floats) -> Floats:
-        if len(bad := fitness[~np.isfinite(fitness)]):
+        if len(bad := fitness[~(abs(fitness) <= MAX_FITNESS)]):
             raise InputError(
                 f"{self.name} gave {bad[0]} for a lifetime. It must be finite, also where an "
-                "event never happens."
+                f"event never happens, and within the limit of +-{MAX_FITNESS:g}."
             )
         return fitness
 
 
 def _is_missing_name(error: Exception) -> bool:
     return isinstance(error, KeyError) and len(error.args) == 1 and isinstance(error.args[0], str)
-
-
-def _by_value(thing: Any) -> bytes:
-    """With the modules that users' files have imported from beside themselves."""
-    known = cloudpickle.list_registry_pickle_by_value()
-    modules = [sys.modules[name] for name in user_files.NEIGHBOURS - known if name in sys.modules]
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return bytes(cloudpickle.dumps(thing))
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)

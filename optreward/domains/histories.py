@@ -23,9 +23,13 @@ def check_length(steps: int) -> None:
 
 class Legend:
     def __init__(
-        self, states: Sequence[Hashable], actions: Sequence[str], events: Sequence[str]
+        self,
+        environments: Sequence[int],
+        states: Sequence[Hashable],
+        actions: Sequence[str],
+        events: Sequence[str],
     ) -> None:
-        self.states = np.fromiter([*states, None], object)
+        self.environments, self.states = environments, np.fromiter([*states, None], object)
         self.actions, self.events = pd.CategoricalDtype(list(actions)), events
 
     def frame(self, history: Columns) -> pd.DataFrame:
@@ -42,4 +46,6 @@ class Legend:
         }
         for name, counts in zip(self.events, history["events"].T, strict=False):
             columns[f"event_{name}" if name in columns else name] = counts
-        return pd.DataFrame(columns, copy=False).rename_axis("step")
+        frame = pd.DataFrame(columns, copy=False).rename_axis("step")
+        frame.attrs["environment"] = self.environments[int(history["environment"])]
+        return frame

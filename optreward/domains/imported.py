@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from optreward.core.errors import InputError, quote
 from optreward.domains.grid import Cell, Grid, Picture
@@ -42,10 +42,18 @@ def _term(reward: float, terminated: bool) -> str:
 class Imported(Domain):
     """A term and an event for each pair of reward and ending. Fitness is the summed reward."""
 
-    options: dict[str, bool | int | float | str | list[str]] = Field(
+    options: dict[str, bool | int | float | str | list[int | float | str]] = Field(
         {}, description="for gymnasium.make: { is_slippery = false }"
     )
     state_terms: bool = Field(False, description="also a term for arriving in each state")
+
+    @field_validator("options")
+    @classmethod
+    def _words_are_not_truths(cls, options: dict[str, Any]) -> dict[str, Any]:
+        for key, value in options.items():
+            if isinstance(value, str) and value.lower() in ("true", "false", "yes", "no", "none"):
+                raise ValueError(f"{key} is a word, which counts as true. Write true or false")
+        return options
 
     @classmethod
     def defaults_for(cls, given: Mapping[str, Any]) -> Mapping[str, Mapping[str, Any]]:

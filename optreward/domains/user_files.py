@@ -4,13 +4,11 @@ import hashlib
 import runpy
 import sys
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from optreward.core.errors import InputError
-
-NEIGHBOURS: set[str] = set()
-"""The modules that such files have imported from their own folders."""
 
 _MODULE = "<user's file>"
 
@@ -27,10 +25,11 @@ def located(name: Any, home: Path) -> Any:
     return name
 
 
-def identity(name: str) -> str:
-    """The same wherever the file lies, and whatever its line ends."""
+def identity(name: str, neighbours: Iterable[Path] = ()) -> str:
+    """The same wherever the files lie, and whatever their line ends."""
     file, _, own = name.rpartition(":")
-    digest = hashlib.sha256(Path(file).read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
+    sources = b"".join(path.read_bytes() for path in (Path(file), *sorted(neighbours)))
+    digest = hashlib.sha256(sources.replace(b"\r\n", b"\n")).hexdigest()[:16]
     return f"{Path(file).name}:{own}, hash {digest}"
 
 
@@ -44,13 +43,18 @@ def is_own_function(item: Any) -> bool:
     return callable(item) and getattr(item, "__module__", None) == _MODULE
 
 
-def run(key: str, file: Path) -> dict[str, Any]:
-    """What the file that a spec's `key` names defines. It is run, as any program would be."""
+def run(key: str, file: Path) -> tuple[dict[str, Any], list[Path]]:
+    """What the file that a spec's `key` names defines, and the neighbours that it imported.
+
+    It is run as a script is. Its neighbours are imported afresh, and are then forgotten: so an
+    edit counts, another folder's are not mistaken for them, and they pickle by value.
+    """
     if not file.is_file():
         raise InputError(f"{key}: there is no file {file}. Paths start at the spec's folder.")
-    sys.path.insert(0, str(file.parent))  # As for a script, so that it can import its neighbours.
+    earlier = _forget_modules_in(file.parent)
+    sys.path.insert(0, str(file.parent))
     try:
-        return runpy.run_path(str(file), run_name=_MODULE)
+        names = runpy.run_path(str(file), run_name=_MODULE)
     except (Exception, SystemExit) as error:
         cause = f"{type(error).__name__}: {error}".partition("\n")[0]
         if getattr(error, "code", None) == "model-field-missing-annotation":
@@ -58,6 +62,18 @@ def run(key: str, file: Path) -> dict[str, Any]:
         raise InputError(f"{key}: {file} raised {cause}{line_of(error, file)}") from error
     finally:
         sys.path.remove(str(file.parent))
-        for path in file.parent.glob("*.py"):
-            if getattr(sys.modules.get(path.stem), "__file__", None) == str(path):
-                NEIGHBOURS.add(path.stem)
+        imported = _forget_modules_in(file.parent)
+        sys.modules.update(earlier)
+    return names, [Path(module.__file__) for module in imported.values()]
+
+
+def _forget_modules_in(folder: Path) -> dict[str, Any]:
+    tops = {path.stem for path in folder.glob("*.py")}
+    tops |= {path.parent.name for path in folder.glob("*/__init__.py")} - {"optreward"}
+    found = {}
+    for name in list(sys.modules):
+        if (top := name.partition(".")[0]) in tops:
+            source = Path(getattr(sys.modules[name], "__file__", None) or "")
+            if source == folder / f"{top}.py" or source.is_relative_to(folder / top):
+                found[name] = sys.modules.pop(name)
+    return found

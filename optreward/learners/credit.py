@@ -65,18 +65,24 @@ def _summed(terms: Floats, discount: float, terminated: Floats, truncated: Float
 
 
 def _share(name: str, value: float) -> float:
-    if not 0 <= value <= 1:
-        raise InputError(f"{name} = {quote(value)} is past a limit: it must be from 0 to 1.")
+    if np.ndim(value) or not 0 <= value <= 1:
+        raise InputError(
+            f"{name} = {quote(value)} is past a limit: it must be one number from 0 to 1."
+        )
     return value
 
 
 def _alike(rewards: ArrayLike, *others: ArrayLike) -> list[Floats]:
-    paid = np.atleast_1d(np.asarray(rewards, float))
     try:
-        return [paid, *(np.broadcast_to(np.asarray(each, float), paid.shape) for each in others)]
-    except ValueError:
-        shapes = ", ".join(str(np.shape(each)) for each in others)
+        paid, *arrays = (np.asarray(each, float) for each in (np.atleast_1d(rewards), *others))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"These must be arrays of numbers: {error}") from None
+    if any(each is None for each in (rewards, *others)):
+        raise InputError("None is no array. Leave the argument out.")
+    if any(array.shape not in ((), paid.shape) for array in arrays):
         raise InputError(
-            f"The rewards have the shape {paid.shape}, and the other arrays {shapes}. Give each "
-            "one number, or one for each reward."
-        ) from None
+            f"The rewards have the shape {paid.shape}, and the other arrays "
+            f"{', '.join(str(array.shape) for array in arrays)}. Give each one number, or one for "
+            "each reward."
+        )
+    return [paid, *(np.broadcast_to(array, paid.shape) for array in arrays)]

@@ -16,7 +16,7 @@ from optreward.domains.fitness import Judge
 from optreward.domains.histories import Columns
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import Tables
-from optreward.learners import diary
+from optreward.learners import diary, judging
 from optreward.learners.interface import Learner
 from optreward.learners.lanes import (
     LANES,
@@ -33,7 +33,6 @@ from optreward.learners.world import World, lay_out
 from optreward.rewards.settings import FEATURES, RewardSettings
 
 DIARY_EFFORT, HISTORY_EFFORT = 8, 40  # what each adds to a step
-RECORDED = 2_000_000  # steps at a time, unless one lifetime has more
 
 
 class Rules(NamedTuple):
@@ -137,57 +136,31 @@ class TabularProblem:
 
     def run(self, unit: Unit, steps: int) -> Reply:
         steps = -(-steps // self.effort)
-        return self._judge(unit, steps) if self._judges_histories else self._live(unit, steps)[0]
+        if self.rules.judge and self._judges_histories:
+            return judging.run(self, self.rules.judge, unit, steps)
+        return self._live(unit, steps)[0]
 
     def history(self, unit: Unit) -> Columns:
         """Of the unit's one lifetime."""
-        return next(self._record(unit)[1])
+        return next(self.record(unit)[1])
 
-    def _record(self, unit: Unit) -> tuple[Reply, Iterator[Columns]]:
+    def record(self, unit: Unit) -> tuple[Arrays, Iterator[Columns]]:
         """Live a unit to its end. The histories go by candidate, and then by lifetime."""
         reply, steps = self._live(unit, NEVER, self.steps)
         assert reply.arrays
         if (lived := reply.arrays["steps"]).max() > self.steps:  # Tests after short episodes.
             steps = self._live(unit, NEVER, int(lived.max()))[1]
-        return reply, (self._columns(steps[at][: lived[at]]) for at in np.ndindex(lived.shape))
+        dealt = self.deal(unit.purpose).environments(unit.lifetimes)
+        return reply.arrays, (
+            self._columns(steps[at][: lived[at]]) | {"environment": dealt[at[1]]}
+            for at in np.ndindex(lived.shape)
+        )
 
     def _columns(self, steps: NDArray[np.void]) -> Columns:
         columns = {name: steps[name] for name in diary.STEP.names or ()}
-        scored = steps["testing"] == self.rules.lifetime.tested
-        kind = columns["kind"]
-        return columns | {
-            "fitness": self.world.gains[kind] * scored,
-            "events": self.world.events[kind],
-        }
-
-    def _judge(self, unit: Unit, steps: int) -> Reply:
-        """A few lifetimes at a time. Its state is the blocks finished, and their results."""
-        assert self.rules.judge
-        done, earlier = unit.state or (0, self.blank(unit))
-        arrays, taken = {name: array.copy() for name, array in earlier.items()}, 0
-        size, (height, width) = max(1, min(WIDTH, RECORDED // self.steps)), arrays["steps"].shape
-        down = min(height, size)
-        across = size // down
-        corners = [
-            (top, left) for top in range(0, height, down) for left in range(0, width, across)
-        ]
-        for done, (top, left) in list(enumerate(corners))[done:]:  # noqa: B020
-            if taken >= steps:
-                return Reply(taken, continuation=replace(unit, state=(done, arrays)))
-            block = np.s_[top : top + down, left : left + across]
-            part = replace(
-                unit.part(np.arange(height)[block[0]], range(width)[block[1]]), state=None
-            )
-            reply, histories = self._record(part)
-            assert reply.arrays
-            fitness = reply.arrays["fitness"]
-            for at, history in zip(np.ndindex(fitness.shape), histories, strict=True):
-                if not np.isnan(fitness[at]):
-                    fitness[at] = self.rules.judge.of_history(history)
-            for name, array in reply.arrays.items():
-                arrays[name][block] = array
-            taken += reply.steps
-        return Reply(taken, arrays)
+        scored, kind = steps["testing"] == self.rules.lifetime.tested, steps["kind"]
+        gained = {"fitness": self.world.gains[kind] * scored, "events": self.world.events[kind]}
+        return columns | gained
 
     def _live(self, unit: Unit, steps: int, recorded: int = 0) -> tuple[Reply, Any]:
         """Also the first so many steps of each [candidate, lifetime], if it reaches its end."""

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from optreward.core.sheets import as_text
-from optreward.reports import lineages
+from optreward.reports import lineages, sweeps
 from optreward.reports.charts import CHARACTER, Chart
 from optreward.reports.pages import TEMPLATES, content
 from optreward.reports.sheets import Sheet
@@ -35,6 +35,8 @@ def sheets(run: Run) -> list[Sheet]:
     command, summary = run.record["command"], run.summary
     if command == "analyse":
         return list(lineages.sheets(run).values())
+    if command == "sweep":
+        return [sweeps.sheet(run)]
     if command == "reproduce":
         found = [Sheet("claims", "Claims", run.claims)]
         return found + [Sheet.from_dict(s) for p in run.document("papers") for s in p["sheets"]]
@@ -70,7 +72,8 @@ def _flat(rows: list[dict[str, Any]]) -> pd.DataFrame:
 
 def as_csv(run: Run) -> dict[str, str]:
     """The report's tables unrounded, and the stored tables that they are excerpts of."""
-    stored = {"evolve": ["replicates"], "reproduce": []}.get(run.record["command"], ["candidates"])
+    own = {"evolve": ["replicates"], "sweep": ["sweep"], "reproduce": []}
+    stored = own.get(run.record["command"], ["candidates"])
     tables = {sheet.name: sheet.table for sheet in sheets(run)}
     tables |= {name: run.table(name) for name in run.record.get("written", stored)}
     return {f"{name}.csv": _csv(table) for name, table in tables.items()}

@@ -5,7 +5,15 @@ from typing import Any
 
 import jinja2
 
-from optreward.reports import evolution, evolution_figures, figures, lineages, machines, wording
+from optreward.reports import (
+    evolution,
+    evolution_figures,
+    figures,
+    lineages,
+    machines,
+    sweeps,
+    wording,
+)
 from optreward.reports.charts import COLOURS, Chart
 from optreward.reports.sheets import Sheet
 from optreward.runs import Run
@@ -24,7 +32,8 @@ def content(run: Run) -> tuple[str, dict[str, Any]]:
     pages = {
         "reproduce": ("claims", _claims),
         "evolve": ("evolution", _evolution),
-        "analyse": ("lineages", _lineages),
+        "analyse": ("tables", _lineages),
+        "sweep": ("tables", _sweep),
     }
     page, fill = pages.get(run.record["command"], ("rewards", _rewards))
     return f"{page}.html", fill(run)
@@ -58,10 +67,21 @@ def _evolution(run: Run) -> dict[str, Any]:
 
 def _lineages(run: Run) -> dict[str, Any]:
     return {
+        "heading": "The lineage of",
         "findings": [*lineages.findings(run), *run.record["cautions"]],
         "sheets": lineages.sheets(run),
         "charts": lineages.charts(run),
         "rerun": shlex.join(run.record["rerun"]),
+    }
+
+
+def _sweep(run: Run) -> dict[str, Any]:
+    return {
+        "heading": "A sweep of",
+        "findings": sweeps.findings(run),
+        "sheets": {"comparison": sweeps.sheet(run)},
+        "charts": {"comparison": sweeps.charts(run)},
+        "rerun": None,
     }
 
 

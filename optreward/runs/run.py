@@ -39,14 +39,15 @@ def read_record(folder: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"{folder} is not a run folder: it has no run.json.")
     record = read_json(path)
-    if not isinstance(record, dict) or not {"format", "identity", "command"} <= record.keys():
-        raise InputError(f"{path} was not written by optreward.")
-    if record["format"] != FORMAT:
+    if isinstance(record, dict) and type(record.get("format")) is int and record["format"] > FORMAT:
         raise InputError(
-            f"{folder} has format {record['format']!r}, and this optreward reads {FORMAT}. "
+            f"{folder} has format {record['format']}, and this optreward reads {FORMAT}. "
             "Upgrade optreward."
         )
-    return record
+    known = isinstance(record, dict) and record.get("format") == FORMAT
+    if not known or not {"identity", "command"} <= record.keys():
+        raise InputError(f"{path} was not written by optreward.")
+    return dict(record)
 
 
 class Run:
@@ -127,6 +128,11 @@ class Run:
     def claims(self) -> "pd.DataFrame":
         """For `reproduce`: paper, claim, published, measured and verdict."""
         return self.table("claims")
+
+    @cached_property
+    def sweep(self) -> "pd.DataFrame":
+        """For `sweep`: a row for each finalist or strategy of each `run`, a subfolder."""
+        return self.table("sweep")
 
     @cached_property
     def channels(self) -> "pd.DataFrame":

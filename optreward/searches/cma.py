@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from optreward.core.estimates import Floats
+from optreward.core.estimates import Floats, descending
 from optreward.rewards.box import Box
 from optreward.searches.generations import MAX_POPULATION, Breeder, Evolving
-from optreward.searches.interface import descending
 
 SIGMA = 0.15
 MAX_SD = 0.5  # wider than this, reflection makes every distribution uniform

@@ -11,7 +11,6 @@ from optreward.searches.interface import (
     Scores,
     Search,
     batches,
-    descending,
 )
 
 AVERAGE_FROM = 1 << 22  # lifetimes in a sweep, from which the workers average them
@@ -62,7 +61,7 @@ class Sweep:
         return Scores(
             self.candidates,
             estimates,
-            descending(estimates.mean),
+            self.deal.order(estimates),
             [((row + 1) * self.lifetimes, record[row]) for row in shown],
         )
 

@@ -14,7 +14,7 @@ from pydantic import Field
 from optreward.core.estimates import Deal, Estimates, Floats
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
-from optreward.searches.interface import Method, Scores, Search, descending
+from optreward.searches.interface import Method, Scores, Search
 from optreward.searches.race import Race
 from optreward.searches.rounds import UNLIMITED, Play, Rounds, noise, round_size
 
@@ -111,7 +111,7 @@ class Generations(Rounds):
             estimates = self.deal.estimate(fitness, first)
             self.history.append((candidates, estimates))
             self.breeder.learn(estimates.mean, self.each)
-            sound = descending(estimates.mean)
+            sound = self.deal.order(estimates)
             self.progress += [(self.spent, mean) for mean in estimates.mean[sound[:1]]]
             first += self.each + -self.each % round_size(self.deal)
             if len(self.history) > 1 and _mostly_noise(fitness[sound], estimates.mean[sound]):
@@ -144,7 +144,7 @@ class Generations(Rounds):
         joined.mean[rows[same[np.isnan(joined.mean)]]] = np.nan
         rows.sort()
         candidates, joined = candidates[rows], joined.take(rows)
-        ranking = descending(joined.mean)
+        ranking = self.deal.order(joined)
         progress = list(self.progress)
         if raced:
             ahead = raced.ranking[np.isin(raced.ranking, ranking)]

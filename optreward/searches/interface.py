@@ -4,7 +4,6 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from optreward.core.estimates import Deal, Estimates, Floats, Integers
@@ -120,8 +119,3 @@ def batches(candidates: Floats, lifetimes: range) -> Iterator[Batch]:
     size = 1 << (max(1, BATCH_LIFETIMES // len(lifetimes)).bit_length() - 1)
     for first in range(0, len(candidates), size):
         yield Batch(candidates[first : first + size], lifetimes)
-
-
-def descending(means: Floats) -> Integers:
-    """Places from the highest mean down, the earlier of equals first, without the diverged."""
-    return np.argsort(-means, kind="stable")[: np.count_nonzero(~np.isnan(means))]

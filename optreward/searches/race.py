@@ -24,8 +24,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from optreward.core.estimates import Deal, Estimates, Floats, Integers
-from optreward.searches.interface import Method, Scores, Search, descending
+from optreward.core.estimates import Deal, Estimates, Floats, Integers, descending
+from optreward.searches.interface import Method, Scores, Search
 from optreward.searches.rounds import Play, Rounds, noise, round_size
 
 SAMPLE = 64
@@ -77,7 +77,7 @@ class Race(Rounds):
             estimates = self.deal.estimate(fitness, self.first)
             for column, values in zip(self.estimates, estimates, strict=True):
                 column[alive] = values
-            order = descending(estimates.mean)
+            order = self.deal.order(estimates)
             alive, fitness, means = alive[order], fitness[order], estimates.mean[order]
             self.progress += [(self.spent, mean) for mean in means[:1]]
             if done == len(self.rounds) or len(alive) < 2:
@@ -163,7 +163,7 @@ class Race(Rounds):
         return order
 
     def scores(self) -> Scores:
-        order = descending(self.estimates.mean)
+        order = self.deal.order(self.estimates)
         ranking = order[np.argsort(-self.estimates.n[order], kind="stable")]
         skipped = self.offered - len(self.candidates)
         return Scores(self.candidates, self.estimates, ranking, self.progress, skipped=skipped)

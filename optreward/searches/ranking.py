@@ -1,47 +1,64 @@
-"""Merits other than mean fitness. Each is a `Deal` whose estimates hold it in place of the mean."""
+"""Merits other than mean fitness."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
-from optreward.core.estimates import LEVEL, Deal, Estimates, Floats, estimate
+from optreward.core.estimates import LEVEL, Deal, Estimates, Floats, Integers, descending, estimate
+
+
+class Merit(Deal):
+    """Its estimates hold the merit in `mean`. `sd` holds mean fitness, which breaks ties."""
+
+    averages = False
+
+    def bounded(self, fitness: Floats, lifetimes: range, level: float) -> tuple[Floats, ...]:
+        """Each candidate's merit, and the two ends of its interval."""
+        raise NotImplementedError
+
+    def estimate(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Estimates:
+        plain = super().estimate(fitness, first)
+        found = self.bounded(fitness, range(first, first + fitness.shape[1]), level)
+        merit, low, high = np.where(np.isnan(plain.mean), np.nan, found)
+        return Estimates(merit, plain.mean, plain.n, low, high)
+
+    def order(self, estimates: Estimates) -> Integers:
+        by_mean = descending(estimates.sd)
+        return by_mean[descending(estimates.mean[by_mean])]
 
 
 @dataclass(frozen=True)
-class Quantile(Deal):
+class Quantile(Merit):
     """The least fitness that this share of lifetimes do not exceed, with Woodruff's interval."""
 
     share: float
 
-    averages = False
-
-    def estimate(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Estimates:
-        weights = self.shares(range(first, first + fitness.shape[1]))
+    def bounded(self, fitness: Floats, lifetimes: range, level: float) -> tuple[Floats, ...]:
+        weights = self.shares(lifetimes)
         variance = self.share * (1 - self.share) * (weights**2).sum()
         reach = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(variance)
         shares = self.share + np.array([0, -reach, reach])
         order, rows = np.argsort(fitness, axis=1, kind="stable"), np.arange(len(fitness))
         below = weights[order].cumsum(axis=1)[:, :-1]
-        ends = [fitness[rows, order[rows, (below < at - 1e-12).sum(axis=1)]] for at in shares]
-        merit, low, high = np.where(np.isnan(fitness).any(axis=1), np.nan, ends)
-        if shares[1] <= 0 or shares[2] >= 1:  # Too few lifetimes to bound it.
-            low = high = merit * np.nan
-        return Estimates(merit, merit * np.nan, np.full(len(merit), len(weights)), low, high)
+        merit, *ends = (
+            fitness[rows, order[rows, (below < at - 1e-12).sum(axis=1)]] for at in shares
+        )
+        enough = shares[1] > 0 and shares[2] < 1
+        return merit, *(end if enough else end * np.nan for end in ends)
 
 
-@dataclass(frozen=True)
-class Worst(Deal):
+class Worst(Merit):
     """The lowest of the environments' means. The interval's top is corrected for their number."""
 
-    averages = False
-
-    def estimate(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Estimates:
-        dealt = self.environments(range(first, first + fitness.shape[1]))
+    def bounded(self, fitness: Floats, lifetimes: range, level: float) -> tuple[Floats, ...]:
+        dealt = self.environments(lifetimes)
         own, alone = [dealt == each for each in np.unique(dealt)], np.ones(1)
         plain, wide = (
-            np.min([estimate(fitness[:, at], 0 * dealt[at], alone, each) for at in own], axis=0)
+            Estimates(
+                *np.min([estimate(fitness[:, at], 0 * dealt[at], alone, each) for at in own], 0)
+            )
             for each in (level, 1 - (1 - level) / len(own))
         )
-        low, high = np.array([plain[3], wide[4]]) * (1 if len(own) == len(self.weights) else np.nan)
-        return Estimates(plain[0], low * np.nan, np.full(len(low), len(dealt)), low, high)
+        known = 1 if len(own) == len(self.weights) else np.nan
+        return plain.mean, plain.low * known, wide.high * known

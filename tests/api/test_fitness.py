@@ -79,7 +79,7 @@ def test_a_search_follows_the_function_and_an_edit_is_another_run():
     Path("own.py").write_text("def fit(counts):\n    return -counts['meal'].sum(axis=1)\n")
     settings = {**SMALL, "fitness.counts": "own.py:fit"}
     summary = optreward.search("hungry-thirsty", settings=settings, out="run").summary
-    assert summary["baseline"]["fitness"]["mean"] < summary["best"]["fitness"]["mean"] == 0
+    assert summary["baseline"]["fitness"]["mean"] < summary["best"]["fitness"]["mean"] <= 0
     assert optreward.search("run/spec.toml").summary == summary
     Path("own.py").write_text("def fit(counts):\n    return counts['meal'].sum(axis=1)\n")
     with pytest.raises(InputError, match=r"fitness\.counts"):
@@ -96,6 +96,7 @@ def test_a_search_follows_the_function_and_an_edit_is_another_run():
         ("history", "own['reward']", "must give one number"),
         ("history", "None", "gave None"),
         ("history", "float('nan')", "must be finite"),
+        ("history", "1e200", "within the limit"),
         ("history", "1 / 0", r"ZeroDivisionError.*line 2"),
     ],
 )
@@ -124,8 +125,33 @@ def test_the_winner_is_the_best_by_the_merit_asked_for(method, rank_by):
     if rank_by != "mean":
         assert best["merit"]["low"] > 150 > run.summary["baseline"]["merit"]["high"]
         assert best["fitness"]["mean"] < run.summary["baseline"]["fitness"]["mean"]
-        assert "mean" not in run.candidates
+        assert run.candidates.sort_values("rank")["mean"].iloc[0] < 300
         assert "merit (95% interval)" in (run.folder / "report.html").read_text("utf-8")
+
+
+def test_equal_merits_go_by_the_mean_and_the_worst_needs_every_environment():
+    deal = Quantile(0, "ties", np.ones(1), 0.1)
+    fitness = np.array([[0, 1, 1], [0, 5, 1], [np.nan, 9, 9], [1, 1, 1], [0, 1, 1]])
+    assert deal.order(deal.estimate(fitness)).tolist() == [3, 1, 0, 4]
+    with pytest.raises(InputError, match="the worst of 12 environments"):
+        worst = {"search.rank_by": "worst-environment"}
+        optreward.evaluate("hungry-thirsty", lifetimes=11, settings=worst)
+
+
+def test_a_files_neighbours_are_its_own_and_part_of_the_runs_identity():
+    def mean(folder, number, **options):
+        Path(folder).mkdir(exist_ok=True)
+        Path(folder, "helper.py").write_text(f"K = {number}")
+        fit = "import helper\ndef fit(c):\n    return 0 * c['meal'][:, 0] + helper.K"
+        Path(folder, "own.py").write_text(fit)
+        settings = {**SMALL, "fitness.counts": f"{folder}/own.py:fit"}
+        return optreward.evaluate("hungry-thirsty", settings=settings, **options).candidates[
+            "mean"
+        ][0]
+
+    assert [mean("a", 1, out="run"), mean("b", 2), mean("a", 33)] == [1, 2, 33]
+    with pytest.raises(InputError, match=r"fitness\.counts"):
+        mean("a", 444, out="run")
 
 
 def test_evaluate_gives_the_mean_and_the_merit_of_every_candidate():

@@ -78,6 +78,7 @@ class Secret(gymnasium.Env):
         (spec_of("Taxi", options={"fickle_passenger": True}), "fickle"),
         (spec_of("FrozenLak-v1"), "Did you mean: `FrozenLake`"),
         (spec_of("FrozenLake-v1", options={"slippery": False}), "slippery"),
+        (spec_of("FrozenLake-v1", options={"is_slippery": "False"}), "Write true or false"),
     ],
 )
 def test_others_are_refused_with_the_reason(spec, reason, monkeypatch):

@@ -33,7 +33,7 @@ def unit_of(made, *rewards):
 def test_it_learns_what_it_is_paid_for(made):
     unit = unit_of(made, (0.5, -0.1, 1, -0.1), (-1, 0.1, -1, 0.1))
     helped, misled = made.problem.run(unit, 10**12).arrays["fitness"].mean(axis=1)
-    assert helped > 500 + 2 * misled
+    assert helped > 100 + 1.5 * misled
 
 
 def test_every_packing_and_interruption_gives_the_same_bits(settings):

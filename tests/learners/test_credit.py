@@ -83,6 +83,10 @@ def test_the_functions_on_a_case_worked_by_hand():
     assert gae([1, 2], [1, 0], [0, 4], gamma=0.5, lam=0.5).tolist() == [1, 4]
     with pytest.raises(InputError, match=r"shape \(2,\).*\(3,\)"):
         td_errors([1, 2], [0, 0, 0], 0, gamma=1)
+    with pytest.raises(InputError, match="None is no array"):
+        returns([1, 2], gamma=1, terminated=None)
+    with pytest.raises(InputError, match="one for each reward"):
+        returns([[1, 1], [1, 1]], gamma=1, next_values=[10, 20])
     with pytest.raises(InputError, match=r"lam = 1\.5"):
         gae([1], 0, 0, gamma=1, lam=1.5)
 

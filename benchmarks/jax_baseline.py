@@ -1,0 +1,40 @@
+"""The yardstick's job as a JAX user writes it: `vmap` over `scan`, on the CPU."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from benchmarks.textbook import ACTIONS, REWARD, STATES, STEPS, successors
+
+
+def _live(key: Any) -> Any:
+    successor, reward = jnp.asarray(successors()), jnp.asarray(REWARD, jnp.float32)
+    birth, place, luck = jax.random.split(key, 3)
+
+    def step(carried: Any, dice: Any) -> Any:
+        values, now, meals = carried
+        random_action = (dice[1] * ACTIONS).astype(int)
+        action = jnp.where(dice[0] < 0.1, random_action, values[now].argmax())
+        then = successor[now, action, (dice[2] < 0.1).astype(int)]
+        error = reward[then % 4] + 0.99 * values[then].max() - values[now, action]
+        return (values.at[now, action].add(0.1 * error), then, meals + (then % 4 >= 2)), None
+
+    values = jax.random.uniform(birth, (STATES, ACTIONS), minval=-0.001, maxval=0.001)
+    start = values, 1 + 4 * jax.random.randint(place, (), 0, 36), jnp.zeros((), int)
+    return jax.lax.scan(step, start, jax.random.uniform(luck, (STEPS, 3)))[0][2]
+
+
+@functools.cache
+def _compiled() -> Any:
+    return jax.jit(jax.vmap(_live))
+
+
+def meals(lifetimes: int) -> Any:
+    return _compiled()(jax.random.split(jax.random.key(0), lifetimes)).block_until_ready()
+
+
+def work(lifetimes: int) -> int:
+    """Live so many side by side, and return the steps taken."""
+    return len(meals(lifetimes)) * STEPS

@@ -1,0 +1,137 @@
+"""`sweep`: one run for each value of some settings, compared in one table."""
+
+import hashlib
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optreward.analysis.statistics import t_interval
+from optreward.api.candidates import gather
+from optreward.api.evaluating import evaluate
+from optreward.api.evolving import evolve
+from optreward.api.running import Options, finish
+from optreward.api.searching import search
+from optreward.api.sources import Source, dotted
+from optreward.api.spec import EXTENSIBLE, EcologySpec, resolve
+from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.core.settings import plain
+from optreward.execution import connected
+from optreward.runs import Run
+from optreward.runs.folder import check, claim
+
+MAX_RUNS = 1000
+COMMANDS = ("search", "evaluate", "evolve")
+
+
+def sweep(
+    spec: Source,
+    vary: Mapping[str, Any],
+    *,
+    command: str | None = None,
+    rewards: Any = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    progress: bool = False,
+) -> Run:
+    """Run a spec with each combination of some settings. The run's `sweep` compares the results.
+
+    Args:
+        vary: the values of each key, such as `{"domain.slip": [0, 0.1, 0.2]}`. The first key is
+            the plot's axis. Values can be added to the same `out`.
+        command: "search", "evaluate" or "evolve". By default it is "evaluate" if there are
+            `rewards`, "evolve" for the ecology, and else "search".
+        spec, rewards, settings, out, workers, ray, progress: as for `evaluate`.
+    """
+    options, settings = Options(out, workers, ray, progress), dotted(settings)
+    cases = _cases(dotted(vary), settings)
+    specs = [resolve(spec, settings | case) for case in cases]
+    usual = "evolve" if isinstance(specs[0], EcologySpec) else "search"
+    command = command or (usual if rewards is None else "evaluate")
+    if command not in COMMANDS:
+        raise InputError(f"Unknown --command {quote(command)}. {suggest(command, COMMANDS)}")
+    if rewards is not None and command != "evaluate":
+        raise InputError(f"Rewards are for evaluate, but the command is {command}. Remove one.")
+    for each, case in zip(specs, cases, strict=True) if rewards is not None else ():
+        gather(each, rewards, settings | case)
+    record: dict[str, Any] = {
+        "command": "sweep",
+        "title": specs[0].title,
+        "spec": {"settings": _as_json(settings), "cases": _as_json(cases)},
+        "identity": {"--command": command, "--vary": list(cases[0]), "title": specs[0].title},
+    }
+    record["identity"] |= {k: v for k, v in _as_json(settings).items() if k not in EXTENSIBLE}
+    check(out, record)
+    calls: dict[str, Any] = {"search": search, "evaluate": evaluate, "evolve": evolve}
+    given = [rewards] * (command == "evaluate")
+    with connected(ray, workers), claim(out, record) as folder:
+        rows = []
+        for case in cases:
+            place = {**vars(options), "out": folder.path / (name := _folder_name(case))}
+            run = calls[command](spec, *given, settings=settings | case, **place)
+            rows += [{**_as_json(case), **row, "run": name} for row in _rows(run)]
+        table = pd.DataFrame(rows)
+        for key in table.select_dtypes(include=["object", "string"]):
+            if not all(isinstance(value, str) for value in table[key].dropna()):
+                table[key] = table[key].map(_in_words, na_action="ignore")
+        folder.write_table("sweep", {str(name): column for name, column in table.items()})
+        return finish(folder, {"varied": list(cases[0]), "rows": rows})
+
+
+def _cases(vary: Mapping[str, Any], settings: Mapping[str, Any]) -> list[dict[str, Any]]:
+    if not vary:
+        raise InputError("There is nothing to vary. Add, say, --vary 'domain.slip=[0, 0.1]'.")
+    lists = {}
+    for key, given in vary.items():
+        if not isinstance(values := plain(given), list) or not values:
+            raise InputError(f"--vary {key}={quote(given)} needs a list, such as [0, 0.1, 0.2].")
+        if key in settings:
+            raise InputError(f"{key} is both set and varied. Remove one.")
+        lists[key] = list({_in_words(value): value for value in values}.values())
+    refuse_past(MAX_RUNS, math.prod(map(len, lists.values())), "The runs of a sweep", "Vary less.")
+    return [dict(zip(lists, case, strict=True)) for case in itertools.product(*lists.values())]
+
+
+def _as_json(value: Any) -> Any:
+    return json.loads(json.dumps(plain(value), default=lambda x: getattr(x, "__name__", str(x))))
+
+
+def _in_words(value: Any) -> str:
+    return own if isinstance(own := _as_json(value), str) else json.dumps(own)
+
+
+def _folder_name(case: Mapping[str, Any]) -> str:
+    """Values that a file's name cannot hold as they are get a hash, so that names differ."""
+    name = ",".join(f"{key}={_in_words(value)}" for key, value in case.items())
+    safe = re.sub(r"[^a-zA-Z0-9_.,=+-]+", "_", name)[:100]
+    return name if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def _rows(run: Run) -> Iterator[dict[str, Any]]:
+    summary = run.summary
+    if run.record["command"] == "evolve":
+        steps = run.record["spec"]["evolution"]["steps"]
+        for strategy, worlds in run.replicates.groupby("strategy", sort=False):
+            (agents,) = t_interval(np.array([worlds["agent_steps"] / steps])).rows()
+            lasted = int((~worlds["extinct"]).sum())
+            counts = {"worlds": len(worlds), "lasted": lasted}
+            yield {"strategy": strategy, **_columns("agents", agents), **counts}
+        return
+    named = {name: summary[name] for name in run.finalists.index if name in summary}
+    for name, each in (named or dict(enumerate(summary["candidates"]))).items():
+        row = {"candidate": name, **_columns("fitness", each["fitness"])}
+        if merit := each.get("merit"):
+            row |= _columns("merit", {"mean": merit["value"], **merit})
+        yield row | {"ceiling": summary["ceiling"], **each["reward"], **each["learner"]}
+
+
+def _columns(name: str, found: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: found["mean"], f"{name}_low": found["low"], f"{name}_high": found["high"]}

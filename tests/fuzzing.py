@@ -1,0 +1,112 @@
+"""Our parsers on mangled input. Each must give a result or an InputError, quickly.
+
+python -m tests.fuzzing CASES SEED
+"""
+
+import logging
+import random
+import resource
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from optreward.api.showing import as_toml
+from optreward.api.spec import resolve
+from optreward.cli.commands import parse_settings
+from optreward.core.errors import InputError
+from optreward.domains.maps import read_map
+from optreward.machines import files
+from optreward.rewards.order import parse_order
+from tests.support import ROOT, TERMS
+
+SECONDS = 20  # of CPU time, for one input
+MEGABYTES = 2000  # on top of what the imports took
+
+PIECES = [
+    *"()[]{}'\",.=<>!&|#-+_ \t\n\r\0\\XAak09e*~/\N{MINUS SIGN}\N{BYTE ORDER MARK}\ud800²",
+    *("True", "nan", "inf", "1e999", "9" * 5000, "<=", "[[", "{a=", "..", "1979-05-27"),
+]
+VALUES = [
+    *("0", "-1", "2", "0.5", "1e300", "9" * 30, "nan", "true", "a", "''", "a.py:b", "gymnasium:"),
+    *("[]", "[0]", "[[]]", "[1, 'a']", "[[0, 1]]", "[nan]", "['a']", "[{}]", "[true]", "{}"),
+    *("{ a = 1 }", "{ a = [] }", "1979-05-27", "'\\u0000'", '"\\u0000"', '"a\\u0000.py:b"'),
+]
+PRESETS = ("hungry-thirsty", "office", "foraging", "ecology")
+
+
+def mangled(luck, text):
+    for _ in range(luck.choice([0, 1, 1, 2, 5])):
+        start = luck.randint(0, len(text))
+        stop = start + luck.choice([0, 0, 1, 3, 20])
+        piece = luck.choice([luck.choice(PIECES), text[start:stop], ""])
+        copies = min(luck.choice([1, 1, 1, 2, 300, 10**5]), 10**6 // (len(piece) + 1))
+        text = text[:start] + piece * copies + text[stop:]
+    return text
+
+
+def saved(luck, sample):
+    text = mangled(luck, (ROOT / "domains" / sample).read_text())
+    (path := Path(FOLDER.name, sample)).write_bytes(text.encode(errors="surrogatepass"))
+    return path
+
+
+def setting(luck):
+    preset = luck.choice(PRESETS)
+    assignments = [f"{luck.choice(KEYS[preset])}={luck.choice(VALUES)}" for _ in range(2)]
+    return preset, [mangled(luck, each) for each in assignments[: luck.choice([1, 1, 2])]]
+
+
+def keys_of(preset):
+    sections = resolve(preset).sections().items()
+    return [f"{name}.{key}".lstrip(".") for name, own in sections for key, _ in own]
+
+
+FOLDER = tempfile.TemporaryDirectory()
+KEYS = {preset: [*keys_of(preset), "reward.values.a", "domain"] for preset in PRESETS}
+PARSERS = {
+    "task file": (lambda luck: saved(luck, "errand.txt"), files.read),
+    "map": (lambda luck: saved(luck, "yard.txt"), read_map),
+    "order": (
+        lambda luck: mangled(luck, "-1 < hungry_thirsty <= fed_quenched > 0.5"),
+        lambda text: parse_order(text, TERMS),
+    ),
+    "--set": (setting, lambda case: as_toml(resolve(case[0], parse_settings(case[1])))),
+}
+
+
+class TooSlow(BaseException):
+    pass
+
+
+def too_slow(*_):
+    raise TooSlow
+
+
+def main(cases, seed):
+    logging.disable()
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (used + MEGABYTES * 10**6,) * 2)
+    signal.signal(signal.SIGVTALRM, too_slow)
+    faults = 0
+    for name, (make, parse) in PARSERS.items():
+        accepted = 0
+        for number in range(cases):
+            case = make(random.Random(f"{seed} {name} {number}"))
+            signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS)
+            try:
+                parse(case)
+                accepted += 1
+            except InputError:
+                pass
+            except (Exception, TooSlow) as error:
+                faults += 1
+                print(f"{name}, case {number}: {error!r:.150} on {case!r:.150}")
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        print(f"{name}: {accepted} of {cases} accepted")
+        faults += not 0 < accepted < cases
+    sys.exit(faults > 0)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

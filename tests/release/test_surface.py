@@ -1,0 +1,80 @@
+"""All that programs may rely on is listed in surface.txt. A release may only add to it.
+
+python -m tests.release.test_surface > tests/release/surface.txt
+"""
+
+import inspect
+import json
+import re
+from pathlib import Path
+
+import typer
+
+import optreward
+from optreward.api.sources import dotted, presets
+from optreward.api.spec import resolve
+from optreward.cli.commands import app
+from optreward.ecology.learners import LEARNERS
+from optreward.learners.interface import learners
+from optreward.papers.reproducing import PAPERS
+from optreward.searches.interface import methods
+from tests.support import ROOT
+
+
+def signature(function):
+    found = inspect.signature(function)
+    bare = [each.replace(annotation=each.empty) for each in found.parameters.values()]
+    return str(inspect.Signature(bare))
+
+
+PAGE = (ROOT / "docs/python.md").read_text("utf-8")
+
+
+def public():
+    """Each name, and each member that the manual lists. Those of instances alone are None."""
+    members = dict(re.findall(r"^\| `(\w+)` \| (`[^|]*) \|$", PAGE, re.M))
+    for name in optreward.__all__:
+        yield name, (item := getattr(optreward, name))
+        for member in re.findall(r"\w+", members.get(name, "")):
+            yield f"{name}.{member}", getattr(item, member, None)
+
+
+def surface():
+    for name, item in public():
+        plain = not callable(item) or name in ("InputError", "RunError", "Domain")
+        yield f"python {name}" + ("" if plain else signature(item))
+    for name, command in typer.main.get_command(app).commands.items():
+        yield from (f"command {name} {flag}" for each in command.params for flag in each.opts)
+    for name, paper in PAPERS.items():
+        yield f"paper {name} parts: {' '.join(paper.parts)}; keys: {' '.join(paper.keys)}"
+    specs = [(name, name, {}, "") for name in presets()]
+    specs += [("gymnasium", {"domain": {"name": "gymnasium:FrozenLake-v1"}}, {}, "domain.")]
+    for name, kind in learners().items():
+        preset = "office" if kind.reads_machines else "hungry-thirsty"
+        specs += [(name, preset, {"learner.name": name}, "learner.")]
+    specs += [(f"ecology/{n}", "ecology", {"learner.name": n}, "learner.") for n in LEARNERS]
+    specs += [(name, "office", {"search.method": name}, "search.") for name in methods()]
+    seen = set()
+    for label, spec, settings, section in specs:
+        for key, value in dotted(resolve(spec, settings).resolved()).items():
+            line = f"{key} = {json.dumps(value)}"
+            if key.startswith(section) and (section or line not in seen):
+                seen.add(line)
+                yield f"spec {label}: {line}"
+
+
+def test_the_names_arguments_flags_and_keys_are_those_listed():
+    assert list(surface()) == Path(__file__).with_name("surface.txt").read_text().splitlines()
+
+
+def test_every_public_name_is_typed_and_documented():
+    for name, item in public():
+        assert f"`{name.rpartition('.')[2]}`" in PAGE, name
+        if inspect.isfunction(item):
+            assert item.__doc__, name
+            wanted = {*inspect.signature(item).parameters, "return"} - {"self", "cls"}
+            assert wanted == item.__annotations__.keys(), name
+
+
+if __name__ == "__main__":
+    print(*surface(), sep="\n")
