@@ -17,6 +17,7 @@ BENCHMARKS = {
     "workers": kernels.scaling,
     "commands": commands.latencies,
     "papers": commands.papers,
+    "growth": commands.growth,
     "grid": commands.large_grids,
     "ecology": ecology.speeds,
     "long": ecology.long_runs,

@@ -64,6 +64,30 @@ def papers() -> Rows:
         yield what, f"{done.seconds:.0f} s", f"at most {limit} s"
 
 
+def growth() -> Rows:
+    """Each command at a size and at ten times that. Time and memory should grow no faster."""
+    hungry = "hungry-thirsty"
+    cases = {
+        "search": (["search", hungry], "lifetime.steps", 7500),
+        "genetic": (["search", hungry, "--set=search.method=genetic"], "search.generations", 3),
+        "evaluate": (["evaluate", hungry], "search.lifetimes", 2400),
+        "evolve": (["evolve"], "evolution.steps", 10_000),
+    }
+    command(SEARCH, *TINY)
+    command(["evolve"], "evolution.steps=1")
+
+    def row(name: str, small: Done, large: Done) -> tuple[str, str, str]:
+        both = (f"{each.seconds:.1f} s, {each.megabytes:.0f} MB" for each in (small, large))
+        return name, " to ".join(both), "at most 10x"
+
+    for name, (words, key, size) in cases.items():
+        pair = (command([*words, "--out", f"{name}-{n}"], f"{key}={n * size}") for n in (1, 10))
+        yield row(f"`{name}`, {key} from {size:,}", *pair)
+    for name, *flags in (["analyse"], ["export", "--format=alife"], ["replay"], ["report"]):
+        pair = (command([name, f"evolve-{n}", *flags]) for n in (1, 10))
+        yield row(f"`{name}` of those two", *pair)
+
+
 def large_grids() -> Rows:
     """Lifetimes of 100 steps, 12 a candidate."""
     command(SEARCH, *TINY)

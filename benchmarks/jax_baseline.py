@@ -8,22 +8,27 @@ import jax.numpy as jnp
 
 from benchmarks.textbook import ACTIONS, REWARD, STATES, STEPS, successors
 
+UNCHECKED = "promise_in_bounds"
+
 
 def _live(key: Any) -> Any:
     successor, reward = jnp.asarray(successors()), jnp.asarray(REWARD, jnp.float32)
     birth, place, luck = jax.random.split(key, 3)
 
     def step(carried: Any, dice: Any) -> Any:
-        values, now, meals = carried
-        random_action = (dice[1] * ACTIONS).astype(int)
-        action = jnp.where(dice[0] < 0.1, random_action, values[now].argmax())
+        # Carrying the row, and writing it whole, was the fastest of the ways tried.
+        values, row, now, meals = carried
+        action = jnp.where(dice[0] < 0.1, (dice[1] * ACTIONS).astype(int), row.argmax())
         then = successor[now, action, (dice[2] < 0.1).astype(int)]
-        error = reward[then % 4] + 0.99 * values[then].max() - values[now, action]
-        return (values.at[now, action].add(0.1 * error), then, meals + (then % 4 >= 2)), None
+        target = reward[then % 4] + 0.99 * values.at[then].get(mode=UNCHECKED).max()
+        row = jnp.where(jnp.arange(ACTIONS) == action, row + 0.1 * (target - row), row)
+        values = values.at[now].set(row, mode=UNCHECKED)
+        return (values, values[then], then, meals + (then % 4 >= 2)), None
 
     values = jax.random.uniform(birth, (STATES, ACTIONS), minval=-0.001, maxval=0.001)
-    start = values, 1 + 4 * jax.random.randint(place, (), 0, 36), jnp.zeros((), int)
-    return jax.lax.scan(step, start, jax.random.uniform(luck, (STEPS, 3)))[0][2]
+    first = 1 + 4 * jax.random.randint(place, (), 0, 36)
+    start = values, values[first], first, jnp.zeros((), int)
+    return jax.lax.scan(step, start, jax.random.uniform(luck, (STEPS, 3)))[0][3]
 
 
 @functools.cache

@@ -81,7 +81,7 @@ def jax_baseline() -> Rows:
     """At the best of several widths of `vmap`."""
     from benchmarks import jax_baseline as baseline
 
-    widths = [partial(baseline.work, width) for width in (16, 64, 256)]
+    widths = [partial(baseline.work, width) for width in (8, 32, 128)]
     for work in widths:
         work()
     work = max(widths, key=lambda each: rate(each, time.process_time))

@@ -35,7 +35,7 @@ def print_run(run: Run) -> None:
         console.print(*_analysis(run))
     elif run.record["command"] == "sweep":
         notes = sweeps.findings(run)
-        console.print(_sheet(sweeps.sheet(run), "."))
+        console.print(_sheet(sweeps.sheet(run, brief=True), "."))
     else:
         notes = builders[run.record["command"]](run, table := _table())
         console.print(table)

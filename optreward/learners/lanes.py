@@ -45,7 +45,6 @@ PACK = np.dtype(
         ("phase_at", "i4", LANES),
         ("edge", "i4", LANES),
         ("luck", "i4", LANES),
-        ("action", "i4", LANES),
         # Places in the learner's table: this lane's first row, its present one, the entry acted on.
         ("row_0", "i4", LANES),
         ("row", "i4", LANES),
@@ -65,6 +64,7 @@ PACK = np.dtype(
         ("episodes", "i8", LANES),
         ("earned", "f8", LANES),
         ("paces", "f8", LANES),
+        ("action", "i4", LANES),
         ("testing", "u1", LANES),
         ("alive", "u1", LANES),
         # The whole pack. `used` is 0 between packs, else the lanes stepped: whole groups.
@@ -342,14 +342,14 @@ def move(pack: Any, used: int, world: World) -> bool:
             while pack.luck[lane] >= world.edges[edge + UNTIL]:
                 edge += EDGE
             pack.edge[lane] = edge
-    ended = False
+    ended = splat(np.int32(0)) == 1
     for group in range(0, used, WIDTH):
         state, row, kind = gather_rows(world.edges, pack.edge, group, (0, 0, 0))
         store(pack.state, group, state)
         store(pack.row, group, row + load(pack.row_0, group))
         store(pack.kind, group, kind + load(pack.kind_0, group))
-        ended |= lanes_of(row == 0) != 0
-    return ended
+        ended = ended | (row == 0)
+    return lanes_of(ended) != 0
 
 
 @inlined

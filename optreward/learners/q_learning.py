@@ -128,11 +128,14 @@ def _act(pack: Any, agents: Any, group: int, dice: Any) -> None:
 @inlined
 def _learn(pack: Any, group: int, tick: int, life: Life, diary: Any, mind: Any) -> None:
     actions, agents, q = mind
+    # A gather and a store to the same places share their indices, if no other store comes between.
+    reward = gather(life.memory.reward, pack.kind, group)
+    lanes.tally(pack, group, life.memory)
     row = gather_rows(q, pack.row, group, actions)
     best = row[0]
     for action in range(1, len(actions)):
         best = where(row[action] > best, row[action], best)
-    reward, later = gather(life.memory.reward, pack.kind, group), load(agents.gamma, group) * best
+    later = load(agents.gamma, group) * best
     if diary is not None:
         for lane in range(group, group + WIDTH):
             if pack.alive[lane]:
@@ -143,10 +146,10 @@ def _learn(pack: Any, group: int, tick: int, life: Life, diary: Any, mind: Any) 
         reward = load(diary.felt, group)
     value = gather(q, pack.entry, group)
     value = value + load(agents.alpha, group) * (reward + later - value)
+    scatter(q, pack.entry, group, value)
     # An agent that stayed where it was has just changed the row that it acts on next.
     changed = load(pack.entry, group) - load(pack.row, group)
     _prefer(pack, agents, group, tick + 1, row, changed, value)
-    scatter(q, pack.entry, group, value)
 
 
 @inlined
@@ -157,8 +160,9 @@ def _step_until(pack: Any, stop: int, life: Life, diary: Any, mind: Any) -> None
     for group in range(0, used, WIDTH):
         row = gather_rows(q, pack.row, group, actions)
         _prefer(pack, agents, group, tick, row, splat(np.int32(-1)), row[0])
+    one_lifetime = pack.one_lifetime
     while tick < stop and not ended:
-        if pack.one_lifetime:
+        if one_lifetime:
             dice = lanes.roll_once(pack, tick, world)
             for group in range(0, used, WIDTH):
                 _act(pack, agents, group, dice)
@@ -168,7 +172,6 @@ def _step_until(pack: Any, stop: int, life: Life, diary: Any, mind: Any) -> None
         ended = lanes.move(pack, used, world)
         for group in range(0, used, WIDTH):
             _learn(pack, group, tick, life, diary, mind)
-            lanes.tally(pack, group, life.memory)
         tick += 1
     pack.tick = tick
 

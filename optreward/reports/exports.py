@@ -115,7 +115,13 @@ def as_svg(run: Run) -> dict[str, str]:
 
     for place, figure in _figures("", filling):
         if isinstance(figure, Chart):
-            add(figure.title or place, "chart.svg", chart=figure, legend=_legend(figure))
+            axes = (axis.label for axis in (figure.y, figure.x) if axis.label)
+            add(
+                figure.title or " by ".join(axes) or place,
+                "chart.svg",
+                chart=figure,
+                legend=_legend(figure),
+            )
         elif "arrows" in figure:
             add(f"machine {figure['title']}", "machine.svg", machine=figure, alone=True)
         else:

@@ -32,14 +32,15 @@ def findings(run: Run) -> list[str]:
     ]
 
 
-def sheet(run: Run) -> Sheet:
-    """Without the learner's settings, the terms and the ceiling where all rows share them."""
+def sheet(run: Run, brief: bool = False) -> Sheet:
+    """With the terms, the learner's settings and the ceiling where rows differ, unless `brief`."""
     table = run.sweep.drop(columns="run")
     kept = (*run.summary["varied"], *_measure(run), "worlds", "lasted")
     shown = [
         name
         for name in table.columns
-        if name.removesuffix("_low").removesuffix("_high") in kept or table[name].nunique() > 1
+        if name.removesuffix("_low").removesuffix("_high") in kept
+        or (table[name].nunique() > 1 and not brief)
     ]
     return Sheet("comparison", "The runs compared", table[shown])
 
