@@ -9,66 +9,54 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optreward.core.estimates import Floats
-from optreward.core.kernels import Kernel, inlined
-from optreward.core.vectors import WIDTH, lane, load, splat, where
+from optreward.core.kernels import Kernel, aligned_zeros, inlined
+from optreward.core.vectors import WIDTH, load, splat, store, where
 
 TILE = 256  # rows at a time, which stay in the nearest cache
 
 
 @inlined
-def _total(sums: Any) -> Any:
-    total = 0.0
-    for at in range(WIDTH):
-        total += lane(sums, at)
-    return total
+def _take(values: Any, first: int, tile: Floats, sizes: Floats) -> None:
+    """Copy a tile's worth, less the very first value, and add up their sizes."""
+    count, origin, sums = min(TILE, len(values) - first), np.float64(values[0]), load(sizes, 0)
+    for at in range(count):
+        tile[at] = values[np.uint64(first + at)]
+    for at in range(count, TILE):
+        tile[at] = 0
+    for at in range(0, TILE, WIDTH):
+        some = load(tile, at)
+        sums = sums + where(some < 0, some * -1, some)
+    store(sizes, 0, sums)
+    for at in range(count):
+        tile[at] -= origin
 
 
-@inlined
-def _dot(left: Floats, right: Floats, first: int, last: int) -> Any:
-    sums, whole = splat(0.0), last - last % WIDTH
-    for at in range(first, whole, WIDTH):
-        sums = sums + load(left, at) * load(right, at)
-    total = _total(sums)
-    for at in range(whole, last):
-        total += left[at] * right[at]
-    return total
+def _add_up(genes: Any, others: Floats, tile: Floats, sizes: Floats, sums: Floats) -> None:
+    """`sums[variable, variable, lane]` of products, where the tile's last row is all ones.
 
-
-@inlined
-def _centre(values: Floats) -> tuple[Any, Any]:
-    """Subtract the mean. Returns its offset from the first value, and the sum of sizes."""
-    origin, whole = values[0], len(values) - len(values) % WIDTH
-    offsets = sizes = splat(0.0)
-    for at in range(0, whole, WIDTH):
-        some = load(values, at)
-        offsets, sizes = offsets + (some - origin), sizes + where(some < 0, some * -1, some)
-    offset, size = _total(offsets), _total(sizes)
-    for at in range(whole, len(values)):
-        offset, size = offset + (values[at] - origin), size + abs(values[at])
-    offset /= len(values)
-    for at in range(len(values)):
-        values[at] = values[at] - origin - offset
-    return offset, size
-
-
-def _measure(values: Floats, offset: Floats, products: Floats, sizes: Floats) -> None:
-    """BLAS is slow on so few variables, and its sums would vary by machine."""
-    for one in range(len(values)):
-        offset[one], sizes[one] = _centre(values[one])
-    for first in range(0, values.shape[1], TILE):
-        last = min(first + TILE, values.shape[1])
-        for one in range(len(values)):
-            for other in range(one + 1):
-                products[one, other] += _dot(values[one], values[other], first, last)
-                products[other, one] = products[one, other]
+    BLAS is slow on so few variables, and its sums would vary by machine.
+    """
+    for first in range(0, genes.shape[1], TILE):
+        for one in range(len(genes)):
+            _take(genes[one], first, tile[one], sizes[one])
+        for one in range(len(genes), len(sizes)):
+            _take(others[one - len(genes)], first, tile[one], sizes[one])
+        for one in range(len(sizes)):
+            for other in range(one, len(tile)):
+                even = odd = splat(0.0)
+                for at in range(0, TILE, 2 * WIDTH):
+                    even = even + load(tile[one], at) * load(tile[other], at)
+                    odd = odd + load(tile[one], at + WIDTH) * load(tile[other], at + WIDTH)
+                store(sums[one, other], 0, load(sums[one, other], 0) + even + odd)
 
 
 @functools.cache
-def _compiled() -> Callable[..., None]:
-    """Typed once, since that takes half as long as a call."""
-    return Kernel(_measure).typed_for(*(np.zeros((2,) * axes) for axes in (2, 1, 2, 1)))
+def _compiled(genes: np.dtype[Any]) -> Callable[..., None]:
+    like = np.zeros((2, 2))
+    return Kernel(_add_up).typed_for(like.astype(genes), like, like, like, np.zeros((2, 2, 2)))
 
 
 class Moments(NamedTuple):
@@ -81,12 +69,17 @@ class Moments(NamedTuple):
     """The sums of absolute values."""
 
     @classmethod
-    def of(cls, values: Floats) -> Self:
-        """From `values[variable, row]`, with at least one row. It overwrites them."""
-        count, origin = len(values), values[:, 0].copy()
-        found = np.empty(count), np.zeros((count, count)), np.empty(count)
-        _compiled()(np.ascontiguousarray(values, float), *found)
-        return cls(values.shape[1], origin, *found)
+    def of(cls, genes: NDArray[Any], others: Floats) -> Self:
+        """From two arrays [variable, row], with at least one row."""
+        genes = np.ascontiguousarray(genes, np.result_type(genes, np.float32))
+        count, n = len(genes) + len(others), genes.shape[1]
+        tile = aligned_zeros((count + 1) * TILE, float).reshape(-1, TILE)
+        tile[-1] = 1
+        sizes, sums = np.zeros((count, WIDTH)), np.zeros((count, count + 1, WIDTH))
+        _compiled(genes.dtype)(genes, np.ascontiguousarray(others, float), tile, sizes, sums)
+        upper, offset = sums[:, :-1].sum(axis=2), sums[:, -1].sum(axis=1) / n
+        products = upper + np.triu(upper, 1).T - n * np.outer(offset, offset)
+        return cls(n, np.append(genes[:, 0], others[:, 0]), offset, products, sizes.sum(axis=1))
 
     @property
     def mean(self) -> Floats:

@@ -14,7 +14,7 @@ from optreward.core.errors import refuse_past
 STRETCHES = 20
 MAX_STRETCHES = 1000
 CHAMPIONS = 10
-ROWS = 1 << 13  # at a time, which stay in the processor's cache
+ROWS = 1 << 15  # at a time
 
 FACTS = ("id", "generation", "born", "lifespan", "offspring", "censored")
 
@@ -99,14 +99,17 @@ def _by_stretch(ends: NDArray[Any], width: int) -> Iterator[tuple[int, Any]]:
 
 def _moments(plan: Plan, rows: Mapping[str, NDArray[Any]], which: Any) -> Moments:
     offspring = rows["offspring"][which]
-    rate = offspring / np.maximum(rows["lifespan"][which], 1)
-    return Moments.of(np.array([*(rows[gene][which] for gene in plan.genes), offspring, rate]))
+    others = np.empty((2, len(offspring)))
+    others[0] = offspring
+    np.divide(others[0], np.maximum(rows["lifespan"][which], 1), out=others[1])
+    genes = np.array([rows[gene][which] for gene in plan.genes]).reshape(-1, len(offspring))
+    return Moments.of(genes, others)
 
 
 def _champions(plan: Plan, rows: Mapping[str, NDArray[Any]]) -> list[dict[str, Any]]:
     offspring = rows["offspring"]
     # The best of some rows are a floor for the best of all.
-    floor = np.sort(offspring[:ROWS])[-CHAMPIONS:][0]
+    floor = np.sort(offspring[:4096])[-CHAMPIONS:][0]
     able = np.flatnonzero(offspring >= floor)
     best = able[np.lexsort((rows["id"][able], -offspring[able]))[:CHAMPIONS]]
     columns = {name: rows[name][best].tolist() for name in (*FACTS, *plan.genes)}

@@ -43,7 +43,7 @@ def test_any_split_into_batches_equals_numpy_on_the_whole(scale, cuts, seed):
     log = made_up(200, seed, *scale)
     rate = log["offspring_count"] / log["lifespan"].clip(lower=1)
     values = np.vstack([log[WEIGHTS].T, log["offspring_count"], rate])
-    parts = [Moments.of(each.copy()) for each in np.split(values, sorted(cuts), axis=1)]
+    parts = [Moments.of(each[:-1], each[-1:]) for each in np.split(values, sorted(cuts), axis=1)]
     assert statistics(merged(*parts), 7) == close(expected(log))
 
 
@@ -92,7 +92,7 @@ def test_intervals_come_from_logs_and_cover_the_truth():
         parts = []
         for slope in luck.normal(1, 0.5, 12):
             weight, noise = luck.normal(size=(2, 200))
-            parts.append(Moments.of(np.array([weight, slope * weight + noise, noise])))
+            parts.append(Moments.of(weight[None], np.array([slope * weight + noise, noise])))
         _, low, high = jackknife(parts, lambda moments: statistics(moments, 1))
         covered += low[0, 3] < 1 < high[0, 3]
     assert abs(covered - 285) < 3.5 * np.sqrt(300 * 0.95 * 0.05)
