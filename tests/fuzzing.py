@@ -54,7 +54,8 @@ def saved(luck, sample):
 def setting(luck):
     preset = luck.choice(PRESETS)
     assignments = [f"{luck.choice(KEYS[preset])}={luck.choice(VALUES)}" for _ in range(2)]
-    return preset, [mangled(luck, each) for each in assignments[: luck.choice([1, 1, 2])]]
+    chosen = assignments[: luck.choice([1, 1, 2])]
+    return preset, [mangled(luck, each) if luck.random() < 0.2 else each for each in chosen]
 
 
 def keys_of(preset):

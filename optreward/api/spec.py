@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import Field
-
+from optreward.api.sections import DEFAULT_LEARNER, Top, check_sections, choose, kind_named, parse
 from optreward.api.sources import ECOLOGY, SECTIONS, Source, assign, dotted, read
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Estimates
@@ -27,7 +26,6 @@ from optreward.rewards.settings import LearnerSettings, RewardSettings
 from optreward.rewards.space import Space
 from optreward.searches.interface import Method, methods
 
-DEFAULT_LEARNER = "q-learning"
 DEFAULT_METHOD = "exhaustive"
 EXTENSIBLE = ("search.budget", "evolution.steps", "evolution.replicates")
 """The keys in which a run may differ from the one that its folder holds."""
@@ -44,12 +42,6 @@ _RESERVED = {
     *Estimates._fields,
     *product.EVENTS,
 }
-
-S = TypeVar("S", bound=Settings)
-
-
-class Top(Settings):
-    seed: int = Field(0, ge=0, le=2**63 - 1, description="all randomness follows from this")
 
 
 @dataclass(frozen=True)
@@ -104,7 +96,7 @@ def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Tabula
             by_term[key] = value
         else:
             assign(given, key, plain(value))
-    _check_sections(given)
+    check_sections(given)
     top = Top.parse("", {key: given[key] for key in given if key not in SECTIONS})
     sections = {part: given.get(part, {}) for part in SECTIONS}
     name, known = sections["domain"].get("name"), [*catalogue.built_in(), ECOLOGY]
@@ -136,16 +128,16 @@ def _tabular(
         if isinstance(names := merged["domain"].get(key), str | Path | list):
             names = names if isinstance(names, list) else [names]
             merged["domain"][key] = [str(p) for name in names for p in files_named(str(name), home)]
-    lifetime = _parse(Lifetime, "lifetime", merged["lifetime"])
+    lifetime = parse(Lifetime, "lifetime", merged["lifetime"])
     learner = _learner(usual["learner"], given["learner"], lifetime)
-    method = _choose(methods(), "search", "method", DEFAULT_METHOD, merged["search"])
+    method = choose(methods(), "search", "method", DEFAULT_METHOD, merged["search"])
     named = {key: user_files.located(each, home) for key, each in merged["fitness"].items()}
-    fitness = _parse(Fitness, "fitness", named)
+    fitness = parse(Fitness, "fitness", named)
     tasks, machines = _machines(kind, merged, learner, method, home)
-    domain = _parse(kind, "domain", merged["domain"])
+    domain = parse(kind, "domain", merged["domain"])
     _check_names(domain)
     own = term_names(machines) if tasks else domain.terms
-    features = _parse(RewardSettings, "reward", merged["reward"]).features
+    features = parse(RewardSettings, "reward", merged["reward"]).features
     reward = _reward(terms := [*own, *features], merged["reward"], by_term)
     learner.check(reward)
     learner = learner.model_copy(update={"shaping": learner.shaping or [False] if tasks else None})
@@ -166,11 +158,11 @@ def _tabular(
 def _learner(usual: Mapping[str, Any], given: dict[str, Any], lifetime: Lifetime) -> Learner:
     """A domain's `usual` settings are for its own learner, and for others that have them all."""
     own = usual.get("name", DEFAULT_LEARNER)
-    kind = _kind(learners(), "learner", "name", given.get("name", own))
+    kind = kind_named(learners(), "learner", "name", given.get("name", own))
     if kind is not learners().get(own) and not usual.keys() <= kind.model_fields.keys():
         usual = {}
     settings = {key: value for key, value in usual.items() if key != "name"}
-    return _parse(kind, "learner", kind.defaults(lifetime) | settings | given)
+    return parse(kind, "learner", kind.defaults(lifetime) | settings | given)
 
 
 def _machines(
@@ -212,16 +204,16 @@ def _ecology(
         raise InputError("The ecology has no [fitness]. Choose one with domain.fitness.")
     if isinstance(earlier := given["domain"].get("founders_from"), str | Path):
         given["domain"]["founders_from"] = str((home / Path(earlier).expanduser()).resolve())
-    ecology = _parse(Ecology, "domain", given["domain"])
+    ecology = parse(Ecology, "domain", given["domain"])
     kinds = ecology_learners.LEARNERS
-    learner = _choose(kinds, "learner", "name", DEFAULT_LEARNER, given["learner"])
-    evolution = _parse(Evolution, "evolution", given["evolution"])
+    learner = choose(kinds, "learner", "name", DEFAULT_LEARNER, given["learner"])
+    evolution = parse(Evolution, "evolution", given["evolution"])
     for key in ("paid_on", "machines", "features", "delayed"):
         if given["reward"].get(key) not in (None, RewardSettings.model_fields[key].default):
             raise InputError(f"reward.{key} is only for tabular domains. Remove it.")
     reward = defaults.reward_defaults(ecology, "values" in given["reward"])
     merged = {"reward": reward | given["reward"], "search": defaults.SEARCH | given["search"]}
-    method = _choose(methods(), "search", "method", DEFAULT_METHOD, merged["search"])
+    method = choose(methods(), "search", "method", DEFAULT_METHOD, merged["search"])
     if method.needs_machines:
         raise InputError(f"search.method = {method.method!r} is only for tabular domains.")
     settings = _reward(ecology.terms, merged["reward"], by_term)
@@ -235,54 +227,11 @@ def _reward(terms: Sequence[str], given: dict[str, Any], by_term: dict[str, Any]
         lists = given.get(table, RewardSettings.model_fields[table].default)
         lists = lists if isinstance(lists, dict) else dict.fromkeys(terms, lists)
         given[table] = {**lists, term: value}
-    return _parse(RewardSettings, "reward", given)
+    return parse(RewardSettings, "reward", given)
 
 
 def _space(terms: Sequence[str], reward: RewardSettings, learner: LearnerSettings) -> Space:
     return Space(terms, reward, learner.choices(), learner.words(), learner.scales)
-
-
-def _check_sections(given: dict[str, Any]) -> None:
-    for key, value in given.items():
-        if key in SECTIONS and not isinstance(value, dict):
-            raise InputError(
-                f"{key} = {quote(value)} is not allowed: [{key}] is a section. Set one of its "
-                "keys, which `optreward show PRESET` lists."
-            )
-        if key not in SECTIONS and key not in Top.model_fields:
-            mend = _misplaced(key, "") or suggest(key, [*Top.model_fields, *SECTIONS])
-            raise InputError(f"Unknown key {quote(key)}. {mend}")
-
-
-def _misplaced(key: str, section: str) -> str:
-    """The mend for a key that belongs to another section, or to another method."""
-    users = [name for name, kind in methods().items() if key in kind.model_fields]
-    if section == "search" and users:
-        return f"It needs search.method = {' or '.join(map(repr, users))}."
-    users = [name for name, kind in learners().items() if key in kind.model_fields]
-    if section == "learner" and users:
-        return f"It needs learner.name = {' or '.join(map(repr, users))}, in a tabular domain."
-    users = [name for name, kind in ecology_learners.LEARNERS.items() if key in kind.model_fields]
-    if section == "learner" and users:
-        return f"It belongs to the ecology's learner.name = {users[0]!r}."
-    learner = learners()[DEFAULT_LEARNER]
-    kinds: list[type[Settings]] = [Top, Domain, Lifetime, Evolution, learner, RewardSettings]
-    kinds += [Fitness, Method]
-    places = [
-        f"{home}.{key}".lstrip(".")
-        for home, kind in zip(("", *SECTIONS), kinds, strict=True)
-        if key in kind.model_fields and home != section
-    ]
-    if places == ["lifetime.steps", "evolution.steps"]:
-        return "Did you mean 'lifetime.steps', or in the ecology 'evolution.steps'?"
-    return f"Did you mean {places[0]!r}?" if places else ""
-
-
-def _parse(kind: type[S], section: str, given: dict[str, Any]) -> S:
-    for key in given:
-        if key not in kind.model_fields and (mend := _misplaced(key, section)):
-            raise InputError(f"Unknown key '{section}.{key}'. {mend}")
-    return kind.parse(section, given)
 
 
 def _check_names(domain: Domain) -> None:
@@ -303,15 +252,3 @@ def _check_names(domain: Domain) -> None:
             f"Domain {type(domain).__name__} has a term or event {clash.pop()!r}, which is the "
             "name of a column in the results. Rename it."
         )
-
-
-def _choose(
-    kinds: Mapping[str, type[S]], section: str, key: str, default: str, given: dict[str, Any]
-) -> S:
-    return _parse(_kind(kinds, section, key, given.get(key, default)), section, given)
-
-
-def _kind(kinds: Mapping[str, type[S]], section: str, key: str, name: Any) -> type[S]:
-    if not isinstance(name, str) or name not in kinds:
-        raise InputError(f"Unknown {section}.{key} {quote(name)}. {suggest(name, kinds)}")
-    return kinds[name]

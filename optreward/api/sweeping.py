@@ -77,7 +77,7 @@ def sweep(
         for case in cases:
             place = {**vars(options), "out": folder.path / (name := _folder_name(case))}
             run = calls[command](spec, *given, settings=settings | case, **place)
-            rows += [{**_as_json(case), **row, "run": name} for row in _rows(run)]
+            rows += [{**_as_json(case), **row, "run": name} for row in _rows(run, case)]
         table = pd.DataFrame(rows)
         for key in table.select_dtypes(include=["object", "string"]):
             if not all(isinstance(value, str) for value in table[key].dropna()):
@@ -115,7 +115,7 @@ def _folder_name(case: Mapping[str, Any]) -> str:
     return name if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-def _rows(run: Run) -> Iterator[dict[str, Any]]:
+def _rows(run: Run, case: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     summary = run.summary
     if run.record["command"] == "evolve":
         steps = run.record["spec"]["evolution"]["steps"]
@@ -130,7 +130,10 @@ def _rows(run: Run) -> Iterator[dict[str, Any]]:
         row = {"candidate": name, **_columns("fitness", each["fitness"])}
         if merit := each.get("merit"):
             row |= _columns("merit", {"mean": merit["value"], **merit})
-        yield row | {"ceiling": summary["ceiling"], **each["reward"], **each["learner"]}
+        row["ceiling"] = summary["ceiling"]
+        taken = {*row, *case, "run"}
+        terms = {f"term_{t}" if t in taken else t: value for t, value in each["reward"].items()}
+        yield row | terms | each["learner"]
 
 
 def _columns(name: str, found: Mapping[str, Any]) -> dict[str, Any]:

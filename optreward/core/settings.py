@@ -17,10 +17,11 @@ from pydantic import (
     field_validator,
 )
 
-from optreward.core.errors import InputError, quote, suggest
+from optreward.core.errors import InputError, quote, refuse_past, suggest
 
 T = TypeVar("T")
 
+MAX_DEPTH = 16
 MAX_VALUE = 3e38
 """Learners compute in float32, which holds nothing much larger."""
 
@@ -47,15 +48,18 @@ _LIMITS = {
 }
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, depth: int = 0) -> Any:
     """`value` with numpy's numbers, and any kind of sequence or mapping, as TOML would give it."""
+    refuse_past(MAX_DEPTH, depth, "The nesting of a key or a value", "Use fewer dots or brackets.")
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if hasattr(value, "items"):  # A pandas Series too, unless its labels are only positions.
-        table = {key: plain(item) for key, item in value.items()}
-        labelled = isinstance(value, Mapping) or any(isinstance(key, str) for key in table)
-        return table if labelled else [plain(item) for item in value]
-    return [plain(item) for item in value] if isinstance(value, list | tuple | range) else value
+        table = {key: plain(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, Mapping) or any(isinstance(key, str) for key in table):
+            return table
+    elif not isinstance(value, list | tuple | range):
+        return value
+    return [plain(item, depth + 1) for item in value]
 
 
 def _holds_bool(value: Any) -> bool:

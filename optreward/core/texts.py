@@ -5,7 +5,9 @@ import os
 import re
 from pathlib import Path
 
-from optreward.core.errors import InputError, refuse_past
+from optreward.core.errors import InputError, quote, refuse_past
+
+MAX_PATH = 4096
 
 
 def read_text(path: Path, limit: int, kind: str) -> str:
@@ -32,6 +34,9 @@ def files_named(name: str | Path, home: Path) -> list[Path]:
     def natural(path: Path) -> str:
         return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(path))
 
+    refuse_past(
+        MAX_PATH, len(str(name)), f"The characters in {quote(name)}", "Is it a file's name?"
+    )
     # Unlike pathlib's, these functions take any text without raising.
     name = os.path.expanduser(name)  # noqa: PTH111
     found = [] if os.path.exists(home / name) else glob.glob(name, root_dir=home)  # noqa: PTH110, PTH207

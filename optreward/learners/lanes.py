@@ -1,11 +1,8 @@
-"""Lifetimes stepped side by side: all that a tabular kernel does apart from learning.
+"""Lifetimes stepped side by side: their arrays, and their episodes, phases and time bins.
 
 One lifetime is a chain of dependent loads, so speed comes from running `LANES` at once, in
 groups of one vector. A lane holds one *job*: a candidate in a lifetime. All lanes of a pack
 share a *tick*, which counts every step, those of test episodes too, and addresses the draws.
-
-The hot loop (`roll`, `act`, `move`) knows nothing of episodes, phases or time bins. It runs to
-the earliest lane's deadline, or to a terminal state; `attend` then does that lane's bookkeeping.
 """
 
 from typing import Any, NamedTuple
@@ -15,20 +12,11 @@ from numpy.typing import NDArray
 
 from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import inlined
-from optreward.core.streams import draw, uniform
+from optreward.core.streams import uniform
 from optreward.core.vectors import (
     WIDTH,
-    Vector,
-    gather_rows,
-    increment,
-    lanes_of,
-    load,
-    narrow,
-    splat,
-    store,
-    where,
 )
-from optreward.learners.world import CERTAIN, EDGE, LUCK_BITS, UNTIL, World
+from optreward.learners.world import EDGE, World
 
 LANES = 4 * WIDTH
 NEVER = 1 << 62
@@ -288,70 +276,3 @@ def attend(
         left = min(left, turn - learned)
     pack.deadline[lane] = pack.tick + left
     return False
-
-
-@inlined
-def _unpack(bits: Vector, world: World) -> tuple[Vector, Vector, Vector, Vector]:
-    luck = narrow(bits) & (CERTAIN - 1)
-    band = splat(np.int32(0))
-    for cut in range(len(world.cuts)):
-        band = where(luck < world.cuts[cut], band, band + world.band_size)
-    pick = narrow(bits >> LUCK_BITS) & ((1 << PICK_BITS) - 1)
-    return narrow(bits >> (64 - LUCK_BITS)), (pick * world.actions) >> PICK_BITS, luck, band
-
-
-@inlined
-def roll(pack: Any, group: int, tick: int, world: World) -> Any:
-    """One draw, split into the urge to explore, a random action, and luck with its band."""
-    return _unpack(draw(load(pack.key, group), tick, STEP), world)
-
-
-@inlined
-def dice(key: Any, tick: int, actions: int) -> tuple[Any, Any]:
-    """One lifetime's urge and random action."""
-    bits = np.int64(draw(key, tick, STEP))
-    pick = (bits >> LUCK_BITS) & ((1 << PICK_BITS) - 1)
-    return (bits >> (64 - LUCK_BITS)) & (CERTAIN - 1), (pick * actions) >> PICK_BITS
-
-
-@inlined
-def roll_once(pack: Any, tick: int, world: World) -> tuple[Vector, Vector, Vector, Vector]:
-    """`roll` for a pack whose lanes all live the same lifetime."""
-    luck, band = np.int64(draw(pack.key[0], tick, STEP)) & (CERTAIN - 1), 0
-    for cut in range(len(world.cuts)):
-        band += (luck >= world.cuts[cut]) * world.band_size
-    urge, action = dice(pack.key[0], tick, world.actions)
-    i4 = np.int32
-    return splat(i4(urge)), splat(i4(action)), splat(i4(luck)), splat(i4(band))
-
-
-@inlined
-def act(pack: Any, group: int, action: Vector, luck: Vector, band: Vector) -> None:
-    store(pack.entry, group, load(pack.row, group) + action)
-    place = load(pack.state, group) + load(pack.phase_at, group) + band
-    store(pack.edge, group, place + action * EDGE)
-    store(pack.luck, group, luck)
-
-
-@inlined
-def move(pack: Any, used: int, world: World) -> bool:
-    """Take every lane along the edge of its action and luck. True if an episode ended."""
-    if len(world.first):
-        for lane in range(used):
-            edge = world.first[pack.edge[lane] // EDGE]
-            while pack.luck[lane] >= world.edges[edge + UNTIL]:
-                edge += EDGE
-            pack.edge[lane] = edge
-    ended = splat(np.int32(0)) == 1
-    for group in range(0, used, WIDTH):
-        state, row, kind = gather_rows(world.edges, pack.edge, group, (0, 0, 0))
-        store(pack.state, group, state)
-        store(pack.row, group, row + load(pack.row_0, group))
-        store(pack.kind, group, kind + load(pack.kind_0, group))
-        ended = ended | (row == 0)
-    return lanes_of(ended) != 0
-
-
-@inlined
-def tally(pack: Any, group: int, memory: Memory) -> None:
-    increment(memory.tally, pack.kind, group)

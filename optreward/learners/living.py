@@ -9,7 +9,7 @@ import numpy as np
 
 from optreward.core.kernels import inlined
 from optreward.core.vectors import WIDTH, load
-from optreward.learners import lanes
+from optreward.learners import lanes, moving
 from optreward.learners.diary import turn_page
 from optreward.learners.lanes import LANES, Life
 from optreward.learners.rows import Table
@@ -66,11 +66,11 @@ def lane_by_lane(
         for lane in range(pack.used):
             pack.action[lane] = choose(pack, lane, life, diary, mind) if pack.alive[lane] else 0
         for group in range(0, pack.used, WIDTH):
-            _, _, luck, band = lanes.roll(pack, group, pack.tick, life.world)
-            lanes.act(pack, group, load(pack.action, group), luck, band)
-        ended = lanes.move(pack, pack.used, life.world)
+            _, _, luck, band = moving.roll(pack, group, pack.tick, life.world)
+            moving.act(pack, group, load(pack.action, group), luck, band)
+        ended = moving.move(pack, pack.used, life.world)
         for group in range(0, pack.used, WIDTH):
-            lanes.tally(pack, group, life.memory)
+            moving.tally(pack, group, life.memory)
         for lane in range(pack.used):
             if pack.alive[lane]:
                 learn(pack, lane, life, diary, mind)

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import inlined
 from optreward.core.vectors import WIDTH, gather, load, splat, store, where
-from optreward.learners import lanes, living, rows
+from optreward.learners import lanes, living, moving, rows
 from optreward.learners.diary import (
     ACTION_NOVELTY,
     ACTION_RECENCY,
@@ -219,7 +219,7 @@ def _choose(pack: Any, lane: int, life: Life, diary: Diary, mind: Any) -> Any:
         behind = q[action * span + now] - plan.best[depth, now]
         plan.chances[action] = np.exp(max(settings.greed * behind, np.log(FAINTEST)))
         total += plan.chances[action]
-    urge, _ = lanes.dice(pack.key[lane], pack.tick, 0)
+    urge, _ = moving.dice(pack.key[lane], pack.tick, 0)
     taken = rows.sample(plan.chances, 0, count, (urge + 0.5) / CERTAIN * total)
     for at in range(0, span, WIDTH):
         store(values, at, load(plan.best[depth], at))

@@ -25,7 +25,7 @@ from optreward.core.kernels import Kernel, aligned_zeros, inlined
 from optreward.core.settings import Choices, Share, Value
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import Tables
-from optreward.learners import lanes, living, rows
+from optreward.learners import lanes, living, moving, rows
 from optreward.learners.diary import appraise, feel, record
 from optreward.learners.interface import Learner
 from optreward.learners.lanes import Life
@@ -58,7 +58,7 @@ def _be_born(pack: Any, lane: int, life: Life, mind: Any) -> None:
 
 @inlined
 def _choose(pack: Any, lane: int, life: Life, diary: Any, mind: Any) -> Any:
-    urge, _ = lanes.dice(pack.key[lane], pack.tick, 0)
+    urge, _ = moving.dice(pack.key[lane], pack.tick, 0)
     return rows.sample(mind[3], pack.row[lane], len(mind[0]), (urge + 0.5) / CERTAIN)
 
 

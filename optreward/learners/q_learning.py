@@ -31,7 +31,7 @@ from optreward.core.vectors import (
     where,
 )
 from optreward.core.vectors import lane as lane_of
-from optreward.learners import lanes, living, rows
+from optreward.learners import lanes, living, moving, rows
 from optreward.learners.diary import value_action
 from optreward.learners.interface import Learner
 from optreward.learners.lanes import LANES, PICK_BITS, Life
@@ -88,7 +88,7 @@ def retire(pack: Any, lane: int, life: Life, mind: Any) -> None:
 @inlined
 def explore(pack: Any, agents: Any, lane: int, tick: int, q: Table, row: Any) -> Any:
     """One agent's epsilon-greedy action. `row` is its first place in `q`, stride and length."""
-    urge, action = lanes.dice(pack.key[lane], tick, row[2])
+    urge, action = moving.dice(pack.key[lane], tick, row[2])
     if urge < agents.explore_below[lane]:
         return action
     ties = np.int64(draw(pack.key[lane], tick, lanes.TIES)) & agents.tie_bits[lane]
@@ -122,7 +122,7 @@ def _prefer(
 def _act(pack: Any, agents: Any, group: int, dice: Any) -> None:
     urge, random_action, luck, band = dice
     explores = urge < load(agents.explore_below, group)
-    lanes.act(pack, group, where(explores, random_action, load(agents.greedy, group)), luck, band)
+    moving.act(pack, group, where(explores, random_action, load(agents.greedy, group)), luck, band)
 
 
 @inlined
@@ -130,7 +130,7 @@ def _learn(pack: Any, group: int, tick: int, life: Life, diary: Any, mind: Any) 
     actions, agents, q = mind
     # A gather and a store to the same places share their indices, if no other store comes between.
     reward = gather(life.memory.reward, pack.kind, group)
-    lanes.tally(pack, group, life.memory)
+    moving.tally(pack, group, life.memory)
     row = gather_rows(q, pack.row, group, actions)
     best = row[0]
     for action in range(1, len(actions)):
@@ -163,13 +163,13 @@ def _step_until(pack: Any, stop: int, life: Life, diary: Any, mind: Any) -> None
     one_lifetime = pack.one_lifetime
     while tick < stop and not ended:
         if one_lifetime:
-            dice = lanes.roll_once(pack, tick, world)
+            dice = moving.roll_once(pack, tick, world)
             for group in range(0, used, WIDTH):
                 _act(pack, agents, group, dice)
         else:
             for group in range(0, used, WIDTH):
-                _act(pack, agents, group, lanes.roll(pack, group, tick, world))
-        ended = lanes.move(pack, used, world)
+                _act(pack, agents, group, moving.roll(pack, group, tick, world))
+        ended = moving.move(pack, used, world)
         for group in range(0, used, WIDTH):
             _learn(pack, group, tick, life, diary, mind)
         tick += 1

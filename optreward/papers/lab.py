@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from optreward.api import evaluate, search
-from optreward.api.spec import Top
+from optreward.api.sections import Top
 from optreward.core.errors import RunError
 from optreward.core.estimates import Estimates
 from optreward.papers.claims import Findings

@@ -102,3 +102,16 @@ def test_a_mistake_in_a_domain_file_is_found_before_any_work(old, new, words):
 
 def test_paths_start_at_the_spec_file():
     assert "door" in resolve(ROOT / "searches/key-and-door.toml").space.terms
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"domain" + ".a" * 2000: 1}, "nesting"),
+        ({"domain.tasks": "a\0"}, "it holds"),
+        ({"domain.tasks": "[" * 10**5}, "characters in"),
+    ],
+)
+def test_what_would_break_a_library_is_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        resolve("office", settings)

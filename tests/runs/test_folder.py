@@ -84,7 +84,7 @@ def test_a_changed_domain_file_makes_another_run():
     spec = {"domain": {"name": "mine.py:KeyAndDoor"}, "lifetime": {"steps": 100}}
     optreward.evaluate(spec, out="run")
     Path("mine.py").write_text(Path("mine.py").read_text().replace("(3, 2)", "(3, 1)"))
-    with pytest.raises(InputError, match="domain file's hash"):
+    with pytest.raises(InputError, match="KeyAndDoor, hash"):
         optreward.evaluate(spec, out="run")
 
 

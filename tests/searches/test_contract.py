@@ -99,7 +99,7 @@ def test_every_preset_works_with_it(method, preset):
         short |= {"reward.values": [0, 1]} if method in ("race", "exhaustive") else {}
         short |= {"search.generations": 2} if method in ("genetic", "cma") else {}
     else:
-        short |= {"lifetime.steps": 50, "domain.size": 4}
+        short |= {"lifetime.steps": 50} | ({} if preset == "foraging" else {"domain.size": 4})
     run = optreward.search(preset, settings={**short, "search.method": method})
     assert run.summary["best"]["fitness"]["n"] == 12
     assert run.progress["steps"].is_monotonic_increasing
