@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+
 from optreward.api.spec import resolve
 from optreward.api.studies import study_of
 
@@ -31,6 +33,16 @@ OPTREWARD = [sys.executable, "-m", "optreward"]
 
 def study(spec, settings=None):
     return study_of(resolve(spec, settings))
+
+
+def assert_parts_agree(problem, whole, expected, *parts):
+    """Each (rows, columns, steps a call) of a unit gives its own part of the whole's arrays."""
+    for rows, columns, steps in parts:
+        unit = whole.part(np.array(rows), columns)
+        while (reply := problem.run(unit, steps)).continuation:
+            unit = reply.continuation
+        for name, array in reply.arrays.items():
+            assert np.array_equal(array, expected[name][np.ix_(rows, columns)]), name
 
 
 def flags(settings):

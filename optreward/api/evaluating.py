@@ -57,18 +57,18 @@ def evaluate(
         folder.write("rewards.csv", pd.DataFrame(space.decode(candidates)).to_csv(index=False))
         driver.meter.begin("evaluating")
         deal = study.problem.deal(PURPOSE)
-        ranking = study.spec.search.ranking(deal)
         if len(candidates) <= MAX_FINALISTS:
             names = list(range(len(candidates)))
             shown = finalists.follow(driver, candidates, PURPOSE, lifetimes)
-            estimates, merits = deal.estimate(shown.fitness), ranking.estimate(shown.fitness)
+            estimates, merits = deal.estimate(shown.fitness), finalists.merits(study, shown)
         else:
-            sweep = Sweep(candidates, lifetimes, ranking, MAX_FINALISTS)
-            merits = driver.drive(sweep, PURPOSE).estimates
-            estimates = Estimates.join(sweep.means) if sweep.means else merits
+            sweep = Sweep(candidates, lifetimes, study.spec.search.ranking(deal), MAX_FINALISTS)
+            estimates, merits = driver.drive(sweep, PURPOSE).estimates, None
+            if sweep.means:
+                estimates, merits = Estimates.join(sweep.means), estimates
             _, names, fitness = map(list, zip(*sweep.leaders, strict=True))
             shown = Finalists(candidates[names], PURPOSE, np.array(fitness), None)
-        scored = space, candidates, estimates, None if ranking.averages else merits
+        scored = space, candidates, estimates, merits
         folder.write_table("candidates", finalists.scored(*scored))
         finalists.write(folder, study, names, shown)
         summary = {"candidates": finalists.described(*scored)}

@@ -9,7 +9,7 @@ from optreward.api.sections import DEFAULT_LEARNER, Top, check_sections, choose,
 from optreward.api.sources import ECOLOGY, SECTIONS, Source, assign, dotted, read
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Estimates
-from optreward.core.settings import Settings, plain
+from optreward.core.settings import Settings, listed, plain
 from optreward.core.texts import files_named
 from optreward.domains import Domain, catalogue, product, user_files
 from optreward.domains.fitness import Fitness
@@ -126,8 +126,9 @@ def _tabular(
     merged = {part: {**usual[part], **given[part]} for part in SECTIONS}
     for key in kind.paths:
         if isinstance(names := merged["domain"].get(key), str | Path | list):
-            names = names if isinstance(names, list) else [names]
-            merged["domain"][key] = [str(p) for name in names for p in files_named(str(name), home)]
+            merged["domain"][key] = [
+                str(p) for name in listed(names) for p in files_named(str(name), home)
+            ]
     lifetime = parse(Lifetime, "lifetime", merged["lifetime"])
     learner = _learner(usual["learner"], given["learner"], lifetime)
     method = choose(methods(), "search", "method", DEFAULT_METHOD, merged["search"])

@@ -13,7 +13,7 @@ MAX_PANELS = 12
 
 def _measure(run: Run) -> tuple[str, str]:
     """The column that is compared, and the one that names what each run measured it for."""
-    if "strategy" in run.sweep.columns[: len(run.summary["varied"]) + 1]:
+    if run.record["identity"]["--command"] == "evolve":
         return "agents", "strategy"
     return "merit" if "merit" in run.sweep else "fitness", "candidate"
 

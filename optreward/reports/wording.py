@@ -81,8 +81,7 @@ def merit(row: Mapping[Any, Any]) -> str:
 
 def choosing(run: Run) -> list[str]:
     """How much luck had to do with which candidate won."""
-    scores = run.candidates["mean"]
-    if len(scores) > 1 and scores.nunique(dropna=False) == 1:
+    if len(run.candidates) > 1 and run.candidates["mean"].nunique(dropna=False) == 1:
         return ["All candidates scored the same, so the winner is merely the first of them."]
     rivals, excess = (run.summary["explanation"][key] for key in ("rivals", "overstatement"))
     notes = [

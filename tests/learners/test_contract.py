@@ -1,4 +1,4 @@
-"""What every learner must do. All cases have nine actions, so that each kernel compiles once."""
+"""What every learner must do. Most cases have nine actions, so that a kernel compiles once."""
 
 import pickle
 
@@ -10,7 +10,7 @@ from optreward import Machine
 from optreward.core.problem import Unit
 from optreward.learners.interface import learners
 from optreward.searches.interface import methods
-from tests.support import TANGLE, study
+from tests.support import TANGLE, assert_parts_agree, study
 
 TASK = Machine([(0, 1, "p&q", 0), (0, 0, "!p|!q", 0), (1, 2, "p&q", 1), (1, 1, "!p|!q", 0)], 0, [2])
 
@@ -36,6 +36,14 @@ def test_it_learns_what_it_is_paid_for(made):
     assert helped > 100 + 1.5 * misled
 
 
+@pytest.mark.parametrize("learner", ["q-learning", "crm", "qrm", "hrm"])
+def test_the_learners_of_office_fetch_coffee_when_paid_to(learner):
+    made = study("office", {"domain.tasks": "coffee", "learner.name": learner})
+    unit = unit_of(made, (0.1, 0, 1, 0), (-2, 1, -2, 1))
+    helped, misled = made.problem.run(unit, 10**9).arrays["fitness"].mean(axis=1)
+    assert helped > 1000 + 10 * misled
+
+
 def test_every_packing_and_interruption_gives_the_same_bits(settings):
     own = {"reward.features": ["novelty"], "lifetime.score": "test-episodes"}
     made = study(TANGLE, {**settings, **own, "learner.gamma": [0.5, 0.9]})
@@ -43,12 +51,8 @@ def test_every_packing_and_interruption_gives_the_same_bits(settings):
     whole = Unit(made.spec.space.with_settings(rewards), "packing", range(3, 8), detailed=True)
     expected = made.problem.run(whole, 10**12).arrays
     assert len(np.unique(expected["fitness"])) > 5
-    for rows, columns, steps in (([5], range(5), 10**12), (range(2, 13), range(1, 5), 20_000)):
-        unit = whole.part(np.array(rows), columns)
-        while (reply := made.problem.run(unit, steps)).continuation:
-            unit = reply.continuation
-        for name, array in reply.arrays.items():
-            assert np.array_equal(array, expected[name][np.ix_(rows, columns)]), name
+    parts = ([5], range(5), 10**12), (range(2, 13), range(1, 5), 20_000)
+    assert_parts_agree(made.problem, whole, expected, *parts)
 
 
 @pytest.mark.parametrize("method", methods())

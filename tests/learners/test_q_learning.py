@@ -4,7 +4,7 @@ import pytest
 import optreward
 from optreward.core.problem import Unit
 from tests.learners.twin import Twin
-from tests.support import KEY_AND_DOOR, PUBLISHED, TANGLE, study
+from tests.support import KEY_AND_DOOR, PUBLISHED, TANGLE, assert_parts_agree, study
 
 EPISODES = {"lifetime.episode": 37}
 TESTED = {**EPISODES, "lifetime.score": "test-episodes"}
@@ -61,12 +61,8 @@ def test_every_packing_of_the_lanes_gives_the_same_bits(case):
     whole = Unit(candidates_of(made, 37), "packing", range(3, 14), detailed=True)
     expected = made.problem.run(whole, 10**9).arrays
     assert len(np.unique(expected["counts"])) > 1
-    for rows, columns, steps in (([5], range(11), 10**9), (range(2, 35), range(4, 5), 999)):
-        unit = whole.part(np.array(rows), columns)
-        while (reply := made.problem.run(unit, steps)).continuation:
-            unit = reply.continuation
-        for name, array in reply.arrays.items():
-            assert np.array_equal(array, expected[name][np.ix_(rows, columns)]), name
+    parts = ([5], range(11), 10**9), (range(2, 35), range(4, 5), 999)
+    assert_parts_agree(made.problem, whole, expected, *parts)
 
 
 def test_a_continuation_may_be_run_twice():
