@@ -19,7 +19,7 @@ from optreward.execution import connected, executing
 from optreward.execution.interface import UNITS_A_WORKER, Executor
 from optreward.execution.progress import Meter
 from optreward.runs.parts import Parts
-from optreward.searches.exhaustive import Sweep
+from optreward.searches.exhaustive import Survey
 
 CORES = 10_000
 STEPS = 75_000
@@ -71,20 +71,20 @@ class _Posing:
 
 
 def _feed(real: Executor, candidates: int, lifetimes: int) -> tuple[float, int]:
-    """The CPU seconds that the driver's process spends on a sweep, and the units that it sends."""
+    """The CPU seconds that the driver's process spends on a survey, and the units that it sends."""
     posing: Any = _Posing(real)
     parts = Parts(Path(mkdtemp(dir=".")))
-    sweep = Sweep(many(candidates, 10), lifetimes, Idle().deal("idle"))
+    survey = Survey(many(candidates, 10), lifetimes, Idle().deal("idle"))
     began = time.process_time()
-    driver.Driver(Idle(), posing, parts, Meter("", 1, shown=False)).drive(sweep, "idle")
+    driver.Driver(Idle(), posing, parts, Meter("", 1, shown=False)).drive(survey, "idle")
     parts.flush()
     return time.process_time() - began, posing.units
 
 
 def capacity() -> Rows:
-    """The driver's side of a sweep at 320 lifetimes, cut into units as for `CORES` workers."""
+    """The driver's side of a survey at 320 lifetimes, cut into units as for `CORES` workers."""
     candidates = 1_000_000
-    # As if the sweep were longer, so that its units have their full size.
+    # As if the survey were longer, so that its units have their full size.
     with executing("local", None) as real, patch.object(driver, "UNITS_A_ROUND", 0.01):
         _feed(real, 64, 12)
         seconds, units = _feed(real, candidates, 320)

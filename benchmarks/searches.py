@@ -54,10 +54,10 @@ def _best(run: optreward.Run, count: int) -> pd.DataFrame:
 def efficiency() -> Rows:
     """The exhaustive winner varies with the seed. Its best case, the grid's best, stands for it."""
     for preset in ("hungry-thirsty", "boxes-step"):
-        sweep = _search(preset, "exhaustive", 0, None)
-        again = optreward.evaluate(preset, _best(sweep, 32), lifetimes=2400, settings={"seed": 99})
+        whole = _search(preset, "exhaustive", 0, None)
+        again = optreward.evaluate(preset, _best(whole, 32), lifetimes=2400, settings={"seed": 99})
         (top,) = _truth(preset, _best(again, 1))
-        cost, steps = sweep.summary["steps"], sweep.record["spec"]["lifetime"]["steps"]
+        cost, steps = whole.summary["steps"], whole.record["spec"]["lifetime"]["steps"]
         yield f"{preset}, exhaustive", f"{top:,.1f} for {cost:.3g} steps", ""
         for method, share, target in CASES:
             runs = [_search(preset, method, seed, share and cost // share) for seed in SEEDS]

@@ -29,7 +29,7 @@ class Choice(NamedTuple):
     """What is kept of a search, whose grid may be too large to hold on to."""
 
     candidates: Floats  # the best few, in order
-    estimates: Estimates
+    merits: Estimates
     baselines: dict[str, Floats]
     searched: int
     skipped: int
@@ -42,7 +42,7 @@ class Chooser:
         self.study = study
         space, method = study.spec.space, study.spec.search
         _warn_if_unread(study.spec.reward, method.reads, method.method)
-        deal = method.ranking(study.problem.deal(PURPOSE))
+        deal = study.deal(PURPOSE)
         self.space = copy.copy(space)
         self.space.choices = method.choices(space)
         combinations = math.prod(map(len, self.space.choices.values()))
@@ -76,7 +76,7 @@ class Chooser:
         best = found.ranking[:KEPT]
         return Choice(
             found.candidates[best],
-            found.estimates.take(best),
+            found.standings.merit.take(best),
             {name: picks[name] for name in self.lists},
             len(found.candidates),
             found.skipped,
@@ -86,10 +86,7 @@ class Chooser:
     def _write(self, folder: Folder, found: Scores) -> None:
         rank = np.full(len(found.candidates), np.nan)
         rank[found.ranking] = np.arange(1, len(found.ranking) + 1)
-        table = finalists.scored(self.study.spec.space, found.candidates, found.estimates)
-        if self.study.spec.search.rank_by != "mean":
-            names = finalists.MERIT | {"sd": "mean"}
-            table = {names.get(key, key): column for key, column in table.items()}
+        table = finalists.scored(self.study.spec.space, found.candidates, found.standings)
         folder.write_table("candidates", {**table, "rank": rank})
         spent, means = np.reshape(found.progress, (-1, 2)).T
         steps = spent.astype(np.int64) * self.study.problem.steps

@@ -15,9 +15,8 @@ from optreward.api.running import Options
 from optreward.api.sources import Source, dotted
 from optreward.api.spec import resolve
 from optreward.api.studies import study_of
-from optreward.core.estimates import Estimates
 from optreward.runs import Run
-from optreward.searches.exhaustive import Sweep
+from optreward.searches.exhaustive import Survey
 
 PURPOSE = "evaluate"  # Not a search's, so that scoring its winner again is independent evidence.
 
@@ -56,19 +55,17 @@ def evaluate(
     with study.running("evaluate", planned, options, identity) as (folder, driver):
         folder.write("rewards.csv", pd.DataFrame(space.decode(candidates)).to_csv(index=False))
         driver.meter.begin("evaluating")
-        deal = study.problem.deal(PURPOSE)
+        deal = study.deal(PURPOSE)
         if len(candidates) <= MAX_FINALISTS:
             names = list(range(len(candidates)))
             shown = finalists.follow(driver, candidates, PURPOSE, lifetimes)
-            estimates, merits = deal.estimate(shown.fitness), finalists.merits(study, shown)
+            standings = deal.rank(shown.fitness)
         else:
-            sweep = Sweep(candidates, lifetimes, study.spec.search.ranking(deal), MAX_FINALISTS)
-            estimates, merits = driver.drive(sweep, PURPOSE).estimates, None
-            if sweep.means:
-                estimates, merits = Estimates.join(sweep.means), estimates
-            _, names, fitness = map(list, zip(*sweep.leaders, strict=True))
+            survey = Survey(candidates, lifetimes, deal, MAX_FINALISTS)
+            standings = driver.drive(survey, PURPOSE).standings
+            _, names, fitness = map(list, zip(*survey.leaders, strict=True))
             shown = Finalists(candidates[names], PURPOSE, np.array(fitness), None)
-        scored = space, candidates, estimates, merits
+        scored = space, candidates, standings
         folder.write_table("candidates", finalists.scored(*scored))
         finalists.write(folder, study, names, shown)
         summary = {"candidates": finalists.described(*scored)}

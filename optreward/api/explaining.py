@@ -64,7 +64,7 @@ class Explainer:
                 break
             fitness = self._score(driver, confirmed, batch)
             gaps = deal.estimate(confirmed.fitness[0, : self.lifetimes] - fitness).rows()
-            rows = described(self.space, batch, deal.estimate(fitness))
+            rows = described(self.space, batch, deal.rank(fitness))
             more = [
                 {**row, "behind": gap}
                 for row, gap in zip(rows, gaps, strict=True)

@@ -8,15 +8,13 @@ import pyarrow as pa
 
 from optreward.api.driver import Driver
 from optreward.api.study import Study
-from optreward.core.estimates import Estimates, Floats
+from optreward.core.estimates import Floats, Standings
 from optreward.core.problem import Arrays, Unit
 from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
 
 MAX_FINALISTS = 8
 DETAILED_LIFETIMES = 2400  # the first so many keep their counts by time bin and their policy
-MERIT = {"mean": "merit", "low": "merit_low", "high": "merit_high"}
-"""The columns for an estimate of what a search ranks by, where that is not the mean."""
 
 
 class Finalists(NamedTuple):
@@ -37,39 +35,31 @@ def follow(driver: Driver, candidates: Floats, purpose: str, lifetimes: int) -> 
     return Finalists(candidates, purpose, fitness, results[0])
 
 
-def merits(study: Study, finalists: Finalists) -> Estimates | None:
-    """Of what candidates are ranked by, unless that is the mean."""
-    ranking = study.spec.search.ranking(study.problem.deal(finalists.purpose))
-    return None if ranking.averages else ranking.estimate(finalists.fitness)
-
-
-def scored(
-    space: Space, candidates: Floats, estimates: Estimates, merits: Estimates | None = None
-) -> dict[str, Any]:
+def scored(space: Space, candidates: Floats, standings: Standings) -> dict[str, Any]:
     """The columns of a table of candidates."""
-    ranked = {name: getattr(merits, field) for field, name in MERIT.items()} if merits else {}
-    return {**space.decode(candidates), **estimates._asdict(), **ranked}
+    table = {**space.decode(candidates), **standings.fitness._asdict()}
+    if merit := standings.other:
+        table |= {"merit": merit.mean, "merit_low": merit.low, "merit_high": merit.high}
+    return table
 
 
-def described(
-    space: Space, candidates: Floats, estimates: Estimates, merits: Estimates | None = None
-) -> list[dict[str, Any]]:
+def described(space: Space, candidates: Floats, standings: Standings) -> list[dict[str, Any]]:
     """Candidates as a summary holds them."""
+    estimates = standings.fitness.rows()
     rows = [
         {**candidate, "fitness": fitness, "diverged": fitness["mean"] is None}
-        for candidate, fitness in zip(space.describe(candidates), estimates.rows(), strict=True)
+        for candidate, fitness in zip(space.describe(candidates), estimates, strict=True)
     ]
-    for row, merit in zip(rows, merits.rows() if merits else (), strict=False):
+    for row, merit in zip(rows, standings.other.rows() if standings.other else (), strict=False):
         row["merit"] = {"value": merit["mean"], "low": merit["low"], "high": merit["high"]}
     return rows
 
 
 def write(folder: Folder, study: Study, names: Sequence[Any], finalists: Finalists) -> None:
     """Write the tables finalists, lifetimes and events, and the drawings of policies."""
-    deal = study.problem.deal(finalists.purpose)
+    deal = study.deal(finalists.purpose)
     fitness = finalists.fitness
-    estimates = deal.estimate(fitness), merits(study, finalists)
-    table = scored(study.spec.space, finalists.candidates, *estimates)
+    table = scored(study.spec.space, finalists.candidates, deal.rank(fitness))
     folder.write_table("finalists", {"candidate": names, **table})
     environments = np.array(list(study.environments))[deal.environments(range(fitness.shape[1]))]
 

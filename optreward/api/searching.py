@@ -66,10 +66,10 @@ def search(
         finalists.write(folder, study, names, confirmed)
 
         driver.meter.begin("explaining")
-        fresh = study.problem.deal(CONFIRM)
-        estimates, merits = fresh.estimate(confirmed.fitness), finalists.merits(study, confirmed)
-        rows = finalists.described(study.spec.space, confirmed.candidates, estimates, merits)
-        merit = (merits or estimates).rows()[0]
+        fresh = study.deal(CONFIRM)
+        standings = fresh.rank(confirmed.fitness)
+        rows = finalists.described(study.spec.space, confirmed.candidates, standings)
+        merit = standings.merit.rows()[0]
         gains = fresh.estimate(confirmed.fitness[:1] - confirmed.fitness[1:]).rows()
         summary = {
             "best": None,
@@ -80,7 +80,7 @@ def search(
             "skipped": choice.skipped,
             "diverged": choice.diverged + winner,
             "explanation": {
-                "overstatement": overstatement(choice.estimates.rows()[winner], merit),
+                "overstatement": overstatement(choice.merits.rows()[winner], merit),
                 **explainer.explain(driver, confirmed, choice.candidates[winner + 1 :]),
             },
         }

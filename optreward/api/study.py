@@ -13,7 +13,7 @@ from optreward.api.driver import Driver
 from optreward.api.running import Options, finish, running
 from optreward.api.spec import Spec
 from optreward.core.errors import InputError, refuse_past
-from optreward.core.estimates import Floats
+from optreward.core.estimates import Deal, Floats
 from optreward.core.problem import Arrays, Counting
 from optreward.domains.ceiling import Ceiling
 from optreward.rewards.baselines import fitness_based
@@ -53,6 +53,10 @@ class Study(ABC):
 
     @abstractmethod
     def ceiling(self) -> Ceiling: ...
+
+    def deal(self, purpose: str) -> Deal:
+        """The problem's, ranking candidates as the spec says."""
+        return self.spec.search.ranking(self.problem.deal(purpose))
 
     def shifts(self) -> Floats:
         """The fitness-based reward, and then the same plus each constant, if terms can pay one."""

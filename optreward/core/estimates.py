@@ -5,7 +5,7 @@ in each, the estimate is sum(w m) and its variance sum(w^2 v / n). Until every e
 has two lifetimes, the interval is the plain t interval around that estimate.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -30,6 +30,11 @@ class Estimates(NamedTuple):
     high: Floats
 
     @classmethod
+    def unknown(cls, count: int) -> Self:
+        mean, sd, low, high = np.full((4, count), np.nan)
+        return cls(mean, sd, np.zeros(count, np.int64), low, high)
+
+    @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -43,6 +48,44 @@ class Estimates(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Standings:
+    """Candidates' fitness, and the *merit* that ranks them."""
+
+    fitness: Estimates
+    other: Estimates | None = None
+    """The merit, where that is not mean fitness."""
+
+    @property
+    def merit(self) -> Estimates:
+        return self.other or self.fitness
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        others = [part.other for part in parts if part.other]
+        fitness = Estimates.join(part.fitness for part in parts)
+        return cls(fitness, Estimates.join(others) if others else None)
+
+    def take(self, rows: Any) -> Self:
+        return type(self)(self.fitness.take(rows), self.other and self.other.take(rows))
+
+    def put(self, rows: Integers, new: Self) -> None:
+        for own, values in zip(
+            (*self.fitness, *self.merit), (*new.fitness, *new.merit), strict=True
+        ):
+            own[rows] = values
+
+    def order(self) -> Integers:
+        """By merit, and then by mean fitness, without the diverged."""
+        order = descending(self.fitness.mean)
+        return order[descending(self.other.mean[order])] if self.other else order
+
+    def keys(self) -> list[tuple[float, float]]:
+        """What sorts as `order` does, the best last. DEAP would rank a NaN anywhere."""
+        both = np.nan_to_num([self.merit.mean, self.fitness.mean], nan=-np.inf)
+        return list(zip(*both.tolist(), strict=True))
+
+
+@dataclass(frozen=True)
 class Deal:
     """The lifetimes of one purpose. Environments are dealt in rounds, each a seeded shuffle."""
 
@@ -51,7 +94,7 @@ class Deal:
     weights: Floats
 
     averages: ClassVar[bool] = True
-    """Whether `estimate` gives the mean."""
+    """Whether candidates are ranked by their mean."""
 
     def environments(self, lifetimes: range) -> Integers:
         size = len(self.weights)
@@ -66,9 +109,8 @@ class Deal:
         shares = self.weights[dealt] / np.bincount(dealt)[dealt]
         return np.asarray(shares / shares.sum())
 
-    def order(self, estimates: Estimates) -> Integers:
-        """Of merit, without the diverged."""
-        return descending(estimates.mean)
+    def rank(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Standings:
+        return Standings(self.estimate(fitness, first, level))
 
     def estimate(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Estimates:
         """Estimates from `fitness[candidate, lifetime]`, whose lifetimes count from `first`."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from optreward.core.estimates import Floats, descending
+from optreward.core.estimates import Floats, Standings
 from optreward.rewards.box import Box
 from optreward.searches.generations import MAX_POPULATION, Breeder, Evolving
 
@@ -31,7 +31,7 @@ class Cma(Evolving):
 
 
 class _Point(list[float]):
-    fitness: float
+    fitness: tuple[float, float]
 
 
 class _Climbs:
@@ -42,17 +42,17 @@ class _Climbs:
         self.climbs: list[list[Floats]] = []  # the centroids of each
         self.most = 0
 
-    def learn(self, means: Floats, lifetimes: int) -> None:
-        self.best, self.most = self.genes[descending(means)[:GOOD_FOUNDERS]], lifetimes
-        if len(np.unique(means)) == 1:
+    def learn(self, standings: Standings, lifetimes: int) -> None:
+        self.best, self.most = self.genes[standings.order()[:GOOD_FOUNDERS]], lifetimes
+        if len(set(keys := standings.keys())) == 1:
             self.restart()  # Nothing tells them apart, and following ties would shrink the search.
         elif self.strategy is None:
             self.founders = self.best
             self._set_out(self.founders[0])
         else:
             points = [_Point(row) for row in self.genes]
-            for point, mean in zip(points, np.nan_to_num(means, nan=-np.inf), strict=True):
-                point.fitness = mean
+            for point, key in zip(points, keys, strict=True):
+                point.fitness = key
             self.strategy.update(points)
             self.climbs[-1].append(self.strategy.centroid)
             widest = self.strategy.diagD.max()

@@ -11,7 +11,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from pydantic import Field
 
-from optreward.core.estimates import Deal, Estimates, Floats
+from optreward.core.estimates import Deal, Floats, Standings
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
 from optreward.searches.interface import Method, Scores, Search
@@ -26,8 +26,8 @@ MAX_POPULATION = 100_000
 class Breeder(Protocol):
     """Proposes genes [candidate, gene]. It starts from the first generation."""
 
-    def learn(self, means: Floats, lifetimes: int) -> None:
-        """Take the latest generation's mean fitness, over so many lifetimes. NaN diverged."""
+    def learn(self, standings: Standings, lifetimes: int) -> None:
+        """Take how the latest generation did, over so many lifetimes."""
 
     def breed(self, lifetimes: int) -> Floats:
         """The next generation, which will live so many lifetimes."""
@@ -83,7 +83,7 @@ class Generations(Rounds):
         self.most = max(1, method.lifetimes // 3)
         self.each = min(round_size(deal), self.most)
         self.reserve = min(self.allowance // 5, 16 * method.lifetimes)
-        self.history: list[tuple[Floats, Estimates]] = []
+        self.history: list[tuple[Floats, Standings]] = []
         self.closing: Race | None = None
 
     @property
@@ -108,13 +108,14 @@ class Generations(Rounds):
         while True:
             candidates = self.box.candidates(genes)
             fitness = yield from self.score(candidates, range(first, first + self.each))
-            estimates = self.deal.estimate(fitness, first)
-            self.history.append((candidates, estimates))
-            self.breeder.learn(estimates.mean, self.each)
-            sound = self.deal.order(estimates)
-            self.progress += [(self.spent, mean) for mean in estimates.mean[sound[:1]]]
+            standings = self.deal.rank(fitness, first)
+            self.history.append((candidates, standings))
+            self.breeder.learn(standings, self.each)
+            sound = standings.order()
+            merits = standings.merit.mean[sound]
+            self.progress += [(self.spent, merit) for merit in merits[:1]]
             first += self.each + -self.each % round_size(self.deal)
-            if len(self.history) > 1 and _mostly_noise(fitness[sound], estimates.mean[sound]):
+            if len(self.history) > 1 and _mostly_noise(fitness[sound], merits):
                 room = 2 * self.each <= self.most
                 if (self.each > fewest or not room) and self.breeder.restart():
                     self.each = fewest
@@ -137,14 +138,15 @@ class Generations(Rounds):
     def scores(self) -> Scores:
         """Each candidate once, with its latest score. The closing race's rank first."""
         raced = self.closing.scores() if self.closing else None
-        latest = [(raced.candidates, raced.estimates)] if raced else []
-        blocks, estimates = zip(*latest, *reversed(self.history), strict=True)
-        candidates, joined = np.vstack(blocks), Estimates.join(estimates)
+        latest = [(raced.candidates, raced.standings)] if raced else []
+        blocks, standings = zip(*latest, *reversed(self.history), strict=True)
+        candidates, joined = np.vstack(blocks), Standings.join(standings)
         _, rows, same = np.unique(candidates, axis=0, return_index=True, return_inverse=True)
-        joined.mean[rows[same[np.isnan(joined.mean)]]] = np.nan
+        diverged = rows[same[np.isnan(joined.fitness.mean)]]
+        joined.fitness.mean[diverged] = joined.merit.mean[diverged] = np.nan
         rows.sort()
         candidates, joined = candidates[rows], joined.take(rows)
-        ranking = self.deal.order(joined)
+        ranking = joined.order()
         progress = list(self.progress)
         if raced:
             ahead = raced.ranking[np.isin(raced.ranking, ranking)]

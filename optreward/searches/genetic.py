@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from optreward.core.estimates import Floats
+from optreward.core.estimates import Floats, Standings
 from optreward.core.settings import Share
 from optreward.rewards.box import Box
 from optreward.searches.generations import Breeder, Evolving
@@ -42,13 +42,14 @@ class Individual:
     died: int | None = None
     offspring: int = 0
     lifetimes: int = 0
+    score: float = -np.inf
+    """Its merit in its latest generation alone; -inf if it diverged."""
     fitness: float = -np.inf
-    """In its latest generation alone. DEAP would rank a NaN anywhere, so the diverged get -inf."""
     size: int = 0
 
     @property
-    def merit(self) -> tuple[float, int]:
-        return self.fitness, -self.size
+    def standing(self) -> tuple[float, float, int]:
+        return self.score, self.fitness, -self.size
 
 
 def operators(luck: random.Random) -> SimpleNamespace:
@@ -76,9 +77,9 @@ class Population:
         self.everyone = list(self.living)
         self.generation = 0
 
-    def learn(self, means: Floats, lifetimes: int) -> None:
-        for individual, mean in zip(self.living, np.nan_to_num(means, nan=-np.inf), strict=True):
-            individual.fitness = mean
+    def learn(self, standings: Standings, lifetimes: int) -> None:
+        for individual, key in zip(self.living, standings.keys(), strict=True):
+            individual.score, individual.fitness = key
             individual.lifetimes += lifetimes
 
     def breed(self, lifetimes: int) -> Floats:
@@ -87,7 +88,7 @@ class Population:
         elites = [
             elite
             for elite in self.deap.selBest(
-                self.living, min(int(method.elites * size), size - 1), "merit"
+                self.living, min(int(method.elites * size), size - 1), "standing"
             )
             if elite.fitness > -np.inf and elite.lifetimes + lifetimes <= method.lifetimes // 2
         ]
@@ -105,7 +106,7 @@ class Population:
     def _child(self) -> Individual:
         # The first generation is wider, and its tournaments with it.
         contest = self.method.tournament * max(1, len(self.living) // self.method.population)
-        parent, mate = self.deap.selTournament(self.living, 2, contest, "merit")
+        parent, mate = self.deap.selTournament(self.living, 2, contest, "standing")
         child = Individual(len(self.everyone), list(parent.genes), self.generation, parent.id)
         parent.offspring += 1
         self.vary(child, None if mate is parent else mate)
@@ -124,7 +125,7 @@ class Population:
         return False
 
     def finalists(self) -> tuple[Floats, int]:
-        best = self.deap.selBest(self.living, self.method.population // 2, "merit")
+        best = self.deap.selBest(self.living, self.method.population // 2, "standing")
         genes = [each.genes for each in best if each.fitness > -np.inf]
         return np.array(genes), max(each.lifetimes for each in best)
 
@@ -137,7 +138,7 @@ class Population:
         table = {
             "replicate": np.zeros(len(self.everyone), np.int64),
             **{name: pa.array(column(name), pa.int64()) for name in facts},
-            "score": np.where(np.isinf(column("fitness")), np.nan, column("fitness")),
+            "score": np.where(np.isinf(column("score")), np.nan, column("score")),
             "lifetimes": column("lifetimes"),
         }
         genes = [f"gene_{name}" if name in table else name for name in values]

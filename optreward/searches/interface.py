@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 from pydantic import Field, model_validator
 
-from optreward.core.estimates import Deal, Estimates, Floats, Integers
+from optreward.core.estimates import Deal, Floats, Integers, Standings
 from optreward.core.settings import Settings, discover
 from optreward.rewards.space import Space
 from optreward.searches.ranking import Quantile, Worst
@@ -25,11 +25,11 @@ class Batch(NamedTuple):
 class Scores(NamedTuple):
     candidates: Floats
     """Every candidate tried. The other fields name them by row."""
-    estimates: Estimates
+    standings: Standings
     ranking: Integers
     """The order of merit of those that never diverged."""
     progress: list[tuple[int, float]]
-    """Now and then: the lifetimes asked for so far, and the mean of the one then in the lead."""
+    """Now and then: the lifetimes asked for so far, and the merit of the one then in the lead."""
     lineage: Mapping[str, Any] | None = None
     skipped: int = 0
     """Candidates of a grid that the allowance did not reach."""
@@ -91,7 +91,7 @@ class Method(Settings):
         return self
 
     def ranking(self, deal: Deal) -> Deal:
-        """The same lifetimes, with estimates of what candidates are ranked by."""
+        """The same lifetimes, ranking candidates as `rank_by` says."""
         if self.rank_by == "quantile":
             return Quantile(**vars(deal), share=self.quantile)
         return deal if self.rank_by == "mean" else Worst(**vars(deal))

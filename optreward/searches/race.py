@@ -24,7 +24,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from optreward.core.estimates import Deal, Estimates, Floats, Integers, descending
+from optreward.core.estimates import Deal, Estimates, Floats, Integers, Standings, descending
 from optreward.searches.interface import Method, Scores, Search
 from optreward.searches.rounds import Play, Rounds, noise, round_size
 
@@ -59,8 +59,8 @@ class Race(Rounds):
             candidates = candidates[np.sort(self.luck.choice(len(candidates), room, replace=False))]
             self.screened &= room > 1
         self.candidates = candidates
-        self.estimates = Estimates(*np.full((5, len(candidates)), np.nan))
-        self.estimates = self.estimates._replace(n=np.zeros(len(candidates), np.int64))
+        other = None if deal.averages else Estimates.unknown(len(candidates))
+        self.standings = Standings(Estimates.unknown(len(candidates)), other)
         self._expected = len(candidates) * min(lifetimes, 4 if self.screened else size)
 
     @property
@@ -74,16 +74,15 @@ class Race(Rounds):
             alive = np.arange(len(self.candidates))
             fitness = yield from self._live(alive, range(self.rounds[0]))
         for done, size in enumerate(self.rounds, 1):
-            estimates = self.deal.estimate(fitness, self.first)
-            for column, values in zip(self.estimates, estimates, strict=True):
-                column[alive] = values
-            order = self.deal.order(estimates)
-            alive, fitness, means = alive[order], fitness[order], estimates.mean[order]
-            self.progress += [(self.spent, mean) for mean in means[:1]]
+            standings = self.deal.rank(fitness, self.first)
+            self.standings.put(alive, standings)
+            order = standings.order()
+            alive, fitness, merits = alive[order], fitness[order], standings.merit.mean[order]
+            self.progress += [(self.spent, merit) for merit in merits[:1]]
             if done == len(self.rounds) or len(alive) < 2:
                 break
             more = range(size, self.rounds[done])
-            close = self._close(fitness, means)
+            close = self._close(fitness, merits)
             alive, fitness = alive[close], fitness[close]
             staying = self._affordable(len(alive), len(more), len(self.rounds) - done)
             staying = min(staying, max(2, MAX_HELD // more.stop))
@@ -101,7 +100,7 @@ class Race(Rounds):
         """Those not shown to be behind the first."""
         if self.deal.averages:
             return np.asarray(merits[0] - merits <= self._margin(_best_few(fitness)))
-        found = self.deal.estimate(fitness, self.first, 1 - self.risk)  # Half of it at each end.
+        found = self.deal.rank(fitness, self.first, 1 - self.risk).merit  # Half at each end.
         return np.asarray(~(found.high < found.low[0]))
 
     def _margin(self, best: Floats) -> float:
@@ -132,8 +131,8 @@ class Race(Rounds):
             fitness = np.hstack([fitness, (yield from self._live(alive, more))])
             lived += more
             so_far = (fitness * shares[lived]).sum(axis=1)
-            self.estimates.n[alive] = stop
-            self.estimates.mean[alive] = _predict(so_far, whole, shares, lived)
+            self.standings.fitness.n[alive] = stop
+            self.standings.fitness.mean[alive] = _predict(so_far, whole, shares, lived)
 
             order, rest = descending(so_far), sorted(set(range(size)) - set(lived))
             few = len(order) if not rest else min(BEST_FEW, self.left // 4 // len(rest))
@@ -163,10 +162,10 @@ class Race(Rounds):
         return order
 
     def scores(self) -> Scores:
-        order = self.deal.order(self.estimates)
-        ranking = order[np.argsort(-self.estimates.n[order], kind="stable")]
+        order = self.standings.order()
+        ranking = order[np.argsort(-self.standings.fitness.n[order], kind="stable")]
         skipped = self.offered - len(self.candidates)
-        return Scores(self.candidates, self.estimates, ranking, self.progress, skipped=skipped)
+        return Scores(self.candidates, self.standings, ranking, self.progress, skipped=skipped)
 
 
 def _best_few(fitness: Floats) -> Floats:

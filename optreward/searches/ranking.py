@@ -5,11 +5,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from optreward.core.estimates import LEVEL, Deal, Estimates, Floats, Integers, descending, estimate
+from optreward.core.estimates import LEVEL, Deal, Estimates, Floats, Standings, estimate
 
 
 class Merit(Deal):
-    """Its estimates hold the merit in `mean`. `sd` holds mean fitness, which breaks ties."""
+    """A deal that ranks by something else."""
 
     averages = False
 
@@ -17,15 +17,11 @@ class Merit(Deal):
         """Each candidate's merit, and the two ends of its interval."""
         raise NotImplementedError
 
-    def estimate(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Estimates:
-        plain = super().estimate(fitness, first)
+    def rank(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Standings:
+        plain = self.estimate(fitness, first, level)
         found = self.bounded(fitness, range(first, first + fitness.shape[1]), level)
         merit, low, high = np.where(np.isnan(plain.mean), np.nan, found)
-        return Estimates(merit, plain.mean, plain.n, low, high)
-
-    def order(self, estimates: Estimates) -> Integers:
-        by_mean = descending(estimates.sd)
-        return by_mean[descending(estimates.mean[by_mean])]
+        return Standings(plain, plain._replace(mean=merit, low=low, high=high))
 
 
 @dataclass(frozen=True)

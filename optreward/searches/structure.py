@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from optreward.core.errors import InputError
-from optreward.core.estimates import Deal, Estimates, Floats
+from optreward.core.estimates import Deal, Floats, Standings
 from optreward.core.settings import Share
 from optreward.rewards.axes import Axis
 from optreward.rewards.blueprint import Sketch, edges_of, tidied
@@ -131,8 +131,8 @@ class _Genes:
 
 
 class _Machines(Population):
-    def learn(self, means: Floats, lifetimes: int) -> None:
-        super().learn(means, lifetimes)
+    def learn(self, standings: Standings, lifetimes: int) -> None:
+        super().learn(standings, lifetimes)
         for individual in self.living:
             individual.size = self.box.size(individual.genes)
 
@@ -146,7 +146,7 @@ class _Machines(Population):
 
 class _Evolution(Generations):
     box: Any
-    cut: tuple[Floats, Estimates] | None = None
+    cut: tuple[Floats, Standings] | None = None
 
     def founders(self, count: int) -> Floats:
         self.box.luck.seed(int(self.luck.integers(2**63)))
@@ -164,7 +164,7 @@ class _Evolution(Generations):
         if not len(ranked) or self.left - raced < 2 * each:
             return
         winner, lifetimes, tried = ranked[0], range(first, first + each), set()
-        best = self.deal.estimate((yield from self.score(winner[None], lifetimes)), first).mean[0]
+        (best,) = self.deal.rank((yield from self.score(winner[None], lifetimes)), first).merit.mean
         for _ in range(CUTS):
             size, rivals = (
                 self.box.size(winner),
@@ -178,22 +178,20 @@ class _Evolution(Generations):
             if not rows:
                 break
             tried |= {row.tobytes() for row in rows}
-            estimates = self.deal.estimate(
-                (yield from self.score(np.array(rows), lifetimes)), first
-            )
-            for at in np.flatnonzero(estimates.mean >= best)[:1]:
-                winner, best = rows[at], estimates.mean[at]
-                self.cut = winner, estimates.take(np.array([at]))
+            standings = self.deal.rank((yield from self.score(np.array(rows), lifetimes)), first)
+            for at in np.flatnonzero(standings.merit.mean >= best)[:1]:
+                winner, best = rows[at], standings.merit.mean[at]
+                self.cut = winner, standings.take(np.array([at]))
 
     def scores(self) -> Scores:
         found = super().scores()
         if self.cut is None:
             return found
-        winner, estimates = self.cut
+        winner, standings = self.cut
         others = np.flatnonzero((found.candidates != winner).any(axis=1))
         ranking = 1 + others.searchsorted(found.ranking[np.isin(found.ranking, others)])
         return found._replace(
             candidates=np.vstack([winner, found.candidates[others]]),
-            estimates=Estimates.join([estimates, found.estimates.take(others)]),
+            standings=Standings.join([standings, found.standings.take(others)]),
             ranking=np.append(0, ranking),
         )

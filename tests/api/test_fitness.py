@@ -125,14 +125,15 @@ def test_the_winner_is_the_best_by_the_merit_asked_for(method, rank_by):
     if rank_by != "mean":
         assert best["merit"]["low"] > 150 > run.summary["baseline"]["merit"]["high"]
         assert best["fitness"]["mean"] < run.summary["baseline"]["fitness"]["mean"]
-        assert run.candidates.sort_values("rank")["mean"].iloc[0] < 300
+        first = run.candidates.sort_values("rank").iloc[0]
+        assert first["low"] <= first["mean"] <= first["high"] and first["mean"] < 300
         assert "merit (95% interval)" in (run.folder / "report.html").read_text("utf-8")
 
 
 def test_equal_merits_go_by_the_mean_and_the_worst_needs_every_environment():
     deal = Quantile(0, "ties", np.ones(1), 0.1)
     fitness = np.array([[0, 1, 1], [0, 5, 1], [np.nan, 9, 9], [1, 1, 1], [0, 1, 1]])
-    assert deal.order(deal.estimate(fitness)).tolist() == [3, 1, 0, 4]
+    assert deal.rank(fitness).order().tolist() == [3, 1, 0, 4]
     with pytest.raises(InputError, match="the worst of 12 environments"):
         worst = {"search.rank_by": "worst-environment"}
         optreward.evaluate("hungry-thirsty", lifetimes=11, settings=worst)
@@ -170,7 +171,7 @@ def test_the_intervals_of_merits_cover_their_true_values():
     fitness = luck.normal(shift, 1, (2000, 120))
     many = luck.normal(luck.choice([0.3, 0, 2], 2_000_000, p=own["weights"]))
     for deal, truth in ((Quantile(**own, share=0.2), np.quantile(many, 0.2)), (Worst(**own), 0)):
-        found = deal.estimate(fitness)
+        found = deal.rank(fitness).merit
         assert 0.935 < ((found.low <= truth) & (truth <= found.high)).mean() < 0.995
         assert abs(found.mean.mean() - truth) < 0.03
-    assert np.isnan(Quantile(**own, share=0.1).estimate(fitness[:, :12]).low).all()
+    assert np.isnan(Quantile(**own, share=0.1).rank(fitness[:, :12]).merit.low).all()

@@ -53,7 +53,7 @@ def test_it_keeps_to_any_allowance_and_still_names_a_winner(method, allowance, m
     found, asked = play(search)
     assert len(asked) == search.planned <= allowance
     assert len(found.ranking)
-    assert found.estimates.n.max() <= most
+    assert found.standings.fitness.n.max() <= most
 
 
 @every_method

@@ -25,7 +25,9 @@ def test_it_is_not_misled_by_environments_in_which_nobody_scores():
             search.tell(batch, batch.candidates * (search.deal.environments(batch.lifetimes) == 7))
     found = search.scores()
     assert found.ranking[0] == 999
-    assert np.allclose(found.estimates.mean, QUALITY[:, 0] / 12, atol=1e-6)  # predictions too
+    assert np.allclose(
+        found.standings.fitness.mean, QUALITY[:, 0] / 12, atol=1e-6
+    )  # predictions too
 
 
 def test_an_allowance_too_small_for_the_grid_takes_a_sample_and_says_so():
