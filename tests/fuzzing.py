@@ -13,7 +13,7 @@ from pathlib import Path
 
 from optreward.api.showing import as_toml
 from optreward.api.spec import resolve
-from optreward.cli.commands import parse_settings
+from optreward.cli.flags import parse_settings
 from optreward.core.errors import InputError
 from optreward.domains.maps import read_map
 from optreward.machines import files

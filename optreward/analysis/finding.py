@@ -41,7 +41,7 @@ def paths_of(sources: Sources) -> list[Path]:
     return [each.folder if isinstance(each, Run) else Path(each).expanduser() for each in listed]
 
 
-def listed(wanted: Strategies | Replicates) -> list[Any]:
+def selection(wanted: Strategies | Replicates) -> list[Any]:
     """Strategies or replicates to keep. None of them keeps all."""
     given = (
         list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
@@ -80,7 +80,7 @@ def find(sources: Sources, strategy: Strategies = None, replicate: Replicates = 
     found = Found(logs, table, cautions)
     if not logs and not rows:
         raise InputError("No world of these runs has been saved yet. Try again in a moment.")
-    found = _only(_only(found, "strategy", listed(strategy)), "replicate", listed(replicate))
+    found = _only(_only(found, "strategy", selection(strategy)), "replicate", selection(replicate))
     for log in found.logs:
         if log.genes != (first := found.logs[0]).genes:
             line = f", line {log.layout.header.line}" if isinstance(log, csv_logs.CsvLog) else ""

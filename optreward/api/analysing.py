@@ -11,7 +11,7 @@ import pandas as pd
 
 from optreward.analysis import ancestry as ancestors
 from optreward.analysis import survival
-from optreward.analysis.finding import Replicates, Sources, Strategies, find, listed, paths_of
+from optreward.analysis.finding import Replicates, Sources, Strategies, find, paths_of, selection
 from optreward.analysis.lineage import NO_LINEAGE, descent_of, one_of
 from optreward.analysis.logs import Log
 from optreward.analysis.pooling import Pool
@@ -63,7 +63,7 @@ def analyse(
     if stretch is not None and not (isinstance(stretch, Integral) and 1 <= stretch <= 2**53):
         raise InputError(f"--stretch {quote(stretch)} must be a whole number of steps, 1 or more.")
     named = paths_of(paths)
-    kept = {"strategy": listed(strategy), "replicate": listed(replicate)}
+    kept = {"strategy": selection(strategy), "replicate": selection(replicate)}
     logs, worlds, cautions = find(named, **kept)
     traced = [descent] if isinstance(descent, Integral | str) else list(descent)  # type: ignore[arg-type]
     if not logs and (ancestry or traced):

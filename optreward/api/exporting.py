@@ -5,7 +5,7 @@ from gzip import compress
 from pathlib import Path
 
 from optreward.analysis import formats as layouts
-from optreward.analysis.finding import Replicates, Strategies, find, listed
+from optreward.analysis.finding import Replicates, Strategies, find, selection
 from optreward.analysis.lineage import NO_LINEAGE
 from optreward.api.stored import refuse_to_replace, writing
 from optreward.core.errors import InputError, quote, suggest
@@ -43,7 +43,7 @@ def export(
     for name in names:
         if name not in (known := [*OF_THE_REPORT, *OF_THE_LINEAGE]):
             raise InputError(f"Unknown --format {quote(name)}. {suggest(name, known)}")
-    if (gzip or listed(strategy) or listed(replicate)) and not names.keys() & OF_THE_LINEAGE:
+    if (gzip or selection(strategy) or selection(replicate)) and not names.keys() & OF_THE_LINEAGE:
         raise InputError(
             "--strategy, --replicate and --gzip apply to the lineage. Add --format predpreygrass "
             "or --format alife."

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -20,12 +19,9 @@ from optreward.learners.machine_problems import MachineProblem, MixedMachines
 from optreward.machines.machine import Machine
 from optreward.machines.wiring import Wiring, wire
 from optreward.rewards.baselines import SHIFTS
-from optreward.rewards.blueprint import Blueprint
-from optreward.rewards.machine_space import EVOLVED, TASKS, MachineSpace, digest
-from optreward.rewards.settings import RewardSettings
+from optreward.rewards.machine_space import TASKS, MachineSpace, digest
 from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
-from optreward.searches.structure import Structure
 
 
 class MachineStudy(TabularStudy):
@@ -34,8 +30,7 @@ class MachineStudy(TabularStudy):
     spec: MachineSpec
     tables: Product
 
-    def __init__(self, spec: MachineSpec, searches_structure: bool = True) -> None:
-        self.searches_structure = searches_structure and isinstance(spec.search, Structure)
+    def __init__(self, spec: MachineSpec) -> None:
         machines = [*spec.space.tasks, *spec.space.machines]
         self.functions = list(dict.fromkeys(each for m in machines for each in m.functions))
         super().__init__(spec)
@@ -47,23 +42,14 @@ class MachineStudy(TabularStudy):
         space, base = self.spec.space, self.base
         tasks = self._wired(space.tasks)
         self.tables = self.given = product.cross(base, tasks, tasks)
-        own = self.fixed = MachineProblem.on(self.tables, self.rules)
+        self.own = self.fixed = MachineProblem.on(self.tables, self.rules)
         if space.machines != space.tasks:
             self.given = product.cross(base, tasks, self._wired(space.machines))
             self.fixed = MachineProblem.on(self.given, self.rules)
-        if not self.searches_structure:
-            return own if self.fixed is own else MixedMachines(own, self.fixed)
-        assert isinstance(self.spec.search, Structure)
-        space.blueprint = Blueprint(space.machines, base.labels, self.spec.search.states)
-        rooms = zip(space.tasks, space.blueprint.rooms, strict=True)
-        pairs = sum(len(task.states) * room for task, room in rooms)
-        product.check_size(base, pairs, sum(space.blueprint.rooms))
-        sizes = [range(len(seen)) for seen in base.observations]
-        bare = replace(base, environments={}, observations=sizes, keys=())  # Plain arrays.
-        return MixedMachines(own, self.fixed, space.blueprint, bare)
+        return self.own if self.fixed is self.own else MixedMachines(self.own, self.fixed)
 
     def _like(self, spec: Any) -> Study:
-        return MachineStudy(spec, searches_structure=False)
+        return MachineStudy(spec)
 
     def _wired(self, machines: Sequence[Machine]) -> Wiring:
         product.check_size(self.base, sum(len(machine.states) for machine in machines))
@@ -104,23 +90,6 @@ class MachineStudy(TabularStudy):
         row, terms = self.spec.space.of_tasks(np.zeros(1), False)[0], len(self.spec.space.terms)
         row[terms:-2] = candidate[terms:-2]
         return np.asarray(row)
-
-    def settled(self, winner: Floats) -> tuple[Study, Callable[[Floats], Floats]]:
-        if winner[-1] != EVOLVED:
-            return super().settled(winner)
-        spec, machines = self.spec, self.spec.space.machines_of(winner)
-        space = MachineSpace(spec.space.tasks, machines, RewardSettings.parse("", {}), spec.learner)
-        study = MachineStudy(replace(spec, space=space), searches_structure=False)
-
-        def converted(row: Floats) -> Floats:
-            settings = row[-1 - len(space.choices) : -1]
-            if row[-1] == EVOLVED:
-                return np.concatenate([space.written, settings, [space.key]])
-            (own, *_) = space.of_tasks(row[:1], shaping=False)
-            own[len(space.terms) : -1] = settings
-            return np.asarray(own)
-
-        return study, converted
 
     def pay(self, candidate: Floats) -> tuple[Tables, Floats]:
         return self.given, self.fixed.paid(candidate[None])[0]

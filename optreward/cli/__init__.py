@@ -17,8 +17,14 @@ BAD_INPUT, FAILED = 2, 1
 class _ToStderr(logging.Handler):
     """Looks stderr up for each message, as a progress bar replaces it while it is shown."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: set[str] = set()  # The runs of a sweep would each give the same.
+
     def emit(self, record: logging.LogRecord) -> None:
-        print(f"Warning: {record.getMessage()}", file=sys.stderr)
+        if (message := record.getMessage()) not in self.said:
+            self.said.add(message)
+            print(f"Warning: {message}", file=sys.stderr)
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
-"""The commands and their flags. Each is a thin call of the function of the same name."""
+"""The commands. Each is a thin call of the function of the same name."""
 
 import sys
-import tomllib
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -10,47 +9,28 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import optreward
-from optreward.core.errors import InputError, quote
+from optreward.cli.flags import (
+    Force,
+    Json,
+    Out,
+    Ray,
+    Replicate,
+    Reward,
+    Rewards,
+    Sets,
+    Spec,
+    Stored,
+    Strategy,
+    Winners,
+    Workers,
+    given_rewards,
+    parse_settings,
+)
 
 if TYPE_CHECKING:
     from optreward.runs import Run
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-
-Spec = Annotated[str, typer.Argument(metavar="SPEC", help="A preset or a TOML file.")]
-Sets = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Change the spec. Repeats."),
-]
-Out = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="The run's folder; the same one resumes. [default: runs/...]"),
-]
-Workers = Annotated[
-    int | None, typer.Option(metavar="N", help="The most cores to use. [default: all]")
-]
-Ray = Annotated[
-    str | None,
-    typer.Option(metavar="local|auto|ADDRESS", help="Start a private Ray, or join a cluster."),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print summary.json instead of a table.")]
-Stored = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
-Strategy = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="Only its worlds. Repeats.")
-]
-Replicate = Annotated[list[int] | None, typer.Option(metavar="N", help="Only its worlds. Repeats.")]
-Reward = Annotated[
-    list[str] | None, typer.Option(metavar="V,V,...", help="A value for each term. Repeats.")
-]
-Rewards = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="FILE.csv", help="A column for each term, and for learner settings."),
-]
-Winners = Annotated[
-    list[Path] | None,
-    typer.Option("--from", metavar="RUN", help="A search's best reward, or evolved ones."),
-]
-Force = Annotated[bool, typer.Option("--force", help="Replace files that --out already holds.")]
 
 
 def dispatch() -> None:
@@ -64,25 +44,6 @@ def dispatch() -> None:
         raise cause or leaving from None
 
 
-def parse_settings(assignments: list[str] | None, flag: str = "--set") -> dict[str, Any]:
-    """Each KEY=VALUE, where the value is TOML or a bare word."""
-    settings = {}
-    for assignment in assignments or []:
-        key, equals, text = (part.strip() for part in assignment.partition("="))
-        if not (key and equals and text) or "\n" in text:
-            raise InputError(f"{flag} {quote(assignment)} is not of the form section.key=VALUE.")
-        try:
-            settings[key] = tomllib.loads(f"value = {text}")["value"]
-        except (ValueError, RecursionError):
-            if text[0] in "[{\"'":
-                raise InputError(
-                    f"{flag} {key}: {quote(text)} is not a TOML value. Write lists as "
-                    """[0.1, 0.3] or ["first", "random"], and quote them for the shell."""
-                ) from None
-            settings[key] = text
-    return settings
-
-
 def _run(as_json: bool, call: Callable[..., "Run"], *arguments: Any, **options: Any) -> None:
     with redirect_stdout(sys.stderr):  # Ray, and users' domains, may print.
         run = call(*arguments, **options, progress=True)
@@ -92,10 +53,6 @@ def _run(as_json: bool, call: Callable[..., "Run"], *arguments: Any, **options: 
         from optreward.cli.tables import print_run
 
         print_run(run)
-
-
-def _given(reward: Reward, rewards: Rewards, winners: Winners) -> list[Any] | None:
-    return [*(reward or []), *(rewards or []), *map(optreward.load, winners or [])] or None
 
 
 def _version(asked: bool) -> None:
@@ -148,7 +105,7 @@ def evaluate(
         as_json,
         optreward.evaluate,
         spec,
-        _given(reward, rewards, winners),
+        given_rewards(reward, rewards, winners),
         lifetimes=lifetimes,
         settings=settings,
         out=out,
@@ -201,7 +158,7 @@ def sweep(
         spec,
         parse_settings(vary, "--vary"),
         command=command,
-        rewards=_given(reward, rewards, winners),
+        rewards=given_rewards(reward, rewards, winners),
         settings=parse_settings(sets),
         out=out,
         workers=workers,

@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import inlined
 from optreward.core.streams import uniform
-from optreward.core.vectors import (
-    WIDTH,
-)
+from optreward.core.vectors import WIDTH
 from optreward.learners.world import EDGE, World
 
 LANES = 4 * WIDTH

@@ -1,4 +1,4 @@
-"""PGRD's settings, and what its planner is told of a domain. `planning.py` has the kernel."""
+"""PGRD's settings, and what its planner is told of a domain. `planners.py` has the kernel."""
 
 from typing import Annotated, Any, Literal
 
@@ -13,7 +13,8 @@ from optreward.core.settings import Choices, Share
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.learners.interface import MAX_VALUES, Learner
 from optreward.learners.lanes import padded
-from optreward.learners.planning import PAST, Agents, Outlook, Plan, live
+from optreward.learners.planners import Agents, live
+from optreward.learners.planning import PAST, Outlook, Plan
 from optreward.learners.world import World
 from optreward.machines.wiring import Wiring
 from optreward.rewards.settings import RewardSettings

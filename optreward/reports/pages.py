@@ -101,7 +101,7 @@ def _rewards(run: Run) -> dict[str, Any]:
         "finalists": run.finalists.to_dict("index"),
         "columns": [*run.record["terms"], *wording.varied_settings(run)],
         "learned": {
-            term: run.lifetimes.groupby("candidate", sort=False)[f"learned_{term}"].mean()
+            term: run.lifetimes.groupby("candidate", sort=False)[f"learned_{term}"].mean().round(12)
             for term in run.record["terms"]
             if f"learned_{term}" in run.lifetimes
         },

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from optreward import InputError
-from optreward.cli.commands import parse_settings
+from optreward.cli.flags import parse_settings
 from tests.support import SMALL, TERMS, command, flags, summary_of
 
 

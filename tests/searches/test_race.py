@@ -11,7 +11,7 @@ def race(seed, allowance=None):
     return Race(QUALITY, 320, Deal(seed, "toy", np.ones(12)), allowance)
 
 
-def test_it_rarely_drops_the_best_and_costs_a_fraction_of_a_sweep():
+def test_it_rarely_drops_the_best_and_costs_a_fraction_of_a_survey():
     for seed in range(20):
         found, asked = play(race(seed), lambda c: c[:, 0], seed=seed)
         assert QUALITY[found.ranking[0]] > 0.98
