@@ -1,6 +1,7 @@
 """A policy placed on its domain's grid, as plain data for a report."""
 
 from collections import defaultdict
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -58,7 +59,7 @@ def draw_policy(
         "height": picture.grid.height,
         "walls": sorted(picture.grid.walls),
         "landmarks": [{"x": x, "y": y, "name": name} for (x, y), name in picture.landmarks.items()],
-        "panels": dict(sorted(panels.items())),
+        "panels": {title: panels[title] for title in sorted(panels, key=_naturally)},
     }
 
 
@@ -88,3 +89,8 @@ def occupancy(
         moved = np.bincount(target, flow * now[state - first], size + 1)
         now = moved[:size] + moved[size] * start
     return np.bincount(tables.observation[first:last], total / HORIZON).astype(float)
+
+
+def _naturally(title: str) -> str:
+    """Sorts "charge 2" before "charge 10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), title)

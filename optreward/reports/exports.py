@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from optreward.core.sheets import as_text
-from optreward.reports import lineages, sweeps
+from optreward.reports import lineages, sweeps, wording
 from optreward.reports.charts import CHARACTER, Chart
 from optreward.reports.pages import TEMPLATES, content
 from optreward.reports.sheets import Sheet
@@ -27,6 +27,8 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
     }
 )
+_FILES = {"spread": "{} by environment", "histogram": "histogram", "progress": "progress"}
+"""The names of figures whose titles say little away from their page."""
 WORDY = 30  # characters; a column with a longer cell wraps
 
 
@@ -87,7 +89,14 @@ def _csv(table: pd.DataFrame) -> str:
 
 
 def as_latex(run: Run) -> dict[str, str]:
-    return {f"{sheet.name}.tex": _latex(sheet) for sheet in sheets(run)}
+    """Learner settings that all candidates share are left out, so that a table fits a page."""
+    found = sheets(run)
+    if run.record["command"] in ("search", "evaluate"):
+        shared = run.record["spec"]["learner"].keys() - {*wording.varied_settings(run)}
+        shared -= {*run.record["terms"]}
+        for sheet in found:
+            sheet.table = sheet.table.drop(columns=list(shared), errors="ignore")
+    return {f"{sheet.name}.tex": _latex(sheet) for sheet in found}
 
 
 def _latex(sheet: Sheet) -> str:
@@ -116,12 +125,9 @@ def as_svg(run: Run) -> dict[str, str]:
     for place, figure in _figures("", filling):
         if isinstance(figure, Chart):
             axes = (axis.label for axis in (figure.y, figure.x) if axis.label)
-            add(
-                figure.title or " by ".join(axes) or place,
-                "chart.svg",
-                chart=figure,
-                legend=_legend(figure),
-            )
+            title = figure.title or " by ".join(axes) or place
+            title = _FILES.get(place.strip(), "{}").format(title).replace("%", "percent")
+            add(title, "chart.svg", chart=figure, legend=_legend(figure))
         elif "arrows" in figure:
             add(f"machine {figure['title']}", "machine.svg", machine=figure, alone=True)
         else:

@@ -34,7 +34,7 @@ class Folder:
             "versions": {
                 "optreward": optreward.__version__,
                 "python": platform.python_version(),
-                **{name: metadata.version(name) for name in ("numba", "numpy", "scipy")},
+                **{name: metadata.version(name) for name in ("deap", "numba", "numpy", "scipy")},
             },
             "machine": {
                 "host": platform.node(),
