@@ -119,4 +119,4 @@ def _simulated(
         reply = replicates.run(stretch, UNIT_STEPS)
         stretch, step = reply.continuation, step + reply.steps
         meter.advance(reply.steps)
-        yield pq.read_table(pa.BufferReader((reply.arrays or {})["frames"]))
+        yield pq.ParquetFile(pa.BufferReader((reply.arrays or {})["frames"])).read()

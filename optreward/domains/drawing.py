@@ -1,7 +1,7 @@
 """A policy placed on its domain's grid, as plain data for a report."""
 
-from collections import defaultdict
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 

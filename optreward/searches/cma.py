@@ -77,8 +77,10 @@ class _Climbs:
         strategy, shape = self.strategy, (self.population, self.genes.shape[1])
         if strategy is None:
             self.genes = self.luck.random(shape)
-        else:  # As `strategy.generate`, which would draw from numpy's global generator.
-            steps = self.luck.standard_normal(shape) @ strategy.BD.T
+        else:
+            # `strategy.generate` draws from numpy's global generator, along eigenvectors that
+            # differ between processors. The symmetric root of the covariance does not.
+            steps = self.luck.standard_normal(shape) @ (strategy.BD @ strategy.B.T)
             self.genes = strategy.centroid + strategy.sigma * steps
         return self.genes
 

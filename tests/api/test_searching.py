@@ -52,9 +52,13 @@ def test_summaries_do_not_depend_on_workers_or_block_sizes(monkeypatch):
     assert search(seed=1).summary["best"] != expected["best"]
 
 
-def test_summaries_do_not_depend_on_the_processors_vector_instructions():
+@pytest.mark.parametrize("method", ["exhaustive", "cma"])
+def test_summaries_do_not_depend_on_the_processors_vector_instructions(method):
     without = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}  # no AVX of any width
-    assert summary_of("search", "hungry-thirsty", *flags(SMALL), env=without) == search().summary
+    without["OPENBLAS_CORETYPE"] = "Nehalem"
+    own = {"search.method": method}
+    found = summary_of("search", "hungry-thirsty", *flags(SMALL | own), env=without)
+    assert found == search(**own).summary
 
 
 def test_a_learner_that_diverges_is_reported_and_never_wins():

@@ -95,6 +95,7 @@ function tick(now) {
 }
 
 async function start() {
+  if (window.DecompressionStream) $("status").textContent = "Loading...";
   for (const reel of film.reels) {
     for (const name of ["moves", "gaps", "flips"]) reel[name] = await inflate(reel[name]);
   }
