@@ -56,7 +56,7 @@ def test_summaries_do_not_depend_on_workers_or_block_sizes(monkeypatch):
 def test_summaries_do_not_depend_on_the_processors_vector_instructions(method):
     without = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}  # no AVX of any width
     without["OPENBLAS_CORETYPE"] = "Nehalem"
-    own = {"search.method": method}
+    own = {"search.method": method} | ({"search.population": 4} if method == "cma" else {})
     found = summary_of("search", "hungry-thirsty", *flags(SMALL | own), env=without)
     assert found == search(**own).summary
 
