@@ -60,6 +60,7 @@ def landscape(candidates: pd.DataFrame, column: str) -> pd.DataFrame:
     """The `best` and `median` mean fitness of the candidates at each value of one column."""
     values = candidates[column]
     if values.nunique() > MAX_LEVELS:
-        values = values.groupby(pd.qcut(values, MAX_LEVELS, duplicates="drop")).transform("median")
+        bands = pd.qcut(values, MAX_LEVELS, duplicates="drop")
+        values = values.groupby(bands, observed=True).transform("median")
     groups = candidates["mean"].groupby(values)
     return pd.DataFrame({"best": groups.max(), "median": groups.median()})

@@ -121,7 +121,10 @@ def test_nothing_learned_is_inherited():
 
 def test_a_replicate_starts_from_the_same_world_under_every_strategy(run):
     founders = run.lineage[run.lineage["born"] == 0].sort_values(["replicate", "id"])
-    own = [rows[run.record["genes"]].to_numpy() for _, rows in founders.groupby("strategy")]
+    own = [
+        rows[run.record["genes"]].to_numpy()
+        for _, rows in founders.groupby("strategy", observed=True)
+    ]
     assert all((each == own[0]).all() for each in own)
     assert len(np.unique(own[0], axis=0)) == len(own[0])
     assert abs(own[0].std() / 0.5 - 1) < 4 / np.sqrt(2 * own[0].size)
@@ -129,7 +132,9 @@ def test_a_replicate_starts_from_the_same_world_under_every_strategy(run):
 
 def test_the_series_agrees_with_the_lineage(run):
     genes = run.record["genes"]
-    for (strategy, replicate), series in run.series.groupby(["strategy", "replicate"]):
+    for (strategy, replicate), series in run.series.groupby(
+        ["strategy", "replicate"], observed=True
+    ):
         rows = run.table("lineage", strategy, replicate)
         last = rows["died"].max() if rows["died"].notna().all() else 300
         assert series["step"].tolist() == sorted({*range(0, int(last), 10), last})
