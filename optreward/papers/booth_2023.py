@@ -136,7 +136,7 @@ def _winners(lab: Lab, found: Findings) -> None:
         found.claims.append(
             Claim(
                 f"The published winner {shown[row]} scores as plotted",
-                f"{score:,} \N{PLUS-MINUS SIGN}{reach:,.0f}",
+                f"{score:,} ±{reach:,.0f}",
                 "Its mean fitness on fresh lifetimes. The published score, read off a figure, "
                 f"is the highest of thousands of means of {THEIR_LIFETIMES} lifetimes. Its range "
                 "is 15%, or twice the standard error of such a mean where that is wider.",
@@ -151,6 +151,9 @@ def _winners(lab: Lab, found: Findings) -> None:
 PAPER = Paper(
     'Booth, Knox, Shah, Niekum, Stone and Allievi (2023), "The perils of trial-and-error reward '
     'design", AAAI.',
+    "A Q-learner in a 4x4 Hungry-Thirsty can eat only when not thirsty, and fitness counts meals. "
+    "A reward's values are for being hungry and thirsty, hungry only, thirsty only, and neither. "
+    "Learners differ in their discount, gamma, or their learning rate, alpha.",
     "the winners' exact scores, and the environments that their lifetimes drew",
     (PRESET,),
     _test,

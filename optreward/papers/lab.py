@@ -1,5 +1,6 @@
 """The runs behind one paper's claims, each a resumable run in a folder of its own."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -93,13 +94,17 @@ class Lab:
         return pd.DataFrame(best).T
 
     def place(self, name: str) -> dict[str, Any]:
-        """The arguments that put a run in the paper's folder, and on its workers."""
+        """Announce a run, and give the arguments that put it in the paper's folder."""
         self.runs += [name] * (name not in self.runs)
+        if self.options.get("progress"):
+            print(f"== {self.folder.name}: {name}", file=sys.stderr)
         return {"out": self.folder / name, **self.options}
 
 
 class Paper(NamedTuple):
     citation: str
+    background: str
+    """The world, and the names that the claims use, for someone who has only the report."""
     unpublished: str
     """The details that the paper leaves out, which may explain a verdict of `differs`."""
     presets: tuple[str, ...]

@@ -68,7 +68,7 @@ def reproduce(
     sets += [f"--part={part}" for part in chosen]
     record = {
         "command": "reproduce",
-        "title": " ".join(names),
+        "title": "papers" if len(names) > 2 else " ".join(names),
         "spec": changes,
         "identity": {"papers": names, "--full": full, **changes},
         "rerun": ["optreward", "reproduce", *names, *["--full"] * full, *sets],
@@ -89,7 +89,7 @@ def reproduce(
                 {
                     "name": name,
                     "citation": paper.citation,
-                    "method": found.method,
+                    "method": f"{paper.background} {found.method}",
                     "charts": list(map(asdict, found.charts)),
                     "sheets": [sheet.to_dict() for sheet in found.sheets],
                     "policies": found.policies,

@@ -68,7 +68,7 @@ def _ratio(run: Run, above: int, below: int) -> Estimates:
 
 
 def _about(figure: float) -> tuple[str, Range]:
-    return f"{figure} +-15%", Range(0.85 * figure, 1.15 * figure)
+    return f"{figure} ±15%", Range(0.85 * figure, 1.15 * figure)
 
 
 def _settings_of(row: Any) -> str:
@@ -168,6 +168,9 @@ def _test(lab: Lab) -> Findings:
 
 PAPER = Paper(
     'Sorg, Singh and Lewis (2010), "Reward design via online gradient ascent", NeurIPS 23.',
+    "An agent hunts a worm in three corridors, in full view or hidden until reached, and plans "
+    "ahead only to some depth. PGRD adapts its reward during life, at the rate alpha along a trace "
+    "that fades by beta. Recency features pay for what it has not tried lately.",
     "the model of untried actions, how recency is counted while planning, and the best beta",
     ("foraging",),
     _test,

@@ -113,7 +113,7 @@ def _claims(study: _Study, paces: Mapping[str, pd.DataFrame], found: Findings) -
             rows[-1] |= columns(name, measured)  # type: ignore[arg-type]
             if reach := study.tolerance:
                 claim, close = f"{name} at step {step:,}", Range(figure - reach, figure + reach)
-                words = f"{figure:.2f} +-{reach}", f"The median pace of {size}."
+                words = f"{figure:.2f} ±{reach}", f"The median pace of {size}."
                 found.claims.append(Claim(f"{study.title}: {claim}", *words, measured, close, ""))
 
     early, *_, late = study.published
@@ -148,6 +148,10 @@ def _claims(study: _Study, paces: Mapping[str, pd.DataFrame], found: Findings) -
 PAPER = Paper(
     'Toro Icarte, Klassen, Valenzano and McIlraith (2022), "Reward machines: exploiting reward '
     'function structure in reinforcement learning", JAIR 73.',
+    "Tasks in two gridworlds, Office and Craft, are given as reward machines. Q is plain "
+    "Q-learning, CRM learns for every state of every machine at once, and HRM learns an option for "
+    "each edge. Shaped adds a reward worked out from the machine. The published Office runs have "
+    "a fault: in a task's last stage, stepping on a decoration pays as if the task were done.",
     "the noise in its medians of 60 runs; Craft's figures are for its own ten maps",
     ("office", "craft"),
     _test,

@@ -21,6 +21,13 @@ from optreward.papers.lab import Lab
 from optreward.runs import Run
 from optreward.runs.files import write_whole
 
+BACKGROUND = (
+    "Agents live among plants and carnivores. Each inherits evaluation genes, which weigh what it "
+    "senses into its reward, and action genes, from which it starts to learn. Under the strategy "
+    "ERL they evolve and learn; under E they only evolve, under L only learn, under F do neither, "
+    "and under B act at random. A world lasts if its agents do not die out."
+)
+
 KEYS = (
     "seed",
     "evolution.steps",

@@ -50,15 +50,18 @@ def test_intervals_for_ratios_cover_the_true_ratio():
     assert abs(covered - 475) < 3.5 * np.sqrt(500 * 0.95 * 0.05)
 
 
-def test_singh_2009_at_a_small_size_gives_every_claim_a_verdict_and_resumes():
+def test_singh_2009_at_a_small_size_gives_every_claim_a_verdict_and_resumes(capsys):
     small = {"lifetime.steps": 2000, "search.lifetimes": 2, "search.confirm": 48}
-    run = optreward.reproduce("singh-2009", settings=small, out="run")
+    run = optreward.reproduce("singh-2009", settings=small, out="run", progress=True)
+    assert "== singh-2009: boxes-step-grid\n" in capsys.readouterr().err
     assert list(run.claims) == ["paper", "claim", "published", "measured", "verdict"]
     assert len(run.claims) == run.claims["claim"].nunique() == 22
     assert set(run.claims["verdict"]) == {"reproduced", "differs", "inconclusive"}
     page = (run.folder / "report.html").read_text("utf-8")
     assert "lifetime.steps = 2000" in page
     assert "Boxes STEP: boxes opened" in page
+    assert "values are for being hungry and thirsty, hungry only" in page
+    assert "verdicts can change with <code>--full" in page
     assert optreward.reproduce("singh-2009", settings=small, out="run").summary == run.summary
     assert optreward.load("run/singh-2009/boxes-step-grid").record["attempts"][1]["simulated"] == 0
 

@@ -21,6 +21,7 @@ def _test(lab: Lab) -> Findings:
 
 PAPER = Paper(
     'Ackley and Littman (1991), "Interactions between learning and evolution", Artificial Life II.',
+    f"{worlds.BACKGROUND} The learners are reinforce, q-learning, and the paper's own, crbp.",
     "the 1991 world's constants; survival was measured with reinforce, over a million steps",
     ("ecology",),
     _test,

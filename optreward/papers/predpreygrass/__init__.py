@@ -34,6 +34,8 @@ def _test(lab: Lab) -> Findings:
 
 PAPER = Paper(
     "Van Doesburg, PredPreyGrass (doesburg11/PredPreyGrass), and its study of evolved rewards.",
+    f"{worlds.BACKGROUND} A channel is one thing sensed, and a weight its evaluation gene. The "
+    "champion is an evolved agent with 33 offspring, whose weights the study published.",
     "any control or interval for the published figures",
     ("ecology",),
     _test,

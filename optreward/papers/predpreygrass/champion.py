@@ -69,7 +69,8 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
     for name, claim in _RIVALS.items():
         counts = [USUAL] if name == "champion" else COUNTS
         measured = Estimates.join(gains[name, count] for count in counts)
-        measure = f"The share of worlds that last, less that of random founders. {how}."
+        at = f"with {USUAL} founders" if name == "champion" else "at the number where it is lowest"
+        measure = f"The share of worlds that last, less that of random founders, {at}. {how}."
         found.claims.append(Claim(claim, worlds.OPEN, measure, measured, POSITIVE, " points"))
     note = f"{how}. Each sampled world has a genome of its own, from one of "
     note += f"{sampled['source'].nunique()} evolved worlds."

@@ -30,6 +30,11 @@ def _test(lab: Lab) -> Findings:
 PAPER = Paper(
     'Singh, Lewis and Barto (2009), "Where do rewards come from?", Proceedings of the 31st Annual '
     "Conference of the Cognitive Science Society.",
+    "A Q-learner lives in four rooms, and fitness counts meals. In Hungry-Thirsty it can eat only "
+    "when not thirsty, and a reward's values are for being hungry and thirsty, hungry only, "
+    "thirsty only, and neither. In Boxes it opens boxes for food, which STEP has only in the "
+    "second half of life; the values are for being hungry with 0, 1 or 2 boxes open, and fed with "
+    "1 or 2. The fitness-based reward pays 1 for being fed and nothing else.",
     "the grids of rewards, and the values of alpha and epsilon",
     ("hungry-thirsty", "boxes-constant", "boxes-step"),
     _test,
