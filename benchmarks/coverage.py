@@ -42,6 +42,8 @@ def of_a_winner() -> Rows:
         for seed in range(SEARCHES):
             settings = {**small, **own, "search.method": method, "seed": seed}
             run = optreward.search("hungry-thirsty", settings=settings)
+            if kind.needs_machines:
+                settings["reward.machines"] = str(run.folder / "best-*.txt")
             truth = optreward.evaluate("hungry-thirsty", run, lifetimes=9600, settings=settings)
             claimed = run.summary["best"]["fitness"]
             covered += claimed["low"] <= truth.candidates["mean"][0] <= claimed["high"]
