@@ -19,7 +19,7 @@ from optreward.execution import connected, executing
 from optreward.execution.interface import UNITS_A_WORKER, Executor
 from optreward.execution.progress import Meter
 from optreward.runs.parts import Parts
-from optreward.searches.exhaustive import Survey
+from optreward.searches.exhaustive import AVERAGE_FROM, Survey
 
 CORES = 10_000
 STEPS = 75_000
@@ -83,12 +83,15 @@ def _feed(real: Executor, candidates: int, lifetimes: int) -> tuple[float, int]:
 
 def capacity() -> Rows:
     """The driver's side of a survey at 320 lifetimes, cut into units as for `CORES` workers."""
-    candidates = 1_000_000
+    candidates, few = 1_000_000, (AVERAGE_FROM - 1) // 320
     # As if the survey were longer, so that its units have their full size.
     with executing("local", None) as real, patch.object(driver, "UNITS_A_ROUND", 0.01):
         _feed(real, 64, 12)
         seconds, units = _feed(real, candidates, 320)
+        unaveraged, _ = _feed(real, few, 320)
     work = candidates * 320 * STEPS / SPEED
     what = f"the driver's CPU time for an idle unit that stands for {work / units:.0f} s of work"
     yield what, f"{seconds / units * 1e3:.2f} ms", ""
     yield "the cores that it keeps busy", f"{work / seconds:,.0f}", f"at least {CORES:,}"
+    cores = few * 320 * STEPS / SPEED / unaveraged
+    yield "the same where every lifetime is returned", f"{cores:,.0f}", ""
