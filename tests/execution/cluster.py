@@ -85,7 +85,8 @@ class Cluster:
         found = []
         for process in marked(node):
             with suppress(psutil.Error):
-                found += [process] * process.cmdline()[0].startswith("ray::task")
+                title = " ".join(process.cmdline())  # Empty while a process exits.
+                found += [process] * title.startswith("ray::task")
         return found
 
     def close(self):
