@@ -40,12 +40,13 @@ class PrivateRay:
         self.secrets = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
         places = {
             "HOME": str(self.home),
+            "USERPROFILE": str(self.home),  # Windows ignores HOME.
             "OPTREWARD_CACHE": cache,
             "PYTHONUSERBASE": site.getuserbase(),
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
         }
         self.process = subprocess.Popen(
-            [sys.executable, "-P", __file__, str(cores)],
+            [sys.executable, "-P", __file__, str(cores), str(self.home)],
             env={**os.environ, **LOOPBACK, **QUIET, **self.secrets, **places},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -85,10 +86,11 @@ def environment(changes: dict[str, str]) -> Iterator[None]:
                 os.environ[key] = value
 
 
-def _host(cores: int) -> None:
+def _host(cores: int, scratch: Path) -> None:
+    """Run Ray in `scratch`, the folder that the owner made for it."""
     if sys.platform == "linux":  # Adopt Ray's orphans, so as to find them and to bury them.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    threading.Thread(target=_end_with_owner).start()
+    threading.Thread(target=_end_with_owner, args=[scratch]).start()
     try:
         import ray
 
@@ -99,7 +101,7 @@ def _host(cores: int) -> None:
             object_store_memory=OBJECT_STORE,
             include_dashboard=False,
             log_to_driver=False,
-            _temp_dir=str(Path.home()),
+            _temp_dir=str(scratch),
         )
         print("address", context["gcs_address"], flush=True)
     except Exception as error:
@@ -107,16 +109,16 @@ def _host(cores: int) -> None:
     threading.Event().wait()
 
 
-def _end_with_owner() -> None:
+def _end_with_owner(scratch: Path) -> None:
     sys.stdin.read()
     while family := psutil.Process().children(recursive=True):
         for process in family:
             with suppress(psutil.Error):
                 process.kill()
         psutil.wait_procs(family, timeout=0.05)
-    shutil.rmtree(Path.home(), ignore_errors=True)
+    shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 
 
 if __name__ == "__main__":
-    _host(int(sys.argv[1]))
+    _host(int(sys.argv[1]), Path(sys.argv[2]))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from optreward.execution.private_ray import PrivateRay
 from tests.execution.cluster import marked, marking
 from tests.support import OPTREWARD, SMALL, flags, summary_of, wait_for
 
@@ -58,3 +59,20 @@ def test_a_run_on_threads_never_imports_ray():
 def test_a_long_temporary_path_does_not_break_its_sockets(tmp_path):
     (deep := tmp_path / ("x" * 100)).mkdir()
     assert summary_of(*SEARCH, *LOCAL, env={"TMPDIR": str(deep)}) == summary_of(*SEARCH)
+
+
+def test_it_removes_its_own_folder_where_the_home_folder_ignores_the_environment(monkeypatch):
+    """As on Windows. A stand-in for Ray moves the host's home to a scratch folder."""
+    (home := Path("home").absolute()).mkdir()
+    (home / "thesis.txt").write_text("years of work")
+    Path("ray.py").write_text(
+        "import pathlib\n"
+        f"pathlib.Path.home = lambda: pathlib.Path({str(home)!r})\n"
+        "def init(_temp_dir, **options): return {'gcs_address': _temp_dir}\n"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    private = PrivateRay(1, "cache")
+    assert private.address() == str(private.home)
+    private.process.communicate()  # The host cleans up alone, as when its owner is killed.
+    assert not private.home.exists()
+    assert (home / "thesis.txt").read_text() == "years of work"
