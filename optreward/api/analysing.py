@@ -102,8 +102,9 @@ def analyse(
     tables |= _survival(worlds) if len(worlds) else {}
     tables = {name: table for name, table in tables.items() if len(table)}
     with claim(out, record | {"written": list(tables)}) as folder:
-        for outdated in folder.path.glob("*.parquet"):
-            outdated.unlink()
+        for path in folder.path.glob("*.parquet"):
+            if path.stem in folder.earlier.get("written", ()):
+                path.unlink()
         for name, table in tables.items():
             folder.write_table(name, {str(key): column for key, column in table.items()})
         return finish(folder, _summary(tables, censored))

@@ -10,7 +10,6 @@ import hashlib
 import inspect
 import logging
 import os
-import shutil
 import sys
 import tempfile
 import threading
@@ -89,9 +88,12 @@ class Kernel:
             compiled = _cached_in(folder, jit(self.function))
             # A node's other workers wait, then load what the first one compiled.
             with filelock.FileLock(folder / "lock"):
-                compiled.compile(signature)
-        except Exception as error:  # A damaged cache fails in as many ways as unpickling can.
-            shutil.rmtree(folder, ignore_errors=True)
+                try:
+                    compiled.compile(signature)
+                except Exception:  # A damaged cache fails in as many ways as unpickling can.
+                    compiled.recompile()  # It empties the cache's index, and removes no file.
+                    compiled.compile(signature)
+        except Exception as error:
             compiled = jit(self.function)
             compiled.compile(signature)
             logging.getLogger(__name__).warning(

@@ -13,6 +13,8 @@ import pyarrow.parquet as pq
 import xxhash
 
 PENDING = ".pending"  # the suffix of a file that is being written
+HASH = "[0-9a-f]" * 20
+"""The pattern of what `hashed` gives. Only files named with it are ever replaced or removed."""
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

@@ -27,8 +27,10 @@ LOCK = ".lock"
 class Folder:
     """A run folder that this process holds the lock on."""
 
-    def __init__(self, path: Path, record: dict[str, Any]) -> None:
+    def __init__(self, path: Path, record: dict[str, Any], earlier: dict[str, Any]) -> None:
         self.path, self.record = path, record
+        self.earlier = earlier
+        """The record that the folder held before this attempt."""
         self.attempt: dict[str, Any] = {
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
             "versions": {
@@ -71,7 +73,7 @@ def claim(out: str | Path | None, record: dict[str, Any]) -> Iterator[Folder]:
             if earlier.get("spec", record["spec"]) != record["spec"]:
                 for outdated in ("summary.json", "report.html"):
                     (path / outdated).unlink(missing_ok=True)
-            folder = Folder(path, record)
+            folder = Folder(path, record, earlier)
             folder.write_json("run", record)
             began = time.monotonic()
             try:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from optreward.core import streams
 from optreward.core.estimates import Floats
 from optreward.core.problem import Arrays, Unit
-from optreward.runs.files import as_parquet, hashed, is_whole, write_whole
+from optreward.runs.files import HASH, as_parquet, hashed, is_whole, write_whole
 
 MAX_BUFFERED = 32_000_000  # bytes
 
@@ -31,7 +31,7 @@ class Parts:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
-        self._paths = [path for path in sorted(folder.glob("*.parquet")) if is_whole(path)]
+        self._paths = [path for path in sorted(folder.glob(f"{HASH}.parquet")) if is_whole(path)]
         index = np.concatenate([np.zeros(0, _INDEX), *map(self._list, range(len(self._paths)))])
         self._index = index[np.argsort(index["key"], kind="stable")]
         self._keys = self._index["key"].copy()

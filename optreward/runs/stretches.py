@@ -21,9 +21,9 @@ import pyarrow.parquet as pq
 
 from optreward.core.errors import InputError
 from optreward.core.problem import Arrays
-from optreward.runs.files import as_parquet, hashed, is_whole, write_whole
+from optreward.runs.files import HASH, as_parquet, hashed, is_whole, write_whole
 
-ENDS = "end-*.parquet"
+ENDS = f"end-{HASH}.parquet"
 
 _MEND = "Repeat the run's command."
 
@@ -33,7 +33,7 @@ def _steps(path: Path) -> tuple[int, ...]:
 
 
 def _parts(folder: Path, suffix: str = ".parquet") -> list[Path]:
-    return sorted(folder.glob(f"{'[0-9]' * 10}-*{suffix}"))
+    return sorted(folder.glob(f"{'[0-9]' * 10}-*{HASH}{suffix}"))
 
 
 def stored(run: Path, table: str, world: str, steps: int, ended: bool = True) -> list[Path]:

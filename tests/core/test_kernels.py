@@ -39,7 +39,10 @@ def test_a_cached_kernel_is_reused_until_a_callee_changes_or_the_cache_is_damage
     assert ask() == ["2", "0"]
     for path in cache.rglob("*.nb?"):
         path.write_bytes(path.read_bytes()[:50])
-    assert ask() == ["2", "0"]
+        (path.parent.parent / "notes.txt").touch()
+    files = set(cache.rglob("*"))
+    assert (ask(), ask()) == (["2", "0"], ["2", "1"])
+    assert files <= set(cache.rglob("*"))
     shutil.rmtree(cache, ignore_errors=True)
     cache.write_text("a file, where no folder can be made")
     assert ask() == ["2", "0"]

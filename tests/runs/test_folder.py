@@ -110,3 +110,26 @@ def test_unfinished_and_newer_runs_do_not_open():
     Path("run/run.json").write_text(json.dumps({**record, "format": 99}))
     with pytest.raises(InputError, match="Upgrade"):
         optreward.load("run")
+
+
+def test_files_that_a_user_adds_to_a_run_outlast_running_it_again():
+    worlds = {"evolution.steps": 30, "evolution.replicates": 2}
+    commands = [
+        lambda: optreward.evolve(settings=worlds, out="worlds"),
+        lambda: optreward.analyse("worlds", ancestry=not Path("analysis").exists(), out="analysis"),
+        lambda: optreward.search("hungry-thirsty", settings=SMALL, out="search"),
+    ]
+    for call in commands:
+        call()
+    names = ("mine.parquet", "end-of-year.parquet", "9999999998-9999999999-mine.parquet")
+    own = [
+        folder / name
+        for folder in map(Path, ("worlds/lineage/ERL-0", "analysis", "search/parts"))
+        for name in names
+    ]
+    for path in own:
+        path.write_text("mine")
+    for call in commands:
+        call()
+    assert [path.read_text() for path in own] == ["mine"] * 9
+    assert not Path("analysis/founders.parquet").exists()
