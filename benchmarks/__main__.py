@@ -25,6 +25,8 @@ BENCHMARKS = {
     "ray": clusters.ray_over_threads,
     "driver": clusters.capacity,
     "coverage": coverage.of_a_mean,
+    "weights": coverage.under_unequal_weights,
+    "gambles": searches.rare_gains,
     "winners": coverage.of_a_winner,
     "searches": searches.efficiency,
 }

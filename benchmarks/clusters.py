@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.kernels import evaluate, many
 from benchmarks.measuring import Rows, rate
 from optreward.api import driver
-from optreward.core.estimates import Deal
+from optreward.core.dealing import Deal
 from optreward.core.problem import Arrays, Reply, Unit
 from optreward.execution import connected, executing
 from optreward.execution.interface import UNITS_A_WORKER, Executor

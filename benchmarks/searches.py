@@ -12,7 +12,7 @@ import pandas as pd
 
 import optreward
 from benchmarks.measuring import Rows
-from optreward.core.estimates import Estimates
+from optreward.core.estimates import COLUMNS
 from optreward.searches.interface import methods
 
 KEPT = Path(__file__).parent.parent / "runs" / "benchmarks"
@@ -21,7 +21,7 @@ GRID = {"reward.values": [-1, -0.5, -0.1, -0.05, -0.01, 0, 0.1, 0.5, 1]}
 LIFETIMES = 320
 RANDOM_LIFETIMES = 24
 CASES = [
-    ("race", None, "98% for 1/10; aim 1/50"),
+    ("race", None, "98% for 1/50; on Boxes 1/25"),
     ("genetic", 20, "98% for 1/20"),
     ("genetic", 100, "aim 98% for 1/100"),
     ("cma", 20, "98% for 1/20"),
@@ -48,7 +48,7 @@ def _truth(preset: str, rewards: Any) -> "pd.Series[float]":
 
 def _best(run: optreward.Run, count: int) -> pd.DataFrame:
     best = run.candidates.nlargest(count, "mean")
-    return best.drop(columns=list(Estimates._fields))
+    return best.drop(columns=list(COLUMNS))
 
 
 def efficiency() -> Rows:
@@ -69,6 +69,20 @@ def efficiency() -> Rows:
                 picks = [_random(preset, method == "race", count, seed) for seed in SEEDS]
                 measured += f"; random search {_truth(preset, picks).mean() / top:.1%}"
             yield f"{preset}, {method}", measured, target
+
+
+def rare_gains() -> Rows:
+    """How often a winner's interval reaches the fitness of the exhaustive winner of the same seed."""
+    for name, own in {"Lottery": {"search.lifetimes": 2000}, "Goldmine": {}}.items():
+        spec = {"domain": {"name": f"{Path(__file__).parent.parent}/tests/gambles.py:{name}"}}
+        found = dict.fromkeys(["race", "genetic", "cma"], 0)
+        for seed in range(20):
+            settings = {**own, "seed": seed, "search.explain": 0}
+            best = optreward.search(spec, settings=settings).summary["best"]["fitness"]["mean"]
+            for method in found:
+                run = optreward.search(spec, settings={**settings, "search.method": method})
+                found[method] += run.summary["best"]["fitness"]["high"] >= best
+        yield name, ", ".join(f"{method} {n} of 20" for method, n in found.items()), "19 of 20"
 
 
 def _random(preset: str, on_grid: bool, count: int, seed: int) -> pd.DataFrame:

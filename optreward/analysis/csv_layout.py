@@ -40,6 +40,12 @@ class Layout(NamedTuple):
     channels: list[str]
     decimal: str = "."
 
+    @property
+    def assumed(self) -> bool:
+        """Whether the channels' names come from nothing but their number."""
+        first = plain_name(self.header.names[self.places[self.channels[0]]])
+        return first == f"{WEIGHT}0" and self.channels in NUMBERED.values()
+
 
 def weight_columns(channels: list[str]) -> list[str]:
     """The ecology's weights are numbered. Others keep their names."""

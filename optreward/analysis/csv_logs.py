@@ -14,12 +14,13 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from optreward.analysis.csv_layout import BIAS, FACTS, WEIGHT, Layout, layout_of
 from optreward.analysis.csv_rows import parse
 from optreward.analysis.logs import Log, Piece
 from optreward.core.errors import InputError, refuse_past
-from optreward.core.sheets import TITLE_LINES, Header, find_header, plain_name, rows
+from optreward.core.sheets import TITLE_LINES, Header, check_is_text, find_header, plain_name, rows
 
 BLOCK = 1 << 21  # bytes
 MAX_LINE = 1 << 20
@@ -51,7 +52,13 @@ class CsvLog(Log):
         yield partial(self._ending, b"".join(lines), before, last_block[-HEAD:], columns)
 
     def _parse(self, block: bytes, before: int, columns: Sequence[str]) -> pa.Table:
-        return parse(self.layout, block, before).select(columns)
+        table = parse(self.layout, block, before)
+        if pc.any(pc.not_equal(pc.add(table["born"], table["lifespan"]), table["died"])).as_py():
+            self.cautions.add(
+                "In some rows lifespan is not death_step less born_step. A life is taken to end at "
+                "born_step plus lifespan."
+            )
+        return table.select(columns)
 
     def _ending(self, text: bytes, before: int, above: bytes, columns: Sequence[str]) -> pa.Table:
         start = _last_line(text)
@@ -132,6 +139,7 @@ def looks_like_a_log(path: Path) -> bool:
 def of_file(path: Path) -> Log:
     text, header = _head(path)
     if header is None:
+        check_is_text(path)
         raise InputError(
             f"{path} has no header in its first {TITLE_LINES} lines. A lineage log is CSV in "
             f"UTF-8, with the columns {', '.join(FACTS)}, {WEIGHT}0 to {WEIGHT}6 and {BIAS}."
@@ -147,4 +155,11 @@ def of_file(path: Path) -> Log:
     commas, points = weights.count(","), weights.count(".")
     if commas > points or (not points and header.separator == ";"):
         layout = layout._replace(decimal=",")
-    return CsvLog(str(path), None, 0, layout.channels, list(layout.places), None, layout)
+    log = CsvLog(str(path), None, 0, layout.channels, list(layout.places), None, layout)
+    if layout.assumed:
+        log.cautions.add(
+            f"The weights are only numbered, so their names are assumed: those of optreward's own "
+            f"ecology ({', '.join(layout.channels)}). In another simulator they may mean other "
+            f"things. To name them yourself, rename the columns, as in {WEIGHT}energy."
+        )
+    return log

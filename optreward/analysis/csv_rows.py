@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
-from numpy.typing import NDArray
 
 from optreward.analysis.csv_layout import FACTS, Layout
 from optreward.core.errors import InputError, quote
@@ -32,9 +32,9 @@ _GROUPED = {
     decimal: re.compile(f"[1-9][0-9]{{0,2}}(?:[{other}{_GAPS}][0-9]{{3}})+(?:[{decimal}]0*)?")
     for decimal, other in (".,", ",.")
 }
-_COUNTS = [name for name in FACTS.values() if name != "censored"]
+_COUNTS = [name for name in FACTS.values() if name not in ("id", "censored")]
 
-Columns = dict[str, NDArray[Any]]
+Columns = dict[str, Any]
 
 
 def parse(layout: Layout, block: bytes, before: int) -> pa.Table:
@@ -47,12 +47,33 @@ def parse(layout: Layout, block: bytes, before: int) -> pa.Table:
     columns["died"] = np.where(censored, 0, columns["died"])
     counts = {name: columns[name].astype(np.int64) for name in _COUNTS}
     died = pa.array(counts["died"], mask=censored)
-    return pa.table({**columns, **counts, "died": died, "censored": censored})
+    return pa.table(
+        {
+            **columns,
+            **counts,
+            "id": _ids(columns["id"], layout.decimal),
+            "died": died,
+            "censored": censored,
+        }
+    )
+
+
+def _ids(names: Any, decimal: str) -> Any:
+    """An id is only a name. They stay text unless all are whole numbers."""
+    with suppress(pa.ArrowInvalid):
+        return names.cast(pa.int64())
+    numbers = []
+    for name in names:
+        numbers.append(_value("generation", name.as_py().strip(), decimal))
+        if math.isnan(numbers[-1]):
+            return pc.utf8_trim_whitespace(names)
+    return np.array(numbers, np.int64)
 
 
 def _at_once(layout: Layout, block: bytes) -> Columns | None:
     types = {str(place): pa.float64() for place in layout.places.values()}
     types[str(layout.places["censored"])] = pa.bool_()
+    types[str(layout.places["id"])] = pa.string()
     table = pyarrow.csv.read_csv(
         pa.BufferReader(block),
         pyarrow.csv.ReadOptions(
@@ -67,20 +88,22 @@ def _at_once(layout: Layout, block: bytes) -> Columns | None:
     ).rename_columns(list(layout.places))
     if any(table[name].null_count for name in layout.places if name != "died"):
         return None
-    columns = {name: table[name].to_numpy() for name in layout.places}
+    if pc.any(pc.equal(table["id"], "")).as_py():
+        return None
+    columns = {name: table[name].to_numpy() for name in layout.places if name != "id"}
     columns["died"] = np.where(columns["censored"], 0, columns["died"])
     for name, values in columns.items():
         low, high = (0, MAX_COUNT) if name in _COUNTS else (-MAX_WEIGHT, MAX_WEIGHT)
         if not (low <= float(values.min(initial=0)) and float(values.max(initial=0)) <= high):
             return None
     whole = all(np.array_equal(columns[name], np.floor(columns[name])) for name in _COUNTS)
-    return columns if whole else None
+    return {"id": table["id"], **columns} if whole else None
 
 
 def _cell_by_cell(layout: Layout, block: bytes, before: int) -> Columns:
     separator, _, names = layout.header
     lines = io.StringIO(block.decode(errors="replace").replace("\N{BYTE ORDER MARK}", ""), None)
-    values = []
+    values, ids = [], []
     for line, cells in rows(layout.path, lines, separator, before):
         where = f"{layout.path}, line {line}"
         if cells == names:
@@ -95,6 +118,8 @@ def _cell_by_cell(layout: Layout, block: bytes, before: int) -> Columns:
                 f"{quote(separator.join(cells))}. Mend or remove the line."
             )
         row = {name: _value(name, cells[at], layout.decimal) for name, at in layout.places.items()}
+        ids.append(cells[layout.places["id"]])
+        row["id"] = 0 if ids[-1] else math.nan
         if row["censored"] == 1 and cells[layout.places["died"]].casefold() in _UNKNOWN:
             row["died"] = 0
         for name, place in layout.places.items():
@@ -105,7 +130,7 @@ def _cell_by_cell(layout: Layout, block: bytes, before: int) -> Columns:
                 )
         values.append(list(row.values()))
     by_column = np.array(values, float).reshape(-1, len(layout.places)).T.copy()
-    return dict(zip(layout.places, by_column, strict=True))
+    return {**dict(zip(layout.places, by_column, strict=True)), "id": pa.array(ids, pa.string())}
 
 
 def _value(name: str, cell: str, decimal: str) -> float:
@@ -124,6 +149,8 @@ def _value(name: str, cell: str, decimal: str) -> float:
 
 
 def _kind(name: str, decimal: str) -> str:
+    if name == "id":
+        return "a name"
     if name in FACTS.values():
         return "True or False" if name == "censored" else "a whole number of 0 or more"
     return f"a number such as -0{decimal}25, within the limit of +-{MAX_WEIGHT:g}"

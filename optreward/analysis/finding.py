@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from optreward.analysis import csv_logs, run_logs
-from optreward.analysis.logs import Log
+from optreward.analysis.logs import Log, cautions_of
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.runs import Run
 from optreward.runs.run import read_record
@@ -91,6 +91,7 @@ def find(sources: Sources, strategy: Strategies = None, replicate: Replicates = 
     cautions += _overlaps(found.worlds, bool(found.logs))
     for caution in cautions:
         logging.getLogger(__name__).warning("%s", caution)
+    cautions += cautions_of(found.logs)
     return found._replace(worlds=found.worlds.drop(columns=origins))
 
 
@@ -162,7 +163,7 @@ def _within(folder: Path, skipped: list[str], entered: set[Path]) -> Iterator[Pa
     if command := _command(folder):
         if command == "evolve" or (folder / "lineage.parquet").is_file():
             yield folder
-        if command != "reproduce":
+        if command not in ("reproduce", "sweep"):
             return
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):

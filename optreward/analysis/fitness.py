@@ -33,7 +33,7 @@ def ratio_of(run: Run, above: Floats, below: Floats) -> Estimates:
         log = mean_of(run, above / top - below / bottom)
         ratio = np.array([top / bottom])
         low, high = ratio * np.exp(log.low), ratio * np.exp(log.high)
-    return Estimates(ratio, np.array([np.nan]), log.n, low, high)
+    return log._replace(mean=ratio, sd=np.array([np.nan]), low=low, high=high)
 
 
 def by_lifetime(run: Run, candidate: Any) -> Floats:
@@ -53,7 +53,10 @@ def by_time(run: Run, candidate: Any, column: str = "fitness") -> tuple[Integers
 def cumulative(run: Run, candidate: Any, column: str = "fitness") -> pd.DataFrame:
     """A finalist's fitness, or count of an event, so far: an estimate for each `step`."""
     steps, values = by_time(run, candidate, column)
-    return pd.DataFrame({"step": steps, **mean_of(run, values.cumsum(axis=0))._asdict()})
+    found = mean_of(run, values.cumsum(axis=0))
+    # Fitness keeps the sign that all its gains have. Counts of events have only one.
+    found = found.within(-np.inf if (values < 0).any() else 0, np.inf if (values > 0).any() else 0)
+    return pd.DataFrame({"step": steps, **found.columns()})
 
 
 def landscape(candidates: pd.DataFrame, column: str) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -28,18 +29,20 @@ def predpreygrass(log: Log) -> Iterator[bytes]:
 
 
 def alife(log: Log) -> Iterator[bytes]:
-    """The ALife data standard's phylogeny: the parent, then the mate, are the ancestors."""
-    others = [name for name in ("generation", "offspring", "cause", "score") if name in log.columns]
+    """The ALife data standard's phylogeny, as a tree: its common readers take one parent only.
+
+    So a mate has a column of its own. The living are destroyed at `inf`: a blank counts as dead.
+    """
+    extras = ("mate", "generation", "offspring", "cause", "score")
+    others = [name for name in extras if name in log.columns]
     genes = [name for name in log.columns if f"{name}_from_mate" in log.columns]
     yield _header(["id", "ancestor_list", "origin_time", "destruction_time", *others, *genes])
-    for rows in _batches(log, ["id", "parent", "mate", "born", "died", *others, *genes]):
-        parent, mate = (rows[name].cast(pa.string()) for name in ("parent", "mate"))
-        both = pc.binary_join_element_wise(
-            parent.fill_null("none"), mate, ",", null_handling="skip"
-        )
-        ancestors = pc.binary_join_element_wise("[", both, "]", "")
-        rest = (rows[name] for name in ("born", "died", *others, *genes))
-        yield _lines([rows["id"], ancestors, *rest], "needed")
+    for rows in _batches(log, ["id", "parent", "born", "died", *others, *genes]):
+        parent = rows["parent"].cast(pa.string()).fill_null("none")
+        ancestors = pc.binary_join_element_wise("[", parent, "]", "")
+        died = rows["died"].cast(pa.float64()).fill_null(math.inf)
+        rest = (rows[name] for name in (*others, *genes))
+        yield _lines([rows["id"], ancestors, rows["born"], died, *rest], "needed")
 
 
 def _batches(log: Log, columns: list[str]) -> Iterator[pa.RecordBatch]:

@@ -47,7 +47,10 @@ class Lineage:
 
     def frame(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """Every row of some columns, in memory."""
-        tables = self._tables(self._chosen(columns))
+        tables = list(self._tables(self._chosen(columns)))
+        if len({table["id"].type for table in tables if "id" in table.column_names}) > 1:
+            at = tables[0].column_names.index("id")  # Some ids are numbers, and some are text.
+            tables = [own.set_column(at, "id", own["id"].cast(pa.string())) for own in tables]
         frame: pd.DataFrame = pa.concat_tables(tables, promote_options="permissive").to_pandas()
         return frame
 

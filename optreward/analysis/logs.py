@@ -4,8 +4,9 @@ Whatever its source, it is read as pieces of bounded size, which have the column
 table, and `censored`.
 """
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ class Log:
     columns: list[str]
     steps: int | None
     """Its last step, where that is known without reading it."""
+    cautions: set[str] = field(default_factory=set, kw_only=True)
+    """What a reader of its analysis should know. Reading it may add to them."""
 
     @property
     def name(self) -> str:
@@ -43,6 +46,18 @@ class Log:
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
         """Those with a `parent` column come in order of death, and can be had `backwards`."""
         raise NotImplementedError
+
+
+def cautions_of(logs: Sequence[Log], said: Sequence[str] = ()) -> list[str]:
+    """Each of the logs' cautions once, after the first log that has it. New ones are logged."""
+    sources: dict[str, str] = {}
+    for log in logs:
+        for caution in sorted(log.cautions):
+            sources.setdefault(caution, log.source)
+    new = [own for text, source in sources.items() if (own := f"{source}: {text}") not in said]
+    for caution in new:
+        logging.getLogger(__name__).warning("%s", caution)
+    return new
 
 
 def as_arrays(table: pa.Table) -> dict[str, NDArray[Any]]:

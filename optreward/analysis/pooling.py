@@ -8,7 +8,15 @@ import pandas as pd
 
 from optreward.analysis.logs import Log
 from optreward.analysis.moments import Moments
-from optreward.analysis.statistics import STATISTICS, jackknife, reasons, statistics, t_interval
+from optreward.analysis.statistics import (
+    LEAST,
+    MOST,
+    STATISTICS,
+    jackknife,
+    reasons,
+    statistics,
+    t_interval,
+)
 from optreward.analysis.tally import Tally
 from optreward.core.estimates import Floats
 
@@ -50,20 +58,23 @@ class Pool:
         channels = self._estimates([group.whole for group in self.groups])
         channels["reason"] = reasons(everyone.whole, channels[list(STATISTICS)].to_numpy())
         by_log = pd.MultiIndex.from_product([logs.index, self.channels], names=["log", "channel"])
+        champions = pd.DataFrame(everyone.champions)
+        if any(isinstance(row["id"], str) for row in everyone.champions):
+            champions["id"] = champions["id"].astype(str)
         return {
             "logs": logs.rename_axis("log").reset_index(),
             "channels": channels,
             "by_log": pd.DataFrame(np.vstack(self._by_log), by_log, STATISTICS).reset_index(),
             "by_stretch": self._by_stretch(everyone),
             "drift": self._drift(),
-            "champions": pd.DataFrame(everyone.champions),
+            "champions": champions,
         }
 
     def _statistics(self, moments: Moments | None) -> Floats:
         return statistics(moments, len(self.channels))
 
     def _estimates(self, parts: Sequence[Moments | None]) -> pd.DataFrame:
-        found = jackknife(parts, self._statistics)
+        found = np.clip(jackknife(parts, self._statistics), LEAST, MOST)
         columns = {
             name + end: values[:, at]
             for at, name in enumerate(STATISTICS)
@@ -93,6 +104,6 @@ class Pool:
         columns: dict[str, Any] = {"gene": self.genes, "logs": len(self._drifts)}
         columns["lifetimes"] = self._latest
         for name, values in measures.items():
-            found = t_interval(values)
+            found = t_interval(values).within(0 if name == "spread" else -np.inf)
             columns |= {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}
         return pd.DataFrame(columns)

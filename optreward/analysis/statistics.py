@@ -13,6 +13,7 @@ from optreward.analysis.moments import Moments, merged
 from optreward.core.estimates import LEVEL, Estimates, Floats
 
 STATISTICS = ("mean_abs_weight", "corr_offspring", "corr_rate", "ols_offspring", "ols_rate")
+LEAST, MOST = (0, -1, -1, -np.inf, -np.inf), (np.inf, 1, 1, np.inf, np.inf)  # that each can be
 COLLINEAR = 1e-10  # An eigenvalue of the weights' correlations below this is rounding.
 
 
@@ -54,7 +55,8 @@ def t_interval(values: Floats, level: float = LEVEL) -> Estimates:
     n, mean = values.shape[1], values.mean(axis=1)
     sd = values.std(axis=1, ddof=1) if n > 1 else mean * np.nan
     reach = stdtrit(n - 1, (1 + level) / 2) * sd / np.sqrt(n)
-    return Estimates(mean, sd, np.full(len(mean), n), mean - reach, mean + reach)
+    found = Estimates.between(mean, mean - reach, mean + reach)
+    return found._replace(sd=sd, n=np.full(len(mean), n))
 
 
 def jackknife(

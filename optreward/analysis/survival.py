@@ -15,7 +15,7 @@ Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
 _MEDIANS = {"median": "alive", "median_low": "low", "median_high": "high"}
 
 
-def wilson(successes: int, trials: int) -> dict[str, float]:
+def wilson(successes: float, trials: float) -> dict[str, float]:
     """A share with its score interval."""
     z, share = Z, successes / trials
     centre = successes + z * z / 2
@@ -119,15 +119,38 @@ def compare(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, float]:
         for own in (first, second)
     )
     tied = len(np.unique(np.append(a, b))) == 1
-    ratio = _hazard_ratio(first, second)
     with np.errstate(invalid="ignore", divide="ignore"):
-        log_rank = stats.logrank(_censored(first), _censored(second)).pvalue
+        log_rank = np.nan_to_num(stats.logrank(_censored(first), _censored(second)).pvalue, nan=1)
+    mann_whitney = 1.0 if tied else stats.mannwhitneyu(a, b).pvalue
+    share, ratio = _outlives(a, b), _hazard_ratio(first, second)
+    # An interval and its test rest on different approximations, which few worlds can set at odds.
+    if _at_odds(share, 0.5, mann_whitney):
+        ends = wilson(share[0] * (trials := _trials(share[0], mann_whitney)), trials)
+        share = share[0], ends["low"], ends["high"]
+    if _at_odds(ratio, 1, log_rank):
+        reach = abs(np.log(ratio[0])) * Z / _score(log_rank)  # Miettinen's test-based interval.
+        ratio = ratio[0], ratio[0] * np.exp(-reach), ratio[0] * np.exp(reach)
     return {
-        **dict(zip(("outlives", "outlives_low", "outlives_high"), _outlives(a, b), strict=True)),
-        "mann_whitney_p": 1.0 if tied else float(stats.mannwhitneyu(a, b).pvalue),
+        **dict(zip(("outlives", "outlives_low", "outlives_high"), share, strict=True)),
+        "mann_whitney_p": float(mann_whitney),
         **dict(zip((f"hazard_ratio{end}" for end in ("", "_low", "_high")), ratio, strict=True)),
-        "log_rank_p": float(np.nan_to_num(log_rank, nan=1)),
+        "log_rank_p": float(log_rank),
     }
+
+
+def _at_odds(estimate: tuple[float, float, float], null: float, p: float) -> bool:
+    _, low, high = estimate
+    return bool(low <= null <= high if p < 1 - LEVEL else null < low or high < null)
+
+
+def _score(p: float) -> float:
+    """The normal deviate that has this two-sided p-value."""
+    return -NormalDist().inv_cdf(min(max(p, 1e-300), 0.9) / 2)
+
+
+def _trials(share: float, p: float) -> float:
+    """The number of trials with which a share's score test against a half would give this p."""
+    return (_score(p) / (2 * share - 1)) ** 2
 
 
 def _outlives(a: Floats, b: Floats) -> tuple[float, float, float]:

@@ -64,11 +64,15 @@ class Tally:
         self.censored += other.censored
         self.champions = sorted(
             self.champions + other.champions,
-            key=lambda row: (-row["offspring"], row.get("log", 0), row["id"]),
+            key=lambda row: (-row["offspring"], row.get("log", 0), *_by_id(row["id"])),
         )[:CHAMPIONS]
 
     def _add(self, number: int, moments: Moments) -> None:
         self.stretches[number] = merged(self.stretches.get(number), moments) or moments
+
+
+def _by_id(name: int | str) -> tuple[bool, int | str]:
+    return isinstance(name, str), name
 
 
 def tally(plan: Plan, rows: Mapping[str, NDArray[Any]]) -> Tally:
@@ -111,6 +115,6 @@ def _champions(plan: Plan, rows: Mapping[str, NDArray[Any]]) -> list[dict[str, A
     # The best of some rows are a floor for the best of all.
     floor = np.sort(offspring[:4096])[-CHAMPIONS:][0]
     able = np.flatnonzero(offspring >= floor)
-    best = able[np.lexsort((rows["id"][able], -offspring[able]))[:CHAMPIONS]]
+    best = able[np.lexsort((rows["id"][able].argsort().argsort(), -offspring[able]))[:CHAMPIONS]]
     columns = {name: rows[name][best].tolist() for name in (*FACTS, *plan.genes)}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

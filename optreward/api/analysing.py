@@ -13,7 +13,7 @@ from optreward.analysis import ancestry as ancestors
 from optreward.analysis import survival
 from optreward.analysis.finding import Replicates, Sources, Strategies, find, paths_of, selection
 from optreward.analysis.lineage import NO_LINEAGE, descent_of, one_of
-from optreward.analysis.logs import Log
+from optreward.analysis.logs import Log, cautions_of
 from optreward.analysis.pooling import Pool
 from optreward.analysis.scanning import scan
 from optreward.analysis.statistics import STATISTICS
@@ -99,6 +99,7 @@ def analyse(
         if individuals:
             lines = {(n, agent): descent_of(logs[n], agent) for n, agent in individuals}
             tables["descent"] = _stacked(lines, ["log", "of"])
+    cautions += cautions_of(logs, cautions)
     tables |= _survival(worlds) if len(worlds) else {}
     tables = {name: table for name, table in tables.items() if len(table)}
     with claim(out, record | {"written": list(tables)}) as folder:

@@ -1,21 +1,31 @@
 """From the rewards that a user gives `evaluate` to checked candidates."""
 
+import glob
 import logging
 import math
+import shlex
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from optreward.api.founders import evolved_rewards
 from optreward.api.sources import dotted
-from optreward.api.spec import MachineSpec, Spec
+from optreward.api.spec import MachineSpec, Spec, TabularSpec
 from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.estimates import Floats
 from optreward.core.settings import MAX_VALUE, plain
-from optreward.rewards.given import MAX_REWARDS, Given, from_values, match_columns, read_csv
+from optreward.rewards.given import (
+    MAX_REWARDS,
+    NAME,
+    SUFFIXES,
+    Given,
+    from_values,
+    match_columns,
+    read_csv,
+)
 from optreward.runs import Run
 
 _SHAPING = (
@@ -28,9 +38,27 @@ _SHAPING = (
 )
 
 
-def gather(spec: Spec, rewards: Any, overridden: Collection[str]) -> Floats:
+class Gathered(NamedTuple):
+    spec: Any
+    """The one given, with a `learner.reward_shift` if any of the rewards needs one."""
+    candidates: Floats
+    names: list[str]
+    """Empty for a reward that has none."""
+
+
+def gather(spec: Spec, rewards: Any, overridden: Collection[str]) -> Gathered:
     """Each reward with each combination of the learner settings that it does not bring itself."""
-    blocks, size = [], 0
+    if not isinstance(spec, TabularSpec) or spec.domain.tasks or spec.learner.reward_shift:
+        return _gather(spec, rewards, overridden)
+    found = _gather(spec.with_shift(), rewards, overridden)
+    column = found.spec.space.columns.index("reward_shift")
+    if found.candidates[:, column].any():
+        return found
+    return Gathered(spec, np.delete(found.candidates, column, axis=1), found.names)
+
+
+def _gather(spec: Spec, rewards: Any, overridden: Collection[str]) -> Gathered:
+    blocks, size, labels = [], 0, list[str]()
     for given in _sources(spec, rewards, overridden):
         names = list(given.columns)
         where = given.place(0) if len(given.places) == 1 else "The table of rewards"
@@ -43,19 +71,23 @@ def gather(spec: Spec, rewards: Any, overridden: Collection[str]) -> Floats:
             key: _settings(spec, given, key, cells[key])
             for key in cells.keys() & spec.space.choices
         }
-        free = (len(options) for key, options in spec.space.choices.items() if key not in fixed)
-        size += len(values) * math.prod(free)
+        free = math.prod(len(own) for key, own in spec.space.choices.items() if key not in fixed)
+        size += len(values) * free
         refuse_past(MAX_REWARDS, size, "The candidates to evaluate", "Give fewer, or use search.")
         blocks.append(spec.space.with_settings(values, fixed))
+        own = cells[NAME] if NAME in cells.keys() - spec.space.terms else [""] * len(values)
+        labels += ["" if pd.isna(name) else str(name) for name in own for _ in range(free)]
     if not size:
         raise InputError("There are no rewards to evaluate. Give at least one, or None.")
-    return np.concatenate(blocks)
+    return Gathered(spec, np.concatenate(blocks), labels)
 
 
 def _sources(spec: Spec, rewards: Any, overridden: Collection[str]) -> Iterator[Given]:
     terms = spec.space.terms
+    if rewards is None:
+        rewards = spec.fitness_based
     if isinstance(rewards, str):
-        rewards = Path(rewards) if rewards.lower().endswith((".csv", ".tsv", ".txt")) else [rewards]
+        rewards = Path(rewards) if rewards.lower().endswith(SUFFIXES) else [rewards]
     if isinstance(rewards, Path):
         yield read_csv(rewards, terms, list(spec.space.choices))
     elif isinstance(rewards, Run) and rewards.record["command"] == "evolve":
@@ -75,7 +107,7 @@ def _sources(spec: Spec, rewards: Any, overridden: Collection[str]) -> Iterator[
     elif hasattr(rewards, "keys") or not hasattr(rewards, "__iter__"):
         yield from_values(rewards, terms)
     elif (items := list(rewards)) and all(isinstance(plain(item), int | float) for item in items):
-        yield from_values(items, terms)
+        yield from_values(items if isinstance(rewards, Iterator) else rewards, terms)
     else:
         for item in items:
             whole = isinstance(item, Path | Run) or getattr(item, "ndim", 1) == 2
@@ -116,14 +148,14 @@ def _winner(spec: Spec, run: Run, overridden: Collection[str]) -> Given:
         if theirs != [[list(edge[:3]) for edge in own.edges] for own in ours]:
             raise InputError(
                 f"The best of {run.folder} has other machines than this spec. Add --set "
-                f"'reward.machines={run.folder}/best-*.txt'."
+                + shlex.quote(f"reward.machines={glob.escape(str(run.folder))}/best-*.txt")
             )
     _check_terms(spec, run, best["reward"])
     same_learner = run.record["spec"]["learner"]["name"] == spec.learner.name
     kept = {
         key: value
         for key, value in best["learner"].items()
-        if same_learner and f"learner.{key}" not in overridden
+        if (same_learner or key == "reward_shift") and f"learner.{key}" not in overridden
     }
     notes = _differences(spec, run, overridden)
     notes += [

@@ -18,7 +18,7 @@ from optreward.rewards.settings import RewardSettings
 from optreward.rewards.space import MAX_SETTINGS
 from optreward.runs.folder import Folder
 from optreward.searches.generations import Generations
-from optreward.searches.interface import Scores, Search
+from optreward.searches.interface import Audit, Scores, Search
 
 PURPOSE = "choose"
 KEPT = 64
@@ -34,6 +34,7 @@ class Choice(NamedTuple):
     searched: int
     skipped: int
     diverged: int
+    audit: Audit | None
 
 
 class Chooser:
@@ -81,6 +82,7 @@ class Chooser:
             len(found.candidates),
             found.skipped,
             len(found.candidates) - len(found.ranking),
+            found.audit,
         )
 
     def _write(self, folder: Folder, found: Scores) -> None:

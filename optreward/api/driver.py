@@ -3,7 +3,8 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from optreward.core.averaging import Averaged
 from optreward.core.estimates import Integers
 from optreward.core.problem import Arrays, Problem, Unit
+from optreward.core.user_code import check_recalled
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.runs.parts import Parts
@@ -39,8 +41,23 @@ class _Request:
         return sum(array.nbytes for array in self.arrays.values())
 
 
+@dataclass
+class _Tile:
+    """The part of a request that one worker has, and the steps that it has taken."""
+
+    request: _Request
+    unit: Unit
+    rows: Integers
+    columns: range
+    steps: int = 0
+
+
 class Driver:
-    def __init__(self, problem: Problem, executor: Executor, parts: Parts, meter: Meter) -> None:
+    def __init__(
+        self, problem: Problem, executor: Executor, parts: Parts, meter: Meter, trusts: str = ""
+    ) -> None:
+        """`trusts` names any function of the user's on which stored results depend."""
+        self.trusts, self._checked = trusts, set[str]()
         self.problem, self.executor, self.parts, self.meter = problem, executor, parts, meter
         self.steps = 0
         """The steps behind all results so far, whether simulated now or recalled."""
@@ -92,16 +109,25 @@ class Driver:
     def _request(self, problem: Problem, unit: Unit, total: int) -> _Request:
         request = _Request(problem, problem.blank(unit))
         known = self.parts.recall(unit, request.arrays)
+        if self.trusts and known.any() and unit.purpose not in self._checked:
+            self._checked.add(unit.purpose)
+            check_recalled(self.trusts, problem, unit, request.arrays["fitness"], known)
         self.meter.advance(skipped=int(known.sum()) * problem.steps)
+        for part, saved in list(self.parts.checkpoints.within(unit, known)):
+            self.meter.advance(skipped=saved.steps)
+            self._start(_Tile(request, part, saved.rows, saved.columns, saved.steps), saved.state)
         for rows, columns in _gaps(known):
             for tile in self._tiles(problem, rows, columns, total):
-                while self._in_flight >= self.executor.room:
-                    self._collect()
-                part = unit.part(*tile)
-                request.waiting += 1
-                self._in_flight += 1
-                self.executor.submit(problem, part, 2 * self._unit_steps, (request, part, *tile))
+                self._start(_Tile(request, unit.part(*tile), *tile))
         return request
+
+    def _start(self, tile: _Tile, state: Any = None) -> None:
+        while self._in_flight >= self.executor.room:
+            self._collect()
+        tile.request.waiting += 1
+        self._in_flight += 1
+        unit = replace(tile.unit, state=state)
+        self.executor.submit(tile.request.problem, unit, 2 * self._unit_steps, tile)
 
     @property
     def _unit_steps(self) -> int:
@@ -123,17 +149,20 @@ class Driver:
 
     def _collect(self) -> None:
         replies = self.executor.collect(timeout=0.25)
-        for ticket, reply in replies:
-            request, part, rows, columns = ticket
+        for tile, reply in replies:
+            request, columns = tile.request, tile.columns
+            tile.steps += reply.steps
             if reply.continuation is not None:
-                self.executor.submit(request.problem, reply.continuation, self._unit_steps, ticket)
+                self.executor.submit(request.problem, reply.continuation, self._unit_steps, tile)
+                self.parts.checkpoints.note(tile.unit, reply.continuation.state, tile.steps)
             else:
                 self._in_flight -= 1
                 request.waiting -= 1
             if reply.arrays is not None:
                 for name, array in reply.arrays.items():
-                    request.arrays[name][rows, columns.start : columns.stop] = array
-                self.parts.add(part, reply.arrays)
+                    request.arrays[name][tile.rows, columns.start : columns.stop] = array
+                self.parts.add(tile.unit, reply.arrays)
+                self.parts.checkpoints.drop(tile.unit)
                 lived = reply.arrays["steps"]  # Worlds that die out are shorter than planned.
                 self.meter.advance(skipped=lived.size * request.problem.steps - int(lived.sum()))
         self.parts.flush_if_due()

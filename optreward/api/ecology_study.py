@@ -30,6 +30,9 @@ def warn_of_idle_settings(spec: EcologySpec) -> None:
     for key in () if ecology.alarm_calls else ecology.model_dump(exclude_defaults=True):
         if key.startswith("alarm_"):
             warn("domain.%s has no effect without domain.alarm_calls = true.", key)
+    if not any(STRATEGIES[name].learns for name in spec.evolution.strategies):
+        for key in spec.learner.model_dump(exclude_defaults=True, exclude={"name"}):
+            warn("Agents do not learn under these strategies, so learner.%s has no effect.", key)
     for species in SPECIES:
         if getattr(ecology, f"{species}_breeds_at") > getattr(ecology, f"{species}_most_energy"):
             warn("No %s can breed: domain.%s_breeds_at is above its most energy.", species, species)

@@ -15,6 +15,8 @@ from optreward.api.running import Options
 from optreward.api.sources import Source, dotted
 from optreward.api.spec import resolve
 from optreward.api.studies import study_of
+from optreward.reports.exports import csv_text
+from optreward.rewards.given import NAME
 from optreward.runs import Run
 from optreward.searches.exhaustive import Survey
 
@@ -46,14 +48,15 @@ def evaluate(
     """
     options = Options(out, workers, ray, progress)
     settings = dotted(settings) | ({} if lifetimes is None else {"search.lifetimes": lifetimes})
-    study = study_of(resolve(spec, settings))
+    resolved, candidates, labels = gather(resolve(spec, settings), rewards, settings)
+    study = study_of(resolved)
     space, lifetimes = study.spec.space, study.spec.search.lifetimes
-    candidates = gather(study.spec, study.fitness_based if rewards is None else rewards, settings)
     identity = {"rewards' hash": hashlib.sha256(candidates.tobytes()).hexdigest()[:16]}
 
     planned = len(candidates) * lifetimes
     with study.running("evaluate", planned, options, identity) as (folder, driver):
-        folder.write("rewards.csv", pd.DataFrame(space.decode(candidates)).to_csv(index=False))
+        named = {NAME: labels} if any(labels) else {}
+        folder.write("rewards.csv", csv_text(pd.DataFrame(named | space.decode(candidates))))
         driver.meter.begin("evaluating")
         deal = study.deal(PURPOSE)
         if len(candidates) <= MAX_FINALISTS:
@@ -68,5 +71,7 @@ def evaluate(
         scored = space, candidates, standings
         folder.write_table("candidates", finalists.scored(*scored))
         finalists.write(folder, study, names, shown)
-        summary = {"candidates": finalists.described(*scored)}
-        return study.finish(folder, driver, summary)
+        rows = finalists.described(*scored)
+        for row, label in zip(rows, labels, strict=True):
+            row.update({NAME: label} if label else {})
+        return study.finish(folder, driver, {"candidates": rows})

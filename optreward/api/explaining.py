@@ -1,7 +1,6 @@
 """Why the winner wins: variations of it, scored on the lifetimes that confirmed it."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,8 @@ import numpy as np
 from optreward.api.driver import Driver
 from optreward.api.finalists import Finalists, described
 from optreward.api.study import Study
-from optreward.core.estimates import Deal, Floats
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Floats
 from optreward.core.problem import Unit
 from optreward.rewards.axes import neighbours
 
@@ -29,6 +29,12 @@ class Explainer:
     def planned(self) -> int:
         return self.rows * self.lifetimes
 
+    def identity(self) -> dict[str, Any]:
+        """What else must be the same for its stored results to apply."""
+        if not self.elsewhere:
+            return {}
+        return {"other environments' hash": self.elsewhere.identity()["domain tables' hash"]}
+
     def explain(self, driver: Driver, confirmed: Finalists, rivals: Floats) -> dict[str, Any]:
         """`confirmed` holds the winner, then `shifted` if there is one, and last the baseline."""
         if self.study.allowance is not None:
@@ -47,7 +53,7 @@ class Explainer:
             found["terms"] = self._terms(driver, confirmed)
             found["settings"] = self._settings(driver, confirmed)
             if self.elsewhere:
-                problem, purpose = self.elsewhere, "other environments"
+                problem, purpose = self.elsewhere.problem, "other environments"
                 unit = Unit(confirmed.candidates[[0, -1]], purpose, range(self.lifetimes))
                 (arrays,) = driver.score([unit], problem)
                 found["other_environments"] = _contrast(problem.deal(purpose), arrays["fitness"])
@@ -63,7 +69,7 @@ class Explainer:
             if not self.study.affords(driver, len(batch) * self.lifetimes):
                 break
             fitness = self._score(driver, confirmed, batch)
-            gaps = deal.estimate(confirmed.fitness[0, : self.lifetimes] - fitness).rows()
+            gaps = deal.gain(confirmed.fitness[0, : self.lifetimes] - fitness).rows()
             rows = described(self.space, batch, deal.rank(fitness))
             more = [
                 {**row, "behind": gap}
@@ -89,7 +95,7 @@ class Explainer:
         if differs.any():
             own = confirmed.fitness[0, : self.lifetimes]
             losses[differs] = own - self._score(driver, confirmed, moved[differs])
-        worth = self.study.problem.deal(confirmed.purpose).estimate(losses).rows()
+        worth = self.study.problem.deal(confirmed.purpose).gain(losses).rows()
         return {
             term: {"value": winner[at], "moved_to": plain[at], "worth": worth[at]}
             for at, term in enumerate(self.space.terms)
@@ -118,17 +124,17 @@ class Explainer:
     def _environments(self, confirmed: Finalists) -> list[dict[str, Any]]:
         deal = self.study.problem.deal(confirmed.purpose)
         dealt = deal.environments(range(confirmed.fitness.shape[1]))
-        alone, pair = replace(deal, weights=np.ones(1)), confirmed.fitness[[0, -1]]
+        pair = confirmed.fitness[[0, -1]]
         listed = list(self.study.environments.items())[:MAX_ENVIRONMENTS]
         return [
-            {"environment": number, "name": name, **_contrast(alone, pair[:, dealt == at])}
+            {"environment": number, "name": name, **_contrast(deal.alone(at), pair[:, dealt == at])}
             for at, (number, name) in enumerate(listed)
             if at in dealt
         ]
 
 
 def _contrast(deal: Deal, pair: Floats) -> Mapping[str, Any]:
-    rows = deal.estimate(np.vstack([pair, pair[0] - pair[1]])).rows()
+    rows = deal.estimate(pair).rows() + deal.gain(pair[:1] - pair[1:]).rows()
     return dict(zip(("best", "baseline", "gain"), rows, strict=True))
 
 

@@ -37,7 +37,7 @@ def follow(driver: Driver, candidates: Floats, purpose: str, lifetimes: int) -> 
 
 def scored(space: Space, candidates: Floats, standings: Standings) -> dict[str, Any]:
     """The columns of a table of candidates."""
-    table = {**space.decode(candidates), **standings.fitness._asdict()}
+    table = {**space.decode(candidates), **standings.fitness.columns()}
     if merit := standings.other:
         table |= {"merit": merit.mean, "merit_low": merit.low, "merit_high": merit.high}
     return table

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,10 +58,6 @@ class MachineStudy(TabularStudy):
     def events(self) -> Sequence[str]:
         return [*self.spec.domain.events, *product.EVENTS]
 
-    @cached_property
-    def fitness_based(self) -> Floats:
-        return self.spec.space.written
-
     def identity(self) -> dict[str, Any]:
         space = self.spec.space
         named = {"domain.tasks": digest(space.tasks), "reward.machines": digest(space.machines)}
@@ -77,6 +72,9 @@ class MachineStudy(TabularStudy):
             name = f"Machine {number % len(names) + 1}" if "\n" in str(name) else name
             for fault in machine.faults(set(self.base.labels)):
                 logging.getLogger(__name__).warning("%s: %s", name, fault)
+
+    def with_controls(self) -> Study:
+        return self
 
     def baselines(self, space: Space) -> dict[str, Floats]:
         assert isinstance(space, MachineSpace)
@@ -129,6 +127,7 @@ class MachineStudy(TabularStudy):
                     "terminal": each.terminal,
                     "edges": [[*edge[:3], edge.pays] for edge in each.edges],
                     "text": str(each),
+                    "misread": each.misread,
                 }
                 for each in own
             ]
@@ -137,4 +136,4 @@ class MachineStudy(TabularStudy):
         folder.write_json("machines", drawn)
         for task, machine in enumerate(machines.get("best", ()), 1):
             if not machine.functions:
-                folder.write(f"best-{task}.txt", str(machine))
+                folder.write(f"best-{task}.txt", machine.task_file())

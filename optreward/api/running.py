@@ -7,6 +7,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from optreward.api import places
 from optreward.api.showing import as_toml
 from optreward.api.spec import Spec
 from optreward.api.stored import report
@@ -49,7 +50,11 @@ def running(
         check(options.out, record)
         executor = stack.enter_context(executing(options.ray, options.workers))
         folder = stack.enter_context(claim(options.out, record))
-        folder.write("spec.toml", as_toml(spec))
+        paths = getattr(spec.domain, "paths", ())
+        files = places.relative(record["spec"], paths, spec.home, folder.path)
+        folder.record |= {"relative": files, "python_only": spec.python_only()}
+        folder.write_json("run", folder.record)
+        folder.write("spec.toml", as_toml(spec, files))
         meter = stack.enter_context(Meter(spec.title, steps, options.progress))
         stack.callback(
             lambda: folder.attempt.update(workers=executor.workers, simulated=meter.simulated)

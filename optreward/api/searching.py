@@ -44,11 +44,14 @@ def search(
         progress: show progress on stderr.
     """
     options = Options(out, workers, ray, progress)
-    study = study_of(resolve(spec, settings))
+    study = study_of(resolve(spec, settings)).with_controls()
     explainer = Explainer(study)
     chooser = Chooser(study, explainer.planned)
 
-    with study.running("search", chooser.planned, options) as (folder, driver):
+    with study.running("search", chooser.planned, options, explainer.identity()) as (
+        folder,
+        driver,
+    ):
         driver.meter.planned += explainer.planned * study.problem.steps
         driver.meter.begin("choosing")
         choice = chooser.choose(folder, driver)
@@ -70,7 +73,7 @@ def search(
         standings = fresh.rank(confirmed.fitness)
         rows = finalists.described(study.spec.space, confirmed.candidates, standings)
         merit = standings.merit.rows()[0]
-        gains = fresh.estimate(confirmed.fitness[:1] - confirmed.fitness[1:]).rows()
+        gains = fresh.gain(confirmed.fitness[:1] - confirmed.fitness[1:]).rows()
         summary = {
             "best": None,
             "shifted": None,
@@ -79,6 +82,7 @@ def search(
             "searched": choice.searched,
             "skipped": choice.skipped,
             "diverged": choice.diverged + winner,
+            "audit": choice.audit and choice.audit._asdict(),
             "explanation": {
                 "overstatement": overstatement(choice.merits.rows()[winner], merit),
                 **explainer.explain(driver, confirmed, choice.candidates[winner + 1 :]),

@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from optreward.api.places import renamed
 from optreward.api.sources import Source, presets
-from optreward.api.spec import Spec, resolve
+from optreward.api.spec import UNSET, Spec, resolve
 from optreward.core.settings import Settings
 
 
@@ -25,23 +26,27 @@ def show(spec: Source | None = None, *, settings: Mapping[str, Any] | None = Non
     return pd.DataFrame(keys, columns=["key", "value", "meaning"]).set_index("key")
 
 
-def as_toml(spec: Spec) -> str:
-    """A commented spec file that resolves to `spec`."""
+def as_toml(spec: Spec, files: Mapping[str, str] = {}) -> str:
+    """A commented spec file that resolves to `spec`. It may have other names for some `files`."""
     lines = [
         f"# Terms: {', '.join(map(_key, spec.space.terms))}",
         f"# Actions: {', '.join(map(_key, spec.domain.actions))}",
     ]
     for name, section in spec.sections().items():
         lines += ["", f"[{name}]"] if name else [""]
-        for key, value in section.model_dump(mode="json").items():
+        for key, value in renamed(section.model_dump(mode="json"), files).items():
             if value is None:
                 examples = type(section).model_fields[key].examples
                 line = f"# {key} = {_value(examples[0]) if examples else '...'}"
             else:
                 single = name == "learner" and isinstance(value, list) and len(value) == 1
-                line = f"{key} = {_value(value[0] if single else value)}"
+                line = f"{key} = {_value(value[0] if single else value, exact=name == 'domain')}"
             meaning = _meaning(section, key)
             lines.append(f"{line:<26} # {meaning}" if meaning else line)
+        if spec.unset and not name:
+            lines.append(
+                f"{UNSET} = {_value(list(spec.unset))}  # no value, whatever their defaults"
+            )
     return "\n".join(lines) + "\n"
 
 
@@ -55,11 +60,13 @@ def _key(name: str) -> str:
     return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
 
 
-def _value(value: Any) -> str:
+def _value(value: Any, exact: bool = False) -> str:
+    """A whole float is written without its point, unless it must stay `exact`ly a float."""
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_key(k)} = {_value(v)}" for k, v in value.items()) + " }"
+        pairs = (f"{_key(key)} = {_value(item, exact)}" for key, item in value.items())
+        return "{ " + ", ".join(pairs) + " }"
     if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    if isinstance(value, float) and float(short := f"{value:g}") == value:
+        return f"[{', '.join(_value(item, exact) for item in value)}]"
+    if isinstance(value, float) and not exact and float(short := f"{value:g}") == value:
         return short
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from optreward.api.places import refound
+from optreward.core import user_code
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.core.settings import plain
-from optreward.domains import catalogue, user_files
+from optreward.domains import catalogue
 from optreward.ecology.defaults import PRESET_BUDGET
 
 MAX_BYTES = 16_000_000
@@ -49,7 +51,7 @@ def read(source: Source) -> tuple[str, dict[str, Any], Path]:
         return "", plain(source), Path()
     if isinstance(source, str) and source in presets():
         return source, presets()[source][1], Path()
-    if not isinstance(source, str | os.PathLike) or user_files.source_file(str(source)):
+    if not isinstance(source, str | os.PathLike) or user_code.source_file(str(source)):
         raise InputError(
             f"{quote(source)} is not a spec. A domain of your own lives in a file, which a spec "
             'names under [domain]: name = "my_file.py:Name".'
@@ -68,7 +70,9 @@ def read(source: Source) -> tuple[str, dict[str, Any], Path]:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    return "" if path.stem == "spec" else path.stem, content, path.parent
+    if path.name == "spec.toml":
+        return "", refound(content, path.parent), path.parent
+    return path.stem, content, path.parent
 
 
 def assign(given: dict[str, Any], key: str, value: Any) -> None:

@@ -1,17 +1,18 @@
 """From a source, with changes, to a checked spec."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from optreward.api.sections import DEFAULT_LEARNER, Top, check_sections, choose, kind_named, parse
 from optreward.api.sources import ECOLOGY, SECTIONS, Source, assign, dotted, read
+from optreward.core import user_code
 from optreward.core.errors import InputError, quote, suggest
-from optreward.core.estimates import Estimates
+from optreward.core.estimates import COLUMNS, Floats
 from optreward.core.settings import Settings, listed, plain
 from optreward.core.texts import files_named
-from optreward.domains import Domain, catalogue, product, user_files
+from optreward.domains import Domain, catalogue, product
 from optreward.domains.fitness import Fitness
 from optreward.domains.lifetime import Lifetime
 from optreward.ecology import defaults
@@ -21,12 +22,14 @@ from optreward.learners.interface import Learner, learners
 from optreward.machines.machine import Machine
 from optreward.machines.naming import resolve_machines
 from optreward.machines.wiring import term_names
+from optreward.rewards.baselines import fitness_based
 from optreward.rewards.machine_space import MachineSpace
 from optreward.rewards.settings import LearnerSettings, RewardSettings
 from optreward.rewards.space import Space
 from optreward.searches.interface import Method, methods
 
 DEFAULT_METHOD = "exhaustive"
+UNSET = "unset"
 EXTENSIBLE = ("search.budget", "evolution.steps", "evolution.replicates")
 """The keys in which a run may differ from the one that its folder holds."""
 
@@ -39,7 +42,7 @@ _RESERVED = {
     "fitness",
     "rank",
     *("merit", "merit_low", "merit_high"),
-    *Estimates._fields,
+    *COLUMNS,
     *product.EVENTS,
 }
 
@@ -53,6 +56,15 @@ class Spec:
     reward: RewardSettings
     search: Method
     space: Space
+    home: Path = field(default=Path(), kw_only=True)
+    """The folder at which its paths started."""
+    unset: Sequence[str] = field(default=(), kw_only=True)
+    """The keys that were given as None, which a file has no value for."""
+
+    @property
+    def fitness_based(self) -> Floats:
+        """The reward that `evaluate` scores by default."""
+        return fitness_based(self.domain.fitness_reward, self.space.terms)
 
     def sections(self) -> dict[str, Settings]:
         own = {name: getattr(self, name) for name in SECTIONS if hasattr(self, name)}
@@ -62,6 +74,18 @@ class Spec:
         """Every key with its value, in the shape of a spec file."""
         dumps = {name: each.model_dump(mode="json") for name, each in self.sections().items()}
         return {**dumps.pop(""), **dumps}
+
+    def python_only(self) -> list[str]:
+        """The keys whose values no file can hold."""
+        return [
+            f"{name}.{key}"
+            for name, section in self.sections().items()
+            for key, value in section
+            if any(
+                callable(own) or (isinstance(own, Machine) and own.functions)
+                for own in listed(value)
+            )
+        ]
 
     def identity(self) -> dict[str, Any]:
         return {key: v for key, v in dotted(self.resolved()).items() if key not in EXTENSIBLE}
@@ -73,11 +97,23 @@ class TabularSpec(Spec):
     learner: Learner
     lifetime: Lifetime
     fitness: Fitness
+    neighbours: user_code.Neighbours | None
+    """What a user's domain may import."""
+
+    def with_shift(self) -> "TabularSpec":
+        """The same spec, in which a candidate can also have a constant added to its reward."""
+        shifts = self.learner.reward_shift or [0.0]
+        learner = self.learner.model_copy(update={"reward_shift": shifts})
+        return replace(self, learner=learner, space=_space(self.space.terms, self.reward, learner))
 
 
 @dataclass(frozen=True)
 class MachineSpec(TabularSpec):
     space: MachineSpace
+
+    @property
+    def fitness_based(self) -> Floats:
+        return self.space.written
 
 
 @dataclass(frozen=True)
@@ -90,8 +126,9 @@ class EcologySpec(Spec):
 def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> TabularSpec | EcologySpec:
     """Read a spec and apply `settings`, which map keys such as "learner.alpha" to values."""
     title, given, home = read(source)
-    by_term = {}
-    for key, value in dotted(settings).items():
+    by_term, changes = {}, dotted(settings)
+    unset = [*listed(given.pop(UNSET, [])), *listed(plain(changes.pop(UNSET, [])))]
+    for key, value in (dict.fromkeys(map(str, unset)) | changes).items():
         if key.startswith(("reward.values.", "reward.bounds.")):
             by_term[key] = value
         else:
@@ -106,7 +143,10 @@ def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Tabula
         mend = suggest(name, [*known, *catalogue.OTHERS])
         raise InputError(f"Unknown domain.name {quote(name)}. {mend}")
     title = title or name.rpartition(":")[2]
-    return (_ecology if name == ECOLOGY else _tabular)(title, top, sections, by_term, home)
+    nothing = [key for key, value in dotted(sections).items() if str(value).lower() == "none"]
+    spec = (_ecology if name == ECOLOGY else _tabular)(title, top, sections, by_term, home)
+    resolved = dotted(spec.resolved())
+    return replace(spec, home=home, unset=[key for key in nothing if resolved[key] is None])
 
 
 def _tabular(
@@ -117,8 +157,8 @@ def _tabular(
         raise InputError(
             f"[evolution] is for the ecology, but domain.name is {quote(name)}. Use [lifetime]."
         )
-    name = given["domain"]["name"] = user_files.located(name, home)
-    kind = catalogue.find(name)
+    name = given["domain"]["name"] = catalogue.located(name, home)
+    kind, neighbours = catalogue.find(name)
     usual: dict[str, Any] = {part: {} for part in SECTIONS} | {**kind.defaults_for(given["domain"])}
     for part in usual.keys() - SECTIONS:
         mend = suggest(part, SECTIONS)
@@ -132,7 +172,7 @@ def _tabular(
     lifetime = parse(Lifetime, "lifetime", merged["lifetime"])
     learner = _learner(usual["learner"], given["learner"], lifetime)
     method = choose(methods(), "search", "method", DEFAULT_METHOD, merged["search"])
-    named = {key: user_files.located(each, home) for key, each in merged["fitness"].items()}
+    named = {key: user_code.located(each, home) for key, each in merged["fitness"].items()}
     fitness = parse(Fitness, "fitness", named)
     tasks, machines = _machines(kind, merged, learner, method, home)
     domain = parse(kind, "domain", merged["domain"])
@@ -142,18 +182,24 @@ def _tabular(
     reward = _reward(terms := [*own, *features], merged["reward"], by_term)
     learner.check(reward)
     learner = learner.model_copy(update={"shaping": learner.shaping or [False] if tasks else None})
+    tabular = lifetime, fitness, neighbours
     if tasks:
         if reward.paid_on == "departure":
             raise InputError("reward.paid_on is for terms of states, not for machines. Remove it.")
+        if learner.reward_shift:
+            raise InputError(
+                "learner.reward_shift is not for machines, whose edges can pay a constant "
+                "themselves. Remove it."
+            )
         if features and method.needs_machines:
             raise InputError(f"search.method = {method.method!r} cannot search reward.features.")
         edges = MachineSpace(tasks, machines, reward, learner)
-        return MachineSpec(title, top, domain, learner, reward, method, edges, lifetime, fitness)
+        return MachineSpec(title, top, domain, learner, reward, method, edges, *tabular)
     for clash in set(own) & {*learner.choices(), *features}:
         other = "a feature of history" if clash in features else "a learner setting"
         raise InputError(f"The term {clash!r} has the name of {other}. Rename it.")
     space = _space(terms, reward, learner)
-    return TabularSpec(title, top, domain, learner, reward, method, space, lifetime, fitness)
+    return TabularSpec(title, top, domain, learner, reward, method, space, *tabular)
 
 
 def _learner(usual: Mapping[str, Any], given: dict[str, Any], lifetime: Lifetime) -> Learner:

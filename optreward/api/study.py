@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +11,12 @@ import numpy as np
 from optreward.api.driver import Driver
 from optreward.api.running import Options, finish, running
 from optreward.api.spec import Spec
+from optreward.core.dealing import Deal
 from optreward.core.errors import InputError, refuse_past
-from optreward.core.estimates import Deal, Floats
+from optreward.core.estimates import Floats
 from optreward.core.problem import Arrays, Counting
+from optreward.core.user_code import Function
 from optreward.domains.ceiling import Ceiling
-from optreward.rewards.baselines import fitness_based
 from optreward.rewards.space import Space
 from optreward.runs import Run
 from optreward.runs.folder import Folder
@@ -38,14 +38,18 @@ class Study(ABC):
     def events(self) -> Sequence[str]:
         return self.spec.domain.events
 
-    @cached_property
+    @property
     def fitness_based(self) -> Floats:
-        """What `evaluate` scores by default."""
-        return fitness_based(self.spec.domain.fitness_reward, self.spec.space.terms)
+        return self.spec.fitness_based
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
         """What must be the same for stored results to apply."""
+
+    @property
+    def user_function(self) -> Function | None:
+        """Any code of the user's that is called while lifetimes are scored."""
+        return None
 
     @abstractmethod
     def check(self) -> None:
@@ -58,15 +62,13 @@ class Study(ABC):
         """The problem's, ranking candidates as the spec says."""
         return self.spec.search.ranking(self.problem.deal(purpose))
 
-    def shifts(self) -> Floats:
-        """The fitness-based reward, and then the same plus each constant, if terms can pay one."""
-        return self.fitness_based[None]
-
     def baselines(self, space: Space) -> dict[str, Floats]:
         """The candidates among which each is chosen. `baseline` is the last."""
-        shifts = self.shifts()
-        shifted = {"shifted": space.with_settings(shifts)} if len(shifts) > 1 else {}
-        return {**shifted, "baseline": space.with_settings(shifts[:1])}
+        return {"baseline": space.with_settings(self.fitness_based[None])}
+
+    def with_controls(self) -> "Study":
+        """The study in which a search can express all its `baselines`."""
+        return self
 
     def as_baseline(self, candidate: Floats) -> Floats:
         """The fitness-based reward, with a candidate's learner."""
@@ -80,8 +82,8 @@ class Study(ABC):
         """Write whatever else belongs to the finalists."""
         return
 
-    def elsewhere(self) -> Counting | None:
-        """The problem in the domain's other environments, if it has any."""
+    def elsewhere(self) -> "Study | None":
+        """The study of the domain's other environments, if it has any."""
         return None
 
     def incentives(self, candidate: Floats) -> dict[str, Any] | None:
@@ -108,15 +110,18 @@ class Study(ABC):
         self.check()
         search = self.spec.search
         fewest = min(search.lifetimes, search.confirm if command == "search" else search.lifetimes)
-        if search.rank_by == "worst-environment" and fewest < len(self.environments):
+        if search.rank_by == "worst-environment" and fewest < (needed := self.deal(command).round):
             raise InputError(
                 f"{fewest:,} lifetimes cannot find the worst of {len(self.environments):,} "
-                "environments. Raise search.lifetimes and search.confirm to several times that."
+                f"environments: it takes {needed:,} to meet them all. Raise search.lifetimes and "
+                "search.confirm to several times that."
             )
         if budget is not None:
             refuse_past(budget, steps, "The steps of this run", f"{mend}, or raise search.budget.")
         weights = self.problem.deal(command).weights.tolist()
+        function = self.user_function
         facts = {
+            "files": function.files() if function else {},
             "identity": {**self.identity(), **identity},
             "terms": self.spec.space.terms,
             "environments": [
@@ -127,7 +132,8 @@ class Study(ABC):
         with running(command, self.spec, facts, steps, options) as (folder, executor, meter):
             parts = Parts(folder.path / self.parts)
             try:
-                yield folder, Driver(self.problem, executor, parts, meter)
+                trusts = function.name if function else ""
+                yield folder, Driver(self.problem, executor, parts, meter, trusts)
             finally:
                 parts.flush()
 

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from optreward.api import evaluating, searching
 from optreward.api.candidates import gather
+from optreward.api.places import refound
 from optreward.api.sources import Source, dotted
-from optreward.api.spec import resolve
+from optreward.api.spec import TabularSpec, resolve
 from optreward.api.studies import study_of
 from optreward.api.tabular_study import TabularStudy
 from optreward.core.errors import InputError, quote, suggest
@@ -29,15 +30,17 @@ def subject(
     if isinstance(spec, Run):
         purpose = searching.CONFIRM if spec.record["command"] == "search" else purpose
         spec, reward = _stored(spec, reward, changes)
-    study = study_of(resolve(spec, changes))
-    if not isinstance(study, TabularStudy):
+    resolved = resolve(spec, changes)
+    if not isinstance(resolved, TabularSpec):
         raise InputError("This is for tabular domains. The ecology has `replay` and `Lineage`.")
-    study.check()
     if isinstance(source, Run):
-        reward = dict.fromkeys(study.spec.reward.features, 0.0) | reward
-        if not changes:
-            _check_unchanged(source, study, kernel_matters)
-    candidates = gather(study.spec, study.fitness_based if reward is None else reward, changes)
+        reward = dict.fromkeys(resolved.reward.features, 0.0) | reward
+    resolved, candidates, _ = gather(resolved, reward, changes)
+    study = study_of(resolved)
+    assert isinstance(study, TabularStudy)
+    study.check()
+    if isinstance(source, Run) and not changes:
+        _check_unchanged(source, study, kernel_matters)
     if len(candidates) > 1:
         raise InputError(
             f"That is {len(candidates):,} candidates. Give one reward, and one value for each "
@@ -69,7 +72,8 @@ def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, 
     if not isinstance(name, Hashable) or name not in known:
         mend = suggest(name, known) if "best" in known else f"They are 0 to {len(known) - 1}."
         raise InputError(f"This run has no candidate {quote(name)}. {mend}")
-    spec = {key: own for key, own in run.record["spec"].items() if key not in ("search", "fitness")}
+    stored = refound(run.record["spec"], run.folder)
+    spec = {key: own for key, own in stored.items() if key not in ("search", "fitness")}
     if "lifetime" not in spec:
         return spec, None
     chosen, reward = known[name], spec["reward"]
@@ -81,5 +85,5 @@ def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, 
     if changes.get("learner.name", spec["learner"]["name"]) == spec["learner"]["name"]:
         spec["learner"] = {"name": spec["learner"]["name"], **chosen["learner"]}
     else:
-        spec["learner"] = {}
+        spec["learner"] = {"reward_shift": chosen["learner"].get("reward_shift")}
     return spec, chosen["reward"]

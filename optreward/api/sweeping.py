@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,8 @@ from optreward.runs.folder import check, claim
 MAX_RUNS = 1000
 COMMANDS = ("search", "evaluate", "evolve")
 
+Cases = list[dict[str, Any]]
+
 
 def sweep(
     spec: Source,
@@ -52,7 +55,8 @@ def sweep(
         spec, rewards, settings, out, workers, ray, progress: as for `evaluate`.
     """
     options, settings = Options(out, workers, ray, progress), dotted(settings)
-    cases = _cases(dotted(vary), settings)
+    cases, labels = _cases(dotted(vary), settings)
+    rewards = _reusable(rewards)
     specs = [resolve(spec, settings | case) for case in cases]
     usual = "evolve" if isinstance(specs[0], EcologySpec) else "search"
     command = command or (usual if rewards is None else "evaluate")
@@ -65,7 +69,7 @@ def sweep(
     record: dict[str, Any] = {
         "command": "sweep",
         "title": specs[0].title,
-        "spec": {"settings": _as_json(settings), "cases": _as_json(cases)},
+        "spec": {"settings": _as_json(settings), "cases": labels},
         "identity": {"--command": command, "--vary": list(cases[0]), "title": specs[0].title},
     }
     record["identity"] |= {k: v for k, v in _as_json(settings).items() if k not in EXTENSIBLE}
@@ -74,10 +78,10 @@ def sweep(
     given = [rewards] * (command == "evaluate")
     with connected(ray, workers), claim(out, record) as folder:
         rows = []
-        for case in cases:
-            place = {**vars(options), "out": folder.path / (name := _folder_name(case))}
+        for case, label in zip(cases, labels, strict=True):
+            place = {**vars(options), "out": folder.path / (name := _folder_name(label))}
             run = calls[command](spec, *given, settings=settings | case, **place)
-            rows += [{**_as_json(case), **row, "run": name} for row in _rows(run, case)]
+            rows += [{**label, **row, "run": name} for row in _rows(run, case)]
         table = pd.DataFrame(rows)
         for key in table.select_dtypes(include=["object", "string"]):
             if not all(isinstance(value, str) for value in table[key].dropna()):
@@ -86,7 +90,13 @@ def sweep(
         return finish(folder, {"varied": list(cases[0]), "rows": rows})
 
 
-def _cases(vary: Mapping[str, Any], settings: Mapping[str, Any]) -> list[dict[str, Any]]:
+def _reusable(rewards: Any) -> Any:
+    """Every run reads the rewards, which a generator would give only to the first."""
+    return list(map(_reusable, rewards)) if isinstance(rewards, Iterator | list) else rewards
+
+
+def _cases(vary: Mapping[str, Any], settings: Mapping[str, Any]) -> tuple[Cases, Cases]:
+    """The settings of each run, and the same as a table holds them."""
     if not vary:
         raise InputError("There is nothing to vary. Add, say, --vary 'domain.slip=[0, 0.1]'.")
     lists = {}
@@ -95,13 +105,30 @@ def _cases(vary: Mapping[str, Any], settings: Mapping[str, Any]) -> list[dict[st
             raise InputError(f"--vary {key}={quote(given)} needs a list, such as [0, 0.1, 0.2].")
         if key in settings:
             raise InputError(f"{key} is both set and varied. Remove one.")
-        lists[key] = list({_in_words(value): value for value in values}.values())
+        lists[key] = _labelled(values)
     refuse_past(MAX_RUNS, math.prod(map(len, lists.values())), "The runs of a sweep", "Vary less.")
-    return [dict(zip(lists, case, strict=True)) for case in itertools.product(*lists.values())]
+    cases = [dict(zip(lists, case, strict=True)) for case in itertools.product(*lists.values())]
+    values, labels = ([{k: v[side] for k, v in case.items()} for case in cases] for side in (0, 1))
+    return values, labels
+
+
+def _labelled(values: list[Any]) -> list[tuple[Any, Any]]:
+    """Each value once, with its label. Different functions of one name get a number."""
+    namesakes: dict[str, list[Any]] = defaultdict(list)
+    found = []
+    for value in values:
+        if value not in (earlier := namesakes[_in_words(value)]):
+            earlier.append(value)
+            number = len(earlier)
+            found.append((value, f"{_in_words(value)} {number}" if number > 1 else _as_json(value)))
+    return found
 
 
 def _as_json(value: Any) -> Any:
-    return json.loads(json.dumps(plain(value), default=lambda x: getattr(x, "__name__", str(x))))
+    def name(item: Any) -> str:
+        return getattr(item, "__name__", type(item).__name__) if callable(item) else str(item)
+
+    return json.loads(json.dumps(plain(value), default=name))
 
 
 def _in_words(value: Any) -> str:
@@ -120,7 +147,7 @@ def _rows(run: Run, case: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     if run.record["command"] == "evolve":
         steps = run.record["spec"]["evolution"]["steps"]
         for strategy, worlds in run.replicates.groupby("strategy", sort=False):
-            (agents,) = t_interval(np.array([worlds["agent_steps"] / steps])).rows()
+            (agents,) = t_interval(np.array([worlds["agent_steps"] / steps])).within(0).rows()
             lasted = int((~worlds["extinct"]).sum())
             counts = {"worlds": len(worlds), "lasted": lasted}
             yield {"strategy": strategy, **_columns("agents", agents), **counts}
@@ -137,4 +164,5 @@ def _rows(run: Run, case: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _columns(name: str, found: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: found["mean"], f"{name}_low": found["low"], f"{name}_high": found["high"]}
+    own = {f"{name}_{key}": found[key] for key in ("low", "high", "warning") if key in found}
+    return {name: found["mean"], **own}

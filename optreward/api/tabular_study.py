@@ -1,6 +1,7 @@
 """The study of a tabular domain."""
 
 import logging
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,27 +11,34 @@ import numpy as np
 
 from optreward.api.spec import TabularSpec
 from optreward.api.study import Study
+from optreward.core import user_code
 from optreward.core.errors import InputError
 from optreward.core.estimates import Floats
-from optreward.core.problem import Arrays, Counting, Unit
-from optreward.domains import incentives, pace, user_files
+from optreward.core.problem import Arrays, Unit
+from optreward.domains import incentives, pace
 from optreward.domains.ceiling import Ceiling, ceiling
 from optreward.domains.drawing import draw_policy
 from optreward.domains.enumeration import enumerate_domain
 from optreward.domains.histories import Columns, Legend, check_length
+from optreward.domains.stakes import stakes
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.learners.machine_problems import MixedMachines
 from optreward.learners.problem import Rules, TabularProblem
+from optreward.learners.world import as_simulated
 from optreward.rewards import baselines
+from optreward.rewards.space import Space
+
+ROUNDING = 1e-3  # of a probability, beyond which a change is worth a warning
 
 
 class TabularStudy(Study):
     spec: TabularSpec
     problem: TabularProblem | MixedMachines
 
-    def __init__(self, spec: TabularSpec) -> None:
+    def __init__(self, spec: TabularSpec, base: Tables | None = None) -> None:
         self.spec = spec
-        self.base = self.tables = self._enumerate()
+        with user_code.importable(spec.neighbours):
+            self.base = self.tables = base or self._enumerate()
         """The domain alone, and what agents live in."""
         self.judge = spec.fitness.judge(self.legend)
         names = dict(zip(self.base.environments, self.base.names, strict=True))
@@ -42,11 +50,13 @@ class TabularStudy(Study):
     def _problem(self) -> TabularProblem | MixedMachines:
         return TabularProblem.of(self.tables, self.rules)
 
-    @property
+    @cached_property
     def rules(self) -> Rules:
         spec = self.spec
         reward = spec.reward.model_copy(update={"machines": None})  # Those may not pickle.
-        return Rules(spec.top.seed, spec.lifetime, spec.learner, reward, self.judge, self.par)
+        known = None if self.judge else stakes(self.tables, spec.lifetime)
+        learner, judge = spec.learner, self.judge
+        return Rules(spec.top.seed, spec.lifetime, learner, reward, judge, self.par, known)
 
     def legend(self, with_states: bool = True) -> Legend:
         states = self.base.keys if with_states else ()
@@ -79,12 +89,18 @@ class TabularStudy(Study):
         keys = self.spec.identity()
         for key in self.spec.domain.paths:  # What they hold is in the tables' hash.
             del keys[f"domain.{key}"]
-        if user_files.source_file(self.spec.domain.name):
-            keys["domain.name"] = user_files.identity(self.spec.domain.name)
+        if self.spec.neighbours:  # What they do is in the tables' hash too.
+            keys["domain.name"] = user_code.identity(self.spec.domain.name)
+        else:  # Without the folder of a module that registers a Gymnasium environment.
+            keys["domain.name"] = re.sub(r"(?<=:).*[/\\](?=.*:)", "", self.spec.domain.name)
         if self.judge:
-            keys[self.judge.key] = self.judge.identity
+            keys[self.judge.key] = self.judge.function.identity
         keys["domain tables' hash"] = self.base.digest()
         return {**keys, "kernel version": self.spec.learner.kernel.version}
+
+    @property
+    def user_function(self) -> user_code.Function | None:
+        return self.judge.function if self.judge else None
 
     def check(self) -> None:
         if self.spec.search.budget and self.spec.lifetime.tested and self.tables.ends_early:
@@ -100,30 +116,73 @@ class TabularStudy(Study):
             )
         if self.judge and self.judge.reads_history:
             usual = self.spec.space.with_settings(self.fitness_based[None])[0]
-            self.judge.of_history(self.history(usual, "check", 0))
+            history = self.history(usual, "check", 0)
+            with self.judge.function.watched():
+                self.judge.of_history(history)
         elif self.judge:
-            self.judge.check(self.problem.bin_ends(), self.tables.fitness)
+            with self.judge.function.watched():
+                self.judge.check(self.problem.bin_ends(), self.tables.fitness)
         warn, steps = logging.getLogger(__name__).warning, self.spec.lifetime.steps
         for term, amounts in zip(self.spec.space.terms, self.tables.features.T, strict=False):
             if not amounts.any():
                 warn("No step pays the term %r, so its value has no effect.", term)
         if self.spec.learner.adapts_reward and abs(self.fitness_based).max() > 1:
             warn("This learner clips rewards to +-1, which flattens the fitness-based one.")
+        if self._misrounded:
+            warn(
+                "An outcome's probability of %.4g is simulated as %.4g, since probabilities are "
+                "rounded to multiples of 2^-24 (6e-08). The ceiling uses the rounded ones too.",
+                *self._misrounded,
+            )
         if (start := self.tables.phases[-1]) >= steps:
             warn("The domain changes at step %d, but a life ends after %d steps.", start, steps)
 
     def ceiling(self) -> Ceiling:
         if self.judge:
             return Ceiling(None, "fitness is your own function, not a sum")
-        return ceiling(self.tables, self.spec.lifetime)
+        tables = self.tables
+        if self._misrounded:
+            tables = replace(tables, probability=as_simulated(tables))
+        return ceiling(tables, self.spec.lifetime)
 
-    def shifts(self) -> Floats:
-        return baselines.shifted(self.fitness_based, self.tables.features)
+    @cached_property
+    def _misrounded(self) -> tuple[float, float] | None:
+        """The largest probability that rounding changes noticeably, and what it becomes."""
+        given, rounded = self.base.probability, as_simulated(self.base)
+        changed = given * (abs(rounded - given) > ROUNDING * given)
+        at = changed.argmax()
+        return (given[at], rounded[at]) if changed[at] else None
 
-    def elsewhere(self) -> Counting | None:
+    def with_controls(self) -> Study:
+        if baselines.shifted(self.fitness_based, self.tables.features) is not None:
+            return self
+        return TabularStudy(self.spec.with_shift(), self.base)
+
+    def baselines(self, space: Space) -> dict[str, Floats]:
+        rewards = baselines.shifted(self.fitness_based, self.tables.features)
+        shifts = np.zeros(len(baselines.SHIFTS))
+        if rewards is None:
+            rewards, shifts = np.tile(self.fitness_based, (len(shifts), 1)), baselines.SHIFTS
+        rows = space.with_settings(rewards, _shifted_by(space, shifts))
+        plain = space.with_settings(rewards[:1], _shifted_by(space, shifts[:1]))
+        return {"shifted": rows, "baseline": plain}
+
+    def as_baseline(self, candidate: Floats) -> Floats:
+        row = super().as_baseline(candidate)
+        row[[name == "reward_shift" for name in self.spec.space.columns]] = 0
+        return row
+
+    def elsewhere(self) -> Study | None:
         unused = [n for n in range(self.tables.all_environments) if n not in self.environments]
+        if not unused:
+            return None
         domain = self.spec.domain.model_copy(update={"environments": unused})
-        return self._like(replace(self.spec, domain=domain)).problem if unused else None
+        try:
+            return self._like(replace(self.spec, domain=domain))
+        except InputError as error:
+            warn = logging.getLogger(__name__).warning
+            warn("The winner will not be tried outside domain.environments. %s", error)
+            return None
 
     def _like(self, spec: Any) -> Study:
         return TabularStudy(spec)
@@ -138,7 +197,8 @@ class TabularStudy(Study):
         return self.base.observations[environment]
 
     def incentives(self, candidate: Floats) -> dict[str, Any] | None:
-        return self._contrast(*self.pay(candidate), candidate, self.pay(self.fitness_based)[1])
+        usual = self.pay(self.as_baseline(candidate))[1]
+        return self._contrast(*self.pay(candidate), candidate, usual)
 
     def _contrast(
         self, tables: Tables, paid: Floats, candidate: Floats, usual: Floats
@@ -168,9 +228,14 @@ class TabularStudy(Study):
             epsilon = candidate["learner"].get("epsilon", 0.0)
             origin = TERMINAL if spec.lifetime.episode else detail["last_state"][row, lifetime]
             tables, placing = self._drawn_on(candidates[row], dealt)
-            drawing = draw_policy(spec.domain, tables, dealt, policy, epsilon, origin, placing)
+            with user_code.importable(spec.neighbours):
+                drawing = draw_policy(spec.domain, tables, dealt, policy, epsilon, origin, placing)
             if drawing and not np.isnan(reached := fitness[row, lifetime]):
                 drawings.append(
                     {"candidate": names[row], "lifetime": lifetime, "fitness": reached, **drawing}
                 )
         return drawings
+
+
+def _shifted_by(space: Space, shifts: Floats) -> dict[str, list[float]]:
+    return {"reward_shift": shifts.tolist()} if "reward_shift" in space.choices else {}

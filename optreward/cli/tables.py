@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from optreward.reports import evolution, lineages, sweeps, wording
+from optreward.reports import controls, evolution, lineages, sweeps, wording
 from optreward.reports.sheets import Sheet
 from optreward.runs import Run
 
@@ -84,9 +84,10 @@ def _search(run: Run, table: Table) -> list[str]:
     if "merit" in run.finalists:
         table.add_row("merit", *map(wording.merit, run.finalists.to_dict("records")))
     saved = sorted(path.name for path in run.folder.glob("best-*.txt"))
-    return wording.findings(run) + [f"Its machines are in the run's {', '.join(saved)}."] * bool(
-        saved
-    )
+    notes = [*controls.headline(run), *wording.findings(run)]
+    if saved:
+        notes.append(f"Its machines are in the run's {', '.join(saved)}.")
+    return notes
 
 
 def _evaluate(run: Run, table: Table) -> list[str]:
@@ -96,13 +97,13 @@ def _evaluate(run: Run, table: Table) -> list[str]:
         notes.insert(0, f"These are the best of {len(candidates):,}; --json prints all.")
         candidates = {number: candidates[number] for number in run.finalists.index}
     varied, ranked = wording.varied_settings(run), "merit" in run.candidates
-    table.add_column("#", justify="right")
+    table.add_column("#", overflow="fold")
     table.add_column(", ".join(run.record["terms"]), overflow="fold", max_width=34)
     for heading in (*varied, "fitness", "95% interval", *["merit"] * ranked):
         table.add_column(heading, justify="right", overflow="fold")
     for number, each in candidates.items():
         table.add_row(
-            str(number),
+            f"{number} {each.get('name', '')}".rstrip(),
             ", ".join(map(wording.value, each["reward"].values())),
             *(wording.value(each["learner"][key]) for key in varied),
             wording.mean(each["fitness"]),

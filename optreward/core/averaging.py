@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optreward.core.estimates import Deal, Estimates, Floats
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Estimates, Floats
 from optreward.core.problem import Arrays, Problem, Reply, Unit
 
 MIN_COST = 2000  # of a lifetime, so that the shortest do not fill a worker's memory
@@ -36,7 +37,7 @@ class Averaged:
         return self.problem.deal(purpose)
 
     def unit(self, candidates: Floats) -> Unit:
-        return Unit(candidates, f"{self.purpose}, averaged over {self.lifetimes}", range(1))
+        return Unit(candidates, f"{self.purpose}, estimated over {self.lifetimes}", range(1))
 
     def blank(self, unit: Unit) -> Arrays:
         shape = (len(unit.candidates), 1)

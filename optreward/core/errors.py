@@ -32,11 +32,12 @@ def nearest(word: str, options: Iterable[str], cutoff: float = 0.6) -> str | Non
     return next(iter(difflib.get_close_matches(word.lower(), list(options), 1, cutoff)), None)
 
 
-def suggest(word: object, options: Iterable[str]) -> str:
-    """The mend for an unknown name: the nearest option, and all of them."""
+def suggest(word: object, options: Iterable[str], prefix: str = "") -> str:
+    """The mend for an unknown name: the nearest option, and all of them, each after `prefix`."""
     names = list(options)
     guess = nearest(str(word), names)
-    return (f"Did you mean {guess!r}? " if guess else "") + f"Choose from: {', '.join(names)}."
+    choices = f"Choose from: {', '.join(prefix + name for name in names)}."
+    return f"Did you mean {prefix + guess!r}? {choices}" if guess else choices
 
 
 def quote(value: object) -> str:

@@ -6,7 +6,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.estimates import Deal, Floats, Integers
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Floats, Integers
 
 TIME_BINS = 100
 

@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from pydantic import (
     Field,
     ValidationError,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
     field_validator,
 )
 
@@ -81,14 +83,26 @@ class Settings(BaseModel):
             raise ValueError("true and false are not values of this key")
         return value
 
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _none_is_no_value(cls, value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        """TOML has no null, so the word stands for it wherever it is not a value itself."""
+        try:
+            return handler(value)
+        except ValidationError:
+            if isinstance(value, str) and value.lower() == "none":
+                with suppress(ValidationError):
+                    return handler(None)
+            raise
+
     @classmethod
     def parse(cls, section: str, given: Mapping[str, Any]) -> Self:
         """Check one section, or raise an InputError that names the key, value and mend."""
         prefix = f"{section}." if section else ""
         for key in given:
             if key not in cls.model_fields:
-                keys = [prefix + name for name in cls.model_fields]
-                raise InputError(f"Unknown key {prefix + key!r}. {suggest(prefix + key, keys)}")
+                mend = suggest(key, cls.model_fields, prefix)
+                raise InputError(f"Unknown key {f'{prefix}{key}'!r}. {mend}")
         try:
             return cls.model_validate(plain(given))
         except ValidationError as error:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,8 +11,15 @@ from typing import NamedTuple
 from optreward.core.errors import InputError
 
 TITLE_LINES = 100  # how far down the header may stand
+WRAPPED = 40  # the most lines of a header whose names hold line breaks
 
 _SEPARATORS = ",;\t|"
+_NOT_TEXT = {
+    (b"PK\x03\x04",): "a spreadsheet's own file (such as .xlsx or .ods) or a zip archive",
+    (b"\xd0\xcf\x11\xe0",): "a spreadsheet's own file (such as .xls)",
+    (b"PAR1",): "a Parquet file",
+    (b"\xff\xfe", b"\xfe\xff"): "text in UTF-16",
+}
 
 
 class Header(NamedTuple):
@@ -21,12 +29,21 @@ class Header(NamedTuple):
 
 
 def plain_name(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", name.strip().removeprefix("'").casefold())
 
 
 def as_text(cell: str) -> str:
     """Marked, if a spreadsheet would take it for a formula."""
     return f"'{cell}" if re.match(r"\s*[=+@-]|[\t\r]", cell) else cell
+
+
+def check_is_text(path: Path) -> None:
+    """Refuse, by its first bytes, a file that is commonly mistaken for CSV."""
+    with path.open("rb") as file:
+        start = file.read(4)
+    for signature, kind in _NOT_TEXT.items():
+        if start.startswith(signature):
+            raise InputError(f"{path} is {kind}. Save it as CSV in UTF-8.")
 
 
 def rows(
@@ -45,11 +62,13 @@ def find_header(path: Path, text: str, wanted: Iterable[str]) -> Header | None:
     """The first line that has the most of the `wanted` names, if any has one."""
     names = set(map(plain_name, wanted))
     most, found = 0, None
-    for number, line in zip(range(1, TITLE_LINES + 1), io.StringIO(text), strict=False):
+    lines = list(itertools.islice(io.StringIO(text), TITLE_LINES + WRAPPED))
+    for before, line in enumerate(lines[:TITLE_LINES]):
+        record = "".join(lines[before : before + WRAPPED])[: csv.field_size_limit()]
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
-            for _, cells in rows(path, [line[: csv.field_size_limit()]], separator, number - 1):
-                if (named := len(names.intersection(map(plain_name, cells)))) > most:
-                    most, found = named, Header(separator, number, cells)
+            number, cells = next(rows(path, io.StringIO(record), separator, before), (0, []))
+            if (named := len(names.intersection(map(plain_name, cells)))) > most:
+                most, found = named, Header(separator, number, cells)
         if most == len(names):
             break
     return found

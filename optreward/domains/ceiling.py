@@ -4,20 +4,21 @@ Backward induction gives V_n(s) = max_a sum_s' p (fitness + V_(n-1)(s')), for al
 once. Once V_n - V_m is one constant in each environment, it stays so every n - m steps, and
 the rest of a long life follows by multiplication.
 
-Where episodes can end early, the ceiling is the best long-run fitness a step, times the
-steps. That rate is the price a step at which the best episode, or round of
-tasks, just breaks even (Dinkelbach).
+Where episodes have a time limit and can also end early, that would need a value for every age too.
+The ceiling is then a bound: the best long-run fitness a step times the steps, plus the most by
+which a life can be ahead of that rate when it ends. The rate is the price a step at which the best
+episode, or round of tasks, just breaks even (Dinkelbach).
 """
 
 import itertools
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from optreward.core.estimates import Floats
+from optreward.core.estimates import Floats, Integers
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
 
@@ -39,20 +40,25 @@ class TooSlowError(Exception):
     """A solver has done all the work that it may."""
 
 
-def ceiling(tables: Tables, lifetime: Lifetime) -> Ceiling:
+def ceiling(tables: Tables, lifetime: Lifetime, long_run: bool = False) -> Ceiling:
+    """With `long_run`, a bound leaves out its allowance for a life's last episode."""
+    if lifetime.tested and tables.ends_early:
+        return Ceiling(None, "episodes can end early, so the number of test episodes is not fixed")
     solver = Solver(tables, tables.gains)
     whole = list(_stretches(tables, 0, lifetime.steps))
     try:
         if lifetime.episode is None:
-            values = solver.solve(whole)
-        elif tables.ends_early or tables.turns > 1:
-            rates = [steps * solver.best_rate(phase, lifetime.episode) for phase, steps in whole]
-            values = np.sum(rates, axis=0)
+            values = solver.solve(whole)[:, 0]
+        elif tables.ends_early:
+            values = np.zeros(len(tables.weights))
+            for phase, steps in whole:
+                rate, profits = solver.best_rate(phase, lifetime.episode)
+                values += steps * rate
+                if not long_run:
+                    values += solver.most_ahead(phase, lifetime.episode, rate, profits)
         else:
-            episodes = _episodes(tables, lifetime, lifetime.episode)
-            values = np.sum(
-                [n * solver.solve(list(parts)) for parts, n in episodes.items()], axis=0
-            )
+            episodes = _episodes(tables, lifetime, lifetime.episode).items()
+            values = np.sum([(n * solver.solve(list(own))).sum(1) for own, n in episodes], axis=0)
     except TooSlowError:
         return Ceiling(None, "dynamic programming would take more than a few seconds")
     return Ceiling(float(f"{(tables.weights * values).sum():.10g}"))
@@ -64,16 +70,19 @@ def _stretches(tables: Tables, start: int, stop: int) -> Iterator[Stretch]:
             yield phase, steps
 
 
-def _episodes(tables: Tables, lifetime: Lifetime, length: int) -> Counter[tuple[Stretch, ...]]:
-    """The scored episodes of a life, by what they are made of."""
-    count = -(-lifetime.steps // length)
-    turns = [step // length for step in tables.phases.tolist() if step < lifetime.steps]
-    changes = sorted({count - 1, count, *turns, *(turn + 1 for turn in turns)})
-    episodes: Counter[tuple[Stretch, ...]] = Counter()
+def _episodes(
+    tables: Tables, lifetime: Lifetime, length: int
+) -> dict[tuple[Stretch, ...], Integers]:
+    """How many scored episodes each turn has in a life, by what they are made of."""
+    count, turns = -(-lifetime.steps // length), np.arange(tables.turns)
+    firsts = [step // length for step in tables.phases.tolist() if step < lifetime.steps]
+    changes = sorted({count - 1, count, *firsts, *(first + 1 for first in firsts)})
+    episodes: dict[tuple[Stretch, ...], Integers] = defaultdict(lambda: 0 * turns)
     for first, last in itertools.pairwise(changes):
         stop = min((first + 1) * length, lifetime.steps)
         parts = tuple(_stretches(tables, first * length, stop))
-        episodes[((parts[-1][0], length),) if lifetime.tested else parts] += last - first
+        own = (turns - first) // tables.turns - (turns - last) // tables.turns
+        episodes[((parts[-1][0], length),) if lifetime.tested else parts] += own
     return episodes
 
 
@@ -87,9 +96,11 @@ class Solver:
         state, phase, action = np.unravel_index(
             tables.choices(), (tables.states, len(tables.phases), tables.actions)
         )
+        turn = 0 if tables.turn is None else (tables.turn + 1) % tables.turns
+        self.next_start = self.home * tables.turns + turn
+        """For each state, the place of the [environment, turn] that follows its episode."""
         # After the states come the values of having ended an episode, by the turn that is next.
-        next_turn = 0 if tables.turn is None else (tables.turn[state] + 1) % tables.turns
-        ended = tables.states + self.home[state] * tables.turns + next_turn
+        ended = tables.states + self.next_start[state]
         target = np.where(tables.successor == TERMINAL, ended, tables.successor)
         self.nothing = np.zeros(len(tables.first_start) - 1)
         shape = tables.actions * tables.states, tables.states + len(self.nothing)
@@ -117,7 +128,7 @@ class Solver:
         return np.asarray(worth).reshape(self.tables.actions, -1)
 
     def solve(self, stretches: list[Stretch]) -> Floats:
-        """The best fitness over these stretches, for each environment."""
+        """The best fitness over these stretches, by [environment, first turn]."""
         values = np.zeros(self.tables.states)
         firsts = self.tables.first_state[:-1]
         for phase, left in reversed(stretches):
@@ -133,10 +144,13 @@ class Solver:
                     mark, since = values, 0
                 elif since == patience:  # Brent's doubling finds a period of any length.
                     mark, since, patience = values, 0, 2 * patience
-        return self.at_start(values)[:, 0]
+        return self.at_start(values)
 
-    def best_rate(self, phase: int, limit: int) -> Floats:
-        """The best fitness a step over episodes of at most `limit` steps, by environment."""
+    def best_rate(self, phase: int, limit: int) -> tuple[Floats, Floats]:
+        """The best fitness a step over episodes of at most `limit` steps, by environment.
+
+        Also how far above that rate the best episode of each [environment, turn] is.
+        """
         price, nothing = np.zeros(len(self.tables.weights)), self.nothing
         scale = abs(self.gains[phase]).max()
         states = np.arange(self.tables.states)
@@ -152,4 +166,36 @@ class Solver:
             rise = self.at_start(profit).sum(axis=1) / self.at_start(length).sum(axis=1)
             price = price + rise
             if np.abs(rise).max() <= _SETTLED * scale:
-                return np.asarray(price)
+                return np.asarray(price), self.at_start(profit)
+
+    def most_ahead(self, phase: int, limit: int, rate: Floats, profits: Floats) -> Floats:
+        """The most by which a stretch of life in this phase can gain more than `rate` a step.
+
+        It may stop at any step. Each turn's start has a worth, from the `profits` of the turns
+        before it. The answer is the least charge for stopping at which no episode gains on those.
+        """
+        self.most += self.work  # So that a rate that was just affordable does not go to waste.
+        starts = profits - profits.cumsum(axis=1)
+        ended, states = starts.ravel(), np.arange(self.tables.states)
+        charge, settled = -starts.min(axis=1), _SETTLED * abs(self.gains[phase]).max()
+        while True:
+            stopped, stops = -charge[self.home], np.zeros(len(states))
+            values = highest = ended[self.next_start]
+            for _ in range(limit):
+                worth = self.backup(phase, values, ended) - rate[self.home]
+                best = worth.argmax(axis=0)
+                later = self.backup(phase, stops, self.nothing, gains=False)[best, states]
+                before, values = values, np.maximum(worth[best, states], stopped)
+                stops, highest = np.where(values > stopped, later, 1), np.maximum(highest, values)
+                if abs(values - before).max() <= settled / limit:
+                    break
+            excess, chance = self.at_start(values) - starts, self.at_start(stops)
+            short = (excess > settled * limit * self.tables.turns) & (chance > 0)
+            if not short.any():
+                break
+            # Newton's step: a higher charge lowers an episode's worth by its chance of stopping.
+            charge += (short * excess / np.where(short, chance, 1)).max(axis=1)
+        if phase == 0:
+            return np.asarray(charge)
+        # A later phase may begin in any state, at any age.
+        return np.asarray(charge + np.maximum.reduceat(highest, self.tables.first_state[:-1]))

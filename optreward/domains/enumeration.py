@@ -11,10 +11,10 @@ import numpy as np
 
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.core.settings import MAX_VALUE
+from optreward.core.user_code import line_of, source_file
 from optreward.domains.drawing import check_drawing
 from optreward.domains.interface import Domain, Features, Outcome, Weighted
 from optreward.domains.tables import TERMINAL, Tables
-from optreward.domains.user_files import line_of, source_file
 from optreward.machines.machine import Function
 
 MAX_ACTIONS = 256
@@ -22,6 +22,7 @@ MAX_ENVIRONMENTS = 100_000
 MAX_STATES = 200_000  # in one environment
 MAX_CHOICES = 4_000_000  # states x phases x actions, over all environments
 MAX_OUTCOMES = 16_000_000
+SINGLE_PRECISION = 2e-6  # how far from 1 a row of float32 probabilities may sum
 
 
 def enumerate_domain(
@@ -203,7 +204,12 @@ class _Walk:
                 self.kind.append(self._kind(state, action, outcome))
                 refuse_past(MAX_OUTCOMES, len(self.kind), "the number of outcomes", "Give fewer.")
         if abs(total - 1) > 1e-9:
-            raise InputError(f"the outcomes' probabilities sum to {total:.10g}, not 1.")
+            own = range(self.first_outcome[-1], len(self.kind))
+            total = math.fsum(self.probability[at] for at in own)
+            if abs(total - 1) > SINGLE_PRECISION:
+                raise InputError(f"the outcomes' probabilities sum to {total:.10g}, not 1.")
+            for at in own:
+                self.probability[at] /= total
         self.first_outcome.append(len(self.kind))
 
     def _number(self, state: Hashable) -> int:

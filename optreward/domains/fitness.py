@@ -1,6 +1,5 @@
 """Fitness as a user's function of a lifetime: of its counts of events, or of its whole history."""
 
-import hashlib
 from collections.abc import Callable
 from typing import Annotated, Any, Self
 
@@ -8,21 +7,16 @@ import cloudpickle
 import numpy as np
 from pydantic import Field, PlainSerializer, model_validator
 
+from optreward.core import user_code
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Floats, Integers
 from optreward.core.settings import Settings
-from optreward.domains import user_files
 from optreward.domains.histories import Columns, Legend
 
 MAX_FITNESS = 1e90  # so that sums of cubes are finite
 
 
-def _name(function: Any) -> str:
-    own = getattr(function, "__name__", type(function).__name__)
-    return function if isinstance(function, str) else f"{own}, given in Python"
-
-
-Function = Annotated[Any, PlainSerializer(_name, when_used="json-unless-none")]
+Function = Annotated[Any, PlainSerializer(user_code.name_of, when_used="json-unless-none")]
 
 
 class Fitness(Settings):
@@ -44,7 +38,7 @@ class Fitness(Settings):
         if self.counts is not None and self.history is not None:
             raise ValueError("fitness.counts and fitness.history are both set. Remove one.")
         for key, given in self:
-            named = isinstance(given, str) and user_files.source_file(given)
+            named = isinstance(given, str) and user_code.source_file(given)
             if not (given is None or named or callable(given)):
                 raise ValueError(
                     f"fitness.{key} = {quote(given)} is not allowed: it should name a function, as "
@@ -65,25 +59,8 @@ class Judge:
 
     def __init__(self, kind: str, given: Any, legend: Legend) -> None:
         self.key, self.reads_history, self.legend = f"fitness.{kind}", kind == "history", legend
-        self.file = user_files.source_file(given) if isinstance(given, str) else None
-        self.function: Callable[[Any], Any] = given
-        if self.file:
-            names, neighbours = user_files.run(self.key, self.file)
-            wanted, self.identity = given.rpartition(":")[2], user_files.identity(given, neighbours)
-            if not callable(names.get(wanted)):
-                own = [name for name in names if user_files.is_own_function(names[name])]
-                mend = suggest(wanted, own) if own else "Define it there."
-                raise InputError(f"{self.key}: {self.file} has no function {quote(wanted)}. {mend}")
-            self.function = names[wanted]
-        self.name = f"{self.key} ({_name(self.function).partition(',')[0]})"
-        try:
-            pickled = cloudpickle.dumps(self.function)
-        except Exception as error:
-            raise InputError(
-                f"{self.name} cannot be sent to workers: {error}. Let it use only plain data."
-            ) from None
-        if not self.file:
-            self.identity = f"{_name(given)}, hash {hashlib.sha256(pickled).hexdigest()[:16]}"
+        self.function = user_code.Function(self.key, given)
+        self.name = self.function.name
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (Judge,), cloudpickle.dumps(vars(self))
@@ -126,7 +103,7 @@ class Judge:
                 found = np.asarray(self.function(argument))
         except Exception as error:
             mend = f". {suggest(error.args[0], argument)}" if _is_missing_name(error) else ""
-            line = user_files.line_of(error, self.file)
+            line = user_code.line_of(error, self.function.file)
             raise InputError(f"{self.name} raised {error!r}{line}{mend}") from error
         if found.dtype.kind not in "biuf" or found.shape != shape:
             gave = f"the shape {found.shape}" if found.ndim else quote(found.item())

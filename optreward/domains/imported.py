@@ -4,6 +4,7 @@ import contextlib
 import warnings
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from optreward.core.errors import InputError, quote
+from optreward.core.user_code import Neighbours, importable
 from optreward.domains.grid import Cell, Grid, Picture
 from optreward.domains.interface import Domain, Outcome
 
@@ -33,6 +35,16 @@ def library() -> ModuleType:
     return gymnasium
 
 
+def located(name: str, home: Path) -> str:
+    """`gymnasium:MODULE:ID` with the module's folder before it, if that is at `home`."""
+    module, _, own = name.removeprefix(PREFIX).rpartition(":")
+    path = home / module
+    top = path.parent / path.name.partition(".")[0]
+    if module and (top.is_dir() or top.with_suffix(".py").is_file()):
+        return f"{PREFIX}{path.resolve()}:{own}"
+    return name
+
+
 def _term(reward: float, terminated: bool) -> str:
     """Such as step_minus_1 and end_0_5."""
     digits = np.format_float_positional(reward + 0.0, trim="-")
@@ -42,7 +54,7 @@ def _term(reward: float, terminated: bool) -> str:
 class Imported(Domain):
     """A term and an event for each pair of reward and ending. Fitness is the summed reward."""
 
-    options: dict[str, bool | int | float | str | list[int | float | str]] = Field(
+    options: dict[str, bool | int | float | str | list[Any] | dict[str, Any] | None] = Field(
         {}, description="for gymnasium.make: { is_slippery = false }"
     )
     state_terms: bool = Field(False, description="also a term for arriving in each state")
@@ -63,9 +75,15 @@ class Imported(Domain):
 
     def make(self) -> Any:
         make = library().make
+        wanted, neighbours = self.name.removeprefix(PREFIX), None
+        if (module := Path(wanted.rpartition(":")[0])).is_absolute():
+            wanted, neighbours = (
+                f"{module.name}:{wanted.rpartition(':')[2]}",
+                Neighbours(module.parent),
+            )
         try:
-            with warnings.catch_warnings(action="ignore"):
-                return make(self.name.removeprefix(PREFIX), **self.options)
+            with importable(neighbours), warnings.catch_warnings(action="ignore"):
+                return make(wanted, **self.options)
         except Exception as error:
             raise InputError(f"Gymnasium cannot make {quote(self.name)}: {error}") from error
 

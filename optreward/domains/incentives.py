@@ -51,7 +51,7 @@ def compare(
     for chosen in optimal:
         policy = chosen / chosen.sum(axis=2, keepdims=True)
         departures = ((policy * ~optimal[1]).sum(axis=2).mean(axis=1) * weights).sum()
-        fitness = ceiling(following(tables, policy), lifetime).value
+        fitness = ceiling(following(tables, policy), lifetime, long_run=True).value
         found.append(Incentive(fitness, round(float(departures), 6)))
     return found
 

@@ -37,7 +37,8 @@ class Map:
 
 def read_map(path: Path) -> Map:
     """X is wall, and borders it. A is a start, a small letter a label, and a space or dot free."""
-    lines = content_lines(read_text(path, MAX_BYTES, "map"))
+    lines = content_lines(text := read_text(path, MAX_BYTES, "map"))
+    _check_comments(path, text, lines)
     for number, row in lines:
         where = f"{path}, line {number}"
         if odd := re.search("[^XAa-z .]", row):
@@ -65,6 +66,19 @@ def read_map(path: Path) -> Map:
     )
     letters = {cell: mark for cell, mark in cells.items() if mark.islower()}
     return Map(path.name, Grid(len(rows[0]), len(rows), walls), starts, letters)
+
+
+def _check_comments(path: Path, text: str, rows: list[tuple[int, str]]) -> None:
+    """Many maps draw walls as #. Refuse a line that would lose cells to a comment."""
+    widths = {len(row) for _, row in rows}
+    for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1):
+        if "#" in line and len(line) in widths and re.fullmatch("[X#][XAa-z .#]*[X#]", line):
+            banner = "X" not in line and not rows[0][0] < number < rows[-1][0]
+            if not banner:
+                raise InputError(
+                    f"{path}, line {number}: # starts a comment, but {quote(line)} looks like a "
+                    "row of the map. Write walls as X."
+                )
 
 
 def _is_open(drawn: Map, hazards: str) -> bool:

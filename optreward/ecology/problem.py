@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optreward.core import streams
-from optreward.core.estimates import Deal, Floats, Integers
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Floats, Integers, Stakes
 from optreward.core.problem import Arrays, Reply, Unit, bin_ends
 from optreward.ecology.genes import Pool
 from optreward.ecology.learners import Learner
@@ -40,7 +41,10 @@ class EcologyProblem:
         return (self.steps + 100) * TURN_COST * (1 + self.ecology.open_cells // CELLS_A_CREATURE)
 
     def deal(self, purpose: str) -> Deal:
-        return Deal(self.seed, purpose, np.ones(1))
+        most = self.steps if self.ecology.fitness == "survival" else np.inf
+        step = 1 / self.steps if self.ecology.fitness == "population" else 1
+        stakes = Stakes(*np.array([[0], [most], [step]], float))
+        return Deal(self.seed, purpose, np.ones(1), stakes=stakes)
 
     def bin_ends(self, detailed: bool = True) -> Integers:
         return bin_ends(self.steps, detailed)

@@ -14,7 +14,7 @@ def connected(ray: str | None, workers: int | None) -> Iterator[None]:
         if ray is not None:
             from optreward.execution.ray_connection import connect
 
-            stack.enter_context(connect(ray, workers or usable_cores()))
+            stack.enter_context(connect(ray, int(workers or usable_cores())))
         yield
 
 

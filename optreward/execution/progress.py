@@ -1,19 +1,43 @@
 """Progress on stderr: a bar on a terminal, and a plain line now and then elsewhere."""
 
+import random
 import sys
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Self
 
-from rich.console import Console, Group
-from rich.live import Live
-from rich.progress import BarColumn, Progress, TextColumn
-from rich.table import Column
-from rich.text import Text
-
 WINDOW = 20.0  # seconds over which speed is measured
+
+
+class _Bar:
+    def __init__(self, details: Callable[[], Sequence[str]]) -> None:
+        luck = random.getstate()
+        from rich.console import Console, Group
+        from rich.live import Live
+        from rich.progress import BarColumn, Progress, TextColumn
+        from rich.table import Column
+        from rich.text import Text
+
+        random.setstate(luck)  # Importing rich draws from the caller's generator.
+        self._progress = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=None, table_column=Column(ratio=1)),
+            TextColumn("{task.fields[status]}"),
+            console=Console(stderr=True),
+            expand=True,
+        )
+        self._task = self._progress.add_task("", status="")
+        self.live = Live(
+            console=self._progress.console,
+            get_renderable=lambda: Group(self._progress, *map(Text, details())),
+            transient=True,
+            redirect_stdout=False,
+        )
+
+    def update(self, label: str, share: float, status: str) -> None:
+        self._progress.update(self._task, description=label, completed=100 * share, status=status)
 
 
 class Meter:
@@ -26,31 +50,17 @@ class Meter:
         self.done = self.simulated = 0
         self._history: deque[tuple[float, int]] = deque()
         self._began = self._printed = time.monotonic()
-        self._bar = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(bar_width=None, table_column=Column(ratio=1)),
-            TextColumn("{task.fields[status]}"),
-            console=Console(stderr=True),
-            expand=True,
-        )
-        self._animated = shown and sys.stderr.isatty()
-        self._task = self._bar.add_task(title, status="")
         self._details: Sequence[str] = ()
-        self._live = Live(
-            console=self._bar.console,
-            get_renderable=lambda: Group(self._bar, *map(Text, self._details)),
-            transient=True,
-            redirect_stdout=False,
-        )
+        self._bar = _Bar(lambda: self._details) if shown and sys.stderr.isatty() else None
 
     def __enter__(self) -> Self:
-        if self._animated:
-            self._live.start()
+        if self._bar:
+            self._bar.live.start()
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._animated:
-            self._live.stop()
+        if self._bar:
+            self._bar.live.stop()
 
     def begin(self, stage: str) -> None:
         self.stage = stage
@@ -88,9 +98,8 @@ class Meter:
 
     def _show(self, now: float, anyway: bool = False) -> None:
         label = f"{self.title}: {self.stage}"
-        if self._animated:
-            share = 100 * self.done / self.planned
-            self._bar.update(self._task, description=label, completed=share, status=self._status())
+        if self._bar:
+            self._bar.update(label, self.done / self.planned, self._status())
         # Lines thin out from one in 5 s to one in 5 minutes, to keep a long job's log short.
         elif self.shown and (
             anyway or now - self._printed > min(max(5, (now - self._began) / 20), 300)

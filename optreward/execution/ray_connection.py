@@ -49,6 +49,13 @@ def connect(where: str, cores: int) -> Iterator[None]:
 
 def _open(stack: ExitStack, where: str, cores: int) -> None:
     address = os.environ.get("RAY_ADDRESS") or where if where == "auto" else where
+    if address.startswith("ray://"):
+        source = "--ray" if address == where else "The variable RAY_ADDRESS"
+        raise InputError(
+            f"{source} is {quote(address)}, an address of Ray Client, which optreward does not "
+            "use. Run it on one of the cluster's nodes, with the head's own HOST:PORT (6379 by "
+            "default), or submit it as a Ray job with RAY_ADDRESS unset."
+        )
     if address not in ("local", "auto"):
         _check(address)
     with environment(QUIET), _undisturbed():

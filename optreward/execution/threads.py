@@ -15,7 +15,7 @@ def usable_cores() -> int:
 
 class Threads:
     def __init__(self, workers: int | None = None) -> None:
-        self.workers = workers or usable_cores()
+        self.workers = int(workers or usable_cores())
         self._pool = ThreadPoolExecutor(self.workers, "optreward")
         self.room = UNITS_A_WORKER * self.workers
         self._replies = Replies()

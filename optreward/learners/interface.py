@@ -10,7 +10,7 @@ from pydantic import Field
 
 from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import Kernel
-from optreward.core.settings import Choices, discover
+from optreward.core.settings import Choices, Value, discover
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import Tables
 from optreward.learners.lanes import LANES
@@ -19,6 +19,8 @@ from optreward.machines.wiring import Wiring
 from optreward.rewards.settings import LearnerSettings, RewardSettings
 
 MAX_VALUES = 4_000_000  # in one agent's table
+
+_OF_REWARD = ("reward_shift", "shaping")
 
 
 class Learner(LearnerSettings):
@@ -40,19 +42,22 @@ class Learner(LearnerSettings):
     fixed: ClassVar[Mapping[str, float]] = {}
     """The settings of a shared kernel that are no choice for this learner."""
 
+    reward_shift: Choices[Value] | None = Field(
+        None, description="a constant added to the reward of every step", examples=[[0, -0.1]]
+    )
     shaping: Choices[bool] | None = Field(
         None, description="add automated shaping to a machine's reward", examples=[True]
     )
 
     def choices(self) -> dict[str, list[Any]]:
-        """`shaping` comes last, and only where there are machines."""
-        own = {key: values for key, values in super().choices().items() if key != "shaping"}
-        return own | ({"shaping": self.shaping} if self.shaping else {})
+        """The settings that change the reward come last, and only if they are set."""
+        own = {key: values for key, values in super().choices().items() if key not in _OF_REWARD}
+        return own | {key: getattr(self, key) for key in _OF_REWARD if getattr(self, key)}
 
     def records(self, columns: Floats) -> NDArray[np.void]:
         """Candidates' settings as the kernel reads them: by name, with words as their numbers."""
         named = dict(zip(self.choices(), columns.T, strict=False)) | dict(self.fixed)
-        records = np.zeros(len(columns), [(key, float) for key in sorted({*named, "shaping"})])
+        records = np.zeros(len(columns), [(key, float) for key in sorted({*named, *_OF_REWARD})])
         for key, values in named.items():
             records[key] = values
         return records

@@ -17,22 +17,26 @@ RECORDED = 2_000_000  # steps at a time, unless one lifetime has more
 
 
 def run(problem: "TabularProblem", judge: Judge, unit: Unit, steps: int) -> Reply:
-    """Its state is the blocks finished, and their results."""
-    done, earlier = unit.state or (0, problem.blank(unit))
+    """Its state is the blocks finished, their results, and the state of the next one."""
+    done, earlier, state = unit.state or (0, problem.blank(unit), None)
     arrays, taken = {name: array.copy() for name, array in earlier.items()}, 0
     size, (height, width) = max(1, min(WIDTH, RECORDED // problem.steps)), arrays["steps"].shape
     down = min(height, size)
     corners = itertools.product(range(0, height, down), range(0, width, across := size // down))
     for top, left in itertools.islice(corners, done, None):
         if taken >= steps:
-            return Reply(taken, continuation=replace(unit, state=(done, arrays)))
+            return Reply(taken, continuation=replace(unit, state=(done, arrays, None)))
         rows, columns = slice(top, top + down), slice(left, left + across)
         part = unit.part(np.arange(height)[rows], range(width)[columns])
-        found, histories = problem.record(replace(part, state=None))
+        reply, histories = problem.record(replace(part, state=state), steps)
+        taken, state = taken + reply.steps, None
+        if (found := reply.arrays) is None:
+            state = done, arrays, reply.continuation.state
+            return Reply(taken, continuation=replace(unit, state=state))
         for at, history in zip(np.ndindex(found["fitness"].shape), histories, strict=True):
             if not np.isnan(found["fitness"][at]):
                 found["fitness"][at] = judge.of_history(history)
         for name, array in found.items():
             arrays[name][rows, columns] = array
-        done, taken = done + 1, taken + int(found["steps"].sum())
+        done += 1
     return Reply(taken, arrays)

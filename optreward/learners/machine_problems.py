@@ -11,7 +11,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.estimates import Deal, Floats, Integers
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays, Reply, Unit
 from optreward.domains.histories import Columns
 from optreward.domains.product import Product, cross

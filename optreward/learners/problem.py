@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core import streams
-from optreward.core.estimates import Deal, Floats, Integers
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Floats, Integers, Stakes
 from optreward.core.kernels import aligned_zeros
 from optreward.core.problem import Arrays, Reply, Unit, bin_ends
 from optreward.core.vectors import WIDTH
@@ -44,6 +44,7 @@ class Rules(NamedTuple):
     reward: RewardSettings
     judge: Judge | None
     par: Floats  # [environment x turn]
+    stakes: Stakes | None  # unknown for a fitness of the user's
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ class TabularProblem:
         return self.steps * self.effort + set_up + counting
 
     def deal(self, purpose: str) -> Deal:
-        return Deal(self.rules.seed, purpose, self.weights)
+        return Deal(self.rules.seed, purpose, self.weights, stakes=self.rules.stakes)
 
     def bin_ends(self, detailed: bool = True) -> Integers:
         """The learning steps taken by the end of each time bin."""
@@ -142,17 +143,25 @@ class TabularProblem:
 
     def history(self, unit: Unit) -> Columns:
         """Of the unit's one lifetime."""
-        return next(self.record(unit)[1])
+        while (found := self.record(unit, NEVER))[0].arrays is None:
+            unit = found[0].continuation
+        return next(found[1])
 
-    def record(self, unit: Unit) -> tuple[Arrays, Iterator[Columns]]:
-        """Live a unit to its end. The histories go by candidate, and then by lifetime."""
-        reply, steps = self._live(unit, NEVER, self.steps)
-        assert reply.arrays
-        if (lived := reply.arrays["steps"]).max() > self.steps:  # Tests after short episodes.
-            steps = self._live(unit, NEVER, int(lived.max()))[1]
+    def record(self, unit: Unit, steps: int) -> tuple[Reply, Iterator[Columns]]:
+        """Work on a unit, and at its end give the histories by candidate, and then by lifetime."""
+        length, state = unit.state or (self.steps, None)
+        # A continuation copies the record, which must not take longer than the steps between two.
+        copying = len(unit.candidates) * len(unit.lifetimes) * length * diary.STEP.itemsize
+        copying //= 2 * self.effort
+        reply, recorded = self._live(replace(unit, state=state), max(steps, copying), length)
+        if reply.arrays is None:
+            state = length, reply.continuation.state
+            return Reply(reply.steps, continuation=replace(unit, state=state)), iter(())
+        if (lived := reply.arrays["steps"]).max() > length:  # Tests after short episodes.
+            return Reply(0, continuation=replace(unit, state=(int(lived.max()), None))), iter(())
         dealt = self.deal(unit.purpose).environments(unit.lifetimes)
-        return reply.arrays, (
-            self._columns(steps[at][: lived[at]]) | {"environment": dealt[at[1]]}
+        return reply, (
+            self._columns(recorded[at][: lived[at]]) | {"environment": dealt[at[1]]}
             for at in np.ndindex(lived.shape)
         )
 
@@ -201,12 +210,13 @@ class TabularProblem:
     def _life(self, unit: Unit, binned: bool) -> tuple[Integers, Life]:
         """Jobs in the order of their lifetimes' environments, so a pack shares tables and draws."""
         rules, lifetime, count = self.rules, self.rules.lifetime, len(unit.candidates)
-        dealt = self.deal(unit.purpose).environments(unit.lifetimes)
+        deal = self.deal(unit.purpose)
+        dealt = deal.environments(unit.lifetimes)
         order = np.argsort(dealt, kind="stable")
         with np.errstate(over="ignore"):
             rewards = self.paid(unit.candidates).astype(np.float32)
         jobs = Jobs(
-            key=streams.keys(rules.seed, unit.purpose, order + unit.lifetimes.start).repeat(count),
+            key=deal.keys(unit.lifetimes)[order].repeat(count),
             environment=dealt[order].repeat(count),
             candidate=np.tile(np.arange(count), len(order)),
             rewards=rewards,
@@ -247,7 +257,8 @@ class TabularProblem:
 
     def paid(self, candidates: Floats) -> Floats:
         """What each [candidate, kind] pays. Summed in order: BLAS would vary by machine."""
-        paid = np.zeros((len(candidates), len(self.features)))
+        shifts = self.rules.learner.records(candidates[:, self.terms :])["reward_shift"]
+        paid: Floats = np.zeros((len(candidates), len(self.features))) + shifts[:, None]
         for term, amounts in enumerate(self.features.T):
             paid += candidates[:, term, None] * amounts
         return paid

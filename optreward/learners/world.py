@@ -61,7 +61,7 @@ def lay_out(tables: Tables) -> World:
     state_size = tables.actions * EDGE
     row = (tables.observation + 1) * row_size
     going_on = tables.successor != TERMINAL
-    until = np.rint(_cumulative(tables.probability, tables.first_outcome) * CERTAIN).astype(int)
+    until = _until(tables)
     ended = -1 if tables.arrival is None else -1 - tables.arrival
     places = np.where(going_on, tables.successor * state_size, ended)
     pauses = tables.pauses is not None and tables.pauses.any()
@@ -99,6 +99,18 @@ def lay_out(tables: Tables) -> World:
         row_of=row[: len(row) * pauses].copy(),
         gains=tables.gains,
     )
+
+
+def as_simulated(tables: Tables) -> Floats:
+    """The outcomes' probabilities after rounding."""
+    until = _until(tables)
+    before = np.roll(until, 1)
+    before[tables.first_outcome[:-1]] = 0
+    return np.asarray((until - before) / CERTAIN)
+
+
+def _until(tables: Tables) -> Integers:
+    return np.rint(_cumulative(tables.probability, tables.first_outcome) * CERTAIN).astype(int)
 
 
 def _cumulative(probability: Floats, first: NDArray[Any]) -> Floats:

@@ -1,4 +1,7 @@
-"""Task files: the initial state, a list of terminal states, then an edge a line."""
+"""Task files: the initial state, a list of terminal states, then an edge a line.
+
+Their authors' older format has no such list. There a state with no way out is terminal.
+"""
 
 import re
 from pathlib import Path
@@ -23,13 +26,15 @@ def read(path: Path) -> Machine:
 
 def parse(text: str, name: str) -> Machine:
     initial, terminal, edges = 0, [], list[Edge]()
-    for place, (number, written) in enumerate(lines := content_lines(text)):
+    lines = content_lines(text)
+    older = len(lines) > 1 and lines[1][1].startswith("(")  # It has no line of terminal states.
+    for place, (number, written) in enumerate(lines):
         # Spaces between two words or digits stay, and are an error.
         line = re.sub(r"(?<![\w.]) | (?![\w.])", "", " ".join(written.split()))
         try:
             if place == 0:
                 initial = int(_match(_STATE, line, "the initial state, such as 0")[0])
-            elif place == 1:
+            elif place == 1 and not older:
                 _match(_TERMINAL, line, "the list of terminal states, such as [2] or []")
                 terminal = list(map(int, re.findall(_STATE, line)))
             else:
@@ -37,11 +42,15 @@ def parse(text: str, name: str) -> Machine:
                 edges.append(_edge(line))
         except InputError as error:
             raise InputError(f"{name}, line {number}: {error}") from None
-    if len(lines) < 3:
+    if not edges:
         raise InputError(
             f"{name} ends early. A task file has the initial state, a list of terminal states, "
             f"and then edges such as {_EXAMPLE}."
         )
+    if older:
+        leaving = {initial, *(edge.source for edge in edges if edge.source != edge.target)}
+        terminal = [state for edge in edges for state in edge[:2] if state not in leaving]
+        edges = [edge for edge in edges if edge.source in leaving]
     try:
         return Machine(edges, initial, terminal)
     except InputError as error:

@@ -4,6 +4,7 @@ After each step the first edge whose formula holds is taken. A terminal state en
 so do labels that match no edge, which pay 0.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from numbers import Integral, Real
@@ -16,6 +17,10 @@ from optreward.machines.formulas import Labels, parse_formula
 
 MAX_STATES = 1000
 MAX_EDGES = 4000
+MISREAD = (
+    "the reward machines' original code keeps only the last edge between two states, and merges "
+    "terminal states, so it would read this machine as another"
+)
 
 Function = Callable[[Any, str, Any], float]
 
@@ -96,7 +101,19 @@ class Machine:
         """As a task file, which holds only constant rewards."""
         if self.functions:
             raise InputError("A task file cannot hold an edge that pays a function.")
-        Path(path).expanduser().write_text(str(self), encoding="utf-8")
+        if self.misread:
+            logging.getLogger(__name__).warning("%s: %s.", path, MISREAD)
+        Path(path).expanduser().write_text(self.task_file(), encoding="utf-8")
+
+    def task_file(self) -> str:
+        """The caveat ends the first line, as its authors' loader takes no line of comment."""
+        return str(self).replace("\n", f". Note: {MISREAD}.\n", 1) if self.misread else str(self)
+
+    @property
+    def misread(self) -> bool:
+        """Whether it has two edges between the same states, once terminal ones count as one."""
+        pairs = {(e.source, None if e.target in self.terminal else e.target) for e in self.edges}
+        return len(pairs) < len(self.edges)
 
     def __str__(self) -> str:
         lines = [f"{self.initial} # initial state", f"{list(self.terminal)} # terminal states"]
@@ -162,6 +179,12 @@ class Machine:
         sources = {edge.source for edge in self.edges}
         if stuck := sorted(set(self.states) - sources):
             yield f"no edge leaves the states {quote(stuck)}, yet they are not terminal."
+        going = {e.source for e in self.edges if e.source != e.target or e.reward != 0}
+        if traps := sorted(sources.intersection(self.states[1:]) - going):
+            yield (
+                f"the states {quote(traps)} pay nothing and have no way out, yet are not terminal, "
+                "so an episode that reaches one runs on. If it should end, list them as terminal."
+            )
         if idle := sorted(sources.intersection(self.terminal)):
             yield f"edges leave the terminal states {quote(idle)}, and are never taken."
 

@@ -97,7 +97,7 @@ def _rankings(lab: Lab, means: Floats) -> Iterator[Claim]:
             "above 0",
             "Kendall's tau between two trials of one learner, less that between trials of this "
             f"one and of {USUAL}. The interval is a bootstrap over rewards.",
-            Estimates(*np.array([[same - across, np.nan, scores.shape[1], low, high]]).T),
+            Estimates.between(same - across, low, high),
             POSITIVE,
             "",
             f"tau {across:.2f} between learners, {same:.2f} within",
@@ -130,7 +130,7 @@ def _winners(lab: Lab, found: Findings) -> None:
     shown = {}
     for row, (_, gamma, score) in enumerate(WINNERS):
         shown[row] = f"{as_words(rewards.iloc[row], TERMS)} at gamma {gamma}"
-        measured = mean_of(run, by_lifetime(run, row))
+        measured = mean_of(run, by_lifetime(run, row)).within(0)
         error = np.nan_to_num(measured.sd[0]) / np.sqrt(THEIR_LIFETIMES)
         reach = max(0.15 * score, 2 * error)
         found.claims.append(

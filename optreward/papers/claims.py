@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from optreward.core.estimates import Estimates
 from optreward.reports.charts import Chart
 from optreward.reports.sheets import Sheet
+from optreward.reports.wording import warning
 
 
 class Range(NamedTuple):
@@ -51,7 +52,8 @@ class Claim:
         row = self.measured.rows()[worst]
         shown = {key: row[key] if _finite(row[key]) else None for key in ("mean", "low", "high")}
         mean, low, high = map(_words, shown.values())
-        measured = "not measurable" if mean == "?" else f"{mean}{self.unit} ({low} to {high})"
+        interval = f"{low} to {high}{warning(row)}"
+        measured = "not measurable" if mean == "?" else f"{mean}{self.unit} ({interval})"
         return {
             "paper": paper,
             "claim": self.claim,

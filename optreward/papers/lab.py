@@ -12,7 +12,7 @@ import pandas as pd
 from optreward.api import evaluate, search
 from optreward.api.sections import Top
 from optreward.core.errors import RunError
-from optreward.core.estimates import Estimates
+from optreward.core.estimates import COLUMNS
 from optreward.papers.claims import Findings
 from optreward.reports import wording
 from optreward.runs import Run
@@ -90,7 +90,7 @@ class Lab:
             own = table.merge(rows.drop_duplicates()).dropna(subset="mean")
             if own.empty:
                 raise RunError(f"The learner diverged under every candidate for {label!r}.")
-            best[label] = own.iloc[own["mean"].argmax()].drop(list(Estimates._fields))
+            best[label] = own.iloc[own["mean"].argmax()].drop(list(COLUMNS))
         return pd.DataFrame(best).T
 
     def place(self, name: str) -> dict[str, Any]:
@@ -123,7 +123,7 @@ def contenders(run: Run, shape: str) -> dict[str, pd.DataFrame]:
 def shortlist(run: Run, condition: str = "n > 0") -> pd.DataFrame:
     """The best of a search's candidates that meet a pandas query, without their scores."""
     best = run.candidates.query(condition).sort_values("rank")
-    return best.head(SHORTLIST).drop(columns=["rank", *Estimates._fields])
+    return best.head(SHORTLIST).drop(columns=["rank", *COLUMNS])
 
 
 def as_words(candidate: "pd.Series[Any]", terms: list[str], settings: Iterable[str] = ()) -> str:

@@ -26,6 +26,7 @@ SHORTLIST = 4
 FIXED = {"worm": 1.0, "constant": 0.0, "alpha": 0.0, "beta": 0.0}
 NO_RECENCY = {"recency": 0.0, "action_recency": 0.0}
 ADAPTING = [FIXED | {"alpha": a, "beta": b} for a, b in itertools.product(ALPHAS, BETAS)]
+LATE_RATE = {"fitness.counts": f"{__file__}:late_rate"}  # By name, so that a spec can hold it.
 IN_VIEW = {"learner.adapts": "table"}
 HIDDEN = {"domain.hidden": True, "reward.features": list(NO_RECENCY)}
 
@@ -60,7 +61,7 @@ def _scored(lab: Lab, name: str, settings: Mapping[str, Any], rows: Any) -> Run:
 
 
 def _rate(run: Run, candidate: int) -> Estimates:
-    return mean_of(run, by_lifetime(run, candidate))
+    return mean_of(run, by_lifetime(run, candidate)).within(0, 1)
 
 
 def _ratio(run: Run, above: int, below: int) -> Estimates:
@@ -76,7 +77,7 @@ def _settings_of(row: Any) -> str:
 
 
 def _in_view(lab: Lab, found: Findings) -> None:
-    settings = {**IN_VIEW, "fitness.counts": late_rate}
+    settings = {**IN_VIEW, **LATE_RATE}
     classes = {depth: [row | {"depth": depth} for row in ADAPTING] for depth in DEPTHS}
     best, rows = _best(lab, "in-view", settings, classes), []
     for depth in DEPTHS:
@@ -101,7 +102,7 @@ def _in_view(lab: Lab, found: Findings) -> None:
 
 
 def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
-    settings = {**HIDDEN, "fitness.counts": late_rate, "learner.depth": depth}
+    settings = {**HIDDEN, **LATE_RATE, "learner.depth": depth}
     adapting = [row | NO_RECENCY for row in ADAPTING]
     pairs = itertools.product(WEIGHTS, WEIGHTS)
     classes = {
@@ -143,9 +144,9 @@ def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
         steps, meals = by_time(run, number, "meal")
         ends = np.unique(np.linspace(0, len(steps) - 1, 21).astype(int)[1:])
         rates = np.diff(meals.cumsum(axis=0)[ends], axis=0, prepend=0).T
-        curve = mean_of(run, (rates / np.diff(steps[ends], prepend=0)).T)
+        curve = mean_of(run, (rates / np.diff(steps[ends], prepend=0)).T).within(0, 1)
         chart.add_estimates(steps[ends], curve._asdict(), COLOURS[number], label)
-        whole = columns("worms", mean_of(run, meals.sum(axis=0)))
+        whole = columns("worms", mean_of(run, meals.sum(axis=0)).within(0))
         late = columns("late_rate", _rate(run, number))
         rows.append({"depth": depth, "reward": label, **late, **whole, "settings": note})
     found.charts.append(chart)

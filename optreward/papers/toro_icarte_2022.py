@@ -17,7 +17,7 @@ from optreward.core.estimates import LEVEL, Estimates, Floats
 from optreward.machines.machine import Machine
 from optreward.papers.claims import POSITIVE, Claim, Findings, Range
 from optreward.papers.lab import Lab, Paper
-from optreward.papers.worlds import between, columns
+from optreward.papers.worlds import columns
 from optreward.reports.charts import COLOURS, Axis, Chart
 from optreward.reports.sheets import Sheet
 
@@ -97,7 +97,7 @@ def median_of(values: Floats) -> Estimates:
     ordered, n = np.sort(values), len(values)
     outside = np.count_nonzero(bdtr(np.arange(n), n, 0.5) <= (1 - LEVEL) / 2)
     ends = (ordered[outside - 1], ordered[-outside]) if outside else (np.nan, np.nan)
-    return between(np.median(ordered), *ends)
+    return Estimates.between(np.median(ordered), *ends)
 
 
 def _claims(study: _Study, paces: Mapping[str, pd.DataFrame], found: Findings) -> None:

@@ -127,13 +127,7 @@ def ratio_of(above: ArrayLike, below: ArrayLike) -> Estimates:
     """The ratio of two means over the same worlds, by the delta method on its logarithm."""
     top, bottom = np.asarray(above, float), np.asarray(below, float)
     log = mean_of(top / top.mean() - bottom / bottom.mean())
-    return between(*top.mean() / bottom.mean() * np.exp([log.mean, log.low, log.high]))
-
-
-def between(mean: ArrayLike, low: ArrayLike, high: ArrayLike) -> Estimates:
-    """Estimates whose intervals were found in some other way."""
-    means, lows, highs = (np.atleast_1d(np.asarray(each, float)) for each in (mean, low, high))
-    return Estimates(means, means * np.nan, np.zeros(len(means), np.int64), lows, highs)
+    return Estimates.between(*top.mean() / bottom.mean() * np.exp([log.mean, log.low, log.high]))
 
 
 def columns(name: str, found: Estimates) -> dict[str, float]:

@@ -18,7 +18,7 @@ _LATEX = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "&%$#_{}"},
         **{mark: f"{{{mark}}}" for mark in "[]*"},  # They would belong to the last row's \\.
-        **dict.fromkeys("\n\r\t\f", " "),
+        **dict.fromkeys(map(chr, [*range(32), 127]), " "),
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
         "^": r"\textasciicircum{}",
@@ -46,6 +46,7 @@ def sheets(run: Run) -> list[Sheet]:
         rows = [{"strategy": name, **each} for name, each in summary["strategies"].items()]
         return [Sheet("strategies", "Survival by strategy", _flat(rows))]
     ends = {"mean": "fitness", "low": "fitness_low", "high": "fitness_high"}
+    ends["interval_warning"] = "fitness_warning"
     found = [Sheet("finalists", "Fitness", run.finalists.reset_index().rename(columns=ends))]
     why = summary.get("explanation") or {}
     tables = {
@@ -65,7 +66,8 @@ def _flat(rows: list[dict[str, Any]]) -> pd.DataFrame:
                 yield from value.items()
             elif isinstance(value, dict):
                 yield key, value["mean"]
-                yield from ((f"{key}_{end}", value[end]) for end in ("low", "high"))
+                ends = [end for end in ("low", "high", "warning") if end in value]
+                yield from ((f"{key}_{end}", value[end]) for end in ends)
             else:
                 yield key, value
 
@@ -78,10 +80,11 @@ def as_csv(run: Run) -> dict[str, str]:
     stored = own.get(run.record["command"], ["candidates"])
     tables = {sheet.name: sheet.table for sheet in sheets(run)}
     tables |= {name: run.table(name) for name in run.record.get("written", stored)}
-    return {f"{name}.csv": _csv(table) for name, table in tables.items()}
+    return {f"{name}.csv": csv_text(table) for name, table in tables.items()}
 
 
-def _csv(table: pd.DataFrame) -> str:
+def csv_text(table: pd.DataFrame) -> str:
+    """In which a spreadsheet takes no text for a formula."""
     table = table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = [as_text(cell) if isinstance(cell, str) else cell for cell in table[name]]

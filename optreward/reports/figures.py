@@ -1,5 +1,6 @@
 """The charts of a search or an evaluation."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.fitness import cumulative, landscape, strata
+from optreward.core.estimates import shares
 from optreward.reports import wording
 from optreward.reports.charts import COLOURS, INK, Axis, Chart
 from optreward.runs import Run
@@ -21,7 +23,12 @@ Labels = Mapping[Any, str]
 
 
 def labels(run: Run) -> dict[Any, str]:
-    return {key: key if isinstance(key, str) else f"candidate {key}" for key in run.finalists.index}
+    if "candidates" not in run.summary:
+        return {key: key for key in run.finalists.index}
+    names = {key: run.summary["candidates"][key].get("name") for key in run.finalists.index}
+    return {
+        key: f"{key} {name[:40]}" if name else f"candidate {key}" for key, name in names.items()
+    }
 
 
 def means(run: Run) -> Chart:
@@ -56,8 +63,8 @@ def pace(run: Run, shown: Labels, title: str = "") -> Chart:
     chart = Chart(title, Axis("learning step", include=[0]), Axis("pace", include=[0, 1]))
     for colour, (candidate, label) in zip(COLOURS, shown.items(), strict=False):
         own = run.events[run.events["candidate"] == candidate].groupby("step")["pace"]
-        shares = {"low": 0.25, "mean": 0.5, "high": 0.75}
-        curve = pd.DataFrame({name: own.quantile(share) for name, share in shares.items()})
+        cuts = {"low": 0.25, "mean": 0.5, "high": 0.75}
+        curve = pd.DataFrame({name: own.quantile(share) for name, share in cuts.items()})
         chart.add_estimates(curve.index, curve, colour, label)
     return chart
 
@@ -65,16 +72,15 @@ def pace(run: Run, shown: Labels, title: str = "") -> Chart:
 def histogram(run: Run, shown: Labels, title: str = "") -> Chart:
     """The distribution of lifetime fitness, with environments weighted by their probability."""
     chart = Chart(title, Axis("lifetime fitness"), Axis("% of lifetimes", include=[0]))
-    lifetimes = run.lifetimes.dropna()
+    lifetimes = run.lifetimes.dropna(subset="fitness")
     if lifetimes.empty:
         return chart
     edges = np.histogram_bin_edges(lifetimes["fitness"], HISTOGRAM_BINS)
-    dealt, weights = strata(run, int(run.finalists["n"].iloc[0]))
-    weights = weights[dealt] / np.bincount(dealt)[dealt]
+    weights = shares(*strata(run, int(run.finalists["n"].iloc[0])))
     for colour, (candidate, label) in zip(COLOURS, shown.items(), strict=False):
         own = lifetimes[lifetimes["candidate"] == candidate]
-        shares = np.histogram(own["fitness"], edges, weights=weights[own["lifetime"]])[0]
-        outline = np.pad(shares.repeat(2), 1) * 100 / weights.sum()
+        heights = np.histogram(own["fitness"], edges, weights=weights[own["lifetime"]])[0]
+        outline = np.pad(heights.repeat(2), 1) * 100
         chart.add("area", edges.repeat(2), outline, colour)
         chart.add("line", edges.repeat(2), outline, colour, label)
     return chart
@@ -133,6 +139,11 @@ def worth(run: Run) -> Chart:
     return chart
 
 
+def _on_a_grid(candidates: pd.DataFrame) -> bool:
+    """Whether they have every combination of their values."""
+    return len(candidates.drop_duplicates()) == math.prod(candidates.nunique(dropna=False).tolist())
+
+
 def landscapes(run: Run) -> list[Chart]:
     """Fitness against each term and setting that the candidates differ in."""
     candidates: pd.DataFrame = run.candidates
@@ -141,7 +152,10 @@ def landscapes(run: Run) -> list[Chart]:
     ends = [0, *candidates["mean"].agg(["min", "max"]).dropna()]
     charts = []
     terms = run.record["terms"] if "machines" not in candidates else ["states", "edges"]
-    for column in [*terms, *wording.varied_settings(run)][:MAX_COLUMNS]:
+    columns = [*terms, *wording.varied_settings(run)]
+    if len(candidates) <= len(COLOURS) and not _on_a_grid(candidates[columns]):
+        return []  # A line through a few unrelated rewards would say nothing of any one term.
+    for column in columns[:MAX_COLUMNS]:
         levels = landscape(candidates, column)
         if len(levels) < 2:
             continue

@@ -1,11 +1,13 @@
 """A run's report: one HTML file with no scripts and nothing to fetch."""
 
+import re
 import shlex
 from typing import Any
 
 import jinja2
 
 from optreward.reports import (
+    controls,
     evolution,
     evolution_figures,
     figures,
@@ -18,10 +20,21 @@ from optreward.reports.charts import COLOURS, Chart
 from optreward.reports.sheets import Sheet
 from optreward.runs import Run
 
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def _legible(value: Any) -> Any:
+    """Users' names may hold characters that no XML file can, even escaped."""
+    if isinstance(value, str) and _NOT_XML.search(value):
+        return type(value)(_NOT_XML.sub("\N{REPLACEMENT CHARACTER}", value))
+    return value
+
+
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("optreward.reports"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
+    finalize=_legible,
     trim_blocks=True,
     lstrip_blocks=True,
 )
@@ -92,6 +105,7 @@ def _rewards(run: Run) -> dict[str, Any]:
     rerun += ["--rewards", "rewards.csv"] * (run.record["command"] == "evaluate")
     return {
         "findings": wording.findings(run),
+        "headline": controls.headline(run),
         "baseline": wording.baseline(run),
         "labels": labels,
         "why": (why := run.summary.get("explanation")),
@@ -115,7 +129,7 @@ def _rewards(run: Run) -> dict[str, Any]:
         "most_environments": figures.MAX_ENVIRONMENTS,
         "landscapes": figures.landscapes(run),
         "policies": run.document("policies"),
-        "rerun": shlex.join(rerun),
+        "rerun": None if run.record.get("python_only") else shlex.join(rerun),
         "spec": _spec(run),
     }
 

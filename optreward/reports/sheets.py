@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from optreward.reports.wording import number
+from optreward.reports.wording import number, warning
 
 _NAMES = ("id", "log", "ancestor", "founder", "parent", "mate", "replicate", "of", "candidate")
 """Columns of numbers that only name something."""
@@ -18,7 +18,7 @@ class Sheet:
     """Of its file."""
     title: str
     table: pd.DataFrame
-    """A column X is shown with its interval if `X_low` and `X_high` follow it."""
+    """A column X is shown with its interval if `X_low` and `X_high` follow it, and `X_warning`."""
     note: str = ""
 
     def to_dict(self) -> dict[str, Any]:
@@ -33,14 +33,15 @@ class Sheet:
         """Headings and rows."""
         names = list(map(str, self.table))
         ranged = [name for name in names if {f"{name}_low", f"{name}_high"} <= set(names)]
-        ends = {f"{name}_{end}" for name in ranged for end in ("low", "high")}
+        ends = {f"{name}_{end}" for name in ranged for end in ("low", "high", "warning")}
         shown = [name for name in names if name not in ends]
 
         def cell(row: dict[Any, Any], name: str) -> str:
             text = words(row[name], grouped=name not in _NAMES)
             if name in ranged:
                 low, high = (words(row[f"{name}_{end}"]) for end in ("low", "high"))
-                text += "" if low == high == "-" else f" ({low} to {high})"
+                caveat = warning({"warning": row.get(f"{name}_warning")})
+                text += "" if low == high == "-" else f" ({low} to {high}{caveat})"
             return text
 
         rows = self.table.astype(object).to_dict("records")

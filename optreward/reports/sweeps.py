@@ -1,5 +1,7 @@
 """A sweep's one table and one plot."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -29,6 +31,7 @@ def findings(run: Run) -> list[str]:
     return [
         f"{runs} of {command}, by {varied}. {how[command]}",
         "Intervals are 95%, each for its own row. Each run has a subfolder, with a report.",
+        *wording.caveats([{"warning": row.get("fitness_warning")} for row in run.summary["rows"]]),
     ]
 
 
@@ -39,7 +42,7 @@ def sheet(run: Run, brief: bool = False) -> Sheet:
     shown = [
         name
         for name in table.columns
-        if name.removesuffix("_low").removesuffix("_high") in kept
+        if re.sub("_(low|high|warning)$", "", name) in kept
         or (table[name].nunique() > 1 and not brief)
     ]
     return Sheet("comparison", "The runs compared", table[shown])

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from optreward.core.estimates import WARNINGS
+from optreward.machines.machine import MISREAD
 from optreward.runs import Run
 
 ADDED = {"shifted": " plus the best constant", "shaped": " with automated shaping", "baseline": ""}
@@ -46,7 +48,32 @@ def mean(estimate: Mapping[str, Any]) -> str:
 
 def interval(estimate: Mapping[str, Any]) -> str:
     low, high = number(estimate["low"]), number(estimate["high"])
-    return "-" if low == "-" else f"{low} to {high}"
+    return "-" if low == "-" else f"{low} to {high}{warning(estimate)}"
+
+
+def warning(estimate: Mapping[str, Any]) -> str:
+    """What follows an interval that its sample cannot carry, of a summary or of a table's row."""
+    name = estimate.get("warning") or estimate.get("interval_warning")
+    return f"; warning: {name}" if name and isinstance(name, str) else ""
+
+
+def _warnings(part: Any) -> set[str]:
+    """Those anywhere in a part of a summary."""
+    if isinstance(part, list):
+        return set().union(*map(_warnings, part))
+    if not isinstance(part, dict):
+        return set()
+    return {part["warning"]} if part.get("warning") in [*WARNINGS] else _warnings([*part.values()])
+
+
+def caveats(part: Any) -> list[str]:
+    """What each warning in a part of a summary means."""
+    found = _warnings(part)
+    return [
+        f'An interval marked "{name}" may be too narrow: {reason}. More lifetimes mend that.'
+        for name, reason in WARNINGS.items()
+        if name in found
+    ]
 
 
 def count(how_many: int, noun: str) -> str:
@@ -88,6 +115,12 @@ def choosing(run: Run) -> list[str]:
         f"When chosen, the winner scored {number(excess['chosen']['mean'])}. "
         f"Chosen minus confirmed: {with_interval(excess)}."
     ]
+    if (audit := run.summary.get("audit")) and audit["overturned"]:
+        notes.append(
+            "The race dropped a candidate that its audit then found to be better than the leader. "
+            "Gains here may be rare, and it may have dropped others. Raise search.lifetimes, or "
+            "try every candidate in full with search.method = 'exhaustive'."
+        )
     if rivals["compared"]:
         lifetimes = next(iter(run.summary["explanation"]["terms"].values()))["worth"]["n"]
         notes.append(
@@ -124,8 +157,12 @@ def findings(run: Run) -> list[str]:
                 f"Best minus {rival} ({name}): {with_interval(gain)}"
                 + (", which may be chance." if unsure else ".")
             )
+    notes += caveats({key: own for key, own in summary.items() if key != "explanation"})
     if "explanation" in summary:
         notes += choosing(run)
+    if "best" in summary and run.record["spec"]["domain"].get("tasks"):
+        machines = enumerate(run.document("machines")["best"], 1)
+        notes += [f"Of best-{n}.txt: {MISREAD}." for n, own in machines if own.get("misread")][:1]
     if evolution := run.record["spec"].get("evolution"):
         notes.append(
             f"A lifetime is one world of up to {count(evolution['steps'], 'step')} under "

@@ -15,13 +15,13 @@ def fitness_based(amounts: Mapping[str, float], terms: Sequence[str]) -> Floats:
     return np.array([amounts.get(term, 0.0) for term in terms], float)
 
 
-def shifted(reward: Floats, features: Floats) -> Floats:
-    """`reward` plus each of `SHIFTS`; only `reward` if the terms cannot pay a constant."""
+def shifted(reward: Floats, features: Floats) -> Floats | None:
+    """`reward` plus each of `SHIFTS`, unless the terms have no plain way to pay a constant."""
     along, constant = np.zeros(len(reward)), np.flatnonzero((features == 1).all(axis=0))
     if np.allclose(features.sum(axis=1), 1):
         along[: features.shape[1]] = 1
     elif len(constant):
         along[constant[0]] = 1
     else:
-        return reward[None]
+        return None
     return np.array([[float(f"{value:.15g}") for value in reward + s * along] for s in SHIFTS])

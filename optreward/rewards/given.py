@@ -1,5 +1,6 @@
 """Rewards that a user gives: typed, in Python, or in a CSV file as a spreadsheet saves it."""
 
+import dataclasses
 import io
 import itertools
 import logging
@@ -8,14 +9,23 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from optreward.core.errors import InputError, nearest, quote, refuse_past
-from optreward.core.sheets import TITLE_LINES, find_header, plain_name, rows
+from optreward.core.estimates import COLUMNS
+from optreward.core.sheets import TITLE_LINES, as_text, check_is_text, find_header, plain_name, rows
 
 MAX_REWARDS = 1_000_000
 MAX_BYTES = 256_000_000
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
+NAME = "name"
+"""The column that names rewards."""
 
-_SCORES = ("mean", "sd", "n", "low", "high", "rank")  # of a table that a run gave
+_SCORES = (*COLUMNS, "rank")  # of a table that a run gave
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_TOTAL = re.compile(
+    r"(grand |sub)?(totals?|sums?|summe|somme|gesamt|totaal|totale|average|avg|mean)\W*", re.I
+)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -32,13 +42,20 @@ class Given(NamedTuple):
 
 def from_values(reward: Any, terms: Sequence[str]) -> Given:
     """One reward: "V,V,...", a sequence in the order of the terms, or a mapping by name."""
+    if isinstance(reward, set | frozenset):
+        raise InputError(
+            f"Reward {quote(reward)} is a set, which has no order. Give a list in the order of the "
+            f"terms, or a mapping by term: {', '.join(terms)}."
+        )
+    if fields := _fields(reward, terms):
+        return from_values(fields, terms)
     if hasattr(reward, "keys"):
         return Given({key: [value] for key, value in reward.items()}, "Reward", [quote(reward)])
     if isinstance(reward, str):
         values = reward.strip("()[] ").replace("\N{MINUS SIGN}", "-").split(",")
     else:
         values = list(reward) if hasattr(reward, "__iter__") else [reward]
-    if isinstance(reward, str) and reward.lower().endswith(".csv"):
+    if isinstance(reward, str) and reward.lower().endswith(SUFFIXES):
         raise InputError(f"Reward {quote(reward)} is a file. Give it with --rewards, or as a Path.")
     if len(values) != len(terms):
         raise InputError(
@@ -50,20 +67,33 @@ def from_values(reward: Any, terms: Sequence[str]) -> Given:
     )
 
 
+def _fields(record: Any, terms: Sequence[str]) -> dict[str, Any]:
+    """Of a named tuple, a dataclass or a NumPy record, if any of its fields is named as a term."""
+    if dataclasses.is_dataclass(record) and not isinstance(record, type):
+        return dataclasses.asdict(record)
+    names = getattr(record, "_fields", None) or getattr(getattr(record, "dtype", 0), "names", None)
+    if names and set(map(_plain, names)) & set(map(_plain, terms)):
+        return dict(zip(names, record, strict=True))
+    return {}
+
+
 def match_columns(
     names: Sequence[str], terms: Sequence[str], settings: Sequence[str], where: str
 ) -> dict[str, int]:
     """The place of each term, and of each learner setting that has one, among `names`."""
-    known = {_plain(name): name for name in (*terms, *settings)}
+    wanted = [*terms, *settings, *[NAME] * (NAME not in terms)]
+    known = {_plain(name): name for name in reversed(wanted)}
+    exact = {name.strip(): name for name in wanted} | {as_text(name): name for name in wanted}
+    exact |= {name: name for name in wanted}
     places: dict[str, int] = {}
     for place, name in enumerate(names):
-        if key := known.get(_plain(name)):
+        if key := exact.get(name) or known.get(_plain(name)):
             if key in places:
                 raise InputError(f"{where}: two columns are named {key!r}. Remove one.")
             places[key] = place
-    others = [name for name in names if _plain(name) not in known]
+    others = [name for place, name in enumerate(names) if place not in places.values()]
     for name in others:
-        guess = nearest(_plain(name), (key for key in known.values() if key not in places), 0.75)
+        guess = nearest(_plain(name), (k for k in (*terms, *settings) if k not in places), 0.75)
         if guess:
             raise InputError(f"{where}: unknown column {quote(name)}. Did you mean {guess!r}?")
     if missing := [term for term in terms if term not in places]:
@@ -80,6 +110,7 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
     """A column for each term, and maybe for learner settings. Other columns are ignored."""
     try:
         refuse_past(MAX_BYTES, path.stat().st_size, f"The bytes in {path}", "Split the file.")
+        check_is_text(path)
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise InputError(f"Cannot read the rewards file {path}: {error.strerror}.") from None
@@ -92,7 +123,7 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
     places = match_columns(header, terms, settings, f"{path}, line {header_line}")
 
     columns: dict[str, list[Any]] = {key: [] for key in places}
-    lines = []
+    lines, labels = [], []
     body = itertools.islice(io.StringIO(text), header_line, None)
     for line, cells in rows(path, body, separator, header_line):
         if not any(cells) or cells == header:
@@ -104,17 +135,43 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
                 "decimal commas in quotes or write points."
             )
         lines.append(line)
+        labels.append(any(map(_TOTAL.fullmatch, cells)))
         refuse_past(MAX_REWARDS, len(lines), f"The rewards in {path}", "Split the file.")
         for key, place in places.items():
             columns[key].append(cells[place] if place < len(cells) else "")
     if not lines:
         raise InputError(f"{path} has no rewards under its header. Add a row for each.")
+    names = {}
+    if NAME in columns.keys() - terms:
+        names[NAME] = [re.sub("^'(?=[=+@-])", "", cell) for cell in columns.pop(NAME)]
     given = Given(columns, f"{path}, line", lines)
-    return given._replace(columns=_with_points(given, separator))
+    given = given._replace(columns=_with_points(given, separator) | names)
+    return _without_totals(given, terms, labels)
+
+
+def _without_totals(given: Given, terms: Sequence[str], labelled: list[bool]) -> Given:
+    """Skip a last row that is labelled as a total and is one. Warn of others that may be."""
+    warn, last = logging.getLogger(__name__).warning, len(labelled) - 1
+    try:
+        values = np.array([given.columns[term] for term in terms], float)
+    except ValueError:
+        values = np.zeros((1, 1))  # The cell at fault is named later.
+    above = values[:, :-1]
+    adds_up = np.count_nonzero(above.any(axis=0)) > 1 and np.allclose(above.sum(1), values[:, -1])
+    if adds_up and labelled[last]:
+        warn("%s holds the totals of the rows above, and is skipped.", given.place(last))
+        columns = {key: cells[:last] for key, cells in given.columns.items()}
+        return Given(columns, given.source, given.places[:last])
+    for row in [*np.flatnonzero(labelled), *[last] * bool(adds_up)][:1]:
+        warn(
+            "%s looks like a row of totals or averages, yet is scored as a reward.",
+            given.place(row),
+        )
+    return given
 
 
 def _plain(name: str) -> str:
-    return plain_name(name).removeprefix("learner.")
+    return plain_name(str(name)).removeprefix("learner.")
 
 
 def _with_points(given: Given, separator: str) -> dict[str, list[str]]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
@@ -51,7 +52,7 @@ def is_whole(path: Path) -> bool:
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(value, indent=2, allow_nan=False) + "\n"
+    return json.dumps(value, indent=2, allow_nan=False, default=np.generic.item) + "\n"
 
 
 def as_parquet(table: pa.Table) -> bytes:

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from optreward.core import streams
 from optreward.core.estimates import Floats
 from optreward.core.problem import Arrays, Unit
+from optreward.runs.checkpoints import Checkpoints
 from optreward.runs.files import HASH, as_parquet, hashed, is_whole, write_whole
 
 MAX_BUFFERED = 32_000_000  # bytes
@@ -31,6 +32,7 @@ class Parts:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
+        self.checkpoints = Checkpoints(folder)
         self._paths = [path for path in sorted(folder.glob(f"{HASH}.parquet")) if is_whole(path)]
         index = np.concatenate([np.zeros(0, _INDEX), *map(self._list, range(len(self._paths)))])
         self._index = index[np.argsort(index["key"], kind="stable")]
@@ -39,6 +41,7 @@ class Parts:
         self._buffer: list[tuple[Unit, Arrays]] = []
         self._buffered = 0
         self._opened = self._written = time.monotonic()
+        self._writing = 0.0  # the seconds that the last flush took
 
     def _list(self, part: int) -> NDArray[np.void]:
         table = _read(self._paths[part], ["purpose", "detailed", "candidate", "first", "count"])
@@ -83,18 +86,22 @@ class Parts:
     def flush_if_due(self) -> None:
         """A kill loses a second of results, or 5% of a long run, up to a minute."""
         now = time.monotonic()
-        patience = min(max(1, (now - self._opened) / 20), 60)
+        # Checkpoints of very large tables wait longer, so that they take a fifth of the time.
+        patience = max(min(max(1, (now - self._opened) / 20), 60), 4 * self._writing)
         if self._buffered > MAX_BUFFERED or now - self._written > patience:
             self.flush()
 
     def flush(self) -> None:
-        by_kind = defaultdict(list)
+        began, by_kind = time.monotonic(), defaultdict(list)
         for unit, arrays in self._buffer:
             by_kind[unit.purpose, unit.detailed, unit.candidates.shape[1]].append((unit, arrays))
         for results in by_kind.values():
             content = as_parquet(_table(results))
             write_whole(self.folder / f"{hashed(content)}.parquet", content)
-        self._buffer, self._buffered, self._written = [], 0, time.monotonic()
+        self._buffer, self._buffered = [], 0
+        self.checkpoints.flush()
+        self._written = time.monotonic()
+        self._writing = self._written - began
 
 
 def _table(results: list[tuple[Unit, Arrays]]) -> pa.Table:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from optreward.core.estimates import Deal, Estimates, Floats, Standings
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Estimates, Floats, Standings
 from optreward.searches.interface import Batch, Method, Scores, Search, batches
 
 AVERAGE_FROM = 1 << 22  # lifetimes in a survey, from which the workers average them
@@ -39,7 +40,8 @@ class Survey:
     def tell(self, batch: Batch, fitness: Floats) -> None:
         if batch.averaged:
             fields = Estimates(*fitness[:, 0].T)
-            told = Standings(fields._replace(n=fields.n.astype(np.int64)))
+            n, warning = fields.n.astype(np.int64), fields.warning.astype(np.int8)
+            told = Standings(fields._replace(n=n, warning=warning))
         else:
             told = self.deal.rank(fitness)
         self.told.append(told)

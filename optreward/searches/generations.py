@@ -11,15 +11,17 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from pydantic import Field
 
-from optreward.core.estimates import Deal, Floats, Standings
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Floats, Standings
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
 from optreward.searches.interface import Method, Scores, Search
-from optreward.searches.race import Race
+from optreward.searches.race import Race, first_round
 from optreward.searches.rounds import UNLIMITED, Play, Rounds, noise, round_size
 
 GENERATIONS = 24  # without a budget
 FOUNDERS = 128  # or the population, if that is larger
+RECALLED = 32  # founders that join the closing race
 MAX_POPULATION = 100_000
 
 
@@ -114,7 +116,7 @@ class Generations(Rounds):
             sound = standings.order()
             merits = standings.merit.mean[sound]
             self.progress += [(self.spent, merit) for merit in merits[:1]]
-            first += self.each + -self.each % round_size(self.deal)
+            first = self.deal.next_start(first + self.each + -self.each % round_size(self.deal))
             if len(self.history) > 1 and _mostly_noise(fitness[sound], merits):
                 room = 2 * self.each <= self.most
                 if (self.each > fewest or not room) and self.breeder.restart():
@@ -129,11 +131,19 @@ class Generations(Rounds):
         self.lived = first
         genes, had = self.breeder.finalists()
         if len(genes) and self.left and had < self.method.lifetimes:
-            candidates = np.unique(self.box.candidates(genes), axis=0)
-            lifetimes = self.method.lifetimes - had
-            self.closing = Race(candidates, lifetimes, self.deal, self.left, first=first)
+            self.closing = self._closing_race(genes, had)
             yield from self.closing.play()
         self.limit, self.reserve = len(self.history), 0
+
+    def _closing_race(self, genes: Floats, had: int) -> Race:
+        """Generations live too few lifetimes to meet rare gains, so some founders come back."""
+        most = self.method.lifetimes
+        lifetimes = max(most - had, min(most, self.deal.round))
+        founders, standings = self.history[0]
+        room = self.left // 8 // first_round(self.deal, lifetimes)
+        recalled = self.luck.permutation(founders[standings.order()])[: min(RECALLED, room)]
+        candidates = np.unique(np.vstack([self.box.candidates(genes), recalled]), axis=0)
+        return Race(candidates, lifetimes, self.deal, self.left, first=self.lived)
 
     def scores(self) -> Scores:
         """Each candidate once, with its latest score. The closing race's rank first."""
@@ -152,4 +162,5 @@ class Generations(Rounds):
             ahead = raced.ranking[np.isin(raced.ranking, ranking)]
             ranking = np.append(ahead, ranking[ranking >= len(raced.candidates)])
             progress += [(self.spent + spent, mean) for spent, mean in raced.progress]
-        return Scores(candidates, joined, ranking, progress, self.breeder.lineage())
+        audit = raced and raced.audit
+        return Scores(candidates, joined, ranking, progress, self.breeder.lineage(), audit=audit)

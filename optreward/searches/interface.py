@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 from pydantic import Field, model_validator
 
-from optreward.core.estimates import Deal, Floats, Integers, Standings
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Floats, Integers, Standings
 from optreward.core.settings import Settings, discover
 from optreward.rewards.space import Space
 from optreward.searches.ranking import Quantile, Worst
@@ -22,6 +23,15 @@ class Batch(NamedTuple):
     """Be told only the fields of each candidate's estimate. A round's batches must agree in it."""
 
 
+class Audit(NamedTuple):
+    """How a race checked the candidates that it dropped."""
+
+    dropped: int = 0
+    audited: int = 0
+    overturned: int = 0
+    """How often one of them then proved better than the winner so far."""
+
+
 class Scores(NamedTuple):
     candidates: Floats
     """Every candidate tried. The other fields name them by row."""
@@ -33,6 +43,7 @@ class Scores(NamedTuple):
     lineage: Mapping[str, Any] | None = None
     skipped: int = 0
     """Candidates of a grid that the allowance did not reach."""
+    audit: Audit | None = None
 
 
 class Search(Protocol):

@@ -2,39 +2,50 @@
 
 With w each lifetime's weight in the mean, a candidate x is dropped when it trails a reference by
 
-    sum(w * (reference - x)) > z * noise * sqrt(2 * sum(w^2))
+    sum(w * (reference - x)) > z * spread * sqrt(sum(w^2))
 
-where `noise` is the sd of one lifetime among the best few, once the luck that they share is
-taken out, and z is the normal quantile for `risk`.
+where z is the normal quantile for `risk`, and `spread` is the sd of a difference in one lifetime:
+that between two of the best few, or the candidate's own if that is larger.
 
-The first round is a *screen*. A sample of candidates lives all of it, which shows the lifetimes
-that separate candidates most, and the rest live those first. The left side sums only what a
-candidate has lived, so it goes only if matching the reference from then on could not save it.
-The reference is the mean of the best few, which are taken to the end of the round as they
-appear. In later rounds the lifetimes double, and the reference is the leader.
+The first round meets every environment, and grows with the lifetimes. For a long list it is a
+*screen*. A sample of candidates lives all of it, which shows the lifetimes that separate candidates
+most. The rest live those first, after any environment with far more at stake than the others. The
+left side sums only what a candidate has lived, so it goes only if matching the reference from then
+on could not save it. The reference is the mean of the best few, which are taken to the end of the
+round as they appear. In later rounds the lifetimes double, and the reference is the leader.
+
+The race ends with the audit of `audit.py`.
 
 Other merits than the mean do not add up over lifetimes. They get no screen, and a candidate is
 dropped when its interval lies below the leader's.
 """
 
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from optreward.core.estimates import Deal, Estimates, Floats, Integers, Standings, descending
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Estimates, Floats, Integers, Standings, descending
+from optreward.searches.audit import Audited
 from optreward.searches.interface import Method, Scores, Search
-from optreward.searches.rounds import Play, Rounds, noise, round_size
+from optreward.searches.rounds import MAX_HELD, Play, noise, round_size
 
 SAMPLE = 64
 BEST_FEW = 8
-MAX_HELD = 1 << 22  # candidates x lifetimes in a round, which bounds memory where all tie
 RISK = 0.01
+FIRST_ROUND = 1 / 25  # of the lifetimes, at least
+DECISIVE = 1 / 20  # of all that is at stake, in an environment that a screen starts with
 
 
-class Race(Rounds):
+def first_round(deal: Deal, lifetimes: int) -> int:
+    """The lifetimes of a race's first round, if the budget allows."""
+    wanted = max(round_size(deal), deal.round, int(lifetimes * FIRST_ROUND))
+    return min(lifetimes, max(round_size(deal), wanted - wanted % deal.round))
+
+
+class Race(Audited):
     def __init__(
         self,
         candidates: Floats,
@@ -44,9 +55,9 @@ class Race(Rounds):
         risk: float = RISK,
         first: int = 0,
     ) -> None:
-        super().__init__(deal, allowance)
-        self.first, self.risk, self.z = first, risk, NormalDist().inv_cdf(1 - risk)
-        size = max(1, min(round_size(deal), lifetimes, self.allowance // min(len(candidates), 32)))
+        super().__init__(deal, allowance, first, lifetimes)
+        self.risk, self.z = risk, NormalDist().inv_cdf(1 - risk)
+        size = max(1, min(first_round(deal, lifetimes), self.allowance // min(len(candidates), 32)))
         self.rounds = [size]
         while self.rounds[-1] < lifetimes:
             self.rounds.append(min(2 * self.rounds[-1], lifetimes))
@@ -54,25 +65,26 @@ class Race(Rounds):
         room = max(1, self.allowance // 2)
         self.offered = len(candidates)
         if not deal.averages:
-            self.screened, room = False, min(max(1, room // size), MAX_HELD // size)
+            self.screened, room = False, min(max(1, room // size), max(2, MAX_HELD // size))
         if (self.screened or not deal.averages) and len(candidates) > room:
             candidates = candidates[np.sort(self.luck.choice(len(candidates), room, replace=False))]
             self.screened &= room > 1
         self.candidates = candidates
         other = None if deal.averages else Estimates.unknown(len(candidates))
         self.standings = Standings(Estimates.unknown(len(candidates)), other)
-        self._expected = len(candidates) * min(lifetimes, 4 if self.screened else size)
-
-    @property
-    def planned(self) -> int:
-        return min(max(self._expected, self.spent), self.allowance)
+        self.expected = len(candidates) * min(lifetimes, 4 if self.screened else size)
 
     def play(self) -> Play[None]:
+        yield from self._race()
+        yield from self.check_the_dropped()
+        self.expected = 0
+
+    def _race(self) -> Play[None]:
         if self.screened:
             alive, fitness = yield from self._screen()
         else:
             alive = np.arange(len(self.candidates))
-            fitness = yield from self._live(alive, range(self.rounds[0]))
+            fitness = yield from self.live(alive, range(self.rounds[0]))
         for done, size in enumerate(self.rounds, 1):
             standings = self.deal.rank(fitness, self.first)
             self.standings.put(alive, standings)
@@ -89,46 +101,46 @@ class Race(Rounds):
             if staying < 2:
                 break
             alive, fitness = alive[:staying], fitness[:staying]
-            self._expected = self.spent + staying * min(3 * len(more), self.rounds[-1] - size)
-            fitness = np.hstack([fitness, (yield from self._live(alive, more))])
-        self._expected = 0
-
-    def _live(self, rows: Integers, lifetimes: Any) -> Play[Floats]:
-        return self.score(self.candidates[rows], [self.first + each for each in lifetimes])
+            self.expected = self.spent + staying * min(3 * len(more), self.rounds[-1] - size)
+            fitness = np.hstack([fitness, (yield from self.live(alive, more))])
 
     def _close(self, fitness: Floats, merits: Floats) -> NDArray[np.bool_]:
         """Those not shown to be behind the first."""
         if self.deal.averages:
-            return np.asarray(merits[0] - merits <= self._margin(_best_few(fitness)))
+            own = _spread(fitness - fitness[0], self.shares(fitness.shape[1]))
+            return np.asarray(merits[0] - merits <= self._margin(_best_few(fitness), own))
         found = self.deal.rank(fitness, self.first, 1 - self.risk).merit  # Half at each end.
         return np.asarray(~(found.high < found.low[0]))
 
-    def _margin(self, best: Floats) -> float:
-        shares = self.deal.shares(range(self.first, self.first + best.shape[1]))
-        return float(self.z * noise(best) * np.sqrt(2 * (shares**2).sum()))
+    def _margin(self, best: Floats, own: Floats) -> Floats:
+        """How far candidates may trail, if their `own` differences have these sds."""
+        spread = np.maximum(np.sqrt(2) * noise(best), own)
+        return np.asarray(self.z * spread * np.sqrt((self.shares(best.shape[1]) ** 2).sum()))
 
     def _affordable(self, wanted: int, each: int, rounds: int) -> int:
         """How many candidates may live `each` more lifetimes, with so many rounds to pay for."""
-        fair = max(2, 2 * self.left // (rounds + 1) // each)
-        return min(wanted, fair, self.left // each)
+        left = self.left - self.allowance // 8  # The audit gets that much.
+        return min(wanted, max(2, 2 * left // (rounds + 1) // each), self.left // each)
 
     def _screen(self) -> Play[tuple[Integers, Floats]]:
         """The candidates that last the first round, and their fitness in it."""
         size, count = self.rounds[0], len(self.candidates)
-        shares = self.deal.shares(range(self.first, self.first + size))
+        shares = self.shares(size)
         sample = min(SAMPLE, count, max(1, self.left // 8 // size))
         rows = np.sort(self.luck.choice(count, sample, replace=False))
-        whole = yield from self._live(rows, range(size))
+        whole = yield from self.live(rows, range(size))
         self._note_leader(whole, shares)
         alive = np.setdiff1d(np.arange(count), rows)
         lived: list[int] = []
         fitness = np.zeros((len(alive), 0))
-        stops = sorted({min(stop, size) for stop in (1, 2, 3, 5, 8, 12, size)})
+        decisive = self._decisive(size)[: max(1, self.left // 2 // max(1, len(alive)))]
+        wanted = (1, 2, 3, 5, 8, *(12 << power for power in range(size.bit_length())))
+        stops = sorted({min(max(stop, len(decisive)), size) for stop in wanted})
         for done, stop in enumerate(stops, 1):
             telling = np.nan_to_num(whole).std(axis=0) * shares
-            unlived = [each for each in descending(telling).tolist() if each not in lived]
-            more = sorted(unlived[: stop - len(lived)])
-            fitness = np.hstack([fitness, (yield from self._live(alive, more))])
+            telling[decisive], telling[lived] = np.inf, np.nan
+            more = sorted(descending(telling)[: stop - len(lived)].tolist())
+            fitness = np.hstack([fitness, (yield from self.live(alive, more))])
             lived += more
             so_far = (fitness * shares[lived]).sum(axis=1)
             self.standings.fitness.n[alive] = stop
@@ -139,21 +151,35 @@ class Race(Rounds):
             ahead, order = np.split(order, [few])
             finished = np.empty((len(ahead), size))
             finished[:, lived] = fitness[ahead]
-            finished[:, rest] = yield from self._live(alive[ahead], rest)
+            finished[:, rest] = yield from self.live(alive[ahead], rest)
             rows, whole = np.append(rows, alive[ahead]), np.vstack([whole, finished])
             if not rest:
                 break
 
             best = _best_few(whole[self._note_leader(whole, shares)])
             if len(best):
-                reference = (best.mean(axis=0) * shares)[lived].sum()
-                order = order[reference - so_far[order] <= self._margin(best)]
+                reference, seen = best.mean(axis=0)[lived], shares[lived]
+                # The reference's own ups and downs are no sign that a candidate could catch up.
+                own = np.minimum(*(_spread(fitness[order] - base, seen) for base in (0, reference)))
+                order = order[(reference * seen).sum() - so_far[order] <= self._margin(best, own)]
             later = len(stops) + len(self.rounds) - 1 - done
             staying = self._affordable(len(order), stops[done] - stop, later)
             order = order[: min(staying, MAX_HELD // stops[done])]
             alive, fitness = alive[order], fitness[order]
-            self._expected = self.spent + len(alive) * 4 + BEST_FEW * self.rounds[-1]
+            self.expected = self.spent + len(alive) * 4 + BEST_FEW * self.rounds[-1]
         return rows, whole
+
+    def _decisive(self, size: int) -> list[int]:
+        """A lifetime of the first round for each environment with far more at stake than others."""
+        if not self.deal.stakes:
+            return []
+        spans = self.deal.stakes.high - self.deal.stakes.low
+        stakes = spans * self.deal.weights
+        rich = (spans > 2 * spans.min()) & (stakes >= DECISIVE * stakes.sum())
+        dealt = self.deal.environments(range(self.first, self.first + size))
+        met, firsts = np.unique(dealt, return_index=True)
+        order = descending(stakes[met])
+        return list(firsts[order][rich[met][order]].tolist())
 
     def _note_leader(self, fitness: Floats, shares: Floats) -> Integers:
         means = (fitness * shares).sum(axis=1)
@@ -162,10 +188,15 @@ class Race(Rounds):
         return order
 
     def scores(self) -> Scores:
-        order = self.standings.order()
-        ranking = order[np.argsort(-self.standings.fitness.n[order], kind="stable")]
-        skipped = self.offered - len(self.candidates)
-        return Scores(self.candidates, self.standings, ranking, self.progress, skipped=skipped)
+        found = Scores(self.candidates, self.standings, self.ranking(), self.progress)
+        return found._replace(skipped=self.offered - len(self.candidates), audit=self.audit)
+
+
+def _spread(values: Floats, shares: Floats) -> Floats:
+    """The sd of each row, as it bears on a sum with these shares. One value gives 0."""
+    centred = values - (values * shares).sum(axis=1, keepdims=True) / shares.sum()
+    squares = ((centred * shares) ** 2).sum(axis=1) / (shares**2).sum()
+    return np.asarray(np.sqrt(squares * len(shares) / max(1, len(shares) - 1)))
 
 
 def _best_few(fitness: Floats) -> Floats:

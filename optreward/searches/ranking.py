@@ -5,7 +5,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from optreward.core.estimates import LEVEL, Deal, Estimates, Floats, Standings, estimate
+from optreward.core.dealing import Deal
+from optreward.core.estimates import LEVEL, Estimates, Floats, Standings
 
 
 class Merit(Deal):
@@ -49,11 +50,9 @@ class Worst(Merit):
 
     def bounded(self, fitness: Floats, lifetimes: range, level: float) -> tuple[Floats, ...]:
         dealt = self.environments(lifetimes)
-        own, alone = [dealt == each for each in np.unique(dealt)], np.ones(1)
+        own = {each: fitness[:, dealt == each] for each in np.unique(dealt).tolist()}
         plain, wide = (
-            Estimates(
-                *np.min([estimate(fitness[:, at], 0 * dealt[at], alone, each) for at in own], 0)
-            )
+            Estimates(*np.min([self.alone(at).estimate(own[at], level=each) for at in own], 0))
             for each in (level, 1 - (1 - level) / len(own))
         )
         known = 1 if len(own) == len(self.weights) else np.nan

@@ -1,12 +1,13 @@
 """Ask and tell for a search that is written as one loop."""
 
 from collections.abc import Generator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from optreward.core import streams
-from optreward.core.estimates import Deal, Floats
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Floats
 from optreward.searches.interface import Batch, batches
 
 T = TypeVar("T")
@@ -14,6 +15,7 @@ Play = Generator[list[Batch], list[Floats], T]
 """Yields each round's batches, and is sent their fitness."""
 
 UNLIMITED = 1 << 62
+MAX_HELD = 1 << 22  # candidates x lifetimes in a round, which bounds memory where all tie
 
 
 class Rounds:
@@ -39,11 +41,22 @@ class Rounds:
         """Fitness [candidate, lifetime], for lifetime numbers in rising order."""
         if not len(candidates) * len(lifetimes):
             return np.zeros((len(candidates), len(lifetimes)))
-        stretches = np.split(np.asarray(lifetimes), np.flatnonzero(np.diff(lifetimes) != 1) + 1)
-        asked = [list(batches(candidates, range(each[0], each[-1] + 1))) for each in stretches]
-        told = iter((yield [batch for stretch in asked for batch in stretch]))
-        self.spent += len(candidates) * len(lifetimes)
-        return np.hstack([np.vstack([next(told) for _ in stretch]) for stretch in asked])
+        (fitness,) = yield from self.score_together([(candidates, lifetimes)])
+        return fitness
+
+    def score_together(self, blocks: Sequence[tuple[Floats, Any]]) -> Play[list[Floats]]:
+        """`score` for several pairs of candidates and lifetimes, none empty, in one round."""
+        asked = [
+            [list(batches(candidates, stretch)) for stretch in _stretches(lifetimes)]
+            for candidates, lifetimes in blocks
+        ]
+        wanted = [batch for block in asked for stretch in block for batch in stretch]
+        told = iter((yield wanted) if wanted else ())
+        self.spent += sum(len(candidates) * len(lifetimes) for candidates, lifetimes in blocks)
+        return [
+            np.hstack([np.vstack([next(told) for _ in stretch]) for stretch in block])
+            for block in asked
+        ]
 
     def ask(self) -> list[Batch]:
         told, self._told = self._told, []
@@ -56,10 +69,15 @@ class Rounds:
         self._told.append(fitness)
 
 
+def _stretches(lifetimes: Sequence[int]) -> list[range]:
+    """The runs of consecutive numbers."""
+    runs = np.split(np.asarray(lifetimes), np.flatnonzero(np.diff(lifetimes) != 1) + 1)
+    return [range(each[0], each[-1] + 1) for each in runs]
+
+
 def round_size(deal: Deal) -> int:
-    """The fewest lifetimes that rank candidates: 12 to 24, in whole deals where that can be."""
-    environments = len(deal.weights)
-    return min(-(-12 // environments) * environments, 24)
+    """The fewest lifetimes that rank candidates: 12 to 24, in whole rounds where that can be."""
+    return min(-(-12 // deal.round) * deal.round, 24)
 
 
 def noise(fitness: Floats) -> float:

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from optreward.core.dealing import Deal
 from optreward.core.errors import InputError
-from optreward.core.estimates import Deal, Floats, Standings
+from optreward.core.estimates import Floats, Standings
 from optreward.core.settings import Share
 from optreward.rewards.axes import Axis
 from optreward.rewards.blueprint import Sketch, edges_of, tidied
@@ -158,7 +159,7 @@ class _Evolution(Generations):
         raced = self.closing.spent if self.closing else 0
         each, first = (
             min(self.method.lifetimes, max(self.each, 24)),
-            self.lived + self.method.lifetimes,
+            self.deal.next_start(self.lived + self.method.lifetimes),
         )
         ranked = found.candidates[found.ranking[:TRIED]]
         if not len(ranked) or self.left - raced < 2 * each:

@@ -62,7 +62,8 @@ def test_a_log_as_people_save_it_gives_the_same_rows(form, blocks, caplog):
     clean = optreward.Lineage(written(CLEAN, "clean.csv")).frame()
     assert optreward.Lineage(written(SAVED[form])).frame()[list(clean)].equals(clean)
     assert clean["health_norm"].tolist() == LOG["eval_weight_5"].tolist()
-    assert "line 31: a second header" in caplog.text if "joined" in form else not caplog.text
+    said = "".join(message for message in caplog.messages if "names are assumed" not in message)
+    assert "line 31: a second header" in said if "joined" in form else not said
 
 
 @pytest.mark.parametrize("lost", [5, 20, 21, 100, len(LINES[-1]) - 1])

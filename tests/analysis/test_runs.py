@@ -166,10 +166,9 @@ def test_an_exported_lineage_reads_back_the_same(evolved, searched, gzip):
 def test_the_alife_phylogeny_names_parent_and_mate(evolved):
     (path,) = optreward.export(evolved, "alife", strategy="ERL", replicate=0, out="out")
     found, rows = pd.read_csv(path), evolved.table("lineage", "ERL", 0)
-    ancestors = [
-        "[{}]".format(",".join(str(int(each)) for each in pair if not pd.isna(each)) or "none")
-        for pair in zip(rows["parent"], rows["mate"], strict=True)
-    ]
+    ancestors = ["[none]" if pd.isna(each) else f"[{each:.0f}]" for each in rows["parent"]]
     assert found["ancestor_list"].tolist() == ancestors
+    assert found["mate"].fillna(-1).tolist() == rows["mate"].fillna(-1).tolist()
     assert found[["id", "origin_time"]].to_numpy().tolist() == rows[["id", "born"]].values.tolist()
-    assert found["destruction_time"].fillna(-1).tolist() == rows["died"].fillna(-1).tolist()
+    assert found["destruction_time"].tolist() == rows["died"].fillna(np.inf).tolist()
+    assert rows["mate"].notna().any() and rows["died"].isna().any()

@@ -7,7 +7,7 @@ import pytest
 
 import optreward
 from optreward import InputError
-from optreward.core.estimates import Deal
+from optreward.core.dealing import Deal
 from optreward.core.problem import Unit
 from optreward.searches.interface import methods
 from optreward.searches.ranking import Quantile, Worst

@@ -140,7 +140,8 @@ def test_every_task_can_be_done_in_a_generated_office():
 def test_the_ceiling_fails_a_long_task_to_reach_a_short_one():
     """Coffee takes 15 steps. The patrol takes 30, and a decoration is 2 away."""
     settings = {"domain.tasks": ["coffee", "patrol"], "lifetime.steps": 1700}
-    assert study("office", settings).ceiling().value == pytest.approx(1700 / (15 + 2))
+    ahead = 1 - 15 / 17  # A life may end just after a coffee.
+    assert study("office", settings).ceiling().value == pytest.approx(1700 / (15 + 2) + ahead)
 
 
 def test_par_is_the_mean_pace_of_an_agent_that_has_learned():

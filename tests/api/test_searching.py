@@ -47,7 +47,7 @@ def test_summaries_do_not_depend_on_workers_or_block_sizes(monkeypatch):
     assert averaged.summary == expected
     assert averaged.candidates.equals(plain.candidates)
     purposes = [pd.read_parquet(part)["purpose"][0] for part in Path("averaged/parts").iterdir()]
-    assert "averaged" in str(purposes)
+    assert "estimated over" in str(purposes)
     assert search(out="averaged").record["attempts"][-1]["simulated"] == 0
     assert search(seed=1).summary["best"] != expected["best"]
 

@@ -27,6 +27,9 @@ class Twin:
         self.reward, self.learner = described["reward"], described["learner"]
         digest = hashlib.sha256(f"{self.spec.top.seed}/{purpose}".encode()).digest()
         self.key = mix(int.from_bytes(digest[:8], "little") + number * GOLDEN)
+        deal = study.problem.deal(purpose)
+        if len(set(deal.weights)) > 1:  # A round's luck is then dealt with its environments.
+            self.key = int(deal.keys(range(number, number + 1))[0])
         (dealt,) = study.problem.deal(purpose).environments(range(number, number + 1))
         self.environment = list(study.tables.environments.values())[dealt]
         self.tick, self.events = 0, Counter()

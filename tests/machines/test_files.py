@@ -149,3 +149,35 @@ def test_office_has_its_shortest_errands():
     values = optreward.solve("office").query("machine_state == 0")
     start = values[values["state"] == (2, 7)]
     assert (1 + np.log(start["value"]) / np.log(0.9)).round(6).tolist() == [15, 29, 29, 30]
+
+
+def test_in_the_older_format_a_state_with_no_way_out_is_terminal(caplog):
+    edges = "(0,0,'!f',0)\n(0,1,'f&!n',1)\n(0,2,'n',0)\n(1,1,'True',0)\n"
+    expected = Machine([(0, 0, "!f", 0), (0, 1, "f&!n", 1), (0, 2, "n", 0)], terminal=[1, 2])
+    assert Machine.read(written(f"0 # start\n{edges}")) == expected
+    settings = {"lifetime.steps": 10, "domain.tasks": written(f"0\n[]\n{edges}")}
+    optreward.evaluate("office", lifetimes=1, settings=settings)
+    assert "[1] pay nothing and have no way out" in caplog.text
+
+
+@pytest.mark.parametrize("row", ["#XX X", "X # X", "#####", "X a #"])
+def test_a_row_of_a_map_is_never_lost_to_a_comment(row):
+    def load(text):
+        return optreward.solve(
+            "craft", settings={"domain.maps": written(text), "domain.tasks": "t1"}
+        )
+
+    with pytest.raises(InputError, match="line 3: # starts a comment"):
+        load(f"XXXXX\nXA bX\n{row}\nXa  X\nXXXXX")
+    assert len(load("#####\nXXXXX\nXA bX # top\n# low\nXa  X\nXXXXX"))
+
+
+def test_a_machine_that_its_authors_code_would_misread_is_saved_with_a_note(caplog):
+    TASK.save("plain.txt")
+    assert not caplog.text and "Note" not in Path("plain.txt").read_text()
+    for edges in ([(0, 0, "a", 1), (0, 0, "!a", 0)], [(0, 1, "a", 1), (0, 2, "!a", 0)]):
+        caplog.clear()
+        (machine := Machine(edges, terminal=[1, 2])).save("parallel.txt")
+        assert "keeps only the last edge" in caplog.text
+        assert Path("parallel.txt").read_text().startswith("0 # initial state. Note: ")
+        assert Machine.read("parallel.txt") == machine

@@ -33,7 +33,7 @@ NAN = float("nan")
 )
 def test_a_verdict_is_where_the_interval_lies(claimed, intervals, verdict):
     low, high = np.array(intervals, float).T
-    measured = Estimates((low + high) / 2, low, low, low, high)
+    measured = Estimates.between((low + high) / 2, low, high)
     row = Claim("", "", "", measured, claimed).row("paper", "the grid")
     assert row["verdict"] == verdict
     assert row["unpublished"] == ("the grid" if verdict == "differs" else "")

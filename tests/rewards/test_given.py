@@ -12,7 +12,7 @@ CLEAN = f"{HEADER},alpha\n-0.05,-0.01,1,0.5,0.3\n0,0,1,1,0.1\n"
 
 def read(content):
     Path("r.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return gather(resolve("hungry-thirsty"), Path("r.csv"), ())[:, :5].tolist()
+    return gather(resolve("hungry-thirsty"), Path("r.csv"), ()).candidates[:, :5].tolist()
 
 
 SAVED = {

@@ -39,5 +39,5 @@ def test_shifts_need_terms_that_can_pay_a_constant():
     shifts = baselines.shifted(reward, np.eye(2))
     assert (shifts[0].tolist(), shifts[:, 0].min(), shifts[:, 0].max()) == ([0, 1], -1, 1)
     assert [-0.0001, 0.9999] in shifts.tolist()
-    assert baselines.shifted(reward, np.array([[1, 0], [0, 2]])).tolist() == [[0, 1]]
+    assert baselines.shifted(reward, np.array([[1, 0], [0, 2]])) is None
     assert [-0.5, 1] in baselines.shifted(reward, np.array([[1, 0], [1, 1]])).tolist()

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import optreward
 from optreward.api.sources import presets
 from optreward.api.spec import resolve
-from optreward.core.estimates import Deal
+from optreward.core.dealing import Deal
 from optreward.searches.interface import methods
 from tests.searches.toy import hill, play
 from tests.support import SMALL, TERMS
@@ -58,7 +58,8 @@ def test_it_keeps_to_any_allowance_and_still_names_a_winner(method, allowance, m
 
 @every_method
 def test_no_candidate_gets_more_than_its_lifetimes(method):
-    _, asked = play(started(method, **{"search.lifetimes": 40}))
+    no_clones = {"search.mutation": 1} if method == "genetic" else {}  # Each counts on its own.
+    _, asked = play(started(method, **{"search.lifetimes": 40}, **no_clones))
     assert max(Counter(candidate for candidate, _ in asked).values()) <= 40
 
 

@@ -3,7 +3,7 @@ import pytest
 
 import optreward
 from optreward.api.spec import resolve
-from optreward.core.estimates import Deal
+from optreward.core.dealing import Deal
 from tests.searches.toy import hill
 from tests.support import TERMS
 

@@ -44,7 +44,7 @@ def _newborns(lab: Lab, early: Run, late: Run, found: Findings) -> None:
         populations[age], sources = (inborn, taught - inborn), worlds.sources_of(founders)
         row = {"genomes_of_step": run.record["spec"]["evolution"]["steps"]}
         for name, values in {"without_learning": inborn, "with_learning": taught}.items():
-            row |= worlds.columns(name, worlds.mean_of(values, sources))
+            row |= worlds.columns(name, worlds.mean_of(values, sources).within(0))
         rows.append(row)
     how = f"{size}, founded from {sources.nunique()} evolved worlds"
     claims = {
@@ -109,7 +109,8 @@ def _constraint(run: Run, size: Size, found: Findings) -> None:
     for name, half in zip(halves, (first, second), strict=True):
         rows.append({"half": name})
         for kind, values in zip(KINDS, half.T, strict=True):
-            rows[-1] |= worlds.columns(kind, worlds.mean_of(values))  # type: ignore[arg-type]
+            change = worlds.mean_of(values).within(0)
+            rows[-1] |= worlds.columns(kind, change)  # type: ignore[arg-type]
     title = "Change along lines of descent, in per cent of the neutral gene's"
     found.sheets.append(Sheet("constraint", title, pd.DataFrame(rows), f"{how}."))
     chart = Chart(

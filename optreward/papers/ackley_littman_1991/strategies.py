@@ -3,6 +3,7 @@
 import pandas as pd
 
 from optreward.analysis import survival
+from optreward.core.estimates import Estimates
 from optreward.papers import worlds
 from optreward.papers.claims import SAME_SHARE, Claim, Findings, Range
 from optreward.papers.lab import Lab
@@ -47,7 +48,7 @@ def test(lab: Lab, learner: str, found: Findings) -> None:
                 "above 0.5" if claimed == OUTLIVES else "0.36 to 0.64",
                 "The chance that a world of the first outlasts one of the second, with ties as "
                 f"halves; of several, the lowest. {size} for each strategy.",
-                worlds.between(own["outlives"], own["outlives_low"], own["outlives_high"]),
+                Estimates.between(own["outlives"], own["outlives_low"], own["outlives_high"]),
                 claimed,
                 "",
                 f"Mann-Whitney p {own['mann_whitney_holm'].max():.2g} after Holm",
@@ -60,7 +61,7 @@ def test(lab: Lab, learner: str, found: Findings) -> None:
             f"{learner}: F and B last equally often",
             "within 15 points",
             f"The share of F's worlds that last, less that of B's. {size} for each strategy.",
-            worlds.mean_of(lasted["F"] - lasted["B"]),
+            worlds.mean_of(lasted["F"] - lasted["B"]).within(-100, 100),
             SAME_SHARE,
             " points",
         )

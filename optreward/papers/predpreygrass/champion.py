@@ -60,7 +60,7 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
             f"Founders with the champion's weights last {size.steps:,} steps",
             "one run did; above 50%",
             f"The share of worlds that last. {how}.",
-            worlds.between(*(100 * share[key] for key in ("mean", "low", "high"))),
+            Estimates.between(*(100 * share[key] for key in ("mean", "low", "high"))),
             MOST,
             "%",
             _cycles(runs["champion", USUAL], found),

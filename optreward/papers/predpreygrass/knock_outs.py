@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from optreward.core.estimates import LEVEL
+from optreward.core.estimates import LEVEL, Estimates
 from optreward.ecology.settings import Ecology
 from optreward.papers import worlds
 from optreward.papers.claims import POSITIVE, Claim, Findings
@@ -85,7 +85,7 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
                     f"With {row['channel']} zeroed, worlds do worse {words}",
                     worlds.OPEN,
                     f"The mean population lost. {how}.",
-                    worlds.between(row[name], row[f"{name}_low"], row[f"{name}_high"]),
+                    Estimates.between(row[name], row[f"{name}_low"], row[f"{name}_high"]),
                     POSITIVE,
                     " agents",
                     f"{row[f'detectable_{name}']:.3g} was detectable",

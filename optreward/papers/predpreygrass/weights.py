@@ -6,6 +6,7 @@ import numpy as np
 
 from optreward.analysis.statistics import STATISTICS
 from optreward.api import analyse
+from optreward.core.estimates import Estimates
 from optreward.papers import worlds
 from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, Claim, Findings, Range
 from optreward.papers.lab import Lab
@@ -51,7 +52,7 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
             f"No weight correlates with offspring above {CORRELATION}",
             f"below {CORRELATION}",
             f"The size of each channel's correlation; the largest is shown. {how}.",
-            worlds.between(abs(mean), nearest, np.maximum(high, -low)),
+            Estimates.between(abs(mean), nearest, np.maximum(high, -low)),
             Range(-math.inf, CORRELATION),
             "",
             str(abs(mean).fillna(0).idxmax()),

@@ -147,7 +147,7 @@ def _lifetimes(run: Run, fitness: dict[str, Floats]) -> Iterator[Claim]:
         "above 50%",
         "Lifetimes beyond a factor of 1.5 from their reward's mean: the lowest share among the "
         "best, the published and the fitness-based reward.",
-        mean_of(run, 100.0 * ((rewards < means / 1.5) | (rewards > means * 1.5))),
+        mean_of(run, 100.0 * ((rewards < means / 1.5) | (rewards > means * 1.5))).within(0, 100),
         MOST,
         "%",
     )
@@ -166,7 +166,7 @@ def _lifetimes(run: Run, fitness: dict[str, Floats]) -> Iterator[Claim]:
         "The fitness-based reward fails in most lifetimes",
         "above 50%",
         "Lifetimes that earn under a tenth of the best reward's mean.",
-        mean_of(run, 100.0 * (fitness["fitness-based"] < means[0] / 10)),
+        mean_of(run, 100.0 * (fitness["fitness-based"] < means[0] / 10)).within(0, 100),
         MOST,
         "%",
     )
@@ -176,7 +176,7 @@ def _lifetimes(run: Run, fitness: dict[str, Floats]) -> Iterator[Claim]:
         "above 50%",
         "Lifetimes in which the best reward's agent both eats and quenches thirst in each of the "
         "last ten hundredths of its life.",
-        mean_of(run, 100.0 * (late > 0).all(axis=(0, 1))),
+        mean_of(run, 100.0 * (late > 0).all(axis=(0, 1))).within(0, 100),
         MOST,
         "%",
     )
@@ -191,4 +191,4 @@ def _dip(run: Run, fitness: Floats, bins: int = 10) -> Estimates:
         key=lambda at: min(counts[at[0]], counts[at[2]]) - counts[at[1]],
     )
     inside = np.digitize(measured, edges[1:-1]) == np.arange(bins)[:, None]
-    return mean_of(run, 100.0 * inside[[left, right]] - 100.0 * inside[trough])
+    return mean_of(run, 100.0 * inside[[left, right]] - 100.0 * inside[trough]).within(-100, 100)

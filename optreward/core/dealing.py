@@ -1,0 +1,105 @@
+"""Which environment each lifetime gets, and how candidates that lived those lifetimes rank."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core import streams
+from optreward.core.estimates import (
+    LEVEL,
+    Estimates,
+    Floats,
+    Integers,
+    Stakes,
+    Standings,
+    estimate,
+    shares,
+)
+from optreward.core.strata import strata_of
+
+
+@dataclass(frozen=True)
+class Deal:
+    """The lifetimes of one purpose, in rounds that each meet every environment.
+
+    With equal weights a round is a seeded shuffle. `strata.py` deals unequal ones. An estimate
+    needs lifetimes that start at 0, or where `next_start` says.
+    """
+
+    seed: int
+    purpose: str
+    weights: Floats
+    stakes: Stakes | None = field(default=None, kw_only=True)
+
+    averages: ClassVar[bool] = True
+    """Whether candidates are ranked by their mean."""
+
+    @property
+    def round(self) -> int:
+        """The lifetimes of a round."""
+        strata = strata_of(self.weights)
+        return strata.round if strata else len(self.weights)
+
+    def alone(self, environment: int) -> "Deal":
+        """For the lifetimes that one environment got."""
+        stakes = self.stakes and self.stakes.of(environment)
+        return Deal(self.seed, self.purpose, np.ones(1), stakes=stakes)
+
+    def next_start(self, used: int) -> int:
+        """Where a fresh sample may start, once so many lifetimes are used."""
+        return used + -used % self.round if strata_of(self.weights) else used
+
+    def environments(self, lifetimes: range) -> Integers:
+        places, wanted = self._rounds(lifetimes)
+        return self._dealt(places).ravel()[wanted]
+
+    def keys(self, lifetimes: range) -> NDArray[np.uint64]:
+        """The luck of each lifetime. An environment gets that of its place in a shuffled round.
+
+        So whole rounds that meet each environment once are the same whatever the weights.
+        """
+        if not strata_of(self.weights):
+            return streams.keys(self.seed, self.purpose, np.arange(lifetimes.start, lifetimes.stop))
+        places, wanted = self._rounds(lifetimes)
+        numbers = np.empty_like(places)
+        by_environment = self._dealt(places).argsort(kind="stable")
+        np.put_along_axis(numbers, by_environment, self._shuffled(places).argsort(), axis=1)
+        return streams.keys(self.seed, self.purpose, (numbers + places[:, :1]).ravel()[wanted])
+
+    def _rounds(self, lifetimes: range) -> tuple[Integers, slice]:
+        """The numbers [round, lifetime] of the rounds that hold these, and where they lie."""
+        size = self.round
+        first = lifetimes.start - lifetimes.start % size
+        places = np.arange(first, -(-lifetimes.stop // size) * size).reshape(-1, size)
+        return places, slice(lifetimes.start - first, lifetimes.stop - first)
+
+    def _shuffled(self, places: Integers) -> Integers:
+        return streams.keys(self.seed, f"{self.purpose}/deal", places).argsort(kind="stable")
+
+    def _dealt(self, places: Integers) -> Integers:
+        if not (strata := strata_of(self.weights)):
+            return self._shuffled(places)
+        bits = streams.keys(self.seed, f"{self.purpose}/strata", places[:, : strata.size - 1])
+        return strata.deal((bits >> np.uint64(11)) * 2.0**-53)
+
+    def shares(self, lifetimes: range) -> Floats:
+        """What each of these lifetimes weighs in a mean over them."""
+        return shares(self.environments(lifetimes), self.weights)
+
+    def rank(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Standings:
+        return Standings(self.estimate(fitness, first, level))
+
+    def estimate(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Estimates:
+        """Estimates from `fitness[candidate, lifetime]`, whose lifetimes count from `first`."""
+        dealt = self.environments(range(first, first + fitness.shape[1]))
+        return estimate(fitness, dealt, self.weights, level, self.stakes)
+
+    def gain(self, differences: Floats) -> Estimates:
+        """Estimates from differences in fitness [pair of candidates, lifetime]."""
+        dealt = self.environments(range(differences.shape[1]))
+        stakes = self.stakes and self.stakes.of_differences()
+        found = estimate(differences, dealt, self.weights, stakes=stakes)
+        found.warning[~differences.any(axis=1)] = 0  # Candidates that act alike.
+        return found

@@ -1,0 +1,49 @@
+"""The headline of a search whose winner did not beat every control."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from optreward.reports.wording import ADDED, baseline
+from optreward.runs import Run
+
+
+def headline(run: Run) -> list[str]:
+    """Which controls beat or tie the winner, and last what to try. Empty if it beat them all."""
+    summary = run.summary
+    leads = {name: _lead(summary, name) for name in summary.get("gain_over", ())}
+    named = {name: f"{name} ({baseline(run)}{ADDED[name]})" for name in leads}
+    ahead = " and ".join(named[name] for name, lead in leads.items() if lead < 0)
+    level = " and ".join(named[name] for name, lead in leads.items() if lead == 0)
+    notes = []
+    if ahead:
+        notes.append(f"A control beat the best reward that the search found: {ahead}.")
+    if level:
+        notes.append(f"The best reward that the search found ties with a control: {level}.")
+    if not notes:
+        return []
+    on_grid = run.record["spec"]["search"]["method"] in ("race", "exhaustive")
+    wider = f"widen reward.{'values' if on_grid else 'bounds'} around its values"
+    if shift := (summary["shifted"] or {}).get("learner", {}).get("reward_shift"):
+        wider = f"let the search add a constant too, with --set 'learner.reward_shift=[0, {shift}]'"
+    surer = "search.lifetimes, to choose better" if ahead else "search.confirm, to tell them apart"
+    return [*notes, f"Use the control, or {wider}, or raise {surer}."]
+
+
+def _lead(summary: Mapping[str, Any], control: str) -> int:
+    """1 if the winner is shown to be better than a control, -1 if worse, and otherwise 0."""
+    best, other = summary["best"], summary[control]
+    if other["diverged"]:
+        return 1
+    if "merit" in best:  # Merits do not compare in pairs, so their intervals must lie apart.
+        (our_low, our_high), (their_low, their_high) = (_ends(c["merit"]) for c in (best, other))
+        return (our_low > their_high) - (our_high < their_low)
+    gain = summary["gain_over"][control]
+    low, high = _ends({"value": gain["mean"], **gain})
+    return (low > 0) - (high < 0)
+
+
+def _ends(estimate: Mapping[str, Any]) -> tuple[float, float]:
+    """Without an interval, the value itself is all that there is to go by."""
+    if estimate["low"] is None or estimate["high"] is None:
+        return estimate["value"], estimate["value"]
+    return estimate["low"], estimate["high"]

@@ -1,0 +1,107 @@
+"""Checking the candidates that a search dropped before they had lived all their lifetimes.
+
+No test can see a gain that has not happened yet. So each stretch of the winner's lifetimes is also
+lived by another sample of the dropped, and the *suspects* that gain most on the winner there live
+them all. While that finds a better winner, it is repeated on a larger scale.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Floats, Integers, Standings, descending
+from optreward.searches.interface import Audit
+from optreward.searches.ledger import Block, Ledger
+from optreward.searches.rounds import MAX_HELD, Play, Rounds
+
+AUDITED, AUDITED_SHARE = 16, 1 / 320  # of the dropped live each lifetime, whichever is more
+STRETCHES = 64
+SUSPECTS = 4
+GROWTH = 4  # of the samples and the suspects, after an audit that changed the winner
+
+
+class Audited(Rounds):
+    """A search among a list of `candidates`, each of which may live `lifetimes` from `first` on.
+
+    Here candidates are named by their rows, and lifetimes count from 0.
+    """
+
+    candidates: Floats
+    standings: Standings
+
+    def __init__(self, deal: Deal, allowance: int | None, first: int, lifetimes: int) -> None:
+        super().__init__(deal, allowance)
+        self.first, self.lifetimes = first, lifetimes
+        self.ledger, self.audit = Ledger(), Audit()
+        self.expected = 0
+        """The lifetimes that it will have asked for in the end, as far as it knows."""
+
+    @property
+    def planned(self) -> int:
+        return min(max(self.expected, self.spent), self.allowance)
+
+    def ranking(self) -> Integers:
+        """Those that lived longest first, and among those by merit."""
+        order = self.standings.order()
+        return order[np.argsort(-self.standings.fitness.n[order], kind="stable")]
+
+    def shares(self, lifetimes: int) -> Floats:
+        return self.deal.shares(range(self.first, self.first + lifetimes))
+
+    def live(self, rows: Integers, lifetimes: Any) -> Play[Floats]:
+        block = rows, np.asarray(lifetimes, np.int64)
+        yield from self._fill([block])
+        return self.ledger.look_up(*block)[0]
+
+    def _fill(self, blocks: Sequence[Block]) -> Play[None]:
+        gaps = [gap for block in blocks for gap in self.ledger.missing(*block)]
+        asked = [(self.candidates[rows], self.first + lifetimes) for rows, lifetimes in gaps]
+        for gap, fitness in zip(gaps, (yield from self.score_together(asked)), strict=True):
+            self.ledger.add(*gap, fitness)
+
+    def check_the_dropped(self) -> Play[None]:
+        scale = 1
+        while len(ranking := self.ranking()):
+            yield from self._audit(ranking[0], ranking[1:], scale)
+            if ranking[0] in self.ranking()[:1]:
+                break
+            scale *= GROWTH
+
+    def _audit(self, winner: int, others: Integers, scale: int) -> Play[None]:
+        lived = self.standings.fitness.n
+        lifetimes = self.lifetimes if 8 * self.lifetimes <= self.left else int(lived[winner])
+        dropped = self.luck.permutation(others[lived[others] < lifetimes])
+        room = self.left // lifetimes - 1  # in candidates that live them all
+        suspects = min(SUSPECTS * scale, max(1, room // 3))
+        each = scale * max(AUDITED, int(len(dropped) * AUDITED_SHARE))
+        each = min(each, len(dropped), room - suspects, max(AUDITED, MAX_HELD // lifetimes))
+        self.audit = self.audit._replace(dropped=max(self.audit.dropped, len(dropped)))
+        if each < 1:
+            return
+        self.expected = self.spent + (1 + each + suspects) * lifetimes
+        ahead = yield from self._by_gain(winner, dropped, each, lifetimes)
+        rows = np.append(winner, ahead if each == len(dropped) else ahead[:suspects])
+        standings = self.deal.rank((yield from self.live(rows, range(lifetimes))), self.first)
+        self.standings.put(rows, standings)
+        merits = standings.merit.mean
+        self.progress += [(self.spent, merit) for merit in merits[standings.order()[:1]]]
+        overturned = self.audit.overturned + bool((merits > merits[0]).any())
+        self.audit = Audit(self.audit.dropped, max(self.audit.audited, len(ahead)), overturned)
+
+    def _by_gain(self, winner: int, dropped: Integers, each: int, lifetimes: int) -> Play[Integers]:
+        """Have `each` of the dropped live each lifetime. Those that gain most come first."""
+        stretches = np.array_split(np.arange(lifetimes), min(lifetimes, STRETCHES))
+        samples = np.resize(dropped, (len(stretches), each))
+        blocks, whole = list(zip(samples, stretches, strict=True)), np.arange(lifetimes)
+        yield from self._fill([(np.array([winner]), whole), *blocks])
+        (own,), _ = self.ledger.look_up(np.array([winner]), whole)
+        gains, shares = np.zeros(len(self.candidates)), self.shares(lifetimes)
+        for rows, stretch in blocks:
+            fitness, _ = self.ledger.look_up(rows, stretch)
+            gains[rows] += ((fitness - own[stretch]) * shares[stretch]).sum(axis=1)
+            diverged = rows[np.isnan(fitness).any(axis=1)]
+            self.standings.fitness.mean[diverged] = self.standings.merit.mean[diverged] = np.nan
+        audited = np.unique(samples)
+        return audited[descending(gains[audited])]
