@@ -72,7 +72,7 @@ def efficiency() -> Rows:
 
 
 def rare_gains() -> Rows:
-    """How often a winner's interval reaches the fitness of the exhaustive winner of the same seed."""
+    """How often a winner's interval reaches the fitness of the same seed's exhaustive winner."""
     for name, own in {"Lottery": {"search.lifetimes": 2000}, "Goldmine": {}}.items():
         spec = {"domain": {"name": f"{Path(__file__).parent.parent}/tests/gambles.py:{name}"}}
         found = dict.fromkeys(["race", "genetic", "cma"], 0)

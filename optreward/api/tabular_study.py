@@ -28,7 +28,7 @@ from optreward.learners.world import as_simulated
 from optreward.rewards import baselines
 from optreward.rewards.space import Space
 
-ROUNDING = 1e-3  # of a probability, beyond which a change is worth a warning
+ROUNDING = 0.01  # of a probability, beyond which a change is worth a warning
 
 
 class TabularStudy(Study):
