@@ -24,7 +24,9 @@ S = TypeVar("S", bound=Settings)
 
 
 class Top(Settings):
-    seed: int = Field(0, ge=0, le=2**63 - 1, description="all randomness follows from this")
+    seed: int = Field(
+        0, ge=0, le=2**63 - 1, description="Every random draw follows from this number."
+    )
 
 
 def _check_text(key: str, value: Any) -> None:

@@ -49,7 +49,9 @@ class Boxes(FourRooms):
     }
 
     name: str = "boxes"
-    food_from: int = Field(0, ge=0, le=10**18, description="the first step with food, from 0")
+    food_from: int = Field(
+        0, ge=0, le=10**18, description="The first step, counted from 0, at which there is food."
+    )
 
     def phases(self) -> list[int]:
         return sorted({0, self.food_from})

@@ -24,12 +24,13 @@ class Fitness(Settings):
 
     counts: Function = Field(
         None,
-        description="a function of each event's counts [lifetime, time bin], in place of the sum",
+        description="Your own fitness, as a function of each event's counts [lifetime, time bin].",
         examples=["my_file.py:name"],
     )
     history: Function = Field(
         None,
-        description="or, more slowly, one of a DataFrame of a lifetime's steps",
+        description="Your own fitness, as a function of a DataFrame of one lifetime's steps. It"
+        " is slower.",
         examples=["my_file.py:name"],
     )
 

@@ -39,8 +39,8 @@ class Foraging(Domain):
     presets = {"foraging": Preset("A short-sighted planner that adapts its reward hunts a worm.")}
 
     name: str = "foraging"
-    slip: Share = Field(0.1, description="the chance that a move takes a random direction")
-    hidden: bool = Field(False, description="the agent sees only whether the worm is here")
+    slip: Share = Field(0.1, description="The chance that a move takes a random direction.")
+    hidden: bool = Field(False, description="The agent sees only whether the worm is here.")
 
     def starts(self, environment: None) -> list[State]:
         return [State(cell, worm) for cell in GRID.cells for worm in ENDS]

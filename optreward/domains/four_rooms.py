@@ -21,8 +21,8 @@ class FourRooms(Domain):
 
     landmarks: ClassVar[tuple[str, str]]
 
-    size: Literal[4, 6] = Field(6, description="cells a side: 4 or 6")
-    slip: Share = Field(0.0, description="the chance that a move takes a random direction")
+    size: Literal[4, 6] = Field(6, description="The grid's width and height in cells: 4 or 6.")
+    slip: Share = Field(0.0, description="The chance that a move takes a random direction.")
 
     @cached_property
     def grid(self) -> Grid:

@@ -32,7 +32,9 @@ class HungryThirsty(FourRooms):
     presets = {"hungry-thirsty": Preset("Only food counts, but a thirsty agent cannot eat.")}
 
     name: str = "hungry-thirsty"
-    start: Literal["hungry", "fed"] = Field("hungry", description='"hungry" or "fed"')
+    start: Literal["hungry", "fed"] = Field(
+        "hungry", description='Whether the agent is born "hungry" or "fed".'
+    )
 
     def starts(self, environment: Corners) -> list[State]:
         return [State(cell, self.start == "fed", quenched=True) for cell in self.grid.cells]

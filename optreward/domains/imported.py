@@ -55,9 +55,9 @@ class Imported(Domain):
     """A term and an event for each pair of reward and ending. Fitness is the summed reward."""
 
     options: dict[str, bool | int | float | str | list[Any] | dict[str, Any] | None] = Field(
-        {}, description="for gymnasium.make: { is_slippery = false }"
+        {}, description="Arguments for gymnasium.make, as in { is_slippery = false }."
     )
-    state_terms: bool = Field(False, description="also a term for arriving in each state")
+    state_terms: bool = Field(False, description="Add a term for arriving in each state.")
 
     @field_validator("options")
     @classmethod

@@ -66,13 +66,14 @@ class Domain(Settings):
     """The settings that are lists of files. They start at the spec's folder."""
     presets: ClassVar[Mapping[str, Preset]] = {}
 
-    name: str = Field("", description="a built-in domain, or my_file.py:Name")
+    name: str = Field("", description="A built-in domain, or your own as my_file.py:Name.")
     environments: Choices[int] | None = Field(
-        None, description="use only the environments with these numbers", examples=[[0, 3]]
+        None, description="Use only the environments with these numbers.", examples=[[0, 3]]
     )
     tasks: Named | None = Field(
         None,
-        description="reward machines, built in or files, whose reward is fitness; taken in turn",
+        description="Reward machines, built in or in files. Episodes take them in turn, and "
+        "what they pay is fitness.",
         examples=[["task.txt"]],
     )
 

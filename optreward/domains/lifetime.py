@@ -15,23 +15,31 @@ MAX_WINDOW = 100_000
 class Lifetime(Settings):
     """The spec's `[lifetime]` section."""
 
-    steps: int = Field(75_000, ge=1, le=MAX_STEPS, description="learning steps")
+    steps: int = Field(
+        75_000, ge=1, le=MAX_STEPS, description="How many steps an agent learns for."
+    )
     episode: int | None = Field(
         None,
         ge=1,
         le=MAX_STEPS,
-        description="restart every so many steps; absent: one unbroken life",
+        description="Return to a start after this many steps. Without it, life is one long "
+        "episode.",
         examples=[200],
     )
     score: Literal["life", "test-episodes"] = Field(
-        "life", description='or "test-episodes": count only a frozen episode after each one'
+        "life",
+        description='"life" counts every step. "test-episodes" counts only a test, without '
+        "learning, after each episode.",
     )
-    bins: int = Field(TIME_BINS, ge=1, le=MAX_BINS, description="points of a learning curve")
+    bins: int = Field(
+        TIME_BINS, ge=1, le=MAX_BINS, description="How many points a learning curve has."
+    )
     window: int | None = Field(
         None,
         ge=1,
         le=MAX_WINDOW,
-        description="also record the pace: fitness a step in so many last episodes, over the best",
+        description="Also record fitness per step over the last N episodes, as a share of the "
+        "optimal policy's.",
         examples=[400],
     )
 

@@ -100,17 +100,20 @@ class Walk(Domain):
     """Letters that must not bar the way to any other in a generated map."""
 
     maps: list[str] | None = Field(
-        None, min_length=1, description="text maps, each an environment", examples=[["map.txt"]]
+        None,
+        min_length=1,
+        description="Files with text maps, each of which is an environment.",
+        examples=[["map.txt"]],
     )
     generated: int | None = Field(
         None,
         ge=1,
         le=1000,
-        description="or so many maps with the letters at random places",
+        description="Instead, generate this many maps with the letters at random places.",
         examples=[10],
     )
-    map_seed: int = Field(0, ge=0, le=2**63 - 1, description="of the generated maps")
-    slip: Share = Field(0.0, description="the chance that a move takes a random direction")
+    map_seed: int = Field(0, ge=0, le=2**63 - 1, description="The seed of the generated maps.")
+    slip: Share = Field(0.0, description="The chance that a move takes a random direction.")
 
     def usual(self) -> Map:
         raise NotImplementedError

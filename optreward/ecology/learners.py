@@ -33,7 +33,7 @@ class Learner(LearnerSettings):
     number: ClassVar[int]
     outputs: ClassVar[tuple[str, ...]] = DIRECTIONS
 
-    name: str = Field("", description="q-learning, reinforce or crbp")
+    name: str = Field("", description="The learning algorithm: q-learning, reinforce or crbp.")
 
 
 class QLearning(Learner):
@@ -41,9 +41,9 @@ class QLearning(Learner):
     scales = {"alpha": "log", "epsilon": "log", "gamma": "horizon"}
 
     name: str = "q-learning"
-    alpha: Choices[Share] = Field([0.1], description="the learning rate")
-    epsilon: Choices[Share] = Field([0.1], description="the chance of a random action")
-    gamma: Choices[Share] = Field([0.9], description="the discount")
+    alpha: Choices[Share] = Field([0.1], description="The learning rate.")
+    epsilon: Choices[Share] = Field([0.1], description="The chance of a random action.")
+    gamma: Choices[Share] = Field([0.9], description="The discount factor.")
 
 
 class Reinforce(Learner):
@@ -51,8 +51,12 @@ class Reinforce(Learner):
     scales = {"rate_positive": "log", "rate_negative": "log"}
 
     name: str = "reinforce"
-    rate_positive: Choices[Share] = Field([0.05], description="learning rate for a positive reward")
-    rate_negative: Choices[Share] = Field([0.02], description="and for a negative one")
+    rate_positive: Choices[Share] = Field(
+        [0.05], description="The learning rate for a positive reward."
+    )
+    rate_negative: Choices[Share] = Field(
+        [0.02], description="The learning rate for a negative reward."
+    )
 
 
 class Crbp(Learner):
@@ -61,12 +65,12 @@ class Crbp(Learner):
     scales = {"rate": "log"}
 
     name: str = "crbp"
-    rate: Choices[Share] = Field([0.05], description="the learning rate")
+    rate: Choices[Share] = Field([0.05], description="The learning rate.")
     repeats: Choices[Annotated[int, Field(ge=1, le=1000)]] = Field(
-        [20], description="the most updates for one reward"
+        [20], description="The most updates for one reward."
     )
     noise: Choices[Annotated[float, Field(gt=0, le=1)]] = Field(
-        [0.5], description="a bit is 1 with the chance (s - 0.5) / noise + 0.5"
+        [0.5], description="A bit is 1 with the chance (s - 0.5) / noise + 0.5."
     )
 
 

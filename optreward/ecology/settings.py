@@ -58,16 +58,20 @@ def _key(default: Any, meaning: str, example: Any = None) -> Any:
 
 class Evolution(Settings):
     strategies: Choices[Annotated[str, BeforeValidator(_strategy)]] = _key(
-        ["ERL"], "ERL evolves and learns, E evolves, L learns, F does neither, B acts at random"
+        ["ERL"], "ERL evolves and learns, E evolves, L learns, F does neither, B acts at random."
     )
-    replicates: Annotated[int, Field(ge=1, le=MAX_REPLICATES)] = _key(8, "worlds for each strategy")
-    steps: Annotated[Steps, Field(ge=1)] = _key(10_000, "the most that a world lasts")
-    lineage: bool = _key(True, "log a row for each agent")
-    action_genes: bool = _key(False, "log the action network's genes too")
-    series_every: Annotated[Steps, Field(ge=1)] = _key(10, "steps between rows of the time series")
-    frames: Steps = _key(0, "pictures of each world to keep, for a replay")
-    frames_from: Steps = _key(0, "the step of the first")
-    frames_every: Annotated[Steps, Field(ge=1)] = _key(1, "steps between them")
+    replicates: Annotated[int, Field(ge=1, le=MAX_REPLICATES)] = _key(
+        8, "How many worlds to run for each strategy."
+    )
+    steps: Annotated[Steps, Field(ge=1)] = _key(10_000, "The most steps that a world runs for.")
+    lineage: bool = _key(True, "Log a row for each agent.")
+    action_genes: bool = _key(False, "Log the action network's genes too.")
+    series_every: Annotated[Steps, Field(ge=1)] = _key(
+        10, "The steps between rows of the time series."
+    )
+    frames: Steps = _key(0, "How many pictures of each world to keep for a replay.")
+    frames_from: Steps = _key(0, "The step of the first picture.")
+    frames_every: Annotated[Steps, Field(ge=1)] = _key(1, "The steps between pictures.")
 
 
 class Ecology(Settings):
@@ -77,40 +81,49 @@ class Ecology(Settings):
 
     name: str = "ecology"
     fitness: Literal["births", "survival", "population"] = _key(
-        "births", 'in a search; or "survival" (steps) or "population" (the mean)'
+        "births", 'What a search maximises: "births", steps of "survival", or mean "population".'
     )
-    width: Side = _key(100, "cells, the border of wall included")
-    height: Side = _key(100, "the same")
-    walls: Share = _key(0.02, "the share of the interior that is wall")
+    width: Side = _key(100, "The world's width in cells, with its border of wall.")
+    height: Side = _key(100, "Its height.")
+    walls: Share = _key(0.02, "The share of the interior that is wall.")
 
-    plants: Count = _key(50, "at the start")
-    plant_least: Count = _key(50, "plants are topped up to this number")
-    plant_growth: Share = _key(0.02, "the chance for each free cell, each step")
-    plant_cover: Share = _key(0.3, "growth stops at this share of the cells without wall or tree")
-    plant_energy: Amount = _key(3, "what eating one gives")
-    trees: Count = _key(100, "at the start")
-    tree_least: Count = _key(100, "trees are topped up to this number")
-    tree_growth: Share = _key(0.0005, "the chance for each cell that is free or has only a corpse")
-    tree_death: Share = _key(0.0005, "the chance for each tree, each step; it kills its occupant")
-    corpse_energy: Amount = _key(6, "in a fresh corpse")
-    corpse_decay: Amount = _key(0.05, "energy lost each step")
-    wall_damage: Amount = _key(5, "health that an agent loses by walking into a wall")
+    plants: Count = _key(50, "How many plants a world starts with.")
+    plant_least: Count = _key(50, "Plants are topped up to this number.")
+    plant_growth: Share = _key(0.02, "The chance that a plant grows in a free cell in one step.")
+    plant_cover: Share = _key(0.3, "Growth stops at this share of the cells without wall or tree.")
+    plant_energy: Amount = _key(3, "The energy that eating a plant gives.")
+    trees: Count = _key(100, "How many trees a world starts with.")
+    tree_least: Count = _key(100, "Trees are topped up to this number.")
+    tree_growth: Share = _key(
+        0.0005,
+        "The chance that a tree grows in one step in a cell that is free or has only a corpse.",
+    )
+    tree_death: Share = _key(
+        0.0005, "The chance that a tree dies in one step, which kills any agent in it."
+    )
+    corpse_energy: Amount = _key(6, "The energy in a fresh corpse.")
+    corpse_decay: Amount = _key(0.05, "The energy that a corpse loses in each step.")
+    wall_damage: Amount = _key(5, "Health that an agent loses by walking into a wall.")
 
-    agents: Annotated[Most, Field(ge=1)] = _key(60, "founders")
-    agent_limit: Most = _key(2000, "the most alive")
-    agent_birth_energy: Positive = _key(5, "at birth")
-    agent_most_energy: Positive = _key(30, "the most that it holds")
-    agent_health: Positive = _key(10, "at birth, and the most")
-    agent_healing: Amount = _key(0.05, "health regained each step")
-    agent_upkeep: Amount = _key(0.05, "energy spent each step")
-    agent_move_cost: Amount = _key(0.02, "more for a move made")
-    agent_damage: Amount = _key(1.5, "health that its target loses")
-    agent_bite: Amount = _key(2, "the most energy that it takes from a corpse")
-    agent_breeds_at: Amount = _key(22, "energy")
-    agent_birth_cost: Amount = _key(10, "energy that the parent pays")
-    agent_sight: Reach = _key(4, "cells")
+    agents: Annotated[Most, Field(ge=1)] = _key(
+        60, "How many agents a world starts with: its founders."
+    )
+    agent_limit: Most = _key(2000, "The most agents that can be alive at once.")
+    agent_birth_energy: Positive = _key(5, "An agent's energy at birth.")
+    agent_most_energy: Positive = _key(30, "The most energy that an agent can hold.")
+    agent_health: Positive = _key(10, "An agent's health at birth, which is also its most.")
+    agent_healing: Amount = _key(0.05, "The health that an agent regains in each step.")
+    agent_upkeep: Amount = _key(0.05, "The energy that an agent spends in each step.")
+    agent_move_cost: Amount = _key(0.02, "The extra energy that a successful move costs.")
+    agent_damage: Amount = _key(1.5, "The health that an agent's attack takes from its target.")
+    agent_bite: Amount = _key(2, "The most energy that it takes from a corpse.")
+    agent_breeds_at: Amount = _key(22, "The energy at which an agent breeds.")
+    agent_birth_cost: Amount = _key(10, "The energy that a birth costs the parent.")
+    agent_sight: Reach = _key(4, "How many cells an agent sees in each direction.")
 
-    carnivores: Most = _key(5, "at the start; the next keys are as for agents")
+    carnivores: Most = _key(
+        5, "How many carnivores a world starts with. The next keys mean what they do for agents."
+    )
     carnivore_limit: Most = 2000
     carnivore_birth_energy: Positive = 8
     carnivore_most_energy: Positive = 20
@@ -123,38 +136,54 @@ class Ecology(Settings):
     carnivore_breeds_at: Amount = 18
     carnivore_birth_cost: Amount = 10
     carnivore_sight: Reach = 6
-    carnivore_every: Steps = _key(200, "steps between arrivals of a new one; 0: never")
+    carnivore_every: Steps = _key(
+        200, "The steps between arrivals of a new carnivore. With 0, none arrives."
+    )
 
-    far_signal: Share = _key(0.5, "the signal of a thing at the edge of sight; beside one it is 1")
-    founder_sd: Amount = _key(0.5, "founders draw each gene from a normal of this sd, about 0")
-    mate_distance: Annotated[int, Field(ge=0, le=100)] = _key(3, "Manhattan; 0: no mates")
-    crossover: Share = _key(0.5, "the chance that a gene comes from the mate")
-    mutation: Share = _key(0.05, "the chance that a gene mutates")
-    mutation_sd: Amount = _key(0.05, "the sd of what a mutation adds")
+    far_signal: Share = _key(0.5, "The signal of a thing at the edge of sight; beside one it is 1.")
+    founder_sd: Amount = _key(
+        0.5, "Founders draw each gene from a normal distribution about 0 with this sd."
+    )
+    mate_distance: Annotated[int, Field(ge=0, le=100)] = _key(
+        3, "How far away a mate may be, by Manhattan distance. With 0, there are no mates."
+    )
+    crossover: Share = _key(0.5, "The chance that a gene comes from the mate.")
+    mutation: Share = _key(0.05, "The chance that a gene mutates.")
+    mutation_sd: Amount = _key(0.05, "The sd of what a mutation adds.")
 
-    alarm_calls: bool = _key(False, "agents may call when a carnivore is near")
-    alarm_distance: Reach = _key(4, "how near, by Chebyshev distance")
-    alarm_steps: Annotated[Steps, Field(ge=1)] = _key(3, "how long a call lasts")
-    alarm_lure: Annotated[Amount, Field(ge=1)] = _key(1.8, "multiplies a caller's appeal as prey")
-    alarm_fade: Positive = _key(10, "prey's appeal falls from 1 to 0 over so many cells")
-    typed_vision: bool = _key(False, "a channel for each direction and kind of thing")
-    adaptive_carnivores: bool = _key(False, "carnivores have genomes and learners too")
+    alarm_calls: bool = _key(False, "Agents may call when a carnivore is near.")
+    alarm_distance: Reach = _key(4, "How near that carnivore must be, by Chebyshev distance.")
+    alarm_steps: Annotated[Steps, Field(ge=1)] = _key(3, "How many steps a call lasts.")
+    alarm_lure: Annotated[Amount, Field(ge=1)] = _key(
+        1.8, "The factor by which calling raises an agent's appeal as prey."
+    )
+    alarm_fade: Positive = _key(10, "Prey's appeal falls from 1 to 0 over so many cells.")
+    typed_vision: bool = _key(False, "Give vision a channel for each direction and kind of thing.")
+    adaptive_carnivores: bool = _key(False, "Carnivores have genomes and learners too.")
 
-    evaluation: bool = _key(True, "pay the change in the inherited evaluation; false: only events")
-    birth_reward: Value = _key(0, "paid to the parent")
-    meal_reward: Value = _key(0, "for a plant or a bite")
-    wound_reward: Value = _key(0, "for each loss of health")
-    nearness_reward: Value = _key(0, "times the strongest signal of a plant, each step")
+    evaluation: bool = _key(
+        True,
+        "Reward each change in an agent's inherited evaluation of its senses. If "
+        "false, only events pay.",
+    )
+    birth_reward: Value = _key(0, "The reward that a parent gets for a birth.")
+    meal_reward: Value = _key(0, "The reward for eating a plant or biting a corpse.")
+    wound_reward: Value = _key(0, "The reward for each loss of health.")
+    nearness_reward: Value = _key(0, "Each step pays this times the strongest signal of a plant.")
 
     founder_weights: Weights | None = _key(
         None,
-        "evaluation weights: a list for all channels, or a table for some",
+        "The founders' evaluation weights: a list for all channels, or a table for some.",
         {"health_norm": 0.7, "energy_norm": 0.5},
     )
     founders_from: str | None = _key(
-        None, "an evolve run, whose survivors' genomes are sampled", "runs/earlier"
+        None,
+        "An earlier evolve run, from whose survivors the founders' genomes are drawn.",
+        "runs/earlier",
     )
-    founders_apart: bool = _key(False, "each world samples one of that run's worlds, in turn")
+    founders_apart: bool = _key(
+        False, "Draw each world's founders from one of that run's worlds, taken in turn."
+    )
 
     @property
     def vision(self) -> list[str]:

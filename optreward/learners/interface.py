@@ -43,10 +43,14 @@ class Learner(LearnerSettings):
     """The settings of a shared kernel that are no choice for this learner."""
 
     reward_shift: Choices[Value] | None = Field(
-        None, description="a constant added to the reward of every step", examples=[[0, -0.1]]
+        None,
+        description="A constant that is added to the reward of every step.",
+        examples=[[0, -0.1]],
     )
     shaping: Choices[bool] | None = Field(
-        None, description="add automated shaping to a machine's reward", examples=[True]
+        None,
+        description="Add potential-based shaping to what a reward machine pays.",
+        examples=[True],
     )
 
     def choices(self) -> dict[str, list[Any]]:

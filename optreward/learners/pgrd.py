@@ -29,16 +29,22 @@ class PGRD(Learner):
 
     name: str = "pgrd"
     depth: Choices[Annotated[int, Field(ge=0, le=100)]] = Field(
-        [2], description="the steps that it plans beyond the next"
+        [2], description="How many steps the agent plans ahead, beyond the next one."
     )
-    alpha: Choices[Share] = Field([7e-4], description="the reward's learning rate; 0 fixes it")
-    beta: Choices[Share] = Field([0.4], description="how slowly the gradient's trace fades")
-    gamma: Choices[Share] = Field([0.95], description="the discount")
+    alpha: Choices[Share] = Field(
+        [7e-4],
+        description="The rate at which the agent adapts its reward. With 0, the reward stays "
+        "fixed.",
+    )
+    beta: Choices[Share] = Field([0.4], description="How slowly the gradient's trace fades.")
+    gamma: Choices[Share] = Field([0.95], description="The discount factor.")
     greed: Choices[Annotated[float, Field(ge=0, le=1e6)]] = Field(
-        [100.0], description="it acts by the softmax of this times Q"
+        [100.0],
+        description="The inverse temperature: the agent acts by the softmax of this times its "
+        "action values.",
     )
     adapts: Choices[Literal["terms", "table"]] = Field(
-        ["terms"], description='or "table": a weight for each observation and action'
+        ["terms"], description='It adapts its "terms", or a "table" by observation and action.'
     )
 
     def check(self, reward: RewardSettings) -> None:

@@ -177,9 +177,11 @@ class _Actor(Learner):
     lanes = 8
     scales = {"alpha": "log", "critic_alpha": "log", "gamma": "horizon"}
 
-    alpha: Choices[Share] = Field([0.1], description="the actor's learning rate")
-    critic_alpha: Choices[Share] = Field([0.1], description="that of the states' values")
-    gamma: Choices[Share] = Field([0.99], description="the discount")
+    alpha: Choices[Share] = Field([0.1], description="The actor's learning rate.")
+    critic_alpha: Choices[Share] = Field(
+        [0.1], description="The learning rate of the critic, which learns the states' values."
+    )
+    gamma: Choices[Share] = Field([0.99], description="The discount factor.")
 
     def effort(self, world: World, wiring: Wiring | None) -> int:
         return 8 + 8 * int(max(self.choices().get("epochs", [1])))
@@ -197,9 +199,9 @@ class Reinforce(_Actor):
     fixed = {"lam": 1, "epochs": 1, "clip": 1, "kl": 0, "bootstraps": False}
 
     name: str = "reinforce"
-    baseline: Choices[bool] = Field([True], description="subtract a learned value from the return")
+    baseline: Choices[bool] = Field([True], description="Subtract a learned value from the return.")
     batch: Choices[Batch] = Field(
-        [200], description="cut a return after so many steps, if its episode has not ended"
+        [200], description="Cut a return off after this many steps, if its episode has not ended."
     )
 
     @classmethod
@@ -213,8 +215,10 @@ class ActorCritic(_Actor):
 
     name: str = "actor-critic"
     alpha: Choices[Share] = [0.3]
-    lam: Choices[Share] = Field([0.9], description="GAE's lambda: 0 is one-step TD, 1 Monte Carlo")
-    batch: Choices[Batch] = Field([32], description="the steps between updates")
+    lam: Choices[Share] = Field(
+        [0.9], description="GAE's lambda: 0 gives one-step TD, and 1 gives Monte Carlo."
+    )
+    batch: Choices[Batch] = Field([32], description="The steps between updates.")
 
 
 class PPO(ActorCritic):
@@ -224,11 +228,11 @@ class PPO(ActorCritic):
     alpha: Choices[Share] = [0.1]
     batch: Choices[Batch] = [128]
     epochs: Choices[Annotated[int, Field(ge=1, le=1000)]] = Field(
-        [4], description="the passes over a batch"
+        [4], description="How many passes each batch gets."
     )
     clip: Choices[Annotated[Value, Field(ge=0)]] = Field(
-        [0.2], description="a step stops counting once its action's chance has moved by this share"
+        [0.2], description="A step stops counting once its action's chance has moved by this share."
     )
     kl: Choices[Annotated[Value, Field(ge=0)]] = Field(
-        [0.0], description="each step is fined this times log(policy / reference policy)"
+        [0.0], description="Each step's reward loses this times log(policy / reference policy)."
     )

@@ -187,14 +187,19 @@ class QLearning(Learner):
 
     name: str = "q-learning"
     alpha: Choices[Share] = Field(
-        [0.1], description="the learning rate; a list, here or below, is searched with the reward"
+        [0.1],
+        description="The learning rate. Give a list, for any learner key, to search it with the"
+        " reward.",
     )
-    epsilon: Choices[Share] = Field([0.1], description="the chance of a random action")
-    gamma: Choices[Share] = Field([0.99], description="the discount")
-    q_init: Choices[Value] = Field([0.0], description="Q starts uniform in q_init +- q_noise")
+    epsilon: Choices[Share] = Field([0.1], description="The chance of a random action.")
+    gamma: Choices[Share] = Field([0.99], description="The discount factor.")
+    q_init: Choices[Value] = Field(
+        [0.0], description="Action values start at this, plus or minus up to q_noise."
+    )
     q_noise: Choices[Annotated[Value, Field(ge=0)]] = Field([0.001])
     ties: Choices[Literal["first", "random"]] = Field(
-        ["first"], description='among equally good actions: "first" or "random"'
+        ["first"],
+        description='Which of several equally good actions is taken: "first" or "random".',
     )
 
     def mind(self, world: World, lanes: int, settings: NDArray[np.void], *told: Any) -> Any:

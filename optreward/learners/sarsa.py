@@ -111,9 +111,11 @@ class Sarsa(QLearning):
     scales = {**QLearning.scales, "lam": "horizon"}
 
     name: str = "sarsa"
-    lam: Choices[Share] = Field([0.8], description="lambda: how far back credit reaches")
+    lam: Choices[Share] = Field(
+        [0.8], description="Lambda, which sets how far back credit reaches."
+    )
     traces: Choices[Literal["replacing", "accumulating"]] = Field(
-        ["replacing"], description='or "accumulating"'
+        ["replacing"], description='Whether eligibility traces are "replacing" or "accumulating".'
     )
 
     def effort(self, world: World, wiring: Wiring | None) -> int:

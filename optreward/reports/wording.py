@@ -70,7 +70,7 @@ def caveats(part: Any) -> list[str]:
     """What each warning in a part of a summary means."""
     found = _warnings(part)
     return [
-        f'An interval marked "{name}" may be too narrow: {reason}. More lifetimes mend that.'
+        f'An interval marked "{name}" may be too narrow: {reason}. Use more lifetimes.'
         for name, reason in WARNINGS.items()
         if name in found
     ]
@@ -106,14 +106,29 @@ def merit(row: Mapping[Any, Any]) -> str:
     return with_interval({"mean": row["merit"], "low": None if low != low else low, "high": high})
 
 
+def gains(run: Run) -> list[str]:
+    """What the winner of a search gains on each control, the plainest first."""
+    notes = []
+    for control, gain in reversed(run.summary.get("gain_over", {}).items()):
+        if gain["mean"] is not None:
+            name = baseline(run) + ADDED[control]
+            chance = gain["low"] is None or gain["low"] <= 0 <= gain["high"]
+            notes.append(
+                f"{name[0].upper()}{name[1:]} ({control}) gives a fitness of "
+                f"{mean(run.summary[control]['fitness'])}. The winner adds {with_interval(gain)} "
+                f"to that{', which may be chance' if chance else ''}."
+            )
+    return notes
+
+
 def choosing(run: Run) -> list[str]:
     """How much luck had to do with which candidate won."""
     if len(run.candidates) > 1 and run.candidates["mean"].nunique(dropna=False) == 1:
         return ["All candidates scored the same, so the winner is merely the first of them."]
     rivals, excess = (run.summary["explanation"][key] for key in ("rivals", "overstatement"))
     notes = [
-        f"When chosen, the winner scored {number(excess['chosen']['mean'])}. "
-        f"Chosen minus confirmed: {with_interval(excess)}."
+        f"The winner scored {number(excess['chosen']['mean'])} on the lifetimes that chose it. "
+        f"That overstates its score on fresh ones by {with_interval(excess)}."
     ]
     if (audit := run.summary.get("audit")) and audit["overturned"]:
         notes.append(
@@ -123,10 +138,11 @@ def choosing(run: Run) -> list[str]:
         )
     if rivals["compared"]:
         lifetimes = next(iter(run.summary["explanation"]["terms"].values()))["worth"]["n"]
+        tested, level = count(lifetimes, "fresh lifetime"), len(rivals["candidates"])
         notes.append(
-            f"Of its {count(rivals['compared'], 'closest rival')}, "
-            f"{len(rivals['candidates'])} cannot be told from it in "
-            f"{count(lifetimes, 'fresh lifetime')}."
+            f"On {tested}, {level} of the best {rivals['compared']} runners-up did about as well."
+            if level
+            else f"On {tested}, it beat the best {rivals['compared']} runners-up."
         )
     return notes
 
@@ -144,19 +160,15 @@ def findings(run: Run) -> list[str]:
         ]
     notes = []
     if "merit" in run.finalists:
-        notes.append(f"Merit, by which candidates are ranked, is the {ranked_by(run)}.")
+        notes.append(f"Candidates are ranked by their merit, which is the {ranked_by(run)}.")
     for kind, name in run.record["spec"].get("fitness", {}).items():
         if name:
             own = Path(name).name
-            notes.append(f"Fitness is a function of {kind}: {own}. Curves over time show the sum.")
-    for rival, gain in reversed(summary.get("gain_over", {}).items()):
-        if gain["mean"] is not None:
-            unsure = gain["low"] is None or gain["low"] <= 0 <= gain["high"]
-            name = baseline(run) + ADDED[rival]
             notes.append(
-                f"Best minus {rival} ({name}): {with_interval(gain)}"
-                + (", which may be chance." if unsure else ".")
+                f"Fitness is your own function of {kind}, {own}. Curves over time still show the "
+                "fitness that the domain declares."
             )
+    notes += gains(run)
     notes += caveats({key: own for key, own in summary.items() if key != "explanation"})
     if "explanation" in summary:
         notes += choosing(run)
@@ -172,20 +184,23 @@ def findings(run: Run) -> list[str]:
     if summary["ceiling"] is None:
         notes.append(f"There is no ceiling: {summary['ceiling_reason']}.")
     else:
-        notes.append(f"Ceiling (an agent that knows everything): {number(summary['ceiling'])}.")
+        notes.append(
+            f"The ceiling is {number(summary['ceiling'])}: even an agent that knew everything "
+            "could expect no more."
+        )
     if summary["ceiling"] is not None and len(run.record["spec"]["domain"].get("tasks") or ()) > 1:
-        notes[-1] += " It may fail a long task on purpose, to reach a short one sooner."
+        notes[-1] += " Such an agent may fail a long task on purpose, to reach a short one sooner."
     lifetimes = int(run.finalists["n"].iloc[0])
     if "best" in summary:
         diverged = summary["diverged"]
         how = (
-            f"Chosen from {count(summary['searched'], 'candidate')}, then scored on "
+            f"The winner was chosen from {count(summary['searched'], 'candidate')}, then scored on "
             f"{count(lifetimes, 'fresh lifetime')}"
         )
     else:
         diverged = sum(each["diverged"] for each in summary["candidates"])
-        how = f"{count(lifetimes, 'lifetime')} each"
-    notes.append(f"{how}; {summary['steps']:,} steps in all.")
+        how = f"Each reward was scored on {count(lifetimes, 'lifetime')}"
+    notes.append(f"{how}. The run took {summary['steps']:,} steps in all.")
     if summary.get("skipped"):
         notes.append(
             f"The budget left {count(summary['skipped'], 'candidate')} of the grid untried; "

@@ -33,26 +33,40 @@ class RewardSettings(Settings):
         Discriminator(_shape),
     ] = Field(
         [-1, -0.1, -0.05, -0.01, 0, 0.1, 1],
-        description="the grid: one list for all terms, or a table of lists by term",
+        description="The values that race and exhaustive try: one list for all terms, or a list"
+        " for each.",
     )
     bounds: Annotated[
         Annotated[Bounds, Tag("for all")] | Annotated[dict[str, Bounds], Tag("by term")],
         Discriminator(_shape),
-    ] = Field([-1.0, 1.0], description="the same, for methods that search between bounds")
+    ] = Field(
+        [-1.0, 1.0],
+        description="The range that genetic, cma and structure search: one for all terms, or "
+        "one for each.",
+    )
     paid_on: Literal["arrival", "departure"] = Field(
-        "arrival", description='or "departure": pay the term of the state left'
+        "arrival",
+        description='"arrival" pays for the state that a step reaches, "departure" for the one '
+        "that it leaves.",
     )
     machines: Named | None = Field(
         None,
-        description="what the agent learns from, one for each task; absent: the tasks' own",
+        description="The reward machines that the agent learns from, one per task. By default, "
+        "the tasks themselves.",
         examples=[["machine.txt"]],
     )
     features: Annotated[list[Feature], BeforeValidator(listed), AfterValidator(distinct)] = Field(
-        [], description=f"terms of the agent's past: {', '.join(FEATURES)}"
+        [], description=f"Extra terms that depend on the agent's past: {', '.join(FEATURES)}."
     )
-    delayed: bool = Field(False, description="hold all reward back until the episode ends")
-    tie: list[list[str]] = Field([], description='terms that share one value: [["a", "b"]]')
-    order: list[str] = Field([], description='conditions on the terms: ["a <= b", "b < 0"]')
+    delayed: bool = Field(
+        False, description="Pay the sum of an episode's rewards only on its last step."
+    )
+    tie: list[list[str]] = Field(
+        [], description='Groups of terms that share one value, as in [["a", "b"]].'
+    )
+    order: list[str] = Field(
+        [], description='Conditions that a reward must meet, as in ["a <= b", "b < 0"].'
+    )
 
 
 class LearnerSettings(Settings):
@@ -61,7 +75,7 @@ class LearnerSettings(Settings):
     scales: ClassVar[Mapping[str, Scale]] = {}
     """The settings that matter by ratio, not by difference. Each lies between 0 and 1."""
 
-    name: str = Field("", description="the learning rule")
+    name: str = Field("", description="The learning algorithm.")
 
     def choices(self) -> dict[str, list[Any]]:
         return {key: values for key, values in self if key != "name"}

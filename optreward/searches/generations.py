@@ -46,16 +46,20 @@ class Breeder(Protocol):
 class Evolving(Method):
     reads = "bounds"
 
-    population: int = Field(32, ge=4, le=MAX_POPULATION, description="candidates in a generation")
+    population: int = Field(
+        32, ge=4, le=MAX_POPULATION, description="How many candidates a generation has."
+    )
     generations: int | None = Field(
         None,
         ge=1,
         le=100_000,
-        description=f"absent: as many as the budget pays for, or {GENERATIONS} without one",
+        description=f"By default, as many as the budget pays for, or {GENERATIONS} without one.",
         examples=[GENERATIONS],
     )
     scale: Literal["log", "linear"] = Field(
-        "log", description='how terms spread between their bounds: signed "log", or "linear"'
+        "log",
+        description='The scale on which terms vary between their bounds: signed "log", or '
+        '"linear".',
     )
 
     def breeder(self, box: Box, founders: Floats, luck: np.random.Generator) -> Breeder:

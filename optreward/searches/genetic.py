@@ -18,14 +18,19 @@ CROWDING = 10.0  # of polynomial mutation: a gene moves by about 1 / (CROWDING +
 
 
 class Breeding(Evolving):
-    tournament: int = Field(4, ge=1, le=1000, description="candidates that compete to be a parent")
-    mutation: Share = Field(0.4, description="the chance that a gene mutates")
-    elites: Share = Field(0.125, description="the share that survives, to be scored again")
+    tournament: int = Field(
+        4, ge=1, le=1000, description="How many candidates compete to be each parent."
+    )
+    mutation: Share = Field(0.4, description="The chance that a gene mutates.")
+    elites: Share = Field(
+        0.125,
+        description="The share of a generation that survives into the next, and is scored again.",
+    )
 
 
 class Genetic(Breeding):
     method: str = "genetic"
-    crossover: Share = Field(0.7, description="the chance that a child has two parents")
+    crossover: Share = Field(0.7, description="The chance that a child has two parents.")
 
     def breeder(self, box: Box, founders: Floats, luck: np.random.Generator) -> Breeder:
         return _Rewards(self, box, founders, random.Random(int(luck.integers(2**63))))

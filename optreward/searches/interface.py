@@ -71,29 +71,45 @@ class Method(Settings):
     needs_machines: ClassVar[bool] = False
 
     method: str = Field(
-        "", description="exhaustive or race, on a grid; genetic, cma or structure, in bounds"
+        "",
+        description="exhaustive and race try reward.values. genetic, cma and structure search "
+        "reward.bounds.",
     )
     lifetimes: int = Field(
-        120, ge=1, le=MAX_LIFETIMES, description="the most that a candidate gets"
+        120,
+        ge=1,
+        le=MAX_LIFETIMES,
+        description="The most lifetimes on which one candidate is scored while choosing.",
     )
     budget: int | None = Field(
         None,
         ge=1,
         le=10**18,
-        description="the most steps to simulate, baselines and confirmation included",
+        description="The most steps to simulate in the whole run, controls and confirmation "
+        "included.",
         examples=[5e9],
     )
     confirm: int = Field(
-        1200, ge=1, le=MAX_LIFETIMES, description="fresh lifetimes for the winner and the baselines"
+        1200,
+        ge=1,
+        le=MAX_LIFETIMES,
+        description="The fresh lifetimes on which the winner and the controls are scored.",
     )
     explain: int = Field(
-        120, ge=0, le=MAX_LIFETIMES, description="lifetimes for each variation of the winner"
+        120,
+        ge=0,
+        le=MAX_LIFETIMES,
+        description="The lifetimes for each variation of the winner that the report shows.",
     )
 
     rank_by: Literal["mean", "quantile", "worst-environment"] = Field(
-        "mean", description='of fitness; or "quantile", or "worst-environment"'
+        "mean",
+        description='Rank by "mean" fitness, by a "quantile" of it, or by that in the "worst-'
+        'environment".',
     )
-    quantile: float = Field(0.1, gt=0, lt=1, description='with rank_by = "quantile": which')
+    quantile: float = Field(
+        0.1, gt=0, lt=1, description='The quantile that rank_by = "quantile" uses.'
+    )
 
     @model_validator(mode="after")
     def _a_quantile_is_used(self) -> Self:

@@ -221,7 +221,8 @@ class Racing(Method):
         RISK,
         ge=1e-12,
         lt=0.5,
-        description="the chance that one comparison drops the leader's equal",
+        description="The chance that one comparison drops a candidate that is as good as the "
+        "leader.",
     )
 
     def among(self, candidates: Floats, deal: Deal, allowance: int | None) -> Search:

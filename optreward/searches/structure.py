@@ -32,8 +32,8 @@ class Structure(Breeding):
     needs_machines = True
 
     method: str = "structure"
-    states: int = Field(2, ge=0, le=100, description="the most states that a machine may gain")
-    reshaping: Share = Field(0.5, description="the chance that a child's structure changes")
+    states: int = Field(2, ge=0, le=100, description="The most states that a machine may gain.")
+    reshaping: Share = Field(0.5, description="The chance that a child's structure changes.")
 
     def start(self, space: Space, deal: Deal, allowance: int | None) -> Search:
         assert isinstance(space, MachineSpace)
