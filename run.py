@@ -43,7 +43,9 @@ def main(command: str = "--help", *arguments: str) -> None:
     if command == "lint":
         codes = [subprocess.call([PROGRAMS / tool, *flags], cwd=ROOT) for tool, *flags in LINTERS]
         sys.exit(any(codes))
-    modules = {"test": ["pytest", "-n", "auto", "--maxprocesses=4"], "benchmark": ["benchmarks"]}
+    testers = min((os.cpu_count() or 1) + 1, 4)  # One more than the cores: many tests wait for Ray.
+    test = ["pytest", f"--numprocesses={testers}", "--dist=worksteal"]
+    modules = {"test": test, "benchmark": ["benchmarks"]}
     if command in modules:
         os.chdir(ROOT)
     os.execv(PYTHON, [PYTHON, "-m", *modules.get(command, ["optreward", command]), *arguments])

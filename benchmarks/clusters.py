@@ -12,10 +12,9 @@ import numpy as np
 
 from benchmarks.kernels import evaluate, many
 from benchmarks.measuring import Rows, rate
-from optreward.api import driver
 from optreward.core.dealing import Deal
 from optreward.core.problem import Arrays, Reply, Unit
-from optreward.execution import connected, executing
+from optreward.execution import connected, executing, scheduler
 from optreward.execution.interface import UNITS_A_WORKER, Executor
 from optreward.execution.progress import Meter
 from optreward.runs.parts import Parts
@@ -76,7 +75,7 @@ def _feed(real: Executor, candidates: int, lifetimes: int) -> tuple[float, int]:
     parts = Parts(Path(mkdtemp(dir=".")))
     survey = Survey(many(candidates, 10), lifetimes, Idle().deal("idle"))
     began = time.process_time()
-    driver.Driver(Idle(), posing, parts, Meter("", 1, shown=False)).drive(survey, "idle")
+    scheduler.Scheduler(posing, parts, Meter("", 1, shown=False)).drive(Idle(), survey, "idle")
     parts.flush()
     return time.process_time() - began, posing.units
 
@@ -85,7 +84,7 @@ def capacity() -> Rows:
     """The driver's side of a survey at 320 lifetimes, cut into units as for `CORES` workers."""
     candidates, few = 1_000_000, (AVERAGE_FROM - 1) // 320
     # As if the survey were longer, so that its units have their full size.
-    with executing("local", None) as real, patch.object(driver, "UNITS_A_ROUND", 0.01):
+    with executing("local", None) as real, patch.object(scheduler, "UNITS_A_ROUND", 0.01):
         _feed(real, 64, 12)
         seconds, units = _feed(real, candidates, 320)
         unaveraged, _ = _feed(real, few, 320)

@@ -6,22 +6,19 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from optreward.api import (
-        Lineage,
-        analyse,
-        as_gymnasium,
-        evaluate,
-        evolve,
-        export,
-        history,
-        load,
-        replay,
-        report,
-        search,
-        show,
-        solve,
-        sweep,
-    )
+    from optreward.analysis.lineage import Lineage
+    from optreward.api.analyse import analyse
+    from optreward.api.as_gymnasium import as_gymnasium
+    from optreward.api.evaluate import evaluate
+    from optreward.api.evolve import evolve
+    from optreward.api.export import export
+    from optreward.api.history import history
+    from optreward.api.replay import replay
+    from optreward.api.report import load, report
+    from optreward.api.search import search
+    from optreward.api.show import show
+    from optreward.api.solve import solve
+    from optreward.api.sweep import sweep
     from optreward.core.errors import InputError, RunError
     from optreward.domains import MOVES, Domain, Grid, Outcome, Picture
     from optreward.learners.credit import gae, returns, td_errors
@@ -59,15 +56,22 @@ __all__ = [
     "td_errors",
 ]
 
-_HOMES = ("core.errors", "machines.machine", "domains", "learners.credit", "runs", "api", "papers")
+_HOMES = {
+    **dict.fromkeys(["InputError", "RunError"], "core.errors"),
+    **dict.fromkeys(["MOVES", "Domain", "Grid", "Outcome", "Picture"], "domains"),
+    **dict.fromkeys(["gae", "returns", "td_errors"], "learners.credit"),
+    **{"Lineage": "analysis.lineage", "Machine": "machines.machine", "Run": "runs"},
+    **{"load": "api.report", "reproduce": "papers"},
+}
+"""Any other name has a file of its own in `api`."""
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `optreward --help` does not wait for Numba and pandas.
     if name in __all__:
-        for home in _HOMES:
-            if hasattr(module := importlib.import_module(f"{__name__}.{home}"), name):
-                return getattr(module, name)
+        return getattr(
+            importlib.import_module(f"{__name__}.{_HOMES.get(name, f'api.{name}')}"), name
+        )
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -1,6 +1,6 @@
 # A search on Kubernetes, with the KubeRay operator: kubectl apply -f searches/kuberay.yaml
 #
-# It needs an image named optreward (see docs/cluster.md) and a volume claim named optreward-runs.
+# It needs an image named optreward (see docs/guides/cluster.md) and a volume claim named optreward-runs.
 # Only the head mounts it. If the head is lost, the job starts again and resumes from that volume.
 apiVersion: ray.io/v1
 kind: RayJob

@@ -11,13 +11,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from optreward.api.showing import as_toml
-from optreward.api.spec import resolve
 from optreward.cli.flags import parse_settings
 from optreward.core.errors import InputError
 from optreward.domains.maps import read_map
+from optreward.kinds.registry import resolve
 from optreward.machines import files
 from optreward.rewards.order import parse_order
+from optreward.spec.writing import as_toml
 from tests.support import ROOT, TERMS
 
 SECONDS = 20  # of CPU time, for one input
@@ -59,7 +59,7 @@ def setting(luck):
 
 
 def keys_of(preset):
-    sections = resolve(preset).sections().items()
+    sections = resolve(preset).spec.sections.items()
     return [f"{name}.{key}".lstrip(".") for name, own in sections for key, _ in own]
 
 
@@ -72,7 +72,7 @@ PARSERS = {
         lambda luck: mangled(luck, "-1 < hungry_thirsty <= fed_quenched > 0.5"),
         lambda text: parse_order(text, TERMS),
     ),
-    "--set": (setting, lambda case: as_toml(resolve(case[0], parse_settings(case[1])))),
+    "--set": (setting, lambda case: as_toml(resolve(case[0], parse_settings(case[1])).spec, ())),
 }
 
 

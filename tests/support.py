@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from optreward.api.spec import resolve
-from optreward.api.studies import study_of
+from optreward.kinds.registry import resolve
 
 ROOT = Path(__file__).parent.parent
 KEY_AND_DOOR = {"domain": {"name": f"{ROOT}/domains/key_and_door.py:KeyAndDoor"}}
@@ -32,7 +31,10 @@ OPTREWARD = [sys.executable, "-m", "optreward"]
 
 
 def study(spec, settings=None):
-    return study_of(resolve(spec, settings))
+    """An experiment whose domain has been enumerated."""
+    experiment = resolve(spec, settings)
+    assert experiment.problem
+    return experiment
 
 
 def assert_parts_agree(problem, whole, expected, *parts):

@@ -12,9 +12,9 @@ import pytest
 
 import optreward
 from optreward import InputError
-from optreward.api.showing import as_toml
-from optreward.api.spec import resolve
 from optreward.cli.commands import dispatch
+from optreward.kinds.registry import resolve
+from optreward.spec.writing import as_toml
 from tests.ecology.worlds import SMALL_RUN
 from tests.support import PUBLISHED, ROOT, SMALL, TERMS
 
@@ -126,7 +126,7 @@ def test_a_run_is_repeated_after_its_project_or_it_alone_has_moved(name, moved, 
     ],
 )
 def test_a_written_spec_reads_back_as_the_same(source, settings):
-    spec = resolve(source, settings)
-    Path("written.toml").write_text(as_toml(spec))
-    assert repr(resolve("written.toml").resolved()) == repr(spec.resolved())
+    spec = resolve(source, settings).spec
+    Path("written.toml").write_text(as_toml(spec, ["a"]))
+    assert repr(resolve("written.toml").spec.resolved()) == repr(spec.resolved())
     assert resolve("written.toml", {"search.budget": 7}).search.budget == 7

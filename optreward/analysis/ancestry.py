@@ -65,7 +65,9 @@ def lines_of_descent(
     wanted = dict.fromkeys(lines, agent)
     found: dict[str | None, list[pd.DataFrame]] = {gene: [] for gene in lines}
     for rows in _youngest_first(log, columns):
-        for gene, own in lines.items() if len(ids := rows["id"]) else ():
+        if not len(ids := rows["id"]):
+            continue
+        for gene, own in lines.items():
             donors, first, line = rows["parent"], int(ids[0]), []
             if gene:
                 donors = np.where(rows[f"{gene}_from_mate"], rows["mate"], donors)

@@ -14,7 +14,7 @@ from optreward.analysis import csv_logs, run_logs
 from optreward.analysis.logs import Log, cautions_of
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.runs import Run
-from optreward.runs.run import read_record
+from optreward.runs.run import has_worlds, holds_runs, read_record
 
 MAX_LOGS = 500_000
 SUFFIXES = tuple(f"{text}{zipped}" for text in (".csv", ".tsv") for zipped in ("", ".gz"))
@@ -52,12 +52,12 @@ def selection(wanted: Strategies | Replicates) -> list[Any]:
 
 def find(sources: Sources, strategy: Strategies = None, replicate: Replicates = None) -> Found:
     logs: list[Log] = []
-    runs: dict[Path, tuple[dict[str, Any], list[run_logs.World]]] = {}
+    runs: dict[Path, tuple[dict[str, Any], list[run_logs.WorldOutcome]]] = {}
     cautions = []
     for path in _places(paths_of(sources)):
         if not path.is_dir():
             logs.append(csv_logs.of_file(path))
-        elif (record := read_record(path))["command"] == "search":
+        elif not has_worlds(record := read_record(path)):
             logs.append(run_logs.of_search(path))
         else:
             worlds, own = run_logs.of_evolve(path, record)
@@ -76,7 +76,7 @@ def find(sources: Sources, strategy: Strategies = None, replicate: Replicates = 
         for world in worlds
     ]
     origins = ["run", "seed", "conditions"]
-    table = pd.DataFrame(rows, columns=["group", *run_logs.World._fields, *origins])
+    table = pd.DataFrame(rows, columns=["group", *run_logs.WorldOutcome._fields, *origins])
     found = Found(logs, table, cautions)
     if not logs and not rows:
         raise InputError("No world of these runs has been saved yet. Try again in a moment.")
@@ -126,7 +126,8 @@ def _only(found: Found, key: str, wanted: list[Any]) -> Found:
     lost = [
         log.source for log in found.logs if not log.strategy and getattr(log, key) not in wanted
     ]
-    found.cautions.extend(f"--{key} leaves out {quote(lost)}." for _ in lost[:1])
+    if lost:
+        found.cautions.append(f"--{key} leaves out {quote(lost)}.")
     return found._replace(logs=logs, worlds=found.worlds[found.worlds[key].isin(wanted)])
 
 
@@ -142,7 +143,7 @@ def _places(paths: list[Path]) -> Iterator[Path]:
         except OSError as error:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
         if not places:
-            for run in filter(_command, path.resolve().parents[:2]):
+            if run := next(filter(_record, path.resolve().parents[:2]), None):
                 raise InputError(f"{path} holds no lineage by itself. Name its run, {run}.")
             raise InputError(
                 f"{path} holds no lineage. That comes from evolve, from search with "
@@ -160,10 +161,10 @@ def _places(paths: list[Path]) -> Iterator[Path]:
 
 def _within(folder: Path, skipped: list[str], entered: set[Path]) -> Iterator[Path]:
     entered.add(folder.resolve())
-    if command := _command(folder):
-        if command == "evolve" or (folder / "lineage.parquet").is_file():
+    if record := _record(folder):
+        if has_worlds(record) or (folder / "lineage.parquet").is_file():
             yield folder
-        if command not in ("reproduce", "sweep"):
+        if not holds_runs(record):
             return
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):
@@ -177,10 +178,10 @@ def _within(folder: Path, skipped: list[str], entered: set[Path]) -> Iterator[Pa
                 skipped.append(path.name)
 
 
-def _command(folder: Path) -> str | None:
-    """What made the folder, if it is one of our runs. Other programs write a run.json too."""
+def _record(folder: Path) -> dict[str, Any] | None:
+    """The folder's, if it is one of our runs. Other programs write a run.json too."""
     try:
-        return str(read_record(folder)["command"])
+        return read_record(folder)
     except InputError:
         if (folder / "spec.toml").exists() and (folder / "run.json").exists():
             raise

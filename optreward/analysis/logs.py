@@ -39,9 +39,8 @@ class Log:
     @property
     def genes(self) -> list[str]:
         """The channels, then the neutral gene if there is one."""
-        return self.channels + [NEUTRAL] * (
-            NEUTRAL in self.columns and NEUTRAL not in self.channels
-        )
+        neutral = NEUTRAL in self.columns and NEUTRAL not in self.channels
+        return [*self.channels, NEUTRAL] if neutral else [*self.channels]
 
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
         """Those with a `parent` column come in order of death, and can be had `backwards`."""

@@ -21,7 +21,7 @@ from optreward.runs.run import read_json
 from optreward.runs.stretches import latest_state, read_part, stored
 
 
-class World(NamedTuple):
+class WorldOutcome(NamedTuple):
     """How far a world got."""
 
     strategy: str
@@ -61,7 +61,7 @@ class SearchLog(Log):
         yield lambda: self.table.select(columns)
 
 
-def of_evolve(folder: Path, record: dict[str, Any]) -> tuple[list[World], list[Log]]:
+def of_evolve(folder: Path, record: dict[str, Any]) -> tuple[list[WorldOutcome], list[Log]]:
     ecology, genes = Ecology.parse("domain", record["spec"]["domain"]), record["genes"]
     nobody = empty_log(0, len(genes))
     columns = ["strategy", "replicate", *tables.lineage(*nobody[:3], genes, 0), "censored"]
@@ -69,14 +69,15 @@ def of_evolve(folder: Path, record: dict[str, Any]) -> tuple[list[World], list[L
     for world, living in _worlds(folder, record):
         worlds.append(world)
         facts = str(folder), world.strategy, world.replicate, ecology.channels, columns
-        logs += [WorldLog(*facts, world.steps, folder, living)] * ("lineage" in record["tables"])
+        if "lineage" in record["tables"]:
+            logs.append(WorldLog(*facts, world.steps, folder, living))
     return worlds, logs
 
 
-def _worlds(folder: Path, record: dict[str, Any]) -> Iterator[tuple[World, pa.Table | None]]:
+def _worlds(folder: Path, record: dict[str, Any]) -> Iterator[tuple[WorldOutcome, pa.Table | None]]:
     if (folder / "summary.json").is_file():
         for each in read_json(folder / "summary.json")["replicates"]:
-            yield World(*(each[key] for key in World._fields)), None
+            yield WorldOutcome(*(each[key] for key in WorldOutcome._fields)), None
         return
     evolution = record["spec"]["evolution"]
     for strategy, number in itertools.product(
@@ -86,7 +87,10 @@ def _worlds(folder: Path, record: dict[str, Any]) -> Iterator[tuple[World, pa.Ta
         if state := latest_state(folder, "{}-{}".format(*world), evolution["steps"]):
             rows, genomes, from_mate = (state[f"agent {key}"] for key in layout.Lives._fields[:3])
             living = tables.lineage(rows, genomes, from_mate, record["genes"], step_of(state))
-            yield World(*world, step_of(state), not len(rows)), tables.labelled(*world, living)
+            yield (
+                WorldOutcome(*world, step_of(state), not len(rows)),
+                tables.labelled(*world, living),
+            )
 
 
 def of_search(folder: Path) -> Log:

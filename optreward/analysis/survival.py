@@ -15,13 +15,12 @@ Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
 _MEDIANS = {"median": "alive", "median_low": "low", "median_high": "high"}
 
 
-def wilson(successes: float, trials: float) -> dict[str, float]:
+def wilson(successes: int, trials: int) -> dict[str, float]:
     """A share with its score interval."""
-    z, share = Z, successes / trials
-    centre = successes + z * z / 2
-    reach = z * (successes * (1 - share) + z * z / 4) ** 0.5
-    low, high = ((centre + sign * reach) / (trials + z * z) for sign in (-1, 1))
-    return {"mean": share, "low": low * (share > 0), "high": high if share < 1 else 1.0}
+    from scipy import stats  # It takes a second to import, which most commands are spared.
+
+    low, high = stats.binomtest(successes, trials).proportion_ci(LEVEL, "wilson")
+    return {"mean": successes / trials, "low": float(low), "high": float(high)}
 
 
 def curve(replicates: pd.DataFrame) -> pd.Series:
@@ -45,7 +44,7 @@ def by_strategy(replicates: pd.DataFrame) -> dict[str, dict[str, Any]]:
 
 
 def _censored(worlds: pd.DataFrame) -> Any:
-    from scipy import stats  # It takes a second to import, which `evolve` is spared.
+    from scipy import stats
 
     return stats.CensoredData.right_censored(worlds["steps"], ~worlds["extinct"].astype(bool))
 
@@ -101,8 +100,8 @@ def comparisons(worlds: pd.DataFrame) -> pd.DataFrame:
     pairs = itertools.combinations(worlds.groupby("group", sort=False), 2)
     rows = [{"first": a, "second": b, **compare(one, other)} for (a, one), (b, other) in pairs]
     table = pd.DataFrame(rows)
-    for test in ("mann_whitney", "log_rank") if rows else ():
-        table[f"{test}_holm"] = holm(table[f"{test}_p"].to_numpy())
+    for test in table.filter(regex="_p$"):
+        table[f"{str(test).removesuffix('_p')}_holm"] = holm(table[test].to_numpy())
     return table
 
 
@@ -125,10 +124,10 @@ def compare(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, float]:
     share, ratio = _outlives(a, b), _hazard_ratio(first, second)
     # An interval and its test rest on different approximations, which few worlds can set at odds.
     if _at_odds(share, 0.5, mann_whitney):
-        ends = wilson(share[0] * (trials := _trials(share[0], mann_whitney)), trials)
-        share = share[0], ends["low"], ends["high"]
+        reach = abs(share[0] - 0.5) * Z / _score(mann_whitney)  # Miettinen's test-based interval.
+        share = share[0], max(share[0] - reach, 0), min(share[0] + reach, 1)
     if _at_odds(ratio, 1, log_rank):
-        reach = abs(np.log(ratio[0])) * Z / _score(log_rank)  # Miettinen's test-based interval.
+        reach = abs(np.log(ratio[0])) * Z / _score(log_rank)
         ratio = ratio[0], ratio[0] * np.exp(-reach), ratio[0] * np.exp(reach)
     return {
         **dict(zip(("outlives", "outlives_low", "outlives_high"), share, strict=True)),
@@ -146,11 +145,6 @@ def _at_odds(estimate: tuple[float, float, float], null: float, p: float) -> boo
 def _score(p: float) -> float:
     """The normal deviate that has this two-sided p-value."""
     return -NormalDist().inv_cdf(min(max(p, 1e-300), 0.9) / 2)
-
-
-def _trials(share: float, p: float) -> float:
-    """The number of trials with which a share's score test against a half would give this p."""
-    return (_score(p) / (2 * share - 1)) ** 2
 
 
 def _outlives(a: Floats, b: Floats) -> tuple[float, float, float]:

@@ -293,13 +293,14 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """List the presets, or print one as a commented spec."""
-    from optreward.api.showing import as_toml
-    from optreward.api.spec import resolve
+    from optreward.kinds.registry import resolve
     from optreward.runs.files import as_json as to_json
+    from optreward.spec.writing import as_toml
 
     if preset is not None:
-        spec = resolve(preset, parse_settings(sets))
-        sys.stdout.write(to_json(spec.resolved()) if as_json else as_toml(spec))
+        experiment = resolve(preset, parse_settings(sets))
+        spec, terms = experiment.spec, experiment.space.terms
+        sys.stdout.write(to_json(spec.resolved()) if as_json else as_toml(spec, terms))
         return
     presets = optreward.show()["description"].to_dict()
     lines = (f"{name:<18}{description}\n" for name, description in presets.items())

@@ -213,6 +213,8 @@ def estimate(
         low, high = (mean - error * _unskew(end, skew) for end in (quantile, -quantile))
 
     event, unmet = _unseen(environments, weights, stakes) if stakes else (0.0, 0.0)
+    if not stakes and len(np.unique(environments)) < len(weights):
+        unmet = np.inf  # Nothing is known of what they may hold.
     reach = (high - low) / 2
     doubts = [
         (effective < FEWEST - 1e-9) | (freedom < FEWEST_FREEDOM),

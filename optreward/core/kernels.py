@@ -46,9 +46,9 @@ def aligned_zeros(length: int, dtype: DTypeLike) -> NDArray[Any]:
 
 @functools.cache
 def source_digest(*folders: Path) -> str:
-    """A hash of the Python source in these folders, whatever its line ends."""
+    """A hash of the Python source in and below these folders, whatever its line ends."""
     digest = hashlib.sha256()
-    for path in (path for folder in folders for path in sorted(folder.glob("*.py"))):
+    for path in (path for folder in folders for path in sorted(folder.rglob("*.py"))):
         digest.update(path.read_text(encoding="utf-8").encode())
     return digest.hexdigest()[:16]
 
@@ -60,12 +60,15 @@ def cache_root() -> str:
 class Kernel:
     """A function that compiles on its first call and runs without the GIL.
 
-    Whatever it calls must live in its own subpackage or in `core`: `version` covers those two.
+    Whatever it calls must live in its own subpackage or in `core`: its cache follows their source.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self.version = source_digest(Path(__file__).parent, Path(inspect.getfile(function)).parent)
+        core, home = Path(__file__).parent, Path(inspect.getfile(function)).parent
+        while core.parent in home.parent.parents:
+            home = home.parent
+        self._source = source_digest(core, home)
         self._compiled: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -107,7 +110,7 @@ class Kernel:
         processor = cpu_target.target_context.codegen().magic_tuple()
         # A type's name holds a serial number that varies by process; its layout is in the source.
         lengths = [len(kind) for kind in signature if isinstance(kind, numba.types.UniTuple)]
-        facts = (self.version, lengths, processor, numba.__version__, np.__version__, sys.version)
+        facts = (self._source, lengths, processor, numba.__version__, np.__version__, sys.version)
         return Path(cache_root(), hashlib.sha256(repr(facts).encode()).hexdigest()[:20])
 
 

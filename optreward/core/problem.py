@@ -1,5 +1,7 @@
 """The one operation that everything else is built on: candidates x lifetimes -> fitness."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
@@ -7,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Integers
+from optreward.core.estimates import Integers
 
 TIME_BINS = 100
 
@@ -26,6 +28,13 @@ class Unit:
     detailed: bool = False
     state: Any = None
     """Where an earlier call left off."""
+    variant: str = ""
+    """Keeps its stored results apart from those of another problem with the same purpose."""
+
+    @property
+    def label(self) -> str:
+        """What its results are stored under."""
+        return self.purpose + self.variant
 
     def part(self, candidates: NDArray[np.int64], columns: range) -> Self:
         """The unit of some of these candidates, in the lifetimes at these positions."""
@@ -74,16 +83,14 @@ class Problem(Runner, Protocol):
         """Zeroed arrays of the shapes that `unit` gives."""
 
 
-class Counting(Problem, Protocol):
-    """A problem whose detailed units give `counts[..., time bin, event]`."""
-
-    def bin_ends(self) -> Integers:
-        """The steps taken by the end of each time bin."""
-
-    def fitness(self, counts: Integers) -> Floats:
-        """Reduce counts to fitness."""
-
-
 def bin_ends(steps: int, detailed: bool, bins: int = TIME_BINS) -> Integers:
     bins = min(bins, steps) if detailed else 1
     return np.arange(1, bins + 1) * steps // bins
+
+
+def gaps(known: NDArray[np.bool_]) -> Iterator[tuple[Integers, range]]:
+    """Blocks of candidates x lifetimes that cover exactly the cells not known."""
+    changes = np.flatnonzero((known[:, 1:] != known[:, :-1]).any(axis=0)) + 1
+    for left, right in itertools.pairwise([0, *changes.tolist(), known.shape[1]]):
+        if left < right and len(rows := np.flatnonzero(~known[:, left])):
+            yield rows, range(left, right)

@@ -69,6 +69,14 @@ def _holds_bool(value: Any) -> bool:
     return any(map(_holds_bool, items)) if isinstance(items, list) else isinstance(value, bool)
 
 
+def _without_word_none(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_word_none(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_word_none, value))
+    return None if isinstance(value, str) and value.lower() == "none" else value
+
+
 class Settings(BaseModel):
     """One section of a spec. A field's `description` is its comment in `optreward show`."""
 
@@ -90,10 +98,15 @@ class Settings(BaseModel):
         try:
             return handler(value)
         except ValidationError:
-            if isinstance(value, str) and value.lower() == "none":
-                with suppress(ValidationError):
-                    return handler(None)
+            with suppress(ValidationError):
+                return handler(_without_word_none(value))
             raise
+
+    def as_json(self) -> dict[str, Any]:
+        """With sets in order, since their own differs from one process to the next."""
+        dump = self.model_dump(mode="json")
+        sets = [key for key, value in self if isinstance(value, set | frozenset) and key in dump]
+        return dump | {key: sorted(dump[key], key=repr) for key in sets}
 
     @classmethod
     def parse(cls, section: str, given: Mapping[str, Any]) -> Self:

@@ -76,7 +76,13 @@ class Neighbours:
         try:
             with self.importable():
                 importlib.invalidate_caches()
-                return runpy.run_path(str(file), run_name=_MODULE)
+                if _file_of(sys.modules.get(file.stem)) == file:
+                    return vars(sys.modules[file.stem])
+                names = runpy.run_path(str(file), run_name=_MODULE)
+                if file.stem not in sys.modules:  # Whoever imports it then gets the same classes.
+                    module = sys.modules[file.stem] = ModuleType(file.stem)
+                    vars(module).update(names, __name__=file.stem)
+                return names
         except (Exception, SystemExit) as error:
             cause = f"{type(error).__name__}: {error}".partition("\n")[0]
             if getattr(error, "code", None) == "model-field-missing-annotation":
@@ -148,25 +154,37 @@ def name_of(function: Any) -> str:
     return function if isinstance(function, str) else f"{own}, given in Python"
 
 
+def own_name(function: Any) -> str | None:
+    """`file.py:name` for a function of optreward's own, such as a paper's fitness."""
+    if isinstance(function, FunctionType) and function.__module__.startswith("optreward."):
+        return f"{function.__code__.co_filename}:{function.__name__}"
+    return None
+
+
 class Function:
     """A user's function, named by its file or given in Python. It pickles by value."""
 
-    def __init__(self, key: str, given: Any) -> None:
+    def __init__(self, key: str, given: Any, beside: Neighbours | None = None) -> None:
+        """It shares the modules of code that was loaded `beside` it, from the same folder."""
         self.file = source_file(given) if isinstance(given, str) else None
         self._function: Callable[..., Any] = given
         self._neighbours = None
-        self._imports = False
-        """Whether it may import a neighbour when it is called."""
+        self.shares_classes = self._imports = False
+        """The second says whether it may import a neighbour when it is called."""
         self._read: set[Path] = set()
         if self.file:
             self._neighbours = Neighbours(self.file.parent)
+            if beside and beside.paths[0] == str(self.file.parent):
+                self._neighbours.paths, self._neighbours.modules = [*beside.paths], beside.modules
+                self.shares_classes = True
             with self.watched():
                 names = self._neighbours.run(key, self.file)
             if not callable(names.get(wanted := given.rpartition(":")[2])):
                 own = [name for name in names if getattr(names[name], "__module__", "") == _MODULE]
                 mend = suggest(wanted, own) if own else "Define it there."
                 raise InputError(f"{key}: {self.file} has no function {quote(wanted)}. {mend}")
-            self._function, sources = names[wanted], self._neighbours.sources
+            self._function = names[wanted]
+            sources = [path for path in self._neighbours.sources if path != self.file]
             self.identity = identity(given, sources)
             self._read.update(sources)
             self._imports = any(map(_imports_late, [self.file, *sources]))
@@ -229,6 +247,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, item: Any) -> Any:
         if module := _module_of(item):
             self.modules.append(module)
+        cached = isinstance(item, functools._lru_cache_wrapper)
+        if cached and item.__module__ not in sys.modules:  # cloudpickle would go by its name.
+            return functools.cache, (item.__wrapped__,)
         return super().reducer_override(item)
 
 

@@ -15,7 +15,7 @@ from optreward.core.user_code import line_of, source_file
 from optreward.domains.drawing import check_drawing
 from optreward.domains.interface import Domain, Features, Outcome, Weighted
 from optreward.domains.tables import TERMINAL, Tables
-from optreward.machines.machine import Function
+from optreward.machines.edges import Function
 
 MAX_ACTIONS = 256
 MAX_ENVIRONMENTS = 100_000

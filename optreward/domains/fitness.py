@@ -1,5 +1,6 @@
 """Fitness as a user's function of a lifetime: of its counts of events, or of its whole history."""
 
+import logging
 from collections.abc import Callable
 from typing import Annotated, Any, Self
 
@@ -47,24 +48,35 @@ class Fitness(Settings):
                 )
         return self
 
-    def judge(self, legend: Callable[[bool], Legend]) -> "Judge | None":
-        """`legend` is told whether states are needed."""
+    def function(
+        self, legend: Callable[[bool], Legend], beside: user_code.Neighbours | None
+    ) -> "UserFitness | None":
+        """`legend` is told whether states are needed. `beside` are the domain's modules."""
         for key, given in self:
             if given is not None:
-                return Judge(key, given, legend(key == "history"))
+                return UserFitness(key, given, legend(key == "history"), beside)
         return None
 
 
-class Judge:
+class UserFitness:
     """It pickles by value, so that workers need neither its file nor that of the domain."""
 
-    def __init__(self, kind: str, given: Any, legend: Legend) -> None:
+    def __init__(
+        self, kind: str, given: Any, legend: Legend, beside: user_code.Neighbours | None
+    ) -> None:
         self.key, self.reads_history, self.legend = f"fitness.{kind}", kind == "history", legend
-        self.function = user_code.Function(self.key, given)
+        self.function = user_code.Function(self.key, given, beside if self.reads_history else None)
         self.name = self.function.name
+        if beside and not self.function.shares_classes and _equal_only_in_class(legend.states[0]):
+            logging.getLogger(__name__).warning(
+                "The domain's file was loaded afresh, so its states never equal instances of your "
+                "own import of its classes. Let %s compare their names or values, or name it as a "
+                "file beside the domain's.",
+                self.name,
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return object.__new__, (Judge,), cloudpickle.dumps(vars(self))
+        return object.__new__, (UserFitness,), cloudpickle.dumps(vars(self))
 
     def __setstate__(self, pickled: bytes) -> None:
         vars(self).update(cloudpickle.loads(pickled))
@@ -118,6 +130,12 @@ class Judge:
                 f"event never happens, and within the limit of +-{MAX_FITNESS:g}."
             )
         return fitness
+
+
+def _equal_only_in_class(state: Any) -> bool:
+    if isinstance(state, tuple | frozenset):
+        return any(map(_equal_only_in_class, state))
+    return not (state is None or np.isscalar(state) or isinstance(state, int | str))
 
 
 def _is_missing_name(error: Exception) -> bool:

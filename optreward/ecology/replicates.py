@@ -78,8 +78,9 @@ class Replicates:
             self._give_room(world)
         while steps > 0 and files.size < UNIT_BYTES and not world.has_ended(unit.until):
             steps = world.advance(unit.until, steps)
-            for name, columns in self._drain(world) if unit.recorded else ():
-                files.add(name, tables.labelled(unit.strategy, unit.replicate, columns))
+            if unit.recorded:
+                for name, columns in self._drain(world):
+                    files.add(name, tables.labelled(unit.strategy, unit.replicate, columns))
         return Reply(world.step - first, files.close(), unit._replace(snapshot=world.snapshot()))
 
     def _give_room(self, world: World) -> None:

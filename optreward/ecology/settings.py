@@ -1,4 +1,4 @@
-"""The ecology's `[domain]` and `[evolution]` sections. docs/ecology.md has the rules in words."""
+"""The ecology's `[domain]` and `[evolution]` sections, as docs/reference/ecology.md describes."""
 
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
@@ -192,7 +192,7 @@ class Ecology(Settings):
 
     @property
     def channels(self) -> list[str]:
-        return [*self.vision, *BODY, *["alarm_signal"] * self.alarm_calls]
+        return [*self.vision, *BODY, *(["alarm_signal"] if self.alarm_calls else [])]
 
     @property
     def terms(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the kernel recorded, as the columns that a run stores. docs/results.md describes them."""
+"""What the kernel recorded, as the columns of docs/reference/lineage.md."""
 
 from collections.abc import Sequence
 from typing import Any

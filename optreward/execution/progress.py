@@ -46,10 +46,11 @@ class Meter:
     def __init__(self, title: str, planned: int, shown: bool, compiles: bool = True) -> None:
         self.title, self.planned, self.shown = title, planned, shown
         self.stage = ""
-        self._opening = "starting" + " (the kernel compiles on first use)" * compiles
+        self._opening = "starting (the kernel compiles on first use)" if compiles else "starting"
         self.done = self.simulated = 0
         self._history: deque[tuple[float, int]] = deque()
         self._began = self._printed = time.monotonic()
+        self._last_line = ""
         self._details: Sequence[str] = ()
         self._bar = _Bar(lambda: self._details) if shown and sys.stderr.isatty() else None
 
@@ -65,6 +66,10 @@ class Meter:
     def begin(self, stage: str) -> None:
         self.stage = stage
         self._show(time.monotonic(), anyway=True)
+
+    def expect(self, more: int) -> None:
+        """So many more steps are planned, or fewer."""
+        self.planned += more
 
     def detail(self, lines: Sequence[str]) -> None:
         """Show these below the bar, in place of the last."""
@@ -104,5 +109,7 @@ class Meter:
         elif self.shown and (
             anyway or now - self._printed > min(max(5, (now - self._began) / 20), 300)
         ):
-            self._printed = now
-            self.say("; ".join([f"{label}, {self._status()}", *self._details]))
+            line = "; ".join([f"{label}, {self._status()}", *self._details])
+            if line != self._last_line:
+                self.say(line)
+            self._printed, self._last_line = now, line

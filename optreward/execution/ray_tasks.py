@@ -29,9 +29,7 @@ _problems: dict[bytes, Runner] = {}
 @functools.cache
 def version() -> str:
     """The package's version and a hash of its code, since a checkout changes between releases."""
-    root = Path(optreward.__file__).parent
-    folders = sorted({path.parent for path in root.rglob("*.py")})
-    return f"{optreward.__version__} (code {source_digest(*folders)[:8]})"
+    return f"{optreward.__version__} (code {source_digest(Path(optreward.__file__).parent)[:8]})"
 
 
 def run(digest: bytes, problem: bytes, unit: bytes, steps: int) -> Reply:
@@ -131,5 +129,6 @@ class RayTasks:
     def close(self) -> None:
         self._closed.set()
         self._watcher.join(1)
-        for result in () if self._lost else self._pending:
-            ray.cancel(result)
+        if not self._lost:
+            for result in self._pending:
+                ray.cancel(result)

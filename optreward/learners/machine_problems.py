@@ -1,12 +1,12 @@
 """Problems in which agents learn from reward machines.
 
-A candidate is a value for each edge, the learner's settings, of which `shaping` is the last, and
-a number that says which machines those edges belong to.
+A candidate is a value for each edge, the learner's settings, and its owner: a number that says
+which machines those edges belong to.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,54 +17,31 @@ from optreward.core.problem import Arrays, Reply, Unit
 from optreward.domains.histories import Columns
 from optreward.domains.product import Product, cross
 from optreward.domains.tables import Tables
-from optreward.learners.problem import Rules, TabularProblem
-from optreward.machines.wiring import Wiring, wire
+from optreward.learners.backend import Rules
+from optreward.learners.problem import TabularProblem
+from optreward.machines.wiring import wire
 from optreward.rewards.blueprint import Blueprint
-from optreward.rewards.machine_space import EVOLVED, TASKS
+from optreward.rewards.machine_space import EVOLVED, TASKS, owners, shifts
 
-SET_UP = 200  # tabular steps that an outcome of a cross product takes to build
+SET_UP = 12  # tabular steps that an outcome of a cross product takes to build
 
 
-@dataclass(frozen=True, kw_only=True)
 class MachineProblem(TabularProblem):
     """All its candidates have the same machines."""
 
-    wiring: Wiring
-    modes: Integers  # [mode, 2]
-    situation: Integers  # [kind]
-    machine_state: Integers  # [kind]
-
-    @classmethod
-    def on(cls, product: Product, rules: Rules) -> Self:
-        names = ("wiring", "modes", "situation", "machine_state")
-        own = {name: getattr(product, name) for name in names}
-        return cls(**vars(TabularProblem.of(product, rules)), **own)
-
-    @property
-    def own_terms(self) -> int:
-        return len(self.wiring.values)
-
-    @property
-    def _learner_effort(self) -> int:
-        return self.rules.learner.effort(self.world, self.wiring)
-
-    @property
-    def cost(self) -> int:
-        return super().cost + 16 * self.wiring.edge.size
+    def __init__(self, product: Product, rules: Rules) -> None:
+        super().__init__(product, rules)
+        self.wiring, self.modes, self.outcomes = product.wiring, product.modes, len(product.kind)
+        self.situation, self.machine_state = product.situation, product.machine_state
+        self.own_terms = len(product.wiring.values)
+        self.cost += 16 * product.wiring.edge.size
 
     def pays(self, candidates: Floats) -> Floats:
-        """[candidate, situation, machine state]."""
-        settings = self.rules.learner.records(candidates[:, self.terms :])
-        values = candidates[:, : self.own_terms]
+        settings, values = self.settings(candidates), candidates[:, : self.own_terms]
         return self.wiring.pays(values, settings["shaping"], settings["gamma"])
 
     def paid(self, candidates: Floats) -> Floats:
         return np.ascontiguousarray(self.pays(candidates)[:, self.situation, self.machine_state])
-
-    def lessons(self, candidates: Floats) -> tuple[Any, ...]:
-        if not (learner := self.rules.learner).reads_machines:
-            return ()
-        return learner.lessons(self.world, self.wiring, self.situation, self.pays(candidates))
 
     def _columns(self, steps: NDArray[np.void]) -> Columns:
         columns, own = super()._columns(steps), self.machine_state[steps["kind"]]
@@ -93,7 +70,7 @@ class MixedMachines:
 
     @property
     def cost(self) -> int:
-        building = SET_UP * len(self.own.world.edges) // 64 * bool(self.blueprint)
+        building = SET_UP * self.own.outcomes if self.blueprint else 0
         return max(self.own.cost, self.given.cost) + building
 
     def deal(self, purpose: str) -> Deal:
@@ -106,7 +83,7 @@ class MixedMachines:
         return self.own.fitness(counts)
 
     def blank(self, unit: Unit) -> Arrays:
-        arrays = max(self.own, self.given, key=lambda problem: problem.world.rows).blank(unit)
+        arrays = max(self.own, self.given, key=lambda problem: problem.observations).blank(unit)
         arrays.pop("weights", None)  # They would be of different terms.
         return arrays
 
@@ -133,19 +110,19 @@ class MixedMachines:
         return Reply(taken, arrays)
 
     def _groups(self, candidates: Floats) -> Iterator[NDArray[Any]]:
-        for key in np.unique(candidates[:, -1]):
-            rows = np.flatnonzero(candidates[:, -1] == key)
+        for key in np.unique(owners(candidates)):
+            rows = np.flatnonzero(owners(candidates) == key)
             yield from rows[:, None] if key == EVOLVED else [rows]
 
     def _member(self, candidates: Floats) -> tuple[MachineProblem, Floats]:
-        own, key = self.own, candidates[0, -1]
+        own, key = self.own, owners(candidates[0])
         if key == TASKS:
-            values = own.wiring.values + candidates[:, :1] * own.wiring.constant
+            values = own.wiring.values + shifts(candidates)[:, None] * own.wiring.constant
             return own, np.hstack([values, candidates[:, self.given.own_terms :]])
         if key != EVOLVED or not self.blueprint or not self.tables:
             return self.given, candidates
         machines = self.blueprint.machines(candidates[0])
         wiring = wire(machines, self.tables.labels, self.tables.measured)
         product = cross(self.tables, own.wiring, wiring)
-        problem = MachineProblem.on(product, own.rules)
+        problem = MachineProblem(product, own.rules)
         return problem, np.append(wiring.values, candidates[0, self.blueprint.size :])[None]

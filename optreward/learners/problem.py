@@ -1,53 +1,25 @@
 """A learner in a tabular domain, as a problem."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Integers, Stakes
-from optreward.core.kernels import aligned_zeros
+from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays, Reply, Unit, bin_ends
-from optreward.core.vectors import WIDTH
-from optreward.domains.fitness import Judge
 from optreward.domains.histories import Columns
-from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import Tables
-from optreward.learners import diary, judging
-from optreward.learners.interface import Learner
-from optreward.learners.lanes import (
-    LANES,
-    NEVER,
-    PACK,
-    Jobs,
-    Life,
-    Memory,
-    Results,
-    Schedule,
-    padded,
-)
-from optreward.learners.world import World, lay_out
-from optreward.rewards.settings import FEATURES, RewardSettings
+from optreward.learners import history_fitness
+from optreward.learners.backend import STEP, Backend, Rules, Work
+from optreward.learners.cpu.backend import Cpu
+from optreward.rewards.settings import FEATURES
 
-DIARY_EFFORT, HISTORY_EFFORT = 8, 40  # what each adds to a step
+RECORDING_EFFORT = 40  # what a fitness of the history adds to a step
 
 
-class Rules(NamedTuple):
-    """What a spec says, apart from the domain."""
-
-    seed: int
-    lifetime: Lifetime
-    learner: Learner
-    reward: RewardSettings
-    judge: Judge | None
-    par: Floats  # [environment x turn]
-    stakes: Stakes | None  # unknown for a fitness of the user's
-
-
-@dataclass(frozen=True)
 class TabularProblem:
     """A candidate is a value for each term and feature of history, then the learner's settings.
 
@@ -56,60 +28,26 @@ class TabularProblem:
     lifetime has a window; and `weights[..., term]` if the learner adapts its reward.
     """
 
-    rules: Rules
-    world: World
-    weights: Floats  # [environment]
-    phases: Integers
-    features: Floats  # [kind, term]
-    worth: Floats  # [event]
-    site: Integers  # [observation of any environment]
-    briefing: tuple[Any, ...]
-
-    @classmethod
-    def of(cls, tables: Tables, rules: Rules) -> Self:
-        arrays = (tables.weights, tables.phases, tables.features, tables.fitness, tables.site)
-        return cls(rules, lay_out(tables), *arrays, rules.learner.briefing(tables))
-
-    @property
-    def lanes(self) -> int:
-        return min(self.rules.learner.lanes, WIDTH if self._judges_histories else LANES)
-
-    @property
-    def own_terms(self) -> int:
+    def __init__(self, tables: Tables, rules: Rules) -> None:
+        self.rules, self.weights, self.worth = rules, tables.weights, tables.fitness
+        self.features, self.events, self.gains = tables.features, tables.events, tables.gains
+        self.observations = max(map(len, tables.observations))
+        self.own_terms: int = tables.features.shape[1]
         """Those before the features of history."""
-        return int(self.features.shape[1])
+        self.backend: Backend = Cpu(tables, rules)
+        self.steps, self.lanes = rules.lifetime.simulated, self.backend.lanes
+        self.effort = self.backend.effort
+        if rules.user_fitness and rules.user_fitness.reads_history:
+            self.lanes = min(self.lanes, history_fitness.AT_ONCE)
+            self.effort += RECORDING_EFFORT
+        self.cost = self.steps * self.effort + 4 * tables.features.size
+        self.cost += 2 * (self.observations + 1) * tables.actions
+        if rules.user_fitness:
+            self.cost += 16 * len(self.bin_ends()) * len(self.worth)
 
     @property
     def terms(self) -> int:
         return self.own_terms + len(self.rules.reward.features)
-
-    @property
-    def _judges_histories(self) -> bool:
-        return bool(self.rules.judge and self.rules.judge.reads_history)
-
-    @property
-    def _keeps_diary(self) -> bool:
-        return bool(self.rules.reward.features or self.rules.reward.delayed)
-
-    @property
-    def _learner_effort(self) -> int:
-        return self.rules.learner.effort(self.world, None)
-
-    @property
-    def effort(self) -> int:
-        """The time of a step, in those of Q-learning without machines."""
-        extra = DIARY_EFFORT * self._keeps_diary + HISTORY_EFFORT * self._judges_histories
-        return self._learner_effort + extra
-
-    @property
-    def steps(self) -> int:
-        return self.rules.lifetime.simulated
-
-    @property
-    def cost(self) -> int:
-        set_up = 2 * self.world.rows * self.world.actions + 4 * self.features.size
-        counting = 16 * len(self.bin_ends()) * len(self.worth) * bool(self.rules.judge)
-        return self.steps * self.effort + set_up + counting
 
     def deal(self, purpose: str) -> Deal:
         return Deal(self.rules.seed, purpose, self.weights, stakes=self.rules.stakes)
@@ -127,7 +65,7 @@ class TabularProblem:
         arrays: Arrays = {"fitness": np.zeros(shape), "steps": np.zeros(shape, np.int64)}
         if unit.detailed:
             arrays["counts"] = np.zeros((*shape, len(self.bin_ends()), len(self.worth)), np.int64)
-            arrays["policy"] = np.zeros((*shape, self.world.rows - 1), np.uint8)
+            arrays["policy"] = np.zeros((*shape, self.observations), np.uint8)
             arrays["last_state"] = np.zeros(shape, np.int64)
             if self.rules.lifetime.window:
                 arrays["pace"] = np.zeros((*shape, len(self.bin_ends())))
@@ -137,13 +75,15 @@ class TabularProblem:
 
     def run(self, unit: Unit, steps: int) -> Reply:
         steps = -(-steps // self.effort)
-        if self.rules.judge and self._judges_histories:
-            return judging.run(self, self.rules.judge, unit, steps)
+        if (user_fitness := self.rules.user_fitness) and user_fitness.reads_history:
+            return history_fitness.run(
+                self.record, self.blank(unit), self.steps, user_fitness, unit, steps
+            )
         return self._live(unit, steps)[0]
 
     def history(self, unit: Unit) -> Columns:
         """Of the unit's one lifetime."""
-        while (found := self.record(unit, NEVER))[0].arrays is None:
+        while (found := self.record(unit, 1 << 62))[0].arrays is None:
             unit = found[0].continuation
         return next(found[1])
 
@@ -151,7 +91,7 @@ class TabularProblem:
         """Work on a unit, and at its end give the histories by candidate, and then by lifetime."""
         length, state = unit.state or (self.steps, None)
         # A continuation copies the record, which must not take longer than the steps between two.
-        copying = len(unit.candidates) * len(unit.lifetimes) * length * diary.STEP.itemsize
+        copying = len(unit.candidates) * len(unit.lifetimes) * length * STEP.itemsize
         copying //= 2 * self.effort
         reply, recorded = self._live(replace(unit, state=state), max(steps, copying), length)
         if reply.arrays is None:
@@ -166,98 +106,55 @@ class TabularProblem:
         )
 
     def _columns(self, steps: NDArray[np.void]) -> Columns:
-        columns = {name: steps[name] for name in diary.STEP.names or ()}
+        columns = {name: steps[name] for name in STEP.names or ()}
         scored, kind = steps["testing"] == self.rules.lifetime.tested, steps["kind"]
-        gained = {"fitness": self.world.gains[kind] * scored, "events": self.world.events[kind]}
+        gained = {"fitness": self.gains[kind] * scored, "events": self.events[kind]}
         return columns | gained
 
     def _live(self, unit: Unit, steps: int, recorded: int = 0) -> tuple[Reply, Any]:
         """Also the first so many steps of each [candidate, lifetime], if it reaches its end."""
-        rules, lessons = self.rules, self.lessons(unit.candidates)
-        counted = rules.judge is not None and not rules.judge.reads_history
-        order, life = self._life(unit, binned=unit.detailed or counted)
-        jobs, results, size = life.jobs, life.results, len(life.jobs.key)
-        own = None
-        if recorded or self._keeps_diary or rules.learner.adapts_reward:
-            weights, shape = unit.candidates[:, self.own_terms : self.terms], (size, recorded)
-            own = diary.blank(rules.reward, weights, self.site, self.world.actions, shape)
-        told, lanes = (*self.briefing, *lessons), min(LANES, padded.py_func(size))
-        mind = rules.learner.mind(self.world, lanes, jobs.settings, *told)
-        parts = (life.memory, results, own.state if own else (), *mind)
-        state = tuple(a for part in parts for a in (part if isinstance(part, tuple) else [part]))
-        for array, saved in zip(state, unit.state or (), strict=False):
-            array[:] = saved  # A copy, since a unit may be run twice.
-        actions = (0,) * self.world.actions * rules.learner.unrolls
-        taken = rules.learner.kernel(steps, life, own, actions, *told, *mind)
-        if life.memory.pack["first_job"][0] < size:
+        user_fitness, deal, candidates = (
+            self.rules.user_fitness,
+            self.deal(unit.purpose),
+            unit.candidates,
+        )
+        counted = user_fitness is not None and not user_fitness.reads_history
+        work = Work(
+            keys=deal.keys(unit.lifetimes),
+            environments=deal.environments(unit.lifetimes),
+            paid=self.paid(candidates),
+            terms=candidates[:, : self.own_terms],
+            features=candidates[:, self.own_terms : self.terms],
+            settings=self.settings(candidates),
+            pays=self.pays(candidates) if self.rules.learner.reads_machines else None,
+            bin_ends=self.bin_ends(unit.detailed or counted),
+            detailed=unit.detailed,
+            recorded=recorded,
+        )
+        taken, found, state = self.backend.live(work, steps, unit.state)
+        if found is None:
             return Reply(taken, continuation=replace(unit, state=state)), None
+        sound = ~found["diverged"]
+        found["fitness"] = np.where(sound, self.fitness(found["counts"]), np.nan)
+        if user_fitness and counted and sound.any():
+            counts = found["counts"][sound]
+            found["fitness"][sound] = user_fitness.of_counts(counts, self.bin_ends(), self.worth)
+        if found["moved"].size:
+            past = (self.own_terms + FEATURES.index(name) for name in self.rules.reward.features)
+            moved = found["moved"][..., [*range(self.own_terms), *past]]
+            found["weights"] = candidates[:, None, : self.terms] + moved
+        return Reply(taken, {name: found[name] for name in self.blank(unit)}), found.get("record")
 
-        def by_candidate(array: NDArray[Any]) -> NDArray[Any]:
-            by_lifetime = array.reshape(len(order), len(unit.candidates), *array.shape[1:])
-            return np.ascontiguousarray(by_lifetime[order.argsort()].swapaxes(0, 1))
+    def settings(self, candidates: Floats) -> NDArray[np.void]:
+        return self.rules.learner.records(candidates[:, self.terms :])
 
-        fitness = np.where(results.diverged, np.nan, self.fitness(results.counts))
-        if counted and rules.judge and len(counts := results.counts[~results.diverged]):
-            fitness[~results.diverged] = rules.judge.of_counts(counts, self.bin_ends(), self.worth)
-        by_job = {"fitness": fitness, **results._asdict()}
-        if results.moved.shape[1]:
-            past = (self.own_terms + FEATURES.index(name) for name in rules.reward.features)
-            moved = results.moved[:, [*range(self.own_terms), *past]]
-            by_job["weights"] = unit.candidates[jobs.candidate, : self.terms] + moved
-        arrays = {name: by_candidate(by_job[name]) for name in self.blank(unit)}
-        return Reply(taken, arrays), by_candidate(own.steps) if own else None
-
-    def _life(self, unit: Unit, binned: bool) -> tuple[Integers, Life]:
-        """Jobs in the order of their lifetimes' environments, so a pack shares tables and draws."""
-        rules, lifetime, count = self.rules, self.rules.lifetime, len(unit.candidates)
-        deal = self.deal(unit.purpose)
-        dealt = deal.environments(unit.lifetimes)
-        order = np.argsort(dealt, kind="stable")
-        with np.errstate(over="ignore"):
-            rewards = self.paid(unit.candidates).astype(np.float32)
-        jobs = Jobs(
-            key=deal.keys(unit.lifetimes)[order].repeat(count),
-            environment=dealt[order].repeat(count),
-            candidate=np.tile(np.arange(count), len(order)),
-            rewards=rewards,
-            terms=unit.candidates[:, : self.own_terms].copy(),
-            settings=rules.learner.records(unit.candidates[:, self.terms :]),
-        )
-        schedule = Schedule(
-            lifetime.steps,
-            lifetime.episode or NEVER,
-            lifetime.tested,
-            np.append(self.phases[1:], NEVER),
-            self.bin_ends(binned),
-            (lifetime.window or 0) * unit.detailed,
-            rules.par,
-        )
-        kinds, size, bins = len(self.features), len(jobs.key), len(schedule.bin_ends)
-        memory = Memory(
-            aligned_zeros(1, PACK),
-            aligned_zeros(LANES * kinds, np.float32),
-            aligned_zeros(LANES * kinds, np.int32),
-            np.zeros(LANES * schedule.window),
-        )
-        adapted = (self.own_terms + diary.SURPRISE) * unit.detailed * rules.learner.adapts_reward
-        results = Results(
-            np.zeros((size, bins, len(self.worth)), np.int64),
-            np.zeros(size, np.int64),
-            np.zeros(size, np.bool_),
-            np.zeros((size, (self.world.rows - 1) * unit.detailed), np.uint8),
-            np.zeros(size, np.int64),
-            np.zeros((size, bins)),
-            np.zeros((size, adapted)),
-        )
-        return order, Life(self.world, schedule, jobs, memory, results)
-
-    def lessons(self, candidates: Floats) -> tuple[Any, ...]:
-        """What else the learner's kernel is given."""
-        return ()
+    def pays(self, candidates: Floats) -> Floats:
+        """[candidate, situation, machine state], where there are machines."""
+        raise NotImplementedError
 
     def paid(self, candidates: Floats) -> Floats:
         """What each [candidate, kind] pays. Summed in order: BLAS would vary by machine."""
-        shifts = self.rules.learner.records(candidates[:, self.terms :])["reward_shift"]
+        shifts = self.settings(candidates)["reward_shift"]
         paid: Floats = np.zeros((len(candidates), len(self.features))) + shifts[:, None]
         for term, amounts in enumerate(self.features.T):
             paid += candidates[:, term, None] * amounts

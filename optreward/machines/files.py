@@ -4,11 +4,10 @@ Their authors' older format has no such list. There a state with no way out is t
 """
 
 import re
-from pathlib import Path
 
 from optreward.core.errors import InputError, quote, refuse_past
-from optreward.core.texts import content_lines, read_text
-from optreward.machines.machine import MAX_EDGES, Edge, Machine
+from optreward.core.texts import content_lines
+from optreward.machines.edges import MAX_EDGES, Edge
 
 MAX_BYTES = 1_000_000
 
@@ -20,11 +19,8 @@ _REWARD = re.compile(rf"ConstantRewardFunction\(({_NUMBER})\)|({_NUMBER})", re.I
 _EXAMPLE = "(0,1,'f&!n',ConstantRewardFunction(0))"
 
 
-def read(path: Path) -> Machine:
-    return parse(read_text(path, MAX_BYTES, "task file"), str(path))
-
-
-def parse(text: str, name: str) -> Machine:
+def parse(text: str, name: str) -> tuple[list[Edge], int, list[int]]:
+    """The edges, the initial state and the terminal ones."""
     initial, terminal, edges = 0, [], list[Edge]()
     lines = content_lines(text)
     older = len(lines) > 1 and lines[1][1].startswith("(")  # It has no line of terminal states.
@@ -51,10 +47,7 @@ def parse(text: str, name: str) -> Machine:
         leaving = {initial, *(edge.source for edge in edges if edge.source != edge.target)}
         terminal = [state for edge in edges for state in edge[:2] if state not in leaving]
         edges = [edge for edge in edges if edge.source in leaving]
-    try:
-        return Machine(edges, initial, terminal)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+    return edges, initial, terminal
 
 
 def _match(pattern: str | re.Pattern[str], line: str, wanted: str) -> re.Match[str]:

@@ -6,58 +6,21 @@ so do labels that match no edge, which pay 0.
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from numbers import Integral, Real
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from optreward.core.errors import InputError, quote, refuse_past
-from optreward.core.settings import MAX_VALUE
+from optreward.core.texts import read_text
+from optreward.machines import files
+from optreward.machines.edges import MAX_EDGES, Edge, Function, checked_state
 from optreward.machines.formulas import Labels, parse_formula
 
 MAX_STATES = 1000
-MAX_EDGES = 4000
 MISREAD = (
     "the reward machines' original code keeps only the last edge between two states, and merges "
     "terminal states, so it would read this machine as another"
 )
-
-Function = Callable[[Any, str, Any], float]
-
-
-class Edge(NamedTuple):
-    source: int
-    target: int
-    formula: str
-    reward: float | Function = 0.0
-    """A number, or a function of the domain's (state, action, next state)."""
-
-    def checked(self) -> "Edge":
-        if not isinstance(self.formula, str):
-            raise InputError(f"the formula {quote(self.formula)} is not text.")
-        parse_formula(self.formula)
-        reward = self.reward
-        if not callable(reward):
-            if not isinstance(reward, Real) or not abs(reward) <= MAX_VALUE:
-                raise InputError(
-                    f"the reward {quote(reward)} is neither a function nor a number within the "
-                    f"limit of +-{MAX_VALUE:g}."
-                )
-            reward = float(reward) + 0.0
-        return Edge(_state(self.source), _state(self.target), "".join(self.formula.split()), reward)
-
-    @property
-    def pays(self) -> str:
-        """Its reward in words."""
-        if callable(self.reward):
-            return str(getattr(self.reward, "__name__", "function"))
-        return repr(self.reward).removesuffix(".0")
-
-
-def _state(given: object) -> int:
-    if not isinstance(given, Integral):
-        raise InputError(f"the state {quote(given)} is not a whole number.")
-    return int(given)
 
 
 class Machine:
@@ -77,9 +40,11 @@ class Machine:
                 checked.append(Edge(*edge).checked())
             except InputError as error:
                 raise InputError(f"The edge {quote(edge)}: {error}") from None
-        self.edges, self.initial = tuple(checked), _state(initial)
+        self.edges, self.initial = tuple(checked), checked_state(initial)
         self.terminal = tuple(
-            sorted(set(map(_state, terminal if isinstance(terminal, Iterable) else [terminal])))
+            sorted(
+                set(map(checked_state, terminal if isinstance(terminal, Iterable) else [terminal]))
+            )
         )
         named = {self.initial, *(state for edge in self.edges for state in edge[:2])}
         refuse_past(MAX_STATES, len({*named, *self.terminal}), "A machine's states", "Use fewer.")
@@ -93,9 +58,17 @@ class Machine:
     @staticmethod
     def read(path: str | Path) -> "Machine":
         """From a task file. It is parsed, and nothing in it is run."""
-        from optreward.machines.files import read
+        path = Path(path).expanduser()
+        return Machine.parse(read_text(path, files.MAX_BYTES, "task file"), str(path))
 
-        return read(Path(path).expanduser())
+    @staticmethod
+    def parse(text: str, name: str) -> "Machine":
+        """From the text of a task file, which messages call `name`."""
+        parts = files.parse(text, name)
+        try:
+            return Machine(*parts)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
 
     def save(self, path: str | Path) -> None:
         """As a task file, which holds only constant rewards."""
@@ -173,7 +146,8 @@ class Machine:
             yield f"the edges {first!r} and {second!r} of state {state} overlap. The first wins."
         reached = [self.initial]
         for state in reached:
-            reached += sorted(targets[state].difference(reached)) * (state not in self.terminal)
+            if state not in self.terminal:
+                reached += sorted(targets[state].difference(reached))
         if unreached := sorted({*self.states, *self.terminal}.difference(reached)):
             yield f"the states {quote(unreached)} are unreachable."
         sources = {edge.source for edge in self.edges}

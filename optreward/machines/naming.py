@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, Field, PlainSerializer
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.core.settings import listed
 from optreward.core.texts import files_named
-from optreward.machines import files
-from optreward.machines.machine import MAX_EDGES, MAX_STATES, Machine
+from optreward.machines.edges import MAX_EDGES
+from optreward.machines.machine import MAX_STATES, Machine
 
 Named = Annotated[
     list[Any],
@@ -34,13 +34,13 @@ def resolve_machines(
         elif name in built_in:
             found.append((name, built_in[str(name)]))
         elif "\n" in str(name):
-            found.append((name, files.parse(str(name), f"{key}, machine {len(found) + 1}")))
+            found.append((name, Machine.parse(str(name), f"{key}, machine {len(found) + 1}")))
         else:
             for path in files_named(name, home):
                 if not os.path.exists(path):  # noqa: PTH110
                     mend = suggest(name, built_in) if built_in else ""
                     raise InputError(f"{key}: there is no file {path}, and no such task. {mend}")
-                found.append((str(path), files.read(path)))
+                found.append((str(path), Machine.read(path)))
         machines = [machine for _, machine in found]
         for what, limit in (("states", MAX_STATES), ("edges", MAX_EDGES)):
             size = sum(len(getattr(machine, what)) for machine in machines)

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from optreward.machines.machine import Edge, Machine
+from optreward.machines.edges import Edge
+from optreward.machines.machine import Machine
 
 
 def visiting(chains: Sequence[str], then: str = "", failed_by: str = "") -> Machine:
@@ -11,9 +12,10 @@ def visiting(chains: Sequence[str], then: str = "", failed_by: str = "") -> Mach
     for source, left in enumerate(states):
         open_chains = [at for at, chain in enumerate(left[:-1]) if chain]
         barred = list(failed_by)
-        for at in open_chains or [len(chains)] * bool(left[-1]):
+        for at in open_chains or ([len(chains)] if left[-1] else []):
             after = (*left[:at], left[at][1:], *left[at + 1 :])
-            states += [after] * (after not in states)
+            if after not in states:
+                states.append(after)
             formula = "&!".join([left[at][0], *sorted(barred)])
             edges.append(Edge(source, states.index(after), formula, float(not any(after))))
             barred.append(left[at][0])

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.estimates import Floats, Integers
+from optreward.machines.edges import Function
 from optreward.machines.formulas import Labels
-from optreward.machines.machine import Function, Machine
+from optreward.machines.machine import Machine
 
 DISCOUNT = 0.9  # at which a machine alone is solved, for shaping
 SWEEPS = 400  # 0.9 ** 400 is below rounding

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from optreward.api import evaluate, search
-from optreward.api.sections import Top
+from optreward.api.evaluate import evaluate
+from optreward.api.search import search
 from optreward.core.errors import RunError
 from optreward.core.estimates import COLUMNS
 from optreward.papers.claims import Findings
 from optreward.reports import wording
 from optreward.runs import Run
+from optreward.spec.drafts import Top
 
 SHORTLIST = 64  # of a class of candidates, the best so many are scored again
 PILOT = 480  # lifetimes on which a shortlist is scored
@@ -95,7 +96,8 @@ class Lab:
 
     def place(self, name: str) -> dict[str, Any]:
         """Announce a run, and give the arguments that put it in the paper's folder."""
-        self.runs += [name] * (name not in self.runs)
+        if name not in self.runs:
+            self.runs.append(name)
         if self.options.get("progress"):
             print(f"== {self.folder.name}: {name}", file=sys.stderr)
         return {"out": self.folder / name, **self.options}

@@ -6,14 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from optreward.api import report
-from optreward.api.running import Options
-from optreward.api.sources import ECOLOGY, dotted
-from optreward.api.spec import resolve
+from optreward.api.report import report
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import plain
 from optreward.domains.lifetime import Lifetime
 from optreward.execution import connected
+from optreward.kinds.registry import resolve
 from optreward.papers import (
     ackley_littman_1991,
     booth_2023,
@@ -25,6 +23,8 @@ from optreward.papers import (
 from optreward.papers.lab import Lab, Paper
 from optreward.runs import Run
 from optreward.runs.folder import check, claim
+from optreward.spec.reading import dotted
+from optreward.workflows.running import Options
 
 PAPERS = {
     "singh-2009": singh_2009.PAPER,
@@ -71,7 +71,7 @@ def reproduce(
         "title": "papers" if len(names) > 2 else " ".join(names),
         "spec": changes,
         "identity": {"papers": names, "--full": full, **changes},
-        "rerun": ["optreward", "reproduce", *names, *["--full"] * full, *sets],
+        "rerun": ["optreward", "reproduce", *names, *(["--full"] if full else []), *sets],
     }
     check(out, record)
     options = {"workers": workers, "ray": ray, "progress": progress}
@@ -127,7 +127,7 @@ def _check(names: list[str], changes: dict[str, Any], parts: list[str]) -> None:
 
 
 def _fits(preset: str, key: str) -> bool:
-    return (preset, key) != (ECOLOGY, "lifetime.steps")
+    return (preset, key) != ("ecology", "lifetime.steps")
 
 
 def _own(paper: Paper, changes: dict[str, Any]) -> dict[str, Any]:

@@ -26,7 +26,6 @@ SHORTLIST = 4
 FIXED = {"worm": 1.0, "constant": 0.0, "alpha": 0.0, "beta": 0.0}
 NO_RECENCY = {"recency": 0.0, "action_recency": 0.0}
 ADAPTING = [FIXED | {"alpha": a, "beta": b} for a, b in itertools.product(ALPHAS, BETAS)]
-LATE_RATE = {"fitness.counts": f"{__file__}:late_rate"}  # By name, so that a spec can hold it.
 IN_VIEW = {"learner.adapts": "table"}
 HIDDEN = {"domain.hidden": True, "reward.features": list(NO_RECENCY)}
 
@@ -77,7 +76,7 @@ def _settings_of(row: Any) -> str:
 
 
 def _in_view(lab: Lab, found: Findings) -> None:
-    settings = {**IN_VIEW, **LATE_RATE}
+    settings = {**IN_VIEW, "fitness.counts": late_rate}
     classes = {depth: [row | {"depth": depth} for row in ADAPTING] for depth in DEPTHS}
     best, rows = _best(lab, "in-view", settings, classes), []
     for depth in DEPTHS:
@@ -102,7 +101,7 @@ def _in_view(lab: Lab, found: Findings) -> None:
 
 
 def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
-    settings = {**HIDDEN, **LATE_RATE, "learner.depth": depth}
+    settings = {**HIDDEN, "fitness.counts": late_rate, "learner.depth": depth}
     adapting = [row | NO_RECENCY for row in ADAPTING]
     pairs = itertools.product(WEIGHTS, WEIGHTS)
     classes = {

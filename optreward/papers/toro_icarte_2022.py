@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from optreward.api.spec import MachineSpec, resolve
 from optreward.core.errors import InputError
 from optreward.core.estimates import LEVEL, Estimates, Floats
+from optreward.kinds.capabilities import HasMachines
+from optreward.kinds.registry import resolve
 from optreward.machines.machine import Machine
 from optreward.papers.claims import POSITIVE, Claim, Findings, Range
 from optreward.papers.lab import Lab, Paper
@@ -61,9 +62,9 @@ def _test(lab: Lab) -> Findings:
         raise InputError("domain.tasks is for one domain. Add --part office or --part craft.")
     studies = []
     if "office" in lab.parts:
-        spec, usual = resolve("office", named), {"lifetime.window": 400, **named}
-        assert isinstance(spec, MachineSpec)
-        faulty = usual | {"domain.tasks": list(map(with_fault, spec.space.tasks))}
+        office, usual = resolve("office", named), {"lifetime.window": 400, **named}
+        assert isinstance(office, HasMachines)
+        faulty = usual | {"domain.tasks": list(map(with_fault, office.machines({})["tasks"]))}
         studies.append(_Study("Office with the fault", "office", faulty, (60, 960), OFFICE, 0.03))
         studies.append(_Study("Office as intended", "office", usual, (60, 960), OFFICE, None))
     if "craft" in lab.parts:
@@ -136,12 +137,14 @@ def _claims(study: _Study, paces: Mapping[str, pd.DataFrame], found: Findings) -
     found.sheets.append(Sheet(name, f"{study.title}: median pace", pd.DataFrame(rows), f"{size}."))
     axes = Axis("learning step", include=[0]), Axis("pace", include=[0, 1])
     chart = Chart(f"{study.title}: medians and quartiles", *axes, 920, 340)
+    published_figures = study.published if study.tolerance else {}
     for number, (colour, (name, own)) in enumerate(zip(COLOURS, paces.items(), strict=False)):
         curve = own.quantile([0.25, 0.5, 0.75]).set_axis(["low", "mean", "high"]).T
         chart.add_estimates(curve.index, curve, colour, name)
-        for step, published in study.published.items() if study.tolerance else ():
+        for step, published in published_figures.items():
             chart.add("dots", step, published[number], colour)
-    chart.title += "; dots are published" * bool(study.tolerance)
+    if published_figures:
+        chart.title += "; dots are published"
     found.charts.append(chart)
 
 

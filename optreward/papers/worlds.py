@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from optreward.analysis.statistics import t_interval
-from optreward.api import evolve
+from optreward.api.evolve import evolve
 from optreward.core import streams
 from optreward.core.errors import RunError
 from optreward.core.estimates import LEVEL, Estimates

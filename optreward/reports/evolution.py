@@ -1,6 +1,10 @@
 """An `evolve` run in words and one table, the same on the page and in the terminal."""
 
-from optreward.reports.wording import count, number
+from typing import Any
+
+from optreward.reports import evolution_figures
+from optreward.reports.sheets import Brief, Sheet, flattened
+from optreward.reports.wording import count, number, spec_text
 from optreward.runs import Run
 
 
@@ -59,3 +63,25 @@ def findings(run: Run) -> list[str]:
         )
     notes.append(f"{worlds['agent_steps'].sum():,} agent-steps in all.")
     return notes
+
+
+def content(run: Run) -> dict[str, Any]:
+    return {
+        "findings": findings(run),
+        "overview": overview(run),
+        "survival": evolution_figures.survival(run),
+        "strategies": {
+            name: evolution_figures.of_strategy(run, name) for name in run.summary["strategies"]
+        },
+        "rerun": "optreward evolve spec.toml",
+        "spec": spec_text(run),
+    }
+
+
+def sheets(run: Run) -> list[Sheet]:
+    rows = [{"strategy": name, **each} for name, each in run.summary["strategies"].items()]
+    return [Sheet("strategies", "Survival by strategy", flattened(rows))]
+
+
+def brief(run: Run) -> tuple[list[Brief], list[str]]:
+    return [Brief(*overview(run))], findings(run)

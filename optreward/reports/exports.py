@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from optreward.core.sheets import as_text
-from optreward.reports import lineages, sweeps, wording
 from optreward.reports.charts import CHARACTER, Chart
-from optreward.reports.pages import TEMPLATES, content
+from optreward.reports.pages import TEMPLATES
 from optreward.reports.sheets import Sheet
+from optreward.reports.views import view_of
 from optreward.runs import Run
 
 _LATEX = str.maketrans(
@@ -32,54 +33,11 @@ _FILES = {"spread": "{} by environment", "histogram": "histogram", "progress": "
 WORDY = 30  # characters; a column with a longer cell wraps
 
 
-def sheets(run: Run) -> list[Sheet]:
-    """The tables that the report shows."""
-    command, summary = run.record["command"], run.summary
-    if command == "analyse":
-        return list(lineages.sheets(run).values())
-    if command == "sweep":
-        return [sweeps.sheet(run)]
-    if command == "reproduce":
-        found = [Sheet("claims", "Claims", run.claims)]
-        return found + [Sheet.from_dict(s) for p in run.document("papers") for s in p["sheets"]]
-    if command == "evolve":
-        rows = [{"strategy": name, **each} for name, each in summary["strategies"].items()]
-        return [Sheet("strategies", "Survival by strategy", _flat(rows))]
-    ends = {"mean": "fitness", "low": "fitness_low", "high": "fitness_high"}
-    ends["interval_warning"] = "fitness_warning"
-    found = [Sheet("finalists", "Fitness", run.finalists.reset_index().rename(columns=ends))]
-    why = summary.get("explanation") or {}
-    tables = {
-        "terms": [{"term": term, **each} for term, each in why.get("terms", {}).items()],
-        "rivals": why.get("rivals", {}).get("candidates"),
-        **{name: why.get(name) for name in ("environments", "settings")},
-    }
-    return found + [Sheet(name, name, _flat(rows)) for name, rows in tables.items() if rows]
-
-
-def _flat(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    """An estimate becomes three columns, and a reward a column for each term."""
-
-    def flat(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-        for key, value in row.items():
-            if key in ("reward", "learner"):
-                yield from value.items()
-            elif isinstance(value, dict):
-                yield key, value["mean"]
-                ends = [end for end in ("low", "high", "warning") if end in value]
-                yield from ((f"{key}_{end}", value[end]) for end in ends)
-            else:
-                yield key, value
-
-    return pd.DataFrame([dict(flat(row)) for row in rows])
-
-
 def as_csv(run: Run) -> dict[str, str]:
     """The report's tables unrounded, and the stored tables that they are excerpts of."""
-    own = {"evolve": ["replicates"], "sweep": ["sweep"], "reproduce": []}
-    stored = own.get(run.record["command"], ["candidates"])
-    tables = {sheet.name: sheet.table for sheet in sheets(run)}
-    tables |= {name: run.table(name) for name in run.record.get("written", stored)}
+    view = view_of(run)
+    tables = {sheet.name: sheet.table for sheet in view.sheets(run)}
+    tables |= {name: run.table(name) for name in run.record.get("written", view.stored)}
     return {f"{name}.csv": csv_text(table) for name, table in tables.items()}
 
 
@@ -92,14 +50,13 @@ def csv_text(table: pd.DataFrame) -> str:
 
 
 def as_latex(run: Run) -> dict[str, str]:
-    """Learner settings that all candidates share are left out, so that a table fits a page."""
-    found = sheets(run)
-    if run.record["command"] in ("search", "evaluate"):
-        shared = run.record["spec"]["learner"].keys() - {*wording.varied_settings(run)}
-        shared -= {*run.record["terms"]}
-        for sheet in found:
-            sheet.table = sheet.table.drop(columns=list(shared), errors="ignore")
-    return {f"{sheet.name}.tex": _latex(sheet) for sheet in found}
+    """Columns that are the same in every row are left out, so that a table fits a page."""
+    return {
+        f"{sheet.name}.tex": _latex(
+            replace(sheet, table=sheet.table.drop(columns=[*sheet.shared], errors="ignore"))
+        )
+        for sheet in view_of(run).sheets(run)
+    }
 
 
 def _latex(sheet: Sheet) -> str:
@@ -117,12 +74,12 @@ def _latex(sheet: Sheet) -> str:
 
 
 def as_svg(run: Run) -> dict[str, str]:
-    files, used, (_, filling) = {}, Counter[str](), content(run)
+    files, used, filling = {}, Counter[str](), view_of(run).content(run)
 
     def add(title: str, template: str, **values: Any) -> None:
         name = "-".join(re.findall("[a-z0-9]+", title.casefold()))[:60].strip("-") or "figure"
         used[name] += 1
-        name += f"_{used[name]}" * (used[name] > 1)
+        name = f"{name}_{used[name]}" if used[name] > 1 else name
         files[f"{name}.svg"] = TEMPLATES.get_template(template).render(**values)
 
     for place, figure in _figures("", filling):

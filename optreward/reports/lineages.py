@@ -1,13 +1,15 @@
 """An analysis in words, tables and charts, the same on the page and in the terminal."""
 
+import shlex
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from optreward.analysis.statistics import STATISTICS
 from optreward.reports.charts import COLOURS, INK, Axis, Chart
-from optreward.reports.sheets import Sheet
+from optreward.reports.sheets import Brief, Sheet
 from optreward.reports.wording import count
 from optreward.runs import Run
 
@@ -50,12 +52,29 @@ _SHEETS = {
 }
 
 
-def sheets(run: Run) -> dict[str, Sheet]:
-    found = {}
-    for name, (title, note) in _SHEETS.items():
-        if name in run.record["written"]:
-            found[name] = Sheet(name, title, _shown(run, name), note)
-    return found
+_BRIEF = {
+    "channels": "(?<!_low)(?<!_high)$",
+    "survival": ".",
+    "comparisons": "first|second|outlives|hazard_ratio$|holm",
+    "common_ancestors": ".",
+    "descent": "^(log|of|id|generation|born|offspring)$",
+}
+"""The columns of each table that fit a terminal."""
+
+
+def content(run: Run) -> dict[str, Any]:
+    page = {"heading": "The lineage of", "findings": [*findings(run), *run.record["cautions"]]}
+    rerun = shlex.join(run.record["rerun"])
+    return {**page, "sheets": sheets(run), "charts": charts(run), "rerun": rerun}
+
+
+def sheets(run: Run) -> list[Sheet]:
+    written = (name for name in _SHEETS if name in run.record["written"])
+    return [Sheet(name, _SHEETS[name][0], _shown(run, name), _SHEETS[name][1]) for name in written]
+
+
+def brief(run: Run) -> tuple[list[Brief], list[str]]:
+    return [own.brief(_BRIEF[own.name]) for own in sheets(run) if own.name in _BRIEF], findings(run)
 
 
 def _shown(run: Run, name: str) -> pd.DataFrame:

@@ -52,7 +52,7 @@ def _columns(machine: Mapping[str, Any], pairs: list[tuple[int, int]]) -> list[l
     rest = {state for pair in pairs for state in pair}.union(machine["terminal"]).difference(
         *columns
     )
-    return columns + [sorted(rest)] * bool(rest)
+    return [*columns, sorted(rest)] if rest else columns
 
 
 def _arrow(

@@ -1,8 +1,10 @@
 """A table of a report: raw numbers for CSV, and the same in words for a page, terminal or LaTeX."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
@@ -10,6 +12,21 @@ from optreward.reports.wording import number, warning
 
 _NAMES = ("id", "log", "ancestor", "founder", "parent", "mate", "replicate", "of", "candidate")
 """Columns of numbers that only name something."""
+
+
+MAX_ROWS = 20  # in the terminal
+
+
+class Brief(NamedTuple):
+    """A table as the terminal shows it."""
+
+    headings: list[str]
+    rows: list[list[str]]
+    title: str = ""
+    worded: int = 1
+    """How many columns, from the left, hold words and not numbers."""
+    total: int | None = None
+    """The row that stands out, below a line."""
 
 
 @dataclass
@@ -20,14 +37,32 @@ class Sheet:
     table: pd.DataFrame
     """A column X is shown with its interval if `X_low` and `X_high` follow it, and `X_warning`."""
     note: str = ""
+    shared: Sequence[str] = ()
+    """Columns that are the same in every row, and may be left out for room."""
 
     def to_dict(self) -> dict[str, Any]:
         table = self.table.astype(object).where(self.table.notna(), None)
-        return {**vars(self), "table": table.to_dict("list")}
+        return {
+            "name": self.name,
+            "title": self.title,
+            "note": self.note,
+            "table": table.to_dict("list"),
+        }
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
         return cls(**{**data, "table": pd.DataFrame(data["table"])})
+
+    def brief(self, columns: str = ".") -> Brief:
+        """Its first rows, in the columns whose names match."""
+        kept = self.table.filter(regex=columns).head(2 * MAX_ROWS)
+        headings, rows = replace(self, table=kept).cells()
+        title = (
+            self.title
+            if len(kept) == len(self.table)
+            else f"{self.title}: the first {len(kept)} rows"
+        )
+        return Brief([re.sub("[_.]", "\n", heading) for heading in headings], rows, title)
 
     def cells(self) -> tuple[list[str], list[list[str]]]:
         """Headings and rows."""
@@ -56,3 +91,20 @@ def words(value: Any, grouped: bool = True) -> str:
     if isinstance(value, Integral):
         return f"{value:,}" if grouped else str(value)
     return number(float(value)) if isinstance(value, Real) else str(value)
+
+
+def flattened(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """An estimate becomes three columns, and a reward a column for each term."""
+
+    def flat(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        for key, value in row.items():
+            if key in ("reward", "learner"):
+                yield from value.items()
+            elif isinstance(value, dict):
+                yield key, value["mean"]
+                ends = [end for end in ("low", "high", "warning") if end in value]
+                yield from ((f"{key}_{end}", value[end]) for end in ends)
+            else:
+                yield key, value
+
+    return pd.DataFrame([dict(flat(row)) for row in rows])

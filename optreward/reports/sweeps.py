@@ -1,13 +1,14 @@
 """A sweep's one table and one plot."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from optreward.reports import wording
 from optreward.reports.charts import COLOURS, INK, Axis, Chart
-from optreward.reports.sheets import Sheet
+from optreward.reports.sheets import Brief, Sheet
 from optreward.runs import Run
 
 MAX_PANELS = 12
@@ -75,3 +76,16 @@ def charts(run: Run) -> list[Chart]:
             chart.add("dashes", x, np.asarray(own["ceiling"], float), INK, "ceiling")
         found.append(chart)
     return found
+
+
+def content(run: Run) -> dict[str, Any]:
+    page = {"heading": "A sweep of", "findings": findings(run), "rerun": None}
+    return {**page, "sheets": sheets(run), "charts": {"comparison": charts(run)}}
+
+
+def sheets(run: Run) -> list[Sheet]:
+    return [sheet(run)]
+
+
+def brief(run: Run) -> tuple[list[Brief], list[str]]:
+    return [sheet(run, brief=True).brief()], findings(run)

@@ -1,7 +1,6 @@
 """Numbers and findings in words, the same on the page and in the terminal."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,11 +20,16 @@ ECOLOGY_FITNESS = {
 
 
 def baseline(run: Run) -> str:
-    if run.record["spec"]["domain"].get("tasks"):
+    if run.has("machines"):
         return "the task's own machine"
     return (
         "the birth-only reward" if "evolution" in run.record["spec"] else "the fitness-based reward"
     )
+
+
+def spec_text(run: Run) -> str:
+    spec = run.folder / "spec.toml"
+    return spec.read_text(encoding="utf-8") if spec.exists() else ""
 
 
 def value(setting: Any) -> str:
@@ -42,16 +46,19 @@ def number(amount: float | None) -> str:
     return f"{amount:,.0f}" if 99.95 <= abs(amount) < 1e15 else f"{amount:.3g}"
 
 
-def mean(estimate: Mapping[str, Any]) -> str:
+def mean(estimate: Mapping[Any, Any]) -> str:
     return "diverged" if number(estimate["mean"]) == "-" else number(estimate["mean"])
 
 
-def interval(estimate: Mapping[str, Any]) -> str:
-    low, high = number(estimate["low"]), number(estimate["high"])
+def interval(estimate: Mapping[Any, Any]) -> str:
+    ends = estimate["low"], estimate["high"]
+    low, high = map(number, ends)
+    if low == high != "-" and (width := ends[1] - ends[0]) > 1e-6 * abs(ends[1]):
+        low, high = (f"{end:,.{max(0, math.ceil(-math.log10(width)))}f}" for end in ends)
     return "-" if low == "-" else f"{low} to {high}{warning(estimate)}"
 
 
-def warning(estimate: Mapping[str, Any]) -> str:
+def warning(estimate: Mapping[Any, Any]) -> str:
     """What follows an interval that its sample cannot carry, of a summary or of a table's row."""
     name = estimate.get("warning") or estimate.get("interval_warning")
     return f"; warning: {name}" if name and isinstance(name, str) else ""
@@ -82,12 +89,14 @@ def count(how_many: int, noun: str) -> str:
 
 def varied_settings(run: Run) -> list[str]:
     """The learner settings that are not the spec's one value for all candidates."""
-    learner = {key: v for key, v in run.record["spec"]["learner"].items() if key != "name" and v}
+    learner = {
+        key: v for key, v in run.record["spec"].get("learner", {}).items() if key != "name" and v
+    }
     tables = run.candidates, run.finalists
     return [key for key, own in learner.items() if any((t[key] != own[0]).any() for t in tables)]
 
 
-def with_interval(estimate: Mapping[str, Any]) -> str:
+def with_interval(estimate: Mapping[Any, Any]) -> str:
     return mean(estimate) + ("" if estimate["low"] is None else f" ({interval(estimate)})")
 
 
@@ -100,10 +109,12 @@ def ranked_by(run: Run) -> str:
     }[search["rank_by"]]
 
 
-def merit(row: Mapping[Any, Any]) -> str:
+def merit(estimate: Mapping[Any, Any]) -> str:
     """Of a table's row."""
-    low, high = row["merit_low"], row["merit_high"]
-    return with_interval({"mean": row["merit"], "low": None if low != low else low, "high": high})
+    low, high = estimate["merit_low"], estimate["merit_high"]
+    return with_interval(
+        {"mean": estimate["merit"], "low": None if low != low else low, "high": high}
+    )
 
 
 def gains(run: Run) -> list[str]:
@@ -126,10 +137,22 @@ def choosing(run: Run) -> list[str]:
     if len(run.candidates) > 1 and run.candidates["mean"].nunique(dropna=False) == 1:
         return ["All candidates scored the same, so the winner is merely the first of them."]
     rivals, excess = (run.summary["explanation"][key] for key in ("rivals", "overstatement"))
+    flattered = excess["low"] is not None and excess["low"] > 0
     notes = [
         f"The winner scored {number(excess['chosen']['mean'])} on the lifetimes that chose it. "
-        f"That overstates its score on fresh ones by {with_interval(excess)}."
+        + (
+            f"That overstates its score on fresh ones by {with_interval(excess)}."
+            if flattered
+            else f"That differs from its score on fresh ones by {with_interval(excess)}."
+        )
     ]
+    chosen, environments = excess["chosen"], len(run.record["environments"])
+    if chosen["n"] < environments or chosen.get("warning") == "unmet environments":
+        notes.append(
+            f"Those {chosen['n']:,} lifetimes did not meet all {environments:,} environments, so a "
+            f"reward that pays off in the others may be better. Raise search.lifetimes to "
+            f"{4 * environments:,} to meet each at least twice."
+        )
     if (audit := run.summary.get("audit")) and audit["overturned"]:
         notes.append(
             "The race dropped a candidate that its audit then found to be better than the leader. "
@@ -138,7 +161,7 @@ def choosing(run: Run) -> list[str]:
         )
     if rivals["compared"]:
         lifetimes = next(iter(run.summary["explanation"]["terms"].values()))["worth"]["n"]
-        tested, level = count(lifetimes, "fresh lifetime"), len(rivals["candidates"])
+        tested, level = f"{lifetimes:,} of the fresh lifetimes", len(rivals["candidates"])
         notes.append(
             f"On {tested}, {level} of the best {rivals['compared']} runners-up did about as well."
             if level
@@ -150,14 +173,6 @@ def choosing(run: Run) -> list[str]:
 def findings(run: Run) -> list[str]:
     """What a reader should know besides the table, a sentence or two each."""
     summary = run.summary
-    if run.record["command"] == "reproduce":
-        verdicts = Counter(claim["verdict"] for claim in summary["claims"])
-        tally = ", ".join(f"{verdict}: {n}" for verdict, n in verdicts.most_common())
-        changed = ", ".join(f"{key} = {to}" for key, to in summary["changed"].items())
-        return [
-            f"{tally.capitalize()}.",
-            *[f"Changed from the defaults: {changed}."] * bool(changed),
-        ]
     notes = []
     if "merit" in run.finalists:
         notes.append(f"Candidates are ranked by their merit, which is the {ranked_by(run)}.")
@@ -172,7 +187,7 @@ def findings(run: Run) -> list[str]:
     notes += caveats({key: own for key, own in summary.items() if key != "explanation"})
     if "explanation" in summary:
         notes += choosing(run)
-    if "best" in summary and run.record["spec"]["domain"].get("tasks"):
+    if "best" in summary and run.has("machines"):
         machines = enumerate(run.document("machines")["best"], 1)
         notes += [f"Of best-{n}.txt: {MISREAD}." for n, own in machines if own.get("misread")][:1]
     if evolution := run.record["spec"].get("evolution"):
@@ -188,7 +203,11 @@ def findings(run: Run) -> list[str]:
             f"The ceiling is {number(summary['ceiling'])}: even an agent that knew everything "
             "could expect no more."
         )
-    if summary["ceiling"] is not None and len(run.record["spec"]["domain"].get("tasks") or ()) > 1:
+    if (
+        summary["ceiling"] is not None
+        and run.has("machines")
+        and run.document("machines")["tasks"][1:]
+    ):
         notes[-1] += " Such an agent may fail a long task on purpose, to reach a short one sooner."
     lifetimes = int(run.finalists["n"].iloc[0])
     if "best" in summary:

@@ -98,7 +98,7 @@ class Blueprint:
             taken = tuple(each == (target, pay) for each in sketch[state])
             formula = _formula(tuple(self.labellings), taken)
             edges.append((state, end if target == END else target, formula, pay))
-        return Machine(edges, terminal=[end] * any(edge[1] == end for edge in edges))
+        return Machine(edges, terminal={end} & {target for _, target, _, _ in edges})
 
 
 @functools.lru_cache(4096)

@@ -81,7 +81,7 @@ def match_columns(
     names: Sequence[str], terms: Sequence[str], settings: Sequence[str], where: str
 ) -> dict[str, int]:
     """The place of each term, and of each learner setting that has one, among `names`."""
-    wanted = [*terms, *settings, *[NAME] * (NAME not in terms)]
+    wanted = [*terms, *settings, NAME]
     known = {_plain(name): name for name in reversed(wanted)}
     exact = {name.strip(): name for name in wanted} | {as_text(name): name for name in wanted}
     exact |= {name: name for name in wanted}
@@ -162,7 +162,8 @@ def _without_totals(given: Given, terms: Sequence[str], labelled: list[bool]) ->
         warn("%s holds the totals of the rows above, and is skipped.", given.place(last))
         columns = {key: cells[:last] for key, cells in given.columns.items()}
         return Given(columns, given.source, given.places[:last])
-    for row in [*np.flatnonzero(labelled), *[last] * bool(adds_up)][:1]:
+    if adds_up or any(labelled):
+        row = labelled.index(True) if any(labelled) else last
         warn(
             "%s looks like a row of totals or averages, yet is scored as a reward.",
             given.place(row),

@@ -1,8 +1,8 @@
 """The space of rewards on the edges of machines.
 
-A candidate ends in a number that says whose edges they are: the key of the space's own machines;
-`TASKS` for the tasks' own, with one constant added to what they pay; or `EVOLVED` for a row that
-spells its machines out.
+A candidate's last column is its *owner*, which says whose edges they are: the key of the space's
+own machines; `TASKS` for the tasks' own, with one constant added to what they pay; or `EVOLVED` for
+a row that spells its machines out.
 """
 
 import hashlib
@@ -19,7 +19,17 @@ from optreward.rewards.blueprint import Blueprint, edges_of
 from optreward.rewards.settings import LearnerSettings, RewardSettings
 from optreward.rewards.space import Space
 
+OWNER = "machines"
 TASKS, EVOLVED = 0, -1
+
+
+def owners(candidates: Floats) -> Floats:
+    return candidates[..., -1]
+
+
+def shifts(candidates: Floats) -> Floats:
+    """The constant that those of `TASKS` add."""
+    return candidates[..., 0]
 
 
 def digest(machines: Sequence[Machine]) -> str:
@@ -27,47 +37,49 @@ def digest(machines: Sequence[Machine]) -> str:
 
 
 class MachineSpace(Space):
-    blueprint: Blueprint | None = None
-    """Set once the domain's labels are known, if structure is searched."""
-
     def __init__(
         self,
         tasks: Sequence[Machine],
         machines: Sequence[Machine],
         reward: RewardSettings,
         learner: LearnerSettings,
+        blueprint: Blueprint | None = None,
     ) -> None:
+        """With a `blueprint`, candidates may also spell out machines of their own."""
+        self.blueprint = blueprint
         terms, self.features = [*term_names(machines), *reward.features], reward.features
-        super().__init__(terms, reward, learner.choices(), learner.words(), learner.scales)
+        super().__init__(terms, reward, learner)
         self.tasks, self.machines = list(tasks), list(machines)
         values = [value for machine in machines for value in machine.values]
         self.written = np.pad(np.array(values), (0, len(self.features)))
         self.key = 1 + int(digest(machines), 16)
-        self.columns.append("machines")
+        self.columns.append(OWNER)
 
     def with_settings(self, rewards: Floats, fixed: Mapping[str, Sequence[Any]] = {}) -> Floats:
         rows = super().with_settings(rewards, fixed)
-        rows[:, -1] = self.key
-        return rows
+        return self.changed(rows, {OWNER: self.key})
 
-    def of_tasks(self, shifts: Floats, shaping: bool) -> Floats:
+    def settings(self, candidates: Floats) -> Floats:
+        """The columns of the learner's settings, which stand just before the owner in any row."""
+        return candidates[..., -1 - len(self.choices) : -1]
+
+    def of_tasks(self, constants: Floats, shaping: bool) -> Floats:
         """The tasks' own machines, with each constant added, and each of the other settings."""
-        fixed = {"shaping": [shaping] * len(shifts)}
+        fixed = {"shaping": [shaping] * len(constants)}
         if self.machines == self.tasks and not self.blueprint:
             constant = [not callable(edge.reward) for each in self.tasks for edge in each.edges]
-            moved = self.written + shifts[:, None] * np.pad(constant, (0, len(self.features)))
+            moved = self.written + constants[:, None] * np.pad(constant, (0, len(self.features)))
             return self.with_settings(np.vectorize(lambda x: float(f"{x:.15g}"))(moved), fixed)
-        rows = self.with_settings(shifts[:, None].repeat(len(self.terms), axis=1), fixed)
+        rows = self.with_settings(constants[:, None].repeat(len(self.terms), axis=1), fixed)
         rows[:, len(self.terms) - len(self.features) : len(self.terms)] = 0
-        rows[:, -1] = TASKS
-        return rows
+        return self.changed(rows, {OWNER: TASKS})
 
     def machines_of(self, candidate: Floats) -> list[Machine]:
         """As they pay under a candidate."""
-        if self.blueprint and candidate[-1] == EVOLVED:
+        if self.blueprint and owners(candidate) == EVOLVED:
             return self.blueprint.machines(candidate)
-        if candidate[-1] == TASKS:
-            return [_shifted(task, candidate[0]) for task in self.tasks]
+        if owners(candidate) == TASKS:
+            return [_shifted(task, float(shifts(candidate))) for task in self.tasks]
         ends = np.cumsum([len(machine.edges) for machine in self.machines])
         values = np.split(candidate, ends)
         return [each.paying(own.tolist()) for each, own in zip(self.machines, values, strict=False)]
@@ -75,12 +87,13 @@ class MachineSpace(Space):
     def decode(self, candidates: Floats) -> dict[str, NDArray[Any]]:
         """Other machines have no values for these terms. Evolved ones have a size and a text."""
         values = np.full((len(candidates), len(self.terms)), np.nan)
-        own = candidates[:, -1] == self.key
+        own = owners(candidates) == self.key
         if own.any():
             values[own] = candidates[own, : len(self.terms)]
-        columns = super().decode(np.hstack([values, candidates[:, -1 - len(self.choices) :]]))
-        del columns["machines"]
-        if not self.blueprint or candidates[0, -1] != EVOLVED:
+        rows = np.column_stack([values, self.settings(candidates), owners(candidates)])
+        columns = super().decode(rows)
+        del columns[OWNER]
+        if not self.blueprint or owners(candidates[0]) != EVOLVED:
             return columns
         sketches = list(map(self.blueprint.sketches, candidates))
         texts = ["\n".join(map(str, self.machines_of(row))) for row in candidates]
@@ -93,7 +106,7 @@ class MachineSpace(Space):
 
     def describe(self, candidates: Floats) -> list[dict[str, Any]]:
         rows = super().describe(candidates)
-        for at in np.flatnonzero(candidates[:, -1] == TASKS):
+        for at in np.flatnonzero(owners(candidates) == TASKS):
             values = (value for each in self.machines_of(candidates[at]) for value in each.values)
             rows[at]["reward"] = dict(zip(term_names(self.tasks), values, strict=True))
         return rows

@@ -1,17 +1,17 @@
 """What the numbers of a candidate mean, and which candidates a search may try."""
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.core.estimates import Floats, Integers
-from optreward.rewards.axes import Scale
 from optreward.rewards.order import parse_order
-from optreward.rewards.settings import RewardSettings
+from optreward.rewards.settings import LearnerSettings, RewardSettings
 
 MAX_GRID = 10_000_000
 MAX_SETTINGS = 100_000  # combinations of learner settings
@@ -26,14 +26,14 @@ class Space:
     """
 
     def __init__(
-        self,
-        terms: Sequence[str],
-        reward: RewardSettings,
-        choices: Mapping[str, list[Any]],
-        words: Mapping[str, Sequence[str]],
-        scales: Mapping[str, Scale],
+        self, terms: Sequence[str], reward: RewardSettings, learner: LearnerSettings
     ) -> None:
-        self.terms, self.choices, self.words, self.scales = list(terms), choices, words, scales
+        self.terms, self.learner, self.choices = (
+            list(terms),
+            learner,
+            (choices := learner.choices()),
+        )
+        self.words, self.scales = learner.words(), learner.scales
         self.columns = [*terms, *choices]
         self.groups = self._groups(reward.tie)
         self.values = self._by_group("values", reward.values)
@@ -125,6 +125,19 @@ class Space:
             axis = 1 + free.index(key) if key in free else 0
             np.moveaxis(column, axis, -1)[:] = self.encode(key, values)
         return rows.reshape(-1, len(self.columns))
+
+    def changed(self, candidates: Floats, values: Mapping[str, float]) -> Floats:
+        """A copy with other numbers in the named columns, of those that there are."""
+        candidates = candidates.copy()
+        for name in values.keys() & self.columns:
+            candidates[..., self.columns.index(name)] = values[name]
+        return candidates
+
+    def listing(self, choices: Mapping[str, list[Any]]) -> Self:
+        """The same space, with other values of the learner's settings to combine."""
+        other = copy.copy(self)
+        other.choices = dict(choices)
+        return other
 
     def encode(self, key: str, values: Sequence[Any]) -> Sequence[float]:
         return [self.words[key].index(word) for word in values] if key in self.words else values

@@ -44,12 +44,14 @@ class Checkpoints:
 
     def within(self, unit: Unit, known: NDArray[np.bool_]) -> Iterator[tuple[Unit, Checkpoint]]:
         """The parts of a unit that can go on from a checkpoint. They are marked as `known`."""
+        if not self._earlier:
+            return
         places = defaultdict(list)
-        for row, candidate in enumerate(unit.candidates if self._earlier else ()):
+        for row, candidate in enumerate(unit.candidates):
             places[candidate.tobytes()].append(row)
         for path, own in list(self._earlier.items()):
             left, right = (end - unit.lifetimes.start for end in _ends(own))
-            alike = (own.purpose, own.detailed) == (unit.purpose, unit.detailed)
+            alike = (own.purpose, own.detailed) == (unit.label, unit.detailed)
             if not alike or left < 0 or right > len(unit.lifetimes):
                 continue
             rows = _rows(own, places, known[:, left:right])
@@ -112,7 +114,7 @@ def _as_bytes(unit: Unit, steps: int) -> bytes:
             return {"mapping": {key: encoded(item) for key, item in value.items()}}
         return list(map(encoded, value)) if isinstance(value, tuple) else value
 
-    fields = unit.candidates, unit.purpose, _ends(unit), unit.detailed, steps, unit.state
+    fields = unit.candidates, unit.label, _ends(unit), unit.detailed, steps, unit.state
     described = json.dumps(encoded(fields), default=int)
     np.savez(file := io.BytesIO(), *arrays, unit=np.array(described))
     return file.getvalue()

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,6 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
+
+from optreward.core.errors import InputError, RunError
 
 PENDING = ".pending"  # the suffix of a file that is being written
 HASH = "[0-9a-f]" * 20
@@ -59,3 +61,23 @@ def as_parquet(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd")
     return bytes(sink.getvalue())
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise RunError(f"Cannot write {path}: {error.strerror}.", resumes=True) from error
+
+
+def refuse_to_replace(paths: Iterable[Path], force: bool) -> None:
+    """For files at a place that the user named."""
+    for path in paths:
+        if blocker := next((parent for parent in path.parents if parent.is_file()), None):
+            raise InputError(f"{blocker} is a file, not a folder. Choose another --out.")
+        if path.is_dir():
+            raise InputError(f"{path} is a folder, not a file. Choose another --out.")
+        if path.exists() and not force:
+            raise InputError(f"{path} exists. Choose another --out, or replace it with --force.")

@@ -47,6 +47,11 @@ class Folder:
         }
         record["attempts"].append(self.attempt)
 
+    def note(self, **facts: Any) -> None:
+        """Add to run.json."""
+        self.record.update(facts)
+        self.write_json("run", self.record)
+
     def write(self, name: str, content: str | bytes) -> None:
         write_whole(self.path / name, content)
 

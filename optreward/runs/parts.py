@@ -55,7 +55,7 @@ class Parts:
     def recall(self, unit: Unit, arrays: Arrays) -> NDArray[np.bool_]:
         """Fill `arrays` with what earlier attempts stored, and say which cells that filled."""
         known = np.zeros((len(unit.candidates), len(unit.lifetimes)), np.bool_)
-        keys = _keys(unit.purpose, unit.detailed, unit.candidates)
+        keys = _keys(unit.label, unit.detailed, unit.candidates)
         low = np.searchsorted(self._keys, keys)
         matches = np.searchsorted(self._keys, keys, side="right") - low
         asked = np.repeat(np.arange(len(keys)), matches)
@@ -66,11 +66,16 @@ class Parts:
         blocks = np.stack([found["part"], found["first"], found["count"]], axis=1)
         order = np.lexsort(blocks.T[::-1])
         changes = np.flatnonzero(np.diff(blocks[order], axis=0).any(axis=1)) + 1
-        for block in np.split(order, changes) if len(order) else ():
+        for block in filter(len, np.split(order, changes)):
             part, first, count = blocks[block[0]]
             table, rows = self._read(part).take(found["row"][block]), asked[block]
             stored = _flat(table["candidate"]).reshape(len(rows), -1)
-            same = (stored == unit.candidates[rows]).all(axis=1)  # Keys may collide.
+            stored = np.pad(
+                stored, [(0, 0), (0, max(0, unit.candidates.shape[1] - stored.shape[1]))]
+            )
+            same = (stored[:, : unit.candidates.shape[1]] == unit.candidates[rows]).all(
+                axis=1
+            )  # Keys may collide.
             begin, end = max(first, start), min(first + count, stop)
             cells = (rows[same], slice(begin - start, end - start))
             for name, array in arrays.items():
@@ -94,7 +99,7 @@ class Parts:
     def flush(self) -> None:
         began, by_kind = time.monotonic(), defaultdict(list)
         for unit, arrays in self._buffer:
-            by_kind[unit.purpose, unit.detailed, unit.candidates.shape[1]].append((unit, arrays))
+            by_kind[unit.label, unit.detailed, unit.candidates.shape[1]].append((unit, arrays))
         for results in by_kind.values():
             content = as_parquet(_table(results))
             write_whole(self.folder / f"{hashed(content)}.parquet", content)
@@ -115,7 +120,7 @@ def _table(results: list[tuple[Unit, Arrays]]) -> pa.Table:
 
     return pa.table(
         {
-            "purpose": pa.repeat(units[0].purpose, sum(rows)),
+            "purpose": pa.repeat(units[0].label, sum(rows)),
             "detailed": pa.repeat(units[0].detailed, sum(rows)),
             "candidate": lists([unit.candidates for unit in units]),
             "first": np.repeat([unit.lifetimes.start for unit in units], rows),
@@ -135,7 +140,8 @@ def _flat(lists: pa.ChunkedArray) -> NDArray[Any]:
 
 
 def _keys(purpose: str, detailed: bool, candidates: Floats) -> NDArray[np.uint64]:
+    """Zeros do not count, so a row still matches once a column has been added that is 0 for it."""
     keys = streams.keys(detailed, purpose, np.zeros(len(candidates)))
-    for column in candidates.view(np.uint64).T:
-        keys = streams.mix.py_func(keys + column)
+    for place, column in enumerate(candidates.view(np.uint64).T):
+        keys = np.where(column, streams.mix.py_func(keys + column + np.uint64(place)), keys)
     return keys

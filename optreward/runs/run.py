@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from optreward.core.errors import InputError, quote, suggest
 from optreward.runs.stretches import read_part, stored
+from optreward.runs.upgrades import upgraded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +48,17 @@ def read_record(folder: Path) -> dict[str, Any]:
     known = isinstance(record, dict) and record.get("format") == FORMAT
     if not known or not {"identity", "command"} <= record.keys():
         raise InputError(f"{path} was not written by optreward.")
-    return dict(record)
+    return upgraded(record)
+
+
+def has_worlds(record: dict[str, Any]) -> bool:
+    """Whether a run keeps tables for each world, as `evolve` does."""
+    return "tables" in record
+
+
+def holds_runs(record: dict[str, Any]) -> bool:
+    """Whether its subfolders are runs of their own."""
+    return record["command"] in ("reproduce", "sweep")
 
 
 class Run:
@@ -139,11 +150,15 @@ class Run:
         """For `analyse`: each channel's pooled statistics, with their intervals."""
         return self.table("channels").set_index("channel")
 
+    def has(self, name: str) -> bool:
+        """Whether the folder has this table or document."""
+        return any((self.folder / f"{name}.{kind}").is_file() for kind in ("parquet", "json"))
+
     def table(
         self, name: str, strategy: str | None = None, replicate: int | None = None
     ) -> "pd.DataFrame":
         """A table by name. Those that `evolve` keeps for each world can be read for some only."""
-        by_world = self.record["command"] == "evolve" and name != "replicates"
+        by_world = has_worlds(self.record) and name != "replicates"
         if by_world or (strategy, replicate) != (None, None):
             whole = pa.concat_tables(self.parts(name, strategy, replicate))
         else:

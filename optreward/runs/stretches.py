@@ -48,7 +48,7 @@ def stored(run: Path, table: str, world: str, steps: int, ended: bool = True) ->
         raise InputError(f"{folder} lacks the steps after {reached:,}. {_MEND}")
     if not (ends := list(folder.glob(ENDS))) and ended and table != "frames":
         raise InputError(f"{folder} lacks its end. {_MEND}")
-    return paths + ends * ended
+    return paths + ends if ended else paths
 
 
 def read_part(path: Path, steps: int, columns: Sequence[str] | None = None) -> pa.Table:
@@ -69,8 +69,8 @@ def latest_state(run: Path, world: str, steps: int) -> Arrays | None:
     seen: list[Path] = []
     while (paths := _parts(run / "states" / world, ".npz")) != seen:
         seen = paths
-        for path in [path for path in paths if _steps(path)[0] <= steps][-1:]:
-            with suppress(FileNotFoundError), np.load(io.BytesIO(_checked(path))) as arrays:
+        if early := [path for path in paths if _steps(path)[0] <= steps]:
+            with suppress(FileNotFoundError), np.load(io.BytesIO(_checked(early[-1]))) as arrays:
                 return dict(arrays)
     return None
 

@@ -11,8 +11,8 @@ import numpy as np
 from pydantic import Field
 
 from optreward.core.estimates import Floats, Standings
-from optreward.rewards.box import Box
 from optreward.searches.generations import MAX_POPULATION, Breeder, Evolving
+from optreward.searches.genomes import Genome
 
 SIGMA = 0.15
 MAX_SD = 0.5  # wider than this, reflection makes every distribution uniform
@@ -26,8 +26,8 @@ class Cma(Evolving):
     method: str = "cma"
     population: int = Field(16, ge=4, le=MAX_POPULATION)
 
-    def breeder(self, box: Box, founders: Floats, luck: np.random.Generator) -> Breeder:
-        return _Climbs(self.population, box, founders, luck)
+    def breeder(self, genome: Genome, founders: Floats, luck: np.random.Generator) -> Breeder:
+        return _Climbs(self.population, genome, founders, luck)
 
 
 class _Point(list[float]):
@@ -35,8 +35,10 @@ class _Point(list[float]):
 
 
 class _Climbs:
-    def __init__(self, population: int, box: Box, genes: Floats, luck: np.random.Generator) -> None:
-        self.population, self.box, self.genes, self.luck = population, box, genes, luck
+    def __init__(
+        self, population: int, genome: Genome, genes: Floats, luck: np.random.Generator
+    ) -> None:
+        self.population, self.genome, self.genes, self.luck = population, genome, genes, luck
         self.strategy: Any = None
         self.founders = self.best = genes[:0]
         self.climbs: list[list[Floats]] = []  # the centroids of each
@@ -68,7 +70,7 @@ class _Climbs:
 
     def restart(self) -> bool:
         if self.strategy is not None and len(self.climbs[-1]) > 1:
-            visited = self.box.repair(np.array([c[end] for c in self.climbs for end in (0, -1)]))
+            visited = self.genome.repair(np.array([c[end] for c in self.climbs for end in (0, -1)]))
             distances = np.linalg.norm(self.founders[:, None] - visited, axis=2).min(axis=1)
             self._set_out(self.founders[distances.argmax()])
         return True

@@ -15,6 +15,7 @@ from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats, Standings
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
+from optreward.searches.genomes import BoxGenome, Genome
 from optreward.searches.interface import Method, Scores, Search
 from optreward.searches.race import Race, first_round
 from optreward.searches.rounds import UNLIMITED, Play, Rounds, noise, round_size
@@ -62,11 +63,14 @@ class Evolving(Method):
         '"linear".',
     )
 
-    def breeder(self, box: Box, founders: Floats, luck: np.random.Generator) -> Breeder:
+    def genome(self, space: Space) -> Genome:
+        return BoxGenome(Box(space, self.scale))
+
+    def breeder(self, genome: Genome, founders: Floats, luck: np.random.Generator) -> Breeder:
         raise NotImplementedError
 
     def start(self, space: Space, deal: Deal, allowance: int | None) -> Search:
-        return Generations(self, Box(space, self.scale), deal, allowance)
+        return Generations(self, self.genome(space), deal, allowance)
 
     def among(self, candidates: Floats, deal: Deal, allowance: int | None) -> Search:
         return Race(candidates, self.lifetimes, deal, allowance)
@@ -82,9 +86,11 @@ def _mostly_noise(fitness: Floats, means: Floats) -> bool:
 
 
 class Generations(Rounds):
-    def __init__(self, method: Evolving, box: Box, deal: Deal, allowance: int | None) -> None:
+    stream = "Generations"
+
+    def __init__(self, method: Evolving, genome: Genome, deal: Deal, allowance: int | None) -> None:
         super().__init__(deal, allowance)
-        self.method, self.box = method, box
+        self.method, self.genome = method, genome
         self.limit = method.generations or (UNLIMITED if allowance else GENERATIONS)
         self.most = max(1, method.lifetimes // 3)
         self.each = min(round_size(deal), self.most)
@@ -97,22 +103,19 @@ class Generations(Rounds):
         if self.closing:
             return self.spent + self.closing.planned
         ahead = (self.limit - len(self.history)) * self.method.population
-        rest = (ahead + FOUNDERS * (not self.history)) * self.each + self.reserve
+        rest = (ahead + (0 if self.history else FOUNDERS)) * self.each + self.reserve
         return min(self.spent + rest, self.allowance)
-
-    def founders(self, count: int) -> Floats:
-        return self.box.repair(self.luck.random((count, len(self.box.names))))
 
     def play(self) -> Play[None]:
         self.each = fewest = max(1, min(self.each, self.left // 16))
         founders = max(
             1, min(max(FOUNDERS, self.method.population), (self.left - self.reserve) // self.each)
         )
-        genes = self.founders(founders)
-        self.breeder = self.method.breeder(self.box, genes, self.luck)
+        genes = self.genome.founders(founders, self.luck)
+        self.breeder = self.method.breeder(self.genome, genes, self.luck)
         first = 0
         while True:
-            candidates = self.box.candidates(genes)
+            candidates = self.genome.candidates(genes)
             fitness = yield from self.score(candidates, range(first, first + self.each))
             standings = self.deal.rank(fitness, first)
             self.history.append((candidates, standings))
@@ -146,7 +149,7 @@ class Generations(Rounds):
         founders, standings = self.history[0]
         room = self.left // 8 // first_round(self.deal, lifetimes)
         recalled = self.luck.permutation(founders[standings.order()])[: min(RECALLED, room)]
-        candidates = np.unique(np.vstack([self.box.candidates(genes), recalled]), axis=0)
+        candidates = np.unique(np.vstack([self.genome.candidates(genes), recalled]), axis=0)
         return Race(candidates, lifetimes, self.deal, self.left, first=self.lived)
 
     def scores(self) -> Scores:

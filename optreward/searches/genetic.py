@@ -1,8 +1,6 @@
 """A genetic algorithm on DEAP's operators: tournaments, uniform crossover, mutation and elites."""
 
-import random
 from dataclasses import dataclass, field
-from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,9 +10,9 @@ from pydantic import Field
 from optreward.core.estimates import Floats, Standings
 from optreward.core.settings import Share
 from optreward.rewards.box import Box
+from optreward.rewards.space import Space
 from optreward.searches.generations import Breeder, Evolving
-
-CROWDING = 10.0  # of polynomial mutation: a gene moves by about 1 / (CROWDING + 2) of its range
+from optreward.searches.genomes import BoxGenome, Genome
 
 
 class Breeding(Evolving):
@@ -27,13 +25,16 @@ class Breeding(Evolving):
         description="The share of a generation that survives into the next, and is scored again.",
     )
 
+    def breeder(self, genome: Genome, founders: Floats, luck: np.random.Generator) -> Breeder:
+        return Population(self, genome, founders, luck)
+
 
 class Genetic(Breeding):
     method: str = "genetic"
     crossover: Share = Field(0.7, description="The chance that a child has two parents.")
 
-    def breeder(self, box: Box, founders: Floats, luck: np.random.Generator) -> Breeder:
-        return _Rewards(self, box, founders, random.Random(int(luck.integers(2**63))))
+    def genome(self, space: Space) -> Genome:
+        return BoxGenome(Box(space, self.scale), self.crossover, self.mutation)
 
 
 @dataclass
@@ -57,27 +58,12 @@ class Individual:
         return self.score, self.fitness, -self.size
 
 
-def operators(luck: random.Random) -> SimpleNamespace:
-    """DEAP's operators, drawing from `luck`.
-
-    They call the global `random` module. Saving and restoring its state would not keep other
-    threads out, so these are copies of the functions to which `random` means `luck`.
-    """
-    from deap import tools
-
-    names = ("selRandom", "selTournament", "selBest", "cxUniform", "mutPolynomialBounded")
-    functions = [getattr(tools, name) for name in names]
-    scope = {key: item for function in functions for key, item in function.__globals__.items()}
-    scope["random"] = luck
-    for name, function in zip(names, functions, strict=True):
-        scope[name] = FunctionType(function.__code__, scope, name, function.__defaults__)
-    return SimpleNamespace(**{name: scope[name] for name in names})
-
-
 class Population:
-    def __init__(self, method: Breeding, box: Any, founders: Floats, luck: random.Random) -> None:
-        self.method, self.box, self.luck = method, box, luck
-        self.deap = operators(luck)
+    def __init__(
+        self, method: Breeding, genome: Genome, founders: Floats, luck: np.random.Generator
+    ) -> None:
+        self.method, self.genome = method, genome
+        self.deap = genome.operators(luck).selection
         self.living = [Individual(*founder) for founder in enumerate(founders.tolist())]
         self.everyone = list(self.living)
         self.generation = 0
@@ -86,6 +72,7 @@ class Population:
         for individual, key in zip(self.living, standings.keys(), strict=True):
             individual.score, individual.fitness = key
             individual.lifetimes += lifetimes
+            individual.size = self.genome.size(np.array(individual.genes))
 
     def breed(self, lifetimes: int) -> Floats:
         self.generation += 1
@@ -98,7 +85,7 @@ class Population:
             if elite.fitness > -np.inf and elite.lifetimes + lifetimes <= method.lifetimes // 2
         ]
         children = [self._child() for _ in range(size - len(elites))]
-        repaired = self.box.repair(np.array([child.genes for child in children]))
+        repaired = self.genome.repair(np.array([child.genes for child in children]))
         for child, genes in zip(children, repaired.tolist(), strict=True):
             child.genes = genes
         for individual in self.living:
@@ -112,19 +99,15 @@ class Population:
         # The first generation is wider, and its tournaments with it.
         contest = self.method.tournament * max(1, len(self.living) // self.method.population)
         parent, mate = self.deap.selTournament(self.living, 2, contest, "standing")
-        child = Individual(len(self.everyone), list(parent.genes), self.generation, parent.id)
+        crossable = None if mate is parent else np.array(mate.genes)
+        genes, taken = self.genome.child(np.array(parent.genes), crossable)
+        child = Individual(len(self.everyone), genes, self.generation, parent.id)
         parent.offspring += 1
-        self.vary(child, None if mate is parent else mate)
+        if taken is not None:
+            child.mate, child.from_mate = mate.id, set(taken)
+            mate.offspring += 1
         self.everyone.append(child)
         return child
-
-    def vary(self, child: Individual, mate: Individual | None) -> None:
-        """Change the genes that a child has copied from its parent."""
-        raise NotImplementedError
-
-    def traits(self, genes: Floats) -> dict[str, Any]:
-        """The lineage's column for each gene."""
-        raise NotImplementedError
 
     def restart(self) -> bool:
         return False
@@ -138,7 +121,7 @@ class Population:
         def column(name: str) -> list[Any]:
             return [getattr(individual, name) for individual in self.everyone]
 
-        values = self.traits(np.array(column("genes")))
+        values = self.genome.traits(np.array(column("genes")))
         facts = ("id", "parent", "mate", "born", "died", "offspring")
         table = {
             "replicate": np.zeros(len(self.everyone), np.int64),
@@ -151,19 +134,3 @@ class Population:
         for at, gene in enumerate(genes):
             table[f"{gene}_from_mate"] = [at in taken for taken in column("from_mate")]
         return table
-
-
-class _Rewards(Population):
-    method: Genetic
-
-    def vary(self, child: Individual, mate: Individual | None) -> None:
-        if mate and self.luck.random() < self.method.crossover:
-            taken, _ = self.deap.cxUniform(*([flag] * len(mate.genes) for flag in (0, 1)), 0.5)
-            child.mate, child.from_mate = mate.id, set(np.flatnonzero(taken).tolist())
-            child.genes = np.where(taken, mate.genes, child.genes).tolist()
-            mate.offspring += 1
-        self.deap.mutPolynomialBounded(child.genes, CROWDING, 0.0, 1.0, self.method.mutation)
-
-    def traits(self, genes: Floats) -> dict[str, Any]:
-        values = self.box.space.decode(self.box.candidates(genes))
-        return {name: values[name] for name in self.box.names}

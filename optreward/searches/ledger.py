@@ -1,12 +1,12 @@
 """The results that a search has been told, so that it never asks for one twice."""
 
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.estimates import Floats, Integers
+from optreward.core.problem import gaps
 
 Block = tuple[Integers, Integers]
 """Some candidates' rows, and some lifetimes in rising order."""
@@ -34,11 +34,8 @@ class Ledger:
 
     def missing(self, rows: Integers, lifetimes: Integers) -> Iterator[Block]:
         """Blocks that cover exactly the cells not known."""
-        _, known = self.look_up(rows, lifetimes)
-        changes = np.flatnonzero((known[:, 1:] != known[:, :-1]).any(axis=0)) + 1
-        for left, right in itertools.pairwise([0, *changes.tolist(), len(lifetimes)]):
-            if left < right and not known[:, left].all():
-                yield rows[~known[:, left]], lifetimes[left:right]
+        for missing, columns in gaps(self.look_up(rows, lifetimes)[1]):
+            yield rows[missing], lifetimes[columns]
 
 
 def _among(wanted: Integers, held: Integers) -> tuple[Integers, Integers]:

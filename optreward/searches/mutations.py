@@ -49,9 +49,10 @@ class Mutator:
     def reshaped(self, sketch: Sketch, room: int) -> Sketch:
         """After one change of structure, with at most `room` states."""
         changes = [self._add_edge, self._remove_edge, self._relabel, self._redirect]
-        changes += [self._add_state] * (len(sketch) < room) + [self._remove_state] * (
-            len(sketch) > 1
-        )
+        if len(sketch) < room:
+            changes.append(self._add_state)
+        if len(sketch) > 1:
+            changes.append(self._remove_state)
         state, arrow = self.luck.choice(edges_of(sketch))
         return tidied(self.luck.choice(changes)(sketch, state, arrow))
 

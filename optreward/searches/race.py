@@ -46,6 +46,8 @@ def first_round(deal: Deal, lifetimes: int) -> int:
 
 
 class Race(Audited):
+    stream = "Race"
+
     def __init__(
         self,
         candidates: Floats,

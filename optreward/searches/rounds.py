@@ -1,7 +1,7 @@
 """Ask and tell for a search that is written as one loop."""
 
 from collections.abc import Generator, Sequence
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -21,12 +21,15 @@ MAX_HELD = 1 << 22  # candidates x lifetimes in a round, which bounds memory whe
 class Rounds:
     """A subclass writes `play`, and gets results by `yield from self.score(...)`."""
 
+    stream: ClassVar[str]
+    """The purpose that seeds its own luck. Another word would change every result."""
+
     def __init__(self, deal: Deal, allowance: int | None) -> None:
         self.deal = deal
         self.allowance = UNLIMITED if allowance is None else max(allowance, 1)
         self.spent = 0
         self.progress: list[tuple[int, float]] = []
-        self.luck = np.random.default_rng(streams.keys(deal.seed, type(self).__name__, [0]))
+        self.luck = np.random.default_rng(streams.keys(deal.seed, self.stream, [0]))
         self._play = self.play()
         self._told: list[Floats] = []
 

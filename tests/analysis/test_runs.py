@@ -10,8 +10,8 @@ import pytest
 
 import optreward
 from optreward import InputError
-from optreward.api import driver
 from optreward.ecology.settings import Ecology
+from optreward.execution import scheduler
 from tests.analysis.logs import as_array, by_numpy, close, statistics_of
 from tests.support import SMALL
 
@@ -29,7 +29,7 @@ GENETIC = {**SMALL, "search.method": "genetic", "search.budget": 2e7, "search.ex
 @pytest.fixture(scope="module")
 def evolved(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(driver, "UNIT_STEPS", 20_000)
+        patch.setattr(scheduler, "UNIT_STEPS", 20_000)
         run = optreward.evolve(settings=WORLDS, out=tmp_path_factory.mktemp("evolved"))
     assert len(list(run.folder.glob("lineage/*/*"))) > 24
     assert 0 < run.replicates["extinct"].sum() < 6

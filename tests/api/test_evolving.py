@@ -9,9 +9,9 @@ import pytest
 
 import optreward
 from optreward import InputError
-from optreward.api import driver
 from optreward.ecology import layout, replicates
 from optreward.ecology.settings import Ecology
+from optreward.execution import scheduler
 from tests.ecology.worlds import LIVELY, SMALL_RUN
 from tests.support import OPTREWARD, command, flags, summary_of, wait_for
 
@@ -48,7 +48,7 @@ def whole(tmp_path_factory):
 
 @pytest.fixture
 def short_units(monkeypatch):
-    monkeypatch.setattr(driver, "UNIT_STEPS", 4000)
+    monkeypatch.setattr(scheduler, "UNIT_STEPS", 4000)
     for name in ("LOG_ROWS", "SAMPLES", "FRAME_BYTES"):
         monkeypatch.setattr(replicates, name, 3)
 

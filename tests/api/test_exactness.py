@@ -56,7 +56,7 @@ def spec_of(number):
 def exact(spec, choose):
     """The mean fitness of an agent that takes `choose` of its actions' worths."""
     made = study(spec)
-    domain, life = made.spec.domain, made.spec.lifetime
+    domain, life = made.domain, made.lifetime
 
     def average(weights, value):
         return sum(weight * value(x) for x, weight in weights.items()) / sum(weights.values())
@@ -105,7 +105,7 @@ def exact(spec, choose):
 @pytest.mark.parametrize("number", range(80))
 def test_no_policy_passes_the_ceiling_and_without_early_ends_the_best_meets_it(number):
     made = study(spec := spec_of(number))
-    life, ceiling, best = made.spec.lifetime, made.ceiling(), exact(spec, max)
+    life, ceiling, best = made.lifetime, made.ceiling(), exact(spec, max)
     if life.tested and made.tables.ends_early:
         assert ceiling.value is None and "test episodes" in ceiling.reason
     elif life.episode and made.tables.ends_early:
@@ -120,7 +120,7 @@ def test_estimates_are_unbiased_and_no_mean_passes_the_ceiling(number):
     made = study(spec := spec_of(number), {"learner.epsilon": [1, 0], "learner.q_init": 3})
     size, samples = 1 + number % 5, 600
     deal = made.problem.deal("test")
-    candidates, each = made.spec.space.with_settings(np.array([[1.0, 0]])), deal.next_start(size)
+    candidates, each = made.space.with_settings(np.array([[1.0, 0]])), deal.next_start(size)
     fitness = made.problem.run(Unit(candidates, "test", range(each * samples)), 10**9).arrays[
         "fitness"
     ]

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import optreward
-from optreward.domains import incentives
-from optreward.domains.ceiling import ceiling
+from optreward.planning import incentives
+from optreward.planning.ceiling import ceiling
 from tests.support import KEY_AND_DOOR, ROOT, SMALL, study
 
 
@@ -70,7 +70,7 @@ def test_the_optimal_policy_of_a_harmless_reward_is_as_fit_and_a_perverse_ones_i
     spec, harmless, perverse
 ):
     made = study(spec)
-    tables, life = made.tables, made.spec.lifetime
+    tables, life = made.tables, made.lifetime
     same, usual = incentives.compare(tables, life, tables.features @ harmless, tables.gains, 0.99)
     wrong, _ = incentives.compare(tables, life, tables.features @ perverse, tables.gains, 0.99)
     assert (same.fitness, same.departures) == (pytest.approx(usual.fitness), 0)

@@ -66,7 +66,7 @@ def test_histories_are_judged_alike_however_the_work_is_cut():
     plain = study(TANGLE, tested)
     judged = study(TANGLE, {**tested, "fitness.history": lambda steps: steps["fitness"].sum()})
     rewards = np.random.default_rng(0).uniform(-1, 1, (11, 3))
-    unit = Unit(plain.spec.space.with_settings(rewards), "cut", range(2, 7), detailed=True)
+    unit = Unit(plain.space.with_settings(rewards), "cut", range(2, 7), detailed=True)
     expected = plain.problem.run(unit, 10**9).arrays
     assert expected["steps"].max() > plain.problem.steps
     while (reply := judged.problem.run(unit, 1)).continuation:

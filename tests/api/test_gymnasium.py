@@ -31,7 +31,7 @@ def best_policy(env, price, limit):
 @pytest.mark.parametrize("name", ["FrozenLake-v1", "FrozenLake8x8-v1", "Taxi", "CliffWalking-v1"])
 def test_the_ceiling_is_what_the_optimal_policy_earns_in_gymnasium(name):
     made, env = study(spec_of(name)), gymnasium.make(name)
-    assert made.spec.lifetime.episode == env.spec.max_episode_steps
+    assert made.lifetime.episode == env.spec.max_episode_steps
     rate, limit = made.ceiling().value / 75_000, env.spec.max_episode_steps or 100
     policy, episodes = best_policy(env, rate, limit), np.zeros((3000, 2))
     for number, totals in enumerate(episodes):
@@ -45,9 +45,9 @@ def test_the_ceiling_is_what_the_optimal_policy_earns_in_gymnasium(name):
 
 
 def test_terms_are_the_pairs_of_reward_and_ending():
-    assert study(spec_of("Taxi")).spec.space.terms == ["step_minus_10", "step_minus_1", "end_20"]
+    assert study(spec_of("Taxi")).space.terms == ["step_minus_10", "step_minus_1", "end_20"]
     lake = spec_of("FrozenLake-v1", options={"desc": ["SF", "HG"]}, state_terms=True)
-    assert study(lake).spec.space.terms[:5] == ["step_0", "end_0", "end_1", "at_0", "at_1"]
+    assert study(lake).space.terms[:5] == ["step_0", "end_0", "end_1", "at_0", "at_1"]
 
 
 def test_a_searched_reward_beats_frozen_lakes_own_and_goes_back_to_gymnasium():

@@ -60,7 +60,7 @@ def test_an_evolved_winner_reads_back_and_the_search_resumes(caplog):
     assert optreward.analyse(run).summary["channels"].keys() == {"states", "edges"}
     again = study("office", {**SHORT, "reward.machines": "run/best-*.txt"})
     again.check()
-    unit = Unit(again.spec.space.with_settings(again.fitness_based[None]), "confirm", range(48))
+    unit = Unit(again.space.with_settings(again.baseline[None]), "confirm", range(48))
     confirmed = run.lifetimes.query("candidate == 'best'")["fitness"]
     assert again.problem.run(unit, 10**9).arrays["fitness"][0].tolist() == confirmed.tolist()
     assert not caplog.text

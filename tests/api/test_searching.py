@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import optreward
-from optreward.api import driver
+from optreward.execution import scheduler
 from optreward.searches import exhaustive, interface
 from tests.support import SMALL, TERMS, flags, summary_of
 
@@ -37,9 +37,9 @@ def test_summaries_do_not_depend_on_workers_or_block_sizes(monkeypatch):
     plain = search(workers=1)
     expected = plain.summary
     assert search(workers=5).summary == expected
-    monkeypatch.setattr(driver, "UNIT_STEPS", 20_000)  # less than a pack: units must continue
-    monkeypatch.setattr(driver, "MAX_BYTES_IN_FLIGHT", 1)
-    monkeypatch.setattr(driver, "BYTES_A_WORKER", 0)
+    monkeypatch.setattr(scheduler, "UNIT_STEPS", 20_000)  # less than a pack: units must continue
+    monkeypatch.setattr(scheduler, "MAX_BYTES_IN_FLIGHT", 1)
+    monkeypatch.setattr(scheduler, "BYTES_A_WORKER", 0)
     monkeypatch.setattr(interface, "BATCH_LIFETIMES", 100)
     assert search(workers=2).summary == expected
     monkeypatch.setattr(exhaustive, "AVERAGE_FROM", 1)

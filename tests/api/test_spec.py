@@ -4,9 +4,8 @@ import pytest
 
 import optreward
 from optreward import InputError
-from optreward.api.showing import as_toml
-from optreward.api.sources import presets
-from optreward.api.spec import resolve
+from optreward.kinds.registry import presets, resolve
+from optreward.spec.writing import as_toml
 from tests.support import ROOT, TERMS
 
 NAN = float("nan")
@@ -62,8 +61,10 @@ def test_a_bad_spec_is_refused_before_any_work(settings, words):
 def test_a_shown_preset_reads_back_as_itself(preset):
     own = {"domain.founder_weights.in_tree": 1} if preset == "ecology" else {"lifetime.episode": 7}
     spec = resolve(preset, {"learner.alpha": [0.1, 0.123456789], **own})
-    Path("mine.toml").write_text("\ufeff" + as_toml(spec), encoding="utf-8", newline="\r\n")
-    assert resolve("mine.toml").resolved() == spec.resolved()
+    Path("mine.toml").write_text(
+        "\ufeff" + as_toml(spec.spec, spec.space.terms), encoding="utf-8", newline="\r\n"
+    )
+    assert resolve("mine.toml").spec.resolved() == spec.spec.resolved()
 
 
 def test_show_lists_presets_and_keys():

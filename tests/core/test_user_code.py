@@ -105,13 +105,13 @@ def test_an_edit_behind_a_function_given_in_python_stops_a_resume():
     assert b"before deeper.py changed" in subprocess.run(words, capture_output=True).stderr
 
 
-def test_a_change_to_environments_that_only_the_explanation_meets_stops_a_resume():
-    spec = project({"odds.py": "P = [0.5, 0.1]"}, "import odds", "chance = odds.P[environment]")
+def test_a_change_to_environments_that_only_the_explanation_meets_counts_in_a_resume():
+    spec = project({"odds.py": "P = [0.5, 0]"}, "import odds", "chance = odds.P[environment]")
     settings = {"domain.environments": [0], "search.confirm": 4, "search.lifetimes": 2}
-    optreward.search(spec, settings=settings, out="run")
-    Path("odds.py").write_text("P = [0.5, 0.9]")
-    with pytest.raises(InputError, match="other environments"):
-        optreward.search(spec, settings=settings, out="run")
+    for chance in (0, 1):
+        Path("odds.py").write_text(f"P = [0.5, {chance}]")
+        why = optreward.search(spec, settings=settings, out="run").summary["explanation"]
+        assert why["other_environments"]["best"]["mean"] == 100 * chance
 
 
 @pytest.mark.parametrize("late", [False, True])
@@ -148,3 +148,34 @@ def test_a_function_runs_where_its_files_are_not(top):
     sent = pickle.dumps(function)
     shutil.rmtree("here")
     assert pickle.loads(sent)() == 7
+
+
+ROOMS = """
+import enum, functools
+from optreward import Domain, Outcome
+class Room(enum.Enum):
+    HOME = 1
+class Flat(Domain):
+    actions = terms = events = ("stay",)
+    fitness = fitness_reward = {"stay": 1}
+    defaults = {"lifetime": {"steps": 100}}
+    keys: frozenset[str] = frozenset("abcdefgh")
+    doors: list[int | None] = [1, None]
+    def starts(self, environment): return [Room.HOME]
+    def step(self, environment, state, action, phase): yield Outcome(1, state, term="stay")
+@functools.cache
+def home(): return Room.HOME
+def at_home(history): return sum(state == home() for state in history["state"])
+"""
+
+
+@pytest.mark.parametrize("name", ["flat.py:at_home", "fit.py:at_home"])
+def test_a_function_beside_the_domain_shares_its_classes(name, caplog):
+    Path("flat.py").write_text(ROOMS)
+    Path("fit.py").write_text("from flat import at_home")
+    spec = {"domain": {"name": "flat.py:Flat"}, "fitness": {"history": name}}
+    assert mean(spec, "run") == mean("run/spec.toml") == 100
+    assert optreward.load("run").record["spec"]["domain"]["keys"] == list("abcdefgh")
+    assert not caplog.text
+    mean(spec | {"fitness": {"history": len}})
+    assert "never equal instances of your own import" in caplog.text

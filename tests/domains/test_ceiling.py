@@ -3,16 +3,16 @@ import functools
 import pytest
 
 from optreward import Domain, Outcome
-from optreward.domains import ceiling as module
-from optreward.domains.ceiling import ceiling
 from optreward.domains.enumeration import enumerate_domain
 from optreward.domains.lifetime import Lifetime
+from optreward.planning import ceiling as module
+from optreward.planning.ceiling import ceiling
 from tests.support import TANGLE, study
 
 
 def test_hungry_thirsty():
     made = study("hungry-thirsty")
-    assert ceiling(made.tables, made.spec.lifetime).value == pytest.approx(19_801.8, abs=0.05)
+    assert ceiling(made.tables, made.lifetime).value == pytest.approx(19_801.8, abs=0.05)
 
 
 def by_recursion(domain, phases):
@@ -52,8 +52,8 @@ PHASES = [0] * 35 + [1] * 35
 
 def test_one_life_with_phases_and_terminal_states():
     made = study(TANGLE, {"lifetime.steps": 70})
-    expected = by_recursion(made.spec.domain, PHASES)
-    assert ceiling(made.tables, made.spec.lifetime).value == pytest.approx(expected)
+    expected = by_recursion(made.domain, PHASES)
+    assert ceiling(made.tables, made.lifetime).value == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -66,8 +66,8 @@ def test_one_life_with_phases_and_terminal_states():
 def test_episodes(score, episodes):
     life = {"lifetime.steps": 70, "lifetime.episode": 30, "lifetime.score": score}
     made = study(TANGLE, {**life, "domain.ending": 0})
-    expected = sum(by_recursion(made.spec.domain, phases) for phases in episodes)
-    assert ceiling(made.tables, made.spec.lifetime).value == pytest.approx(expected)
+    expected = sum(by_recursion(made.domain, phases) for phases in episodes)
+    assert ceiling(made.tables, made.lifetime).value == pytest.approx(expected)
 
 
 class QuickOrSlow(Domain):
@@ -92,6 +92,6 @@ def test_episodes_that_end_early_are_scaled_by_the_best_rate_not_the_best_total(
 def test_it_gives_up_with_a_reason(monkeypatch):
     monkeypatch.setattr(module, "MAX_WORK", 1e4)
     made = study(TANGLE)
-    found = ceiling(made.tables, made.spec.lifetime)
+    found = ceiling(made.tables, made.lifetime)
     assert found.value is None
     assert "seconds" in found.reason

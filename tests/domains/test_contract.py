@@ -5,9 +5,10 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import optreward
-from optreward.api.sources import ECOLOGY, presets
 from optreward.domains.drawing import draw_policy
 from optreward.domains.tables import TERMINAL
+from optreward.kinds.ecology import NAME as ECOLOGY
+from optreward.kinds.registry import presets
 from tests.support import KEY_AND_DOOR, ROOT, TANGLE, study
 
 SPECS = {name: name for name in presets() if name != ECOLOGY}
@@ -31,12 +32,12 @@ def test_its_tables_are_closed_and_its_fitness_reward_pays_fitness(spec):
     origin = tables.choices() // (len(tables.phases) * tables.actions)
     going_on = tables.successor != TERMINAL
     assert np.array_equal(home[origin[going_on]], home[tables.successor[going_on]])
-    paid = made.problem.paid(made.spec.space.with_settings(made.fitness_based[None]))
+    paid = made.problem.paid(made.space.with_settings(made.baseline[None]))
     assert np.allclose(paid, tables.gains)
 
     policy = np.zeros(len(tables.observations[0]), np.uint8)
-    _, placing = made._drawn_on(made.spec.space.with_settings(made.fitness_based[None])[0], 0)
-    if drawing := draw_policy(made.spec.domain, tables, 0, policy, 0.1, TERMINAL, placing):
+    _, placing = made.drawn_on(made.space.with_settings(made.baseline[None])[0], 0)
+    if drawing := draw_policy(made.domain, tables, 0, policy, 0.1, TERMINAL, placing):
         shares = [cell["share"] for cells in drawing["panels"].values() for cell in cells]
         assert 0.5 < sum(shares) < 1.001
 

@@ -3,10 +3,10 @@ import pytest
 
 import optreward
 from optreward import InputError
-from optreward.api import driver
 from optreward.core.problem import Unit
 from optreward.ecology.replicates import Replicates
 from optreward.ecology.world import World
+from optreward.execution import scheduler
 from tests.ecology.worlds import FOREVER, SMALL_RUN
 from tests.support import study
 
@@ -48,7 +48,7 @@ def test_scores_do_not_depend_on_workers_or_units(monkeypatch):
         return optreward.evaluate("ecology", rewards, settings=settings, workers=workers)
 
     whole = scores(1)
-    monkeypatch.setattr(driver, "UNIT_STEPS", 20_000)
+    monkeypatch.setattr(scheduler, "UNIT_STEPS", 20_000)
     pieces = scores(3)
     assert whole.summary == pieces.summary and whole.events.equals(pieces.events)
     good, bad, wild = whole.summary["candidates"]

@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 import optreward
-from optreward.api import driver
 from optreward.core.problem import Unit
-from optreward.execution import connected, executing
+from optreward.execution import connected, executing, scheduler
 from optreward.execution.private_ray import LOOPBACK, QUIET
 from optreward.searches.interface import methods
 from tests.ecology.worlds import SMALL_RUN
@@ -33,7 +32,7 @@ def ray(request):
 
 def test_each_reply_comes_once_with_its_ticket(ray):
     made = study("hungry-thirsty", {"domain.size": 4, "lifetime.steps": 2000})
-    candidates = made.spec.space.with_settings(np.array([PUBLISHED]))
+    candidates = made.space.with_settings(np.array([PUBLISHED]))
     units = [Unit(candidates, "contract", range(n, n + 9)) for n in range(12)]
     with executing(ray, 2) as executor:
         assert (executor.workers, executor.collect(0.01)) == (2, [])
@@ -57,7 +56,7 @@ def test_summaries_equal_those_of_one_thread(ray, method, monkeypatch):
         spec = {"domain": {"name": "office", "generated": 3, "tasks": "coffee"}}
         settings |= {"learner.name": "hrm", "search.generations": 2, "search.budget": 7e5}
     expected = optreward.search(spec, settings=settings, workers=1).summary
-    monkeypatch.setattr(driver, "UNIT_STEPS", 10_000)  # so that continuations travel too
+    monkeypatch.setattr(scheduler, "UNIT_STEPS", 10_000)  # so that continuations travel too
     before = random.getstate()
     assert optreward.search(spec, settings=settings, ray=ray).summary == expected
     assert random.getstate() == before
@@ -87,5 +86,5 @@ def test_the_ecology_gives_what_it_does_on_one_thread(ray, monkeypatch):
         return run.summary, scores.summary, *tables
 
     expected = results(workers=1)
-    monkeypatch.setattr(driver, "UNIT_STEPS", 20_000)
+    monkeypatch.setattr(scheduler, "UNIT_STEPS", 20_000)
     assert results(ray=ray) == expected

@@ -91,7 +91,7 @@ def test_an_address_without_a_cluster_is_refused(monkeypatch):
             (f"127.0.0.1:{free_port()}", "No Ray cluster answers"),
             (f"127.0.0.1:{silent.getsockname()[1]}", "No Ray cluster answers"),
             ("locl", "Did you mean 'local'"),
-            ("ray://127.0.0.1:10001", "not an address"),
+            ("ray://127.0.0.1:10001", "an address of Ray Client"),
         ):
             with pytest.raises(optreward.InputError, match=words):
                 optreward.search("hungry-thirsty", settings=SMALL, ray=address)

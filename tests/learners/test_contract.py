@@ -8,7 +8,7 @@ import pytest
 import optreward
 from optreward import Machine
 from optreward.core.problem import Unit
-from optreward.learners.interface import learners
+from optreward.learners.settings import learners
 from optreward.searches.interface import methods
 from tests.support import TANGLE, assert_parts_agree, study
 
@@ -27,7 +27,7 @@ def made(settings):
 
 
 def unit_of(made, *rewards):
-    return Unit(made.spec.space.with_settings(np.array(rewards, float)), "contract", range(24))
+    return Unit(made.space.with_settings(np.array(rewards, float)), "contract", range(24))
 
 
 def test_it_learns_what_it_is_paid_for(made):
@@ -48,7 +48,7 @@ def test_every_packing_and_interruption_gives_the_same_bits(settings):
     own = {"reward.features": ["novelty"], "lifetime.score": "test-episodes"}
     made = study(TANGLE, {**settings, **own, "learner.gamma": [0.5, 0.9]})
     rewards = np.random.default_rng(0).uniform(-1, 1, (9, 5))
-    whole = Unit(made.spec.space.with_settings(rewards), "packing", range(3, 8), detailed=True)
+    whole = Unit(made.space.with_settings(rewards), "packing", range(3, 8), detailed=True)
     expected = made.problem.run(whole, 10**12).arrays
     assert len(np.unique(expected["fitness"])) > 5
     parts = ([5], range(5), 10**12), (range(2, 13), range(1, 5), 20_000)
@@ -88,5 +88,5 @@ def test_its_problem_travels_by_pickle_and_fills_its_blank(made):
 
 def test_overflow_is_reported_as_nan(made):
     fitness = made.problem.run(unit_of(made, (3e38,) * 4, (0, 0, 1, 0)), 10**12).arrays["fitness"]
-    assert np.isnan(fitness[0]).all() != made.spec.learner.adapts_reward  # That one clips.
+    assert np.isnan(fitness[0]).all() != made.learner.adapts_reward  # That one clips.
     assert np.isfinite(fitness[1]).all()

@@ -45,7 +45,7 @@ def domains(in_a_scratch_folder):
 def paused(spec, learner, reward, lifetimes, steps):
     """The problem, and a unit whose lifetimes have taken so many steps."""
     made = study(spec, {"learner": learner})
-    unit = Unit(made.spec.space.with_settings(np.array([reward], float)), "", range(*lifetimes))
+    unit = Unit(made.space.with_settings(np.array([reward], float)), "", range(*lifetimes))
     for _ in range(steps):
         unit = made.problem.run(unit, 1).continuation
     return made.problem, unit

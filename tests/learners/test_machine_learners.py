@@ -7,7 +7,7 @@ import pytest
 import optreward
 from optreward import Machine
 from optreward.core.problem import Unit
-from optreward.domains import incentives
+from optreward.planning import incentives
 from tests.learners.twin_machines import MachineTwin
 from tests.support import TANGLE, study
 
@@ -47,8 +47,8 @@ def made_for(case, learner, steps):
     spec, settings = CASES[case]
     own = {"learner.name": learner, "learner.shaping": [False, True], "lifetime.steps": steps}
     made = study(spec, settings | own)
-    values = np.random.default_rng(0).integers(-8, 9, (1, len(made.spec.space.terms))) / 8
-    return made, made.spec.space.with_settings(values)
+    values = np.random.default_rng(0).integers(-8, 9, (1, len(made.space.terms))) / 8
+    return made, made.space.with_settings(values)
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -56,7 +56,7 @@ def made_for(case, learner, steps):
 def test_the_kernel_equals_its_twin_after_every_step(case, learner):
     """The twin keeps a table for each state, so this is also QRM against CRM."""
     made, candidates = made_for(case, learner, 150)
-    problem, world = made.fixed, made.fixed.world
+    problem, world = made.fixed, made.fixed.backend.packed
     unit = Unit(candidates, "twin", range(1, 2), detailed=True)
     twins = [MachineTwin(made, candidate, "twin", 1) for candidate in candidates]
     lives, compared = [twin.live() for twin in twins], 0
@@ -86,7 +86,7 @@ def test_the_kernel_equals_its_twin_after_every_step(case, learner):
 def test_the_pace_is_of_the_last_episodes_over_par():
     tasks = [Machine([(0, 1, letter, 2), (0, 0, f"!{letter}", 0)], terminal=[1]) for letter in "an"]
     made = study("office", {**CASES["office"][1], "domain.tasks": tasks, "lifetime.steps": 900})
-    candidates = made.spec.space.with_settings(made.fitness_based[None])
+    candidates = made.space.with_settings(made.baseline[None])
     twin = MachineTwin(made, candidates[0], "pace", 0)
     paces = []
     for _ in twin.live():
@@ -101,7 +101,7 @@ def test_the_pace_is_of_the_last_episodes_over_par():
 @pytest.mark.parametrize("learner", ["q-learning", "crm", "hrm"])
 def test_every_packing_of_the_lanes_gives_the_same_bits(learner):
     made, candidates = made_for("tested", learner, 400)
-    mixed = np.vstack([candidates, made.spec.space.of_tasks(np.array([0, 0.5]), shaping=True)])
+    mixed = np.vstack([candidates, made.space.of_tasks(np.array([0, 0.5]), shaping=True)])
     whole = Unit(mixed, "packing", range(3, 40), detailed=True)
     expected = made.problem.run(whole, 10**9).arrays
     assert len(np.unique(expected["fitness"])) > 20
@@ -122,7 +122,7 @@ def on_a_small_map(machine, **settings):
 def test_shaping_keeps_the_optimal_policies(seed):
     settings = {"domain.tasks": random_machine(seed), "learner.shaping": [False, True]}
     made = study(TANGLE, {**settings, "learner.gamma": 0.8})
-    plain, shaped = made.problem.paid(made.spec.space.with_settings(made.fitness_based[None]))
+    plain, shaped = made.problem.paid(made.space.with_settings(made.baseline[None]))
     assert made.tables.ends_early and not np.allclose(plain, shaped)
     optimal = [incentives.solve(made.tables, paid, 0.8).optimal for paid in (plain, shaped)]
     assert np.array_equal(*optimal) and not optimal[0].all()
@@ -135,7 +135,7 @@ def test_crm_converges_to_the_policy_of_value_iteration(seed):
     machine = Machine([(4, 0, "p|q", 0), (4, 4, "True", 0), *machine.edges], 4, [3])
     settings = {"learner.name": "crm", "learner.epsilon": 1, "learner.shaping": seed % 2 == 0}
     made = on_a_small_map(machine, **settings, **{"lifetime.steps": 60_000})
-    unit = Unit(made.spec.space.with_settings(made.fitness_based[None]), "crm", range(1), True)
+    unit = Unit(made.space.with_settings(made.baseline[None]), "crm", range(1), True)
     policy = made.problem.run(unit, 10**9).arrays["policy"][0, 0][made.tables.observation]
     optimal = incentives.solve(made.tables, made.tables.gains, 0.9).optimal[:, 0]
     assert optimal[np.arange(len(policy)), policy].all() and not optimal.all()

@@ -24,15 +24,15 @@ CASES = {
 
 
 def candidates_of(made, count):
-    rewards = np.random.default_rng(0).uniform(-1, 1, (count, len(made.spec.space.terms)))
-    return made.spec.space.with_settings(rewards)
+    rewards = np.random.default_rng(0).uniform(-1, 1, (count, len(made.space.terms)))
+    return made.space.with_settings(rewards)
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_kernel_equals_its_twin_after_every_step(case):
     spec, settings = CASES[case]
     made = study(spec, {**settings, "lifetime.steps": 300})
-    world, candidates = made.problem.world, candidates_of(made, 2)
+    world, candidates = made.problem.backend.packed, candidates_of(made, 2)
     for number in (0, 1):
         unit = Unit(candidates, "twin", range(number, number + 1), detailed=True)
         twins = [Twin(made, candidate, "twin", number) for candidate in candidates]
@@ -48,7 +48,7 @@ def test_the_kernel_equals_its_twin_after_every_step(case):
             assert next(life, "over") == "over"
             result = {name: array[lane, 0] for name, array in reply.arrays.items()}
             assert (result["fitness"], result["steps"]) == (twin.fitness, twin.tick)
-            counts = [twin.events[event] for event in made.spec.domain.events]
+            counts = [twin.events[event] for event in made.domain.events]
             assert result["counts"].sum(axis=0).tolist() == counts
             greedy = np.argmax(list(twin.q.values()), axis=1)
             assert np.array_equal(result["policy"][: len(greedy)], greedy)
@@ -67,7 +67,7 @@ def test_every_packing_of_the_lanes_gives_the_same_bits(case):
 
 def test_a_continuation_may_be_run_twice():
     made = study("hungry-thirsty", {**SMALL_ROOMS, "lifetime.steps": 5000})
-    unit = Unit(made.spec.space.with_settings(np.array([PUBLISHED])), "twice", range(8))
+    unit = Unit(made.space.with_settings(np.array([PUBLISHED])), "twice", range(8))
     halfway = made.problem.run(unit, 20_000).continuation
     first, second = (made.problem.run(halfway, 10**9).arrays["fitness"] for _ in range(2))
     assert first.sum() > 0

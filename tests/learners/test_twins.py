@@ -44,10 +44,10 @@ CASES += [(KEY_AND_DOOR, {"lifetime.steps": 300, "learner.name": "ppo", "learner
 
 def twin_of(spec, settings, lifetime):
     made = study(spec, settings)
-    reward = np.random.default_rng(lifetime).integers(-4, 5, len(made.spec.space.terms)) / 16
-    reward = made.fitness_based if spec == "foraging" else reward  # With many ties.
-    (candidate,) = made.spec.space.with_settings(reward[None])
-    return made, reward, TWINS[made.spec.learner.name](made, candidate, "evaluate", lifetime)
+    reward = np.random.default_rng(lifetime).integers(-4, 5, len(made.space.terms)) / 16
+    reward = made.baseline if spec == "foraging" else reward  # With many ties.
+    (candidate,) = made.space.with_settings(reward[None])
+    return made, reward, TWINS[made.learner.name](made, candidate, "evaluate", lifetime)
 
 
 @pytest.mark.parametrize(("spec", "settings"), CASES, ids=[str(own) for _, own in CASES])
@@ -63,7 +63,7 @@ def test_a_history_equals_the_twins(spec, settings):
                 own = pytest.approx(own, rel=2e-4, abs=2e-4, nan_ok=True)
             assert found[name].tolist() == own, name
         assert known["action"].nunique() > 2
-        unit = Unit(made.spec.space.with_settings(reward[None]), "evaluate", range(2), True)
+        unit = Unit(made.space.with_settings(reward[None]), "evaluate", range(2), True)
         arrays = made.problem.run(unit, 10**12).arrays
         assert arrays["fitness"][0, lifetime] == twin.fitness == found["fitness"].sum()
         if isinstance(twin, Planner) and twin.learner["adapts"] == "terms":
@@ -76,7 +76,7 @@ def test_the_planners_gradient_equals_finite_differences(depth):
     settings = {"learner": learner, "reward.features": PAST, "lifetime.steps": 200}
     made, reward, twin = twin_of(TANGLE, settings, 3)
     reward = reward / 4 + np.random.default_rng(0).uniform(-0.01, 0.01, len(reward))  # No clip.
-    unit = Unit(made.spec.space.with_settings(reward[None]), "evaluate", range(3, 4))
+    unit = Unit(made.space.with_settings(reward[None]), "evaluate", range(3, 4))
     twin = Planner(made, unit.candidates[0], "evaluate", 3)
     choose, differences = twin.choose, []
 

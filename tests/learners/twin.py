@@ -22,10 +22,10 @@ def mix(bits):
 
 class Twin:
     def __init__(self, study, candidate, purpose, number):
-        self.spec, self.domain = study.spec, study.spec.domain
-        (described,) = self.spec.space.describe(candidate[None])
+        self.study, self.space, self.domain = study, study.space, study.domain
+        (described,) = self.space.describe(candidate[None])
         self.reward, self.learner = described["reward"], described["learner"]
-        digest = hashlib.sha256(f"{self.spec.top.seed}/{purpose}".encode()).digest()
+        digest = hashlib.sha256(f"{study.spec.seed}/{purpose}".encode()).digest()
         self.key = mix(int.from_bytes(digest[:8], "little") + number * GOLDEN)
         deal = study.problem.deal(purpose)
         if len(set(deal.weights)) > 1:  # A round's luck is then dealt with its environments.
@@ -51,7 +51,7 @@ class Twin:
 
     def live(self):
         """Yields after every step, those of test episodes too."""
-        life, learned = self.spec.lifetime, 0
+        life, learned = self.study.lifetime, 0
         while learned < life.steps:
             state = self.start()
             for left in range(min(life.episode or life.steps, life.steps - learned), 0, -1):
@@ -85,7 +85,7 @@ class Twin:
         return best[0]
 
     def amounts_of(self, state, outcome):
-        paid = state if self.spec.reward.paid_on == "departure" else outcome.state
+        paid = state if self.study.reward.paid_on == "departure" else outcome.state
         term = outcome.term or self.domain.term(paid)
         return {term: 1} if isinstance(term, str) else term
 
@@ -103,7 +103,7 @@ class Twin:
         move.after = self.domain.observe(self.environment, outcome.state)
         move.learns, move.ends = learns, last or outcome.terminal
         self.learn(move)
-        self.events.update(outcome.events if learns != self.spec.lifetime.tested else ())
+        self.events.update(outcome.events if learns != self.study.lifetime.tested else ())
         self.tick += 1
         return None if outcome.terminal else outcome.state
 

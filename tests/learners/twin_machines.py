@@ -41,8 +41,8 @@ class MachineTwin(Twin):
 
     def __init__(self, study, candidate, purpose, number):
         super().__init__(study, candidate, purpose, number)
-        self.tasks, self.machines = self.spec.space.tasks, self.spec.space.machines_of(candidate)
-        self.name, self.potentials = self.spec.learner.name, list(map(potentials, self.machines))
+        self.tasks, self.machines = self.space.tasks, self.space.machines_of(candidate)
+        self.name, self.potentials = self.study.learner.name, list(map(potentials, self.machines))
         (dealt,) = study.problem.deal(purpose).environments(range(number, number + 1))
         self.cells = study.base.observations[dealt]
         states = [(task, u) for task, own in enumerate(self.machines) for u in own.states]
@@ -67,7 +67,7 @@ class MachineTwin(Twin):
         return [(task, state, number) for number in leaving or ["no edge"]]
 
     def live(self):
-        life, learned = self.spec.lifetime, 0
+        life, learned = self.study.lifetime, 0
         for task in itertools.cycle(range(len(self.tasks))):
             for learns in (True, False) if life.tested else (True,):
                 if learns and learned == life.steps:

@@ -42,7 +42,7 @@ class Diarist(Twin):
         bonus += weight["recency"] * self.recency(reached, now + 1)
         reward = move.reward + f32(bonus + weight["novelty"] * self.novelty(reached))
         reward += f32(weight["surprise"]) * abs(reward + later - value)
-        if self.spec.reward.delayed:
+        if self.study.reward.delayed:
             self.held += reward
             reward, self.held = (self.held, 0.0) if move.ends else (0.0, self.held)
         return f32(reward)
@@ -57,7 +57,7 @@ class Diarist(Twin):
                 "terminated": move.outcome.terminal,
                 "truncated": move.ends and not move.outcome.terminal,
                 "reward": reward,
-                "fitness": gain * (move.learns != self.spec.lifetime.tested),
+                "fitness": gain * (move.learns != self.study.lifetime.tested),
                 "value": value,
                 "td_error": error,
                 "advantage": advantage,
@@ -114,7 +114,7 @@ class Actor(Diarist):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.logits, self.values = defaultdict(lambda: np.zeros(self.count)), defaultdict(float)
-        self.batch, self.monte_carlo = [], self.spec.learner.name == "reinforce"
+        self.batch, self.monte_carlo = [], self.study.learner.name == "reinforce"
 
     def choose(self, seen, tick):
         return sample(self, softmax(self.logits[seen]))
@@ -122,7 +122,7 @@ class Actor(Diarist):
     def learn(self, move):
         chance, value = softmax(self.logits[move.seen])[move.action], self.values[move.seen]
         due = move.learns and len(self.batch) + 1 >= self.learner["batch"]
-        due |= move.learns and self.clock + 1 == self.spec.lifetime.steps
+        due |= move.learns and self.clock + 1 == self.study.lifetime.steps
         due |= self.monte_carlo and move.ends
         stops = move.outcome.terminal or (self.monte_carlo and due)
         later = 0 if stops else self.gamma * self.values[move.after]
@@ -165,7 +165,7 @@ class Planner(Diarist):
 
     def __init__(self, study, *arguments):
         super().__init__(study, *arguments)
-        self.seen, self.past = list(self.q), self.spec.reward.features
+        self.seen, self.past = list(self.q), self.study.reward.features
         self.counts = np.zeros((len(self.seen), self.count, len(self.seen) + 1))
         at = list(study.tables.environments.values()).index(self.environment)
         states = study.tables.keys[slice(*study.tables.first_state[at : at + 2])]

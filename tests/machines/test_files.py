@@ -125,7 +125,7 @@ def published():
 @pytest.mark.parametrize("domain", [Office, Craft])
 def test_every_published_task_loads_and_acts_as_the_built_in_one(published, domain):
     name = domain.__name__.lower()
-    theirs = study(name, {"domain.tasks": f"{published}/{name}/t*.txt"}).spec.space.tasks
+    theirs = study(name, {"domain.tasks": f"{published}/{name}/t*.txt"}).space.tasks
     for pair in zip(theirs, domain.built_in_tasks.values(), strict=True):
         states = [tuple(machine.initial for machine in pair)]
         for both in states:

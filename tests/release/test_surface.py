@@ -11,13 +11,13 @@ from pathlib import Path
 import typer
 
 import optreward
-from optreward.api.sources import dotted, presets
-from optreward.api.spec import resolve
 from optreward.cli.commands import app
 from optreward.ecology.learners import LEARNERS
-from optreward.learners.interface import learners
+from optreward.kinds.registry import presets, resolve
+from optreward.learners.settings import learners
 from optreward.papers.reproducing import PAPERS
 from optreward.searches.interface import methods
+from optreward.spec.reading import dotted
 from tests.support import ROOT
 
 
@@ -56,7 +56,7 @@ def surface():
     specs += [(name, "office", {"search.method": name}, "search.") for name in methods()]
     seen = set()
     for label, spec, settings, section in specs:
-        for key, value in dotted(resolve(spec, settings).resolved()).items():
+        for key, value in dotted(resolve(spec, settings).spec.resolved()).items():
             line = f"{key} = {json.dumps(value)}"
             if key.startswith(section) and (section or line not in seen):
                 seen.add(line)

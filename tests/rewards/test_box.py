@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from optreward.api.spec import resolve
+from optreward.kinds.registry import resolve
 from optreward.rewards.axes import Axis, neighbours
 from optreward.rewards.box import Box
 from tests.support import TERMS

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from optreward import InputError
-from optreward.api.candidates import gather
-from optreward.api.spec import resolve
+from optreward.kinds.registry import resolve
+from optreward.workflows.given import gather
 
 HEADER = "hungry_thirsty,hungry_quenched,fed_thirsty,fed_quenched"
 CLEAN = f"{HEADER},alpha\n-0.05,-0.01,1,0.5,0.3\n0,0,1,1,0.1\n"

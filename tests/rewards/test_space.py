@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from optreward.api.spec import resolve
+from optreward.kinds.registry import resolve
 from optreward.rewards import baselines
 from tests.support import TERMS
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import optreward
-from optreward.api import driver
+from optreward.execution import scheduler
 from optreward.runs.parts import Parts
 from tests.support import OPTREWARD, PUBLISHED, summary_of, wait_for
 
@@ -26,7 +26,7 @@ CASES = {
 def test_it_goes_on_from_where_it_was_with_any_workers(case, monkeypatch):
     spec, rewards, settings = CASES[case]
     whole = optreward.evaluate(spec, rewards, settings=settings).summary
-    monkeypatch.setattr(driver, "UNIT_STEPS", 20_000)
+    monkeypatch.setattr(scheduler, "UNIT_STEPS", 20_000)
 
     def stop_halfway(meter, simulated=0, skipped=0):
         meter.simulated += simulated
@@ -34,7 +34,7 @@ def test_it_goes_on_from_where_it_was_with_any_workers(case, monkeypatch):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(driver.Meter, "advance", stop_halfway)
+        patch.setattr(scheduler.Meter, "advance", stop_halfway)
         optreward.evaluate(spec, rewards, settings=settings, out="run", workers=1)
     assert list(Path("run/parts").rglob("*.npz"))
     resumed = optreward.evaluate(spec, rewards, settings=settings, out="run", workers=3)

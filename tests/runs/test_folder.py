@@ -9,7 +9,7 @@ import pytest
 
 import optreward
 from optreward import InputError, RunError
-from optreward.learners.q_learning import QLearning
+from optreward.runs import upgrades
 from tests.support import ROOT, SMALL
 
 
@@ -72,8 +72,8 @@ def test_another_run_is_refused_and_nothing_changes(monkeypatch):
         optreward.evaluate("hungry-thirsty", settings=SMALL, out="run")
     with filelock.FileLock("run/.lock"), pytest.raises(InputError, match="Another process"):
         search()
-    monkeypatch.setattr(QLearning.kernel, "version", "newer")
-    with pytest.raises(InputError, match="kernel version"):
+    monkeypatch.setattr(upgrades, "RESULTS", 2)
+    with pytest.raises(InputError, match="version of results"):
         search()
     assert contents("run").items() - before.items() == set()
     assert optreward.report("run").is_file()
@@ -133,3 +133,13 @@ def test_files_that_a_user_adds_to_a_run_outlast_running_it_again():
         call()
     assert [path.read_text() for path in own] == ["mine"] * 9
     assert not Path("analysis/founders.parquet").exists()
+
+
+def test_a_runs_own_spec_and_rewards_keep_a_users_notes_when_they_are_its_input():
+    optreward.evaluate("hungry-thirsty", settings=SMALL, out="run")
+    files = Path("run/spec.toml"), Path("run/rewards.csv")
+    edited = ["# My notes\n" + path.read_text() for path in files]
+    for path, text in zip(files, edited, strict=True):
+        path.write_text(text)
+    optreward.evaluate(*files, out="run")
+    assert [path.read_text() for path in files] == edited

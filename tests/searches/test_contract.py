@@ -1,5 +1,6 @@
-"""What every method that searches given terms must do."""
+"""What every method must do. One that needs machines searches Hungry-Thirsty's task."""
 
+import functools
 import random
 import threading
 from collections import Counter
@@ -12,16 +13,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import optreward
-from optreward.api.sources import presets
-from optreward.api.spec import resolve
 from optreward.core.dealing import Deal
+from optreward.kinds.registry import presets, resolve
 from optreward.searches.interface import methods
-from tests.searches.toy import hill, play
+from tests.searches.toy import TOP, hill, play
 from tests.support import SMALL, TERMS
 
 OF_TERMS = [name for name, kind in methods().items() if not kind.needs_machines]
-every_method = pytest.mark.parametrize("method", OF_TERMS)
-frugal_methods = pytest.mark.parametrize("method", sorted(set(OF_TERMS) - {"exhaustive"}))
+every_method = pytest.mark.parametrize("method", methods())
+methods_of_terms = pytest.mark.parametrize("method", OF_TERMS)
+frugal_methods = pytest.mark.parametrize("method", sorted(set(methods()) - {"exhaustive"}))
 
 
 def search(method, out=None, **settings):
@@ -33,14 +34,36 @@ def search(method, out=None, **settings):
 
 
 def started(method, allowance=None, environments=12, seed=0, **settings):
-    spec = resolve("hungry-thirsty", {"search.method": method, **settings})
+    spec = resolve(
+        "hungry-thirsty", {"search.method": method, "domain.size": 4, **settings}
+    ).for_search()
     return spec.search.start(spec.space, Deal(seed, "toy", np.ones(environments)), allowance)
+
+
+@functools.cache
+def space_of(method):
+    return resolve("hungry-thirsty", {"search.method": method}).for_search().space
+
+
+def pays(method, candidates):
+    """Four numbers that a candidate pays: its terms, or its machine's first state's edges."""
+    if method in OF_TERMS:
+        return candidates[:, :4]
+    blueprint = space_of(method).blueprint
+    return np.array([[pay for _, pay in blueprint.sketches(row)[0][0]][:4] for row in candidates])
+
+
+def height(method):
+    """A hill over terms. A machine climbs it with what it pays for the first labels."""
+    if method in OF_TERMS:
+        return hill
+    return lambda rows: hill(np.c_[np.tile(TOP[:2], (len(rows), 1)), pays(method, rows)[:, 2:0:-1]])
 
 
 @every_method
 def test_it_finds_the_top_of_a_noisy_hill(method):
-    found, _ = play(started(method))
-    assert hill(found.candidates[found.ranking[:1]]) > 0.9
+    found, _ = play(started(method), height(method))
+    assert height(method)(found.candidates[found.ranking[:1]]) > 0.9
     assert len(np.unique(found.candidates, axis=0)) == len(found.candidates)
     assert sorted(found.ranking) == list(range(len(found.candidates)))
 
@@ -58,12 +81,21 @@ def test_it_keeps_to_any_allowance_and_still_names_a_winner(method, allowance, m
 
 @every_method
 def test_no_candidate_gets_more_than_its_lifetimes(method):
-    no_clones = {"search.mutation": 1} if method == "genetic" else {}  # Each counts on its own.
-    _, asked = play(started(method, **{"search.lifetimes": 40}, **no_clones))
-    assert max(Counter(candidate for candidate, _ in asked).values()) <= 40
+    clones = {"genetic": {"search.mutation": 1}, "structure": {"search.generations": 1}}
+    _, asked = play(started(method, **{"search.lifetimes": 40}, **clones.get(method, {})))
+    pruning = 0 if method in OF_TERMS else 24  # The winner is then cut down, on other lifetimes.
+    assert max(Counter(candidate for candidate, _ in asked).values()) <= 40 + pruning
 
 
 @every_method
+def test_it_keeps_within_the_bounds_or_on_the_grid(method):
+    key = f"reward.{methods()[method].reads}"
+    found, _ = play(started(method, **{key: [-0.5, 0.25]}), height(method))
+    paid = pays(method, found.candidates)
+    assert -0.5 <= paid.min() < -0.2 < 0.1 < paid.max() <= 0.25
+
+
+@methods_of_terms
 def test_it_tries_only_what_the_spec_allows(method):
     settings = {
         "reward.tie": [TERMS[2:]],
@@ -78,10 +110,10 @@ def test_it_tries_only_what_the_spec_allows(method):
 
 
 @every_method
-@pytest.mark.parametrize("diverges", [lambda c: c[:, 2] > 0.05, lambda c: c[:, 2] < 9])
+@pytest.mark.parametrize("diverges", [lambda paid: paid[:, 2] > 0.05, lambda paid: paid[:, 2] < 9])
 def test_it_never_ranks_a_candidate_that_diverged(method, diverges):
-    found, _ = play(started(method), lambda c: np.where(diverges(c), np.nan, hill(c)))
-    assert set(found.ranking) == set(np.flatnonzero(~diverges(found.candidates)))
+    found, _ = play(started(method), lambda c: np.where(diverges(pays(method, c)), np.nan, 1))
+    assert set(found.ranking) == set(np.flatnonzero(~diverges(pays(method, found.candidates))))
 
 
 @every_method
@@ -89,7 +121,7 @@ def test_it_ends_where_all_candidates_tie(method):
     assert len(play(started(method), lambda c: np.zeros(len(c)), noise=0)[0].ranking)
 
 
-@every_method
+@methods_of_terms
 @pytest.mark.parametrize("preset", presets())
 def test_every_preset_works_with_it(method, preset):
     short = {"search.lifetimes": 3, "search.confirm": 12}

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import optreward
-from optreward.api.spec import resolve
 from optreward.core.dealing import Deal
+from optreward.kinds.registry import resolve
 from tests.searches.toy import hill
 from tests.support import TERMS
 

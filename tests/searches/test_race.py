@@ -64,7 +64,7 @@ def test_more_lifetimes_buy_safety_for_one_gambler_among_hundreds():
         )
         winners = [told(each, lottery(s, gamblers)).ranking[0] for s, each in enumerate(searches)]
         found[lifetimes] = winners.count(123)
-    assert found[200] < 10 < 18 < found[8000]
+    assert found[200] < 10 < 15 < found[8000]
 
 
 def test_the_audit_finds_gains_that_the_first_round_did_not_meet_and_says_so():

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from optreward.api import search
+from optreward.api.search import search
 from optreward.core.estimates import Estimates
 from optreward.ecology.settings import BIRTH_ONLY, EVENT_TERMS
 from optreward.papers import worlds

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from optreward.analysis.statistics import STATISTICS
-from optreward.api import analyse
+from optreward.api.analyse import analyse
 from optreward.core.estimates import Estimates
 from optreward.papers import worlds
 from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, Claim, Findings, Range

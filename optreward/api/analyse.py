@@ -1,0 +1,203 @@
+"""`analyse`: lineage statistics, survival and ancestry, from any number of logs."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from optreward.analysis import ancestry as ancestors
+from optreward.analysis import survival
+from optreward.analysis.finding import Replicates, Sources, Strategies, find, paths_of, selection
+from optreward.analysis.lineage import NO_LINEAGE, descent_of, one_of
+from optreward.analysis.logs import Log, cautions_of
+from optreward.analysis.pooling import Pool
+from optreward.analysis.scanning import scan
+from optreward.analysis.statistics import STATISTICS
+from optreward.analysis.tally import Plan
+from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.execution.progress import Meter
+from optreward.execution.threads import usable_cores
+from optreward.runs import Run
+from optreward.runs.folder import check, claim
+from optreward.workflows.running import Options, finish
+
+CENSORING = ("include", "exclude")
+MAX_GROUPS = 100
+
+Tables = dict[str, pd.DataFrame]
+
+
+def analyse(
+    paths: Sources,
+    *,
+    censored: str = "include",
+    stretch: int | None = None,
+    strategy: Strategies = None,
+    replicate: Replicates = None,
+    ancestry: bool = False,
+    descent: Sequence[int | str] | int | str = (),
+    out: str | Path | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Run:
+    """Analyse lineage logs in one pass, in memory that does not grow with them.
+
+    Args:
+        paths: one or more of: an `evolve` run or a genetic search, finished or not; a CSV file
+            in PredPreyGrass's layout, maybe gzipped; a folder that holds such.
+        censored: "include" counts lifetimes that had not ended, with their offspring so far.
+            "exclude" leaves them out.
+        stretch: the steps in a stretch of time. By default there are at most 20 stretches.
+        strategy, replicate: keep only such worlds; one, or a list.
+        ancestry: also find common ancestors and the founders' shares, in a second pass.
+        descent: individuals whose line of descent to trace, each an id or "LOG:ID".
+        out, workers, progress: as for `search`.
+    """
+    Options(out, workers, None, progress)
+    if censored not in CENSORING:
+        raise InputError(f"Unknown --censored {quote(censored)}. {suggest(censored, CENSORING)}")
+    if stretch is not None and not (isinstance(stretch, Integral) and 1 <= stretch <= 2**53):
+        raise InputError(f"--stretch {quote(stretch)} must be a whole number of steps, 1 or more.")
+    named = paths_of(paths)
+    kept = {"strategy": selection(strategy), "replicate": selection(replicate)}
+    logs, worlds, cautions = find(named, **kept)
+    traced = [descent] if isinstance(descent, Integral | str) else list(descent)  # type: ignore[arg-type]
+    if not logs and (ancestry or traced):
+        raise InputError(NO_LINEAGE)
+    individuals = [_individual(logs, each) for each in traced]
+    if ancestry:
+        for log in logs:
+            ancestors.check_parents(log)
+    refuse_past(MAX_GROUPS, worlds["group"].nunique(), "The kinds of world", "Analyse fewer runs.")
+    plan = Plan(logs[0].genes if logs else (), censored == "include", stretch and int(stretch))
+    plan.width(max((log.steps or 0 for log in logs), default=0))
+
+    flags = {"censored": censored, "stretch": plan.stretch}
+    words = [str(path.resolve()) for path in named]
+    record: dict[str, Any] = {
+        "command": "analyse",
+        "title": named[0].resolve().name + (f" and {len(named) - 1:,} more" if named[1:] else ""),
+        "spec": {**flags, **kept, "ancestry": bool(ancestry), "descent": list(map(str, traced))},
+        "identity": {"paths": words},
+        "cautions": cautions,
+    }
+    record["rerun"] = [
+        *("optreward", "analyse", *words),
+        *(f"--{flag}={value}" for flag, value in flags.items() if value is not None),
+        *(f"--{flag}={value}" for flag, values in kept.items() for value in values),
+        *(["--ancestry"] if ancestry else []),
+        *(f"--descent={each}" for each in traced),
+    ]
+    check(out, record)
+
+    with Meter(record["title"], max(1, len(logs) * (1 + ancestry)), progress, False) as meter:
+        tables = _statistics(logs, plan, workers or usable_cores(), meter) if logs else {}
+        tables |= _ancestry(logs, meter) if ancestry else {}
+        if individuals:
+            lines = {(n, agent): descent_of(logs[n], agent) for n, agent in individuals}
+            tables["descent"] = _stacked(lines, ["log", "of"])
+    cautions += cautions_of(logs, cautions)
+    tables |= _survival(worlds) if len(worlds) else {}
+    tables = {name: table for name, table in tables.items() if len(table)}
+    with claim(out, record | {"written": list(tables)}) as folder:
+        for path in folder.path.glob("*.parquet"):
+            if path.stem in folder.earlier.get("written", ()):
+                path.unlink()
+        for name, table in tables.items():
+            folder.write_table(name, {str(key): column for key, column in table.items()})
+        return finish(folder, _summary(tables, censored))
+
+
+def _individual(logs: list[Log], given: int | str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(?:([0-9]{1,18}):)?([0-9]{1,18})", str(given).strip())):
+        raise InputError(f"--descent {quote(given)} is neither an id nor LOG:ID, such as 0:1234.")
+    number = None if match[1] is None else int(match[1])
+    ancestors.check_parents(one_of(logs, number))
+    return number or 0, int(match[2])
+
+
+def _statistics(logs: list[Log], plan: Plan, workers: int, meter: Meter) -> Tables:
+    pool, read = Pool(logs), 0
+
+    def seen(finished: int, lifetimes: int) -> None:
+        nonlocal read
+        read += lifetimes
+        meter.detail([f"{finished:,} of {len(logs):,} logs, {read:,} lifetimes"])
+        meter.advance(skipped=finished - meter.done)
+
+    meter.begin("reading")
+    for tally in scan(logs, plan, workers, seen):
+        pool.add(tally)
+    tables = pool.tables()
+    alike = tables["by_log"].pivot(index="log", columns="channel", values="mean_abs_weight")
+    if len(again := alike.dropna().loc[lambda rows: rows.duplicated()].index):
+        warn = logging.getLogger(__name__).warning
+        warn("%s is the same as an earlier log. Both are counted.", logs[again[0]].name)
+    return tables
+
+
+def _ancestry(logs: list[Log], meter: Meter) -> Tables:
+    meter.detail([])
+    meter.begin("tracing ancestors")
+    found = []
+    for log in logs:
+        found.append(ancestors.ancestry(log))
+        meter.advance(skipped=1)
+    return {
+        name: _stacked(dict(enumerate(tables)), ["log"])
+        for name, *tables in zip(ancestors.Ancestry._fields, *found, strict=True)
+    }
+
+
+def _survival(worlds: pd.DataFrame) -> Tables:
+    return {
+        "survival": survival.medians(worlds),
+        "survival_curves": survival.curves(worlds),
+        "comparisons": survival.comparisons(worlds),
+    }
+
+
+def _stacked(tables: Mapping[Any, pd.DataFrame], keys: list[str]) -> pd.DataFrame:
+    stacked: pd.DataFrame = pd.concat(tables, names=[*keys, None])
+    return stacked.reset_index(keys).reset_index(drop=True)
+
+
+def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def _summary(tables: Tables, censoring: str) -> dict[str, Any]:
+    def rows(name: str) -> list[dict[Any, Any]]:
+        return _records(tables[name]) if name in tables else []
+
+    logs, channels, intervals = rows("logs"), {}, {}
+    for row in rows("channels"):
+        channels[row["channel"]] = {key: row[key] for key in STATISTICS}
+        channels[row["channel"]] |= {"reason": row["reason"]} if row["reason"] else {}
+        intervals[row["channel"]] = {
+            key: {end: row[f"{key}_{end}"] for end in ("low", "high")} for key in STATISTICS
+        }
+    for at, row in enumerate(rows("by_log")):
+        own = logs[at // len(channels)].setdefault("channels", {})
+        own[row["channel"]] = {key: row[key] for key in STATISTICS}
+    stretches: dict[int, dict[str, Any]] = {}
+    for row in rows("by_stretch"):
+        facts = {key: row[key] for key in ("after", "until", "lifetimes")}
+        own = stretches.setdefault(row["after"], {**facts, "channels": {}})["channels"]
+        own[row["channel"]] = {key: row[key] for key in STATISTICS}
+    latest = {row["log"]: row for row in rows("common_ancestors")}
+    return {
+        "lifetimes": sum(log["lifetimes"] for log in logs),
+        "censored": sum(log["censored"] for log in logs),
+        "censoring": censoring,
+        "channels": channels,
+        "intervals": intervals,
+        "by_log": [{key: log[key] for key in log if key != "source"} for log in logs],
+        "by_stretch": list(stretches.values()),
+        **{name: rows(name) for name in ("drift", "champions", "survival", "comparisons")},
+        "common_ancestors": list(latest.values()),
+    }

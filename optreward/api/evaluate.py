@@ -1,0 +1,77 @@
+"""`evaluate`: score given rewards, all on the same lifetimes."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optreward.kinds.registry import resolve
+from optreward.reports.exports import csv_text
+from optreward.rewards.given import NAME
+from optreward.runs import Run
+from optreward.searches.exhaustive import Survey
+from optreward.spec.reading import Source, dotted
+from optreward.workflows import finalists
+from optreward.workflows.finalists import MAX_FINALISTS, Finalists
+from optreward.workflows.given import EVALUATE, gather
+from optreward.workflows.running import Options
+from optreward.workflows.scoring import scoring
+
+
+def evaluate(
+    spec: Source,
+    rewards: Any = None,
+    *,
+    lifetimes: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    progress: bool = False,
+) -> Run:
+    """Score rewards, each with every combination of the spec's learner settings.
+
+    Args:
+        spec: a preset's name, a TOML file, or a mapping shaped like one.
+        rewards: one of these, or a list of them: values in the order of the terms; a mapping
+            by term; a DataFrame or the `Path` of a CSV file with a column for each term; a
+            search's `Run`, for its best; an `evolve` run, for what evolved in each world that
+            lasted. All but the first may carry learner settings.
+            By default, the fitness-based reward.
+        lifetimes: for each candidate; by default the spec's `search.lifetimes`.
+        settings, out, workers, ray, progress: as for `search`.
+    """
+    options = Options(out, workers, ray, progress)
+    settings = dotted(settings) | ({} if lifetimes is None else {"search.lifetimes": lifetimes})
+    experiment, candidates, labels = gather(resolve(spec, settings), rewards, settings)
+    space, lifetimes = experiment.space, experiment.search.lifetimes
+    identity = {"rewards' hash": hashlib.sha256(candidates.tobytes()).hexdigest()[:16]}
+
+    planned = len(candidates) * lifetimes
+    with scoring("evaluate", experiment, planned, lifetimes, options, identity) as run:
+        named = {NAME: labels} if any(labels) else {}
+        if not (run.folder.path / "rewards.csv").exists():  # It may be the user's own input.
+            run.folder.write(
+                "rewards.csv", csv_text(pd.DataFrame(named | space.decode(candidates)))
+            )
+        run.meter.begin("evaluating")
+        deal = experiment.deal(EVALUATE)
+        if len(candidates) <= MAX_FINALISTS:
+            names = list(range(len(candidates)))
+            shown = finalists.follow(run, experiment, candidates, EVALUATE, lifetimes)
+            standings = deal.rank(shown.fitness)
+        else:
+            survey = Survey(candidates, lifetimes, deal, MAX_FINALISTS)
+            standings = run.scheduler.drive(experiment.problem, survey, EVALUATE).standings
+            _, names, fitness = map(list, zip(*survey.leaders, strict=True))
+            shown = Finalists(experiment, candidates[names], EVALUATE, np.array(fitness), None)
+        scored = space, candidates, standings
+        run.folder.write_table("candidates", finalists.scored(*scored))
+        finalists.write(run.folder, names, shown)
+        rows = finalists.described(*scored)
+        for row, label in zip(rows, labels, strict=True):
+            row.update({NAME: label} if label else {})
+        return run.finish({"candidates": rows})

@@ -1,0 +1,47 @@
+"""`evolve`: worlds in which agents inherit a reward, learn from it, and breed or die."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from optreward.analysis.survival import by_strategy
+from optreward.core.errors import InputError, quote
+from optreward.kinds.capabilities import Evolves
+from optreward.kinds.registry import resolve
+from optreward.runs import Run
+from optreward.spec.reading import Source
+from optreward.workflows.evolve import Worlds
+from optreward.workflows.running import Options, finish, running
+
+
+def evolve(
+    spec: Source = "ecology",
+    *,
+    settings: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    progress: bool = False,
+) -> Run:
+    """Run each of `evolution.strategies` in `evolution.replicates` worlds.
+
+    The same `out` resumes, also with other `evolution.steps` or `evolution.replicates`.
+    The arguments are as for `search`.
+    """
+    options, experiment = Options(out, workers, ray, progress), resolve(spec, settings)
+    if not isinstance(experiment, Evolves):
+        raise InputError(
+            f"evolve runs the ecology, but this spec is for {quote(experiment.spec.title)}. Use "
+            "the preset 'ecology', or search this domain with search.method = 'genetic'."
+        )
+    experiment.check_worlds()
+    worlds = experiment.worlds()
+    steps = len(worlds.evolution.strategies) * worlds.evolution.replicates * worlds.evolution.steps
+    facts = {"genes": worlds.logged_genes, "tables": [*worlds.logs, "survivors"]}
+    with running("evolve", experiment, facts, steps, options) as (folder, executor, meter):
+        meter.begin("evolving")
+        table = pd.DataFrame(rows := Worlds(worlds, folder.path, executor, meter).run())
+        folder.write_table("replicates", {str(name): column for name, column in table.items()})
+        return finish(folder, {"replicates": rows, "strategies": by_strategy(table)})

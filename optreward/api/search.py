@@ -1,0 +1,48 @@
+"""`search`: choose on one set of lifetimes, then confirm and explain on another."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from optreward.kinds.registry import resolve
+from optreward.runs import Run
+from optreward.spec.reading import Source
+from optreward.workflows import explain
+from optreward.workflows.choose import Chooser
+from optreward.workflows.confirm import confirm
+from optreward.workflows.running import Options
+from optreward.workflows.scoring import scoring
+
+
+def search(
+    spec: Source,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    progress: bool = False,
+) -> Run:
+    """Find the best reward, score it and the baselines on fresh lifetimes, and explain it.
+
+    Args:
+        spec: a preset's name, a TOML file, or a mapping shaped like one.
+        settings: changes to the spec, such as `{"learner.alpha": [0.1, 0.3]}`.
+        out: the run's folder, which resumes if it holds the same run. By default a new one
+            under `runs/`.
+        workers: the most cores to use; by default all that the process, or the cluster, has.
+        ray: "local" for a private Ray, or "auto" or "host:port" to join a cluster. By default
+            the work runs on threads.
+        progress: show progress on stderr.
+    """
+    options = Options(out, workers, ray, progress)
+    experiment = resolve(spec, settings).for_search()
+    explaining = explain.planned(experiment)
+    chooser = Chooser(experiment, reserved=explaining)
+    fewest = min(experiment.search.lifetimes, experiment.search.confirm)
+    with scoring("search", experiment, chooser.planned, fewest, options) as run:
+        run.meter.expect(explaining * experiment.problem.steps)
+        choice = chooser.choose(run)
+        confirmed = confirm(run, choice)
+        explanation = explain.explain(run, confirmed)
+        return run.finish({**confirmed.summary, "explanation": explanation})

@@ -1,0 +1,166 @@
+"""Getting candidates scored: recall what is stored, split the rest into units, and gather."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from optreward.core.averaging import Averaged
+from optreward.core.estimates import Integers
+from optreward.core.problem import Arrays, Problem, Unit, gaps
+from optreward.core.user_code import check_recalled
+from optreward.execution.interface import Executor
+from optreward.execution.progress import Meter
+from optreward.runs.parts import Parts
+from optreward.searches.interface import Scores, Search
+
+UNIT_STEPS = 60_000_000  # about a quarter of a second, which Ctrl-C may have to wait for
+MAX_UNIT_LIFETIMES = 1 << 15
+UNITS_A_ROUND = 4  # the fewest for each worker, so that all finish at about the same time
+WORKERS_AT_EASE = 100  # with more, units grow in proportion, so that no more arrive a second
+MAX_BYTES_IN_FLIGHT = 256_000_000
+BYTES_A_WORKER = 1 << 20  # more in flight, for each: two of the largest units
+
+
+def unit_steps(executor: Executor) -> int:
+    return UNIT_STEPS * max(executor.workers, WORKERS_AT_EASE) // WORKERS_AT_EASE
+
+
+@dataclass
+class _Request:
+    problem: Problem
+    arrays: Arrays
+    waiting: int = 0
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays.values())
+
+
+@dataclass
+class _Tile:
+    """The part of a request that one worker has, and the steps that it has taken."""
+
+    request: _Request
+    unit: Unit
+    rows: Integers
+    columns: range
+    steps: int = 0
+
+
+class Scheduler:
+    def __init__(self, executor: Executor, parts: Parts, meter: Meter, trusts: str = "") -> None:
+        """`trusts` names any function of the user's on which stored results depend."""
+        self.executor, self.parts, self.meter, self.trusts = executor, parts, meter, trusts
+        self.steps = self.lifetimes = 0
+        """Those behind all results so far, whether simulated now or recalled."""
+        self._in_flight, self._checked = 0, set[str]()
+
+    def drive(
+        self,
+        problem: Problem,
+        search: Search,
+        purpose: str,
+        watch: Callable[[], None] | None = None,
+    ) -> Scores:
+        """Answer a search until it asks no more. `watch` is called before each round."""
+        planned = search.planned
+        while True:
+            batches = list(search.ask())
+            self.meter.expect((search.planned - planned) * problem.steps)
+            planned = search.planned
+            if not batches:
+                return search.scores()
+            if watch:
+                watch()
+            if batches[0].averaged:
+                averaged = Averaged(problem, purpose, lifetimes := batches[0].lifetimes)
+                units = [averaged.unit(batch.candidates) for batch in batches]
+                results = self.score(averaged, units, len(lifetimes))
+            else:
+                results = self.score(
+                    problem, [Unit(b.candidates, purpose, b.lifetimes) for b in batches]
+                )
+            for batch, arrays in zip(batches, results, strict=True):
+                search.tell(batch, arrays["fitness"])
+
+    def score(self, problem: Problem, units: Sequence[Unit], each: int = 1) -> Iterator[Arrays]:
+        """The results of `units` of any size, in order. One stands for `each` lifetimes."""
+        requests: deque[_Request] = deque()
+        held, total = 0, sum(len(unit.candidates) * len(unit.lifetimes) for unit in units)
+        for unit in itertools.chain(units, [None]):
+            if unit is not None:
+                requests.append(self._request(problem, unit, total))
+                held += requests[-1].nbytes
+            most = MAX_BYTES_IN_FLIGHT + BYTES_A_WORKER * self.executor.workers
+            while requests and (unit is None or held > most or not requests[0].waiting):
+                while requests[0].waiting:
+                    self._collect()
+                request = requests.popleft()
+                held -= request.nbytes
+                self.steps += int(request.arrays["steps"].sum())
+                self.lifetimes += request.arrays["steps"].size * each
+                yield request.arrays
+
+    def _request(self, problem: Problem, unit: Unit, total: int) -> _Request:
+        request = _Request(problem, problem.blank(unit))
+        known = self.parts.recall(unit, request.arrays)
+        if self.trusts and known.any() and unit.purpose not in self._checked:
+            self._checked.add(unit.purpose)
+            check_recalled(self.trusts, problem, unit, request.arrays["fitness"], known)
+        self.meter.advance(skipped=int(known.sum()) * problem.steps)
+        for part, saved in list(self.parts.checkpoints.within(unit, known)):
+            self.meter.advance(skipped=saved.steps)
+            self._start(_Tile(request, part, saved.rows, saved.columns, saved.steps), saved.state)
+        for rows, columns in gaps(known):
+            for tile in self._tiles(problem, rows, columns, total):
+                self._start(_Tile(request, unit.part(*tile), *tile))
+        return request
+
+    def _start(self, tile: _Tile, state: Any = None) -> None:
+        while self._in_flight >= self.executor.room:
+            self._collect()
+        tile.request.waiting += 1
+        self._in_flight += 1
+        unit = replace(tile.unit, state=state)
+        self.executor.submit(tile.request.problem, unit, 2 * self._unit_steps, tile)
+
+    @property
+    def _unit_steps(self) -> int:
+        return unit_steps(self.executor)
+
+    def _tiles(
+        self, problem: Problem, rows: Integers, columns: range, total: int
+    ) -> Iterator[tuple[Integers, range]]:
+        """Units that fill the lanes, are short, and share `total` lifetimes among all workers."""
+        lanes = problem.lanes
+        share = int(total / UNITS_A_ROUND / max(1, self.executor.workers))
+        size = max(lanes, min(self._unit_steps // problem.cost, MAX_UNIT_LIFETIMES, share))
+        size -= size % lanes
+        width = min(len(columns), size // min(len(rows), lanes))
+        height = max(lanes, size // width // lanes * lanes)
+        for top in range(0, len(rows), height):
+            for left in range(0, len(columns), width):
+                yield rows[top : top + height], columns[left : left + width]
+
+    def _collect(self) -> None:
+        replies = self.executor.collect(timeout=0.25)
+        for tile, reply in replies:
+            request, columns = tile.request, tile.columns
+            tile.steps += reply.steps
+            if reply.continuation is not None:
+                self.executor.submit(request.problem, reply.continuation, self._unit_steps, tile)
+                self.parts.checkpoints.note(tile.unit, reply.continuation.state, tile.steps)
+            else:
+                self._in_flight -= 1
+                request.waiting -= 1
+            if reply.arrays is not None:
+                for name, array in reply.arrays.items():
+                    request.arrays[name][tile.rows, columns.start : columns.stop] = array
+                self.parts.add(tile.unit, reply.arrays)
+                self.parts.checkpoints.drop(tile.unit)
+                lived = reply.arrays["steps"]  # Worlds that die out are shorter than planned.
+                self.meter.advance(skipped=lived.size * request.problem.steps - int(lived.sum()))
+        self.parts.flush_if_due()
+        self.meter.advance(sum(reply.steps for _, reply in replies))

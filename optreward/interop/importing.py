@@ -1,0 +1,194 @@
+"""A Gymnasium environment that exposes its transition table, as the domain `gymnasium:ID`."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from optreward.core.errors import InputError, quote
+from optreward.core.user_code import Neighbours, importable
+from optreward.domains.grid import Cell, Grid, Picture
+from optreward.domains.interface import Domain, Outcome
+
+PREFIX = "gymnasium:"
+TRIAL_STEPS = 5000  # that are played, to see that it follows its table
+
+_ACTIONS = {
+    "FrozenLakeEnv": ("left", "down", "right", "up"),
+    "CliffWalkingEnv": ("up", "right", "down", "left"),
+    "TaxiEnv": ("down", "up", "right", "left", "pick up", "drop off"),
+}
+_LAKE = {b"S": "start", b"H": "hole", b"G": "goal"}
+
+
+def library() -> ModuleType:
+    try:
+        import gymnasium
+    except ImportError:
+        raise InputError("This needs Gymnasium: pip install 'optreward[gymnasium]'.") from None
+    return gymnasium
+
+
+def located(name: str, home: Path) -> str:
+    """`gymnasium:MODULE:ID` with the module's folder before it, if that is at `home`."""
+    module, _, own = name.removeprefix(PREFIX).rpartition(":")
+    path = home / module
+    top = path.parent / path.name.partition(".")[0]
+    if module and (top.is_dir() or top.with_suffix(".py").is_file()):
+        return f"{PREFIX}{path.resolve()}:{own}"
+    return name
+
+
+def _term(reward: float, terminated: bool) -> str:
+    """Such as step_minus_1 and end_0_5."""
+    digits = np.format_float_positional(reward + 0.0, trim="-")
+    return ("end_" if terminated else "step_") + digits.replace("-", "minus_").replace(".", "_")
+
+
+class Imported(Domain):
+    """A term and an event for each pair of reward and ending. Fitness is the summed reward."""
+
+    options: dict[str, bool | int | float | str | list[Any] | dict[str, Any] | None] = Field(
+        {}, description="Arguments for gymnasium.make, as in { is_slippery = false }."
+    )
+    state_terms: bool = Field(False, description="Add a term for arriving in each state.")
+
+    @field_validator("options")
+    @classmethod
+    def _words_are_not_truths(cls, options: dict[str, Any]) -> dict[str, Any]:
+        for key, value in options.items():
+            if isinstance(value, str) and value.lower() in ("true", "false", "yes", "no", "none"):
+                raise ValueError(f"{key} is a word, which counts as true. Write true or false")
+        return options
+
+    @classmethod
+    def defaults_for(cls, given: Mapping[str, Any]) -> Mapping[str, Mapping[str, Any]]:
+        own = cls.parse("domain", {key: given[key] for key in ("name", "options") if key in given})
+        limit = own.make().spec.max_episode_steps
+        return {"lifetime": {"episode": limit}, "search": {"method": "race"}}
+
+    def make(self) -> Any:
+        make = library().make
+        wanted, neighbours = self.name.removeprefix(PREFIX), None
+        if (module := Path(wanted.rpartition(":")[0])).is_absolute():
+            wanted, neighbours = (
+                f"{module.name}:{wanted.rpartition(':')[2]}",
+                Neighbours(module.parent),
+            )
+        try:
+            with importable(neighbours), warnings.catch_warnings(action="ignore"):
+                return make(wanted, **self.options)
+        except Exception as error:
+            raise InputError(f"Gymnasium cannot make {quote(self.name)}: {error}") from error
+
+    @cached_property
+    def env(self) -> Any:
+        """Unwrapped, and checked."""
+        env, spaces = self.make(), library().spaces
+        own = env.unwrapped
+        for what, space in (("observations", env.observation_space), ("actions", env.action_space)):
+            if not isinstance(space, spaces.Discrete) or space.start:
+                raise self._refusal(f"its {what} are {quote(space)}, not Discrete from 0")
+        if not hasattr(own, "P"):
+            raise self._refusal("it exposes no transition table, `P[state][action]`")
+        if not hasattr(own, "initial_state_distrib"):
+            raise self._refusal("it does not say where episodes start, in `initial_state_distrib`")
+        with self._reading():
+            if own.P != self.make().unwrapped.P:
+                raise self._refusal("its table is another each time that it is made")
+            self._play(env)
+        return own
+
+    def _refusal(self, reason: str) -> InputError:
+        return InputError(
+            f"{self.name} cannot be imported: {reason}. FrozenLake, Taxi and CliffWalking can; or "
+            "write a Domain of your own."
+        )
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:
+            raise self._refusal(f"trying it against its table raised {error!r}") from error
+
+    def _play(self, env: Any) -> None:
+        """Wrappers, and options such as Taxi's fickle passenger, act outside the table."""
+        if getattr(env.unwrapped, "fickle_passenger", False):  # Too rare to meet by chance.
+            raise self._refusal("a fickle passenger is not in its table")
+        state, _ = env.reset(seed=0)
+        for action in np.random.default_rng(0).integers(env.action_space.n, size=TRIAL_STEPS):
+            *outcome, truncated, _ = env.step(int(action))
+            if tuple(outcome) not in [tuple(each[1:]) for each in env.unwrapped.P[state][action]]:
+                raise self._refusal(
+                    f"action {action} in state {state} gave {tuple(outcome)}, which its table lacks"
+                )
+            state = env.reset()[0] if outcome[2] or truncated else outcome[0]
+
+    @cached_property
+    def reachable(self) -> tuple[list[tuple[float, bool]], list[int]]:
+        """The pairs of reward and ending, and the states arrived in."""
+        queue = list(self.starts(None))
+        met, arrivals, pairs = set(queue), set(), set()
+        with self._reading():
+            for state in queue:
+                for action in range(len(self.actions)):
+                    for chance, after, reward, terminated in self.env.P[state][action]:
+                        if chance:
+                            pairs.add((float(reward), bool(terminated)))
+                            arrivals.add(int(after))
+                        if chance and not terminated and after not in met:
+                            queue.append(after)
+                            met.add(after)
+        return sorted(pairs, key=lambda pair: pair[::-1]), sorted(arrivals)
+
+    @cached_property
+    def actions(self) -> tuple[str, ...]:  # type: ignore[override]
+        numbers = tuple(map(str, range(self.env.action_space.n)))
+        names = _ACTIONS.get(type(self.env).__name__, ())
+        return names if len(names) == len(numbers) else numbers
+
+    @cached_property
+    def fitness(self) -> dict[str, float]:  # type: ignore[override]
+        return {_term(*pair): pair[0] for pair in self.reachable[0]}
+
+    @property
+    def fitness_reward(self) -> dict[str, float]:  # type: ignore[override]
+        return self.fitness
+
+    @property
+    def events(self) -> list[str]:  # type: ignore[override]
+        return list(self.fitness)
+
+    @cached_property
+    def terms(self) -> list[str]:  # type: ignore[override]
+        return self.events + [f"at_{state}" for state in self.reachable[1] if self.state_terms]
+
+    def starts(self, environment: None) -> dict[int, float]:
+        return {at: float(p) for at, p in enumerate(self.env.initial_state_distrib) if p}
+
+    def step(self, environment: None, state: int, action: str, phase: int) -> Iterator[Outcome]:
+        for chance, after, reward, terminated in self.env.P[state][self.actions.index(action)]:
+            name = _term(reward, terminated)
+            paid = {name: 1, f"at_{after}": 1} if self.state_terms else name
+            yield Outcome(float(chance), int(after), [name], paid, terminal=bool(terminated))
+
+    def picture(self, environment: None) -> Picture | None:
+        if type(self.env).__name__ == "CliffWalkingEnv":
+            return Picture(Grid(12, 4), {(x, 3): "cliff" for x in range(1, 11)} | {(11, 3): "goal"})
+        if type(self.env).__name__ != "FrozenLakeEnv":
+            return None
+        marks = {(x, y): _LAKE[c] for (y, x), c in np.ndenumerate(self.env.desc) if c in _LAKE}
+        return Picture(Grid(*self.env.desc.shape[::-1]), marks)
+
+    def place(self, observation: int) -> tuple[Cell, str] | None:
+        width = getattr(self.env, "ncol", 12)
+        return (observation % width, observation // width), ""

@@ -1,0 +1,1 @@
+"""The kinds of problem. Each is one file or folder here, which `registry` finds by its `KIND`."""

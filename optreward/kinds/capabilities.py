@@ -1,0 +1,90 @@
+"""What only some experiments can do. Workflows ask with `isinstance`, and never for a kind."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, runtime_checkable
+
+import pandas as pd
+
+from optreward.core.estimates import Floats, Integers
+from optreward.core.problem import Arrays
+from optreward.core.user_code import Function
+from optreward.ecology.replicates import Replicates
+from optreward.kinds.interface import Experiment
+from optreward.machines.machine import Machine
+from optreward.planning.ceiling import Ceiling
+
+
+@runtime_checkable
+class HasCeiling(Protocol):
+    def ceiling(self) -> Ceiling: ...
+
+
+@runtime_checkable
+class CountsEvents(Protocol):
+    """Its problem's detailed units give `counts[..., time bin, event]`."""
+
+    def events(self) -> Sequence[str]: ...
+
+    def curves(self, counts: Integers) -> tuple[Integers, Floats]:
+        """The steps taken by the end of each time bin, and the fitness gained in each."""
+
+
+@runtime_checkable
+class HasPolicies(Protocol):
+    def incentives(self, candidate: Floats) -> dict[str, Any] | None:
+        """How the policy that a candidate makes optimal compares with the baseline's."""
+
+    def policies(
+        self, names: Sequence[Any], candidates: Floats, purpose: str, detail: Arrays
+    ) -> list[dict[str, Any]]:
+        """Drawings of what the finalists' agents learned."""
+
+
+@runtime_checkable
+class HasOtherEnvironments(Protocol):
+    def elsewhere(self) -> Experiment | None:
+        """The same in the environments that the spec leaves out, if it does."""
+
+
+@runtime_checkable
+class CallsUserCode(Protocol):
+    def user_function(self) -> Function | None:
+        """What is called while lifetimes are scored, so that stored results depend on it."""
+
+
+@runtime_checkable
+class AddsConstants(Protocol):
+    def with_shift(self) -> Experiment:
+        """The same, in which a candidate has a `reward_shift` to add to every step's reward."""
+
+
+@runtime_checkable
+class HasMachines(Protocol):
+    def machines(self, candidates: Mapping[Any, Floats]) -> dict[Any, Sequence[Machine]]:
+        """The `tasks`, the machines `given` to the agent, and those of each named candidate."""
+
+
+@runtime_checkable
+class EvolvesTerms(Protocol):
+    def spelt_out(self, winner: Floats, others: Floats) -> tuple[Experiment, Floats] | None:
+        """If a winner has terms of its own: the experiment that has them, and all as its rows."""
+
+
+@runtime_checkable
+class Enumerated(Protocol):
+    """Its states are known, so a lifetime can be retold in them."""
+
+    def history(self, candidate: Floats, purpose: str, lifetime: int) -> pd.DataFrame: ...
+
+    def solve(self) -> pd.DataFrame: ...
+
+    def as_gymnasium(self, candidate: Floats, environment: int) -> Any:
+        """`environment` is a place in the experiment's `environments`."""
+
+
+@runtime_checkable
+class Evolves(Protocol):
+    def worlds(self, **changes: Any) -> Replicates:
+        """What `evolve` runs, with any changes to what `[evolution]` records."""
+
+    def check_worlds(self) -> None: ...

@@ -1,0 +1,46 @@
+"""The ecology as a kind of problem: a candidate is the founders' reward, and a lifetime a world."""
+
+from pathlib import Path
+
+from optreward.core.errors import InputError
+from optreward.ecology.learners import LEARNERS
+from optreward.ecology.settings import Ecology, Evolution
+from optreward.kinds.ecology import defaults
+from optreward.kinds.ecology.experiment import EcologyExperiment
+from optreward.kinds.interface import Kind, method_of
+from optreward.rewards.settings import RewardSettings
+from optreward.rewards.space import Space
+from optreward.spec.drafts import Draft
+
+NAME = "ecology"
+
+
+def _resolve(draft: Draft) -> EcologyExperiment:
+    given = draft.given
+    if isinstance(earlier := given["domain"].get("founders_from"), str | Path):
+        given["domain"]["founders_from"] = str((draft.home / Path(earlier).expanduser()).resolve())
+    ecology = draft.parse(Ecology, "domain")
+    learner = draft.parse(draft.named(LEARNERS, "learner", "name", "q-learning"), "learner")
+    evolution = draft.parse(Evolution, "evolution")
+    for key in ("paid_on", "machines", "features", "delayed"):
+        if given["reward"].get(key) not in (None, RewardSettings.model_fields[key].default):
+            raise InputError(f"reward.{key} is only for tabular domains. Remove it.")
+    search = method_of(draft, defaults.EFFORT)
+    if search.needs_machines:
+        raise InputError(f"search.method = {search.method!r} is only for tabular domains.")
+    reward = draft.reward(ecology.terms, defaults.reward(ecology, "values" in given["reward"]))
+    sections = {"evolution": evolution, "learner": learner, "reward": reward, "search": search}
+    spec = draft.spec(NAME, domain=ecology, **sections)
+    return EcologyExperiment(spec, Space(ecology.terms, reward, learner))
+
+
+KIND = Kind(
+    sections={"domain": Ecology, "evolution": Evolution, "learner": LEARNERS["q-learning"]},
+    claims=lambda draft: draft.given["domain"].get("name") == NAME,
+    resolve=_resolve,
+    domains=lambda: [NAME],
+    presets=lambda: {
+        NAME: (defaults.ABOUT, {"domain": {"name": NAME}, "search": {**defaults.RACE}})
+    },
+    learners={", in the ecology": LEARNERS},
+)

@@ -1,0 +1,88 @@
+"""What a later run takes from an `evolve` run: its survivors' genomes, or their reward."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+
+from optreward.core.errors import InputError, refuse_past
+from optreward.core.settings import MAX_VALUE
+from optreward.ecology.genes import Genes, Pool
+from optreward.ecology.learners import Learner
+from optreward.ecology.settings import EVENT_TERMS, Ecology
+from optreward.runs import Run
+from optreward.runs.run import has_worlds
+
+MAX_GENOMES = 2_000_000
+_MEND = "Save a sample of the survivors as a Parquet file, and name that."
+
+
+def survivors_of(run: Run) -> pd.DataFrame:
+    """Those of the run's first strategy."""
+    if not has_worlds(run.record):
+        raise InputError(f"{run.folder} is not an evolve run, so it has no survivors.")
+    strategy, *others = run.record["spec"]["evolution"]["strategies"]
+    own = run.replicates[run.replicates["strategy"] == strategy]
+    if own["extinct"].all():
+        raise InputError(
+            f"{run.folder} has no survivors under {strategy}: every world died out. "
+            "Evolve more replicates."
+        )
+    refuse_past(MAX_GENOMES, int(own["agents"].sum()), f"The survivors in {run.folder}", _MEND)
+    if others:
+        warn = logging.getLogger(__name__).warning
+        warn("%s has several strategies. The survivors of %s are used.", run.folder.name, strategy)
+    return run.table("survivors", strategy)
+
+
+def evolved_rewards(run: Run) -> pd.DataFrame:
+    """For each world that lasted, its survivors' mean weights, with the run's event rewards."""
+    survivors, ecology = survivors_of(run), Ecology.parse("domain", run.record["spec"]["domain"])
+    weights = survivors[ecology.channels].astype(float).groupby(survivors["replicate"]).mean()
+    events: dict[str, Any] = {term: getattr(ecology, f"{term}_reward") for term in EVENT_TERMS}
+    return (weights * ecology.evaluation + 0.0).assign(**events)
+
+
+def pool_of(ecology: Ecology, learner: Learner) -> Pool | None:
+    """The genomes [genome, gene] that `domain.founders_from` names."""
+    if ecology.founders_from is None:
+        return None
+    path = Path(ecology.founders_from)
+    try:
+        table = _read(path) if path.is_file() else survivors_of(Run(path))
+    except InputError as error:
+        raise InputError(f"domain.founders_from: {error}") from None
+    genome = Genes.of(ecology, type(learner))
+    acting = any(str(name).startswith("action_") for name in table)
+    genes = genome.names[: None if acting else genome.before_actions]
+    theirs = {str(name).removesuffix("_from_mate") for name in table if "_from_mate" in str(name)}
+    if odd := [*(gene for gene in genes if gene not in table), *sorted(theirs - set(genes))]:
+        gene = odd[0]
+        raise InputError(
+            f"domain.founders_from: the genomes in {path} {'lack' if gene in genes else 'have'} "
+            f"the gene {gene!r}, unlike this spec's. Use the same domain.alarm_calls and "
+            "domain.typed_vision, and crbp in both or neither. A file needs every gene, or all "
+            "but the action network's."
+        )
+    genomes = table[genes].apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    if not len(genomes) or not (abs(genomes) <= MAX_VALUE).all():
+        raise InputError(f"domain.founders_from: {path} needs genomes, all of finite numbers.")
+    groups = np.zeros(len(table), np.int64)
+    if ecology.founders_apart:
+        worlds = table["replicate"] if "replicate" in table else np.arange(len(table))
+        groups, _ = pd.factorize(np.asarray(worlds), use_na_sentinel=False)
+    edges = np.append(0, np.bincount(groups).cumsum())
+    return Pool(np.ascontiguousarray(genomes[groups.argsort(kind="stable")], np.float32), edges)
+
+
+def _read(path: Path) -> pd.DataFrame:
+    try:
+        rows = pq.read_metadata(path).num_rows
+        if rows <= MAX_GENOMES:
+            return pd.read_parquet(path)
+    except (OSError, ValueError):
+        raise InputError(f"{path} is neither a run's folder nor a Parquet file.") from None
+    raise InputError(f"{path}: {rows:,} genomes are past the limit of {MAX_GENOMES:,}. Keep fewer.")

@@ -1,0 +1,67 @@
+"""Finding the kind that a spec belongs to."""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Mapping
+from typing import Any
+
+import optreward.kinds
+from optreward.core.errors import InputError, quote, suggest
+from optreward.core.settings import Settings
+from optreward.kinds.interface import Experiment, Kind
+from optreward.rewards.settings import RewardSettings
+from optreward.searches.interface import Method, methods
+from optreward.spec.drafts import Draft, Top
+from optreward.spec.reading import Presets, Source, changed, read
+
+_SHARED: dict[str, type[Settings]] = {"reward": RewardSettings, "search": Method}
+
+
+@functools.cache
+def kinds() -> list[Kind]:
+    entries = pkgutil.iter_modules(optreward.kinds.__path__, "optreward.kinds.")
+    modules = (importlib.import_module(entry.name) for entry in entries)
+    return [module.KIND for module in modules if hasattr(module, "KIND")][::-1]
+
+
+def presets() -> Presets:
+    return {name: preset for kind in kinds() for name, preset in kind.presets().items()}
+
+
+def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Experiment:
+    """Read a spec and apply `settings`, which map keys such as "learner.alpha" to values."""
+    title, given, home = read(source, presets())
+    by_term = changed(given, settings)
+    sections = dict.fromkeys([*(name for kind in kinds() for name in kind.sections), *_SHARED])
+    draft = Draft(title, {name: {} for name in sections} | given, by_term, home, _misplaced)
+    draft.check(sections)
+    for kind in kinds():
+        if kind.claims(draft):
+            own = [*kind.sections, *_SHARED]
+            if foreign := [name for name in sections if draft.given[name] and name not in own]:
+                listed = ", ".join(f"[{name}]" for name in own)
+                raise InputError(f"This kind of spec has no [{foreign[0]}]. It has {listed}.")
+            return kind.resolve(draft)
+    name = draft.given["domain"].get("name")
+    mend = suggest(name, [each for kind in kinds() for each in kind.domains()])
+    if not isinstance(name, str):
+        raise InputError(f"domain.name must name a domain. {mend}")
+    raise InputError(f"Unknown domain.name {quote(name)}. {mend}")
+
+
+def _misplaced(section: str, key: str) -> str:
+    """The mend for a key that belongs to another section, method or learner."""
+    variants: dict[str, tuple[str, Any]] = {"search": ("method", {"": methods()})}
+    variants["learner"] = "name", {k: v for kind in kinds() for k, v in kind.learners.items()}
+    chooser, groups = variants.get(section, ("", {}))
+    for where, classes in groups.items():
+        if users := [repr(name) for name, own in classes.items() if key in own.model_fields]:
+            return f"It needs {section}.{chooser} = {' or '.join(users)}{where}."
+    homes: list[Any] = [("", Top), *(pair for kind in kinds() for pair in kind.sections.items())]
+    places = {
+        repr(f"{home}.{key}".lstrip(".")): None
+        for home, own in [*homes, *_SHARED.items()]
+        if key in own.model_fields and home != section
+    }
+    return f"Did you mean {' or '.join(places)}?" if places else ""

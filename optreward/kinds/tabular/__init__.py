@@ -1,0 +1,18 @@
+"""Table learners in enumerated domains, paid by terms or by reward machines."""
+
+from optreward.domains import Domain
+from optreward.domains.fitness import Fitness
+from optreward.domains.lifetime import Lifetime
+from optreward.kinds.interface import Kind
+from optreward.kinds.tabular import catalogue
+from optreward.kinds.tabular.resolving import resolve
+from optreward.learners.settings import QLearning, learners
+
+KIND = Kind(
+    sections={"domain": Domain, "lifetime": Lifetime, "learner": QLearning, "fitness": Fitness},
+    claims=lambda draft: catalogue.knows(draft.given["domain"].get("name")),
+    resolve=resolve,
+    domains=lambda: [*catalogue.built_in(), *catalogue.OTHERS],
+    presets=catalogue.presets,
+    learners={", in a tabular domain": learners()},
+)

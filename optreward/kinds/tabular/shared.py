@@ -1,0 +1,291 @@
+"""What tabular experiments have in common, whether terms or machines pay the agent."""
+
+import logging
+import re
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from optreward.core import user_code
+from optreward.core.errors import InputError
+from optreward.core.estimates import Floats, Integers
+from optreward.core.problem import Arrays, Unit
+from optreward.domains import Domain
+from optreward.domains.drawing import draw_policy
+from optreward.domains.fitness import UserFitness
+from optreward.domains.histories import Columns, Legend, check_length
+from optreward.domains.lifetime import Lifetime
+from optreward.domains.tables import TERMINAL, Tables
+from optreward.interop.importing import library
+from optreward.kinds.interface import Experiment
+from optreward.learners.backend import Rules
+from optreward.learners.cpu.packing import as_simulated
+from optreward.learners.machine_problems import MixedMachines
+from optreward.learners.problem import TabularProblem
+from optreward.learners.settings import Learner
+from optreward.planning import incentives, pace
+from optreward.planning.ceiling import Ceiling, ceiling
+from optreward.planning.stakes import stakes
+from optreward.rewards.settings import RewardSettings
+from optreward.rewards.space import Space
+from optreward.spec.spec import Spec
+
+ROUNDING = 0.01  # of a probability, beyond which a change is worth a warning
+
+warn = logging.getLogger(__name__).warning
+
+
+class Tabular(Experiment):
+    problem: TabularProblem | MixedMachines
+
+    def __init__(self, spec: Spec, space: Space, neighbours: user_code.Neighbours | None) -> None:
+        """`neighbours` are what a user's domain may import."""
+        super().__init__(spec, space)
+        self.neighbours = neighbours
+        self.domain: Domain = spec.sections["domain"]
+        self.lifetime: Lifetime = spec.sections["lifetime"]
+        self.learner: Learner = spec.sections["learner"]
+        self.reward: RewardSettings = spec.sections["reward"]
+
+    def with_space(self, spec: Spec, space: Space) -> Self:
+        """The same domain, which is not enumerated again."""
+        other = type(self)(spec, space, self.neighbours)
+        vars(other).update({key: own for key, own in vars(self).items() if key == "base"})
+        return other
+
+    def enumerate(self) -> Tables:
+        raise NotImplementedError
+
+    def pay(self, candidate: Floats) -> tuple[Tables, Floats]:
+        """The tables that a candidate's agents live in, and what it pays for each kind."""
+        raise NotImplementedError
+
+    @cached_property
+    def base(self) -> Tables:
+        """The domain alone."""
+        with user_code.importable(self.neighbours):
+            return self.enumerate()
+
+    @property
+    def tables(self) -> Tables:
+        """What agents live in."""
+        return self.base
+
+    @cached_property
+    def environments(self) -> dict[int, str]:  # type: ignore[override]
+        return dict(zip(self.base.environments, self.base.names, strict=True))
+
+    @cached_property
+    def user_fitness(self) -> UserFitness | None:
+        user_fitness: UserFitness | None = self.spec.sections["fitness"].function(
+            self.legend, self.neighbours
+        )
+        return user_fitness
+
+    @cached_property
+    def rules(self) -> Rules:
+        reward = self.reward.model_copy(update={"machines": None})  # Those may not pickle.
+        known = None if self.user_fitness else stakes(self.tables, self.lifetime)
+        return Rules(
+            self.spec.seed, self.lifetime, self.learner, reward, self.user_fitness, self.par, known
+        )
+
+    def identity(self) -> dict[str, Any]:
+        keys = self.spec.identity()
+        for key in self.domain.paths:  # What they hold is in the tables' hash.
+            del keys[f"domain.{key}"]
+        if self.neighbours:  # So is what they do.
+            keys["domain.name"] = user_code.identity(self.domain.name)
+        else:  # Without the folder of a module that registers a Gymnasium environment.
+            keys["domain.name"] = re.sub(r"(?<=:).*[/\\](?=.*:)", "", self.domain.name)
+        if self.user_fitness:
+            keys[self.user_fitness.key] = self.user_fitness.function.identity
+        return {**keys, "domain tables' hash": self.base.digest()}
+
+    def user_function(self) -> user_code.Function | None:
+        return self.user_fitness.function if self.user_fitness else None
+
+    def events(self) -> Sequence[str]:
+        return self.domain.events
+
+    def curves(self, counts: Integers) -> tuple[Integers, Floats]:
+        return self.problem.bin_ends(), self.problem.fitness(counts[..., None, :])
+
+    def observations(self, environment: int) -> Sequence[Hashable]:
+        """What agents can see."""
+        return self.base.observations[environment]
+
+    def legend(self, with_states: bool = True) -> Legend:
+        states = self.base.keys if with_states else ()
+        return Legend(list(self.environments), states, self.domain.actions, self.events())
+
+    def history(self, candidate: Floats, purpose: str, lifetime: int) -> pd.DataFrame:
+        return self.legend().frame(self._steps(candidate, purpose, lifetime))
+
+    def _steps(self, candidate: Floats, purpose: str, lifetime: int) -> Columns:
+        check_length(self.problem.steps)
+        return self.problem.history(Unit(candidate[None], purpose, range(lifetime, lifetime + 1)))
+
+    def solve(self) -> pd.DataFrame:
+        tables, actions = self.tables, self.domain.actions
+        optimal, values = incentives.solve_patiently(tables, self.usual("gamma", 1.0))
+        state, phase = np.indices(values.shape).reshape(2, -1)
+        patterns, pattern = np.unique(
+            optimal.reshape(-1, len(actions)), axis=0, return_inverse=True
+        )
+        chosen = [tuple(actions[at] for at in np.flatnonzero(each).tolist()) for each in patterns]
+        columns = {
+            "environment": np.repeat(list(self.environments), np.diff(tables.first_state))[state],
+            **self.states(state),
+            "phase": phase,
+            "value": values.ravel(),
+            "actions": [chosen[at] for at in pattern.tolist()],
+        }
+        return pd.DataFrame(columns)
+
+    def states(self, numbers: Integers) -> dict[str, Any]:
+        """The columns that name some of the tables' states."""
+        return {"state": [self.base.keys[at] for at in numbers.tolist()]}
+
+    def as_gymnasium(self, candidate: Floats, environment: int) -> Any:
+        library()
+        from optreward.interop.exporting import Exported
+
+        (described,) = self.space.describe(candidate[None])
+        past: dict[str, float] = {name: described["reward"][name] for name in self.reward.features}
+        if past.pop("surprise", 0):
+            raise InputError(
+                "The feature 'surprise' is a learner's own TD error, which an environment cannot "
+                "know. Give it the weight 0."
+            )
+        tables, paid = self.pay(candidate)
+        names = self.observations(environment), self.domain.actions, self.events()
+        return Exported(tables, environment, paid, past, self.reward.delayed, self.lifetime, *names)
+
+    def elsewhere(self) -> Self | None:
+        return self._elsewhere
+
+    @cached_property
+    def _elsewhere(self) -> Self | None:
+        if not (
+            unused := [n for n in range(self.base.all_environments) if n not in self.environments]
+        ):
+            return None
+        domain = self.domain.model_copy(update={"environments": unused})
+        other = type(self)(self.spec.changed(domain=domain), self.space, self.neighbours)
+        try:
+            return other if other.problem else None
+        except InputError as error:
+            warn("The winner will not be tried outside domain.environments. %s", error)
+            return None
+
+    def usual(self, key: str, default: float) -> float:
+        """The first of a learner setting's values."""
+        return float(self.space.choices.get(key, [default])[0])
+
+    @cached_property
+    def par(self) -> Floats:
+        life = self.lifetime
+        if not life.window or not life.episode:
+            return np.zeros(0)
+        par = pace.par(self.tables, life.episode, self.usual("gamma", 1), self.usual("epsilon", 0))
+        if (par <= 0).any():
+            at = int(np.argmax(par <= 0))
+            place, task = divmod(at, self.tables.turns)
+            raise InputError(
+                "lifetime.window divides by the optimal policy's fitness a step, which must be "
+                f"above 0. In environment {list(self.tables.environments)[place]}, "
+                f"task {task + 1}, it is {par[at]:.3g}. Remove the window."
+            )
+        return par
+
+    def check(self) -> None:
+        if self.search.budget and self.lifetime.tested and self.tables.ends_early:
+            raise InputError(
+                "search.budget cannot be kept when test episodes follow episodes that end "
+                "early, since their number is not known. Remove it, or use lifetime.score = 'life'."
+            )
+        episodic = self.lifetime.episode or self.tables.ends_early
+        if self.reward.delayed and not episodic:
+            raise InputError(
+                "reward.delayed pays when an episode ends, and here none does. Set "
+                "lifetime.episode, say to 200."
+            )
+        if self.user_fitness and self.user_fitness.reads_history:
+            usual = self.space.with_settings(self.baseline[None])[0]
+            history = self._steps(usual, "check", 0)
+            with self.user_fitness.function.watched():
+                self.user_fitness.of_history(history)
+        elif self.user_fitness:
+            with self.user_fitness.function.watched():
+                self.user_fitness.check(self.problem.bin_ends(), self.tables.fitness)
+        steps = self.lifetime.steps
+        for term, amounts in zip(self.space.terms, self.tables.features.T, strict=False):
+            if not amounts.any():
+                warn("No step pays the term %r, so its value has no effect.", term)
+        if self.learner.adapts_reward and abs(self.baseline).max() > 1:
+            warn("This learner clips rewards to +-1, which flattens the fitness-based one.")
+        if self._misrounded:
+            warn(
+                "An outcome's probability of %.4g is simulated as %.4g, since probabilities are "
+                "rounded to multiples of 2^-24 (6e-08). The ceiling uses the rounded ones too.",
+                *self._misrounded,
+            )
+        if (start := self.tables.phases[-1]) >= steps:
+            warn("The domain changes at step %d, but a life ends after %d steps.", start, steps)
+
+    def ceiling(self) -> Ceiling:
+        if self.user_fitness:
+            return Ceiling(None, "fitness is your own function, not a sum")
+        tables = self.tables
+        if self._misrounded:
+            tables = replace(tables, probability=as_simulated(tables))
+        return ceiling(tables, self.lifetime)
+
+    @cached_property
+    def _misrounded(self) -> tuple[float, float] | None:
+        """The largest probability that rounding changes noticeably, and what it becomes."""
+        given, rounded = self.base.probability, as_simulated(self.base)
+        changed = given * (abs(rounded - given) > ROUNDING * given)
+        at = changed.argmax()
+        return (given[at], rounded[at]) if changed[at] else None
+
+    def compared(self, candidate: Floats, usual: Floats) -> dict[str, Any] | None:
+        """The policy that a candidate makes optimal, beside that of the `usual` pay by kind."""
+        if self.user_fitness or self.reward.features:
+            return None
+        tables, paid = self.pay(candidate)
+        gamma = self.space.describe(candidate[None])[0]["learner"].get("gamma", 1.0)
+        if not (both := incentives.compare(tables, self.lifetime, paid, usual, gamma)):
+            return None
+        best, baseline = both
+        return {"best": best.fitness, "baseline": baseline.fitness, "departures": best.departures}
+
+    def drawn_on(self, candidate: Floats, environment: int) -> tuple[Tables, Callable[[Any], Any]]:
+        """The tables that a candidate's agents lived in, and where their observations are drawn."""
+        return self.tables, self.domain.place
+
+    def policies(
+        self, names: Sequence[Any], candidates: Floats, purpose: str, detail: Arrays
+    ) -> list[dict[str, Any]]:
+        """Each finalist's, in the lifetime in which the first one has its median fitness."""
+        fitness = detail["fitness"]
+        lifetime = int(np.argsort(fitness[0], kind="stable")[fitness.shape[1] // 2])
+        dealt = int(self.problem.deal(purpose).environments(range(lifetime + 1))[-1])
+        drawings = []
+        for row, candidate in enumerate(self.space.describe(candidates)):
+            policy = detail["policy"][row, lifetime]
+            epsilon = candidate["learner"].get("epsilon", 0.0)
+            origin = TERMINAL if self.lifetime.episode else detail["last_state"][row, lifetime]
+            tables, placing = self.drawn_on(candidates[row], dealt)
+            with user_code.importable(self.neighbours):
+                drawing = draw_policy(self.domain, tables, dealt, policy, epsilon, origin, placing)
+            if drawing and not np.isnan(reached := fitness[row, lifetime]):
+                drawings.append(
+                    {"candidate": names[row], "lifetime": lifetime, "fitness": reached, **drawing}
+                )
+        return drawings

@@ -1,0 +1,64 @@
+"""A tabular domain whose reward is a weighted sum of its terms."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from optreward.core.estimates import Floats
+from optreward.domains.enumeration import enumerate_domain
+from optreward.domains.tables import Tables
+from optreward.kinds.tabular.shared import Tabular
+from optreward.learners.problem import TabularProblem
+from optreward.rewards import baselines
+from optreward.rewards.space import Space
+
+SHIFT = "reward_shift"
+
+
+class Terms(Tabular):
+    def enumerate(self) -> Tables:
+        return enumerate_domain(self.domain, self.reward.paid_on == "departure")
+
+    @cached_property
+    def problem(self) -> TabularProblem:  # type: ignore[override]
+        return TabularProblem(self.tables, self.rules)
+
+    @cached_property
+    def baseline(self) -> Floats:  # type: ignore[override]
+        return baselines.fitness_based(self.domain.fitness_reward, self.space.terms)
+
+    def identity(self) -> dict[str, Any]:
+        shifts = self.learner.reward_shift
+        return super().identity() | {f"learner.{SHIFT}": None if shifts == [0] else shifts}
+
+    def for_search(self) -> "Terms":
+        pays_constants = baselines.shifted(self.baseline, self.tables.features) is not None
+        return self if pays_constants else self.with_shift()
+
+    def with_shift(self) -> "Terms":
+        learner = self.learner.model_copy(update={SHIFT: self.learner.reward_shift or [0.0]})
+        space = Space(self.space.terms, self.reward, learner)
+        return self.with_space(self.spec.changed(learner=learner), space)
+
+    def controls(self, space: Space) -> dict[str, Floats]:
+        rewards = baselines.shifted(self.baseline, self.tables.features)
+        shifts = np.zeros(len(baselines.SHIFTS))
+        if rewards is None:
+            rewards, shifts = np.tile(self.baseline, (len(shifts), 1)), baselines.SHIFTS
+
+        def first(count: int) -> Floats:
+            fixed = {SHIFT: shifts[:count].tolist()} if SHIFT in space.choices else {}
+            return space.with_settings(rewards[:count], fixed)
+
+        return {"shifted": first(len(shifts)), "baseline": first(1)}
+
+    def as_baseline(self, candidate: Floats) -> Floats:
+        return self.space.changed(super().as_baseline(candidate), {SHIFT: 0})
+
+    def pay(self, candidate: Floats) -> tuple[Tables, Floats]:
+        return self.tables, self.problem.paid(candidate[None])[0]
+
+    def incentives(self, candidate: Floats) -> dict[str, Any] | None:
+        _, usual = self.pay(self.as_baseline(candidate))
+        return self.compared(candidate, usual)

@@ -1,0 +1,71 @@
+"""The one call that a back end answers: a domain's tables and some jobs in, counts out."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core.estimates import Floats, Integers, Stakes
+from optreward.core.problem import Arrays
+from optreward.domains.fitness import UserFitness
+from optreward.domains.lifetime import Lifetime
+from optreward.learners.settings import Learner
+from optreward.rewards.settings import RewardSettings
+
+STEP = np.dtype(
+    [
+        *((name, "i4") for name in ("state", "action", "kind", "next_state")),
+        *((name, "f4") for name in ("reward", "value", "td_error", "advantage")),
+        *((name, "?") for name in ("testing", "last")),
+    ],
+    align=True,
+)
+"""One recorded step. `next_state` is below 0 where it is terminal. An episode has a `last` one."""
+
+
+class Rules(NamedTuple):
+    """What a spec says, apart from the domain."""
+
+    seed: int
+    lifetime: Lifetime
+    learner: Learner
+    reward: RewardSettings
+    user_fitness: UserFitness | None
+    par: Floats  # [environment x turn]
+    stakes: Stakes | None  # unknown for a fitness of the user's
+
+
+class Work(NamedTuple):
+    """Every one of some candidates in every one of some lifetimes. Each such pair is a *job*."""
+
+    keys: NDArray[np.uint64]  # [lifetime] its luck
+    environments: Integers  # [lifetime]
+    paid: Floats  # [candidate, kind of outcome]
+    terms: Floats  # [candidate, term]
+    features: Floats  # [candidate, feature of history]
+    settings: NDArray[np.void]  # [candidate]
+    pays: Floats | None  # [candidate, situation, machine state], if the learner reads machines
+    bin_ends: Integers
+    detailed: bool
+    recorded: int  # the steps of each job to keep
+
+
+class Lived(NamedTuple):
+    steps: int
+    arrays: Arrays | None
+    """Once all have ended, each [candidate, lifetime]'s `counts`, `steps` and `diverged`; if
+    detailed, `policy`, `last_state`, `pace` and how far terms `moved`; and any `record`."""
+    state: Any = None
+    """Until then, the arrays from which the same work goes on."""
+
+
+class Backend(Protocol):
+    """Made from a domain's tables and the rules. Every back end gives the same bits."""
+
+    lanes: int
+    """The candidates that it is best given at a time."""
+    effort: int
+    """The time of a step, in those of Q-learning without machines."""
+
+    def live(self, work: Work, steps: int, state: Any) -> Lived:
+        """Work on for about so many steps, from a `state` or from the start."""

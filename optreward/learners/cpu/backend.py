@@ -1,0 +1,112 @@
+"""From jobs to the arrays that a kernel takes, and from its results back to jobs."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core.estimates import Integers
+from optreward.core.kernels import aligned_zeros
+from optreward.domains.product import Product
+from optreward.domains.tables import Tables
+from optreward.learners import settings
+from optreward.learners.backend import Lived, Rules, Work
+from optreward.learners.cpu import history, lanes, machine_learners, pgrd, policy_gradient
+from optreward.learners.cpu.packing import lay_out
+from optreward.learners.cpu.program import Program
+from optreward.learners.cpu.q_learning import QLearningProgram
+from optreward.learners.cpu.sarsa import SarsaProgram
+
+PROGRAMS: dict[type, type[Program]] = {
+    settings.QLearning: QLearningProgram,
+    settings.Sarsa: SarsaProgram,
+    settings.Actor: policy_gradient.ActorProgram,
+    settings.PGRD: pgrd.PlannerProgram,
+    settings.CRM: machine_learners.CrmProgram,
+    settings.HRM: machine_learners.HrmProgram,
+}
+"""A learner runs the program of the nearest of its classes."""
+
+HISTORY_EFFORT = 8  # what features of history, or delay, add to a step
+
+
+class Cpu:
+    def __init__(self, tables: Tables, rules: Rules) -> None:
+        learner, reward = rules.learner, rules.reward
+        nearest = next(own for own in type(learner).mro() if own in PROGRAMS)
+        self.program = PROGRAMS[nearest](learner)
+        self.rules, self.phases, self.site = rules, tables.phases, tables.site
+        self.packed, self.of_domain = lay_out(tables), self.program.of_domain(tables)
+        self.machines = (tables.wiring, tables.situation) if isinstance(tables, Product) else None
+        self.remembers = bool(reward.features or reward.delayed)
+        own = self.program.effort(self.packed, self.machines[0] if self.machines else None)
+        self.lanes, self.effort = self.program.lanes, own + HISTORY_EFFORT * self.remembers
+
+    def live(self, work: Work, steps: int, state: Any) -> Lived:
+        packed, program, extras = self.packed, self.program, self.of_domain
+        order = np.argsort(work.environments, kind="stable")  # So that a pack shares its tables.
+        life = self._life(work, order)
+        size, past = len(life.jobs.key), None
+        if work.recorded or self.remembers or self.rules.learner.adapts_reward:
+            shape = size, work.recorded
+            past = history.blank(self.rules.reward, work.features, self.site, packed.actions, shape)
+        if self.machines and work.pays is not None:
+            extras += program.of_machines(packed, *self.machines, work.pays)
+        mind = program.mind(
+            packed, min(lanes.LANES, lanes.padded.py_func(size)), work.settings, *extras
+        )
+        parts = (life.memory, life.results, past.state if past else (), *mind)
+        arrays = tuple(a for part in parts for a in (part if isinstance(part, tuple) else [part]))
+        for array, saved in zip(arrays, state or (), strict=False):
+            array[:] = saved  # A copy, since a unit may be run twice.
+        actions = (0,) * packed.actions if program.unrolls else ()
+        taken = program.kernel(steps, life, past, actions, *extras, *mind)
+        if life.memory.pack["first_job"][0] < size:
+            return Lived(taken, None, arrays)
+
+        def by_candidate(array: NDArray[Any]) -> NDArray[Any]:
+            by_lifetime = array.reshape(len(order), len(work.paid), *array.shape[1:])
+            return np.ascontiguousarray(by_lifetime[order.argsort()].swapaxes(0, 1))
+
+        by_job = life.results._asdict() | ({"record": past.steps} if past else {})
+        return Lived(taken, {name: by_candidate(array) for name, array in by_job.items()})
+
+    def _life(self, work: Work, order: Integers) -> lanes.Life:
+        lifetime, count, detailed = self.rules.lifetime, len(work.paid), work.detailed
+        with np.errstate(over="ignore"):
+            rewards = work.paid.astype(np.float32)
+        jobs = lanes.Jobs(
+            key=work.keys[order].repeat(count),
+            environment=work.environments[order].repeat(count),
+            candidate=np.tile(np.arange(count), len(order)),
+            rewards=rewards,
+            terms=work.terms.copy(),
+            settings=work.settings,
+        )
+        schedule = lanes.Schedule(
+            lifetime.steps,
+            lifetime.episode or lanes.NEVER,
+            lifetime.tested,
+            np.append(self.phases[1:], lanes.NEVER),
+            work.bin_ends,
+            (lifetime.window or 0) if detailed else 0,
+            self.rules.par,
+        )
+        (kinds, events), size, bins = self.packed.events.shape, len(jobs.key), len(work.bin_ends)
+        memory = lanes.Memory(
+            aligned_zeros(1, lanes.PACK),
+            aligned_zeros(lanes.LANES * kinds, np.float32),
+            aligned_zeros(lanes.LANES * kinds, np.int32),
+            np.zeros(lanes.LANES * schedule.window),
+        )
+        adapts = detailed and self.rules.learner.adapts_reward
+        results = lanes.Results(
+            np.zeros((size, bins, events), np.int64),
+            np.zeros(size, np.int64),
+            np.zeros(size, np.bool_),
+            np.zeros((size, self.packed.rows - 1 if detailed else 0), np.uint8),
+            np.zeros(size, np.int64),
+            np.zeros((size, bins)),
+            np.zeros((size, work.terms.shape[1] + history.SURPRISE if adapts else 0)),
+        )
+        return lanes.Life(self.packed, schedule, jobs, memory, results)

@@ -1,0 +1,182 @@
+"""What an agent's past adds to its reward, and the record of its steps.
+
+A kernel gets a `History` only if one of these is asked for, and is otherwise compiled without it.
+
+Features count learning steps, and *sites*: the observations, or what the domain groups them by.
+Site 0 is any end of an episode. What never happened counts from step -1.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core.estimates import Floats, Integers
+from optreward.core.kernels import inlined
+from optreward.learners.backend import STEP
+from optreward.learners.cpu import lanes
+from optreward.learners.cpu.lanes import LANES, Life
+from optreward.learners.cpu.packing import EDGE
+from optreward.rewards.settings import FEATURES, RewardSettings
+
+RECENCY, ACTION_RECENCY, NOVELTY, ACTION_NOVELTY, SURPRISE = range(5)
+"""In the order of `FEATURES`."""
+
+CURRENT = np.dtype([("state", "i8"), ("held", "f4")], align=True)
+
+
+class History(NamedTuple):
+    weights: NDArray[np.float32]  # [candidate, feature]; no columns if none is paid
+    paid: NDArray[np.bool_]  # [feature] whether it is a term
+    delayed: bool
+    site: Integers  # [observation of any environment]
+    # What a continuation carries:
+    current: NDArray[np.void]  # [lane]
+    rewards: NDArray[np.float32]  # [lane]
+    # [lane, site, action], with one more action for any. Empty if no feature is paid.
+    last: NDArray[np.int32]  # one more than the step
+    times: NDArray[np.int32]
+    steps: NDArray[np.void]  # [job, tick], as many as are wanted
+
+    @property
+    def state(self) -> tuple[Any, ...]:
+        return self[4:]
+
+
+def blank(
+    reward: RewardSettings, weights: Floats, site: Integers, actions: int, shape: tuple[int, int]
+) -> History:
+    """For the `weights[candidate, reward.features]`, and to record so many [jobs, steps]."""
+    paid, every = np.isin(FEATURES, reward.features), np.zeros((len(weights), len(FEATURES)), "f4")
+    every[:, list(map(FEATURES.index, reward.features))] = weights
+    counts = min(LANES, shape[0]), (site.max() + 1) * paid.any(), actions + 1
+    steps = np.zeros(shape, STEP)
+    steps["advantage"] = np.nan
+    last, times = np.zeros((2, *counts), np.int32)
+    own = np.zeros(LANES, CURRENT), np.zeros(LANES, np.float32), last, times, steps
+    return History(every[:, : len(FEATURES) * paid.any()].copy(), paid, reward.delayed, site, *own)
+
+
+@inlined
+def note_start(pack: Any, lane: int, history: History | None) -> None:
+    """After `lanes.attend`, which may have started a life or an episode."""
+    if history is not None and pack.alive[lane]:
+        history.current[lane].state = pack.state[lane]
+        if pack.tick == 0:
+            history.current[lane].held = 0
+            for site in range(history.last.shape[1]):
+                for action in range(history.last.shape[2]):
+                    history.last[lane, site, action] = history.times[lane, site, action] = 0
+
+
+@inlined
+def site_of(history: History, first_observation: int, row: int) -> Any:
+    """For the number of a row, where 0 is the end of an episode."""
+    return history.site[first_observation + row - 1] if row else 0
+
+
+@inlined
+def recency(history: History, lane: int, site: int, action: int, now: int) -> Any:
+    return 1 - 1 / max(1, now + 1 - history.last[lane, site, action])
+
+
+@inlined
+def novelty(history: History, lane: int, site: int, action: int) -> Any:
+    return 1 / np.sqrt(1.0 + history.times[lane, site, action])
+
+
+@inlined
+def remember(history: History, lane: int, site: int, action: int, now: int) -> None:
+    history.last[lane, site, action] = now + 1
+    history.times[lane, site, action] += 1
+
+
+@inlined
+def _curiosity(pack: Any, lane: int, tick: int, life: Life, history: History, weights: Any) -> Any:
+    tables, learning = life.tables, not pack.testing[lane]
+    first = tables.first_observation[life.jobs.environment[pack.first_job + lane]]
+    left, action = divmod(pack.entry[lane] - pack.row_0[lane], tables.row_size)
+    site, anything = site_of(history, first, left), tables.actions
+    reached = site_of(history, first, (pack.row[lane] - pack.row_0[lane]) // tables.row_size)
+    now = lanes.learned_by(pack, lane, tick)
+    bonus = weights[ACTION_RECENCY] * recency(history, lane, site, action, now)
+    bonus += weights[ACTION_NOVELTY] * novelty(history, lane, site, action)
+    if learning:
+        remember(history, lane, site, action, now)
+        remember(history, lane, site, anything, now)
+    bonus += weights[RECENCY] * recency(history, lane, reached, anything, now + 1)
+    return np.float32(bonus + weights[NOVELTY] * novelty(history, lane, reached, anything))
+
+
+@inlined
+def reward_of(
+    pack: Any,
+    lane: int,
+    tick: int,
+    life: Life,
+    history: History,
+    reward: Any,
+    value: Any,
+    later: Any,
+) -> Any:
+    """The reward of the move just made. Its TD error is that plus `later`, less `value`."""
+    weights, current = (
+        history.weights[life.jobs.candidate[pack.first_job + lane]],
+        history.current[lane],
+    )
+    if len(weights):
+        reward += _curiosity(pack, lane, tick, life, history, weights)
+        reward += weights[SURPRISE] * abs(reward + later - value)
+    if history.delayed:
+        current.held += reward
+        reward = np.float32(0)
+        if lanes.return_ends(pack, lane, tick, life.schedule):
+            reward, current.held = current.held, reward
+    return reward
+
+
+@inlined
+def record(
+    pack: Any,
+    lane: int,
+    tick: int,
+    life: Life,
+    history: History,
+    reward: Any,
+    value: Any,
+    error: Any,
+) -> None:
+    """The move just made, from a state worth `value`."""
+    if tick < history.steps.shape[1]:
+        step, size = history.steps[pack.first_job + lane, tick], life.tables.actions * EDGE
+        step.state, step.next_state = history.current[lane].state // size, pack.state[lane] // size
+        step.action = pack.entry[lane] % life.tables.row_size
+        step.kind, step.testing = pack.kind[lane] - pack.kind_0[lane], pack.testing[lane]
+        step.last = pack.state[lane] < 0 or lanes.times_out(pack, lane, tick, life.schedule)
+        step.reward, step.value, step.td_error = reward, value, error
+        history.current[lane].state = pack.state[lane]
+
+
+@inlined
+def record_advantage(pack: Any, lane: int, tick: int, history: History, advantage: Any) -> None:
+    if tick < history.steps.shape[1]:
+        history.steps[pack.first_job + lane, tick].advantage = advantage
+
+
+@inlined
+def value_action(
+    pack: Any,
+    lane: int,
+    tick: int,
+    life: Life,
+    history: History,
+    paid: Any,
+    values: Any,
+    later: Any,
+) -> Any:
+    """`reward_of` and `record`, given the `values` of the action taken and of the best one."""
+    own, best = values
+    reward = reward_of(pack, lane, tick, life, history, paid, own, later)
+    record(pack, lane, tick, life, history, reward, best, reward + later - own)
+    record_advantage(pack, lane, tick, history, own - best)
+    return reward

@@ -1,0 +1,1 @@
+"""Dynamic programming on a domain's tables: what an agent that knew them could do."""

@@ -1,0 +1,42 @@
+"""*Pace* is an episode's fitness a step, over *par*: that ratio's mean under the optimal policy.
+
+The policy maximises discounted fitness, chooses evenly among ties, and explores as the learner
+does. Par is exact: the chance of being in each state is carried forward, with the fitness
+gained on the way there.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from optreward.core.estimates import Floats
+from optreward.domains.tables import TERMINAL, Tables
+from optreward.planning.incentives import following, solve_patiently
+
+LEFT = 1e-9  # the chance of an episode's going on, below which it is taken as over
+
+
+def par(tables: Tables, episode: int, gamma: float, epsilon: float) -> Floats:
+    """[environment x turn], in the last phase."""
+    optimal = solve_patiently(tables, gamma).optimal
+    policy = (1 - epsilon) * optimal / optimal.sum(axis=2, keepdims=True) + epsilon / tables.actions
+    chain = following(tables, policy)
+    state, phase = np.divmod(chain.choices(), len(tables.phases))
+    home = np.repeat(np.arange(len(tables.weights)), np.diff(tables.first_state))
+    group = home * tables.turns + (0 if tables.turn is None else tables.turn)
+    # After the states comes a sink for each group.
+    target = np.where(chain.successor == TERMINAL, tables.states + group[state], chain.successor)
+    flow = chain.probability * (phase == len(tables.phases) - 1)
+    shape = tables.states + len(tables.first_start) - 1, tables.states
+    moves, earns = (
+        csr_array((each, (target, state)), shape)
+        for each in (flow, flow * tables.gains[chain.kind])
+    )
+    earns.eliminate_zeros()
+    chance = np.bincount(tables.start_state, tables.start_probability, tables.states)
+    gained, found = np.zeros(tables.states), np.zeros(shape[0] - tables.states)
+    for step in range(1, episode + 1):
+        gained, ended = np.split(moves @ gained + earns @ chance, [tables.states])
+        chance, found = (moves @ chance)[: tables.states], found + ended / step
+        if chance.sum() < LEFT:
+            break
+    return np.asarray(found + np.bincount(group, gained) / episode)

@@ -1,0 +1,38 @@
+"""Published claims beside measured ones, on a page, in tables and in the terminal."""
+
+import shlex
+from collections import Counter
+from typing import Any
+
+from optreward.reports.charts import Chart
+from optreward.reports.sheets import Brief, Sheet
+from optreward.runs import Run
+
+
+def findings(run: Run) -> list[str]:
+    verdicts = Counter(claim["verdict"] for claim in run.summary["claims"])
+    notes = [", ".join(f"{name}: {n}" for name, n in verdicts.most_common()).capitalize() + "."]
+    if changed := ", ".join(f"{key} = {to}" for key, to in run.summary["changed"].items()):
+        notes.append(f"Changed from the defaults: {changed}.")
+    return notes
+
+
+def content(run: Run) -> dict[str, Any]:
+    papers = run.document("papers")
+    for paper in papers:
+        paper["charts"] = list(map(Chart.from_dict, paper["charts"]))
+        paper["sheets"] = list(map(Sheet.from_dict, paper["sheets"]))
+    rerun = shlex.join(run.record["rerun"])
+    return {"findings": findings(run), "papers": papers, "rerun": rerun}
+
+
+def sheets(run: Run) -> list[Sheet]:
+    own = (Sheet.from_dict(sheet) for paper in run.document("papers") for sheet in paper["sheets"])
+    return [Sheet("claims", "Claims", run.claims), *own]
+
+
+def brief(run: Run) -> tuple[list[Brief], list[str]]:
+    table = run.claims.drop(columns="paper")
+    if run.claims["paper"].nunique() > 1:
+        table["claim"] = run.claims["paper"] + ": " + table["claim"]
+    return [Brief(list(table.columns), table.to_numpy().tolist(), worded=4)], findings(run)

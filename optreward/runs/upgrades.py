@@ -1,0 +1,24 @@
+"""Which stored results a later release may still use."""
+
+from typing import Any
+
+RESULTS = 1
+"""The version of results. Raise it only when a change alters what some lifetime or world gives."""
+
+KEY = "version of results"
+
+_FIRST_KERNELS = ("23b50399da31aad1", "1481bfa9c41a857a")  # the tabular ones, and the ecology's
+
+
+def upgraded(record: dict[str, Any]) -> dict[str, Any]:
+    """The first release named its results by a hash of its kernels' source.
+
+    They are those of version 1, unless it dealt environments of unequal weight.
+    """
+    identity = record["identity"]
+    if not isinstance(identity, dict) or identity.get("kernel version") not in _FIRST_KERNELS:
+        return record
+    weights = [each["weight"] for each in record.get("environments", ())]
+    still_right = not weights or min(weights) >= max(weights) * (1 - 1e-12)
+    kept = {key: value for key, value in identity.items() if key != "kernel version"}
+    return {**record, "identity": {**kept, KEY: int(still_right)}}

@@ -1,0 +1,88 @@
+"""What an evolving search needs to know of the things that it breeds: boxes, or machines."""
+
+import importlib.util
+import random
+from types import SimpleNamespace
+from typing import Any, Protocol
+
+import numpy as np
+
+from optreward.core.estimates import Floats
+from optreward.rewards.box import Box
+
+CROWDING = 10.0  # of polynomial mutation: a gene moves by about 1 / (CROWDING + 2) of its range
+
+
+class Genome(Protocol):
+    """Genes are rows of numbers, [individual, gene]."""
+
+    def founders(self, count: int, luck: np.random.Generator) -> Floats: ...
+
+    def operators(self, luck: np.random.Generator) -> SimpleNamespace:
+        """Those by which the founders' descendants are selected and varied."""
+
+    def child(self, parent: Floats, mate: Floats | None) -> tuple[Floats, list[int] | None]:
+        """Its genes, and the places of those that it has from the mate, if it was crossed."""
+
+    def repair(self, genes: Floats) -> Floats:
+        """The nearest genes that are allowed."""
+
+    def candidates(self, genes: Floats) -> Floats: ...
+
+    def traits(self, genes: Floats) -> dict[str, Any]:
+        """The lineage's columns."""
+
+    def size(self, genes: Floats) -> int:
+        """Of one individual. Of two that score alike, the smaller wins."""
+
+    def simpler(self, genes: Floats) -> Floats:
+        """Those that are one cut smaller than an individual."""
+
+
+def private_deap(luck: random.Random) -> SimpleNamespace:
+    """DEAP's operators, drawing from `luck`.
+
+    They draw from the global `random`, and saving and restoring that would not keep other threads
+    out. So their modules are loaded again, and these copies are given `luck` in its place.
+    """
+    modules = {}
+    for name in ("selection", "crossover", "mutation"):
+        spec: Any = importlib.util.find_spec(f"deap.tools.{name}")
+        modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(modules[name])
+        modules[name].random = luck  # type: ignore[attr-defined]
+    return SimpleNamespace(luck=luck, **modules)
+
+
+class BoxGenome:
+    """A gene for each number of a candidate that can vary."""
+
+    def __init__(self, box: Box, crossover: float = 0, mutation: float = 0) -> None:
+        self.box, self.crossover, self.mutation = box, crossover, mutation
+        self.repair, self.candidates = box.repair, box.candidates
+
+    def founders(self, count: int, luck: np.random.Generator) -> Floats:
+        return self.repair(luck.random((count, len(self.box.names))))
+
+    def operators(self, luck: np.random.Generator) -> SimpleNamespace:
+        self.deap = private_deap(random.Random(int(luck.integers(2**63))))
+        return self.deap
+
+    def child(self, parent: Floats, mate: Floats | None) -> tuple[Floats, list[int] | None]:
+        genes, taken = parent.copy(), None
+        if mate is not None and self.deap.luck.random() < self.crossover:
+            flags, _ = self.deap.crossover.cxUniform([0] * len(genes), [1] * len(genes), 0.5)
+            taken = np.flatnonzero(flags).tolist()
+            genes[taken] = mate[taken]
+        mutate = self.deap.mutation.mutPolynomialBounded
+        return np.array(*mutate(genes.tolist(), CROWDING, 0.0, 1.0, self.mutation)), taken
+
+    def traits(self, genes: Floats) -> dict[str, Any]:
+        values = self.box.space.decode(self.candidates(genes))
+        return {name: values[name] for name in self.box.names}
+
+    def size(self, genes: Floats) -> int:
+        return 0
+
+    def simpler(self, genes: Floats) -> Floats:
+        return np.zeros((0, len(genes)))

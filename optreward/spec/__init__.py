@@ -1,0 +1,1 @@
+"""Specs: reading them, checking their sections, and writing them."""

@@ -1,0 +1,49 @@
+"""A checked spec, in which every key has its value."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from optreward.core.settings import Settings, listed
+from optreward.machines.machine import Machine
+from optreward.spec.reading import dotted
+
+EXTENSIBLE = ("search.budget", "evolution.steps", "evolution.replicates")
+"""The keys in which a run may differ from the one that its folder holds."""
+
+
+@dataclass(frozen=True)
+class Spec:
+    title: str
+    sections: Mapping[str, Any]
+    """The `Settings` of each, by name. The keys at the top of a file have the name ""."""
+    home: Path
+    """The folder at which its paths started."""
+    unset: Sequence[str]
+    """The keys that were given as None, which a file has no value for."""
+
+    @property
+    def seed(self) -> int:
+        return int(self.sections[""].seed)
+
+    def changed(self, **sections: Settings) -> Self:
+        return replace(self, sections={**self.sections, **sections})
+
+    def resolved(self) -> dict[str, Any]:
+        """Every key with its value, in the shape of a spec file."""
+        dumps = {name: each.as_json() for name, each in self.sections.items()}
+        return {**dumps.pop(""), **dumps}
+
+    def identity(self) -> dict[str, Any]:
+        return {key: v for key, v in dotted(self.resolved()).items() if key not in EXTENSIBLE}
+
+    def functions(self) -> dict[str, Any]:
+        """By key, the functions that were given in Python, which no file can hold."""
+        return {
+            f"{name}.{key}": own
+            for name, section in self.sections.items()
+            for key, value in section
+            for own in listed(value)
+            if callable(own) or (isinstance(own, Machine) and own.functions)
+        }

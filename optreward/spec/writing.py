@@ -1,0 +1,63 @@
+"""A spec as a commented file that reads back as the same spec."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tomlkit
+
+from optreward.core.settings import Settings
+from optreward.spec.places import renamed
+from optreward.spec.reading import UNSET
+from optreward.spec.spec import Spec
+
+
+def as_toml(spec: Spec, terms: Sequence[str], files: Mapping[str, str] = {}) -> str:
+    """It may have other names for some `files`. A key without a value is shown as a comment."""
+    actions = getattr(spec.sections.get("domain"), "actions", ())
+    lines = [
+        f"# {heading}: {', '.join(tomlkit.key(name).as_string() for name in names)}"
+        for heading, names in {"Terms": terms, "Actions": actions}.items()
+        if names
+    ]
+    if spec.unset:
+        lines += [
+            "",
+            "# These keys have no value, whatever their defaults.",
+            _line(UNSET, spec.unset),
+        ]
+    for name, section in spec.sections.items():
+        lines += ["", f"[{name}]"] if name else [""]
+        for key, value in renamed(section.as_json(), files).items():
+            lines += textwrap.wrap(
+                meaning(section, key), 100, initial_indent="# ", subsequent_indent="# "
+            )
+            if value is None:
+                examples = type(section).model_fields[key].examples
+                lines.append(f"# {_line(key, examples[0])}" if examples else f"# {key} = ...")
+            elif name == "learner" and isinstance(value, list) and len(value) == 1:
+                lines.append(_line(key, *value))
+            else:
+                lines.append(_line(key, value))
+    return "\n".join(lines) + "\n"
+
+
+def meaning(section: Settings, key: str) -> str:
+    """A field's description, which a subclass keeps when it only changes the default."""
+    fields = (getattr(kind, "model_fields", {}).get(key) for kind in type(section).__mro__)
+    return " ".join(next((f.description for f in fields if f and f.description), "").split())
+
+
+def _line(key: str, value: Any) -> str:
+    return tomlkit.dumps({key: _inline(value)}).strip()
+
+
+def _inline(value: Any) -> Any:
+    """Tables stay on their key's line."""
+    if isinstance(value, dict):
+        (table := tomlkit.inline_table()).update({k: _inline(item) for k, item in value.items()})
+        return table
+    if isinstance(value, list):
+        (array := tomlkit.array()).extend(map(_inline, value))
+        return array
+    return "none" if value is None else value

@@ -1,0 +1,1 @@
+"""The steps of a run, for any kind of problem: choose, confirm, explain; or evolve."""

@@ -1,0 +1,131 @@
+"""The first step of a search: choosing the winner and the controls, within the budget."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from optreward.core.errors import RunError, refuse_past
+from optreward.core.estimates import Estimates, Floats
+from optreward.kinds.capabilities import EvolvesTerms
+from optreward.kinds.interface import Experiment
+from optreward.rewards.settings import RewardSettings
+from optreward.rewards.space import MAX_SETTINGS
+from optreward.runs.folder import Folder
+from optreward.searches.generations import Generations
+from optreward.searches.interface import Scores, Search
+from optreward.workflows import finalists
+from optreward.workflows.scoring import Scoring, allowance
+
+PURPOSE = "choose"
+KEPT = 64
+DIVERGED = "its values overflowed. Use smaller rewards or q_init, or a gamma below 1."
+
+
+class Choice(NamedTuple):
+    """What is kept of a search, whose grid may be too large to hold on to."""
+
+    experiment: Experiment
+    """Whose rows the next fields are. A winner that has terms of its own brings another."""
+    candidates: Floats  # the best few, in order
+    merits: Estimates
+    controls: dict[str, Floats]
+    summary: dict[str, Any]
+
+
+class Chooser:
+    def __init__(self, experiment: Experiment, reserved: int) -> None:
+        """Plan the searches, leaving `reserved` lifetimes of the budget, besides confirmation."""
+        self.experiment, method, space = experiment, experiment.search, experiment.space
+        _warn_if_unread(experiment.spec.sections["reward"], method.reads, method.method)
+        deal, choices = experiment.deal(PURPOSE), method.choices(space)
+        combinations = math.prod(map(len, choices.values()))
+        refuse_past(MAX_SETTINGS, combinations, "The controls' learner settings", "Search fewer.")
+        self.lists = experiment.controls(space.listing(choices))
+        self.confirming = (1 + len(self.lists)) * method.confirm
+
+        most = allowance(experiment)
+        left = None if most is None else most - self.confirming
+        self.searches = {}
+        for name, candidates in self.lists.items():
+            if len(candidates) > 1:
+                self.searches[name] = method.among(candidates, deal, left and left // 12)
+                left = left and left - (left // 12 or 1)
+        rest = left and left - min(reserved, left // 10)
+        self.searches["best"] = method.start(space, deal, rest)
+
+    @property
+    def planned(self) -> int:
+        return self.confirming + sum(search.planned for search in self.searches.values())
+
+    def choose(self, scoring: Scoring) -> Choice:
+        """Run the searches, and write the tables candidates, progress and lineage."""
+        scoring.meter.begin("choosing")
+        experiment, folder = self.experiment, scoring.folder
+        picks = {name: candidates[0] for name, candidates in self.lists.items()}
+        for name in list(self.searches):
+            search = self.searches.pop(name)
+            keeper = _lineage_keeper(search, folder)
+            found = scoring.scheduler.drive(experiment.problem, search, PURPOSE, keeper)
+            picks[name] = found.candidates[next(iter(found.ranking), 0)]
+        self._write(folder, found)
+        if not len(found.ranking):
+            raise RunError(f"The learner diverged under every candidate: {DIVERGED}")
+        best = found.candidates[found.ranking[:KEPT]]
+        controls = np.array([picks[name] for name in self.lists])
+        if isinstance(experiment, EvolvesTerms) and (
+            own := experiment.spelt_out(best[0], controls)
+        ):
+            experiment, (best, controls) = own[0], np.split(own[1], [1])  # It has no rivals.
+            folder.note(terms=experiment.space.terms)
+        summary = {
+            "searched": len(found.candidates),
+            "skipped": found.skipped,
+            "diverged": len(found.candidates) - len(found.ranking),
+            "audit": found.audit and found.audit._asdict(),
+        }
+        merits = found.standings.merit.take(found.ranking[:KEPT])
+        return Choice(
+            experiment, best, merits, dict(zip(self.lists, controls, strict=True)), summary
+        )
+
+    def _write(self, folder: Folder, found: Scores) -> None:
+        rank = np.full(len(found.candidates), np.nan)
+        rank[found.ranking] = np.arange(1, len(found.ranking) + 1)
+        table = finalists.scored(self.experiment.space, found.candidates, found.standings)
+        folder.write_table("candidates", {**table, "rank": rank})
+        spent, means = np.reshape(found.progress, (-1, 2)).T
+        steps = spent.astype(np.int64) * self.experiment.problem.steps
+        folder.write_table("progress", {"steps": steps, "fitness": means})
+        if found.lineage is not None:
+            folder.write_table("lineage", found.lineage)
+
+
+def _lineage_keeper(search: Search, folder: Folder) -> Callable[[], None]:
+    """Writes the lineage so far for `analyse`, seldom enough to take 2% of the time."""
+    due = 0.0
+
+    def keep() -> None:
+        nonlocal due
+        began = time.monotonic()
+        if isinstance(search, Generations) and began >= due:
+            if lineage := search.breeder.lineage():
+                folder.write_table("lineage", lineage)
+            due = began + 50 * (time.monotonic() - began)
+
+    return keep
+
+
+def _warn_if_unread(reward: RewardSettings, read: str, method: str) -> None:
+    unread = "bounds" if read == "values" else "values"
+    usual = RewardSettings.parse("reward", {})
+    if [getattr(reward, key) != getattr(usual, key) for key in (unread, read)] == [True, False]:
+        logging.getLogger(__name__).warning(
+            "search.method = %r searches reward.%s, so reward.%s has no effect.",
+            method,
+            read,
+            unread,
+        )

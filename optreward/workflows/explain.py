@@ -1,0 +1,159 @@
+"""The last step of a search: variations of the winner, on the lifetimes that confirmed it."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Floats
+from optreward.core.problem import Unit
+from optreward.kinds.capabilities import HasOtherEnvironments, HasPolicies
+from optreward.kinds.interface import Experiment
+from optreward.rewards.axes import neighbours
+from optreward.workflows.confirm import Confirmed
+from optreward.workflows.finalists import described
+from optreward.workflows.scoring import Scoring
+
+RIVALS, MAX_RIVALS = 8, 32  # scored at a time, and in all
+MAX_ENVIRONMENTS = 100  # listed one by one
+
+
+def planned(experiment: Experiment) -> int:
+    """The lifetimes that an explanation is expected to take."""
+    return _variations(experiment) * min(experiment.search.explain, experiment.search.confirm)
+
+
+def _variations(experiment: Experiment) -> int:
+    pairs = 2 * len(experiment.space.scales) + bool(_elsewhere(experiment))
+    return RIVALS + len(experiment.space.terms) + 2 * pairs
+
+
+def _elsewhere(experiment: Experiment) -> Experiment | None:
+    if experiment.search.explain and isinstance(experiment, HasOtherEnvironments):
+        return experiment.elsewhere()
+    return None
+
+
+def explain(scoring: Scoring, confirmed: Confirmed) -> dict[str, Any]:
+    scoring.meter.begin("explaining")
+    experiment, variations = confirmed.finalists.experiment, _Variations(scoring, confirmed)
+    found: dict[str, Any] = {
+        "overstatement": confirmed.overstatement,
+        "policy": None,
+        "environments": variations.environments(),
+        "rivals": {"compared": 0, "candidates": []},
+        "terms": {},
+        "settings": [],
+        "other_environments": None,
+    }
+    if experiment.search.explain and isinstance(experiment, HasPolicies):
+        found["policy"] = experiment.incentives(variations.winner)
+    if variations.lifetimes:
+        found |= {"terms": variations.terms(), "settings": variations.settings()}
+        if other := _elsewhere(experiment):
+            found["other_environments"] = variations.elsewhere(other)
+        if experiment.search.rank_by == "mean":  # Only means compare in pairs.
+            found["rivals"] = variations.rivals(confirmed.rivals[:MAX_RIVALS])
+    return found
+
+
+class _Variations:
+    def __init__(self, scoring: Scoring, confirmed: Confirmed) -> None:
+        self.scoring, self.finalists = scoring, confirmed.finalists
+        self.experiment = experiment = confirmed.finalists.experiment
+        self.space, self.deal = experiment.space, experiment.problem.deal(self.finalists.purpose)
+        self.winner, self.control, *_ = self.finalists.candidates
+        self.pair = [0, len(self.finalists.candidates) - 1]
+        """The places of the winner and the baseline."""
+        self.lifetimes = min(experiment.search.explain, experiment.search.confirm)
+        if scoring.left is not None:
+            self.lifetimes = min(self.lifetimes, scoring.left // _variations(experiment))
+
+    def elsewhere(self, other: Experiment) -> Mapping[str, Any]:
+        # The run's identity says nothing of these environments, so their own names their results.
+        variant = " " + hashlib.sha256(repr(other.identity()).encode()).hexdigest()[:16]
+        unit = Unit(
+            self.finalists.candidates[self.pair], "other environments", range(self.lifetimes)
+        )
+        (arrays,) = self.scoring.scheduler.score(other.problem, [replace(unit, variant=variant)])
+        return _contrast(other.problem.deal(unit.purpose), arrays["fitness"])
+
+    def rivals(self, rivals: Floats) -> dict[str, Any]:
+        """Runners-up that are not shown to be `behind`. It stops at a batch that all are."""
+        deal, compared = self.deal, 0
+        close: list[dict[str, Any]] = []
+        while len(batch := rivals[compared : compared + RIVALS]):
+            if not self.scoring.affords(len(batch) * self.lifetimes):
+                break
+            fitness = self._score(batch)
+            gaps = deal.gain(self.finalists.fitness[0, : self.lifetimes] - fitness).rows()
+            rows = described(self.space, batch, deal.rank(fitness))
+            more = [
+                {**row, "behind": gap}
+                for row, gap in zip(rows, gaps, strict=True)
+                if not row["diverged"] and (gap["low"] or 0) <= 0
+            ]
+            close, compared = close + more, compared + len(batch)
+            if not more:
+                break
+        return {"compared": compared, "candidates": close}
+
+    def _score(self, candidates: Floats) -> Floats:
+        unit = Unit(candidates, self.finalists.purpose, range(self.lifetimes))
+        (arrays,) = self.scoring.scheduler.score(self.experiment.problem, [unit])
+        return arrays["fitness"]
+
+    def terms(self) -> dict[str, Any]:
+        """What the winner loses when one term takes its value in the first control."""
+        winner, plain = self.winner, self.control
+        moved = np.tile(winner, (len(self.space.terms), 1))
+        np.fill_diagonal(moved, plain)
+        differs = (moved != winner).any(axis=1)
+        losses = np.zeros((len(moved), self.lifetimes))
+        if differs.any():
+            own = self.finalists.fitness[0, : self.lifetimes]
+            losses[differs] = own - self._score(moved[differs])
+        worth = self.deal.gain(losses).rows()
+        return {
+            term: {"value": winner[at], "moved_to": plain[at], "worth": worth[at]}
+            for at, term in enumerate(self.space.terms)
+        }
+
+    def settings(self) -> list[dict[str, Any]]:
+        """The winning and the fitness-based reward, for learners a little unlike the winner's."""
+        pair = np.array([self.winner, self.experiment.as_baseline(self.winner)])
+        changes = [
+            (key, value)
+            for key, scale in self.space.scales.items()
+            for value in neighbours(pair[0, self.space.columns.index(key)], scale)
+        ]
+        if not changes:
+            return []
+        pairs = np.tile(pair, (len(changes), 1, 1))
+        for both, (key, value) in zip(pairs, changes, strict=True):
+            both[:, self.space.columns.index(key)] = value
+        fitness = np.split(self._score(np.vstack(list(pairs))), len(changes))
+        deal = self.deal
+        return [
+            {"setting": key, "value": value, **_contrast(deal, both)}
+            for (key, value), both in zip(changes, fitness, strict=True)
+        ]
+
+    def environments(self) -> list[dict[str, Any]]:
+        deal = self.deal
+        dealt = deal.environments(range(self.finalists.fitness.shape[1]))
+        pair = self.finalists.fitness[self.pair]
+        listed = list(self.experiment.environments.items())[:MAX_ENVIRONMENTS]
+        return [
+            {"environment": number, "name": name, **_contrast(deal.alone(at), pair[:, dealt == at])}
+            for at, (number, name) in enumerate(listed)
+            if at in dealt
+        ]
+
+
+def _contrast(deal: Deal, pair: Floats) -> Mapping[str, Any]:
+    rows = deal.estimate(pair).rows() + deal.gain(pair[:1] - pair[1:]).rows()
+    return dict(zip(("best", "baseline", "gain"), rows, strict=True))

@@ -1,0 +1,116 @@
+"""The few candidates that a report shows in depth, and the tables that it shows them from."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from optreward.core.estimates import Floats, Standings
+from optreward.core.problem import Arrays, Unit
+from optreward.kinds.capabilities import CountsEvents, HasMachines, HasPolicies
+from optreward.kinds.interface import Experiment
+from optreward.machines.machine import Machine
+from optreward.rewards.space import Space
+from optreward.runs.folder import Folder
+from optreward.workflows.scoring import Scoring
+
+MAX_FINALISTS = 8
+DETAILED_LIFETIMES = 2400  # the first so many keep their counts by time bin and their policy
+
+
+class Finalists(NamedTuple):
+    experiment: Experiment
+    candidates: Floats
+    purpose: str
+    fitness: Floats  # [candidate, lifetime]
+    detail: Arrays | None
+
+
+def follow(
+    scoring: Scoring, experiment: Experiment, candidates: Floats, purpose: str, lifetimes: int
+) -> Finalists:
+    """Score a few candidates, keeping every lifetime's fitness and the detail of the first."""
+    split = min(lifetimes, DETAILED_LIFETIMES)
+    units = [Unit(candidates, purpose, range(split), detailed=True)]
+    if lifetimes > split:
+        units.append(Unit(candidates, purpose, range(split, lifetimes)))
+    results = list(scoring.scheduler.score(experiment.problem, units))
+    fitness = np.concatenate([arrays["fitness"] for arrays in results], axis=1)
+    return Finalists(experiment, candidates, purpose, fitness, results[0])
+
+
+def scored(space: Space, candidates: Floats, standings: Standings) -> dict[str, Any]:
+    """The columns of a table of candidates."""
+    table = {**space.decode(candidates), **standings.fitness.columns()}
+    if merit := standings.other:
+        table |= {"merit": merit.mean, "merit_low": merit.low, "merit_high": merit.high}
+    return table
+
+
+def described(space: Space, candidates: Floats, standings: Standings) -> list[dict[str, Any]]:
+    """Candidates as a summary holds them."""
+    estimates = standings.fitness.rows()
+    rows = [
+        {**candidate, "fitness": fitness, "diverged": fitness["mean"] is None}
+        for candidate, fitness in zip(space.describe(candidates), estimates, strict=True)
+    ]
+    if standings.other:
+        for row, merit in zip(rows, standings.other.rows(), strict=True):
+            row["merit"] = {"value": merit["mean"], "low": merit["low"], "high": merit["high"]}
+    return rows
+
+
+def write(folder: Folder, names: Sequence[Any], finalists: Finalists) -> None:
+    """Write the tables finalists and lifetimes, and whatever else the experiment has of them."""
+    experiment, candidates, purpose, fitness, detail = finalists
+    deal, terms = experiment.deal(purpose), experiment.space.terms
+    table = scored(experiment.space, candidates, deal.rank(fitness))
+    folder.write_table("finalists", {"candidate": names, **table})
+    dealt = np.array(list(experiment.environments))[deal.environments(range(fitness.shape[1]))]
+
+    def rows(shape: tuple[int, ...]) -> dict[str, Any]:
+        candidate, lifetime = np.indices(shape, np.int32).reshape(len(shape), -1)[:2]
+        named = pa.array(names).take(candidate)
+        return {"candidate": named, "lifetime": lifetime, "environment": dealt[lifetime]}
+
+    table = {**rows(fitness.shape), "fitness": fitness.ravel()}
+    if detail and "weights" in detail:
+        unknown = (0, 0), (0, fitness.shape[1] - detail["weights"].shape[1]), (0, 0)
+        learned = np.pad(detail["weights"], unknown, constant_values=np.nan).reshape(
+            fitness.size, -1
+        )
+        table |= {f"learned_{term}": own for term, own in zip(terms, learned.T, strict=True)}
+    folder.write_table("lifetimes", table)
+    if isinstance(experiment, CountsEvents):
+        nothing = Unit(candidates[:0], purpose, range(0), detailed=True)
+        counts = (detail or experiment.problem.blank(nothing))["counts"]
+        ends, gained = experiment.curves(counts)
+        gained[np.isnan(fitness[: len(counts), : counts.shape[1]])] = np.nan
+        table = {**rows(gained.shape), "step": np.broadcast_to(ends, gained.shape).ravel()}
+        table["fitness"] = gained.ravel()
+        table |= {event: counts[..., at].ravel() for at, event in enumerate(experiment.events())}
+        if detail and "pace" in detail:
+            table["pace"] = detail["pace"].ravel()
+        folder.write_table("events", table)
+    if isinstance(experiment, HasMachines):
+        _write_machines(folder, experiment.machines({names[0]: candidates[0]}))
+    drawings = []
+    if detail and isinstance(experiment, HasPolicies):
+        drawings = experiment.policies(names, candidates, purpose, detail)
+    folder.write_json("policies", drawings)
+
+
+def _write_machines(folder: Folder, machines: Mapping[Any, Sequence[Machine]]) -> None:
+    """For the report, and a search's best as task files."""
+
+    def drawn(machine: Machine) -> dict[str, Any]:
+        edges = [[edge.source, edge.target, edge.formula, edge.pays] for edge in machine.edges]
+        ends = {"initial": machine.initial, "terminal": machine.terminal}
+        return {**ends, "edges": edges, "text": str(machine), "misread": machine.misread}
+
+    shown = {str(name): list(map(drawn, own)) for name, own in machines.items() if name != "given"}
+    folder.write_json("machines", shown)
+    for task, machine in enumerate(machines.get("best", ()), 1):
+        if not machine.functions:
+            folder.write(f"best-{task}.txt", machine.task_file())

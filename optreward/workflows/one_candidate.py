@@ -1,0 +1,82 @@
+"""One candidate in a tabular domain, named by a spec and a reward, or by a run and a finalist."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from optreward.core.errors import InputError, quote, suggest
+from optreward.core.estimates import Floats
+from optreward.kinds.capabilities import Enumerated
+from optreward.kinds.interface import Experiment
+from optreward.kinds.registry import resolve
+from optreward.runs import Run, upgrades
+from optreward.spec.places import refound
+from optreward.spec.reading import Source, dotted
+from optreward.workflows import confirm
+from optreward.workflows.given import EVALUATE, gather
+
+
+def one_candidate(
+    source: Source | Run, reward: Any, settings: Mapping[str, Any] | None, relived: bool
+) -> tuple[Any, Floats, str]:
+    """An `Enumerated` experiment, the candidate, and the purpose of its lifetimes.
+
+    If those are to be `relived`, a run must have today's version of results.
+    """
+    spec, purpose, changes = source, EVALUATE, dotted(settings)
+    if isinstance(spec, Run):
+        purpose = confirm.PURPOSE if "best" in spec.summary else purpose
+        spec, reward = _stored(spec, reward, changes)
+    if not isinstance(resolved := resolve(spec, changes), Enumerated):
+        raise InputError("This is for tabular domains. The ecology has `replay` and `Lineage`.")
+    if isinstance(source, Run):
+        reward = dict.fromkeys(resolved.spec.sections["reward"].features, 0.0) | reward
+    experiment, candidates, _ = gather(resolved, reward, changes)
+    experiment.check()
+    if isinstance(source, Run) and not changes:
+        _check_unchanged(source, experiment, relived)
+    if len(candidates) > 1:
+        raise InputError(
+            f"That is {len(candidates):,} candidates. Give one reward, and one value for each "
+            "learner setting."
+        )
+    return experiment, candidates[0], purpose
+
+
+def _check_unchanged(run: Run, experiment: Experiment, relived: bool) -> None:
+    now, then = {**experiment.identity(), upgrades.KEY: upgrades.RESULTS}, run.record["identity"]
+    keys = {"domain tables' hash": "domain has", "domain.tasks": "tasks have"}
+    if relived:
+        keys[upgrades.KEY] = f"{upgrades.KEY} has"
+    for key, what in keys.items():
+        if now.get(key) != then.get(key):
+            raise InputError(
+                f"The {what} changed since {run.folder} was made. To go on with today's, give its "
+                "spec.toml and the reward in place of the run."
+            )
+
+
+def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
+    """The spec in which one of a run's candidates has its terms, and its values."""
+    if not run.has("finalists"):
+        raise InputError(f"{run.folder} is neither a search nor an evaluation.")
+    known: dict[Any, Any] = dict(enumerate(run.summary.get("candidates", ())))
+    known = known or {key: run.summary[key] for key in run.finalists.index}
+    name = next(iter(known)) if name is None else name
+    if not isinstance(name, Hashable) or name not in known:
+        mend = suggest(name, known) if "best" in known else f"They are 0 to {len(known) - 1}."
+        raise InputError(f"This run has no candidate {quote(name)}. {mend}")
+    stored = refound(run.record["spec"], run.folder)
+    spec = {key: own for key, own in stored.items() if key not in ("search", "fitness")}
+    if "lifetime" not in spec:
+        return spec, None
+    chosen, reward = known[name], spec["reward"]
+    spec["reward"] = {key: reward[key] for key in ("paid_on", "machines", "features", "delayed")}
+    if spec["domain"]["tasks"] and name in ("shifted", "shaped", "baseline"):
+        spec["reward"]["machines"] = None
+    elif name == "best" and run.record["spec"]["search"]["method"] == "structure":
+        spec["reward"]["machines"] = [own["text"] for own in run.document("machines")["best"]]
+    if changes.get("learner.name", spec["learner"]["name"]) == spec["learner"]["name"]:
+        spec["learner"] = {"name": spec["learner"]["name"], **chosen["learner"]}
+    else:
+        spec["learner"] = {"reward_shift": chosen["learner"].get("reward_shift")}
+    return spec, chosen["reward"]

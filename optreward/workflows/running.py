@@ -1,0 +1,106 @@
+"""What every run does first and last: its folder, workers and progress; its summary and report."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from optreward.core.errors import InputError, quote
+from optreward.core.user_code import name_of, own_name
+from optreward.execution import executing
+from optreward.execution.interface import Executor
+from optreward.execution.progress import Meter
+from optreward.kinds.interface import Experiment
+from optreward.kinds.registry import resolve
+from optreward.reports.pages import write_report
+from optreward.runs import Run, upgrades
+from optreward.runs.folder import Folder, check, claim
+from optreward.spec import places
+from optreward.spec.spec import Spec
+from optreward.spec.writing import as_toml
+
+MAX_THREADS = 4096
+MAX_CORES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a run is carried out. None of it changes a result."""
+
+    out: str | Path | None
+    workers: int | None
+    ray: str | None
+    progress: bool
+
+    def __post_init__(self) -> None:
+        workers = 1 if self.workers is None else self.workers
+        most = MAX_THREADS if self.ray in (None, "local") else MAX_CORES
+        if not isinstance(workers, Integral) or not 1 <= workers <= most:
+            raise InputError(
+                f"--workers {quote(workers)} is past a limit: it must be from 1 to {most:,}."
+            )
+
+
+@contextmanager
+def running(
+    command: str,
+    experiment: Experiment,
+    facts: Mapping[str, Any],
+    steps: int,
+    options: Options,
+    identity: Mapping[str, Any] = {},
+) -> Iterator[tuple[Folder, Executor, Meter]]:
+    """Claim the folder and start the workers. `facts`, and any more `identity`, go in run.json."""
+    spec = experiment.spec
+    record = {"command": command, "title": spec.title, "spec": spec.resolved(), **facts}
+    record["identity"] = {**experiment.identity(), **identity, upgrades.KEY: upgrades.RESULTS}
+    with ExitStack() as stack:
+        check(options.out, record)
+        executor = stack.enter_context(executing(options.ray, options.workers))
+        folder = stack.enter_context(claim(options.out, record))
+        _write_spec(folder, experiment)
+        meter = stack.enter_context(Meter(spec.title, steps, options.progress))
+        stack.callback(
+            lambda: folder.attempt.update(workers=executor.workers, simulated=meter.simulated)
+        )
+        yield folder, executor, meter
+
+
+def _write_spec(folder: Folder, experiment: Experiment) -> None:
+    """A spec.toml that says the same already is left alone, since a user may have edited it."""
+    spec, functions = experiment.spec, experiment.spec.functions()
+    paths = getattr(spec.sections.get("domain"), "paths", ())
+    files = places.relative(folder.record["spec"], paths, spec.home, folder.path)
+    named = {name_of(own): name for own in functions.values() if (name := own_name(own))}
+    unwritable = [key for key in functions if not own_name(functions[key])]
+    folder.note(relative=files, python_only=unwritable or _misread(spec))
+    with suppress(InputError):
+        path = folder.path / "spec.toml"
+        if path.is_file() and resolve(path).spec.resolved() == folder.record["spec"]:
+            return
+    folder.write(path.name, as_toml(spec, experiment.space.terms, files | named))
+
+
+def _misread(spec: Spec) -> list[str]:
+    """The keys that a file cannot hold, such as a user's setting whose keys are tuples."""
+    try:
+        for section in spec.sections.values():
+            section.model_validate(section.as_json())
+    except ValidationError as error:
+        return [str(error.errors()[0]["loc"][0])]
+    except ImportError:  # A user's validator, which passed when its neighbours were at hand.
+        pass
+    return []
+
+
+def finish(folder: Folder, summary: Mapping[str, Any]) -> Run:
+    """Write the summary, which marks the run as finished, and the report."""
+    folder.write_json("summary", summary)
+    run = Run(folder.path)
+    run.record = folder.record
+    write_report(run)
+    return run
