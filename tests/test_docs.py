@@ -16,10 +16,13 @@ from optreward.ecology.settings import Evolution
 from optreward.searches.interface import Method
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = {
+    path.relative_to(ROOT).as_posix(): path.read_text("utf-8")
+    for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
+}
 BLOCKS = {
-    p.name: re.findall(r"```(sh|python|\w+ file=\S+)\n(.*?)```", p.read_text("utf-8"), re.S)
-    for p in PAGES
+    page: re.findall(r"```(sh|python|\w+ file=\S+)\n(.*?)```", text, re.S)
+    for page, text in PAGES.items()
 }
 
 
@@ -71,11 +74,16 @@ def test_every_example_file_is_run_by_the_docs():
             assert path.relative_to(ROOT).as_posix() in text
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
-        path = page.parent / target if target else page
+    for target, anchor in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)", PAGES[page]):
+        path = (ROOT / page).parent / target if target else ROOT / page
         assert path.exists(), target
         if anchor:
             headings = re.findall("^#+ (.*)", path.read_text("utf-8").lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_readme_lists_every_page():
+    for page in PAGES.keys() - {"README.md"}:
+        assert f"]({page})" in PAGES["README.md"], page
