@@ -1,3 +1,5 @@
+import compileall
+import gc
 import os
 
 import pytest
@@ -9,6 +11,10 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     os.environ.setdefault("OPTREWARD_CACHE", str(config.cache.mkdir("kernels")))
+    # Tests start hundreds of processes, and each would otherwise parse the package again where
+    # Python is told to keep no bytecode.
+    compileall.compile_dir(config.rootpath / "optreward", quiet=2)
+    gc.set_threshold(100_000)  # Numba's compiler makes many objects, and few cycles.
 
 
 @pytest.fixture(autouse=True)

@@ -15,7 +15,7 @@ from optreward.cli.flags import parse_settings
 from optreward.core.errors import InputError
 from optreward.domains.maps import read_map
 from optreward.kinds.registry import resolve
-from optreward.machines import files
+from optreward.machines.machine import Machine
 from optreward.rewards.order import parse_order
 from optreward.spec.writing import as_toml
 from tests.support import ROOT, TERMS
@@ -66,7 +66,7 @@ def keys_of(preset):
 FOLDER = tempfile.TemporaryDirectory()
 KEYS = {preset: [*keys_of(preset), "reward.values.a", "domain"] for preset in PRESETS}
 PARSERS = {
-    "task file": (lambda luck: saved(luck, "errand.txt"), files.read),
+    "task file": (lambda luck: saved(luck, "errand.txt"), Machine.read),
     "map": (lambda luck: saved(luck, "yard.txt"), read_map),
     "order": (
         lambda luck: mangled(luck, "-1 < hungry_thirsty <= fed_quenched > 0.5"),

@@ -156,7 +156,7 @@ def name_of(function: Any) -> str:
 
 def own_name(function: Any) -> str | None:
     """`file.py:name` for a function of optreward's own, such as a paper's fitness."""
-    if isinstance(function, FunctionType) and function.__module__.startswith("optreward."):
+    if isinstance(function, FunctionType) and str(function.__module__).startswith("optreward."):
         return f"{function.__code__.co_filename}:{function.__name__}"
     return None
 

@@ -41,7 +41,10 @@ def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Experi
             own = [*kind.sections, *_SHARED]
             if foreign := [name for name in sections if draft.given[name] and name not in own]:
                 listed = ", ".join(f"[{name}]" for name in own)
-                raise InputError(f"This kind of spec has no [{foreign[0]}]. It has {listed}.")
+                mend = _misplaced(foreign[0], next(iter(draft.given[foreign[0]])))
+                raise InputError(
+                    f"This kind of spec has no [{foreign[0]}]. It has {listed}. {mend}".strip()
+                )
             return kind.resolve(draft)
     name = draft.given["domain"].get("name")
     mend = suggest(name, [each for kind in kinds() for each in kind.domains()])

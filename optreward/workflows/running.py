@@ -88,10 +88,10 @@ def _write_spec(folder: Folder, experiment: Experiment) -> None:
 def _misread(spec: Spec) -> list[str]:
     """The keys that a file cannot hold, such as a user's setting whose keys are tuples."""
     try:
-        for section in spec.sections.values():
-            section.model_validate(section.as_json())
+        if domain := spec.sections.get("domain"):
+            domain.model_validate(domain.as_json())
     except ValidationError as error:
-        return [str(error.errors()[0]["loc"][0])]
+        return [".".join(map(str, ["domain", *error.errors()[0]["loc"][:1]]))]
     except ImportError:  # A user's validator, which passed when its neighbours were at hand.
         pass
     return []

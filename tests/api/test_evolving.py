@@ -255,7 +255,7 @@ def test_other_founders_are_another_run(whole):
         ({"domain.founder_weights": [1, 2, 3, 4, 5, 6, "x"]}, "'x' is not allowed"),
         ({"domain.founders_from": "nowhere"}, "founders_from"),
         ({"domain.carnivors": 1}, "Did you mean 'domain.carnivores'"),
-        ({"domain.steps": 1}, "in the ecology 'evolution.steps'"),
+        ({"domain.steps": 1}, "or 'evolution.steps'"),
         ({"evolution.strategies": ["ERL", "X"]}, "one of ERL, E, L, F and B"),
         ({"reward.paid_on": "departure"}, "only for tabular"),
         ({"lifetime.steps": 5}, "evolution.steps"),

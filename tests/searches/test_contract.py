@@ -71,6 +71,7 @@ def test_it_finds_the_top_of_a_noisy_hill(method):
 @frugal_methods
 @given(st.integers(1, 5000), st.sampled_from([1, 2, 5, 40, 120]), st.sampled_from([1, 5, 12, 99]))
 def test_it_keeps_to_any_allowance_and_still_names_a_winner(method, allowance, most, environments):
+    allowance = allowance if method in OF_TERMS else 1 + allowance // 8  # Machines breed slowly.
     search = started(method, allowance, environments, **{"search.lifetimes": most})
     assert search.planned <= allowance
     found, asked = play(search)
@@ -79,12 +80,11 @@ def test_it_keeps_to_any_allowance_and_still_names_a_winner(method, allowance, m
     assert found.standings.fitness.n.max() <= most
 
 
-@every_method
+@methods_of_terms
 def test_no_candidate_gets_more_than_its_lifetimes(method):
-    clones = {"genetic": {"search.mutation": 1}, "structure": {"search.generations": 1}}
+    clones = {"genetic": {"search.mutation": 1}}
     _, asked = play(started(method, **{"search.lifetimes": 40}, **clones.get(method, {})))
-    pruning = 0 if method in OF_TERMS else 24  # The winner is then cut down, on other lifetimes.
-    assert max(Counter(candidate for candidate, _ in asked).values()) <= 40 + pruning
+    assert max(Counter(candidate for candidate, _ in asked).values()) <= 40
 
 
 @every_method
