@@ -3,6 +3,7 @@
 These take an hour on two cores, so their runs are kept under runs/benchmarks and resume.
 """
 
+import logging
 import warnings
 from pathlib import Path
 from typing import Any
@@ -73,6 +74,7 @@ def efficiency() -> Rows:
 
 def rare_gains() -> Rows:
     """How often a winner's interval reaches the fitness of the same seed's exhaustive winner."""
+    logging.getLogger("optreward.kinds").setLevel(logging.ERROR)  # One term is unpaid on purpose.
     for name, own in {"Lottery": {"search.lifetimes": 2000}, "Goldmine": {}}.items():
         spec = {"domain": {"name": f"{Path(__file__).parent.parent}/tests/gambles.py:{name}"}}
         found = dict.fromkeys(["race", "genetic", "cma"], 0)
