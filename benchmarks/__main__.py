@@ -6,7 +6,7 @@ import sys
 import tempfile
 from contextlib import chdir
 
-from benchmarks import clusters, commands, coverage, ecology, kernels, lineages, searches
+from benchmarks import clusters, commands, coverage, ecology, kernels, lineages, searches, trainers
 from optreward.execution.threads import usable_cores
 
 BENCHMARKS = {
@@ -29,6 +29,9 @@ BENCHMARKS = {
     "gambles": searches.rare_gains,
     "winners": coverage.of_a_winner,
     "searches": searches.efficiency,
+    "regret": trainers.regret,
+    "overhead": trainers.overhead,
+    "confirming": trainers.winners,
 }
 
 
@@ -44,4 +47,5 @@ def main(names: list[str]) -> None:
                 print(f"| {' | '.join(row)} |", flush=True)
 
 
-main(sys.argv[1:])
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -84,7 +84,9 @@ def of_a_winner() -> Rows:
     small = {"domain.size": 4, "lifetime.steps": 3000, "search.lifetimes": 24}
     small |= {"search.confirm": 240, "search.explain": 0}
     for method, kind in methods().items():
-        own: dict[str, Any] = {"search.generations": 4}
+        own: dict[str, Any] = (
+            {"search.trials": 24} if method == "bayes" else {"search.generations": 4}
+        )
         own = {"reward.values": [-0.1, -0.01, 0.1, 1]} if kind.reads == "values" else own
         covered = 0
         for seed in range(SEARCHES):

@@ -21,20 +21,24 @@ if TYPE_CHECKING:
     from optreward.api.sweep import sweep
     from optreward.core.errors import InputError, RunError
     from optreward.domains import MOVES, Domain, Grid, Outcome, Picture
+    from optreward.interop.rewarded import Rewarded
     from optreward.learners.credit import gae, returns, td_errors
     from optreward.machines.machine import Machine
     from optreward.papers import reproduce
     from optreward.runs import Run
+    from optreward.trainers.life import Life
 
 __all__ = [
     "MOVES",
     "Domain",
     "Grid",
     "InputError",
+    "Life",
     "Lineage",
     "Machine",
     "Outcome",
     "Picture",
+    "Rewarded",
     "Run",
     "RunError",
     "analyse",
@@ -62,6 +66,7 @@ _HOMES = {
     **dict.fromkeys(["gae", "returns", "td_errors"], "learners.credit"),
     **{"Lineage": "analysis.lineage", "Machine": "machines.machine", "Run": "runs"},
     **{"load": "api.report", "reproduce": "papers"},
+    **{"Life": "trainers.life", "Rewarded": "interop.rewarded"},
 }
 """Any other name has a file of its own in `api`."""
 

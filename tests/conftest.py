@@ -17,6 +17,11 @@ def pytest_configure(config):
     gc.set_threshold(100_000)  # Numba's compiler makes many objects, and few cycles.
 
 
+def pytest_collection_modifyitems(items):
+    """Those with several Ray nodes mostly wait. At the end, they would leave the cores idle."""
+    items.sort(key=lambda item: item.path.name not in ("test_ray_cluster.py", "test_launchers.py"))
+
+
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -13,6 +13,7 @@ from optreward.cli.commands import dispatch
 from optreward.core.settings import Settings
 from optreward.domains.lifetime import Lifetime
 from optreward.ecology.settings import Evolution
+from optreward.kinds.registry import resolve
 from optreward.searches.interface import Method
 from tests.support import ROOT
 
@@ -28,6 +29,8 @@ BLOCKS = {
 
 def fewer_lifetimes(kind, section, given):
     fewer = {"lifetimes": 4, "confirm": 12, "budget": given.get("budget") and 10**6}
+    if total := given.get("total_lifetimes"):
+        fewer |= {"confirm": 3, "total_lifetimes": total // 2}
     return Settings.parse.__func__(kind, section, given | fewer)
 
 
@@ -69,6 +72,8 @@ def test_the_examples_run(page, monkeypatch, capsys):
 
 def test_every_example_file_is_run_by_the_docs():
     text = str(BLOCKS) + "".join(path.read_text() for path in ROOT.glob("searches/*.toml"))
+    text += "searches/mountain-car.toml"  # It needs Stable-Baselines3, so only its spec is checked.
+    assert resolve(ROOT / "searches/mountain-car.toml").has_baseline
     for pattern in ("searches/*.toml", "analysis/*.py", "domains/*.py"):
         for path in ROOT.glob(pattern):
             assert path.relative_to(ROOT).as_posix() in text

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from optreward.kinds.capabilities import Fails
 from optreward.kinds.registry import resolve
 from optreward.reports.exports import csv_text
 from optreward.rewards.given import NAME
@@ -59,16 +60,17 @@ def evaluate(
             )
         run.meter.begin("evaluating")
         deal = experiment.deal(EVALUATE)
-        if len(candidates) <= MAX_FINALISTS:
-            names = list(range(len(candidates)))
-            shown = finalists.follow(run, experiment, candidates, EVALUATE, lifetimes)
-            standings = deal.rank(shown.fitness)
+        if len(candidates) <= MAX_FINALISTS or isinstance(experiment, Fails):
+            every = finalists.follow(run, experiment, candidates, EVALUATE, lifetimes)
+            standings, detail = deal.rank(every.fitness), every.detail
+            names, shown = every.best_few(standings)
         else:
             survey = Survey(candidates, lifetimes, deal, MAX_FINALISTS)
             standings = run.scheduler.drive(experiment.problem, survey, EVALUATE).standings
             _, names, fitness = map(list, zip(*survey.leaders, strict=True))
-            shown = Finalists(experiment, candidates[names], EVALUATE, np.array(fitness), None)
-        scored = space, candidates, standings
+            detail = None
+            shown = Finalists(experiment, candidates[names], EVALUATE, np.array(fitness), detail)
+        scored = space, candidates, standings, detail
         run.folder.write_table("candidates", finalists.scored(*scored))
         finalists.write(run.folder, names, shown)
         rows = finalists.described(*scored)

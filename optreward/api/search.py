@@ -40,8 +40,7 @@ def search(
     explaining = explain.planned(experiment)
     chooser = Chooser(experiment, reserved=explaining)
     fewest = min(experiment.search.lifetimes, experiment.search.confirm)
-    with scoring("search", experiment, chooser.planned, fewest, options) as run:
-        run.meter.expect(explaining * experiment.problem.steps)
+    with scoring("search", experiment, chooser.planned, fewest, options, {}, explaining) as run:
         choice = chooser.choose(run)
         confirmed = confirm(run, choice)
         explanation = explain.explain(run, confirmed)

@@ -33,6 +33,9 @@ class Deal:
     weights: Floats
     stakes: Stakes | None = field(default=None, kw_only=True)
 
+    dealt: Integers | None = field(default=None, kw_only=True)
+    """If set, the environments of lifetimes that were gathered from here and there."""
+
     averages: ClassVar[bool] = True
     """Whether candidates are ranked by their mean."""
 
@@ -52,6 +55,8 @@ class Deal:
         return used + -used % self.round if strata_of(self.weights) else used
 
     def environments(self, lifetimes: range) -> Integers:
+        if self.dealt is not None:
+            return self.dealt[lifetimes.start : lifetimes.stop]
         places, wanted = self._rounds(lifetimes)
         return self._dealt(places).ravel()[wanted]
 

@@ -3,13 +3,16 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.dealing import Deal
 from optreward.core.estimates import Integers
+
+if TYPE_CHECKING:  # It would bring Numba into every worker process.
+    from optreward.core.dealing import Deal
 
 TIME_BINS = 100
 
@@ -49,10 +52,38 @@ class Reply:
     steps: int
     arrays: Arrays | None = None
     continuation: Any = None
+    result: Any = None
+    """What a `Job` gave."""
+    lost: str = ""
+    """Why a `Job` gave nothing: its process ended, or ran out of time."""
+
+
+LOG = "output.log"
+
+
+@dataclass(frozen=True)
+class Job:
+    """A unit that runs a user's program, which may print, write files, crash or hang."""
+
+    work: Any
+    folder: Path
+    """An empty one on the driver's disk, for its `LOG` and its files."""
+
+
+class Needs(NamedTuple):
+    """What each unit needs, where units must run in processes of their own."""
+
+    cores: int = 1
+    gpus: float = 0
+    timeout: float | None = None
 
 
 class Runner(Protocol):
-    """What executors need: it runs units, and it pickles as plain arrays."""
+    """What executors need: it runs units, and it pickles as plain data.
+
+    In a process of its own, its `prepare(scratch)` is called first if it has one, with a folder
+    that lasts as long as that process. No time limit applies to that call.
+    """
 
     def run(self, unit: Any, steps: int) -> Reply:
         """Work for about as long as `steps` steps of a tabular learner take.
@@ -76,7 +107,7 @@ class Problem(Runner, Protocol):
     def cost(self) -> int:
         """The time that one lifetime takes, in tabular steps, set-up included."""
 
-    def deal(self, purpose: str) -> Deal:
+    def deal(self, purpose: str) -> "Deal":
         """Which environment each lifetime gets."""
 
     def blank(self, unit: Unit) -> Arrays:

@@ -7,6 +7,7 @@ edit counts, two folders' modules of one name stay apart, and they pickle by val
 
 A run may resume only while its stored results are still right. Source files, and the data that code
 is seen to read, are hashed. Not everything can be seen, so a few results are also computed again.
+Code that is too costly for that, and runs in processes of its own, is a `projects.Project`.
 """
 
 import ast
@@ -123,7 +124,7 @@ class Neighbours:
             tops |= {path.parent.name for path in folder.glob("*/__init__.py")}
             bare = {path.name for path in folder.glob("*/")} - tops
             tops |= {name for name in bare if not _file_of(sys.modules.get(name))}
-            tops = {name for name in tops if not _is_library(sys.modules.get(name))} - {"__main__"}
+            tops = {name for name in tops if not is_library(sys.modules.get(name))} - {"__main__"}
             names = [name for name in list(sys.modules) if name.partition(".")[0] in tops]
             hidden = {name: sys.modules.pop(name) for name in names}
             try:
@@ -134,7 +135,7 @@ class Neighbours:
     def _holds(self, module: ModuleType) -> bool:
         folders = {Path(each).resolve() for each in self.paths}
         own = any(place.resolve().parent in folders for place in _places(module))
-        return own and not _is_library(module)
+        return own and not is_library(module)
 
 
 def importable(neighbours: Neighbours | None) -> AbstractContextManager[None]:
@@ -199,30 +200,24 @@ class Function:
         with importable(self._neighbours if self._imports else None):
             return self._function(*arguments)
 
-    @contextmanager
-    def watched(self) -> Iterator[None]:
+    def watched(self) -> AbstractContextManager[None]:
         """Meanwhile the files that this thread reads count as the function's data."""
-        _watch_files()
-        before, _WATCH.files = getattr(_WATCH, "files", None), self._read
-        try:
-            yield
-        finally:
-            _WATCH.files = before
+        return watching(self._read, set())
 
     def files(self) -> dict[str, str]:
         """The hash of each file that it is seen to depend on, by its path from the function's."""
         modules = [*self._pickled(self._function)[1]]
         modules += self._neighbours.modules.values() if self._neighbours else ()
         home, found = self.file.parent if self.file else Path.cwd(), {}
-        for path in sorted({*self._read, *_sources_behind(modules)}):
+        for path in sorted({*self._read, *sources_behind(modules)}):
             with suppress(OSError, ValueError):
                 if path.is_file():
-                    found[Path(os.path.relpath(path, home)).as_posix()] = _file_hash(path)
+                    found[Path(os.path.relpath(path, home)).as_posix()] = file_hash(path)
         return found
 
     def _pickled(self, value: Any) -> tuple[bytes, list[ModuleType]]:
         """With the modules that it refers to."""
-        pickler = _Pickler(stream := io.BytesIO())
+        pickler = Pickler(stream := io.BytesIO())
         try:
             with self._neighbours.namesakes_hidden() if self._neighbours else nullcontext():
                 pickler.dump(value)
@@ -239,7 +234,7 @@ class Function:
         vars(self).update(cloudpickle.loads(pickled))
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, stream: io.BytesIO) -> None:
         super().__init__(stream)
         self.modules: list[ModuleType] = []
@@ -287,7 +282,7 @@ def _source_hash(source: bytes) -> str:
     return _hash(source.replace(b"\r\n", b"\n"))
 
 
-def _file_hash(path: Path) -> str:
+def file_hash(path: Path) -> str:
     if path.suffix == ".py":
         return _source_hash(path.read_bytes())
     with path.open("rb") as file:
@@ -313,11 +308,11 @@ def _module_of(item: Any) -> ModuleType | None:
     return sys.modules.get(item.__module__) if isinstance(item, FunctionType | type) else None
 
 
-def _sources_behind(modules: list[ModuleType]) -> Iterator[Path]:
+def sources_behind(modules: list[ModuleType]) -> Iterator[Path]:
     """The files of these modules and of those that they use, but for installed libraries."""
     seen = set()
     for module in modules:
-        if id(module) not in seen and module.__name__ != "__main__" and not _is_library(module):
+        if id(module) not in seen and module.__name__ != "__main__" and not is_library(module):
             seen.add(id(module))
             modules += filter(None, map(_module_of, list(vars(module).values())))
             if (file := _file_of(module)) and file.suffix == ".py" and file.is_file():
@@ -345,9 +340,9 @@ def _places(module: Any) -> list[Path]:
     return list(map(Path, folders)) or list(filter(None, [_file_of(module)]))
 
 
-def _is_library(module: Any) -> bool:
+def is_library(module: Any) -> bool:
     """Python's own, an installed one, or optreward."""
-    return module is not None and all(map(_is_installed, _places(module)))
+    return module is not None and all(map(is_installed, _places(module)))
 
 
 @functools.cache
@@ -357,8 +352,19 @@ def _libraries() -> list[Path]:
     return [Path(each).resolve() for each in own] + [Path(__file__).resolve().parent.parent]
 
 
-def _is_installed(path: Path) -> bool:
+def is_installed(path: Path) -> bool:
     return any(map(path.resolve().is_relative_to, _libraries()))
+
+
+@contextmanager
+def watching(read: set[Path], written: set[Path]) -> Iterator[None]:
+    """Meanwhile add to these the files that this thread opens, but for those of libraries."""
+    _watch_files()
+    before, _WATCH.files = getattr(_WATCH, "files", None), (read, written)
+    try:
+        yield
+    finally:
+        _WATCH.files = before
 
 
 @functools.cache
@@ -368,11 +374,10 @@ def _watch_files() -> None:
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and (files := getattr(_WATCH, "files", None)) is not None:
             name, _, flags = arguments
-            reads = not flags & (os.O_WRONLY | os.O_RDWR)
-            if reads and isinstance(name, str | bytes | os.PathLike):
+            if isinstance(name, str | bytes | os.PathLike):
                 path = Path(os.fsdecode(name)).absolute()
-                if not (path.suffix == ".pyc" or _is_installed(path) or _library_is_loading()):
-                    files.add(path)
+                if not (path.suffix == ".pyc" or is_installed(path) or _library_is_loading()):
+                    files[bool(flags & (os.O_WRONLY | os.O_RDWR))].add(path)
 
     sys.addaudithook(hook)
 
@@ -382,6 +387,6 @@ def _library_is_loading() -> bool:
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_code is not Function.__call__.__code__:
         if frame.f_code.co_name == "<module>":
-            return _is_installed(Path(frame.f_code.co_filename))
+            return is_installed(Path(frame.f_code.co_filename))
         frame = frame.f_back
     return False

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
+from optreward.core.problem import Needs
 from optreward.execution.interface import Executor
+from optreward.execution.processes import Processes
 from optreward.execution.threads import Threads, usable_cores
 
 
@@ -19,14 +21,20 @@ def connected(ray: str | None, workers: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def executing(ray: str | None, workers: int | None) -> Iterator[Executor]:
-    """Threads, or Ray: "local", "auto" or an address. Ray is imported only if it is asked for."""
+def executing(
+    ray: str | None, workers: int | None, needs: Needs | None = None
+) -> Iterator[Executor]:
+    """On this machine, or on Ray: "local", "auto" or an address, and only then imported.
+
+    Units that have `needs` run in processes of their own, and others on threads.
+    """
     with connected(ray, workers):
         if ray is None:
-            executor: Executor = Threads(workers)
+            executor: Executor = Processes(workers, needs) if needs else Threads(workers)
         else:
+            from optreward.execution.ray_processes import RayProcesses
             from optreward.execution.ray_tasks import RayTasks
 
-            executor = RayTasks(workers)
+            executor = RayProcesses(workers, needs) if needs else RayTasks(workers)
         with closing(executor):
             yield executor

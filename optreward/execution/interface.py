@@ -37,9 +37,11 @@ class Replies:
     def expect(self, future: Future[Reply], ticket: Any) -> None:
         future.add_done_callback(lambda done: self._done.put((ticket, done)))
 
-    def collect(self, timeout: float) -> list[tuple[Any, Reply]]:
+    def finished(self, timeout: float) -> list[tuple[Any, Future[Reply]]]:
         try:
-            ticket, future = self._done.get(timeout=timeout)
+            return [self._done.get(timeout=timeout)]
         except queue.Empty:
             return []
-        return [(ticket, future.result())]
+
+    def collect(self, timeout: float) -> list[tuple[Any, Reply]]:
+        return [(ticket, future.result()) for ticket, future in self.finished(timeout)]

@@ -6,7 +6,6 @@ a private home. That process also keeps Ctrl-C away from Ray, and outlives an ow
 for just long enough to clean up.
 """
 
-import ctypes
 import os
 import secrets
 import shutil
@@ -17,17 +16,17 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import psutil
+from optreward.execution.guardian import adopt_orphans, bury_descendants
+from optreward.execution.processes import usable_gpus
 
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # It applies to Linux too.
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 
 MAX_HOME = 35  # bytes: Ray adds up to 70 to it, and a socket's path holds 107
-PR_SET_CHILD_SUBREAPER = 36
 OBJECT_STORE = 500_000_000  # bytes; the default reserves 30% of memory
 
 
@@ -88,8 +87,7 @@ def environment(changes: dict[str, str]) -> Iterator[None]:
 
 def _host(cores: int, scratch: Path) -> None:
     """Run Ray in `scratch`, the folder that the owner made for it."""
-    if sys.platform == "linux":  # Adopt Ray's orphans, so as to find them and to bury them.
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
     threading.Thread(target=_end_with_owner, args=[scratch]).start()
     try:
         import ray
@@ -97,7 +95,7 @@ def _host(cores: int, scratch: Path) -> None:
         context: Any = ray.init(
             address="local",
             num_cpus=cores,
-            num_gpus=0,
+            num_gpus=len(usable_gpus()),
             object_store_memory=OBJECT_STORE,
             include_dashboard=False,
             log_to_driver=False,
@@ -111,11 +109,7 @@ def _host(cores: int, scratch: Path) -> None:
 
 def _end_with_owner(scratch: Path) -> None:
     sys.stdin.read()
-    while family := psutil.Process().children(recursive=True):
-        for process in family:
-            with suppress(psutil.Error):
-                process.kill()
-        psutil.wait_procs(family, timeout=0.05)
+    bury_descendants()
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 

@@ -113,3 +113,20 @@ class Meter:
             if line != self._last_line:
                 self.say(line)
             self._printed, self._last_line = now, line
+
+
+class LifetimeMeter(Meter):
+    """For costly lifetimes, which it counts, and whose pace it takes from the whole attempt."""
+
+    def __init__(self, title: str, planned: int, shown: bool, steps: int) -> None:
+        super().__init__(title, planned, shown)
+        self._steps = steps
+
+    def _status(self) -> str:
+        done, planned = self.done // self._steps, max(self.planned, self.done) // self._steps
+        status = f"{done:,} of {planned:,} lifetimes"
+        if self._history:
+            speed = self.simulated / (self._history[-1][0] - self._began)
+            left = (planned - done) * self._steps / speed
+            status += f", {timedelta(seconds=round(left))} left"
+        return status

@@ -32,23 +32,26 @@ def version() -> str:
     return f"{optreward.__version__} (code {source_digest(Path(optreward.__file__).parent)[:8]})"
 
 
-def run(digest: bytes, problem: bytes, unit: bytes, steps: int) -> Reply:
+def unpickled(digest: bytes, problem: bytes) -> Runner:
     """On a worker. Ray's own unpickling would give read-only arrays, and so another kernel."""
     if digest not in _problems:
         _problems.clear()
         _problems[digest] = pickle.loads(problem)
-    return _problems[digest].run(pickle.loads(unit), steps)
+    return _problems[digest]
 
 
-def _task(expected: str) -> Any:
+def run(digest: bytes, problem: bytes, unit: bytes, steps: int) -> Reply:
+    return unpickled(digest, problem).run(pickle.loads(unit), steps)
+
+
+def _task(expected: str, runner: str, options: dict[str, Any]) -> Any:
     """A closure travels by value, so it runs even where the package is missing or different."""
 
     def task(*work: Any) -> Any:
         import importlib
 
         try:
-            module = importlib.import_module("optreward.execution.ray_tasks")
-            found = module.version()
+            found = importlib.import_module("optreward.execution.ray_tasks").version()
         except Exception as error:
             found = f"missing or broken ({error})"
         if found != expected:
@@ -57,15 +60,17 @@ def _task(expected: str) -> Any:
                 f"The Ray node {socket.gethostname()} ({ip}, id {node}) is refused: its optreward "
                 f"is version {found}, and this one is {expected}. Install the same on every node."
             )
-        return module.run(*work) if work else None
+        return importlib.import_module(runner).run(*work) if work else None
 
-    return ray.remote(max_retries=RETRIES)(task)
+    return ray.remote(**{"max_retries": RETRIES, **options})(task)
 
 
 class RayTasks:
-    def __init__(self, most: int | None = None) -> None:
+    """The workers call `run` of the module that defines the class."""
+
+    def __init__(self, most: int | None = None, **options: Any) -> None:
         self._most = most
-        self._task = _task(version())
+        self._task = _task(version(), type(self).__module__, options)
         self._sent: dict[int, tuple[Runner, bytes, Any]] = {}
         self._pending: set[Any] = set()
         self._replies = Replies()
@@ -80,7 +85,9 @@ class RayTasks:
     def _call_roll(self) -> None:
         asked = [
             self._task.options(
-                num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], True)
+                num_cpus=0,
+                num_gpus=0,
+                scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], True),
             ).remote()
             for node in ray.nodes()
             if node["Alive"] and node["Resources"].get("CPU")
@@ -115,16 +122,21 @@ class RayTasks:
     def collect(self, timeout: float) -> list[tuple[Any, Reply]]:
         if self._lost:
             raise RunError(f"The head of the Ray cluster at {self._address} is gone.", resumes=True)
-        try:
-            replies: list[tuple[Any, Any]] = self._replies.collect(timeout)
-        except ray.exceptions.RayError as error:
-            cause = str(error).strip().rpartition("\n")[2]
-            raise RunError(f"A unit failed on the cluster: {cause}", resumes=True) from error
-        for (_, result), reply in replies:
+        replies = []
+        for (ticket, result), future in self._replies.finished(timeout):
             self._pending.remove(result)
-            if isinstance(reply, str):
-                raise RunError(reply, resumes=True)
-        return [(ticket, reply) for (ticket, _), reply in replies]
+            try:
+                reply: Any = future.result()
+            except ray.exceptions.RayError as error:
+                reply = self._failed(ticket, error)
+            if isinstance(reply, str | Exception):
+                raise RunError(reply, resumes=True) if isinstance(reply, str) else reply
+            replies.append((ticket, reply))
+        return replies
+
+    def _failed(self, ticket: Any, error: Exception) -> Reply:
+        cause = str(error).strip().rpartition("\n")[2]
+        raise RunError(f"A unit failed on the cluster: {cause}", resumes=True) from error
 
     def close(self) -> None:
         self._closed.set()

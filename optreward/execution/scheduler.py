@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from optreward.core.averaging import Averaged
-from optreward.core.estimates import Integers
+from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays, Problem, Unit, gaps
 from optreward.core.user_code import check_recalled
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
+from optreward.runs.folder import Folder
 from optreward.runs.parts import Parts
 from optreward.searches.interface import Scores, Search
 
@@ -49,13 +50,28 @@ class _Tile:
     steps: int = 0
 
 
-class Scheduler:
-    def __init__(self, executor: Executor, parts: Parts, meter: Meter, trusts: str = "") -> None:
-        """`trusts` names any function of the user's on which stored results depend."""
-        self.executor, self.parts, self.meter, self.trusts = executor, parts, meter, trusts
+class Scheduling:
+    """What workflows ask of a scheduler."""
+
+    def __init__(self, executor: Executor, meter: Meter) -> None:
+        self.executor, self.meter = executor, meter
         self.steps = self.lifetimes = 0
         """Those behind all results so far, whether simulated now or recalled."""
-        self._in_flight, self._checked = 0, set[str]()
+
+    def score(self, problem: Problem, units: Sequence[Unit], each: int = 1) -> Iterator[Arrays]:
+        """The results of `units` of any size, in order. One stands for `each` lifetimes."""
+        raise NotImplementedError
+
+    def flush(self) -> None:
+        """Store every result that has arrived."""
+
+    def explain_absence(self) -> None:
+        """The run has no winner with a fitness. Raise a RunError, if it knows why."""
+
+    def finish(self, folder: Folder) -> dict[str, Any]:
+        """Write its last files, and give what it adds to the summary."""
+        self.flush()
+        return {"steps": self.steps}
 
     def drive(
         self,
@@ -77,16 +93,31 @@ class Scheduler:
             if batches[0].averaged:
                 averaged = Averaged(problem, purpose, lifetimes := batches[0].lifetimes)
                 units = [averaged.unit(batch.candidates) for batch in batches]
-                results = self.score(averaged, units, len(lifetimes))
+                results = self.to_tell(averaged, units, len(lifetimes))
             else:
-                results = self.score(
-                    problem, [Unit(b.candidates, purpose, b.lifetimes) for b in batches]
-                )
-            for batch, arrays in zip(batches, results, strict=True):
-                search.tell(batch, arrays["fitness"])
+                units = [Unit(each.candidates, purpose, each.lifetimes) for each in batches]
+                results = self.to_tell(problem, units, 1)
+            for batch, fitness in zip(batches, results, strict=True):
+                search.tell(batch, fitness)
+
+    def to_tell(self, problem: Problem, units: Sequence[Unit], each: int) -> Iterator[Floats]:
+        """The fitness that `score` gives, as a search is to see it."""
+        return (arrays["fitness"] for arrays in self.score(problem, units, each))
+
+
+class Scheduler(Scheduling):
+    """For cheap lifetimes, of which a unit holds many."""
+
+    def __init__(self, executor: Executor, parts: Parts, meter: Meter, trusts: str = "") -> None:
+        """`trusts` names any function of the user's on which stored results depend."""
+        super().__init__(executor, meter)
+        self.parts, self.trusts = parts, trusts
+        self._in_flight, self._checked = 0, set[str]()
+
+    def flush(self) -> None:
+        self.parts.flush()
 
     def score(self, problem: Problem, units: Sequence[Unit], each: int = 1) -> Iterator[Arrays]:
-        """The results of `units` of any size, in order. One stands for `each` lifetimes."""
         requests: deque[_Request] = deque()
         held, total = 0, sum(len(unit.candidates) * len(unit.lifetimes) for unit in units)
         for unit in itertools.chain(units, [None]):

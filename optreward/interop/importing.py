@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -25,14 +24,6 @@ _ACTIONS = {
     "TaxiEnv": ("down", "up", "right", "left", "pick up", "drop off"),
 }
 _LAKE = {b"S": "start", b"H": "hole", b"G": "goal"}
-
-
-def library() -> ModuleType:
-    try:
-        import gymnasium
-    except ImportError:
-        raise InputError("This needs Gymnasium: pip install 'optreward[gymnasium]'.") from None
-    return gymnasium
 
 
 def located(name: str, home: Path) -> str:
@@ -74,7 +65,9 @@ class Imported(Domain):
         return {"lifetime": {"episode": limit}, "search": {"method": "race"}}
 
     def make(self) -> Any:
-        make = library().make
+        import gymnasium
+
+        make: Any = gymnasium.make
         wanted, neighbours = self.name.removeprefix(PREFIX), None
         if (module := Path(wanted.rpartition(":")[0])).is_absolute():
             wanted, neighbours = (
@@ -90,7 +83,9 @@ class Imported(Domain):
     @cached_property
     def env(self) -> Any:
         """Unwrapped, and checked."""
-        env, spaces = self.make(), library().spaces
+        from gymnasium import spaces
+
+        env = self.make()
         own = env.unwrapped
         for what, space in (("observations", env.observation_space), ("actions", env.action_space)):
             if not isinstance(space, spaces.Discrete) or space.start:

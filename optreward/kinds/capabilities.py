@@ -7,11 +7,11 @@ import pandas as pd
 
 from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays
-from optreward.core.user_code import Function
 from optreward.ecology.replicates import Replicates
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
 from optreward.planning.ceiling import Ceiling
+from optreward.searches.interface import Scores
 
 
 @runtime_checkable
@@ -47,9 +47,11 @@ class HasOtherEnvironments(Protocol):
 
 
 @runtime_checkable
-class CallsUserCode(Protocol):
-    def user_function(self) -> Function | None:
-        """What is called while lifetimes are scored, so that stored results depend on it."""
+class Fails(Protocol):
+    """Its lifetimes may fail. Results say which `failed`, and give each one's `training` number."""
+
+    def reviewed(self, found: Scores, purpose: str) -> tuple[Scores, Integers]:
+        """A search's scores, with the candidates that failed ranked last; and their failures."""
 
 
 @runtime_checkable

@@ -9,9 +9,15 @@ import numpy as np
 
 from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats
-from optreward.core.problem import Problem
+from optreward.core.problem import Needs, Problem
 from optreward.core.settings import Settings
+from optreward.core.user_code import Function
+from optreward.execution.interface import Executor
+from optreward.execution.progress import Meter
+from optreward.execution.scheduler import Scheduler, Scheduling
 from optreward.rewards.space import Space
+from optreward.runs.folder import Folder
+from optreward.runs.parts import Parts
 from optreward.searches.interface import Method, methods
 from optreward.spec.drafts import Draft
 from optreward.spec.reading import Presets
@@ -25,7 +31,12 @@ class Experiment:
 
     problem: Problem
     baseline: Floats
-    """The terms' values in the reward that a winner has to beat."""
+    """The terms' values in the reward that a winner has to beat, or all 0 if there is none."""
+    has_baseline = True
+    needs: Needs | None = None
+    """What a lifetime needs, if it must run in a process of its own."""
+    rivals = 32
+    """The most runners-up that an explanation scores again."""
     environments: Mapping[int, str] = {0: ""}
     """Their names by number, in the order of the weights of the problem's deal."""
     parts = Path("parts")
@@ -42,6 +53,23 @@ class Experiment:
     def check(self) -> None:
         """Refuse what cannot be run, and warn of what has no effect."""
 
+    def user_function(self) -> Function | None:
+        """What is called while lifetimes are scored, so that stored results depend on it."""
+        return None
+
+    def code(self, run: Path | None) -> dict[str, Any]:
+        """What run.json keeps of a user's code. It may refuse a `run` that other code began."""
+        function = self.user_function()
+        return {"files": function.files() if function else {}}
+
+    def meter(self, steps: int, shown: bool) -> Meter:
+        return Meter(self.spec.title, steps, shown)
+
+    def scheduler(self, executor: Executor, folder: Folder, meter: Meter) -> Scheduling:
+        function = self.user_function()
+        parts = Parts(folder.path / self.parts)
+        return Scheduler(executor, parts, meter, function.name if function else "")
+
     def for_search(self) -> "Experiment":
         """The same, with a space that holds all that its search and its controls may try."""
         return self
@@ -49,6 +77,14 @@ class Experiment:
     def controls(self, space: Space) -> dict[str, Floats]:
         """For each control, the candidates among which it is chosen. `baseline` comes last."""
         return {"baseline": space.with_settings(self.baseline[None])}
+
+    def beside(self, winner: Floats, controls: Floats) -> Floats:
+        """The chosen controls, as they are to be confirmed beside this winner."""
+        return controls
+
+    def given_baseline(self) -> Any:
+        """The baseline, as a user would give it to `evaluate`."""
+        return self.baseline
 
     def as_baseline(self, candidate: Floats) -> Floats:
         """The baseline's reward, with a candidate's learner."""
@@ -77,4 +113,5 @@ class Kind:
 def method_of(draft: Draft, effort: Mapping[str, Any] = {}) -> Method:
     """The `[search]` section, with a kind's defaults for the effort that a search takes."""
     kind = draft.named(methods(), "search", "method", effort.get("method", DEFAULT_METHOD))
-    return draft.parse(kind, "search", effort)
+    own = {key: value for key, value in effort.items() if key in kind.model_fields}
+    return draft.parse(kind, "search", own)

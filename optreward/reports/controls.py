@@ -26,6 +26,8 @@ def headline(run: Run) -> list[str]:
     if shift := (summary["shifted"] or {}).get("learner", {}).get("reward_shift"):
         wider = f"let the search add a constant too, with --set 'learner.reward_shift=[0, {shift}]'"
     surer = "search.lifetimes, to choose better" if ahead else "search.confirm, to tell them apart"
+    if ahead and run.record["spec"]["search"].get("total_lifetimes"):
+        surer = "search.total_lifetimes, to choose better"
     return [*notes, f"Use the control, or {wider}, or raise {surer}."]
 
 

@@ -38,6 +38,7 @@ def as_csv(run: Run) -> dict[str, str]:
     view = view_of(run)
     tables = {sheet.name: sheet.table for sheet in view.sheets(run)}
     tables |= {name: run.table(name) for name in run.record.get("written", view.stored)}
+    tables |= {name: run.table(name) for name in ("trainings", "curves") if run.has(name)}
     return {f"{name}.csv": csv_text(table) for name, table in tables.items()}
 
 

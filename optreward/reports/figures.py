@@ -111,15 +111,15 @@ def spread(run: Run) -> list[Chart]:
 
 def progress(run: Run) -> Chart:
     """The leader's fitness as the search saw it, beside the winner's on fresh lifetimes."""
-    millions = run.progress["steps"] / 1e6
-    x = Axis("millions of steps spent on choosing", include=[0])
+    unit, size = "millions of steps", 1e6
+    if run.has("trainings"):
+        unit, size = "lifetimes", run.record["spec"]["lifetime"]["steps"]
+    spent, x = run.progress["steps"] / size, Axis(f"{unit} spent on choosing", include=[0])
     chart = Chart("The search's progress", x, Axis(wording.ranked_by(run), include=[0]))
-    chart.add(
-        "line", millions, run.progress["fitness"], COLOURS[3], "the leader, as it then looked"
-    )
-    chart.add("specks", millions, run.progress["fitness"], COLOURS[3])
+    chart.add("line", spent, run.progress["fitness"], COLOURS[3], "the leader, as it then looked")
+    chart.add("specks", spent, run.progress["fitness"], COLOURS[3])
     confirmed = run.finalists["merit" if "merit" in run.finalists else "mean"]["best"]
-    chart.add("dashes", [0, millions.max()], confirmed, COLOURS[0], "the winner, confirmed")
+    chart.add("dashes", [0, spent.max()], confirmed, COLOURS[0], "the winner, confirmed")
     return chart
 
 
@@ -137,6 +137,18 @@ def worth(run: Run) -> Chart:
         chart.add("strokes", [each["worth"]["low"], each["worth"]["high"]], row, COLOURS[0])
         chart.add("dots", each["worth"]["mean"], row, COLOURS[0])
     return chart
+
+
+def importance(run: Run) -> Chart | None:
+    """How much the search's model makes of each term and setting."""
+    shares = run.summary["explanation"].get("importance", {})
+    names = sorted(shares, key=shares.get, reverse=True)[:MAX_COLUMNS]
+    x = Axis("% of the modelled variance in which it has a part", include=[0, 100])
+    chart = Chart("", x, Axis(names=[name[:32] for name in names]), 920, 50 + 28 * len(names))
+    for row, name in enumerate(names):
+        chart.add("strokes", [0, 100 * shares[name]], row, COLOURS[3])
+        chart.add("dots", 100 * shares[name], row, COLOURS[3])
+    return chart if names else None
 
 
 def _on_a_grid(candidates: pd.DataFrame) -> bool:

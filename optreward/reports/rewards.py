@@ -3,10 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from optreward.reports import controls, figures, machines, wording
+from optreward.reports import controls, figures, machines, trainings, wording
 from optreward.reports.charts import COLOURS
 from optreward.reports.sheets import MAX_ROWS, Brief, Sheet, flattened
 from optreward.runs import Run
+
+
+def findings(run: Run) -> list[str]:
+    return wording.findings(run) + (trainings.findings(run) if run.has("trainings") else [])
 
 
 def content(run: Run) -> dict[str, Any]:
@@ -19,12 +23,14 @@ def content(run: Run) -> dict[str, Any]:
         else "optreward evaluate spec.toml --rewards rewards.csv"
     )
     return {
-        "findings": wording.findings(run),
+        "findings": findings(run),
+        "trainings": trainings.content(run, labels) if run.has("trainings") else None,
         "headline": controls.headline(run),
         "baseline": wording.baseline(run),
         "labels": labels,
         "why": (why := run.summary.get("explanation")),
         "progress": why and figures.progress(run),
+        "importance": why and figures.importance(run),
         "worth": why and figures.worth(run),
         "colours": dict(zip(labels, COLOURS, strict=False)),
         "finalists": run.finalists.to_dict("index"),
@@ -73,6 +79,8 @@ def sheets(run: Run) -> list[Sheet]:
         **{name: why.get(name) for name in ("environments", "settings")},
     }
     found += [Sheet(name, name, flattened(rows)) for name, rows in tables.items() if rows]
+    if run.has("trainings") and (numbers := trainings.numbers(run)):
+        found.append(numbers)
     varied = {*wording.varied_settings(run), *run.record["terms"]}
     shared = [key for key in run.record["spec"].get("learner", ()) if key not in varied]
     return [replace(sheet, shared=shared) for sheet in found]
@@ -88,14 +96,14 @@ def of_search(run: Run) -> tuple[list[Brief], list[str]]:
     ]
     if "merit" in table:
         rows.append(["merit", *map(wording.merit, scores)])
-    notes = [*controls.headline(run), *wording.findings(run)]
+    notes = [*controls.headline(run), *findings(run)]
     if saved := sorted(path.name for path in run.folder.glob("best-*.txt")):
         notes.append(f"Its machines are in the run's {', '.join(saved)}.")
     return [Brief(["", *table.index], rows, total=total)], notes
 
 
 def of_evaluation(run: Run) -> tuple[list[Brief], list[str]]:
-    table, notes, varied = run.candidates, wording.findings(run), wording.varied_settings(run)
+    table, notes, varied = run.candidates, findings(run), wording.varied_settings(run)
     if len(table) > MAX_ROWS:
         notes.insert(0, f"These are the best of {len(table):,}; --json prints all.")
         table = table.iloc[run.finalists.index]

@@ -1,7 +1,9 @@
 """Numbers and findings in words, the same on the page and in the terminal."""
 
+import json
 import math
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,8 @@ ECOLOGY_FITNESS = {
 
 
 def baseline(run: Run) -> str:
+    if run.has("trainings"):
+        return "your own reward"
     if run.has("machines"):
         return "the task's own machine"
     return (
@@ -36,6 +40,8 @@ def value(setting: Any) -> str:
     """A term or a setting."""
     if isinstance(setting, str | bool | np.bool_):
         return setting if isinstance(setting, str) else str(setting).lower()
+    if not isinstance(setting, Real):
+        return json.dumps(setting)
     return "-" if math.isnan(setting) else f"{setting:.6g}"
 
 
@@ -47,7 +53,8 @@ def number(amount: float | None) -> str:
 
 
 def mean(estimate: Mapping[Any, Any]) -> str:
-    return "diverged" if number(estimate["mean"]) == "-" else number(estimate["mean"])
+    missing = "failed" if estimate.get("failed") else "diverged"
+    return missing if number(estimate["mean"]) == "-" else number(estimate["mean"])
 
 
 def interval(estimate: Mapping[Any, Any]) -> str:
@@ -93,7 +100,11 @@ def varied_settings(run: Run) -> list[str]:
         key: v for key, v in run.record["spec"].get("learner", {}).items() if key != "name" and v
     }
     tables = run.candidates, run.finalists
-    return [key for key, own in learner.items() if any((t[key] != own[0]).any() for t in tables)]
+    return [
+        key
+        for key, own in learner.items()
+        if any(set(map(value, table[key].unique())) - {value(own[0])} for table in tables)
+    ]
 
 
 def with_interval(estimate: Mapping[Any, Any]) -> str:
@@ -172,7 +183,7 @@ def choosing(run: Run) -> list[str]:
 
 def findings(run: Run) -> list[str]:
     """What a reader should know besides the table, a sentence or two each."""
-    summary = run.summary
+    summary, trained = run.summary, run.has("trainings")
     notes = []
     if "merit" in run.finalists:
         notes.append(f"Candidates are ranked by their merit, which is the {ranked_by(run)}.")
@@ -196,9 +207,9 @@ def findings(run: Run) -> list[str]:
             f"{evolution['strategies'][0]}, and its fitness is "
             f"{ECOLOGY_FITNESS[run.record['spec']['domain']['fitness']]}."
         )
-    if summary["ceiling"] is None:
+    if summary["ceiling"] is None and not trained:
         notes.append(f"There is no ceiling: {summary['ceiling_reason']}.")
-    else:
+    elif summary["ceiling"] is not None:
         notes.append(
             f"The ceiling is {number(summary['ceiling'])}: even an agent that knew everything "
             "could expect no more."
@@ -219,13 +230,14 @@ def findings(run: Run) -> list[str]:
     else:
         diverged = sum(each["diverged"] for each in summary["candidates"])
         how = f"Each reward was scored on {count(lifetimes, 'lifetime')}"
-    notes.append(f"{how}. The run took {summary['steps']:,} steps in all.")
+    spent = count(*((summary["lifetimes"], "lifetime") if trained else (summary["steps"], "step")))
+    notes.append(f"{how}. The run took {spent} in all.")
     if summary.get("skipped"):
         notes.append(
             f"The budget left {count(summary['skipped'], 'candidate')} of the grid untried; "
             "those tried are a random sample."
         )
-    if diverged:
+    if diverged and not trained:
         notes.append(
             f"The learner diverged under {count(diverged, 'candidate')}: its values overflowed. "
             "Such a candidate has no fitness and is never ranked."

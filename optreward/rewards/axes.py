@@ -51,6 +51,21 @@ class Axis:
         return np.asarray(np.clip(rounded, self.low, self.high) + 0.0)
 
 
+@dataclass(frozen=True)
+class Levels:
+    """An axis that has only these values, in rising order, each with an equal stretch of it."""
+
+    levels: tuple[float, ...]
+
+    def genes(self, values: Floats) -> Floats:
+        places = abs(np.subtract.outer(values, self.levels)).argmin(axis=-1)
+        return np.asarray((places + 0.5) / len(self.levels))
+
+    def values(self, genes: Floats) -> Floats:
+        places = (genes * len(self.levels)).astype(int).clip(0, len(self.levels) - 1)
+        return np.asarray(np.array(self.levels, float)[places])
+
+
 def neighbours(value: float, scale: Scale) -> list[float]:
     """A setting from 0 to 1, made three times smaller and larger on its scale."""
     moved = (1 - (1 - value) * f if scale == "horizon" else value * f for f in (1 / 3, 3))

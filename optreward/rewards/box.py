@@ -1,10 +1,12 @@
 """The candidates between bounds, as points of a unit cube."""
 
+from typing import Any
+
 import numpy as np
 
 from optreward.core.errors import InputError
 from optreward.core.estimates import Floats
-from optreward.rewards.axes import Axis, Scale
+from optreward.rewards.axes import Axis, Levels, Scale
 from optreward.rewards.space import Space
 
 ANCHOR_TRIES = 2048
@@ -34,17 +36,15 @@ class Box:
                 ends = bounds[self.group_of[upper.term]]
                 ends[0] = ends.clip(min=lower.number).min(initial=ends[1])
         self.bounds = bounds
-        self.terms = {
-            at: Axis(low, high, scale)
+        self.terms: dict[int, Axis | Levels] = {
+            at: Levels(tuple(sorted(space.values[at])))
+            if space.terms[space.groups[at][0]] in space.listed
+            else Axis(low, high, scale)
             for at, (low, high) in enumerate(bounds.tolist())
             if low < high
         }
         self.settings = {
-            key: Axis(0, len(values), "linear")
-            if key in space.words
-            else Axis(min(values), max(values), space.scales.get(key, "linear"))
-            for key, values in space.choices.items()
-            if len(values) > 1
+            key: self._axis(key, values) for key, values in space.choices.items() if len(values) > 1
         }
         self.names = [*(space.terms[space.groups[at][0]] for at in self.terms), *self.settings]
         if not self.names:
@@ -56,6 +56,22 @@ class Box:
                 "Found no reward within reward.bounds that meets reward.order. Loosen either one; "
                 "for equal terms use reward.tie."
             )
+
+    def _axis(self, key: str, values: list[Any]) -> Axis | Levels:
+        if key in self.space.words:
+            return Levels(tuple(range(len(values))))
+        if key in self.space.listed:
+            return Levels(tuple(sorted(values)))
+        return Axis(min(values), max(values), self.space.scale(key))
+
+    def genes(self, candidates: Floats) -> Floats:
+        """The one place in the cube that stands for each candidate."""
+        columns = dict(zip(self.space.columns, candidates.T, strict=True))
+        for key in self.settings.keys() & self.space.words:
+            numbers = self.space.encode(key, self.space.choices[key])
+            columns[key] = np.equal.outer(columns[key], numbers).argmax(axis=1)
+        axes = zip(self.names, [*self.terms.values(), *self.settings.values()], strict=True)
+        return np.stack([axis.genes(columns[name]) for name, axis in axes], axis=1)
 
     def repair(self, genes: Floats) -> Floats:
         """Genes [candidate, gene] inside the cube, whose rewards meet `reward.order`."""

@@ -41,8 +41,8 @@ class RewardSettings(Settings):
         Discriminator(_shape),
     ] = Field(
         [-1.0, 1.0],
-        description="The range that genetic, cma and structure search: one for all terms, or "
-        "one for each.",
+        description="The range that bayes, genetic, cma and structure search: one for all terms, "
+        "or one for each.",
     )
     paid_on: Literal["arrival", "departure"] = Field(
         "arrival",

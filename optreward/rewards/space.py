@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.core.estimates import Floats, Integers
+from optreward.rewards.axes import Scale
 from optreward.rewards.order import parse_order
 from optreward.rewards.settings import LearnerSettings, RewardSettings
 
@@ -25,25 +26,37 @@ class Space:
     `words[setting]`.
     """
 
+    most_settings: float = MAX_SETTINGS
+    listed: Collection[str] = ()
+    """The terms and numeric settings that take only their listed values, even between bounds."""
+
     def __init__(
         self, terms: Sequence[str], reward: RewardSettings, learner: LearnerSettings
     ) -> None:
-        self.terms, self.learner, self.choices = (
-            list(terms),
-            learner,
-            (choices := learner.choices()),
-        )
+        self.terms, self.learner, self.choices = list(terms), learner, learner.choices()
         self.words, self.scales = learner.words(), learner.scales
-        self.columns = [*terms, *choices]
+        self.columns = [*terms, *self.choices]
         self.groups = self._groups(reward.tie)
         self.values = self._by_group("values", reward.values)
         self.bounds = self._by_group("bounds", reward.bounds)
         self.order = [each for text in reward.order for each in parse_order(text, self.terms)]
+        self.combinations = self._counted(self.choices, "The combinations of learner settings")
+
+    def _counted(self, choices: Mapping[str, list[Any]], what: str) -> int:
         combinations = math.prod(map(len, choices.values()))
-        refuse_past(
-            MAX_SETTINGS, combinations, "The combinations of learner settings", "List fewer."
-        )
-        self.combinations = combinations
+        if combinations > self.most_settings:
+            refuse_past(MAX_SETTINGS, combinations, what, "List fewer.")
+        return combinations
+
+    def scale(self, key: str) -> Scale:
+        """That on which a setting is searched."""
+        return self.scales.get(key, "linear")
+
+    def checked(self, key: str, value: Any) -> Any:
+        """One value that was given for a setting, as `encode` takes it."""
+        if isinstance(value, list | dict):
+            raise InputError(f"{key} = {quote(value)} must be one value.")
+        return getattr(self.learner.parse("learner", {key: value}), key)[0]
 
     def _term(self, key: str, name: str) -> int:
         if name not in self.terms:
@@ -135,6 +148,7 @@ class Space:
 
     def listing(self, choices: Mapping[str, list[Any]]) -> Self:
         """The same space, with other values of the learner's settings to combine."""
+        self._counted(choices, "The controls' learner settings")
         other = copy.copy(self)
         other.choices = dict(choices)
         return other

@@ -62,11 +62,12 @@ class Folder:
         self.write(f"{name}.parquet", as_parquet(pa.table(dict(columns))))
 
 
-def check(out: str | Path | None, record: dict[str, Any]) -> None:
-    """Refuse early what `claim` would, before anything slow is started."""
+def check(out: str | Path | None, record: dict[str, Any]) -> Path | None:
+    """Refuse early what `claim` would, before anything slow. Gives a folder that is to resume."""
     if out is not None:
         with suppress(OSError):
-            _check(Path(out).expanduser(), record)
+            return path if _check(path := Path(out).expanduser(), record) else None
+    return None
 
 
 @contextmanager

@@ -115,6 +115,16 @@ class Run:
         return self.table("lineage")
 
     @cached_property
+    def trainings(self) -> "pd.DataFrame":
+        """For a trainer: a row for each lifetime, with its result or failure, and its log."""
+        return self.table("trainings")
+
+    @cached_property
+    def curves(self) -> "pd.DataFrame":
+        """For a trainer: each `step` and `fitness` that it reported, by row of `trainings`."""
+        return self.table("curves")
+
+    @cached_property
     def replicates(self) -> "pd.DataFrame":
         """For `evolve`: how each world ended."""
         return self.table("replicates")

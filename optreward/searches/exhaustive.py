@@ -64,6 +64,8 @@ class Survey:
 
 
 class Exhaustive(Method):
+    frugal = False
+
     method: str = "exhaustive"
 
     def among(self, candidates: Floats, deal: Deal, allowance: int | None) -> Search:

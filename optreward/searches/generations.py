@@ -6,7 +6,7 @@ generation, the next gets twice the lifetimes.
 """
 
 from collections.abc import Mapping
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from pydantic import Field
@@ -15,13 +15,14 @@ from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats, Standings
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
+from optreward.searches.bounded import Bounded
 from optreward.searches.genomes import BoxGenome, Genome
-from optreward.searches.interface import Method, Scores, Search
+from optreward.searches.interface import Scores, Search
 from optreward.searches.race import Race, first_round
 from optreward.searches.rounds import UNLIMITED, Play, Rounds, noise, round_size
 
 GENERATIONS = 24  # without a budget
-FOUNDERS = 128  # or the population, if that is larger
+FOUNDERS = 128
 RECALLED = 32  # founders that join the closing race
 MAX_POPULATION = 100_000
 
@@ -44,9 +45,7 @@ class Breeder(Protocol):
     def lineage(self) -> Mapping[str, Any] | None: ...
 
 
-class Evolving(Method):
-    reads = "bounds"
-
+class Evolving(Bounded):
     population: int = Field(
         32, ge=4, le=MAX_POPULATION, description="How many candidates a generation has."
     )
@@ -57,10 +56,13 @@ class Evolving(Method):
         description=f"By default, as many as the budget pays for, or {GENERATIONS} without one.",
         examples=[GENERATIONS],
     )
-    scale: Literal["log", "linear"] = Field(
-        "log",
-        description='The scale on which terms vary between their bounds: signed "log", or '
-        '"linear".',
+    founders: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_POPULATION,
+        description=f"The size of the first generation, if larger than the others. By default "
+        f"{FOUNDERS}.",
+        examples=[FOUNDERS],
     )
 
     def genome(self, space: Space) -> Genome:
@@ -71,12 +73,6 @@ class Evolving(Method):
 
     def start(self, space: Space, deal: Deal, allowance: int | None) -> Search:
         return Generations(self, self.genome(space), deal, allowance)
-
-    def among(self, candidates: Floats, deal: Deal, allowance: int | None) -> Search:
-        return Race(candidates, self.lifetimes, deal, allowance)
-
-    def choices(self, space: Space) -> Mapping[str, list[Any]]:
-        return Box(space, self.scale).choices()
 
 
 def _mostly_noise(fitness: Floats, means: Floats) -> bool:
@@ -92,6 +88,7 @@ class Generations(Rounds):
         super().__init__(deal, allowance)
         self.method, self.genome = method, genome
         self.limit = method.generations or (UNLIMITED if allowance else GENERATIONS)
+        self.founders = method.founders or FOUNDERS
         self.most = max(1, method.lifetimes // 3)
         self.each = min(round_size(deal), self.most)
         self.reserve = min(self.allowance // 5, 16 * method.lifetimes)
@@ -103,14 +100,13 @@ class Generations(Rounds):
         if self.closing:
             return self.spent + self.closing.planned
         ahead = (self.limit - len(self.history)) * self.method.population
-        rest = (ahead + (0 if self.history else FOUNDERS)) * self.each + self.reserve
+        rest = (ahead + (0 if self.history else self.founders)) * self.each + self.reserve
         return min(self.spent + rest, self.allowance)
 
     def play(self) -> Play[None]:
         self.each = fewest = max(1, min(self.each, self.left // 16))
-        founders = max(
-            1, min(max(FOUNDERS, self.method.population), (self.left - self.reserve) // self.each)
-        )
+        wanted = max(self.founders, self.method.population)
+        founders = max(1, min(wanted, (self.left - self.reserve) // self.each))
         genes = self.genome.founders(founders, self.luck)
         self.breeder = self.method.breeder(self.genome, genes, self.luck)
         first = 0

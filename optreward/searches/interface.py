@@ -44,6 +44,8 @@ class Scores(NamedTuple):
     skipped: int = 0
     """Candidates of a grid that the allowance did not reach."""
     audit: Audit | None = None
+    importance: Mapping[str, float] | None = None
+    """By a model of fitness: the share of its variance in which each term or setting has a part."""
 
 
 class Search(Protocol):
@@ -69,11 +71,13 @@ class Method(Settings):
     reads: ClassVar[str] = "values"
     """The key of `[reward]` that says what it may try."""
     needs_machines: ClassVar[bool] = False
+    frugal: ClassVar[bool] = True
+    """Whether it makes do with any allowance."""
 
     method: str = Field(
         "",
-        description="exhaustive and race try reward.values. genetic, cma and structure search "
-        "reward.bounds.",
+        description="exhaustive and race try reward.values. bayes, genetic, cma and structure "
+        "search reward.bounds.",
     )
     lifetimes: int = Field(
         120,
@@ -88,6 +92,13 @@ class Method(Settings):
         description="The most steps to simulate in the whole run, controls and confirmation "
         "included.",
         examples=[5e9],
+    )
+    total_lifetimes: int | None = Field(
+        None,
+        ge=1,
+        le=10**15,
+        description="The most lifetimes in the whole run, controls and confirmation included.",
+        examples=[110],
     )
     confirm: int = Field(
         1200,

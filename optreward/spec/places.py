@@ -11,7 +11,7 @@ from optreward.core.settings import listed
 from optreward.interop.importing import PREFIX
 from optreward.runs.run import read_record
 
-KEYS = ("name", "tasks", "machines", "founders_from", "counts", "history")
+KEYS = ("name", "tasks", "machines", "founders_from", "counts", "history", "function", "folder")
 """Those that may name files, besides a domain's own `paths`."""
 
 
@@ -25,7 +25,7 @@ def _parts(name: str) -> tuple[str, Path, str]:
 
 
 def _names(spec: Mapping[str, Any], keys: tuple[str, ...]) -> Iterator[str]:
-    for section in ("domain", "reward", "fitness"):
+    for section in ("domain", "reward", "fitness", "trainer"):
         for key in keys:
             names = listed(spec.get(section, {}).get(key))
             yield from (name for name in names if isinstance(name, str))

@@ -9,7 +9,10 @@ from optreward.core.settings import Settings, listed
 from optreward.machines.machine import Machine
 from optreward.spec.reading import dotted
 
-EXTENSIBLE = ("search.budget", "evolution.steps", "evolution.replicates")
+EXTENSIBLE = (
+    *("search.budget", "search.total_lifetimes", "evolution.steps", "evolution.replicates"),
+    *("trainer.same_results", "trainer.retry_failed"),
+)
 """The keys in which a run may differ from the one that its folder holds."""
 
 

@@ -35,7 +35,7 @@ def as_toml(spec: Spec, terms: Sequence[str], files: Mapping[str, str] = {}) -> 
             if value is None:
                 examples = type(section).model_fields[key].examples
                 lines.append(f"# {_line(key, examples[0])}" if examples else f"# {key} = ...")
-            elif name == "learner" and isinstance(value, list) and len(value) == 1:
+            elif name == "learner" and _is_one_choice(value):
                 lines.append(_line(key, *value))
             else:
                 lines.append(_line(key, value))
@@ -46,6 +46,11 @@ def meaning(section: Settings, key: str) -> str:
     """A field's description, which a subclass keeps when it only changes the default."""
     fields = (getattr(kind, "model_fields", {}).get(key) for kind in type(section).__mro__)
     return " ".join(next((f.description for f in fields if f and f.description), "").split())
+
+
+def _is_one_choice(value: Any) -> bool:
+    """And would still be one without its brackets."""
+    return isinstance(value, list) and len(value) == 1 and not isinstance(value[0], list)
 
 
 def _line(key: str, value: Any) -> str:

@@ -1,19 +1,17 @@
 """The first step of a search: choosing the winner and the controls, within the budget."""
 
 import logging
-import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from optreward.core.errors import RunError, refuse_past
+from optreward.core.errors import RunError
 from optreward.core.estimates import Estimates, Floats
-from optreward.kinds.capabilities import EvolvesTerms
+from optreward.kinds.capabilities import EvolvesTerms, Fails
 from optreward.kinds.interface import Experiment
 from optreward.rewards.settings import RewardSettings
-from optreward.rewards.space import MAX_SETTINGS
 from optreward.runs.folder import Folder
 from optreward.searches.generations import Generations
 from optreward.searches.interface import Scores, Search
@@ -34,6 +32,7 @@ class Choice(NamedTuple):
     merits: Estimates
     controls: dict[str, Floats]
     summary: dict[str, Any]
+    importance: Mapping[str, float] | None
 
 
 class Chooser:
@@ -41,10 +40,8 @@ class Chooser:
         """Plan the searches, leaving `reserved` lifetimes of the budget, besides confirmation."""
         self.experiment, method, space = experiment, experiment.search, experiment.space
         _warn_if_unread(experiment.spec.sections["reward"], method.reads, method.method)
-        deal, choices = experiment.deal(PURPOSE), method.choices(space)
-        combinations = math.prod(map(len, choices.values()))
-        refuse_past(MAX_SETTINGS, combinations, "The controls' learner settings", "Search fewer.")
-        self.lists = experiment.controls(space.listing(choices))
+        deal = experiment.deal(PURPOSE)
+        self.lists = experiment.controls(space.listing(method.choices(space)))
         self.confirming = (1 + len(self.lists)) * method.confirm
 
         most = allowance(experiment)
@@ -71,11 +68,16 @@ class Chooser:
             keeper = _lineage_keeper(search, folder)
             found = scoring.scheduler.drive(experiment.problem, search, PURPOSE, keeper)
             picks[name] = found.candidates[next(iter(found.ranking), 0)]
-        self._write(folder, found)
+        more = {}
+        if isinstance(experiment, Fails):
+            found, more["failed"] = experiment.reviewed(found, PURPOSE)
+        self._write(folder, found, more)
         if not len(found.ranking):
+            scoring.scheduler.explain_absence()
             raise RunError(f"The learner diverged under every candidate: {DIVERGED}")
         best = found.candidates[found.ranking[:KEPT]]
-        controls = np.array([picks[name] for name in self.lists])
+        controls = np.array([picks[name] for name in self.lists]) if self.lists else best[:0]
+        controls = experiment.beside(best[0], controls)
         if isinstance(experiment, EvolvesTerms) and (
             own := experiment.spelt_out(best[0], controls)
         ):
@@ -88,15 +90,14 @@ class Chooser:
             "audit": found.audit and found.audit._asdict(),
         }
         merits = found.standings.merit.take(found.ranking[:KEPT])
-        return Choice(
-            experiment, best, merits, dict(zip(self.lists, controls, strict=True)), summary
-        )
+        named = dict(zip(self.lists, controls, strict=True))
+        return Choice(experiment, best, merits, named, summary, found.importance)
 
-    def _write(self, folder: Folder, found: Scores) -> None:
+    def _write(self, folder: Folder, found: Scores, more: Mapping[str, Any]) -> None:
         rank = np.full(len(found.candidates), np.nan)
         rank[found.ranking] = np.arange(1, len(found.ranking) + 1)
         table = finalists.scored(self.experiment.space, found.candidates, found.standings)
-        folder.write_table("candidates", {**table, "rank": rank})
+        folder.write_table("candidates", {**table, **more, "rank": rank})
         spent, means = np.reshape(found.progress, (-1, 2)).T
         steps = spent.astype(np.int64) * self.experiment.problem.steps
         folder.write_table("progress", {"steps": steps, "fitness": means})

@@ -16,11 +16,12 @@ PURPOSE = "confirm"
 
 class Confirmed(NamedTuple):
     finalists: Finalists
-    """The winner, then each control, with the baseline last."""
+    """The winner, then each control, with any baseline last."""
     rivals: Floats
     """The runners-up, in order."""
     summary: dict[str, Any]
-    overstatement: dict[str, Any]
+    explanation: dict[str, Any]
+    """The part of it that takes no more lifetimes."""
 
 
 def confirm(scoring: Scoring, choice: Choice) -> Confirmed:
@@ -35,23 +36,28 @@ def confirm(scoring: Scoring, choice: Choice) -> Confirmed:
         if not np.isnan(scored.fitness[0]).any():
             finalists.write(scoring.folder, ["best", *choice.controls], scored)
             return _described(choice, place, scored)
+    scoring.scheduler.explain_absence()
     raise RunError(f"The winner diverged on fresh lifetimes: {DIVERGED}")
 
 
 def _described(choice: Choice, place: int, scored: Finalists) -> Confirmed:
     deal, fitness = scored.experiment.deal(PURPOSE), scored.fitness
     standings, gains = deal.rank(fitness), deal.gain(fitness[:1] - fitness[1:]).rows()
-    rows = finalists.described(scored.experiment.space, scored.candidates, standings)
+    rows = finalists.described(scored.experiment.space, scored.candidates, standings, scored.detail)
     summary = {
         "best": None,
         "shifted": None,
+        **({} if scored.experiment.has_baseline else {"baseline": None}),
         **dict(zip(["best", *choice.controls], rows, strict=True)),
         "gain_over": dict(zip(choice.controls, gains, strict=True)),
         **choice.summary,
         "diverged": choice.summary["diverged"] + place,
     }
     excess = _overstatement(choice.merits.rows()[place], standings.merit.rows()[0])
-    return Confirmed(scored, choice.candidates[place + 1 :], summary, excess)
+    told = {"overstatement": excess} | (
+        {"importance": choice.importance} if choice.importance else {}
+    )
+    return Confirmed(scored, choice.candidates[place + 1 :], summary, told)
 
 
 def _overstatement(chosen: dict[str, Any], confirmed: dict[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from optreward.workflows.confirm import Confirmed
 from optreward.workflows.finalists import described
 from optreward.workflows.scoring import Scoring
 
-RIVALS, MAX_RIVALS = 8, 32  # scored at a time, and in all
+RIVALS = 8  # scored at a time
 MAX_ENVIRONMENTS = 100  # listed one by one
 
 
@@ -28,7 +28,7 @@ def planned(experiment: Experiment) -> int:
 
 def _variations(experiment: Experiment) -> int:
     pairs = 2 * len(experiment.space.scales) + bool(_elsewhere(experiment))
-    return RIVALS + len(experiment.space.terms) + 2 * pairs
+    return min(RIVALS, experiment.rivals) + len(experiment.space.terms) + 2 * pairs
 
 
 def _elsewhere(experiment: Experiment) -> Experiment | None:
@@ -41,9 +41,9 @@ def explain(scoring: Scoring, confirmed: Confirmed) -> dict[str, Any]:
     scoring.meter.begin("explaining")
     experiment, variations = confirmed.finalists.experiment, _Variations(scoring, confirmed)
     found: dict[str, Any] = {
-        "overstatement": confirmed.overstatement,
+        **confirmed.explanation,
         "policy": None,
-        "environments": variations.environments(),
+        "environments": variations.environments() if experiment.has_baseline else [],
         "rivals": {"compared": 0, "candidates": []},
         "terms": {},
         "settings": [],
@@ -56,7 +56,7 @@ def explain(scoring: Scoring, confirmed: Confirmed) -> dict[str, Any]:
         if other := _elsewhere(experiment):
             found["other_environments"] = variations.elsewhere(other)
         if experiment.search.rank_by == "mean":  # Only means compare in pairs.
-            found["rivals"] = variations.rivals(confirmed.rivals[:MAX_RIVALS])
+            found["rivals"] = variations.rivals(confirmed.rivals[: experiment.rivals])
     return found
 
 
@@ -65,7 +65,8 @@ class _Variations:
         self.scoring, self.finalists = scoring, confirmed.finalists
         self.experiment = experiment = confirmed.finalists.experiment
         self.space, self.deal = experiment.space, experiment.problem.deal(self.finalists.purpose)
-        self.winner, self.control, *_ = self.finalists.candidates
+        self.winner, *controls = self.finalists.candidates
+        self.control = controls[0] if controls else experiment.as_baseline(self.winner)
         self.pair = [0, len(self.finalists.candidates) - 1]
         """The places of the winner and the baseline."""
         self.lifetimes = min(experiment.search.explain, experiment.search.confirm)
@@ -107,7 +108,7 @@ class _Variations:
         return arrays["fitness"]
 
     def terms(self) -> dict[str, Any]:
-        """What the winner loses when one term takes its value in the first control."""
+        """What the winner loses when one term takes its value in the first control, or 0."""
         winner, plain = self.winner, self.control
         moved = np.tile(winner, (len(self.space.terms), 1))
         np.fill_diagonal(moved, plain)

@@ -1,14 +1,14 @@
 """The few candidates that a report shows in depth, and the tables that it shows them from."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from optreward.core.estimates import Floats, Standings
 from optreward.core.problem import Arrays, Unit
-from optreward.kinds.capabilities import CountsEvents, HasMachines, HasPolicies
+from optreward.kinds.capabilities import CountsEvents, Fails, HasMachines, HasPolicies
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
 from optreward.rewards.space import Space
@@ -26,12 +26,22 @@ class Finalists(NamedTuple):
     fitness: Floats  # [candidate, lifetime]
     detail: Arrays | None
 
+    def best_few(self, standings: Standings) -> tuple[list[int], Self]:
+        """Their numbers, and they. If they are few already, they keep their order."""
+        rows = list(range(len(self.candidates)))
+        if len(rows) <= MAX_FINALISTS:
+            return rows, self
+        rows = sorted(rows, key=standings.keys().__getitem__, reverse=True)[:MAX_FINALISTS]
+        detail = self.detail and {name: own[rows] for name, own in self.detail.items()}
+        few = {"candidates": self.candidates[rows], "fitness": self.fitness[rows], "detail": detail}
+        return rows, self._replace(**few)  # type: ignore[arg-type]
+
 
 def follow(
     scoring: Scoring, experiment: Experiment, candidates: Floats, purpose: str, lifetimes: int
 ) -> Finalists:
     """Score a few candidates, keeping every lifetime's fitness and the detail of the first."""
-    split = min(lifetimes, DETAILED_LIFETIMES)
+    split = lifetimes if isinstance(experiment, Fails) else min(lifetimes, DETAILED_LIFETIMES)
     units = [Unit(candidates, purpose, range(split), detailed=True)]
     if lifetimes > split:
         units.append(Unit(candidates, purpose, range(split, lifetimes)))
@@ -40,15 +50,23 @@ def follow(
     return Finalists(experiment, candidates, purpose, fitness, results[0])
 
 
-def scored(space: Space, candidates: Floats, standings: Standings) -> dict[str, Any]:
+def scored(
+    space: Space, candidates: Floats, standings: Standings, detail: Arrays | None = None
+) -> dict[str, Any]:
     """The columns of a table of candidates."""
     table = {**space.decode(candidates), **standings.fitness.columns()}
     if merit := standings.other:
         table |= {"merit": merit.mean, "merit_low": merit.low, "merit_high": merit.high}
-    return table
+    return table | _failures(detail)
 
 
-def described(space: Space, candidates: Floats, standings: Standings) -> list[dict[str, Any]]:
+def _failures(detail: Arrays | None) -> dict[str, Any]:
+    return {"failed": detail["failed"].sum(axis=1)} if detail and "failed" in detail else {}
+
+
+def described(
+    space: Space, candidates: Floats, standings: Standings, detail: Arrays | None = None
+) -> list[dict[str, Any]]:
     """Candidates as a summary holds them."""
     estimates = standings.fitness.rows()
     rows = [
@@ -58,6 +76,9 @@ def described(space: Space, candidates: Floats, standings: Standings) -> list[di
     if standings.other:
         for row, merit in zip(rows, standings.other.rows(), strict=True):
             row["merit"] = {"value": merit["mean"], "low": merit["low"], "high": merit["high"]}
+    for name, counts in _failures(detail).items():
+        for row, count in zip(rows, counts.tolist(), strict=True):
+            row[name] = count
     return rows
 
 
@@ -65,7 +86,7 @@ def write(folder: Folder, names: Sequence[Any], finalists: Finalists) -> None:
     """Write the tables finalists and lifetimes, and whatever else the experiment has of them."""
     experiment, candidates, purpose, fitness, detail = finalists
     deal, terms = experiment.deal(purpose), experiment.space.terms
-    table = scored(experiment.space, candidates, deal.rank(fitness))
+    table = scored(experiment.space, candidates, deal.rank(fitness), detail)
     folder.write_table("finalists", {"candidate": names, **table})
     dealt = np.array(list(experiment.environments))[deal.environments(range(fitness.shape[1]))]
 
@@ -81,6 +102,8 @@ def write(folder: Folder, names: Sequence[Any], finalists: Finalists) -> None:
             fitness.size, -1
         )
         table |= {f"learned_{term}": own for term, own in zip(terms, learned.T, strict=True)}
+    if detail and "failed" in detail:
+        table |= {name: detail[name].ravel() for name in ("failed", "training")}
     folder.write_table("lifetimes", table)
     if isinstance(experiment, CountsEvents):
         nothing = Unit(candidates[:0], purpose, range(0), detailed=True)

@@ -35,6 +35,8 @@ EVALUATE = "evaluate"
 
 _SHAPING = (
     "lifetime.",
+    "trainer.function",
+    "trainer.command",
     "fitness.",
     "learner.name",
     "evolution.strategies",
@@ -93,8 +95,13 @@ def _gather(experiment: Experiment, rewards: Any, overridden: Collection[str]) -
 
 def _sources(experiment: Experiment, rewards: Any, overridden: Collection[str]) -> Iterator[Given]:
     terms = experiment.space.terms
+    if rewards is None and not experiment.has_baseline:
+        raise InputError(
+            "There is no reward to evaluate: the spec has no baseline. Give one with --reward, "
+            "--rewards or --from."
+        )
     if rewards is None:
-        rewards = experiment.baseline
+        rewards = experiment.given_baseline()
     if isinstance(rewards, str):
         rewards = Path(rewards) if rewards.lower().endswith(SUFFIXES) else [rewards]
     if isinstance(rewards, Path):
@@ -176,7 +183,7 @@ def _winner(experiment: Experiment, run: Run, overridden: Collection[str]) -> Gi
     notes += [
         f"its best has learner.{key} = {value!r}, which is used; --set changes it"
         for key, value in kept.items()
-        if value not in experiment.space.choices[key]
+        if experiment.space.checked(key, value) not in experiment.space.choices[key]
     ]
     _warn(run, notes)
     return from_values({**best["reward"], **kept}, experiment.space.terms)
@@ -203,12 +210,8 @@ def _settings(experiment: Experiment, given: Given, key: str, cells: Any) -> lis
     checked: dict[Any, Any] = {}
     for row, cell in enumerate(cells):
         try:
-            if isinstance(plain(cell), list | dict):
-                raise InputError(f"{key} = {quote(cell)} must be one value.")
-            if cell not in checked:
-                checked[cell] = getattr(
-                    experiment.space.learner.parse("learner", {key: cell}), key
-                )[0]
+            if (name := repr(cell)) not in checked:
+                checked[name] = experiment.space.checked(key, plain(cell))
         except InputError as error:
             raise InputError(f"{given.place(row)}: {error}") from None
-    return [checked[cell] for cell in cells]
+    return [checked[repr(cell)] for cell in cells]

@@ -67,7 +67,7 @@ def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, 
         raise InputError(f"This run has no candidate {quote(name)}. {mend}")
     stored = refound(run.record["spec"], run.folder)
     spec = {key: own for key, own in stored.items() if key not in ("search", "fitness")}
-    if "lifetime" not in spec:
+    if not {"domain", "lifetime"} <= spec.keys():
         return spec, None
     chosen, reward = known[name], spec["reward"]
     spec["reward"] = {key: reward[key] for key in ("paid_on", "machines", "features", "delayed")}

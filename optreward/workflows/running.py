@@ -59,11 +59,12 @@ def running(
     record = {"command": command, "title": spec.title, "spec": spec.resolved(), **facts}
     record["identity"] = {**experiment.identity(), **identity, upgrades.KEY: upgrades.RESULTS}
     with ExitStack() as stack:
+        record |= experiment.code(check(options.out, record))
         check(options.out, record)
-        executor = stack.enter_context(executing(options.ray, options.workers))
+        executor = stack.enter_context(executing(options.ray, options.workers, experiment.needs))
         folder = stack.enter_context(claim(options.out, record))
         _write_spec(folder, experiment)
-        meter = stack.enter_context(Meter(spec.title, steps, options.progress))
+        meter = stack.enter_context(experiment.meter(steps, options.progress))
         stack.callback(
             lambda: folder.attempt.update(workers=executor.workers, simulated=meter.simulated)
         )

@@ -7,33 +7,34 @@ from typing import Any
 
 from optreward.core.errors import InputError, refuse_past
 from optreward.execution.progress import Meter
-from optreward.execution.scheduler import Scheduler
-from optreward.kinds.capabilities import CallsUserCode, HasCeiling
+from optreward.execution.scheduler import Scheduling
+from optreward.kinds.capabilities import HasCeiling
 from optreward.kinds.interface import Experiment
 from optreward.planning.ceiling import Ceiling
 from optreward.runs import Run
 from optreward.runs.folder import Folder
-from optreward.runs.parts import Parts
 from optreward.workflows.running import Options, finish, running
 
 MAX_STEPS = 10**16  # a year on 1,000 cores
 
 
 def allowance(experiment: Experiment) -> int | None:
-    """The lifetimes that the budget pays for."""
-    return experiment.search.budget and experiment.search.budget // experiment.problem.steps
+    """The most lifetimes that the budget and the total allow."""
+    search = experiment.search
+    limits = search.total_lifetimes, search.budget and search.budget // experiment.problem.steps
+    return min((limit for limit in limits if limit is not None), default=None)
 
 
 @dataclass(frozen=True)
 class Scoring:
     experiment: Experiment
     folder: Folder
-    scheduler: Scheduler
+    scheduler: Scheduling
     meter: Meter
 
     @property
     def left(self) -> int | None:
-        """Of the lifetimes that the budget pays for."""
+        """Of the lifetimes that are allowed."""
         most = allowance(self.experiment)
         return None if most is None else most - self.scheduler.lifetimes
 
@@ -44,9 +45,8 @@ class Scoring:
         top = Ceiling(None, "this kind of problem has none")
         if isinstance(self.experiment, HasCeiling):
             top = self.experiment.ceiling()
-        self.scheduler.parts.flush()
-        ending = {"ceiling": top.value, "ceiling_reason": top.reason, "steps": self.scheduler.steps}
-        return finish(self.folder, {**summary, **ending})
+        ending = {"ceiling": top.value, "ceiling_reason": top.reason}
+        return finish(self.folder, {**summary, **ending, **self.scheduler.finish(self.folder)})
 
 
 @contextmanager
@@ -57,8 +57,12 @@ def scoring(
     fewest: int,
     options: Options,
     identity: Mapping[str, str] = {},
+    optional: int = 0,
 ) -> Iterator[Scoring]:
-    """For a run of about so many `lifetimes`, whose rankings each rest on at least `fewest`."""
+    """For a run of about so many `lifetimes`, whose rankings each rest on at least `fewest`.
+
+    It may take some `optional` ones besides, as far as its limits allow.
+    """
     search, deal = experiment.search, experiment.deal(command)
     steps, mend = (
         lifetimes * experiment.problem.steps,
@@ -76,17 +80,19 @@ def scoring(
         refuse_past(
             search.budget, steps, "The steps of this run", f"{mend}, or raise search.budget."
         )
-    function = experiment.user_function() if isinstance(experiment, CallsUserCode) else None
+    if search.total_lifetimes is not None:
+        mend = "Lower search.lifetimes or search.confirm, or raise search.total_lifetimes."
+        refuse_past(search.total_lifetimes, lifetimes, "The lifetimes of this run", mend)
     environments = zip(experiment.environments.items(), deal.weights.tolist(), strict=True)
     facts = {
-        "files": function.files() if function else {},
         "terms": experiment.space.terms,
         "environments": [{"number": n, "name": name, "weight": w} for (n, name), w in environments],
     }
+    most = allowance(experiment) or lifetimes + optional
+    steps = min(lifetimes + optional, most) * experiment.problem.steps
     with running(command, experiment, facts, steps, options, identity) as (folder, executor, meter):
-        parts = Parts(folder.path / experiment.parts)
-        scheduler = Scheduler(executor, parts, meter, function.name if function else "")
+        scheduler = experiment.scheduler(executor, folder, meter)
         try:
             yield Scoring(experiment, folder, scheduler, meter)
         finally:
-            parts.flush()
+            scheduler.flush()

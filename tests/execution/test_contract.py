@@ -2,19 +2,24 @@
 
 import os
 import random
+import shutil
 import signal
+import socket
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import optreward
-from optreward.core.problem import Unit
+from optreward.core.problem import Job, Needs, Unit
 from optreward.execution import connected, executing, scheduler
 from optreward.execution.private_ray import LOOPBACK, QUIET
+from optreward.kinds.registry import resolve
 from optreward.searches.interface import methods
 from tests.ecology.worlds import SMALL_RUN
 from tests.support import KEY_AND_DOOR, PUBLISHED, ROOT, study
+from tests.trainers import hills
 
 
 @pytest.fixture(scope="module", params=[None, "local"])
@@ -30,11 +35,12 @@ def ray(request):
     assert state()[::2] == before[::2]
 
 
-def test_each_reply_comes_once_with_its_ticket(ray):
+@pytest.mark.parametrize("needs", [None, Needs()])
+def test_each_reply_comes_once_with_its_ticket(ray, needs):
     made = study("hungry-thirsty", {"domain.size": 4, "lifetime.steps": 2000})
     candidates = made.space.with_settings(np.array([PUBLISHED]))
     units = [Unit(candidates, "contract", range(n, n + 9)) for n in range(12)]
-    with executing(ray, 2) as executor:
+    with executing(ray, 2, needs) as executor:
         assert (executor.workers, executor.collect(0.01)) == (2, [])
         for ticket, unit in enumerate(units):
             executor.submit(made.problem, unit, 10**9, ticket)
@@ -51,6 +57,7 @@ def test_summaries_equal_those_of_one_thread(ray, method, monkeypatch):
     settings = {"lifetime.steps": 1000, "search.lifetimes": 12, "search.confirm": 24}
     settings |= {"search.method": method, "domain.environments": [0, 2], "search.budget": 1.5e6}
     settings |= {"reward.values": [-0.1, 0, 1]} if methods()[method].reads == "values" else {}
+    settings |= {"search.trials": 24} if method == "bayes" else {}
     spec = KEY_AND_DOOR
     if methods()[method].needs_machines:
         spec = {"domain": {"name": "office", "generated": 3, "tasks": "coffee"}}
@@ -88,3 +95,54 @@ def test_the_ecology_gives_what_it_does_on_one_thread(ray, monkeypatch):
     expected = results(workers=1)
     monkeypatch.setattr(scheduler, "UNIT_STEPS", 20_000)
     assert results(ray=ray) == expected
+
+
+def test_a_trainers_results_failures_logs_and_files_are_those_of_one_process(ray):
+    hills.write("""
+        print("trained", a)
+        (life.folder / "model").mkdir()
+        (life.folder / "model/weights").write_text(str(b))
+        return os.abort() if a > 0.93 else hill
+    """)
+    run = hills.search(ray=ray)
+    assert run.summary == hills.search(workers=1, out="alone").summary
+    assert run.summary["failed"]
+    for row in run.trainings.itertuples():
+        assert (run.folder / row.log / "output.log").read_text().startswith(f"trained {row.a}")
+        assert (run.folder / row.log / "model/weights").read_text() == str(row.b)
+    with pytest.raises(optreward.InputError, match="needs 3 core"):
+        hills.search({"trainer.cores": 3}, ray=ray, workers=2, out="wide")
+
+
+@pytest.mark.parametrize("kind", ["function", "command"])
+def test_a_trainers_code_travels_to_workers_that_lack_it(ray, kind):
+    Path("project/tools").mkdir(parents=True)
+    Path("project/tools/lift.py").write_text("BY = 2")
+    Path("project/data.txt").write_text("3")
+    Path("project/train.py").write_text(
+        "def train(life):\n    from tools.lift import BY\n"
+        "    return BY * int(open('data.txt').read())\n"
+        "if __name__ == '__main__':\n    print(train(None))\n"
+    )
+    named = {"function": "project/train.py:train", "command": [sys.executable, "train.py"]}
+    trainer = {kind: named[kind], "folder": "project", "files": "data.txt"}
+    program = resolve({"trainer": trainer, "reward": {"values": {"x": 1}}}).program
+    shutil.rmtree("project")
+    with executing(ray, 2, Needs()) as executor:
+        executor.submit(program, Job(optreward.Life({"x": 1}), Path.cwd()), 0, None)
+        ((_, reply),) = executor.collect(120)
+    assert reply.result.fitness == 6
+
+
+def test_a_package_that_a_worker_lacks_is_named(ray, monkeypatch):
+    Path("site").mkdir()
+    Path("site/only_here.py").touch()
+    Path("train.py").write_text("import only_here\ndef train(life):\n    return 1\n")
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend("site")
+        spec = {"trainer": {"function": "train.py:train"}, "reward": {"values": {"x": 1}}}
+        program = resolve(spec).program
+    with executing(ray, 2, Needs()) as executor:
+        executor.submit(program, Job(optreward.Life({"x": 1}), Path.cwd()), 0, None)
+        with pytest.raises(optreward.RunError, match=f"'only_here'.* on {socket.gethostname()}"):
+            executor.collect(120)

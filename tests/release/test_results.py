@@ -1,7 +1,8 @@
 """A small run of every domain, learner and search gives the numbers that it always gave.
 
 If a change must alter what a lifetime gives, raise `RESULTS` in `runs/upgrades.py` with it, so that
-no stored result is mixed with new ones. Then write the summaries again:
+no stored result is mixed with new ones. Then delete the stored summaries. This command writes those
+that are missing:
 
 python -m tests.release.test_results
 """
@@ -42,6 +43,7 @@ def scored(spec, rewards, settings):
 
 def by_method(name, kind):
     own = GRID if kind.reads == "values" else BRED
+    own = {**FEW, "search.trials": 32} if name == "bayes" else own
     return searched("hungry-thirsty", {**own, **SMALL_ROOMS, "search.method": name})
 
 
@@ -51,6 +53,10 @@ def by_learner(name, kind):
     if kind.adapts_reward:
         return scored("foraging", None, {"learner.name": name})
     return scored("hungry-thirsty", PUBLISHED, {**SMALL_ROOMS, "learner.name": name})
+
+
+def slope(life):
+    return life.seed % 100 / 500 - abs(life.reward["x"] - 0.4) - life.learner["rate"]
 
 
 RUNS = {
@@ -65,6 +71,10 @@ RUNS = {
     "domain hungry-thirsty": searched(
         "hungry-thirsty",
         {**GRID, **SMALL_ROOMS, "domain.environments": [0, 5], "learner.alpha": [0.1, 0.5]},
+    ),
+    "a trainer": searched(
+        {"trainer": {"function": slope, "baseline": {"x": 0}}, "reward": {"bounds": {"x": [0, 1]}}},
+        {"learner.rate": [0.001, 0.1], "search.total_lifetimes": 50},
     ),
     "domain boxes": searched("boxes-step", {**GRID, **SMALL_ROOMS, "domain.food_from": 500}),
     "domain foraging": searched("foraging", GRID),
@@ -89,6 +99,7 @@ def results(name):
     run = RUNS[name]()
     tables = {path.stem: run.table(path.stem) for path in sorted(run.folder.glob("*.parquet"))}
     sums = {key: own.select_dtypes("number").sum().to_dict() for key, own in tables.items()}
+    sums.get("trainings", {}).pop("seconds", None)
     return json.loads(json.dumps({"summary": run.summary, "sums": sums}))
 
 
@@ -117,7 +128,7 @@ def test_every_built_in_domain_has_stored_results():
 
 
 if __name__ == "__main__":
+    kept = json.loads(lzma.decompress(STORED.read_bytes())) if STORED.exists() else {}
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        STORED.write_bytes(
-            lzma.compress(json.dumps({name: results(name) for name in RUNS}).encode())
-        )
+        every = {name: kept.get(name) or results(name) for name in RUNS}
+    STORED.write_bytes(lzma.compress(json.dumps(every).encode()))

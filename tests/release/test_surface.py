@@ -49,6 +49,8 @@ def surface():
         yield f"paper {name} parts: {' '.join(paper.parts)}; keys: {' '.join(paper.keys)}"
     specs = [(name, name, {}, "") for name in presets()]
     specs += [("gymnasium", {"domain": {"name": "gymnasium:FrozenLake-v1"}}, {}, "domain.")]
+    trainer = {"trainer": {"command": ["train"], "folder": "/"}, "reward": {"values": {"own": 1}}}
+    specs += [("trainer", trainer, {}, section) for section in ("trainer.", "lifetime.", "search.")]
     for name, kind in learners().items():
         preset = "office" if kind.reads_machines else "hungry-thirsty"
         specs += [(name, preset, {"learner.name": name}, "learner.")]

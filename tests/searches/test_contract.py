@@ -3,7 +3,7 @@
 import functools
 import random
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from tests.searches.toy import TOP, hill, play
 from tests.support import SMALL, TERMS
 
 OF_TERMS = [name for name, kind in methods().items() if not kind.needs_machines]
+LENGTH = defaultdict(lambda: "search.generations", bayes="search.trials")
 every_method = pytest.mark.parametrize("method", methods())
 methods_of_terms = pytest.mark.parametrize("method", OF_TERMS)
 frugal_methods = pytest.mark.parametrize("method", sorted(set(methods()) - {"exhaustive"}))
@@ -28,7 +29,7 @@ frugal_methods = pytest.mark.parametrize("method", sorted(set(methods()) - {"exh
 def search(method, out=None, **settings):
     settings = {**SMALL, "search.method": method, **settings}
     if methods()[method].reads == "bounds":
-        settings = {"search.generations": 5, **settings}
+        settings = {LENGTH[method]: 40 if method == "bayes" else 5, **settings}
         del settings["reward.values"]
     return optreward.search("hungry-thirsty", settings=settings, out=out)
 
@@ -72,7 +73,8 @@ def test_it_finds_the_top_of_a_noisy_hill(method):
 @given(st.integers(1, 5000), st.sampled_from([1, 2, 5, 40, 120]), st.sampled_from([1, 5, 12, 99]))
 def test_it_keeps_to_any_allowance_and_still_names_a_winner(method, allowance, most, environments):
     allowance = allowance if method in OF_TERMS else 1 + allowance // 8  # Machines breed slowly.
-    search = started(method, allowance, environments, **{"search.lifetimes": most})
+    short = {"search.trials": 22} if method == "bayes" else {}
+    search = started(method, allowance, environments, **{"search.lifetimes": most}, **short)
     assert search.planned <= allowance
     found, asked = play(search)
     assert len(asked) == search.planned <= allowance
@@ -133,6 +135,7 @@ def test_every_preset_works_with_it(method, preset):
         short |= {"search.generations": 2} if method in ("genetic", "cma") else {}
     else:
         short |= {"lifetime.steps": 50} | ({} if preset == "foraging" else {"domain.size": 4})
+    short |= {"search.trials": 20} if method == "bayes" else {}
     run = optreward.search(preset, settings={**short, "search.method": method})
     assert run.summary["best"]["fitness"]["n"] == 12
     assert run.progress["steps"].is_monotonic_increasing
@@ -151,7 +154,7 @@ def test_it_beats_the_baseline_and_resumes_to_the_same_result(method):
 
 @frugal_methods
 def test_a_budget_covers_everything_and_raising_it_reuses_results(method):
-    unlimited = {"search.generations": None} if method != "race" else {}
+    unlimited = {"race": {}, "bayes": {"search.trials": 150}}.get(method, {LENGTH[method]: None})
     low = search(method, "run", **unlimited, **{"search.budget": 3e6})
     assert 1e6 < low.summary["steps"] <= 3e6
     raised, fresh = (
@@ -159,6 +162,11 @@ def test_a_budget_covers_everything_and_raising_it_reuses_results(method):
     )
     assert raised.summary == fresh.summary
     assert raised.record["attempts"][-1]["simulated"] < fresh.summary["steps"] <= 9e6
+
+
+@frugal_methods
+def test_a_total_of_lifetimes_covers_everything(method):
+    assert 130 * 3000 < search(method, **{"search.total_lifetimes": 300}).summary["steps"] <= 9e5
 
 
 @every_method

@@ -20,7 +20,6 @@ from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import Columns, Legend, check_length
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
-from optreward.interop.importing import library
 from optreward.kinds.interface import Experiment
 from optreward.learners.backend import Rules
 from optreward.learners.cpu.packing import as_simulated
@@ -152,7 +151,6 @@ class Tabular(Experiment):
         return {"state": [self.base.keys[at] for at in numbers.tolist()]}
 
     def as_gymnasium(self, candidate: Floats, environment: int) -> Any:
-        library()
         from optreward.interop.exporting import Exported
 
         (described,) = self.space.describe(candidate[None])

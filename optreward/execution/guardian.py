@@ -1,0 +1,61 @@
+"""A program that runs another, and sees to it that nothing which that one starts is left behind.
+
+    python guardian.py OWNER SCRATCH COMMAND...
+
+It ends when the command does, or the process numbered OWNER, even if that is killed. It then kills
+whatever else is left, removes the folder SCRATCH, and exits with the command's status.
+"""
+
+import ctypes
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+
+PR_SET_CHILD_SUBREAPER = 36
+SIGNALLED = 128
+"""As in a shell, the status of a command that a signal ended is this plus the signal's number."""
+
+
+def adopt_orphans() -> None:
+    """Descendants whose parents end then become this process's children, and can be found."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def kill_descendants(ancestor: int | None = None) -> list[psutil.Process]:
+    family = []
+    with suppress(psutil.Error):
+        family = psutil.Process(ancestor).children(recursive=True)
+    for process in family:
+        with suppress(psutil.Error):
+            process.kill()
+    return family
+
+
+def bury_descendants() -> None:
+    while family := kill_descendants():
+        psutil.wait_procs(family, timeout=0.05)
+
+
+def _guard(owner: psutil.Process, command: list[str]) -> int:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: kill_descendants())
+    child = subprocess.Popen(command)
+    while owner.is_running() and owner.status() != psutil.STATUS_ZOMBIE:
+        with suppress(subprocess.TimeoutExpired):
+            status = child.wait(0.2)
+            return status if status >= 0 else SIGNALLED - status
+    return 1
+
+
+if __name__ == "__main__":
+    adopt_orphans()
+    try:
+        sys.exit(_guard(psutil.Process(int(sys.argv[1])), sys.argv[3:]))
+    finally:
+        bury_descendants()
+        shutil.rmtree(sys.argv[2], ignore_errors=True)

@@ -1,0 +1,81 @@
+"""Processes on this machine, for units that hold the GIL or may crash."""
+
+import math
+import os
+import queue
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from optreward.core.errors import InputError
+from optreward.core.problem import Needs, Reply, Runner
+from optreward.execution.interface import UNITS_A_WORKER, Replies
+from optreward.execution.threads import usable_cores
+from optreward.execution.worker_process import WorkerProcess
+
+VISIBLE = "CUDA_VISIBLE_DEVICES"
+
+
+def usable_gpus() -> list[str]:
+    """As `VISIBLE` names them."""
+    if VISIBLE in os.environ:
+        return [name for name in os.environ[VISIBLE].split(",") if name.strip() not in ("", "-1")]
+    if not shutil.which("nvidia-smi"):
+        return []
+    lines = subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout.splitlines()
+    return [str(number) for number in range(sum(line.startswith(b"GPU ") for line in lines))]
+
+
+def check_fit(needs: Needs, places: list[tuple[float, float]], where: str) -> None:
+    """One of these places, each with so many cores and GPUs, must have room for a unit."""
+    if not any(cores >= needs.cores and gpus >= needs.gpus for cores, gpus in places):
+        cores, gpus = max(places, key=lambda place: place[::-1] if needs.gpus else place)
+        raise InputError(
+            f"A lifetime needs {needs.cores} core(s) and {needs.gpus:g} GPU(s), but {where} has "
+            f"{cores:g} and {gpus:g}. Lower trainer.cores or trainer.gpus, or raise --workers."
+        )
+
+
+def _shares(gpus: list[str], each: float) -> list[str]:
+    """The GPUs of each worker. Workers that need a fraction of one share it."""
+    if each < 1:
+        return gpus * math.floor(1 / each + 1e-9)
+    size = int(each)
+    return [",".join(gpus[at : at + size]) for at in range(0, len(gpus) - size + 1, size)]
+
+
+class Processes:
+    def __init__(self, workers: int | None, needs: Needs) -> None:
+        cores, gpus = int(workers or usable_cores()), usable_gpus() if needs.gpus else []
+        check_fit(needs, [(cores, len(gpus))], "this run")
+        environments: list[dict[str, str]] = [{}] * (cores // needs.cores)
+        if needs.gpus:
+            shares = _shares(gpus, needs.gpus)[: len(environments)]
+            environments = [{VISIBLE: share} for share in shares]
+        self._all = [WorkerProcess(needs, environment) for environment in environments]
+        self._idle: queue.LifoQueue[WorkerProcess] = queue.LifoQueue()
+        for worker in reversed(self._all):
+            self._idle.put(worker)
+        self.workers = len(self._all)
+        self.room = UNITS_A_WORKER * self.workers
+        self._pool = ThreadPoolExecutor(self.workers, "optreward")
+        self._replies = Replies()
+
+    def _run(self, problem: Runner, unit: Any, steps: int) -> Reply:
+        worker = self._idle.get()
+        try:
+            return worker.run(problem, unit, steps)
+        finally:
+            self._idle.put(worker)
+
+    def submit(self, problem: Runner, unit: Any, steps: int, ticket: Any) -> None:
+        self._replies.expect(self._pool.submit(self._run, problem, unit, steps), ticket)
+
+    def collect(self, timeout: float) -> list[tuple[Any, Reply]]:
+        return self._replies.collect(timeout)
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        with ThreadPoolExecutor(self.workers) as closers:
+            list(closers.map(WorkerProcess.close, self._all))

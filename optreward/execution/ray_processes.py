@@ -1,0 +1,115 @@
+"""Ray tasks that each hand their unit to a process of its own, as `Processes` does.
+
+Nodes share no disk with the driver. So a job runs in a folder on its node, and its files come back
+with its reply.
+"""
+
+import os
+import pickle
+import tempfile
+import threading
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from optreward.core.errors import InputError, RunError
+from optreward.core.problem import LOG, Job, Needs, Reply, Runner
+from optreward.execution.interface import UNITS_A_WORKER
+from optreward.execution.processes import check_fit
+from optreward.execution.ray_tasks import RayTasks, unpickled
+from optreward.execution.worker_process import WorkerProcess
+
+RETRIES = 2  # after a node or a task died. Ray's own guard of memory kills tasks, too.
+LINGER = 3.0  # seconds for which a process waits for another unit, with its imports done
+MAX_RETURNED = 100_000_000  # bytes of one job's files
+
+_waiting: dict[bytes, tuple[WorkerProcess, threading.Timer]] = {}
+
+
+def run(digest: bytes, problem: bytes, request: bytes, steps: int) -> Any:
+    """On a Ray worker."""
+    unit, needs = pickle.loads(request)
+    key = digest + pickle.dumps(needs)
+    worker, timer = _waiting.pop(key, None) or (WorkerProcess(needs), None)
+    if timer:
+        timer.cancel()
+    with tempfile.TemporaryDirectory(prefix="optreward-", ignore_cleanup_errors=True) as folder:
+        try:
+            own = replace(unit, folder=Path(folder)) if isinstance(unit, Job) else unit
+            reply = worker.run(unpickled(digest, problem), own, steps)
+        except BaseException as error:
+            worker.close()
+            if isinstance(error, InputError | RunError):
+                return error
+            raise
+        if needs.gpus:  # Ray is about to give them to another task.
+            worker.close()
+        else:
+            _waiting[key] = worker, (timer := threading.Timer(LINGER, _dismiss, [key]))
+            timer.start()
+        return replace(reply, result=(reply.result, _packed(Path(folder))))
+
+
+def _dismiss(key: bytes) -> None:
+    if idle := _waiting.pop(key, None):
+        idle[0].close()
+
+
+def _packed(folder: Path) -> dict[str, bytes]:
+    """The smallest files, and the end of the log, which names any that are left out."""
+    paths = [path for path in folder.rglob("*") if path.is_file()]
+    files, room, notes = {}, MAX_RETURNED, ""
+    for path in sorted(paths, key=lambda each: each.stat().st_size):
+        name, size = path.relative_to(folder).as_posix(), path.stat().st_size
+        if size <= room or name == LOG:
+            with path.open("rb") as file:
+                file.seek(max(0, size - MAX_RETURNED))
+                files[name] = file.read()
+            room -= size
+        else:
+            notes += f"\n{name} was not kept: at most {MAX_RETURNED:,} bytes come back from Ray."
+    return files | ({LOG: files.get(LOG, b"") + os.fsencode(notes)} if notes else {})
+
+
+class RayProcesses(RayTasks):
+    def __init__(self, most: int | None, needs: Needs) -> None:
+        self._needs = needs
+        if nodes := [node for node in self._nodes() if node[0]]:  # Otherwise some may yet join.
+            limited = [(min(cores, most or cores), gpus) for cores, gpus in nodes]
+            check_fit(needs, limited, "the largest node of the cluster")
+        super().__init__(most, num_cpus=needs.cores, num_gpus=needs.gpus, max_retries=RETRIES)
+
+    def _nodes(self) -> list[tuple[float, float]]:
+        alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        return [(node.get("CPU", 0), node.get("GPU", 0)) for node in alive]
+
+    def _count(self) -> None:
+        cores, gpus, _ = self._needs
+        fit = sum(
+            int(min(own // cores, own_gpus / gpus + 1e-9 if gpus else own))
+            for own, own_gpus in self._nodes()
+        )
+        self.workers = min(fit, max(1, self._most // cores)) if self._most else fit
+        self.room = self.workers if self.workers < fit else UNITS_A_WORKER * max(fit, 1)
+
+    def submit(self, problem: Runner, unit: Any, steps: int, ticket: Any) -> None:
+        super().submit(problem, (unit, self._needs), steps, (ticket, unit))
+
+    def collect(self, timeout: float) -> list[tuple[Any, Reply]]:
+        replies = []
+        for (ticket, unit), reply in super().collect(timeout):
+            result, files = reply.result
+            for name, content in files.items():
+                (unit.folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (unit.folder / name).write_bytes(content)
+            replies.append((ticket, replace(reply, result=result)))
+        return replies
+
+    def _failed(self, ticket: Any, error: Exception) -> Reply:
+        deaths = (ray.exceptions.OutOfMemoryError, ray.exceptions.WorkerCrashedError)
+        if not (isinstance(ticket[1], Job) and isinstance(error, deaths)):
+            return super()._failed(ticket, error)
+        cause = f"Ray lost it {RETRIES + 1} times ({type(error).__name__})"
+        return Reply(0, result=(None, {LOG: str(error).encode()}), lost=cause)

@@ -1,0 +1,138 @@
+"""A worker process as its owner sees it. It may crash, or be killed, without harm to the owner."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from typing import Any
+
+from optreward.core.errors import RunError
+from optreward.core.outputs import ending, tail
+from optreward.core.problem import Job, Needs, Reply, Runner
+from optreward.execution import guardian
+
+THREAD_LIMITS = [
+    *(f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")),
+    *("VECLIB_MAXIMUM_THREADS", "TF_NUM_INTRAOP_THREADS"),
+]
+"""The variables that BLAS, torch and their like obey."""
+
+GRACE = 1.0
+"""Seconds after a signal ends a worker. If a whole job is being stopped, its owner is by then too,
+and the unit does not count as lost."""
+
+_START = (
+    "import pathlib, sys; scratch, *sys.path[:] = sys.argv[1:]; "
+    "from optreward.execution.worker import serve; serve(pathlib.Path(scratch))"
+)
+
+
+class _Lost(Exception):
+    pass
+
+
+class WorkerProcess:
+    """It starts when it is first needed, and again after each death. One thread may use it."""
+
+    def __init__(self, needs: Needs, environment: Mapping[str, str] = {}) -> None:
+        self.needs = needs
+        self._environment = {
+            "PYTHONHASHSEED": "0",
+            **os.environ,
+            **dict.fromkeys(THREAD_LIMITS, str(needs.cores)),
+            "PYTHONUNBUFFERED": "1",
+            **environment,
+        }
+        self._process: Any = None
+        self._problem: Runner | None = None
+        self._reader = ThreadPoolExecutor(1, "optreward-worker")
+        self._closed = threading.Event()
+        self._lock = threading.Lock()
+
+    def prepare(self, problem: Runner) -> Any:
+        """Hand it the problem that it is to run, and give what that one's `prepare` gave."""
+        if self._process is None or self._process.poll() is not None:
+            self._start()
+        try:
+            answer = self._ask(problem, None)
+        except _Lost as lost:
+            said = tail(self._said)
+            raise RunError(f"A worker could not start: {lost}.\n{said}", resumes=True) from None
+        self._problem = problem
+        return answer
+
+    def run(self, problem: Runner, unit: Any, steps: int) -> Reply:
+        if problem is not self._problem or self._process.poll() is not None:
+            self.prepare(problem)
+        try:
+            reply: Reply = self._ask((unit, steps), self.needs.timeout)
+        except _Lost as lost:
+            if not isinstance(unit, Job):
+                raise RunError(f"A worker was lost: {lost}.", resumes=True) from None
+            return Reply(0, lost=str(lost))
+        return reply
+
+    def close(self) -> None:
+        """End it and all that it started. Any thread may call this."""
+        with self._lock:
+            self._closed.set()
+            self._end()
+
+    def _start(self) -> None:
+        with self._lock:
+            self._end()
+            if self._closed.is_set():
+                raise RunError("The run has stopped.")
+            scratch = tempfile.mkdtemp(prefix="optreward-")
+            self._said = tempfile.TemporaryFile()  # noqa: SIM115 - what it prints between jobs
+            python, paths = [sys.executable, "-P"], map(os.path.abspath, sys.path)
+            watched = [*python, guardian.__file__, str(os.getpid()), scratch]
+            self._process = subprocess.Popen(
+                [*watched, *python, "-c", _START, scratch, *paths],
+                env=self._environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._said,
+                start_new_session=True,  # Ctrl-C is for the owner alone.
+            )
+
+    def _end(self) -> None:
+        self._problem = None
+        while self._process and self._process.poll() is None:
+            guardian.kill_descendants(self._process.pid)
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(0.1)
+
+    def _exchange(self, request: bytes) -> Any:
+        pickle.dump(request, self._process.stdin)
+        self._process.stdin.flush()
+        return pickle.load(self._process.stdout)
+
+    def _ask(self, request: Any, timeout: float | None) -> Any:
+        began, asked = time.monotonic(), self._reader.submit(self._exchange, pickle.dumps(request))
+        while not wait([asked], 0.05).done:  # Ray can cancel a task only between waits.
+            if timeout is not None and time.monotonic() - began > timeout:
+                self._end()
+                raise _Lost(f"it ran past the time limit of {timeout:g} s")
+        try:
+            answer = asked.result()
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise _Lost(self._cause_of_death()) from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def _cause_of_death(self) -> str:
+        status = self._process.wait()
+        if status - guardian.SIGNALLED in (signal.SIGTERM, signal.SIGINT, 9):
+            self._closed.wait(GRACE)
+        if self._closed.is_set():
+            raise RunError("The run has stopped.")
+        return ending(guardian.SIGNALLED - status if status > guardian.SIGNALLED else status)

@@ -1,0 +1,139 @@
+"""The sections of a trainer's spec."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
+
+from optreward.core import user_code
+from optreward.core.errors import quote
+from optreward.core.settings import Choices, Settings, Value, listed
+from optreward.rewards.settings import Bounds, LearnerSettings, RewardSettings
+
+SAY_SO = ("same_results", "retry_failed")
+"""The keys that speak of one attempt, and are not kept in a run's spec."""
+
+
+def _words(given: Any) -> Any:
+    if isinstance(given, str):
+        raise ValueError(
+            'no shell splits it, so write it as a list, such as ["python", "train.py", "{seed}"]'
+        )
+    plain = isinstance(given, list) and all(isinstance(w, str | int | float | Path) for w in given)
+    return list(map(str, given)) if plain else given
+
+
+class Trainer(Settings):
+    function: Annotated[Any, PlainSerializer(user_code.name_of, when_used="json-unless-none")] = (
+        Field(
+            None,
+            description="The Python function that trains one agent, and returns its fitness.",
+            examples=["train.py:train"],
+        )
+    )
+    command: Annotated[
+        Annotated[list[str], Field(min_length=1)] | None, BeforeValidator(_words)
+    ] = Field(
+        None,
+        description="Or a program that does so, and prints the fitness as its last line.",
+        examples=[["python", "train.py", "--speed={speed}", "--seed={seed}"]],
+    )
+    baseline: dict[str, Any | bool] | None = Field(
+        None,
+        description="The reward to beat. Terms that it leaves out are 0, and searched learner "
+        "settings that it leaves out are the winner's.",
+        examples=[{"own": 1}],
+    )
+    timeout: float | None = Field(
+        None, gt=0, le=1e8, description="Seconds after which a lifetime fails.", examples=[3600]
+    )
+    cores: int = Field(1, ge=1, le=4096, description="The cores that one lifetime uses.")
+    gpus: float = Field(
+        0, ge=0, le=1024, description="The GPUs that it uses: a whole number, or a part of one."
+    )
+    folder: str = Field(".", description="The trainer's working folder.")
+    files: Annotated[list[str], BeforeValidator(listed)] = Field(
+        [], description="More files, folders or patterns that belong to its code, from that folder."
+    )
+    environments: Choices[str | int | float] | None = Field(
+        None,
+        description="Values that lifetimes take in turn, as life.environment.",
+        examples=[["easy", "hard"]],
+    )
+    scales: dict[str, Literal["linear", "log", "horizon", "choices"]] = Field(
+        {}, description="For a list of numbers under [learner]: how to search it."
+    )
+    failed_fitness: Value | None = Field(
+        None,
+        description="The fitness of a failed lifetime. By default it is the lowest seen, and a "
+        "candidate that fails ranks behind all that do not.",
+        examples=[0],
+    )
+    stop_early: bool = Field(
+        False, description="While choosing, end lifetimes whose learning curves are hopeless."
+    )
+    same_results: bool = Field(
+        False, description="On resuming: my edits since the last attempt do not change results."
+    )
+    retry_failed: bool = Field(False, description="On resuming: train the failed lifetimes again.")
+
+    @model_validator(mode="after")
+    def _one_program(self) -> Self:
+        if (self.function is None) == (self.command is None):
+            raise ValueError("[trainer] needs either trainer.function or trainer.command.")
+        named = isinstance(self.function, str) and user_code.source_file(self.function)
+        if not (self.command or named or callable(self.function)):
+            raise ValueError(
+                f"trainer.function = {quote(self.function)} is not allowed: it should name a "
+                "function, as in train.py:train, or in Python be one."
+            )
+        if (self.gpus > 1 and self.gpus % 1) or 0 < self.gpus < 0.001:
+            raise ValueError("trainer.gpus must be a whole number, or from 0.001 to 1.")
+        return self
+
+
+class Lifetime(Settings):
+    steps: int = Field(100_000, ge=1, le=10**12, description="The trainer gets this as life.steps.")
+
+
+class Reward(Settings):
+    bounds: dict[str, Bounds] | None = Field(
+        None,
+        description="The range of each term. This or `values` names the terms.",
+        examples=[{"own": [0, 1], "speed": [0, 2]}],
+    )
+    values: dict[str, Choices[Value]] | None = Field(
+        None,
+        description="The values of each term. A term without bounds takes only these.",
+        examples=[{"own": 1, "speed": [0, 0.5, 2]}],
+    )
+    tie: list[list[str]] = Field([], description=RewardSettings.model_fields["tie"].description)
+    order: list[str] = Field([], description=RewardSettings.model_fields["order"].description)
+
+
+class Learner(LearnerSettings):
+    """It takes any keys. Each but `name` is a list of different choices."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = Field("", description="The trainer gets this and any other keys as life.learner.")
+
+    def words(self) -> dict[str, tuple[Any, ...]]:
+        return {
+            key: tuple(labels(values))
+            for key, values in self.choices().items()
+            if not are_numbers(values)
+        }
+
+
+def are_numbers(values: list[Any]) -> bool:
+    """And such that a float holds them exactly."""
+    return all(type(x) is float or (type(x) is int and abs(x) <= 2**53) for x in values)
+
+
+def labels(values: list[Any]) -> list[Any]:
+    """Choices as one column of a table can hold them."""
+    if all(isinstance(value, bool) for value in values):
+        return values
+    return [value if isinstance(value, str) else json.dumps(value) for value in values]

@@ -1,0 +1,109 @@
+"""What a report shows of a trainer's lifetimes: their curves, other numbers and failures."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optreward.analysis.statistics import t_interval
+from optreward.reports import wording
+from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.figures import Labels
+from optreward.reports.sheets import Sheet
+from optreward.runs import Run
+
+MAX_CAUSES = 10
+MAX_NUMBERS = 12
+MAX_SINGLE = 12  # lifetimes of one finalist that are drawn on their own
+POINTS = 100
+
+
+def findings(run: Run) -> list[str]:
+    summary, notes = run.summary, []
+    if summary["failed"]:
+        said = run.record["spec"]["trainer"]["failed_fitness"] is not None
+        why = "as trainer.failed_fitness says" if said else "the lowest that was seen"
+        notes.append(
+            f"Of {wording.count(summary['lifetimes'], 'lifetime')}, {summary['failed']:,} failed. "
+            f"Each counts as a fitness of {wording.number(summary['failed_fitness'])}, {why}."
+        )
+        if "best" in summary and not said:
+            notes[-1] += " While choosing, a candidate that failed ranked behind all that did not."
+        for name, row in run.finalists[run.finalists["failed"] > 0].iterrows():
+            notes.append(
+                f"{name if isinstance(name, str) else f'Candidate {name!s}'} failed in "
+                f"{row['failed']} of its {wording.count(row['n'], 'lifetime')}".capitalize()
+                + ("." if said else ", so its fitness and any difference from it are uncertain.")
+            )
+    if summary["stopped"]:
+        hopeless = wording.count(summary["stopped"], "hopeless lifetime")
+        notes.append(f"While choosing, it stopped {hopeless} early.")
+    if "best" in summary and not summary["baseline"]:
+        notes.append(
+            "There is no control. Set trainer.baseline to the reward that is to be beaten."
+        )
+    return notes
+
+
+def _lifetimes(run: Run) -> Iterator[tuple[Any, pd.DataFrame]]:
+    """Each finalist, with its rows of the table of trainings."""
+    dealt = run.lifetimes.groupby("candidate", sort=False)["training"]
+    return ((name, run.trainings.iloc[own.to_numpy()]) for name, own in dealt)
+
+
+def curves(run: Run, labels: Labels) -> Chart | None:
+    """Each finalist's mean, over the steps that all its lifetimes reached, and some of those."""
+    chart = Chart("", Axis("step", include=[0]), Axis("fitness, as the trainer reported it"), 920)
+    for colour, (name, own) in zip(COLOURS, _lifetimes(run), strict=False):
+        points = run.curves[run.curves["training"].isin(own.index[own["failure"] == ""])]
+        lines = [line for _, line in points.groupby("training")]
+        if not lines:
+            continue
+        first, last = (
+            max(line["step"].min() for line in lines),
+            min(line["step"].max() for line in lines),
+        )
+        steps = np.unique(np.linspace(first, last, POINTS)) if first <= last else np.zeros(0)
+        values = np.array([np.interp(steps, line["step"], line["fitness"]) for line in lines])
+        for line in lines[:MAX_SINGLE]:
+            shown = line.iloc[:: max(1, len(line) // POINTS)]
+            chart.add("specks", shown["step"], shown["fitness"], colour)
+        if len(steps):
+            chart.add_estimates(steps, t_interval(values.T).columns(), colour, labels[name])
+    return chart if chart.marks else None
+
+
+def numbers(run: Run) -> Sheet | None:
+    """The finalists' means of the other numbers that the trainer returned, and of its time."""
+    rows = []
+    for name, own in _lifetimes(run):
+        row = {"candidate": name}
+        for column in run.record["numbers"][:MAX_NUMBERS]:
+            if len(values := own[column].dropna().to_numpy(float)):
+                (found,) = t_interval(values[None]).rows()
+                row |= {column: found["mean"]} | {
+                    f"{column}_{e}": found[e] for e in ("low", "high")
+                }
+        rows.append(row)
+    note = "These are means, with 95% intervals, over the lifetimes that gave them."
+    table = pd.DataFrame(rows)
+    return (
+        Sheet("numbers", "The trainer's other numbers", table, note) if table.shape[1] > 1 else None
+    )
+
+
+def failures(run: Run) -> list[dict[str, Any]]:
+    """The commonest causes, each with the first lifetime that it ended."""
+    failed = run.trainings[run.trainings["failure"] != ""]
+    columns = [*run.record["terms"], *wording.varied_settings(run)]
+    found = []
+    for cause, count in failed["failure"].value_counts().head(MAX_CAUSES).items():
+        first = failed[failed["failure"] == cause].iloc[0]
+        values = ", ".join(f"{name} = {wording.value(first[name])}" for name in columns)
+        found.append({**first, "cause": cause, "count": count, "values": values})
+    return found
+
+
+def content(run: Run, labels: Labels) -> dict[str, Any]:
+    return {"curves": curves(run, labels), "numbers": numbers(run), "failures": failures(run)}

@@ -1,0 +1,57 @@
+"""Costly lifetimes, each stored the moment that it ends, so that none is trained twice.
+
+A record is a JSON file under `parts/`, named by the hash of its bytes. It is found by its purpose,
+its lifetime number and its candidate's values. A lifetime's output and files lie under `logs/`.
+"""
+
+import hashlib
+import itertools
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from optreward.runs.files import HASH, hashed, is_whole, write_whole
+
+Record = dict[str, Any]
+
+
+def key_of(purpose: str, lifetime: int, candidate: Mapping[str, Any]) -> str:
+    described = json.dumps([purpose, lifetime, candidate], sort_keys=True)
+    return hashlib.sha256(described.encode()).hexdigest()
+
+
+def stored(run: Path) -> list[Record]:
+    """The earliest first."""
+    paths = filter(is_whole, sorted((run / "parts").glob(f"{HASH}.json")))
+    return sorted((json.loads(path.read_bytes()) for path in paths), key=lambda own: own["number"])
+
+
+class Trainings:
+    def __init__(self, run: Path) -> None:
+        self.run = run
+        for name in ("parts", "logs"):
+            (run / name).mkdir(exist_ok=True)
+        records = stored(run)
+        self._numbers = itertools.count(records[-1]["number"] + 1 if records else 0)
+        self.by_key: dict[str, Record] = {record["key"]: record for record in records}
+
+    def forget_failures(self) -> None:
+        """So that they are trained again. Their logs stay."""
+        self.by_key = {key: own for key, own in self.by_key.items() if not own["failure"]}
+
+    def new_folder(self, purpose: str, lifetime: int, key: str) -> Path:
+        """That of an attempt which was cut short is left as it is."""
+        stem = f"{purpose}-{lifetime}-{key[:8]}"
+        for copy in itertools.count(1):
+            path = self.run / "logs" / (stem if copy == 1 else f"{stem}-{copy}")
+            with suppress(FileExistsError):
+                path.mkdir()
+                break
+        return path.absolute()
+
+    def add(self, record: Record) -> None:
+        content = json.dumps({**record, "number": next(self._numbers)}).encode()
+        write_whole(self.run / "parts" / f"{hashed(content)}.json", content)
+        self.by_key[record["key"]] = json.loads(content)

@@ -1,0 +1,61 @@
+"""Choosing a batch from a pool of candidates, given what some draws of a model say of them."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core.estimates import Floats, Integers, descending
+from optreward.searches.gaussian_process import Posterior
+
+CONTENDERS = 60  # those that a result could make the winner
+JITTER = 1e-6
+
+_OUTCOMES = np.array([NormalDist().inv_cdf((at + 0.5) / 9) for at in range(9)])
+_OUTCOMES *= 1.15  # for the tails that nine quantiles miss
+
+
+def best_first(scores: Floats) -> Integers:
+    """Rounded, so that what is equal but for a processor's last bits is equal."""
+    return descending(scores.round(8))
+
+
+class Pool:
+    def __init__(
+        self, genes: Floats, draws: Sequence[Posterior], allowed: NDArray[np.bool_]
+    ) -> None:
+        shift = draws[-1].expected(genes) - draws[-1].mean(genes)
+        self.means = [draw.mean(genes) + shift for draw in draws]
+        self.covariances = [draw.covariance(genes) for draw in draws]
+        self.scatters = [draw.scatter for draw in draws]
+        self.allowed = allowed.copy()
+
+    def thompson(self, luck: np.random.Generator) -> Floats:
+        """One fitness for each, drawn from the model. Its best explores."""
+        at = luck.integers(len(self.means))
+        root = np.linalg.cholesky(self.covariances[at] + JITTER * np.eye(len(self.allowed)))
+        return np.asarray(self.means[at] + root @ luck.standard_normal(len(self.allowed)))
+
+    def knowledge_gradient(self) -> Floats:
+        """How good the winner would look after one more result of each. It favours repeats."""
+        worth = np.zeros(len(self.allowed))
+        for mean, covariance, scatter in zip(
+            self.means, self.covariances, self.scatters, strict=True
+        ):
+            contenders = best_first(mean)[:CONTENDERS]
+            spread = np.sqrt(covariance.diagonal() + scatter)
+            moves, own = covariance[contenders] / spread, covariance.diagonal() / spread
+            for outcome in _OUTCOMES:
+                others = (mean[contenders, None] + moves * outcome).max(axis=0)
+                worth += np.maximum(others, mean + own * outcome)
+        return worth
+
+    def take(self, scores: Floats) -> int:
+        """The best that is allowed. The next choice knows that its result is on the way."""
+        chosen = int(best_first(np.where(self.allowed, scores, np.nan))[0])
+        self.allowed[chosen] = False
+        for covariance, scatter in zip(self.covariances, self.scatters, strict=True):
+            row = covariance[chosen].copy()
+            covariance -= np.outer(row, row) / (row[chosen] + scatter)
+        return chosen

@@ -1,0 +1,228 @@
+"""Bayesian optimisation, for few and noisy lifetimes.
+
+A *trial* is one candidate on one block of lifetimes, which four trials share. The first trials are
+spread evenly. After each round a Gaussian process is fitted to the results, and picks the next:
+half by Thompson sampling, and half by the knowledge gradient. The winner is the tried candidate
+that the model thinks best, and so seldom the one with the luckiest result.
+
+No choice depends on how many trials are left, so a search that is given more goes the same way.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+from pydantic import Field
+
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Floats, Standings
+from optreward.rewards.box import Box
+from optreward.rewards.space import Space
+from optreward.searches.acquisition import Pool, best_first
+from optreward.searches.bounded import Bounded
+from optreward.searches.gaussian_process import Chain, Posterior, Results
+from optreward.searches.interface import MAX_LIFETIMES, Scores, Search
+from optreward.searches.rounds import UNLIMITED, Play, Rounds, round_size
+
+MAX_TRIALS, MAX_BATCH = 10_000, 256
+SHARING = 4
+FIRST, SPREAD, MOST_SPREAD = 16, 8, 48  # trials spread evenly: at once, for each gene, and in all
+GROWTH = 50  # a round has at least this part of the trials so far
+MODELLED, MODELLED_LAST = 300, 800  # results in a model: in a round, and to pick the winner
+LEADERS, PROMISING, OTHERS = 12, 40, 100  # in a pool; others both near leaders and anywhere
+CAUTION = 0.5  # standard deviations by which the winner's prospects are marked down
+FEWEST_FOR_A_QUANTILE = 5
+
+_MODELLING = threading.Lock()
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Small matrices are far slower on several threads, while workers keep the cores busy."""
+    import scipy.linalg  # noqa: F401 - its BLAS must be loaded to be limited
+    from threadpoolctl import threadpool_limits
+
+    with _MODELLING, threadpool_limits(1, "blas"):
+        yield
+
+
+class Bayes(Bounded):
+    method: str = "bayes"
+    batch: int = Field(
+        4,
+        ge=1,
+        le=MAX_BATCH,
+        description="How many candidates are tried at once. Raise it to keep more workers busy.",
+    )
+    trials: int = Field(
+        200, ge=1, le=MAX_TRIALS, description="The most tries of a candidate, repeats included."
+    )
+    trial_lifetimes: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_LIFETIMES,
+        description="The lifetimes of one try. By default 12 to 24, or what the budget pays for.",
+        examples=[12],
+    )
+
+    def start(self, space: Space, deal: Deal, allowance: int | None) -> Search:
+        return Trials(self, Box(space, self.scale), deal, allowance)
+
+
+class Trials(Rounds):
+    stream = "Trials"
+
+    def __init__(self, method: Bayes, box: Box, deal: Deal, allowance: int | None) -> None:
+        super().__init__(deal, allowance)
+        self.method, self.box, self.each = method, box, self._lifetimes_of_a_trial(method)
+        self.limit = min(method.trials, self.allowance // self.each)
+        self.chain = Chain(np.isin(box.names, list(box.space.words)), self.luck)
+        self.tried: list[Floats] = []
+        self.merits: list[float] = []
+        self.lived: dict[bytes, list[tuple[range, Floats]]] = defaultdict(list)
+
+    def _lifetimes_of_a_trial(self, method: Bayes) -> int:
+        paid = 0 if self.allowance == UNLIMITED else self.allowance // method.trials
+        usual = min(
+            max(round_size(self.deal), paid), method.lifetimes // 3, self.allowance // FIRST
+        )
+        each = method.trial_lifetimes or max(usual, 1)
+        if not self.deal.averages:
+            each = max(each, self.deal.round, FEWEST_FOR_A_QUANTILE)
+        return min(each, method.lifetimes, self.allowance)
+
+    @property
+    def planned(self) -> int:
+        return self.limit * self.each
+
+    def play(self) -> Play[None]:
+        first, genes = max(FIRST, self.method.batch), len(self.box.names)
+        later = max(0, min(SPREAD * genes, MOST_SPREAD) - first)
+        batch, waiting = self._spread(first), list(self._spread(later))
+        while len(batch := self._fresh(batch)[: self.limit - len(self.tried)]):
+            yield from self._try(batch)
+            if len(self.tried) == self.limit:
+                break
+            size = max(self.method.batch, len(self.tried) // GROWTH)
+            spread, waiting = waiting[: size // 2], waiting[size // 2 :]
+            with _one_thread():
+                batch = np.array([*self._proposed(size - len(spread), bool(spread)), *spread])
+        self.limit = len(self.tried)
+
+    def _spread(self, count: int) -> Floats:
+        """A Latin hypercube of candidates."""
+        shape = count, len(self.box.names)
+        strata = self.luck.permuted(np.tile(np.arange(count)[:, None], shape[1]), axis=0)
+        return self.box.candidates((strata + self.luck.random(shape)) / max(count, 1))
+
+    def _block(self, trial: int) -> range:
+        start = trial // SHARING * self.deal.next_start(self.each)
+        return range(start, start + self.each)
+
+    def _may_live(self, candidate: Floats) -> bool:
+        """Whether it has lifetimes left, has never diverged, and is new to the next block."""
+        own = self.lived.get(candidate.tobytes(), [])
+        if own and (own[-1][0] == self._block(len(self.tried)) or np.isnan(own[-1][1]).any()):
+            return False
+        return (len(own) + 1) * self.each <= self.method.lifetimes
+
+    def _fresh(self, candidates: Floats) -> Floats:
+        distinct = {row.tobytes(): row for row in candidates}.values()
+        return np.array([row for row in distinct if self._may_live(row)])
+
+    def _try(self, candidates: Floats) -> Play[None]:
+        trials = len(self.tried) + np.arange(len(candidates))
+        cuts = np.flatnonzero(trials[1:] % SHARING == 0) + 1
+        firsts = [int(own[0]) for own in np.split(trials, cuts)]
+        blocks = list(zip(np.split(candidates, cuts), map(self._block, firsts), strict=True))
+        results = yield from self.score_together(blocks)
+        for (rows, lifetimes), fitness in zip(blocks, results, strict=True):
+            self.tried += list(rows)
+            self.merits += self.deal.rank(fitness, lifetimes.start).merit.mean.tolist()
+            for row, own in zip(rows, fitness, strict=True):
+                self.lived[row.tobytes()].append((lifetimes, own))
+
+    def _results(self, most: int) -> Results:
+        """The latest and a sample of the earlier. One that diverged lies far below the rest."""
+        count, merits = len(self.tried), np.array(self.merits)
+        kept = np.arange(count)
+        if count > most:
+            earlier = np.linspace(0, count - most // 2 - 1, most // 2).astype(int)
+            kept = np.append(earlier, kept[-most // 2 :])
+        sound = merits[~np.isnan(merits)] if not np.isnan(merits).all() else np.zeros(1)
+        merits = np.nan_to_num(merits, nan=sound.min() - (np.ptp(sound) or 1))
+        return Results(self.box.genes(np.array(self.tried)[kept]), kept // SHARING, merits[kept])
+
+    def _proposed(self, size: int, exploring: bool) -> list[Floats]:
+        results, genes, luck = self._results(MODELLED), len(self.box.names), self.luck
+        steps = (genes + 4) * (1 if self.progress else 3) // 2
+        draws = self.chain.draws(results, 4, min(steps, 24))
+        prospects = draws[-1].expected(results.genes)
+        leaders = results.genes[best_first(prospects)[:LEADERS]]
+        self.progress.append((self.spent, float(f"{results.fitness(prospects.max()):.6g}")))
+
+        others = max(OTHERS, size)
+        nudges = luck.normal(size=(5 * others, genes)) * luck.choice(
+            [0.02, 0.06, 0.2], (5 * others, 1)
+        )
+        near = (leaders[luck.integers(len(leaders), size=len(nudges))] + nudges).clip(0, 1)
+        anywhere = luck.random((3 * others, genes))
+        points = self.box.repair(np.vstack([near, anywhere]))
+        promising = points[best_first(draws[-1].mean(points))[:PROMISING]]
+        candidates = self.box.candidates(
+            np.vstack([leaders, promising, near[:others], anywhere[:others]])
+        )
+        candidates = np.array(list({row.tobytes(): row for row in candidates}.values()))
+
+        pool = Pool(
+            self.box.genes(candidates), draws, np.array(list(map(self._may_live, candidates)))
+        )
+        chosen = []
+        for turn in range(min(size, pool.allowed.sum())):
+            drawn = exploring or (len(self.tried) + turn) % 4 < 2
+            chosen.append(pool.take(pool.thompson(luck) if drawn else pool.knowledge_gradient()))
+        return list(candidates[chosen])
+
+    def scores(self) -> Scores:
+        candidates = np.array([np.frombuffer(row) for row in self.lived])
+        standings = Standings.join([self._standing(own) for own in self.lived.values()])
+        genes = self.box.genes(candidates)
+        with _one_thread():
+            results = self._results(MODELLED_LAST)
+            draws = self.chain.draws(results, 8, min(len(self.box.names) + 4, 12))[2:]
+            prospects = np.concatenate(
+                [
+                    np.mean([own.expected(part) - CAUTION * own.sd(part) for own in draws], axis=0)
+                    for part in np.array_split(genes, 1 + len(genes) // 2000)
+                ]
+            )
+            importance = self._importance(draws[-1])
+        ranking = best_first(np.where(np.isnan(standings.fitness.mean), np.nan, prospects))
+        last = [(self.spent, float(standings.merit.mean[row])) for row in ranking[:1]]
+        return Scores(candidates, standings, ranking, self.progress + last, importance=importance)
+
+    def _standing(self, lived: list[tuple[range, Floats]]) -> Standings:
+        dealt = np.concatenate([self.deal.environments(lifetimes) for lifetimes, _ in lived])
+        fitness = np.concatenate([own for _, own in lived])
+        return replace(self.deal, dealt=dealt).rank(fitness[None])
+
+    def _importance(self, model: Posterior) -> dict[str, float] | None:
+        """Sobol's total indices of the model's fitness, by Jansen's estimator."""
+
+        def fitness(genes: Floats) -> Floats:
+            return model.results.fitness(model.mean(self.box.genes(self.box.candidates(genes))))
+
+        these, those = self.luck.random((2, 1024, len(self.box.names)))
+        own, shares = fitness(these), {}
+        if len(self.box.names) < 2 or len(self.tried) < FIRST or not np.ptp(own):
+            return None
+        for gene, name in enumerate(self.box.names):
+            moved = these.copy()
+            moved[:, gene] = those[:, gene]
+            shares[name] = round(
+                min(1.0, float(((own - fitness(moved)) ** 2).mean() / 2 / own.var())), 2
+            )
+        return shares

@@ -1,0 +1,176 @@
+"""A trainer that is a Python function, in a file or given as it is."""
+
+import functools
+import inspect
+import io
+import os
+import random
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from optreward.core import fingerprints, projects, user_code
+from optreward.core.errors import InputError, RunError, quote, suggest
+from optreward.core.projects import Project
+from optreward.trainers.life import Life, Outcome, outcome_of
+from optreward.trainers.program import Program, users_traceback
+
+KEY = "trainer.function"
+_PICKLING = threading.Lock()
+
+
+class Function(Program):
+    """It is loaded once in each worker process, and never in the driver."""
+
+    def __init__(self, home: Path, sources: Iterable[Path], folders: list[Path]) -> None:
+        """Its own modules are imported from `folders`."""
+        self.folders = folders
+        self.project = Project(home, projects.with_imports(sources, folders))
+        self.on_trial = True
+        """Whether a failure to load it is still the fault of the input, and not of a machine."""
+
+    def load(self) -> Callable[[Life], Any]:
+        raise NotImplementedError
+
+    def prepare(self, scratch: Path) -> list[Path]:
+        """Gives the user's files that loading it used."""
+        super().prepare(scratch)
+        sys.path[:0] = [str(self.project.here(folder)) for folder in self.folders]
+        sys.dont_write_bytecode = True  # It would miss an edit made within a second.
+        self._written: set[Path] = set()
+        try:
+            with user_code.watching(read := set[Path](), self._written):
+                self._function = self.load()
+        except InputError:
+            raise
+        except BaseException as error:
+            raise self._unloadable(error) from None
+        _check_signature(self._function)
+        home = self.project.here(self.project.home)
+        data = [path for path in read - self._written if path.is_relative_to(home)]
+        return [*data, *user_code.sources_behind(list(sys.modules.values()))]
+
+    def _unloadable(self, error: BaseException) -> Exception:
+        where = "" if self.on_trial else f" on {socket.gethostname()}"
+        cause = f"Loading it{where} raised an error.\n{users_traceback(error)}"
+        if isinstance(error, ModuleNotFoundError):
+            cause = f"It needs the package {error.name!r}, which is missing{where}. Install that."
+        message = f"{KEY}: {cause}"
+        return InputError(message) if self.on_trial else RunError(message, resumes=True)
+
+    def train(self, life: Life) -> Outcome:
+        random.seed(life.seed)
+        np.random.seed(life.seed)
+        self._read: set[Path] = set()
+        with user_code.watching(self._read, self._written):
+            return outcome_of(self._function(life))
+
+    def files_read(self, life: Life) -> dict[str, str]:
+        home = self.project.here(self.project.home)
+        read = (path for path in self._read - self._written if path.is_relative_to(home))
+        return projects.hashes([p for p in read if not p.is_relative_to(life.folder)], home)
+
+
+def _check_signature(function: Callable[..., Any]) -> None:
+    try:
+        inspect.signature(function).bind(None)
+    except ValueError:  # Compiled functions may not say.
+        pass
+    except TypeError:
+        name = getattr(function, "__name__", "train")
+        raise InputError(
+            f"{KEY}: {name}{inspect.signature(function)} has the wrong signature. It must take one "
+            f"argument, as in def {name}(life), and find life.reward and life.seed there."
+        ) from None
+
+
+class FromFile(Function):
+    """The file is imported as a module, so what it registers or caches as it loads holds."""
+
+    def __init__(self, name: str, home: Path, files: Iterable[Path]) -> None:
+        file, _, self.name = name.rpartition(":")
+        self.file = Path(file)
+        if not self.file.is_file():
+            raise InputError(f"{KEY}: there is no file {file}. Paths start at the spec's folder.")
+        super().__init__(home, [self.file, *files], [self.file.parent])
+        self.identity = f"{self.file.name}:{self.name}"
+
+    def load(self) -> Callable[[Life], Any]:
+        file = self.project.here(self.file)
+        module = ModuleType(f"users_{file.stem}" if file.stem in sys.modules else file.stem)
+        module.__file__, sys.argv = str(file), [str(file)]
+        sys.modules[module.__name__] = module
+        exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
+        if not callable(function := getattr(module, self.name, None)):
+            functions = inspect.getmembers(module, inspect.isfunction)
+            own = [name for name, each in functions if each.__module__ == module.__name__]
+            mend = suggest(self.name, own) if own else "Define it there."
+            raise InputError(f"{KEY}: {self.file} has no function {quote(self.name)}. {mend}")
+        return function  # type: ignore[no-any-return]
+
+
+class Given(Function):
+    """It travels by value, with what it uses of its own module or notebook as that is now."""
+
+    def __init__(self, function: Any, home: Path, files: Iterable[Path]) -> None:
+        inner = function.func if isinstance(function, functools.partial) else function
+        module = sys.modules.get(getattr(inner, "__module__", ""))
+        own = module if module and not user_code.is_library(module) else None
+        self.pickled, used = _by_value(function, own)
+        self.registered = _registered_environments(own)
+        self.identity = fingerprints.of_function(function, own.__name__ if own else "")
+        sources = user_code.sources_behind([each for each in used if each is not own])
+        folders = [Path(os.path.abspath(each)) for each in sys.path]  # noqa: PTH100
+        folders = [each for each in folders if not user_code.is_installed(each)]
+        super().__init__(home, [*sources, *_imported_late(inner, folders), *files], folders)
+
+    def load(self) -> Callable[[Life], Any]:
+        function: Callable[[Life], Any] = cloudpickle.loads(self.pickled)
+        for pickled in self.registered:
+            with suppress(ImportError, AttributeError):  # The trainer may well not need it.
+                spec = cloudpickle.loads(pickled)
+                sys.modules["gymnasium"].registry.setdefault(spec.id, spec)
+        return function
+
+
+def _by_value(value: Any, own: ModuleType | None) -> tuple[bytes, list[ModuleType]]:
+    """Its pickle, which does not need the module `own`, and the modules that it does refer to."""
+    pickler = user_code.Pickler(stream := io.BytesIO())
+    with _PICKLING:
+        newly = own and own.__name__ not in cloudpickle.list_registry_pickle_by_value()
+        try:
+            if newly:
+                cloudpickle.register_pickle_by_value(own)
+            pickler.dump(value)
+        except Exception as error:
+            raise InputError(
+                f"{KEY} cannot be sent to workers: {error}. Make that object inside the function, "
+                'or put the function in a file and name it as "train.py:train".'
+            ) from None
+        finally:
+            if newly:
+                cloudpickle.unregister_pickle_by_value(own)
+    return stream.getvalue(), pickler.modules
+
+
+def _imported_late(function: Any, folders: list[Path]) -> list[Path]:
+    """The user's modules that it may import when it is called."""
+    names = getattr(getattr(function, "__code__", None), "co_names", ())
+    return [path for folder in folders for path in projects.imported(names, folder)]
+
+
+def _registered_environments(own: ModuleType | None) -> list[bytes]:
+    """A notebook registers them in another cell than the trainer's, or by an import."""
+    pickles = []
+    for spec in getattr(sys.modules.get("gymnasium"), "registry", {}).values():
+        with suppress(InputError):
+            pickles.append(_by_value(spec, own)[0])
+    return pickles

@@ -1,0 +1,111 @@
+"""One lifetime: what its trainer is given, and what comes of it."""
+
+import bisect
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from optreward.core.errors import InputError, quote
+
+MAX_POINTS = 1000  # kept of a curve
+MAX_NUMBERS = 100  # kept of a result
+
+
+class Bar(NamedTuple):
+    """From each of these steps on, a lifetime is hopeless if its best so far is below its level."""
+
+    steps: Sequence[float] = ()
+    levels: Sequence[float] = ()
+
+    def at(self, step: float) -> float:
+        place = bisect.bisect_right(self.steps, step)
+        return self.levels[place - 1] if place else -math.inf
+
+
+class Hopeless(BaseException):
+    """Ends a lifetime early. It is no `Exception`, so that trainers let it pass."""
+
+
+@dataclass
+class Life:
+    """What a trainer is given for one lifetime."""
+
+    reward: dict[str, float]
+    """The value of each term."""
+    learner: dict[str, Any] = field(default_factory=dict)
+    """The value of each key under [learner]."""
+    seed: int = 0
+    """It is below 2^31, and the same for every candidate in a lifetime."""
+    steps: int = 100_000
+    """The spec's `lifetime.steps`."""
+    folder: Path = Path()
+    """A folder for this lifetime's own files, which is kept with the run."""
+    environment: Any = None
+    """One of `trainer.environments`, if there are any."""
+
+    def __post_init__(self) -> None:
+        self.curve: list[tuple[float, float]] = []
+        self.bar, self._best = Bar(), -math.inf
+
+    def report(self, step: Any, fitness: Any) -> None:
+        """Add a point to the learning curve. With `trainer.stop_early`, this may end the life."""
+        point = number(step), number(fitness)
+        if point[0] is None or point[1] is None:
+            raise InputError(
+                f"life.report was given {quote(step)} and {quote(fitness)}. It takes two numbers: "
+                "the step and the fitness."
+            )
+        if math.isfinite(point[0]) and math.isfinite(point[1]):
+            self.curve.append((point[0], point[1]))
+            self._best = max(self._best, point[1])
+            if self._best < self.bar.at(point[0]):
+                raise Hopeless
+
+    def thinned_curve(self) -> list[tuple[float, float]]:
+        """In order of steps, and with its last point."""
+        curve = sorted(dict(self.curve).items())
+        return curve[::-1][:: max(1, math.ceil(len(curve) / MAX_POINTS))][::-1]
+
+
+@dataclass
+class Outcome:
+    """It has a fitness, or says why not."""
+
+    fitness: float | None = None
+    numbers: dict[str, float] = field(default_factory=dict)
+    curve: list[tuple[float, float]] = field(default_factory=list)
+    stopped: bool = False
+    failure: str = ""
+    """The cause, in one line."""
+    traceback: str = ""
+    misused: bool = False
+    """Whether the failure shows that the trainer does not fit the spec."""
+    read: dict[str, str] = field(default_factory=dict)
+    """The hashes of the project's files that it was seen to read."""
+    seconds: float = 0.0
+
+
+def number(value: Any) -> float | None:
+    """Also of an array or a tensor with one element."""
+    try:
+        value = value.item() if hasattr(value, "item") else value
+        return None if isinstance(value, str | bytes) else float(value)
+    except (TypeError, ValueError, RuntimeError, OverflowError):
+        return None
+
+
+def outcome_of(result: Any) -> Outcome:
+    """From a trainer's result: the fitness, or a mapping with "fitness" and other numbers."""
+    others = dict(result) if isinstance(result, Mapping) else {"fitness": result}
+    if (fitness := number(others.pop("fitness", None))) is None:
+        raise InputError(
+            f"The trainer's result is {quote(result)}, which is not a number. It should be the "
+            'fitness, or a mapping with the key "fitness".'
+        )
+    if not abs(fitness) < 1e90:
+        return Outcome(failure=f"its fitness was {fitness}")
+    numbers = {str(key): number(value) for key, value in others.items()}
+    kept = [(key, x) for key, x in numbers.items() if x is not None and math.isfinite(x)]
+    return Outcome(fitness, dict(kept[:MAX_NUMBERS]))
