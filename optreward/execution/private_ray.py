@@ -40,6 +40,7 @@ class PrivateRay:
         places = {
             "HOME": str(self.home),
             "USERPROFILE": str(self.home),  # Windows ignores HOME.
+            "TMPDIR": str(self.home),  # Workers are killed, and cannot tidy up.
             "OPTREWARD_CACHE": cache,
             "PYTHONUSERBASE": site.getuserbase(),
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),

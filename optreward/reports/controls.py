@@ -21,12 +21,17 @@ def headline(run: Run) -> list[str]:
         notes.append(f"The best reward that the search found ties with a control: {level}.")
     if not notes:
         return []
-    on_grid = run.record["spec"]["search"]["method"] in ("race", "exhaustive")
+    search, gains = run.record["spec"]["search"], summary["gain_over"]
+    total = search.get("total_lifetimes")
+    if not ahead and any(gains[name].get("warning") == "few lifetimes" for name in leads):
+        also = ", and search.total_lifetimes with it" if total else ""
+        return [*notes, f"So few lifetimes show only large gains. Raise search.confirm{also}."]
+    on_grid = search["method"] in ("race", "exhaustive")
     wider = f"widen reward.{'values' if on_grid else 'bounds'} around its values"
     if shift := (summary["shifted"] or {}).get("learner", {}).get("reward_shift"):
         wider = f"let the search add a constant too, with --set 'learner.reward_shift=[0, {shift}]'"
     surer = "search.lifetimes, to choose better" if ahead else "search.confirm, to tell them apart"
-    if ahead and run.record["spec"]["search"].get("total_lifetimes"):
+    if ahead and total:
         surer = "search.total_lifetimes, to choose better"
     return [*notes, f"Use the control, or {wider}, or raise {surer}."]
 

@@ -36,6 +36,12 @@ def findings(run: Run) -> list[str]:
                 f"{row['failed']} of its {wording.count(row['n'], 'lifetime')}".capitalize()
                 + ("." if said else ", so its fitness and any difference from it are uncertain.")
             )
+    if "best" in summary:
+        luckiest = run.trainings[run.trainings["purpose"] == "choose"]["fitness"].max()
+        notes.append(
+            f"The best single lifetime while choosing scored {wording.number(luckiest)}. Do not "
+            "expect that on retraining: expect the winner's fitness on fresh lifetimes."
+        )
     if summary["stopped"]:
         hopeless = wording.count(summary["stopped"], "hopeless lifetime")
         notes.append(f"While choosing, it stopped {hopeless} early.")

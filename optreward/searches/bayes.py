@@ -202,7 +202,7 @@ class Trials(Rounds):
             importance = self._importance(draws[-1])
         ranking = best_first(np.where(np.isnan(standings.fitness.mean), np.nan, prospects))
         last = [(self.spent, float(standings.merit.mean[row])) for row in ranking[:1]]
-        return Scores(candidates, standings, ranking, self.progress + last, importance=importance)
+        return Scores(candidates, standings, ranking, self.progress or last, importance=importance)
 
     def _standing(self, lived: list[tuple[range, Floats]]) -> Standings:
         dealt = np.concatenate([self.deal.environments(lifetimes) for lifetimes, _ in lived])
@@ -213,9 +213,10 @@ class Trials(Rounds):
         """Sobol's total indices of the model's fitness, by Jansen's estimator."""
 
         def fitness(genes: Floats) -> Floats:
-            return model.results.fitness(model.mean(self.box.genes(self.box.candidates(genes))))
+            return model.results.fitness(model.mean(genes))
 
-        these, those = self.luck.random((2, 1024, len(self.box.names)))
+        points = self.box.candidates(self.luck.random((2048, len(self.box.names))))
+        these, those = np.split(self.box.genes(points), 2)
         own, shares = fitness(these), {}
         if len(self.box.names) < 2 or len(self.tried) < FIRST or not np.ptp(own):
             return None

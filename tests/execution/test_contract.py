@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import optreward
@@ -18,7 +19,7 @@ from optreward.execution.private_ray import LOOPBACK, QUIET
 from optreward.kinds.registry import resolve
 from optreward.searches.interface import methods
 from tests.ecology.worlds import SMALL_RUN
-from tests.support import KEY_AND_DOOR, PUBLISHED, ROOT, study
+from tests.support import KEY_AND_DOOR, PUBLISHED, ROOT, study, wait_for
 from tests.trainers import hills
 
 
@@ -146,3 +147,16 @@ def test_a_package_that_a_worker_lacks_is_named(ray, monkeypatch):
         executor.submit(program, Job(optreward.Life({"x": 1}), Path.cwd()), 0, None)
         with pytest.raises(optreward.RunError, match=f"'only_here'.* on {socket.gethostname()}"):
             executor.collect(120)
+
+
+@pytest.mark.parametrize("timeout", [None, 1])
+def test_a_timeout_or_closing_ends_all_that_a_job_started(ray, timeout):
+    script = f"setsid sleep 600 & echo $! > {Path.cwd()}/pid; wait"
+    trainer = {"command": ["sh", "-c", script, "{x}", "{seed}"]}
+    program = resolve({"trainer": trainer, "reward": {"values": {"x": 1}}}).program
+    with executing(ray, 2, Needs(timeout=timeout)) as executor:
+        executor.submit(program, Job(optreward.Life({"x": 1}), Path.cwd()), 0, None)
+        pid = int(wait_for(lambda: Path("pid").exists() and Path("pid").read_text()))
+        if timeout:
+            assert "time limit" in executor.collect(120)[0][1].lost
+    wait_for(lambda: not psutil.pid_exists(pid), 30)
