@@ -19,7 +19,7 @@ from benchmarks.peers import SEARCHERS
 from optreward.execution.threads import usable_cores
 
 SEARCHES = 20
-SLOW = {100: 10, 300: 2}
+SLOW = {100: 20, 300: 3}
 """The searches of GPSampler on each task, by their trainings."""
 
 

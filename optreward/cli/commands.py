@@ -99,7 +99,7 @@ def evaluate(
     ray: Ray = None,
     as_json: Json = False,
 ) -> None:
-    """Score given rewards, or else the fitness-based one."""
+    """Score given rewards, or else the baseline."""
     settings = parse_settings(sets)
     _run(
         as_json,

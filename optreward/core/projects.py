@@ -59,6 +59,14 @@ def hashes(paths: Iterable[Path], home: Path) -> dict[str, str]:
     return found
 
 
+def changed_during_run(name: str) -> RunError:
+    return RunError(
+        f"{name} was changed during the run. Change it back, or if the edit does not change "
+        "results, add --set trainer.same_results=true.",
+        resumes=True,
+    )
+
+
 class _Copy(NamedTuple):
     content: bytes
     mode: int
@@ -84,11 +92,7 @@ class Project:
         now = hashes([self.home / name for name in self.hashes], self.home)
         changed = [name for name in now if now[name] != self.hashes[name]]
         if changed and socket.gethostname() == self._host:
-            raise RunError(
-                f"{changed[0]} was changed during the run. Change it back, or if the edit does not "
-                "change results, add --set trainer.same_results=true.",
-                resumes=True,
-            )
+            raise changed_during_run(changed[0])
         if now != self.hashes or not self.home.is_dir():
             self._root = scratch
             self.here(self.home).mkdir(parents=True, exist_ok=True)

@@ -242,6 +242,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, item: Any) -> Any:
         if module := _module_of(item):
             self.modules.append(module)
+        if isinstance(item, functools.cached_property):  # In Python 3.11 it holds a lock.
+            return functools.cached_property, (item.func,), {"attrname": item.attrname}
         cached = isinstance(item, functools._lru_cache_wrapper)
         if cached and item.__module__ not in sys.modules:  # cloudpickle would go by its name.
             return functools.cache, (item.__wrapped__,)

@@ -21,6 +21,10 @@ def headline(run: Run) -> list[str]:
         notes.append(f"The best reward that the search found ties with a control: {level}.")
     if not notes:
         return []
+    best = summary["best"]
+    for name in leads:
+        if all(best[key] == summary[name][key] for key in ("reward", "learner")):
+            return [*notes, f"The winner is that very control, {name}. Try other rewards or terms."]
     search, gains = run.record["spec"]["search"], summary["gain_over"]
     total = search.get("total_lifetimes")
     if not ahead and any(gains[name].get("warning") == "few lifetimes" for name in leads):

@@ -30,14 +30,17 @@ def findings(run: Run) -> list[str]:
         )
         if "best" in summary and not said:
             notes[-1] += " While choosing, a candidate that failed ranked behind all that did not."
+        notes[-1] += " To train them again, resume with --set trainer.retry_failed=true."
         for name, row in run.finalists[run.finalists["failed"] > 0].iterrows():
+            so = ", so its fitness and any difference from it are uncertain"
+            so = ", so it has no fitness" if row["failed"] == row["n"] else so
+            who = name.capitalize() if isinstance(name, str) else f"Candidate {name!s}"
             notes.append(
-                f"{name if isinstance(name, str) else f'Candidate {name!s}'} failed in "
-                f"{row['failed']} of its {wording.count(row['n'], 'lifetime')}".capitalize()
-                + ("." if said else ", so its fitness and any difference from it are uncertain.")
+                f"{who} failed in {row['failed']} "
+                f"of its {wording.count(row['n'], 'lifetime')}{'' if said else so}."
             )
-    if "best" in summary:
-        luckiest = run.trainings[run.trainings["purpose"] == "choose"]["fitness"].max()
+    luckiest = run.trainings[run.trainings["purpose"] == "choose"]["fitness"].max()
+    if "best" in summary and luckiest > (summary["best"]["fitness"]["high"] or np.inf):
         notes.append(
             f"The best single lifetime while choosing scored {wording.number(luckiest)}. Do not "
             "expect that on retraining: expect the winner's fitness on fresh lifetimes."

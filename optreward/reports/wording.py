@@ -154,7 +154,7 @@ def choosing(run: Run) -> list[str]:
         + (
             f"That overstates its score on fresh ones by {with_interval(excess)}."
             if flattered
-            else f"That differs from its score on fresh ones by {with_interval(excess)}."
+            else f"That minus its score on fresh ones is {with_interval(excess)}."
         )
     ]
     chosen, environments = excess["chosen"], len(run.record["environments"])

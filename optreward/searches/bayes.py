@@ -1,6 +1,6 @@
 """Bayesian optimisation, for few and noisy lifetimes.
 
-A *trial* is one candidate on one block of lifetimes, which four trials share. The first trials are
+A *trial* is one candidate on one block of lifetimes, which up to four share. The first trials are
 spread evenly. After each round a Gaussian process is fitted to the results, and picks the next:
 half by Thompson sampling, and half by the knowledge gradient. The winner is the tried candidate
 that the model thinks best, and so seldom the one with the luckiest result.
@@ -82,6 +82,8 @@ class Trials(Rounds):
         self.chain = Chain(np.isin(box.names, list(box.space.words)), self.luck)
         self.tried: list[Floats] = []
         self.merits: list[float] = []
+        self.blocks: list[int] = []
+        """The first lifetime of each trial."""
         self.lived: dict[bytes, list[tuple[range, Floats]]] = defaultdict(list)
 
     def _lifetimes_of_a_trial(self, method: Bayes) -> int:
@@ -118,14 +120,10 @@ class Trials(Rounds):
         strata = self.luck.permuted(np.tile(np.arange(count)[:, None], shape[1]), axis=0)
         return self.box.candidates((strata + self.luck.random(shape)) / max(count, 1))
 
-    def _block(self, trial: int) -> range:
-        start = trial // SHARING * self.deal.next_start(self.each)
-        return range(start, start + self.each)
-
     def _may_live(self, candidate: Floats) -> bool:
-        """Whether it has lifetimes left, has never diverged, and is new to the next block."""
+        """Whether it has lifetimes left, and has never diverged."""
         own = self.lived.get(candidate.tobytes(), [])
-        if own and (own[-1][0] == self._block(len(self.tried)) or np.isnan(own[-1][1]).any()):
+        if own and np.isnan(own[-1][1]).any():
             return False
         return (len(own) + 1) * self.each <= self.method.lifetimes
 
@@ -134,10 +132,11 @@ class Trials(Rounds):
         return np.array([row for row in distinct if self._may_live(row)])
 
     def _try(self, candidates: Floats) -> Play[None]:
-        trials = len(self.tried) + np.arange(len(candidates))
-        cuts = np.flatnonzero(trials[1:] % SHARING == 0) + 1
-        firsts = [int(own[0]) for own in np.split(trials, cuts)]
-        blocks = list(zip(np.split(candidates, cuts), map(self._block, firsts), strict=True))
+        blocks = []
+        for rows in np.split(candidates, range(SHARING, len(candidates), SHARING)):
+            start = self.blocks[-1] + self.deal.next_start(self.each) if self.blocks else 0
+            blocks.append((rows, range(start, start + self.each)))
+            self.blocks += [start] * len(rows)
         results = yield from self.score_together(blocks)
         for (rows, lifetimes), fitness in zip(blocks, results, strict=True):
             self.tried += list(rows)
@@ -154,7 +153,8 @@ class Trials(Rounds):
             kept = np.append(earlier, kept[-most // 2 :])
         sound = merits[~np.isnan(merits)] if not np.isnan(merits).all() else np.zeros(1)
         merits = np.nan_to_num(merits, nan=sound.min() - (np.ptp(sound) or 1))
-        return Results(self.box.genes(np.array(self.tried)[kept]), kept // SHARING, merits[kept])
+        genes = self.box.genes(np.array(self.tried)[kept])
+        return Results(genes, np.array(self.blocks)[kept], merits[kept])
 
     def _proposed(self, size: int, exploring: bool) -> list[Floats]:
         results, genes, luck = self._results(MODELLED), len(self.box.names), self.luck

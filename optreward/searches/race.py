@@ -67,7 +67,9 @@ class Race(Audited):
         room = max(1, self.allowance // 2)
         self.offered = len(candidates)
         if not deal.averages:
-            self.screened, room = False, min(max(1, room // size), max(2, MAX_HELD // size))
+            all_paid = self.offered * lifetimes <= self.allowance
+            room = self.offered if all_paid else max(1, room // size)
+            self.screened, room = False, min(room, max(2, MAX_HELD // size))
         if (self.screened or not deal.averages) and len(candidates) > room:
             candidates = candidates[np.sort(self.luck.choice(len(candidates), room, replace=False))]
             self.screened &= room > 1

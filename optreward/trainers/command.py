@@ -1,7 +1,9 @@
 """A trainer that is a program in any language. No shell ever sees its arguments."""
 
+import itertools
 import json
 import logging
+import math
 import os
 import re
 import shutil
@@ -22,11 +24,15 @@ from optreward.trainers.life import Life, Outcome, outcome_of
 from optreward.trainers.program import Program
 
 ERRORS = "errors.log"
-OWN = ("seed", "steps", "folder", "environment")
+OWN = ("seed", "steps", "folder")
 """The placeholders besides terms and learner settings."""
 
-CODE = ".py .r .jl .sh .js .mjs .ts .m .lua .rb .pl .jar .yaml .yml .toml .ini .cfg .gin".split()  # noqa: SIM905
+CODE = {
+    *(".py", ".r", ".jl", ".sh", ".js", ".mjs", ".ts", ".m", ".lua", ".rb", ".pl", ".jar"),
+    *(".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin"),
+}
 """An argument that names such a file is part of the program. Others may be its output."""
+_OUTPUT = re.compile(r"out|log|save|result|metric|^-o$|>")
 
 MAX_LINE = 1_000_000
 
@@ -59,6 +65,8 @@ class Command(Program):
         self.words, self.identity = list(words), json.dumps(words)
         if not (program := shutil.which(home / words[0] if os.sep in words[0] else words[0])):
             mend = "Give each argument as an item of its own." if " " in words[0] else ""
+            if os.sep not in words[0] and os.path.isfile(home / words[0]):  # noqa: PTH113
+                mend = f"For the file in {home}, write ./{words[0]}."
             raise InputError(
                 f"trainer.command: there is no program {quote(words[0])}, or it may not be "
                 f"executed. {mend}".strip()
@@ -85,7 +93,10 @@ class Command(Program):
                 return f"{{{match['kept']}}}"
             value = values[match["name"]]
             if match["format"]:
-                return format(value, match["format"])
+                try:
+                    return format(value, match["format"])
+                except (TypeError, ValueError) as error:
+                    raise InputError(f"trainer.command: {match[0]} is wrong: {error}.") from None
             return str(value) if isinstance(value, str | Path) else json.dumps(value)
 
         here = [str(self.project.here(Path(w))) if os.path.isabs(w) else w for w in self.words]  # noqa: PTH117
@@ -113,11 +124,15 @@ class Command(Program):
                 f"The last line that the trainer printed is {quote(last)}, which is not a number. "
                 'It should be the fitness, or JSON such as {"fitness": 1.5}.'
             )
-        return outcome_of(result)
+        return outcome_of({key: math.nan if x is None else x for key, x in result.items()})
 
 
 def _scripts(words: Sequence[str], home: Path) -> Iterator[Path]:
-    for before, word in zip(["", *words], words, strict=False):
+    pieces = [piece for word in words for piece in (word.split() if " " in word else ())]
+    for before, word in itertools.pairwise(["", *words, *pieces]):
+        flag = word.partition("=")[0] if "=" in word else before
+        if flag.startswith(("-", ">")) and _OUTPUT.search(flag) and not word.endswith(".py"):
+            continue
         if before == "-m":
             yield from projects.imported([f"{word}.__main__"], home)
         path = os.path.normpath(home / word.rpartition("=")[2])
@@ -143,7 +158,8 @@ def _follow(process: "subprocess.Popen[bytes]", printed: IO[bytes], life: Life) 
                 last = line.decode("utf-8-sig", errors="replace")
                 point = _json(last) if last.startswith("{") else None
                 if isinstance(point, Mapping) and {"step", "fitness"} <= point.keys():
-                    life.report(point["step"], point["fitness"])
+                    fitness = math.nan if point["fitness"] is None else point["fitness"]
+                    life.report(point["step"], fitness)
     return last
 
 

@@ -1,8 +1,10 @@
 """A trainer that is a Python function, in a file or given as it is."""
 
 import functools
+import importlib
 import inspect
 import io
+import itertools
 import os
 import random
 import socket
@@ -45,7 +47,7 @@ class Function(Program):
         super().prepare(scratch)
         sys.path[:0] = [str(self.project.here(folder)) for folder in self.folders]
         sys.dont_write_bytecode = True  # It would miss an edit made within a second.
-        self._written: set[Path] = set()
+        self._written, self._imported = set[Path](), set[str]()
         try:
             with user_code.watching(read := set[Path](), self._written):
                 self._function = self.load()
@@ -56,7 +58,7 @@ class Function(Program):
         _check_signature(self._function)
         home = self.project.here(self.project.home)
         data = [path for path in read - self._written if path.is_relative_to(home)]
-        return [*data, *user_code.sources_behind(list(sys.modules.values()))]
+        return [*data, *self._new_sources()]
 
     def _unloadable(self, error: BaseException) -> Exception:
         where = "" if self.on_trial else f" on {socket.gethostname()}"
@@ -74,9 +76,16 @@ class Function(Program):
             return outcome_of(self._function(life))
 
     def files_read(self, life: Life) -> dict[str, str]:
+        """Its data, and the modules that it imported while it trained."""
         home = self.project.here(self.project.home)
-        read = (path for path in self._read - self._written if path.is_relative_to(home))
-        return projects.hashes([p for p in read if not p.is_relative_to(life.folder)], home)
+        read = [path for path in self._read - self._written if path.is_relative_to(home)]
+        read = [path for path in read if not path.is_relative_to(life.folder)]
+        return projects.hashes([*read, *self._new_sources()], home)
+
+    def _new_sources(self) -> list[Path]:
+        new = [module for name, module in list(sys.modules.items()) if name not in self._imported]
+        self._imported = set(sys.modules)
+        return list(user_code.sources_behind(new))
 
 
 def _check_signature(function: Callable[..., Any]) -> None:
@@ -92,6 +101,10 @@ def _check_signature(function: Callable[..., Any]) -> None:
         ) from None
 
 
+def _is_package(folder: Path) -> bool:
+    return folder.name.isidentifier() and (folder / "__init__.py").is_file()
+
+
 class FromFile(Function):
     """The file is imported as a module, so what it registers or caches as it loads holds."""
 
@@ -100,15 +113,23 @@ class FromFile(Function):
         self.file = Path(file)
         if not self.file.is_file():
             raise InputError(f"{KEY}: there is no file {file}. Paths start at the spec's folder.")
-        super().__init__(home, [self.file, *files], [self.file.parent])
+        packages = list(itertools.takewhile(_is_package, self.file.parents))
+        self.package = ".".join(folder.name for folder in reversed(packages))
+        root = packages[-1].parent if packages else self.file.parent
+        folders = list(dict.fromkeys([root, self.file.parent, home]))
+        starts = (folder / "__init__.py" for folder in packages)
+        super().__init__(home, [self.file, *starts, *files], folders)
         self.identity = f"{self.file.name}:{self.name}"
 
     def load(self) -> Callable[[Life], Any]:
         file = self.project.here(self.file)
-        module = ModuleType(f"users_{file.stem}" if file.stem in sys.modules else file.stem)
-        module.__file__, sys.argv = str(file), [str(file)]
-        sys.modules[module.__name__] = module
-        exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
+        sys.argv = [str(file)]
+        if self.package:
+            module = importlib.import_module(f"{self.package}.{file.stem}")
+        else:
+            module = ModuleType(f"users_{file.stem}" if file.stem in sys.modules else file.stem)
+            module.__file__, sys.modules[module.__name__] = str(file), module
+            exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
         if not callable(function := getattr(module, self.name, None)):
             functions = inspect.getmembers(module, inspect.isfunction)
             own = [name for name, each in functions if each.__module__ == module.__name__]
@@ -125,8 +146,17 @@ class Given(Function):
         module = sys.modules.get(getattr(inner, "__module__", ""))
         own = module if module and not user_code.is_library(module) else None
         self.pickled, used = _by_value(function, own)
-        self.registered = _registered_environments(own)
-        self.identity = fingerprints.of_function(function, own.__name__ if own else "")
+        name, self.registered, self.definitions = own.__name__ if own else "", [], {}
+        self.identity = fingerprints.of_function(function, name)
+        # A notebook registers environments in another cell than the trainer's, or by an import.
+        for spec in getattr(sys.modules.get("gymnasium"), "registry", {}).values():
+            with suppress(InputError):
+                pickled, modules = _by_value(spec, own)
+                self.registered.append(pickled)
+                if not str(spec.entry_point).startswith("gymnasium."):
+                    used += modules
+                    described = fingerprints.of_function(spec, name)
+                    self.definitions[f"the environment {spec.id}"] = described
         sources = user_code.sources_behind([each for each in used if each is not own])
         folders = [Path(os.path.abspath(each)) for each in sys.path]  # noqa: PTH100
         folders = [each for each in folders if not user_code.is_installed(each)]
@@ -165,12 +195,3 @@ def _imported_late(function: Any, folders: list[Path]) -> list[Path]:
     """The user's modules that it may import when it is called."""
     names = getattr(getattr(function, "__code__", None), "co_names", ())
     return [path for folder in folders for path in projects.imported(names, folder)]
-
-
-def _registered_environments(own: ModuleType | None) -> list[bytes]:
-    """A notebook registers them in another cell than the trainer's, or by an import."""
-    pickles = []
-    for spec in getattr(sys.modules.get("gymnasium"), "registry", {}).values():
-        with suppress(InputError):
-            pickles.append(_by_value(spec, own)[0])
-    return pickles

@@ -42,8 +42,6 @@ class Life:
     """The spec's `lifetime.steps`."""
     folder: Path = Path()
     """A folder for this lifetime's own files, which is kept with the run."""
-    environment: Any = None
-    """One of `trainer.environments`, if there are any."""
 
     def __post_init__(self) -> None:
         self.curve: list[tuple[float, float]] = []
@@ -54,8 +52,8 @@ class Life:
         point = number(step), number(fitness)
         if point[0] is None or point[1] is None:
             raise InputError(
-                f"life.report was given {quote(step)} and {quote(fitness)}. It takes two numbers: "
-                "the step and the fitness."
+                f"The trainer reported the step {quote(step)} and the fitness {quote(fitness)}. "
+                "Both should be numbers."
             )
         if math.isfinite(point[0]) and math.isfinite(point[1]):
             self.curve.append((point[0], point[1]))

@@ -18,6 +18,8 @@ class Program:
     project: Project
     identity: str
     """What tells it from another program in the same files."""
+    definitions: dict[str, str] = {}
+    """The hashes of what else it may use that is in no file, by name."""
 
     def prepare(self, scratch: Path) -> Any:
         self.scratch = scratch

@@ -180,11 +180,12 @@ def _winner(experiment: Experiment, run: Run, overridden: Collection[str]) -> Gi
         and f"learner.{key}" not in overridden
     }
     notes = _differences(experiment, run, overridden)
-    notes += [
-        f"its best has learner.{key} = {value!r}, which is used; --set changes it"
+    if unlisted := [
+        f"learner.{key} = {value!r}"
         for key, value in kept.items()
         if experiment.space.checked(key, value) not in experiment.space.choices[key]
-    ]
+    ]:
+        notes.append(f"its best has {' and '.join(unlisted)}, which is used; --set changes it")
     _warn(run, notes)
     return from_values({**best["reward"], **kept}, experiment.space.terms)
 

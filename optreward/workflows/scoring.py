@@ -81,7 +81,7 @@ def scoring(
             search.budget, steps, "The steps of this run", f"{mend}, or raise search.budget."
         )
     if search.total_lifetimes is not None:
-        mend = "Lower search.lifetimes or search.confirm, or raise search.total_lifetimes."
+        mend = "Raise search.total_lifetimes, or score fewer candidates or lifetimes."
         refuse_past(search.total_lifetimes, lifetimes, "The lifetimes of this run", mend)
     environments = zip(experiment.environments.items(), deal.weights.tolist(), strict=True)
     facts = {

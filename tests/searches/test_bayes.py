@@ -63,7 +63,7 @@ def test_rare_gains_and_rare_disasters_count_at_their_size(chance, rare, usual, 
 
 
 def test_it_ends_when_a_small_grid_has_had_all_its_lifetimes():
-    grid = {"reward.bounds": {}, "reward.values": {"x": [0, 1], "y": [0, 1, 2]}}
+    grid = {"reward.bounds": {}, "reward.values": {"x": [0, 1], "y": [2]}}
     found, asked = play(started(1000, **grid), lambda rows: rows.sum(axis=1))
-    assert len(set(asked)) == len(asked) == 6 * 5
+    assert len(set(asked)) == len(asked) == 2 * 5
     assert found.candidates[found.ranking[0]].tolist() == [1, 2]

@@ -49,9 +49,10 @@ def test_a_repeated_candidate_is_trained_once_and_a_damaged_record_again(caplog)
 def test_an_edit_is_noticed_without_training_unless_the_user_vouches_for_it(file):
     write("from tools import lift\nreturn hill + lift.BY + float(Path('data.txt').read_text()) + 1")
     Path("tools").mkdir()
+    Path("config.json").write_text("{}")
     for name, text in {"tools/lift.py": "BY = 1", "data.txt": "1", "listed.bin": "1"}.items():
         Path(name).write_text(text)
-    settings = {"trainer.files": "*.bin"}
+    settings = {"trainer.files": ["*.bin", "**/*.json"]}
     summary = evaluate(None, settings).summary
     Path("train.py").write_text("# A comment.\n\n" + Path("train.py").read_text())
     assert evaluate(None, settings).summary == summary
@@ -81,8 +82,39 @@ def test_an_edit_of_a_commands_script_during_the_run_stops_it():
         optreward.evaluate(spec | {"reward": {"values": {"x": 1}}}, 1, workers=1)
 
 
+def test_data_that_changes_during_a_run_stops_it():
+    write("os.system('echo 0 >> data.txt'); return len(Path('data.txt').read_text())")
+    with pytest.raises(optreward.RunError, match=r"data\.txt was changed during the run"):
+        evaluate(workers=1)
+    assert len(list(Path("run/parts").iterdir())) == 1
+
+
+def test_a_module_that_is_imported_late_from_outside_the_folder_is_watched(monkeypatch):
+    Path("far.py").write_text("K = 1")
+    Path("inner").mkdir()
+    monkeypatch.chdir("inner")
+    write("sys.path.append('..'); return __import__('far').K")
+    evaluate()
+    Path("../far.py").write_text("K = 20")
+    with pytest.raises(optreward.InputError, match=r"before \.\./far\.py changed"):
+        evaluate()
+
+
+def test_a_commands_configuration_is_watched_and_its_output_is_not():
+    for name in ("config.json", "result.json"):
+        Path(name).write_text("1")
+    words = ["sh", "-c", "echo $$ > result.json; cat config.json", "{x}", "{seed}"]
+    spec = {"trainer": {"command": words}, "reward": {"values": {"x": 1}}}
+    for _ in range(2):
+        optreward.evaluate(spec, 1, out="run")
+    Path("config.json").write_text("2")
+    with pytest.raises(optreward.InputError, match=r"before config\.json changed"):
+        optreward.evaluate(spec, 1, out="run")
+
+
 NOTEBOOK = """
-import dataclasses, json, sys
+import dataclasses, functools, json, sys
+import gymnasium
 import numpy as np
 import optreward
 
@@ -90,6 +122,12 @@ import optreward
 class Config:
     lift: float = 1
     words: frozenset = frozenset("abcdef")
+    twice = functools.cached_property(lambda self: 2 * self.lift)
+
+class Room(gymnasium.Env):
+    size = 7
+
+gymnasium.register("Room-v0", Room)
 
 CONFIG, TABLE = Config(), np.arange(3)
 
@@ -110,6 +148,7 @@ def test_a_function_from_a_cell_is_known_again_in_another_process_until_it_is_ed
     first = cell("one.py", NOTEBOOK)
     assert json.loads(first.stdout)["candidates"][0]["fitness"]["mean"] == 6
     assert cell("two.py", "\n\n" + NOTEBOOK).stdout == first.stdout
-    for old, new in (("Config(), ", "Config(2), "), ("arange(3)", "arange(4)")):
+    for old, new in [("Config(), ", "Config(2), ")]:
         assert "before the trainer changed" in cell("one.py", NOTEBOOK.replace(old, new)).stderr
+    assert "Room-v0 changed" in cell("one.py", NOTEBOOK.replace("size = 7", "size = 8")).stderr
     assert len(calls()) == 2

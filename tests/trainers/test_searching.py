@@ -91,12 +91,12 @@ def test_a_term_with_values_and_no_bounds_takes_only_those():
 
 
 @pytest.mark.parametrize("method", ["bayes", "race"])
-@pytest.mark.parametrize("rank_by", ["mean", "quantile", "worst-environment"])
+@pytest.mark.parametrize("rank_by", ["mean", "quantile"])
 def test_ranking_by_the_worst_case_avoids_a_gamble(rank_by, method):
-    write("return {'calm': 30, 'storm': 0}[life.environment] if a > 0.5 else 10")
-    settings = {"trainer.environments": ["calm", "storm"], "search.rank_by": rank_by}
+    write("return 90 * (life.seed % 2) if a > 0.5 else 10")
+    settings = {"search.rank_by": rank_by}
     settings |= {"reward.bounds": {}, "reward.values": {"a": [0, 1], "b": 0}}
-    run = search(settings | {"search.method": method, "search.lifetimes": 6})
+    run = search(settings | {"search.method": method, "search.lifetimes": 10})
     assert run.summary["best"]["reward"]["a"] == (rank_by == "mean")
 
 
@@ -135,6 +135,19 @@ def test_a_function_given_in_python_needs_no_file_and_may_use_a_registered_envir
     finally:
         del gymnasium.registry["Still-v0"]
     assert run.summary["candidates"][0]["fitness"]["mean"] == 6
+
+
+def test_a_trainer_may_live_in_a_package():
+    Path("pack/deep").mkdir(parents=True)
+    for name, text in {
+        "__init__": "",
+        "deep/__init__": "",
+        "two": "TWO = 2",
+        "deep/train": "from ..two import TWO\nfrom pack import two\ntrain = lambda _: TWO**two.TWO",
+    }.items():
+        Path(f"pack/{name}.py").write_text(text)
+    spec = {"trainer": {"function": "pack/deep/train.py:train"}, "reward": {"values": {"x": 1}}}
+    assert optreward.evaluate(spec, 1, lifetimes=1).candidates["mean"][0] == 4
 
 
 def test_a_command_gets_each_value_as_one_argument_and_no_shell_reads_it():
@@ -214,7 +227,7 @@ BAD = {
     "both a term and": ("", {"learner.a": 1}),
     "life.seed": ("", {"learner.seed": 1}),
     "finite number": ("", {"learner.kind": np.random.default_rng}),
-    "raise search.total_lifetimes": ("", {"search.total_lifetimes": 8}),
+    "Raise search.total_lifetimes": ("", {"search.total_lifetimes": 8}),
     "nothing in .* matches": ("", {"trainer.files": "data/*.csv"}),
     r"no \[domain\]": ("", {"domain.size": 4}),
 }

@@ -15,7 +15,7 @@ from optreward.spec.drafts import Draft
 
 EFFORT = {
     **{"method": "bayes", "scale": "linear", "lifetimes": 5, "confirm": 10, "explain": 4},
-    **{"trials": MAX_TRIALS, "trial_lifetimes": 1, "founders": 16, "population": 8},
+    **{"trials": MAX_TRIALS, "trial_lifetimes": 1, "founders": 12, "population": 6},
 }
 
 

@@ -48,17 +48,23 @@ def _files(patterns: list[str], home: Path) -> Iterator[Path]:
             raise InputError(f"trainer.files: nothing in {home} matches {quote(pattern)}.")
         for name in names:
             for path in (home / name).rglob("*") if (home / name).is_dir() else [home / name]:
-                if path.is_file() and "__pycache__" not in path.parts:
+                if path.is_file() and not _is_output(path, home):
                     count += 1
                     refuse_past(MAX_FILES, count, "The files in trainer.files", "Name fewer.")
                     yield path
+
+
+def _is_output(path: Path, home: Path) -> bool:
+    """Whether it lies in a run's folder, or among Python's bytecode."""
+    folders = [folder for folder in path.parents if folder.is_relative_to(home) and folder != home]
+    return any(each.name == "__pycache__" or (each / "run.json").is_file() for each in folders)
 
 
 def state_of(program: Program, run: Path | None) -> dict[str, Any]:
     """The program as it is now, with the files that a run's lifetimes were seen to read."""
     home = program.project.home
     read = {home / name for record in (stored(run) if run else ()) for name in record["read"]}
-    files = projects.hashes(read, home) | program.project.hashes
+    files = projects.hashes(read, home) | program.project.hashes | program.definitions
     return {"program": program.identity, "files": files}
 
 

@@ -29,7 +29,7 @@ from optreward.trainers.program import Program
 
 CHOOSING = 100  # lifetimes, where the spec sets no limit
 
-_BEARING = ("trainer.environments", "trainer.stop_early")
+_BEARING = ("trainer.stop_early",)
 """The keys of [trainer] that decide what a lifetime gives. Its code is checked apart."""
 _EFFORT = ("search.lifetimes", "search.confirm", "search.explain")
 
@@ -42,9 +42,7 @@ class TrainerExperiment(Experiment):
         super().__init__(spec, space)
         self.trainer = trainer
         self.needs = Needs(trainer.cores, trainer.gpus, trainer.timeout)
-        places: list[Any] = trainer.environments or [None]
-        self.environments = dict(enumerate(map(str, trainer.environments or [""])))
-        self.problem: Any = TrainerProblem(spec.seed, spec.sections["lifetime"].steps, places)
+        self.problem: Any = TrainerProblem(spec.seed, spec.sections["lifetime"].steps)
         self.has_baseline = trainer.baseline is not None
         self._named = {key: self._checked(key, x) for key, x in (trainer.baseline or {}).items()}
         self.baseline = np.array([self._named.get(term, 0.0) for term in space.terms])
@@ -98,6 +96,7 @@ class TrainerExperiment(Experiment):
     def scheduler(self, executor: Executor, folder: Folder, meter: Meter) -> TrainerScheduler:
         store = Trainings(folder.path)
         own = TrainerScheduler(executor, meter, store, self.trainer, self.space, self.program)
+        own.read = dict(folder.record["code"]["files"])
         kept = f" {len(store.by_key):,} are stored already." if store.by_key else ""
         meter.say(
             f"This run needs up to {meter.planned // self.problem.steps:,} lifetimes, and trains "

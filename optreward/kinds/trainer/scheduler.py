@@ -14,6 +14,7 @@ from optreward.core.errors import InputError, RunError, refuse_past
 from optreward.core.estimates import Floats
 from optreward.core.outputs import tail
 from optreward.core.problem import LOG, Arrays, Job, Problem, Reply, Unit
+from optreward.core.projects import changed_during_run
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import Scheduling
@@ -33,12 +34,11 @@ MAX_TRAININGS = 1_000_000
 class TrainerProblem:
     seed: int
     steps: int
-    environments: Sequence[Any]
 
     lanes = cost = 1
 
     def deal(self, purpose: str) -> Deal:
-        return Deal(self.seed, purpose, np.ones(len(self.environments)))
+        return Deal(self.seed, purpose, np.ones(1))
 
 
 class _Wanted(NamedTuple):
@@ -49,7 +49,6 @@ class _Wanted(NamedTuple):
     purpose: str
     lifetime: int
     seed: int
-    environment: Any
 
 
 class TrainerScheduler(Scheduling):
@@ -69,7 +68,9 @@ class TrainerScheduler(Scheduling):
         self._succeeded = any(not own["failure"] for own in store.by_key.values())
         if trainer.retry_failed or not self._succeeded:
             store.forget_failures()
-        self._in_flight = 0
+        self.read: dict[str, str] = {}
+        """The hash that each file must have, if a lifetime reads it."""
+        self._in_flight = self._failures = 0
 
     def records(self) -> list[Record]:
         return [self.store.by_key[key] for key in self.asked]
@@ -115,11 +116,10 @@ class TrainerScheduler(Scheduling):
     def _wanted(self, problem: TrainerProblem, unit: Unit) -> list[tuple[str, _Wanted]]:
         deal, purpose = problem.deal(unit.purpose), unit.purpose
         seeds = (deal.keys(unit.lifetimes) >> np.uint64(33)).tolist()
-        places = [problem.environments[at] for at in deal.environments(unit.lifetimes)]
         return [
             (key_of(purpose, life[0], own), _Wanted(row, own, purpose, *life))
             for row, own in zip(unit.candidates, self.space.describe(unit.candidates), strict=True)
-            for life in zip(unit.lifetimes, seeds, places, strict=True)
+            for life in zip(unit.lifetimes, seeds, strict=True)
         ]
 
     def _train(self, keys: list[str], problem: Problem, bar: Bar, if_stopped: float) -> None:
@@ -129,7 +129,7 @@ class TrainerScheduler(Scheduling):
                 own = self.asked[key := waiting.pop()]
                 folder = self.store.new_folder(own.purpose, own.lifetime, key)
                 life = Life(**own.candidate, seed=own.seed, steps=problem.steps)
-                life.environment, life.bar = own.environment, bar
+                life.bar = bar
                 self.executor.submit(self.program, Job(life, folder), 0, (key, folder))
                 self._in_flight += 1
             replies = self.executor.collect(timeout=0.25)
@@ -143,6 +143,9 @@ class TrainerScheduler(Scheduling):
         if reply.lost:
             with (folder / LOG).open("a+b") as log:
                 outcome = Outcome(failure=reply.lost, traceback=tail(log))
+        for name, found in outcome.read.items():
+            if self.read.setdefault(name, found) != found:
+                raise changed_during_run(name)
         if outcome.stopped:
             outcome.fitness = if_stopped
         facts = {"key": key, "purpose": own.purpose, "lifetime": own.lifetime, "seed": own.seed}
@@ -155,9 +158,10 @@ class TrainerScheduler(Scheduling):
         first = [self.store.by_key.get(key) for key in list(self.asked)[:FIRST_FEW]]
         if not self._succeeded and len(first) == FIRST_FEW and all(first):
             self._stop(f"The first {FIRST_FEW} lifetimes all failed.")
-        failures = sum(bool(each["failure"]) for each in self.store.by_key.values())
-        if failures <= FIRST_FEW:
-            self.meter.say(f"A lifetime failed: {outcome.failure}. See {folder}.")
+        self._failures += 1
+        if self._failures <= FIRST_FEW:
+            last = " The report will list any more." if self._failures == FIRST_FEW else ""
+            self.meter.say(f"A lifetime failed: {outcome.failure}. See {folder}.{last}")
 
     def _stop(self, reason: str) -> NoReturn:
         known = filter(None, map(self.store.by_key.get, self.asked))
@@ -186,7 +190,12 @@ class TrainerScheduler(Scheduling):
         rows = np.array([wanted.row for wanted in self.asked.values()])
         table |= self.space.decode(rows)
         numbers = pd.DataFrame([record["numbers"] for record in records])
-        others = {f"own_{n}" if n in table else str(n): own for n, own in numbers.items()}
+        taken, others = {*table, *numbers}, {}
+        for name, values in numbers.items():
+            column = str(name)
+            while name in table and column in taken:
+                column = f"own_{column}"
+            others[column] = values
         folder.write_table("trainings", table | others)
         folder.note(numbers=list(others))
         curves = [np.reshape(record["curve"], (-1, 2)) for record in records]

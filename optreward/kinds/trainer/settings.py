@@ -56,11 +56,6 @@ class Trainer(Settings):
     files: Annotated[list[str], BeforeValidator(listed)] = Field(
         [], description="More files, folders or patterns that belong to its code, from that folder."
     )
-    environments: Choices[str | int | float] | None = Field(
-        None,
-        description="Values that lifetimes take in turn, as life.environment.",
-        examples=[["easy", "hard"]],
-    )
     scales: dict[str, Literal["linear", "log", "horizon", "choices"]] = Field(
         {}, description="For a list of numbers under [learner]: how to search it."
     )

@@ -86,6 +86,9 @@ class TrainerSpace(Space):
             raise InputError(f"trainer.scales: [learner] has no numbers named {key!r}. {mend}")
         self._scales: dict[str, Any] = {k: _usual_scale(own) for k, own in numeric.items()}
         self._scales |= scales
+        for key, scale in scales.items():
+            if scale == "horizon" and max(numeric[key]) > 1:
+                raise InputError(f'trainer.scales: "horizon" is for numbers up to 1, unlike {key}.')
         self.listed = {key for key, scale in self._scales.items() if scale == "choices"}
         self.listed |= values.keys() - bounds.keys()
 
