@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.kinds.capabilities import Fails
 from optreward.kinds.registry import resolve
 from optreward.reports.exports import csv_text
 from optreward.rewards.given import NAME
@@ -60,7 +59,7 @@ def evaluate(
             )
         run.meter.begin("evaluating")
         deal = experiment.deal(EVALUATE)
-        if len(candidates) <= MAX_FINALISTS or isinstance(experiment, Fails):
+        if len(candidates) <= MAX_FINALISTS or experiment.may_fail:
             every = finalists.follow(run, experiment, candidates, EVALUATE, lifetimes)
             standings, detail = deal.rank(every.fitness), every.detail
             names, shown = every.best_few(standings)

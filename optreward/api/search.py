@@ -40,7 +40,9 @@ def search(
     explaining = explain.planned(experiment)
     chooser = Chooser(experiment, reserved=explaining)
     fewest = min(experiment.search.lifetimes, experiment.search.confirm)
-    with scoring("search", experiment, chooser.planned, fewest, options, {}, explaining) as run:
+    with scoring(
+        "search", experiment, chooser.planned, fewest, options, optional=explaining
+    ) as run:
         choice = chooser.choose(run)
         confirmed = confirm(run, choice)
         explanation = explain.explain(run, confirmed)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from optreward.core.averaging import Averaged
+from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays, Problem, Unit, gaps
 from optreward.core.user_code import check_recalled
@@ -65,8 +66,12 @@ class Scheduling:
     def flush(self) -> None:
         """Store every result that has arrived."""
 
-    def explain_absence(self) -> None:
-        """The run has no winner with a fitness. Raise a RunError, if it knows why."""
+    def review(self, found: Scores, deal: Deal) -> tuple[Scores, dict[str, Any]]:
+        """A search's scores with any failed lifetimes accounted for, and more columns for them."""
+        return found, {}
+
+    def blame_failures(self) -> None:
+        """The run has no winner with a fitness. Raise a RunError, if failures are the cause."""
 
     def finish(self, folder: Folder) -> dict[str, Any]:
         """Write its last files, and give what it adds to the summary."""

@@ -11,7 +11,6 @@ from optreward.ecology.replicates import Replicates
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
 from optreward.planning.ceiling import Ceiling
-from optreward.searches.interface import Scores
 
 
 @runtime_checkable
@@ -44,14 +43,6 @@ class HasPolicies(Protocol):
 class HasOtherEnvironments(Protocol):
     def elsewhere(self) -> Experiment | None:
         """The same in the environments that the spec leaves out, if it does."""
-
-
-@runtime_checkable
-class Fails(Protocol):
-    """Its lifetimes may fail. Results say which `failed`, and give each one's `training` number."""
-
-    def reviewed(self, found: Scores, purpose: str) -> tuple[Scores, Integers]:
-        """A search's scores, with the candidates that failed ranked last; and their failures."""
 
 
 @runtime_checkable

@@ -35,6 +35,8 @@ class Experiment:
     has_baseline = True
     needs: Needs | None = None
     """What a lifetime needs, if it must run in a process of its own."""
+    may_fail = False
+    """If lifetimes may fail, results say which `failed`, and give each one's `training` number."""
     rivals = 32
     """The most runners-up that an explanation scores again."""
     environments: Mapping[int, str] = {0: ""}

@@ -59,10 +59,15 @@ def users_traceback(error: BaseException) -> str:
     return "".join(traceback.format_exception(type(error), error, frames))[-20_000:].strip()
 
 
+def _storable(text: str) -> str:
+    """The name of a file may hold bytes that are no text."""
+    return text.encode(errors="replace").decode()
+
+
 def _failure(error: BaseException) -> Outcome:
-    told = users_traceback(error)
-    os.write(2, told.encode(errors="replace") + b"\n")
+    told, said = (_storable(text) for text in (users_traceback(error), str(error)))
+    os.write(2, told.encode() + b"\n")
     if isinstance(error, InputError):
-        return Outcome(failure=str(error), traceback=told, misused=True)
-    cause = f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(": ")[:300]
+        return Outcome(failure=said, traceback=told, misused=True)
+    cause = f"{type(error).__name__}: {said}".partition("\n")[0].rstrip(": ")[:300]
     return Outcome(failure=f"it raised {cause}", traceback=told)

@@ -9,7 +9,7 @@ import numpy as np
 
 from optreward.core.errors import RunError
 from optreward.core.estimates import Estimates, Floats
-from optreward.kinds.capabilities import EvolvesTerms, Fails
+from optreward.kinds.capabilities import EvolvesTerms
 from optreward.kinds.interface import Experiment
 from optreward.rewards.settings import RewardSettings
 from optreward.runs.folder import Folder
@@ -68,12 +68,10 @@ class Chooser:
             keeper = _lineage_keeper(search, folder)
             found = scoring.scheduler.drive(experiment.problem, search, PURPOSE, keeper)
             picks[name] = found.candidates[next(iter(found.ranking), 0)]
-        more = {}
-        if isinstance(experiment, Fails):
-            found, more["failed"] = experiment.reviewed(found, PURPOSE)
+        found, more = scoring.scheduler.review(found, experiment.deal(PURPOSE))
         self._write(folder, found, more)
         if not len(found.ranking):
-            scoring.scheduler.explain_absence()
+            scoring.scheduler.blame_failures()
             raise RunError(f"The learner diverged under every candidate: {DIVERGED}")
         best = found.candidates[found.ranking[:KEPT]]
         controls = np.array([picks[name] for name in self.lists]) if self.lists else best[:0]

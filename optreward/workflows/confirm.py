@@ -36,7 +36,7 @@ def confirm(scoring: Scoring, choice: Choice) -> Confirmed:
         if not np.isnan(scored.fitness[0]).any():
             finalists.write(scoring.folder, ["best", *choice.controls], scored)
             return _described(choice, place, scored)
-    scoring.scheduler.explain_absence()
+    scoring.scheduler.blame_failures()
     raise RunError(f"The winner diverged on fresh lifetimes: {DIVERGED}")
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from optreward.core.estimates import Floats, Standings
 from optreward.core.problem import Arrays, Unit
-from optreward.kinds.capabilities import CountsEvents, Fails, HasMachines, HasPolicies
+from optreward.kinds.capabilities import CountsEvents, HasMachines, HasPolicies
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
 from optreward.rewards.space import Space
@@ -41,7 +41,7 @@ def follow(
     scoring: Scoring, experiment: Experiment, candidates: Floats, purpose: str, lifetimes: int
 ) -> Finalists:
     """Score a few candidates, keeping every lifetime's fitness and the detail of the first."""
-    split = lifetimes if isinstance(experiment, Fails) else min(lifetimes, DETAILED_LIFETIMES)
+    split = lifetimes if experiment.may_fail else min(lifetimes, DETAILED_LIFETIMES)
     units = [Unit(candidates, purpose, range(split), detailed=True)]
     if lifetimes > split:
         units.append(Unit(candidates, purpose, range(split, lifetimes)))

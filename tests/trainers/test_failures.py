@@ -15,7 +15,7 @@ HANG = "subprocess.Popen(['sleep', '600'], start_new_session=True); time.sleep(6
 
 def test_each_kind_of_failure_is_kept_with_its_cause_and_the_rest_go_on(monkeypatch):
     write(f"""
-        if a == 1: raise ValueError("<b>bad</b>")
+        if a == 1: raise ValueError("<b>bad</b>" + chr(0xDC80))
         if a == 2: __import__("ctypes").string_at(0)
         if a == 3: return float("nan")
         if a == 4: {HANG}

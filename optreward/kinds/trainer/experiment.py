@@ -1,6 +1,5 @@
 """A trainer's spec, ready for `search` and `evaluate`."""
 
-from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from optreward.core.errors import InputError, quote, suggest
-from optreward.core.estimates import Floats, Integers
+from optreward.core.estimates import Floats
 from optreward.core.problem import Needs
 from optreward.core.settings import MAX_VALUE
 from optreward.execution.interface import Executor
@@ -23,19 +22,17 @@ from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
 from optreward.runs.run import read_record
 from optreward.runs.trainings import Trainings
-from optreward.searches.interface import Scores
 from optreward.spec.spec import Spec
 from optreward.trainers.program import Program
 
 CHOOSING = 100  # lifetimes, where the spec sets no limit
 
-_BEARING = ("trainer.stop_early",)
-"""The keys of [trainer] that decide what a lifetime gives. Its code is checked apart."""
 _EFFORT = ("search.lifetimes", "search.confirm", "search.explain")
 
 
 class TrainerExperiment(Experiment):
     rivals = 0
+    may_fail = True
     space: TrainerSpace
 
     def __init__(self, spec: Spec, space: TrainerSpace, trainer: Trainer) -> None:
@@ -66,17 +63,18 @@ class TrainerExperiment(Experiment):
         return code.program_of(self.trainer, self.space.columns)
 
     def identity(self) -> dict[str, Any]:
-        """Lifetimes are stored by their values, so a run may go on with more of them."""
+        """Lifetimes are stored by their values, so a run may go on with more of them.
+
+        Of [trainer], only the code, which is checked apart, and early stopping change a result.
+        """
         return {
             key: value
             for key, value in self.spec.identity().items()
-            if key in _BEARING or not (key.startswith("trainer.") or key in _EFFORT)
+            if key == "trainer.stop_early" or not (key.startswith("trainer.") or key in _EFFORT)
         }
 
-    def check(self) -> None:
-        assert self.program
-
     def code(self, run: Path | None) -> dict[str, Any]:
+        """This is also where the program is first tried, before any folder is made."""
         if run and not self.trainer.same_results:
             code.check_unchanged(self.program, run, read_record(run).get("code", {}))
         return {"code": code.state_of(self.program, run)}
@@ -103,7 +101,6 @@ class TrainerExperiment(Experiment):
             f"up to {executor.workers:,} at a time.{kept} Their output goes to "
             f"{folder.path / 'logs'}."
         )
-        self._scheduler = own
         return own
 
     def given_baseline(self) -> Any:
@@ -123,23 +120,3 @@ class TrainerExperiment(Experiment):
 
     def ceiling(self) -> Ceiling:
         return Ceiling(None, "a trainer's domain cannot be solved from outside")
-
-    def reviewed(self, found: Scores, purpose: str) -> tuple[Scores, Integers]:
-        """Those that failed less often come first, and then those that scored more."""
-        scheduler, lived = self._scheduler, defaultdict(list)
-        for wanted, record in zip(scheduler.asked.values(), scheduler.records(), strict=True):
-            if wanted.purpose == purpose:
-                lived[wanted.row.tobytes()].append(record["fitness"])
-        results = [np.array(lived[row.tobytes()], float) for row in found.candidates]
-        failures = np.array([np.isnan(own).sum() for own in results])
-        if self.trainer.failed_fitness is not None:
-            return found, failures
-        partly = [row for row, own in enumerate(results) if 0 < failures[row] < len(own)]
-        lowest, deal = scheduler.failed_fitness(), self.deal(purpose)
-        for row in partly:
-            own = deal.rank(np.nan_to_num(results[row], nan=lowest)[None])
-            found.standings.put(np.array([row]), own)
-        means = found.standings.merit.mean
-        partly.sort(key=lambda row: (failures[row] / len(results[row]), -means[row]))
-        ranking = np.append(found.ranking[failures[found.ranking] == 0], partly).astype(np.int64)
-        return found._replace(ranking=ranking), failures

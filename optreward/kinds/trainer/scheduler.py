@@ -1,5 +1,6 @@
 """Getting a trainer's lifetimes: each is a job of its own, and is trained at most once."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -18,11 +19,13 @@ from optreward.core.projects import changed_during_run
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import Scheduling
+from optreward.kinds.trainer.failures import ranked_last
 from optreward.kinds.trainer.settings import Trainer
 from optreward.kinds.trainer.space import TrainerSpace
 from optreward.kinds.trainer.stopping import NO_BAR, Stopping, bar_of
 from optreward.runs.folder import Folder
 from optreward.runs.trainings import Record, Trainings, key_of
+from optreward.searches.interface import Scores
 from optreward.trainers.life import Bar, Life, Outcome
 from optreward.trainers.program import Program
 
@@ -173,7 +176,17 @@ class TrainerScheduler(Scheduling):
             resumes=True,
         )
 
-    def explain_absence(self) -> None:
+    def review(self, found: Scores, deal: Deal) -> tuple[Scores, dict[str, Any]]:
+        by_candidate = defaultdict(list)
+        for wanted, record in zip(self.asked.values(), self.records(), strict=True):
+            if wanted.purpose == deal.purpose:
+                by_candidate[wanted.row.tobytes()].append(record["fitness"])
+        lived = [np.array(by_candidate[row.tobytes()], float) for row in found.candidates]
+        if self.trainer.failed_fitness is None:
+            found = ranked_last(found, lived, self.failed_fitness(), deal)
+        return found, {"failed": [np.isnan(own).sum() for own in lived]}
+
+    def blame_failures(self) -> None:
         if self._succeeded:
             self._stop("The winner failed in all of its fresh lifetimes.")
         self._stop("Every lifetime failed.")
@@ -182,7 +195,7 @@ class TrainerScheduler(Scheduling):
         """Writes the tables trainings and curves."""
         records = self.records()
         if not self._succeeded:
-            self.explain_absence()
+            self.blame_failures()
         own = ("purpose", "lifetime", "seed", "fitness", "failure", "traceback", "stopped")
         table: dict[str, Any] = {
             name: [record[name] for record in records] for name in (*own, "seconds", "log")
