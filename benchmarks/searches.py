@@ -84,7 +84,7 @@ def rare_gains() -> Rows:
             for method in found:
                 run = optreward.search(spec, settings={**settings, "search.method": method})
                 found[method] += run.summary["best"]["fitness"]["high"] >= best
-        yield name, ", ".join(f"{method} {n} of 20" for method, n in found.items()), "19 of 20"
+        yield name, ", ".join(f"{method} {n} of 20" for method, n in found.items()), "race 19"
 
 
 def _random(preset: str, on_grid: bool, count: int, seed: int) -> pd.DataFrame:

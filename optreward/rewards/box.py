@@ -75,7 +75,10 @@ class Box:
 
     def repair(self, genes: Floats) -> Floats:
         """Genes [candidate, gene] inside the cube, whose rewards meet `reward.order`."""
-        genes = self._sorted(np.where(abs(genes - 0.5) > 0.5, abs((genes + 1) % 2 - 1), genes))
+        genes = np.where(abs(genes - 0.5) > 0.5, abs((genes + 1) % 2 - 1), genes)
+        if not self.space.order:
+            return genes
+        genes = self._sorted(genes)
         for row in np.flatnonzero(~self.space.allows(self._rewards(genes))):
             genes[row] = self.anchors[((self.anchors - genes[row]) ** 2).sum(axis=1).argmin()]
         return genes
