@@ -2,20 +2,15 @@
 
 import ast
 import functools
-import hashlib
 import pickle
 from contextlib import suppress
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from optreward.core.user_code import file_hash
+from optreward.core.user_code import file_hash, short_hash
 
 _UNUSED = ("__doc__", "__module__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__")
-
-
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def of_file(path: Path) -> str:
@@ -27,7 +22,7 @@ def of_file(path: Path) -> str:
 def _of_file(path: Path, *stamps: int) -> str:
     if path.suffix == ".py":
         with suppress(SyntaxError, ValueError, RecursionError):
-            return _hash(ast.unparse(ast.parse(path.read_bytes())).encode(errors="replace"))
+            return short_hash(ast.unparse(ast.parse(path.read_bytes())).encode(errors="replace"))
     return file_hash(path)
 
 
@@ -48,12 +43,12 @@ class _Describer:
         if item is None or isinstance(item, str | int | float | complex):
             return repr(item)
         if isinstance(item, bytes | bytearray):
-            return _hash(bytes(item))
+            return short_hash(bytes(item))
         if id(item) not in self.seen:
             self.seen[id(item)] = item, "itself"
             parts = [self.hashed(part) for part in self._parts(item)]
             parts = sorted(parts) if isinstance(item, set | frozenset) else parts
-            self.seen[id(item)] = item, _hash(repr([type(item).__name__, parts]).encode())
+            self.seen[id(item)] = item, short_hash(repr([type(item).__name__, parts]).encode())
         return self.seen[id(item)][1]
 
     def _parts(self, item: Any) -> list[Any]:

@@ -103,7 +103,7 @@ class Project:
 
     def here(self, path: Path) -> Path:
         """Where one of its files, or a folder above one, is on this machine."""
+        if not (self._root and path.is_absolute()):
+            return path
         own = path == self.home or any(each.is_relative_to(path) for each in self._copies)
-        if self._root and own and path.is_absolute():
-            return self._root / path.relative_to(path.anchor)
-        return path
+        return self._root / path.relative_to(path.anchor) if own else path

@@ -194,7 +194,7 @@ class Function:
         self.name = f"{key} ({name_of(self._function).partition(',')[0]})"
         pickled, _ = self._pickled(self._function)
         if not self.file:
-            self.identity = f"{name_of(given)}, hash {_hash(pickled)}"
+            self.identity = f"{name_of(given)}, hash {short_hash(pickled)}"
 
     def __call__(self, *arguments: Any) -> Any:
         with importable(self._neighbours if self._imports else None):
@@ -276,12 +276,12 @@ def check_recalled(
             )
 
 
-def _hash(content: bytes) -> str:
+def short_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _source_hash(source: bytes) -> str:
-    return _hash(source.replace(b"\r\n", b"\n"))
+    return short_hash(source.replace(b"\r\n", b"\n"))
 
 
 def file_hash(path: Path) -> str:

@@ -92,9 +92,10 @@ class TrainerExperiment(Experiment):
         return LifetimeMeter(self.spec.title, steps, shown, self.problem.steps)
 
     def scheduler(self, executor: Executor, folder: Folder, meter: Meter) -> TrainerScheduler:
-        store = Trainings(folder.path)
-        own = TrainerScheduler(executor, meter, store, self.trainer, self.space, self.program)
-        own.read = dict(folder.record["code"]["files"])
+        store, files = Trainings(folder.path), folder.record["code"]["files"]
+        own = TrainerScheduler(
+            executor, meter, store, self.trainer, self.space, self.program, files
+        )
         kept = f" {len(store.by_key):,} are stored already." if store.by_key else ""
         meter.say(
             f"This run needs up to {meter.planned // self.problem.steps:,} lifetimes, and trains "

@@ -1,7 +1,7 @@
 """Getting a trainer's lifetimes: each is a job of its own, and is trained at most once."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -63,6 +63,7 @@ class TrainerScheduler(Scheduling):
         trainer: Trainer,
         space: TrainerSpace,
         program: Program,
+        files: Mapping[str, str],
     ) -> None:
         super().__init__(executor, meter)
         self.store, self.trainer, self.space, self.program = store, trainer, space, program
@@ -71,9 +72,9 @@ class TrainerScheduler(Scheduling):
         self._succeeded = any(not own["failure"] for own in store.by_key.values())
         if trainer.retry_failed or not self._succeeded:
             store.forget_failures()
-        self.read: dict[str, str] = {}
+        self.read = dict(files)
         """The hash that each file must have, if a lifetime reads it."""
-        self._in_flight = self._failures = 0
+        self._failures = 0
 
     def records(self) -> list[Record]:
         return [self.store.by_key[key] for key in self.asked]
@@ -126,18 +127,18 @@ class TrainerScheduler(Scheduling):
         ]
 
     def _train(self, keys: list[str], problem: Problem, bar: Bar, if_stopped: float) -> None:
-        waiting = keys[::-1]
-        while waiting or self._in_flight:
-            while waiting and self._in_flight < max(1, self.executor.workers):
+        waiting, in_flight = keys[::-1], 0
+        while waiting or in_flight:
+            while waiting and in_flight < max(1, self.executor.workers):
                 own = self.asked[key := waiting.pop()]
                 folder = self.store.new_folder(own.purpose, own.lifetime, key)
                 life = Life(**own.candidate, seed=own.seed, steps=problem.steps)
                 life.bar = bar
                 self.executor.submit(self.program, Job(life, folder), 0, (key, folder))
-                self._in_flight += 1
+                in_flight += 1
             replies = self.executor.collect(timeout=0.25)
             for (key, folder), reply in replies:
-                self._in_flight -= 1
+                in_flight -= 1
                 self._keep(key, folder, reply, if_stopped)
             self.meter.advance(len(replies) * problem.steps)
 
