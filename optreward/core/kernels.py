@@ -21,6 +21,7 @@ import filelock
 import numba
 import numpy as np
 import platformdirs
+from numba.core.errors import NumbaError
 from numba.core.registry import cpu_target
 from numpy.typing import DTypeLike, NDArray
 
@@ -34,6 +35,16 @@ _COMPILING = threading.Lock()
 def inlined(function: Callable[..., Any]) -> Any:
     """Mark a step of a kernel: compiled, and always inlined into its caller."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def shared(function: Callable[..., Any]) -> Any:
+    """Mark a step that Python may call too."""
+    return numba.njit(forceinline=True, **_OPTIONS)(function)
+
+
+def called(function: Callable[..., Any]) -> Any:
+    """Mark a long step of a kernel, which is compiled once however many places call it."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def aligned_zeros(length: int, dtype: DTypeLike) -> NDArray[Any]:
@@ -65,10 +76,7 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        core, home = Path(__file__).parent, Path(inspect.getfile(function)).parent
-        while core.parent in home.parent.parents:
-            home = home.parent
-        self._source = source_digest(core, home)
+        self._source = _source_of(function)
         self._compiled: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -83,35 +91,69 @@ class Kernel:
         return self._compiled[signature].get_overload(signature)  # type: ignore[no-any-return]
 
     def _compile(self, signature: tuple[Any, ...]) -> Any:
-        jit = numba.njit(nogil=True, **_OPTIONS)
-        folder = self._folder(signature)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-            compiled = _cached_in(folder, jit(self.function))
-            # A node's other workers wait, then load what the first one compiled.
-            with filelock.FileLock(folder / "lock"):
-                try:
-                    compiled.compile(signature)
-                except Exception:  # A damaged cache fails in as many ways as unpickling can.
-                    compiled.recompile()  # It empties the cache's index, and removes no file.
-                    compiled.compile(signature)
-        except Exception as error:
-            compiled = jit(self.function)
-            compiled.compile(signature)
-            logging.getLogger(__name__).warning(
-                "The kernel was compiled afresh, as its cache is unusable (%s). "
-                "OPTREWARD_CACHE names the folder for it.",
-                error,
-            )
-        return compiled
-
-    def _folder(self, signature: tuple[Any, ...]) -> Path:
-        processor = cpu_target.target_context.codegen().magic_tuple()
         # A type's name holds a serial number that varies by process; its layout is in the source.
         lengths = [len(kind) for kind in signature if isinstance(kind, numba.types.UniTuple)]
-        facts = (self._source, lengths, processor, numba.__version__, np.__version__, sys.version)
-        return Path(cache_root(), hashlib.sha256(repr(facts).encode()).hexdigest()[:20])
+        jit = numba.njit(nogil=True, **_OPTIONS)
+        return _cached(lambda: jit(self.function), signature, self._source, lengths)
+
+
+class Callback:
+    """Machine code that kernels call by its `address`, so that each is compiled without the other.
+
+    Its cache follows its source as a kernel's does, and a `version` of whatever else it calls.
+    """
+
+    def __init__(self, function: Callable[..., Any], signature: Any, version: str = "") -> None:
+        self.function, self.signature, self.version = function, signature, version
+        self._compiled: Any = None
+
+    @property
+    def address(self) -> int:
+        with _COMPILING:
+            if self._compiled is None:
+                jit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=False)
+                facts = _source_of(self.function), self.version
+                self._compiled = _cached(lambda: jit(self.function), self.signature, *facts)
+        (result,) = self._compiled.overloads.values()
+        return int(result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
+
+
+def _source_of(function: Callable[..., Any]) -> str:
+    core, home = Path(__file__).parent, Path(inspect.getfile(function)).parent
+    while core.parent in home.parent.parents:
+        home = home.parent
+    return source_digest(core, home)
+
+
+def _cached(dispatcher: Callable[[], Any], signature: Any, *facts: Any) -> Any:
+    """A new dispatcher, compiled for the signature or loaded from the folder of these facts."""
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    facts += processor, numba.__version__, np.__version__, sys.version
+    folder = Path(cache_root(), hashlib.sha256(repr(facts).encode()).hexdigest()[:20])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        compiled = _cached_in(folder, dispatcher())
+        # A node's other workers wait, then load what the first one compiled.
+        with filelock.FileLock(folder / "lock"):
+            try:
+                compiled.compile(signature)
+            except NumbaError:
+                raise
+            except Exception:  # A damaged cache fails in as many ways as unpickling can.
+                compiled.recompile()  # It empties the cache's index, and removes no file.
+                compiled.compile(signature)
+    except NumbaError:
+        raise
+    except Exception as error:
+        compiled = dispatcher()
+        compiled.compile(signature)
+        logging.getLogger(__name__).warning(
+            "The kernel was compiled afresh, as its cache is unusable (%s). "
+            "OPTREWARD_CACHE names the folder for it.",
+            error,
+        )
+    return compiled
 
 
 def _cached_in(folder: Path, dispatcher: Any) -> Any:

@@ -22,37 +22,38 @@ Vector: TypeAlias = Any
 """For annotations: a vector exists only inside compiled code."""
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+class VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, width: int = WIDTH) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Vector({dtype}, {width})")
 
 
-@register_model(_VectorType)
+@register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, vector: _VectorType) -> None:
+    def __init__(self, manager: Any, vector: VectorType) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, WIDTH))
+        super().__init__(manager, vector, ir.VectorType(element, vector.width))
 
 
 def _lane(number: int) -> Any:
     return ir.IntType(32)(number)
 
 
-def _shuffle(builder: Any, left: Any, right: Any, picks: list[int]) -> Any:
+def shuffle(builder: Any, left: Any, right: Any, picks: list[int]) -> Any:
     order = ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks)
     return builder.shuffle_vector(left, right, order)
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: _VectorType) -> Any:
-    if isinstance(kind, _VectorType):
+def spread(context: Any, builder: Any, value: Any, kind: Any, vector: VectorType) -> Any:
+    if isinstance(kind, VectorType):
         return value
     empty = context.get_value_type(vector)(ir.Undefined)
     scalar = context.cast(builder, value, kind, vector.dtype)
-    return _shuffle(builder, builder.insert_element(empty, scalar, _lane(0)), empty, [0] * WIDTH)
+    first = builder.insert_element(empty, scalar, _lane(0))
+    return shuffle(builder, first, empty, [0] * vector.width)
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+def pointer_to(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
     return builder.gep(context.make_array(kind)(context, builder, array).data, [at])
 
 
@@ -68,25 +69,25 @@ def _targets(context: Any, builder: Any, signature: Any, arguments: Any) -> list
     lane, and on most processors faster than a hardware gather.
     """
     array, indices, at = arguments[:3]
-    first = _pointer(context, builder, signature.args[1], indices, at)
+    first = pointer_to(context, builder, signature.args[1], indices, at)
     numbers = (builder.load(builder.gep(first, [_lane(lane)])) for lane in range(WIDTH))
-    return [_pointer(context, builder, signature.args[0], array, number) for number in numbers]
+    return [pointer_to(context, builder, signature.args[0], array, number) for number in numbers]
 
 
 def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
     def typer(left: Any, right: Any) -> Any:
-        if isinstance(left, _VectorType) and (right == left or isinstance(right, types.Number)):
-            return _VectorType(types.boolean) if compares else left
+        if isinstance(left, VectorType) and (right == left or isinstance(right, types.Number)):
+            return VectorType(types.boolean, left.width) if compares else left
         return None
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector, other = signature.args
-        right = _spread(context, builder, arguments[1], other, vector)
+        right = spread(context, builder, arguments[1], other, vector)
         return emit(builder, vector.dtype, arguments[0], right)
 
     type_callable(function)(lambda context: typer)
-    lower_builtin(function, _VectorType, _VectorType)(lower)
-    lower_builtin(function, _VectorType, types.Number)(lower)
+    lower_builtin(function, VectorType, VectorType)(lower)
+    lower_builtin(function, VectorType, types.Number)(lower)
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
@@ -115,10 +116,10 @@ for _name, _symbol in {"eq": "==", "lt": "<", "gt": ">"}.items():
 @intrinsic
 def splat(typing: Any, value: Any) -> Any:
     """A vector with `value` in every lane."""
-    vector = _VectorType(types.unliteral(value))
+    vector = VectorType(types.unliteral(value))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _spread(context, builder, arguments[0], value, vector)
+        return spread(context, builder, arguments[0], value, vector)
 
     return vector(value), emit
 
@@ -126,7 +127,7 @@ def splat(typing: Any, value: Any) -> Any:
 @intrinsic
 def narrow(typing: Any, vector: Any) -> Any:
     """The low halves of 64-bit integers, as int32."""
-    result = _VectorType(types.int32)
+    result = VectorType(types.int32)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.trunc(arguments[0], context.get_value_type(result))
@@ -139,8 +140,8 @@ def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """`chosen` (a vector or a scalar) in the lanes of `mask`, and `other` in the rest."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        spread = _spread(context, builder, arguments[1], chosen, other)
-        return builder.select(arguments[0], spread, arguments[2])
+        first = spread(context, builder, arguments[1], chosen, other)
+        return builder.select(arguments[0], first, arguments[2])
 
     return other(mask, chosen, other), emit
 
@@ -160,29 +161,29 @@ def load(typing: Any, array: Any, at: Any) -> Any:
     """`array[at : at + WIDTH]`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = _pointer(context, builder, array, *arguments)
+        pointer = pointer_to(context, builder, array, *arguments)
         element = context.get_value_type(array.dtype)
         return builder.load(_run(builder, pointer, element, WIDTH), align=4)
 
-    return _VectorType(array.dtype)(array, types.intp), emit
+    return VectorType(array.dtype)(array, types.intp), emit
 
 
 @intrinsic
 def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
-    """`array[at : at + WIDTH] = vector`."""
+    """`array[at : at + WIDTH] = vector`, or the same for a vector of another width."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = _pointer(context, builder, array, *arguments[:2])
+        pointer = pointer_to(context, builder, array, *arguments[:2])
         element = context.get_value_type(array.dtype)
-        builder.store(arguments[2], _run(builder, pointer, element, WIDTH), align=4)
+        builder.store(arguments[2], _run(builder, pointer, element, vector.width), align=4)
 
-    return types.void(array, types.intp, _VectorType(array.dtype)), emit
+    return types.void(array, types.intp, VectorType(array.dtype, vector.width)), emit
 
 
 @intrinsic
 def gather(typing: Any, array: Any, indices: Any, at: Any) -> Any:
     """`array[indices[at : at + WIDTH]]`."""
-    result = _VectorType(array.dtype)
+    result = VectorType(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = context.get_value_type(result)(ir.Undefined)
@@ -201,7 +202,7 @@ def scatter(typing: Any, array: Any, indices: Any, at: Any, vector: Any) -> Any:
         for lane, pointer in enumerate(_targets(context, builder, signature, arguments)):
             builder.store(builder.extract_element(arguments[3], _lane(lane)), pointer)
 
-    return types.void(array, indices, types.intp, _VectorType(array.dtype)), emit
+    return types.void(array, indices, types.intp, VectorType(array.dtype)), emit
 
 
 @intrinsic
@@ -218,12 +219,12 @@ def increment(typing: Any, array: Any, indices: Any, at: Any) -> Any:
 
 def _transpose(builder: Any, quads: list[Any]) -> list[Any]:
     """Turn a quad for each lane into a vector for each of the four positions."""
-    a, b, c, d = (_shuffle(builder, quads[i], quads[i + 4], list(range(8))) for i in range(4))
+    a, b, c, d = (shuffle(builder, quads[i], quads[i + 4], list(range(8))) for i in range(4))
     columns = []
     for woven in ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]):
-        ab, cd = _shuffle(builder, a, b, woven), _shuffle(builder, c, d, woven)
+        ab, cd = shuffle(builder, a, b, woven), shuffle(builder, c, d, woven)
         for paired in ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]):
-            columns.append(_shuffle(builder, ab, cd, paired))
+            columns.append(shuffle(builder, ab, cd, paired))
     return columns
 
 
@@ -233,7 +234,7 @@ def gather_rows(typing: Any, array: Any, indices: Any, at: Any, like: Any) -> An
 
     Rows are read a `QUAD` at a time and transposed, so pad them to a multiple of that.
     """
-    result = types.UniTuple(_VectorType(array.dtype), len(like))
+    result = types.UniTuple(VectorType(array.dtype), len(like))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         element = context.get_value_type(array.dtype)
@@ -252,7 +253,7 @@ def gather_rows(typing: Any, array: Any, indices: Any, at: Any, like: Any) -> An
 @intrinsic
 def vector_of(typing: Any, numbers: Any) -> Any:
     """A vector from a tuple of `WIDTH` numbers of one type."""
-    result = _VectorType(numbers.dtype)
+    result = VectorType(numbers.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = context.get_value_type(result)(ir.Undefined)
@@ -277,7 +278,7 @@ def lane(typing: Any, vector: Any, at: Any) -> Any:
 @intrinsic
 def as_float(typing: Any, vector: Any) -> Any:
     """Integers as float32."""
-    result = _VectorType(types.float32)
+    result = VectorType(types.float32, vector.width)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.sitofp(arguments[0], context.get_value_type(result))
@@ -295,7 +296,7 @@ def totals(typing: Any, vectors: Any) -> Any:
         halves = ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15])
         for sides in (neighbours, neighbours, halves):
             sums = [
-                builder.fadd(*(_shuffle(builder, left, right, side) for side in sides))
+                builder.fadd(*(shuffle(builder, left, right, side) for side in sides))
                 for left, right in zip(sums[::2], sums[1::2], strict=True)
             ]
         return sums[0]
@@ -308,9 +309,9 @@ def shifted_bits(typing: Any, vector: Any, places: Any) -> Any:
     """The float32 whose bits are those of each lane, moved left by so many places."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        whole = _VectorType(types.int32)
+        whole = VectorType(types.int32, vector.width)
         bits = builder.bitcast(arguments[0], context.get_value_type(whole))
-        moved = builder.shl(bits, _spread(context, builder, arguments[1], places, whole))
+        moved = builder.shl(bits, spread(context, builder, arguments[1], places, whole))
         return builder.bitcast(moved, arguments[0].type)
 
     return vector(vector, places), emit
@@ -321,7 +322,7 @@ def word(typing: Any, array: Any, at: Any) -> Any:
     """Eight bytes as one little-endian uint64."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = _pointer(context, builder, array, *arguments)
+        pointer = pointer_to(context, builder, array, *arguments)
         return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
 
     return types.uint64(array, types.intp), emit

@@ -1,6 +1,6 @@
 """The spec's `[reward]` and `[learner]` sections, which together say what a candidate may be."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
@@ -75,10 +75,13 @@ class LearnerSettings(Settings):
     scales: ClassVar[Mapping[str, Scale]] = {}
     """The settings that matter by ratio, not by difference. Each lies between 0 and 1."""
 
+    listed: ClassVar[Collection[str]] = ()
+    """The numeric settings that take only their listed values, and none between them."""
+
     name: str = Field("", description="The learning algorithm.")
 
     def choices(self) -> dict[str, list[Any]]:
-        return {key: values for key, values in self if key != "name"}
+        return {key: values for key, values in self if key != "name" and values}
 
     def words(self) -> dict[str, tuple[Any, ...]]:
         """For each setting that is a word or a truth, all that it may be."""

@@ -1,0 +1,120 @@
+"""What a learner with a network or tiles needs of an environment: one function, by its address.
+
+A lifetime runs several *copies* of its environment side by side. Each has a *row* of bytes, which
+holds its state, the action to take, and what came of it. The function does one thing to one row:
+
+    status = function(request, copy, luck, age, clock, shared, row)
+
+`luck` is the key of the episode, or of the lifetime for `DRAW`. `age` counts the episode's steps so
+far, and `clock` the lifetime's. `shared` is an address that the dynamics chose. The function may be
+compiled or call Python, and no learner is compiled again for it.
+"""
+
+import ctypes
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn, Protocol
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from optreward.core.problem import Arrays
+
+DRAW, RESET, STEP = range(3)
+"""Requests: draw the lifetime's environment; start an episode; take the row's action."""
+
+GOES_ON, TERMINATED, TRUNCATED, PAUSED, FAILED = range(5)
+"""Statuses. After `PAUSED` a learner's return ends, but the episode does not."""
+
+_ARGUMENTS = types.int64, types.int64, types.uint64, types.int64, types.int64
+SIGNATURE = types.int64(*_ARGUMENTS, types.voidptr, types.voidptr)
+FUNCTION = ctypes.CFUNCTYPE(
+    ctypes.c_int64, *[ctypes.c_int64] * 2, ctypes.c_uint64, *[ctypes.c_int64] * 4
+)
+CALL = np.dtype([("request", "i8"), ("copy", "i8"), ("luck", "u8"), ("age", "i8")])
+"""The first arguments of a call."""
+
+MAX_NUMBERS = 10_000  # of an observation
+MAX_ACTIONS = 1000
+
+
+@dataclass(frozen=True)
+class Spaces:
+    """What an agent sees and does."""
+
+    names: Sequence[str]
+    """Of the numbers of an observation."""
+    ranges: NDArray[np.float64]  # [number, low or high], perhaps infinite
+    actions: Sequence[str]
+    limits: NDArray[np.float64] | None = None
+    """[action, low or high] if actions are numbers to set. Otherwise one of them is chosen."""
+    categories: int = 0
+    """If above 0, an observation is one whole number below this, which is seen as one-hot."""
+
+    @property
+    def inputs(self) -> int:
+        return self.categories or len(self.names)
+
+    def row(self, amounts: int, state: np.dtype[Any]) -> np.dtype[Any]:
+        """A row's layout. A chosen action is its number."""
+        fields = [
+            ("action", "f8", (1 if self.limits is None else len(self.actions),)),
+            ("amounts", "f8", (amounts,)),
+            ("state", state),
+            ("observation", "f4", (len(self.names),)),
+        ]
+        return np.dtype(fields, align=True)  # type: ignore[arg-type]
+
+
+class Session(Protocol):
+    """Dynamics at work on one lifetime's rows."""
+
+    address: int
+    shared: int
+
+    def saved(self) -> Arrays:
+        """What it needs to go on, besides the rows."""
+
+    def explain(self, call: np.void) -> NoReturn:
+        """Raise the error behind a `CALL` that failed, or that left a number that is not finite."""
+
+    def close(self) -> None: ...
+
+
+class Dynamics(Protocol):
+    """It pickles with all that it needs."""
+
+    spaces: Spaces
+    row: np.dtype[Any]
+    """Its `amounts` are those of one step: each term's, and then each event's count."""
+    effort: int
+    """Roughly the time of a step, in those of a tabular learner."""
+
+    def open(self, rows: NDArray[np.void], saved: Arrays | None) -> Session:
+        """For new rows, or for those of a session that `saved` something."""
+
+
+@intrinsic
+def call(typing: Any, address: Any, arguments: Any) -> Any:
+    """In a kernel, call the function at an address with a tuple of seven 64-bit integers."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        word = ir.IntType(64)
+        function = builder.inttoptr(given[0], ir.FunctionType(word, [word] * 7).as_pointer())
+        return builder.call(function, [builder.extract_value(given[1], at) for at in range(7)])
+
+    return types.int64(types.int64, arguments), emit
+
+
+@intrinsic
+def pointer(typing: Any, address: Any, offset: Any) -> Any:
+    """An address or a pointer, moved on by so many bytes, as `numba.carray` takes it."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        start = builder.ptrtoint(given[0], given[1].type) if address == types.voidptr else given[0]
+        return builder.inttoptr(builder.add(start, given[1]), ir.IntType(8).as_pointer())
+
+    return types.voidptr(address, types.int64), emit

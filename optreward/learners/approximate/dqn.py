@@ -1,0 +1,209 @@
+"""Deep Q-learning, as Stable-Baselines3 has it.
+
+Every `train_freq` steps of the copies, Adam takes `gradient_steps` steps on the Huber loss of
+
+    Q(s, a) - (r_1 + ... + gamma^(n-1) * r_n + gamma^n * max Q_target(s_n, .))
+
+over transitions drawn from the replay buffer. A sum stops early where its episode or the buffer
+ends, and has its last term unless the episode terminated.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core.dynamics import GOES_ON, Spaces
+from optreward.core.estimates import Floats
+from optreward.core.kernels import Kernel, called, inlined
+from optreward.core.problem import Arrays
+from optreward.core.streams import below, draw, fraction
+from optreward.core.vectors import store
+from optreward.core.wide import fma, zeros
+from optreward.learners.approximate import greedy, living, network
+from optreward.learners.approximate.arrays import Allocator
+from optreward.learners.approximate.living import ACTING, SAMPLES, WEIGHTS, Life
+from optreward.learners.approximate.matrices import LANES, Numbers, vector
+from optreward.learners.approximate.network import BLOCK, Adam, Network, forward, show
+from optreward.learners.approximate.program import Program, record
+
+ADAM_EPSILON = 1e-8
+
+_WHOLE = "n_envs", "n_steps", "batch_size", "learning_starts", "train_freq", "gradient_steps"
+_REAL = "learning_rate", "gamma", "tau", "max_grad_norm"
+_EXPLORATION = "exploration_fraction", "exploration_initial_eps", "exploration_final_eps"
+SETTINGS = np.dtype(
+    [(key, "i8") for key in (*_WHOLE, "target_update_interval", "updates", "updates_due")]
+    + [(key, "f8") for key in (*_REAL, *_EXPLORATION)]
+)
+TRANSITION = np.dtype([("reward", "f4"), ("action", "i2"), ("status", "i2")])
+SAMPLE = np.dtype([("at", "i8"), ("earned", "f8"), ("discount", "f8")])
+
+
+class Mind(NamedTuple):
+    settings: NDArray[np.void]  # [1]
+    online: Network
+    target: Network
+    adam: Adam
+    limits: Floats  # It has no rows.
+    transitions: NDArray[np.void]  # the replay buffer, by step modulo its length
+    before: Numbers  # [transition, number]
+    after: Numbers
+    samples: NDArray[np.void]  # [column of a block]
+
+
+@called
+def _follow(mind: Mind, share: float) -> None:
+    """Move the target network by this share of the way to the other."""
+    online, target = mind.online.weights, mind.target.weights
+    for at in range(0, len(online), LANES):
+        store(target, at, fma(vector(online, at), share, vector(target, at) * (1 - share)))
+
+
+@Kernel
+def be_born(life: Life, mind: Mind) -> None:
+    network.start_uniformly(mind.online, draw(life.clock[0].key, 0, WEIGHTS))
+    _follow(mind, 1.0)
+
+
+@inlined
+def _epsilon(settings: Any, clock: Any) -> Any:
+    if clock.step < settings.learning_starts:
+        return 1.0
+    if clock.step >= settings.exploration_fraction * clock.steps:
+        return settings.exploration_final_eps
+    share = clock.step / (settings.exploration_fraction * clock.steps)
+    initial = settings.exploration_initial_eps
+    return initial + share * (settings.exploration_final_eps - initial)
+
+
+@called
+def _act(life: Life, mind: Mind, first: int, count: int, epsilon: float) -> None:
+    """Take a step in each of a block of copies."""
+    clock, online = life.clock[0], mind.online
+    for column in range(count):
+        show(online, column, life.observations, first + column)
+    outputs = forward(online, count)
+    for column in range(count):
+        copy, step = first + column, clock.step
+        action, value = greedy.best(online, column)
+        if not living.check(life, math.isfinite(value)):
+            return
+        bits, at = draw(clock.key, step, ACTING), step % len(mind.transitions)
+        if fraction(bits) < epsilon:
+            action = below(bits, online.layers[-1].outputs)
+        for number in range(mind.before.shape[1]):
+            mind.before[at, number] = life.observations[copy, number]
+        life.actions[copy, 0], own = action, mind.transitions[at]
+        reward, status = living.take(life, copy)
+        own.reward, own.action, own.status = reward, action, status
+        for number in range(mind.after.shape[1]):
+            mind.after[at, number] = life.observations[copy, number]
+        if step < len(life.notes):
+            life.notes[step].value = online.values[outputs + action * BLOCK + column]
+        living.move_on(life, copy, status)
+
+
+@inlined
+def _sample(mind: Mind, steps: int, bits: Any, column: int) -> None:
+    """Draw a transition, and show the target network where its sum of rewards ends."""
+    settings, size, sample = mind.settings[0], len(mind.transitions), mind.samples[column]
+    step = steps - 1 - below(bits, min(steps, size))
+    sample.at = at = step % size
+    sample.earned, sample.discount = 0.0, 1.0
+    for left in range(settings.n_steps, 0, -1):
+        sample.earned += sample.discount * mind.transitions[at].reward
+        sample.discount *= settings.gamma
+        step += settings.n_envs
+        if left == 1 or mind.transitions[at].status != GOES_ON or step >= steps:
+            break
+        at = step % size
+    sample.discount *= living.bootstraps(mind.transitions[at].status)
+    show(mind.target, column, mind.after, at)
+
+
+@called
+def add_gradient(mind: Mind, steps: int, key: Any) -> None:
+    """That of the loss on a minibatch, which `key` draws from the first so many steps."""
+    online, size = mind.online, mind.settings[0].batch_size
+    for first in range(0, size, BLOCK):
+        count = min(BLOCK, size - first)
+        for column in range(count):
+            _sample(mind, steps, draw(key, first + column, 0), column)
+        forward(mind.target, count)
+        for column in range(count):
+            sample = mind.samples[column]
+            sample.earned += sample.discount * greedy.best(mind.target, column)[1]
+            show(online, column, mind.before, sample.at)
+        outputs = forward(online, count)
+        for at in range(outputs, outputs + online.layers[-1].outputs * BLOCK, LANES):
+            store(online.errors, at, zeros(online.errors, LANES))
+        for column in range(count):
+            sample = mind.samples[column]
+            at = outputs + mind.transitions[sample.at].action * BLOCK + column
+            error = online.values[at] - sample.earned
+            # An error that is not finite must not be clipped into one that is.
+            online.errors[at] = min(max(error, -1.0), 1.0) / size + error * 0
+        network.backward(online, count)
+
+
+@Kernel
+def learn(life: Life, mind: Mind, turns: int) -> bool:
+    settings, clock = mind.settings[0], life.clock[0]
+    for _ in range(turns):
+        if settings.updates_due and clock.health == living.ALIVE:
+            add_gradient(mind, clock.step, draw(clock.key, settings.updates, SAMPLES))
+            rate, most = settings.learning_rate, settings.max_grad_norm
+            living.check(life, network.descend(mind.online, mind.adam, rate, most, ADAM_EPSILON))
+            settings.updates += 1
+            settings.updates_due -= 1
+        elif living.is_learning(life):
+            copies = min(settings.n_envs, clock.steps - clock.step)
+            epsilon, rounds = _epsilon(settings, clock), clock.step // settings.n_envs + 1
+            for first in range(0, copies, BLOCK):
+                _act(life, mind, first, min(BLOCK, copies - first), epsilon)
+            if rounds % max(settings.target_update_interval // settings.n_envs, 1) == 0:
+                _follow(mind, settings.tau)
+            if rounds % settings.train_freq == 0 and clock.step > settings.learning_starts:
+                settings.updates_due = settings.gradient_steps
+        else:
+            return True
+    return False
+
+
+@Kernel
+def test(life: Life, mind: Mind, turns: int) -> Any:
+    return greedy.test(life, mind.online, mind.limits, turns)
+
+
+class DqnProgram(Program):
+    be_born, learn, test = be_born, learn, test
+
+    def __init__(
+        self, new: Allocator, settings: Mapping[str, Any], spaces: Spaces, steps: int
+    ) -> None:
+        self.activation, copies = settings["activation_fn"], settings["n_envs"]
+        (online,), adam = network.networks(
+            new, spaces, settings["net_arch"], self.activation, [len(spaces.actions)]
+        )
+        between, updates = settings["train_freq"] * copies, settings["gradient_steps"]
+        updates = between if updates < 0 else updates
+        size = min(max(settings["buffer_size"] // copies, 1) * copies, steps)
+        self.mind = Mind(
+            record(new, SETTINGS, {**settings, "gradient_steps": updates}),
+            online,
+            online._replace(weights=new(len(online.weights), np.float32)),
+            adam,
+            np.zeros((0, 2)),
+            new(size, TRANSITION),
+            new((size, len(spaces.names)), np.float32),
+            new((size, len(spaces.names)), np.float32),
+            new(BLOCK, SAMPLE),
+        )
+        passes = 8 + 5 * updates * settings["batch_size"] // between
+        self.effort = 30 + len(online.weights) * passes // 300
+
+    def policy(self) -> Arrays:
+        return {**network.as_arrays(self.mind.online), "activation": np.array(self.activation)}

@@ -1,0 +1,40 @@
+"""The tests of a network, which takes its highest output's action, or the means of its actions."""
+
+import math
+from typing import Any
+
+from optreward.core.estimates import Floats
+from optreward.core.kernels import inlined
+from optreward.learners.approximate import living
+from optreward.learners.approximate.living import Life
+from optreward.learners.approximate.network import BLOCK, Network, forward, show
+
+
+@inlined
+def best(network: Network, column: int) -> tuple[int, Any]:
+    """The first of a sample's highest outputs, and its value. That is NaN if any is not finite."""
+    layer = network.layers[-1]
+    at, chosen, nothing = layer.above + column, 0, 0.0
+    for output in range(layer.outputs):
+        nothing += network.values[at + output * BLOCK] * 0.0
+        if network.values[at + output * BLOCK] > network.values[at + chosen * BLOCK]:
+            chosen = output
+    return chosen, network.values[at + chosen * BLOCK] + nothing
+
+
+@inlined
+def test(life: Life, network: Network, limits: Floats, turns: int) -> Any:
+    """`limits` has a row for each action that is a number to set."""
+    copy = len(life.copies) - 1
+    for _ in range(turns):
+        if not living.is_testing(life):
+            break
+        show(network, 0, life.observations, copy)
+        outputs = forward(network, 1)
+        life.actions[copy, 0], value = best(network, 0)
+        for at in range(len(limits)):
+            mean = network.values[outputs + at * BLOCK]
+            life.actions[copy, at] = min(max(mean, limits[at, 0]), limits[at, 1])
+        if living.check(life, math.isfinite(value)):
+            living.move_on(life, copy, living.take(life, copy)[1])
+    return not living.is_testing(life)

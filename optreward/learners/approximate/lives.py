@@ -1,0 +1,152 @@
+"""Running lifetimes one after another, in pieces that can be stored and resumed."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from optreward.core.dynamics import Dynamics
+from optreward.core.errors import InputError
+from optreward.core.estimates import Floats, Integers
+from optreward.core.problem import Arrays
+from optreward.learners.approximate import living
+from optreward.learners.approximate.arrays import Allocator
+from optreward.learners.approximate.deep_ppo import PpoProgram
+from optreward.learners.approximate.dqn import DqnProgram
+from optreward.learners.approximate.program import Program
+from optreward.learners.approximate.tile_q import TileProgram
+from optreward.learners.backend import Lived
+
+PROGRAMS: dict[str, type[Program]] = {
+    "deep-ppo": PpoProgram,
+    "dqn": DqnProgram,
+    "tile-q": TileProgram,
+}
+
+STEP_SECONDS = 4e-9  # of a tabular learner, in which executors count
+CALL_SECONDS = 0.01  # Calls of a kernel grow until they take this long.
+COPYING_SECONDS = 2e-8  # for each byte of a state: twenty times what storing it takes
+
+
+class Plan(NamedTuple):
+    """All that one lifetime depends on."""
+
+    dynamics: Dynamics
+    learner: str
+    settings: Mapping[str, Any]
+    key: int
+    steps: int
+    limit: int | None  # the steps of an episode
+    tests: int
+    delayed: bool
+    pay: Floats  # [amount]
+    worth: Floats  # [amount]
+    bin_ends: Integers
+    recorded: bool = False
+
+    @property
+    def most_steps(self) -> int:
+        return self.steps + self.tests * (self.limit or 0)
+
+
+class Agent:
+    """A lifetime's arrays. Making one runs nothing, and refuses what cannot be run."""
+
+    def __init__(self, plan: Plan) -> None:
+        dynamics, self.plan, self.new = plan.dynamics, plan, Allocator()
+        if dynamics.spaces.limits is not None and plan.learner != "deep-ppo":
+            raise InputError(
+                f"learner.name = {plan.learner!r} chooses among a few actions, but this domain's "
+                "are continuous. Use 'deep-ppo'."
+            )
+        new, copies = self.new, plan.settings.get("n_envs", 1) + 1
+        self.program = PROGRAMS[plan.learner](new, plan.settings, dynamics.spaces, plan.steps)
+        self.rows, noted = new(copies, dynamics.row), plan.most_steps * plan.recorded
+        self.snapshots = new((noted, 2), dynamics.row)
+        self.life = living.Life(
+            new(1, living.CLOCK),
+            new(copies, living.COPY),
+            self.rows.view(np.uint8).reshape(copies, -1),
+            *(self.rows[name] for name in ("action", "amounts", "observation")),
+            np.array(plan.pay, float),
+            np.array(plan.worth, float),
+            np.array(plan.bin_ends),
+            new((len(plan.bin_ends) + 1, len(plan.pay) + 2), np.float64),
+            new(noted, living.NOTE),
+            self.snapshots.view(np.uint8).reshape(noted, 2, dynamics.row.itemsize),
+        )
+        self.clock = self.life.clock[0]
+        for name in ("key", "steps", "limit", "tests", "delayed"):
+            self.clock[name] = getattr(plan, name) or 0
+        self.clock["shift"] = plan.settings.get("reward_shift", 0)
+
+    @property
+    def steps(self) -> int:
+        return int(self.clock["step"] + self.clock["tested"])
+
+    @property
+    def diverged(self) -> bool:
+        return bool(self.clock["health"] == living.DIVERGED)
+
+    def policy(self) -> Arrays:
+        spaces = self.plan.dynamics.spaces
+        facts = {"observation_size": len(spaces.names), "one_hot": spaces.categories > 0}
+        limits = {} if spaces.limits is None else {"limits": spaces.limits}
+        return self.program.policy() | {k: np.asarray(v) for k, v in (facts | limits).items()}
+
+    def live(self, seconds: float, state: Any) -> tuple[int, Any]:
+        """Go on from a state, or from birth. Gives the steps taken, and a state unless it ended."""
+        stored, saved = state or ((), None)
+        for array, own in zip(self.new.arrays, stored, strict=bool(state)):
+            array[:] = own
+        life, program, before, began = self.life, self.program, self.steps, time.monotonic()
+        with closing(self.plan.dynamics.open(self.rows, saved)) as session:
+            self.clock["address"], self.clock["shared"] = session.address, session.shared
+            if state is None:
+                living.begin(life)
+                program.be_born(life, program.mind)
+            else:  # Resuming must take a small share of the time.
+                seconds = max(seconds, 4 * (time.monotonic() - began))
+            ended = self._work(max(seconds, COPYING_SECONDS * self.new.size))
+            if self.clock["health"] == living.BROKEN:
+                session.explain(self.clock["failure"])
+            return self.steps - before, None if ended else (tuple(self.new.arrays), session.saved())
+
+    def _work(self, seconds: float) -> bool:
+        arguments = self.life, self.program.mind
+        for kernel in (self.program.learn, self.program.test):
+            work, turns, began = kernel.typed_for(*arguments, 1), 4, time.monotonic()
+            while not work(*arguments, turns):
+                spent, began = time.monotonic() - began, time.monotonic()
+                if (seconds := seconds - spent) <= 0:
+                    return False
+                turns = turns * 4 if spent < CALL_SECONDS else max(1, turns // 2)
+        return True
+
+
+def live(
+    plan: Callable[[int, int], Plan],
+    results: Callable[[Agent], Mapping[str, Any]],
+    blank: Arrays,
+    steps: int,
+    state: Sequence[Any] | None,
+) -> Lived:
+    """Fill the arrays [candidate, lifetime], working for as long as so many tabular steps take."""
+    first, earlier, own = state or (0, blank, None)
+    arrays = {name: array.copy() for name, array in earlier.items()}  # A unit may be run twice.
+    (rows, columns), taken = arrays["steps"].shape, 0
+    deadline = time.monotonic() + steps * STEP_SECONDS
+    for job in range(first, rows * columns):
+        if job > first and time.monotonic() > deadline:
+            return Lived(taken, None, (job, arrays, None))
+        agent = Agent(plan(*divmod(job, columns)))
+        lived, own = agent.live(deadline - time.monotonic(), own)
+        taken += lived
+        if own is not None:
+            return Lived(taken, None, (job, arrays, own))
+        found = results(agent)
+        for name, array in arrays.items():
+            array[divmod(job, columns)] = found[name]
+    return Lived(taken, arrays)

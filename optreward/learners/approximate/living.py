@@ -1,0 +1,175 @@
+"""What these learners share: stepping the copies of an environment, and tallying what happens.
+
+The last copy is for the tests that follow learning. A learner puts an action in a copy's row, calls
+`take`, learns from the row's new observation, and calls `move_on`.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core import dynamics
+from optreward.core.dynamics import DRAW, FAILED, GOES_ON, PAUSED, RESET, STEP, TRUNCATED
+from optreward.core.estimates import Floats, Integers
+from optreward.core.kernels import Kernel, called, inlined
+from optreward.core.streams import draw
+
+ENVIRONMENT, EPISODES, TESTS, WEIGHTS, ACTING, TIES, SAMPLES = range(7)
+"""The slots of a lifetime's key."""
+
+ALIVE, DIVERGED, BROKEN = range(3)
+"""A lifetime's health. It is broken once its dynamics have failed."""
+
+EPISODES_ENDED, THEIR_FITNESS = -2, -1
+"""The columns of a tally that follow the amounts."""
+
+_RULES = "address", "shared", "steps", "limit", "tests", "delayed"
+CLOCK = np.dtype(
+    [
+        *((name, "i8") for name in (*_RULES, "step", "tested", "bin", "health")),
+        *(("key", "u8"), ("shift", "f8"), ("failure", dynamics.CALL)),
+    ]
+)
+COPY = np.dtype(
+    [
+        *(("key", "u8"), ("luck", "u8"), ("episode", "i8"), ("age", "i8")),
+        *(("held", "f8"), ("fitness", "f8")),  # the reward not yet paid, and the episode's fitness
+    ]
+)
+NOTE = np.dtype(
+    [
+        *((name, "i4") for name in ("copy", "episode", "status")),
+        *((name, "f4") for name in ("reward", "value", "td_error", "advantage")),
+    ]
+)
+
+
+class Life(NamedTuple):
+    clock: NDArray[np.void]  # [1]
+    copies: NDArray[np.void]
+    rows: NDArray[np.uint8]  # [copy, byte], of which the next three are views
+    actions: Floats  # [copy, number]
+    amounts: Floats  # [copy, term or event]
+    observations: NDArray[np.float32]  # [copy, number]
+    pay: Floats  # [term or event] in reward
+    worth: Floats  # [term or event] in fitness
+    bin_ends: Integers
+    tallies: Floats  # [time bin and then the tests, column]
+    notes: NDArray[np.void]  # [step] if a history is kept
+    snapshots: NDArray[np.uint8]  # [step, before or after, byte] likewise
+
+
+@inlined
+def _ask(life: Life, request: int, copy: int, luck: Any) -> Any:
+    """Ask the dynamics. If they fail, or give what is no finite number, the lifetime is broken."""
+    clock, age = life.clock[0], life.copies[copy].age
+    row = np.int64(life.rows.ctypes.data) + copy * life.rows.shape[1]
+    arguments = np.int64(request), np.int64(copy), luck, age, clock.step, clock.shared, row
+    status, nothing = dynamics.call(clock.address, arguments), 0.0
+    for number in range(life.observations.shape[1]):
+        nothing += life.observations[copy, number] * np.float32(0)
+    for at in range(life.amounts.shape[1]):
+        nothing += life.amounts[copy, at] * 0
+    if (status == FAILED or nothing != 0) and clock.health == ALIVE:
+        clock.health, failure = BROKEN, clock.failure
+        failure.request, failure.copy, failure.luck, failure.age = request, copy, luck, age
+        return FAILED
+    return status
+
+
+@called
+def _restart(life: Life, copy: int) -> None:
+    own = life.copies[copy]
+    own.luck, own.age, own.fitness = draw(own.key, own.episode, 0), 0, 0.0
+    if life.clock[0].health == ALIVE:
+        _ask(life, RESET, copy, own.luck)
+
+
+@Kernel
+def begin(life: Life) -> None:
+    """Every copy draws the same environment, and starts an episode of its own."""
+    clock, learners = life.clock[0], len(life.copies) - 1
+    for copy in range(learners + (clock.tests > 0)):
+        own = life.copies[copy]
+        own.key = draw(clock.key, copy, EPISODES) if copy < learners else draw(clock.key, 0, TESTS)
+        if clock.health == ALIVE:
+            _ask(life, DRAW, copy, draw(clock.key, 0, ENVIRONMENT))
+        _restart(life, copy)
+
+
+@called
+def _snapshot(life: Life, copy: int, step: int, side: int) -> None:
+    for byte in range(life.rows.shape[1]):
+        life.snapshots[step, side, byte] = life.rows[copy, byte]
+
+
+@inlined
+def take(life: Life, copy: int) -> tuple[float, int]:
+    """Take the action in a copy's row. Gives the reward and the status."""
+    clock, own = life.clock[0], life.copies[copy]
+    step = clock.step + clock.tested
+    if step < len(life.notes):
+        _snapshot(life, copy, step, 0)
+    status = _ask(life, STEP, copy, own.luck)
+    own.age += 1
+    if own.age == clock.limit and status == GOES_ON:
+        status = TRUNCATED
+    reward, fitness, tally = clock.shift, 0.0, life.tallies[clock.bin]
+    for at in range(len(life.pay)):
+        amount = life.amounts[copy, at]
+        reward += life.pay[at] * amount
+        fitness += life.worth[at] * amount
+        tally[at] += amount
+    own.fitness += fitness
+    if own.age == clock.limit and status == PAUSED:
+        status = dynamics.TERMINATED
+    if status != GOES_ON and status != PAUSED:
+        tally[EPISODES_ENDED] += 1
+        tally[THEIR_FITNESS] += own.fitness
+    if clock.delayed:
+        own.held += reward
+        reward, own.held = (0.0, own.held) if status == GOES_ON else (own.held, 0.0)
+    if step < len(life.notes):
+        _snapshot(life, copy, step, 1)
+        note = life.notes[step]
+        note.copy, note.episode, note.status, note.reward = copy, own.episode, status, reward
+        note.value = note.td_error = note.advantage = math.nan
+    if clock.step < clock.steps:
+        clock.step += 1
+        clock.bin += clock.step == life.bin_ends[clock.bin]
+    else:
+        clock.tested += 1
+    return reward, status
+
+
+@inlined
+def move_on(life: Life, copy: int, status: int) -> None:
+    if status != GOES_ON and status != PAUSED:
+        life.copies[copy].episode += 1
+        _restart(life, copy)
+
+
+@inlined
+def bootstraps(status: int) -> bool:
+    """Whether the value of the observation reached counts, as it does at a time limit."""
+    return status == GOES_ON or status == TRUNCATED
+
+
+@inlined
+def is_learning(life: Life) -> Any:
+    return life.clock[0].health == ALIVE and life.clock[0].step < life.clock[0].steps
+
+
+@inlined
+def is_testing(life: Life) -> Any:
+    return life.clock[0].health == ALIVE and life.copies[-1].episode < life.clock[0].tests
+
+
+@inlined
+def check(life: Life, sound: bool) -> Any:
+    """Unless its numbers are sound, the learner has diverged. Gives whether the life goes on."""
+    if not sound and life.clock[0].health == ALIVE:
+        life.clock[0].health = DIVERGED
+    return life.clock[0].health == ALIVE

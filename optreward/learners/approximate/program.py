@@ -1,0 +1,41 @@
+"""What a learner's file provides."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from optreward.core.dynamics import Spaces
+from optreward.core.kernels import Kernel
+from optreward.core.problem import Arrays
+from optreward.learners.approximate.arrays import Allocator
+
+
+class Program:
+    """One agent. Its kernels take a `Life` and its `mind`."""
+
+    be_born: ClassVar[Kernel]
+    learn: ClassVar[Kernel]
+    """It also takes the most turns to work for, and gives whether learning is over. A *turn* is a
+    step of every copy, or an update."""
+    test: ClassVar[Kernel]
+    """The same for the greedy episodes that follow."""
+
+    mind: Any
+    effort: int
+    """Roughly the time of a step, in those of a tabular learner."""
+
+    def __init__(
+        self, new: Allocator, settings: Mapping[str, Any], spaces: Spaces, steps: int
+    ) -> None:
+        raise NotImplementedError
+
+    def policy(self) -> Arrays:
+        """What a `Policy` acts by."""
+        raise NotImplementedError
+
+
+def record(new: Allocator, dtype: Any, settings: Mapping[str, Any]) -> Any:
+    """An array of one record, whose fields start as the settings of the same names, or as 0."""
+    array = new(1, dtype)
+    for key in settings.keys() & dtype.names:
+        array[key] = settings[key]
+    return array

@@ -1,0 +1,153 @@
+"""The settings of the learners with networks or tiles. The networks' are Stable-Baselines3's."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from optreward.core.errors import InputError
+from optreward.core.settings import Choices, Share, Value
+from optreward.learners.settings import Learner, Sarsa
+from optreward.rewards.settings import RewardSettings
+
+MAX_LAYERS, MAX_UNITS = 8, 2048
+MAX_COPIES = 4096
+MAX_STEPS = 1_000_000_000
+
+Size = Annotated[int, Field(ge=1, le=10_000_000)]
+Amount = Annotated[Value, Field(ge=0)]
+
+
+def _one_or_several(given: Any) -> Any:
+    several = isinstance(given, list) and given and isinstance(given[0], list)
+    if isinstance(given, dict):
+        raise ValueError("both networks have the same hidden layers, so write one list: [64, 64]")
+    return given if several else [given]
+
+
+Layers = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=MAX_UNITS)], ...], Field(max_length=MAX_LAYERS)
+]
+
+
+class Approximate(Learner):
+    """A learner that needs no table of its domain."""
+
+    def check(self, reward: RewardSettings) -> None:
+        if reward.features:
+            raise InputError(
+                f"learner.name = {self.name!r} keeps no counts of visits, so it cannot use "
+                "reward.features. Remove them, or use a tabular learner."
+            )
+
+
+class Neural(Approximate):
+    scales = {"learning_rate": "log", "gamma": "horizon"}
+
+    learning_rate: Choices[Amount] = Field(
+        [3e-4],
+        description="Adam's step size. Give a list, for any learner key, to search it with the "
+        "reward.",
+    )
+    gamma: Choices[Share] = Field([0.99], description="The discount factor.")
+    n_envs: Choices[Annotated[int, Field(ge=1, le=MAX_COPIES)]] = Field(
+        [1], description="How many copies of the environment the agent acts in at once."
+    )
+    net_arch: Annotated[Choices[Layers], BeforeValidator(_one_or_several)] = Field(
+        [[64, 64]],  # type: ignore[list-item]
+        description="The units of each hidden layer. To search them, give a list of such lists.",
+    )
+    activation_fn: Choices[Literal["tanh", "relu"]] = Field(
+        ["tanh"], description='What hidden units apply: "tanh" or "relu".'
+    )
+    batch_size: Choices[Size] = Field([64], description="The samples of one step of Adam.")
+    max_grad_norm: Choices[Amount] = Field(
+        [0.5], description="A longer gradient is scaled down to this length."
+    )
+
+
+class DeepPPO(Neural):
+    scales = {**Neural.scales, "gae_lambda": "horizon"}
+    listed = ("n_envs", "n_steps", "batch_size")
+
+    name: str = "deep-ppo"
+    n_steps: Choices[Size] = Field([2048], description="The steps of each copy between updates.")
+    n_epochs: Choices[Annotated[int, Field(ge=1, le=1000)]] = Field(
+        [10], description="How many passes those steps get."
+    )
+    gae_lambda: Choices[Share] = Field(
+        [0.95], description="GAE's lambda: 0 gives one-step TD, and 1 gives Monte Carlo."
+    )
+    clip_range: Choices[Amount] = Field(
+        [0.2], description="A step stops counting once its action's chance has moved by this share."
+    )
+    clip_range_vf: Choices[Amount] | None = Field(
+        None,
+        description="A step stops teaching the critic once its value has moved by this much.",
+        examples=[10],
+    )
+    normalize_advantage: Choices[bool] = Field(
+        [True], description="Standardise the advantages of each minibatch."
+    )
+    ent_coef: Choices[Value] = Field([0.0], description="The weight of the policy's entropy.")
+    vf_coef: Choices[Amount] = Field([0.5], description="The weight of the critic's loss.")
+    target_kl: Choices[Amount] | None = Field(
+        None,
+        description="End an update once the policy has diverged by 1.5 times this.",
+        examples=[0.03],
+    )
+    log_std_init: Choices[Annotated[float, Field(ge=-20, le=20)]] = Field(
+        [0.0], description="The log of a continuous action's standard deviation at birth."
+    )
+    ortho_init: Choices[bool] = Field([True], description="Start with orthogonal weights.")
+
+
+class DQN(Neural):
+    listed = (
+        *("n_envs", "n_steps", "batch_size", "buffer_size", "learning_starts", "train_freq"),
+        *("gradient_steps", "target_update_interval"),
+    )
+
+    name: str = "dqn"
+    learning_rate: Choices[Amount] = [1e-4]
+    activation_fn: Choices[Literal["tanh", "relu"]] = ["relu"]
+    batch_size: Choices[Size] = [32]
+    max_grad_norm: Choices[Amount] = [10.0]
+    buffer_size: Choices[Annotated[int, Field(ge=1, le=MAX_STEPS)]] = Field(
+        [1_000_000], description="How many of the latest steps are kept to learn from."
+    )
+    learning_starts: Choices[Annotated[int, Field(ge=0, le=MAX_STEPS)]] = Field(
+        [100], description="How many steps the agent first takes at random, without learning."
+    )
+    train_freq: Choices[Size] = Field([4], description="The steps of each copy between updates.")
+    gradient_steps: Choices[Annotated[int, Field(ge=-1, le=100_000)]] = Field(
+        [1], description="The steps of Adam in an update. -1 means one for each step taken."
+    )
+    n_steps: Choices[Annotated[int, Field(ge=1, le=1000)]] = Field(
+        [1], description="How many rewards a target sums before it bootstraps."
+    )
+    target_update_interval: Choices[Annotated[int, Field(ge=1, le=MAX_STEPS)]] = Field(
+        [10_000], description="The steps between moves of the target network."
+    )
+    tau: Choices[Share] = Field(
+        [1.0], description="The share of the way to the learning network that it then moves."
+    )
+    exploration_fraction: Choices[Share] = Field(
+        [0.1], description="The share of life over which the chance of a random action falls."
+    )
+    exploration_initial_eps: Choices[Share] = Field([1.0], description="That chance at first.")
+    exploration_final_eps: Choices[Share] = Field([0.05], description="That chance in the end.")
+
+
+class TileQ(Approximate, Sarsa):
+    listed = ("tilings", "max_tiles")
+
+    name: str = "tile-q"
+    tilings: Choices[Annotated[int, Field(ge=1, le=1024)]] = Field(
+        [8], description="How many shifted grids cover the observations. They share alpha."
+    )
+    tiles: Choices[Annotated[int, Field(ge=1, le=1000)]] = Field(
+        [8], description="The tiles of a grid across the range of each number."
+    )
+    max_tiles: Choices[Size] = Field(
+        [1 << 18], description="If there are more tiles in all, they are hashed onto this many."
+    )

@@ -1,0 +1,1 @@
+"""Domains that are stepped and never enumerated: the class that users write, and its compiler."""

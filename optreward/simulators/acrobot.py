@@ -1,0 +1,79 @@
+"""Sutton's two links with a motor between them, with the numbers of Gymnasium's Acrobot-v1.
+
+Each link has a mass, a length and a moment of inertia of 1, and its centre half-way along. The
+shoulder's angle is 0 when it hangs down, and the elbow's when the links are in line.
+"""
+
+import math
+from typing import Any
+
+from optreward.simulators.interface import Simulator
+
+GRAVITY, TICK = 9.8, 0.2
+SHOULDER_SPIN, ELBOW_SPIN = 4 * math.pi, 9 * math.pi  # the most
+
+Pose = tuple[float, float, float, float]  # two angles, and their rates
+
+
+def rates(pose: Pose, torque: float) -> Pose:
+    shoulder, elbow, shoulder_spin, elbow_spin = pose
+    bend, reach = math.sin(elbow) / 2, math.cos(elbow)
+    inertia, coupling = 3.5 + reach, 1.25 + reach / 2
+    lower = GRAVITY / 2 * math.sin(shoulder + elbow)
+    upper = lower + 1.5 * GRAVITY * math.sin(shoulder)
+    upper -= bend * elbow_spin * (elbow_spin + 2 * shoulder_spin)
+    bending = torque + coupling / inertia * upper - bend * shoulder_spin**2 - lower
+    bending /= 1.25 - coupling**2 / inertia
+    return shoulder_spin, elbow_spin, -(coupling * bending + upper) / inertia, bending
+
+
+def moved(pose: Pose, rate: Pose, time: float) -> Pose:
+    a, b, c, d = pose
+    return a + time * rate[0], b + time * rate[1], c + time * rate[2], d + time * rate[3]
+
+
+def wrapped(angle: float) -> float:
+    return angle - 2 * math.pi * round(angle / (2 * math.pi))
+
+
+class Acrobot(Simulator):
+    """Swing the tip of two hanging links above a line."""
+
+    name: str = "acrobot"
+
+    state = dict.fromkeys(("shoulder", "elbow", "shoulder_spin", "elbow_spin"), float)
+    actions = ("back", "none", "forth")
+    observations = {
+        **dict.fromkeys(("shoulder_cosine", "shoulder_sine", "elbow_cosine", "elbow_sine"), (-1, 1)),
+        "shoulder_spin": (-SHOULDER_SPIN, SHOULDER_SPIN),
+        "elbow_spin": (-ELBOW_SPIN, ELBOW_SPIN),
+    }
+    terms = ("own", "height", "speed", "effort")
+    events = ("goal",)
+    defaults = {"lifetime": {"episode": 500}}
+
+    def reset(self, state: Any, random: Any) -> None:
+        state.shoulder, state.elbow = random.uniform(-0.1, 0.1), random.uniform(-0.1, 0.1)
+        state.shoulder_spin, state.elbow_spin = random.uniform(-0.1, 0.1), random.uniform(-0.1, 0.1)
+
+    def step(self, state: Any, action: int, terms: Any, events: Any, random: Any) -> bool:
+        pose, torque = (state.shoulder, state.elbow, state.shoulder_spin, state.elbow_spin), action - 1
+        first = rates(pose, torque)  # One step of the classic Runge-Kutta method.
+        second = rates(moved(pose, first, TICK / 2), torque)
+        third = rates(moved(pose, second, TICK / 2), torque)
+        fourth = rates(moved(pose, third, TICK), torque)
+        pose = moved(pose, moved(moved(moved(first, second, 2), third, 2), fourth, 1), TICK / 6)
+        state.shoulder, state.elbow = wrapped(pose[0]), wrapped(pose[1])
+        state.shoulder_spin = min(max(pose[2], -SHOULDER_SPIN), SHOULDER_SPIN)
+        state.elbow_spin = min(max(pose[3], -ELBOW_SPIN), ELBOW_SPIN)
+
+        tip = -math.cos(state.shoulder) - math.cos(state.shoulder + state.elbow)
+        terms.own, events.goal = 0 if tip > 1 else -1, tip > 1
+        terms.height, terms.effort = (2 + tip) / 4, abs(torque)
+        terms.speed = abs(state.shoulder_spin) / SHOULDER_SPIN
+        return tip > 1
+
+    def observe(self, state: Any) -> Any:
+        upper = math.cos(state.shoulder), math.sin(state.shoulder)
+        lower = math.cos(state.elbow), math.sin(state.elbow)
+        return (*upper, *lower, state.shoulder_spin, state.elbow_spin)

@@ -1,0 +1,60 @@
+"""Barto, Sutton and Anderson's pole on a cart, with the numbers of Gymnasium's CartPole-v1."""
+
+import math
+from typing import Any
+
+from pydantic import Field
+
+from optreward.simulators.interface import Simulator
+
+GRAVITY, CART_MASS, POLE_MASS, FORCE, TICK = 9.8, 1.0, 0.1, 10.0, 0.02  # in SI units
+TRACK_END, MOST_TILT = 2.4, math.radians(12)
+
+
+class CartPole(Simulator):
+    """Balance a pole by pushing its cart left or right."""
+
+    name: str = "cart-pole"
+    length: float = Field(0.5, gt=0, description="Half the length of the pole, in metres.")
+    length_spread: float = Field(
+        0, ge=0, lt=1, description="Each lifetime draws its length from within this share of that."
+    )
+
+    state = dict.fromkeys(("position", "velocity", "angle", "spin", "length"), float)
+    actions = ("left", "right")
+    observations = {
+        "position": (-TRACK_END, TRACK_END),
+        "velocity": (-3, 3),
+        "angle": (-MOST_TILT, MOST_TILT),
+        "spin": (-3.5, 3.5),
+    }
+    terms = ("own", "angle", "distance", "fall")
+    events = ("fall",)
+    defaults = {"lifetime": {"episode": 500}}
+
+    def draw_environment(self, state: Any, random: Any) -> None:
+        state.length = self.length * (1 + self.length_spread * random.uniform(-1, 1))
+
+    def reset(self, state: Any, random: Any) -> None:
+        state.position, state.velocity = random.uniform(-0.05, 0.05), random.uniform(-0.05, 0.05)
+        state.angle, state.spin = random.uniform(-0.05, 0.05), random.uniform(-0.05, 0.05)
+
+    def step(self, state: Any, action: int, terms: Any, events: Any, random: Any) -> bool:
+        sine, cosine = math.sin(state.angle), math.cos(state.angle)
+        mass, moment = CART_MASS + POLE_MASS, POLE_MASS * state.length
+        push = ((FORCE if action == 1 else -FORCE) + moment * state.spin**2 * sine) / mass
+        inertia = state.length * (4 / 3 - POLE_MASS * cosine**2 / mass)
+        turning = (GRAVITY * sine - cosine * push) / inertia
+        state.position += TICK * state.velocity
+        state.velocity += TICK * (push - moment * turning * cosine / mass)
+        state.angle += TICK * state.spin
+        state.spin += TICK * turning
+
+        fallen: bool = abs(state.position) > TRACK_END or abs(state.angle) > MOST_TILT
+        terms.own = 1
+        terms.angle, terms.distance = abs(state.angle) / MOST_TILT, abs(state.position) / TRACK_END
+        terms.fall = events.fall = fallen
+        return fallen
+
+    def observe(self, state: Any) -> Any:
+        return state.position, state.velocity, state.angle, state.spin

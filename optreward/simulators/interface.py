@@ -1,0 +1,73 @@
+"""What a simulator says about itself, in the part of Python that Numba compiles."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, Field, PlainSerializer
+
+from optreward.core import user_code
+from optreward.core.settings import Settings
+
+OWN = "own"
+
+
+def _rising(ends: list[float]) -> list[float]:
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise ValueError("each range should be [lowest, highest]")
+    return ends
+
+
+class Stepped(Settings):
+    """The `[domain]` section of any domain that is stepped."""
+
+    name: Annotated[Any, PlainSerializer(user_code.name_of, when_used="json")] = Field(
+        "", description="A built-in simulator, your own as my_file.py:Name, or gymnasium:ID."
+    )
+    ranges: dict[str, Annotated[list[float], AfterValidator(_rising)]] = Field(
+        {}, description="For tile-q: other ranges for some numbers of an observation, by name."
+    )
+
+
+class Simulator(Stepped):
+    """A domain whose state may be continuous, or too large to list.
+
+    Annotated fields of a subclass are its settings, in the spec's `[domain]` section. Its four
+    methods are compiled, with the functions and methods that they call. They may read `self`, and
+    must keep all that changes in `state`.
+    """
+
+    state: ClassVar[Mapping[str, Any]]
+    """Each field's type: float, int or bool, or for an array a tuple such as (int, 7, 7)."""
+    actions: ClassVar[Sequence[str] | Mapping[str, tuple[float, float]]]
+    """The names of the actions to choose from, or the limits of each number to set."""
+    observations: ClassVar[Mapping[str, tuple[float, float]] | None] = None
+    """The name and the range of each number that `observe` gives. Only tile-q needs them."""
+    terms: ClassVar[Sequence[str]] = (OWN,)
+    events: ClassVar[Sequence[str]] = ()
+    fitness: ClassVar[Mapping[str, float]] = {OWN: 1}
+    """What each event or term adds to fitness."""
+    fitness_reward: ClassVar[Mapping[str, float] | None] = None
+    """The reward that pays what fitness counts. By default `fitness`, if that names only terms."""
+    defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """By section, the defaults of other keys in specs with this domain."""
+
+    def draw_environment(self, state: Any, random: Any) -> None:
+        """Set the fields that stay the same for a lifetime. All fields start as 0."""
+
+    def reset(self, state: Any, random: Any) -> None:
+        """Start an episode."""
+        raise NotImplementedError("a simulator needs a method reset(self, state, random)")
+
+    def step(self, state: Any, action: Any, terms: Any, events: Any, random: Any) -> Any:
+        """Take an action, and give True if that terminates the episode.
+
+        `action` is its place in `actions`, or an array of the numbers set. The fields of `terms`
+        and `events` start each step as 0.
+        """
+        raise NotImplementedError(
+            "a simulator needs a method step(self, state, action, terms, events, random)"
+        )
+
+    def observe(self, state: Any) -> Any:
+        """What the agent sees: a number, an array, or a tuple of those."""
+        raise NotImplementedError("a simulator needs a method observe(self, state)")

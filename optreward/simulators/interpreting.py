@@ -1,0 +1,46 @@
+"""Running a simulator's methods in Python, where a fault has a line and a name."""
+
+import math
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core.errors import quote, suggest
+
+
+class Fields:
+    """A record whose fields are attributes, as they are in compiled code."""
+
+    def __init__(self, what: str, record: NDArray[np.void]) -> None:
+        vars(self).update(_what=what, _record=record)
+
+    def _field(self, name: str) -> NDArray[Any]:
+        what, record = vars(self).values()
+        if name not in (names := record.dtype.names):
+            mend = suggest(name, names) if names else ""
+            raise AttributeError(f"the simulator declares no `{name}` in `{what}`. {mend}".strip())
+        return record[name]  # type: ignore[no-any-return]
+
+    def __getattr__(self, name: str) -> Any:
+        field = self._field(name)
+        return field.item() if field.ndim == 1 else field[0]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        field = self._field(name)
+        if field.ndim == 1:
+            if not isinstance(value, Number | np.bool_) or not math.isfinite(value):  # type: ignore[arg-type]
+                raise ValueError(f"`{name}` is given {quote(value)}, which is no finite number")
+            if field.dtype.kind != "f" and field.dtype.type(value) != value:
+                raise ValueError(f"`{name}` cannot hold {value}. Declare it as a float")
+        field[0] = value
+
+
+def flattened(seen: Any) -> list[float]:
+    """An observation's numbers."""
+    if isinstance(seen, tuple | list):
+        return [number for item in seen for number in flattened(item)]
+    if np.asarray(seen).dtype.kind not in "biuf":
+        raise TypeError(f"observe gave {quote(seen)}. It must give numbers, arrays or a tuple of them")
+    return np.ravel(seen).astype(float).tolist()  # type: ignore[no-any-return]

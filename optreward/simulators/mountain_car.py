@@ -1,0 +1,48 @@
+"""Moore's car in a valley, with the numbers of Gymnasium's MountainCar-v0."""
+
+import math
+from typing import Any
+
+from optreward.simulators.interface import Simulator
+
+WALL, GOAL, ROAD_END = -1.2, 0.5, 0.6
+ENGINE, GRAVITY, TOP_SPEED = 0.001, 0.0025, 0.07
+
+
+class MountainCar(Simulator):
+    """Rock a weak car out of a valley. Its own reward gives no hint how."""
+
+    name: str = "mountain-car"
+
+    state = {"position": float, "velocity": float}
+    actions = ("left", "coast", "right")
+    observations = {"position": (WALL, ROAD_END), "velocity": (-TOP_SPEED, TOP_SPEED)}
+    terms = ("own", "speed", "height", "goal")
+    events = ("goal",)
+    defaults = {
+        "lifetime": {"episode": 200, "steps": 204_800},
+        "learner": {
+            "learning_rate": [3e-4, 1e-2],
+            **{"n_envs": 16, "n_steps": 64, "batch_size": 256, "n_epochs": 4},
+        },
+        "reward": {"bounds": {"own": [0, 1], "speed": [0, 2], "height": [-1, 1], "goal": [0, 10]}},
+    }
+
+    def reset(self, state: Any, random: Any) -> None:
+        state.position, state.velocity = random.uniform(-0.6, -0.4), 0
+
+    def step(self, state: Any, action: int, terms: Any, events: Any, random: Any) -> bool:
+        pull = (action - 1) * ENGINE - GRAVITY * math.cos(3 * state.position)
+        state.velocity = min(max(state.velocity + pull, -TOP_SPEED), TOP_SPEED)
+        state.position = min(max(state.position + state.velocity, WALL), ROAD_END)
+        if state.position == WALL and state.velocity < 0:
+            state.velocity = 0
+
+        arrived: bool = state.position >= GOAL and state.velocity >= 0
+        terms.own, terms.speed = -1, abs(state.velocity) / TOP_SPEED
+        terms.height = (1 + math.sin(3 * state.position)) / 2
+        terms.goal = events.goal = arrived
+        return arrived
+
+    def observe(self, state: Any) -> Any:
+        return state.position, state.velocity

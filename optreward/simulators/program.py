@@ -1,0 +1,201 @@
+"""A simulator as the dynamics that learners step."""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import cloudpickle
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core import dynamics, fingerprints, streams
+from optreward.core.dynamics import DRAW, FAILED, GOES_ON, RESET, STEP, TERMINATED
+from optreward.core.errors import InputError, quote
+from optreward.core.kernels import Callback
+from optreward.core.problem import Arrays
+from optreward.core.settings import MAX_VALUE
+from optreward.simulators import compiling, declarations, faults, gathering, luck
+from optreward.simulators.interface import Simulator
+from optreward.simulators.interpreting import Fields, flattened
+
+PYTHON_TRIAL, COMPILED_TRIAL = 300, 20_000  # steps, each at random
+TRIAL_SECONDS = 1.0  # the most for each
+TRIAL_EPISODES = 5  # of each environment that is drawn
+
+_COMPILED: dict[str, Callback] = {}
+
+
+class Program:
+    """A row's state is the simulator's, a copy from before the last call, and a random stream."""
+
+    effort = 20
+
+    def __init__(self, simulator: Simulator) -> None:
+        self.name = type(simulator).__name__
+        self.terms = declarations.names_of(simulator, "terms")
+        self.events = declarations.names_of(simulator, "events")
+        own = declarations.state_of(simulator)
+        self._state = np.dtype([("now", own), ("before", own), ("stream", "u8")], align=True)
+        gathered = gathering.Gathered(simulator)
+        self.methods, self.files = gathered.methods, gathered.files
+        self._lay_out(declarations.spaces_of(simulator, 0))
+        if simulator.observations is None:
+            rows = np.zeros(1, self.row)
+            self.interpret(rows, DRAW, 0, 0)
+            self._lay_out(declarations.spaces_of(simulator, len(self._run(rows, RESET, 0, 0)[1])))
+        self.version = fingerprints.of_function([self.methods, self._layout()], gathering.__name__)
+
+    def _lay_out(self, spaces: dynamics.Spaces) -> None:
+        self.spaces = spaces
+        self.row = spaces.row(len(self.terms) + len(self.events), self._state)
+
+    def _layout(self) -> dict[str, Any]:
+        at = {name: field[1] for name, field in (self.row.fields or {}).items()}
+        return {
+            "state": self._state["now"],
+            "terms": _floats(self.terms),
+            "events": _floats(self.events),
+            "state_at": at["state"],
+            "stream_at": at["state"] + self._state.itemsize - 8,
+            "terms_at": at["amounts"],
+            "events_at": at["amounts"] + 8 * len(self.terms),
+            "observation_at": at["observation"],
+            "amounts": len(self.terms) + len(self.events),
+            "continuous": self.spaces.limits is not None,
+            "action_size": self.row["action"].shape[0],
+            "size": len(self.spaces.names),
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (Program,), cloudpickle.dumps(vars(self))
+
+    def __setstate__(self, pickled: bytes) -> None:
+        vars(self).update(cloudpickle.loads(pickled))
+
+    @property
+    def address(self) -> int:
+        if self.version not in _COMPILED:
+            try:
+                callback = compiling.compiled(self.methods, self._layout(), self.version)
+            except Exception as error:
+                raise faults.not_compiled(self.name, error, self.files) from None
+            _COMPILED.setdefault(self.version, callback)
+        return _COMPILED[self.version].address
+
+    def open(self, rows: NDArray[np.void], saved: Arrays | None) -> "_Session":
+        return _Session(self, rows)
+
+    def states(self, rows: NDArray[np.void]) -> Arrays:
+        """Each field of the rows' states."""
+        return {name: rows["state"]["now"][name] for name in self._state["now"].names or ()}
+
+    def interpret(self, rows: NDArray[np.void], request: int, key: int, age: int) -> int:
+        """Do in Python, to an array of one row, what the compiled function does."""
+        status, seen = self._run(rows, request, key, age)
+        if request == DRAW:
+            return status
+        if len(seen) != len(self.spaces.names) or not seen:
+            raise InputError(
+                f"Simulator {self.name}: observe gave {len(seen)} number(s), where "
+                f"{len(self.spaces.names) or 'some'} were expected. It must always give as many, "
+                "and one for each of `observations` if that is declared."
+            )
+        for name, number in zip(self.spaces.names, seen, strict=True):
+            if not abs(number) <= MAX_VALUE:
+                raise InputError(
+                    f"Simulator {self.name}: observe gave {number} for {name}. It must be finite, "
+                    f"and within +-{MAX_VALUE:g}."
+                )
+        rows["observation"] = seen
+        return status
+
+    def _run(self, rows: Any, request: int, key: int, age: int) -> tuple[int, list[float]]:
+        """Gives the status, and what is then observed."""
+        methods, stream, ended = self.methods, np.zeros(1, np.uint64), None
+        luck.start(stream, np.uint64(key), age + (request == STEP))
+        state, random = Fields("state", rows["state"]["now"]), luck.Random(stream)
+        terms, events = (np.zeros(1, _floats(names)) for names in (self.terms, self.events))
+        try:
+            with np.errstate(divide="raise", invalid="raise"):
+                if request == DRAW:
+                    methods.draw_environment(state, random)
+                    return GOES_ON, []
+                if request == RESET:
+                    methods.reset(state, random)
+                else:
+                    action = rows["action"][0].copy()
+                    action = int(action[0]) if self.spaces.limits is None else action
+                    counts = Fields("terms", terms), Fields("events", events)
+                    ended = methods.step(state, action, *counts, random)
+                    rows["amounts"] = [*terms[0], *events[0]]
+                if not (ended is None or isinstance(ended, bool | np.bool_)):
+                    raise TypeError(
+                        f"step gave {quote(ended)}. It must give only whether the episode has "
+                        "terminated, and set what is paid in `terms`"
+                    )
+                return TERMINATED if ended else GOES_ON, flattened(methods.observe(state))
+        except Exception as error:
+            raise faults.raised(self.name, error, self.files) from None
+
+    def try_out(self, limit: int | None) -> None:
+        """Act at random, first in Python and then compiled. Episodes last up to `limit` steps."""
+        rows = np.zeros(1, self.row)
+        self._wander(rows, functools.partial(self.interpret, rows), PYTHON_TRIAL, limit)
+        session = self.open(rows, None)
+        self._wander(rows, session.ask, COMPILED_TRIAL, limit)
+
+    def _wander(self, rows: Any, ask: Callable[..., int], steps: int, limit: int | None) -> None:
+        dice, spaces = np.random.default_rng(0), self.spaces
+        if spaces.limits is None:
+            actions = dice.integers(len(spaces.actions), size=(steps, 1)).astype(float)
+        else:
+            ends = np.nan_to_num(spaces.limits, posinf=10, neginf=-10).T
+            actions = (ends[0] + np.ptp(ends, axis=0) * dice.normal(0.5, 0.5, (steps, 1))).clip(*ends)
+        keys, episode, age = streams.keys(0, "trial", np.arange(steps)).tolist(), -1, 0
+        deadline, status = time.monotonic() + TRIAL_SECONDS, TERMINATED
+        for action in actions:
+            if status != GOES_ON or age == limit:
+                episode, age = episode + 1, 0
+                if episode % TRIAL_EPISODES == 0:
+                    rows[:] = np.zeros(1, self.row)
+                    ask(DRAW, keys[-1 - episode], 0)
+                ask(RESET, keys[episode], 0)
+            rows["action"] = action
+            status, age = ask(STEP, keys[episode], age), age + 1
+            if time.monotonic() > deadline:
+                break
+
+
+def _floats(names: list[str]) -> np.dtype[Any]:
+    return np.dtype([(name, "f8") for name in names])
+
+
+class _Session:
+    shared = 0
+
+    def __init__(self, program: Program, rows: NDArray[np.void]) -> None:
+        self.program, self.rows, self.address = program, rows, program.address
+        self._function, self._first = dynamics.FUNCTION(self.address), rows.ctypes.data
+
+    def ask(self, request: int, key: int, age: int) -> int:
+        """Call the compiled function from Python, for the first row."""
+        status: int = self._function(request, 0, key, age, 0, 0, self._first)
+        if status == FAILED:
+            self.explain(np.array((request, 0, key, age), dynamics.CALL)[()])
+        return status
+
+    def saved(self) -> Arrays:
+        return {}
+
+    def explain(self, call: Any) -> NoReturn:
+        rows = self.rows[call["copy"] :][:1].copy()
+        rows["state"]["now"] = rows["state"]["before"]
+        self.program.interpret(rows, int(call["request"]), int(call["luck"]), int(call["age"]))
+        raise InputError(
+            f"Simulator {self.program.name} failed when compiled, in a step that Python takes "
+            "without error. Look for a whole number that outgrows 64 bits, or a float that overflows."
+        )
+
+    def close(self) -> None:
+        pass
