@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from optreward.api.evolve import evolve
     from optreward.api.export import export
     from optreward.api.history import history
+    from optreward.api.policy import policy
     from optreward.api.replay import replay
     from optreward.api.report import load, report
     from optreward.api.search import search
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from optreward.machines.machine import Machine
     from optreward.papers import reproduce
     from optreward.runs import Run
+    from optreward.simulators.interface import Simulator
+    from optreward.simulators.policy import Policy
     from optreward.trainers.life import Life
 
 __all__ = [
@@ -38,9 +41,11 @@ __all__ = [
     "Machine",
     "Outcome",
     "Picture",
+    "Policy",
     "Rewarded",
     "Run",
     "RunError",
+    "Simulator",
     "analyse",
     "as_gymnasium",
     "evaluate",
@@ -49,6 +54,7 @@ __all__ = [
     "gae",
     "history",
     "load",
+    "policy",
     "replay",
     "report",
     "reproduce",
@@ -67,6 +73,7 @@ _HOMES = {
     **{"Lineage": "analysis.lineage", "Machine": "machines.machine", "Run": "runs"},
     **{"load": "api.report", "reproduce": "papers"},
     **{"Life": "trainers.life", "Rewarded": "interop.rewarded"},
+    **{"Policy": "simulators.policy", "Simulator": "simulators.interface"},
 }
 """Any other name has a file of its own in `api`."""
 

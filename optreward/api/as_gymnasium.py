@@ -1,4 +1,4 @@
-"""`as_gymnasium`: a tabular domain and a reward, for agents of the user's own."""
+"""`as_gymnasium`: a domain and a reward, for agents of the user's own."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -35,7 +35,7 @@ def evaluate(
     """Score rewards, each with every combination of the spec's learner settings.
 
     Args:
-        spec: a preset's name, a TOML file, or a mapping shaped like one.
+        spec: as for `search`.
         rewards: one of these, or a list of them: values in the order of the terms; a mapping
             by term; a DataFrame or the `Path` of a CSV file with a column for each term; a
             search's `Run`, for its best; an `evolve` run, for what evolved in each world that

@@ -1,16 +1,13 @@
 """`history`: one lifetime again, step by step."""
 
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any
 
 import pandas as pd
 
-from optreward.core.errors import InputError, quote
 from optreward.runs import Run
-from optreward.searches.interface import MAX_LIFETIMES
 from optreward.spec.reading import Source
-from optreward.workflows.one_candidate import one_candidate
+from optreward.workflows.one_candidate import check_number, one_candidate
 
 
 def history(
@@ -29,11 +26,7 @@ def history(
         lifetime: its number, as in the run's `lifetimes`, or in those of `evaluate`.
         settings: changes to the spec.
     """
-    if not isinstance(lifetime, Integral) or not 0 <= lifetime < MAX_LIFETIMES:
-        raise InputError(
-            f"lifetime = {quote(lifetime)} is past a limit: it must be a whole number from 0 to "
-            f"{MAX_LIFETIMES - 1:,}."
-        )
+    check_number(lifetime)
     experiment, candidate, purpose = one_candidate(source, reward, settings, relived=True)
     steps: pd.DataFrame = experiment.history(candidate, purpose, int(lifetime))
     return steps

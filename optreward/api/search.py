@@ -7,7 +7,7 @@ from typing import Any
 from optreward.kinds.registry import resolve
 from optreward.runs import Run
 from optreward.spec.reading import Source
-from optreward.workflows import explain
+from optreward.workflows import explain, keep
 from optreward.workflows.choose import Chooser
 from optreward.workflows.confirm import confirm
 from optreward.workflows.running import Options
@@ -26,7 +26,8 @@ def search(
     """Find the best reward, score it and the baselines on fresh lifetimes, and explain it.
 
     Args:
-        spec: a preset's name, a TOML file, or a mapping shaped like one.
+        spec: a preset's name, a TOML file, a mapping shaped like one, `gymnasium:ID`, or the class
+            of a domain or a simulator.
         settings: changes to the spec, such as `{"learner.alpha": [0.1, 0.3]}`.
         out: the run's folder, which resumes if it holds the same run. By default a new one
             under `runs/`.
@@ -37,7 +38,7 @@ def search(
     """
     options = Options(out, workers, ray, progress)
     experiment = resolve(spec, settings).for_search()
-    explaining = explain.planned(experiment)
+    explaining = explain.planned(experiment) + keep.planned(experiment)
     chooser = Chooser(experiment, reserved=explaining)
     fewest = min(experiment.search.lifetimes, experiment.search.confirm)
     with scoring(
@@ -45,5 +46,6 @@ def search(
     ) as run:
         choice = chooser.choose(run)
         confirmed = confirm(run, choice)
+        kept = keep.keep_policy(run, confirmed.finalists)
         explanation = explain.explain(run, confirmed)
-        return run.finish({**confirmed.summary, "explanation": explanation})
+        return run.finish({**confirmed.summary, **kept, "explanation": explanation})

@@ -66,7 +66,7 @@ class Spaces:
             ("state", state),
             ("observation", "f4", (len(self.names),)),
         ]
-        return np.dtype(fields, align=True)  # type: ignore[arg-type]
+        return np.dtype(fields, align=True)
 
 
 class Session(Protocol):
@@ -74,6 +74,8 @@ class Session(Protocol):
 
     address: int
     shared: int
+    opening: float
+    """The seconds that the next session would take to get as far as this one began."""
 
     def saved(self) -> Arrays:
         """What it needs to go on, besides the rows."""
@@ -95,6 +97,22 @@ class Dynamics(Protocol):
 
     def open(self, rows: NDArray[np.void], saved: Arrays | None) -> Session:
         """For new rows, or for those of a session that `saved` something."""
+
+
+def address_of(function: Any) -> int:
+    """Of a `FUNCTION`, for as long as that is kept."""
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+def random_actions(spaces: Spaces, count: int) -> NDArray[np.float64]:
+    """[step, number] for a trial. Continuous ones often lie at a limit, as clipped ones do."""
+    dice = np.random.default_rng(0)
+    if spaces.limits is None:
+        return dice.integers(len(spaces.actions), size=(count, 1)).astype(float)
+    low, high = np.nan_to_num(spaces.limits, posinf=10, neginf=-10).T
+    return np.asarray(
+        (low + (high - low) * dice.normal(0.5, 0.5, (count, len(low)))).clip(low, high)
+    )
 
 
 @intrinsic

@@ -21,8 +21,12 @@ import filelock
 import numba
 import numpy as np
 import platformdirs
+from numba.core import lowering
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import register_pass
 from numba.core.errors import NumbaError
 from numba.core.registry import cpu_target
+from numba.core.typed_passes import NativeLowering
 from numpy.typing import DTypeLike, NDArray
 
 CACHE_LINE = 64  # bytes
@@ -42,9 +46,46 @@ def shared(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, **_OPTIONS)(function)
 
 
+class _CompactLowering(lowering.Lower):  # type: ignore[misc]
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        attributes = self.function.attributes
+        attributes.add("optsize")
+        if "alwaysinline" not in attributes:
+            attributes.add("noinline")
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _CompactPass(NativeLowering):  # type: ignore[misc]
+    _name = "compact_lowering"
+    lowering_class = _CompactLowering
+
+
+class _Compact(CompilerBase):  # type: ignore[misc]
+    """Numba optimises a function again for each level of its callers, and unrolls its loops anew.
+
+    Under this pipeline loops stay as they are written, which suits those that use vectors.
+    """
+
+    def define_pipelines(self) -> list[Any]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.passes = [
+            (_CompactPass if own is NativeLowering else own, name) for own, name in passes.passes
+        ]
+        passes.finalize()
+        return [passes]
+
+
+def compact(function: Callable[..., Any]) -> Any:
+    """Mark an inlined step whose loops are not to be unrolled, so that it compiles sooner."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _Compact}
+    return numba.njit(**options, **_OPTIONS)(function)
+
+
 def called(function: Callable[..., Any]) -> Any:
-    """Mark a long step of a kernel, which is compiled once however many places call it."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    """The same for a long step, which is never inlined."""
+    options = {"forceinline": False, "no_cpython_wrapper": True, "pipeline_class": _Compact}
+    return numba.njit(**options, **_OPTIONS)(function)
 
 
 def aligned_zeros(length: int, dtype: DTypeLike) -> NDArray[Any]:

@@ -48,7 +48,7 @@ def _reduced(x: float, unit: tuple[float, float, float]) -> tuple[int, float]:
 
 
 @inlined
-def _wave(x: float, lead: int) -> float:
+def _wave(x: float, lead: int) -> Any:
     """The sine of x and so many quarter turns."""
     if not abs(x) < _MOST_TURNED:
         x = np.fmod(x, 2 * math.pi)
@@ -60,7 +60,7 @@ def _wave(x: float, lead: int) -> float:
         height = 1 + square * _series(_COSINE, square)
     else:
         height = rest + rest * square * _series(_SINE, square)
-    return float(-height if (quarters + lead) & 2 else height)
+    return -height if (quarters + lead) & 2 else height
 
 
 @inlined

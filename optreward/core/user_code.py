@@ -38,6 +38,8 @@ from optreward.core.problem import Problem, Unit
 RECOMPUTED = 8  # stored results of each purpose
 RECOMPUTED_STEPS = 200_000_000  # or as many as take so long, but at least one
 
+IN_PYTHON = ", given in Python"
+
 _MODULE = "<user's file>"
 _LOCK = threading.RLock()
 _WATCH = threading.local()
@@ -152,7 +154,7 @@ def identity(name: str, neighbours: Iterable[Path] = ()) -> str:
 def name_of(function: Any) -> str:
     """How a resolved spec names a function."""
     own = getattr(function, "__name__", type(function).__name__)
-    return function if isinstance(function, str) else f"{own}, given in Python"
+    return function if isinstance(function, str) else own + IN_PYTHON
 
 
 def own_name(function: Any) -> str | None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 import cloudpickle
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, PlainSerializer, model_validator
 
 from optreward.core import user_code
@@ -39,22 +40,27 @@ class Fitness(Settings):
     def _one_function(self) -> Self:
         if self.counts is not None and self.history is not None:
             raise ValueError("fitness.counts and fitness.history are both set. Remove one.")
-        for key, given in self:
-            named = isinstance(given, str) and user_code.source_file(given)
-            if not (given is None or named or callable(given)):
+        for key, given in self.functions.items():
+            if not (callable(given) or (isinstance(given, str) and user_code.source_file(given))):
                 raise ValueError(
                     f"fitness.{key} = {quote(given)} is not allowed: it should name a function, as "
                     "in my_file.py:name, or in Python be one."
                 )
         return self
 
+    @property
+    def functions(self) -> dict[str, Any]:
+        """The one that is set, if any."""
+        return {
+            key: own for key in ("counts", "history") if (own := getattr(self, key)) is not None
+        }
+
     def function(
-        self, legend: Callable[[bool], Legend], beside: user_code.Neighbours | None
+        self, legend: Callable[[bool], Any], beside: user_code.Neighbours | None
     ) -> "UserFitness | None":
         """`legend` is told whether states are needed. `beside` are the domain's modules."""
-        for key, given in self:
-            if given is not None:
-                return UserFitness(key, given, legend(key == "history"), beside)
+        for key, given in self.functions.items():
+            return UserFitness(key, given, legend(key == "history"), beside)
         return None
 
 
@@ -94,14 +100,14 @@ class UserFitness:
                 "arrays are [lifetime, time bin]: reduce them along axis=1 only."
             )
 
-    def of_counts(self, counts: Integers, ends: Integers, worth: Floats) -> Floats:
+    def of_counts(self, counts: NDArray[Any], ends: Integers, worth: Floats) -> Floats:
         """From `counts[lifetime, time bin, event]`, and the step that `ends` each bin."""
         return self._finite(self._of_counts(counts, ends, worth))
 
     def of_history(self, history: Columns) -> float:
         return float(self._finite(self._call(self.legend.frame(history), (), "one number")))
 
-    def _of_counts(self, counts: Integers, ends: Integers, worth: Floats) -> Floats:
+    def _of_counts(self, counts: NDArray[Any], ends: Integers, worth: Floats) -> Floats:
         # Floats, since a product of counts soon overflows an integer.
         by_event = counts.transpose(2, 0, 1).astype(float, order="C")
         named = dict(zip(self.legend.events, by_event, strict=False))

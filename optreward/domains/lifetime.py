@@ -1,15 +1,19 @@
 """How long an agent lives, how its life divides into episodes, and which steps count."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from optreward.core.problem import TIME_BINS
+from optreward.core.estimates import Integers
+from optreward.core.problem import TIME_BINS, bin_ends
 from optreward.core.settings import Settings
 
 MAX_STEPS = 1_000_000_000
 MAX_BINS = 1000
 MAX_WINDOW = 100_000
+TESTS, MAX_TESTS = 10, 100_000
 
 
 class Lifetime(Settings):
@@ -26,10 +30,18 @@ class Lifetime(Settings):
         "episode.",
         examples=[200],
     )
-    score: Literal["life", "test-episodes"] = Field(
+    score: Literal["life", "test-episodes", "final"] = Field(
         "life",
-        description='"life" counts every step. "test-episodes" counts only a test, without '
-        "learning, after each episode.",
+        description='"life" counts every step. With a table, "test-episodes" counts only a test, '
+        'without learning, after each episode. With networks or tiles, "final" is the mean of '
+        "some greedy episodes after learning.",
+    )
+    tests: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_TESTS,
+        description=f'How many episodes "final" takes the mean of. By default {TESTS}.',
+        examples=[TESTS],
     )
     bins: int = Field(
         TIME_BINS, ge=1, le=MAX_BINS, description="How many points a learning curve has."
@@ -38,28 +50,44 @@ class Lifetime(Settings):
         None,
         ge=1,
         le=MAX_WINDOW,
-        description="Also record fitness per step over the last N episodes, as a share of the "
-        "optimal policy's.",
+        description="With a table: also record fitness per step over the last N episodes, as a "
+        "share of the optimal policy's.",
         examples=[400],
     )
 
     @model_validator(mode="after")
     def _tests_need_episodes(self) -> Self:
-        if self.tested and self.episode is None:
+        if self.score != "life" and self.episode is None:
             raise ValueError(
-                "lifetime.score = 'test-episodes' needs episodes. Set lifetime.episode, say to 200."
+                f"lifetime.score = {self.score!r} needs episodes. Set lifetime.episode, say to 200."
             )
         if self.window and self.episode is None:
             raise ValueError("lifetime.window counts episodes. Set lifetime.episode, say to 200.")
+        if self.tests and self.score != "final":
+            raise ValueError("lifetime.tests has no effect. Add lifetime.score = 'final'.")
         return self
 
     @property
     def tested(self) -> bool:
+        """Whether a test follows each episode."""
         return self.score == "test-episodes"
+
+    @property
+    def final_tests(self) -> int:
+        """The episodes that follow learning."""
+        return (self.tests or TESTS) if self.score == "final" else 0
 
     @property
     def simulated(self) -> int:
         """The steps of a lifetime, test episodes included, if no episode ends early."""
         if self.tested and self.episode:
             return self.steps + -(-self.steps // self.episode) * self.episode
-        return self.steps
+        return self.steps + self.final_tests * (self.episode or 0)
+
+    def scored_ends(self) -> Integers:
+        """The steps that end the time bins that fitness counts. Final tests make up one bin."""
+        return bin_ends(self.steps, not self.final_tests, self.bins)
+
+    def shares(self, testing: NDArray[np.bool_]) -> NDArray[Any]:
+        """How much of each step's gain is fitness, from whether it is a test's."""
+        return np.asarray((testing == (self.score != "life")) / max(1, self.final_tests))

@@ -1,14 +1,15 @@
 """A Gymnasium environment that exposes its transition table, as the domain `gymnasium:ID`."""
 
 import contextlib
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from optreward.core.errors import InputError, quote
 from optreward.core.user_code import Neighbours, importable
@@ -42,21 +43,43 @@ def _term(reward: float, terminated: bool) -> str:
     return ("end_" if terminated else "step_") + digits.replace("-", "minus_").replace(".", "_")
 
 
+def _words_are_not_truths(options: dict[str, Any]) -> dict[str, Any]:
+    for key, value in options.items():
+        if isinstance(value, str) and value.lower() in ("true", "false", "yes", "no", "none"):
+            raise ValueError(f"{key} is a word, which counts as true. Write true or false")
+    return options
+
+
+Options = Annotated[
+    dict[str, bool | int | float | str | list[Any] | dict[str, Any] | None],
+    AfterValidator(_words_are_not_truths),
+    Field(description="Arguments for gymnasium.make, as in { is_slippery = false }."),
+]
+
+
+@contextlib.contextmanager
+def making(name: str) -> Iterator[str]:
+    """Gives what `gymnasium.make` calls a domain. Meanwhile a user's module can be imported."""
+    wanted, neighbours = name.removeprefix(PREFIX), None
+    if (module := Path(wanted.rpartition(":")[0])).is_absolute():
+        wanted, neighbours = f"{module.name}:{wanted.rpartition(':')[2]}", Neighbours(module.parent)
+    try:
+        with importable(neighbours), warnings.catch_warnings(action="ignore"):
+            yield wanted
+    except Exception as error:
+        raise InputError(f"Gymnasium cannot make {quote(name)}: {error}") from error
+
+
+def without_folder(name: str) -> str:
+    """A domain's name without the folder of a module that registers a Gymnasium environment."""
+    return re.sub(r"(?<=:).*[/\\](?=.*:)", "", name)
+
+
 class Imported(Domain):
     """A term and an event for each pair of reward and ending. Fitness is the summed reward."""
 
-    options: dict[str, bool | int | float | str | list[Any] | dict[str, Any] | None] = Field(
-        {}, description="Arguments for gymnasium.make, as in { is_slippery = false }."
-    )
+    options: Options = {}
     state_terms: bool = Field(False, description="Add a term for arriving in each state.")
-
-    @field_validator("options")
-    @classmethod
-    def _words_are_not_truths(cls, options: dict[str, Any]) -> dict[str, Any]:
-        for key, value in options.items():
-            if isinstance(value, str) and value.lower() in ("true", "false", "yes", "no", "none"):
-                raise ValueError(f"{key} is a word, which counts as true. Write true or false")
-        return options
 
     @classmethod
     def defaults_for(cls, given: Mapping[str, Any]) -> Mapping[str, Mapping[str, Any]]:
@@ -68,17 +91,8 @@ class Imported(Domain):
         import gymnasium
 
         make: Any = gymnasium.make
-        wanted, neighbours = self.name.removeprefix(PREFIX), None
-        if (module := Path(wanted.rpartition(":")[0])).is_absolute():
-            wanted, neighbours = (
-                f"{module.name}:{wanted.rpartition(':')[2]}",
-                Neighbours(module.parent),
-            )
-        try:
-            with importable(neighbours), warnings.catch_warnings(action="ignore"):
-                return make(wanted, **self.options)
-        except Exception as error:
-            raise InputError(f"Gymnasium cannot make {quote(self.name)}: {error}") from error
+        with making(self.name) as wanted:
+            return make(wanted, **self.options)
 
     @cached_property
     def env(self) -> Any:
@@ -102,8 +116,8 @@ class Imported(Domain):
 
     def _refusal(self, reason: str) -> InputError:
         return InputError(
-            f"{self.name} cannot be imported: {reason}. FrozenLake, Taxi and CliffWalking can; or "
-            "write a Domain of your own."
+            f"{self.name} cannot be imported: {reason}. FrozenLake, Taxi and CliffWalking can. For "
+            "others, use a learner that needs no table, such as learner.name = 'deep-ppo'."
         )
 
     @contextlib.contextmanager

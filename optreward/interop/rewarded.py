@@ -23,6 +23,17 @@ def _is_number(value: Any) -> bool:
     return np.size(value) == 1 and np.asarray(value).dtype.kind in "biuf"
 
 
+def offered(terms: Terms | None, step: tuple[Any, ...], own: Any) -> dict[str, Any]:
+    """All that could be a term of a step, which has the arguments of `terms`."""
+    named = terms(*step) if terms else {}
+    if not isinstance(named, Mapping):
+        raise InputError(
+            f"The terms function gave {quote(named)}. It should give a mapping by term, such "
+            'as {"speed": 0.1}.'
+        )
+    return {**step[-1], OWN: own, **named}
+
+
 class _Payer:
     """Pays for one step of one environment."""
 
@@ -48,21 +59,15 @@ class _Payer:
 
     def pay(self, step: tuple[Any, ...], own: Any, ended: bool, totals: dict[str, float]) -> float:
         """`step` has the arguments of `terms`. Each term's amount is added to `totals`."""
-        named = self.terms(*step) if self.terms else {}
-        if not isinstance(named, Mapping):
-            raise InputError(
-                f"The terms function gave {quote(named)}. It should give a mapping by term, such "
-                'as {"speed": 0.1}.'
-            )
-        amounts = {**step[-1], OWN: own, **named}
+        amounts = offered(self.terms, step, own)
         if self.awaited:
             self._await(amounts, ended)
         paid = 0.0
         for term in totals.keys() & amounts.keys():
-            totals[term] += _amount(term, amounts[term])
+            totals[term] += amount_of(term, amounts[term])
         for term, weight in self.weights.items():
             if weight and term in amounts:
-                paid += weight * _amount(term, amounts[term])
+                paid += weight * amount_of(term, amounts[term])
         return paid
 
     def _await(self, amounts: Mapping[Any, Any], ended: bool) -> None:
@@ -80,7 +85,7 @@ class _Payer:
             )
 
 
-def _amount(term: str, value: Any) -> float:
+def amount_of(term: str, value: Any) -> float:
     if isinstance(value, float | int):
         return float(value)
     if not _is_number(value):

@@ -6,7 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 import pandas as pd
 
 from optreward.core.estimates import Floats, Integers
-from optreward.core.problem import Arrays
+from optreward.core.problem import Arrays, Problem
 from optreward.ecology.replicates import Replicates
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
@@ -65,11 +65,23 @@ class EvolvesTerms(Protocol):
 
 @runtime_checkable
 class Enumerated(Protocol):
-    """Its states are known, so a lifetime can be retold in them."""
+    def solve(self) -> pd.DataFrame: ...
+
+
+@runtime_checkable
+class TrainsPolicies(Protocol):
+    def training(self) -> Problem:
+        """Its problem, whose units of one candidate also give what the agents have learned."""
+
+    def trained(self, candidate: Floats, results: Arrays) -> Arrays:
+        """The arrays of a `Policy`, from the results of one such lifetime."""
+
+
+@runtime_checkable
+class Retold(Protocol):
+    """A lifetime can be lived again step by step, by our learner or by a user's."""
 
     def history(self, candidate: Floats, purpose: str, lifetime: int) -> pd.DataFrame: ...
-
-    def solve(self) -> pd.DataFrame: ...
 
     def as_gymnasium(self, candidate: Floats, environment: int) -> Any:
         """`environment` is a place in the experiment's `environments`."""

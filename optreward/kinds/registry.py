@@ -9,7 +9,9 @@ from typing import Any
 import optreward.kinds
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import Settings
+from optreward.core.user_code import IN_PYTHON
 from optreward.kinds.interface import Experiment, Kind
+from optreward.kinds.naming import OTHERS
 from optreward.rewards.settings import RewardSettings
 from optreward.searches.interface import Method, methods
 from optreward.spec.drafts import Draft, Top
@@ -47,7 +49,12 @@ def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Experi
                 )
             return kind.resolve(draft)
     name = draft.given["domain"].get("name")
-    mend = suggest(name, [each for kind in kinds() for each in kind.domains()])
+    mend = suggest(name, [*(each for kind in kinds() for each in kind.domains()), *OTHERS])
+    if isinstance(name, str) and name.endswith(IN_PYTHON):
+        given_as = name.removesuffix(IN_PYTHON)
+        mend = (
+            f"No file holds that class, so pass it again: settings={{'domain.name': {given_as}}}."
+        )
     if not isinstance(name, str):
         raise InputError(f"domain.name must name a domain. {mend}")
     raise InputError(f"Unknown domain.name {quote(name)}. {mend}")
@@ -58,9 +65,13 @@ def _misplaced(section: str, key: str) -> str:
     variants: dict[str, tuple[str, Any]] = {"search": ("method", {"": methods()})}
     variants["learner"] = "name", {k: v for kind in kinds() for k, v in kind.learners.items()}
     chooser, groups = variants.get(section, ("", {}))
-    for where, classes in groups.items():
-        if users := [repr(name) for name, own in classes.items() if key in own.model_fields]:
-            return f"It needs {section}.{chooser} = {' or '.join(users)}{where}."
+    needed = [
+        f"{' or '.join(users)}{where}"
+        for where, classes in groups.items()
+        if (users := [repr(name) for name, own in classes.items() if key in own.model_fields])
+    ]
+    if needed:
+        return f"It needs {section}.{chooser} = {'; or '.join(needed)}."
     homes: list[Any] = [("", Top), *(pair for kind in kinds() for pair in kind.sections.items())]
     places = {
         repr(f"{home}.{key}".lstrip(".")): None

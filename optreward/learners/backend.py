@@ -54,7 +54,8 @@ class Lived(NamedTuple):
     steps: int
     arrays: Arrays | None
     """Once all have ended, each [candidate, lifetime]'s `counts`, `steps` and `diverged`; if
-    detailed, `policy`, `last_state`, `pace` and how far terms `moved`; and any `record`."""
+    detailed, `policy`, `last_state`, `pace` and how far terms `moved`; any `record`; and the
+    counts of the mean test episode, `tested`, if those follow learning."""
     state: Any = None
     """Until then, the arrays from which the same work goes on."""
 

@@ -13,6 +13,7 @@ from optreward.core.problem import Arrays, Reply, Unit, bin_ends
 from optreward.domains.histories import Columns
 from optreward.domains.tables import Tables
 from optreward.learners import history_fitness
+from optreward.learners.approximate.tables import Approximating
 from optreward.learners.backend import STEP, Backend, Rules, Work
 from optreward.learners.cpu.backend import Cpu
 from optreward.rewards.settings import FEATURES
@@ -34,7 +35,9 @@ class TabularProblem:
         self.observations = max(map(len, tables.observations))
         self.own_terms: int = tables.features.shape[1]
         """Those before the features of history."""
-        self.backend: Backend = Cpu(tables, rules)
+        self.backend: Backend = (Approximating if rules.learner.approximates else Cpu)(
+            tables, rules
+        )
         self.steps, self.lanes = rules.lifetime.simulated, self.backend.lanes
         self.effort = self.backend.effort
         if rules.user_fitness and rules.user_fitness.reads_history:
@@ -107,8 +110,8 @@ class TabularProblem:
 
     def _columns(self, steps: NDArray[np.void]) -> Columns:
         columns = {name: steps[name] for name in STEP.names or ()}
-        scored, kind = steps["testing"] == self.rules.lifetime.tested, steps["kind"]
-        gained = {"fitness": self.gains[kind] * scored, "events": self.events[kind]}
+        shares, kind = self.rules.lifetime.shares(steps["testing"]), steps["kind"]
+        gained = {"fitness": self.gains[kind] * shares, "events": self.events[kind]}
         return columns | gained
 
     def _live(self, unit: Unit, steps: int, recorded: int = 0) -> tuple[Reply, Any]:
@@ -134,11 +137,12 @@ class TabularProblem:
         taken, found, state = self.backend.live(work, steps, unit.state)
         if found is None:
             return Reply(taken, continuation=replace(unit, state=state)), None
-        sound = ~found["diverged"]
-        found["fitness"] = np.where(sound, self.fitness(found["counts"]), np.nan)
+        sound, lifetime = ~found["diverged"], self.rules.lifetime
+        scored = found["tested" if lifetime.final_tests else "counts"]
+        found["fitness"] = np.where(sound, self.fitness(scored), np.nan)
         if user_fitness and counted and sound.any():
-            counts = found["counts"][sound]
-            found["fitness"][sound] = user_fitness.of_counts(counts, self.bin_ends(), self.worth)
+            ends = lifetime.scored_ends()
+            found["fitness"][sound] = user_fitness.of_counts(scored[sound], ends, self.worth)
         if found["moved"].size:
             past = (self.own_terms + FEATURES.index(name) for name in self.rules.reward.features)
             moved = found["moved"][..., [*range(self.own_terms), *past]]

@@ -20,12 +20,14 @@ _OF_REWARD = ("reward_shift", "shaping")
 
 
 class Learner(LearnerSettings):
-    """The spec's `[learner]` section in a tabular domain."""
+    """The spec's `[learner]` section in a tabular domain or a simulator."""
 
     reads_machines: ClassVar[bool] = False
     """Whether it needs more of the machines than their states and rewards."""
     adapts_reward: ClassVar[bool] = False
     """Whether it changes its own reward as it lives."""
+    approximates: ClassVar[bool] = False
+    """Whether it has networks or tiles, and so a program in `approximate/`."""
     fixed: ClassVar[Mapping[str, float]] = {}
     """The settings of a shared kernel that are no choice for this learner."""
 
@@ -60,6 +62,13 @@ class Learner(LearnerSettings):
 
     def check(self, reward: RewardSettings) -> None:
         """Refuse the options of a reward that it cannot learn from."""
+
+    def check_lifetime(self, lifetime: Lifetime) -> None:
+        if lifetime.final_tests:
+            raise InputError(
+                f"lifetime.score = 'final' is for networks and tiles, and {self.name!r} has a "
+                "table. Use 'life' or 'test-episodes'."
+            )
 
 
 class QLearning(Learner):

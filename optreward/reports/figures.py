@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.analysis.fitness import cumulative, landscape, strata
+from optreward.analysis.fitness import by_time, cumulative, landscape, mean_of, strata
 from optreward.core.estimates import shares
 from optreward.reports import wording
 from optreward.reports.charts import COLOURS, INK, Axis, Chart
 from optreward.runs import Run
+from optreward.simulators.histories import TALLIED
 
 MAX_ENVIRONMENTS = 24
 MAX_SPECKS = 100  # lifetimes drawn for each environment
@@ -55,6 +56,19 @@ def growth(run: Run, shown: Labels, column: str = "fitness", title: str = "") ->
     for colour, (candidate, label) in zip(COLOURS, shown.items(), strict=False):
         curve = cumulative(run, candidate, column)
         chart.add_estimates(curve["step"], curve, colour, label)
+    return chart
+
+
+def learning(run: Run, shown: Labels) -> Chart:
+    """The fitness of an episode while learning. A bin in which none ended keeps the last one's."""
+    chart = Chart("", Axis("learning step", include=[0]), Axis("fitness of an episode"), 920)
+    for colour, (candidate, label) in zip(COLOURS, shown.items(), strict=False):
+        if run.finalists["mean"].isna()[candidate]:
+            continue
+        (steps, ended), (_, sums) = (by_time(run, candidate, name) for name in TALLIED)
+        means = pd.DataFrame(sums / np.where(ended > 0, ended, np.nan), steps).ffill().dropna()
+        if len(means):
+            chart.add_estimates(means.index, mean_of(run, means).columns(), colour, label)
     return chart
 
 

@@ -43,6 +43,7 @@ def content(run: Run) -> dict[str, Any]:
         "means": figures.means(run),
         "searched": searched,
         "growth": figures.growth(run, labels) if counted else None,
+        "learning": figures.learning(run, labels) if counted and wording.is_stepped(run) else None,
         "pace": figures.pace(run, labels) if counted and "pace" in run.events else None,
         "machines": _machines(run) if run.has("machines") else [],
         "followed": run.events["lifetime"].max() + 1 if counted else 0,

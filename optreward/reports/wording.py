@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from optreward.core.estimates import WARNINGS
+from optreward.domains.lifetime import TESTS
 from optreward.machines.machine import MISREAD
 from optreward.runs import Run
+from optreward.runs.run import POLICY
 
 ADDED = {"shifted": " plus the best constant", "shaped": " with automated shaping", "baseline": ""}
 ECOLOGY_FITNESS = {
@@ -21,9 +23,16 @@ ECOLOGY_FITNESS = {
 }
 
 
+def is_stepped(run: Run) -> bool:
+    """Whether its domain is a simulator, or a Gymnasium environment that was stepped."""
+    return "baseline" in run.record["spec"].get("reward", {})
+
+
 def baseline(run: Run) -> str:
-    if run.has("trainings"):
+    if run.has("trainings") or (is_stepped(run) and run.record["spec"]["reward"]["baseline"]):
         return "your own reward"
+    if is_stepped(run) and not run.record["spec"]["fitness"]["weights"]:
+        return "the domain's own reward"
     if run.has("machines"):
         return "the task's own machine"
     return (
@@ -188,16 +197,26 @@ def findings(run: Run) -> list[str]:
     if "merit" in run.finalists:
         notes.append(f"Candidates are ranked by their merit, which is the {ranked_by(run)}.")
     for kind, name in run.record["spec"].get("fitness", {}).items():
-        if name:
+        if isinstance(name, str):
             own = Path(name).name
             notes.append(
                 f"Fitness is your own function of {kind}, {own}. Curves over time still show the "
                 "fitness that the domain declares."
             )
+    if (lifetime := run.record["spec"].get("lifetime", {})).get("score") == "final":
+        notes.append(
+            f"Each agent learned for {count(lifetime['steps'], 'step')}, and was then scored on "
+            f"the mean of {count(lifetime['tests'] or TESTS, 'episode')} without exploring."
+        )
     notes += gains(run)
     notes += caveats({key: own for key, own in summary.items() if key != "explanation"})
     if "explanation" in summary:
         notes += choosing(run)
+    if kept := summary.get("kept_policy"):
+        notes.append(
+            f"The run's {POLICY} holds what the winner's median agent learned. Its fitness was "
+            f"{number(kept['fitness'])}."
+        )
     if "best" in summary and run.has("machines"):
         machines = enumerate(run.document("machines")["best"], 1)
         notes += [f"Of best-{n}.txt: {MISREAD}." for n, own in machines if own.get("misread")][:1]

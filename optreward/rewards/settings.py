@@ -1,5 +1,6 @@
 """The spec's `[reward]` and `[learner]` sections, which together say what a candidate may be."""
 
+import json
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
@@ -84,11 +85,26 @@ class LearnerSettings(Settings):
         return {key: values for key, values in self if key != "name" and values}
 
     def words(self) -> dict[str, tuple[Any, ...]]:
-        """For each setting that is a word or a truth, all that it may be."""
-        return {
+        """For each setting that is no number, all that it may be."""
+        return {key: tuple(own) for key, own in self.meanings().items()} | {
             key: (False, True)
             if isinstance(values[0], bool)
             else get_args(get_args(type(self).model_fields[key].annotation)[0])
             for key, values in self.choices().items()
-            if isinstance(values[0], str | bool)
+            if isinstance(values[0], str | bool) and key not in self.meanings()
         }
+
+    def meanings(self) -> dict[str, dict[Any, Any]]:
+        """For each setting that may be only one of its choices: those, by their `labels`."""
+        return {
+            key: dict(zip(labels(values), map(list, values), strict=True))
+            for key, values in self.choices().items()
+            if isinstance(values[0], tuple)
+        }
+
+
+def labels(values: list[Any]) -> list[Any]:
+    """Choices as one column of a table can hold them."""
+    if all(isinstance(value, bool) for value in values):
+        return values
+    return [value if isinstance(value, str) else json.dumps(value) for value in values]

@@ -12,7 +12,7 @@ from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.core.estimates import Floats, Integers
 from optreward.rewards.axes import Scale
 from optreward.rewards.order import parse_order
-from optreward.rewards.settings import LearnerSettings, RewardSettings
+from optreward.rewards.settings import LearnerSettings, RewardSettings, labels
 
 MAX_GRID = 10_000_000
 MAX_SETTINGS = 100_000  # combinations of learner settings
@@ -27,14 +27,16 @@ class Space:
     """
 
     most_settings: float = MAX_SETTINGS
-    listed: Collection[str] = ()
+    listed: Collection[str]
     """The terms and numeric settings that take only their listed values, even between bounds."""
 
     def __init__(
         self, terms: Sequence[str], reward: RewardSettings, learner: LearnerSettings
     ) -> None:
         self.terms, self.learner, self.choices = list(terms), learner, learner.choices()
-        self.words, self.scales = learner.words(), learner.scales
+        self.words, self.scales, self.listed = learner.words(), learner.scales, learner.listed
+        self.meanings = learner.meanings()
+        self.choices |= {key: list(own) for key, own in self.meanings.items()}
         self.columns = [*terms, *self.choices]
         self.groups = self._groups(reward.tie)
         self.values = self._by_group("values", reward.values)
@@ -54,9 +56,23 @@ class Space:
 
     def checked(self, key: str, value: Any) -> Any:
         """One value that was given for a setting, as `encode` takes it."""
+        if key in self.meanings:
+            return self._label(key, value)
         if isinstance(value, list | dict):
             raise InputError(f"{key} = {quote(value)} must be one value.")
         return getattr(self.learner.parse("learner", {key: value}), key)[0]
+
+    def _label(self, key: str, value: Any) -> Any:
+        said = labels([value])[0]
+        for same in (lambda x: x, lambda x: str(x).casefold()):  # A CSV's cells lose their case.
+            if len(found := [word for word in self.words[key] if same(word) == same(said)]) == 1:
+                return found[0]
+        for word, meaning in self.meanings[key].items():
+            if meaning == value:
+                return word
+        raise InputError(
+            f"{key} = {quote(value)} is not among the choices of learner.{key}. Add it there."
+        )
 
     def _term(self, key: str, name: str) -> int:
         if name not in self.terms:
@@ -168,7 +184,9 @@ class Space:
 
     def describe(self, candidates: Floats) -> list[dict[str, Any]]:
         """Candidates as a summary holds them."""
-        rows = zip(*(column.tolist() for column in self.decode(candidates).values()), strict=True)
+        columns = {name: column.tolist() for name, column in self.decode(candidates).items()}
+        columns |= {key: [own[x] for x in columns[key]] for key, own in self.meanings.items()}
+        rows = zip(*columns.values(), strict=True)
         split = len(self.terms)
         return [
             {

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +19,10 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import NDArray
 
+    from optreward.simulators.policy import Policy
+
 FORMAT = 1
+POLICY = "policy.npz"
 
 _KEPT_BY = {
     "lineage": "evolution.lineage = true",
@@ -68,6 +72,8 @@ class Run:
         self.folder = Path(folder).absolute()
         self.record = read_record(Path(folder))
         """run.json: the resolved spec, versions, machine and timings."""
+        self.given: dict[str, Any] = {}
+        """By key, the functions and classes that the call that made it was given."""
         if not (self.folder / "summary.json").is_file():
             raise InputError(
                 f"This run is unfinished. To resume it, repeat its command with --out {folder}."
@@ -123,6 +129,22 @@ class Run:
     def curves(self) -> "pd.DataFrame":
         """For a trainer: each `step` and `fitness` that it reported, by row of `trainings`."""
         return self.table("curves")
+
+    @cached_property
+    def policy(self) -> "Policy":
+        """For a search in a simulator: what a typical agent learned under the best reward."""
+        from optreward.simulators.policy import Policy
+
+        if not (path := self.folder / POLICY).is_file():
+            raise InputError(
+                f"{self.folder} has no {POLICY}. A search in a simulator keeps one, and "
+                "optreward.policy trains one for any of its finalists."
+            )
+        try:
+            with np.load(path) as arrays:
+                return Policy(arrays)
+        except (OSError, ValueError, EOFError, BadZipFile) as error:
+            raise InputError(f"{path} is damaged ({error}). Repeat the run's command.") from None
 
     @cached_property
     def replicates(self) -> "pd.DataFrame":

@@ -44,7 +44,9 @@ class Acrobot(Simulator):
     state = dict.fromkeys(("shoulder", "elbow", "shoulder_spin", "elbow_spin"), float)
     actions = ("back", "none", "forth")
     observations = {
-        **dict.fromkeys(("shoulder_cosine", "shoulder_sine", "elbow_cosine", "elbow_sine"), (-1, 1)),
+        **dict.fromkeys(
+            ("shoulder_cosine", "shoulder_sine", "elbow_cosine", "elbow_sine"), (-1, 1)
+        ),
         "shoulder_spin": (-SHOULDER_SPIN, SHOULDER_SPIN),
         "elbow_spin": (-ELBOW_SPIN, ELBOW_SPIN),
     }
@@ -57,7 +59,10 @@ class Acrobot(Simulator):
         state.shoulder_spin, state.elbow_spin = random.uniform(-0.1, 0.1), random.uniform(-0.1, 0.1)
 
     def step(self, state: Any, action: int, terms: Any, events: Any, random: Any) -> bool:
-        pose, torque = (state.shoulder, state.elbow, state.shoulder_spin, state.elbow_spin), action - 1
+        pose, torque = (
+            (state.shoulder, state.elbow, state.shoulder_spin, state.elbow_spin),
+            action - 1,
+        )
         first = rates(pose, torque)  # One step of the classic Runge-Kutta method.
         second = rates(moved(pose, first, TICK / 2), torque)
         third = rates(moved(pose, second, TICK / 2), torque)

@@ -26,7 +26,10 @@ _MENDS = {
 
 def not_compiled(name: str, error: Exception, files: Collection[str]) -> InputError:
     """Numba names the innermost line first."""
-    text, known = re.sub(r"\x1b\[[\d;]*m", "", str(error)), {Path(file).name: file for file in files}
+    text, known = (
+        re.sub(r"\x1b\[[\d;]*m", "", str(error)),
+        {Path(file).name: file for file in files},
+    )
     lines = re.findall(r'File "([^"]+)", line (\d+)| at (.+?) \((\d+)\)', text)
     named = [(Path(found[0] or found[2]).name, int(found[1] or found[3])) for found in lines]
     places = [place(known[file], line) for file, line in named if file in known]

@@ -137,5 +137,7 @@ class Gathered:
                 names[name] = self._value(function.__globals__[name], attributes, where)
             elif step.opname == "LOAD_DEREF" and name in outer:
                 where = place(code.co_filename, line)
-                cells[name].cell_contents = self._value(outer[name].cell_contents, attributes, where)
+                cells[name].cell_contents = self._value(
+                    outer[name].cell_contents, attributes, where
+                )
         return copy

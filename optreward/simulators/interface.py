@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, Field, PlainSerializer
+from pydantic import AfterValidator, Field
 
-from optreward.core import user_code
 from optreward.core.settings import Settings
 
 OWN = "own"
@@ -20,7 +19,7 @@ def _rising(ends: list[float]) -> list[float]:
 class Stepped(Settings):
     """The `[domain]` section of any domain that is stepped."""
 
-    name: Annotated[Any, PlainSerializer(user_code.name_of, when_used="json")] = Field(
+    name: str = Field(
         "", description="A built-in simulator, your own as my_file.py:Name, or gymnasium:ID."
     )
     ranges: dict[str, Annotated[list[float], AfterValidator(_rising)]] = Field(

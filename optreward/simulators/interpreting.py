@@ -42,5 +42,7 @@ def flattened(seen: Any) -> list[float]:
     if isinstance(seen, tuple | list):
         return [number for item in seen for number in flattened(item)]
     if np.asarray(seen).dtype.kind not in "biuf":
-        raise TypeError(f"observe gave {quote(seen)}. It must give numbers, arrays or a tuple of them")
+        raise TypeError(
+            f"observe gave {quote(seen)}. It must give numbers, arrays or a tuple of them"
+        )
     return np.ravel(seen).astype(float).tolist()  # type: ignore[no-any-return]

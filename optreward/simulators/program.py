@@ -86,10 +86,6 @@ class Program:
     def open(self, rows: NDArray[np.void], saved: Arrays | None) -> "_Session":
         return _Session(self, rows)
 
-    def states(self, rows: NDArray[np.void]) -> Arrays:
-        """Each field of the rows' states."""
-        return {name: rows["state"]["now"][name] for name in self._state["now"].names or ()}
-
     def interpret(self, rows: NDArray[np.void], request: int, key: int, age: int) -> int:
         """Do in Python, to an array of one row, what the compiled function does."""
         status, seen = self._run(rows, request, key, age)
@@ -146,15 +142,9 @@ class Program:
         self._wander(rows, session.ask, COMPILED_TRIAL, limit)
 
     def _wander(self, rows: Any, ask: Callable[..., int], steps: int, limit: int | None) -> None:
-        dice, spaces = np.random.default_rng(0), self.spaces
-        if spaces.limits is None:
-            actions = dice.integers(len(spaces.actions), size=(steps, 1)).astype(float)
-        else:
-            ends = np.nan_to_num(spaces.limits, posinf=10, neginf=-10).T
-            actions = (ends[0] + np.ptp(ends, axis=0) * dice.normal(0.5, 0.5, (steps, 1))).clip(*ends)
         keys, episode, age = streams.keys(0, "trial", np.arange(steps)).tolist(), -1, 0
         deadline, status = time.monotonic() + TRIAL_SECONDS, TERMINATED
-        for action in actions:
+        for action in dynamics.random_actions(self.spaces, steps):
             if status != GOES_ON or age == limit:
                 episode, age = episode + 1, 0
                 if episode % TRIAL_EPISODES == 0:
@@ -172,7 +162,7 @@ def _floats(names: list[str]) -> np.dtype[Any]:
 
 
 class _Session:
-    shared = 0
+    shared, opening = 0, 0.0
 
     def __init__(self, program: Program, rows: NDArray[np.void]) -> None:
         self.program, self.rows, self.address = program, rows, program.address
@@ -194,7 +184,7 @@ class _Session:
         self.program.interpret(rows, int(call["request"]), int(call["luck"]), int(call["age"]))
         raise InputError(
             f"Simulator {self.program.name} failed when compiled, in a step that Python takes "
-            "without error. Look for a whole number that outgrows 64 bits, or a float that overflows."
+            "without error. Look for a whole number that outgrows 64 bits."
         )
 
     def close(self) -> None:

@@ -17,7 +17,7 @@ class Tiling(NamedTuple):
     offsets: Floats  # [number, tiling] as shares of a tile
     strides: Floats  # [number]
     firsts: Floats  # [tiling]
-    count: int  # the rows of the table
+    size: int  # the rows of the table
     hashed: bool  # whether tiles outnumber those, and so share them
 
     def rows(self, observations: Floats) -> Integers:
@@ -27,7 +27,7 @@ class Tiling(NamedTuple):
         numbers = (self.firsts + places.sum(axis=1)).astype(np.uint64)
         if self.hashed:
             high = streams.mix.py_func(numbers) >> streams.HALF
-            numbers = high * np.uint64(self.count) >> streams.HALF
+            numbers = high * np.uint64(self.size) >> streams.HALF
         return np.asarray(numbers, np.int64)
 
 
@@ -51,5 +51,10 @@ def tiling_of(spaces: Spaces, tilings: int, tiles: int, most: int) -> Tiling:
         strides = (streams.keys(0, "tiles", np.arange(size + 1)) >> np.uint64(36)).astype(float)
     else:
         strides = np.array([(tiles + 1) ** n for n in range(size + 1)], float)
-    scales, firsts = tiles / np.where(highs > lows, highs - lows, 1), np.arange(tilings) * strides[-1]
-    return Tiling(lows, scales, tiles, offsets, strides[:-1], firsts, min(count, most), count > most)
+    scales, firsts = (
+        tiles / np.where(highs > lows, highs - lows, 1),
+        np.arange(tilings) * strides[-1],
+    )
+    return Tiling(
+        lows, scales, tiles, offsets, strides[:-1], firsts, min(count, most), count > most
+    )

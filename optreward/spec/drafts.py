@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,6 +31,8 @@ class Draft:
     home: Path
     misplaced: Callable[[str, str], str]
     """The mend for a section's key that belongs somewhere else, if it does."""
+    found: dict[str, Any] = field(default_factory=dict)
+    """What kinds have loaded to tell whether it is theirs, so that a user's file runs once."""
 
     def check(self, sections: Collection[str]) -> None:
         for key, value in plain(self.given).items():
@@ -58,7 +60,9 @@ class Draft:
             raise InputError(f"Unknown {section}.{key} {quote(name)}. {suggest(name, kinds)}")
         return kinds[name]
 
-    def reward(self, terms: Sequence[str], defaults: Mapping[str, Any] = {}) -> RewardSettings:
+    def reward(
+        self, terms: Sequence[str], defaults: Mapping[str, Any] = {}, kind: Any = RewardSettings
+    ) -> Any:
         """A change to one term's list leaves the other terms' as they were."""
         given = self.given["reward"]
         for key, value in self.by_term.items():
@@ -68,7 +72,7 @@ class Draft:
             )
             lists = lists if isinstance(lists, dict) else dict.fromkeys(terms, lists)
             given[table] = {**lists, term: value}
-        return self.parse(RewardSettings, "reward", defaults)
+        return self.parse(kind, "reward", defaults)
 
     def spec(self, title: str, **sections: Settings) -> Spec:
         """With these checked sections, and this title unless its source has one."""

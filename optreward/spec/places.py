@@ -11,7 +11,10 @@ from optreward.core.settings import listed
 from optreward.interop.importing import PREFIX
 from optreward.runs.run import read_record
 
-KEYS = ("name", "tasks", "machines", "founders_from", "counts", "history", "function", "folder")
+KEYS = (
+    *("name", "tasks", "terms", "machines", "founders_from"),
+    *("counts", "history", "function", "folder"),
+)
 """Those that may name files, besides a domain's own `paths`."""
 
 

@@ -9,14 +9,15 @@ from typing import Any
 from optreward.core import user_code
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.core.settings import listed, plain
+from optreward.interop.importing import PREFIX
 from optreward.spec.places import refound
 
 MAX_BYTES = 16_000_000
 UNSET = "unset"
 """The key that lists those that are to have no value."""
 
-Source = str | Path | Mapping[str, Any]
-"""A preset's name, a TOML file, or what such a file would hold."""
+Source = str | Path | Mapping[str, Any] | type
+"""A preset's name, a TOML file, what such a file would hold, `gymnasium:ID` or a domain's class."""
 Presets = dict[str, tuple[str, dict[str, Any]]]
 """By name, each one's description and spec."""
 
@@ -36,6 +37,8 @@ def read(source: Source, presets: Presets) -> tuple[str, dict[str, Any], Path]:
         return "", plain(source), Path()
     if isinstance(source, str) and source in presets:
         return source, presets[source][1], Path()
+    if isinstance(source, type) or (isinstance(source, str) and source.startswith(PREFIX)):
+        return "", {"domain": {"name": source}}, Path()
     if not isinstance(source, str | os.PathLike) or user_code.source_file(str(source)):
         raise InputError(
             f"{quote(source)} is not a spec. A domain of your own lives in a file, which a spec "

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from optreward.core.settings import Settings, listed
+from optreward.core.user_code import IN_PYTHON
 from optreward.machines.machine import Machine
 from optreward.spec.reading import dotted
 
@@ -42,8 +43,12 @@ class Spec:
         return {key: v for key, v in dotted(self.resolved()).items() if key not in EXTENSIBLE}
 
     def functions(self) -> dict[str, Any]:
-        """By key, the functions that were given in Python, which no file can hold."""
-        return {
+        """By key, the functions and classes that were given in Python, which no file can hold."""
+        domain = self.sections.get("domain")
+        classes = (
+            {"domain.name": type(domain)} if domain and domain.name.endswith(IN_PYTHON) else {}
+        )
+        return classes | {
             f"{name}.{key}": own
             for name, section in self.sections.items()
             for key, value in section

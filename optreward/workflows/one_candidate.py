@@ -1,14 +1,16 @@
-"""One candidate in a tabular domain, named by a spec and a reward, or by a run and a finalist."""
+"""One candidate, named by a spec and a reward, or by a run and a finalist."""
 
 from collections.abc import Hashable, Mapping
+from numbers import Integral
 from typing import Any
 
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Floats
-from optreward.kinds.capabilities import Enumerated
+from optreward.kinds.capabilities import Retold
 from optreward.kinds.interface import Experiment
 from optreward.kinds.registry import resolve
 from optreward.runs import Run, upgrades
+from optreward.searches.interface import MAX_LIFETIMES
 from optreward.spec.places import refound
 from optreward.spec.reading import Source, dotted
 from optreward.workflows import confirm
@@ -18,7 +20,7 @@ from optreward.workflows.given import EVALUATE, gather
 def one_candidate(
     source: Source | Run, reward: Any, settings: Mapping[str, Any] | None, relived: bool
 ) -> tuple[Any, Floats, str]:
-    """An `Enumerated` experiment, the candidate, and the purpose of its lifetimes.
+    """A `Retold` experiment, the candidate, and the purpose of its lifetimes.
 
     If those are to be `relived`, a run must have today's version of results.
     """
@@ -26,13 +28,15 @@ def one_candidate(
     if isinstance(spec, Run):
         purpose = confirm.PURPOSE if "best" in spec.summary else purpose
         spec, reward = _stored(spec, reward, changes)
-    if not isinstance(resolved := resolve(spec, changes), Enumerated):
-        raise InputError("This is for tabular domains. The ecology has `replay` and `Lineage`.")
+    if not isinstance(resolved := resolve(spec, changes), Retold):
+        raise InputError(
+            "This is for tabular domains and simulators. The ecology has `replay` and `Lineage`."
+        )
     if isinstance(source, Run):
         reward = dict.fromkeys(resolved.spec.sections["reward"].features, 0.0) | reward
     experiment, candidates, _ = gather(resolved, reward, changes)
     experiment.check()
-    if isinstance(source, Run) and not changes:
+    if isinstance(source, Run) and not changes.keys() - {"domain.name"}:
         _check_unchanged(source, experiment, relived)
     if len(candidates) > 1:
         raise InputError(
@@ -44,7 +48,10 @@ def one_candidate(
 
 def _check_unchanged(run: Run, experiment: Experiment, relived: bool) -> None:
     now, then = {**experiment.identity(), upgrades.KEY: upgrades.RESULTS}, run.record["identity"]
-    keys = {"domain tables' hash": "domain has", "domain.tasks": "tasks have"}
+    keys = {
+        f"{what} hash": "domain has" for what in ("domain tables'", "simulator's", "environment's")
+    }
+    keys |= {"domain.tasks": "tasks have", "domain.terms": "terms function has"}
     if relived:
         keys[upgrades.KEY] = f"{upgrades.KEY} has"
     for key, what in keys.items():
@@ -69,9 +76,13 @@ def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, 
     spec = {key: own for key, own in stored.items() if key not in ("search", "fitness")}
     if not {"domain", "lifetime"} <= spec.keys():
         return spec, None
+    spec["domain"] |= {
+        key: run.given[f"domain.{key}"] for key in ("name", "terms") if f"domain.{key}" in run.given
+    }
+    spec["fitness"] = {key: own for key, own in stored["fitness"].items() if key == "weights"}
     chosen, reward = known[name], spec["reward"]
     spec["reward"] = {key: reward[key] for key in ("paid_on", "machines", "features", "delayed")}
-    if spec["domain"]["tasks"] and name in ("shifted", "shaped", "baseline"):
+    if spec["domain"].get("tasks") and name in ("shifted", "shaped", "baseline"):
         spec["reward"]["machines"] = None
     elif name == "best" and run.record["spec"]["search"]["method"] == "structure":
         spec["reward"]["machines"] = [own["text"] for own in run.document("machines")["best"]]
@@ -80,3 +91,11 @@ def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, 
     else:
         spec["learner"] = {"reward_shift": chosen["learner"].get("reward_shift")}
     return spec, chosen["reward"]
+
+
+def check_number(lifetime: Any) -> None:
+    if not isinstance(lifetime, Integral) or not 0 <= int(lifetime) < MAX_LIFETIMES:
+        raise InputError(
+            f"lifetime = {quote(lifetime)} is past a limit: it must be a whole number from 0 to "
+            f"{MAX_LIFETIMES - 1:,}."
+        )

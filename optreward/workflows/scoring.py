@@ -46,7 +46,9 @@ class Scoring:
         if isinstance(self.experiment, HasCeiling):
             top = self.experiment.ceiling()
         ending = {"ceiling": top.value, "ceiling_reason": top.reason}
-        return finish(self.folder, {**summary, **ending, **self.scheduler.finish(self.folder)})
+        run = finish(self.folder, {**summary, **ending, **self.scheduler.finish(self.folder)})
+        run.given = self.experiment.spec.functions()
+        return run
 
 
 @contextmanager

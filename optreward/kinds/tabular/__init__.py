@@ -10,9 +10,11 @@ from optreward.learners.settings import QLearning, learners
 
 KIND = Kind(
     sections={"domain": Domain, "lifetime": Lifetime, "learner": QLearning, "fitness": Fitness},
-    claims=lambda draft: catalogue.knows(draft.given["domain"].get("name")),
+    claims=lambda draft: catalogue.find(draft) is not None,
     resolve=resolve,
-    domains=lambda: [*catalogue.built_in(), *catalogue.OTHERS],
+    domains=lambda: list(catalogue.built_in()),
     presets=catalogue.presets,
-    learners={", in a tabular domain": learners()},
+    learners={
+        ", in a tabular domain": {n: own for n, own in learners().items() if not own.approximates}
+    },
 )

@@ -1,17 +1,12 @@
 """Finding a domain by the name in a spec."""
 
 import functools
-from pathlib import Path
 
-from optreward.core import user_code
-from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import discover
 from optreward.domains.interface import Domain
-from optreward.interop import importing
-from optreward.interop.importing import PREFIX, Imported
+from optreward.kinds.naming import Named, outside_domain
+from optreward.spec.drafts import Draft
 from optreward.spec.reading import Presets
-
-OTHERS = (f"{PREFIX}ID", "my_file.py:Name")
 
 
 @functools.cache
@@ -30,33 +25,9 @@ def presets() -> Presets:
     }
 
 
-def knows(name: object) -> bool:
-    if not isinstance(name, str):
-        return False
-    return name in built_in() or name.startswith(PREFIX) or bool(user_code.source_file(name))
-
-
-def located(name: str, home: Path) -> str:
-    """The same name with an absolute path, if it names a file or a module of the user's."""
-    return (
-        importing.located(name, home) if name.startswith(PREFIX) else user_code.located(name, home)
-    )
-
-
-def find(name: str) -> tuple[type[Domain], user_code.Neighbours | None]:
-    """With the modules that its code may import, if it is the user's."""
-    if name.startswith(PREFIX):
-        return Imported, None
-    if (file := user_code.source_file(name)) is None:
-        return built_in()[name], None
-    neighbours = user_code.Neighbours(file.parent)
-    domains = {
-        key: item
-        for key, item in neighbours.run("domain.name", file).items()
-        if isinstance(item, type) and issubclass(item, Domain) and item is not Domain
-    }
-    wanted = name.rpartition(":")[2]
-    if wanted not in domains:
-        mend = suggest(wanted, domains) if domains else "Subclass optreward.Domain in it."
-        raise InputError(f"domain.name: {file} has no domain {quote(wanted)}. {mend}")
-    return domains[wanted], neighbours
+def find(draft: Draft) -> Named | None:
+    """The spec's domain, if it is tabular."""
+    if isinstance(name := draft.given["domain"].get("name"), str) and name in built_in():
+        return Named(name, built_in()[name])
+    named = outside_domain(draft)
+    return named if named and named.kind and issubclass(named.kind, Domain) else None

@@ -72,12 +72,12 @@ class Machines(Tabular):
 
     def for_search(self) -> "Machines":
         if not isinstance(self.search, Structure):
-            return self
+            return self.limited()
         tasks, machines = self.space.tasks, self.space.machines
         blueprint = Blueprint(machines, self.base.labels, self.search.states)
         return self.with_space(
             self.spec, MachineSpace(tasks, machines, self.reward, self.learner, blueprint)
-        )
+        ).limited()
 
     def spelt_out(self, winner: Floats, others: Floats) -> tuple["Machines", Floats] | None:
         if owners(winner) != EVOLVED:

@@ -1,23 +1,22 @@
 """Checking the sections of a tabular spec."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from optreward.core import user_code
-from optreward.core.errors import InputError, quote, suggest
-from optreward.core.estimates import COLUMNS
+from optreward.core.errors import InputError, quote
 from optreward.core.settings import listed
 from optreward.core.texts import files_named
 from optreward.domains import Domain, product
 from optreward.domains.fitness import Fitness
 from optreward.domains.lifetime import Lifetime
 from optreward.kinds.interface import method_of
+from optreward.kinds.learning import EFFORT, RESERVED, learner_of, take_defaults
 from optreward.kinds.tabular import catalogue
 from optreward.kinds.tabular.machines import Machines
 from optreward.kinds.tabular.shared import Tabular
 from optreward.kinds.tabular.terms import Terms
-from optreward.learners.settings import Learner, learners
+from optreward.learners.settings import Learner
 from optreward.machines.machine import Machine
 from optreward.machines.naming import resolve_machines
 from optreward.machines.wiring import term_names
@@ -29,32 +28,14 @@ from optreward.spec.drafts import Draft
 
 DEFAULT_LEARNER = "q-learning"
 
-_RESERVED = {
-    "candidate",
-    "lifetime",
-    "pace",
-    "environment",
-    "step",
-    "fitness",
-    "rank",
-    *("merit", "merit_low", "merit_high"),
-    *COLUMNS,
-    *product.EVENTS,
-}
-
 
 def resolve(draft: Draft) -> Tabular:
     given, home = draft.given, draft.home
-    title = given["domain"]["name"].rpartition(":")[2]
-    given["domain"]["name"] = catalogue.located(given["domain"]["name"], home)
-    kind, neighbours = catalogue.find(given["domain"]["name"])
-    usual = dict(kind.defaults_for(given["domain"]))
-    for section, defaults in usual.items():
-        if section not in given:
-            mend = suggest(section, [name for name in given if name != "seed"])
-            raise InputError(f"{kind.__name__}.defaults has no section {quote(section)}. {mend}")
-        if section != "learner":
-            given[section] = {**defaults, **given[section]}
+    named = catalogue.find(draft)
+    assert named
+    title, kind, neighbours = named
+    usual = kind.defaults_for(given["domain"])
+    take_defaults(draft, kind.__name__, usual)
     for key in kind.paths:
         if isinstance(names := given["domain"].get(key), str | Path | list):
             found = (files_named(str(name), home) for name in listed(names))
@@ -62,7 +43,8 @@ def resolve(draft: Draft) -> Tabular:
     given["fitness"] = {key: user_code.located(own, home) for key, own in given["fitness"].items()}
 
     lifetime = draft.parse(Lifetime, "lifetime")
-    learner, search = _learner(draft, usual.get("learner", {}), lifetime), method_of(draft)
+    learner = learner_of(draft, {"name": DEFAULT_LEARNER, **usual.get("learner", {})}, lifetime)
+    search = method_of(draft, EFFORT if learner.approximates else {})
     fitness = draft.parse(Fitness, "fitness")
     tasks, machines = _machines(kind, given, learner, search, home)
     with user_code.importable(neighbours):
@@ -80,16 +62,6 @@ def resolve(draft: Draft) -> Tabular:
         other = "a feature of history" if min(clashes) in features else "a learner setting"
         raise InputError(f"The term {min(clashes)!r} has the name of {other}. Rename it.")
     return Terms(spec, Space([*own, *features], reward, learner), neighbours)
-
-
-def _learner(draft: Draft, usual: Mapping[str, Any], lifetime: Lifetime) -> Learner:
-    """A domain's `usual` settings are for its own learner, and for others that have them all."""
-    own = usual.get("name", DEFAULT_LEARNER)
-    kind = draft.named(learners(), "learner", "name", own)
-    if kind is not learners().get(own) and not usual.keys() <= kind.model_fields.keys():
-        usual = {}
-    settings = {key: value for key, value in usual.items() if key != "name"}
-    return draft.parse(kind, "learner", kind.defaults(lifetime) | settings)
 
 
 def _check_fit_for_machines(reward: RewardSettings, learner: Learner, search: Method) -> None:
@@ -145,7 +117,7 @@ def _check_names(domain: Domain) -> None:
                 f"Domain {type(domain).__name__}: {declared} = {quote(names)} must be a list or "
                 "tuple of different strings."
             )
-    if clash := _RESERVED.intersection([*terms, *domain.events]):
+    if clash := {*RESERVED, *product.EVENTS}.intersection([*terms, *domain.events]):
         raise InputError(
             f"Domain {type(domain).__name__} has a term or event {clash.pop()!r}, which is the "
             "name of a column in the results. Rename it."

@@ -1,7 +1,6 @@
 """What tabular experiments have in common, whether terms or machines pay the agent."""
 
 import logging
-import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -20,6 +19,8 @@ from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import Columns, Legend, check_length
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
+from optreward.interop.importing import without_folder
+from optreward.kinds import learning
 from optreward.kinds.interface import Experiment
 from optreward.learners.backend import Rules
 from optreward.learners.cpu.packing import as_simulated
@@ -56,6 +57,10 @@ class Tabular(Experiment):
         vars(other).update({key: own for key, own in vars(self).items() if key == "base"})
         return other
 
+    def limited(self) -> Self:
+        spec = learning.limited(self.spec)
+        return self if spec is self.spec else self.with_space(spec, self.space)
+
     def enumerate(self) -> Tables:
         raise NotImplementedError
 
@@ -88,7 +93,8 @@ class Tabular(Experiment):
     @cached_property
     def rules(self) -> Rules:
         reward = self.reward.model_copy(update={"machines": None})  # Those may not pickle.
-        known = None if self.user_fitness else stakes(self.tables, self.lifetime)
+        summed = not (self.user_fitness or self.lifetime.final_tests)
+        known = stakes(self.tables, self.lifetime) if summed else None
         return Rules(
             self.spec.seed, self.lifetime, self.learner, reward, self.user_fitness, self.par, known
         )
@@ -99,8 +105,8 @@ class Tabular(Experiment):
             del keys[f"domain.{key}"]
         if self.neighbours:  # So is what they do.
             keys["domain.name"] = user_code.identity(self.domain.name)
-        else:  # Without the folder of a module that registers a Gymnasium environment.
-            keys["domain.name"] = re.sub(r"(?<=:).*[/\\](?=.*:)", "", self.domain.name)
+        else:
+            keys["domain.name"] = without_folder(self.domain.name)
         if self.user_fitness:
             keys[self.user_fitness.key] = self.user_fitness.function.identity
         return {**keys, "domain tables' hash": self.base.digest()}
@@ -220,7 +226,7 @@ class Tabular(Experiment):
                 self.user_fitness.of_history(history)
         elif self.user_fitness:
             with self.user_fitness.function.watched():
-                self.user_fitness.check(self.problem.bin_ends(), self.tables.fitness)
+                self.user_fitness.check(self.lifetime.scored_ends(), self.tables.fitness)
         steps = self.lifetime.steps
         for term, amounts in zip(self.space.terms, self.tables.features.T, strict=False):
             if not amounts.any():
@@ -239,6 +245,8 @@ class Tabular(Experiment):
     def ceiling(self) -> Ceiling:
         if self.user_fitness:
             return Ceiling(None, "fitness is your own function, not a sum")
+        if self.lifetime.final_tests:
+            return Ceiling(None, "fitness is that of tests after learning, not a sum over life")
         tables = self.tables
         if self._misrounded:
             tables = replace(tables, probability=as_simulated(tables))
@@ -254,7 +262,7 @@ class Tabular(Experiment):
 
     def compared(self, candidate: Floats, usual: Floats) -> dict[str, Any] | None:
         """The policy that a candidate makes optimal, beside that of the `usual` pay by kind."""
-        if self.user_fitness or self.reward.features:
+        if self.user_fitness or self.reward.features or self.lifetime.final_tests:
             return None
         tables, paid = self.pay(candidate)
         gamma = self.space.describe(candidate[None])[0]["learner"].get("gamma", 1.0)

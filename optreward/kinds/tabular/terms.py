@@ -8,12 +8,11 @@ import numpy as np
 from optreward.core.estimates import Floats
 from optreward.domains.enumeration import enumerate_domain
 from optreward.domains.tables import Tables
+from optreward.kinds import learning
 from optreward.kinds.tabular.shared import Tabular
 from optreward.learners.problem import TabularProblem
 from optreward.rewards import baselines
 from optreward.rewards.space import Space
-
-SHIFT = "reward_shift"
 
 
 class Terms(Tabular):
@@ -29,32 +28,25 @@ class Terms(Tabular):
         return baselines.fitness_based(self.domain.fitness_reward, self.space.terms)
 
     def identity(self) -> dict[str, Any]:
-        shifts = self.learner.reward_shift
-        return super().identity() | {f"learner.{SHIFT}": None if shifts == [0] else shifts}
+        return super().identity() | learning.shift_identity(self.learner)
 
     def for_search(self) -> "Terms":
         pays_constants = baselines.shifted(self.baseline, self.tables.features) is not None
-        return self if pays_constants else self.with_shift()
+        own = self if pays_constants else self.with_shift()
+        return own.limited()
 
     def with_shift(self) -> "Terms":
-        learner = self.learner.model_copy(update={SHIFT: self.learner.reward_shift or [0.0]})
-        space = Space(self.space.terms, self.reward, learner)
-        return self.with_space(self.spec.changed(learner=learner), space)
+        return self.with_space(*learning.shiftable(self.spec, self.space))
 
     def controls(self, space: Space) -> dict[str, Floats]:
         rewards = baselines.shifted(self.baseline, self.tables.features)
         shifts = np.zeros(len(baselines.SHIFTS))
         if rewards is None:
             rewards, shifts = np.tile(self.baseline, (len(shifts), 1)), baselines.SHIFTS
-
-        def first(count: int) -> Floats:
-            fixed = {SHIFT: shifts[:count].tolist()} if SHIFT in space.choices else {}
-            return space.with_settings(rewards[:count], fixed)
-
-        return {"shifted": first(len(shifts)), "baseline": first(1)}
+        return learning.shifted_controls(space, rewards, shifts)
 
     def as_baseline(self, candidate: Floats) -> Floats:
-        return self.space.changed(super().as_baseline(candidate), {SHIFT: 0})
+        return self.space.changed(super().as_baseline(candidate), {learning.SHIFT: 0})
 
     def pay(self, candidate: Floats) -> tuple[Tables, Floats]:
         return self.tables, self.problem.paid(candidate[None])[0]

@@ -1,6 +1,5 @@
 """The sections of a trainer's spec."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_
 from optreward.core import user_code
 from optreward.core.errors import quote
 from optreward.core.settings import Choices, Settings, Value, listed
-from optreward.rewards.settings import Bounds, LearnerSettings, RewardSettings
+from optreward.rewards.settings import Bounds, LearnerSettings, RewardSettings, labels
 
 SAY_SO = ("same_results", "retry_failed")
 """The keys that speak of one attempt, and are not kept in a run's spec."""
@@ -114,9 +113,9 @@ class Learner(LearnerSettings):
 
     name: str = Field("", description="The trainer gets this and any other keys as life.learner.")
 
-    def words(self) -> dict[str, tuple[Any, ...]]:
+    def meanings(self) -> dict[str, dict[Any, Any]]:
         return {
-            key: tuple(labels(values))
+            key: dict(zip(labels(values), values, strict=True))
             for key, values in self.choices().items()
             if not are_numbers(values)
         }
@@ -125,10 +124,3 @@ class Learner(LearnerSettings):
 def are_numbers(values: list[Any]) -> bool:
     """And such that a float holds them exactly."""
     return all(type(x) is float or (type(x) is int and abs(x) <= 2**53) for x in values)
-
-
-def labels(values: list[Any]) -> list[Any]:
-    """Choices as one column of a table can hold them."""
-    if all(isinstance(value, bool) for value in values):
-        return values
-    return [value if isinstance(value, str) else json.dumps(value) for value in values]

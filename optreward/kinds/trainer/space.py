@@ -11,9 +11,9 @@ import numpy as np
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import COLUMNS, Floats
 from optreward.core.settings import distinct, listed
-from optreward.kinds.trainer.settings import Learner, Reward, are_numbers, labels
+from optreward.kinds.trainer.settings import Learner, Reward, are_numbers
 from optreward.rewards.axes import Scale
-from optreward.rewards.settings import RewardSettings
+from optreward.rewards.settings import RewardSettings, labels
 from optreward.rewards.space import Space
 
 GRID_POINTS = 5  # between the bounds of a term that has no values
@@ -75,11 +75,6 @@ class TrainerSpace(Space):
         both = {"values": spread | values, "bounds": spans | bounds}
         whole = RewardSettings.parse("reward", {**both, "tie": reward.tie, "order": reward.order})
         super().__init__(terms, whole, learner)
-        self._meanings = {
-            key: dict(zip(words, self.choices[key], strict=True))
-            for key, words in self.words.items()
-        }
-        self.choices |= {key: list(words) for key, words in self.words.items()}
         numeric = {key: own for key, own in self.choices.items() if key not in self.words}
         for key in scales.keys() - numeric.keys():
             mend = suggest(key, numeric) if numeric else ""
@@ -97,20 +92,8 @@ class TrainerSpace(Space):
         return scale
 
     def checked(self, key: str, value: Any) -> Any:
-        if key in self.words:
-            said = labels([value])[0]
-            for same in (
-                lambda x: x,
-                lambda x: str(x).casefold(),
-            ):  # A CSV's cells lose their case.
-                if len(found := [w for w in self.words[key] if same(w) == same(said)]) == 1:
-                    return found[0]
-            for word, meaning in self._meanings[key].items():
-                if meaning == value:
-                    return word
-            raise InputError(
-                f"{key} = {quote(value)} is not among the choices of learner.{key}. Add it there."
-            )
+        if key in self.meanings:
+            return super().checked(key, value)
         whole = type(self.choices[key][0]) is int
         with suppress(TypeError, ValueError):
             if math.isfinite(number := float(value)) and not (whole and number % 1):
@@ -123,9 +106,7 @@ class TrainerSpace(Space):
     def describe(self, candidates: Floats) -> list[dict[str, Any]]:
         rows = super().describe(candidates)
         for row in rows:
-            own = row["learner"]
-            own |= {key: meanings[own[key]] for key, meanings in self._meanings.items()}
-            own |= {"name": self.learner.name} if self.learner.name else {}
+            row["learner"] |= {"name": self.learner.name} if self.learner.name else {}
         return rows
 
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from optreward.core import portable
 from optreward.core.dynamics import GOES_ON, TRUNCATED, Spaces
 from optreward.core.estimates import Floats
-from optreward.core.kernels import Kernel, called, inlined
+from optreward.core.kernels import Kernel, called, compact
 from optreward.core.problem import Arrays
 from optreward.core.streams import below, draw, uniform
 from optreward.core.vectors import store
@@ -41,7 +41,9 @@ SETTINGS = np.dtype(
     [(key, "i8") for key in (*_WHOLE, "gaussian", *_PROGRESS)]
     + [(key, "f8") for key in (*_REAL, *_REAL_TOO)]
 )
-SAMPLE = np.dtype([(key, "f4") for key in ("log_chance", "reward", "value", "advantage", "goes_on")])
+SAMPLE = np.dtype(
+    [(key, "f4") for key in ("log_chance", "reward", "value", "advantage", "goes_on")]
+)
 
 
 class Mind(NamedTuple):
@@ -69,7 +71,7 @@ def be_born(life: Life, mind: Mind) -> None:
         mind.actor.weights[action] = settings.log_std_init
 
 
-@inlined
+@compact
 def _choose(life: Life, mind: Mind, first: int, count: int) -> None:
     """Draw the actions of a block of copies, into `facts`."""
     actor, facts, clock = mind.actor, mind.facts, life.clock[0]
@@ -82,7 +84,9 @@ def _choose(life: Life, mind: Mind, first: int, count: int) -> None:
         key = draw(clock.key, clock.step + column, ACTING)
         for at in range(len(mind.limits)):
             noise = portable.exp(actor.weights[at]) * portable.normal(draw(key, at, 0))
-            facts[ACTION + at * BLOCK + column] = actor.values[outputs + at * BLOCK + column] + noise
+            facts[ACTION + at * BLOCK + column] = (
+                actor.values[outputs + at * BLOCK + column] + noise
+            )
         if not len(mind.limits):
             left, action = uniform(key, 0, 0), 0
             for at in range(actor.layers[-1].outputs - 1):
@@ -115,7 +119,7 @@ def _act(life: Life, mind: Mind, first: int, count: int) -> None:
         reward, status = living.take(life, copy)
         if status == TRUNCATED:
             show(mind.critic, 0, life.observations, copy)
-            reward += settings.gamma * mind.critic.values[forward(mind.critic, 1)]
+            reward += settings.gamma * mind.critic.values[forward(mind.critic, np.int64(1))]
         sample.reward, sample.goes_on = reward, status == GOES_ON
         settings.gathered += 1
         living.move_on(life, copy, status)
@@ -149,7 +153,7 @@ def _estimate_advantages(life: Life, mind: Mind) -> None:
     settings.gathered, settings.epochs_left = size, settings.n_epochs if size else 0
 
 
-@inlined
+@compact
 def _standardised(mind: Mind, batch: NDArray[np.int32]) -> tuple[float, float]:
     """What to take from each advantage, and what then to multiply it by."""
     if len(batch) < 2 or not mind.settings[0].normalize_advantage:
@@ -176,7 +180,10 @@ def add_gradient(mind: Mind, batch: NDArray[np.int32]) -> float:
             show(actor, column, mind.observations, at)
             own[ppo_loss.SHARE], own[LOG_CHANCE] = 1 / len(batch), sample.log_chance
             own[ppo_loss.ADVANTAGE] = (sample.advantage - mean) * scale
-            own[ppo_loss.RETURN], own[ppo_loss.VALUE] = sample.value + sample.advantage, sample.value
+            own[ppo_loss.RETURN], own[ppo_loss.VALUE] = (
+                sample.value + sample.advantage,
+                sample.value,
+            )
             for number in range(mind.actions.shape[1]):
                 own[ACTION + number * BLOCK] = mind.actions[at, number]
         for column in range(count, BLOCK):
@@ -190,7 +197,7 @@ def add_gradient(mind: Mind, batch: NDArray[np.int32]) -> float:
     return divergence
 
 
-@inlined
+@compact
 def _update(life: Life, mind: Mind) -> None:
     """Learn from the next minibatch."""
     settings, actor, order = mind.settings[0], mind.actor, mind.order

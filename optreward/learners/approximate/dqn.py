@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from optreward.core.dynamics import GOES_ON, Spaces
 from optreward.core.estimates import Floats
-from optreward.core.kernels import Kernel, called, inlined
+from optreward.core.kernels import Kernel, called, compact
 from optreward.core.problem import Arrays
 from optreward.core.streams import below, draw, fraction
 from optreward.core.vectors import store
@@ -68,7 +68,7 @@ def be_born(life: Life, mind: Mind) -> None:
     _follow(mind, 1.0)
 
 
-@inlined
+@compact
 def _epsilon(settings: Any, clock: Any) -> Any:
     if clock.step < settings.learning_starts:
         return 1.0
@@ -106,7 +106,7 @@ def _act(life: Life, mind: Mind, first: int, count: int, epsilon: float) -> None
         living.move_on(life, copy, status)
 
 
-@inlined
+@compact
 def _sample(mind: Mind, steps: int, bits: Any, column: int) -> None:
     """Draw a transition, and show the target network where its sum of rewards ends."""
     settings, size, sample = mind.settings[0], len(mind.transitions), mind.samples[column]

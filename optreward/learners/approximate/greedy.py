@@ -3,14 +3,16 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from optreward.core.estimates import Floats
-from optreward.core.kernels import inlined
+from optreward.core.kernels import compact
 from optreward.learners.approximate import living
 from optreward.learners.approximate.living import Life
 from optreward.learners.approximate.network import BLOCK, Network, forward, show
 
 
-@inlined
+@compact
 def best(network: Network, column: int) -> tuple[int, Any]:
     """The first of a sample's highest outputs, and its value. That is NaN if any is not finite."""
     layer = network.layers[-1]
@@ -22,7 +24,7 @@ def best(network: Network, column: int) -> tuple[int, Any]:
     return chosen, network.values[at + chosen * BLOCK] + nothing
 
 
-@inlined
+@compact
 def test(life: Life, network: Network, limits: Floats, turns: int) -> Any:
     """`limits` has a row for each action that is a number to set."""
     copy = len(life.copies) - 1
@@ -30,7 +32,7 @@ def test(life: Life, network: Network, limits: Floats, turns: int) -> Any:
         if not living.is_testing(life):
             break
         show(network, 0, life.observations, copy)
-        outputs = forward(network, 1)
+        outputs = forward(network, np.int64(1))
         life.actions[copy, 0], value = best(network, 0)
         for at in range(len(limits)):
             mean = network.values[outputs + at * BLOCK]

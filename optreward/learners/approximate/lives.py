@@ -27,7 +27,8 @@ PROGRAMS: dict[str, type[Program]] = {
 
 STEP_SECONDS = 4e-9  # of a tabular learner, in which executors count
 CALL_SECONDS = 0.01  # Calls of a kernel grow until they take this long.
-COPYING_SECONDS = 2e-8  # for each byte of a state: twenty times what storing it takes
+COPYING_SECONDS = 5e-10  # for each byte of a state
+RESUMING_SHARE = 0.03  # of the time, at most
 
 
 class Plan(NamedTuple):
@@ -69,7 +70,9 @@ class Agent:
             new(1, living.CLOCK),
             new(copies, living.COPY),
             self.rows.view(np.uint8).reshape(copies, -1),
-            *(self.rows[name] for name in ("action", "amounts", "observation")),
+            self.rows["action"],
+            self.rows["amounts"],
+            self.rows["observation"],
             np.array(plan.pay, float),
             np.array(plan.worth, float),
             np.array(plan.bin_ends),
@@ -90,6 +93,14 @@ class Agent:
     def diverged(self) -> bool:
         return bool(self.clock["health"] == living.DIVERGED)
 
+    @property
+    def effort(self) -> int:
+        return self.program.effort + self.plan.dynamics.effort
+
+    def tested(self) -> Floats:
+        """The tally of the mean test episode."""
+        return np.asarray(self.life.tallies[-1] / max(1, self.plan.tests))
+
     def policy(self) -> Arrays:
         spaces = self.plan.dynamics.spaces
         facts = {"observation_size": len(spaces.names), "one_hot": spaces.categories > 0}
@@ -100,16 +111,15 @@ class Agent:
         """Go on from a state, or from birth. Gives the steps taken, and a state unless it ended."""
         stored, saved = state or ((), None)
         for array, own in zip(self.new.arrays, stored, strict=bool(state)):
-            array[:] = own
-        life, program, before, began = self.life, self.program, self.steps, time.monotonic()
+            array[:] = own  # A copy, since a unit may be run twice.
+        life, program, before = self.life, self.program, self.steps
         with closing(self.plan.dynamics.open(self.rows, saved)) as session:
             self.clock["address"], self.clock["shared"] = session.address, session.shared
             if state is None:
                 living.begin(life)
                 program.be_born(life, program.mind)
-            else:  # Resuming must take a small share of the time.
-                seconds = max(seconds, 4 * (time.monotonic() - began))
-            ended = self._work(max(seconds, COPYING_SECONDS * self.new.size))
+            resuming = session.opening + COPYING_SECONDS * self.new.size
+            ended = self._work(max(seconds, resuming / RESUMING_SHARE))
             if self.clock["health"] == living.BROKEN:
                 session.explain(self.clock["failure"])
             return self.steps - before, None if ended else (tuple(self.new.arrays), session.saved())
@@ -135,7 +145,7 @@ def live(
 ) -> Lived:
     """Fill the arrays [candidate, lifetime], working for as long as so many tabular steps take."""
     first, earlier, own = state or (0, blank, None)
-    arrays = {name: array.copy() for name, array in earlier.items()}  # A unit may be run twice.
+    arrays = {name: array.copy() for name, array in earlier.items()}
     (rows, columns), taken = arrays["steps"].shape, 0
     deadline = time.monotonic() + steps * STEP_SECONDS
     for job in range(first, rows * columns):
@@ -146,7 +156,7 @@ def live(
         taken += lived
         if own is not None:
             return Lived(taken, None, (job, arrays, own))
-        found = results(agent)
+        found = {"steps": agent.steps, **results(agent)}
         for name, array in arrays.items():
             array[divmod(job, columns)] = found[name]
     return Lived(taken, arrays)

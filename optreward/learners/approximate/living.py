@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from optreward.core import dynamics
 from optreward.core.dynamics import DRAW, FAILED, GOES_ON, PAUSED, RESET, STEP, TRUNCATED
 from optreward.core.estimates import Floats, Integers
-from optreward.core.kernels import Kernel, called, inlined
+from optreward.core.kernels import Kernel, called, compact
 from optreward.core.streams import draw
 
 ENVIRONMENT, EPISODES, TESTS, WEIGHTS, ACTING, TIES, SAMPLES = range(7)
@@ -61,7 +61,7 @@ class Life(NamedTuple):
     snapshots: NDArray[np.uint8]  # [step, before or after, byte] likewise
 
 
-@inlined
+@compact
 def _ask(life: Life, request: int, copy: int, luck: Any) -> Any:
     """Ask the dynamics. If they fail, or give what is no finite number, the lifetime is broken."""
     clock, age = life.clock[0], life.copies[copy].age
@@ -105,7 +105,7 @@ def _snapshot(life: Life, copy: int, step: int, side: int) -> None:
         life.snapshots[step, side, byte] = life.rows[copy, byte]
 
 
-@inlined
+@compact
 def take(life: Life, copy: int) -> tuple[float, int]:
     """Take the action in a copy's row. Gives the reward and the status."""
     clock, own = life.clock[0], life.copies[copy]
@@ -144,30 +144,30 @@ def take(life: Life, copy: int) -> tuple[float, int]:
     return reward, status
 
 
-@inlined
+@compact
 def move_on(life: Life, copy: int, status: int) -> None:
     if status != GOES_ON and status != PAUSED:
         life.copies[copy].episode += 1
         _restart(life, copy)
 
 
-@inlined
+@compact
 def bootstraps(status: int) -> bool:
     """Whether the value of the observation reached counts, as it does at a time limit."""
-    return status == GOES_ON or status == TRUNCATED
+    return status in (GOES_ON, TRUNCATED)
 
 
-@inlined
+@compact
 def is_learning(life: Life) -> Any:
     return life.clock[0].health == ALIVE and life.clock[0].step < life.clock[0].steps
 
 
-@inlined
+@compact
 def is_testing(life: Life) -> Any:
     return life.clock[0].health == ALIVE and life.copies[-1].episode < life.clock[0].tests
 
 
-@inlined
+@compact
 def check(life: Life, sound: bool) -> Any:
     """Unless its numbers are sound, the learner has diverged. Gives whether the life goes on."""
     if not sound and life.clock[0].health == ALIVE:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.kernels import called, inlined
+from optreward.core.kernels import called, compact
 from optreward.core.vectors import Vector, as_float, shifted_bits, store, where
 from optreward.core.wide import (
     SQUARE,
@@ -28,6 +28,8 @@ LANES = SQUARE
 WIDE_REGISTERS = has_wide_registers()
 
 Numbers = NDArray[np.float32]
+Index = Any
+"""An int64. Numba would compile a function anew for each constant, unless that is np.int64(n)."""
 
 _TANH_END = 7.0  # Up to here the ratio below is a minimax fit, within 1.1e-6.
 _TANH_ABOVE = 0.123217059, 0.00229267544, 3.99374471e-06
@@ -41,9 +43,9 @@ class Matrix(NamedTuple):
     """Its element [r, c] is `numbers[at + r * row + c * column]`."""
 
     numbers: Numbers
-    at: int
-    row: int
-    column: int
+    at: Index
+    row: Index
+    column: Index
 
 
 def padded(count: int) -> int:
@@ -51,19 +53,19 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-@inlined
+@compact
 def vector(numbers: Numbers, at: int) -> Any:
     return load_like(zeros(numbers, LANES), numbers, at)
 
 
-@inlined
+@compact
 def _start(like: Vector, start: Matrix, row: int, column: int) -> Any:
     if start.column:
         return load_like(like, start.numbers, start.at + row * start.row + column)
     return filled(like, element(start.numbers, start.at + row * start.row))
 
 
-@inlined
+@compact
 def _strip(like: Vector, matrices: tuple[Matrix, ...], rows: int, depth: int, column: int) -> None:
     """The columns of a product that one vector holds, four rows at a time."""
     out, start, left, right = matrices
@@ -96,7 +98,7 @@ def multiply(matrices: tuple[Matrix, ...], rows: int, depth: int, columns: int) 
 
     Only `left` may have its columns apart. `start` may have one number for each row.
     """
-    numbers, column = matrices[0].numbers, 0
+    numbers, column = matrices[0].numbers, np.int64(0)
     while column < columns:
         if WIDE_REGISTERS and columns - column > 48:
             _strip(zeros(numbers, 64), matrices, rows, depth, column)
@@ -118,14 +120,14 @@ def turn_over(source: Matrix, target: Matrix, rows: int, columns: int) -> None:
             transpose(source.numbers, at, source.row, target.numbers, to, target.row)
 
 
-@inlined
+@compact
 def clip(x: Vector, low: float, high: float) -> Any:
     """NaN stays NaN."""
     x = where(x < low, low, x)
     return where(x > high, high, x)
 
 
-@inlined
+@compact
 def tanh(x: Vector) -> Any:
     x = clip(x, -_TANH_END, _TANH_END)
     square, (a, b, c), (d, e, f) = x * x, _TANH_ABOVE, _TANH_BELOW
@@ -133,7 +135,7 @@ def tanh(x: Vector) -> Any:
     return x * above / fma(fma(fma(square, f, e), square, d), square, 1)
 
 
-@inlined
+@compact
 def exp(x: Vector) -> Any:
     """From e^-80 to e^80, beyond which it is constant."""
     x = clip(x, -80, 80)
@@ -144,7 +146,7 @@ def exp(x: Vector) -> Any:
     return fma(fma(series, rest, 1), rest, 1) * shifted_bits(rounded, 23)
 
 
-@inlined
+@compact
 def log(x: Vector) -> Any:
     """Of numbers from 1 up."""
     doublings = (recast(x) - _ROOT_HALF) >> 23

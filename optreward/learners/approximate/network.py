@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from optreward.core import portable
 from optreward.core.dynamics import Spaces
-from optreward.core.kernels import called, inlined
+from optreward.core.kernels import called, compact
 from optreward.core.streams import draw, uniform
 from optreward.core.vectors import store, where
 from optreward.core.wide import fma, root, total, zeros
@@ -132,14 +132,14 @@ def start_orthogonally(network: Network, key: Any, last_gain: float) -> None:
                     weights[own + n] -= share * weights[other + n]
 
 
-@inlined
+@compact
 def show(network: Network, column: int, observations: Numbers, row: int) -> None:
     """Make one of the observations a sample of the block."""
     for number in range(observations.shape[1]):
         network.values[np.uint64(number * BLOCK + column)] = observations[np.uint64(row), number]
 
 
-@inlined
+@compact
 def _rows(numbers: Numbers, at: int) -> Matrix:
     return Matrix(numbers, at, np.int64(BLOCK), np.int64(1))
 
@@ -171,7 +171,7 @@ def forward(network: Network, count: int) -> Any:
     return network.layers[-1].above
 
 
-@inlined
+@compact
 def _add_gradient(network: Network, layer: Any, count: int) -> None:
     gradient, values, errors = network.gradient, network.values, network.errors
     for unit in range(layer.outputs):

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.kernels import called, inlined
+from optreward.core.kernels import called, compact
 from optreward.core.vectors import Vector, store, where
 from optreward.core.wide import filled, fma, magnitude, total, zeros
 from optreward.learners.approximate.matrices import LANES, Numbers, clip, exp, log, vector
@@ -23,7 +23,7 @@ SHARE, LOG_CHANCE, ADVANTAGE, RETURN, VALUE, ACTION = range(0, 6 * BLOCK, BLOCK)
 """Where the rows of a block's `facts` start. A sample's share of the loss is 0 if it is padding."""
 
 
-@inlined
+@compact
 def _softmax(actor: Network, column: int) -> None:
     """Leave the log of each action's chance in its output, and the chance in its error."""
     layer, values, chances = actor.layers[-1], actor.values, actor.errors
@@ -46,7 +46,7 @@ def softmax(actor: Network, count: int) -> None:
         _softmax(actor, column)
 
 
-@inlined
+@compact
 def _deviation(actor: Network, facts: Numbers, action: int, column: int) -> tuple[Vector, Vector]:
     """How many standard deviations an action lies from its mean, and 1 / that unit."""
     mean = vector(actor.values, actor.layers[-1].above + action * BLOCK + column)
@@ -54,7 +54,7 @@ def _deviation(actor: Network, facts: Numbers, action: int, column: int) -> tupl
     return (vector(facts, ACTION + action * BLOCK + column) - mean) * precision, precision
 
 
-@inlined
+@compact
 def log_chance(actor: Network, facts: Numbers, column: int, gaussian: bool) -> Any:
     """Of the actions in `facts`, less a constant. Logits must have been through `softmax`."""
     layer, found = actor.layers[-1], zeros(facts, LANES)
@@ -68,7 +68,7 @@ def log_chance(actor: Network, facts: Numbers, column: int, gaussian: bool) -> A
     return found
 
 
-@inlined
+@compact
 def _gaussian_errors(actor: Network, facts: Numbers, column: int, pull: Vector, bonus: Any) -> None:
     layer = actor.layers[-1]
     for action in range(layer.outputs):
@@ -77,7 +77,7 @@ def _gaussian_errors(actor: Network, facts: Numbers, column: int, pull: Vector, 
         actor.gradient[action] += total(pull * fma(deviation, deviation, -1) - bonus)
 
 
-@inlined
+@compact
 def _logit_errors(actor: Network, facts: Numbers, column: int, pull: Vector, bonus: Any) -> None:
     layer, negentropy = actor.layers[-1], zeros(facts, LANES)
     for at in range(layer.above + column, layer.above + layer.outputs * BLOCK, BLOCK):

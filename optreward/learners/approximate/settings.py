@@ -6,12 +6,12 @@ from pydantic import BeforeValidator, Field
 
 from optreward.core.errors import InputError
 from optreward.core.settings import Choices, Share, Value
+from optreward.domains.lifetime import MAX_STEPS, Lifetime
 from optreward.learners.settings import Learner, Sarsa
 from optreward.rewards.settings import RewardSettings
 
 MAX_LAYERS, MAX_UNITS = 8, 2048
 MAX_COPIES = 4096
-MAX_STEPS = 1_000_000_000
 
 Size = Annotated[int, Field(ge=1, le=10_000_000)]
 Amount = Annotated[Value, Field(ge=0)]
@@ -32,12 +32,36 @@ Layers = Annotated[
 class Approximate(Learner):
     """A learner that needs no table of its domain."""
 
+    approximates = True
+
     def check(self, reward: RewardSettings) -> None:
         if reward.features:
             raise InputError(
                 f"learner.name = {self.name!r} keeps no counts of visits, so it cannot use "
                 "reward.features. Remove them, or use a tabular learner."
             )
+
+    def check_lifetime(self, lifetime: Lifetime) -> None:
+        if lifetime.tested or lifetime.window:
+            key = "score = 'test-episodes'" if lifetime.tested else "window"
+            mend = "Use 'final' or 'life'." if lifetime.tested else "Unset it."
+            raise InputError(
+                f"lifetime.{key} is for learners with a table, which {self.name!r} is not. {mend}"
+            )
+
+    def decoded(self, record: Any) -> dict[str, Any]:
+        """One of `records`, with each setting as the spec would give it."""
+        words, meanings, found = self.words(), self.meanings(), {}
+        for key, values in self.choices().items():
+            own = words[key][int(record[key])] if key in words else type(values[0])(record[key])
+            found[key] = meanings[key][own] if key in meanings else own
+        return found
+
+    def largest(self) -> list[dict[str, Any]]:
+        """Settings among which is the one that needs the most memory and time."""
+        choices = self.choices()
+        most = {key: max(values) for key, values in choices.items()}
+        return [most | {"net_arch": layers} for layers in choices.get("net_arch", [()])]
 
 
 class Neural(Approximate):

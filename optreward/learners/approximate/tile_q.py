@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from optreward.core.dynamics import GOES_ON, Spaces
 from optreward.core.estimates import Floats, Integers
-from optreward.core.kernels import Kernel, called, inlined
+from optreward.core.kernels import Kernel, called, compact
 from optreward.core.problem import Arrays
 from optreward.core.streams import below, draw, fraction, mix, uniform
 from optreward.core.vectors import WIDTH, lane, load, splat, store, where
@@ -63,13 +63,13 @@ def be_born(life: Life, mind: Mind) -> None:
             mind.table[at] = (settings.q_init + noise) / settings.tilings
 
 
-@inlined
+@compact
 def _place(action: int) -> int:
     """Where in a row an action's weight lies. Its trace is a `GROUP` further on."""
     return action + (action & -GROUP)
 
 
-@inlined
+@compact
 def _look(life: Life, mind: Mind, copy: int) -> None:
     """Find the tiles of a copy's observation, and sum their rows."""
     settings, axes = mind.settings[0], mind.axes
@@ -94,13 +94,13 @@ def _look(life: Life, mind: Mind, copy: int) -> None:
         store(mind.sums, first + GROUP, traces)
 
 
-@inlined
+@compact
 def _value(mind: Mind, action: int) -> Any:
     at = _place(action)
     return element(mind.sums, at) + mind.settings[0].credit * element(mind.sums, at + GROUP)
 
 
-@inlined
+@compact
 def _best(mind: Mind) -> tuple[int, float]:
     chosen, top = 0, _value(mind, 0)
     for action in range(1, mind.settings[0].actions):
@@ -109,7 +109,7 @@ def _best(mind: Mind) -> tuple[int, float]:
     return chosen, top
 
 
-@inlined
+@compact
 def _choose(mind: Mind, clock: Any) -> tuple[int, float, bool]:
     """An action, its value, and whether it is greedy."""
     settings, bits = mind.settings[0], draw(clock.key, clock.step, ACTING)
@@ -141,7 +141,7 @@ def _settle(settings: Any, table: Floats, traced: NDArray[np.int32], fade: float
     settings.traced, settings.credit, settings.fade = kept, 0.0, 1.0
 
 
-@inlined
+@compact
 def _mark(mind: Mind, action: int) -> None:
     """Raise the traces of an action in the active tiles. Their weights stay as they are."""
     settings, table, like = mind.settings[0], mind.table, zeros(mind.table, GROUP)
@@ -213,7 +213,7 @@ class TileProgram(Program):
         self.actions, tilings = len(spaces.actions), len(tiling.firsts)
         row, spare = 2 * GROUP * -(-self.actions // GROUP), -tilings % WIDTH
         derived = {"tilings": tilings, "tiles": tiling.tiles, "actions": self.actions, "row": row}
-        derived |= {"hashed": tiling.count * tiling.hashed, "fade": 1}
+        derived |= {"hashed": tiling.size * tiling.hashed, "fade": 1}
         derived["random_ties"] = settings["ties"] == "random"
         derived["accumulates"] = settings["traces"] == "accumulating"
         self.mind = Mind(
@@ -221,8 +221,8 @@ class TileProgram(Program):
             np.column_stack([tiling.lows, tiling.scales, tiling.strides]),
             np.pad(tiling.offsets, [(0, 0), (0, spare)]).ravel(),
             np.pad(tiling.firsts, (0, spare)),
-            new(tiling.count * row, np.float64),
-            new(tiling.count * self.actions + 1, np.int32),
+            new(tiling.size * row, np.float64),
+            new(tiling.size * self.actions + 1, np.int32),
             new(tilings + spare, np.float64),
             new(tilings, np.int64),
             new(row, np.float64),
@@ -231,7 +231,7 @@ class TileProgram(Program):
         self.effort = 10 + tilings * (row + len(spaces.names)) // 8 + len(self.mind.table) // steps
 
     def policy(self) -> Arrays:
-        groups = self.mind.table.reshape(self.tiling.count, -1, 2, GROUP)
-        weights = groups[:, :, 0].reshape(self.tiling.count, -1)[:, : self.actions]
+        groups = self.mind.table.reshape(self.tiling.size, -1, 2, GROUP)
+        weights = groups[:, :, 0].reshape(self.tiling.size, -1)[:, : self.actions]
         coding = {name: np.asarray(value) for name, value in self.tiling._asdict().items()}
         return {"tile_weights": weights.copy(), **coding}

@@ -1,0 +1,103 @@
+"""A domain that is stepped, with a reward, as a Gymnasium environment."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from optreward.core import dynamics
+from optreward.core.dynamics import DRAW, FAILED, GOES_ON, RESET, STEP, TERMINATED, Dynamics
+from optreward.core.estimates import Floats
+from optreward.simulators.histories import Legend
+from optreward.simulators.interpreting import Fields
+
+
+class Simulated(gymnasium.Env[Any, Any]):
+    """A seed starts a new lifetime. A reset without one starts that lifetime's next episode."""
+
+    def __init__(
+        self,
+        own: Dynamics,
+        legend: Legend,
+        pay: Floats,
+        shift: float,
+        worth: Floats,
+        delayed: bool,
+        limit: int,
+    ) -> None:
+        self.dynamics, self.legend, self.pay, self.shift = own, legend, pay, shift
+        self.worth, self.delayed, self.limit = worth, delayed, limit
+        spaces, box = own.spaces, gymnasium.spaces.Box
+        self.actions = spaces.actions
+        self.observation_space = box(-np.inf, np.inf, (len(spaces.names),))
+        if spaces.categories:
+            self.observation_space = gymnasium.spaces.Discrete(spaces.categories)
+        self.action_space = gymnasium.spaces.Discrete(len(spaces.actions))
+        if spaces.limits is not None:
+            self.action_space = box(*spaces.limits.T.astype(np.float32))
+        self._rows, self._session, self._age = np.zeros(1, own.row), None, -1
+
+    @property
+    def state(self) -> Fields:
+        """A simulator's, whose fields can be read and set."""
+        return Fields("state", self._rows["state"]["now"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_session": None, "_age": -1}
+
+    def _ask(self, request: int) -> int:
+        session: Any = self._session
+        call = request, 0, self._luck, self._age
+        function = dynamics.FUNCTION(session.address)
+        status: int = function(*call, 0, session.shared, self._rows.ctypes.data)
+        numbers = np.append(self._rows["amounts"], self._rows["observation"])
+        if status == FAILED or not np.isfinite(numbers).all():
+            self._age = -1
+            session.explain(np.array(call, dynamics.CALL)[()])
+        return status
+
+    def _observation(self) -> Any:
+        seen = self._rows["observation"][0]
+        return int(seen[0]) if self.dynamics.spaces.categories else seen.copy()
+
+    def _start(self, request: int) -> None:
+        self._luck, self._age = int(self.np_random.integers(2**64, dtype=np.uint64)), 0
+        self._ask(request)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None or self._session is None:
+            self.close()
+            self._rows = np.zeros(1, self.dynamics.row)
+            self._session = self.dynamics.open(self._rows, None)  # type: ignore[assignment]
+            self._start(DRAW)
+        self._start(RESET)
+        self._held = 0.0
+        return self._observation(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._age < 0:
+            raise gymnasium.error.ResetNeeded("The episode is over, or yet to start. Call reset().")
+        if (limits := self.dynamics.spaces.limits) is not None and np.size(action) == len(limits):
+            action = np.ravel(action).clip(*limits.T)
+        elif not self.action_space.contains(action):
+            raise gymnasium.error.InvalidAction(f"{action!r} is not in {self.action_space}.")
+        self._rows["action"] = action
+        status, amounts = self._ask(STEP), self._rows["amounts"][0]
+        terminated = status == TERMINATED
+        ended = status != GOES_ON or self._age + 1 == self.limit
+        self._age = -1 if ended else self._age + 1
+        self._held += self.shift + float((self.pay * amounts).sum())
+        reward, self._held = (self._held, 0.0) if ended or not self.delayed else (0.0, self._held)
+        terms, numbers = self.legend.terms, amounts.tolist()
+        info = {
+            "fitness": float((self.worth * amounts).sum()),
+            "terms": dict(zip(terms, numbers, strict=False)),
+            "events": dict(zip(self.legend.counted, numbers[len(terms) :], strict=True)),
+        }
+        return self._observation(), reward, terminated, ended and not terminated, info
+
+    def close(self) -> None:
+        if self._session is not None:
+            self._session.close()
+        self._session, self._age = None, -1

@@ -1,0 +1,83 @@
+"""What the kinds have in common in which one of our learners lives in a domain."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from optreward.core.errors import InputError, quote, suggest
+from optreward.core.estimates import COLUMNS, Floats
+from optreward.domains.lifetime import Lifetime
+from optreward.learners.settings import Learner, learners
+from optreward.rewards.space import Space
+from optreward.spec.drafts import Draft
+from optreward.spec.spec import Spec
+
+SHIFT = "reward_shift"
+
+RESERVED = {
+    *("candidate", "lifetime", "pace", "environment", "step", "fitness", "rank"),
+    *("merit", "merit_low", "merit_high", *COLUMNS),
+}
+"""The columns of results, whose names no term or event may have."""
+
+EFFORT = {
+    **{"method": "bayes", "scale": "linear", "lifetimes": 24, "confirm": 40, "explain": 8},
+    **{"trial_lifetimes": 2, "founders": 24, "population": 12},
+}
+"""The defaults of a search with networks or tiles, whose lifetimes cost thousands of a table's."""
+UNCONFIRMED = 600  # lifetimes of such a search besides confirmation, where the spec sets no limit
+
+
+def take_defaults(draft: Draft, domain: str, usual: Mapping[str, Mapping[str, Any]]) -> None:
+    """Fill in a domain's defaults, but for the learner's."""
+    for section, defaults in usual.items():
+        if section not in draft.given:
+            mend = suggest(section, [name for name in draft.given if name != "seed"])
+            raise InputError(f"{domain}.defaults has no section {quote(section)}. {mend}")
+        if section != "learner":
+            draft.given[section] = {**defaults, **draft.given[section]}
+
+
+def learner_of(draft: Draft, usual: Mapping[str, Any], lifetime: Lifetime) -> Learner:
+    """A domain's `usual` settings are for its own learner, and for others that have them all."""
+    kind = draft.named(learners(), "learner", "name", usual["name"])
+    settings = {key: value for key, value in usual.items() if key != "name"}
+    if kind is not learners().get(usual["name"]) and settings.keys() - kind.model_fields.keys():
+        settings = {}
+    learner = draft.parse(kind, "learner", kind.defaults(lifetime) | settings)
+    learner.check_lifetime(lifetime)
+    return learner
+
+
+def limited(spec: Spec) -> Spec:
+    """With the usual total of lifetimes, if they are costly and the spec sets no limit."""
+    search = spec.sections["search"]
+    if search.total_lifetimes or search.budget or not search.frugal:
+        return spec
+    if not spec.sections["learner"].approximates:
+        return spec
+    total = UNCONFIRMED + 3 * search.confirm
+    return spec.changed(search=search.model_copy(update={"total_lifetimes": total}))
+
+
+def shiftable(spec: Spec, space: Space) -> tuple[Spec, Space]:
+    """The same, in which a candidate has a constant to add to every step's reward."""
+    learner = spec.sections["learner"]
+    learner = learner.model_copy(update={SHIFT: learner.reward_shift or [0.0]})
+    return spec.changed(learner=learner), Space(space.terms, spec.sections["reward"], learner)
+
+
+def shift_identity(learner: Learner) -> dict[str, Any]:
+    """A constant of 0 is the same as none."""
+    return {f"learner.{SHIFT}": None if learner.reward_shift == [0] else learner.reward_shift}
+
+
+def shifted_controls(space: Space, rewards: Floats, shifts: Floats) -> dict[str, Floats]:
+    """From rewards that each have a constant added. The first of them is the baseline."""
+
+    def first(count: int) -> Floats:
+        fixed = {SHIFT: np.asarray(shifts[:count]).tolist()} if SHIFT in space.choices else {}
+        return space.with_settings(rewards[:count], fixed)
+
+    return {"shifted": first(len(shifts)), "baseline": first(1)}

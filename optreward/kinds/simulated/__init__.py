@@ -1,0 +1,23 @@
+"""Learners with networks or tiles, in a simulator or in a Gymnasium environment."""
+
+from optreward.kinds.interface import Kind
+from optreward.kinds.simulated import catalogue
+from optreward.kinds.simulated.resolving import resolve
+from optreward.kinds.simulated.settings import Fitness, Gymnasium, Lifetime, Reward
+from optreward.learners.approximate import DeepPPO
+from optreward.learners.settings import learners
+
+KIND = Kind(
+    sections={
+        "domain": Gymnasium,
+        "lifetime": Lifetime,
+        "learner": DeepPPO,
+        "reward": Reward,
+        "fitness": Fitness,
+    },
+    claims=lambda draft: catalogue.find(draft) is not None,
+    resolve=resolve,
+    domains=lambda: list(catalogue.built_in()),
+    presets=catalogue.presets,
+    learners={"": {name: own for name, own in learners().items() if own.approximates}},
+)

@@ -1,0 +1,55 @@
+"""The sections of a spec whose domain is stepped."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from optreward.core.settings import Value, listed
+from optreward.domains import fitness, lifetime
+from optreward.interop.importing import Options
+from optreward.rewards.settings import RewardSettings
+from optreward.simulators.interface import Stepped
+
+Names = Annotated[list[str], BeforeValidator(listed)]
+
+
+class Gymnasium(Stepped):
+    options: Options = {}
+    terms: fitness.Function = Field(
+        None,
+        description="A function of (observation, action, next observation, info) that gives more "
+        "terms, as a mapping.",
+        examples=["my_file.py:terms"],
+    )
+    term_names: Names | None = Field(
+        None,
+        description="The terms besides `own`. By default those that [reward] names, or else every "
+        "number that `info` and that function hold in a trial.",
+    )
+    rare: Names = Field([], description="The terms that a trial at random may never meet.")
+
+
+class Lifetime(lifetime.Lifetime):
+    steps: int = Field(102_400, ge=1, le=lifetime.MAX_STEPS)
+    score: Literal["final", "life"] = Field(
+        "final",
+        description='"final" is the mean of some greedy episodes after learning. "life" is the sum '
+        "while learning.",
+    )
+
+
+class Reward(RewardSettings):
+    baseline: dict[str, Value] | None = Field(
+        None,
+        description="The reward to beat. Terms that it leaves out are 0. By default, the one that "
+        "pays what fitness counts.",
+        examples=[{"own": 1}],
+    )
+
+
+class Fitness(fitness.Fitness):
+    weights: dict[str, Value] | None = Field(
+        None,
+        description="What each event or term adds to fitness. By default, as the domain says.",
+        examples=[{"own": 1}],
+    )

@@ -1,0 +1,111 @@
+"""The two sources of dynamics, a simulator and a Gymnasium environment, in one shape."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from optreward.core import user_code
+from optreward.core.dynamics import Dynamics
+from optreward.core.errors import InputError, quote, suggest
+from optreward.core.problem import Needs
+from optreward.kinds import learning
+from optreward.kinds.naming import Named
+from optreward.kinds.simulated import catalogue
+from optreward.kinds.simulated.settings import Gymnasium
+from optreward.simulators.interface import OWN, Stepped
+from optreward.simulators.program import Program
+from optreward.spec.drafts import Draft
+
+
+@dataclass(frozen=True)
+class World:
+    domain: Stepped
+    dynamics: Dynamics
+    terms: Sequence[str]
+    events: Sequence[str]
+    identity: Mapping[str, Any]
+    """What stands for the keys that name code."""
+    check: Callable[[int | None], None]
+    """Tries it before any work, with episodes of up to so many steps."""
+    fitness: Mapping[str, float] = field(default_factory=lambda: {OWN: 1})
+    fitness_reward: Mapping[str, float] | None = None
+    learner: Mapping[str, Any] = field(default_factory=dict)
+    """The usual settings."""
+    needs: Needs | None = None
+    function: user_code.Function | None = None
+
+
+def of_simulator(draft: Draft, named: Named) -> World:
+    learning.take_defaults(draft, named.title, named.kind.defaults)
+    with user_code.importable(named.neighbours):
+        program = Program(simulator := draft.parse(named.kind, "domain"))
+    identity: dict[str, Any] = {}
+    if simulator.name not in catalogue.built_in():
+        identity = {"domain.name": named.title, "simulator's hash": program.version}
+    return World(
+        simulator,
+        program,
+        program.terms,
+        program.events,
+        identity,
+        program.try_out,
+        simulator.fitness,
+        simulator.fitness_reward,
+        simulator.defaults.get("learner", {}),
+    )
+
+
+def of_gymnasium(draft: Draft) -> World:
+    from optreward.interop import stepping, trying  # Gymnasium is slow to import.
+
+    given = draft.given
+    given["domain"]["terms"] = user_code.located(given["domain"].get("terms"), draft.home)
+    domain, function = draft.parse(Gymnasium, "domain"), None
+    if callable(domain.terms) or user_code.source_file(str(domain.terms)):
+        function = user_code.Function("domain.terms", domain.terms)
+    elif domain.terms is not None:
+        raise InputError(
+            f"domain.terms = {quote(domain.terms)} is not allowed: it should name a function, as "
+            "in my_file.py:terms, or in Python be one. A list of names goes in domain.term_names."
+        )
+    maker = stepping.Maker(domain.name, domain.options)
+    dynamics = stepping.Stepping(maker, function)
+    given["lifetime"].setdefault("episode", maker.limit)
+    met = trying.terms_met(dynamics, maker.limit)
+
+    terms = domain.term_names if domain.term_names is not None else _named_terms(draft)
+    if terms is None:
+        terms = [name for name in met if name not in learning.RESERVED]
+    terms = list(dict.fromkeys([OWN, *terms, *domain.rare]))
+    weights = given["fitness"].get("weights")
+    counted = [name for name in weights if name not in terms] if isinstance(weights, dict) else []
+    counted = [name for name in counted if name != stepping.ENDING]
+    for name in (*terms, *counted):
+        if name not in (*met, *domain.rare):
+            raise InputError(
+                f"The term {name!r} never appeared in {trying.STEPS} steps at random. "
+                f"{suggest(name, met)} If it appears only now and then, add it to domain.rare."
+            )
+    dynamics.count(terms, counted)
+    identity = {"domain.name": maker.name, "environment's hash": maker.version}
+    return World(
+        domain.model_copy(update={"term_names": terms[1:]}),
+        dynamics,
+        dynamics.terms,
+        dynamics.events,
+        identity | {"domain.terms": function and function.identity},
+        lambda limit: dynamics.translator.warn(),
+        needs=Needs(),
+        function=function,
+    )
+
+
+def _named_terms(draft: Draft) -> list[str] | None:
+    """Those in the tables of [reward], if it has any."""
+    reward = draft.given["reward"]
+    tables = [reward[key] for key in ("bounds", "values") if isinstance(reward.get(key), dict)]
+    named = [name for table in tables for name in table]
+    named += [key.split(".", 2)[2] for key in draft.by_term]
+    if named and isinstance(reward.get("baseline"), dict):
+        named += reward["baseline"]
+    return named or None
