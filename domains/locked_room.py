@@ -34,11 +34,11 @@ class LockedRoom(optreward.Simulator):
     @property
     def state(self) -> dict[str, Any]:  # type: ignore[override]
         grid = self.size, self.size
-        return {"x": int, "y": int, "key": bool, "cells": (int, *grid), "seen": (bool, *grid)}
+        return {"x": int, "y": int, "key": bool, "cells": (int, *grid), "seen": (int, *grid)}
 
     def reset(self, state: Any, random: Any) -> None:
         cells, wall = state.cells, random.integers(3, self.size - 2)
-        cells[:], state.seen[:], state.key = FLOOR, False, False
+        cells[:], state.seen[:], state.key = FLOOR, 0, False
         cells[wall, :] = WALL
         cells[wall, random.integers(self.size)] = DOOR
         for _ in range(self.pillars):
@@ -58,7 +58,7 @@ class LockedRoom(optreward.Simulator):
             return False
         state.x, state.y, state.key = x, y, state.key or met == KEY
         terms.new_cell = not state.seen[x, y]
-        state.cells[x, y], state.seen[x, y] = FLOOR, True
+        state.cells[x, y], state.seen[x, y] = FLOOR, 1
         terms.key = events.key = met == KEY
         terms.door = events.door = met == DOOR
         terms.goal = events.goal = met == GOAL

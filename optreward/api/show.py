@@ -7,7 +7,7 @@ import pandas as pd
 
 from optreward.kinds.registry import presets, resolve
 from optreward.spec.reading import Source
-from optreward.spec.writing import meaning
+from optreward.spec.writing import applies, meaning
 
 
 def show(spec: Source | None = None, *, settings: Mapping[str, Any] | None = None) -> pd.DataFrame:
@@ -19,5 +19,6 @@ def show(spec: Source | None = None, *, settings: Mapping[str, Any] | None = Non
         (f"{name}.{key}".lstrip("."), value, meaning(section, key))
         for name, section in resolve(spec, settings).spec.sections.items()
         for key, value in section
+        if applies(section, key)
     ]
     return pd.DataFrame(keys, columns=["key", "value", "meaning"]).set_index("key")

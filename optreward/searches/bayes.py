@@ -64,7 +64,7 @@ class Bayes(Bounded):
         None,
         ge=1,
         le=MAX_LIFETIMES,
-        description="The lifetimes of one try. By default 12 to 24, or what the budget pays for.",
+        description="The lifetimes of one try. If unset, 12 to 24, or what the budget pays for.",
         examples=[12],
     )
 

@@ -73,7 +73,7 @@ def _holds(ended: Any) -> Any:
 def _typed_holds(ended):  # type: ignore[no-untyped-def]
     if isinstance(ended, types.NoneType):
         return lambda ended: False
-    return lambda ended: bool(ended)
+    return lambda ended: ended is not None and ended != 0
 
 
 def _write(out: Any, at: int, seen: Any) -> Any:

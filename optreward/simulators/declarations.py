@@ -57,6 +57,8 @@ def state_of(simulator: Simulator) -> np.dtype[Any]:
         sized = all(isinstance(size, Integral) and int(size) > 0 for size in shape)
         if not (name.isidentifier() and sized and any(kind is each for each in _TYPES)):
             raise _refusal(simulator, "state", wanted)
+        if shape and kind is bool:
+            raise _refusal(simulator, "state", f"free of arrays of bool: let {name!r} hold int")
         fields.append((name, _TYPES[kind], tuple(map(int, shape))))
     size = sum(math.prod(shape) for *_, shape in fields)
     refuse_past(MAX_STATE, size, "The numbers of a simulator's state", "Use smaller arrays.")

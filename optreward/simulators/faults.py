@@ -35,7 +35,9 @@ def not_compiled(name: str, error: Exception, files: Collection[str]) -> InputEr
     places = [place(known[file], line) for file, line in named if file in known]
     where = f", at {places[0]}" if places else ""
     mends = (m.format(*found.groups()) for p, m in _MENDS.items() if (found := re.search(p, text)))
-    mend = next(mends, f"Numba does not support something there. {_PLAIN}")
+    lacking = re.search(r">>> (\w+)\(", text)
+    what = f"`{lacking[1]}` on such values" if lacking else "something there"
+    mend = next(mends, f"Numba does not support {what}. {_PLAIN}")
     return InputError(f"Simulator {name} cannot be compiled{where}. {mend}")
 
 

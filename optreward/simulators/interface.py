@@ -36,7 +36,7 @@ class Simulator(Stepped):
     """
 
     state: ClassVar[Mapping[str, Any]]
-    """Each field's type: float, int or bool, or for an array a tuple such as (int, 7, 7)."""
+    """Each field's type: float, int or bool, or a tuple such as (int, 7, 7) for an array."""
     actions: ClassVar[Sequence[str] | Mapping[str, tuple[float, float]]]
     """The names of the actions to choose from, or the limits of each number to set."""
     observations: ClassVar[Mapping[str, tuple[float, float]] | None] = None

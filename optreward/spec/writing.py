@@ -29,6 +29,8 @@ def as_toml(spec: Spec, terms: Sequence[str], files: Mapping[str, str] = {}) -> 
     for name, section in spec.sections.items():
         lines += ["", f"[{name}]"] if name else [""]
         for key, value in renamed(section.as_json(), files).items():
+            if not applies(section, key):
+                continue
             lines += textwrap.wrap(
                 meaning(section, key), 100, initial_indent="# ", subsequent_indent="# "
             )
@@ -40,6 +42,11 @@ def as_toml(spec: Spec, terms: Sequence[str], files: Mapping[str, str] = {}) -> 
             else:
                 lines.append(_line(key, value))
     return "\n".join(lines) + "\n"
+
+
+def applies(section: Settings, key: str) -> bool:
+    """Unless it is an inherited key that the section lists as `unused`, and so does not show."""
+    return key not in getattr(type(section), "unused", ())
 
 
 def meaning(section: Settings, key: str) -> str:

@@ -1,6 +1,6 @@
 """The sections of a spec whose domain is stepped."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -30,6 +30,8 @@ class Gymnasium(Stepped):
 
 
 class Lifetime(lifetime.Lifetime):
+    unused: ClassVar = ("window",)
+
     steps: int = Field(102_400, ge=1, le=lifetime.MAX_STEPS)
     score: Literal["final", "life"] = Field(
         "final",
@@ -39,6 +41,8 @@ class Lifetime(lifetime.Lifetime):
 
 
 class Reward(RewardSettings):
+    unused: ClassVar = ("paid_on", "machines", "features")
+
     baseline: dict[str, Value] | None = Field(
         None,
         description="The reward to beat. Terms that it leaves out are 0. By default, the one that "

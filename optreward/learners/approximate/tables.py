@@ -4,13 +4,14 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numba import carray
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from optreward.core import dynamics
 from optreward.core.dynamics import DRAW, GOES_ON, PAUSED, RESET, TERMINATED, Spaces, pointer
 from optreward.core.errors import InputError
 from optreward.core.estimates import Floats
-from optreward.core.kernels import Callback, compact
+from optreward.core.kernels import Callback
 from optreward.core.problem import Arrays
 from optreward.core.streams import uniform
 from optreward.domains.tables import TERMINAL, Tables
@@ -30,17 +31,17 @@ HEADER = np.dtype([(name, "i8") for name in (*_SIZES, *_ARRAYS)])
 STATE = np.dtype([(name, "i8") for name in ("state", "episodes", "kind")])
 
 
-@compact
+@register_jitable
 def _whole(address: int, at: int) -> Any:
     return carray(pointer(address, 8 * at), 1, np.int64)[0]
 
 
-@compact
+@register_jitable
 def _real(address: int, at: int) -> Any:
     return carray(pointer(address, 8 * at), 1, np.float64)[0]
 
 
-@compact
+@register_jitable
 def _drawn(firsts: int, chances: int, number: int, left: float) -> Any:
     """One of a numbered run of things, by their chances."""
     at, last = _whole(firsts, number), _whole(firsts, number + 1) - 1

@@ -1,0 +1,185 @@
+"""The learners with networks or tiles, against their plain twins and against finite differences."""
+
+import numpy as np
+import pytest
+
+import optreward
+from optreward.kinds.registry import resolve
+from optreward.learners.approximate import lives, living
+from tests.learners import twin_approximate as twins
+from tests.simulators.drift import Drift, Glide
+
+PPO = {"name": "deep-ppo", "net_arch": [4, 3], "n_envs": 3, "n_steps": 11, "batch_size": 16}
+PPO |= {"n_epochs": 2, "learning_rate": 0.02, "gamma": 0.9, "gae_lambda": 0.8}
+DQN = {"name": "dqn", "net_arch": [6], "n_envs": 2, "learning_starts": 9, "train_freq": 3}
+DQN |= {"batch_size": 10, "learning_rate": 0.01, "target_update_interval": 10, "gamma": 0.9}
+
+
+def planned(domain, learner, steps):
+    spec = {"domain": {"name": domain}, "learner": learner, "lifetime": {"steps": steps}}
+    experiment = resolve(spec)
+    (candidate,) = experiment.space.with_settings(np.array([[1.5, -0.7]]))
+    return experiment.problem.plan(candidate, "test", 3)._replace(recorded=True)
+
+
+def born(plan):
+    agent = lives.Agent(plan)
+    agent.clock["address"] = plan.dynamics.address
+    living.begin(agent.life)
+    agent.program.be_born(agent.life, agent.program.mind)
+    return agent
+
+
+def learn(agent, turns=10**9):
+    return agent.program.learn(agent.life, agent.program.mind, turns)
+
+
+def taken(agent):
+    return agent.snapshots["action"][: agent.plan.steps, 0]
+
+
+@pytest.mark.parametrize(
+    ("domain", "changes"),
+    [
+        (Drift, {"ent_coef": 0.1, "clip_range": 0.05}),
+        (Drift, {"activation_fn": "relu", "ortho_init": False, "target_kl": 0.0005}),
+        (Glide, {"ent_coef": 0.05, "log_std_init": -0.4, "clip_range_vf": 0.05}),
+        (Glide, {"normalize_advantage": False, "max_grad_norm": 50, "net_arch": []}),
+    ],
+)
+def test_deep_ppo_equals_its_twin(domain, changes):
+    agent = born(plan := planned(domain, PPO | changes, 110))
+    twin, first = twins.Ppo(plan, agent.program.mind), agent.program.mind.actor.weights.copy()
+    learn(agent), twin.live()
+    assert np.allclose(taken(agent), twin.actions, atol=1e-3)
+    assert np.allclose(agent.program.mind.actor.weights, twin.weights, atol=1e-3)
+    assert abs(twin.weights - first).max() > 0.05
+    assert bool(twin.cut_short) == ("target_kl" in changes)
+    assert {1, 2} <= set(agent.life.notes["status"]), "both endings were met"
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"exploration_fraction": 0.6},
+        {"n_steps": 3, "buffer_size": 31, "tau": 0.3, "gradient_steps": 2, "activation_fn": "tanh"},
+    ],
+)
+def test_dqn_equals_its_twin(changes):
+    agent = born(plan := planned(Drift, DQN | changes, 121))
+    twin, first = twins.Dqn(plan, agent.program.mind), agent.program.mind.online.weights.copy()
+    learn(agent), twin.live()
+    assert np.array_equal(taken(agent), twin.actions)
+    assert np.allclose(agent.program.mind.online.weights, twin.weights, atol=1e-3)
+    assert abs(twin.weights - first).max() > 0.05
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"tilings": 11, "tiles": 3, "alpha": 0.5},
+        {"traces": "accumulating", "lam": 0.1, "max_tiles": 50, "q_init": 2},
+        {"ties": "random", "q_noise": 0, "lam": 1, "gamma": 1, "tilings": 1},
+    ],
+)
+def test_tile_q_equals_its_twin(changes):
+    agent = born(plan := planned(Drift, {"name": "tile-q"} | changes, 600))
+    weights = agent.policy()["tile_weights"]
+    actions = twins.tile_q(plan, agent.program.tiling, weights)
+    learn(agent)
+    assert np.array_equal(taken(agent), actions)
+    assert np.allclose(agent.policy()["tile_weights"], weights, rtol=0, atol=1e-7)
+
+
+def assert_gradient(loss, weights, places, mean):
+    """Adam's first mean is a tenth of the gradient."""
+    dice = np.random.default_rng(1)
+    for part in np.array_split(np.array(places), 12):
+        direction = np.zeros(len(weights))
+        direction[part] = dice.normal(size=len(part))
+        expected, scale = twins.slope(loss, weights, direction), abs(10 * mean * direction).sum()
+        assert 10 * mean @ direction == pytest.approx(expected, abs=1e-3 * scale + 1e-7)
+
+
+@pytest.mark.parametrize("domain", [Drift, Glide])
+@pytest.mark.parametrize("layers", [[70, 33, 17], [64, 64]])
+def test_the_gradient_of_a_wide_ppo_matches_finite_differences(domain, layers):
+    learner = PPO | {"net_arch": layers, "n_envs": 75, "n_steps": 2, "batch_size": 150}
+    learner |= {"clip_range": 0.04, "ent_coef": 0.3}
+    agent = born(plan := planned(domain, learner | {"max_grad_norm": 1e9}, 150))
+    learn(agent, 2)
+    mind = agent.program.mind
+    mind.actor.weights[:] += np.random.default_rng(0).normal(0, 0.05, len(mind.actor.weights))
+    twin, samples = twins.Ppo(plan, mind), mind.samples[:150]
+    facts = [samples[name].astype(float) for name in ("log_chance", "value", "advantage")]
+    batch = mind.observations[:150], mind.actions[:150], *facts
+    ratios = np.exp(twin.policy(twin.weights, *batch[:2])[0] - facts[0])
+    assert 0.02 < np.mean(abs(ratios - 1) > 0.04) < 0.98, "some samples are clipped"
+    learn(agent, 1)
+    assert_gradient(lambda own: twin.loss(own, *batch), twin.weights, twin.places, mind.adam.mean)
+
+
+def test_the_gradient_on_one_hot_observations_matches_finite_differences():
+    learner = DQN | {"net_arch": [20, 40], "batch_size": 100, "max_grad_norm": 1e9}
+    experiment = resolve("hungry-thirsty", {"learner": learner | {"learning_starts": 199}})
+    backend = experiment.problem.backend
+    (settings,), paid = backend.learner.largest(), np.arange(len(experiment.tables.events)) - 1.5
+    plan = backend._plan(settings, 5, 0, paid, np.array([75_000]))
+    plan.dynamics.open(None, None)
+    agent = lives.Agent(plan)
+    agent.clock["address"], agent.clock["shared"] = plan.dynamics.address, plan.dynamics.shared
+    living.begin(agent.life)
+    agent.program.be_born(agent.life, mind := agent.program.mind)
+    twin = twins.Dqn(plan, mind)
+    learn(agent, 103)
+    steps = zip(mind.before, mind.transitions[:204], mind.after, strict=False)
+    twin.buffer = [
+        (seen, own["action"], own["reward"], own["status"], then) for seen, own, then in steps
+    ]
+    batch = twin.batch(twins.draw(5, 0, living.SAMPLES))
+    assert mind.settings["updates"] == 1
+    assert_gradient(lambda own: twin.loss(own, *batch), twin.weights, twin.places, mind.adam.mean)
+
+
+def test_weights_start_as_in_stable_baselines():
+    arrays = born(planned(Drift, PPO | {"net_arch": [40, 24]}, 1)).policy()
+    first, second, last = (arrays[f"weights_{at}"] for at in range(3))
+    assert np.allclose(first.T @ first, 2 * np.eye(3), atol=1e-5)
+    assert np.allclose(second @ second.T, 2 * np.eye(24), atol=1e-5)
+    assert np.allclose(last @ last.T, 1e-4 * np.eye(5), atol=1e-9)
+    assert not arrays["biases_1"].any()
+    arrays = born(planned(Drift, DQN | {"net_arch": [100, 100]}, 1)).policy()
+    for own in (arrays["weights_1"], arrays["biases_1"]):
+        assert abs(own).max() < 0.1
+        assert own.std() == pytest.approx(0.1 / 3**0.5, rel=3 / own.size**0.5)
+
+
+class Plain(optreward.Simulator):
+    """Each step pays 1. Only `ends` tells a termination from the time limit."""
+
+    ends: bool = False
+
+    state = {"age": int}
+    actions = ("wait", "linger")
+    observations = {"nothing": (0, 2)}
+
+    def reset(self, state, random):
+        state.age = 0
+
+    def step(self, state, action, terms, events, random):
+        state.age, terms.own = state.age + 1, 1
+        return self.ends
+
+    def observe(self, state):
+        return 1
+
+
+@pytest.mark.parametrize("learner", [PPO, DQN, {"name": "tile-q"}], ids=lambda own: own["name"])
+@pytest.mark.parametrize(("ends", "value"), [(False, 1 / (1 - 0.75)), (True, 1)])
+def test_a_time_limit_bootstraps_and_a_termination_does_not(learner, ends, value):
+    spec = {"domain": {"name": Plain, "ends": ends}, "learner": learner | {"gamma": 0.75}}
+    spec["lifetime"] = {"steps": 6600, "episode": 1, "score": "life"}
+    steps = optreward.history(spec)
+    assert (steps["terminated"] == ends).all()
+    assert (steps["truncated"] != ends).all()
+    assert steps["value"].iloc[-30:].median() == pytest.approx(value, rel=0.05)
