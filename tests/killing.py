@@ -20,12 +20,15 @@ PIPES = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
 LONGER = {**SMALL, "lifetime.steps": 100_000}
 BRED = {key: value for key, value in LONGER.items() if key != "reward.values"}
 BRED |= {"search.method": "genetic", "search.generations": 6}
+STEPPED = {"search.total_lifetimes": 50, "search.confirm": 4}
 WORLDS = {"evolution.steps": 12_000, "evolution.replicates": 3}
 COMMANDS = {
     "search": ["search", "hungry-thirsty", *flags({**LONGER, "search.method": "race"})],
     "genetic": ["search", "hungry-thirsty", *flags(BRED)],
     "evaluate": ["evaluate", "hungry-thirsty", "--lifetimes", "3000", *flags(LONGER)],
     "sweep": ["sweep", "hungry-thirsty", "--vary", "domain.slip=[0, 0.1]", *flags(LONGER)],
+    "simulator": ["search", "mountain-car", *flags(STEPPED)],
+    "gymnasium": ["evaluate", "gymnasium:Acrobot-v1", "--lifetimes", "2"],
     "evolve": ["evolve", *flags(WORLDS)],
     "analyse": ["analyse", "evolve", "--ancestry"],
     "export": ["export", "evolve", "--format", "alife,csv", "--force"],

@@ -29,9 +29,20 @@ BLOCKS = {
 
 def fewer_lifetimes(kind, section, given):
     fewer = {"lifetimes": 4, "confirm": 12, "budget": given.get("budget") and 10**6}
+    if "trial_lifetimes" in given and "total_lifetimes" not in given:
+        fewer |= {"trials": 20, "confirm": 4}
     if total := given.get("total_lifetimes"):
         fewer |= {"confirm": 3, "total_lifetimes": total // 2}
     return Settings.parse.__func__(kind, section, given | fewer)
+
+
+def fewer_steps(kind, section, given):
+    tests = (
+        {"tests": 1}
+        if (given.get("score") or kind.model_fields["score"].default) == "final"
+        else {}
+    )
+    return Settings.parse.__func__(kind, section, given | {"steps": 60} | tests)
 
 
 def fewer_worlds(kind, section, given):
@@ -40,8 +51,7 @@ def fewer_worlds(kind, section, given):
 
 @pytest.mark.parametrize("page", [name for name, blocks in BLOCKS.items() if blocks])
 def test_the_examples_run(page, monkeypatch, capsys):
-    parse = Lifetime.parse
-    monkeypatch.setattr(Lifetime, "parse", lambda name, given: parse(name, given | {"steps": 60}))
+    monkeypatch.setattr(Lifetime, "parse", classmethod(fewer_steps))
     monkeypatch.setattr(Evolution, "parse", classmethod(fewer_worlds))
     monkeypatch.setattr(Method, "parse", classmethod(fewer_lifetimes))
     for folder in ("searches", "analysis", "domains"):

@@ -258,7 +258,7 @@ def findings(run: Run) -> list[str]:
         )
     if diverged and not trained:
         notes.append(
-            f"The learner diverged under {count(diverged, 'candidate')}: its values overflowed. "
+            f"The learner diverged under {count(diverged, 'candidate')}: its values blew up. "
             "Such a candidate has no fitness and is never ranked."
         )
     return notes

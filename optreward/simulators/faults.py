@@ -19,7 +19,6 @@ _MENDS = {
     r"(?:Untyped global name|Unknown attribute) '(\w+)'": "Numba cannot use `{}` here. " + _PLAIN,
     r"getitem\((?:Named)?Tuple|getitem\(Literal": "A tuple's items must have one type for a "
     "variable to index it. Write 1.0 for 1, or use an array.",
-    r"IMPORT_NAME": "Move the import to the top of the file.",
     r"readonly array": "It changes a constant. Keep what changes in `state`.",
 }
 

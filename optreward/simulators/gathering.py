@@ -24,6 +24,11 @@ METHODS = "draw_environment", "reset", "step", "observe"
 
 _ATTRIBUTES = "LOAD_ATTR", "LOAD_METHOD"
 _DICE = "random", "_random", "numpy.random", "secrets"
+_REFUSED = {
+    "STORE_GLOBAL": "Keep what changes in `state`, and not in a global.",
+    "IMPORT_NAME": "Move the import to the top of the file.",
+    "LOAD_GLOBAL super": "Name the class, as in Parent.step(self, ...).",
+}
 
 
 class Constants(SimpleNamespace):
@@ -128,9 +133,7 @@ class Gathered:
             name, line = step.argval, step.positions and step.positions.lineno
             if step.opname in _ATTRIBUTES:
                 self._take_from_self(name)
-            elif step.opname == "STORE_GLOBAL" or (step.opname, name) == ("LOAD_GLOBAL", "super"):
-                mend = "Keep what changes in `state`, and not in a global."
-                mend = "Name the class: Parent.step(self, ...)." if name == "super" else mend
+            elif mend := _REFUSED.get(step.opname) or _REFUSED.get(f"{step.opname} {name}"):
                 raise self._refusal(place(code.co_filename, line), mend)
             elif step.opname == "LOAD_GLOBAL" and name in function.__globals__:
                 where = place(code.co_filename, line)

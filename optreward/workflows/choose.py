@@ -20,9 +20,7 @@ from optreward.workflows.scoring import Scoring, allowance
 
 PURPOSE = "choose"
 KEPT = 64
-DIVERGED = (
-    "its values overflowed. Use smaller rewards, q_init or learning rates, or a gamma below 1."
-)
+DIVERGED = "its values blew up. Use smaller rewards, q_init or learning rates, or a gamma below 1."
 
 
 class Choice(NamedTuple):

@@ -86,6 +86,28 @@ def test_workers_need_none_of_a_users_files(ray, kind):
     assert summary["candidates"][0]["fitness"]["mean"] > 1
 
 
+@pytest.mark.parametrize("name", ["far.py:Drift", "gymnasium:far:Far-v0"])
+def test_a_stepped_domain_travels_to_workers_that_lack_its_files(ray, name):
+    Path("far_helper.py").write_text("def lift(x):\n    return x + 1\n")
+    Path("far.py").write_text(
+        (ROOT / "tests/simulators/drift.py").read_text().replace("math.cos(", "lift(")
+        + "from far_helper import lift\nimport gymnasium.envs.classic_control as classic\n"
+        + "class Far(classic.CartPoleEnv):\n    def step(self, action):\n"
+        + "        seen, own, *rest = super().step(action)\n        return seen, lift(own), *rest\n"
+        + "import gymnasium\ngymnasium.register('Far-v0', 'far:Far', max_episode_steps=30)\n"
+    )
+    made = study({"domain": {"name": name}, "learner": {"name": "dqn"}}, {"lifetime.steps": 300})
+    for path in Path().glob("far*.py"):
+        path.unlink()
+    unit = Unit(made.space.with_settings(made.baseline[None]), "contract", range(2))
+    with executing(ray, 2, made.needs) as executor:
+        executor.submit(made.problem, unit, 10**12, None)
+        ((_, reply),) = executor.collect(120)
+    expected = made.problem.run(unit, 10**12).arrays["fitness"]
+    assert np.array_equal(reply.arrays["fitness"], expected)
+    assert expected.all()
+
+
 def test_the_ecology_gives_what_it_does_on_one_thread(ray, monkeypatch):
     def results(**options):
         run = optreward.evolve(settings={**SMALL_RUN, "evolution.frames": 9}, **options)

@@ -13,11 +13,18 @@ from optreward.searches.interface import methods
 from tests.support import TANGLE, assert_parts_agree, study
 
 TASK = Machine([(0, 1, "p&q", 0), (0, 0, "!p|!q", 0), (1, 2, "p&q", 1), (1, 1, "!p|!q", 0)], 0, [2])
+NETWORK = {"net_arch": [16], "learning_rate": 0.01}
+BRISK = {
+    "deep-ppo": NETWORK | {"n_steps": 64, "n_epochs": 3},
+    "dqn": NETWORK | {"target_update_interval": 50},
+}
+"""The networks' defaults are for far longer lives."""
 
 
 @pytest.fixture(params=learners())
 def settings(request):
-    return {"domain.tasks": TASK, "learner.name": request.param, "lifetime.episode": 20}
+    learner = {f"learner.{key}": own for key, own in BRISK.get(request.param, {}).items()}
+    return {"domain.tasks": TASK, "learner.name": request.param, "lifetime.episode": 20, **learner}
 
 
 @pytest.fixture
@@ -46,8 +53,10 @@ def test_the_learners_of_office_fetch_coffee_when_paid_to(learner):
 
 def test_every_packing_and_interruption_gives_the_same_bits(settings):
     own = {"reward.features": ["novelty"], "lifetime.score": "test-episodes"}
+    if learners()[settings["learner.name"]].approximates:
+        own = {"reward.delayed": True, "lifetime.score": "final"}
     made = study(TANGLE, {**settings, **own, "learner.gamma": [0.5, 0.9]})
-    rewards = np.random.default_rng(0).uniform(-1, 1, (9, 5))
+    rewards = np.random.default_rng(0).uniform(-1, 1, (9, len(made.space.terms)))
     whole = Unit(made.space.with_settings(rewards), "packing", range(3, 8), detailed=True)
     expected = made.problem.run(whole, 10**12).arrays
     assert len(np.unique(expected["fitness"])) > 5
@@ -69,6 +78,10 @@ def test_every_search_finds_a_winner_whose_lifetimes_can_be_lived_again(settings
 
 def test_a_feature_of_history_adds_to_its_reward(settings):
     reward, own = (0, 0, 0, 0, 0.5), {**settings, "reward.features": "action_novelty"}
+    if learners()[settings["learner.name"]].approximates:
+        with pytest.raises(optreward.InputError, match="keeps no counts of visits"):
+            optreward.history(TANGLE, reward, settings=own)
+        return
     steps = optreward.history(TANGLE, reward, settings=own)
     sites = steps["state"] // 2 % 4
     expected = 0.5 / np.sqrt(1 + steps.groupby([sites, "action"], observed=True).cumcount())

@@ -17,6 +17,7 @@ import pytest
 
 import optreward
 from optreward.ecology.learners import LEARNERS
+from optreward.kinds.simulated.catalogue import built_in as simulators
 from optreward.kinds.tabular.catalogue import built_in
 from optreward.learners.settings import learners
 from optreward.searches.interface import methods
@@ -30,6 +31,12 @@ GRID = {**FEW, "search.method": "race", "reward.values": [-0.1, 0, 1]}
 BRED = {**FEW, "search.generations": 3, "search.population": 6}
 SMALL_ROOMS = {"domain.size": 4}
 ERRAND = {"domain.tasks": ["coffee", "mail"], "lifetime.episode": 100}
+STEPPED = {
+    "lifetime.steps": 2048,
+    "search.lifetimes": 3,
+    "search.confirm": 3,
+    "search.total_lifetimes": 60,
+}
 WORLDS = {"evolution.steps": 40, "search.lifetimes": 2, "search.confirm": 3, "search.explain": 1}
 
 
@@ -50,6 +57,8 @@ def by_method(name, kind):
 def by_learner(name, kind):
     if kind.reads_machines:
         return scored("office", None, {**ERRAND, "learner.name": name})
+    if kind.approximates:
+        return scored("hungry-thirsty", PUBLISHED, {"learner.name": name, "search.lifetimes": 3})
     if kind.adapts_reward:
         return scored("foraging", None, {"learner.name": name})
     return scored("hungry-thirsty", PUBLISHED, {**SMALL_ROOMS, "learner.name": name})
@@ -81,6 +90,12 @@ RUNS = {
     "domain office": searched("office", {**BRED, **ERRAND}),
     "domain craft": scored("craft", None, {"domain.tasks": "t1"}),
     "domain ecology": searched("ecology", {**WORLDS, "search.budget": 4000}),
+    "domain cart-pole": scored("cart-pole", None, {**STEPPED, "learner.name": "dqn"}),
+    "domain acrobot": scored("acrobot", None, {**STEPPED, "learner.name": "tile-q"}),
+    "domain pendulum": scored("pendulum", None, {**STEPPED, "learner.n_steps": 500}),
+    "domain mountain-car": searched(
+        "mountain-car", {**STEPPED, "lifetime.score": "life", "fitness.weights": {"speed": 1}}
+    ),
     "domain from gymnasium": searched(ROOT / "searches/frozen-lake.toml", GRID),
     "domain of unequal weights": searched(ROOT / "searches/key-and-door.toml", GRID),
     "features of history": searched(ROOT / "searches/maze.toml", FEW),
@@ -124,7 +139,7 @@ def test_it_gives_the_stored_results(name):
 
 
 def test_every_built_in_domain_has_stored_results():
-    assert {f"domain {name}" for name in built_in()} <= RUNS.keys()
+    assert {f"domain {name}" for name in [*built_in(), *simulators()]} <= RUNS.keys()
 
 
 if __name__ == "__main__":

@@ -142,6 +142,7 @@ def _estimate_advantages(life: Life, mind: Mind) -> None:
         for column in range(count):
             samples[first + column].value = critic.values[outputs + column]
             samples[first + column].advantage = 0
+            living.check_value(life, critic.values[outputs + column])
     for at in range(size - 1, -1, -1):
         own, then = samples[at], samples[at + copies]
         error = own.reward + settings.gamma * then.value * own.goes_on - own.value

@@ -8,7 +8,6 @@ over transitions drawn from the replay buffer. A sum stops early where its episo
 ends, and has its last term unless the episode terminated.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -39,7 +38,12 @@ SETTINGS = np.dtype(
     + [(key, "f8") for key in (*_REAL, *_EXPLORATION)]
 )
 TRANSITION = np.dtype([("reward", "f4"), ("action", "i2"), ("status", "i2")])
-SAMPLE = np.dtype([("at", "i8"), ("earned", "f8"), ("discount", "f8")])
+SAMPLE = np.dtype(
+    [
+        *(("action", "i8"), ("value", "f8"), ("top", "f8")),  # of a step being taken
+        *(("at", "i8"), ("earned", "f8"), ("discount", "f8")),  # of one being learned from
+    ]
+)
 
 
 class Mind(NamedTuple):
@@ -79,30 +83,44 @@ def _epsilon(settings: Any, clock: Any) -> Any:
     return initial + share * (settings.exploration_final_eps - initial)
 
 
-@called
-def _act(life: Life, mind: Mind, first: int, count: int, epsilon: float) -> None:
-    """Take a step in each of a block of copies."""
+@compact
+def _choose(life: Life, mind: Mind, first: int, count: int, epsilon: float) -> None:
+    """The actions of a block of copies."""
     clock, online = life.clock[0], mind.online
     for column in range(count):
         show(online, column, life.observations, first + column)
     outputs = forward(online, count)
     for column in range(count):
-        copy, step = first + column, clock.step
-        action, value = greedy.best(online, column)
-        if not living.check(life, math.isfinite(value)):
-            return
-        bits, at = draw(clock.key, step, ACTING), step % len(mind.transitions)
+        own, bits = mind.samples[column], draw(clock.key, clock.step + column, ACTING)
+        own.action, own.top = greedy.best(online, column)
         if fraction(bits) < epsilon:
-            action = below(bits, online.layers[-1].outputs)
+            own.action = below(bits, online.layers[-1].outputs)
+        own.value = online.values[outputs + own.action * BLOCK + column]
+
+
+@called
+def _act(life: Life, mind: Mind, first: int, count: int, epsilon: float) -> None:
+    """Take a step in each of a block of copies."""
+    _choose(life, mind, first, count, epsilon)
+    for column in range(count):
+        copy, step, chosen = first + column, life.clock[0].step, mind.samples[column]
+        if not living.check_value(life, chosen.top):
+            return
+        at = step % len(mind.transitions)
         for number in range(mind.before.shape[1]):
             mind.before[at, number] = life.observations[copy, number]
-        life.actions[copy, 0], own = action, mind.transitions[at]
+        life.actions[copy, 0], own = chosen.action, mind.transitions[at]
         reward, status = living.take(life, copy)
-        own.reward, own.action, own.status = reward, action, status
+        own.reward, own.action, own.status = reward, chosen.action, status
         for number in range(mind.after.shape[1]):
             mind.after[at, number] = life.observations[copy, number]
         if step < len(life.notes):
-            life.notes[step].value = online.values[outputs + action * BLOCK + column]
+            show(mind.target, 0, mind.after, at)
+            forward(mind.target, np.int64(1))
+            later = greedy.best(mind.target, 0)[1] * living.bootstraps(status)
+            note = life.notes[step]
+            note.value, note.advantage = chosen.top, chosen.value - chosen.top
+            note.td_error = reward + mind.settings[0].gamma * later - chosen.value
         living.move_on(life, copy, status)
 
 

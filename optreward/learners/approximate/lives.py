@@ -84,6 +84,8 @@ class Agent:
         for name in ("key", "steps", "limit", "tests", "delayed"):
             self.clock[name] = getattr(plan, name) or 0
         self.clock["shift"] = plan.settings.get("reward_shift", 0)
+        self.clock["horizon"] = 1 / max(1 - plan.settings["gamma"], 1 / plan.steps)
+        self.clock["largest"] = sum(abs(plan.settings.get(key, 0)) for key in ("q_init", "q_noise"))
 
     @property
     def steps(self) -> int:

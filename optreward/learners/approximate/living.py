@@ -14,6 +14,7 @@ from optreward.core import dynamics
 from optreward.core.dynamics import DRAW, FAILED, GOES_ON, PAUSED, RESET, STEP, TRUNCATED
 from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import Kernel, called, compact
+from optreward.core.settings import MAX_VALUE
 from optreward.core.streams import draw
 
 ENVIRONMENT, EPISODES, TESTS, WEIGHTS, ACTING, TIES, SAMPLES = range(7)
@@ -22,6 +23,9 @@ ENVIRONMENT, EPISODES, TESTS, WEIGHTS, ACTING, TIES, SAMPLES = range(7)
 ALIVE, DIVERGED, BROKEN = range(3)
 """A lifetime's health. It is broken once its dynamics have failed."""
 
+ABSURD = 1e6
+"""A learner has diverged once a value is this many times all that its rewards could add up to."""
+
 EPISODES_ENDED, THEIR_FITNESS = -2, -1
 """The columns of a tally that follow the amounts."""
 
@@ -29,7 +33,8 @@ _RULES = "address", "shared", "steps", "limit", "tests", "delayed"
 CLOCK = np.dtype(
     [
         *((name, "i8") for name in (*_RULES, "step", "tested", "bin", "health")),
-        *(("key", "u8"), ("shift", "f8"), ("failure", dynamics.CALL)),
+        *((name, "f8") for name in ("shift", "horizon", "largest")),  # the last of a reward's size
+        *(("key", "u8"), ("failure", dynamics.CALL)),
     ]
 )
 COPY = np.dtype(
@@ -131,6 +136,7 @@ def take(life: Life, copy: int) -> tuple[float, int]:
     if clock.delayed:
         own.held += reward
         reward, own.held = (0.0, own.held) if status == GOES_ON else (own.held, 0.0)
+    clock.largest = max(clock.largest, abs(reward))
     if step < len(life.notes):
         _snapshot(life, copy, step, 1)
         note = life.notes[step]
@@ -173,3 +179,10 @@ def check(life: Life, sound: bool) -> Any:
     if not sound and life.clock[0].health == ALIVE:
         life.clock[0].health = DIVERGED
     return life.clock[0].health == ALIVE
+
+
+@compact
+def check_value(life: Life, value: float) -> Any:
+    """`check`, for a learned value."""
+    most = life.clock[0].largest * life.clock[0].horizon
+    return check(life, abs(value) < ABSURD * (1 + most) and most < MAX_VALUE)

@@ -110,8 +110,8 @@ def _best(mind: Mind) -> tuple[int, float]:
 
 
 @compact
-def _choose(mind: Mind, clock: Any) -> tuple[int, float, bool]:
-    """An action, its value, and whether it is greedy."""
+def _choose(mind: Mind, clock: Any) -> tuple[int, float, float]:
+    """An action, its value, and the highest value."""
     settings, bits = mind.settings[0], draw(clock.key, clock.step, ACTING)
     chosen, top = _best(mind)
     if fraction(bits) < settings.epsilon:
@@ -125,7 +125,7 @@ def _choose(mind: Mind, clock: Any) -> tuple[int, float, bool]:
             if _value(mind, action) == top:
                 chosen = action if left == 0 else chosen
                 left -= 1
-    return chosen, _value(mind, chosen), _value(mind, chosen) == top
+    return chosen, _value(mind, chosen), top
 
 
 @called
@@ -168,8 +168,8 @@ def learn(life: Life, mind: Mind, turns: int) -> Any:
             break
         if not seen:
             _look(life, mind, 0)
-        action, value, is_greedy = _choose(mind, clock)
-        if not is_greedy:
+        action, value, top = _choose(mind, clock)
+        if value != top:
             _settle(settings, mind.table, mind.traced, 0.0)
         _mark(mind, action)
         life.actions[0, 0], step = action, clock.step
@@ -178,9 +178,10 @@ def learn(life: Life, mind: Mind, turns: int) -> Any:
         error = reward - value
         if living.bootstraps(status):
             error += settings.gamma * _best(mind)[1]
-        living.check(life, abs(error) < 3e38)
+        living.check_value(life, error)
         if step < len(life.notes):
-            life.notes[step].value, life.notes[step].td_error = value, error
+            note = life.notes[step]
+            note.value, note.td_error, note.advantage = top, error, value - top
         settings.credit += rate * error * settings.fade
         settings.fade *= fading if status == GOES_ON and clock.step < clock.steps else 0.0
         seen = settings.fade > FAINTEST_FADE
