@@ -6,7 +6,18 @@ import sys
 import tempfile
 from contextlib import chdir
 
-from benchmarks import clusters, commands, coverage, ecology, kernels, lineages, searches, trainers
+from benchmarks import (
+    clusters,
+    commands,
+    coverage,
+    ecology,
+    kernels,
+    learning,
+    lineages,
+    networks,
+    searches,
+    trainers,
+)
 from optreward.execution.threads import usable_cores
 
 BENCHMARKS = {
@@ -32,6 +43,11 @@ BENCHMARKS = {
     "regret": trainers.regret,
     "overhead": trainers.overhead,
     "confirming": trainers.winners,
+    "networks": networks.speeds,
+    "compiling": networks.compiling,
+    "curves": learning.curves,
+    "mountain-car": learning.mountain_car,
+    "gymnasium": learning.gymnasium_tasks,
 }
 
 

@@ -9,7 +9,7 @@ import typer
 import optreward
 from optreward.core.errors import InputError, quote
 
-Spec = Annotated[str, typer.Argument(metavar="SPEC", help="A preset or a TOML file.")]
+Spec = Annotated[str, typer.Argument(metavar="SPEC", help="A preset, a TOML file or gymnasium:ID.")]
 Sets = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Change the spec. Repeats."),

@@ -51,7 +51,6 @@ class Maker:
             creator = load_env_creator(creator) if isinstance(creator, str) else creator
             self.version = _version(creator)
         self.limit = env.spec.max_episode_steps or getattr(env.unwrapped, "max_steps", None)
-        self.has_table = hasattr(env.unwrapped, "P")
         self.spaces = env.observation_space, env.action_space
         env.close()
         bare = {"max_episode_steps": None, "order_enforce": False, "disable_env_checker": True}

@@ -14,6 +14,7 @@ _PLAIN = (
 )
 _MENDS = {
     r"Cannot unify .* for '([A-Za-z_]\w*)": "`{}` holds two types of value. Give it one.",
+    r"Cannot unify": "An expression gives two types of value. Let it give one.",
     r"Can't unify return type": "It returns different types in different places. Return one.",
     r"Cannot infer the type of variable '(\w+)'": "Start `{}` as an array, as from np.zeros(n).",
     r"(?:Untyped global name|Unknown attribute) '(\w+)'": "Numba cannot use `{}` here. " + _PLAIN,

@@ -14,6 +14,7 @@ import optreward
 from optreward.cli.commands import app
 from optreward.ecology.learners import LEARNERS
 from optreward.kinds.registry import presets, resolve
+from optreward.kinds.simulated.catalogue import built_in as simulators
 from optreward.learners.settings import learners
 from optreward.papers.reproducing import PAPERS
 from optreward.searches.interface import methods
@@ -41,13 +42,15 @@ def public():
 
 def surface():
     for name, item in public():
-        plain = not callable(item) or name in ("InputError", "RunError", "Domain")
+        plain = not callable(item) or name in ("InputError", "RunError", "Domain", "Simulator")
         yield f"python {name}" + ("" if plain else signature(item))
     for name, command in typer.main.get_command(app).commands.items():
         yield from (f"command {name} {flag}" for each in command.params for flag in each.opts)
     for name, paper in PAPERS.items():
         yield f"paper {name} parts: {' '.join(paper.parts)}; keys: {' '.join(paper.keys)}"
-    specs = [(name, name, {}, "") for name in presets()]
+    # A preset lists only what differs from those before it, so later releases' come last.
+    specs = [(name, name, {}, "") for name in sorted(presets(), key=simulators().__contains__)]
+    specs += [("stepped", "gymnasium:CartPole-v1", {}, "domain.")]
     specs += [("gymnasium", {"domain": {"name": "gymnasium:FrozenLake-v1"}}, {}, "domain.")]
     trainer = {"trainer": {"command": ["train"], "folder": "/"}, "reward": {"values": {"own": 1}}}
     specs += [("trainer", trainer, {}, section) for section in ("trainer.", "lifetime.", "search.")]

@@ -1,0 +1,106 @@
+"""Whether our networks learn as Stable-Baselines3's do, and whether a reward carries over to it."""
+
+import time
+import warnings
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from scipy import stats
+
+import optreward
+from benchmarks.commands import command
+from benchmarks.learning_cases import CASES, Case
+from benchmarks.measuring import Rows
+from optreward.analysis.statistics import t_interval
+from optreward.core.estimates import Floats
+from optreward.reports.wording import with_interval
+
+THEIR_SEEDS, OUR_SEEDS, BINS = 16, 64, 5
+
+
+def our_curves(case: Case) -> Floats:
+    """[lifetime, point]: the mean return of the episodes of each time bin, and of the tests."""
+    settings = {"learner": case.learner, "lifetime": {"steps": case.steps, "bins": BINS}}
+    run = optreward.evaluate(case.domain, lifetimes=OUR_SEEDS, settings=settings)
+    means = (run.events["episode_fitness"] / run.events["episodes"]).to_numpy().reshape(-1, BINS)
+    return np.column_stack([means, run.lifetimes["fitness"]])
+
+
+def curves() -> Rows:
+    from benchmarks import stable_baselines
+
+    for case in CASES:
+        curve = partial(stable_baselines.curve, case.env, case.learner, case.steps, BINS)
+        both = our_curves(case), np.array([curve(seed) for seed in range(THEIR_SEEDS)])
+        with warnings.catch_warnings(action="ignore"):  # Every lifetime may score the same.
+            chances = np.nan_to_num(
+                stats.ttest_ind(*both, equal_var=False, nan_policy="omit").pvalue, nan=1
+            )
+        own, other = (", ".join(f"{x:.0f}" for x in np.nanmean(each, axis=0)) for each in both)
+        yield (
+            f"`{case.learner['name']}` on {case.env}",
+            f"{own} against {other}; least p {chances.min():.2g}",
+            f"p above {0.05 / len(CASES) / (BINS + 1):.2g}",
+        )
+
+
+def _car_terms(before: Any, action: int, after: Any, info: Any) -> dict[str, float]:
+    position, velocity = map(float, after)
+    height, goal = (1 + np.sin(3 * position)) / 2, position >= 0.5 and velocity >= 0
+    return {"speed": abs(velocity) / 0.07, "height": height, "goal": goal}
+
+
+def _retrained(run: optreward.Run, name: str, seed: int) -> float:
+    from benchmarks import stable_baselines
+
+    learner, reward = dict(run.summary[name]["learner"]), run.summary[name]["reward"]
+    shift = learner.pop("reward_shift")
+
+    def make() -> Any:
+        env = optreward.Rewarded(gymnasium.make("MountainCar-v0"), reward, _car_terms)
+        return gymnasium.wrappers.TransformReward(env, lambda paid: float(paid) + shift)
+
+    model = stable_baselines.model(make, {"name": "deep-ppo", **learner}, seed)
+    model.learn(run.record["spec"]["lifetime"]["steps"])
+    return stable_baselines.tested(model, "MountainCar-v0", seed)
+
+
+def mountain_car() -> Rows:
+    """The search from an empty cache, and then its finalists in Stable-Baselines3."""
+    words = ["search", "mountain-car", "--out", "run", "--workers", "2"]
+    spent = command(words, OPTREWARD_CACHE=str(Path("cache").absolute())).seconds
+    yield "`search mountain-car`, compilation included", f"{spent:.0f} s", "under 600 s"
+    run = optreward.load("run")
+    best, baseline = (run.summary[name]["fitness"] for name in ("best", "baseline"))
+    yield "its winner", with_interval(best), "above -160"
+    yield "its own reward", with_interval(baseline), "below the winner"
+    scores = np.array(
+        [
+            [_retrained(run, name, seed) for seed in range(THEIR_SEEDS)]
+            for name in ("best", "baseline")
+        ]
+    )
+    found = t_interval(np.vstack([scores, scores[0] - scores[1]])).rows()
+    for name, row in zip(("the winner", "its own reward", "the gain"), found, strict=True):
+        yield f"in Stable-Baselines3: {name}", with_interval(row), ""
+
+
+def gymnasium_tasks() -> Rows:
+    """Real environments, each under its own reward, before and after learning."""
+    learner = {"n_envs": 8, "n_steps": 256, "batch_size": 256, "learning_rate": 1e-3}
+    for name, steps in [
+        ("LunarLander-v3", 409_600),
+        ("minigrid:MiniGrid-DoorKey-5x5-v0", 102_400),
+        ("Hopper-v5", 204_800),
+    ]:
+        settings = {"learner": learner, "lifetime.steps": steps, "lifetime.bins": 50}
+        began = time.perf_counter()
+        run = optreward.evaluate(f"gymnasium:{name}", lifetimes=4, settings=settings, workers=2)
+        speed = run.summary["steps"] / (time.perf_counter() - began) / 2
+        first = run.events.query("step <= @steps / 25")[["episode_fitness", "episodes"]].sum()
+        after = with_interval(run.summary["candidates"][0]["fitness"])
+        found = f"from {first.iloc[0] / first.iloc[1]:.3g} to {after}; {speed:,.0f} steps/s a core"
+        yield f"{name}, {steps:,} steps", found, "it learns"

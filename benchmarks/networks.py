@@ -1,0 +1,127 @@
+"""The speed of the learners with networks or tiles, beside their peers on one core."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import optreward
+from benchmarks.commands import command
+from benchmarks.kernels import ROOT, in_yardsticks
+from benchmarks.measuring import Rows, rate
+from optreward.core.kernels import Kernel, aligned_zeros
+from optreward.core.vectors import store
+from optreward.core.wide import fma, load_like, zeros
+from optreward.learners.approximate.matrices import WIDE_REGISTERS
+
+ROUNDS = 3
+PPO: dict[str, Any] = {"name": "deep-ppo", "n_envs": 8, "n_steps": 128}
+SETTINGS = {
+    "10 epochs, batches of 64": (PPO | {"n_epochs": 10, "batch_size": 64}, 45),
+    "4 epochs, batches of 256": (PPO | {"n_epochs": 4, "batch_size": 256}, 35),
+}
+CHAINED = 64 if WIDE_REGISTERS else 24  # floats, in each of four chains that fit the registers
+
+
+def ours(spec: str, learner: dict[str, Any], steps: int, lifetimes: int) -> int:
+    settings = {"learner": learner, "lifetime.steps": steps, "lifetime.score": "life"}
+    run = optreward.evaluate(spec, lifetimes=lifetimes, settings=settings, workers=1)
+    return int(run.summary["steps"])
+
+
+def theirs(learner: dict[str, Any], steps: int) -> int:
+    from benchmarks.stable_baselines import model
+
+    return int(model("CartPole-v1", learner, 0).learn(steps).num_timesteps)
+
+
+def fastest(
+    *works: Callable[[], int], clock: Callable[[], float] = time.process_time
+) -> list[float]:
+    """The rate of each in its fastest round. They take turns, since neighbours only slow them."""
+    return list(np.max([[rate(work, clock) for work in works] for _ in range(ROUNDS)], axis=0))
+
+
+def _times(own: float, other: float) -> str:
+    return f"{own / other:.3g} times ({own:,.0f} and {other:,.0f} steps/s)"
+
+
+@Kernel
+def _fused(numbers: Any, turns: int) -> int:
+    """Nothing but fused multiply-adds. Gives the operations."""
+    factor = load_like(zeros(numbers, CHAINED), numbers, 0)
+    a, b, c, d = factor + 1, factor + 2, factor + 3, factor + 4
+    for _ in range(turns):
+        a, b, c, d = fma(a, 0.5, 1), fma(b, 0.5, 1), fma(c, 0.5, 1), fma(d, 0.5, 1)
+    store(numbers, 0, a + b + c + d)
+    return 8 * CHAINED * turns
+
+
+def _large_product(square: Any) -> int:
+    with threadpool_limits(1):
+        return 2 * len(square @ square) ** 3
+
+
+def _operations(epochs: int) -> int:
+    """Of the matrix products for one step: a pass to act, and three for each epoch."""
+    return 2 * (2 * (4 * 64 + 64 * 64) + 64 * 3) * (1 + 3 * epochs)
+
+
+def speeds() -> Rows:
+    from benchmarks import jax_ppo
+
+    limits = [partial(_large_product, np.ones((2048, 2048), np.float32))]
+    limits.append(partial(_fused, aligned_zeros(64, np.float32), 10**8))
+    for name, (learner, target) in SETTINGS.items():
+        ours("cart-pole", learner, 1, 1)
+        widths = [
+            partial(jax_ppo.work, 20_480, learner["n_epochs"], learner["batch_size"], n)
+            for n in (1, 8)
+        ]
+        for work in widths:
+            work()
+        work = partial(ours, "cart-pole", learner, 102_400, 8)
+        own, other, blas, peak, *jax = fastest(
+            work, partial(theirs, learner, 8192), *limits, *widths
+        )
+        yield f"`deep-ppo`, {name}, over Stable-Baselines3", _times(own, other), f"{target} times"
+        yield "over JAX, at the better of 1 and 8 seeds", _times(own, max(jax)), "ahead"
+        done = own * _operations(learner["n_epochs"])
+        yield (
+            "of NumPy's large products",
+            f"{done / blas:.0%} of {blas / 1e9:.0f} GFLOPS",
+            "aim 75%",
+        )
+        yield "of bare fused multiply-adds", f"{done / peak:.0%} of {peak / 1e9:.0f} GFLOPS", ""
+    learner = {"name": "dqn"}
+    ours("cart-pole", learner, 1, 1)
+    found = fastest(
+        partial(ours, "cart-pole", learner, 102_400, 8), partial(theirs, learner, 10_000)
+    )
+    yield "`dqn`, over Stable-Baselines3", _times(*found), "20 times"
+    learner, _ = next(iter(SETTINGS.values()))
+    work = partial(ours, "gymnasium:CartPole-v1", learner, 102_400, 4)
+    found = fastest(work, partial(theirs, learner, 8192), clock=time.perf_counter)
+    yield "`deep-ppo` on `gymnasium:CartPole-v1`, by the wall clock", _times(*found), "12 times"
+    ours("mountain-car", learner := {"name": "tile-q"}, 1, 1)
+    work = partial(ours, "mountain-car", learner, 204_800, 200)
+    yield "`tile-q` on `mountain-car`", in_yardsticks(work), "0.1; aim 0.3"
+
+
+def compiling() -> Rows:
+    """A user's simulator, when only the networks are in the cache."""
+
+    def seconds(spec: str) -> str:
+        words = ["evaluate", spec, "--lifetimes", "1"]
+        return f"{command(words, 'lifetime.steps=100', OPTREWARD_CACHE=str(cache)).seconds:.1f} s"
+
+    cache, own = Path("cache").absolute(), str(ROOT / "searches/locked-room.toml")
+    yield "`cart-pole`, with an empty cache", seconds("cart-pole"), ""
+    kernels = len(list(cache.iterdir()))
+    yield "then a user's simulator", seconds(own), "under 20 s"
+    yield "and again", seconds(own), ""
+    yield "kernels that it added", str(len(list(cache.iterdir())) - kernels), "1"
