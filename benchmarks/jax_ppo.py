@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from optreward.simulators import cart_pole as pole
 
@@ -12,13 +13,13 @@ COPIES, ROLLOUT, LIMIT, LENGTH = 8, 128, 500, 0.5
 GAMMA, LAMBDA, CLIP, RATE = 0.99, 0.95, 0.2, 3e-4
 
 
-def _layers(key: Any, outputs: int, last_gain: float) -> list[Any]:
-    shapes = zip(jax.random.split(key, 3), (4, 64, 64), (64, 64, outputs), strict=True)
-    start = jax.nn.initializers.orthogonal
-    return [
-        (start(last_gain if units == outputs else 2**0.5)(own, (inputs, units)), jnp.zeros(units))
-        for own, inputs, units in shapes
-    ]
+def _layers(seeds: int, outputs: int, last_gain: float) -> list[Any]:
+    """Made in NumPy, since JAX's batched QR can hang on a machine with two cores."""
+    layers, dice = [], np.random.default_rng(outputs)
+    for inputs, units, gain in ((4, 64, 2**0.5), (64, 64, 2**0.5), (64, outputs, last_gain)):
+        square = np.linalg.qr(dice.normal(size=(seeds, 64, 64))).Q.astype(np.float32)
+        layers.append((gain * square[:, :inputs, :units], np.zeros((seeds, units), np.float32)))
+    return layers
 
 
 def _network(layers: Any, x: Any) -> Any:
@@ -98,7 +99,7 @@ def _descend(learner: Any, batch: Any) -> Any:
     return (weights, mean, square, steps), None
 
 
-def _train(steps: int, epochs: int, batch: int, key: Any) -> Any:
+def _train(steps: int, epochs: int, batch: int, key: Any, weights: Any) -> Any:
     def update(carried: Any, key: Any) -> Any:
         (learner, world), keys = carried, jax.random.split(key, 1 + epochs)
         world, samples, episodes = _rollout(learner[0], world, keys[0])
@@ -106,11 +107,10 @@ def _train(steps: int, epochs: int, batch: int, key: Any) -> Any:
         batches = [own[order.reshape(-1, batch)] for own in samples]
         return (jax.lax.scan(_descend, learner, batches)[0], world), episodes
 
-    keys = jax.random.split(key, 3 + steps // (COPIES * ROLLOUT))
-    weights = _layers(keys[0], 2, 0.01), _layers(keys[1], 1, 1.0)
+    keys = jax.random.split(key, 1 + steps // (COPIES * ROLLOUT))
     zeros = jax.tree.map(jnp.zeros_like, weights)
-    start = (weights, zeros, zeros, 0.0), (_starts(keys[2]), jnp.zeros(COPIES, int))
-    return jax.lax.scan(update, start, keys[3:])[1]
+    start = (weights, zeros, zeros, 0.0), (_starts(keys[0]), jnp.zeros(COPIES, int))
+    return jax.lax.scan(update, start, keys[1:])[1]
 
 
 @functools.cache
@@ -121,7 +121,8 @@ def _compiled(steps: int, epochs: int, batch: int) -> Any:
 def work(steps: int, epochs: int, batch: int, seeds: int) -> int:
     """Train so many side by side, and give the steps taken."""
     keys = jax.random.split(jax.random.key(0), seeds)
-    episodes = _compiled(steps, epochs, batch)(keys).block_until_ready()
+    weights = _layers(seeds, 2, 0.01), _layers(seeds, 1, 1.0)
+    episodes = _compiled(steps, epochs, batch)(keys, weights).block_until_ready()
     if episodes[:, -1].mean() > episodes[:, 0].mean() / 2:
         raise RuntimeError("The agents in JAX did not learn to balance for longer.")
     return seeds * steps

@@ -16,7 +16,7 @@ def bayes(task: Any, trainings: int, seed: int) -> Floats:
     """With a trainer's defaults. It is called in this process, which changes no choice."""
     bounds = {f"x{gene}": [0, 1] for gene in range(task.genes)}
     own = resolve({"seed": seed, "trainer": {"function": print}, "reward": {"bounds": bounds}})
-    search = own.search.start(own.space, deal := own.deal("choose"), trainings)
+    search = own.search.begin(own.space, deal := own.deal("choose"), trainings)
     while batches := list(search.ask()):
         for batch in batches:
             seeds = (deal.keys(batch.lifetimes) >> np.uint64(33)).tolist()

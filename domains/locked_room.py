@@ -19,6 +19,8 @@ def free_cell(cells: Any, left: int, right: int, random: Any) -> tuple[int, int]
 
 
 class LockedRoom(optreward.Simulator):
+    """An agent must fetch a key and pass a door to reach its goal, in a new room each time."""
+
     size: int = 9
     pillars: int = 3
 
@@ -26,6 +28,7 @@ class LockedRoom(optreward.Simulator):
     terms = ("goal", "key", "door", "bump", "new_cell")
     events = ("key", "door", "goal")
     fitness = {"goal": 1}
+    fitness_unit = "goals"
     defaults = {
         "lifetime": {"episode": 60, "tests": 100},
         "learner": {"n_envs": 16, "n_steps": 64, "batch_size": 256, "n_epochs": 4},
@@ -72,3 +75,9 @@ class LockedRoom(optreward.Simulator):
                 if thing != FLOOR:
                     window[across, down, thing - 1] = 1
         return window, state.key
+
+    def draw(self, state: Any, sketch: Any) -> None:
+        sketch.view(0, self.size, self.size, 0)
+        for (x, y), thing in np.ndenumerate(state.cells):
+            sketch.box(x, y, 1, 1, ("silver", "black", "yellow", "brown", "green")[thing])
+        sketch.disc(state.x + 0.5, state.y + 0.5, 0.3, "orange" if state.key else "blue")

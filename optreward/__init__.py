@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from optreward.api.solve import solve
     from optreward.api.sweep import sweep
     from optreward.core.errors import InputError, RunError
+    from optreward.core.sketches import Sketch
     from optreward.domains import MOVES, Domain, Grid, Outcome, Picture
     from optreward.interop.rewarded import Rewarded
     from optreward.learners.credit import gae, returns, td_errors
@@ -46,6 +47,7 @@ __all__ = [
     "Run",
     "RunError",
     "Simulator",
+    "Sketch",
     "analyse",
     "as_gymnasium",
     "evaluate",
@@ -74,6 +76,7 @@ _HOMES = {
     **{"load": "api.report", "reproduce": "papers"},
     **{"Life": "trainers.life", "Rewarded": "interop.rewarded"},
     **{"Policy": "simulators.policy", "Simulator": "simulators.interface"},
+    "Sketch": "core.sketches",
 }
 """Any other name has a file of its own in `api`."""
 

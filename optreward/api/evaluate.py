@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from optreward.kinds.registry import resolve
+from optreward.reports.diagnoses import sentence
 from optreward.reports.exports import csv_text
 from optreward.rewards.given import NAME
 from optreward.runs import Run
 from optreward.searches.exhaustive import Survey
 from optreward.spec.reading import Source, dotted
-from optreward.workflows import finalists
+from optreward.workflows import diagnose, finalists
 from optreward.workflows.finalists import MAX_FINALISTS, Finalists
 from optreward.workflows.given import EVALUATE, gather
 from optreward.workflows.running import Options
@@ -32,14 +33,15 @@ def evaluate(
     ray: str | None = None,
     progress: bool = False,
 ) -> Run:
-    """Score rewards, each with every combination of the spec's learner settings.
+    """Score and diagnose rewards, each with every combination of the spec's learner settings.
 
     Args:
         spec: as for `search`.
         rewards: one of these, or a list of them: values in the order of the terms; a mapping
             by term; a DataFrame or the `Path` of a CSV file with a column for each term; a
             search's `Run`, for its best; an `evolve` run, for what evolved in each world that
-            lasted. All but the first may carry learner settings.
+            lasted. All but the first may carry learner settings and a `name`, and may leave out
+            terms that are 0. A mapping of such rewards names them by its keys.
             By default, the fitness-based reward.
         lifetimes: for each candidate; by default the spec's `search.lifetimes`.
         settings, out, workers, ray, progress: as for `search`.
@@ -59,10 +61,13 @@ def evaluate(
             )
         run.meter.begin("evaluating")
         deal = experiment.deal(EVALUATE)
-        if len(candidates) <= MAX_FINALISTS or experiment.may_fail:
+        diagnoses: list[Any] = [None] * len(candidates)
+        diagnosed = diagnose.is_affordable(len(candidates), lifetimes)
+        if diagnosed or experiment.may_fail:
             every = finalists.follow(run, experiment, candidates, EVALUATE, lifetimes)
             standings, detail = deal.rank(every.fitness), every.detail
             names, shown = every.best_few(standings)
+            diagnoses = diagnose.diagnose(every, standings.fitness.mean) if diagnosed else diagnoses
         else:
             survey = Survey(candidates, lifetimes, deal, MAX_FINALISTS)
             standings = run.scheduler.drive(experiment.problem, survey, EVALUATE).standings
@@ -73,6 +78,8 @@ def evaluate(
         run.folder.write_table("candidates", finalists.scored(*scored))
         finalists.write(run.folder, names, shown)
         rows = finalists.described(*scored)
-        for row, label in zip(rows, labels, strict=True):
-            row.update({NAME: label} if label else {})
+        for row, label, diagnosis in zip(rows, labels, diagnoses, strict=True):
+            row.update({NAME: label} if label else {}, diagnosis=diagnosis)
+        for number, row in enumerate(rows if diagnosed else ()):
+            row["diagnosis"]["sentence"] = sentence(rows, number, run.ceiling().value)
         return run.finish({"candidates": rows})

@@ -14,6 +14,7 @@ from optreward.runs.files import refuse_to_replace, whole, writing
 from optreward.runs.run import holds_runs, read_record
 
 OF_THE_REPORT = {"csv": exports.as_csv, "latex": exports.as_latex, "svg": exports.as_svg}
+PICTURES = "pdf", "png"
 OF_THE_LINEAGE = {"predpreygrass": layouts.predpreygrass, "alife": layouts.alife}
 
 
@@ -31,7 +32,8 @@ def export(
 
     Args:
         formats: "csv" or "latex" for the report's tables, and "svg" for its figures; by default
-            these three. "predpreygrass" or "alife" for the lineage, as a CSV file for each log.
+            these three. "pdf" or "png" for the figures too, which needs matplotlib. "predpreygrass"
+            or "alife" for the lineage, as a CSV file for each log.
         strategy, replicate: write only such worlds' lineage.
         gzip: compress the lineage.
         out: a folder. By default the run's `export`, in which files are replaced.
@@ -40,7 +42,7 @@ def export(
     given = [formats] if isinstance(formats, str) else formats or OF_THE_REPORT
     names = dict.fromkeys(name.strip().lower() for each in given for name in each.split(","))
     for name in names:
-        if name not in (known := [*OF_THE_REPORT, *OF_THE_LINEAGE]):
+        if name not in (known := [*OF_THE_REPORT, *PICTURES, *OF_THE_LINEAGE]):
             raise InputError(f"Unknown --format {quote(name)}. {suggest(name, known)}")
     if (gzip or selection(strategy) or selection(replicate)) and not names.keys() & OF_THE_LINEAGE:
         raise InputError(
@@ -54,6 +56,10 @@ def export(
         if name in OF_THE_REPORT:
             texts = OF_THE_REPORT[name](Run(folder))
             files |= {file: [text.encode(errors="replace")] for file, text in texts.items()}
+        elif name in PICTURES:
+            from optreward.reports import plots
+
+            files |= {file: [content] for file, content in plots.files(Run(folder), name).items()}
         elif holds_runs(record):
             runs = sorted(str(path.parent) for path in folder.glob("**/lineage"))
             raise InputError(f"{folder} holds several runs. Those with a lineage: {runs}.")

@@ -1,31 +1,37 @@
-"""`replay`: one world of an `evolve` run, as a page that plays it.
+"""`replay`: a page that plays an agent's lifetime, or one world of an `evolve` run.
 
-A world depends only on its spec, so frames that the run did not keep are simulated again.
+Either depends only on its spec, so what the run did not keep is simulated again.
 """
 
 from collections.abc import Iterable, Iterator
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from optreward.core.errors import InputError, quote, refuse_past
+from optreward.core.settings import listed, plain
 from optreward.ecology.replicates import Replicates, Stretch
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import UNIT_STEPS
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.registry import resolve
+from optreward.reports import lifetime_replays
+from optreward.reports.pages import renew_links
 from optreward.reports.replays import page
 from optreward.runs import Run, upgrades
 from optreward.runs.files import refuse_to_replace, write_whole, writing
 from optreward.runs.run import has_worlds
 from optreward.spec.places import refound
+from optreward.workflows import watch
 
 STEPS = 5000
-MAX_FRAMES = 100_000
+MAX_FRAMES, MAX_LIFE_FRAMES = 100_000, 20_000
 MAX_CELLS = 2_000_000_000  # in all the frames
+
+_FEWER = "Use fewer --steps, or a larger --every."
 
 
 def replay(
@@ -33,6 +39,8 @@ def replay(
     strategy: str | None = None,
     replicate: int | None = None,
     *,
+    candidates: Any = None,
+    lifetime: int | None = None,
     start: int | None = None,
     steps: int | None = None,
     every: int | None = None,
@@ -40,39 +48,95 @@ def replay(
     force: bool = False,
     progress: bool = False,
 ) -> Path:
-    """Write one HTML file that plays a world offline, and return its path.
+    """Write one HTML file that plays a lifetime or a world offline, and return its path.
 
     Args:
-        strategy, replicate: the world. By default the first strategy's longest-lasting.
+        strategy, replicate: for `evolve`, the world. By default the first strategy's
+            longest-lasting.
+        candidates: for a search or an evaluation, a name or a number, or a list of them. One is
+            shown early beside late, and several side by side. By default the best.
+        lifetime: its number. By default a typical one.
         start, steps, every: the first step shown, the steps that follow, and the steps between
-            frames. By default the frames that the run kept, or else the first 5,000 steps.
+            frames. By default 500 steps of a lifetime; and of a world the frames that the run
+            kept, or else the first 5,000 steps.
         out: the file. By default one in the run's folder, which is replaced.
         force: replace `out`.
     """
     run = run if isinstance(run, Run) else Run(run)
-    if not has_worlds(run.record):
-        raise InputError(f"{run.folder} is not an evolve run, so it has no world to replay.")
+    for flag, value, least in (("start", start, 0), ("steps", steps, 1), ("every", every, 1)):
+        if value is not None and not (isinstance(value, Integral) and value >= least):
+            raise InputError(f"--{flag} {quote(value)} must be a whole number, {least} or more.")
+    target, span = _Target(run, out, force), (start, steps, every)
+    if has_worlds(run.record):
+        if candidates is not None or lifetime is not None:
+            raise InputError("An evolve run has worlds. Choose one by --strategy and --replicate.")
+        return _world(target, strategy, replicate, span, progress)
+    if strategy is not None or replicate is not None:
+        raise InputError(f"{run.folder} is not an evolve run. Use --candidate and --lifetime.")
+    return _lifetime(
+        target, [] if candidates is None else listed(plain(candidates)), lifetime, *span
+    )
+
+
+class _Target(NamedTuple):
+    run: Run
+    out: str | Path | None
+    force: bool
+
+    def path(self, *names: Any) -> Path:
+        name = "-".join(map(str, ["replay", *names]))
+        path = self.run.folder / f"{name}.html" if self.out is None else Path(self.out).expanduser()
+        refuse_to_replace([path], self.force or self.out is None)
+        return path
+
+    def write(self, path: Path, text: str) -> Path:
+        with writing(path):
+            write_whole(path, text)
+        renew_links(self.run.folder)
+        return path.absolute()
+
+
+def _lifetime(
+    target: _Target,
+    candidates: list[Any],
+    lifetime: int | None,
+    start: int | None,
+    steps: int | None,
+    every: int | None,
+) -> Path:
+    steps, every = int(steps or watch.STEPS), int(every or 1)
+    refuse_past(MAX_LIFE_FRAMES, steps // every, "The frames", _FEWER)
+    keys, lifetime = watch.chosen(target.run, candidates, lifetime)
+    path = target.path(*keys, "lifetime", lifetime)
+    panels = watch.panels(target.run, keys, int(lifetime), start, steps, every)
+    return target.write(path, lifetime_replays.page(target.run, lifetime, panels, every, path))
+
+
+def _world(
+    target: _Target,
+    strategy: str | None,
+    replicate: int | None,
+    span: tuple[Any, ...],
+    progress: bool,
+) -> Path:
+    run = target.run
     evolution, domain = (run.record["spec"][key] for key in ("evolution", "domain"))
     world = max(run.worlds(strategy or evolution["strategies"][0], replicate), key=_steps)
     name = world["strategy"], world["replicate"]
     first, gap = evolution["frames_from"], evolution["frames_every"]
     kept = range(first, min(first + gap * evolution["frames"], _steps(world) + 1), gap)
-    shown = _shown(world, kept, start, steps, every)
-    mend = "Use fewer --steps, or a larger --every."
-    refuse_past(MAX_FRAMES, len(shown) - 1, "The frames", mend)
-    refuse_past(MAX_CELLS, len(shown) * domain["width"] * domain["height"], "Their cells", mend)
-    path = run.folder / "replay-{}-{}.html".format(*name) if out is None else Path(out).expanduser()
-    refuse_to_replace([path], force or out is None)
+    shown = _shown(world, kept, *span)
+    refuse_past(MAX_FRAMES, len(shown) - 1, "The frames", _FEWER)
+    refuse_past(MAX_CELLS, len(shown) * domain["width"] * domain["height"], "Their cells", _FEWER)
+    path = target.path(*name)
 
     with Meter(run.record["title"], shown[-1] or 1, progress) as meter:
         if all(step in kept for step in shown):
             frames: Iterable[pa.Table] = run.parts("frames", *name)
         else:
             frames = _simulated(_again(run, shown), name, shown, meter)
-        text = page(run, world, shown, frames)
-    with writing(path):
-        write_whole(path, text)
-    return path.absolute()
+        text = page(run, world, shown, frames, path)
+    return target.write(path, text)
 
 
 def _steps(world: dict[str, Any]) -> int:
@@ -80,9 +144,6 @@ def _steps(world: dict[str, Any]) -> int:
 
 
 def _shown(world: dict[str, Any], kept: range, *asked: int | None) -> range:
-    for flag, value, least in zip(("start", "steps", "every"), asked, (0, 1, 1), strict=True):
-        if value is not None and not (isinstance(value, Integral) and value >= least):
-            raise InputError(f"--{flag} {quote(value)} must be a whole number, {least} or more.")
     if kept and set(asked) == {None}:
         return kept
     start, steps, every = asked[0] or 0, asked[1] or STEPS, asked[2] or 1

@@ -12,6 +12,7 @@ from optreward.workflows.choose import Chooser
 from optreward.workflows.confirm import confirm
 from optreward.workflows.running import Options
 from optreward.workflows.scoring import scoring
+from optreward.workflows.starts import set_starts
 
 
 def search(
@@ -38,11 +39,12 @@ def search(
     """
     options = Options(out, workers, ray, progress)
     experiment = resolve(spec, settings).for_search()
+    identity = set_starts(experiment, out)
     explaining = explain.planned(experiment) + keep.planned(experiment)
     chooser = Chooser(experiment, reserved=explaining)
     fewest = min(experiment.search.lifetimes, experiment.search.confirm)
     with scoring(
-        "search", experiment, chooser.planned, fewest, options, optional=explaining
+        "search", experiment, chooser.planned, fewest, options, identity, optional=explaining
     ) as run:
         choice = chooser.choose(run)
         confirmed = confirm(run, choice)

@@ -23,7 +23,7 @@ from optreward.execution import connected
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.registry import resolve
 from optreward.runs import Run
-from optreward.runs.folder import check, claim
+from optreward.runs.folder import GROWING, check, claim
 from optreward.runs.run import has_worlds
 from optreward.spec.reading import Source, dotted
 from optreward.spec.spec import EXTENSIBLE
@@ -81,6 +81,8 @@ def sweep(
         },
     }
     record["identity"] |= {k: v for k, v in _as_json(settings).items() if k not in EXTENSIBLE}
+    resolved = dotted(experiments[0].spec.resolved())
+    record["identity"] |= {key: resolved.get(key) for key in GROWING if key not in cases[0]}
     check(out, record)
     calls: dict[str, Any] = {"search": search, "evaluate": evaluate, "evolve": evolve}
     given = [rewards] if command == "evaluate" else []

@@ -253,8 +253,8 @@ def export(
         typer.Option(
             "--format",
             metavar="FORMAT",
-            help="csv or latex: the report's tables. svg: its figures. predpreygrass or alife: "
-            "the lineage, as CSV. Repeats. [default: csv, latex and svg]",
+            help="csv or latex: the report's tables. svg, pdf or png: its figures. "
+            "predpreygrass or alife: the lineage, as CSV. Repeats. [default: csv, latex and svg]",
         ),
     ] = None,
     strategy: Strategy = None,
@@ -273,14 +273,22 @@ def replay(
     run: Stored,
     strategy: Annotated[str | None, typer.Option(metavar="NAME", help="[default: first]")] = None,
     replicate: Annotated[int | None, typer.Option(metavar="N", help="[default: longest]")] = None,
+    candidates: Annotated[
+        list[str] | None,
+        typer.Option("--candidate", metavar="NAME", help="Repeats. [default: the best]"),
+    ] = None,
+    lifetime: Annotated[int | None, typer.Option(metavar="N", help="[default: typical]")] = None,
     start: Annotated[int | None, typer.Option(metavar="STEP", help="[default: 0]")] = None,
-    steps: Annotated[int | None, typer.Option(metavar="N", help="[default: 5000]")] = None,
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", help="[default: 500; of a world 5000]")
+    ] = None,
     every: Annotated[int | None, typer.Option(metavar="N", help="Steps between frames.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: in RUN]")] = None,
     force: Force = False,
 ) -> None:
-    """Write a page that plays one world of an evolve run."""
+    """Write a page that plays an agent's lifetime, or one world of an evolve run."""
     span: dict[str, Any] = {"start": start, "steps": steps, "every": every}
+    span |= {"candidates": candidates, "lifetime": lifetime}
     print(optreward.replay(run, strategy, replicate, **span, out=out, force=force, progress=True))
 
 

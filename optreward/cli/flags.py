@@ -32,11 +32,14 @@ Strategy = Annotated[
 ]
 Replicate = Annotated[list[int] | None, typer.Option(metavar="N", help="Only its worlds. Repeats.")]
 Reward = Annotated[
-    list[str] | None, typer.Option(metavar="V,V,...", help="A value for each term. Repeats.")
+    list[str] | None,
+    typer.Option(
+        metavar="V,V,...", help="A value for each term, or TERM=V for some of them. Repeats."
+    ),
 ]
 Rewards = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE.csv", help="A column for each term, and for learner settings."),
+    typer.Option(metavar="FILE.csv", help="Columns for terms, learner settings and a name."),
 ]
 Winners = Annotated[
     list[Path] | None,

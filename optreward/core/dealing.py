@@ -108,3 +108,19 @@ class Deal:
         found = estimate(differences, dealt, self.weights, stakes=stakes)
         found.warning[~differences.any(axis=1)] = 0  # Candidates that act alike.
         return found
+
+
+def typical(fitness: Floats, environments: Integers) -> int:
+    """A lifetime of `fitness[candidate, lifetime]` in which each candidate does about as usual.
+
+    It lies in the environment where the first candidate's mean is the median one. Within that, the
+    candidates are as near as can be to their medians, and the first counts as much as the rest.
+    """
+    fitness = np.nan_to_num(fitness)
+    means = np.bincount(environments, fitness[0]) / np.bincount(environments).clip(1)
+    middle = np.argsort(means[environments], kind="stable")[len(environments) // 2]
+    (own,) = np.nonzero(environments == environments[middle])
+    lived = fitness[:, own]
+    scales = np.ptp(lived, axis=1, keepdims=True)
+    distances = abs(lived - np.median(lived, axis=1, keepdims=True)) / np.where(scales, scales, 1)
+    return int(own[(max(0, len(lived) - 2) * distances[0] + distances.sum(axis=0)).argmin()])

@@ -31,8 +31,10 @@ def _next(box: Box, opened: bool) -> list[tuple[float, Box]]:
 
 
 class Boxes(FourRooms):
-    """A box stands in each of two corners. Fitness counts the steps that end fed."""
+    """An agent lives in four rooms, with a box in each of two corners. It finds food only in a box
+    that it has just opened."""
 
+    fitness_unit = "meals"
     landmarks = ("box A", "box B")
     actions = (*MOVES, "open", "eat")
     terms = ("hungry_0_open", "hungry_1_open", "hungry_2_open", "fed_1_open", "fed_2_open")

@@ -1,8 +1,8 @@
-"""A policy placed on its domain's grid, as plain data for a report."""
+"""A policy or a state placed on its domain's grid, as plain data for a report."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from optreward.core.errors import InputError, quote
 from optreward.core.estimates import Floats
+from optreward.core.sketches import SIDE, Sketch
 from optreward.domains.grid import Cell, Picture
 from optreward.domains.interface import Domain
 from optreward.domains.tables import TERMINAL, Tables
 
+CELL, MIN_CELL, MARGIN = 36, 4, 2  # pixels
 HORIZON = 500  # steps over which a policy is followed
 MAX_PLACES = 10_000  # observations that a page can show
 
@@ -61,6 +63,43 @@ def draw_policy(
         "landmarks": [{"x": x, "y": y, "name": name} for (x, y), name in picture.landmarks.items()],
         "panels": {title: panels[title] for title in sorted(panels, key=_naturally)},
     }
+
+
+def board(width: int, height: int, title: str = "", cell: float = CELL) -> Sketch:
+    """A sketch for a grid, with a margin for its border."""
+    return Sketch(width * cell + 2 * MARGIN, height * cell + 2 * MARGIN, title)
+
+
+def centre(x: float, y: float, cell: float = CELL) -> tuple[float, float]:
+    return MARGIN + (x + 0.5) * cell, MARGIN + (y + 0.5) * cell
+
+
+def draw_walls(sketch: Sketch, walls: Iterable[Any], marks: Mapping[Any, str], cell: float) -> None:
+    """The border, the walls between pairs of cells, and the names of some cells."""
+    right, bottom = sketch.width - MARGIN, sketch.height - MARGIN
+    corners = [(MARGIN, MARGIN), (right, MARGIN), (right, bottom), (MARGIN, bottom)]
+    sketch.line([*corners, corners[0]], thickness=3)
+    for a, b in walls:
+        x, y = max(a[0], b[0]) - 0.5, max(a[1], b[1]) - 0.5
+        end = (x + 1, y) if a[0] == b[0] else (x, y + 1)
+        sketch.line([centre(x, y, cell), centre(*end, cell)], thickness=3)
+    for (x, y), name in marks.items():
+        sketch.text(*centre(x, y - 0.3 * (cell == CELL), cell), name, "#a01800", 10)
+
+
+def sketch_state(domain: Domain, environment: Any, state: Any) -> Sketch:
+    """The agent on its grid, if there is one. The title says the rest of the state."""
+    picture = domain.picture(environment)
+    place = picture and domain.place(domain.observe(environment, state))
+    if not picture:
+        return Sketch(height=1, title=quote(state))
+    width, height = picture.grid.width, picture.grid.height
+    cell = max(MIN_CELL, min(CELL, 2 * SIDE // max(width, height)))
+    sketch = board(width, height, place[1] if place else quote(state), cell)
+    if place:
+        sketch.disc(*centre(*place[0], cell), 0.3 * cell, "blue")
+    draw_walls(sketch, sorted(picture.grid.walls), picture.landmarks, cell)
+    return sketch
 
 
 def occupancy(

@@ -24,8 +24,10 @@ class Sight(NamedTuple):
 
 
 class Foraging(Domain):
-    """The corridors join in the left column. An eaten worm reappears in another."""
+    """An agent hunts a worm at the end of one of three corridors. An eaten worm reappears in
+    another."""
 
+    fitness_unit = "worms"
     actions = (*MOVES, "eat")
     terms = ("worm", "constant")
     events = ("meal",)

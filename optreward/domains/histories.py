@@ -46,6 +46,7 @@ class Legend:
         }
         for name, counts in zip(self.events, history["events"].T, strict=False):
             columns[f"event_{name}" if name in columns else name] = counts
+        columns["raw_fitness"] = history["raw_fitness"]
         frame = pd.DataFrame(columns, copy=False).rename_axis("step")
         frame.attrs["environment"] = self.environments[int(history["environment"])]
         return frame

@@ -20,8 +20,10 @@ class State(NamedTuple):
 
 
 class HungryThirsty(FourRooms):
-    """Food is in one corner and water in another. Fitness counts the steps that end fed."""
+    """An agent lives in four rooms, with food in one corner and water in another. It cannot eat
+    while it is thirsty."""
 
+    fitness_unit = "meals"
     landmarks = ("food", "water")
     actions = (*MOVES, "eat", "drink")
     terms = ("hungry_thirsty", "hungry_quenched", "fed_thirsty", "fed_quenched")

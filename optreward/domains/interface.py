@@ -47,7 +47,8 @@ class Preset(NamedTuple):
 class Domain(Settings):
     """A distribution of environments, with terms to reward and events that count as fitness.
 
-    Annotated fields of a subclass are its settings, in the spec's `[domain]` section.
+    Annotated fields of a subclass are its settings, in the spec's `[domain]` section. Reports open
+    with the first paragraph of its docstring.
     """
 
     actions: ClassVar[Sequence[str]]
@@ -58,6 +59,10 @@ class Domain(Settings):
     """What each event adds to fitness. Other events are only counted."""
     fitness_reward: ClassVar[Mapping[str, float]]
     """The reward that pays what fitness counts. Terms left out are 0."""
+    fitness_unit: ClassVar[str] = ""
+    """What reports call the things that fitness counts, in the plural."""
+    label_meanings: ClassVar[Mapping[str, str]] = {}
+    """What each letter of a reward machine stands for."""
     defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """By section, the defaults of other keys in specs with this domain."""
     built_in_tasks: ClassVar[Mapping[str, Machine]] = {}

@@ -14,10 +14,10 @@ THINGS = {
     "b": [(1, 7)],
     "c": [(10, 7)],
     "d": [(10, 1)],
-    "e": [(7, 4)],  # mail
-    "f": [(8, 2), (3, 6)],  # coffee
-    "g": [(4, 4)],  # the office
-    "n": [(4, 1), (7, 1), (4, 7), (7, 7), (1, 4), (10, 4)],  # decorations
+    "e": [(7, 4)],
+    "f": [(8, 2), (3, 6)],
+    "g": [(4, 4)],
+    "n": [(4, 1), (7, 1), (4, 7), (7, 7), (1, 4), (10, 4)],
 }
 SIDE_DOORS = (1, 7)  # their y, in every wall
 DOORS_ABOVE = {2: (1, 10), 5: (1, 4, 7, 10)}  # their x, by the y below the wall
@@ -28,6 +28,12 @@ def _flipped(x: int, y: int) -> Cell:
 
 
 class Office(Walk):
+    """An agent runs errands through twelve rooms, and must not step on a decoration."""
+
+    label_meanings = {
+        **{letter: f"corner room {letter.upper()}" for letter in "abcd"},
+        **{"e": "mail", "f": "coffee", "g": "the office", "n": "a decoration"},
+    }
     hazards = "n"
     built_in_tasks = {
         "coffee": visiting(["f"], "g", failed_by="n"),

@@ -1,5 +1,6 @@
-"""Progress on stderr: a bar on a terminal, and a plain line now and then elsewhere."""
+"""Progress: a bar on a terminal or in a notebook, and elsewhere a line on stderr now and then."""
 
+import html
 import random
 import sys
 import time
@@ -9,6 +10,7 @@ from datetime import timedelta
 from typing import Self
 
 WINDOW = 20.0  # seconds over which speed is measured
+NOTEBOOK_PAUSE = 0.25  # seconds between updates
 
 
 class _Bar:
@@ -35,9 +37,39 @@ class _Bar:
             transient=True,
             redirect_stdout=False,
         )
+        self.start, self.stop = self.live.start, self.live.stop
 
     def update(self, label: str, share: float, status: str) -> None:
         self._progress.update(self._task, description=label, completed=100 * share, status=status)
+
+
+class _NotebookBar:
+    """One output of a cell, which is replaced as the run goes on, and emptied when it ends."""
+
+    def __init__(self, details: Callable[[], Sequence[str]]) -> None:
+        self._details, self._due, self._label = details, 0.0, ""
+
+    def start(self) -> None:
+        from IPython.display import display
+
+        self._output = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def stop(self) -> None:
+        self._output.update({"text/plain": "", "text/html": ""}, raw=True)
+
+    def update(self, label: str, share: float, status: str) -> None:
+        if time.monotonic() >= self._due or label != self._label:
+            self._due, self._label = time.monotonic() + NOTEBOOK_PAUSE, label
+            text = "; ".join([f"{label}, {status}", *self._details()])
+            bar = f'<progress value="{min(share, 1):.3f}"></progress> {html.escape(text)}'
+            self._output.update({"text/plain": text, "text/html": bar}, raw=True)
+
+
+def _bar(details: Callable[[], Sequence[str]]) -> _Bar | _NotebookBar | None:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if hasattr(shell, "kernel"):
+        return _NotebookBar(details)
+    return _Bar(details) if sys.stderr.isatty() else None
 
 
 class Meter:
@@ -52,16 +84,16 @@ class Meter:
         self._began = self._printed = time.monotonic()
         self._last_line = ""
         self._details: Sequence[str] = ()
-        self._bar = _Bar(lambda: self._details) if shown and sys.stderr.isatty() else None
+        self._bar = _bar(lambda: self._details) if shown else None
 
     def __enter__(self) -> Self:
         if self._bar:
-            self._bar.live.start()
+            self._bar.start()
         return self
 
     def __exit__(self, *error: object) -> None:
         if self._bar:
-            self._bar.live.stop()
+            self._bar.stop()
 
     def begin(self, stage: str) -> None:
         self.stage = stage

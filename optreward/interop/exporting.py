@@ -1,7 +1,7 @@
 """One environment of a domain's tables, with a reward, as Gymnasium has them."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,8 +10,10 @@ import gymnasium
 import numpy as np
 
 from optreward.core.estimates import Floats
+from optreward.core.sketches import Sketch, as_pixels
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
+from optreward.interop import rendering
 
 
 @dataclass(eq=False, repr=False)
@@ -28,6 +30,11 @@ class Exported(gymnasium.Env[Any, Any]):
     """What each observation's number stands for, as `actions` has it for actions."""
     actions: Sequence[str]
     events: Sequence[str]
+    sketch: Callable[[int], Sketch] | None
+    """Of a state of the tables. Without it, the environment pickles as plain data."""
+    render_mode: str | None = None
+
+    metadata = rendering.METADATA
 
     def __post_init__(self) -> None:
         self.observation_space = gymnasium.spaces.Discrete(len(self.observations))
@@ -37,6 +44,7 @@ class Exported(gymnasium.Env[Any, Any]):
 
     def _be_born(self) -> None:
         self._state, self._clock, self._episodes = TERMINAL, 0, 0
+        self._shown = int(self.tables.first_state[self.at])
         self._last: dict[Hashable, int] = {}
         self._times: Counter[Hashable] = Counter()
 
@@ -50,7 +58,7 @@ class Exported(gymnasium.Env[Any, Any]):
         starts = self.at * tables.turns + self._episodes % tables.turns
         start = self._drawn(tables.start_probability, *tables.first_start[starts : starts + 2])
         self._state, self._age, self._held = int(tables.start_state[start]), 0, 0.0
-        self._episodes += 1
+        self._episodes, self._shown = self._episodes + 1, self._state
         return int(tables.observation[self._state]), {}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
@@ -69,7 +77,10 @@ class Exported(gymnasium.Env[Any, Any]):
         reward, paused = 0.0, tables.pauses is not None and tables.pauses[kind]
         if terminated or truncated or paused or not self.delayed:
             reward, self._held = float(self._held), 0.0
-        self._state = TERMINAL if truncated else reached
+        self._state, self._shown = (
+            TERMINAL if truncated else reached,
+            left if terminated else reached,
+        )
         events = dict(zip(self.events, tables.events[kind].tolist(), strict=False))
         info = {"fitness": float(self._gains[kind]), "events": events}
         return (
@@ -79,6 +90,13 @@ class Exported(gymnasium.Env[Any, Any]):
             truncated,
             info,
         )
+
+    def render(self) -> Any:
+        if self.sketch is None:
+            return None
+        if self.render_mode == "ansi":
+            return f"{self.observations[self.tables.observation[self._shown]]}\n"
+        return as_pixels(self.sketch(self._shown))
 
     def _drawn(self, chances: Floats, first: int, stop: int) -> int:
         until = chances[first : stop - 1].cumsum()

@@ -8,12 +8,17 @@ import numpy as np
 from optreward.core import dynamics
 from optreward.core.dynamics import DRAW, FAILED, GOES_ON, RESET, STEP, TERMINATED, Dynamics
 from optreward.core.estimates import Floats
+from optreward.core.sketches import as_pixels
+from optreward.interop import rendering
 from optreward.simulators.histories import Legend
 from optreward.simulators.interpreting import Fields
+from optreward.simulators.sketching import Sketcher
 
 
 class Simulated(gymnasium.Env[Any, Any]):
     """A seed starts a new lifetime. A reset without one starts that lifetime's next episode."""
+
+    metadata = rendering.METADATA
 
     def __init__(
         self,
@@ -24,9 +29,12 @@ class Simulated(gymnasium.Env[Any, Any]):
         worth: Floats,
         delayed: bool,
         limit: int,
+        sketcher: Sketcher | None,
+        render_mode: str | None,
     ) -> None:
         self.dynamics, self.legend, self.pay, self.shift = own, legend, pay, shift
         self.worth, self.delayed, self.limit = worth, delayed, limit
+        self.sketcher, self.render_mode = sketcher, render_mode
         spaces, box = own.spaces, gymnasium.spaces.Box
         self.actions = spaces.actions
         self.observation_space = box(-np.inf, np.inf, (len(spaces.names),))
@@ -96,6 +104,16 @@ class Simulated(gymnasium.Env[Any, Any]):
             "events": dict(zip(self.legend.counted, numbers[len(terms) :], strict=True)),
         }
         return self._observation(), reward, terminated, ended and not terminated, info
+
+    def render(self) -> Any:
+        seen = self._rows["observation"][0]
+        if self.render_mode == "ansi":
+            return "".join(
+                f"{name}: {x:.4g}\n"
+                for name, x in zip(self.dynamics.spaces.names, seen, strict=True)
+            )
+        state = self._rows["state"]["now"][0] if self._rows.dtype["state"].names else {}
+        return as_pixels(self.sketcher(state, seen)) if self.sketcher else None
 
     def close(self) -> None:
         if self._session is not None:

@@ -191,9 +191,8 @@ class Session:
             raise error
         frames = traceback.extract_tb(error.__traceback__)
         last = ([f for f in frames if not is_installed(Path(f.filename))] or frames)[-1]
-        raise InputError(
-            f"A step of {name} raised {error!r} ({Path(last.filename).name}, line {last.lineno})."
-        ) from error
+        where = f" ({Path(last.filename).name}, line {last.lineno})" * (last.filename != __file__)
+        raise InputError(f"Stepping {name} raised {error!r}{where}.") from error
 
     def close(self) -> None:
         for own in self._copies:

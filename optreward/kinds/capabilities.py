@@ -1,12 +1,13 @@
 """What only some experiments can do. Workflows ask with `isinstance`, and never for a kind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import pandas as pd
 
 from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays, Problem
+from optreward.core.sketches import Sketch
 from optreward.ecology.replicates import Replicates
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
@@ -26,6 +27,15 @@ class CountsEvents(Protocol):
 
     def curves(self, counts: Integers) -> tuple[Integers, Floats]:
         """The steps taken by the end of each time bin, and the fitness gained in each."""
+
+
+@runtime_checkable
+class Diagnosed(Protocol):
+    """Its detailed units give, over the steps that fitness counts, each event's count as
+    `scored[..., event]`, and each term's sum followed by the number of steps as `amounts`."""
+
+    def judge(self, candidates: Floats, detail: Arrays, means: Floats) -> list[dict[str, Any]]:
+        """For each, any `optimal_fitness`, `cause` and `temptation`, or why it is `unsolved`."""
 
 
 @runtime_checkable
@@ -83,7 +93,13 @@ class Retold(Protocol):
 
     def history(self, candidate: Floats, purpose: str, lifetime: int) -> pd.DataFrame: ...
 
-    def as_gymnasium(self, candidate: Floats, environment: int) -> Any:
+    def happenings(self) -> Sequence[str]:
+        """The domain's events."""
+
+    def film(self, steps: pd.DataFrame) -> Iterator[Sketch]:
+        """A picture of the state before each of some steps of a history."""
+
+    def as_gymnasium(self, candidate: Floats, environment: int, render_mode: str | None) -> Any:
         """`environment` is a place in the experiment's `environments`."""
 
 

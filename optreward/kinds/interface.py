@@ -52,6 +52,10 @@ class Experiment:
         """What must be the same for stored results to apply."""
         return self.spec.identity()
 
+    def about(self) -> dict[str, Any]:
+        """For reports: sentences on the `domain` and on `fitness`, and any `unit` of fitness."""
+        return {}
+
     def check(self) -> None:
         """Refuse what cannot be run, and warn of what has no effect."""
 
@@ -116,4 +120,11 @@ def method_of(draft: Draft, effort: Mapping[str, Any] = {}) -> Method:
     """The `[search]` section, with a kind's defaults for the effort that a search takes."""
     kind = draft.named(methods(), "search", "method", effort.get("method", DEFAULT_METHOD))
     own = {key: value for key, value in effort.items() if key in kind.model_fields}
-    return draft.parse(kind, "search", own)
+    method = draft.parse(kind, "search", own)
+    if starts := getattr(method, "start", None):
+        found = [
+            str((draft.home / Path(s).expanduser()).resolve()) if isinstance(s, str) else s
+            for s in starts
+        ]
+        return method.model_copy(update={"start": found})
+    return method

@@ -1,12 +1,14 @@
 """What the kinds have in common in which one of our learners lives in a domain."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import COLUMNS, Floats
+from optreward.core.user_code import name_of
 from optreward.domains.lifetime import Lifetime
 from optreward.learners.settings import Learner, learners
 from optreward.rewards.space import Space
@@ -14,6 +16,7 @@ from optreward.spec.drafts import Draft
 from optreward.spec.spec import Spec
 
 SHIFT = "reward_shift"
+MAX_PARTS = 6  # of fitness, that a sentence names
 
 RESERVED = {
     *("candidate", "lifetime", "pace", "environment", "step", "fitness", "rank"),
@@ -81,3 +84,37 @@ def shifted_controls(space: Space, rewards: Floats, shifts: Floats) -> dict[str,
         return space.with_settings(rewards[:count], fixed)
 
     return {"shifted": first(len(shifts)), "baseline": first(1)}
+
+
+def description(domain: Any) -> str:
+    """The first paragraph of its class's docstring, if it has one."""
+    own = " ".join((type(domain).__doc__ or "").strip().partition("\n\n")[0].split())
+    return own or f"{type(domain).__name__} is a domain of your own."
+
+
+def about(spec: Spec, domain: str, weights: Mapping[str, float], unit: str) -> dict[str, Any]:
+    """For a domain whose fitness is a weighted sum, unless the spec has a function."""
+    lifetime, functions = spec.sections["lifetime"], spec.sections["fitness"].functions
+    parts = [name if worth == 1 else f"{worth:g} x {name}" for name, worth in weights.items()]
+    summed = " + ".join(parts[:MAX_PARTS]).replace("+ -", "- ") + " and so on" * (
+        len(parts) > MAX_PARTS
+    )
+    over = f"over a life of {lifetime.steps:,} steps"
+    if lifetime.tested:
+        over = f"over the test episodes of a life of {lifetime.steps:,} learning steps"
+    if lifetime.final_tests:
+        over = (
+            f"in the mean of {lifetime.final_tests:,} test episodes, without exploring, after "
+            f"{lifetime.steps:,} steps of learning"
+        )
+    counted = f"counts {unit}" if unit else f"is the sum of {summed}"
+    if not unit and summed.isidentifier():
+        counted = f'counts "{summed}"'
+    if functions:
+        ((kind, own),) = functions.items()
+        return {
+            "domain": domain,
+            "fitness": f"Fitness is your own function of {kind}, {Path(name_of(own)).name}. Curves "
+            "over time still show the fitness that the domain declares.",
+        }
+    return {"domain": domain, "fitness": f"Fitness {counted} {over}.", "unit": unit}

@@ -54,8 +54,8 @@ class Lived(NamedTuple):
     steps: int
     arrays: Arrays | None
     """Once all have ended, each [candidate, lifetime]'s `counts`, `steps` and `diverged`; if
-    detailed, `policy`, `last_state`, `pace` and how far terms `moved`; any `record`; and the
-    counts of the mean test episode, `tested`, if those follow learning."""
+    detailed, `policy`, `last_state`, `pace`, the `times` of each kind of outcome and how far terms
+    `moved`; any `record`; and if tests follow learning, the counts of the mean one, `tested`."""
     state: Any = None
     """Until then, the arrays from which the same work goes on."""
 

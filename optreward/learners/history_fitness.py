@@ -20,7 +20,8 @@ def run(
     record: Recorder, blank: Arrays, length: int, user_fitness: UserFitness, unit: Unit, steps: int
 ) -> Reply:
     """`length` is a lifetime's. A state is the blocks done, their results, and the next's state."""
-    done, earlier, state = unit.state or (0, blank, None)
+    resumable = unit.state and unit.state[1].keys() == blank.keys()  # Release 0.1.0 kept less.
+    done, earlier, state = unit.state if resumable else (0, blank, None)
     arrays, taken = {name: array.copy() for name, array in earlier.items()}, 0
     size, (height, width) = max(1, min(AT_ONCE, RECORDED // length)), arrays["steps"].shape
     down = min(height, size)

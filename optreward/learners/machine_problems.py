@@ -43,6 +43,11 @@ class MachineProblem(TabularProblem):
     def paid(self, candidates: Floats) -> Floats:
         return np.ascontiguousarray(self.pays(candidates)[:, self.situation, self.machine_state])
 
+    def amounts(self, times: Floats) -> Floats:
+        at = self.situation, self.machine_state
+        edge, sums = self.wiring.edge[at], times * self.wiring.amount[at]
+        return np.stack([sums[..., edge == own].sum(-1) for own in range(self.own_terms)], axis=-1)
+
     def _columns(self, steps: NDArray[np.void]) -> Columns:
         columns, own = super()._columns(steps), self.machine_state[steps["kind"]]
         states = {name: columns[name] // len(self.modes) for name in ("state", "next_state")}
@@ -85,6 +90,8 @@ class MixedMachines:
     def blank(self, unit: Unit) -> Arrays:
         arrays = max(self.own, self.given, key=lambda problem: problem.observations).blank(unit)
         arrays.pop("weights", None)  # They would be of different terms.
+        if unit.detailed:
+            arrays["amounts"] = self.given.blank(unit)["amounts"]
         return arrays
 
     def history(self, unit: Unit) -> Columns:
@@ -94,6 +101,8 @@ class MixedMachines:
     def run(self, unit: Unit, steps: int) -> Reply:
         """Its state is the groups finished, their results, and the state of the next one."""
         done, earlier, state = unit.state or (0, self.blank(unit), None)
+        if earlier.keys() != self.blank(unit).keys():  # It is from a release that kept less.
+            done, earlier, state = 0, self.blank(unit), None
         arrays, taken = {name: array.copy() for name, array in earlier.items()}, 0
         for rows in list(self._groups(unit.candidates))[done:]:
             problem, candidates = self._member(unit.candidates[rows])
@@ -105,6 +114,8 @@ class MixedMachines:
                 return Reply(taken, continuation=replace(unit, state=state))
             for name, whole in arrays.items():
                 array = reply.arrays[name]
+                if name == "amounts" and problem is not self.given:
+                    continue
                 whole[np.ix_(rows, *map(np.arange, array.shape[1:]))] = array
             done += 1
         return Reply(taken, arrays)

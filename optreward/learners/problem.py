@@ -24,7 +24,8 @@ RECORDING_EFFORT = 40  # what a fitness of the history adds to a step
 class TabularProblem:
     """A candidate is a value for each term and feature of history, then the learner's settings.
 
-    A detailed unit also gives `counts[..., time bin, event]`, and from the end of life
+    A detailed unit also gives `counts[..., time bin, event]`; `scored` and `amounts`, as
+    `Diagnosed` describes them; from the end of life
     `last_state` and `policy[..., observation]`, the greedy action; `pace[..., time bin]` if the
     lifetime has a window; and `weights[..., term]` if the learner adapts its reward.
     """
@@ -68,6 +69,8 @@ class TabularProblem:
         arrays: Arrays = {"fitness": np.zeros(shape), "steps": np.zeros(shape, np.int64)}
         if unit.detailed:
             arrays["counts"] = np.zeros((*shape, len(self.bin_ends()), len(self.worth)), np.int64)
+            arrays["scored"] = np.zeros((*shape, len(self.worth)))
+            arrays["amounts"] = np.zeros((*shape, self.own_terms + 1))
             arrays["policy"] = np.zeros((*shape, self.observations), np.uint8)
             arrays["last_state"] = np.zeros(shape, np.int64)
             if self.rules.lifetime.window:
@@ -111,7 +114,11 @@ class TabularProblem:
     def _columns(self, steps: NDArray[np.void]) -> Columns:
         columns = {name: steps[name] for name in STEP.names or ()}
         shares, kind = self.rules.lifetime.shares(steps["testing"]), steps["kind"]
-        gained = {"fitness": self.gains[kind] * shares, "events": self.events[kind]}
+        gained = {
+            "fitness": self.gains[kind] * shares,
+            "raw_fitness": self.gains[kind],
+            "events": self.events[kind],
+        }
         return columns | gained
 
     def _live(self, unit: Unit, steps: int, recorded: int = 0) -> tuple[Reply, Any]:
@@ -143,11 +150,19 @@ class TabularProblem:
         if user_fitness and counted and sound.any():
             ends = lifetime.scored_ends()
             found["fitness"][sound] = user_fitness.of_counts(scored[sound], ends, self.worth)
+        if unit.detailed:
+            times = found["times"] / max(1, lifetime.final_tests)
+            found["amounts"] = np.dstack([self.amounts(times), times.sum(axis=-1)])
+            found["scored"] = scored.sum(axis=-2).astype(float)
         if found["moved"].size:
             past = (self.own_terms + FEATURES.index(name) for name in self.rules.reward.features)
             moved = found["moved"][..., [*range(self.own_terms), *past]]
             found["weights"] = candidates[:, None, : self.terms] + moved
         return Reply(taken, {name: found[name] for name in self.blank(unit)}), found.get("record")
+
+    def amounts(self, times: Floats) -> Floats:
+        """Each term's sum [..., term] over so many `times[..., kind]`."""
+        return np.stack([(times * own).sum(axis=-1) for own in self.features.T], axis=-1)
 
     def settings(self, candidates: Floats) -> NDArray[np.void]:
         return self.rules.learner.records(candidates[:, self.terms :])

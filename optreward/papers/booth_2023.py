@@ -66,8 +66,8 @@ def _test(lab: Lab) -> Findings:
         "2,000 episodes under each learner. Noise alone changes a ranking, so the change between "
         "learners is set against the change between two trials of one learner."
     )
-    found.claims += _rankings(lab, means)
-    found.claims += _misleading(lab, rewards, means.mean(axis=0))
+    found.add(twice, *_rankings(lab, means))
+    found.add(["transfer"], *_misleading(lab, rewards, means.mean(axis=0)))
     _winners(lab, found)
     every = max(1, len(rewards) // MAX_SPECKS)
     for row, name in enumerate(LEARNERS):
@@ -110,7 +110,12 @@ def _misleading(lab: Lab, rewards: pd.DataFrame, means: Floats) -> Iterator[Clai
         for (name, learner), own in zip(LEARNERS.items(), means, strict=True)
     }
     tuned = lab.choose("pilot", PRESET, {**SETTINGS, "search.lifetimes": 120}, lists)[TERMS]
-    pairs = [tuned.loc[[name, USUAL]].assign(**LEARNERS[name]) for name in OTHERS]
+    pairs = [
+        tuned.loc[[name, USUAL]].assign(
+            **LEARNERS[name], name=[f"{name}: its own", f"{name}: the usual's"]
+        )
+        for name in OTHERS
+    ]
     run = lab.evaluate("transfer", PRESET, SETTINGS, pairs, 600)
     words = {name: as_words(row, TERMS) for name, row in tuned.iterrows()}
     for row, name in enumerate(OTHERS):
@@ -126,14 +131,16 @@ def _misleading(lab: Lab, rewards: pd.DataFrame, means: Floats) -> Iterator[Clai
 
 def _winners(lab: Lab, found: Findings) -> None:
     rewards = pd.DataFrame([(*r, gamma) for r, gamma, _ in WINNERS], columns=[*TERMS, "gamma"])
-    run = lab.evaluate("winners", PRESET, SETTINGS, rewards, 1200)
+    names = [f"their winner at gamma {gamma}" for _, gamma, _ in WINNERS]
+    run = lab.evaluate("winners", PRESET, SETTINGS, rewards.assign(name=names), 1200)
     shown = {}
     for row, (_, gamma, score) in enumerate(WINNERS):
         shown[row] = f"{as_words(rewards.iloc[row], TERMS)} at gamma {gamma}"
         measured = mean_of(run, by_lifetime(run, row)).within(0)
         error = np.nan_to_num(measured.sd[0]) / np.sqrt(THEIR_LIFETIMES)
         reach = max(0.15 * score, 2 * error)
-        found.claims.append(
+        found.add(
+            [run],
             Claim(
                 f"The published winner {shown[row]} scores as plotted",
                 f"{score:,} ±{reach:,.0f}",
@@ -143,7 +150,7 @@ def _winners(lab: Lab, found: Findings) -> None:
                 measured,
                 Range(score - reach, score + reach),
                 "",
-            )
+            ),
         )
     found.charts.append(figures.growth(run, shown, title="The published winners, scored again"))
 

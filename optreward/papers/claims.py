@@ -1,13 +1,15 @@
 """A claim is a range, fixed before any run. Its verdict is where a measured interval lies."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from optreward.core.estimates import Estimates
 from optreward.reports.charts import Chart
 from optreward.reports.sheets import Sheet
 from optreward.reports.wording import warning
+from optreward.runs import Run
 
 
 class Range(NamedTuple):
@@ -42,6 +44,8 @@ class Claim:
     unit: str = "x"
     note: str = ""
     """What else was found, such as the winning reward."""
+    evidence: tuple[str, ...] = ()
+    """The names of the runs that it was measured on."""
 
     def row(self, paper: str, unpublished: str) -> dict[str, Any]:
         """The claim as a summary holds it."""
@@ -61,6 +65,7 @@ class Claim:
             "measured": f"{measured}; {self.note}" if self.note else measured,
             "verdict": verdict,
             "measure": self.measure,
+            "evidence": [f"{paper}/{name}" for name in self.evidence],
             "estimate": shown,
             "range": [end if _finite(end) else None for end in self.range],
             "unpublished": unpublished if verdict == "differs" else "",
@@ -86,3 +91,8 @@ class Findings:
     charts: list[Chart] = field(default_factory=list)
     sheets: list[Sheet] = field(default_factory=list)
     policies: list[dict[str, Any]] = field(default_factory=list)
+
+    def add(self, runs: Iterable[Run | str], *claims: Claim) -> None:
+        """Some claims, with the runs that they were measured on, or those runs' names."""
+        names = tuple(run if isinstance(run, str) else run.folder.name for run in runs)
+        self.claims += [replace(claim, evidence=names) for claim in claims]

@@ -65,7 +65,9 @@ class Lab:
     def evaluate(
         self, name: str, preset: str, settings: Mapping[str, Any], rewards: Any, lifetimes: int
     ) -> Run:
-        """Score rewards on lifetimes that nothing was chosen on."""
+        """Score rewards on lifetimes that nothing was chosen on. A table's labels name them."""
+        if isinstance(rewards, pd.DataFrame) and isinstance(rewards.index[0], str):
+            rewards = rewards.assign(name=rewards.index)
         return evaluate(
             preset,
             rewards,

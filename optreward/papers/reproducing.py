@@ -21,6 +21,7 @@ from optreward.papers import (
     toro_icarte_2022,
 )
 from optreward.papers.lab import Lab, Paper
+from optreward.reports.pages import renew_links
 from optreward.runs import Run
 from optreward.runs.folder import check, claim
 from optreward.spec.reading import dotted
@@ -100,6 +101,8 @@ def reproduce(
         folder.write_json("papers", pages)
         folder.write_json("summary", {"claims": claims, "full": full, "changed": changes})
         report(folder.path)
+        for path in {path for own in claims for path in own["evidence"]}:
+            renew_links(folder.path / path)
     return Run(folder.path)
 
 

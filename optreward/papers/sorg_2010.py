@@ -80,17 +80,20 @@ def _in_view(lab: Lab, found: Findings) -> None:
     classes = {depth: [row | {"depth": depth} for row in ADAPTING] for depth in DEPTHS}
     best, rows = _best(lab, "in-view", settings, classes), []
     for depth in DEPTHS:
-        pair = [best.loc[depth].to_dict(), FIXED | {"depth": depth}]
+        pair = [
+            best.loc[depth].to_dict() | {"name": "adapted"},
+            {**FIXED, "depth": depth, "name": "fixed"},
+        ]
         run, note = _scored(lab, f"in-view-{depth}", settings, pair), _settings_of(pair[0])
         rates = columns("adapted", _rate(run, 0)) | columns("fixed", _rate(run, 1))
         rows.append({"depth": depth, **rates, "settings": note})
         if depth < DEPTHS[-1]:
             words = f"In full view, adapting the reward helps at depth {depth}", "above 1x"
             measure = "The late rate with an adapted table, over that with the fixed reward."
-            found.claims.append(Claim(*words, measure, _ratio(run, 0, 1), MORE, note=note))
+            found.add([run], Claim(*words, measure, _ratio(run, 0, 1), MORE, note=note))
     published, close = _about(0.15)
     words = "In full view, depth 6 reaches about 0.15 worms a step", published
-    found.claims.append(Claim(*words, "The late rate, reward fixed.", _rate(run, 1), close, ""))
+    found.add([run], Claim(*words, "The late rate, reward fixed.", _rate(run, 1), close, ""))
     table = pd.DataFrame(rows)
     found.sheets.append(Sheet("in-view", "The late rate in full view", table))
     chart = Chart("In full view", Axis("planning depth"), Axis("late rate", include=[0]))
@@ -115,7 +118,8 @@ def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
     searched = "recency {recency:g}, action_recency {action_recency:g}".format(**best.iloc[2])
     notes = [*map(_settings_of, best.to_dict("records")[:2]), searched, ""]
     published, close = _about(0.08)
-    found.claims += [
+    found.add(
+        [run],
         Claim(
             f"{where} recency features reach about 0.08 worms a step",
             published,
@@ -136,7 +140,7 @@ def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
             f"of alpha and beta, the other of {len(WEIGHTS) ** 2} rewards, found in the same way.",
             *(_ratio(run, 1, 2), NO_DIFFERENCE, "x", f"{notes[1]}; against {searched}"),
         ),
-    ]
+    )
     axes = Axis("learning step", include=[0]), Axis("worms a step", include=[0])
     chart, rows = Chart(f"The worm hidden, depth {depth}", *axes), []
     for number, (label, note) in enumerate(zip(best.index, notes, strict=True)):

@@ -74,7 +74,9 @@ def _test(lab: Lab) -> Findings:
         title = "Craft" if maps else "Craft on generated maps"
         studies.append(_Study(title, "craft", usual, (20, 120), CRAFT, 0.05))
     for study in studies:
-        _claims(study, _paces(lab, study), found)
+        first = len(lab.runs)
+        paces = _paces(lab, study)
+        _claims(study, paces, dict(zip(LEARNERS, lab.runs[first:], strict=True)), found)
     return found
 
 
@@ -101,7 +103,12 @@ def median_of(values: Floats) -> Estimates:
     return Estimates.between(np.median(ordered), *ends)
 
 
-def _claims(study: _Study, paces: Mapping[str, pd.DataFrame], found: Findings) -> None:
+def _claims(
+    study: _Study, paces: Mapping[str, pd.DataFrame], runs: Mapping[str, str], found: Findings
+) -> None:
+    def behind(*names: str) -> list[str]:
+        return list(dict.fromkeys(runs[name.split()[0]] for name in names))
+
     def at(name: str, step: int) -> Floats:
         """NaN if lifetimes were changed, and have no such step."""
         return paces[name].reindex(columns=[step])[step].to_numpy()
@@ -115,7 +122,9 @@ def _claims(study: _Study, paces: Mapping[str, pd.DataFrame], found: Findings) -
             if reach := study.tolerance:
                 claim, close = f"{name} at step {step:,}", Range(figure - reach, figure + reach)
                 words = f"{figure:.2f} ±{reach}", f"The median pace of {size}."
-                found.claims.append(Claim(f"{study.title}: {claim}", *words, measured, close, ""))
+                found.add(
+                    behind(name), Claim(f"{study.title}: {claim}", *words, measured, close, "")
+                )
 
     early, *_, late = study.published
     leads = {
@@ -129,8 +138,9 @@ def _claims(study: _Study, paces: Mapping[str, pd.DataFrame], found: Findings) -
     for claim, (first, second, step) in leads.items():
         measure = f"The median of {first}'s pace less {second}'s, at step {step:,} of {size}."
         lead = median_of(at(first, step) - at(second, step))
-        found.claims.append(
-            Claim(f"{study.title}: {claim}", "above 0", measure, lead, POSITIVE, "")
+        found.add(
+            behind(first, second),
+            Claim(f"{study.title}: {claim}", "above 0", measure, lead, POSITIVE, ""),
         )
 
     name = study.title.lower().replace(" ", "-")

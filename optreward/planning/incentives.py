@@ -39,10 +39,9 @@ def compare(
     tables: Tables, lifetime: Lifetime, reward: Floats, other: Floats, gamma: float
 ) -> list[Incentive] | None:
     """What two pays by kind each make optimal. None if that takes more than a few seconds."""
-    paused = tables.pauses is not None and tables.pauses[tables.kind]
-    as_learned = replace(tables, successor=np.where(paused, TERMINAL, tables.successor))
     try:
-        optimal = [solve(as_learned, reward, gamma).optimal, solve(tables, other, gamma).optimal]
+        optimal = [solve(as_learned(tables), reward, gamma).optimal]
+        optimal.append(solve(tables, other, gamma).optimal)
     except TooSlowError:
         return None
     sizes = np.diff(tables.first_state)
@@ -54,6 +53,12 @@ def compare(
         fitness = ceiling(following(tables, policy), lifetime, long_run=True).value
         found.append(Incentive(fitness, round(float(departures), 6)))
     return found
+
+
+def as_learned(tables: Tables) -> Tables:
+    """A learner's return ends at a pause too."""
+    paused = tables.pauses is not None and tables.pauses[tables.kind]
+    return replace(tables, successor=np.where(paused, TERMINAL, tables.successor))
 
 
 def solve(tables: Tables, paid: Floats, gamma: float, patience: float = 1) -> Solution:

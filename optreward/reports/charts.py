@@ -1,12 +1,14 @@
 """Small charts as plain data, and their geometry on the page.
 
-The page draws them as inline SVG. A plotting library would take longer to import than a small
-search takes to run.
+The page draws them as inline SVG, since a plotting library would take longer to import than a small
+search takes to run. `plots.py` draws the same charts with matplotlib.
 """
 
+import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,10 +17,27 @@ from numpy.typing import ArrayLike
 COLOURS = ("#0072b2", "#e69f00", "#6b6b6b", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#332288")
 """Okabe and Ito's, which colour-blind readers can tell apart, with a grey and an indigo."""
 
+BLUE, ORANGE, GREY, GREEN, PINK, RED, SKY, INDIGO = COLOURS
+KEPT = {
+    **{"best": BLUE, "shifted": ORANGE, "shaped": GREEN, "baseline": GREY, "fitness-based": GREY},
+    **{"ERL": INDIGO, "E": GREEN, "L": ORANGE, "F": PINK, "B": GREY},
+    **{"agents": BLUE, "carnivores": RED},
+}
+"""The things that have one colour on every page."""
+
 INK = "#222222"
+NARROW = 340  # pixels, of a chart on a phone
+DODGE = 2.5  # pixels between lines that would otherwise coincide
 CHARACTER = 7.1  # the width of one, in pixels
 
 Kind = Literal["line", "dashes", "area", "dots", "specks", "strokes"]
+
+
+def colours_of(names: Iterable[Any]) -> dict[Any, str]:
+    """Those that have no colour of their own take the others in turn."""
+    names = list(dict.fromkeys(names))
+    free = itertools.cycle([c for c in COLOURS if c not in map(KEPT.get, names)] or COLOURS)
+    return {name: KEPT.get(name) or next(free) for name in names}
 
 
 @dataclass
@@ -28,7 +47,9 @@ class Axis:
     """Categories, which stand at 0, 1, 2 and so on. Without them the axis is numeric."""
     include: list[float] = field(default_factory=list)
     logarithmic: bool = False
-    """Only for the x axis, with values of 1 or more."""
+    """Only for the x axis. Values then stand at the logarithm of their sum with `knee`."""
+    knee: float = 0
+    """If above 0, a logarithmic axis starts at 0, and is about linear up to this."""
 
     def ticks(self, values: Sequence[float], most: int) -> tuple[float, float, dict[float, str]]:
         """The two ends, and the labels by position."""
@@ -36,10 +57,7 @@ class Axis:
             every = math.ceil(len(self.names) / most)
             return -0.5, len(self.names) - 0.5, dict(list(enumerate(self.names))[::every])
         if self.logarithmic:
-            high = max([*values, 1]) + 1e-9
-            low = min([*values, max(high - 1, 0)])
-            powers = range(math.ceil(low), int(high) + 1, math.ceil((high - low) / most))
-            return low, high + 0.03 * (high - low), {power: f"{10**power:,}" for power in powers}
+            return self._logarithmic_ticks(values, most)
         low, high = (
             min([*values, *self.include], default=0),
             max([*values, *self.include], default=1),
@@ -54,6 +72,20 @@ class Axis:
         margin = (high - low) * 0.03
         return low - margin, high + margin, {place: f"{place:,.10g}" for place in places}
 
+    def _logarithmic_ticks(
+        self, values: Sequence[float], most: int
+    ) -> tuple[float, float, dict[float, str]]:
+        high = max(values, default=1)
+        low = min([*values, high - 1])
+        powers = range(math.floor(low), math.ceil(high) + 1)
+        digits = (1, 3) if 2 * (high - low) < most else (1,)
+        marks = [float(f"{digit}e{power}") for power in powers for digit in digits]
+        marks = [0.0] * (self.knee > 0) + [mark for mark in marks if mark >= 2 * self.knee]
+        places = {math.log10(mark + self.knee): f"{mark:,.10g}" for mark in marks}
+        inside = [each for each in places.items() if low - 1e-9 <= each[0] <= high + 1e-9]
+        margin = 0.03 * (high - low)
+        return low - margin, high + margin, dict(inside[:: math.ceil(len(inside) / most) or 1])
+
 
 @dataclass
 class Chart:
@@ -64,6 +96,8 @@ class Chart:
     height: int = 280
     marks: list[dict[str, Any]] = field(default_factory=list)
     legend: dict[str, str] = field(default_factory=dict)
+    dodged: bool = False
+    """Whether its lines often coincide, and so are drawn a little apart."""
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
@@ -73,7 +107,7 @@ class Chart:
         """Add points, leaving out those that are not finite. `strokes` joins them in pairs."""
         points = np.stack(np.broadcast_arrays(np.ravel(x), np.ravel(y)), axis=1).astype(float)
         if self.x.logarithmic:
-            points[:, 0] = np.log10(points[:, 0])
+            points[:, 0] = np.log10(points[:, 0] + self.x.knee)
         shown = np.isfinite(points).all(axis=1)
         if kind == "strokes":
             shown = shown.reshape(-1, 2).all(axis=1).repeat(2)
@@ -87,12 +121,37 @@ class Chart:
         self.add("area", np.append(x, x[::-1]), np.append(low, high[::-1]), colour)
         self.add("line", x, estimates["mean"], colour, label)
 
+    def narrow(self) -> Self:
+        """The same for a phone, on which a wide chart's text would shrink."""
+        return replace(
+            self, width=NARROW, height=self.height if self.y.names else min(self.height, 250)
+        )
+
+    def shifts(self) -> list[float]:
+        """The pixels by which each mark is drawn higher, so that no line hides another."""
+        lines = [at for at, mark in enumerate(self.marks) if mark["kind"] == "line"]
+        shifts = [0.0] * len(self.marks)
+        for at in lines:
+            alike = [
+                n
+                for n in lines
+                if self.dodged or self.marks[n]["points"] == self.marks[at]["points"]
+            ]
+            shifts[at] = DODGE * ((len(alike) - 1) / 2 - alike.index(at))
+        return shifts
+
     def geometry(self) -> dict[str, Any]:
         """Everything that the template draws, in pixels."""
         xs, ys = ([p[axis] for mark in self.marks for p in mark["points"]] for axis in (0, 1))
         bottom, top = self.height - 42, 8
         y0, y1, y_ticks = self.y.ticks(ys, len(self.y.names) or 6)
-        left = (26 if self.y.label else 10) + CHARACTER * max(map(len, y_ticks.values()), default=0)
+        room = int(0.45 * self.width / CHARACTER)
+        lines = {
+            y: textwrap.wrap(text, room, max_lines=2, placeholder="...")
+            for y, text in y_ticks.items()
+        }
+        longest = max((len(line) for own in lines.values() for line in own), default=0)
+        left = (26 if self.y.label else 10) + CHARACTER * longest
         right = self.width - 22
         widest = max(map(len, self.x.names), default=9) * CHARACTER + 3
         x0, x1, x_ticks = self.x.ticks(xs, max(2, int((right - left) / widest)))
@@ -111,13 +170,14 @@ class Chart:
             "top": top,
             "bottom": bottom,
             "x_ticks": [(across(x), text) for x, text in x_ticks.items()],
-            "y_ticks": [(down(y), text) for y, text in y_ticks.items()],
+            "y_ticks": [(down(y), own) for y, own in lines.items()],
             "marks": [
                 {
                     **mark,
                     "path": _path(mark["kind"], [(across(x), down(y)) for x, y in mark["points"]]),
+                    "shift": shift,
                 }
-                for mark in self.marks
+                for mark, shift in zip(self.marks, self.shifts(), strict=True)
             ],
         }
 

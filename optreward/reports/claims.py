@@ -4,8 +4,10 @@ import shlex
 from collections import Counter
 from typing import Any
 
-from optreward.reports.charts import Chart
+from optreward.reports.charts import KEPT, Chart
+from optreward.reports.policies import panels
 from optreward.reports.sheets import Brief, Sheet
+from optreward.reports.wording import count
 from optreward.runs import Run
 
 
@@ -17,11 +19,31 @@ def findings(run: Run) -> list[str]:
     return notes
 
 
+def lead(run: Run) -> list[str]:
+    verdicts, total = (
+        Counter(claim["verdict"] for claim in run.summary["claims"]),
+        len(run.summary["claims"]),
+    )
+    return [
+        f"Of {count(total, 'claim')} put to the test here, {verdicts['reproduced']} held, "
+        f"{verdicts['differs']} came out otherwise, and "
+        f"{verdicts['inconclusive']} could not be decided.",
+        *findings(run)[1:],
+    ]
+
+
+def about(run: Run) -> list[str]:
+    return []
+
+
 def content(run: Run) -> dict[str, Any]:
     papers = run.document("papers")
     for paper in papers:
         paper["charts"] = list(map(Chart.from_dict, paper["charts"]))
         paper["sheets"] = list(map(Sheet.from_dict, paper["sheets"]))
+        paper["policies"] = [
+            own | {"drawn": panels(own, KEPT["best"])} for own in paper["policies"]
+        ]
     rerun = shlex.join(run.record["rerun"])
     return {"findings": findings(run), "papers": papers, "rerun": rerun}
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from optreward.reports import evolution_figures
 from optreward.reports.sheets import Brief, Sheet, flattened
-from optreward.reports.wording import count, number, spec_text
+from optreward.reports.wording import count, listing, number, spec_text
 from optreward.runs import Run
 
 
@@ -63,6 +63,26 @@ def findings(run: Run) -> list[str]:
         )
     notes.append(f"{worlds['agent_steps'].sum():,} agent-steps in all.")
     return notes
+
+
+def lead(run: Run) -> list[str]:
+    steps, strategies = run.record["spec"]["evolution"]["steps"], run.summary["strategies"]
+    parts = [
+        f"{own['replicates'] - own['extinct']:,} of {count(own['replicates'], 'world')} under {name}"
+        for name, own in strategies.items()
+    ]
+    if all(own["extinct"] == own["replicates"] for own in strategies.values()):
+        return [f"Every world died out, the last at step {run.replicates['steps'].max():,}."]
+    return [f"Agents lasted all {count(steps, 'step')} in {listing(parts)}."]
+
+
+def about(run: Run) -> list[str]:
+    learner = run.record["spec"]["learner"]["name"]
+    told = [run.record["about"]["domain"]] if "about" in run.record else []
+    return [
+        *told,
+        f"Nothing but breeding scores an agent. The learner is {learner}.",
+    ]
 
 
 def content(run: Run) -> dict[str, Any]:

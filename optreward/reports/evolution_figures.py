@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from optreward.analysis.survival import curve
-from optreward.reports.charts import COLOURS, INK, Axis, Chart
+from optreward.reports.charts import INK, KEPT, Axis, Chart, colours_of
 from optreward.runs import Run
 
 WORLDS_DRAWN = 2  # for each strategy
@@ -15,7 +15,7 @@ WORLDS_AVERAGED = 16
 POINTS = 500  # of a line
 CYCLE_STEPS = 10_000  # Longer runs are drawn in outline, and their last steps in full.
 
-POPULATIONS = {"agents": COLOURS[0], "carnivores": COLOURS[5]}
+POPULATIONS = {name: KEPT[name] for name in ("agents", "carnivores")}
 
 
 class StrategyCharts(NamedTuple):
@@ -27,8 +27,8 @@ class StrategyCharts(NamedTuple):
 def survival(run: Run) -> Chart:
     steps = run.record["spec"]["evolution"]["steps"]
     y = Axis("% of worlds with agents", include=[0, 100])
-    chart = Chart("", Axis("step", include=[0, steps]), y, 920, 300)
-    for colour, strategy in zip(COLOURS, run.summary["strategies"], strict=False):
+    chart = Chart("", Axis("step", include=[0, steps]), y, 920, 300, dodged=True)
+    for strategy, colour in colours_of(run.summary["strategies"]).items():
         shares = curve(run.replicates[run.replicates["strategy"] == strategy])
         shares = shares.iloc[np.unique(np.linspace(0, len(shares) - 1, POINTS).astype(int))]
         corners = np.append(shares.index.to_numpy().repeat(2)[1:], steps)
@@ -81,11 +81,11 @@ def _weights(run: Run, series: pd.DataFrame) -> list[Chart]:
     others = [gene for gene in genes if gene not in sight and gene != "bias"]
     kinds = len(sight) // 4
     ends = [0, *means.stack().agg(["min", "max"]).dropna()]
-    charts = []
+    charts, colours = [], colours_of(gene for gene in genes if gene != "bias")
     for group in (others, *(sight[kind::kinds] for kind in range(kinds))):
         chart = Chart("", Axis("step"), Axis("mean weight", include=ends), height=240)
-        for colour, gene in zip(np.delete(COLOURS, 2).tolist(), group, strict=False):
-            chart.add("line", means.index, means[gene], colour, gene)
+        for gene in group:
+            chart.add("line", means.index, means[gene], colours[gene], gene)
         chart.add("dashes", means.index, means["bias"], INK, "bias (neutral)")
         charts.append(chart)
     return charts

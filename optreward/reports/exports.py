@@ -1,15 +1,13 @@
 """A report's tables and figures, as files of their own."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
 from optreward.core.sheets import as_text
 from optreward.reports.charts import CHARACTER, Chart
+from optreward.reports.gallery import figures_of
 from optreward.reports.pages import TEMPLATES
 from optreward.reports.sheets import Sheet
 from optreward.reports.views import view_of
@@ -28,8 +26,6 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
     }
 )
-_FILES = {"spread": "{} by environment", "histogram": "histogram", "progress": "progress"}
-"""The names of figures whose titles say little away from their page."""
 WORDY = 30  # characters; a column with a longer cell wraps
 
 
@@ -75,42 +71,13 @@ def _latex(sheet: Sheet) -> str:
 
 
 def as_svg(run: Run) -> dict[str, str]:
-    files, used, filling = {}, Counter[str](), view_of(run).content(run)
-
-    def add(title: str, template: str, **values: Any) -> None:
-        name = "-".join(re.findall("[a-z0-9]+", title.casefold()))[:60].strip("-") or "figure"
-        used[name] += 1
-        name = f"{name}_{used[name]}" if used[name] > 1 else name
-        files[f"{name}.svg"] = TEMPLATES.get_template(template).render(**values)
-
-    for place, figure in _figures("", filling):
-        if isinstance(figure, Chart):
-            axes = (axis.label for axis in (figure.y, figure.x) if axis.label)
-            title = figure.title or " by ".join(axes) or place
-            title = _FILES.get(place.strip(), "{}").format(title).replace("%", "percent")
-            add(title, "chart.svg", chart=figure, legend=_legend(figure))
-        elif "arrows" in figure:
-            add(f"machine {figure['title']}", "machine.svg", machine=figure, alone=True)
-        else:
-            for panel in figure["panels"]:
-                title = f"policy {figure.get('title') or figure['candidate']} {panel}"
-                add(title, "policy.svg", policy=figure, panel=panel)
-    return files
-
-
-def _figures(place: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The charts, policies and machines anywhere in a page's content."""
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    drawing = isinstance(value, Mapping) and ("panels" in value or value.get("arrows"))
-    if isinstance(value, Chart) or drawing:
-        yield place, value
-    elif isinstance(value, Mapping):
-        for key, each in value.items():
-            yield from _figures(f"{place} {key}", each)
-    elif isinstance(value, list):
-        for each in value:
-            yield from _figures(place, each)
+    chart, sketch = map(TEMPLATES.get_template, ("chart.svg", "sketch.svg"))
+    return {
+        f"{name}.svg": chart.render(chart=own, legend=_legend(own))
+        if isinstance(own, Chart)
+        else sketch.render(sketch=own)
+        for name, own in figures_of(run).items()
+    }
 
 
 def _legend(chart: Chart) -> list[tuple[float, int, str, str]]:

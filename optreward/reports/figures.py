@@ -1,7 +1,7 @@
 """The charts of a search or an evaluation."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from optreward.analysis.fitness import by_time, cumulative, landscape, mean_of, strata
 from optreward.core.estimates import shares
 from optreward.reports import wording
-from optreward.reports.charts import COLOURS, INK, Axis, Chart
+from optreward.reports.charts import COLOURS, INK, KEPT, Axis, Chart, colours_of
 from optreward.runs import Run
 from optreward.simulators.histories import TALLIED
 
@@ -26,10 +26,26 @@ Labels = Mapping[Any, str]
 def labels(run: Run) -> dict[Any, str]:
     if "candidates" not in run.summary:
         return {key: key for key in run.finalists.index}
-    names = {key: run.summary["candidates"][key].get("name") for key in run.finalists.index}
-    return {
-        key: f"{key} {name[:40]}" if name else f"candidate {key}" for key, name in names.items()
-    }
+    candidates = run.summary["candidates"]
+    return {key: name_of(candidates, key) for key in run.finalists.index}
+
+
+def name_of(candidates: Sequence[Mapping[str, Any]], place: int) -> str:
+    """With its number too, if other candidates have its name."""
+    name = candidates[place].get("name")
+    shared = sum(each.get("name") == name for each in candidates) > 1
+    return (f"{name[:40]} ({place})" if shared else name[:40]) if name else f"candidate {place}"
+
+
+def coloured(shown: Labels) -> Iterator[tuple[Any, str, str]]:
+    """Each finalist with its label and its colour."""
+    colours = colours_of(shown.values())
+    return ((key, label, colours[label]) for key, label in shown.items())
+
+
+def _fitness(run: Run, words: str) -> str:
+    unit = run.record.get("about", {}).get("unit")
+    return f"{words} ({unit})" if unit else words
 
 
 def means(run: Run) -> Chart:
@@ -37,13 +53,18 @@ def means(run: Run) -> Chart:
     names, ceiling = list(labels(run).values()), run.summary["ceiling"]
     rows = Axis(names=names if ceiling is None else [*names, "ceiling"])
     chart = Chart(
-        "", Axis("mean lifetime fitness", include=[0]), rows, 920, 50 + 32 * len(rows.names)
+        "",
+        Axis(_fitness(run, "mean lifetime fitness"), include=[0]),
+        rows,
+        920,
+        50 + 32 * len(rows.names),
     )
-    for row, (_, each) in enumerate(run.finalists.iterrows()):
+    for row, (key, _, colour) in enumerate(coloured(labels(run))):
+        each = run.finalists.loc[key]
         sides = row + np.array([-0.3, -0.3, 0.3, 0.3])
-        chart.add("area", np.array([0, 1, 1, 0]) * each["mean"], sides, COLOURS[row])
-        chart.add("strokes", [each["low"], each["high"]], row, COLOURS[row])
-        chart.add("dots", each["mean"], row, COLOURS[row])
+        chart.add("area", np.array([0, 1, 1, 0]) * each["mean"], sides, colour)
+        chart.add("strokes", [each["low"], each["high"]], row, colour)
+        chart.add("dots", each["mean"], row, colour)
     if ceiling is not None:
         chart.add("dashes", ceiling, [-0.5, len(names) + 0.5], INK)
         chart.add("dots", ceiling, len(names), INK)
@@ -53,7 +74,7 @@ def means(run: Run) -> Chart:
 def growth(run: Run, shown: Labels, column: str = "fitness", title: str = "") -> Chart:
     """Fitness, or the count of an event, so far."""
     chart = Chart(title, Axis("learning step", include=[0]), Axis(f"{column} so far", include=[0]))
-    for colour, (candidate, label) in zip(COLOURS, shown.items(), strict=False):
+    for candidate, label, colour in coloured(shown):
         curve = cumulative(run, candidate, column)
         chart.add_estimates(curve["step"], curve, colour, label)
     return chart
@@ -62,7 +83,7 @@ def growth(run: Run, shown: Labels, column: str = "fitness", title: str = "") ->
 def learning(run: Run, shown: Labels) -> Chart:
     """The fitness of an episode while learning. A bin in which none ended keeps the last one's."""
     chart = Chart("", Axis("learning step", include=[0]), Axis("fitness of an episode"), 920)
-    for colour, (candidate, label) in zip(COLOURS, shown.items(), strict=False):
+    for candidate, label, colour in coloured(shown):
         if run.finalists["mean"].isna()[candidate]:
             continue
         (steps, ended), (_, sums) = (by_time(run, candidate, name) for name in TALLIED)
@@ -75,7 +96,7 @@ def learning(run: Run, shown: Labels) -> Chart:
 def pace(run: Run, shown: Labels, title: str = "") -> Chart:
     """Each finalist's median pace, between its quartiles."""
     chart = Chart(title, Axis("learning step", include=[0]), Axis("pace", include=[0, 1]))
-    for colour, (candidate, label) in zip(COLOURS, shown.items(), strict=False):
+    for candidate, label, colour in coloured(shown):
         own = run.events[run.events["candidate"] == candidate].groupby("step")["pace"]
         cuts = {"low": 0.25, "mean": 0.5, "high": 0.75}
         curve = pd.DataFrame({name: own.quantile(share) for name, share in cuts.items()})
@@ -91,7 +112,7 @@ def histogram(run: Run, shown: Labels, title: str = "") -> Chart:
         return chart
     edges = np.histogram_bin_edges(lifetimes["fitness"], HISTOGRAM_BINS)
     weights = shares(*strata(run, int(run.finalists["n"].iloc[0])))
-    for colour, (candidate, label) in zip(COLOURS, shown.items(), strict=False):
+    for candidate, label, colour in coloured(shown):
         own = lifetimes[lifetimes["candidate"] == candidate]
         heights = np.histogram(own["fitness"], edges, weights=weights[own["lifetime"]])[0]
         outline = np.pad(heights.repeat(2), 1) * 100
@@ -108,7 +129,7 @@ def spread(run: Run) -> list[Chart]:
     lifetimes = run.lifetimes.dropna()
     ends = [0, lifetimes["fitness"].min(), lifetimes["fitness"].max()] if len(lifetimes) else []
     charts = []
-    for colour, (candidate, label) in zip(COLOURS, labels(run).items(), strict=False):
+    for candidate, label, colour in coloured(labels(run)):
         own = lifetimes[lifetimes["candidate"] == candidate]
         places = own["environment"].map(rows)
         x, y = Axis("lifetime fitness", include=ends), Axis(names=names)
@@ -130,26 +151,32 @@ def progress(run: Run) -> Chart:
         unit, size = "lifetimes", run.record["spec"]["lifetime"]["steps"]
     spent, x = run.progress["steps"] / size, Axis(f"{unit} spent on choosing", include=[0])
     chart = Chart("The search's progress", x, Axis(wording.ranked_by(run), include=[0]))
-    chart.add("line", spent, run.progress["fitness"], COLOURS[3], "the leader, as it then looked")
-    chart.add("specks", spent, run.progress["fitness"], COLOURS[3])
+    chart.add("line", spent, run.progress["fitness"], COLOURS[7], "the leader, as it then looked")
+    chart.add("specks", spent, run.progress["fitness"], COLOURS[7])
     confirmed = run.finalists["merit" if "merit" in run.finalists else "mean"]["best"]
-    chart.add("dashes", [0, spent.max()], confirmed, COLOURS[0], "the winner, confirmed")
+    chart.add("dashes", [0, spent.max()], confirmed, KEPT["best"], "the winner, confirmed")
     return chart
 
 
 def worth(run: Run) -> Chart:
-    """What the winner loses with each term moved."""
-    terms = dict(list(run.summary["explanation"]["terms"].items())[:MAX_COLUMNS])
-    names = [
-        f"{term[:24]}: {each['value']:.3g} to {each['moved_to']:.3g}"
-        for term, each in terms.items()
-    ]
-    x = Axis("mean fitness lost", include=[0])
-    chart = Chart("", x, Axis(names=names), 920, 50 + 28 * len(names))
-    chart.add("dashes", 0, [-0.5, len(names) - 0.5], INK)
-    for row, each in enumerate(terms.values()):
-        chart.add("strokes", [each["worth"]["low"], each["worth"]["high"]], row, COLOURS[0])
-        chart.add("dots", each["worth"]["mean"], row, COLOURS[0])
+    """What the winner loses with each term moved to its value in each control."""
+    summary, moves = run.summary, dict[str, Any]()
+    first = "shifted" if summary["shifted"] else "baseline"
+    for term, own in list(summary["explanation"]["terms"].items())[:MAX_COLUMNS]:
+        both = {first: (own["moved_to"], own["worth"])}
+        if own.get("worth_over_baseline"):
+            both = {"baseline": (own["baseline"], own["worth_over_baseline"])} | both
+        for control, (to, lost) in both.items():
+            if to != own["value"]:
+                moves.setdefault(f"{term[:24]}: {own['value']:.3g} to {to:.3g}", (control, lost))
+    x = Axis(_fitness(run, "mean fitness lost"), include=[0])
+    chart = Chart("", x, Axis(names=list(moves)), 920, 50 + 28 * len(moves))
+    for row, (control, lost) in enumerate(moves.values()):
+        label = f"to its value in {control}" if summary["baseline"] else ""
+        chart.add("strokes", [lost["low"], lost["high"]], row, KEPT[control])
+        chart.add("dots", lost["mean"], row, KEPT[control], label)
+    if chart.marks:
+        chart.add("dashes", 0, [-0.5, len(moves) - 0.5], INK)
     return chart
 
 
@@ -160,8 +187,8 @@ def importance(run: Run) -> Chart | None:
     x = Axis("% of the modelled variance in which it has a part", include=[0, 100])
     chart = Chart("", x, Axis(names=[name[:32] for name in names]), 920, 50 + 28 * len(names))
     for row, name in enumerate(names):
-        chart.add("strokes", [0, 100 * shares[name]], row, COLOURS[3])
-        chart.add("dots", 100 * shares[name], row, COLOURS[3])
+        chart.add("strokes", [0, 100 * shares[name]], row, COLOURS[7])
+        chart.add("dots", 100 * shares[name], row, COLOURS[7])
     return chart if names else None
 
 
@@ -179,8 +206,9 @@ def landscapes(run: Run) -> list[Chart]:
     charts = []
     terms = run.record["terms"] if "machines" not in candidates else ["states", "edges"]
     columns = [*terms, *wording.varied_settings(run)]
-    if len(candidates) <= len(COLOURS) and not _on_a_grid(candidates[columns]):
-        return []  # A line through a few unrelated rewards would say nothing of any one term.
+    few = len(candidates) <= len(COLOURS) or "best" not in run.summary
+    if few and not _on_a_grid(candidates[columns]):
+        return []  # A line through unrelated rewards would say nothing of any one term.
     for column in columns[:MAX_COLUMNS]:
         levels = landscape(candidates, column)
         if len(levels) < 2:
@@ -191,7 +219,7 @@ def landscapes(run: Run) -> list[Chart]:
         y = Axis(wording.ranked_by(run), include=ends)
         chart = Chart("", Axis(column, names), y, height=220)
         places = np.arange(len(levels))
-        for colour, line in ((COLOURS[0], "best"), (COLOURS[2], "median")):
+        for colour, line in ((COLOURS[7], "best"), (COLOURS[4], "median")):
             chart.add("line", places, levels[line], colour, f"{line} candidate")
             chart.add("dots", places, levels[line], colour)
         charts.append(chart)

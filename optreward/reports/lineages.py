@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.statistics import STATISTICS
-from optreward.reports.charts import COLOURS, INK, Axis, Chart
+from optreward.reports.charts import COLOURS, INK, Axis, Chart, colours_of
 from optreward.reports.sheets import Brief, Sheet
-from optreward.reports.wording import count
+from optreward.reports.wording import count, listing, with_interval
 from optreward.runs import Run
 
 POINTS = 400  # of a survival curve
@@ -60,6 +60,46 @@ _BRIEF = {
     "descent": "^(log|of|id|generation|born|offspring)$",
 }
 """The columns of each table that fit a terminal."""
+
+
+def lead(run: Run) -> list[str]:
+    return [*_lasting(run), *_weighing(run)] or findings(run)[:1]
+
+
+def _lasting(run: Run) -> list[str]:
+    if "survival" not in run.record["written"]:
+        return []
+    medians = run.table("survival").set_index("group")["median"].astype(float).fillna(np.inf)
+    longest, shortest = (
+        listing(list(map(str, medians.index[medians == end])))
+        for end in (medians.max(), medians.min())
+    )
+    told = f"By their medians, worlds last longest under {longest}, and least under {shortest}."
+    return [told] * (medians.nunique() > 1)
+
+
+def _weighing(run: Run) -> list[str]:
+    if "channels" not in run.record["written"] or run.channels["corr_offspring"].isna().all():
+        return []
+    channels = run.channels
+    name, largest = (
+        str(channels[key].abs().idxmax()) for key in ("corr_offspring", "mean_abs_weight")
+    )
+    ends = {"mean": "", "low": "_low", "high": "_high"}
+    found = {key: channels[f"corr_offspring{end}"][name] for key, end in ends.items()}
+    found = {key: None if pd.isna(number) else number for key, number in found.items()}
+    return [
+        f"Of {count(len(channels), 'inherited weight')}, {largest} is the largest on average.",
+        f"The one that goes most with offspring is {name}, by a correlation of "
+        f"{with_interval(found)}.",
+    ]
+
+
+def about(run: Run) -> list[str]:
+    return [
+        "Each individual in a log inherited its weights, and left some number of offspring. That "
+        "number is its fitness here."
+    ] * bool(run.summary["by_log"])
 
 
 def content(run: Run) -> dict[str, Any]:
@@ -164,18 +204,19 @@ def _over_time(run: Run) -> list[Chart]:
 
 
 def survival(curves: pd.DataFrame, title: str = "Kaplan-Meier curves") -> Chart:
-    """Steps are on a log scale, as most worlds that die out do so early."""
+    """From step 0 on, steps are on a log scale, as most worlds that die out do so early."""
     y = Axis("% of worlds with agents", include=[0, 100])
-    chart = Chart(title, Axis("step", logarithmic=True), y, 920, 320)
-    start = max(1, curves["step"][curves["step"] > 0].min() // 2)
-    for number, (group, whole) in enumerate(curves.groupby("group", sort=False)):
+    knee = max(1, int(curves["step"][curves["step"] > 0].min()) // 2)
+    chart = Chart(title, Axis("step", logarithmic=True, knee=knee), y, 920, 320, dodged=True)
+    colours = colours_of(curves["group"])
+    for group, whole in curves.groupby("group", sort=False):
         own = _thinned(whole, POINTS)
-        steps = np.maximum(own["step"].to_numpy().repeat(2)[1:], start)
+        steps = own["step"].to_numpy().repeat(2)[1:]
         shares = {
             name: 100 * own[column].fillna(own["alive"]).to_numpy().repeat(2)[:-1]
             for name, column in {"mean": "alive", "low": "low", "high": "high"}.items()
         }
-        chart.add_estimates(steps, shares, COLOURS[number % len(COLOURS)], str(group))
+        chart.add_estimates(steps, shares, colours[group], str(group))
     return chart
 
 

@@ -1,22 +1,37 @@
 """A machine as a diagram: its states in columns, by their distance from the initial one."""
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
+from optreward.core.sketches import Point, Sketch
 from optreward.reports.charts import CHARACTER
+from optreward.reports.wording import listing
 
 MAX_EDGES = 40  # that a diagram can hold
 MAX_FORMULA = 22  # characters
 RADIUS, LINE, MARGIN = 15, 14, 24
+ARROW, STATE = "#555555", "#e3f0f8"
 
 
-def diagram(machine: Mapping[str, Any], title: str) -> dict[str, Any]:
-    """What the template draws. `states` is empty if the machine is too large."""
-    drawn = {"title": title, "text": machine["text"], "states": [], "arrows": []}
-    if len(machine["edges"]) > MAX_EDGES:
-        return drawn
+def key(machines: Iterable[Mapping[str, Any]], meanings: Mapping[str, str]) -> str:
+    """What the letters and signs on these machines' arrows stand for."""
+    letters = {
+        c for own in machines for edge in own["edges"] for c in re.findall(r"\b[a-z]\b", edge[2])
+    }
+    known = [f"{letter} is {meanings[letter]}" for letter in sorted(letters) if letter in meanings]
+    told = f"Here {listing(known)}. " if known else ""
+    return f"A letter holds when a step reaches its thing. {told}! means not, & and, and | or."
+
+
+def diagram(machine: Mapping[str, Any], title: str) -> Sketch | None:
+    """None if the machine is too large."""
+    if not 0 < len(machine["edges"]) <= MAX_EDGES:
+        return None
     labels = defaultdict(list)
     for source, target, formula, pays in machine["edges"]:
         short = formula if len(formula) <= MAX_FORMULA else f"{formula[: MAX_FORMULA - 3]}..."
@@ -31,16 +46,24 @@ def diagram(machine: Mapping[str, Any], title: str) -> dict[str, Any]:
         for x, own in enumerate(columns)
         for y, state in enumerate(own)
     }
-    states = [
-        {"name": name, "x": round(x), "y": round(y), "terminal": name in machine["terminal"]}
-        for name, (x, y) in places.items()
-    ]
-    arrows = [
-        _arrow(places[a], places[b], across, (b, a) in labels) | {"labels": texts}
-        for (a, b), texts in labels.items()
-    ]
-    width = round(2 * MARGIN + widest + across * (len(columns) - 1))
-    return drawn | {"states": states, "arrows": arrows, "width": width, "height": round(height)}
+    sketch = Sketch(round(2 * MARGIN + widest + across * (len(columns) - 1)), round(height), title)
+    x, y = places[machine["initial"]]
+    _arrow(sketch, [(x - 38, y), (x - RADIUS - 1, y)])
+    spots = {
+        pair: _edge(sketch, places[pair[0]], places[pair[1]], across, pair[::-1] in labels)
+        for pair in labels
+    }
+    for name, (x, y) in places.items():
+        for radius in (RADIUS, RADIUS - 3)[: 1 + (name in machine["terminal"])]:
+            sketch.disc(x, y, radius, "blue")
+            sketch.disc(x, y, radius - 1, STATE)
+        sketch.text(x, y, name)
+    for pair, (x, y) in spots.items():
+        for above, text in enumerate(reversed(labels[pair])):
+            wide, line = 0.85 * CHARACTER * len(text), y - LINE * above
+            sketch.box(x - wide / 2, line - 6, wide, 12, "white", opacity=0.85)
+            sketch.text(x, line, text)
+    return sketch
 
 
 def _columns(machine: Mapping[str, Any], pairs: list[tuple[int, int]]) -> list[list[int]]:
@@ -55,21 +78,27 @@ def _columns(machine: Mapping[str, Any], pairs: list[tuple[int, int]]) -> list[l
     return [*columns, sorted(rest)] if rest else columns
 
 
-def _arrow(
-    start: tuple[float, float], end: tuple[float, float], across: float, two_way: bool
-) -> dict[str, Any]:
-    """Its path, and where its last label stands. It bends round other arrows and states."""
+def _edge(sketch: Sketch, start: Point, end: Point, across: float, two_way: bool) -> Point:
+    """Draw an arrow that bends round others and round states. Gives where its last label stands."""
     (x, y), (dx, dy) = start, (end[0] - start[0], end[1] - start[1])
     if start == end:
-        path = f"M{x - 8:.0f} {y - 13:.0f}c-14 -26 30 -26 17 -1"
-        return {"path": path, "x": round(x), "y": round(y - 38)}
+        _arrow(sketch, [(x - 8, y - 13), (x - 22, y - 39), (x + 22, y - 39), (x + 9, y - 14)])
+        return x, y - 42
     length = math.hypot(dx, dy)
     bend = 3 * RADIUS * (two_way or not dx) + 5 * RADIUS * (abs(dx) > 1.5 * across)
-    via = x + dx / 2 - dy / length * bend, y + dy / 2 + dx / length * bend
-    tips = [
-        [a + (b - a) * (RADIUS + 1) / math.dist(tip, via) for a, b in zip(tip, via, strict=True)]
-        for tip in (start, end)
-    ]
-    path = "M{:.0f} {:.0f}Q{:.0f} {:.0f} {:.0f} {:.0f}".format(*tips[0], *via, *tips[1])
-    middle = (x + dx / 2 + via[0]) / 2, (y + dy / 2 + via[1]) / 2
-    return {"path": path, "x": round(middle[0]), "y": round(middle[1] - 4)}
+    via = np.array([x + dx / 2 - dy / length * bend, y + dy / 2 + dx / length * bend])
+    first, last = (tip + (via - tip) * (RADIUS + 1) / math.dist(tip, via) for tip in (start, end))
+    _arrow(sketch, [first, via, last])
+    return (x + dx / 2 + via[0]) / 2, (y + dy / 2 + via[1]) / 2 - 8
+
+
+def _arrow(sketch: Sketch, controls: list[Any]) -> None:
+    """Along a Bezier curve."""
+    along, points = np.linspace(0, 1, 17)[:, None, None], np.array(controls, float)[None]
+    while points.shape[1] > 1:
+        points = (1 - along) * points[:, :-1] + along * points[:, 1:]
+    sketch.line(points[:, 0].tolist(), ARROW, 1)
+    tip, back = points[-1, 0], points[-2, 0] - points[-1, 0]
+    back *= 8 / (np.hypot(*back) or 1)
+    aside = np.array([back[1], -back[0]]) / 2
+    sketch.polygon([tip, tip + back + aside, tip + back - aside], ARROW)

@@ -1,12 +1,16 @@
 """A run's report: one HTML file with no scripts and nothing to fetch."""
 
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from optreward.reports import wording
+from optreward.reports.glossary import explained
+from optreward.reports.links import NO_LINKS, links_of
 from optreward.reports.views import view_of
 from optreward.runs import Run
 from optreward.runs.files import write_whole, writing
@@ -35,7 +39,32 @@ def write_report(run: Run) -> Path:
     """Write report.html from a run's stored tables."""
     view, path = view_of(run), run.folder / "report.html"
     common = {"record": run.record, "summary": run.summary, "wording": wording}
+    common |= {"lead": view.lead(run), "about": view.about(run), "links": links_of(run.folder)}
     page = TEMPLATES.get_template(view.template).render(**common, **view.content(run))
     with writing(path):
-        write_whole(path, page)
+        write_whole(path, explained(page))
     return path
+
+
+def renew_links(folder: Path) -> None:
+    """Bring the top of a run's report up to date, which is far quicker than writing it again."""
+    with suppress(OSError):
+        page = (path := folder / "report.html").read_text(encoding="utf-8")
+        links = TEMPLATES.get_template("links.html").render(links=links_of(folder.absolute()))
+        write_whole(path, re.sub("<nav>.*?</nav>", lambda _: links, page, count=1, flags=re.S))
+
+
+def headline(run: Run) -> str:
+    """What a notebook shows of a run."""
+    view = view_of(run)
+    values = {"lead": view.lead(run), "about": view.about(run), "tables": view.brief(run)[0][:1]}
+    return TEMPLATES.get_template("headline.html").render(run=run, **values)
+
+
+def replay_page(template: str, run: Run, path: Path, **values: Any) -> str:
+    """For a file at `path`, with a link back to the run's report."""
+    href = Path(os.path.relpath(run.folder / "report.html", path.absolute().parent)).as_posix()
+    links = NO_LINKS | {"up": {"href": href, "text": "The run's report"}}
+    page = TEMPLATES.get_template(template).render(record=run.record, links=links, **values)
+    body, script, rest = page.partition("<script")
+    return explained(body) + script + rest

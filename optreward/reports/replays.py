@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from optreward.ecology.settings import EVENT_TERMS, STRATEGIES, Ecology
 from optreward.reports import film
 from optreward.reports.charts import COLOURS, Axis, Chart
 from optreward.reports.evolution_figures import POPULATIONS
-from optreward.reports.pages import TEMPLATES
+from optreward.reports.pages import replay_page
 from optreward.runs import Run
 
 POINTS = 1200  # of a line
+ZOOMED = 800  # pixels, of the picture's longer side
 
 THINGS = [
     ("calling agent", layout.CALLER, "#9b1fd6"),
@@ -24,16 +26,18 @@ THINGS = [
     ("agent", layout.AGENT, POPULATIONS["agents"]),
     ("carnivore", layout.CARNIVORE, "#e03c00"),
     ("wall", layout.WALL, "#333333"),
-    ("tree", layout.TREE, "#8fb08a"),
+    ("tree", layout.TREE, "#c9cfc4"),
     ("agent's corpse", layout.AGENT_CORPSE, "#d9a520"),
     ("carnivore's corpse", layout.CARNIVORE_CORPSE, "#8a5a3c"),
-    ("plant", layout.PLANT, "#dcefc8"),
+    ("plant", layout.PLANT, "#8fd14f"),
     ("free", 0, "#ffffff"),
 ]
 """A cell is drawn as the first thing of which it has all the flags."""
 
 
-def page(run: Run, world: dict[str, Any], shown: range, parts: Iterable[pa.Table]) -> str:
+def page(
+    run: Run, world: dict[str, Any], shown: range, parts: Iterable[pa.Table], path: Path
+) -> str:
     ecology = Ecology.parse("domain", run.record["spec"]["domain"])
     grounds, reels, counts = _grounds(parts, shown), [], []
     while some := list(itertools.islice(grounds, film.reel_length(ecology.width * ecology.height))):
@@ -51,6 +55,7 @@ def page(run: Run, world: dict[str, Any], shown: range, parts: Iterable[pa.Table
     data = {
         "width": ecology.width,
         "height": ecology.height,
+        "zoom": max(1, ZOOMED // max(ecology.width, ecology.height)),
         "start": shown.start,
         "every": shown.step,
         "frames": len(shown),
@@ -61,8 +66,11 @@ def page(run: Run, world: dict[str, Any], shown: range, parts: Iterable[pa.Table
         "reels": reels,
     }
     events = {term: getattr(ecology, f"{term}_reward") for term in EVENT_TERMS}
-    return TEMPLATES.get_template("replay.html").render(
-        record=run.record,
+    return replay_page(
+        "replay.html",
+        run,
+        path,
+        usual_speed=30,
         world=world,
         learns=STRATEGIES[world["strategy"]].learns,
         shown=shown,

@@ -3,70 +3,146 @@
 from dataclasses import replace
 from typing import Any
 
-from optreward.reports import controls, figures, machines, trainings, wording
-from optreward.reports.charts import COLOURS
+from optreward.reports import controls, diagnoses, figures, machines, policies, trainings, wording
 from optreward.reports.sheets import MAX_ROWS, Brief, Sheet, flattened
 from optreward.runs import Run
+from optreward.runs.run import merit_of
 
 
 def findings(run: Run) -> list[str]:
     return wording.findings(run) + (trainings.findings(run) if run.has("trainings") else [])
 
 
+def lead(run: Run) -> list[str]:
+    return _winner(run) if "best" in run.summary else _leader(run)
+
+
+def _winner(run: Run) -> list[str]:
+    summary = run.summary
+    reached = wording.in_units(run, summary["best"]["fitness"]["mean"])
+    notes = [f"Agents that learn from the best reward found reach a mean fitness of {reached}."]
+    if summary["baseline"] and not summary["baseline"]["diverged"]:
+        shifted = summary["shifted"] and wording.mean(summary["shifted"]["fitness"])
+        notes.append(
+            f"Those that learn from {wording.baseline(run)} reach "
+            + wording.mean(summary["baseline"]["fitness"])
+            + (f", or {shifted} with the best constant added to it." if shifted else ".")
+        )
+    return [*controls.headline(run), *notes]
+
+
+def _leader(run: Run) -> list[str]:
+    candidates = run.summary["candidates"]
+    sound = [number for number, own in enumerate(candidates) if not own["diverged"]]
+    if not sound:
+        return ["No reward has a fitness, since its lifetimes diverged or failed."]
+    first = max(sound, key=lambda number: merit_of(candidates[number]))
+    name, reached = (
+        figures.name_of(candidates, first),
+        wording.in_units(run, candidates[first]["fitness"]["mean"]),
+    )
+    if len(candidates) == 1:
+        notes = [f"Agents that learn from this reward reach a mean fitness of {reached}."]
+    else:
+        notes = [
+            f"Of {len(candidates):,} rewards, {name} did best, with a mean fitness of {reached}."
+        ]
+    gaps = (candidates[first].get("diagnosis") or {}).get("differences")
+    if gaps and (level := [n for n in sound if n != first and (gaps[n]["low"] or 0) <= 0]):
+        names = [figures.name_of(candidates, number) for number in level]
+        rivals = wording.listing(names, "or") if len(names) < 5 else f"{len(names)} of the others"
+        notes.append(f"It cannot be told from {rivals}.")
+    return notes
+
+
 def content(run: Run) -> dict[str, Any]:
     labels = figures.labels(run)
     counted = run.has("events") and len(run.events)
     searched = "best" in run.summary
+    colours = {key: colour for key, _, colour in figures.coloured(labels)}
     rerun = (
         "optreward search spec.toml"
         if searched
         else "optreward evaluate spec.toml --rewards rewards.csv"
     )
     return {
+        "means": figures.means(run),
         "findings": findings(run),
+        "causes": [] if searched else diagnoses.sentences(run, labels),
+        "evidence": [] if searched else diagnoses.table(run, labels),
+        "differences": [] if searched else diagnoses.differences(run, labels),
         "trainings": trainings.content(run, labels) if run.has("trainings") else None,
-        "headline": controls.headline(run),
-        "baseline": wording.baseline(run),
         "labels": labels,
         "why": (why := run.summary.get("explanation")),
         "progress": why and figures.progress(run),
         "importance": why and figures.importance(run),
         "worth": why and figures.worth(run),
-        "colours": dict(zip(labels, COLOURS, strict=False)),
+        "colours": colours,
         "finalists": run.finalists.to_dict("index"),
         "columns": [*run.record["terms"], *wording.varied_settings(run)],
-        "learned": {
-            term: run.lifetimes.groupby("candidate", sort=False)[f"learned_{term}"].mean().round(12)
-            for term in run.record["terms"]
-            if f"learned_{term}" in run.lifetimes
-        },
-        "means": figures.means(run),
+        "learned": _adapted(run),
         "searched": searched,
         "growth": figures.growth(run, labels) if counted else None,
         "learning": figures.learning(run, labels) if counted and wording.is_stepped(run) else None,
         "pace": figures.pace(run, labels) if counted and "pace" in run.events else None,
-        "machines": _machines(run) if run.has("machines") else [],
+        "machines": _machines(run) if run.has("machines") else None,
         "followed": run.events["lifetime"].max() + 1 if counted else 0,
         "histogram": figures.histogram(run, labels),
         "spread": figures.spread(run),
         "most_environments": figures.MAX_ENVIRONMENTS,
         "landscapes": figures.landscapes(run),
-        "policies": run.document("policies"),
+        "policies": [
+            own
+            | {
+                "drawn": policies.panels(own, colours[own["candidate"]]),
+                "name": labels[own["candidate"]],
+            }
+            for own in run.document("policies")
+        ],
+        "replayed": counted and "lifetime" in run.record["spec"],
         "rerun": None if run.record.get("python_only") else rerun,
         "spec": wording.spec_text(run),
     }
 
 
-def _machines(run: Run) -> list[list[dict[str, Any]]]:
+def _adapted(run: Run) -> dict[str, list[str]]:
+    """For a learner that adapts its reward: a table's rows that say what it changed."""
+    terms = [term for term in run.record["terms"] if f"learned_{term}" in run.lifetimes]
+    if not terms:
+        return {}
+    finalists, rows = run.finalists, {}
+    kinds = {"terms": "its terms", "table": "a table by observation and action"}
+    rows["what adapts during life"] = [
+        kinds[own] if rate else "nothing"
+        for own, rate in zip(finalists["adapts"], finalists["alpha"], strict=True)
+    ]
+    for term in terms:
+        means = run.lifetimes.groupby("candidate", sort=False)[f"learned_{term}"].mean()
+        if (moved := (abs(means - finalists[term]) > 1e-12)[finalists.index]).any():
+            cells = [
+                wording.number(means[key]) if moved[key] else "unchanged" for key in finalists.index
+            ]
+            rows[f"{term} at the end of life, mean"] = cells
+    return rows
+
+
+def _machines(run: Run) -> dict[str, Any]:
     """The first finalist's, unless they are the tasks' own, and then those."""
     stored = run.document("machines")
     tasks, (name, first) = stored.pop("tasks"), stored.popitem()
     groups = {f"{'Best' if name == 'best' else f'Candidate {name}'}, task": first, "Task": tasks}
-    return [
-        [machines.diagram(each, f"{title} {number}") for number, each in enumerate(own, 1)]
+    titled = {
+        f"{title} {number}": each
         for title, own in groups.items()
+        for number, each in enumerate(own, 1)
         if own is tasks or own != tasks
-    ]
+    }
+    drawn = {title: machines.diagram(each, title) for title, each in titled.items()}
+    return {
+        "key": machines.key(titled.values(), run.record.get("about", {}).get("labels", {})),
+        "drawn": [sketch for sketch in drawn.values() if sketch],
+        "written": {title: each["text"] for title, each in titled.items() if not drawn[title]},
+    }
 
 
 def sheets(run: Run) -> list[Sheet]:
@@ -80,6 +156,8 @@ def sheets(run: Run) -> list[Sheet]:
         **{name: why.get(name) for name in ("environments", "settings")},
     }
     found += [Sheet(name, name, flattened(rows)) for name, rows in tables.items() if rows]
+    if diagnosed := diagnoses.sheet(run):
+        found.append(diagnosed)
     if run.has("trainings") and (numbers := trainings.numbers(run)):
         found.append(numbers)
     varied = {*wording.varied_settings(run), *run.record["terms"]}
@@ -97,14 +175,19 @@ def of_search(run: Run) -> tuple[list[Brief], list[str]]:
     ]
     if "merit" in table:
         rows.append(["merit", *map(wording.merit, scores)])
-    notes = [*controls.headline(run), *findings(run)]
+    notes = [*controls.headline(run), *wording.about(run)[-1:], *findings(run)]
     if saved := sorted(path.name for path in run.folder.glob("best-*.txt")):
         notes.append(f"Its machines are in the run's {', '.join(saved)}.")
     return [Brief(["", *table.index], rows, total=total)], notes
 
 
 def of_evaluation(run: Run) -> tuple[list[Brief], list[str]]:
-    table, notes, varied = run.candidates, findings(run), wording.varied_settings(run)
+    table, varied = run.candidates, wording.varied_settings(run)
+    notes = [
+        *diagnoses.sentences(run, figures.labels(run)),
+        *wording.about(run)[-1:],
+        *findings(run),
+    ]
     if len(table) > MAX_ROWS:
         notes.insert(0, f"These are the best of {len(table):,}; --json prints all.")
         table = table.iloc[run.finalists.index]

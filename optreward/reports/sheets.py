@@ -39,6 +39,8 @@ class Sheet:
     note: str = ""
     shared: Sequence[str] = ()
     """Columns that are the same in every row, and may be left out for room."""
+    links: Sequence[str] = ()
+    """The page to which each row's first cell leads."""
 
     def to_dict(self) -> dict[str, Any]:
         table = self.table.astype(object).where(self.table.notna(), None)

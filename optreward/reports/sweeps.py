@@ -1,17 +1,23 @@
-"""A sweep's one table and one plot."""
+"""A sweep's runs compared, with what cannot be told apart marked."""
 
+import itertools
+import math
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from optreward.core.errors import InputError
 from optreward.reports import wording
-from optreward.reports.charts import COLOURS, INK, Axis, Chart
+from optreward.reports.charts import INK, Axis, Chart, colours_of
 from optreward.reports.sheets import Brief, Sheet
 from optreward.runs import Run
 
 MAX_PANELS = 12
+WIDE = 20  # a ratio of the first key's ends, from which its axis is logarithmic
 
 
 def _measure(run: Run) -> tuple[str, str]:
@@ -19,6 +25,68 @@ def _measure(run: Run) -> tuple[str, str]:
     if run.record["identity"]["--command"] == "evolve":
         return "agents", "strategy"
     return "merit" if "merit" in run.sweep else "fitness", "candidate"
+
+
+def _parts(run: Run) -> dict[str, Run]:
+    """Those of its runs that are still in its folder."""
+    found = {}
+    for name in run.sweep["run"].unique():
+        with suppress(InputError):
+            found[name] = Run(run.folder / name)
+    return found
+
+
+def _differ(one: Any, other: Any, measure: str) -> bool:
+    """Whether two rows lie further apart than the sides of their intervals that face allow."""
+    low, high = sorted([one, other], key=lambda row: row[measure])
+    reach = math.hypot(
+        low[f"{measure}_high"] - low[measure], high[measure] - high[f"{measure}_low"]
+    )
+    return bool(high[measure] - low[measure] > reach)
+
+
+def _numbers(run: Run) -> pd.DataFrame:
+    measure, _ = _measure(run)
+    return run.sweep.astype({f"{measure}{end}": float for end in ("", "_low", "_high")})
+
+
+def _changed(run: Run) -> list[str]:
+    """For each row, whether it differs from its like at the first key's value before."""
+    (_, *others), (measure, series), table = run.summary["varied"], _measure(run), _numbers(run)
+    words = ["-"] * len(table)
+    for _, own in table.groupby([*others, series], sort=False, dropna=False):
+        for (_, before), (at, now) in itertools.pairwise(own.iterrows()):
+            words[table.index.get_loc(at)] = "yes" if _differ(before, now, measure) else "no"  # type: ignore[index]
+    return words
+
+
+def lead(run: Run) -> list[str]:
+    (first, *others), (measure, series), table = run.summary["varied"], _measure(run), _numbers(run)
+    name = table[series].iloc[0]
+    own = table[table[series] == name].dropna(subset=measure)
+    who = {"best": "the winner's"}.get(name) or (
+        f"{name}'s" if isinstance(name, str) else "the first reward's"
+    )
+    what = f"{who} {'mean number of agents' if measure == 'agents' else measure}"
+    if own.empty:
+        return ["No run has a result, since the learner diverged in each."]
+    low, high = (own.iloc[at] for at in (own[measure].argmin(), own[measure].argmax()))
+
+    def at(row: Any) -> str:
+        keys = " and ".join(f"{key} = {wording.value(row[key])}" for key in (first, *others))
+        return f"{wording.number(row[measure])} at {keys}"
+
+    if not _differ(low, high, measure):
+        return [
+            f"No effect on {what} was shown. It is {at(high)}, and no run can be told from that."
+        ]
+    return [f"{what[0].upper()}{what[1:]} ranges from {at(low)} to {at(high)}."]
+
+
+def about(run: Run) -> list[str]:
+    told = [wording.about(own) for own in _parts(run).values()]
+    alike = told and _measure(run)[0] != "agents" and all(own[-1:] == told[0][-1:] for own in told)
+    return told[0][: 2 if alike else 1] if told else []
 
 
 def findings(run: Run) -> list[str]:
@@ -38,40 +106,115 @@ def findings(run: Run) -> list[str]:
 
 def sheet(run: Run, brief: bool = False) -> Sheet:
     """With the terms, the learner's settings and the ceiling where rows differ, unless `brief`."""
-    table = run.sweep.drop(columns="run")
-    kept = (*run.summary["varied"], *_measure(run), "worlds", "lasted")
+    table, (measure, series) = run.sweep.drop(columns="run"), _measure(run)
+    kept = (*run.summary["varied"], measure, series, "worlds", "lasted")
     shown = [
         name
         for name in table.columns
         if re.sub("_(low|high|warning)$", "", name) in kept
         or (table[name].nunique() > 1 and not brief)
     ]
-    return Sheet("comparison", "The runs compared", table[shown])
+    note = (
+        f"Changed says whether a row can be told from its like at the value of "
+        f"{run.summary['varied'][0]} before it. A row's first cell leads to its run."
+    )
+    links = [f"{name}/report.html" for name in run.sweep["run"]]
+    return Sheet(
+        "comparison",
+        "The runs compared",
+        table[shown].assign(changed=_changed(run)),
+        note,
+        links=links,
+    )
 
 
-def charts(run: Run) -> list[Chart]:
+def _explained(run: Run) -> Iterator[tuple[dict[str, Any], Run]]:
+    """The varied keys and the run, for each search whose winner was explained."""
+    parts = _parts(run)
+    for row in run.sweep.drop_duplicates("run").to_dict("records"):
+        if row["run"] in parts and parts[row["run"]].summary.get("explanation", {}).get("terms"):
+            yield {key: row[key] for key in run.summary["varied"]}, parts[row["run"]]
+
+
+def winners(run: Run) -> Sheet | None:
+    """Each winner's terms, with the values that did about as well."""
+    rows, links = [], []
+    for keys, own in _explained(run):
+        why = own.summary["explanation"]
+        for term, each in why["terms"].items():
+            tied = {
+                each["value"],
+                *(rival["reward"].get(term) for rival in why["rivals"]["candidates"]),
+            }
+            moves = {
+                each["moved_to"]: each["worth"],
+                each.get("baseline"): each.get("worth_over_baseline"),
+            }
+            tied |= {
+                to
+                for to, lost in moves.items()
+                if lost and lost["low"] is not None and lost["low"] <= 0
+            }
+            low, high = (wording.value(end(tied - {None})) for end in (min, max))
+            keys[term if term not in keys else f"term_{term}"] = wording.value(each["value"]) + (
+                f" (ties: {low} to {high})" if low != high else ""
+            )
+        rows.append(keys)
+        links.append(f"{own.folder.name}/report.html")
+    note = (
+        "Ties span the values that a term has in the candidates that could not be told from that "
+        "run's winner. A change between runs that stays within them is no effect of the setting."
+    )
+    return (
+        Sheet("winners", "The winners, and their ties", pd.DataFrame(rows), note, links=links)
+        if rows
+        else None
+    )
+
+
+def _worth(run: Run) -> pd.DataFrame:
+    """What each winner loses with one term at the baseline's value."""
+    rows = []
+    for keys, own in _explained(run):
+        for term, each in own.summary["explanation"]["terms"].items():
+            lost = each.get("worth_over_baseline") or each["worth"]
+            ends = {"worth": lost["mean"], "worth_low": lost["low"], "worth_high": lost["high"]}
+            rows.append({**keys, "term": term, **ends})
+    return pd.DataFrame(rows)
+
+
+def _axis(run: Run) -> tuple[Axis, dict[Any, float]]:
+    """That of the first key, and where each of its values stands."""
+    levels = pd.Index(run.sweep[first := run.summary["varied"][0]].unique())
+    if levels.dtype.kind not in "if" or levels.hasnans:
+        names = list(map(wording.value, levels))
+        return Axis(first, names), dict(zip(names, itertools.count()))
+    least = levels[levels > 0].min()
+    wide = len(levels) > 2 and levels.min() >= 0 and levels.max() >= WIDE * least
+    axis = Axis(first, logarithmic=bool(wide), knee=least / 2 if wide and not levels.min() else 0)
+    return axis, {wording.value(level): level for level in levels}
+
+
+def charts(run: Run, table: pd.DataFrame, measure: str, series: str) -> list[Chart]:
     """Against the first key, with a panel for each combination of the others."""
-    (first, *others), (measure, series) = run.summary["varied"], _measure(run)
-    table, found = run.sweep, []
-    levels = pd.Index(table[first].unique())
-    names = list(map(wording.value, levels)) if levels.dtype.kind not in "if" else []
-    table = table.assign(x=levels.get_indexer(pd.Index(table[first])) if names else table[first])
+    (first, *others), (axis, places), found = run.summary["varied"], _axis(run), []
+    table = table.assign(
+        x=table[first].map(wording.value).map(places) if axis.names else table[first]
+    )
     panels = list(table.groupby(others, sort=False)) if others else [((), table)]
     ends = [0, *table[[f"{measure}_low", measure, f"{measure}_high"]].stack().dropna()]
+    colours = colours_of(table[series])
     for values, panel in panels[:MAX_PANELS]:
         title = ", ".join(f"{k} = {wording.value(v)}" for k, v in zip(others, values, strict=True))
         y = Axis(measure, include=[min(ends), max(ends)])
-        chart = Chart(
-            title or f"{measure} by {first}", Axis(first, names), y, 460 if others else 920
-        )
-        lines = panel.sort_values("x", kind="stable").groupby(series, sort=False)
-        for colour, (name, own) in zip(COLOURS, lines, strict=False):
+        chart = Chart(title or f"{measure} by {first}", axis, y, 460 if others else 920)
+        for name, own in panel.sort_values("x", kind="stable").groupby(series, sort=False):
             x, label = own["x"].to_numpy(), name if isinstance(name, str) else f"candidate {name!s}"
             intervals = own[[f"{measure}_low", f"{measure}_high"]].to_numpy(float)
-            chart.add("strokes", x.repeat(2), intervals, colour)
-            if not names:
-                chart.add("line", x, own[measure], colour)
-            chart.add("dots", x, own[measure], colour, label)
+            chart.add("strokes", x.repeat(2), intervals, colours[name])
+            if not axis.names:
+                chart.add("line", x, own[measure].to_numpy(float), colours[name])
+            chart.add("dots", x, own[measure].to_numpy(float), colours[name], label)
         if measure == "fitness":
             chart.add("dashes", x, np.asarray(own["ceiling"], float), INK, "ceiling")
         found.append(chart)
@@ -80,12 +223,17 @@ def charts(run: Run) -> list[Chart]:
 
 def content(run: Run) -> dict[str, Any]:
     page = {"heading": "A sweep of", "findings": findings(run), "rerun": None}
-    return {**page, "sheets": sheets(run), "charts": {"comparison": charts(run)}}
+    shown, drawn = sheets(run), {"comparison": charts(run, run.sweep, *_measure(run))}
+    if len(worth := _worth(run)):
+        note = "The fitness that each winner loses when one term takes its value in the baseline."
+        shown.append(Sheet("worth", "What each term is worth", worth[:0], note))
+        drawn["worth"] = charts(run, worth, "worth", "term")
+    return {**page, "sheets": shown, "charts": drawn}
 
 
 def sheets(run: Run) -> list[Sheet]:
-    return [sheet(run)]
+    return [sheet(run), *filter(None, [winners(run)])]
 
 
 def brief(run: Run) -> tuple[list[Brief], list[str]]:
-    return [sheet(run, brief=True).brief()], findings(run)
+    return [sheet(run, brief=True).brief()], [*lead(run), *findings(run)]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from optreward.analysis.statistics import t_interval
 from optreward.reports import wording
-from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.charts import Axis, Chart, colours_of
 from optreward.reports.figures import Labels
 from optreward.reports.sheets import Sheet
 from optreward.runs import Run
@@ -64,7 +64,9 @@ def _lifetimes(run: Run) -> Iterator[tuple[Any, pd.DataFrame]]:
 def curves(run: Run, labels: Labels) -> Chart | None:
     """Each finalist's mean, over the steps that all its lifetimes reached, and some of those."""
     chart = Chart("", Axis("step", include=[0]), Axis("fitness, as the trainer reported it"), 920)
-    for colour, (name, own) in zip(COLOURS, _lifetimes(run), strict=False):
+    colours = colours_of(labels.values())
+    for name, own in _lifetimes(run):
+        colour = colours[labels[name]]
         points = run.curves[run.curves["training"].isin(own.index[own["failure"] == ""])]
         lines = [line for _, line in points.groupby("training")]
         if not lines:

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from optreward.reports import claims, evolution, lineages, rewards, sweeps
+from optreward.reports import claims, evolution, lineages, rewards, sweeps, wording
 from optreward.reports.sheets import Brief, Sheet
 from optreward.runs import Run
 
 
 class View(NamedTuple):
     template: str
+    lead: Callable[[Run], list[str]]
+    """What the run found, in a few sentences."""
     content: Callable[[Run], dict[str, Any]]
     sheets: Callable[[Run], list[Sheet]]
     """The page's tables."""
@@ -17,21 +19,22 @@ class View(NamedTuple):
     """The terminal's tables and sentences."""
     stored: tuple[str, ...] = ()
     """The run's own tables, of which the page's are excerpts."""
+    about: Callable[[Run], list[str]] = wording.about
+    """What the domain is, and what fitness counts."""
+
+
+def _view(template: str, module: Any, *stored: str, **others: Any) -> View:
+    parts = {name: getattr(module, name) for name in View._fields if hasattr(module, name)}
+    return View(template, stored=stored, **parts | others)
 
 
 _VIEWS = {
-    "search": View(
-        "rewards.html", rewards.content, rewards.sheets, rewards.of_search, ("candidates",)
-    ),
-    "evaluate": View(
-        "rewards.html", rewards.content, rewards.sheets, rewards.of_evaluation, ("candidates",)
-    ),
-    "evolve": View(
-        "evolution.html", evolution.content, evolution.sheets, evolution.brief, ("replicates",)
-    ),
-    "sweep": View("tables.html", sweeps.content, sweeps.sheets, sweeps.brief, ("sweep",)),
-    "analyse": View("tables.html", lineages.content, lineages.sheets, lineages.brief),
-    "reproduce": View("claims.html", claims.content, claims.sheets, claims.brief),
+    "search": _view("rewards.html", rewards, "candidates", brief=rewards.of_search),
+    "evaluate": _view("rewards.html", rewards, "candidates", brief=rewards.of_evaluation),
+    "evolve": _view("evolution.html", evolution, "replicates"),
+    "sweep": _view("tables.html", sweeps, "sweep"),
+    "analyse": _view("tables.html", lineages),
+    "reproduce": _view("claims.html", claims),
 }
 
 

@@ -2,25 +2,19 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from optreward.core.estimates import WARNINGS
-from optreward.domains.lifetime import TESTS
 from optreward.machines.machine import MISREAD
 from optreward.runs import Run
 from optreward.runs.run import POLICY
 
+MAX_NAMED = 6  # terms in a sentence
 ADDED = {"shifted": " plus the best constant", "shaped": " with automated shaping", "baseline": ""}
-ECOLOGY_FITNESS = {
-    "births": "the agents born",
-    "survival": "the steps that agents last",
-    "population": "the mean number of agents",
-}
 
 
 def is_stepped(run: Run) -> bool:
@@ -38,6 +32,22 @@ def baseline(run: Run) -> str:
     return (
         "the birth-only reward" if "evolution" in run.record["spec"] else "the fitness-based reward"
     )
+
+
+def about(run: Run) -> list[str]:
+    """Runs of release 0.1.0 say nothing of their domain."""
+    told = run.record.get("about", {})
+    if "fitness" not in told and any(run.record["spec"].get("fitness", {}).values()):
+        told = {"fitness": "Fitness is your own function."}
+    return [told[key] for key in ("domain", "fitness") if key in told]
+
+
+def in_units(run: Run, amount: float | None) -> str:
+    return f"{number(amount)} {run.record.get('about', {}).get('unit', '')}".rstrip()
+
+
+def listing(names: Sequence[str], joint: str = "and") -> str:
+    return f"{', '.join(names[:-1])} {joint} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def spec_text(run: Run) -> str:
@@ -152,6 +162,29 @@ def gains(run: Run) -> list[str]:
     return notes
 
 
+def mattering(run: Run) -> list[str]:
+    """The terms whose values the winner is shown to need, the costliest first."""
+    losses, terms = {}, run.summary["explanation"]["terms"]
+    for term, own in terms.items():
+        moves = [
+            (own["moved_to"], own["worth"]),
+            (own.get("baseline"), own.get("worth_over_baseline")),
+        ]
+        shown = [(worth["mean"], to) for to, worth in moves if worth and (worth["low"] or 0) > 0]
+        if shown:
+            losses[term] = max(shown)
+    if not losses:
+        return ["No one term was shown to matter by itself."] if terms else []
+    parts = [
+        f"{term} ({number(losses[term][0])} less at {value(losses[term][1])})"
+        for term in sorted(losses, key=lambda name: -losses[name][0])[:MAX_NAMED]
+    ]
+    rest = " The other terms were not shown to matter." * (
+        len(losses) < len(terms) and len(losses) <= MAX_NAMED
+    )
+    return [f"The winner's fitness depends on {listing(parts)}.{rest}"]
+
+
 def choosing(run: Run) -> list[str]:
     """How much luck had to do with which candidate won."""
     if len(run.candidates) > 1 and run.candidates["mean"].nunique(dropna=False) == 1:
@@ -196,22 +229,10 @@ def findings(run: Run) -> list[str]:
     notes = []
     if "merit" in run.finalists:
         notes.append(f"Candidates are ranked by their merit, which is the {ranked_by(run)}.")
-    for kind, name in run.record["spec"].get("fitness", {}).items():
-        if isinstance(name, str):
-            own = Path(name).name
-            notes.append(
-                f"Fitness is your own function of {kind}, {own}. Curves over time still show the "
-                "fitness that the domain declares."
-            )
-    if (lifetime := run.record["spec"].get("lifetime", {})).get("score") == "final":
-        notes.append(
-            f"Each agent learned for {count(lifetime['steps'], 'step')}, and was then scored on "
-            f"the mean of {count(lifetime['tests'] or TESTS, 'episode')} without exploring."
-        )
     notes += gains(run)
     notes += caveats({key: own for key, own in summary.items() if key != "explanation"})
     if "explanation" in summary:
-        notes += choosing(run)
+        notes += mattering(run) + choosing(run)
     if kept := summary.get("kept_policy"):
         notes.append(
             f"The run's {POLICY} holds what the winner's median agent learned. Its fitness was "
@@ -220,12 +241,6 @@ def findings(run: Run) -> list[str]:
     if "best" in summary and run.has("machines"):
         machines = enumerate(run.document("machines")["best"], 1)
         notes += [f"Of best-{n}.txt: {MISREAD}." for n, own in machines if own.get("misread")][:1]
-    if evolution := run.record["spec"].get("evolution"):
-        notes.append(
-            f"A lifetime is one world of up to {count(evolution['steps'], 'step')} under "
-            f"{evolution['strategies'][0]}, and its fitness is "
-            f"{ECOLOGY_FITNESS[run.record['spec']['domain']['fitness']]}."
-        )
     if summary["ceiling"] is None and not trained:
         notes.append(f"There is no ceiling: {summary['ceiling_reason']}.")
     elif summary["ceiling"] is not None:

@@ -73,6 +73,12 @@ class Box:
         axes = zip(self.names, [*self.terms.values(), *self.settings.values()], strict=True)
         return np.stack([axis.genes(columns[name]) for name, axis in axes], axis=1)
 
+    def starts(self) -> Floats:
+        """The genes of the allowed candidates that are nearest to the space's `starts`."""
+        if not len(self.space.starts):
+            return np.zeros((0, len(self.names)))
+        return self.repair(self.genes(self.space.starts).clip(0, 1))
+
     def repair(self, genes: Floats) -> Floats:
         """Genes [candidate, gene] inside the cube, whose rewards meet `reward.order`."""
         genes = np.where(abs(genes - 0.5) > 0.5, abs((genes + 1) % 2 - 1), genes)

@@ -41,7 +41,7 @@ class Given(NamedTuple):
 
 
 def from_values(reward: Any, terms: Sequence[str]) -> Given:
-    """One reward: "V,V,...", a sequence in the order of the terms, or a mapping by name."""
+    """One reward: "V,V,..." or a sequence in the order of the terms; "TERM=V,..." or a mapping."""
     if isinstance(reward, set | frozenset):
         raise InputError(
             f"Reward {quote(reward)} is a set, which has no order. Give a list in the order of the "
@@ -51,6 +51,8 @@ def from_values(reward: Any, terms: Sequence[str]) -> Given:
         return from_values(fields, terms)
     if hasattr(reward, "keys"):
         return Given({key: [value] for key, value in reward.items()}, "Reward", [quote(reward)])
+    if isinstance(reward, str) and "=" in reward and not reward.lower().endswith(SUFFIXES):
+        return from_values(_assignments(reward), terms)._replace(places=[quote(reward)])
     if isinstance(reward, str):
         values = reward.strip("()[] ").replace("\N{MINUS SIGN}", "-").split(",")
     else:
@@ -67,6 +69,17 @@ def from_values(reward: Any, terms: Sequence[str]) -> Given:
     )
 
 
+def _assignments(text: str) -> dict[str, str]:
+    pairs = [part.partition("=") for part in re.split("[,;]", text.strip("{} ,;"))]
+    found = {key.strip(): value.strip().replace("\N{MINUS SIGN}", "-") for key, _, value in pairs}
+    if len(found) < len(pairs) or not all(equals for _, equals, _ in pairs):
+        raise InputError(
+            f"Reward {quote(text)} must name each of its terms once, with points in its numbers: "
+            "name=bold,goal=1,step=-0.1."
+        )
+    return found
+
+
 def _fields(record: Any, terms: Sequence[str]) -> dict[str, Any]:
     """Of a named tuple, a dataclass or a NumPy record, if any of its fields is named as a term."""
     if dataclasses.is_dataclass(record) and not isinstance(record, type):
@@ -80,7 +93,7 @@ def _fields(record: Any, terms: Sequence[str]) -> dict[str, Any]:
 def match_columns(
     names: Sequence[str], terms: Sequence[str], settings: Sequence[str], where: str
 ) -> dict[str, int]:
-    """The place of each term, and of each learner setting that has one, among `names`."""
+    """The place among `names` of each term and learner setting that has one."""
     wanted = [*terms, *settings, NAME]
     known = {_plain(name): name for name in reversed(wanted)}
     exact = {name.strip(): name for name in wanted} | {as_text(name): name for name in wanted}
@@ -96,18 +109,21 @@ def match_columns(
         guess = nearest(_plain(name), (k for k in (*terms, *settings) if k not in places), 0.75)
         if guess:
             raise InputError(f"{where}: unknown column {quote(name)}. Did you mean {guess!r}?")
-    if missing := [term for term in terms if term not in places]:
+    ignored = [name for name in others if name and name not in _SCORES]
+    missing = [term for term in terms if term not in places]
+    if missing and (ignored or len(missing) == len(terms)):
+        unknown = f", and {quote(ignored[0])} is no term" if ignored else ""
         raise InputError(
-            f"{where}: no column for {', '.join(missing)}. Give one for each term: "
-            f"{', '.join(terms)}."
+            f"{where}: no column for {', '.join(missing)}{unknown}. The terms are "
+            f"{', '.join(terms)}. One that is left out counts as 0, if nothing else is unknown."
         )
-    if ignored := [name for name in others if name and name not in _SCORES]:
+    if ignored:
         logging.getLogger(__name__).warning("%s: ignoring the columns %s.", where, quote(ignored))
     return places
 
 
 def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given:
-    """A column for each term, and maybe for learner settings. Other columns are ignored."""
+    """Columns for terms, and maybe for learner settings. A missing term, or an empty cell, is 0."""
     try:
         refuse_past(MAX_BYTES, path.stat().st_size, f"The bytes in {path}", "Split the file.")
         check_is_text(path)
@@ -123,7 +139,11 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
     places = match_columns(header, terms, settings, f"{path}, line {header_line}")
 
     columns: dict[str, list[Any]] = {key: [] for key in places}
-    lines, labels = [], []
+    present, lines, labels = [term for term in terms if term in places], [], []
+    if missing := [term for term in terms if term not in places]:
+        logging.getLogger(__name__).warning(
+            "%s has no column for %s, so 0 is used.", path, ", ".join(missing)
+        )
     body = itertools.islice(io.StringIO(text), header_line, None)
     for line, cells in rows(path, body, separator, header_line):
         if not any(cells) or cells == header:
@@ -139,6 +159,9 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
         refuse_past(MAX_REWARDS, len(lines), f"The rewards in {path}", "Split the file.")
         for key, place in places.items():
             columns[key].append(cells[place] if place < len(cells) else "")
+        if any(columns[term][-1] for term in present):
+            for term in present:
+                columns[term][-1] = columns[term][-1] or "0"
     if not lines:
         raise InputError(f"{path} has no rewards under its header. Add a row for each.")
     names = {}
@@ -146,7 +169,7 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
         names[NAME] = [re.sub("^'(?=[=+@-])", "", cell) for cell in columns.pop(NAME)]
     given = Given(columns, f"{path}, line", lines)
     given = given._replace(columns=_with_points(given, separator) | names)
-    return _without_totals(given, terms, labels)
+    return _without_totals(given, present, labels)
 
 
 def _without_totals(given: Given, terms: Sequence[str], labelled: list[bool]) -> Given:

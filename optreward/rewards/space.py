@@ -38,6 +38,8 @@ class Space:
         self.meanings = learner.meanings()
         self.choices |= {key: list(own) for key, own in self.meanings.items()}
         self.columns = [*terms, *self.choices]
+        self.starts = np.zeros((0, len(self.columns)))
+        """Candidates that a search between bounds is to try first."""
         self.groups = self._groups(reward.tie)
         self.values = self._by_group("values", reward.values)
         self.bounds = self._by_group("bounds", reward.bounds)

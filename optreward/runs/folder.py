@@ -18,11 +18,14 @@ import pyarrow as pa
 
 import optreward
 from optreward.core.errors import InputError, Interrupted, RunError, quote
+from optreward.core.settings import listed
 from optreward.core.user_code import changed_file
 from optreward.runs.files import PENDING, as_json, as_parquet, write_whole
 from optreward.runs.run import FORMAT, read_record
 
 LOCK = ".lock"
+GROWING = "reward.values", "search.lifetimes", "search.confirm", "search.explain"
+"""The keys in which a run may ask for more than the one that its folder holds."""
 
 
 class Folder:
@@ -141,6 +144,23 @@ def _new_folder(parent: Path, title: str) -> Path:
     return path
 
 
+def _has_grown(key: str, before: Any, now: Any) -> bool:
+    """A sweep of release 0.1.0 has no value for a key that it did not set."""
+    return key in GROWING and now is not None and (before is None or _includes(now, before))
+
+
+def _includes(now: Any, before: Any) -> bool:
+    if isinstance(now, dict) and isinstance(before, dict):
+        return all(term in now and _includes(now[term], before[term]) for term in before)
+    if isinstance(now, dict):
+        return all(_includes(own, before) for own in now.values())
+    if isinstance(before, dict):
+        return all(_includes(now, own) for own in before.values())
+    if isinstance(now, list):
+        return set(listed(before)) <= set(now)
+    return bool(now >= before)
+
+
 def _check(path: Path, record: dict[str, Any]) -> dict[str, Any]:
     """The record of the same run that `path` holds, which is empty if it holds nothing."""
     mend = "Nothing was changed. Choose another --out."
@@ -159,10 +179,10 @@ def _check(path: Path, record: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"{error} {mend}") from None
     before, now = ({"command": each["command"], **each["identity"]} for each in (earlier, record))
     for key in {**now, **before}:
-        if before.get(key) != now.get(key):
+        if before.get(key) != now.get(key) and not _has_grown(key, before.get(key), now.get(key)):
             raise InputError(
                 f"--out {path} holds another run: its {key} is {quote(before.get(key))}, "
-                f"not {quote(now.get(key))}. {mend}"
+                f"not {quote(now.get(key))}.{' That may only grow.' * (key in GROWING)} {mend}"
             )
     if changed := changed_file(earlier.get("files", {}), record.get("files", {})):
         raise InputError(

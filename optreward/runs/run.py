@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ from optreward.runs.upgrades import upgraded
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
     from numpy.typing import NDArray
 
     from optreward.simulators.policy import Policy
@@ -60,9 +62,25 @@ def has_worlds(record: dict[str, Any]) -> bool:
     return "tables" in record
 
 
+def merit_of(candidate: dict[str, Any]) -> float:
+    """The number by which a summary's candidate is ranked, unless it diverged."""
+    return float(
+        candidate["merit"]["value"] if "merit" in candidate else candidate["fitness"]["mean"]
+    )
+
+
 def holds_runs(record: dict[str, Any]) -> bool:
     """Whether its subfolders are runs of their own."""
     return record["command"] in ("reproduce", "sweep")
+
+
+def holder_of(folder: Path) -> tuple[Path, dict[str, Any]] | None:
+    """The folder and record of the sweep or the reproduction that a run is a part of, if any."""
+    for home in folder.absolute().parents[:2]:
+        with suppress(InputError):
+            if holds_runs(record := read_record(home)):
+                return home, record
+    return None
 
 
 class Run:
@@ -81,6 +99,34 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
+
+    def _repr_html_(self) -> str:
+        from optreward.reports.pages import headline
+
+        return headline(self)
+
+    @property
+    def best(self) -> dict[str, Any]:
+        """A search's winner, or an evaluation's fittest candidate: reward, learner and fitness."""
+        if "best" in self.summary:
+            return dict(self.summary["best"])
+        sound = [own for own in self.summary.get("candidates", ()) if not own["diverged"]]
+        if not sound:
+            raise InputError(f"{self.folder} has no candidate with a fitness, so none is best.")
+        return dict(max(sound, key=merit_of))
+
+    @property
+    def figures(self) -> list[str]:
+        """The names of its report's figures, for `plot`."""
+        from optreward.reports.gallery import figures_of
+
+        return list(figures_of(self))
+
+    def plot(self, name: str | None = None) -> "Figure":
+        """One of its `figures`, by default the first, as a matplotlib figure."""
+        from optreward.reports.plots import plot
+
+        return plot(self, name)
 
     @cached_property
     def summary(self) -> dict[str, Any]:

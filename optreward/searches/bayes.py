@@ -68,7 +68,7 @@ class Bayes(Bounded):
         examples=[12],
     )
 
-    def start(self, space: Space, deal: Deal, allowance: int | None) -> Search:
+    def begin(self, space: Space, deal: Deal, allowance: int | None) -> Search:
         return Trials(self, Box(space, self.scale), deal, allowance)
 
 
@@ -104,6 +104,8 @@ class Trials(Rounds):
         first, genes = max(FIRST, self.method.batch), len(self.box.names)
         later = max(0, min(SPREAD * genes, MOST_SPREAD) - first)
         batch, waiting = self._spread(first), list(self._spread(later))
+        if len(starts := self.box.starts()):
+            batch = np.vstack([self.box.candidates(starts), batch])
         while len(batch := self._fresh(batch)[: self.limit - len(self.tried)]):
             yield from self._try(batch)
             if len(self.tried) == self.limit:

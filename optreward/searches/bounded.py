@@ -1,16 +1,26 @@
 """What the methods that search between bounds have in common."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats
+from optreward.core.settings import listed
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
 from optreward.searches.interface import Method, Search
 from optreward.searches.race import Race
+
+
+def _sources(given: Any) -> Any:
+    """A `Run` or a path becomes the name of its folder or file."""
+    if given is None or given == "none":
+        return None
+    sources = [getattr(own, "folder", own) for own in listed(given)]
+    return [str(own) if isinstance(own, Path) else own for own in sources]
 
 
 class Bounded(Method):
@@ -20,6 +30,12 @@ class Bounded(Method):
         "log",
         description='The scale on which terms vary between their bounds: signed "log", or '
         '"linear".',
+    )
+
+    start: Annotated[list[str | dict[str, Any]] | None, BeforeValidator(_sources)] = Field(
+        None,
+        description="Rewards to try first: earlier runs' folders, CSV files, or tables by term.",
+        examples=[["runs/first", {"goal": 1}]],
     )
 
     def among(self, candidates: Floats, deal: Deal, allowance: int | None) -> Search:

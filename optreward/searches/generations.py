@@ -71,7 +71,7 @@ class Evolving(Bounded):
     def breeder(self, genome: Genome, founders: Floats, luck: np.random.Generator) -> Breeder:
         raise NotImplementedError
 
-    def start(self, space: Space, deal: Deal, allowance: int | None) -> Search:
+    def begin(self, space: Space, deal: Deal, allowance: int | None) -> Search:
         return Generations(self, self.genome(space), deal, allowance)
 
 
@@ -139,13 +139,17 @@ class Generations(Rounds):
         self.limit, self.reserve = len(self.history), 0
 
     def _closing_race(self, genes: Floats, had: int) -> Race:
-        """Generations live too few lifetimes to meet rare gains, so some founders come back."""
+        """Generations live too few lifetimes to meet rare gains, so some founders come back.
+
+        So do the user's, of which one unlucky generation must not lose the best.
+        """
         most = self.method.lifetimes
         lifetimes = max(most - had, min(most, self.deal.round))
         founders, standings = self.history[0]
         room = self.left // 8 // first_round(self.deal, lifetimes)
         recalled = self.luck.permutation(founders[standings.order()])[: min(RECALLED, room)]
-        candidates = np.unique(np.vstack([self.genome.candidates(genes), recalled]), axis=0)
+        given = founders[: len(self.genome.starts())]
+        candidates = np.unique(np.vstack([self.genome.candidates(genes), recalled, given]), axis=0)
         return Race(candidates, lifetimes, self.deal, self.left, first=self.lived)
 
     def scores(self) -> Scores:

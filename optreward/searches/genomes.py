@@ -18,6 +18,9 @@ class Genome(Protocol):
 
     def founders(self, count: int, luck: np.random.Generator) -> Floats: ...
 
+    def starts(self) -> Floats:
+        """Those that the user wants tried. The founders begin with them."""
+
     def operators(self, luck: np.random.Generator) -> SimpleNamespace:
         """Those by which the founders' descendants are selected and varied."""
 
@@ -59,10 +62,11 @@ class BoxGenome:
 
     def __init__(self, box: Box, crossover: float = 0, mutation: float = 0) -> None:
         self.box, self.crossover, self.mutation = box, crossover, mutation
-        self.repair, self.candidates = box.repair, box.candidates
+        self.repair, self.candidates, self.starts = box.repair, box.candidates, box.starts
 
     def founders(self, count: int, luck: np.random.Generator) -> Floats:
-        return self.repair(luck.random((count, len(self.box.names))))
+        drawn = self.repair(luck.random((count, len(self.box.names))))
+        return np.vstack([self.starts(), drawn])[:count]
 
     def operators(self, luck: np.random.Generator) -> SimpleNamespace:
         self.deap = private_deap(random.Random(int(luck.integers(2**63))))

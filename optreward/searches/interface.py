@@ -134,7 +134,7 @@ class Method(Settings):
             return Quantile(**vars(deal), share=self.quantile)
         return deal if self.rank_by == "mean" else Worst(**vars(deal))
 
-    def start(self, space: Space, deal: Deal, allowance: int | None) -> Search:
+    def begin(self, space: Space, deal: Deal, allowance: int | None) -> Search:
         """Search the space, asking for no more than `allowance` lifetimes in all."""
         return self.among(space.grid(), deal, allowance)
 

@@ -30,7 +30,7 @@ class Structure(Breeding):
     states: int = Field(2, ge=0, le=100, description="The most states that a machine may gain.")
     reshaping: Share = Field(0.5, description="The chance that a child's structure changes.")
 
-    def start(self, space: Space, deal: Deal, allowance: int | None) -> Search:
+    def begin(self, space: Space, deal: Deal, allowance: int | None) -> Search:
         return Pruning(self, self.genome(space), deal, allowance)
 
     def genome(self, space: Space) -> Genome:
@@ -65,6 +65,9 @@ class MachineGenome:
             self.luck,
             lambda gene: mutate([gene], CROWDING, 0.0, 1.0, 1.0)[0][0],
         )
+
+    def starts(self) -> Floats:
+        return np.zeros((0, 0))
 
     def founders(self, count: int, luck: np.random.Generator) -> Floats:
         self.luck.seed(int(luck.integers(2**63)))

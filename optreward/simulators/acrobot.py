@@ -82,3 +82,15 @@ class Acrobot(Simulator):
         upper = math.cos(state.shoulder), math.sin(state.shoulder)
         lower = math.cos(state.elbow), math.sin(state.elbow)
         return (*upper, *lower, state.shoulder_spin, state.elbow_spin)
+
+    def draw(self, state: Any, sketch: Any) -> None:
+        sketch.view(-2.2, -2.2, 2.2, 2.2)
+        sketch.line([(-2.2, 1), (2.2, 1)], "green")
+        x, y, lower = (
+            math.sin(state.shoulder),
+            -math.cos(state.shoulder),
+            state.shoulder + state.elbow,
+        )
+        sketch.line([(0, 0), (x, y), (x + math.sin(lower), y - math.cos(lower))], "orange", 8)
+        sketch.disc(0, 0, 0.07)
+        sketch.disc(x, y, 0.07)

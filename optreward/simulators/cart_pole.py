@@ -58,3 +58,11 @@ class CartPole(Simulator):
 
     def observe(self, state: Any) -> Any:
         return state.position, state.velocity, state.angle, state.spin
+
+    def draw(self, state: Any, sketch: Any) -> None:
+        sketch.view(-3, -0.6, 3, 2)
+        sketch.line([(-TRACK_END, 0), (TRACK_END, 0)], "grey")
+        sketch.box(state.position - 0.25, -0.15, 0.5, 0.3)
+        reach = 2 * state.length
+        tip = state.position + reach * math.sin(state.angle), reach * math.cos(state.angle)
+        sketch.line([(state.position, 0), tip], "orange", 5)

@@ -14,7 +14,7 @@ from optreward.core.problem import Arrays
 TALLIED = "episodes", "episode_fitness"
 """The columns of counts that follow the terms and events."""
 
-_AS_THEY_ARE = ("reward", "fitness", "value", "td_error", "advantage")
+_AS_THEY_ARE = ("reward", "fitness", "raw_fitness", "value", "td_error", "advantage")
 
 
 def _cells(values: NDArray[Any]) -> Any:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, Field
 
 from optreward.core.settings import Settings
+from optreward.core.sketches import Sketch
 
 OWN = "own"
 
@@ -30,9 +31,9 @@ class Stepped(Settings):
 class Simulator(Stepped):
     """A domain whose state may be continuous, or too large to list.
 
-    Annotated fields of a subclass are its settings, in the spec's `[domain]` section. Its four
-    methods are compiled, with the functions and methods that they call. They may read `self`, and
-    must keep all that changes in `state`.
+    Annotated fields of a subclass are its settings, in the spec's `[domain]` section. Its methods
+    but `draw` are compiled, with the functions and methods that they call. They may read `self`,
+    and must keep all that changes in `state`. Reports open with its docstring's first paragraph.
     """
 
     state: ClassVar[Mapping[str, Any]]
@@ -47,6 +48,8 @@ class Simulator(Stepped):
     """What each event or term adds to fitness."""
     fitness_reward: ClassVar[Mapping[str, float] | None] = None
     """The reward that pays what fitness counts. By default `fitness`, if that names only terms."""
+    fitness_unit: ClassVar[str] = ""
+    """What reports call the things that fitness counts, in the plural."""
     defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """By section, the defaults of other keys in specs with this domain."""
 
@@ -70,3 +73,6 @@ class Simulator(Stepped):
     def observe(self, state: Any) -> Any:
         """What the agent sees: a number, an array, or a tuple of those."""
         raise NotImplementedError("a simulator needs a method observe(self, state)")
+
+    def draw(self, state: Any, sketch: Sketch) -> None:
+        """Draw a state, for `replay` and `render`. This may be any Python, and is not compiled."""

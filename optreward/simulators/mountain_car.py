@@ -9,6 +9,10 @@ WALL, GOAL, ROAD_END = -1.2, 0.5, 0.6
 ENGINE, GRAVITY, TOP_SPEED = 0.001, 0.0025, 0.07
 
 
+def _shown_height(position: float) -> float:
+    return 0.55 + 0.45 * math.sin(3 * position)
+
+
 class MountainCar(Simulator):
     """Rock a weak car out of a valley. Its own reward gives no hint how."""
 
@@ -46,3 +50,10 @@ class MountainCar(Simulator):
 
     def observe(self, state: Any) -> Any:
         return state.position, state.velocity
+
+    def draw(self, state: Any, sketch: Any) -> None:
+        sketch.view(WALL, 0, ROAD_END, 1.2)
+        road = [WALL + (ROAD_END - WALL) * n / 40 for n in range(41)]
+        sketch.line([(x, _shown_height(x)) for x in road], "grey")
+        sketch.line([(GOAL, _shown_height(GOAL)), (GOAL, 1.15)], "green", 4)
+        sketch.disc(state.position, _shown_height(state.position) + 0.04, 0.04, "blue")

@@ -36,3 +36,8 @@ class Pendulum(Simulator):
 
     def observe(self, state: Any) -> Any:
         return math.cos(state.angle), math.sin(state.angle), state.spin
+
+    def draw(self, state: Any, sketch: Any) -> None:
+        sketch.view(-1.2, -1.2, 1.2, 1.2)
+        sketch.line([(0, 0), (-math.sin(state.angle), math.cos(state.angle))], "orange", 12)
+        sketch.disc(0, 0, 0.04)

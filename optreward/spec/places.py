@@ -12,7 +12,7 @@ from optreward.interop.importing import PREFIX
 from optreward.runs.run import read_record
 
 KEYS = (
-    *("name", "tasks", "terms", "machines", "founders_from"),
+    *("name", "tasks", "terms", "machines", "founders_from", "start"),
     *("counts", "history", "function", "folder"),
 )
 """Those that may name files, besides a domain's own `paths`."""
@@ -28,7 +28,7 @@ def _parts(name: str) -> tuple[str, Path, str]:
 
 
 def _names(spec: Mapping[str, Any], keys: tuple[str, ...]) -> Iterator[str]:
-    for section in ("domain", "reward", "fitness", "trainer"):
+    for section in ("domain", "reward", "fitness", "trainer", "search"):
         for key in keys:
             names = listed(spec.get(section, {}).get(key))
             yield from (name for name in names if isinstance(name, str))

@@ -52,7 +52,7 @@ class Chooser:
                 self.searches[name] = method.among(candidates, deal, left and left // 12)
                 left = left and left - (left // 12 or 1)
         rest = left and left - min(reserved, left // 10)
-        self.searches["best"] = method.start(space, deal, rest)
+        self.searches["best"] = method.begin(space, deal, rest)
 
     @property
     def planned(self) -> int:

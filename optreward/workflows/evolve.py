@@ -11,6 +11,7 @@ from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import unit_steps
 from optreward.reports.wording import count
+from optreward.runs.run import holder_of
 from optreward.runs.stretches import Stretches
 
 UNITS = 4  # A stretch takes as long as so many of a search's units, since each makes files.
@@ -27,6 +28,8 @@ class Worlds:
         self.going: dict[tuple[str, int], str] = {}
         self.ended: dict[tuple[str, int], dict[str, Any]] = {}
         self.extinctions = 0
+        self.announced = 0 if holder_of(run) else SHOWN_EXTINCTIONS
+        """A sweep or a paper has many runs, whose status lines count their extinctions."""
 
     def run(self) -> list[dict[str, Any]]:
         """Each replicate's outcome."""
@@ -87,5 +90,5 @@ class Worlds:
         self.ended[world] = now = self.replicates.outcome(snapshot)
         self.extinctions += now["extinct"]
         self._advance(skipped=self.steps - now["steps"])
-        if now["extinct"] and not recalled and self.extinctions <= SHOWN_EXTINCTIONS:
+        if now["extinct"] and not recalled and self.extinctions <= self.announced:
             self.meter.say(f"{world[0]} {world[1]} died out at step {now['steps']:,}.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats
+from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Unit
 from optreward.kinds.capabilities import HasOtherEnvironments, HasPolicies
 from optreward.kinds.interface import Experiment
@@ -57,6 +57,8 @@ def explain(scoring: Scoring, confirmed: Confirmed) -> dict[str, Any]:
             found["other_environments"] = variations.elsewhere(other)
         if experiment.search.rank_by == "mean":  # Only means compare in pairs.
             found["rivals"] = variations.rivals(confirmed.rivals[: experiment.rivals])
+        if experiment.has_baseline:
+            variations.add_baseline(found["terms"])
     return found
 
 
@@ -102,26 +104,44 @@ class _Variations:
                 break
         return {"compared": compared, "candidates": close}
 
-    def _score(self, candidates: Floats) -> Floats:
-        unit = Unit(candidates, self.finalists.purpose, range(self.lifetimes))
+    def _score(self, candidates: Floats, lifetimes: int = 0) -> Floats:
+        unit = Unit(candidates, self.finalists.purpose, range(lifetimes or self.lifetimes))
         (arrays,) = self.scoring.scheduler.score(self.experiment.problem, [unit])
         return arrays["fitness"]
 
     def terms(self) -> dict[str, Any]:
         """What the winner loses when one term takes its value in the first control, or 0."""
-        winner, plain = self.winner, self.control
-        moved = np.tile(winner, (len(self.space.terms), 1))
-        np.fill_diagonal(moved, plain)
-        differs = (moved != winner).any(axis=1)
-        losses = np.zeros((len(moved), self.lifetimes))
-        if differs.any():
-            own = self.finalists.fitness[0, : self.lifetimes]
-            losses[differs] = own - self._score(moved[differs])
-        worth = self.deal.gain(losses).rows()
+        every = np.arange(len(self.space.terms))
+        worth = self._worth(every, self.control, self.lifetimes)
         return {
-            term: {"value": winner[at], "moved_to": plain[at], "worth": worth[at]}
+            term: {"value": self.winner[at], "moved_to": self.control[at], "worth": worth[at]}
             for at, term in enumerate(self.space.terms)
         }
+
+    def add_baseline(self, terms: dict[str, Any]) -> None:
+        """The same for the baseline's values, with the lifetimes that are left."""
+        own, lifetimes = list(terms.values()), self.lifetimes
+        plain = self.experiment.as_baseline(self.winner)
+        if np.isnan(self.space.decode(plain[None])[self.space.terms[0]][0]):
+            return  # The baseline has other terms.
+        new = np.flatnonzero(plain[: len(own)] != self.control[: len(own)])
+        if self.scoring.left is not None and len(new):
+            lifetimes = min(lifetimes, self.scoring.left // len(new))
+        worth = dict(zip(new, self._worth(new, plain, lifetimes), strict=True)) if lifetimes else {}
+        for at, term in enumerate(own):
+            term |= {
+                "baseline": plain[at],
+                "worth_over_baseline": worth.get(at) if at in new else term["worth"],
+            }
+
+    def _worth(self, terms: Integers, plain: Floats, lifetimes: int) -> list[dict[str, Any]]:
+        moved = np.tile(self.winner, (len(terms), 1))
+        moved[np.arange(len(terms)), terms] = plain[terms]
+        differs, losses = (moved != self.winner).any(axis=1), np.zeros((len(terms), lifetimes))
+        if differs.any():
+            own = self.finalists.fitness[0, :lifetimes]
+            losses[differs] = own - self._score(moved[differs], lifetimes)
+        return self.deal.gain(losses).rows() if len(terms) else []
 
     def settings(self) -> list[dict[str, Any]]:
         """The winning and the fitness-based reward, for learners a little unlike the winner's."""

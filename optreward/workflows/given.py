@@ -4,7 +4,7 @@ import glob
 import logging
 import math
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,8 +73,10 @@ def _gather(experiment: Experiment, rewards: Any, overridden: Collection[str]) -
             list(map(str, names)), experiment.space.terms, [*experiment.space.choices], where
         )
         cells = {key: given.columns[names[place]] for key, place in places.items()}
+        nothing = [0] * len(given.places)
         values = np.stack(
-            [_numbers(given, term, cells[term]) for term in experiment.space.terms], axis=1
+            [_numbers(given, term, cells.get(term, nothing)) for term in experiment.space.terms],
+            axis=1,
         )
         fixed = {
             key: _settings(experiment, given, key, cells[key])
@@ -107,7 +109,7 @@ def _sources(experiment: Experiment, rewards: Any, overridden: Collection[str]) 
     if isinstance(rewards, Path):
         yield read_csv(rewards, terms, list(experiment.space.choices))
     elif isinstance(rewards, Run) and has_worlds(rewards.record):
-        _check_terms(experiment, rewards, list(evolved := evolved_rewards(rewards)))
+        check_terms(experiment, rewards, list(evolved := evolved_rewards(rewards)))
         _warn(rewards, _differences(experiment, rewards, overridden))
         yield from _sources(experiment, evolved, overridden)
     elif isinstance(rewards, Run):
@@ -120,6 +122,10 @@ def _sources(experiment: Experiment, rewards: Any, overridden: Collection[str]) 
     elif isinstance(rewards, np.ndarray) and rewards.shape[1:] == (len(terms),):
         by_term = dict(zip(terms, rewards.T.tolist(), strict=True))
         yield Given(by_term, "The array of rewards, row", range(len(rewards)))
+    elif isinstance(rewards, Mapping) and rewards and _are_named(rewards, experiment):
+        for name, reward in rewards.items():
+            for given in _sources(experiment, reward, overridden):
+                yield given._replace(columns={**given.columns, NAME: [name] * len(given.places)})
     elif hasattr(rewards, "keys") or not hasattr(rewards, "__iter__"):
         yield from_values(rewards, terms)
     elif (items := list(rewards)) and all(isinstance(plain(item), int | float) for item in items):
@@ -132,7 +138,16 @@ def _sources(experiment: Experiment, rewards: Any, overridden: Collection[str]) 
             )
 
 
-def _check_terms(experiment: Experiment, run: Run, terms: Collection[Any]) -> None:
+def _are_named(rewards: Mapping[Any, Any], experiment: Experiment) -> bool:
+    """Whether a mapping holds whole rewards, and not the values of terms and settings."""
+    return all(
+        isinstance(value, Mapping | Run | pd.Series)
+        or (name not in experiment.space.columns and isinstance(plain(value), list))
+        for name, value in rewards.items()
+    )
+
+
+def check_terms(experiment: Experiment, run: Run, terms: Collection[Any]) -> None:
     if set(terms) != set(experiment.space.terms):
         raise InputError(
             f"{run.folder} has the terms {', '.join(terms)}, but this domain has "
@@ -168,7 +183,7 @@ def _winner(experiment: Experiment, run: Run, overridden: Collection[str]) -> Gi
                 f"The best of {run.folder} has other machines than this spec. Add --set "
                 + shlex.quote(f"reward.machines={glob.escape(str(run.folder))}/best-*.txt")
             )
-    _check_terms(experiment, run, best["reward"])
+    check_terms(experiment, run, best["reward"])
     same_learner = (
         run.record["spec"].get("learner", {}).get("name", "") == experiment.space.learner.name
     )

@@ -62,16 +62,34 @@ def _check_unchanged(run: Run, experiment: Experiment, relived: bool) -> None:
             )
 
 
-def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
-    """The spec in which one of a run's candidates has its terms, and its values."""
+def _known(run: Run) -> dict[Any, Any]:
     if not run.has("finalists"):
         raise InputError(f"{run.folder} is neither a search nor an evaluation.")
     known: dict[Any, Any] = dict(enumerate(run.summary.get("candidates", ())))
-    known = known or {key: run.summary[key] for key in run.finalists.index}
-    name = next(iter(known)) if name is None else name
+    return known or {key: run.summary[key] for key in run.finalists.index}
+
+
+def key_of(run: Run, name: Any) -> Any:
+    """That of a run's candidate, which may be given by its own name, or by its number as text."""
+    known = _known(run)
+    names = {str(key): key for key in known}
+    names |= {own["name"]: key for key, own in reversed(known.items()) if "name" in own}
+    if name is None:
+        return next(iter(known))
+    if isinstance(name, str) and name in names:
+        return names[name]
     if not isinstance(name, Hashable) or name not in known:
-        mend = suggest(name, known) if "best" in known else f"They are 0 to {len(known) - 1}."
-        raise InputError(f"This run has no candidate {quote(name)}. {mend}")
+        words = [word for word in names if not word.isdigit()]
+        mend = [suggest(name, words[:50])] * bool(words) + [f"They are 0 to {len(known) - 1}."] * (
+            0 in known
+        )
+        raise InputError(f"This run has no candidate {quote(name)}. {' '.join(mend)}")
+    return name
+
+
+def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
+    """The spec in which one of a run's candidates has its terms, and its values."""
+    known, name = _known(run), key_of(run, name)
     stored = refound(run.record["spec"], run.folder)
     spec = {key: own for key, own in stored.items() if key not in ("search", "fitness")}
     if not {"domain", "lifetime"} <= spec.keys():

@@ -57,6 +57,7 @@ def running(
     """Claim the folder and start the workers. `facts`, and any more `identity`, go in run.json."""
     spec = experiment.spec
     record = {"command": command, "title": spec.title, "spec": spec.resolved(), **facts}
+    record["about"] = experiment.about()
     record["identity"] = {**experiment.identity(), **identity, upgrades.KEY: upgrades.RESULTS}
     with ExitStack() as stack:
         record |= experiment.code(check(options.out, record))

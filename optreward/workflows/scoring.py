@@ -41,10 +41,13 @@ class Scoring:
     def affords(self, lifetimes: int) -> bool:
         return self.left is None or lifetimes <= self.left
 
-    def finish(self, summary: Mapping[str, Any]) -> Run:
-        top = Ceiling(None, "this kind of problem has none")
+    def ceiling(self) -> Ceiling:
         if isinstance(self.experiment, HasCeiling):
-            top = self.experiment.ceiling()
+            return self.experiment.ceiling()
+        return Ceiling(None, "this kind of problem has none")
+
+    def finish(self, summary: Mapping[str, Any]) -> Run:
+        top = self.ceiling()
         ending = {"ceiling": top.value, "ceiling_reason": top.reason}
         run = finish(self.folder, {**summary, **ending, **self.scheduler.finish(self.folder)})
         run.given = self.experiment.spec.functions()

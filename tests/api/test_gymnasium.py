@@ -86,7 +86,7 @@ def test_others_are_refused_with_the_reason(spec, reason, monkeypatch):
         own = gymnasium.envs.registration.EnvSpec(f"{kind.__name__}-v0", kind)
         monkeypatch.setitem(gymnasium.registry, own.id, own)
     with pytest.raises(InputError, match=reason):
-        optreward.evaluate(spec)
+        optreward.evaluate(spec, settings={"learner.name": "q-learning"})
 
 
 @pytest.mark.parametrize("delayed", [False, True])

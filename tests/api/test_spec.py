@@ -60,7 +60,7 @@ def test_a_bad_spec_is_refused_before_any_work(settings, words):
 @pytest.mark.parametrize("preset", presets())
 def test_a_shown_preset_reads_back_as_itself(preset):
     own = {"domain.founder_weights.in_tree": 1} if preset == "ecology" else {"lifetime.episode": 7}
-    spec = resolve(preset, {"learner.alpha": [0.1, 0.123456789], **own})
+    spec = resolve(preset, {"learner.gamma": [0.1, 0.123456789], **own})
     Path("mine.toml").write_text(
         "\ufeff" + as_toml(spec.spec, spec.space.terms), encoding="utf-8", newline="\r\n"
     )

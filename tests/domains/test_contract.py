@@ -7,11 +7,10 @@ from gymnasium.utils.env_checker import check_env
 import optreward
 from optreward.domains.drawing import draw_policy
 from optreward.domains.tables import TERMINAL
-from optreward.kinds.ecology import NAME as ECOLOGY
-from optreward.kinds.registry import presets
+from optreward.kinds.tabular.catalogue import presets
 from tests.support import KEY_AND_DOOR, ROOT, TANGLE, study
 
-SPECS = {name: name for name in presets() if name != ECOLOGY}
+SPECS = {name: name for name in presets()}
 SPECS |= {"key and door": KEY_AND_DOOR, "tangle": TANGLE}
 SPECS["maze"] = {"domain": {"name": f"{ROOT}/domains/maze.py:Maze"}}
 SPECS["hidden worm"] = {"domain": {"name": "foraging", "hidden": True}}

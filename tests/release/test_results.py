@@ -132,6 +132,8 @@ def test_it_gives_the_stored_results(name):
         leaves(json.loads(lzma.decompress(STORED.read_bytes()))[name]),
         leaves(results(name)),
     )
+    if "/summary/best/diverged" in stored:  # Explanations have since gained further variations.
+        assert now["/summary/steps"] >= stored.pop("/summary/steps")
     assert {key: now.get(key, "absent") for key in stored} == {
         key: pytest.approx(leaf, rel=1e-11) if isinstance(leaf, float) else leaf
         for key, leaf in stored.items()

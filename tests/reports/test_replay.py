@@ -14,6 +14,7 @@ from selenium.webdriver.support.select import Select
 import optreward
 from optreward import InputError
 from optreward.ecology.layout import AGENT, CALLER, CARNIVORE
+from tests.planted import REWARDS, Corridor
 from tests.support import command, wait_for
 
 WORLD = {"learner.name": "reinforce", "evolution.replicates": 1, "evolution.lineage": False}
@@ -100,15 +101,90 @@ def test_the_controls_move_the_picture_and_the_cursor(browser, filmed):
     assert abs(step - 2500) < 100
     agents, carnivores = (np.count_nonzero(frames[step] & flag) for flag in (AGENT, CARNIVORE))
     assert page["status"].text.endswith(f"Agents: {agents}. Carnivores: {carnivores}.")
-    drawn = browser.execute_script("return [...context.getImageData(0, 0, 100, 100).data]")
-    red = (np.reshape(drawn, (100, 100, 4)) == [0xE0, 0x3C, 0, 255]).all(axis=2)
-    assert (red == (frames[step] & CARNIVORE > 0)).all()
+    middles = """return arguments[0].map(([y, x]) =>
+      [...context.getImageData((x + .5) * film.zoom, (y + .5) * film.zoom, 1, 1).data])"""
+    places = np.argwhere(frames[step] & CARNIVORE).tolist()
+    assert browser.execute_script(middles, places) == [[0xE0, 0x3C, 0, 255]] * carnivores
     halfway = cursor.rect["x"] - start
 
     Select(page["speed"]).select_by_visible_text("1000")
     page["play"].click()
     wait_for(lambda: step_of(page) == 5000 and page["play"].text == "Play", seconds=60)
     assert halfway / (cursor.rect["x"] - start) == pytest.approx(step / 5000, abs=0.01)
+
+
+def test_keys_work_after_choosing_a_speed_a_held_slider_holds_and_a_step_can_be_typed(
+    browser, filmed
+):
+    page = visit(browser, optreward.replay(filmed))
+    page["speed"].send_keys("3")
+    ActionChains(browser).send_keys(Keys.RIGHT, Keys.RIGHT).perform()
+    assert step_of(page) == 2
+    ActionChains(browser).send_keys(Keys.SPACE).click_and_hold(page["scrub"]).perform()
+    held = step_of(page)
+    browser.execute_async_script("setTimeout(arguments[0], 400)")
+    assert (step_of(page), page["play"].text) == (held, "Pause")
+    ActionChains(browser).release().perform()
+    wait_for(lambda: step_of(page) > held)
+    browser.find_element("id", "step").send_keys(Keys.CONTROL, "a", Keys.NULL, "4321", Keys.ENTER)
+    assert (step_of(page), page["play"].text) == (4321, "Play")
+
+
+def test_a_lifetime_is_played_early_beside_late_or_beside_another_reward(browser):
+    run = optreward.evaluate(Corridor, REWARDS, lifetimes=3)
+    lives = {name: optreward.history(run, name, lifetime=2) for name in REWARDS}
+    for names, stretches in [
+        (["guided"], [lives["guided"][:50], lives["guided"][-50:]]),
+        (["farmer", "hasty"], [lives["farmer"][-50:], lives["hasty"][-50:]]),
+    ]:
+        page = visit(browser, optreward.replay(run, candidates=names, lifetime=2, steps=50))
+        browser.find_element("id", "step").send_keys(Keys.CONTROL, "a", Keys.NULL, "49", Keys.ENTER)
+        assert step_of(page) == 49
+        for tally, steps in zip(
+            browser.find_elements("class name", "tally"), stretches, strict=True
+        ):
+            shown = re.search(r"So far: reward (.*), fitness (.*)\.", tally.text).groups()
+            assert list(map(float, shown)) == pytest.approx(
+                list(steps[["reward", "fitness"]].sum()), abs=1e-3
+            )
+        assert browser.get_log("browser") == []
+
+
+def test_a_simulator_draws_itself_in_a_replay(browser):
+    settings = {"learner.name": "tile-q", "lifetime.steps": 900}
+    run = optreward.evaluate("mountain-car", lifetimes=2, settings=settings)
+    visit(browser, optreward.replay(run, steps=40))
+    cars = browser.execute_script(
+        "return film.panels[0].frames.map((f) => film.shapes[f.shapes.at(-1)][1][0][0])"
+    )
+    lifetime = int(re.search(r"lifetime (\d)", browser.find_element("tag name", "h1").text)[1])
+    places = optreward.history(run, lifetime=lifetime)["state_position"][:40]
+    assert np.allclose(cars, (places + 1.2) * 200, atol=0.06)
+    with pytest.raises(InputError, match="They are 0 to 0"):
+        optreward.replay(run, candidates="best")
+
+
+def test_a_report_fits_a_laptop_and_its_charts_can_be_read_on_a_phone(browser):
+    rewards = {f"a rather long name, number {n}": {"goal": 1, "forward": n / 7} for n in range(8)}
+    browser.get(
+        (optreward.evaluate(Corridor, rewards, lifetimes=4).folder / "report.html").as_uri()
+    )
+    overflow = """return Math.max(...[...document.querySelectorAll(arguments[0])]
+      .map((e) => e.scrollWidth - e.clientWidth))"""
+    assert browser.execute_script(overflow, "html, .scroll") == 0
+    phone = {"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    try:
+        assert browser.execute_script(overflow, "html") == 0
+        sizes = browser.execute_script(
+            """return [...document.querySelectorAll('svg text')]
+              .filter((e) => e.getClientRects().length)
+              .map((e) => parseFloat(getComputedStyle(e).fontSize)
+                * Math.hypot(e.getScreenCTM().a, e.getScreenCTM().b))"""
+        )
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    assert len(sizes) > 50 and min(sizes) >= 10
 
 
 def test_a_replay_replaces_no_file_of_the_users(filmed, tmp_path):

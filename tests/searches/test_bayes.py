@@ -9,7 +9,7 @@ from tests.searches.toy import play
 def started(allowance, seed=0, **settings):
     spec = {"trainer": {"function": print}, "reward": {"bounds": {"x": [0, 1], "y": [0, 1]}}}
     own = resolve(spec, {"seed": seed, **settings})
-    return own.search.start(own.space, own.deal("choose"), allowance)
+    return own.search.begin(own.space, own.deal("choose"), allowance)
 
 
 def test_the_posterior_is_that_of_the_joint_normal_distribution():

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import optreward
 from optreward.core.dealing import Deal
 from optreward.kinds.registry import presets, resolve
+from optreward.kinds.simulated.catalogue import built_in as simulators
 from optreward.searches.interface import methods
 from tests.searches.toy import TOP, hill, play
 from tests.support import SMALL, TERMS
@@ -38,7 +39,7 @@ def started(method, allowance=None, environments=12, seed=0, **settings):
     spec = resolve(
         "hungry-thirsty", {"search.method": method, "domain.size": 4, **settings}
     ).for_search()
-    return spec.search.start(spec.space, Deal(seed, "toy", np.ones(environments)), allowance)
+    return spec.search.begin(spec.space, Deal(seed, "toy", np.ones(environments)), allowance)
 
 
 @functools.cache
@@ -133,6 +134,12 @@ def test_every_preset_works_with_it(method, preset):
         short |= {"lifetime.steps": 50, "domain.tasks": {"office": "mail", "craft": "t1"}[preset]}
         short |= {"reward.values": [0, 1]} if method in ("race", "exhaustive") else {}
         short |= {"search.generations": 2} if method in ("genetic", "cma") else {}
+    elif preset in simulators():
+        short |= {"lifetime": {"steps": 50, "episode": 5, "tests": 1}, "learner.net_arch": [4]}
+        short |= {"search.explain": 1} | (
+            {} if method == "exhaustive" else {"search.total_lifetimes": 70}
+        )
+        short |= {"reward.values": {"own": [0, 1]}} if method == "exhaustive" else {}
     else:
         short |= {"lifetime.steps": 50} | ({} if preset == "foraging" else {"domain.size": 4})
     short |= {"search.trials": 20} if method == "bayes" else {}

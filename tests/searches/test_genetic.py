@@ -43,7 +43,7 @@ def test_without_mutation_each_gene_comes_from_the_parent_that_the_lineage_names
 
 def test_a_lucky_score_does_not_live_on():
     spec = resolve("hungry-thirsty", {"search.method": "genetic"})
-    search, lucky = spec.search.start(spec.space, Deal(0, "toy", np.ones(12)), None), None
+    search, lucky = spec.search.begin(spec.space, Deal(0, "toy", np.ones(12)), None), None
     while batches := search.ask():
         for batch in batches:
             means = hill(batch.candidates)

@@ -219,13 +219,13 @@ def test_a_class_from_a_cell_works_resumes_and_notices_an_edit():
 
 
 def test_a_killed_run_resumes_inside_its_one_lifetime():
-    settings = {"learner.name": "tile-q", "lifetime.steps": 25_000_000, "lifetime.score": "life"}
+    settings = {"learner.name": "tile-q", "lifetime.steps": 15_000_000, "lifetime.score": "life"}
     words = ["evaluate", "mountain-car", "--lifetimes", "1", *flags(settings), "--out", "run"]
     with subprocess.Popen([*OPTREWARD, *words], stderr=subprocess.DEVNULL) as process:
         wait_for(lambda: next(Path().glob("run/parts/*.npz"), None))
         process.send_signal(signal.SIGKILL)
     run = optreward.evaluate("mountain-car", lifetimes=1, settings=settings, out="run")
-    assert 0 < run.record["attempts"][-1]["simulated"] < 25_000_000
+    assert 0 < run.record["attempts"][-1]["simulated"] < 15_000_000
     whole = optreward.evaluate("mountain-car", lifetimes=1, settings=settings)
     assert run.events.equals(whole.events)
 

@@ -22,6 +22,12 @@ from optreward.rewards.baselines import fitness_based
 from optreward.rewards.space import Space
 from optreward.spec.spec import Spec
 
+_FITNESS = {
+    "births": ("the number of agents born", "births"),
+    "survival": ("the number of steps that agents last", "steps"),
+    "population": ("the mean number of agents", "agents"),
+}
+
 warn = logging.getLogger(__name__).warning
 
 
@@ -55,6 +61,17 @@ class EcologyExperiment(Experiment):
             digest = hashlib.sha256(pool.genomes.tobytes() + pool.edges.tobytes()).hexdigest()[:16]
             keys["domain.founders_from"] = f"{len(pool.genomes):,} genomes with the hash {digest}"
         return keys
+
+    def about(self) -> dict[str, Any]:
+        domain, steps = self.domain, self.evolution.steps
+        counted, unit = _FITNESS[domain.fitness]
+        return {
+            "domain": f"Agents look for plants and flee carnivores on a grid of {domain.width} by "
+            f"{domain.height} cells. Each learns from an inherited reward, and breeds or dies.",
+            "fitness": f"Here a lifetime is one world of up to {steps:,} steps under the strategy "
+            f"{self.evolution.strategies[0]}, and its fitness is {counted}.",
+            "unit": unit,
+        }
 
     def events(self) -> Sequence[str]:
         return self.domain.events

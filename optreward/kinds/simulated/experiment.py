@@ -1,6 +1,6 @@
 """A spec whose domain is stepped, ready for `search`, `evaluate` and `history`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from optreward.core import user_code
 from optreward.core.errors import InputError
 from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays, Problem
+from optreward.core.sketches import Sketch
 from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import check_length
 from optreward.domains.lifetime import Lifetime
@@ -19,9 +20,12 @@ from optreward.kinds import learning
 from optreward.kinds.interface import Experiment
 from optreward.kinds.simulated.worlds import World
 from optreward.learners.approximate.problem import SimulatedProblem
+from optreward.planning import causes
 from optreward.planning.ceiling import Ceiling
 from optreward.rewards.space import Space
-from optreward.simulators.histories import Legend
+from optreward.simulators.histories import TALLIED, Legend
+from optreward.simulators.interface import OWN, Simulator
+from optreward.simulators.sketching import Sketcher
 from optreward.spec.spec import Spec
 
 SHIFTS = np.array([0, -0.01, 0.01, -0.1, 0.1, -0.3, 0.3, -1, 1])
@@ -101,6 +105,24 @@ class Simulation(Experiment):
     def ceiling(self) -> Ceiling:
         return Ceiling(None, "a domain that is only stepped cannot be solved")
 
+    def about(self) -> dict[str, Any]:
+        world, names = self.world, [*self.world.terms, *self.world.events]
+        weights = {name: own for name, own in zip(names, self.worth.tolist(), strict=True) if own}
+        weights = {"the domain's own reward": 1} if weights == {OWN: 1} else weights
+        told, unit = f"The domain is Gymnasium's environment {self.spec.title}.", ""
+        if isinstance(world.domain, Simulator):
+            told = learning.description(world.domain)
+            unit = "" if self.spec.sections["fitness"].weights else world.domain.fitness_unit
+        return learning.about(self.spec, told, weights, unit)
+
+    def judge(self, candidates: Floats, detail: Arrays, means: Floats) -> list[dict[str, Any]]:
+        shifts = self.space.decode(candidates).get(learning.SHIFT, np.zeros(len(candidates)))
+        values = np.column_stack([candidates[:, : len(self.world.terms)], shifts])
+        episodes = detail["scored"][..., -len(TALLIED)].clip(1)
+        by_episode = detail["amounts"] / episodes[..., None]
+        deal, terms = self.problem.deal(""), [*self.world.terms, learning.SHIFT]
+        return causes.by_comparison(values, by_episode, detail["fitness"], deal, terms)
+
     def events(self) -> Sequence[str]:
         return self.legend.events
 
@@ -112,12 +134,25 @@ class Simulation(Experiment):
         agent = self.problem.relive(candidate, purpose, lifetime, recorded=True)
         return self.legend.frame(self.problem.history(agent))
 
-    def as_gymnasium(self, candidate: Floats, environment: int) -> Any:
+    @cached_property
+    def _sketcher(self) -> Sketcher:
+        return Sketcher(self.world.domain, self.world.dynamics.spaces, self.world.neighbours)
+
+    def happenings(self) -> Sequence[str]:
+        return self.world.events
+
+    def film(self, steps: pd.DataFrame) -> Iterator[Sketch]:
+        states = steps.filter(regex="^state_").rename(columns=lambda name: name[len("state_") :])
+        fields = states.to_dict("records") if states.shape[1] else [{}] * len(steps)
+        return map(self._sketcher, fields, steps["observation"])
+
+    def as_gymnasium(self, candidate: Floats, environment: int, render_mode: str | None) -> Any:
         from optreward.interop.simulated import Simulated
 
         plan = self.problem.plan(candidate, "", 0)
         paying = plan.pay, plan.settings.get(learning.SHIFT, 0.0), plan.worth, plan.delayed
-        return Simulated(plan.dynamics, self.legend, *paying, plan.limit or plan.steps)
+        rendering = self._sketcher if render_mode else None, render_mode
+        return Simulated(plan.dynamics, self.legend, *paying, plan.limit or plan.steps, *rendering)
 
     def training(self) -> Problem:
         return replace(self.problem, keeps_policy=True)

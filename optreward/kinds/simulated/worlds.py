@@ -33,6 +33,7 @@ class World:
     """The usual settings."""
     needs: Needs | None = None
     function: user_code.Function | None = None
+    neighbours: user_code.Neighbours | None = None
 
 
 def of_simulator(draft: Draft, named: Named) -> World:
@@ -52,6 +53,7 @@ def of_simulator(draft: Draft, named: Named) -> World:
         simulator.fitness,
         simulator.fitness_reward,
         simulator.defaults.get("learner", {}),
+        neighbours=named.neighbours,
     )
 
 

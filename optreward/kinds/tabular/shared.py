@@ -1,7 +1,7 @@
 """What tabular experiments have in common, whether terms or machines pay the agent."""
 
 import logging
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from optreward.core import user_code
+from optreward.core.dealing import typical
 from optreward.core.errors import InputError
 from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays, Unit
+from optreward.core.sketches import Sketch
 from optreward.domains import Domain
-from optreward.domains.drawing import draw_policy
+from optreward.domains.drawing import draw_policy, sketch_state
 from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import Columns, Legend, check_length
 from optreward.domains.lifetime import Lifetime
@@ -22,6 +24,7 @@ from optreward.domains.tables import TERMINAL, Tables
 from optreward.interop.importing import without_folder
 from optreward.kinds import learning
 from optreward.kinds.interface import Experiment
+from optreward.kinds.tabular.causes import Judge
 from optreward.learners.backend import Rules
 from optreward.learners.cpu.packing import as_simulated
 from optreward.learners.machine_problems import MixedMachines
@@ -114,6 +117,16 @@ class Tabular(Experiment):
     def user_function(self) -> user_code.Function | None:
         return self.user_fitness.function if self.user_fitness else None
 
+    def about(self) -> dict[str, Any]:
+        domain, states = self.domain, self.base.states // len(self.environments)
+        sizes = f"It has {len(domain.actions)} actions and {states:,} states"
+        if len(self.environments) > 1:
+            sizes += f" in each of {len(self.environments):,} environments, on average"
+        weights = {"what the tasks pay": 1} if domain.tasks else domain.fitness
+        unit = "" if domain.tasks else domain.fitness_unit
+        told = learning.about(self.spec, f"{learning.description(domain)} {sizes}.", weights, unit)
+        return told | {"labels": dict(domain.label_meanings)}
+
     def events(self) -> Sequence[str]:
         return self.domain.events
 
@@ -156,7 +169,18 @@ class Tabular(Experiment):
         """The columns that name some of the tables' states."""
         return {"state": [self.base.keys[at] for at in numbers.tolist()]}
 
-    def as_gymnasium(self, candidate: Floats, environment: int) -> Any:
+    def happenings(self) -> Sequence[str]:
+        return self.events()
+
+    def film(self, steps: pd.DataFrame) -> Iterator[Sketch]:
+        key = self.base.environments[steps.attrs["environment"]]
+        return (self._sketch(key, state) for state in steps["state"])
+
+    def _sketch(self, environment: Any, state: Hashable) -> Sketch:
+        with user_code.importable(self.neighbours):
+            return sketch_state(self.domain, environment, state)
+
+    def as_gymnasium(self, candidate: Floats, environment: int, render_mode: str | None) -> Any:
         from optreward.interop.exporting import Exported
 
         (described,) = self.space.describe(candidate[None])
@@ -168,7 +192,24 @@ class Tabular(Experiment):
             )
         tables, paid = self.pay(candidate)
         names = self.observations(environment), self.domain.actions, self.events()
-        return Exported(tables, environment, paid, past, self.reward.delayed, self.lifetime, *names)
+        key, modes = (
+            list(self.base.environments.values())[environment],
+            tables.states // self.base.states,
+        )
+
+        def sketch(state: int) -> Sketch:
+            return self._sketch(key, self.base.keys[state // modes])
+
+        paying = paid, past, self.reward.delayed
+        return Exported(
+            tables,
+            environment,
+            *paying,
+            self.lifetime,
+            *names,
+            sketch if render_mode else None,
+            render_mode,
+        )
 
     def elsewhere(self) -> Self | None:
         return self._elsewhere
@@ -242,7 +283,15 @@ class Tabular(Experiment):
         if (start := self.tables.phases[-1]) >= steps:
             warn("The domain changes at step %d, but a life ends after %d steps.", start, steps)
 
+    def judge(self, candidates: Floats, detail: Arrays, means: Floats) -> list[dict[str, Any]]:
+        learned = (None if np.isnan(mean) else float(mean) for mean in means)
+        return list(map(Judge(self), candidates, learned))
+
     def ceiling(self) -> Ceiling:
+        return self._ceiling
+
+    @cached_property
+    def _ceiling(self) -> Ceiling:
         if self.user_fitness:
             return Ceiling(None, "fitness is your own function, not a sum")
         if self.lifetime.final_tests:
@@ -278,10 +327,10 @@ class Tabular(Experiment):
     def policies(
         self, names: Sequence[Any], candidates: Floats, purpose: str, detail: Arrays
     ) -> list[dict[str, Any]]:
-        """Each finalist's, in the lifetime in which the first one has its median fitness."""
+        """Each finalist's, in one lifetime that is typical of them all."""
         fitness = detail["fitness"]
-        lifetime = int(np.argsort(fitness[0], kind="stable")[fitness.shape[1] // 2])
-        dealt = int(self.problem.deal(purpose).environments(range(lifetime + 1))[-1])
+        environments = self.problem.deal(purpose).environments(range(fitness.shape[1]))
+        dealt = int(environments[lifetime := typical(fitness, environments)])
         drawings = []
         for row, candidate in enumerate(self.space.describe(candidates)):
             policy = detail["policy"][row, lifetime]

@@ -10,6 +10,7 @@ from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Floats
 from optreward.core.problem import Needs
 from optreward.core.settings import MAX_VALUE
+from optreward.core.user_code import IN_PYTHON, name_of
 from optreward.execution.interface import Executor
 from optreward.execution.progress import LifetimeMeter, Meter
 from optreward.kinds.interface import Experiment
@@ -71,6 +72,14 @@ class TrainerExperiment(Experiment):
             key: value
             for key, value in self.spec.identity().items()
             if key == "trainer.stop_early" or not (key.startswith("trainer.") or key in _EFFORT)
+        }
+
+    def about(self) -> dict[str, Any]:
+        own = self.trainer.function
+        name = " ".join(self.trainer.command or [Path(name_of(own)).name.removesuffix(IN_PYTHON)])
+        return {
+            "domain": f"Each lifetime is one call of your own trainer, {name}.",
+            "fitness": "Fitness is the number that it gives.",
         }
 
     def code(self, run: Path | None) -> dict[str, Any]:

@@ -25,7 +25,8 @@ class SimulatedProblem:
     """A candidate is a value for each term, and then the learner's settings.
 
     A detailed unit also gives `counts[..., time bin, column]` of the steps of learning: the sum of
-    each term, the count of each event, the episodes that ended, and their fitness.
+    each term, the count of each event, the episodes that ended, and their fitness. It gives
+    `scored` and `amounts` too, as `Diagnosed` describes them.
     """
 
     seed: int
@@ -91,6 +92,8 @@ class SimulatedProblem:
         arrays: Arrays = {"fitness": np.zeros(shape), "steps": np.zeros(shape, np.int64)}
         if unit.detailed:
             arrays["counts"] = np.zeros((*shape, len(self.bin_ends()), len(self.worth) + 2))
+            arrays["scored"] = np.zeros((*shape, len(self.worth) + 2))
+            arrays["amounts"] = np.zeros((*shape, self.terms + 1))
         if self.keeps_policy:
             for name, own in self.unborn_policy(unit.candidates[0]).items():
                 if "weights" in name or "biases" in name:
@@ -116,11 +119,11 @@ class SimulatedProblem:
         else:
             ends, worth = self.lifetime.scored_ends(), np.pad(self.worth, (0, 2))
             (fitness,) = user_fitness.of_counts(scored[None], ends, worth)
-        return {
-            "fitness": fitness,
-            "counts": counts,
-            **(agent.policy() if self.keeps_policy else {}),
-        }
+        sums, tests = scored.sum(axis=0), self.lifetime.final_tests
+        steps = agent.clock["tested"] / tests if tests else agent.clock["step"]
+        found = {"fitness": fitness, "counts": counts, "scored": sums}
+        found["amounts"] = np.append(sums[: self.terms], steps)
+        return found | (agent.policy() if self.keeps_policy else {})
 
     def relive(self, candidate: Floats, purpose: str, lifetime: int, recorded: bool) -> lives.Agent:
         """Live one lifetime here and now."""
@@ -134,5 +137,9 @@ class SimulatedProblem:
         testing = np.arange(agent.steps) >= self.lifetime.steps
         gains = (after["amounts"] * self.worth).sum(axis=1)
         columns = {name: notes[name] for name in notes.dtype.names or ()}
-        columns |= {"testing": testing, "fitness": gains * self.lifetime.shares(testing)}
+        columns |= {
+            "testing": testing,
+            "raw_fitness": gains,
+            "fitness": gains * self.lifetime.shares(testing),
+        }
         return columns | {"before": before, "after": after}

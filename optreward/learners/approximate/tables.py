@@ -21,10 +21,13 @@ from optreward.learners.backend import STEP, Lived, Rules, Work
 from optreward.learners.cpu.packing import as_simulated
 from optreward.simulators.policy import Policy
 
-_SIZES = "environment", "turns", "actions", "phases", "events", "state_at", "observation_at"
+_SIZES = (
+    *("environment", "turns", "actions", "phases", "events"),
+    *("scored_from", "state_at", "observation_at"),  # a step, and two places in a row
+)
 _ARRAYS = (
     *("phase_starts", "observation", "first_start", "start_state", "start_probability"),
-    *("first_outcome", "probability", "successor", "kind", "counts", "pauses", "paid"),
+    *("first_outcome", "probability", "successor", "kind", "counts", "pauses", "paid", "times"),
 )
 HEADER = np.dtype([(name, "i8") for name in (*_SIZES, *_ARRAYS)])
 """What the dynamics share: some sizes, and the addresses of arrays with 8-byte elements."""
@@ -70,6 +73,7 @@ def _enter(request: int, copy: int, luck: Any, age: int, clock: int, shared: Any
         numbers[1] = _real(tables.paid, own.kind)
         for event in range(tables.events):
             numbers[2 + event] = _whole(tables.counts, own.kind * tables.events + event)
+        carray(pointer(tables.times, 8 * own.kind), 1, np.int64)[0] += clock >= tables.scored_from
         if own.state == TERMINAL:
             return TERMINATED
         status = PAUSED if _whole(tables.pauses, own.kind) else status
@@ -88,18 +92,19 @@ class _Environment:
 
     def __init__(self, backend: "Approximating", environment: int, paid: Floats) -> None:
         self.spaces, self.row = backend.spaces, backend.row
-        self._arrays = backend.arrays | {"paid": np.ascontiguousarray(paid, float)}
+        self.times = np.zeros(len(paid), np.int64)
+        self._arrays = backend.arrays | {"paid": np.array(paid, float), "times": self.times}
         header = backend.sizes | {name: own.ctypes.data for name, own in self._arrays.items()}
         header["environment"] = environment
         self._header = np.array([header[name] for name in HEADER.names or ()], np.int64)
         self.shared, self.address = self._header.ctypes.data, 0
 
     def open(self, rows: NDArray[np.void], saved: Arrays | None) -> "_Environment":
-        self.address = _ENTRY.address
+        self.address, self.times[:] = _ENTRY.address, saved["times"] if saved else 0
         return self
 
     def saved(self) -> Arrays:
-        return {}
+        return {"times": self.times}
 
     def explain(self, call: np.void) -> NoReturn:
         raise InputError("A step's reward is too large for a float. Use smaller values.")
@@ -121,7 +126,8 @@ class Approximating:
         self.sizes = {f"{name}_at": field[1] for name, field in (self.row.fields or {}).items()}
         self.sizes |= {"turns": tables.turns, "actions": tables.actions, "events": events}
         self.sizes["phases"] = len(tables.phases)
-        arrays = {name: getattr(tables, name, None) for name in _ARRAYS[:-1]}
+        self.sizes["scored_from"] = rules.lifetime.steps if rules.lifetime.final_tests else 0
+        arrays = {name: getattr(tables, name, None) for name in _ARRAYS[:-2]}
         arrays |= {"phase_starts": tables.phases, "counts": tables.events}
         arrays["probability"] = as_simulated(tables)
         arrays["pauses"] = np.zeros(len(tables.events)) if tables.pauses is None else tables.pauses
@@ -161,6 +167,7 @@ class Approximating:
         blank = {
             "counts": np.zeros((*shape, len(work.bin_ends), events), np.int64),
             "tested": np.zeros((*shape, 1, events)),
+            "times": np.zeros((*shape, work.paid.shape[1]), np.int64),
             "diverged": np.zeros(shape, np.bool_),
             "policy": np.zeros((*shape, self.spaces.categories * work.detailed), np.uint8),
             "record": np.zeros((*shape, work.recorded), STEP),
@@ -173,7 +180,8 @@ class Approximating:
 
 
 def _results(agent: lives.Agent, work: Work) -> dict[str, Any]:
-    every = np.arange(agent.plan.dynamics.spaces.categories * work.detailed)
+    environment: Any = agent.plan.dynamics
+    every = np.arange(environment.spaces.categories * work.detailed)
     with np.errstate(all="ignore"):  # It may have diverged.
         policy = Policy(agent.policy())(every[:, None]) if work.detailed else every
     notes, (before, after) = agent.life.notes, agent.snapshots.T
@@ -187,6 +195,7 @@ def _results(agent: lives.Agent, work: Work) -> dict[str, Any]:
     return {
         "counts": agent.life.tallies[:-1, 1:-2],
         "tested": agent.tested()[1:-2],
+        "times": environment.times,
         "diverged": agent.diverged,
         "policy": policy,
         "last_state": agent.rows["state"]["state"][0],

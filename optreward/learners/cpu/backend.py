@@ -55,9 +55,12 @@ class Cpu:
         mind = program.mind(
             packed, min(lanes.LANES, lanes.padded.py_func(size)), work.settings, *extras
         )
-        parts = (life.memory, life.results, past.state if past else (), *mind)
+        parts = (life.memory, life.results[:-1], past.state if past else (), *mind)
+        parts += (life.results.times,) * work.detailed
         arrays = tuple(a for part in parts for a in (part if isinstance(part, tuple) else [part]))
-        for array, saved in zip(arrays, state or (), strict=False):
+        # A detailed state from release 0.1.0 lacks `times`, so its work starts again.
+        usable = state and len(state) == len(arrays)
+        for array, saved in zip(arrays, state if usable else (), strict=False):
             array[:] = saved  # A copy, since a unit may be run twice.
         actions = (0,) * packed.actions if program.unrolls else ()
         taken = program.kernel(steps, life, past, actions, *extras, *mind)
@@ -108,5 +111,6 @@ class Cpu:
             np.zeros(size, np.int64),
             np.zeros((size, bins)),
             np.zeros((size, work.terms.shape[1] + history.SURPRISE if adapts else 0)),
+            np.zeros((size, kinds if detailed else 0), np.int64),
         )
         return lanes.Life(self.packed, schedule, jobs, memory, results)

@@ -100,6 +100,7 @@ class Results(NamedTuple):
     last_state: Integers  # [job] where its last episode ended; -1 if in a terminal state
     pace: Floats  # [job, bin]
     moved: Floats  # [job, term] how far a learner that adapts its reward took each weight
+    times: Integers  # [job, kind] of the steps that count, with no columns unless wanted
 
 
 class Life(NamedTuple):
@@ -174,6 +175,8 @@ def count(
         times = memory.tally[pack.kind_0[lane] + kind] * keep
         memory.tally[pack.kind_0[lane] + kind] = 0
         pack.earned[lane] += times * tables.gains[kind]
+        if results.times.shape[1]:
+            results.times[pack.first_job + lane, kind] += times
         for event in range(tables.events.shape[1] if times else 0):
             happened = times * tables.events[kind, event]
             results.counts[pack.first_job + lane, pack.bin[lane], event] += happened

@@ -59,10 +59,11 @@ def _newborns(lab: Lab, early: Run, late: Run, found: Findings) -> None:
     }
     for claim, (values, measure) in claims.items():
         measured = worlds.mean_of(values, sources)
-        found.claims.append(
+        found.add(
+            [f"newborns-{age}" for age in populations],
             Claim(
                 f"Baldwin: {claim}", "above 0", f"{measure}. {how}.", measured, POSITIVE, " agents"
-            )
+            ),
         )
     title = "The mean population of worlds founded by early and late genomes"
     found.sheets.append(Sheet("newborns", title, pd.DataFrame(rows), f"{how}."))
@@ -93,7 +94,8 @@ def _constraint(run: Run, size: Size, found: Findings) -> None:
     halves = dict(zip(("first", "second"), np.split(changed, 2, axis=2), strict=True))
     first, second = (half.mean(axis=2) for half in halves.values())
     how = f"The {len(oldest)} that lasted of {size}"
-    found.claims.append(
+    found.add(
+        [run],
         Claim(
             "Baldwin: Constraint moves from evaluation genes to action genes",
             "above 0",
@@ -103,7 +105,7 @@ def _constraint(run: Run, size: Size, found: Findings) -> None:
             worlds.mean_of((second - first) @ [1, -1, 0]),
             POSITIVE,
             " points",
-        )
+        ),
     )
     rows = []
     for name, half in zip(halves, (first, second), strict=True):

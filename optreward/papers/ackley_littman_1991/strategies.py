@@ -42,7 +42,8 @@ def test(lab: Lab, learner: str, found: Findings) -> None:
     pairs = survival.comparisons(ends).set_index(["first", "second"])
     for claim, which, claimed in CLAIMS:
         own = pairs.loc[which]
-        found.claims.append(
+        found.add(
+            [run],
             Claim(
                 f"{learner}: {claim}",
                 "above 0.5" if claimed == OUTLIVES else "0.36 to 0.64",
@@ -52,11 +53,12 @@ def test(lab: Lab, learner: str, found: Findings) -> None:
                 claimed,
                 "",
                 f"Mann-Whitney p {own['mann_whitney_holm'].max():.2g} after Holm",
-            )
+            ),
         )
 
     lasted = 100 * ~ends.pivot(index="replicate", columns="group", values="extinct")
-    found.claims.append(
+    found.add(
+        [run],
         Claim(
             f"{learner}: F and B last equally often",
             "within 15 points",
@@ -64,7 +66,7 @@ def test(lab: Lab, learner: str, found: Findings) -> None:
             worlds.mean_of(lasted["F"] - lasted["B"]).within(-100, 100),
             SAME_SHARE,
             " points",
-        )
+        ),
     )
 
     table = survival.medians(ends).set_index("group").filter(like="median")

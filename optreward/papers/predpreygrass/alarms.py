@@ -15,7 +15,8 @@ def test(lab: Lab, found: Findings) -> None:
         for name, on in (("alarms", True), ("no-alarms", False))
     )
     lasted = (f"{(~each['extinct']).sum():,}" for each in (calling, silent))
-    found.claims.append(
+    found.add(
+        ["alarms", "no-alarms"],
         Claim(
             "Alarm calls have no effect on survival",
             "0.8x to 1.25x",
@@ -23,5 +24,5 @@ def test(lab: Lab, found: Findings) -> None:
             worlds.ratio_of(calling["steps"], silent["steps"]),
             NO_DIFFERENCE,
             note="{} worlds lasted with calls, and {} without".format(*lasted),
-        )
+        ),
     )

@@ -55,7 +55,8 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
     how = f"{size} under L for each treatment"
     lasted = ~runs["champion", USUAL].replicates["extinct"]
     share = wilson(int(lasted.sum()), len(lasted))
-    found.claims.append(
+    found.add(
+        [runs["champion", USUAL]],
         Claim(
             f"Founders with the champion's weights last {size.steps:,} steps",
             "one run did; above 50%",
@@ -64,14 +65,15 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
             MOST,
             "%",
             _cycles(runs["champion", USUAL], found),
-        )
+        ),
     )
     for name, claim in _RIVALS.items():
         counts = [USUAL] if name == "champion" else COUNTS
         measured = Estimates.join(gains[name, count] for count in counts)
         at = f"with {USUAL} founders" if name == "champion" else "at the number where it is lowest"
         measure = f"The share of worlds that last, less that of random founders, {at}. {how}."
-        found.claims.append(Claim(claim, worlds.OPEN, measure, measured, POSITIVE, " points"))
+        behind = [runs[each, count] for count in counts for each in (name, "random")]
+        found.add(behind, Claim(claim, worlds.OPEN, measure, measured, POSITIVE, " points"))
     note = f"{how}. Each sampled world has a genome of its own, from one of "
     note += f"{sampled['source'].nunique()} evolved worlds."
     found.sheets.append(

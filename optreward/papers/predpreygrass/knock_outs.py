@@ -80,7 +80,11 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
     )
     for row in table[table["channel"].isin(BODILY)].to_dict("records"):
         for name, words in _EFFECTS.items():
-            found.claims.append(
+            found.add(
+                [
+                    f"without-{row['channel']}",
+                    "intact" if name == "loss" else f"control-{row['channel']}",
+                ],
                 Claim(
                     f"With {row['channel']} zeroed, worlds do worse {words}",
                     worlds.OPEN,
@@ -89,7 +93,7 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
                     POSITIVE,
                     " agents",
                     f"{row[f'detectable_{name}']:.3g} was detectable",
-                )
+                ),
             )
     note = f"{how}. A detectable effect would have been found four times in five."
     title = "Knock-outs: the mean population lost"

@@ -64,14 +64,17 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
         (
             "Birth-only beats each hand-shaped reward",
             "in another world; above 0",
-            Estimates.join(lead("birth-only", name) for name in SHAPED),
+            ["birth-only", *SHAPED],
         ),
-        ("Evolved rewards beat birth-only", worlds.OPEN, lead("evolved", "birth-only")),
-        ("A searched reward beats birth-only", worlds.OPEN, lead("searched", "birth-only")),
-        ("A searched reward beats evolved ones", worlds.OPEN, lead("searched", "evolved")),
+        ("Evolved rewards beat birth-only", worlds.OPEN, ["evolved", "birth-only"]),
+        ("A searched reward beats birth-only", worlds.OPEN, ["searched", "birth-only"]),
+        ("A searched reward beats evolved ones", worlds.OPEN, ["searched", "evolved"]),
     ]
     measure = f"The lead in births. {how}."
-    found.claims += [Claim(a, b, measure, c, POSITIVE, " births") for a, b, c in claims]
+    for claim, published, (first, *others) in claims:
+        leads = Estimates.join(lead(first, other) for other in others)
+        behind = [runs[name] for name in (first, *others)]
+        found.add(behind, Claim(claim, published, measure, leads, POSITIVE, " births"))
     rows = [
         {
             "reward": name,

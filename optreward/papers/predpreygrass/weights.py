@@ -38,16 +38,18 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
     )
     ratio = worlds.ratio_of(bodily, others)
     measure = f"Their mean absolute weight over that of the five other channels. {how}."
-    found.claims += [
+    found.add(
+        [run],
         Claim(
             "Health and energy weigh far more than the rest", "above 1.5x", measure, ratio, FAR_MORE
         ),
         Claim("They weigh 2.5 to 3 times as much", "2x to 3.75x", measure, ratio, RATIO),
-    ]
+    )
 
     mean, low, high = (channels[f"corr_offspring{end}"] for end in ("", "_low", "_high"))
     nearest = np.maximum(np.maximum(low, -high), 0)
-    found.claims.append(
+    found.add(
+        [run],
         Claim(
             f"No weight correlates with offspring above {CORRELATION}",
             f"below {CORRELATION}",
@@ -56,7 +58,7 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
             Range(-math.inf, CORRELATION),
             "",
             str(abs(mean).fillna(0).idxmax()),
-        )
+        ),
     )
     table = channels.filter(regex="|".join(STATISTICS[:3])).reset_index()
     found.sheets.append(Sheet("weights", "Weights and offspring", table, f"{how}."))

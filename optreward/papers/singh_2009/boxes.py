@@ -38,7 +38,8 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
     for condition, food_from in (("CONSTANT", 0), ("STEP", steps // 2)):
         settings = {**learners, "domain.food_from": food_from}
         run, words = _compare(lab, f"boxes-{condition.lower()}", settings)
-        found.claims.append(
+        found.add(
+            [run],
             Claim(
                 f"Boxes {condition}: fitness-based agents never catch up",
                 "above 1x",
@@ -47,11 +48,11 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
                 ratio_of(run, by_lifetime(run, BEST), by_lifetime(run, BASELINE)),
                 MORE,
                 note=f"the best is {words[BEST]}",
-            )
+            ),
         )
         shown = {BEST: "best", BASELINE: "fitness-based"}
         found.charts.append(figures.growth(run, shown, title=f"Boxes {condition}: fitness"))
-    found.claims += _step_claims(run, words)
+    found.add([run], *_step_claims(run, words))
     found.charts.append(figures.growth(run, shown, "opening", "Boxes STEP: boxes opened"))
 
 

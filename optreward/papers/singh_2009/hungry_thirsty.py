@@ -61,7 +61,13 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
     )
     labels = [*classes, "peak"]
     run = lab.evaluate("hungry-thirsty-claims", PRESET, {}, picks.loc[labels], LIFETIMES)
-    swept = lab.evaluate("hungry-thirsty-penalties", PRESET, {}, picks.loc[[*sweep]], LIFETIMES)
+    swept = lab.evaluate(
+        "hungry-thirsty-penalties",
+        PRESET,
+        {},
+        picks.loc[[*sweep]].rename("penalty {}".format),
+        LIFETIMES,
+    )
 
     fitness = {label: by_lifetime(run, number) for number, label in enumerate(labels)}
     fitness |= {"none": by_lifetime(swept, 0), "large": by_lifetime(swept, len(sweep) - 1)}
@@ -69,7 +75,9 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
         str(label): as_words(row, TERMS, ("alpha", "epsilon") * lab.full)
         for label, row in picks.iterrows()
     }
-    found.claims += [*_comparisons(run, fitness, words), *_lifetimes(run, fitness)]
+    found.add([run], *_comparisons(run, fitness, words))
+    found.add([run, swept], *_penalties(run, fitness, words))
+    found.add([run], *_lifetimes(run, fitness))
 
     shown = {labels.index(label): label for label in ("best", "published", "fitness-based")}
     penalty = Chart(
@@ -130,13 +138,18 @@ def _comparisons(run: Run, fitness: dict[str, Floats], words: dict[str, str]) ->
             ratio(label, "thirst-blind"),
             MORE,
         )
+
+
+def _penalties(run: Run, fitness: dict[str, Floats], words: dict[str, str]) -> Iterator[Claim]:
     for label, claim, rival in (
         ("none", "No thirst penalty is far worse than a small one", "the same without it"),
         ("thirst-blind", "Any reward that ignores thirst is far worse", words["thirst-blind"]),
         ("large", "A large thirst penalty is far worse", f"the same at {PENALTIES[-1]}"),
     ):
         measure = f"The published reward at its best small penalty, {words['peak']}, over {rival}."
-        yield Claim(claim, "above 1.5x", measure, ratio("peak", label), FAR_MORE)
+        yield Claim(
+            claim, "above 1.5x", measure, ratio_of(run, fitness["peak"], fitness[label]), FAR_MORE
+        )
 
 
 def _lifetimes(run: Run, fitness: dict[str, Floats]) -> Iterator[Claim]:

@@ -1,5 +1,4 @@
 // Unpacks the reels that reports/film.py describes, and plays them.
-const $ = (id) => document.getElementById(id);
 const film = JSON.parse($("film").textContent);
 const { AGENT, CARNIVORE, CALLER, PLANT } = film.flags;
 const cells = film.width * film.height;
@@ -50,6 +49,7 @@ for (let flags = 0; flags < 256; flags++) {
   new Uint8Array(palette.buffer).set([red, green, blue, 255], 4 * flags);
 }
 const context = $("world").getContext("2d");
+const ground = new OffscreenCanvas(film.width, film.height);
 const image = context.createImageData(film.width, film.height);
 const pixels = new Uint32Array(image.data.buffer);
 
@@ -61,37 +61,37 @@ cursor.id = "cursor";
 cursor.setAttribute("stroke", "#222");
 
 const last = film.frames - 1;
-let position = 0, playing = false, then = 0;
+const steps = Array.from({ length: film.frames }, (_, index) => film.start + index * film.every);
 
-function show(wanted) {
-  position = Math.min(Math.max(wanted, 0), last);
-  const index = Math.floor(position), frame = frameAt(index);
-  let agents = 0, carnivores = 0;
-  frame.forEach((flags, cell) => {
+// There are few of them, so they are drawn larger than their cells.
+function drawCarnivores(cells) {
+  const { zoom, width } = film;
+  context.fillStyle = film.things.find(([name]) => name === "carnivore")[2];
+  context.strokeStyle = "#000";
+  for (const cell of cells) {
+    context.beginPath();
+    context.arc(((cell % width) + 0.5) * zoom, (Math.floor(cell / width) + 0.5) * zoom, Math.max(0.85 * zoom, 3), 0, 7);
+    context.fill();
+    context.stroke();
+  }
+}
+
+function draw(index) {
+  const carnivores = [];
+  let agents = 0;
+  frameAt(index).forEach((flags, cell) => {
     pixels[cell] = palette[flags];
     if (flags & AGENT) agents++;
-    if (flags & CARNIVORE) carnivores++;
+    if (flags & CARNIVORE) carnivores.push(cell);
   });
-  context.putImageData(image, 0, 0);
-  $("scrub").value = index;
-  const step = (film.start + index * film.every).toLocaleString("en");
-  $("status").textContent = `Step ${step}. Agents: ${agents}. Carnivores: ${carnivores}.`;
+  ground.getContext("2d").putImageData(image, 0, 0);
+  context.imageSmoothingEnabled = false;
+  context.drawImage(ground, 0, 0, $("world").width, $("world").height);
+  drawCarnivores(carnivores);
+  const step = steps[index].toLocaleString("en");
+  $("status").textContent = `Step ${step}. Agents: ${agents}. Carnivores: ${carnivores.length}.`;
   const x = span.x + (span.width * index) / (last || 1);
   cursor.setAttribute("d", `M${x} 8V${plot.viewBox.baseVal.height - 42}`);
-}
-
-function play(on) {
-  playing = on;
-  $("play").textContent = on ? "Pause" : "Play";
-  if (on && position === last) show(0);
-}
-
-function tick(now) {
-  // A hidden tab gets no ticks, and should not jump ahead when it is shown again.
-  if (playing) show(position + (Math.min(now - then, 250) / 1000) * $("speed").value);
-  if (playing && position === last) play(false);
-  then = now;
-  requestAnimationFrame(tick);
 }
 
 async function start() {
@@ -99,24 +99,14 @@ async function start() {
   for (const reel of film.reels) {
     for (const name of ["moves", "gaps", "flips"]) reel[name] = await inflate(reel[name]);
   }
-  $("play").onclick = () => play(!playing);
-  $("scrub").oninput = () => show(Number($("scrub").value));
+  const { show, hold } = player(steps, draw);
   plot.onpointerdown = plot.onpointermove = (event) => {
     if (!event.buttons) return;
     const point = new DOMPoint(event.clientX, event.clientY);
     const { x } = point.matrixTransform(plot.getScreenCTM().inverse());
+    hold();
     show(Math.round(((x - span.x) / (span.width || 1)) * last));
   };
-  document.onkeydown = (event) => {
-    const steps = { ArrowLeft: -1, ArrowRight: 1, " ": 0 }[event.key];
-    if (steps === undefined || event.target === $("speed") || event.altKey || event.metaKey) return;
-    event.preventDefault();
-    play(!steps && !playing);
-    show(Math.floor(position) + steps);
-  };
-  show(0);
-  $("play").disabled = false;
-  requestAnimationFrame(tick);
 }
 
 const ready = start();

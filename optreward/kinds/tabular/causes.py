@@ -1,0 +1,64 @@
+"""Judging the rewards of a tabular experiment by the policies that they make optimal."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from optreward.core.estimates import Floats
+from optreward.kinds.learning import SHIFT
+from optreward.planning import behaviour, causes
+
+if TYPE_CHECKING:
+    from optreward.kinds.tabular.shared import Tabular
+
+NEGLIGIBLE = 1e-6  # of the way from random actions to the ceiling
+
+
+class Judge:
+    def __init__(self, experiment: "Tabular") -> None:
+        self.experiment, self.lifetime = experiment, experiment.lifetime
+        self._policies: dict[Any, behaviour.Policy | None] = {}
+
+    @cached_property
+    def _random(self) -> float | None:
+        return behaviour.at_random(self.experiment.tables, self.lifetime).fitness
+
+    def __call__(self, candidate: Floats, learned: float | None) -> dict[str, Any]:
+        experiment = self.experiment
+        (described,), top = experiment.space.describe(candidate[None]), experiment.ceiling()
+        if any(described["reward"][name] for name in experiment.reward.features):
+            return {"unsolved": "its reward depends on the agent's past"}
+        if top.value is None:
+            return {"unsolved": top.reason}
+        (tables, paid), gamma = experiment.pay(candidate), described["learner"].get("gamma", 1.0)
+        if (key := (paid.tobytes(), gamma)) not in self._policies:
+            self._policies[key] = behaviour.optimal(tables, self.lifetime, paid, gamma)
+        policy = self._policies[key]
+        if policy is None or policy.fitness is None or self._random is None:
+            return {"unsolved": "solving it would take more than a few seconds"}
+        negligible = abs(policy.fitness) < NEGLIGIBLE * abs(top.value - self._random)
+        found: dict[str, Any] = {"optimal_fitness": 0.0 if negligible else policy.fitness}
+        found["random_fitness"] = self._random
+        learned = policy.fitness if learned is None else learned
+        found["cause"] = causes.cause_of(learned, policy.fitness, self._random, top.value)
+        if found["cause"] != causes.MISALIGNED:
+            return found
+        if gamma not in self._policies:
+            self._policies[gamma] = behaviour.fittest(tables, self.lifetime, gamma)
+        if (fit := self._policies[gamma]) is None or fit.fitness is None:
+            return found
+        myopic = causes.falls_short(fit.fitness, self._random, top.value)
+        if myopic and not causes.falls_short(
+            policy.fitness, min(self._random, fit.fitness), fit.fitness
+        ):
+            return found | {"temptation": {"way": causes.DISCOUNT, "gamma": gamma}}
+        amounts = tables.amounts()
+        terms = [*experiment.space.terms[: amounts.shape[1]], SHIFT]
+        shift = np.full(len(amounts), described["learner"].get(SHIFT, 0.0))
+        by_term = np.column_stack([amounts * candidate[: amounts.shape[1]], shift])
+        episodes, events = (policy.episode(gamma), fit.episode(gamma)), experiment.events()
+        happened = tables.events[:, : len(events)].astype(float)
+        return found | {
+            "temptation": causes.temptation(*episodes, by_term, terms, happened, events)
+        }

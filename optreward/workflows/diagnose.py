@@ -1,0 +1,73 @@
+"""What the lifetimes of an evaluation say about each reward, without living any more."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Floats
+from optreward.kinds.capabilities import CountsEvents, Diagnosed
+from optreward.kinds.learning import SHIFT
+from optreward.workflows.finalists import DETAILED_LIFETIMES, MAX_FINALISTS, Finalists
+
+MAX_DIAGNOSED = 32
+MAX_ORDERED = 1200  # lifetimes, for Kendall's tau
+
+_BLANK = dict.fromkeys(("events", "earned", "optimal_fitness", "tau", "cause", "temptation"))
+
+
+def is_affordable(candidates: int, lifetimes: int) -> bool:
+    """Whether every candidate's lifetimes can be kept in detail."""
+    kept = candidates * min(lifetimes, DETAILED_LIFETIMES)
+    return candidates <= MAX_DIAGNOSED and kept <= MAX_FINALISTS * DETAILED_LIFETIMES
+
+
+def diagnose(every: Finalists, means: Floats) -> list[dict[str, Any]]:
+    """For each candidate. Whatever the experiment cannot tell is None."""
+    experiment, candidates, purpose, fitness, detail = every
+    deal = experiment.problem.deal(purpose)
+    found: list[dict[str, Any]] = [
+        {**_BLANK, "differences": deal.gain(own - fitness).rows()} for own in fitness
+    ]
+    if detail and isinstance(experiment, CountsEvents):
+        counts = detail["scored"] if "scored" in detail else detail["counts"].sum(axis=2)
+        for own, lived, mean in zip(found, counts, means, strict=True):
+            own["events"] = None if np.isnan(mean) else _means(deal, experiment.events(), lived)
+    if detail and isinstance(experiment, Diagnosed):
+        sound, amounts = ~np.isnan(means), detail["amounts"]
+        judged = experiment.judge(candidates, detail, means)
+        for row, described in enumerate(experiment.space.describe(candidates)):
+            terms = [*experiment.space.terms[: amounts.shape[2] - 1], SHIFT]
+            values = {**described["reward"], SHIFT: described["learner"].get(SHIFT, 0)}
+            paid = amounts * [values[term] for term in terms]
+            found[row] |= judged[row]
+            if sound[row]:
+                earned = _means(deal, terms, paid[row])
+                found[row]["earned"] = {
+                    term: earned.get(term) for term in values if term != SHIFT or values[term]
+                }
+                if not any(values[term] for term in values.keys() - terms):
+                    found[row]["tau"] = tau_b(paid[sound].sum(axis=2), detail["fitness"][sound])
+    return found
+
+
+def _means(deal: Deal, names: Sequence[str], values: Floats) -> dict[str, float]:
+    """Of `values[lifetime, name]`, with the environments at their weights."""
+    means = (values * deal.shares(range(len(values)))[:, None]).sum(axis=0)
+    return {name: float(f"{mean:.10g}") + 0.0 for name, mean in zip(names, means, strict=False)}
+
+
+def tau_b(first: Floats, second: Floats) -> float | None:
+    """Kendall's, over the first lifetimes of [candidate, lifetime]. None if either is constant.
+
+    SciPy has it too, but takes longer to import than a small evaluation takes to run.
+    """
+    signs: list[Any] = []
+    for values in (first, second):
+        own: Any = values[:, : MAX_ORDERED // len(values)].ravel()
+        own = np.round(own / (abs(own).max() or 1), 12)  # Sums that differ by rounding are tied.
+        ranks = np.unique(own, return_inverse=True)[1].astype(np.int16)
+        signs.append(np.sign(ranks[:, None] - ranks))
+    untied = np.sqrt(float(np.count_nonzero(signs[0])) * np.count_nonzero(signs[1]))
+    return round(float((signs[0] * signs[1]).sum() / untied), 6) if untied else None

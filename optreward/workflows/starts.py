@@ -1,0 +1,64 @@
+"""The rewards from which `search.start` has a search set out."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from optreward.core.errors import InputError, refuse_past
+from optreward.core.estimates import Floats
+from optreward.core.user_code import short_hash
+from optreward.kinds.interface import Experiment
+from optreward.runs import Run
+from optreward.workflows.given import check_terms, gather
+
+OF_A_RUN = 8  # its best candidates
+MAX_STARTS = 256
+
+
+def set_starts(experiment: Experiment, out: str | Path | None) -> dict[str, str]:
+    """Give them to the experiment's space. Gives what stands for them in the run's identity."""
+    space, sources = experiment.space, getattr(experiment.search, "start", None)
+    if not sources:
+        return {}
+    if experiment.search.needs_machines:
+        raise InputError("search.start is not for machines' structure. Use reward.machines.")
+    if out is not None and str(Path(out).expanduser().resolve()) in sources:
+        raise InputError(f"search.start names {out}, which is also --out. Choose another --out.")
+    rows = np.vstack([_rows(experiment, source) for source in sources])
+    space.starts = rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]
+    refuse_past(MAX_STARTS, len(space.starts), "The candidates in search.start", "Give fewer.")
+    for group, (low, high) in zip(space.groups, space.bounds, strict=True):
+        if ((rows[:, group] < low) | (rows[:, group] > high)).any():
+            logging.getLogger(__name__).warning(
+                "search.start has %s outside reward.bounds, so it starts from the nearest bound.",
+                space.terms[group[0]],
+            )
+    return {
+        "search.start": f"{len(space.starts)} with the hash {short_hash(space.starts.tobytes())}"
+    }
+
+
+def _rows(experiment: Experiment, source: Any) -> Floats:
+    if isinstance(source, str):
+        if not (path := Path(source)).exists():
+            raise InputError(f"search.start: there is no run or file {path}.")
+        source = _best_of(experiment, Run(path)) if path.is_dir() else path
+    found = gather(experiment, [source], ())
+    columns = found.experiment.space.columns
+    return found.candidates[:, [columns.index(name) for name in experiment.space.columns]]
+
+
+def _best_of(experiment: Experiment, run: Run) -> Any:
+    """With those of their learner's numbers that this search varies. `evolve` has no ranking."""
+    if not run.has("candidates"):
+        return run
+    space, table = experiment.space, run.candidates
+    check_terms(experiment, run, run.record["terms"])
+    table = (
+        table.nsmallest(OF_A_RUN, "rank") if "rank" in table else table.nlargest(OF_A_RUN, "mean")
+    )
+    same = run.record["spec"].get("learner", {}).get("name", "") == space.learner.name
+    varied = [key for key, own in space.choices.items() if len(own) > 1 and key not in space.words]
+    return table[[*space.terms, *(key for key in varied if same and key in table)]]

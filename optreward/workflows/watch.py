@@ -1,0 +1,77 @@
+"""Living a finalist's lifetime again, to be watched."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optreward.core.dealing import typical
+from optreward.core.errors import InputError, refuse_past
+from optreward.reports.figures import name_of
+from optreward.reports.lifetime_replays import Panel
+from optreward.runs import Run
+from optreward.workflows.one_candidate import check_number, key_of, one_candidate
+
+STEPS = 500
+MAX_PANELS = 4
+
+
+def chosen(run: Run, candidates: Sequence[Any], lifetime: int | None) -> tuple[list[Any], int]:
+    """Their keys in the run, and the lifetime. By default its best, in a typical one."""
+    refuse_past(MAX_PANELS, len(candidates), "The candidates of a replay", "Give fewer.")
+    keys = [key_of(run, name) for name in candidates]
+    if not keys:
+        keys = ["best" if "best" in run.summary else run.summary["candidates"].index(run.best)]
+    if lifetime is not None:
+        check_number(lifetime)
+        return keys, lifetime
+    table = run.lifetimes
+    own = [table[table["candidate"] == key] for key in keys if key in run.finalists.index]
+    if not own:
+        return keys, 0
+    fitness = np.array([rows["fitness"] for rows in own])
+    return keys, typical(fitness, own[0]["environment"].to_numpy())
+
+
+def panels(
+    run: Run, keys: Sequence[Any], lifetime: int, start: int | None, steps: int, every: int
+) -> list[Panel]:
+    """One candidate is shown early beside late, and several are all shown late or from `start`."""
+    found = []
+    for key in keys:
+        experiment, candidate, purpose = one_candidate(run, key, None, relived=True)
+        history = experiment.history(candidate, purpose, lifetime)
+        if history.empty or (start or 0) > history.index[-1]:
+            raise InputError(
+                f"--start {start or 0:,} is past the limit: that life had {len(history):,} steps."
+            )
+        name = key if isinstance(key, str) else name_of(run.summary["candidates"], key)
+        windows = {f"{name}, late": _late(history, steps)}
+        if start is not None or len(keys) == 1:
+            first = {
+                f"{name}, from step {start:,}" if start else f"{name}, early": _from(
+                    history, start or 0, steps
+                )
+            }
+            windows = first | windows if len(keys) == 1 else first
+        found += [
+            Panel(title, own, experiment.film(own[::every]), experiment.happenings())
+            for title, own in windows.items()
+        ]
+    return found
+
+
+def _from(history: pd.DataFrame, start: int, steps: int) -> pd.DataFrame:
+    """Where an agent acts in several copies of its environment, one of them is followed."""
+    rest = history.loc[start:]
+    own: pd.DataFrame = rest[rest["copy"] == rest["copy"].iloc[0]] if "copy" in rest else rest
+    return own.head(steps)
+
+
+def _late(history: pd.DataFrame, steps: int) -> pd.DataFrame:
+    """Any tests after learning, and otherwise the last steps."""
+    if "copy" not in history:
+        return history.tail(steps)
+    own: pd.DataFrame = history[history["copy"] == history["copy"].iloc[-1]]
+    return own.head(steps) if own["testing"].all() else own.tail(steps)

@@ -1,0 +1,161 @@
+"""Why a reward fails, on domains in which that is known."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import optreward
+from optreward import InputError
+from optreward.workflows.diagnose import tau_b
+from tests.planted import REWARDS, Corridor
+from tests.simulators.drift import Drift
+from tests.support import PUBLISHED, TANGLE
+
+
+def diagnoses(*arguments, **options):
+    run = optreward.evaluate(*arguments, **options)
+    return run, {own.get("name"): own["diagnosis"] for own in run.summary["candidates"]}
+
+
+def test_each_planted_cause_is_named():
+    more = {"lingerer": {"goal": 1, "time": 0.2}, "diver": {"pit": 1}, "flat": {"goal": 0}}
+    run, found = diagnoses(Corridor, REWARDS | more)
+    assert {
+        name: (own["cause"], (own["temptation"] or {}).get("way")) for name, own in found.items()
+    } == {
+        "farmer": ("misaligned", "loop"),
+        "hasty": ("misaligned", "early end"),
+        "sparse": ("hard to learn", None),
+        "guided": ("sound", None),
+        "lingerer": ("misaligned", "loop"),
+        "diver": ("misaligned", "early end"),
+        "flat": ("misaligned", "indifferent"),
+    }
+    assert "loop that pays coin, piling up coins" in found["farmer"]["sentence"]
+    assert "by falls, after about 1 step, to stop paying for time" in found["hasty"]["sentence"]
+    assert "loop that pays time" in found["lingerer"]["sentence"]
+    assert "to collect pit" in found["diver"]["sentence"]
+    assert found["sparse"]["optimal_fitness"] == pytest.approx(3000 * 0.9 / 12, rel=1e-6)
+    assert found["hasty"]["optimal_fitness"] == 0
+    page = (run.folder / "report.html").read_text("utf-8")
+    assert all(own["sentence"] in page for own in found.values())
+    assert "guided did best, with a mean fitness of" in page
+    assert "landscape" not in page
+    assert run.best["name"] == "guided"
+
+
+def test_a_short_sighted_learner_is_not_blamed_on_its_reward():
+    class Tempted(Corridor):
+        fitness, fitness_reward = {"arrivals": 100, "coins": 1}, {"goal": 100, "coin": 1}
+
+    _, found = diagnoses(Tempted, settings={"learner.gamma": 0.3})
+    assert found[None]["temptation"] == {"way": "discount", "gamma": 0.3}
+
+
+@pytest.mark.parametrize(
+    ("spec", "reward", "settings"),
+    [
+        (Corridor, (1, 0.3, -0.2, 0.5, -2), {"learner.reward_shift": 0.25}),
+        (
+            Corridor,
+            (1, 0.3, -0.2, 0.5, -2),
+            {"learner.name": "dqn", "lifetime.score": "final", "lifetime.tests": 3},
+        ),
+        (
+            "hungry-thirsty",
+            PUBLISHED,
+            {"lifetime": {"steps": 500, "episode": 50, "score": "test-episodes"}},
+        ),
+        ("office", None, {"domain.tasks": "coffee", "lifetime.steps": 4000, "learner.name": "crm"}),
+        (Drift, (2, -1), {"learner.name": "tile-q", "learner.reward_shift": -0.5}),
+    ],
+)
+def test_events_and_earnings_equal_those_of_the_histories(spec, reward, settings):
+    run, found = diagnoses(spec, reward, lifetimes=4, settings=settings)
+    lifetime, (found,) = run.record["spec"]["lifetime"], found.values()
+    lives = [optreward.history(run, lifetime=number) for number in range(4)]
+    scored = [own[own["testing"] == (lifetime["score"] != "life")] for own in lives]
+    tests = 1 if lifetime["score"] != "final" else lifetime["tests"] or 10
+    earned = np.array([own["reward"].sum() for own in scored]) / tests
+    assert sum(found["earned"].values()) == pytest.approx(earned.mean(), rel=1e-5)
+    for event in found["events"].keys() & set(lives[0]):
+        assert found["events"][event] == pytest.approx(
+            np.mean([own[event].sum() for own in scored]) / tests
+        )
+    expected = stats.kendalltau(earned.round(3), run.lifetimes["fitness"]).statistic
+    assert found["tau"] == (None if np.isnan(expected) else pytest.approx(expected, abs=1e-6))
+
+
+def test_tau_equals_scipys_where_there_are_ties():
+    first, second = np.random.default_rng(0).poisson(2, (2, 3, 100)) * 0.1
+    expected = stats.kendalltau(first, (first - second).round(9)).statistic
+    assert tau_b(first, first - second) == pytest.approx(expected, abs=1e-6)
+    assert tau_b(first, 0 * first) is None
+
+
+def test_differences_are_paired():
+    run, found = diagnoses(Corridor, REWARDS)
+    lived = run.lifetimes.pivot(index="lifetime", columns="candidate", values="fitness")
+    gap = found["guided"]["differences"][2]
+    assert (gap["mean"], gap["sd"]) == pytest.approx(
+        ((lived[3] - lived[2]).mean(), (lived[3] - lived[2]).std())
+    )
+
+
+def test_in_a_simulator_a_reward_is_compared_with_a_fitter_one():
+    rewards = {"shaped": {"own": 1, "speed": 0.5}, "own": {"own": 1}, "swinger": {"speed": 1}}
+    settings = {"learner.name": "tile-q", "learner.alpha": 0.5, "lifetime.steps": 20_000}
+    _, found = diagnoses("mountain-car", rewards | {"idle": {"speed": -1}}, settings=settings)
+    assert found["idle"]["cause"] == "misaligned"
+    assert "avoid paying for speed" in found["idle"]["sentence"]
+    assert "loop that pays speed" in found["swinger"]["sentence"]
+    assert all(own["optimal_fitness"] is None for own in found.values())
+
+
+def test_what_cannot_be_solved_says_why():
+    settings = {"reward.features": "novelty", "lifetime.steps": 200}
+    _, found = diagnoses(TANGLE, {"curious": {"novelty": 1}}, lifetimes=3, settings=settings)
+    assert "depends on the agent's past" in found["curious"]["sentence"]
+    assert found["curious"]["earned"]["novelty"] is found["curious"]["tau"] is None
+    many = optreward.evaluate(Corridor, np.eye(5).repeat(7, axis=0), lifetimes=2)
+    assert many.summary["candidates"][0]["diagnosis"] is None
+
+
+@pytest.mark.parametrize(
+    "rewards",
+    [
+        {"a": {"goal": 1, "time": -0.5}, "b": (0, 2, 0, 0, 0)},
+        ["name=a, goal=1, time=\N{MINUS SIGN}0.5", "Coin=2;name=b"],
+        "name,goal,time,coin\na,1,-0.5,\nb,,,2\n",
+        "Time;Name;Coin;Goal\n-0,5;a;;1\n0;b;2;0\n",
+    ],
+)
+def test_rewards_have_names_and_may_leave_out_zeros(rewards):
+    if isinstance(rewards, str):
+        Path("rewards.csv").write_text(rewards)
+        rewards = "rewards.csv"
+    run = optreward.evaluate(Corridor, rewards, lifetimes=1)
+    found = {own["name"]: list(own["reward"].values()) for own in run.summary["candidates"]}
+    assert found == {"a": [1, 0, -0.5, 0, 0], "b": [0, 2, 0, 0, 0]}
+    assert optreward.history(run, "b")["reward"].max() == 2
+
+
+@pytest.mark.parametrize(
+    ("rewards", "message"),
+    [
+        ({"a": {"gaol": 1}}, "Did you mean 'goal'"),
+        ({"a": {"goal": 1, "treasure": 1}}, "'treasure' is no term"),
+        ({"a": {}}, "no column for goal"),
+        ("goal=0,5", "with points in its numbers"),
+        ("name,goal,time\nGroup A,,\na,1,0\n", "line 2"),
+        ("name,goal,reward for time\na,1,-1\n", "'reward for time' is no term"),
+    ],
+)
+def test_a_term_that_may_have_been_meant_is_never_taken_as_zero(rewards, message):
+    if "\n" in rewards:
+        Path("rewards.csv").write_text(rewards)
+        rewards = "rewards.csv"
+    with pytest.raises(InputError, match=message):
+        optreward.evaluate(Corridor, rewards)
