@@ -68,8 +68,8 @@ def findings(run: Run) -> list[str]:
 def lead(run: Run) -> list[str]:
     steps, strategies = run.record["spec"]["evolution"]["steps"], run.summary["strategies"]
     parts = [
-        f"{own['replicates'] - own['extinct']:,} of {count(own['replicates'], 'world')} under {name}"
-        for name, own in strategies.items()
+        f"{own['replicates'] - own['extinct']:,} of {count(own['replicates'], 'world')} under {key}"
+        for key, own in strategies.items()
     ]
     if all(own["extinct"] == own["replicates"] for own in strategies.values()):
         return [f"Every world died out, the last at step {run.replicates['steps'].max():,}."]

@@ -105,12 +105,12 @@ def test_differences_are_paired():
 
 
 def test_in_a_simulator_a_reward_is_compared_with_a_fitter_one():
-    rewards = {"shaped": {"own": 1, "speed": 0.5}, "own": {"own": 1}, "swinger": {"speed": 1}}
+    rewards = {"shaped": {"own": 1, "speed": 0.5}, "own": {"own": 1}, "stayer": {"own": -1}}
     settings = {"learner.name": "tile-q", "learner.alpha": 0.5, "lifetime.steps": 20_000}
     _, found = diagnoses("mountain-car", rewards | {"idle": {"speed": -1}}, settings=settings)
     assert found["idle"]["cause"] == "misaligned"
     assert "avoid paying for speed" in found["idle"]["sentence"]
-    assert "loop that pays speed" in found["swinger"]["sentence"]
+    assert "loop that pays own" in found["stayer"]["sentence"]
     assert all(own["optimal_fitness"] is None for own in found.values())
 
 

@@ -75,7 +75,7 @@ def test_as_gymnasium_renders_what_changes(spec):
         env.reset(seed=1)
         before = env.render()
         for _ in range(3):
-            env.step(np.ones(1) if spec == "pendulum" else 1)
+            env.step(np.ones(1) if spec == "pendulum" else int(spec != "office"))
         assert not np.array_equal(before, env.render())
         seen.append(before)
     assert (seen[0].dtype, seen[0].shape[2], type(seen[1])) == (np.uint8, 3, str)

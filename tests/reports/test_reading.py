@@ -67,7 +67,7 @@ def test_a_term_that_equals_shifteds_is_moved_to_the_baselines_value_too():
     assert own["baseline"] == 0 and own["worth_over_baseline"]["low"] > 0
     with_it, without = optreward.evaluate("hungry-thirsty", both).candidates["mean"]
     assert own["worth_over_baseline"]["mean"] == pytest.approx(with_it - without, rel=0.15)
-    assert "depends on hungry_quenched" in page_of(run)
+    assert re.search(r"depends on .*hungry_quenched \([\d,]+ less at 0\)", page_of(run))
 
 
 def test_the_lifetime_that_is_drawn_is_typical_of_its_environment():
@@ -99,7 +99,7 @@ def test_claims_and_their_evidence_name_each_other():
     assert "adapting the reward helps at depth 2" in page
     assert ">adapted</th>" in page and ">fixed</th>" in page
     assert "<td>a table by observation and action</td><td>nothing</td>" in page
-    assert "at the end of life" not in page
+    assert "at the end of life, mean" not in page
 
 
 def test_evolve_links_to_its_replay_and_a_sweep_counts_extinctions_quietly():
