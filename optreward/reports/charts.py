@@ -76,7 +76,8 @@ class Axis:
         self, values: Sequence[float], most: int
     ) -> tuple[float, float, dict[float, str]]:
         high = max(values, default=1)
-        low = min([*values, high - 1])
+        low = math.log10(self.knee) if self.knee else min([*values, high - 1])
+        high = max(high, low + 0.5)
         powers = range(math.floor(low), math.ceil(high) + 1)
         digits = (1, 3) if 2 * (high - low) < most else (1,)
         marks = [float(f"{digit}e{power}") for power in powers for digit in digits]

@@ -1,5 +1,6 @@
 """Why each reward of an evaluation did as it did, in sentences and in tables."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -86,11 +87,12 @@ def sentences(run: Run, labels: Labels) -> list[str]:
 def table(run: Run, labels: Labels) -> Rows:
     found, rows = _of(run, labels), Rows()
     for key, heading in (("events", "{}"), ("earned", "reward from {}")):
-        names = list(dict.fromkeys(name for own in found for name in own[key] or ()))
-        for name in names[:MAX_ROWS]:
-            cells = [(own[key] or {}).get(name) for own in found]
-            if key == "events" or any(cells):
-                rows.append((heading.format(name), list(map(number, cells))))
+        names = dict.fromkeys(name for own in found for name in own[key] or ())
+        means = {name: [(own[key] or {}).get(name) for own in found] for name in names}
+        shown = [name for name in names if key == "events" or any(means[name])]
+        for name in shown[:MAX_ROWS]:
+            words = re.sub("^term_", "amount of ", name) if key == "events" else name
+            rows.append((heading.format(words), list(map(number, means[name]))))
     for key, heading in (
         ("optimal_fitness", "fitness of a perfect learner"),
         ("tau", "agreement with fitness (tau)"),

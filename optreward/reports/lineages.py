@@ -75,6 +75,11 @@ def _lasting(run: Run) -> list[str]:
         for end in (medians.max(), medians.min())
     )
     told = f"By their medians, worlds last longest under {longest}, and least under {shortest}."
+    if not any(
+        pair["log_rank_holm"] is not None and pair["log_rank_holm"] < 0.05
+        for pair in run.summary["comparisons"]
+    ):
+        told += " That could be chance."
     return [told] * (medians.nunique() > 1)
 
 
@@ -88,10 +93,11 @@ def _weighing(run: Run) -> list[str]:
     ends = {"mean": "", "low": "_low", "high": "_high"}
     found = {key: channels[f"corr_offspring{end}"][name] for key, end in ends.items()}
     found = {key: None if pd.isna(number) else number for key, number in found.items()}
+    unsure = found["low"] is not None and found["low"] <= 0 <= found["high"]
     return [
         f"Of {count(len(channels), 'inherited weight')}, {largest} is the largest on average.",
         f"The one that goes most with offspring is {name}, by a correlation of "
-        f"{with_interval(found)}.",
+        f"{with_interval(found)}{', which could be chance' * bool(unsure)}.",
     ]
 
 
@@ -207,7 +213,8 @@ def survival(curves: pd.DataFrame, title: str = "Kaplan-Meier curves") -> Chart:
     """From step 0 on, steps are on a log scale, as most worlds that die out do so early."""
     y = Axis("% of worlds with agents", include=[0, 100])
     knee = max(1, int(curves["step"][curves["step"] > 0].min()) // 2)
-    chart = Chart(title, Axis("step", logarithmic=True, knee=knee), y, 920, 320, dodged=True)
+    x = Axis("step (log scale)", logarithmic=True, knee=knee)
+    chart = Chart(title, x, y, 920, 320, dodged=True)
     colours = colours_of(curves["group"])
     for group, whole in curves.groupby("group", sort=False):
         own = _thinned(whole, POINTS)
@@ -225,7 +232,10 @@ def _ancestry(run: Run) -> list[Chart]:
     for log in ancestors.groupby("log")["step"].max().nlargest(LOGS_DRAWN).index:
         own = founders[(founders["log"] == log) & (founders["step"] > 0)]
         shares = own.pivot(index="step", columns="founder", values="share").fillna(0)
-        axes = Axis("step", logarithmic=True), Axis("% of those alive", include=[0, 100])
+        axes = (
+            Axis("step (log scale)", logarithmic=True),
+            Axis("% of those alive", include=[0, 100]),
+        )
         chart = Chart(f"Log {log}: the largest founders' shares", *axes)
         for colour, founder in zip(COLOURS, shares.max().nlargest(6).index, strict=False):
             chart.add("line", shares.index, 100 * shares[founder], colour, str(founder))

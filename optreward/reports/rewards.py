@@ -8,6 +8,8 @@ from optreward.reports.sheets import MAX_ROWS, Brief, Sheet, flattened
 from optreward.runs import Run
 from optreward.runs.run import merit_of
 
+MAX_TERMS = 16  # beyond which the page leaves out those that are 0
+
 
 def findings(run: Run) -> list[str]:
     return wording.findings(run) + (trainings.findings(run) if run.has("trainings") else [])
@@ -65,6 +67,8 @@ def content(run: Run) -> dict[str, Any]:
         if searched
         else "optreward evaluate spec.toml --rewards rewards.csv"
     )
+    terms = run.record["terms"]
+    paid = [term for term in terms if len(terms) <= MAX_TERMS or run.finalists[term].ne(0).any()]
     return {
         "means": figures.means(run),
         "findings": findings(run),
@@ -79,7 +83,8 @@ def content(run: Run) -> dict[str, Any]:
         "worth": why and figures.worth(run),
         "colours": colours,
         "finalists": run.finalists.to_dict("index"),
-        "columns": [*run.record["terms"], *wording.varied_settings(run)],
+        "columns": [*paid, *wording.varied_settings(run)],
+        "unpaid": len(terms) - len(paid),
         "learned": _adapted(run),
         "searched": searched,
         "growth": figures.growth(run, labels) if counted else None,

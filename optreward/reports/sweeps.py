@@ -51,7 +51,7 @@ def _numbers(run: Run) -> pd.DataFrame:
 
 
 def _changed(run: Run) -> list[str]:
-    """For each row, whether it differs from its like at the first key's value before."""
+    """For each row, whether it differs from the same row at the first key's previous value."""
     (_, *others), (measure, series), table = run.summary["varied"], _measure(run), _numbers(run)
     words = ["-"] * len(table)
     for _, own in table.groupby([*others, series], sort=False, dropna=False):
@@ -115,8 +115,8 @@ def sheet(run: Run, brief: bool = False) -> Sheet:
         or (table[name].nunique() > 1 and not brief)
     ]
     note = (
-        f"Changed says whether a row can be told from its like at the value of "
-        f"{run.summary['varied'][0]} before it. A row's first cell leads to its run."
+        f"Changed is yes if the {series} did differently at the previous value of "
+        f"{run.summary['varied'][0]}, by more than chance. A row's first cell leads to its run."
     )
     links = [f"{name}/report.html" for name in run.sweep["run"]]
     return Sheet(
@@ -206,7 +206,7 @@ def charts(run: Run, table: pd.DataFrame, measure: str, series: str) -> list[Cha
     colours = colours_of(table[series])
     for values, panel in panels[:MAX_PANELS]:
         title = ", ".join(f"{k} = {wording.value(v)}" for k, v in zip(others, values, strict=True))
-        y = Axis(measure, include=[min(ends), max(ends)])
+        y = Axis("fitness lost" if measure == "worth" else measure, include=[min(ends), max(ends)])
         chart = Chart(title or f"{measure} by {first}", axis, y, 460 if others else 920)
         for name, own in panel.sort_values("x", kind="stable").groupby(series, sort=False):
             x, label = own["x"].to_numpy(), name if isinstance(name, str) else f"candidate {name!s}"

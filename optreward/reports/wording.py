@@ -182,7 +182,7 @@ def mattering(run: Run) -> list[str]:
     rest = " The other terms were not shown to matter." * (
         len(losses) < len(terms) and len(losses) <= MAX_NAMED
     )
-    return [f"The winner's fitness depends on {listing(parts)}.{rest}"]
+    return [f"In separate trials, the winner's fitness depends on {listing(parts)}.{rest}"]
 
 
 def choosing(run: Run) -> list[str]:
