@@ -3,7 +3,7 @@
 Either depends only on its spec, so what the run did not keep is simulated again.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ from optreward.runs import Run, upgrades
 from optreward.runs.files import refuse_to_replace, write_whole, writing
 from optreward.runs.run import has_worlds
 from optreward.spec.places import refound
+from optreward.spec.reading import dotted
 from optreward.workflows import watch
 
 STEPS = 5000
@@ -41,6 +42,7 @@ def replay(
     *,
     candidates: Any = None,
     lifetime: int | None = None,
+    settings: Mapping[str, Any] | None = None,
     start: int | None = None,
     steps: int | None = None,
     every: int | None = None,
@@ -56,6 +58,7 @@ def replay(
         candidates: for a search or an evaluation, a name or a number, or a list of them. One is
             shown early beside late, and several side by side. By default the best.
         lifetime: its number. By default a typical one.
+        settings: only `{"domain.name": Mine}`, for a stored run whose domain no file holds.
         start, steps, every: the first step shown, the steps that follow, and the steps between
             frames. By default 500 steps of a lifetime; and of a world the frames that the run
             kept, or else the first 5,000 steps.
@@ -66,6 +69,8 @@ def replay(
     for flag, value, least in (("start", start, 0), ("steps", steps, 1), ("every", every, 1)):
         if value is not None and not (isinstance(value, Integral) and value >= least):
             raise InputError(f"--{flag} {quote(value)} must be a whole number, {least} or more.")
+    if (changes := dotted(settings)).keys() - {"domain.name"}:
+        raise InputError("replay shows the run as it was, so settings may only have domain.name.")
     target, span = _Target(run, out, force), (start, steps, every)
     if has_worlds(run.record):
         if candidates is not None or lifetime is not None:
@@ -73,9 +78,8 @@ def replay(
         return _world(target, strategy, replicate, span, progress)
     if strategy is not None or replicate is not None:
         raise InputError(f"{run.folder} is not an evolve run. Use --candidate and --lifetime.")
-    return _lifetime(
-        target, [] if candidates is None else listed(plain(candidates)), lifetime, *span
-    )
+    names = [] if candidates is None else listed(plain(candidates))
+    return _lifetime(target, names, lifetime, changes, *span)
 
 
 class _Target(NamedTuple):
@@ -100,6 +104,7 @@ def _lifetime(
     target: _Target,
     candidates: list[Any],
     lifetime: int | None,
+    settings: Mapping[str, Any],
     start: int | None,
     steps: int | None,
     every: int | None,
@@ -108,7 +113,7 @@ def _lifetime(
     refuse_past(MAX_LIFE_FRAMES, steps // every, "The frames", _FEWER)
     keys, lifetime = watch.chosen(target.run, candidates, lifetime)
     path = target.path(*keys, "lifetime", lifetime)
-    panels = watch.panels(target.run, keys, int(lifetime), start, steps, every)
+    panels = watch.panels(target.run, keys, int(lifetime), settings, start, steps, every)
     return target.write(path, lifetime_replays.page(target.run, lifetime, panels, every, path))
 
 

@@ -53,7 +53,8 @@ def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Experi
     if isinstance(name, str) and name.endswith(IN_PYTHON):
         given_as = name.removesuffix(IN_PYTHON)
         mend = (
-            f"No file holds that class, so pass it again: settings={{'domain.name': {given_as}}}."
+            "No file holds that class, so pass it again from Python: "
+            f"settings={{'domain.name': {given_as}}}."
         )
     if not isinstance(name, str):
         raise InputError(f"domain.name must name a domain. {mend}")

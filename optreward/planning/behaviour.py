@@ -30,8 +30,13 @@ class Policy:
     """One that sees the true state, and chooses evenly among equally good actions."""
 
     def __init__(self, tables: Tables, lifetime: Lifetime, chosen: Floats) -> None:
-        self.tables = following(tables, chosen / chosen.sum(axis=2, keepdims=True))
-        self.lifetime = lifetime
+        self._domain, self._chances = tables, chosen / chosen.sum(axis=2, keepdims=True)
+        self.tables, self.lifetime = following(tables, self._chances), lifetime
+
+    def exploring(self, epsilon: float) -> "Policy":
+        """The same, but for a random action with this chance."""
+        chances = (1 - epsilon) * self._chances + epsilon / self._domain.actions
+        return Policy(self._domain, self.lifetime, chances)
 
     @cached_property
     def fitness(self) -> float | None:

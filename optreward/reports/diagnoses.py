@@ -1,7 +1,7 @@
 """Why each reward of an evaluation did as it did, in sentences and in tables."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -53,6 +53,12 @@ def sentence(candidates: Sequence[Mapping[str, Any]], place: int, ceiling: float
             f"{name} is hard to learn: a perfect learner would reach {optimal} under it, but these "
             f"agents reach {reached}."
         )
+    if "exploring_fitness" in found:
+        return (
+            f"{name} works, but exploring is costly: its agents reach {reached}. A perfect learner "
+            f"would reach {optimal}, or {number(found['exploring_fitness'])} if it acted at random "
+            f"as often as they do (epsilon = {candidate['learner']['epsilon']:g})."
+        )
     return f"{name} works: its agents reach {reached}, and a perfect learner would reach {optimal}."
 
 
@@ -64,7 +70,7 @@ def _temptation(found: Mapping[str, Any], who: str) -> str:
     term, event = found["term"], found["event"]
     if found["way"] == causes.EARLY_END:
         by = f" by {event}," if event else ""
-        why = f"to collect {term}" if found["pays"] else f"to stop paying for {term}"
+        why = f"to collect {term}" if found["pays"] else f"to avoid paying for {term}"
         when = f"after about {wording.count(round(found['steps']), 'step')}"
         return f"{who} seek an early end to each episode,{by} {when}, {why}."
     piling = f", piling up {event}" if event else ""
@@ -73,14 +79,15 @@ def _temptation(found: Mapping[str, Any], who: str) -> str:
     return f"{who} hold back{piling and piling + ','} to avoid paying for {term}."
 
 
-def _of(run: Run, labels: Labels) -> list[dict[str, Any]]:
-    found = [run.summary["candidates"][key].get("diagnosis") for key in labels]
+def _of(run: Run, keys: Iterable[int]) -> list[dict[str, Any]]:
+    found = [run.summary["candidates"][key].get("diagnosis") for key in keys]
     return found if all(found) else []
 
 
 def sentences(run: Run, labels: Labels) -> list[str]:
-    """Without those that only say that there is no cause, unless some candidate has one."""
-    found = _of(run, labels)
+    """The finalists' come first. There are none unless some candidate has a cause."""
+    others = (key for key in range(len(run.summary["candidates"])) if key not in labels)
+    found = _of(run, [*labels, *others])
     return [own["sentence"] for own in found] if any(own["cause"] for own in found) else []
 
 

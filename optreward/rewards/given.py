@@ -113,9 +113,10 @@ def match_columns(
     missing = [term for term in terms if term not in places]
     if missing and (ignored or len(missing) == len(terms)):
         unknown = f", and {quote(ignored[0])} is no term" if ignored else ""
+        rule = "nothing else is unknown" if ignored else "at least one is given"
         raise InputError(
             f"{where}: no column for {', '.join(missing)}{unknown}. The terms are "
-            f"{', '.join(terms)}. One that is left out counts as 0, if nothing else is unknown."
+            f"{', '.join(terms)}. One that is left out counts as 0, if {rule}."
         )
     if ignored:
         logging.getLogger(__name__).warning("%s: ignoring the columns %s.", where, quote(ignored))

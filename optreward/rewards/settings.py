@@ -28,6 +28,9 @@ Bounds = Annotated[list[Value], AfterValidator(_ordered)]
 
 
 class RewardSettings(Settings):
+    usual: ClassVar[dict[str, Any]] = {}
+    """Defaults that a kind of problem has in place of those below."""
+
     values: Annotated[
         Annotated[Choices[Value], Tag("for all")]
         | Annotated[dict[str, Choices[Value]], Tag("by term")],

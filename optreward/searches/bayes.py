@@ -24,7 +24,7 @@ from optreward.rewards.space import Space
 from optreward.searches.acquisition import Pool, best_first
 from optreward.searches.bounded import Bounded
 from optreward.searches.gaussian_process import Chain, Posterior, Results
-from optreward.searches.interface import MAX_LIFETIMES, Scores, Search
+from optreward.searches.interface import MAX_LIFETIMES, Scores, Search, warn_of_unmet_starts
 from optreward.searches.rounds import UNLIMITED, Play, Rounds, round_size
 
 MAX_TRIALS, MAX_BATCH = 10_000, 256
@@ -105,6 +105,7 @@ class Trials(Rounds):
         later = max(0, min(SPREAD * genes, MOST_SPREAD) - first)
         batch, waiting = self._spread(first), list(self._spread(later))
         if len(starts := self.box.starts()):
+            warn_of_unmet_starts(self.limit, len(starts), "search.trials and search.budget")
             batch = np.vstack([self.box.candidates(starts), batch])
         while len(batch := self._fresh(batch)[: self.limit - len(self.tried)]):
             yield from self._try(batch)

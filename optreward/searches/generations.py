@@ -17,7 +17,7 @@ from optreward.rewards.box import Box
 from optreward.rewards.space import Space
 from optreward.searches.bounded import Bounded
 from optreward.searches.genomes import BoxGenome, Genome
-from optreward.searches.interface import Scores, Search
+from optreward.searches.interface import Scores, Search, warn_of_unmet_starts
 from optreward.searches.race import Race, first_round
 from optreward.searches.rounds import UNLIMITED, Play, Rounds, noise, round_size
 
@@ -88,7 +88,7 @@ class Generations(Rounds):
         super().__init__(deal, allowance)
         self.method, self.genome = method, genome
         self.limit = method.generations or (UNLIMITED if allowance else GENERATIONS)
-        self.founders = method.founders or FOUNDERS
+        self.founders = max(method.founders or FOUNDERS, len(genome.starts()))
         self.most = max(1, method.lifetimes // 3)
         self.each = min(round_size(deal), self.most)
         self.reserve = min(self.allowance // 5, 16 * method.lifetimes)
@@ -108,6 +108,7 @@ class Generations(Rounds):
         wanted = max(self.founders, self.method.population)
         founders = max(1, min(wanted, (self.left - self.reserve) // self.each))
         genes = self.genome.founders(founders, self.luck)
+        warn_of_unmet_starts(founders, len(self.genome.starts()), "search.budget")
         self.breeder = self.method.breeder(self.genome, genes, self.luck)
         first = 0
         while True:

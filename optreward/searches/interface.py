@@ -1,6 +1,7 @@
 """What a search method provides."""
 
 import functools
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
@@ -157,3 +158,13 @@ def batches(candidates: Floats, lifetimes: range) -> Iterator[Batch]:
     size = 1 << (max(1, BATCH_LIFETIMES // len(lifetimes)).bit_length() - 1)
     for first in range(0, len(candidates), size):
         yield Batch(candidates[first : first + size], lifetimes)
+
+
+def warn_of_unmet_starts(room: int, starts: int, keys: str) -> None:
+    if room < starts:
+        logging.getLogger(__name__).warning(
+            "Only the first %d of the %d candidates in search.start are tried. Raise %s.",
+            room,
+            starts,
+            keys,
+        )

@@ -37,6 +37,23 @@ class Fields:
         field[0] = value
 
 
+class Action(int):
+    """A discrete action's number, which is never equal to its name."""
+
+    __hash__ = int.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str):
+            raise TypeError(
+                f"`action` is compared with {quote(other)}, but it is a number: the place of the "
+                "action in `actions`, from 0"
+            )
+        return int(self) == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other if isinstance(other, str) else int(self) != other
+
+
 def flattened(seen: Any) -> list[float]:
     """An observation's numbers."""
     if isinstance(seen, tuple | list):

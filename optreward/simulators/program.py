@@ -1,6 +1,6 @@
 """A simulator as the dynamics that learners step."""
 
-import functools
+import logging
 import time
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -17,11 +17,12 @@ from optreward.core.problem import Arrays
 from optreward.core.settings import MAX_VALUE
 from optreward.simulators import compiling, declarations, faults, gathering, luck
 from optreward.simulators.interface import Simulator
-from optreward.simulators.interpreting import Fields, flattened
+from optreward.simulators.interpreting import Action, Fields, flattened
 
 PYTHON_TRIAL, COMPILED_TRIAL = 300, 20_000  # steps, each at random
 TRIAL_SECONDS = 1.0  # the most for each
 TRIAL_EPISODES = 5  # of each environment that is drawn
+MAX_WARNINGS = 3
 
 _COMPILED: dict[str, Callback] = {}
 
@@ -121,7 +122,7 @@ class Program:
                     methods.reset(state, random)
                 else:
                     action = rows["action"][0].copy()
-                    action = int(action[0]) if self.spaces.limits is None else action
+                    action = Action(action[0]) if self.spaces.limits is None else action
                     counts = Fields("terms", terms), Fields("events", events)
                     ended = methods.step(state, action, *counts, random)
                     rows["amounts"] = [*terms[0], *events[0]]
@@ -136,10 +137,27 @@ class Program:
 
     def try_out(self, limit: int | None) -> None:
         """Act at random, first in Python and then compiled. Episodes last up to `limit` steps."""
-        rows = np.zeros(1, self.row)
-        self._wander(rows, functools.partial(self.interpret, rows), PYTHON_TRIAL, limit)
+        rows, seen = np.zeros(1, self.row), []
+
+        def watched(request: int, key: int, age: int) -> int:
+            status = self.interpret(rows, request, key, age)
+            if request != DRAW:
+                seen.append(rows["observation"][0].copy())
+            return status
+
+        self._wander(rows, watched, PYTHON_TRIAL, limit)
+        self._warn_if_out_of_range(np.array(seen))
         session = self.open(rows, None)
         self._wander(rows, session.ask, COMPILED_TRIAL, limit)
+
+    def _warn_if_out_of_range(self, seen: NDArray[np.float32]) -> None:
+        low, high = self.spaces.ranges.T.astype(np.float32)
+        for at in np.flatnonzero(((seen < low) | (seen > high)).all(axis=0))[:MAX_WARNINGS]:
+            logging.getLogger(__name__).warning(
+                "Simulator %s: in a trial, %s was never within its range in `observations`, %g to "
+                "%g. Tiles see only the nearer end of that range.",
+                *(self.name, self.spaces.names[at], low[at], high[at]),
+            )
 
     def _wander(self, rows: Any, ask: Callable[..., int], steps: int, limit: int | None) -> None:
         keys, episode, age = streams.keys(0, "trial", np.arange(steps)).tolist(), -1, 0

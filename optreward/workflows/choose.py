@@ -120,7 +120,7 @@ def _lineage_keeper(search: Search, folder: Folder) -> Callable[[], None]:
 
 def _warn_if_unread(reward: RewardSettings, read: str, method: str) -> None:
     unread = "bounds" if read == "values" else "values"
-    usual = RewardSettings.parse("reward", {})
+    usual = RewardSettings.parse("reward", reward.usual)
     if [getattr(reward, key) != getattr(usual, key) for key in (unread, read)] == [True, False]:
         logging.getLogger(__name__).warning(
             "search.method = %r searches reward.%s, so reward.%s has no effect.",

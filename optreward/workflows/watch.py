@@ -1,6 +1,6 @@
 """Living a finalist's lifetime again, to be watched."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,12 +35,18 @@ def chosen(run: Run, candidates: Sequence[Any], lifetime: int | None) -> tuple[l
 
 
 def panels(
-    run: Run, keys: Sequence[Any], lifetime: int, start: int | None, steps: int, every: int
+    run: Run,
+    keys: Sequence[Any],
+    lifetime: int,
+    settings: Mapping[str, Any],
+    start: int | None,
+    steps: int,
+    every: int,
 ) -> list[Panel]:
     """One candidate is shown early beside late, and several are all shown late or from `start`."""
     found = []
     for key in keys:
-        experiment, candidate, purpose = one_candidate(run, key, None, relived=True)
+        experiment, candidate, purpose = one_candidate(run, key, settings, relived=True)
         history = experiment.history(candidate, purpose, lifetime)
         if history.empty or (start or 0) > history.index[-1]:
             raise InputError(

@@ -82,3 +82,19 @@ def test_starts_that_cannot_be_used_are_named(caplog):
             optreward.search(spec, settings=settings | {"search.start": start})
     with pytest.raises(InputError, match=r"needs search\.method = 'bayes'"):
         optreward.search(Corridor, settings={"search.start": "run"})
+
+
+@pytest.mark.parametrize("method", ["genetic", "cma"])
+def test_there_are_as_many_founders_as_starts(method):
+    starts = [{"goal": 1, "coin": n / 16} for n in range(12)]
+    own = {"method": method, "start": starts, "founders": 4, "population": 4, "scale": "linear"}
+    settings = BRED | {f"search.{key}": value for key, value in own.items()}
+    run = optreward.search(Corridor, settings=settings | {"search.total_lifetimes": 200})
+    assert {start["coin"] for start in starts} <= set(run.candidates["coin"])
+
+
+def test_starts_that_a_search_cannot_afford_are_counted(caplog):
+    starts = [{"goal": 1, "coin": n / 16} for n in range(12)]
+    own = {"search.method": "bayes", "search.start": starts, "search.trials": 5}
+    optreward.search(Corridor, settings=BRED | own)
+    assert "Only the first 5 of the 12" in caplog.text

@@ -34,7 +34,7 @@ def test_each_planted_cause_is_named():
         "flat": ("misaligned", "indifferent"),
     }
     assert "loop that pays coin, piling up coins" in found["farmer"]["sentence"]
-    assert "by falls, after about 1 step, to stop paying for time" in found["hasty"]["sentence"]
+    assert "by falls, after about 1 step, to avoid paying for time" in found["hasty"]["sentence"]
     assert "loop that pays time" in found["lingerer"]["sentence"]
     assert "to collect pit" in found["diver"]["sentence"]
     assert found["sparse"]["optimal_fitness"] == pytest.approx(3000 * 0.9 / 12, rel=1e-6)
@@ -159,3 +159,41 @@ def test_a_term_that_may_have_been_meant_is_never_taken_as_zero(rewards, message
         rewards = "rewards.csv"
     with pytest.raises(InputError, match=message):
         optreward.evaluate(Corridor, rewards)
+
+
+def test_the_cost_of_exploring_is_not_called_hard_learning():
+    _, found = diagnoses(Corridor, {"g": REWARDS["guided"]}, settings={"learner.epsilon": 0.4})
+    chances, steps, arrivals = np.eye(14)[1], 0, 0  # The pit comes first, and the goal last.
+    for _ in range(40):
+        steps += chances.sum()
+        chances = np.convolve(chances, [0.18, 0.1, 0.72], "same")
+        arrivals += chances[-1]
+        chances[[0, -1]] = 0
+    assert found["g"]["exploring_fitness"] == pytest.approx(3000 * arrivals / steps, rel=0.01)
+    assert found["g"]["cause"] == "sound"
+    assert "exploring is costly" in found["g"]["sentence"]
+
+
+def test_no_cause_is_named_where_no_policy_earns_fitness():
+    _, found = diagnoses(Corridor, {"bad": {"goal": -1}}, settings={"lifetime.episode": 5})
+    assert found["bad"]["cause"] is None
+    assert "no policy is fitter" in found["bad"]["sentence"]
+
+
+def test_rewards_beyond_the_finalists_have_their_sentences_too():
+    run, found = diagnoses(Corridor, {f"r{n}": {"goal": 1, "coin": n} for n in range(11)})
+    page = (run.folder / "report.html").read_text("utf-8")
+    assert len(found) == 11
+    assert all(own["sentence"] in page for own in found.values())
+
+
+def test_a_stored_run_of_a_class_is_replayed_with_that_class():
+    class Local(Corridor):
+        pass
+
+    folder = optreward.evaluate(Local, lifetimes=2).folder
+    with pytest.raises(InputError, match="pass it again"):
+        optreward.replay(folder)
+    assert optreward.replay(folder, settings={"domain.name": Local}).exists()
+    with pytest.raises(InputError, match="may only have"):
+        optreward.replay(folder, settings={"seed": 1})

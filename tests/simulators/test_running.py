@@ -249,3 +249,23 @@ def test_a_processor_without_vectors_or_fused_arithmetic_gives_the_same_bits(cap
     )
     exec(SAME_BITS, {})
     assert capsys.readouterr().out == there.stdout
+
+
+def test_an_action_that_is_compared_with_its_name_is_caught():
+    class Named(Drift):
+        def push(self, action):
+            return 1.0 * (action == "east"), 0.0
+
+    with pytest.raises(InputError, match="compared with 'east', but it is a number"):
+        optreward.evaluate(Named, lifetimes=1)
+
+
+def test_only_real_slips_are_warned_of(caplog):
+    class Far(Drift):
+        observations = Drift.observations | {"y": (50, 60)}
+
+    settings = {"learner": LEARNERS["tile-q"], "search": FEW | {"trials": 3}}
+    optreward.search(Far, settings=settings)
+    assert "y was never within its range" in caplog.text
+    assert "x was never" not in caplog.text
+    assert "no effect" not in caplog.text

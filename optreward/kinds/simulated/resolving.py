@@ -131,5 +131,5 @@ def _reward(draft: Draft, baseline: Floats, terms: Sequence[str]) -> Reward:
     for key, count in (("values", 1), ("bounds", 2)):
         if isinstance(given.get(key), dict):
             given[key] = {term: [value] * count for term, value in usual.items()} | given[key]
-    reward: Reward = draft.reward(terms, {"values": [-1, 0, 1]}, Reward)
+    reward: Reward = draft.reward(terms, Reward.usual, Reward)
     return reward

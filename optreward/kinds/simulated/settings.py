@@ -42,6 +42,7 @@ class Lifetime(lifetime.Lifetime):
 
 class Reward(RewardSettings):
     unused: ClassVar = ("paid_on", "machines", "features")
+    usual: ClassVar = {"values": [-1, 0, 1]}
 
     baseline: dict[str, Value] | None = Field(
         None,

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from optreward.kinds.tabular.shared import Tabular
 
 NEGLIGIBLE = 1e-6  # of the way from random actions to the ceiling
+LEARNED_SOMETHING = 0.05  # of the same
 
 
 class Judge:
@@ -40,8 +41,13 @@ class Judge:
         negligible = abs(policy.fitness) < NEGLIGIBLE * abs(top.value - self._random)
         found: dict[str, Any] = {"optimal_fitness": 0.0 if negligible else policy.fitness}
         found["random_fitness"] = self._random
+        if top.value - self._random <= NEGLIGIBLE * abs(top.value):
+            return found | {"unsolved": "no policy is fitter than acting at random"}
         learned = policy.fitness if learned is None else learned
         found["cause"] = causes.cause_of(learned, policy.fitness, self._random, top.value)
+        if found["cause"] == causes.HARD:
+            epsilon = described["learner"].get("epsilon", 0)
+            return found | self._held_back(policy, epsilon, learned, self._random, top.value)
         if found["cause"] != causes.MISALIGNED:
             return found
         if gamma not in self._policies:
@@ -62,3 +68,15 @@ class Judge:
         return found | {
             "temptation": causes.temptation(*episodes, by_term, terms, happened, events)
         }
+
+    def _held_back(
+        self, policy: behaviour.Policy, epsilon: float, learned: float, random: float, top: float
+    ) -> dict[str, Any]:
+        """A sound reward, if its agents lose little beyond what their random actions cost."""
+        counted = epsilon and self.lifetime.score == "life"
+        if not counted or learned - random < LEARNED_SOMETHING * (top - random):
+            return {}
+        best = policy.exploring(epsilon).fitness
+        if best is None or best <= random or causes.falls_short(learned, random, best):
+            return {}
+        return {"cause": causes.SOUND, "exploring_fitness": best}
