@@ -74,3 +74,8 @@ def wait_for(condition, seconds=120):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return found
+
+
+def scores(run):
+    """An evaluation's candidates without their diagnoses, which compare them with each other."""
+    return [own | {"diagnosis": None} for own in run.summary["candidates"]]

@@ -86,7 +86,7 @@ def test_those_of_a_papers_pages(paper, follow):
 
 def test_a_run_that_no_command_can_repeat_says_so(follow):
     run = optreward.evaluate("hungry-thirsty", settings={**FEW, "fitness.history": len})
-    assert not follow(run.folder)
+    assert follow(run.folder) == 1  # Only replay.
     assert "given in Python for fitness.history" in (run.folder / "report.html").read_text("utf-8")
 
 

@@ -25,7 +25,8 @@ def key(machines: Iterable[Mapping[str, Any]], meanings: Mapping[str, str]) -> s
     }
     known = [f"{letter} is {meanings[letter]}" for letter in sorted(letters) if letter in meanings]
     told = f"Here {listing(known)}. " if known else ""
-    return f"A letter holds when a step reaches its thing. {told}! means not, & and, and | or."
+    signs = 'The sign ! means "not", & means "and", and | means "or".'
+    return f"A letter holds when a step reaches its thing. {told}{signs}"
 
 
 def diagram(machine: Mapping[str, Any], title: str) -> Sketch | None:

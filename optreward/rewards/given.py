@@ -140,7 +140,7 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
     places = match_columns(header, terms, settings, f"{path}, line {header_line}")
 
     columns: dict[str, list[Any]] = {key: [] for key in places}
-    present, lines, labels = [term for term in terms if term in places], [], []
+    present, lines, labels, empty = [term for term in terms if term in places], [], [], []
     if missing := [term for term in terms if term not in places]:
         logging.getLogger(__name__).warning(
             "%s has no column for %s, so 0 is used.", path, ", ".join(missing)
@@ -161,10 +161,15 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
         for key, place in places.items():
             columns[key].append(cells[place] if place < len(cells) else "")
         if any(columns[term][-1] for term in present):
-            for term in present:
-                columns[term][-1] = columns[term][-1] or "0"
+            for term in (term for term in present if not columns[term][-1]):
+                columns[term][-1] = "0"
+                empty.append(line)
     if not lines:
         raise InputError(f"{path} has no rewards under its header. Add a row for each.")
+    if empty:
+        logging.getLogger(__name__).warning(
+            "%s has empty cells, the first on line %d, so 0 is used.", path, empty[0]
+        )
     names = {}
     if NAME in columns.keys() - terms:
         names[NAME] = [re.sub("^'(?=[=+@-])", "", cell) for cell in columns.pop(NAME)]

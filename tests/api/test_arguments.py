@@ -132,7 +132,7 @@ def test_rewards_keep_their_names_and_unrelated_ones_get_no_landscape():
     )
     assert [each["name"] for each in run.summary["candidates"]] == ["Plain", "1.000"]
     page = (run.folder / "report.html").read_text("utf-8")
-    assert "0 Plain" in page and "landscape" not in page
+    assert ">Plain</th>" in page and "landscape" not in page
 
 
 @pytest.mark.parametrize(

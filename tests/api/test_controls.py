@@ -68,7 +68,9 @@ def test_a_winner_that_beats_every_control_has_no_such_headline():
     grid = {"reward.values": [-0.1, -0.05, 1], "search.confirm": 1200}
     run = optreward.search("hungry-thirsty", settings=SMALL | grid)
     assert all(gain["low"] > 0 for gain in run.summary["gain_over"].values())
-    assert "a control" not in (run.folder / "report.html").read_text("utf-8").lower()
+    opening = (run.folder / "report.html").read_text("utf-8").partition("<h2>")[0]
+    assert "mean fitness" in opening
+    assert "a control" not in opening.lower()
 
 
 def test_an_environment_left_out_may_be_past_the_limits(spec, caplog):

@@ -4,7 +4,7 @@ import pytest
 
 import optreward
 from optreward import InputError
-from tests.support import PUBLISHED, SMALL, TERMS
+from tests.support import PUBLISHED, SMALL, TERMS, scores
 
 
 def evaluate(rewards=None, lifetimes=None, **settings):
@@ -17,14 +17,13 @@ def test_every_way_to_give_a_reward_gives_the_same_candidate():
     by_name = dict(zip(TERMS[::-1], PUBLISHED[::-1], strict=True))
     forms = [PUBLISHED, np.array(PUBLISHED), "-0.05,-0.01,1,0.5", by_name, pd.DataFrame([by_name])]
     forms.append(np.array([PUBLISHED]))
-    (expected,) = evaluate(PUBLISHED).summary["candidates"]
-    assert evaluate(forms).summary["candidates"] == [expected] * len(forms)
+    assert scores(evaluate(forms)) == scores(evaluate(PUBLISHED)) * len(forms)
 
 
 def test_a_score_does_not_depend_on_the_company_it_keeps():
     crowd = [*np.random.default_rng(0).uniform(-1, 1, (40, 4)), PUBLISHED]
     run = evaluate(crowd)
-    assert run.summary["candidates"][-1] == evaluate(PUBLISHED).summary["candidates"][0]
+    assert scores(run)[-1:] == scores(evaluate(PUBLISHED))
     assert list(run.finalists.index) == list(run.candidates["mean"].nlargest(8).index)
     rerun = optreward.evaluate(run.folder / "spec.toml", run.folder / "rewards.csv")
     assert rerun.summary == run.summary

@@ -11,7 +11,7 @@ from optreward.core.dealing import Deal
 from optreward.core.problem import Unit
 from optreward.searches.interface import methods
 from optreward.searches.ranking import Quantile, Worst
-from tests.support import PUBLISHED, ROOT, SMALL, TANGLE, study
+from tests.support import PUBLISHED, ROOT, SMALL, TANGLE, scores, study
 
 OWN = f"{ROOT}/domains/fitness.py"
 
@@ -159,7 +159,7 @@ def test_evaluate_gives_the_mean_and_the_merit_of_every_candidate():
     Path("own.py").write_text(GAMBLE)
     spec = {"domain": {"name": "own.py:Gamble"}, "search": {"rank_by": "worst-environment"}}
     many, few = (optreward.evaluate(spec, [(0, 1)] * count + [(1, 0)]) for count in (9, 1))
-    assert many.summary["candidates"][-2:] == few.summary["candidates"]
+    assert scores(many)[-2:] == scores(few)
     assert many.finalists.index[0] == 9
     harsh = few.lifetimes.query("environment == 1").groupby("candidate")["fitness"].mean()
     assert few.candidates["merit"].tolist() == pytest.approx(harsh.tolist())

@@ -35,7 +35,7 @@ def test_the_command_crosses_keys_of_any_kind():
     rows = json.loads(Path("run/summary.json").read_text())["rows"]
     assert [row["domain.environments"] for row in rows[:4:2]] == [[0], [1, 2]]
     assert len({row["fitness"] for row in rows}) > 2
-    assert Path("run/report.html").read_text("utf-8").count("<svg") == 2
+    assert Path("run/report.html").read_text("utf-8").count("<figure") == 2
 
 
 def test_the_ecology_is_evolved():

@@ -44,7 +44,7 @@ def test_a_file_as_spreadsheets_save_it_reads_as_a_clean_one(name):
     [
         (f"{HEADER}\n-0,05,-0,01,1,1", "line 2: 6 cells under 4"),
         (f"{HEADER}\n0,0,1", "line 2: 3 cells"),
-        (f"{HEADER}\n0,0,1,1\n0,,1,1", "line 3: hungry_quenched = '' is not a finite"),
+        (f"{HEADER},alpha\n0,0,1,1,1\n,,,,1", "line 3: hungry_thirsty = '' is not a finite"),
         (f"{HEADER}\n0,nan,1,1", "not a finite number"),
         (f"{HEADER}\n0,0,1,1e40", "past the limit"),
         (f'{HEADER}\n0,0,1,"1,000"', "ambiguous"),
@@ -52,7 +52,7 @@ def test_a_file_as_spreadsheets_save_it_reads_as_a_clean_one(name):
         (f"{HEADER},alhpa\n0,0,1,1,0.3", "Did you mean 'alpha'"),
         (f"{HEADER},alpha\n0,0,1,1,3", "line 2: learner.alpha .* limit of 1"),
         (f"{HEADER},Fed_Thirsty\n0,0,1,1,1", "two columns"),
-        ("hungry_thirsty\n0", "no column for hungry_quenched"),
+        ("hungry_thirsty,food\n0,1", "no column for hungry_quenched"),
         ("0,0,1,1", "no header"),
         (CLEAN.encode("utf-16"), "UTF-8"),
     ],
@@ -60,3 +60,9 @@ def test_a_file_as_spreadsheets_save_it_reads_as_a_clean_one(name):
 def test_a_doubtful_file_is_refused_with_its_cause(content, words):
     with pytest.raises(InputError, match=words):
         read(content)
+
+
+def test_terms_that_are_left_out_are_0_with_a_warning(caplog):
+    assert read("fed_thirsty,fed_quenched,alpha\n1,1,0.1\n,2,0.1")[1] == [0, 0, 0, 2, 0.1]
+    assert "no column for hungry_thirsty, hungry_quenched" in caplog.text
+    assert "empty cells, the first on line 3" in caplog.text

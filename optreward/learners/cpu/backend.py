@@ -56,7 +56,7 @@ class Cpu:
             packed, min(lanes.LANES, lanes.padded.py_func(size)), work.settings, *extras
         )
         parts = (life.memory, life.results[:-1], past.state if past else (), *mind)
-        parts += (life.results.times,) * work.detailed
+        parts = (life.results.times,) * work.detailed + parts
         arrays = tuple(a for part in parts for a in (part if isinstance(part, tuple) else [part]))
         # A detailed state from release 0.1.0 lacks `times`, so its work starts again.
         usable = state and len(state) == len(arrays)
