@@ -121,7 +121,7 @@ def compiling() -> Rows:
 
     cache, own = Path("cache").absolute(), str(ROOT / "searches/locked-room.toml")
     yield "`cart-pole`, with an empty cache", seconds("cart-pole"), ""
-    kernels = len(list(cache.iterdir()))
+    kernels = len(list(cache.glob("*/lock")))
     yield "then a user's simulator", seconds(own), "under 20 s"
     yield "and again", seconds(own), ""
-    yield "kernels that it added", str(len(list(cache.iterdir())) - kernels), "1"
+    yield "kernels that it added", str(len(list(cache.glob("*/lock"))) - kernels), "1"

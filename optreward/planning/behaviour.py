@@ -15,6 +15,7 @@ from optreward.planning.incentives import as_learned, following, solve
 
 HORIZON = 1000  # steps of an episode that are followed
 MAX_WORK = 2e8  # outcomes visited in following it
+FINE, ROUGH = 1e-6, 3e-3  # the relative error of a fitness. Random walks are slow to settle.
 
 
 class Episode(NamedTuple):
@@ -29,19 +30,22 @@ class Episode(NamedTuple):
 class Policy:
     """One that sees the true state, and chooses evenly among equally good actions."""
 
-    def __init__(self, tables: Tables, lifetime: Lifetime, chosen: Floats) -> None:
+    def __init__(
+        self, tables: Tables, lifetime: Lifetime, chosen: Floats, tolerance: float = FINE
+    ) -> None:
+        self.tolerance = tolerance
         self._domain, self._chances = tables, chosen / chosen.sum(axis=2, keepdims=True)
         self.tables, self.lifetime = following(tables, self._chances), lifetime
 
     def exploring(self, epsilon: float) -> "Policy":
         """The same, but for a random action with this chance."""
         chances = (1 - epsilon) * self._chances + epsilon / self._domain.actions
-        return Policy(self._domain, self.lifetime, chances)
+        return Policy(self._domain, self.lifetime, chances, ROUGH)
 
     @cached_property
     def fitness(self) -> float | None:
         """Expected, from birth."""
-        return ceiling(self.tables, self.lifetime, long_run=True).value
+        return ceiling(self.tables, self.lifetime, long_run=True, tolerance=self.tolerance).value
 
     def episode(self, gamma: float) -> Episode:
         tables, phases = self.tables, len(self.tables.phases)
@@ -81,4 +85,6 @@ def fittest(tables: Tables, lifetime: Lifetime, gamma: float) -> Policy | None:
 
 
 def at_random(tables: Tables, lifetime: Lifetime) -> Policy:
-    return Policy(tables, lifetime, np.ones((tables.states, len(tables.phases), tables.actions)))
+    return Policy(
+        tables, lifetime, np.ones((tables.states, len(tables.phases), tables.actions)), ROUGH
+    )

@@ -40,15 +40,20 @@ class TooSlowError(Exception):
     """A solver has done all the work that it may."""
 
 
-def ceiling(tables: Tables, lifetime: Lifetime, long_run: bool = False) -> Ceiling:
-    """With `long_run`, a bound leaves out its allowance for a life's last episode."""
+def ceiling(
+    tables: Tables, lifetime: Lifetime, long_run: bool = False, tolerance: float | None = None
+) -> Ceiling:
+    """With `long_run`, a bound leaves out its allowance for a life's last episode.
+
+    A `tolerance` is a relative error that may be made for the sake of speed.
+    """
     if lifetime.tested and tables.ends_early:
         return Ceiling(None, "episodes can end early, so the number of test episodes is not fixed")
     solver = Solver(tables, tables.gains)
     whole = list(_stretches(tables, 0, lifetime.steps))
     try:
         if lifetime.episode is None:
-            values = solver.solve(whole)[:, 0]
+            values = solver.solve(whole, tolerance)[:, 0]
         elif tables.ends_early:
             values = np.zeros(len(tables.weights))
             for phase, steps in whole:
@@ -127,7 +132,7 @@ class Solver:
             worth += self.gains[phase]
         return np.asarray(worth).reshape(self.tables.actions, -1)
 
-    def solve(self, stretches: list[Stretch]) -> Floats:
+    def solve(self, stretches: list[Stretch], tolerance: float | None = None) -> Floats:
         """The best fitness over these stretches, by [environment, first turn]."""
         values = np.zeros(self.tables.states)
         firsts = self.tables.first_state[:-1]
@@ -139,7 +144,10 @@ class Solver:
                 left, since = left - 1, since + 1
                 gained = values - mark
                 rate = gained[firsts][self.home]
-                if np.abs(gained - rate).max() <= _SETTLED * np.abs(gained).max():
+                uneven, size = np.abs(gained - rate).max(), np.abs(gained).max()
+                if tolerance and left:
+                    size = max(size, np.abs(values).max() * since / left)
+                if uneven <= (tolerance or _SETTLED) * size:
                     values, left = values + left // since * rate, left % since
                     mark, since = values, 0
                 elif since == patience:  # Brent's doubling finds a period of any length.

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from jinja2.bccache import Bucket
 
+from optreward.core.kernels import cache_root, source_digest
 from optreward.reports import wording
 from optreward.reports.glossary import explained
 from optreward.reports.links import NO_LINKS, links_of
@@ -25,6 +27,24 @@ def _legible(value: Any) -> Any:
     return value
 
 
+class _Compiled(jinja2.BytecodeCache):
+    """Compiling a page's templates takes a tenth of a tiny run."""
+
+    def _files(self) -> jinja2.FileSystemBytecodeCache:
+        folder = Path(cache_root(), "templates")
+        folder.mkdir(parents=True, exist_ok=True)
+        version = f"{source_digest(Path(__file__).parent)}-{jinja2.__version__}"
+        return jinja2.FileSystemBytecodeCache(str(folder), f"{version}-%s")
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(Exception):  # A damaged cache fails in as many ways as unpickling can.
+            self._files().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            self._files().dump_bytecode(bucket)
+
+
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("optreward.reports"),
     autoescape=True,
@@ -32,6 +52,7 @@ TEMPLATES = jinja2.Environment(
     finalize=_legible,
     trim_blocks=True,
     lstrip_blocks=True,
+    bytecode_cache=_Compiled(),
 )
 
 
