@@ -1,7 +1,7 @@
 """The sections of a trainer's spec."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
@@ -92,6 +92,8 @@ class Lifetime(Settings):
 
 
 class Reward(Settings):
+    usual: ClassVar[dict[str, Any]] = {}
+
     bounds: dict[str, Bounds] | None = Field(
         None,
         description="The range of each term. This or `values` names the terms.",
