@@ -1,6 +1,7 @@
 """The command `optreward`: how it starts and how it ends. `commands` has what it does."""
 
 import gc
+import io
 import logging
 import os
 import shlex
@@ -37,6 +38,8 @@ def main() -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # Imports make many objects and no garbage: this saves 10% of them.
     logging.getLogger("optreward").addHandler(_ToStderr())
     try:

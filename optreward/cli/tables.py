@@ -1,5 +1,6 @@
 """The closing output: small tables that a person can read."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from optreward.runs import Run
 def print_run(run: Run) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     tables, notes = view_of(run).brief(run)
-    for item in (*map(_table, tables), *notes):
+    for item in (*map(_table, tables), *map(_text, notes)):
         console.print(item)
     page = run.folder / "report.html"
     with suppress(ValueError):
@@ -23,15 +24,20 @@ def print_run(run: Run) -> None:
     console.print(f"Report: {page}", soft_wrap=True)
 
 
+def _text(text: str) -> str:
+    """Users' names must not steer the terminal."""
+    return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
 def _table(brief: Brief) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, title=brief.title, title_justify="left")
     table.leading = int(brief.worded == len(brief.headings))  # Sentences need room between rows.
     for place, heading in enumerate(brief.headings):
         table.add_column(
-            heading, justify="left" if place < brief.worded else "right", overflow="fold"
+            _text(heading), justify="left" if place < brief.worded else "right", overflow="fold"
         )
     for place, row in enumerate(brief.rows):
         if place == brief.total:
             table.add_section()
-        table.add_row(*row, style="bold" if place == brief.total else None)
+        table.add_row(*map(_text, row), style="bold" if place == brief.total else None)
     return table

@@ -57,3 +57,12 @@ def test_help_imports_no_heavy_library():
     imported = {line.split()[-1] for line in trace.stderr.decode().splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "numba", "pandas", "pydantic", "ray"}
+
+
+def test_a_name_stays_text_in_any_terminal():
+    Path("named.csv").write_text("name,fed_thirsty\n\x1b[31mZo\xeb,1\n", encoding="utf-8")
+    words = ["evaluate", "hungry-thirsty", "--rewards", "named.csv", *flags(SMALL)]
+    done = command(*words, env={"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0, done.stderr
+    assert "?[31mZo\\xeb" in done.stdout
+    assert "\x1b" not in done.stdout
