@@ -6,7 +6,6 @@ from typing import Any
 from optreward.reports import controls, diagnoses, figures, machines, policies, trainings, wording
 from optreward.reports.sheets import MAX_ROWS, Brief, Sheet, flattened
 from optreward.runs import Run
-from optreward.runs.run import merit_of
 
 MAX_TERMS = 16  # beyond which the page leaves out those that are 0
 
@@ -38,7 +37,7 @@ def _leader(run: Run) -> list[str]:
     sound = [number for number, own in enumerate(candidates) if not own["diverged"]]
     if not sound:
         return ["No reward has a fitness, since its lifetimes diverged or failed."]
-    first = max(sound, key=lambda number: merit_of(candidates[number]))
+    first = candidates.index(run.best)
     name, reached = (
         figures.name_of(candidates, first),
         wording.in_units(run, candidates[first]["fitness"]["mean"]),

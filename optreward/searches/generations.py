@@ -88,7 +88,8 @@ class Generations(Rounds):
         super().__init__(deal, allowance)
         self.method, self.genome = method, genome
         self.limit = method.generations or (UNLIMITED if allowance else GENERATIONS)
-        self.founders = max(method.founders or FOUNDERS, len(genome.starts()))
+        self.starts = len(genome.starts())
+        self.founders = max(method.founders or FOUNDERS, self.starts)
         self.most = max(1, method.lifetimes // 3)
         self.each = min(round_size(deal), self.most)
         self.reserve = min(self.allowance // 5, 16 * method.lifetimes)
@@ -108,7 +109,7 @@ class Generations(Rounds):
         wanted = max(self.founders, self.method.population)
         founders = max(1, min(wanted, (self.left - self.reserve) // self.each))
         genes = self.genome.founders(founders, self.luck)
-        warn_of_unmet_starts(founders, len(self.genome.starts()), "search.budget")
+        warn_of_unmet_starts(founders, self.starts, "search.budget")
         self.breeder = self.method.breeder(self.genome, genes, self.luck)
         first = 0
         while True:
@@ -149,7 +150,7 @@ class Generations(Rounds):
         founders, standings = self.history[0]
         room = self.left // 8 // first_round(self.deal, lifetimes)
         recalled = self.luck.permutation(founders[standings.order()])[: min(RECALLED, room)]
-        given = founders[: len(self.genome.starts())]
+        given = founders[: self.starts]
         candidates = np.unique(np.vstack([self.genome.candidates(genes), recalled, given]), axis=0)
         return Race(candidates, lifetimes, self.deal, self.left, first=self.lived)
 

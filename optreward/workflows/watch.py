@@ -53,14 +53,12 @@ def panels(
                 f"--start {start or 0:,} is past the limit: that life had {len(history):,} steps."
             )
         name = key if isinstance(key, str) else name_of(run.summary["candidates"], key)
-        windows = {f"{name}, late": _late(history, steps)}
+        windows = {}
         if start is not None or len(keys) == 1:
-            first = {
-                f"{name}, from step {start:,}" if start else f"{name}, early": _from(
-                    history, start or 0, steps
-                )
-            }
-            windows = first | windows if len(keys) == 1 else first
+            when = f"from step {start:,}" if start else "early"
+            windows[f"{name}, {when}"] = _from(history, start or 0, steps)
+        if start is None or len(keys) == 1:
+            windows[f"{name}, late"] = _late(history, steps)
         found += [
             Panel(title, own, experiment.film(own[::every]), experiment.happenings())
             for title, own in windows.items()
