@@ -41,7 +41,8 @@ def evaluate(
             by term; a DataFrame or the `Path` of a CSV file with a column for each term; a
             search's `Run`, for its best; an `evolve` run, for what evolved in each world that
             lasted. All but the first may carry learner settings and a `name`, and may leave out
-            terms that are 0. A mapping of such rewards names them by its keys.
+            terms that are 0. A mapping of such rewards names them by its keys. In place
+            of values, a reward may have a `formula`, and a mapping may name formulas as text.
             By default, the fitness-based reward.
         lifetimes: for each candidate; by default the spec's `search.lifetimes`.
         settings, out, workers, ray, progress: as for `search`.
@@ -57,7 +58,7 @@ def evaluate(
         named = {NAME: labels} if any(labels) else {}
         if not (run.folder.path / "rewards.csv").exists():  # It may be the user's own input.
             run.folder.write(
-                "rewards.csv", csv_text(pd.DataFrame(named | space.decode(candidates)))
+                "rewards.csv", csv_text(pd.DataFrame(named | space.decode(candidates)).fillna(0))
             )
         run.meter.begin("evaluating")
         deal = experiment.deal(EVALUATE)

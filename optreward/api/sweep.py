@@ -170,7 +170,12 @@ def _rows(run: Run, case: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         row["ceiling"] = summary["ceiling"]
         taken = {*row, *case, "run"}
         terms = {f"term_{t}" if t in taken else t: value for t, value in each["reward"].items()}
-        yield row | terms | each["learner"]
+        yield (
+            row
+            | ({"formula": each["formula"]} if "formula" in each else {})
+            | terms
+            | each["learner"]
+        )
 
 
 def _columns(name: str, found: Mapping[str, Any]) -> dict[str, Any]:

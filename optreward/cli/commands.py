@@ -11,6 +11,7 @@ import typer
 import optreward
 from optreward.cli.flags import (
     Force,
+    Formulas,
     Json,
     Out,
     Ray,
@@ -90,6 +91,7 @@ def evaluate(
     reward: Reward = None,
     rewards: Rewards = None,
     winners: Winners = None,
+    formulas: Formulas = None,
     lifetimes: Annotated[
         int | None, typer.Option(metavar="N", help="For each reward. [default: search.lifetimes]")
     ] = None,
@@ -105,7 +107,9 @@ def evaluate(
         as_json,
         optreward.evaluate,
         spec,
-        given_rewards(reward, rewards, winners),
+        given_rewards(
+            [*(reward or ()), *(f"formula={own}" for own in formulas or ())], rewards, winners
+        ),
         lifetimes=lifetimes,
         settings=settings,
         out=out,

@@ -39,7 +39,13 @@ Reward = Annotated[
 ]
 Rewards = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE.csv", help="Columns for terms, learner settings and a name."),
+    typer.Option(
+        metavar="FILE.csv", help="Columns for terms or a formula, learner settings and a name."
+    ),
+]
+Formulas = Annotated[
+    list[str] | None,
+    typer.Option("--formula", metavar="TEXT", help="A reward as a formula. Repeats."),
 ]
 Winners = Annotated[
     list[Path] | None,

@@ -117,12 +117,12 @@ def random_actions(spaces: Spaces, count: int) -> NDArray[np.float64]:
 
 @intrinsic
 def call(typing: Any, address: Any, arguments: Any) -> Any:
-    """In a kernel, call the function at an address with a tuple of seven 64-bit integers."""
+    """In a kernel, call the function at an address with a tuple of 64-bit integers."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        word = ir.IntType(64)
-        function = builder.inttoptr(given[0], ir.FunctionType(word, [word] * 7).as_pointer())
-        return builder.call(function, [builder.extract_value(given[1], at) for at in range(7)])
+        words = [builder.extract_value(given[1], at) for at in range(len(arguments))]
+        kind = ir.FunctionType(ir.IntType(64), [ir.IntType(64)] * len(words))
+        return builder.call(builder.inttoptr(given[0], kind.as_pointer()), words)
 
     return types.int64(types.int64, arguments), emit
 

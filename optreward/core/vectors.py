@@ -306,10 +306,10 @@ def totals(typing: Any, vectors: Any) -> Any:
 
 @intrinsic
 def shifted_bits(typing: Any, vector: Any, places: Any) -> Any:
-    """The float32 whose bits are those of each lane, moved left by so many places."""
+    """The floats whose bits are those of each lane, moved left by so many places."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        whole = VectorType(types.int32, vector.width)
+        whole = VectorType(types.Integer.from_bitwidth(vector.dtype.bitwidth), vector.width)
         bits = builder.bitcast(arguments[0], context.get_value_type(whole))
         moved = builder.shl(bits, spread(context, builder, arguments[1], places, whole))
         return builder.bitcast(moved, arguments[0].type)

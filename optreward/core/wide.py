@@ -116,12 +116,27 @@ def total(typing: Any, vector: Any) -> Any:
 
 @intrinsic
 def recast(typing: Any, vector: Any) -> Any:
-    """The same bits: as int32 if they are float32, and the other way round."""
-    other = types.int32 if vector.dtype == types.float32 else types.float32
+    """The same bits: as integers if they are floats, and the other way round."""
+    other = getattr(
+        types, f"{'int' if vector.dtype in types.real_domain else 'float'}{vector.dtype.bitwidth}"
+    )
     result = VectorType(other, vector.width)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(result))
+
+    return result(vector), emit
+
+
+@intrinsic
+def converted(typing: Any, vector: Any) -> Any:
+    """The same numbers: as float64 if they are float32, and the other way round."""
+    widens = vector.dtype == types.float32
+    result = VectorType(types.float64 if widens else types.float32, vector.width)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        convert = builder.fpext if widens else builder.fptrunc
+        return convert(arguments[0], context.get_value_type(result))
 
     return result(vector), emit
 

@@ -5,6 +5,7 @@ import math
 from array import array
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,15 @@ SINGLE_PRECISION = 2e-6  # how far from 1 a row of float32 probabilities may sum
 
 
 def enumerate_domain(
-    domain: Domain, on_departure: bool = False, functions: Sequence[Function] | None = None
+    domain: Domain,
+    on_departure: bool = False,
+    functions: Sequence[Function] | None = None,
+    variables: Sequence[str] = (),
 ) -> Tables:
     """The tables of `domain`. With `on_departure`, a step pays the term of the state left.
 
-    Where machines pay in place of terms, `functions` are those on their edges.
+    Where machines pay in place of terms, `functions` are those on their edges. Where formulas do,
+    `variables` are the domain's.
     """
     with _blame(domain, "in its declarations"):
         refuse_past(MAX_ACTIONS, len(domain.actions), "the number of actions", "Merge some.")
@@ -48,7 +53,7 @@ def enumerate_domain(
                 f"domain.environments holds {number}, which is past the limit: "
                 f"they are numbered 0 to {len(every) - 1}."
             )
-    walk = _Walk(domain, len(phases), on_departure, functions)
+    walk = _Walk(domain, len(phases), on_departure, functions, variables)
     for number in numbers:
         walk.explore(every[number][0])
     weights = np.array([every[number][1] for number in numbers])
@@ -78,6 +83,19 @@ def enumerate_domain(
         keys=walk.keys,
         measured=np.array(walk.measured, float),
     )
+
+
+def variables_of(domain: Domain) -> list[str]:
+    """Their names, as the first state gives them."""
+    with _blame(domain, "in its variables"):
+        environment = next(
+            iter(_weighted(domain.all_environments(), "environments", MAX_ENVIRONMENTS))
+        )
+        state = next(iter(_weighted(domain.starts(environment), "start states", MAX_STATES)))
+        given = domain.variables(state)
+        if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+            raise InputError(f'variables() gave {quote(given)}. It must be like {{"energy": 3}}.')
+        return list(given)
 
 
 @contextmanager
@@ -123,8 +141,14 @@ class _Walk:
     """A breadth-first walk that numbers states, observations and kinds as it meets them."""
 
     def __init__(
-        self, domain: Domain, phases: int, on_departure: bool, functions: Sequence[Function] | None
+        self,
+        domain: Domain,
+        phases: int,
+        on_departure: bool,
+        functions: Sequence[Function] | None,
+        variables: Sequence[str],
     ) -> None:
+        self.variables = dict.fromkeys(variables).keys()
         self.domain, self.on_departure, self.functions = domain, on_departure, functions
         self.choices = list(itertools.product(range(phases), domain.actions))
         self.first_state, self.first_start, self.first_outcome = (array("q", [0]) for _ in range(3))
@@ -223,9 +247,24 @@ class _Walk:
             refuse_past(MAX_CHOICES, choices, "states x phases x actions", mend)
         return number
 
+    def _variables(self, state: Hashable) -> tuple[float, ...]:
+        given = self.domain.variables(state)
+        if given.keys() != self.variables:
+            raise InputError(
+                f"variables() gave the names {quote(list(given))} for {quote(state)}, but "
+                f"{quote(list(self.variables))} for another state. They must always be the same."
+            )
+        for name, value in given.items():
+            if not isinstance(value, Real | np.bool_) or not abs(float(value)) <= MAX_VALUE:
+                raise InputError(f"the variable {name!r} is {quote(value)}, not a finite number.")
+        return tuple(float(given[name]) for name in self.variables)
+
     def _kind(self, state: Hashable, action: str, outcome: Outcome) -> int:
         term: Features | None = outcome.term if self.functions is None else {}
         measured = tuple(float(each(state, action, outcome.state)) for each in self.functions or ())
+        if self.variables:
+            reached = not self.on_departure and not (outcome.terminal and outcome.state is None)
+            measured = self._variables(outcome.state if reached else state)
         if term is None:
             term = self.domain.term(state if self.on_departure else outcome.state)
         elif self.on_departure:

@@ -37,6 +37,15 @@ class HungryThirsty(FourRooms):
     start: Literal["hungry", "fed"] = Field(
         "hungry", description='Whether the agent is born "hungry" or "fed".'
     )
+    swap: int | None = Field(
+        None,
+        ge=1,
+        description="The step of life at which the food and the water trade places.",
+        examples=[37_500],
+    )
+
+    def phases(self) -> list[int]:
+        return [0, self.swap] if self.swap else [0]
 
     def starts(self, environment: Corners) -> list[State]:
         return [State(cell, self.start == "fed", quenched=True) for cell in self.grid.cells]
@@ -44,7 +53,7 @@ class HungryThirsty(FourRooms):
     def step(
         self, environment: Corners, state: State, action: str, phase: int
     ) -> Iterator[Outcome]:
-        food, water = environment
+        food, water = environment[::-1] if phase else environment
         fed = action == "eat" and state.cell == food and state.quenched
         for chance, cell in self.grid.moves(state.cell, action, self.slip):
             drinks = action == "drink" and cell == water
@@ -57,6 +66,10 @@ class HungryThirsty(FourRooms):
 
     def term(self, state: State) -> str:
         return self.terms[2 * state.fed + state.quenched]
+
+    def variables(self, state: State) -> dict[str, float]:
+        (x, y), fed, quenched = state
+        return {"fed": fed, "quenched": quenched, "x": x, "y": y}
 
     def place(self, observation: State) -> tuple[Cell, str] | None:
         if observation.fed:

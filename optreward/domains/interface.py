@@ -103,6 +103,10 @@ class Domain(Settings):
         """What is paid on arrival in a state, or on departure from it."""
         raise NotImplementedError("give each Outcome a term, or the domain a method term(state)")
 
+    def variables(self, state: Any) -> Mapping[str, float]:
+        """Numbers that a formula may read, by name. Every state must give the same names."""
+        return {}
+
     def observe(self, environment: Any, state: Any) -> Hashable:
         """What the agent sees of a state."""
         return state  # type: ignore[no-any-return]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,8 @@ class Tables:
     labels: list[frozenset[str]]  # [kind]
 
     keys: Sequence[Hashable] = ()  # [state] as the domain has it
-    measured: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # [kind, function]
+    measured: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    """[kind, function on a machine's edge], or [kind, variable] for formulas."""
 
     # Only a cross product has these.
     turn: Integers | None = None  # [state] its task; episodes take those in turn
@@ -72,6 +73,19 @@ class Tables:
     def amounts(self) -> Floats:
         """[kind, term]: what each term's value is multiplied by."""
         return self.features
+
+    def inputs(self) -> Floats:
+        """What formulas may read [input, kind]: the terms, the events and then the variables."""
+        return np.ascontiguousarray(np.hstack([self.features, self.events, self.measured]).T)
+
+    def telling_apart(self, inputs: Sequence[int]) -> "Tables":
+        """With as few kinds as there can be if only these inputs are read. Others become 0."""
+        first = self.features.shape[1] + self.events.shape[1]
+        measured = self.measured * np.isin(np.arange(self.measured.shape[1]) + first, inputs) + 0.0
+        facts = np.hstack([self.features, self.events, measured])
+        _, kept, merged = np.unique(facts, axis=0, return_index=True, return_inverse=True)
+        own = {"features": self.features[kept], "events": self.events[kept]}
+        return replace(self, kind=merged[self.kind], measured=measured[kept], labels=[], **own)  # type: ignore[arg-type]
 
     @property
     def gains(self) -> Floats:

@@ -6,6 +6,7 @@ with its reply.
 
 import os
 import pickle
+import signal
 import tempfile
 import threading
 from dataclasses import replace
@@ -30,6 +31,8 @@ _waiting: dict[bytes, tuple[WorkerProcess, threading.Timer]] = {}
 
 def run(digest: bytes, problem: bytes, request: bytes, steps: int) -> Any:
     """On a Ray worker."""
+    # Ray cancels a task through this handler, which a shell's background jobs start without.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     unit, needs = pickle.loads(request)
     key = digest + pickle.dumps(needs)
     worker, timer = _waiting.pop(key, None) or (WorkerProcess(needs), None)

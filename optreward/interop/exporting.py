@@ -1,7 +1,7 @@
 """One environment of a domain's tables, with a reward, as Gymnasium has them."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from optreward.core.estimates import Floats
 from optreward.core.sketches import Sketch, as_pixels
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
+from optreward.formulas.evaluating import Payer
 from optreward.interop import rendering
 
 
@@ -23,7 +24,7 @@ class Exported(gymnasium.Env[Any, Any]):
     tables: Tables
     at: int  # the environment's place in the tables
     paid: Floats  # [kind]
-    past: Mapping[str, float]  # the weights of features of history
+    past: Payer | None  # what the agent's past adds to that
     delayed: bool
     lifetime: Lifetime
     observations: Sequence[Hashable]
@@ -40,9 +41,12 @@ class Exported(gymnasium.Env[Any, Any]):
         self.observation_space = gymnasium.spaces.Discrete(len(self.observations))
         self.action_space = gymnasium.spaces.Discrete(len(self.actions))
         self._gains, self._first = self.tables.gains, self.tables.first_observation[self.at]
+        self._inputs = self.tables.inputs() if self.past and len(self.past.code.inputs) else None
         self._be_born()
 
     def _be_born(self) -> None:
+        if self.past:
+            self.past.be_born()
         self._state, self._clock, self._episodes = TERMINAL, 0, 0
         self._shown = int(self.tables.first_state[self.at])
         self._last: dict[Hashable, int] = {}
@@ -70,7 +74,7 @@ class Exported(gymnasium.Env[Any, Any]):
         phase = int(tables.phases.searchsorted(self._clock, side="right")) - 1
         outcome = self._drawn(tables.probability, *self._outcomes(left, phase, int(action)))
         reached, kind = int(tables.successor[outcome]), tables.kind[outcome]
-        self._held += self.paid[kind] + self._curiosity(left, int(action), reached)
+        self._held += self.paid[kind] + self._remembered(left, int(action), reached, kind)
         self._clock, self._age = self._clock + 1, self._age + 1
         terminated = reached == TERMINAL
         truncated = not terminated and self._age == (self.lifetime.episode or self.lifetime.steps)
@@ -106,7 +110,7 @@ class Exported(gymnasium.Env[Any, Any]):
         choice = (state * len(self.tables.phases) + phase) * self.tables.actions + action
         return list(self.tables.first_outcome[choice : choice + 2])
 
-    def _curiosity(self, left: int, action: int, reached: int) -> float:
+    def _remembered(self, left: int, action: int, reached: int, kind: int) -> float:
         if not self.past:
             return 0.0
         site, after = (
@@ -115,16 +119,18 @@ class Exported(gymnasium.Env[Any, Any]):
             else self.tables.site[self._first + self.tables.observation[state]]
             for state in (left, reached)
         )
-        bonus = self._worth("action_", (site, action), self._clock)
+        agent = self._features("action_", (site, action), self._clock)
         for key in (site, (site, action)):
             self._last[key] = self._clock
             self._times[key] += 1
-        return bonus + self._worth("", after, self._clock + 1)
+        agent |= self._features("", after, self._clock + 1)
+        agent |= {"visits": self._times[after], "age": self._clock, "episode_step": self._age}
+        domain = np.zeros((0, 1)) if self._inputs is None else self._inputs[:, kind, None]
+        return float(self.past(domain, agent)[0])
 
-    def _worth(self, prefix: str, key: Hashable, now: int) -> float:
+    def _features(self, prefix: str, key: Hashable, now: int) -> dict[str, float]:
         recency, novelty = 1 - 1 / (now - self._last.get(key, -1)), (1 + self._times[key]) ** -0.5
-        weights = (self.past.get(prefix + name, 0.0) for name in ("recency", "novelty"))
-        return float(np.dot(list(weights), (recency, novelty)))
+        return {f"{prefix}recency": recency, f"{prefix}novelty": novelty}
 
     @cached_property
     def P(self) -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:
@@ -133,7 +139,7 @@ class Exported(gymnasium.Env[Any, Any]):
         states = range(*tables.first_state[self.at : self.at + 2])
         seen = tables.observation.tolist()
         hidden = len({seen[state] for state in states}) < len(states)
-        if hidden or len(tables.phases) > 1 or any(self.past.values()) or self.delayed:
+        if hidden or len(tables.phases) > 1 or self.past or self.delayed:
             raise AttributeError(
                 "There is no P: what follows depends on more than the observation."
             )

@@ -1,5 +1,8 @@
 """A domain that is stepped, with a reward, as a Gymnasium environment."""
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import gymnasium
@@ -9,6 +12,7 @@ from optreward.core import dynamics
 from optreward.core.dynamics import DRAW, FAILED, GOES_ON, RESET, STEP, TERMINATED, Dynamics
 from optreward.core.estimates import Floats
 from optreward.core.sketches import as_pixels
+from optreward.formulas.evaluating import Payer
 from optreward.interop import rendering
 from optreward.simulators.histories import Legend
 from optreward.simulators.interpreting import Fields
@@ -44,6 +48,15 @@ class Simulated(gymnasium.Env[Any, Any]):
         if spaces.limits is not None:
             self.action_space = box(*spaces.limits.T.astype(np.float32))
         self._rows, self._session, self._age = np.zeros(1, own.row), None, -1
+        self._payer: Payer | None = None
+
+    def pay_by(self, payer: Payer, paths: Sequence[Sequence[str | int]]) -> None:
+        """Add what a formula pays, whose inputs lie along these paths in a row."""
+        self._payer, self._paths = payer, paths
+
+    def inputs(self) -> Floats:
+        """What that formula may read of the last step."""
+        return np.array([reduce(getitem, path, self._rows[0]) for path in self._paths], float)
 
     @property
     def state(self) -> Fields:
@@ -79,6 +92,8 @@ class Simulated(gymnasium.Env[Any, Any]):
             self._rows = np.zeros(1, self.dynamics.row)
             self._session = self.dynamics.open(self._rows, None)  # type: ignore[assignment]
             self._start(DRAW)
+            if self._payer:
+                self._payer.be_born()
         self._start(RESET)
         self._held = 0.0
         return self._observation(), {}
@@ -94,6 +109,8 @@ class Simulated(gymnasium.Env[Any, Any]):
         status, amounts = self._ask(STEP), self._rows["amounts"][0]
         terminated = status == TERMINATED
         ended = status != GOES_ON or self._age + 1 == self.limit
+        if self._payer:
+            self._held += float(self._payer(self.inputs()[:, None], {"episode_step": self._age})[0])
         self._age = -1 if ended else self._age + 1
         self._held += self.shift + float((self.pay * amounts).sum())
         reward, self._held = (self._held, 0.0) if ended or not self.delayed else (0.0, self._held)

@@ -1,7 +1,7 @@
 """What only some experiments can do. Workflows ask with `isinstance`, and never for a kind."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import pandas as pd
 
@@ -9,9 +9,12 @@ from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays, Problem
 from optreward.core.sketches import Sketch
 from optreward.ecology.replicates import Replicates
+from optreward.formulas.vocabulary import Vocabulary
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
 from optreward.planning.ceiling import Ceiling
+from optreward.rewards.formula_space import FormulaSpace
+from optreward.spec.spec import Spec
 
 
 @runtime_checkable
@@ -29,6 +32,13 @@ class CountsEvents(Protocol):
         """The steps taken by the end of each time bin, and the fitness gained in each."""
 
 
+class Earnings(NamedTuple):
+    by_term: Mapping[str, Floats | None]
+    """What each term paid a candidate in each of its lifetimes, if that is known."""
+    across: Floats | None
+    """What its reward would have paid in all, in each [candidate, lifetime]."""
+
+
 @runtime_checkable
 class Diagnosed(Protocol):
     """Its detailed units give, over the steps that fitness counts, each event's count as
@@ -36,6 +46,9 @@ class Diagnosed(Protocol):
 
     def judge(self, candidates: Floats, detail: Arrays, means: Floats) -> list[dict[str, Any]]:
         """For each, any `optimal_fitness`, `cause` and `temptation`, or why it is `unsolved`."""
+
+    def earnings(self, candidate: Floats, row: int, detail: Arrays) -> Earnings:
+        """Of the candidate in this row of the results."""
 
 
 @runtime_checkable
@@ -68,9 +81,18 @@ class HasMachines(Protocol):
 
 
 @runtime_checkable
-class EvolvesTerms(Protocol):
-    def spelt_out(self, winner: Floats, others: Floats) -> tuple[Experiment, Floats] | None:
-        """If a winner has terms of its own: the experiment that has them, and all as its rows."""
+class TakesFormulas(Protocol):
+    def vocabulary(self) -> Vocabulary:
+        """What a formula may name here. It refuses a spec that cannot have formulas."""
+
+    def paid_by(self, spec: Spec, space: FormulaSpace) -> Experiment:
+        """The same domain, with candidates that are formulas."""
+
+
+@runtime_checkable
+class HasParts(Protocol):
+    def without_parts(self, candidate: Floats) -> tuple[Experiment, list[dict[str, Any]], Floats]:
+        """Ways to take something out of a candidate: their experiment, descriptions and rows."""
 
 
 @runtime_checkable

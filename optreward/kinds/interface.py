@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,12 +19,24 @@ from optreward.execution.scheduler import Scheduler, Scheduling
 from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
 from optreward.runs.parts import Parts
-from optreward.searches.interface import Method, methods
+from optreward.searches.interface import Method, Search, methods
 from optreward.spec.drafts import Draft
 from optreward.spec.reading import Presets
 from optreward.spec.spec import Spec
 
 DEFAULT_METHOD = "exhaustive"
+
+
+class Contest(NamedTuple):
+    """How a control is chosen."""
+
+    problem: Problem
+    begin: Callable[[int | None], Search] | None
+    """It takes an allowance of lifetimes."""
+    only: Floats | None = None
+    """The one candidate, if there is no choice to make."""
+    shares: int = 1
+    """Its twelfths of a budget."""
 
 
 class Experiment:
@@ -84,9 +97,30 @@ class Experiment:
         """For each control, the candidates among which it is chosen. `baseline` comes last."""
         return {"baseline": space.with_settings(self.baseline[None])}
 
+    def contests(self, purpose: str) -> dict[str, Contest]:
+        """One for each control."""
+        method, deal = self.search, self.deal(purpose)
+        lists = self.controls(self.space.listing(method.choices(self.space)))
+        return {
+            name: Contest(self.problem, partial(method.among, own, deal))
+            if len(own) > 1
+            else Contest(self.problem, None, own[0])
+            for name, own in lists.items()
+        }
+
     def beside(self, winner: Floats, controls: Floats) -> Floats:
         """The chosen controls, as they are to be confirmed beside this winner."""
         return controls
+
+    def lined_up(
+        self, best: Floats, picks: Mapping[str, Floats]
+    ) -> tuple["Experiment", Floats, Floats]:
+        """The experiment that confirms a search, and as its rows the best few and the controls.
+
+        It is another one if the winner has terms of its own.
+        """
+        controls = np.array(list(picks.values())) if picks else best[:0]
+        return self, best, self.beside(best[0], controls)
 
     def given_baseline(self) -> Any:
         """The baseline, as a user would give it to `evaluate`."""

@@ -8,10 +8,14 @@ import numpy as np
 
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import COLUMNS, Floats
+from optreward.core.problem import Arrays
 from optreward.core.user_code import name_of
 from optreward.domains.lifetime import Lifetime
+from optreward.kinds.capabilities import Earnings
+from optreward.kinds.interface import DEFAULT_METHOD
 from optreward.learners.settings import Learner, learners
 from optreward.rewards.space import Space
+from optreward.searches.interface import methods
 from optreward.spec.drafts import Draft
 from optreward.spec.spec import Spec
 
@@ -42,13 +46,22 @@ def take_defaults(draft: Draft, domain: str, usual: Mapping[str, Mapping[str, An
             draft.given[section] = {**defaults, **draft.given[section]}
 
 
+def wants_formulas(draft: Draft) -> bool:
+    reward = draft.given["reward"]
+    written = any(str(reward.get(key)).lower() != "none" for key in ("formula", "constants"))
+    return written or draft.named(methods(), "search", "method", DEFAULT_METHOD).needs_formulas
+
+
 def learner_of(draft: Draft, usual: Mapping[str, Any], lifetime: Lifetime) -> Learner:
     """A domain's `usual` settings are for its own learner, and for others that have them all."""
     kind = draft.named(learners(), "learner", "name", usual["name"])
     settings = {key: value for key, value in usual.items() if key != "name"}
     if kind is not learners().get(usual["name"]) and settings.keys() - kind.model_fields.keys():
         settings = {}
-    learner = draft.parse(kind, "learner", kind.defaults(lifetime) | settings)
+    settings = {"name": kind.model_fields["name"].default, **kind.defaults(lifetime), **settings}
+    learner = draft.parse(
+        kind.beside_formulas() if wants_formulas(draft) else kind, "learner", settings
+    )
     learner.check_lifetime(lifetime)
     return learner
 
@@ -68,7 +81,7 @@ def shiftable(spec: Spec, space: Space) -> tuple[Spec, Space]:
     """The same, in which a candidate has a constant to add to every step's reward."""
     learner = spec.sections["learner"]
     learner = learner.model_copy(update={SHIFT: learner.reward_shift or [0.0]})
-    return spec.changed(learner=learner), Space(space.terms, spec.sections["reward"], learner)
+    return spec.changed(learner=learner), space.with_learner(learner)
 
 
 def shift_identity(learner: Learner) -> dict[str, Any]:
@@ -84,6 +97,18 @@ def shifted_controls(space: Space, rewards: Floats, shifts: Floats) -> dict[str,
         return space.with_settings(rewards[:count], fixed)
 
     return {"shifted": first(len(shifts)), "baseline": first(1)}
+
+
+def earnings(space: Space, candidate: Floats, row: int, detail: Arrays) -> Earnings:
+    """Under a weighted sum. What features of history paid is not known."""
+    (described,), amounts = space.describe(candidate[None]), detail["amounts"]
+    terms = [*space.terms[: amounts.shape[2] - 1], SHIFT]
+    values = {**described["reward"], SHIFT: described["learner"].get(SHIFT, 0)}
+    paid = amounts * [values[term] for term in terms]
+    own = dict(zip(terms, paid[row].T, strict=True))
+    by_term = {term: own.get(term) for term in values if term != SHIFT or values[term]}
+    known = not any(values[term] for term in values.keys() - terms)
+    return Earnings(by_term, paid.sum(axis=2) if known else None)
 
 
 def description(domain: Any) -> str:

@@ -1,5 +1,6 @@
 """The one call that a back end answers: a domain's tables and some jobs in, counts out."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from optreward.core.estimates import Floats, Integers, Stakes
 from optreward.core.problem import Arrays
+from optreward.core.registers import Code
 from optreward.domains.fitness import UserFitness
 from optreward.domains.lifetime import Lifetime
 from optreward.learners.settings import Learner
@@ -33,6 +35,16 @@ class Rules(NamedTuple):
     user_fitness: UserFitness | None
     par: Floats  # [environment x turn]
     stakes: Stakes | None  # unknown for a fitness of the user's
+    reads_formulas: bool = False
+
+
+class Payment(NamedTuple):
+    """What some candidates pay. A step's reward is the sum of the first three."""
+
+    paid: Floats  # [candidate, kind of outcome]
+    features: Mapping[str, Floats]  # [candidate] the weight of each feature of history
+    formula: Code | None = None
+    """Its inputs are the tables'."""
 
 
 class Work(NamedTuple):
@@ -40,9 +52,8 @@ class Work(NamedTuple):
 
     keys: NDArray[np.uint64]  # [lifetime] its luck
     environments: Integers  # [lifetime]
-    paid: Floats  # [candidate, kind of outcome]
+    payment: Payment
     terms: Floats  # [candidate, term]
-    features: Floats  # [candidate, feature of history]
     settings: NDArray[np.void]  # [candidate]
     pays: Floats | None  # [candidate, situation, machine state], if the learner reads machines
     bin_ends: Integers
@@ -54,8 +65,9 @@ class Lived(NamedTuple):
     steps: int
     arrays: Arrays | None
     """Once all have ended, each [candidate, lifetime]'s `counts`, `steps` and `diverged`; if
-    detailed, `policy`, `last_state`, `pace`, the `times` of each kind of outcome and how far terms
-    `moved`; any `record`; and if tests follow learning, the counts of the mean one, `tested`."""
+    detailed, `policy`, `last_state`, `pace`, the `times` of each kind of outcome, how far terms
+    `moved` and what each part of a formula `earned`; any `record`; and if tests follow learning,
+    the counts of the mean one, `tested`."""
     state: Any = None
     """Until then, the arrays from which the same work goes on."""
 

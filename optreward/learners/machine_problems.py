@@ -18,6 +18,7 @@ from optreward.domains.histories import Columns
 from optreward.domains.product import Product, cross
 from optreward.domains.tables import Tables
 from optreward.learners.backend import Rules
+from optreward.learners.groups import run_in_groups
 from optreward.learners.problem import TabularProblem
 from optreward.machines.wiring import wire
 from optreward.rewards.blueprint import Blueprint
@@ -43,7 +44,7 @@ class MachineProblem(TabularProblem):
     def paid(self, candidates: Floats) -> Floats:
         return np.ascontiguousarray(self.pays(candidates)[:, self.situation, self.machine_state])
 
-    def amounts(self, times: Floats) -> Floats:
+    def amounts(self, times: Floats, candidates: Floats, found: Arrays) -> Floats:
         at = self.situation, self.machine_state
         edge, sums = self.wiring.edge[at], times * self.wiring.amount[at]
         return np.stack([sums[..., edge == own].sum(-1) for own in range(self.own_terms)], axis=-1)
@@ -99,26 +100,15 @@ class MixedMachines:
         return problem.history(replace(unit, candidates=candidates))
 
     def run(self, unit: Unit, steps: int) -> Reply:
-        """Its state is the groups finished, their results, and the state of the next one."""
-        done, earlier, state = unit.state or (0, self.blank(unit), None)
-        if earlier.keys() != self.blank(unit).keys():  # It is from a release that kept less.
-            done, earlier, state = 0, self.blank(unit), None
-        arrays, taken = {name: array.copy() for name, array in earlier.items()}, 0
-        for rows in list(self._groups(unit.candidates))[done:]:
-            problem, candidates = self._member(unit.candidates[rows])
-            reply = problem.run(replace(unit, candidates=candidates, state=state), steps)
-            taken, state = taken + reply.steps, None
-            steps = max(1, steps - reply.steps * problem.effort)
-            if reply.arrays is None:
-                state = done, arrays, reply.continuation.state
-                return Reply(taken, continuation=replace(unit, state=state))
-            for name, whole in arrays.items():
-                array = reply.arrays[name]
-                if name == "amounts" and problem is not self.given:
-                    continue
-                whole[np.ix_(rows, *map(np.arange, array.shape[1:]))] = array
-            done += 1
-        return Reply(taken, arrays)
+        def run_group(group: Unit, steps: int) -> Reply:
+            problem, candidates = self._member(group.candidates)
+            reply = problem.run(replace(group, candidates=candidates), steps)
+            if reply.arrays and problem is not self.given:
+                reply.arrays.pop("amounts", None)  # They are of other terms.
+            return reply
+
+        groups = list(self._groups(unit.candidates))
+        return run_in_groups(run_group, groups, self.blank(unit), unit, steps, self.given.effort)
 
     def _groups(self, candidates: Floats) -> Iterator[NDArray[Any]]:
         for key in np.unique(owners(candidates)):

@@ -14,7 +14,7 @@ from optreward.domains.histories import Columns
 from optreward.domains.tables import Tables
 from optreward.learners import history_fitness
 from optreward.learners.approximate.tables import Approximating
-from optreward.learners.backend import STEP, Backend, Rules, Work
+from optreward.learners.backend import STEP, Backend, Payment, Rules, Work
 from optreward.learners.cpu.backend import Cpu
 from optreward.rewards.settings import FEATURES
 
@@ -132,9 +132,8 @@ class TabularProblem:
         work = Work(
             keys=deal.keys(unit.lifetimes),
             environments=deal.environments(unit.lifetimes),
-            paid=self.paid(candidates),
+            payment=self.payment(candidates, unit.detailed),
             terms=candidates[:, : self.own_terms],
-            features=candidates[:, self.own_terms : self.terms],
             settings=self.settings(candidates),
             pays=self.pays(candidates) if self.rules.learner.reads_machines else None,
             bin_ends=self.bin_ends(unit.detailed or counted),
@@ -152,7 +151,8 @@ class TabularProblem:
             found["fitness"][sound] = user_fitness.of_counts(scored[sound], ends, self.worth)
         if unit.detailed:
             times = found["times"] / max(1, lifetime.final_tests)
-            found["amounts"] = np.dstack([self.amounts(times), times.sum(axis=-1)])
+            amounts = self.amounts(times, candidates, found)
+            found["amounts"] = np.dstack([amounts, times.sum(axis=-1)])
             found["scored"] = scored.sum(axis=-2).astype(float)
         if found["moved"].size:
             past = (self.own_terms + FEATURES.index(name) for name in self.rules.reward.features)
@@ -160,7 +160,7 @@ class TabularProblem:
             found["weights"] = candidates[:, None, : self.terms] + moved
         return Reply(taken, {name: found[name] for name in self.blank(unit)}), found.get("record")
 
-    def amounts(self, times: Floats) -> Floats:
+    def amounts(self, times: Floats, candidates: Floats, found: Arrays) -> Floats:
         """Each term's sum [..., term] over so many `times[..., kind]`."""
         return np.stack([(times * own).sum(axis=-1) for own in self.features.T], axis=-1)
 
@@ -170,6 +170,10 @@ class TabularProblem:
     def pays(self, candidates: Floats) -> Floats:
         """[candidate, situation, machine state], where there are machines."""
         raise NotImplementedError
+
+    def payment(self, candidates: Floats, detailed: bool) -> Payment:
+        weights = zip(self.rules.reward.features, candidates.T[self.own_terms :], strict=False)
+        return Payment(self.paid(candidates), dict(weights))
 
     def paid(self, candidates: Floats) -> Floats:
         """What each [candidate, kind] pays. Summed in order: BLAS would vary by machine."""

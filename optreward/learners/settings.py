@@ -60,6 +60,15 @@ class Learner(LearnerSettings):
         """Those that depend on the lifetime."""
         return {}
 
+    @classmethod
+    def beside_formulas(cls) -> type["Learner"]:
+        """The class that checks its settings where rewards are formulas."""
+        return OvershootingQLearning if cls is QLearning else cls
+
+    def lacking(self) -> dict[str, str]:
+        """The inputs of formulas that it cannot give, each with the reason."""
+        return {}
+
     def check(self, reward: RewardSettings) -> None:
         """Refuse the options of a reward that it cannot learn from."""
 
@@ -92,6 +101,13 @@ class QLearning(Learner):
     )
 
 
+class OvershootingQLearning(QLearning):
+    """A formula that reads `q` can act as a learning rate above 1, so its control needs one too."""
+
+    name: str = ""
+    alpha: Choices[Annotated[float, Field(ge=0, le=2)]] = [0.1]
+
+
 class Sarsa(QLearning):
     scales = {**QLearning.scales, "lam": "horizon"}
 
@@ -115,6 +131,9 @@ class Actor(Learner):
         [0.1], description="The learning rate of the critic, which learns the states' values."
     )
     gamma: Choices[Share] = Field([0.99], description="The discount factor.")
+
+    def lacking(self) -> dict[str, str]:
+        return {"q": f"{self.name!r} learns no values of actions. Use `value`"}
 
 
 class Reinforce(Actor):

@@ -20,6 +20,7 @@ COLOURS = ("#0072b2", "#e69f00", "#6b6b6b", "#009e73", "#cc79a7", "#d55e00", "#5
 BLUE, ORANGE, GREY, GREEN, PINK, RED, SKY, INDIGO = COLOURS
 KEPT = {
     **{"best": BLUE, "shifted": ORANGE, "shaped": GREEN, "baseline": GREY, "fitness-based": GREY},
+    **{"weighted": GREEN, "retuned": PINK},
     **{"ERL": INDIGO, "E": GREEN, "L": ORANGE, "F": PINK, "B": GREY},
     **{"agents": BLUE, "carnivores": RED},
 }

@@ -43,7 +43,7 @@ def coloured(shown: Labels) -> Iterator[tuple[Any, str, str]]:
     return ((key, label, colours[label]) for key, label in shown.items())
 
 
-def _fitness(run: Run, words: str) -> str:
+def in_unit(run: Run, words: str) -> str:
     unit = run.record.get("about", {}).get("unit")
     return f"{words} ({unit})" if unit else words
 
@@ -54,7 +54,7 @@ def means(run: Run) -> Chart:
     rows = Axis(names=names if ceiling is None else [*names, "ceiling"])
     chart = Chart(
         "",
-        Axis(_fitness(run, "mean lifetime fitness"), include=[0]),
+        Axis(in_unit(run, "mean lifetime fitness"), include=[0]),
         rows,
         920,
         50 + 32 * len(rows.names),
@@ -169,10 +169,11 @@ def worth(run: Run) -> Chart:
         for control, (to, lost) in both.items():
             if to != own["value"]:
                 moves.setdefault(f"{term[:24]}: {own['value']:.3g} to {to:.3g}", (control, lost))
-    x = Axis(_fitness(run, "mean fitness lost"), include=[0])
+    x = Axis(in_unit(run, "mean fitness lost"), include=[0])
     chart = Chart("", x, Axis(names=list(moves)), 920, 50 + 28 * len(moves))
     for row, (control, lost) in enumerate(moves.values()):
-        label = f"to its value in {control}" if summary["baseline"] else ""
+        in_control = summary["baseline"] and not wording.has_formulas(run)
+        label = f"to its value in {control}" if in_control else ""
         chart.add("strokes", [lost["low"], lost["high"]], row, KEPT[control])
         chart.add("dots", lost["mean"], row, KEPT[control], label)
     if chart.marks:
@@ -205,6 +206,8 @@ def landscapes(run: Run) -> list[Chart]:
     ends = [0, *candidates["mean"].agg(["min", "max"]).dropna()]
     charts = []
     terms = run.record["terms"] if "machines" not in candidates else ["states", "edges"]
+    if wording.has_formulas(run) and candidates["formula"].nunique() > 1:
+        return []
     columns = [*terms, *wording.varied_settings(run)]
     few = len(candidates) <= len(COLOURS) or "best" not in run.summary
     if few and not _on_a_grid(candidates[columns]):

@@ -19,6 +19,7 @@ WORDS = {
     "baseline": "the reward to beat, which by default pays just what fitness counts",
     "fitness-based": "paying just what fitness counts",
     "shifted": "the baseline with the best constant added to every step",
+    "retuned": "shifted, with the learner's rates and discount searched too",
     "ceiling": "the most that an agent could expect if it knew everything from birth",
     "merit": "the number by which candidates are ranked, in place of their mean",
     "95% interval": "a range that holds the true value 19 times in 20",

@@ -3,7 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from optreward.reports import controls, diagnoses, figures, machines, policies, trainings, wording
+from optreward.reports import (
+    controls,
+    diagnoses,
+    figures,
+    formulas,
+    machines,
+    policies,
+    trainings,
+    wording,
+)
 from optreward.reports.sheets import MAX_ROWS, Brief, Sheet, flattened
 from optreward.runs import Run
 
@@ -11,7 +20,11 @@ MAX_TERMS = 16  # beyond which the page leaves out those that are 0
 
 
 def findings(run: Run) -> list[str]:
-    return wording.findings(run) + (trainings.findings(run) if run.has("trainings") else [])
+    return (
+        formulas.findings(run)
+        + wording.findings(run)
+        + (trainings.findings(run) if run.has("trainings") else [])
+    )
 
 
 def lead(run: Run) -> list[str]:
@@ -76,6 +89,7 @@ def content(run: Run) -> dict[str, Any]:
         "differences": [] if searched else diagnoses.differences(run, labels),
         "trainings": trainings.content(run, labels) if run.has("trainings") else None,
         "labels": labels,
+        "formulas": formulas.content(run, labels) if wording.has_formulas(run) else None,
         "why": (why := run.summary.get("explanation")),
         "progress": why and figures.progress(run),
         "importance": why and figures.importance(run),
@@ -160,6 +174,9 @@ def sheets(run: Run) -> list[Sheet]:
         **{name: why.get(name) for name in ("environments", "settings")},
     }
     found += [Sheet(name, name, flattened(rows)) for name, rows in tables.items() if rows]
+    found += [
+        Sheet(name, name, flattened(why[name])) for name in ("parts", "front") if why.get(name)
+    ]
     if diagnosed := diagnoses.sheet(run):
         found.append(diagnosed)
     if run.has("trainings") and (numbers := trainings.numbers(run)):
@@ -180,6 +197,9 @@ def of_search(run: Run) -> tuple[list[Brief], list[str]]:
     if "merit" in table:
         rows.append(["merit", *map(wording.merit, scores)])
     notes = [*controls.headline(run), *wording.about(run)[-1:], *findings(run)]
+    if wording.has_formulas(run):
+        texts = {name: formulas.written(run.summary[name]) for name in ("best", "weighted")}
+        notes = [f"The formula of {name} is {text}" for name, text in texts.items()] + notes
     if saved := sorted(path.name for path in run.folder.glob("best-*.txt")):
         notes.append(f"Its machines are in the run's {', '.join(saved)}.")
     return [Brief(["", *table.index], rows, total=total)], notes
@@ -198,13 +218,17 @@ def of_evaluation(run: Run) -> tuple[list[Brief], list[str]]:
     scores = {"fitness": wording.mean, "95% interval": wording.interval}
     if "merit" in table:
         scores["merit"] = wording.merit
+    written, candidates = wording.has_formulas(run), run.summary["candidates"]
     rows = [
         [
-            f"{number} {run.summary['candidates'][number].get('name', '')}".rstrip(),
-            ", ".join(wording.value(row[term]) for term in run.record["terms"]),
+            f"{number} {candidates[number].get('name', '')}".rstrip(),
+            formulas.written(candidates[number])
+            if written
+            else ", ".join(wording.value(row[term]) for term in run.record["terms"]),
             *(wording.value(row[key]) for key in varied),
             *(words(row) for words in scores.values()),
         ]
         for number, row in table.to_dict("index").items()
     ]
-    return [Brief(["#", ", ".join(run.record["terms"]), *varied, *scores], rows, worded=2)], notes
+    reward = "formula" if written else ", ".join(run.record["terms"])
+    return [Brief(["#", reward, *varied, *scores], rows, worded=2)], notes

@@ -14,7 +14,23 @@ from optreward.runs import Run
 from optreward.runs.run import POLICY
 
 MAX_NAMED = 6  # terms in a sentence
-ADDED = {"shifted": " plus the best constant", "shaped": " with automated shaping", "baseline": ""}
+_CONTROLS = {
+    "weighted": "the best weighted sum of the terms",
+    "retuned": "{} plus a constant, with the learner's settings searched",
+    "shifted": "{} plus the best constant",
+    "shaped": "{} with automated shaping",
+    "baseline": "{}",
+}
+
+
+def control(run: Run, name: str) -> str:
+    """What a control is."""
+    return _CONTROLS[name].format(baseline(run))
+
+
+def has_formulas(run: Run) -> bool:
+    first: Any = run.summary.get("best") or next(iter(run.summary.get("candidates", ())), {})
+    return "formula" in first
 
 
 def is_stepped(run: Run) -> bool:
@@ -150,13 +166,13 @@ def merit(estimate: Mapping[Any, Any]) -> str:
 def gains(run: Run) -> list[str]:
     """What the winner of a search gains on each control, the plainest first."""
     notes = []
-    for control, gain in reversed(run.summary.get("gain_over", {}).items()):
+    for key, gain in reversed(run.summary.get("gain_over", {}).items()):
         if gain["mean"] is not None:
-            name = baseline(run) + ADDED[control]
+            name = control(run, key)
             chance = gain["low"] is None or gain["low"] <= 0 <= gain["high"]
             notes.append(
-                f"{name[0].upper()}{name[1:]} ({control}) gives a fitness of "
-                f"{mean(run.summary[control]['fitness'])}. The winner adds {with_interval(gain)} "
+                f"{name[0].upper()}{name[1:]} ({key}) gives a fitness of "
+                f"{mean(run.summary[key]['fitness'])}. The winner adds {with_interval(gain)} "
                 f"to that{', which may be chance' if chance else ''}."
             )
     return notes
@@ -213,7 +229,8 @@ def choosing(run: Run) -> list[str]:
             "try every candidate in full with search.method = 'exhaustive'."
         )
     if rivals["compared"]:
-        lifetimes = next(iter(run.summary["explanation"]["terms"].values()))["worth"]["n"]
+        why = run.summary["explanation"]
+        lifetimes = [*why["terms"].values(), *why.get("parts", ())][0]["worth"]["n"]
         tested, level = f"{lifetimes:,} of the fresh lifetimes", len(rivals["candidates"])
         notes.append(
             f"On {tested}, {level} of the best {rivals['compared']} runners-up did about as well."

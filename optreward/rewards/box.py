@@ -23,7 +23,7 @@ class Box:
     def __init__(self, space: Space, scale: Scale) -> None:
         self.space = space
         self.group_of = {term: at for at, group in enumerate(space.groups) for term in group}
-        bounds = np.array(space.bounds, float)
+        bounds = np.array(space.bounds, float).reshape(-1, 2)
         self.pairs = []
         for condition in space.order:
             lower, upper = condition.ascending()
@@ -120,6 +120,8 @@ class Box:
         return values
 
     def _rewards(self, genes: Floats) -> Floats:
+        if not self.space.terms:
+            return np.zeros((len(genes), 0))
         return self.space.rewards(list(self._groups(genes)))
 
     def _sorted(self, genes: Floats) -> Floats:

@@ -14,6 +14,7 @@ import numpy as np
 from optreward.core.errors import InputError, nearest, quote, refuse_past
 from optreward.core.estimates import COLUMNS
 from optreward.core.sheets import TITLE_LINES, as_text, check_is_text, find_header, plain_name, rows
+from optreward.rewards.formula_space import FORMULA
 
 MAX_REWARDS = 1_000_000
 MAX_BYTES = 256_000_000
@@ -22,10 +23,11 @@ NAME = "name"
 """The column that names rewards."""
 
 _SCORES = (*COLUMNS, "rank")  # of a table that a run gave
-_NUMBER = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
+NUMBER = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|sums?|summe|somme|gesamt|totaal|totale|average|avg|mean)\W*", re.I
 )
+_WRITTEN = re.compile(rf"(.*?[,;])?\s*{FORMULA}\s*=(.*)", re.S)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -41,7 +43,10 @@ class Given(NamedTuple):
 
 
 def from_values(reward: Any, terms: Sequence[str]) -> Given:
-    """One reward: "V,V,..." or a sequence in the order of the terms; "TERM=V,..." or a mapping."""
+    """One reward: "V,V,..." or a sequence in the order of the terms; "TERM=V,..." or a mapping.
+
+    A text may end with "formula=...".
+    """
     if isinstance(reward, set | frozenset):
         raise InputError(
             f"Reward {quote(reward)} is a set, which has no order. Give a list in the order of the "
@@ -51,6 +56,9 @@ def from_values(reward: Any, terms: Sequence[str]) -> Given:
         return from_values(fields, terms)
     if hasattr(reward, "keys"):
         return Given({key: [value] for key, value in reward.items()}, "Reward", [quote(reward)])
+    if isinstance(reward, str) and (written := _WRITTEN.fullmatch(reward)) and FORMULA not in terms:
+        rest = _assignments(written[1]) if written[1] else {}
+        return from_values(rest | {FORMULA: written[2]}, terms)._replace(places=[quote(reward)])
     if isinstance(reward, str) and "=" in reward and not reward.lower().endswith(SUFFIXES):
         return from_values(_assignments(reward), terms)._replace(places=[quote(reward)])
     if isinstance(reward, str):
@@ -94,7 +102,7 @@ def match_columns(
     names: Sequence[str], terms: Sequence[str], settings: Sequence[str], where: str
 ) -> dict[str, int]:
     """The place among `names` of each term and learner setting that has one."""
-    wanted = [*terms, *settings, NAME]
+    wanted = [*terms, *settings, NAME, FORMULA]
     known = {_plain(name): name for name in reversed(wanted)}
     exact = {name.strip(): name for name in wanted} | {as_text(name): name for name in wanted}
     exact |= {name: name for name in wanted}
@@ -106,11 +114,17 @@ def match_columns(
             places[key] = place
     others = [name for place, name in enumerate(names) if place not in places.values()]
     for name in others:
-        guess = nearest(_plain(name), (k for k in (*terms, *settings) if k not in places), 0.75)
+        guess = nearest(
+            _plain(name), (k for k in (*terms, *settings, FORMULA) if k not in places), 0.75
+        )
         if guess:
             raise InputError(f"{where}: unknown column {quote(name)}. Did you mean {guess!r}?")
     ignored = [name for name in others if name and name not in _SCORES]
-    missing = [term for term in terms if term not in places]
+    missing = [term for term in terms if term not in places and FORMULA not in places]
+    if not terms and FORMULA not in places and ignored:
+        raise InputError(
+            f"{where}: {quote(ignored[0])} is no term, as reward.constants lists none."
+        )
     if missing and (ignored or len(missing) == len(terms)):
         unknown = f", and {quote(ignored[0])} is no term" if ignored else ""
         rule = "nothing else is unknown" if ignored else "at least one is given"
@@ -131,17 +145,19 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise InputError(f"Cannot read the rewards file {path}: {error.strerror}.") from None
-    if not (found := find_header(path, text, terms)):
+    if not (found := find_header(path, text, terms) or find_header(path, text, [FORMULA])):
         raise InputError(
             f"{path} has no header in its first {TITLE_LINES} lines. Save it as CSV in UTF-8, "
-            f"with a column named after each term: {', '.join(terms)}."
+            f"with a column named {FORMULA}"
+            + (f", or one named after each term: {', '.join(terms)}." if terms else ".")
         )
     separator, header_line, header = found
     places = match_columns(header, terms, settings, f"{path}, line {header_line}")
 
     columns: dict[str, list[Any]] = {key: [] for key in places}
     present, lines, labels, empty = [term for term in terms if term in places], [], [], []
-    if missing := [term for term in terms if term not in places]:
+    written = places.get(FORMULA) if FORMULA not in terms else None
+    if (missing := [term for term in terms if term not in places]) and written is None:
         logging.getLogger(__name__).warning(
             "%s has no column for %s, so 0 is used.", path, ", ".join(missing)
         )
@@ -149,6 +165,8 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
     for line, cells in rows(path, body, separator, header_line):
         if not any(cells) or cells == header:
             continue
+        if separator == "," and written is not None:
+            cells = _whole_formula(cells, written)
         if any(cells[len(header) :]) or (separator == "," and len(cells) < len(header)):
             raise InputError(
                 f"{path}, line {line}: {len(cells)} cells under {len(header)} column names, in "
@@ -160,7 +178,7 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
         refuse_past(MAX_REWARDS, len(lines), f"The rewards in {path}", "Split the file.")
         for key, place in places.items():
             columns[key].append(cells[place] if place < len(cells) else "")
-        if any(columns[term][-1] for term in present):
+        if any(columns[key][-1] for key in (*present, FORMULA) if key in columns):
             for term in (term for term in present if not columns[term][-1]):
                 columns[term][-1] = "0"
                 empty.append(line)
@@ -170,12 +188,22 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
         logging.getLogger(__name__).warning(
             "%s has empty cells, the first on line %d, so 0 is used.", path, empty[0]
         )
-    names = {}
-    if NAME in columns.keys() - terms:
-        names[NAME] = [re.sub("^'(?=[=+@-])", "", cell) for cell in columns.pop(NAME)]
+    names = {
+        key: [re.sub("^'(?=[=+@-])", "", cell) for cell in columns.pop(key)]
+        for key in (NAME, FORMULA)
+        if key in columns.keys() - terms
+    }
     given = Given(columns, f"{path}, line", lines)
     given = given._replace(columns=_with_points(given, separator) | names)
-    return _without_totals(given, present, labels)
+    return _without_totals(given, present, labels) if written is None else given
+
+
+def _whole_formula(cells: list[str], place: int) -> list[str]:
+    """A comma between brackets belongs to the formula, even if that was typed without quotes."""
+    end = place + 1
+    unclosed = itertools.accumulate(cell.count("(") - cell.count(")") for cell in cells[place:])
+    end += next((at for at, count in enumerate(unclosed) if count <= 0), 0)
+    return [*cells[:place], ", ".join(cells[place:end]), *cells[end:]] if cells[place:] else cells
 
 
 def _without_totals(given: Given, terms: Sequence[str], labelled: list[bool]) -> Given:
@@ -214,7 +242,7 @@ def _with_points(given: Given, separator: str) -> dict[str, list[str]]:
     doubtful: dict[str, tuple[str, int, str]] = {}
     for key, cells in columns.items():
         for row, cell in enumerate(cells):
-            if (number := _NUMBER.fullmatch(cell)) and (mark := number[1] or number[2]):
+            if (number := NUMBER.fullmatch(cell)) and (mark := number[1] or number[2]):
                 cells[row] = cell.replace(",", ".")
                 if _MAYBE_THOUSANDS.fullmatch(cell):
                     doubtful.setdefault(mark, (key, row, cell))

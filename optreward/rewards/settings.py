@@ -24,6 +24,13 @@ def _shape(given: Any) -> str:
     return "by term" if isinstance(given, dict) else "for all"
 
 
+def _as_formula(given: Any) -> Any:
+    """A number is a formula too, and the word "none" is no formula."""
+    if isinstance(given, str) and given.lower() == "none":
+        return None
+    return repr(given) if type(given) in (int, float) else given
+
+
 Bounds = Annotated[list[Value], AfterValidator(_ordered)]
 
 
@@ -45,8 +52,19 @@ class RewardSettings(Settings):
         Discriminator(_shape),
     ] = Field(
         [-1.0, 1.0],
-        description="The range that bayes, genetic, cma and structure search: one for all terms, "
-        "or one for each.",
+        description="The range that the other methods search: one for all terms, or one for each.",
+    )
+    formula: Annotated[str | None, BeforeValidator(_as_formula)] = Field(
+        None,
+        description="The reward as a formula, in place of a weighted sum of the domain's terms.",
+        examples=["meal + a * (meal - q)"],
+    )
+    constants: Annotated[list[str], BeforeValidator(listed), AfterValidator(distinct)] | None = (
+        Field(
+            None,
+            description="The formula's numbers that are to be searched. They are then the terms.",
+            examples=[["a"]],
+        )
     )
     paid_on: Literal["arrival", "departure"] = Field(
         "arrival",

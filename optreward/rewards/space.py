@@ -33,6 +33,7 @@ class Space:
     def __init__(
         self, terms: Sequence[str], reward: RewardSettings, learner: LearnerSettings
     ) -> None:
+        self.reward = reward
         self.terms, self.learner, self.choices = list(terms), learner, learner.choices()
         self.words, self.scales, self.listed = learner.words(), learner.scales, learner.listed
         self.meanings = learner.meanings()
@@ -45,6 +46,13 @@ class Space:
         self.bounds = self._by_group("bounds", reward.bounds)
         self.order = [each for text in reward.order for each in parse_order(text, self.terms)]
         self.combinations = self._counted(self.choices, "The combinations of learner settings")
+
+    def with_learner(self, learner: LearnerSettings) -> "Space":
+        return Space(self.terms, self.reward, learner)
+
+    def adopted(self, other: "Space", candidates: Floats) -> Floats:
+        """Candidates of a space that may have more columns, as this one's."""
+        return candidates[:, [other.columns.index(name) for name in self.columns]]
 
     def _counted(self, choices: Mapping[str, list[Any]], what: str) -> int:
         combinations = math.prod(map(len, choices.values()))
@@ -113,7 +121,7 @@ class Space:
 
     def rewards(self, by_group: Sequence[ArrayLike]) -> Floats:
         """Rewards [reward, term], from an array of values for each group."""
-        rewards = np.empty((np.size(by_group[0]), len(self.terms)))
+        rewards = np.empty((np.size(by_group[0]) if len(by_group) else 1, len(self.terms)))
         for group, values in zip(self.groups, by_group, strict=True):
             rewards[:, group] = np.reshape(values, (-1, 1))
         return rewards
@@ -146,7 +154,7 @@ class Space:
     def with_settings(self, rewards: Floats, fixed: Mapping[str, Sequence[Any]] = {}) -> Floats:
         """Each reward with each combination of settings, but for those `fixed` reward by reward."""
         free = [key for key in self.choices if key not in fixed]
-        rows = np.empty(
+        rows = np.zeros(
             (len(rewards), *(len(self.choices[key]) for key in free), len(self.columns))
         )
         for term in range(len(self.terms)):
@@ -188,7 +196,7 @@ class Space:
         """Candidates as a summary holds them."""
         columns = {name: column.tolist() for name, column in self.decode(candidates).items()}
         columns |= {key: [own[x] for x in columns[key]] for key, own in self.meanings.items()}
-        rows = zip(*columns.values(), strict=True)
+        rows = zip(*(columns[name] for name in (*self.terms, *self.choices)), strict=True)
         split = len(self.terms)
         return [
             {

@@ -6,7 +6,7 @@ generation, the next gets twice the lifetimes.
 """
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from pydantic import Field
@@ -46,6 +46,9 @@ class Breeder(Protocol):
 
 
 class Evolving(Bounded):
+    usual_generations: ClassVar[int] = GENERATIONS
+    usual_founders: ClassVar[int] = FOUNDERS
+
     population: int = Field(
         32, ge=4, le=MAX_POPULATION, description="How many candidates a generation has."
     )
@@ -87,9 +90,9 @@ class Generations(Rounds):
     def __init__(self, method: Evolving, genome: Genome, deal: Deal, allowance: int | None) -> None:
         super().__init__(deal, allowance)
         self.method, self.genome = method, genome
-        self.limit = method.generations or (UNLIMITED if allowance else GENERATIONS)
+        self.limit = method.generations or (UNLIMITED if allowance else method.usual_generations)
         self.starts = len(genome.starts())
-        self.founders = max(method.founders or FOUNDERS, self.starts)
+        self.founders = max(method.founders or method.usual_founders, self.starts)
         self.most = max(1, method.lifetimes // 3)
         self.each = min(round_size(deal), self.most)
         self.reserve = min(self.allowance // 5, 16 * method.lifetimes)

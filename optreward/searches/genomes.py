@@ -1,4 +1,4 @@
-"""What an evolving search needs to know of the things that it breeds: boxes, or machines."""
+"""What an evolving search needs to know of what it breeds: boxes, machines or formulas."""
 
 import importlib.util
 import random
@@ -42,15 +42,16 @@ class Genome(Protocol):
         """Those that are one cut smaller than an individual."""
 
 
-def private_deap(luck: random.Random) -> SimpleNamespace:
+def private_deap(luck: random.Random, *more: str) -> SimpleNamespace:
     """DEAP's operators, drawing from `luck`.
 
     They draw from the global `random`, and saving and restoring that would not keep other threads
     out. So their modules are loaded again, and these copies are given `luck` in its place.
     """
     modules = {}
-    for name in ("selection", "crossover", "mutation"):
-        spec: Any = importlib.util.find_spec(f"deap.tools.{name}")
+    for path in ("tools.selection", "tools.crossover", "tools.mutation", *more):
+        spec: Any = importlib.util.find_spec(f"deap.{path}")
+        name = path.rpartition(".")[2]
         modules[name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(modules[name])
         modules[name].random = luck  # type: ignore[attr-defined]

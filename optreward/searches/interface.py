@@ -47,6 +47,8 @@ class Scores(NamedTuple):
     audit: Audit | None = None
     importance: Mapping[str, float] | None = None
     """By a model of fitness: the share of its variance in which each term or setting has a part."""
+    front: Floats | None = None
+    """Candidates of rising size, each of which scored better than any smaller one."""
 
 
 class Search(Protocol):
@@ -72,13 +74,14 @@ class Method(Settings):
     reads: ClassVar[str] = "values"
     """The key of `[reward]` that says what it may try."""
     needs_machines: ClassVar[bool] = False
+    needs_formulas: ClassVar[bool] = False
     frugal: ClassVar[bool] = True
     """Whether it makes do with any allowance."""
 
     method: str = Field(
         "",
-        description="exhaustive and race try reward.values. bayes, genetic, cma and structure "
-        "search reward.bounds.",
+        description="exhaustive and race try reward.values. bayes, genetic and cma search "
+        "reward.bounds. structure evolves machines, and program formulas.",
     )
     lifetimes: int = Field(
         120,

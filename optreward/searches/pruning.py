@@ -7,38 +7,54 @@ from optreward.searches.generations import Generations
 from optreward.searches.interface import Scores
 from optreward.searches.rounds import Play
 
-CUTS, TRIED = 12, 16  # rounds of cutting down, and candidates in each
+TRIED = 16  # candidates in a round of cutting down
 
 
 class Pruning(Generations):
     """The genes of its genome must be candidates as they are."""
 
     stream = "_Evolution"
+    cuts = 12
+    """The most rounds of cutting down."""
     cut: tuple[Floats, Standings] | None = None
 
     def play(self) -> Play[None]:
         yield from super().play()
         found = super().scores()
-        raced = self.closing.spent if self.closing else 0
-        each = min(self.method.lifetimes, max(self.each, 24))
-        first = self.deal.next_start(self.lived + self.method.lifetimes)
-        ranked = found.candidates[found.ranking[:TRIED]]
-        if not len(ranked) or self.left - raced < 2 * each:
+        self.lived = self.deal.next_start(self.lived + self.method.lifetimes)
+        if len(found.ranking):
+            yield from self.refine(found.candidates[found.ranking[:TRIED]])
+
+    def refine(self, ranked: Floats) -> Play[None]:
+        """Work on the first of the best few."""
+        yield from self.cut_down(ranked, min(self.method.lifetimes, max(self.each, 24)))
+
+    def room(self, each: int) -> int:
+        """For how many more candidates of so many lifetimes."""
+        return (self.left - (self.closing.spent if self.closing else 0)) // each
+
+    def rank(self, rows: Floats, each: int) -> Play[Standings]:
+        """On the first lifetimes after those `lived`."""
+        fitness = yield from self.score(rows, range(self.lived, self.lived + each))
+        return self.deal.rank(fitness, self.lived)
+
+    def cut_down(self, ranked: Floats, each: int) -> Play[None]:
+        if self.room(each) < 2:
             return
-        winner, lifetimes, tried = ranked[0], range(first, first + each), set()
-        (best,) = self.deal.rank((yield from self.score(winner[None], lifetimes)), first).merit.mean
-        for _ in range(CUTS):
+        winner, tried = ranked[0], set()
+        (best,) = (yield from self.rank(winner[None], each)).merit.mean
+        for _ in range(self.cuts):
             size = self.genome.size(winner)
             rivals = np.unique(np.vstack([ranked, self.genome.simpler(winner)]), axis=0)
             smaller = [row for row in self.luck.permutation(rivals) if self.genome.size(row) < size]
-            room = min(TRIED, (self.left - raced) // each)
+            room = min(TRIED, self.room(each))
             rows = sorted(
                 [row for row in smaller if row.tobytes() not in tried][:room], key=self.genome.size
             )
             if not rows:
                 break
             tried |= {row.tobytes() for row in rows}
-            standings = self.deal.rank((yield from self.score(np.array(rows), lifetimes)), first)
+            standings = yield from self.rank(np.array(rows), each)
             if (as_good := standings.merit.mean >= best).any():
                 at = as_good.argmax()
                 winner, best = rows[at], standings.merit.mean[at]

@@ -46,6 +46,9 @@ def _perform(request: int, key: Any, age: int, row: Any) -> Any:
         action = OWN.action(carray(pointer(row, 0), OWN.action_size, np.float64))
         if _holds(OWN.methods.step(state, action, terms, events, random)):
             status = TERMINATED
+        variables = carray(pointer(row, OWN.variables_at), OWN.variables, np.float64)
+        if _write(variables, 0, OWN.methods.variables(state)) != OWN.variables:
+            return FAILED
     observation = carray(pointer(row, OWN.observation_at), OWN.size, np.float32)
     return status if _write(observation, 0, OWN.methods.observe(state)) == OWN.size else FAILED
 
@@ -105,9 +108,15 @@ def _write_array(out, at, seen):  # type: ignore[no-untyped-def]
 
 @overload(_write)
 def _typed_write(out, at, seen):  # type: ignore[no-untyped-def]
+    if isinstance(seen, types.NoneType):
+        return lambda out, at, seen: at
+    if isinstance(seen, types.DictType | types.LiteralStrKeyDict):
+        return lambda out, at, seen: _write(out, at, seen.values())
     if isinstance(seen, types.Array):
         return _write_array
-    if isinstance(seen, types.UniTuple | types.NamedUniTuple | types.List):
+    if isinstance(
+        seen, types.UniTuple | types.NamedUniTuple | types.List | types.DictValuesIterableType
+    ):
         return _write_items
     if isinstance(seen, types.BaseTuple):
         return _write_unlike_items

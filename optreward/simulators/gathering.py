@@ -20,7 +20,7 @@ from optreward.core.settings import Settings
 from optreward.core.user_code import is_installed
 from optreward.simulators.interface import Simulator
 
-METHODS = "draw_environment", "reset", "step", "observe"
+METHODS = "draw_environment", "reset", "step", "observe", "variables"
 
 _ATTRIBUTES = "LOAD_ATTR", "LOAD_METHOD"
 _DICE = "random", "_random", "numpy.random", "secrets"
@@ -72,7 +72,7 @@ def _frozen(value: Any) -> Any:
 
 
 class Gathered:
-    """`methods` has the four of a simulator, bound to its constants."""
+    """`methods` has those of a simulator, bound to its constants."""
 
     def __init__(self, simulator: Simulator) -> None:
         self.simulator, self.methods = simulator, Constants()

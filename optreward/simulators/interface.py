@@ -74,5 +74,11 @@ class Simulator(Stepped):
         """What the agent sees: a number, an array, or a tuple of those."""
         raise NotImplementedError("a simulator needs a method observe(self, state)")
 
+    def variables(self, state: Any) -> Any:
+        """More numbers for formulas to read after each step, as a dict by name.
+
+        They can already read each field of `state` that is one number, and each observation.
+        """
+
     def draw(self, state: Any, sketch: Sketch) -> None:
         """Draw a state, for `replay` and `render`. This may be any Python, and is not compiled."""

@@ -28,7 +28,8 @@ _COMPILED: dict[str, Callback] = {}
 
 
 class Program:
-    """A row's state is the simulator's, a copy from before the last call, and a random stream."""
+    """A row's state is the simulator's, a copy from before the last call, its variables, and a
+    random stream."""
 
     effort = 20
 
@@ -36,8 +37,7 @@ class Program:
         self.name = type(simulator).__name__
         self.terms = declarations.names_of(simulator, "terms")
         self.events = declarations.names_of(simulator, "events")
-        own = declarations.state_of(simulator)
-        self._state = np.dtype([("now", own), ("before", own), ("stream", "u8")], align=True)
+        self._own, self.variables = declarations.state_of(simulator), list[str]()
         gathered = gathering.Gathered(simulator)
         self.methods, self.files = gathered.methods, gathered.files
         self._lay_out(declarations.spaces_of(simulator, 0))
@@ -45,10 +45,18 @@ class Program:
             rows = np.zeros(1, self.row)
             self.interpret(rows, DRAW, 0, 0)
             self._lay_out(declarations.spaces_of(simulator, len(self._run(rows, RESET, 0, 0)[1])))
+        if type(simulator).variables is not Simulator.variables:
+            rows = np.zeros(1, self.row)
+            for request in (DRAW, RESET):
+                self.interpret(rows, request, 0, 0)
+            self.variables = list(self._variables(rows))
+            self._lay_out(self.spaces)
         self.version = fingerprints.of_function([self.methods, self._layout()], gathering.__name__)
 
     def _lay_out(self, spaces: dynamics.Spaces) -> None:
-        self.spaces = spaces
+        fields = [("now", self._own), ("before", self._own)]
+        more = [("variables", "f8", (len(self.variables),)), ("stream", "u8")]
+        self.spaces, self._state = spaces, np.dtype([*fields, *more], align=True)
         self.row = spaces.row(len(self.terms) + len(self.events), self._state)
 
     def _layout(self) -> dict[str, Any]:
@@ -59,6 +67,8 @@ class Program:
             "events": _floats(self.events),
             "state_at": at["state"],
             "stream_at": at["state"] + self._state.itemsize - 8,
+            "variables_at": at["state"] + self._state.itemsize - 8 * (1 + len(self.variables)),
+            "variables": len(self.variables),
             "terms_at": at["amounts"],
             "events_at": at["amounts"] + 8 * len(self.terms),
             "observation_at": at["observation"],
@@ -105,7 +115,27 @@ class Program:
                     f"and within +-{MAX_VALUE:g}."
                 )
         rows["observation"] = seen
+        if request == STEP and self.variables:
+            if list(variables := self._variables(rows)) != self.variables:
+                raise InputError(
+                    f"Simulator {self.name}: variables gave the names {quote(list(variables))}, "
+                    f"after {quote(self.variables)}. They must always be the same, in one order."
+                )
+            rows["state"]["variables"] = list(variables.values())
         return status
+
+    def _variables(self, rows: Any) -> dict[str, float]:
+        try:
+            given = self.methods.variables(Fields("state", rows["state"]["now"]))
+            named = isinstance(given, dict) and all(isinstance(name, str) for name in given)
+            if not (named and np.isfinite(np.array([*given.values(), 0], float)).all()):
+                raise TypeError(
+                    f"variables gave {quote(given)}. It must give finite numbers by name, as in "
+                    '{"energy": 3.0}'
+                )
+        except Exception as error:
+            raise faults.raised(self.name, error, self.files) from None
+        return dict(given)
 
     def _run(self, rows: Any, request: int, key: int, age: int) -> tuple[int, list[float]]:
         """Gives the status, and what is then observed."""

@@ -9,7 +9,6 @@ import numpy as np
 
 from optreward.core.errors import RunError
 from optreward.core.estimates import Estimates, Floats
-from optreward.kinds.capabilities import EvolvesTerms
 from optreward.kinds.interface import Experiment
 from optreward.rewards.settings import RewardSettings
 from optreward.runs.folder import Folder
@@ -33,6 +32,8 @@ class Choice(NamedTuple):
     controls: dict[str, Floats]
     summary: dict[str, Any]
     importance: Mapping[str, float] | None
+    front: Floats | None
+    """Rows of the experiment that was searched."""
 
 
 class Chooser:
@@ -41,16 +42,17 @@ class Chooser:
         self.experiment, method, space = experiment, experiment.search, experiment.space
         _warn_if_unread(experiment.spec.sections["reward"], method.reads, method.method)
         deal = experiment.deal(PURPOSE)
-        self.lists = experiment.controls(space.listing(method.choices(space)))
-        self.confirming = (1 + len(self.lists)) * method.confirm
+        self.contests = experiment.contests(PURPOSE)
+        self.confirming = (1 + len(self.contests)) * method.confirm
 
         most = allowance(experiment)
         left = None if most is None else most - self.confirming
         self.searches = {}
-        for name, candidates in self.lists.items():
-            if len(candidates) > 1:
-                self.searches[name] = method.among(candidates, deal, left and left // 12)
-                left = left and left - (left // 12 or 1)
+        for name, contest in self.contests.items():
+            if contest.begin:
+                share = left and left * contest.shares // 12
+                self.searches[name] = contest.begin(share)
+                left = left and left - (share or 1)
         rest = left and left - min(reserved, left // 10)
         self.searches["best"] = method.begin(space, deal, rest)
 
@@ -62,24 +64,24 @@ class Chooser:
         """Run the searches, and write the tables candidates, progress and lineage."""
         scoring.meter.begin("choosing")
         experiment, folder = self.experiment, scoring.folder
-        picks = {name: candidates[0] for name, candidates in self.lists.items()}
+        picks: dict[str, Any] = {name: contest.only for name, contest in self.contests.items()}
         for name in list(self.searches):
-            search = self.searches.pop(name)
-            keeper = _lineage_keeper(search, folder)
-            found = scoring.scheduler.drive(experiment.problem, search, PURPOSE, keeper)
-            picks[name] = found.candidates[next(iter(found.ranking), 0)]
+            search, contest = self.searches.pop(name), self.contests.get(name)
+            keeper = None if contest else _lineage_keeper(search, folder)
+            found = scoring.scheduler.drive(
+                (contest or experiment).problem, search, PURPOSE, keeper
+            )
+            if contest:
+                picks[name] = found.candidates[next(iter(found.ranking), 0)]
         found, more = scoring.scheduler.review(found, experiment.deal(PURPOSE))
         self._write(folder, found, more)
         if not len(found.ranking):
             scoring.scheduler.blame_failures()
             raise RunError(f"The learner diverged under every candidate: {DIVERGED}")
-        best = found.candidates[found.ranking[:KEPT]]
-        controls = np.array([picks[name] for name in self.lists]) if self.lists else best[:0]
-        controls = experiment.beside(best[0], controls)
-        if isinstance(experiment, EvolvesTerms) and (
-            own := experiment.spelt_out(best[0], controls)
-        ):
-            experiment, (best, controls) = own[0], np.split(own[1], [1])  # It has no rivals.
+        experiment, best, controls = experiment.lined_up(
+            found.candidates[found.ranking[:KEPT]], picks
+        )
+        if experiment is not self.experiment:
             folder.note(terms=experiment.space.terms)
         summary = {
             "searched": len(found.candidates),
@@ -88,8 +90,8 @@ class Chooser:
             "audit": found.audit and found.audit._asdict(),
         }
         merits = found.standings.merit.take(found.ranking[:KEPT])
-        named = dict(zip(self.lists, controls, strict=True))
-        return Choice(experiment, best, merits, named, summary, found.importance)
+        named = dict(zip(picks, controls, strict=True))
+        return Choice(experiment, best, merits, named, summary, found.importance, found.front)
 
     def _write(self, folder: Folder, found: Scores, more: Mapping[str, Any]) -> None:
         rank = np.full(len(found.candidates), np.nan)

@@ -22,6 +22,7 @@ class Confirmed(NamedTuple):
     summary: dict[str, Any]
     explanation: dict[str, Any]
     """The part of it that takes no more lifetimes."""
+    front: Floats | None
 
 
 def confirm(scoring: Scoring, choice: Choice) -> Confirmed:
@@ -57,7 +58,7 @@ def _described(choice: Choice, place: int, scored: Finalists) -> Confirmed:
     told = {"overstatement": excess} | (
         {"importance": choice.importance} if choice.importance else {}
     )
-    return Confirmed(scored, choice.candidates[place + 1 :], summary, told)
+    return Confirmed(scored, choice.candidates[place + 1 :], summary, told, choice.front)
 
 
 def _overstatement(chosen: dict[str, Any], confirmed: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,6 @@ import numpy as np
 from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats
 from optreward.kinds.capabilities import CountsEvents, Diagnosed
-from optreward.kinds.learning import SHIFT
 from optreward.workflows.finalists import DETAILED_LIFETIMES, MAX_FINALISTS, Finalists
 
 MAX_DIAGNOSED = 32
@@ -35,20 +34,17 @@ def diagnose(every: Finalists, means: Floats) -> list[dict[str, Any]]:
         for own, lived, mean in zip(found, counts, means, strict=True):
             own["events"] = None if np.isnan(mean) else _means(deal, experiment.events(), lived)
     if detail and isinstance(experiment, Diagnosed):
-        sound, amounts = ~np.isnan(means), detail["amounts"]
-        judged = experiment.judge(candidates, detail, means)
-        for row, described in enumerate(experiment.space.describe(candidates)):
-            terms = [*experiment.space.terms[: amounts.shape[2] - 1], SHIFT]
-            values = {**described["reward"], SHIFT: described["learner"].get(SHIFT, 0)}
-            paid = amounts * [values[term] for term in terms]
-            found[row] |= judged[row]
+        sound, judged = ~np.isnan(means), experiment.judge(candidates, detail, means)
+        for row, own in enumerate(found):
+            own |= judged[row]
             if sound[row]:
-                earned = _means(deal, terms, paid[row])
-                found[row]["earned"] = {
-                    term: earned.get(term) for term in values if term != SHIFT or values[term]
+                by_term, across = experiment.earnings(candidates[row], row, detail)
+                own["earned"] = {
+                    term: None if paid is None else _means(deal, [term], paid[:, None])[term]
+                    for term, paid in by_term.items()
                 }
-                if not any(values[term] for term in values.keys() - terms):
-                    found[row]["tau"] = tau_b(paid[sound].sum(axis=2), detail["fitness"][sound])
+                if across is not None:
+                    own["tau"] = tau_b(across[sound], detail["fitness"][sound])
     return found
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Unit
-from optreward.kinds.capabilities import HasOtherEnvironments, HasPolicies
+from optreward.kinds.capabilities import HasOtherEnvironments, HasParts, HasPolicies
 from optreward.kinds.interface import Experiment
 from optreward.rewards.axes import neighbours
 from optreward.workflows.confirm import Confirmed
@@ -18,6 +18,7 @@ from optreward.workflows.finalists import described
 from optreward.workflows.scoring import Scoring
 
 RIVALS = 8  # scored at a time
+USUAL_PARTS = 8  # of a formula, and as many formulas on a front
 MAX_ENVIRONMENTS = 100  # listed one by one
 
 
@@ -28,7 +29,8 @@ def planned(experiment: Experiment) -> int:
 
 def _variations(experiment: Experiment) -> int:
     pairs = 2 * len(experiment.space.scales) + bool(_elsewhere(experiment))
-    return min(RIVALS, experiment.rivals) + len(experiment.space.terms) + 2 * pairs
+    parts = USUAL_PARTS * isinstance(experiment, HasParts) * (1 + experiment.search.needs_formulas)
+    return min(RIVALS, experiment.rivals) + len(experiment.space.terms) + parts + 2 * pairs
 
 
 def _elsewhere(experiment: Experiment) -> Experiment | None:
@@ -53,11 +55,15 @@ def explain(scoring: Scoring, confirmed: Confirmed) -> dict[str, Any]:
         found["policy"] = experiment.incentives(variations.winner)
     if variations.lifetimes:
         found |= {"terms": variations.terms(), "settings": variations.settings()}
+        if isinstance(experiment, HasParts):
+            found["parts"] = variations.parts(experiment)
+        if confirmed.front is not None:
+            found["front"] = variations.front(confirmed.front)
         if other := _elsewhere(experiment):
             found["other_environments"] = variations.elsewhere(other)
         if experiment.search.rank_by == "mean":  # Only means compare in pairs.
             found["rivals"] = variations.rivals(confirmed.rivals[: experiment.rivals])
-        if experiment.has_baseline:
+        if experiment.has_baseline and found["terms"]:
             variations.add_baseline(found["terms"])
     return found
 
@@ -104,10 +110,30 @@ class _Variations:
                 break
         return {"compared": compared, "candidates": close}
 
-    def _score(self, candidates: Floats, lifetimes: int = 0) -> Floats:
+    def _score(
+        self, candidates: Floats, lifetimes: int = 0, of: Experiment | None = None
+    ) -> Floats:
         unit = Unit(candidates, self.finalists.purpose, range(lifetimes or self.lifetimes))
-        (arrays,) = self.scoring.scheduler.score(self.experiment.problem, [unit])
+        (arrays,) = self.scoring.scheduler.score((of or self.experiment).problem, [unit])
         return arrays["fitness"]
+
+    def _affordable(self, candidates: Floats) -> Floats:
+        """As many as fit in what was set aside for them, if the run has a limit."""
+        return candidates if self.scoring.left is None else candidates[:USUAL_PARTS]
+
+    def parts(self, whole: HasParts) -> list[dict[str, Any]]:
+        """What the winner loses without each of its parts."""
+        experiment, named, rows = whole.without_parts(self.winner)
+        fitness = self._score(self._affordable(rows), of=experiment)
+        losses = self.deal.gain(self.finalists.fitness[0, : self.lifetimes] - fitness).rows()
+        return [own | {"worth": loss} for own, loss in zip(named, losses, strict=False)]
+
+    def front(self, candidates: Floats) -> list[dict[str, Any]]:
+        """Scored again, since luck helped to put them there."""
+        searched, rows = self.scoring.experiment, self._affordable(candidates)
+        fitness, sizes = self._score(rows, of=searched), searched.space.decode(rows)["size"]
+        found = described(searched.space, rows, self.deal.rank(fitness))
+        return [own | {"size": size} for own, size in zip(found, sizes.tolist(), strict=True)]
 
     def terms(self) -> dict[str, Any]:
         """What the winner loses when one term takes its value in the first control, or 0."""

@@ -4,7 +4,8 @@ import glob
 import logging
 import math
 import shlex
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,12 +15,19 @@ import pandas as pd
 from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.estimates import Floats
 from optreward.core.settings import MAX_VALUE, plain
+from optreward.formulas.printing import text_of
+from optreward.formulas.reading import read
+from optreward.formulas.trees import Tree, tidied
 from optreward.kinds.capabilities import AddsConstants, HasMachines
 from optreward.kinds.ecology.founders import evolved_rewards
+from optreward.kinds.formulas import PaidByFormula, as_formulas, sum_of_terms
 from optreward.kinds.interface import Experiment
+from optreward.kinds.learning import SHIFT
+from optreward.rewards.formula_space import FORMULA, FormulaSpace
 from optreward.rewards.given import (
     MAX_REWARDS,
     NAME,
+    NUMBER,
     SUFFIXES,
     Given,
     from_values,
@@ -32,6 +40,8 @@ from optreward.spec.reading import dotted
 
 EVALUATE = "evaluate"
 """The purpose of their lifetimes. It is not a search's, so they are independent evidence."""
+
+MAX_FORMULAS = 100_000
 
 _SHAPING = (
     "lifetime.",
@@ -47,52 +57,90 @@ _SHAPING = (
 
 class Gathered(NamedTuple):
     experiment: Experiment
-    """The one given, with a `learner.reward_shift` if any of the rewards needs one."""
+    """The one given, with any formulas, and a `learner.reward_shift` if any reward needs one."""
     candidates: Floats
     names: list[str]
     """Empty for a reward that has none."""
 
 
+class _Block(NamedTuple):
+    """The checked rewards of one source."""
+
+    given: Given
+    values: Floats  # [reward, term]
+    fixed: dict[str, list[Any]]
+    names: Sequence[Any]
+    formulas: Sequence[Any] | None
+
+
 def gather(experiment: Experiment, rewards: Any, overridden: Collection[str]) -> Gathered:
     """Each reward with each combination of the learner settings that it does not bring itself."""
-    if not isinstance(experiment, AddsConstants) or "reward_shift" in experiment.space.choices:
-        return _gather(experiment, rewards, overridden)
-    found = _gather(experiment.with_shift(), rewards, overridden)
-    column = found.experiment.space.columns.index("reward_shift")
-    if found.candidates[:, column].any():
-        return found
-    return Gathered(experiment, np.delete(found.candidates, column, axis=1), found.names)
-
-
-def _gather(experiment: Experiment, rewards: Any, overridden: Collection[str]) -> Gathered:
-    blocks, size, labels = [], 0, list[str]()
-    for given in _sources(experiment, rewards, overridden):
-        names = list(given.columns)
-        where = given.place(0) if len(given.places) == 1 else "The table of rewards"
-        places = match_columns(
-            list(map(str, names)), experiment.space.terms, [*experiment.space.choices], where
-        )
-        cells = {key: given.columns[names[place]] for key, place in places.items()}
-        nothing = [0] * len(given.places)
-        values = np.stack(
-            [_numbers(given, term, cells.get(term, nothing)) for term in experiment.space.terms],
-            axis=1,
-        )
-        fixed = {
-            key: _settings(experiment, given, key, cells[key])
-            for key in cells.keys() & experiment.space.choices
-        }
-        free = math.prod(
-            len(own) for key, own in experiment.space.choices.items() if key not in fixed
-        )
-        size += len(values) * free
+    wider = experiment
+    if isinstance(experiment, AddsConstants) and SHIFT not in experiment.space.choices:
+        wider = experiment.with_shift()
+    blocks, size = [], 0
+    for given in _sources(wider, rewards, overridden):
+        blocks.append(_checked(wider, given))
+        size += len(given.places) * _free(wider, blocks[-1])
         refuse_past(MAX_REWARDS, size, "The candidates to evaluate", "Give fewer, or use search.")
-        blocks.append(experiment.space.with_settings(values, fixed))
-        own = cells[NAME] if NAME in cells.keys() - experiment.space.terms else [""] * len(values)
-        labels += ["" if pd.isna(name) else str(name) for name in own for _ in range(free)]
     if not size:
         raise InputError("There are no rewards to evaluate. Give at least one, or None.")
-    return Gathered(experiment, np.concatenate(blocks), labels)
+    if any(any(block.fixed.get(SHIFT, ())) for block in blocks):
+        experiment = wider
+    if any(block.formulas for block in blocks):
+        experiment, blocks = _with_formulas(experiment, blocks)
+    space, rows, labels = experiment.space, [], list[str]()
+    for block in blocks:
+        fixed = {key: own for key, own in block.fixed.items() if key in space.columns}
+        rows.append(space.with_settings(block.values, fixed))
+        free = _free(experiment, block)
+        labels += ["" if pd.isna(name) else str(name) for name in block.names for _ in range(free)]
+    return Gathered(experiment, np.concatenate(rows), labels)
+
+
+def _free(experiment: Experiment, block: _Block) -> int:
+    choices = experiment.space.choices
+    return math.prod(len(own) for key, own in choices.items() if key not in block.fixed)
+
+
+def _checked(experiment: Experiment, given: Given) -> _Block:
+    space, names, count = experiment.space, list(given.columns), len(given.places)
+    where = given.place(0) if count == 1 else "The table of rewards"
+    places = match_columns(list(map(str, names)), space.terms, [*space.choices], where)
+    cells = {key: given.columns[names[place]] for key, place in places.items()}
+    values = np.zeros((count, len(space.terms)))
+    for at, term in enumerate(space.terms):
+        values[:, at] = _numbers(given, term, cells[term]) if term in cells else 0
+    fixed = {
+        key: _settings(experiment, given, key, cells[key]) for key in cells.keys() & space.choices
+    }
+    texts = {key: cells[key] for key in (NAME, FORMULA) if key in cells.keys() - space.terms}
+    return _Block(given, values, fixed, texts.get(NAME, [""] * count), texts.get(FORMULA))
+
+
+def _with_formulas(plain: Experiment, blocks: list[_Block]) -> tuple[Experiment, list[_Block]]:
+    """If any reward is a formula, all become formulas."""
+    mend = "Give fewer, or write one with reward.constants."
+    refuse_past(MAX_FORMULAS, sum(len(block.values) for block in blocks), "The formulas", mend)
+    experiment = as_formulas(plain)
+    vocabulary, found = experiment.vocabulary(), []
+
+    def tree_of(block: _Block, row: int) -> Tree:
+        text, values = block.formulas[row] if block.formulas else None, block.values[row]
+        blank = text is None or text != text or not str(text).strip()
+        if blank and experiment is plain and experiment.spec.sections["reward"].formula:
+            return experiment.space.formulas.own
+        if blank and experiment is not plain and (values.any() or not block.formulas):
+            return sum_of_terms(plain, vocabulary, values)
+        if experiment is not plain and values.any():
+            raise InputError(f"{block.given.place(row)} has both a formula and values. Remove one.")
+        return read("" if blank else str(text), vocabulary, f"{block.given.place(row)}, formula")
+
+    for block in blocks:
+        trees = [tree_of(block, row) for row in range(len(block.values))]
+        values = block.values[:, : len(experiment.space.terms)]
+        found.append(block._replace(values=values, fixed=block.fixed | {FORMULA: trees}))
+    return experiment.listing([tree for block in found for tree in block.fixed[FORMULA]]), found
 
 
 def _sources(experiment: Experiment, rewards: Any, overridden: Collection[str]) -> Iterator[Given]:
@@ -124,6 +172,7 @@ def _sources(experiment: Experiment, rewards: Any, overridden: Collection[str]) 
         yield Given(by_term, "The array of rewards, row", range(len(rewards)))
     elif isinstance(rewards, Mapping) and rewards and _are_named(rewards, experiment):
         for name, reward in rewards.items():
+            reward = {FORMULA: reward} if isinstance(reward, str) else reward
             for given in _sources(experiment, reward, overridden):
                 yield given._replace(columns={**given.columns, NAME: [name] * len(given.places)})
     elif hasattr(rewards, "keys") or not hasattr(rewards, "__iter__"):
@@ -140,9 +189,14 @@ def _sources(experiment: Experiment, rewards: Any, overridden: Collection[str]) 
 
 def _are_named(rewards: Mapping[Any, Any], experiment: Experiment) -> bool:
     """Whether a mapping holds whole rewards, and not the values of terms and settings."""
+    known = {*experiment.space.columns, NAME, FORMULA}
+
+    def is_formula(value: Any) -> bool:
+        return isinstance(value, str) and not NUMBER.fullmatch(value.strip())
+
     return all(
         isinstance(value, Mapping | Run | pd.Series)
-        or (name not in experiment.space.columns and isinstance(plain(value), list))
+        or (name not in known and (isinstance(plain(value), list) or is_formula(value)))
         for name, value in rewards.items()
     )
 
@@ -183,7 +237,7 @@ def _winner(experiment: Experiment, run: Run, overridden: Collection[str]) -> Gi
                 f"The best of {run.folder} has other machines than this spec. Add --set "
                 + shlex.quote(f"reward.machines={glob.escape(str(run.folder))}/best-*.txt")
             )
-    check_terms(experiment, run, best["reward"])
+    reward = _written_out(experiment, run, best)
     same_learner = (
         run.record["spec"].get("learner", {}).get("name", "") == experiment.space.learner.name
     )
@@ -202,7 +256,24 @@ def _winner(experiment: Experiment, run: Run, overridden: Collection[str]) -> Gi
     ]:
         notes.append(f"its best has {' and '.join(unlisted)}, which is used; --set changes it")
     _warn(run, notes)
-    return from_values({**best["reward"], **kept}, experiment.space.terms)
+    return from_values({**reward, **kept}, experiment.space.terms)
+
+
+def _written_out(experiment: Experiment, run: Run, best: Mapping[str, Any]) -> dict[str, Any]:
+    """A winner's values, or its formula with its numbers where this spec has other terms."""
+    same = set(best["reward"]) == set(experiment.space.terms)
+    if FORMULA in best and same and isinstance(experiment.space, FormulaSpace):
+        return {FORMULA: best[FORMULA], **best["reward"]}
+    if FORMULA in best:
+        vocabulary = replace(as_formulas(experiment).vocabulary(), constants=list(best["reward"]))
+        tree = read(best[FORMULA], vocabulary, f"The best of {run.folder}")
+        return {FORMULA: text_of(tidied(tree.bound(best["reward"])))}
+    if isinstance(experiment, PaidByFormula) and not same:
+        check_terms(sums := experiment.sums, run, best["reward"])
+        values = np.array([best["reward"][term] for term in sums.space.terms])
+        return {FORMULA: text_of(sum_of_terms(sums, experiment.vocabulary(), values))}
+    check_terms(experiment, run, best["reward"])
+    return dict(best["reward"])
 
 
 def _numbers(given: Given, term: str, cells: Any) -> Floats:

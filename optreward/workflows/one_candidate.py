@@ -108,6 +108,9 @@ def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, 
         spec["learner"] = {"name": spec["learner"]["name"], **chosen["learner"]}
     else:
         spec["learner"] = {"reward_shift": chosen["learner"].get("reward_shift")}
+    if "formula" in chosen:
+        spec["reward"] |= {"formula": chosen["formula"], "constants": list(chosen["reward"])}
+        return spec, {"formula": chosen["formula"], **chosen["reward"]}
     return spec, chosen["reward"]
 
 

@@ -10,8 +10,9 @@ from optreward.core.errors import InputError, refuse_past
 from optreward.core.estimates import Floats
 from optreward.core.user_code import short_hash
 from optreward.kinds.interface import Experiment
+from optreward.rewards.formula_space import FORMULA, FormulaSpace
 from optreward.runs import Run
-from optreward.workflows.given import check_terms, gather
+from optreward.workflows.given import Gathered, check_terms, gather
 
 OF_A_RUN = 8  # its best candidates
 MAX_STARTS = 256
@@ -46,19 +47,36 @@ def _rows(experiment: Experiment, source: Any) -> Floats:
             raise InputError(f"search.start: there is no run or file {path}.")
         source = _best_of(experiment, Run(path)) if path.is_dir() else path
     found = gather(experiment, [source], ())
-    columns = found.experiment.space.columns
-    return found.candidates[:, [columns.index(name) for name in experiment.space.columns]]
+    return _adopted(experiment, found)
+
+
+def _adopted(experiment: Experiment, found: Gathered) -> Floats:
+    space, other = experiment.space, found.experiment.space
+    if isinstance(other, FormulaSpace) and not experiment.search.needs_formulas:
+        trees = set(map(other.layout.tree, found.candidates))
+        if not isinstance(space, FormulaSpace) or trees != {space.formulas.own}:
+            raise InputError(
+                "search.start has a formula that this search cannot try. Use search.method = "
+                "'program', or make it reward.formula."
+            )
+    return space.adopted(other, found.candidates)
 
 
 def _best_of(experiment: Experiment, run: Run) -> Any:
     """With those of their learner's numbers that this search varies. `evolve` has no ranking."""
     if not run.has("candidates"):
         return run
+    other_terms = "best" in run.summary and run.record["terms"] != experiment.space.terms
+    if other_terms and isinstance(experiment.space, FormulaSpace):
+        return run  # Its winner can be written out as a formula.
     space, table = experiment.space, run.candidates
-    check_terms(experiment, run, run.record["terms"])
+    terms = [term for term in run.record["terms"] if term in table]
+    written = [FORMULA] if FORMULA in table.columns.difference(terms) else []
+    if not written or terms:
+        check_terms(experiment, run, terms)
     table = (
         table.nsmallest(OF_A_RUN, "rank") if "rank" in table else table.nlargest(OF_A_RUN, "mean")
     )
     same = run.record["spec"].get("learner", {}).get("name", "") == space.learner.name
     varied = [key for key, own in space.choices.items() if len(own) > 1 and key not in space.words]
-    return table[[*space.terms, *(key for key in varied if same and key in table)]]
+    return table[[*written, *terms, *(key for key in varied if same and key in table)]]

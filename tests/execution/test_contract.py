@@ -30,7 +30,9 @@ def ray(request):
         return signal.getsignal(signal.SIGTERM), random.getstate(), own
 
     before = state()
+    usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # As in a shell's background job.
     with connected(request.param, 2):
+        signal.signal(signal.SIGINT, usual)
         assert state()[:2] == before[:2]
         yield request.param
     assert state()[::2] == before[::2]

@@ -8,6 +8,7 @@ from optreward.ecology.settings import Ecology, Evolution
 from optreward.kinds.ecology import defaults
 from optreward.kinds.ecology.experiment import EcologyExperiment
 from optreward.kinds.interface import Kind, method_of
+from optreward.kinds.learning import wants_formulas
 from optreward.rewards.settings import RewardSettings
 from optreward.rewards.space import Space
 from optreward.spec.drafts import Draft
@@ -28,6 +29,8 @@ def _resolve(draft: Draft) -> EcologyExperiment:
     search = method_of(draft, defaults.EFFORT)
     if search.needs_machines:
         raise InputError(f"search.method = {search.method!r} is only for tabular domains.")
+    if wants_formulas(draft):
+        raise InputError("Formulas are for tabular domains and simulators, not for the ecology.")
     reward = draft.reward(ecology.terms, defaults.reward(ecology, "values" in given["reward"]))
     sections = {"evolution": evolution, "learner": learner, "reward": reward, "search": search}
     spec = draft.spec(NAME, domain=ecology, **sections)

@@ -1,5 +1,6 @@
 """Learners with networks or tiles, in a simulator or in a Gymnasium environment."""
 
+from optreward.kinds.formulas import resolve_either
 from optreward.kinds.interface import Kind
 from optreward.kinds.simulated import catalogue
 from optreward.kinds.simulated.resolving import resolve
@@ -16,7 +17,7 @@ KIND = Kind(
         "fitness": Fitness,
     },
     claims=lambda draft: catalogue.find(draft) is not None,
-    resolve=resolve,
+    resolve=lambda draft: resolve_either(draft, resolve),
     domains=lambda: list(catalogue.built_in()),
     presets=catalogue.presets,
     learners={"": {name: own for name, own in learners().items() if own.approximates}},

@@ -16,12 +16,15 @@ from optreward.core.sketches import Sketch
 from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import check_length
 from optreward.domains.lifetime import Lifetime
+from optreward.formulas.vocabulary import Vocabulary
 from optreward.kinds import learning
+from optreward.kinds.capabilities import Earnings
 from optreward.kinds.interface import Experiment
 from optreward.kinds.simulated.worlds import World
 from optreward.learners.approximate.problem import SimulatedProblem
 from optreward.planning import causes
 from optreward.planning.ceiling import Ceiling
+from optreward.rewards.formula_space import FormulaSpace
 from optreward.rewards.space import Space
 from optreward.simulators.histories import TALLIED, Legend
 from optreward.simulators.interface import OWN, Simulator
@@ -123,6 +126,18 @@ class Simulation(Experiment):
         deal, terms = self.problem.deal(""), [*self.world.terms, learning.SHIFT]
         return causes.by_comparison(values, by_episode, detail["fitness"], deal, terms)
 
+    def earnings(self, candidate: Floats, row: int, detail: Arrays) -> Earnings:
+        return learning.earnings(self.space, candidate, row, detail)
+
+    def vocabulary(self) -> Vocabulary:
+        lacking = self.spec.sections["learner"].lacking()
+        return Vocabulary(list(self.world.inputs()), len(self.world.terms), lacking)
+
+    def paid_by(self, spec: Spec, space: FormulaSpace) -> Experiment:
+        from optreward.kinds.simulated.formulas import SimulationOfFormulas  # It is a subclass.
+
+        return SimulationOfFormulas(spec, space, self)
+
     def events(self) -> Sequence[str]:
         return self.legend.events
 
@@ -131,7 +146,7 @@ class Simulation(Experiment):
 
     def history(self, candidate: Floats, purpose: str, lifetime: int) -> pd.DataFrame:
         check_length(self.problem.steps)
-        agent = self.problem.relive(candidate, purpose, lifetime, recorded=True)
+        agent = self.problem.relive(candidate, purpose, lifetime)
         return self.legend.frame(self.problem.history(agent))
 
     @cached_property

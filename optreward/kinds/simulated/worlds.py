@@ -8,6 +8,7 @@ from optreward.core import user_code
 from optreward.core.dynamics import Dynamics
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.problem import Needs
+from optreward.formulas.vocabulary import input_names
 from optreward.kinds import learning
 from optreward.kinds.naming import Named
 from optreward.kinds.simulated import catalogue
@@ -34,6 +35,23 @@ class World:
     needs: Needs | None = None
     function: user_code.Function | None = None
     neighbours: user_code.Neighbours | None = None
+    variables: Sequence[str] = ()
+
+    def inputs(self) -> dict[str, Sequence[str | int]]:
+        """What formulas may read, each with the path to it in a row."""
+        state: Any = self.dynamics.row["state"]
+        seen = self.dynamics.spaces.names
+        fields = [n for n in state["now"].names if not state["now"][n].shape] if state.names else []
+        seen = [name for name in seen if name not in fields]
+        groups = {"term": self.terms, "event": self.events, "variable": self.variables}
+        paths: list[Sequence[str | int]] = [
+            *(("amounts", at) for at in range(len(self.terms) + len(self.events))),
+            *(("state", "variables", at) for at in range(len(self.variables))),
+            *(("state", "now", name) for name in fields),
+            *(("observation", list(self.dynamics.spaces.names).index(name)) for name in seen),
+        ]
+        names = input_names(groups | {"state": fields, "observation": seen})
+        return dict(zip(names, paths, strict=True))
 
 
 def of_simulator(draft: Draft, named: Named) -> World:
@@ -54,6 +72,7 @@ def of_simulator(draft: Draft, named: Named) -> World:
         simulator.fitness_reward,
         simulator.defaults.get("learner", {}),
         neighbours=named.neighbours,
+        variables=program.variables,
     )
 
 

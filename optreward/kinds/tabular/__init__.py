@@ -3,6 +3,7 @@
 from optreward.domains import Domain
 from optreward.domains.fitness import Fitness
 from optreward.domains.lifetime import Lifetime
+from optreward.kinds.formulas import resolve_either
 from optreward.kinds.interface import Kind
 from optreward.kinds.tabular import catalogue
 from optreward.kinds.tabular.resolving import resolve
@@ -11,7 +12,7 @@ from optreward.learners.settings import QLearning, learners
 KIND = Kind(
     sections={"domain": Domain, "lifetime": Lifetime, "learner": QLearning, "fitness": Fitness},
     claims=lambda draft: catalogue.find(draft) is not None,
-    resolve=resolve,
+    resolve=lambda draft: resolve_either(draft, resolve),
     domains=lambda: list(catalogue.built_in()),
     presets=catalogue.presets,
     learners={

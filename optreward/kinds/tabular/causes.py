@@ -28,7 +28,7 @@ class Judge:
     def __call__(self, candidate: Floats, learned: float | None) -> dict[str, Any]:
         experiment = self.experiment
         (described,), top = experiment.space.describe(candidate[None]), experiment.ceiling()
-        if any(described["reward"][name] for name in experiment.reward.features):
+        if experiment.remembers(candidate):
             return {"unsolved": "its reward depends on the agent's past"}
         if top.value is None:
             return {"unsolved": top.reason}
@@ -59,10 +59,9 @@ class Judge:
             policy.fitness, min(self._random, fit.fitness), fit.fitness
         ):
             return found | {"temptation": {"way": causes.DISCOUNT, "gamma": gamma}}
-        amounts = tables.amounts()
-        terms = [*experiment.space.terms[: amounts.shape[1]], SHIFT]
-        shift = np.full(len(amounts), described["learner"].get(SHIFT, 0.0))
-        by_term = np.column_stack([amounts * candidate[: amounts.shape[1]], shift])
+        terms, by_term = experiment.pay_by_term(candidate)
+        shift = np.full(len(by_term), described["learner"].get(SHIFT, 0.0))
+        terms, by_term = [*terms, SHIFT], np.column_stack([by_term, shift])
         episodes, events = (policy.episode(gamma), fit.episode(gamma)), experiment.events()
         happened = tables.events[:, : len(events)].astype(float)
         return found | {

@@ -13,6 +13,7 @@ from optreward.domains import Cell, product
 from optreward.domains.enumeration import enumerate_domain
 from optreward.domains.product import Product
 from optreward.domains.tables import Tables
+from optreward.kinds.interface import Experiment
 from optreward.kinds.tabular.shared import Tabular, warn
 from optreward.learners.machine_problems import MachineProblem, MixedMachines
 from optreward.machines.machine import Machine
@@ -79,9 +80,13 @@ class Machines(Tabular):
             self.spec, MachineSpace(tasks, machines, self.reward, self.learner, blueprint)
         ).limited()
 
-    def spelt_out(self, winner: Floats, others: Floats) -> tuple["Machines", Floats] | None:
-        if owners(winner) != EVOLVED:
-            return None
+    def lined_up(
+        self, best: Floats, picks: Mapping[str, Floats]
+    ) -> tuple[Experiment, Floats, Floats]:
+        """Evolved machines have no rivals, which would have other terms."""
+        if owners(winner := best[0]) != EVOLVED:
+            return super().lined_up(best, picks)
+        others = np.array(list(picks.values()))
         machines, plain = self.space.machines_of(winner), RewardSettings.parse("", {})
         space = MachineSpace(self.space.tasks, machines, plain, self.learner)
         rows = [space.with_settings(space.written[None])[0]]
@@ -90,7 +95,7 @@ class Machines(Tabular):
             space.settings(winner),
             *space.settings(others),
         ]
-        return Machines(self.spec, space, self.neighbours), found
+        return Machines(self.spec, space, self.neighbours), found[:1], found[1:]
 
     def events(self) -> Sequence[str]:
         return [*self.domain.events, *product.EVENTS]

@@ -21,8 +21,11 @@ from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import Columns, Legend, check_length
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
+from optreward.formulas.evaluating import Payer
+from optreward.formulas.trees import AGENT, Tree, weighted_sum
 from optreward.interop.importing import without_folder
 from optreward.kinds import learning
+from optreward.kinds.capabilities import Earnings
 from optreward.kinds.interface import Experiment
 from optreward.kinds.tabular.causes import Judge
 from optreward.learners.backend import Rules
@@ -70,6 +73,34 @@ class Tabular(Experiment):
     def pay(self, candidate: Floats) -> tuple[Tables, Floats]:
         """The tables that a candidate's agents live in, and what it pays for each kind."""
         raise NotImplementedError
+
+    def pay_by_term(self, candidate: Floats) -> tuple[list[str], Floats]:
+        """The terms, and what each pays [kind, term]."""
+        amounts = self.pay(candidate)[0].amounts()
+        return self.space.terms[: amounts.shape[1]], amounts * candidate[: amounts.shape[1]]
+
+    def weighted_terms(self) -> list[str]:
+        """Those that multiply the tables' features."""
+        return self.space.terms
+
+    def _features(self, candidate: Floats) -> dict[str, float]:
+        (described,) = self.space.describe(candidate[None])
+        return {name: described["reward"][name] for name in self.reward.features}
+
+    def remembers(self, candidate: Floats) -> bool:
+        """Whether its reward depends on more than the step."""
+        return any(self._features(candidate).values())
+
+    def past_pay(self, candidate: Floats) -> Payer | None:
+        """What an environment is to add to the table of pay."""
+        past = self._features(candidate)
+        if past.get("surprise"):
+            raise InputError(
+                "The feature 'surprise' is a learner's own TD error, which an environment cannot "
+                "know. Give it the weight 0."
+            )
+        weights = {Tree(AGENT, (), name): weight for name, weight in past.items()}
+        return Payer(weighted_sum(weights), []) if any(past.values()) else None
 
     @cached_property
     def base(self) -> Tables:
@@ -183,14 +214,7 @@ class Tabular(Experiment):
     def as_gymnasium(self, candidate: Floats, environment: int, render_mode: str | None) -> Any:
         from optreward.interop.exporting import Exported
 
-        (described,) = self.space.describe(candidate[None])
-        past: dict[str, float] = {name: described["reward"][name] for name in self.reward.features}
-        if past.pop("surprise", 0):
-            raise InputError(
-                "The feature 'surprise' is a learner's own TD error, which an environment cannot "
-                "know. Give it the weight 0."
-            )
-        tables, paid = self.pay(candidate)
+        past, (tables, paid) = self.past_pay(candidate), self.pay(candidate)
         names = self.observations(environment), self.domain.actions, self.events()
         key, modes = (
             list(self.base.environments.values())[environment],
@@ -269,7 +293,7 @@ class Tabular(Experiment):
             with self.user_fitness.function.watched():
                 self.user_fitness.check(self.lifetime.scored_ends(), self.tables.fitness)
         steps = self.lifetime.steps
-        for term, amounts in zip(self.space.terms, self.tables.features.T, strict=False):
+        for term, amounts in zip(self.weighted_terms(), self.tables.features.T, strict=False):
             if not amounts.any():
                 warn("No step pays the term %r, so its value has no effect.", term)
         if self.learner.adapts_reward and abs(self.baseline).max() > 1:
@@ -286,6 +310,9 @@ class Tabular(Experiment):
     def judge(self, candidates: Floats, detail: Arrays, means: Floats) -> list[dict[str, Any]]:
         learned = (None if np.isnan(mean) else float(mean) for mean in means)
         return list(map(Judge(self), candidates, learned))
+
+    def earnings(self, candidate: Floats, row: int, detail: Arrays) -> Earnings:
+        return learning.earnings(self.space, candidate, row, detail)
 
     def ceiling(self) -> Ceiling:
         return self._ceiling
@@ -309,9 +336,14 @@ class Tabular(Experiment):
         at = changed.argmax()
         return (given[at], rounded[at]) if changed[at] else None
 
+    def incentives(self, candidate: Floats) -> dict[str, Any] | None:
+        return self.compared(candidate, self.pay(self.as_baseline(candidate))[1])
+
     def compared(self, candidate: Floats, usual: Floats) -> dict[str, Any] | None:
         """The policy that a candidate makes optimal, beside that of the `usual` pay by kind."""
         if self.user_fitness or self.reward.features or self.lifetime.final_tests:
+            return None
+        if self.remembers(candidate):
             return None
         tables, paid = self.pay(candidate)
         gamma = self.space.describe(candidate[None])[0]["learner"].get("gamma", 1.0)

@@ -5,14 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from optreward.core import user_code
 from optreward.core.estimates import Floats
-from optreward.domains.enumeration import enumerate_domain
+from optreward.domains.enumeration import enumerate_domain, variables_of
 from optreward.domains.tables import Tables
+from optreward.formulas.vocabulary import Vocabulary, input_names
 from optreward.kinds import learning
+from optreward.kinds.tabular.formulas import TabularFormulas
 from optreward.kinds.tabular.shared import Tabular
 from optreward.learners.problem import TabularProblem
 from optreward.rewards import baselines
+from optreward.rewards.formula_space import FormulaSpace
 from optreward.rewards.space import Space
+from optreward.spec.spec import Spec
 
 
 class Terms(Tabular):
@@ -51,6 +56,12 @@ class Terms(Tabular):
     def pay(self, candidate: Floats) -> tuple[Tables, Floats]:
         return self.tables, self.problem.paid(candidate[None])[0]
 
-    def incentives(self, candidate: Floats) -> dict[str, Any] | None:
-        _, usual = self.pay(self.as_baseline(candidate))
-        return self.compared(candidate, usual)
+    def vocabulary(self) -> Vocabulary:
+        with user_code.importable(self.neighbours):
+            variables = variables_of(self.domain)
+        terms, events = self.domain.terms, self.domain.events
+        names = input_names({"term": terms, "event": events, "variable": variables})
+        return Vocabulary(names, len(terms), self.learner.lacking())
+
+    def paid_by(self, spec: Spec, space: FormulaSpace) -> TabularFormulas:
+        return TabularFormulas.beside_sums(self, spec, space, self.neighbours)

@@ -116,7 +116,9 @@ def _act(life: Life, mind: Mind, first: int, count: int) -> None:
             if len(mind.limits):
                 action = min(max(action, mind.limits[number, 0]), mind.limits[number, 1])
             life.actions[copy, number] = action
-        reward, status = living.take(life, copy)
+        value, status = greedy.estimate(life, mind.critic, copy, True), living.take(life, copy)
+        after = greedy.estimate(life, mind.critic, copy, living.bootstraps(status))
+        reward = living.pay(life, copy, status, (value, value, after))
         if status == TRUNCATED:
             show(mind.critic, 0, life.observations, copy)
             reward += settings.gamma * mind.critic.values[forward(mind.critic, np.int64(1))]
@@ -243,7 +245,7 @@ def learn(life: Life, mind: Mind, turns: int) -> bool:
 
 @Kernel
 def test(life: Life, mind: Mind, turns: int) -> Any:
-    return greedy.test(life, mind.actor, mind.limits, turns)
+    return greedy.test(life, mind.actor, mind.critic, mind.limits, turns)
 
 
 class PpoProgram(Program):

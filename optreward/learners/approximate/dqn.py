@@ -110,7 +110,9 @@ def _act(life: Life, mind: Mind, first: int, count: int, epsilon: float) -> None
         for number in range(mind.before.shape[1]):
             mind.before[at, number] = life.observations[copy, number]
         life.actions[copy, 0], own = chosen.action, mind.transitions[at]
-        reward, status = living.take(life, copy)
+        status = living.take(life, copy)
+        after = greedy.estimate(life, mind.online, copy, living.bootstraps(status))
+        reward = living.pay(life, copy, status, (chosen.value, chosen.top, after))
         own.reward, own.action, own.status = reward, chosen.action, status
         for number in range(mind.after.shape[1]):
             mind.after[at, number] = life.observations[copy, number]
@@ -193,7 +195,7 @@ def learn(life: Life, mind: Mind, turns: int) -> bool:
 
 @Kernel
 def test(life: Life, mind: Mind, turns: int) -> Any:
-    return greedy.test(life, mind.online, mind.limits, turns)
+    return greedy.test(life, mind.online, mind.online, mind.limits, turns)
 
 
 class DqnProgram(Program):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from optreward.core.estimates import Floats
-from optreward.core.kernels import compact
+from optreward.core.kernels import called, compact
 from optreward.learners.approximate import living
 from optreward.learners.approximate.living import Life
 from optreward.learners.approximate.network import BLOCK, Network, forward, show
@@ -24,8 +24,21 @@ def best(network: Network, column: int) -> tuple[int, Any]:
     return chosen, network.values[at + chosen * BLOCK] + nothing
 
 
+@called
+def _highest(life: Life, critic: Network, copy: int) -> Any:
+    show(critic, 0, life.observations, copy)
+    forward(critic, np.int64(1))
+    return best(critic, 0)[1]
+
+
 @compact
-def test(life: Life, network: Network, limits: Floats, turns: int) -> Any:
+def estimate(life: Life, critic: Network, copy: int, wanted: bool) -> Any:
+    """The value of a copy's observation, if it is `wanted` and a formula reads the learner."""
+    return _highest(life, critic, copy) if wanted and life.formula.reads_learner else 0.0
+
+
+@compact
+def test(life: Life, network: Network, critic: Network, limits: Floats, turns: int) -> Any:
     """`limits` has a row for each action that is a number to set."""
     copy = len(life.copies) - 1
     for _ in range(turns):
@@ -38,5 +51,8 @@ def test(life: Life, network: Network, limits: Floats, turns: int) -> Any:
             mean = network.values[outputs + at * BLOCK]
             life.actions[copy, at] = min(max(mean, limits[at, 0]), limits[at, 1])
         if living.check(life, math.isfinite(value)):
-            living.move_on(life, copy, living.take(life, copy)[1])
+            value, status = estimate(life, critic, copy, True), living.take(life, copy)
+            after = estimate(life, critic, copy, living.bootstraps(status))
+            living.pay(life, copy, status, (value, value, after))
+            living.move_on(life, copy, status)
     return not living.is_testing(life)

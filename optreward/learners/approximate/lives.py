@@ -11,7 +11,8 @@ from optreward.core.dynamics import Dynamics
 from optreward.core.errors import InputError
 from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays
-from optreward.learners.approximate import living
+from optreward.core.registers import MAX_PARTS, PARTS, Code
+from optreward.learners.approximate import formulas, living
 from optreward.learners.approximate.arrays import Allocator
 from optreward.learners.approximate.deep_ppo import PpoProgram
 from optreward.learners.approximate.dqn import DqnProgram
@@ -46,6 +47,8 @@ class Plan(NamedTuple):
     worth: Floats  # [amount]
     bin_ends: Integers
     recorded: bool = False
+    formula: tuple[Code, formulas.Sources] | None = None
+    """For one candidate. What it pays is added to the rest."""
 
     @property
     def most_steps(self) -> int:
@@ -75,6 +78,7 @@ class Agent:
             self.rows["observation"],
             np.array(plan.pay, float),
             np.array(plan.worth, float),
+            formulas.blank(new, plan.formula, copies),
             np.array(plan.bin_ends),
             new((len(plan.bin_ends) + 1, len(plan.pay) + 2), np.float64),
             new(noted, living.NOTE),
@@ -102,6 +106,11 @@ class Agent:
     def tested(self) -> Floats:
         """The tally of the mean test episode."""
         return np.asarray(self.life.tallies[-1] / max(1, self.plan.tests))
+
+    def earned(self) -> Floats:
+        """What each part of its formula paid, in the steps that count or in the mean test."""
+        tallies = self.life.formula.registers[:, PARTS : PARTS + MAX_PARTS, 0]
+        return np.asarray(tallies.sum(axis=0) / max(1, self.plan.tests))
 
     def policy(self) -> Arrays:
         spaces = self.plan.dynamics.spaces

@@ -1,7 +1,7 @@
 """What these learners share: stepping the copies of an environment, and tallying what happens.
 
 The last copy is for the tests that follow learning. A learner puts an action in a copy's row, calls
-`take`, learns from the row's new observation, and calls `move_on`.
+`take`, looks at the row's new observation, learns from what `pay` gives, and calls `move_on`.
 """
 
 import math
@@ -16,6 +16,7 @@ from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import Kernel, called, compact
 from optreward.core.settings import MAX_VALUE
 from optreward.core.streams import draw
+from optreward.learners.approximate.formulas import Formula, work_out
 
 ENVIRONMENT, EPISODES, TESTS, WEIGHTS, ACTING, TIES, SAMPLES = range(7)
 """The slots of a lifetime's key."""
@@ -60,6 +61,7 @@ class Life(NamedTuple):
     observations: NDArray[np.float32]  # [copy, number]
     pay: Floats  # [term or event] in reward
     worth: Floats  # [term or event] in fitness
+    formula: Formula
     bin_ends: Integers
     tallies: Floats  # [time bin and then the tests, column]
     notes: NDArray[np.void]  # [step] if a history is kept
@@ -111,8 +113,8 @@ def _snapshot(life: Life, copy: int, step: int, side: int) -> None:
 
 
 @compact
-def take(life: Life, copy: int) -> tuple[float, int]:
-    """Take the action in a copy's row. Gives the reward and the status."""
+def take(life: Life, copy: int) -> Any:
+    """Take the action in a copy's row. Gives the status."""
     clock, own = life.clock[0], life.copies[copy]
     step = clock.step + clock.tested
     if step < len(life.notes):
@@ -121,10 +123,9 @@ def take(life: Life, copy: int) -> tuple[float, int]:
     own.age += 1
     if own.age == clock.limit and status == GOES_ON:
         status = TRUNCATED
-    reward, fitness, tally = clock.shift, 0.0, life.tallies[clock.bin]
+    fitness, tally = 0.0, life.tallies[clock.bin]
     for at in range(len(life.pay)):
         amount = life.amounts[copy, at]
-        reward += life.pay[at] * amount
         fitness += life.worth[at] * amount
         tally[at] += amount
     own.fitness += fitness
@@ -133,6 +134,24 @@ def take(life: Life, copy: int) -> tuple[float, int]:
     if status != GOES_ON and status != PAUSED:
         tally[EPISODES_ENDED] += 1
         tally[THEIR_FITNESS] += own.fitness
+    return status
+
+
+@compact
+def pay(life: Life, copy: int, status: int, estimates: tuple[float, float, float]) -> Any:
+    """The reward for the step just taken, which this completes.
+
+    `estimates` are a formula's `q`, `value` and `next_value`, if it `reads_learner`.
+    """
+    clock, own = life.clock[0], life.copies[copy]
+    step, reward = clock.step + clock.tested, clock.shift
+    for at in range(len(life.pay)):
+        reward += life.pay[at] * life.amounts[copy, at]
+    if len(life.formula.code.instructions):
+        row = np.int64(life.rows.ctypes.data) + copy * life.rows.shape[1]
+        counts = (clock.step == clock.steps) == (clock.tests > 0)
+        agent = np.int64(counts), clock.step, own.age - 1
+        reward += work_out(life.formula, copy, row, agent, estimates)
     if clock.delayed:
         own.held += reward
         reward, own.held = (0.0, own.held) if status == GOES_ON else (own.held, 0.0)
@@ -147,7 +166,7 @@ def take(life: Life, copy: int) -> tuple[float, int]:
         clock.bin += clock.step == life.bin_ends[clock.bin]
     else:
         clock.tested += 1
-    return reward, status
+    return reward
 
 
 @compact

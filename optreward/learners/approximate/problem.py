@@ -11,10 +11,14 @@ from optreward.core.dealing import Deal
 from optreward.core.dynamics import Dynamics
 from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays, Reply, Unit, bin_ends
+from optreward.core.registers import MAX_PARTS
 from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import Columns
 from optreward.domains.lifetime import Lifetime
+from optreward.formulas.coding import code_of
+from optreward.formulas.rows import Layout
 from optreward.learners.approximate import lives
+from optreward.learners.approximate.formulas import Sources
 from optreward.learners.approximate.settings import Approximate
 
 SET_UP = 200_000  # tabular steps that a lifetime takes to begin
@@ -49,7 +53,7 @@ class SimulatedProblem:
     @cached_property
     def cost(self) -> int:
         """It also refuses settings that cannot be run."""
-        plans = (self._plan(own, np.zeros(self.terms), 0) for own in self.learner.largest())
+        plans = (self._plan(own, np.zeros(0), 0) for own in self.learner.largest())
         return SET_UP + self.steps * max(lives.Agent(plan).effort for plan in plans)
 
     def deal(self, purpose: str) -> Deal:
@@ -73,7 +77,7 @@ class SimulatedProblem:
             lifetime.episode,
             lifetime.final_tests,
             self.delayed,
-            np.pad(values, (0, len(self.worth) - self.terms)),
+            np.pad(values, (0, len(self.worth) - len(values))),
             self.worth,
             self.bin_ends(),
             recorded=user_fitness is not None and user_fitness.reads_history,
@@ -93,7 +97,7 @@ class SimulatedProblem:
         if unit.detailed:
             arrays["counts"] = np.zeros((*shape, len(self.bin_ends()), len(self.worth) + 2))
             arrays["scored"] = np.zeros((*shape, len(self.worth) + 2))
-            arrays["amounts"] = np.zeros((*shape, self.terms + 1))
+            arrays["amounts"] = np.zeros((*shape, self.amounts + 1))
         if self.keeps_policy:
             for name, own in self.unborn_policy(unit.candidates[0]).items():
                 if "weights" in name or "biases" in name:
@@ -122,12 +126,20 @@ class SimulatedProblem:
         sums, tests = scored.sum(axis=0), self.lifetime.final_tests
         steps = agent.clock["tested"] / tests if tests else agent.clock["step"]
         found = {"fitness": fitness, "counts": counts, "scored": sums}
-        found["amounts"] = np.append(sums[: self.terms], steps)
+        found["amounts"] = np.append(self._amounts(agent, sums), steps)
         return found | (agent.policy() if self.keeps_policy else {})
 
-    def relive(self, candidate: Floats, purpose: str, lifetime: int, recorded: bool) -> lives.Agent:
-        """Live one lifetime here and now."""
-        agent = lives.Agent(self.plan(candidate, purpose, lifetime)._replace(recorded=recorded))
+    @property
+    def amounts(self) -> int:
+        """How many `_amounts` gives."""
+        return self.terms
+
+    def _amounts(self, agent: lives.Agent, sums: Floats) -> Floats:
+        return sums[: self.terms]
+
+    def relive(self, candidate: Floats, purpose: str, lifetime: int) -> lives.Agent:
+        """Live and record one lifetime, here and now."""
+        agent = lives.Agent(self.plan(candidate, purpose, lifetime)._replace(recorded=True))
         agent.live(np.inf, None)
         return agent
 
@@ -143,3 +155,24 @@ class SimulatedProblem:
             "fitness": gains * self.lifetime.shares(testing),
         }
         return columns | {"before": before, "after": after}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimulatedFormulas(SimulatedProblem):
+    """Its candidates are rows of a `Layout`, and `amounts` what each part of a formula paid."""
+
+    layout: Layout
+    sources: Sources
+
+    def plan(self, candidate: Floats, purpose: str, lifetime: int) -> lives.Plan:
+        ((_, tree, constants),) = self.layout.groups(candidate[None])
+        code = code_of(tree, self.layout.vocabulary.domain, constants, 1, tallies=True)
+        row = np.append(np.zeros(self.terms), candidate[len(self.layout.vocabulary.constants) :])
+        return super().plan(row, purpose, lifetime)._replace(formula=(code, self.sources))
+
+    @property
+    def amounts(self) -> int:
+        return MAX_PARTS
+
+    def _amounts(self, agent: lives.Agent, sums: Floats) -> Floats:
+        return agent.earned()

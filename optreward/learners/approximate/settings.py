@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from optreward.core.errors import InputError
 from optreward.core.settings import Choices, Share, Value
 from optreward.domains.lifetime import MAX_STEPS, Lifetime
+from optreward.formulas.vocabulary import OF_VISITS
 from optreward.learners.settings import Learner, Sarsa
 from optreward.rewards.settings import RewardSettings
 
@@ -40,6 +41,10 @@ class Approximate(Learner):
                 f"learner.name = {self.name!r} keeps no counts of visits, so it cannot use "
                 "reward.features. Remove them, or use a tabular learner."
             )
+
+    def lacking(self) -> dict[str, str]:
+        reason = f"{self.name!r} keeps no features of history. Use a tabular learner"
+        return dict.fromkeys((*OF_VISITS, "surprise"), reason)
 
     def check_lifetime(self, lifetime: Lifetime) -> None:
         if lifetime.tested or lifetime.window:
@@ -123,6 +128,9 @@ class DeepPPO(Neural):
         [0.0], description="The log of a continuous action's standard deviation at birth."
     )
     ortho_init: Choices[bool] = Field([True], description="Start with orthogonal weights.")
+
+    def lacking(self) -> dict[str, str]:
+        return super().lacking() | {"q": f"{self.name!r} learns no values of actions. Use `value`"}
 
 
 class DQN(Neural):

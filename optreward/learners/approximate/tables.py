@@ -13,9 +13,10 @@ from optreward.core.errors import InputError
 from optreward.core.estimates import Floats
 from optreward.core.kernels import Callback
 from optreward.core.problem import Arrays
+from optreward.core.registers import MAX_PARTS
 from optreward.core.streams import uniform
 from optreward.domains.tables import TERMINAL, Tables
-from optreward.learners.approximate import lives
+from optreward.learners.approximate import formulas, lives
 from optreward.learners.approximate.settings import Approximate
 from optreward.learners.backend import STEP, Lived, Rules, Work
 from optreward.learners.cpu.packing import as_simulated
@@ -135,6 +136,9 @@ class Approximating:
             name: np.ascontiguousarray(own, float if "probability" in name else np.int64)
             for name, own in arrays.items()
         }
+        self.sources = formulas.sources_in(self.row, [("state", "kind")])
+        if rules.reads_formulas:
+            self.sources = self.sources._replace(by_kind=tables.inputs())
         nothing, ends = np.zeros(len(tables.events)), np.array([rules.lifetime.steps])
         plans = (self._plan(own, 0, 0, nothing, ends) for own in self.learner.largest())
         self.effort = max(lives.Agent(plan).effort for plan in plans)
@@ -156,23 +160,27 @@ class Approximating:
         )
 
     def live(self, work: Work, steps: int, state: Any) -> Lived:
+        paid, _, code = work.payment
+
         def plan(row: int, column: int) -> lives.Plan:
             lifetime = int(work.keys[column]), int(work.environments[column])
             own = self._plan(
-                self.learner.decoded(work.settings[row]), *lifetime, work.paid[row], work.bin_ends
+                self.learner.decoded(work.settings[row]), *lifetime, paid[row], work.bin_ends
             )
-            return own._replace(recorded=work.recorded > 0)
+            formula = code and (code._replace(start=code.start[row : row + 1]), self.sources)
+            return own._replace(recorded=work.recorded > 0, formula=formula)
 
-        shape, events = (len(work.paid), len(work.keys)), len(self.worth) - 1
+        shape, events = (len(paid), len(work.keys)), len(self.worth) - 1
         blank = {
             "counts": np.zeros((*shape, len(work.bin_ends), events), np.int64),
             "tested": np.zeros((*shape, 1, events)),
-            "times": np.zeros((*shape, work.paid.shape[1]), np.int64),
+            "times": np.zeros((*shape, paid.shape[1]), np.int64),
             "diverged": np.zeros(shape, np.bool_),
             "policy": np.zeros((*shape, self.spaces.categories * work.detailed), np.uint8),
             "record": np.zeros((*shape, work.recorded), STEP),
             **{name: np.zeros(shape, np.int64) for name in ("steps", "last_state")},
         }
+        blank |= {"earned": np.zeros((*shape, MAX_PARTS))} if code else {}
         found = lives.live(plan, lambda own: _results(own, work), blank, steps * self.effort, state)
         if found.arrays:
             found.arrays["moved"] = np.zeros(0)
@@ -196,6 +204,7 @@ def _results(agent: lives.Agent, work: Work) -> dict[str, Any]:
         "counts": agent.life.tallies[:-1, 1:-2],
         "tested": agent.tested()[1:-2],
         "times": environment.times,
+        "earned": agent.earned(),
         "diverged": agent.diverged,
         "policy": policy,
         "last_state": agent.rows["state"]["state"][0],

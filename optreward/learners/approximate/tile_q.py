@@ -173,11 +173,10 @@ def learn(life: Life, mind: Mind, turns: int) -> Any:
             _settle(settings, mind.table, mind.traced, 0.0)
         _mark(mind, action)
         life.actions[0, 0], step = action, clock.step
-        reward, status = living.take(life, 0)
+        status = living.take(life, 0)
         _look(life, mind, 0)
-        error = reward - value
-        if living.bootstraps(status):
-            error += settings.gamma * _best(mind)[1]
+        after = _best(mind)[1] if living.bootstraps(status) else 0.0
+        error = living.pay(life, 0, status, (value, top, after)) - value + settings.gamma * after
         living.check_value(life, error)
         if step < len(life.notes):
             note = life.notes[step]
@@ -199,7 +198,12 @@ def test(life: Life, mind: Mind, turns: int) -> Any:
         _look(life, mind, 1)
         life.actions[1, 0], value = _best(mind)
         if living.check(life, math.isfinite(value)):
-            living.move_on(life, 1, living.take(life, 1)[1])
+            status, after = living.take(life, 1), 0.0
+            if life.formula.reads_learner and living.bootstraps(status):
+                _look(life, mind, 1)
+                after = _best(mind)[1]
+            living.pay(life, 1, status, (value, value, after))
+            living.move_on(life, 1, status)
     return not living.is_testing(life)
 
 

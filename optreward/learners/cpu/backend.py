@@ -38,18 +38,21 @@ class Cpu:
         self.rules, self.phases, self.site = rules, tables.phases, tables.site
         self.packed, self.of_domain = lay_out(tables), self.program.of_domain(tables)
         self.machines = (tables.wiring, tables.situation) if isinstance(tables, Product) else None
-        self.remembers = bool(reward.features or reward.delayed)
+        self.inputs = tables.inputs() if rules.reads_formulas else np.zeros((0, 0))
+        remembers = bool(reward.features or reward.delayed)
         own = self.program.effort(self.packed, self.machines[0] if self.machines else None)
-        self.lanes, self.effort = self.program.lanes, own + HISTORY_EFFORT * self.remembers
+        self.lanes, self.effort = self.program.lanes, own + HISTORY_EFFORT * remembers
 
     def live(self, work: Work, steps: int, state: Any) -> Lived:
         packed, program, extras = self.packed, self.program, self.of_domain
         order = np.argsort(work.environments, kind="stable")  # So that a pack shares its tables.
         life = self._life(work, order)
         size, past = len(life.jobs.key), None
-        if work.recorded or self.remembers or self.rules.learner.adapts_reward:
-            shape = size, work.recorded
-            past = history.blank(self.rules.reward, work.features, self.site, packed.actions, shape)
+        payment, delayed = work.payment, self.rules.reward.delayed
+        remembers = payment.features or payment.formula or delayed
+        if work.recorded or remembers or self.rules.learner.adapts_reward:
+            domain = self.site, packed.actions, self.inputs
+            past = history.blank(payment, delayed, *domain, (size, work.recorded))
         if self.machines and work.pays is not None:
             extras += program.of_machines(packed, *self.machines, work.pays)
         mind = program.mind(
@@ -68,16 +71,17 @@ class Cpu:
             return Lived(taken, None, arrays)
 
         def by_candidate(array: NDArray[Any]) -> NDArray[Any]:
-            by_lifetime = array.reshape(len(order), len(work.paid), *array.shape[1:])
+            by_lifetime = array.reshape(len(order), len(payment.paid), *array.shape[1:])
             return np.ascontiguousarray(by_lifetime[order.argsort()].swapaxes(0, 1))
 
         by_job = life.results._asdict() | ({"record": past.steps} if past else {})
+        by_job |= {"earned": past.formula.earned} if past and payment.formula else {}
         return Lived(taken, {name: by_candidate(array) for name, array in by_job.items()})
 
     def _life(self, work: Work, order: Integers) -> lanes.Life:
-        lifetime, count, detailed = self.rules.lifetime, len(work.paid), work.detailed
+        lifetime, count, detailed = self.rules.lifetime, len(work.settings), work.detailed
         with np.errstate(over="ignore"):
-            rewards = work.paid.astype(np.float32)
+            rewards = work.payment.paid.astype(np.float32)
         jobs = lanes.Jobs(
             key=work.keys[order].repeat(count),
             environment=work.environments[order].repeat(count),

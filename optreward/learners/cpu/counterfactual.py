@@ -220,7 +220,7 @@ def _learn(pack: Any, lane: int, life: Life, history: Any, mind: Any) -> None:
 
 @inlined
 def _step_until(pack: Any, stop: int, life: Life, history: Any, mind: Any) -> None:
-    living.lane_by_lane(_choose, _learn, pack, stop, life, history, mind)
+    living.lane_by_lane(_choose, living.no_estimates, _learn, pack, stop, life, history, mind)
 
 
 def live(

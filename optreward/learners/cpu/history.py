@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from optreward.core import registers
 from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import inlined
-from optreward.learners.backend import STEP
-from optreward.learners.cpu import lanes
+from optreward.learners.backend import STEP, Payment
+from optreward.learners.cpu import formulas, lanes
+from optreward.learners.cpu.formulas import Formula
 from optreward.learners.cpu.lanes import LANES, Life
 from optreward.learners.cpu.packing import EDGE
-from optreward.rewards.settings import FEATURES, RewardSettings
+from optreward.rewards.settings import FEATURES
 
 RECENCY, ACTION_RECENCY, NOVELTY, ACTION_NOVELTY, SURPRISE = range(5)
 """In the order of `FEATURES`."""
@@ -30,36 +32,50 @@ class History(NamedTuple):
     paid: NDArray[np.bool_]  # [feature] whether it is a term
     delayed: bool
     site: Integers  # [observation of any environment]
+    formula: Formula
+    by_lane: bool  # whether anything but the formula is asked for
     # What a continuation carries:
     current: NDArray[np.void]  # [lane]
     rewards: NDArray[np.float32]  # [lane]
-    # [lane, site, action], with one more action for any. Empty if no feature is paid.
+    # [lane, site, action], with one more action for any. Empty if no feature is read.
     last: NDArray[np.int32]  # one more than the step
     times: NDArray[np.int32]
     steps: NDArray[np.void]  # [job, tick], as many as are wanted
 
     @property
     def state(self) -> tuple[Any, ...]:
-        return self[4:]
+        own = self.current, self.rewards, self.last, self.times, self.steps
+        return (*own, self.formula.registers, self.formula.earned) if self.formula.given else own
 
 
 def blank(
-    reward: RewardSettings, weights: Floats, site: Integers, actions: int, shape: tuple[int, int]
+    payment: Payment,
+    delayed: bool,
+    site: Integers,
+    actions: int,
+    inputs: Floats,
+    shape: tuple[int, int],
 ) -> History:
-    """For the `weights[candidate, reward.features]`, and to record so many [jobs, steps]."""
-    paid, every = np.isin(FEATURES, reward.features), np.zeros((len(weights), len(FEATURES)), "f4")
-    every[:, list(map(FEATURES.index, reward.features))] = weights
-    counts = min(LANES, shape[0]), (site.max() + 1) * paid.any(), actions + 1
+    """To record so many [jobs, steps]."""
+    paid = np.isin(FEATURES, list(payment.features))
+    weights = np.zeros((len(payment.paid), len(FEATURES) * paid.any()), np.float32)
+    for name, weight in payment.features.items():
+        weights[:, FEATURES.index(name)] = weight
+    formula = formulas.blank(payment.formula, inputs, shape[0])
+    sites = site.max() + 1 if paid.any() or formula.reads_visits else 0
     steps = np.zeros(shape, STEP)
     steps["advantage"] = np.nan
-    last, times = np.zeros((2, *counts), np.int32)
+    last, times = np.zeros((2, min(LANES, shape[0]), sites, actions + 1), np.int32)
     own = np.zeros(LANES, CURRENT), np.zeros(LANES, np.float32), last, times, steps
-    return History(every[:, : len(FEATURES) * paid.any()].copy(), paid, reward.delayed, site, *own)
+    by_lane = bool(paid.any() or delayed or shape[1])
+    return History(weights, paid, delayed, site, formula, by_lane, *own)
 
 
 @inlined
-def note_start(pack: Any, lane: int, history: History | None) -> None:
+def note_start(pack: Any, lane: int, life: Life, history: History | None) -> None:
     """After `lanes.attend`, which may have started a life or an episode."""
+    if history is not None and history.formula.given:
+        formulas.attend(pack, lane, life, history.formula)
     if history is not None and pack.alive[lane]:
         history.current[lane].state = pack.state[lane]
         if pack.tick == 0:
@@ -92,20 +108,53 @@ def remember(history: History, lane: int, site: int, action: int, now: int) -> N
 
 
 @inlined
-def _curiosity(pack: Any, lane: int, tick: int, life: Life, history: History, weights: Any) -> Any:
+def _visit(pack: Any, lane: int, tick: int, life: Life, history: History) -> Any:
+    """Count the move just made. Gives the visits to the site reached, and then the features."""
     tables, learning = life.tables, not pack.testing[lane]
     first = tables.first_observation[life.jobs.environment[pack.first_job + lane]]
-    left, action = divmod(pack.entry[lane] - pack.row_0[lane], tables.row_size)
-    site, anything = site_of(history, first, left), tables.actions
-    reached = site_of(history, first, (pack.row[lane] - pack.row_0[lane]) // tables.row_size)
-    now = lanes.learned_by(pack, lane, tick)
-    bonus = weights[ACTION_RECENCY] * recency(history, lane, site, action, now)
-    bonus += weights[ACTION_NOVELTY] * novelty(history, lane, site, action)
+    size, anything = np.uint32(tables.row_size), tables.actions
+    entry = np.uint32(pack.entry[lane] - pack.row_0[lane])
+    site, action = site_of(history, first, np.int64(entry // size)), np.int64(entry % size)
+    row = np.uint32(pack.row[lane] - pack.row_0[lane])
+    reached, now = (
+        site_of(history, first, np.int64(row // size)),
+        lanes.learned_by(pack, lane, tick),
+    )
+    taken = recency(history, lane, site, action, now), novelty(history, lane, site, action)
     if learning:
         remember(history, lane, site, action, now)
         remember(history, lane, site, anything, now)
-    bonus += weights[RECENCY] * recency(history, lane, reached, anything, now + 1)
-    return np.float32(bonus + weights[NOVELTY] * novelty(history, lane, reached, anything))
+    stale = recency(history, lane, reached, anything, now + 1)
+    new = novelty(history, lane, reached, anything)
+    return np.float64(history.times[lane, reached, anything]), stale, taken[0], new, taken[1]
+
+
+@inlined
+def _curiosity(pack: Any, lane: int, tick: int, life: Life, history: History, weights: Any) -> Any:
+    features = _visit(pack, lane, tick, life, history)[1:]
+    bonus = weights[ACTION_RECENCY] * features[ACTION_RECENCY]
+    bonus += weights[ACTION_NOVELTY] * features[ACTION_NOVELTY]
+    bonus += weights[RECENCY] * features[RECENCY]
+    return np.float32(bonus + weights[NOVELTY] * features[NOVELTY])
+
+
+@inlined
+def work_out_formula(pack: Any, tick: int, life: Life, history: History) -> None:
+    """For the move that every lane has just made, once the learner's inputs are in place."""
+    for lane in range(pack.used if history.formula.reads_visits else 0):
+        if pack.alive[lane]:
+            for at, value in enumerate(_visit(pack, lane, tick, life, history)):
+                history.formula.registers[registers.VISITS + at, lane] = value
+    formulas.work_out(pack, history.formula)
+
+
+@inlined
+def paid_to(pack: Any, lane: int, life: Life, history: History | None) -> Any:
+    """What the table of pay, and any formula, give for the move just made."""
+    paid = life.memory.reward[np.uint32(pack.kind[lane])]
+    if history is not None and history.formula.given:
+        paid += np.float32(history.formula.registers[registers.REWARD, lane])
+    return paid
 
 
 @inlined

@@ -9,8 +9,8 @@ import numpy as np
 
 from optreward.core.kernels import inlined
 from optreward.core.vectors import WIDTH, load
-from optreward.learners.cpu import lanes, moving
-from optreward.learners.cpu.history import note_start
+from optreward.learners.cpu import formulas, lanes, moving
+from optreward.learners.cpu.history import note_start, work_out_formula
 from optreward.learners.cpu.lanes import LANES, Life
 from optreward.learners.cpu.rows import Table
 
@@ -44,7 +44,7 @@ def live(
             if lanes.is_due(pack, lane):
                 if lanes.attend(pack, lane, tables, schedule, jobs, memory, results):
                     die(pack, lane, life, mind)
-                note_start(pack, lane, history)
+                note_start(pack, lane, life, history)
                 settle(pack, lane, life, mind)
             stop = min(stop, pack.deadline[lane])
         if pack.living:
@@ -58,9 +58,19 @@ def live(
 
 @inlined
 def lane_by_lane(
-    choose: Any, learn: Any, pack: Any, stop: int, life: Life, history: Any, mind: Any
+    choose: Any,
+    estimate: Any,
+    learn: Any,
+    pack: Any,
+    stop: int,
+    life: Life,
+    history: Any,
+    mind: Any,
 ) -> None:
-    """A `step_until` for a learner that thinks for one agent at a time. They move together."""
+    """A `step_until` for a learner that thinks for one agent at a time. They move together.
+
+    `estimate` gives what a formula may read of one agent's learner, as `formulas.tell` takes it.
+    """
     ended = False
     while pack.tick < stop and not ended:
         for lane in range(pack.used):
@@ -71,6 +81,11 @@ def lane_by_lane(
         ended = moving.move(pack, pack.used, life.tables)
         for group in range(0, pack.used, WIDTH):
             moving.tally(pack, group, life.memory)
+        if history is not None and history.formula.given:
+            for lane in range(pack.used if history.formula.reads_learner else 0):
+                if pack.alive[lane]:
+                    formulas.tell(history.formula, lane, estimate(pack, lane, life, mind))
+            work_out_formula(pack, pack.tick, life, history)
         for lane in range(pack.used):
             if pack.alive[lane]:
                 learn(pack, lane, life, history, mind)
@@ -94,3 +109,9 @@ def retire(pack: Any, lane: int, life: Life, table: Table) -> None:
 @inlined
 def nothing(pack: Any, lane: int, life: Life, mind: Any) -> None:
     pass
+
+
+@inlined
+def no_estimates(pack: Any, lane: int, life: Life, mind: Any) -> Any:
+    """For a learner that takes no formula."""
+    return 0.0, 0.0, 0.0, 0.0

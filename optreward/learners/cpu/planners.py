@@ -197,7 +197,7 @@ def _settle(pack: Any, lane: int, life: Life, mind: Any) -> None:
 
 @inlined
 def _step_until(pack: Any, stop: int, life: Life, history: History, mind: Any) -> None:
-    living.lane_by_lane(_choose, _learn, pack, stop, life, history, mind)
+    living.lane_by_lane(_choose, living.no_estimates, _learn, pack, stop, life, history, mind)
 
 
 @inlined

@@ -23,7 +23,7 @@ from optreward.core.estimates import Floats
 from optreward.core.kernels import Kernel, aligned_zeros, inlined
 from optreward.domains.tables import Tables
 from optreward.learners.cpu import lanes, living, moving, rows
-from optreward.learners.cpu.history import record, record_advantage, reward_of
+from optreward.learners.cpu.history import paid_to, record, record_advantage, reward_of
 from optreward.learners.cpu.lanes import Life
 from optreward.learners.cpu.packing import CERTAIN, PackedTables
 from optreward.learners.cpu.program import Program
@@ -113,16 +113,31 @@ def _penalty(pack: Any, lane: int, life: Life, reference: Any, chance: Any) -> A
 
 
 @inlined
+def _outlook(pack: Any, lane: int, life: Life, mind: Any) -> Any:
+    """Whether the step ends a return, whether an update is due, and what its target adds."""
+    _, _, _, _, notes, _, filled = mind
+    settings, tick = lanes.settings_of(pack, life.jobs, lane), pack.tick
+    ends = lanes.return_ends(pack, lane, tick, life.schedule)
+    due = not pack.testing[lane] and filled[lane] + 1 >= settings.batch
+    due |= lanes.is_last(pack, lane, tick, life.schedule) or (ends and not settings.bootstraps)
+    later = np.float32(settings.gamma) * notes[np.uint32(pack.row[lane])]
+    return ends, due, np.float32(0) if due and not settings.bootstraps else later
+
+
+@inlined
+def _estimate(pack: Any, lane: int, life: Life, mind: Any) -> Any:
+    _, _, _, _, notes, _, _ = mind
+    value = notes[pack.entry[lane] - pack.action[lane]]
+    return value, value, notes[pack.row[lane]], _outlook(pack, lane, life, mind)[2]
+
+
+@inlined
 def _learn(pack: Any, lane: int, life: Life, history: Any, mind: Any) -> None:
     _, reference, _, chances, notes, batch, filled = mind
     settings, tick = lanes.settings_of(pack, life.jobs, lane), pack.tick
     entry, row = np.uint32(pack.entry[lane]), np.uint32(pack.entry[lane] - pack.action[lane])
-    ends = lanes.return_ends(pack, lane, tick, life.schedule)
-    due = not pack.testing[lane] and filled[lane] + 1 >= settings.batch
-    due |= lanes.is_last(pack, lane, tick, life.schedule) or (ends and not settings.bootstraps)
-    value, later = notes[row], np.float32(settings.gamma) * notes[np.uint32(pack.row[lane])]
-    later = np.float32(0) if due and not settings.bootstraps else later
-    reward = life.memory.reward[np.uint32(pack.kind[lane])]
+    ends, due, later = _outlook(pack, lane, life, mind)
+    value, reward = notes[row], paid_to(pack, lane, life, history)
     if history is not None:
         reward = reward_of(pack, lane, tick, life, history, reward, value, later)
     if settings.kl:
@@ -141,7 +156,7 @@ def _learn(pack: Any, lane: int, life: Life, history: Any, mind: Any) -> None:
 
 @inlined
 def _step_until(pack: Any, stop: int, life: Life, history: Any, mind: Any) -> None:
-    living.lane_by_lane(_choose, _learn, pack, stop, life, history, mind)
+    living.lane_by_lane(_choose, _estimate, _learn, pack, stop, life, history, mind)
 
 
 @inlined

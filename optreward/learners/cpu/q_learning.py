@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.kernels import Kernel, aligned_zeros, inlined
+from optreward.core.registers import LATER, NEXT_VALUE, REWARD, VALUE, Q
 from optreward.core.streams import draw, uniform
 from optreward.core.vectors import (
     WIDTH,
@@ -29,8 +30,9 @@ from optreward.core.vectors import (
     where,
 )
 from optreward.core.vectors import lane as lane_of
+from optreward.core.wide import converted
 from optreward.learners.cpu import lanes, living, moving, rows
-from optreward.learners.cpu.history import value_action
+from optreward.learners.cpu.history import value_action, work_out_formula
 from optreward.learners.cpu.lanes import LANES, PICK_BITS, Life
 from optreward.learners.cpu.packing import CERTAIN, PackedTables
 from optreward.learners.cpu.program import Program
@@ -125,17 +127,51 @@ def _act(pack: Any, agents: Any, group: int, dice: Any) -> None:
 
 
 @inlined
+def _highest(row: Any) -> Vector:
+    best = row[0]
+    for action in range(1, len(row)):
+        best = where(row[action] > best, row[action], best)
+    return best
+
+
+@inlined
+def _before_move(pack: Any, history: Any, mind: Any) -> None:
+    """Give a formula what it reads of the state that is being left."""
+    actions, _, q = mind
+    if history is not None and history.formula.reads_learner:
+        reads, registers = history.formula.code.reads, history.formula.registers
+        for group in range(0, pack.used, WIDTH):
+            if reads[Q]:
+                store(registers, Q * LANES + group, converted(gather(q, pack.entry, group)))
+            if reads[VALUE]:
+                best = _highest(gather_rows(q, pack.row, group, actions))
+                store(registers, VALUE * LANES + group, converted(best))
+
+
+@inlined
+def _after_move(pack: Any, tick: int, life: Life, history: Any, mind: Any) -> None:
+    """The same for the state reached, and then work it out."""
+    actions, agents, q = mind
+    if history is not None and history.formula.given:
+        reads, registers = history.formula.code.reads, history.formula.registers
+        for group in range(0, pack.used if reads[NEXT_VALUE] or reads[LATER] else 0, WIDTH):
+            best = _highest(gather_rows(q, pack.row, group, actions))
+            store(registers, NEXT_VALUE * LANES + group, converted(best))
+            store(registers, LATER * LANES + group, converted(load(agents.gamma, group) * best))
+        work_out_formula(pack, tick, life, history)
+
+
+@inlined
 def _learn(pack: Any, group: int, tick: int, life: Life, history: Any, mind: Any) -> None:
     actions, agents, q = mind
     # A gather and a store to the same places share their indices, if no other store comes between.
     reward = gather(life.memory.reward, pack.kind, group)
     moving.tally(pack, group, life.memory)
     row = gather_rows(q, pack.row, group, actions)
-    best = row[0]
-    for action in range(1, len(actions)):
-        best = where(row[action] > best, row[action], best)
-    later = load(agents.gamma, group) * best
-    if history is not None:
+    later = load(agents.gamma, group) * _highest(row)
+    if history is not None and history.formula.given:
+        reward = reward + converted(load(history.formula.registers, REWARD * LANES + group))
+    if history is not None and history.by_lane:
         for lane in range(group, group + WIDTH):
             if pack.alive[lane]:
                 entry, paid = pack.entry[lane], lane_of(reward, lane - group)
@@ -170,7 +206,9 @@ def _step_until(pack: Any, stop: int, life: Life, history: Any, mind: Any) -> No
         else:
             for group in range(0, used, WIDTH):
                 _act(pack, agents, group, moving.roll(pack, group, tick, tables))
+        _before_move(pack, history, mind)
         ended = moving.move(pack, used, tables)
+        _after_move(pack, tick, life, history, mind)
         for group in range(0, used, WIDTH):
             _learn(pack, group, tick, life, history, mind)
         tick += 1

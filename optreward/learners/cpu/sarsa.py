@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from optreward.core.kernels import Kernel, inlined
 from optreward.learners.cpu import lanes, living, q_learning, rows
-from optreward.learners.cpu.history import value_action
+from optreward.learners.cpu.history import paid_to, value_action
 from optreward.learners.cpu.lanes import LANES, Life
 from optreward.learners.cpu.packing import PackedTables
 from optreward.learners.cpu.rows import Table
@@ -68,11 +68,20 @@ def _spread(q: Table, traces: Any, count: int, entry: Any, change: Any, settings
 
 
 @inlined
+def _estimate(pack: Any, lane: int, life: Life, mind: Any) -> Any:
+    actions, agents, q, _, _ = mind
+    entry, row = pack.entry[lane], pack.row[lane]
+    value = rows.most(q, entry - pack.action[lane], 1, len(actions))
+    later = agents.gamma[lane] * q[row + _pick(pack, lane, pack.tick + 1, mind)]
+    return q[entry], value, rows.most(q, row, 1, len(actions)), later
+
+
+@inlined
 def _learn(pack: Any, lane: int, life: Life, history: Any, mind: Any) -> None:
     actions, agents, q, plans, traces = mind
     entry, action = np.uint32(pack.entry[lane]), _pick(pack, lane, pack.tick + 1, mind)
     later = agents.gamma[lane] * q[pack.row[lane] + action]
-    reward = life.memory.reward[pack.kind[lane]]
+    reward = paid_to(pack, lane, life, history)
     if history is not None:
         values = q[entry], rows.most(q, entry - pack.action[lane], 1, len(actions))
         reward = value_action(pack, lane, pack.tick, life, history, reward, values, later)
@@ -87,7 +96,7 @@ def _learn(pack: Any, lane: int, life: Life, history: Any, mind: Any) -> None:
 
 @inlined
 def _step_until(pack: Any, stop: int, life: Life, history: Any, mind: Any) -> None:
-    living.lane_by_lane(_choose, _learn, pack, stop, life, history, mind)
+    living.lane_by_lane(_choose, _estimate, _learn, pack, stop, life, history, mind)
 
 
 def _live(

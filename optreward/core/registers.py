@@ -1,0 +1,50 @@
+"""What learners know of a formula that is worked out step by step: its code and its registers.
+
+Registers are float64 [register, lane], and a lane belongs to one agent. A learner fills those that
+the formula `reads`, calls `run`, and finds the `REWARD`. The interpreter is called by its address,
+so no kernel is compiled again for a formula.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optreward.core.dynamics import call
+from optreward.core.estimates import Floats, Integers
+from optreward.core.kernels import inlined
+
+REWARD, LEARNS, COUNTS = range(3)
+"""The last two are 1 in the steps that the agent learns from, and in those that fitness counts."""
+AGE, EPISODE_STEP = range(3, 5)
+"""The code counts these on by itself."""
+Q, VALUE, NEXT_VALUE, LATER = range(5, 9)
+"""`LATER` is what the learner's own target adds to the reward."""
+VISITS, RECENCY, ACTION_RECENCY, NOVELTY, ACTION_NOVELTY = range(9, 14)
+
+PARTS, MAX_PARTS = 14, 8
+"""The first of the registers that sum what each part of the formula has paid, and their number."""
+INPUTS = PARTS + MAX_PARTS
+"""The first of the registers that hold the domain's numbers."""
+
+
+class Code(NamedTuple):
+    """One formula, for several candidates. Without instructions, there is no formula."""
+
+    address: int  # of the interpreter
+    instructions: NDArray[np.int32]  # [instruction]: an operation, its result and three operands
+    reads: NDArray[np.bool_]  # [register before PARTS]
+    inputs: Integers  # [register from INPUTS on] which of the domain's numbers it holds
+    start: Floats  # [candidate, register] at birth
+
+
+def no_code() -> Code:
+    nothing = np.zeros(PARTS, np.bool_), np.zeros(0, np.int64), np.zeros((0, 0))
+    return Code(0, np.zeros((0, 5), np.int32), *nothing)
+
+
+@inlined
+def run(code: Code, registers: Floats, lanes: int) -> None:
+    """Work the formula out in the first so many lanes, a multiple of a vector's width."""
+    addresses = np.int64(code.instructions.ctypes.data), np.int64(registers.ctypes.data)
+    call(code.address, (*addresses, len(code.instructions), registers.shape[1], np.int64(lanes)))

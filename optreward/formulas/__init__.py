@@ -1,0 +1,1 @@
+"""Rewards as formulas: reading and printing them, and working out what they pay."""

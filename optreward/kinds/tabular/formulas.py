@@ -1,0 +1,98 @@
+"""A tabular domain whose rewards are formulas."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from optreward.core.estimates import Floats
+from optreward.core.problem import Arrays
+from optreward.domains.enumeration import enumerate_domain, variables_of
+from optreward.domains.tables import Tables
+from optreward.formulas import trees
+from optreward.formulas.evaluating import Payer, table_of
+from optreward.formulas.printing import text_of
+from optreward.kinds import learning
+from optreward.kinds.capabilities import Earnings
+from optreward.kinds.formulas import PaidByFormula
+from optreward.kinds.interface import Experiment
+from optreward.kinds.tabular.shared import Tabular
+from optreward.learners.formula_problem import FormulaProblem
+from optreward.rewards import baselines
+from optreward.rewards.formula_space import FormulaSpace
+from optreward.spec.spec import Spec
+
+
+class TabularFormulas(PaidByFormula, Tabular):
+    shifts = baselines.SHIFTS
+
+    def __init__(self, spec: Spec, space: FormulaSpace, neighbours: Any) -> None:
+        super().__init__(spec, space, neighbours)
+        self.baseline = np.zeros(len(space.terms))
+
+    def paid_by(self, spec: Spec, space: FormulaSpace) -> Self:
+        assert self.base  # So that they share it.
+        other = self.with_space(spec, space)
+        other.sums = self.sums
+        return other
+
+    @classmethod
+    def beside_sums(
+        cls, sums: Experiment, spec: Spec, space: FormulaSpace, neighbours: Any
+    ) -> Self:
+        experiment = cls(spec, space, neighbours)
+        experiment.sums = sums
+        return experiment
+
+    def enumerate(self) -> Tables:
+        departing = self.reward.paid_on == "departure"
+        return enumerate_domain(self.domain, departing, variables=variables_of(self.domain))
+
+    @cached_property
+    def tables(self) -> Tables:
+        return self.base.telling_apart(self.space.formulas.inputs_read())
+
+    @cached_property
+    def problem(self) -> FormulaProblem:  # type: ignore[override]
+        return FormulaProblem(self.tables, self.rules, self.space.layout)
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | learning.shift_identity(self.learner)
+
+    def samples(self) -> Floats:
+        return self.base.inputs()
+
+    def pays_constants(self) -> bool:
+        return baselines.shifted(self.sums.baseline, self.base.features) is not None
+
+    def weighted_terms(self) -> list[str]:
+        return []
+
+    def _paying(self, candidate: Floats) -> trees.Tree:
+        return trees.tidied(self.space.layout.bound(candidate))
+
+    def _table(self, tree: trees.Tree) -> Floats:
+        return np.asarray(table_of(tree, self.vocabulary().domain, self.problem.inputs, {}, 1)[0])
+
+    def remembers(self, candidate: Floats) -> bool:
+        return not self._paying(candidate).is_table
+
+    def pay(self, candidate: Floats) -> tuple[Tables, Floats]:
+        """Of a candidate that `remembers`, only the constant that is added."""
+        tree = self._paying(candidate)
+        paid = self._table(tree if tree.is_table else trees.ZERO)
+        return self.tables, paid + self.shift_of(candidate)
+
+    def pay_by_term(self, candidate: Floats) -> tuple[list[str], Floats]:
+        parts = trees.parts_of(self._paying(candidate))
+        return list(map(text_of, parts)), np.column_stack(list(map(self._table, parts)))
+
+    def past_pay(self, candidate: Floats) -> Payer | None:
+        tree = self.for_any_learner(candidate)
+        return None if tree.is_table else Payer(tree, self.vocabulary().domain)
+
+    def earnings(self, candidate: Floats, row: int, detail: Arrays) -> Earnings:
+        found = super().earnings(candidate, row, detail)
+        if "times" not in detail or self.remembers(candidate):
+            return found
+        return found._replace(across=(detail["times"] * self.pay(candidate)[1]).sum(axis=-1))

@@ -1,0 +1,84 @@
+"""A formula that is worked out for one copy of an environment at a time, from the copy's row."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import carray
+from numpy.typing import NDArray
+
+from optreward.core import registers
+from optreward.core.dynamics import pointer
+from optreward.core.estimates import Floats, Integers
+from optreward.core.kernels import called
+from optreward.core.registers import Code, no_code
+from optreward.core.vectors import WIDTH
+from optreward.learners.approximate.arrays import Allocator
+
+TYPES = tuple(map(np.dtype, ("f8", "f4", "i8", "?")))
+FLOAT64, FLOAT32, INT64, BOOL = range(4)
+
+
+class Sources(NamedTuple):
+    """Where a domain's inputs are found after a step."""
+
+    places: Integers  # [input, offset or type] in a row
+    by_kind: Floats
+    """[input, kind]. If it has columns, then the row holds only the kind, at the first place."""
+
+
+def sources_in(row: Any, paths: Sequence[Sequence[str | int]]) -> Sources:
+    """A path leads through the names of fields, and perhaps to a place in an array."""
+    places = []
+    for path in paths:
+        offset, own = 0, row
+        for step in path:
+            if isinstance(step, str):
+                offset, own = offset + own.fields[step][1], own[step]
+            else:
+                offset, own = offset + step * own.base.itemsize, own.base
+        places.append((offset, TYPES.index(own)))
+    return Sources(np.array(places, np.int64).reshape(-1, 2), np.zeros((0, 0)))
+
+
+class Formula(NamedTuple):
+    code: Code
+    sources: Sources
+    reads_learner: bool
+    registers: Floats  # [copy, register, lane], of which the first lane counts
+
+
+def blank(new: Allocator, paying: tuple[Code, Sources] | None, copies: int) -> Formula:
+    code, sources = paying or (no_code(), sources_in(np.dtype([]), []))
+    own: NDArray[np.float64] = new((copies, code.start.shape[1], WIDTH), np.float64)
+    own[..., 0] = code.start if paying else 0
+    return Formula(code, sources, bool(code.reads[registers.Q : registers.LATER].any()), own)
+
+
+@called
+def _number(row: int, place: Integers) -> Any:
+    at = pointer(row, place[0])
+    if place[1] == FLOAT64:
+        return carray(at, 1, np.float64)[0]
+    if place[1] == FLOAT32:
+        return np.float64(carray(at, 1, np.float32)[0])
+    if place[1] == INT64:
+        return np.float64(carray(at, 1, np.int64)[0])
+    return np.float64(carray(at, 1, np.uint8)[0])
+
+
+@called
+def work_out(formula: Formula, copy: int, row: int, agent: Any, estimates: Any) -> Any:
+    """The reward, given whether the step counts, the agent's two ages, and its three values."""
+    own, (places, by_kind) = formula.registers[copy], formula.sources
+    own[registers.LEARNS, 0], own[registers.COUNTS, 0] = 1, agent[0]
+    own[registers.AGE, 0], own[registers.EPISODE_STEP, 0] = agent[1:]
+    own[registers.Q, 0], own[registers.VALUE, 0], own[registers.NEXT_VALUE, 0] = estimates
+    for at in range(len(formula.code.inputs)):
+        source = formula.code.inputs[at]
+        if by_kind.shape[1]:
+            own[registers.INPUTS + at, 0] = by_kind[source, int(_number(row, places[0]))]
+        else:
+            own[registers.INPUTS + at, 0] = _number(row, places[source])
+    registers.run(formula.code, own, WIDTH)
+    return own[registers.REWARD, 0]

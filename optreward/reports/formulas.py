@@ -1,0 +1,89 @@
+"""The formulas of a search or an evaluation: as mathematics, by their parts, and by size."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from markupsafe import Markup
+
+from optreward.core.errors import InputError
+from optreward.formulas.printing import text_of
+from optreward.formulas.reading import read
+from optreward.formulas.trees import FUNCTIONS, tidied
+from optreward.formulas.vocabulary import Vocabulary
+from optreward.reports import wording
+from optreward.reports.charts import BLUE, INK, KEPT, Axis, Chart
+from optreward.reports.figures import Labels, in_unit
+from optreward.reports.mathematics import as_mathematics
+from optreward.runs import Run
+
+LABEL = 44  # characters of a part on a chart
+
+
+def candidate_of(run: Run, key: Any) -> Mapping[str, Any]:
+    return (run.summary if isinstance(key, str) else run.summary["candidates"])[key]  # type: ignore[no-any-return]
+
+
+def _shown(candidate: Mapping[str, Any]) -> tuple[Markup, str]:
+    """As mathematics and as text, with the values of its constants."""
+    text = candidate["formula"]
+    names = set(re.findall(r"[^\s()+*/%<>=!,-]+", text)) - FUNCTIONS.keys()
+    try:
+        tree = read(text, Vocabulary(sorted(names), 0, constants=list(candidate["reward"])), "")
+    except InputError:  # A weighted sum of hundreds of terms is past the reader's limit.
+        return Markup(), text
+    tree = tidied(tree.bound(candidate["reward"])) if candidate["reward"] else tree
+    return as_mathematics(tree), text_of(tree)
+
+
+def written(candidate: Mapping[str, Any]) -> str:
+    return _shown(candidate)[1]
+
+
+def content(run: Run, labels: Labels) -> dict[str, Any]:
+    why = run.summary.get("explanation") or {}
+    return {
+        "shown": {key: _shown(candidate_of(run, key)) for key in labels},
+        "parts": _parts(run, why.get("parts", [])),
+        "front": _front(run, why.get("front", [])),
+        "small": [(own, _shown(own)[0]) for own in why.get("front", [])],
+    }
+
+
+def _parts(run: Run, parts: list[dict[str, Any]]) -> Chart:
+    names = [own.get("part") or f"{own['input']} always 0" for own in parts]
+    rows = Axis(names=[name[: LABEL - 3] + "..." if len(name) > LABEL else name for name in names])
+    x = Axis(in_unit(run, "mean fitness lost"), include=[0])
+    chart = Chart("", x, rows, 920, 50 + 28 * len(parts))
+    for row, own in enumerate(parts):
+        chart.add("strokes", [own["worth"]["low"], own["worth"]["high"]], row, BLUE)
+        chart.add("dots", own["worth"]["mean"], row, BLUE)
+    if chart.marks:
+        chart.add("dashes", 0, [-0.5, len(parts) - 0.5], INK)
+    return chart
+
+
+def _front(run: Run, front: list[dict[str, Any]]) -> Chart:
+    chart = Chart("", Axis("size", include=[0]), Axis(in_unit(run, "mean fitness")), 920)
+    if front := [own for own in front if not own["diverged"]]:
+        sizes, means = [own["size"] for own in front], [own["fitness"]["mean"] for own in front]
+        chart.add("line", sizes, means, BLUE, "the best formula of each size")
+        chart.add("dots", sizes, means, BLUE)
+        for own in front:
+            chart.add("strokes", own["size"], [own["fitness"]["low"], own["fitness"]["high"]], BLUE)
+        for name in ("weighted", "retuned"):
+            chart.add(
+                "dashes", [0, sizes[-1]], run.summary[name]["fitness"]["mean"], KEPT[name], name
+            )
+    return chart
+
+
+def findings(run: Run) -> list[str]:
+    """Of a search: the parts that the winner is shown to need, the costliest first."""
+    parts = [own for own in run.summary.get("explanation", {}).get("parts", []) if "part" in own]
+    losses = {own["part"]: own["worth"]["mean"] for own in parts if (own["worth"]["low"] or 0) > 0}
+    needed = sorted(losses, key=losses.__getitem__, reverse=True)[: wording.MAX_NAMED]
+    told = [f"{part} ({wording.number(losses[part])} less without it)" for part in needed]
+    return (
+        [f"The winner needs these parts of its formula: {wording.listing(told)}."] if told else []
+    )

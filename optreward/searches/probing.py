@@ -1,0 +1,61 @@
+"""What formulas pay on a fixed set of trial steps, without any lifetime being lived."""
+
+import hashlib
+
+import numpy as np
+
+from optreward.core.estimates import Floats
+from optreward.formulas.evaluating import Payer
+from optreward.formulas.trees import Tree
+from optreward.rewards.formula_space import Formulas
+
+WIDTH, LENGTH = 256, 4  # trial agents, and the steps that each takes
+MAX_SAMPLES = 512  # of the domain's, besides those in which an input is at an extreme
+
+
+class Probe:
+    """The steps are the domain's own, in no real order, with the agent's inputs drawn at random."""
+
+    def __init__(self, formulas: Formulas) -> None:
+        assert formulas.alphabet
+        samples, steps, dice = (
+            formulas.alphabet.samples,
+            formulas.alphabet.steps,
+            np.random.default_rng(0),
+        )
+        chosen = dice.permutation(samples.shape[1])[:MAX_SAMPLES]
+        chosen = np.union1d(chosen, [samples.argmin(axis=1), samples.argmax(axis=1)])
+        shape = LENGTH, WIDTH
+        order = dice.permutation(np.resize(chosen, LENGTH * WIDTH)).reshape(shape)
+        self.names, self.domain = formulas.vocabulary.domain, samples[:, order]
+
+        def counts(most: float) -> Floats:
+            """From 0 up, with as many below 10 as from 10 to 100."""
+            return np.asarray(
+                np.floor(
+                    2.0 ** dice.integers(int(most).bit_length() + 1, size=shape)
+                    * dice.random(shape)
+                )
+            )
+
+        self.agent = {"age": np.floor(dice.random(shape) * steps), "episode_step": counts(steps)}
+        self.agent["visits"] = visits = counts(steps / 10)
+        self.agent |= {
+            "novelty": 1 / np.sqrt(1 + visits),
+            "action_novelty": 1 / np.sqrt(1 + counts(steps / 10)),
+        }
+        self.agent |= {name: 1 - 1 / (1 + counts(steps)) for name in ("recency", "action_recency")}
+        level = dice.uniform(-1, 1, shape)
+        self.agent |= {
+            name: level + dice.uniform(-0.3, 0.3, shape)
+            for name in ("q", "value", "next_value", "later")
+        }
+
+    def pay(self, tree: Tree) -> Floats:
+        payer = Payer(tree, self.names, WIDTH)
+        steps = ({name: own[step] for name, own in self.agent.items()} for step in range(LENGTH))
+        return np.concatenate([payer(self.domain[:, at], own) for at, own in enumerate(steps)])
+
+    def fingerprint(self, tree: Tree) -> bytes:
+        """The same for formulas that pay alike, as far as a learner's float32 can tell."""
+        return hashlib.sha256((self.pay(tree).astype(np.float32) + 0).tobytes()).digest()

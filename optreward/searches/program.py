@@ -1,0 +1,187 @@
+"""Genetic programming: formulas evolve, and the winner is then tuned and cut down."""
+
+import random
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from optreward.core.dealing import Deal
+from optreward.core.errors import InputError, quote, suggest
+from optreward.core.estimates import Floats
+from optreward.core.settings import Choices, Share
+from optreward.formulas.trees import Tree
+from optreward.formulas.vocabulary import Vocabulary
+from optreward.rewards.formula_space import SIZE, FormulaSpace
+from optreward.rewards.space import Space
+from optreward.searches.generations import MAX_POPULATION
+from optreward.searches.genetic import Breeding
+from optreward.searches.genomes import Genome
+from optreward.searches.interface import Search
+from optreward.searches.tuning import Tuning
+from optreward.searches.variation import Variation, smaller
+
+ATTEMPTS = 20  # at a formula that fits, and pays unlike any before it
+GENERATIONS, FOUNDERS = 40, 1024
+OF_THE_GIVEN = 4  # one founder in so many is `reward.formula`, if there is one
+
+
+class Program(Breeding):
+    needs_formulas = True
+    usual_generations, usual_founders = GENERATIONS, FOUNDERS
+
+    method: str = "program"
+    population: int = Field(96, ge=4, le=MAX_POPULATION)
+    generations: int | None = Field(
+        None,
+        ge=1,
+        le=100_000,
+        description=f"By default, as many as the budget pays for, or {GENERATIONS} without one.",
+        examples=[GENERATIONS],
+    )
+    founders: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_POPULATION,
+        description=f"The size of the first generation. By default {FOUNDERS:,}.",
+        examples=[FOUNDERS],
+    )
+    mutation: Share = Field(
+        0.4, description="The chance that each number of a child moves, if its shape stays."
+    )
+    crossover: Share = Field(0.2, description="The chance that a child has two parents.")
+    reshaping: Share = Field(0.55, description="The chance that another child's shape changes.")
+    max_size: int = Field(
+        31, ge=1, le=99, description="The most nodes of a formula: numbers, names and operations."
+    )
+    inputs: Choices[str] | None = Field(
+        None,
+        description="The names that formulas are built from. By default, all that there are.",
+        examples=[["meal", "q", "age"]],
+    )
+
+    def leaves(self, vocabulary: Vocabulary) -> list[Tree]:
+        known = vocabulary.leaves()
+        for name in self.inputs or ():
+            if name not in known:
+                lacking = vocabulary.lacking.get(name)
+                mend = f"It is missing since {lacking}." if lacking else suggest(name, known)
+                raise InputError(f"search.inputs: there is no input {quote(name)}. {mend}")
+        return [known[name] for name in self.inputs or known]
+
+    def begin(self, space: Space, deal: Deal, allowance: int | None) -> Search:
+        return Tuning(self, self.genome(space), deal, allowance)
+
+    def genome(self, space: Space) -> Genome:
+        assert isinstance(space, FormulaSpace)
+        return FormulaGenome(self, space)
+
+    def choices(self, space: Space) -> Mapping[str, list[Any]]:
+        return space.choices
+
+
+class FormulaGenome:
+    """Genes are whole candidates, which spell their formulas out."""
+
+    def __init__(self, method: Program, space: FormulaSpace) -> None:
+        self.method, self.space, self.luck = method, space, random.Random()
+        self.variation = Variation(space.formulas, self.luck)
+        self.tried: set[bytes] = set()
+
+    def starts(self) -> Floats:
+        return self.space.starts
+
+    def founders(self, count: int, luck: np.random.Generator) -> Floats:
+        self.luck.seed(int(luck.integers(2**63)))
+        plain = self.space.formulas.baseline
+        if plain.size > self.method.max_size:
+            raise InputError(f"The baseline has {plain.size} nodes. Raise search.max_size.")
+        rows = [*self.starts(), self.space.row(plain, self._settings(None))]
+        for row in rows:
+            self._is_new(row)
+        for number in range(len(rows), count):
+            given = self.space.reward.formula and (number % OF_THE_GIVEN == 1)
+            make = self._given if given else self.variation.founder
+            rows.append(self._new(make, self._settings(None), rows[-1]))
+        return np.array(rows[:count])
+
+    def _given(self) -> Tree:
+        """`reward.formula` with constants from within their bounds. Without any, it may change."""
+        space, own = self.space, self.space.formulas.own
+        values = space.rewards([self.luck.uniform(*ends) for ends in space.bounds])[0]
+        tree = own.bound(dict(zip(space.terms, values, strict=True)))
+        tried = not self._is_new(
+            space.row(self.variation.simplified(tree), self._settings(None)), note=False
+        )
+        return self.variation.reshaped(tree) if tried else tree
+
+    def operators(self, luck: np.random.Generator) -> SimpleNamespace:
+        return self.variation.deap
+
+    def child(self, parent: Floats, mate: Floats | None) -> tuple[Floats, list[int] | None]:
+        tree, method, variation = self.space.layout.tree(parent), self.method, self.variation
+        settings = self._settings(self.space.settings(parent))
+        if mate is not None and self.luck.random() < method.crossover:
+            other = self.space.layout.tree(mate)
+            return self._new(lambda: variation.crossed(tree, other), settings, parent), []
+        if self.luck.random() < method.reshaping:
+            return self._new(lambda: variation.reshaped(tree), settings, parent), None
+        return self._new(lambda: variation.moved(tree, method.mutation), settings, parent), None
+
+    def _new(self, make: Callable[[], Tree], settings: Floats, otherwise: Floats) -> Floats:
+        for _ in range(ATTEMPTS):
+            tree = self.variation.simplified(make())
+            if tree.size <= self.method.max_size and self._is_new(
+                row := self.space.row(tree, settings)
+            ):
+                return row
+        return otherwise
+
+    def _is_new(self, row: Floats, note: bool = True) -> bool:
+        """Whether it pays unlike all before it that had its settings."""
+        pays = self.variation.probe.fingerprint(self.space.layout.tree(row))
+        new = (key := pays + self.space.settings(row).tobytes()) not in self.tried
+        if note:
+            self.tried.add(key)
+        return new
+
+    def _settings(self, parents: Floats | None) -> Floats:
+        space = self.space
+        drawn = np.array(
+            [self.luck.choice(space.encode(key, own)) for key, own in space.choices.items()], float
+        )
+        if parents is None:
+            return drawn
+        changes = [self.luck.random() < self.method.mutation / 2 for _ in drawn]
+        return np.where(changes, drawn, parents)
+
+    def traits(self, genes: Floats) -> dict[str, Any]:
+        columns = self.space.decode(genes)
+        return {SIZE: columns[SIZE].astype(float), "formula": columns["formula"]}
+
+    def repair(self, genes: Floats) -> Floats:
+        return genes
+
+    def candidates(self, genes: Floats) -> Floats:
+        return genes
+
+    def size(self, genes: Floats) -> int:
+        return self.space.layout.tree(genes).size
+
+    def like(self, genes: Floats, tree: Tree) -> Floats:
+        """The same learner with another formula, if that fits."""
+        tree = self.variation.simplified(tree)
+        return (
+            self.space.row(tree, self.space.settings(genes))
+            if tree.size <= self.method.max_size
+            else genes
+        )
+
+    def simpler(self, genes: Floats) -> Floats:
+        cuts = {
+            self.variation.probe.fingerprint(cut): cut
+            for cut in smaller(self.space.layout.tree(genes))
+        }
+        return np.array([self.like(genes, cut) for cut in cuts.values()]).reshape(-1, len(genes))

@@ -1,0 +1,95 @@
+"""What follows the generations of formulas: cutting the winner down, and tuning its numbers.
+
+Tuning is a plain evolution strategy on the logarithms of the numbers. Each round multiplies them by
+random factors, and moves to the mean of the best quarter. The tuned formula replaces the winner
+only if it then does better on fresh lifetimes.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from optreward.core.estimates import Floats, Standings
+from optreward.formulas.trees import NUMBER
+from optreward.searches.interface import Scores
+from optreward.searches.pruning import TRIED, Pruning
+from optreward.searches.rounds import Play
+from optreward.searches.variation import renumbered
+
+if TYPE_CHECKING:
+    from optreward.searches.program import FormulaGenome
+
+SPREADS = 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.07, 0.05  # of the logarithms, round by round
+SAMPLES = 32  # in a round
+MAX_FRONT = 8
+
+
+class Tuning(Pruning):
+    stream = "Program"
+    cuts = 24
+    genome: "FormulaGenome"
+    smaller: tuple[tuple[Floats, float], ...] = ()
+    """What is left as the winner is cut down to nothing, each with its merit."""
+
+    def refine(self, ranked: Floats) -> Play[None]:
+        for step in (self.cut_down, self._tune, self.cut_down, self._cut_to_nothing):
+            yield from step(
+                ranked if self.cut is None else self.cut[0][None], self.method.lifetimes
+            )
+            self._move_on()
+
+    def _move_on(self) -> None:
+        self.lived = self.deal.next_start(self.lived + self.method.lifetimes)
+
+    def _tune(self, ranked: Floats, most: int) -> Play[None]:
+        winner, tree = ranked[0], self.genome.space.layout.tree(ranked[0])
+        centre = np.zeros(sum(node.operation == NUMBER for node in tree.nodes()))
+
+        def scaled(logarithms: Floats) -> Floats:
+            factors = iter(np.exp(logarithms).tolist())
+            return self.genome.like(winner, renumbered(tree, lambda own: own * next(factors)))
+
+        for spread in SPREADS if len(centre) else ():
+            if self.room(self.each) < SAMPLES + 4 * most // self.each:
+                break
+            drawn = centre + spread * self.luck.standard_normal((SAMPLES, len(centre)))
+            standings = yield from self.rank(np.array(list(map(scaled, drawn))), self.each)
+            if len(best := standings.order()[: SAMPLES // 4]):
+                centre = drawn[best].mean(axis=0)
+            self._move_on()
+        if centre.any():
+            both: Standings = yield from self.rank(
+                np.array([winner, tuned := scaled(centre)]), most
+            )
+            if both.merit.mean[1] > both.merit.mean[0]:
+                self.cut = tuned, both.take(np.array([1]))
+
+    def _cut_to_nothing(self, ranked: Floats, most: int) -> Play[None]:
+        """By the least harmful cut each time, to learn how well small formulas can do."""
+        left = ranked[0]
+        while room := min(2 * TRIED, self.room(self.each)):
+            size, cuts = self.genome.size(left), self.luck.permutation(self.genome.simpler(left))
+            rows = np.array([row for row in cuts if self.genome.size(row) < size][:room])
+            if not len(rows) or not len(
+                order := (standings := (yield from self.rank(rows, self.each))).order()
+            ):
+                break
+            left = rows[order[0]]
+            self.smaller += ((left, float(standings.merit.mean[order[0]])),)
+
+    def scores(self) -> Scores:
+        found = super().scores()
+        if not len(found.ranking):
+            return found
+        winner, merits = found.candidates[found.ranking[0]], found.standings.merit.mean
+        tried = [*((found.candidates[at], merits[at]) for at in found.ranking), *self.smaller]
+        sized = sorted(
+            ((self.genome.size(row), -merit, at) for at, (row, merit) in enumerate(tried))
+        )
+        front, record = list[Floats](), -np.inf
+        for size, _, at in sized:
+            if size < self.genome.size(winner) and tried[at][1] > record:
+                front, record = [*front, tried[at][0]], tried[at][1]
+        front.append(winner)
+        kept = np.unique(np.linspace(0, len(front) - 1, MAX_FRONT).round().astype(int))
+        return found._replace(front=np.array(front)[kept])
