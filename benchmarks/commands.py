@@ -15,7 +15,7 @@ SEARCH = ["search", "hungry-thirsty", "--workers", "2", "--json"]
 EXHAUSTIVE = [*SEARCH, "--set", "search.method=exhaustive"]
 TINY = ["reward.values=[0, 1]", "lifetime.steps=1000", "search.lifetimes=12", "search.confirm=24"]
 PAPERS = {"singh-2009": 180, "booth-2023": 180, "ackley-littman-1991": 300, "predpreygrass": 300}
-PAPERS |= {"sorg-2010": 180, "toro-icarte-2022": 180}
+PAPERS |= {"sorg-2010": 180, "toro-icarte-2022": 180, "dubey-2022": 180, "niekum-2010": 180}
 
 WATCHER = """
 import resource, subprocess, sys, time

@@ -14,6 +14,9 @@ from pathlib import Path
 from optreward.cli.flags import parse_settings
 from optreward.core.errors import InputError
 from optreward.domains.maps import read_map
+from optreward.formulas.printing import text_of
+from optreward.formulas.reading import read
+from optreward.formulas.vocabulary import Vocabulary
 from optreward.kinds.registry import resolve
 from optreward.machines.machine import Machine
 from optreward.rewards.order import parse_order
@@ -58,6 +61,18 @@ def setting(luck):
     return preset, [mangled(luck, each) if luck.random() < 0.2 else each for each in chosen]
 
 
+def formula(luck):
+    text = "a * max(x, -2e3) - average(previous(q) ** 2, 0.1) / (1 if 0 < x <= y or not y else age)"
+    piece = luck.choice(["", "", "(", "abs(", "-", "x+", "x<(", "lambda:", "f'{", "x if y else "])
+    return mangled(luck, piece * luck.choice([1, 30, 150, 4000]) + text)
+
+
+def reads_back(text):
+    vocabulary = Vocabulary(["x", "y"], 2, constants=["a"])
+    tree = read(text, vocabulary, "formula")
+    assert read(text_of(tree), vocabulary, "printed") == tree
+
+
 def keys_of(preset):
     sections = resolve(preset).spec.sections.items()
     return [f"{name}.{key}".lstrip(".") for name, own in sections for key, _ in own]
@@ -72,6 +87,7 @@ PARSERS = {
         lambda luck: mangled(luck, "-1 < hungry_thirsty <= fed_quenched > 0.5"),
         lambda text: parse_order(text, TERMS),
     ),
+    "formula": (formula, reads_back),
     "--set": (setting, lambda case: as_toml(resolve(case[0], parse_settings(case[1])).spec, ())),
 }
 

@@ -31,6 +31,9 @@ class Tangle(Domain):
     def site(self, observation):
         return observation % 4
 
+    def variables(self, state):
+        return {"level": state / 2, "odd": state % 2}
+
     def reference(self, environment, observation):
         return {action: 1 + at * observation for at, action in enumerate(self.actions)}
 

@@ -136,3 +136,14 @@ def pointer(typing: Any, address: Any, offset: Any) -> Any:
         return builder.inttoptr(builder.add(start, given[1]), ir.IntType(8).as_pointer())
 
     return types.voidptr(address, types.int64), emit
+
+
+@intrinsic
+def number_at(typing: Any, address: Any, kind: Any) -> Any:
+    """In a kernel, the number of a NumPy type at an address, as a float64."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        place = builder.inttoptr(given[0], context.get_value_type(kind.dtype).as_pointer())
+        return context.cast(builder, builder.load(place), kind.dtype, types.float64)
+
+    return types.float64(types.int64, kind), emit

@@ -14,15 +14,19 @@ from optreward.core.dynamics import call
 from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import inlined
 
+LANES = 32
+
 REWARD, LEARNS, COUNTS = range(3)
 """The last two are 1 in the steps that the agent learns from, and in those that fitness counts."""
 AGE, EPISODE_STEP = range(3, 5)
 """The code counts these on by itself."""
 Q, VALUE, NEXT_VALUE, LATER = range(5, 9)
 """`LATER` is what the learner's own target adds to the reward."""
-VISITS, RECENCY, ACTION_RECENCY, NOVELTY, ACTION_NOVELTY = range(9, 14)
+ACTION_VISITS, ACTION_GAP, VISITS, GAP = range(9, 13)
+"""How often the agent has taken this action there before, and how many steps ago it last did; the
+same for any action at the site reached."""
 
-PARTS, MAX_PARTS = 14, 8
+PARTS, MAX_PARTS = 13, 8
 """The first of the registers that sum what each part of the formula has paid, and their number."""
 INPUTS = PARTS + MAX_PARTS
 """The first of the registers that hold the domain's numbers."""
@@ -44,7 +48,7 @@ def no_code() -> Code:
 
 
 @inlined
-def run(code: Code, registers: Floats, lanes: int) -> None:
-    """Work the formula out in the first so many lanes, a multiple of a vector's width."""
+def run(code: Code, registers: Floats) -> None:
+    """Work the formula out in all lanes."""
     addresses = np.int64(code.instructions.ctypes.data), np.int64(registers.ctypes.data)
-    call(code.address, (*addresses, len(code.instructions), registers.shape[1], np.int64(lanes)))
+    call(code.address, (*addresses, len(code.instructions), registers.size, np.int64(1)))

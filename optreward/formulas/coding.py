@@ -16,6 +16,23 @@ from optreward.formulas.trees import AGENT, CONSTANT, DOMAIN, NUMBER, Tree, appl
 SURPRISE = Tree(AGENT, (), "surprise")
 
 
+def _recency(gap: str) -> Tree:
+    return apply("-", trees.ONE, apply("/", trees.ONE, Tree(AGENT, (), gap)))
+
+
+def _novelty(visits: str) -> Tree:
+    return apply("/", trees.ONE, apply("sqrt", apply("+", trees.ONE, Tree(AGENT, (), visits))))
+
+
+FEATURES = {
+    "recency": _recency("gap"),
+    "action_recency": _recency("action_gap"),
+    "novelty": _novelty("visits"),
+    "action_novelty": _novelty("action_visits"),
+}
+"""Features of history, as formulas of what the registers hold."""
+
+
 def register_of(name: str) -> int:
     """Of one of the agent's inputs."""
     return int(getattr(registers, name.upper()))
@@ -60,6 +77,8 @@ class _Coder:
             later, q = (Tree(AGENT, (), name) for name in ("later", "q"))
             target = apply("+", self.whole.replacing({SURPRISE: trees.ZERO}), later)
             return self._place(apply("abs", apply("-", target, q)))
+        if tree.operation == AGENT and tree.leaf in FEATURES:
+            return self._place(FEATURES[tree.leaf])
         if tree.operation == AGENT:
             self.reads[register_of(tree.leaf)] = True
             return register_of(tree.leaf)

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optreward.core.estimates import Floats
-from optreward.core.registers import INPUTS, LEARNS, REWARD
-from optreward.core.vectors import WIDTH
+from optreward.core.registers import INPUTS, LANES, LEARNS, REWARD
 from optreward.formulas import trees
 from optreward.formulas.coding import code_of, register_of
 from optreward.formulas.interpreter import interpret
@@ -25,11 +24,12 @@ def table_of(
     paid, read = np.empty(count * kinds), given[code.inputs]
     for first in range(0, len(paid), AT_ONCE):
         size = min(AT_ONCE, len(paid) - first)
-        lanes = np.arange(first, first + size + -size % WIDTH).clip(max=len(paid) - 1)
-        registers = np.ascontiguousarray(code.start[lanes // kinds].T)
-        registers[INPUTS : INPUTS + len(read)] = read[:, lanes % kinds]
+        lanes = np.arange(first, first + size + -size % LANES).clip(max=len(paid) - 1)
+        rows, own = np.divmod(lanes.reshape(-1, LANES), kinds)
+        registers = np.ascontiguousarray(code.start[rows].swapaxes(1, 2))
+        registers[:, INPUTS : INPUTS + len(read)] = read[:, own].swapaxes(0, 1)
         interpret(code, registers)
-        paid[first : first + size] = registers[REWARD, :size]
+        paid[first : first + size] = registers[:, REWARD].ravel()[:size]
     return paid.reshape(count, kinds)
 
 
@@ -54,22 +54,29 @@ def as_weighted(tree: Tree, features: Sequence[str]) -> tuple[Tree, dict[str, Tr
 
 
 class Payer:
-    """One formula without constants, step after step, for one agent or for several."""
+    """One formula without constants, step after step, for one agent or for whole blocks of them."""
 
     def __init__(self, tree: Tree, inputs: Sequence[str], agents: int = 1) -> None:
         assert not tree.has(CONSTANT)
-        self.code, self.agents = code_of(tree, inputs, {}, 1), agents
+        self.code, self.shape = (
+            code_of(tree, inputs, {}, 1),
+            (-(-agents // LANES), min(agents, LANES)),
+        )
         self.be_born()
 
     def be_born(self) -> None:
-        self.registers = self.code.start.T.repeat(self.agents + -self.agents % WIDTH, axis=1)
-        self.registers[LEARNS] = 1
+        self.registers = np.tile(self.code.start.T, (self.shape[0], 1, LANES))
+        self.registers[:, LEARNS] = 1
 
     def __call__(self, domain: Floats, agent: Mapping[str, ArrayLike]) -> Floats:
-        """The next step's reward [agent], from the domain's inputs [input, agent]."""
-        own = self.registers[:, : self.agents]
-        own[INPUTS : INPUTS + len(self.code.inputs)] = domain[self.code.inputs]
+        """The next step's reward [agent], from the domain's inputs [input, agent].
+
+        The agent's are named as their registers are.
+        """
+        own = self.registers[..., : self.shape[1]]
+        for register, at in enumerate(self.code.inputs, INPUTS):
+            own[:, register] = domain[at].reshape(self.shape)
         for name, values in agent.items():
-            own[register_of(name)] = values
+            own[:, register_of(name)] = np.reshape(values, self.shape)
         interpret(self.code, self.registers)
-        return np.array(own[REWARD])
+        return own[:, REWARD].flatten()

@@ -16,9 +16,9 @@ from numba import carray, types
 from optreward.core.dynamics import pointer
 from optreward.core.estimates import Floats
 from optreward.core.kernels import Callback, compact
-from optreward.core.registers import LEARNS, Code
-from optreward.core.vectors import WIDTH, Vector, load, shifted_bits, splat, store, where
-from optreward.core.wide import floor, magnitude, recast, root
+from optreward.core.registers import LANES, LEARNS, Code
+from optreward.core.vectors import Vector, shifted_bits, store, where
+from optreward.core.wide import filled, floor, load_like, magnitude, recast, root, zeros
 from optreward.formulas.trees import LARGEST, SMALLEST
 
 OPERATIONS = (
@@ -45,7 +45,7 @@ def _clipped(x: Vector, low: float, high: float) -> Vector:
 
 @compact
 def _series(terms: tuple[float, ...], x: Vector) -> Vector:
-    total = splat(0.0)
+    total = filled(x, 0.0)
     for term in terms:
         total = total * x + term
     return total
@@ -75,7 +75,7 @@ def _tanh(x: Vector) -> Vector:
 
 @compact
 def _log(x: Vector) -> Vector:
-    bits = recast(where(x > 0, x, splat(1.0)))
+    bits = recast(where(x > 0, x, filled(x, 1.0)))
     doublings = recast((bits >> 52) | _WHOLE_BITS) - (_WHOLE + 1023)
     fraction = recast((bits & _FRACTION_BITS) | _ONE_BITS)
     high = fraction > math.sqrt(2.0)
@@ -91,21 +91,21 @@ def _divided(x: Vector, y: Vector) -> Vector:
 
 @compact
 def _power(x: Vector, y: Vector) -> Vector:
-    product, factor, left = splat(1.0), magnitude(x), magnitude(y)
+    product, factor, left = filled(x, 1.0), magnitude(x), magnitude(y)
     for _ in range(_EXACT_POWERS):
         half = floor(left / 2)
         product = where(half * 2 < left, product * factor, product)
         factor, left = factor * factor, half
-    product = where(y < 0, splat(1.0) / product, product)
+    product = where(y < 0, filled(x, 1.0) / product, product)
     whole = floor(y) == y
     size = where(whole & (left == 0), product, _exp(_log(magnitude(x)) * y))
-    signed = where(whole, where(floor(y / 2) * 2 == y, size, size * -1), splat(0.0))
+    signed = where(whole, where(floor(y / 2) * 2 == y, size, size * -1), filled(x, 0.0))
     return where(y == 0, 1.0, where(x == 0, 0.0, where(x < 0, signed, size)))
 
 
 @compact
 def _truth(operation: int, x: Vector, y: Vector) -> Vector:
-    no, yes = splat(0.0), splat(1.0)
+    no, yes = filled(x, 0.0), filled(x, 1.0)
     if operation == LESS:
         return where(x < y, yes, no)
     if operation == AT_MOST:
@@ -126,7 +126,7 @@ def _truth(operation: int, x: Vector, y: Vector) -> Vector:
 
 
 @compact
-def _result(operation: int, x: Vector, y: Vector, z: Vector, learns: Vector) -> Vector:
+def _result(operation: int, x: Vector, y: Vector, registers: Floats, third: int) -> Vector:
     if operation == ADD:
         return x + y
     if operation == SUBTRACT:
@@ -159,28 +159,30 @@ def _result(operation: int, x: Vector, y: Vector, z: Vector, learns: Vector) -> 
         return root(where(x < 0, 0.0, x))
     if operation == TANH:
         return _tanh(x)
+    if operation == COPY:
+        return x
+    z = load_like(x, registers, third * LANES)
     if operation == IF:
         return where(x == 0, z, y)
     if operation == AVERAGE:
-        return z + (x - z) * _clipped(y, 0.0, 1.0) * learns
-    if operation == COPY:
-        return x
+        return z + (x - z) * _clipped(y, 0.0, 1.0) * load_like(x, registers, LEARNS * LANES)
     if operation == TALLY:
         return z + x * y
     return _truth(operation, x, y)
 
 
-def _interpret(code_at: int, registers_at: int, length: int, stride: int, lanes: int) -> int:
+def _interpret(code_at: int, registers_at: int, length: int, size: int, blocks: int) -> int:
+    """For so many blocks of registers, each of `size` numbers. A whole register is one vector."""
     code = carray(pointer(code_at, 0), (length, 5), np.uint32)
-    registers = carray(pointer(registers_at, 0), 1, np.float64)
-    for step in range(length):
-        operation, out = np.int64(code[step, 0]), code[step, 1] * stride
-        x, y, z = code[step, 2] * stride, code[step, 3] * stride, code[step, 4] * stride
-        for at in range(0, lanes, WIDTH):
-            operands = load(registers, x + at), load(registers, y + at), load(registers, z + at)
-            found = _result(operation, *operands, load(registers, LEARNS * stride + at))
+    for block in range(blocks):
+        own = carray(pointer(registers_at, 8 * block * size), 1, np.float64)
+        like = zeros(own, LANES)
+        for step in range(length):
+            x = load_like(like, own, code[step, 2] * LANES)
+            y = load_like(like, own, code[step, 3] * LANES)
+            found = _result(np.int64(code[step, 0]), x, y, own, code[step, 4])
             found = where(magnitude(found) < SMALLEST, 0.0, _clipped(found, -LARGEST, LARGEST))
-            store(registers, out + at, found)
+            store(own, code[step, 1] * LANES, found)
     return 0
 
 
@@ -189,6 +191,7 @@ _FUNCTION: Any = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
 
 
 def interpret(code: Code, registers: Floats) -> None:
-    """What `registers.run` does in a kernel, for every lane."""
-    arrays, lanes = (code.instructions.ctypes.data, registers.ctypes.data), registers.shape[1]
-    _FUNCTION(INTERPRETER.address)(*arrays, len(code.instructions), lanes, lanes)
+    """What `registers.run` does in a kernel, for all of some registers [block, register, lane]."""
+    arrays = code.instructions.ctypes.data, registers.ctypes.data
+    sizes = len(code.instructions), registers[0].size, len(registers)
+    _FUNCTION(INTERPRETER.address)(*arrays, *sizes)

@@ -119,18 +119,15 @@ class Exported(gymnasium.Env[Any, Any]):
             else self.tables.site[self._first + self.tables.observation[state]]
             for state in (left, reached)
         )
-        agent = self._features("action_", (site, action), self._clock)
-        for key in (site, (site, action)):
+        taken = site, action
+        agent = {"age": self._clock, "episode_step": self._age, "action_visits": self._times[taken]}
+        agent["action_gap"] = self._clock - self._last.get(taken, -1)
+        for key in (site, taken):
             self._last[key] = self._clock
             self._times[key] += 1
-        agent |= self._features("", after, self._clock + 1)
-        agent |= {"visits": self._times[after], "age": self._clock, "episode_step": self._age}
+        agent |= {"visits": self._times[after], "gap": self._clock + 1 - self._last.get(after, -1)}
         domain = np.zeros((0, 1)) if self._inputs is None else self._inputs[:, kind, None]
         return float(self.past(domain, agent)[0])
-
-    def _features(self, prefix: str, key: Hashable, now: int) -> dict[str, float]:
-        recency, novelty = 1 - 1 / (now - self._last.get(key, -1)), (1 + self._times[key]) ** -0.5
-        return {f"{prefix}recency": recency, f"{prefix}novelty": novelty}
 
     @cached_property
     def P(self) -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:

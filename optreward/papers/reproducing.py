@@ -15,6 +15,8 @@ from optreward.kinds.registry import resolve
 from optreward.papers import (
     ackley_littman_1991,
     booth_2023,
+    dubey_2022,
+    niekum_2010,
     predpreygrass,
     singh_2009,
     sorg_2010,
@@ -34,6 +36,8 @@ PAPERS = {
     "predpreygrass": predpreygrass.PAPER,
     "sorg-2010": sorg_2010.PAPER,
     "toro-icarte-2022": toro_icarte_2022.PAPER,
+    "dubey-2022": dubey_2022.PAPER,
+    "niekum-2010": niekum_2010.PAPER,
 }
 
 _COLUMNS = ("paper", "claim", "published", "measured", "verdict")

@@ -140,7 +140,7 @@ class Run:
 
     @cached_property
     def finalists(self) -> "pd.DataFrame":
-        """The same for a search's best, shifted and baseline, on fresh lifetimes.
+        """The same for a search's best and its controls, on fresh lifetimes.
 
         For `evaluate`, its candidates; if there are many, the best few.
         """

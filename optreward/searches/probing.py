@@ -39,12 +39,8 @@ class Probe:
             )
 
         self.agent = {"age": np.floor(dice.random(shape) * steps), "episode_step": counts(steps)}
-        self.agent["visits"] = visits = counts(steps / 10)
-        self.agent |= {
-            "novelty": 1 / np.sqrt(1 + visits),
-            "action_novelty": 1 / np.sqrt(1 + counts(steps / 10)),
-        }
-        self.agent |= {name: 1 - 1 / (1 + counts(steps)) for name in ("recency", "action_recency")}
+        self.agent |= {name: counts(steps / 10) for name in ("visits", "action_visits")}
+        self.agent |= {name: 1 + counts(steps) for name in ("gap", "action_gap")}
         level = dice.uniform(-1, 1, shape)
         self.agent |= {
             name: level + dice.uniform(-0.3, 0.3, shape)

@@ -7,7 +7,7 @@ each new number is drawn to suit what stands beside it.
 
 import math
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -77,6 +77,7 @@ class Variation:
             if leaf.operation == trees.DOMAIN
             and leaf.leaf in formulas.vocabulary.domain[: formulas.vocabulary.terms]
         ]
+        self.graded = [own for own in self.inputs if len(np.unique(self.probe.pay(own))) > 2]
         self.set = self.deap.gp.PrimitiveSet("reward", 0)
         self.set.primitives[object] = list(map(self._node, map(Tree, OPERATIONS)))
         numbers = [UNDRAWN] * math.ceil(len(self.inputs) * NUMBERS / (1 - NUMBERS))
@@ -142,17 +143,25 @@ class Variation:
             weights[rest] = weights.get(rest, 0) + weight
         return trees.weighted_sum({rest: rounded(own).leaf for rest, own in weights.items()})
 
+    def _input(self, among: Sequence[Tree]) -> Tree:
+        """As often one of the domain's as one of the agent's, however many each has."""
+        kind = self.luck.choice(sorted({leaf.operation for leaf in among}))
+        return self.luck.choice([leaf for leaf in among if leaf.operation == kind])
+
     def part(self) -> Tree:
-        """A new one: a random tree, or one of the shapes that drives and comparisons have."""
-        x, y = (self.luck.choice(self.inputs) for _ in range(2))
-        gap = apply("-", x, UNDRAWN)
+        """A new one: a drive towards some level, another common shape, or a random tree."""
+        chance, x, y = self.luck.random(), self._input(self.inputs), self._input(self.inputs)
+        if chance < 0.25 and self.graded:
+            gap = apply("-", self._input(self.graded), UNDRAWN)
+            shape = self._drawn(apply(self.luck.choice(("abs", "square")), gap))
+            return apply("*", number(-abs(self._weight(shape).leaf)), shape)
         shapes = [
-            *(x, x, x, apply("*", x, y), apply("-", x, y), apply("abs", gap), apply("square", gap)),
-            *(apply(">", x, UNDRAWN), apply("previous", x), apply("-", x, apply("previous", x))),
+            *(x, x, x, apply("*", x, y), apply("-", x, y), apply(">", x, UNDRAWN)),
+            *(apply("previous", x), apply("-", x, apply("previous", x))),
             apply("-", x, apply("average", x, UNDRAWN)),
         ]
         shape = self._drawn(self.luck.choice(shapes))
-        if self.luck.random() < 0.25:
+        if chance > 0.8:
             shape = self._from_deap(self.deap.gp.genHalfAndHalf(self.set, 1, 2))
         return apply("*", self._weight(shape), shape)
 

@@ -9,7 +9,7 @@ import pytest
 import optreward
 from optreward.analysis.fitness import ratio_of
 from optreward.core.estimates import Estimates
-from optreward.papers import booth_2023, singh_2009, sorg_2010
+from optreward.papers import booth_2023, dubey_2022, singh_2009, sorg_2010
 from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, Claim
 from optreward.papers.singh_2009 import boxes, hungry_thirsty
 from tests.support import ROOT
@@ -132,3 +132,20 @@ def test_foraging_meets_the_reference_figures():
     assert (abs(found["mean"] - [0.004, 0.076]) < 3.5 * found["sd"] / 24**0.5 + 0.001).all()
     ceiling = optreward.evaluate("foraging", lifetimes=1).summary["ceiling"]
     assert ceiling / 5000 == pytest.approx(0.144, abs=0.001)
+
+
+def test_dubey_2022_at_a_small_size(monkeypatch):
+    monkeypatch.setattr(dubey_2022, "WEIGHTS", [0, 0.7])
+    monkeypatch.setattr(dubey_2022, "WORLDS", {"fixed": 2500, "moving": 2500})
+    small = {"search.lifetimes": 12, "search.confirm": 96}
+    claims = optreward.reproduce("dubey-2022", settings=small).claims
+    assert len(claims) == claims["claim"].nunique() == 13
+    assert claims["verdict"][:2].tolist() == ["reproduced", "differs"]
+    assert set(claims["verdict"][2:6]) == {"reproduced"}  # The independent study's fixed world.
+
+
+def test_niekum_2010_at_a_small_size():
+    small = {"lifetime.steps": 4000, "search.lifetimes": 6, "search.confirm": 48}
+    run = optreward.reproduce("niekum-2010", settings=small, out="run")
+    assert run.claims["verdict"].tolist() == ["reproduced"] * 3
+    assert optreward.load("run/niekum-2010/changing").record["spec"]["domain"]["swap"] == 2000

@@ -14,13 +14,16 @@ from hypothesis import strategies as st
 
 import optreward
 from optreward.core.dealing import Deal
+from optreward.formulas.evaluating import Payer
 from optreward.kinds.registry import presets, resolve
 from optreward.kinds.simulated.catalogue import built_in as simulators
 from optreward.searches.interface import methods
 from tests.searches.toy import TOP, hill, play
 from tests.support import SMALL, TERMS
 
-OF_TERMS = [name for name, kind in methods().items() if not kind.needs_machines]
+OF_TERMS = [
+    name for name, kind in methods().items() if not (kind.needs_machines or kind.needs_formulas)
+]
 LENGTH = defaultdict(lambda: "search.generations", bayes="search.trials")
 every_method = pytest.mark.parametrize("method", methods())
 methods_of_terms = pytest.mark.parametrize("method", OF_TERMS)
@@ -48,9 +51,16 @@ def space_of(method):
 
 
 def pays(method, candidates):
-    """Four numbers that a candidate pays: its terms, or its machine's first state's edges."""
+    """Four numbers that a candidate pays: for each term, or on its machine's first edges."""
     if method in OF_TERMS:
         return candidates[:, :4]
+    if methods()[method].needs_formulas:
+        layout, steps = (
+            space_of(method).layout,
+            np.eye(len(space_of(method).formulas.vocabulary.domain), 4),
+        )
+        names, agent = layout.vocabulary.domain, {}
+        return np.array([Payer(layout.tree(row), names, 4)(steps, agent) for row in candidates])
     blueprint = space_of(method).blueprint
     return np.array([[pay for _, pay in blueprint.sketches(row)[0][0]][:4] for row in candidates])
 
@@ -59,6 +69,8 @@ def height(method):
     """A hill over terms. A machine climbs it with what it pays for the first labels."""
     if method in OF_TERMS:
         return hill
+    if methods()[method].needs_formulas:
+        return lambda rows: hill(pays(method, rows))
     return lambda rows: hill(np.c_[np.tile(TOP[:2], (len(rows), 1)), pays(method, rows)[:, 2:0:-1]])
 
 

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import carray
 from numpy.typing import NDArray
 
 from optreward.core import registers
-from optreward.core.dynamics import pointer
+from optreward.core.dynamics import number_at
 from optreward.core.estimates import Floats, Integers
-from optreward.core.kernels import called
+from optreward.core.kernels import called, compact
 from optreward.core.registers import Code, no_code
-from optreward.core.vectors import WIDTH
 from optreward.learners.approximate.arrays import Allocator
 
 TYPES = tuple(map(np.dtype, ("f8", "f4", "i8", "?")))
@@ -50,21 +48,20 @@ class Formula(NamedTuple):
 
 def blank(new: Allocator, paying: tuple[Code, Sources] | None, copies: int) -> Formula:
     code, sources = paying or (no_code(), sources_in(np.dtype([]), []))
-    own: NDArray[np.float64] = new((copies, code.start.shape[1], WIDTH), np.float64)
+    own: NDArray[np.float64] = new((copies, code.start.shape[1], registers.LANES), np.float64)
     own[..., 0] = code.start if paying else 0
     return Formula(code, sources, bool(code.reads[registers.Q : registers.LATER].any()), own)
 
 
-@called
+@compact
 def _number(row: int, place: Integers) -> Any:
-    at = pointer(row, place[0])
     if place[1] == FLOAT64:
-        return carray(at, 1, np.float64)[0]
+        return number_at(row + place[0], np.float64)
     if place[1] == FLOAT32:
-        return np.float64(carray(at, 1, np.float32)[0])
+        return number_at(row + place[0], np.float32)
     if place[1] == INT64:
-        return np.float64(carray(at, 1, np.int64)[0])
-    return np.float64(carray(at, 1, np.uint8)[0])
+        return number_at(row + place[0], np.int64)
+    return number_at(row + place[0], np.uint8)
 
 
 @called
@@ -80,5 +77,5 @@ def work_out(formula: Formula, copy: int, row: int, agent: Any, estimates: Any) 
             own[registers.INPUTS + at, 0] = by_kind[source, int(_number(row, places[0]))]
         else:
             own[registers.INPUTS + at, 0] = _number(row, places[source])
-    registers.run(formula.code, own, WIDTH)
+    registers.run(formula.code, own)
     return own[registers.REWARD, 0]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from optreward.core.estimates import Floats
 from optreward.core.kernels import aligned_zeros, inlined
 from optreward.core.registers import (
+    ACTION_VISITS,
     AGE,
     COUNTS,
     EPISODE_STEP,
@@ -18,7 +19,6 @@ from optreward.core.registers import (
     NEXT_VALUE,
     PARTS,
     VALUE,
-    VISITS,
     Code,
     Q,
     no_code,
@@ -42,7 +42,7 @@ class Formula(NamedTuple):
 def blank(code: Code | None, inputs: Floats, jobs: int) -> Formula:
     own = code or no_code()
     registers = aligned_zeros(own.start.shape[1] * LANES, np.float64).reshape(-1, LANES)
-    reads = bool(own.reads[Q : LATER + 1].any()), bool(own.reads[VISITS:].any())
+    reads = bool(own.reads[Q : LATER + 1].any()), bool(own.reads[ACTION_VISITS:].any())
     state = registers, np.zeros((jobs if code else 0, MAX_PARTS))
     return Formula(own, bool(code), *reads, inputs[own.inputs], np.zeros(LANES, np.int32), *state)
 
@@ -80,4 +80,4 @@ def work_out(pack: Any, formula: Formula) -> None:
         for group in range(0, pack.used, WIDTH):
             values = gather(formula.inputs[at], formula.kinds, group)
             store(formula.registers, (INPUTS + at) * LANES + group, values)
-    run(formula.code, formula.registers, pack.used)
+    run(formula.code, formula.registers)

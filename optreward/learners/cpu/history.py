@@ -88,28 +88,46 @@ def note_start(pack: Any, lane: int, life: Life, history: History | None) -> Non
 @inlined
 def site_of(history: History, first_observation: int, row: int) -> Any:
     """For the number of a row, where 0 is the end of an episode."""
-    return history.site[first_observation + row - 1] if row else 0
+    return history.site[np.uint64(first_observation + row - 1)] if row else 0
+
+
+@inlined
+def _recency(gap: int) -> Any:
+    return 1 - 1 / max(1, gap)
+
+
+@inlined
+def _novelty(times: int) -> Any:
+    return 1 / np.sqrt(1.0 + times)
+
+
+@inlined
+def _recall(history: History, lane: int, site: int, action: int, now: int) -> tuple[Any, Any]:
+    """How often the action has been taken there, and how many steps ago it last was."""
+    at = np.uint32(lane), np.uint32(site), np.uint32(action)
+    return np.int64(history.times[at]), now + 1 - history.last[at]
 
 
 @inlined
 def recency(history: History, lane: int, site: int, action: int, now: int) -> Any:
-    return 1 - 1 / max(1, now + 1 - history.last[lane, site, action])
+    return _recency(_recall(history, lane, site, action, now)[1])
 
 
 @inlined
 def novelty(history: History, lane: int, site: int, action: int) -> Any:
-    return 1 / np.sqrt(1.0 + history.times[lane, site, action])
+    return _novelty(history.times[lane, site, action])
 
 
 @inlined
 def remember(history: History, lane: int, site: int, action: int, now: int) -> None:
-    history.last[lane, site, action] = now + 1
-    history.times[lane, site, action] += 1
+    at = np.uint32(lane), np.uint32(site), np.uint32(action)
+    history.last[at] = now + 1
+    history.times[at] += 1
 
 
 @inlined
 def _visit(pack: Any, lane: int, tick: int, life: Life, history: History) -> Any:
-    """Count the move just made. Gives the visits to the site reached, and then the features."""
+    """Count the move just made. Gives what the registers from `ACTION_VISITS` on hold."""
     tables, learning = life.tables, not pack.testing[lane]
     first = tables.first_observation[life.jobs.environment[pack.first_job + lane]]
     size, anything = np.uint32(tables.row_size), tables.actions
@@ -120,22 +138,20 @@ def _visit(pack: Any, lane: int, tick: int, life: Life, history: History) -> Any
         site_of(history, first, np.int64(row // size)),
         lanes.learned_by(pack, lane, tick),
     )
-    taken = recency(history, lane, site, action, now), novelty(history, lane, site, action)
+    taken = _recall(history, lane, site, action, now)
     if learning:
         remember(history, lane, site, action, now)
         remember(history, lane, site, anything, now)
-    stale = recency(history, lane, reached, anything, now + 1)
-    new = novelty(history, lane, reached, anything)
-    return np.float64(history.times[lane, reached, anything]), stale, taken[0], new, taken[1]
+    return (*taken, *_recall(history, lane, reached, anything, now + 1))
 
 
 @inlined
 def _curiosity(pack: Any, lane: int, tick: int, life: Life, history: History, weights: Any) -> Any:
-    features = _visit(pack, lane, tick, life, history)[1:]
-    bonus = weights[ACTION_RECENCY] * features[ACTION_RECENCY]
-    bonus += weights[ACTION_NOVELTY] * features[ACTION_NOVELTY]
-    bonus += weights[RECENCY] * features[RECENCY]
-    return np.float32(bonus + weights[NOVELTY] * features[NOVELTY])
+    action_visits, action_gap, visits, gap = _visit(pack, lane, tick, life, history)
+    bonus = weights[ACTION_RECENCY] * _recency(action_gap)
+    bonus += weights[ACTION_NOVELTY] * _novelty(action_visits)
+    bonus += weights[RECENCY] * _recency(gap)
+    return np.float32(bonus + weights[NOVELTY] * _novelty(visits))
 
 
 @inlined
@@ -143,8 +159,10 @@ def work_out_formula(pack: Any, tick: int, life: Life, history: History) -> None
     """For the move that every lane has just made, once the learner's inputs are in place."""
     for lane in range(pack.used if history.formula.reads_visits else 0):
         if pack.alive[lane]:
-            for at, value in enumerate(_visit(pack, lane, tick, life, history)):
-                history.formula.registers[registers.VISITS + at, lane] = value
+            own, at = history.formula.registers, np.uint32(lane)
+            recalled = _visit(pack, lane, tick, life, history)
+            own[registers.ACTION_VISITS, at], own[registers.ACTION_GAP, at] = recalled[:2]
+            own[registers.VISITS, at], own[registers.GAP, at] = recalled[2:]
     formulas.work_out(pack, history.formula)
 
 

@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from optreward.core import registers
 from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import inlined
 from optreward.core.streams import uniform
 from optreward.core.vectors import WIDTH
 from optreward.learners.cpu.packing import EDGE, PackedTables
 
-LANES = 4 * WIDTH
+LANES = registers.LANES
+"""Four vectors, and as many as a formula is worked out for."""
 NEVER = 1 << 62
 PICK_BITS = 16
 

@@ -1,0 +1,71 @@
+"""Niekum, Barto and Spector (2010): reward programs evolved for Hungry-Thirsty."""
+
+from typing import Any
+
+from optreward.analysis.fitness import by_lifetime, mean_of
+from optreward.papers.claims import POSITIVE, Claim, Findings
+from optreward.papers.lab import TABULAR_KEYS, Lab, Paper
+from optreward.reports import figures, formulas, wording
+
+PRESET = "hungry-thirsty"
+LIFE, SHORT_LIFE = 50_000, 10_000
+CONDITIONS = {
+    "varied": "environments vary",
+    "changing": "the environment changes during life",
+    "short": "life is short",
+}
+INPUTS = ["fed", "quenched", "x", "y", "age"]
+EFFORT = {"search.founders": 256, "search.population": 48, "search.generations": 16}
+
+
+def _settings(lab: Lab, condition: str) -> dict[str, Any]:
+    steps = lab.settings.get("lifetime.steps", SHORT_LIFE if condition == "short" else LIFE)
+    return {
+        **({} if lab.full else EFFORT),
+        "lifetime.steps": steps,
+        "domain.swap": max(1, steps // 2) if condition == "changing" else None,
+        "search.method": "program",
+        "search.inputs": INPUTS,
+        "search.confirm": 1200 if lab.full else 600,
+    }
+
+
+def _test(lab: Lab) -> Findings:
+    found = Findings(
+        f"A formula is evolved in each of three conditions, from {wording.listing(INPUTS)}. Lives "
+        f"last {LIFE:,} steps, or {SHORT_LIFE:,} if short. Where the environment changes, the food "
+        "and the water trade places halfway through. The winner is scored on fresh lifetimes."
+    )
+    for condition, words in CONDITIONS.items():
+        run = lab.search(condition, PRESET, _settings(lab, condition))
+        means = (
+            f"{key} {wording.mean(run.summary[key]['fitness'])}" for key in run.finalists.index
+        )
+        found.add(
+            [run],
+            Claim(
+                f"An evolved reward beats the fitness-based one where {words}",
+                "above 0",
+                "The meals that the evolved formula adds to those of the fitness-based reward.",
+                mean_of(run, by_lifetime(run, "best") - by_lifetime(run, "baseline")),
+                POSITIVE,
+                " meals",
+                f"{', '.join(means)}; best is {formulas.written(run.summary['best'])}",
+            ),
+        )
+        found.charts.append(figures.growth(run, figures.labels(run), title=f"Where {words}"))
+    return found
+
+
+PAPER = Paper(
+    'Niekum, Barto and Spector (2010), "Genetic programming for reward function search", IEEE '
+    "Transactions on Autonomous Mental Development.",
+    "A Q-learner in a 6x6 Hungry-Thirsty can eat only when not thirsty, and fitness counts meals. "
+    "No scores or settings of the paper were found, so only its three orderings are tested. Beside "
+    "each stand the controls: the best weighted sum, and the fitness-based reward with a constant "
+    "added (shifted) and with the learner's settings searched too (retuned).",
+    "its scores, its learner's settings, its lengths of life and its language of programs",
+    (PRESET,),
+    _test,
+    TABULAR_KEYS,
+)

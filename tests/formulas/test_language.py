@@ -1,0 +1,173 @@
+"""Reading, printing and working out formulas."""
+
+import math
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from optreward import InputError
+from optreward.formulas import trees
+from optreward.formulas.evaluating import Payer, table_of
+from optreward.formulas.printing import text_of
+from optreward.formulas.reading import read
+from optreward.formulas.rows import Layout
+from optreward.formulas.trees import OPERANDS, apply, number
+from optreward.formulas.vocabulary import Vocabulary, input_names
+from optreward.reports.mathematics import as_mathematics
+from tests.formulas.twin import Formula
+
+WORDS = Vocabulary(["x", "y", "meal"], 3, {"q": "this learner has none"})
+LEAVES = st.sampled_from([WORDS.leaves()[name] for name in "xy"])
+
+
+def formulas(operations, numbers):
+    def grown(inner):
+        return st.sampled_from(sorted(operations)).flatmap(
+            lambda name: st.tuples(*[inner] * OPERANDS[name]).map(lambda own: apply(name, *own))
+        )
+
+    return st.recursive(LEAVES | numbers.map(number), grown, max_leaves=12)
+
+
+ANY = formulas(OPERANDS, st.floats(-1e30, 1e30) | st.sampled_from([0, 1, -1, 2]))
+EXACT = formulas(
+    OPERANDS.keys() - {"exp", "log", "tanh", "**"}, st.sampled_from([0, 1, -1, 2, 0.3, -1e20])
+)
+STEPS = np.random.default_rng(0).choice([0, 1, -1, 0.25, 3, -7.5], (12, 2))
+
+
+def pay(text, x=0.0, y=0.0):
+    given = np.array(np.broadcast_arrays(x, y, 0), float).reshape(3, -1)
+    return table_of(read(text, WORDS, ""), WORDS.domain, given, {}, 1)[0]
+
+
+def paid_in_turn(tree):
+    payer = Payer(tree, WORDS.domain)
+    return [payer(step[:, None], {})[0] for step in STEPS]
+
+
+@settings(max_examples=300)
+@given(ANY)
+def test_a_printed_or_spelt_formula_reads_back_as_the_same(tree):
+    assert read(text_of(tree), WORDS, "") == tree
+    layout = Layout(WORDS, 0, [], tree.size + 2)
+    assert layout.tree(layout.spelling(tree)) == tree
+    page = ElementTree.fromstring(f"<p>{as_mathematics(tree).replace('<wbr>', '')}</p>")
+    assert set(tree.leaves(trees.DOMAIN)) <= {own.text for own in page.iter("mi")}
+
+
+@settings(max_examples=300)
+@given(EXACT)
+def test_the_interpreter_pays_what_plain_python_does_and_so_do_tidied_parts(tree):
+    twin = Formula(text_of(tree))
+    known = [twin({"x": x, "y": y}) for x, y in STEPS]
+    assert paid_in_turn(tree) == known == paid_in_turn(trees.tidied(tree))
+    parts = np.array([paid_in_turn(part) for part in trees.parts_of(tree)])
+    if abs(parts).max() < 1e29:
+        assert parts.sum(axis=0) == pytest.approx(known, abs=1e-12 * abs(parts).max())
+
+
+@given(ANY)
+def test_every_result_is_finite(tree):
+    assert all(abs(paid) <= 1e30 for paid in paid_in_turn(tree))
+
+
+@pytest.mark.parametrize(
+    ("text", "known"),
+    [
+        ("exp(x)", np.exp),
+        ("tanh(x)", np.tanh),
+        ("tanh(x / 1e9)", lambda x: np.tanh(x / 1e9)),
+        ("log(abs(x) * 1e20)", lambda x: np.log(abs(x) * 1e20)),
+        ("log(1 + x * x)", lambda x: np.log(1 + x * x)),
+        ("abs(x) ** 1.7", lambda x: abs(x) ** 1.7),
+        ("x ** -5", lambda x: x**-5.0),
+        ("(1 + x / 1000) ** 100", lambda x: (1 + x / 1000) ** 100),
+    ],
+)
+def test_the_elementary_functions_are_right_to_the_last_places(text, known):
+    x = np.random.default_rng(0).uniform(-60, 60, 5001)
+    assert pay(text, x) == pytest.approx(known(x), rel=1e-14, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("text", "known"),
+    [
+        *((text, 0) for text in ("1 / x", "x / x", "1 // x", "1 % x", "log(x)", "log(-1)")),
+        *((text, 0) for text in ("sqrt(-4)", "x ** -1", "(-8) ** 0.5", "1e-20 * 1e-20")),
+        *((text, 1e30) for text in ("exp(1000)", "1e30 * 1e30", "1 / 1e-300", "1e20 ** 40")),
+        ("(-2) ** 1001", -1e30),
+        ("exp(1000) - exp(2000)", 0),
+        ("x ** 0", 1),
+        ("3 ** 3", 27),
+        ("-7 % 3", 2),
+        ("-2 ** 2", -4),
+        ("-1 < x <= 0 != 2", 1),
+        ("2 and 3", 1),
+        ("max(1, 5, 3) + True", 6),
+        ("MAX(X, 2) \N{MINUS SIGN} 3 # a remark\n + 10", 9),
+        ("exp(1)", pytest.approx(math.e, rel=1e-15)),
+    ],
+)
+def test_each_edge_has_its_documented_meaning(text, known):
+    assert pay(text)[0] == known
+
+
+@pytest.mark.parametrize(
+    ("text", "marked", "message"),
+    [
+        ("x + 2 * mael", "mael", "unknown name 'mael'. Did you mean 'meal'"),
+        ("x + qs(é) + 1", "qs", "unknown function"),
+        ("abs(x) + é + 1", "é", "unknown name"),
+        ("x - q", "q", "since this learner has none"),
+        ("1 + np.exp(x)", "np.exp(x)", "a name by itself"),
+        ("__import__('os')", "__import__", "unknown function"),
+        ("y + x[0]", "x[0]", "not allowed"),
+        ("x + (lambda: 1)", "lambda: 1", "not allowed"),
+        ("x + 'text'", "'text'", "not allowed"),
+        ("x + (y := 1)", "y := 1", "not allowed"),
+        ("1 + (x ^ 2)", "x ^ 2", r"with \*\*"),
+        ("0,5 * x", "0,5 * x", "with points"),
+        ("x(1 - y)", "x", "To multiply"),
+        ("1 + average(x)", "average(x)", r"average\(x, rate\)"),
+        ("average(x, 100)", "100", "from 0 to 1"),
+        ("x * 1e31", "1e31", "limit of 1e"),
+        ("x + * y", "*", "cannot be read"),
+        ("x in y", "x in y", "not allowed"),
+    ],
+)
+def test_a_fault_is_named_and_pointed_at(text, marked, message):
+    with pytest.raises(InputError, match=message) as caught:
+        read(text, WORDS, "here")
+    _, line, marks = str(caught.value).splitlines()
+    assert (
+        "".join(letter for letter, mark in zip(line, marks, strict=False) if mark == "^") == marked
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("abs(" * 100 + "x" + ")" * 100, "100 levels"),
+        ("(" * 300 + "x" + ")" * 300, "100 levels"),
+        ("-" * 40_000 + "x", "100 levels"),
+        ("x+" * 20_000 + "x", "100 levels"),
+        ("+".join(["(" + "+".join("x" * 30) + ")"] * 20), "1,000 nodes"),
+        ("0<(" * 40 + "x" + ")<1" * 40, "1,000 nodes"),
+        ("x" + " " * 50_000, "50,000 characters"),
+    ],
+    ids=range(7),
+)
+def test_a_formula_past_a_limit_is_refused(text, message):
+    with pytest.raises(InputError, match=f"limit of {message}"):
+        read(text, WORDS, "")
+    assert read("abs(" * 99 + "x" + ")" * 99, WORDS, "").depth == 100
+
+
+def test_any_names_of_a_domain_can_be_read():
+    names = input_names({"term": ["goal", "cost/ctrl", "2nd", "if", "age"], "event": ["goal"]})
+    assert names == ["goal", "cost_ctrl", "_2nd", "if_", "age", "event_goal"]
+    assert read("+".join(names), Vocabulary(names, 5), "").leaves(trees.DOMAIN) == names
