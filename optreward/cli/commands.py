@@ -107,9 +107,7 @@ def evaluate(
         as_json,
         optreward.evaluate,
         spec,
-        given_rewards(
-            [*(reward or ()), *(f"formula={own}" for own in formulas or ())], rewards, winners
-        ),
+        given_rewards(reward, formulas, rewards, winners),
         lifetimes=lifetimes,
         settings=settings,
         out=out,
@@ -149,6 +147,7 @@ def sweep(
     reward: Reward = None,
     rewards: Rewards = None,
     winners: Winners = None,
+    formulas: Formulas = None,
     sets: Sets = None,
     out: Out = None,
     workers: Workers = None,
@@ -162,7 +161,7 @@ def sweep(
         spec,
         parse_settings(vary, "--vary"),
         command=command,
-        rewards=given_rewards(reward, rewards, winners),
+        rewards=given_rewards(reward, formulas, rewards, winners),
         settings=parse_settings(sets),
         out=out,
         workers=workers,

@@ -73,5 +73,13 @@ def parse_settings(assignments: list[str] | None, flag: str = "--set") -> dict[s
     return settings
 
 
-def given_rewards(reward: Reward, rewards: Rewards, winners: Winners) -> list[Any] | None:
-    return [*(reward or []), *(rewards or []), *map(optreward.load, winners or [])] or None
+def given_rewards(
+    reward: Reward, formulas: Formulas, rewards: Rewards, winners: Winners
+) -> list[Any] | None:
+    written = (f"formula={text}" for text in formulas or [])
+    return [
+        *(reward or []),
+        *written,
+        *(rewards or []),
+        *map(optreward.load, winners or []),
+    ] or None

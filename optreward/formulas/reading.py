@@ -42,6 +42,16 @@ _HINTS = {
     ast.Tuple: "Write numbers with points, as in 0.5.",
     ast.Attribute: "Write a name by itself, as in exp(x) or energy.",
 }
+_SLIPS = {
+    r"(?<![<>=!])=(?!=)": "Write only what is paid, with no = in front. To compare, write ==.",
+    r"\|": "Write abs(x) for the size of x.",
+    r"(?<![\w.])\d+,0\d+": "Write numbers with points, as in 0.05.",
+    r"(?<![\w.])[\d.]++ *+(?!(?:if|else|and|or)\b|e[-+]?\d)[^\W\d]": "To multiply, write *.",
+}
+"""What is most often behind text that Python's parser refuses."""
+_OTHER_NAMES = {"ln": "Write log.", "pow": "Write **."} | dict.fromkeys(
+    ("if", "where"), "Write `x if condition else y`."
+)
 _ALLOWED = (
     "A formula has numbers, names, + - * / // % **, comparisons, `and`, `or`, `not`, "
     f"`x if condition else y`, and the functions {', '.join(FUNCTIONS)}."
@@ -96,6 +106,9 @@ class _Reader:
             start = error.offset - 1 if error.offset else len(self.text)
             if "too many nested" in error.msg:
                 self.fail(start, 1, self._too_deep())
+            for slip, mend in _SLIPS.items():
+                if found := re.search(slip, self.text, re.I):
+                    self.fail(found.start(), len(found[0]), f"this cannot be read. {mend}")
             self.fail(start, 1, f"this cannot be read ({error.msg.partition('. ')[0]}). {_ALLOWED}")
         except (RecursionError, MemoryError):
             self.fail(0, len(self.text), self._too_deep())
@@ -182,6 +195,7 @@ class _Reader:
         name: str = call.func.id.casefold()
         if name not in FUNCTIONS:
             mend = "To multiply, write *." if name in self.leaves else suggest(name, FUNCTIONS)
+            mend = _OTHER_NAMES.get(name, mend)
             self.blame(call.func, f"unknown function {quote(call.func.id)}. {mend}")
         wanted, given, more = FUNCTIONS[name], len(call.args), name in ("min", "max")
         if call.keywords or given < wanted or (given > wanted and not more):

@@ -146,7 +146,8 @@ class PaidByFormula(Experiment):
         return self.paid_by(spec, space)
 
     def for_search(self) -> Self:
-        spec, space = learning.limited(self.spec), self.space
+        times = 5 if self.search.needs_formulas else 2  # For two more controls, and to breed.
+        spec, space = learning.limited(self.spec, times), self.space
         if isinstance(self.search, Program):
             inputs = self.search.leaves(replace(self.vocabulary(), constants=()))
             size, mend = space.formulas.own.size, "Raise search.max_size."

@@ -66,14 +66,14 @@ def learner_of(draft: Draft, usual: Mapping[str, Any], lifetime: Lifetime) -> Le
     return learner
 
 
-def limited(spec: Spec) -> Spec:
-    """With the usual total of lifetimes, if they are costly and the spec sets no limit."""
+def limited(spec: Spec, times: int = 1) -> Spec:
+    """With so many `times` the usual total, if lifetimes are costly and the spec sets no limit."""
     search = spec.sections["search"]
     if search.total_lifetimes or search.budget or not search.frugal:
         return spec
     if not spec.sections["learner"].approximates:
         return spec
-    total = UNCONFIRMED + 3 * search.confirm
+    total = times * (UNCONFIRMED + 3 * search.confirm)
     return spec.changed(search=search.model_copy(update={"total_lifetimes": total}))
 
 

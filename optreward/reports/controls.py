@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from optreward.reports.wording import control, has_formulas
+from optreward.reports.wording import control, has_formulas, listing
 from optreward.runs import Run
+
+PLAINER = dict.fromkeys(("weighted", "retuned", "shifted"), ("shifted", "baseline"))
+"""The controls that each has among its candidates."""
 
 
 def headline(run: Run) -> list[str]:
@@ -48,6 +51,24 @@ def headline(run: Run) -> list[str]:
     if ahead and total:
         surer = "search.total_lifetimes, to choose better"
     return [*notes, f"Use the control, or {wider}, or raise {surer}."]
+
+
+def undertuned(run: Run) -> list[str]:
+    """Of controls that did worse than a plainer one, which they could have been."""
+    means = {name: run.summary[name]["fitness"] for name in run.summary.get("gain_over", ())}
+    sound = {name: own for name, own in means.items() if own["mean"] is not None}
+    ends = {name: _ends({"value": own["mean"], **own}) for name, own in sound.items()}
+    behind = [
+        name
+        for name, plainer in PLAINER.items()
+        if name in ends and any(ends[name][1] < ends[own][0] for own in plainer if own in ends)
+    ]
+    if not behind or "merit" in run.summary["best"]:
+        return []
+    return [
+        f"Too few lifetimes went on tuning {listing(behind)}, which did worse than a plainer "
+        "control. The winner's lead there means little. Allow the search more lifetimes."
+    ]
 
 
 def _lead(summary: Mapping[str, Any], name: str) -> int:

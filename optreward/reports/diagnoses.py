@@ -85,10 +85,11 @@ def _of(run: Run, keys: Iterable[int]) -> list[dict[str, Any]]:
 
 
 def sentences(run: Run, labels: Labels) -> list[str]:
-    """The finalists' come first. There are none unless some candidate has a cause."""
+    """The finalists' come first. There are none unless some candidate has a cause or a formula."""
     others = (key for key in range(len(run.summary["candidates"])) if key not in labels)
     found = _of(run, [*labels, *others])
-    return [own["sentence"] for own in found] if any(own["cause"] for own in found) else []
+    telling = any(own["cause"] for own in found) or wording.has_formulas(run)
+    return [own["sentence"] for own in found] if telling else []
 
 
 def table(run: Run, labels: Labels) -> Rows:

@@ -20,11 +20,8 @@ MAX_TERMS = 16  # beyond which the page leaves out those that are 0
 
 
 def findings(run: Run) -> list[str]:
-    return (
-        formulas.findings(run)
-        + wording.findings(run)
-        + (trainings.findings(run) if run.has("trainings") else [])
-    )
+    notes = controls.undertuned(run) + formulas.findings(run) + wording.findings(run)
+    return notes + (trainings.findings(run) if run.has("trainings") else [])
 
 
 def lead(run: Run) -> list[str]:
@@ -171,12 +168,13 @@ def sheets(run: Run) -> list[Sheet]:
     tables = {
         "terms": [{"term": term, **each} for term, each in why.get("terms", {}).items()],
         "rivals": why.get("rivals", {}).get("candidates"),
-        **{name: why.get(name) for name in ("environments", "settings")},
+        **{name: why.get(name) for name in ("environments", "settings", "parts")},
+        "front": [
+            {key: own[key] for key in ("size", "formula", "fitness")}
+            for own in why.get("front", ())
+        ],
     }
     found += [Sheet(name, name, flattened(rows)) for name, rows in tables.items() if rows]
-    found += [
-        Sheet(name, name, flattened(why[name])) for name in ("parts", "front") if why.get(name)
-    ]
     if diagnosed := diagnoses.sheet(run):
         found.append(diagnosed)
     if run.has("trainings") and (numbers := trainings.numbers(run)):
@@ -198,7 +196,7 @@ def of_search(run: Run) -> tuple[list[Brief], list[str]]:
         rows.append(["merit", *map(wording.merit, scores)])
     notes = [*controls.headline(run), *wording.about(run)[-1:], *findings(run)]
     if wording.has_formulas(run):
-        texts = {name: formulas.written(run.summary[name]) for name in ("best", "weighted")}
+        texts = {name: formulas.written(run.summary[name]) for name in table.index[:-1]}
         notes = [f"The formula of {name} is {text}" for name, text in texts.items()] + notes
     if saved := sorted(path.name for path in run.folder.glob("best-*.txt")):
         notes.append(f"Its machines are in the run's {', '.join(saved)}.")

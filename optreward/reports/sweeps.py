@@ -94,7 +94,9 @@ def findings(run: Run) -> list[str]:
     command, varied = run.record["identity"]["--command"], " and ".join(run.summary["varied"])
     how = {
         "search": "Each has its own winner, scored on fresh lifetimes.",
-        "evaluate": "Each scores the same rewards.",
+        "evaluate": "Each scores its own formula."
+        if "reward.formula" in run.summary["varied"]
+        else "Each scores the same rewards.",
         "evolve": "Agents are a world's mean number, with 0 after it died out.",
     }
     return [

@@ -181,6 +181,7 @@ def gains(run: Run) -> list[str]:
 def mattering(run: Run) -> list[str]:
     """The terms whose values the winner is shown to need, the costliest first."""
     losses, terms = {}, run.summary["explanation"]["terms"]
+    kind = "constant" if has_formulas(run) else "term"
     for term, own in terms.items():
         moves = [
             (own["moved_to"], own["worth"]),
@@ -190,12 +191,12 @@ def mattering(run: Run) -> list[str]:
         if shown:
             losses[term] = max(shown)
     if not losses:
-        return ["No one term was shown to matter by itself."] if terms else []
+        return [f"No one {kind} was shown to matter by itself."] if terms else []
     parts = [
         f"{term} ({number(losses[term][0])} less at {value(losses[term][1])})"
         for term in sorted(losses, key=lambda name: -losses[name][0])[:MAX_NAMED]
     ]
-    rest = " The other terms were not shown to matter." * (
+    rest = f" The other {kind}s were not shown to matter." * (
         len(losses) < len(terms) and len(losses) <= MAX_NAMED
     )
     return [f"In separate trials, the winner's fitness depends on {listing(parts)}.{rest}"]

@@ -96,6 +96,9 @@ class FormulaSpace(Space):
         largest, mend = max(tree.size for tree in trees), "Raise search.max_size."
         refuse_past(self.layout.room, largest, "The size of a formula in search.start", mend)
         settings = candidates[:, [other.columns.index(key) for key in self.choices]]
+        for column, (key, own) in zip(settings.T, self.choices.items(), strict=True):
+            listed = np.array(self.encode(key, own), float)  # The controls get no others.
+            column[:] = listed[abs(column[:, None] - listed).argmin(axis=1)]
         return np.array(list(map(self.row, trees, settings)))
 
     def decode(self, candidates: Floats) -> dict[str, NDArray[Any]]:

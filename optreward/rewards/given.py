@@ -23,7 +23,7 @@ NAME = "name"
 """The column that names rewards."""
 
 _SCORES = (*COLUMNS, "rank")  # of a table that a run gave
-NUMBER = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|sums?|summe|somme|gesamt|totaal|totale|average|avg|mean)\W*", re.I
 )
@@ -45,7 +45,7 @@ class Given(NamedTuple):
 def from_values(reward: Any, terms: Sequence[str]) -> Given:
     """One reward: "V,V,..." or a sequence in the order of the terms; "TERM=V,..." or a mapping.
 
-    A text may end with "formula=...".
+    A text may also be a formula, or end with "formula=...".
     """
     if isinstance(reward, set | frozenset):
         raise InputError(
@@ -59,6 +59,8 @@ def from_values(reward: Any, terms: Sequence[str]) -> Given:
     if isinstance(reward, str) and (written := _WRITTEN.fullmatch(reward)) and FORMULA not in terms:
         rest = _assignments(written[1]) if written[1] else {}
         return from_values(rest | {FORMULA: written[2]}, terms)._replace(places=[quote(reward)])
+    if isinstance(reward, str) and is_formula(reward) and FORMULA not in terms:
+        return from_values({FORMULA: reward}, terms)._replace(places=[quote(reward)])
     if isinstance(reward, str) and "=" in reward and not reward.lower().endswith(SUFFIXES):
         return from_values(_assignments(reward), terms)._replace(places=[quote(reward)])
     if isinstance(reward, str):
@@ -75,6 +77,14 @@ def from_values(reward: Any, terms: Sequence[str]) -> Given:
     return from_values(dict(zip(terms, values, strict=True)), terms)._replace(
         places=[quote(reward)]
     )
+
+
+def is_formula(text: Any) -> bool:
+    """Whether it is text that names something, and is no file, list of values or assignment."""
+    if not isinstance(text, str) or text.lower().endswith(SUFFIXES):
+        return False
+    listed = "," in text.strip(" ([").partition("(")[0] or re.search("(?<![<>=!])=(?!=)", text)
+    return not listed and bool(re.search(r"(?<![\w.])(?!(?:nan|inf)\b)[^\W\d]", text, re.I))
 
 
 def _assignments(text: str) -> dict[str, str]:
@@ -145,7 +155,9 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise InputError(f"Cannot read the rewards file {path}: {error.strerror}.") from None
-    if not (found := find_header(path, text, terms) or find_header(path, text, [FORMULA])):
+    # A formula below its header may be nothing but a term's name.
+    headers = filter(None, (find_header(path, text, own) for own in (terms, [FORMULA])))
+    if not (found := min(headers, key=lambda own: own.line, default=None)):
         raise InputError(
             f"{path} has no header in its first {TITLE_LINES} lines. Save it as CSV in UTF-8, "
             f"with a column named {FORMULA}"
@@ -167,6 +179,15 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
             continue
         if separator == "," and written is not None:
             cells = _whole_formula(cells, written)
+        if (
+            separator == ";"
+            and written is not None
+            and re.search(r"\d,\d", "".join(cells[written : written + 1]))
+        ):
+            raise InputError(
+                f"{path}, line {line}: in {quote(cells[written])}, a comma between digits may be a "
+                "decimal one. Write numbers with points, and a space after any other comma."
+            )
         if any(cells[len(header) :]) or (separator == "," and len(cells) < len(header)):
             raise InputError(
                 f"{path}, line {line}: {len(cells)} cells under {len(header)} column names, in "
@@ -242,7 +263,7 @@ def _with_points(given: Given, separator: str) -> dict[str, list[str]]:
     doubtful: dict[str, tuple[str, int, str]] = {}
     for key, cells in columns.items():
         for row, cell in enumerate(cells):
-            if (number := NUMBER.fullmatch(cell)) and (mark := number[1] or number[2]):
+            if (number := _NUMBER.fullmatch(cell)) and (mark := number[1] or number[2]):
                 cells[row] = cell.replace(",", ".")
                 if _MAYBE_THOUSANDS.fullmatch(cell):
                     doubtful.setdefault(mark, (key, row, cell))

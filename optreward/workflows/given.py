@@ -17,7 +17,7 @@ from optreward.core.estimates import Floats
 from optreward.core.settings import MAX_VALUE, plain
 from optreward.formulas.printing import text_of
 from optreward.formulas.reading import read
-from optreward.formulas.trees import Tree, tidied
+from optreward.formulas.trees import CONSTANT, Tree, tidied
 from optreward.kinds.capabilities import AddsConstants, HasMachines
 from optreward.kinds.ecology.founders import evolved_rewards
 from optreward.kinds.formulas import PaidByFormula, as_formulas, sum_of_terms
@@ -27,10 +27,10 @@ from optreward.rewards.formula_space import FORMULA, FormulaSpace
 from optreward.rewards.given import (
     MAX_REWARDS,
     NAME,
-    NUMBER,
     SUFFIXES,
     Given,
     from_values,
+    is_formula,
     match_columns,
     read_csv,
 )
@@ -71,6 +71,8 @@ class _Block(NamedTuple):
     fixed: dict[str, list[Any]]
     names: Sequence[Any]
     formulas: Sequence[Any] | None
+    unvalued: Collection[str]
+    """The terms that it leaves out."""
 
 
 def gather(experiment: Experiment, rewards: Any, overridden: Collection[str]) -> Gathered:
@@ -106,6 +108,8 @@ def _free(experiment: Experiment, block: _Block) -> int:
 def _checked(experiment: Experiment, given: Given) -> _Block:
     space, names, count = experiment.space, list(given.columns), len(given.places)
     where = given.place(0) if count == 1 else "The table of rewards"
+    if isinstance(experiment, PaidByFormula) and FORMULA not in map(str.lower, map(str, names)):
+        _refuse_weights(experiment, names, where)
     places = match_columns(list(map(str, names)), space.terms, [*space.choices], where)
     cells = {key: given.columns[names[place]] for key, place in places.items()}
     values = np.zeros((count, len(space.terms)))
@@ -115,7 +119,22 @@ def _checked(experiment: Experiment, given: Given) -> _Block:
         key: _settings(experiment, given, key, cells[key]) for key in cells.keys() & space.choices
     }
     texts = {key: cells[key] for key in (NAME, FORMULA) if key in cells.keys() - space.terms}
-    return _Block(given, values, fixed, texts.get(NAME, [""] * count), texts.get(FORMULA))
+    return _Block(
+        given,
+        values,
+        fixed,
+        texts.get(NAME, [""] * count),
+        texts.get(FORMULA),
+        set(space.terms) - cells.keys(),
+    )
+
+
+def _refuse_weights(experiment: PaidByFormula, names: Collection[str], where: str) -> None:
+    if weighted := set(names) & set(experiment.sums.space.terms):
+        raise InputError(
+            f"{where}: this spec's rewards are formulas, so {min(weighted)!r} takes no weight. "
+            "Give values for its reward.constants, or write the sum as a formula."
+        )
 
 
 def _with_formulas(plain: Experiment, blocks: list[_Block]) -> tuple[Experiment, list[_Block]]:
@@ -138,6 +157,11 @@ def _with_formulas(plain: Experiment, blocks: list[_Block]) -> tuple[Experiment,
 
     for block in blocks:
         trees = [tree_of(block, row) for row in range(len(block.values))]
+        used = {name for tree in trees for name in tree.leaves(CONSTANT)}
+        if unvalued := sorted(used.intersection(block.unvalued)):
+            logging.getLogger(__name__).warning(
+                "%s gives no value for %s, so 0 is used.", block.given.place(0), ", ".join(unvalued)
+            )
         values = block.values[:, : len(experiment.space.terms)]
         found.append(block._replace(values=values, fixed=block.fixed | {FORMULA: trees}))
     return experiment.listing([tree for block in found for tree in block.fixed[FORMULA]]), found
@@ -189,14 +213,16 @@ def _sources(experiment: Experiment, rewards: Any, overridden: Collection[str]) 
 
 def _are_named(rewards: Mapping[Any, Any], experiment: Experiment) -> bool:
     """Whether a mapping holds whole rewards, and not the values of terms and settings."""
-    known = {*experiment.space.columns, NAME, FORMULA}
-
-    def is_formula(value: Any) -> bool:
-        return isinstance(value, str) and not NUMBER.fullmatch(value.strip())
-
+    known = {*experiment.space.choices, NAME, FORMULA}
     return all(
         isinstance(value, Mapping | Run | pd.Series)
-        or (name not in known and (isinstance(plain(value), list) or is_formula(value)))
+        or (name not in experiment.space.columns and isinstance(plain(value), list))
+        or (name not in known and is_formula(value))
+        or (
+            name not in {*known, *experiment.space.terms}
+            and isinstance(value, str)
+            and any(map(is_formula, rewards.values()))
+        )
         for name, value in rewards.items()
     )
 

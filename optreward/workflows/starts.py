@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.errors import InputError, refuse_past
+from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.estimates import Floats
 from optreward.core.user_code import short_hash
 from optreward.kinds.interface import Experiment
@@ -42,22 +42,23 @@ def set_starts(experiment: Experiment, out: str | Path | None) -> dict[str, str]
 
 
 def _rows(experiment: Experiment, source: Any) -> Floats:
+    named = source if isinstance(source, str) else quote(source)
     if isinstance(source, str):
         if not (path := Path(source)).exists():
             raise InputError(f"search.start: there is no run or file {path}.")
         source = _best_of(experiment, Run(path)) if path.is_dir() else path
-    found = gather(experiment, [source], ())
-    return _adopted(experiment, found)
+    unvaried = [f"learner.{key}" for key, own in experiment.space.choices.items() if len(own) == 1]
+    return _adopted(experiment, gather(experiment, [source], unvaried), named)
 
 
-def _adopted(experiment: Experiment, found: Gathered) -> Floats:
+def _adopted(experiment: Experiment, found: Gathered, named: str) -> Floats:
     space, other = experiment.space, found.experiment.space
     if isinstance(other, FormulaSpace) and not experiment.search.needs_formulas:
         trees = set(map(other.layout.tree, found.candidates))
         if not isinstance(space, FormulaSpace) or trees != {space.formulas.own}:
             raise InputError(
-                "search.start has a formula that this search cannot try. Use search.method = "
-                "'program', or make it reward.formula."
+                f"search.start: {named} has another form of reward than this search tunes. Remove "
+                "it, or use search.method = 'program', which can start from any."
             )
     return space.adopted(other, found.candidates)
 

@@ -136,6 +136,10 @@ def test_each_edge_has_its_documented_meaning(text, known):
         ("average(x, 100)", "100", "from 0 to 1"),
         ("x * 1e31", "1e31", "limit of 1e"),
         ("x + * y", "*", "cannot be read"),
+        ("r = x - 1", "=", "only what is paid"),
+        ("x - 0,01", "0,01", "with points"),
+        ("1e3 - 0.1 x", "0.1 x", "To multiply"),
+        ("ln(x)", "ln", "Write log"),
         ("x in y", "x in y", "not allowed"),
     ],
 )

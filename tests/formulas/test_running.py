@@ -9,6 +9,7 @@ import pytest
 import optreward
 from optreward import InputError
 from optreward.kinds.registry import resolve
+from optreward.reports import controls
 from optreward.searches.interface import methods
 from tests.planted import Corridor
 from tests.simulators.drift import Drift
@@ -43,6 +44,33 @@ def test_a_file_of_formulas_reads_as_it_was_typed_or_saved(text):
     found = evaluate(Path("ideas.csv"))
     assert found.summary == evaluate(named).summary
     assert {own["name"]: own["formula"] for own in found.summary["candidates"]} == named
+
+
+def test_a_formula_that_is_only_a_terms_name_is_no_header():
+    Path("ideas.csv").write_text("formula\nfood - 0.01\nfood\n-1\n")
+    run = optreward.evaluate("food-grid", Path("ideas.csv"), lifetimes=2)
+    assert run.candidates["formula"].tolist() == ["food - 0.01", "food", "-1"]
+    named = optreward.evaluate(
+        "food-grid", {"a": "food - 0.01", "food": "food", "b": "-1"}, lifetimes=2
+    )
+    listed = optreward.evaluate("food-grid", ["food - 0.01", "food", "formula=-1"], lifetimes=2)
+    assert named.candidates.equals(run.candidates)
+    assert listed.candidates.equals(run.candidates)
+
+
+def test_a_doubtful_comma_is_refused_and_a_missing_constant_is_warned_of(caplog):
+    Path("ideas.csv").write_text("name;formula\na;max(meal,0,5)\n")
+    with pytest.raises(InputError, match="may be a decimal one"):
+        evaluate(Path("ideas.csv"))
+    optreward.evaluate("hungry-thirsty", "meal - a", settings=TUNED)
+    assert "gives no value for a, so 0 is used" in caplog.text
+
+
+def test_controls_that_were_hardly_tuned_are_named():
+    run = optreward.search("hungry-thirsty", settings=TUNED | {"reward.values": 0.01})
+    assert not controls.undertuned(run)
+    run.summary["weighted"] = run.summary["baseline"]
+    assert "on tuning weighted, which did worse" in controls.undertuned(run)[0]
 
 
 def test_formulas_and_sums_are_ranked_together_and_can_be_scored_again():
@@ -145,7 +173,7 @@ def test_a_program_keeps_a_lineage_resumes_and_starts_from_earlier_work():
     assert again.record["attempts"][1]["simulated"] == 0
     assert run.lineage["formula"].is_unique
     assert "size" in str(optreward.analyse(run).summary)
-    Path("idea.csv").write_text("formula\nmeal - 0.0123\n")
+    Path("idea.csv").write_text("formula,alpha\nmeal - 0.0123,0.9\n")
     given = {"reward.formula": "meal - a * tanh(x)", "reward.constants": "a"}
     later = optreward.search(
         "hungry-thirsty", settings=EVOLVED | given | {"search.start": ["idea.csv", run]}
@@ -154,6 +182,7 @@ def test_a_program_keeps_a_lineage_resumes_and_starts_from_earlier_work():
         "meal - 0.0123",
         run.summary["best"]["formula"],
     ]
+    assert set(later.candidates["alpha"]) == {0.1}
     assert later.lineage["formula"][:48].str.contains("tanh(x)", regex=False).sum() >= 10
 
 
@@ -175,10 +204,10 @@ def test_formulas_that_pay_alike_are_tried_once():
     [{"search.method": "program"}, {"reward.formula": "own - a * x ** 2", "reward.constants": "a"}],
 )
 def test_a_simulator_is_searched_within_its_total(more):
-    settings = {"learner.name": "tile-q", "search.total_lifetimes": 500, "search.confirm": 8}
+    settings = {"learner.name": "tile-q", "search.total_lifetimes": 900, "search.confirm": 8}
     run = optreward.search(Drift, settings=settings | more)
     assert list(run.finalists.index) == ["best", *CONTROLS]
-    assert run.summary["steps"] <= 500 * 370
+    assert run.summary["steps"] <= 900 * 370
     assert run.summary["explanation"]["parts"]
 
 

@@ -68,6 +68,13 @@ def test_every_packing_and_interruption_gives_the_same_bits(settings):
 def test_every_search_finds_a_winner_whose_lifetimes_can_be_lived_again(settings, method):
     search = {"method": method, "lifetimes": 4, "confirm": 4, "explain": 2, "budget": 200_000}
     own = {"reward.values": [-0.1, 1]} if methods()[method].reads == "values" else {}
+    learner = learners()[settings["learner.name"]]
+    if methods()[method].needs_formulas:
+        if learner.reads_machines or learner.adapts_reward:
+            with pytest.raises(optreward.InputError, match=r"without tasks|adapts the weights"):
+                optreward.search(TANGLE, settings={**settings, "search": search})
+            return
+        own = {"domain.tasks": None}
     run = optreward.search(TANGLE, settings={**settings, **own, "search": search})
     for name, fitness in run.lifetimes.query("lifetime == 2")[["candidate", "fitness"]].to_numpy():
         steps = optreward.history(run, name, lifetime=2)

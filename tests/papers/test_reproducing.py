@@ -145,7 +145,7 @@ def test_dubey_2022_at_a_small_size(monkeypatch):
 
 
 def test_niekum_2010_at_a_small_size():
-    small = {"lifetime.steps": 4000, "search.lifetimes": 6, "search.confirm": 48}
+    small = {"lifetime.steps": 6000, "search.lifetimes": 12, "search.confirm": 240}
     run = optreward.reproduce("niekum-2010", settings=small, out="run")
     assert run.claims["verdict"].tolist() == ["reproduced"] * 3
-    assert optreward.load("run/niekum-2010/changing").record["spec"]["domain"]["swap"] == 2000
+    assert optreward.load("run/niekum-2010/changing").record["spec"]["domain"]["swap"] == 3000

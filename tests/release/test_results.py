@@ -50,6 +50,7 @@ def scored(spec, rewards, settings):
 
 def by_method(name, kind):
     own = GRID if kind.reads == "values" else BRED
+    own = own | {"search.founders": 40} if kind.needs_formulas else own
     own = {**FEW, "search.trials": 32} if name == "bayes" else own
     return searched("hungry-thirsty", {**own, **SMALL_ROOMS, "search.method": name})
 
@@ -86,6 +87,17 @@ RUNS = {
         {"learner.rate": [0.001, 0.1], "search.total_lifetimes": 50},
     ),
     "domain boxes": searched("boxes-step", {**GRID, **SMALL_ROOMS, "domain.food_from": 500}),
+    "domain food-grid": searched(
+        "food-grid",
+        {
+            **GRID,
+            "reward.formula": "food - a + tanh(value) / 9 - average(x, 0.1) / 99",
+            "reward.constants": "a",
+        },
+    ),
+    "a formula in a simulator": scored(
+        "mountain-car", "speed - previous(height) - q / 9", {**STEPPED, "learner.name": "tile-q"}
+    ),
     "domain foraging": searched("foraging", GRID),
     "domain office": searched("office", {**BRED, **ERRAND}),
     "domain craft": scored("craft", None, {"domain.tasks": "t1"}),

@@ -58,7 +58,9 @@ def surface():
         preset = "office" if kind.reads_machines else "hungry-thirsty"
         specs += [(name, preset, {"learner.name": name}, "learner.")]
     specs += [(f"ecology/{n}", "ecology", {"learner.name": n}, "learner.") for n in LEARNERS]
-    specs += [(name, "office", {"search.method": name}, "search.") for name in methods()]
+    for name, kind in methods().items():
+        preset = "hungry-thirsty" if kind.needs_formulas else "office"
+        specs += [(name, preset, {"search.method": name}, "search.")]
     seen = set()
     for label, spec, settings, section in specs:
         for key, value in dotted(resolve(spec, settings).spec.resolved()).items():

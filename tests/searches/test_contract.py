@@ -102,7 +102,7 @@ def test_no_candidate_gets_more_than_its_lifetimes(method):
     assert max(Counter(candidate for candidate, _ in asked).values()) <= 40
 
 
-@every_method
+@pytest.mark.parametrize("method", [m for m, own in methods().items() if not own.needs_formulas])
 def test_it_keeps_within_the_bounds_or_on_the_grid(method):
     key = f"reward.{methods()[method].reads}"
     found, _ = play(started(method, **{key: [-0.5, 0.25]}), height(method))
@@ -153,7 +153,9 @@ def test_every_preset_works_with_it(method, preset):
         )
         short |= {"reward.values": {"own": [0, 1]}} if method == "exhaustive" else {}
     else:
-        short |= {"lifetime.steps": 50} | ({} if preset == "foraging" else {"domain.size": 4})
+        short |= {"lifetime.steps": 50} | (
+            {} if preset in ("foraging", "food-grid") else {"domain.size": 4}
+        )
     short |= {"search.trials": 20} if method == "bayes" else {}
     run = optreward.search(preset, settings={**short, "search.method": method})
     assert run.summary["best"]["fitness"]["n"] == 12

@@ -46,7 +46,7 @@ def test_every_split_and_interruption_gives_the_same_bits(domain, learner, monke
     )
 
 
-@pytest.mark.parametrize("method", [m for m, own in methods().items() if not own.needs_machines])
+@pytest.mark.parametrize("method", sorted(methods().keys() - {"structure", "program"}))
 def test_every_search_tunes_the_learner_and_confirms_beside_both_controls(method):
     learner = LEARNERS["deep-ppo"] | {"net_arch": [[4], [5, 3]], "n_steps": [10, 50]}
     spec = spec_of(learner=learner, reward={"values": {"own": [0, 1]}, "bounds": {"own": [0, 1]}})

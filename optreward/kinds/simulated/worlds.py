@@ -42,13 +42,12 @@ class World:
         state: Any = self.dynamics.row["state"]
         seen = self.dynamics.spaces.names
         fields = [n for n in state["now"].names if not state["now"][n].shape] if state.names else []
-        seen = [name for name in seen if name not in fields]
         groups = {"term": self.terms, "event": self.events, "variable": self.variables}
         paths: list[Sequence[str | int]] = [
             *(("amounts", at) for at in range(len(self.terms) + len(self.events))),
             *(("state", "variables", at) for at in range(len(self.variables))),
             *(("state", "now", name) for name in fields),
-            *(("observation", list(self.dynamics.spaces.names).index(name)) for name in seen),
+            *(("observation", at) for at in range(len(seen))),
         ]
         names = input_names(groups | {"state": fields, "observation": seen})
         return dict(zip(names, paths, strict=True))

@@ -1,13 +1,13 @@
 """A tabular domain whose rewards are formulas."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from optreward.core.estimates import Floats
 from optreward.core.problem import Arrays
-from optreward.domains.enumeration import enumerate_domain, variables_of
+from optreward.domains import Domain
 from optreward.domains.tables import Tables
 from optreward.formulas import trees
 from optreward.formulas.evaluating import Payer, table_of
@@ -15,38 +15,33 @@ from optreward.formulas.printing import text_of
 from optreward.kinds import learning
 from optreward.kinds.capabilities import Earnings
 from optreward.kinds.formulas import PaidByFormula
-from optreward.kinds.interface import Experiment
 from optreward.kinds.tabular.shared import Tabular
 from optreward.learners.formula_problem import FormulaProblem
 from optreward.rewards import baselines
 from optreward.rewards.formula_space import FormulaSpace
 from optreward.spec.spec import Spec
 
+if TYPE_CHECKING:
+    from optreward.kinds.tabular.terms import Terms
+
 
 class TabularFormulas(PaidByFormula, Tabular):
     shifts = baselines.SHIFTS
 
-    def __init__(self, spec: Spec, space: FormulaSpace, neighbours: Any) -> None:
-        super().__init__(spec, space, neighbours)
-        self.baseline = np.zeros(len(space.terms))
+    sums: "Terms"
+
+    def __init__(self, spec: Spec, space: FormulaSpace, sums: "Terms") -> None:
+        super().__init__(spec, space, sums.neighbours)
+        self.sums, self.baseline = sums, np.zeros(len(space.terms))
 
     def paid_by(self, spec: Spec, space: FormulaSpace) -> Self:
-        assert self.base  # So that they share it.
-        other = self.with_space(spec, space)
-        other.sums = self.sums
-        return other
+        return type(self)(spec, space, self.sums)
 
-    @classmethod
-    def beside_sums(
-        cls, sums: Experiment, spec: Spec, space: FormulaSpace, neighbours: Any
-    ) -> Self:
-        experiment = cls(spec, space, neighbours)
-        experiment.sums = sums
-        return experiment
+    def in_domain(self, domain: Domain) -> Self:
+        return type(self)(self.spec.changed(domain=domain), self.space, self.sums.in_domain(domain))
 
     def enumerate(self) -> Tables:
-        departing = self.reward.paid_on == "departure"
-        return enumerate_domain(self.domain, departing, variables=variables_of(self.domain))
+        return self.sums.with_variables
 
     @cached_property
     def tables(self) -> Tables:

@@ -63,6 +63,9 @@ class Tabular(Experiment):
         vars(other).update({key: own for key, own in vars(self).items() if key == "base"})
         return other
 
+    def in_domain(self, domain: Domain) -> Self:
+        return type(self)(self.spec.changed(domain=domain), self.space, self.neighbours)
+
     def limited(self) -> Self:
         spec = learning.limited(self.spec)
         return self if spec is self.spec else self.with_space(spec, self.space)
@@ -244,8 +247,7 @@ class Tabular(Experiment):
             unused := [n for n in range(self.base.all_environments) if n not in self.environments]
         ):
             return None
-        domain = self.domain.model_copy(update={"environments": unused})
-        other = type(self)(self.spec.changed(domain=domain), self.space, self.neighbours)
+        other = self.in_domain(self.domain.model_copy(update={"environments": unused}))
         try:
             return other if other.problem else None
         except InputError as error:

@@ -25,6 +25,12 @@ class Terms(Tabular):
         return enumerate_domain(self.domain, self.reward.paid_on == "departure")
 
     @cached_property
+    def with_variables(self) -> Tables:
+        """The tables that all its experiments with formulas share."""
+        departing = self.reward.paid_on == "departure"
+        return enumerate_domain(self.domain, departing, variables=variables_of(self.domain))
+
+    @cached_property
     def problem(self) -> TabularProblem:  # type: ignore[override]
         return TabularProblem(self.tables, self.rules)
 
@@ -64,4 +70,4 @@ class Terms(Tabular):
         return Vocabulary(names, len(terms), self.learner.lacking())
 
     def paid_by(self, spec: Spec, space: FormulaSpace) -> TabularFormulas:
-        return TabularFormulas.beside_sums(self, spec, space, self.neighbours)
+        return TabularFormulas(spec, space, self)
