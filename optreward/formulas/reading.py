@@ -56,7 +56,7 @@ _ALLOWED = (
     "A formula has numbers, names, + - * / // % **, comparisons, `and`, `or`, `not`, "
     f"`x if condition else y`, and the functions {', '.join(FUNCTIONS)}."
 )
-_TYPESET = str.maketrans("\N{MINUS SIGN}\N{MULTIPLICATION SIGN}\N{MIDDLE DOT}", "-**")
+_TYPESET = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}\N{MIDDLE DOT}", "--**")
 
 
 def read(text: str, vocabulary: Vocabulary, where: str) -> Tree:

@@ -12,6 +12,22 @@ OF_TIME = ("age", "episode_step")
 OF_VISITS = ("visits", "recency", "action_recency", "novelty", "action_novelty")
 OF_LEARNER = ("q", "value", "next_value", "surprise")
 OF_AGENT = (*OF_TIME, *OF_VISITS, *OF_LEARNER)
+MEANINGS = {
+    "age": "the steps that the agent has lived",
+    "episode_step": "the steps of this episode so far",
+    "visits": "how often the agent has been where it arrives",
+    "recency": "0 if it was just there, and nearer 1 the longer it has been away",
+    "action_recency": "0 if it has just taken this action here, and nearer 1 the longer ago it did",
+    "novelty": "1 in a new place, and less with each visit",
+    "action_novelty": "1 for an action that is new in this place, and less each time",
+    "q": "the value that the learner expected of its action",
+    "value": "the learner's value of the state left",
+    "next_value": "the learner's value of the state reached",
+    "surprise": "the size of the learner's prediction error",
+    "previous": "what something was a step earlier",
+    "average": "a running average, with the rate at which it moves",
+}
+"""For reports."""
 
 
 def identifier(name: str) -> str:

@@ -15,7 +15,7 @@ from optreward.formulas.coding import tallied_parts
 from optreward.formulas.printing import text_of
 from optreward.formulas.reading import read
 from optreward.formulas.trees import AGENT, CONSTANT, DOMAIN, Tree
-from optreward.formulas.vocabulary import OF_LEARNER, Vocabulary, identifier
+from optreward.formulas.vocabulary import OF_AGENT, OF_LEARNER, Vocabulary, identifier
 from optreward.kinds import formula_controls, learning
 from optreward.kinds.capabilities import Earnings, TakesFormulas
 from optreward.kinds.interface import Contest, Experiment
@@ -134,6 +134,10 @@ class PaidByFormula(Experiment):
 
     def vocabulary(self) -> Vocabulary:
         return self.space.formulas.vocabulary
+
+    def about(self) -> dict[str, Any]:
+        """With the domain's `inputs` that hide one of the agent's."""
+        return super().about() | {"inputs": [n for n in self.vocabulary().domain if n in OF_AGENT]}
 
     def listing(self, others: Sequence[Tree]) -> Self:
         """The same, in which candidates may also have these formulas."""

@@ -36,9 +36,9 @@ def headline(run: Run) -> list[str]:
     if has_formulas(run) and all(lead > 0 for name, lead in leads.items() if name != "retuned"):
         return [
             *notes,
-            "It beat every control that has the spec's learner settings, but changing those gains "
-            "as much or more. To see whether a formula still adds anything, search again with the "
-            "settings of retuned.",
+            "The winner beat the other controls, but changing the learner's settings gains as much "
+            "or more. To see whether a formula still adds anything, search again with the settings "
+            "of retuned.",
         ]
     on_grid = search["method"] in ("race", "exhaustive")
     wider = f"widen reward.{'values' if on_grid else 'bounds'} around its values"

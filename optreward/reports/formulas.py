@@ -10,7 +10,7 @@ from optreward.core.errors import InputError
 from optreward.formulas.printing import text_of
 from optreward.formulas.reading import read
 from optreward.formulas.trees import FUNCTIONS, tidied
-from optreward.formulas.vocabulary import Vocabulary
+from optreward.formulas.vocabulary import MEANINGS, Vocabulary
 from optreward.reports import wording
 from optreward.reports.charts import BLUE, INK, KEPT, Axis, Chart
 from optreward.reports.figures import Labels, in_unit
@@ -42,7 +42,15 @@ def written(candidate: Mapping[str, Any]) -> str:
 
 def content(run: Run, labels: Labels) -> dict[str, Any]:
     why = run.summary.get("explanation") or {}
+    texts = [
+        own["formula"]
+        for own in (*(candidate_of(run, key) for key in labels), *why.get("front", []))
+    ]
+    used = set(re.findall(r"\w+", " ".join(texts))) - set(
+        run.record.get("about", {}).get("inputs", ())
+    )
     return {
+        "meanings": {name: meaning for name, meaning in MEANINGS.items() if name in used},
         "shown": {key: _shown(candidate_of(run, key)) for key in labels},
         "parts": _parts(run, why.get("parts", [])),
         "front": _front(run, why.get("front", [])),

@@ -11,6 +11,7 @@ _SIGNS = {
     **{"-": MINUS, "*": "\N{MIDDLE DOT}", "%": "mod", "<=": "\N{LESS-THAN OR EQUAL TO}"},
     **{">=": "\N{GREATER-THAN OR EQUAL TO}", "==": "=", "!=": "\N{NOT EQUAL TO}"},
 }
+_CONDITIONS = (*trees.COMPARISONS, "and", "or", "not")
 _SPACED = '<mo lspace="0.3em" rspace="0.3em">{}</mo>'
 
 
@@ -19,17 +20,20 @@ def _element(name: str, *children: str) -> Markup:
 
 
 def _fenced(left: str, inner: Markup, right: str) -> Markup:
-    return _element("mrow", _element("mo", left), inner, _element("mo", right))
+    """Brackets grow only around what is tall, since some fonts overdo it."""
+    tall = "<mfrac>" in inner or "<mtable>" in inner
+    bracket = Markup('<mo stretchy="{}">{{}}</mo>').format(str(tall).lower())
+    return _element("mrow", bracket.format(left), inner, bracket.format(right))
 
 
 def _operand(tree: Tree, place: int) -> Markup:
+    """Conditions have brackets of their own, and the factors of a product need none."""
     inner = tree.operands[place]
-    set_apart = (
-        inner.operation in (*trees.COMPARISONS, "and", "or", "not") or inner.operation == "if"
+    plain = inner.operation in _CONDITIONS or (
+        tree.operation == "*" and inner.operation in ("*", "/")
     )
-    hidden = inner.operation == "/" and tree.operation == "*"
-    if needs_brackets(tree, place) and not hidden and not (set_apart and tree.operation == "if"):
-        return _set(inner) if set_apart else _fenced("(", _set(inner), ")")
+    if inner.operation == "%" or (needs_brackets(tree, place) and not plain):
+        return _fenced("(", _set(inner), ")")
     return _set(inner)
 
 
@@ -40,7 +44,7 @@ def _set(tree: Tree, truth: bool = False) -> Markup:
         return _element("mn", digits(tree.leaf).replace("-", MINUS))
     if not operands:
         return _element("mi", tree.leaf)
-    if operation in (*trees.COMPARISONS, "and", "or", "not"):
+    if operation in _CONDITIONS:
         logical = operation not in trees.COMPARISONS
         sides = [
             _set(own, logical and not needs_brackets(tree, at)) for at, own in enumerate(operands)

@@ -175,7 +175,7 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
         )
     body = itertools.islice(io.StringIO(text), header_line, None)
     for line, cells in rows(path, body, separator, header_line):
-        if not any(cells) or cells == header:
+        if not any(cells) or cells == header or cells == ["```"]:  # As a chat ends a table.
             continue
         if separator == "," and written is not None:
             cells = _whole_formula(cells, written)

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -30,6 +30,7 @@ OF_THE_GIVEN = 4  # one founder in so many is `reward.formula`, if there is one
 
 class Program(Breeding):
     needs_formulas = True
+    unused: ClassVar = ("scale",)
     usual_generations, usual_founders = GENERATIONS, FOUNDERS
 
     method: str = "program"
