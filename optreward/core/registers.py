@@ -21,7 +21,7 @@ REWARD, LEARNS, COUNTS = range(3)
 AGE, EPISODE_STEP = range(3, 5)
 """The code counts these on by itself."""
 Q, VALUE, NEXT_VALUE, LATER = range(5, 9)
-"""`LATER` is what the learner's own target adds to the reward."""
+"""`LATER` is what the learner's own target adds to what the formula pays."""
 ACTION_VISITS, ACTION_GAP, VISITS, GAP = range(9, 13)
 """How often the agent has taken this action there before, and how many steps ago it last did; the
 same for any action at the site reached."""

@@ -93,6 +93,10 @@ def as_formulas(experiment: Experiment) -> "PaidByFormula":
             f"learner.name = {experiment.space.learner.name!r} adapts the weights of a sum, so it "
             "cannot learn from a formula. Use another learner, such as 'q-learning'."
         )
+    if FORMULA in experiment.space.terms:
+        raise InputError(
+            f"The term {FORMULA!r} has the name of a column in the results. Rename it."
+        )
     baseline = sum_of_terms(experiment, vocabulary, experiment.baseline)
     space = FormulaSpace(
         Formulas(vocabulary, baseline, baseline),
@@ -139,6 +143,10 @@ class PaidByFormula(Experiment):
         """With the domain's `inputs` that hide one of the agent's."""
         return super().about() | {"inputs": [n for n in self.vocabulary().domain if n in OF_AGENT]}
 
+    def identity(self) -> dict[str, Any]:
+        """A row names its formula only by its text, whose meaning the inputs' names decide."""
+        return super().identity() | {"formulas' inputs": " ".join(self.vocabulary().domain)}
+
     def listing(self, others: Sequence[Tree]) -> Self:
         """The same, in which candidates may also have these formulas."""
         listed = [*self.space.formulas.others, *others]
@@ -154,9 +162,13 @@ class PaidByFormula(Experiment):
         spec, space = learning.limited(self.spec, times), self.space
         if isinstance(self.search, Program):
             inputs = self.search.leaves(replace(self.vocabulary(), constants=()))
-            size, mend = space.formulas.own.size, "Raise search.max_size."
-            if spec.sections["reward"].formula:
-                refuse_past(self.search.max_size, size, "The size of reward.formula", mend)
+            founding = {
+                "the baseline": space.formulas.baseline,
+                "reward.formula": space.formulas.own,
+            }
+            for name, tree in founding.items():
+                mend = "Raise search.max_size."
+                refuse_past(self.search.max_size, tree.size, f"The size of {name}", mend)
             steps = spec.sections["lifetime"].steps
             alphabet = Alphabet(inputs, self.search.max_size, self.samples(), steps)
             space = space.with_formulas(alphabet=alphabet)
@@ -201,13 +213,15 @@ class PaidByFormula(Experiment):
         parts = trees.parts_of(tree)
         cuts = [
             ({"part": text_of(part)}, trees.sum_of(parts[:at] + parts[at + 1 :]))
-            for at, part in enumerate(parts)
+            for at, part in enumerate(parts[:MAX_REMOVED])
         ]
+        made = {trees.tidied(cut) for _, cut in cuts}
         for leaf in dict.fromkeys(n for n in tree.nodes() if n.operation in (DOMAIN, AGENT)):
-            cut = trees.tidied(tree.replacing({leaf: trees.ZERO}))
-            if all(cut != trees.tidied(other) for _, other in cuts):
+            if len(cuts) == MAX_REMOVED:
+                break
+            if (cut := trees.tidied(tree.replacing({leaf: trees.ZERO}))) not in made:
                 cuts.append(({"input": leaf.leaf}, cut))
-        named, listed = zip(*cuts[:MAX_REMOVED], strict=True)
+        named, listed = zip(*cuts, strict=True)
         other, settings = self.listing(listed), self.space.settings(candidate)
         return other, list(named), np.array([other.space.row(cut, settings) for cut in listed])
 

@@ -66,8 +66,8 @@ def undertuned(run: Run) -> list[str]:
     if not behind or "merit" in run.summary["best"]:
         return []
     return [
-        f"Too few lifetimes went on tuning {listing(behind)}, which did worse than a plainer "
-        "control. The winner's lead there means little. Allow the search more lifetimes."
+        f"The search failed in tuning {listing(behind)}, which did worse than a plainer control, "
+        "so the winner's lead there means little. Allow it more lifetimes, or wider reward.bounds."
     ]
 
 

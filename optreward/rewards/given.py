@@ -123,10 +123,9 @@ def match_columns(
                 raise InputError(f"{where}: two columns are named {key!r}. Remove one.")
             places[key] = place
     others = [name for place, name in enumerate(names) if place not in places.values()]
+    sought = [*terms, *settings] + [FORMULA] * places.keys().isdisjoint(terms)
     for name in others:
-        guess = nearest(
-            _plain(name), (k for k in (*terms, *settings, FORMULA) if k not in places), 0.75
-        )
+        guess = nearest(_plain(name), (k for k in sought if k not in places), 0.75)
         if guess:
             raise InputError(f"{where}: unknown column {quote(name)}. Did you mean {guess!r}?")
     ignored = [name for name in others if name and name not in _SCORES]
@@ -216,7 +215,7 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
     }
     given = Given(columns, f"{path}, line", lines)
     given = given._replace(columns=_with_points(given, separator) | names)
-    return _without_totals(given, present, labels) if written is None else given
+    return _without_totals(given, present, labels) if present else given
 
 
 def _whole_formula(cells: list[str], place: int) -> list[str]:

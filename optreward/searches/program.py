@@ -55,7 +55,7 @@ class Program(Breeding):
     crossover: Share = Field(0.2, description="The chance that a child has two parents.")
     reshaping: Share = Field(0.55, description="The chance that another child's shape changes.")
     max_size: int = Field(
-        31, ge=1, le=99, description="The most nodes of a formula: numbers, names and operations."
+        31, ge=1, le=400, description="The most nodes of a formula: numbers, names and operations."
     )
     inputs: Choices[str] | None = Field(
         None,
@@ -97,8 +97,6 @@ class FormulaGenome:
     def founders(self, count: int, luck: np.random.Generator) -> Floats:
         self.luck.seed(int(luck.integers(2**63)))
         plain = self.space.formulas.baseline
-        if plain.size > self.method.max_size:
-            raise InputError(f"The baseline has {plain.size} nodes. Raise search.max_size.")
         rows = [*self.starts(), self.space.row(plain, self._settings(None))]
         for row in rows:
             self._is_new(row)

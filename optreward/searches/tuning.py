@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats, Standings
 from optreward.formulas.trees import NUMBER
+from optreward.searches.generations import Evolving
+from optreward.searches.genomes import Genome
 from optreward.searches.interface import Scores
 from optreward.searches.pruning import TRIED, Pruning
 from optreward.searches.rounds import Play
@@ -23,6 +26,10 @@ SPREADS = 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.07, 0.05  # of the logarithms, round
 SAMPLES = 32  # in a round
 MAX_FRONT = 8
 
+HELD = 0.3  # of an allowance, which the generations must leave
+MOST_HELD = 160  # times `search.lifetimes`, which is enough for all that follows them
+SHARES = 0.3, 0.35, 0.25, 0.1  # of that, for each step of `refine`
+
 
 class Tuning(Pruning):
     stream = "Program"
@@ -31,11 +38,16 @@ class Tuning(Pruning):
     smaller: tuple[tuple[Floats, float], ...] = ()
     """What is left as the winner is cut down to nothing, each with its merit."""
 
+    def __init__(self, method: Evolving, genome: Genome, deal: Deal, allowance: int | None) -> None:
+        self.held = min(int((allowance or 0) * HELD), MOST_HELD * method.lifetimes)
+        super().__init__(method, genome, deal, allowance and allowance - self.held)
+
     def refine(self, ranked: Floats) -> Play[None]:
-        for step in (self.cut_down, self._tune, self.cut_down, self._cut_to_nothing):
-            yield from step(
-                ranked if self.cut is None else self.cut[0][None], self.method.lifetimes
-            )
+        steps = self.cut_down, self._tune, self.cut_down, self._cut_to_nothing
+        for step, share in zip(steps, SHARES, strict=True):
+            self.allowance += int(self.held * share)
+            each = min(self.method.lifetimes, max(self.each, self.room(4 * TRIED)))
+            yield from step(ranked if self.cut is None else self.cut[0][None], each)
             self._move_on()
 
     def _move_on(self) -> None:
@@ -49,12 +61,13 @@ class Tuning(Pruning):
             factors = iter(np.exp(logarithms).tolist())
             return self.genome.like(winner, renumbered(tree, lambda own: own * next(factors)))
 
+        samples = min(SAMPLES, max(SAMPLES // 4, self.room(self.each) // (len(SPREADS) + 1)))
         for spread in SPREADS if len(centre) else ():
-            if self.room(self.each) < SAMPLES + 4 * most // self.each:
+            if self.room(1) < samples * self.each + 2 * most:
                 break
-            drawn = centre + spread * self.luck.standard_normal((SAMPLES, len(centre)))
+            drawn = centre + spread * self.luck.standard_normal((samples, len(centre)))
             standings = yield from self.rank(np.array(list(map(scaled, drawn))), self.each)
-            if len(best := standings.order()[: SAMPLES // 4]):
+            if len(best := standings.order()[: samples // 4]):
                 centre = drawn[best].mean(axis=0)
             self._move_on()
         if centre.any():

@@ -1,11 +1,8 @@
 """From the rewards that a user gives `evaluate` to checked candidates."""
 
-import glob
 import logging
 import math
-import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,15 +12,14 @@ import pandas as pd
 from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.estimates import Floats
 from optreward.core.settings import MAX_VALUE, plain
-from optreward.formulas.printing import text_of
 from optreward.formulas.reading import read
-from optreward.formulas.trees import CONSTANT, Tree, tidied
-from optreward.kinds.capabilities import AddsConstants, HasMachines
+from optreward.formulas.trees import CONSTANT, Tree
+from optreward.kinds.capabilities import AddsConstants
 from optreward.kinds.ecology.founders import evolved_rewards
 from optreward.kinds.formulas import PaidByFormula, as_formulas, sum_of_terms
 from optreward.kinds.interface import Experiment
 from optreward.kinds.learning import SHIFT
-from optreward.rewards.formula_space import FORMULA, FormulaSpace
+from optreward.rewards.formula_space import FORMULA
 from optreward.rewards.given import (
     MAX_REWARDS,
     NAME,
@@ -36,23 +32,12 @@ from optreward.rewards.given import (
 )
 from optreward.runs import Run
 from optreward.runs.run import has_worlds
-from optreward.spec.reading import dotted
+from optreward.workflows.earlier import check_terms, differences, warn_of, winner_of
 
 EVALUATE = "evaluate"
 """The purpose of their lifetimes. It is not a search's, so they are independent evidence."""
 
 MAX_FORMULAS = 100_000
-
-_SHAPING = (
-    "lifetime.",
-    "trainer.function",
-    "trainer.command",
-    "fitness.",
-    "learner.name",
-    "evolution.strategies",
-    "reward.paid_on",
-    "reward.delayed",
-)
 
 
 class Gathered(NamedTuple):
@@ -119,6 +104,15 @@ def _checked(experiment: Experiment, given: Given) -> _Block:
         key: _settings(experiment, given, key, cells[key]) for key in cells.keys() & space.choices
     }
     texts = {key: cells[key] for key in (NAME, FORMULA) if key in cells.keys() - space.terms}
+    weighted: Any = values.any(axis=1) & (not isinstance(experiment, PaidByFormula))
+    if any(
+        own and not _is_blank(text)
+        for own, text in zip(weighted, texts.get(FORMULA, ()), strict=False)
+    ):
+        logging.getLogger(__name__).warning(
+            "%s has values for the terms, so the column %r is ignored.", where, FORMULA
+        )
+        del texts[FORMULA]
     return _Block(
         given,
         values,
@@ -127,6 +121,10 @@ def _checked(experiment: Experiment, given: Given) -> _Block:
         texts.get(FORMULA),
         set(space.terms) - cells.keys(),
     )
+
+
+def _is_blank(cell: Any) -> bool:
+    return cell is None or cell != cell or not str(cell).strip()
 
 
 def _refuse_weights(experiment: PaidByFormula, names: Collection[str], where: str) -> None:
@@ -146,13 +144,11 @@ def _with_formulas(plain: Experiment, blocks: list[_Block]) -> tuple[Experiment,
 
     def tree_of(block: _Block, row: int) -> Tree:
         text, values = block.formulas[row] if block.formulas else None, block.values[row]
-        blank = text is None or text != text or not str(text).strip()
+        blank = _is_blank(text)
         if blank and experiment is plain and experiment.spec.sections["reward"].formula:
             return experiment.space.formulas.own
         if blank and experiment is not plain and (values.any() or not block.formulas):
             return sum_of_terms(plain, vocabulary, values)
-        if experiment is not plain and values.any():
-            raise InputError(f"{block.given.place(row)} has both a formula and values. Remove one.")
         return read("" if blank else str(text), vocabulary, f"{block.given.place(row)}, formula")
 
     for block in blocks:
@@ -182,10 +178,10 @@ def _sources(experiment: Experiment, rewards: Any, overridden: Collection[str]) 
         yield read_csv(rewards, terms, list(experiment.space.choices))
     elif isinstance(rewards, Run) and has_worlds(rewards.record):
         check_terms(experiment, rewards, list(evolved := evolved_rewards(rewards)))
-        _warn(rewards, _differences(experiment, rewards, overridden))
+        warn_of(rewards, differences(experiment, rewards, overridden))
         yield from _sources(experiment, evolved, overridden)
     elif isinstance(rewards, Run):
-        yield _winner(experiment, rewards, overridden)
+        yield winner_of(experiment, rewards, overridden)
     elif isinstance(rewards, pd.DataFrame):
         columns = {str(name): column.tolist() for name, column in rewards.items()}
         if len(columns) < rewards.shape[1]:
@@ -225,81 +221,6 @@ def _are_named(rewards: Mapping[Any, Any], experiment: Experiment) -> bool:
         )
         for name, value in rewards.items()
     )
-
-
-def check_terms(experiment: Experiment, run: Run, terms: Collection[Any]) -> None:
-    if set(terms) != set(experiment.space.terms):
-        raise InputError(
-            f"{run.folder} has the terms {', '.join(terms)}, but this domain has "
-            f"{', '.join(experiment.space.terms)}."
-        )
-
-
-def _differences(experiment: Experiment, run: Run, overridden: Collection[str]) -> list[str]:
-    """Where a run's reward is about to be scored in other conditions than it was found in."""
-    then, now = dotted(run.record["spec"]), dotted(experiment.spec.resolved())
-    return [
-        f"{key} was {then.get(key)!r} there, and is {now[key]!r} here"
-        for key in now
-        if key.startswith(_SHAPING) and then.get(key) != now[key] and key not in overridden
-    ]
-
-
-def _warn(run: Run, notes: list[str]) -> None:
-    if notes:
-        logging.getLogger(__name__).warning("%s: %s.", run.folder.name, "; ".join(notes))
-
-
-def _winner(experiment: Experiment, run: Run, overridden: Collection[str]) -> Given:
-    """A search's best, with its learner settings but for those that `settings` name."""
-    best = run.summary.get("best")
-    if best is None:
-        raise InputError(f"{run.folder} is not a search, so it has no best reward.")
-    if run.has("machines"):
-        ours = experiment.machines({})["given"] if isinstance(experiment, HasMachines) else []
-        theirs = [[edge[:3] for edge in own["edges"]] for own in run.document("machines")["best"]]
-        if theirs != [[list(edge[:3]) for edge in own.edges] for own in ours]:
-            raise InputError(
-                f"The best of {run.folder} has other machines than this spec. Add --set "
-                + shlex.quote(f"reward.machines={glob.escape(str(run.folder))}/best-*.txt")
-            )
-    reward = _written_out(experiment, run, best)
-    same_learner = (
-        run.record["spec"].get("learner", {}).get("name", "") == experiment.space.learner.name
-    )
-    kept = {
-        key: value
-        for key, value in best["learner"].items()
-        if (same_learner or key == "reward_shift")
-        and key in experiment.space.choices
-        and f"learner.{key}" not in overridden
-    }
-    notes = _differences(experiment, run, overridden)
-    if unlisted := [
-        f"learner.{key} = {value!r}"
-        for key, value in kept.items()
-        if experiment.space.checked(key, value) not in experiment.space.choices[key]
-    ]:
-        notes.append(f"its best has {' and '.join(unlisted)}, which is used; --set changes it")
-    _warn(run, notes)
-    return from_values({**reward, **kept}, experiment.space.terms)
-
-
-def _written_out(experiment: Experiment, run: Run, best: Mapping[str, Any]) -> dict[str, Any]:
-    """A winner's values, or its formula with its numbers where this spec has other terms."""
-    same = set(best["reward"]) == set(experiment.space.terms)
-    if FORMULA in best and same and isinstance(experiment.space, FormulaSpace):
-        return {FORMULA: best[FORMULA], **best["reward"]}
-    if FORMULA in best:
-        vocabulary = replace(as_formulas(experiment).vocabulary(), constants=list(best["reward"]))
-        tree = read(best[FORMULA], vocabulary, f"The best of {run.folder}")
-        return {FORMULA: text_of(tidied(tree.bound(best["reward"])))}
-    if isinstance(experiment, PaidByFormula) and not same:
-        check_terms(sums := experiment.sums, run, best["reward"])
-        values = np.array([best["reward"][term] for term in sums.space.terms])
-        return {FORMULA: text_of(sum_of_terms(sums, experiment.vocabulary(), values))}
-    check_terms(experiment, run, best["reward"])
-    return dict(best["reward"])
 
 
 def _numbers(given: Given, term: str, cells: Any) -> Floats:

@@ -52,6 +52,7 @@ def _check_unchanged(run: Run, experiment: Experiment, relived: bool) -> None:
         f"{what} hash": "domain has" for what in ("domain tables'", "simulator's", "environment's")
     }
     keys |= {"domain.tasks": "tasks have", "domain.terms": "terms function has"}
+    keys["formulas' inputs"] = "names that formulas read have"
     if relived:
         keys[upgrades.KEY] = f"{upgrades.KEY} has"
     for key, what in keys.items():

@@ -12,7 +12,8 @@ from optreward.core.user_code import short_hash
 from optreward.kinds.interface import Experiment
 from optreward.rewards.formula_space import FORMULA, FormulaSpace
 from optreward.runs import Run
-from optreward.workflows.given import Gathered, check_terms, gather
+from optreward.workflows.earlier import check_terms
+from optreward.workflows.given import Gathered, gather
 
 OF_A_RUN = 8  # its best candidates
 MAX_STARTS = 256

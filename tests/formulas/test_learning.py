@@ -111,6 +111,15 @@ def test_a_sum_of_terms_and_features_gives_the_same_as_a_formula(learner):
     assert fitness(TANGLE, {"formula": text.rpartition("+")[0]}, **settings) != plain
 
 
+def test_surprise_counts_an_added_constant_however_it_is_spelt():
+    settings = {"learner.reward_shift": -1, "lifetime.steps": 40}
+    weighted, worked_out = (
+        optreward.history(TANGLE, text, settings=settings)["reward"].tolist()
+        for text in ("x + 0.5 * surprise", "x + surprise / 2")
+    )
+    assert worked_out == pytest.approx(weighted, abs=1e-5)
+
+
 def test_a_prediction_error_is_a_faster_learner_with_a_shorter_horizon():
     """r + (r - q) at alpha and gamma is r at twice that alpha and half that gamma, doubled."""
     common = {"lifetime.steps": 1500, "learner.epsilon": 0.1}

@@ -12,6 +12,7 @@ from optreward.kinds.registry import resolve
 from optreward.reports import controls
 from optreward.searches.interface import methods
 from tests.planted import Corridor
+from tests.searches.toy import play
 from tests.simulators.drift import Drift
 from tests.support import ROOT, SMALL, command, scores
 
@@ -70,7 +71,7 @@ def test_controls_that_were_hardly_tuned_are_named():
     run = optreward.search("hungry-thirsty", settings=TUNED | {"reward.values": 0.01})
     assert not controls.undertuned(run)
     run.summary["weighted"] = run.summary["baseline"]
-    assert "on tuning weighted, which did worse" in controls.undertuned(run)[0]
+    assert "in tuning weighted, which did worse" in controls.undertuned(run)[0]
 
 
 def test_formulas_and_sums_are_ranked_together_and_can_be_scored_again():
@@ -186,6 +187,43 @@ def test_a_program_keeps_a_lineage_resumes_and_starts_from_earlier_work():
     assert later.lineage["formula"][:48].str.contains("tanh(x)", regex=False).sum() >= 10
 
 
+@pytest.mark.parametrize("allowance", [3000, 12_000])
+def test_a_budget_leaves_room_to_cut_down_and_tune(allowance, monkeypatch):
+    made = resolve(
+        "hungry-thirsty", {"search.method": "program", "search.founders": 48}
+    ).for_search()
+    search, spent = made.search.begin(made.space, made.deal("toy"), allowance), []
+    move_on = search._move_on
+    monkeypatch.setattr(search, "_move_on", lambda: (spent.append(search.spent), move_on()))
+    _, asked = play(search, lambda rows: rows[:, -31:].clip(-1, 1).sum(axis=1))
+    assert len(asked) <= allowance
+    assert len(set(spent)) >= 5  # Rounds of tuning, and the cuts around them.
+
+
+def test_swapped_names_of_variables_are_another_run(monkeypatch):
+    """The domain's own file is unchanged, because it inherits them."""
+
+    def name(first, second):
+        def variables(self, state):
+            return {first: state, second: 5 * state}
+
+        monkeypatch.setattr("tests.planted.Corridor.variables", variables, raising=False)
+
+    Path("own.py").write_text("from tests.planted import Corridor\nclass Own(Corridor): pass\n")
+    spec = {"domain": {"name": "own.py:Own"}, "reward": {"formula": "goal - near"}}
+    name("near", "far")
+    optreward.evaluate(spec, lifetimes=1, out="run")
+    name("far", "near")
+    with pytest.raises(InputError, match="holds another run: its formulas' inputs"):
+        optreward.evaluate(spec, lifetimes=1, out="run")
+
+
+def test_notes_beside_the_terms_are_not_taken_for_formulas():
+    Path("old.csv").write_text("food,formula,format\n0.5,half of it,x\n")
+    (found,) = optreward.evaluate("food-grid", Path("old.csv"), lifetimes=1).summary["candidates"]
+    assert (found["reward"], "formula" in found) == ({"food": 0.5}, False)
+
+
 def test_formulas_that_pay_alike_are_tried_once():
     made = resolve("hungry-thirsty", EVOLVED | {"search.inputs": ["meal", "fed"]}).for_search()
     genome = made.search.genome(made.space)
@@ -237,6 +275,11 @@ def test_a_simulator_is_searched_within_its_total(more):
             "hungry-thirsty",
             {"search.method": "program", "search.inputs": "mael"},
             "Did you mean 'meal'",
+        ),
+        (
+            "hungry-thirsty",
+            {"search.method": "program", "search.max_size": 2},
+            "size of the baseline",
         ),
         ("cart-pole", {"reward.formula": "novelty"}, "no features of history"),
         ("foraging", {"reward.formula": "worm"}, "cannot learn from a formula"),

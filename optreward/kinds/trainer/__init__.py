@@ -41,7 +41,11 @@ def _resolve(draft: Draft) -> TrainerExperiment:
     asked = draft.parse(Trainer, "trainer")
     reward, learner = _reward(draft), learner_of(draft.given["learner"])
     search = method_of(draft, EFFORT)
-    if search.needs_machines or search.needs_formulas:
+    if search.needs_formulas:
+        raise InputError(
+            f"search.method = {search.method!r} evolves formulas, which a trainer is not told."
+        )
+    if search.needs_machines:
         raise InputError(
             f"search.method = {search.method!r} evolves reward machines, which only tabular "
             "domains have."

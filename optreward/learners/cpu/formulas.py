@@ -25,6 +25,7 @@ from optreward.core.registers import (
     run,
 )
 from optreward.core.vectors import WIDTH, gather, load, store
+from optreward.core.wide import converted
 from optreward.learners.cpu.lanes import LANES, Life
 
 
@@ -72,10 +73,13 @@ def tell(formula: Formula, lane: int, estimates: Any) -> None:
 
 
 @inlined
-def work_out(pack: Any, formula: Formula) -> None:
+def work_out(pack: Any, life: Life, formula: Formula) -> None:
     """For the step just taken, once the agents' inputs are in their registers."""
     for group in range(0, pack.used, WIDTH):
         store(formula.kinds, group, load(pack.kind, group) - load(pack.kind_0, group))
+        if formula.code.reads[LATER]:  # The table holds any constant that is added to the formula.
+            at, shift = LATER * LANES + group, gather(life.memory.reward, pack.kind, group)
+            store(formula.registers, at, load(formula.registers, at) + converted(shift))
     for at in range(len(formula.inputs)):
         for group in range(0, pack.used, WIDTH):
             values = gather(formula.inputs[at], formula.kinds, group)

@@ -163,7 +163,7 @@ def work_out_formula(pack: Any, tick: int, life: Life, history: History) -> None
             recalled = _visit(pack, lane, tick, life, history)
             own[registers.ACTION_VISITS, at], own[registers.ACTION_GAP, at] = recalled[:2]
             own[registers.VISITS, at], own[registers.GAP, at] = recalled[2:]
-    formulas.work_out(pack, history.formula)
+    formulas.work_out(pack, life, history.formula)
 
 
 @inlined
