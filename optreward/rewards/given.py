@@ -176,17 +176,9 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
     for line, cells in rows(path, body, separator, header_line):
         if not any(cells) or cells == header or cells == ["```"]:  # As a chat ends a table.
             continue
-        if separator == "," and written is not None:
-            cells = _whole_formula(cells, written)
-        if (
-            separator == ";"
-            and written is not None
-            and re.search(r"\d,\d", "".join(cells[written : written + 1]))
-        ):
-            raise InputError(
-                f"{path}, line {line}: in {quote(cells[written])}, a comma between digits may be a "
-                "decimal one. Write numbers with points, and a space after any other comma."
-            )
+        if written is not None:
+            cells = _whole_formula(cells, written) if separator == "," else cells
+            _check_commas(cells, header, written, separator, f"{path}, line {line}")
         if any(cells[len(header) :]) or (separator == "," and len(cells) < len(header)):
             raise InputError(
                 f"{path}, line {line}: {len(cells)} cells under {len(header)} column names, in "
@@ -224,6 +216,29 @@ def _whole_formula(cells: list[str], place: int) -> list[str]:
     unclosed = itertools.accumulate(cell.count("(") - cell.count(")") for cell in cells[place:])
     end += next((at for at, count in enumerate(unclosed) if count <= 0), 0)
     return [*cells[:place], ", ".join(cells[place:end]), *cells[end:]] if cells[place:] else cells
+
+
+def _check_commas(
+    cells: list[str], header: list[str], place: int, separator: str, where: str
+) -> None:
+    """A decimal comma may lie inside a formula, or have cut it short."""
+    formula, after = [*cells[place:], "", ""][:2]
+    if separator == ";" and re.search(r"\d,\d", formula):
+        raise InputError(
+            f"{where}: in {quote(formula)}, a comma between digits may be a decimal one. Write "
+            "numbers with points, and a space after any other comma."
+        )
+    if separator != "," or not (re.search(r"(?<![\w.])\d+$", formula) and after[:1].isdigit()):
+        return
+    is_a_score = len(cells) == len(header) and _plain(header[place + 1]) in _SCORES
+    if not is_a_score and not re.fullmatch(r"\d+\.\d+", after):
+        logging.getLogger(__name__).warning(
+            "%s: the formula is read as %s, and %s as the next cell. If the comma between them is "
+            "a decimal one, write a point.",
+            where,
+            quote(formula),
+            quote(after),
+        )
 
 
 def _without_totals(given: Given, terms: Sequence[str], labelled: list[bool]) -> Given:

@@ -67,6 +67,22 @@ def test_a_doubtful_comma_is_refused_and_a_missing_constant_is_warned_of(caplog)
     assert "gives no value for a, so 0 is used" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("row", "doubtful"),
+    [
+        ("meal - 0,01", True),
+        ("meal - 0,01 * fed,", True),
+        ("meal - 0.5,2 tries", False),
+        ("meal - 1,0.25", False),
+        ("meal - 1,plain", False),
+    ],
+)
+def test_a_comma_that_may_cut_a_formula_short_is_warned_of(caplog, row, doubtful):
+    Path("ideas.csv").write_text(f"formula,notes\n{row}\n")
+    evaluate(Path("ideas.csv"))
+    assert ("If the comma between them" in caplog.text) == doubtful
+
+
 def test_controls_that_were_hardly_tuned_are_named():
     run = optreward.search("hungry-thirsty", settings=TUNED | {"reward.values": 0.01})
     assert not controls.undertuned(run)
