@@ -44,6 +44,15 @@ def marked(mark):
     return found
 
 
+def marked_names(mark):
+    """The names of the marked processes, without those that end while they are read."""
+    names = []
+    for process in marked(mark):
+        with suppress(psutil.NoSuchProcess):
+            names.append(process.name())
+    return names
+
+
 def marking():
     """Without SPT_NOENV, Ray's process titles overwrite the environment that `marked` reads."""
     return {"OPTREWARD_TEST": secrets.token_hex(8), "SPT_NOENV": "1"}
