@@ -24,7 +24,9 @@ SETTINGS = {
     "10 epochs, batches of 64": (PPO | {"n_epochs": 10, "batch_size": 64}, 45),
     "4 epochs, batches of 256": (PPO | {"n_epochs": 4, "batch_size": 256}, 35),
 }
-CHAINED = 64 if WIDE_REGISTERS else 24  # floats, in each of four chains that fit the registers
+# The floats in each of six chains, which fit the registers. A width that is no power of two
+# compiles to far slower code.
+CHAINED = 64 if WIDE_REGISTERS else 16
 
 
 def ours(spec: str, learner: dict[str, Any], steps: int, lifetimes: int) -> int:
@@ -54,11 +56,12 @@ def _times(own: float, other: float) -> str:
 def _fused(numbers: Any, turns: int) -> int:
     """Nothing but fused multiply-adds. Gives the operations."""
     factor = load_like(zeros(numbers, CHAINED), numbers, 0)
-    a, b, c, d = factor + 1, factor + 2, factor + 3, factor + 4
+    a, b, c, d, e, f = factor + 1, factor + 2, factor + 3, factor + 4, factor + 5, factor + 6
     for _ in range(turns):
-        a, b, c, d = fma(a, 0.5, 1), fma(b, 0.5, 1), fma(c, 0.5, 1), fma(d, 0.5, 1)
-    store(numbers, 0, a + b + c + d)
-    return 8 * CHAINED * turns
+        a, b, c = fma(a, 0.5, 1), fma(b, 0.5, 1), fma(c, 0.5, 1)
+        d, e, f = fma(d, 0.5, 1), fma(e, 0.5, 1), fma(f, 0.5, 1)
+    store(numbers, 0, a + b + c + d + e + f)
+    return 12 * CHAINED * turns
 
 
 def _large_product(square: Any) -> int:
