@@ -176,9 +176,11 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
     for line, cells in rows(path, body, separator, header_line):
         if not any(cells) or cells == header or cells == ["```"]:  # As a chat ends a table.
             continue
-        if written is not None:
-            cells = _whole_formula(cells, written) if separator == "," else cells
-            _check_commas(cells, header, written, separator, f"{path}, line {line}")
+        if written is not None and separator == ",":
+            cells = _whole_formula(cells, written)
+            _warn_if_cut_short(cells, header, written, f"{path}, line {line}")
+        elif written is not None and separator == ";" and written < len(cells):
+            _refuse_decimal_comma(cells[written], f"{path}, line {line}")
         if any(cells[len(header) :]) or (separator == "," and len(cells) < len(header)):
             raise InputError(
                 f"{path}, line {line}: {len(cells)} cells under {len(header)} column names, in "
@@ -218,17 +220,18 @@ def _whole_formula(cells: list[str], place: int) -> list[str]:
     return [*cells[:place], ", ".join(cells[place:end]), *cells[end:]] if cells[place:] else cells
 
 
-def _check_commas(
-    cells: list[str], header: list[str], place: int, separator: str, where: str
-) -> None:
-    """A decimal comma may lie inside a formula, or have cut it short."""
-    formula, after = [*cells[place:], "", ""][:2]
-    if separator == ";" and re.search(r"\d,\d", formula):
+def _refuse_decimal_comma(formula: str, where: str) -> None:
+    if re.search(r"\d,\d", formula):
         raise InputError(
             f"{where}: in {quote(formula)}, a comma between digits may be a decimal one. Write "
             "numbers with points, and a space after any other comma."
         )
-    if separator != "," or not (re.search(r"(?<![\w.])\d+$", formula) and after[:1].isdigit()):
+
+
+def _warn_if_cut_short(cells: list[str], header: list[str], place: int, where: str) -> None:
+    """A decimal comma without quotes puts the rest of a formula into the next cell."""
+    formula, after = [*cells[place:], "", ""][:2]
+    if not (re.search(r"(?<![\w.])\d+$", formula) and after[:1].isdigit()):
         return
     is_a_score = len(cells) == len(header) and _plain(header[place + 1]) in _SCORES
     if not is_a_score and not re.fullmatch(r"\d+\.\d+", after):

@@ -17,10 +17,7 @@ from optreward.kinds.capabilities import HasMachines
 from optreward.kinds.formulas import PaidByFormula, as_formulas, sum_of_terms
 from optreward.kinds.interface import Experiment
 from optreward.rewards.formula_space import FORMULA, FormulaSpace
-from optreward.rewards.given import (
-    Given,
-    from_values,
-)
+from optreward.rewards.given import Given, from_values
 from optreward.runs import Run
 from optreward.spec.reading import dotted
 

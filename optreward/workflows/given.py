@@ -124,7 +124,7 @@ def _checked(experiment: Experiment, given: Given) -> _Block:
 
 
 def _is_blank(cell: Any) -> bool:
-    return cell is None or cell != cell or not str(cell).strip()
+    return pd.isna(cell) is True or not str(cell).strip()
 
 
 def _refuse_weights(experiment: PaidByFormula, names: Collection[str], where: str) -> None:

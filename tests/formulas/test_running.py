@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import optreward
@@ -81,6 +82,16 @@ def test_a_comma_that_may_cut_a_formula_short_is_warned_of(caplog, row, doubtful
     Path("ideas.csv").write_text(f"formula,notes\n{row}\n")
     evaluate(Path("ideas.csv"))
     assert ("If the comma between them" in caplog.text) == doubtful
+
+
+def test_a_missing_formula_is_blank_in_any_type_of_column():
+    table = pd.DataFrame({"formula": ["2 * food", None], "food": [0, 1]})
+    plain, nullable = (
+        optreward.evaluate("food-grid", own, lifetimes=1).summary["candidates"]
+        for own in (table.astype(object), table.convert_dtypes())
+    )
+    assert {own["formula"] for own in plain} == {"2 * food", "food"}
+    assert nullable == plain
 
 
 def test_controls_that_were_hardly_tuned_are_named():
