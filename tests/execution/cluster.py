@@ -36,21 +36,12 @@ def free_port():
 
 
 def marked(mark):
-    """The live processes that inherited OPTREWARD_TEST=mark."""
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            found += [process] * (process.environ().get("OPTREWARD_TEST") == mark)
-    return found
-
-
-def marked_names(mark):
-    """The names of the marked processes, without those that end while they are read."""
-    names = []
-    for process in marked(mark):
-        with suppress(psutil.NoSuchProcess):
-            names.append(process.name())
-    return names
+    """The live processes that inherited OPTREWARD_TEST=mark, each with its `info["name"]`."""
+    return [
+        process
+        for process in psutil.process_iter(["name", "environ"], ad_value={})
+        if process.info["environ"].get("OPTREWARD_TEST") == mark
+    ]
 
 
 def marking():

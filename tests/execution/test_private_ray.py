@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from optreward.execution.private_ray import PrivateRay
-from tests.execution.cluster import marked, marked_names, marking
+from tests.execution.cluster import marked, marking
 from tests.support import OPTREWARD, SMALL, flags, summary_of, wait_for
 
 SEARCH = ["search", "hungry-thirsty", *flags(SMALL)]
@@ -36,7 +36,7 @@ def test_no_process_outlives_the_run(number):
     long = flags({"lifetime.steps": 10**6}) if number else []
     words = [*OPTREWARD, *SEARCH, *long, *LOCAL]
     with subprocess.Popen(words, env=env, stderr=subprocess.PIPE, text=True) as process:
-        wait_for(lambda: any("raylet" in name for name in marked_names(env["OPTREWARD_TEST"])))
+        wait_for(lambda: any("raylet" in p.info["name"] for p in marked(env["OPTREWARD_TEST"])))
         if number:
             wait_for(lambda: list(Path().glob("runs/*/parts/*.parquet")))
             process.send_signal(number)

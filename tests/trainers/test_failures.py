@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import optreward
-from tests.execution.cluster import marked, marked_names, marking
+from tests.execution.cluster import marked, marking
 from tests.support import OPTREWARD, wait_for
 from tests.trainers.hills import calls, evaluate, search, write
 
@@ -92,7 +92,9 @@ def test_a_stop_leaves_no_process_and_counts_as_no_failure(kind, stop):
         )
     mark = marking()
     with subprocess.Popen(words, env=os.environ | mark, stderr=subprocess.PIPE) as driver:
-        wait_for(lambda: marked_names(mark["OPTREWARD_TEST"]).count("sleep") >= 2)
+        wait_for(
+            lambda: [p.info["name"] for p in marked(mark["OPTREWARD_TEST"])].count("sleep") >= 2
+        )
         driver.send_signal(stop)
         message = driver.communicate()[1]
     if stop == signal.SIGINT:
