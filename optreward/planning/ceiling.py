@@ -21,6 +21,7 @@ from scipy.sparse import csr_array
 from optreward.core.estimates import Floats, Integers
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
+from optreward.planning.sweep import sweep
 
 MAX_WORK = 1e9  # outcomes visited: a few seconds
 _SWEEP_WORK = 5000  # what a sweep costs besides its outcomes
@@ -122,11 +123,14 @@ class Solver:
         weighted = tables.start_probability * values[tables.start_state]
         return np.add.reduceat(weighted, tables.first_start[:-1]).reshape(-1, tables.turns)
 
-    def backup(self, phase: int, values: Floats, ended: Floats, gains: bool = True) -> Floats:
-        """The worth of each [action, state], given that of what follows."""
+    def _charge(self, phase: int) -> None:
         self.work += self.moves[phase].nnz + _SWEEP_WORK
         if self.work > self.most:
             raise TooSlowError
+
+    def backup(self, phase: int, values: Floats, ended: Floats, gains: bool = True) -> Floats:
+        """The worth of each [action, state], given that of what follows."""
+        self._charge(phase)
         worth = self.moves[phase] @ np.append(values, ended)
         if gains:
             worth += self.gains[phase]
@@ -135,19 +139,22 @@ class Solver:
     def solve(self, stretches: list[Stretch], tolerance: float | None = None) -> Floats:
         """The best fitness over these stretches, by [environment, first turn]."""
         values = np.zeros(self.tables.states)
-        firsts = self.tables.first_state[:-1]
+        firsts = self.tables.first_state
         for phase, left in reversed(stretches):
+            matrix, gains = self.moves[phase], self.gains[phase]
+            moves = matrix.indptr, matrix.indices, matrix.data
+            compiled = sweep.typed_for(moves, gains, values, firsts, values, values)
             mark, since, patience = values, 0, 1
             while left:
                 ended = self.at_start(values) if self.restarts else self.nothing
-                values = self.backup(phase, values, ended).max(axis=0)
+                self._charge(phase)
+                later, values = np.concatenate([values, ended.ravel()]), np.empty(len(values))
+                uneven, size, largest = compiled(moves, gains, later, firsts, mark, values)
                 left, since = left - 1, since + 1
-                gained = values - mark
-                rate = gained[firsts][self.home]
-                uneven, size = np.abs(gained - rate).max(), np.abs(gained).max()
                 if tolerance and left:
-                    size = max(size, np.abs(values).max() * since / left)
+                    size = max(size, largest * since / left)
                 if uneven <= (tolerance or _SETTLED) * size:
+                    rate = (values - mark)[firsts[self.home]]
                     values, left = values + left // since * rate, left % since
                     mark, since = values, 0
                 elif since == patience:  # Brent's doubling finds a period of any length.
