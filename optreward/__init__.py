@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from optreward.analysis.lineage import Lineage
     from optreward.api.analyse import analyse
     from optreward.api.as_gymnasium import as_gymnasium
+    from optreward.api.contest import contest
     from optreward.api.evaluate import evaluate
     from optreward.api.evolve import evolve
     from optreward.api.export import export
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from optreward.core.errors import InputError, RunError
     from optreward.core.sketches import Sketch
     from optreward.domains import MOVES, Domain, Grid, Outcome, Picture
+    from optreward.ecology.additions import Gene
+    from optreward.ecology.rules.interface import Rules
     from optreward.interop.rewarded import Rewarded
     from optreward.learners.credit import gae, returns, td_errors
     from optreward.machines.machine import Machine
@@ -35,6 +38,7 @@ if TYPE_CHECKING:
 __all__ = [
     "MOVES",
     "Domain",
+    "Gene",
     "Grid",
     "InputError",
     "Life",
@@ -44,12 +48,14 @@ __all__ = [
     "Picture",
     "Policy",
     "Rewarded",
+    "Rules",
     "Run",
     "RunError",
     "Simulator",
     "Sketch",
     "analyse",
     "as_gymnasium",
+    "contest",
     "evaluate",
     "evolve",
     "export",
@@ -76,6 +82,7 @@ _HOMES = {
     **{"load": "api.report", "reproduce": "papers"},
     **{"Life": "trainers.life", "Rewarded": "interop.rewarded"},
     **{"Policy": "simulators.policy", "Simulator": "simulators.interface"},
+    **{"Gene": "ecology.additions", "Rules": "ecology.rules.interface"},
     "Sketch": "core.sketches",
 }
 """Any other name has a file of its own in `api`."""

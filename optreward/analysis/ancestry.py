@@ -28,16 +28,22 @@ class Ancestry(NamedTuple):
     """step, founder, its living `descendants` (itself included), and their `share` of all."""
 
 
-def _youngest_first(
-    log: Log, columns: Sequence[str], look: Callable[[Rows], None] = lambda rows: None
+def youngest_first(
+    log: Log,
+    columns: Sequence[str],
+    look: Callable[[Rows], None] = lambda rows: None,
+    looked_at: Sequence[str] = (),
 ) -> Iterator[Rows]:
-    """Runs of consecutive ids, each in rising order. `look` sees every row as it is read."""
+    """Runs of ids, each in rising order. `look` sees every row as it is read, with more columns."""
     held: Rows = {}
-    for piece in log.pieces(list(dict.fromkeys(["id", "born", "died", *columns])), backwards=True):
+    kept = list(dict.fromkeys(["id", "born", "died", *columns]))
+    for piece in log.pieces(list(dict.fromkeys([*kept, *looked_at])), backwards=True):
         look(rows := as_arrays(piece()))
+        rows = {name: rows[name] for name in kept}
         deaths = rows["died"][rows["died"] != NOBODY]
         held = {name: np.append(held.get(name, own[:0]), own) for name, own in rows.items()}
-        if len(deaths):  # Those not yet read died, and so were born, no later than these.
+        # Those not yet read died, and so were born, no later than these.
+        if len(deaths) and not log.is_one_piece:
             order = held["id"].argsort(kind="stable")
             older = np.count_nonzero(held["born"] <= deaths.min())
             yield {name: own[order[older:]] for name, own in held.items()}
@@ -45,10 +51,19 @@ def _youngest_first(
     yield {name: own[held["id"].argsort()] for name, own in held.items()}
 
 
+def places_in(ids: NDArray[Any]) -> Callable[[int], int]:
+    """Where each of some rising ids stands among them."""
+    first = ids.item(0)
+    if ids.item(-1) - first == len(ids) - 1:
+        return lambda agent: agent - first
+    return lambda agent: int(ids.searchsorted(agent))
+
+
 def check_parents(log: Log) -> None:
     if "parent" not in log.columns:
         raise InputError(
-            f"{log.source} names no parents, so it has no ancestry. That needs a run folder."
+            f"{log.source} names no parents, so it has no ancestry. That needs a run folder, "
+            "or a file in the ALife format."
         )
 
 
@@ -61,17 +76,21 @@ def lines_of_descent(
     """
     check_parents(log)
     flags = [f"{gene}_from_mate" for gene in lines if gene]
-    columns = ["parent", "mate", *flags, *(name for own in lines.values() for name in own)]
+    columns = [
+        "parent",
+        *(["mate", *flags] if flags else []),
+        *(name for own in lines.values() for name in own),
+    ]
     wanted = dict.fromkeys(lines, agent)
     found: dict[str | None, list[pd.DataFrame]] = {gene: [] for gene in lines}
-    for rows in _youngest_first(log, columns):
+    for rows in youngest_first(log, columns):
         if not len(ids := rows["id"]):
             continue
         for gene, own in lines.items():
-            donors, first, line = rows["parent"], int(ids[0]), []
+            donors, place, line = rows["parent"], places_in(ids), []
             if gene:
                 donors = np.where(rows[f"{gene}_from_mate"], rows["mate"], donors)
-            while 0 <= (at := wanted[gene] - first) < len(ids):
+            while 0 <= (at := place(wanted[gene])) < len(ids) and ids.item(at) == wanted[gene]:
                 line.append(at)
                 wanted[gene] = donors.item(at)
             if line:
@@ -81,10 +100,17 @@ def lines_of_descent(
     raise InputError(f"{log.name} has no individual with the id {agent}.")
 
 
+def last_step(log: Log) -> int:
+    if log.steps is not None:
+        return log.steps
+    pieces = (as_arrays(piece()) for piece in log.pieces(["born", "died"]))
+    return max(int(column.max(initial=0)) for rows in pieces for column in rows.values())
+
+
 def ancestry(log: Log) -> Ancestry:
     """Each individual hands its parent the number of its descendants alive at each sampled step."""
     check_parents(log)
-    last = log.steps or 0
+    last = last_step(log)
     early = np.geomspace(1, max(last, 1), SAMPLES)  # Most founders' lines end soon.
     steps = np.unique(np.append(np.linspace(0, last, SAMPLES + 1), early).round().clip(0, last))
     steps = steps.astype(np.int64)
@@ -102,20 +128,21 @@ def ancestry(log: Log) -> Ancestry:
     founders: dict[int, NDArray[np.int32]] = {}
     common: dict[int, tuple[int, int, int]] = {}
     generations = np.zeros(len(steps))
-    for rows in _youngest_first(log, ["parent", "generation"], count):
+    for rows in youngest_first(log, ["parent", "generation"], count):
         if not len(rows["id"]):
             continue
         alive, first, (starts, ends) = changes.cumsum()[:-1], int(rows["id"][0]), spans(rows)
         unmet = np.where(alive > 0, alive, -1)
         unmet[list(common)] = -1
         for at in np.flatnonzero(starts < ends).tolist():
-            own = carried.setdefault(first + at, np.zeros(len(steps), np.int32))
+            own = carried.setdefault(rows["id"].item(at), np.zeros(len(steps), np.int32))
             own[starts[at] : ends[at]] += 1
             generations[starts[at] : ends[at]] += rows["generation"][at]
         queue = sorted(-agent for agent in carried if agent >= first)
+        place = places_in(rows["id"])
         while queue:
             agent = -heapq.heappop(queue)
-            own, at = carried.pop(agent), agent - first
+            own, at = carried.pop(agent), place(agent)
             for sample in (own == unmet).nonzero()[0].tolist():
                 common[sample] = agent, rows["born"].item(at), rows["generation"].item(at)
                 unmet[sample] = -1

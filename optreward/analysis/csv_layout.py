@@ -79,7 +79,8 @@ def layout_of(path: Path, header: Header) -> Layout:
     if missing := [name for name in needed if name not in found]:
         raise InputError(
             f"{where}: no column {', '.join(missing[:8])}. A lineage log has "
-            f"{', '.join(FACTS)}, {WEIGHT}0 to {WEIGHT}6 and {BIAS}."
+            f"{', '.join(FACTS)}, {WEIGHT}0 to {WEIGHT}6 and {BIAS}; or in the ALife format, id "
+            "and ancestor_list."
         )
     read = {found[name] for name in needed}
     others = [name for place, name in enumerate(header.names) if place not in read]

@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from optreward.analysis import alife_logs
 from optreward.analysis.csv_layout import BIAS, FACTS, WEIGHT, Layout, layout_of
 from optreward.analysis.csv_rows import parse
 from optreward.analysis.logs import Log, Piece
@@ -124,7 +125,7 @@ def _chunks(path: Path, size: int) -> Iterator[bytes]:
 def _head(path: Path) -> tuple[str, Header | None]:
     with closing(_chunks(path, HEAD)) as chunks:  # type: ignore[type-var]
         text = io.TextIOWrapper(io.BytesIO(next(chunks)), "utf-8-sig", "replace").read()
-    return text, find_header(path, text, [*FACTS, BIAS, f"{WEIGHT}0"])
+    return text, find_header(path, text, [*FACTS, BIAS, f"{WEIGHT}0", *alife_logs.STANDARD])
 
 
 def looks_like_a_log(path: Path) -> bool:
@@ -133,7 +134,7 @@ def looks_like_a_log(path: Path) -> bool:
     names = set(map(plain_name, header.names if header else ()))
     weights = any(name.startswith(WEIGHT) for name in names)
     miscoded = "\0" in text and WEIGHT in text.replace("\0", "")
-    return len(names & FACTS.keys()) + weights >= 4 or miscoded
+    return len(names & FACTS.keys()) + weights >= 4 or miscoded or alife_logs.is_phylogeny(header)
 
 
 def of_file(path: Path) -> Log:
@@ -142,8 +143,11 @@ def of_file(path: Path) -> Log:
         check_is_text(path)
         raise InputError(
             f"{path} has no header in its first {TITLE_LINES} lines. A lineage log is CSV in "
-            f"UTF-8, with the columns {', '.join(FACTS)}, {WEIGHT}0 to {WEIGHT}6 and {BIAS}."
+            f"UTF-8, with the columns {', '.join(FACTS)}, {WEIGHT}0 to {WEIGHT}6 and {BIAS}; or "
+            "in the ALife format, with id and ancestor_list."
         )
+    if alife_logs.is_phylogeny(header):
+        return alife_logs.of_file(path, header)
     layout = layout_of(path, header)
     body = itertools.islice(io.StringIO(text), header.line, None)
     weights = "".join(

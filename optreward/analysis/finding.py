@@ -3,14 +3,14 @@
 import json
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from optreward.analysis import csv_logs, run_logs
+from optreward.analysis import csv_logs, run_logs, treatments
 from optreward.analysis.logs import Log, cautions_of
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.runs import Run
@@ -28,7 +28,7 @@ Replicates = int | Iterable[int] | None
 class Found(NamedTuple):
     logs: list[Log]
     worlds: pd.DataFrame
-    """group, strategy, replicate, steps and extinct, also of worlds that logged no lineage."""
+    """As `worlds_of` gives them, also those that logged no lineage."""
     cautions: list[str]
     """What a reader of their analysis should know. Each has been logged as a warning."""
 
@@ -50,37 +50,61 @@ def selection(wanted: Strategies | Replicates) -> list[Any]:
     return [each.upper() if isinstance(each, str) else each for each in numbers if each is not None]
 
 
+def worlds_of(runs: Mapping[Path, dict[str, Any]]) -> pd.DataFrame:
+    """From the records of evolve runs, each world's outcome, `treatment`, `seed` and `log`.
+
+    The worlds of one `group` differ in no more than their lengths, so they share a survival curve.
+    """
+    conditions = [_conditions(record["identity"]) for record in runs.values()]
+    lengths = [
+        {"evolution.steps": record["spec"]["evolution"]["steps"]} for record in runs.values()
+    ]
+    names = treatments.names_of([own | more for own, more in zip(conditions, lengths, strict=True)])
+    strategies = {
+        name for record in runs.values() for name in record["spec"]["evolution"]["strategies"]
+    }
+    rows, apart = [], any(own != conditions[0] for own in conditions)
+    for (path, record), own, name in zip(runs.items(), conditions, names, strict=True):
+        origin = path, record["identity"]["seed"], json.dumps(own, sort_keys=True)
+        for world, log in run_logs.of_evolve(path, record):
+            log.treatment = (
+                f"{name}, {world.strategy}"
+                if name and len(strategies) > 1
+                else name or world.strategy
+            )
+            group = f"{path} {world.strategy}" if apart else world.strategy
+            rows.append((group, *world, *origin, log.treatment, log))
+    origins = ["run", "seed", "conditions", "treatment", "log"]
+    return pd.DataFrame(rows, columns=["group", *run_logs.WorldOutcome._fields, *origins])
+
+
 def find(sources: Sources, strategy: Strategies = None, replicate: Replicates = None) -> Found:
-    logs: list[Log] = []
-    runs: dict[Path, tuple[dict[str, Any], list[run_logs.WorldOutcome]]] = {}
-    cautions = []
-    for path in _places(paths_of(sources)):
-        if not path.is_dir():
-            logs.append(csv_logs.of_file(path))
-        elif not has_worlds(record := read_record(path)):
-            logs.append(run_logs.of_search(path))
-        else:
-            worlds, own = run_logs.of_evolve(path, record)
-            logs += own
-            runs[path] = record["identity"], worlds
-        if path.is_dir() and not (path / "summary.json").is_file():
+    places, runs, cautions = list(_places(paths_of(sources))), {}, []
+    for path in filter(Path.is_dir, places):
+        if has_worlds(record := read_record(path)):
+            runs[path] = record
+        if not (path / "summary.json").is_file():
             cautions.append(
                 f"{path} is unfinished. It is taken as last saved, with the living censored."
             )
-        refuse_past(MAX_LOGS, len(logs), "The logs", "Analyse fewer at a time.")
-    apart = len({_conditions(identity) for identity, _ in runs.values()}) > 1
-    rows = [
-        (f"{path} {world.strategy}" if apart else world.strategy, *world, path, seed, conditions)
-        for path, (identity, worlds) in runs.items()
-        for seed, conditions in [(identity["seed"], _conditions(identity))]
-        for world in worlds
-    ]
-    origins = ["run", "seed", "conditions"]
-    table = pd.DataFrame(rows, columns=["group", *run_logs.WorldOutcome._fields, *origins])
+    sizes = (
+        record["spec"]["evolution"] for record in runs.values() if "lineage" in record["tables"]
+    )
+    most = (
+        len(places) - len(runs) + sum(own["replicates"] * len(own["strategies"]) for own in sizes)
+    )
+    refuse_past(MAX_LOGS, most, "The logs", "Analyse fewer at a time.")
+    table, logs = worlds_of(runs), list[Log]()
+    for path in places:
+        if path not in runs:
+            logs.append(run_logs.of_search(path) if path.is_dir() else csv_logs.of_file(path))
+        elif "lineage" in runs[path]["tables"]:
+            logs += table["log"][table["run"] == path].tolist()
     found = Found(logs, table, cautions)
-    if not logs and not rows:
+    if not logs and table.empty:
         raise InputError("No world of these runs has been saved yet. Try again in a moment.")
     found = _only(_only(found, "strategy", selection(strategy)), "replicate", selection(replicate))
+    cautions += _share_channels(found.logs)
     for log in found.logs:
         if log.genes != (first := found.logs[0]).genes:
             line = f", line {log.layout.header.line}" if isinstance(log, csv_logs.CsvLog) else ""
@@ -88,14 +112,25 @@ def find(sources: Sources, strategy: Strategies = None, replicate: Replicates = 
                 f"{log.source}{line}: its channels ({', '.join(log.genes)}) differ from those of "
                 f"{first.source} ({', '.join(first.genes)}). Analyse them apart."
             )
-    cautions += _overlaps(found.worlds, bool(found.logs))
+    cautions += _overlaps(found.worlds)
     for caution in cautions:
         logging.getLogger(__name__).warning("%s", caution)
     cautions += cautions_of(found.logs)
-    return found._replace(worlds=found.worlds.drop(columns=origins))
+    return found
 
 
-def _overlaps(worlds: pd.DataFrame, pooled: bool) -> Iterator[str]:
+def _share_channels(logs: list[Log]) -> Iterator[str]:
+    """Treatments may differ in their genes. Weights are then tallied only where all have them."""
+    if all(log.heredity for log in logs) and len({tuple(log.channels) for log in logs}) > 1:
+        every = dict.fromkeys(name for log in logs for name in log.channels)
+        common = set(every).intersection(*(log.channels for log in logs))
+        for log in logs:
+            log.channels = [name for name in every if name in common]
+        others = ", ".join(name for name in every if name not in common)
+        yield f"Only some worlds have {others}. Tables that pool all worlds leave those out."
+
+
+def _overlaps(worlds: pd.DataFrame) -> Iterator[str]:
     world = ["conditions", "seed", "strategy", "replicate"]
     if len(again := worlds[worlds.duplicated(world)]):
         yield (
@@ -103,13 +138,13 @@ def _overlaps(worlds: pd.DataFrame, pooled: bool) -> Iterator[str]:
             "same settings and seed. All are counted, so intervals and p-values are too small. "
             "Give each run its own seed."
         )
-    if pooled and len(kinds := worlds.drop_duplicates("conditions")["run"]) > 1:
-        yield f"{kinds.iloc[0]} and {kinds.iloc[1]} differ in domain or learner, yet are pooled."
 
 
-def _conditions(identity: dict[str, Any]) -> str:
+def _conditions(identity: dict[str, Any]) -> dict[str, Any]:
     """Worlds of runs that agree in this are samples of the same thing."""
-    return json.dumps({k: v for k, v in identity.items() if k.startswith(("domain.", "learner."))})
+    return {
+        k: v for k, v in identity.items() if k.startswith(("domain.", "learner.")) and v is not None
+    }
 
 
 def _only(found: Found, key: str, wanted: list[Any]) -> Found:
@@ -147,7 +182,8 @@ def _places(paths: list[Path]) -> Iterator[Path]:
                 raise InputError(f"{path} holds no lineage by itself. Name its run, {run}.")
             raise InputError(
                 f"{path} holds no lineage. That comes from evolve, from search with "
-                "search.method = 'genetic', or as CSV files in PredPreyGrass's layout."
+                "search.method = 'genetic', or as CSV files in PredPreyGrass's layout or the "
+                "ALife format."
             )
         if skipped:
             warn("%s: skipping what holds no lineage: %s.", path, quote(skipped))

@@ -94,12 +94,14 @@ def one_of(logs: Sequence[Log], number: int | None) -> Log:
 
 def descent_of(log: Log, agent: int, gene: str | None = None) -> pd.DataFrame:
     genes = [name for name in log.columns if f"{name}_from_mate" in log.columns]
+    if gene is not None and "parent" in log.columns and not genes:
+        raise InputError(f"{log.source} does not say from whom each gene came. Leave out `gene`.")
     if gene is not None and genes and gene not in genes:
         raise InputError(f"Unknown gene {quote(gene)}. {suggest(gene, genes)}")
     if not isinstance(agent, Real) or agent % 1:  # A DataFrame's parents are floats.
         raise InputError(f"The id {quote(agent)} is not a whole number.")
     columns = [name for name in log.columns if not name.endswith("_from_mate")]
     line = lines_of_descent(log, int(agent), {gene: columns})[gene]
-    absent = ["parent", "mate", "died"]
+    absent = [name for name in ("parent", "mate", "died") if name in line]
     line[absent] = line[absent].astype("Int64").mask(line[absent] == NOBODY)
     return line

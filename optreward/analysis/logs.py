@@ -5,9 +5,9 @@ table, and `censored`.
 """
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,20 @@ NOBODY = -1
 
 Piece = Callable[[], pa.Table]
 """Decodes some rows. Pieces may be decoded side by side."""
+
+
+class Heredity(NamedTuple):
+    """How a log's genes were passed on. Its founders have the first ids."""
+
+    key: int
+    """Of a random stream, which is the same for logs that started alike."""
+    crossover: float
+    mutation: float
+    degrees: float
+    """Of freedom, of a mutation's size. 0 stands for the normal distribution."""
+    mutation_sds: Mapping[str, float]
+    founders: int
+    survivors: int
 
 
 @dataclass
@@ -31,6 +45,12 @@ class Log:
     """Its last step, where that is known without reading it."""
     cautions: set[str] = field(default_factory=set, kw_only=True)
     """What a reader of its analysis should know. Reading it may add to them."""
+    treatment: str = field(default="", kw_only=True)
+    heredity: Heredity | None = field(default=None, kw_only=True)
+    no_heredity: str = field(default="it names no parents", kw_only=True)
+    """Why its genes cannot be dropped, if it has no `heredity`."""
+    is_one_piece: ClassVar[bool] = False
+    """Then its ids need only rise from parent to child. Otherwise they count births."""
 
     @property
     def name(self) -> str:

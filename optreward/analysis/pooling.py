@@ -1,5 +1,6 @@
 """From the logs' tallies to the tables of an analysis."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.logs import Log
-from optreward.analysis.moments import Moments
+from optreward.analysis.moments import Moments, merged
 from optreward.analysis.statistics import (
     LEAST,
     MOST,
@@ -30,6 +31,8 @@ class Pool:
         self._by_log: list[Floats] = []
         self._sizes: list[tuple[int, int]] = []
         self._drifts: list[Floats] = []
+        self._treated: dict[str, list[Moments | None]] = {}  # in groups, as all logs are
+        self._counts = Counter[str]()
         self._latest = 0  # the lifetimes behind the drifts
 
     def add(self, tally: Tally) -> None:
@@ -37,6 +40,10 @@ class Pool:
         number, whole = len(self._sizes), tally.whole
         self._sizes.append((whole.n if whole else 0, tally.censored))
         self._by_log.append(self._statistics(whole))
+        name = self.logs[number].treatment or "other logs"
+        own, at = self._treated.setdefault(name, [None] * GROUPS), self._counts[name] % GROUPS
+        own[at] = merged(own[at], whole)
+        self._counts[name] += 1
         if tally.founders:
             last, genes = tally.stretches[max(tally.stretches)], len(self.genes)
             self._drifts.append(np.array([last.minus(tally.founders)[:genes], last.sd[:genes]]))
@@ -62,6 +69,7 @@ class Pool:
         if any(isinstance(row["id"], str) for row in everyone.champions):
             champions["id"] = champions["id"].astype(str)
         return {
+            "by_treatment": self._by_treatment(),
             "logs": logs.rename_axis("log").reset_index(),
             "channels": channels,
             "by_log": pd.DataFrame(np.vstack(self._by_log), by_log, STATISTICS).reset_index(),
@@ -81,6 +89,14 @@ class Pool:
             for end, values in zip(("", "_low", "_high"), found, strict=True)
         }
         return pd.DataFrame({"channel": self.channels, **columns})
+
+    def _by_treatment(self) -> pd.DataFrame:
+        if len(self._treated) < 2:
+            return pd.DataFrame()
+        tables = {name: self._estimates(parts) for name, parts in self._treated.items()}
+        return (
+            pd.concat(tables, names=["treatment"]).reset_index("treatment").reset_index(drop=True)
+        )
 
     def _by_stretch(self, everyone: Tally) -> pd.DataFrame:
         tables = []

@@ -11,10 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from optreward.analysis.logs import Log, Piece
+from optreward.analysis.logs import Heredity, Log, Piece
+from optreward.core import streams
 from optreward.core.errors import InputError
 from optreward.ecology import layout, tables
-from optreward.ecology.settings import Ecology
+from optreward.ecology.genes import law_of
+from optreward.ecology.settings import STRATEGIES, Ecology
 from optreward.ecology.setup import step_of
 from optreward.ecology.world import empty_log
 from optreward.runs.run import read_json
@@ -37,6 +39,20 @@ class WorldLog(Log):
     living: pa.Table | None
     """If the run is unfinished, the rows of those alive after `steps`."""
 
+    def shifts(self) -> dict[str, float]:
+        """Each gene's mean over the survivors less that over the founders. It needs no lineage."""
+        assert self.heredity
+        genes, world = list(self.heredity.mutation_sds), f"{self.strategy}-{self.replicate}"
+        series = stored(self.folder, "series", world, self.steps, ended=False)
+        founders, survivors = read_part(series[0], self.steps, genes), self.living
+        if survivors is None:
+            survivors = read_part(
+                stored(self.folder, "survivors", world, self.steps)[0], self.steps
+            )
+        return {
+            gene: pc.mean(survivors[gene]).as_py() - founders[gene][0].as_py() for gene in genes
+        }
+
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
         world, living = f"{self.strategy}-{self.replicate}", self.living
         paths = stored(self.folder, "lineage", world, self.steps, ended=living is None)
@@ -56,39 +72,49 @@ class SearchLog(Log):
     """Its steps are generations."""
 
     table: pa.Table
+    is_one_piece = True
 
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
         yield lambda: self.table.select(columns)
 
 
-def of_evolve(folder: Path, record: dict[str, Any]) -> tuple[list[WorldOutcome], list[Log]]:
-    ecology, genes = Ecology.parse("domain", record["spec"]["domain"]), record["genes"]
+def of_evolve(folder: Path, record: dict[str, Any]) -> list[tuple[WorldOutcome, WorldLog]]:
+    """A log's pieces can be read only if the run kept its lineage."""
+    ecology, genes = Ecology.of_run(record), record["genes"]
     nobody = empty_log(0, len(genes))
     columns = ["strategy", "replicate", *tables.lineage(*nobody[:3], genes, 0), "censored"]
-    worlds, logs = [], list[Log]()
-    for world, living in _worlds(folder, record):
-        worlds.append(world)
-        facts = str(folder), world.strategy, world.replicate, ecology.channels, columns
-        if "lineage" in record["tables"]:
-            logs.append(WorldLog(*facts, world.steps, folder, living))
-    return worlds, logs
+    weights, found = [*ecology.channels, *ecology.own_genes], []
+    sds = {gene: law_of(ecology, gene)[2] for gene in genes}
+    for world, survivors, living in _worlds(folder, record):
+        (key,) = streams.keys(record["spec"]["seed"], "dropping", [world.replicate]).tolist()
+        mutation = ecology.mutation * STRATEGIES[world.strategy].evolves
+        law = ecology.crossover, mutation, ecology.mutation_df or 0, sds
+        heredity = Heredity(key, *law, ecology.agents, survivors)
+        facts = str(folder), world.strategy, world.replicate, weights, columns
+        found.append((world, WorldLog(*facts, world.steps, folder, living, heredity=heredity)))
+    return found
 
 
-def _worlds(folder: Path, record: dict[str, Any]) -> Iterator[tuple[WorldOutcome, pa.Table | None]]:
+def _worlds(
+    folder: Path, record: dict[str, Any]
+) -> Iterator[tuple[WorldOutcome, int, pa.Table | None]]:
     if (folder / "summary.json").is_file():
         for each in read_json(folder / "summary.json")["replicates"]:
-            yield WorldOutcome(*(each[key] for key in WorldOutcome._fields)), None
+            yield WorldOutcome(*(each[key] for key in WorldOutcome._fields)), each["agents"], None
         return
-    evolution = record["spec"]["evolution"]
+    evolution, causes = record["spec"]["evolution"], tables.causes_in(Ecology.of_run(record))
     for strategy, number in itertools.product(
         evolution["strategies"], range(evolution["replicates"])
     ):
         world = str(strategy), number
         if state := latest_state(folder, "{}-{}".format(*world), evolution["steps"]):
             rows, genomes, from_mate = (state[f"agent {key}"] for key in layout.Lives._fields[:3])
-            living = tables.lineage(rows, genomes, from_mate, record["genes"], step_of(state))
+            living = tables.lineage(
+                rows, genomes, from_mate, record["genes"], step_of(state), causes
+            )
             yield (
                 WorldOutcome(*world, step_of(state), not len(rows)),
+                len(rows),
                 tables.labelled(*world, living),
             )
 
@@ -110,7 +136,13 @@ def of_search(folder: Path) -> Log:
     for child, parent in enumerate(table["parent"].to_pylist()):
         generations[child] = 0 if parent is None else generations[parent] + 1
     table = _censoring(table.append_column("generation", pa.array(generations, pa.int64())))
-    return SearchLog(str(folder), None, 0, channels, table.column_names, last, table)
+    why = (
+        "a search keeps its genes within bounds, so how far one mutates depends on where it is, "
+        "and no neutral gene would be like it"
+    )
+    return SearchLog(
+        str(folder), None, 0, channels, table.column_names, last, table, no_heredity=why
+    )
 
 
 def _censoring(table: pa.Table) -> pa.Table:

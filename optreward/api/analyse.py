@@ -1,16 +1,18 @@
-"""`analyse`: lineage statistics, survival and ancestry, from any number of logs."""
+"""`analyse`: selection, treatments, lineage statistics, survival and ancestry."""
 
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from optreward.analysis import ancestry as ancestors
-from optreward.analysis import survival
+from optreward.analysis import selection as drift
+from optreward.analysis import survival, treatments, trees
 from optreward.analysis.finding import Replicates, Sources, Strategies, find, paths_of, selection
 from optreward.analysis.lineage import NO_LINEAGE, descent_of, one_of
 from optreward.analysis.logs import Log, cautions_of
@@ -27,6 +29,7 @@ from optreward.workflows.running import Options, finish
 
 CENSORING = ("include", "exclude")
 MAX_GROUPS = 100
+TREES, TIPS = 4, 150  # that the report draws, and in each
 
 Tables = dict[str, pd.DataFrame]
 
@@ -40,21 +43,29 @@ def analyse(
     replicate: Replicates = None,
     ancestry: bool = False,
     descent: Sequence[int | str] | int | str = (),
+    draws: int | None = None,
+    difference: float = treatments.DIFFERENCE,
+    colour: str | None = None,
     out: str | Path | None = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> Run:
-    """Analyse lineage logs in one pass, in memory that does not grow with them.
+    """Analyse lineage logs, in memory that follows the population and not their length.
 
     Args:
         paths: one or more of: an `evolve` run or a genetic search, finished or not; a CSV file
-            in PredPreyGrass's layout, maybe gzipped; a folder that holds such.
+            in PredPreyGrass's layout or the ALife format, maybe gzipped; a folder that holds such,
+            as a sweep's does.
         censored: "include" counts lifetimes that had not ended, with their offspring so far.
             "exclude" leaves them out.
         stretch: the steps in a stretch of time. By default there are at most 20 stretches.
         strategy, replicate: keep only such worlds; one, or a list.
-        ancestry: also find common ancestors and the founders' shares, in a second pass.
+        ancestry: also find common ancestors and the founders' shares, in one more pass.
         descent: individuals whose line of descent to trace, each an id or "LOG:ID".
+        draws: the imaginary genes against which each real one is tested; by default 999 or more.
+            With 0 there is no such test and no tree, and each log is read only once.
+        difference: the size of a difference between treatments, for the worlds needed to find it.
+        colour: the gene by which trees are coloured. By default the one that is most selected.
         out, workers, progress: as for `search`.
     """
     Options(out, workers, None, progress)
@@ -62,10 +73,16 @@ def analyse(
         raise InputError(f"Unknown --censored {quote(censored)}. {suggest(censored, CENSORING)}")
     if stretch is not None and not (isinstance(stretch, Integral) and 1 <= stretch <= 2**53):
         raise InputError(f"--stretch {quote(stretch)} must be a whole number of steps, 1 or more.")
+    if draws is not None and not (isinstance(draws, Integral) and 0 <= draws <= drift.MAX_DRAWS):
+        raise InputError(
+            f"--draws {quote(draws)} must be a whole number from 0 to {drift.MAX_DRAWS:,}."
+        )
+    if not (isinstance(difference, Real) and 0 < difference < 1e100):
+        raise InputError(f"--difference {quote(difference)} must be a number above 0.")
     named = paths_of(paths)
     kept = {"strategy": selection(strategy), "replicate": selection(replicate)}
     logs, worlds, cautions = find(named, **kept)
-    traced = [descent] if isinstance(descent, Integral | str) else list(descent)  # type: ignore[arg-type]
+    traced = [descent] if isinstance(descent, Integral | str) else list(descent)
     if not logs and (ancestry or traced):
         raise InputError(NO_LINEAGE)
     individuals = [_individual(logs, each) for each in traced]
@@ -76,7 +93,14 @@ def analyse(
     plan = Plan(logs[0].genes if logs else (), censored == "include", stretch and int(stretch))
     plan.width(max((log.steps or 0 for log in logs), default=0))
 
-    flags = {"censored": censored, "stretch": plan.stretch}
+    known = dict.fromkeys(gene for log in logs for gene in _inherited(log))
+    if colour is not None and colour not in known:
+        raise InputError(f"Unknown gene {quote(colour)} in --colour. {suggest(colour, known)}")
+    draws = drift.usual_draws(logs) if draws is None else int(draws)
+    dropped = [log for log in logs if log.heredity and draws]
+
+    flags = {"censored": censored, "stretch": plan.stretch, "draws": draws}
+    flags |= {"difference": float(difference), "colour": colour}
     words = [str(path.resolve()) for path in named]
     record: dict[str, Any] = {
         "command": "analyse",
@@ -94,14 +118,22 @@ def analyse(
     ]
     check(out, record)
 
-    with Meter(record["title"], max(1, len(logs) * (1 + ancestry)), progress, False) as meter:
-        tables = _statistics(logs, plan, workers or usable_cores(), meter) if logs else {}
+    passes, workers = len(logs) * (1 + ancestry) + len(dropped), workers or usable_cores()
+    with Meter(record["title"], max(1, passes), progress, False) as meter:
+        tables = _statistics(logs, plan, workers, meter) if logs else {}
+        if dropped:
+            meter.detail([])
+            meter.begin("dropping genes")
+            tables |= drift.tables(logs, draws, workers, lambda: meter.advance(skipped=1))
+        tables |= _trees(logs) if draws else {}
         tables |= _ancestry(logs, meter) if ancestry else {}
         if individuals:
             lines = {(n, agent): descent_of(logs[n], agent) for n, agent in individuals}
             tables["descent"] = _stacked(lines, ["log", "of"])
     cautions += cautions_of(logs, cautions)
-    tables |= _survival(worlds) if len(worlds) else {}
+    tables |= _survival(worlds) | treatments.tables(worlds, difference) if len(worlds) else {}
+    record["untested"] = sorted({log.no_heredity for log in logs if not log.heredity})
+    record["treatments"] = [log.treatment for log in logs] if "by_treatment" in tables else []
     tables = {name: table for name, table in tables.items() if len(table)}
     with claim(out, record | {"written": list(tables)}) as folder:
         for path in folder.path.glob("*.parquet"):
@@ -110,6 +142,21 @@ def analyse(
         for name, table in tables.items():
             folder.write_table(name, {str(key): column for key, column in table.items()})
         return finish(folder, _summary(tables, censored))
+
+
+def _inherited(log: Log) -> list[str]:
+    return list(log.heredity.mutation_sds) if log.heredity else log.genes
+
+
+def _trees(logs: list[Log]) -> Tables:
+    """Of the first logs with survivors, one of each treatment before a second of any."""
+    able = [n for n, log in enumerate(logs) if "parent" in log.columns]
+    able = [n for n in able if (heredity := logs[n].heredity) is None or heredity.survivors]
+    turns = pd.Series(able).groupby(np.array([logs[n].treatment for n in able])).cumcount()
+    chosen = sorted(able[at] for at in turns.to_numpy().argsort(kind="stable")[:TREES])
+    found = {n: trees.pruned(logs[n], _inherited(logs[n]), TIPS) for n in chosen}
+    found = {n: tree for n, tree in found.items() if len(tree)}
+    return {"trees": _stacked(found, ["log"])} if found else {}
 
 
 def _individual(logs: list[Log], given: int | str) -> tuple[int, int]:
@@ -170,6 +217,10 @@ def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
+def _tested(row: dict[str, Any]) -> dict[str, Any]:
+    return {key: row[key] for key in ("shift", "p", "p_holm", "drift_from", "drift_to", "worlds")}
+
+
 def _summary(tables: Tables, censoring: str) -> dict[str, Any]:
     def rows(name: str) -> list[dict[Any, Any]]:
         return _records(tables[name]) if name in tables else []
@@ -181,8 +232,8 @@ def _summary(tables: Tables, censoring: str) -> dict[str, Any]:
         intervals[row["channel"]] = {
             key: {end: row[f"{key}_{end}"] for end in ("low", "high")} for key in STATISTICS
         }
-    for at, row in enumerate(rows("by_log")):
-        own = logs[at // len(channels)].setdefault("channels", {})
+    for row in rows("by_log"):
+        own = logs[row["log"]].setdefault("channels", {})
         own[row["channel"]] = {key: row[key] for key in STATISTICS}
     stretches: dict[int, dict[str, Any]] = {}
     for row in rows("by_stretch"):
@@ -190,7 +241,13 @@ def _summary(tables: Tables, censoring: str) -> dict[str, Any]:
         own = stretches.setdefault(row["after"], {**facts, "channels": {}})["channels"]
         own[row["channel"]] = {key: row[key] for key in STATISTICS}
     latest = {row["log"]: row for row in rows("common_ancestors")}
+    apart: dict[str, dict[str, Any]] = {}
+    for row in rows("selection_by_treatment"):
+        apart.setdefault(row["treatment"], {})[row["gene"]] = _tested(row)
     return {
+        "selection": {row["gene"]: _tested(row) for row in rows("selection")} or None,
+        "selection_by_treatment": apart,
+        "differences": rows("differences"),
         "lifetimes": sum(log["lifetimes"] for log in logs),
         "censored": sum(log["censored"] for log in logs),
         "censoring": censoring,

@@ -1,12 +1,15 @@
 """`export`: a run's tables, figures or lineage, in formats that other programs read."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from gzip import compress
 from pathlib import Path
 
 from optreward.analysis import formats as layouts
+from optreward.analysis import trees
 from optreward.analysis.finding import Replicates, Strategies, find, selection
 from optreward.analysis.lineage import NO_LINEAGE
+from optreward.analysis.logs import Log
 from optreward.core.errors import InputError, quote, suggest
 from optreward.reports import exports
 from optreward.runs import Run
@@ -16,6 +19,7 @@ from optreward.runs.run import holds_runs, read_record
 OF_THE_REPORT = {"csv": exports.as_csv, "latex": exports.as_latex, "svg": exports.as_svg}
 PICTURES = "pdf", "png"
 OF_THE_LINEAGE = {"predpreygrass": layouts.predpreygrass, "alife": layouts.alife}
+TREE = "newick"
 
 
 def export(
@@ -33,7 +37,8 @@ def export(
     Args:
         formats: "csv" or "latex" for the report's tables, and "svg" for its figures; by default
             these three. "pdf" or "png" for the figures too, which needs matplotlib. "predpreygrass"
-            or "alife" for the lineage, as a CSV file for each log.
+            or "alife" for the lineage, as a CSV file for each log. "newick" for the family
+            tree of each log's survivors.
         strategy, replicate: write only such worlds' lineage.
         gzip: compress the lineage.
         out: a folder. By default the run's `export`, in which files are replaced.
@@ -42,12 +47,15 @@ def export(
     given = [formats] if isinstance(formats, str) else formats or OF_THE_REPORT
     names = dict.fromkeys(name.strip().lower() for each in given for name in each.split(","))
     for name in names:
-        if name not in (known := [*OF_THE_REPORT, *PICTURES, *OF_THE_LINEAGE]):
+        if name not in (known := [*OF_THE_REPORT, *PICTURES, *OF_THE_LINEAGE, TREE]):
             raise InputError(f"Unknown --format {quote(name)}. {suggest(name, known)}")
-    if (gzip or selection(strategy) or selection(replicate)) and not names.keys() & OF_THE_LINEAGE:
+    if (gzip or selection(strategy) or selection(replicate)) and not names.keys() & {
+        *OF_THE_LINEAGE,
+        TREE,
+    }:
         raise InputError(
-            "--strategy, --replicate and --gzip apply to the lineage. Add --format predpreygrass "
-            "or --format alife."
+            "--strategy, --replicate and --gzip apply to the lineage. Add --format predpreygrass, "
+            "alife or newick."
         )
     folder = run.folder if isinstance(run, Run) else Path(run).expanduser()
     record = read_record(folder)
@@ -66,10 +74,11 @@ def export(
         elif not (logs := find(folder, strategy, replicate).logs):
             raise InputError(NO_LINEAGE)
         else:
-            for log in logs:
+            suffix, write = ("nwk", _tree) if name == TREE else ("csv", OF_THE_LINEAGE[name])
+            for log in _with_survivors(logs) if name == TREE else logs:
                 stem = f"{log.strategy}-{log.replicate}" if log.strategy else "search"
-                lines = OF_THE_LINEAGE[name](log)
-                files[f"{name}/{stem}.csv{'.gz' * gzip}"] = _zipped(lines) if gzip else lines
+                lines = write(log)
+                files[f"{name}/{stem}.{suffix}{'.gz' * gzip}"] = _zipped(lines) if gzip else lines
 
     home = folder / "export" if out is None else Path(out).expanduser()
     paths = {home / name: content for name, content in files.items()}
@@ -78,6 +87,19 @@ def export(
         with writing(path), whole(path) as file:
             file.writelines(content)
     return list(paths)
+
+
+def _with_survivors(logs: list[Log]) -> list[Log]:
+    lasting = [log for log in logs if not log.heredity or log.heredity.survivors]
+    if not lasting:
+        raise InputError("Every one of these worlds died out, so there is no tree of survivors.")
+    if extinct := len(logs) - len(lasting):
+        logging.getLogger(__name__).warning("%d world(s) died out, and so have no tree.", extinct)
+    return lasting
+
+
+def _tree(log: Log) -> Iterator[bytes]:
+    yield b"".join(trees.newick(trees.pruned(log)))
 
 
 def _zipped(blocks: Iterable[bytes]) -> Iterator[bytes]:

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from optreward.analysis import treatments
+from optreward.analysis.finding import worlds_of
 from optreward.analysis.statistics import t_interval
 from optreward.api.evaluate import evaluate
 from optreward.api.evolve import evolve
@@ -23,8 +25,8 @@ from optreward.execution import connected
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.registry import resolve
 from optreward.runs import Run
-from optreward.runs.folder import GROWING, check, claim
-from optreward.runs.run import has_worlds
+from optreward.runs.folder import GROWING, Folder, check, claim
+from optreward.runs.run import has_worlds, read_record
 from optreward.spec.reading import Source, dotted
 from optreward.spec.spec import EXTENSIBLE
 from optreward.workflows.given import gather
@@ -97,7 +99,20 @@ def sweep(
             if not all(isinstance(value, str) for value in table[key].dropna()):
                 table[key] = table[key].map(_in_words, na_action="ignore")
         folder.write_table("sweep", {str(name): column for name, column in table.items()})
-        return finish(folder, {"varied": list(cases[0]), "rows": rows})
+        summary = {"varied": list(cases[0]), "rows": rows}
+        runs = [folder.path / _folder_name(label) for label in labels]
+        return finish(folder, summary | (_genes(folder, runs) if command == "evolve" else {}))
+
+
+def _genes(folder: Folder, runs: list[Path]) -> dict[str, Any]:
+    """Compare each gene between the treatments."""
+    worlds = worlds_of({run: read_record(run) for run in runs})
+    tables = treatments.tables(worlds, treatments.DIFFERENCE)
+    for name in ("shifts", "differences"):
+        (folder.path / f"{name}.parquet").unlink(missing_ok=True)
+        if len(table := tables.get(name, pd.DataFrame())):
+            folder.write_table(name, {str(key): column for key, column in table.items()})
+    return {"differences": tables.get("differences", pd.DataFrame()).to_dict("records")}
 
 
 def _reusable(rewards: Any) -> Any:

@@ -25,6 +25,7 @@ from optreward.cli.flags import (
     Winners,
     Workers,
     given_rewards,
+    parse_numbers,
     parse_settings,
 )
 
@@ -131,6 +132,46 @@ def evolve(
 
 
 @app.command()
+def contest(
+    spec: Spec = "ecology",
+    reward: Reward = None,
+    rewards: Rewards = None,
+    winners: Winners = None,
+    genomes: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="RUN", help="An evolve run's whole genomes. Repeats."),
+    ] = None,
+    shares: Annotated[
+        str | None, typer.Option(metavar="N,N,...", help="Of the founders. [default: equal]")
+    ] = None,
+    rare: Annotated[
+        float, typer.Option(metavar="SHARE", help="Of an invader; 0 skips invasions.")
+    ] = 0.1,
+    worlds: Annotated[int | None, typer.Option(metavar="N", help="[default: 200]")] = None,
+    sets: Sets = None,
+    out: Out = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    as_json: Json = False,
+) -> None:
+    """Set rewards or evolved genomes against each other in shared worlds."""
+    _run(
+        as_json,
+        optreward.contest,
+        spec,
+        given_rewards(reward, None, rewards, winners),
+        genomes=genomes,
+        shares=None if shares is None else parse_numbers(shares, "--shares"),
+        rare=rare,
+        worlds=worlds,
+        settings=parse_settings(sets),
+        out=out,
+        workers=workers,
+        ray=ray,
+    )
+
+
+@app.command()
 def sweep(
     spec: Spec,
     vary: Annotated[
@@ -189,11 +230,21 @@ def analyse(
     descent: Annotated[
         list[str] | None, typer.Option(metavar="[LOG:]ID", help="Trace a line of descent. Repeats.")
     ] = None,
+    draws: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Imaginary genes to test against, or 0. [default: 999]"),
+    ] = None,
+    difference: Annotated[
+        float, typer.Option(metavar="SIZE", help="Between treatments, for the worlds needed.")
+    ] = 0.2,
+    colour: Annotated[
+        str | None, typer.Option(metavar="GENE", help="Of the trees. [default: the most selected]")
+    ] = None,
     out: Out = None,
     workers: Workers = None,
     as_json: Json = False,
 ) -> None:
-    """Analyse lineage logs: weights and offspring, drift, survival and ancestry."""
+    """Analyse lineage logs: selection against drift, treatments, survival and ancestry."""
     _run(
         as_json,
         optreward.analyse,
@@ -204,6 +255,9 @@ def analyse(
         replicate=replicate,
         ancestry=ancestry,
         descent=descent or (),
+        draws=draws,
+        difference=difference,
+        colour=colour,
         out=out,
         workers=workers,
     )
@@ -257,7 +311,8 @@ def export(
             "--format",
             metavar="FORMAT",
             help="csv or latex: the report's tables. svg, pdf or png: its figures. "
-            "predpreygrass or alife: the lineage, as CSV. Repeats. [default: csv, latex and svg]",
+            "predpreygrass or alife: the lineage, as CSV. newick: the survivors' tree. Repeats. "
+            "[default: csv, latex and svg]",
         ),
     ] = None,
     strategy: Strategy = None,

@@ -73,6 +73,13 @@ def parse_settings(assignments: list[str] | None, flag: str = "--set") -> dict[s
     return settings
 
 
+def parse_numbers(text: str, flag: str) -> list[float]:
+    try:
+        return [float(part) for part in text.strip("[] ").split(",")]
+    except ValueError:
+        raise InputError(f"{flag} {quote(text)} must be numbers with commas, as in 1,3.") from None
+
+
 def given_rewards(
     reward: Reward, formulas: Formulas, rewards: Rewards, winners: Winners
 ) -> list[Any] | None:

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
@@ -163,7 +164,7 @@ def load(typing: Any, array: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = pointer_to(context, builder, array, *arguments)
         element = context.get_value_type(array.dtype)
-        return builder.load(_run(builder, pointer, element, WIDTH), align=4)
+        return builder.load(_run(builder, pointer, element, WIDTH), align=array.dtype.bitwidth // 8)
 
     return VectorType(array.dtype)(array, types.intp), emit
 
@@ -175,7 +176,8 @@ def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer = pointer_to(context, builder, array, *arguments[:2])
         element = context.get_value_type(array.dtype)
-        builder.store(arguments[2], _run(builder, pointer, element, vector.width), align=4)
+        whole = _run(builder, pointer, element, vector.width)
+        builder.store(arguments[2], whole, align=array.dtype.bitwidth // 8)
 
     return types.void(array, types.intp, VectorType(array.dtype, vector.width)), emit
 
@@ -219,7 +221,12 @@ def increment(typing: Any, array: Any, indices: Any, at: Any) -> Any:
 
 def _transpose(builder: Any, quads: list[Any]) -> list[Any]:
     """Turn a quad for each lane into a vector for each of the four positions."""
-    a, b, c, d = (shuffle(builder, quads[i], quads[i + 4], list(range(8))) for i in range(4))
+    joined = (shuffle(builder, quads[i], quads[i + 4], list(range(8))) for i in range(4))
+    return _transpose_halves(builder, *joined)
+
+
+def _transpose_halves(builder: Any, a: Any, b: Any, c: Any, d: Any) -> list[Any]:
+    """The four low halves as one square, and the four high halves as another."""
     columns = []
     for woven in ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]):
         ab, cd = shuffle(builder, a, b, woven), shuffle(builder, c, d, woven)
@@ -248,6 +255,22 @@ def gather_rows(typing: Any, array: Any, indices: Any, at: Any, like: Any) -> An
         return context.make_tuple(builder, result, columns[: len(like)])
 
     return result(array, indices, types.intp, like), emit
+
+
+@intrinsic
+def scatter_rows(typing: Any, array: Any, indices: Any, at: Any, vectors: Any) -> Any:
+    """The reverse of `gather_rows`, for a `QUAD` of vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        element = context.get_value_type(array.dtype)
+        a, b, c, d = (builder.extract_value(arguments[3], at) for at in range(QUAD))
+        pairs = _transpose_halves(builder, a, b, c, d)
+        for lane, row in enumerate(_targets(context, builder, signature, arguments)):
+            half = list(range(lane // QUAD * QUAD, (lane // QUAD + 1) * QUAD))
+            quad = shuffle(builder, pairs[lane % QUAD], pairs[lane % QUAD], half)
+            builder.store(quad, _run(builder, row, element, QUAD), align=4)
+
+    return types.void(array, indices, types.intp, vectors), emit
 
 
 @intrinsic
@@ -292,11 +315,16 @@ def totals(typing: Any, vectors: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         sums = [builder.extract_value(arguments[0], at) for at in range(WIDTH)]
+        # x86's own horizontal sum is slow. A fence keeps the compiler from finding a use for it.
+        kind = ir.FunctionType(sums[0].type, [sums[0].type])
+        fence = cgutils.get_or_insert_function(builder.module, kind, "llvm.arithmetic.fence.v8f32")
         neighbours = ([0, 2, 8, 10, 4, 6, 12, 14], [1, 3, 9, 11, 5, 7, 13, 15])
-        halves = ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15])
+        halves = ([0, 1, 2, 3, 12, 13, 14, 15], [4, 5, 6, 7, 8, 9, 10, 11])
         for sides in (neighbours, neighbours, halves):
             sums = [
-                builder.fadd(*(shuffle(builder, left, right, side) for side in sides))
+                builder.fadd(
+                    *(builder.call(fence, [shuffle(builder, left, right, side)]) for side in sides)
+                )
                 for left, right in zip(sums[::2], sums[1::2], strict=True)
             ]
         return sums[0]

@@ -74,7 +74,7 @@ def load_like(typing: Any, like: Any, array: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = pointer_to(context, builder, array, *arguments[1:])
         whole = builder.bitcast(pointer, context.get_value_type(result).as_pointer())
-        return builder.load(whole, align=4)
+        return builder.load(whole, align=array.dtype.bitwidth // 8)
 
     return result(like, array, types.intp), emit
 

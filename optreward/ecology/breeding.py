@@ -1,74 +1,103 @@
 """Rule 3 of a step: births, and what a child inherits."""
 
+import math
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from optreward.core.kernels import inlined
-from optreward.core.streams import HALF, draw, fraction, normal
+from optreward.core.mutations import student
+from optreward.core.streams import GOLDEN, HALF, LOW_HALF, SLOTS, draw, mix, normal
+from optreward.core.vectors import WIDTH, lanes_of, load, splat, store, where
 from optreward.ecology.land import at, place_of, put, toward
-from optreward.ecology.layout import ALIVE, CREATURES, NOBODY, Land, Lives, Species
+from optreward.ecology.lanes import cast, take_field
+from optreward.ecology.layout import ALIVE, BIRTH, CREATURES, NOBODY, STAYED, Land, Lives, Species
 from optreward.ecology.learners import HEREDITY, MUTATION
+from optreward.ecology.network import members
+from optreward.ecology.payments import pay
 
 
 @inlined
-def breed(rules: Any, land: Land, species: Species, lives: Lives, genes: Any) -> None:
-    """Each creature with the energy, oldest first, has a child in its first free neighbour."""
+def breed(
+    settings: Any, land: Land, species: Species, lives: Lives, genes: Any, asked: bool, ready: Any
+) -> None:
+    """Each creature with the energy, oldest first, has a child in its first free neighbour.
+
+    If a user's rules were `asked`, it is each that wants a child and can pay for it.
+    `ready` is room for their slots.
+    """
     traits, census = species.traits, species.census
-    breeds_at, first_child = traits.breeds_at, census.ids
-    for parent in species.slots[: census.listed]:
-        body = species.bodies[parent]
-        if body.energy < breeds_at:
-            continue
+    breeds_at, first_child, deeds = traits.breeds_at, census.ids, species.extras.deeds
+    count, bodies = 0, species.bodies
+    for slot in species.slots[: census.listed]:
+        if deeds[slot].wants_child if asked else bodies[slot].energy >= breeds_at:
+            ready[np.uintp(count)] = slot
+            count += 1
+    for parent in ready[:count]:
+        body = bodies[parent]
         cell, direction = np.int64(body.cell), 0
         while direction < 4 and at(land, cell + toward(land, direction)):
             direction += 1
-        if direction == 4 or census.alive >= traits.limit:
+        if (
+            direction == 4
+            or census.alive >= traits.limit
+            or (asked and body.energy <= traits.birth_cost)
+        ):
             continue
         body.energy -= traits.birth_cost
-        body.owed += traits.birth_reward
+        pay(species, parent, BIRTH, 1)
         census.births += 1
-        child = _add(rules, land, species, lives, cell + toward(land, direction))
+        child = _add(settings, land, species, lives, cell + toward(land, direction))
         life, parents = lives.rows[child], lives.rows[parent]
         life.parent, life.generation = parents.id, parents.generation + 1
         parents.as_parent += 1
+        deeds[child].founder, deeds[child].parent = deeds[parent].founder, parent
         if traits.adaptive:
             mate = NOBODY
-            if rules.evolves:
-                mate = _find_mate(rules, land, traits.flag, lives, cell, first_child)
+            if settings.evolves:
+                mate = _find_mate(settings, land, traits.flag, lives, cell, first_child)
             if mate != NOBODY:
                 life.mate = lives.rows[mate].id
                 lives.rows[mate].as_mate += 1
-            _inherit(rules, lives, genes, child, parent, mate, species.bodies[child].key)
+            _inherit(settings, lives, genes, child, parent, mate, species.bodies[child].key)
             _express(species, lives, genes, child)
     census.limit_steps += census.alive >= traits.limit > 0
 
 
 @inlined
-def arrive(rules: Any, land: Land, species: Species, lives: Lives, genes: Any, cell: int) -> None:
+def arrive(
+    settings: Any, land: Land, species: Species, lives: Lives, genes: Any, cell: int
+) -> None:
     """A creature without parents appears, with a founder's random genes."""
-    slot = _add(rules, land, species, lives, cell)
+    slot = _add(settings, land, species, lives, cell)
     if species.traits.adaptive:
         for gene in range(len(genes)):
             bits = draw(species.bodies[slot].key, genes[gene].number, HEREDITY)
-            lives.genomes[slot, gene] = rules.founder_sd * normal(bits)
+            lives.genomes[slot, gene] = genes[gene].mean + genes[gene].sd * normal(bits)
             lives.from_mate[slot, gene] = False
         _express(species, lives, genes, slot)
 
 
 @inlined
-def _add(rules: Any, land: Land, species: Species, lives: Lives, cell: int) -> Any:
+def _add(settings: Any, land: Land, species: Species, lives: Lives, cell: int) -> Any:
     traits, census = species.traits, species.census
     slot = species.slots[census.listed]
     body, life = species.bodies[slot], lives.rows[slot]
     life.id = census.ids
-    body.key = draw(draw(rules.key, 0, CREATURES + traits.kind), life.id, 0)
+    body.key = draw(draw(settings.key, 0, CREATURES + traits.kind), life.id, 0)
     body.cell, body.energy, body.health = cell, traits.birth_energy, traits.health
     body.owed = body.calls_until = body.action = 0
     body.cause = life.cause = ALIVE
     life.parent = life.mate = life.died = NOBODY
     life.born = land.tally.step
     life.generation = life.as_parent = life.as_mate = 0
+    deeds = species.extras.deeds[slot]
+    deeds.founder, deeds.outcome = life.id, STAYED
+    deeds.wants_child = deeds.doomed = deeds.mourned = False
+    if species.extras.amounts.shape[1]:
+        species.extras.amounts[slot] = 0
+        species.extras.state[slot] = 0
     census.ids += 1
     census.listed += 1
     census.alive += 1
@@ -78,14 +107,16 @@ def _add(rules: Any, land: Land, species: Species, lives: Lives, cell: int) -> A
 
 
 @inlined
-def _find_mate(rules: Any, land: Land, flag: int, lives: Lives, cell: int, first_child: int) -> Any:
+def _find_mate(
+    settings: Any, land: Land, flag: int, lives: Lives, cell: int, first_child: int
+) -> Any:
     """The slot of the nearest other of the species, the oldest of equals, not born in this step."""
     x, y = place_of(land, cell)
     mate, oldest = NOBODY, first_child
-    for distance in range(1, rules.mate_distance + 1):
-        for row in range(max(y - distance, 1), min(y + distance + 1, rules.height - 1)):
+    for distance in range(1, settings.mate_distance + 1):
+        for row in range(max(y - distance, 1), min(y + distance + 1, settings.height - 1)):
             aside = distance - abs(row - y)
-            for column in (max(x - aside, 0), min(x + aside, rules.width - 1)):
+            for column in (max(x - aside, 0), min(x + aside, settings.width - 1)):
                 other = row << land.shift | column
                 if at(land, other) & flag:
                     slot = int(land.occupant[other])
@@ -98,18 +129,32 @@ def _find_mate(rules: Any, land: Land, flag: int, lives: Lives, cell: int, first
 
 @inlined
 def _inherit(
-    rules: Any, lives: Lives, genes: Any, child: int, parent: int, mate: int, key: Any
+    settings: Any, lives: Lives, genes: Any, child: int, parent: int, mate: int, key: Any
 ) -> None:
-    crossover = rules.crossover if mate != NOBODY else 0.0
-    mutation = rules.mutation if rules.evolves else 0.0
-    donors = (np.uintp(parent), np.uintp(max(mate, 0)))
-    for gene in range(len(genes)):
-        bits = draw(key, genes[gene].number, HEREDITY)
-        lives.from_mate[child, gene] = crossed = fraction(bits) < crossover
-        lives.genomes[child, gene] = lives.genomes[donors[1] if crossed else donors[0], gene]
-        if fraction(bits >> HALF) < mutation:
-            change = rules.mutation_sd * normal(draw(key, genes[gene].number, MUTATION))
-            lives.genomes[child, gene] += np.float32(change)
+    """A vector of genes at a time. The last overlaps the one before, and draws the same again."""
+    crossover = _threshold(settings.crossover if mate != NOBODY else 0.0)
+    mutation = _threshold(settings.mutation if settings.evolves else 0.0)
+    genomes, count = lives.genomes, len(genes)
+    for start in range(0, count, WIDTH):
+        first = min(start, count - WIDTH)
+        numbers = cast(take_field(genes, members() + first, "number"), np.uint64)
+        bits = mix((numbers * SLOTS + HEREDITY) * GOLDEN + key)
+        crossed = bits & LOW_HALF < crossover
+        own, other = load(genomes[parent], first), load(genomes[max(mate, 0)], first)
+        store(genomes[child], first, where(crossed, other, own))
+        store(lives.from_mate[child].view(np.uint8), first, where(crossed, 1, splat(np.uint8(0))))
+        mutated = lanes_of(bits >> HALF < mutation)
+        while mutated:
+            gene = first + np.intp(trailing_zeros(mutated))
+            mutated &= np.uint8(mutated - 1)
+            size = student(draw(key, genes[gene].number, MUTATION), settings.mutation_df)
+            genomes[child, gene] += np.float32(genes[gene].mutation_sd * size)
+
+
+@inlined
+def _threshold(chance: float) -> int:
+    """Half of a draw is below this just when its `fraction` is below the chance."""
+    return math.ceil(chance * 2.0**32 - 0.5)
 
 
 @inlined

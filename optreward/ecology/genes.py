@@ -1,24 +1,41 @@
 """The genes of a genome: their names, and where each goes in a newborn's mind."""
 
+import zlib
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
 from optreward.core.vectors import WIDTH
+from optreward.ecology.additions import Gene
 from optreward.ecology.learners import Learner
 from optreward.ecology.network import ACTIONS, EVALUATION, NOTES
 from optreward.ecology.settings import BODY, Ecology
 
-GENE = np.dtype([("place", "i8"), ("number", "i8")])
+GENE = np.dtype(
+    [("place", "i8"), ("number", "i8"), ("mean", "f8"), ("sd", "f8"), ("mutation_sd", "f8")]
+)
 """`number` addresses a gene's draws, so that adding a gene leaves the others' as they were."""
 
-FIRST_SIGHT = 1 + len(BODY)  # Inputs are the bias, the body, vision and then the alarm.
-MAX_INPUTS = 32
+FIRST_SIGHT = 1 + len(BODY)
+"""Inputs are the bias, the body, vision, the alarm, the foods' looks and a user's channels."""
+BUILT_IN_INPUTS = 32  # at most
+CALL, UNREAD = (NOTES, 4), (NOTES, 5)  # No network uses these places, and no learner notes them.
+
+
+def law_of(ecology: Ecology, gene: str) -> tuple[float, float, float]:
+    """The founders' mean and sd, and the sd of a mutation."""
+    mean, sd, mutation_sd = ecology.added.genes.get(gene, Gene())
+    return (
+        mean,
+        ecology.founder_sd if sd is None else sd,
+        ecology.mutation_sd if mutation_sd is None else mutation_sd,
+    )
 
 
 class Genes(NamedTuple):
-    """The evaluation's weights and bias, `call` if there are alarms, then the action network."""
+    """The evaluation's weights and bias, any `call` and own genes, then the action network."""
 
     names: list[str]
     table: NDArray[Any]  # of GENE
@@ -27,16 +44,20 @@ class Genes(NamedTuple):
 
     @classmethod
     def of(cls, ecology: Ecology, learner: type[Learner]) -> Self:
-        inputs = ["bias", *BODY, *(name for name in ecology.channels if name not in BODY)]
-        columns = {name: inputs.index(name) for name in [*ecology.channels, "bias"]}
+        channels, own = ecology.channels, ecology.own_channels
+        inputs = ["bias", *BODY, *(name for name in channels if name not in BODY)]
+        columns = {name: inputs.index(name) for name in [*channels, "bias"]}
         genes = {name: (EVALUATION, column) for name, column in columns.items()}
-        if ecology.alarm_calls:
-            genes["call"] = (NOTES, 4)  # No network uses it, and no learner makes this note.
+        genes |= {"call": CALL} if ecology.alarm_calls else {}
+        genes |= dict.fromkeys(ecology.own_genes, UNREAD)
         before_actions = len(genes)
         for row, output in enumerate(learner.outputs, ACTIONS):
             genes |= {f"action_{output}_{name}": (row, at) for name, at in columns.items()}
-        width = -(-len(inputs) // WIDTH) * WIDTH
-        table = [(row * width + at, row * MAX_INPUTS + at) for row, at in genes.values()]
+        width, table = -(-len(inputs) // WIDTH) * WIDTH, []
+        for name, (row, at) in genes.items():
+            built_in = (row, at) == CALL or (row != NOTES and at < len(inputs) - len(own))
+            number = row * BUILT_IN_INPUTS + at if built_in else 2**32 + zlib.crc32(name.encode())
+            table.append((row * width + at, number, *law_of(ecology, name)))
         return cls(list(genes), np.array(table, GENE), before_actions, width)
 
 
@@ -45,6 +66,12 @@ class Pool(NamedTuple):
 
     genomes: NDArray[np.float32]
     edges: NDArray[np.int64]
+
+    @classmethod
+    def by_world(cls, genomes: NDArray[Any], worlds: ArrayLike) -> Self:
+        groups, _ = pd.factorize(np.asarray(worlds), use_na_sentinel=False)
+        ordered = np.ascontiguousarray(genomes[groups.argsort(kind="stable")], np.float32)
+        return cls(ordered, np.append(0, np.bincount(groups).cumsum()))
 
     def of(self, world: int) -> NDArray[np.float32]:
         group = world % (len(self.edges) - 1)

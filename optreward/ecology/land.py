@@ -50,6 +50,12 @@ def look(land: Land, cell: int, direction: int, sight: int, flags: int) -> Any:
     """
     upright = direction in (NORTH, SOUTH)
     line, start = (land.columns, transposed(land, cell)) if upright else (land.rows, cell)
+    return look_along(line, start, direction, sight, flags)
+
+
+@inlined
+def look_along(line: Any, start: int, direction: int, sight: int, flags: int) -> Any:
+    """The same from a place in `rows` or in `columns`."""
     wanted, forward = np.uint64(flags) * EACH_BYTE, direction in (SOUTH, EAST)
     clear = _clear_run(line, start, forward, wanted)
     if sight > 8:
@@ -69,56 +75,59 @@ def _clear_run(line: Any, start: int, forward: bool, wanted: Any) -> Any:
 
 
 @inlined
-def is_near(rules: Any, land: Land, cell: int, reach: int, flags: int) -> bool:
+def is_near(settings: Any, land: Land, cell: int, reach: int, flags: int) -> bool:
     """Whether a cell within this Chebyshev distance has one of `flags`."""
     x, y = place_of(land, cell)
-    right, found = min(x + reach + 1, rules.width - 1), np.uint64(0)
+    right, found = min(x + reach + 1, settings.width - 1), np.uint64(0)
     for left in range(max(x - reach, 1), right, 8):
         wanted = np.uint64(flags) * EACH_BYTE >> np.uint64(8 * max(left + 8 - right, 0))
-        for row in range(max(y - reach, 1), min(y + reach + 1, rules.height - 1)):
+        for row in range(max(y - reach, 1), min(y + reach + 1, settings.height - 1)):
             found |= word(land.rows, row << land.shift | left) & wanted
     return bool(found)
 
 
 @inlined
-def random_cell(rules: Any, land: Land, bits: Any) -> Any:
+def random_cell(settings: Any, land: Land, bits: Any) -> Any:
     """One inside the border."""
-    x, y = below(bits, rules.width - 2), below(bits << HALF, rules.height - 2)
+    x, y = below(bits, settings.width - 2), below(bits << HALF, settings.height - 2)
     return y + 1 << land.shift | x + 1
 
 
 @inlined
-def chance_upon_free_cell(rules: Any, land: Land, key: Any) -> Any:
+def chance_upon_free_cell(settings: Any, land: Land, key: Any) -> Any:
     """A random cell that holds nothing, or NOWHERE if a few tries find none."""
     for attempt in range(TRIES):
-        cell = random_cell(rules, land, draw(key, attempt, 0))
+        cell = random_cell(settings, land, draw(key, attempt, 0))
         if not at(land, cell):
             return cell
     return NOWHERE
 
 
 @inlined
-def scatter_on_free_cells(rules: Any, land: Land, flag: int, wanted: int, key: Any) -> Any:
+def scatter_on_free_cells(
+    settings: Any, land: Land, flag: int, food: int, wanted: int, key: Any
+) -> Any:
     """Put `flag` on so many random free cells, in one pass. Return how many, and the last."""
     free, placed, last = 0, 0, NOWHERE
-    for y in range(rules.height):
-        for x in range(rules.width):
+    for y in range(settings.height):
+        for x in range(settings.width):
             free += at(land, y << land.shift | x) == 0
-    for y in range(rules.height if free else 0):
-        for x in range(rules.width):
+    for y in range(settings.height if free else 0):
+        for x in range(settings.width):
             if not at(land, y << land.shift | x):
                 if below(draw(key, free, 1), free) < wanted - placed:
                     placed, last = placed + 1, y << land.shift | x
                     put(land, last, flag)
+                    land.food_at[last] = food
                 free -= 1
     return placed, last
 
 
 @inlined
-def free_cell(rules: Any, land: Land, key: Any) -> Any:
+def free_cell(settings: Any, land: Land, key: Any) -> Any:
     """A random cell that holds nothing, or NOWHERE if there is none."""
-    cell = chance_upon_free_cell(rules, land, key)
-    return scatter_on_free_cells(rules, land, 0, 1, key)[1] if cell == NOWHERE else cell
+    cell = chance_upon_free_cell(settings, land, key)
+    return scatter_on_free_cells(settings, land, 0, 0, 1, key)[1] if cell == NOWHERE else cell
 
 
 @inlined

@@ -16,19 +16,29 @@ from pydantic import Field
 from optreward.core.kernels import inlined
 from optreward.core.settings import Choices, Share
 from optreward.core.streams import draw
-from optreward.core.vectors import Vector, as_float, lanes_of, load, narrow, splat, store, where
+from optreward.core.vectors import (
+    WIDTH,
+    Vector,
+    as_float,
+    lanes_of,
+    load,
+    narrow,
+    splat,
+    store,
+    where,
+)
 from optreward.ecology import network
 from optreward.ecology.network import ONE, ZERO, Minds, exp, larger, output, sigmoid
 from optreward.ecology.settings import DIRECTIONS
 from optreward.rewards.settings import LearnerSettings
 
 Q_LEARNING, REINFORCE, CRBP = range(3)
-HEREDITY, MUTATION, ACTION, REHEARSAL, CALL = range(5)
-"""Slots of a creature's own random stream."""
+HEREDITY, MUTATION, ACTION, REHEARSAL, CALL, FIRST_METHOD = range(6)
+"""Slots of a creature's own random stream. Each method of a user's rules has one."""
 
 
 class Learner(LearnerSettings):
-    """The kernel finds its settings in `rules`, by name."""
+    """The kernel finds its settings by name, beside the ecology's."""
 
     number: ClassVar[int]
     outputs: ClassVar[tuple[str, ...]] = DIRECTIONS
@@ -78,15 +88,15 @@ LEARNERS: dict[str, type[Learner]] = {"q-learning": QLearning, "reinforce": Rein
 
 
 @inlined
-def decide(rules: Any, minds: Minds, rewards: Vector, step: int) -> None:
+def decide(settings: Any, minds: Minds, rewards: Vector, step: int) -> None:
     """Learn from the group's last actions, and replace them with its next."""
     luck = draw(load(minds.group.keys, 0), step, ACTION)
-    if rules.learner == Q_LEARNING:
-        actions = _q_learning(rules, minds, rewards, luck)
-    elif rules.learner == REINFORCE:
-        actions = _reinforce(rules, minds, rewards, luck)
+    if settings.learner == Q_LEARNING:
+        actions = _q_learning(settings, minds, rewards, luck)
+    elif settings.learner == REINFORCE:
+        actions = _reinforce(settings, minds, rewards, luck)
     else:
-        actions = _crbp(rules, minds, rewards, luck, step)
+        actions = _crbp(settings, minds, rewards, luck, step)
     store(minds.group.actions, 0, actions)
     network.remember_inputs(minds)
 
@@ -98,7 +108,7 @@ def _uniform(luck: Vector) -> Vector:
 
 
 @inlined
-def _q_learning(rules: Any, minds: Minds, rewards: Vector, luck: Vector) -> Vector:
+def _q_learning(settings: Any, minds: Minds, rewards: Vector, luck: Vector) -> Vector:
     """It notes the Q of the action chosen."""
     group = minds.group
     north, south, east, west = (
@@ -107,33 +117,33 @@ def _q_learning(rules: Any, minds: Minds, rewards: Vector, luck: Vector) -> Vect
         output(minds, 2),
         output(minds, 3),
     )
-    if rules.learns:
+    if settings.learns:
         best = larger(larger(north, south), larger(east, west))
-        errors = rewards - network.notes(minds, 0) + best * rules.gamma
-        store(group.amounts, 0, errors * rules.alpha)
-        for member in range(minds.size):
+        errors = rewards - network.notes(minds, 0) + best * settings.gamma
+        store(group.amounts, 0, errors * settings.alpha)
+        for member in range(WIDTH):
             network.nudge(minds, member, group.actions[member], group.amounts[member])
         last, new = load(group.actions, 0), network.output_taken(minds)
         north, south = where(last == 0, new, north), where(last == 1, new, south)
         east, west = where(last == 2, new, east), where(last == 3, new, west)
     best = larger(larger(north, south), larger(east, west))
     greedy = where(north == best, 0, where(south == best, 1, where(east == best, 2, _all(3))))
-    actions = where(_uniform(luck) < rules.epsilon, narrow(luck >> 62), greedy)
+    actions = where(_uniform(luck) < settings.epsilon, narrow(luck >> 62), greedy)
     upright, level = where(actions == 0, north, south), where(actions == 2, east, west)
     network.note(minds, 0, where(actions < 2, upright, level))
     return actions
 
 
 @inlined
-def _reinforce(rules: Any, minds: Minds, rewards: Vector, luck: Vector) -> Vector:
+def _reinforce(settings: Any, minds: Minds, rewards: Vector, luck: Vector) -> Vector:
     """It notes (k == a) - p[k] for each action k."""
-    if rules.learns:
-        rates = where(rewards > ZERO, rules.rate_positive, splat(rules.rate_negative))
-        store(minds.group.amounts, 0, rates * rewards)
-        for member in range(minds.size):
-            size = minds.group.amounts[member]
-            for action in range(4):
-                network.nudge(minds, member, action, size * network.own_note(minds, member, action))
+    if settings.learns:
+        rates = where(rewards > ZERO, settings.rate_positive, splat(settings.rate_negative))
+        sizes, pulls, amounts = rates * rewards, network.four_notes(minds), minds.group.amounts
+        for action in range(4):
+            store(amounts, action * WIDTH, sizes * pulls[action])
+        for member in range(WIDTH):
+            network.nudge_all(minds, member)
     north, south, east, west = (
         output(minds, 0),
         output(minds, 1),
@@ -146,39 +156,43 @@ def _reinforce(rules: Any, minds: Minds, rewards: Vector, luck: Vector) -> Vecto
     point = _uniform(luck) * total
     actions = where(point < odds[0] + odds[1] + odds[2], 2, _all(3))
     actions = where(point < odds[0], 0, where(point < odds[0] + odds[1], 1, actions))
-    for action in range(4):
-        taken = where(actions == action, ONE, splat(ZERO))
-        network.note(minds, action, taken - odds[action] / total)
+    pulls = (
+        _taken(actions, 0) - odds[0] / total,
+        _taken(actions, 1) - odds[1] / total,
+        _taken(actions, 2) - odds[2] / total,
+        _taken(actions, 3) - odds[3] / total,
+    )
+    network.note_four(minds, pulls)
     return actions
 
 
 @inlined
-def _crbp(rules: Any, minds: Minds, rewards: Vector, luck: Vector, step: int) -> Vector:
+def _crbp(settings: Any, minds: Minds, rewards: Vector, luck: Vector, step: int) -> Vector:
     """It notes both sigmoids."""
-    if rules.learns:
+    if settings.learns:
         last, rewarded = load(minds.group.actions, 0), rewards > ZERO
         targets = where(rewarded, last, last ^ 3)
-        busy = (rewarded | (rewards < ZERO)) & (network.members() < minds.size)
+        busy = rewarded | (rewards < ZERO)
         high, low = network.notes(minds, 0), network.notes(minds, 1)
         keys = draw(load(minds.group.keys, 0), step, REHEARSAL)
-        for repeat in range(int(rules.repeats)):
-            _pull(rules, minds, lanes_of(busy), 0, as_float(targets >> 1), high)
-            _pull(rules, minds, lanes_of(busy), 1, as_float(targets & 1), low)
+        for repeat in range(int(settings.repeats)):
+            _pull(settings, minds, lanes_of(busy), 0, as_float(targets >> 1), high)
+            _pull(settings, minds, lanes_of(busy), 1, as_float(targets & 1), low)
             high = sigmoid(network.output_before(minds, 0))
             low = sigmoid(network.output_before(minds, 1))
-            again = _two_bits(rules, high, low, draw(keys, repeat, 0)) == last
+            again = _two_bits(settings, high, low, draw(keys, repeat, 0)) == last
             busy = busy & (again ^ rewarded)
             if not lanes_of(busy):
                 break
     high, low = sigmoid(output(minds, 0)), sigmoid(output(minds, 1))
     network.note(minds, 0, high)
     network.note(minds, 1, low)
-    return _two_bits(rules, high, low, luck)
+    return _two_bits(settings, high, low, luck)
 
 
 @inlined
-def _pull(rules: Any, minds: Minds, lanes: Any, number: int, target: Vector, s: Vector) -> None:
-    store(minds.group.amounts, 0, (target - s) * s * (splat(ONE) - s) * rules.rate)
+def _pull(settings: Any, minds: Minds, lanes: Any, number: int, target: Vector, s: Vector) -> None:
+    store(minds.group.amounts, 0, (target - s) * s * (splat(ONE) - s) * settings.rate)
     while lanes:
         member = np.intp(trailing_zeros(lanes))
         network.nudge(minds, member, number, minds.group.amounts[member])
@@ -186,13 +200,18 @@ def _pull(rules: Any, minds: Minds, lanes: Any, number: int, target: Vector, s: 
 
 
 @inlined
-def _two_bits(rules: Any, high: Vector, low: Vector, luck: Vector) -> Vector:
+def _two_bits(settings: Any, high: Vector, low: Vector, luck: Vector) -> Vector:
     half = np.float32(0.5)
-    first = _uniform(luck >> 32) < (high - half) / rules.noise + half
-    second = _uniform(luck) < (low - half) / rules.noise + half
+    first = _uniform(luck >> 32) < (high - half) / settings.noise + half
+    second = _uniform(luck) < (low - half) / settings.noise + half
     return where(first, 2, _all(0)) | where(second, 1, _all(0))
 
 
 @inlined
 def _all(action: int) -> Vector:
     return splat(np.int32(action))
+
+
+@inlined
+def _taken(actions: Vector, action: int) -> Vector:
+    return where(actions == action, ONE, splat(ZERO))

@@ -14,11 +14,14 @@ from numpy.typing import NDArray
 
 from optreward.core.kernels import inlined
 from optreward.core.vectors import (
+    QUAD,
     WIDTH,
     Vector,
     gather,
+    gather_rows,
     load,
     scatter,
+    scatter_rows,
     shifted_bits,
     splat,
     store,
@@ -37,21 +40,36 @@ ROUNDER = np.float32(1.5 * 2**23 + 127)  # Adding it leaves a biased exponent in
 SERIES = tuple(np.float32(np.log(2) ** n / np.prod(np.arange(1, n + 1))) for n in range(6))
 
 
-class Group(NamedTuple):
-    """Arrays by member. Lanes past the group's size stand for a spare mind."""
+GROUP = np.dtype(
+    [
+        ("starts", "i8", WIDTH),  # of their minds
+        ("keys", "u8", WIDTH),
+        *((name, "u4", WIDTH) for name in ("slots", "cells", "columns")),  # a cell, transposed
+        ("actions", "i4", WIDTH),  # their last, and then their next
+        ("in_tree", "f4", WIDTH),
+        ("energy", "f4", WIDTH),  # as a share of the most
+        ("amounts", "f4", QUAD * WIDTH),  # [output, member] the sizes of their updates
+        *((name, "i4", WIDTH) for name in ("met", "outcomes")),  # a cell's flags; a food or less
+    ]
+)
+"""Arrays by member. Lanes past the group's size stand for a spare creature."""
 
-    starts: NDArray[np.int64]  # of their minds
-    keys: NDArray[np.uint64]
-    inputs: NDArray[np.float32]  # [member, input], flat
-    actions: NDArray[np.int32]  # their last, and then their next
-    amounts: NDArray[np.float32]  # their rewards, and then the sizes of their updates
+
+class Percepts(NamedTuple):
+    """Those of one group, in flat arrays."""
+
+    inputs: NDArray[np.float32]  # [member, input]
+    channels: NDArray[np.float32]  # [input, member]
+    signals: NDArray[np.float32]  # [direction, member], as are the next two
+    things: NDArray[np.int32]  # the flags of what is seen
+    looks: NDArray[np.int32]  # its look, if it is a food
 
 
 class Minds(NamedTuple):
     numbers: NDArray[np.float32]  # of the whole species
     blocks: tuple[int, ...]  # as long as a row has vectors, which makes that a constant
-    group: Group
-    size: int
+    group: Any
+    percepts: Percepts
 
 
 @inlined
@@ -78,7 +96,7 @@ def _row(minds: Minds, member: int, row: int) -> Any:
 @inlined
 def _factors(minds: Minds, member: int, at: int, now: bool, before: bool) -> Vector:
     """Some of the inputs now, or a step ago, or with both their difference."""
-    new = load(minds.group.inputs, member * width(minds) + at)
+    new = load(minds.percepts.inputs, member * width(minds) + at)
     old = load(minds.numbers, _row(minds, member, BEFORE) + at)
     return new - old if now and before else new if now else old
 
@@ -134,6 +152,18 @@ def nudge(minds: Minds, member: int, number: int, amount: Any) -> None:
 
 
 @inlined
+def nudge_all(minds: Minds, member: int) -> None:
+    """The same for all four outputs, each by its own of the group's `amounts`."""
+    first = _row(minds, member, ACTIONS)
+    for at in range(0, width(minds), WIDTH):
+        before = _factors(minds, member, at, False, True)
+        for number in range(QUAD):
+            weights = first + number * width(minds) + at
+            change = before * minds.group.amounts[number * WIDTH + member]
+            store(minds.numbers, weights, load(minds.numbers, weights) + change)
+
+
+@inlined
 def remember_inputs(minds: Minds) -> None:
     for member in range(WIDTH):
         for at in range(0, width(minds), WIDTH):
@@ -152,8 +182,13 @@ def notes(minds: Minds, number: int) -> Vector:
 
 
 @inlined
-def own_note(minds: Minds, member: int, number: int) -> Any:
-    return minds.numbers[np.uintp(_row(minds, member, NOTES) + number)]
+def note_four(minds: Minds, values: Any) -> None:
+    scatter_rows(minds.numbers[NOTES * width(minds) :], minds.group.starts, 0, values)
+
+
+@inlined
+def four_notes(minds: Minds) -> Any:
+    return gather_rows(minds.numbers[NOTES * width(minds) :], minds.group.starts, 0, (0, 0, 0, 0))
 
 
 @inlined

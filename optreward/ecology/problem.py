@@ -10,11 +10,17 @@ from optreward.core.estimates import Floats, Integers, Stakes
 from optreward.core.problem import Arrays, Reply, Unit, bin_ends
 from optreward.ecology.genes import Pool
 from optreward.ecology.learners import Learner
-from optreward.ecology.settings import EVENT_TERMS, Ecology, Evolution
+from optreward.ecology.rules.program import Program
+from optreward.ecology.settings import Ecology, Evolution
 from optreward.ecology.setup import Setup, diverged
 from optreward.ecology.world import TURN_COST, World
 
 CELLS_A_CREATURE = 25  # in a thriving world, roughly
+
+
+def cost_of(ecology: Ecology, steps: int) -> int:
+    """The time that a world takes, in steps of a tabular learner."""
+    return (steps + 100) * TURN_COST * (1 + ecology.open_cells // CELLS_A_CREATURE)
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class EcologyProblem:
     evolution: Evolution
     learner: Learner
     pool: Pool | None
+    program: Program | None = None
 
     lanes = 1
 
@@ -38,7 +45,7 @@ class EcologyProblem:
 
     @property
     def cost(self) -> int:
-        return (self.steps + 100) * TURN_COST * (1 + self.ecology.open_cells // CELLS_A_CREATURE)
+        return cost_of(self.ecology, self.steps)
 
     def deal(self, purpose: str) -> Deal:
         most = self.steps if self.ecology.fitness == "survival" else np.inf
@@ -65,13 +72,11 @@ class EcologyProblem:
     def setup(self, candidate: Floats, purpose: str, lifetime: int) -> Setup:
         columns = [*self.ecology.terms, *self.learner.choices()]
         values = dict(zip(columns, candidate.tolist(), strict=True))
-        reward = {f"{term}_reward": values.pop(term) for term in EVENT_TERMS}
-        weights = {channel: values.pop(channel) for channel in self.ecology.channels}
-        ecology = self.ecology.model_copy(update={**reward, "founder_weights": weights})
+        ecology = self.ecology.rewarded({term: values.pop(term) for term in self.ecology.terms})
         (key,) = streams.keys(self.seed, purpose, [lifetime]).tolist()
         (strategy,) = self.evolution.strategies
         genomes = None if self.pool is None else self.pool.of(lifetime)
-        return Setup(ecology, strategy, type(self.learner), values, key, genomes)
+        return Setup(ecology, strategy, type(self.learner), values, key, genomes, self.program)
 
     def run(self, unit: Unit, steps: int) -> Reply:
         ends, shape = self.bin_ends(unit.detailed), (len(unit.candidates), len(unit.lifetimes))

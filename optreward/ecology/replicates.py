@@ -17,8 +17,9 @@ from optreward.core.problem import Arrays, Reply
 from optreward.ecology import layout, tables
 from optreward.ecology.genes import Genes, Pool
 from optreward.ecology.learners import Learner
+from optreward.ecology.rules.program import Program
 from optreward.ecology.settings import Ecology, Evolution
-from optreward.ecology.setup import Setup, Snapshot, diverged, step_of
+from optreward.ecology.setup import Setup, Snapshot, diverged, step_of, stock_of
 from optreward.ecology.world import World, empty_chronicle, empty_log
 
 PURPOSE = "evolve"
@@ -47,6 +48,7 @@ class Replicates:
     evolution: Evolution
     learner: Learner
     pool: Pool | None
+    program: Program | None = None
 
     @cached_property
     def genes(self) -> Genes:
@@ -64,11 +66,24 @@ class Replicates:
         lineages = list(LINEAGES.values())[: 1 + self.ecology.adaptive_carnivores]
         return ["series", *lineages * self.evolution.lineage, *["frames"][: self.evolution.frames]]
 
-    def setup(self, strategy: str, replicate: int) -> Setup:
-        (key,) = streams.keys(self.seed, PURPOSE, [replicate]).tolist()
+    @property
+    def _logged_state(self) -> np.dtype[Any]:
+        return self.program.logged_state if self.program else np.dtype([])
+
+    def _measures(self, stocks: Any, states: Any) -> tables.Columns:
+        """`states[sample, byte]` may have more bytes than are logged."""
+        logged = np.zeros(len(stocks), self._logged_state)
+        if logged.itemsize:
+            logged = states[:, : logged.itemsize].copy().view(logged.dtype)[:, 0]
+        return tables.measures(self.ecology, stocks, logged)
+
+    def setup(self, strategy: str, replicate: int, purpose: str = PURPOSE) -> Setup:
+        (key,) = streams.keys(self.seed, purpose, [replicate]).tolist()
         settings = {name: value for name, (value,) in self.learner.choices().items()}
         genomes = None if self.pool is None else self.pool.of(replicate)
-        return Setup(self.ecology, strategy, type(self.learner), settings, key, genomes)
+        return Setup(
+            self.ecology, strategy, type(self.learner), settings, key, genomes, self.program
+        )
 
     def run(self, unit: Stretch, steps: int) -> Reply:
         """The reply's arrays are the bytes of Parquet files. It always has the next snapshot."""
@@ -86,7 +101,7 @@ class Replicates:
     def _give_room(self, world: World) -> None:
         evolution, genes = self.evolution, len(self.logged_genes)
         agents, carnivores = (
-            empty_log((LOG_ROWS + len(species.slots)) * (name in self.logs), genes)
+            empty_log((LOG_ROWS + 2 * len(species.slots)) * (name in self.logs), genes)
             for name, species in zip(LINEAGES.values(), world.both, strict=True)
         )
         world.logs = agents, carnivores
@@ -94,7 +109,13 @@ class Replicates:
         passed = max(0, (world.step - start) // every + 1) if world.step else 0
         height, width = self.ecology.height, self.ecology.width
         room = 2 + FRAME_BYTES // (height * width) if passed < evolution.frames else 0
-        world.chronicle = empty_chronicle(SAMPLES, genes, (room, height, width))
+        world.chronicle = empty_chronicle(
+            SAMPLES,
+            genes,
+            len(self.ecology.all_foods),
+            self._logged_state.itemsize,
+            (room, height, width),
+        )
         recording = world.chronicle.recording
         recording["series_every"], recording["frames_every"] = evolution.series_every, every
         recording["next_frame"] = start + passed * every
@@ -102,15 +123,22 @@ class Replicates:
 
     def _drain(self, world: World) -> Iterator[tuple[str, tables.Columns]]:
         """Empty the world's buffers."""
-        genes, (recording, samples, means, grounds) = self.logged_genes, world.chronicle
+        genes, (recording, samples, means, stocks, states, grounds) = (
+            self.logged_genes,
+            world.chronicle,
+        )
         for name, log in zip(LINEAGES.values(), world.logs, strict=True):
             if name in self.logs:
                 dead = slice(log.written[0])
                 lives = log.rows[dead], log.genomes[dead], log.from_mate[dead]
-                yield name, tables.lineage(*lives, genes, world.step)
+                yield (
+                    name,
+                    tables.lineage(*lives, genes, world.step, tables.causes_in(self.ecology)),
+                )
                 log.written[0] = 0
         taken = recording["samples"]
-        yield "series", tables.series(samples[:taken], means[:taken], genes)
+        series = tables.series(samples[:taken], means[:taken], genes)
+        yield "series", series | self._measures(stocks[:taken], states[:taken])
         if "frames" in self.logs:
             taken, every, end = recording[["frames", "frames_every", "next_frame"]]
             yield "frames", tables.frames(range(end - taken * every, end, every), grounds[:taken])
@@ -123,7 +151,9 @@ class Replicates:
             rows, genomes, from_mate = (
                 snapshot[f"{species} {key}"] for key in ("rows", "genomes", "from_mate")
             )
-            return tables.lineage(rows, genomes, from_mate, genes, step)
+            return tables.lineage(
+                rows, genomes, from_mate, genes, step, tables.causes_in(self.ecology)
+            )
 
         step, genes, outcome = step_of(snapshot), self.logged_genes, self.outcome(snapshot)
         ending = {"survivors": living("agent", self.genes.names)}
@@ -133,6 +163,9 @@ class Replicates:
         means = snapshot["agent genomes"].cumsum(axis=0, dtype=float)[-1:] / outcome["agents"]
         rows = len(means) if step % self.evolution.series_every else 0  # else the kernel took it
         ending["series"] = tables.series(sample[:rows], means[:rows], genes)
+        states = snapshot.get("state", np.zeros(0, np.uint8))[None]
+        stocks = stock_of(snapshot, len(self.ecology.all_foods))[None]
+        ending["series"] |= self._measures(stocks[:rows], states[:rows])
         return ending
 
     @staticmethod

@@ -6,18 +6,22 @@ import numpy as np
 
 from optreward.core.kernels import inlined
 from optreward.core.streams import below
-from optreward.core.vectors import WIDTH, load, splat, store, vector_of
+from optreward.core.vectors import WIDTH, Vector, gather_rows, load, splat, store, vector_of, where
 from optreward.ecology import network
 from optreward.ecology.genes import FIRST_SIGHT
-from optreward.ecology.land import at, look, toward
+from optreward.ecology.land import at, look, look_along, toward
+from optreward.ecology.lanes import place_field, take, take_field, whole
 from optreward.ecology.layout import (
     AGENT,
     AGENT_CORPSE,
+    AGENT_NEARNESS,
     ANYTHING,
     CALLER,
     CARNIVORE,
+    CARNIVORE_NEARNESS,
     CORPSE,
     EAST,
+    NEARNESS,
     NORTH,
     PLANT,
     SOUTH,
@@ -28,93 +32,167 @@ from optreward.ecology.layout import (
     Species,
 )
 from optreward.ecology.learners import decide
-from optreward.ecology.network import ONE, ZERO, Minds
+from optreward.ecology.network import ONE, ZERO, Minds, larger
+from optreward.ecology.payments import rewards_for
 
 KIND_FLAGS = (WALL, TREE, PLANT, CORPSE, AGENT, CARNIVORE)  # in the order of `settings.KINDS`
+SIGHTS = (NEARNESS, PLANT), (AGENT_NEARNESS, AGENT), (CARNIVORE_NEARNESS, CARNIVORE)
 PREY, COVER = AGENT | AGENT_CORPSE, WALL | TREE
 
 
-@inlined
-def observe(rules: Any, land: Land, species: Species, body: Any, minds: Minds, member: int) -> Any:
-    """Fill a member's inputs. Return the nearness of food, unless nothing pays for it."""
-    traits, signals, cell = species.traits, species.signals, np.int64(body.cell)
-    north = np.uintp(look(land, cell, NORTH, traits.sight, ANYTHING))
-    south = np.uintp(look(land, cell, SOUTH, traits.sight, ANYTHING))
-    east = np.uintp(look(land, cell, EAST, traits.sight, ANYTHING))
-    west = np.uintp(look(land, cell, WEST, traits.sight, ANYTHING))
-    in_tree = np.float32(at(land, cell) & TREE != 0)
-    health = np.float32(body.health * traits.health_share)
-    energy = np.float32(body.energy * traits.energy_share)
-    n, s, e, w = signals[north], signals[south], signals[east], signals[west]
-    inputs, first = minds.group.inputs, member * network.width(minds)
-    store(inputs, first, vector_of((ONE, in_tree, health, energy, n, s, e, w)))
-    if network.width(minds) == WIDTH and traits.nearness_reward == ZERO:
-        return ZERO
-
-    nearness = alarm = ZERO
-    kinds = len(KIND_FLAGS) if rules.typed_vision else 1
-    for direction in range(4):
-        distance = (north, south, east, west)[direction]
-        signal = signals[distance]
-        thing = at(land, cell + np.int64(distance) * toward(land, direction))
-        nearness = max(nearness, signal * np.float32(thing & PLANT != 0))
-        alarm = max(alarm, signal * np.float32(thing & CALLER != 0))
-        if rules.typed_vision:
-            for kind in range(len(KIND_FLAGS)):
-                channel = np.uintp(first + FIRST_SIGHT + direction * kinds + kind)
-                inputs[channel] = signal * np.float32(thing & KIND_FLAGS[kind] != 0)
-    if rules.alarm_calls:
-        inputs[first + FIRST_SIGHT + 4 * kinds] = alarm
-    return nearness
+IN_TREE = np.array([0, 0, 1], np.float32)  # by a cell's flag TREE
+_OPEN = [[way for way in range(4) if not walls >> way & 1] or [NORTH] for walls in range(16)]
+OPEN_COUNTS = np.array([len(ways) for ways in _OPEN], np.uint8)  # by a bit for each side's wall
+OPEN_WAYS = np.array([(ways * 4)[:4] for ways in _OPEN], np.uint8)
+ROWS = np.arange(WIDTH, dtype=np.int32) * WIDTH
 
 
 @inlined
-def think(rules: Any, land: Land, species: Species, slots: Any, minds: Minds) -> None:
-    """The creatures in `slots` observe, learn, and leave their next actions in the group."""
-    group, traits, size = minds.group, species.traits, network.mind_size(network.width(minds))
-    store(group.starts, 0, splat(len(minds.numbers) - size))
-    for member in range(minds.size):
+def prepare(land: Land, species: Species, group: Any, slots: Any, cells: Any) -> None:
+    """Take from each member's body what cannot change before its turn.
+
+    Past the group's size it takes those of the next turns, which only the spare mind sees.
+    """
+    share = species.traits.energy_share
+    for member in range(WIDTH):
         body = species.bodies[slots[member]]
-        nearness = observe(rules, land, species, body, minds, member)
-        group.starts[member], group.keys[member] = np.int64(slots[member]) * size, body.key
-        group.actions[member] = body.action
-        group.amounts[member], body.owed = body.owed + traits.nearness_reward * nearness, ZERO
-    rewards = load(group.amounts, 0)
-    if traits.evaluation and rules.learns:
-        rewards = rewards + network.improvement(minds)
-    decide(rules, minds, rewards, land.tally.step)
+        group.keys[member], group.actions[member] = body.key, body.action
+        group.in_tree[member] = IN_TREE[at(land, cells[member]) & TREE]
+        group.energy[member] = body.energy * share
 
 
 @inlined
-def _appeal(rules: Any, land: Land, cell: int, direction: int, sight: int) -> Any:
+def _observe(land: Land, species: Species, minds: Minds, sight: int, closely: bool) -> None:
+    """Fill the inputs that every world has. If they look `closely`, note what they see."""
+    group, signals, share = minds.group, species.signals, species.traits.health_share
+    for member in range(WIDTH):
+        cell, column = np.int64(group.cells[member]), np.int64(group.columns[member])
+        north = np.uintp(look_along(land.columns, column, NORTH, sight, ANYTHING))
+        south = np.uintp(look_along(land.columns, column, SOUTH, sight, ANYTHING))
+        east = np.uintp(look_along(land.rows, cell, EAST, sight, ANYTHING))
+        west = np.uintp(look_along(land.rows, cell, WEST, sight, ANYTHING))
+        health = np.float32(species.bodies[group.slots[member]].health * share)
+        n, s, e, w = signals[north], signals[south], signals[east], signals[west]
+        inputs = vector_of((ONE, group.in_tree[member], health, group.energy[member], n, s, e, w))
+        store(minds.percepts.inputs, member * network.width(minds), whole(inputs))
+        if closely:
+            _note(land, minds, member, NORTH, cell - (np.int64(north) << land.shift), n)
+            _note(land, minds, member, SOUTH, cell + (np.int64(south) << land.shift), s)
+            _note(land, minds, member, EAST, cell + np.int64(east), e)
+            _note(land, minds, member, WEST, cell - np.int64(west), w)
+
+
+@inlined
+def _note(land: Land, minds: Minds, member: int, direction: int, cell: int, signal: Any) -> None:
+    seen, place = minds.percepts, direction * WIDTH + member
+    seen.signals[place], seen.things[place] = signal, at(land, cell)
+    seen.looks[place] = land.foods.look[land.food_at[np.uintp(cell)]]
+
+
+@inlined
+def _signals_of(minds: Minds, direction: int, flags: int, food_look: int) -> Vector:
+    """Of things with one of these flags. For foods, only of those with this look."""
+    seen, place = minds.percepts, direction * WIDTH
+    signals = where(load(seen.things, place) & flags == 0, ZERO, load(seen.signals, place))
+    if flags == PLANT:
+        return where(load(seen.looks, place) == food_look, signals, splat(ZERO))
+    return signals
+
+
+@inlined
+def _nearness(minds: Minds, flags: int) -> Vector:
+    """The strongest signal of a thing in any direction."""
+    strongest = splat(ZERO)
+    for direction in range(4):
+        strongest = larger(strongest, _signals_of(minds, direction, flags, 0))
+    return strongest
+
+
+@inlined
+def _fill_other_inputs(settings: Any, species: Species, minds: Minds) -> None:
+    """They are worked out by channel, for all members at once, and then transposed."""
+    group, width, senses = minds.group, network.width(minds), species.extras.senses
+    channels = minds.percepts.channels
+    if settings.typed_vision:
+        for member in range(WIDTH):
+            for channel in range(FIRST_SIGHT):
+                channels[channel * WIDTH + member] = minds.percepts.inputs[member * width + channel]
+        for direction in range(4):
+            for kind in range(len(KIND_FLAGS)):
+                channel = FIRST_SIGHT + direction * len(KIND_FLAGS) + kind
+                store(channels, channel * WIDTH, _signals_of(minds, direction, KIND_FLAGS[kind], 0))
+    if settings.alarm_calls:
+        store(channels, (settings.first_look - 1) * WIDTH, _nearness(minds, CALLER))
+    for own in range(settings.looks):
+        for direction in range(4):
+            channel = settings.first_look + 4 * own + direction
+            store(channels, channel * WIDTH, _signals_of(minds, direction, PLANT, own + 1))
+    for own in range(senses.shape[1]):
+        channel = settings.first_look + 4 * settings.looks + own
+        store(channels, channel * WIDTH, take(senses, load(group.slots, 0) * senses.shape[1] + own))
+    for first in range(0 if settings.typed_vision else WIDTH, width, WIDTH):
+        rows = gather_rows(channels[first * WIDTH :], ROWS, 0, network.MEMBERS)
+        for member in range(WIDTH):
+            store(minds.percepts.inputs, member * width + first, rows[member])
+
+
+@inlined
+def think(settings: Any, land: Land, species: Species, minds: Minds) -> None:
+    """The group's members observe, learn, and leave their next actions in it."""
+    traits, group, is_wide = species.traits, minds.group, network.width(minds) > WIDTH
+    if traits.sight > 8:
+        _observe(land, species, minds, traits.sight, True)
+    elif is_wide or traits.paid_for_sights:  # With a constant sight, each look is one load.
+        _observe(land, species, minds, 8, True)
+    else:
+        _observe(land, species, minds, 8, False)
+    if is_wide:
+        _fill_other_inputs(settings, species, minds)
+    rewards = splat(ZERO)
+    if traits.is_paid:
+        rewards = take_field(species.bodies, load(group.slots, 0), "owed")
+        place_field(species.bodies, load(group.slots, 0), "owed", splat(ZERO))
+    if traits.paid_for_sights:
+        for event, flags in SIGHTS:
+            rewards = rewards + rewards_for(species, load(group.slots, 0), event) * _nearness(
+                minds, flags
+            )
+    if traits.evaluation and settings.learns:
+        rewards = rewards + network.improvement(minds)
+    decide(settings, minds, rewards, land.tally.step)
+
+
+@inlined
+def _appeal(settings: Any, land: Land, cell: int, direction: int, sight: int) -> Any:
     """That of the best prey on one line of sight, or 0. Without alarms only its order matters."""
     distance = look(land, cell, direction, sight, COVER | PREY)
     thing = at(land, cell + distance * toward(land, direction))
     seen = (distance <= sight) & (thing & PREY != 0)
-    if not rules.alarm_calls:
+    if not settings.alarm_calls:
         return np.float64((sight + 1 - distance) * seen)
-    appeal = (1 - (distance - 1) / rules.alarm_fade) * seen
+    appeal = (1 - (distance - 1) / settings.alarm_fade) * seen
     distance = look(land, cell, direction, sight, COVER | CALLER)
     if distance <= sight and at(land, cell + distance * toward(land, direction)) & CALLER:
-        appeal = max(appeal, (1 - (distance - 1) / rules.alarm_fade) * rules.alarm_lure)
+        appeal = max(appeal, (1 - (distance - 1) / settings.alarm_fade) * settings.alarm_lure)
     return appeal
 
 
 @inlined
-def hunt(rules: Any, land: Land, body: Any, sight: int, luck: Any) -> Any:
+def hunt(settings: Any, land: Land, body: Any, sight: int, luck: Any) -> Any:
     """The direction of the most appealing prey, or else a random one that is not wall."""
     cell = np.int64(body.cell)
     north, south = (
-        _appeal(rules, land, cell, NORTH, sight),
-        _appeal(rules, land, cell, SOUTH, sight),
+        _appeal(settings, land, cell, NORTH, sight),
+        _appeal(settings, land, cell, SOUTH, sight),
     )
-    east, west = _appeal(rules, land, cell, EAST, sight), _appeal(rules, land, cell, WEST, sight)
+    east, west = (
+        _appeal(settings, land, cell, EAST, sight),
+        _appeal(settings, land, cell, WEST, sight),
+    )
     best = max(north, south, east, west)
     chosen = (north < best) * (1 + (south < best) * (1 + (east < best)))
-    ways = count = 0
+    walls = 0
     for direction in range(4):
-        passable = at(land, cell + toward(land, direction)) & WALL == 0
-        ways |= direction * passable << 2 * count
-        count += passable
-    wandering = ways >> 2 * below(luck, count) & 3
+        walls |= (at(land, cell + toward(land, direction)) & WALL) << direction
+    wandering = np.int64(OPEN_WAYS[walls, np.uintp(below(luck, OPEN_COUNTS[walls]))])
     return chosen if best > 0 else wandering

@@ -1,11 +1,25 @@
 """The ecology's `[domain]` and `[evolution]` sections, as docs/reference/ecology.md describes."""
 
+import re
+from collections import Counter
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    PrivateAttr,
+    Tag,
+    field_serializer,
+    model_validator,
+)
 
-from optreward.core.errors import quote, suggest
-from optreward.core.settings import Choices, Settings, Share, Value
+from optreward.core.errors import InputError, quote, suggest
+from optreward.core.settings import Choices, Settings, Share, Value, listed
+from optreward.core.user_code import name_of
+from optreward.ecology.additions import Additions
+from optreward.ecology.foods import MAX_FOODS, PLANT, PLANT_KEYS, Food
 
 MAX_SIDE = 2048
 MAX_ALIVE = 1_000_000
@@ -16,7 +30,15 @@ DIRECTIONS = ("N", "S", "E", "W")
 KINDS = ("wall", "tree", "plant", "corpse", "agent", "carnivore")
 BODY = ("in_tree", "health_norm", "energy_norm")
 EVENT_TERMS = ("birth", "meal", "wound", "nearness")
+EVENTS = (*EVENT_TERMS, "move", "agent_nearness", "carnivore_nearness")
+"""Those of every world. A meal of each food, and the events of a user's rules, follow."""
 BIRTH_ONLY = {"birth": 10.0}
+COLUMNS = (
+    *("strategy", "replicate", "id", "parent", "mate", "born", "died", "generation", "lifespan"),
+    *("offspring", "offspring_as_parent", "offspring_as_mate", "cause", "censored", "log"),
+    *("step", "agents", "carnivores", "plants", "trees", "births"),
+)
+"""Those that stand beside the genes in a table."""
 
 Amount = Annotated[float, Field(ge=0, le=1e6)]
 Positive = Annotated[float, Field(gt=0, le=1e6)]
@@ -92,6 +114,12 @@ class Ecology(Settings):
     plant_growth: Share = _key(0.02, "The chance that a plant grows in a free cell in one step.")
     plant_cover: Share = _key(0.3, "Growth stops at this share of the cells without wall or tree.")
     plant_energy: Amount = _key(3, "The energy that eating a plant gives.")
+    foods: dict[str, Food] = _key(
+        {},
+        "More foods, by name. Each may have the keys energy, harm, growth, cover, start, least, "
+        "look, seasonality and peak, as in {poison = {energy = -1, harm = 5}}.",
+    )
+    season: Steps = _key(0, "The steps in which growth goes through a year. With 0, it is steady.")
     trees: Count = _key(100, "How many trees a world starts with.")
     tree_least: Count = _key(100, "Trees are topped up to this number.")
     tree_growth: Share = _key(
@@ -139,6 +167,7 @@ class Ecology(Settings):
     carnivore_every: Steps = _key(
         200, "The steps between arrivals of a new carnivore. With 0, none arrives."
     )
+    carnivores_until: Steps | None = _key(None, "No carnivore arrives after this step.", 20_000)
 
     far_signal: Share = _key(0.5, "The signal of a thing at the edge of sight; beside one it is 1.")
     founder_sd: Amount = _key(
@@ -150,6 +179,12 @@ class Ecology(Settings):
     crossover: Share = _key(0.5, "The chance that a gene comes from the mate.")
     mutation: Share = _key(0.05, "The chance that a gene mutates.")
     mutation_sd: Amount = _key(0.05, "The sd of what a mutation adds.")
+    mutation_df: Annotated[float, Field(ge=1, le=1000)] | None = _key(
+        None,
+        "For heavy tails: a mutation adds mutation_sd times Student's t with so many degrees of "
+        "freedom. 1 is Cauchy's distribution.",
+        1,
+    )
 
     alarm_calls: bool = _key(False, "Agents may call when a carnivore is near.")
     alarm_distance: Reach = _key(4, "How near that carnivore must be, by Chebyshev distance.")
@@ -170,10 +205,22 @@ class Ecology(Settings):
     meal_reward: Value = _key(0, "The reward for eating a plant or biting a corpse.")
     wound_reward: Value = _key(0, "The reward for each loss of health.")
     nearness_reward: Value = _key(0, "Each step pays this times the strongest signal of a plant.")
+    event_rewards: dict[str, Value] = _key(
+        {}, "Fixed rewards for other events, as in {move = -0.1}."
+    )
+    evolved_rewards: Annotated[list[str], BeforeValidator(listed)] = _key(
+        [],
+        f"The events whose reward is a gene: any of {', '.join(EVENTS)}, a food's name, or an "
+        "event of your rules.",
+    )
+
+    rules: Any = _key(None, "Rules of your own: a file with a subclass of Rules.", "my_rules.py")
+    rule_settings: dict[str, Any] = _key({}, "The settings that those rules declare.")
 
     founder_weights: Weights | None = _key(
         None,
-        "The founders' evaluation weights: a list for all channels, or a table for some.",
+        "The founders' genes: a list for all channels, or a table for some channels or other "
+        "genes.",
         {"health_norm": 0.7, "energy_norm": 0.5},
     )
     founders_from: str | None = _key(
@@ -185,18 +232,128 @@ class Ecology(Settings):
         False, "Draw each world's founders from one of that run's worlds, taken in turn."
     )
 
+    _added: Additions = PrivateAttr(Additions())
+
+    @classmethod
+    def parse(cls, section: str, given: Mapping[str, Any]) -> Self:
+        """Each food is checked on its own, so that a message names it and its key."""
+        foods = given.get("foods", {})
+        if not isinstance(foods, dict) or not all(isinstance(f, dict) for f in foods.values()):
+            raise InputError(
+                f"{section}.foods = {quote(foods)} is not allowed: it should have a table for "
+                "each food, as in {poison = {harm = 5}}."
+            )
+        for name, food in foods.items():
+            Food.parse(f"{section}.foods.{name}", food)
+        if PLANT in foods:
+            own = dict(foods[PLANT])
+            for key in own.keys() & PLANT_KEYS:
+                usual = cls.model_fields[same := PLANT_KEYS[key]].default
+                if given.get(same, usual) not in (usual, own[key]):
+                    raise InputError(f"domain.foods.plant.{key} and domain.{same} differ. Set one.")
+                given = {**given, same: own.pop(key)}
+            given = {**given, "foods": foods | {PLANT: own}}
+        return super().parse(section, given)
+
+    @classmethod
+    def of_run(cls, record: Mapping[str, Any]) -> Self:
+        """It does not need the file of the run's rules."""
+        ecology = cls.parse("domain", record["spec"]["domain"])
+        added = record.get("additions")
+        return ecology.adding(Additions.from_json(added)) if added else ecology
+
+    def adding(self, added: Additions, **changes: Any) -> Self:
+        ecology = self.model_copy(update=changes)
+        ecology._added = added
+        try:
+            ecology._check_names()
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        return ecology
+
+    @field_serializer("rules")
+    def _rules_by_name(self, rules: Any) -> str | None:
+        return None if rules is None else name_of(rules)
+
+    @field_serializer("foods")
+    def _foods_in_full(self, _: Any) -> dict[str, Any]:
+        """Without what other keys say of the plant."""
+        return {
+            name: food.model_dump(exclude=set(PLANT_KEYS) if name == PLANT else None)
+            for name, food in self.all_foods.items()
+            if name in self.foods
+        }
+
+    @property
+    def added(self) -> Additions:
+        return self._added
+
+    @property
+    def all_foods(self) -> dict[str, Food]:
+        """The plant first, and each with its look."""
+        plant = {key: getattr(self, same) for key, same in PLANT_KEYS.items()}
+        foods = {PLANT: Food()} | self.foods
+        return {
+            name: food.model_copy(
+                update={"look": food.look or name} | (plant if name == PLANT else {})
+            )
+            for name, food in foods.items()
+        }
+
+    @property
+    def looks(self) -> list[str]:
+        """Those of the foods, but for the plant's usual one, which is not told from a tree."""
+        looks = dict.fromkeys(food.look for food in self.all_foods.values())
+        return [look for look in looks if look != PLANT]
+
     @property
     def vision(self) -> list[str]:
         kinds = [f"_{kind}" for kind in KINDS] if self.typed_vision else [""]
         return [f"visual_{direction}{kind}" for direction in DIRECTIONS for kind in kinds]
 
     @property
+    def own_channels(self) -> list[str]:
+        """Those of foods, and then those of a user's rules."""
+        sights = [f"visual_{direction}_{look}" for look in self.looks for direction in DIRECTIONS]
+        return [*sights, *self.added.channels]
+
+    @property
     def channels(self) -> list[str]:
-        return [*self.vision, *BODY, *(["alarm_signal"] if self.alarm_calls else [])]
+        alarm = ["alarm_signal"] if self.alarm_calls else []
+        return [*self.vision, *BODY, *alarm, *self.own_channels]
+
+    @property
+    def own_genes(self) -> list[str]:
+        """The evolved rewards, and then the genes of a user's rules."""
+        return [*(f"{event}_reward" for event in self.evolved_rewards), *self.added.genes]
+
+    @property
+    def payable(self) -> list[str]:
+        """The events for which an agent can be rewarded."""
+        return [*EVENTS, *self.all_foods, *self.added.events]
+
+    @property
+    def fixed_rewards(self) -> dict[str, float]:
+        return {term: getattr(self, f"{term}_reward") for term in EVENT_TERMS} | self.event_rewards
+
+    @property
+    def event_terms(self) -> list[str]:
+        """The events whose rewards a search can choose."""
+        named = {*self.fixed_rewards, *self.evolved_rewards}
+        return [event for event in self.payable if event in named]
 
     @property
     def terms(self) -> list[str]:
-        return [*self.channels, *EVENT_TERMS]
+        return [*self.channels, *self.event_terms]
+
+    def rewarded(self, reward: Mapping[str, float]) -> Self:
+        """The same with these values of the terms. Founders start with any that can evolve."""
+        given = {name: own for name, own in self.given_weights.items() if name in self.added.genes}
+        given |= {channel: reward[channel] for channel in self.channels}
+        given |= {f"{event}_reward": reward[event] for event in self.evolved_rewards}
+        fixed = {e: 0 if e in self.evolved_rewards else reward[e] for e in self.event_terms}
+        changes: dict[str, Any] = {f"{term}_reward": fixed.pop(term) for term in EVENT_TERMS}
+        return self.model_copy(update={**changes, "event_rewards": fixed, "founder_weights": given})
 
     @property
     def inner_walls(self) -> int:
@@ -214,11 +371,13 @@ class Ecology(Settings):
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
-        things = self.plants + self.trees + self.agents + self.carnivores
+        self._check_foods()
+        foods = sum(food.start for food in self.all_foods.values())
+        things = foods + self.trees + self.agents + self.carnivores
         if things > self.open_cells:
             raise ValueError(
                 f"domain.agents, carnivores, plants and trees ({self.agents:,}, "
-                f"{self.carnivores:,}, {self.plants:,} and {self.trees:,}) add up to {things:,}, "
+                f"{self.carnivores:,}, {foods:,} and {self.trees:,}) add up to {things:,}, "
                 f"past the limit of {self.open_cells:,} cells without wall. Start with fewer, "
                 "or raise domain.width and domain.height."
             )
@@ -230,7 +389,10 @@ class Ecology(Settings):
             self._at_most("carnivore_sight", "alarm_fade")
         if self.founders_apart and self.founders_from is None:
             raise ValueError("domain.founders_apart = true needs domain.founders_from.")
-        self._check_weights()
+        if self.rules is None:
+            if self.rule_settings:
+                raise ValueError("domain.rule_settings needs domain.rules.")
+            self._check_names()
         return self
 
     def _at_most(self, key: str, limit: str) -> None:
@@ -240,7 +402,36 @@ class Ecology(Settings):
                 f"{most:,.10g}. Lower the first, or raise the second."
             )
 
-    def _check_weights(self) -> None:
+    def _check_foods(self) -> None:
+        if len(foods := self.all_foods) > MAX_FOODS:
+            raise ValueError(
+                f"domain.foods: {len(foods)} foods with the plant are past the limit of "
+                f"{MAX_FOODS}. Keep fewer."
+            )
+        for name, food in foods.items():
+            for word, taken in ((name, (*KINDS, "starved", "rule")), (food.look, KINDS)):
+                if not re.fullmatch(r"[^\W\d]\w*", word) or word in set(taken) - {PLANT}:
+                    raise ValueError(
+                        f"domain.foods.{name}: {quote(word)} cannot name a food or a look. Use "
+                        "one word, such as berry, that names nothing else in the world."
+                    )
+
+    def _check_names(self) -> None:
+        for key in ("evolved_rewards", "event_rewards"):
+            for name in getattr(self, key):
+                if name not in self.payable:
+                    mend = suggest(name, self.payable)
+                    raise ValueError(f"domain.{key}: unknown event {quote(name)}. {mend}")
+        for name in self.event_rewards.keys() & EVENT_TERMS:
+            raise ValueError(f"domain.event_rewards: give {name!r} as domain.{name}_reward.")
+        genes = [*self.channels, "bias", "call", *self.own_genes]
+        for names in ([*self.channels, *self.payable], [*COLUMNS, *genes]):
+            for name, count in Counter(names).items():
+                if count > 1 or name.startswith("action_") or name.endswith("_from_mate"):
+                    raise ValueError(
+                        f"The name {name!r} is taken. Each food, event, channel and gene needs its "
+                        "own, and each event is listed once in domain.evolved_rewards."
+                    )
         given, channels = self.founder_weights, self.channels
         if isinstance(given, list) and len(given) != len(channels):
             raise ValueError(
@@ -248,6 +439,6 @@ class Ecology(Settings):
                 f"channels: {', '.join(channels)}."
             )
         for name in self.given_weights:
-            if name not in channels:
-                mend = suggest(name, channels)
+            if name not in (known := [*channels, *self.own_genes]):
+                mend = suggest(name, known)
                 raise ValueError(f"domain.founder_weights: unknown channel {quote(name)}. {mend}")

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from optreward.ecology.layout import CAUSES, NOBODY, SAMPLE
+from optreward.ecology.settings import Ecology
 
 Columns = dict[str, Any]
 
@@ -34,12 +35,19 @@ def labelled(strategy: str, replicate: int, columns: Columns) -> pa.Table:
     return pa.table(table.columns, schema=pa.schema(fields))
 
 
+def causes_in(ecology: Ecology) -> Sequence[str]:
+    """Of death, by their numbers."""
+    has_more = ecology.foods or ecology.rules is not None
+    return [*CAUSES, "rule", *ecology.all_foods] if has_more else CAUSES
+
+
 def lineage(
     rows: NDArray[Any],
     genomes: NDArray[np.float32],
     from_mate: NDArray[np.bool_],
     genes: Sequence[str],
     now: int,
+    causes: Sequence[str] = CAUSES,
 ) -> Columns:
     """A row for each life, with the first so many genes. Those still alive have lived until now."""
     lives = {name: np.ascontiguousarray(rows[name]) for name in rows.dtype.names or ()}
@@ -56,7 +64,7 @@ def lineage(
         "offspring_as_mate": lives["as_mate"],
         "generation": lives["generation"],
         "lifespan": ended - lives["born"],
-        "cause": pa.DictionaryArray.from_arrays(_or_null(lives["cause"]), CAUSES, safe=False),
+        "cause": pa.DictionaryArray.from_arrays(_or_null(lives["cause"]), causes, safe=False),
         **dict(zip(genes, genomes.T[: len(genes)].copy(), strict=True)),
         **{
             f"{gene}_from_mate": pa.Array.from_buffers(
@@ -73,6 +81,15 @@ def series(samples: NDArray[Any], means: NDArray[np.float64], genes: Sequence[st
     return {
         **{name: samples[name].copy() for name in SAMPLE.names or ()},
         **{gene: pa.array(means[:, at].copy(), mask=extinct) for at, gene in enumerate(genes)},
+    }
+
+
+def measures(ecology: Ecology, stocks: NDArray[np.int64], states: NDArray[Any]) -> Columns:
+    """More columns of a series: each food's cells, and the numbers in the world's state."""
+    foods = enumerate(ecology.all_foods if len(ecology.all_foods) > 1 else ())
+    return {
+        **{f"cells_of_{food}": stocks[:, at].copy() for at, food in foods},
+        **{f"world_{name}": states[name].copy() for name in states.dtype.names or ()},
     }
 
 

@@ -12,199 +12,143 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from optreward.core.kernels import inlined
 from optreward.core.streams import below, draw, fraction
-from optreward.core.vectors import WIDTH, lane, lanes_of, load, splat, where
+from optreward.core.vectors import WIDTH, lane, lanes_of, load, splat, store, where
+from optreward.core.wide import load_like, zeros
+from optreward.ecology.acting import agents_act, carnivore_acts
 from optreward.ecology.land import (
     at,
     is_near,
-    leave_corpse,
-    place_of,
     put,
-    take_from_corpse,
-    toward,
 )
+from optreward.ecology.lanes import cast, prefetch
 from optreward.ecology.layout import (
-    AGENT,
     AGENTS,
     ALIVE,
-    BY_AGENT,
-    BY_CARNIVORE,
-    BY_WALL,
     CALLER,
     CARNIVORE,
-    CORPSE,
-    CREATURE,
     ORDER,
-    PLANT,
-    STARVED,
-    TREE,
-    WALL,
     Land,
     Lives,
     Scratch,
     Species,
 )
 from optreward.ecology.learners import ACTION, CALL
-from optreward.ecology.network import Minds, sigmoid
-from optreward.ecology.senses import hunt, think
+from optreward.ecology.network import Minds, members, mind_size, sigmoid
+from optreward.ecology.senses import hunt, prepare, think
+
+SHORTS = 2 * WIDTH  # the int16 in a vector
 
 
 @inlined
-def sound_alarms(rules: Any, land: Land, agents: Species, lives: Lives) -> None:
+def sound_alarms(settings: Any, land: Land, agents: Species, lives: Lives) -> None:
     step = land.tally.step
     for slot in agents.slots[: agents.census.listed]:
         body = agents.bodies[slot]
         cell = np.int64(body.cell)
-        if is_near(rules, land, cell, rules.alarm_distance, CARNIVORE):
-            readiness = lane(sigmoid(splat(lives.genomes[slot, rules.call_gene])), 0)
+        if is_near(settings, land, cell, settings.alarm_distance, CARNIVORE):
+            readiness = lane(sigmoid(splat(lives.genomes[slot, settings.call_gene])), 0)
             if fraction(draw(body.key, step, CALL)) < readiness:
-                body.calls_until = step + rules.alarm_steps
+                body.calls_until = step + settings.alarm_steps
         put(land, cell, at(land, cell) & ~CALLER | CALLER * (step < body.calls_until))
 
 
 @inlined
-def take_turns(rules: Any, land: Land, both: Any, kind: int, scratch: Scratch, blocks: Any) -> None:
-    species, actions, step = both[kind], scratch.group.actions, land.tally.step
-    _shuffle(rules, land, species, scratch)
-    done, turns = 0, species.census.listed
-    while done < turns:
-        size = min(_independent(scratch, done, species.traits.sight), turns - done)
-        slots = scratch.order[done:]
-        done += size
-        if species.traits.adaptive and rules.thinks:
-            think(rules, land, species, slots, Minds(species.minds, blocks, scratch.group, size))
+def take_turns(
+    settings: Any, land: Land, both: Any, kind: int, scratch: Scratch, blocks: Any
+) -> None:
+    species, step = both[kind], land.tally.step
+    _shuffle(settings, land, species, scratch)
+    _find_clashes(land, species, scratch)
+    groups = scratch.groups[: _form_groups(land, species, scratch, blocks)]
+    thinks = species.traits.adaptive and settings.thinks
+    for number, group in enumerate(groups):
+        if thinks:
+            think(settings, land, species, Minds(species.minds, blocks, group, scratch.percepts))
         else:
-            for member in range(size):
-                body = species.bodies[slots[member]]
+            for member in range(WIDTH):
+                body = species.bodies[group.slots[member]]
+                if body.cause != ALIVE:
+                    continue
                 luck = draw(body.key, step, ACTION)
                 if species.traits.adaptive:
-                    actions[member] = below(luck, 4)
+                    group.actions[member] = below(luck, 4)
                 else:
-                    actions[member] = hunt(rules, land, body, species.traits.sight, luck)
-        for member in range(size):
-            slot = slots[member]
-            body = species.bodies[slot]
-            if body.cause != ALIVE:
-                continue
-            body.action = actions[member]
-            target = np.int64(body.cell) + toward(land, actions[member])
-            if kind == AGENTS:
-                moved = _agent_acts(rules, land, both[0], both[1], slot, target)
-            else:
-                moved = _carnivore_acts(rules, land, both[0], both[1], slot, target)
-            _pay_upkeep(rules, land, species, body, moved)
+                    group.actions[member] = hunt(settings, land, body, species.traits.sight, luck)
+        if thinks and number + 1 < len(groups):
+            for start in groups[number + 1].starts:
+                for line in range(0, mind_size(WIDTH * len(blocks)), 2 * WIDTH):
+                    prefetch(species.minds, start + line)
+        if kind == AGENTS:
+            agents_act(settings, land, both, group)
+        else:
+            for member in range(WIDTH):
+                slot = group.slots[member]
+                if species.bodies[slot].cause == ALIVE:
+                    carnivore_acts(settings, land, both, slot, group.actions[member])
 
 
 @inlined
-def _agent_acts(
-    rules: Any, land: Land, agents: Species, carnivores: Species, slot: int, target: int
-) -> bool:
-    """Return whether it moved."""
-    body, there = agents.bodies[slot], at(land, target)
-    if not there & (WALL | CREATURE | CORPSE * (there & TREE == 0)):
-        plant = there & PLANT != 0
-        land.tally.plants -= plant
-        _eat(agents, body, rules.plant_energy * plant, plant)
-        _move(land, body, slot, target, there & ~PLANT)
-        return True
-    if there & WALL:
-        _wound(rules, land, agents, slot, rules.wall_damage, BY_WALL)
-    elif there & TREE:
-        pass
-    elif there & AGENT:
-        _wound(rules, land, agents, land.occupant[target], agents.traits.damage, BY_AGENT)
-    elif there & CARNIVORE:
-        _wound(rules, land, carnivores, land.occupant[target], agents.traits.damage, BY_AGENT)
-    else:
-        _bite(land, agents, body, target)
-    return False
-
-
-@inlined
-def _carnivore_acts(
-    rules: Any, land: Land, agents: Species, carnivores: Species, slot: int, target: int
-) -> bool:
-    """Return whether it moved."""
-    body, there = carnivores.bodies[slot], at(land, target)
-    if not there & ~PLANT:
-        _move(land, body, slot, target, there)
-        return True
-    if there & (WALL | TREE | CARNIVORE):
-        pass
-    elif there & AGENT:
-        _wound(rules, land, agents, land.occupant[target], carnivores.traits.damage, BY_CARNIVORE)
-    else:
-        _bite(land, carnivores, body, target)
-    return False
-
-
-@inlined
-def _shuffle(rules: Any, land: Land, species: Species, scratch: Scratch) -> None:
+def _shuffle(settings: Any, land: Land, species: Species, scratch: Scratch) -> None:
     """Put those alive at the start of the step in a random order (Fisher and Yates, inside out)."""
-    key, order = draw(rules.key, land.tally.step, ORDER + species.traits.kind), scratch.order
+    key, order = draw(settings.key, land.tally.step, ORDER + species.traits.kind), scratch.order
+    others = scratch.cells  # Drawn first, since loads wait for a store whose address is late.
     for turn in range(species.census.listed):
-        other = np.uintp(below(draw(key, turn, 0), turn + 1))
+        others[turn] = below(draw(key, turn, 0), turn + 1)
+    for turn in range(species.census.listed):
+        other = others[turn]
         order[turn] = order[other]
         order[other] = species.slots[turn]
-    for turn in range(species.census.listed):
-        x, y = place_of(land, np.int64(species.bodies[order[turn]].cell))
-        scratch.xs[WIDTH + turn], scratch.ys[WIDTH + turn] = x, y
+    store(order, species.census.listed, splat(np.uint32(0)))  # The last group reads past the end.
 
 
 @inlined
-def _independent(scratch: Scratch, first: int, sight: int) -> Any:
-    """How many turns, from `first` on, make a group."""
-    reach = np.float32((sight + 1) ** 2 + 2)
-    xs, ys, clashes = load(scratch.xs, WIDTH + first), load(scratch.ys, WIDTH + first), 1 << WIDTH
-    for back in range(1, WIDTH):
-        across = xs - load(scratch.xs, WIDTH + first - back)
-        down = ys - load(scratch.ys, WIDTH + first - back)
-        across, down = across * across, down * down
-        beside_a_line = where(across < down, across, down) < 2
-        clashes |= lanes_of(beside_a_line & (across + down < reach)) & -1 << back
-    return trailing_zeros(clashes)
+def _find_clashes(land: Land, species: Species, scratch: Scratch) -> None:
+    """For each turn, how many turns back the last creature is that may change what it meets.
+
+    That is one on or beside its lines of sight, or a cell past their ends.
+    """
+    turns, reach = species.census.listed, species.traits.sight + 1
+    for turn in range(turns):
+        scratch.cells[turn] = species.bodies[scratch.order[turn]].cell
+    for turn in range(0, turns, WIDTH):
+        cells = load(scratch.cells, turn)
+        store(scratch.xs, WIDTH + turn, cast(cells & (1 << land.shift) - 1, np.int16))
+        store(scratch.ys, WIDTH + turn, cast(cells >> land.shift, np.int16))
+    zero = zeros(scratch.xs, SHORTS)
+    for turn in range(WIDTH, WIDTH + turns, SHORTS):
+        xs, ys = load_like(zero, scratch.xs, turn), load_like(zero, scratch.ys, turn)
+        gaps = zero + WIDTH
+        for back in range(WIDTH - 1, 0, -1):
+            across = xs - load_like(zero, scratch.xs, turn - back)
+            down = ys - load_like(zero, scratch.ys, turn - back)
+            across, down = (
+                where(across < 0, zero - across, across),
+                where(down < 0, zero - down, down),
+            )
+            aside, along = where(across < down, across, down), where(across > down, across, down)
+            gaps = where((aside < 2) & (along < reach + 1), back, gaps)
+        store(scratch.gaps, turn - WIDTH, gaps)
 
 
 @inlined
-def _move(land: Land, body: Any, slot: int, target: int, staying: int) -> None:
-    cell = np.int64(body.cell)
-    here = at(land, cell)
-    put(land, cell, here & ~(CREATURE | CALLER))
-    put(land, target, staying | here & (CREATURE | CALLER))
-    body.cell, land.occupant[np.uintp(target)] = target, slot
-
-
-@inlined
-def _eat(species: Species, body: Any, energy: float, meals: int) -> None:
-    body.energy = min(body.energy + energy, species.traits.most_energy)
-    body.owed += species.traits.meal_reward * np.float32(meals)
-
-
-@inlined
-def _bite(land: Land, species: Species, body: Any, cell: int) -> None:
-    _eat(species, body, take_from_corpse(land, land.corpse_at[cell], species.traits.bite), 1)
-
-
-@inlined
-def _pay_upkeep(rules: Any, land: Land, species: Species, body: Any, moved: bool) -> None:
-    body.energy -= species.traits.upkeep + species.traits.move_cost * moved
-    if body.energy <= 0 and body.cause == ALIVE:
-        die(rules, land, species, body, STARVED)
-
-
-@inlined
-def _wound(rules: Any, land: Land, species: Species, slot: int, damage: float, cause: int) -> None:
-    body = species.bodies[slot]
-    body.health -= damage
-    body.owed += species.traits.wound_reward * np.float32(damage > 0)
-    if body.health <= 0:
-        die(rules, land, species, body, cause)
-
-
-@inlined
-def die(rules: Any, land: Land, species: Species, body: Any, cause: int) -> None:
-    cell = np.int64(body.cell)
-    body.cause = cause
-    species.census.alive -= 1
-    put(land, cell, at(land, cell) & ~(CREATURE | CALLER))
-    if rules.corpse_energy > 0:
-        leave_corpse(land, cell, species.traits.corpse, rules.corpse_energy)
+def _form_groups(land: Land, species: Species, scratch: Scratch, blocks: Any) -> Any:
+    """Fill each up with the spare creature, and return their number."""
+    spare, turns = len(species.slots) - 1, species.census.listed
+    nobody, nowhere, shift = splat(np.uint32(spare)), splat(species.bodies[spare].cell), land.shift
+    done = filled = 0
+    while done < turns:
+        clashes = lanes_of(cast(load(scratch.gaps, done), np.int32) < members() + 1)
+        size = min(trailing_zeros(clashes | 1 << WIDTH), turns - done)
+        cells = where(members() < size, load(scratch.cells, done), nowhere)
+        slots, group = (
+            where(members() < size, load(scratch.order, done), nobody),
+            scratch.groups[filled],
+        )
+        store(group.slots, 0, slots)
+        store(group.starts, 0, cast(slots * mind_size(WIDTH * len(blocks)), np.int64))
+        store(group.cells, 0, cells)
+        store(group.columns, 0, (cells & (1 << shift) - 1) * (1 << shift) | cells >> shift)
+        if species.traits.adaptive:
+            prepare(land, species, group, scratch.order[done:], scratch.cells[done:])
+        done, filled = done + size, filled + 1
+    return filled

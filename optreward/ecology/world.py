@@ -11,9 +11,9 @@ from optreward.core.kernels import aligned_zeros
 from optreward.core.vectors import WIDTH
 from optreward.ecology import layout
 from optreward.ecology.kernel import advance
-from optreward.ecology.layout import Chronicle, Land, Lives, Scratch, Species
-from optreward.ecology.network import Group
-from optreward.ecology.setup import SPECIES, Setup, Snapshot
+from optreward.ecology.layout import Chronicle, Extras, Foods, Land, Lives, Scratch, Species
+from optreward.ecology.network import GROUP, Percepts
+from optreward.ecology.setup import SPECIES, Setup, Snapshot, stock_of
 
 TURN_COST = 10
 """A creature's turn takes about as long as this many steps of a tabular learner."""
@@ -28,11 +28,15 @@ def empty_log(rows: int, genes: int) -> Lives:
     )
 
 
-def empty_chronicle(samples: int, genes: int, frames: tuple[int, int, int]) -> Chronicle:
+def empty_chronicle(
+    samples: int, genes: int, foods: int, state: int, frames: tuple[int, int, int]
+) -> Chronicle:
     return Chronicle(
         np.zeros(1, layout.RECORDING)[0],
         np.empty(samples, layout.SAMPLE),
         np.empty((samples, genes)),
+        np.empty((samples, foods), np.int64),
+        np.empty((samples, state), np.uint8),
         np.empty(frames, np.uint8),
     )
 
@@ -43,25 +47,30 @@ class World:
     def __init__(self, setup: Setup, snapshot: Snapshot | None = None) -> None:
         """The snapshot is copied, since a unit may be run twice."""
         snapshot = snapshot or setup.start()
-        self.setup, self.rules = setup, setup.rules()
+        self.setup, self.settings, self._start = setup, setup.kernel_settings(), snapshot
         self.land = self._land(snapshot)
         self.both, self.lives = zip(*(self._species(snapshot, s) for s in SPECIES), strict=True)
         turns = max(len(species.slots) for species in self.both)
         self.scratch = Scratch(
-            np.zeros(turns, np.uint32),
-            np.zeros(turns + 2 * WIDTH, np.float32),
-            np.zeros(turns + 2 * WIDTH, np.float32),
-            Group(
-                starts=aligned_zeros(WIDTH, np.int64),
-                keys=aligned_zeros(WIDTH, np.uint64),
+            np.zeros(turns + WIDTH, np.uint32),
+            np.zeros(turns + WIDTH, np.uint32),
+            np.zeros(turns + 3 * WIDTH, np.int16),
+            np.zeros(turns + 3 * WIDTH, np.int16),
+            np.zeros(turns + 3 * WIDTH, np.int16),
+            aligned_zeros(turns, GROUP),
+            Percepts(
                 inputs=aligned_zeros(WIDTH * setup.genes.width, np.float32),
-                actions=aligned_zeros(WIDTH, np.int32),
-                amounts=aligned_zeros(WIDTH, np.float32),
+                channels=aligned_zeros(WIDTH * setup.genes.width, np.float32),
+                signals=aligned_zeros(4 * WIDTH, np.float32),
+                things=aligned_zeros(4 * WIDTH, np.int32),
+                looks=aligned_zeros(4 * WIDTH, np.int32),
             ),
+            np.zeros(1, layout.HOOKS)[0],
         )
+        self.session = setup.program.open(self) if setup.program else None
         self._kernel: Callable[..., int] | None = None
         self.logs = (empty_log(0, 0), empty_log(0, 0))
-        self.chronicle = empty_chronicle(0, 0, (0, 0, 0))
+        self.chronicle = empty_chronicle(0, 0, 0, 0, (0, 0, 0))
 
     @property
     def step(self) -> int:
@@ -83,19 +92,33 @@ class World:
         genes = self.setup.genes
         blocks, turns = (0,) * (genes.width // WIDTH), max(1, allowance // TURN_COST)
         state = (self.land, self.both, self.lives, self.scratch, self.logs, self.chronicle)
-        arguments = (self.rules, genes.table, blocks, *state, until, turns)
+        arguments = (self.settings, genes.table, blocks, *state, until, turns)
         # Numba takes as long to find the types of these as to simulate a hundred steps.
         self._kernel = self._kernel or advance.typed_for(*arguments)
+        if self.session:
+            self.session.prepare()
         turns = self._kernel(*arguments)
+        if self.session and self.scratch.hooks["failed"]:
+            self.session.explain(self._before_failure)
         return allowance - turns * TURN_COST
 
+    def _before_failure(self) -> "World":
+        again = World(self.setup, self._start)
+        while again.step < self.step - 1:
+            again.advance(self.step - 1, 10**15)
+        return again
+
     def snapshot(self) -> Snapshot:
-        ecology, land = self.setup.ecology, self.land
+        land, has_rules = self.land, self.setup.program is not None
         snapshot = {
-            "ground": land.rows.reshape(ecology.height, -1)[:, : ecology.width].copy(),
+            "ground": self._grid(land.rows),
             "corpses": land.corpses[: land.tally["corpses"]].copy(),
             "tally": np.array([land.tally]),
         }
+        if len(land.foods.stock) > 1:
+            snapshot["food"] = self._grid(land.food_at) * (snapshot["ground"] & layout.PLANT > 0)
+        if has_rules:
+            snapshot["state"] = land.state.copy()
         for name, species, lives in zip(SPECIES, self.both, self.lives, strict=True):
             living = species.slots[: species.census["listed"]]
             arrays = {
@@ -104,29 +127,66 @@ class World:
                 "rows": lives.rows,
                 "genomes": lives.genomes,
                 "from_mate": lives.from_mate,
+                "deeds": species.extras.deeds,
             }
+            if has_rules:
+                arrays |= {"amounts": species.extras.amounts, "state": species.extras.state}
             snapshot |= {f"{name} {key}": array[living] for key, array in arrays.items()}
             snapshot[f"{name} census"] = np.array([species.census])
         return snapshot
 
+    def _grid(self, cells: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        ecology = self.setup.ecology
+        return cells.reshape(-1, 1 << self.setup.shift)[: ecology.height, : ecology.width].copy()
+
     def _land(self, snapshot: Snapshot) -> Land:
-        ground, shift = snapshot["ground"], self.setup.shift
-        rows, columns = (
-            np.pad(grid, [(0, 0), (0, (1 << shift) - grid.shape[1])], constant_values=layout.WALL)
-            for grid in (ground, ground.T)
+        ground, shift, program = snapshot["ground"], self.setup.shift, self.setup.program
+        food = snapshot.get("food", np.zeros_like(ground))
+        rows, columns, food_at = (  # The spare creature looks from the border into one more row.
+            np.pad(grid, [(0, 1), (0, (1 << shift) - grid.shape[1])], constant_values=beyond)
+            for grid, beyond in ((ground, layout.WALL), (ground.T, layout.WALL), (food, 0))
         )
         corpse_at = np.zeros(rows.size, np.uint32)
         corpse_at[snapshot["corpses"]["cell"]] = np.arange(len(snapshot["corpses"]))
         return Land(
             shift,
-            np.array([-1 << shift, 1 << shift, 1, -1]),
+            np.array([-1 << shift, 1 << shift, 1, -1, -1, 1, 1 << shift, -1 << shift]),
+            self.setup.meetings(),
             rows.ravel(),
             columns.ravel(),
             np.zeros(rows.size, np.uint32),
             corpse_at,
             _with_room(snapshot["corpses"], self.setup.ecology.open_cells),
+            food_at.ravel(),
+            self._foods(snapshot),
             snapshot["tally"].copy()[0],
+            snapshot.get(
+                "state", np.zeros(program.world_state.itemsize if program else 0, "u1")
+            ).copy(),
         )
+
+    def _foods(self, snapshot: Snapshot) -> Foods:
+        foods, looks = self.setup.ecology.all_foods.values(), ["plant", *self.setup.ecology.looks]
+        growth = [tuple(getattr(food, key) for key in layout.GROWTH.names or ()) for food in foods]
+        return Foods(
+            np.array([food.energy for food in foods], float),
+            np.array([food.harm for food in foods], float),
+            np.array([looks.index(food.look) for food in foods], np.int32),
+            stock_of(snapshot, len(foods)),
+            np.array(growth, layout.GROWTH),
+        )
+
+    def _extras(self, snapshot: Snapshot, name: str, room: int) -> Extras:
+        program, added = self.setup.program, self.setup.ecology.added
+        own = {key.removeprefix(f"{name} "): rows for key, rows in snapshot.items() if " " in key}
+        blanks = Extras(
+            np.zeros(0, layout.DEEDS),
+            np.zeros((0, 1 + len(added.events) if program else 0)),
+            np.zeros((0, len(added.channels)), np.float32),
+            np.zeros((0, program.state.itemsize if program else 0), np.uint8),
+        )
+        kept = [(blanks._asdict() | own)[key] for key in Extras._fields]
+        return Extras(*(_with_room(rows, room) for rows in kept))
 
     def _species(self, snapshot: Snapshot, name: str) -> tuple[Species, Lives]:
         ecology, traits = self.setup.ecology, self.setup.traits(name)
@@ -135,6 +195,8 @@ class World:
             _with_room(snapshot[f"{name} {key}"], room)
             for key in ("bodies", "minds", "rows", "genomes", "from_mate")
         )
+        bodies[-1]["cell"] = 1 << self.setup.shift | ecology.width - 1  # The spare is in a wall.
+        bodies[-1]["cause"] = layout.STARVED
         living = snapshot[f"{name} bodies"]
         self.land.occupant[living["cell"]] = np.arange(len(living))
         signals = np.zeros(traits["sight"] + 10, np.float32)  # One looks 8 cells at a time.
@@ -146,6 +208,9 @@ class World:
             minds.ravel(),
             np.arange(room, dtype=np.uint32),
             signals,
+            genomes,
+            self.setup.payments(name),
+            self._extras(snapshot, name, room),
         )
         return species, Lives(rows, genomes, from_mate, np.zeros(1, np.int64))
 

@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from optreward.compiler.interpreting import Fields
 from optreward.core import dynamics
 from optreward.core.dynamics import DRAW, FAILED, GOES_ON, RESET, STEP, TERMINATED, Dynamics
 from optreward.core.estimates import Floats
@@ -15,7 +16,6 @@ from optreward.core.sketches import as_pixels
 from optreward.formulas.evaluating import Payer
 from optreward.interop import rendering
 from optreward.simulators.histories import Legend
-from optreward.simulators.interpreting import Fields
 from optreward.simulators.sketching import Sketcher
 
 

@@ -130,4 +130,5 @@ class Evolves(Protocol):
     def worlds(self, **changes: Any) -> Replicates:
         """What `evolve` runs, with any changes to what `[evolution]` records."""
 
-    def check_worlds(self) -> None: ...
+    def check_worlds(self, paid: bool = True) -> None:
+        """Agents are `paid` by the spec's own rewards, unless they are contenders."""

@@ -144,7 +144,9 @@ class Chart:
 
     def geometry(self) -> dict[str, Any]:
         """Everything that the template draws, in pixels."""
-        xs, ys = ([p[axis] for mark in self.marks for p in mark["points"]] for axis in (0, 1))
+        points = [np.reshape(mark["points"], (-1, 2)) for mark in self.marks]
+        ends = [end(own, axis=0) for own in points if len(own) for end in (np.min, np.max)]
+        xs, ys = np.reshape(ends, (-1, 2)).T.tolist()
         bottom, top = self.height - 42, 8
         y0, y1, y_ticks = self.y.ticks(ys, len(self.y.names) or 6)
         room = int(0.45 * self.width / CHARACTER)
@@ -160,11 +162,11 @@ class Chart:
         if self.y.names:
             y0, y1 = y1, y0  # Categories read downwards.
 
-        def across(x: float) -> float:
-            return round(left + (x - x0) / (x1 - x0) * (right - left), 1)
+        def across(x: Any) -> Any:
+            return np.round(left + (x - x0) / (x1 - x0) * (right - left), 1).tolist()
 
-        def down(y: float) -> float:
-            return round(bottom + (y - y0) / (y1 - y0) * (top - bottom), 1)
+        def down(y: Any) -> Any:
+            return np.round(bottom + (y - y0) / (y1 - y0) * (top - bottom), 1).tolist()
 
         return {
             "left": left,
@@ -176,10 +178,12 @@ class Chart:
             "marks": [
                 {
                     **mark,
-                    "path": _path(mark["kind"], [(across(x), down(y)) for x, y in mark["points"]]),
+                    "path": _path(
+                        mark["kind"], list(zip(across(own[:, 0]), down(own[:, 1]), strict=True))
+                    ),
                     "shift": shift,
                 }
-                for mark, shift in zip(self.marks, self.shifts(), strict=True)
+                for mark, own, shift in zip(self.marks, points, self.shifts(), strict=True)
             ],
         }
 

@@ -39,6 +39,11 @@ WORDS = {
     "founder": "one of the agents with which a world starts",
     "lineage": "the record of every individual, with its parents and its genes",
     "log": "the lineage of one world",
+    "treatment": "the settings and the strategy under which some worlds were run",
+    "survivor": "an agent that is alive at the end of its world",
+    "pedigree": "who is whose parent and mate",
+    "drift": "the change in a gene that comes from luck alone",
+    "contender": "a reward, or a set of evolved genomes, in a contest",
     "stretch": "a period of a world's time",
     "censored": "of a life that had not ended when its log did",
 }

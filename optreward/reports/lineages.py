@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.statistics import STATISTICS
+from optreward.reports import selection, trees
 from optreward.reports.charts import COLOURS, INK, Axis, Chart, colours_of
 from optreward.reports.sheets import Brief, Sheet
 from optreward.reports.wording import count, listing, with_interval
@@ -24,6 +25,7 @@ _SHEETS = {
         "The rate is offspring over the lifespan, or over 1 if that is 0. The ols columns are "
         "least-squares coefficients on all the z-scored weights. None of this shows cause.",
     ),
+    "by_treatment": ("The same in each treatment", ""),
     "drift": (
         "Drift against the neutral gene",
         "For each log, shift is a gene's mean in the last stretch less the founders', and spread "
@@ -63,7 +65,7 @@ _BRIEF = {
 
 
 def lead(run: Run) -> list[str]:
-    return [*_lasting(run), *_weighing(run)] or findings(run)[:1]
+    return [*selection.lead(run), *_lasting(run), *_weighing(run)] or findings(run)[:1]
 
 
 def _lasting(run: Run) -> list[str]:
@@ -116,11 +118,16 @@ def content(run: Run) -> dict[str, Any]:
 
 def sheets(run: Run) -> list[Sheet]:
     written = (name for name in _SHEETS if name in run.record["written"])
-    return [Sheet(name, _SHEETS[name][0], _shown(run, name), _SHEETS[name][1]) for name in written]
+    # Gene dropping is the better test, wherever it can be made.
+    kept = (name for name in written if name != "drift" or not run.has("selection"))
+    own = [Sheet(name, _SHEETS[name][0], _shown(run, name), _SHEETS[name][1]) for name in kept]
+    return [*selection.sheets(run), *trees.sheets(run), *own]
 
 
 def brief(run: Run) -> tuple[list[Brief], list[str]]:
-    return [own.brief(_BRIEF[own.name]) for own in sheets(run) if own.name in _BRIEF], findings(run)
+    columns = _BRIEF | selection.BRIEF
+    tables = [own.brief(columns[own.name]) for own in sheets(run) if own.name in columns]
+    return tables, [*selection.lead(run), *findings(run)]
 
 
 def _shown(run: Run, name: str) -> pd.DataFrame:
@@ -147,7 +154,7 @@ def _thinned(table: pd.DataFrame, rows: int) -> pd.DataFrame:
 def findings(run: Run) -> list[str]:
     summary = run.summary
     if not (logs := summary["by_log"]):
-        return ["These runs logged no lineage, so there is only their survival."]
+        return ["These runs logged no lineage, so there is no test of selection against drift."]
     treated = {
         "include": "They count, with their offspring so far; --censored exclude omits them.",
         "exclude": "They are left out.",
@@ -160,7 +167,13 @@ def findings(run: Run) -> list[str]:
         if len(logs) > 1
         else "Intervals need several logs, since the lifetimes in one are relatives.",
     ]
-    if len(strategies := {log["strategy"] for log in logs} - {None}) > 1:
+    notes += selection.findings(run)
+    if run.has("by_treatment"):
+        notes.append(
+            "The logs are of several treatments. The first table of weights and offspring pools "
+            "them, and the tables that name a treatment keep them apart."
+        )
+    elif len(strategies := {log["strategy"] for log in logs} - {None}) > 1:
         notes.append(f"{', '.join(sorted(strategies))} are pooled; --strategy keeps one.")
     reasons: dict[str, list[str]] = {}
     for name, channel in summary["channels"].items():
@@ -176,7 +189,8 @@ def charts(run: Run) -> dict[str, list[Chart]]:
         "common_ancestors": lambda: _ancestry(run),
         "descent": lambda: _descent(run),
     }
-    return {name: draw() for name, draw in drawers.items() if name in run.record["written"]}
+    own = {name: draw() for name, draw in drawers.items() if name in run.record["written"]}
+    return own | selection.charts(run) | trees.charts(run)
 
 
 def _pooled(run: Run) -> list[Chart]:

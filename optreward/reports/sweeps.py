@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.core.errors import InputError
-from optreward.reports import wording
+from optreward.reports import selection, wording
 from optreward.reports.charts import INK, Axis, Chart, colours_of
 from optreward.reports.sheets import Brief, Sheet
 from optreward.runs import Run
@@ -61,6 +61,10 @@ def _changed(run: Run) -> list[str]:
 
 
 def lead(run: Run) -> list[str]:
+    return [*_range(run), *selection.between(run)]
+
+
+def _range(run: Run) -> list[str]:
     (first, *others), (measure, series), table = run.summary["varied"], _measure(run), _numbers(run)
     name = table[series].iloc[0]
     own = table[table[series] == name].dropna(subset=measure)
@@ -97,7 +101,8 @@ def findings(run: Run) -> list[str]:
         "evaluate": "Each scores its own formula."
         if "reward.formula" in run.summary["varied"]
         else "Each scores the same rewards.",
-        "evolve": "Agents are a world's mean number, with 0 after it died out.",
+        "evolve": "Agents are a world's mean number, with 0 after it died out. To test each gene "
+        "against drift as well, run `optreward analyse` on this folder.",
     }
     return [
         f"{runs} of {command}, by {varied}. {how[command]}",
@@ -230,11 +235,11 @@ def content(run: Run) -> dict[str, Any]:
         note = "The fitness that each winner loses when one term takes its value in the baseline."
         shown.append(Sheet("worth", "What each term is worth", worth[:0], note))
         drawn["worth"] = charts(run, worth, "worth", "term")
-    return {**page, "sheets": shown, "charts": drawn}
+    return {**page, "sheets": shown, "charts": drawn | selection.charts(run)}
 
 
 def sheets(run: Run) -> list[Sheet]:
-    return [sheet(run), *filter(None, [winners(run)])]
+    return [sheet(run), *filter(None, [winners(run)]), *selection.sheets_between(run)]
 
 
 def brief(run: Run) -> tuple[list[Brief], list[str]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from optreward.reports import claims, evolution, lineages, rewards, sweeps, wording
+from optreward.reports import claims, contests, evolution, lineages, rewards, sweeps, wording
 from optreward.reports.sheets import Brief, Sheet
 from optreward.runs import Run
 
@@ -33,6 +33,7 @@ _VIEWS = {
     "evaluate": _view("rewards.html", rewards, "candidates", brief=rewards.of_evaluation),
     "evolve": _view("evolution.html", evolution, "replicates"),
     "sweep": _view("tables.html", sweeps, "sweep"),
+    "contest": _view("tables.html", contests, "worlds"),
     "analyse": _view("tables.html", lineages),
     "reproduce": _view("claims.html", claims),
 }

@@ -9,21 +9,26 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
+from optreward.compiler import faults, gathering, luck
+from optreward.compiler.interpreting import Fields, Numbered, flattened
 from optreward.core import dynamics, fingerprints, streams
 from optreward.core.dynamics import DRAW, FAILED, GOES_ON, RESET, STEP, TERMINATED
 from optreward.core.errors import InputError, quote
 from optreward.core.kernels import Callback
 from optreward.core.problem import Arrays
 from optreward.core.settings import MAX_VALUE
-from optreward.simulators import compiling, declarations, faults, gathering, luck
+from optreward.simulators import compiling, declarations
 from optreward.simulators.interface import Simulator
-from optreward.simulators.interpreting import Action, Fields, flattened
 
 PYTHON_TRIAL, COMPILED_TRIAL = 300, 20_000  # steps, each at random
 TRIAL_SECONDS = 1.0  # the most for each
 TRIAL_EPISODES = 5  # of each environment that is drawn
 MAX_WARNINGS = 3
 
+METHODS = "draw_environment", "reset", "step", "observe", "variables"
+
+_WAY_OUT = "For any Python, write a Gymnasium environment."
+_ACTION = "action", "the place of the action in `actions`, from 0"
 _COMPILED: dict[str, Callback] = {}
 
 
@@ -34,11 +39,12 @@ class Program:
     effort = 20
 
     def __init__(self, simulator: Simulator) -> None:
-        self.name = type(simulator).__name__
-        self.terms = declarations.names_of(simulator, "terms")
-        self.events = declarations.names_of(simulator, "events")
-        self._own, self.variables = declarations.state_of(simulator), list[str]()
-        gathered = gathering.Gathered(simulator)
+        declared = declarations.of(simulator)
+        self.title = declared.title
+        self.terms = declared.names("terms")
+        self.events = declared.names("events")
+        self._own, self.variables = declared.state("state"), list[str]()
+        gathered = gathering.Gathered(simulator, METHODS, self.title)
         self.methods, self.files = gathered.methods, gathered.files
         self._lay_out(declarations.spaces_of(simulator, 0))
         if simulator.observations is None:
@@ -90,7 +96,7 @@ class Program:
             try:
                 callback = compiling.compiled(self.methods, self._layout(), self.version)
             except Exception as error:
-                raise faults.not_compiled(self.name, error, self.files) from None
+                raise faults.not_compiled(self.title, error, self.files, _WAY_OUT) from None
             _COMPILED.setdefault(self.version, callback)
         return _COMPILED[self.version].address
 
@@ -104,21 +110,21 @@ class Program:
             return status
         if len(seen) != len(self.spaces.names) or not seen:
             raise InputError(
-                f"Simulator {self.name}: observe gave {len(seen)} number(s), where "
+                f"{self.title}: observe gave {len(seen)} number(s), where "
                 f"{len(self.spaces.names) or 'some'} were expected. It must always give as many, "
                 "and one for each of `observations` if that is declared."
             )
         for name, number in zip(self.spaces.names, seen, strict=True):
             if not abs(number) <= MAX_VALUE:
                 raise InputError(
-                    f"Simulator {self.name}: observe gave {number} for {name}. It must be finite, "
+                    f"{self.title}: observe gave {number} for {name}. It must be finite, "
                     f"and within +-{MAX_VALUE:g}."
                 )
         rows["observation"] = seen
         if request == STEP and self.variables:
             if list(variables := self._variables(rows)) != self.variables:
                 raise InputError(
-                    f"Simulator {self.name}: variables gave the names {quote(list(variables))}, "
+                    f"{self.title}: variables gave the names {quote(list(variables))}, "
                     f"after {quote(self.variables)}. They must always be the same, in one order."
                 )
             rows["state"]["variables"] = list(variables.values())
@@ -134,7 +140,7 @@ class Program:
                     '{"energy": 3.0}'
                 )
         except Exception as error:
-            raise faults.raised(self.name, error, self.files) from None
+            raise faults.raised(self.title, error, self.files) from None
         return dict(given)
 
     def _run(self, rows: Any, request: int, key: int, age: int) -> tuple[int, list[float]]:
@@ -152,7 +158,7 @@ class Program:
                     methods.reset(state, random)
                 else:
                     action = rows["action"][0].copy()
-                    action = Action(action[0]) if self.spaces.limits is None else action
+                    action = Numbered(action[0], *_ACTION) if self.spaces.limits is None else action
                     counts = Fields("terms", terms), Fields("events", events)
                     ended = methods.step(state, action, *counts, random)
                     rows["amounts"] = [*terms[0], *events[0]]
@@ -161,9 +167,11 @@ class Program:
                         f"step gave {quote(ended)}. It must give only whether the episode has "
                         "terminated, and set what is paid in `terms`"
                     )
-                return TERMINATED if ended else GOES_ON, flattened(methods.observe(state))
+                return TERMINATED if ended else GOES_ON, flattened(
+                    "observe", methods.observe(state)
+                )
         except Exception as error:
-            raise faults.raised(self.name, error, self.files) from None
+            raise faults.raised(self.title, error, self.files) from None
 
     def try_out(self, limit: int | None) -> None:
         """Act at random, first in Python and then compiled. Episodes last up to `limit` steps."""
@@ -184,9 +192,9 @@ class Program:
         low, high = self.spaces.ranges.T.astype(np.float32)
         for at in np.flatnonzero(((seen < low) | (seen > high)).all(axis=0))[:MAX_WARNINGS]:
             logging.getLogger(__name__).warning(
-                "Simulator %s: in a trial, %s was never within its range in `observations`, %g to "
+                "%s: in a trial, %s was never within its range in `observations`, %g to "
                 "%g. Tiles see only the nearer end of that range.",
-                *(self.name, self.spaces.names[at], low[at], high[at]),
+                *(self.title, self.spaces.names[at], low[at], high[at]),
             )
 
     def _wander(self, rows: Any, ask: Callable[..., int], steps: int, limit: int | None) -> None:
@@ -231,7 +239,7 @@ class _Session:
         rows["state"]["now"] = rows["state"]["before"]
         self.program.interpret(rows, int(call["request"]), int(call["luck"]), int(call["age"]))
         raise InputError(
-            f"Simulator {self.program.name} failed when compiled, in a step that Python takes "
+            f"{self.program.title} failed when compiled, in a step that Python takes "
             "without error. Look for a whole number that outgrows 64 bits."
         )
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from optreward.compiler import faults
 from optreward.core import user_code
 from optreward.core.dynamics import Spaces
 from optreward.core.sketches import SIDE, Sketch
-from optreward.simulators import faults
 from optreward.simulators.interface import Simulator
 
 MAX_BARS, ROW = 16, 22
@@ -32,7 +32,7 @@ class Sketcher:
                 domain.draw(SimpleNamespace(**fields), sketch)
         except Exception as error:
             files = [type(domain).draw.__code__.co_filename]
-            raise faults.raised(type(domain).__name__, error, files) from None
+            raise faults.raised(f"Simulator {type(domain).__name__}", error, files) from None
         return sketch
 
     def _bars(self, numbers: Any) -> Sketch:

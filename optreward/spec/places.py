@@ -13,7 +13,7 @@ from optreward.runs.run import read_record
 
 KEYS = (
     *("name", "tasks", "terms", "machines", "founders_from", "start"),
-    *("counts", "history", "function", "folder"),
+    *("counts", "history", "function", "folder", "rules"),
 )
 """Those that may name files, besides a domain's own `paths`."""
 

@@ -1,11 +1,15 @@
 import numpy as np
 import pytest
 
-from optreward.ecology import layout
+from domains.hazard import Hazard
+from domains.sharing import Sharing
+from optreward.ecology import layout, tables
+from optreward.ecology.settings import EVENTS as EVENTS_OF_ALL
 from optreward.ecology.world import World, empty_log
 from tests.ecology import twin_minds
+from tests.ecology.meddling import Meddling
 from tests.ecology.twin import SPECIES, Twin
-from tests.ecology.worlds import FOREVER, LIVELY, setup
+from tests.ecology.worlds import FOODS, FOREVER, LIVELY, setup
 
 EVENTS = {"birth_reward": 10, "meal_reward": 1, "wound_reward": -1, "nearness_reward": 0.1}
 OPTIONS = {
@@ -19,6 +23,13 @@ OPTIONS = {
         "carnivore_breeds_at": 10,
         "carnivore_limit": 9,
     },
+    "foods and seasons": {"foods": FOODS, "season": 30},
+    "evolved rewards": {
+        "evolved_rewards": [*EVENTS_OF_ALL, "plant"],
+        "event_rewards": {"move": -0.1},
+        "mutation_df": 1.5,
+    },
+    "an end to arrivals": {"carnivores": 0, "carnivore_every": 5, "carnivores_until": 10},
     "given weights": {"founder_weights": {"health_norm": 1, "energy_norm": 2}},
 }
 EVERYTHING = {key: value for option in OPTIONS.values() for key, value in option.items()}
@@ -52,6 +63,9 @@ def assert_same_state(world, twin):
         twin.full_steps,
     )
     corpses = {(energy, y << shift | x) for (x, y), (_, energy) in twin.corpses.items()}
+    foods = list(twin.foods)
+    assert world.land.foods.stock.tolist() == list(map(twin.stock, foods))
+    assert all(foods[world.land.food_at[y << shift | x]] == f for (x, y), f in twin.plants.items())
     assert set(state["corpses"].tolist()) == corpses
     for species in SPECIES:
         alive = twin.alive(species)
@@ -80,18 +94,24 @@ def assert_same_lineage(world, twin):
                 each.mate.id if each.mate else -1,
                 each.born,
                 each.died or -1,
-                layout.CAUSES.index(each.cause) if each.cause else -1,
+                tables.causes_in(twin.e).index(each.cause) if each.cause else -1,
             )
             if each.mind:
                 assert dict(zip(genes, genome, strict=True)) == each.genome
                 assert set(np.compress(from_mate, genes)) == each.from_mate
 
 
-def race(strategy, learner, steps=70, pool=None, **settings):
+def race(strategy, learner, steps=70, pool=None, interpreted=False, **settings):
     """Step the kernel and the twin side by side, and return the twin."""
     own = setup(strategy, learner, pool=pool, **{**LIVELY, **settings})
     genomes = [] if pool is None else [dict(zip(own.genes.names, g, strict=True)) for g in pool]
-    world, twin = World(own), Twin(own.ecology, strategy, learner, own.settings, own.key, genomes)
+    rules = own.program and own.ecology.rules(**own.ecology.rule_settings)
+    twin, world = (
+        Twin(own.ecology, strategy, learner, own.settings, own.key, genomes, rules),
+        World(own),
+    )
+    if interpreted:
+        world.session.interpret()
     world.logs = tuple(empty_log(20_000, lives.genomes.shape[1]) for lives in world.lives)
     assert_same_state(world, twin)
     while not world.has_ended(steps):
@@ -155,6 +175,33 @@ def test_the_twin_equals_the_kernel_in_a_nearly_full_world():
         carnivore_every=2,
         carnivore_limit=9,
     )
+
+
+@pytest.mark.parametrize(
+    "foods",
+    [{"plant": {"harm": 2}}, {"husk": FOODS["husk"]}, {"plant": {"look": "leaf"}, **FOODS}],
+    ids=["a harmful plant", "no look of its own", "no look of a plant"],
+)
+def test_the_twin_equals_the_kernel_with_other_foods(foods):
+    twin = race("ERL", "q-learning", foods=foods, evolved_rewards=[*foods, "nearness"], season=9)
+    harmful = {name for name, food in foods.items() if food.get("harm")}
+    assert harmful <= {each.cause for each in twin.everyone["agent"]}
+
+
+@pytest.mark.parametrize("interpreted", [False, True], ids=["compiled", "in Python"])
+def test_the_twin_equals_the_kernel_under_rules_that_reach_across_the_world(interpreted):
+    paid = {"evolved_rewards": ["stole"], "wound_reward": -1, "alarm_calls": True}
+    own = {"rules": Meddling, "rule_settings": {"theft": 0.5}, "foods": FOODS, **paid}
+    twin = race("ERL", "reinforce", 50, interpreted=interpreted, **own)
+    assert twin.step == 50 and twin.ruling.world.state.falls > 5
+    assert any(each.died == each.born for each in twin.everyone["agent"])
+
+
+def test_the_twin_equals_the_kernel_under_the_example_rules():
+    twin = race("ERL", "q-learning", rules=Sharing, event_rewards={"gave": 1, "received": -1})
+    assert twin.ruling.world.state.gifts > 5
+    twin = race("ERL", "q-learning", rules=Hazard, rule_settings={"fertile_at": 7, "doubling": 9})
+    assert "rule" in {each.cause for each in twin.everyone["agent"]}
 
 
 def test_the_exponential_is_accurate():

@@ -18,11 +18,10 @@ SUICIDAL = [0, 0, 0, 0, 0, -3, -3, 0, -1, 1, 0]
 def test_a_candidate_is_the_founders_reward():
     problem = study("ecology", SMALL_RUN).problem
     world = World(problem.setup(np.array([*range(1, 12), 0.3, 0.2, 0.5]), "test", 0))
-    genomes, traits = world.snapshot()["agent genomes"], world.both[0].traits
+    genomes = world.snapshot()["agent genomes"]
     assert (genomes[:, :7] == range(1, 8)).all() and genomes[:, 7:].std(axis=0).min() > 0.2
-    paid = traits[["birth_reward", "meal_reward", "wound_reward", "nearness_reward"]]
-    assert paid.item() == (8, 9, 10, 11)
-    assert world.rules[["alpha", "epsilon", "gamma"]].item() == pytest.approx((0.3, 0.2, 0.5))
+    assert world.both[0].payments["fixed"].tolist() == [8, 9, 10, 11, 0, 0, 0, 0]
+    assert world.settings[["alpha", "epsilon", "gamma"]].item() == pytest.approx((0.3, 0.2, 0.5))
 
 
 @pytest.mark.parametrize("fitness", ["births", "survival", "population"])

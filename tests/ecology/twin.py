@@ -1,12 +1,14 @@
 """The ecology in plain Python: sets, dictionaries and objects, one rule after another."""
 
 import math
+import zlib
 from types import SimpleNamespace
 
 import numpy as np
 
 from tests.ecology import twin_minds as minds
 from tests.ecology.twin_minds import F, below, draw, fraction, normal
+from tests.ecology.twin_rules import Ruling
 
 MOVES = [(0, -1), (0, 1), (1, 0), (-1, 0)]
 KINDS = ["wall", "tree", "plant", "corpse", "agent", "carnivore"]
@@ -19,13 +21,19 @@ def toward(cell, direction, distance=1):
 
 
 class Twin:
-    def __init__(self, e, strategy, learner, rates, key, pool=None):
+    def __init__(self, e, strategy, learner, rates, key, pool=None, rules=None):
         self.e, self.strategy, self.learner, self.key = e, strategy, learner, key
         self.rates = {name: F(value) for name, value in rates.items()}
         self.inputs = ["bias", "in_tree", "health_norm", "energy_norm", *e.vision]
         self.inputs += ["alarm_signal"] * e.alarm_calls
+        self.foods = e.all_foods
+        self.ruling = Ruling(self, rules)
         self.outputs = ["high", "low"] if learner == "crbp" else "NSEW"
         self.genes = minds.gene_numbers(self.inputs, self.outputs, e.alarm_calls)
+        self.inputs += e.own_channels
+        prefixes = ["", *(f"action_{output}_" for output in self.outputs)]
+        later = [*(prefix + name for prefix in prefixes for name in e.own_channels), *e.own_genes]
+        self.genes |= {gene: 2**32 + zlib.crc32(gene.encode()) for gene in later}
         self.step, self.creatures, self.corpses = 0, {}, {}
         self.everyone = {species: [] for species in SPECIES}
         self.full_steps = 0
@@ -35,12 +43,14 @@ class Twin:
         sites = iter(sorted(lots, key=lots.get))
         self.walls = {(x, y) for x in range(e.width) for y in range(e.height)} - set(lots)
         self.walls |= {next(sites) for _ in range(round(e.walls * len(lots)))}
-        self.plants = {next(sites) for _ in range(e.plants)}
+        self.plants = {next(sites): "plant" for _ in range(e.plants)}
         self.trees = {next(sites) for _ in range(e.trees)}
         for _ in range(e.agents):
             self.add("agent", next(sites), given=e.given_weights, pool=pool)
         for _ in range(e.carnivores):
             self.add("carnivore", next(sites))
+        for name, food in list(self.foods.items())[1:]:
+            self.plants |= {next(sites): name for _ in range(food.start)}
 
     def trait(self, creature, name):
         return getattr(self.e, f"{creature.species}_{name}")
@@ -60,6 +70,7 @@ class Twin:
         new.energy, new.health = self.trait(new, "birth_energy"), self.trait(new, "health")
         new.died, new.cause, new.owed, new.calls_until, new.mind = None, None, F(0), 0, None
         new.genome, new.from_mate = {}, set()
+        new.action, new.moved, new.ate, new.senses = 0, False, None, {}
         if species == "agent" or self.e.adaptive_carnivores:
             for gene, number in self.genes.items():
                 new.genome[gene] = self.gene(new, gene, number)
@@ -71,33 +82,43 @@ class Twin:
 
     def gene(self, new, gene, number):
         bits = draw(new.key, number, minds.HEREDITY)
+        mean, sd, mutation_sd = self.e.added.genes.get(gene, (0, None, None))
         if new.parent is None:
-            return F(self.e.founder_sd * normal(bits))
+            return F(mean + (self.e.founder_sd if sd is None else sd) * normal(bits))
         if new.mate and fraction(bits) < self.e.crossover:
             new.from_mate.add(gene)
         value = (new.mate if gene in new.from_mate else new.parent).genome[gene]
         if self.strategy in ("ERL", "E") and fraction(bits >> 32) < self.e.mutation:
-            value += F(self.e.mutation_sd * normal(draw(new.key, number, minds.MUTATION)))
+            size = minds.student(draw(new.key, number, minds.MUTATION), self.e.mutation_df)
+            value += F((self.e.mutation_sd if mutation_sd is None else mutation_sd) * size)
         return value
 
     def advance(self):
         self.step += 1
         if self.e.alarm_calls:
             self.call()
+        self.ruling.sense()
         for creature in self.shuffled("agent"):
             self.agent_acts(creature)
+        self.ruling.for_each("on_act", list(self.shuffled("agent")))
         for creature in self.shuffled("carnivore"):
             self.carnivore_acts(creature)
+        wishes = self.ruling.for_each("wants_child", self.alive("agent"))
+        self.ruling.mourn()
         for species in SPECIES:
             for creature in self.alive(species):
-                self.breed(creature)
+                self.breed(creature, wishes if species == "agent" else None)
+        self.ruling.welcome([each for each in self.alive("agent") if each.born == self.step])
         self.grow()
+        self.ruling.each_step()
+        self.ruling.mourn()
         for creature in self.creatures.values():
             healed = creature.health + self.trait(creature, "healing")
             creature.health = min(healed, self.trait(creature, "health"))
         free = self.free_cells(draw(self.key, self.step, ARRIVAL), 1)
         self.full_steps += not free
         due = self.e.carnivore_every and self.step % self.e.carnivore_every == 0
+        due = due and (self.e.carnivores_until is None or self.step <= self.e.carnivores_until)
         if free and due and len(self.alive("carnivore")) < self.e.carnivore_limit:
             self.add("carnivore", free[0])
 
@@ -124,22 +145,27 @@ class Twin:
     def think(self, creature):
         if self.strategy == "B":
             return below(draw(creature.key, self.step, minds.ACTION), 4)
-        seen, sight, nearness = dict.fromkeys(self.inputs, 0), self.trait(creature, "sight"), 0
+        seen, sight, nearness = dict.fromkeys(self.inputs, 0), self.trait(creature, "sight"), {}
         for direction, name in enumerate("NSEW"):
             for distance in range(1, sight + 1):
                 cell = toward(creature.cell, direction, distance)
                 if kinds := self.kinds(cell):
                     signal = 1 - (1 - self.e.far_signal) * (distance - 1) / max(sight - 1, 1)
+                    if cell in self.plants:
+                        kinds = kinds - {"plant"} | {self.foods[self.plants[cell]].look}
                     seen |= {f"visual_{name}{k}": signal for k in ["", *(f"_{k}" for k in kinds)]}
-                    nearness = max(nearness, signal * ("plant" in kinds))
+                    nearness |= {kind: max(nearness.get(kind, 0), signal) for kind in kinds}
                     if self.is_calling(cell):
                         seen["alarm_signal"] = max(seen["alarm_signal"], signal)
                     break
         seen["bias"], seen["in_tree"] = 1, creature.cell in self.trees
         seen["health_norm"] = creature.health * (1 / self.trait(creature, "health"))
         seen["energy_norm"] = creature.energy * (1 / self.trait(creature, "most_energy"))
+        seen |= creature.senses
         inputs, mind = np.array([seen[name] for name in self.inputs], F), creature.mind
-        self.pay(creature, F(self.e.nearness_reward) * F(nearness))
+        self.pay(creature, "nearness", nearness.get("plant", 0))
+        for species in SPECIES:
+            self.pay(creature, f"{species}_nearness", nearness.get(species, 0))
         reward, creature.owed = creature.owed, F(0)
         if mind.before is not None and (self.e.evaluation or creature.species == "carnivore"):
             reward += minds.dot(mind.evaluation, inputs - mind.before)
@@ -148,12 +174,14 @@ class Twin:
             self.learner, self.rates, learns, inputs, reward, creature.key, self.step
         )
 
-    def pay(self, creature, amount):
+    def pay(self, creature, event, amount=1):
         if creature.species == "agent":
-            creature.owed += F(amount)
+            reward = F(self.e.fixed_rewards.get(event, 0))
+            creature.owed += (reward + creature.genome.get(f"{event}_reward", F(0))) * F(amount)
 
     def agent_acts(self, agent):
-        start, target = agent.cell, toward(agent.cell, self.think(agent))
+        agent.action, agent.ate = self.think(agent), None
+        start, target = agent.cell, toward(agent.cell, agent.action)
         if target in self.walls:
             self.wound(agent, self.e.wall_damage, "wall")
         elif target in self.trees:
@@ -165,9 +193,14 @@ class Twin:
             self.eat(agent, self.take(target, self.e.agent_bite))
         else:
             if target in self.plants:
-                self.plants.remove(target)
-                self.eat(agent, self.e.plant_energy)
+                agent.ate = self.plants.pop(target)
+                self.eat(agent, self.foods[agent.ate].energy)
+                self.pay(agent, agent.ate)
             self.move(agent, target)
+        agent.moved = agent.cell != start
+        self.pay(agent, "move", agent.moved)
+        if agent.ate and self.foods[agent.ate].harm:
+            self.wound(agent, self.foods[agent.ate].harm, agent.ate)
         self.upkeep(agent, agent.cell != start)
 
     def hunt(self, carnivore):
@@ -210,11 +243,11 @@ class Twin:
 
     def eat(self, creature, energy):
         creature.energy = min(creature.energy + energy, self.trait(creature, "most_energy"))
-        self.pay(creature, self.e.meal_reward)
+        self.pay(creature, "meal")
 
     def wound(self, creature, damage, cause):
         creature.health -= damage
-        self.pay(creature, self.e.wound_reward * (damage > 0))
+        self.pay(creature, "wound", damage > 0)
         if creature.health <= 0:
             self.die(creature, cause)
 
@@ -231,15 +264,19 @@ class Twin:
         if self.e.corpse_energy:
             self.corpses[creature.cell] = creature.species, self.e.corpse_energy
 
-    def breed(self, parent):
-        if parent.energy < self.trait(parent, "breeds_at"):
+    def breed(self, parent, wishes):
+        if wishes is None and parent.energy < self.trait(parent, "breeds_at"):
+            return
+        if wishes is not None and not (
+            wishes.get(parent.id) and parent.energy > self.e.agent_birth_cost
+        ):
             return
         others = self.alive(parent.species)
         free = [cell for way in range(4) if not self.kinds(cell := toward(parent.cell, way))]
         if not free or len(others) >= self.trait(parent, "limit"):
             return
         parent.energy -= self.trait(parent, "birth_cost")
-        self.pay(parent, self.e.birth_reward)
+        self.pay(parent, "birth")
         mates = [
             (distance, other.id, other)
             for other in others
@@ -253,10 +290,14 @@ class Twin:
     def cell_of(self, bits):
         return 1 + below(bits, self.e.width - 2), 1 + below(bits % 2**32 << 32, self.e.height - 2)
 
-    def hits(self, chance, slot):
+    def key_of(self, slot, food=0):
+        key = draw(self.key, self.step, slot)
+        return draw(key, food, 2) if food else key
+
+    def hits(self, chance, slot, food=0):
         """Random cells, as many as a Poisson draw. `test_figures` shows that this is the rule."""
-        key, count, drawn = draw(self.key, self.step, slot), 0, 0
-        mean = -math.log1p(-chance) * (self.e.width - 2) * (self.e.height - 2)
+        key, count, drawn = self.key_of(slot, food), 0, 0
+        mean = -math.log1p(-min(chance, 1 - 1e-9)) * (self.e.width - 2) * (self.e.height - 2)
         while mean > 0:
             product = fraction(draw(key, drawn, 1))
             while product >= math.exp(-min(mean, 500)):
@@ -279,21 +320,30 @@ class Twin:
         e = self.e
         for cell in list(self.corpses):
             self.take(cell, e.corpse_decay)
-        most = e.plant_cover * len(set(self.interior) - self.walls - self.trees)
-        for cell in self.hits(e.plant_growth, PLANTS):
-            if len(self.plants) < most and not self.kinds(cell):
-                self.plants.add(cell)
+        room = len(set(self.interior) - self.walls - self.trees)
+        for number, (name, food) in enumerate(self.foods.items()):
+            year = self.step / e.season - food.peak if e.season else 0.25
+            chance = food.growth * (1 + food.seasonality * math.cos(2 * math.pi * year))
+            for cell in self.hits(chance, PLANTS, number):
+                if self.stock(name) < food.cover * room and not self.kinds(cell):
+                    self.plants[cell] = name
         for cell in self.hits(e.tree_death, TREE_DEATHS):
             if cell in self.trees and cell in self.creatures:
                 self.die(self.creatures[cell], "tree")
             self.trees.discard(cell)
         self.trees |= {c for c in self.hits(e.tree_growth, TREES) if self.kinds(c) <= {"corpse"}}
-        for cells, least, slot in (
-            (self.plants, e.plant_least, MORE_PLANTS),
-            (self.trees, e.tree_least, MORE_TREES),
-        ):
-            for number in range(least - len(cells)):
-                key = draw(draw(self.key, self.step, slot), number, 0)
-                cells.update(found := self.free_cells(key, least - len(cells)))
-                if not found or len(cells) == least:
-                    break
+        for number, (name, food) in enumerate(self.foods.items()):
+            for cell in self.sown(self.key_of(MORE_PLANTS, number), food.least - self.stock(name)):
+                self.plants[cell] = name
+        for cell in self.sown(self.key_of(MORE_TREES), e.tree_least - len(self.trees)):
+            self.trees.add(cell)
+
+    def stock(self, food):
+        return list(self.plants.values()).count(food)
+
+    def sown(self, key, wanted):
+        for number in range(wanted):
+            yield from (found := self.free_cells(draw(key, number, 0), wanted))
+            wanted -= len(found)
+            if not found or not wanted:
+                break

@@ -33,6 +33,13 @@ def normal(bits):
     return math.sqrt(-2 * math.log(fraction(bits))) * math.cos(angle)
 
 
+def student(bits, degrees):
+    if degrees is None:
+        return normal(bits)
+    angle = (bits >> 32) * (2 * math.pi / 2**32)
+    return math.sqrt(degrees * (fraction(bits) ** (-2 / degrees) - 1)) * math.cos(angle)
+
+
 def exp(x):
     power = max(x * F(math.log2(math.e)), F(-60))
     whole = round(float(power) + 127) - 127

@@ -4,6 +4,7 @@ from optreward.core import streams
 from optreward.ecology.learners import LEARNERS
 from optreward.ecology.settings import Ecology
 from optreward.ecology.setup import Setup
+from optreward.kinds.ecology.rules import with_rules
 
 FOREVER = 10**15
 
@@ -32,6 +33,11 @@ LIVELY = {
 }
 """Within a hundred steps it has births, mates and each cause of death."""
 
+FOODS = {
+    "poison": {"energy": -2, "harm": 6, "growth": 0.02, "cover": 0.04, "least": 6, "peak": 0.5},
+    "husk": {"energy": 0.6, "look": "plant", "growth": 0.05, "seasonality": 0.5, "start": 5},
+}
+
 SMALL_RUN = {
     **{f"domain.{key}": value for key, value in LIVELY.items()},
     "evolution.steps": 300,
@@ -43,4 +49,5 @@ def setup(strategy="ERL", learner="q-learning", number=0, pool=None, **settings)
     kind = LEARNERS[learner]
     rates = {key: value for key, (value,) in kind().choices().items()}
     (key,) = streams.keys(0, "test", [number]).tolist()
-    return Setup(Ecology.parse("domain", settings), strategy, kind, rates, key, pool)
+    ecology, program = with_rules(Ecology.parse("domain", settings))
+    return Setup(ecology, strategy, kind, rates, key, pool, program)

@@ -5,7 +5,7 @@ from pathlib import Path
 from optreward.core.errors import InputError
 from optreward.ecology.learners import LEARNERS
 from optreward.ecology.settings import Ecology, Evolution
-from optreward.kinds.ecology import defaults
+from optreward.kinds.ecology import defaults, rules
 from optreward.kinds.ecology.experiment import EcologyExperiment
 from optreward.kinds.interface import Kind, method_of
 from optreward.kinds.learning import wants_formulas
@@ -20,7 +20,8 @@ def _resolve(draft: Draft) -> EcologyExperiment:
     given = draft.given
     if isinstance(earlier := given["domain"].get("founders_from"), str | Path):
         given["domain"]["founders_from"] = str((draft.home / Path(earlier).expanduser()).resolve())
-    ecology = draft.parse(Ecology, "domain")
+    given["domain"]["rules"] = rules.located(given["domain"].get("rules"), draft.home)
+    ecology, program = rules.with_rules(draft.parse(Ecology, "domain"))
     learner = draft.parse(draft.named(LEARNERS, "learner", "name", "q-learning"), "learner")
     evolution = draft.parse(Evolution, "evolution")
     for key in ("paid_on", "machines", "features", "delayed"):
@@ -34,7 +35,7 @@ def _resolve(draft: Draft) -> EcologyExperiment:
     reward = draft.reward(ecology.terms, defaults.reward(ecology, "values" in given["reward"]))
     sections = {"evolution": evolution, "learner": learner, "reward": reward, "search": search}
     spec = draft.spec(NAME, domain=ecology, **sections)
-    return EcologyExperiment(spec, Space(ecology.terms, reward, learner))
+    return EcologyExperiment(spec, Space(ecology.terms, reward, learner), program)
 
 
 KIND = Kind(

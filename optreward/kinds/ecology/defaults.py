@@ -18,13 +18,17 @@ _VALUES = {
     "nearness": [0, 0.1],
 }
 _SIGHT = [0, 0.3]
+_OTHERS = [0, -1, 1]  # for the terms of foods and rules, whose sign is not known
 
 
 def reward(ecology: Ecology, has_values: bool) -> dict[str, Any]:
     """Terms are absent or present. The four directions are tied, unless values are given."""
     kinds = len(ecology.vision) // len(DIRECTIONS)
+    values = dict.fromkeys([*ecology.vision, "alarm_signal"], _SIGHT) | _VALUES
+    ties = [ecology.vision[kind::kinds] for kind in range(kinds)]
+    ties += [[f"visual_{way}_{look}" for way in DIRECTIONS] for look in ecology.looks]
     return {
-        "values": {term: _VALUES.get(term, _SIGHT) for term in ecology.terms},
+        "values": {term: values.get(term, _OTHERS) for term in ecology.terms},
         "bounds": {term: [-10, 10] if term == "birth" else [-3, 3] for term in ecology.terms},
-        "tie": [] if has_values else [ecology.vision[kind::kinds] for kind in range(kinds)],
+        "tie": [] if has_values else ties,
     }

@@ -4,17 +4,19 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from optreward.core.errors import InputError, quote
 from optreward.core.estimates import Floats, Integers
 from optreward.ecology.genes import Pool
-from optreward.ecology.layout import EVENT_REWARDS
 from optreward.ecology.learners import Learner
 from optreward.ecology.problem import EcologyProblem
 from optreward.ecology.replicates import Replicates
-from optreward.ecology.settings import STRATEGIES, Ecology, Evolution
-from optreward.ecology.setup import SPECIES
+from optreward.ecology.rules.program import Program
+from optreward.ecology.rules.trying import try_out
+from optreward.ecology.settings import EVENT_TERMS, STRATEGIES, Ecology, Evolution
+from optreward.ecology.setup import SPECIES, Setup
 from optreward.kinds.ecology.founders import pool_of
 from optreward.kinds.interface import Experiment
 from optreward.planning.ceiling import Ceiling
@@ -28,14 +30,21 @@ _FITNESS = {
     "population": ("the mean number of agents", "agents"),
 }
 
+_LATER = {
+    f"domain.{key}": Ecology.model_fields[key].default
+    for key in ("foods", "season", "event_rewards", "evolved_rewards", "rule_settings")
+}
+"""Runs of release 0.1.0 lack these keys, and are the same runs as those that have the defaults."""
+
 warn = logging.getLogger(__name__).warning
 
 
 class EcologyExperiment(Experiment):
     environments = {0: "random worlds"}
 
-    def __init__(self, spec: Spec, space: Space) -> None:
+    def __init__(self, spec: Spec, space: Space, program: Program | None) -> None:
         super().__init__(spec, space)
+        self.program = program
         self.domain: Ecology = spec.sections["domain"]
         self.evolution: Evolution = spec.sections["evolution"]
         self.learner: Learner = spec.sections["learner"]
@@ -49,18 +58,30 @@ class EcologyExperiment(Experiment):
 
     @cached_property
     def problem(self) -> EcologyProblem:  # type: ignore[override]
-        return EcologyProblem(self.spec.seed, self.domain, self.evolution, self.learner, self.pool)
+        return EcologyProblem(
+            self.spec.seed, self.domain, self.evolution, self.learner, self.pool, self.program
+        )
 
     def worlds(self, **changes: Any) -> Replicates:
         evolution = self.evolution.model_copy(update=changes)
-        return Replicates(self.spec.seed, self.domain, evolution, self.learner, self.pool)
+        return Replicates(
+            self.spec.seed, self.domain, evolution, self.learner, self.pool, self.program
+        )
 
     def identity(self) -> dict[str, Any]:
         keys = self.spec.identity()
+        keys = {key: own for key, own in keys.items() if key not in _LATER or own != _LATER[key]}
+        if self.program:
+            keys["domain.rules"] = f"{self.program.name}, hash {self.program.source}"
         if pool := self.pool:
             digest = hashlib.sha256(pool.genomes.tobytes() + pool.edges.tobytes()).hexdigest()[:16]
             keys["domain.founders_from"] = f"{len(pool.genomes):,} genomes with the hash {digest}"
         return keys
+
+    def code(self, run: Path | None) -> dict[str, Any]:
+        return super().code(run) | (
+            {"additions": self.domain.added._asdict()} if self.program else {}
+        )
 
     def about(self) -> dict[str, Any]:
         domain, steps = self.domain, self.evolution.steps
@@ -89,16 +110,15 @@ class EcologyExperiment(Experiment):
                 f"evolution.strategies = {quote([strategy, *others])} is past the limit of one "
                 "strategy for search and evaluate. Run each on its own."
             )
-        for key in (*EVENT_REWARDS, "founder_weights"):
-            if getattr(ecology, key):
-                warn("Each candidate brings its own reward, so domain.%s has no effect.", key)
+        self._warn_of_unpaid_rewards("candidate")
         self._warn_of_idle_settings()
         if not self.learns:
             warn("Agents do not learn under strategy %s, so no reward has any effect.", strategy)
         elif not ecology.evaluation:
             warn("domain.evaluation is false, so the channels' weights have no effect.")
+        self._try_rules()
 
-    def check_worlds(self) -> None:
+    def check_worlds(self, paid: bool = True) -> None:
         for key, values in self.learner.choices().items():
             if len(values) > 1:
                 raise InputError(
@@ -106,16 +126,38 @@ class EcologyExperiment(Experiment):
                     "take. Give evolve one value."
                 )
         self._warn_of_idle_settings()
-        events = any(getattr(self.domain, key) for key in EVENT_REWARDS)
-        if not (events or self.domain.evaluation):
+        events = any(self.domain.fixed_rewards.values()) or self.domain.evolved_rewards
+        if not paid:
+            self._warn_of_unpaid_rewards("contender")
+        elif not (events or self.domain.evaluation):
             warn("domain.evaluation is false and no event is rewarded, so agents are paid nothing.")
-        if events and not self.learns:
+        if any(self.domain.fixed_rewards.values()) and not self.learns:
             warn("Agents do not learn under these strategies, so event rewards have no effect.")
         if self.evolution.frames and self.evolution.frames_from > self.evolution.steps:
             warn("evolution.frames_from is past evolution.steps, so no frame will be kept.")
+        self._try_rules()
+
+    def _warn_of_unpaid_rewards(self, bringer: str) -> None:
+        ecology = self.domain
+        keys = [key for term in EVENT_TERMS if getattr(ecology, key := f"{term}_reward")]
+        keys += ["event_rewards"] * any(ecology.event_rewards.values())
+        keys += ["founder_weights"] * bool(ecology.given_weights.keys() - ecology.added.genes)
+        for key in keys:
+            warn("Each %s brings its own reward, so domain.%s has no effect.", bringer, key)
+
+    def _try_rules(self) -> None:
+        """In a world of the run's own kind, before any work."""
+        if self.program:
+            rates = {name: values[0] for name, values in self.learner.choices().items()}
+            strategy, learner = self.evolution.strategies[0], type(self.learner)
+            try_out(Setup(self.domain, strategy, learner, rates, 0, None, self.program))
 
     def _warn_of_idle_settings(self) -> None:
         ecology = self.domain
+        if not ecology.season and any(food.peak for food in ecology.foods.values()):
+            warn("A food's peak has no effect without domain.season.")
+        if ecology.evolved_rewards and not self.learns:
+            warn("Agents do not learn under these strategies, so evolved rewards only drift.")
         for key in ecology.model_dump(exclude_defaults=True):
             if key.startswith("alarm_") and not ecology.alarm_calls:
                 warn("domain.%s has no effect without domain.alarm_calls = true.", key)

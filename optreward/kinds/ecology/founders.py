@@ -1,6 +1,7 @@
 """What a later run takes from an `evolve` run: its survivors' genomes, or their reward."""
 
 import logging
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from optreward.core.errors import InputError, refuse_past
 from optreward.core.settings import MAX_VALUE
 from optreward.ecology.genes import Genes, Pool
 from optreward.ecology.learners import Learner
-from optreward.ecology.settings import EVENT_TERMS, Ecology
+from optreward.ecology.settings import Ecology
 from optreward.runs import Run
 from optreward.runs.run import has_worlds
 
@@ -40,10 +41,18 @@ def survivors_of(run: Run) -> pd.DataFrame:
 
 def evolved_rewards(run: Run) -> pd.DataFrame:
     """For each world that lasted, its survivors' mean weights, with the run's event rewards."""
-    survivors, ecology = survivors_of(run), Ecology.parse("domain", run.record["spec"]["domain"])
-    weights = survivors[ecology.channels].astype(float).groupby(survivors["replicate"]).mean()
-    events: dict[str, Any] = {term: getattr(ecology, f"{term}_reward") for term in EVENT_TERMS}
-    return (weights * ecology.evaluation + 0.0).assign(**events)
+    survivors, ecology = survivors_of(run), Ecology.of_run(run.record)
+    rewards = rewards_of(ecology, survivors).groupby(survivors["replicate"]).mean()
+    fixed = {e: own for e, own in ecology.fixed_rewards.items() if e not in ecology.evolved_rewards}
+    return rewards.assign(**fixed)  # A mean of equal numbers may differ from them by rounding.
+
+
+def rewards_of(ecology: Ecology, agents: pd.DataFrame) -> pd.DataFrame:
+    """Each agent's value of each term, from its genes and its world's fixed rewards."""
+    events: dict[str, Any] = {e: ecology.fixed_rewards.get(e, 0.0) for e in ecology.event_terms}
+    for event in ecology.evolved_rewards:
+        events[event] += agents[f"{event}_reward"].astype(float)
+    return (agents[ecology.channels].astype(float) * ecology.evaluation + 0.0).assign(**events)
 
 
 def pool_of(ecology: Ecology, learner: Learner) -> Pool | None:
@@ -58,24 +67,23 @@ def pool_of(ecology: Ecology, learner: Learner) -> Pool | None:
     genome = Genes.of(ecology, type(learner))
     acting = any(str(name).startswith("action_") for name in table)
     genes = genome.names[: None if acting else genome.before_actions]
-    theirs = {str(name).removesuffix("_from_mate") for name in table if "_from_mate" in str(name)}
-    if odd := [*(gene for gene in genes if gene not in table), *sorted(theirs - set(genes))]:
-        gene = odd[0]
-        raise InputError(
-            f"domain.founders_from: the genomes in {path} {'lack' if gene in genes else 'have'} "
-            f"the gene {gene!r}, unlike this spec's. Use the same domain.alarm_calls and "
-            "domain.typed_vision, and crbp in both or neither. A file needs every gene, or all "
-            "but the action network's."
-        )
+    check_genes(table, genes, f"domain.founders_from: the genomes in {path}")
     genomes = table[genes].apply(pd.to_numeric, errors="coerce").to_numpy(float)
     if not len(genomes) or not (abs(genomes) <= MAX_VALUE).all():
         raise InputError(f"domain.founders_from: {path} needs genomes, all of finite numbers.")
-    groups = np.zeros(len(table), np.int64)
-    if ecology.founders_apart:
-        worlds = table["replicate"] if "replicate" in table else np.arange(len(table))
-        groups, _ = pd.factorize(np.asarray(worlds), use_na_sentinel=False)
-    edges = np.append(0, np.bincount(groups).cumsum())
-    return Pool(np.ascontiguousarray(genomes[groups.argsort(kind="stable")], np.float32), edges)
+    worlds = table["replicate"] if "replicate" in table else np.arange(len(table))
+    return Pool.by_world(genomes, worlds if ecology.founders_apart else np.zeros(len(table)))
+
+
+def check_genes(table: pd.DataFrame, genes: Collection[str], whose: str) -> None:
+    theirs = {str(name).removesuffix("_from_mate") for name in table if "_from_mate" in str(name)}
+    if odd := [*(gene for gene in genes if gene not in table), *sorted(theirs - set(genes))]:
+        raise InputError(
+            f"{whose} {'lack' if odd[0] in genes else 'have'} the gene {odd[0]!r}, unlike this "
+            "spec's. Use the same domain.alarm_calls, typed_vision, foods, evolved_rewards and "
+            "rules, and crbp in both or neither. A file needs every gene, or all but the action "
+            "network's."
+        )
 
 
 def _read(path: Path) -> pd.DataFrame:

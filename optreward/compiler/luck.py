@@ -1,7 +1,7 @@
-"""The `random` that a simulator's methods get, in Python and in compiled code.
+"""The `random` that a user's methods get, in Python and in compiled code.
 
-Each call of a method has a stream of its own, addressed by the episode and the step. So candidates
-meet the same luck, however many numbers they have drawn before.
+Each call of a method has a stream of its own, addressed by the episode or the agent, and the
+step. So candidates meet the same luck, however many numbers they have drawn before.
 """
 
 import functools
@@ -96,11 +96,11 @@ def _compiled_bits(random: Any) -> Any:
     return _advanced(numba.carray(_address(random), 1, np.uint64))
 
 
-def _always(implementation: Any) -> Any:
+def always(implementation: Any) -> Any:
     """What Numba's `overload` takes, for a function that suits all types."""
     return functools.wraps(implementation)(lambda *given, **named: implementation)
 
 
-overload(_bits)(_always(_compiled_bits))
+overload(_bits)(always(_compiled_bits))
 for _name in ("random", "uniform", "normal", "integers", "choice", "shuffle"):
-    overload_method(_RandomType, _name)(_always(getattr(Random, _name)))
+    overload_method(_RandomType, _name)(always(getattr(Random, _name)))

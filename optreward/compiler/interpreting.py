@@ -1,8 +1,8 @@
-"""Running a simulator's methods in Python, where a fault has a line and a name."""
+"""Running a user's methods in Python, where a fault has a line and a name."""
 
 import math
 from numbers import Number
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ class Fields:
         what, record = vars(self).values()
         if name not in (names := record.dtype.names):
             mend = suggest(name, names) if names else ""
-            raise AttributeError(f"the simulator declares no `{name}` in `{what}`. {mend}".strip())
+            raise AttributeError(f"the class declares no `{name}` in `{what}`. {mend}".strip())
         return record[name]  # type: ignore[no-any-return]
 
     def __getattr__(self, name: str) -> Any:
@@ -37,16 +37,22 @@ class Fields:
         field[0] = value
 
 
-class Action(int):
-    """A discrete action's number, which is never equal to its name."""
+class Numbered(int):
+    """The number of an action or the like, which is never equal to its name."""
 
     __hash__ = int.__hash__
+    _told: tuple[str, str]
+
+    def __new__(cls, number: Any, name: str, meaning: str) -> Self:
+        own = super().__new__(cls, number)
+        own._told = name, meaning
+        return own
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, str):
+            name, meaning = self._told
             raise TypeError(
-                f"`action` is compared with {quote(other)}, but it is a number: the place of the "
-                "action in `actions`, from 0"
+                f"`{name}` is compared with {quote(other)}, but it is a number: {meaning}"
             )
         return int(self) == other
 
@@ -54,12 +60,12 @@ class Action(int):
         return not self == other if isinstance(other, str) else int(self) != other
 
 
-def flattened(seen: Any) -> list[float]:
-    """An observation's numbers."""
+def flattened(method: str, seen: Any) -> list[float]:
+    """The numbers that a method gave."""
     if isinstance(seen, tuple | list):
-        return [number for item in seen for number in flattened(item)]
+        return [number for item in seen for number in flattened(method, item)]
     if np.asarray(seen).dtype.kind not in "biuf":
         raise TypeError(
-            f"observe gave {quote(seen)}. It must give numbers, arrays or a tuple of them"
+            f"{method} gave {quote(seen)}. It must give numbers, arrays or a tuple of them"
         )
     return np.ravel(seen).astype(float).tolist()  # type: ignore[no-any-return]

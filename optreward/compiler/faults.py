@@ -1,18 +1,23 @@
-"""Messages for a simulator that cannot be compiled or run: the user's line, and the mend."""
+"""Messages for code that cannot be compiled or run: the user's line, and the mend."""
 
 import re
 import traceback
 from collections.abc import Collection
 from pathlib import Path
 
+from optreward.compiler.gathering import place
 from optreward.core.errors import InputError
-from optreward.simulators.gathering import place
 
 _PLAIN = (
     "Compiled code may use numbers, tuples, NumPy arrays, `math`, loops, and your own functions "
-    "that do the same. For any Python, write a Gymnasium environment."
+    "that do the same."
 )
 _MENDS = {
+    r"(`\w+` cannot be changed)": "{}.",
+    r"Unknown attribute '(\w+)' of type (?:Optional\w*\()?(?:Agent|World|Numbers)": "There is no "
+    "`{}` there. Is it misspelt, or not declared?",
+    r"Cannot resolve setattr: \(.*\)\.(\w+) =": "There is no `{}` there to set. Is it misspelt, or "
+    "not declared?",
     r"Cannot unify .* for '([A-Za-z_]\w*)": "`{}` holds two types of value. Give it one.",
     r"Cannot unify": "An expression gives two types of value. Let it give one.",
     r"Can't unify return type": "It returns different types in different places. Return one.",
@@ -24,8 +29,10 @@ _MENDS = {
 }
 
 
-def not_compiled(name: str, error: Exception, files: Collection[str]) -> InputError:
-    """Numba names the innermost line first."""
+def not_compiled(
+    title: str, error: Exception, files: Collection[str], way_out: str = ""
+) -> InputError:
+    """Numba names the innermost line first. `way_out` is for code that it cannot compile at all."""
     text, known = (
         re.sub(r"\x1b\[[\d;]*m", "", str(error)),
         {Path(file).name: file for file in files},
@@ -38,13 +45,14 @@ def not_compiled(name: str, error: Exception, files: Collection[str]) -> InputEr
     lacking = re.search(r">>> (\w+)\(", text)
     what = f"`{lacking[1]}` on such values" if lacking else "something there"
     mend = next(mends, f"Numba does not support {what}. {_PLAIN}")
-    return InputError(f"Simulator {name} cannot be compiled{where}. {mend}")
+    mend += f" {way_out}" if way_out and mend.endswith(_PLAIN) else ""
+    return InputError(f"{title} cannot be compiled{where}. {mend}")
 
 
-def raised(name: str, error: Exception, files: Collection[str]) -> InputError:
+def raised(title: str, error: Exception, files: Collection[str]) -> InputError:
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in files]
     where = f" at {place(frames[-1].filename, frames[-1].lineno)}" if frames else ""
     cause = str(error).rstrip(".")
     if isinstance(error, NotImplementedError) and cause.startswith("a simulator needs"):
-        return InputError(f"Simulator {name} is incomplete: {cause}.")
-    return InputError(f"Simulator {name} raised {type(error).__name__}{where}: {cause}.")
+        return InputError(f"{title} is incomplete: {cause}.")
+    return InputError(f"{title} raised {type(error).__name__}{where}: {cause}.")

@@ -1,4 +1,4 @@
-"""Gathering a simulator's methods, with all that they use, apart from its class and its files.
+"""Gathering the methods of a user's class, with all that they use, apart from its files.
 
 The result is plain Python. It can be run with ordinary errors, hashed, pickled by value and
 compiled. Modules and `self` become `Constants` that hold only the names that are used.
@@ -7,7 +7,7 @@ compiled. Modules and `self` become `Constants` that hold only the names that ar
 import dis
 import functools
 import linecache
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NoReturn
@@ -18,9 +18,6 @@ from numba.core.dispatcher import Dispatcher
 from optreward.core.errors import InputError
 from optreward.core.settings import Settings
 from optreward.core.user_code import is_installed
-from optreward.simulators.interface import Simulator
-
-METHODS = "draw_environment", "reset", "step", "observe", "variables"
 
 _ATTRIBUTES = "LOAD_ATTR", "LOAD_METHOD"
 _DICE = "random", "_random", "numpy.random", "secrets"
@@ -72,28 +69,27 @@ def _frozen(value: Any) -> Any:
 
 
 class Gathered:
-    """`methods` has those of a simulator, bound to its constants."""
+    """`methods` has those of an instance, bound to its constants. Messages call it by `title`."""
 
-    def __init__(self, simulator: Simulator) -> None:
-        self.simulator, self.methods = simulator, Constants()
+    def __init__(self, instance: Settings, methods: Sequence[str], title: str) -> None:
+        self.instance, self.methods, self.title = instance, Constants(), title
         self.files: set[str] = set()
-        self._packages = {kind.__module__.partition(".")[0] for kind in type(simulator).__mro__}
+        self._packages = {kind.__module__.partition(".")[0] for kind in type(instance).__mro__}
         self._packages -= {"builtins", "pydantic"}
         self._copies: dict[int, tuple[Any, Any]] = {}
-        for name in METHODS:
+        for name in methods:
             self._take_from_self(name)
 
     def _refusal(self, where: str, reason: str) -> InputError:
-        own = type(self.simulator).__name__
-        return InputError(f"Simulator {own} cannot be compiled, at {where}. {reason}")
+        return InputError(f"{self.title} cannot be compiled, at {where}. {reason}")
 
     def _take_from_self(self, name: str) -> None:
         """If it has such an attribute. Any variable may be `self`, since it can be passed on."""
-        simulator, own = self.simulator, vars(self.methods)
-        declared = name in type(simulator).model_fields or not hasattr(Settings, name)
-        if name not in own and name != "name" and declared and hasattr(simulator, name):
+        instance, own = self.instance, vars(self.methods)
+        declared = name in type(instance).model_fields or not hasattr(Settings, name)
+        if name not in own and name != "name" and declared and hasattr(instance, name):
             own[name] = None  # A method may call itself.
-            own[name] = self._value(getattr(simulator, name), [], f"self.{name}")
+            own[name] = self._value(getattr(instance, name), [], f"self.{name}")
 
     def _value(self, item: Any, attributes: list[str], where: str) -> Any:
         home = item.__name__ if isinstance(item, ModuleType) else getattr(item, "__module__", None)
@@ -104,13 +100,13 @@ class Gathered:
                 "That randomness does not follow the run's seed. Draw from the argument `random`, "
                 "as in random.uniform(0, 1), and pass it on to your own functions.",
             )
-        if isinstance(item, ModuleType) or (isinstance(item, type) and issubclass(item, Simulator)):
+        if isinstance(item, ModuleType) or (isinstance(item, type) and issubclass(item, Settings)):
             _, names = self._copies.setdefault(id(item), (item, Constants()))
             if attributes and hasattr(item, attributes[0]):
                 inner = getattr(item, attributes[0])
                 vars(names)[attributes[0]] = self._value(inner, attributes[1:], where)
             return names
-        if isinstance(item, MethodType) and item.__self__ is self.simulator:
+        if isinstance(item, MethodType) and item.__self__ is self.instance:
             return functools.partial(self._function(item.__func__), self.methods)
         function = item.py_func if isinstance(item, Dispatcher) else item
         if isinstance(function, FunctionType):

@@ -1,0 +1,94 @@
+"""Testing each gene against drift, in each world, in each treatment, and over all of them.
+
+Shifts are averaged over worlds draw by draw. Worlds that start alike get the same draws, as their
+real genes did, so their average varies as much as the real one does.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optreward.analysis.dropping import Dropped, drop
+from optreward.analysis.logs import Log
+from optreward.analysis.scanning import MAX_THREADS
+from optreward.analysis.survival import holm
+from optreward.core.estimates import LEVEL
+
+DRAWS, MAX_DRAWS = 999, 99_999
+DRAWS_A_GENE = 50  # so that a corrected p can fall to 0.02
+ROUNDING = 1e-9  # A draw so near the real shift, relative to their size, equals it.
+
+
+def usual_draws(logs: Sequence[Log]) -> int:
+    genes = max((len(log.heredity.mutation_sds) for log in logs if log.heredity), default=0)
+    return max(DRAWS, DRAWS_A_GENE * genes - 1)
+
+
+def tested(dropped: Dropped) -> dict[str, Any]:
+    """Columns with a row for each gene. The p-value is two-sided, and counts the real gene too."""
+    genes, shifts, nulls = dropped
+    slack = ROUNDING * (1 + abs(shifts))
+    p = (1 + (abs(nulls) >= (abs(shifts) - slack)[:, None]).sum(axis=1)) / (1 + nulls.shape[1])
+    low, high = np.quantile(nulls, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=1)
+    return {
+        "gene": genes,
+        "shift": shifts,
+        "drift_from": low,
+        "drift_to": high,
+        "p": p,
+        "p_holm": holm(p),
+    }
+
+
+class _Average:
+    """Over worlds, of the genes that they all have."""
+
+    def __init__(self) -> None:
+        self.worlds = 0
+        self.sums: dict[str, Any] = {}
+
+    def add(self, dropped: Dropped) -> None:
+        own = dict(
+            zip(dropped.genes, np.column_stack([dropped.shifts, dropped.nulls]), strict=True)
+        )
+        self.sums = (
+            {g: s + own[g] for g, s in self.sums.items() if g in own} if self.worlds else own
+        )
+        self.worlds += 1
+
+    def table(self) -> pd.DataFrame:
+        means = np.array(list(self.sums.values())) / self.worlds
+        columns = tested(Dropped(list(self.sums), means[:, 0], means[:, 1:]))
+        return pd.DataFrame(columns).assign(worlds=self.worlds)
+
+
+def tables(
+    logs: Sequence[Log], draws: int, workers: int, done: Callable[[], None]
+) -> dict[str, pd.DataFrame]:
+    """Of the logs that say how their genes are inherited, and that have survivors."""
+    able = [(number, log) for number, log in enumerate(logs) if log.heredity]
+    pooled, by_treatment, by_log = _Average(), dict[str, _Average](), []
+    threads = min(workers, MAX_THREADS)
+    with ThreadPoolExecutor(threads, "optreward") as pool:
+        for first in range(0, len(able), 4 * threads):
+            some = able[first : first + 4 * threads]
+            found = pool.map(lambda pair: drop(pair[1], draws), some)
+            for (number, log), dropped in zip(some, found, strict=True):
+                if dropped:
+                    pooled.add(dropped)
+                    by_treatment.setdefault(log.treatment, _Average()).add(dropped)
+                    by_log.append(pd.DataFrame({"log": number, **tested(dropped)}))
+                done()
+    if not by_log:
+        return {}
+    apart = pd.concat(
+        {name: own.table() for name, own in by_treatment.items()}, names=["treatment"]
+    )
+    return {
+        "selection": pooled.table(),
+        "selection_by_treatment": apart.reset_index("treatment").reset_index(drop=True),
+        "selection_by_log": pd.concat(by_log, ignore_index=True),
+    }

@@ -1,0 +1,93 @@
+"""The survivors' family tree through parents, without the ancestors at which it does not branch.
+
+An ancestor stands at the step of its birth, and a survivor at the log's last step. The log is read
+from its end, and only the tree is held, which has fewer than three nodes for each survivor.
+"""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optreward.analysis.ancestry import Rows, check_parents, last_step, places_in, youngest_first
+from optreward.analysis.logs import NOBODY, Log
+
+
+def pruned(log: Log, genes: Sequence[str] = (), most: int | None = None) -> pd.DataFrame:
+    """A row for each node, children first: `id`, `step`, `is_tip`, its `parent`'s row, and genes.
+
+    The tips are the survivors, or at `most` so many of them, spread evenly over their ids.
+    """
+    check_parents(log)
+    nodes: list[dict[str, Any]] = []
+    below: dict[
+        int, list[int]
+    ] = {}  # by the id that they have climbed to, the nodes without parent
+    tips: set[int] = set()
+    last = last_step(log)
+
+    def look(rows: Rows) -> None:
+        living = np.sort(rows["id"][rows["died"] == NOBODY])
+        if most and len(living) > most:
+            living = living[np.linspace(0, len(living) - 1, most).astype(int)]
+        tips.update(living.tolist())
+
+    def add(rows: Rows, at: int, is_tip: bool, children: list[int]) -> int:
+        for child in children:
+            nodes[child]["parent"] = len(nodes)
+        step = last if is_tip else rows["born"].item(at)
+        node = {"id": rows["id"].item(at), "step": int(step), "is_tip": is_tip, "parent": NOBODY}
+        nodes.append(node | {f"gene {gene}": rows[gene].item(at) for gene in genes})
+        return len(nodes) - 1
+
+    for rows in youngest_first(log, ["parent", *genes], look):
+        if not len(rows["id"]):
+            continue
+        first, place = rows["id"].item(0), places_in(rows["id"])
+        queue = sorted(-agent for agent in tips.union(below) if agent >= first)
+        while queue:
+            agent = -heapq.heappop(queue)
+            at, own = place(agent), below.pop(agent, [])
+            if agent in tips:
+                tips.remove(agent)
+                own.append(add(rows, at, True, []))
+            parent = rows["parent"].item(at)
+            if len(own) > 1 or parent == NOBODY:
+                own = [add(rows, at, False, own)]
+            if parent != NOBODY:
+                if parent >= first and parent not in below and parent not in tips:
+                    heapq.heappush(queue, -parent)
+                below.setdefault(parent, []).extend(own)
+    return pd.DataFrame(nodes)
+
+
+def newick(tree: pd.DataFrame) -> Iterator[bytes]:
+    """A tip is named by its id, and an ancestor by `a` and its id. Lengths are in steps.
+
+    Several founders hang from one root without a name.
+    """
+    ids, steps, is_tip, parents = (
+        tree[name].tolist() for name in ("id", "step", "is_tip", "parent")
+    )
+    children: dict[int, list[int]] = {}
+    for node, parent in enumerate(parents):
+        children.setdefault(parent, []).append(node)
+    roots = children[NOBODY]
+    steps.append(min(steps[root] for root in roots))  # that of NOBODY
+    waiting: list[int | str] = [";\n", *(_listed(roots) if roots[1:] else roots)]
+    while waiting:  # A tree may be deeper than Python's stack.
+        if isinstance(item := waiting.pop(), str):
+            yield item.encode()
+        else:
+            waiting.append(
+                f"{'' if is_tip[item] else 'a'}{ids[item]}:{steps[item] - steps[parents[item]]}"
+            )
+            waiting += [] if is_tip[item] else _listed(children[item])
+
+
+def _listed(nodes: list[int]) -> list[int | str]:
+    """In brackets, and backwards."""
+    items: list[int | str] = [item for node in nodes for item in (",", node)]
+    return [")", *items[1:], "("]

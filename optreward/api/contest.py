@@ -1,0 +1,129 @@
+"""`contest`: rewards or evolved genomes head to head, in worlds that they share."""
+
+import hashlib
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from optreward.analysis import contests
+from optreward.core.errors import InputError, quote
+from optreward.core.estimates import Floats
+from optreward.core.problem import Unit
+from optreward.core.settings import plain
+from optreward.ecology.contests import STRATEGY, ContestProblem, with_inherited_rewards
+from optreward.kinds.capabilities import Evolves
+from optreward.kinds.registry import resolve
+from optreward.runs import Run
+from optreward.spec.reading import Source, dotted
+from optreward.workflows.contenders import contenders_of
+from optreward.workflows.running import Options, finish, running
+
+WORLDS = 200
+INVASION_STEPS = 500
+
+
+def contest(
+    spec: Source = "ecology",
+    rewards: Any = None,
+    *,
+    genomes: Any = None,
+    shares: Sequence[float] | None = None,
+    rare: float = 0.1,
+    worlds: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    progress: bool = False,
+) -> Run:
+    """Found worlds with several contenders, whose agents learn and are cloned, and see who is left.
+
+    Args:
+        rewards: as for `evaluate`, but an `evolve` run is one contender: its survivors' rewards.
+        genomes: one or more `evolve` runs, or a mapping that names them. Each is a contender whose
+            founders have its survivors' whole genomes. These come after the `rewards`.
+        shares: of the founders, for each contender, in any unit. By default they are equal.
+        rare: the share with which each contender then invades the others. With 0, none does.
+        worlds: for the contest, and for each invasion. By default `evolution.replicates` if the
+            spec sets that, and otherwise 200. More can be added to the same `out`.
+        spec, settings, out, workers, ray, progress: as for `evolve`.
+    """
+    options, settings = Options(out, workers, ray, progress), dotted(settings)
+    if not (isinstance(rare, Real) and 0 <= rare <= 0.5):
+        raise InputError(f"--rare {quote(rare)} must be a share from 0 to 0.5.")
+    first = resolve(spec, settings)
+    if not isinstance(first, Evolves):
+        raise InputError(
+            f"A contest is in the ecology, but this spec is for {quote(first.spec.title)}."
+        )
+    evolution = first.worlds().evolution
+    if "strategies" in evolution.model_fields_set and evolution.strategies not in (
+        ["ERL"],
+        [STRATEGY],
+    ):
+        logging.getLogger(__name__).warning("A contest is always under the strategy %s.", STRATEGY)
+    if worlds is None:
+        worlds = evolution.replicates if "replicates" in evolution.model_fields_set else WORLDS
+    own = {"evolution.replicates": worlds, "evolution.strategies": STRATEGY}
+    experiment = resolve(spec, settings | own)
+    assert isinstance(experiment, Evolves)
+    experiment.check_worlds(paid=False)
+    contenders = contenders_of(experiment, experiment.worlds(), rewards, genomes, settings)
+    shared = with_inherited_rewards(experiment.worlds())
+    pools, founders = [own.pool(shared) for own in contenders], _shares(shares, len(contenders))
+    content = b"".join(array.tobytes() for pool in pools for array in pool)
+    identity = {"contenders' hash": hashlib.sha256(content).hexdigest()[:16]}
+    identity |= {"--shares": founders.tolist(), "--rare": float(rare)}
+
+    main, lifetimes = (
+        ContestProblem(shared, pools, shared.evolution.steps),
+        range(shared.evolution.replicates),
+    )
+    brief = replace(main, steps=min(main.steps, INVASION_STEPS))
+    invasions = _invasions(founders, rare) if rare else np.zeros((0, len(founders)))
+    steps = len(lifetimes) * (main.steps + len(invasions) * brief.steps)
+    with running("contest", experiment, {}, steps, options, identity) as (folder, executor, meter):
+        scheduler = experiment.scheduler(executor, folder, meter)
+        try:
+            meter.begin("contesting")
+            (met,) = scheduler.score(main, [Unit(founders[None], "contest", lifetimes)])
+            meter.begin("invading")
+            (invaded,) = (
+                scheduler.score(brief, [Unit(invasions, "invasion", lifetimes)]) if rare else [{}]
+            )
+        finally:
+            scheduler.flush()
+        names = [own.name for own in contenders]
+        for name, table in contests.tables(names, founders, main.bin_ends(), met).items():
+            folder.write_table(name, {str(key): column for key, column in table.items()})
+        rows = contests.standings(founders, met, invaded, rare, brief.steps)
+        described = [
+            {"name": c.name, "is": c.about, **row} for c, row in zip(contenders, rows, strict=True)
+        ]
+        return finish(folder, {"contenders": described, **contests.totals(met, rare, brief.steps)})
+
+
+def _shares(given: Any, count: int) -> Floats:
+    shares = [1] * count if given is None else plain(given)
+    numbers = isinstance(shares, list) and all(
+        isinstance(s, Real) and 1e-9 < float(s) < 1e9 for s in shares
+    )
+    if not numbers or len(shares) != count:
+        raise InputError(
+            f"--shares {quote(given)} must be a number above 0 for each of the {count} contenders, "
+            "as in 1,3."
+        )
+    return np.asarray(np.divide(shares, sum(shares)), float)
+
+
+def _invasions(founders: Floats, rare: float) -> Floats:
+    """[invader, contender] shares. The others keep their proportions."""
+    others = founders * (1 - np.eye(len(founders)))
+    return np.asarray(
+        (1 - rare) * others / others.sum(axis=1, keepdims=True) + rare * np.eye(len(founders))
+    )

@@ -1,0 +1,65 @@
+"""Finding the rules that `domain.rules` names."""
+
+from pathlib import Path
+from typing import Any
+
+from optreward.core import user_code
+from optreward.core.errors import InputError, quote, suggest
+from optreward.ecology.rules.interface import Rules
+from optreward.ecology.rules.program import Program
+from optreward.ecology.settings import Ecology
+
+KEY = "domain.rules"
+
+
+def located(given: Any, home: Path) -> Any:
+    """With an absolute path. No file, and so no rules, may be written as "none"."""
+    if not isinstance(given, str | Path):
+        return given
+    if str(given).endswith(".py"):
+        return str((home / Path(given).expanduser()).resolve())
+    return None if str(given).lower() == "none" else user_code.located(str(given), home)
+
+
+def with_rules(ecology: Ecology) -> tuple[Ecology, Program | None]:
+    """The ecology with what its rules add, and with all their settings."""
+    if ecology.rules is None:
+        return ecology, None
+    kind, neighbours = _found(ecology.rules)
+    with user_code.importable(neighbours):
+        program = Program(rules := kind.parse("domain.rule_settings", ecology.rule_settings))
+    return ecology.adding(program.additions, rule_settings=rules.as_json()), program
+
+
+def _are_rules(item: Any) -> bool:
+    return isinstance(item, type) and issubclass(item, Rules) and item is not Rules
+
+
+def _found(given: Any) -> tuple[type[Rules], user_code.Neighbours | None]:
+    if _are_rules(given):
+        return given, None
+    if isinstance(given, str) and given.endswith(user_code.IN_PYTHON):
+        raise InputError(
+            f"No file holds the class of {KEY}, so pass it again from Python: "
+            f"settings={{{KEY!r}: {given.removesuffix(user_code.IN_PYTHON)}}}."
+        )
+    named = f"{given}:" if str(given).endswith(".py") else str(given)
+    if not isinstance(given, str) or (file := user_code.source_file(named)) is None:
+        raise InputError(
+            f"{KEY} = {quote(given)} is not allowed: it should be a file, as in my_rules.py or "
+            "my_rules.py:Name, or in Python a subclass of optreward.Rules."
+        )
+    neighbours, wanted = user_code.Neighbours(file.parent), named.rpartition(":")[2]
+    classes = {key: item for key, item in neighbours.run(KEY, file).items() if _are_rules(item)}
+    if not classes:
+        raise InputError(f"{KEY}: {file} has no rules. Subclass optreward.Rules in it.")
+    if wanted and wanted not in classes:
+        raise InputError(f"{KEY}: {file} has no rules {quote(wanted)}. {suggest(wanted, classes)}")
+    bases = {base for kind in classes.values() for base in kind.__mro__[1:]}
+    names = [wanted] if wanted else [key for key, kind in classes.items() if kind not in bases]
+    if len(names) > 1:
+        raise InputError(
+            f"{KEY}: {file} has the rules {', '.join(names)}. Name one, as in "
+            f"{file.name}:{names[0]}."
+        )
+    return classes[names[0]], neighbours

@@ -1,0 +1,125 @@
+"""From the rewards and runs that a user gives `contest` to its contenders."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from optreward.core.errors import InputError, refuse_past
+from optreward.core.settings import listed
+from optreward.ecology.genes import Genes, Pool
+from optreward.ecology.replicates import Replicates
+from optreward.ecology.settings import Ecology
+from optreward.kinds.ecology.founders import check_genes, rewards_of, survivors_of
+from optreward.kinds.interface import Experiment
+from optreward.runs import Run
+from optreward.runs.run import has_worlds
+from optreward.workflows.earlier import check_terms, differences, warn_of
+from optreward.workflows.given import gather
+
+MAX_CONTENDERS = 32
+
+
+class Contender(NamedTuple):
+    name: str
+    values: pd.DataFrame
+    """A row for each genome that its founders may have: the terms, and any other genes."""
+    sources: Any
+    """The world that each row evolved in."""
+    about: str
+
+    def pool(self, worlds: Replicates) -> Pool:
+        """For worlds in which the reward for each event is a gene."""
+        names = {event: f"{event}_reward" for event in worlds.ecology.evolved_rewards}
+        genomes = self.values.rename(columns=names).reindex(columns=worlds.genes.names)
+        return Pool.by_world(genomes.to_numpy(), self.sources)
+
+
+def contenders_of(
+    experiment: Experiment,
+    worlds: Replicates,
+    rewards: Any,
+    genomes: Any,
+    overridden: Collection[str],
+) -> list[Contender]:
+    found = []
+    for name, item in _parts(rewards) if rewards is not None else ():
+        if isinstance(item, Run) and has_worlds(item.record):
+            found.append(_evolved(experiment, name, item, overridden))
+        else:
+            found += _given(experiment, name, item, overridden)
+    named = genomes.items() if isinstance(genomes, Mapping) else [("", g) for g in _each(genomes)]
+    for name, item in named:
+        run = item if isinstance(item, Run) else Run(Path(item).expanduser())
+        genes = Genes.of(worlds.ecology, type(worlds.learner)).names
+        found.append(_evolved(experiment, str(name), run, overridden, genes))
+    refuse_past(MAX_CONTENDERS, len(found), "The contenders", "Give fewer.")
+    if len(found) < 2:
+        raise InputError(
+            f"A contest needs two or more contenders, and has {len(found)}. Give them with "
+            "--reward, --rewards, --from or --genomes."
+        )
+    names = [own.name or f"reward {number}" for number, own in enumerate(found, 1)]
+    repeats = Counter(names)
+    names = [f"{n} ({number})" if repeats[n] > 1 else n for number, n in enumerate(names, 1)]
+    return [own._replace(name=name) for own, name in zip(found, names, strict=True)]
+
+
+def _each(given: Any) -> list[Any]:
+    return [] if given is None else list(given) if isinstance(given, tuple) else listed(given)
+
+
+def _parts(rewards: Any) -> Iterator[tuple[str, Any]]:
+    """Runs one by one, since each is one contender. `gather` understands all else."""
+    if isinstance(rewards, Mapping) and any(isinstance(own, Run) for own in rewards.values()):
+        yield from ((str(name), own) for name, own in rewards.items())
+    elif isinstance(rewards, list | tuple) and any(isinstance(own, Run) for own in rewards):
+        yield from (("", own) for own in rewards)
+    else:
+        yield "", rewards
+
+
+def _given(
+    experiment: Experiment, name: str, item: Any, overridden: Collection[str]
+) -> list[Contender]:
+    _, candidates, labels = gather(experiment, item, overridden)
+    refuse_past(MAX_CONTENDERS, len(candidates), "The contenders", "Give fewer.")
+    space = experiment.space
+    values = candidates[:, : len(space.terms)]
+    if any((own != space.with_settings(own[None, : len(space.terms)])).any() for own in candidates):
+        warn = logging.getLogger(__name__).warning
+        warn("All contenders have the spec's learner, so a reward's own settings are not used.")
+    name = name or (item.folder.name if isinstance(item, Run) else "")
+    found = []
+    for row, label in zip(values, labels, strict=True):
+        paid = ", ".join(
+            f"{term} {value:g}" for term, value in zip(space.terms, row, strict=True) if value
+        )
+        table = pd.DataFrame([row], columns=list(space.terms))
+        found.append(Contender(name or label, table, np.zeros(1), paid or "no reward at all"))
+    return found
+
+
+def _evolved(
+    experiment: Experiment,
+    name: str,
+    run: Run,
+    overridden: Collection[str],
+    genes: Collection[str] = (),
+) -> Contender:
+    """The rewards of a run's survivors, and with `genes` their whole genomes."""
+    survivors = survivors_of(run)
+    ecology = Ecology.of_run(run.record)
+    check_terms(experiment, run, list(values := rewards_of(ecology, survivors)))
+    warn_of(run, differences(experiment, run, [*overridden, "evolution.strategies"]))
+    if genes:
+        check_genes(survivors, genes, f"--genomes: those in {run.folder}")
+        inherited = {*values, *(f"{event}_reward" for event in ecology.evolved_rewards)}
+        values = values.join(survivors[[gene for gene in genes if gene not in inherited]])
+    what, worlds = "genomes" if genes else "rewards", survivors["replicate"].nunique()
+    about = f"the {what} of the survivors of {worlds:,} evolved world{'s' * (worlds > 1)}"
+    return Contender(name or f"{run.folder.name} {what}", values, survivors["replicate"], about)
