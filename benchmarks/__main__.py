@@ -18,6 +18,7 @@ from benchmarks import (
     lineages,
     networks,
     searches,
+    selection,
     trainers,
 )
 from optreward.execution.threads import usable_cores
@@ -37,8 +38,12 @@ BENCHMARKS = {
     "growth": commands.growth,
     "grid": commands.large_grids,
     "ecology": ecology.speeds,
+    "worlds": ecology.richer_worlds,
     "long": ecology.long_runs,
     "lineages": lineages.speeds,
+    "dropping": selection.speed,
+    "false-alarms": selection.false_alarms,
+    "power": selection.power,
     "ray": clusters.ray_over_threads,
     "driver": clusters.capacity,
     "coverage": coverage.of_a_mean,

@@ -23,7 +23,7 @@ PUBLISHED = 161_000_000  # lifetimes in PredPreyGrass's study
 
 
 def analysed(path: Path) -> int:
-    return int(optreward.analyse(path, workers=1).summary["lifetimes"])
+    return int(optreward.analyse(path, draws=0, workers=1).summary["lifetimes"])
 
 
 def read_parquet(run: Path, genes: list[str]) -> int:
@@ -50,7 +50,7 @@ def memory(source: Path, lifetimes: int, *flags: str) -> str:
         (many := Path("many")).mkdir()
         for copy in range(math.ceil(size / lifetimes) if found else round(size / lifetimes) or 1):
             shutil.copytree(source, many / str(copy), copy_function=os.link)
-        done = command(["analyse", str(many), "--json", "--workers", "2", *flags])
+        done = command(["analyse", str(many), "--json", "--workers", "2", "--draws=0", *flags])
         rows = json.loads(done.output)["lifetimes"]
         found.append(f"{rows / 1e6:.0f}M rows: {done.megabytes:.0f} MB, {done.seconds:.0f} s")
         shutil.rmtree(many)

@@ -15,10 +15,11 @@ from optreward.analysis.dropping import Dropped, drop
 from optreward.analysis.logs import Log
 from optreward.analysis.scanning import MAX_THREADS
 from optreward.analysis.survival import holm
-from optreward.core.estimates import LEVEL
+from optreward.core.estimates import LEVEL, Floats
 
 DRAWS, MAX_DRAWS = 999, 99_999
 DRAWS_A_GENE = 50  # so that a corrected p can fall to 0.02
+HEAVY = 4  # degrees of freedom, up to which a mutation's kurtosis is infinite
 ROUNDING = 1e-9  # A draw so near the real shift, relative to their size, equals it.
 
 
@@ -27,11 +28,14 @@ def usual_draws(logs: Sequence[Log]) -> int:
     return max(DRAWS, DRAWS_A_GENE * genes - 1)
 
 
-def tested(dropped: Dropped) -> dict[str, Any]:
-    """Columns with a row for each gene. The p-value is two-sided, and counts the real gene too."""
+def tested(dropped: Dropped, scores: Floats | None = None) -> dict[str, Any]:
+    """Columns with a row for each gene. The p-value is two-sided, and counts the real gene too.
+
+    It compares shifts, or else `scores[gene, real gene and draws]`.
+    """
     genes, shifts, nulls = dropped
-    slack = ROUNDING * (1 + abs(shifts))
-    p = (1 + (abs(nulls) >= (abs(shifts) - slack)[:, None]).sum(axis=1)) / (1 + nulls.shape[1])
+    sizes = abs(np.column_stack([shifts, nulls]) if scores is None else scores)
+    p = (sizes >= sizes[:, :1] - ROUNDING * (1 + sizes[:, :1])).mean(axis=1)
     low, high = np.quantile(nulls, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=1)
     return {
         "gene": genes,
@@ -44,25 +48,32 @@ def tested(dropped: Dropped) -> dict[str, Any]:
 
 
 class _Average:
-    """Over worlds, of the genes that they all have."""
+    """Over worlds, of the genes that they all have.
+
+    Where mutations have heavy tails, so have shifts, and one world would decide their mean. The
+    test is then of the mean rank that a shift has among those of its own world.
+    """
 
     def __init__(self) -> None:
-        self.worlds = 0
-        self.sums: dict[str, Any] = {}
+        self.worlds, self.is_heavy = 0, False
+        self.sums: dict[str, Floats] = {}  # [shift or rank, real gene and draws]
 
-    def add(self, dropped: Dropped) -> None:
-        own = dict(
-            zip(dropped.genes, np.column_stack([dropped.shifts, dropped.nulls]), strict=True)
-        )
+    def add(self, dropped: Dropped, degrees: float) -> None:
+        shifts = np.column_stack([dropped.shifts, dropped.nulls])
+        ranks = pd.DataFrame(shifts.round(9)).rank(axis=1).to_numpy() - (shifts.shape[1] + 1) / 2
+        own = dict(zip(dropped.genes, np.stack([shifts, ranks], axis=1), strict=True))
         self.sums = (
             {g: s + own[g] for g, s in self.sums.items() if g in own} if self.worlds else own
         )
         self.worlds += 1
+        self.is_heavy |= 0 < degrees <= HEAVY
 
     def table(self) -> pd.DataFrame:
-        means = np.array(list(self.sums.values())) / self.worlds
-        columns = tested(Dropped(list(self.sums), means[:, 0], means[:, 1:]))
-        return pd.DataFrame(columns).assign(worlds=self.worlds)
+        shifts, ranks = np.stack(list(self.sums.values()), axis=1) / self.worlds
+        mean = Dropped(list(self.sums), shifts[:, 0], shifts[:, 1:])
+        return pd.DataFrame(tested(mean, ranks if self.is_heavy else None)).assign(
+            worlds=self.worlds
+        )
 
 
 def tables(
@@ -77,9 +88,9 @@ def tables(
             some = able[first : first + 4 * threads]
             found = pool.map(lambda pair: drop(pair[1], draws), some)
             for (number, log), dropped in zip(some, found, strict=True):
-                if dropped:
-                    pooled.add(dropped)
-                    by_treatment.setdefault(log.treatment, _Average()).add(dropped)
+                if dropped and log.heredity:
+                    for average in (pooled, by_treatment.setdefault(log.treatment, _Average())):
+                        average.add(dropped, log.heredity.degrees)
                     by_log.append(pd.DataFrame({"log": number, **tested(dropped)}))
                 done()
     if not by_log:

@@ -133,6 +133,9 @@ def analyse(
     cautions += cautions_of(logs, cautions)
     tables |= _survival(worlds) | treatments.tables(worlds, difference) if len(worlds) else {}
     record["untested"] = sorted({log.no_heredity for log in logs if not log.heredity})
+    record["by_rank"] = any(
+        0 < log.heredity.degrees <= drift.HEAVY for log in dropped if log.heredity
+    )
     record["treatments"] = [log.treatment for log in logs] if "by_treatment" in tables else []
     tables = {name: table for name, table in tables.items() if len(table)}
     with claim(out, record | {"written": list(tables)}) as folder:

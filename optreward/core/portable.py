@@ -88,7 +88,10 @@ def exp(x: float) -> Any:
     if not abs(x) < 750:
         return 0.0 if x < 0 else x * math.inf
     doublings, rest = _reduced(np.float64(x), _LOG_2)
-    return math.ldexp(1 + _small_exp_less_one(rest), doublings)
+    near_one = 1 + _small_exp_less_one(rest)
+    if abs(doublings) > 1000:
+        return math.ldexp(near_one, doublings)
+    return near_one * np.int64(doublings + 1023 << 52).view(np.float64)  # the same, without a call
 
 
 @inlined

@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from optreward.core.kernels import inlined
-from optreward.core.vectors import WIDTH, lanes_of, load, where
+from optreward.core.vectors import WIDTH, load, where
 from optreward.ecology.land import at, leave_corpse, put, take_from_corpse, toward
 from optreward.ecology.lanes import place_field, take_field
 from optreward.ecology.layout import (
@@ -34,7 +34,8 @@ from optreward.ecology.layout import (
 )
 from optreward.ecology.payments import pay, rewards_for
 
-BITS_SET = np.array([lanes.bit_count() for lanes in range(1 << WIDTH)], np.int8)
+MEAL_BITS = 4
+"""A group's meals are counted in one integer, with so many bits for each food."""
 
 
 @inlined
@@ -69,23 +70,19 @@ def _move_all(land: Land, agents: Species, group: Any, varied: bool) -> Any:
     """Move, eat and pay upkeep, without a branch that chance decides: those are mispredicted.
 
     Returns a bit for each member that meets something rare, eats what is harmful, or starves.
-    Foods are `varied` unless there is only a harmless plant.
+    Foods are `varied` unless there is only a harmless plant. The grid and the bodies have a loop
+    each, so that no store's address waits for the grid: that would hold up the next member's loads.
     """
-    waiting: Any = 0
-    foods, most, eaten = land.foods, agents.traits.most_energy, 0
+    waiting = eaten = np.int64(0)
+    foods, most = land.foods, agents.traits.most_energy
     for member in range(WIDTH):
         if agents.bodies[group.slots[member]].cause != ALIVE:
             group.met[member] = -1
             continue
-        action, cell, column = (
-            np.uintp(group.actions[member]),
-            group.cells[member],
-            group.columns[member],
-        )
-        target, beside = (
-            np.uintp(cell + land.moves[action]),
-            np.uintp(column + land.moves[action + np.uintp(4)]),
-        )
+        action = np.uintp(group.actions[member])
+        cell, column = group.cells[member], group.columns[member]
+        target = np.uintp(cell + land.moves[action])
+        beside = np.uintp(column + land.moves[action + np.uintp(4)])
         here, there = land.rows[cell], land.rows[target]
         meeting = land.meetings[there]
         carried = here & meeting.carried
@@ -100,23 +97,22 @@ def _move_all(land: Land, agents: Species, group: Any, varied: bool) -> Any:
         body, meeting = agents.bodies[slot], land.meetings[np.uintp(group.met[member])]
         gain, outcome = meeting.gain, meeting.outcome
         waiting |= np.int64(meeting.is_rare) << member
-        eaten += meeting.eaten
+        food, ate = np.int64(0), np.int64(meeting.eaten) // PLANT
         if varied:
-            food, ate = land.food_at[cell], np.int64(meeting.eaten) // PLANT
-            gain, outcome = foods.energy[food] * ate, outcome + food * ate
-            waiting |= (ate & (foods.harm[food] > 0)) << member
+            food = np.int64(land.food_at[cell])
+            gain, outcome = foods.energy[np.uintp(food)] * ate, outcome + food * ate
+            waiting |= (ate & (foods.harm[np.uintp(food)] > 0)) << member
+        eaten += ate << MEAL_BITS * food
         energy = body.energy + gain
         body.energy = energy = (energy if energy < most else most) - meeting.cost
         if energy <= 0:
-            waiting |= 1 << member
+            waiting |= np.int64(1) << member
         body.cell, body.action, land.occupant[cell] = cell, group.actions[member], slot
         group.outcomes[member] = outcome
-    land.tally.plants -= eaten // PLANT
-    if not varied:
-        foods.stock[0] -= eaten // PLANT
-    else:
-        for food in range(len(foods.stock)):
-            foods.stock[food] -= BITS_SET[lanes_of(load(group.outcomes, 0) == food)]
+    for food in range(len(foods.stock) if varied else 1):
+        meals = eaten >> MEAL_BITS * food & (1 << MEAL_BITS) - 1
+        foods.stock[food] -= meals
+        land.tally.plants -= meals
     return waiting
 
 

@@ -200,10 +200,10 @@ class Scratch(NamedTuple):
     """Nothing in it outlasts a step."""
 
     order: NDArray[np.uint32]  # [turn] slots, with room for a vector after them
-    cells: NDArray[np.uint32]  # [turn] the same
+    cells: NDArray[np.uint32]  # [turn], likewise
     xs: NDArray[np.int16]  # [turn], with room for a vector on either side
     ys: NDArray[np.int16]
-    gaps: NDArray[np.int16]
+    gaps: NDArray[np.int16]  # [turn] back to the last creature that may change what it meets
     groups: NDArray[Any]
     percepts: Percepts
     hooks: Any

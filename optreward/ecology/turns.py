@@ -2,7 +2,8 @@
 
 Turns are taken one at a time, in random order. But a *group* of creatures that are next in the
 order, none of which can reach another or its lines of sight, may all observe and think, in the
-lanes of a vector, before any acts. That gives the same result, faster.
+lanes of a vector, before any acts. That gives the same result, faster. All of a step's groups are
+formed first, since a creature stays where it is until its own turn.
 """
 
 from typing import Any
@@ -15,11 +16,7 @@ from optreward.core.streams import below, draw, fraction
 from optreward.core.vectors import WIDTH, lane, lanes_of, load, splat, store, where
 from optreward.core.wide import load_like, zeros
 from optreward.ecology.acting import agents_act, carnivore_acts
-from optreward.ecology.land import (
-    at,
-    is_near,
-    put,
-)
+from optreward.ecology.land import at, is_near, put
 from optreward.ecology.lanes import cast, prefetch
 from optreward.ecology.layout import (
     AGENTS,
@@ -121,10 +118,8 @@ def _find_clashes(land: Land, species: Species, scratch: Scratch) -> None:
         for back in range(WIDTH - 1, 0, -1):
             across = xs - load_like(zero, scratch.xs, turn - back)
             down = ys - load_like(zero, scratch.ys, turn - back)
-            across, down = (
-                where(across < 0, zero - across, across),
-                where(down < 0, zero - down, down),
-            )
+            across = where(across < 0, zero - across, across)
+            down = where(down < 0, zero - down, down)
             aside, along = where(across < down, across, down), where(across > down, across, down)
             gaps = where((aside < 2) & (along < reach + 1), back, gaps)
         store(scratch.gaps, turn - WIDTH, gaps)
@@ -140,10 +135,8 @@ def _form_groups(land: Land, species: Species, scratch: Scratch, blocks: Any) ->
         clashes = lanes_of(cast(load(scratch.gaps, done), np.int32) < members() + 1)
         size = min(trailing_zeros(clashes | 1 << WIDTH), turns - done)
         cells = where(members() < size, load(scratch.cells, done), nowhere)
-        slots, group = (
-            where(members() < size, load(scratch.order, done), nobody),
-            scratch.groups[filled],
-        )
+        slots = where(members() < size, load(scratch.order, done), nobody)
+        group = scratch.groups[filled]
         store(group.slots, 0, slots)
         store(group.starts, 0, cast(slots * mind_size(WIDTH * len(blocks)), np.int64))
         store(group.cells, 0, cells)

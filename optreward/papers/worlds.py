@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from optreward.analysis.statistics import t_interval
+from optreward.api.analyse import analyse
 from optreward.api.evolve import evolve
 from optreward.core import streams
 from optreward.core.errors import RunError
@@ -63,6 +64,13 @@ def long_run(lab: Lab, name: str, size: Size, settings: Mapping[str, Any]) -> Ru
     sized = {f"evolution.{key}": value for key, value in size._asdict().items()}
     usual = {"seed": lab.seed, "evolution.series_every": max(10, size.steps // 1000), **LEARNER}
     return evolve(settings={**usual, **sized, **settings}, **lab.place(name))
+
+
+def analysed(lab: Lab, name: str, evolved: Run, draws: int | None = None) -> Run:
+    place = lab.place(name)
+    if place.pop("ray"):
+        del place["workers"]  # Those are the cluster's, and the logs are here.
+    return analyse(evolved, draws=draws, **place)
 
 
 def trial(

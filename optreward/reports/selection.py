@@ -102,6 +102,12 @@ def findings(run: Run) -> list[str]:
     draws, tested = run.record["spec"].get("draws"), _by_treatment(run)
     if draws and not tested and not notes and run.summary["by_log"]:
         notes.append("Every world died out, so there are no survivors in whom to test selection.")
+    if tested and run.record["by_rank"]:
+        notes.append(
+            "Where mutations have heavy tails, the band of drift is very wide. There p compares "
+            "each world's rank among its draws, so a shift within the band may still be "
+            "significant."
+        )
     if tested and (genes := max(len(own) for _, own in tested)) / (draws + 1) > SIGNIFICANT:
         notes.append(
             f"With {count(draws, 'draw')} and {genes} genes, no corrected p can reach "

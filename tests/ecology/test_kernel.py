@@ -200,7 +200,7 @@ def test_the_twin_equals_the_kernel_under_rules_that_reach_across_the_world(inte
 def test_the_twin_equals_the_kernel_under_the_example_rules():
     twin = race("ERL", "q-learning", rules=Sharing, event_rewards={"gave": 1, "received": -1})
     assert twin.ruling.world.state.gifts > 5
-    twin = race("ERL", "q-learning", rules=Hazard, rule_settings={"fertile_at": 7, "doubling": 9})
+    twin = race("ERL", "q-learning", rules=Hazard, rule_settings={"fertile_at": 7, "life_scale": 9})
     assert "rule" in {each.cause for each in twin.everyone["agent"]}
 
 

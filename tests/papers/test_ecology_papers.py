@@ -58,7 +58,7 @@ def test_ackley_littman_at_a_small_size_and_part_by_part():
 def test_predpreygrass_at_a_small_size():
     run = optreward.reproduce("predpreygrass", settings=SMALL, out="run")
     claims = {each["claim"]: each for each in run.summary["claims"]}
-    assert len(claims) == 16
+    assert len(claims) == 24
     assert all("4 worlds of up to" in each["measure"] for each in claims.values())
     rows = optreward.load("run/predpreygrass/lineages").lineage
     weights = rows[knock_outs.CHANNELS].astype(float)

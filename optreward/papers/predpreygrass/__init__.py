@@ -3,7 +3,15 @@
 from optreward.papers import worlds
 from optreward.papers.claims import Findings
 from optreward.papers.lab import Lab, Paper
-from optreward.papers.predpreygrass import alarms, champion, knock_outs, rewards, weights
+from optreward.papers.predpreygrass import (
+    alarms,
+    champion,
+    coevolution,
+    knock_outs,
+    rewards,
+    selection,
+    weights,
+)
 from optreward.papers.worlds import Size
 
 QUICK, FULL = Size(14, 60_000), Size(30, 1_000_000)
@@ -14,21 +22,27 @@ _ON_LINEAGES = {
     "champion": champion.test,
     "rewards": rewards.test,
 }
+_ON_THEIR_OWN = {
+    "alarms": alarms.test,
+    "selection": selection.test,
+    "coevolution": coevolution.test,
+}
 
 
 def _test(lab: Lab) -> Findings:
     size = worlds.long_size(lab, QUICK, FULL)
     found = Findings(
-        f"The learner is reinforce throughout. Evolved genomes come from {size} under ERL. The "
-        "other studies found new worlds, the same ones for each treatment. A question that was "
-        "left open is put as a claim, and 'reproduced' then means only that it holds here."
+        f"The learner is reinforce unless another is named. Evolved genomes come from {size} under "
+        "ERL. The other studies found new worlds, the same ones for each treatment. A question "
+        "that was left open is put as a claim, and 'reproduced' then means only that it holds here."
     )
     if parts := [part for part in lab.parts if part in _ON_LINEAGES]:
         evolved = worlds.long_run(lab, "lineages", size, {})
         for part in parts:
             _ON_LINEAGES[part](lab, evolved, found)
-    if "alarms" in lab.parts:
-        alarms.test(lab, found)
+    for part in lab.parts:
+        if part in _ON_THEIR_OWN:
+            _ON_THEIR_OWN[part](lab, found)
     return found
 
 
@@ -40,5 +54,5 @@ PAPER = Paper(
     ("ecology",),
     _test,
     worlds.KEYS,
-    (*_ON_LINEAGES, "alarms"),
+    (*_ON_LINEAGES, *_ON_THEIR_OWN),
 )

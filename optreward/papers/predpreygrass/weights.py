@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from optreward.analysis.statistics import STATISTICS
-from optreward.api.analyse import analyse
 from optreward.core.estimates import Estimates
 from optreward.papers import worlds
 from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, Claim, Findings, Range
@@ -19,15 +18,8 @@ RATIO = Range(2.5 * NO_DIFFERENCE.low, 3 * NO_DIFFERENCE.high)
 CORRELATION = 0.007
 
 
-def _analysed(lab: Lab, evolved: Run) -> Run:
-    place = lab.place("analysis")
-    if place.pop("ray"):
-        del place["workers"]  # Those are the cluster's, and the logs are here.
-    return analyse(evolved, **place)
-
-
 def test(lab: Lab, evolved: Run, found: Findings) -> None:
-    run = _analysed(lab, evolved)
+    run = worlds.analysed(lab, "analysis", evolved, draws=0)
     channels, lifetimes = run.channels, run.table("logs")["lifetimes"].to_numpy()
     steps = evolved.record["spec"]["evolution"]["steps"]
     how = f"{lifetimes.sum():,} lifetimes in {worlds.Size(len(lifetimes), steps)}"

@@ -1,0 +1,150 @@
+"""When no more carnivores arrive, which worlds keep both species?"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from optreward.analysis.survival import wilson
+from optreward.core.estimates import Estimates
+from optreward.papers import worlds
+from optreward.papers.claims import NO_DIFFERENCE, POSITIVE, Claim, Findings, Range
+from optreward.papers.lab import Lab
+from optreward.papers.worlds import Size
+from optreward.reports.sheets import Sheet, flattened
+from optreward.runs import Run
+
+QUICK, FULL = Size(6, 30_000), Size(200, 60_000)
+ARRIVALS = 20_000  # steps, or two thirds of a shorter run
+LOGGED = 16  # worlds, for the causes of death
+STRATEGIES = ["ERL", "E", "L", "F", "B"]
+LARGE = {
+    **{"width": 150, "height": 150, "agents": 135, "carnivores": 11, "carnivore_every": 89},
+    **{"plants": 112, "plant_least": 112, "trees": 225, "tree_least": 225},
+    **{"agent_limit": 4500, "carnivore_limit": 4500},
+}
+KILLED = Range(17 * NO_DIFFERENCE.low, 20 * NO_DIFFERENCE.high)
+
+
+class Published(NamedTuple):
+    agents: list[int]
+    """By strategy, the worlds of 20 in which they died out."""
+    carnivores: dict[str, tuple[int, int]]
+    """The worlds in which they died out, and those that reached the end of arrivals."""
+
+
+GRIDS = {
+    "150x150": (LARGE, Published([1, 10, 3, 12, 11], {"ERL": (0, 55), "L": (7, 52)})),
+    "100x100": ({}, Published([3, 9, 13, 19, 11], {"ERL": (9, 17)})),
+}
+
+
+def fates(run: Run, until: int) -> pd.DataFrame:
+    """For each world, which species was the first to go, and whether it `reached` step `until`.
+
+    The product runs a world on without carnivores. Here it counts as ended when they are gone.
+    """
+    rows = []
+    for world in run.summary["replicates"]:
+        gone = False
+        for part in run.parts("series", world["strategy"], world["replicate"]):
+            step, agents, carnivores = (
+                part[c].to_numpy() for c in ("step", "agents", "carnivores")
+            )
+            gone |= bool(((step > until) & (agents > 0) & (carnivores == 0)).any())
+        own = {"agents": world["extinct"] and not gone, "carnivores": gone}
+        rows.append({**world, **own, "reached": world["steps"] > until})
+    return pd.DataFrame(rows).set_index(["strategy", "replicate"])
+
+
+def _percent(happened: "pd.Series[bool]") -> dict[str, float]:
+    if happened.empty:
+        return dict.fromkeys(("mean", "low", "high"), np.nan)
+    return {end: 100 * share for end, share in wilson(int(happened.sum()), len(happened)).items()}
+
+
+def _excess(more: dict[str, float], less: dict[str, float]) -> tuple[float, float, float]:
+    """The difference of two shares, with Newcombe's interval."""
+    gap = more["mean"] - less["mean"]
+    down = np.hypot(more["mean"] - more["low"], less["high"] - less["mean"])
+    return gap, gap - down, gap + np.hypot(more["high"] - more["mean"], less["mean"] - less["low"])
+
+
+def test(lab: Lab, found: Findings) -> None:
+    size = worlds.long_size(lab, QUICK, FULL)
+    until, rows = min(ARRIVALS, 2 * size.steps // 3), dict[tuple[str, str], dict[str, Any]]()
+    usual = {"evolution.strategies": STRATEGIES, "domain.carnivores_until": until}
+    for grid, (domain, published) in GRIDS.items():
+        own = {**usual, **{f"domain.{k}": v for k, v in domain.items()}, "evolution.lineage": False}
+        ended = fates(worlds.long_run(lab, f"coevolution-{grid}", size, own), until)
+        for strategy, extinct in zip(STRATEGIES, published.agents, strict=True):
+            fate, theirs = ended.loc[strategy], published.carnivores.get(strategy)
+            rows[grid, strategy] = {
+                "grid": grid,
+                "strategy": strategy,
+                "agents_die_out": _percent(fate["agents"]),
+                "published": f"{extinct} of 20",
+                "carnivores_die_out": _percent(fate["carnivores"][fate["reached"]]),
+                "as_published": "{} of {}".format(*theirs) if theirs else None,
+            }
+    how = f"{size} for each strategy and grid. Carnivores arrive until step {until:,}."
+    note = f"In per cent. Carnivores' worlds are those that lasted beyond step {until:,}. {how}"
+    table = flattened(list(rows.values()))
+    found.sheets.append(Sheet("coevolution", "Which species dies out first", table, note))
+    found.add([f"coevolution-{grid}" for grid in GRIDS], *_claims(rows, how))
+    found.add(
+        ["coevolution-deaths"], _deaths(lab, Size(min(LOGGED, size.replicates), size.steps), until)
+    )
+
+
+def _claims(rows: dict[tuple[str, str], dict[str, Any]], how: str) -> list[Claim]:
+    def excess(claim: str, species: str, pairs: list[tuple[tuple[str, str], ...]]) -> Claim:
+        gaps = [_excess(*(rows[own][f"{species}_die_out"] for own in pair)) for pair in pairs]
+        measure = f"The difference in the share of worlds in which {species} die out first. {how}"
+        measure += " The least of the four differences is shown." * (len(pairs) > 1)
+        return Claim(
+            claim, "above 0", measure, Estimates.between(*np.transpose(gaps)), POSITIVE, " points"
+        )
+
+    large, small = GRIDS
+    kept = rows[large, "ERL"]["carnivores_die_out"]
+    most = 100 * wilson(*GRIDS[large][1].carnivores["ERL"])["high"]
+    return [
+        *(
+            excess(
+                f"At {grid}, agents die out least under ERL",
+                "agents",
+                [((grid, other), (grid, "ERL")) for other in STRATEGIES[1:]],
+            )
+            for grid in GRIDS
+        ),
+        Claim(
+            f"At {large}, carnivores hardly ever die out under ERL",
+            f"0 of 55, so below {most:.1f}%",
+            f"Of the worlds that outlast the arrivals. {how}",
+            Estimates.between(*np.array([[kept[end]] for end in ("mean", "low", "high")])),
+            Range(-np.inf, most),
+            "%",
+        ),
+        excess("They die out more often under L", "carnivores", [((large, "L"), (large, "ERL"))]),
+        excess(
+            f"They die out more often at {small}", "carnivores", [((small, "ERL"), (large, "ERL"))]
+        ),
+    ]
+
+
+def _deaths(lab: Lab, size: Size, until: int) -> Claim:
+    domain = {f"domain.{key}": value for key, value in {**LARGE, "carnivores_until": until}.items()}
+    run, shares = worlds.long_run(lab, "coevolution-deaths", size, domain), []
+    for replicate in range(size.replicates):
+        causes = (part["cause"].to_pandas() for part in run.parts("lineage", "ERL", replicate))
+        killed, dead = np.sum([((own == "carnivore").sum(), own.count()) for own in causes], axis=0)
+        shares.append(100 * killed / max(dead, 1))
+    return Claim(
+        "Carnivores cause 17% to 20% of agents' deaths",
+        f"{KILLED.low:g}% to {KILLED.high:g}%",
+        f"The mean share in {size}, under ERL at 150x150.",
+        worlds.mean_of(shares),
+        KILLED,
+        "%",
+    )

@@ -1,0 +1,55 @@
+"""Are the weights of health and energy selected, or do they only drift?
+
+Under E no agent learns, so no weight can matter. That treatment checks the test itself.
+"""
+
+import numpy as np
+import pandas as pd
+
+from optreward.core.estimates import Estimates
+from optreward.papers import worlds
+from optreward.papers.claims import POSITIVE, Claim, Findings
+from optreward.papers.lab import Lab
+from optreward.papers.worlds import Size
+from optreward.reports import selection
+from optreward.reports.sheets import Sheet
+
+QUICK, FULL = Size(24, 4000), Size(1000, 20_000)
+TREATMENTS = {
+    "reinforce": {},
+    "q-learning": {"learner.name": "q-learning"},
+    "no-learning": {"evolution.strategies": "E"},
+}
+
+
+def test(lab: Lab, found: Findings) -> None:
+    size, tables = worlds.long_size(lab, QUICK, FULL), {}
+    for name, settings in TREATMENTS.items():
+        evolved = worlds.long_run(lab, f"selection-{name}", size, settings)
+        run = worlds.analysed(lab, f"selection-{name}-analysis", evolved)
+        if run.has("selection"):
+            tables[name] = run.table("selection").set_index("gene")
+            (chart,) = selection.charts(run)["selection"]
+            chart.title += f": {name}"
+            found.charts.append(chart)
+    for gene in ("health_norm", "energy_norm"):
+        own = tables["reinforce"].loc[gene] if "reinforce" in tables else None
+        beyond = (
+            np.full(3, np.nan)
+            if own is None
+            else own["shift"] - np.array([0, own["drift_to"], own["drift_from"]])
+        )
+        claim = Claim(
+            f"Selection raises the weight of {gene}",
+            worlds.OPEN,
+            f"Its mean shift, give or take the band of drift from gene dropping. {size}.",
+            Estimates.between(*np.asarray(beyond, float)[:, None]),
+            POSITIVE,
+            "",
+            "" if own is None else f"corrected p = {own['p_holm']:.2g}",
+        )
+        found.add(["selection-reinforce-analysis"], claim)
+    if tables:
+        table = pd.concat(tables, names=["treatment"]).reset_index()
+        note = f"From the founders to the survivors, in those that lasted of {size} each."
+        found.sheets.append(Sheet("selection", "Selection against drift", table, note))
