@@ -1,6 +1,6 @@
 """Rules for the ecology: births and deaths come by chance, at rates that energy and age set.
 
-The curves have the shapes that Kanagawa and Doya (2024) use. The numbers are for this grid.
+Kanagawa and Doya (2024) evolve rewards in such a world. The curves here are chosen for our grid.
 """
 
 import math

@@ -30,6 +30,7 @@ COMMANDS = {
     "simulator": ["search", "mountain-car", *flags(STEPPED)],
     "gymnasium": ["evaluate", "gymnasium:Acrobot-v1", "--lifetimes", "2"],
     "evolve": ["evolve", *flags(WORLDS)],
+    "contest": ["contest", "--reward", "meal=1", "--reward", "birth=10", "--worlds", "40"],
     "analyse": ["analyse", "evolve", "--ancestry"],
     "export": ["export", "evolve", "--format", "alife,csv", "--force"],
     "replay": ["replay", "evolve", "--steps", "2000", "--force"],

@@ -13,6 +13,7 @@ import pandas as pd
 from optreward.analysis import csv_logs, run_logs, treatments
 from optreward.analysis.logs import Log, cautions_of
 from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.ecology.settings import RULES_HASH, Ecology
 from optreward.runs import Run
 from optreward.runs.run import has_worlds, holds_runs, read_record
 
@@ -55,11 +56,11 @@ def worlds_of(runs: Mapping[Path, dict[str, Any]]) -> pd.DataFrame:
 
     The worlds of one `group` differ in no more than their lengths, so they share a survival curve.
     """
-    conditions = [_conditions(record["identity"]) for record in runs.values()]
+    conditions = [_conditions(record) for record in runs.values()]
     lengths = [
         {"evolution.steps": record["spec"]["evolution"]["steps"]} for record in runs.values()
     ]
-    names = treatments.names_of([own | more for own, more in zip(conditions, lengths, strict=True)])
+    names = _names([own | more for own, more in zip(conditions, lengths, strict=True)])
     strategies = {
         name for record in runs.values() for name in record["spec"]["evolution"]["strategies"]
     }
@@ -140,11 +141,19 @@ def _overlaps(worlds: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _conditions(identity: dict[str, Any]) -> dict[str, Any]:
+def _conditions(record: dict[str, Any]) -> dict[str, Any]:
     """Worlds of runs that agree in this are samples of the same thing."""
-    return {
-        k: v for k, v in identity.items() if k.startswith(("domain.", "learner.")) and v is not None
-    }
+    domain = {f"domain.{key}": own for key, own in Ecology.of_run(record).as_json().items()}
+    identity = record["identity"]  # It tells files by their contents.
+    keys = [key for key in identity if key.startswith(("domain.", "learner.", RULES_HASH))]
+    return domain | {key: identity[key] for key in keys}
+
+
+def _names(conditions: list[dict[str, Any]]) -> list[str]:
+    """The hash of a user's rules follows their settings, so it is shown only if it has to be."""
+    names = treatments.names_of([own | {RULES_HASH: None} for own in conditions])
+    whole = treatments.names_of(conditions)
+    return names if len(set(names)) == len(set(whole)) else whole
 
 
 def _only(found: Found, key: str, wanted: list[Any]) -> Found:

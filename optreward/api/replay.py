@@ -58,7 +58,8 @@ def replay(
         candidates: for a search or an evaluation, a name or a number, or a list of them. One is
             shown early beside late, and several side by side. By default the best.
         lifetime: its number. By default a typical one.
-        settings: only `{"domain.name": Mine}`, for a stored run whose domain no file holds.
+        settings: only `{"domain.name": Mine}` or `{"domain.rules": Mine}`, for a stored run with a
+            class that no file holds.
         start, steps, every: the first step shown, the steps that follow, and the steps between
             frames. By default 500 steps of a lifetime; and of a world the frames that the run
             kept, or else the first 5,000 steps.
@@ -69,13 +70,15 @@ def replay(
     for flag, value, least in (("start", start, 0), ("steps", steps, 1), ("every", every, 1)):
         if value is not None and not (isinstance(value, Integral) and value >= least):
             raise InputError(f"--{flag} {quote(value)} must be a whole number, {least} or more.")
-    if (changes := dotted(settings)).keys() - {"domain.name"}:
-        raise InputError("replay shows the run as it was, so settings may only have domain.name.")
+    if (changes := dotted(settings)).keys() - {"domain.name", "domain.rules"}:
+        raise InputError(
+            "replay shows the run as it was, so settings may only have domain.name or domain.rules."
+        )
     target, span = _Target(run, out, force), (start, steps, every)
     if has_worlds(run.record):
         if candidates is not None or lifetime is not None:
             raise InputError("An evolve run has worlds. Choose one by --strategy and --replicate.")
-        return _world(target, strategy, replicate, span, progress)
+        return _world(target, strategy, replicate, span, changes, progress)
     if strategy is not None or replicate is not None:
         raise InputError(f"{run.folder} is not an evolve run. Use --candidate and --lifetime.")
     names = [] if candidates is None else listed(plain(candidates))
@@ -122,6 +125,7 @@ def _world(
     strategy: str | None,
     replicate: int | None,
     span: tuple[Any, ...],
+    settings: Mapping[str, Any],
     progress: bool,
 ) -> Path:
     run = target.run
@@ -139,7 +143,7 @@ def _world(
         if all(step in kept for step in shown):
             frames: Iterable[pa.Table] = run.parts("frames", *name)
         else:
-            frames = _simulated(_again(run, shown), name, shown, meter)
+            frames = _simulated(_again(run, shown, settings), name, shown, meter)
         text = page(run, world, shown, frames, path)
     return target.write(path, text)
 
@@ -160,9 +164,9 @@ def _shown(world: dict[str, Any], kept: range, *asked: int | None) -> range:
     return range(start, min(start + steps, end) + 1, min(every, end + 1))
 
 
-def _again(run: Run, shown: range) -> Replicates:
+def _again(run: Run, shown: range, settings: Mapping[str, Any]) -> Replicates:
     """The run's own worlds, set to record only these frames."""
-    experiment = resolve(refound(run.record["spec"], run.folder))
+    experiment = resolve(refound(run.record["spec"], run.folder), settings)
     assert isinstance(experiment, Evolves)
     for key, value in {**experiment.identity(), upgrades.KEY: upgrades.RESULTS}.items():
         if value != run.record["identity"].get(key, None if key == upgrades.KEY else value):

@@ -109,9 +109,9 @@ def _move_all(land: Land, agents: Species, group: Any, varied: bool) -> Any:
             waiting |= np.int64(1) << member
         body.cell, body.action, land.occupant[cell] = cell, group.actions[member], slot
         group.outcomes[member] = outcome
-    for food in range(len(foods.stock) if varied else 1):
-        meals = eaten >> MEAL_BITS * food & (1 << MEAL_BITS) - 1
-        foods.stock[food] -= meals
+    for kind in range(len(foods.stock) if varied else 1):
+        meals = eaten >> MEAL_BITS * kind & (1 << MEAL_BITS) - 1
+        foods.stock[kind] -= meals
         land.tally.plants -= meals
     return waiting
 

@@ -33,6 +33,8 @@ EVENT_TERMS = ("birth", "meal", "wound", "nearness")
 EVENTS = (*EVENT_TERMS, "move", "agent_nearness", "carnivore_nearness")
 """Those of every world. A meal of each food, and the events of a user's rules, follow."""
 BIRTH_ONLY = {"birth": 10.0}
+RULES_HASH = "rules' hash"  # in a run's identity
+PREFIXES = "action_", "cells_of_", "world_"  # of other columns
 COLUMNS = (
     *("strategy", "replicate", "id", "parent", "mate", "born", "died", "generation", "lifespan"),
     *("offspring", "offspring_as_parent", "offspring_as_mate", "cause", "censored", "log"),
@@ -215,7 +217,7 @@ class Ecology(Settings):
     )
 
     rules: Any = _key(None, "Rules of your own: a file with a subclass of Rules.", "my_rules.py")
-    rule_settings: dict[str, Any] = _key({}, "The settings that those rules declare.")
+    rule_settings: dict[str, Any | bool] = _key({}, "The settings that those rules declare.")
 
     founder_weights: Weights | None = _key(
         None,
@@ -424,10 +426,11 @@ class Ecology(Settings):
                     raise ValueError(f"domain.{key}: unknown event {quote(name)}. {mend}")
         for name in self.event_rewards.keys() & EVENT_TERMS:
             raise ValueError(f"domain.event_rewards: give {name!r} as domain.{name}_reward.")
-        genes = [*self.channels, "bias", "call", *self.own_genes]
-        for names in ([*self.channels, *self.payable], [*COLUMNS, *genes]):
+        genes = [*self.channels, "bias", "call", *self.added.genes]
+        genes += [f"{event}_reward" for event in self.payable]
+        for names in ([*self.channels, *self.payable], [*COLUMNS, *genes], self.evolved_rewards):
             for name, count in Counter(names).items():
-                if count > 1 or name.startswith("action_") or name.endswith("_from_mate"):
+                if count > 1 or name.startswith(PREFIXES) or name.endswith("_from_mate"):
                     raise ValueError(
                         f"The name {name!r} is taken. Each food, event, channel and gene needs its "
                         "own, and each event is listed once in domain.evolved_rewards."

@@ -7,11 +7,12 @@ import pandas as pd
 import pyarrow as pa
 
 from optreward.analysis.survival import curve
-from optreward.reports.charts import INK, KEPT, Axis, Chart, colours_of
+from optreward.reports.charts import COLOURS, INK, KEPT, Axis, Chart, colours_of
 from optreward.runs import Run
 
 WORLDS_DRAWN = 2  # for each strategy
 WORLDS_AVERAGED = 16
+GENES_A_CHART = 5
 POINTS = 500  # of a line
 CYCLE_STEPS = 10_000  # Longer runs are drawn in outline, and their last steps in full.
 
@@ -79,13 +80,17 @@ def _weights(run: Run, series: pd.DataFrame) -> list[Chart]:
     means = series[genes].groupby(series["step"]).mean()
     sight = [gene for gene in genes if gene.startswith("visual_")]
     others = [gene for gene in genes if gene not in sight and gene != "bias"]
-    kinds = len(sight) // 4
+    kinds = dict.fromkeys(gene[len("visual_N") :] for gene in sight)
+    groups = [
+        others[first : first + GENES_A_CHART] for first in range(0, len(others), GENES_A_CHART)
+    ]
+    groups += [[gene for gene in sight if gene[len("visual_N") :] == kind] for kind in kinds]
     ends = [0, *means.stack().agg(["min", "max"]).dropna()]
-    charts, colours = [], colours_of(gene for gene in genes if gene != "bias")
-    for group in (others, *(sight[kind::kinds] for kind in range(kinds))):
+    charts = []
+    for group in groups:
         chart = Chart("", Axis("step"), Axis("mean weight", include=ends), height=240)
-        for gene in group:
-            chart.add("line", means.index, means[gene], colours[gene], gene)
+        for gene, colour in zip(group, COLOURS, strict=False):
+            chart.add("line", means.index, means[gene], colour, gene)
         chart.add("dashes", means.index, means["bias"], INK, "bias (neutral)")
         charts.append(chart)
     return charts

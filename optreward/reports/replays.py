@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from optreward.ecology import layout
-from optreward.ecology.settings import EVENT_TERMS, STRATEGIES, Ecology
+from optreward.ecology.settings import STRATEGIES, Ecology
 from optreward.reports import film
 from optreward.reports.charts import COLOURS, Axis, Chart
 from optreward.reports.evolution_figures import POPULATIONS
@@ -33,12 +33,22 @@ THINGS = [
     ("free", 0, "#ffffff"),
 ]
 """A cell is drawn as the first thing of which it has all the flags."""
+FOOD_COLOURS = (
+    "#d6249f",
+    "#00a087",
+    "#f0e442",
+    "#7a0177",
+    "#fa9fb5",
+    "#006d2c",
+    "#80deea",
+    "#b2182b",
+)
 
 
 def page(
     run: Run, world: dict[str, Any], shown: range, parts: Iterable[pa.Table], path: Path
 ) -> str:
-    ecology = Ecology.parse("domain", run.record["spec"]["domain"])
+    ecology = Ecology.of_run(run.record)
     grounds, reels, counts = _grounds(parts, shown), [], []
     while some := list(itertools.islice(grounds, film.reel_length(ecology.width * ecology.height))):
         frames = np.frombuffer(b"".join(some), np.uint8).reshape(-1, ecology.height, ecology.width)
@@ -52,6 +62,8 @@ def page(
         ends = np.unique([*range(0, len(shown), stride), len(shown) - 1])
         chart.add("line", np.array(shown)[ends], alive[ends], colour, name)
     things = [thing for thing in THINGS if ecology.alarm_calls or thing[1] != layout.CALLER]
+    others = zip(list(ecology.all_foods)[1:], layout.FOOD_FLAGS[1:], FOOD_COLOURS, strict=False)
+    things = [*sorted(others, key=lambda food: -food[1].bit_count()), *things]
     data = {
         "width": ecology.width,
         "height": ecology.height,
@@ -65,7 +77,10 @@ def page(
         "things": things,
         "reels": reels,
     }
-    events = {term: getattr(ecology, f"{term}_reward") for term in EVENT_TERMS}
+    genes = [
+        *ecology.channels * ecology.evaluation,
+        *(f"{e}_reward" for e in ecology.evolved_rewards),
+    ]
     return replay_page(
         "replay.html",
         run,
@@ -76,8 +91,8 @@ def page(
         shown=shown,
         data=data,
         populations=chart,
-        reward=_reward(run, world, ecology.channels) if ecology.evaluation else None,
-        events={term: value for term, value in events.items() if value},
+        reward=_reward(run, world, genes) if genes else None,
+        events={term: value for term, value in ecology.fixed_rewards.items() if value},
     )
 
 

@@ -21,7 +21,8 @@ from optreward.kinds.simulated.catalogue import built_in as simulators
 from optreward.kinds.tabular.catalogue import built_in
 from optreward.learners.settings import learners
 from optreward.searches.interface import methods
-from tests.ecology.worlds import SMALL_RUN
+from tests.ecology.meddling import Meddling
+from tests.ecology.worlds import FOODS, SMALL_RUN
 from tests.support import PUBLISHED, ROOT
 
 STORED = Path(__file__).with_name("summaries.json.xz")
@@ -102,6 +103,19 @@ RUNS = {
     "domain office": searched("office", {**BRED, **ERRAND}),
     "domain craft": scored("craft", None, {"domain.tasks": "t1"}),
     "domain ecology": searched("ecology", {**WORLDS, "search.budget": 4000}),
+    "a world of foods and rules": lambda: optreward.evolve(
+        settings={
+            **SMALL_RUN,
+            **{"domain.foods": FOODS, "domain.season": 50, "domain.mutation_df": 2},
+            **{"domain.rules": Meddling, "domain.evolved_rewards": ["poison", "stole"]},
+        }
+    ),
+    "gene dropping": lambda: optreward.analyse(
+        optreward.evolve(settings={**SMALL_RUN, "evolution.strategies": ["ERL", "L"]})
+    ),
+    "a contest": lambda: optreward.contest(
+        "ecology", [{"meal": 1}, {"meal": -1}], worlds=6, settings=SMALL_RUN
+    ),
     "domain cart-pole": scored("cart-pole", None, {**STEPPED, "learner.name": "dqn"}),
     "domain acrobot": scored("acrobot", None, {**STEPPED, "learner.name": "tile-q"}),
     "domain pendulum": scored("pendulum", None, {**STEPPED, "learner.n_steps": 500}),

@@ -42,7 +42,13 @@ def public():
 
 def surface():
     for name, item in public():
-        plain = not callable(item) or name in ("InputError", "RunError", "Domain", "Simulator")
+        plain = not callable(item) or name in (
+            "InputError",
+            "RunError",
+            "Domain",
+            "Simulator",
+            "Rules",
+        )
         yield f"python {name}" + ("" if plain else signature(item))
     for name, command in typer.main.get_command(app).commands.items():
         yield from (f"command {name} {flag}" for each in command.params for flag in each.opts)

@@ -20,7 +20,8 @@ def _resolve(draft: Draft) -> EcologyExperiment:
     given = draft.given
     if isinstance(earlier := given["domain"].get("founders_from"), str | Path):
         given["domain"]["founders_from"] = str((draft.home / Path(earlier).expanduser()).resolve())
-    given["domain"]["rules"] = rules.located(given["domain"].get("rules"), draft.home)
+    if "rules" in given["domain"]:
+        given["domain"]["rules"] = rules.located(given["domain"]["rules"], draft.home)
     ecology, program = rules.with_rules(draft.parse(Ecology, "domain"))
     learner = draft.parse(draft.named(LEARNERS, "learner", "name", "q-learning"), "learner")
     evolution = draft.parse(Evolution, "evolution")

@@ -15,7 +15,7 @@ from optreward.ecology.problem import EcologyProblem
 from optreward.ecology.replicates import Replicates
 from optreward.ecology.rules.program import Program
 from optreward.ecology.rules.trying import try_out
-from optreward.ecology.settings import EVENT_TERMS, STRATEGIES, Ecology, Evolution
+from optreward.ecology.settings import EVENT_TERMS, RULES_HASH, STRATEGIES, Ecology, Evolution
 from optreward.ecology.setup import SPECIES, Setup
 from optreward.kinds.ecology.founders import pool_of
 from optreward.kinds.interface import Experiment
@@ -46,6 +46,8 @@ class EcologyExperiment(Experiment):
         super().__init__(spec, space)
         self.program = program
         self.domain: Ecology = spec.sections["domain"]
+        if program:  # Workers get the program, and need no class.
+            self.domain = self.domain.model_copy(update={"rules": program.name})
         self.evolution: Evolution = spec.sections["evolution"]
         self.learner: Learner = spec.sections["learner"]
         self.baseline = fitness_based(self.domain.fitness_reward, space.terms)
@@ -72,7 +74,7 @@ class EcologyExperiment(Experiment):
         keys = self.spec.identity()
         keys = {key: own for key, own in keys.items() if key not in _LATER or own != _LATER[key]}
         if self.program:
-            keys["domain.rules"] = f"{self.program.name}, hash {self.program.source}"
+            keys |= {"domain.rules": self.program.name, RULES_HASH: self.program.source}
         if pool := self.pool:
             digest = hashlib.sha256(pool.genomes.tobytes() + pool.edges.tobytes()).hexdigest()[:16]
             keys["domain.founders_from"] = f"{len(pool.genomes):,} genomes with the hash {digest}"

@@ -14,7 +14,7 @@ from optreward.papers.worlds import Size
 from optreward.reports.sheets import Sheet, flattened
 from optreward.runs import Run
 
-QUICK, FULL = Size(6, 30_000), Size(200, 60_000)
+QUICK, FULL = Size(6, 30_000), Size(250, 60_000)
 ARRIVALS = 20_000  # steps, or two thirds of a shorter run
 LOGGED = 16  # worlds, for the causes of death
 STRATEGIES = ["ERL", "E", "L", "F", "B"]
