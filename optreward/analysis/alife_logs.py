@@ -24,7 +24,7 @@ from optreward.core.sheets import Header, plain_name
 MAX_ROWS = 20_000_000
 ANCESTORS = "ancestor_list", "ancestor_id"
 STANDARD = ("id", *ANCESTORS, "origin_time", "destruction_time")
-FACTS = ("id", "parent", "born", "died", "lifespan", "generation", "offspring", "censored")
+FACTS = ("id", "name", "parent", "born", "died", "lifespan", "generation", "offspring", "censored")
 
 _OURS = "mate", "offspring"
 _NOT_GENES = (
@@ -49,6 +49,12 @@ class PhylogenyLog(Log):
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
         yield lambda: self._table(columns)
 
+    def id_of(self, name: int) -> int:
+        table = self._table(["id", "name"])
+        if (row := pc.index(table["name"], str(name)).as_py()) < 0:
+            raise InputError(f"{self.name} has no individual with the id {name}.")
+        return int(table["id"][row].as_py())
+
     def _table(self, wanted: Sequence[str]) -> pa.Table:
         genes = [name for name in self.genes if name in wanted]
         sheet = _Sheet(Path(self.source), self.header, [*STANDARD, *_OURS, *map(plain_name, genes)])
@@ -63,6 +69,7 @@ class PhylogenyLog(Log):
         last = max(born.max(initial=0), died.max(initial=0))
         columns = {
             "id": ids,
+            "name": names,
             "parent": pa.array(ids[parents], mask=parents == NOBODY),
             "born": born,
             "died": pa.array(died, mask=died == NOBODY),
@@ -79,6 +86,9 @@ class PhylogenyLog(Log):
         cells, names = sheet.cells, sheet.cells["id"]
         sheet.refuse("id", pd.Series(names.to_pandas()).duplicated(), "is used twice")
         sheet.refuse("id", pc.equal(names, ""), "is no name")
+        if "ancestor_list" in cells:
+            blank = pc.equal(cells["ancestor_list"], "")
+            sheet.refuse("ancestor_list", blank, "is blank, where a founder has [none]")
         listed = cells[next(name for name in ANCESTORS if name in cells)]
         parts = pc.extract_regex(
             listed, r"^[\[(\s'\"]*(?P<a>[^\])\s,;'\"]*)[\s,;'\"]*(?P<b>[^\])\s,;'\"]*)"
@@ -127,7 +137,8 @@ class PhylogenyLog(Log):
                 return ids
         self.cautions.add(
             "Its ids are not whole numbers that rise from parent to child. So individuals are "
-            "numbered anew from 0, by generation and then by row."
+            "numbered anew from 0, by generation and then by row. The column `name` keeps the "
+            "file's ids."
         )
         return generations.argsort(kind="stable").argsort()
 
@@ -176,14 +187,12 @@ class _Sheet:
                 refuse_past(MAX_ROWS, rows := rows + len(batch), f"{path}: the rows", "Prune it.")
                 if 0 < most <= rows:
                     break
-            table = pa.Table.from_batches(batches)
-        except (pa.ArrowInvalid, OSError, ValueError) as error:
-            if isinstance(error, InputError):
-                raise
+        except (pa.ArrowInvalid, OSError) as error:
             raise InputError(
                 f"Cannot read {path}: {error}. It needs rows under its header, and quotes around a "
                 "list of several ancestors."
             ) from None
+        table = pa.Table.from_batches(batches, pa.schema(dict.fromkeys(places, pa.string())))
         cells = {
             name: pc.utf8_lower(pc.utf8_trim_whitespace(table[place].combine_chunks()))
             for place, name in places.items()
@@ -248,7 +257,7 @@ def of_file(path: Path, header: Header) -> Log:
     refuse_past(MAX_CHANNELS, len(genes), f"{path}: the columns of numbers", "Keep fewer.")
     channels = [gene for gene in genes if gene != NEUTRAL]
     log = PhylogenyLog(str(path), None, 0, channels, [*FACTS, *genes], None, header)
-    log.no_heredity = "a file in the ALife format does not say how its genes mutate"
+    log.no_heredity = "the ALife format does not say how genes mutate"
     if words := [name for plain, name in others.items() if not sample.is_numeric(plain)]:
         log.cautions.add(f"The columns {quote(words)} do not hold numbers, and are ignored.")
     return log

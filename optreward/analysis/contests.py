@@ -21,10 +21,14 @@ def mean_share(shares: Floats, expected: float) -> tuple[dict[str, float], float
     """The mean over worlds with its interval, and the p-value of its being the `expected` one.
 
     Shares are often 0 or 1, and skewed. So this is Wilson's interval and the score test, with as
-    many coin tosses as would vary as much (Korn and Graubard's effective sample size).
+    many coin tosses as would vary as much (Korn and Graubard's effective sample size). A few
+    worlds may miss a rare contender's wins, and vary too little. So they are taken to vary at least
+    as much as the `expected` mean implies: E[(s - m)^2] = m (1 - m) - E[s (1 - s)].
     """
     worlds, mean, variance = len(shares), float(shares.mean()), float(shares.var())
     tosses = worlds * mean * (1 - mean) / variance if variance > 1e-20 else worlds
+    if (spread := expected * (1 - expected) - np.mean(shares * (1 - shares))) > 0:
+        tosses = min(tosses, worlds * expected * (1 - expected) / spread)
     degrees = max(worlds - 1, 1)
     score = abs(mean - expected) / np.sqrt(expected * (1 - expected) / tosses)
     pull = stdtrit(degrees, (1 + LEVEL) / 2) ** 2 / tosses

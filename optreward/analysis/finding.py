@@ -60,7 +60,7 @@ def worlds_of(runs: Mapping[Path, dict[str, Any]]) -> pd.DataFrame:
     lengths = [
         {"evolution.steps": record["spec"]["evolution"]["steps"]} for record in runs.values()
     ]
-    names = _names([own | more for own, more in zip(conditions, lengths, strict=True)])
+    names = _names([own | more for own, more in zip(conditions, lengths, strict=True)], list(runs))
     strategies = {
         name for record in runs.values() for name in record["spec"]["evolution"]["strategies"]
     }
@@ -149,11 +149,25 @@ def _conditions(record: dict[str, Any]) -> dict[str, Any]:
     return domain | {key: identity[key] for key in keys}
 
 
-def _names(conditions: list[dict[str, Any]]) -> list[str]:
-    """The hash of a user's rules follows their settings, so it is shown only if it has to be."""
-    names = treatments.names_of([own | {RULES_HASH: None} for own in conditions])
-    whole = treatments.names_of(conditions)
-    return names if len(set(names)) == len(set(whole)) else whole
+def _names(conditions: list[dict[str, Any]], runs: list[Path]) -> list[str]:
+    """Rules that differ only in their code are named by their first run.
+
+    A run without rules does not differ in their settings too.
+    """
+    ruled = next((own for own in conditions if own["domain.rules"]), {})
+    settings = {"domain.rule_settings": ruled.get("domain.rule_settings")}
+    shown = [
+        own | ({} if own["domain.rules"] else settings) | {RULES_HASH: None} for own in conditions
+    ]
+    names, firsts = treatments.names_of(shown), dict[str, dict[Any, Path]]()
+    for name, own, run in zip(names, conditions, runs, strict=True):
+        firsts.setdefault(name, {}).setdefault(own.get(RULES_HASH), run)
+    return [
+        f"{name}, the rules of {firsts[name][own.get(RULES_HASH)]}".lstrip(", ")
+        if len(firsts[name]) > 1
+        else name
+        for name, own in zip(names, conditions, strict=True)
+    ]
 
 
 def _only(found: Found, key: str, wanted: list[Any]) -> Found:

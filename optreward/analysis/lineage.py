@@ -101,7 +101,7 @@ def descent_of(log: Log, agent: int, gene: str | None = None) -> pd.DataFrame:
     if not isinstance(agent, Real) or agent % 1:  # A DataFrame's parents are floats.
         raise InputError(f"The id {quote(agent)} is not a whole number.")
     columns = [name for name in log.columns if not name.endswith("_from_mate")]
-    line = lines_of_descent(log, int(agent), {gene: columns})[gene]
+    line = lines_of_descent(log, log.id_of(int(agent)), {gene: columns})[gene]
     absent = [name for name in ("parent", "mate", "died") if name in line]
     line[absent] = line[absent].astype("Int64").mask(line[absent] == NOBODY)
     return line

@@ -47,7 +47,7 @@ class Log:
     """What a reader of its analysis should know. Reading it may add to them."""
     treatment: str = field(default="", kw_only=True)
     heredity: Heredity | None = field(default=None, kw_only=True)
-    no_heredity: str = field(default="it names no parents", kw_only=True)
+    no_heredity: str = field(default="a log names no parents", kw_only=True)
     """Why its genes cannot be dropped, if it has no `heredity`."""
     is_one_piece: ClassVar[bool] = False
     """Then its ids need only rise from parent to child. Otherwise they count births."""
@@ -61,6 +61,10 @@ class Log:
         """The channels, then the neutral gene if there is one."""
         neutral = NEUTRAL in self.columns and NEUTRAL not in self.channels
         return [*self.channels, NEUTRAL] if neutral else [*self.channels]
+
+    def id_of(self, name: int) -> int:
+        """Of the individual that its source calls so."""
+        return name
 
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
         """Those with a `parent` column come in order of death, and can be had `backwards`."""

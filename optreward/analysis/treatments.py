@@ -44,7 +44,7 @@ def _differences(key: str, values: list[Any]) -> Iterator[list[str]]:
         yield [f"{key}={text}" for text in shown]
         return
     if len(tables) < len(values):  # such as a food that only some have
-        yield [f"no {key}" if value is None else f"with {key}" for value in values]
+        yield [f"{key} {'absent' if value is None else 'present'}" for value in values]
     for name in dict.fromkeys(name for table in tables for name in table):
         inner = [(tables[0] if value is None else value).get(name) for value in values]
         for words in _differences(f"{key}.{name}".lstrip("."), inner):

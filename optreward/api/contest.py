@@ -32,7 +32,7 @@ def contest(
     rewards: Any = None,
     *,
     genomes: Any = None,
-    shares: Sequence[float] | None = None,
+    shares: Sequence[float] | Mapping[str, float] | None = None,
     rare: float = 0.1,
     worlds: int | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -47,7 +47,7 @@ def contest(
         rewards: as for `evaluate`, but an `evolve` run is one contender: its survivors' rewards.
         genomes: one or more `evolve` runs, or a mapping that names them. Each is a contender whose
             founders have its survivors' whole genomes. These come after the `rewards`.
-        shares: of the founders, for each contender, in any unit. By default they are equal.
+        shares: of the founders, in any unit, as a list or by name. By default they are equal.
         rare: the share with which each contender then invades the others. With 0, none does.
         worlds: for the contest, and for each invasion. By default `evolution.replicates` if the
             spec sets that, and otherwise 200. More can be added to the same `out`.
@@ -62,10 +62,7 @@ def contest(
             f"A contest is in the ecology, but this spec is for {quote(first.spec.title)}."
         )
     evolution = first.worlds().evolution
-    if "strategies" in evolution.model_fields_set and evolution.strategies not in (
-        ["ERL"],
-        [STRATEGY],
-    ):
+    if "strategies" in evolution.model_fields_set and evolution.strategies != [STRATEGY]:
         logging.getLogger(__name__).warning("A contest is always under the strategy %s.", STRATEGY)
     if worlds is None:
         worlds = evolution.replicates if "replicates" in evolution.model_fields_set else WORLDS
@@ -74,8 +71,13 @@ def contest(
     assert isinstance(experiment, Evolves)
     experiment.check_worlds(paid=False)
     contenders = contenders_of(experiment, experiment.worlds(), rewards, genomes, settings)
-    shared = with_inherited_rewards(experiment.worlds())
-    pools, founders = [own.pool(shared) for own in contenders], _shares(shares, len(contenders))
+    shared, names = with_inherited_rewards(experiment.worlds()), [own.name for own in contenders]
+    pools, founders = [own.pool(shared) for own in contenders], _shares(shares, names)
+    if (least := min(founders.min(), rare or 1)) * shared.ecology.agents < 1 - 1e-9:
+        raise InputError(
+            f"A share of {least:.3g} is less than one of the {shared.ecology.agents:,} founders. "
+            "Raise it in --shares or --rare, or raise domain.agents."
+        )
     content = b"".join(array.tobytes() for pool in pools for array in pool)
     identity = {"contenders' hash": hashlib.sha256(content).hexdigest()[:16]}
     identity |= {"--shares": founders.tolist(), "--rare": float(rare)}
@@ -92,13 +94,12 @@ def contest(
         try:
             meter.begin("contesting")
             (met,) = scheduler.score(main, [Unit(founders[None], "contest", lifetimes)])
-            meter.begin("invading")
+            meter.begin("invading" if rare else "contesting")
             (invaded,) = (
                 scheduler.score(brief, [Unit(invasions, "invasion", lifetimes)]) if rare else [{}]
             )
         finally:
             scheduler.flush()
-        names = [own.name for own in contenders]
         for name, table in contests.tables(names, founders, main.bin_ends(), met).items():
             folder.write_table(name, {str(key): column for key, column in table.items()})
         rows = contests.standings(founders, met, invaded, rare, brief.steps)
@@ -108,15 +109,17 @@ def contest(
         return finish(folder, {"contenders": described, **contests.totals(met, rare, brief.steps)})
 
 
-def _shares(given: Any, count: int) -> Floats:
-    shares = [1] * count if given is None else plain(given)
+def _shares(given: Any, names: list[str]) -> Floats:
+    shares = [1] * len(names) if given is None else plain(given)
+    if isinstance(shares, dict) and shares.keys() == set(names):
+        shares = [shares[name] for name in names]
     numbers = isinstance(shares, list) and all(
         isinstance(s, Real) and 1e-9 < float(s) < 1e9 for s in shares
     )
-    if not numbers or len(shares) != count:
+    if not numbers or len(shares) != len(names):
         raise InputError(
-            f"--shares {quote(given)} must be a number above 0 for each of the {count} contenders, "
-            "as in 1,3."
+            f"--shares {quote(given)} must be a number above 0 for each of the {len(names)} "
+            f"contenders, which are in this order: {', '.join(names)}."
         )
     return np.asarray(np.divide(shares, sum(shares)), float)
 

@@ -142,7 +142,11 @@ def contest(
         typer.Option(metavar="RUN", help="An evolve run's whole genomes. Repeats."),
     ] = None,
     shares: Annotated[
-        str | None, typer.Option(metavar="N,N,...", help="Of the founders. [default: equal]")
+        str | None,
+        typer.Option(
+            metavar="N,N,...",
+            help="Of the founders, in the order of the flags above. [default: equal]",
+        ),
     ] = None,
     rare: Annotated[
         float, typer.Option(metavar="SHARE", help="Of an invader; 0 skips invasions.")

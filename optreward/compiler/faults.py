@@ -18,6 +18,7 @@ _MENDS = {
     "`{}` there. Is it misspelt, or not declared?",
     r"Cannot resolve setattr: \(.*\)\.(\w+) =": "There is no `{}` there to set. Is it misspelt, or "
     "not declared?",
+    r"yield in a closure": "Numba has no generator expressions. Put that one in square brackets.",
     r"Cannot unify .* for '([A-Za-z_]\w*)": "`{}` holds two types of value. Give it one.",
     r"Cannot unify": "An expression gives two types of value. Let it give one.",
     r"Can't unify return type": "It returns different types in different places. Return one.",

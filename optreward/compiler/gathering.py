@@ -119,6 +119,7 @@ class Gathered:
         if id(function) in self._copies:
             return self._copies[id(function)][1]  # type: ignore[no-any-return]
         code, names = function.__code__, {"__name__": __name__}
+        names["__builtins__"] = function.__builtins__  # NumPy imports through its caller's.
         outer = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         cells = {name: CellType() for name in outer}
         copy = FunctionType(code, names, None, function.__defaults__, tuple(cells.values()))

@@ -5,7 +5,7 @@ step. So candidates meet the same luck, however many numbers they have drawn bef
 """
 
 import functools
-from typing import Any
+from typing import Any, NoReturn
 
 import numba
 import numpy as np
@@ -18,6 +18,7 @@ from optreward.core.kernels import shared
 from optreward.core.streams import GOLDEN, below, draw, mix
 
 MAX_CHOICES = 1 << 32
+METHODS = "random", "uniform", "normal", "integers", "choice", "shuffle"
 
 
 class Random:
@@ -25,6 +26,9 @@ class Random:
 
     def __init__(self, stream: NDArray[np.uint64]) -> None:
         self.stream = stream
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"`random` has no `{name}`. It has {', '.join(METHODS)}")
 
     def random(self) -> Any:
         """From 0 up to 1."""
@@ -102,5 +106,5 @@ def always(implementation: Any) -> Any:
 
 
 overload(_bits)(always(_compiled_bits))
-for _name in ("random", "uniform", "normal", "integers", "choice", "shuffle"):
+for _name in METHODS:
     overload_method(_RandomType, _name)(always(getattr(Random, _name)))

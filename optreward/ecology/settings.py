@@ -423,6 +423,7 @@ class Ecology(Settings):
             for name in getattr(self, key):
                 if name not in self.payable:
                     mend = suggest(name, self.payable)
+                    mend += " This world has no domain.rules." * (self.rules is None)
                     raise ValueError(f"domain.{key}: unknown event {quote(name)}. {mend}")
         for name in self.event_rewards.keys() & EVENT_TERMS:
             raise ValueError(f"domain.event_rewards: give {name!r} as domain.{name}_reward.")

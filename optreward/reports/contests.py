@@ -42,15 +42,16 @@ def about(run: Run) -> list[str]:
 
 def findings(run: Run) -> list[str]:
     summary, steps = run.summary, run.record["spec"]["evolution"]["steps"]
-    ends = [f"one contender was left in {summary['decided']:,}"]
+    ends = []
     if summary["decided"]:
-        ends[0] += f" (half of those by step {summary['median_steps']:,.0f})"
+        half = f"half of them by step {summary['median_steps']:,.0f}"
+        ends.append(f"{summary['decided']:,} were taken over ({half})")
     if summary["extinct"]:
-        ends.append(f"agents died out before that in {summary['extinct']:,}")
+        ends.append(f"{summary['extinct']:,} died out before any takeover")
     if summary["undecided"]:
-        ends.append(f"{summary['undecided']:,} still had several at step {steps:,}")
+        ends.append(f"{summary['undecided']:,} still had several contenders at step {steps:,}")
     notes = [f"Of {count(summary['worlds'], 'world')}, {listing(ends)}."]
-    notes += [f"The contender {own['name']} has {own['is']}." for own in summary["contenders"]]
+    notes += [f"The founders of {own['name']} have {own['is']}." for own in summary["contenders"]]
     if summary["diverged"]:
         notes.append(
             f"The learned weights of {count(summary['diverged'], 'creature')} diverged, after "
@@ -70,7 +71,7 @@ def sheets(run: Run) -> list[Sheet]:
         "A contender takes over a world when only its agents are left. Its share is that of the "
         "agents at a world's end, or just before they died out, averaged over the worlds. If "
         "rewards made no difference, that would equal its share of the founders, and p tests this, "
-        "with Holm's correction. Intervals are 95%."
+        "with Holm's correction. Intervals are 95%, and are not corrected."
     )
     found = [Sheet("contenders", "Head to head", flattened(rows), note)]
     if summary["rare"]:

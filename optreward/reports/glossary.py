@@ -49,7 +49,7 @@ WORDS = {
 }
 
 _BLOCK = re.compile(r'<p\b.*?</p>|<ul class="findings">.*?</ul>|<table\b.*?</table></div>', re.S)
-_HIDDEN = re.compile(r"<code>.*?</code>|<[^>]*>|log scale", re.S)
+_HIDDEN = re.compile(r"<code>.*?</code>|<[^>]*>|log scale|log odds", re.S)
 _FORMS = {
     word: re.compile(rf"(?<![\w.-]){re.sub('y$', '(?:y|ie)', word)}(?:e?s)?(?![\w-])", re.I)
     for word in WORDS

@@ -11,7 +11,7 @@ from optreward.analysis.statistics import STATISTICS
 from optreward.reports import selection, trees
 from optreward.reports.charts import COLOURS, INK, Axis, Chart, colours_of
 from optreward.reports.sheets import Brief, Sheet
-from optreward.reports.wording import count, listing, with_interval
+from optreward.reports.wording import count, listing, number, with_interval
 from optreward.runs import Run
 
 POINTS = 400  # of a survival curve
@@ -27,10 +27,10 @@ _SHEETS = {
     ),
     "by_treatment": ("The same in each treatment", ""),
     "drift": (
-        "Drift against the neutral gene",
+        "How far each gene moved",
         "For each log, shift is a gene's mean in the last stretch less the founders', and spread "
-        "its sd there. Distance is the size of the shift. The bias cancels in the reward, so what "
-        "it does is chance, and a gene under selection differs from it. Lifetimes are "
+        "its sd there. Distance is the size of the shift. Any gene bias cancels in the reward, so "
+        "what it does is chance, and a gene under selection differs from it. Lifetimes are "
         "those in the last stretches.",
     ),
     "champions": ("The most offspring", "As parent and as mate together."),
@@ -65,7 +65,21 @@ _BRIEF = {
 
 
 def lead(run: Run) -> list[str]:
-    return [*selection.lead(run), *_lasting(run), *_weighing(run)] or findings(run)[:1]
+    return [*selection.lead(run), *_untested(run), *_lasting(run), *_weighing(run)] or findings(
+        run
+    )[:1]
+
+
+def _untested(run: Run) -> list[str]:
+    """Where no gene could be dropped."""
+    if not run.record.get("untested") or run.has("selection") or not run.has("drift"):
+        return []
+    shifts = run.table("drift").set_index("gene")["shift"]
+    gene = str(shifts.abs().idxmax())
+    return [
+        f"Since the founders, {gene} has moved furthest, by {number(shifts[gene])}. That may be "
+        "drift."
+    ]
 
 
 def _lasting(run: Run) -> list[str]:
@@ -97,7 +111,9 @@ def _weighing(run: Run) -> list[str]:
     found = {key: None if pd.isna(number) else number for key, number in found.items()}
     unsure = found["low"] is not None and found["low"] <= 0 <= found["high"]
     return [
-        f"Of {count(len(channels), 'inherited weight')}, {largest} is the largest on average.",
+        f"Of {count(len(channels), 'inherited weight')}, {largest} is the largest on average."
+        if len(channels) > 1
+        else f"The only inherited weight is {largest}.",
         f"The one that goes most with offspring is {name}, by a correlation of "
         f"{with_interval(found)}{', which could be chance' * bool(unsure)}.",
     ]
@@ -127,7 +143,7 @@ def sheets(run: Run) -> list[Sheet]:
 def brief(run: Run) -> tuple[list[Brief], list[str]]:
     columns = _BRIEF | selection.BRIEF
     tables = [own.brief(columns[own.name]) for own in sheets(run) if own.name in columns]
-    return tables, [*selection.lead(run), *findings(run)]
+    return tables, [*selection.lead(run), *_untested(run), *findings(run)]
 
 
 def _shown(run: Run, name: str) -> pd.DataFrame:

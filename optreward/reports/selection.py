@@ -96,7 +96,7 @@ def _difference(run: Run) -> float:
 def findings(run: Run) -> list[str]:
     """Why there is no test, or a weak one."""
     notes = [
-        f"Selection is not tested by gene dropping where {why}."
+        f"Selection is not tested by gene dropping, because {why}."
         for why in run.record.get("untested", ())
     ]
     draws, tested = run.record["spec"].get("draws"), _by_treatment(run)

@@ -56,7 +56,7 @@ def _changed(run: Run) -> list[str]:
     words = ["-"] * len(table)
     for _, own in table.groupby([*others, series], sort=False, dropna=False):
         for (_, before), (at, now) in itertools.pairwise(own.iterrows()):
-            words[table.index.get_loc(at)] = "yes" if _differ(before, now, measure) else "no"  # type: ignore[index]
+            words[table.index.get_loc(at)] = "yes" if _differ(before, now, measure) else "not shown"  # type: ignore[index]
     return words
 
 
@@ -82,7 +82,8 @@ def _range(run: Run) -> list[str]:
 
     if not _differ(low, high, measure):
         return [
-            f"No effect on {what} was shown. It is {at(high)}, and no run can be told from that."
+            f"No effect on {what} was shown. It ranges from {at(low)} to {at(high)}, but that "
+            "could be chance."
         ]
     return [f"{what[0].upper()}{what[1:]} ranges from {at(low)} to {at(high)}."]
 

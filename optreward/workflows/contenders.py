@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,10 +64,19 @@ def contenders_of(
             f"A contest needs two or more contenders, and has {len(found)}. Give them with "
             "--reward, --rewards, --from or --genomes."
         )
-    names = [own.name or f"reward {number}" for number, own in enumerate(found, 1)]
+    names = [own.name or f"reward-{number}" for number, own in enumerate(found, 1)]
     repeats = Counter(names)
     names = [f"{n} ({number})" if repeats[n] > 1 else n for number, n in enumerate(names, 1)]
     return [own._replace(name=name) for own, name in zip(found, names, strict=True)]
+
+
+@contextmanager
+def _with_mend(mend: str) -> Iterator[None]:
+    """For errors about terms."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{error} {mend}" if " term" in str(error) else str(error)) from None
 
 
 def _each(given: Any) -> list[Any]:
@@ -86,7 +96,10 @@ def _parts(rewards: Any) -> Iterator[tuple[str, Any]]:
 def _given(
     experiment: Experiment, name: str, item: Any, overridden: Collection[str]
 ) -> list[Contender]:
-    _, candidates, labels = gather(experiment, item, overridden)
+    with _with_mend(
+        "An event without a key of its own is a term once domain.event_rewards names it."
+    ):
+        _, candidates, labels = gather(experiment, item, overridden)
     refuse_past(MAX_CONTENDERS, len(candidates), "The contenders", "Give fewer.")
     space = experiment.space
     values = candidates[:, : len(space.terms)]
@@ -97,10 +110,17 @@ def _given(
     found = []
     for row, label in zip(values, labels, strict=True):
         paid = ", ".join(
-            f"{term} {value:g}" for term, value in zip(space.terms, row, strict=True) if value
+            f"{term} = {value:g}" for term, value in zip(space.terms, row, strict=True) if value
         )
         table = pd.DataFrame([row], columns=list(space.terms))
-        found.append(Contender(name or label, table, np.zeros(1), paid or "no reward at all"))
+        found.append(
+            Contender(
+                name or label,
+                table,
+                np.zeros(1),
+                f"the reward {paid}" if paid else "no reward at all",
+            )
+        )
     return found
 
 
@@ -114,7 +134,10 @@ def _evolved(
     """The rewards of a run's survivors, and with `genes` their whole genomes."""
     survivors = survivors_of(run)
     ecology = Ecology.of_run(run.record)
-    check_terms(experiment, run, list(values := rewards_of(ecology, survivors)))
+    with _with_mend(
+        f"To hold the contest in its world, give {run.folder / 'spec.toml'} as the spec."
+    ):
+        check_terms(experiment, run, list(values := rewards_of(ecology, survivors)))
     warn_of(run, differences(experiment, run, [*overridden, "evolution.strategies"]))
     if genes:
         check_genes(survivors, genes, f"--genomes: those in {run.folder}")

@@ -153,4 +153,4 @@ def test_what_cannot_be_tested_says_why():
         run = optreward.analyse(source)
         page = (run.folder / "report.html").read_text("utf-8")
         assert run.summary["selection"] is None and words in page
-        assert "Drift against the neutral gene" in page
+        assert "How far each gene moved" in page

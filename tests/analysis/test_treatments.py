@@ -47,9 +47,9 @@ def test_the_worlds_needed_give_the_power(sd, level):
 def test_a_treatment_is_named_by_how_it_differs():
     poisons = [{}, {"poison": {"harm": 1, "energy": 0}}, {"poison": {"harm": 2, "energy": 0}}]
     assert treatments.names_of([{"foods": own, "walls": 0} for own in poisons]) == [
-        "no foods.poison",
-        "with foods.poison, foods.poison.harm=1",
-        "with foods.poison, foods.poison.harm=2",
+        "foods.poison absent",
+        "foods.poison present, foods.poison.harm=1",
+        "foods.poison present, foods.poison.harm=2",
     ]
 
 

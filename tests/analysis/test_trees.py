@@ -134,6 +134,13 @@ def test_a_phylogeny_is_read_however_it_was_saved(changed):
     ]
 
 
+def test_descent_goes_by_the_files_own_ids_where_those_fall():
+    Path("log.csv").write_text("id,ancestor_list\n1,[5]\n5,[9]\n9,[none]\n")
+    assert optreward.Lineage("log.csv").descent(1)["name"].tolist() == ["9", "5", "1"]
+    with pytest.raises(optreward.InputError, match="no individual with the id 0"):
+        optreward.Lineage("log.csv").descent(0)
+
+
 def test_a_bare_phylogeny_with_names_for_ids_says_what_is_assumed(caplog):
     Path("log.csv").write_text("id,ancestor_list\nkid,[mum]\nmum,[none]\nsis,[mum]\n")
     run = optreward.analyse("log.csv", ancestry=True)
@@ -148,6 +155,8 @@ def test_a_bare_phylogeny_with_names_for_ids_says_what_is_assumed(caplog):
         ("[NONE]", "[30]", "descend from one another"),
         (",4,", ",1,", "before that of its ancestor"),
         (",9,", ",5,", "before its origin_time"),
+        ("31,", "Total,,12,12,2.75,\n31,", "id 'total': ancestor_list"),
+        (SMALL.partition("\n")[2], "", "rows under its header"),
         ("0.25", "big", "id '12': size = 'big'"),
         ('"[12, 30]"', "[12, 30]", "quotes around"),
     ],

@@ -97,6 +97,12 @@ def test_worlds_can_be_added_and_other_contenders_cannot():
         optreward.contest("ecology", [WARY, RECKLESS], settings=SETTINGS, out="grown")
 
 
+def test_settings_that_a_contest_cannot_use_are_warned_of(caplog):
+    own = {"domain.evaluation": False, "evolution.strategies": "ERL"}
+    optreward.contest("ecology", [WARY, RECKLESS], settings=SETTINGS | own)
+    assert "weights have no effect" in caplog.text and "always under the strategy L" in caplog.text
+
+
 @pytest.mark.parametrize(("share", "undecided"), [(0.5, 0), (0.1, 0), (0.1, 0.5), (0.3, 1)])
 def test_the_test_of_a_share_keeps_its_level_and_agrees_with_its_interval(share, undecided):
     luck, trials = np.random.default_rng(0), 3000
@@ -116,6 +122,8 @@ def test_the_test_of_a_share_keeps_its_level_and_agrees_with_its_interval(share,
         ({"rewards": WARY}, "two or more contenders"),
         ({"shares": [1]}, "each of the 2 contenders"),
         ({"shares": [1, 0]}, "above 0"),
+        ({"shares": {"reward-1": 1, "reward-2": 200}}, "less than one of the 60 founders"),
+        ({"rewards": [WARY, {"move": 1}]}, "once domain.event_rewards names it"),
         ({"rare": 2}, "from 0 to 0.5"),
         ({"spec": "hungry-thirsty"}, "is in the ecology"),
         ({"genomes": "nowhere"}, "not a run folder"),

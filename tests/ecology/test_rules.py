@@ -13,7 +13,7 @@ from optreward.ecology.replicates import Stretch
 from optreward.kinds.registry import resolve
 from tests.ecology.meddling import Meddling
 from tests.ecology.worlds import FOODS, FOREVER, SMALL_RUN
-from tests.support import ROOT
+from tests.support import ROOT, flags, summary_of
 
 MEDDLED = {**SMALL_RUN, "domain.rules": Meddling, "domain.foods": FOODS}
 MEDDLED |= {"domain.evolved_rewards": "stole", "evolution.steps": 120}
@@ -93,11 +93,13 @@ def test_rules_that_do_nothing_change_nothing():
         ("agent.enrgy += 1", "Did you mean 'energy'"),
         ("agent.x = 3", "`x` cannot be changed"),
         ("agent.genes.bias = 0", "`bias` cannot be changed"),
-        ("agent.events.hug += 1", "declares no `hug` in `events`"),
+        ("agent.events.hug += 1", "no `hug` in `events`"),
         ("agent.energy = math.nan", "must be finite"),
         ("agent.energy += agent.ate == 'plant'", "world.foods.plant"),
         ("agent.energy += np.random.rand()", "does not follow the run's seed"),
         ("agent.energy += len(open(__file__).name)", "Numba cannot use `open`"),
+        ("agent.energy += random.randint(3)", "It has random, uniform"),
+        ("agent.energy += sum(each.x for each in world.agents())", "square brackets"),
         ("world.put_food(1, 1, 7)", "needs a food"),
         ("agent.energy += world.agent_at(0, 0).energy", "NoneType"),
         # These are not reached in the trial, and so are met only in compiled code.
@@ -138,12 +140,31 @@ def test_a_fault_is_named_with_its_line(line, words):
         ("events = ('meal',)", "'meal' is taken"),
         ("state = {'a': (float, 2000)}", "past the limit of 1,000"),
         ("gift = 2", "Annotate a setting"),
+        ("channel = ('a',)", "Did you mean 'channels'"),
     ],
 )
 def test_a_faulty_declaration_is_refused_before_any_work(body, words):
     with pytest.raises(optreward.InputError, match=words):
         optreward.evolve(settings=written(body), out="run")
     assert not Path("run").exists()
+
+
+def test_an_arrays_own_methods_work_in_a_fresh_process():
+    settings = written("""
+        world_state = {"grid": (float, 3), "total": float}
+        def each_step(self, world, random):
+            world.state.grid[:] += 1
+            world.state.total = world.state.grid.sum() + world.state.grid.max()
+    """)
+    summary_of("evolve", *flags(settings), "--out", "run")
+    series = optreward.load("run").series
+    assert (series["world_total"] == 4 * series["step"]).all()
+
+
+def test_no_rules_can_be_the_control_of_a_sweep(sharing):
+    settings = {**SMALL_RUN, "domain.rule_settings.gift": 1}
+    run = optreward.sweep("ecology", {"domain.rules": ["none", "sharing.py"]}, settings=settings)
+    assert set(run.table("shifts")["treatment"]) == {"domain.rules=none", "domain.rules=Sharing"}
 
 
 def test_the_class_is_found_or_asked_for(sharing):

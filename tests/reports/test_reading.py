@@ -83,7 +83,7 @@ def test_a_sweep_marks_ties_and_links_both_ways():
     settings |= {"search.confirm": 30, "search.explain": 30}
     run = optreward.sweep(Corridor, {"lifetime.steps": [100, 101, 3000]}, settings=settings)
     page, figures = page_of(run), figures_of(run)
-    assert re.findall(r"<td>(yes|no)</td></tr>", page)[::3] == ["no", "yes"]
+    assert re.findall(r"<td>(yes|not shown)</td></tr>", page)[::3] == ["not shown", "yes"]
     assert re.search(r"ties: -0.2 to (-0.1|0)\)", page)
     assert figures["worth-by-lifetime-steps"].x.logarithmic
     assert set(figures["worth-by-lifetime-steps"].legend) == set(Corridor.terms)

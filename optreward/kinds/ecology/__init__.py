@@ -22,6 +22,8 @@ def _resolve(draft: Draft) -> EcologyExperiment:
         given["domain"]["founders_from"] = str((draft.home / Path(earlier).expanduser()).resolve())
     if "rules" in given["domain"]:
         given["domain"]["rules"] = rules.located(given["domain"]["rules"], draft.home)
+        if given["domain"]["rules"] is None:  # such as the control in a sweep of rules
+            given["domain"].pop("rule_settings", None)
     ecology, program = rules.with_rules(draft.parse(Ecology, "domain"))
     learner = draft.parse(draft.named(LEARNERS, "learner", "name", "q-learning"), "learner")
     evolution = draft.parse(Evolution, "evolution")

@@ -90,7 +90,9 @@ class EcologyExperiment(Experiment):
         counted, unit = _FITNESS[domain.fitness]
         return {
             "domain": f"Agents look for plants and flee carnivores on a grid of {domain.width} by "
-            f"{domain.height} cells. Each learns from an inherited reward, and breeds or dies.",
+            f"{domain.height} cells. Each learns from an inherited reward, and breeds or dies."
+            + (f" The foods are {', '.join(domain.all_foods)}." if domain.foods else "")
+            + (f" The rules {self.program.name} apply too." if self.program else ""),
             "fitness": f"Here a lifetime is one world of up to {steps:,} steps under the strategy "
             f"{self.evolution.strategies[0]}, and its fitness is {counted}.",
             "unit": unit,
@@ -106,7 +108,7 @@ class EcologyExperiment(Experiment):
         return Ceiling(None, "the ecology is not tabular")
 
     def check(self) -> None:
-        ecology, (strategy, *others) = self.domain, self.evolution.strategies
+        strategy, *others = self.evolution.strategies
         if others:
             raise InputError(
                 f"evolution.strategies = {quote([strategy, *others])} is past the limit of one "
@@ -116,8 +118,6 @@ class EcologyExperiment(Experiment):
         self._warn_of_idle_settings()
         if not self.learns:
             warn("Agents do not learn under strategy %s, so no reward has any effect.", strategy)
-        elif not ecology.evaluation:
-            warn("domain.evaluation is false, so the channels' weights have no effect.")
         self._try_rules()
 
     def check_worlds(self, paid: bool = True) -> None:
@@ -146,6 +146,8 @@ class EcologyExperiment(Experiment):
         keys += ["founder_weights"] * bool(ecology.given_weights.keys() - ecology.added.genes)
         for key in keys:
             warn("Each %s brings its own reward, so domain.%s has no effect.", bringer, key)
+        if self.learns and not ecology.evaluation:
+            warn("domain.evaluation is false, so the channels' weights have no effect.")
 
     def _try_rules(self) -> None:
         """In a world of the run's own kind, before any work."""

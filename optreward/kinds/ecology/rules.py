@@ -1,10 +1,11 @@
 """Finding the rules that `domain.rules` names."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from optreward.core import user_code
-from optreward.core.errors import InputError, quote, suggest
+from optreward.core.errors import InputError, nearest, quote, suggest
 from optreward.ecology.rules.interface import Rules
 from optreward.ecology.rules.program import Program
 from optreward.ecology.settings import Ecology
@@ -35,6 +36,19 @@ def _are_rules(item: Any) -> bool:
     return isinstance(item, type) and issubclass(item, Rules) and item is not Rules
 
 
+def _defined(neighbours: user_code.Neighbours, file: Path) -> dict[str, Any]:
+    """Pydantic takes a misspelt declaration for a setting that lacks its type."""
+    try:
+        return neighbours.run(KEY, file)
+    except InputError as error:
+        found = re.search(r"non-annotated attribute was detected: `(\w+) =", str(error))
+        if found and (guess := nearest(found[1], Rules.__class_vars__, 0.75)):
+            raise InputError(
+                f"{KEY}: {file} declares {found[1]!r}. Did you mean {guess!r}?"
+            ) from None
+        raise
+
+
 def _found(given: Any) -> tuple[type[Rules], user_code.Neighbours | None]:
     if _are_rules(given):
         return given, None
@@ -50,7 +64,7 @@ def _found(given: Any) -> tuple[type[Rules], user_code.Neighbours | None]:
             "my_rules.py:Name, or in Python a subclass of optreward.Rules."
         )
     neighbours, wanted = user_code.Neighbours(file.parent), named.rpartition(":")[2]
-    classes = {key: item for key, item in neighbours.run(KEY, file).items() if _are_rules(item)}
+    classes = {key: item for key, item in _defined(neighbours, file).items() if _are_rules(item)}
     if not classes:
         raise InputError(f"{KEY}: {file} has no rules. Subclass optreward.Rules in it.")
     if wanted and wanted not in classes:
