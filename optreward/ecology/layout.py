@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from optreward.ecology.keys import EVENTS
 from optreward.ecology.learners import LEARNERS
 from optreward.ecology.network import Percepts
-from optreward.ecology.settings import EVENTS, Ecology, Strategy
+from optreward.ecology.settings import Ecology, Strategy
 
 WALL, TREE, PLANT, AGENT_CORPSE, CARNIVORE_CORPSE, AGENT, CARNIVORE, CALLER = (
     1 << bit for bit in range(8)

@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 
 from optreward.core.kernels import inlined
-from optreward.core.streams import below
 from optreward.core.vectors import WIDTH, Vector, gather_rows, load, splat, store, vector_of, where
 from optreward.ecology import network
 from optreward.ecology.genes import FIRST_SIGHT
-from optreward.ecology.land import at, look, look_along, toward
+from optreward.ecology.land import at, look_along
 from optreward.ecology.lanes import place_field, take, take_field, whole
 from optreward.ecology.layout import (
     AGENT,
-    AGENT_CORPSE,
     AGENT_NEARNESS,
     ANYTHING,
     CALLER,
@@ -37,14 +35,8 @@ from optreward.ecology.payments import rewards_for
 
 KIND_FLAGS = (WALL, TREE, PLANT, CORPSE, AGENT, CARNIVORE)  # in the order of `settings.KINDS`
 SIGHTS = (NEARNESS, PLANT), (AGENT_NEARNESS, AGENT), (CARNIVORE_NEARNESS, CARNIVORE)
-PREY, COVER = AGENT | AGENT_CORPSE, WALL | TREE
-
-
 IN_TREE = np.array([0, 0, 1], np.float32)  # by a cell's flag TREE
-_OPEN = [[way for way in range(4) if not walls >> way & 1] or [NORTH] for walls in range(16)]
-OPEN_COUNTS = np.array([len(ways) for ways in _OPEN], np.uint8)  # by a bit for each side's wall
-OPEN_WAYS = np.array([(ways * 4)[:4] for ways in _OPEN], np.uint8)
-ROWS = np.arange(WIDTH, dtype=np.int32) * WIDTH
+ROWS = np.arange(WIDTH, dtype=np.int32) * WIDTH  # where each channel of a block starts
 
 
 @inlined
@@ -153,46 +145,9 @@ def think(settings: Any, land: Land, species: Species, minds: Minds) -> None:
         rewards = take_field(species.bodies, load(group.slots, 0), "owed")
         place_field(species.bodies, load(group.slots, 0), "owed", splat(ZERO))
     if traits.paid_for_sights:
+        slots = load(group.slots, 0)
         for event, flags in SIGHTS:
-            rewards = rewards + rewards_for(species, load(group.slots, 0), event) * _nearness(
-                minds, flags
-            )
+            rewards = rewards + rewards_for(species, slots, event) * _nearness(minds, flags)
     if traits.evaluation and settings.learns:
         rewards = rewards + network.improvement(minds)
     decide(settings, minds, rewards, land.tally.step)
-
-
-@inlined
-def _appeal(settings: Any, land: Land, cell: int, direction: int, sight: int) -> Any:
-    """That of the best prey on one line of sight, or 0. Without alarms only its order matters."""
-    distance = look(land, cell, direction, sight, COVER | PREY)
-    thing = at(land, cell + distance * toward(land, direction))
-    seen = (distance <= sight) & (thing & PREY != 0)
-    if not settings.alarm_calls:
-        return np.float64((sight + 1 - distance) * seen)
-    appeal = (1 - (distance - 1) / settings.alarm_fade) * seen
-    distance = look(land, cell, direction, sight, COVER | CALLER)
-    if distance <= sight and at(land, cell + distance * toward(land, direction)) & CALLER:
-        appeal = max(appeal, (1 - (distance - 1) / settings.alarm_fade) * settings.alarm_lure)
-    return appeal
-
-
-@inlined
-def hunt(settings: Any, land: Land, body: Any, sight: int, luck: Any) -> Any:
-    """The direction of the most appealing prey, or else a random one that is not wall."""
-    cell = np.int64(body.cell)
-    north, south = (
-        _appeal(settings, land, cell, NORTH, sight),
-        _appeal(settings, land, cell, SOUTH, sight),
-    )
-    east, west = (
-        _appeal(settings, land, cell, EAST, sight),
-        _appeal(settings, land, cell, WEST, sight),
-    )
-    best = max(north, south, east, west)
-    chosen = (north < best) * (1 + (south < best) * (1 + (east < best)))
-    walls = 0
-    for direction in range(4):
-        walls |= (at(land, cell + toward(land, direction)) & WALL) << direction
-    wandering = np.int64(OPEN_WAYS[walls, np.uintp(below(luck, OPEN_COUNTS[walls]))])
-    return chosen if best > 0 else wandering

@@ -3,35 +3,28 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import (
     BeforeValidator,
-    Discriminator,
     Field,
     PrivateAttr,
-    Tag,
     field_serializer,
     model_validator,
 )
 
 from optreward.core.errors import InputError, quote, suggest
-from optreward.core.settings import Choices, Settings, Share, Value, listed
+from optreward.core.settings import Choices, Settings
 from optreward.core.user_code import name_of
 from optreward.ecology.additions import Additions
 from optreward.ecology.foods import MAX_FOODS, PLANT, PLANT_KEYS, Food
+from optreward.ecology.keys import EVENT_TERMS, EVENTS, Keys, Steps, setting
 
-MAX_SIDE = 2048
-MAX_ALIVE = 1_000_000
-MAX_STEPS = 1_000_000_000
 MAX_REPLICATES = 100_000
 
 DIRECTIONS = ("N", "S", "E", "W")
 KINDS = ("wall", "tree", "plant", "corpse", "agent", "carnivore")
 BODY = ("in_tree", "health_norm", "energy_norm")
-EVENT_TERMS = ("birth", "meal", "wound", "nearness")
-EVENTS = (*EVENT_TERMS, "move", "agent_nearness", "carnivore_nearness")
-"""Those of every world. A meal of each food, and the events of a user's rules, follow."""
 BIRTH_ONLY = {"birth": 10.0}
 RULES_HASH = "rules' hash"  # in a run's identity
 PREFIXES = "action_", "cells_of_", "world_"  # of other columns
@@ -41,18 +34,6 @@ COLUMNS = (
     *("step", "agents", "carnivores", "plants", "trees", "births"),
 )
 """Those that stand beside the genes in a table."""
-
-Amount = Annotated[float, Field(ge=0, le=1e6)]
-Positive = Annotated[float, Field(gt=0, le=1e6)]
-Count = Annotated[int, Field(ge=0, le=MAX_SIDE**2)]
-Most = Annotated[int, Field(ge=0, le=MAX_ALIVE)]
-Side = Annotated[int, Field(ge=3, le=MAX_SIDE)]
-Reach = Annotated[int, Field(ge=1, le=MAX_SIDE)]
-Steps = Annotated[int, Field(ge=0, le=MAX_STEPS)]
-Weights = Annotated[
-    Annotated[dict[str, Value], Tag("table")] | Annotated[list[Value], Tag("list")],
-    Discriminator(lambda given: "table" if isinstance(given, dict) else "list"),
-]
 
 
 class Strategy(NamedTuple):
@@ -76,163 +57,30 @@ def _strategy(given: Any) -> str:
     return name
 
 
-def _key(default: Any, meaning: str, example: Any = None) -> Any:
-    return Field(default, description=meaning, examples=[example])
-
-
 class Evolution(Settings):
-    strategies: Choices[Annotated[str, BeforeValidator(_strategy)]] = _key(
+    strategies: Choices[Annotated[str, BeforeValidator(_strategy)]] = setting(
         ["ERL"], "ERL evolves and learns, E evolves, L learns, F does neither, B acts at random."
     )
-    replicates: Annotated[int, Field(ge=1, le=MAX_REPLICATES)] = _key(
+    replicates: Annotated[int, Field(ge=1, le=MAX_REPLICATES)] = setting(
         8, "How many worlds to run for each strategy."
     )
-    steps: Annotated[Steps, Field(ge=1)] = _key(10_000, "The most steps that a world runs for.")
-    lineage: bool = _key(True, "Log a row for each agent.")
-    action_genes: bool = _key(False, "Log the action network's genes too.")
-    series_every: Annotated[Steps, Field(ge=1)] = _key(
+    steps: Annotated[Steps, Field(ge=1)] = setting(10_000, "The most steps that a world runs for.")
+    lineage: bool = setting(True, "Log a row for each agent.")
+    action_genes: bool = setting(False, "Log the action network's genes too.")
+    series_every: Annotated[Steps, Field(ge=1)] = setting(
         10, "The steps between rows of the time series."
     )
-    frames: Steps = _key(0, "How many pictures of each world to keep for a replay.")
-    frames_from: Steps = _key(0, "The step of the first picture.")
-    frames_every: Annotated[Steps, Field(ge=1)] = _key(1, "The steps between pictures.")
+    frames: Steps = setting(0, "How many pictures of each world to keep for a replay.")
+    frames_from: Steps = setting(0, "The step of the first picture.")
+    frames_every: Annotated[Steps, Field(ge=1)] = setting(1, "The steps between pictures.")
 
 
-class Ecology(Settings):
+class Ecology(Keys):
+    """What follows from the keys, and whether they agree."""
+
     actions: ClassVar[tuple[str, ...]] = DIRECTIONS
     events: ClassVar[tuple[str, ...]] = ("survival", "births", "agent_steps")
     fitness_reward: ClassVar[dict[str, float]] = BIRTH_ONLY
-
-    name: str = "ecology"
-    fitness: Literal["births", "survival", "population"] = _key(
-        "births", 'What a search maximises: "births", steps of "survival", or mean "population".'
-    )
-    width: Side = _key(100, "The world's width in cells, with its border of wall.")
-    height: Side = _key(100, "Its height.")
-    walls: Share = _key(0.02, "The share of the interior that is wall.")
-
-    plants: Count = _key(50, "How many plants a world starts with.")
-    plant_least: Count = _key(50, "Plants are topped up to this number.")
-    plant_growth: Share = _key(0.02, "The chance that a plant grows in a free cell in one step.")
-    plant_cover: Share = _key(0.3, "Growth stops at this share of the cells without wall or tree.")
-    plant_energy: Amount = _key(3, "The energy that eating a plant gives.")
-    foods: dict[str, Food] = _key(
-        {},
-        "More foods, by name. Each may have the keys energy, harm, growth, cover, start, least, "
-        "look, seasonality and peak, as in {poison = {energy = -1, harm = 5}}.",
-    )
-    season: Steps = _key(0, "The steps in which growth goes through a year. With 0, it is steady.")
-    trees: Count = _key(100, "How many trees a world starts with.")
-    tree_least: Count = _key(100, "Trees are topped up to this number.")
-    tree_growth: Share = _key(
-        0.0005,
-        "The chance that a tree grows in one step in a cell that is free or has only a corpse.",
-    )
-    tree_death: Share = _key(
-        0.0005, "The chance that a tree dies in one step, which kills any agent in it."
-    )
-    corpse_energy: Amount = _key(6, "The energy in a fresh corpse.")
-    corpse_decay: Amount = _key(0.05, "The energy that a corpse loses in each step.")
-    wall_damage: Amount = _key(5, "Health that an agent loses by walking into a wall.")
-
-    agents: Annotated[Most, Field(ge=1)] = _key(
-        60, "How many agents a world starts with: its founders."
-    )
-    agent_limit: Most = _key(2000, "The most agents that can be alive at once.")
-    agent_birth_energy: Positive = _key(5, "An agent's energy at birth.")
-    agent_most_energy: Positive = _key(30, "The most energy that an agent can hold.")
-    agent_health: Positive = _key(10, "An agent's health at birth, which is also its most.")
-    agent_healing: Amount = _key(0.05, "The health that an agent regains in each step.")
-    agent_upkeep: Amount = _key(0.05, "The energy that an agent spends in each step.")
-    agent_move_cost: Amount = _key(0.02, "The extra energy that a successful move costs.")
-    agent_damage: Amount = _key(1.5, "The health that an agent's attack takes from its target.")
-    agent_bite: Amount = _key(2, "The most energy that it takes from a corpse.")
-    agent_breeds_at: Amount = _key(22, "The energy at which an agent breeds.")
-    agent_birth_cost: Amount = _key(10, "The energy that a birth costs the parent.")
-    agent_sight: Reach = _key(4, "How many cells an agent sees in each direction.")
-
-    carnivores: Most = _key(
-        5, "How many carnivores a world starts with. The next keys mean what they do for agents."
-    )
-    carnivore_limit: Most = 2000
-    carnivore_birth_energy: Positive = 8
-    carnivore_most_energy: Positive = 20
-    carnivore_health: Positive = 15
-    carnivore_healing: Amount = 0.05
-    carnivore_upkeep: Amount = 0.08
-    carnivore_move_cost: Amount = 0.03
-    carnivore_damage: Amount = 6
-    carnivore_bite: Amount = 2
-    carnivore_breeds_at: Amount = 18
-    carnivore_birth_cost: Amount = 10
-    carnivore_sight: Reach = 6
-    carnivore_every: Steps = _key(
-        200, "The steps between arrivals of a new carnivore. With 0, none arrives."
-    )
-    carnivores_until: Steps | None = _key(None, "No carnivore arrives after this step.", 20_000)
-
-    far_signal: Share = _key(0.5, "The signal of a thing at the edge of sight; beside one it is 1.")
-    founder_sd: Amount = _key(
-        0.5, "Founders draw each gene from a normal distribution about 0 with this sd."
-    )
-    mate_distance: Annotated[int, Field(ge=0, le=100)] = _key(
-        3, "How far away a mate may be, by Manhattan distance. With 0, there are no mates."
-    )
-    crossover: Share = _key(0.5, "The chance that a gene comes from the mate.")
-    mutation: Share = _key(0.05, "The chance that a gene mutates.")
-    mutation_sd: Amount = _key(0.05, "The sd of what a mutation adds.")
-    mutation_df: Annotated[float, Field(ge=1, le=1000)] | None = _key(
-        None,
-        "For heavy tails: a mutation adds mutation_sd times Student's t with so many degrees of "
-        "freedom. 1 is Cauchy's distribution.",
-        1,
-    )
-
-    alarm_calls: bool = _key(False, "Agents may call when a carnivore is near.")
-    alarm_distance: Reach = _key(4, "How near that carnivore must be, by Chebyshev distance.")
-    alarm_steps: Annotated[Steps, Field(ge=1)] = _key(3, "How many steps a call lasts.")
-    alarm_lure: Annotated[Amount, Field(ge=1)] = _key(
-        1.8, "The factor by which calling raises an agent's appeal as prey."
-    )
-    alarm_fade: Positive = _key(10, "Prey's appeal falls from 1 to 0 over so many cells.")
-    typed_vision: bool = _key(False, "Give vision a channel for each direction and kind of thing.")
-    adaptive_carnivores: bool = _key(False, "Carnivores have genomes and learners too.")
-
-    evaluation: bool = _key(
-        True,
-        "Reward each change in an agent's inherited evaluation of its senses. If "
-        "false, only events pay.",
-    )
-    birth_reward: Value = _key(0, "The reward that a parent gets for a birth.")
-    meal_reward: Value = _key(0, "The reward for eating a plant or biting a corpse.")
-    wound_reward: Value = _key(0, "The reward for each loss of health.")
-    nearness_reward: Value = _key(0, "Each step pays this times the strongest signal of a plant.")
-    event_rewards: dict[str, Value] = _key(
-        {}, "Fixed rewards for other events, as in {move = -0.1}."
-    )
-    evolved_rewards: Annotated[list[str], BeforeValidator(listed)] = _key(
-        [],
-        f"The events whose reward is a gene: any of {', '.join(EVENTS)}, a food's name, or an "
-        "event of your rules.",
-    )
-
-    rules: Any = _key(None, "Rules of your own: a file with a subclass of Rules.", "my_rules.py")
-    rule_settings: dict[str, Any | bool] = _key({}, "The settings that those rules declare.")
-
-    founder_weights: Weights | None = _key(
-        None,
-        "The founders' genes: a list for all channels, or a table for some channels or other "
-        "genes.",
-        {"health_norm": 0.7, "energy_norm": 0.5},
-    )
-    founders_from: str | None = _key(
-        None,
-        "An earlier evolve run, from whose survivors the founders' genomes are drawn.",
-        "runs/earlier",
-    )
-    founders_apart: bool = _key(
-        False, "Draw each world's founders from one of that run's worlds, taken in turn."
-    )
 
     _added: Additions = PrivateAttr(Additions())
 
@@ -250,8 +98,7 @@ class Ecology(Settings):
         if PLANT in foods:
             own = dict(foods[PLANT])
             for key in own.keys() & PLANT_KEYS:
-                usual = cls.model_fields[same := PLANT_KEYS[key]].default
-                if given.get(same, usual) not in (usual, own[key]):
+                if given.get(same := PLANT_KEYS[key], own[key]) != own[key]:
                     raise InputError(f"domain.foods.plant.{key} and domain.{same} differ. Set one.")
                 given = {**given, same: own.pop(key)}
             given = {**given, "foods": foods | {PLANT: own}}
@@ -294,7 +141,7 @@ class Ecology(Settings):
     def all_foods(self) -> dict[str, Food]:
         """The plant first, and each with its look."""
         plant = {key: getattr(self, same) for key, same in PLANT_KEYS.items()}
-        foods = {PLANT: Food()} | self.foods
+        foods = {PLANT: Food.model_construct()} | self.foods
         return {
             name: food.model_copy(
                 update={"look": food.look or name} | (plant if name == PLANT else {})
@@ -304,7 +151,7 @@ class Ecology(Settings):
 
     @property
     def looks(self) -> list[str]:
-        """Those of the foods, but for the plant's usual one, which is not told from a tree."""
+        """Those of the foods, but for the plant's usual one, which has no channels of its own."""
         looks = dict.fromkeys(food.look for food in self.all_foods.values())
         return [look for look in looks if look != PLANT]
 

@@ -12,10 +12,11 @@ from optreward.core import streams
 from optreward.core.problem import Arrays
 from optreward.ecology import layout
 from optreward.ecology.genes import Genes
+from optreward.ecology.keys import MAX_STEPS
 from optreward.ecology.layout import AGENT, ALIVE, CARNIVORE, NOBODY, NOTHING, PLANT, TREE, WALL
 from optreward.ecology.learners import HEREDITY, Learner
 from optreward.ecology.network import has_diverged, mind_size
-from optreward.ecology.settings import MAX_STEPS, STRATEGIES, Ecology
+from optreward.ecology.settings import STRATEGIES, Ecology
 
 if TYPE_CHECKING:
     from optreward.ecology.rules.program import Program

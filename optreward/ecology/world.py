@@ -1,6 +1,7 @@
 """A world in the kernel's arrays: made from a snapshot, stepped, and turned back into one."""
 
 import math
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,8 @@ from optreward.ecology.setup import SPECIES, Setup, Snapshot, stock_of
 
 TURN_COST = 10
 """A creature's turn takes about as long as this many steps of a tabular learner."""
+STEPS_A_SECOND = 200_000_000  # of a tabular learner
+TIMED_TURNS = 50_000
 
 
 def empty_log(rows: int, genes: int) -> Lives:
@@ -89,18 +92,22 @@ class World:
 
         It stops early at extinction, or when a buffer is full. Returns the allowance left.
         """
-        genes = self.setup.genes
-        blocks, turns = (0,) * (genes.width // WIDTH), max(1, allowance // TURN_COST)
+        blocks = (0,) * (self.setup.genes.width // WIDTH)
         state = (self.land, self.both, self.lives, self.scratch, self.logs, self.chronicle)
-        arguments = (self.settings, genes.table, blocks, *state, until, turns)
+        arguments = (self.settings, self.setup.genes.table, blocks, *state, until)
         # Numba takes as long to find the types of these as to simulate a hundred steps.
-        self._kernel = self._kernel or advance.typed_for(*arguments)
-        if self.session:
-            self.session.prepare()
-        turns = self._kernel(*arguments)
-        if self.session and self.scratch.hooks["failed"]:
-            self.session.explain(self._before_failure)
-        return allowance - turns * TURN_COST
+        self._kernel = self._kernel or advance.typed_for(*arguments, 1)
+        if not self.session:
+            return allowance - TURN_COST * self._kernel(*arguments, max(1, allowance // TURN_COST))
+        self.session.prepare()
+        while True:  # A user's rules may cost anything, so they are timed.
+            began, turns = time.monotonic(), min(max(1, allowance // TURN_COST), TIMED_TURNS)
+            taken = self._kernel(*arguments, turns)
+            if self.scratch.hooks["failed"]:
+                self.session.explain(self._before_failure)
+            allowance -= max(taken * TURN_COST, int((time.monotonic() - began) * STEPS_A_SECOND))
+            if taken < turns or allowance <= 0:
+                return allowance
 
     def _before_failure(self) -> "World":
         again = World(self.setup, self._start)

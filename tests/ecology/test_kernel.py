@@ -4,7 +4,7 @@ import pytest
 from domains.hazard import Hazard
 from domains.sharing import Sharing
 from optreward.ecology import layout, tables
-from optreward.ecology.settings import EVENTS as EVENTS_OF_ALL
+from optreward.ecology.keys import EVENTS as EVENTS_OF_ALL
 from optreward.ecology.world import World, empty_log
 from tests.ecology import twin_minds
 from tests.ecology.meddling import Meddling

@@ -1,14 +1,17 @@
 """A user's rules: from a file to a run, and what is said of their faults."""
 
+import itertools
 import pickle
 import shutil
 import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 
 import cloudpickle
 import pytest
 
 import optreward
+from optreward.ecology import world
 from optreward.ecology.replicates import Stretch
 from optreward.kinds.registry import resolve
 from tests.ecology.meddling import Meddling
@@ -159,6 +162,14 @@ def test_an_arrays_own_methods_work_in_a_fresh_process():
     summary_of("evolve", *flags(settings), "--out", "run")
     series = optreward.load("run").series
     assert (series["world_total"] == 4 * series["step"]).all()
+
+
+def test_slow_rules_make_short_stretches(monkeypatch):
+    clock = itertools.count(0, 0.1)
+    monkeypatch.setattr(world, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(world, "TIMED_TURNS", 1)
+    worlds = resolve("ecology", MEDDLED).worlds()
+    assert worlds.run(Stretch("ERL", 0, None, 120, False), world.STEPS_A_SECOND).steps in (10, 11)
 
 
 def test_no_rules_can_be_the_control_of_a_sweep(sharing):

@@ -27,6 +27,14 @@ def test_a_rich_world_resumes_and_reruns_from_its_own_spec():
     assert whole.series.filter(like="cells_of_").sum(axis=1).equals(whole.series["plants"])
 
 
+def test_foods_in_another_order_are_another_run():
+    optreward.evolve(settings=RICH, out="run")
+    with pytest.raises(optreward.InputError, match="order of foods"):
+        optreward.evolve(
+            settings={**RICH, "domain.foods": dict(reversed(FOODS.items()))}, out="run"
+        )
+
+
 def test_new_genes_change_no_other_draw():
     plain = optreward.evolve(settings={**SMALL_RUN, "evolution.strategies": "B"}).lineage
     more = {"domain.evolved_rewards": ["move"], "domain.foods.plant.look": "leaf"}

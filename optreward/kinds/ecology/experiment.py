@@ -10,12 +10,13 @@ from typing import Any
 from optreward.core.errors import InputError, quote
 from optreward.core.estimates import Floats, Integers
 from optreward.ecology.genes import Pool
+from optreward.ecology.keys import EVENT_TERMS
 from optreward.ecology.learners import Learner
 from optreward.ecology.problem import EcologyProblem
 from optreward.ecology.replicates import Replicates
 from optreward.ecology.rules.program import Program
 from optreward.ecology.rules.trying import try_out
-from optreward.ecology.settings import EVENT_TERMS, RULES_HASH, STRATEGIES, Ecology, Evolution
+from optreward.ecology.settings import RULES_HASH, STRATEGIES, Ecology, Evolution
 from optreward.ecology.setup import SPECIES, Setup
 from optreward.kinds.ecology.founders import pool_of
 from optreward.kinds.interface import Experiment
@@ -73,6 +74,8 @@ class EcologyExperiment(Experiment):
     def identity(self) -> dict[str, Any]:
         keys = self.spec.identity()
         keys = {key: own for key, own in keys.items() if key not in _LATER or own != _LATER[key]}
+        if len(foods := list(self.domain.all_foods)) > 2:
+            keys["order of foods"] = foods
         if self.program:
             keys |= {"domain.rules": self.program.name, RULES_HASH: self.program.source}
         if pool := self.pool:
