@@ -14,7 +14,7 @@ from optreward.papers.worlds import Size
 from optreward.reports import selection
 from optreward.reports.sheets import Sheet
 
-QUICK, FULL = Size(24, 4000), Size(1000, 20_000)
+QUICK, FULL = Size(24, 4000), Size(500, 20_000)
 TREATMENTS = {
     "reinforce": {},
     "q-learning": {"learner.name": "q-learning"},
