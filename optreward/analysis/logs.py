@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 NEUTRAL = "bias"
 NOBODY = -1
+HEAVY = 4  # degrees of freedom, up to which a mutation's kurtosis is infinite
 
 Piece = Callable[[], pa.Table]
 """Decodes some rows. Pieces may be decoded side by side."""
@@ -32,6 +33,10 @@ class Heredity(NamedTuple):
     mutation_sds: Mapping[str, float]
     founders: int
     survivors: int
+
+    @property
+    def has_heavy_tails(self) -> bool:
+        return 0 < self.degrees <= HEAVY
 
 
 @dataclass
@@ -61,6 +66,11 @@ class Log:
         """The channels, then the neutral gene if there is one."""
         neutral = NEUTRAL in self.columns and NEUTRAL not in self.channels
         return [*self.channels, NEUTRAL] if neutral else [*self.channels]
+
+    @property
+    def died_out(self) -> bool:
+        """As far as is known without reading it."""
+        return self.heredity is not None and not self.heredity.survivors
 
     def id_of(self, name: int) -> int:
         """Of the individual that its source calls so."""

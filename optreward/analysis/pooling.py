@@ -15,6 +15,7 @@ from optreward.analysis.statistics import (
     STATISTICS,
     jackknife,
     reasons,
+    stacked,
     statistics,
     t_interval,
 )
@@ -94,9 +95,7 @@ class Pool:
         if len(self._treated) < 2:
             return pd.DataFrame()
         tables = {name: self._estimates(parts) for name, parts in self._treated.items()}
-        return (
-            pd.concat(tables, names=["treatment"]).reset_index("treatment").reset_index(drop=True)
-        )
+        return stacked(tables, ["treatment"])
 
     def _by_stretch(self, everyone: Tally) -> pd.DataFrame:
         tables = []

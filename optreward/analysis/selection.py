@@ -14,12 +14,12 @@ import pandas as pd
 from optreward.analysis.dropping import Dropped, drop
 from optreward.analysis.logs import Log
 from optreward.analysis.scanning import MAX_THREADS
+from optreward.analysis.statistics import stacked
 from optreward.analysis.survival import holm
 from optreward.core.estimates import LEVEL, Floats
 
 DRAWS, MAX_DRAWS = 999, 99_999
 DRAWS_A_GENE = 50  # so that a corrected p can fall to 0.02
-HEAVY = 4  # degrees of freedom, up to which a mutation's kurtosis is infinite
 ROUNDING = 1e-9  # A draw so near the real shift, relative to their size, equals it.
 
 
@@ -58,7 +58,7 @@ class _Average:
         self.worlds, self.is_heavy = 0, False
         self.sums: dict[str, Floats] = {}  # [shift or rank, real gene and draws]
 
-    def add(self, dropped: Dropped, degrees: float) -> None:
+    def add(self, dropped: Dropped, is_heavy: bool) -> None:
         shifts = np.column_stack([dropped.shifts, dropped.nulls])
         ranks = pd.DataFrame(shifts.round(9)).rank(axis=1).to_numpy() - (shifts.shape[1] + 1) / 2
         own = dict(zip(dropped.genes, np.stack([shifts, ranks], axis=1), strict=True))
@@ -66,7 +66,7 @@ class _Average:
             {g: s + own[g] for g, s in self.sums.items() if g in own} if self.worlds else own
         )
         self.worlds += 1
-        self.is_heavy |= 0 < degrees <= HEAVY
+        self.is_heavy |= is_heavy
 
     def table(self) -> pd.DataFrame:
         shifts, ranks = np.stack(list(self.sums.values()), axis=1) / self.worlds
@@ -90,16 +90,14 @@ def tables(
             for (number, log), dropped in zip(some, found, strict=True):
                 if dropped and log.heredity:
                     for average in (pooled, by_treatment.setdefault(log.treatment, _Average())):
-                        average.add(dropped, log.heredity.degrees)
+                        average.add(dropped, log.heredity.has_heavy_tails)
                     by_log.append(pd.DataFrame({"log": number, **tested(dropped)}))
                 done()
     if not by_log:
         return {}
-    apart = pd.concat(
-        {name: own.table() for name, own in by_treatment.items()}, names=["treatment"]
-    )
+    apart = {name: own.table() for name, own in by_treatment.items()}
     return {
         "selection": pooled.table(),
-        "selection_by_treatment": apart.reset_index("treatment").reset_index(drop=True),
+        "selection_by_treatment": stacked(apart, ["treatment"]),
         "selection_by_log": pd.concat(by_log, ignore_index=True),
     }

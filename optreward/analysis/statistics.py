@@ -4,9 +4,11 @@ Lifetimes in one log are relatives. So an interval is a jackknife that leaves ou
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
 from optreward.analysis.moments import Moments, merged
@@ -48,6 +50,12 @@ def reasons(moments: Moments | None, found: Floats) -> list[str | None]:
         return "; ".join(itertools.compress(why, faults)) or None
 
     return [reason(channel) for channel in range(len(found))]
+
+
+def stacked(tables: Mapping[Any, pd.DataFrame], keys: list[str]) -> pd.DataFrame:
+    """One below another, with their keys as the first columns."""
+    whole: pd.DataFrame = pd.concat(tables, names=[*keys, None])
+    return whole.reset_index(keys).reset_index(drop=True)
 
 
 def t_interval(values: Floats, level: float = LEVEL) -> Estimates:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from optreward.analysis.lineage import NO_LINEAGE, descent_of, one_of
 from optreward.analysis.logs import Log, cautions_of
 from optreward.analysis.pooling import Pool
 from optreward.analysis.scanning import scan
-from optreward.analysis.statistics import STATISTICS
+from optreward.analysis.statistics import STATISTICS, stacked
 from optreward.analysis.tally import Plan
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.execution.progress import Meter
@@ -129,13 +129,11 @@ def analyse(
         tables |= _ancestry(logs, meter) if ancestry else {}
         if individuals:
             lines = {(n, agent): descent_of(logs[n], agent) for n, agent in individuals}
-            tables["descent"] = _stacked(lines, ["log", "of"])
+            tables["descent"] = stacked(lines, ["log", "of"])
     cautions += cautions_of(logs, cautions)
     tables |= _survival(worlds) | treatments.tables(worlds, difference) if len(worlds) else {}
     record["untested"] = sorted({log.no_heredity for log in logs if not log.heredity})
-    record["by_rank"] = any(
-        0 < log.heredity.degrees <= drift.HEAVY for log in dropped if log.heredity
-    )
+    record["by_rank"] = any(log.heredity.has_heavy_tails for log in dropped if log.heredity)
     record["treatments"] = [log.treatment for log in logs] if "by_treatment" in tables else []
     tables = {name: table for name, table in tables.items() if len(table)}
     with claim(out, record | {"written": list(tables)}) as folder:
@@ -143,7 +141,7 @@ def analyse(
             if path.stem in folder.earlier.get("written", ()):
                 path.unlink()
         for name, table in tables.items():
-            folder.write_table(name, {str(key): column for key, column in table.items()})
+            folder.write_table(name, table)
         return finish(folder, _summary(tables, censored))
 
 
@@ -153,13 +151,12 @@ def _inherited(log: Log) -> list[str]:
 
 def _trees(logs: list[Log]) -> Tables:
     """Of the first logs with survivors, one of each treatment before a second of any."""
-    able = [n for n, log in enumerate(logs) if "parent" in log.columns]
-    able = [n for n in able if (heredity := logs[n].heredity) is None or heredity.survivors]
+    able = [n for n, log in enumerate(logs) if "parent" in log.columns and not log.died_out]
     turns = pd.Series(able).groupby(np.array([logs[n].treatment for n in able])).cumcount()
     chosen = sorted(able[at] for at in turns.to_numpy().argsort(kind="stable")[:TREES])
     found = {n: trees.pruned(logs[n], _inherited(logs[n]), TIPS) for n in chosen}
     found = {n: tree for n, tree in found.items() if len(tree)}
-    return {"trees": _stacked(found, ["log"])} if found else {}
+    return {"trees": stacked(found, ["log"])} if found else {}
 
 
 def _individual(logs: list[Log], given: int | str) -> tuple[int, int]:
@@ -198,7 +195,7 @@ def _ancestry(logs: list[Log], meter: Meter) -> Tables:
         found.append(ancestors.ancestry(log))
         meter.advance(skipped=1)
     return {
-        name: _stacked(dict(enumerate(tables)), ["log"])
+        name: stacked(dict(enumerate(tables)), ["log"])
         for name, *tables in zip(ancestors.Ancestry._fields, *found, strict=True)
     }
 
@@ -209,11 +206,6 @@ def _survival(worlds: pd.DataFrame) -> Tables:
         "survival_curves": survival.curves(worlds),
         "comparisons": survival.comparisons(worlds),
     }
-
-
-def _stacked(tables: Mapping[Any, pd.DataFrame], keys: list[str]) -> pd.DataFrame:
-    stacked: pd.DataFrame = pd.concat(tables, names=[*keys, None])
-    return stacked.reset_index(keys).reset_index(drop=True)
 
 
 def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:

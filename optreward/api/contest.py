@@ -1,6 +1,5 @@
 """`contest`: rewards or evolved genomes head to head, in worlds that they share."""
 
-import hashlib
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,8 +12,9 @@ import numpy as np
 from optreward.analysis import contests
 from optreward.core.errors import InputError, quote
 from optreward.core.estimates import Floats
-from optreward.core.problem import Unit
+from optreward.core.problem import Arrays, Unit
 from optreward.core.settings import plain
+from optreward.core.user_code import short_hash
 from optreward.ecology.contests import STRATEGY, ContestProblem, with_inherited_rewards
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.registry import resolve
@@ -79,13 +79,11 @@ def contest(
             "Raise it in --shares or --rare, or raise domain.agents."
         )
     content = b"".join(array.tobytes() for pool in pools for array in pool)
-    identity = {"contenders' hash": hashlib.sha256(content).hexdigest()[:16]}
+    identity = {"contenders' hash": short_hash(content)}
     identity |= {"--shares": founders.tolist(), "--rare": float(rare)}
 
-    main, lifetimes = (
-        ContestProblem(shared, pools, shared.evolution.steps),
-        range(shared.evolution.replicates),
-    )
+    main = ContestProblem(shared, pools, shared.evolution.steps)
+    lifetimes = range(shared.evolution.replicates)
     brief = replace(main, steps=min(main.steps, INVASION_STEPS))
     invasions = _invasions(founders, rare) if rare else np.zeros((0, len(founders)))
     steps = len(lifetimes) * (main.steps + len(invasions) * brief.steps)
@@ -94,14 +92,14 @@ def contest(
         try:
             meter.begin("contesting")
             (met,) = scheduler.score(main, [Unit(founders[None], "contest", lifetimes)])
-            meter.begin("invading" if rare else "contesting")
-            (invaded,) = (
-                scheduler.score(brief, [Unit(invasions, "invasion", lifetimes)]) if rare else [{}]
-            )
+            invaded: Arrays = {}
+            if rare:
+                meter.begin("invading")
+                (invaded,) = scheduler.score(brief, [Unit(invasions, "invasion", lifetimes)])
         finally:
             scheduler.flush()
         for name, table in contests.tables(names, founders, main.bin_ends(), met).items():
-            folder.write_table(name, {str(key): column for key, column in table.items()})
+            folder.write_table(name, table)
         rows = contests.standings(founders, met, invaded, rare, brief.steps)
         described = [
             {"name": c.name, "is": c.about, **row} for c, row in zip(contenders, rows, strict=True)

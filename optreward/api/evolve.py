@@ -43,5 +43,5 @@ def evolve(
     with running("evolve", experiment, facts, steps, options) as (folder, executor, meter):
         meter.begin("evolving")
         table = pd.DataFrame(rows := Worlds(worlds, folder.path, executor, meter).run())
-        folder.write_table("replicates", {str(name): column for name, column in table.items()})
+        folder.write_table("replicates", table)
         return finish(folder, {"replicates": rows, "strategies": by_strategy(table)})

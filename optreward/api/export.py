@@ -1,9 +1,10 @@
 """`export`: a run's tables, figures or lineage, in formats that other programs read."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from gzip import compress
 from pathlib import Path
+from typing import NamedTuple
 
 from optreward.analysis import formats as layouts
 from optreward.analysis import trees
@@ -18,8 +19,33 @@ from optreward.runs.run import holds_runs, read_record
 
 OF_THE_REPORT = {"csv": exports.as_csv, "latex": exports.as_latex, "svg": exports.as_svg}
 PICTURES = "pdf", "png"
-OF_THE_LINEAGE = {"predpreygrass": layouts.predpreygrass, "alife": layouts.alife}
-TREE = "newick"
+
+
+def _with_survivors(logs: list[Log]) -> list[Log]:
+    lasting = [log for log in logs if not log.died_out]
+    if not lasting:
+        raise InputError("Every one of these worlds died out, so there is no tree of survivors.")
+    if extinct := len(logs) - len(lasting):
+        logging.getLogger(__name__).warning("%d world(s) died out, and so have no tree.", extinct)
+    return lasting
+
+
+def _tree(log: Log) -> Iterator[bytes]:
+    yield b"".join(trees.newick(trees.pruned(log)))
+
+
+class _Format(NamedTuple):
+    suffix: str
+    write: Callable[[Log], Iterator[bytes]]
+    kept: Callable[[list[Log]], list[Log]] = list
+    """Those of some logs that get a file."""
+
+
+OF_THE_LINEAGE = {
+    "predpreygrass": _Format("csv", layouts.predpreygrass),
+    "alife": _Format("csv", layouts.alife),
+    "newick": _Format("nwk", _tree, _with_survivors),
+}
 
 
 def export(
@@ -47,12 +73,9 @@ def export(
     given = [formats] if isinstance(formats, str) else formats or OF_THE_REPORT
     names = dict.fromkeys(name.strip().lower() for each in given for name in each.split(","))
     for name in names:
-        if name not in (known := [*OF_THE_REPORT, *PICTURES, *OF_THE_LINEAGE, TREE]):
+        if name not in (known := [*OF_THE_REPORT, *PICTURES, *OF_THE_LINEAGE]):
             raise InputError(f"Unknown --format {quote(name)}. {suggest(name, known)}")
-    if (gzip or selection(strategy) or selection(replicate)) and not names.keys() & {
-        *OF_THE_LINEAGE,
-        TREE,
-    }:
+    if (gzip or selection(strategy) or selection(replicate)) and not names.keys() & OF_THE_LINEAGE:
         raise InputError(
             "--strategy, --replicate and --gzip apply to the lineage. Add --format predpreygrass, "
             "alife or newick."
@@ -74,8 +97,8 @@ def export(
         elif not (logs := find(folder, strategy, replicate).logs):
             raise InputError(NO_LINEAGE)
         else:
-            suffix, write = ("nwk", _tree) if name == TREE else ("csv", OF_THE_LINEAGE[name])
-            for log in _with_survivors(logs) if name == TREE else logs:
+            suffix, write, kept = OF_THE_LINEAGE[name]
+            for log in kept(logs):
                 stem = f"{log.strategy}-{log.replicate}" if log.strategy else "search"
                 lines = write(log)
                 files[f"{name}/{stem}.{suffix}{'.gz' * gzip}"] = _zipped(lines) if gzip else lines
@@ -87,19 +110,6 @@ def export(
         with writing(path), whole(path) as file:
             file.writelines(content)
     return list(paths)
-
-
-def _with_survivors(logs: list[Log]) -> list[Log]:
-    lasting = [log for log in logs if not log.heredity or log.heredity.survivors]
-    if not lasting:
-        raise InputError("Every one of these worlds died out, so there is no tree of survivors.")
-    if extinct := len(logs) - len(lasting):
-        logging.getLogger(__name__).warning("%d world(s) died out, and so have no tree.", extinct)
-    return lasting
-
-
-def _tree(log: Log) -> Iterator[bytes]:
-    yield b"".join(trees.newick(trees.pruned(log)))
 
 
 def _zipped(blocks: Iterable[bytes]) -> Iterator[bytes]:

@@ -98,7 +98,7 @@ def sweep(
         for key in table.select_dtypes(include=["object", "string"]):
             if not all(isinstance(value, str) for value in table[key].dropna()):
                 table[key] = table[key].map(_in_words, na_action="ignore")
-        folder.write_table("sweep", {str(name): column for name, column in table.items()})
+        folder.write_table("sweep", table)
         summary = {"varied": list(cases[0]), "rows": rows}
         runs = [folder.path / _folder_name(label) for label in labels]
         return finish(folder, summary | (_genes(folder, runs) if command == "evolve" else {}))
@@ -111,7 +111,7 @@ def _genes(folder: Folder, runs: list[Path]) -> dict[str, Any]:
     for name in ("shifts", "differences"):
         (folder.path / f"{name}.parquet").unlink(missing_ok=True)
         if len(table := tables.get(name, pd.DataFrame())):
-            folder.write_table(name, {str(key): column for key, column in table.items()})
+            folder.write_table(name, table)
     return {"differences": tables.get("differences", pd.DataFrame()).to_dict("records")}
 
 

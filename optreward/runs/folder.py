@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import filelock
 import pyarrow as pa
@@ -22,6 +22,9 @@ from optreward.core.settings import listed
 from optreward.core.user_code import changed_file
 from optreward.runs.files import PENDING, as_json, as_parquet, write_whole
 from optreward.runs.run import FORMAT, read_record
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 LOCK = ".lock"
 GROWING = "reward.values", "search.lifetimes", "search.confirm", "search.explain"
@@ -61,8 +64,9 @@ class Folder:
     def write_json(self, name: str, value: Any) -> None:
         self.write(f"{name}.json", as_json(value))
 
-    def write_table(self, name: str, columns: Mapping[str, Any]) -> None:
-        self.write(f"{name}.parquet", as_parquet(pa.table(dict(columns))))
+    def write_table(self, name: str, columns: "Mapping[str, Any] | pd.DataFrame") -> None:
+        table = pa.table({str(key): column for key, column in columns.items()})
+        self.write(f"{name}.parquet", as_parquet(table))
 
 
 def check(out: str | Path | None, record: dict[str, Any]) -> Path | None:
