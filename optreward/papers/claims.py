@@ -17,10 +17,13 @@ class Range(NamedTuple):
     high: float = math.inf
 
     def verdict(self, low: float, high: float) -> str:
-        """The verdict on an interval. An unknown one (NaN) is inconclusive."""
+        """The verdict on an interval. An unknown one (NaN) is inconclusive.
+
+        The range's ends are not part of it, so a ratio of exactly 1 is not "above 1".
+        """
         if self.low < low and high < self.high:
             return "reproduced"
-        return "differs" if high < self.low or self.high < low else "inconclusive"
+        return "differs" if high <= self.low or self.high <= low else "inconclusive"
 
 
 MORE = Range(1)

@@ -47,7 +47,7 @@ def _search(lab: Lab, world: str, reward: str) -> Run:
         "reward.constants": constants,
         "reward.values": {name: STANDARDS if name == "rho" else WEIGHTS for name in constants},
         "search.lifetimes": 300 if lab.full else 96,
-        "search.confirm": 2400 if lab.full else 600,
+        "search.confirm": 9600 if lab.full else 600,
         "search.explain": 0,
     }
     return lab.search(f"{world}-{reward.replace(' ', '-')}", PRESET, settings)

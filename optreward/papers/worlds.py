@@ -39,6 +39,7 @@ KEYS = (
 )
 LEARNER = {"learner.name": "reinforce"}
 TRIAL_STEPS = 5000
+TRIAL_WORLDS = 36, 2600  # by default, and in full
 OPEN = "left open; tested as above 0"
 
 
@@ -55,8 +56,8 @@ def long_size(lab: Lab, quick: Size, full: Size) -> Size:
     return Size(*(int(lab.settings.get(f"evolution.{k}", v)) for k, v in size._asdict().items()))
 
 
-def trial_size(lab: Lab, quick: int, full: int) -> Size:
-    worlds = lab.settings.get("search.confirm", full if lab.full else quick)
+def trial_size(lab: Lab, usual: tuple[int, int] = TRIAL_WORLDS) -> Size:
+    worlds = lab.settings.get("search.confirm", usual[lab.full])
     return Size(int(worlds), int(lab.settings.get("lifetime.steps", TRIAL_STEPS)))
 
 

@@ -23,6 +23,8 @@ NAN = float("nan")
         (FAR_MORE, [(1.6, 9)], "reproduced"),
         (FAR_MORE, [(1.4, 9)], "inconclusive"),
         (FAR_MORE, [(1.1, 1.4)], "differs"),
+        (FAR_MORE, [(1.5, 1.5)], "differs"),
+        (FAR_MORE, [(1.5, 1.6)], "inconclusive"),
         (FAR_MORE, [(NAN, NAN)], "inconclusive"),
         (FAR_MORE, [(1.6, 9), (1.4, 20)], "inconclusive"),
         (FAR_MORE, [(1.4, 9), (1.1, 1.2)], "differs"),

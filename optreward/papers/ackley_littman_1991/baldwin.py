@@ -31,7 +31,7 @@ def test(lab: Lab, found: Findings) -> None:
 
 
 def _newborns(lab: Lab, early: Run, late: Run, found: Findings) -> None:
-    size, lasted = worlds.trial_size(lab, 40, 240), worlds.survivors(late)["replicate"]
+    size, lasted = worlds.trial_size(lab, (40, 240)), worlds.survivors(late)["replicate"]
     populations, rows = {}, []
     for age, run in {"early": early, "late": late}.items():
         genomes = worlds.survivors(run)

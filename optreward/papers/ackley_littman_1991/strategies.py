@@ -10,8 +10,12 @@ from optreward.papers.lab import Lab
 from optreward.papers.worlds import Size
 from optreward.reports import lineages
 from optreward.reports.sheets import Sheet
+from optreward.runs import Run
 
-QUICK, FULL = Size(60, 10_000), Size(100, 1_000_000)
+QUICK = Size(60, 10_000)
+AS_PUBLISHED = Size(100, 1_000_000)  # with reinforce
+UNPUBLISHED = Size(200, 100_000)  # with the other learners
+ALIKE_WORLDS = 800  # in full, to show that F and B are alike
 
 PUBLISHED = pd.DataFrame(
     {
@@ -23,52 +27,64 @@ PUBLISHED = pd.DataFrame(
 
 OUTLIVES = Range(0.5)
 ALIKE = Range(0.36, 0.64)  # Less than a medium effect, on Vargha and Delaney's scale.
-CLAIMS = [
-    ("ERL outlives each of the others", [("ERL", other) for other in "LEFB"], OUTLIVES),
-    ("L outlives E", [("L", "E")], OUTLIVES),
-    ("F and B do not differ", [("F", "B")], ALIKE),
-]
 
 
 def test(lab: Lab, learner: str, found: Findings) -> None:
-    size = worlds.long_size(lab, QUICK, FULL)
-    settings = {
-        "learner.name": learner,
-        "evolution.strategies": list(PUBLISHED.index),
-        "evolution.lineage": False,
-    }
-    run = worlds.long_run(lab, f"survival-{learner}", size, settings)
-    ends = run.replicates.rename(columns={"strategy": "group"})
-    pairs = survival.comparisons(ends).set_index(["first", "second"])
-    for claim, which, claimed in CLAIMS:
-        own = pairs.loc[which]
-        found.add(
-            [run],
-            Claim(
-                f"{learner}: {claim}",
-                "above 0.5" if claimed == OUTLIVES else "0.36 to 0.64",
-                "The chance that a world of the first outlasts one of the second, with ties as "
-                f"halves; of several, the lowest. {size} for each strategy.",
-                Estimates.between(own["outlives"], own["outlives_low"], own["outlives_high"]),
-                claimed,
-                "",
-                f"Mann-Whitney p {own['mann_whitney_holm'].max():.2g} after Holm",
-            ),
-        )
-
-    lasted = 100 * ~ends.pivot(index="replicate", columns="group", values="extinct")
+    full = AS_PUBLISHED if learner == "reinforce" else UNPUBLISHED
+    size = worlds.long_size(lab, QUICK, full)
+    run = _run(lab, f"survival-{learner}", size, learner, list(PUBLISHED.index))
+    rivals = [("ERL", other) for other in "LEFB"]
     found.add(
         [run],
+        _outliving(f"{learner}: ERL outlives each of the others", run, size, rivals, OUTLIVES),
+        _outliving(f"{learner}: L outlives E", run, size, [("L", "E")], OUTLIVES),
+    )
+    _describe(run, size, learner, found)
+
+    if (more := worlds.long_size(lab, QUICK, full._replace(replicates=ALIKE_WORLDS))) != size:
+        run = _run(lab, f"survival-{learner}-f-and-b", more, learner, ["F", "B"])
+    lasted = 100 * ~run.replicates.pivot(index="replicate", columns="strategy", values="extinct")
+    found.add(
+        [run],
+        _outliving(f"{learner}: F and B do not differ", run, more, [("F", "B")], ALIKE),
         Claim(
             f"{learner}: F and B last equally often",
             "within 15 points",
-            f"The share of F's worlds that last, less that of B's. {size} for each strategy.",
+            f"The share of F's worlds that last, less that of B's. {more} for each strategy.",
             worlds.mean_of(lasted["F"] - lasted["B"]).within(-100, 100),
             SAME_SHARE,
             " points",
         ),
     )
 
+
+def _run(lab: Lab, name: str, size: Size, learner: str, strategies: list[str]) -> Run:
+    settings = {"learner.name": learner, "evolution.strategies": strategies}
+    return worlds.long_run(lab, name, size, {**settings, "evolution.lineage": False})
+
+
+def _ends(run: Run) -> pd.DataFrame:
+    return run.replicates.rename(columns={"strategy": "group"})
+
+
+def _outliving(
+    claim: str, run: Run, size: Size, pairs: list[tuple[str, str]], claimed: Range
+) -> Claim:
+    own = survival.comparisons(_ends(run)).set_index(["first", "second"]).loc[pairs]
+    return Claim(
+        claim,
+        "above 0.5" if claimed == OUTLIVES else "0.36 to 0.64",
+        "The chance that a world of the first outlasts one of the second, with ties as halves; of "
+        f"several, the lowest. {size} for each strategy.",
+        Estimates.between(own["outlives"], own["outlives_low"], own["outlives_high"]),
+        claimed,
+        "",
+        f"Mann-Whitney p {own['mann_whitney_holm'].max():.2g} after Holm",
+    )
+
+
+def _describe(run: Run, size: Size, learner: str, found: Findings) -> None:
+    ends = _ends(run)
     table = survival.medians(ends).set_index("group").filter(like="median")
     for name, end in {"": "mean", "_low": "low", "_high": "high"}.items():
         shares = {key: each["lasted"][end] for key, each in run.summary["strategies"].items()}

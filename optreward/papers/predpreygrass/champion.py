@@ -31,7 +31,7 @@ def weights_only(genomes: pd.DataFrame) -> pd.DataFrame:
 
 
 def test(lab: Lab, evolved: Run, found: Findings) -> None:
-    size = worlds.trial_size(lab, 36, 260)
+    size = worlds.trial_size(lab)
     sampled = worlds.dealt(lab, worlds.survivors(evolved), size.replicates, 1)
     treatments: dict[str, tuple[dict[str, Any], pd.DataFrame | None]] = {
         "random": ({}, None),

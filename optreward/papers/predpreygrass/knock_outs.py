@@ -70,7 +70,7 @@ def randomly_changed(lab: Lab, founders: pd.DataFrame, channel: str) -> pd.DataF
 
 
 def test(lab: Lab, evolved: Run, found: Findings) -> None:
-    size = worlds.trial_size(lab, 36, 260)
+    size = worlds.trial_size(lab)
     founders = worlds.dealt(lab, worlds.survivors(evolved), size.replicates, 60)
     table = effects(lab, founders, size)
     how = (

@@ -46,7 +46,7 @@ def _searched(lab: Lab, steps: int) -> dict[str, float]:
 
 
 def test(lab: Lab, evolved: Run, found: Findings) -> None:
-    size = worlds.trial_size(lab, 36, 260)
+    size = worlds.trial_size(lab)
     sampled = weights_only(worlds.dealt(lab, worlds.survivors(evolved), size.replicates, 1))
     best = _searched(lab, size.steps)
     rewards = {"birth-only": BIRTH_ONLY, **{n: BIRTH_ONLY | r for n, r in SHAPED.items()}}

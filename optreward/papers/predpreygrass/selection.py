@@ -11,10 +11,11 @@ from optreward.papers import worlds
 from optreward.papers.claims import POSITIVE, Claim, Findings
 from optreward.papers.lab import Lab
 from optreward.papers.worlds import Size
-from optreward.reports import selection
+from optreward.reports import selection, wording
 from optreward.reports.sheets import Sheet
 
 QUICK, FULL = Size(24, 4000), Size(500, 20_000)
+FULL_CLAIMED = Size(4000, 20_000)  # for the treatment that the claims are about
 TREATMENTS = {
     "reinforce": {},
     "q-learning": {"learner.name": "q-learning"},
@@ -23,9 +24,10 @@ TREATMENTS = {
 
 
 def test(lab: Lab, found: Findings) -> None:
-    size, tables = worlds.long_size(lab, QUICK, FULL), {}
+    sizes, tables = dict.fromkeys(TREATMENTS, worlds.long_size(lab, QUICK, FULL)), {}
+    sizes["reinforce"] = size = worlds.long_size(lab, QUICK, FULL_CLAIMED)
     for name, settings in TREATMENTS.items():
-        evolved = worlds.long_run(lab, f"selection-{name}", size, settings)
+        evolved = worlds.long_run(lab, f"selection-{name}", sizes[name], settings)
         run = worlds.analysed(lab, f"selection-{name}-analysis", evolved)
         if run.has("selection"):
             tables[name] = run.table("selection").set_index("gene")
@@ -51,5 +53,6 @@ def test(lab: Lab, found: Findings) -> None:
         found.add(["selection-reinforce-analysis"], claim)
     if tables:
         table = pd.concat(tables, names=["treatment"]).reset_index()
-        note = f"From the founders to the survivors, in those that lasted of {size} each."
+        of = wording.listing([f"{own} ({name})" for name, own in sizes.items()])
+        note = f"From the founders to the survivors, in those that lasted of {of}."
         found.sheets.append(Sheet("selection", "Selection against drift", table, note))

@@ -15,7 +15,7 @@ from optreward.reports import figures
 from optreward.runs import Run
 
 TERMS = list(Boxes.terms)
-LIFETIMES = 2400
+LIFETIMES = 2400, 21_600  # by default, and in full
 SHAPE = "hungry_0_open < 0 == hungry_1_open < hungry_2_open and fed_1_open == fed_2_open == 1"
 BEST, SHAPED, UNSHAPED, BASELINE = range(4)
 
@@ -63,7 +63,7 @@ def _compare(lab: Lab, preset: str, settings: dict[str, Any]) -> tuple[Run, list
         "fitness-based": pd.DataFrame([(0, 0, 0, 1, 1)], columns=TERMS, dtype=float),
     }
     picks = lab.choose(f"{preset}-pilot", preset, settings, classes)
-    run = lab.evaluate(f"{preset}-claims", preset, settings, picks, LIFETIMES)
+    run = lab.evaluate(f"{preset}-claims", preset, settings, picks, LIFETIMES[lab.full])
     return run, [
         as_words(row, TERMS, ("alpha", "epsilon") * lab.full) for _, row in picks.iterrows()
     ]

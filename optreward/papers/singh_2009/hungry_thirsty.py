@@ -18,7 +18,7 @@ from optreward.runs import Run
 
 PRESET = "hungry-thirsty"
 TERMS = list(HungryThirsty.terms)
-LIFETIMES = 4800
+LIFETIMES = 4800, 19_200  # by default, and in full
 SHAPE = "hungry_thirsty < hungry_quenched < 0"
 GIVEN = {
     "fitness-based": (0, 0, 1, 1),
@@ -60,13 +60,13 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
         "hungry-thirsty-pilot", PRESET, learners, {**classes, **sweep, "peak": small}
     )
     labels = [*classes, "peak"]
-    run = lab.evaluate("hungry-thirsty-claims", PRESET, {}, picks.loc[labels], LIFETIMES)
+    run = lab.evaluate("hungry-thirsty-claims", PRESET, {}, picks.loc[labels], LIFETIMES[lab.full])
     swept = lab.evaluate(
         "hungry-thirsty-penalties",
         PRESET,
         {},
         picks.loc[[*sweep]].rename("penalty {}".format),
-        LIFETIMES,
+        LIFETIMES[lab.full],
     )
 
     fitness = {label: by_lifetime(run, number) for number, label in enumerate(labels)}
