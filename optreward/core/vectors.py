@@ -75,6 +75,14 @@ def _targets(context: Any, builder: Any, signature: Any, arguments: Any) -> list
     return [pointer_to(context, builder, signature.args[0], array, number) for number in numbers]
 
 
+def _read(builder: Any, pointers: list[Any]) -> Any:
+    numbers = [builder.load(pointer) for pointer in pointers]
+    vector = ir.VectorType(numbers[0].type, WIDTH)(ir.Undefined)
+    for lane, number in enumerate(numbers):
+        vector = builder.insert_element(vector, number, _lane(lane))
+    return vector
+
+
 def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
     def typer(left: Any, right: Any) -> Any:
         if isinstance(left, VectorType) and (right == left or isinstance(right, types.Number)):
@@ -109,8 +117,10 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 for _name in ("add", "sub", "mul", "and_", "or_", "xor"):
     _define(getattr(operator, _name), _arithmetic(_name))
 _define(operator.truediv, _arithmetic("div"))
+_define(operator.floordiv, _arithmetic("udiv"))  # These three take integers as unsigned.
+_define(operator.mod, _arithmetic("urem"))
 _define(operator.rshift, _arithmetic("lshr"))
-for _name, _symbol in {"eq": "==", "lt": "<", "gt": ">"}.items():
+for _name, _symbol in {"eq": "==", "lt": "<", "le": "<=", "gt": ">"}.items():
     _define(getattr(operator, _name), _comparison(_symbol), compares=True)
 
 
@@ -123,6 +133,17 @@ def splat(typing: Any, value: Any) -> Any:
         return spread(context, builder, arguments[0], value, vector)
 
     return vector(value), emit
+
+
+@intrinsic
+def members(typing: Any) -> Any:
+    """Each lane's own number, as int32."""
+    result = VectorType(types.int32)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_value_type(result)(list(range(WIDTH)))
+
+    return result(), emit
 
 
 @intrinsic
@@ -188,10 +209,7 @@ def gather(typing: Any, array: Any, indices: Any, at: Any) -> Any:
     result = VectorType(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = context.get_value_type(result)(ir.Undefined)
-        for lane, pointer in enumerate(_targets(context, builder, signature, arguments)):
-            vector = builder.insert_element(vector, builder.load(pointer), _lane(lane))
-        return vector
+        return _read(builder, _targets(context, builder, signature, arguments))
 
     return result(array, indices, types.intp), emit
 
@@ -217,6 +235,21 @@ def increment(typing: Any, array: Any, indices: Any, at: Any) -> Any:
             builder.store(builder.add(builder.load(pointer), one), pointer)
 
     return types.void(array, indices, types.intp), emit
+
+
+@intrinsic
+def gather_spaced(typing: Any, array: Any, indices: Any, at: Any, stride: Any, like: Any) -> Any:
+    """As many vectors as the tuple `like` has items: the k-th is `array[indices + k * stride]`."""
+    result = types.UniTuple(VectorType(array.dtype), len(like))
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointers, vectors = _targets(context, builder, signature, arguments), []
+        for _ in range(len(like)):
+            vectors.append(_read(builder, pointers))
+            pointers = [builder.gep(pointer, [arguments[3]]) for pointer in pointers]
+        return context.make_tuple(builder, result, vectors)
+
+    return result(array, indices, types.intp, types.intp, like), emit
 
 
 def _transpose(builder: Any, quads: list[Any]) -> list[Any]:
@@ -299,14 +332,19 @@ def lane(typing: Any, vector: Any, at: Any) -> Any:
 
 
 @intrinsic
-def as_float(typing: Any, vector: Any) -> Any:
-    """Integers as float32."""
-    result = VectorType(types.float32, vector.width)
+def cast(typing: Any, vector: Any, kind: Any) -> Any:
+    """Each integer as a number of another NumPy type. Those that become floats must be signed."""
+    result = VectorType(kind.dtype, vector.width)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.sitofp(arguments[0], context.get_value_type(result))
+        before, after, to = vector.dtype, kind.dtype, context.get_value_type(result)
+        if after in types.real_domain:
+            return builder.sitofp(arguments[0], to)
+        if after.bitwidth <= before.bitwidth:
+            return builder.trunc(arguments[0], to)
+        return (builder.sext if before.signed else builder.zext)(arguments[0], to)
 
-    return result(vector), emit
+    return result(vector, kind), emit
 
 
 @intrinsic
@@ -354,3 +392,16 @@ def word(typing: Any, array: Any, at: Any) -> Any:
         return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
 
     return types.uint64(array, types.intp), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Start to bring `array[at]` into the nearest cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        address = builder.bitcast(pointer_to(context, builder, array, *given), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[ir.IntType(32)] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _lane(0), _lane(3), _lane(1)])
+
+    return types.void(array, types.intp), emit

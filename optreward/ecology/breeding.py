@@ -9,12 +9,11 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from optreward.core.kernels import inlined
 from optreward.core.mutations import student
 from optreward.core.streams import GOLDEN, HALF, LOW_HALF, SLOTS, draw, mix, normal
-from optreward.core.vectors import WIDTH, lanes_of, load, splat, store, where
+from optreward.core.vectors import WIDTH, cast, lanes_of, load, members, splat, store, where
 from optreward.ecology.land import at, place_of, put, toward
-from optreward.ecology.lanes import cast, take_field
+from optreward.ecology.lanes import take_field
 from optreward.ecology.layout import ALIVE, BIRTH, CREATURES, NOBODY, STAYED, Land, Lives, Species
 from optreward.ecology.learners import HEREDITY, MUTATION
-from optreward.ecology.network import members
 from optreward.ecology.payments import pay
 
 

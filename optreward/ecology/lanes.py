@@ -70,22 +70,6 @@ def place_field(typing: Any, records: Any, indices: Any, name: Any, values: Any)
 
 
 @intrinsic
-def cast(typing: Any, vector: Any, kind: Any) -> Any:
-    """Each lane as a number of another NumPy type."""
-    result = VectorType(kind.dtype)
-
-    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        before, after, to = vector.dtype, kind.dtype, context.get_value_type(result)
-        if after in types.real_domain:
-            return builder.fptrunc(given[0], to)
-        if after.bitwidth <= before.bitwidth:
-            return given[0] if after.bitwidth == before.bitwidth else builder.trunc(given[0], to)
-        return (builder.sext if before.signed else builder.zext)(given[0], to)
-
-    return result(vector, kind), emit
-
-
-@intrinsic
 def whole(typing: Any, vector: Any) -> Any:
     """The same floats, which the compiler then stores in one piece, not in halves.
 
@@ -96,16 +80,3 @@ def whole(typing: Any, vector: Any) -> Any:
         return builder.fadd(given[0], given[0].type([0.0] * WIDTH))
 
     return vector(vector), emit
-
-
-@intrinsic
-def prefetch(typing: Any, array: Any, at: Any) -> Any:
-    """Start to bring `array[at]` into the nearest cache."""
-
-    def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        address = builder.bitcast(pointer_to(context, builder, array, *given), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _LANE, _LANE, _LANE])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _LANE(0), _LANE(3), _LANE(1)])
-
-    return types.void(array, types.intp), emit

@@ -19,7 +19,7 @@ from optreward.core.streams import draw
 from optreward.core.vectors import (
     WIDTH,
     Vector,
-    as_float,
+    cast,
     lanes_of,
     load,
     narrow,
@@ -104,7 +104,7 @@ def decide(settings: Any, minds: Minds, rewards: Vector, step: int) -> None:
 @inlined
 def _uniform(luck: Vector) -> Vector:
     """In [0, 1), from the low half of a draw."""
-    return as_float(narrow(luck) >> 8) * np.float32(2.0**-24)
+    return cast(narrow(luck) >> 8, np.float32) * np.float32(2.0**-24)
 
 
 @inlined
@@ -176,8 +176,8 @@ def _crbp(settings: Any, minds: Minds, rewards: Vector, luck: Vector, step: int)
         high, low = network.notes(minds, 0), network.notes(minds, 1)
         keys = draw(load(minds.group.keys, 0), step, REHEARSAL)
         for repeat in range(int(settings.repeats)):
-            _pull(settings, minds, lanes_of(busy), 0, as_float(targets >> 1), high)
-            _pull(settings, minds, lanes_of(busy), 1, as_float(targets & 1), low)
+            _pull(settings, minds, lanes_of(busy), 0, cast(targets >> 1, np.float32), high)
+            _pull(settings, minds, lanes_of(busy), 1, cast(targets & 1, np.float32), low)
             high = sigmoid(network.output_before(minds, 0))
             low = sigmoid(network.output_before(minds, 1))
             again = _two_bits(settings, high, low, draw(keys, repeat, 0)) == last

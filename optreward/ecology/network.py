@@ -26,7 +26,6 @@ from optreward.core.vectors import (
     splat,
     store,
     totals,
-    vector_of,
     where,
 )
 
@@ -189,11 +188,6 @@ def note_four(minds: Minds, values: Any) -> None:
 @inlined
 def four_notes(minds: Minds) -> Any:
     return gather_rows(minds.numbers[NOTES * width(minds) :], minds.group.starts, 0, (0, 0, 0, 0))
-
-
-@inlined
-def members() -> Vector:
-    return vector_of(MEMBERS)
 
 
 @inlined

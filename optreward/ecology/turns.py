@@ -13,12 +13,22 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from optreward.core.kernels import inlined
 from optreward.core.streams import below, draw, fraction
-from optreward.core.vectors import WIDTH, lane, lanes_of, load, splat, store, where
+from optreward.core.vectors import (
+    WIDTH,
+    cast,
+    lane,
+    lanes_of,
+    load,
+    members,
+    prefetch,
+    splat,
+    store,
+    where,
+)
 from optreward.core.wide import load_like, zeros
 from optreward.ecology.acting import agents_act, carnivore_acts
 from optreward.ecology.hunting import hunt
 from optreward.ecology.land import at, is_near, put
-from optreward.ecology.lanes import cast, prefetch
 from optreward.ecology.layout import (
     AGENTS,
     ALIVE,
@@ -31,7 +41,7 @@ from optreward.ecology.layout import (
     Species,
 )
 from optreward.ecology.learners import ACTION, CALL
-from optreward.ecology.network import Minds, members, mind_size, sigmoid
+from optreward.ecology.network import Minds, mind_size, sigmoid
 from optreward.ecology.senses import prepare, think
 
 SHORTS = 2 * WIDTH  # the int16 in a vector

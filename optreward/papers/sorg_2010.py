@@ -55,8 +55,8 @@ def _best(
     return own.choose(f"{name}-leaders", "foraging", settings, leaders)[list(every)]
 
 
-def _scored(lab: Lab, name: str, settings: Mapping[str, Any], rows: Any) -> Run:
-    return lab.evaluate(name, "foraging", settings, rows, 600 if lab.full else 48)
+def _scored(lab: Lab, name: str, settings: Mapping[str, Any], rows: Any, full: int) -> Run:
+    return lab.evaluate(name, "foraging", settings, rows, full if lab.full else 48)
 
 
 def _rate(run: Run, candidate: int) -> Estimates:
@@ -84,7 +84,7 @@ def _in_view(lab: Lab, found: Findings) -> None:
             best.loc[depth].to_dict() | {"name": "adapted"},
             {**FIXED, "depth": depth, "name": "fixed"},
         ]
-        run, note = _scored(lab, f"in-view-{depth}", settings, pair), _settings_of(pair[0])
+        run, note = _scored(lab, f"in-view-{depth}", settings, pair, 600), _settings_of(pair[0])
         rates = columns("adapted", _rate(run, 0)) | columns("fixed", _rate(run, 1))
         rows.append({"depth": depth, **rates, "settings": note})
         if depth < DEPTHS[-1]:
@@ -114,7 +114,7 @@ def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
     }
     best = _best(lab, f"hidden-{depth}", settings, classes)
     best.loc["fitness-based"] = pd.Series(FIXED | NO_RECENCY)
-    run, where = _scored(lab, f"hidden-{depth}", settings, best), f"Hidden, depth {depth}:"
+    run, where = _scored(lab, f"hidden-{depth}", settings, best, 2400), f"Hidden, depth {depth}:"
     searched = "recency {recency:g}, action_recency {action_recency:g}".format(**best.iloc[2])
     notes = [*map(_settings_of, best.to_dict("records")[:2]), searched, ""]
     published, close = _about(0.08)

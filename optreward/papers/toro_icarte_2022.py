@@ -72,7 +72,7 @@ def _test(lab: Lab) -> Findings:
         usual = {"lifetime.window": 1000, "lifetime.bins": 200, **named}
         usual |= maps or {"domain.generated": 10}
         title = "Craft" if maps else "Craft on generated maps"
-        studies.append(_Study(title, "craft", usual, (20, 120), CRAFT, 0.05))
+        studies.append(_Study(title, "craft", usual, (20, 500), CRAFT, 0.05))
     for study in studies:
         first = len(lab.runs)
         paces = _paces(lab, study)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.kernels import called, compact
-from optreward.core.vectors import Vector, as_float, shifted_bits, store, where
+from optreward.core.vectors import Vector, cast, shifted_bits, store, where
 from optreward.core.wide import (
     SQUARE,
     element,
@@ -154,4 +154,4 @@ def log(x: Vector) -> Any:
     ratio = (mantissa - 1) / (mantissa + 1)
     square = ratio * ratio
     series = fma(fma(fma(fma(square, 2 / 9, 2 / 7), square, 2 / 5), square, 2 / 3), square, 2)
-    return fma(as_float(doublings), _LOG_2[0] + _LOG_2[1], series * ratio)
+    return fma(cast(doublings, np.float32), _LOG_2[0] + _LOG_2[1], series * ratio)

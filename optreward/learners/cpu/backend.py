@@ -30,6 +30,10 @@ PROGRAMS: dict[type, type[Program]] = {
 HISTORY_EFFORT = 8  # what features of history, or delay, add to a step
 
 
+def _layout(arrays: tuple[NDArray[Any], ...]) -> list[tuple[Any, ...]]:
+    return [(array.shape, array.dtype.names, array.itemsize) for array in arrays]
+
+
 class Cpu:
     def __init__(self, tables: Tables, rules: Rules) -> None:
         learner, reward = rules.learner, rules.reward
@@ -61,8 +65,8 @@ class Cpu:
         parts = (life.memory, life.results[:-1], past.state if past else (), *mind)
         parts = (life.results.times,) * work.detailed + parts
         arrays = tuple(a for part in parts for a in (part if isinstance(part, tuple) else [part]))
-        # A detailed state from release 0.1.0 lacks `times`, so its work starts again.
-        usable = state and len(state) == len(arrays)
+        # Work whose state has the arrays of another release starts again.
+        usable = state and _layout(state) == _layout(arrays)
         for array, saved in zip(arrays, state if usable else (), strict=False):
             array[:] = saved  # A copy, since a unit may be run twice.
         actions = (0,) * packed.actions if program.unrolls else ()

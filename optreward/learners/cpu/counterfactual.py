@@ -19,9 +19,11 @@ from numpy.typing import NDArray
 
 from optreward.core.kernels import inlined
 from optreward.core.streams import draw, uniform
-from optreward.core.vectors import WIDTH, gather, load, store, where
-from optreward.learners.cpu import lanes, living, q_learning
-from optreward.learners.cpu.history import value_action
+from optreward.core.vectors import WIDTH, gather, gather_spaced, load, prefetch, store, where
+from optreward.core.vectors import lane as lane_of
+from optreward.core.wide import magnitude
+from optreward.learners.cpu import choosing, lanes, living, moving, q_learning
+from optreward.learners.cpu.history import after_move, felt, is_recorded, record_action
 from optreward.learners.cpu.lanes import LANES, PICK_BITS, Life
 from optreward.learners.cpu.packing import EDGE, LUCK_BITS, PackedTables
 from optreward.learners.cpu.rows import TINY, Table, greedy, most
@@ -32,6 +34,15 @@ PICK = (1 << PICK_BITS) - 1
 
 PLACES = np.dtype(
     [
+        # Places in Q: the present cell's row, the one just left, and the column that acts.
+        ("row", "i4", LANES),
+        ("left", "i4", LANES),
+        ("acting", "i4", LANES),
+        # For what the agent's past adds: the acting column's pay and the rest of its TD error.
+        ("paid", "f4", LANES),
+        ("value", "f4", LANES),
+        ("later", "f4", LANES),
+        ("bonus", "f4", LANES),
         ("cell", "i8", LANES),
         ("machine_state", "i8", LANES),
         # The column acted on. Of an option under way: where it began, its discounted reward so
@@ -73,7 +84,7 @@ def _options(lane: int, cell: int, state: int, machines: MachineArrays) -> tuple
 def _be_born(pack: Any, lane: int, life: Life, mind: Any) -> None:
     _, agents, q, _, _, plan, machines = mind
     tables, jobs, key = life.tables, life.jobs, pack.key[lane]
-    q_learning.take_settings(pack, lane, life, agents)
+    choosing.take_settings(pack, lane, life, agents)
     settings, job = lanes.settings_of(pack, jobs, lane), lanes.job_of(pack, jobs, lane)
     start, reach = settings.q_init, settings.q_noise
     for cell in range(
@@ -116,11 +127,12 @@ def _locate(
     """From the cross product's observation. A terminal state has only its cell."""
     if pack.state[lane] < 0:
         places.cell[lane] = -1 - pack.state[lane]
-        return
-    row = pack.row[lane] or tables.row_of[pack.state[lane] // (tables.actions * EDGE)]
-    observation = np.uint32(np.uint32(row) // np.uint32(tables.row_size) - np.uint32(1))
-    places.cell[lane] = observation // np.uint32(machines.states)
-    places.machine_state[lane] = observation % np.uint32(machines.states)
+    else:
+        row = pack.row[lane] or tables.row_of[pack.state[lane] // (tables.actions * EDGE)]
+        observation = np.uint32(np.uint32(row) // np.uint32(tables.row_size) - np.uint32(1))
+        places.cell[lane] = observation // np.uint32(machines.states)
+        places.machine_state[lane] = observation % np.uint32(machines.states)
+    places.row[lane] = _row(lane, places.cell[lane], tables, machines)
 
 
 @inlined
@@ -172,47 +184,87 @@ def _settle(pack: Any, lane: int, life: Life, mind: Any) -> None:
 
 
 @inlined
-def _choose(pack: Any, lane: int, life: Life, history: Any, mind: Any) -> Any:
+def _act(pack: Any, life: Life, mind: Any) -> None:
     actions, agents, q, places, _, plan, machines = mind
-    if not len(plan):
-        places.option[lane] = places.machine_state[lane]
-    elif places.option[lane] == NONE:
-        _choose_option(pack, agents, places, lane, plan, machines)
-    row = _row(lane, places.cell[lane], life.tables, machines) + places.option[lane]
-    return q_learning.explore(pack, agents, lane, pack.tick, q, (row, machines.width, len(actions)))
+    for lane in range(pack.used):
+        if not len(plan):
+            places.option[lane] = places.machine_state[lane]
+        elif places.option[lane] == NONE:
+            _choose_option(pack, agents, places, lane, plan, machines)
+        places.acting[lane] = places.row[lane] + places.option[lane]
+    for group in range(0, pack.used, WIDTH):
+        dice = moving.roll(pack, group, pack.tick, life.tables)
+        row = gather_spaced(q, places.acting, group, machines.width, actions)
+        action = choosing.choose(pack, agents, group, pack.tick, row, dice)
+        store(pack.action, group, action)
+        store(places.left, group, load(places.row, group))
+        moving.act(pack, group, action, dice)
 
 
 @inlined
-def _learn(pack: Any, lane: int, life: Life, history: Any, mind: Any) -> None:
+def _situation(pack: Any, lane: int, life: Life, machines: MachineArrays) -> tuple[Any, Any]:
+    """Where the move just made has its columns in `follows` and in `pay`."""
+    kind = np.uint32(pack.kind[lane] - pack.kind_0[lane])
+    follows = machines.situation[kind] * machines.width
+    candidate = life.jobs.candidate[np.uint64(pack.first_job + lane)]
+    return follows, candidate * len(machines.follows) + follows
+
+
+@inlined
+def _feel(pack: Any, life: Life, history: Any, mind: Any) -> None:
+    """What the agent's past adds, it adds to every column."""
+    actions, agents, q, places, _, _, machines = mind
+    width, tick = machines.width, pack.tick
+    after_move(pack, life, history, len(actions))
+    for lane in range(pack.used):
+        if pack.alive[lane]:
+            (follows, pay), column = _situation(pack, lane, life, machines), places.option[lane]
+            then, best = machines.follows[follows + column], np.float32(0)
+            if then < width:
+                best = most(q, places.row[lane] + then, width, len(actions))
+            places.paid[lane], places.later[lane] = (
+                machines.pay[pay + column],
+                best * agents.gamma[lane],
+            )
+            places.value[lane] = q[places.acting[lane] + pack.action[lane] * width]
+    for group in range(0, pack.used, WIDTH):
+        paid, value, later = (
+            load(places.paid, group),
+            load(places.value, group),
+            load(places.later, group),
+        )
+        reward = felt(pack, group, tick, life, history, paid, value, later)
+        store(places.bonus, group, reward - paid)
+        for lane in range(group, group + WIDTH if is_recorded(history, tick) else 0):
+            if pack.alive[lane]:
+                values = places.value[lane], most(q, places.acting[lane], width, len(actions))
+                own = lane_of(reward, lane - group), values, places.later[lane]
+                record_action(pack, lane, tick, life, history, *own)
+
+
+@inlined
+def _learn(pack: Any, lane: int, life: Life, mind: Any) -> None:
     actions, agents, q, places, best, plan, machines = mind
-    width, column, bonus = machines.width, places.option[lane], np.float32(0)
-    left = _row(lane, places.cell[lane], life.tables, machines)
-    _locate(pack, places, lane, life.tables, machines)
-    entry, row = (
-        left + pack.action[lane] * width,
-        _row(lane, places.cell[lane], life.tables, machines),
+    width, bonus, row = machines.width, places.bonus[lane], places.row[lane]
+    gamma, alpha = agents.gamma[lane], agents.alpha[lane]
+    entry, (follows, pay) = (
+        places.left[lane] + pack.action[lane] * width,
+        _situation(pack, lane, life, machines),
     )
-    follows = machines.situation[pack.kind[lane] - pack.kind_0[lane]] * width
-    pay = life.jobs.candidate[pack.first_job + lane] * len(machines.follows) + follows
     for block in range(0, width, WIDTH):
         highest = load(q, row + block)
         for action in range(1, len(actions)):
             value = load(q, row + action * width + block)
             highest = where(value > highest, value, highest)
         store(best, block, highest)
-    if history is not None:  # What the agent's past adds, it adds to every column.
-        values = q[entry + column], most(q, left + column, width, len(actions))
-        paid, own = machines.pay[pay + column], best[machines.follows[follows + column]]
-        own *= agents.gamma[lane]
-        bonus = value_action(pack, lane, pack.tick, life, history, paid, values, own) - paid
     for block in range(0, width, WIDTH):
         later = gather(best, machines.follows, follows + block)
-        target = load(machines.pay, pay + block) + bonus + later * agents.gamma[lane]
+        target = load(machines.pay, pay + block) + bonus + later * gamma
         value = load(q, entry + block)
-        value = value + (target - value) * agents.alpha[lane]
-        store(q, entry + block, where((value < TINY) & (value > -TINY), np.float32(0), value))
+        value = value + (target - value) * alpha
+        store(q, entry + block, where(magnitude(value) < TINY, np.float32(0), value))
     if len(plan):
-        over = machines.follows[follows + column] == width
+        over = machines.follows[follows + places.option[lane]] == width
         over |= pack.age[lane] + pack.tick + 1 - pack.attended[lane] == life.schedule.episode
         reward = life.memory.reward[pack.kind[lane]] + bonus
         _control(pack, agents, places, lane, plan, reward, over, machines)
@@ -220,7 +272,23 @@ def _learn(pack: Any, lane: int, life: Life, history: Any, mind: Any) -> None:
 
 @inlined
 def _step_until(pack: Any, stop: int, life: Life, history: Any, mind: Any) -> None:
-    living.lane_by_lane(_choose, living.no_estimates, _learn, pack, stop, life, history, mind)
+    actions, _, q, places, _, _, machines = mind
+    ended = False
+    while pack.tick < stop and not ended:
+        _act(pack, life, mind)
+        ended = moving.move(pack, pack.used, life.tables)
+        for group in range(0, pack.used, WIDTH):
+            moving.tally(pack, group, life.memory)
+        for lane in range(pack.used):
+            _locate(pack, places, lane, life.tables, machines)
+            for action in range(len(actions)):  # A pack's tables outgrow the nearer caches.
+                prefetch(q, places.row[lane] + action * machines.width)
+        if history is not None:
+            _feel(pack, life, history, mind)
+        for lane in range(pack.used):
+            if pack.alive[lane]:
+                _learn(pack, lane, life, mind)
+        pack.tick += 1
 
 
 def live(

@@ -16,15 +16,13 @@ from optreward.core.registers import (
     LATER,
     LEARNS,
     MAX_PARTS,
-    NEXT_VALUE,
     PARTS,
-    VALUE,
     Code,
     Q,
     no_code,
     run,
 )
-from optreward.core.vectors import WIDTH, gather, load, store
+from optreward.core.vectors import WIDTH, Vector, gather, load, store
 from optreward.core.wide import converted
 from optreward.learners.cpu.lanes import LANES, Life
 
@@ -66,10 +64,9 @@ def attend(pack: Any, lane: int, life: Life, formula: Formula) -> None:
 
 
 @inlined
-def tell(formula: Formula, lane: int, estimates: Any) -> None:
-    """What one learner makes of the step just taken, before it learns from it."""
-    own = formula.registers
-    own[Q, lane], own[VALUE, lane], own[NEXT_VALUE, lane], own[LATER, lane] = estimates
+def tell(formula: Formula, register: int, group: int, values: Vector) -> None:
+    """What a group's learners make of the step just taken, before they learn from it."""
+    store(formula.registers, register * LANES + group, converted(values))
 
 
 @inlined

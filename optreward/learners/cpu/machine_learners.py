@@ -9,10 +9,10 @@ from optreward.core.errors import refuse_past
 from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import Kernel, aligned_zeros
 from optreward.core.vectors import WIDTH
+from optreward.learners.cpu.choosing import AGENTS
 from optreward.learners.cpu.counterfactual import PLACES, MachineArrays, live
 from optreward.learners.cpu.packing import PackedTables
 from optreward.learners.cpu.program import MAX_VALUES, Program
-from optreward.learners.cpu.q_learning import AGENTS
 from optreward.machines.wiring import Wiring
 
 BONUS = 1.0  # to an option, for taking its edge

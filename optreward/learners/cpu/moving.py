@@ -25,21 +25,8 @@ from optreward.core.vectors import (
 from optreward.learners.cpu.lanes import PICK_BITS, STEP, Memory
 from optreward.learners.cpu.packing import CERTAIN, EDGE, LUCK_BITS, UNTIL, PackedTables
 
-
-@inlined
-def _unpack(bits: Vector, tables: PackedTables) -> tuple[Vector, Vector, Vector, Vector]:
-    luck = narrow(bits) & (CERTAIN - 1)
-    band = splat(np.int32(0))
-    for cut in range(len(tables.cuts)):
-        band = where(luck < tables.cuts[cut], band, band + tables.band_size)
-    pick = narrow(bits >> LUCK_BITS) & ((1 << PICK_BITS) - 1)
-    return narrow(bits >> (64 - LUCK_BITS)), (pick * tables.actions) >> PICK_BITS, luck, band
-
-
-@inlined
-def roll(pack: Any, group: int, tick: int, tables: PackedTables) -> Any:
-    """One draw, split into the urge to explore, a random action, and luck with its band."""
-    return _unpack(draw(load(pack.key, group), tick, STEP), tables)
+Dice = tuple[Vector, Vector, Vector, Vector]
+"""One draw, split into the urge to explore, a random action, and luck with its band."""
 
 
 @inlined
@@ -51,22 +38,58 @@ def dice(key: Any, tick: int, actions: int) -> tuple[Any, Any]:
 
 
 @inlined
-def roll_once(pack: Any, tick: int, tables: PackedTables) -> tuple[Vector, Vector, Vector, Vector]:
-    """`roll` for a pack whose lanes all live the same lifetime."""
-    luck, band = np.int64(draw(pack.key[0], tick, STEP)) & (CERTAIN - 1), 0
+def roll_once(key: Any, tick: int, tables: PackedTables) -> Dice:
+    """`roll` for lanes that all live one lifetime."""
+    luck, band = np.int64(draw(key, tick, STEP)) & (CERTAIN - 1), 0
     for cut in range(len(tables.cuts)):
         band += (luck >= tables.cuts[cut]) * tables.band_size
-    urge, action = dice(pack.key[0], tick, tables.actions)
+    urge, action = dice(key, tick, tables.actions)
     i4 = np.int32
     return splat(i4(urge)), splat(i4(action)), splat(i4(luck)), splat(i4(band))
 
 
 @inlined
-def act(pack: Any, group: int, action: Vector, luck: Vector, band: Vector) -> None:
+def roll(pack: Any, group: int, tick: int, tables: PackedTables) -> Dice:
+    if pack.key[group] == pack.key[group + WIDTH - 1]:  # A lifetime's jobs are neighbours.
+        shared: Dice = roll_once(pack.key[group], tick, tables)
+        return shared
+    bits = draw(load(pack.key, group), tick, STEP)
+    luck = narrow(bits) & (CERTAIN - 1)
+    band = splat(np.int32(0))
+    for cut in range(len(tables.cuts)):
+        band = where(luck < tables.cuts[cut], band, band + tables.band_size)
+    pick = narrow(bits >> LUCK_BITS) & ((1 << PICK_BITS) - 1)
+    return narrow(bits >> (64 - LUCK_BITS)), (pick * tables.actions) >> PICK_BITS, luck, band
+
+
+@inlined
+def act_in_band(pack: Any, group: int, action: Vector, band: Vector) -> None:
+    """All that `act` needs to do where the edges are banded."""
     store(pack.entry, group, load(pack.row, group) + action)
     place = load(pack.state, group) + load(pack.phase_at, group) + band
     store(pack.edge, group, place + action * EDGE)
+
+
+@inlined
+def act(pack: Any, group: int, action: Vector, dice: Dice) -> None:
+    _, _, luck, band = dice
+    act_in_band(pack, group, action, band)
     store(pack.luck, group, luck)
+
+
+@inlined
+def follow_edges(pack: Any, group: int, tables: PackedTables) -> Vector:
+    """Take a group along the edges in `pack.edge`. Gives the rows reached, 0 at an end."""
+    state, row, kind = gather_rows(tables.edges, pack.edge, group, (0, 0, 0))
+    store(pack.state, group, state)
+    store(pack.row, group, row + load(pack.row_0, group))
+    store(pack.kind, group, kind + load(pack.kind_0, group))
+    return row
+
+
+@inlined
+def lesser(first: Vector, second: Vector) -> Vector:
+    return where(first < second, first, second)
 
 
 @inlined
@@ -78,14 +101,10 @@ def move(pack: Any, used: int, tables: PackedTables) -> Any:
             while pack.luck[lane] >= tables.edges[edge + UNTIL]:
                 edge += EDGE
             pack.edge[lane] = edge
-    ended = splat(np.int32(0)) == 1
+    least = splat(np.int32(1))
     for group in range(0, used, WIDTH):
-        state, row, kind = gather_rows(tables.edges, pack.edge, group, (0, 0, 0))
-        store(pack.state, group, state)
-        store(pack.row, group, row + load(pack.row_0, group))
-        store(pack.kind, group, kind + load(pack.kind_0, group))
-        ended = ended | (row == 0)
-    return lanes_of(ended) != 0
+        least = lesser(least, follow_edges(pack, group, tables))
+    return lanes_of(least == 0) != 0
 
 
 @inlined

@@ -197,7 +197,21 @@ def _settle(pack: Any, lane: int, life: Life, mind: Any) -> None:
 
 @inlined
 def _step_until(pack: Any, stop: int, life: Life, history: History, mind: Any) -> None:
-    living.lane_by_lane(_choose, living.no_estimates, _learn, pack, stop, life, history, mind)
+    """Each agent plans and learns by itself. They move together."""
+    ended = False
+    while pack.tick < stop and not ended:
+        for lane in range(pack.used):
+            pack.action[lane] = _choose(pack, lane, life, history, mind) if pack.alive[lane] else 0
+        for group in range(0, pack.used, WIDTH):
+            dice = moving.roll(pack, group, pack.tick, life.tables)
+            moving.act(pack, group, load(pack.action, group), dice)
+        ended = moving.move(pack, pack.used, life.tables)
+        for group in range(0, pack.used, WIDTH):
+            moving.tally(pack, group, life.memory)
+        for lane in range(pack.used):
+            if pack.alive[lane]:
+                _learn(pack, lane, life, history, mind)
+        pack.tick += 1
 
 
 @inlined

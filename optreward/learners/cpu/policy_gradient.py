@@ -14,155 +14,328 @@ leaving out steps whose w has passed 1 + clip, or 1 - clip, in the direction of 
 not bootstrap where a batch ends, so with lambda 1 its A is the return less V.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from optreward.core.estimates import Floats
+from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import Kernel, aligned_zeros, inlined
+from optreward.core.registers import LATER, NEXT_VALUE, VALUE, Q
+from optreward.core.vectors import (
+    QUAD,
+    WIDTH,
+    Vector,
+    cast,
+    gather,
+    gather_rows,
+    lanes_of,
+    load,
+    members,
+    scatter,
+    scatter_rows,
+    splat,
+    store,
+    where,
+)
+from optreward.core.vectors import lane as lane_of
+from optreward.core.wide import recast
 from optreward.domains.tables import Tables
-from optreward.learners.cpu import lanes, living, moving, rows
-from optreward.learners.cpu.history import paid_to, record, record_advantage, reward_of
-from optreward.learners.cpu.lanes import Life
+from optreward.learners.cpu import formulas, lanes, living, moving, softmax
+from optreward.learners.cpu.history import (
+    after_move,
+    felt,
+    paid_to,
+    record,
+    record_advantage,
+)
+from optreward.learners.cpu.lanes import LANES, Life
 from optreward.learners.cpu.packing import CERTAIN, PackedTables
 from optreward.learners.cpu.program import Program
-from optreward.learners.cpu.rows import Table
+from optreward.learners.cpu.rows import Table, flushed
 from optreward.machines.wiring import Wiring
 
 FAINTEST = np.float32(1e-15)  # of an advantage: its products must not be denormal
-LEAST_LOGIT = -30.0  # below the highest, likewise
 
-VALUE, PULL, STALE = range(3)  # a row of `notes`: V; the sum of its pushes; whether it had any
+CRITIC, PULL, LISTED = range(3)  # a row of `notes`: V; the sum of its pushes; whether it is stale
+ENTRY, WORTH, ADVANTAGE, CHANCE = range(QUAD)
+"""A step of a batch. `ENTRY` has the bits of twice the entry, plus 1 if a return ends there."""
 
-STEP = np.dtype(
+AGENTS = np.dtype(
     [
-        *((name, "u4") for name in ("row", "entry")),
-        *((name, "f4") for name in ("value", "advantage", "carry", "chance")),
-        ("tick", "i8"),
-    ]
+        ("gamma", "f4", LANES),
+        ("batch", "i4", LANES),
+        ("learns", "i4", LANES),
+        # Places in `Mind.steps`: the lane's first, and the next one to fill.
+        ("first", "i4", LANES),
+        ("next", "i4", LANES),
+        # Of the step being taken: the row that it left, and whether it ends a return, and the life.
+        ("left", "i4", LANES),
+        ("ends", "i4", LANES),
+        ("last", "i4", LANES),
+        ("bootstraps", "?"),
+        ("penalised", "?"),
+    ],
+    align=True,
 )
 
+DUE = np.dtype(
+    [
+        *((name, "i8") for name in ("lane", "first", "length", "epochs")),
+        *((name, "f4") for name in ("alpha", "critic_alpha", "carry", "advantage")),
+        ("clip", "f8"),
+        ("baseline", "?"),
+    ],
+    align=True,
+)
+"""A batch that is being learned from. `first` and `length` count places in `Mind.steps`."""
+
+
+class Mind(NamedTuple):
+    actions: Any
+    reference: Floats  # [observation of any environment, action]; empty if uniform
+    agents: Any
+    steps: Table  # [lane, step of the batch, QUAD], flat
+    ticks: Integers  # [lane, step of the batch], flat; kept only for a record
+    due: NDArray[np.void]  # [lane], of which an update fills the first few
+    stale: NDArray[np.int32]  # the rows that an update moves
+    scratch: Table
+    # [lane, row, action], flat:
+    notes: Table
+    chances: Table
+    logits: Table
+
 
 @inlined
-def _be_born(pack: Any, lane: int, life: Life, mind: Any) -> None:
-    actions, _, logits, chances, notes, batch, filled = mind
-    filled[lane] = 0
-    for at in range(pack.row_0[lane], pack.row_0[lane] + len(logits) // len(batch)):
-        logits[at], chances[at], notes[at] = 0, 1 / len(actions), 0
+def _be_born(pack: Any, lane: int, life: Life, mind: Mind) -> None:
+    agents, settings = mind.agents, lanes.settings_of(pack, life.jobs, lane)
+    held, actions = min(LANES, lanes.padded(len(life.jobs.key))), len(mind.actions)
+    agents.gamma[lane], agents.batch[lane] = settings.gamma, settings.batch
+    agents.first[lane] = agents.next[lane] = lane * (len(mind.steps) // held)
+    agents.bootstraps = settings.bootstraps > 0
+    agents.penalised = (lane > 0 and agents.penalised) or settings.kl > 0
+    for at in range(pack.row_0[lane], pack.row_0[lane] + len(mind.logits) // held):
+        mind.logits[at] = mind.notes[at] = 0
+        mind.chances[at] = 1 / actions if at % _row_size(mind) < actions else 0
 
 
 @inlined
-def _choose(pack: Any, lane: int, life: Life, history: Any, mind: Any) -> Any:
-    urge, _ = moving.dice(pack.key[lane], pack.tick, 0)
-    actions, _, _, chances, _, _, _ = mind
-    return rows.sample(chances, pack.row[lane], len(actions), (urge + 0.5) / CERTAIN)
+def _row_size(mind: Mind) -> Any:
+    return np.uint32(-(-len(mind.actions) // QUAD) * QUAD)
 
 
 @inlined
-def _move_row(row: Any, actions: int, logits: Table, chances: Table, pull: Any) -> None:
-    for at in range(row, row + actions):
-        logits[np.uint64(at)] -= pull * chances[np.uint64(at)]
-    best, total = rows.most(logits, row, 1, actions), np.float32(0)
-    for at in range(row, row + actions):
-        chances[np.uint64(at)] = np.exp(max(np.float64(logits[np.uint64(at)] - best), LEAST_LOGIT))
-        total += chances[np.uint64(at)]
-    for at in range(row, row + actions):
-        chances[np.uint64(at)] /= total
+def _settle(pack: Any, lane: int, life: Life, mind: Mind) -> None:
+    mind.agents.learns[lane] = pack.alive[lane] and not pack.testing[lane]
 
 
 @inlined
-def _update(pack: Any, lane: int, settings: Any, history: Any, mind: Any) -> None:
-    actions, _, logits, chances, notes, batch, filled = mind
-    steps, count, advantage = batch[lane], filled[lane], np.float32(0)
-    alpha, critic_alpha = np.float32(settings.alpha), np.float32(settings.critic_alpha)
-    for at in range(count - 1, -1, -1):
-        step = steps[np.uint64(at)]
-        advantage = rows.flushed(step.advantage + step.carry * advantage, FAINTEST)
-        step.advantage = advantage
+def _places(mind: Mind, step: Any) -> tuple[Any, Any]:
+    """A step's row and entry."""
+    entry = np.uint32(np.float32(mind.steps[step]).view(np.uint32) >> np.uint32(1))
+    return np.uint64(entry // _row_size(mind) * _row_size(mind)), np.uint64(entry)
+
+
+@inlined
+def _find_advantages(pack: Any, due: int, longest: int, history: Any, mind: Mind) -> None:
+    steps = mind.steps
+    for at in range(longest - QUAD, -1, -QUAD):
+        for own in range(due):
+            batch = mind.due[np.uint64(own)]
+            if at < batch.length:
+                step = np.uint64(batch.first + at)
+                ends = np.float32(steps[step]).view(np.uint32) & 1
+                carried = (np.float32(0) if ends else batch.carry) * batch.advantage
+                batch.advantage = flushed(steps[step + np.uint64(ADVANTAGE)] + carried, FAINTEST)
+                steps[step + np.uint64(ADVANTAGE)] = batch.advantage
+                if history is not None and history.steps.shape[1]:
+                    tick = mind.ticks[step // np.uint64(QUAD)]
+                    record_advantage(pack, batch.lane, tick, history, batch.advantage)
+
+
+@inlined
+def _first_pass(due: int, longest: int, mind: Mind) -> int:
+    """Teach the critics, and `_push` for the first epoch, in which every ratio is 1.
+
+    Gives the number of rows that the batches met, which it lists as `stale`.
+    """
+    steps, notes, listed = mind.steps, mind.notes, 0
+    for at in range(0, longest, QUAD):
+        for own in range(due):
+            batch = mind.due[np.uint64(own)]
+            if at < batch.length:
+                step = np.uint64(batch.first + at)
+                (row, entry), advantage = _places(mind, step), steps[step + np.uint64(ADVANTAGE)]
+                mind.logits[entry] += batch.alpha * advantage
+                notes[row + np.uint64(PULL)] += batch.alpha * advantage
+                if batch.baseline:
+                    target = advantage + steps[step + np.uint64(WORTH)]
+                    notes[row] += batch.critic_alpha * (target - notes[row])
+                mind.stale[np.uint64(listed)] = row
+                listed += np.float32(notes[row + np.uint64(LISTED)]).view(np.uint32) == 0
+                notes[row + np.uint64(LISTED)] = 1
+    return listed
+
+
+@inlined
+def _push(due: int, longest: int, mind: Mind) -> None:
+    """The first part of an epoch: raise each step's own logit."""
+    steps = mind.steps
+    for at in range(0, longest, QUAD):
+        for own in range(due):
+            batch = mind.due[np.uint64(own)]
+            if at < batch.length:
+                step = np.uint64(batch.first + at)
+                (row, entry), advantage = _places(mind, step), steps[step + np.uint64(ADVANTAGE)]
+                ratio = mind.chances[entry] / steps[step + np.uint64(CHANCE)]
+                beyond = (np.float64(ratio) - 1) * np.copysign(1.0, advantage) > batch.clip
+                push = (
+                    np.float32(0) if beyond | (advantage == 0) else batch.alpha * ratio * advantage
+                )
+                mind.logits[entry] += push
+                mind.notes[row + np.uint64(PULL)] += push
+
+
+@inlined
+def _update(pack: Any, lanes_due: int, life: Life, history: Any, mind: Mind) -> None:
+    """For the lanes whose bits are set. They take turns at each step, so their waits overlap."""
+    agents, due, longest, epochs = mind.agents, 0, 0, 0
+    while lanes_due:
+        lane = trailing_zeros(lanes_due)
+        lanes_due &= lanes_due - 1
+        batch, settings = mind.due[due], lanes.settings_of(pack, life.jobs, lane)
+        batch.lane, batch.first, batch.advantage = lane, agents.first[lane], 0
+        batch.length, agents.next[lane] = agents.next[lane] - batch.first, batch.first
+        batch.alpha, batch.critic_alpha = settings.alpha, settings.critic_alpha
+        batch.carry, batch.clip = settings.gamma * settings.lam, settings.clip
+        batch.baseline, batch.epochs = settings.baseline > 0, settings.epochs
+        due, longest, epochs = due + 1, max(longest, batch.length), max(epochs, batch.epochs)
+    _find_advantages(pack, due, longest, history, mind)
+    listed, nothing = _first_pass(due, longest, mind), splat(np.float32(0))
+    store(mind.stale, listed, splat(np.int32(0)))  # The terminal row fills the last vector.
+    for epoch in range(epochs):
+        for own in range(due):
+            if epoch == mind.due[own].epochs:
+                mind.due[own].length = 0
+        if epoch:
+            _push(due, longest, mind)
+        for at in range(0, listed, WIDTH):
+            pull = gather(mind.notes[PULL:], mind.stale, at)
+            scatter(mind.notes[PULL:], mind.stale, at, nothing)
+            scatter(mind.notes[LISTED:], mind.stale, at, nothing)
+            tables = mind.logits, mind.chances, mind.scratch
+            softmax.move_rows(mind.stale, at, pull, len(mind.actions), *tables)
+
+
+@inlined
+def _penalties(pack: Any, group: int, life: Life, mind: Mind) -> Vector:
+    """What the step loses for straying from the reference policy."""
+    tables, penalties = life.tables, splat(np.float32(0))
+    for lane in range(group, group + WIDTH):
+        weight = lanes.settings_of(pack, life.jobs, lane).kl
+        if pack.alive[lane] and weight:
+            row, action = divmod(pack.entry[lane] - pack.row_0[lane], tables.row_size)
+            first = tables.first_observation[life.jobs.environment[pack.first_job + lane]]
+            usual = 1 / tables.actions
+            if len(mind.reference):
+                usual = mind.reference[first + row - 1, action]
+            own = weight * np.log(np.float64(mind.chances[pack.entry[lane]]) / usual)
+            penalties = where(members() == lane - group, np.float32(own), penalties)
+    return penalties
+
+
+@inlined
+def _outlook(pack: Any, group: int, mind: Mind) -> tuple[Vector, Vector]:
+    """The lanes in which an update is due after the step, and what its target adds."""
+    agents = mind.agents
+    filled = load(agents.next, group) - load(agents.first, group) + QUAD
+    full = (load(agents.batch, group) * QUAD <= filled) & (load(agents.learns, group) > 0)
+    due, later = (
+        full | (load(agents.last, group) > 0),
+        load(agents.gamma, group) * gather(mind.notes, pack.row, group),
+    )
+    if not agents.bootstraps:
+        due = due | (load(agents.ends, group) > 0)
+        later = where(due, np.float32(0), later)
+    return due, later
+
+
+@inlined
+def _tell(pack: Any, group: int, history: Any, mind: Mind) -> None:
+    formula, value = history.formula, gather(mind.notes, mind.agents.left, group)
+    formulas.tell(formula, Q, group, value)
+    formulas.tell(formula, VALUE, group, value)
+    formulas.tell(formula, NEXT_VALUE, group, gather(mind.notes, pack.row, group))
+    formulas.tell(formula, LATER, group, _outlook(pack, group, mind)[1])
+
+
+@inlined
+def _collect(pack: Any, group: int, life: Life, history: Any, mind: Mind) -> Any:
+    """Add the step to a group's batches. Gives the bits of those that are then due."""
+    agents, tick, (due, later) = mind.agents, pack.tick, _outlook(pack, group, mind)
+    value, reward = gather(mind.notes, agents.left, group), paid_to(pack, group, life, history)
+    moving.tally(pack, group, life.memory)
+    if history is not None:
+        reward = felt(pack, group, tick, life, history, reward, value, later)
+    if agents.penalised:
+        reward = reward - _penalties(pack, group, life, mind)
+    error = reward + later - value
+    if history is not None and history.steps.shape[1]:
+        for lane in range(group, group + WIDTH):
+            if pack.alive[lane]:
+                own = (
+                    lane_of(reward, lane - group),
+                    lane_of(value, lane - group),
+                    lane_of(error, lane - group),
+                )
+                record(pack, lane, tick, life, history, *own)
+                mind.ticks[agents.next[lane] // QUAD] = tick
+    entry = recast(load(pack.entry, group) * 2 + load(agents.ends, group))
+    scatter_rows(
+        mind.steps,
+        agents.next,
+        group,
+        (entry, value, error, gather(mind.chances, pack.entry, group)),
+    )
+    learns = load(agents.learns, group)
+    store(agents.next, group, load(agents.next, group) + learns * QUAD)
+    return np.int64(lanes_of(due & (learns > 0)))
+
+
+@inlined
+def _step_until(pack: Any, stop: int, life: Life, history: Any, mind: Mind) -> None:
+    agents, tables, last = mind.agents, life.tables, False
+    for lane in range(pack.used):
+        agents.ends[lane] = agents.last[lane] = 0
+    while not last:
+        for group in range(0, pack.used, WIDTH):
+            dice = moving.roll(pack, group, pack.tick, tables)
+            luck = (cast(dice[0], np.float64) + 0.5) * (1 / CERTAIN)
+            action = softmax.sample(gather_rows(mind.chances, pack.row, group, mind.actions), luck)
+            store(agents.left, group, load(pack.row, group))
+            moving.act(pack, group, action, dice)
+        last = moving.move(pack, pack.used, tables) or pack.tick + 1 == stop
+        for lane in range(
+            pack.used if last else 0
+        ):  # No return ends before the last of these steps.
+            agents.ends[lane] = lanes.return_ends(pack, lane, pack.tick, life.schedule)
+            agents.last[lane] = lanes.is_last(pack, lane, pack.tick, life.schedule)
         if history is not None:
-            record_advantage(pack, lane, step.tick, history, advantage)
-    for at in range(count if settings.baseline else 0):
-        step = steps[at]
-        notes[step.row] += critic_alpha * (step.advantage + step.value - notes[step.row])
-    for _ in range(int(settings.epochs)):
-        for at in range(count):
-            step = steps[at]
-            ratio = chances[step.entry] / step.chance
-            beyond = (ratio - 1 if step.advantage > 0 else 1 - ratio) > settings.clip
-            if step.advantage != 0 and not beyond:
-                push = alpha * ratio * step.advantage
-                logits[step.entry] += push
-                notes[step.row + np.uint32(PULL)] += push
-                notes[step.row + np.uint32(STALE)] = 1
-        for at in range(count):
-            row = np.int64(steps[at].row)
-            if notes[np.uint64(row + STALE)]:
-                _move_row(row, len(actions), logits, chances, notes[row + PULL])
-                notes[row + PULL] = notes[row + STALE] = 0
-    filled[lane] = 0
-
-
-@inlined
-def _penalty(pack: Any, lane: int, life: Life, reference: Any, chance: Any) -> Any:
-    tables = life.tables
-    row = (pack.entry[lane] - pack.row_0[lane]) // tables.row_size
-    first = tables.first_observation[life.jobs.environment[pack.first_job + lane]]
-    usual = reference[first + row - 1, pack.action[lane]] if len(reference) else 1 / tables.actions
-    return np.log(np.float64(chance) / usual)
-
-
-@inlined
-def _outlook(pack: Any, lane: int, life: Life, mind: Any) -> Any:
-    """Whether the step ends a return, whether an update is due, and what its target adds."""
-    _, _, _, _, notes, _, filled = mind
-    settings, tick = lanes.settings_of(pack, life.jobs, lane), pack.tick
-    ends = lanes.return_ends(pack, lane, tick, life.schedule)
-    due = not pack.testing[lane] and filled[lane] + 1 >= settings.batch
-    due |= lanes.is_last(pack, lane, tick, life.schedule) or (ends and not settings.bootstraps)
-    later = np.float32(settings.gamma) * notes[np.uint32(pack.row[lane])]
-    return ends, due, np.float32(0) if due and not settings.bootstraps else later
-
-
-@inlined
-def _estimate(pack: Any, lane: int, life: Life, mind: Any) -> Any:
-    _, _, _, _, notes, _, _ = mind
-    value = notes[pack.entry[lane] - pack.action[lane]]
-    return value, value, notes[pack.row[lane]], _outlook(pack, lane, life, mind)[2]
-
-
-@inlined
-def _learn(pack: Any, lane: int, life: Life, history: Any, mind: Any) -> None:
-    _, reference, _, chances, notes, batch, filled = mind
-    settings, tick = lanes.settings_of(pack, life.jobs, lane), pack.tick
-    entry, row = np.uint32(pack.entry[lane]), np.uint32(pack.entry[lane] - pack.action[lane])
-    ends, due, later = _outlook(pack, lane, life, mind)
-    value, reward = notes[row], paid_to(pack, lane, life, history)
-    if history is not None:
-        reward = reward_of(pack, lane, tick, life, history, reward, value, later)
-    if settings.kl:
-        reward -= np.float32(settings.kl * _penalty(pack, lane, life, reference, chances[entry]))
-    if history is not None:
-        record(pack, lane, tick, life, history, reward, value, reward + later - value)
-    if not pack.testing[lane]:
-        step = batch[lane, filled[lane]]
-        step.row, step.entry, step.value, step.chance = row, entry, value, chances[entry]
-        step.advantage, step.tick = reward + later - value, tick
-        step.carry = 0 if ends else settings.gamma * settings.lam
-        filled[lane] += 1
+            for group in range(0, pack.used if history.formula.reads_learner else 0, WIDTH):
+                _tell(pack, group, history, mind)
+            after_move(pack, life, history, len(mind.actions))
+        due = 0
+        for group in range(0, pack.used, WIDTH):
+            due |= _collect(pack, group, life, history, mind) << group
         if due:
-            _update(pack, lane, settings, history, mind)
+            _update(pack, due, life, history, mind)
+        pack.tick += 1
 
 
 @inlined
-def _step_until(pack: Any, stop: int, life: Life, history: Any, mind: Any) -> None:
-    living.lane_by_lane(_choose, _estimate, _learn, pack, stop, life, history, mind)
-
-
-@inlined
-def _retire(pack: Any, lane: int, life: Life, mind: Any) -> None:
-    _, _, logits, _, _, _, _ = mind
-    living.retire(pack, lane, life, logits)
+def _retire(pack: Any, lane: int, life: Life, mind: Mind) -> None:
+    living.retire(pack, lane, life, mind.logits)
 
 
 def _live(
@@ -171,15 +344,20 @@ def _live(
     history: Any,
     actions: Any,
     reference: Floats,
-    batch: Any,
-    filled: Any,
+    agents: Any,
+    batches: Any,
     notes: Table,
     chances: Table,
     logits: Table,
 ) -> Any:
-    mind = actions, reference, logits, chances, notes, batch, filled
-    size, settle = len(logits) // len(batch), living.nothing
-    return living.live(_be_born, settle, _step_until, _retire, allowance, size, life, history, mind)
+    steps, ticks, due, stale, scratch = batches
+    mind = Mind(
+        actions, reference, agents[0], steps, ticks, due, stale, scratch, notes, chances, logits
+    )
+    size = len(logits) // min(LANES, lanes.padded(len(life.jobs.key)))
+    return living.live(
+        _be_born, _settle, _step_until, _retire, allowance, size, life, history, mind
+    )
 
 
 class ActorProgram(Program):
@@ -187,7 +365,7 @@ class ActorProgram(Program):
     lanes = 8
 
     def effort(self, tables: PackedTables, wiring: Wiring | None) -> int:
-        return 8 + 8 * int(max(self.learner.choices().get("epochs", [1])))
+        return 3 + 2 * int(max(self.learner.choices().get("epochs", [1])))
 
     def of_domain(self, tables: Tables) -> tuple[Floats]:
         return (tables.reference,)
@@ -195,6 +373,12 @@ class ActorProgram(Program):
     def mind(
         self, tables: PackedTables, lanes: int, settings: NDArray[np.void], *extras: Any
     ) -> Any:
-        size = lanes * tables.rows * tables.row_size
-        batch = np.zeros((lanes, int(settings["batch"].max())), STEP)
-        return batch, np.zeros(lanes, np.int64), *(aligned_zeros(size, "f4") for _ in range(3))
+        size, batch = lanes * tables.rows * tables.row_size, int(settings["batch"].max())
+        batches = (
+            aligned_zeros(lanes * batch * QUAD, np.float32),
+            np.zeros(lanes * batch, np.int64),
+            aligned_zeros(lanes, DUE),
+            np.zeros(lanes * min(batch, tables.rows) + WIDTH, np.int32),
+            aligned_zeros(tables.row_size * WIDTH, np.float32),
+        )
+        return aligned_zeros(1, AGENTS), batches, *(aligned_zeros(size, "f4") for _ in range(3))

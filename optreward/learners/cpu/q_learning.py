@@ -15,49 +15,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.kernels import Kernel, aligned_zeros, inlined
-from optreward.core.registers import LATER, NEXT_VALUE, REWARD, VALUE, Q
-from optreward.core.streams import draw, uniform
-from optreward.core.vectors import (
-    WIDTH,
-    Vector,
-    gather,
-    gather_rows,
-    load,
-    narrow,
-    scatter,
-    splat,
-    store,
-    where,
-)
-from optreward.core.vectors import lane as lane_of
-from optreward.core.wide import converted
-from optreward.learners.cpu import lanes, living, moving, rows
-from optreward.learners.cpu.history import value_action, work_out_formula
-from optreward.learners.cpu.lanes import LANES, PICK_BITS, Life
-from optreward.learners.cpu.packing import CERTAIN, PackedTables
+from optreward.core.registers import LATER, NEXT_VALUE, VALUE, Q
+from optreward.core.streams import uniform
+from optreward.core.vectors import WIDTH, gather, gather_rows, lanes_of, load, scatter
+from optreward.learners.cpu import choosing, formulas, lanes, living, moving
+from optreward.learners.cpu.choosing import AGENTS, highest
+from optreward.learners.cpu.history import after_move, felt, paid_to, record_values
+from optreward.learners.cpu.lanes import LANES, Life
+from optreward.learners.cpu.moving import Dice, lesser
+from optreward.learners.cpu.packing import PackedTables
 from optreward.learners.cpu.program import Program
 from optreward.learners.cpu.rows import Table
-
-AGENTS = np.dtype(
-    [
-        ("alpha", "f4", LANES),  # 0 while frozen
-        ("gamma", "f4", LANES),
-        ("explore_below", "i4", LANES),
-        ("tie_bits", "i4", LANES),  # a mask on the draw that breaks ties; 0 takes the first
-        ("greedy", "i4", LANES),
-        ("random_ties", "?"),
-    ],
-    align=True,
-)
-
-
-@inlined
-def take_settings(pack: Any, lane: int, life: Life, agents: Any) -> None:
-    settings = lanes.settings_of(pack, life.jobs, lane)
-    agents.gamma[lane] = settings.gamma
-    agents.explore_below[lane] = np.rint(settings.epsilon * CERTAIN)
-    agents.tie_bits[lane] = (1 << PICK_BITS) - 1 if settings.ties else 0
-    agents.random_ties = (lane > 0 and agents.random_ties) or settings.ties > 0
 
 
 @inlined
@@ -65,10 +33,19 @@ def be_born(pack: Any, lane: int, life: Life, mind: Any) -> None:
     """The mind of every learner of action values starts with (actions, agents, q)."""
     tables, jobs = life.tables, life.jobs
     _, agents, q = mind[:3]
-    take_settings(pack, lane, life, agents)
+    choosing.take_settings(pack, lane, life, agents)
     settings = lanes.settings_of(pack, jobs, lane)
-    for observation in range(tables.observations[jobs.environment[lanes.job_of(pack, jobs, lane)]]):
-        row = pack.row_0[lane] + (observation + 1) * tables.row_size
+    observations = tables.observations[jobs.environment[lanes.job_of(pack, jobs, lane)]]
+    first = pack.row_0[lane] + tables.row_size
+    if lane and pack.key[lane] == pack.key[lane - 1]:
+        before = lanes.settings_of(pack, jobs, lane - 1)
+        if (before.q_init, before.q_noise) == (settings.q_init, settings.q_noise):
+            twin = pack.row_0[lane - 1] + tables.row_size
+            for at in range(observations * tables.row_size):
+                q[np.uint64(first + at)] = q[np.uint64(twin + at)]
+            return
+    for observation in range(observations):
+        row = first + observation * tables.row_size
         for action in range(tables.actions):
             noise = uniform(pack.key[lane], observation * tables.actions + action, lanes.NOISE)
             q[row + action] = settings.q_init + settings.q_noise * (2 * noise - 1)
@@ -87,132 +64,127 @@ def retire(pack: Any, lane: int, life: Life, mind: Any) -> None:
 
 
 @inlined
-def explore(pack: Any, agents: Any, lane: int, tick: int, q: Table, row: Any) -> Any:
-    """One agent's epsilon-greedy action. `row` is its first place in `q`, stride and length."""
-    urge, action = moving.dice(pack.key[lane], tick, row[2])
-    if urge < agents.explore_below[lane]:
-        return action
-    ties = np.int64(draw(pack.key[lane], tick, lanes.TIES)) & agents.tie_bits[lane]
-    return rows.greedy(q, row[0], row[1], row[2], ties)
-
-
-@inlined
-def _prefer(
-    pack: Any, agents: Any, group: int, tick: int, row: Any, changed: Vector, value: Vector
-) -> None:
-    """Find the greedy action at `tick` from `row`, whose action `changed` is now worth `value`."""
-    best, greedy = where(changed == 0, value, row[0]), splat(np.int32(0))
-    for action in range(1, len(row)):
-        worth = where(changed == action, value, row[action])
-        greedy = where(worth > best, action, greedy)
-        best = where(worth > best, worth, best)
-    if agents.random_ties:
-        ties = splat(np.int32(0))
-        for action in range(len(row)):
-            ties = where(where(changed == action, value, row[action]) == best, ties + 1, ties)
-        bits = narrow(draw(load(pack.key, group), tick, lanes.TIES)) & load(agents.tie_bits, group)
-        skip = (bits * ties) >> PICK_BITS
-        for action in range(len(row)):
-            tied = where(changed == action, value, row[action]) == best
-            greedy = where(tied & (skip == 0), action, greedy)
-            skip = where(tied, skip - 1, skip)
-    store(agents.greedy, group, greedy)
-
-
-@inlined
-def _act(pack: Any, agents: Any, group: int, dice: Any) -> None:
-    urge, random_action, luck, band = dice
-    explores = urge < load(agents.explore_below, group)
-    moving.act(pack, group, where(explores, random_action, load(agents.greedy, group)), luck, band)
-
-
-@inlined
-def _highest(row: Any) -> Vector:
-    best = row[0]
-    for action in range(1, len(row)):
-        best = where(row[action] > best, row[action], best)
-    return best
-
-
-@inlined
 def _before_move(pack: Any, history: Any, mind: Any) -> None:
     """Give a formula what it reads of the state that is being left."""
     actions, _, q = mind
     if history is not None and history.formula.reads_learner:
-        reads, registers = history.formula.code.reads, history.formula.registers
+        formula = history.formula
         for group in range(0, pack.used, WIDTH):
-            if reads[Q]:
-                store(registers, Q * LANES + group, converted(gather(q, pack.entry, group)))
-            if reads[VALUE]:
-                best = _highest(gather_rows(q, pack.row, group, actions))
-                store(registers, VALUE * LANES + group, converted(best))
+            if formula.code.reads[Q]:
+                formulas.tell(formula, Q, group, gather(q, pack.entry, group))
+            if formula.code.reads[VALUE]:
+                best = highest(gather_rows(q, pack.row, group, actions))
+                formulas.tell(formula, VALUE, group, best)
 
 
 @inlined
-def _after_move(pack: Any, tick: int, life: Life, history: Any, mind: Any) -> None:
+def _after_move(pack: Any, life: Life, history: Any, mind: Any) -> None:
     """The same for the state reached, and then work it out."""
     actions, agents, q = mind
-    if history is not None and history.formula.given:
-        reads, registers = history.formula.code.reads, history.formula.registers
-        for group in range(0, pack.used if reads[NEXT_VALUE] or reads[LATER] else 0, WIDTH):
-            best = _highest(gather_rows(q, pack.row, group, actions))
-            store(registers, NEXT_VALUE * LANES + group, converted(best))
-            store(registers, LATER * LANES + group, converted(load(agents.gamma, group) * best))
-        work_out_formula(pack, tick, life, history)
+    if history is not None:
+        formula = history.formula
+        if formula.code.reads[NEXT_VALUE] or formula.code.reads[LATER]:
+            for group in range(0, pack.used, WIDTH):
+                best = highest(gather_rows(q, pack.row, group, actions))
+                formulas.tell(formula, NEXT_VALUE, group, best)
+                formulas.tell(formula, LATER, group, load(agents.gamma, group) * best)
+        after_move(pack, life, history, len(actions))
 
 
 @inlined
-def _learn(pack: Any, group: int, tick: int, life: Life, history: Any, mind: Any) -> None:
+def _learn(pack: Any, group: int, tick: int, life: Life, history: Any, mind: Any) -> Any:
+    """Gives the row reached, and the action in it that has just changed, with its new value."""
     actions, agents, q = mind
     # A gather and a store to the same places share their indices, if no other store comes between.
-    reward = gather(life.memory.reward, pack.kind, group)
+    reward = paid_to(pack, group, life, history)
     moving.tally(pack, group, life.memory)
     row = gather_rows(q, pack.row, group, actions)
-    later = load(agents.gamma, group) * _highest(row)
-    if history is not None and history.formula.given:
-        reward = reward + converted(load(history.formula.registers, REWARD * LANES + group))
-    if history is not None and history.by_lane:
-        for lane in range(group, group + WIDTH):
-            if pack.alive[lane]:
-                entry, paid = pack.entry[lane], lane_of(reward, lane - group)
-                values = q[entry], rows.most(q, entry - entry % life.tables.row_size, 1, len(row))
-                own = lane_of(later, lane - group)
-                history.rewards[lane] = value_action(
-                    pack, lane, tick, life, history, paid, values, own
-                )
-        reward = load(history.rewards, group)
+    later = load(agents.gamma, group) * highest(row)
     value = gather(q, pack.entry, group)
+    if history is not None:
+        reward = felt(pack, group, tick, life, history, reward, value, later)
+        record_values(pack, group, tick, life, history, q, reward, later)
     value = value + load(agents.alpha, group) * (reward + later - value)
     scatter(q, pack.entry, group, value)
-    # An agent that stayed where it was has just changed the row that it acts on next.
-    changed = load(pack.entry, group) - load(pack.row, group)
-    _prefer(pack, agents, group, tick + 1, row, changed, value)
+    return row, load(pack.entry, group) - load(pack.row, group), value
+
+
+@inlined
+def _act_first(pack: Any, life: Life, mind: Any) -> None:
+    actions, agents, q = mind
+    for group in range(0, pack.used, WIDTH):
+        dice = moving.roll(pack, group, pack.tick, life.tables)
+        row = gather_rows(q, pack.row, group, actions)
+        moving.act(pack, group, choosing.choose(pack, agents, group, pack.tick, row, dice), dice)
+
+
+@inlined
+def _step_in_stages(pack: Any, stop: int, life: Life, history: Any, mind: Any) -> None:
+    """Each stage runs over all groups, so that their loads overlap."""
+    _, agents, _ = mind
+    tables, tick, used, ended = life.tables, pack.tick, pack.used, False
+    while tick < stop and not ended:
+        _before_move(pack, history, mind)
+        ended = moving.move(pack, used, tables)
+        _after_move(pack, life, history, mind)
+        for group in range(0, used, WIDTH):
+            dice = moving.roll(pack, group, tick + 1, tables)
+            row, changed, value = _learn(pack, group, tick, life, history, mind)
+            greedy = choosing.any_best(pack, agents, group, tick + 1, row, changed, value)
+            moving.act(pack, group, choosing.or_explore(agents, group, greedy, dice), dice)
+        tick += 1
+    pack.tick = tick
+
+
+@inlined
+def _learn_and_act(pack: Any, group: int, tick: int, dice: Dice, life: Life, mind: Any) -> Dice:
+    """Gives the dice that it used, which are those given if all lanes live one lifetime."""
+    _, agents, _ = mind
+    if group == 0 or not pack.one_lifetime:
+        dice = moving.roll(pack, group, tick + 1, life.tables)
+    row, changed, value = _learn(pack, group, tick, life, None, mind)
+    greedy, _ = choosing.first_best(row, changed, value)
+    moving.act_in_band(pack, group, choosing.or_explore(agents, group, greedy, dice), dice[3])
+    return dice
+
+
+@inlined
+def _step_staggered(pack: Any, stop: int, life: Life, mind: Any) -> None:
+    """The hot loop of a search: a full pack, with banded edges and no random ties.
+
+    While one group learns, the next one moves, so the processor never waits for a stage to end.
+    The four groups are written out, which frees the registers that a loop would take.
+    """
+    tables, tick, going = life.tables, pack.tick, True
+    least = moving.follow_edges(pack, 0, tables)
+    dice = least, least, least, least
+    while going:
+        least = lesser(least, moving.follow_edges(pack, WIDTH, tables))
+        dice = _learn_and_act(pack, 0, tick, dice, life, mind)
+        least = lesser(least, moving.follow_edges(pack, 2 * WIDTH, tables))
+        dice = _learn_and_act(pack, WIDTH, tick, dice, life, mind)
+        least = lesser(least, moving.follow_edges(pack, 3 * WIDTH, tables))
+        dice = _learn_and_act(pack, 2 * WIDTH, tick, dice, life, mind)
+        going = tick + 1 < stop and lanes_of(least == 0) == 0
+        if going:
+            least = moving.follow_edges(pack, 0, tables)
+        _learn_and_act(pack, 3 * WIDTH, tick, dice, life, mind)
+        tick += 1
+    pack.tick = tick
 
 
 @inlined
 def _step_until(pack: Any, stop: int, life: Life, history: Any, mind: Any) -> None:
-    """The hot loop. Each stage runs over all groups, so that their loads overlap."""
-    actions, agents, q = mind
-    tables, tick, used, ended = life.tables, pack.tick, pack.used, False
-    for group in range(0, used, WIDTH):
-        row = gather_rows(q, pack.row, group, actions)
-        _prefer(pack, agents, group, tick, row, splat(np.int32(-1)), row[0])
-    one_lifetime = pack.one_lifetime
-    while tick < stop and not ended:
-        if one_lifetime:
-            dice = moving.roll_once(pack, tick, tables)
-            for group in range(0, used, WIDTH):
-                _act(pack, agents, group, dice)
-        else:
-            for group in range(0, used, WIDTH):
-                _act(pack, agents, group, moving.roll(pack, group, tick, tables))
-        _before_move(pack, history, mind)
-        ended = moving.move(pack, used, tables)
-        _after_move(pack, tick, life, history, mind)
-        for group in range(0, used, WIDTH):
-            _learn(pack, group, tick, life, history, mind)
-        tick += 1
-    pack.tick = tick
+    _, agents, _ = mind
+    _act_first(pack, life, mind)
+    if (
+        history is None
+        and pack.used == LANES
+        and not (agents.random_ties or len(life.tables.first))
+    ):
+        _step_staggered(pack, stop, life, mind)
+    else:
+        _step_in_stages(pack, stop, life, history, mind)
 
 
 def _live(allowance: int, life: Life, history: Any, actions: Any, agents: Any, q: Table) -> Any:

@@ -6,6 +6,8 @@ The next action a' is chosen first, and then every Q with a trace z learns, in f
 
 Taking an action sets its trace to 1, or adds 1. Traces fade by gamma * lambda a step, and are
 dropped below `FAINTEST` and when an episode ends. A time limit still bootstraps.
+
+Traces are [group, slot, lane]. A new one takes its lane's first empty slot, which has no strength.
 """
 
 import math
@@ -14,89 +16,179 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.kernels import Kernel, inlined
-from optreward.learners.cpu import lanes, living, q_learning, rows
-from optreward.learners.cpu.history import paid_to, value_action
+from optreward.core.kernels import Kernel, aligned_zeros, inlined
+from optreward.core.registers import LATER, NEXT_VALUE, VALUE, Q
+from optreward.core.vectors import (
+    WIDTH,
+    Vector,
+    gather,
+    gather_rows,
+    lanes_of,
+    load,
+    members,
+    scatter,
+    splat,
+    store,
+    where,
+)
+from optreward.core.wide import magnitude
+from optreward.learners.cpu import choosing, formulas, lanes, living, moving, q_learning
+from optreward.learners.cpu.choosing import highest
+from optreward.learners.cpu.history import after_move, felt, paid_to, record_values
 from optreward.learners.cpu.lanes import LANES, Life
+from optreward.learners.cpu.moving import lesser
 from optreward.learners.cpu.packing import PackedTables
-from optreward.learners.cpu.rows import Table
+from optreward.learners.cpu.rows import TINY, Table
 from optreward.machines.wiring import Wiring
 
 FAINTEST = np.float32(1e-4)
 UNCHOSEN = -1
 
-PLANS = np.dtype([("action", "i8", LANES), ("traces", "i8", LANES)])
-TRACE = np.dtype([("entry", "u4"), ("strength", "f4")])
+PLANS = np.dtype(
+    [
+        ("action", "i4", LANES),  # the next one
+        ("entry", "i4", LANES),  # its place in Q
+        ("fade", "f4", LANES),
+        ("accumulates", "f4", LANES),
+        ("learns", "i4", LANES),
+        ("free", "i4", LANES),  # the place of its new trace
+        ("slots", "i4", LANES),  # up to its last trace
+    ],
+    align=True,
+)
 
 
 @inlined
 def _be_born(pack: Any, lane: int, life: Life, mind: Any) -> None:
     q_learning.be_born(pack, lane, life, mind)
-    _, _, _, plans, _ = mind
-    plans.action[lane], plans.traces[lane] = UNCHOSEN, 0
+    _, _, _, plans, entries, strengths = mind
+    settings = lanes.settings_of(pack, life.jobs, lane)
+    plans.fade[lane], plans.accumulates[lane] = settings.gamma * settings.lam, settings.traces
+    plans.action[lane], plans.slots[lane] = UNCHOSEN, 0
+    for slot in range(entries.shape[1]):
+        place = lane // WIDTH, slot, lane % WIDTH
+        entries[place], strengths[place] = pack.row_0[lane], 0
 
 
 @inlined
-def _pick(pack: Any, lane: int, tick: int, mind: Any) -> Any:
-    actions, agents, q, _, _ = mind
-    return q_learning.explore(pack, agents, lane, tick, q, (pack.row[lane], 1, len(actions)))
+def _settle(pack: Any, lane: int, life: Life, mind: Any) -> None:
+    q_learning.settle(pack, lane, life, mind)
+    mind[3].learns[lane] = pack.alive[lane] and not pack.testing[lane]
 
 
 @inlined
-def _choose(pack: Any, lane: int, life: Life, history: Any, mind: Any) -> Any:
-    _, _, _, plans, _ = mind
-    action = plans.action[lane]
-    return _pick(pack, lane, pack.tick, mind) if action == UNCHOSEN else action
+def _spread(pack: Any, group: int, before: Vector, change: Vector, mind: Any) -> None:
+    """Change Q along a group's traces, and fade them. The actions taken were worth `before`."""
+    _, _, q, plans, entries, strengths = mind
+    entry, fade, first = load(pack.entry, group), load(plans.fade, group), group * entries.shape[1]
+    nothing, slots = splat(np.float32(0)), 0
+    for lane in range(group, group + WIDTH):
+        slots = max(slots, plans.slots[lane])
+    own, free, used = nothing, splat(np.int32(slots)), splat(np.int32(0))
+    for slot in range(slots):
+        at = first + slot * WIDTH
+        value, strength = gather(q, entries, at), load(strengths, at)
+        scatter(q, entries, at, value + where(strength > 0, strength * change, nothing))
+        taken = load(entries, at) == entry
+        own = own + where(taken, strength, nothing)
+        strength = strength * fade
+        empty = taken | (strength < FAINTEST)
+        store(strengths, at, where(empty, nothing, strength))
+        free, used = (
+            lesser(free, where(empty, slot, free)),
+            where(empty, used, splat(np.int32(slot + 1))),
+        )
+    learns, trace = (
+        load(plans.learns, group) > 0,
+        own * load(plans.accumulates, group) + np.float32(1),
+    )
+    after = before + change * trace
+    scatter(q, pack.entry, group, where(learns, _flushed(after), before))
+    lasts = learns & (splat(FAINTEST) <= trace * fade)
+    store(plans.free, group, free * WIDTH + members() + first)
+    scatter(entries, plans.free, group, entry)
+    scatter(strengths, plans.free, group, where(lasts, trace * fade, nothing))
+    store(plans.slots, group, where(lasts & (used <= free), free + 1, used))
 
 
 @inlined
-def _spread(q: Table, traces: Any, count: int, entry: Any, change: Any, settings: Any) -> Any:
-    """Change Q along the traces, fade them, and return how many are left."""
-    fade, own, kept = np.float32(settings.gamma * settings.lam), np.float32(1), 0
-    for at in range(count):
-        other, strength = traces[at].entry, traces[at].strength
-        if other == entry:
-            own += strength * np.float32(settings.traces)
-        else:
-            q[other] += change * strength
-            traces[np.uint64(kept)].entry = other
-            traces[np.uint64(kept)].strength = strength * fade
-            kept += strength * fade >= FAINTEST
-    q[entry] = rows.flushed(q[entry] + change * own)
-    traces[kept].entry, traces[kept].strength = entry, own * fade
-    return kept + (own * fade >= FAINTEST)
+def _flushed(values: Vector) -> Vector:
+    return where(magnitude(values) < TINY, np.float32(0), values)
 
 
 @inlined
-def _estimate(pack: Any, lane: int, life: Life, mind: Any) -> Any:
-    actions, agents, q, _, _ = mind
-    entry, row = pack.entry[lane], pack.row[lane]
-    value = rows.most(q, entry - pack.action[lane], 1, len(actions))
-    later = agents.gamma[lane] * q[row + _pick(pack, lane, pack.tick + 1, mind)]
-    return q[entry], value, rows.most(q, row, 1, len(actions)), later
+def _choose(pack: Any, group: int, tick: int, life: Life, mind: Any) -> Vector:
+    actions, agents, q = mind[:3]
+    row, dice = (
+        gather_rows(q, pack.row, group, actions),
+        moving.roll(pack, group, tick, life.tables),
+    )
+    return choosing.choose(pack, agents, group, tick, row, dice)
 
 
 @inlined
-def _learn(pack: Any, lane: int, life: Life, history: Any, mind: Any) -> None:
-    actions, agents, q, plans, traces = mind
-    entry, action = np.uint32(pack.entry[lane]), _pick(pack, lane, pack.tick + 1, mind)
-    later = agents.gamma[lane] * q[pack.row[lane] + action]
-    reward = paid_to(pack, lane, life, history)
+def _later(group: int, mind: Any) -> Vector:
+    _, agents, q, plans = mind[:4]
+    return load(agents.gamma, group) * gather(q, plans.entry, group)
+
+
+@inlined
+def _tell(pack: Any, group: int, history: Any, mind: Any) -> None:
+    actions, _, q = mind[:3]
+    formula = history.formula
+    formulas.tell(formula, Q, group, gather(q, pack.entry, group))
+    formulas.tell(formula, NEXT_VALUE, group, highest(gather_rows(q, pack.row, group, actions)))
+    formulas.tell(formula, LATER, group, _later(group, mind))
+
+
+@inlined
+def _step(pack: Any, life: Life, history: Any, mind: Any) -> Any:
+    """True if an episode ended."""
+    actions, agents, q, plans = mind[:4]
+    tick, tables = pack.tick, life.tables
+    for group in range(0, pack.used, WIDTH):
+        moving.act(pack, group, load(plans.action, group), moving.roll(pack, group, tick, tables))
+        if history is not None and history.formula.reads_learner:
+            best = highest(gather_rows(q, pack.row, group, actions))
+            formulas.tell(history.formula, VALUE, group, best)
+    ended = moving.move(pack, pack.used, tables)
+    for group in range(0, pack.used, WIDTH):
+        action = _choose(pack, group, tick + 1, life, mind)
+        store(plans.action, group, action)
+        store(plans.entry, group, load(pack.row, group) + action)
+        if history is not None and history.formula.reads_learner:
+            _tell(pack, group, history, mind)
     if history is not None:
-        values = q[entry], rows.most(q, entry - pack.action[lane], 1, len(actions))
-        reward = value_action(pack, lane, pack.tick, life, history, reward, values, later)
-    if not pack.testing[lane]:
-        change = rows.flushed(agents.alpha[lane] * (reward + later - q[entry]))
-        settings = lanes.settings_of(pack, life.jobs, lane)
-        plans.traces[lane] = _spread(q, traces[lane], plans.traces[lane], entry, change, settings)
-    plans.action[lane] = action
-    if lanes.return_ends(pack, lane, pack.tick, life.schedule):
-        plans.action[lane], plans.traces[lane] = UNCHOSEN, 0
+        after_move(pack, life, history, len(actions))
+    for group in range(0, pack.used, WIDTH):
+        reward, later = paid_to(pack, group, life, history), _later(group, mind)
+        moving.tally(pack, group, life.memory)
+        value = gather(q, pack.entry, group)
+        if history is not None:
+            reward = felt(pack, group, tick, life, history, reward, value, later)
+            record_values(pack, group, tick, life, history, q, reward, later)
+        change = _flushed(load(agents.alpha, group) * (reward + later - value))
+        _spread(pack, group, value, change, mind)
+    return ended
 
 
 @inlined
 def _step_until(pack: Any, stop: int, life: Life, history: Any, mind: Any) -> None:
-    living.lane_by_lane(_choose, _estimate, _learn, pack, stop, life, history, mind)
+    _, _, _, plans, _, strengths = mind
+    for group in range(0, pack.used, WIDTH):
+        planned = load(plans.action, group)
+        if lanes_of(planned == UNCHOSEN):
+            fresh = _choose(pack, group, pack.tick, life, mind)
+            store(plans.action, group, where(planned == UNCHOSEN, fresh, planned))
+    ended = False
+    while pack.tick < stop and not ended:
+        ended = _step(pack, life, history, mind)
+        pack.tick += 1
+    for lane in range(pack.used):  # No return ends before the last of these steps.
+        if lanes.return_ends(pack, lane, pack.tick - 1, life.schedule):
+            for slot in range(plans.slots[lane]):
+                strengths[lane // WIDTH, slot, lane % WIDTH] = 0
+            plans.action[lane], plans.slots[lane] = UNCHOSEN, 0
 
 
 def _live(
@@ -104,14 +196,15 @@ def _live(
     life: Life,
     history: Any,
     actions: Any,
-    traces: Any,
+    entries: NDArray[np.int32],
+    strengths: Table,
     plans: Any,
     agents: Any,
     q: Table,
 ) -> Any:
-    mind = actions, agents[0], q, plans[0], traces
-    size, settle, retire = len(q) // len(traces), q_learning.settle, q_learning.retire
-    return living.live(_be_born, settle, _step_until, retire, allowance, size, life, history, mind)
+    mind = actions, agents[0], q, plans[0], entries, strengths
+    size, retire = len(q) // (len(entries) * WIDTH), q_learning.retire
+    return living.live(_be_born, _settle, _step_until, retire, allowance, size, life, history, mind)
 
 
 class SarsaProgram(q_learning.QLearningProgram):
@@ -120,14 +213,17 @@ class SarsaProgram(q_learning.QLearningProgram):
 
     def effort(self, tables: PackedTables, wiring: Wiring | None) -> int:
         span = _span(max(self.learner.gamma) * max(self.learner.lam))
-        return 6 + min(span, tables.rows * tables.actions, 999) // 3
+        return 4 + min(span, tables.rows * tables.actions, 999) // 8
 
     def mind(
         self, tables: PackedTables, lanes: int, settings: NDArray[np.void], *extras: Any
     ) -> Any:
         span = _span((settings["gamma"] * settings["lam"]).max())
-        traces = np.zeros((lanes, min(span, tables.rows * tables.actions) + 1), TRACE)
-        return traces, np.zeros(1, PLANS), *super().mind(tables, lanes, settings)
+        slots = min(span, tables.rows * tables.actions) + 1
+        traces = (
+            aligned_zeros(lanes * slots, own).reshape(-1, slots, WIDTH) for own in ("i4", "f4")
+        )
+        return *traces, aligned_zeros(1, PLANS), *super().mind(tables, lanes, settings)
 
 
 def _span(fade: float) -> int:
