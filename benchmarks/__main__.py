@@ -17,6 +17,7 @@ from benchmarks import (
     learning,
     lineages,
     networks,
+    release,
     searches,
     selection,
     trainers,
@@ -26,6 +27,8 @@ from optreward.execution.threads import usable_cores
 BENCHMARKS = {
     "kernels": kernels.speeds,
     "learners": kernels.learners,
+    "release": release.speeds,
+    "generations": kernels.generations,
     "jax": kernels.jax_baseline,
     "machines": kernels.machines,
     "formulas": formulas.speeds,

@@ -1,5 +1,6 @@
 """Ray against threads, and what the driver can feed."""
 
+import itertools
 import time
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ import numpy as np
 
 from benchmarks.kernels import evaluate, many
 from benchmarks.measuring import Rows, rate
+from optreward.core import streams
 from optreward.core.dealing import Deal
 from optreward.core.problem import Arrays, Reply, Unit
 from optreward.execution import connected, executing, scheduler
@@ -19,6 +21,8 @@ from optreward.execution.interface import UNITS_A_WORKER, Executor
 from optreward.execution.progress import Meter
 from optreward.runs.parts import Parts
 from optreward.searches.exhaustive import AVERAGE_FROM, Survey
+from optreward.searches.interface import Search
+from optreward.searches.race import Race
 
 CORES = 10_000
 STEPS = 75_000
@@ -37,7 +41,7 @@ def ray_over_threads() -> Rows:
 
 @dataclass(frozen=True)
 class Idle:
-    """A problem that simulates nothing, and returns results of the true size and variety."""
+    """A problem that simulates nothing, and returns noisy results around one hill."""
 
     lanes = 32
     steps = cost = STEPS
@@ -50,10 +54,11 @@ class Idle:
         return {"fitness": np.zeros(shape), "steps": np.zeros(shape, np.int64)}
 
     def run(self, unit: Unit, steps: int) -> Reply:
-        arrays = self.blank(unit)
-        luck = np.random.default_rng(unit.lifetimes.start)
-        arrays["fitness"][:] = luck.integers(20_000, size=arrays["steps"].shape)
-        arrays["steps"][:] = STEPS
+        arrays, candidates = self.blank(unit), unit.candidates
+        keys = streams.keys(0, "idle", (candidates * 1e6 * np.arange(1, 11)).sum(axis=1) % 2**40)
+        luck = streams.draws(keys[:, None], np.array(unit.lifetimes), 0) / 2**64
+        means = 8000 * np.exp(-3 * ((candidates[:, :4] - 0.3) ** 2).sum(axis=1, keepdims=True))
+        arrays["fitness"][:], arrays["steps"][:] = np.rint(2 * means * luck), STEPS
         return Reply(STEPS * arrays["steps"].size, arrays)
 
 
@@ -69,28 +74,31 @@ class _Posing:
         self._submit(*work)
 
 
-def _feed(real: Executor, candidates: int, lifetimes: int) -> tuple[float, int]:
-    """The CPU seconds that the driver's process spends on a survey, and the units that it sends."""
+def _feed(real: Executor, search: Search) -> tuple[float, float, int]:
+    """The CPU seconds of the driver's process, those of the work that it sends, and its units."""
     posing: Any = _Posing(real)
     parts = Parts(Path(mkdtemp(dir=".")))
-    survey = Survey(many(candidates, 10), lifetimes, Idle().deal("idle"))
+    driver = scheduler.Scheduler(posing, parts, Meter("", 1, shown=False))
     began = time.process_time()
-    scheduler.Scheduler(posing, parts, Meter("", 1, shown=False)).drive(Idle(), survey, "idle")
+    driver.drive(Idle(), search, "idle")
     parts.flush()
-    return time.process_time() - began, posing.units
+    return time.process_time() - began, driver.steps / SPEED, posing.units
 
 
 def capacity() -> Rows:
-    """The driver's side of a survey at 320 lifetimes, cut into units as for `CORES` workers."""
-    candidates, few = 1_000_000, (AVERAGE_FROM - 1) // 320
-    # As if the survey were longer, so that its units have their full size.
-    with executing("local", None) as real, patch.object(scheduler, "UNITS_A_ROUND", 0.01):
-        _feed(real, 64, 12)
-        seconds, units = _feed(real, candidates, 320)
-        unaveraged, _ = _feed(real, few, 320)
-    work = candidates * 320 * STEPS / SPEED
-    what = f"the driver's CPU time for an idle unit that stands for {work / units:.0f} s of work"
-    yield what, f"{seconds / units * 1e3:.2f} ms", ""
-    yield "the cores that it keeps busy", f"{work / seconds:,.0f}", f"at least {CORES:,}"
-    cores = few * 320 * STEPS / SPEED / unaveraged
-    yield "the same where every lifetime is returned", f"{cores:,.0f}", ""
+    """The driver's side of searches at 320 lifetimes, cut into units as for `CORES` workers."""
+    deal, target = Idle().deal("idle"), f"at least {CORES:,}"
+    grid = np.array(list(itertools.product(*[np.linspace(-1, 1, 10)] * 6, *[[0.1]] * 4)))
+    few = grid[:: len(grid) * 320 // AVERAGE_FROM + 1]
+    searches: dict[str, Search] = {
+        "an exhaustive search of a million candidates": Survey(grid, 320, deal),
+        "one that returns every lifetime": Survey(few, 320, deal),
+        "a race of a million candidates": Race(grid, 320, deal, None),
+    }
+    # As if every round were longer, so that its units have their full size.
+    with executing("local", None) as real, patch.object(scheduler, "UNIT_OVERHEAD", 10**12):
+        _feed(real, Survey(few[:512], 320, deal))
+        for name, search in searches.items():
+            seconds, work, units = _feed(real, search)
+            sent = f"{units:,} units, {seconds / units * 1e3:.2g} ms each"
+            yield f"the cores kept busy by {name}", f"{work / seconds:,.0f} ({sent})", target

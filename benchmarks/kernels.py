@@ -25,14 +25,19 @@ def many(count: int, terms: int) -> Any:
     return np.random.default_rng(0).uniform(-1, 1, (count, terms))
 
 
+def in_turns(ours: Callable[[], int], theirs: Callable[[], int]) -> tuple[float, float, float]:
+    """In CPU time, the medians over rounds taken in turns: of the ratio, and of each speed."""
+    rates = np.array(
+        [[rate(own, time.process_time) for own in (ours, theirs)] for _ in range(ROUNDS)]
+    )
+    own, other = np.median(rates, axis=0)
+    return float(np.median(rates[:, 0] / rates[:, 1])), own, other
+
+
 def in_yardsticks(ours: Callable[[], int]) -> str:
-    """In CPU time: the fastest round of each, taken in turns, since neighbours only slow them."""
     textbook.work(1)
-    rates = [
-        [rate(work, time.process_time) for work in (ours, textbook.work)] for _ in range(ROUNDS)
-    ]
-    own, theirs = np.max(rates, axis=0) / 1e6
-    return f"{own / theirs:.3g} yardsticks ({own:.3g}M and {theirs:.3g}M steps/s)"
+    ratio, own, theirs = in_turns(ours, textbook.work)
+    return f"{ratio:.3g} yardsticks ({own / 1e6:.3g}M and {theirs / 1e6:.3g}M steps/s)"
 
 
 def speeds() -> Rows:
@@ -50,14 +55,19 @@ def speeds() -> Rows:
 def learners() -> Rows:
     """Hungry-Thirsty under the published reward, and a user's domain."""
     cases: list[tuple[str, dict[str, Any], int, str]] = [
-        ("`reinforce`", {"learner.name": "reinforce"}, 480, "at least 1"),
-        ("`actor-critic`", {"learner.name": "actor-critic"}, 480, "at least 1"),
-        ("`sarsa`", {"learner.name": "sarsa"}, 480, "at least 0.3"),
-        ("`ppo`", {"learner.name": "ppo"}, 240, "at least 0.3"),
+        ("`reinforce`", {"learner.name": "reinforce"}, 1920, "at least 3; aim 6"),
+        ("`actor-critic`", {"learner.name": "actor-critic"}, 1920, "at least 3; aim 6"),
+        ("`sarsa`", {"learner.name": "sarsa"}, 960, "at least 1.2; aim 3"),
+        ("`ppo`", {"learner.name": "ppo"}, 960, "at least 1.2; aim 3"),
         ("`q-learning`", {}, 9600, ""),
         ("with a fitness of counts", {"fitness.counts": _late}, 9600, "the same"),
         ("with a fitness of the history", {"fitness.history": _meals}, 96, ""),
-        ("with features of history", {"reward.features": ["recency", "novelty"]}, 480, ""),
+        (
+            "with features of history",
+            {"reward.features": ["recency", "novelty"]},
+            1920,
+            "at least 3; aim 6",
+        ),
     ]
     for name, settings, lifetimes, target in cases:
         reward = [*textbook.REWARD, *[-0.001] * len(settings.get("reward.features", ()))]
@@ -93,11 +103,33 @@ def jax_baseline() -> Rows:
 
 def machines() -> Rows:
     """The four Office tasks, in real steps."""
-    cases = {"q-learning": (1600, "at least 2"), "crm": (320, "at least 0.5"), "hrm": (320, "")}
+    cases = {
+        "q-learning": (1600, "at least 2"),
+        "crm": (640, "at least 1.2; aim 3"),
+        "hrm": (640, ""),
+    }
     for learner, (lifetimes, target) in cases.items():
         work = partial(evaluate, "office", None, workers=1, settings={"learner.name": learner})
         work(1)
         yield f"Office, `{learner}`", in_yardsticks(partial(work, lifetimes)), target
+
+
+def generations() -> Rows:
+    """Searches whose rounds are small, beside an `evaluate` of about as many steps."""
+
+    def search(method: str, budget: float = 2e9) -> int:
+        settings = {"search.method": method, "search.budget": budget}
+        return int(optreward.search("boxes-step", settings=settings, workers=1).summary["steps"])
+
+    whole = partial(evaluate, "boxes-step", many(4096, 5), 48, workers=1)
+    for method, target in {"cma": "at least 70%", "genetic": ""}.items():
+        search(method, 1e8)
+        share, own, _ = in_turns(partial(search, method), whole)
+        yield (
+            f"`{method}` on Boxes, over `evaluate`",
+            f"{share:.0%} ({own / 1e6:.3g}M steps/s)",
+            target,
+        )
 
 
 def scaling() -> Rows:

@@ -31,6 +31,7 @@ WARNINGS = {
 FEWEST = 20  # lifetimes of equal weight, or their equivalent
 FEWEST_FREEDOM = 10  # degrees of freedom behind the variance
 MOST_SKEW = 0.3  # of the estimate: that of a count of 11 rare events
+BLOCK = 1 << 17  # numbers
 UNSEEN = 3  # an event that is expected so often in a sample is missed once in 20 samples
 
 
@@ -161,6 +162,20 @@ def estimate(
     stakes: Stakes | None = None,
 ) -> Estimates:
     """Estimates from `fitness[candidate, lifetime]` and each lifetime's environment."""
+    return Estimates.join(
+        _estimate(block, environments, weights, level, stakes) for block in blocks(fitness)
+    )
+
+
+def blocks(values: Floats) -> list[Floats]:
+    """The rows, a few at a time, so that each pass over them finds them in a cache."""
+    rows = max(BLOCK // max(1, values.shape[1]), 64)
+    return [values[first : first + rows] for first in range(0, max(1, len(values)), rows)]
+
+
+def _estimate(
+    fitness: Floats, environments: Integers, weights: Floats, level: float, stakes: Stakes | None
+) -> Estimates:
     from scipy.special import stdtrit
 
     total = len(environments)
@@ -172,7 +187,7 @@ def estimate(
     def by_stratum(values: Floats) -> Floats:
         return np.add.reduceat(values, starts, axis=1) / sizes
 
-    ordered = np.ascontiguousarray(fitness[:, order], np.float64)
+    ordered = np.ascontiguousarray(fitness.take(order, axis=1), np.float64)
     means = by_stratum(ordered)
     # Centred, so that lifetimes that are all alike give exactly their value.
     mean = means[:, 0] + (share * (means - means[:, :1])).sum(axis=1)

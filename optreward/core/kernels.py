@@ -119,23 +119,39 @@ class Kernel:
         self.function = function
         self._source = _source_of(function)
         self._compiled: dict[tuple[Any, ...], Any] = {}
+        self._code: dict[Any, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
         return self.typed_for(*arguments)(*arguments)
 
     def typed_for(self, *arguments: Any) -> Callable[..., Any]:
         """The machine code for arguments of these types. It does not check that it gets them."""
-        signature = tuple(map(numba.typeof, arguments))
-        with _COMPILING:
-            if signature not in self._compiled:
-                self._compiled[signature] = self._compile(signature)
-        return self._compiled[signature].get_overload(signature)  # type: ignore[no-any-return]
+        layout = _layout(arguments)
+        if layout not in self._code:
+            signature = tuple(map(numba.typeof, arguments))
+            with _COMPILING:
+                if signature not in self._compiled:
+                    self._compiled[signature] = self._compile(signature)
+            self._code[layout] = self._compiled[signature].get_overload(signature)
+        return self._code[layout]
 
     def _compile(self, signature: tuple[Any, ...]) -> Any:
         # A type's name holds a serial number that varies by process; its layout is in the source.
         lengths = [len(kind) for kind in signature if isinstance(kind, numba.types.UniTuple)]
         jit = numba.njit(nogil=True, **_OPTIONS)
         return _cached(lambda: jit(self.function), signature, self._source, lengths)
+
+
+def _layout(value: Any) -> Any:
+    """All that Numba's type of a value depends on. Finding the type itself takes milliseconds."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
+    if isinstance(value, tuple):
+        return type(value), *map(_layout, value)
+    if value is None or isinstance(value, int | float | np.number | np.bool_):
+        return type(value)
+    return numba.typeof(value)
 
 
 class Callback:

@@ -56,6 +56,8 @@ class Reply:
     """What a `Job` gave."""
     lost: str = ""
     """Why a `Job` gave nothing: its process ended, or ran out of time."""
+    part: bytes | None = None
+    """The same results as the file that stores them, where the worker has made that."""
 
 
 LOG = "output.log"

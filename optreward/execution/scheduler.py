@@ -1,6 +1,7 @@
 """Getting candidates scored: recall what is stored, split the rest into units, and gather."""
 
 import itertools
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays, Problem, Unit, gaps
 from optreward.core.user_code import check_recalled
+from optreward.execution.encoding import Encoding
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.runs.folder import Folder
@@ -19,7 +21,8 @@ from optreward.searches.interface import Scores, Search
 
 UNIT_STEPS = 60_000_000  # about a quarter of a second, which Ctrl-C may have to wait for
 MAX_UNIT_LIFETIMES = 1 << 15
-UNITS_A_ROUND = 4  # the fewest for each worker, so that all finish at about the same time
+UNITS_A_ROUND = 4  # for each worker, so that all finish at about the same time
+UNIT_OVERHEAD = 300_000  # steps that take as long as the driver's own work on a unit
 WORKERS_AT_EASE = 100  # with more, units grow in proportion, so that no more arrive a second
 MAX_BYTES_IN_FLIGHT = 256_000_000
 BYTES_A_WORKER = 1 << 20  # more in flight, for each: two of the largest units
@@ -27,6 +30,15 @@ BYTES_A_WORKER = 1 << 20  # more in flight, for each: two of the largest units
 
 def unit_steps(executor: Executor) -> int:
     return UNIT_STEPS * max(executor.workers, WORKERS_AT_EASE) // WORKERS_AT_EASE
+
+
+def units_in(steps: int, workers: int) -> int:
+    """The number of units in which a round of so many steps ends soonest.
+
+    Each one more costs the driver its overhead, and shortens the wait for the last to finish.
+    """
+    best = 1 + math.isqrt(steps * (workers - 1) // (2 * workers * UNIT_OVERHEAD))
+    return best if best < workers else workers * min(best // workers, UNITS_A_ROUND)
 
 
 @dataclass
@@ -118,6 +130,7 @@ class Scheduler(Scheduling):
         super().__init__(executor, meter)
         self.parts, self.trusts = parts, trusts
         self._in_flight, self._checked = 0, set[str]()
+        self._runners: dict[int, Encoding] = {}
 
     def flush(self) -> None:
         self.parts.flush()
@@ -160,7 +173,12 @@ class Scheduler(Scheduling):
         tile.request.waiting += 1
         self._in_flight += 1
         unit = replace(tile.unit, state=state)
-        self.executor.submit(tile.request.problem, unit, 2 * self._unit_steps, tile)
+        self._submit(tile, unit, 2 * self._unit_steps)
+
+    def _submit(self, tile: _Tile, unit: Unit, steps: int) -> None:
+        problem = tile.request.problem
+        runner = self._runners.setdefault(id(problem), Encoding(problem))
+        self.executor.submit(runner, unit, steps, tile)
 
     @property
     def _unit_steps(self) -> int:
@@ -170,10 +188,13 @@ class Scheduler(Scheduling):
         self, problem: Problem, rows: Integers, columns: range, total: int
     ) -> Iterator[tuple[Integers, range]]:
         """Units that fill the lanes, are short, and share `total` lifetimes among all workers."""
-        lanes = problem.lanes
-        share = int(total / UNITS_A_ROUND / max(1, self.executor.workers))
-        size = max(lanes, min(self._unit_steps // problem.cost, MAX_UNIT_LIFETIMES, share))
-        size -= size % lanes
+        lanes, workers = (
+            problem.lanes,
+            self.executor.workers or WORKERS_AT_EASE,
+        )  # Some may yet join.
+        share = math.ceil(total / units_in(total * problem.cost, workers) / lanes)
+        most = min(self._unit_steps // problem.cost, MAX_UNIT_LIFETIMES) // lanes
+        size = lanes * max(1, min(share, most))
         width = min(len(columns), size // min(len(rows), lanes))
         height = max(lanes, size // width // lanes * lanes)
         for top in range(0, len(rows), height):
@@ -186,7 +207,7 @@ class Scheduler(Scheduling):
             request, columns = tile.request, tile.columns
             tile.steps += reply.steps
             if reply.continuation is not None:
-                self.executor.submit(request.problem, reply.continuation, self._unit_steps, tile)
+                self._submit(tile, reply.continuation, self._unit_steps)
                 self.parts.checkpoints.note(tile.unit, reply.continuation.state, tile.steps)
             else:
                 self._in_flight -= 1
@@ -194,7 +215,7 @@ class Scheduler(Scheduling):
             if reply.arrays is not None:
                 for name, array in reply.arrays.items():
                     request.arrays[name][tile.rows, columns.start : columns.stop] = array
-                self.parts.add(tile.unit, reply.arrays)
+                self.parts.add(tile.unit, reply.arrays, reply.part)
                 self.parts.checkpoints.drop(tile.unit)
                 lived = reply.arrays["steps"]  # Worlds that die out are shorter than planned.
                 self.meter.advance(skipped=lived.size * request.problem.steps - int(lived.sum()))

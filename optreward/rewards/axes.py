@@ -1,6 +1,7 @@
 """One number of a candidate as a *gene*: a place from 0 to 1 along its range."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -23,7 +24,7 @@ class Axis:
     def _around_zero(self, values: Any) -> Any:
         return 1 - values if self.scale == "horizon" else values
 
-    @property
+    @cached_property
     def _knee(self) -> float:
         """arcsinh(x / knee) is linear below the knee and a logarithm above it."""
         ends = self._around_zero(np.array([self.low, self.high]))

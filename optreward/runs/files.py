@@ -20,20 +20,21 @@ HASH = "[0-9a-f]" * 20
 """The pattern of what `hashed` gives. Only files named with it are ever replaced or removed."""
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
-    with whole(path) as file:
+def write_whole(path: Path, content: str | bytes, synced: bool = True) -> None:
+    with whole(path, synced) as file:
         file.write(content.encode(errors="replace") if isinstance(content, str) else content)
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[BinaryIO]:
-    """A file that gets its name only once it has all been written."""
+def whole(path: Path, synced: bool = True) -> Iterator[BinaryIO]:
+    """A file that gets its name only once it has all been written, and if `synced`, is on disk."""
     pending = path.with_name(f".{path.name}{PENDING}")
     try:
         with pending.open("wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if synced:
+                file.flush()
+                os.fsync(file.fileno())
         pending.replace(path)
     finally:
         pending.unlink(missing_ok=True)

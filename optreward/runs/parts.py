@@ -55,6 +55,8 @@ class Parts:
     def recall(self, unit: Unit, arrays: Arrays) -> NDArray[np.bool_]:
         """Fill `arrays` with what earlier attempts stored, and say which cells that filled."""
         known = np.zeros((len(unit.candidates), len(unit.lifetimes)), np.bool_)
+        if not self._paths:
+            return known
         keys = _keys(unit.label, unit.detailed, unit.candidates)
         low = np.searchsorted(self._keys, keys)
         matches = np.searchsorted(self._keys, keys, side="right") - low
@@ -86,7 +88,11 @@ class Parts:
             known[cells] = True
         return known
 
-    def add(self, unit: Unit, arrays: Arrays) -> None:
+    def add(self, unit: Unit, arrays: Arrays, part: bytes | None = None) -> None:
+        """`part` is what `encoded` makes of them, if that has been done."""
+        if part is not None:  # Too many come to wait for the disk. A torn one fails its hash.
+            write_whole(self._path(part), part, synced=False)
+            return
         self._buffer.append((unit, arrays))
         self._buffered += unit.candidates.nbytes + sum(array.nbytes for array in arrays.values())
 
@@ -103,12 +109,20 @@ class Parts:
         for unit, arrays in self._buffer:
             by_kind[unit.label, unit.detailed, unit.candidates.shape[1]].append((unit, arrays))
         for results in by_kind.values():
-            content = as_parquet(_table(results))
-            write_whole(self.folder / f"{hashed(content)}.parquet", content)
+            part = encoded(results)
+            write_whole(self._path(part), part)
         self._buffer, self._buffered = [], 0
         self.checkpoints.flush()
         self._written = time.monotonic()
         self._writing = self._written - began
+
+    def _path(self, part: bytes) -> Path:
+        return self.folder / f"{hashed(part)}.parquet"
+
+
+def encoded(results: list[tuple[Unit, Arrays]]) -> bytes:
+    """The part that holds these results, all of one kind."""
+    return as_parquet(_table(results))
 
 
 def _table(results: list[tuple[Unit, Arrays]]) -> pa.Table:

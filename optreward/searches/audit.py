@@ -53,7 +53,7 @@ class Audited(Rounds):
     def live(self, rows: Integers, lifetimes: Any) -> Play[Floats]:
         block = rows, np.asarray(lifetimes, np.int64)
         yield from self._fill([block])
-        return self.ledger.look_up(*block)[0]
+        return self.ledger.look_up(*block)
 
     def _fill(self, blocks: Sequence[Block]) -> Play[None]:
         gaps = [gap for block in blocks for gap in self.ledger.missing(*block)]
@@ -96,10 +96,10 @@ class Audited(Rounds):
         samples = np.resize(dropped, (len(stretches), each))
         blocks, whole = list(zip(samples, stretches, strict=True)), np.arange(lifetimes)
         yield from self._fill([(np.array([winner]), whole), *blocks])
-        (own,), _ = self.ledger.look_up(np.array([winner]), whole)
+        (own,) = self.ledger.look_up(np.array([winner]), whole)
         gains, shares = np.zeros(len(self.candidates)), self.shares(lifetimes)
         for rows, stretch in blocks:
-            fitness, _ = self.ledger.look_up(rows, stretch)
+            fitness = self.ledger.look_up(rows, stretch)
             gains[rows] += ((fitness - own[stretch]) * shares[stretch]).sum(axis=1)
             diverged = rows[np.isnan(fitness).any(axis=1)]
             self.standings.fitness.mean[diverged] = self.standings.merit.mean[diverged] = np.nan

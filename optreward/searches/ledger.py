@@ -1,9 +1,9 @@
 """The results that a search has been told, so that it never asks for one twice."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import gaps
@@ -17,25 +17,42 @@ class Ledger:
         self._blocks: list[tuple[Integers, Integers, Floats]] = []
 
     def add(self, rows: Integers, lifetimes: Integers, fitness: Floats) -> None:
-        order = rows.argsort()
-        self._blocks.append((rows[order], lifetimes, fitness[order]))
+        self._blocks.append((rows, lifetimes, fitness))
 
-    def look_up(self, rows: Integers, lifetimes: Integers) -> tuple[Floats, NDArray[np.bool_]]:
-        """Fitness [row, lifetime], and which of its cells are known."""
+    def look_up(self, rows: Integers, lifetimes: Integers) -> Floats:
+        """Fitness [row, lifetime], with 0 where it is not known."""
         fitness = np.zeros((len(rows), len(lifetimes)))
-        known = np.zeros(fitness.shape, np.bool_)
-        for own_rows, own_lifetimes, values in self._blocks:
-            across, own_across = _among(lifetimes, own_lifetimes)
-            if len(across):
-                down, own_down = _among(rows, own_rows)
-                fitness[np.ix_(down, across)] = values[np.ix_(own_down, own_across)]
-                known[np.ix_(down, across)] = True
-        return fitness, known
+        for cells, values, own in self._overlaps(rows, lifetimes):
+            fitness[cells] = values[own]
+        return fitness
 
     def missing(self, rows: Integers, lifetimes: Integers) -> Iterator[Block]:
         """Blocks that cover exactly the cells not known."""
-        for missing, columns in gaps(self.look_up(rows, lifetimes)[1]):
+        known = np.zeros((len(rows), len(lifetimes)), np.bool_)
+        for cells, _, _ in self._overlaps(rows, lifetimes):
+            known[cells] = True
+        for missing, columns in gaps(known):
             yield rows[missing], lifetimes[columns]
+
+    def _overlaps(self, rows: Integers, lifetimes: Integers) -> Iterator[tuple[Any, Floats, Any]]:
+        """For each block that has some of these cells: their places, it, and their places in it."""
+        places = None
+        for own_rows, own_lifetimes, values in self._blocks:
+            across, own_across = _among(lifetimes, own_lifetimes)
+            if len(across):
+                if places is None:
+                    places = np.full(rows.max(initial=0) + 2, -1, np.int32)
+                    places[rows] = np.arange(len(rows))
+                down = places.take(own_rows, mode="clip")
+                own_down = np.flatnonzero(down >= 0)
+                yield _cells(down[own_down], across), values, _cells(own_down, own_across)
+
+
+def _cells(rows: Any, columns: Integers) -> Any:
+    """An index for these rows and rising columns. A slice of columns is copied far faster."""
+    if columns[-1] - columns[0] == len(columns) - 1:
+        return rows, slice(columns[0], columns[-1] + 1)
+    return np.ix_(rows, columns)
 
 
 def _among(wanted: Integers, held: Integers) -> tuple[Integers, Integers]:

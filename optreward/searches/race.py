@@ -134,7 +134,7 @@ class Race(Audited):
         rows = np.sort(self.luck.choice(count, sample, replace=False))
         whole = yield from self.live(rows, range(size))
         self._note_leader(whole, shares)
-        alive = np.setdiff1d(np.arange(count), rows)
+        alive = np.delete(np.arange(count), rows)
         lived: list[int] = []
         fitness = np.zeros((len(alive), 0))
         decisive = self._decisive(size)[: max(1, self.left // 2 // max(1, len(alive)))]
@@ -205,7 +205,11 @@ def _spread(values: Floats, shares: Floats) -> Floats:
 
 def _best_few(fitness: Floats) -> Floats:
     """The first few different rows. Rewards under which agents act alike would hide the noise."""
-    return fitness[np.sort(np.unique(fitness, axis=0, return_index=True)[1])[:BEST_FEW]]
+    for count in (4 * BEST_FEW, len(fitness)):
+        different = np.sort(np.unique(fitness[:count], axis=0, return_index=True)[1])
+        if len(different) >= BEST_FEW:
+            break
+    return fitness[different[:BEST_FEW]]
 
 
 def _predict(so_far: Floats, whole: Floats, shares: Floats, lived: list[int]) -> Floats:

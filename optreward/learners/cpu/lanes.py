@@ -60,7 +60,6 @@ PACK = np.dtype(
         ("tick", "i8"),
         ("used", "i8"),
         ("living", "i8"),
-        ("one_lifetime", "?"),
     ],
     align=True,
 )
@@ -136,11 +135,9 @@ def board(pack: Any, memory: Memory, jobs: Jobs, lane_size: int) -> None:
     pack.living = min(LANES, len(jobs.key) - pack.first_job)
     pack.used = padded(pack.living)
     pack.tick = 0
-    pack.one_lifetime = True
     for lane in range(pack.used):
         job = job_of(pack, jobs, lane)
         pack.key[lane] = jobs.key[job]
-        pack.one_lifetime &= pack.key[lane] == pack.key[0]
         pack.row_0[lane] = pack.row[lane] = lane * lane_size
         pack.kind_0[lane] = lane * kinds
         pack.attended[lane] = pack.learned[lane] = pack.bin[lane] = pack.phase[lane] = 0

@@ -38,7 +38,7 @@ def dice(key: Any, tick: int, actions: int) -> tuple[Any, Any]:
 
 
 @inlined
-def roll_once(key: Any, tick: int, tables: PackedTables) -> Dice:
+def _roll_once(key: Any, tick: int, tables: PackedTables) -> Dice:
     """`roll` for lanes that all live one lifetime."""
     luck, band = np.int64(draw(key, tick, STEP)) & (CERTAIN - 1), 0
     for cut in range(len(tables.cuts)):
@@ -51,7 +51,7 @@ def roll_once(key: Any, tick: int, tables: PackedTables) -> Dice:
 @inlined
 def roll(pack: Any, group: int, tick: int, tables: PackedTables) -> Dice:
     if pack.key[group] == pack.key[group + WIDTH - 1]:  # A lifetime's jobs are neighbours.
-        shared: Dice = roll_once(pack.key[group], tick, tables)
+        shared: Dice = _roll_once(pack.key[group], tick, tables)
         return shared
     bits = draw(load(pack.key, group), tick, STEP)
     luck = narrow(bits) & (CERTAIN - 1)

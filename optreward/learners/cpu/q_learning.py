@@ -138,9 +138,9 @@ def _step_in_stages(pack: Any, stop: int, life: Life, history: Any, mind: Any) -
 
 @inlined
 def _learn_and_act(pack: Any, group: int, tick: int, dice: Dice, life: Life, mind: Any) -> Dice:
-    """Gives the dice that it used, which are those given if all lanes live one lifetime."""
+    """Gives the dice that it used, which are those given if it shares the last group's lifetime."""
     _, agents, _ = mind
-    if group == 0 or not pack.one_lifetime:
+    if group == 0 or pack.key[group - WIDTH] != pack.key[group + WIDTH - 1]:
         dice = moving.roll(pack, group, tick + 1, life.tables)
     row, changed, value = _learn(pack, group, tick, life, None, mind)
     greedy, _ = choosing.first_best(row, changed, value)
