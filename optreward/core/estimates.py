@@ -31,7 +31,7 @@ WARNINGS = {
 FEWEST = 20  # lifetimes of equal weight, or their equivalent
 FEWEST_FREEDOM = 10  # degrees of freedom behind the variance
 MOST_SKEW = 0.3  # of the estimate: that of a count of 11 rare events
-BLOCK = 1 << 17  # numbers
+BLOCK = 1 << 17  # numbers at a time, so that each pass over them finds them in a cache
 UNSEEN = 3  # an event that is expected so often in a sample is missed once in 20 samples
 
 
@@ -162,23 +162,12 @@ def estimate(
     stakes: Stakes | None = None,
 ) -> Estimates:
     """Estimates from `fitness[candidate, lifetime]` and each lifetime's environment."""
-    return Estimates.join(
-        _estimate(block, environments, weights, level, stakes) for block in blocks(fitness)
-    )
-
-
-def blocks(values: Floats) -> list[Floats]:
-    """The rows, a few at a time, so that each pass over them finds them in a cache."""
-    rows = max(BLOCK // max(1, values.shape[1]), 64)
-    return [values[first : first + rows] for first in range(0, max(1, len(values)), rows)]
-
-
-def _estimate(
-    fitness: Floats, environments: Integers, weights: Floats, level: float, stakes: Stakes | None
-) -> Estimates:
     from scipy.special import stdtrit
 
     total = len(environments)
+    if len(fitness) > (rows := max(BLOCK // max(1, total), 64)):
+        blocks = (fitness[first : first + rows] for first in range(0, len(fitness), rows))
+        return Estimates.join(estimate(own, environments, weights, level, stakes) for own in blocks)
     stratum, masses = _strata(total, weights)
     order = np.argsort(strata := stratum[environments], kind="stable")
     dealt, starts, sizes = np.unique(strata[order], return_index=True, return_counts=True)

@@ -36,20 +36,24 @@ class Axis:
             return values
         return np.arcsinh(self._around_zero(values) / self._knee)
 
+    @cached_property
+    def _ends(self) -> tuple[float, float]:
+        return self._stretch(self.low), self._stretch(self.high)
+
     def genes(self, values: Floats) -> Floats:
-        start, end = self._stretch(self.low), self._stretch(self.high)
+        start, end = self._ends
         return np.asarray((self._stretch(values) - start) / (end - start or 1))
 
     def values(self, genes: Floats) -> Floats:
         """The values at these places, to a few digits, so that people can read and retype them."""
-        start, end = self._stretch(self.low), self._stretch(self.high)
+        start, end = self._ends
         values = start + genes * (end - start)
         if self.scale != "linear":
             values = self._around_zero(np.sinh(values) * self._knee)
         size = np.minimum(abs(self._around_zero(values)), self.high - self.low)
         places = DIGITS - 1 - np.floor(np.log10(np.maximum(size, 1e-40))).astype(int)
         rounded = [round(x, n) for x, n in zip(values.tolist(), places.tolist(), strict=True)]
-        return np.asarray(np.clip(rounded, self.low, self.high) + 0.0)
+        return np.asarray(np.minimum(np.maximum(rounded, self.low), self.high) + 0.0)
 
 
 @dataclass(frozen=True)

@@ -74,13 +74,10 @@ class Cpu:
         if life.memory.pack["first_job"][0] < size:
             return Lived(taken, None, arrays)
 
-        def by_candidate(array: NDArray[Any]) -> NDArray[Any]:
-            by_lifetime = array.reshape(len(order), len(payment.paid), *array.shape[1:])
-            return np.ascontiguousarray(by_lifetime[order.argsort()].swapaxes(0, 1))
-
+        jobs = np.arange(len(payment.paid))[:, None] + order.argsort() * len(payment.paid)
         by_job = life.results._asdict() | ({"record": past.steps} if past else {})
         by_job |= {"earned": past.formula.earned} if past and payment.formula else {}
-        return Lived(taken, {name: by_candidate(array) for name, array in by_job.items()})
+        return Lived(taken, {name: array.take(jobs, axis=0) for name, array in by_job.items()})
 
     def _life(self, work: Work, order: Integers) -> lanes.Life:
         lifetime, count, detailed = self.rules.lifetime, len(work.settings), work.detailed
