@@ -5,10 +5,13 @@ python3 run.py search hungry-thirsty    any optreward command
 python3 run.py test [PYTEST ARGUMENTS]  the tests
 python3 run.py lint                     ruff, mypy and import-linter
 python3 run.py benchmark [NAME...]      the benchmarks
+python3 run.py arm [PYTEST ARGUMENTS]   the stored results, on an emulated Arm processor
 """
 
 import hashlib
 import os
+import platform
+import signal
 import subprocess
 import sys
 import venv
@@ -31,24 +34,40 @@ def install(extras: str) -> None:
     print(f"Installing optreward{extras} into {HOME} ...", file=sys.stderr)
     venv.create(HOME, with_pip=True, symlinks=os.name != "nt")
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    if subprocess.call([*pip, "-c", "constraints.txt", "-e", f".{extras}"], cwd=ROOT, stdout=2):
+    intel_mac = (sys.platform, platform.machine()) == ("darwin", "x86_64")
+    tested = [] if intel_mac else ["-c", "constraints.txt"]  # Those have no wheels for it.
+    if subprocess.call([*pip, *tested, "-e", f".{extras}"], cwd=ROOT, stdout=2):
         sys.exit("The installation failed: see pip's message above.")
     stamp.touch()
+
+
+def hand_over(words: list[str]) -> None:
+    """Have another program take this one's signals, and give its exit status."""
+    if os.name != "nt":
+        os.execv(words[0], words)
+    # On Windows that call would return to the prompt at once, and split arguments at their spaces.
+    with subprocess.Popen(words) as program:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # The console tells the program too.
+    sys.exit(program.returncode)
 
 
 def main(command: str = "--help", *arguments: str) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 - this file is what finds out
         sys.exit(f"optreward needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
-    install({"test": "[dev]", "lint": "[dev]", "benchmark": "[benchmarks]"}.get(command, ""))
+    install(
+        {"test": "[dev]", "arm": "[dev]", "lint": "[dev]", "benchmark": "[benchmarks]"}.get(
+            command, ""
+        )
+    )
     if command == "lint":
         codes = [subprocess.call([PROGRAMS / tool, *flags], cwd=ROOT) for tool, *flags in LINTERS]
         sys.exit(any(codes))
     testers = min((os.cpu_count() or 1) + 1, 4)  # One more than the cores: many tests wait for Ray.
     test = ["pytest", f"--numprocesses={testers}", "--dist=worksteal"]
-    modules = {"test": test, "benchmark": ["benchmarks"]}
+    modules = {"test": test, "benchmark": ["benchmarks"], "arm": ["tests.arm", ".arm"]}
     if command in modules:
         os.chdir(ROOT)
-    os.execv(PYTHON, [PYTHON, "-m", *modules.get(command, ["optreward", command]), *arguments])
+    hand_over([PYTHON, "-m", *modules.get(command, ["optreward", command]), *arguments])
 
 
 if __name__ == "__main__":

@@ -4,13 +4,13 @@ import gc
 import io
 import logging
 import os
-import shlex
 import signal
 import sys
 from pathlib import Path
 from typing import NoReturn
 
 from optreward.core.errors import InputError, Interrupted, RunError
+from optreward.core.outputs import command_line
 
 BAD_INPUT, FAILED = 2, 1
 
@@ -65,7 +65,7 @@ def _leave(status: int, message: str, folder: Path | None = None) -> NoReturn:
         words += sys.argv[1:]
         if not any(word == "--out" or word.startswith("--out=") for word in words):
             words += ["--out", str(folder)]
-        message += f" Finished work is kept. To resume:\n  {shlex.join(words)}"
+        message += f" Finished work is kept. To resume:\n  {command_line(words)}"
     print(message, file=sys.stderr, flush=True)
     sys.stdout.flush()
     os._exit(status)  # An ordinary exit would wait for a worker that is compiling.

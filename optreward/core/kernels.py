@@ -30,6 +30,7 @@ from numba.core.typed_passes import NativeLowering
 from numpy.typing import DTypeLike, NDArray
 
 CACHE_LINE = 64  # bytes
+LOCK_PATIENCE = 180  # seconds. On a disk without flock, a killed process leaves its lock for good.
 
 # Kernels never allocate, so they need no reference counting, which would stay in the hot loop.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -192,7 +193,7 @@ def _cached(dispatcher: Callable[[], Any], signature: Any, *facts: Any) -> Any:
         tempfile.TemporaryFile(dir=folder).close()
         compiled = _cached_in(folder, dispatcher())
         # A node's other workers wait, then load what the first one compiled.
-        with filelock.FileLock(folder / "lock"):
+        with filelock.FileLock(folder / "lock", timeout=LOCK_PATIENCE):
             try:
                 compiled.compile(signature)
             except NumbaError:

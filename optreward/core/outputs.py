@@ -1,10 +1,19 @@
-"""What another program printed and how it ended, as a message gives them."""
+"""Other programs in messages: how to type a command, what one printed, and how it ended."""
 
 import os
+import shlex
 import signal
+import subprocess
+from collections.abc import Sequence
 from typing import IO
 
 TAIL_BYTES, TAIL_LINES = 8000, 40
+WINDOWS_FAULTS = 0xC0000000
+
+
+def command_line(words: Sequence[str]) -> str:
+    """As it is typed on this system. Windows' shells do not take single quotes."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def tail(log: IO[bytes]) -> str:
@@ -14,6 +23,8 @@ def tail(log: IO[bytes]) -> str:
 
 def ending(status: int) -> str:
     """A negative status is the number of a signal."""
+    if status >= WINDOWS_FAULTS:
+        return f"it crashed with the Windows status 0x{status:X}"
     if status >= 0:
         return f"it exited with status {status}"
     name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")

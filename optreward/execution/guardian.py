@@ -12,12 +12,18 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from typing import Any
 
 import psutil
 
 PR_SET_CHILD_SUBREAPER = 36
 SIGNALLED = 128
 """As in a shell, the status of a command that a signal ended is this plus the signal's number."""
+
+APART: dict[str, Any] = {"start_new_session": True}
+"""What keeps a terminal's Ctrl-C from a `Popen`."""
+if sys.platform == "win32":
+    APART = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 
 
 def adopt_orphans() -> None:
@@ -44,11 +50,12 @@ def bury_descendants() -> None:
 def _guard(owner: psutil.Process, command: list[str]) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: kill_descendants())
-    child = subprocess.Popen(command)
+    child = subprocess.Popen(command, stdin=sys.stdin, stdout=sys.stdout, stderr=sys.stderr)
     while owner.is_running() and owner.status() != psutil.STATUS_ZOMBIE:
         with suppress(subprocess.TimeoutExpired):
             status = child.wait(0.2)
-            return status if status >= 0 else SIGNALLED - status
+            # Windows' statuses have 32 bits, and `sys.exit` takes them as signed.
+            return ctypes.c_int32(status).value if status >= 0 else SIGNALLED - status
     return 1
 
 

@@ -9,7 +9,6 @@ for just long enough to clean up.
 import os
 import secrets
 import shutil
-import signal
 import site
 import subprocess
 import sys
@@ -20,7 +19,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from optreward.execution.guardian import adopt_orphans, bury_descendants
+from optreward.execution.guardian import APART, adopt_orphans, bury_descendants, kill_descendants
 from optreward.execution.processes import usable_gpus
 
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # It applies to Linux too.
@@ -34,6 +33,7 @@ class PrivateRay:
     def __init__(self, cores: int, cache: str) -> None:
         """Start it, without waiting."""
         short = len(os.fsencode(tempfile.gettempdir())) <= MAX_HOME - len("/ray-12345678")
+        short |= os.name == "nt"  # Ray puts no sockets in files there.
         self.home = Path(tempfile.mkdtemp(prefix="ray-", dir=None if short else "/tmp"))
         (self.home / "ray_bootstrap_config.yaml").write_text("{}")  # Stops the metadata queries.
         self.secrets = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
@@ -51,13 +51,13 @@ class PrivateRay:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,
+            **APART,
         )
 
     def address(self) -> str:
         """Wait until it runs. Raises ConnectionError if it does not."""
         for line in self.process.stdout or ():
-            word, _, rest = line.decode(errors="replace").strip().partition(" ")
+            word, _, rest = str(line, errors="replace").strip().partition(" ")
             if word == "address":
                 return rest
             if word == "failed":
@@ -68,7 +68,8 @@ class PrivateRay:
         try:
             self.process.communicate(timeout=10)
         except subprocess.TimeoutExpired:
-            os.killpg(self.process.pid, signal.SIGKILL)
+            kill_descendants(self.process.pid)
+            self.process.kill()
         shutil.rmtree(self.home, ignore_errors=True)
 
 

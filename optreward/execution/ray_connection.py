@@ -1,7 +1,9 @@
 """Joining a Ray cluster, or a private Ray, and leaving this process as it was."""
 
+import importlib.util
 import logging
 import os
+import platform
 import random
 import signal
 import socket
@@ -48,6 +50,13 @@ def connect(where: str, cores: int) -> Iterator[None]:
 
 
 def _open(stack: ExitStack, where: str, cores: int) -> None:
+    if importlib.util.find_spec("ray") is None:
+        raise InputError(
+            f"--ray needs Ray, which is not installed. It comes with optreward only where it has "
+            f"wheels, and this is Python {platform.python_version()} on {platform.system()} "
+            f"{platform.machine()}. Leave --ray out to use this machine's cores, or try "
+            "`pip install ray`."
+        )
     address = os.environ.get("RAY_ADDRESS") or where if where == "auto" else where
     if address.startswith("ray://"):
         source = "--ray" if address == where else "The variable RAY_ADDRESS"
@@ -147,7 +156,8 @@ def answers(address: str) -> bool:
             if os.environ.get("RAY_USE_TLS", "0").lower() in ("1", "true"):
                 return True
             connection.sendall(_HTTP2_GREETING)
-            return connection.recv(4, socket.MSG_WAITALL)[3:] == bytes([_HTTP2_SETTINGS])
+            with connection.makefile("rb") as answer:
+                return answer.read(4)[3:] == bytes([_HTTP2_SETTINGS])
     except OSError:
         return False
 

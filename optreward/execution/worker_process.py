@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -23,6 +24,8 @@ THREAD_LIMITS = [
     *("VECLIB_MAXIMUM_THREADS", "TF_NUM_INTRAOP_THREADS"),
 ]
 """The variables that BLAS, torch and their like obey."""
+
+KILL = 9  # the signal, which has no name on Windows
 
 GRACE = 1.0
 """Seconds after a signal ends a worker. If a whole job is being stopped, its owner is by then too,
@@ -51,6 +54,7 @@ class WorkerProcess:
             **environment,
         }
         self._process: Any = None
+        self._scratch = ""
         self._problem: Runner | None = None
         self._reader = ThreadPoolExecutor(1, "optreward-worker")
         self._closed = threading.Event()
@@ -90,7 +94,7 @@ class WorkerProcess:
             self._end()
             if self._closed.is_set():
                 raise RunError("The run has stopped.")
-            scratch = tempfile.mkdtemp(prefix="optreward-")
+            self._scratch = scratch = tempfile.mkdtemp(prefix="optreward-")
             self._said = tempfile.TemporaryFile()  # noqa: SIM115 - what it prints between jobs
             python, paths = [sys.executable, "-P"], map(os.path.abspath, sys.path)
             watched = [*python, guardian.__file__, str(os.getpid()), scratch]
@@ -100,7 +104,7 @@ class WorkerProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._said,
-                start_new_session=True,  # Ctrl-C is for the owner alone.
+                **guardian.APART,
             )
 
     def _end(self) -> None:
@@ -109,6 +113,9 @@ class WorkerProcess:
             guardian.kill_descendants(self._process.pid)
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(0.1)
+        if self._scratch:  # In a venv on Windows, the guardian is itself such a descendant.
+            shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch = ""
 
     def _exchange(self, request: bytes) -> Any:
         pickle.dump(request, self._process.stdin)
@@ -131,8 +138,9 @@ class WorkerProcess:
 
     def _cause_of_death(self) -> str:
         status = self._process.wait()
-        if status - guardian.SIGNALLED in (signal.SIGTERM, signal.SIGINT, 9):
+        signalled = status - guardian.SIGNALLED if os.name != "nt" else 0
+        if signalled in (signal.SIGTERM, signal.SIGINT, KILL):
             self._closed.wait(GRACE)
         if self._closed.is_set():
             raise RunError("The run has stopped.")
-        return ending(guardian.SIGNALLED - status if status > guardian.SIGNALLED else status)
+        return ending(-signalled if signalled > 0 else status)

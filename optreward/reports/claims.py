@@ -1,9 +1,9 @@
 """Published claims beside measured ones, on a page, in tables and in the terminal."""
 
-import shlex
 from collections import Counter
 from typing import Any
 
+from optreward.core.outputs import command_line
 from optreward.reports.charts import KEPT, Chart
 from optreward.reports.policies import panels
 from optreward.reports.sheets import Brief, Sheet
@@ -44,7 +44,7 @@ def content(run: Run) -> dict[str, Any]:
         paper["policies"] = [
             own | {"drawn": panels(own, KEPT["best"])} for own in paper["policies"]
         ]
-    rerun = shlex.join(run.record["rerun"])
+    rerun = command_line(run.record["rerun"])
     return {"findings": findings(run), "papers": papers, "rerun": rerun}
 
 

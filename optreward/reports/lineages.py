@@ -1,6 +1,5 @@
 """An analysis in words, tables and charts, the same on the page and in the terminal."""
 
-import shlex
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.statistics import STATISTICS
+from optreward.core.outputs import command_line
 from optreward.reports import selection, trees
 from optreward.reports.charts import COLOURS, INK, Axis, Chart, colours_of
 from optreward.reports.sheets import Brief, Sheet
@@ -128,7 +128,7 @@ def about(run: Run) -> list[str]:
 
 def content(run: Run) -> dict[str, Any]:
     page = {"heading": "The lineage of", "findings": [*findings(run), *run.record["cautions"]]}
-    rerun = shlex.join(run.record["rerun"])
+    rerun = command_line(run.record["rerun"])
     return {**page, "sheets": sheets(run), "charts": charts(run), "rerun": rerun}
 
 

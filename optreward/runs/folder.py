@@ -124,9 +124,7 @@ def _locked(out: str | Path | None, record: dict[str, Any]) -> Iterator[Path]:
         lock = filelock.FileLock(path / LOCK)
         lock.acquire(timeout=0)
     except filelock.Timeout:
-        raise InputError(
-            f"Another process is writing to {path}. Wait for it, or choose another --out."
-        ) from None
+        raise InputError(_held(path)) from None
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise _unwritable(path, error) from error
@@ -135,6 +133,18 @@ def _locked(out: str | Path | None, record: dict[str, Any]) -> Iterator[Path]:
         yield path
     finally:
         lock.release()
+
+
+def _held(path: Path) -> str:
+    """Without `flock`, a lock is a file that names its process and host, and outlasts a kill."""
+    with suppress(OSError, ValueError):
+        process, host, *_ = (path / LOCK).read_text(encoding="utf-8").split()
+        return (
+            f"{path} is locked by process {process} on {host}. This disk has no flock, so a run "
+            "that was killed leaves its lock behind. If that process is gone, delete "
+            f"{path / LOCK} and run the command again."
+        )
+    return f"Another process is writing to {path}. Wait for it, or choose another --out."
 
 
 def _new_folder(parent: Path, title: str) -> Path:

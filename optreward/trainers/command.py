@@ -63,13 +63,19 @@ class Command(Program):
         self, words: Sequence[str], names: Collection[str], home: Path, files: Iterable[Path]
     ) -> None:
         self.words, self.identity = list(words), json.dumps(words)
-        if not (program := shutil.which(home / words[0] if os.sep in words[0] else words[0])):
+        by_name = not os.path.dirname(words[0])  # noqa: PTH120
+        if not (program := shutil.which(words[0] if by_name else str(home / words[0]))):
             mend = "Give each argument as an item of its own." if " " in words[0] else ""
-            if os.sep not in words[0] and os.path.isfile(home / words[0]):  # noqa: PTH113
+            if by_name and os.path.isfile(home / words[0]):  # noqa: PTH113
                 mend = f"For the file in {home}, write ./{words[0]}."
             raise InputError(
                 f"trainer.command: there is no program {quote(words[0])}, or it may not be "
                 f"executed. {mend}".strip()
+            )
+        if os.name == "nt" and Path(program).suffix.lower() in (".bat", ".cmd"):
+            raise InputError(
+                f"trainer.command: Windows would hand {quote(words[0])} and its arguments to a "
+                "shell. Name the program that it starts instead."
             )
         used = check_placeholders(words, names)
         if unused := [f"{{{name}}}" for name in (*names, "seed") if name not in used]:

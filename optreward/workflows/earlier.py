@@ -2,7 +2,6 @@
 
 import glob
 import logging
-import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from optreward.core.errors import InputError
+from optreward.core.outputs import command_line
 from optreward.formulas.printing import text_of
 from optreward.formulas.reading import read
 from optreward.formulas.trees import tidied
@@ -67,7 +67,7 @@ def winner_of(experiment: Experiment, run: Run, overridden: Collection[str]) -> 
         if theirs != [[list(edge[:3]) for edge in own.edges] for own in ours]:
             raise InputError(
                 f"The best of {run.folder} has other machines than this spec. Add --set "
-                + shlex.quote(f"reward.machines={glob.escape(str(run.folder))}/best-*.txt")
+                + command_line([f"reward.machines={glob.escape(str(run.folder))}/best-*.txt"])
             )
     reward = _written_out(experiment, run, best)
     same_learner = (
