@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from optreward.api.report import load, report
     from optreward.api.search import search
     from optreward.api.show import show
+    from optreward.api.slurm import slurm
     from optreward.api.solve import solve
     from optreward.api.sweep import sweep
     from optreward.core.errors import InputError, RunError
@@ -69,6 +70,7 @@ __all__ = [
     "returns",
     "search",
     "show",
+    "slurm",
     "solve",
     "sweep",
     "td_errors",

@@ -19,7 +19,8 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     """Those with several Ray nodes mostly wait. At the end, they would leave the cores idle."""
-    items.sort(key=lambda item: item.path.name not in ("test_ray_cluster.py", "test_launchers.py"))
+    waiting = "test_ray_cluster.py", "test_slurm.py", "test_hosts.py"
+    items.sort(key=lambda item: item.path.name not in waiting)
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import optreward
-from tests.support import ROOT, SMALL, flags, summary_of
+from tests.support import ROOT, SMALL, command, flags, summary_of
 
 OFFLINE = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation"]
 
@@ -43,4 +43,5 @@ def test_the_main_job_runs_from_a_read_only_install(source, tmp_path):
     assert subprocess.check_output(where, env=os.environ | env, text=True).startswith(str(site))
     found = summary_of("search", "hungry-thirsty", *flags(SMALL), env=env)
     assert found == optreward.search("hungry-thirsty", settings=SMALL).summary
+    assert command("slurm", env=env).stdout == optreward.slurm()
     assert set(site.rglob("*")) == installed  # Root may write anywhere, so look as well.

@@ -375,3 +375,9 @@ def show(
     presets = optreward.show()["description"].to_dict()
     lines = (f"{name:<18}{description}\n" for name, description in presets.items())
     sys.stdout.write(to_json(presets) if as_json else "".join(lines))
+
+
+@app.command()
+def slurm() -> None:
+    """Print the batch script that runs any command on a SLURM cluster."""
+    sys.stdout.buffer.write(optreward.slurm().encode())  # With Unix's line ends, even on Windows.

@@ -19,6 +19,12 @@ from optreward.execution.private_ray import LOOPBACK, QUIET, PrivateRay, environ
 
 PATIENCE = 5  # seconds for an address to answer
 
+KEEPALIVE = {
+    "RAY_grpc_client_keepalive_time_ms": "65000",  # Nodes refuse more than one ping a minute.
+    "RAY_grpc_client_keepalive_timeout_ms": "30000",
+}
+"""Left to itself, Ray waits up to seven minutes for the units of a node that has fallen silent."""
+
 _HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _HTTP2_SETTINGS = 4  # the type of the frame that a gRPC server sends first
 
@@ -67,6 +73,9 @@ def _open(stack: ExitStack, where: str, cores: int) -> None:
         )
     if address not in ("local", "auto"):
         _check(address)
+    stack.enter_context(
+        environment({key: os.environ.get(key, own) for key, own in KEEPALIVE.items()})
+    )
     with environment(QUIET), _undisturbed():
         import ray
         from ray._private import services
