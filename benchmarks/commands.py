@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
@@ -16,6 +17,13 @@ EXHAUSTIVE = [*SEARCH, "--set", "search.method=exhaustive"]
 TINY = ["reward.values=[0, 1]", "lifetime.steps=1000", "search.lifetimes=12", "search.confirm=24"]
 PAPERS = {"singh-2009": 180, "booth-2023": 180, "ackley-littman-1991": 300, "predpreygrass": 300}
 PAPERS |= {"sorg-2010": 180, "toro-icarte-2022": 180, "dubey-2022": 180, "niekum-2010": 180}
+
+PROGRAM = ["--set=search.method=program", "--set=search.founders=64", "--set=lifetime.steps=20000"]
+SHARING = Path(__file__).resolve().parent.parent / "domains/sharing.py"
+TRAINER = """
+trainer = { command = ["echo", "{a}"], baseline = { a = 0 } }
+reward.bounds = { a = [0, 1] }
+"""
 
 WATCHER = """
 import resource, subprocess, sys, time
@@ -71,10 +79,16 @@ def growth() -> Rows:
         "search": (["search", hungry], "lifetime.steps", 7500),
         "genetic": (["search", hungry, "--set=search.method=genetic"], "search.generations", 3),
         "evaluate": (["evaluate", hungry], "search.lifetimes", 2400),
+        "program": (["search", hungry, *PROGRAM], "search.generations", 2),
+        "trainer": (["search", "trainer.toml"], "search.total_lifetimes", 100),
+        "simulator": (["evaluate", "cart-pole", "--lifetimes=4"], "lifetime.steps", 50_000),
         "evolve": (["evolve"], "evolution.steps", 10_000),
+        "rules": (["evolve", f"--set=domain.rules={SHARING}"], "evolution.steps", 5000),
+        "contest": (["contest", "--reward=meal=1", "--reward=birth=10"], "evolution.steps", 500),
     }
-    command(SEARCH, *TINY)
-    command(["evolve"], "evolution.steps=1")
+    Path("trainer.toml").write_text(TRAINER, encoding="utf-8")
+    for words, key, size in cases.values():  # So that all is compiled.
+        command(words, f"{key}={size}")
 
     def row(name: str, small: Done, large: Done) -> tuple[str, str, str]:
         both = (f"{each.seconds:.1f} s, {each.megabytes:.0f} MB" for each in (small, large))
@@ -83,9 +97,10 @@ def growth() -> Rows:
     for name, (words, key, size) in cases.items():
         pair = (command([*words, "--out", f"{name}-{n}"], f"{key}={n * size}") for n in (1, 10))
         yield row(f"`{name}`, {key} from {size:,}", *pair)
-    for name, *flags in (["analyse"], ["export", "--format=alife"], ["replay"], ["report"]):
+    exports = (["export", f"--format={name}"] for name in ("alife", "newick"))
+    for name, *flags in (["analyse"], *exports, ["replay"], ["report"]):
         pair = (command([name, f"evolve-{n}", *flags]) for n in (1, 10))
-        yield row(f"`{name}` of those two", *pair)
+        yield row(f"`{' '.join([name, *flags])}` of the two `evolve` runs", *pair)
 
 
 def large_grids() -> Rows:

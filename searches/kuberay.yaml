@@ -20,7 +20,7 @@ spec:
         spec:
           containers:
             - name: head
-              image: optreward:0.1.0
+              image: optreward:0.2.0
               resources:
                 limits: { cpu: 4, memory: 16Gi }
               volumeMounts:
@@ -39,6 +39,6 @@ spec:
           spec:
             containers:
               - name: worker
-                image: optreward:0.1.0
+                image: optreward:0.2.0
                 resources:
                   limits: { cpu: 16, memory: 8Gi }

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from optreward import Lineage
 from optreward.cli.flags import parse_settings
 from optreward.core.errors import InputError
 from optreward.domains.maps import read_map
@@ -19,6 +20,7 @@ from optreward.formulas.reading import read
 from optreward.formulas.vocabulary import Vocabulary
 from optreward.kinds.registry import resolve
 from optreward.machines.machine import Machine
+from optreward.rewards.given import read_csv
 from optreward.rewards.order import parse_order
 from optreward.spec.writing import as_toml
 from tests.support import ROOT, TERMS
@@ -35,7 +37,31 @@ VALUES = [
     *("[]", "[0]", "[[]]", "[1, 'a']", "[[0, 1]]", "[nan]", "['a']", "[{}]", "[true]", "{}"),
     *("{ a = 1 }", "{ a = [] }", "1979-05-27", "'\\u0000'", '"\\u0000"', '"a\\u0000.py:b"'),
 ]
-PRESETS = ("hungry-thirsty", "office", "foraging", "ecology")
+PRESETS = ("hungry-thirsty", "office", "foraging", "ecology", "food-grid", "cart-pole", "pendulum")
+PRESETS += tuple(str(ROOT / "searches" / name) for name in ("drive.toml", "locked-room.toml"))
+INNER = ["reward.values.a", "domain", "domain.foods.a", "domain.foods.a.look", "search.method"]
+TRAINER = """
+[trainer]
+command = ["true", "{a}", "{rate:g}", "{seed}"]
+baseline = { a = 0 }
+[reward]
+bounds = { a = [0, 1] }
+[learner]
+rate = [0.1, 1]
+"""
+REWARDS = (
+    "name,hungry_thirsty,hungry_quenched,fed_thirsty,fed_quenched,alpha\nmine,-0.1,0,1,0.5,0.2\n"
+)
+LOG = """agent_id,generation,born_step,death_step,lifespan,offspring_count,censored,\
+eval_weight_a,eval_bias
+1,0,0,9,9,1,False,0.5,0.1
+2,1,4,12,8,0,True,-0.5,0.2
+"""
+ALIFE = """id,ancestor_list,origin_time,destruction_time,size
+0,[none],0,5,1.5
+1,[0],2,inf,2.5
+2,"[0,1]",3,7,0.5
+"""
 
 
 def mangled(luck, text):
@@ -48,8 +74,8 @@ def mangled(luck, text):
     return text
 
 
-def saved(luck, sample):
-    text = mangled(luck, (ROOT / "domains" / sample).read_text())
+def saved(luck, sample, text=None):
+    text = mangled(luck, text or (ROOT / "domains" / sample).read_text())
     (path := Path(FOLDER.name, sample)).write_bytes(text.encode(errors="surrogatepass"))
     return path
 
@@ -73,13 +99,19 @@ def reads_back(text):
     assert read(text_of(tree), vocabulary, "printed") == tree
 
 
+def lineage(path):
+    Lineage(path).frame()
+
+
 def keys_of(preset):
     sections = resolve(preset).spec.sections.items()
     return [f"{name}.{key}".lstrip(".") for name, own in sections for key, _ in own]
 
 
 FOLDER = tempfile.TemporaryDirectory()
-KEYS = {preset: [*keys_of(preset), "reward.values.a", "domain"] for preset in PRESETS}
+(trainer := Path(FOLDER.name, "trainer.toml")).write_text(TRAINER)
+PRESETS += (str(trainer),)
+KEYS = {preset: [*keys_of(preset), *INNER] for preset in PRESETS}
 PARSERS = {
     "task file": (lambda luck: saved(luck, "errand.txt"), Machine.read),
     "map": (lambda luck: saved(luck, "yard.txt"), read_map),
@@ -88,6 +120,13 @@ PARSERS = {
         lambda text: parse_order(text, TERMS),
     ),
     "formula": (formula, reads_back),
+    "spec": (lambda luck: saved(luck, "spec.toml", TRAINER), resolve),
+    "rewards": (
+        lambda luck: saved(luck, "rewards.csv", REWARDS),
+        lambda path: read_csv(path, TERMS, ["alpha"]),
+    ),
+    "lineage log": (lambda luck: saved(luck, "log.csv", LOG), lineage),
+    "ALife file": (lambda luck: saved(luck, "alife.csv", ALIFE), lineage),
     "--set": (setting, lambda case: as_toml(resolve(case[0], parse_settings(case[1])).spec, ())),
 }
 

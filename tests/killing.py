@@ -1,6 +1,6 @@
 """Every command, stopped at random moments and repeated, must end as an unbroken one does.
 
-python -m tests.killing STOPS SEED
+python -m tests.killing STOPS SEED [COMMAND...]
 """
 
 import random
@@ -14,12 +14,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from tests.support import OPTREWARD, SMALL, command, flags
+from tests.support import OPTREWARD, ROOT, SMALL, command, flags
+from tests.trainers import hills
 
 PIPES = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
 LONGER = {**SMALL, "lifetime.steps": 100_000}
 BRED = {key: value for key, value in LONGER.items() if key != "reward.values"}
 BRED |= {"search.method": "genetic", "search.generations": 6}
+FEW = {"search.generations": 4, "search.founders": 64, "search.confirm": 48}
 STEPPED = {"search.total_lifetimes": 50, "search.confirm": 4}
 WORLDS = {"evolution.steps": 12_000, "evolution.replicates": 3}
 COMMANDS = {
@@ -29,6 +31,11 @@ COMMANDS = {
     "sweep": ["sweep", "hungry-thirsty", "--vary", "domain.slip=[0, 0.1]", *flags(LONGER)],
     "simulator": ["search", "mountain-car", *flags(STEPPED)],
     "gymnasium": ["evaluate", "gymnasium:Acrobot-v1", "--lifetimes", "2"],
+    "trainer": ["search", "hill.toml"],
+    "formula": ["search", str(ROOT / "searches/drive.toml"), *flags(FEW)],
+    "program": ["search", "hungry-thirsty", *flags({**BRED, **FEW, "search.method": "program"})],
+    "ppo": ["evaluate", "hungry-thirsty", "--lifetimes", "900", "--set", "learner.name=ppo"],
+    "rules": ["evolve", *flags({**WORLDS, "domain.rules": str(ROOT / "domains/sharing.py")})],
     "evolve": ["evolve", *flags(WORLDS)],
     "contest": ["contest", "--reward", "meal=1", "--reward", "birth=10", "--worlds", "40"],
     "analyse": ["analyse", "evolve", "--ancestry"],
@@ -45,7 +52,9 @@ def results(out):
         return out.read_bytes()
     plain = [path for path in out.rglob("*.*") if path.match("summary.json") or path.match("*.csv")]
     found = {path.relative_to(out): path.read_bytes() for path in plain}
-    return found | {path.name: pd.read_parquet(path).to_csv() for path in out.glob("*.parquet")}
+    tables = {path.name: pd.read_parquet(path) for path in out.glob("*.parquet")}
+    untimed = (own.drop(columns="seconds", errors="ignore").to_csv() for own in tables.values())
+    return found | dict(zip(tables, untimed, strict=True))
 
 
 def stop(words, seconds, number):
@@ -59,15 +68,17 @@ def stop(words, seconds, number):
     return [] if clean else [f"{number.name} at {seconds:.2f} s: {process.returncode}, {message}"]
 
 
-def main(stops, seed):
-    luck, failed = random.Random(seed), False
-    for name, words in COMMANDS.items():
+def main(stops, seed, *names):
+    luck, failed = random.Random(int(seed)), False
+    hills.write("time.sleep(0.1)\nreturn hill")
+    for name in names or COMMANDS:
+        words = COMMANDS[name]
         command(*words, "--out", f"{name}-warm", check=True)
         began = time.monotonic()
         command(*words, "--out", name, check=True)
         seconds, faults = time.monotonic() - began, []
         again = [*words, "--out", f"{name}-stopped"]
-        for moment in sorted(luck.uniform(0.1, 1) for _ in range(stops)):
+        for moment in sorted(luck.uniform(0.1, 1) for _ in range(int(stops))):
             number = luck.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
             faults += stop(again, seconds * moment, number)
         if (done := command(*again)).returncode:
@@ -81,4 +92,4 @@ def main(stops, seed):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        main(*map(int, sys.argv[1:]))
+        main(*sys.argv[1:])

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from optreward.kinds.registry import resolve
 
@@ -28,6 +29,8 @@ SMALL = {
 """A Hungry-Thirsty search that takes a fraction of a second, and in which agents still learn."""
 
 OPTREWARD = [sys.executable, "-m", "optreward"]
+
+unix = pytest.mark.skipif(os.name == "nt", reason="it uses Unix's signals or programs")
 
 
 def study(spec, settings=None):

@@ -10,6 +10,7 @@ import pytest
 
 import optreward
 from tests.support import ROOT, SMALL, command, flags, summary_of
+from tests.trainers import hills
 
 OFFLINE = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation"]
 
@@ -45,3 +46,14 @@ def test_the_main_job_runs_from_a_read_only_install(source, tmp_path):
     assert found == optreward.search("hungry-thirsty", settings=SMALL).summary
     assert command("slurm", env=env).stdout == optreward.slurm()
     assert set(site.rglob("*")) == installed  # Root may write anywhere, so look as well.
+
+
+def test_without_ray_threads_and_processes_work_and_the_flag_says_why_not(tmp_path):
+    Path("sitecustomize.py").write_text("import sys\nsys.modules['ray'] = None\n")
+    env, search = {"PYTHONPATH": str(tmp_path)}, ["search", "hungry-thirsty", *flags(SMALL)]
+    hills.write()
+    assert summary_of(*search, env=env)["searched"] == 81
+    assert summary_of("evaluate", "hill.toml", "--lifetimes=2", env=env)["failed"] == 0
+    done = command(*search, "--ray", "local", "--out", "refused", env=env)
+    assert (done.returncode, "Ray, which is not installed" in done.stderr) == (2, True)
+    assert not Path("refused").exists()

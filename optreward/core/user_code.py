@@ -100,15 +100,14 @@ class Neighbours:
     def importable(self) -> Iterator[None]:
         """Meanwhile `import` finds these neighbours, and no others of their names."""
         with self.namesakes_hidden():
-            path, bytecode, present = list(sys.path), sys.dont_write_bytecode, set(sys.modules)
-            sys.path[:0] = self.paths
+            path, bytecode, present = sys.path, sys.dont_write_bytecode, set(sys.modules)
+            sys.path = [*self.paths, *path]  # A new list: other threads may be going through this.
             sys.modules.update(self.modules)
             sys.dont_write_bytecode = True  # It would miss an edit made within a second.
             try:
                 yield
             finally:
                 self.paths += [each for each in sys.path if each not in (*path, *self.paths)]
-                sys.path[:], sys.dont_write_bytecode = path, bytecode
                 new = set(sys.modules) - present
                 tops = {name for name in new if "." not in name and self._holds(sys.modules[name])}
                 own = {name: sys.modules[name] for name in new if name.partition(".")[0] in tops}
@@ -116,6 +115,8 @@ class Neighbours:
                     if "__path__" in vars(module):  # It may be looked up in its parent's.
                         module.__path__ = list(module.__path__)
                 self.modules = {name: sys.modules.pop(name) for name in own}
+                # Last, as a package without __init__.py finds its folders anew when this changes.
+                sys.path, sys.dont_write_bytecode = path, bytecode
 
     @contextmanager
     def namesakes_hidden(self) -> Iterator[None]:
@@ -353,6 +354,8 @@ def is_library(module: Any) -> bool:
 def _libraries() -> list[Path]:
     own = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
     own += [*site.getsitepackages(), site.getusersitepackages(), "/dev", "/etc", "/proc", "/sys"]
+    if sys.prefix != sys.base_prefix:  # Windows lists a venv's own folder, which may be a project.
+        own = [each for each in own if each != sys.prefix]
     return [Path(each).resolve() for each in own] + [Path(__file__).resolve().parent.parent]
 
 

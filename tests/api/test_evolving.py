@@ -13,7 +13,7 @@ from optreward.ecology import layout, replicates
 from optreward.ecology.settings import Ecology
 from optreward.execution import scheduler
 from tests.ecology.worlds import LIVELY, SMALL_RUN
-from tests.support import OPTREWARD, command, flags, summary_of, wait_for
+from tests.support import OPTREWARD, command, flags, summary_of, unix, wait_for
 
 RICH = {
     **SMALL_RUN,
@@ -153,14 +153,15 @@ def test_settings_without_effect_are_warned_of(caplog, changes, words):
     assert words in caplog.text and len(caplog.records) == 1
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
+@unix
+@pytest.mark.parametrize("blow", ["SIGKILL", "SIGINT"])
 def test_a_killed_run_resumes_within_a_replicate(blow):
     settings = {"evolution.replicates": 1, "evolution.steps": 80_000, "learner.name": "reinforce"}
     words = ["evolve", "ecology", *flags(settings), "--out", "run"]
     with subprocess.Popen([*OPTREWARD, *words], stderr=subprocess.PIPE, text=True) as process:
         wait_for(lambda: list(Path("run").glob("states/*/*.npz")))
-        process.send_signal(blow)
-        assert ("To resume" in process.communicate()[1]) == (blow == signal.SIGINT)
+        process.send_signal(signal.Signals[blow])
+        assert ("To resume" in process.communicate()[1]) == (blow == "SIGINT")
     assert not Path("run/summary.json").exists()
     run, unbroken = evolve("run", settings), evolve("unbroken", settings)
     assert 0 < simulated(run) < 80_000

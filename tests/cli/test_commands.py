@@ -35,7 +35,7 @@ def test_a_search_prints_plain_progress_and_a_table_and_its_winner_can_be_scored
     done = command("search", "hungry-thirsty", *flags(SMALL), "--out", "found")
     assert "choosing" in done.stderr
     assert not set("\x1b\r") & set(done.stderr + done.stdout)
-    assert all(word in done.stdout for word in [*TERMS, "baseline", "found/report.html"])
+    assert all(word in done.stdout for word in [*TERMS, "baseline", str(Path("found/report.html"))])
     words = ["--reward", "-0.1,0,1,1", "--reward=0,0,1,2", "--from", "found", "--lifetimes", 5]
     candidates = summary_of("evaluate", "hungry-thirsty", *flags(SMALL), *words)["candidates"]
     assert [each["reward"]["fed_quenched"] for each in candidates[:2]] == [1, 2]

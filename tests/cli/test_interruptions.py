@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import OPTREWARD, SMALL, flags, summary_of, wait_for
+from tests.support import OPTREWARD, SMALL, flags, summary_of, unix, wait_for
 
 LONG = ["search", "hungry-thirsty", *flags({**SMALL, "lifetime.steps": 300_000}), "--workers", "1"]
 
@@ -16,8 +16,10 @@ def unbroken(tmp_path_factory):
     return summary_of(*LONG, "--out", tmp_path_factory.mktemp("unbroken"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
-def test_a_stopped_run_resumes_to_the_summary_of_an_unbroken_one(number, unbroken):
+@unix
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT", "SIGTERM"])
+def test_a_stopped_run_resumes_to_the_summary_of_an_unbroken_one(name, unbroken):
+    number = signal.Signals[name]
     with subprocess.Popen([*OPTREWARD, *LONG], stderr=subprocess.PIPE, text=True) as process:
         part = wait_for(lambda: next(Path().glob("runs/*/parts/*.parquet"), None))
         process.send_signal(number)

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from optreward.core.kernels import aligned_zeros
+from optreward.core.kernels import Kernel, aligned_zeros
 
 KERNEL = """
 from optreward.core.kernels import Kernel
@@ -50,3 +50,16 @@ def test_a_cached_kernel_is_reused_until_a_callee_changes_or_the_cache_is_damage
 
 def test_aligned_zeros_start_on_a_cache_line():
     assert {aligned_zeros(size, np.float32).ctypes.data % 64 for size in range(1, 20)} == {0}
+
+
+def _first(values, pair):
+    return values[1] + pair[0]
+
+
+def test_arguments_of_another_type_or_layout_get_their_own_code(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPTREWARD_CACHE", str(tmp_path))
+    kernel, numbers = Kernel(_first), np.arange(4)
+    assert kernel(numbers, (1,)) == 2
+    assert kernel(numbers[::2], (1,)) == 3
+    assert kernel(numbers / 2, (1,)) == 1.5
+    assert kernel(numbers, (0.25,)) == 1.25

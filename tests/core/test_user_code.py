@@ -179,3 +179,12 @@ def test_a_function_beside_the_domain_shares_its_classes(name, caplog):
     assert not caplog.text
     mean(spec | {"fitness": {"history": len}})
     assert "never equal instances of your own import" in caplog.text
+
+
+def test_a_subfolder_is_read_afresh_beside_a_namesake_on_the_path(monkeypatch):
+    Path("elsewhere/lib").mkdir(parents=True)
+    monkeypatch.syspath_prepend(Path("elsewhere").absolute())
+    for weight in (1, 2):
+        fit = "from lib.deep import w\ndef f():\n return w.W"
+        project({"fit.py": fit, "lib/deep/w.py": f"W = {weight}"}, folder="here")
+        assert Function("key", f"{Path('here').absolute()}/fit.py:f")() == weight

@@ -19,7 +19,7 @@ from tests.support import wait_for
 
 SEVERAL_NODES = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}
 isolated = pytest.mark.skipif(
-    len(socket.if_nameindex()) > 1,
+    os.name == "nt" or len(socket.if_nameindex()) > 1,
     reason="several Ray nodes would listen on every interface; .ci/run gives them only loopback",
 )
 

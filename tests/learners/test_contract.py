@@ -110,3 +110,24 @@ def test_overflow_is_reported_as_nan(made):
     fitness = made.problem.run(unit_of(made, (3e38,) * 4, (0, 0, 1, 0)), 10**12).arrays["fitness"]
     assert np.isnan(fitness[0]).all() != made.learner.adapts_reward  # That one clips.
     assert np.isfinite(fitness[1]).all()
+
+
+MIXED = {
+    "q-learning": {"epsilon": [0.1, 0.4], "q_init": [0, 1]},
+    "sarsa": {"lam": [0, 0.9], "traces": ["replacing", "accumulating"]},
+    "reinforce": {"batch": [3, 50], "baseline": [True, False]},
+    "ppo": {"batch": [7, 40], "epochs": [1, 3]},
+}
+
+
+@pytest.mark.parametrize("learner", MIXED)
+@pytest.mark.parametrize("rewards", [8, 4, 3], ids=["one lifetime a pack", "two", "uneven"])
+def test_agents_in_full_packs_live_as_they_do_alone(learner, rewards):
+    settings = {"learner": {"name": learner, **MIXED[learner]}, "lifetime.episode": 90}
+    made = study("hungry-thirsty", {**settings, "domain.size": 4, "lifetime.steps": 2000})
+    candidates = made.space.with_settings(np.random.default_rng(0).uniform(-1, 1, (rewards, 4)))
+    whole = Unit(candidates, "contract", range(4), detailed=True)
+    expected = made.problem.run(whole, 10**12).arrays
+    alone = [([row], range(row % 4, row % 4 + 1), 10**12) for row in range(len(candidates))]
+    assert_parts_agree(made.problem, whole, expected, *alone)
+    assert len(np.unique(expected["fitness"])) > 5

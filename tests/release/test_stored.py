@@ -11,22 +11,32 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import optreward
-from tests.ecology.worlds import SMALL_RUN
-from tests.support import PUBLISHED, SMALL, command
+from tests.ecology.worlds import FOODS, SMALL_RUN
+from tests.support import PUBLISHED, ROOT, SMALL, command
+from tests.trainers import hills
 
-KINDS = ("search", "machines", "evaluate", "evolve", "analyse", "sweep", "reproduce")
-ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+ARCHIVES = {path.name: path for path in sorted(Path(__file__).parent.glob("*.tar.xz"))}
 
 
-@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
-def unpacked(request, in_a_scratch_folder):
-    with tarfile.open(request.param) as archive:
-        archive.extractall(filter="data")
+def unpack(archive):
+    with tarfile.open(ARCHIVES[archive]) as files:
+        files.extractall(filter="data")
     return json.loads(Path("contents.json").read_text())
+
+
+def kinds_in(archive):
+    with tarfile.open(ARCHIVES[archive]) as files:
+        return json.load(files.extractfile("./contents.json"))
+
+
+@pytest.fixture(params=ARCHIVES)
+def unpacked(request, in_a_scratch_folder):
+    return unpack(request.param)
 
 
 def contents(run):
@@ -39,9 +49,9 @@ def contents(run):
     }
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_it_opens_whole_and_can_be_reported_and_exported(unpacked, kind):
-    run = optreward.load(kind)
+@pytest.mark.parametrize(("archive", "kind"), [(a, k) for a in ARCHIVES for k in kinds_in(a)])
+def test_it_opens_whole_and_can_be_reported_and_exported(archive, kind):
+    unpacked, run = unpack(archive), optreward.load(kind)
     assert contents(run) == {name: pytest.approx(own) for name, own in unpacked[kind].items()}
     assert "<svg" in optreward.report(run).read_text("utf-8")
     assert {path.suffix for path in optreward.export(run)} == {".csv", ".tex", ".svg"}
@@ -62,6 +72,17 @@ def test_it_feeds_new_work(unpacked):
     assert optreward.Machine.read("machines/best-1.txt").edges
 
 
+@pytest.mark.parametrize("archive", [own for own in ARCHIVES if "simulator" in kinds_in(own)])
+def test_runs_of_users_code_feed_new_work(archive):
+    unpack(archive)
+    assert optreward.load("simulator").policy(np.zeros(4)) in (0, 1)
+    assert optreward.analyse("rules").summary["selection"]
+    for name in ("trainer", "formula"):
+        best = optreward.load(name)
+        again = optreward.evaluate(f"{name}/spec.toml", best, lifetimes=2).summary["candidates"][0]
+        assert again["reward"] == best.summary["best"]["reward"]
+
+
 @pytest.mark.parametrize("words", [["report"], ["export"], ["analyse"], ["evolve", "--out"]])
 def test_a_newer_format_is_refused_and_left_as_it_is(unpacked, words):
     record = Path("evolve/run.json")
@@ -71,6 +92,23 @@ def test_a_newer_format_is_refused_and_left_as_it_is(unpacked, words):
     assert (done.returncode, "format 2" in done.stderr) == (2, True), done.stderr
     assert "Upgrade optreward" in done.stderr
     assert before == {path: path.read_bytes() for path in Path("evolve").rglob("*.*")}
+
+
+def make_with_users_code(small, few, bred):
+    hills.write("life.report(life.steps, hill)\nreturn hill")
+    hills.search(out="trainer")
+    stepped = {"lifetime.steps": 1024, "search.total_lifetimes": 30, "learner.net_arch": [8]}
+    optreward.search("cart-pole", settings=stepped | few | {"search.lifetimes": 2}, out="simulator")
+    drive = {"reward.formula": "meal + a * (meal - q)", "reward.constants": "a"}
+    optreward.search("hungry-thirsty", settings=SMALL | few | drive, out="formula")
+    evolved = {"search.method": "program", "search.founders": 24}
+    optreward.search("hungry-thirsty", settings=small | bred | evolved, out="program")
+    shutil.copy(ROOT / "domains/sharing.py", ".")
+    own = {"domain.rules": "sharing.py", "domain.foods": FOODS, "domain.evolved_rewards": ["husk"]}
+    optreward.evolve(settings=SMALL_RUN | own, out="rules")
+    optreward.contest(
+        "ecology", [{"meal": 1}, {"meal": -1}], worlds=4, settings=SMALL_RUN, out="contest"
+    )
 
 
 def make(archive):
@@ -88,14 +126,16 @@ def make(archive):
     optreward.sweep("hungry-thirsty", {"domain.slip": [0, 0.1]}, **own, out="sweep")
     brief = {"evolution.steps": 50, "evolution.replicates": 2}
     optreward.reproduce("ackley-littman-1991", parts="reinforce", settings=brief, out="reproduce")
-    Path("contents.json").write_text(json.dumps({k: contents(optreward.load(k)) for k in KINDS}))
+    make_with_users_code(small, few, bred)
+    runs = sorted(path.parent.name for path in Path().glob("*/run.json"))
+    Path("contents.json").write_text(json.dumps({k: contents(optreward.load(k)) for k in runs}))
     for path in Path().rglob("run.json"):  # They need not say where they were made.
         record = json.loads(path.read_text())
         for attempt in record["attempts"]:
             attempt["machine"] |= {"host": "", "system": "Linux"}
         path.write_text(json.dumps(record))
-    for path in [*Path().rglob("report.html"), *Path().rglob("*.json")]:
-        text = path.read_text("utf-8").replace(f"{Path.cwd()}/", "")
+    for path in [*Path().rglob("report.html"), *Path().rglob("*.json"), *Path().rglob("*.toml")]:
+        text = path.read_text("utf-8").replace(f"{Path.cwd()}/", "").replace(str(Path.cwd()), ".")
         path.unlink() if path.suffix == ".html" else path.write_text(text, "utf-8")
     shutil.make_archive(str(archive).removesuffix(".tar.xz"), "xztar")
 

@@ -1,6 +1,5 @@
 """A stop in the middle of a lifetime."""
 
-import signal
 import subprocess
 from pathlib import Path
 
@@ -49,7 +48,7 @@ def test_a_kill_keeps_the_part_of_a_lifetime_that_was_lived():
         [*OPTREWARD, *words, "--out", "run"], stderr=subprocess.DEVNULL
     ) as process:
         wait_for(lambda: list(Path("run/parts").glob("*.npz")))
-        process.send_signal(signal.SIGKILL)
+        process.kill()
     assert not list(Path("run/parts").glob("*.parquet"))
     steps = summary_of(*words, "--out", "run")["steps"]
     assert 0 < optreward.load("run").record["attempts"][-1]["simulated"] < steps == 8 * 60_000_000

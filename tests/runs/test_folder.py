@@ -9,6 +9,7 @@ import pytest
 
 import optreward
 from optreward import InputError, RunError
+from optreward.execution import encoding
 from optreward.runs import upgrades
 from tests.support import ROOT, SMALL
 
@@ -143,3 +144,27 @@ def test_a_runs_own_spec_and_rewards_keep_a_users_notes_when_they_are_its_input(
         path.write_text(text)
     optreward.evaluate(*files, out="run")
     assert [path.read_text() for path in files] == edited
+
+
+def test_parts_that_workers_encoded_are_recalled(monkeypatch):
+    expected = search("plain").summary
+    monkeypatch.setattr(encoding, "OWN_PART", 1)
+    assert search().summary == expected
+    assert len(contents("run/parts")) > len(contents("plain/parts"))
+    again = search()
+    assert (again.summary, simulated(again)) == (expected, 0)
+
+
+@pytest.mark.filterwarnings("ignore:.*flock")
+def test_a_lock_that_a_kill_left_on_a_disk_without_flock_is_named(monkeypatch):
+    def lacking(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    expected = search("plain").summary
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", lacking)
+    Path("run").mkdir()
+    Path("run/.lock").write_text("4321\nnode-17\n")
+    with pytest.raises(InputError, match=r"process 4321 on node-17.* delete run.\.lock"):
+        search()
+    Path("run/.lock").unlink()
+    assert search().summary == expected

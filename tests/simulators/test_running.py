@@ -1,7 +1,6 @@
 """Searches, histories and policies in a simulator."""
 
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -223,7 +222,7 @@ def test_a_killed_run_resumes_inside_its_one_lifetime():
     words = ["evaluate", "mountain-car", "--lifetimes", "1", *flags(settings), "--out", "run"]
     with subprocess.Popen([*OPTREWARD, *words], stderr=subprocess.DEVNULL) as process:
         wait_for(lambda: next(Path().glob("run/parts/*.npz"), None))
-        process.send_signal(signal.SIGKILL)
+        process.kill()
     run = optreward.evaluate("mountain-car", lifetimes=1, settings=settings, out="run")
     assert 0 < run.record["attempts"][-1]["simulated"] < 15_000_000
     whole = optreward.evaluate("mountain-car", lifetimes=1, settings=settings)

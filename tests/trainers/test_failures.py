@@ -7,12 +7,13 @@ import pytest
 
 import optreward
 from tests.execution.cluster import marked, marking
-from tests.support import OPTREWARD, wait_for
+from tests.support import OPTREWARD, unix, wait_for
 from tests.trainers.hills import calls, evaluate, search, write
 
 HANG = "subprocess.Popen(['sleep', '600'], start_new_session=True); time.sleep(600)"
 
 
+@unix
 def test_each_kind_of_failure_is_kept_with_its_cause_and_the_rest_go_on(monkeypatch):
     write(f"""
         if a == 1: raise ValueError("<b>bad</b>" + chr(0xDC80))
@@ -78,7 +79,8 @@ def test_failures_that_come_at_once_do_not_outvote_lifetimes_that_are_still_trai
     assert run.candidates["failed"].tolist() == [0, 8]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@unix
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
 @pytest.mark.parametrize("kind", ["function", "command"])
 def test_a_stop_leaves_no_process_and_counts_as_no_failure(kind, stop):
     write(HANG)
@@ -95,10 +97,22 @@ def test_a_stop_leaves_no_process_and_counts_as_no_failure(kind, stop):
         wait_for(
             lambda: [p.info["name"] for p in marked(mark["OPTREWARD_TEST"])].count("sleep") >= 2
         )
-        driver.send_signal(stop)
+        driver.send_signal(signal.Signals[stop])
         message = driver.communicate()[1]
-    if stop == signal.SIGINT:
+    if stop == "SIGINT":
         assert (driver.returncode, b"To resume" in message) == (130, True)
         assert not marked(mark["OPTREWARD_TEST"])
     wait_for(lambda: not marked(mark["OPTREWARD_TEST"]))
     assert not list(Path("run/parts").iterdir())
+
+
+def test_a_crash_and_a_hang_are_failures_on_any_system():
+    write("""
+        if a == 1: __import__("faulthandler")._sigsegv()
+        if a == 2: time.sleep(600)
+        return hill
+    """)
+    run = evaluate([[0, 0], [1, 0], [2, 0]], {"trainer.timeout": 5}, lifetimes=1)
+    fine, crash, hang = run.trainings.sort_values("a")["failure"]
+    assert not fine and "time limit" in hang
+    assert ("status" if os.name == "nt" else "SIGSEGV") in crash

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import optreward
-from tests.support import OPTREWARD, summary_of, wait_for
+from tests.support import OPTREWARD, summary_of, unix, wait_for
 from tests.trainers.hills import calls, evaluate, search, write
 
 SAME = {"trainer.same_results": True}
@@ -100,6 +100,7 @@ def test_a_module_that_is_imported_late_from_outside_the_folder_is_watched(monke
         evaluate()
 
 
+@unix
 def test_a_commands_configuration_is_watched_and_its_output_is_not():
     for name in ("config.json", "result.json"):
         Path(name).write_text("1")

@@ -101,7 +101,7 @@ def test_ranking_by_the_worst_case_avoids_a_gamble(rank_by, method):
 
 
 def test_a_sweep_and_many_rewards_work_from_the_shell_and_print_no_trainers_output():
-    write("print('chatter'); os.system('echo gossip >&2'); return hill + life.learner['lift']")
+    write("print('chatter'); os.system('echo gossip>&2'); return hill + life.learner['lift']")
     rewards = [word for n in range(10) for word in ("--reward", f"{n / 10},0")]
     settings = {"learner.lift": 0, "search.total_lifetimes": 50}
     done = command("evaluate", "hill.toml", *rewards, *flags(settings), "--out", "run")
@@ -218,8 +218,8 @@ BAD = {
     "wrong signature": ("def two(reward, seed): pass", {"trainer.function": "train.py:two"}),
     "package 'no_such_thing'": ("import no_such_thing", {}),
     r"line \d+.*ZeroDivisionError": ("1 / 0", {}),
-    "ended by SIGABRT": ("os.abort()", {}),
-    "names no term.*Did you mean 'a'": ("", {"trainer.command": ["echo", "{aa}"]}),
+    "Fatal Python error: Aborted": ("os.abort()", {}),
+    "names no term.*Did you mean 'a'": ("", {"trainer.command": [sys.executable, "{aa}"]}),
     "no program 'echo 1'": ("", {"trainer.command": ["echo 1"]}),
     "write it as a list": ("", {"trainer.command": "echo {a}"}),
     "'c' is no term": ("", {"trainer.baseline": {"c": 1}}),
