@@ -38,6 +38,8 @@ class Declarations(NamedTuple):
 
     def names(self, what: str, most: int = MAX_NAMES) -> list[str]:
         names = self.value(what)
+        if isinstance(names, str):
+            raise self.refusal(what, f"a tuple. One name needs a comma after it: ({names!r},)")
         if (
             not are_names(names)
             or isinstance(names, Mapping)

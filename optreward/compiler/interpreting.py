@@ -20,7 +20,9 @@ class Fields:
         what, record = vars(self).values()
         if name not in (names := record.dtype.names):
             mend = suggest(name, names) if names else ""
-            raise AttributeError(f"there is no `{name}` in `{what}`. {mend}".strip())
+            raise AttributeError(
+                f"there is no `{name}` in `{what}`. Declare it in the class. {mend}".strip()
+            )
         return record[name]  # type: ignore[no-any-return]
 
     def __getattr__(self, name: str) -> Any:

@@ -9,6 +9,10 @@ from pathlib import Path
 class InputError(ValueError):
     """Input that cannot be used. Raised before any work, with the cause and the mend."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows. The message says all, and our own frames would bury it."""
+        return [f"InputError: {self}"]
+
 
 class RunError(RuntimeError):
     """A run that started and could not end. `folder` is set if the same call can resume it."""

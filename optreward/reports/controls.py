@@ -65,9 +65,10 @@ def undertuned(run: Run) -> list[str]:
     ]
     if not behind or "merit" in run.summary["best"]:
         return []
+    wider = ", or widen reward.bounds" * ("weighted" in behind)
     return [
         f"The search failed in tuning {listing(behind)}, which did worse than a plainer control, "
-        "so the winner's lead there means little. Allow it more lifetimes, or wider reward.bounds."
+        f"so the winner's lead there means little. Raise search.lifetimes{wider}."
     ]
 
 

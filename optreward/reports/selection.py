@@ -57,8 +57,9 @@ def lead(run: Run) -> list[str]:
         else:
             reach = number(own[["drift_from", "drift_to"]].abs().max(axis=1).median())
             told.append(
-                f"{where}, no gene moved further than drift explains. Drift alone can move one by "
-                f"about {reach}, so weaker selection would need more worlds to show."
+                f"{where}, no gene moved further than drift explains, allowing for the number of "
+                f"genes. Drift alone can move a typical one by about {reach}, so weaker selection "
+                "would need more worlds to show."
             )
     return told + between(run)
 
@@ -79,7 +80,7 @@ def between(run: Run) -> list[str]:
     told = []
     for _, own in list(differing.groupby(["first", "second"], sort=False))[:3]:
         parts = [
-            f"{gene} shifted {number(abs(gap))} {'higher' if gap > 0 else 'lower'}"
+            f"the shift of {gene} is {number(abs(gap))} {'higher' if gap > 0 else 'lower'}"
             for gene, gap in zip(own["gene"], own["difference"], strict=True)
         ]
         told.append(

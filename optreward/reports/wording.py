@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.estimates import WARNINGS
+from optreward.core.estimates import FEWEST, WARNINGS
 from optreward.machines.machine import MISREAD
 from optreward.runs import Run
 from optreward.runs.run import POLICY
@@ -187,13 +187,17 @@ def mattering(run: Run) -> list[str]:
             (own["moved_to"], own["worth"]),
             (own.get("baseline"), own.get("worth_over_baseline")),
         ]
-        shown = [(worth["mean"], to) for to, worth in moves if worth and (worth["low"] or 0) > 0]
+        shown = [
+            (worth["mean"], to, warning(worth))
+            for to, worth in moves
+            if worth and (worth["low"] or 0) > 0
+        ]
         if shown:
             losses[term] = max(shown)
     if not losses:
         return [f"No one {kind} was shown to matter by itself."] if terms else []
     parts = [
-        f"{term} ({number(losses[term][0])} less at {value(losses[term][1])})"
+        f"{term} ({number(losses[term][0])} less at {value(losses[term][1])}{losses[term][2]})"
         for term in sorted(losses, key=lambda name: -losses[name][0])[:MAX_NAMED]
     ]
     rest = f" The other {kind}s were not shown to matter." * (
@@ -208,8 +212,10 @@ def choosing(run: Run) -> list[str]:
         return ["All candidates scored the same, so the winner is merely the first of them."]
     rivals, excess = (run.summary["explanation"][key] for key in ("rivals", "overstatement"))
     flattered = excess["low"] is not None and excess["low"] > 0
+    lived = excess["chosen"]["n"]
+    those = count(lived, "lifetime") if lived < FEWEST else "lifetimes"
     notes = [
-        f"The winner scored {number(excess['chosen']['mean'])} on the lifetimes that chose it. "
+        f"The winner scored {number(excess['chosen']['mean'])} on the {those} that chose it. "
         + (
             f"That overstates its score on fresh ones by {with_interval(excess)}."
             if flattered

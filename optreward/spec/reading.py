@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from optreward.core import user_code
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.core.settings import listed, plain
@@ -39,6 +41,11 @@ def read(source: Source, presets: Presets) -> tuple[str, dict[str, Any], Path]:
         return source, presets[source][1], Path()
     if isinstance(source, type) or (isinstance(source, str) and source.startswith(PREFIX)):
         return "", {"domain": {"name": source}}, Path()
+    if isinstance(source, BaseModel):
+        raise InputError(
+            f"Give the class {type(source).__name__} itself, not an instance of it. Its settings "
+            'go in settings={"domain.NAME": VALUE}.'
+        )
     if not isinstance(source, str | os.PathLike) or user_code.source_file(str(source)):
         raise InputError(
             f"{quote(source)} is not a spec. A domain of your own lives in a file, which a spec "

@@ -125,8 +125,10 @@ def _warn_if_unread(reward: RewardSettings, read: str, method: str) -> None:
     usual = RewardSettings.parse("reward", reward.usual)
     if [getattr(reward, key) != getattr(usual, key) for key in (unread, read)] == [True, False]:
         logging.getLogger(__name__).warning(
-            "search.method = %r searches reward.%s, so reward.%s has no effect.",
+            "search.method = %r searches reward.%s, so reward.%s has no effect. To search that, "
+            "set search.method = %r.",
             method,
             read,
             unread,
+            "cma" if unread == "bounds" else "race",
         )

@@ -128,7 +128,9 @@ def test_a_planted_cause_is_found_and_named_and_differs_between_treatments():
     differences = run.table("differences").set_index("gene")
     assert differences["p_holm"].idxmin() == "frailty" and differences["p"]["fixed"] == 1
     for page in (own.folder / "report.html" for own in (run, swept)):
-        assert "Under domain.rule_settings.risk=0.1, frailty shifted" in page.read_text("utf-8")
+        assert "Under domain.rule_settings.risk=0.1, the shift of frailty is" in page.read_text(
+            "utf-8"
+        )
     assert "frailty fell by" in (run.folder / "report.html").read_text("utf-8")
     assert any(name.endswith("by-frailty") for name in run.figures)
 

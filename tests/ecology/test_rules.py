@@ -189,3 +189,9 @@ def test_the_class_is_found_or_asked_for(sharing):
     }.items():
         with pytest.raises(optreward.InputError, match=words):
             resolve("ecology", {"domain.rules": name})
+
+
+def test_a_setting_of_the_rules_under_domain_is_sent_to_its_place():
+    own = next(iter(Meddling.model_fields))
+    with pytest.raises(optreward.InputError, match=f"Write domain.rule_settings.{own}"):
+        optreward.evolve(settings={"domain.rules": Meddling, f"domain.{own}": 1})

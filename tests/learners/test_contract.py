@@ -130,4 +130,4 @@ def test_agents_in_full_packs_live_as_they_do_alone(learner, rewards):
     expected = made.problem.run(whole, 10**12).arrays
     alone = [([row], range(row % 4, row % 4 + 1), 10**12) for row in range(len(candidates))]
     assert_parts_agree(made.problem, whole, expected, *alone)
-    assert len(np.unique(expected["fitness"])) > 5
+    assert len(np.unique(expected["policy"][:, 0], axis=0)) > len(candidates) / 2

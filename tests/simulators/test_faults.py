@@ -7,6 +7,7 @@ import pytest
 
 import optreward
 from optreward import InputError
+from optreward.simulators.cart_pole import CartPole
 from tests.learners.twin_approximate import Copy
 from tests.support import study
 
@@ -121,3 +122,8 @@ def test_plain_python_of_many_sorts_compiles_and_equals_the_interpreter():
     for step in steps.itertuples():
         assert step.observation == pytest.approx(twin.seen)
         assert step.reward == pytest.approx(twin.step(("less", "more").index(step.action))[0])
+
+
+def test_an_instance_in_place_of_its_class_is_named():
+    with pytest.raises(optreward.InputError, match="Give the class CartPole itself"):
+        optreward.evaluate(CartPole())

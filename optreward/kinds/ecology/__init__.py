@@ -24,6 +24,7 @@ def _resolve(draft: Draft) -> EcologyExperiment:
         given["domain"]["rules"] = rules.located(given["domain"]["rules"], draft.home)
         if given["domain"]["rules"] is None:  # such as the control in a sweep of rules
             given["domain"].pop("rule_settings", None)
+    rules.refuse_misplaced(given["domain"])
     ecology, program = rules.with_rules(draft.parse(Ecology, "domain"))
     learner = draft.parse(draft.named(LEARNERS, "learner", "name", "q-learning"), "learner")
     evolution = draft.parse(Evolution, "evolution")

@@ -1,6 +1,7 @@
 """Finding the rules that `domain.rules` names."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,14 @@ def located(given: Any, home: Path) -> Any:
     if str(given).endswith(".py"):
         return str((home / Path(given).expanduser()).resolve())
     return None if str(given).lower() == "none" else user_code.located(str(given), home)
+
+
+def refuse_misplaced(domain: Mapping[str, Any]) -> None:
+    """A setting of the rules, given as if it were the ecology's own."""
+    unknown = [key for key in domain if key not in Ecology.model_fields]
+    if unknown and isinstance(domain.get("rules"), str | type):
+        for key in filter(_found(domain["rules"])[0].model_fields.__contains__, unknown):
+            raise InputError(f"{key} is a setting of the rules. Write domain.rule_settings.{key}.")
 
 
 def with_rules(ecology: Ecology) -> tuple[Ecology, Program | None]:

@@ -79,7 +79,7 @@ class TrainerExperiment(Experiment):
         name = " ".join(self.trainer.command or [Path(name_of(own)).name.removesuffix(IN_PYTHON)])
         return {
             "domain": f"Each lifetime is one call of your own trainer, {name}.",
-            "fitness": "Fitness is the number that it gives.",
+            "fitness": "Fitness is the number that your trainer gives.",
         }
 
     def code(self, run: Path | None) -> dict[str, Any]:
