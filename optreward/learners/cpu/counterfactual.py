@@ -23,9 +23,10 @@ from optreward.core.vectors import WIDTH, gather, gather_spaced, load, prefetch,
 from optreward.core.vectors import lane as lane_of
 from optreward.core.wide import magnitude
 from optreward.learners.cpu import choosing, lanes, living, moving, q_learning
-from optreward.learners.cpu.history import after_move, felt, is_recorded, record_action
 from optreward.learners.cpu.lanes import LANES, PICK_BITS, Life
 from optreward.learners.cpu.packing import EDGE, LUCK_BITS, PackedTables
+from optreward.learners.cpu.paying import after_move, felt
+from optreward.learners.cpu.records import is_recorded, record_action
 from optreward.learners.cpu.rows import TINY, Table, greedy, most
 
 OPTION, PLAN_NOISE = lanes.NOISE + 1, lanes.NOISE + 2  # slots

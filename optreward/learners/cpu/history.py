@@ -1,6 +1,7 @@
-"""What an agent's past adds to its reward, and the record of its steps.
+"""What a kernel keeps of an agent's past, and the counting of its visits.
 
-A kernel gets a `History` only if one of these is asked for, and is otherwise compiled without it.
+`paying.py` turns that into reward, and `records.py` notes each step. A kernel gets a `History` only
+if one of these is asked for, and is otherwise compiled without it.
 
 Features count learning steps, and *sites*: the observations, or what the domain groups them by.
 Site 0 is any end of an episode. What never happened counts from step -1.
@@ -18,32 +19,25 @@ from optreward.core.vectors import (
     QUAD,
     WIDTH,
     Vector,
-    cast,
     gather,
     increment,
     load,
-    members,
     narrow,
     scatter,
-    splat,
     store,
     where,
 )
-from optreward.core.vectors import lane as lane_of
-from optreward.core.wide import converted, magnitude, root
 from optreward.learners.backend import STEP, Payment
-from optreward.learners.cpu import formulas, lanes, rows
+from optreward.learners.cpu import formulas, lanes
 from optreward.learners.cpu.formulas import Formula
 from optreward.learners.cpu.lanes import LANES, Life
-from optreward.learners.cpu.packing import EDGE
-from optreward.learners.cpu.rows import Table
 from optreward.rewards.settings import FEATURES
 
 RECENCY, ACTION_RECENCY, NOVELTY, ACTION_NOVELTY, SURPRISE = range(5)
 """In the order of `FEATURES`."""
 
-_RECALLED = _ACTION_VISITS, _ACTION_GAP, _VISITS, _GAP = range(4)
-"""In the order of a formula's registers."""
+ACTION_VISITS, ACTION_GAP, VISITS, GAP = range(4)
+"""The rows of `History.visits`, in the order of a formula's registers."""
 
 CURRENT = np.dtype([("state", "i8"), ("held", "f4")], align=True)
 COUNTING = np.dtype(
@@ -67,7 +61,7 @@ class History(NamedTuple):
     formula: Formula
     counts_actions: bool
     counts_sites: bool
-    visits: NDArray[np.int32]  # [register from ACTION_VISITS on, lane] of the move just made
+    visits: NDArray[np.int32]  # [count or gap, lane] of the move just made
     # What a continuation carries:
     current: NDArray[np.void]  # [lane]
     counting: NDArray[np.void]  # one COUNTING
@@ -103,7 +97,7 @@ def blank(
     last, times = np.zeros(
         (2, min(LANES, lanes.padded.py_func(shape[0])), sites, actions + 1), np.int32
     )
-    visits = aligned_zeros(len(_RECALLED) * LANES, np.int32).reshape(-1, LANES)
+    visits = aligned_zeros((GAP + 1) * LANES, np.int32).reshape(-1, LANES)
     lane_weights = aligned_zeros(len(FEATURES) * LANES, np.float32).reshape(-1, LANES)
     own = np.zeros(LANES, CURRENT), aligned_zeros(1, COUNTING), lane_weights, last, times, steps
     reads = formula.code.reads
@@ -122,17 +116,12 @@ def note_start(pack: Any, lane: int, life: Life, history: History | None) -> Non
         formulas.attend(pack, lane, life, history.formula)
     if history is not None:
         own, tables = history.counting[0], life.tables
-        own.now[lane], own.learns[lane] = (
-            pack.learned[lane],
-            pack.alive[lane] and not pack.testing[lane],
-        )
+        own.now[lane], own.learns[lane] = pack.learned[lane], lanes.learns(pack, lane)
         first = tables.first_observation[life.jobs.environment[lanes.job_of(pack, life.jobs, lane)]]
         site = site_of(history, first, (pack.row[lane] - pack.row_0[lane]) // tables.row_size)
-        own.first[lane], own.site_0[lane] = (
-            first,
-            lane * history.last.shape[1] * history.last.shape[2],
-        )
-        own.site[lane] = own.site_0[lane] + site * history.last.shape[2]
+        _, sites, width = history.last.shape
+        own.first[lane], own.site_0[lane] = first, lane * sites * width
+        own.site[lane] = own.site_0[lane] + site * width
     if history is not None and pack.alive[lane]:
         history.current[lane].state = pack.state[lane]
         if pack.tick == 0:
@@ -189,7 +178,7 @@ def _look_up(group: int, places: Any, now: Vector, visits: int, history: History
 
 
 @inlined
-def _visit(pack: Any, history: History, actions: int) -> None:
+def visit(pack: Any, history: History, actions: int) -> None:
     """Count the moves just made, and note what they find in `history.visits`."""
     own, row_size = history.counting[0], -(-actions // QUAD) * QUAD
     for group in range(0, pack.used, WIDTH):
@@ -205,161 +194,11 @@ def _visit(pack: Any, history: History, actions: int) -> None:
         store(own.site, group, site)
         store(own.reached, group, site + actions)
     for group in range(0, pack.used if history.counts_actions else 0, WIDTH):
-        _look_up(group, own.taken, load(own.now, group), _ACTION_VISITS, history)
+        _look_up(group, own.taken, load(own.now, group), ACTION_VISITS, history)
         _count(group, own.taken, history)
     for group in range(0, pack.used if history.counts_sites else 0, WIDTH):
         _count(group, own.left, history)
     for group in range(0, pack.used, WIDTH):
         if history.counts_sites:
-            _look_up(group, own.reached, load(own.now, group) + 1, _VISITS, history)
+            _look_up(group, own.reached, load(own.now, group) + 1, VISITS, history)
         store(own.now, group, load(own.now, group) + load(own.learns, group))
-
-
-@inlined
-def _recalled(history: History, what: int, group: int) -> Vector:
-    return cast(load(history.visits, what * LANES + group), np.float64)
-
-
-@inlined
-def after_move(pack: Any, life: Life, history: History, actions: int) -> None:
-    """For the move that every lane has just made, once a formula has the learner's inputs."""
-    formula = history.formula
-    if history.counts_actions or history.counts_sites:
-        _visit(pack, history, actions)
-    for group in range(0, pack.used if formula.reads_visits else 0, WIDTH):
-        for what in range(_GAP + 1):
-            place = (registers.ACTION_VISITS + what) * LANES + group
-            store(formula.registers, place, _recalled(history, what, group))
-    if formula.given:
-        formulas.work_out(pack, life, formula)
-
-
-@inlined
-def paid_to(pack: Any, group: int, life: Life, history: History | None) -> Vector:
-    """What the table of pay, and any formula, give for the move just made."""
-    paid = gather(life.memory.reward, pack.kind, group)
-    if history is not None and history.formula.given:
-        paid = paid + converted(load(history.formula.registers, registers.REWARD * LANES + group))
-    return paid
-
-
-@inlined
-def _curiosity(history: History, group: int) -> Vector:
-    """`recency` and `novelty` at their weights, summed in float64."""
-    bonus, one = splat(0.0), splat(1.0)
-    for feature, what in (
-        (ACTION_RECENCY, _ACTION_GAP),
-        (ACTION_NOVELTY, _ACTION_VISITS),
-        (RECENCY, _GAP),
-        (NOVELTY, _VISITS),
-    ):
-        if history.paid[feature]:
-            count = _recalled(history, what, group)
-            if what in (_ACTION_GAP, _GAP):
-                amount = one - one / where(count > 1, count, one)
-            else:
-                amount = one / root(count + 1)
-            bonus = bonus + converted(load(history.lane_weights, feature * LANES + group)) * amount
-    return converted(bonus)
-
-
-@inlined
-def _delayed(pack: Any, group: int, tick: int, life: Life, history: History, own: Vector) -> Vector:
-    """Hold rewards back until their returns end."""
-    reward = splat(np.float32(0))
-    for lane in range(group, group + WIDTH):
-        current = history.current[lane]
-        current.held += lane_of(own, lane - group)
-        if lanes.return_ends(pack, lane, tick, life.schedule):
-            reward = where(members() == lane - group, current.held, reward)
-            current.held = 0
-    return reward
-
-
-@inlined
-def felt(
-    pack: Any,
-    group: int,
-    tick: int,
-    life: Life,
-    history: History,
-    reward: Vector,
-    value: Vector,
-    later: Vector,
-) -> Vector:
-    """The reward of the move just made, from what it paid. Its TD error adds `later` - `value`."""
-    if history.weights.shape[1]:
-        reward = reward + _curiosity(history, group)
-        surprise = magnitude(reward + later - value)
-        reward = reward + load(history.lane_weights, SURPRISE * LANES + group) * surprise
-    return _delayed(pack, group, tick, life, history, reward) if history.delayed else reward
-
-
-@inlined
-def is_recorded(history: History, tick: int) -> Any:
-    return tick < history.steps.shape[1]
-
-
-@inlined
-def record(
-    pack: Any,
-    lane: int,
-    tick: int,
-    life: Life,
-    history: History,
-    reward: Any,
-    value: Any,
-    error: Any,
-) -> None:
-    """The move just made, from a state worth `value`."""
-    if is_recorded(history, tick):
-        step, size = history.steps[pack.first_job + lane, tick], life.tables.actions * EDGE
-        step.state, step.next_state = history.current[lane].state // size, pack.state[lane] // size
-        step.action = pack.entry[lane] % life.tables.row_size
-        step.kind, step.testing = pack.kind[lane] - pack.kind_0[lane], pack.testing[lane]
-        step.last = pack.state[lane] < 0 or lanes.times_out(pack, lane, tick, life.schedule)
-        step.reward, step.value, step.td_error = reward, value, error
-        history.current[lane].state = pack.state[lane]
-
-
-@inlined
-def record_advantage(pack: Any, lane: int, tick: int, history: History, advantage: Any) -> None:
-    if is_recorded(history, tick):
-        history.steps[pack.first_job + lane, tick].advantage = advantage
-
-
-@inlined
-def record_action(
-    pack: Any,
-    lane: int,
-    tick: int,
-    life: Life,
-    history: History,
-    reward: Any,
-    values: Any,
-    later: Any,
-) -> None:
-    """`record` and `record_advantage`, given the `values` of the action taken and of the best."""
-    own, best = values
-    record(pack, lane, tick, life, history, reward, best, reward + later - own)
-    record_advantage(pack, lane, tick, history, own - best)
-
-
-@inlined
-def record_values(
-    pack: Any,
-    group: int,
-    tick: int,
-    life: Life,
-    history: History,
-    q: Table,
-    reward: Vector,
-    later: Vector,
-) -> None:
-    """`record_action` for a group, from a table [lane, row, action] that has yet to learn."""
-    for lane in range(group, group + WIDTH if is_recorded(history, tick) else 0):
-        if pack.alive[lane]:
-            entry, tables, member = pack.entry[lane], life.tables, lane - group
-            values = q[entry], rows.most(q, entry - entry % tables.row_size, 1, tables.actions)
-            own = lane_of(reward, member), values, lane_of(later, member)
-            record_action(pack, lane, tick, life, history, *own)

@@ -198,6 +198,11 @@ def is_due(pack: Any, lane: int) -> Any:
 
 
 @inlined
+def learns(pack: Any, lane: int) -> Any:
+    return pack.alive[lane] > 0 and not pack.testing[lane]
+
+
+@inlined
 def learned_by(pack: Any, lane: int, tick: int) -> Any:
     """The learning steps before the one at `tick`."""
     return pack.learned[lane] + (0 if pack.testing[lane] else tick - pack.attended[lane])

@@ -12,13 +12,7 @@ from optreward.core.estimates import Floats
 from optreward.core.kernels import inlined
 from optreward.core.vectors import WIDTH, load, store
 from optreward.learners.cpu import lanes, living, moving, rows
-from optreward.learners.cpu.history import (
-    History,
-    record,
-    record_advantage,
-    remember,
-    site_of,
-)
+from optreward.learners.cpu.history import History, remember, site_of
 from optreward.learners.cpu.lanes import Life
 from optreward.learners.cpu.packing import CERTAIN
 from optreward.learners.cpu.planning import (
@@ -33,6 +27,7 @@ from optreward.learners.cpu.planning import (
     pull_on,
     recall,
 )
+from optreward.learners.cpu.records import record, record_advantage
 
 
 class Agents(NamedTuple):

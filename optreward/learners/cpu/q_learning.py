@@ -20,11 +20,12 @@ from optreward.core.streams import uniform
 from optreward.core.vectors import WIDTH, gather, gather_rows, lanes_of, load, scatter
 from optreward.learners.cpu import choosing, formulas, lanes, living, moving
 from optreward.learners.cpu.choosing import AGENTS, highest
-from optreward.learners.cpu.history import after_move, felt, paid_to, record_values
 from optreward.learners.cpu.lanes import LANES, Life
 from optreward.learners.cpu.moving import Dice, lesser
 from optreward.learners.cpu.packing import PackedTables
+from optreward.learners.cpu.paying import after_move, felt, paid_to
 from optreward.learners.cpu.program import Program
+from optreward.learners.cpu.records import record_values
 from optreward.learners.cpu.rows import Table
 
 

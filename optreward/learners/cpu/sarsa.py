@@ -34,10 +34,11 @@ from optreward.core.vectors import (
 from optreward.core.wide import magnitude
 from optreward.learners.cpu import choosing, formulas, lanes, living, moving, q_learning
 from optreward.learners.cpu.choosing import highest
-from optreward.learners.cpu.history import after_move, felt, paid_to, record_values
 from optreward.learners.cpu.lanes import LANES, Life
 from optreward.learners.cpu.moving import lesser
 from optreward.learners.cpu.packing import PackedTables
+from optreward.learners.cpu.paying import after_move, felt, paid_to
+from optreward.learners.cpu.records import record_values
 from optreward.learners.cpu.rows import TINY, Table
 from optreward.machines.wiring import Wiring
 
@@ -73,7 +74,7 @@ def _be_born(pack: Any, lane: int, life: Life, mind: Any) -> None:
 @inlined
 def _settle(pack: Any, lane: int, life: Life, mind: Any) -> None:
     q_learning.settle(pack, lane, life, mind)
-    mind[3].learns[lane] = pack.alive[lane] and not pack.testing[lane]
+    mind[3].learns[lane] = lanes.learns(pack, lane)
 
 
 @inlined
