@@ -47,14 +47,15 @@ COMMANDS["reproduce"] += flags({"evolution.steps": 1000, "evolution.replicates":
 
 
 def results(out):
-    """What a user reads. Stretches and parts may be cut otherwise."""
+    """What a user reads. Parts may be cut otherwise, and a trainer's times and logs differ."""
     if out.is_file():
         return out.read_bytes()
     plain = [path for path in out.rglob("*.*") if path.match("summary.json") or path.match("*.csv")]
     found = {path.relative_to(out): path.read_bytes() for path in plain}
     tables = {path.name: pd.read_parquet(path) for path in out.glob("*.parquet")}
-    untimed = (own.drop(columns="seconds", errors="ignore").to_csv() for own in tables.values())
-    return found | dict(zip(tables, untimed, strict=True))
+    if "trainings.parquet" in tables:
+        tables["trainings.parquet"].drop(columns=["seconds", "log"], inplace=True)
+    return found | {name: table.to_csv() for name, table in tables.items()}
 
 
 def stop(words, seconds, number):
