@@ -19,10 +19,8 @@ class Fields:
     def _field(self, name: str) -> NDArray[Any]:
         what, record = vars(self).values()
         if name not in (names := record.dtype.names):
-            mend = suggest(name, names) if names else ""
-            raise AttributeError(
-                f"there is no `{name}` in `{what}`. Declare it in the class. {mend}".strip()
-            )
+            mend = f"{suggest(name, names)} Or declare it." if names else "Declare it."
+            raise AttributeError(f"there is no `{name}` in `{what}`. {mend}")
         return record[name]  # type: ignore[no-any-return]
 
     def __getattr__(self, name: str) -> Any:

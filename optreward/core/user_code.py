@@ -317,7 +317,12 @@ def sources_behind(modules: list[ModuleType]) -> Iterator[Path]:
     """The files of these modules and of those that they use, but for installed libraries."""
     seen = set()
     for module in modules:
-        if id(module) not in seen and module.__name__ != "__main__" and not is_library(module):
+        if (
+            module
+            and id(module) not in seen
+            and module.__name__ != "__main__"
+            and not is_library(module)
+        ):
             seen.add(id(module))
             modules += filter(None, map(_module_of, list(vars(module).values())))
             if (file := _file_of(module)) and file.suffix == ".py" and file.is_file():

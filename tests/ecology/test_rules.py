@@ -135,7 +135,7 @@ def test_a_fault_is_named_with_its_line(line, words):
         ("channels = ('a',)", "both `channels` and `sense`"),
         ("channels = ('a', 'b')\ndef sense(self, agent, world, random): return 1", "2 channel"),
         ("def wants_child(self, agent, world, random): return 0.5", "True or False"),
-        ("genes = 'size'", "different names"),
+        ("genes = 'size'", "needs a comma"),
         ("genes = {'size': 0.5}", "a Gene for each name"),
         ("genes = {'size': Gene(sd=-1)}", "a Gene for each name"),
         ("genes = ('bias',)", "'bias' is taken"),

@@ -78,7 +78,7 @@ def surface():
 
 def test_the_names_arguments_flags_and_keys_are_those_listed():
     listed = Path(__file__).with_name("surface.txt").read_text().splitlines()
-    assert sorted(surface()) == sorted(listed)
+    assert sorted(line.replace("WindowsPath", "PosixPath") for line in surface()) == sorted(listed)
 
 
 def test_every_public_name_is_typed_and_documented():

@@ -64,7 +64,7 @@ def spec_of(step="terms.own = action", top="", declared="", seen="state.x"):
         ({"declared": "state = {'x': 0.0}"}, "a type for each name"),
         ({"declared": "state = {'x': (bool, 3)}"}, "let 'x' hold int"),
         ({"declared": "state = {'x': (int, 9999, 9999)}"}, "past the limit of 1,000,000"),
-        ({"declared": "terms = 'own'"}, "terms = 'own' must be different names"),
+        ({"declared": "terms = 'own'"}, "terms = 'own' must be a tuple"),
         ({"declared": "terms = ('goal',)"}, "`fitness` names 'own', which is no term or event"),
         ({"declared": "events = ('win',); fitness = {'win': 1}"}, "declare `fitness_reward`"),
         ({"declared": "terms = ('own', 'rank')"}, "'rank', which is the name of a column"),
