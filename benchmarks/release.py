@@ -28,8 +28,8 @@ for line in sys.stdin:
     run = getattr(optreward, command)(*arguments, **options, out="run", workers=1)
     seconds = time.process_time() - began
     found = run.replicates["agent_steps"] if command == "evolve" else run.candidates["mean"]
-    print(json.dumps([seconds, found.tolist()]), flush=True)
     shutil.rmtree("run")
+    print(json.dumps([seconds, found.tolist()]), flush=True)
 """
 
 
