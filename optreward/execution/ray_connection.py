@@ -23,7 +23,7 @@ KEEPALIVE = {
     "RAY_grpc_client_keepalive_time_ms": "65000",  # Nodes refuse more than one ping a minute.
     "RAY_grpc_client_keepalive_timeout_ms": "30000",
 }
-"""Left to itself, Ray waits up to seven minutes for the units of a node that has fallen silent."""
+"""Left to itself, Ray can wait minutes for the units of a node that has fallen silent."""
 
 _HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _HTTP2_SETTINGS = 4  # the type of the frame that a gRPC server sends first

@@ -188,10 +188,8 @@ class Scheduler(Scheduling):
         self, problem: Problem, rows: Integers, columns: range, total: int
     ) -> Iterator[tuple[Integers, range]]:
         """Units that fill the lanes, are short, and share `total` lifetimes among all workers."""
-        lanes, workers = (
-            problem.lanes,
-            self.executor.workers or WORKERS_AT_EASE,
-        )  # Some may yet join.
+        lanes = problem.lanes
+        workers = self.executor.workers or WORKERS_AT_EASE  # If there are none, some may yet join.
         share = math.ceil(total / units_in(total * problem.cost, workers) / lanes)
         most = min(self._unit_steps // problem.cost, MAX_UNIT_LIFETIMES) // lanes
         size = lanes * max(1, min(share, most))

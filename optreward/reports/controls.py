@@ -65,7 +65,7 @@ def undertuned(run: Run) -> list[str]:
     ]
     if not behind or "merit" in run.summary["best"]:
         return []
-    wider = ", or widen reward.bounds" * ("weighted" in behind)
+    wider = ", or widen reward.bounds" if "weighted" in behind else ""
     return [
         f"The search failed in tuning {listing(behind)}, which did worse than a plainer control, "
         f"so the winner's lead there means little. Raise search.lifetimes{wider}."

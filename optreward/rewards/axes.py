@@ -53,7 +53,7 @@ class Axis:
         size = np.minimum(abs(self._around_zero(values)), self.high - self.low)
         places = DIGITS - 1 - np.floor(np.log10(np.maximum(size, 1e-40))).astype(int)
         rounded = [round(x, n) for x, n in zip(values.tolist(), places.tolist(), strict=True)]
-        return np.asarray(np.minimum(np.maximum(rounded, self.low), self.high) + 0.0)
+        return np.asarray(np.clip(rounded, self.low, self.high) + 0.0)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,8 @@ def refuse_misplaced(domain: Mapping[str, Any]) -> None:
     """A setting of the rules, given as if it were the ecology's own."""
     unknown = [key for key in domain if key not in Ecology.model_fields]
     if unknown and isinstance(domain.get("rules"), str | type):
-        for key in filter(_found(domain["rules"])[0].model_fields.__contains__, unknown):
+        kind, _ = _found(domain["rules"])
+        if key := next((own for own in unknown if own in kind.model_fields), None):
             raise InputError(f"{key} is a setting of the rules. Write domain.rule_settings.{key}.")
 
 
