@@ -21,6 +21,7 @@ from optreward.core.estimates import LEVEL, Estimates
 from optreward.papers.lab import Lab
 from optreward.runs import Run
 from optreward.runs.files import write_whole
+from optreward.runs.run import read_record
 
 BACKGROUND = (
     "Agents live among plants and carnivores. Each inherits evaluation genes, which weigh what it "
@@ -64,7 +65,17 @@ def trial_size(lab: Lab, usual: tuple[int, int] = TRIAL_WORLDS) -> Size:
 def long_run(lab: Lab, name: str, size: Size, settings: Mapping[str, Any]) -> Run:
     sized = {f"evolution.{key}": value for key, value in size._asdict().items()}
     usual = {"seed": lab.seed, "evolution.series_every": max(10, size.steps // 1000), **LEARNER}
-    return evolve(settings={**usual, **sized, **settings}, **lab.place(name))
+    place = lab.place(free_name(lab, name, size))
+    return evolve(settings={**usual, **sized, **settings}, **place)
+
+
+def free_name(lab: Lab, name: str, size: Size) -> str:
+    """Release 0.1.0 had other full sizes. Its runs stay as they are, beside those of today's."""
+    if (lab.folder / name / "run.json").exists():
+        held = read_record(lab.folder / name)["spec"]["evolution"]
+        if size != Size(held["replicates"], held["steps"]):
+            return f"{name}-{size.replicates}"
+    return name
 
 
 def analysed(lab: Lab, name: str, evolved: Run, draws: int | None = None) -> Run:
@@ -83,6 +94,7 @@ def trial(
 ) -> Run:
     """Under L, unless `settings` differ. World n is founded by the genomes of `replicate` n."""
     usual = {"seed": lab.seed ^ 1, "evolution.strategies": "L", "evolution.lineage": False}
+    name = free_name(lab, name, size)
     if founders is not None:
         (path := lab.folder / "founders" / f"{name}.parquet").parent.mkdir(exist_ok=True)
         write_whole(path, founders.to_parquet(index=False))

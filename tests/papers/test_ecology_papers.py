@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import optreward
+from optreward.papers import worlds
 from optreward.papers.lab import Lab
 from optreward.papers.predpreygrass import knock_outs
 from optreward.papers.worlds import Size
@@ -18,9 +19,9 @@ def lab(tmp_path):
     return Lab(tmp_path, {}, {}, full=False)
 
 
-def founders(worlds, **weights):
+def founders(count, **weights):
     genes = dict.fromkeys([*knock_outs.CHANNELS, "bias"], 0.0) | weights
-    return pd.DataFrame({"replicate": range(worlds), "source": range(worlds), **genes})
+    return pd.DataFrame({"replicate": range(count), "source": range(count), **genes})
 
 
 def test_knock_outs_find_a_planted_effect_and_not_a_null_one(lab):
@@ -32,6 +33,17 @@ def test_knock_outs_find_a_planted_effect_and_not_a_null_one(lab):
     assert null["loss_low"] < 0 < null["loss_high"]
     assert null["beyond_random_low"] < 0 < null["beyond_random_high"]
     assert null["detectable_loss"] < real["loss"]  # The null one had the power to show as much.
+
+
+def test_a_trial_of_another_size_is_kept_beside_the_earlier_one(lab):
+    earlier = worlds.trial(lab, "intact", Size(2, 40), {}, founders(2)).folder
+    kept = [earlier / "run.json", lab.folder / "founders" / "intact.parquet"]
+    before = [path.read_bytes() for path in kept]
+    for attempts in (1, 2):
+        run = worlds.trial(lab, "intact", Size(3, 40), {}, founders(3))
+        assert (run.folder.name, len(run.replicates)) == ("intact-3", 3)
+        assert len(run.record["attempts"]) == attempts
+    assert [path.read_bytes() for path in kept] == before
 
 
 def test_a_control_moves_a_genome_as_far_as_its_knock_out(lab):

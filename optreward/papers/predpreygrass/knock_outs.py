@@ -80,11 +80,9 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
     )
     for row in table[table["channel"].isin(BODILY)].to_dict("records"):
         for name, words in _EFFECTS.items():
+            other = "intact" if name == "loss" else f"control-{row['channel']}"
             found.add(
-                [
-                    f"without-{row['channel']}",
-                    "intact" if name == "loss" else f"control-{row['channel']}",
-                ],
+                [worlds.free_name(lab, run, size) for run in (f"without-{row['channel']}", other)],
                 Claim(
                     f"With {row['channel']} zeroed, worlds do worse {words}",
                     worlds.OPEN,
