@@ -12,9 +12,9 @@ import numpy as np
 from optreward.analysis import contests
 from optreward.core.errors import InputError, quote
 from optreward.core.estimates import Floats
+from optreward.core.hashes import short_hash
 from optreward.core.problem import Arrays, Unit
 from optreward.core.settings import plain
-from optreward.core.user_code import short_hash
 from optreward.ecology.contests import STRATEGY, ContestProblem, with_inherited_rewards
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.registry import resolve

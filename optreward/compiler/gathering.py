@@ -16,8 +16,8 @@ import numpy as np
 from numba.core.dispatcher import Dispatcher
 
 from optreward.core.errors import InputError
+from optreward.core.modules import is_installed
 from optreward.core.settings import Settings
-from optreward.core.user_code import is_installed
 
 _ATTRIBUTES = "LOAD_ATTR", "LOAD_METHOD"
 _DICE = "random", "_random", "numpy.random", "secrets"

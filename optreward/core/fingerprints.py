@@ -8,7 +8,7 @@ from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from optreward.core.user_code import file_hash, short_hash
+from optreward.core.hashes import file_hash, short_hash
 
 _UNUSED = ("__doc__", "__module__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__")
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PlainSerializer, model_validator
 
-from optreward.core import user_code
+from optreward.core import user_code, user_functions
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Floats, Integers
 from optreward.core.settings import Settings
@@ -71,7 +71,9 @@ class UserFitness:
         self, kind: str, given: Any, legend: Legend, beside: user_code.Neighbours | None
     ) -> None:
         self.key, self.reads_history, self.legend = f"fitness.{kind}", kind == "history", legend
-        self.function = user_code.Function(self.key, given, beside if self.reads_history else None)
+        self.function = user_functions.Function(
+            self.key, given, beside if self.reads_history else None
+        )
         self.name = self.function.name
         if beside and not self.function.shares_classes and _equal_only_in_class(legend.states[0]):
             logging.getLogger(__name__).warning(

@@ -11,10 +11,10 @@ from optreward.core.averaging import Averaged
 from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays, Problem, Unit, gaps
-from optreward.core.user_code import check_recalled
 from optreward.execution.encoding import Encoding
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
+from optreward.execution.recomputing import check_recalled
 from optreward.runs.folder import Folder
 from optreward.runs.parts import Parts
 from optreward.searches.interface import Scores, Search

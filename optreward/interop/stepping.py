@@ -23,8 +23,9 @@ from numpy.typing import NDArray
 from optreward.core import dynamics, fingerprints
 from optreward.core.dynamics import DRAW, FAILED, GOES_ON, RESET, TERMINATED, TRUNCATED
 from optreward.core.errors import InputError, RunError
+from optreward.core.modules import is_installed, is_library
 from optreward.core.problem import Arrays
-from optreward.core.user_code import Function, is_installed, is_library
+from optreward.core.user_functions import Function
 from optreward.interop import importing
 from optreward.interop.rewarded import OWN, amount_of, offered
 from optreward.interop.spaces import Translator

@@ -12,7 +12,7 @@ from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats
 from optreward.core.problem import Needs, Problem
 from optreward.core.settings import Settings
-from optreward.core.user_code import Function
+from optreward.core.user_functions import Function
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import Scheduler, Scheduling

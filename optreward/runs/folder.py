@@ -19,7 +19,7 @@ import pyarrow as pa
 import optreward
 from optreward.core.errors import InputError, Interrupted, RunError, quote
 from optreward.core.settings import listed
-from optreward.core.user_code import changed_file
+from optreward.core.user_functions import changed_file
 from optreward.runs.files import PENDING, as_json, as_parquet, write_whole
 from optreward.runs.run import FORMAT, read_record
 

@@ -19,8 +19,9 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from optreward.core import fingerprints, projects, user_code
+from optreward.core import fingerprints, projects, user_functions
 from optreward.core.errors import InputError, RunError, quote, suggest
+from optreward.core.modules import is_installed, is_library, sources_behind
 from optreward.core.projects import Project
 from optreward.trainers.life import Life, Outcome, outcome_of
 from optreward.trainers.program import Program, users_traceback
@@ -49,7 +50,7 @@ class Function(Program):
         sys.dont_write_bytecode = True  # It would miss an edit made within a second.
         self._written, self._imported = set[Path](), set[str]()
         try:
-            with user_code.watching(read := set[Path](), self._written):
+            with user_functions.watching(read := set[Path](), self._written):
                 self._function = self.load()
         except InputError:
             raise
@@ -72,7 +73,7 @@ class Function(Program):
         random.seed(life.seed)
         np.random.seed(life.seed)
         self._read: set[Path] = set()
-        with user_code.watching(self._read, self._written):
+        with user_functions.watching(self._read, self._written):
             return outcome_of(self._function(life))
 
     def files_read(self, life: Life) -> dict[str, str]:
@@ -85,7 +86,7 @@ class Function(Program):
     def _new_sources(self) -> list[Path]:
         new = [module for name, module in list(sys.modules.items()) if name not in self._imported]
         self._imported = set(sys.modules)
-        return list(user_code.sources_behind(new))
+        return list(sources_behind(new))
 
 
 def _check_signature(function: Callable[..., Any]) -> None:
@@ -144,7 +145,7 @@ class Given(Function):
     def __init__(self, function: Any, home: Path, files: Iterable[Path]) -> None:
         inner = function.func if isinstance(function, functools.partial) else function
         module = sys.modules.get(getattr(inner, "__module__", ""))
-        own = module if module and not user_code.is_library(module) else None
+        own = module if module and not is_library(module) else None
         self.pickled, used = _by_value(function, own)
         name, self.registered, self.definitions = own.__name__ if own else "", [], {}
         self.identity = fingerprints.of_function(function, name)
@@ -157,9 +158,9 @@ class Given(Function):
                     used += modules
                     described = fingerprints.of_function(spec, name)
                     self.definitions[f"the environment {spec.id}"] = described
-        sources = user_code.sources_behind([each for each in used if each is not own])
+        sources = sources_behind([each for each in used if each is not own])
         folders = [Path(os.path.abspath(each)) for each in sys.path]  # noqa: PTH100
-        folders = [each for each in folders if not user_code.is_installed(each)]
+        folders = [each for each in folders if not is_installed(each)]
         super().__init__(home, [*sources, *_imported_late(inner, folders), *files], folders)
 
     def load(self) -> Callable[[Life], Any]:
@@ -173,7 +174,7 @@ class Given(Function):
 
 def _by_value(value: Any, own: ModuleType | None) -> tuple[bytes, list[ModuleType]]:
     """Its pickle, which does not need the module `own`, and the modules that it does refer to."""
-    pickler = user_code.Pickler(stream := io.BytesIO())
+    pickler = user_functions.Pickler(stream := io.BytesIO())
     with _PICKLING:
         newly = own and own.__name__ not in cloudpickle.list_registry_pickle_by_value()
         try:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from optreward.core.hashes import short_hash
 from optreward.core.problem import Unit
-from optreward.core.user_code import short_hash
 from optreward.kinds.capabilities import TrainsPolicies
 from optreward.kinds.interface import Experiment
 from optreward.runs.run import POLICY

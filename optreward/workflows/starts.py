@@ -8,7 +8,7 @@ import numpy as np
 
 from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.estimates import Floats
-from optreward.core.user_code import short_hash
+from optreward.core.hashes import short_hash
 from optreward.kinds.interface import Experiment
 from optreward.rewards.formula_space import FORMULA, FormulaSpace
 from optreward.runs import Run

@@ -12,7 +12,7 @@ import pytest
 
 import optreward
 from optreward import InputError
-from optreward.core.user_code import Function
+from optreward.core.user_functions import Function
 
 COIN = """
 from optreward import Domain, Outcome

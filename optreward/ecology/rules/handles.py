@@ -34,7 +34,7 @@ from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
 from optreward.compiler.luck import always
-from optreward.core.user_code import short_hash
+from optreward.core.hashes import short_hash
 
 F = TypeVar("F")
 

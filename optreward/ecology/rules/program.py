@@ -16,8 +16,8 @@ from optreward.compiler.declarations import Declarations
 from optreward.core import fingerprints
 from optreward.core.dynamics import address_of
 from optreward.core.errors import InputError, nearest
+from optreward.core.hashes import short_hash
 from optreward.core.kernels import Callback
-from optreward.core.user_code import short_hash
 from optreward.ecology import tables
 from optreward.ecology.additions import Additions, Gene
 from optreward.ecology.rules import handles, performing

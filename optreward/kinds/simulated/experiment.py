@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.core import user_code
+from optreward.core import user_functions
 from optreward.core.errors import InputError
 from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays, Problem
@@ -77,7 +77,7 @@ class Simulation(Experiment):
             keys[self.user_fitness.key] = self.user_fitness.function.identity
         return keys | learning.shift_identity(self.spec.sections["learner"])
 
-    def user_function(self) -> user_code.Function | None:
+    def user_function(self) -> user_functions.Function | None:
         return self.user_fitness.function if self.user_fitness else self.world.function
 
     def check(self) -> None:

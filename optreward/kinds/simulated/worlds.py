@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from optreward.core import user_code
+from optreward.core import user_code, user_functions
 from optreward.core.dynamics import Dynamics
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.problem import Needs
@@ -33,7 +33,7 @@ class World:
     learner: Mapping[str, Any] = field(default_factory=dict)
     """The usual settings."""
     needs: Needs | None = None
-    function: user_code.Function | None = None
+    function: user_functions.Function | None = None
     neighbours: user_code.Neighbours | None = None
     variables: Sequence[str] = ()
 
@@ -82,7 +82,7 @@ def of_gymnasium(draft: Draft) -> World:
     given["domain"]["terms"] = user_code.located(given["domain"].get("terms"), draft.home)
     domain, function = draft.parse(Gymnasium, "domain"), None
     if callable(domain.terms) or user_code.source_file(str(domain.terms)):
-        function = user_code.Function("domain.terms", domain.terms)
+        function = user_functions.Function("domain.terms", domain.terms)
     elif domain.terms is not None:
         raise InputError(
             f"domain.terms = {quote(domain.terms)} is not allowed: it should name a function, as "

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from optreward.core import user_code
+from optreward.core import user_code, user_functions
 from optreward.core.dealing import typical
 from optreward.core.errors import InputError
 from optreward.core.estimates import Floats, Integers
@@ -148,7 +148,7 @@ class Tabular(Experiment):
             keys[self.user_fitness.key] = self.user_fitness.function.identity
         return {**keys, "domain tables' hash": self.base.digest()}
 
-    def user_function(self) -> user_code.Function | None:
+    def user_function(self) -> user_functions.Function | None:
         return self.user_fitness.function if self.user_fitness else None
 
     def about(self) -> dict[str, Any]:

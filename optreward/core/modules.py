@@ -1,0 +1,74 @@
+"""Where modules lie, and which are the user's own rather than installed libraries."""
+
+import ast
+import functools
+import importlib.util
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+
+def file_of(module: Any) -> Path | None:
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return Path(file) if isinstance(file, str) else None
+
+
+def places_of(module: Any) -> list[Path]:
+    """A package's folders, or a module's file."""
+    folders = getattr(module, "__dict__", {}).get("__path__", ())
+    return list(map(Path, folders)) or list(filter(None, [file_of(module)]))
+
+
+def module_of(item: Any) -> ModuleType | None:
+    if isinstance(item, ModuleType):
+        return item
+    return sys.modules.get(item.__module__) if isinstance(item, FunctionType | type) else None
+
+
+def is_library(module: Any) -> bool:
+    """Python's own, an installed one, or optreward."""
+    return module is not None and all(map(is_installed, places_of(module)))
+
+
+def is_installed(path: Path) -> bool:
+    return any(map(path.resolve().is_relative_to, _libraries()))
+
+
+@functools.cache
+def _libraries() -> list[Path]:
+    own = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+    own += [*site.getsitepackages(), site.getusersitepackages(), "/dev", "/etc", "/proc", "/sys"]
+    if sys.prefix != sys.base_prefix:  # Windows lists a venv's own folder, which may be a project.
+        own = [each for each in own if each != sys.prefix]
+    return [Path(each).resolve() for each in own] + [Path(__file__).resolve().parent.parent]
+
+
+def sources_behind(modules: list[ModuleType]) -> Iterator[Path]:
+    """The files of these modules and of those that they use, but for installed libraries."""
+    seen = set()
+    for module in modules:
+        if (
+            module
+            and id(module) not in seen
+            and module.__name__ != "__main__"
+            and not is_library(module)
+        ):
+            seen.add(id(module))
+            modules += filter(None, map(module_of, list(vars(module).values())))
+            if (file := file_of(module)) and file.suffix == ".py" and file.is_file():
+                modules += filter(None, map(sys.modules.get, _imported_from(file, module)))
+                yield file
+
+
+def _imported_from(source: Path, module: ModuleType) -> Iterator[str]:
+    """The modules from which it takes names: a constant does not say where it came from."""
+    with suppress(SyntaxError, ImportError):
+        for node in ast.walk(ast.parse(source.read_bytes())):
+            if isinstance(node, ast.ImportFrom):
+                name = "." * node.level + (node.module or "")
+                yield importlib.util.resolve_name(name, module.__package__)
