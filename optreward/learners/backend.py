@@ -50,7 +50,7 @@ class Payment(NamedTuple):
 class Work(NamedTuple):
     """Every one of some candidates in every one of some lifetimes. Each such pair is a *job*."""
 
-    keys: NDArray[np.uint64]  # [lifetime] its luck
+    keys: NDArray[np.uint64]  # [lifetime] its luck. No two are equal: kernels tell lifetimes by it.
     environments: Integers  # [lifetime]
     payment: Payment
     terms: Floats  # [candidate, term]

@@ -149,6 +149,17 @@ def test_results_depend_neither_on_the_company_nor_on_pauses(learner):
     assert_parts_agree(made.problem, whole, expected, *parts)
 
 
+def test_a_lane_that_overflows_after_its_life_keeps_what_it_earned():
+    """Tests differ in length, so some lanes go on stepping until the last life ends."""
+    learner = {"alpha": 1, "gamma": 1, "reward_shift": 1e37}
+    settings = {"learner": learner, "lifetime.steps": 100, "reward.formula": "x + value"}
+    made = study(TANGLE, WORLDS["tested"] | settings)
+    rows = made.space.with_settings(np.zeros((1, 0)))
+    found = made.problem.run(Unit(rows, "evaluate", range(256), detailed=True), 10**12).arrays
+    sound = ~np.isnan(found["fitness"])
+    assert sound.sum() > 32 and not np.isnan(found["amounts"][sound][:, :2]).any()
+
+
 def test_no_kernel_is_compiled_for_a_new_formula():
     fitness(TANGLE, {"a": "x - q", "b": "x"})
     with event.install_recorder("numba:compile") as compiled:

@@ -59,9 +59,7 @@ class Cpu:
             past = history.blank(payment, delayed, *domain, (size, work.recorded))
         if self.machines and work.pays is not None:
             extras += program.of_machines(packed, *self.machines, work.pays)
-        mind = program.mind(
-            packed, min(lanes.LANES, lanes.padded.py_func(size)), work.settings, *extras
-        )
+        mind = program.mind(packed, lanes.held.py_func(size), work.settings, *extras)
         parts = (life.memory, life.results[:-1], past.state if past else (), *mind)
         parts = (life.results.times,) * work.detailed + parts
         arrays = tuple(a for part in parts for a in (part if isinstance(part, tuple) else [part]))

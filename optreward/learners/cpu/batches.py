@@ -18,6 +18,7 @@ from optreward.core.vectors import (
 )
 from optreward.learners.cpu import lanes, softmax
 from optreward.learners.cpu.lanes import Life
+from optreward.learners.cpu.packing import row_size_for
 from optreward.learners.cpu.records import record_advantage
 from optreward.learners.cpu.rows import Table, flushed
 
@@ -57,7 +58,7 @@ class Mind(NamedTuple):
 
 @inlined
 def row_size(mind: Mind) -> Any:
-    return np.uint32(-(-len(mind.actions) // QUAD) * QUAD)
+    return np.uint32(row_size_for(len(mind.actions)))
 
 
 @inlined

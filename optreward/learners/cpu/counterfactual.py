@@ -223,17 +223,12 @@ def _feel(pack: Any, life: Life, history: Any, mind: Any) -> None:
             then, best = machines.follows[follows + column], np.float32(0)
             if then < width:
                 best = most(q, places.row[lane] + then, width, len(actions))
-            places.paid[lane], places.later[lane] = (
-                machines.pay[pay + column],
-                best * agents.gamma[lane],
-            )
+            places.paid[lane] = machines.pay[pay + column]
+            places.later[lane] = best * agents.gamma[lane]
             places.value[lane] = q[places.acting[lane] + pack.action[lane] * width]
     for group in range(0, pack.used, WIDTH):
-        paid, value, later = (
-            load(places.paid, group),
-            load(places.value, group),
-            load(places.later, group),
-        )
+        paid = load(places.paid, group)
+        value, later = load(places.value, group), load(places.later, group)
         reward = felt(pack, group, tick, life, history, paid, value, later)
         store(places.bonus, group, reward - paid)
         for lane in range(group, group + WIDTH if is_recorded(history, tick) else 0):
@@ -248,10 +243,8 @@ def _learn(pack: Any, lane: int, life: Life, mind: Any) -> None:
     actions, agents, q, places, best, plan, machines = mind
     width, bonus, row = machines.width, places.bonus[lane], places.row[lane]
     gamma, alpha = agents.gamma[lane], agents.alpha[lane]
-    entry, (follows, pay) = (
-        places.left[lane] + pack.action[lane] * width,
-        _situation(pack, lane, life, machines),
-    )
+    entry = places.left[lane] + pack.action[lane] * width
+    follows, pay = _situation(pack, lane, life, machines)
     for block in range(0, width, WIDTH):
         highest = load(q, row + block)
         for action in range(1, len(actions)):

@@ -59,6 +59,7 @@ def attend(pack: Any, lane: int, life: Life, formula: Formula) -> None:
     registers[AGE, lane], registers[EPISODE_STEP, lane] = pack.learned[lane], pack.age[lane]
     if not pack.alive[lane]:
         registers[COUNTS, lane] = 0
+    if not pack.alive[lane] and life.results.steps[job] == pack.tick:  # It has only just ended.
         for part in range(MAX_PARTS):
             formula.earned[job, part] = registers[PARTS + part, lane]
 

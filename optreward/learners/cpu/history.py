@@ -16,7 +16,6 @@ from optreward.core import registers
 from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import aligned_zeros, inlined
 from optreward.core.vectors import (
-    QUAD,
     WIDTH,
     Vector,
     gather,
@@ -31,6 +30,7 @@ from optreward.learners.backend import STEP, Payment
 from optreward.learners.cpu import formulas, lanes
 from optreward.learners.cpu.formulas import Formula
 from optreward.learners.cpu.lanes import LANES, Life
+from optreward.learners.cpu.packing import row_size_for
 from optreward.rewards.settings import FEATURES
 
 RECENCY, ACTION_RECENCY, NOVELTY, ACTION_NOVELTY, SURPRISE = range(5)
@@ -46,7 +46,8 @@ COUNTING = np.dtype(
         ("learns", "i4", LANES),
         ("first", "i4", LANES),  # the environment's first observation
         # Places in `last` and `times`: the lane's first site and its present one. Then, of the move
-        # just made: its action, and any action at the sites that it left and reached.
+        # just made: its action, and any action at the sites that it left and reached. While
+        # `visit` works that out, `reached` holds an observation.
         *((name, "i4", LANES) for name in ("site_0", "site", "taken", "left", "reached")),
     ],
     align=True,
@@ -94,9 +95,7 @@ def blank(
     sites = site.max() + 1 if paid.any() or formula.reads_visits else 0
     steps = np.zeros(shape, STEP)
     steps["advantage"] = np.nan
-    last, times = np.zeros(
-        (2, min(LANES, lanes.padded.py_func(shape[0])), sites, actions + 1), np.int32
-    )
+    last, times = np.zeros((2, lanes.held.py_func(shape[0]), sites, actions + 1), np.int32)
     visits = aligned_zeros((GAP + 1) * LANES, np.int32).reshape(-1, LANES)
     lane_weights = aligned_zeros(len(FEATURES) * LANES, np.float32).reshape(-1, LANES)
     own = np.zeros(LANES, CURRENT), aligned_zeros(1, COUNTING), lane_weights, last, times, steps
@@ -180,7 +179,7 @@ def _look_up(group: int, places: Any, now: Vector, visits: int, history: History
 @inlined
 def visit(pack: Any, history: History, actions: int) -> None:
     """Count the moves just made, and note what they find in `history.visits`."""
-    own, row_size = history.counting[0], -(-actions // QUAD) * QUAD
+    own, row_size = history.counting[0], row_size_for(actions)
     for group in range(0, pack.used, WIDTH):
         row_0, left = load(pack.row_0, group), load(own.site, group)
         store(own.taken, group, left + (load(pack.entry, group) - row_0) % row_size)

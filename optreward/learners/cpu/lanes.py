@@ -118,6 +118,12 @@ def padded(jobs: int) -> Any:
 
 
 @inlined
+def held(jobs: int) -> Any:
+    """The lanes that have a place in a learner's arrays."""
+    return min(LANES, (jobs + WIDTH - 1) // WIDTH * WIDTH)
+
+
+@inlined
 def job_of(pack: Any, jobs: Jobs, lane: int) -> Any:
     """A lane's job. Lanes that only fill the last vector copy the last job, and are not alive."""
     return min(pack.first_job + lane, len(jobs.key) - 1)

@@ -59,10 +59,8 @@ def live(
 def retire(pack: Any, lane: int, life: Life, table: Table) -> None:
     """Note whether a table [lane, row, action] has overflowed, and its greedy actions."""
     tables, job, results = life.tables, pack.first_job + lane, life.results
-    first, count = (
-        pack.row_0[lane] + tables.row_size,
-        tables.observations[life.jobs.environment[job]],
-    )
+    first = pack.row_0[lane] + tables.row_size
+    count = tables.observations[life.jobs.environment[job]]
     overflowed = False
     for at in range(first, first + count * tables.row_size):
         overflowed |= not abs(table[np.uint64(at)]) < np.inf

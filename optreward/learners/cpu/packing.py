@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.estimates import Floats, Integers
-from optreward.core.kernels import aligned_zeros
+from optreward.core.kernels import aligned_zeros, inlined
 from optreward.core.vectors import QUAD
 from optreward.domains.tables import TERMINAL, Tables
 
@@ -56,8 +56,13 @@ class PackedTables(NamedTuple):
         return int(self.observations.max()) + 1
 
 
+@inlined
+def row_size_for(actions: int) -> Any:
+    return -(-actions // QUAD) * QUAD
+
+
 def lay_out(tables: Tables) -> PackedTables:
-    row_size = -(-tables.actions // QUAD) * QUAD
+    row_size = row_size_for.py_func(tables.actions)
     state_size = tables.actions * EDGE
     row = (tables.observation + 1) * row_size
     going_on = tables.successor != TERMINAL

@@ -72,7 +72,7 @@ AGENTS = np.dtype(
 @inlined
 def _be_born(pack: Any, lane: int, life: Life, mind: Mind) -> None:
     agents, settings = mind.agents, lanes.settings_of(pack, life.jobs, lane)
-    held, actions = min(LANES, lanes.padded(len(life.jobs.key))), len(mind.actions)
+    held, actions = lanes.held(len(life.jobs.key)), len(mind.actions)
     agents.gamma[lane], agents.batch[lane] = settings.gamma, settings.batch
     agents.first[lane] = agents.next[lane] = lane * (len(mind.steps) // held)
     agents.bootstraps = settings.bootstraps > 0
@@ -110,10 +110,8 @@ def _outlook(pack: Any, group: int, mind: Mind) -> tuple[Vector, Vector]:
     agents = mind.agents
     filled = load(agents.next, group) - load(agents.first, group) + QUAD
     full = (load(agents.batch, group) * QUAD <= filled) & (load(agents.learns, group) > 0)
-    due, later = (
-        full | (load(agents.last, group) > 0),
-        load(agents.gamma, group) * gather(mind.notes, pack.row, group),
-    )
+    due = full | (load(agents.last, group) > 0)
+    later = load(agents.gamma, group) * gather(mind.notes, pack.row, group)
     if not agents.bootstraps:
         due = due | (load(agents.ends, group) > 0)
         later = where(due, np.float32(0), later)
@@ -213,7 +211,7 @@ def _live(
     mind = Mind(
         actions, reference, agents[0], steps, ticks, due, stale, scratch, notes, chances, logits
     )
-    size = len(logits) // min(LANES, lanes.padded(len(life.jobs.key)))
+    size = len(logits) // lanes.held(len(life.jobs.key))
     return living.live(
         _be_born, _settle, _step_until, _retire, allowance, size, life, history, mind
     )

@@ -149,6 +149,9 @@ def _learn_and_act(pack: Any, group: int, tick: int, dice: Dice, life: Life, min
     return dice
 
 
+assert LANES == 4 * WIDTH, "_step_staggered writes out four groups"
+
+
 @inlined
 def _step_staggered(pack: Any, stop: int, life: Life, mind: Any) -> None:
     """The hot loop of a search: a full pack, with banded edges and no random ties.
@@ -189,7 +192,7 @@ def _step_until(pack: Any, stop: int, life: Life, history: Any, mind: Any) -> No
 
 
 def _live(allowance: int, life: Life, history: Any, actions: Any, agents: Any, q: Table) -> Any:
-    mind, size = (actions, agents[0], q), len(q) // min(LANES, lanes.padded(len(life.jobs.key)))
+    mind, size = (actions, agents[0], q), len(q) // lanes.held(len(life.jobs.key))
     return living.live(be_born, settle, _step_until, retire, allowance, size, life, history, mind)
 
 

@@ -95,14 +95,10 @@ def _spread(pack: Any, group: int, before: Vector, change: Vector, mind: Any) ->
         strength = strength * fade
         empty = taken | (strength < FAINTEST)
         store(strengths, at, where(empty, nothing, strength))
-        free, used = (
-            lesser(free, where(empty, slot, free)),
-            where(empty, used, splat(np.int32(slot + 1))),
-        )
-    learns, trace = (
-        load(plans.learns, group) > 0,
-        own * load(plans.accumulates, group) + np.float32(1),
-    )
+        free = lesser(free, where(empty, slot, free))
+        used = where(empty, used, splat(np.int32(slot + 1)))
+    learns = load(plans.learns, group) > 0
+    trace = own * load(plans.accumulates, group) + np.float32(1)
     after = before + change * trace
     scatter(q, pack.entry, group, where(learns, _flushed(after), before))
     lasts = learns & (splat(FAINTEST) <= trace * fade)
@@ -120,10 +116,8 @@ def _flushed(values: Vector) -> Vector:
 @inlined
 def _choose(pack: Any, group: int, tick: int, life: Life, mind: Any) -> Vector:
     actions, agents, q = mind[:3]
-    row, dice = (
-        gather_rows(q, pack.row, group, actions),
-        moving.roll(pack, group, tick, life.tables),
-    )
+    row = gather_rows(q, pack.row, group, actions)
+    dice = moving.roll(pack, group, tick, life.tables)
     return choosing.choose(pack, agents, group, tick, row, dice)
 
 
