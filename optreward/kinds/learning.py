@@ -120,6 +120,7 @@ def description(domain: Any) -> str:
 def about(spec: Spec, domain: str, weights: Mapping[str, float], unit: str) -> dict[str, Any]:
     """For a domain whose fitness is a weighted sum, unless the spec has a function."""
     lifetime, functions = spec.sections["lifetime"], spec.sections["fitness"].functions
+    weights = {name: worth for name, worth in weights.items() if worth} or weights
     parts = [name if worth == 1 else f"{worth:g} x {name}" for name, worth in weights.items()]
     summed = " + ".join(parts[:MAX_PARTS]).replace("+ -", "- ") + " and so on" * (
         len(parts) > MAX_PARTS
