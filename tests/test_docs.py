@@ -102,3 +102,10 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     for page in PAGES.keys() - {"README.md"}:
         assert f"]({page})" in PAGES["README.md"], page
+
+
+def test_the_tutorial_lists_every_preset(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["optreward", "show"])
+    with pytest.raises(SystemExit):
+        dispatch()
+    assert f"```text\n{capsys.readouterr().out}```" in PAGES["docs/tutorial.md"]
