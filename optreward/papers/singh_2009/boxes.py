@@ -1,6 +1,6 @@
 """The claims about Boxes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
     steps = int(lab.settings.get("lifetime.steps", Boxes.defaults["lifetime"]["steps"]))
     for condition, food_from in (("CONSTANT", 0), ("STEP", steps // 2)):
         settings = {**learners, "domain.food_from": food_from}
-        run, words = _compare(lab, f"boxes-{condition.lower()}", settings)
+        run, picks, words = _compare(lab, f"boxes-{condition.lower()}", settings)
         found.add(
             [run],
             Claim(
@@ -53,10 +53,14 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
         shown = {BEST: "best", BASELINE: "fitness-based"}
         found.charts.append(figures.growth(run, shown, title=f"Boxes {condition}: fitness"))
     found.add([run], *_step_claims(run, words))
+    _test_steadiness(lab, settings, picks.iloc[[BEST]], found)
+    found.add([run], *_baseline_claims(run))
     found.charts.append(figures.growth(run, shown, "opening", "Boxes STEP: boxes opened"))
 
 
-def _compare(lab: Lab, preset: str, settings: dict[str, Any]) -> tuple[Run, list[str]]:
+def _compare(
+    lab: Lab, preset: str, settings: dict[str, Any]
+) -> tuple[Run, pd.DataFrame, list[str]]:
     grid = lab.search(f"{preset}-grid", preset, (FULL_GRID if lab.full else GRID) | settings)
     classes = {
         **contenders(grid, SHAPE),
@@ -64,9 +68,44 @@ def _compare(lab: Lab, preset: str, settings: dict[str, Any]) -> tuple[Run, list
     }
     picks = lab.choose(f"{preset}-pilot", preset, settings, classes)
     run = lab.evaluate(f"{preset}-claims", preset, settings, picks, LIFETIMES[lab.full])
-    return run, [
-        as_words(row, TERMS, ("alpha", "epsilon") * lab.full) for _, row in picks.iterrows()
-    ]
+    words = [as_words(row, TERMS, ("alpha", "epsilon") * lab.full) for _, row in picks.iterrows()]
+    return run, picks, words
+
+
+def _meals_in_tenth(counts: Mapping[str, Floats], tenth: int) -> Floats:
+    tenths = 10 * counts["step"] / counts["step"][:, -1:]
+    return np.asarray((counts["meal"] * ((tenth - 1 < tenths) & (tenths <= tenth))).sum(axis=1))
+
+
+def early_meals(counts: Mapping[str, Floats]) -> Floats:
+    return _meals_in_tenth(counts, 6)
+
+
+def late_meals(counts: Mapping[str, Floats]) -> Floats:
+    return _meals_in_tenth(counts, 10)
+
+
+def _test_steadiness(
+    lab: Lab, settings: dict[str, Any], best: pd.DataFrame, found: Findings
+) -> None:
+    """The meals are scored as fitness, since a run keeps the events of too few lifetimes."""
+    runs = []
+    for name, meals in {"early": early_meals, "late": late_meals}.items():
+        own = settings | {"fitness.counts": meals}
+        runs.append(
+            lab.evaluate(f"boxes-step-{name}", "boxes-step", own, best, LIFETIMES[lab.full])
+        )
+    found.add(
+        runs,
+        Claim(
+            "They gain fitness at a steady rate once there is food",
+            "0.8x to 1.25x",
+            "Under the best reward: meals in the first tenth of life with food, over those in the "
+            "last tenth.",
+            ratio_of(runs[0], *(by_lifetime(run, 0) for run in runs)),
+            NO_DIFFERENCE,
+        ),
+    )
 
 
 def _tenth(run: Run, candidate: int, first: int, last: int, event: str = "meal") -> Floats:
@@ -103,13 +142,9 @@ def _step_claims(run: Run, words: list[str]) -> Iterator[Claim]:
         ratio_of(run, _tenth(run, BEST, 0, 5, "opening"), _tenth(run, BASELINE, 0, 5, "opening")),
         MORE,
     )
-    yield Claim(
-        "They gain fitness at a steady rate once there is food",
-        "0.8x to 1.25x",
-        "Meals in the first tenth of life with food, over those in the last tenth.",
-        ratio_of(run, _tenth(run, BEST, 5, 6), _tenth(run, BEST, 9, 10)),
-        NO_DIFFERENCE,
-    )
+
+
+def _baseline_claims(run: Run) -> Iterator[Claim]:
     yield Claim(
         "Fitness-based agents start more slowly",
         "above 1x",
