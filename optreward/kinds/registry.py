@@ -15,7 +15,7 @@ from optreward.kinds.naming import OTHERS
 from optreward.rewards.settings import RewardSettings
 from optreward.searches.interface import Method, methods
 from optreward.spec.drafts import Draft, Top
-from optreward.spec.reading import Presets, Source, changed, read
+from optreward.spec.reading import Presets, Source, changed, dotted, read
 
 _SHARED: dict[str, type[Settings]] = {"reward": RewardSettings, "search": Method}
 
@@ -34,9 +34,11 @@ def presets() -> Presets:
 def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Experiment:
     """Read a spec and apply `settings`, which map keys such as "learner.alpha" to values."""
     title, given, home = read(source, presets())
+    written = list(dotted(given))
     by_term = changed(given, settings)
     sections = dict.fromkeys([*(name for kind in kinds() for name in kind.sections), *_SHARED])
-    draft = Draft(title, {name: {} for name in sections} | given, by_term, home, _misplaced)
+    given = {name: {} for name in sections} | given
+    draft = Draft(title, given, by_term, home, _misplaced, written)
     draft.check(sections)
     for kind in kinds():
         if kind.claims(draft):
