@@ -61,20 +61,20 @@ def evaluate(
                 "rewards.csv", csv_text(pd.DataFrame(named | space.decode(candidates)).fillna(0))
             )
         run.meter.begin("evaluating")
-        deal = experiment.deal(EVALUATE)
         diagnoses: list[Any] = [None] * len(candidates)
         diagnosed = diagnose.is_affordable(len(candidates), lifetimes)
         if diagnosed or experiment.may_fail:
             every = finalists.follow(run, experiment, candidates, EVALUATE, lifetimes)
-            standings, detail = deal.rank(every.fitness), every.detail
+            standings, detail = every.deal.rank(every.fitness), every.detail
             names, shown = every.best_few(standings)
             diagnoses = diagnose.diagnose(every, standings.fitness.mean) if diagnosed else diagnoses
         else:
-            survey = Survey(candidates, lifetimes, deal, MAX_FINALISTS)
+            survey = Survey(candidates, lifetimes, experiment.deal(EVALUATE), MAX_FINALISTS)
             standings = run.scheduler.drive(experiment.problem, survey, EVALUATE).standings
             _, names, fitness = map(list, zip(*survey.leaders, strict=True))
             detail = None
-            shown = Finalists(experiment, candidates[names], EVALUATE, np.array(fitness), detail)
+            deal = run.deal(experiment, EVALUATE)
+            shown = Finalists(experiment, candidates[names], deal, np.array(fitness), detail)
         scored = space, candidates, standings, detail
         run.folder.write_table("candidates", finalists.scored(*scored))
         finalists.write(run.folder, names, shown)

@@ -194,5 +194,4 @@ def _rows(run: Run, case: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _columns(name: str, found: Mapping[str, Any]) -> dict[str, Any]:
-    own = {f"{name}_{key}": found[key] for key in ("low", "high", "warning") if key in found}
-    return {name: found["mean"], **own}
+    return {name: found["mean"], f"{name}_low": found["low"], f"{name}_high": found["high"]}

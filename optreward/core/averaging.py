@@ -9,18 +9,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optreward.core.dealing import Deal
-from optreward.core.estimates import Estimates, Floats
+from optreward.core.estimates import Floats
+from optreward.core.hashes import short_hash
 from optreward.core.problem import Arrays, Problem, Reply, Unit
+from optreward.core.samples import Samples
 
 MIN_COST = 2000  # of a lifetime, so that the shortest do not fill a worker's memory
 
 
 @dataclass(frozen=True)
 class Averaged:
-    """Its one lifetime stands for `lifetimes` of `problem`. Its fitness is an estimate's fields."""
+    """Its one lifetime stands for some that were `dealt`, and gives the fields of `Samples`."""
 
     problem: Problem
-    purpose: str
+    dealt: Deal
     lifetimes: range
 
     lanes = 1
@@ -37,18 +39,21 @@ class Averaged:
         return self.problem.deal(purpose)
 
     def unit(self, candidates: Floats) -> Unit:
-        return Unit(candidates, f"{self.purpose}, estimated over {self.lifetimes}", range(1))
+        """Its name has the range of fitness, which the stored results depend on."""
+        ends = short_hash(np.array(self.dealt.stakes or ()).tobytes())
+        purpose = f"{self.dealt.purpose}, estimated over {self.lifetimes} within {ends}"
+        return Unit(candidates, purpose, range(1))
 
     def blank(self, unit: Unit) -> Arrays:
         shape = (len(unit.candidates), 1)
-        fields = len(Estimates._fields)
+        fields = len(Samples._fields)
         return {"fitness": np.zeros((*shape, fields)), "steps": np.zeros(shape, np.int64)}
 
     def run(self, unit: Unit, steps: int) -> Reply:
-        inner = replace(unit, purpose=self.purpose, lifetimes=self.lifetimes)
+        inner = replace(unit, purpose=self.dealt.purpose, lifetimes=self.lifetimes)
         reply = self.problem.run(inner, steps)
         if reply.arrays is None:
             return reply
-        estimates = self.deal(self.purpose).estimate(reply.arrays["fitness"], self.lifetimes.start)
+        samples = self.dealt.samples(reply.arrays["fitness"], self.lifetimes.start)
         spent = reply.arrays["steps"].sum(axis=1, keepdims=True)
-        return Reply(reply.steps, {"fitness": np.stack(estimates, -1)[:, None], "steps": spent})
+        return Reply(reply.steps, {"fitness": np.stack(samples, -1)[:, None], "steps": spent})

@@ -1,10 +1,10 @@
 """Which environment each lifetime gets, and how candidates that lived those lifetimes rank."""
 
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from optreward.core import streams
 from optreward.core.estimates import (
@@ -12,11 +12,12 @@ from optreward.core.estimates import (
     Estimates,
     Floats,
     Integers,
-    Stakes,
     Standings,
+    bounded,
     estimate,
-    shares,
 )
+from optreward.core.intervals import NOTHING_MET, Met, Stakes
+from optreward.core.samples import Samples, shares, summarised
 from optreward.core.strata import strata_of
 
 
@@ -32,6 +33,8 @@ class Deal:
     purpose: str
     weights: Floats
     stakes: Stakes | None = field(default=None, kw_only=True)
+    met: Met = field(default=NOTHING_MET, kw_only=True)
+    """By other lifetimes of the run. It stands in for an end that the stakes leave unknown."""
 
     dealt: Integers | None = field(default=None, kw_only=True)
     """If set, the environments of lifetimes that were gathered from here and there."""
@@ -48,7 +51,10 @@ class Deal:
     def alone(self, environment: int) -> "Deal":
         """For the lifetimes that one environment got."""
         stakes = self.stakes and self.stakes.of(environment)
-        return Deal(self.seed, self.purpose, np.ones(1), stakes=stakes)
+        return Deal(self.seed, self.purpose, np.ones(1), stakes=stakes, met=self.met)
+
+    def having_met(self, fitness: ArrayLike) -> Self:
+        return replace(self, met=self.met.including(fitness))
 
     def next_start(self, used: int) -> int:
         """Where a fresh sample may start, once so many lifetimes are used."""
@@ -98,16 +104,29 @@ class Deal:
 
     def estimate(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Estimates:
         """Estimates from `fitness[candidate, lifetime]`, whose lifetimes count from `first`."""
-        dealt = self.environments(range(first, first + fitness.shape[1]))
-        return estimate(fitness, dealt, self.weights, level, self.stakes)
+        return self.bounded(self.samples(fitness, first, level))
 
-    def gain(self, differences: Floats) -> Estimates:
-        """Estimates from differences in fitness [pair of candidates, lifetime]."""
+    def samples(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Samples:
+        """The first half of `estimate`, for lifetimes that cannot be kept until the run ends."""
+        dealt = self.environments(range(first, first + fitness.shape[1]))
+        return summarised(fitness, dealt, self.weights, level, self.stakes)
+
+    def bounded(self, samples: Samples) -> Estimates:
+        return bounded(samples, self.weights, self.stakes, self.met)
+
+    def gain(self, differences: Floats, level: float = LEVEL) -> Estimates:
+        """Estimates from differences in fitness [pair of candidates, lifetime].
+
+        The deal must have met the lifetimes of both, unless its stakes are known.
+        """
         dealt = self.environments(range(differences.shape[1]))
-        stakes = self.stakes and self.stakes.of_differences()
-        found = estimate(differences, dealt, self.weights, stakes=stakes)
-        found.warning[~differences.any(axis=1)] = 0  # Candidates that act alike.
-        return found
+        return estimate(differences, dealt, self.weights, level, *self._of_differences())
+
+    def _of_differences(self) -> tuple[Stakes | None, Met]:
+        if not self.stakes:
+            return None, self.met.of_differences()
+        known = [end for end in (self.stakes.low.min(), self.stakes.high.max()) if np.isfinite(end)]
+        return self.stakes.of_differences(), self.met.including(known).of_differences()
 
 
 def typical(fitness: Floats, environments: Integers) -> int:

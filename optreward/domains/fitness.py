@@ -12,7 +12,7 @@ from pydantic import Field, PlainSerializer, model_validator
 from optreward.core import user_code, user_functions
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Floats, Integers
-from optreward.core.settings import Settings
+from optreward.core.ranges import Ranged
 from optreward.domains.histories import Columns, Legend
 
 MAX_FITNESS = 1e90  # so that sums of cubes are finite
@@ -21,7 +21,7 @@ MAX_FITNESS = 1e90  # so that sums of cubes are finite
 Function = Annotated[Any, PlainSerializer(user_code.name_of, when_used="json-unless-none")]
 
 
-class Fitness(Settings):
+class Fitness(Ranged):
     """The spec's `[fitness]` section."""
 
     counts: Function = Field(

@@ -6,7 +6,8 @@ import numpy as np
 
 from optreward.core import streams
 from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Integers, Stakes
+from optreward.core.estimates import Floats, Integers
+from optreward.core.intervals import Stakes
 from optreward.core.problem import Arrays, Reply, Unit, bin_ends
 from optreward.ecology.genes import Pool
 from optreward.ecology.learners import Learner
@@ -49,9 +50,7 @@ class EcologyProblem:
 
     def deal(self, purpose: str) -> Deal:
         most = self.steps if self.ecology.fitness == "survival" else np.inf
-        step = 1 / self.steps if self.ecology.fitness == "population" else 1
-        stakes = Stakes(*np.array([[0], [most], [step]], float))
-        return Deal(self.seed, purpose, np.ones(1), stakes=stakes)
+        return Deal(self.seed, purpose, np.ones(1), stakes=Stakes.between(0, most))
 
     def bin_ends(self, detailed: bool = True) -> Integers:
         return bin_ends(self.steps, detailed)

@@ -7,10 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from optreward.core.averaging import Averaged
 from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats, Integers
+from optreward.core.intervals import NOTHING_MET
 from optreward.core.problem import Arrays, Problem, Unit, gaps
+from optreward.core.ranges import Ranged
+from optreward.core.samples import Samples
 from optreward.execution.encoding import Encoding
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
@@ -70,6 +75,8 @@ class Scheduling:
         self.executor, self.meter = executor, meter
         self.steps = self.lifetimes = 0
         """Those behind all results so far, whether simulated now or recalled."""
+        self.met, self.stated = NOTHING_MET, Ranged()
+        """The range of fitness that lifetimes have shown, and that which they must keep to."""
 
     def score(self, problem: Problem, units: Sequence[Unit], each: int = 1) -> Iterator[Arrays]:
         """The results of `units` of any size, in order. One stands for `each` lifetimes."""
@@ -107,15 +114,21 @@ class Scheduling:
                 return search.scores()
             if watch:
                 watch()
-            if batches[0].averaged:
-                averaged = Averaged(problem, purpose, lifetimes := batches[0].lifetimes)
+            if deal := batches[0].averaged:
+                averaged = Averaged(problem, deal, lifetimes := batches[0].lifetimes)
                 units = [averaged.unit(batch.candidates) for batch in batches]
                 results = self.to_tell(averaged, units, len(lifetimes))
             else:
                 units = [Unit(each.candidates, purpose, each.lifetimes) for each in batches]
                 results = self.to_tell(problem, units, 1)
             for batch, fitness in zip(batches, results, strict=True):
+                self.meet(Samples(*fitness[:, 0].T).ends if batch.averaged else fitness)
                 search.tell(batch, fitness)
+
+    def meet(self, fitness: ArrayLike) -> None:
+        """Take note of what some lifetimes scored."""
+        self.met = self.met.including(fitness)
+        self.stated.refuse_outside(self.met)
 
     def to_tell(self, problem: Problem, units: Sequence[Unit], each: int) -> Iterator[Floats]:
         """The fitness that `score` gives, as a search is to see it."""

@@ -1,7 +1,7 @@
 """What every kind of problem provides. `capabilities.py` has what only some do."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,9 @@ import numpy as np
 
 from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats
+from optreward.core.intervals import Stakes
 from optreward.core.problem import Needs, Problem
+from optreward.core.ranges import Ranged
 from optreward.core.settings import Settings
 from optreward.core.user_functions import Function
 from optreward.execution.interface import Executor
@@ -60,6 +62,7 @@ class Experiment:
     def __init__(self, spec: Spec, space: Space) -> None:
         self.spec, self.space = spec, space
         self.search: Method = spec.sections["search"]
+        self.stated: Ranged = spec.sections.get("fitness") or Ranged()
 
     def identity(self) -> dict[str, Any]:
         """What must be the same for stored results to apply."""
@@ -131,8 +134,12 @@ class Experiment:
         return np.append(self.baseline, candidate[len(self.baseline) :])
 
     def deal(self, purpose: str) -> Deal:
-        """The problem's, ranking candidates as the spec says."""
-        return self.search.ranking(self.problem.deal(purpose))
+        """The problem's, with the range of fitness and the ranking that the spec gives."""
+        deal = self.problem.deal(purpose)
+        if self.stated.range:
+            stakes = deal.stakes or Stakes.between(-np.inf, np.inf, len(deal.weights))
+            deal = replace(deal, stakes=stakes.within(*self.stated.ends))
+        return self.search.ranking(deal)
 
 
 @dataclass(frozen=True)

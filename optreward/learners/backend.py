@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.estimates import Floats, Integers, Stakes
+from optreward.core.estimates import Floats, Integers
+from optreward.core.intervals import Stakes
 from optreward.core.problem import Arrays
 from optreward.core.registers import Code
 from optreward.domains.fitness import UserFitness

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from optreward.core.estimates import Estimates
 from optreward.reports.charts import Chart
 from optreward.reports.sheets import Sheet
-from optreward.reports.wording import warning
 from optreward.runs import Run
 
 
@@ -59,7 +58,7 @@ class Claim:
         row = self.measured.rows()[worst]
         shown = {key: row[key] if _finite(row[key]) else None for key in ("mean", "low", "high")}
         mean, low, high = map(_words, shown.values())
-        interval = f"{low} to {high}{warning(row)}"
+        interval = f"{low} to {high}"
         measured = "not measurable" if mean == "?" else f"{mean}{self.unit} ({interval})"
         return {
             "paper": paper,

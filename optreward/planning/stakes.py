@@ -1,25 +1,88 @@
-"""The range that a lifetime's fitness can take in each environment, whatever the agent does."""
+"""The range of a lifetime's fitness in each environment, whatever the agent does.
+
+The most that one step can gain, times the steps, is far too much where gains need preparing or
+luck. For any *potential* h of the states, a life's fitness is the sum of gain + h(next) - h(now)
+over its steps, give or take the span of h at each restart. Each of those summands is expected to be
+at most some *rate*, and luck moves it within some *swing*. So by Azuma and Hoeffding, a life passes
+
+    steps * rate + restarts * span + swing * sqrt(steps * log(1 / chance) / 2)
+
+with at most that chance. A few sweeps of value iteration give an h for which this is tight.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from optreward.core.estimates import Stakes
+from optreward.core.estimates import Floats
+from optreward.core.intervals import Stakes
 from optreward.domains.lifetime import Lifetime
-from optreward.domains.tables import Tables
+from optreward.domains.tables import TERMINAL, Tables
+from optreward.planning.ceiling import Solver
+
+CHANCE = 1e-7  # that a lifetime lies outside: one of the most that a candidate may live
+MAX_SWEEPS, MAX_WORK = 400, 1e8  # outcomes visited
+SETTLED = 0.1  # of the rate, by which states may still differ in it
 
 
 def stakes(tables: Tables, lifetime: Lifetime) -> Stakes:
-    gains, firsts = tables.gains[tables.kind], tables.first_outcome[: -1 : tables.actions]
+    return Stakes(0 - _most(tables, lifetime, -tables.gains), _most(tables, lifetime, tables.gains))
 
-    def by_phase(pick: np.ufunc) -> np.ndarray:
-        """Of the gains of one step: [environment, phase]."""
-        by_state = pick.reduceat(gains, firsts).reshape(tables.states, -1)
-        return pick.reduceat(by_state, tables.first_state[:-1])
 
+class _Pace(NamedTuple):
+    """How fast fitness can be gained, as arrays [environment, phase]."""
+
+    rate: Floats
+    span: Floats
+    swing: Floats
+
+
+def _most(tables: Tables, lifetime: Lifetime, gains: Floats) -> Floats:
+    """The most of these gains, by kind, that a life can add up in each environment."""
     steps = np.diff(tables.phases.clip(max=lifetime.steps), append=lifetime.steps)
-    least, most = by_phase(np.minimum)[:, steps > 0], by_phase(np.maximum)[:, steps > 0]
-    step, steps = (most - least).max(axis=1), steps[steps > 0]
-    if lifetime.tested and lifetime.episode:
+    steps = steps[steps > 0].astype(float)
+    by_state = np.maximum.reduceat(gains[tables.kind], tables.first_outcome[: -1 : tables.actions])
+    best = np.maximum.reduceat(by_state.reshape(tables.states, -1), tables.first_state[:-1])
+    best = best[:, : len(steps)]
+    paces = [_Pace(best, 0 * best, 0 * best)]
+    if best.max() > 0:
+        solver = Solver(tables, gains, patience=np.inf)
+        by_phase = [_pace(solver, gains, phase) for phase in range(len(steps))]
+        paces.append(_Pace(*np.stack(by_phase, axis=-1)))
+    return np.asarray(np.min([_bound(tables, lifetime, steps, pace) for pace in paces], axis=0))
+
+
+def _bound(tables: Tables, lifetime: Lifetime, steps: Floats, pace: _Pace) -> Floats:
+    if lifetime.tested and lifetime.episode:  # Tests may fall in any phase, and may end early.
         tests = lifetime.steps if tables.ends_early else -(-lifetime.steps // lifetime.episode)
-        scored = float(tests * lifetime.episode)
-        return Stakes(scored * least.min(1, initial=0), scored * most.max(1, initial=0), step)
-    return Stakes((least * steps).sum(axis=1), (most * steps).sum(axis=1), step)
+        steps = np.array([float(tests * lifetime.episode)])
+        pace = _Pace(*(column.max(axis=1, initial=0, keepdims=True) for column in pace))
+    restarts = 1 + (np.ceil(steps / lifetime.episode) if lifetime.episode else 0)
+    luck = np.sqrt((steps * pace.swing**2).sum(axis=1) * np.log(1 / CHANCE) / 2)
+    return np.asarray((steps * pace.rate + restarts * pace.span).sum(axis=1) + luck)
+
+
+def _pace(solver: Solver, gains: Floats, phase: int) -> tuple[Floats, Floats, Floats]:
+    """A phase's rate, span and swing, by environment."""
+    tables, firsts = solver.tables, solver.tables.first_state[:-1]
+    potential = np.zeros(tables.states)
+    sweeps = int(np.clip(MAX_WORK / len(tables.kind), 1, MAX_SWEEPS))
+    for sweep in range(1, sweeps + 1):
+        ended = np.maximum.reduceat(potential[tables.start_state], tables.first_start[:-1])
+        rise = solver.backup(phase, potential, ended).max(axis=0) - potential
+        rate, slowest = np.maximum.reduceat(rise, firsts), np.minimum.reduceat(rise, firsts)
+        if sweep == sweeps or (rate - slowest).max() <= SETTLED * abs(rate).max():
+            break
+        potential += 0.75 * rise  # Whole steps would never settle where the best path is a cycle.
+
+    state, phases = np.divmod(tables.choices() // tables.actions, len(tables.phases))
+    after = np.where(
+        tables.successor == TERMINAL, ended[solver.next_start[state]], potential[tables.successor]
+    )
+    worth = (gains[tables.kind] + after) * (phases == phase)
+    swing = _spans(worth, tables.first_outcome[:-1]).reshape(tables.states, -1).max(axis=1)
+    return rate, _spans(potential, firsts), np.maximum.reduceat(swing, firsts)
+
+
+def _spans(values: Floats, firsts: np.ndarray) -> Floats:
+    return np.asarray(np.maximum.reduceat(values, firsts) - np.minimum.reduceat(values, firsts))

@@ -108,7 +108,6 @@ def findings(run: Run) -> list[str]:
     return [
         f"{runs} of {command}, by {varied}. {how[command]}",
         "Intervals are 95%, each for its own row. Each run has a subfolder, with a report.",
-        *wording.caveats([{"warning": row.get("fitness_warning")} for row in run.summary["rows"]]),
     ]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.estimates import FEWEST, WARNINGS
+from optreward.core.intervals import lifetimes_to_show
 from optreward.machines.machine import MISREAD
 from optreward.runs import Run
 from optreward.runs.run import POLICY
@@ -101,28 +101,30 @@ def interval(estimate: Mapping[Any, Any]) -> str:
 
 
 def warning(estimate: Mapping[Any, Any]) -> str:
-    """What follows an interval that its sample cannot carry, of a summary or of a table's row."""
+    """That which releases up to 0.2 stored with an interval, in a summary or a table's row."""
     name = estimate.get("warning") or estimate.get("interval_warning")
     return f"; warning: {name}" if name and isinstance(name, str) else ""
 
 
-def _warnings(part: Any) -> set[str]:
-    """Those anywhere in a part of a summary."""
-    if isinstance(part, list):
-        return set().union(*map(_warnings, part))
-    if not isinstance(part, dict):
-        return set()
-    return {part["warning"]} if part.get("warning") in [*WARNINGS] else _warnings([*part.values()])
+def is_undecided(difference: Mapping[str, Any]) -> bool:
+    return difference["low"] is None or difference["low"] <= 0 <= difference["high"]
 
 
-def caveats(part: Any) -> list[str]:
-    """What each warning in a part of a summary means."""
-    found = _warnings(part)
-    return [
-        f'An interval marked "{name}" may be too narrow: {reason}. Use more lifetimes.'
-        for name, reason in WARNINGS.items()
-        if name in found
-    ]
+def would_decide(difference: Mapping[str, Any], noun: str = "lifetime") -> str:
+    """A sentence on how many lifetimes it would take to decide a difference that is undecided."""
+    seen, lifetimes = difference["mean"], difference["n"]
+    if difference["low"] is None and lifetimes < 2:
+        return f"One {noun} cannot decide it, and it takes at least 6."
+    if difference["low"] is None or difference["low"] == difference["high"]:
+        return (
+            f"Every {noun} scored the same, so nothing shows what else could happen. To learn how "
+            f"many would decide it, state the range of fitness in fitness.range."
+        )
+    reach = difference["high"] - seen if seen < 0 else seen - difference["low"]
+    reach = reach or difference["high"] - difference["low"]
+    size = max(abs(seen), reach / 10)  # No number of lifetimes would show a difference of 0.
+    needed = lifetimes_to_show(size, reach, difference["sd"], lifetimes)
+    return f"About {count(needed, noun)} would decide a difference of {number(size)}."
 
 
 def count(how_many: int, noun: str) -> str:
@@ -213,7 +215,7 @@ def choosing(run: Run) -> list[str]:
     rivals, excess = (run.summary["explanation"][key] for key in ("rivals", "overstatement"))
     flattered = excess["low"] is not None and excess["low"] > 0
     lived = excess["chosen"]["n"]
-    those = count(lived, "lifetime") if lived < FEWEST else "lifetimes"
+    those = count(lived, "lifetime")
     notes = [
         f"The winner scored {number(excess['chosen']['mean'])} on the {those} that chose it. "
         + (
@@ -254,7 +256,6 @@ def findings(run: Run) -> list[str]:
     if "merit" in run.finalists:
         notes.append(f"Candidates are ranked by their merit, which is the {ranked_by(run)}.")
     notes += gains(run)
-    notes += caveats({key: own for key, own in summary.items() if key != "explanation"})
     if "explanation" in summary:
         notes += mattering(run) + choosing(run)
     if kept := summary.get("kept_policy"):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-RESULTS = 1
+RESULTS = 2
 """The version of results. Raise it only when a change alters what some lifetime or world gives."""
 
 KEY = "version of results"

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from optreward.core.dealing import Deal
-from optreward.core.estimates import Estimates, Floats, Standings
+from optreward.core.estimates import Floats, Standings
+from optreward.core.samples import Samples
 from optreward.searches.interface import Batch, Method, Scores, Search, batches
 
 AVERAGE_FROM = 1 << 22  # lifetimes in a survey, from which the workers average them
@@ -20,6 +21,7 @@ class Survey:
         self.candidates, self.lifetimes, self.deal, self.keep = candidates, lifetimes, deal, keep
         self.planned = len(candidates) * lifetimes
         self.told: list[Standings] = []
+        self.samples: list[Samples] = []
         self.seen = 0
         self.leaders: list[tuple[tuple[float, float], int, Floats]] = []
         """The key to its standing, the number, and the fitness in each lifetime; the best first."""
@@ -35,15 +37,14 @@ class Survey:
         for batch in (
             () if self.told else batches(self.candidates, range(1) if averaged else lifetimes)
         ):
-            yield Batch(batch.candidates, lifetimes, averaged)
+            yield Batch(batch.candidates, lifetimes, self.deal if averaged else None)
 
     def tell(self, batch: Batch, fitness: Floats) -> None:
-        if batch.averaged:
-            fields = Estimates(*fitness[:, 0].T)
-            n, warning = fields.n.astype(np.int64), fields.warning.astype(np.int8)
-            told = Standings(fields._replace(n=n, warning=warning))
-        else:
-            told = self.deal.rank(fitness)
+        samples = Samples(*fitness[:, 0].T) if batch.averaged else self.deal.samples(fitness)
+        self.samples.append(samples)
+        told = (
+            Standings(self.deal.bounded(samples)) if self.deal.averages else self.deal.rank(fitness)
+        )
         self.told.append(told)
         if self.keep:
             new = zip(told.keys(), itertools.count(self.seen), fitness)
@@ -52,7 +53,9 @@ class Survey:
         self.seen += len(fitness)
 
     def scores(self) -> Scores:
-        standings = Standings.join(self.told)
+        samples = Samples.join(self.samples)
+        deal = self.deal.having_met(samples.ends)
+        standings = Standings(deal.bounded(samples), Standings.join(self.told).other)
         record = np.fmax.accumulate(standings.merit.mean)
         shown = np.unique(np.linspace(0, len(record) - 1, 200).astype(int)).tolist()
         return Scores(

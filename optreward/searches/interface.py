@@ -20,8 +20,8 @@ BATCH_LIFETIMES = 1 << 18  # bounds the memory of a batch, whatever the size of 
 class Batch(NamedTuple):
     candidates: Floats
     lifetimes: range
-    averaged: bool = False
-    """Be told only the fields of each candidate's estimate. A round's batches must agree in it."""
+    averaged: Deal | None = None
+    """Be told only the fields of this deal's `Samples`. A round's batches must agree in it."""
 
 
 class Audit(NamedTuple):

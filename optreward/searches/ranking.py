@@ -1,7 +1,6 @@
 """Merits other than mean fitness."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
@@ -14,41 +13,52 @@ class Merit(Deal):
 
     averages = False
 
-    def bounded(self, fitness: Floats, lifetimes: range, level: float) -> tuple[Floats, ...]:
+    def merits(self, fitness: Floats, lifetimes: range, level: float) -> tuple[Floats, ...]:
         """Each candidate's merit, and the two ends of its interval."""
         raise NotImplementedError
 
     def rank(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Standings:
         plain = self.estimate(fitness, first, level)
-        found = self.bounded(fitness, range(first, first + fitness.shape[1]), level)
+        found = self.merits(fitness, range(first, first + fitness.shape[1]), level)
         merit, low, high = np.where(np.isnan(plain.mean), np.nan, found)
         return Standings(plain, plain._replace(mean=merit, low=low, high=high))
 
 
 @dataclass(frozen=True)
 class Quantile(Merit):
-    """The least fitness that this share of lifetimes do not exceed, with Woodruff's interval."""
+    """The least fitness that this share of lifetimes do not exceed.
+
+    Its interval lies between two of the lifetimes, whose places follow from the binomial
+    distribution. If they are too few, it reaches to the end of the range where that is known.
+    """
 
     share: float
 
-    def bounded(self, fitness: Floats, lifetimes: range, level: float) -> tuple[Floats, ...]:
+    def merits(self, fitness: Floats, lifetimes: range, level: float) -> tuple[Floats, ...]:
+        from scipy.special import bdtr
+
         weights = self.shares(lifetimes)
-        variance = self.share * (1 - self.share) * (weights**2).sum()
-        reach = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(variance)
-        shares = self.share + np.array([0, -reach, reach])
+        effective = int(1 / (weights**2).sum() + 1e-6)
+        chances = bdtr(np.arange(effective + 1), effective, self.share)
+        places = chances.searchsorted([(1 - level) / 2, (1 + level) / 2]) + np.array([0, 1])
         order, rows = np.argsort(fitness, axis=1, kind="stable"), np.arange(len(fitness))
         below = weights[order].cumsum(axis=1)[:, :-1]
-        merit, *ends = (
-            fitness[rows, order[rows, (below < at - 1e-12).sum(axis=1)]] for at in shares
+        merit, low, high = (
+            fitness[rows, order[rows, (below < at - 1e-12).sum(axis=1)]]
+            for at in (self.share, *places / effective)
         )
-        enough = shares[1] > 0 and shares[2] < 1
-        return merit, *(end if enough else end * np.nan for end in ends)
+        if places[0] < 1:
+            low[:] = self.stakes.low.min() if self.stakes else np.nan
+        if places[1] > effective:
+            high[:] = self.stakes.high.max() if self.stakes else np.nan
+        known = np.isfinite(low) & np.isfinite(high)
+        return merit, np.where(known, low, np.nan), np.where(known, high, np.nan)
 
 
 class Worst(Merit):
     """The lowest of the environments' means. The interval's top is corrected for their number."""
 
-    def bounded(self, fitness: Floats, lifetimes: range, level: float) -> tuple[Floats, ...]:
+    def merits(self, fitness: Floats, lifetimes: range, level: float) -> tuple[Floats, ...]:
         dealt = self.environments(lifetimes)
         own = {each: fitness[:, dealt == each] for each in np.unique(dealt).tolist()}
         plain, wide = (

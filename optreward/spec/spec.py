@@ -12,7 +12,7 @@ from optreward.spec.reading import dotted
 
 EXTENSIBLE = (
     *("search.budget", "search.total_lifetimes", "evolution.steps", "evolution.replicates"),
-    *("trainer.same_results", "trainer.retry_failed"),
+    *("trainer.same_results", "trainer.retry_failed", "fitness.range"),
 )
 """The keys in which a run may differ from the one that its folder holds."""
 

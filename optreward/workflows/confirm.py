@@ -42,7 +42,7 @@ def confirm(scoring: Scoring, choice: Choice) -> Confirmed:
 
 
 def _described(choice: Choice, place: int, scored: Finalists) -> Confirmed:
-    deal, fitness = scored.experiment.deal(PURPOSE), scored.fitness
+    deal, fitness = scored.deal, scored.fitness
     standings, gains = deal.rank(fitness), deal.gain(fitness[:1] - fitness[1:]).rows()
     rows = finalists.described(scored.experiment.space, scored.candidates, standings, scored.detail)
     summary = {

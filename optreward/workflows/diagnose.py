@@ -24,8 +24,7 @@ def is_affordable(candidates: int, lifetimes: int) -> bool:
 
 def diagnose(every: Finalists, means: Floats) -> list[dict[str, Any]]:
     """For each candidate. Whatever the experiment cannot tell is None."""
-    experiment, candidates, purpose, fitness, detail = every
-    deal = experiment.problem.deal(purpose)
+    experiment, candidates, deal, fitness, detail = every
     found: list[dict[str, Any]] = [
         {**_BLANK, "differences": deal.gain(own - fitness).rows()} for own in fitness
     ]

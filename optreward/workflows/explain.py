@@ -72,7 +72,7 @@ class _Variations:
     def __init__(self, scoring: Scoring, confirmed: Confirmed) -> None:
         self.scoring, self.finalists = scoring, confirmed.finalists
         self.experiment = experiment = confirmed.finalists.experiment
-        self.space, self.deal = experiment.space, experiment.problem.deal(self.finalists.purpose)
+        self.space, self.deal = experiment.space, self.finalists.deal
         self.winner, *controls = self.finalists.candidates
         self.control = controls[0] if controls else experiment.as_baseline(self.winner)
         self.pair = [0, len(self.finalists.candidates) - 1]
@@ -113,7 +113,7 @@ class _Variations:
     def _score(
         self, candidates: Floats, lifetimes: int = 0, of: Experiment | None = None
     ) -> Floats:
-        unit = Unit(candidates, self.finalists.purpose, range(lifetimes or self.lifetimes))
+        unit = Unit(candidates, self.deal.purpose, range(lifetimes or self.lifetimes))
         (arrays,) = self.scoring.scheduler.score((of or self.experiment).problem, [unit])
         return arrays["fitness"]
 

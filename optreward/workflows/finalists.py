@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats, Standings
 from optreward.core.problem import Arrays, Unit
 from optreward.kinds.capabilities import CountsEvents, HasMachines, HasPolicies
@@ -22,7 +23,8 @@ DETAILED_LIFETIMES = 2400  # the first so many keep their counts by time bin and
 class Finalists(NamedTuple):
     experiment: Experiment
     candidates: Floats
-    purpose: str
+    deal: Deal
+    """Of their lifetimes. It has met all that the run had by then."""
     fitness: Floats  # [candidate, lifetime]
     detail: Arrays | None
 
@@ -45,9 +47,9 @@ def follow(
     units = [Unit(candidates, purpose, range(split), detailed=True)]
     if lifetimes > split:
         units.append(Unit(candidates, purpose, range(split, lifetimes)))
-    results = list(scoring.scheduler.score(experiment.problem, units))
+    results = scoring.score(experiment.problem, units)
     fitness = np.concatenate([arrays["fitness"] for arrays in results], axis=1)
-    return Finalists(experiment, candidates, purpose, fitness, results[0])
+    return Finalists(experiment, candidates, scoring.deal(experiment, purpose), fitness, results[0])
 
 
 def scored(
@@ -84,8 +86,8 @@ def described(
 
 def write(folder: Folder, names: Sequence[Any], finalists: Finalists) -> None:
     """Write the tables finalists and lifetimes, and whatever else the experiment has of them."""
-    experiment, candidates, purpose, fitness, detail = finalists
-    deal, terms = experiment.deal(purpose), experiment.space.terms
+    experiment, candidates, deal, fitness, detail = finalists
+    purpose, terms = deal.purpose, experiment.space.terms
     table = scored(experiment.space, candidates, deal.rank(fitness), detail)
     folder.write_table("finalists", {"candidate": names, **table})
     dealt = np.array(list(experiment.environments))[deal.environments(range(fitness.shape[1]))]

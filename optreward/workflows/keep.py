@@ -29,7 +29,9 @@ def keep_policy(scoring: Scoring, finalists: Finalists) -> dict[str, Any]:
     )
     # Results of one label have one shape, and that of a network is the candidate's own.
     variant = f" policy {short_hash(winner.tobytes())}"
-    unit = Unit(winner[None], finalists.purpose, range(lifetime, lifetime + 1), variant=variant)
+    unit = Unit(
+        winner[None], finalists.deal.purpose, range(lifetime, lifetime + 1), variant=variant
+    )
     (results,) = scoring.scheduler.score(experiment.training(), [unit])
     arrays: Any = dict(sorted(experiment.trained(winner, results).items()))
     np.savez(file := io.BytesIO(), **arrays)

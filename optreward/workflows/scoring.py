@@ -1,11 +1,13 @@
 """Opening and closing a run that scores candidates, and keeping it within its budget."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from optreward.core.dealing import Deal
 from optreward.core.errors import InputError, refuse_past
+from optreward.core.problem import Arrays, Problem, Unit
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import Scheduling
 from optreward.kinds.capabilities import HasCeiling
@@ -40,6 +42,16 @@ class Scoring:
 
     def affords(self, lifetimes: int) -> bool:
         return self.left is None or lifetimes <= self.left
+
+    def score(self, problem: Problem, units: Sequence[Unit]) -> list[Arrays]:
+        results = list(self.scheduler.score(problem, units))
+        for arrays in results:
+            self.scheduler.meet(arrays["fitness"])
+        return results
+
+    def deal(self, experiment: Experiment, purpose: str) -> Deal:
+        """The experiment's, which knows the range of all the fitness that the run has met."""
+        return replace(experiment.deal(purpose), met=self.scheduler.met)
 
     def ceiling(self) -> Ceiling:
         if isinstance(self.experiment, HasCeiling):
@@ -97,6 +109,7 @@ def scoring(
     steps = min(lifetimes + optional, most) * experiment.problem.steps
     with running(command, experiment, facts, steps, options, identity) as (folder, executor, meter):
         scheduler = experiment.scheduler(executor, folder, meter)
+        scheduler.stated = experiment.stated
         try:
             yield Scoring(experiment, folder, scheduler, meter)
         finally:

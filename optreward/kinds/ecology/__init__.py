@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from optreward.core.errors import InputError
+from optreward.core.ranges import Ranged
 from optreward.ecology.learners import LEARNERS
 from optreward.ecology.settings import Ecology, Evolution
 from optreward.kinds.ecology import defaults, rules
@@ -38,12 +39,17 @@ def _resolve(draft: Draft) -> EcologyExperiment:
         raise InputError("Formulas are for tabular domains and simulators, not for the ecology.")
     reward = draft.reward(ecology.terms, defaults.reward(ecology, "values" in given["reward"]))
     sections = {"evolution": evolution, "learner": learner, "reward": reward, "search": search}
-    spec = draft.spec(NAME, domain=ecology, **sections)
+    spec = draft.spec(NAME, domain=ecology, **sections, fitness=draft.parse(Ranged, "fitness"))
     return EcologyExperiment(spec, Space(ecology.terms, reward, learner), program)
 
 
 KIND = Kind(
-    sections={"domain": Ecology, "evolution": Evolution, "learner": LEARNERS["q-learning"]},
+    sections={
+        "domain": Ecology,
+        "evolution": Evolution,
+        "learner": LEARNERS["q-learning"],
+        "fitness": Ranged,
+    },
     claims=lambda draft: draft.given["domain"].get("name") == NAME,
     resolve=_resolve,
     domains=lambda: [NAME],

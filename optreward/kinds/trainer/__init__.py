@@ -5,6 +5,7 @@ from pathlib import Path
 
 from optreward.core import user_code
 from optreward.core.errors import InputError, nearest, quote
+from optreward.core.ranges import Ranged
 from optreward.core.settings import plain
 from optreward.kinds.interface import Kind, method_of
 from optreward.kinds.trainer.experiment import TrainerExperiment
@@ -69,13 +70,19 @@ def _resolve(draft: Draft) -> TrainerExperiment:
         lifetime=Lifetime.parse("lifetime", draft.given["lifetime"]),
         learner=learner,
         reward=reward,
+        fitness=draft.parse(Ranged, "fitness"),
         search=search,
     )
     return TrainerExperiment(spec, TrainerSpace(reward, learner, asked.scales), asked)
 
 
 KIND = Kind(
-    sections={"trainer": Trainer, "lifetime": Lifetime, "learner": LearnerSettings},
+    sections={
+        "trainer": Trainer,
+        "lifetime": Lifetime,
+        "learner": LearnerSettings,
+        "fitness": Ranged,
+    },
     claims=lambda draft: bool(draft.given["trainer"]),
     resolve=_resolve,
 )
