@@ -15,11 +15,11 @@ from optreward.rewards.given import NAME
 from optreward.runs import Run
 from optreward.searches.exhaustive import Survey
 from optreward.spec.reading import Source, dotted
-from optreward.workflows import diagnose, finalists
-from optreward.workflows.finalists import MAX_FINALISTS, Finalists
+from optreward.workflows import diagnose, enough, finalists
+from optreward.workflows.finalists import DETAILED_LIFETIMES, MAX_FINALISTS, Finalists
 from optreward.workflows.given import EVALUATE, gather
 from optreward.workflows.running import Options
-from optreward.workflows.scoring import scoring
+from optreward.workflows.scoring import Scoring, scoring
 
 
 def evaluate(
@@ -44,7 +44,8 @@ def evaluate(
             terms that are 0. A mapping of such rewards names them by its keys. In place
             of values, a reward may have a `formula`, and a mapping may name formulas as text.
             By default, the fitness-based reward.
-        lifetimes: for each candidate; by default the spec's `search.lifetimes`.
+        lifetimes: for each candidate; by default the spec's `search.lifetimes`. If neither is
+            given, more are drawn where they are cheap and needed.
         settings, out, workers, ray, progress: as for `search`.
     """
     options = Options(out, workers, ray, progress)
@@ -65,6 +66,8 @@ def evaluate(
         diagnosed = diagnose.is_affordable(len(candidates), lifetimes)
         if diagnosed or experiment.may_fail:
             every = finalists.follow(run, experiment, candidates, EVALUATE, lifetimes)
+            if diagnosed and "search.lifetimes" in experiment.spec.automatic:
+                every = _topped_up(run, every)
             standings, detail = every.deal.rank(every.fitness), every.detail
             names, shown = every.best_few(standings)
             diagnoses = diagnose.diagnose(every, standings.fitness.mean) if diagnosed else diagnoses
@@ -84,3 +87,15 @@ def evaluate(
         for number, row in enumerate(rows if diagnosed else ()):
             row["diagnosis"]["sentence"] = sentence(rows, number, run.ceiling().value)
         return run.finish({"candidates": rows})
+
+
+def _topped_up(run: Scoring, every: Finalists) -> Finalists:
+    """With more lifetimes if they are cheap and needed, but no more than can be diagnosed."""
+    count, lifetimes = every.fitness.shape
+    leader = next(iter(every.deal.rank(every.fitness).order()), 0)
+    wanted = enough.affordable(every.experiment, count, lifetimes)
+    if wanted == lifetimes or enough.is_enough(every, leader, np.arange(count)):
+        return every
+    detailed = DETAILED_LIFETIMES * min(count, MAX_FINALISTS) // count
+    allowed = wanted if run.left is None else lifetimes + run.left // count
+    return finalists.extended(run, every, min(wanted, detailed, allowed) // lifetimes * lifetimes)

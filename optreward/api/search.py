@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from optreward.kinds.registry import resolve
+from optreward.kinds.suiting import for_search
 from optreward.runs import Run
 from optreward.spec.reading import Source
 from optreward.workflows import explain, keep
-from optreward.workflows.choose import Chooser
+from optreward.workflows.budget import planned
+from optreward.workflows.choose import choose
 from optreward.workflows.confirm import confirm
 from optreward.workflows.running import Options
 from optreward.workflows.scoring import scoring
@@ -38,16 +40,16 @@ def search(
         progress: show progress on stderr.
     """
     options = Options(out, workers, ray, progress)
-    experiment = resolve(spec, settings).for_search()
+    experiment = for_search(resolve(spec, settings))
     identity = set_starts(experiment, out)
-    explaining = explain.planned(experiment) + keep.planned(experiment)
-    chooser = Chooser(experiment, reserved=explaining)
+    keeping = keep.planned(experiment)
+    budget = planned(experiment, lambda room: keeping + explain.planned(experiment, room))
     fewest = min(experiment.search.lifetimes, experiment.search.confirm)
     with scoring(
-        "search", experiment, chooser.planned, fewest, options, identity, optional=explaining
+        "search", experiment, budget.needed, fewest, options, identity, budget.optional
     ) as run:
-        choice = chooser.choose(run)
-        confirmed = confirm(run, choice)
+        choice = choose(run, budget)
+        confirmed = confirm(run, budget, choice, lambda scored: explain.needed(scored, budget))
         kept = keep.keep_policy(run, confirmed.finalists)
         explanation = explain.explain(run, confirmed)
         return run.finish({**confirmed.summary, **kept, "explanation": explanation})

@@ -16,8 +16,10 @@ from optreward.runs import Run
 def print_run(run: Run) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     tables, notes = view_of(run).brief(run)
-    for item in (*map(_table, tables), *map(_text, notes)):
-        console.print(item)
+    for table in tables:
+        console.print(_table(table))
+    for note in notes:  # A command must stay on one line, to be copied.
+        console.print(_text(note), soft_wrap=note.startswith("optreward "))
     page = run.folder / "report.html"
     with suppress(ValueError):
         page = page.relative_to(Path.cwd())
@@ -30,7 +32,13 @@ def _text(text: str) -> str:
 
 
 def _table(brief: Brief) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, title=brief.title, title_justify="left")
+    table = Table(
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        collapse_padding=True,
+        title=brief.title,
+        title_justify="left",
+    )
     table.leading = int(brief.worded == len(brief.headings))  # Sentences need room between rows.
     for place, heading in enumerate(brief.headings):
         table.add_column(

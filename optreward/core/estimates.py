@@ -49,6 +49,11 @@ class Estimates(NamedTuple):
         low = np.maximum(self.low, np.minimum(least, self.mean))
         return self._replace(low=low, high=np.minimum(self.high, np.maximum(most, self.mean)))
 
+    def exactly_zero(self, where: NDArray[np.bool_]) -> Self:
+        """Differences of a candidate from itself, which hold whatever the sample has not met."""
+        ends = np.where(where & ~np.isnan(self.mean), 0.0, [self.low, self.high])
+        return self._replace(low=ends[0], high=ends[1])
+
     def columns(self) -> dict[str, NDArray[Any]]:
         """As a table holds them."""
         return self._asdict()

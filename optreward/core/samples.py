@@ -26,6 +26,7 @@ class Samples(NamedTuple):
     mean: Floats
     sd: Floats
     n: Floats
+    error: Floats  # the standard error of the mean
     noise_below: Floats
     noise_above: Floats
     unmet_below: Floats  # NaN where that end of the range is not known
@@ -99,16 +100,17 @@ class _Design:
         n, unknown = np.full(len(mean), float(self.total)), np.full(len(mean), np.nan)
         if self.total == 1:
             sides = unknown, unknown, unknown, unknown
-            return Samples(mean, unknown, n, *sides, unknown, mean, mean, mean, mean)
+            return Samples(mean, unknown, n, unknown, *sides, unknown, mean, mean, mean, mean)
 
         residuals = ordered - np.repeat(means, self.sizes, axis=1)
         squares = self._means(residuals * residuals)
         spread = (self.share * (squares + (means - mean[:, None]) ** 2)).sum(axis=1)
         sd = np.sqrt(spread * self.total / (self.total - 1))
         if len(self.dealt) < len(self.weights) or self.sizes.min() < 2:
-            noise = intervals.noise(*self._pooled(ordered - mean[:, None]), level)
+            error, skew, freedom = self._pooled(ordered - mean[:, None])
         else:
-            noise = intervals.noise(*self._stratified(residuals, squares), level)
+            error, skew, freedom = self._stratified(residuals, squares)
+        noise = intervals.noise(error, skew, freedom, level)
 
         unmet = intervals.unmet_lifetimes(self.total, level)
         below = above = unknown
@@ -120,9 +122,9 @@ class _Design:
         if not self.has_every_stratum:  # Then they are one stratum, of which these are a sample.
             means = mean[:, None]
         ends = ordered.min(axis=1), ordered.max(axis=1), means.min(axis=1), means.max(axis=1)
-        return Samples(mean, sd, n, *noise, below, above, share, *ends)
+        return Samples(mean, sd, n, error, *noise, below, above, share, *ends)
 
-    def _pooled(self, deviations: Floats) -> tuple[Floats, Floats, float]:
+    def _pooled(self, deviations: Floats) -> tuple[Floats, Floats, Floats]:
         """The standard error, its skewness and its degrees of freedom, as if without strata."""
         each = np.repeat(self.share / self.sizes, self.sizes)
         effective = 1 / (each**2).sum()  # Kish's number of lifetimes
@@ -132,7 +134,7 @@ class _Design:
         skew = (powers * pulls).sum(axis=1) / scale / np.sqrt(scale)
         # A lifetime draws the mean towards itself, which shrinks its residual by this much.
         kept = np.maximum(1 - 2 * each + 1 / effective, 1e-9)
-        return np.sqrt((powers / kept).sum(axis=1)), skew, max(effective - 1, 1)
+        return np.sqrt((powers / kept).sum(axis=1)), skew, np.full(1, max(effective - 1, 1))
 
     def _stratified(self, residuals: Floats, squares: Floats) -> tuple[Floats, Floats, Floats]:
         """The same with every environment as a stratum, and Welch's degrees of freedom."""

@@ -122,8 +122,13 @@ class PaidByFormula(Experiment):
     space: FormulaSpace
     sums: Experiment
     """The same domain, with weighted sums for rewards."""
-    shifts: Floats
-    """The constants that the control `shifted` tries."""
+
+    @property
+    def shifts(self) -> Floats:
+        return self.sums.shifts
+
+    def units(self) -> None:
+        """A formula's constants have no amounts."""
 
     def paid_by(self, spec: Spec, space: FormulaSpace) -> Self:
         raise NotImplementedError
@@ -176,6 +181,16 @@ class PaidByFormula(Experiment):
 
     def contests(self, purpose: str) -> dict[str, Contest]:
         return formula_controls.contests(self, purpose)
+
+    def as_starts(self, picks: Mapping[str, Floats]) -> Floats:
+        """Only a search of formulas can take their forms."""
+        space, spaces = self.space, formula_controls.spaces(self)
+        rows = []
+        for name, row in picks.items():
+            tree = trees.tidied(spaces[name].layout.bound(row))
+            if tree.size <= space.layout.room:
+                rows.append(space.row(tree, spaces[name].settings(row)))
+        return np.unique(rows, axis=0) if rows else space.starts[:0]
 
     def lined_up(self, best: Floats, picks: Mapping[str, Floats]) -> tuple[Self, Floats, Floats]:
         """Controls and evolved formulas have their numbers written in."""

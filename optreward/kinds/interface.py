@@ -1,10 +1,10 @@
 """What every kind of problem provides. `capabilities.py` has what only some do."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -33,12 +33,20 @@ class Contest(NamedTuple):
     """How a control is chosen."""
 
     problem: Problem
-    begin: Callable[[int | None], Search] | None
-    """It takes an allowance of lifetimes."""
+    begin: Callable[[int | None, Mapping[str, Floats]], Search] | None
+    """It takes an allowance of lifetimes, and those plainer controls that have been chosen."""
     only: Floats | None = None
     """The one candidate, if there is no choice to make."""
-    shares: int = 1
+    shares: float = 1
     """Its twelfths of a budget."""
+    is_candidate: bool = True
+    """Whether it keeps to the spec's learner, and so may win."""
+
+    @classmethod
+    def among(cls, problem: Problem, method: Method, deal: Deal, candidates: Floats) -> Self:
+        if len(candidates) == 1:
+            return cls(problem, None, candidates[0])
+        return cls(problem, lambda allowance, _: method.among(candidates, deal, allowance))
 
 
 class Experiment:
@@ -63,6 +71,14 @@ class Experiment:
         self.spec, self.space = spec, space
         self.search: Method = spec.sections["search"]
         self.stated: Ranged = spec.sections.get("fitness") or Ranged()
+
+    def changed(self, spec: Spec) -> Self:
+        """The same problem, under a spec that differs in its search or in the rewards to try."""
+        other = copy.copy(self)
+        other.spec, other.search = spec, spec.sections["search"]
+        if (reward := spec.sections["reward"]) is not self.spec.sections["reward"]:
+            other.space = self.space.with_reward(reward)
+        return other
 
     def identity(self) -> dict[str, Any]:
         """What must be the same for stored results to apply."""
@@ -96,6 +112,19 @@ class Experiment:
         """The same, with a space that holds all that its search and its controls may try."""
         return self
 
+    def units(self) -> Floats | None:
+        """For each term, the value at which it typically pays as much as the baseline, if known."""
+        return None
+
+    @property
+    def shifts(self) -> Floats:
+        """The constants that controls may add to the baseline on every step. The first is 0."""
+        return np.zeros(1)
+
+    def plus_constants(self, constants: Floats) -> Floats:
+        """The baseline plus each, with the first combination of the learner's settings."""
+        return np.tile(self.space.with_settings(self.baseline[None])[0], (len(constants), 1))
+
     def controls(self, space: Space) -> dict[str, Floats]:
         """For each control, the candidates among which it is chosen. `baseline` comes last."""
         return {"baseline": space.with_settings(self.baseline[None])}
@@ -105,15 +134,12 @@ class Experiment:
         method, deal = self.search, self.deal(purpose)
         lists = self.controls(self.space.listing(method.choices(self.space)))
         return {
-            name: Contest(self.problem, partial(method.among, own, deal))
-            if len(own) > 1
-            else Contest(self.problem, None, own[0])
-            for name, own in lists.items()
+            name: Contest.among(self.problem, method, deal, rows) for name, rows in lists.items()
         }
 
-    def beside(self, winner: Floats, controls: Floats) -> Floats:
-        """The chosen controls, as they are to be confirmed beside this winner."""
-        return controls
+    def as_starts(self, picks: Mapping[str, Floats]) -> Floats:
+        """Those of some chosen controls that its search can try, as rows of its space."""
+        return np.unique(list(picks.values()), axis=0) if picks else self.space.starts[:0]
 
     def lined_up(
         self, best: Floats, picks: Mapping[str, Floats]
@@ -123,7 +149,7 @@ class Experiment:
         It is another one if the winner has terms of its own.
         """
         controls = np.array(list(picks.values())) if picks else best[:0]
-        return self, best, self.beside(best[0], controls)
+        return self, best, controls
 
     def given_baseline(self) -> Any:
         """The baseline, as a user would give it to `evaluate`."""

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import COLUMNS, Floats
 from optreward.core.problem import Arrays
@@ -89,14 +87,19 @@ def shift_identity(learner: Learner) -> dict[str, Any]:
     return {f"learner.{SHIFT}": None if learner.reward_shift == [0] else learner.reward_shift}
 
 
-def shifted_controls(space: Space, rewards: Floats, shifts: Floats) -> dict[str, Floats]:
-    """From rewards that each have a constant added. The first of them is the baseline."""
+def shifted_rows(space: Space, rewards: Floats, shifts: Floats) -> Floats:
+    """Rewards that each have a constant added, with every combination of the other settings."""
+    return space.with_settings(rewards, {SHIFT: shifts.tolist()} if SHIFT in space.choices else {})
 
-    def first(count: int) -> Floats:
-        fixed = {SHIFT: np.asarray(shifts[:count]).tolist()} if SHIFT in space.choices else {}
-        return space.with_settings(rewards[:count], fixed)
 
-    return {"shifted": first(len(shifts)), "baseline": first(1)}
+def shifted_controls(rows: Floats, shifts: int) -> dict[str, Floats]:
+    """From the `shifted_rows` of so many constants, of which the first is 0."""
+    return {"shifted": rows, "baseline": rows[: len(rows) // shifts]}
+
+
+def one_each(rows: Floats, count: int) -> Floats:
+    """Of so many rewards with every combination of settings, those with the first."""
+    return rows[:: len(rows) // count].copy()
 
 
 def earnings(space: Space, candidate: Floats, row: int, detail: Arrays) -> Earnings:

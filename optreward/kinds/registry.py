@@ -12,6 +12,7 @@ from optreward.core.settings import Settings
 from optreward.core.user_code import IN_PYTHON
 from optreward.kinds.interface import Experiment, Kind
 from optreward.kinds.naming import OTHERS
+from optreward.kinds.suiting import suited
 from optreward.rewards.settings import RewardSettings
 from optreward.searches.interface import Method, methods
 from optreward.spec.drafts import Draft, Top
@@ -35,6 +36,8 @@ def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Experi
     """Read a spec and apply `settings`, which map keys such as "learner.alpha" to values."""
     title, given, home = read(source, presets())
     written = list(dotted(given))
+    is_preset = isinstance(source, str) and source in presets()
+    by_user = [*dotted(settings), *(() if is_preset else written)]
     by_term = changed(given, settings)
     sections = dict.fromkeys([*(name for kind in kinds() for name in kind.sections), *_SHARED])
     given = {name: {} for name in sections} | given
@@ -49,7 +52,7 @@ def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Experi
                 raise InputError(
                     f"This kind of spec has no [{foreign[0]}]. It has {listed}. {mend}".strip()
                 )
-            return kind.resolve(draft)
+            return suited(kind.resolve(draft), by_user)
     name = draft.given["domain"].get("name")
     mend = suggest(name, [*(each for kind in kinds() for each in kind.domains()), *OTHERS])
     if isinstance(name, str) and name.endswith(IN_PYTHON):

@@ -1,67 +1,161 @@
-"""The headline of a search whose winner did not beat every control."""
+"""How the winner of a search stands against its controls, and what to try next."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
-from optreward.reports.wording import control, has_formulas, listing
+from optreward.core.outputs import command_line
+from optreward.reports import wording
+from optreward.reports.wording import control, has_formulas, listing, number
 from optreward.runs import Run
+from optreward.runs.run import merit_of
 
-PLAINER = dict.fromkeys(("weighted", "retuned", "shifted"), ("shifted", "baseline"))
+RETUNED = "retuned"
+PLAINER = dict.fromkeys(("weighted", RETUNED, "shifted"), ("shifted", "baseline"))
 """The controls that each has among its candidates."""
 
 
-def headline(run: Run) -> list[str]:
-    """Which controls beat or tie the winner, and last what to try. Empty if it beat them all."""
+def winning(run: Run) -> str | None:
+    """The plainest control that is the winner itself."""
+    return next((name for name in reversed(names(run)) if wording.is_winner(run, name)), None)
+
+
+def names(run: Run) -> list[str]:
+    return list(run.summary.get("gain_over", ()))
+
+
+def strongest(run: Run) -> str | None:
+    """The control with which the winner is most fairly compared."""
+    sound = [name for name in names(run) if not run.summary[name]["diverged"]]
+    return max(reversed(sound), key=lambda name: merit_of(run.summary[name]), default=None)
+
+
+def leads(run: Run) -> dict[str, int]:
+    """For each other control: 1 if the winner is shown to be better, -1 if worse, and else 0."""
+    others = (name for name in names(run) if not wording.is_winner(run, name))
+    return {name: _lead(run.summary, name) for name in others}
+
+
+def headline(run: Run, spec: str = "spec.toml") -> list[str]:
+    """Empty if the winner beat every control. `spec` is the way to the run's own."""
+    found, notes = leads(run), []
+    if name := winning(run):
+        notes.append(
+            f"The search found no reward that is better than a control, so the winner is "
+            f"{_named(run, [name])}. {_to_find_better(run)}"
+        )
+    if ahead := [name for name, lead in found.items() if lead < 0 and name != RETUNED]:
+        notes.append(f"A control beat the best reward that the search found: {_named(run, ahead)}.")
+    if found.get(RETUNED, 1) < 0:
+        notes.append(
+            "Tuning the learner gains more than the reward did. With "
+            f"{_retuned_settings(run)}, {wording.baseline(run)} plus a constant (retuned) reaches "
+            f"{number(merit_of(run.summary[RETUNED]))}, and the winner "
+            f"{number(merit_of(run.summary['best']))}."
+        )
+    if level := [name for name, lead in found.items() if lead == 0]:
+        notes.append(_undecided(run, level))
+    if found.get(RETUNED, 1) <= 0:
+        notes += _searching_both(run, spec)
+    return notes
+
+
+def _named(run: Run, controls: list[str]) -> str:
+    return " or ".join(f"{name} ({control(run, name)})" for name in controls)
+
+
+def _undecided(run: Run, controls: list[str]) -> str:
     summary = run.summary
-    leads = {name: _lead(summary, name) for name in summary.get("gain_over", ())}
-    named = {name: f"{name} ({control(run, name)})" for name in leads}
-    ahead = " and ".join(named[name] for name, lead in leads.items() if lead < 0)
-    level = " and ".join(named[name] for name, lead in leads.items() if lead == 0)
-    notes = []
-    if ahead:
-        notes.append(f"A control beat the best reward that the search found: {ahead}.")
-    if level:
-        notes.append(f"The best reward that the search found ties with a control: {level}.")
-    if not notes:
-        return []
-    best = summary["best"]
-    for name in leads:
-        if all(best.get(key) == summary[name].get(key) for key in ("reward", "learner", "formula")):
-            return [*notes, f"The winner is that very control, {name}. Try other rewards or terms."]
-    search, gains = run.record["spec"]["search"], summary["gain_over"]
-    total = search.get("total_lifetimes")
-    if not ahead and any(gains[name].get("warning") == "few lifetimes" for name in leads):
-        also = ", and search.total_lifetimes with it" if total else ""
-        return [*notes, f"So few lifetimes show only large gains. Raise search.confirm{also}."]
-    if has_formulas(run) and all(lead > 0 for name, lead in leads.items() if name != "retuned"):
-        return [
-            *notes,
-            "The winner beat the other controls, but changing the learner's settings gains as much "
-            "or more. To see whether a formula still adds anything, search again with the settings "
-            "of retuned.",
-        ]
-    on_grid = search["method"] in ("race", "exhaustive")
-    wider = f"widen reward.{'values' if on_grid else 'bounds'} around its values"
-    if shift := (summary["shifted"] or {}).get("learner", {}).get("reward_shift"):
-        wider = f"let the search add a constant too, with --set 'learner.reward_shift=[0, {shift}]'"
+    said = f"Whether the winner is better than {_named(run, controls)} is undecided."
+    gains = [summary["gain_over"][name] for name in controls]
+    if "merit" in summary["best"]:
+        said += f" About {wording.count(4 * gains[0]['n'], 'lifetime')} would halve the intervals."
+    else:
+        said += " " + wording.would_decide(min(gains, key=lambda gain: abs(gain["mean"])))
+    limits = [key for key in ("total_lifetimes", "budget") if run.record["spec"]["search"].get(key)]
+    raised = "".join(f", raise search.{key} with it" for key in limits)
+    return f"{said} To draw more, raise search.confirm{raised}, and give the same --out."
+
+
+def _to_find_better(run: Run) -> str:
+    search = run.record["spec"]["search"]
+    if shift := run.summary["best"]["learner"].get("reward_shift"):
+        return (
+            f"To let other rewards add its constant, use --set 'learner.reward_shift=[0, {shift}]'."
+        )
+    if search.get("total_lifetimes"):
+        return "To look further, raise search.total_lifetimes, or search fewer terms."
     if has_formulas(run):
-        evolved = search["method"] == "program"
-        wider = "raise search.generations" if evolved else "try another formula"
-    surer = "search.lifetimes, to choose better" if ahead else "search.confirm, to tell them apart"
-    if ahead and total:
-        surer = "search.total_lifetimes, to choose better"
-    return [*notes, f"Use the control, or {wider}, or raise {surer}."]
+        further = (
+            "raise search.generations" if search["method"] == "program" else "try another formula"
+        )
+        return f"To look further, {further}."
+    key = "values" if search["method"] in ("race", "exhaustive") else "bounds"
+    return f"To look further, try other terms or other reward.{key}."
+
+
+def _changes(run: Run) -> dict[str, Any]:
+    """The settings of `retuned` that the spec does not list."""
+    listed = run.record["spec"]["learner"]
+    settings = run.summary[RETUNED]["learner"]
+    return {key: value for key, value in settings.items() if value not in (listed[key] or [value])}
+
+
+def _retuned_settings(run: Run) -> str:
+    changes = {key: value for key, value in _changes(run).items() if key != "reward_shift"}
+    return listing([f"{key} = {wording.value(value)}" for key, value in changes.items()]) or (
+        "the same settings"
+    )
+
+
+def _searching_both(run: Run, spec: str) -> list[str]:
+    listed = run.record["spec"]["learner"]
+    settings = {f"learner.{key}": [*listed[key], value] for key, value in _changes(run).items()}
+    if not settings:
+        return []
+    if run.record.get("python_only"):
+        return [f"To search the reward and the learner together, add the settings {settings}."]
+    words = ["optreward", "search", spec]
+    for key, values in settings.items():
+        words += ["--set", f"{key}={json.dumps(values, separators=(',', ':'))}"]
+    where = " in this report's folder" if spec == "spec.toml" else ""
+    return [f"To search the reward and the learner together, run this{where}:", command_line(words)]
+
+
+def unseen_gains(found: Mapping[str, Any]) -> dict[str, Any]:
+    """Releases up to 0.2 took only the baseline to other environments."""
+    return dict(found.get("gain_over") or {"baseline": found["gain"]})
+
+
+def unseen(run: Run) -> list[str]:
+    """Of the environments that the search left out."""
+    found = run.summary.get("explanation", {}).get("other_environments")
+    if not found:
+        return []
+    gains = unseen_gains(found)
+    scores = [f"{name} {wording.with_interval(found[name])}" for name in ("best", *gains)]
+    said = f"In the environments that the search never saw, the fitness is: {'; '.join(scores)}."
+    others = {name: gain for name, gain in gains.items() if not wording.is_winner(run, name)}
+    decided = {name: gain for name, gain in others.items() if not wording.is_undecided(gain)}
+    for verb, sign in (("beats", 1), ("loses to", -1)):
+        if those := [name for name, gain in decided.items() if gain["mean"] * sign > 0]:
+            said += f" There the winner {verb} {listing(those)}."
+    if level := [
+        name for name in others if name not in decided and others[name]["mean"] is not None
+    ]:
+        nearest = min((others[name] for name in level), key=lambda gain: abs(gain["mean"]))
+        said += f" Against {listing(level)} it is undecided. {wording.would_decide(nearest)}"
+    return [said]
 
 
 def undertuned(run: Run) -> list[str]:
     """Of controls that did worse than a plainer one, which they could have been."""
-    means = {name: run.summary[name]["fitness"] for name in run.summary.get("gain_over", ())}
-    sound = {name: own for name, own in means.items() if own["mean"] is not None}
-    ends = {name: _ends({"value": own["mean"], **own}) for name, own in sound.items()}
+    means = {name: run.summary[name]["fitness"] for name in names(run)}
+    ends = {name: _ends(fitness) for name, fitness in means.items() if fitness["mean"] is not None}
     behind = [
         name
         for name, plainer in PLAINER.items()
-        if name in ends and any(ends[name][1] < ends[own][0] for own in plainer if own in ends)
+        if name in ends and any(ends[name][1] < ends[each][0] for each in plainer if each in ends)
     ]
     if not behind or "merit" in run.summary["best"]:
         return []
@@ -73,20 +167,18 @@ def undertuned(run: Run) -> list[str]:
 
 
 def _lead(summary: Mapping[str, Any], name: str) -> int:
-    """1 if the winner is shown to be better than a control, -1 if worse, and otherwise 0."""
     best, other = summary["best"], summary[name]
     if other["diverged"]:
         return 1
     if "merit" in best:  # Merits do not compare in pairs, so their intervals must lie apart.
         (our_low, our_high), (their_low, their_high) = (_ends(c["merit"]) for c in (best, other))
         return (our_low > their_high) - (our_high < their_low)
-    gain = summary["gain_over"][name]
-    low, high = _ends({"value": gain["mean"], **gain})
+    low, high = _ends(summary["gain_over"][name])
     return (low > 0) - (high < 0)
 
 
 def _ends(estimate: Mapping[str, Any]) -> tuple[float, float]:
-    """Without an interval, the value itself is all that there is to go by."""
+    """Without an interval, it could be anything."""
     if estimate["low"] is None or estimate["high"] is None:
-        return estimate["value"], estimate["value"]
+        return -float("inf"), float("inf")
     return estimate["low"], estimate["high"]

@@ -89,9 +89,12 @@ def _front(run: Run, front: list[dict[str, Any]]) -> Chart:
 def findings(run: Run) -> list[str]:
     """Of a search: the parts that the winner is shown to need, the costliest first."""
     parts = [own for own in run.summary.get("explanation", {}).get("parts", []) if "part" in own]
-    losses = {own["part"]: own["worth"]["mean"] for own in parts if (own["worth"]["low"] or 0) > 0}
-    needed = sorted(losses, key=losses.__getitem__, reverse=True)[: wording.MAX_NAMED]
-    told = [f"{part} ({wording.number(losses[part])} less without it)" for part in needed]
-    return (
-        [f"The winner needs these parts of its formula: {wording.listing(told)}."] if told else []
-    )
+    needed = sorted(filter(wording.matters, parts), key=lambda part: -part["worth"]["mean"])
+    told = [
+        f"{part['part']} ({wording.number(part['worth']['mean'])} less without it)"
+        for part in needed
+    ]
+    if not told:
+        return []
+    sample = wording.on_sample(run, needed[0])
+    return [f"{sample}The winner needs these parts of its formula: {wording.few(told)}."]

@@ -1,6 +1,7 @@
 """A search or an evaluation, on a page, in tables and in the terminal."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from optreward.reports import (
@@ -20,26 +21,31 @@ MAX_TERMS = 16  # beyond which the page leaves out those that are 0
 
 
 def findings(run: Run) -> list[str]:
-    notes = controls.undertuned(run) + formulas.findings(run) + wording.findings(run)
+    notes = controls.undertuned(run) + wording.gains(run) + controls.unseen(run)
+    notes += formulas.findings(run) + wording.findings(run)
     return notes + (trainings.findings(run) if run.has("trainings") else [])
 
 
 def lead(run: Run) -> list[str]:
-    return _winner(run) if "best" in run.summary else _leader(run)
+    if "best" not in run.summary:
+        return _leader(run)
+    return _winner(run) + controls.headline(run)
 
 
 def _winner(run: Run) -> list[str]:
     summary = run.summary
     reached = wording.in_units(run, summary["best"]["fitness"]["mean"])
     notes = [f"Agents that learn from the best reward found reach a mean fitness of {reached}."]
-    if summary["baseline"] and not summary["baseline"]["diverged"]:
-        shifted = summary["shifted"] and wording.mean(summary["shifted"]["fitness"])
-        notes.append(
-            f"Those that learn from {wording.baseline(run)} reach "
-            + wording.mean(summary["baseline"]["fitness"])
-            + (f", or {shifted} with the best constant added to it." if shifted else ".")
-        )
-    return [*controls.headline(run), *notes]
+    strongest = controls.strongest(run)
+    for name in dict.fromkeys([strongest, "baseline"] if strongest else []):
+        if not wording.is_winner(run, name):
+            fitness, what = wording.mean(summary[name]["fitness"]), wording.control(run, name)
+            notes.append(
+                f"They reach {fitness} under {what}."
+                if name == "baseline"
+                else f"The strongest control is {what} ({name}), under which they reach {fitness}."
+            )
+    return notes
 
 
 def _leader(run: Run) -> list[str]:
@@ -59,11 +65,18 @@ def _leader(run: Run) -> list[str]:
             f"Of {len(candidates):,} rewards, {name} did best, with a mean fitness of {reached}."
         ]
     gaps = (candidates[first].get("diagnosis") or {}).get("differences")
-    if gaps and (level := [n for n in sound if n != first and (gaps[n]["low"] or 0) <= 0]):
+    if gaps and (level := [n for n in sound if n != first and _is_open(gaps[n])]):
         names = [figures.name_of(candidates, number) for number in level]
         rivals = wording.listing(names, "or") if len(names) < 5 else f"{len(names)} of the others"
-        notes.append(f"It cannot be told from {rivals}.")
+        nearest = min((gaps[number] for number in level), key=lambda gap: abs(gap["mean"]))
+        notes.append(f"Whether {name} is better than {rivals} is undecided.")
+        notes.append(wording.would_decide(nearest))
     return notes
+
+
+def _is_open(gap: dict[str, Any]) -> bool:
+    """Undecided, and not that of a reward that was given twice."""
+    return wording.is_undecided(gap) and not gap["low"] == gap["high"] == 0
 
 
 def content(run: Run) -> dict[str, Any]:
@@ -88,6 +101,7 @@ def content(run: Run) -> dict[str, Any]:
         "labels": labels,
         "formulas": formulas.content(run, labels) if wording.has_formulas(run) else None,
         "why": (why := run.summary.get("explanation")),
+        "unseen": _unseen(why and why["other_environments"]),
         "progress": why and figures.progress(run),
         "importance": why and figures.importance(run),
         "worth": why and figures.worth(run),
@@ -167,6 +181,7 @@ def sheets(run: Run) -> list[Sheet]:
     why = run.summary.get("explanation") or {}
     tables = {
         "terms": [{"term": term, **each} for term, each in why.get("terms", {}).items()],
+        "other_environments": _unseen(why.get("other_environments")),
         "rivals": why.get("rivals", {}).get("candidates"),
         **{name: why.get(name) for name in ("environments", "settings", "parts")},
         "front": [
@@ -184,6 +199,17 @@ def sheets(run: Run) -> list[Sheet]:
     return [replace(sheet, shared=shared) for sheet in found]
 
 
+def _unseen(found: dict[str, Any] | None) -> list[dict[str, Any]]:
+    """A row for each finalist, in the environments that the search never saw."""
+    if not found:
+        return []
+    gains = controls.unseen_gains(found)
+    rows = [{"candidate": "best", "fitness": found["best"]}]
+    return rows + [
+        {"candidate": name, "fitness": found[name], "gain": gains[name]} for name in gains
+    ]
+
+
 def of_search(run: Run) -> tuple[list[Brief], list[str]]:
     table, varied = run.finalists, wording.varied_settings(run)
     rows = [[name, *map(wording.value, table[name])] for name in [*run.record["terms"], *varied]]
@@ -194,7 +220,7 @@ def of_search(run: Run) -> tuple[list[Brief], list[str]]:
     ]
     if "merit" in table:
         rows.append(["merit", *map(wording.merit, scores)])
-    notes = [*controls.headline(run), *wording.about(run)[-1:], *findings(run)]
+    notes = [*controls.headline(run, _way_to_spec(run)), *wording.about(run)[-1:], *findings(run)]
     if wording.has_formulas(run):
         texts = {name: formulas.written(run.summary[name]) for name in table.index[:-1]}
         notes = [f"The formula of {name} is {text}" for name, text in texts.items()] + notes
@@ -203,9 +229,15 @@ def of_search(run: Run) -> tuple[list[Brief], list[str]]:
     return [Brief(["", *table.index], rows, total=total)], notes
 
 
+def _way_to_spec(run: Run) -> str:
+    path = run.folder / "spec.toml"
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
 def of_evaluation(run: Run) -> tuple[list[Brief], list[str]]:
     table, varied = run.candidates, wording.varied_settings(run)
     notes = [
+        *_leader(run)[1:],
         *diagnoses.sentences(run, figures.labels(run)),
         *wording.about(run)[-1:],
         *findings(run),

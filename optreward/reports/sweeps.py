@@ -3,15 +3,18 @@
 import itertools
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from optreward.core.errors import InputError
-from optreward.reports import selection, wording
+from optreward.core.intervals import LEVEL, at_level
+from optreward.reports import controls, selection, wording
 from optreward.reports.charts import INK, Axis, Chart, colours_of
 from optreward.reports.sheets import Brief, Sheet
 from optreward.runs import Run
@@ -36,13 +39,18 @@ def _parts(run: Run) -> dict[str, Run]:
     return found
 
 
-def _differ(one: Any, other: Any, measure: str) -> bool:
-    """Whether two rows lie further apart than the sides of their intervals that face allow."""
+def _differ(one: Any, other: Any, measure: str, rows: int = 2) -> bool:
+    """Whether two rows lie further apart than the sides of their intervals that face allow.
+
+    The extremes of more `rows` must lie further apart, since any pair could have been those.
+    """
+    quantile = NormalDist().inv_cdf
+    stretch = quantile((1 + at_level(LEVEL, math.comb(rows, 2))) / 2) / quantile((1 + LEVEL) / 2)
     low, high = sorted([one, other], key=lambda row: row[measure])
     reach = math.hypot(
         low[f"{measure}_high"] - low[measure], high[measure] - high[f"{measure}_low"]
     )
-    return bool(high[measure] - low[measure] > reach)
+    return bool(high[measure] - low[measure] > stretch * reach)
 
 
 def _numbers(run: Run) -> pd.DataFrame:
@@ -56,12 +64,36 @@ def _changed(run: Run) -> list[str]:
     words = ["-"] * len(table)
     for _, own in table.groupby([*others, series], sort=False, dropna=False):
         for (_, before), (at, now) in itertools.pairwise(own.iterrows()):
-            words[table.index.get_loc(at)] = "yes" if _differ(before, now, measure) else "not shown"  # type: ignore[index]
+            words[table.index.get_loc(at)] = "yes" if _differ(before, now, measure) else "undecided"  # type: ignore[index]
     return words
 
 
 def lead(run: Run) -> list[str]:
-    return [*_range(run), *selection.between(run)]
+    return [*_range(run), *_against_controls(run), *selection.between(run)]
+
+
+def _against_controls(run: Run) -> list[str]:
+    """What each search says first, for all the searches that say it."""
+    said, searches = defaultdict(list), list(_searches(run))
+    for keys, search in searches:
+        where = " and ".join(f"{key} = {wording.value(value)}" for key, value in keys.items())
+        if winner := controls.winning(search):
+            said[f"The search found no better reward than the control {winner}"].append(where)
+        for name, lead in controls.leads(search).items():
+            if lead < 0 and name == controls.RETUNED:
+                said["Tuning the learner (retuned) gains more than the reward did"].append(where)
+            elif lead < 0:
+                said[f"The control {name} beat the winner"].append(where)
+            elif lead == 0:
+                said[f"Whether the winner is better than {name} is undecided"].append(where)
+        if search.summary.get("edges"):
+            said["The winner is on the edge of the range that was searched"].append(where)
+    return [
+        f"{sentence} in every run."
+        if len(places) == len(searches)
+        else f"{sentence} at {wording.few(places)}."
+        for sentence, places in said.items()
+    ]
 
 
 def _range(run: Run) -> list[str]:
@@ -80,10 +112,10 @@ def _range(run: Run) -> list[str]:
         keys = " and ".join(f"{key} = {wording.value(row[key])}" for key in (first, *others))
         return f"{wording.number(row[measure])} at {keys}"
 
-    if not _differ(low, high, measure):
+    if not _differ(low, high, measure, len(own)):
         return [
-            f"No effect on {what} was shown. It ranges from {at(low)} to {at(high)}, but that "
-            "could be chance."
+            f"Whether {what} changes is undecided. It ranges from {at(low)} to {at(high)}, but "
+            "that could be chance."
         ]
     return [f"{what[0].upper()}{what[1:]} ranges from {at(low)} to {at(high)}."]
 
@@ -135,12 +167,16 @@ def sheet(run: Run, brief: bool = False) -> Sheet:
     )
 
 
-def _explained(run: Run) -> Iterator[tuple[dict[str, Any], Run]]:
-    """The varied keys and the run, for each search whose winner was explained."""
+def _searches(run: Run) -> Iterator[tuple[dict[str, Any], Run]]:
+    """The varied keys and the run, for each search."""
     parts = _parts(run)
     for row in run.sweep.drop_duplicates("run").to_dict("records"):
-        if row["run"] in parts and parts[row["run"]].summary.get("explanation", {}).get("terms"):
+        if row["run"] in parts and "best" in parts[row["run"]].summary:
             yield {key: row[key] for key in run.summary["varied"]}, parts[row["run"]]
+
+
+def _explained(run: Run) -> Iterator[tuple[dict[str, Any], Run]]:
+    return (pair for pair in _searches(run) if pair[1].summary["explanation"]["terms"])
 
 
 def winners(run: Run) -> Sheet | None:
@@ -164,19 +200,15 @@ def winners(run: Run) -> Sheet | None:
             }
             low, high = (wording.value(end(tied - {None})) for end in (min, max))
             keys[term if term not in keys else f"term_{term}"] = wording.value(each["value"]) + (
-                f" (ties: {low} to {high})" if low != high else ""
+                f" (or {low} to {high})" if low != high else ""
             )
         rows.append(keys)
         links.append(f"{own.folder.name}/report.html")
     note = (
-        "Ties span the values that a term has in the candidates that could not be told from that "
-        "run's winner. A change between runs that stays within them is no effect of the setting."
+        "Brackets span the values that a term has in the candidates that were not shown to be "
+        "worse than that run's winner. A change between runs that stays within them may be chance."
     )
-    return (
-        Sheet("winners", "The winners, and their ties", pd.DataFrame(rows), note, links=links)
-        if rows
-        else None
-    )
+    return Sheet("winners", "The winners", pd.DataFrame(rows), note, links=links) if rows else None
 
 
 def _worth(run: Run) -> pd.DataFrame:

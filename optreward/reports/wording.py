@@ -106,6 +106,11 @@ def warning(estimate: Mapping[Any, Any]) -> str:
     return f"; warning: {name}" if name and isinstance(name, str) else ""
 
 
+def difference(estimate: Mapping[str, Any]) -> str:
+    """Only a candidate's difference from itself has an interval of no width."""
+    return "the same" if estimate["low"] == estimate["high"] == 0 else with_interval(estimate)
+
+
 def is_undecided(difference: Mapping[str, Any]) -> bool:
     return difference["low"] is None or difference["low"] <= 0 <= difference["high"]
 
@@ -139,8 +144,8 @@ def varied_settings(run: Run) -> list[str]:
     tables = run.candidates, run.finalists
     return [
         key
-        for key, own in learner.items()
-        if any(set(map(value, table[key].unique())) - {value(own[0])} for table in tables)
+        for key, listed in learner.items()
+        if any(set(map(value, table[key].unique())) - {value(listed[0])} for table in tables)
     ]
 
 
@@ -165,71 +170,144 @@ def merit(estimate: Mapping[Any, Any]) -> str:
     )
 
 
+def is_winner(run: Run, name: str) -> bool:
+    """Whether a control is the very candidate that won."""
+    best, other = run.summary["best"], run.summary[name]
+    return all(best.get(key) == other.get(key) for key in ("reward", "learner", "formula"))
+
+
 def gains(run: Run) -> list[str]:
-    """What the winner of a search gains on each control, the plainest first."""
-    notes = []
-    for key, gain in reversed(run.summary.get("gain_over", {}).items()):
-        if gain["mean"] is not None:
-            name = control(run, key)
-            chance = gain["low"] is None or gain["low"] <= 0 <= gain["high"]
-            notes.append(
-                f"{name[0].upper()}{name[1:]} ({key}) gives a fitness of "
-                f"{mean(run.summary[key]['fitness'])}. The winner adds {with_interval(gain)} "
-                f"to that{', which may be chance' if chance else ''}."
-            )
+    """What the winner of a search gains on each other control, the strongest first."""
+    notes, gained = [], run.summary.get("gain_over", {})
+    others = [key for key in gained if gained[key]["mean"] is not None and not is_winner(run, key)]
+    for key in sorted(others, key=lambda key: gained[key]["mean"]):
+        name, gain = control(run, key), gained[key]
+        verdict = f"The winner adds {with_interval(gain)} to that."
+        if is_undecided(gain):
+            verdict = f"What the winner adds to that is undecided: {with_interval(gain)}."
+        elif gain["mean"] < 0:
+            behind = {"mean": -gain["mean"], "low": -gain["high"], "high": -gain["low"]}
+            verdict = f"The winner is {with_interval(gain | behind)} behind it."
+        fitness = mean(run.summary[key]["fitness"])
+        notes.append(f"{name[0].upper()}{name[1:]} ({key}) gives a fitness of {fitness}. {verdict}")
     return notes
+
+
+def matters(variation: Mapping[str, Any]) -> bool:
+    """Of a term or a part. Releases up to 0.2 stored only the intervals."""
+    losses = variation["worth"], variation.get("worth_over_baseline")
+    return bool(variation.get("matters", any(loss and (loss["low"] or 0) > 0 for loss in losses)))
+
+
+def on_sample(run: Run, variation: Mapping[str, Any]) -> str:
+    """What to say first, if a variation lived fewer lifetimes than the finalists did."""
+    lived = variation["worth"]["n"]
+    if lived == run.summary["best"]["fitness"]["n"]:
+        return ""
+    scored = variation.get("winner_fitness")
+    where = "" if scored is None else f", in which the winner scored {number(scored)}"
+    return f"Variations of the winner lived the first {count(lived, 'fresh lifetime')}{where}. "
 
 
 def mattering(run: Run) -> list[str]:
     """The terms whose values the winner is shown to need, the costliest first."""
-    losses, terms = {}, run.summary["explanation"]["terms"]
-    kind = "constant" if has_formulas(run) else "term"
-    for term, own in terms.items():
-        moves = [
-            (own["moved_to"], own["worth"]),
-            (own.get("baseline"), own.get("worth_over_baseline")),
+    terms, kind = run.summary["explanation"]["terms"], "constant" if has_formulas(run) else "term"
+    if not terms:
+        return _untested(run, kind)
+    losses = {}
+    for term, each in terms.items():
+        moves = (
+            (each["moved_to"], each["worth"]),
+            (each.get("baseline"), each.get("worth_over_baseline")),
+        )
+        tested = [
+            (to, loss)
+            for to, loss in moves
+            if to != each["value"] and loss and loss["mean"] is not None
         ]
-        shown = [
-            (worth["mean"], to, warning(worth))
-            for to, worth in moves
-            if worth and (worth["low"] or 0) > 0
-        ]
-        if shown:
-            losses[term] = max(shown)
+        if tested:
+            losses[term] = max(
+                tested, key=lambda move: (not is_undecided(move[1]), move[1]["mean"])
+            )
     if not losses:
-        return [f"No one {kind} was shown to matter by itself."] if terms else []
-    parts = [
-        f"{term} ({number(losses[term][0])} less at {value(losses[term][1])}{losses[term][2]})"
-        for term in sorted(losses, key=lambda name: -losses[name][0])[:MAX_NAMED]
+        return [f"No {kind} was tested, since the winner has a control's value for each."]
+
+    costliest = sorted(losses, key=lambda term: -losses[term][1]["mean"])
+    needed = [term for term in costliest if matters(terms[term])]
+    undecided = [term for term in costliest if term not in needed]
+    notes = []
+    if needed:
+        parts = [
+            f"{term} ({number(losses[term][1]['mean'])} less at {value(losses[term][0])})"
+            for term in needed
+        ]
+        notes.append(f"The winner's fitness depends on {few(parts)}.")
+    if undecided:
+        notes.append(f"It is undecided whether it needs its value of {few(undecided, 'or')}.")
+        if not needed:
+            notes[-1] = notes[-1].replace("it needs", "the winner needs")
+            notes.append(would_decide(losses[undecided[0]][1]) + " The key is search.explain.")
+    if same := [term for term in terms if term not in losses]:
+        verb = "was" if len(same) == 1 else "were"
+        notes.append(f"Having a control's value, {few(same)} {verb} not tested.")
+    return [on_sample(run, terms[costliest[0]]) + " ".join(notes)]
+
+
+def few(names: Sequence[str], joint: str = "and") -> str:
+    if len(names) <= MAX_NAMED + 1:
+        return listing(names, joint)
+    return listing([*names[:MAX_NAMED], f"{len(names) - MAX_NAMED:,} others"], joint)
+
+
+def _untested(run: Run, kind: str) -> list[str]:
+    search = run.record["spec"]["search"]
+    if not (run.record["terms"] and search["explain"]) or run.summary.get("winning_control"):
+        return []
+    limit = "total_lifetimes" if search.get("total_lifetimes") else "budget"
+    return [
+        f"Every {kind} is untested, since the run's limit left too few lifetimes to vary each. To "
+        f"learn which of them matter, raise search.{limit}."
     ]
-    rest = f" The other {kind}s were not shown to matter." * (
-        len(losses) < len(terms) and len(losses) <= MAX_NAMED
-    )
-    return [f"In separate trials, the winner's fitness depends on {listing(parts)}.{rest}"]
+
+
+def edges(run: Run) -> list[str]:
+    """Where the search looked beyond its grid, and where its winner is at an end of the range."""
+    notes, best = [], run.summary["best"]
+    if grown := run.summary.get("grown"):
+        ranges = [f"{term} from {value(min(to))} to {value(max(to))}" for term, to in grown.items()]
+        notes.append(f"A step beyond the grid did better, so the grid grew to {few(ranges)}.")
+    if ends := run.summary.get("edges"):
+        values = best["reward"] | best["learner"]
+        parts = [
+            f"the {side}est {name} ({value(values[name])})"
+            for name, side in ends.items()
+            if name in values
+        ]
+        notes.append(
+            f"The winner is on the edge of the range that was searched: it has {few(parts)}. A "
+            "wider range may hold a better one."
+        )
+    return notes
 
 
 def choosing(run: Run) -> list[str]:
     """How much luck had to do with which candidate won."""
-    if len(run.candidates) > 1 and run.candidates["mean"].nunique(dropna=False) == 1:
+    alike = len(run.candidates) > 1 and run.candidates["mean"].nunique(dropna=False) == 1
+    if alike and not run.summary.get("winning_control"):
         return ["All candidates scored the same, so the winner is merely the first of them."]
-    rivals, excess = (run.summary["explanation"][key] for key in ("rivals", "overstatement"))
-    flattered = excess["low"] is not None and excess["low"] > 0
-    lived = excess["chosen"]["n"]
-    those = count(lived, "lifetime")
-    notes = [
-        f"The winner scored {number(excess['chosen']['mean'])} on the {those} that chose it. "
-        + (
-            f"That overstates its score on fresh ones by {with_interval(excess)}."
-            if flattered
-            else f"That minus its score on fresh ones is {with_interval(excess)}."
-        )
-    ]
+    why = run.summary["explanation"]
+    rivals, excess, notes = why["rivals"], why["overstatement"], []
     chosen, environments = excess["chosen"], len(run.record["environments"])
-    if chosen["n"] < environments or chosen.get("warning") == "unmet environments":
+    if excess["low"] is not None and excess["low"] > 0:
         notes.append(
-            f"Those {chosen['n']:,} lifetimes did not meet all {environments:,} environments, so a "
-            f"reward that pays off in the others may be better. Raise search.lifetimes to "
-            f"{4 * environments:,} to meet each at least twice."
+            f"Luck flattered the winner on the {count(chosen['n'], 'lifetime')} that chose it, by "
+            f"{with_interval(excess)}. Its fitness here is from fresh ones."
+        )
+    if chosen["n"] < environments:
+        notes.append(
+            f"The {count(chosen['n'], 'lifetime')} that chose the winner did not meet all "
+            f"{environments:,} environments, so a reward that pays off in the others may be "
+            f"better. Raise search.lifetimes to {4 * environments:,} to meet each at least twice."
         )
     if (audit := run.summary.get("audit")) and audit["overturned"]:
         notes.append(
@@ -238,13 +316,14 @@ def choosing(run: Run) -> list[str]:
             "try every candidate in full with search.method = 'exhaustive'."
         )
     if rivals["compared"]:
-        why = run.summary["explanation"]
-        lifetimes = [*why["terms"].values(), *why.get("parts", ())][0]["worth"]["n"]
+        tried = [*why["terms"].values(), *why.get("parts", ())]
+        lifetimes = rivals.get("lifetimes") or tried[0]["worth"]["n"]
         tested, level = f"{lifetimes:,} of the fresh lifetimes", len(rivals["candidates"])
         notes.append(
-            f"On {tested}, {level} of the best {rivals['compared']} runners-up did about as well."
+            f"On {tested}, {level} of the best {rivals['compared']} runners-up were not "
+            "shown to be worse."
             if level
-            else f"On {tested}, it beat the best {rivals['compared']} runners-up."
+            else f"On {tested}, the winner beat the best {rivals['compared']} runners-up."
         )
     return notes
 
@@ -255,9 +334,13 @@ def findings(run: Run) -> list[str]:
     notes = []
     if "merit" in run.finalists:
         notes.append(f"Candidates are ranked by their merit, which is the {ranked_by(run)}.")
-    notes += gains(run)
     if "explanation" in summary:
-        notes += mattering(run) + choosing(run)
+        notes += mattering(run) + edges(run) + choosing(run)
+    if (run.finalists["low"].isna() & (run.finalists["sd"] == 0)).any():
+        notes.append(
+            "Every lifetime scored the same, so nothing shows what else could happen, and there is "
+            "no interval. To get one, state the range of fitness in fitness.range."
+        )
     if kept := summary.get("kept_policy"):
         notes.append(
             f"The run's {POLICY} holds what the winner's median agent learned. Its fitness was "

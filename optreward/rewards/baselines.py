@@ -15,8 +15,21 @@ def fitness_based(amounts: Mapping[str, float], terms: Sequence[str]) -> Floats:
     return np.array([amounts.get(term, 0.0) for term in terms], float)
 
 
-def shifted(reward: Floats, features: Floats) -> Floats | None:
-    """`reward` plus each of `SHIFTS`, unless the terms have no plain way to pay a constant."""
+def typical(amounts: Floats, times: Floats) -> float:
+    """The median size of those that are not 0, each met so many `times`. It is 1 if all are 0."""
+    sizes = abs(amounts[met := (amounts != 0) & (times > 0)])
+    if not len(sizes):
+        return 1.0
+    return float(np.quantile(sizes, 0.5, weights=times[met], method="inverted_cdf"))
+
+
+def shifts_for(pay: float, shifts: Floats = SHIFTS) -> Floats:
+    """The constants to try on a reward that typically pays so much."""
+    return np.array([float(f"{shift * pay:.3g}") for shift in shifts])
+
+
+def shifted(reward: Floats, features: Floats, shifts: Floats = SHIFTS) -> Floats | None:
+    """`reward` plus each of `shifts`, unless the terms have no plain way to pay a constant."""
     along, constant = np.zeros(len(reward)), np.flatnonzero((features == 1).all(axis=0))
     if np.allclose(features.sum(axis=1), 1):
         along[: features.shape[1]] = 1
@@ -24,4 +37,4 @@ def shifted(reward: Floats, features: Floats) -> Floats | None:
         along[constant[0]] = 1
     else:
         return None
-    return np.array([[float(f"{value:.15g}") for value in reward + s * along] for s in SHIFTS])
+    return np.array([[float(f"{value:.15g}") for value in reward + s * along] for s in shifts])

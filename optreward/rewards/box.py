@@ -74,10 +74,10 @@ class Box:
         return np.stack([axis.genes(columns[name]) for name, axis in axes], axis=1)
 
     def starts(self) -> Floats:
-        """The genes of the allowed candidates that are nearest to the space's `starts`."""
-        if not len(self.space.starts):
+        """The genes of the allowed candidates that are nearest to the space's `firsts`."""
+        if not len(self.space.firsts):
             return np.zeros((0, len(self.names)))
-        return self.repair(self.genes(self.space.starts).clip(0, 1))
+        return self.repair(self.genes(self.space.firsts).clip(0, 1))
 
     def repair(self, genes: Floats) -> Floats:
         """Genes [candidate, gene] inside the cube, whose rewards meet `reward.order`."""

@@ -33,22 +33,54 @@ class Space:
     def __init__(
         self, terms: Sequence[str], reward: RewardSettings, learner: LearnerSettings
     ) -> None:
-        self.reward = reward
         self.terms, self.learner, self.choices = list(terms), learner, learner.choices()
         self.words, self.scales, self.listed = learner.words(), learner.scales, learner.listed
         self.meanings = learner.meanings()
         self.choices |= {key: list(own) for key, own in self.meanings.items()}
         self.columns = [*terms, *self.choices]
         self.starts = np.zeros((0, len(self.columns)))
-        """Candidates that a search between bounds is to try first."""
-        self.groups = self._groups(reward.tie)
+        """Candidates that the user wants a search between bounds to try first."""
+        self.controls = self.starts
+        """Those that it is to try next, since its winner must beat them."""
+        self._read(reward)
+        self.combinations = self._counted(self.choices, "The combinations of learner settings")
+
+    def _read(self, reward: RewardSettings) -> None:
+        self.reward, self.groups = reward, self._groups(reward.tie)
         self.values = self._by_group("values", reward.values)
         self.bounds = self._by_group("bounds", reward.bounds)
         self.order = [each for text in reward.order for each in parse_order(text, self.terms)]
-        self.combinations = self._counted(self.choices, "The combinations of learner settings")
 
     def with_learner(self, learner: LearnerSettings) -> "Space":
         return Space(self.terms, self.reward, learner)
+
+    def with_reward(self, reward: RewardSettings) -> Self:
+        """The same space, with other values, bounds, ties and order for its terms."""
+        other = copy.copy(self)
+        other._read(reward)
+        return other
+
+    def with_values(self, values: list[list[float]]) -> Self:
+        """The same space, with another grid. `values` has a list for each group."""
+        other = copy.copy(self)
+        other.values = values
+        return other
+
+    def starting_from(self, controls: Floats) -> Self:
+        other = copy.copy(self)
+        other.controls = controls
+        return other
+
+    @property
+    def firsts(self) -> Floats:
+        """The starts and then the controls."""
+        given = [rows for rows in (self.starts, self.controls) if len(rows)]
+        return np.vstack(given) if given else self.starts
+
+    @property
+    def size(self) -> int:
+        """Of the grid, before `reward.order` removes any."""
+        return math.prod(map(len, self.values)) * self.combinations
 
     def adopted(self, other: "Space", candidates: Floats) -> Floats:
         """Candidates of a space that may have more columns, as this one's."""
@@ -144,7 +176,7 @@ class Space:
         """Every candidate of the grid. The last term, and then the last setting, varies fastest."""
         size = math.prod(map(len, self.values))
         mend = "List fewer reward.values or learner settings, or join terms with reward.tie."
-        refuse_past(MAX_GRID, size * self.combinations, "The candidates in the grid", mend)
+        refuse_past(MAX_GRID, self.size, "The candidates in the grid", mend)
         chunks = (np.arange(start, min(start + _CHUNK, size)) for start in range(0, size, _CHUNK))
         rewards = np.concatenate([r[self.allows(r)] for r in map(self._grid_rewards, chunks)])
         if not len(rewards):
@@ -174,8 +206,8 @@ class Space:
 
     def listing(self, choices: Mapping[str, list[Any]]) -> Self:
         """The same space, with other values of the learner's settings to combine."""
-        self._counted(choices, "The controls' learner settings")
         other = copy.copy(self)
+        other.combinations = self._counted(choices, "The controls' learner settings")
         other.choices = dict(choices)
         return other
 

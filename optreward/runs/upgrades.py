@@ -3,11 +3,18 @@
 from typing import Any
 
 RESULTS = 2
-"""The version of results. Raise it only when a change alters what some lifetime or world gives."""
+"""The version of results. Raise it when a change alters the numbers that some seed gives."""
+
+SAME_LIFETIMES = 1
+"""The version since which each lifetime has given the same, so that it can be lived again."""
 
 KEY = "version of results"
 
 _FIRST_KERNELS = ("23b50399da31aad1", "1481bfa9c41a857a")  # the tabular ones, and the ecology's
+
+
+def has_same_lifetimes(identity: dict[str, Any]) -> bool:
+    return identity.get(KEY) in range(SAME_LIFETIMES, RESULTS + 1)
 
 
 def upgraded(record: dict[str, Any]) -> dict[str, Any]:

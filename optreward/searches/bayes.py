@@ -105,7 +105,8 @@ class Trials(Rounds):
         later = max(0, min(SPREAD * genes, MOST_SPREAD) - first)
         batch, waiting = self._spread(first), list(self._spread(later))
         if len(starts := self.box.starts()):
-            warn_of_unmet_starts(self.limit, len(starts), "search.trials and search.budget")
+            asked = len(self.box.space.starts)
+            warn_of_unmet_starts(self.limit, asked, "search.trials and search.budget")
             batch = np.vstack([self.box.candidates(starts), batch])
         while len(batch := self._fresh(batch)[: self.limit - len(self.tried)]):
             yield from self._try(batch)

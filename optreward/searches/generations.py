@@ -112,7 +112,7 @@ class Generations(Rounds):
         wanted = max(self.founders, self.method.population)
         founders = max(1, min(wanted, (self.left - self.reserve) // self.each))
         genes = self.genome.founders(founders, self.luck)
-        warn_of_unmet_starts(founders, self.starts, "search.budget")
+        warn_of_unmet_starts(founders, len(self.genome.space.starts), "search.budget")
         self.breeder = self.method.breeder(self.genome, genes, self.luck)
         first = 0
         while True:
@@ -146,7 +146,7 @@ class Generations(Rounds):
     def _closing_race(self, genes: Floats, had: int) -> Race:
         """Generations live too few lifetimes to meet rare gains, so some founders come back.
 
-        So do the user's, of which one unlucky generation must not lose the best.
+        So do the starts and the controls, of which one unlucky generation must not lose the best.
         """
         most = self.method.lifetimes
         lifetimes = max(most - had, min(most, self.deal.round))

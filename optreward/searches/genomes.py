@@ -9,6 +9,7 @@ import numpy as np
 
 from optreward.core.estimates import Floats
 from optreward.rewards.box import Box
+from optreward.rewards.space import Space
 
 CROWDING = 10.0  # of polynomial mutation: a gene moves by about 1 / (CROWDING + 2) of its range
 
@@ -16,10 +17,13 @@ CROWDING = 10.0  # of polynomial mutation: a gene moves by about 1 / (CROWDING +
 class Genome(Protocol):
     """Genes are rows of numbers, [individual, gene]."""
 
+    @property
+    def space(self) -> Space: ...
+
     def founders(self, count: int, luck: np.random.Generator) -> Floats: ...
 
     def starts(self) -> Floats:
-        """Those that the user wants tried. The founders begin with them."""
+        """Those of the space's starts and controls. The founders begin with them."""
 
     def operators(self, luck: np.random.Generator) -> SimpleNamespace:
         """Those by which the founders' descendants are selected and varied."""
@@ -63,6 +67,7 @@ class BoxGenome:
 
     def __init__(self, box: Box, crossover: float = 0, mutation: float = 0) -> None:
         self.box, self.crossover, self.mutation = box, crossover, mutation
+        self.space = box.space
         self.repair, self.candidates, self.starts = box.repair, box.candidates, box.starts
 
     def founders(self, count: int, luck: np.random.Generator) -> Floats:

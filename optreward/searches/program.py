@@ -92,7 +92,7 @@ class FormulaGenome:
         self.tried: set[bytes] = set()
 
     def starts(self) -> Floats:
-        return self.space.starts
+        return self.space.firsts
 
     def founders(self, count: int, luck: np.random.Generator) -> Floats:
         self.luck.seed(int(luck.integers(2**63)))

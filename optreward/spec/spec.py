@@ -1,6 +1,6 @@
 """A checked spec, in which every key has its value."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -26,6 +26,10 @@ class Spec:
     """The folder at which its paths started."""
     unset: Sequence[str]
     """The keys that were given as None, which a file has no value for."""
+    automatic: Set[str] = frozenset()
+    """The keys that the user did not write, and that may follow the domain or the results."""
+    on_grid: bool = False
+    """Whether terms take only their `reward.values`, even in a search between bounds."""
 
     @property
     def seed(self) -> int:

@@ -11,9 +11,17 @@ from optreward.spec.places import renamed
 from optreward.spec.reading import UNSET
 from optreward.spec.spec import Spec
 
+_UNWRITTEN = {
+    "reward": "Unless you write it, it is fitted to the domain and to the other keys.",
+    "search": "Unless you write it, more are drawn where they are cheap and needed.",
+}
+
 
 def as_toml(spec: Spec, terms: Sequence[str], files: Mapping[str, str] = {}) -> str:
-    """It may have other names for some `files`. A key without a value is shown as a comment."""
+    """It may have other names for some `files`. A key without a value is shown as a comment.
+
+    So is an automatic one, since writing it would fix its value.
+    """
     actions = getattr(spec.sections.get("domain"), "actions", ())
     lines = [
         f"# {heading}: {', '.join(tomlkit.key(name).as_string() for name in names)}"
@@ -37,6 +45,8 @@ def as_toml(spec: Spec, terms: Sequence[str], files: Mapping[str, str] = {}) -> 
             if value is None:
                 examples = type(section).model_fields[key].examples
                 lines.append(f"# {_line(key, examples[0])}" if examples else f"# {key} = ...")
+            elif f"{name}.{key}" in spec.automatic:
+                lines += [f"# {_UNWRITTEN[name]}", f"# {_line(key, value)}"]
             elif name == "learner" and _is_one_choice(value):
                 lines.append(_line(key, *value))
             else:

@@ -1,6 +1,5 @@
-"""The first step of a search: choosing the winner and the controls, within the budget."""
+"""The first step of a search: choosing the controls and the winner, within the budget."""
 
-import logging
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -10,14 +9,13 @@ import numpy as np
 from optreward.core.errors import RunError
 from optreward.core.estimates import Estimates, Floats
 from optreward.kinds.interface import Experiment
-from optreward.rewards.settings import RewardSettings
 from optreward.runs.folder import Folder
 from optreward.searches.generations import Generations
 from optreward.searches.interface import Scores, Search
-from optreward.workflows import finalists
-from optreward.workflows.scoring import Scoring, allowance
+from optreward.workflows import finalists, play_off, widen
+from optreward.workflows.budget import PURPOSE, Budget
+from optreward.workflows.scoring import Scoring
 
-PURPOSE = "choose"
 KEPT = 64
 DIVERGED = "its values blew up. Use smaller rewards, q_init or learning rates, or a gamma below 1."
 
@@ -27,82 +25,86 @@ class Choice(NamedTuple):
 
     experiment: Experiment
     """Whose rows the next fields are. A winner that has terms of its own brings another."""
-    candidates: Floats  # the best few, in order
+    candidates: Floats  # the search's best few, in order
     merits: Estimates
     controls: dict[str, Floats]
+    rivals: list[str]
+    """The controls that have the spec's learner, and so are candidates too."""
+    play_off: play_off.Result
     summary: dict[str, Any]
     importance: Mapping[str, float] | None
     front: Floats | None
     """Rows of the experiment that was searched."""
 
 
-class Chooser:
-    def __init__(self, experiment: Experiment, reserved: int) -> None:
-        """Plan the searches, leaving `reserved` lifetimes of the budget, besides confirmation."""
-        self.experiment, method, space = experiment, experiment.search, experiment.space
-        _warn_if_unread(experiment.spec.sections["reward"], method.reads, method.method)
-        deal = experiment.deal(PURPOSE)
-        self.contests = experiment.contests(PURPOSE)
-        self.confirming = (1 + len(self.contests)) * method.confirm
+def choose(scoring: Scoring, budget: Budget) -> Choice:
+    """Run the searches, and write the tables candidates, progress and lineage."""
+    scoring.meter.begin("choosing")
+    searched, folder, scheduler = scoring.experiment, scoring.folder, scoring.scheduler
+    picks = _controls(scoring, budget)
+    rivals = [name for name, contest in budget.contests.items() if contest.is_candidate]
 
-        most = allowance(experiment)
-        left = None if most is None else most - self.confirming
-        self.searches = {}
-        for name, contest in self.contests.items():
-            if contest.begin:
-                share = left and left * contest.shares // 12
-                self.searches[name] = contest.begin(share)
-                left = left and left - (share or 1)
-        rest = left and left - min(reserved, left // 10)
-        self.searches["best"] = method.begin(space, deal, rest)
+    space = searched.space.starting_from(searched.as_starts({name: picks[name] for name in rivals}))
+    allowance = None if scoring.left is None else scoring.left - budget.set_aside
+    search = searched.search.begin(space, searched.deal(PURPOSE), allowance)
+    scoring.meter.expect((search.planned - budget.searching["best"]) * searched.problem.steps)
+    found = scheduler.drive(searched.problem, search, PURPOSE, _lineage_keeper(search, folder))
+    wider = widen.widened(scoring, found, PURPOSE, budget.set_aside)
+    found, more = scheduler.review(wider.scores, searched.deal(PURPOSE))
+    _write(folder, searched, found, more)
+    if not len(found.ranking):
+        scheduler.blame_failures()
+        raise RunError(f"The learner diverged under every candidate: {DIVERGED}")
 
-    @property
-    def planned(self) -> int:
-        return self.confirming + sum(search.planned for search in self.searches.values())
+    leaders = found.candidates[found.ranking[:KEPT]]
+    experiment, best, rows = searched.lined_up(leaders, picks)
+    if experiment is not searched:
+        folder.note(terms=experiment.space.terms)
+    controls = dict(zip(picks, rows, strict=True))
+    room = None if scoring.left is None else scoring.left - budget.confirming
+    each = min(budget.play_off, play_off.lifetimes(experiment, len(rivals), room))
+    result = play_off.play(
+        scoring, experiment, best[0], {name: controls[name] for name in rivals}, each
+    )
+    grown = zip(space.groups, wider.space.values, searched.space.values, strict=True)
+    summary = {
+        "searched": len(found.candidates),
+        "skipped": found.skipped,
+        "diverged": len(found.candidates) - len(found.ranking),
+        "audit": found.audit and found.audit._asdict(),
+        "grown": {space.terms[group[0]]: now for group, now, before in grown if now != before},
+        "edges": widen.edges(searched, wider, leaders[0]),
+    }
+    merits = found.standings.merit.take(found.ranking[:KEPT])
+    return Choice(
+        experiment, best, merits, controls, rivals, result, summary, found.importance, found.front
+    )
 
-    def choose(self, scoring: Scoring) -> Choice:
-        """Run the searches, and write the tables candidates, progress and lineage."""
-        scoring.meter.begin("choosing")
-        experiment, folder = self.experiment, scoring.folder
-        picks: dict[str, Any] = {name: contest.only for name, contest in self.contests.items()}
-        for name in list(self.searches):
-            search, contest = self.searches.pop(name), self.contests.get(name)
-            keeper = None if contest else _lineage_keeper(search, folder)
-            found = scoring.scheduler.drive(
-                (contest or experiment).problem, search, PURPOSE, keeper
-            )
-            if contest:
-                picks[name] = found.candidates[next(iter(found.ranking), 0)]
-        found, more = scoring.scheduler.review(found, experiment.deal(PURPOSE))
-        self._write(folder, found, more)
-        if not len(found.ranking):
-            scoring.scheduler.blame_failures()
-            raise RunError(f"The learner diverged under every candidate: {DIVERGED}")
-        experiment, best, controls = experiment.lined_up(
-            found.candidates[found.ranking[:KEPT]], picks
-        )
-        if experiment is not self.experiment:
-            folder.note(terms=experiment.space.terms)
-        summary = {
-            "searched": len(found.candidates),
-            "skipped": found.skipped,
-            "diverged": len(found.candidates) - len(found.ranking),
-            "audit": found.audit and found.audit._asdict(),
-        }
-        merits = found.standings.merit.take(found.ranking[:KEPT])
-        named = dict(zip(picks, controls, strict=True))
-        return Choice(experiment, best, merits, named, summary, found.importance, found.front)
 
-    def _write(self, folder: Folder, found: Scores, more: Mapping[str, Any]) -> None:
-        rank = np.full(len(found.candidates), np.nan)
-        rank[found.ranking] = np.arange(1, len(found.ranking) + 1)
-        table = finalists.scored(self.experiment.space, found.candidates, found.standings)
-        folder.write_table("candidates", {**table, **more, "rank": rank})
-        spent, means = np.reshape(found.progress, (-1, 2)).T
-        steps = spent.astype(np.int64) * self.experiment.problem.steps
-        folder.write_table("progress", {"steps": steps, "fitness": means})
-        if found.lineage is not None:
-            folder.write_table("lineage", found.lineage)
+def _controls(scoring: Scoring, budget: Budget) -> dict[str, Floats]:
+    """The plainest are chosen first, so that the others can start from them."""
+    picks: dict[str, Any] = {}
+    for name, contest in reversed(budget.contests.items()):
+        picks[name] = contest.only
+        if contest.begin:
+            known = {name: row for name, row in picks.items() if row is not None}
+            search = contest.begin(budget.allowances[name], known)
+            found = scoring.scheduler.drive(contest.problem, search, PURPOSE)
+            found, _ = scoring.scheduler.review(found, scoring.experiment.deal(PURPOSE))
+            picks[name] = found.candidates[next(iter(found.ranking), 0)]
+    return {name: picks[name] for name in budget.contests}
+
+
+def _write(folder: Folder, experiment: Experiment, found: Scores, more: Mapping[str, Any]) -> None:
+    rank = np.full(len(found.candidates), np.nan)
+    rank[found.ranking] = np.arange(1, len(found.ranking) + 1)
+    table = finalists.scored(experiment.space, found.candidates, found.standings)
+    folder.write_table("candidates", {**table, **more, "rank": rank})
+    spent, means = np.reshape(found.progress, (-1, 2)).T
+    steps = spent.astype(np.int64) * experiment.problem.steps
+    folder.write_table("progress", {"steps": steps, "fitness": means})
+    if found.lineage is not None:
+        folder.write_table("lineage", found.lineage)
 
 
 def _lineage_keeper(search: Search, folder: Folder) -> Callable[[], None]:
@@ -118,17 +120,3 @@ def _lineage_keeper(search: Search, folder: Folder) -> Callable[[], None]:
             due = began + 50 * (time.monotonic() - began)
 
     return keep
-
-
-def _warn_if_unread(reward: RewardSettings, read: str, method: str) -> None:
-    unread = "bounds" if read == "values" else "values"
-    usual = RewardSettings.parse("reward", reward.usual)
-    if [getattr(reward, key) != getattr(usual, key) for key in (unread, read)] == [True, False]:
-        logging.getLogger(__name__).warning(
-            "search.method = %r searches reward.%s, so reward.%s has no effect. To search that, "
-            "set search.method = %r.",
-            method,
-            read,
-            unread,
-            "cma" if unread == "bounds" else "race",
-        )

@@ -1,22 +1,26 @@
 """The second step of a search: the winner and the controls, on lifetimes that chose nothing."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from optreward.core.errors import RunError
-from optreward.core.estimates import Floats
-from optreward.workflows import finalists
+from optreward.core.estimates import Estimates, Floats
+from optreward.workflows import enough, finalists, play_off
+from optreward.workflows.budget import Budget
 from optreward.workflows.choose import DIVERGED, Choice
 from optreward.workflows.finalists import Finalists
 from optreward.workflows.scoring import Scoring
 
 PURPOSE = "confirm"
+OVERRULED = 2  # standard errors, by which a control must lead here to take the winner's place
 
 
 class Confirmed(NamedTuple):
     finalists: Finalists
     """The winner, then each control, with any baseline last."""
+    names: list[str]
     rivals: Floats
     """The runners-up, in order."""
     summary: dict[str, Any]
@@ -25,50 +29,91 @@ class Confirmed(NamedTuple):
     front: Floats | None
 
 
-def confirm(scoring: Scoring, choice: Choice) -> Confirmed:
-    """The winner is the first of those chosen that does not diverge on fresh lifetimes."""
+def confirm(
+    scoring: Scoring, budget: Budget, choice: Choice, explaining: Callable[[Finalists], int]
+) -> Confirmed:
+    """`explaining` gives the lifetimes that must be left for these finalists' explanation."""
     scoring.meter.begin("confirming")
+    experiment, names = choice.experiment, ["best", *choice.controls]
+    before = scoring.scheduler.lifetimes
+    place, scored = _first_sound(scoring, choice)
+    if "search.confirm" in experiment.spec.automatic:
+        unused = budget.set_aside - (scoring.scheduler.lifetimes - before)
+        scored = _topped_up(scoring, scored, unused, explaining(scored))
+
+    contenders = [0, *(names.index(name) for name in choice.rivals)]
+    ahead = contenders[play_off.best_ahead(scored.deal, scored.fitness[contenders], OVERRULED)]
+    scored = scored.take([ahead, *range(1, len(names))])
+    finalists.write(scoring.folder, names, scored)
+
+    rivals = {name: choice.controls[name] for name in choice.rivals}
+    winner = play_off.twin_of(scored.candidates[0], rivals)
+    standings = scored.deal.rank(scored.fitness)
+    chosen, runners_up, edges = choice.merits.take([place]), choice.candidates[place + 1 :], {}
+    if np.array_equal(scored.candidates[0], choice.candidates[place]):
+        edges = choice.summary["edges"]
+    else:
+        score = choice.play_off.standings.get(winner or "", standings.take([0]))
+        play_off.rank_first(scoring.folder, experiment, scored.candidates[0], score)
+        chosen, runners_up = score.merit, choice.candidates[place:]
+
+    rows = finalists.described(experiment.space, scored.candidates, standings, scored.detail)
+    summary = {
+        "best": None,
+        "shifted": None,
+        **({} if experiment.has_baseline else {"baseline": None}),
+        **dict(zip(names, rows, strict=True)),
+        "winning_control": winner,
+        "gain_over": dict(zip(choice.controls, scored.gains_of(0).rows()[1:], strict=True)),
+        **choice.summary,
+        "diverged": choice.summary["diverged"] + place,
+        "edges": edges,
+    }
+    told: dict[str, Any] = {"overstatement": _overstatement(chosen, standings.merit.take([0]))}
+    if choice.importance:
+        told["importance"] = choice.importance
+    runners_up = runners_up[(runners_up != scored.candidates[0]).any(axis=1)]
+    return Confirmed(scored, names, runners_up, summary, told, choice.front)
+
+
+def _first_sound(scoring: Scoring, choice: Choice) -> tuple[int, Finalists]:
+    """The winner is the first of those chosen that does not diverge on fresh lifetimes.
+
+    Gives how many of the search's own did diverge, and the finalists.
+    """
     experiment, lifetimes = choice.experiment, choice.experiment.search.confirm
-    for place, candidate in enumerate(choice.candidates):
+    queue = list(enumerate(choice.candidates))
+    if control := choice.play_off.winner:
+        queue.insert(0, (0, choice.controls[control]))
+    for place, candidate in queue:
         rows = np.array([candidate, *choice.controls.values()])
-        if not scoring.affords(len(rows) * lifetimes):
+        if not scoring.affords(len(finalists.distinct(rows)[0]) * lifetimes):
             break
         scored = finalists.follow(scoring, experiment, rows, PURPOSE, lifetimes)
         if not np.isnan(scored.fitness[0]).any():
-            finalists.write(scoring.folder, ["best", *choice.controls], scored)
-            return _described(choice, place, scored)
+            return place, scored
     scoring.scheduler.blame_failures()
     raise RunError(f"The winner diverged on fresh lifetimes: {DIVERGED}")
 
 
-def _described(choice: Choice, place: int, scored: Finalists) -> Confirmed:
-    deal, fitness = scored.deal, scored.fitness
-    standings, gains = deal.rank(fitness), deal.gain(fitness[:1] - fitness[1:]).rows()
-    rows = finalists.described(scored.experiment.space, scored.candidates, standings, scored.detail)
-    summary = {
-        "best": None,
-        "shifted": None,
-        **({} if scored.experiment.has_baseline else {"baseline": None}),
-        **dict(zip(["best", *choice.controls], rows, strict=True)),
-        "gain_over": dict(zip(choice.controls, gains, strict=True)),
-        **choice.summary,
-        "diverged": choice.summary["diverged"] + place,
-    }
-    excess = _overstatement(choice.merits.rows()[place], standings.merit.rows()[0])
-    told = {"overstatement": excess} | (
-        {"importance": choice.importance} if choice.importance else {}
-    )
-    return Confirmed(scored, choice.candidates[place + 1 :], summary, told, choice.front)
+def _topped_up(scoring: Scoring, scored: Finalists, unused: int, keep_back: int) -> Finalists:
+    """With more lifetimes if they are cheap and needed, or were set aside and are `unused`."""
+    count, lifetimes = len(finalists.distinct(scored.candidates)[0]), scored.fitness.shape[1]
+    wanted = enough.affordable(scored.experiment, count, lifetimes)
+    if wanted > lifetimes and enough.is_enough(scored, 0, np.arange(1, len(scored.candidates))):
+        return scored
+    if scoring.left is not None:
+        if wanted == lifetimes:
+            wanted += (unused - keep_back) // count
+        wanted = min(wanted, lifetimes + (scoring.left - keep_back) // count)
+    more = finalists.extended(scoring, scored, wanted)
+    return scored if np.isnan(more.fitness[0]).any() else more
 
 
-def _overstatement(chosen: dict[str, Any], confirmed: dict[str, Any]) -> dict[str, Any]:
+def _overstatement(chosen: Estimates, confirmed: Estimates) -> dict[str, Any]:
     """The winner's score when chosen less its score when confirmed, which are independent."""
-    excess = chosen["mean"] - confirmed["mean"]
-    low = high = None
-    if chosen["low"] is not None and confirmed["low"] is not None:
-        below, above = (
-            np.hypot(chosen[a] - chosen["mean"], confirmed[b] - confirmed["mean"])
-            for a, b in (("low", "high"), ("high", "low"))
-        )
-        low, high = excess - below, excess + above
-    return {"chosen": chosen, "mean": excess, "low": low, "high": high}
+    excess = chosen.mean - confirmed.mean
+    below = np.hypot(chosen.mean - chosen.low, confirmed.high - confirmed.mean)
+    above = np.hypot(chosen.high - chosen.mean, confirmed.mean - confirmed.low)
+    (row,) = Estimates.between(excess, excess - below, excess + above).rows()
+    return {"chosen": chosen.rows()[0], **{key: row[key] for key in ("mean", "low", "high")}}

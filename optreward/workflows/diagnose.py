@@ -26,7 +26,7 @@ def diagnose(every: Finalists, means: Floats) -> list[dict[str, Any]]:
     """For each candidate. Whatever the experiment cannot tell is None."""
     experiment, candidates, deal, fitness, detail = every
     found: list[dict[str, Any]] = [
-        {**_BLANK, "differences": deal.gain(own - fitness).rows()} for own in fitness
+        {**_BLANK, "differences": every.gains_of(row).rows()} for row in range(len(fitness))
     ]
     if detail and isinstance(experiment, CountsEvents):
         counts = detail["scored"] if "scored" in detail else detail["counts"].sum(axis=2)

@@ -2,35 +2,56 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Integers
+from optreward.core.estimates import LEVEL, Floats
+from optreward.core.intervals import at_level
 from optreward.core.problem import Unit
 from optreward.kinds.capabilities import HasOtherEnvironments, HasParts, HasPolicies
 from optreward.kinds.interface import Experiment
 from optreward.rewards.axes import neighbours
+from optreward.workflows import enough
+from optreward.workflows.budget import Budget
 from optreward.workflows.confirm import Confirmed
-from optreward.workflows.finalists import described
+from optreward.workflows.finalists import Finalists, described, distinct
 from optreward.workflows.scoring import Scoring
 
 RIVALS = 8  # scored at a time
 USUAL_PARTS = 8  # of a formula, and as many formulas on a front
+USUAL_FINALISTS = 4
+FEWEST = 3  # lifetimes of a variation, without which none is tried
 MAX_ENVIRONMENTS = 100  # listed one by one
 
 
-def planned(experiment: Experiment) -> int:
-    """The lifetimes that an explanation is expected to take."""
-    return _variations(experiment) * min(experiment.search.explain, experiment.search.confirm)
+def planned(experiment: Experiment, room: int | None) -> int:
+    """The lifetimes that an explanation is expected to take, within some `room`."""
+    return _variations(experiment) * _each(experiment, room)
+
+
+def needed(scored: Finalists, budget: Budget) -> int:
+    """Of those that the budget set aside. A winner that is the only control has none to test."""
+    alone = len(scored.candidates) > 1 and len(distinct(scored.candidates)[0]) == 1
+    only_terms = _variations(scored.experiment) == len(scored.experiment.space.terms)
+    return 0 if alone and only_terms else budget.explaining
+
+
+def _each(experiment: Experiment, room: int | None) -> int:
+    wanted = min(experiment.search.explain, experiment.search.confirm)
+    each = wanted if room is None else min(wanted, room // _variations(experiment))
+    return each if each >= min(FEWEST, wanted) else 0
 
 
 def _variations(experiment: Experiment) -> int:
-    pairs = 2 * len(experiment.space.scales) + bool(_elsewhere(experiment))
-    parts = USUAL_PARTS * isinstance(experiment, HasParts) * (1 + experiment.search.needs_formulas)
-    return min(RIVALS, experiment.rivals) + len(experiment.space.terms) + parts + 2 * pairs
+    count = min(RIVALS, experiment.rivals) + len(experiment.space.terms)
+    count += 4 * len(experiment.space.scales)  # Two rewards, at a lower and a higher value.
+    if _elsewhere(experiment):
+        count += USUAL_FINALISTS
+    if isinstance(experiment, HasParts):
+        count += 2 * USUAL_PARTS if experiment.search.needs_formulas else USUAL_PARTS
+    return count
 
 
 def _elsewhere(experiment: Experiment) -> Experiment | None:
@@ -54,52 +75,86 @@ def explain(scoring: Scoring, confirmed: Confirmed) -> dict[str, Any]:
     if experiment.search.explain and isinstance(experiment, HasPolicies):
         found["policy"] = experiment.incentives(variations.winner)
     if variations.lifetimes:
-        found |= {"terms": variations.terms(), "settings": variations.settings()}
-        if isinstance(experiment, HasParts):
-            found["parts"] = variations.parts(experiment)
+        found["settings"] = variations.settings()
         if confirmed.front is not None:
             found["front"] = variations.front(confirmed.front)
         if other := _elsewhere(experiment):
             found["other_environments"] = variations.elsewhere(other)
+        if isinstance(experiment, HasParts):
+            found["parts"] = variations.parts(experiment)
+        found["terms"] = variations.terms()
         if experiment.search.rank_by == "mean":  # Only means compare in pairs.
             found["rivals"] = variations.rivals(confirmed.rivals[: experiment.rivals])
-        if experiment.has_baseline and found["terms"]:
-            variations.add_baseline(found["terms"])
     return found
 
 
 class _Variations:
     def __init__(self, scoring: Scoring, confirmed: Confirmed) -> None:
-        self.scoring, self.finalists = scoring, confirmed.finalists
+        self.scoring, self.finalists, self.names = scoring, confirmed.finalists, confirmed.names
         self.experiment = experiment = confirmed.finalists.experiment
-        self.space, self.deal = experiment.space, self.finalists.deal
-        self.winner, *controls = self.finalists.candidates
-        self.control = controls[0] if controls else experiment.as_baseline(self.winner)
-        self.pair = [0, len(self.finalists.candidates) - 1]
-        """The places of the winner and the baseline."""
-        self.lifetimes = min(experiment.search.explain, experiment.search.confirm)
-        if scoring.left is not None:
-            self.lifetimes = min(self.lifetimes, scoring.left // _variations(experiment))
+        self.space, self.winner = experiment.space, self.finalists.candidates[0]
+        self.lifetimes = _each(experiment, scoring.left)
 
-    def elsewhere(self, other: Experiment) -> Mapping[str, Any]:
+    @property
+    def deal(self) -> Deal:
+        """It ranks by the mean, and has met all that the run has."""
+        deal = self.scoring.deal(self.experiment, self.finalists.deal.purpose)
+        return Deal(deal.seed, deal.purpose, deal.weights, stakes=deal.stakes, met=deal.met)
+
+    def _enough(self, variations: int) -> int:
+        """All the confirming lifetimes if they are cheap, so that a page needs only one sample."""
+        if "search.explain" not in self.experiment.spec.automatic:
+            return self.lifetimes
+        whole: int = self.finalists.fitness.shape[1]
+        cheap = enough.is_cheap(self.experiment, variations * whole)
+        kept_back = planned(self.experiment, self.scoring.left)
+        if cheap and self.scoring.affords(variations * whole + kept_back):
+            more = variations * (whole - self.lifetimes)
+            self.scoring.meter.expect(more * self.experiment.problem.steps)
+            return whole
+        return self.lifetimes
+
+    def _score(
+        self, candidates: Floats, lifetimes: int = 0, of: Experiment | None = None
+    ) -> Floats:
+        unit = Unit(candidates, self.deal.purpose, range(lifetimes or self.lifetimes))
+        (arrays,) = self.scoring.score((of or self.experiment).problem, [unit])
+        return arrays["fitness"]
+
+    def _affordable(self, candidates: Floats) -> Floats:
+        """As many as fit in what was set aside for them, if the run has a limit."""
+        return candidates if self.scoring.left is None else candidates[:USUAL_PARTS]
+
+    def elsewhere(self, other: Experiment) -> Mapping[str, Any] | None:
+        """Every finalist, in the environments that the search never saw."""
+        rows, same = distinct(self.finalists.candidates)
+        lifetimes = self._enough(len(rows))
+        if self.scoring.left is not None:
+            lifetimes = min(lifetimes, self.scoring.left // len(rows))
+        if not lifetimes:
+            return None
         # The run's identity says nothing of these environments, so their own names their results.
         variant = " " + hashlib.sha256(repr(other.identity()).encode()).hexdigest()[:16]
-        unit = Unit(
-            self.finalists.candidates[self.pair], "other environments", range(self.lifetimes)
-        )
-        (arrays,) = self.scoring.scheduler.score(other.problem, [replace(unit, variant=variant)])
-        return _contrast(other.problem.deal(unit.purpose), arrays["fitness"])
+        unit = Unit(rows, "other environments", range(lifetimes), variant=variant)
+        fitness = self.scoring.score(other.problem, [unit])[0]["fitness"][same]
+        deal = self.scoring.deal(other, unit.purpose)
+        gains = self.finalists._replace(deal=deal, fitness=fitness).gains_of(0).rows()
+        return {
+            **dict(zip(self.names, deal.estimate(fitness).rows(), strict=True)),
+            "gain": gains[-1],
+            "gain_over": dict(zip(self.names[1:], gains[1:], strict=True)),
+        }
 
     def rivals(self, rivals: Floats) -> dict[str, Any]:
         """Runners-up that are not shown to be `behind`. It stops at a batch that all are."""
-        deal, compared = self.deal, 0
+        compared = 0
         close: list[dict[str, Any]] = []
         while len(batch := rivals[compared : compared + RIVALS]):
             if not self.scoring.affords(len(batch) * self.lifetimes):
                 break
             fitness = self._score(batch)
-            gaps = deal.gain(self.finalists.fitness[0, : self.lifetimes] - fitness).rows()
-            rows = described(self.space, batch, deal.rank(fitness))
+            gaps = self.deal.gain(self.finalists.fitness[0, : self.lifetimes] - fitness).rows()
+            rows = described(self.space, batch, self.deal.rank(fitness))
             more = [
                 {**row, "behind": gap}
                 for row, gap in zip(rows, gaps, strict=True)
@@ -108,66 +163,84 @@ class _Variations:
             close, compared = close + more, compared + len(batch)
             if not more:
                 break
-        return {"compared": compared, "candidates": close}
+        return {"compared": compared, "lifetimes": self.lifetimes, "candidates": close}
 
-    def _score(
-        self, candidates: Floats, lifetimes: int = 0, of: Experiment | None = None
-    ) -> Floats:
-        unit = Unit(candidates, self.deal.purpose, range(lifetimes or self.lifetimes))
-        (arrays,) = self.scoring.scheduler.score((of or self.experiment).problem, [unit])
-        return arrays["fitness"]
-
-    def _affordable(self, candidates: Floats) -> Floats:
-        """As many as fit in what was set aside for them, if the run has a limit."""
-        return candidates if self.scoring.left is None else candidates[:USUAL_PARTS]
+    def _losses(self, fitness: Floats, unchanged: Any = False) -> list[dict[str, Any]]:
+        """The winner's loss by each variation, and whether it `matters` among so many."""
+        lived = self.finalists.fitness[:1, : fitness.shape[1]]
+        unchanged = np.broadcast_to(unchanged, len(fitness))
+        deal, losses = self.deal, lived - fitness
+        strict = deal.gain(losses, at_level(LEVEL, int((~unchanged).sum())))
+        rows, (winner,) = (
+            deal.gain(losses).exactly_zero(unchanged).rows(),
+            deal.estimate(lived).mean,
+        )
+        return [
+            {"worth": row, "matters": bool(low > 0), "winner_fitness": float(winner)}
+            for row, low in zip(rows, strict.low, strict=True)
+        ]
 
     def parts(self, whole: HasParts) -> list[dict[str, Any]]:
         """What the winner loses without each of its parts."""
         experiment, named, rows = whole.without_parts(self.winner)
-        fitness = self._score(self._affordable(rows), of=experiment)
-        losses = self.deal.gain(self.finalists.fitness[0, : self.lifetimes] - fitness).rows()
-        return [own | {"worth": loss} for own, loss in zip(named, losses, strict=False)]
+        rows = self._affordable(rows)
+        losses = self._losses(self._score(rows, self._enough(len(rows)), experiment))
+        return [part | loss for part, loss in zip(named, losses, strict=False)]
 
     def front(self, candidates: Floats) -> list[dict[str, Any]]:
         """Scored again, since luck helped to put them there."""
         searched, rows = self.scoring.experiment, self._affordable(candidates)
-        fitness, sizes = self._score(rows, of=searched), searched.space.decode(rows)["size"]
+        fitness = self._score(rows, self._enough(len(rows)), searched)
         found = described(searched.space, rows, self.deal.rank(fitness))
-        return [own | {"size": size} for own, size in zip(found, sizes.tolist(), strict=True)]
+        sizes = searched.space.decode(rows)["size"].tolist()
+        return [row | {"size": size} for row, size in zip(found, sizes, strict=True)]
 
     def terms(self) -> dict[str, Any]:
-        """What the winner loses when one term takes its value in the first control, or 0."""
-        every = np.arange(len(self.space.terms))
-        worth = self._worth(every, self.control, self.lifetimes)
-        return {
-            term: {"value": self.winner[at], "moved_to": self.control[at], "worth": worth[at]}
-            for at, term in enumerate(self.space.terms)
-        }
+        """What the winner loses when one term takes its value in `shifted`, and in the baseline."""
+        count, baseline = len(self.space.terms), self.experiment.as_baseline(self.winner)
+        if not count or not self._has_the_terms(self.winner):
+            return {}
+        control = (
+            self.finalists.candidates[self.names.index("shifted")]
+            if "shifted" in self.names
+            else baseline
+        )
+        moves = [(term, control[term]) for term in range(count)]
+        twice = self.experiment.has_baseline and self._has_the_terms(baseline)
+        if twice:
+            further = [(term, baseline[term]) for term in range(count)]
+            both = list(dict.fromkeys(moves + further))
+            moves = both if self.scoring.affords(len(both) * self.lifetimes) else moves
+        losses = dict(zip(moves, self._moved(moves), strict=True))
 
-    def add_baseline(self, terms: dict[str, Any]) -> None:
-        """The same for the baseline's values, with the lifetimes that are left."""
-        own, lifetimes = list(terms.values()), self.lifetimes
-        plain = self.experiment.as_baseline(self.winner)
-        if np.isnan(self.space.decode(plain[None])[self.space.terms[0]][0]):
-            return  # The baseline has other terms.
-        new = np.flatnonzero(plain[: len(own)] != self.control[: len(own)])
-        if self.scoring.left is not None and len(new):
-            lifetimes = min(lifetimes, self.scoring.left // len(new))
-        worth = dict(zip(new, self._worth(new, plain, lifetimes), strict=True)) if lifetimes else {}
-        for at, term in enumerate(own):
-            term |= {
-                "baseline": plain[at],
-                "worth_over_baseline": worth.get(at) if at in new else term["worth"],
-            }
+        found = {}
+        for term, name in enumerate(self.space.terms):
+            found[name] = {"value": self.winner[term], "moved_to": control[term]}
+            found[name] |= losses[term, control[term]]
+            if twice:
+                loss = losses.get((term, baseline[term]), {})
+                found[name] |= {
+                    "baseline": baseline[term],
+                    "worth_over_baseline": loss.get("worth"),
+                }
+                found[name]["matters"] |= loss.get("matters", False)
+        return found
 
-    def _worth(self, terms: Integers, plain: Floats, lifetimes: int) -> list[dict[str, Any]]:
-        moved = np.tile(self.winner, (len(terms), 1))
-        moved[np.arange(len(terms)), terms] = plain[terms]
-        differs, losses = (moved != self.winner).any(axis=1), np.zeros((len(terms), lifetimes))
+    def _has_the_terms(self, candidate: Floats) -> bool:
+        """A control may have another formula or other machines than were searched."""
+        return not np.isnan(self.space.decode(candidate[None])[self.space.terms[0]][0])
+
+    def _moved(self, moves: list[tuple[int, float]]) -> list[dict[str, Any]]:
+        """The losses when the winner has one term at another value."""
+        moved = np.tile(self.winner, (len(moves), 1))
+        for row, (term, value) in zip(moved, moves, strict=True):
+            row[term] = value
+        differs = (moved != self.winner).any(axis=1)
+        lifetimes = self._enough(int(differs.sum()))
+        fitness = np.tile(self.finalists.fitness[0, :lifetimes], (len(moves), 1))
         if differs.any():
-            own = self.finalists.fitness[0, :lifetimes]
-            losses[differs] = own - self._score(moved[differs], lifetimes)
-        return self.deal.gain(losses).rows() if len(terms) else []
+            fitness[differs] = self._score(moved[differs], lifetimes)
+        return self._losses(fitness, ~differs)
 
     def settings(self) -> list[dict[str, Any]]:
         """The winning and the fitness-based reward, for learners a little unlike the winner's."""
@@ -183,24 +256,25 @@ class _Variations:
         for both, (key, value) in zip(pairs, changes, strict=True):
             both[:, self.space.columns.index(key)] = value
         fitness = np.split(self._score(np.vstack(list(pairs))), len(changes))
-        deal = self.deal
         return [
-            {"setting": key, "value": value, **_contrast(deal, both)}
+            {"setting": key, "value": value, **_contrast(self.deal, pair, both)}
             for (key, value), both in zip(changes, fitness, strict=True)
         ]
 
     def environments(self) -> list[dict[str, Any]]:
-        deal = self.deal
-        dealt = deal.environments(range(self.finalists.fitness.shape[1]))
-        pair = self.finalists.fitness[self.pair]
+        deal, (_, candidates, _, fitness, _) = self.deal, self.finalists.take([0, -1])
+        dealt = deal.environments(range(fitness.shape[1]))
         listed = list(self.experiment.environments.items())[:MAX_ENVIRONMENTS]
         return [
-            {"environment": number, "name": name, **_contrast(deal.alone(at), pair[:, dealt == at])}
+            {"environment": number, "name": name}
+            | _contrast(deal.alone(at), candidates, fitness[:, dealt == at])
             for at, (number, name) in enumerate(listed)
             if at in dealt
         ]
 
 
-def _contrast(deal: Deal, pair: Floats) -> Mapping[str, Any]:
-    rows = deal.estimate(pair).rows() + deal.gain(pair[:1] - pair[1:]).rows()
+def _contrast(deal: Deal, pair: Floats, fitness: Floats) -> dict[str, Any]:
+    same = (pair[:1] == pair[1:]).all(axis=1)
+    gain = deal.gain(fitness[:1] - fitness[1:]).exactly_zero(same)
+    rows = deal.estimate(fitness).rows() + gain.rows()
     return dict(zip(("best", "baseline", "gain"), rows, strict=True))

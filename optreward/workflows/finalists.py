@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Standings
+from optreward.core.estimates import Estimates, Floats, Integers, Standings
 from optreward.core.problem import Arrays, Unit
 from optreward.kinds.capabilities import CountsEvents, HasMachines, HasPolicies
 from optreward.kinds.interface import Experiment
@@ -28,28 +28,65 @@ class Finalists(NamedTuple):
     fitness: Floats  # [candidate, lifetime]
     detail: Arrays | None
 
+    def take(self, rows: Any) -> Self:
+        detail = self.detail and {name: array[rows] for name, array in self.detail.items()}
+        candidates, fitness = self.candidates[rows], self.fitness[rows]
+        return self._replace(candidates=candidates, fitness=fitness, detail=detail)
+
     def best_few(self, standings: Standings) -> tuple[list[int], Self]:
         """Their numbers, and they. If they are few already, they keep their order."""
         rows = list(range(len(self.candidates)))
         if len(rows) <= MAX_FINALISTS:
             return rows, self
         rows = sorted(rows, key=standings.keys().__getitem__, reverse=True)[:MAX_FINALISTS]
-        detail = self.detail and {name: own[rows] for name, own in self.detail.items()}
-        few = {"candidates": self.candidates[rows], "fitness": self.fitness[rows], "detail": detail}
-        return rows, self._replace(**few)  # type: ignore[arg-type]
+        return rows, self.take(rows)
+
+    def gains_of(self, row: int) -> Estimates:
+        """One candidate's fitness less each one's, lifetime by lifetime."""
+        same = (self.candidates == self.candidates[row]).all(axis=1)
+        return self.deal.gain(self.fitness[row] - self.fitness).exactly_zero(same)
+
+
+def distinct(candidates: Floats) -> tuple[Floats, Integers]:
+    """Each candidate once, and the place of each among those."""
+    places: dict[bytes, int] = {}
+    same = np.array([places.setdefault(row.tobytes(), len(places)) for row in candidates])
+    return candidates[np.unique(same, return_index=True)[1]], same
 
 
 def follow(
     scoring: Scoring, experiment: Experiment, candidates: Floats, purpose: str, lifetimes: int
 ) -> Finalists:
     """Score a few candidates, keeping every lifetime's fitness and the detail of the first."""
-    split = lifetimes if experiment.may_fail else min(lifetimes, DETAILED_LIFETIMES)
-    units = [Unit(candidates, purpose, range(split), detailed=True)]
-    if lifetimes > split:
-        units.append(Unit(candidates, purpose, range(split, lifetimes)))
-    results = scoring.score(experiment.problem, units)
-    fitness = np.concatenate([arrays["fitness"] for arrays in results], axis=1)
-    return Finalists(experiment, candidates, scoring.deal(experiment, purpose), fitness, results[0])
+    nothing = np.zeros((len(candidates), 0))
+    unscored = Finalists(experiment, candidates, experiment.deal(purpose), nothing, None)
+    return extended(scoring, unscored, lifetimes)
+
+
+def extended(scoring: Scoring, scored: Finalists, lifetimes: int) -> Finalists:
+    """The same finalists, with so many lifetimes in all."""
+    experiment, candidates, deal, fitness, detail = scored
+    rows, same = distinct(candidates)
+    had = fitness.shape[1]
+    split = max(had, lifetimes if experiment.may_fail else min(lifetimes, DETAILED_LIFETIMES))
+    units = [
+        Unit(rows, deal.purpose, range(had, split), detailed=True),
+        Unit(rows, deal.purpose, range(split, lifetimes)),
+    ]
+    units = [unit for unit in units if unit.lifetimes]
+    if had and units:
+        scoring.meter.expect(len(rows) * (lifetimes - had) * experiment.problem.steps)
+    for unit, arrays in zip(units, scoring.score(experiment.problem, units), strict=True):
+        if len(rows) < len(candidates):
+            arrays = {name: array[same] for name, array in arrays.items()}
+        fitness = np.hstack([fitness, arrays["fitness"]])
+        if unit.detailed and detail:
+            detail = {name: np.concatenate([detail[name], arrays[name]], 1) for name in detail}
+        elif unit.detailed:
+            detail = arrays
+    return Finalists(
+        experiment, candidates, scoring.deal(experiment, deal.purpose), fitness, detail
+    )
 
 
 def scored(

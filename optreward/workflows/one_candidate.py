@@ -22,7 +22,7 @@ def one_candidate(
 ) -> tuple[Any, Floats, str]:
     """A `Retold` experiment, the candidate, and the purpose of its lifetimes.
 
-    If those are to be `relived`, a run must have today's version of results.
+    If those are to be `relived`, they must still give what they gave.
     """
     spec, purpose, changes = source, EVALUATE, dotted(settings)
     if isinstance(spec, Run):
@@ -47,13 +47,13 @@ def one_candidate(
 
 
 def _check_unchanged(run: Run, experiment: Experiment, relived: bool) -> None:
-    now, then = {**experiment.identity(), upgrades.KEY: upgrades.RESULTS}, run.record["identity"]
+    now, then = experiment.identity(), run.record["identity"]
     keys = {
         f"{what} hash": "domain has" for what in ("domain tables'", "simulator's", "environment's")
     }
     keys |= {"domain.tasks": "tasks have", "domain.terms": "terms function has"}
     keys["formulas' inputs"] = "names that formulas read have"
-    if relived:
+    if relived and not upgrades.has_same_lifetimes(then):
         keys[upgrades.KEY] = f"{upgrades.KEY} has"
     for key, what in keys.items():
         if now.get(key) != then.get(key):
@@ -91,6 +91,8 @@ def key_of(run: Run, name: Any) -> Any:
 def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
     """The spec in which one of a run's candidates has its terms, and its values."""
     known, name = _known(run), key_of(run, name)
+    if name == "best":
+        name = run.summary.get("winning_control") or name
     stored = refound(run.record["spec"], run.folder)
     spec = {key: own for key, own in stored.items() if key not in ("search", "fitness")}
     if not {"domain", "lifetime"} <= spec.keys():
@@ -101,7 +103,7 @@ def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, 
     spec["fitness"] = {key: own for key, own in stored["fitness"].items() if key == "weights"}
     chosen, reward = known[name], spec["reward"]
     spec["reward"] = {key: reward[key] for key in ("paid_on", "machines", "features", "delayed")}
-    if spec["domain"].get("tasks") and name in ("shifted", "shaped", "baseline"):
+    if spec["domain"].get("tasks") and name in ("retuned", "shifted", "shaped", "baseline"):
         spec["reward"]["machines"] = None
     elif name == "best" and run.record["spec"]["search"]["method"] == "structure":
         spec["reward"]["machines"] = [own["text"] for own in run.document("machines")["best"]]

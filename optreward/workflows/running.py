@@ -20,6 +20,7 @@ from optreward.reports.pages import write_report
 from optreward.runs import Run, upgrades
 from optreward.runs.folder import Folder, check, claim
 from optreward.spec import places
+from optreward.spec.reading import dotted
 from optreward.spec.spec import Spec
 from optreward.spec.writing import as_toml
 
@@ -82,9 +83,15 @@ def _write_spec(folder: Folder, experiment: Experiment) -> None:
     folder.note(relative=files, python_only=unwritable or _misread(spec))
     with suppress(InputError):
         path = folder.path / "spec.toml"
-        if path.is_file() and resolve(path).spec.resolved() == folder.record["spec"]:
+        if path.is_file() and _as_written(resolve(path).spec) == _as_written(spec):
             return
     folder.write(path.name, as_toml(spec, experiment.space.terms, files | named))
+
+
+def _as_written(spec: Spec) -> dict[str, Any]:
+    return {
+        key: value for key, value in dotted(spec.resolved()).items() if key not in spec.automatic
+    }
 
 
 def _misread(spec: Spec) -> list[str]:

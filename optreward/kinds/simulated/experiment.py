@@ -1,5 +1,6 @@
 """A spec whose domain is stepped, ready for `search`, `evaluate` and `history`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.core import user_functions
+from optreward.core.dynamics import random_actions
 from optreward.core.errors import InputError
 from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays, Problem
@@ -24,6 +26,7 @@ from optreward.kinds.simulated.worlds import World
 from optreward.learners.approximate.problem import SimulatedProblem
 from optreward.planning import causes
 from optreward.planning.ceiling import Ceiling
+from optreward.rewards import baselines
 from optreward.rewards.formula_space import FormulaSpace
 from optreward.rewards.space import Space
 from optreward.simulators.histories import TALLIED, Legend
@@ -32,7 +35,8 @@ from optreward.simulators.sketching import Sketcher
 from optreward.spec.spec import Spec
 
 SHIFTS = np.array([0, -0.01, 0.01, -0.1, 0.1, -0.3, 0.3, -1, 1])
-"""The constants that the control `shifted` tries."""
+"""The constants that the control `shifted` tries, for a baseline that pays about 1."""
+TRIAL_STEPS = 512
 
 
 class Simulation(Experiment):
@@ -99,8 +103,46 @@ class Simulation(Experiment):
     def with_shift(self) -> "Simulation":
         return self._with(*learning.shiftable(self.spec, self.space))
 
+    def at_random(self) -> Iterator[tuple[Any, dict[str, Any]]]:
+        """Its Gymnasium environment and the `info`, after each step of a trial."""
+        self.world.check(self.lifetime.episode)
+        spaces = self.world.dynamics.spaces
+        candidate = self.as_baseline(self.space.with_settings(self.baseline[None])[0])
+        with self.as_gymnasium(candidate, 0, None) as env:
+            env.reset(seed=0)
+            for action in random_actions(spaces, TRIAL_STEPS):
+                *_, terminated, truncated, info = env.step(
+                    int(action[0]) if spaces.limits is None else action
+                )
+                yield env, info
+                if terminated or truncated:
+                    env.reset()
+
+    @cached_property
+    def _typical(self) -> tuple[float, Floats]:
+        """The baseline's pay and each term's amount, in powers of ten, since a trial is rough."""
+        amounts = np.array([list(info["terms"].values()) for _, info in self.at_random()])
+        columns = [(amounts * self.baseline).sum(axis=1), *amounts.T]
+        sizes = [baselines.typical(column, np.ones(TRIAL_STEPS)) for column in columns]
+        powers = np.array([float(f"1e{round(math.log10(size))}") for size in sizes])
+        return powers[0], powers[1:]
+
+    def units(self) -> Floats | None:
+        pay, amounts = self._typical
+        return pay / amounts
+
+    @property
+    def shifts(self) -> Floats:
+        return baselines.shifts_for(self._typical[0], SHIFTS)
+
+    def _shifted(self, space: Space, constants: Floats) -> Floats:
+        return learning.shifted_rows(space, np.tile(self.baseline, (len(constants), 1)), constants)
+
+    def plus_constants(self, constants: Floats) -> Floats:
+        return learning.one_each(self._shifted(self.space, constants), len(constants))
+
     def controls(self, space: Space) -> dict[str, Floats]:
-        return learning.shifted_controls(space, np.tile(self.baseline, (len(SHIFTS), 1)), SHIFTS)
+        return learning.shifted_controls(self._shifted(space, self.shifts), len(SHIFTS))
 
     def as_baseline(self, candidate: Floats) -> Floats:
         return self.space.changed(super().as_baseline(candidate), {learning.SHIFT: 0})

@@ -6,22 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.dynamics import random_actions
 from optreward.core.estimates import Floats
 from optreward.core.problem import Arrays
 from optreward.formulas.evaluating import Payer
 from optreward.kinds.formulas import PaidByFormula
-from optreward.kinds.simulated.experiment import SHIFTS, Simulation
+from optreward.kinds.simulated.experiment import Simulation
 from optreward.learners.approximate.formulas import sources_in
 from optreward.learners.approximate.problem import SimulatedFormulas
 from optreward.rewards.formula_space import FormulaSpace
 from optreward.spec.spec import Spec
 
-SAMPLES = 512  # steps at random
-
 
 class SimulationOfFormulas(PaidByFormula, Simulation):
-    shifts = SHIFTS
     sums: Simulation
 
     def __init__(self, spec: Spec, space: FormulaSpace, sums: Simulation) -> None:
@@ -40,20 +36,9 @@ class SimulationOfFormulas(PaidByFormula, Simulation):
 
     def samples(self) -> Floats:
         """An input that chance never moves, such as a rare event, is raised in one of them."""
-        self.world.check(self.lifetime.episode)
-        spaces, steps = self.world.dynamics.spaces, []
-        with self.as_gymnasium(
-            self.as_baseline(self.space.with_settings(self.baseline[None])[0]), 0, None
-        ) as env:
-            env.reset(seed=0)
-            for action in random_actions(spaces, SAMPLES):
-                ends = env.step(int(action[0]) if spaces.limits is None else action)[2:4]
-                steps.append(env.inputs())
-                if any(ends):
-                    env.reset()
-        samples = np.array(steps).T
+        samples = np.array([env.inputs() for env, _ in self.at_random()]).T
         for at in np.flatnonzero(np.ptp(samples, axis=1) == 0):
-            samples[at, at % SAMPLES] += 1
+            samples[at, at % samples.shape[1]] += 1
         return samples
 
     def judge(self, candidates: Floats, detail: Arrays, means: Floats) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """The two sources of dynamics, a simulator and a Gymnasium environment, in one shape."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -66,7 +67,7 @@ def of_simulator(draft: Draft, named: Named) -> World:
         program.terms,
         program.events,
         identity,
-        program.try_out,
+        functools.cache(program.try_out),
         simulator.fitness,
         simulator.fitness_reward,
         simulator.defaults.get("learner", {}),
@@ -114,7 +115,7 @@ def of_gymnasium(draft: Draft) -> World:
         dynamics.terms,
         dynamics.events,
         identity | {"domain.terms": function and function.identity},
-        lambda limit: dynamics.translator.warn(),
+        functools.cache(lambda limit: dynamics.translator.warn()),
         needs=Needs(),
         function=function,
     )

@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 
 
 class TabularFormulas(PaidByFormula, Tabular):
-    shifts = baselines.SHIFTS
-
     sums: "Terms"
 
     def __init__(self, spec: Spec, space: FormulaSpace, sums: "Terms") -> None:

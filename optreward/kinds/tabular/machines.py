@@ -13,12 +13,13 @@ from optreward.domains import Cell, product
 from optreward.domains.enumeration import enumerate_domain
 from optreward.domains.product import Product
 from optreward.domains.tables import Tables
+from optreward.kinds import learning
 from optreward.kinds.interface import Experiment
 from optreward.kinds.tabular.shared import Tabular, warn
 from optreward.learners.machine_problems import MachineProblem, MixedMachines
 from optreward.machines.machine import Machine
 from optreward.machines.wiring import Wiring, wire
-from optreward.rewards.baselines import SHIFTS
+from optreward.rewards import baselines
 from optreward.rewards.blueprint import Blueprint
 from optreward.rewards.machine_space import EVOLVED, TASKS, MachineSpace, digest, owners, shifts
 from optreward.rewards.settings import RewardSettings
@@ -104,10 +105,27 @@ class Machines(Tabular):
         tasks, machines = digest(self.space.tasks), digest(self.space.machines)
         return super().identity() | {"domain.tasks": tasks, "reward.machines": machines}
 
+    @cached_property
+    def shifts(self) -> Floats:
+        pays = np.array([value for task in self.space.tasks for value in task.values])
+        return baselines.shifts_for(baselines.typical(pays, np.ones(len(pays))))
+
+    def units(self) -> Floats | None:
+        return np.full(len(self.space.terms), self.shifts.max())
+
+    def plus_constants(self, constants: Floats) -> Floats:
+        return learning.one_each(self.space.of_tasks(constants, shaping=False), len(constants))
+
+    def as_starts(self, picks: Mapping[str, Floats]) -> Floats:
+        """Where the agent is given other machines than the tasks, those as they are written."""
+        rows = super().as_starts(picks)
+        written = self.space.with_settings(self.space.written[None])[:1]
+        return rows if (owners(rows) == self.space.key).all() else written
+
     def controls(self, space: Space) -> dict[str, Floats]:
         assert isinstance(space, MachineSpace)
         return {
-            "shifted": space.of_tasks(SHIFTS, shaping=False),
+            "shifted": space.of_tasks(self.shifts, shaping=False),
             "shaped": space.of_tasks(np.zeros(1), shaping=True),
             "baseline": space.of_tasks(np.zeros(1), shaping=False),
         }

@@ -49,12 +49,40 @@ class Terms(Tabular):
     def with_shift(self) -> "Terms":
         return self.with_space(*learning.shiftable(self.spec, self.space))
 
+    @cached_property
+    def _times(self) -> Floats:
+        """How often each kind of outcome follows, over all states and actions."""
+        tables = self.tables
+        return np.bincount(tables.kind, tables.probability, len(tables.features)).astype(float)
+
+    @cached_property
+    def _typical_pay(self) -> float:
+        features = self.tables.features
+        paid = (features * self.baseline[: features.shape[1]]).sum(axis=1)
+        return baselines.typical(paid, self._times)
+
+    def units(self) -> Floats | None:
+        """A feature of history has amounts of about 1."""
+        amounts = np.ones(len(self.space.terms))
+        for term, column in enumerate(self.tables.features.T):
+            amounts[term] = baselines.typical(column, self._times)
+        return self._typical_pay / amounts
+
+    @cached_property
+    def shifts(self) -> Floats:
+        return baselines.shifts_for(self._typical_pay)
+
+    def _shifted(self, space: Space, constants: Floats) -> Floats:
+        rewards = baselines.shifted(self.baseline, self.tables.features, constants)
+        if rewards is not None:
+            return learning.shifted_rows(space, rewards, np.zeros(len(constants)))
+        return learning.shifted_rows(space, np.tile(self.baseline, (len(constants), 1)), constants)
+
+    def plus_constants(self, constants: Floats) -> Floats:
+        return learning.one_each(self._shifted(self.space, constants), len(constants))
+
     def controls(self, space: Space) -> dict[str, Floats]:
-        rewards = baselines.shifted(self.baseline, self.tables.features)
-        shifts = np.zeros(len(baselines.SHIFTS))
-        if rewards is None:
-            rewards, shifts = np.tile(self.baseline, (len(shifts), 1)), baselines.SHIFTS
-        return learning.shifted_controls(space, rewards, shifts)
+        return learning.shifted_controls(self._shifted(space, self.shifts), len(self.shifts))
 
     def as_baseline(self, candidate: Floats) -> Floats:
         return self.space.changed(super().as_baseline(candidate), {learning.SHIFT: 0})

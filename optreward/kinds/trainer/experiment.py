@@ -1,5 +1,6 @@
 """A trainer's spec, ready for `search` and `evaluate`."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,17 @@ from optreward.core.settings import MAX_VALUE
 from optreward.core.user_code import IN_PYTHON, name_of
 from optreward.execution.interface import Executor
 from optreward.execution.progress import LifetimeMeter, Meter
-from optreward.kinds.interface import Experiment
+from optreward.kinds.interface import Contest, Experiment
 from optreward.kinds.trainer import code
 from optreward.kinds.trainer.scheduler import TrainerProblem, TrainerScheduler
 from optreward.kinds.trainer.settings import Trainer
 from optreward.kinds.trainer.space import TrainerSpace
 from optreward.planning.ceiling import Ceiling
-from optreward.rewards.space import Space
+from optreward.rewards.settings import RewardSettings
 from optreward.runs.folder import Folder
 from optreward.runs.run import read_record
 from optreward.runs.trainings import Trainings
+from optreward.searches.interface import Search
 from optreward.spec.spec import Spec
 from optreward.trainers.program import Program
 
@@ -116,17 +118,27 @@ class TrainerExperiment(Experiment):
     def given_baseline(self) -> Any:
         return dict.fromkeys(self.space.terms, 0.0) | (self.trainer.baseline or {})
 
-    def controls(self, space: Space) -> dict[str, Floats]:
-        """There are too few lifetimes to tune its learner, so `beside` gives it the winner's."""
-        return {"baseline": np.zeros((1, len(space.columns)))} if self.has_baseline else {}
+    def contests(self, purpose: str) -> dict[str, Contest]:
+        """The baseline gets its own search of the learner settings that it does not name."""
+        if not self.has_baseline:
+            return {}
+        values = dict(zip(self.space.terms, self.baseline.tolist(), strict=True))
+        bounds = {term: [value, value] for term, value in values.items()}
+        fixed = RewardSettings.parse("reward", {"values": values, "bounds": bounds})
+        choices = self.space.choices
+        named = {key: [value] for key, value in self._named.items() if key in choices}
+        space = self.space.with_reward(fixed).listing(choices | named)
+        space.starts = space.starts[:0]
+        free = sum(len(listed) > 1 for listed in space.choices.values())
+        if not free:
+            return {"baseline": Contest(self.problem, None, space.grid()[0])}
 
-    def beside(self, winner: Floats, controls: Floats) -> Floats:
-        own = {
-            key: self.space.encode(key, [value])[0]
-            for key, value in self._named.items()
-            if key in self.space.choices
-        }
-        return np.tile(self.space.changed(self.as_baseline(winner), own), (len(controls), 1))
+        def begin(allowance: int | None, _: Mapping[str, Floats]) -> Search:
+            return self.search.begin(space, self.deal(purpose), allowance)
+
+        # Each of the two searches gets a share for each number that it tunes.
+        shares = max(2, 12 * free / (2 * free + len(self.space.terms)))
+        return {"baseline": Contest(self.problem, begin, shares=shares)}
 
     def ceiling(self) -> Ceiling:
         return Ceiling(None, "a trainer's domain cannot be solved from outside")

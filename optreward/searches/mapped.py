@@ -1,0 +1,28 @@
+"""A search in a small space, whose candidates stand for those of another."""
+
+from collections import deque
+from collections.abc import Callable
+
+from optreward.core.estimates import Floats
+from optreward.searches.interface import Batch, Scores, Search
+
+
+class Mapped:
+    def __init__(self, search: Search, mapping: Callable[[Floats], Floats]) -> None:
+        self.search, self.mapping = search, mapping
+        self._asked: deque[Batch] = deque()
+
+    @property
+    def planned(self) -> int:
+        return self.search.planned
+
+    def ask(self) -> list[Batch]:
+        self._asked = deque(self.search.ask())
+        return [batch._replace(candidates=self.mapping(batch.candidates)) for batch in self._asked]
+
+    def tell(self, batch: Batch, fitness: Floats) -> None:
+        self.search.tell(self._asked.popleft(), fitness)
+
+    def scores(self) -> Scores:
+        found = self.search.scores()
+        return found._replace(candidates=self.mapping(found.candidates))

@@ -1,0 +1,81 @@
+"""How a search divides its lifetimes among the controls, the search, and what follows it."""
+
+from collections.abc import Callable
+
+from optreward.kinds import retuning
+from optreward.kinds.capabilities import Enumerated
+from optreward.kinds.interface import Contest, Experiment
+from optreward.workflows import play_off
+from optreward.workflows.scoring import allowance
+
+PURPOSE = "choose"
+
+FEWEST_TO_RETUNE = 64  # lifetimes
+RETUNING_SHARE, TABULAR_RETUNING_SHARE = 1 / 10, 1 / 2  # of a run, that `retuned` may take
+
+
+class Budget:
+    def __init__(
+        self,
+        experiment: Experiment,
+        contests: dict[str, Contest],
+        explaining: Callable[[int | None], int],
+    ) -> None:
+        """`explaining` gives the lifetimes that follow confirmation, within some room."""
+        method = experiment.search
+        self.contests, self.most = contests, allowance(experiment)
+        self.confirming = (1 + len(contests)) * method.confirm
+        left = None if self.most is None else max(self.most - self.confirming, 0)
+
+        self.allowances: dict[str, int | None] = {}
+        self.searching: dict[str, int] = {}
+        """The lifetimes that each control's search, and that for the best, expects to take."""
+        for name, contest in contests.items():
+            if contest.begin:
+                share = left if left is None else int(left * contest.shares / 12)
+                self.allowances[name] = share
+                self.searching[name] = contest.begin(share, {}).planned
+                left = left and max(left - self.searching[name], 0)
+
+        tenth = None if left is None else left // 10
+        rivals = sum(contest.is_candidate for contest in contests.values())
+        self.play_off = play_off.lifetimes(experiment, rivals, tenth)
+        """For each of its candidates."""
+        self.explaining = explaining(tenth)
+        self.optional = self.play_off * (1 + rivals) + self.explaining
+        self.set_aside = self.confirming + self.optional
+        rest = left and left - self.optional
+        deal = experiment.deal(PURPOSE)
+        self.searching["best"] = method.begin(experiment.space, deal, rest).planned
+
+    @property
+    def needed(self) -> int:
+        """The lifetimes that the run is expected to take, but for the `optional` ones."""
+        return self.confirming + sum(self.searching.values())
+
+
+def planned(experiment: Experiment, explaining: Callable[[int | None], int]) -> Budget:
+    """With the control `retuned`, if the learner has rates and the run has room for it."""
+    contests = experiment.contests(PURPOSE)
+    plain = Budget(experiment, contests, explaining)
+    if retuning.NAME in contests or not (experiment.has_baseline and experiment.space.scales):
+        return plain
+
+    confirm, contest = experiment.search.confirm, retuning.contest(experiment, PURPOSE)
+    is_tabular = isinstance(experiment, Enumerated)
+    if plain.most is None and is_tabular:
+        return Budget(experiment, {retuning.NAME: contest, **contests}, explaining)
+    whole = plain.most or plain.needed + plain.optional
+    room = whole * (TABULAR_RETUNING_SHARE if is_tabular else RETUNING_SHARE) - confirm
+    if room < FEWEST_TO_RETUNE:
+        return plain
+    if plain.most is not None:
+        left = plain.most - plain.confirming - confirm
+        if left * contest.shares / 12 < (FEWEST_TO_RETUNE / 4 if is_tabular else FEWEST_TO_RETUNE):
+            return plain
+        contest = contest._replace(shares=min(contest.shares, 12 * room / left))
+    fuller = Budget(experiment, {retuning.NAME: contest, **contests}, explaining)
+    fits = fuller.searching[retuning.NAME] <= room and fuller.needed <= (
+        plain.most or fuller.needed
+    )
+    return fuller if fits else plain

@@ -1,0 +1,89 @@
+"""Whether a control is better than the candidate that a search picked."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from optreward.core.dealing import Deal
+from optreward.core.estimates import Floats, Standings
+from optreward.core.problem import Unit
+from optreward.kinds.interface import Experiment
+from optreward.runs.folder import Folder
+from optreward.workflows import finalists
+from optreward.workflows.scoring import Scoring
+
+PURPOSE = "play-off"
+FEWEST = 3  # lifetimes, below which none is held
+MARGIN = 1  # standard errors. The search had evidence of its own, so a draw goes to its pick.
+
+
+class Result(NamedTuple):
+    winner: str | None
+    """The name of a control, if one won."""
+    standings: dict[str, Standings]
+    """Of each control."""
+
+
+def lifetimes(experiment: Experiment, controls: int, room: int | None) -> int:
+    """For each of the pick and so many controls, within some `room`."""
+    each = min(experiment.search.lifetimes, experiment.search.confirm)
+    each = each if room is None else min(each, room // (1 + controls))
+    return each if controls and each >= FEWEST else 0
+
+
+def play(
+    scoring: Scoring, experiment: Experiment, pick: Floats, controls: dict[str, Floats], each: int
+) -> Result:
+    """On lifetimes that chose none of them, and that will confirm none."""
+    rows = np.array([pick, *controls.values()])
+    distinct, same = finalists.distinct(rows)
+    if not each or len(distinct) == 1:
+        return Result(twin_of(pick, controls), {})
+    (arrays,) = scoring.score(experiment.problem, [Unit(distinct, PURPOSE, range(each))])
+    deal, fitness = scoring.deal(experiment, PURPOSE), arrays["fitness"][same]
+    standings = deal.rank(fitness)
+    by_name = {name: standings.take([row]) for row, name in enumerate(controls, 1)}
+    better = best_ahead(deal, fitness, MARGIN)
+    return Result(twin_of(rows[better], controls), by_name)
+
+
+def twin_of(candidate: Floats, controls: dict[str, Floats]) -> str | None:
+    """The plainest control that is this very candidate."""
+    twins = (name for name in reversed(controls) if np.array_equal(controls[name], candidate))
+    return next(twins, None)
+
+
+def best_ahead(deal: Deal, fitness: Floats, errors: float) -> int:
+    """The best row of those that lead the first by so many standard errors, or else the first."""
+    ahead = np.append(False, leads(deal, fitness, errors))
+    return next((int(row) for row in deal.rank(fitness).order() if ahead[row]), 0)
+
+
+def leads(deal: Deal, fitness: Floats, errors: float, first: int = 0) -> NDArray[np.bool_]:
+    """Which later rows are ahead of the first by more than so many standard errors.
+
+    This is for choosing, which goes by what is likely, so it makes no allowance for the unmet.
+    Merits other than the mean have no standard error, and that of the mean stands in.
+    """
+    merits = deal.rank(fitness, first).merit.mean
+    error = np.nan_to_num(deal.samples(fitness[1:] - fitness[0], first).error)
+    return np.asarray(merits[1:] - merits[0] > errors * error)
+
+
+def rank_first(folder: Folder, experiment: Experiment, control: Floats, score: Standings) -> None:
+    """Put a control that won at the head of the table of candidates."""
+    table = pd.read_parquet(folder.path / "candidates.parquet")
+    values = experiment.space.decode(control[None])
+    row = pd.DataFrame(finalists.scored(experiment.space, control[None], score))
+    row = row.assign(failed=0).filter(table.columns)
+    same = pd.Series(True, table.index)
+    for name in values.keys() & set(table):
+        same &= table[name] == values[name][0]
+    if not same.any():
+        table = pd.concat([table, row], ignore_index=True)
+        same = pd.Series(table.index == len(table) - 1)
+    overtaken = ~(table["rank"] > table["rank"][same].min())
+    table["rank"] = (table["rank"] + overtaken).mask(same, 1.0)
+    folder.write_table("candidates", table)
