@@ -66,7 +66,7 @@ def efficiency() -> Rows:
             found = _truth(preset, runs) / top
             measured = f"{found.mean():.1%} (worst {found.min():.1%}) for 1/{cost / spent:.0f}"
             if method != "cma":  # Its costs are the genetic algorithm's.
-                count = int(spent // steps - 3 * 1200) // RANDOM_LIFETIMES
+                count = int(spent // steps - 4 * 1200) // RANDOM_LIFETIMES
                 picks = [_random(preset, method == "race", count, seed) for seed in SEEDS]
                 measured += f"; random search {_truth(preset, picks).mean() / top:.1%}"
             yield f"{preset}, {method}", measured, target

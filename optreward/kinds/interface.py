@@ -41,6 +41,9 @@ class Contest(NamedTuple):
     """Its twelfths of a budget."""
     is_candidate: bool = True
     """Whether it keeps to the spec's learner, and so may win."""
+    first_look: int | None = None
+    """If set, the search for the best starts from what so many lifetimes choose. It then goes the
+    same way when its run is given a higher limit, and reuses its lifetimes."""
 
     @classmethod
     def among(cls, problem: Problem, method: Method, deal: Deal, candidates: Floats) -> Self:

@@ -8,7 +8,7 @@ import numpy as np
 
 from optreward.core.errors import RunError
 from optreward.core.estimates import Estimates, Floats
-from optreward.kinds.interface import Experiment
+from optreward.kinds.interface import Contest, Experiment
 from optreward.runs.folder import Folder
 from optreward.searches.generations import Generations
 from optreward.searches.interface import Scores, Search
@@ -44,7 +44,8 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
     picks = _controls(scoring, budget)
     rivals = [name for name, contest in budget.contests.items() if contest.is_candidate]
 
-    space = searched.space.starting_from(searched.as_starts({name: picks[name] for name in rivals}))
+    starts = {name: _start(scoring, budget, name, picks) for name in rivals}
+    space = searched.space.starting_from(searched.as_starts(starts))
     allowance = None if scoring.left is None else scoring.left - budget.set_aside
     search = searched.search.begin(space, searched.deal(PURPOSE), allowance)
     scoring.meter.expect((search.planned - budget.searching["best"]) * searched.problem.steps)
@@ -83,16 +84,28 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
 
 def _controls(scoring: Scoring, budget: Budget) -> dict[str, Floats]:
     """The plainest are chosen first, so that the others can start from them."""
-    picks: dict[str, Any] = {}
+    picks: dict[str, Floats] = {}
     for name, contest in reversed(budget.contests.items()):
-        picks[name] = contest.only
-        if contest.begin:
-            known = {name: row for name, row in picks.items() if row is not None}
-            search = contest.begin(budget.allowances[name], known)
-            found = scoring.scheduler.drive(contest.problem, search, PURPOSE)
-            found, _ = scoring.scheduler.review(found, scoring.experiment.deal(PURPOSE))
-            picks[name] = found.candidates[next(iter(found.ranking), 0)]
+        picks[name] = _pick(scoring, contest, budget.allowances.get(name), picks)
     return {name: picks[name] for name in budget.contests}
+
+
+def _start(scoring: Scoring, budget: Budget, name: str, picks: Mapping[str, Floats]) -> Floats:
+    contest, allowance = budget.contests[name], budget.allowances.get(name)
+    if contest.first_look and allowance and allowance > contest.first_look:
+        return _pick(scoring, contest, contest.first_look, picks)
+    return picks[name]
+
+
+def _pick(
+    scoring: Scoring, contest: Contest, allowance: int | None, picks: Mapping[str, Floats]
+) -> Floats:
+    if not contest.begin:
+        assert contest.only is not None
+        return contest.only
+    found = scoring.scheduler.drive(contest.problem, contest.begin(allowance, picks), PURPOSE)
+    found, _ = scoring.scheduler.review(found, scoring.experiment.deal(PURPOSE))
+    return np.asarray(found.candidates[next(iter(found.ranking), 0)])
 
 
 def _write(folder: Folder, experiment: Experiment, found: Scores, more: Mapping[str, Any]) -> None:

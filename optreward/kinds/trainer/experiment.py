@@ -29,6 +29,7 @@ from optreward.spec.spec import Spec
 from optreward.trainers.program import Program
 
 CHOOSING = 100  # lifetimes, where the spec sets no limit
+FIRST_LOOK = 8  # lifetimes at the baseline's learner settings, from which a search starts
 
 _EFFORT = ("search.lifetimes", "search.confirm", "search.explain")
 
@@ -138,7 +139,8 @@ class TrainerExperiment(Experiment):
 
         # Each of the two searches gets a share for each number that it tunes.
         shares = max(2, 12 * free / (2 * free + len(self.space.terms)))
-        return {"baseline": Contest(self.problem, begin, shares=shares)}
+        look = FIRST_LOOK if self.search.method == "bayes" else None
+        return {"baseline": Contest(self.problem, begin, shares=shares, first_look=look)}
 
     def ceiling(self) -> Ceiling:
         return Ceiling(None, "a trainer's domain cannot be solved from outside")
