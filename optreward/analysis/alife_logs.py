@@ -61,21 +61,30 @@ class PhylogenyLog(Log):
         names = sheet.cells["id"]
         parents, mates = self._ancestors(sheet)
         generations = _generations(sheet, parents)
-        born, died = self._times(sheet, generations, parents)
+        born, died = self._times(sheet, generations, parents, mates)
         offspring = np.bincount(np.append(parents, mates) + 1, minlength=len(names) + 1)[1:]
         if "offspring" in sheet.cells:
-            offspring = self._whole(sheet, "offspring", sheet.numbers("offspring"))
+            offspring = _checked(sheet, "offspring", sheet.numbers("offspring"))
+            sheet.refuse("offspring", offspring % 1, "is not a whole number")
         ids = self._ids(names, parents, generations)
         last = max(born.max(initial=0), died.max(initial=0))
+        lifespans = np.where(died == NOBODY, last, died) - born
+        if (born % 1).any() or (died % 1).any():
+            self.cautions.add(
+                "Its times have fractions. Lifespans and rates keep them, but trees and "
+                "stretches of time go by whole steps."
+            )
+        else:
+            lifespans = lifespans.astype(np.int64)
         columns = {
             "id": ids,
             "name": names,
             "parent": pa.array(ids[parents], mask=parents == NOBODY),
-            "born": born,
-            "died": pa.array(died, mask=died == NOBODY),
-            "lifespan": np.where(died == NOBODY, last, died) - born,
+            "born": born.astype(np.int64),
+            "died": pa.array(died.astype(np.int64), mask=died == NOBODY),
+            "lifespan": lifespans,
             "generation": generations,
-            "offspring": offspring,
+            "offspring": offspring.astype(np.int64),
             "censored": died == NOBODY,
             **{gene: sheet.numbers(plain_name(gene)) for gene in genes},
         }
@@ -104,31 +113,32 @@ class PhylogenyLog(Log):
             found.append(np.where(rows == np.arange(len(rows)), NOBODY, rows))
         return found[0], found[1]
 
-    def _times(self, sheet: "_Sheet", generations: Any, parents: Any) -> tuple[Any, Any]:
+    def _times(
+        self, sheet: "_Sheet", generations: Any, parents: Any, mates: Any
+    ) -> tuple[Any, Any]:
+        """Of each birth and death. The living have NOBODY for the second."""
         born = generations
         if "origin_time" in sheet.cells:
-            born = self._whole(sheet, "origin_time", sheet.numbers("origin_time"))
+            born = _checked(sheet, "origin_time", sheet.numbers("origin_time"))
             early = (parents != NOBODY) & (born < born[parents])
             sheet.refuse("origin_time", early, "is before that of its ancestor")
         else:
             self.cautions.add("It has no origin_time, so a generation counts as one step.")
-        if not {"origin_time", "destruction_time"} <= sheet.cells.keys():
+        last_child = np.full(len(born), NOBODY, born.dtype)
+        for ancestors in (parents, mates):
+            np.maximum.at(last_child, ancestors[ancestors != NOBODY], born[ancestors != NOBODY])
+        if "destruction_time" not in sheet.cells:
             self.cautions.add(
                 "It does not say who is alive. Those without children are taken to be."
             )
-            died = np.full(len(born), NOBODY)
-            np.maximum.at(died, parents[parents != NOBODY], born[parents != NOBODY])
-            return born, died
+            return born, np.where(last_child == NOBODY, NOBODY, np.maximum(born, last_child))
         ends = sheet.numbers("destruction_time", [*_BLANK, "inf", "infinity", "-1", "-1.0"])
-        sheet.refuse("destruction_time", ends < born, "is before its origin_time")
-        died = self._whole(sheet, "destruction_time", np.nan_to_num(ends))
+        if "origin_time" in sheet.cells:
+            sheet.refuse("destruction_time", ends < born, "is before its origin_time")
+            died = _checked(sheet, "destruction_time", ends)
+        else:  # Its times are not generations, so they tell only who has died.
+            died = np.maximum(born, last_child)
         return born, np.where(np.isnan(ends), NOBODY, died)
-
-    def _whole(self, sheet: "_Sheet", name: str, numbers: Any) -> Any:
-        sheet.refuse(name, (numbers < 0) | (numbers > MAX_COUNT), "is negative, or too large")
-        if (numbers % 1).any():
-            self.cautions.add(f"Its {name} has fractions, which are dropped. Use a smaller unit.")
-        return numbers.astype(np.int64)
 
     def _ids(self, names: Any, parents: Any, generations: Any) -> Any:
         if pc.all(pc.match_substring_regex(names, "^(0|[1-9][0-9]{0,17})$")).as_py():
@@ -141,6 +151,11 @@ class PhylogenyLog(Log):
             "file's ids."
         )
         return generations.argsort(kind="stable").argsort()
+
+
+def _checked(sheet: "_Sheet", name: str, numbers: Any) -> Any:
+    sheet.refuse(name, (numbers < 0) | (numbers > MAX_COUNT), "is negative, or too large")
+    return numbers
 
 
 def _as_names(cells: Any) -> Any:

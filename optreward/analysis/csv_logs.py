@@ -3,7 +3,6 @@
 import gzip
 import io
 import itertools
-import logging
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from optreward.analysis import alife_logs
 from optreward.analysis.csv_layout import BIAS, FACTS, WEIGHT, Layout, layout_of
@@ -22,11 +20,14 @@ from optreward.analysis.csv_rows import parse
 from optreward.analysis.logs import Log, Piece
 from optreward.core.errors import InputError, refuse_past
 from optreward.core.sheets import TITLE_LINES, Header, check_is_text, find_header, plain_name, rows
+from optreward.ecology.settings import STRATEGIES
 
 BLOCK = 1 << 21  # bytes
 MAX_LINE = 1 << 20
 HEAD = 1 << 16  # The header is within so many bytes.
 SHORTER = 3  # A last cell so much shorter than all those above it has been cut.
+
+_EXPORTED = re.compile(rf"({'|'.join(STRATEGIES)})-([0-9]+)\.csv(\.gz)?")
 
 
 @dataclass
@@ -35,7 +36,7 @@ class CsvLog(Log):
 
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
         path, before, rest, last_block = self.layout.path, 0, b"", b""
-        for chunk in _chunks(path, BLOCK):
+        for chunk in _chunks(path, BLOCK, self.cautions):
             text = rest + chunk
             # A last CR may be half of a CRLF.
             cut = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
@@ -53,21 +54,13 @@ class CsvLog(Log):
         yield partial(self._ending, b"".join(lines), before, last_block[-HEAD:], columns)
 
     def _parse(self, block: bytes, before: int, columns: Sequence[str]) -> pa.Table:
-        table = parse(self.layout, block, before)
-        if pc.any(pc.not_equal(pc.add(table["born"], table["lifespan"]), table["died"])).as_py():
-            self.cautions.add(
-                "In some rows lifespan is not death_step less born_step. A life is taken to end at "
-                "born_step plus lifespan."
-            )
-        return table.select(columns)
+        return parse(self.layout, block, before, self.cautions).select(columns)
 
     def _ending(self, text: bytes, before: int, above: bytes, columns: Sequence[str]) -> pa.Table:
         start = _last_line(text)
         line = before + _lines(text[:start]) + 1
         if self._is_cut(text[start:], line, (above + text[:start]).splitlines()[1:]):
-            logging.getLogger(__name__).warning(
-                "%s, line %d: the last line is cut off, and is skipped.", self.layout.path, line
-            )
+            self.cautions.add(f"Its last line, {line}, is cut off, and is skipped.")
             text = text[:start]
         return self._parse(text, before, columns)
 
@@ -83,7 +76,7 @@ class CsvLog(Log):
         if last.endswith((b"\n", b"\r")) or len(cells) != len(names):
             return False
         try:
-            parse(self.layout, last, line - 1)
+            parse(self.layout, last, line - 1, set())
         except InputError:
             return True
         usual = [len(row[-1]) for _, row in rows(path, texts[1:], separator) if any(row[-1:])]
@@ -104,7 +97,7 @@ def _lines(block: bytes) -> int:
     return ends + block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else ends
 
 
-def _chunks(path: Path, size: int) -> Iterator[bytes]:
+def _chunks(path: Path, size: int, cautions: set[str]) -> Iterator[bytes]:
     held = bytearray()
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
@@ -114,8 +107,7 @@ def _chunks(path: Path, size: int) -> Iterator[bytes]:
                     yield bytes(held)
                     held.clear()
     except EOFError:
-        if size == BLOCK:
-            logging.getLogger(__name__).warning("%s ends early. What it holds is used.", path)
+        cautions.add("It ends early. What it holds is used.")
     except (OSError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path}: {reason}.") from None
@@ -123,7 +115,7 @@ def _chunks(path: Path, size: int) -> Iterator[bytes]:
 
 
 def _head(path: Path) -> tuple[str, Header | None]:
-    with closing(_chunks(path, HEAD)) as chunks:  # type: ignore[type-var]
+    with closing(_chunks(path, HEAD, set())) as chunks:  # type: ignore[type-var]
         text = io.TextIOWrapper(io.BytesIO(next(chunks)), "utf-8-sig", "replace").read()
     return text, find_header(path, text, [*FACTS, BIAS, f"{WEIGHT}0", *alife_logs.STANDARD])
 
@@ -138,6 +130,14 @@ def looks_like_a_log(path: Path) -> bool:
 
 
 def of_file(path: Path) -> Log:
+    log = _log_in(path)
+    if named := _EXPORTED.fullmatch(path.name):  # `export` names a file by its world.
+        log.treatment = named[1]
+        log.start = (path.parent.resolve(), named[2])
+    return log
+
+
+def _log_in(path: Path) -> Log:
     text, header = _head(path)
     if header is None:
         check_is_text(path)

@@ -5,7 +5,6 @@ spreadsheets do to numbers, and can name the line at fault.
 """
 
 import io
-import logging
 import math
 import re
 from contextlib import suppress
@@ -22,6 +21,7 @@ from optreward.core.sheets import rows
 
 MAX_WEIGHT = 1e100  # so that sums of squares are finite
 MAX_COUNT = 2**53
+EITHER_END = 1  # step, by which lifespans differ between ways of counting them
 
 _TRUE = ("true", "1", "1.0", "yes", "t", "y", "wahr", "vrai", "verdadero", "vero", "waar")
 _FALSE = ("false", "0", "0.0", "no", "f", "n", "falsch", "faux", "falso", "onwaar")
@@ -37,12 +37,12 @@ _COUNTS = [name for name in FACTS.values() if name not in ("id", "censored")]
 Columns = dict[str, Any]
 
 
-def parse(layout: Layout, block: bytes, before: int) -> pa.Table:
-    """So many lines of the file come `before` the block."""
+def parse(layout: Layout, block: bytes, before: int, cautions: set[str]) -> pa.Table:
+    """So many lines of the file come `before` the block. This may add to `cautions`."""
     columns = None
     with suppress(pa.ArrowInvalid):
         columns = _at_once(layout, block)
-    columns = columns or _cell_by_cell(layout, block, before)
+    columns = columns or _cell_by_cell(layout, block, before, cautions)
     censored = columns["censored"].astype(bool)
     columns["died"] = np.where(censored, 0, columns["died"])
     counts = {name: columns[name].astype(np.int64) for name in _COUNTS}
@@ -56,6 +56,12 @@ def parse(layout: Layout, block: bytes, before: int) -> pa.Table:
             "censored": censored,
         }
     )
+
+
+def _is_at_odds(lives: Columns) -> Any:
+    """Whether a life that has ended has another length than its lifespan. It takes arrays too."""
+    excess = lives["born"] + lives["lifespan"] - lives["died"]
+    return (lives["censored"] == 0) & (abs(excess) > EITHER_END)
 
 
 def _ids(names: Any, decimal: str) -> Any:
@@ -97,19 +103,17 @@ def _at_once(layout: Layout, block: bytes) -> Columns | None:
         if not (low <= float(values.min(initial=0)) and float(values.max(initial=0)) <= high):
             return None
     whole = all(np.array_equal(columns[name], np.floor(columns[name])) for name in _COUNTS)
-    return {"id": table["id"], **columns} if whole else None
+    return {"id": table["id"], **columns} if whole and not _is_at_odds(columns).any() else None
 
 
-def _cell_by_cell(layout: Layout, block: bytes, before: int) -> Columns:
+def _cell_by_cell(layout: Layout, block: bytes, before: int, cautions: set[str]) -> Columns:
     separator, _, names = layout.header
     lines = io.StringIO(block.decode(errors="replace").replace("\N{BYTE ORDER MARK}", ""), None)
     values, ids = [], []
     for line, cells in rows(layout.path, lines, separator, before):
         where = f"{layout.path}, line {line}"
         if cells == names:
-            logging.getLogger(__name__).warning(
-                "%s: a second header. Logs joined in one file count as one log.", where
-            )
+            cautions.add("It has a second header. Logs that are joined in one file count as one.")
         if not any(cells) or cells == names:
             continue
         if any(cells[len(names) :]) or len(cells) <= max(layout.places.values()):
@@ -128,6 +132,11 @@ def _cell_by_cell(layout: Layout, block: bytes, before: int) -> Columns:
                     f"{where}: {names[place]} = {quote(cells[place])} is not "
                     f"{_kind(name, layout.decimal)}. Mend or remove the line."
                 )
+        if _is_at_odds(row):
+            raise InputError(
+                f"{where}: lifespan = {row['lifespan']:.0f}, but from born_step to death_step is "
+                f"{row['died'] - row['born']:.0f} steps. Mend whichever is wrong."
+            )
         values.append(list(row.values()))
     by_column = np.array(values, float).reshape(-1, len(layout.places)).T.copy()
     return {**dict(zip(layout.places, by_column, strict=True)), "id": pa.array(ids, pa.string())}

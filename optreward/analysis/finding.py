@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from optreward.analysis import csv_logs, run_logs, treatments
+from optreward.analysis import csv_logs, repeats, run_logs, treatments
 from optreward.analysis.logs import Log, cautions_of
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.ecology.settings import RULES_HASH, Ecology
@@ -29,7 +29,10 @@ Replicates = int | Iterable[int] | None
 class Found(NamedTuple):
     logs: list[Log]
     worlds: pd.DataFrame
-    """As `worlds_of` gives them, also those that logged no lineage."""
+    """As `worlds_of` gives them, also those that logged no lineage.
+
+    `is_repeat` marks one that another row holds too. It is not among the logs.
+    """
     cautions: list[str]
     """What a reader of their analysis should know. Each has been logged as a warning."""
 
@@ -105,6 +108,7 @@ def find(sources: Sources, strategy: Strategies = None, replicate: Replicates = 
     if not logs and table.empty:
         raise InputError("No world of these runs has been saved yet. Try again in a moment.")
     found = _only(_only(found, "strategy", selection(strategy)), "replicate", selection(replicate))
+    found = _without_repeated_worlds(found)
     cautions += _share_channels(found.logs)
     for log in found.logs:
         if log.genes != (first := found.logs[0]).genes:
@@ -113,7 +117,7 @@ def find(sources: Sources, strategy: Strategies = None, replicate: Replicates = 
                 f"{log.source}{line}: its channels ({', '.join(log.genes)}) differ from those of "
                 f"{first.source} ({', '.join(first.genes)}). Analyse them apart."
             )
-    cautions += _overlaps(found.worlds)
+    found = _without_copies(found)
     for caution in cautions:
         logging.getLogger(__name__).warning("%s", caution)
     cautions += cautions_of(found.logs)
@@ -131,14 +135,31 @@ def _share_channels(logs: list[Log]) -> Iterator[str]:
         yield f"Only some worlds have {others}. Tables that pool all worlds leave those out."
 
 
-def _overlaps(worlds: pd.DataFrame) -> Iterator[str]:
-    world = ["conditions", "seed", "strategy", "replicate"]
-    if len(again := worlds[worlds.duplicated(world)]):
-        yield (
-            f"{len(again):,} worlds repeat others, first in {again['run'].iloc[0]}: they have the "
-            "same settings and seed. All are counted, so intervals and p-values are too small. "
-            "Give each run its own seed."
+def _without_repeated_worlds(found: Found) -> Found:
+    logged = set(map(id, found.logs))
+    with_lineage = [id(log) in logged for log in found.worlds["log"]]
+    worlds = found.worlds.assign(is_repeat=repeats.repeated_worlds(found.worlds, with_lineage))
+    again = worlds[worlds["is_repeat"]]
+    if len(again):
+        found.cautions.append(
+            f"{len(again):,} world(s) have the settings and seed of others, the first in "
+            f"{again['run'].iloc[0]}. Each world counts once. For more worlds, give each run its "
+            "own seed."
         )
+    left_out = set(map(id, again["log"]))
+    return found._replace(
+        logs=[log for log in found.logs if id(log) not in left_out], worlds=worlds
+    )
+
+
+def _without_copies(found: Found) -> Found:
+    if copies := repeats.copies(found.logs):
+        copy, original = (found.logs[number].name for number in min(copies.items()))
+        found.cautions.append(
+            f"{len(copies):,} log(s) repeat the lives of others, as {copy} does those of "
+            f"{original}. Each world counts once."
+        )
+    return found._replace(logs=[log for at, log in enumerate(found.logs) if at not in copies])
 
 
 def _conditions(record: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from optreward.analysis.ancestry import Ancestry, ancestry, lines_of_descent
 from optreward.analysis.finding import Replicates, Sources, Strategies, find
-from optreward.analysis.logs import NOBODY, Log, as_arrays
+from optreward.analysis.logs import NOBODY, Log, as_arrays, cautions_of
 from optreward.core.errors import InputError, quote, suggest
 
 NO_LINEAGE = "These runs logged no lineage. Evolve with evolution.lineage = true."
@@ -26,7 +26,8 @@ class Lineage:
     def __init__(
         self, paths: Sources, *, strategy: Strategies = None, replicate: Replicates = None
     ) -> None:
-        self._logs = logs = find(paths, strategy, replicate).logs
+        logs, _, self._cautions = find(paths, strategy, replicate)
+        self._logs = logs
         if not logs:
             raise InputError(NO_LINEAGE)
         self.logs = pd.DataFrame(
@@ -79,6 +80,7 @@ class Lineage:
             for piece in log.pieces(stored):
                 table = piece()
                 yield table.append_column("log", pa.repeat(number, len(table))).select(columns)
+        self._cautions += cautions_of(self._logs, self._cautions)
 
 
 def one_of(logs: Sequence[Log], number: int | None) -> Log:

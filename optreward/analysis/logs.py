@@ -5,7 +5,7 @@ table, and `censored`.
 """
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -51,6 +51,8 @@ class Log:
     cautions: set[str] = field(default_factory=set, kw_only=True)
     """What a reader of its analysis should know. Reading it may add to them."""
     treatment: str = field(default="", kw_only=True)
+    start: Hashable = field(default=None, kw_only=True)
+    """Logs that are known to have started alike share this, and are not independent."""
     heredity: Heredity | None = field(default=None, kw_only=True)
     no_heredity: str = field(default="a log names no parents", kw_only=True)
     """Why its genes cannot be dropped, if it has no `heredity`."""

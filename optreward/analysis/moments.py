@@ -5,7 +5,7 @@ digits, and a constant has a spread of exactly 0.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -93,6 +93,13 @@ class Moments(NamedTuple):
     def minus(self, other: "Moments") -> Floats:
         """The difference of the means."""
         return (self.origin - other.origin) + (self.offset - other.offset)
+
+
+def within(strata: Iterable[Moments]) -> Moments | None:
+    """Of all the rows, with each one's deviations taken from the means of its own stratum."""
+    parts = list(strata)
+    whole = merged(*parts)
+    return whole and whole._replace(products=np.sum([part.products for part in parts], axis=0))
 
 
 def merged(*parts: Moments | None) -> Moments | None:

@@ -1,19 +1,21 @@
 """From the logs' tallies to the tables of an analysis."""
 
-from collections import Counter
-from collections.abc import Sequence
+import functools
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from optreward.analysis.logs import Log
-from optreward.analysis.moments import Moments, merged
+from optreward.analysis.moments import Moments, within
 from optreward.analysis.statistics import (
     LEAST,
     MOST,
     STATISTICS,
+    Treated,
     jackknife,
+    joined,
     reasons,
     stacked,
     statistics,
@@ -22,18 +24,26 @@ from optreward.analysis.statistics import (
 from optreward.analysis.tally import Tally
 from optreward.core.estimates import Floats
 
-GROUPS = 100  # More logs than this are left out of the jackknife in groups, dealt in turn.
+GROUPS = 100  # More starts than this are left out of the jackknife in groups, dealt in turn.
+UNNAMED = "other logs"
+"""The treatment of logs that do not say theirs."""
+
+
+def _in_stretch(group: dict[str, Tally], number: int) -> Treated:
+    return {
+        name: tally.stretches[number] for name, tally in group.items() if number in tally.stretches
+    }
 
 
 class Pool:
     def __init__(self, logs: Sequence[Log]) -> None:
         self.logs, self.channels, self.genes = logs, logs[0].channels, logs[0].genes
-        self.groups = [Tally() for _ in logs[:GROUPS]]
+        self.groups: list[dict[str, Tally]] = [{} for _ in logs[:GROUPS]]
+        """By treatment. Logs that started alike are in one group."""
+        self._starts: dict[Hashable, int] = {}
         self._by_log: list[Floats] = []
         self._sizes: list[tuple[int, int]] = []
         self._drifts: list[Floats] = []
-        self._treated: dict[str, list[Moments | None]] = {}  # in groups, as all logs are
-        self._counts = Counter[str]()
         self._latest = 0  # the lifetimes behind the drifts
 
     def add(self, tally: Tally) -> None:
@@ -41,36 +51,43 @@ class Pool:
         number, whole = len(self._sizes), tally.whole
         self._sizes.append((whole.n if whole else 0, tally.censored))
         self._by_log.append(self._statistics(whole))
-        name = self.logs[number].treatment or "other logs"
-        own, at = self._treated.setdefault(name, [None] * GROUPS), self._counts[name] % GROUPS
-        own[at] = merged(own[at], whole)
-        self._counts[name] += 1
         if tally.founders:
             last, genes = tally.stretches[max(tally.stretches)], len(self.genes)
             self._drifts.append(np.array([last.minus(tally.founders)[:genes], last.sd[:genes]]))
             self._latest += last.n
         tally.champions = [{"log": number, **row} for row in tally.champions]
-        self.groups[number % GROUPS].add(tally)
+        log = self.logs[number]
+        start = self._starts.setdefault(log.start or (number,), len(self._starts))
+        self.groups[start % GROUPS].setdefault(log.treatment or UNNAMED, Tally()).add(tally)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         everyone = Tally()
-        for group in self.groups:
-            everyone.add(group)
-        for group in self.groups:
-            group.widen(everyone.width)
+        tallies = [tally for group in self.groups for tally in group.values()]
+        for tally in tallies:
+            everyone.add(tally)
+        for tally in tallies:
+            tally.widen(everyone.width)
         logs = pd.DataFrame(self._sizes, columns=["lifetimes", "censored"]).assign(
             strategy=pd.Series([log.strategy for log in self.logs], dtype=object),
             replicate=[log.replicate for log in self.logs],
             source=[log.source for log in self.logs],
         )
-        channels = self._estimates([group.whole for group in self.groups])
-        channels["reason"] = reasons(everyone.whole, channels[list(STATISTICS)].to_numpy())
+        wholes: list[Treated] = [
+            {name: whole for name, tally in group.items() if (whole := tally.whole)}
+            for group in self.groups
+        ]
+        channels = self._estimates(wholes)
+        treated = functools.reduce(joined, wholes)
+        channels["reason"] = reasons(
+            within(treated.values()),
+            channels[list(STATISTICS)].to_numpy(),
+        )
         by_log = pd.MultiIndex.from_product([logs.index, self.channels], names=["log", "channel"])
         champions = pd.DataFrame(everyone.champions)
         if any(isinstance(row["id"], str) for row in everyone.champions):
             champions["id"] = champions["id"].astype(str)
         return {
-            "by_treatment": self._by_treatment(),
+            "by_treatment": self._by_treatment(wholes),
             "logs": logs.rename_axis("log").reset_index(),
             "channels": channels,
             "by_log": pd.DataFrame(np.vstack(self._by_log), by_log, STATISTICS).reset_index(),
@@ -82,7 +99,7 @@ class Pool:
     def _statistics(self, moments: Moments | None) -> Floats:
         return statistics(moments, len(self.channels))
 
-    def _estimates(self, parts: Sequence[Moments | None]) -> pd.DataFrame:
+    def _estimates(self, parts: Sequence[Treated]) -> pd.DataFrame:
         found = np.clip(jackknife(parts, self._statistics), LEAST, MOST)
         columns = {
             name + end: values[:, at]
@@ -91,16 +108,20 @@ class Pool:
         }
         return pd.DataFrame({"channel": self.channels, **columns})
 
-    def _by_treatment(self) -> pd.DataFrame:
-        if len(self._treated) < 2:
+    def _by_treatment(self, wholes: Sequence[Treated]) -> pd.DataFrame:
+        names = dict.fromkeys(log.treatment or UNNAMED for log in self.logs)
+        if len(names) < 2:
             return pd.DataFrame()
-        tables = {name: self._estimates(parts) for name, parts in self._treated.items()}
+        tables = {
+            name: self._estimates([{name: group[name]} for group in wholes if name in group])
+            for name in names
+        }
         return stacked(tables, ["treatment"])
 
     def _by_stretch(self, everyone: Tally) -> pd.DataFrame:
         tables = []
         for number, moments in sorted(everyone.stretches.items()):
-            table = self._estimates([group.stretches.get(number) for group in self.groups])
+            table = self._estimates([_in_stretch(group, number) for group in self.groups])
             facts = {"after": number * everyone.width, "until": (number + 1) * everyone.width}
             for place, (name, value) in enumerate({**facts, "lifetimes": moments.n}.items()):
                 table.insert(place, name, value)

@@ -91,7 +91,8 @@ def of_evolve(folder: Path, record: dict[str, Any]) -> list[tuple[WorldOutcome, 
         law = ecology.crossover, mutation, ecology.mutation_df or 0, sds
         heredity = Heredity(key, *law, ecology.agents, survivors)
         facts = str(folder), world.strategy, world.replicate, weights, columns
-        found.append((world, WorldLog(*facts, world.steps, folder, living, heredity=heredity)))
+        log = WorldLog(*facts, world.steps, folder, living, start=key, heredity=heredity)
+        found.append((world, log))
     return found
 
 

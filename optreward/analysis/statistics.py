@@ -11,12 +11,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from optreward.analysis.moments import Moments, merged
+from optreward.analysis.moments import Moments, merged, within
 from optreward.core.estimates import LEVEL, Estimates, Floats
 
 STATISTICS = ("mean_abs_weight", "corr_offspring", "corr_rate", "ols_offspring", "ols_rate")
 LEAST, MOST = (0, -1, -1, -np.inf, -np.inf), (np.inf, 1, 1, np.inf, np.inf)  # that each can be
 COLLINEAR = 1e-10  # An eigenvalue of the weights' correlations below this is rounding.
+
+Treated = Mapping[str, Moments]
+"""Some lifetimes, by their treatment."""
 
 
 def statistics(moments: Moments | None, channels: int) -> Floats:
@@ -67,16 +70,29 @@ def t_interval(values: Floats, level: float = LEVEL) -> Estimates:
     return found._replace(sd=sd, n=np.full(len(mean), n))
 
 
+def joined(first: Treated, second: Treated) -> Treated:
+    found = dict(first)
+    for name, moments in second.items():
+        found[name] = merged(found.get(name), moments) or moments
+    return found
+
+
 def jackknife(
-    parts: Sequence[Moments | None], measure: Callable[[Moments | None], Floats]
+    parts: Sequence[Treated], measure: Callable[[Moments | None], Floats]
 ) -> tuple[Floats, Floats, Floats]:
-    """The measure of all the parts together, and the ends of its interval. One part gives NaN."""
-    present = [part for part in parts if part is not None]
-    before = [None, *itertools.accumulate(present, merged)]
-    whole, n = measure(before[-1]), len(present)
+    """The measure of all the parts together, and the ends of its interval. One part gives NaN.
+
+    It is taken within treatments. Their means differ in weights and in offspring alike, which
+    would otherwise pass for a correlation.
+    """
+    present = [part for part in parts if part]
+    nothing: Treated = {}
+    before = list(itertools.accumulate(present, joined, initial=nothing))
+    whole, n = measure(within(before[-1].values())), len(present)
     if n < 2:
         return whole, whole * np.nan, whole * np.nan
-    after = [None, *itertools.accumulate(reversed(present), merged)]
-    without = np.array([measure(merged(before[at], after[n - 1 - at])) for at in range(n)])
+    after = list(itertools.accumulate(reversed(present), joined, initial=nothing))
+    others = (joined(before[at], after[n - 1 - at]) for at in range(n))
+    without = np.array([measure(within(rest.values())) for rest in others])
     reach = stdtrit(n - 1, (1 + LEVEL) / 2) * np.sqrt((n - 1) * without.var(axis=0))
     return whole, whole - reach, whole + reach

@@ -81,7 +81,7 @@ def tally(plan: Plan, rows: Mapping[str, NDArray[Any]]) -> Tally:
         rows = {name: column[~rows["censored"]] for name, column in rows.items()}
     if not len(rows["id"]):
         return Tally(censored=censored)
-    ends = np.add(rows["born"], rows["lifespan"], dtype=np.int64)
+    ends = np.add(rows["born"], rows["lifespan"], dtype=np.int64, casting="unsafe")
     found = Tally(plan.width(int(ends.max())), {}, None, censored, _champions(plan, rows))
     for number, which in _by_stretch(ends, found.width):
         found._add(number, _moments(plan, rows, which))

@@ -1,6 +1,5 @@
 """`analyse`: selection, treatments, lineage statistics, survival and ancestry."""
 
-import logging
 import re
 from collections.abc import Sequence
 from numbers import Integral, Real
@@ -131,10 +130,14 @@ def analyse(
             lines = {(n, agent): descent_of(logs[n], agent) for n, agent in individuals}
             tables["descent"] = stacked(lines, ["log", "of"])
     cautions += cautions_of(logs, cautions)
-    tables |= _survival(worlds) | treatments.tables(worlds, difference) if len(worlds) else {}
+    if len(worlds):
+        tables |= _survival(worlds[~worlds["is_repeat"]])
+        # A world's shorter self is another treatment, with which the test pairs it.
+        tables |= treatments.tables(worlds.sort_values("is_repeat", kind="stable"), difference)
     record["untested"] = sorted({log.no_heredity for log in logs if not log.heredity})
     record["by_rank"] = any(log.heredity.has_heavy_tails for log in dropped if log.heredity)
-    record["treatments"] = [log.treatment for log in logs] if "by_treatment" in tables else []
+    record["treatments"] = [log.treatment for log in logs]
+    record["within_treatments"] = True
     tables = {name: table for name, table in tables.items() if len(table)}
     with claim(out, record | {"written": list(tables)}) as folder:
         for path in folder.path.glob("*.parquet"):
@@ -180,11 +183,23 @@ def _statistics(logs: list[Log], plan: Plan, workers: int, meter: Meter) -> Tabl
     for tally in scan(logs, plan, workers, seen):
         pool.add(tally)
     tables = pool.tables()
-    alike = tables["by_log"].pivot(index="log", columns="channel", values="mean_abs_weight")
-    if len(again := alike.dropna().loc[lambda rows: rows.duplicated()].index):
-        warn = logging.getLogger(__name__).warning
-        warn("%s is the same as an earlier log. Both are counted.", logs[again[0]].name)
+    _refuse_twins(logs, tables["by_log"])
     return tables
+
+
+def _refuse_twins(logs: list[Log], by_log: pd.DataFrame) -> None:
+    """A long file's copy is not noticed earlier if its rows are in another order."""
+    files = [number for number, log in enumerate(logs) if not log.heredity]
+    figures = by_log[by_log["log"].isin(files)].pivot(
+        index="log", columns="channel", values=["mean_abs_weight", "corr_rate"]
+    )
+    digits = figures.dropna().map("{:.9g}".format)
+    if digits.size and digits.duplicated().any():
+        twin = logs[digits.index[digits.duplicated()][0]]
+        raise InputError(
+            f"{twin.name} has the same lives as an earlier log, in another order. Leave it out, so "
+            "that its world counts once."
+        )
 
 
 def _ancestry(logs: list[Log], meter: Meter) -> Tables:

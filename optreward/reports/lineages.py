@@ -8,10 +8,10 @@ import pandas as pd
 
 from optreward.analysis.statistics import STATISTICS
 from optreward.core.outputs import command_line
-from optreward.reports import selection, trees
+from optreward.reports import correlations, selection, trees
 from optreward.reports.charts import COLOURS, INK, Axis, Chart, colours_of
 from optreward.reports.sheets import Brief, Sheet
-from optreward.reports.wording import count, listing, number, with_interval
+from optreward.reports.wording import count, listing, number
 from optreward.runs import Run
 
 POINTS = 400  # of a survival curve
@@ -65,9 +65,8 @@ _BRIEF = {
 
 
 def lead(run: Run) -> list[str]:
-    return [*selection.lead(run), *_untested(run), *_lasting(run), *_weighing(run)] or findings(
-        run
-    )[:1]
+    told = [*selection.lead(run), *_untested(run), *_lasting(run), *correlations.lead(run)]
+    return told or findings(run)[:1]
 
 
 def _untested(run: Run) -> list[str]:
@@ -86,37 +85,23 @@ def _lasting(run: Run) -> list[str]:
     if "survival" not in run.record["written"]:
         return []
     medians = run.table("survival").set_index("group")["median"].astype(float).fillna(np.inf)
-    longest, shortest = (
-        listing(list(map(str, medians.index[medians == end])))
-        for end in (medians.max(), medians.min())
-    )
-    told = f"By their medians, worlds last longest under {longest}, and least under {shortest}."
-    if not any(
-        pair["log_rank_holm"] is not None and pair["log_rank_holm"] < 0.05
-        for pair in run.summary["comparisons"]
-    ):
-        told += " That could be chance."
-    return [told] * (medians.nunique() > 1)
-
-
-def _weighing(run: Run) -> list[str]:
-    if "channels" not in run.record["written"] or run.channels["corr_offspring"].isna().all():
+    if medians.nunique() < 2:
         return []
-    channels = run.channels
-    name, largest = (
-        str(channels[key].abs().idxmax()) for key in ("corr_offspring", "mean_abs_weight")
+    longest = list(map(str, medians.index[medians == medians.max()]))
+    shortest = list(map(str, medians.index[medians == medians.min()]))
+    told = (
+        f"By their medians, worlds last longest under {listing(longest)}, and least under "
+        f"{listing(shortest)}."
     )
-    ends = {"mean": "", "low": "_low", "high": "_high"}
-    found = {key: channels[f"corr_offspring{end}"][name] for key, end in ends.items()}
-    found = {key: None if pd.isna(number) else number for key, number in found.items()}
-    unsure = found["low"] is not None and found["low"] <= 0 <= found["high"]
-    return [
-        f"Of {count(len(channels), 'inherited weight')}, {largest} is the largest on average."
-        if len(channels) > 1
-        else f"The only inherited weight is {largest}.",
-        f"The one that goes most with offspring is {name}, by a correlation of "
-        f"{with_interval(found)}{', which could be chance' * bool(unsure)}.",
+    extremes = [{first, second} for first in longest for second in shortest]
+    tests = [
+        pair["log_rank_holm"]
+        for pair in run.summary["comparisons"]
+        if {pair["first"], pair["second"]} in extremes
     ]
+    if not any(p is not None and p < selection.SIGNIFICANT for p in tests):
+        told += " That could be chance."
+    return [told]
 
 
 def about(run: Run) -> list[str]:
@@ -180,11 +165,18 @@ def findings(run: Run) -> list[str]:
         f"Censored, as they had not ended: {summary['censored']:,}. "
         + treated[summary["censoring"]],
         "The report's intervals are 95%, and come from the differences between logs."
-        if len(logs) > 1
-        else "Intervals need several logs, since the lifetimes in one are relatives.",
+        if any(ends["mean_abs_weight"]["low"] is not None for ends in summary["intervals"].values())
+        or (len(logs) > 1 and not summary["intervals"])
+        else "Intervals need several logs that started differently, since the lifetimes in one are "
+        "relatives.",
     ]
     notes += selection.findings(run)
-    if run.has("by_treatment"):
+    if run.has("by_treatment") and run.record.get("within_treatments"):
+        notes.append(
+            "The logs are of several treatments. Correlations and coefficients compare lifetimes "
+            "only with others of the same treatment, even where one figure stands for all."
+        )
+    elif run.has("by_treatment"):
         notes.append(
             "The logs are of several treatments. The first table of weights and offspring pools "
             "them, and the tables that name a treatment keep them apart."

@@ -63,13 +63,14 @@ def test_a_log_as_people_save_it_gives_the_same_rows(form, blocks, caplog):
     assert optreward.Lineage(written(SAVED[form])).frame()[list(clean)].equals(clean)
     assert clean["health_norm"].tolist() == LOG["eval_weight_5"].tolist()
     said = "".join(message for message in caplog.messages if "names are assumed" not in message)
-    assert "line 31: a second header" in said if "joined" in form else not said
+    assert "has a second header" in said if "joined" in form else not said
+    assert len(optreward.Lineage(["clean.csv", "log.csv"]).logs) == 1
 
 
 @pytest.mark.parametrize("lost", [5, 20, 21, 100, len(LINES[-1]) - 1])
 def test_a_last_line_cut_off_is_skipped_with_a_warning(lost, blocks, caplog):
     assert statistics_of(written(CLEAN[:-lost])) == close(expected(LOG[:-1]))
-    assert "log.csv, line 61: the last line is cut off" in caplog.text
+    assert "log.csv: Its last line, 61, is cut off" in caplog.text
 
 
 def test_a_gzipped_file_cut_off_gives_its_whole_rows(caplog):

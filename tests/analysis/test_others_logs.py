@@ -34,16 +34,19 @@ def test_an_id_is_only_a_name(numbered, monkeypatch):
     assert optreward.Lineage("named.csv").frame(["id"])["id"].tolist() == ids
 
 
-@pytest.mark.parametrize(
-    ("changes", "words"),
-    [({}, "names are assumed"), ({"weights": "ab", "lifespan": 7}, "lifespan is not death_step")],
-)
-def test_what_is_assumed_or_at_odds_is_said_once_and_in_the_report(changes, words, caplog):
+def test_what_is_assumed_is_said_once_and_in_the_report(caplog):
+    words = "names are assumed"
     optreward.analyse(log(weights="ab"))
     assert not caplog.text
-    run = optreward.analyse([log(f"{seed}.csv", seed=seed, **changes) for seed in (1, 2)])
+    run = optreward.analyse([log(f"{seed}.csv", seed=seed) for seed in (1, 2)])
     assert caplog.text.count(words) == 1
     assert words in (run.folder / "report.html").read_text("utf-8")
+
+
+def test_a_lifespan_may_count_both_ends_but_not_contradict_the_steps():
+    assert optreward.analyse(log(lifespan=6)).summary["lifetimes"] == 40
+    with pytest.raises(optreward.InputError, match=r"line 32: lifespan = 7, but .* is 5 steps"):
+        optreward.analyse(log(lifespan=[5] * 30 + [7] * 10))
 
 
 def test_no_interval_of_two_logs_leaves_the_range_of_its_quantity():

@@ -70,7 +70,11 @@ def test_the_report_warns_of_unfinished_repeated_and_unlike_worlds(evolved):
     other = optreward.evolve(settings={"evolution.steps": 20, "evolution.replicates": 1})
     run = optreward.analyse([evolved, "copy", other], strategy=["erl"], replicate=range(2))
     page = (run.folder / "report.html").read_text("utf-8")
-    for words in ("copy is unfinished", "2 worlds repeat others", "several treatments"):
+    for words in (
+        "copy is unfinished",
+        "2 world(s) have the settings",
+        "several treatments",
+    ):
         assert words in page
     assert not optreward.analyse(evolved).record["cautions"]
 

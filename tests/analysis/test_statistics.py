@@ -92,7 +92,8 @@ def test_intervals_come_from_logs_and_cover_the_truth():
         parts = []
         for slope in luck.normal(1, 0.5, 12):
             weight, noise = luck.normal(size=(2, 200))
-            parts.append(Moments.of(weight[None], np.array([slope * weight + noise, noise])))
+            moments = Moments.of(weight[None], np.array([slope * weight + noise, noise]))
+            parts.append({"": moments})
         _, low, high = jackknife(parts, lambda moments: statistics(moments, 1))
         covered += low[0, 3] < 1 < high[0, 3]
     assert abs(covered - 285) < 3.5 * np.sqrt(300 * 0.95 * 0.05)

@@ -149,6 +149,28 @@ def test_a_bare_phylogeny_with_names_for_ids_says_what_is_assumed(caplog):
 
 
 @pytest.mark.parametrize(
+    ("text", "alive"),
+    [
+        ("id,ancestor_list,destruction_time\n0,[none],9\n1,[0],8\n2,[0],none\n3,[2],7\n", [2]),
+        ('id,ancestor_list\n0,[none]\n1,[none]\n2,"[0,1]"\n', [2]),
+    ],
+)
+def test_who_is_alive_follows_all_that_a_file_without_births_says(text, alive):
+    Path("log.csv").write_text(text)
+    assert optreward.Lineage("log.csv").frame().query("censored")["id"].tolist() == alive
+
+
+def test_lifespans_keep_their_fractions():
+    Path("log.csv").write_text(
+        "id,ancestor_list,origin_time,destruction_time,size\n"
+        "0,[none],0.75,2,1\n1,[0],1.25,2.75,2\n2,[1],1.5,inf,4\n"
+    )
+    assert optreward.Lineage("log.csv").frame()["lifespan"].tolist() == [1.25, 1.5, 1.25]
+    found = optreward.analyse("log.csv", ancestry=True, descent=2).channels["corr_rate"]["size"]
+    assert found == pytest.approx(pd.Series([1, 2, 4]).corr(pd.Series([1 / 1.25, 1 / 1.5, 0])))
+
+
+@pytest.mark.parametrize(
     ("old", "new", "words"),
     [
         ("31,", "30,", "used twice"),
