@@ -8,7 +8,7 @@ from typing import Any
 
 import optreward.kinds
 from optreward.core.errors import InputError, quote, suggest
-from optreward.core.settings import Settings
+from optreward.core.settings import Settings, plain
 from optreward.core.user_code import IN_PYTHON
 from optreward.kinds.interface import Experiment, Kind
 from optreward.kinds.naming import OTHERS
@@ -35,7 +35,7 @@ def presets() -> Presets:
 def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Experiment:
     """Read a spec and apply `settings`, which map keys such as "learner.alpha" to values."""
     title, given, home = read(source, presets())
-    written = list(dotted(given))
+    written = plain(dotted(given))
     is_preset = isinstance(source, str) and source in presets()
     by_user = [*dotted(settings), *(() if is_preset else written)]
     by_term = changed(given, settings)

@@ -29,6 +29,8 @@ class Space:
     most_settings: float = MAX_SETTINGS
     listed: Collection[str]
     """The terms and numeric settings that take only their listed values, even between bounds."""
+    untold: Mapping[str, Any] = {}
+    """The one value of each term or setting that is never passed on to whatever learns."""
 
     def __init__(
         self, terms: Sequence[str], reward: RewardSettings, learner: LearnerSettings

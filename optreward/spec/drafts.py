@@ -31,8 +31,8 @@ class Draft:
     home: Path
     misplaced: Callable[[str, str], str]
     """The mend for a section's key that belongs somewhere else, if it does."""
-    written: Collection[str] = ()
-    """The dotted keys that its source has, before any changes."""
+    written: Mapping[str, Any] = field(default_factory=dict)
+    """What its source has, by dotted key, before any changes."""
     found: dict[str, Any] = field(default_factory=dict)
     """What kinds have loaded to tell whether it is theirs, so that a user's file runs once."""
 

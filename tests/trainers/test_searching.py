@@ -251,10 +251,3 @@ def test_a_result_that_is_no_number_stops_the_run_at_once(result):
     with pytest.raises(optreward.InputError, match="not a number"):
         search(workers=1)
     assert len(calls()) == 1
-
-
-@pytest.mark.parametrize(("key", "doubted"), [("nosie", True), ("noise", False), ("rate", False)])
-def test_a_new_setting_that_resembles_one_of_the_specs_is_doubted(caplog, key, doubted):
-    spec = {"trainer": {"command": [sys.executable, "{a}"]}, "reward": {"bounds": {"a": [0, 1]}}}
-    resolve(spec | {"learner": {"noise": 1, "noise_2": 2}}, {f"learner.{key}": 3})
-    assert ("Did you mean learner.noise?" in caplog.text) == doubted == bool(caplog.text)

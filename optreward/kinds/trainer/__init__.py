@@ -1,13 +1,13 @@
 """A user's own training code as a kind of problem: a lifetime is one call of it."""
 
-import logging
 from pathlib import Path
 
 from optreward.core import user_code
-from optreward.core.errors import InputError, nearest, quote
+from optreward.core.errors import InputError, quote
 from optreward.core.ranges import Ranged
 from optreward.core.settings import plain
 from optreward.kinds.interface import Kind, method_of
+from optreward.kinds.trainer import names
 from optreward.kinds.trainer.experiment import TrainerExperiment
 from optreward.kinds.trainer.settings import SAY_SO, Lifetime, Reward, Trainer
 from optreward.kinds.trainer.space import TrainerSpace, learner_of
@@ -35,17 +35,6 @@ def _reward(draft: Draft) -> Reward:
     return Reward.parse("reward", given)
 
 
-def _warn_of_misspelt_settings(draft: Draft) -> None:
-    """A trainer may read any setting, so a new one can only be doubted."""
-    written = [key.removeprefix("learner.") for key in draft.written if key.startswith("learner.")]
-    for key in draft.given["learner"]:
-        if key not in written and (meant := nearest(str(key), written, cutoff=0.75)):
-            logging.getLogger(__name__).warning(
-                f"The spec has no learner.{key}, so the trainer gets it as a further setting. Did "
-                f"you mean learner.{meant}?"
-            )
-
-
 def _resolve(draft: Draft) -> TrainerExperiment:
     given = draft.given["trainer"]
     given["function"] = user_code.located(given.get("function"), draft.home)
@@ -53,7 +42,6 @@ def _resolve(draft: Draft) -> TrainerExperiment:
         given["folder"] = str((draft.home / Path(folder).expanduser()).resolve())
     asked = draft.parse(Trainer, "trainer")
     reward, learner = _reward(draft), learner_of(draft.given["learner"])
-    _warn_of_misspelt_settings(draft)
     search = method_of(draft, EFFORT)
     if search.needs_formulas:
         raise InputError(
@@ -73,7 +61,10 @@ def _resolve(draft: Draft) -> TrainerExperiment:
         fitness=draft.parse(Ranged, "fitness"),
         search=search,
     )
-    return TrainerExperiment(spec, TrainerSpace(reward, learner, asked.scales), asked)
+    space = TrainerSpace(reward, learner, asked.scales)
+    names.refuse_misspelt(draft, asked, space)
+    space.untold = names.untold(draft, asked, space)
+    return TrainerExperiment(spec, space, asked)
 
 
 KIND = Kind(
