@@ -9,12 +9,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from optreward.core.errors import InputError, nearest, quote, refuse_past
 from optreward.core.estimates import COLUMNS
 from optreward.core.sheets import TITLE_LINES, as_text, check_is_text, find_header, plain_name, rows
 from optreward.rewards.formula_space import FORMULA
+from optreward.rewards.summaries import kinds_named, summaries
 
 MAX_REWARDS = 1_000_000
 MAX_BYTES = 256_000_000
@@ -24,9 +23,6 @@ NAME = "name"
 
 _SCORES = (*COLUMNS, "rank")  # of a table that a run gave
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
-_TOTAL = re.compile(
-    r"(grand |sub)?(totals?|sums?|summe|somme|gesamt|totaal|totale|average|avg|mean)\W*", re.I
-)
 _WRITTEN = re.compile(rf"(.*?[,;])?\s*{FORMULA}\s*=(.*)", re.S)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
@@ -166,19 +162,26 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
     places = match_columns(header, terms, settings, f"{path}, line {header_line}")
 
     columns: dict[str, list[Any]] = {key: [] for key in places}
-    present, lines, labels, empty = [term for term in terms if term in places], [], [], []
+    present = [term for term in terms if term in places]
+    lines: list[int] = []
+    labels: list[str] = []
     written = places.get(FORMULA) if FORMULA not in terms else None
     if (missing := [term for term in terms if term not in places]) and written is None:
         logging.getLogger(__name__).warning(
             "%s has no column for %s, so 0 is used.", path, ", ".join(missing)
         )
-    body = itertools.islice(io.StringIO(text), header_line, None)
+    body = io.StringIO(text).readlines()[header_line:]
     for line, cells in rows(path, body, separator, header_line):
         if not any(cells) or cells == header or cells == ["```"]:  # As a chat ends a table.
             continue
         if written is not None and separator == ",":
             cells = _whole_formula(cells, written)
-            _warn_if_cut_short(cells, header, written, f"{path}, line {line}")
+            if _may_be_cut_short(cells, header, places, body[line - header_line - 1]):
+                raise InputError(
+                    f"{path}, line {line}: the comma between {quote(cells[written])} and "
+                    f"{quote(cells[written + 1])} may be a decimal one. If it is, write a point. "
+                    "If it is not, put the formula in quotes."
+                )
         elif written is not None and separator == ";" and written < len(cells):
             _refuse_decimal_comma(cells[written], f"{path}, line {line}")
         if any(cells[len(header) :]) or (separator == "," and len(cells) < len(header)):
@@ -188,20 +191,12 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
                 "decimal commas in quotes or write points."
             )
         lines.append(line)
-        labels.append(any(map(_TOTAL.fullmatch, cells)))
+        labels.append(_label(cells, places.get(NAME) if NAME not in terms else None))
         refuse_past(MAX_REWARDS, len(lines), f"The rewards in {path}", "Split the file.")
         for key, place in places.items():
             columns[key].append(cells[place] if place < len(cells) else "")
-        if any(columns[key][-1] for key in (*present, FORMULA) if key in columns):
-            for term in (term for term in present if not columns[term][-1]):
-                columns[term][-1] = "0"
-                empty.append(line)
     if not lines:
         raise InputError(f"{path} has no rewards under its header. Add a row for each.")
-    if empty:
-        logging.getLogger(__name__).warning(
-            "%s has empty cells, the first on line %d, so 0 is used.", path, empty[0]
-        )
     names = {
         key: [re.sub("^'(?=[=+@-])", "", cell) for cell in columns.pop(key)]
         for key in (NAME, FORMULA)
@@ -209,7 +204,34 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
     }
     given = Given(columns, f"{path}, line", lines)
     given = given._replace(columns=_with_points(given, separator) | names)
-    return _without_totals(given, present, labels) if present else given
+    if present and not any(names.get(FORMULA, ())):
+        given = _without_summaries(given, present, labels)
+    _fill_with_zeros(given, present, path)
+    return given
+
+
+def _label(cells: list[str], name: int | None) -> str:
+    """A row's name, or else its first cell of text."""
+    if name is not None and name < len(cells) and cells[name]:
+        return cells[name]
+    return next((cell for cell in cells if cell[:1].isalpha()), "")
+
+
+def _fill_with_zeros(given: Given, terms: Sequence[str], path: Path) -> None:
+    """A row whose terms are all empty stays so, and is refused later."""
+    columns: Any = given.columns
+    filled = [columns[key] for key in (*terms, FORMULA) if key in columns]
+    lines = []
+    for row, line in enumerate(given.places):
+        if any(cells[row] for cells in filled):
+            for term in terms:
+                if not columns[term][row]:
+                    columns[term][row] = "0"
+                    lines.append(line)
+    if lines:
+        logging.getLogger(__name__).warning(
+            "%s has empty cells, the first on line %d, so 0 is used.", path, lines[0]
+        )
 
 
 def _whole_formula(cells: list[str], place: int) -> list[str]:
@@ -228,42 +250,52 @@ def _refuse_decimal_comma(formula: str, where: str) -> None:
         )
 
 
-def _warn_if_cut_short(cells: list[str], header: list[str], place: int, where: str) -> None:
+def _may_be_cut_short(
+    cells: list[str], header: list[str], places: Mapping[str, int], line: str
+) -> bool:
     """A decimal comma without quotes puts the rest of a formula into the next cell."""
+    place = places[FORMULA]
     formula, after = [*cells[place:], "", ""][:2]
-    if not (re.search(r"(?<![\w.])\d+$", formula) and after[:1].isdigit()):
-        return
-    is_a_score = len(cells) == len(header) and _plain(header[place + 1]) in _SCORES
-    if not is_a_score and not re.fullmatch(r"\d+\.\d+", after):
-        logging.getLogger(__name__).warning(
-            "%s: the formula is read as %s, and %s as the next cell. If the comma between them is "
-            "a decimal one, write a point.",
-            where,
-            quote(formula),
-            quote(after),
-        )
+    number = re.search(r"(?<![\w.])\d+$", formula)
+    if not (number and after[:1].isdigit() and f"{number[0]},{after}" in line):
+        return False
+    if re.fullmatch(r"\d+\.\d+", after):
+        return False
+    if len(cells) != len(header):
+        return True
+    if _plain(header[place + 1]) in _SCORES:
+        return False
+    is_a_fraction = re.match(r"0\d", after) or re.search(r"[-+*/]\s*0$", formula)
+    return bool(is_a_fraction) or place + 1 not in places.values()
 
 
-def _without_totals(given: Given, terms: Sequence[str], labelled: list[bool]) -> Given:
-    """Skip a last row that is labelled as a total and is one. Warn of others that may be."""
-    warn, last = logging.getLogger(__name__).warning, len(labelled) - 1
-    try:
-        values = np.array([given.columns[term] for term in terms], float)
-    except ValueError:
-        values = np.zeros((1, 1))  # The cell at fault is named later.
-    above = values[:, :-1]
-    adds_up = np.count_nonzero(above.any(axis=0)) > 1 and np.allclose(above.sum(1), values[:, -1])
-    if adds_up and labelled[last]:
-        warn("%s holds the totals of the rows above, and is skipped.", given.place(last))
-        columns = {key: cells[:last] for key, cells in given.columns.items()}
-        return Given(columns, given.source, given.places[:last])
-    if adds_up or any(labelled):
-        row = labelled.index(True) if any(labelled) else last
-        warn(
-            "%s looks like a row of totals or averages, yet is scored as a reward.",
-            given.place(row),
-        )
-    return given
+def _last_stands_apart(labels: list[str], lines: Sequence[int]) -> bool:
+    """Whether it has no label, and either all the others have one or it alone follows a gap."""
+    if len(lines) < 3 or labels[-1]:
+        return False
+    follows_a_gap = lines[-1] - lines[-2] > lines[-2] - lines[-3]
+    return all(labels[:-1]) or follows_a_gap
+
+
+def _without_summaries(given: Given, terms: Sequence[str], labels: list[str]) -> Given:
+    """Skip the rows that hold totals, averages and the like."""
+    warn, lines = logging.getLogger(__name__).warning, given.places
+    values = list(zip(*(given.columns[term] for term in terms), strict=True))
+    found = summaries(values, labels, _last_stands_apart(labels, lines))
+    for row, label in enumerate(labels):
+        if row in found:
+            warn("%s holds the %s of other rows, and is skipped.", given.place(row), found[row])
+        elif "total" in kinds_named(label) or "average" in kinds_named(label):
+            warn(
+                "%s is called %s, but is not that of other rows, so it is scored as a reward.",
+                given.place(row),
+                quote(label),
+            )
+    if not found:
+        return given
+    kept = [row for row in range(len(lines)) if row not in found]
+    columns = {key: [cells[row] for row in kept] for key, cells in given.columns.items()}
+    return Given(columns, given.source, [lines[row] for row in kept])
 
 
 def _plain(name: str) -> str:

@@ -76,6 +76,10 @@ def gather(experiment: Experiment, rewards: Any, overridden: Collection[str]) ->
         experiment = wider
     if any(block.formulas for block in blocks):
         experiment, blocks = _with_formulas(experiment, blocks)
+    elif isinstance(experiment, PaidByFormula):
+        for block in blocks:
+            if block.unvalued:
+                _check_constants(block, [], sorted(block.unvalued))
     space, rows, labels = experiment.space, [], list[str]()
     for block in blocks:
         fixed = {key: own for key, own in block.fixed.items() if key in space.columns}
@@ -104,15 +108,14 @@ def _checked(experiment: Experiment, given: Given) -> _Block:
         key: _settings(experiment, given, key, cells[key]) for key in cells.keys() & space.choices
     }
     texts = {key: cells[key] for key in (NAME, FORMULA) if key in cells.keys() - space.terms}
-    weighted: Any = values.any(axis=1) & (not isinstance(experiment, PaidByFormula))
-    if any(
-        own and not _is_blank(text)
-        for own, text in zip(weighted, texts.get(FORMULA, ()), strict=False)
-    ):
-        logging.getLogger(__name__).warning(
-            "%s has values for the terms, so the column %r is ignored.", where, FORMULA
-        )
-        del texts[FORMULA]
+    if FORMULA in texts and not isinstance(experiment, PaidByFormula):
+        for row in np.flatnonzero(values.any(axis=1)).tolist():
+            if not _is_blank(texts[FORMULA][row]):
+                raise InputError(
+                    f"{given.place(row)} has both a formula and values for the terms. Give one or "
+                    f"the other. If the column {FORMULA!r} only holds notes, rename it."
+                )
+    _refuse_untold(experiment, given, {**dict(zip(space.terms, values.T, strict=True)), **fixed})
     return _Block(
         given,
         values,
@@ -121,6 +124,17 @@ def _checked(experiment: Experiment, given: Given) -> _Block:
         texts.get(FORMULA),
         set(space.terms) - cells.keys(),
     )
+
+
+def _refuse_untold(experiment: Experiment, given: Given, columns: Mapping[str, Any]) -> None:
+    for name, usual in experiment.space.untold.items():
+        for row, value in enumerate(columns.get(name, ())):
+            if value != usual:
+                raise InputError(
+                    f"{given.place(row)}: {name} = {plain(value)!r} would have no effect, since "
+                    f"trainer.command has no {{{name}}}. Add that to an argument, or give the "
+                    f"spec's {name} = {usual!r}."
+                )
 
 
 def _is_blank(cell: Any) -> bool:
@@ -155,12 +169,25 @@ def _with_formulas(plain: Experiment, blocks: list[_Block]) -> tuple[Experiment,
         trees = [tree_of(block, row) for row in range(len(block.values))]
         used = {name for tree in trees for name in tree.leaves(CONSTANT)}
         if unvalued := sorted(used.intersection(block.unvalued)):
-            logging.getLogger(__name__).warning(
-                "%s gives no value for %s, so 0 is used.", block.given.place(0), ", ".join(unvalued)
-            )
+            _check_constants(block, trees, unvalued)
         values = block.values[:, : len(experiment.space.terms)]
         found.append(block._replace(values=values, fixed=block.fixed | {FORMULA: trees}))
     return experiment.listing([tree for block in found for tree in block.fixed[FORMULA]]), found
+
+
+def _check_constants(block: _Block, trees: list[Tree], unvalued: list[str]) -> None:
+    """Constants of the spec's formula are terms, so they may be left out, as any term may."""
+    for row, text in enumerate(block.formulas or ()):
+        missing = [name for name in unvalued if name in trees[row].leaves(CONSTANT)]
+        if missing and not _is_blank(text):
+            raise InputError(
+                f"{block.given.place(row)} gives no value for {', '.join(missing)}, which its "
+                "formula uses. Write the number into the formula, or give it in a column, or as in "
+                f'--reward "{missing[0]}=0.5,formula={text}".'
+            )
+    logging.getLogger(__name__).warning(
+        "%s gives no value for %s, so 0 is used.", block.given.place(0), ", ".join(unvalued)
+    )
 
 
 def _sources(experiment: Experiment, rewards: Any, overridden: Collection[str]) -> Iterator[Given]:

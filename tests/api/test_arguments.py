@@ -135,20 +135,6 @@ def test_rewards_keep_their_names_and_unrelated_ones_get_no_landscape():
     assert ">Plain</th>" in page and "landscape" not in page
 
 
-@pytest.mark.parametrize(
-    ("last", "count", "words"),
-    [
-        ("Total,-1,2,4,2", 2, "line 4 holds the totals"),
-        (",-1,2,4,2", 3, "line 4 looks like a row of totals"),
-        ("Average:,-0.5,1,2,1", 3, "line 4 looks like a row of totals"),
-        ("third,-1,2,4,3", 3, ""),
-    ],
-)
-def test_a_row_of_totals_is_not_scored_in_silence(last, count, words, caplog):
-    assert len(scored(table("first,0,0,1,1", "second,-1,2,3,1", last))) == count
-    assert words in caplog.text and bool(words) == bool(caplog.text)
-
-
 @pytest.mark.parametrize("call", [scored, optreward.analyse])
 def test_a_file_that_is_not_csv_is_named_for_what_it_is(call):
     with zipfile.ZipFile("book.xlsx", "w") as book:

@@ -1,6 +1,7 @@
 """Formulas in the commands: giving them, searching their constants, and evolving them."""
 
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -60,28 +61,34 @@ def test_a_formula_that_is_only_a_terms_name_is_no_header():
     assert listed.candidates.equals(run.candidates)
 
 
-def test_a_doubtful_comma_is_refused_and_a_missing_constant_is_warned_of(caplog):
+def test_a_doubtful_comma_is_refused_and_so_is_a_formula_without_its_constants(caplog):
     Path("ideas.csv").write_text("name;formula\na;max(meal,0,5)\n")
     with pytest.raises(InputError, match="may be a decimal one"):
         evaluate(Path("ideas.csv"))
-    optreward.evaluate("hungry-thirsty", "meal - a", settings=TUNED)
+    with pytest.raises(InputError, match="gives no value for a, which its formula uses"):
+        optreward.evaluate("hungry-thirsty", "meal - a", settings=TUNED)
+    optreward.evaluate("hungry-thirsty", "b=0.5", settings=TUNED)
     assert "gives no value for a, so 0 is used" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("row", "doubtful"),
     [
-        ("meal - 0,01", True),
-        ("meal - 0,01 * fed,", True),
-        ("meal - 0.5,2 tries", False),
-        ("meal - 1,0.25", False),
-        ("meal - 1,plain", False),
+        ("notes\nmeal - 0,01", True),
+        ("notes\nmeal - 1,5", True),
+        ("notes\nmeal - 0,01 * fed,", True),
+        ("name\nmeal - 0,5", True),
+        ("name\nmeal - 1,5", False),
+        ('notes\n"meal - 1",5 tries', False),
+        ("notes\nmeal - 0.5,2 tries", False),
+        ("notes\nmeal - 1,0.25", False),
+        ("notes\nmeal - 1,plain", False),
     ],
 )
-def test_a_comma_that_may_cut_a_formula_short_is_warned_of(caplog, row, doubtful):
-    Path("ideas.csv").write_text(f"formula,notes\n{row}\n")
-    evaluate(Path("ideas.csv"))
-    assert ("If the comma between them" in caplog.text) == doubtful
+def test_a_comma_that_may_cut_a_formula_short_is_refused(row, doubtful):
+    Path("ideas.csv").write_text(f"formula,{row}\n")
+    with pytest.raises(InputError, match="may be a decimal one") if doubtful else nullcontext():
+        evaluate(Path("ideas.csv"))
 
 
 def test_a_missing_formula_is_blank_in_any_type_of_column():
