@@ -1,6 +1,5 @@
 """From the rewards and runs that a user gives `contest` to its contenders."""
 
-import logging
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -96,6 +95,9 @@ def _parts(rewards: Any) -> Iterator[tuple[str, Any]]:
 def _given(
     experiment: Experiment, name: str, item: Any, overridden: Collection[str]
 ) -> list[Contender]:
+    if isinstance(item, Run):
+        warn_of(item, _other_settings(experiment, item))
+        overridden = [*overridden, *(f"learner.{key}" for key in experiment.space.choices)]
     with _with_mend(
         "An event without a key of its own is a term once domain.event_rewards names it."
     ):
@@ -103,9 +105,12 @@ def _given(
     refuse_past(MAX_CONTENDERS, len(candidates), "The contenders", "Give fewer.")
     space = experiment.space
     values = candidates[:, : len(space.terms)]
-    if any((own != space.with_settings(own[None, : len(space.terms)])).any() for own in candidates):
-        warn = logging.getLogger(__name__).warning
-        warn("All contenders have the spec's learner, so a reward's own settings are not used.")
+    for key, (usual,) in space.choices.items():
+        if (candidates[:, space.columns.index(key)] != space.encode(key, [usual])[0]).any():
+            raise InputError(
+                f"A contender brings its own {key}, but all share the spec's learner, whose {key} "
+                f"is {usual!r}. Remove it from the reward, or use --set learner.{key} for all."
+            )
     name = name or (item.folder.name if isinstance(item, Run) else "")
     found = []
     for row, label in zip(values, labels, strict=True):
@@ -124,6 +129,16 @@ def _given(
     return found
 
 
+def _other_settings(experiment: Experiment, search: Run) -> list[str]:
+    """Where a winner was found with other settings than all contenders have."""
+    choices = experiment.space.choices
+    return [
+        f"learner.{key} was {value!r} there, and is {choices[key][0]!r} here"
+        for key, value in search.summary.get("best", {}).get("learner", {}).items()
+        if key in choices and value != choices[key][0]
+    ]
+
+
 def _evolved(
     experiment: Experiment,
     name: str,
@@ -132,7 +147,7 @@ def _evolved(
     genes: Collection[str] = (),
 ) -> Contender:
     """The rewards of a run's survivors, and with `genes` their whole genomes."""
-    survivors = survivors_of(run)
+    survivors = survivors_of(run, for_rewards=not genes)
     ecology = Ecology.of_run(run.record)
     with _with_mend(
         f"To hold the contest in its world, give {run.folder / 'spec.toml'} as the spec."

@@ -103,6 +103,16 @@ def test_settings_that_a_contest_cannot_use_are_warned_of(caplog):
     assert "weights have no effect" in caplog.text and "always under the strategy L" in caplog.text
 
 
+def test_a_contender_cannot_have_a_learner_of_its_own(caplog):
+    with pytest.raises(optreward.InputError, match="brings its own alpha"):
+        problem_of([WARY | {"alpha": 0.3}, RECKLESS])
+    problem_of([WARY | {"alpha": 0.1}, RECKLESS])
+    search = {"method": "cma", "generations": 1, "explain": 0, "lifetimes": 1, "confirm": 2}
+    settings = {**SMALL_RUN, "evolution.steps": 5, "learner.alpha": 0.3, "search": search}
+    problem_of([optreward.search("ecology", settings=settings), RECKLESS])
+    assert "learner.alpha was 0.3 there, and is 0.1 here" in caplog.text
+
+
 @pytest.mark.parametrize(("share", "undecided"), [(0.5, 0), (0.1, 0), (0.1, 0.5), (0.3, 1)])
 def test_the_test_of_a_share_keeps_its_level_and_agrees_with_its_interval(share, undecided):
     luck, trials = np.random.default_rng(0), 3000

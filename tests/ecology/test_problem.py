@@ -7,6 +7,7 @@ from optreward.core.problem import Unit
 from optreward.ecology.replicates import Replicates
 from optreward.ecology.world import World
 from optreward.execution import scheduler
+from optreward.kinds.ecology.founders import evolved_rewards
 from tests.ecology.worlds import FOREVER, SMALL_RUN
 from tests.support import study
 
@@ -83,6 +84,19 @@ def test_a_setting_that_counts_stays_whole_and_another_learner_is_pointed_out(ca
     assert run.candidates["repeats"].nunique() > 5 and (run.candidates["repeats"] % 1 == 0).all()
     optreward.evaluate("ecology", run, lifetimes=1, settings={"evolution.steps": 5})
     assert "learner.name was 'crbp' there" in caplog.text
+
+
+def test_evolved_rewards_come_from_worlds_that_selected_them():
+    both, selected = (
+        optreward.evolve(settings={**SMALL_RUN, "evolution.strategies": strategies})
+        for strategies in (["E", "ERL"], "ERL")
+    )
+    assert evolved_rewards(both).equals(evolved_rewards(selected))
+
+
+def test_a_search_needs_agents_that_learn():
+    with pytest.raises(InputError, match="do not learn under the strategy E"):
+        optreward.search("ecology", settings={"evolution.strategies": "E"})
 
 
 def test_a_search_takes_one_strategy():

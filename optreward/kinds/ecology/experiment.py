@@ -110,6 +110,14 @@ class EcologyExperiment(Experiment):
     def ceiling(self) -> Ceiling:
         return Ceiling(None, "the ecology is not tabular")
 
+    def for_search(self) -> Experiment:
+        if not self.learns:
+            raise InputError(
+                f"Agents do not learn under the strategy {self.evolution.strategies[0]}, so no "
+                "reward is better than another. Search with evolution.strategies = 'ERL' or 'L'."
+            )
+        return self
+
     def check(self) -> None:
         strategy, *others = self.evolution.strategies
         if others:

@@ -13,7 +13,7 @@ from optreward.core.errors import InputError, refuse_past
 from optreward.core.settings import MAX_VALUE
 from optreward.ecology.genes import Genes, Pool
 from optreward.ecology.learners import Learner
-from optreward.ecology.settings import Ecology
+from optreward.ecology.settings import STRATEGIES, Ecology
 from optreward.runs import Run
 from optreward.runs.run import has_worlds
 
@@ -21,11 +21,12 @@ MAX_GENOMES = 2_000_000
 _MEND = "Save a sample of the survivors as a Parquet file, and name that."
 
 
-def survivors_of(run: Run) -> pd.DataFrame:
-    """Those of the run's first strategy."""
+def survivors_of(run: Run, for_rewards: bool = False) -> pd.DataFrame:
+    """Those of the run's first strategy. Rewards come from one under which they are selected."""
     if not has_worlds(run.record):
         raise InputError(f"{run.folder} is not an evolve run, so it has no survivors.")
-    strategy, *others = run.record["spec"]["evolution"]["strategies"]
+    strategies = run.record["spec"]["evolution"]["strategies"]
+    strategy = max(strategies, key=_selects_rewards) if for_rewards else strategies[0]
     own = run.replicates[run.replicates["strategy"] == strategy]
     if own["extinct"].all():
         raise InputError(
@@ -33,15 +34,22 @@ def survivors_of(run: Run) -> pd.DataFrame:
             "Evolve more replicates."
         )
     refuse_past(MAX_GENOMES, int(own["agents"].sum()), f"The survivors in {run.folder}", _MEND)
-    if others:
+    if len(strategies) > 1:
         warn = logging.getLogger(__name__).warning
         warn("%s has several strategies. The survivors of %s are used.", run.folder.name, strategy)
     return run.table("survivors", strategy)
 
 
+def _selects_rewards(strategy: str) -> tuple[bool, bool]:
+    """A reward matters only to agents that learn, and without mutation only founders' compete."""
+    learns = STRATEGIES[strategy].learns
+    return learns, learns and STRATEGIES[strategy].evolves
+
+
 def evolved_rewards(run: Run) -> pd.DataFrame:
     """For each world that lasted, its survivors' mean weights, with the run's event rewards."""
-    survivors, ecology = survivors_of(run), Ecology.of_run(run.record)
+    survivors = survivors_of(run, for_rewards=True)
+    ecology = Ecology.of_run(run.record)
     rewards = rewards_of(ecology, survivors).groupby(survivors["replicate"]).mean()
     fixed = {e: own for e, own in ecology.fixed_rewards.items() if e not in ecology.evolved_rewards}
     return rewards.assign(**fixed)  # A mean of equal numbers may differ from them by rounding.
