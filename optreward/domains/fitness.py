@@ -1,6 +1,5 @@
 """Fitness as a user's function of a lifetime: of its counts of events, or of its whole history."""
 
-import logging
 from collections.abc import Callable
 from typing import Annotated, Any, Self
 
@@ -13,6 +12,7 @@ from optreward.core import user_code, user_functions
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Floats, Integers
 from optreward.core.ranges import Ranged
+from optreward.domains import namesakes
 from optreward.domains.histories import Columns, Legend
 
 MAX_FITNESS = 1e90  # so that sums of cubes are finite
@@ -75,13 +75,8 @@ class UserFitness:
             self.key, given, beside if self.reads_history else None
         )
         self.name = self.function.name
-        if beside and not self.function.shares_classes and _equal_only_in_class(legend.states[0]):
-            logging.getLogger(__name__).warning(
-                "The domain's file was loaded afresh, so its states never equal instances of your "
-                "own import of its classes. Let %s compare their names or values, or name it as a "
-                "file beside the domain's.",
-                self.name,
-            )
+        if beside and self.reads_history and not self.function.shares_classes:
+            legend.states = namesakes.rebuilt(legend.states, self.function, beside)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (UserFitness,), cloudpickle.dumps(vars(self))
@@ -138,12 +133,6 @@ class UserFitness:
                 f"event never happens, and within the limit of +-{MAX_FITNESS:g}."
             )
         return fitness
-
-
-def _equal_only_in_class(state: Any) -> bool:
-    if isinstance(state, tuple | frozenset):
-        return any(map(_equal_only_in_class, state))
-    return not (state is None or np.isscalar(state) or isinstance(state, int | str))
 
 
 def _is_missing_name(error: Exception) -> bool:

@@ -29,6 +29,15 @@ def _is_flattenable(space: Any) -> bool:
         return False
 
 
+def _holds_numbers(space: Any) -> bool:
+    """A sequence of choices does not count, as it may be the words of a mission."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return any(map(_holds_numbers, space.values() if isinstance(space, spaces.Dict) else space))
+    if isinstance(space, spaces.Sequence):
+        return _holds_numbers(space.feature_space)
+    return isinstance(space, spaces.Box | spaces.Graph)
+
+
 class Translator:
     def __init__(self, name: str, observations: Any, actions: Any) -> None:
         self.name, self.seen, self.done = name, observations, actions
@@ -37,6 +46,12 @@ class Translator:
         if isinstance(self.seen, spaces.Dict):
             kept = {key: own for key, own in self.seen.items() if _is_flattenable(own)}
             self.left_out = [key for key in self.seen if key not in kept] if kept else []
+            for key in self.left_out:
+                if _holds_numbers(self.seen[key]):
+                    raise InputError(
+                        f"The part {key!r} of the observations of {name} holds numbers, but cannot "
+                        f"be made flat, so the agent would not see them. {_TRAINERS}"
+                    )
             self.seen = spaces.Dict(list(kept.items())) if kept else self.seen
         self._plain = isinstance(self.seen, spaces.Box)
         self.spaces = Spaces(*self._observations(), *self._actions(), self._categories)

@@ -1,8 +1,7 @@
 """A simulator as the dynamics that learners step."""
 
-import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NoReturn
 
 import cloudpickle
@@ -23,7 +22,6 @@ from optreward.simulators.interface import Simulator
 PYTHON_TRIAL, COMPILED_TRIAL = 300, 20_000  # steps, each at random
 TRIAL_SECONDS = 1.0  # the most for each
 TRIAL_EPISODES = 5  # of each environment that is drawn
-MAX_WARNINGS = 3
 
 METHODS = "draw_environment", "reset", "step", "observe", "variables"
 
@@ -173,8 +171,11 @@ class Program:
         except Exception as error:
             raise faults.raised(self.title, error, self.files) from None
 
-    def try_out(self, limit: int | None) -> None:
-        """Act at random, first in Python and then compiled. Episodes last up to `limit` steps."""
+    def try_out(self, limit: int | None, tiled: Collection[str] = ()) -> None:
+        """Act at random, first in Python and then compiled. Episodes last up to `limit` steps.
+
+        `tiled` names the observations whose declared ranges a learner relies on.
+        """
         rows, seen = np.zeros(1, self.row), []
 
         def watched(request: int, key: int, age: int) -> int:
@@ -184,18 +185,20 @@ class Program:
             return status
 
         self._wander(rows, watched, PYTHON_TRIAL, limit)
-        self._warn_if_out_of_range(np.array(seen))
         session = self.open(rows, None)
         self._wander(rows, session.ask, COMPILED_TRIAL, limit)
+        self._check_ranges(np.array(seen), tiled)
 
-    def _warn_if_out_of_range(self, seen: NDArray[np.float32]) -> None:
+    def _check_ranges(self, seen: NDArray[np.float32], tiled: Collection[str]) -> None:
         low, high = self.spaces.ranges.T.astype(np.float32)
-        for at in np.flatnonzero(((seen < low) | (seen > high)).all(axis=0))[:MAX_WARNINGS]:
-            logging.getLogger(__name__).warning(
-                "%s: in a trial, %s was never within its range in `observations`, %g to "
-                "%g. Tiles see only the nearer end of that range.",
-                *(self.title, self.spaces.names[at], low[at], high[at]),
-            )
+        for at in np.flatnonzero(((seen < low) | (seen > high)).all(axis=0)).tolist():
+            if (name := self.spaces.names[at]) in tiled:
+                raise InputError(
+                    f"{self.title}: in a trial, {name} went from {seen[:, at].min():g} to "
+                    f"{seen[:, at].max():g}, and was never within its range in "
+                    f"`observations`, {low[at]:g} to {high[at]:g}. Tiles would be blind to it. "
+                    "Mend that range, or give the one that you want in domain.ranges."
+                )
 
     def _wander(self, rows: Any, ask: Callable[..., int], steps: int, limit: int | None) -> None:
         keys, episode, age = streams.keys(0, "trial", np.arange(steps)).tolist(), -1, 0

@@ -8,6 +8,8 @@ import pytest
 
 import optreward
 from optreward.core.problem import Unit
+from optreward.kinds.registry import resolve
+from tests.gambles import Lottery
 from tests.support import ROOT, study
 
 DOMAIN = """
@@ -144,8 +146,21 @@ def test_a_run_weighs_many_unequal_environments_rightly():
     assert "; warning: unmet environments" in (few.folder / "report.html").read_text("utf-8")
 
 
-def test_a_probability_that_rounds_to_nothing_is_warned_of_and_not_in_the_ceiling(caplog):
-    source = (ROOT / "tests/gambles.py").read_text().replace("0.01", "2e-8").replace("300", "1e9")
+@pytest.mark.parametrize("settings", [{}, {"learner.name": "tile-q", "lifetime.score": "final"}])
+def test_a_probability_that_rounds_to_nothing_is_refused_only_if_it_matters(caplog, settings):
+    source = (ROOT / "tests/gambles.py").read_text().replace("0.01", "2e-8")
     Path("tiny.py").write_text(source)
-    assert optreward.evaluate({"domain": {"name": "tiny.py:Lottery"}}).summary["ceiling"] == 1
+    Path("huge.py").write_text(source.replace("300", "1e9"))
+    settings = settings | {"lifetime.episode": 1}
+    optreward.evaluate({"domain": {"name": "tiny.py:Lottery"}}, settings=settings, lifetimes=2)
     assert "2e-08 is simulated as 0" in caplog.text
+    with pytest.raises(optreward.InputError, match="2e-08 would be simulated as 0"):
+        optreward.evaluate({"domain": {"name": "huge.py:Lottery"}}, settings=settings)
+
+
+def test_a_learner_that_clips_gets_the_fitness_based_reward_in_its_proportions():
+    class Rich(Lottery):
+        fitness_reward = dict(zip(Lottery.terms, (10, 1, -20), strict=True))
+
+    assert resolve(Rich).baseline.tolist() == [10, 1, -20]
+    assert resolve(Rich, {"learner.name": "pgrd"}).baseline.tolist() == [0.5, 0.05, -1]

@@ -1,5 +1,6 @@
 """Users' code: a resume never outlives it, and its neighbours are its own."""
 
+import importlib
 import os
 import pickle
 import shutil
@@ -177,8 +178,38 @@ def test_a_function_beside_the_domain_shares_its_classes(name, caplog):
     assert mean(spec, "run") == mean("run/spec.toml") == 100
     assert optreward.load("run").record["spec"]["domain"]["keys"] == list("abcdefgh")
     assert not caplog.text
-    mean(spec | {"fitness": {"history": len}})
-    assert "never equal instances of your own import" in caplog.text
+
+
+@pytest.mark.parametrize("way", ["its function", "its class", "its module", "elsewhere", "late"])
+def test_states_equal_the_classes_of_ones_own_import_of_the_domain(way, monkeypatch):
+    Path("flat.py").write_text(ROOMS)
+    Path("other").mkdir()
+    Path("other/fit.py").write_text("import sys; sys.path.append('.'); from flat import at_home")
+    monkeypatch.syspath_prepend(Path.cwd())
+    flat = importlib.import_module("flat")
+    room = flat.Room
+
+    def late(history):
+        from flat import Room
+
+        return (history["state"] == Room.HOME).sum()
+
+    functions = {
+        "its function": flat.at_home,
+        "its class": lambda history: (history["state"] == room.HOME).sum(),
+        "its module": lambda history: (history["next_state"] == flat.Room.HOME).sum(),
+        "elsewhere": "other/fit.py:at_home",
+        "late": late,
+    }
+    spec = {"domain": {"name": "flat.py:Flat"}, "fitness": {"history": functions[way]}}
+    try:
+        if way == "late":
+            with pytest.raises(InputError, match="imports flat only when it is called"):
+                mean(spec)
+        else:
+            assert mean(spec) == 100
+    finally:
+        del sys.modules["flat"]
 
 
 def test_a_subfolder_is_read_afresh_beside_a_namesake_on_the_path(monkeypatch):

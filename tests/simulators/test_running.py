@@ -259,12 +259,12 @@ def test_an_action_that_is_compared_with_its_name_is_caught():
         optreward.evaluate(Named, lifetimes=1)
 
 
-def test_only_real_slips_are_warned_of(caplog):
+def test_tiles_refuse_a_declared_range_that_is_never_met(caplog):
     class Far(Drift):
         observations = Drift.observations | {"y": (50, 60)}
 
     settings = {"learner": LEARNERS["tile-q"], "search": FEW | {"trials": 3}}
-    optreward.search(Far, settings=settings)
-    assert "y was never within its range" in caplog.text
-    assert "x was never" not in caplog.text
-    assert "no effect" not in caplog.text
+    with pytest.raises(InputError, match=r"y went from .* never within its range"):
+        optreward.search(Far, settings=settings)
+    optreward.search(Far, settings=settings | {"domain.ranges": {"y": [40, 60]}})
+    assert not caplog.text

@@ -54,6 +54,14 @@ class World:
         return dict(zip(names, paths, strict=True))
 
 
+def _tiled(draft: Draft, simulator: Any, program: Program) -> list[str]:
+    """The observations that tiles cover in the range that the simulator declares."""
+    learner = {**simulator.defaults.get("learner", {}), **draft.given["learner"]}
+    if learner.get("name") != "tile-q":
+        return []
+    return [name for name in program.spaces.names if name not in simulator.ranges]
+
+
 def of_simulator(draft: Draft, named: Named) -> World:
     learning.take_defaults(draft, named.title, named.kind.defaults)
     with user_code.importable(named.neighbours):
@@ -61,13 +69,14 @@ def of_simulator(draft: Draft, named: Named) -> World:
     identity: dict[str, Any] = {}
     if simulator.name not in catalogue.built_in():
         identity = {"domain.name": named.title, "simulator's hash": program.version}
+    try_out = functools.partial(program.try_out, tiled=_tiled(draft, simulator, program))
     return World(
         simulator,
         program,
         program.terms,
         program.events,
         identity,
-        functools.cache(program.try_out),
+        functools.cache(try_out),
         simulator.fitness,
         simulator.fitness_reward,
         simulator.defaults.get("learner", {}),

@@ -27,6 +27,7 @@ from optreward.interop.importing import without_folder
 from optreward.kinds import learning
 from optreward.kinds.capabilities import Earnings
 from optreward.kinds.interface import Experiment
+from optreward.kinds.tabular import rounding
 from optreward.kinds.tabular.causes import Judge
 from optreward.learners.backend import Rules
 from optreward.learners.cpu.packing import as_simulated
@@ -39,8 +40,6 @@ from optreward.planning.stakes import stakes
 from optreward.rewards.settings import RewardSettings
 from optreward.rewards.space import Space
 from optreward.spec.spec import Spec
-
-ROUNDING = 0.01  # of a probability, beyond which a change is worth a warning
 
 warn = logging.getLogger(__name__).warning
 
@@ -300,6 +299,16 @@ class Tabular(Experiment):
                 warn("No step pays the term %r, so its value has no effect.", term)
         if self.learner.adapts_reward and abs(self.baseline).max() > 1:
             warn("This learner clips rewards to +-1, which flattens the fitness-based one.")
+        if self._misrounded and rounding.matters(
+            self.tables, as_simulated(self.tables), self.lifetime
+        ):
+            given, rounded = self._misrounded
+            raise InputError(
+                f"An outcome's probability of {given:.4g} would be simulated as {rounded:.4g}, "
+                "since probabilities are rounded to multiples of 2^-24 (6e-08), and that changes "
+                "what an action is worth. Make the outcome likelier and its stakes smaller, or "
+                "reach it in two steps that are each likelier."
+            )
         if self._misrounded:
             warn(
                 "An outcome's probability of %.4g is simulated as %.4g, since probabilities are "
@@ -334,7 +343,7 @@ class Tabular(Experiment):
     def _misrounded(self) -> tuple[float, float] | None:
         """The largest probability that rounding changes noticeably, and what it becomes."""
         given, rounded = self.base.probability, as_simulated(self.base)
-        changed = given * (abs(rounded - given) > ROUNDING * given)
+        changed = given * (abs(rounded - given) > rounding.NOTICEABLE * given)
         at = changed.argmax()
         return (given[at], rounded[at]) if changed[at] else None
 

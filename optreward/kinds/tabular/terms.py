@@ -36,7 +36,10 @@ class Terms(Tabular):
 
     @cached_property
     def baseline(self) -> Floats:  # type: ignore[override]
-        return baselines.fitness_based(self.domain.fitness_reward, self.space.terms)
+        reward = baselines.fitness_based(self.domain.fitness_reward, self.space.terms)
+        if self.learner.adapts_reward:  # It clips rewards to +-1, which would flatten this one.
+            reward = reward / max(1, abs(reward).max(initial=0))
+        return reward
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | learning.shift_identity(self.learner)
