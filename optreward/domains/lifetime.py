@@ -30,11 +30,12 @@ class Lifetime(Settings):
         "episode.",
         examples=[200],
     )
-    score: Literal["life", "test-episodes", "final"] = Field(
+    score: Literal["life", "episodes", "test-episodes", "final"] = Field(
         "life",
-        description='"life" counts every step. With a table, "test-episodes" counts only a test, '
-        'without learning, after each episode. With networks or tiles, "final" is the mean of '
-        "some greedy episodes after learning.",
+        description='"life" counts every step. With a table, "episodes" is the return of an '
+        'episode, on average over life, and "test-episodes" counts only a test, without learning, '
+        'after each episode. With networks or tiles, "final" is the mean of some greedy episodes '
+        "after learning.",
     )
     tests: int | None = Field(
         None,
@@ -73,6 +74,23 @@ class Lifetime(Settings):
         return self.score == "test-episodes"
 
     @property
+    def averaged(self) -> bool:
+        """Whether fitness is the mean return of the episodes of learning."""
+        return self.score == "episodes"
+
+    @property
+    def per_episode(self) -> bool:
+        """Whether fitness is that of one episode, and not a sum over life."""
+        return self.score in ("episodes", "final")
+
+    @property
+    def limit(self) -> int:
+        """The most steps that a scored episode can have."""
+        if self.episode is None:
+            return self.steps
+        return min(self.episode, self.steps) if self.averaged else self.episode
+
+    @property
     def final_tests(self) -> int:
         """The episodes that follow learning."""
         return (self.tests or TESTS) if self.score == "final" else 0
@@ -84,10 +102,17 @@ class Lifetime(Settings):
             return self.steps + -(-self.steps // self.episode) * self.episode
         return self.steps + self.final_tests * (self.episode or 0)
 
+    def bin_ends(self, detailed: bool = True) -> Integers:
+        """The steps that end the time bins. Where returns are averaged, each holds an episode."""
+        if self.averaged:
+            room = max(1, self.steps // (2 * self.limit))
+            return bin_ends(self.steps, True, min(self.bins, room))
+        return bin_ends(self.steps, detailed, self.bins)
+
     def scored_ends(self) -> Integers:
         """The steps that end the time bins that fitness counts. Final tests make up one bin."""
-        return bin_ends(self.steps, not self.final_tests, self.bins)
+        return self.bin_ends(not self.final_tests)
 
     def shares(self, testing: NDArray[np.bool_]) -> NDArray[Any]:
-        """How much of each step's gain is fitness, from whether it is a test's."""
+        """Unless `averaged`, how much of each step's gain is fitness, by whether it is a test's."""
         return np.asarray((testing == (self.score != "life")) / max(1, self.final_tests))

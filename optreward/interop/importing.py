@@ -76,16 +76,24 @@ def without_folder(name: str) -> str:
 
 
 class Imported(Domain):
-    """A term and an event for each pair of reward and ending. Fitness is the summed reward."""
+    """A Gymnasium environment, with a term and an event for each pair of reward and ending."""
 
     options: Options = {}
     state_terms: bool = Field(False, description="Add a term for arriving in each state.")
 
     @classmethod
     def defaults_for(cls, given: Mapping[str, Any]) -> Mapping[str, Mapping[str, Any]]:
-        own = cls.parse("domain", {key: given[key] for key in ("name", "options") if key in given})
-        limit = own.make().spec.max_episode_steps
-        return {"lifetime": {"episode": limit}, "search": {"method": "race"}}
+        return {"search": {"method": "race"}}
+
+    def time_limit(self) -> int | None:
+        """The environment's own."""
+        with self.make() as env:
+            limit: int | None = env.spec.max_episode_steps
+        return limit
+
+    @property
+    def terminates(self) -> bool:
+        return any(terminated for _, terminated in self.reachable[0])
 
     def make(self) -> Any:
         import gymnasium

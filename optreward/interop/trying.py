@@ -1,5 +1,6 @@
 """Trying a Gymnasium environment at random: for the terms that it offers, and for its seed."""
 
+import math
 from contextlib import closing
 
 import numpy as np
@@ -11,6 +12,7 @@ from optreward.interop.rewarded import OWN
 from optreward.interop.stepping import UNSEEDED, Stepping
 
 STEPS, REPEATED = 600, 100
+TIMED_STEPS, TIMED_EPISODES = 20_000, 5  # the most that are played to find a time limit
 
 
 def terms_met(stepping: Stepping, limit: int | None) -> list[str]:
@@ -48,3 +50,23 @@ def terms_met(stepping: Stepping, limit: int | None) -> list[str]:
             if used != new:
                 raise InputError(f"{stepping.maker.name} does not follow its seed. {UNSEEDED}")
     return list(met)
+
+
+def time_limit(stepping: Stepping, least: int) -> int:
+    """A multiple of `least` that is twice as long as any episode that random actions finished."""
+    rows = np.zeros(1, stepping.row)
+    keys = streams.keys(0, "trial", np.arange(TIMED_EPISODES)).tolist()
+    lengths: list[int] = []
+    age = 0
+    with closing(stepping.open(rows, None)) as session:
+        for action in dynamics.random_actions(stepping.spaces, TIMED_STEPS):
+            if age == 0:
+                session.ask(RESET, 0, keys[len(lengths)])
+            rows["action"][0] = action
+            age += 1
+            if session.ask(STEP, 0, 0) != GOES_ON:
+                lengths.append(age)
+                age = 0
+            if len(lengths) == TIMED_EPISODES:
+                break
+    return least * math.ceil(2 * max(lengths, default=1) / least)

@@ -131,10 +131,15 @@ def about(spec: Spec, domain: str, weights: Mapping[str, float], unit: str) -> d
     over = f"over a life of {lifetime.steps:,} steps"
     if lifetime.tested:
         over = f"over the test episodes of a life of {lifetime.steps:,} learning steps"
+    if lifetime.averaged:
+        over = (
+            f"in an episode of at most {lifetime.limit:,} steps, on average over a life of "
+            f"{lifetime.steps:,} steps"
+        )
     if lifetime.final_tests:
         over = (
-            f"in the mean of {lifetime.final_tests:,} test episodes, without exploring, after "
-            f"{lifetime.steps:,} steps of learning"
+            f"in the mean of {lifetime.final_tests:,} test episodes of at most {lifetime.limit:,} "
+            f"steps, without exploring, after {lifetime.steps:,} steps of learning"
         )
     counted = f"counts {unit}" if unit else f"is the sum of {summed}"
     if not unit and summed.isidentifier():

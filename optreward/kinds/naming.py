@@ -67,6 +67,13 @@ def _uses_table(draft: Draft) -> bool:
         return True
     if isinstance(learner, str) and learner in learners():
         return not learners()[learner].approximates
-    own = Imported.parse("domain", {key: given[key] for key in ("name", "options") if key in given})
-    with own.make() as env:
+    with imported(draft).make() as env:
         return hasattr(env.unwrapped, "P")
+
+
+def imported(draft: Draft) -> Imported:
+    """The draft's Gymnasium environment, whatever else its `[domain]` says."""
+    given = draft.given["domain"]
+    return Imported.parse(
+        "domain", {key: given[key] for key in ("name", "options") if key in given}
+    )

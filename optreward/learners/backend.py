@@ -67,8 +67,9 @@ class Lived(NamedTuple):
     arrays: Arrays | None
     """Once all have ended, each [candidate, lifetime]'s `counts`, `steps` and `diverged`; if
     detailed, `policy`, `last_state`, `pace`, the `times` of each kind of outcome, how far terms
-    `moved` and what each part of a formula `earned`; any `record`; and if tests follow learning,
-    the counts of the mean one, `tested`."""
+    `moved` and what each part of a formula `earned`; any `record`; if tests follow learning,
+    the counts of the mean one, `tested`; and if returns are averaged, each bin's `episodes` and
+    their `episode_fitness`."""
     state: Any = None
     """Until then, the arrays from which the same work goes on."""
 

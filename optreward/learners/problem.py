@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats, Integers
-from optreward.core.problem import Arrays, Reply, Unit, bin_ends
+from optreward.core.problem import Arrays, Reply, Unit
+from optreward.domains import returns
 from optreward.domains.histories import Columns
 from optreward.domains.tables import Tables
 from optreward.learners import history_fitness
@@ -27,7 +28,8 @@ class TabularProblem:
     A detailed unit also gives `counts[..., time bin, event]`; `scored` and `amounts`, as
     `Diagnosed` describes them; from the end of life
     `last_state` and `policy[..., observation]`, the greedy action; `pace[..., time bin]` if the
-    lifetime has a window; and `weights[..., term]` if the learner adapts its reward.
+    lifetime has a window; `episodes[..., time bin]` and their `episode_fitness` if it averages
+    returns; and `weights[..., term]` if the learner adapts its reward.
     """
 
     def __init__(self, tables: Tables, rules: Rules) -> None:
@@ -46,7 +48,7 @@ class TabularProblem:
             self.effort += RECORDING_EFFORT
         self.cost = self.steps * self.effort + 4 * tables.features.size
         self.cost += 2 * (self.observations + 1) * tables.actions
-        if rules.user_fitness:
+        if rules.user_fitness or rules.lifetime.averaged:
             self.cost += 16 * len(self.bin_ends()) * len(self.worth)
 
     @property
@@ -58,7 +60,7 @@ class TabularProblem:
 
     def bin_ends(self, detailed: bool = True) -> Integers:
         """The learning steps taken by the end of each time bin."""
-        return bin_ends(self.rules.lifetime.steps, detailed, self.rules.lifetime.bins)
+        return self.rules.lifetime.bin_ends(detailed)
 
     def fitness(self, counts: Integers) -> Floats:
         """Reduce `counts[..., time bin, event]` to the fitness that the domain declares."""
@@ -75,6 +77,9 @@ class TabularProblem:
             arrays["last_state"] = np.zeros(shape, np.int64)
             if self.rules.lifetime.window:
                 arrays["pace"] = np.zeros((*shape, len(self.bin_ends())))
+            if self.rules.lifetime.averaged:
+                arrays["episodes"] = np.zeros((*shape, len(self.bin_ends())), np.int64)
+                arrays["episode_fitness"] = np.zeros((*shape, len(self.bin_ends())))
             if self.rules.learner.adapts_reward:
                 arrays["weights"] = np.zeros((*shape, self.terms))
         return arrays
@@ -113,7 +118,13 @@ class TabularProblem:
 
     def _columns(self, steps: NDArray[np.void]) -> Columns:
         columns = {name: steps[name] for name in STEP.names or ()}
-        shares, kind = self.rules.lifetime.shares(steps["testing"]), steps["kind"]
+        lifetime = self.rules.lifetime
+        kind = steps["kind"]
+        if lifetime.averaged:
+            terminated = steps["next_state"] < 0
+            shares = returns.shares(steps["last"], terminated, lifetime.limit, self.bin_ends())
+        else:
+            shares = lifetime.shares(steps["testing"])
         gained = {
             "fitness": self.gains[kind] * shares,
             "raw_fitness": self.gains[kind],
@@ -145,7 +156,11 @@ class TabularProblem:
             return Reply(taken, continuation=replace(unit, state=state)), None
         sound, lifetime = ~found["diverged"], self.rules.lifetime
         scored = found["tested" if lifetime.final_tests else "counts"]
-        found["fitness"] = np.where(sound, self.fitness(scored), np.nan)
+        if lifetime.averaged:
+            fitness = returns.mean(found["episodes"], found["episode_fitness"])
+        else:
+            fitness = self.fitness(scored)
+        found["fitness"] = np.where(sound, fitness, np.nan)
         if user_fitness and counted and sound.any():
             ends = lifetime.scored_ends()
             found["fitness"][sound] = user_fitness.of_counts(scored[sound], ends, self.worth)

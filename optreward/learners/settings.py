@@ -76,7 +76,7 @@ class Learner(LearnerSettings):
         if lifetime.final_tests:
             raise InputError(
                 f"lifetime.score = 'final' is for networks and tiles, and {self.name!r} has a "
-                "table. Use 'life' or 'test-episodes'."
+                "table. Use 'life', 'episodes' or 'test-episodes'."
             )
 
 

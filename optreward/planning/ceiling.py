@@ -8,6 +8,8 @@ Where episodes have a time limit and can also end early, that would need a value
 The ceiling is then a bound: the best long-run fitness a step times the steps, plus the most by
 which a life can be ahead of that rate when it ends. The rate is the price a step at which the best
 episode, or round of tasks, just breaks even (Dinkelbach).
+
+Where fitness is the return of an episode, the ceiling is the best one within the time limit.
 """
 
 import itertools
@@ -50,10 +52,14 @@ def ceiling(
     """
     if lifetime.tested and tables.ends_early:
         return Ceiling(None, "episodes can end early, so the number of test episodes is not fixed")
+    if lifetime.averaged and (tables.phases[1:] < lifetime.steps).any():
+        return Ceiling(None, "the domain changes while episodes are being scored")
     solver = Solver(tables, tables.gains)
     whole = list(_stretches(tables, 0, lifetime.steps))
     try:
-        if lifetime.episode is None:
+        if lifetime.per_episode:
+            values = _mean_episode(solver, lifetime)
+        elif lifetime.episode is None:
             values = solver.solve(whole, tolerance)[:, 0]
         elif tables.ends_early:
             values = np.zeros(len(tables.weights))
@@ -68,6 +74,16 @@ def ceiling(
     except TooSlowError:
         return Ceiling(None, "dynamic programming would take more than a few seconds")
     return Ceiling(float(f"{(tables.weights * values).sum():.10g}"))
+
+
+def _mean_episode(solver: "Solver", lifetime: Lifetime) -> Floats:
+    """By environment. Final tests take the tasks in turn, in the phase that follows learning."""
+    if lifetime.averaged:
+        return solver.best_return(0, lifetime.limit)[:, 0]
+    phase = int(np.searchsorted(solver.tables.phases, lifetime.steps, side="right")) - 1
+    turns = np.arange(lifetime.final_tests) % solver.tables.turns
+    shares = np.bincount(turns, minlength=solver.tables.turns) / len(turns)
+    return np.asarray((solver.best_return(phase, lifetime.limit) * shares).sum(axis=1))
 
 
 def _stretches(tables: Tables, start: int, stop: int) -> Iterator[Stretch]:
@@ -159,6 +175,19 @@ class Solver:
                     mark, since = values, 0
                 elif since == patience:  # Brent's doubling finds a period of any length.
                     mark, since, patience = values, 0, 2 * patience
+        return self.at_start(values)
+
+    def best_return(self, phase: int, limit: int) -> Floats:
+        """Of one episode of at most `limit` steps, by [environment, turn]."""
+        if not self.restarts:
+            return self.solve([(phase, limit)])
+        values = np.zeros(self.tables.states)
+        settled = _SETTLED * abs(self.gains[phase]).max() / limit
+        for _ in range(limit):
+            before = values
+            values = self.backup(phase, values, self.nothing).max(axis=0)
+            if abs(values - before).max() <= settled:
+                break  # More time would change nothing.
         return self.at_start(values)
 
     def best_rate(self, phase: int, limit: int) -> tuple[Floats, Floats]:

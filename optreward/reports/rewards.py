@@ -89,6 +89,8 @@ def content(run: Run) -> dict[str, Any]:
         if searched
         else "optreward evaluate spec.toml --rewards rewards.csv"
     )
+    averaged = run.record["spec"].get("lifetime", {}).get("score") == "episodes"
+    episodic = averaged or wording.is_stepped(run)
     terms = run.record["terms"]
     paid = [term for term in terms if len(terms) <= MAX_TERMS or run.finalists[term].ne(0).any()]
     return {
@@ -111,8 +113,9 @@ def content(run: Run) -> dict[str, Any]:
         "unpaid": len(terms) - len(paid),
         "learned": _adapted(run),
         "searched": searched,
-        "growth": figures.growth(run, labels) if counted else None,
-        "learning": figures.learning(run, labels) if counted and wording.is_stepped(run) else None,
+        "growth": figures.growth(run, labels) if counted and not averaged else None,
+        "learning": figures.learning(run, labels) if counted and episodic else None,
+        "averaged": averaged,
         "pace": figures.pace(run, labels) if counted and "pace" in run.events else None,
         "machines": _machines(run) if run.has("machines") else None,
         "followed": run.events["lifetime"].max() + 1 if counted else 0,

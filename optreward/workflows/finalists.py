@@ -9,11 +9,13 @@ import pyarrow as pa
 from optreward.core.dealing import Deal
 from optreward.core.estimates import Estimates, Floats, Integers, Standings
 from optreward.core.problem import Arrays, Unit
+from optreward.domains import returns
 from optreward.kinds.capabilities import CountsEvents, HasMachines, HasPolicies
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
 from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
+from optreward.simulators.histories import TALLIED
 from optreward.workflows.scoring import Scoring
 
 MAX_FINALISTS = 8
@@ -148,10 +150,14 @@ def write(folder: Folder, names: Sequence[Any], finalists: Finalists) -> None:
         nothing = Unit(candidates[:0], purpose, range(0), detailed=True)
         counts = (detail or experiment.problem.blank(nothing))["counts"]
         ends, gained = experiment.curves(counts)
+        tallies = {name: detail[name] for name in TALLIED if detail and name in detail}
+        if tallies:
+            gained = returns.gained(*tallies.values())
         gained[np.isnan(fitness[: len(counts), : counts.shape[1]])] = np.nan
         table = {**rows(gained.shape), "step": np.broadcast_to(ends, gained.shape).ravel()}
         table["fitness"] = gained.ravel()
         table |= {event: counts[..., at].ravel() for at, event in enumerate(experiment.events())}
+        table |= {name: tally.ravel() for name, tally in tallies.items()}
         if detail and "pace" in detail:
             table["pace"] = detail["pace"].ravel()
         folder.write_table("events", table)

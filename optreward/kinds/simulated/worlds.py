@@ -10,10 +10,11 @@ from optreward.core.dynamics import Dynamics
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.problem import Needs
 from optreward.formulas.vocabulary import input_names
-from optreward.kinds import learning
+from optreward.kinds import episodic, learning
 from optreward.kinds.naming import Named
 from optreward.kinds.simulated import catalogue
 from optreward.kinds.simulated.settings import Gymnasium
+from optreward.planning.limits import USUAL_LIMIT
 from optreward.simulators.interface import OWN, Stepped
 from optreward.simulators.program import Program
 from optreward.spec.drafts import Draft
@@ -100,8 +101,11 @@ def of_gymnasium(draft: Draft) -> World:
         )
     maker = stepping.Maker(domain.name, domain.options)
     dynamics = stepping.Stepping(maker, function)
-    given["lifetime"].setdefault("episode", maker.limit)
     met = trying.terms_met(dynamics, maker.limit)
+    if maker.limit is None and _lacks_limit(draft):
+        limit = episodic.limit_from_table(draft) or trying.time_limit(dynamics, USUAL_LIMIT)
+        given["lifetime"]["episode"] = limit
+    given["lifetime"].setdefault("episode", maker.limit)
 
     terms = domain.term_names if domain.term_names is not None else _named_terms(draft)
     if terms is None:
@@ -128,6 +132,14 @@ def of_gymnasium(draft: Draft) -> World:
         needs=Needs(),
         function=function,
     )
+
+
+def _lacks_limit(draft: Draft) -> bool:
+    """Whether it is scored by test episodes, and says nothing of their length."""
+    lifetime = draft.given["lifetime"]
+    functions = any(draft.given["fitness"].get(key) for key in ("counts", "history"))
+    usual = "life" if functions and "tests" not in lifetime else "final"
+    return "episode" not in lifetime and lifetime.get("score", usual) == "final"
 
 
 def _named_terms(draft: Draft) -> list[str] | None:

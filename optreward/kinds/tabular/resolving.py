@@ -10,6 +10,8 @@ from optreward.core.texts import files_named
 from optreward.domains import Domain, product
 from optreward.domains.fitness import Fitness
 from optreward.domains.lifetime import Lifetime
+from optreward.interop.importing import Imported
+from optreward.kinds import episodic
 from optreward.kinds.interface import method_of
 from optreward.kinds.learning import EFFORT, RESERVED, learner_of, take_defaults
 from optreward.kinds.tabular import catalogue
@@ -24,6 +26,7 @@ from optreward.rewards.machine_space import MachineSpace
 from optreward.rewards.settings import RewardSettings
 from optreward.rewards.space import Space
 from optreward.searches.interface import Method
+from optreward.simulators.histories import TALLIED
 from optreward.spec.drafts import Draft
 
 DEFAULT_LEARNER = "q-learning"
@@ -41,6 +44,8 @@ def resolve(draft: Draft) -> Tabular:
             found = (files_named(str(name), home) for name in listed(names))
             given["domain"][key] = [str(path) for paths in found for path in paths]
     given["fitness"] = {key: user_code.located(own, home) for key, own in given["fitness"].items()}
+    if kind is Imported:
+        episodic.take_defaults(draft)
 
     lifetime = draft.parse(Lifetime, "lifetime")
     learner = learner_of(draft, {"name": DEFAULT_LEARNER, **usual.get("learner", {})}, lifetime)
@@ -49,6 +54,8 @@ def resolve(draft: Draft) -> Tabular:
     tasks, machines = _machines(kind, given, learner, search, home)
     with user_code.importable(neighbours):
         _check_names(domain := draft.parse(kind, "domain"))
+    if lifetime.averaged:
+        _check_fit_for_returns(domain, fitness, tasks)
     own = term_names(machines) if tasks else domain.terms
     features = draft.parse(RewardSettings, "reward").features
     learner.check(reward := draft.reward([*own, *features]))
@@ -62,6 +69,22 @@ def resolve(draft: Draft) -> Tabular:
         other = "a feature of history" if min(clashes) in features else "a learner setting"
         raise InputError(f"The term {min(clashes)!r} has the name of {other}. Rename it.")
     return Terms(spec, Space([*own, *features], reward, learner), neighbours)
+
+
+def _check_fit_for_returns(domain: Domain, fitness: Fitness, tasks: list[Machine]) -> None:
+    refused = "lifetime.score = 'episodes'"
+    for key in fitness.functions:
+        raise InputError(
+            f"fitness.{key} and {refused} both say what fitness is. Use lifetime.score = 'life'."
+        )
+    if len(tasks) > 1:
+        raise InputError(
+            f"{refused} would count several tasks unevenly. Use 'life' or 'test-episodes'."
+        )
+    if clash := set(TALLIED).intersection(domain.events):
+        raise InputError(
+            f"{refused} gives a column the name of the event {min(clash)!r}. Rename it."
+        )
 
 
 def _check_fit_for_machines(reward: RewardSettings, learner: Learner, search: Method) -> None:

@@ -23,7 +23,7 @@ from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.formulas.evaluating import Payer
 from optreward.formulas.trees import AGENT, Tree, weighted_sum
-from optreward.interop.importing import without_folder
+from optreward.interop.importing import Imported, without_folder
 from optreward.kinds import learning
 from optreward.kinds.capabilities import Earnings
 from optreward.kinds.interface import Experiment
@@ -156,6 +156,8 @@ class Tabular(Experiment):
         if len(self.environments) > 1:
             sizes += f" in each of {len(self.environments):,} environments, on average"
         weights = {"what the tasks pay": 1} if domain.tasks else domain.fitness
+        if isinstance(domain, Imported) and not domain.tasks:
+            weights = {"the environment's own reward": 1}
         unit = "" if domain.tasks else domain.fitness_unit
         told = learning.about(self.spec, f"{learning.description(domain)} {sizes}.", weights, unit)
         return told | {"labels": dict(domain.label_meanings)}
@@ -332,8 +334,6 @@ class Tabular(Experiment):
     def _ceiling(self) -> Ceiling:
         if self.user_fitness:
             return Ceiling(None, "fitness is your own function, not a sum")
-        if self.lifetime.final_tests:
-            return Ceiling(None, "fitness is that of tests after learning, not a sum over life")
         tables = self.tables
         if self._misrounded:
             tables = replace(tables, probability=as_simulated(tables))
@@ -352,7 +352,7 @@ class Tabular(Experiment):
 
     def compared(self, candidate: Floats, usual: Floats) -> dict[str, Any] | None:
         """The policy that a candidate makes optimal, beside that of the `usual` pay by kind."""
-        if self.user_fitness or self.reward.features or self.lifetime.final_tests:
+        if self.user_fitness or self.reward.features:
             return None
         if self.remembers(candidate):
             return None

@@ -47,9 +47,10 @@ class Approximate(Learner):
         return dict.fromkeys((*OF_VISITS, "surprise"), reason)
 
     def check_lifetime(self, lifetime: Lifetime) -> None:
-        if lifetime.tested or lifetime.window:
-            key = "score = 'test-episodes'" if lifetime.tested else "window"
-            mend = "Use 'final' or 'life'." if lifetime.tested else "Unset it."
+        tabular_score = lifetime.tested or lifetime.averaged
+        if tabular_score or lifetime.window:
+            key = f"score = {lifetime.score!r}" if tabular_score else "window"
+            mend = "Use 'final' or 'life'." if tabular_score else "Unset it."
             raise InputError(
                 f"lifetime.{key} is for learners with a table, which {self.name!r} is not. {mend}"
             )

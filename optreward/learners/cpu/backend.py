@@ -60,8 +60,7 @@ class Cpu:
         if self.machines and work.pays is not None:
             extras += program.of_machines(packed, *self.machines, work.pays)
         mind = program.mind(packed, lanes.held.py_func(size), work.settings, *extras)
-        parts = (life.memory, life.results[:-1], past.state if past else (), *mind)
-        parts = (life.results.times,) * work.detailed + parts
+        parts = (life.memory, life.results, past.state if past else (), *mind)
         arrays = tuple(a for part in parts for a in (part if isinstance(part, tuple) else [part]))
         # Work whose state has the arrays of another release starts again.
         usable = state and _layout(state) == _layout(arrays)
@@ -89,14 +88,18 @@ class Cpu:
             terms=work.terms.copy(),
             settings=work.settings,
         )
+        margin = 0
+        if lifetime.averaged:  # A pace needs every episode's own return.
+            margin = lanes.NEVER if lifetime.window else lifetime.limit
         schedule = lanes.Schedule(
             lifetime.steps,
-            lifetime.episode or lanes.NEVER,
+            lifetime.limit if lifetime.episode else lanes.NEVER,
             lifetime.tested,
             np.append(self.phases[1:], lanes.NEVER),
             work.bin_ends,
             (lifetime.window or 0) if detailed else 0,
             self.rules.par,
+            margin,
         )
         (kinds, events), size, bins = self.packed.events.shape, len(jobs.key), len(work.bin_ends)
         memory = lanes.Memory(
@@ -115,5 +118,7 @@ class Cpu:
             np.zeros((size, bins)),
             np.zeros((size, work.terms.shape[1] + history.SURPRISE if adapts else 0)),
             np.zeros((size, kinds if detailed else 0), np.int64),
+            np.zeros((size, bins if lifetime.averaged else 0), np.int64),
+            np.zeros((size, bins if lifetime.averaged else 0)),
         )
         return lanes.Life(self.packed, schedule, jobs, memory, results)

@@ -73,6 +73,8 @@ class Schedule(NamedTuple):
     bin_ends: Integers
     window: int  # 0 unless the pace is wanted
     par: Floats  # [environment x turn]
+    # 0 unless returns are averaged. An episode that ends so near its bin's end is counted at once.
+    margin: int
 
 
 class Jobs(NamedTuple):
@@ -102,6 +104,9 @@ class Results(NamedTuple):
     pace: Floats  # [job, bin]
     moved: Floats  # [job, term] how far a learner that adapts its reward took each weight
     times: Integers  # [job, kind] of the steps that count, with no columns unless wanted
+    # With no columns unless returns are averaged:
+    episodes: Integers  # [job, bin] those that began and ended in it
+    episode_fitness: Floats  # [job, bin] the sum of their returns
 
 
 class Life(NamedTuple):
@@ -199,6 +204,25 @@ def note_pace(pack: Any, lane: int, schedule: Schedule, memory: Memory, par: flo
 
 
 @inlined
+def note_return(
+    pack: Any, lane: int, tables: PackedTables, schedule: Schedule, memory: Memory, results: Results
+) -> None:
+    """Of the episode that has just ended, which is scored if it began in this time bin.
+
+    To save time, a return stays in the tally where the next episode is sure to be scored too.
+    """
+    job, time_bin, learned = pack.first_job + lane, pack.bin[lane], pack.learned[lane]
+    scored = time_bin == 0 or learned - pack.age[lane] >= schedule.bin_ends[time_bin - 1]
+    results.episodes[job, time_bin] += scored
+    if not scored or schedule.bin_ends[time_bin] - learned < schedule.margin:
+        count(pack, lane, tables, memory, results, True)
+        if scored:
+            results.episode_fitness[job, time_bin] += pack.earned[lane]
+        if not schedule.window:  # Otherwise the pace needs it next.
+            pack.earned[lane] = 0
+
+
+@inlined
 def is_due(pack: Any, lane: int) -> Any:
     return pack.deadline[lane] == pack.tick or pack.row[lane] == pack.row_0[lane]
 
@@ -255,6 +279,8 @@ def attend(
     over = whole or ended or (learned == schedule.steps and not tested)
     job, scored = job_of(pack, jobs, lane), tested == schedule.tested
     if pack.alive[lane]:
+        if whole and schedule.margin:
+            note_return(pack, lane, tables, schedule, memory, results)
         due = over if schedule.tested else learned == schedule.bin_ends[pack.bin[lane]]
         if due or (whole and schedule.window > 0):
             count(pack, lane, tables, memory, results, scored)
