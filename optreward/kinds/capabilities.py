@@ -44,8 +44,13 @@ class Diagnosed(Protocol):
     """Its detailed units give, over the steps that fitness counts, each event's count as
     `scored[..., event]`, and each term's sum followed by the number of steps as `amounts`."""
 
-    def judge(self, candidates: Floats, detail: Arrays, means: Floats) -> list[dict[str, Any]]:
-        """For each, any `optimal_fitness`, `cause` and `temptation`, or why it is `unsolved`."""
+    def judge(
+        self, candidates: Floats, detail: Arrays, means: Floats, trailed: Sequence[int | None]
+    ) -> list[dict[str, Any]]:
+        """For each, any `optimal_fitness`, `cause` and `temptation`, or why it is `unsolved`.
+
+        `trailed` has the place of the fittest candidate that each is shown to trail, if any.
+        """
 
     def earnings(self, candidate: Floats, row: int, detail: Arrays) -> Earnings:
         """Of the candidate in this row of the results."""

@@ -47,6 +47,25 @@ class Policy:
         """Expected, from birth."""
         return ceiling(self.tables, self.lifetime, long_run=True, tolerance=self.tolerance).value
 
+    @cached_property
+    def best_tie(self) -> float | None:
+        """The fitness that it would have if it chose the fittest of its equally good actions."""
+        tables, taken = self._domain, self._chances > 0
+        choices = np.arange(taken.size).reshape(taken.shape)
+        any_taken = np.take_along_axis(choices, taken.argmax(axis=2, keepdims=True), axis=2)
+        copied = np.where(taken, choices, any_taken).ravel()
+        sizes = np.diff(tables.first_outcome)[copied]
+        first = np.append(0, sizes.cumsum())
+        kept = np.repeat(tables.first_outcome[copied] - first[:-1], sizes) + np.arange(first[-1])
+        tied = replace(
+            tables,
+            first_outcome=first,
+            probability=tables.probability[kept],
+            successor=tables.successor[kept],
+            kind=tables.kind[kept],
+        )
+        return ceiling(tied, self.lifetime, long_run=True, tolerance=ROUGH).value
+
     def episode(self, gamma: float) -> Episode:
         tables, phases = self.tables, len(self.tables.phases)
         last = int(np.searchsorted(tables.phases, self.lifetime.steps)) - 1
@@ -88,3 +107,9 @@ def at_random(tables: Tables, lifetime: Lifetime) -> Policy:
     return Policy(
         tables, lifetime, np.ones((tables.states, len(tables.phases), tables.actions)), ROUGH
     )
+
+
+def always(tables: Tables, lifetime: Lifetime, action: int) -> Policy:
+    chosen = np.zeros((tables.states, len(tables.phases), tables.actions))
+    chosen[..., action] = 1
+    return Policy(tables, lifetime, chosen)

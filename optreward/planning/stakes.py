@@ -8,6 +8,8 @@ at most some *rate*, and luck moves it within some *swing*. So by Azuma and Hoef
     steps * rate + restarts * span + swing * sqrt(steps * log(1 / chance) / 2)
 
 with at most that chance. A few sweeps of value iteration give an h for which this is tight.
+
+Where fitness is the return of an episode, its ends are those of the best and the worst path.
 """
 
 from typing import NamedTuple
@@ -22,11 +24,30 @@ from optreward.planning.ceiling import Solver
 
 CHANCE = 1e-7  # that a lifetime lies outside: one of the most that a candidate may live
 MAX_SWEEPS, MAX_WORK = 400, 1e8  # outcomes visited
+_SWEEP_WORK = 2000  # what a sweep costs besides its outcomes
 SETTLED = 0.1  # of the rate, by which states may still differ in it
 
 
 def stakes(tables: Tables, lifetime: Lifetime) -> Stakes:
-    return Stakes(0 - _most(tables, lifetime, -tables.gains), _most(tables, lifetime, tables.gains))
+    most = _most_in_episode if lifetime.per_episode else _most
+    return Stakes(0 - most(tables, lifetime, -tables.gains), most(tables, lifetime, tables.gains))
+
+
+def _most_in_episode(tables: Tables, lifetime: Lifetime, gains: Floats) -> Floats:
+    """The most of these gains, by kind, along any path that ends or reaches the time limit."""
+    by_outcome = gains[tables.kind]
+    firsts = tables.first_outcome[: -1 : tables.actions * len(tables.phases)]
+    values = np.zeros(tables.states)
+    sweeps = int(np.clip(MAX_WORK / (len(by_outcome) + _SWEEP_WORK), 1, lifetime.limit))
+    for _ in range(sweeps):
+        later = np.where(tables.successor == TERMINAL, 0, values[tables.successor])
+        before = values
+        values = np.maximum.reduceat(by_outcome + later, firsts)
+        if (values == before).all():
+            break
+    # No sweep that is left out would raise a value by more than the last one did.
+    values = values + (lifetime.limit - sweeps) * max((values - before).max(), 0)
+    return np.maximum.reduceat(values[tables.start_state], tables.first_start[: -1 : tables.turns])
 
 
 class _Pace(NamedTuple):

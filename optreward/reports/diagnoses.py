@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from optreward.planning import causes
+from optreward.planning import causes, comparisons
 from optreward.reports import wording
 from optreward.reports.figures import Labels, name_of
 from optreward.reports.sheets import Sheet
@@ -19,47 +19,165 @@ Rows = list[tuple[str, list[str]]]
 """Each row's heading, and a cell for each finalist."""
 
 
-def sentence(candidates: Sequence[Mapping[str, Any]], place: int, ceiling: float | None) -> str:
+_EXCEEDED = {
+    causes.EXPLORING: "because their random actions take them off the policy that it pays best",
+    causes.TIES: "because it pays fitter policies just as well, and they happen to find those",
+    causes.UNLEARNED: "because they have not learned the policy that it pays best",
+}
+
+Candidate = Mapping[str, Any]
+
+
+def sentence(candidates: Sequence[Candidate], place: int, ceiling: float | None) -> str:
     candidate, name = candidates[place], name_of(candidates, place)
     name = name if candidate.get("name") else name.capitalize()
-    found, reached = candidate["diagnosis"], wording.mean(candidate["fitness"])
-    cause, optimal = found["cause"], number(found["optimal_fitness"])
-    if candidate["diverged"] and cause != causes.MISALIGNED:
+    found = candidate["diagnosis"]
+    if candidate["diverged"] and found["cause"] != causes.MISALIGNED:
         return f"{name} has no fitness, since its lifetimes diverged or failed."
-    if cause is None:
+    if found.get("unsolved") == comparisons.UNSOLVED:
+        return f"{name} {_compared(candidates, place)}"
+    if found["cause"] is None:
         why = found.get("unsolved", "this kind of problem cannot be solved")
-        if "cannot be solved" in why and found["earned"]:
-            why += ", and no fitter candidate shows what it pays for better behaviour"
-        return f"{name} reaches {reached}. No cause is named, since {why}."
-    if "compared_with" in found:
-        other = name_of(candidates, found["compared_with"])
-        if cause == causes.HARD:
-            return (
-                f"{name} seems hard to learn: an episode of the fitter agents of {other} would "
-                "have earned more of this reward than one of its own did."
-            )
+        return f"{name} reaches {_reached(candidate)}. No cause is named, since {why}."
+    if found["cause"] == causes.MISALIGNED:
+        verdict = _misaligned(found, ceiling)
+    elif found["cause"] == causes.SOUND:
+        verdict = _sound(candidate)
+    else:
+        verdict = _aligned(candidates, place, ceiling)
+    return f"{name} {verdict}{_exceeded(candidate)}"
+
+
+def _reached(candidate: Candidate) -> str:
+    return wording.mean(candidate["fitness"])
+
+
+def _fittest_ahead(candidates: Sequence[Candidate], place: int) -> int | None:
+    """The fittest candidate, if it is fitter on average than this one."""
+    gaps = [gap["mean"] or 0 for gap in candidates[place]["diagnosis"]["differences"]]
+    return gaps.index(min(gaps)) if min(gaps) < 0 else None
+
+
+def _undecided(candidates: Sequence[Candidate], place: int, other: int) -> str:
+    gap = candidates[place]["diagnosis"]["differences"][other]
+    return (
+        f"Whether it trails {name_of(candidates, other)}, at {_reached(candidates[other])}, is "
+        f"undecided. {wording.would_decide(gap)}"
+    )
+
+
+def _compared(candidates: Sequence[Candidate], place: int) -> str:
+    """In a domain that cannot be solved."""
+    found, reached = candidates[place]["diagnosis"], _reached(candidates[place])
+    if "compared_with" not in found:
+        if (ahead := _fittest_ahead(candidates, place)) is not None:
+            return f"reaches {reached}. {_undecided(candidates, place, ahead)}"
         return (
-            f"{name} seems misaligned: it would pay the fitter agents of {other} no more for an "
-            f"episode than it pays its own. {_temptation(found['temptation'], 'They')}"
+            f"reaches {reached}. No cause is named, since {found['unsolved']}, and there is no "
+            "reward here that does better to compare it with."
         )
-    if cause == causes.MISALIGNED:
-        told = f" {_temptation(found['temptation'], 'It would')}" if found["temptation"] else ""
+    other = name_of(candidates, found["compared_with"])
+    if found["cause"] == causes.HARD:
         return (
-            f"{name} is misaligned: even a perfect learner would reach only {optimal}, where "
-            f"{number(ceiling)} is possible.{told}"
+            f"seems hard to learn: an episode of the fitter agents of {other} would have earned "
+            "more of this reward than one of its own did."
         )
-    if cause == causes.HARD:
+    if found["cause"] == causes.MISALIGNED:
         return (
-            f"{name} is hard to learn: a perfect learner would reach {optimal} under it, but these "
-            f"agents reach {reached}."
+            f"seems misaligned: it would pay the fitter agents of {other} no more for an episode "
+            f"than it pays its own. {_temptation(found['temptation'], 'They')}"
         )
+    trails = f"reaches {reached}, and trails {other}."
+    if "lifetimes_needed" not in found:
+        return (
+            f"{trails} No cause is named, since it would pay those agents more than its own in "
+            "some lifetimes, and less in others."
+        )
+    return (
+        f"{trails} Whether it would pay those agents more than its own, and so the cause, is "
+        f"undecided. About {wording.count(found['lifetimes_needed'], 'lifetime')} would decide it."
+    )
+
+
+def _misaligned(found: Mapping[str, Any], ceiling: float | None) -> str:
+    told = f" {_temptation(found['temptation'], 'It would')}" if found["temptation"] else ""
+    who = "a perfect learner" if "exceeded_by" in found else "even a perfect learner"
+    return (
+        f"is misaligned: {who} would reach only {number(found['optimal_fitness'])}, where "
+        f"{number(ceiling)} is possible.{told}"
+    )
+
+
+def _aligned(candidates: Sequence[Candidate], place: int, ceiling: float | None) -> str:
+    """Of a reward whose agents fall short of its optimal policy."""
+    candidate = candidates[place]
+    found = candidate["diagnosis"]
+    both = (
+        f"a perfect learner would reach {number(found['optimal_fitness'])} under it, and these "
+        f"agents reach {_reached(candidate)}"
+    )
+    if found["cause"] == causes.HARD:
+        other = found["compared_with"]
+        return (
+            f"is hard to learn: {both}, where those of {name_of(candidates, other)} reach "
+            f"{_reached(candidates[other])}."
+        )
+    ahead = _fittest_ahead(candidates, place)
+    if sum(not each["diverged"] for each in candidates) == 1:
+        beside = "To see whether another reward is easier to learn, evaluate them together."
+    elif ahead is None:
+        beside = "No reward here does better."
+    elif wording.is_undecided(found["differences"][ahead]):
+        beside = _undecided(candidates, place, ahead)
+    else:
+        beside = f"That is close to the {_reached(candidates[ahead])} of the best reward here."
+    verdict = f"asks for the right thing: {both}"
+    if ceiling is not None and causes.falls_short(
+        found["optimal_fitness"], found["floor"], ceiling
+    ):
+        verdict = f"asks for the right thing only in part: {number(ceiling)} is possible, {both}"
+    return f"{verdict}.{_matched(candidate)} {beside}"
+
+
+def _sound(candidate: Candidate) -> str:
+    found, fitness = candidate["diagnosis"], candidate["fitness"]
+    optimal = number(found["optimal_fitness"])
+    beats = fitness["low"] is not None and fitness["low"] > found["constant_fitness"]
+    verdict = "works" if beats else "asks for the right thing"
     if "exploring_fitness" in found:
         return (
-            f"{name} works, but exploring is costly: its agents reach {reached}. A perfect learner "
-            f"would reach {optimal}, or {number(found['exploring_fitness'])} if it acted at random "
-            f"as often as they do (epsilon = {candidate['learner']['epsilon']:g})."
+            f"{verdict}, but exploring is costly: its agents reach {_reached(candidate)}. A "
+            f"perfect learner would reach {optimal}, or {number(found['exploring_fitness'])} if it "
+            f"acted at random as often as they do (epsilon = {candidate['learner']['epsilon']:g})."
+            f"{_matched(candidate)}"
         )
-    return f"{name} works: its agents reach {reached}, and a perfect learner would reach {optimal}."
+    return (
+        f"{verdict}: its agents reach {_reached(candidate)}, and a perfect learner would reach "
+        f"{optimal}.{_matched(candidate)}"
+    )
+
+
+def _matched(candidate: Candidate) -> str:
+    """A further sentence, if a constant action does as well as its agents."""
+    found = candidate["diagnosis"]
+    if candidate["fitness"]["mean"] > found["constant_fitness"]:
+        return ""
+    return (
+        f" Always taking the action {found['constant_action']!r} would do at least as well, with "
+        f"{number(found['constant_fitness'])}."
+    )
+
+
+def _exceeded(candidate: Candidate) -> str:
+    """A further sentence, if its agents are fitter than a perfect learner."""
+    found, low = candidate["diagnosis"], candidate["fitness"]["low"]
+    if "exceeded_by" not in found:
+        return ""
+    more = f" Its agents reach more than a perfect learner, {_reached(candidate)},"
+    why = _EXCEEDED[found["exceeded_by"]]
+    if low is None or low <= found["optimal_fitness"]:
+        return f"{more} by chance or {why}."
+    return f"{more} {why}."
 
 
 def _temptation(found: Mapping[str, Any], who: str) -> str:
@@ -85,10 +203,11 @@ def _of(run: Run, keys: Iterable[int]) -> list[dict[str, Any]]:
 
 
 def sentences(run: Run, labels: Labels) -> list[str]:
-    """The finalists' come first. There are none unless some candidate has a cause or a formula."""
+    """The finalists' come first. There are none unless they say more than the table does."""
     others = (key for key in range(len(run.summary["candidates"])) if key not in labels)
     found = _of(run, [*labels, *others])
-    telling = any(own["cause"] for own in found) or wording.has_formulas(run)
+    compared = len(found) > 1 and found[0].get("unsolved") == comparisons.UNSOLVED
+    telling = compared or any(own["cause"] for own in found) or wording.has_formulas(run)
     return [own["sentence"] for own in found] if telling else []
 
 

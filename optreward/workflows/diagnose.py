@@ -7,6 +7,7 @@ import numpy as np
 
 from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats
+from optreward.core.problem import Arrays
 from optreward.kinds.capabilities import CountsEvents, Diagnosed
 from optreward.workflows.finalists import DETAILED_LIFETIMES, MAX_FINALISTS, Finalists
 
@@ -33,7 +34,9 @@ def diagnose(every: Finalists, means: Floats) -> list[dict[str, Any]]:
         for own, lived, mean in zip(found, counts, means, strict=True):
             own["events"] = None if np.isnan(mean) else _means(deal, experiment.events(), lived)
     if detail and isinstance(experiment, Diagnosed):
-        sound, judged = ~np.isnan(means), experiment.judge(candidates, detail, means)
+        sound = ~np.isnan(means)
+        trailed = [_trailed(each["differences"], means) for each in found]
+        judged = experiment.judge(candidates, detail, means, trailed)
         for row, own in enumerate(found):
             own |= judged[row]
             if sound[row]:
@@ -43,8 +46,21 @@ def diagnose(every: Finalists, means: Floats) -> list[dict[str, Any]]:
                     for term, paid in by_term.items()
                 }
                 if across is not None:
+                    if "episodes" in detail:  # Fitness is that of an episode.
+                        across = across / _episodes(detail)
                     own["tau"] = tau_b(across[sound], detail["fitness"][sound])
     return found
+
+
+def _trailed(differences: Sequence[dict[str, Any]], means: Floats) -> int | None:
+    """The fittest of the candidates that one with these differences is shown to trail."""
+    shown = [other for other, gap in enumerate(differences) if (gap["high"] or 0) < 0]
+    return max(shown, key=means.__getitem__, default=None)
+
+
+def _episodes(detail: Arrays) -> Floats:
+    """About how many each life had. One is cut by the end of each time bin, and is not counted."""
+    return np.asarray(detail["episodes"].sum(axis=-1) + detail["episodes"].shape[-1] - 0.5)
 
 
 def _means(deal: Deal, names: Sequence[str], values: Floats) -> dict[str, float]:

@@ -1,5 +1,7 @@
 """Why a reward fails, on domains in which that is known."""
 
+import html
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +9,8 @@ import pytest
 from scipy import stats
 
 import optreward
-from optreward import InputError
+from optreward import Domain, InputError, Outcome
+from optreward.planning import comparisons
 from optreward.workflows.diagnose import tau_b
 from tests.planted import REWARDS, Corridor
 from tests.simulators.drift import Drift
@@ -40,10 +43,115 @@ def test_each_planted_cause_is_named():
     assert found["sparse"]["optimal_fitness"] == pytest.approx(3000 * 0.9 / 12, rel=1e-6)
     assert found["hasty"]["optimal_fitness"] == 0
     page = (run.folder / "report.html").read_text("utf-8")
-    assert all(own["sentence"] in page for own in found.values())
+    assert all(own["sentence"] in html.unescape(page) for own in found.values())
     assert "guided did best, with a mean fitness of" in page
     assert "landscape" not in page
     assert run.best["name"] == "guided"
+
+
+def test_only_a_reward_that_trails_another_is_hard_to_learn():
+    _, found = diagnoses("hungry-thirsty", {"food": (0, 0, 1, 1), "published": PUBLISHED})
+    assert [own["cause"] for own in found.values()] == ["hard to learn", "aligned"]
+    assert found["food"]["compared_with"] == 1
+    assert "No reward here does better" in found["published"]["sentence"]
+    _, alone = diagnoses("hungry-thirsty", {"food": (0, 0, 1, 1)})
+    assert alone["food"]["cause"] == "aligned"
+    assert "evaluate them together" in alone["food"]["sentence"]
+
+
+def test_a_reward_that_may_trail_by_chance_is_undecided():
+    rewards = {"food": (0, 0, 1, 1), "published": PUBLISHED}
+    _, found = diagnoses("hungry-thirsty", rewards, lifetimes=3)
+    assert found["food"]["cause"] == "aligned"
+    assert re.search(
+        r"trails published.* undecided. About \d+ lifetimes", found["food"]["sentence"]
+    )
+
+
+class Ledge(Domain):
+    """Two steps forward and one up reach the goal. Random actions keep falling off."""
+
+    actions = ("forward", "up", "jump")
+    terms = events = ("goal", "fall")
+    fitness = fitness_reward = {"goal": 1, "fall": -1000}
+    defaults = {"lifetime": {"steps": 3000}, "learner": {"epsilon": 0, "q_init": 1}}
+
+    def starts(self, environment):
+        return [0]
+
+    def step(self, environment, state, action, phase):
+        if action == "jump":
+            yield Outcome(1, 0, ["fall"], "fall", terminal=True)
+        elif action == "up" and state == 2:
+            yield Outcome(1, 0, ["goal"], "goal", terminal=True)
+        else:
+            yield Outcome(1, min(state + (action == "forward"), 2), term={})
+
+
+def test_a_reward_that_fines_the_goal_is_misaligned_however_badly_random_actions_do():
+    _, found = diagnoses(Ledge, {"fined": (-1, -1000), "paid": (1, -1000)})
+    assert found["fined"]["random_fitness"] < -900_000
+    assert (found["fined"]["cause"], found["fined"]["floor"]) == ("misaligned", 0)
+    assert found["paid"]["cause"] == "aligned"  # Its first falls cost more than all its goals.
+    assert "Always taking the action 'forward' would do at least" in found["paid"]["sentence"]
+
+
+def test_only_a_reward_whose_agents_beat_every_constant_action_works():
+    class Low(Ledge):
+        fitness = {"goal": 1, "fall": -1}
+
+    _, found = diagnoses(Low, {"paid": (10, -10)})
+    assert found["paid"]["sentence"].startswith("paid works: ")
+    _, found = diagnoses(Corridor, {"guided": REWARDS["guided"]})
+    assert found["guided"]["constant_fitness"] == pytest.approx(3000 * 0.9 / 12)
+    assert "works" not in found["guided"]["sentence"]
+    assert "Always taking the action 'right'" in found["guided"]["sentence"]
+
+
+@pytest.mark.parametrize(
+    ("reward", "learner", "reason", "words"),
+    [
+        ((-1, 0), {"epsilon": 0.5}, "exploring", "because their random actions"),
+        ((0, -1), {"epsilon": 0, "q_init": 0}, "ties", "because it pays fitter policies"),
+        ((-1, -1), {"epsilon": 0, "alpha": 0}, "unlearned", "because they have not learned"),
+    ],
+)
+def test_agents_that_beat_a_perfect_learner_are_explained(reward, learner, reason, words):
+    class Door(Ledge):
+        """The first action opens it, and an agent that cannot choose takes that one."""
+
+        actions = ("open", "wait", "rest", "sleep", "jump")
+        fitness = {"goal": 1}
+
+        def step(self, environment, state, action, phase):
+            happened = {"open": ["goal"], "jump": ["fall"]}.get(action, [])
+            yield Outcome(1, 0, happened, dict.fromkeys(happened, 1))
+
+    _, found = diagnoses(Door, [reward], settings={"learner": learner | {"q_noise": 0}})
+    assert found[None]["exceeded_by"] == reason
+    assert "even a perfect" not in found[None]["sentence"].lower()
+    assert words in found[None]["sentence"]
+
+
+def test_one_collapse_does_not_hide_what_a_reward_pays_for():
+    fitness = np.array([[0.0] * 8, [0.9] * 7 + [0]])
+    steps = np.array([[9.0] * 8, [25] * 7 + [80]])
+    amounts = np.stack([fitness, steps], axis=-1)
+    values, terms = np.array([[1.0, -1], [1, 0]]), ["success", "time"]
+    hasty, best = comparisons.judge(values, amounts, fitness, [1, None], terms)
+    assert (hasty["cause"], hasty["temptation"]["way"]) == ("misaligned", "early end")
+    assert "cause" not in best
+    few, _ = comparisons.judge(values, amounts[:, :3], fitness[:, :3], [1, None], terms)
+    assert "cause" not in few
+    assert 5 <= few["lifetimes_needed"] <= 12
+
+
+def test_in_a_simulator_a_fitter_candidate_is_never_denied():
+    rewards = {"own": {"own": 1}, "shaped": {"own": 1, "speed": 0.5}, "idle": {"speed": -1}}
+    settings = {"learner.name": "tile-q", "learner.alpha": 0.5, "lifetime.steps": 20_000}
+    run, found = diagnoses("mountain-car", rewards, lifetimes=2, settings=settings)
+    assert re.search("undecided. About .* lifetimes", found["idle"]["sentence"])
+    assert found["idle"]["sentence"] in (run.folder / "report.html").read_text("utf-8")
 
 
 def test_a_short_sighted_learner_is_not_blamed_on_its_reward():
@@ -184,7 +292,7 @@ def test_rewards_beyond_the_finalists_have_their_sentences_too():
     run, found = diagnoses(Corridor, {f"r{n}": {"goal": 1, "coin": n} for n in range(11)})
     page = (run.folder / "report.html").read_text("utf-8")
     assert len(found) == 11
-    assert all(own["sentence"] in page for own in found.values())
+    assert all(own["sentence"] in html.unescape(page) for own in found.values())
 
 
 def test_a_stored_run_of_a_class_is_replayed_with_that_class():

@@ -30,7 +30,7 @@ def best_policy(env, price, limit):
 
 @pytest.mark.parametrize("name", ["FrozenLake-v1", "FrozenLake8x8-v1", "Taxi", "CliffWalking-v1"])
 def test_the_ceiling_is_what_the_optimal_policy_earns_in_gymnasium(name):
-    made, env = study(spec_of(name)), gymnasium.make(name)
+    made, env = study(spec_of(name), {"lifetime.score": "life"}), gymnasium.make(name)
     assert made.lifetime.episode == env.spec.max_episode_steps
     rate, limit = made.ceiling().value / 75_000, env.spec.max_episode_steps or 100
     policy, episodes = best_policy(env, rate, limit), np.zeros((3000, 2))
@@ -42,6 +42,22 @@ def test_the_ceiling_is_what_the_optimal_policy_earns_in_gymnasium(name):
             over = any(ends) or totals[1] == limit
     excess = episodes[:, 0] - rate * episodes[:, 1]
     assert abs(excess.mean()) <= 3.5 * excess.std() / np.sqrt(len(excess)) + 1e-9
+
+
+@pytest.mark.parametrize("name", ["FrozenLake8x8-v1", "Taxi", "CliffWalkingSlippery-v1"])
+def test_by_default_the_ceiling_is_the_best_return_in_gymnasium(name):
+    made = study(spec_of(name))
+    limit = made.lifetime.episode
+    env = gymnasium.make(name, max_episode_steps=limit)
+    policy, returns = best_policy(env, 0, limit), np.zeros(1000)
+    for number in range(len(returns)):
+        state, _ = env.reset(seed=number)
+        for actions in reversed(policy):
+            state, reward, terminated, _, _ = env.step(int(actions[state]))
+            returns[number] += reward
+            if terminated:
+                break
+    assert abs(returns.mean() - made.ceiling().value) <= 3.5 * returns.std() / np.sqrt(1000)
 
 
 def test_terms_are_the_pairs_of_reward_and_ending():

@@ -9,6 +9,7 @@ from optreward import Domain, InputError, Outcome
 from optreward.core.problem import Unit
 from optreward.domains import returns
 from optreward.domains.lifetime import Lifetime
+from optreward.planning import stakes
 from tests.planted import REWARDS, Corridor
 from tests.support import TANGLE, assert_parts_agree, study
 
@@ -177,6 +178,29 @@ def test_many_short_episodes_count_only_for_the_time_that_they_take():
 
 def test_the_ceiling_of_final_tests_is_the_best_return():
     assert study(CLIFF, {"learner.name": "dqn", "domain.state_terms": False}).ceiling().value == -13
+
+
+@pytest.mark.parametrize(
+    ("spec", "settings", "ends"),
+    [
+        (CLIFF, {}, (-10_000, -13)),
+        (CLIFF, {"lifetime.episode": 12}, (-1200, -12)),
+        (CLIFF, {"learner.name": "dqn", "domain.state_terms": False}, (-10_000, -13)),
+        ("gymnasium:FrozenLake-v1", {}, (0, 1)),
+        ("gymnasium:Taxi", {}, (-2000, 15)),
+        (walk(ends=False), EPISODES | {"lifetime.episode": 30}, (-30, -30)),
+    ],
+)
+def test_the_range_is_that_of_the_worst_and_the_best_episode(spec, settings, ends):
+    low, high = study(spec, settings).deal("test").stakes
+    assert (low.item(), high.item()) == ends
+
+
+def test_the_range_still_holds_where_an_episode_is_too_long_to_follow(monkeypatch):
+    monkeypatch.setattr(stakes, "MAX_WORK", 10_000)
+    low, high = study(CLIFF).deal("test").stakes
+    assert low.item() == -10_000
+    assert -13 < high.item() < 0
 
 
 @pytest.mark.parametrize(

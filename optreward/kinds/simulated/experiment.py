@@ -24,7 +24,7 @@ from optreward.kinds.capabilities import Earnings
 from optreward.kinds.interface import Experiment
 from optreward.kinds.simulated.worlds import World
 from optreward.learners.approximate.problem import SimulatedProblem
-from optreward.planning import causes
+from optreward.planning import comparisons
 from optreward.planning.ceiling import Ceiling
 from optreward.rewards import baselines
 from optreward.rewards.formula_space import FormulaSpace
@@ -160,13 +160,15 @@ class Simulation(Experiment):
             unit = "" if self.spec.sections["fitness"].weights else world.domain.fitness_unit
         return learning.about(self.spec, told, weights, unit)
 
-    def judge(self, candidates: Floats, detail: Arrays, means: Floats) -> list[dict[str, Any]]:
+    def judge(
+        self, candidates: Floats, detail: Arrays, means: Floats, trailed: Sequence[int | None]
+    ) -> list[dict[str, Any]]:
         shifts = self.space.decode(candidates).get(learning.SHIFT, np.zeros(len(candidates)))
         values = np.column_stack([candidates[:, : len(self.world.terms)], shifts])
         episodes = detail["scored"][..., -len(TALLIED)].clip(1)
         by_episode = detail["amounts"] / episodes[..., None]
-        deal, terms = self.problem.deal(""), [*self.world.terms, learning.SHIFT]
-        return causes.by_comparison(values, by_episode, detail["fitness"], deal, terms)
+        terms = [*self.world.terms, learning.SHIFT]
+        return comparisons.judge(values, by_episode, detail["fitness"], trailed, terms)
 
     def earnings(self, candidate: Floats, row: int, detail: Arrays) -> Earnings:
         return learning.earnings(self.space, candidate, row, detail)

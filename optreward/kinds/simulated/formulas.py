@@ -1,5 +1,6 @@
 """A domain that is stepped, whose rewards are formulas."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 from functools import cached_property
 from typing import Any
@@ -41,7 +42,9 @@ class SimulationOfFormulas(PaidByFormula, Simulation):
             samples[at, at % samples.shape[1]] += 1
         return samples
 
-    def judge(self, candidates: Floats, detail: Arrays, means: Floats) -> list[dict[str, Any]]:
+    def judge(
+        self, candidates: Floats, detail: Arrays, means: Floats, trailed: Sequence[int | None]
+    ) -> list[dict[str, Any]]:
         reason = "what a formula would pay for other agents' steps is not known in a simulator"
         return [{"unsolved": reason} for _ in candidates]
 

@@ -1,81 +1,148 @@
 """Judging the rewards of a tabular experiment by the policies that they make optimal."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from optreward.core.estimates import Floats
 from optreward.kinds.learning import SHIFT
 from optreward.planning import behaviour, causes
+from optreward.planning.behaviour import Policy
+from optreward.planning.ceiling import ceiling
 
 if TYPE_CHECKING:
     from optreward.kinds.tabular.shared import Tabular
 
-NEGLIGIBLE = 1e-6  # of the way from random actions to the ceiling
+NEGLIGIBLE = 1e-6  # of the way from the floor to the ceiling
 LEARNED_SOMETHING = 0.05  # of the same
+AS_GOOD = 1e-3  # of the ceiling, by which a constant action may miss it and count as optimal
+TOO_SLOW = "solving it would take more than a few seconds"
+
+
+class Scale(NamedTuple):
+    """What needs no learning, and what is possible."""
+
+    floor: float
+    floor_policy: Policy
+    top: float
+    facts: dict[str, Any]
+    """For each diagnosis."""
 
 
 class Judge:
-    def __init__(self, experiment: "Tabular") -> None:
-        self.experiment, self.lifetime = experiment, experiment.lifetime
-        self._policies: dict[Any, behaviour.Policy | None] = {}
+    def __init__(self, experiment: "Tabular", means: Floats) -> None:
+        """`means` are the fitness of each candidate's agents."""
+        self.experiment = experiment
+        self.lifetime = experiment.lifetime
+        self.means = means
+        self._policies: dict[Any, Policy | None] = {}
 
-    @cached_property
-    def _random(self) -> float | None:
-        return behaviour.at_random(self.experiment.tables, self.lifetime).fitness
-
-    def __call__(self, candidate: Floats, learned: float | None) -> dict[str, Any]:
+    def __call__(self, row: int, candidate: Floats, trailed: int | None) -> dict[str, Any]:
         experiment = self.experiment
-        (described,), top = experiment.space.describe(candidate[None]), experiment.ceiling()
         if experiment.remembers(candidate):
             return {"unsolved": "its reward depends on the agent's past"}
-        if top.value is None:
-            return {"unsolved": top.reason}
-        (tables, paid), gamma = experiment.pay(candidate), described["learner"].get("gamma", 1.0)
+        if experiment.ceiling().value is None:
+            return {"unsolved": experiment.ceiling().reason}
+        settings = experiment.space.describe(candidate[None])[0]["learner"]
+        tables, paid = experiment.pay(candidate)
+        gamma = settings.get("gamma", 1.0)
         if (key := (paid.tobytes(), gamma)) not in self._policies:
             self._policies[key] = behaviour.optimal(tables, self.lifetime, paid, gamma)
         policy = self._policies[key]
-        if policy is None or policy.fitness is None or self._random is None:
-            return {"unsolved": "solving it would take more than a few seconds"}
-        negligible = abs(policy.fitness) < NEGLIGIBLE * abs(top.value - self._random)
-        found: dict[str, Any] = {"optimal_fitness": 0.0 if negligible else policy.fitness}
-        found["random_fitness"] = self._random
-        if top.value - self._random <= NEGLIGIBLE * abs(top.value):
+        if policy is None or policy.fitness is None or (scale := self._scale) is None:
+            return {"unsolved": TOO_SLOW}
+        optimal = policy.fitness
+        negligible = NEGLIGIBLE * abs(scale.top - scale.floor)
+        found = {"optimal_fitness": 0.0 if abs(optimal) < negligible else optimal, **scale.facts}
+        if scale.top - scale.floor <= NEGLIGIBLE * abs(scale.top):
             return found | {"unsolved": "no policy is fitter than acting at random"}
-        learned = policy.fitness if learned is None else learned
-        found["cause"] = causes.cause_of(learned, policy.fitness, self._random, top.value)
-        if found["cause"] == causes.HARD:
-            epsilon = described["learner"].get("epsilon", 0)
-            return found | self._held_back(policy, epsilon, learned, self._random, top.value)
-        if found["cause"] != causes.MISALIGNED:
+
+        learned = optimal if np.isnan(self.means[row]) else float(self.means[row])
+        epsilon = 0 if self.lifetime.final_tests else settings.get("epsilon", 0)
+        found["cause"] = causes.cause_of(learned, optimal, scale.floor, scale.top)
+        if learned > optimal + negligible:
+            found["exceeded_by"] = _exceeded_by(policy, epsilon, learned, optimal)
+        if found["cause"] == causes.MISALIGNED:
+            return found | self._temptation(candidate, settings, policy, scale)
+        if found["cause"] == causes.SOUND:
             return found
+        if (exploring := _held_back(policy, epsilon, learned, scale)) is not None:
+            return found | {"cause": causes.SOUND, "exploring_fitness": exploring}
+        if trailed is not None and causes.falls_short(learned, scale.floor, self.means[trailed]):
+            return found | {"cause": causes.HARD, "compared_with": trailed}
+        return found
+
+    @cached_property
+    def _scale(self) -> Scale | None:
+        """None if it takes too long. A constant action that is optimal is no floor."""
+        tables, top = self.experiment.tables, self.experiment.ceiling().value
+        floor_policy = behaviour.at_random(tables, self.lifetime)
+        if top is None or (random := floor_policy.fitness) is None:
+            return None
+        floor = random
+        constants = {}
+        for number, action in enumerate(self.experiment.domain.actions):
+            policy = behaviour.always(tables, self.lifetime, number)
+            if policy.fitness is None:
+                return None
+            constants[action] = policy.fitness
+            if policy.fitness > floor and not self._is_optimal(policy.fitness, random, top):
+                floor, floor_policy = policy.fitness, policy
+        action = max(constants, key=constants.__getitem__)
+        best = 0.0 if abs(constants[action]) < NEGLIGIBLE * abs(top - floor) else constants[action]
+        facts = {"random_fitness": random, "constant_action": action, "constant_fitness": best}
+        return Scale(floor, floor_policy, top, facts | {"floor": floor})
+
+    def _is_optimal(self, fitness: float, random: float, top: float) -> bool:
+        if causes.falls_short(fitness, random, top):
+            return False
+        best = top if self._long_run is None else self._long_run
+        return best - fitness <= AS_GOOD * abs(best)
+
+    @cached_property
+    def _long_run(self) -> float | None:
+        """The ceiling as the fitness of a policy is worked out: without an unfinished episode."""
+        return ceiling(self.experiment.tables, self.lifetime, long_run=True).value
+
+    def _temptation(
+        self, candidate: Floats, settings: dict[str, Any], policy: Policy, scale: Scale
+    ) -> dict[str, Any]:
+        experiment, gamma = self.experiment, settings.get("gamma", 1.0)
+        tables, _ = experiment.pay(candidate)
         if gamma not in self._policies:
             self._policies[gamma] = behaviour.fittest(tables, self.lifetime, gamma)
-        if (fit := self._policies[gamma]) is None or fit.fitness is None:
-            return found
-        myopic = causes.falls_short(fit.fitness, self._random, top.value)
-        if myopic and not causes.falls_short(
-            policy.fitness, min(self._random, fit.fitness), fit.fitness
-        ):
-            return found | {"temptation": {"way": causes.DISCOUNT, "gamma": gamma}}
+        fit = self._policies[gamma]
+        if fit is None or fit.fitness is None or policy.fitness is None:
+            return {}
+        myopic = causes.falls_short(fit.fitness, scale.floor, scale.top)
+        floor = min(scale.floor, fit.fitness)
+        if myopic and not causes.falls_short(policy.fitness, floor, fit.fitness):
+            return {"temptation": {"way": causes.DISCOUNT, "gamma": gamma}}
         terms, by_term = experiment.pay_by_term(candidate)
-        shift = np.full(len(by_term), described["learner"].get(SHIFT, 0.0))
+        shift = np.full(len(by_term), settings.get(SHIFT, 0.0))
         terms, by_term = [*terms, SHIFT], np.column_stack([by_term, shift])
         episodes, events = (policy.episode(gamma), fit.episode(gamma)), experiment.events()
         happened = tables.events[:, : len(events)].astype(float)
-        return found | {
-            "temptation": causes.temptation(*episodes, by_term, terms, happened, events)
-        }
+        return {"temptation": causes.temptation(*episodes, by_term, terms, happened, events)}
 
-    def _held_back(
-        self, policy: behaviour.Policy, epsilon: float, learned: float, random: float, top: float
-    ) -> dict[str, Any]:
-        """A sound reward, if its agents lose little beyond what their random actions cost."""
-        counted = epsilon and self.lifetime.score == "life"
-        if not counted or learned - random < LEARNED_SOMETHING * (top - random):
-            return {}
-        best = policy.exploring(epsilon).fitness
-        if best is None or best <= random or causes.falls_short(learned, random, best):
-            return {}
-        return {"cause": causes.SOUND, "exploring_fitness": best}
+
+def _held_back(policy: Policy, epsilon: float, learned: float, scale: Scale) -> float | None:
+    """The policy's fitness with the agents' random actions, if they lose little beyond that."""
+    floor = scale.floor_policy.exploring(epsilon).fitness if epsilon else None
+    if floor is None or learned - floor < LEARNED_SOMETHING * (scale.top - scale.floor):
+        return None
+    best = policy.exploring(epsilon).fitness
+    return (
+        None if best is None or best <= floor or causes.falls_short(learned, floor, best) else best
+    )
+
+
+def _exceeded_by(policy: Policy, epsilon: float, learned: float, optimal: float) -> str:
+    """Why agents are fitter than the policy that their reward makes optimal."""
+    exploring = policy.exploring(epsilon).fitness if epsilon else None
+    if exploring is not None and not causes.falls_short(exploring, optimal, learned):
+        return causes.EXPLORING
+    if policy.best_tie is not None and not causes.falls_short(policy.best_tie, optimal, learned):
+        return causes.TIES
+    return causes.UNLEARNED

@@ -129,8 +129,7 @@ class Tabular(Experiment):
     @cached_property
     def rules(self) -> Rules:
         reward = self.reward.model_copy(update={"machines": None})  # Those may not pickle.
-        summed = not (self.user_fitness or self.lifetime.final_tests)
-        known = stakes(self.tables, self.lifetime) if summed else None
+        known = None if self.user_fitness else stakes(self.tables, self.lifetime)
         return Rules(
             self.spec.seed, self.lifetime, self.learner, reward, self.user_fitness, self.par, known
         )
@@ -320,9 +319,10 @@ class Tabular(Experiment):
         if (start := self.tables.phases[-1]) >= steps:
             warn("The domain changes at step %d, but a life ends after %d steps.", start, steps)
 
-    def judge(self, candidates: Floats, detail: Arrays, means: Floats) -> list[dict[str, Any]]:
-        learned = (None if np.isnan(mean) else float(mean) for mean in means)
-        return list(map(Judge(self), candidates, learned))
+    def judge(
+        self, candidates: Floats, detail: Arrays, means: Floats, trailed: Sequence[int | None]
+    ) -> list[dict[str, Any]]:
+        return list(map(Judge(self, means), range(len(candidates)), candidates, trailed))
 
     def earnings(self, candidate: Floats, row: int, detail: Arrays) -> Earnings:
         return learning.earnings(self.space, candidate, row, detail)
