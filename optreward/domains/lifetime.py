@@ -12,6 +12,7 @@ from optreward.core.settings import Settings
 
 MAX_STEPS = 1_000_000_000
 MAX_BINS = 1000
+MAX_AVERAGED_BINS = 20  # Each costs time, and the episode that its end cuts.
 MAX_WINDOW = 100_000
 TESTS, MAX_TESTS = 10, 100_000
 
@@ -106,7 +107,7 @@ class Lifetime(Settings):
         """The steps that end the time bins. Where returns are averaged, each holds an episode."""
         if self.averaged:
             room = max(1, self.steps // (2 * self.limit))
-            return bin_ends(self.steps, True, min(self.bins, room))
+            return bin_ends(self.steps, True, min(self.bins, MAX_AVERAGED_BINS, room))
         return bin_ends(self.steps, detailed, self.bins)
 
     def scored_ends(self) -> Integers:

@@ -20,8 +20,8 @@ def take_defaults(draft: Draft) -> None:
     lifetime = draft.given["lifetime"]
     limit = domain.time_limit()
     unbroken = _is_unset(lifetime.get("episode", 0))
-    functions = any(not _is_unset(function) for function in draft.given["fitness"].values())
-    if domain.terminates and not (unbroken or functions or draft.given["domain"].get("tasks")):
+    has_tasks = not _is_unset(draft.given["domain"].get("tasks"))
+    if domain.terminates and not (unbroken or has_tasks or has_function(draft)):
         name = draft.given["learner"].get("name")
         approximates = (
             isinstance(name, str) and name in learners() and learners()[name].approximates
@@ -38,6 +38,11 @@ def limit_from_table(draft: Draft) -> int | None:
         return time_limit(enumerate_domain(imported(draft)))
     except InputError:
         return None
+
+
+def has_function(draft: Draft) -> bool:
+    """Whether fitness is the user's own function."""
+    return not all(_is_unset(draft.given["fitness"].get(key)) for key in ("counts", "history"))
 
 
 def _is_unset(value: Any) -> bool:

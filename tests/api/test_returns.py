@@ -107,6 +107,7 @@ def test_the_sum_over_life_is_still_to_be_had():
         ("gymnasium:FrozenLake-v1", {}, "episodes", 100),
         ("gymnasium:CliffWalkingSlippery-v1", {}, "episodes", 200),
         (CLIFF, {"lifetime.episode": 30}, "episodes", 30),
+        (CLIFF, {"fitness.range": [-10_000, 0]}, "episodes", 100),
         (CLIFF, {"lifetime.episode": None}, "life", None),
         (CLIFF, {"fitness.counts": lambda counts: counts["fitness"].sum(axis=1)}, "life", None),
         (CLIFF, {"learner.name": "dqn"}, "final", 100),

@@ -137,8 +137,7 @@ def of_gymnasium(draft: Draft) -> World:
 def _lacks_limit(draft: Draft) -> bool:
     """Whether it is scored by test episodes, and says nothing of their length."""
     lifetime = draft.given["lifetime"]
-    functions = any(draft.given["fitness"].get(key) for key in ("counts", "history"))
-    usual = "life" if functions and "tests" not in lifetime else "final"
+    usual = "life" if episodic.has_function(draft) and "tests" not in lifetime else "final"
     return "episode" not in lifetime and lifetime.get("score", usual) == "final"
 
 
