@@ -166,7 +166,7 @@ def test_gymnasium_takes_nested_options_and_a_module_beside_the_spec():
         "import gymnasium\ngymnasium.register('Pond-v0', 'gymnasium.envs.toy_text:FrozenLakeEnv')"
     )
     Path("project/pond.toml").write_text(
-        "lifetime.steps = 100\n[domain]\nname = 'gymnasium:ponds:Pond-v0'\n"
+        "lifetime = { steps = 100, score = 'life' }\n[domain]\nname = 'gymnasium:ponds:Pond-v0'\n"
         "options = { desc = [['S', 'F'], ['H', 'G']], is_slippery = false }"
     )
     run = optreward.evaluate("project/pond.toml", out="project/run")
