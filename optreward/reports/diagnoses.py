@@ -145,11 +145,14 @@ def _sound(candidate: Candidate) -> str:
     beats = fitness["low"] is not None and fitness["low"] > found["constant_fitness"]
     verdict = "works" if beats else "asks for the right thing"
     if "exploring_fitness" in found:
+        safer = ""
+        if found["exploring_fitness"] < fitness["mean"] <= found["optimal_fitness"]:
+            safer = " They can do better than that, since its policy does not allow for exploring."
         return (
             f"{verdict}, but exploring is costly: its agents reach {_reached(candidate)}. A "
             f"perfect learner would reach {optimal}, or {number(found['exploring_fitness'])} if it "
             f"acted at random as often as they do (epsilon = {candidate['learner']['epsilon']:g})."
-            f"{_matched(candidate)}"
+            f"{safer}{_matched(candidate)}"
         )
     return (
         f"{verdict}: its agents reach {_reached(candidate)}, and a perfect learner would reach "

@@ -282,6 +282,12 @@ def test_the_cost_of_exploring_is_not_called_hard_learning():
     assert "exploring is costly" in found["g"]["sentence"]
 
 
+def test_agents_that_explore_more_safely_than_a_perfect_learner_are_explained():
+    run, found = diagnoses("gymnasium:CliffWalking-v1", [(-0.1, -0.01, 100)], lifetimes=24)
+    assert found[None]["exploring_fitness"] < run.candidates["mean"][0]
+    assert "its policy does not allow for exploring" in found[None]["sentence"]
+
+
 def test_no_cause_is_named_where_no_policy_earns_fitness():
     _, found = diagnoses(Corridor, {"bad": {"goal": -1}}, settings={"lifetime.episode": 5})
     assert found["bad"]["cause"] is None
