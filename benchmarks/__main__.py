@@ -17,7 +17,6 @@ from benchmarks import (
     learning,
     lineages,
     networks,
-    release,
     searches,
     selection,
     trainers,
@@ -27,7 +26,6 @@ from optreward.execution.threads import usable_cores
 BENCHMARKS = {
     "kernels": kernels.speeds,
     "learners": kernels.learners,
-    "release": release.speeds,
     "generations": kernels.generations,
     "jax": kernels.jax_baseline,
     "machines": kernels.machines,

@@ -168,12 +168,15 @@ def _again(run: Run, shown: range, settings: Mapping[str, Any]) -> Replicates:
     """The run's own worlds, set to record only these frames."""
     experiment = resolve(refound(run.record["spec"], run.folder), settings)
     assert isinstance(experiment, Evolves)
-    for key, value in {**experiment.identity(), upgrades.KEY: upgrades.RESULTS}.items():
-        if value != run.record["identity"].get(key, None if key == upgrades.KEY else value):
-            raise InputError(
-                f"{run.folder} did not keep these frames, and its {key} has changed since, so "
-                "they cannot be simulated again. Evolve again, and replay that run."
-            )
+    then = run.record["identity"]
+    changed = [key for key, value in experiment.identity().items() if value != then.get(key, value)]
+    if not upgrades.has_same_lifetimes(then):
+        changed.append(upgrades.KEY)
+    if changed:
+        raise InputError(
+            f"{run.folder} did not keep these frames, and its {changed[0]} has changed since, so "
+            "they cannot be simulated again. Evolve again, and replay that run."
+        )
     frames = {"frames": len(shown), "frames_from": shown.start, "frames_every": shown.step}
     return experiment.worlds(**frames, lineage=False)
 

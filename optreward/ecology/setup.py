@@ -28,7 +28,7 @@ Snapshot = Arrays
 `census` and, oldest first, its `bodies`, `minds`, `rows`, `genomes`, `from_mate` and `deeds`.
 
 With several foods it has `food[y, x]`. With a user's rules it has the world's `state`, and each
-species' `amounts` and `state`. Those of release 0.1.0 lack `deeds`, which their worlds never read.
+species' `amounts` and `state`.
 """
 
 

@@ -18,7 +18,7 @@ def run_in_groups(
     effort: int,
 ) -> Reply:
     """Each group is some rows. A state is the groups done, their results, and the next's state."""
-    done, earlier, state = progress_of(unit, blank)
+    done, earlier, state = unit.state or (0, blank, None)
     arrays, taken = {name: array.copy() for name, array in earlier.items()}, 0
     for rows in groups[done:]:
         reply = run(replace(unit, candidates=unit.candidates[rows], state=state), steps)
@@ -32,9 +32,3 @@ def run_in_groups(
             arrays[name][np.ix_(rows, *map(np.arange, array.shape[1:]))] = array
         done += 1
     return Reply(taken, arrays)
-
-
-def progress_of(unit: Unit, blank: Arrays) -> tuple[int, Arrays, object]:
-    """A state from release 0.1.0 may hold fewer results, and its work then starts again."""
-    resumable = unit.state and unit.state[1].keys() == blank.keys()
-    return unit.state if resumable else (0, blank, None)

@@ -9,7 +9,6 @@ import numpy as np
 from optreward.core.problem import Arrays, Reply, Unit
 from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import Columns
-from optreward.learners.groups import progress_of
 
 AT_ONCE = 8  # lifetimes
 RECORDED = 2_000_000  # steps at a time, unless one lifetime has more
@@ -21,7 +20,7 @@ def run(
     record: Recorder, blank: Arrays, length: int, user_fitness: UserFitness, unit: Unit, steps: int
 ) -> Reply:
     """`length` is a lifetime's. A state is the blocks done, their results, and the next's state."""
-    done, earlier, state = progress_of(unit, blank)
+    done, earlier, state = unit.state or (0, blank, None)
     arrays, taken = {name: array.copy() for name, array in earlier.items()}, 0
     size, (height, width) = max(1, min(AT_ONCE, RECORDED // length)), arrays["steps"].shape
     down = min(height, size)

@@ -279,12 +279,12 @@ def edges(run: Run) -> list[str]:
     if ends := run.summary.get("edges"):
         values = best["reward"] | best["learner"]
         parts = [
-            f"the {side}est {name} ({value(values[name])})"
+            f"{name} ({value(values[name])}) at its {side} end"
             for name, side in ends.items()
             if name in values
         ]
         notes.append(
-            f"The winner is on the edge of the range that was searched: it has {few(parts)}. A "
+            f"The winner is on the edge of the range that was searched, with {few(parts)}. A "
             "wider range may hold a better one."
         )
     return notes

@@ -159,7 +159,7 @@ def _new_folder(parent: Path, title: str) -> Path:
 
 
 def _has_grown(key: str, before: Any, now: Any) -> bool:
-    """A sweep of release 0.1.0 has no value for a key that it did not set."""
+    """A sweep of the ecology, say, has no value for a key that its runs lack."""
     return key in GROWING and now is not None and (before is None or _includes(now, before))
 
 

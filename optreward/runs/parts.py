@@ -71,8 +71,6 @@ class Parts:
         for block in filter(len, np.split(order, changes)):
             part, first, count = blocks[block[0]]
             table, rows = self._read(part).take(found["row"][block]), asked[block]
-            if not arrays.keys() <= set(table.column_names):
-                continue  # An earlier release kept fewer results.
             stored = _flat(table["candidate"]).reshape(len(rows), -1)
             stored = np.pad(
                 stored, [(0, 0), (0, max(0, unit.candidates.shape[1] - stored.shape[1]))]

@@ -153,8 +153,12 @@ class Generations(Rounds):
         founders, standings = self.history[0]
         room = self.left // 8 // first_round(self.deal, lifetimes)
         recalled = self.luck.permutation(founders[standings.order()])[: min(RECALLED, room)]
-        given = founders[: self.starts]
-        candidates = np.unique(np.vstack([self.genome.candidates(genes), recalled, given]), axis=0)
+        given = founders[[row for row in standings.order() if row < self.starts]]
+        leaders = self.genome.candidates(genes)
+        queue = np.vstack([leaders[:1], given, leaders[1:], recalled])
+        # A race that cannot afford them all would take a random sample.
+        firsts = np.sort(np.unique(queue, axis=0, return_index=True)[1])
+        candidates = np.unique(queue[firsts[: max(2, self.left // 2)]], axis=0)
         return Race(candidates, lifetimes, self.deal, self.left, first=self.lived)
 
     def scores(self) -> Scores:

@@ -60,6 +60,7 @@ def confirm(
     rows = finalists.described(experiment.space, scored.candidates, standings, scored.detail)
     summary = {
         "best": None,
+        "retuned": None,
         "shifted": None,
         **({} if experiment.has_baseline else {"baseline": None}),
         **dict(zip(names, rows, strict=True)),

@@ -8,7 +8,9 @@ from optreward.core.estimates import Floats, Standings
 from optreward.core.problem import Unit
 from optreward.core.settings import MAX_VALUE
 from optreward.kinds.interface import Experiment
+from optreward.rewards.axes import Axis
 from optreward.rewards.space import MAX_GRID, Space
+from optreward.searches.bounded import Bounded
 from optreward.searches.interface import Scores
 from optreward.workflows.play_off import leads
 from optreward.workflows.scoring import Scoring
@@ -17,7 +19,7 @@ PURPOSE = "widen"
 STEP = 10  # the factor between a term's outermost value and the next
 MOST_GROWTHS = 2
 BEYOND_NOISE = 2.5  # standard errors
-NEAR = 0.01  # of a range, within which a value is on its edge
+NEAR = 0.02  # of a range on its scale, within which a value is on its edge
 
 
 class Widened(NamedTuple):
@@ -114,23 +116,24 @@ def edges(experiment: Experiment, searched: Widened, winner: Floats) -> dict[str
     An end at 0 is left out, since it stands for a sign that was chosen, and so is a setting with
     two listed values, of which each is an end.
     """
-    on_grid, space = experiment.search.reads == "values", searched.space
-    tried = {
-        space.terms[group[0]]: values
-        for group, values in zip(
-            space.groups, space.values if on_grid else space.bounds, strict=True
-        )
-    }
-    if searched.looked_beyond:
-        tried = {}
+    method, space = experiment.search, searched.space
+    if method.needs_formulas or method.needs_machines:
+        return {}
+    on_grid = not isinstance(method, Bounded)
+    lists = zip(space.groups, space.values if on_grid else space.bounds, strict=True)
+    tried = {space.terms[group[0]]: values for group, values in lists if not searched.looked_beyond}
     tried |= {key: values for key, values in space.choices.items() if key not in space.words}
-    columns, found = space.decode(winner[None]), {}
-    for name in tried.keys() & columns.keys():
-        value, low, high = columns[name][0], min(tried[name]), max(tried[name])
+    found = {}
+    for name, values in tried.items():
+        low, high, is_setting = min(values), max(values), name in space.choices
         listed = on_grid or name in space.listed
-        if low == high or (listed and name in space.choices and len(tried[name]) < 3):
+        if low == high or (listed and is_setting and len(values) < 3):
             continue
-        for side, end in (("low", low), ("high", high)):
-            if end and abs(value - end) <= (0 if listed else NEAR * min(abs(end), high - low)):
-                found[name] = side
-    return {name: found[name] for name in tried if name in found}
+        scale = space.scale(name) if is_setting else getattr(method, "scale", "linear")
+        place = Axis(low, high, scale).genes(winner[[space.columns.index(name)]])[0]
+        near = 0 if listed else NEAR
+        if low and place <= near:
+            found[name] = "low"
+        elif high and place >= 1 - near:
+            found[name] = "high"
+    return found

@@ -45,7 +45,7 @@ def test_an_evaluation_and_a_sweep_take_more_lifetimes():
     assert grown.summary == optreward.evaluate(Corridor, REWARDS, lifetimes=8).summary
     assert simulated(grown) == 4 * 3 * 3000
     sweep = {"vary": {"domain.length": [3, 4]}, "rewards": REWARDS, "out": "sweep"}
-    optreward.sweep(Corridor, **sweep)
+    optreward.sweep(Corridor, **sweep, settings={"search.lifetimes": 30})
     optreward.sweep(Corridor, **sweep, settings={"search.lifetimes": 31})
     assert simulated(optreward.load("sweep/domain.length=3")) == 4 * 3000
     with pytest.raises(InputError, match="may only grow"):

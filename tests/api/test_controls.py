@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import optreward
-from tests.support import SMALL, command
+from optreward.reports.wording import number
+from tests.support import SMALL, command, flags
 
 CORRIDOR = """
 from optreward import Domain, Outcome
@@ -43,34 +44,82 @@ def test_terms_that_cannot_pay_a_constant_get_a_shifted_control_that_can_be_used
     shifted = run.summary["shifted"]
     assert shifted["reward"] == {"end": 1, "wall": 0} and shifted["learner"]["reward_shift"] < 0
     assert run.summary["baseline"]["learner"]["reward_shift"] == 0
-    assert shifted["fitness"]["low"] > 200 > 10 * run.summary["best"]["fitness"]["high"]
+    assert shifted["fitness"]["low"] > 200 > 5 * run.summary["baseline"]["fitness"]["high"]
     steps = optreward.history(run, "shifted")
     assert steps["reward"].min() == pytest.approx(shifted["learner"]["reward_shift"])
     assert (
         steps["fitness"].sum() == run.lifetimes.query("candidate == 'shifted'")["fitness"].iloc[0]
     )
     again = optreward.evaluate(spec, run.finalists).candidates["mean"]
-    assert again[1] > 200 > 10 * again[2]
-    assert "reward_shift" not in optreward.evaluate(spec, run).summary["candidates"][0]["learner"]
+    assert again[2] > 200 > 10 * again[3]
+    assert optreward.evaluate(spec, run).best["learner"] == shifted["learner"]
+    assert "reward_shift" not in optreward.evaluate(spec).best["learner"]
+
+
+@pytest.mark.parametrize("method", ["exhaustive", "race", "cma", "genetic", "bayes"])
+def test_a_control_that_beats_all_that_was_searched_is_the_winner(spec, method):
+    effort = {"search.method": method, "search.total_lifetimes": 3000, "search.lifetimes": 12}
+    run = optreward.search(
+        spec, settings=effort | ({"search.trials": 20} if method == "bayes" else {})
+    )
+    summary = run.summary
+    assert summary["winning_control"] == "shifted" and summary["best"] == summary["shifted"]
+    assert summary["gain_over"]["shifted"] == {"mean": 0, "sd": 0, "n": 60, "low": 0, "high": 0}
+    ranked = run.candidates.sort_values("rank")
+    assert ranked["rank"].tolist() == list(range(1, len(ranked) + 1))
+    assert ranked["reward_shift"].iloc[0] == summary["best"]["learner"]["reward_shift"]
+    assert optreward.history(run)["fitness"].sum() == run.lifetimes["fitness"][0]
 
 
 def test_the_headline_says_that_a_control_won_and_its_advice_works(spec):
     said = " ".join(command("search", spec, "--out", "run").stdout.split())
-    beaten = "A control beat the best reward that the search found: shifted"
-    assert beaten in said and "ties with a control: baseline" in said
-    assert beaten in Path("run/report.html").read_text("utf-8").partition("<table>")[0]
-    advice = shlex.split(re.search("--set '.*?'", said)[0])
-    assert "A control beat" not in command("search", spec, *advice, "--out", "again").stdout
-    assert optreward.load("again").summary["best"]["fitness"]["low"] > 200
+    won = "no reward that is better than a control, so the winner is shifted"
+    assert won in said and " 0 to 0" not in said
+    assert won in Path("run/report.html").read_text("utf-8").partition("<table>")[0]
+    advice = shlex.split(re.search("--set 'learner.reward_shift.*?'", said)[0])
+    assert command("search", spec, *advice, "--out", "again").returncode == 0
+    again = optreward.load("again")
+    assert len(again.candidates) == again.summary["searched"] and again.best["fitness"]["low"] > 200
 
 
-def test_a_winner_that_beats_every_control_has_no_such_headline():
-    grid = {"reward.values": [-0.1, -0.05, 1], "search.confirm": 1200}
-    run = optreward.search("hungry-thirsty", settings=SMALL | grid)
-    assert all(gain["low"] > 0 for gain in run.summary["gain_over"].values())
-    opening = (run.folder / "report.html").read_text("utf-8").partition("<h2>")[0]
-    assert "mean fitness" in opening
-    assert "a control" not in opening.lower()
+def test_tuning_the_learner_is_said_to_gain_more_and_the_printed_command_searches_both():
+    grid = {"reward.values": [-0.1, -0.05, 1], "search.confirm": 1200, "search.method": "race"}
+    lines = command("search", "hungry-thirsty", *flags(SMALL | grid), "--out", "run").stdout
+    first = optreward.load("run").summary
+    assert first["gain_over"]["retuned"]["high"] < 0 < first["gain_over"]["shifted"]["low"]
+    assert first["winning_control"] is None and "a control" not in lines
+    assert "Tuning the learner gains more than the reward did." in lines
+    (printed,) = re.findall("^optreward (search .*)", lines, re.M)
+    assert command(*shlex.split(printed), "--out", "both").returncode == 0
+    assert optreward.load("both").best["fitness"]["low"] > first["best"]["fitness"]["high"]
+    retuned = optreward.history(optreward.load("run"), "retuned")["fitness"].sum()
+    assert (
+        retuned
+        == optreward.load("run").lifetimes.query("candidate == 'retuned'")["fitness"].iloc[0]
+    )
+
+
+def test_unseen_environments_compare_every_finalist_on_the_terminal_too():
+    settings = SMALL | {"domain.environments": [0, 3, 5]}
+    said = " ".join(
+        command("search", "hungry-thirsty", *flags(settings), "--out", "run").stdout.split()
+    )
+    run = optreward.load("run")
+    unseen = run.summary["explanation"]["other_environments"]
+    assert (
+        list(unseen["gain_over"])
+        == list(run.finalists.index[1:])
+        == ["retuned", "shifted", "baseline"]
+    )
+    for name, gain in unseen["gain_over"].items():
+        assert gain["mean"] == pytest.approx(unseen["best"]["mean"] - unseen[name]["mean"])
+        assert f"{name} {number(unseen[name]['mean'])} (" in said.partition("never saw")[2]
+
+
+def test_a_sweep_says_what_its_runs_say(spec):
+    said = command("sweep", spec, "--vary", "lifetime.steps=[2000, 3000]", "--out", "swept").stdout
+    won = "no better reward than the control shifted in every run"
+    assert won in " ".join(said.split()) and won in Path("swept/report.html").read_text("utf-8")
 
 
 def test_an_environment_left_out_may_be_past_the_limits(spec, caplog):

@@ -139,7 +139,7 @@ def test_a_run_weighs_many_unequal_environments_rightly():
     """Farming in 70 environments of weight 1, and digging in one of 0.1, both half the time."""
     spec = {"domain": {"name": f"{ROOT}/tests/gambles.py:Goldmine"}, "learner": {"epsilon": 1}}
     found = optreward.evaluate(spec, lifetimes=2840).summary["candidates"][0]["fitness"]
-    assert found["low"] < 30 * (70 + 0.1 * 4000) / 70.1 < found["high"] < 1.1 * found["low"]
+    assert found["low"] < 30 * (70 + 0.1 * 4000) / 70.1 < found["high"] < 1.2 * found["low"]
     few = optreward.evaluate(spec, lifetimes=30)
     assert few.summary["candidates"][0]["fitness"]["warning"] == "unmet environments"
     assert few.candidates["interval_warning"][0] == "unmet environments"

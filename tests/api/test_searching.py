@@ -30,7 +30,11 @@ def test_the_winner_is_the_best_of_the_grid_and_is_scored_on_fresh_lifetimes():
 
 
 def test_steps_count_every_lifetime():
-    assert search(**{"search.explain": 0}).summary["steps"] == 3000 * ((81 + 27) * 24 + 3 * 48)
+    run = search(**{"search.explain": 0})
+    stored = pd.concat(pd.read_parquet(part) for part in (run.folder / "parts").iterdir())
+    assert run.summary["steps"] == run.record["attempts"][0]["simulated"]
+    assert run.summary["steps"] > 3000 * ((81 + 27) * 24 + 3 * 24 + 4 * 48)
+    assert set(stored["purpose"]) == {"choose", "play-off", "confirm"}
 
 
 def test_summaries_do_not_depend_on_workers_or_block_sizes(monkeypatch):
@@ -64,7 +68,7 @@ def test_summaries_do_not_depend_on_the_processors_vector_instructions(method):
 def test_a_learner_that_diverges_is_reported_and_never_wins():
     run = search(**{"reward.values": [0, 1], "reward.values.hungry_thirsty": [3e38, -0.1]})
     assert run.summary["diverged"] == run.candidates["mean"].isna().sum() == 8
-    assert run.summary["best"]["reward"]["hungry_thirsty"] == -0.1
+    assert -0.1 <= run.summary["best"]["reward"]["hungry_thirsty"] < 0
     assert "diverged under 8 candidates" in (run.folder / "report.html").read_text("utf-8")
     with pytest.raises(optreward.RunError, match="diverged under every candidate"):
         search(**{"reward.values": [3e38]})

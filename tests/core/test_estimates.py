@@ -6,7 +6,10 @@ from scipy import stats
 
 import optreward
 from optreward.core.dealing import Deal
-from optreward.core.estimates import Estimates, Stakes, estimate
+from optreward.core.estimates import Estimates, estimate
+from optreward.core.intervals import Stakes, lifetimes_to_show
+from optreward.searches.ranking import Quantile
+from tests.support import study
 
 
 @given(st.integers(0, 99), st.integers(1, 13), st.integers(0, 50), st.integers(1, 50))
@@ -27,26 +30,97 @@ def test_one_lifetime_has_no_spread():
     assert row == {"mean": 3, "sd": None, "n": 1, "low": None, "high": None}
 
 
-def test_too_few_lifetimes_for_strata_get_the_plain_t_interval():
-    fitness = np.array([1.0, 4, 9, 16, 30])
-    (row,) = estimate(fitness[None], np.arange(5), np.ones(12)).rows()
-    assert (row["low"], row["high"]) == pytest.approx(
-        stats.ttest_1samp(fitness, 0).confidence_interval()
-    )
-    assert row["sd"] == pytest.approx(fitness.std(ddof=1))
+ALONE = Deal(0, "test", np.ones(1))
 
 
-def test_intervals_cover_the_mean_of_the_skewed_fitness_based_reward():
-    lifetimes = optreward.evaluate("hungry-thirsty", lifetimes=24_000).lifetimes
-    pools = np.array([group for _, group in lifetimes.groupby("environment")["fitness"]])
-    assert stats.skew(pools.ravel()) > 4
+def held(found, truth):
+    return ((found.low <= truth) & (truth <= found.high)).mean()
+
+
+def test_many_normal_lifetimes_get_the_t_interval_and_ten_get_under_one_and_a_half_of_it():
     luck = np.random.default_rng(0)
-    for size, least in ((120, 0.92), (1200, 0.935)):
-        dealt = np.arange(size) % 12
-        samples = pools[dealt, luck.integers(pools.shape[1], size=(4000, size))]
-        found = estimate(samples, dealt, np.ones(12))
-        covered = ((found.low <= pools.mean()) & (pools.mean() <= found.high)).mean()
-        assert least < covered < 0.975, size
+    for size, most in ((2000, 1.01), (10, 1.5)):
+        samples = luck.normal(size=(200, size))
+        found = ALONE.having_met([-2.5, 2.5]).estimate(samples)
+        plain = stats.ttest_1samp(samples, 0, axis=1).confidence_interval()
+        assert 1 <= (found.high - found.low).mean() / (plain.high - plain.low).mean() < most
+        assert found.sd == pytest.approx(samples.std(axis=1, ddof=1))
+
+
+@pytest.mark.parametrize("size", [6, 10, 120, 1200])
+def test_no_success_at_all_gets_clopper_and_pearsons_interval(size):
+    (row,) = ALONE.having_met([0, 1]).estimate(np.zeros((1, size))).rows()
+    assert (row["low"], row["high"]) == pytest.approx(stats.binomtest(0, size).proportion_ci())
+
+
+@pytest.mark.parametrize("size", [10, 24, 120, 1200])
+def test_the_exact_coverage_of_a_rate_of_success_is_at_least_93_per_cent(size):
+    wins = np.arange(size + 1)
+    found = ALONE.having_met([0, 1]).estimate(1.0 * (np.arange(size) < wins[:, None]))
+    assert found.low.min() == 0 and found.high.max() == 1
+    for chance in np.geomspace(0.1 / size, 0.5, 300):
+        holds = (found.low <= chance) & (chance <= found.high)
+        assert stats.binom.pmf(wins, size, chance)[holds].sum() >= 0.93, chance
+
+
+@pytest.mark.parametrize("size", [10, 120])
+def test_a_difference_allows_for_a_rare_gain_of_either_candidate(size):
+    luck, deal = np.random.default_rng(0), ALONE.having_met([0, 50])
+    for expected in (1, 3, 5, 9):
+        chance = min(0.5, expected / size)
+        first, second = 50 * (luck.random((2, 3000, size)) < [[[chance]], [[chance / 4]]])
+        assert held(deal.gain(first - second + 0.0), 37.5 * chance) > 0.93
+        assert held(deal.gain(second - first + 0.0), -37.5 * chance) > 0.93
+
+
+def test_one_collapse_in_ten_is_about_the_exact_interval_of_nine_in_ten():
+    (row,) = ALONE.estimate(np.array([[0.7, 0.72, 0.69, 0.71, 0.7, 0.7, 0.68, 0.7, 0.7, 0]])).rows()
+    exact = stats.binomtest(9, 10).proportion_ci()
+    assert (row["low"], row["high"]) == pytest.approx(0.7 * np.array(exact), abs=0.03)
+
+
+def test_lifetimes_that_are_all_alike_have_an_interval_only_if_the_range_says_more():
+    alike = np.zeros((1, 30))
+    assert ALONE.estimate(alike).rows()[0]["low"] is None
+    assert ALONE.having_met(alike).gain(alike).rows()[0]["high"] is None
+    known = Deal(0, "test", np.ones(1), stakes=Stakes.between(-1, 3))
+    (mean,), (gain,) = known.estimate(alike).rows(), known.gain(alike).rows()
+    assert mean["high"] == pytest.approx(-3 * mean["low"]) and mean["high"] > 0.3
+    assert gain["high"] == -gain["low"] == pytest.approx(-4 * mean["low"])
+
+
+def test_the_lifetimes_that_are_said_to_decide_mostly_do():
+    luck, deal = np.random.default_rng(0), ALONE.having_met([-3, 3])
+    for difference in (0.3, 1.5):
+        sample = luck.normal(size=(1, 10))
+        (row,) = deal.gain((sample - sample.mean()) / sample.std(ddof=1) + difference).rows()
+        assert row["low"] < 0
+        needed = lifetimes_to_show(difference, difference - row["low"], row["sd"], 10)
+        shown = [
+            (deal.gain(luck.normal(difference, size=(1000, size))).low > 0).mean()
+            for size in (needed, needed // 2)
+        ]
+        assert shown[0] > 0.7 > shown[1]
+
+
+@pytest.mark.parametrize("size", [10, 40, 300])
+def test_the_interval_of_a_quantile_holds(size):
+    deal = Quantile(0, "test", np.ones(1), 0.1, stakes=Stakes.between(0, 1))
+    found = deal.rank(np.random.default_rng(0).random((3000, size)) ** 2).merit
+    assert 0.94 < held(found, 0.1**2) < 0.999
+
+
+def test_intervals_hold_the_mean_of_rewards_that_rarely_succeed():
+    rewards = [(0, 0, 1, 1), (-1, 0, 1, 1)]
+    lifetimes = optreward.evaluate("hungry-thirsty", rewards, lifetimes=12_000).lifetimes
+    luck, deal = np.random.default_rng(0), study("hungry-thirsty").deal("test")
+    for _, lived in lifetimes.groupby("candidate"):
+        pools = np.array([group for _, group in lived.groupby("environment")["fitness"]])
+        assert stats.skew(pools.ravel()) > 4
+        for size in (10, 120, 1200):
+            dealt = deal.environments(range(size))
+            samples = pools[dealt, luck.integers(pools.shape[1], size=(2000, size))]
+            assert held(deal.estimate(samples), pools.mean()) > 0.93, size
 
 
 UNEQUAL = {
@@ -93,32 +167,16 @@ def chances_of(shape, weights):
 
 @pytest.mark.parametrize("name", UNEQUAL)
 @pytest.mark.parametrize("shape", ["the heaviest differs", "the lightest differ", "wins are rare"])
-def test_an_interval_covers_the_mean_or_warns_and_stays_in_range(name, shape):
+def test_an_interval_holds_the_mean_and_stays_in_range(name, shape):
     weights, luck = UNEQUAL[name] / UNEQUAL[name].sum(), np.random.default_rng(0)
-    chances, ones = chances_of(shape, weights), np.ones(len(weights))
-    truth, stakes = 20 * chances @ weights, Stakes(0 * ones, 20 * ones, ones)
-    for size in (24, 120, 1200):
+    chances = chances_of(shape, weights)
+    truth, stakes = 20 * chances @ weights, Stakes.between(0, 20, len(weights))
+    for size in (10, 24, 120, 1200):
         deals = [Deal(seed, "test", weights, stakes=stakes) for seed in range(30)]
         found = Estimates.join(
-            deal.estimate(luck.binomial(20, chances[deal.environments(range(size))], (20, size)))
+            deal.estimate(luck.binomial(20, chances[deal.environments(range(size))], (40, size)))
             for deal in deals
         )
-        covered = (found.low <= truth) & (truth <= found.high)
-        assert (covered | (found.warning > 0)).mean() >= 0.9, size
-        assert 0 <= found.low.min() <= found.high.max() <= 20
-    if shape != "wins are rare":
-        assert not found.warning.any()
-
-
-@pytest.mark.parametrize(
-    ("fitness", "warning"),
-    [
-        (np.arange(200) % 7, None),
-        (np.arange(10) % 7, "few lifetimes"),
-        (np.arange(200) % 7 + 1000 * (np.arange(200) < 3), "skewed"),
-        (np.zeros(200), "rare events"),
-    ],
-)
-def test_a_sample_that_cannot_carry_its_interval_says_why(fitness, warning):
-    (row,) = Deal(0, "test", np.ones(1)).estimate(fitness[None] * 1.0).rows()
-    assert row.get("warning") == warning
+        assert held(found, truth) >= 0.93, size
+        assert 0 <= found.low.min() <= found.high.max() <= 20 + 1e-9
+    assert (found.high - found.low).mean() < 0.5

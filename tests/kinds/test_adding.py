@@ -24,7 +24,9 @@ def with_the_toy_kind(monkeypatch):
 
 @pytest.mark.parametrize("method", ["race", "exhaustive", "genetic", "cma"])
 def test_it_is_searched_resumed_and_reported(method, capsys):
-    run = optreward.search(SPEC, settings={"search.method": method}, out="run")
+    run = optreward.search(
+        SPEC, settings={"search.method": method, "search.confirm": 30}, out="run"
+    )
     summary = run.summary
     assert summary["best"]["reward"] == pytest.approx({"x": 1, "y": -0.1}, abs=0.1)
     assert summary["gain_over"]["baseline"]["mean"] == pytest.approx(1.01, abs=0.02)

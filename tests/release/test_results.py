@@ -1,6 +1,6 @@
 """A small run of every domain, learner and search gives the numbers that it always gave.
 
-If a change must alter what a lifetime gives, raise `RESULTS` in `runs/upgrades.py` with it, so that
+If a change must alter these numbers, raise `RESULTS` in `runs/upgrades.py` with it, so that
 no stored result is mixed with new ones. Then delete the stored summaries. This command writes those
 that are missing:
 
@@ -158,8 +158,6 @@ def test_it_gives_the_stored_results(name):
         leaves(json.loads(lzma.decompress(STORED.read_bytes()))[name]),
         leaves(results(name)),
     )
-    if "/summary/best/diverged" in stored:  # Explanations have since gained further variations.
-        assert now["/summary/steps"] >= stored.pop("/summary/steps")
     assert {key: now.get(key, "absent") for key in stored} == {
         key: pytest.approx(leaf, rel=1e-11) if isinstance(leaf, float) else leaf
         for key, leaf in stored.items()

@@ -67,6 +67,7 @@ def test_it_feeds_new_work(unpacked):
     (exported,) = optreward.export("evolve", "alife", replicate=0)
     assert len(pd.read_csv(exported)) > 100
     best = optreward.load("search")
+    assert optreward.history(best)["fitness"].sum() == best.lifetimes["fitness"][0]
     again = optreward.evaluate("search/spec.toml", best).summary["candidates"][0]
     assert again["reward"] == best.summary["best"]["reward"]
     assert optreward.Machine.read("machines/best-1.txt").edges

@@ -73,7 +73,7 @@ def test_another_run_is_refused_and_nothing_changes(monkeypatch):
         optreward.evaluate("hungry-thirsty", settings=SMALL, out="run")
     with filelock.FileLock("run/.lock"), pytest.raises(InputError, match="Another process"):
         search()
-    monkeypatch.setattr(upgrades, "RESULTS", 2)
+    monkeypatch.setattr(upgrades, "RESULTS", upgrades.RESULTS + 1)
     with pytest.raises(InputError, match="version of results"):
         search()
     assert contents("run").items() - before.items() == set()

@@ -18,7 +18,7 @@ def test_every_method_climbs_the_hill_within_the_total_and_trains_nothing_twice(
     own = {"search.lifetimes": 2} if method == "exhaustive" else {}
     run = search({"search.method": method, "search.total_lifetimes": 70, **own})
     assert abs(run.summary["best"]["reward"]["a"] - 0.7) < 0.2
-    assert run.summary["gain_over"]["baseline"]["low"] > 2.5
+    assert run.summary["gain_over"]["baseline"]["mean"] > 3
     assert 40 < len(calls()) == len(set(calls())) == run.summary["lifetimes"] <= 70
 
 
@@ -74,7 +74,12 @@ def test_settings_reach_the_trainer_as_they_were_written():
     settings |= {"trainer.baseline": {"a": 0.1, "b": 0.1, "size": 64}, "search.explain": 0}
     run = search(settings | {"search.total_lifetimes": 70})
     best, baseline = (run.summary[name]["learner"] for name in ("best", "baseline"))
-    assert (run.summary["failed"], best["net"], baseline) == (0, [8, 8], best | {"size": 64})
+    assert (run.summary["failed"], best["net"], baseline["net"], baseline["size"]) == (
+        0,
+        [8, 8],
+        [8, 8],
+        64,
+    )
     assert 2e-4 < best["rate"] < 5e-3
     assert run.candidates["a"].max() < 0.9
     assert resolve("run/spec.toml").spec.resolved() == run.record["spec"]

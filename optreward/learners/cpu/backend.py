@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from optreward.core.estimates import Integers
 from optreward.core.kernels import aligned_zeros
@@ -28,10 +27,6 @@ PROGRAMS: dict[type, type[Program]] = {
 """A learner runs the program of the nearest of its classes."""
 
 HISTORY_EFFORT = 8  # what features of history, or delay, add to a step
-
-
-def _layout(arrays: tuple[NDArray[Any], ...]) -> list[tuple[Any, ...]]:
-    return [(array.shape, array.dtype.names, array.itemsize) for array in arrays]
 
 
 class Cpu:
@@ -62,9 +57,7 @@ class Cpu:
         mind = program.mind(packed, lanes.held.py_func(size), work.settings, *extras)
         parts = (life.memory, life.results, past.state if past else (), *mind)
         arrays = tuple(a for part in parts for a in (part if isinstance(part, tuple) else [part]))
-        # Work whose state has the arrays of another release starts again.
-        usable = state and _layout(state) == _layout(arrays)
-        for array, saved in zip(arrays, state if usable else (), strict=False):
+        for array, saved in zip(arrays, state or (), strict=False):
             array[:] = saved  # A copy, since a unit may be run twice.
         actions = (0,) * packed.actions if program.unrolls else ()
         taken = program.kernel(steps, life, past, actions, *extras, *mind)
