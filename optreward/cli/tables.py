@@ -5,12 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 
 from optreward.reports.sheets import Brief
 from optreward.reports.views import view_of
 from optreward.runs import Run
+
+WHOLE_NAME = 24  # characters, up to which the name of a term is never folded
 
 
 def print_run(run: Run) -> None:
@@ -41,9 +43,11 @@ def _table(brief: Brief) -> Table:
     )
     table.leading = int(brief.worded == len(brief.headings))  # Sentences need room between rows.
     for place, heading in enumerate(brief.headings):
-        table.add_column(
-            _text(heading), justify="left" if place < brief.worded else "right", overflow="fold"
-        )
+        justify: JustifyMethod = "left" if place < brief.worded else "right"
+        table.add_column(_text(heading), justify=justify, overflow="fold")
+    names = [row[0] for row in brief.rows]
+    if brief.total is not None and max(map(len, names)) <= WHOLE_NAME:
+        table.columns[0].no_wrap = True
     for place, row in enumerate(brief.rows):
         if place == brief.total:
             table.add_section()

@@ -214,12 +214,21 @@ def sentences(run: Run, labels: Labels) -> list[str]:
     return [own["sentence"] for own in found] if telling else []
 
 
+def _repeats_fitness(run: Run, event: str) -> bool:
+    """Whether it is what fitness counts, but is known for only some of the lifetimes."""
+    events = run.events
+    partly = len(events) and events["lifetime"].max() + 1 < run.finalists["n"].iloc[0]
+    return bool(partly and event in events and (events[event] == events["fitness"]).all())
+
+
 def table(run: Run, labels: Labels) -> Rows:
     found, rows = _of(run, labels), Rows()
     for key, heading in (("events", "{}"), ("earned", "reward from {}")):
         names = dict.fromkeys(name for own in found for name in own[key] or ())
         means = {name: [(own[key] or {}).get(name) for own in found] for name in names}
         shown = [name for name in names if key == "events" or any(means[name])]
+        if key == "events":
+            shown = [name for name in shown if not _repeats_fitness(run, name)]
         for name in shown[:MAX_ROWS]:
             words = re.sub("^term_", "amount of ", name) if key == "events" else name
             rows.append((heading.format(words), list(map(number, means[name]))))
@@ -239,7 +248,7 @@ def differences(run: Run, labels: Labels) -> Rows:
 
     def cell(own: dict[str, Any], other: int) -> str:
         gap = own["differences"][other]
-        return "-" if gap["mean"] is None else wording.with_interval(gap)
+        return "-" if gap["mean"] is None else wording.difference(gap)
 
     return [
         (

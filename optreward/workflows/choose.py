@@ -64,9 +64,9 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
     controls = dict(zip(picks, rows, strict=True))
     room = None if scoring.left is None else scoring.left - budget.confirming
     each = min(budget.play_off, play_off.lifetimes(experiment, len(rivals), room))
-    result = play_off.play(
-        scoring, experiment, best[0], {name: controls[name] for name in rivals}, each
-    )
+    contenders = {name: controls[name] for name in rivals}
+    keep_back = budget.confirming + budget.explaining
+    result = play_off.play(scoring, experiment, best[0], contenders, each, keep_back)
     grown = zip(space.groups, wider.space.values, searched.space.values, strict=True)
     summary = {
         "searched": len(found.candidates),

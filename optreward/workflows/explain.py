@@ -23,6 +23,7 @@ RIVALS = 8  # scored at a time
 USUAL_PARTS = 8  # of a formula, and as many formulas on a front
 USUAL_FINALISTS = 4
 FEWEST = 3  # lifetimes of a variation, without which none is tried
+LEEWAY = 3  # times what is cheap, that variations may cost to share the winner's whole sample
 MAX_ENVIRONMENTS = 100  # listed one by one
 
 
@@ -106,7 +107,7 @@ class _Variations:
         if "search.explain" not in self.experiment.spec.automatic:
             return self.lifetimes
         whole: int = self.finalists.fitness.shape[1]
-        cheap = enough.is_cheap(self.experiment, variations * whole)
+        cheap = enough.is_cheap(self.experiment, variations * whole // LEEWAY)
         kept_back = planned(self.experiment, self.scoring.left)
         if cheap and self.scoring.affords(variations * whole + kept_back):
             more = variations * (whole - self.lifetimes)
@@ -192,6 +193,12 @@ class _Variations:
         searched, rows = self.scoring.experiment, self._affordable(candidates)
         fitness = self._score(rows, self._enough(len(rows)), searched)
         found = described(searched.space, rows, self.deal.rank(fitness))
+        (winner,) = described(
+            self.space, self.winner[None], self.deal.rank(self.finalists.fitness[:1])
+        )
+        for row in found:  # The winner has one fitness on its page.
+            if (row["formula"], row["learner"]) == (winner["formula"], winner["learner"]):
+                row["fitness"] = winner["fitness"]
         sizes = searched.space.decode(rows)["size"].tolist()
         return [row | {"size": size} for row, size in zip(found, sizes, strict=True)]
 

@@ -11,7 +11,7 @@ from optreward.core.estimates import Floats, Standings
 from optreward.core.problem import Unit
 from optreward.kinds.interface import Experiment
 from optreward.runs.folder import Folder
-from optreward.workflows import finalists
+from optreward.workflows import enough, finalists
 from optreward.workflows.scoring import Scoring
 
 PURPOSE = "play-off"
@@ -34,19 +34,36 @@ def lifetimes(experiment: Experiment, controls: int, room: int | None) -> int:
 
 
 def play(
-    scoring: Scoring, experiment: Experiment, pick: Floats, controls: dict[str, Floats], each: int
+    scoring: Scoring,
+    experiment: Experiment,
+    pick: Floats,
+    controls: dict[str, Floats],
+    each: int,
+    keep_back: int,
 ) -> Result:
-    """On lifetimes that chose none of them, and that will confirm none."""
+    """On lifetimes that chose none of them, and that will confirm none.
+
+    If they are cheap, a control must keep its lead over many more, as the pick's gain may be rare.
+    """
     rows = np.array([pick, *controls.values()])
     distinct, same = finalists.distinct(rows)
     if not each or len(distinct) == 1:
         return Result(twin_of(pick, controls), {})
-    (arrays,) = scoring.score(experiment.problem, [Unit(distinct, PURPOSE, range(each))])
-    deal, fitness = scoring.deal(experiment, PURPOSE), arrays["fitness"][same]
+
+    def lived(lifetimes: range) -> Floats:
+        (arrays,) = scoring.score(experiment.problem, [Unit(distinct, PURPOSE, lifetimes)])
+        return arrays["fitness"][same]
+
+    fitness = lived(range(each))
+    if best_ahead(scoring.deal(experiment, PURPOSE), fitness, MARGIN):
+        more = range(each, enough.affordable(experiment, len(distinct), each))
+        if more and scoring.affords(len(distinct) * len(more) + keep_back):
+            scoring.meter.expect(len(distinct) * len(more) * experiment.problem.steps)
+            fitness = np.hstack([fitness, lived(more)])
+    deal = scoring.deal(experiment, PURPOSE)
     standings = deal.rank(fitness)
     by_name = {name: standings.take([row]) for row, name in enumerate(controls, 1)}
-    better = best_ahead(deal, fitness, MARGIN)
-    return Result(twin_of(rows[better], controls), by_name)
+    return Result(twin_of(rows[best_ahead(deal, fitness, MARGIN)], controls), by_name)
 
 
 def twin_of(candidate: Floats, controls: dict[str, Floats]) -> str | None:
