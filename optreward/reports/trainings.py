@@ -9,6 +9,7 @@ import pandas as pd
 from optreward.analysis.statistics import t_interval
 from optreward.reports import wording
 from optreward.reports.charts import Axis, Chart, colours_of
+from optreward.reports.failures import failure_findings
 from optreward.reports.figures import Labels
 from optreward.reports.sheets import Sheet
 from optreward.runs import Run
@@ -20,25 +21,8 @@ POINTS = 100
 
 
 def findings(run: Run) -> list[str]:
-    summary, notes = run.summary, []
-    if summary["failed"]:
-        said = run.record["spec"]["trainer"]["failed_fitness"] is not None
-        why = "as trainer.failed_fitness says" if said else "the lowest that was seen"
-        notes.append(
-            f"Of {wording.count(summary['lifetimes'], 'lifetime')}, {summary['failed']:,} failed. "
-            f"Each counts as a fitness of {wording.number(summary['failed_fitness'])}, {why}."
-        )
-        if "best" in summary and not said:
-            notes[-1] += " While choosing, a candidate that failed ranked behind all that did not."
-        notes[-1] += " To train them again, resume with --set trainer.retry_failed=true."
-        for name, row in run.finalists[run.finalists["failed"] > 0].iterrows():
-            so = ", so its fitness and any difference from it are uncertain"
-            so = ", so it has no fitness" if row["failed"] == row["n"] else so
-            who = name.capitalize() if isinstance(name, str) else f"Candidate {name!s}"
-            notes.append(
-                f"{who} failed in {row['failed']} "
-                f"of its {wording.count(row['n'], 'lifetime')}{'' if said else so}."
-            )
+    summary = run.summary
+    notes = failure_findings(run)
     luckiest = run.trainings[run.trainings["purpose"] == "choose"]["fitness"].max()
     if "best" in summary and luckiest > (summary["best"]["fitness"]["high"] or np.inf):
         notes.append(

@@ -1,23 +1,156 @@
-"""The standing of candidates that failed, which a search is told only as unknown."""
+"""Telling candidates that fail for their reward from those that failed by chance.
+
+A candidate's *odds* are a Bayes factor: how much likelier its failures and successes are if it has
+a high rate of failure of its own, than if it shares the rate of the run's other candidates. That
+may be looked at after every training, since by Ville's inequality chance takes it to k at most once
+in k times. The odds start higher for a *suspect*, which lies where others fail beyond chance.
+
+A lost node ends many trainings at once, whatever the odds say. So a candidate is *blamed* only if
+it fails when tried again too, or if it has never succeeded where suspects were seen to do that.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats
-from optreward.searches.interface import Scores
+from optreward.analysis import failures
+from optreward.analysis.failures import Flags
+from optreward.core.estimates import Floats, Integers
+from optreward.kinds.trainer.attempts import CHECK, CHOOSE, Training
+from optreward.runs.trainings import Record
+
+# The rates of failure that are expected before any training, as Beta distributions.
+BY_CHANCE = (1, 9)
+FOR_THE_REWARD = (2, 1)
+
+SURE = 50  # odds that blame a candidate
+LIKELY = 3  # odds that do so once it has had all its checks
+SUSPICION = 20  # the factor by which a suspect's odds are raised
+FEW = 5  # candidates; among more, those that are only being chosen from need higher odds
+NEVER = 6  # seeds, after failing on all of which a candidate is given up
+MOST_CHECKS = 20  # of one candidate
+ENOUGH = 8  # trainings that show a candidate to be safe, if they succeed
+MOST_FALLEN = 4  # leaders, after which no more suspects are checked
+NEAR = 4  # candidates
 
 
-def ranked_last(found: Scores, lived: Sequence[Floats], lowest: float, deal: Deal) -> Scores:
-    """`lived` has each candidate's fitness in its lifetimes, which is NaN where they failed.
+class Tally(NamedTuple):
+    """Counts of trainings, by candidate."""
 
-    Those that failed less often come first, and then those that scored more. One that always failed
-    has no rank.
-    """
-    shares = np.array([np.isnan(own).mean() if len(own) else 0 for own in lived])
-    partly = np.flatnonzero((shares > 0) & (shares < 1))
-    for row in partly.tolist():
-        found.standings.put(np.array([row]), deal.rank(np.nan_to_num(lived[row], nan=lowest)[None]))
-    partly = partly[np.lexsort([-found.standings.merit.mean[partly], shares[partly]])]
-    return found._replace(ranking=np.append(found.ranking[shares[found.ranking] == 0], partly))
+    failed: Integers
+    tried: Integers
+
+    @classmethod
+    def of(cls, candidates: Integers, failed: Flags, counted: Flags) -> Self:
+        size = candidates.max() + 1
+        return cls(
+            np.bincount(candidates[counted & failed], minlength=size),
+            np.bincount(candidates[counted], minlength=size),
+        )
+
+    def total(self, among: Flags) -> "Tally":
+        return Tally(self.failed[among].sum(), self.tried[among].sum())
+
+    def of_others(self, among: Flags) -> "Tally":
+        total = self.total(among)
+        return Tally(total.failed - among * self.failed, total.tried - among * self.tried)
+
+    def odds(self, others: "Tally") -> Floats:
+        """They are 0 for a candidate that fails no more often than the others."""
+        from scipy.special import betaln
+
+        def log_likelihood(a: Integers | int, b: Integers | int) -> Floats:
+            return np.asarray(betaln(a + self.failed, b + self.tried - self.failed) - betaln(a, b))
+
+        a = BY_CHANCE[0] + others.failed
+        b = BY_CHANCE[1] + others.tried - others.failed
+        log_odds = log_likelihood(*FOR_THE_REWARD) - log_likelihood(a, b)
+        more_often = self.failed * (a + b) > self.tried * a
+        return np.where(more_often, np.exp(np.minimum(log_odds, 100)), 0.0)
+
+
+class Verdicts:
+    """What all the trainings so far say of each candidate. Its arrays are by `place`."""
+
+    def __init__(
+        self, trainings: Sequence[Training], records: Sequence[Record], words: Sequence[int]
+    ) -> None:
+        """`words` are the columns of a candidate whose values have no order."""
+        rows, candidates = np.unique([each.row for each in trainings], axis=0, return_inverse=True)
+        self._places = {tuple(row): place for place, row in enumerate(rows.tolist())}
+        failed = np.array([bool(record["failure"]) for record in records])
+        whole = np.array([not record["stopped"] for record in records])
+        checks = np.array([each.purpose == CHECK for each in trainings])
+        first = np.array([not each.retry for each in trainings]) & ~checks
+        new_seed = np.array([not each.repeat for each in trainings])
+        choosing = np.array([each.purpose == CHOOSE for each in trainings])
+        seeds = np.array([each.seed for each in trainings])
+
+        self.succeeded = Tally.of(candidates, failed, ~failed).tried > 0
+        paired = first & ~choosing & self.succeeded[candidates]
+        excused = np.zeros(len(trainings), bool)
+        excused[paired] = failures.failed_for_all(seeds[paired], failed[paired])
+        self.seeds = Tally.of(candidates, failed, whole & new_seed & ~excused)
+        """One training for each seed, since a second on the same one may be bound to agree."""
+        self.again = Tally.of(candidates, failed, whole & ~first)
+        self.checks = Tally.of(candidates, failed, checks).tried
+
+        tested = first & whole
+        tested[tested] = failures.independent(seeds[tested], failed[tested])
+        values = pd.DataFrame(rows).rename(columns=str).astype({str(at): str for at in words})
+        shared = failures.shared_values(values.iloc[candidates[tested]], failed[tested])
+        self._neighbours = failures.nearest(rows)
+        self.suspect = failures.meets(values, shared) | failures.among_failures(
+            self._neighbours, *Tally.of(candidates, failed, tested)
+        )
+
+        singled_out = self.suspect | (Tally.of(candidates, failed, ~choosing).tried > 0)
+        self._needed = np.where(singled_out, SURE, SURE * max(1, len(rows) / FEW))
+        firsts = Tally.of(candidates, failed, whole & first)
+        self.blamed = np.zeros(len(rows), bool)
+        while self._blame_more(firsts):
+            pass
+
+    def _blame_more(self, firsts: Tally) -> bool:
+        """Those that are blamed no longer count towards the rate of chance."""
+        usual = ~(self.suspect | self.blamed)
+        others = firsts.of_others(usual)
+        plain = self.seeds.odds(others)
+        odds = plain * np.where(self.suspect, SUSPICION, 1)
+        odds_again = self.again.odds(others)
+        self.sure = (odds >= self._needed) & (self.suspect | (self.seeds.failed > 1))
+
+        suspects_fail_again = self.again.total(self.suspect).odds(firsts.total(usual)) >= LIKELY
+        expected = self.suspect & suspects_fail_again & ~self.succeeded
+        given_up = ~self.succeeded & (self.seeds.failed >= NEVER) & (self.again.tried > 0)
+        checked = self.checks >= MOST_CHECKS
+        blamed = (
+            (self.sure & (expected | (odds_again >= LIKELY)))
+            | (checked & (plain >= LIKELY) & (odds_again > 1))
+            | given_up
+        )
+        more = bool((blamed & ~self.blamed).any())
+        self.blamed |= blamed
+        passed = (self.again.tried >= ENOUGH) & (odds_again < 1 / LIKELY)
+        self.doubtful = (odds > 1) & ~(self.blamed | checked | passed)
+        return more
+
+    def place(self, row: Floats) -> int:
+        return self._places[tuple(row.tolist())]
+
+    def unproven(self) -> Flags:
+        """Those that could be lucky survivors: they failed, or others did for their rewards."""
+        exposed = (self.seeds.failed > 0) | (self.blamed | self.suspect).any()
+        return np.asarray(exposed & ~self.blamed & (self.seeds.tried < ENOUGH))
+
+    def passed_over(self, fallen: int) -> Flags:
+        """Those that are not worth checking, once so many leaders have been blamed.
+
+        After the first, they are those with hardly any trainings and many blamed neighbours.
+        """
+        blamed_near = self.blamed[self._neighbours[:, :NEAR]].sum(axis=1)
+        surrounded = (2 * blamed_near >= NEAR) & (self.seeds.tried < NEAR)
+        unlikely = self.suspect & self.unproven() & (fallen >= MOST_FALLEN)
+        return np.asarray((surrounded & (fallen > 0)) | unlikely)

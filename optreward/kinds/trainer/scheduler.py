@@ -1,10 +1,14 @@
-"""Getting a trainer's lifetimes: each is a job of its own, and is trained at most once."""
+"""Getting a trainer's lifetimes: each training is a job of its own, and is run at most once.
 
-from collections import defaultdict
+A lifetime that fails is tried again until it succeeds or its candidate is blamed. Retries go out in
+waves, each of which depends only on the results of those before it, and so never on timing.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -14,23 +18,36 @@ from optreward.core.dealing import Deal
 from optreward.core.errors import InputError, RunError, refuse_past
 from optreward.core.estimates import Floats
 from optreward.core.outputs import tail
-from optreward.core.problem import LOG, Arrays, Job, Problem, Reply, Unit
+from optreward.core.problem import LOG, Arrays, Job, Reply, Unit
 from optreward.core.projects import changed_during_run
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import Scheduling
-from optreward.kinds.trainer.failures import ranked_last
+from optreward.kinds.trainer.attempts import (
+    CHECK,
+    CHOOSE,
+    CONFIRM,
+    Mended,
+    Training,
+    retry_of,
+    seeds_of,
+)
+from optreward.kinds.trainer.failures import Verdicts
+from optreward.kinds.trainer.ranking import ranked_anew, ranked_last
 from optreward.kinds.trainer.settings import Trainer
 from optreward.kinds.trainer.space import TrainerSpace
-from optreward.kinds.trainer.stopping import NO_BAR, Stopping, bar_of
+from optreward.kinds.trainer.stopping import NO_BAR, Stopping, stopping_of
 from optreward.runs.folder import Folder
-from optreward.runs.trainings import Record, Trainings, key_of
+from optreward.runs.trainings import Record, Trainings
 from optreward.searches.interface import Scores
-from optreward.trainers.life import Bar, Life, Outcome
+from optreward.trainers.life import Life, Outcome
 from optreward.trainers.program import Program
 
 FIRST_FEW = 6
 MAX_TRAININGS = 1_000_000
+FIRST_RETRIES = 2  # for a candidate that seems sure to fail, however many of its lifetimes did
+CHECKS_AT_ONCE = 4
+MOST_LEADERS = 8  # that are checked, each after the one before was blamed
 
 
 @dataclass(frozen=True)
@@ -42,16 +59,6 @@ class TrainerProblem:
 
     def deal(self, purpose: str) -> Deal:
         return Deal(self.seed, purpose, np.ones(1))
-
-
-class _Wanted(NamedTuple):
-    """One lifetime of one candidate."""
-
-    row: Floats
-    candidate: dict[str, Any]
-    purpose: str
-    lifetime: int
-    seed: int
 
 
 class TrainerScheduler(Scheduling):
@@ -67,9 +74,17 @@ class TrainerScheduler(Scheduling):
     ) -> None:
         super().__init__(executor, meter)
         self.store, self.trainer, self.space, self.program = store, trainer, space, program
-        self.asked: dict[str, _Wanted] = {}
-        """The lifetimes behind all results so far, in an order that does not depend on timing."""
-        self._succeeded = any(not own["failure"] for own in store.by_key.values())
+        self.asked: dict[str, Training] = {}
+        """The trainings behind all results so far, in an order that does not depend on timing."""
+        self.latest: dict[str, str] = {}
+        """For each lifetime, by the key of its first training: the key of its last."""
+        self.counted: dict[str, str] = {}
+        """The same for the training that counts as its result."""
+        self._verdicts: Verdicts | None = None
+        """They are made once a training has failed."""
+        self._succeeded = any(not record["failure"] for record in store.by_key.values())
+        # A run that was stopped for its first failures looks further each time that it resumes.
+        self._patience = FIRST_FEW + len(store.by_key)
         if trainer.retry_failed or not self._succeeded:
             store.forget_failures()
         self.read = dict(files)
@@ -82,68 +97,140 @@ class TrainerScheduler(Scheduling):
     def failed_fitness(self) -> float:
         if self.trainer.failed_fitness is not None:
             return self.trainer.failed_fitness
-        return min((own["fitness"] for own in self.records() if not own["failure"]), default=np.nan)
+        ended = (each for each in self.records() if not (each["failure"] or each["stopped"]))
+        return min((record["fitness"] for record in ended), default=np.nan)
 
     def to_tell(self, problem: Any, units: Sequence[Unit], each: int) -> Iterator[Floats]:
-        """A failure may hide any fitness, however low, unless the user has said what it is."""
-        bar = bar_of(self.records()) if self.trainer.stop_early else NO_BAR
-        for arrays in self.score(problem, units, each, bar):
+        """A failure that counts may hide any fitness, unless the user has said what it is."""
+        may_stop = self.trainer.stop_early and all(unit.purpose == CHOOSE for unit in units)
+        stopping = stopping_of(self.records()) if may_stop else NO_BAR
+        for arrays in self.score(problem, units, each, stopping):
             unknown = arrays["failed"] & (self.trainer.failed_fitness is None)
             yield np.where(unknown, np.nan, arrays["fitness"])
 
     def score(
-        self, problem: Any, units: Sequence[Unit], each: int = 1, bar: Stopping = NO_BAR
+        self, problem: Any, units: Sequence[Unit], each: int = 1, stopping: Stopping = NO_BAR
     ) -> Iterator[Arrays]:
         count = sum(len(unit.candidates) * len(unit.lifetimes) for unit in units)
         refuse_past(MAX_TRAININGS, count * each, "The lifetimes to train", "Ask for fewer.")
-        tables = [self._wanted(problem, unit) for unit in units]
-        new = {key: own for table in tables for key, own in table if key not in self.asked}
-        # In the order of their hashes, so that the first few are a fair sample.
-        self.asked |= sorted(new.items(), key=lambda item: item[0])
-        missing = sorted(new.keys() - self.store.by_key.keys())
-        self.meter.expect((len(new) - count) * problem.steps)
-        self.meter.advance(skipped=(len(new) - len(missing)) * problem.steps)
-        self._train(missing, problem, *bar)
-        self.lifetimes, self.steps = len(self.asked), len(self.asked) * problem.steps
+        self._problem: TrainerProblem = problem
+        tables = [[(first.key, first) for first in self._wanted(unit)] for unit in units]
+        wanted = {key: first for table in tables for key, first in table}
+        self.meter.expect(-count * problem.steps)
+        self._get(wanted, stopping)
+        self.latest |= {key: key for key in wanted if key not in self.latest}
+        while more := self._retries(list(wanted)) or self._checks_of_the_doubtful(wanted):
+            self._get({training.key: training for training in more}, stopping)
+        self._count(list(wanted))
+        self.lifetimes = len(self.latest)
+        self.steps = self.lifetimes * problem.steps
 
         lowest, places = self.failed_fitness(), {key: at for at, key in enumerate(self.asked)}
         for unit, table in zip(units, tables, strict=True):
             shape = len(unit.candidates), len(unit.lifetimes)
-            found = [self.store.by_key[key]["fitness"] for key, _ in table]
-            failed = np.isnan(fitness := np.array(found, float).reshape(shape))
-            fitness[failed] = lowest
-            if self.trainer.failed_fitness is None:
-                fitness[failed.all(axis=1)] = np.nan
-            rows = np.reshape([places[key] for key, _ in table], shape)
+            keys = [self.counted[key] for key, _ in table]
+            fitness = np.array([self.store.by_key[key]["fitness"] for key in keys], float)
+            failed = np.isnan(fitness := fitness.reshape(shape))
+            if self.trainer.failed_fitness is not None:
+                fitness[failed] = lowest
+            elif unit.purpose in (CHOOSE, CONFIRM):  # Only a search has seen how low fitness goes.
+                fitness[failed & ~failed.all(axis=1, keepdims=True)] = lowest
+            rows = np.reshape([places[key] for key in keys], shape)
             yield {"fitness": fitness, "failed": failed, "training": rows}
 
-    def _wanted(self, problem: TrainerProblem, unit: Unit) -> list[tuple[str, _Wanted]]:
-        deal, purpose = problem.deal(unit.purpose), unit.purpose
-        seeds = (deal.keys(unit.lifetimes) >> np.uint64(33)).tolist()
+    def _wanted(self, unit: Unit) -> list[Training]:
+        seeds = seeds_of(self._problem.deal(unit.purpose), unit.lifetimes)
+        described = self.space.describe(unit.candidates)
         return [
-            (key_of(purpose, life[0], own), _Wanted(row, own, purpose, *life))
-            for row, own in zip(unit.candidates, self.space.describe(unit.candidates), strict=True)
-            for life in zip(unit.lifetimes, seeds, strict=True)
+            Training(row, candidate, unit.purpose, lifetime, seed)
+            for row, candidate in zip(unit.candidates, described, strict=True)
+            for lifetime, seed in zip(unit.lifetimes, seeds, strict=True)
         ]
 
-    def _train(self, keys: list[str], problem: Problem, bar: Bar, if_stopped: float) -> None:
+    def _get(self, trainings: Mapping[str, Training], stopping: Stopping = NO_BAR) -> None:
+        """Recall or train each of these, and judge all candidates anew."""
+        # In the order of their hashes, so that the first few are a fair sample.
+        new = sorted(key for key in trainings if key not in self.asked)
+        self.asked |= {key: trainings[key] for key in new}
+        missing = [key for key in new if key not in self.store.by_key]
+        self.meter.expect(len(new) * self._problem.steps)
+        self.meter.advance(skipped=(len(new) - len(missing)) * self._problem.steps)
+        self._train(missing, stopping)
+        if new and (self._verdicts or any(map(self._failed, new))):
+            words = [self.space.columns.index(name) for name in self.space.words]
+            self._verdicts = Verdicts(list(self.asked.values()), self.records(), words)
+
+    def _failed(self, key: str) -> bool:
+        return bool(self.store.by_key[key]["failure"])
+
+    def _blamed(self, row: Floats) -> bool:
+        return bool(self._verdicts and self._verdicts.blamed[self._verdicts.place(row)])
+
+    def _count(self, lifetimes: Sequence[str]) -> None:
+        """For a candidate that is blamed, a retry's success would hide the failure."""
+        for first in lifetimes:
+            self.counted[first] = (
+                first if self._blamed(self.asked[first].row) else self.latest[first]
+            )
+
+    def _retries(self, lifetimes: Sequence[str]) -> list[Training]:
+        """The next training of each of these lifetimes that has failed, perhaps by chance."""
+        if not (verdicts := self._verdicts):
+            return []
+        mended = Mended.of(self.asked.values(), self.records())
+        spares = self.trainer.failed_fitness is None
+        retries, given = [], Counter[int]()
+        for first in lifetimes:
+            last = self.asked[self.latest[first]]
+            if not self._failed(self.latest[first]) or last.retry >= self.trainer.retries:
+                continue
+            place = verdicts.place(last.row)
+            wary = verdicts.sure[place] and not verdicts.again.tried[place]
+            if verdicts.blamed[place] or (wary and given[place] == FIRST_RETRIES):
+                continue
+            if retry := retry_of(last, mended, spares, self._problem.seed):
+                retries.append(retry)
+                given[place] += 1
+                self.latest[first] = retry.key
+        return retries
+
+    def _checks_of_the_doubtful(self, wanted: Mapping[str, Training]) -> list[Training]:
+        """Where a fitness that is reported would rest on a retry. `review` checks the chosen."""
+        if not (verdicts := self._verdicts):
+            return []
+        rows = {
+            verdicts.place(first.row): first.row
+            for key, first in wanted.items()
+            if first.purpose != CHOOSE and self._is_mended(key)
+        }
+        doubtful = [row for place, row in rows.items() if verdicts.doubtful[place]]
+        return [check for row in doubtful for check in self._next_checks(row, verdicts)]
+
+    def _is_mended(self, first: str) -> bool:
+        return self._failed(first) and not self._failed(self.latest[first])
+
+    def _next_checks(self, row: Floats, verdicts: Verdicts) -> list[Training]:
+        done = int(verdicts.checks[verdicts.place(row)])
+        return self._wanted(Unit(row[None], CHECK, range(done, done + CHECKS_AT_ONCE)))
+
+    def _train(self, keys: list[str], stopping: Stopping) -> None:
         waiting, in_flight = keys[::-1], 0
         while waiting or in_flight:
             while waiting and in_flight < max(1, self.executor.workers):
-                own = self.asked[key := waiting.pop()]
-                folder = self.store.new_folder(own.purpose, own.lifetime, key)
-                life = Life(**own.candidate, seed=own.seed, steps=problem.steps)
-                life.bar = bar
+                training = self.asked[key := waiting.pop()]
+                folder = self.store.new_folder(training.purpose, training.lifetime, key)
+                life = Life(**training.candidate, seed=training.seed, steps=self._problem.steps)
+                life.bar = stopping.bar
                 self.executor.submit(self.program, Job(life, folder), 0, (key, folder))
                 in_flight += 1
             replies = self.executor.collect(timeout=0.25)
             for (key, folder), reply in replies:
                 in_flight -= 1
-                self._keep(key, folder, reply, if_stopped)
-            self.meter.advance(len(replies) * problem.steps)
+                self._keep(key, folder, reply, stopping)
+            self.meter.advance(len(replies) * self._problem.steps)
 
-    def _keep(self, key: str, folder: Path, reply: Reply, if_stopped: float) -> None:
-        own, outcome = self.asked[key], reply.result
+    def _keep(self, key: str, folder: Path, reply: Reply, stopping: Stopping) -> None:
+        training, outcome = self.asked[key], reply.result
         if reply.lost:
             with (folder / LOG).open("a+b") as log:
                 outcome = Outcome(failure=reply.lost, traceback=tail(log))
@@ -151,41 +238,88 @@ class TrainerScheduler(Scheduling):
             if self.read.setdefault(name, found) != found:
                 raise changed_during_run(name)
         if outcome.stopped:
-            outcome.fitness = if_stopped
-        facts = {"key": key, "purpose": own.purpose, "lifetime": own.lifetime, "seed": own.seed}
-        self.store.add({**facts, **own.candidate, **asdict(outcome), "log": f"logs/{folder.name}"})
+            outcome.fitness = stopping.forecast(outcome.curve)
+        facts = {name: getattr(training, name) for name in ("key", "purpose", "lifetime", "seed")}
+        log_folder = f"logs/{folder.name}"
+        self.store.add({**facts, **training.candidate, **asdict(outcome), "log": log_folder})
         if not outcome.failure:
             self._succeeded = True
             return
         if outcome.misused and not self._succeeded:
             raise InputError(f"{outcome.failure} Its output is in {folder}.")
-        first = [self.store.by_key.get(key) for key in list(self.asked)[:FIRST_FEW]]
-        if not self._succeeded and len(first) == FIRST_FEW and all(first):
-            self._stop(f"The first {FIRST_FEW} lifetimes all failed.")
+        if not self._succeeded:
+            first = [self.store.by_key.get(key) for key in list(self.asked)[: self._patience]]
+            if len(first) == self._patience and all(first):
+                self._stop(f"The first {self._patience} trainings all failed.")
         self._failures += 1
         if self._failures <= FIRST_FEW:
             last = " The report will list any more." if self._failures == FIRST_FEW else ""
-            self.meter.say(f"A lifetime failed: {outcome.failure}. See {folder}.{last}")
+            self.meter.say(f"A training failed: {outcome.failure}. See {folder}.{last}")
 
     def _stop(self, reason: str) -> NoReturn:
         known = filter(None, map(self.store.by_key.get, self.asked))
-        last = [own for own in known if own["failure"]][-1]
+        last = [record for record in known if record["failure"]][-1]
+        how = ". If only some rewards fail, resume as it is, and more will be tried."
+        if self._succeeded:
+            how = " with --set trainer.retry_failed=true."
         raise RunError(
             f"{reason} In one of them {last['failure'].rstrip('.')}.\n{last['traceback']}\n"
-            f"Its output is in {self.store.run / last['log']}. Once the trainer is mended, resume"
-            + (" with --set trainer.retry_failed=true." if self._succeeded else "."),
+            f"Its output is in {self.store.run / last['log']}. Once the trainer is mended, "
+            f"resume{how}",
             resumes=True,
         )
 
     def review(self, found: Scores, deal: Deal) -> tuple[Scores, dict[str, Any]]:
-        by_candidate = defaultdict(list)
-        for wanted, record in zip(self.asked.values(), self.records(), strict=True):
-            if wanted.purpose == deal.purpose:
-                by_candidate[wanted.row.tobytes()].append(record["fitness"])
-        lived = [np.array(by_candidate[row.tobytes()], float) for row in found.candidates]
+        """The leader is checked, since a search favours the lucky survivors of risky rewards."""
+        checked: list[int] = []
+        while True:
+            reviewed, failed = self._ranked(found, deal, checked)
+            leaders = reviewed.ranking[:1].tolist()
+            if not leaders or leaders[0] in checked or len(checked) == MOST_LEADERS:
+                return reviewed, {"failed": failed}
+            self._check(found.candidates[leaders[0]])
+            checked += leaders
+
+    def _check(self, row: Floats) -> None:
+        while self.trainer.retries and (verdicts := self._verdicts):
+            if not (verdicts.doubtful | verdicts.unproven())[verdicts.place(row)]:
+                return
+            self._get({check.key: check for check in self._next_checks(row, verdicts)})
+
+    def _ranked(self, found: Scores, deal: Deal, checked: list[int]) -> tuple[Scores, list[int]]:
+        """And the number of each candidate's lifetimes that count as failed."""
+        if not (verdicts := self._verdicts):
+            return found, [0] * len(found.candidates)
+        lifetimes = [key for key in self.latest if self.asked[key].purpose == deal.purpose]
+        self._count(lifetimes)
+        checks = [key for key, training in self.asked.items() if training.purpose == CHECK]
+        lived = self._by_candidate([self.counted[key] for key in lifetimes], verdicts)
+        more = self._by_candidate(checks, verdicts)
+        places = [verdicts.place(row) for row in found.candidates]
+        failed = [int(np.isnan(lived[place]).sum()) for place in places]
+
+        behind = verdicts.passed_over(verdicts.blamed[places][checked].sum())[places]
+        behind[checked] = False
+        order = np.argsort(behind[found.ranking], kind="stable")
+        found = found._replace(ranking=found.ranking[order])
+        failing = {
+            row: np.array(lived[place] + more[place])
+            for row, place in enumerate(places)
+            if failed[row] or verdicts.blamed[place]
+        }
         if self.trainer.failed_fitness is None:
-            found = ranked_last(found, lived, self.failed_fitness(), deal)
-        return found, {"failed": [np.isnan(own).sum() for own in lived]}
+            return ranked_last(found, failing, self.failed_fitness(), deal), failed
+        # The search was told of the others' failures, and has ranked them by those.
+        blamed = {row: each for row, each in failing.items() if verdicts.blamed[places[row]]}
+        return ranked_anew(found, blamed, self.trainer.failed_fitness, deal), failed
+
+    def _by_candidate(self, keys: Sequence[str], verdicts: Verdicts) -> dict[int, list[float]]:
+        """The fitness in these trainings, NaN where they failed."""
+        found = defaultdict(list)
+        for key in keys:
+            fitness = np.nan if self._failed(key) else self.store.by_key[key]["fitness"]
+            found[verdicts.place(self.asked[key].row)].append(fitness)
+        return found
 
     def blame_failures(self) -> None:
         if self._succeeded:
@@ -197,12 +331,14 @@ class TrainerScheduler(Scheduling):
         records = self.records()
         if not self._succeeded:
             self.blame_failures()
-        own = ("purpose", "lifetime", "seed", "fitness", "failure", "traceback", "stopped")
+        facts = ("purpose", "lifetime", "seed", "fitness", "failure", "traceback", "stopped")
         table: dict[str, Any] = {
-            name: [record[name] for record in records] for name in (*own, "seconds", "log")
+            name: [record[name] for record in records] for name in (*facts, "seconds", "log")
         }
-        rows = np.array([wanted.row for wanted in self.asked.values()])
-        table |= self.space.decode(rows)
+        counted = set(self.counted.values())
+        table["retry"] = [training.retry for training in self.asked.values()]
+        table["counted"] = [key in counted for key in self.asked]
+        table |= self.space.decode(np.array([training.row for training in self.asked.values()]))
         numbers = pd.DataFrame([record["numbers"] for record in records])
         taken, others = {*table, *numbers}, {}
         for name, values in numbers.items():
@@ -216,11 +352,16 @@ class TrainerScheduler(Scheduling):
         steps, fitness = np.vstack(curves).T
         training = pa.array(np.repeat(np.arange(len(curves)), list(map(len, curves))))
         folder.write_table("curves", {"training": training, "step": steps, "fitness": fitness})
-        failed = sum(bool(record["failure"]) for record in records)
+        failed = sum(map(self._failed, counted))
         return {
             **super().finish(folder),
-            "lifetimes": len(records),
+            "lifetimes": self.lifetimes,
+            "retries": len(records) - self.lifetimes,
             "failed": failed,
-            "failed_fitness": self.failed_fitness() if failed else None,
+            "failed_fitness": self._counted_as() if failed else None,
             "stopped": sum(record["stopped"] for record in records),
         }
+
+    def _counted_as(self) -> float | None:
+        searched = any(training.purpose == CHOOSE for training in self.asked.values())
+        return self.failed_fitness() if searched else self.trainer.failed_fitness

@@ -60,9 +60,16 @@ class Trainer(Settings):
     )
     failed_fitness: Value | None = Field(
         None,
-        description="The fitness of a failed lifetime. By default it is the lowest seen, and a "
-        "candidate that fails ranks behind all that do not.",
+        description="The fitness of a lifetime that fails again on its seed. By default a "
+        "candidate that fails for its reward ranks behind all that do not.",
         examples=[0],
+    )
+    retries: int = Field(
+        6,
+        ge=0,
+        le=100,
+        description="The most times that a failed lifetime is tried again, on top of the run's "
+        "total. With 0, every failure counts against its candidate.",
     )
     stop_early: bool = Field(
         False, description="While choosing, end lifetimes whose learning curves are hopeless."
@@ -70,7 +77,7 @@ class Trainer(Settings):
     same_results: bool = Field(
         False, description="On resuming: my edits since the last attempt do not change results."
     )
-    retry_failed: bool = Field(False, description="On resuming: train the failed lifetimes again.")
+    retry_failed: bool = Field(False, description="On resuming: forget the stored failures.")
 
     @model_validator(mode="after")
     def _one_program(self) -> Self:

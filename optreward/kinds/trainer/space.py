@@ -23,6 +23,7 @@ RESERVED = {
     *("candidate", "fitness", "rank", "failed", "merit", "merit_low", "merit_high", *COLUMNS),
     *("seed", "steps", "folder", "environment", "name", ""),
     *("purpose", "lifetime", "failure", "traceback", "stopped", "seconds", "log"),
+    *("retry", "counted"),
 }
 
 

@@ -1,0 +1,121 @@
+"""A trainer's failures in words: what they share, what was done about them, and how they count."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from optreward.analysis.failures import Condition, independent, meets, shared_values
+from optreward.reports import wording
+from optreward.runs import Run
+
+FEWEST_CANDIDATES = 3  # whose failures make a pattern, unless one fails again
+
+
+def failure_findings(run: Run) -> list[str]:
+    table = run.trainings
+    if not (failures := int((table["failure"] != "").sum())):
+        return []
+    if "retries" not in run.summary:  # It was stored by a release that tried nothing again.
+        table = table.assign(retry=0, counted=True)
+    opening = f"Of {wording.count(len(table), 'training')}, {failures:,} failed."
+    return [f"{opening} {_pattern(run, table)}", *_treatment(run, table), *_finalists(run)]
+
+
+def _pattern(run: Run, table: pd.DataFrame) -> str:
+    """Only first trainings are tested, since it is a failure that brings the others about."""
+    columns = [*run.record["terms"], *wording.varied_settings(run)]
+    values = table[columns]
+    failed = (table["failure"] != "").to_numpy()
+    first = ((table["retry"] == 0) & (table["purpose"] != "check")).to_numpy()
+    tested = first & ~table["stopped"].to_numpy()
+    tested[tested] = independent(table["seed"][tested], failed[tested])
+    conditions = shared_values(values[tested], failed[tested])
+    inside = meets(values, conditions)
+    # A lost node can end many lifetimes of the one or two candidates that were training.
+    widespread = len(values[inside & failed].drop_duplicates()) >= FEWEST_CANDIDATES
+    lasting = failed & table["counted"].to_numpy()
+    if widespread or (inside & (lasting | (failed & ~first))).any():
+        shared = " and ".join(_in_words(each, values[each.column]) for each in conditions)
+        there = int((inside & failed).sum())
+        subject = f"All {there:,}" if there == failed.sum() else f"Of these, {there:,}"
+        return (
+            f"{subject} had {shared}, which is more than chance explains: "
+            f"{failed[inside].mean():.0%} of the trainings there failed, against "
+            f"{failed[~inside].mean():.0%} elsewhere."
+        )
+    if (lasting & (table["retry"] == 0)).any() or len(values.drop_duplicates()) == 1:
+        return "No value of a term or setting was shown to go with them."
+    return "No value of a term or setting goes with them, so they look like chance."
+
+
+def _in_words(condition: Condition, column: pd.Series) -> str:
+    name = condition.column
+    if condition.word is not None:
+        return f"{name} = {condition.word}"
+    values = column.to_numpy(float)
+    held = np.unique(values[(condition.low <= values) & (values <= condition.high)])
+    if len(held) == 1:
+        return f"{name} = {wording.value(held[0])}"
+    low = wording.value(_rounded_down(held[0], values))
+    high = wording.value(0 - _rounded_down(-held[-1], -values))
+    if held[-1] == values.max():
+        return f"{name} at {low} or above"
+    return (
+        f"{name} at {high} or below" if held[0] == values.min() else f"{name} from {low} to {high}"
+    )
+
+
+def _rounded_down(edge: float, values: np.ndarray) -> float:
+    """To as few digits as leave every lower value below it."""
+    below = values[values < edge].max(initial=-np.inf)
+    for digits in range(2, 7):
+        unit = 10.0 ** (np.floor(np.log10(abs(edge) or 1)) + 1 - digits)
+        if (rounded := np.floor(edge / unit + 1e-9) * unit) > below + 1e-9 * unit:
+            return float(rounded)
+    return edge
+
+
+def _treatment(run: Run, table: pd.DataFrame) -> Iterator[str]:
+    summary = run.summary
+    if summary.get("retries"):
+        note = (
+            f"Trying again took {wording.count(summary['retries'], 'training')}, on top of the "
+            f"run's {wording.count(summary['lifetimes'], 'lifetime')}."
+        )
+        replacing = table[table["counted"] & (table["retry"] > 0) & (table["failure"] == "")]
+        if len(replacing):
+            note += (
+                f" In {wording.count(len(replacing), 'lifetime')} the failure was taken for "
+                "chance, so the fitness is that of a retry that finished."
+            )
+        yield note
+    if not summary["failed"]:
+        return
+    stated = run.record["spec"]["trainer"]["failed_fitness"] is not None
+    note = f"The failure stands in {wording.count(summary['failed'], 'lifetime')}."
+    if summary["failed_fitness"] is None:
+        note += (
+            " To give such a lifetime a fitness, resume with --set trainer.failed_fitness=VALUE."
+        )
+    else:
+        why = "as trainer.failed_fitness says" if stated else "the lowest that was seen"
+        note += f" Each counts as a fitness of {wording.number(summary['failed_fitness'])}, {why}."
+    if "best" in summary and not stated:
+        note += " While choosing, a candidate with such a failure ranked behind all without one."
+    yield f"{note} To train them afresh, resume with --set trainer.retry_failed=true."
+
+
+def _finalists(run: Run) -> Iterator[str]:
+    stated = run.record["spec"]["trainer"]["failed_fitness"] is not None
+    for name, row in run.finalists[run.finalists["failed"] > 0].iterrows():
+        who = name.capitalize() if isinstance(name, str) else f"Candidate {name!s}"
+        note = f"{who} failed in {row['failed']} of its {wording.count(row['n'], 'lifetime')}"
+        if pd.isna(row["mean"]):
+            note += ", so it has no fitness"
+        elif not stated:
+            note += ", so its fitness may be lower than is shown"
+        lifetimes = run.lifetimes[run.lifetimes["candidate"] == name]
+        if len(others := lifetimes["fitness"][~lifetimes["failed"]]):
+            note += f". Those that finished scored {wording.number(others.mean())} on average"
+        yield f"{note}."
