@@ -52,24 +52,31 @@ def independent(seeds: ArrayLike, failed: Flags) -> Flags:
 def shared_values(values: pd.DataFrame, failed: Flags) -> list[Condition]:
     """What the failed rows of `values` have in common. Each condition narrows those before it."""
     found: list[Condition] = []
-    while len(found) < MOST_CONDITIONS and failed.any():
-        conditions = [each for name in values for each in _conditions(values[name], failed)]
-        if not conditions:
+    while len(found) < MOST_CONDITIONS:
+        condition, chance = strongest(values, failed)
+        if not condition or chance > RISK:
             break
-        meeting = [condition.holds(values) for condition in conditions]
-        chances = _chance_of_as_many(
-            [failed[rows].sum() for rows in meeting],
-            [rows.sum() for rows in meeting],
-            failed.sum(),
-            len(failed),
-        )
-        best = int(chances.argmin())
-        if chances[best] * len(conditions) > RISK:
-            break
-        found.append(conditions[best])
-        values = values[meeting[best]].drop(columns=conditions[best].column)
-        failed = failed[meeting[best]]
+        found.append(condition)
+        inside = condition.holds(values)
+        values = values[inside].drop(columns=condition.column)
+        failed = failed[inside]
     return found
+
+
+def strongest(values: pd.DataFrame, failed: Flags) -> tuple[Condition | None, float]:
+    """The condition that goes most with failing, and the chance of finding one as strong."""
+    columns = values.columns if failed.any() else []
+    conditions = [each for name in columns for each in _conditions(values[name], failed)]
+    if not conditions:
+        return None, 1.0
+    meeting = [condition.holds(values) for condition in conditions]
+    chances = _chance_of_as_many(
+        [failed[rows].sum() for rows in meeting],
+        [rows.sum() for rows in meeting],
+        failed.sum(),
+        len(failed),
+    )
+    return conditions[chances.argmin()], float(chances.min() * len(conditions))
 
 
 def meets(values: pd.DataFrame, conditions: list[Condition]) -> Flags:

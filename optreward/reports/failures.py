@@ -23,11 +23,11 @@ def failure_findings(run: Run) -> list[str]:
 
 
 def _pattern(run: Run, table: pd.DataFrame) -> str:
-    """Only first trainings are tested, since it is a failure that brings the others about."""
+    """Retries are not tested, since it is a failure that brings them about."""
     columns = [*run.record["terms"], *wording.varied_settings(run)]
     values = table[columns]
     failed = (table["failure"] != "").to_numpy()
-    first = ((table["retry"] == 0) & (table["purpose"] != "check")).to_numpy()
+    first = (table["retry"] == 0).to_numpy()
     tested = first & ~table["stopped"].to_numpy()
     tested[tested] = independent(table["seed"][tested], failed[tested])
     conditions = shared_values(values[tested], failed[tested])

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -7,7 +8,7 @@ import pytest
 
 import optreward
 from tests.execution.cluster import marked, marking
-from tests.support import OPTREWARD, unix, wait_for
+from tests.support import OPTREWARD, command, unix, wait_for
 from tests.trainers.hills import calls, evaluate, search, write
 
 HANG = "subprocess.Popen(['sleep', '600'], start_new_session=True); time.sleep(600)"
@@ -27,7 +28,7 @@ def test_each_kind_of_failure_is_kept_with_its_cause_and_the_rest_go_on(monkeypa
     for key, value in (mark := marking()).items():
         monkeypatch.setenv(key, value)
     rewards = [[a, 0] for a in (1, 2, 3, 4, 5, 6, *(n / 10 for n in range(9)))]
-    run = evaluate(rewards, {"trainer.timeout": 2}, lifetimes=1)
+    run = evaluate(rewards, {"trainer.timeout": 2, "trainer.retries": 0}, lifetimes=1)
     failed = run.trainings.set_index("a").loc[range(1, 7)]
     causes = ["ValueError", "SIGSEGV", "nan", "time limit", "memory", "SystemExit"]
     assert all(map(str.__contains__, failed["failure"], causes))
@@ -55,13 +56,88 @@ def test_a_search_ends_with_a_good_winner_although_some_seeds_fail_for_all(metho
     write("return hill + 0 / (life.seed % 3)")
     settings = {"search.method": method, "search.total_lifetimes": 150, "search.confirm": 9}
     run = search(settings)
-    best, own = run.summary["best"], run.lifetimes.query("candidate == 'best'")
+    best = run.summary["best"]
     assert abs(best["reward"]["a"] - 0.7) < 0.25
-    assert 0 < best["failed"] == own["failed"].sum()
+    assert best["failed"] == 0 < (run.trainings["failure"] != "").sum()
+    true = 5 - 10 * (best["reward"]["a"] - 0.7) ** 2 - best["reward"]["b"] ** 2
+    assert best["fitness"]["mean"] == pytest.approx(true, abs=0.1)  # Three standard errors.
+    assert "look like chance" in page(run)
+
+
+def page(run):
+    return " ".join((run.folder / "report.html").read_text().split())
+
+
+def test_lost_nodes_change_no_result_and_their_retries_are_counted_apart():
+    write("""
+        if os.path.exists("flaky") and len(os.listdir("run/logs")) % 9 == 0:
+            raise MemoryError("node lost")
+        return hill
+    """)
+    steady = search(workers=1, out="steady").summary
+    Path("flaky").touch()
+    Path("calls.txt").unlink()
+    run = search(workers=1)
+    assert run.summary == steady | {"retries": len(calls()) - steady["lifetimes"]}
     assert (
-        own["fitness"][own["failed"]] <= run.trainings.query("purpose == 'choose'")["fitness"].min()
-    ).all()
-    assert f"Best failed in {best['failed']} of its 9" in (run.folder / "report.html").read_text()
+        len(calls()) == len(run.trainings) > steady["lifetimes"] == run.trainings["counted"].sum()
+    )
+    assert f"Trying again took {run.summary['retries']} trainings, on top of" in page(run)
+    assert "look like chance" in page(run)
+
+
+RISKY = "return hill / (random.Random(f'{life.seed} {a} {b}').random() > 0.1 + 0.5 * (a > 0.6))"
+
+
+def test_retries_depend_neither_on_workers_nor_on_interruptions():
+    write(RISKY)
+    whole = search(workers=3, out="whole")
+    assert {"check", "choose", "confirm"} == set(whole.trainings["purpose"])
+    summary = search(workers=1).summary
+    assert summary == whole.summary
+    for part in sorted(Path("run/parts").iterdir())[::3]:
+        part.unlink()
+    resumed = search(workers=2)
+    assert resumed.summary == summary
+    timeless = [run.trainings.drop(columns=["seconds", "log"]) for run in (resumed, whole)]
+    assert timeless[0].equals(timeless[1])
+
+
+def test_without_retries_the_total_is_a_limit_on_calls():
+    write(RISKY)
+    run = search({"trainer.retries": 0}, workers=1)
+    assert len(calls()) == run.summary["lifetimes"] <= 44
+    assert run.summary["failed"] == (run.trainings["failure"] != "").sum() > 0
+
+
+def test_a_reward_that_often_fails_is_not_given_the_fitness_of_its_survivors():
+    write("return 100 / (life.seed % 2) if a else 95")
+    run = evaluate([[0, 0], [1, 0]], lifetimes=10, workers=1)
+    assert [each["fitness"]["mean"] for each in run.summary["candidates"]] == [95, None]
+    assert run.best["reward"]["a"] == 0
+    assert "so it has no fitness. Those that finished scored 100 on average." in page(run)
+    known = evaluate([[0, 0], [1, 0]], {"trainer.failed_fitness": 0}, lifetimes=10, workers=1)
+    risky = known.summary["candidates"][1]
+    assert risky["fitness"]["mean"] == pytest.approx(100 - 10 * risky["failed"])
+    assert risky["failed"] == run.summary["candidates"][1]["failed"] > 0
+
+
+def test_the_terminal_and_the_report_say_which_values_the_failures_share():
+    write("return hill / (b < 0.6)")
+    done = command("search", "hill.toml", "--out", "run", "--workers", "1")
+    run = optreward.load("run")
+    failed = run.trainings["failure"] != ""
+    words = re.search(rf"All {failed.sum()} had b at (\S+) or above", page(run))
+    assert words[0] in " ".join(done.stdout.split())
+    assert ((run.trainings["b"] >= float(words[1])) == failed).all()
+    assert "on top of the run's lifetimes" in done.stderr
+
+
+def test_a_search_whose_first_few_fail_for_their_rewards_goes_further_when_it_resumes():
+    write("return hill / (len(os.listdir('run/logs')) > 13)")
+    with pytest.raises(optreward.RunError, match=r"(?s)first 6.*resume as it is"):
+        search(workers=1)
+    assert search(workers=1).summary["best"]["fitness"]["mean"] > 3
 
 
 def test_if_the_first_few_all_fail_it_stops_and_goes_on_once_the_code_is_mended():
@@ -112,7 +188,8 @@ def test_a_crash_and_a_hang_are_failures_on_any_system():
         if a == 2: time.sleep(600)
         return hill
     """)
-    run = evaluate([[0, 0], [1, 0], [2, 0]], {"trainer.timeout": 5}, lifetimes=1)
+    settings = {"trainer.timeout": 5, "trainer.retries": 0}
+    run = evaluate([[0, 0], [1, 0], [2, 0]], settings, lifetimes=1)
     fine, crash, hang = run.trainings.sort_values("a")["failure"]
     assert not fine and "time limit" in hang
     assert ("status" if os.name == "nt" else "SIGSEGV") in crash

@@ -70,9 +70,9 @@ def test_failures_are_results_too_until_the_user_asks_to_retry_them():
     rewards = [[0, 0], [1, 0]]
     assert evaluate(rewards).summary["failed"] == 3
     Path("mended").touch()
-    assert (evaluate(rewards).summary["failed"], len(calls())) == (3, 6)
+    assert (evaluate(rewards).summary["failed"], len(calls())) == (3, 8)  # Two were retries.
     assert evaluate(rewards, {"trainer.retry_failed": True}).summary["failed"] == 0
-    assert (evaluate(rewards).summary["failed"], len(calls())) == (0, 9)
+    assert (evaluate(rewards).summary["failed"], len(calls())) == (0, 11)
 
 
 def test_an_edit_of_a_commands_script_during_the_run_stops_it():

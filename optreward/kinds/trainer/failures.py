@@ -28,11 +28,15 @@ FOR_THE_REWARD = (2, 1)
 SURE = 50  # odds that blame a candidate
 LIKELY = 3  # odds that do so once it has had all its checks
 SUSPICION = 20  # the factor by which a suspect's odds are raised
+BORNE_OUT = 10  # the odds that suspects fail on fresh seeds, from which that is done
 FEW = 5  # candidates; among more, those that are only being chosen from need higher odds
 NEVER = 6  # seeds, after failing on all of which a candidate is given up
 MOST_CHECKS = 20  # of one candidate
 ENOUGH = 8  # trainings that show a candidate to be safe, if they succeed
 MOST_FALLEN = 4  # leaders, after which no more suspects are checked
+COMMON = 0.2  # a share of the trainings
+FEWEST_FOR_A_RATE = 20  # trainings
+SAFEST = 4  # candidates
 NEAR = 4  # candidates
 
 
@@ -79,51 +83,55 @@ class Verdicts:
     ) -> None:
         """`words` are the columns of a candidate whose values have no order."""
         rows, candidates = np.unique([each.row for each in trainings], axis=0, return_inverse=True)
+        self._rows = rows
         self._places = {tuple(row): place for place, row in enumerate(rows.tolist())}
         failed = np.array([bool(record["failure"]) for record in records])
         whole = np.array([not record["stopped"] for record in records])
         checks = np.array([each.purpose == CHECK for each in trainings])
-        first = np.array([not each.retry for each in trainings]) & ~checks
+        first = np.array([not each.retry for each in trainings])
         new_seed = np.array([not each.repeat for each in trainings])
         choosing = np.array([each.purpose == CHOOSE for each in trainings])
         seeds = np.array([each.seed for each in trainings])
 
         self.succeeded = Tally.of(candidates, failed, ~failed).tried > 0
-        paired = first & ~choosing & self.succeeded[candidates]
+        paired = first & ~choosing & ~checks & self.succeeded[candidates]
         excused = np.zeros(len(trainings), bool)
         excused[paired] = failures.failed_for_all(seeds[paired], failed[paired])
         self.seeds = Tally.of(candidates, failed, whole & new_seed & ~excused)
         """One training for each seed, since a second on the same one may be bound to agree."""
-        self.again = Tally.of(candidates, failed, whole & ~first)
+        self.again = Tally.of(candidates, failed, whole & (checks | ~first))
+        self._afresh = Tally.of(candidates, failed, whole & (checks | (new_seed & ~first)))
         self.checks = Tally.of(candidates, failed, checks).tried
 
         tested = first & whole
         tested[tested] = failures.independent(seeds[tested], failed[tested])
-        values = pd.DataFrame(rows).rename(columns=str).astype({str(at): str for at in words})
-        shared = failures.shared_values(values.iloc[candidates[tested]], failed[tested])
+        self._values = pd.DataFrame(rows).astype(dict.fromkeys(words, str)).rename(columns=str)
+        self._tested = self._values.iloc[candidates[tested]], failed[tested]
+        sharing = failures.meets(self._values, failures.shared_values(*self._tested))
         self._neighbours = failures.nearest(rows)
-        self.suspect = failures.meets(values, shared) | failures.among_failures(
-            self._neighbours, *Tally.of(candidates, failed, tested)
-        )
+        unexplained = Tally.of(candidates, failed, tested & ~sharing[candidates])
+        self.suspect = sharing | failures.among_failures(self._neighbours, *unexplained)
 
         singled_out = self.suspect | (Tally.of(candidates, failed, ~choosing).tried > 0)
         self._needed = np.where(singled_out, SURE, SURE * max(1, len(rows) / FEW))
-        firsts = Tally.of(candidates, failed, whole & first)
+        self._firsts = Tally.of(candidates, failed, whole & first)
         self.blamed = np.zeros(len(rows), bool)
-        while self._blame_more(firsts):
+        while self._blame_more():
             pass
 
-    def _blame_more(self, firsts: Tally) -> bool:
+    def _blame_more(self) -> bool:
         """Those that are blamed no longer count towards the rate of chance."""
         usual = ~(self.suspect | self.blamed)
-        others = firsts.of_others(usual)
+        others = self._firsts.of_others(usual)
         plain = self.seeds.odds(others)
-        odds = plain * np.where(self.suspect, SUSPICION, 1)
+        # Whatever made them suspects may have been luck, so they must fail on fresh seeds too.
+        borne_out = self._afresh.total(self.suspect).odds(self._firsts.total(usual)) >= BORNE_OUT
+        risky = self.suspect & borne_out
+        odds = plain * np.where(risky, SUSPICION, 1)
         odds_again = self.again.odds(others)
-        self.sure = (odds >= self._needed) & (self.suspect | (self.seeds.failed > 1))
+        self.sure = (odds >= self._needed) & (risky | (self.seeds.failed > 1))
 
-        suspects_fail_again = self.again.total(self.suspect).odds(firsts.total(usual)) >= LIKELY
-        expected = self.suspect & suspects_fail_again & ~self.succeeded
+        expected = risky & ~self.succeeded
         given_up = ~self.succeeded & (self.seeds.failed >= NEVER) & (self.again.tried > 0)
         checked = self.checks >= MOST_CHECKS
         blamed = (
@@ -140,17 +148,34 @@ class Verdicts:
     def place(self, row: Floats) -> int:
         return self._places[tuple(row.tolist())]
 
+    def safest(self) -> Floats:
+        """Where failures are common and unexplained: the candidates that seem least prone to them.
+
+        A search that has settled among risky rewards would take their rate for that of chance.
+        """
+        total = self._firsts.total(~(self.blamed | self.suspect))
+        if total.tried < FEWEST_FOR_A_RATE or total.failed < COMMON * total.tried:
+            return self._rows[:0]
+        hint, _ = failures.strongest(*self._tested)
+        outside = ~failures.meets(self._values, [hint] if hint else [])
+        (places,) = np.nonzero(outside & (self.seeds.failed == 0))
+        near = self._neighbours[places, :NEAR]
+        failed, tried = (counts[near].sum(axis=1) for counts in self._firsts)
+        order = np.argsort(failed / np.maximum(tried, 1), kind="stable")
+        return self._rows[places[order[:SAFEST]]]
+
     def unproven(self) -> Flags:
         """Those that could be lucky survivors: they failed, or others did for their rewards."""
         exposed = (self.seeds.failed > 0) | (self.blamed | self.suspect).any()
         return np.asarray(exposed & ~self.blamed & (self.seeds.tried < ENOUGH))
 
     def passed_over(self, fallen: int) -> Flags:
-        """Those that are not worth checking, once so many leaders have been blamed.
+        """The suspects that are not worth checking, once so many leaders have been blamed.
 
-        After the first, they are those with hardly any trainings and many blamed neighbours.
+        At first they are those with hardly any trainings and many blamed neighbours.
         """
+        if fallen >= MOST_FALLEN:
+            return self.suspect & self.unproven()
         blamed_near = self.blamed[self._neighbours[:, :NEAR]].sum(axis=1)
         surrounded = (2 * blamed_near >= NEAR) & (self.seeds.tried < NEAR)
-        unlikely = self.suspect & self.unproven() & (fallen >= MOST_FALLEN)
-        return np.asarray((surrounded & (fallen > 0)) | unlikely)
+        return np.asarray(self.suspect & surrounded & (fallen > 0))

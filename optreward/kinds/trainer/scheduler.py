@@ -82,6 +82,8 @@ class TrainerScheduler(Scheduling):
         """The same for the training that counts as its result."""
         self._verdicts: Verdicts | None = None
         """They are made once a training has failed."""
+        self._surveyed = False
+        """Whether the safest candidates were checked while a search could still gain by it."""
         self._succeeded = any(not record["failure"] for record in store.by_key.values())
         # A run that was stopped for its first failures looks further each time that it resumes.
         self._patience = FIRST_FEW + len(store.by_key)
@@ -119,6 +121,8 @@ class TrainerScheduler(Scheduling):
         self.meter.expect(-count * problem.steps)
         self._get(wanted, stopping)
         self.latest |= {key: key for key in wanted if key not in self.latest}
+        if not self._surveyed and any(unit.purpose == CHOOSE for unit in units):
+            self._surveyed = self._check_the_safest()
         while more := self._retries(list(wanted)) or self._checks_of_the_doubtful(wanted):
             self._get({training.key: training for training in more}, stopping)
         self._count(list(wanted))
@@ -238,7 +242,7 @@ class TrainerScheduler(Scheduling):
             if self.read.setdefault(name, found) != found:
                 raise changed_during_run(name)
         if outcome.stopped:
-            outcome.fitness = stopping.forecast(outcome.curve)
+            outcome.fitness = max(stopping.forecast(outcome.curve), self.stated.ends[0])
         facts = {name: getattr(training, name) for name in ("key", "purpose", "lifetime", "seed")}
         log_folder = f"logs/{folder.name}"
         self.store.add({**facts, **training.candidate, **asdict(outcome), "log": log_folder})
@@ -255,6 +259,11 @@ class TrainerScheduler(Scheduling):
         if self._failures <= FIRST_FEW:
             last = " The report will list any more." if self._failures == FIRST_FEW else ""
             self.meter.say(f"A training failed: {outcome.failure}. See {folder}.{last}")
+        if self._failures == 1 and self.trainer.retries:
+            self.meter.say(
+                "What may have failed by chance is tried again, on top of the run's lifetimes. "
+                "trainer.retries = 0 turns that off."
+            )
 
     def _stop(self, reason: str) -> NoReturn:
         known = filter(None, map(self.store.by_key.get, self.asked))
@@ -271,6 +280,7 @@ class TrainerScheduler(Scheduling):
 
     def review(self, found: Scores, deal: Deal) -> tuple[Scores, dict[str, Any]]:
         """The leader is checked, since a search favours the lucky survivors of risky rewards."""
+        self._check_the_safest()
         checked: list[int] = []
         while True:
             reviewed, failed = self._ranked(found, deal, checked)
@@ -279,6 +289,14 @@ class TrainerScheduler(Scheduling):
                 return reviewed, {"failed": failed}
             self._check(found.candidates[leaders[0]])
             checked += leaders
+
+    def _check_the_safest(self) -> bool:
+        """Whether there was cause to."""
+        if not (self.trainer.retries and (verdicts := self._verdicts)):
+            return False
+        checks = [check for row in verdicts.safest() for check in self._next_checks(row, verdicts)]
+        self._get({check.key: check for check in checks})
+        return bool(checks)
 
     def _check(self, row: Floats) -> None:
         while self.trainer.retries and (verdicts := self._verdicts):
