@@ -65,8 +65,9 @@ def shared_values(values: pd.DataFrame, failed: Flags) -> list[Condition]:
 
 def strongest(values: pd.DataFrame, failed: Flags) -> tuple[Condition | None, float]:
     """The condition that goes most with failing, and the chance of finding one as strong."""
-    columns = values.columns if failed.any() else []
-    conditions = [each for name in columns for each in _conditions(values[name], failed)]
+    if not failed.any():
+        return None, 1.0
+    conditions = [each for name in values for each in _conditions(values[name], failed)]
     if not conditions:
         return None, 1.0
     meeting = [condition.holds(values) for condition in conditions]

@@ -23,30 +23,42 @@ def failure_findings(run: Run) -> list[str]:
 
 
 def _pattern(run: Run, table: pd.DataFrame) -> str:
+    values = table[[*run.record["terms"], *wording.varied_settings(run)]]
+    if len(values.drop_duplicates()) == 1:
+        return "There was no other candidate with which to compare that."
+    failed = (table["failure"] != "").to_numpy()
+    sentences: list[str] = []
+    rest = np.ones(len(table), bool)
+    while conditions := _shared(table[rest], values[rest]):
+        inside = rest & meets(values, conditions)
+        rest &= ~inside
+        shared = " and ".join(_in_words(each, values[each.column]) for each in conditions)
+        there = int(failed[inside].sum())
+        subject = f"Of {'the rest' if sentences else 'these'}, {there:,}"
+        sentences.append(
+            f"{f'All {there:,}' if there == failed.sum() else subject} had {shared}, which is more "
+            f"than chance explains: {failed[inside].mean():.0%} of the trainings there failed, "
+            f"against {failed[rest].mean():.0%} elsewhere."
+        )
+    if sentences:
+        return " ".join(sentences)
+    if run.summary["failed"]:
+        return "No value of a term or setting was shown to go with them."
+    return "No value of a term or setting goes with them, so they look like chance."
+
+
+def _shared(table: pd.DataFrame, values: pd.DataFrame) -> list[Condition]:
     """Retries are not tested, since it is a failure that brings them about."""
-    columns = [*run.record["terms"], *wording.varied_settings(run)]
-    values = table[columns]
     failed = (table["failure"] != "").to_numpy()
     first = (table["retry"] == 0).to_numpy()
     tested = first & ~table["stopped"].to_numpy()
     tested[tested] = independent(table["seed"][tested], failed[tested])
     conditions = shared_values(values[tested], failed[tested])
-    inside = meets(values, conditions)
+    there = failed & meets(values, conditions)
     # A lost node can end many lifetimes of the one or two candidates that were training.
-    widespread = len(values[inside & failed].drop_duplicates()) >= FEWEST_CANDIDATES
-    lasting = failed & table["counted"].to_numpy()
-    if widespread or (inside & (lasting | (failed & ~first))).any():
-        shared = " and ".join(_in_words(each, values[each.column]) for each in conditions)
-        there = int((inside & failed).sum())
-        subject = f"All {there:,}" if there == failed.sum() else f"Of these, {there:,}"
-        return (
-            f"{subject} had {shared}, which is more than chance explains: "
-            f"{failed[inside].mean():.0%} of the trainings there failed, against "
-            f"{failed[~inside].mean():.0%} elsewhere."
-        )
-    if (lasting & (table["retry"] == 0)).any() or len(values.drop_duplicates()) == 1:
-        return "No value of a term or setting was shown to go with them."
-    return "No value of a term or setting goes with them, so they look like chance."
+    widespread = len(values[there].drop_duplicates()) >= FEWEST_CANDIDATES
+    lasting = (there & (table["counted"].to_numpy() | ~first)).any()
+    return conditions if widespread or lasting else []
 
 
 def _in_words(condition: Condition, column: pd.Series) -> str:
@@ -99,11 +111,18 @@ def _treatment(run: Run, table: pd.DataFrame) -> Iterator[str]:
             " To give such a lifetime a fitness, resume with --set trainer.failed_fitness=VALUE."
         )
     else:
-        why = "as trainer.failed_fitness says" if stated else "the lowest that was seen"
+        why = "as trainer.failed_fitness says" if stated else _lowest(run)
         note += f" Each counts as a fitness of {wording.number(summary['failed_fitness'])}, {why}."
     if "best" in summary and not stated:
         note += " While choosing, a candidate with such a failure ranked behind all without one."
     yield f"{note} To train them afresh, resume with --set trainer.retry_failed=true."
+
+
+def _lowest(run: Run) -> str:
+    least, _ = run.record["spec"].get("fitness", {}).get("range") or (None, None)
+    if least == run.summary["failed_fitness"]:
+        return "the lowest that fitness.range allows"
+    return "the lowest that was seen"
 
 
 def _finalists(run: Run) -> Iterator[str]:
@@ -114,7 +133,7 @@ def _finalists(run: Run) -> Iterator[str]:
         if pd.isna(row["mean"]):
             note += ", so it has no fitness"
         elif not stated:
-            note += ", so its fitness may be lower than is shown"
+            note += ", so its fitness depends on what a failure is worth"
         lifetimes = run.lifetimes[run.lifetimes["candidate"] == name]
         if len(others := lifetimes["fitness"][~lifetimes["failed"]]):
             note += f". Those that finished scored {wording.number(others.mean())} on average"

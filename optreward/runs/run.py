@@ -168,7 +168,7 @@ class Run:
 
     @cached_property
     def trainings(self) -> "pd.DataFrame":
-        """For a trainer: a row for each lifetime, with its result or failure, and its log."""
+        """For a trainer: a row for each training, with its result or failure, and its log."""
         return self.table("trainings")
 
     @cached_property

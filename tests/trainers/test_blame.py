@@ -109,9 +109,9 @@ def test_a_reward_that_fails_half_of_the_time_is_blamed_and_a_safe_one_is_not(wa
 @pytest.mark.parametrize("settings", [{}, {"trainer.failed_fitness": 0}, {"search.method": "race"}])
 def test_a_safe_reward_wins_over_one_that_is_a_little_better_when_it_survives(way, settings):
     train = trainer(lambda a: 0.5 * (a > 0.5), way)
-    for seed in range(3):
-        a, b = Bench(train, settings, seed).winner()
-        assert a <= 0.5 and hills(a, b) > 85
+    winners = [Bench(train, settings, seed).winner() for seed in range(3)]
+    assert all(a <= 0.5 for a, _ in winners)
+    assert np.median([hills(*winner) for winner in winners]) > 90
 
 
 def test_a_search_finds_the_top_although_a_tenth_of_all_trainings_crash():

@@ -104,7 +104,7 @@ def test_retries_depend_neither_on_workers_nor_on_interruptions():
 
 
 def test_without_retries_the_total_is_a_limit_on_calls():
-    write(RISKY)
+    write("return hill / (random.Random(f'{life.seed} {a} {b}').random() > 0.15)")
     run = search({"trainer.retries": 0}, workers=1)
     assert len(calls()) == run.summary["lifetimes"] <= 44
     assert run.summary["failed"] == (run.trainings["failure"] != "").sum() > 0
@@ -120,6 +120,20 @@ def test_a_reward_that_often_fails_is_not_given_the_fitness_of_its_survivors():
     risky = known.summary["candidates"][1]
     assert risky["fitness"]["mean"] == pytest.approx(100 - 10 * risky["failed"])
     assert risky["failed"] == run.summary["candidates"][1]["failed"] > 0
+    ranged = evaluate([[0, 0], [1, 0]], {"fitness.range": [0, 100]}, lifetimes=10, out="ranged")
+    assert ranged.summary["candidates"][1]["fitness"]["mean"] == risky["fitness"]["mean"]
+    assert "the lowest that fitness.range allows" in page(ranged)
+
+
+def test_a_search_states_each_cause_of_failures_and_counts_those_of_a_risky_baseline():
+    write("return hill / (b < 0.5 and (a > 0.3 or life.seed % 2))")
+    settings = {"search.method": "exhaustive", "search.lifetimes": 4, "search.confirm": 10}
+    run = search(settings | {"search.total_lifetimes": 130})
+    assert re.search(r"had b at 0.5 or above.*Of the rest, \d+ had a at 0.25 or below", page(run))
+    lifetimes = run.lifetimes.query("candidate == 'baseline'")
+    odd = run.trainings["seed"][lifetimes["training"]] % 2
+    assert run.summary["baseline"]["failed"] == (odd == 0).sum() > 0
+    assert (lifetimes["fitness"][lifetimes["failed"]] == run.summary["failed_fitness"]).all()
 
 
 def test_the_terminal_and_the_report_say_which_values_the_failures_share():

@@ -85,42 +85,50 @@ class Verdicts:
         rows, candidates = np.unique([each.row for each in trainings], axis=0, return_inverse=True)
         self._rows = rows
         self._places = {tuple(row): place for place, row in enumerate(rows.tolist())}
+        self._values = pd.DataFrame(rows).astype(dict.fromkeys(words, str)).rename(columns=str)
+        self._neighbours = failures.nearest(rows)
+
         failed = np.array([bool(record["failure"]) for record in records])
         whole = np.array([not record["stopped"] for record in records])
-        checks = np.array([each.purpose == CHECK for each in trainings])
+        check = np.array([each.purpose == CHECK for each in trainings])
+        choosing = np.array([each.purpose == CHOOSE for each in trainings])
         first = np.array([not each.retry for each in trainings])
         new_seed = np.array([not each.repeat for each in trainings])
-        choosing = np.array([each.purpose == CHOOSE for each in trainings])
         seeds = np.array([each.seed for each in trainings])
 
+        def tally(counted: Flags) -> Tally:
+            """A training that was stopped early had less time in which to fail."""
+            return Tally.of(candidates, failed, counted & whole)
+
         self.succeeded = Tally.of(candidates, failed, ~failed).tried > 0
-        paired = first & ~choosing & ~checks & self.succeeded[candidates]
+        paired = first & ~choosing & ~check & self.succeeded[candidates]
         excused = np.zeros(len(trainings), bool)
         excused[paired] = failures.failed_for_all(seeds[paired], failed[paired])
-        self.seeds = Tally.of(candidates, failed, whole & new_seed & ~excused)
-        """One training for each seed, since a second on the same one may be bound to agree."""
-        self.again = Tally.of(candidates, failed, whole & (checks | ~first))
-        self._afresh = Tally.of(candidates, failed, whole & (checks | (new_seed & ~first)))
-        self.checks = Tally.of(candidates, failed, checks).tried
+        self.seeds = tally(new_seed & ~excused)
+        """One training for each seed, but for seeds that failed for all who were compared."""
+        self.again = tally(check | ~first)
+        self.checks = Tally.of(candidates, failed, check).tried
+        self._afresh = tally(check | (new_seed & ~first))
+        self._firsts = tally(first)
 
         tested = first & whole
         tested[tested] = failures.independent(seeds[tested], failed[tested])
-        self._values = pd.DataFrame(rows).astype(dict.fromkeys(words, str)).rename(columns=str)
         self._tested = self._values.iloc[candidates[tested]], failed[tested]
         sharing = failures.meets(self._values, failures.shared_values(*self._tested))
-        self._neighbours = failures.nearest(rows)
-        unexplained = Tally.of(candidates, failed, tested & ~sharing[candidates])
+        unexplained = tally(tested & ~sharing[candidates])
         self.suspect = sharing | failures.among_failures(self._neighbours, *unexplained)
 
-        singled_out = self.suspect | (Tally.of(candidates, failed, ~choosing).tried > 0)
+        singled_out = self.suspect | (tally(~choosing).tried > 0)
         self._needed = np.where(singled_out, SURE, SURE * max(1, len(rows) / FEW))
-        self._firsts = Tally.of(candidates, failed, whole & first)
         self.blamed = np.zeros(len(rows), bool)
         while self._blame_more():
             pass
 
     def _blame_more(self) -> bool:
-        """Those that are blamed no longer count towards the rate of chance."""
+        """Whether it did. Those that are blamed no longer count towards the rate of chance.
+
+        It also finds those whose odds are `sure`, and the `doubtful`, which need more checks.
+        """
         usual = ~(self.suspect | self.blamed)
         others = self._firsts.of_others(usual)
         plain = self.seeds.odds(others)
@@ -165,9 +173,13 @@ class Verdicts:
         return self._rows[places[order[:SAFEST]]]
 
     def unproven(self) -> Flags:
-        """Those that could be lucky survivors: they failed, or others did for their rewards."""
-        exposed = (self.seeds.failed > 0) | (self.blamed | self.suspect).any()
-        return np.asarray(exposed & ~self.blamed & (self.seeds.tried < ENOUGH))
+        """Those that could be lucky survivors.
+
+        There are two signs of that, each of which asks for more trainings: a failure of its own,
+        and a run in which some rewards make trainings fail.
+        """
+        signs = (self.seeds.failed > 0).astype(int) + (self.blamed | self.suspect).any()
+        return np.asarray(~self.blamed & (self.seeds.tried < ENOUGH * signs))
 
     def passed_over(self, fallen: int) -> Flags:
         """The suspects that are not worth checking, once so many leaders have been blamed.

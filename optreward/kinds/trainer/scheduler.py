@@ -47,7 +47,7 @@ FIRST_FEW = 6
 MAX_TRAININGS = 1_000_000
 FIRST_RETRIES = 2  # for a candidate that seems sure to fail, however many of its lifetimes did
 CHECKS_AT_ONCE = 4
-MOST_LEADERS = 8  # that are checked, each after the one before was blamed
+MOST_LEADERS = 16  # that are checked, each after the one before was blamed
 
 
 @dataclass(frozen=True)
@@ -96,11 +96,14 @@ class TrainerScheduler(Scheduling):
     def records(self) -> list[Record]:
         return [self.store.by_key[key] for key in self.asked]
 
-    def failed_fitness(self) -> float:
+    def failed_fitness(self, searched: bool = True) -> float:
+        """NaN if nothing says what a failure is worth. Only a search sees how low fitness goes."""
         if self.trainer.failed_fitness is not None:
             return self.trainer.failed_fitness
+        if np.isfinite(self.stated.ends[0]):
+            return self.stated.ends[0]
         ended = (each for each in self.records() if not (each["failure"] or each["stopped"]))
-        return min((record["fitness"] for record in ended), default=np.nan)
+        return min((record["fitness"] for record in ended if searched), default=np.nan)
 
     def to_tell(self, problem: Any, units: Sequence[Unit], each: int) -> Iterator[Floats]:
         """A failure that counts may hide any fitness, unless the user has said what it is."""
@@ -129,16 +132,16 @@ class TrainerScheduler(Scheduling):
         self.lifetimes = len(self.latest)
         self.steps = self.lifetimes * problem.steps
 
-        lowest, places = self.failed_fitness(), {key: at for at, key in enumerate(self.asked)}
+        places = {key: at for at, key in enumerate(self.asked)}
         for unit, table in zip(units, tables, strict=True):
             shape = len(unit.candidates), len(unit.lifetimes)
             keys = [self.counted[key] for key, _ in table]
             fitness = np.array([self.store.by_key[key]["fitness"] for key in keys], float)
             failed = np.isnan(fitness := fitness.reshape(shape))
-            if self.trainer.failed_fitness is not None:
-                fitness[failed] = lowest
-            elif unit.purpose in (CHOOSE, CONFIRM):  # Only a search has seen how low fitness goes.
-                fitness[failed & ~failed.all(axis=1, keepdims=True)] = lowest
+            if failed.any():
+                fitness[failed] = self.failed_fitness(searched=unit.purpose in (CHOOSE, CONFIRM))
+            if self.trainer.failed_fitness is None:
+                fitness[failed.all(axis=1)] = np.nan
             rows = np.reshape([places[key] for key in keys], shape)
             yield {"fitness": fitness, "failed": failed, "training": rows}
 
@@ -284,11 +287,15 @@ class TrainerScheduler(Scheduling):
         checked: list[int] = []
         while True:
             reviewed, failed = self._ranked(found, deal, checked)
-            leaders = reviewed.ranking[:1].tolist()
-            if not leaders or leaders[0] in checked or len(checked) == MOST_LEADERS:
+            if not len(reviewed.ranking):
                 return reviewed, {"failed": failed}
-            self._check(found.candidates[leaders[0]])
-            checked += leaders
+            leader = int(reviewed.ranking[0])
+            checks = self._checks_of_the_leader(found.candidates[leader])
+            if not checks or (leader not in checked and len(checked) == MOST_LEADERS):
+                return reviewed, {"failed": failed}
+            self._get({check.key: check for check in checks})
+            if leader not in checked:
+                checked.append(leader)
 
     def _check_the_safest(self) -> bool:
         """Whether there was cause to."""
@@ -298,11 +305,11 @@ class TrainerScheduler(Scheduling):
         self._get({check.key: check for check in checks})
         return bool(checks)
 
-    def _check(self, row: Floats) -> None:
-        while self.trainer.retries and (verdicts := self._verdicts):
-            if not (verdicts.doubtful | verdicts.unproven())[verdicts.place(row)]:
-                return
-            self._get({check.key: check for check in self._next_checks(row, verdicts)})
+    def _checks_of_the_leader(self, row: Floats) -> list[Training]:
+        if not (self.trainer.retries and (verdicts := self._verdicts)):
+            return []
+        needed = (verdicts.doubtful | verdicts.unproven())[verdicts.place(row)]
+        return self._next_checks(row, verdicts) if needed else []
 
     def _ranked(self, found: Scores, deal: Deal, checked: list[int]) -> tuple[Scores, list[int]]:
         """And the number of each candidate's lifetimes that count as failed."""
@@ -371,15 +378,12 @@ class TrainerScheduler(Scheduling):
         training = pa.array(np.repeat(np.arange(len(curves)), list(map(len, curves))))
         folder.write_table("curves", {"training": training, "step": steps, "fitness": fitness})
         failed = sum(map(self._failed, counted))
+        worth = self.failed_fitness(searched=CHOOSE in table["purpose"])
         return {
             **super().finish(folder),
             "lifetimes": self.lifetimes,
             "retries": len(records) - self.lifetimes,
             "failed": failed,
-            "failed_fitness": self._counted_as() if failed else None,
+            "failed_fitness": worth if failed and not np.isnan(worth) else None,
             "stopped": sum(record["stopped"] for record in records),
         }
-
-    def _counted_as(self) -> float | None:
-        searched = any(training.purpose == CHOOSE for training in self.asked.values())
-        return self.failed_fitness() if searched else self.trainer.failed_fitness
