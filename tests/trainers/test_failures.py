@@ -68,9 +68,11 @@ def page(run):
     return " ".join((run.folder / "report.html").read_text().split())
 
 
+@unix
 def test_lost_nodes_change_no_result_and_their_retries_are_counted_apart():
     write("""
-        if os.path.exists("flaky") and len(os.listdir("run/logs")) % 9 == 0:
+        *earlier, this = os.popen("cat calls.txt").readlines()
+        if os.path.exists("flaky") and len(earlier) % 9 == 8 and this not in earlier:
             raise MemoryError("node lost")
         return hill
     """)

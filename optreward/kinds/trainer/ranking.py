@@ -26,14 +26,13 @@ def ranked_last(found: Scores, lived: Mapping[int, Floats], lowest: float, deal:
 
 
 def ranked_anew(found: Scores, lived: Mapping[int, Floats], failed: float, deal: Deal) -> Scores:
-    """Where a failure's fitness is known: each of these drops behind the last that scored more."""
+    """Where a failure's fitness is known: those that scored more overtake each of these."""
     merits = _rescored(found, lived, failed, deal)
-    ranking = found.ranking.tolist()
-    for row in [row for row in ranking if row in lived]:
-        place = ranking.index(row)
-        better = np.flatnonzero(merits[ranking] > merits[row])
-        ranking.insert(better.max(initial=place), ranking.pop(place))
-    return found._replace(ranking=np.array(ranking, np.int64))
+    ranking = found.ranking.copy()
+    for row in [row for row in ranking[::-1].tolist() if row in lived]:
+        from_it_on = ranking[np.flatnonzero(ranking == row)[0] :]
+        from_it_on[:] = from_it_on[np.argsort(merits[from_it_on] <= merits[row], kind="stable")]
+    return found._replace(ranking=ranking)
 
 
 def _rescored(found: Scores, lived: Mapping[int, Floats], failed: float, deal: Deal) -> Floats:
