@@ -156,6 +156,11 @@ class Verdicts:
     def place(self, row: Floats) -> int:
         return self._places[tuple(row.tolist())]
 
+    def places(self, candidates: Floats) -> dict[int, int]:
+        """By row, for those of the candidates that were ever trained."""
+        rows = enumerate(map(tuple, candidates.tolist()))
+        return {row: self._places[values] for row, values in rows if values in self._places}
+
     def safest(self) -> Floats:
         """Where failures are common and unexplained: the candidates that seem least prone to them.
 

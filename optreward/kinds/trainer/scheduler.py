@@ -11,8 +11,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
 from optreward.core.dealing import Deal
 from optreward.core.errors import InputError, RunError, refuse_past
@@ -37,6 +35,7 @@ from optreward.kinds.trainer.ranking import ranked_anew, ranked_last
 from optreward.kinds.trainer.settings import Trainer
 from optreward.kinds.trainer.space import TrainerSpace
 from optreward.kinds.trainer.stopping import NO_BAR, Stopping, stopping_of
+from optreward.kinds.trainer.tables import write_tables
 from optreward.runs.folder import Folder
 from optreward.runs.trainings import Record, Trainings
 from optreward.searches.interface import Scores
@@ -320,23 +319,25 @@ class TrainerScheduler(Scheduling):
         checks = [key for key, training in self.asked.items() if training.purpose == CHECK]
         lived = self._by_candidate([self.counted[key] for key in lifetimes], verdicts)
         more = self._by_candidate(checks, verdicts)
-        places = [verdicts.place(row) for row in found.candidates]
-        failed = [int(np.isnan(lived[place]).sum()) for place in places]
+        places = verdicts.places(found.candidates)
+        failed = {row: int(np.isnan(lived[place]).sum()) for row, place in places.items()}
+        blamed = {row for row, place in places.items() if verdicts.blamed[place]}
 
-        behind = verdicts.passed_over(verdicts.blamed[places][checked].sum())[places]
-        behind[checked] = False
-        order = np.argsort(behind[found.ranking], kind="stable")
+        passed_over = verdicts.passed_over(len(blamed.intersection(checked)))
+        behind = [row for row, place in places.items() if passed_over[place] and row not in checked]
+        order = np.argsort(np.isin(found.ranking, behind), kind="stable")
         found = found._replace(ranking=found.ranking[order])
         failing = {
             row: np.array(lived[place] + more[place])
-            for row, place in enumerate(places)
-            if failed[row] or verdicts.blamed[place]
+            for row, place in places.items()
+            if failed[row] or row in blamed
         }
+        counts = [failed.get(row, 0) for row in range(len(found.candidates))]
         if self.trainer.failed_fitness is None:
-            return ranked_last(found, failing, self.failed_fitness(), deal), failed
+            return ranked_last(found, failing, self.failed_fitness(), deal), counts
         # The search was told of the others' failures, and has ranked them by those.
-        blamed = {row: each for row, each in failing.items() if verdicts.blamed[places[row]]}
-        return ranked_anew(found, blamed, self.trainer.failed_fitness, deal), failed
+        failing = {row: fitness for row, fitness in failing.items() if row in blamed}
+        return ranked_anew(found, failing, self.trainer.failed_fitness, deal), counts
 
     def _by_candidate(self, keys: Sequence[str], verdicts: Verdicts) -> dict[int, list[float]]:
         """The fitness in these trainings, NaN where they failed."""
@@ -352,33 +353,13 @@ class TrainerScheduler(Scheduling):
         self._stop("Every lifetime failed.")
 
     def finish(self, folder: Folder) -> dict[str, Any]:
-        """Writes the tables trainings and curves."""
         records = self.records()
         if not self._succeeded:
             self.blame_failures()
-        facts = ("purpose", "lifetime", "seed", "fitness", "failure", "traceback", "stopped")
-        table: dict[str, Any] = {
-            name: [record[name] for record in records] for name in (*facts, "seconds", "log")
-        }
         counted = set(self.counted.values())
-        table["retry"] = [training.retry for training in self.asked.values()]
-        table["counted"] = [key in counted for key in self.asked]
-        table |= self.space.decode(np.array([training.row for training in self.asked.values()]))
-        numbers = pd.DataFrame([record["numbers"] for record in records])
-        taken, others = {*table, *numbers}, {}
-        for name, values in numbers.items():
-            column = str(name)
-            while name in table and column in taken:
-                column = f"own_{column}"
-            others[column] = values
-        folder.write_table("trainings", table | others)
-        folder.note(numbers=list(others))
-        curves = [np.reshape(record["curve"], (-1, 2)) for record in records]
-        steps, fitness = np.vstack(curves).T
-        training = pa.array(np.repeat(np.arange(len(curves)), list(map(len, curves))))
-        folder.write_table("curves", {"training": training, "step": steps, "fitness": fitness})
+        write_tables(folder, self.space, list(self.asked.values()), records, counted)
         failed = sum(map(self._failed, counted))
-        worth = self.failed_fitness(searched=CHOOSE in table["purpose"])
+        worth = self.failed_fitness(searched=any(each["purpose"] == CHOOSE for each in records))
         return {
             **super().finish(folder),
             "lifetimes": self.lifetimes,
