@@ -15,6 +15,7 @@ from optreward.kinds.registry import resolve
 from optreward.kinds.trainer.scheduler import TrainerScheduler
 from optreward.kinds.trainer.stopping import stopping_of
 from optreward.trainers.life import Outcome
+from optreward.workflows import play_off
 
 
 class Bench:
@@ -112,6 +113,17 @@ def test_a_safe_reward_wins_over_one_that_is_a_little_better_when_it_survives(wa
     winners = [Bench(train, settings, seed).winner() for seed in range(3)]
     assert all(a <= 0.5 for a, _ in winners)
     assert np.median([hills(*winner) for winner in winners]) > 90
+
+
+def test_a_risky_control_has_no_fitness_in_a_play_off_even_if_its_few_lifetimes_survive():
+    lucky = 0
+    for seed in range(30):
+        bench = Bench(trainer(lambda a: 0.5 * (a > 0.5), WAYS[0]), {}, seed)
+        bench.score(np.random.default_rng(seed).random((80, 2)), 1, "choose")
+        arrays = bench.score([[0.2, 0.5], [0.8, 0.5]], 2, play_off.PURPOSE)
+        assert not np.isnan(arrays["fitness"][0]).any()
+        lucky += not np.isnan(arrays["fitness"][1]).any()
+    assert lucky <= 2  # A quarter of them survive both lifetimes.
 
 
 def test_a_search_finds_the_top_although_a_tenth_of_all_trainings_crash():

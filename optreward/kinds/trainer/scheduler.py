@@ -25,6 +25,7 @@ from optreward.kinds.trainer.attempts import (
     CHECK,
     CHOOSE,
     CONFIRM,
+    PLAY_OFF,
     Mended,
     Training,
     retry_of,
@@ -141,6 +142,8 @@ class TrainerScheduler(Scheduling):
                 fitness[failed] = self.failed_fitness(searched=unit.purpose in (CHOOSE, CONFIRM))
             if self.trainer.failed_fitness is None:
                 fitness[failed.all(axis=1)] = np.nan
+                if unit.purpose == PLAY_OFF:  # It must not win by the luck of a few seeds.
+                    fitness[[self._blamed(row) for row in unit.candidates]] = np.nan
             rows = np.reshape([places[key] for key in keys], shape)
             yield {"fitness": fitness, "failed": failed, "training": rows}
 
@@ -201,16 +204,18 @@ class TrainerScheduler(Scheduling):
         return retries
 
     def _checks_of_the_doubtful(self, wanted: Mapping[str, Training]) -> list[Training]:
-        """Where a fitness that is reported would rest on a retry. `review` checks the chosen."""
+        """Where a reported fitness would rest on a retry, or a lucky survivor could still win."""
         if not (verdicts := self._verdicts):
             return []
-        rows = {
-            verdicts.place(first.row): first.row
-            for key, first in wanted.items()
-            if first.purpose != CHOOSE and self._is_mended(key)
-        }
-        doubtful = [row for place, row in rows.items() if verdicts.doubtful[place]]
-        return [check for row in doubtful for check in self._next_checks(row, verdicts)]
+        checks: dict[int, list[Training]] = {}
+        for key, first in wanted.items():
+            if first.purpose == CHOOSE or (place := verdicts.place(first.row)) in checks:
+                continue
+            if first.purpose == PLAY_OFF:
+                checks[place] = self._checks_of_a_leader(first.row)
+            elif verdicts.doubtful[place] and self._is_mended(key):
+                checks[place] = self._next_checks(first.row, verdicts)
+        return [check for each in checks.values() for check in each]
 
     def _is_mended(self, first: str) -> bool:
         return self._failed(first) and not self._failed(self.latest[first])
@@ -289,7 +294,7 @@ class TrainerScheduler(Scheduling):
             if not len(reviewed.ranking):
                 return reviewed, {"failed": failed}
             leader = int(reviewed.ranking[0])
-            checks = self._checks_of_the_leader(found.candidates[leader])
+            checks = self._checks_of_a_leader(found.candidates[leader])
             if not checks or (leader not in checked and len(checked) == MOST_LEADERS):
                 return reviewed, {"failed": failed}
             self._get({check.key: check for check in checks})
@@ -304,7 +309,7 @@ class TrainerScheduler(Scheduling):
         self._get({check.key: check for check in checks})
         return bool(checks)
 
-    def _checks_of_the_leader(self, row: Floats) -> list[Training]:
+    def _checks_of_a_leader(self, row: Floats) -> list[Training]:
         if not (self.trainer.retries and (verdicts := self._verdicts)):
             return []
         needed = (verdicts.doubtful | verdicts.unproven())[verdicts.place(row)]
