@@ -41,7 +41,10 @@ def follow(run_command):
         with chdir(folder):
             for tag, line in found:
                 line, again = html.unescape(line), "again"
-                if tag == "pre":
+                if "--set" in line:  # It searches the learner too.
+                    run_command(f"{line} --out both")
+                    assert len(optreward.load("both").candidates) > 1
+                elif tag == "pre":
                     run_command(f"{line} --out {again}")
                     assert optreward.load(again).summary == optreward.load(".").summary
                 else:

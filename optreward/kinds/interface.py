@@ -28,6 +28,9 @@ from optreward.spec.spec import Spec
 
 DEFAULT_METHOD = "exhaustive"
 
+CHOOSE, PLAY_OFF, CONFIRM = "choose", "play-off", "confirm"
+"""The purposes of a search's lifetimes, each of which has luck of its own."""
+
 
 class Contest(NamedTuple):
     """How a control is chosen."""

@@ -42,7 +42,7 @@ def headline(run: Run, spec: str = "spec.toml") -> list[str]:
     if name := winning(run):
         notes.append(
             f"The search found no reward that is better than a control, so the winner is "
-            f"{_named(run, [name])}. {_to_find_better(run)}"
+            f"{_named(run, [name])}. {_outdone(run)}{_to_find_better(run)}"
         )
     if ahead := [name for name, lead in found.items() if lead < 0 and name != RETUNED]:
         notes.append(f"A control beat the best reward that the search found: {_named(run, ahead)}.")
@@ -75,6 +75,16 @@ def _undecided(run: Run, controls: list[str]) -> str:
     limits = [key for key in ("total_lifetimes", "budget") if run.record["spec"]["search"].get(key)]
     raised = "".join(f", raise search.{key} with it" for key in limits)
     return f"{said} To draw more, raise search.confirm{raised}, and give the same --out."
+
+
+def _outdone(run: Run) -> str:
+    if not (pick := run.summary.get("outdone")):
+        return ""
+    values = [f"{term} = {wording.value(value)}" for term, value in pick["reward"].items()]
+    what = wording.few(values) if values else pick.get("formula", "other machines")
+    return (
+        f"The search's own best had {what}, and scored {wording.with_interval(pick['fitness'])}. "
+    )
 
 
 def _to_find_better(run: Run) -> str:

@@ -97,9 +97,11 @@ class FormulaGenome:
     def founders(self, count: int, luck: np.random.Generator) -> Floats:
         self.luck.seed(int(luck.integers(2**63)))
         plain = self.space.formulas.baseline
-        rows = [*self.starts(), self.space.row(plain, self._settings(None))]
+        rows = list(self.space.starts)
         for row in rows:
             self._is_new(row)
+        controls = [*self.space.controls, self.space.row(plain, self._settings(None))]
+        rows += filter(self._is_new, controls)
         for number in range(len(rows), count):
             given = self.space.reward.formula and (number % OF_THE_GIVEN == 1)
             make = self._given if given else self.variation.founder

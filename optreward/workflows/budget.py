@@ -4,11 +4,9 @@ from collections.abc import Callable
 
 from optreward.kinds import retuning
 from optreward.kinds.capabilities import Enumerated
-from optreward.kinds.interface import Contest, Experiment
+from optreward.kinds.interface import CHOOSE, Contest, Experiment
 from optreward.workflows import play_off
 from optreward.workflows.scoring import allowance
-
-PURPOSE = "choose"
 
 FEWEST_TO_RETUNE = 64  # lifetimes
 RETUNING_SHARE, TABULAR_RETUNING_SHARE = 1 / 10, 1 / 2  # of a run, that `retuned` may take
@@ -45,7 +43,7 @@ class Budget:
         self.optional = self.play_off * (1 + rivals) + self.explaining
         self.set_aside = self.confirming + self.optional
         rest = left and left - self.optional
-        deal = experiment.deal(PURPOSE)
+        deal = experiment.deal(CHOOSE)
         self.searching["best"] = method.begin(experiment.space, deal, rest).planned
 
     @property
@@ -56,12 +54,12 @@ class Budget:
 
 def planned(experiment: Experiment, explaining: Callable[[int | None], int]) -> Budget:
     """With the control `retuned`, if the learner has rates and the run has room for it."""
-    contests = experiment.contests(PURPOSE)
+    contests = experiment.contests(CHOOSE)
     plain = Budget(experiment, contests, explaining)
     if retuning.NAME in contests or not (experiment.has_baseline and experiment.space.scales):
         return plain
 
-    confirm, contest = experiment.search.confirm, retuning.contest(experiment, PURPOSE)
+    confirm, contest = experiment.search.confirm, retuning.contest(experiment, CHOOSE)
     is_tabular = isinstance(experiment, Enumerated)
     if plain.most is None and is_tabular:
         return Budget(experiment, {retuning.NAME: contest, **contests}, explaining)

@@ -8,12 +8,12 @@ import numpy as np
 
 from optreward.core.errors import RunError
 from optreward.core.estimates import Estimates, Floats
-from optreward.kinds.interface import Contest, Experiment
+from optreward.kinds.interface import CHOOSE, Contest, Experiment
 from optreward.runs.folder import Folder
 from optreward.searches.generations import Generations
 from optreward.searches.interface import Scores, Search
 from optreward.workflows import finalists, play_off, widen
-from optreward.workflows.budget import PURPOSE, Budget
+from optreward.workflows.budget import Budget
 from optreward.workflows.scoring import Scoring
 
 KEPT = 64
@@ -47,11 +47,11 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
     starts = {name: _start(scoring, budget, name, picks) for name in rivals}
     space = searched.space.starting_from(searched.as_starts(starts))
     allowance = None if scoring.left is None else scoring.left - budget.set_aside
-    search = searched.search.begin(space, searched.deal(PURPOSE), allowance)
+    search = searched.search.begin(space, searched.deal(CHOOSE), allowance)
     scoring.meter.expect((search.planned - budget.searching["best"]) * searched.problem.steps)
-    found = scheduler.drive(searched.problem, search, PURPOSE, _lineage_keeper(search, folder))
-    wider = widen.widened(scoring, found, PURPOSE, budget.set_aside)
-    found, more = scheduler.review(wider.scores, searched.deal(PURPOSE))
+    found = scheduler.drive(searched.problem, search, CHOOSE, _lineage_keeper(search, folder))
+    wider = widen.widened(scoring, found, CHOOSE, budget.set_aside)
+    found, more = scheduler.review(wider.scores, searched.deal(CHOOSE))
     _write(folder, searched, found, more)
     if not len(found.ranking):
         scheduler.blame_failures()
@@ -103,8 +103,8 @@ def _pick(
     if not contest.begin:
         assert contest.only is not None
         return contest.only
-    found = scoring.scheduler.drive(contest.problem, contest.begin(allowance, picks), PURPOSE)
-    found, _ = scoring.scheduler.review(found, scoring.experiment.deal(PURPOSE))
+    found = scoring.scheduler.drive(contest.problem, contest.begin(allowance, picks), CHOOSE)
+    found, _ = scoring.scheduler.review(found, scoring.experiment.deal(CHOOSE))
     return np.asarray(found.candidates[next(iter(found.ranking), 0)])
 
 

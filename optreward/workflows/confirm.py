@@ -7,13 +7,13 @@ import numpy as np
 
 from optreward.core.errors import RunError
 from optreward.core.estimates import Estimates, Floats
+from optreward.kinds.interface import CONFIRM
 from optreward.workflows import enough, finalists, play_off
 from optreward.workflows.budget import Budget
 from optreward.workflows.choose import DIVERGED, Choice
 from optreward.workflows.finalists import Finalists
 from optreward.workflows.scoring import Scoring
 
-PURPOSE = "confirm"
 OVERRULED = 2  # standard errors, by which a control must lead here to take the winner's place
 
 
@@ -43,16 +43,18 @@ def confirm(
 
     contenders = [0, *(names.index(name) for name in choice.rivals)]
     ahead = contenders[play_off.best_ahead(scored.deal, scored.fitness[contenders], OVERRULED)]
+    tried = scored.take([0])
     scored = scored.take([ahead, *range(1, len(names))])
     finalists.write(scoring.folder, names, scored)
 
     rivals = {name: choice.controls[name] for name in choice.rivals}
     winner = play_off.twin_of(scored.candidates[0], rivals)
-    standings = scored.deal.rank(scored.fitness)
+    standings, outdone = scored.deal.rank(scored.fitness), None
     chosen, runners_up, edges = choice.merits.take([place]), choice.candidates[place + 1 :], {}
     if np.array_equal(scored.candidates[0], choice.candidates[place]):
         edges = choice.summary["edges"]
     else:
+        outdone = _outdone(choice, place, tried)
         score = choice.play_off.standings.get(winner or "", standings.take([0]))
         play_off.rank_first(scoring.folder, experiment, scored.candidates[0], score)
         chosen, runners_up = score.merit, choice.candidates[place:]
@@ -65,6 +67,7 @@ def confirm(
         **({} if experiment.has_baseline else {"baseline": None}),
         **dict(zip(names, rows, strict=True)),
         "winning_control": winner,
+        "outdone": outdone,
         "gain_over": dict(zip(choice.controls, scored.gains_of(0).rows()[1:], strict=True)),
         **choice.summary,
         "diverged": choice.summary["diverged"] + place,
@@ -75,6 +78,15 @@ def confirm(
         told["importance"] = choice.importance
     runners_up = runners_up[(runners_up != scored.candidates[0]).any(axis=1)]
     return Confirmed(scored, names, runners_up, summary, told, choice.front)
+
+
+def _outdone(choice: Choice, place: int, tried: Finalists) -> dict[str, Any]:
+    """The search's own pick, with its fitness where a control beat it."""
+    pick, space = choice.candidates[place], choice.experiment.space
+    standings = tried.deal.rank(tried.fitness)
+    if not np.array_equal(tried.candidates[0], pick):
+        standings = choice.play_off.standings[play_off.PICK]
+    return finalists.described(space, pick[None], standings)[0]
 
 
 def _first_sound(scoring: Scoring, choice: Choice) -> tuple[int, Finalists]:
@@ -90,7 +102,7 @@ def _first_sound(scoring: Scoring, choice: Choice) -> tuple[int, Finalists]:
         rows = np.array([candidate, *choice.controls.values()])
         if not scoring.affords(len(finalists.distinct(rows)[0]) * lifetimes):
             break
-        scored = finalists.follow(scoring, experiment, rows, PURPOSE, lifetimes)
+        scored = finalists.follow(scoring, experiment, rows, CONFIRM, lifetimes)
         if not np.isnan(scored.fitness[0]).any():
             return place, scored
     scoring.scheduler.blame_failures()

@@ -29,30 +29,40 @@ MAX_ENVIRONMENTS = 100  # listed one by one
 
 def planned(experiment: Experiment, room: int | None) -> int:
     """The lifetimes that an explanation is expected to take, within some `room`."""
-    return _variations(experiment) * _each(experiment, room)
+    first = _essentials(experiment) * _each(experiment, _essentials(experiment), room)
+    rest = None if room is None else room - first
+    return first + _extras(experiment) * _each(experiment, _extras(experiment), rest)
 
 
 def needed(scored: Finalists, budget: Budget) -> int:
     """Of those that the budget set aside. A winner that is the only control has none to test."""
+    experiment = scored.experiment
     alone = len(scored.candidates) > 1 and len(distinct(scored.candidates)[0]) == 1
-    only_terms = _variations(scored.experiment) == len(scored.experiment.space.terms)
+    only_terms = _essentials(experiment) + _extras(experiment) == len(experiment.space.terms)
     return 0 if alone and only_terms else budget.explaining
 
 
-def _each(experiment: Experiment, room: int | None) -> int:
+def _each(experiment: Experiment, variations: int, room: int | None) -> int:
+    """The lifetimes for each of so many variations."""
     wanted = min(experiment.search.explain, experiment.search.confirm)
-    each = wanted if room is None else min(wanted, room // _variations(experiment))
+    each = wanted if room is None else min(wanted, room // max(variations, 1))
     return each if each >= min(FEWEST, wanted) else 0
 
 
-def _variations(experiment: Experiment) -> int:
-    count = min(RIVALS, experiment.rivals) + len(experiment.space.terms)
-    count += 4 * len(experiment.space.scales)  # Two rewards, at a lower and a higher value.
+def _essentials(experiment: Experiment) -> int:
+    """The variations that come first where room is short: terms, parts and other environments."""
+    count = len(experiment.space.terms)
     if _elsewhere(experiment):
         count += USUAL_FINALISTS
     if isinstance(experiment, HasParts):
-        count += 2 * USUAL_PARTS if experiment.search.needs_formulas else USUAL_PARTS
+        count += USUAL_PARTS
     return count
+
+
+def _extras(experiment: Experiment) -> int:
+    """Runners-up, two rewards at a lower and a higher value of each setting, and any front."""
+    count = min(RIVALS, experiment.rivals) + 4 * len(experiment.space.scales)
+    return count + USUAL_PARTS if experiment.search.needs_formulas else count
 
 
 def _elsewhere(experiment: Experiment) -> Experiment | None:
@@ -75,15 +85,16 @@ def explain(scoring: Scoring, confirmed: Confirmed) -> dict[str, Any]:
     }
     if experiment.search.explain and isinstance(experiment, HasPolicies):
         found["policy"] = experiment.incentives(variations.winner)
-    if variations.lifetimes:
-        found["settings"] = variations.settings()
-        if confirmed.front is not None:
-            found["front"] = variations.front(confirmed.front)
+    if variations.share_out(_essentials(experiment)):
         if other := _elsewhere(experiment):
             found["other_environments"] = variations.elsewhere(other)
         if isinstance(experiment, HasParts):
             found["parts"] = variations.parts(experiment)
         found["terms"] = variations.terms()
+    if variations.share_out(_extras(experiment)):
+        found["settings"] = variations.settings()
+        if confirmed.front is not None:
+            found["front"] = variations.front(confirmed.front)
         if experiment.search.rank_by == "mean":  # Only means compare in pairs.
             found["rivals"] = variations.rivals(confirmed.rivals[: experiment.rivals])
     return found
@@ -94,7 +105,12 @@ class _Variations:
         self.scoring, self.finalists, self.names = scoring, confirmed.finalists, confirmed.names
         self.experiment = experiment = confirmed.finalists.experiment
         self.space, self.winner = experiment.space, self.finalists.candidates[0]
-        self.lifetimes = _each(experiment, scoring.left)
+        self.lifetimes = 0
+
+    def share_out(self, variations: int) -> bool:
+        """Divide what is left among the next so many variations, if that gives each enough."""
+        self.lifetimes = _each(self.experiment, variations, self.scoring.left)
+        return self.lifetimes > 0
 
     @property
     def deal(self) -> Deal:
@@ -108,7 +124,7 @@ class _Variations:
             return self.lifetimes
         whole: int = self.finalists.fitness.shape[1]
         cheap = enough.is_cheap(self.experiment, variations * whole // LEEWAY)
-        kept_back = planned(self.experiment, self.scoring.left)
+        kept_back = planned(self.experiment, None)
         if cheap and self.scoring.affords(variations * whole + kept_back):
             more = variations * (whole - self.lifetimes)
             self.scoring.meter.expect(more * self.experiment.problem.steps)

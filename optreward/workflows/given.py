@@ -109,12 +109,13 @@ def _checked(experiment: Experiment, given: Given) -> _Block:
     }
     texts = {key: cells[key] for key in (NAME, FORMULA) if key in cells.keys() - space.terms}
     if FORMULA in texts and not isinstance(experiment, PaidByFormula):
-        for row in np.flatnonzero(values.any(axis=1)).tolist():
-            if not _is_blank(texts[FORMULA][row]):
-                raise InputError(
-                    f"{given.place(row)} has both a formula and values for the terms. Give one or "
-                    f"the other. If the column {FORMULA!r} only holds notes, rename it."
-                )
+        weighted = np.flatnonzero(values.any(axis=1)).tolist()
+        if both := [row for row in weighted if not _is_blank(texts[FORMULA][row])]:
+            _refuse_formulas(experiment, given, {row: texts[FORMULA][row] for row in both})
+            logging.getLogger(__name__).warning(
+                "%s has values for the terms, so the column %r is taken for notes.", where, FORMULA
+            )
+            del texts[FORMULA]
     _refuse_untold(experiment, given, {**dict(zip(space.terms, values.T, strict=True)), **fixed})
     return _Block(
         given,
@@ -124,6 +125,19 @@ def _checked(experiment: Experiment, given: Given) -> _Block:
         texts.get(FORMULA),
         set(space.terms) - cells.keys(),
     )
+
+
+def _refuse_formulas(experiment: Experiment, given: Given, cells: Mapping[int, Any]) -> None:
+    """Of the rows that have values for the terms. Text that is no formula is only a note."""
+    for row, text in cells.items():
+        try:
+            read(str(text), as_formulas(experiment).vocabulary(), "")
+        except InputError:
+            continue
+        raise InputError(
+            f"{given.place(row)} has both a formula and values for the terms. Give one or the "
+            f"other. If the column {FORMULA!r} only holds notes, rename it."
+        )
 
 
 def _refuse_untold(experiment: Experiment, given: Given, columns: Mapping[str, Any]) -> None:

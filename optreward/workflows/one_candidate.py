@@ -7,13 +7,12 @@ from typing import Any
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Floats
 from optreward.kinds.capabilities import Retold
-from optreward.kinds.interface import Experiment
+from optreward.kinds.interface import CONFIRM, Experiment
 from optreward.kinds.registry import resolve
 from optreward.runs import Run, upgrades
 from optreward.searches.interface import MAX_LIFETIMES
 from optreward.spec.places import refound
 from optreward.spec.reading import Source, dotted
-from optreward.workflows import confirm
 from optreward.workflows.given import EVALUATE, gather
 
 
@@ -26,7 +25,7 @@ def one_candidate(
     """
     spec, purpose, changes = source, EVALUATE, dotted(settings)
     if isinstance(spec, Run):
-        purpose = confirm.PURPOSE if "best" in spec.summary else purpose
+        purpose = CONFIRM if "best" in spec.summary else purpose
         spec, reward = _stored(spec, reward, changes)
     if not isinstance(resolved := resolve(spec, changes), Retold):
         raise InputError(

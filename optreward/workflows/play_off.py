@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats, Standings
 from optreward.core.problem import Unit
-from optreward.kinds.interface import Experiment
+from optreward.kinds.interface import PLAY_OFF, Experiment
 from optreward.runs.folder import Folder
 from optreward.workflows import enough, finalists
 from optreward.workflows.scoring import Scoring
 
-PURPOSE = "play-off"
+PICK = "pick"
 FEWEST = 3  # lifetimes, below which none is held
 MARGIN = 1  # standard errors. The search had evidence of its own, so a draw goes to its pick.
 
@@ -23,7 +23,7 @@ class Result(NamedTuple):
     winner: str | None
     """The name of a control, if one won."""
     standings: dict[str, Standings]
-    """Of each control."""
+    """Of each control, and of the search's own as `PICK`."""
 
 
 def lifetimes(experiment: Experiment, controls: int, room: int | None) -> int:
@@ -51,18 +51,18 @@ def play(
         return Result(twin_of(pick, controls), {})
 
     def lived(lifetimes: range) -> Floats:
-        (arrays,) = scoring.score(experiment.problem, [Unit(distinct, PURPOSE, lifetimes)])
+        (arrays,) = scoring.score(experiment.problem, [Unit(distinct, PLAY_OFF, lifetimes)])
         return arrays["fitness"][same]
 
     fitness = lived(range(each))
-    if best_ahead(scoring.deal(experiment, PURPOSE), fitness, MARGIN):
+    if best_ahead(scoring.deal(experiment, PLAY_OFF), fitness, MARGIN):
         more = range(each, enough.affordable(experiment, len(distinct), each))
         if more and scoring.affords(len(distinct) * len(more) + keep_back):
             scoring.meter.expect(len(distinct) * len(more) * experiment.problem.steps)
             fitness = np.hstack([fitness, lived(more)])
-    deal = scoring.deal(experiment, PURPOSE)
+    deal = scoring.deal(experiment, PLAY_OFF)
     standings = deal.rank(fitness)
-    by_name = {name: standings.take([row]) for row, name in enumerate(controls, 1)}
+    by_name = {name: standings.take([row]) for row, name in enumerate([PICK, *controls])}
     return Result(twin_of(rows[best_ahead(deal, fitness, MARGIN)], controls), by_name)
 
 
@@ -86,7 +86,8 @@ def leads(deal: Deal, fitness: Floats, errors: float, first: int = 0) -> NDArray
     """
     merits = deal.rank(fitness, first).merit.mean
     error = np.nan_to_num(deal.samples(fitness[1:] - fitness[0], first).error)
-    return np.asarray(merits[1:] - merits[0] > errors * error)
+    lead = merits[1:] - np.nan_to_num(merits[0], nan=-np.inf)  # Any is ahead of one that diverged.
+    return np.asarray(lead > errors * error)
 
 
 def rank_first(folder: Folder, experiment: Experiment, control: Floats, score: Standings) -> None:

@@ -8,7 +8,7 @@ from optreward.core.estimates import Floats, Standings
 from optreward.core.problem import Unit
 from optreward.core.settings import MAX_VALUE
 from optreward.kinds.interface import Experiment
-from optreward.rewards.axes import Axis
+from optreward.rewards.axes import Axis, Scale
 from optreward.rewards.space import MAX_GRID, Space
 from optreward.searches.bounded import Bounded
 from optreward.searches.interface import Scores
@@ -120,6 +120,7 @@ def edges(experiment: Experiment, searched: Widened, winner: Floats) -> dict[str
     if method.needs_formulas or method.needs_machines:
         return {}
     on_grid = not isinstance(method, Bounded)
+    of_terms: Scale = method.scale if isinstance(method, Bounded) else "linear"
     lists = zip(space.groups, space.values if on_grid else space.bounds, strict=True)
     tried = {space.terms[group[0]]: values for group, values in lists if not searched.looked_beyond}
     tried |= {key: values for key, values in space.choices.items() if key not in space.words}
@@ -129,7 +130,7 @@ def edges(experiment: Experiment, searched: Widened, winner: Floats) -> dict[str
         listed = on_grid or name in space.listed
         if low == high or (listed and is_setting and len(values) < 3):
             continue
-        scale = space.scale(name) if is_setting else getattr(method, "scale", "linear")
+        scale = space.scale(name) if is_setting else of_terms
         place = Axis(low, high, scale).genes(winner[[space.columns.index(name)]])[0]
         near = 0 if listed else NEAR
         if low and place <= near:

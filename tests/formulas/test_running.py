@@ -102,7 +102,9 @@ def test_a_missing_formula_is_blank_in_any_type_of_column():
 
 
 def test_controls_that_were_hardly_tuned_are_named():
-    run = optreward.search("hungry-thirsty", settings=TUNED | {"reward.values": 0.01})
+    run = optreward.search(
+        "hungry-thirsty", settings=TUNED | {"reward.values": 0.01, "search.confirm": 960}
+    )
     assert not controls.undertuned(run)
     run.summary["weighted"] = run.summary["baseline"]
     assert "in tuning weighted, which did worse" in controls.undertuned(run)[0]
@@ -145,9 +147,11 @@ def test_the_diagnosis_names_the_part_that_misleads():
 def test_every_method_searches_the_constants_beside_the_controls(method):
     effort = {"search.trials": 30} if method == "bayes" else {}
     effort |= {"search.generations": 3} if "generations" in methods()[method].model_fields else {}
-    run = optreward.search("hungry-thirsty", settings=TUNED | effort | {"search.method": method})
+    run = optreward.search(
+        "hungry-thirsty", settings=TUNED | effort | {"search.method": method, "search.confirm": 960}
+    )
     assert list(run.finalists.index) == ["best", *CONTROLS]
-    assert list(run.summary["best"]["reward"]) == run.record["terms"] == ["a", "b"]
+    assert list((run.summary["outdone"] or run.best)["reward"]) == run.record["terms"] == ["a", "b"]
     assert run.summary["gain_over"]["baseline"]["low"] > 0
     for name in run.finalists.index:
         first = run.lifetimes.query("candidate == @name")["fitness"].iloc[0]
@@ -179,7 +183,7 @@ def test_a_program_finds_a_drive_where_no_sum_does_well():
         "founders": 400,
         "population": 32,
         "generations": 6,
-        "confirm": 120,
+        "confirm": 480,
     }
     run = optreward.search(HOMEOSTAT, settings={"search": search | {"lifetimes": 36}}, out="run")
     best, why = run.summary["best"], run.summary["explanation"]

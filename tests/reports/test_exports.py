@@ -72,7 +72,7 @@ def test_a_searchs_tables_hold_its_summary():
         [fitness["mean"], fitness["low"]]
     )
     headings = Path("paper/finalists.tex").read_text().splitlines()[3]
-    assert "fitness" in headings and "gamma" not in headings and best["gamma"] == 0.99
+    assert "fitness" in headings and "noise" not in headings and best["q_noise"] == 0.001
     assert all(Path(f"paper/{name}.svg").exists() for name in ("best-by-environment", "histogram"))
     for path in Path("paper").glob("*.svg"):
         assert ElementTree.parse(path).getroot().tag == "{http://www.w3.org/2000/svg}svg"

@@ -76,18 +76,18 @@ def test_the_lifetime_that_is_drawn_is_typical_of_its_environment():
     assert typical(fitness, np.array([0, 0, 0, 1, 1, 1, 1])) in (4, 5)
 
 
-def test_a_sweep_marks_ties_and_links_both_ways():
+def test_a_sweep_marks_what_is_undecided_and_links_both_ways():
     settings = {
         "reward.values": {"goal": 1, "coin": [-0.1, -0.2], "time": -0.01, "forward": 0.1, "pit": -1}
     }
     settings |= {"search.confirm": 30, "search.explain": 30}
     run = optreward.sweep(Corridor, {"lifetime.steps": [100, 101, 3000]}, settings=settings)
     page, figures = page_of(run), figures_of(run)
-    assert re.findall(r"<td>(yes|not shown)</td></tr>", page)[::3] == ["not shown", "yes"]
-    assert re.search(r"ties: -0.2 to (-0.1|0)\)", page)
+    assert re.findall(r"<td>(yes|undecided)</td></tr>", page)[::4] == ["undecided", "yes"]
+    assert re.search(r"\(or -0.2 to (-0.1|0)\)", page)
     assert figures["worth-by-lifetime-steps"].x.logarithmic
     assert set(figures["worth-by-lifetime-steps"].legend) == set(Corridor.terms)
-    assert assert_links_lead_somewhere(run.folder) == 9 + 3 + 3
+    assert assert_links_lead_somewhere(run.folder) == 12 + 3 + 3
 
 
 def test_claims_and_their_evidence_name_each_other():

@@ -11,6 +11,8 @@ from optreward.kinds.registry import resolve
 from tests.support import SMALL, command, flags, summary_of
 from tests.trainers.hills import calls, evaluate, search, write
 
+TOTAL = {"search.total_lifetimes": 50}
+
 
 @pytest.mark.parametrize("method", ["bayes", "race", "exhaustive", "genetic", "cma"])
 def test_every_method_climbs_the_hill_within_the_total_and_trains_nothing_twice(method):
@@ -24,11 +26,11 @@ def test_every_method_climbs_the_hill_within_the_total_and_trains_nothing_twice(
 
 def test_the_summary_has_the_keys_of_every_kind_and_does_not_depend_on_workers():
     write("life.report(10, hill - 1); life.report(20, hill); return {'fitness': hill, 'loss': a}")
-    run = search(workers=3)
+    run = search(TOTAL, workers=3)
     tabular = optreward.search("hungry-thirsty", settings={**SMALL, "search.explain": 0}).summary
     assert run.summary.keys() > tabular.keys()
     assert [run.summary[key] for key in ("shifted", "ceiling", "failed")] == [None, None, 0]
-    assert search(workers=1, out="alone").summary == run.summary
+    assert search(TOTAL, workers=1, out="alone").summary == run.summary
 
     confirming = run.trainings[run.trainings["purpose"] == "confirm"]
     assert (confirming.groupby("lifetime")["seed"].nunique() == 1).all()

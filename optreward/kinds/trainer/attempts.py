@@ -9,9 +9,6 @@ from optreward.core.dealing import Deal
 from optreward.core.estimates import Floats
 from optreward.runs.trainings import Record, key_of
 
-CHOOSE = "choose"
-PLAY_OFF = "play-off"
-CONFIRM = "confirm"
 CHECK = "check"
 """The purpose of trainings that only show whether a candidate fails."""
 

@@ -18,7 +18,8 @@ import pandas as pd
 from optreward.analysis import failures
 from optreward.analysis.failures import Flags
 from optreward.core.estimates import Floats, Integers
-from optreward.kinds.trainer.attempts import CHECK, CHOOSE, Training
+from optreward.kinds.interface import CHOOSE
+from optreward.kinds.trainer.attempts import CHECK, Training
 from optreward.runs.trainings import Record
 
 # The rates of failure that are expected before any training, as Beta distributions.

@@ -21,16 +21,8 @@ from optreward.core.projects import changed_during_run
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import Scheduling
-from optreward.kinds.trainer.attempts import (
-    CHECK,
-    CHOOSE,
-    CONFIRM,
-    PLAY_OFF,
-    Mended,
-    Training,
-    retry_of,
-    seeds_of,
-)
+from optreward.kinds.interface import CHOOSE, CONFIRM, PLAY_OFF
+from optreward.kinds.trainer.attempts import CHECK, Mended, Training, retry_of, seeds_of
 from optreward.kinds.trainer.failures import Verdicts
 from optreward.kinds.trainer.ranking import ranked_anew, ranked_last
 from optreward.kinds.trainer.settings import Trainer

@@ -41,7 +41,7 @@ class Trainer(Settings):
     baseline: dict[str, Any | bool] | None = Field(
         None,
         description="The reward to beat. Terms that it leaves out are 0, and searched learner "
-        "settings that it leaves out are the winner's.",
+        "settings that it leaves out are tuned for it.",
         examples=[{"own": 1}],
     )
     timeout: float | None = Field(
