@@ -18,10 +18,11 @@ from optreward.reports.charts import COLOURS, Axis, Chart
 
 PRESET = "hungry-thirsty"
 TERMS = list(HungryThirsty.terms)
+STEPS = 2000 * 200
 SETTINGS = {
     "domain.size": 4,
     "domain.start": "fed",
-    "lifetime.steps": 2000 * 200,
+    "lifetime.steps": STEPS,
     "lifetime.episode": 200,
     "lifetime.score": "test-episodes",
     "reward.paid_on": "departure",
@@ -66,8 +67,9 @@ def _test(lab: Lab) -> Findings:
         "2,000 episodes under each learner. Noise alone changes a ranking, so the change between "
         "learners is set against the change between two trials of one learner."
     )
-    found.add(twice, *_rankings(lab, means))
-    found.add(["transfer"], *_misleading(lab, rewards, means.mean(axis=0)))
+    needs = [lab.lives(STEPS)]
+    found.add(twice, *_rankings(lab, means), needs=needs, sample="rewards")
+    found.add(["transfer"], *_misleading(lab, rewards, means.mean(axis=0)), needs=needs)
     _winners(lab, found)
     every = max(1, len(rewards) // MAX_SPECKS)
     for row, name in enumerate(LEARNERS):
@@ -151,6 +153,7 @@ def _winners(lab: Lab, found: Findings) -> None:
                 Range(score - reach, score + reach),
                 "",
             ),
+            needs=[lab.lives(STEPS, exactly=True)],
         )
     found.charts.append(figures.growth(run, shown, title="The published winners, scored again"))
 

@@ -1,12 +1,13 @@
 """A claim is a range, fixed before any run. Its verdict is where a measured interval lies."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from optreward.core.estimates import Estimates
 from optreward.reports.charts import Chart
+from optreward.reports.claims import TOO_SHORT
 from optreward.reports.sheets import Sheet
 from optreward.runs import Run
 
@@ -24,13 +25,53 @@ class Range(NamedTuple):
             return "reproduced"
         return "differs" if high <= self.low or self.high <= low else "inconclusive"
 
+    def shortfall(self, mean: float, low: float, high: float) -> float:
+        """By what factor a sample must grow for its interval to clear the range's ends.
+
+        That is if its mean stays, and its interval narrows with the root of its size.
+        """
+        factors = [1.0]
+        for end in self:
+            if math.isfinite(end) and low <= end <= high:
+                reach = mean - low if end < mean else high - mean
+                factors.append(math.inf if end == mean else (reach / (end - mean)) ** 2)
+        return max(factors)
+
+
+class Length(NamedTuple):
+    """How long a study's lives or worlds were, and how long a claim needs them to be."""
+
+    of: str
+    steps: int
+    needed: int
+    exactly: bool = False
+    """Whether longer ones will not do either, as for a score that was published for one length."""
+
+    def objection(self) -> str:
+        if self.steps == self.needed or (self.steps > self.needed and not self.exactly):
+            return ""
+        fault = TOO_SHORT if self.steps < self.needed else "The study is too long"
+        return (
+            f"{fault}: the claim needs {self.of} of {self.needed:,} steps, and "
+            f"these had {self.steps:,}."
+        )
+
 
 MORE = Range(1)
 FAR_MORE = Range(1.5)
 NO_DIFFERENCE = Range(0.8, 1.25)
+AS_GOOD = Range(NO_DIFFERENCE.low)
 SAME_SHARE = Range(-15, 15)  # points
 MOST = Range(50)  # per cent
 POSITIVE = Range(0)
+
+HOPELESS = 1000  # A sample that must grow by more than this factor is not worth naming.
+
+
+class _Judgement(NamedTuple):
+    verdict: str
+    reason: str = ""
+    shortfall: float = 1
 
 
 @dataclass(frozen=True)
@@ -48,24 +89,63 @@ class Claim:
     """What else was found, such as the winning reward."""
     evidence: tuple[str, ...] = ()
     """The names of the runs that it was measured on."""
+    needs: tuple[Length, ...] = ()
+    sample: str = "lifetimes"
+    """What the estimate's `n` counts."""
+
+    def judged(self) -> tuple[str, str]:
+        """The verdict, and the reason if it is inconclusive."""
+        for length in self.needs:
+            if objection := length.objection():
+                return "inconclusive", objection
+        parts = [self.measured.take([at]) for at in range(len(self.measured.mean))]
+        judgements = [self._judged(part) for part in parts]
+        for verdict in ("differs", "inconclusive"):
+            if alike := [each for each in judgements if each.verdict == verdict]:
+                hardest = max(alike, key=lambda each: each.shortfall)
+                return verdict, hardest.reason
+        return "reproduced", ""
+
+    def _judged(self, part: Estimates) -> _Judgement:
+        mean, low, high = float(part.mean[0]), float(part.low[0]), float(part.high[0])
+        if part.sd[0] == 0 or low == high:
+            reason = (
+                f"All the {self.sample} gave the same, as when a thing is compared with itself."
+            )
+            return _Judgement("inconclusive", reason, math.inf)
+        if math.isnan(mean) or math.isnan(low) or math.isnan(high):
+            return _Judgement("inconclusive", f"These {self.sample} give no interval.", math.inf)
+        if (verdict := self.range.verdict(low, high)) != "inconclusive":
+            return _Judgement(verdict)
+        shortfall = self.range.shortfall(mean, low, high)
+        if not math.isfinite(mean) or not math.isfinite(high - low):
+            reason = f"It needs more {self.sample}, and these are too few to say how many."
+        elif shortfall > HOPELESS:
+            reason = f"It lies so near the range's end that more {self.sample} may not decide it."
+        else:
+            size = int(part.n[0])
+            enough = max(round(float(f"{size * shortfall:.2g}")), size + 1)
+            reason = f"About {enough:,} {self.sample} would decide it."
+        return _Judgement(verdict, reason, shortfall)
 
     def row(self, paper: str, unpublished: str) -> dict[str, Any]:
         """The claim as a summary holds it."""
-        ends = zip(self.measured.low, self.measured.high, strict=True)
-        verdicts = {self.range.verdict(*interval) for interval in ends}
-        verdict = next(v for v in ("differs", "inconclusive", "reproduced") if v in verdicts)
+        verdict, reason = self.judged()
         worst = (self.measured.mean * (-1 if self.range.low == -math.inf else 1)).argmin()
         row = self.measured.rows()[worst]
         shown = {key: row[key] if _finite(row[key]) else None for key in ("mean", "low", "high")}
         mean, low, high = map(_words, shown.values())
-        interval = f"{low} to {high}"
-        measured = "not measurable" if mean == "?" else f"{mean}{self.unit} ({interval})"
+        if mean != "?":
+            measured = f"{mean}{self.unit} ({low} to {high})"
+        else:
+            measured = "not measurable" if low == "?" else f"at least {low}{self.unit}"
         return {
             "paper": paper,
             "claim": self.claim,
             "published": self.published,
             "measured": f"{measured}; {self.note}" if self.note else measured,
             "verdict": verdict,
+            "reason": reason,
             "measure": self.measure,
             "evidence": [f"{paper}/{name}" for name in self.evidence],
             "estimate": shown,
@@ -94,7 +174,15 @@ class Findings:
     sheets: list[Sheet] = field(default_factory=list)
     policies: list[dict[str, Any]] = field(default_factory=list)
 
-    def add(self, runs: Iterable[Run | str], *claims: Claim) -> None:
+    def add(
+        self,
+        runs: Iterable[Run | str],
+        *claims: Claim,
+        needs: Sequence[Length],
+        sample: str = "lifetimes",
+    ) -> None:
         """Some claims, with the runs that they were measured on, or those runs' names."""
         names = tuple(run if isinstance(run, str) else run.folder.name for run in runs)
-        self.claims += [replace(claim, evidence=names) for claim in claims]
+        self.claims += [
+            replace(claim, evidence=names, needs=tuple(needs), sample=sample) for claim in claims
+        ]

@@ -69,6 +69,7 @@ def _test(lab: Lab) -> Findings:
     for world in WORLDS:
         runs = {reward: _search(lab, world, reward) for reward in REWARDS}
         plain, whole = runs["objective"], runs[ALL]
+        needs = [lab.lives(WORLDS[world])]
         best = by_lifetime(whole, "best")
         gains[world] = ratio_of(whole, best, by_lifetime(plain, "best"))
         found.add(
@@ -82,6 +83,7 @@ def _test(lab: Lab) -> Findings:
                 MORE,
                 note=_in_words(whole.summary["best"]),
             ),
+            needs=needs,
         )
         found.add(
             [whole],
@@ -94,12 +96,18 @@ def _test(lab: Lab) -> Findings:
                 SURVIVES,
                 note=f"retuned is {_in_words(whole.summary['retuned'])}",
             ),
+            needs=needs,
         )
         for run, claim in zip(runs.values(), _figures(world, runs), strict=True):
-            found.add([run], claim)
+            found.add([run], claim, needs=[lab.lives(WORLDS[world], exactly=True)])
         shown = {key: key for key in ("best", "retuned", "baseline")}
         found.charts.append(figures.growth(whole, shown, title=f"The {world} world"))
-    found.add([f"{world}-all-three" for world in ("moving", "fixed")], _most_when_changing(gains))
+    compared = ("moving", "fixed")
+    found.add(
+        [f"{world}-all-three" for world in compared],
+        _most_when_changing(gains),
+        needs=[lab.lives(WORLDS[world]) for world in compared],
+    )
     return found
 
 

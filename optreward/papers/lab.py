@@ -13,7 +13,7 @@ from optreward.api.evaluate import evaluate
 from optreward.api.search import search
 from optreward.core.errors import RunError
 from optreward.core.estimates import COLUMNS
-from optreward.papers.claims import Findings
+from optreward.papers.claims import Findings, Length
 from optreward.reports import wording
 from optreward.runs import Run
 from optreward.spec.drafts import Top
@@ -51,6 +51,11 @@ class Lab:
     @property
     def seed(self) -> int:
         return Top.parse("", {"seed": self.settings.get("seed", 0)}).seed
+
+    def lives(self, published: int, exactly: bool = False) -> Length:
+        """What a claim about lives of this length needs. They have it, unless the user set one."""
+        steps = int(self.settings.get("lifetime.steps", published))
+        return Length("lives", steps, published, exactly)
 
     def trial(
         self, name: str, preset: str, settings: Mapping[str, Any], rewards: Any, number: int

@@ -52,6 +52,9 @@ def _test(lab: Lab) -> Findings:
                 " meals",
                 f"{', '.join(means)}; best is {formulas.written(run.summary['best'])}",
             ),
+            needs=[
+                lab.lives(SHORT_LIFE, exactly=True) if condition == "short" else lab.lives(LIFE)
+            ],
         )
         found.charts.append(figures.growth(run, figures.labels(run), title=f"Where {words}"))
     return found

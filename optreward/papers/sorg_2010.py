@@ -16,6 +16,7 @@ from optreward.reports.charts import COLOURS, Axis, Chart
 from optreward.reports.sheets import Sheet
 from optreward.runs import Run
 
+STEPS = 5000
 DEPTHS = range(7)
 PUBLISHED_ALPHA = 7e-4  # with the worm hidden
 ALPHAS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, PUBLISHED_ALPHA, 3e-3, 1e-2)
@@ -90,10 +91,12 @@ def _in_view(lab: Lab, found: Findings) -> None:
         if depth < DEPTHS[-1]:
             words = f"In full view, adapting the reward helps at depth {depth}", "above 1x"
             measure = "The late rate with an adapted table, over that with the fixed reward."
-            found.add([run], Claim(*words, measure, _ratio(run, 0, 1), MORE, note=note))
+            claim = Claim(*words, measure, _ratio(run, 0, 1), MORE, note=note)
+            found.add([run], claim, needs=[lab.lives(STEPS)])
     published, close = _about(0.15)
     words = "In full view, depth 6 reaches about 0.15 worms a step", published
-    found.add([run], Claim(*words, "The late rate, reward fixed.", _rate(run, 1), close, ""))
+    claim = Claim(*words, "The late rate, reward fixed.", _rate(run, 1), close, "")
+    found.add([run], claim, needs=[lab.lives(STEPS, exactly=True)])
     table = pd.DataFrame(rows)
     found.sheets.append(Sheet("in-view", "The late rate in full view", table))
     chart = Chart("In full view", Axis("planning depth"), Axis("late rate", include=[0]))
@@ -127,6 +130,10 @@ def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
             "this figure, so a match in size is weak evidence.",
             *(_rate(run, 0), close, "", notes[0]),
         ),
+        needs=[lab.lives(STEPS, exactly=True)],
+    )
+    found.add(
+        [run],
         Claim(
             f"{where} that is far more than the fitness-based reward",
             "above 1.5x",
@@ -140,6 +147,7 @@ def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
             f"of alpha and beta, the other of {len(WEIGHTS) ** 2} rewards, found in the same way.",
             *(_ratio(run, 1, 2), NO_DIFFERENCE, "x", f"{notes[1]}; against {searched}"),
         ),
+        needs=[lab.lives(STEPS)],
     )
     axes = Axis("learning step", include=[0]), Axis("worms a step", include=[0])
     chart, rows = Chart(f"The worm hidden, depth {depth}", *axes), []

@@ -16,7 +16,7 @@ from optreward.core.estimates import LEVEL, Estimates, Floats
 from optreward.kinds.capabilities import HasMachines
 from optreward.kinds.registry import resolve
 from optreward.machines.machine import Machine
-from optreward.papers.claims import POSITIVE, Claim, Findings, Range
+from optreward.papers.claims import POSITIVE, Claim, Findings, Length, Range
 from optreward.papers.lab import Lab, Paper
 from optreward.papers.worlds import columns
 from optreward.reports.charts import COLOURS, Axis, Chart
@@ -113,6 +113,9 @@ def _claims(
         """NaN if lifetimes were changed, and have no such step."""
         return paces[name].reindex(columns=[step])[step].to_numpy()
 
+    def reaching(step: int) -> list[Length]:
+        return [Length("lives", int(paces["Q"].columns.max()), step)]
+
     size, rows = f"{len(paces['Q']):,} lifetimes", []
     for step, published in study.published.items():
         rows.append({"step": step})
@@ -123,7 +126,9 @@ def _claims(
                 claim, close = f"{name} at step {step:,}", Range(figure - reach, figure + reach)
                 words = f"{figure:.2f} ±{reach}", f"The median pace of {size}."
                 found.add(
-                    behind(name), Claim(f"{study.title}: {claim}", *words, measured, close, "")
+                    behind(name),
+                    Claim(f"{study.title}: {claim}", *words, measured, close, ""),
+                    needs=reaching(step),
                 )
 
     early, *_, late = study.published
@@ -141,6 +146,7 @@ def _claims(
         found.add(
             behind(first, second),
             Claim(f"{study.title}: {claim}", "above 0", measure, lead, POSITIVE, ""),
+            needs=reaching(step),
         )
 
     name = study.title.lower().replace(" ", "-")

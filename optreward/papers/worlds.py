@@ -18,6 +18,7 @@ from optreward.api.evolve import evolve
 from optreward.core import streams
 from optreward.core.errors import RunError
 from optreward.core.estimates import LEVEL, Estimates
+from optreward.papers.claims import Length
 from optreward.papers.lab import Lab
 from optreward.runs import Run
 from optreward.runs.files import write_whole
@@ -39,6 +40,7 @@ KEYS = (
     "search.confirm",
 )
 LEARNER = {"learner.name": "reinforce"}
+PUBLISHED_STEPS = 1_000_000  # of the worlds in which genomes evolved
 TRIAL_STEPS = 5000
 TRIAL_WORLDS = 36, 2600  # by default, and in full
 OPEN = "left open; tested as above 0"
@@ -60,6 +62,20 @@ def long_size(lab: Lab, quick: Size, full: Size) -> Size:
 def trial_size(lab: Lab, usual: tuple[int, int] = TRIAL_WORLDS) -> Size:
     worlds = lab.settings.get("search.confirm", usual[lab.full])
     return Size(int(worlds), int(lab.settings.get("lifetime.steps", TRIAL_STEPS)))
+
+
+def long_enough(size: Size, needed: int) -> Length:
+    return Length("worlds", size.steps, needed)
+
+
+def evolved_enough(evolved: Run) -> Length:
+    """What a claim about evolved genomes needs, since their weights take so long to grow."""
+    steps = int(evolved.record["spec"]["evolution"]["steps"])
+    return Length("evolved worlds", steps, PUBLISHED_STEPS)
+
+
+def tried_enough(size: Size, exactly: bool = False) -> Length:
+    return Length("trial worlds", size.steps, TRIAL_STEPS, exactly)
 
 
 def long_run(lab: Lab, name: str, size: Size, settings: Mapping[str, Any]) -> Run:

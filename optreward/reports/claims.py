@@ -10,10 +10,17 @@ from optreward.reports.sheets import Brief, Sheet
 from optreward.reports.wording import count
 from optreward.runs import Run
 
+TOO_SHORT = "The study is too short"
+SHORTENING = {"lifetime.steps", "evolution.steps"}
+
 
 def findings(run: Run) -> list[str]:
     verdicts = Counter(claim["verdict"] for claim in run.summary["claims"])
     notes = [", ".join(f"{name}: {n}" for name, n in verdicts.most_common()).capitalize() + "."]
+    if short := sum(TOO_SHORT in claim.get("reason", "") for claim in run.summary["claims"]):
+        notes.append(f"For {count(short, 'claim')}, the study was too short to give a verdict.")
+        if not SHORTENING & set(run.summary["changed"]):
+            notes[-1] += " With --full, every study is long enough."
     if changed := ", ".join(f"{key} = {to}" for key, to in run.summary["changed"].items()):
         notes.append(f"Changed from the defaults: {changed}.")
     return notes
@@ -55,6 +62,11 @@ def sheets(run: Run) -> list[Sheet]:
 
 def brief(run: Run) -> tuple[list[Brief], list[str]]:
     table = run.claims.drop(columns="paper")
+    reasons = [claim.get("reason") for claim in run.summary["claims"]]
+    table["measured"] = [
+        f"{measured}. {reason}" if reason else measured
+        for measured, reason in zip(table["measured"], reasons, strict=True)
+    ]
     if run.claims["paper"].nunique() > 1:
         table["claim"] = run.claims["paper"] + ": " + table["claim"]
     return [Brief(list(table.columns), table.to_numpy().tolist(), worded=4)], findings(run)

@@ -15,7 +15,7 @@ from optreward.reports.charts import COLOURS, Axis, Chart
 from optreward.reports.sheets import Sheet
 from optreward.runs import Run
 
-QUICK, FULL = Size(12, 100_000), Size(24, 1_000_000)
+QUICK, FULL = Size(12, 100_000), Size(24, worlds.PUBLISHED_STEPS)
 EARLY = 100  # The early genomes are from one such part of the way in.
 STRETCHES = 10
 KINDS = ("evaluation", "action", "neutral")
@@ -64,6 +64,8 @@ def _newborns(lab: Lab, early: Run, late: Run, found: Findings) -> None:
             Claim(
                 f"Baldwin: {claim}", "above 0", f"{measure}. {how}.", measured, POSITIVE, " agents"
             ),
+            needs=[worlds.evolved_enough(late), worlds.tried_enough(size)],
+            sample="evolved worlds",
         )
     title = "The mean population of worlds founded by early and late genomes"
     found.sheets.append(Sheet("newborns", title, pd.DataFrame(rows), f"{how}."))
@@ -106,6 +108,8 @@ def _constraint(run: Run, size: Size, found: Findings) -> None:
             POSITIVE,
             " points",
         ),
+        needs=[worlds.evolved_enough(run)],
+        sample="lasting worlds",
     )
     rows = []
     for name, half in zip(halves, (first, second), strict=True):

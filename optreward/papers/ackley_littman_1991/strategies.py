@@ -13,7 +13,7 @@ from optreward.reports.sheets import Sheet
 from optreward.runs import Run
 
 QUICK = Size(60, 10_000)
-AS_PUBLISHED = Size(100, 1_000_000)  # with reinforce
+AS_PUBLISHED = Size(100, worlds.PUBLISHED_STEPS)  # with reinforce
 UNPUBLISHED = Size(200, 100_000)  # with the other learners
 ALIKE_WORLDS = 800  # in full, to show that F and B are alike
 
@@ -33,11 +33,14 @@ def test(lab: Lab, learner: str, found: Findings) -> None:
     full = AS_PUBLISHED if learner == "reinforce" else UNPUBLISHED
     size = worlds.long_size(lab, QUICK, full)
     run = _run(lab, f"survival-{learner}", size, learner, list(PUBLISHED.index))
+    needs = [worlds.long_enough(size, full.steps)]
     rivals = [("ERL", other) for other in "LEFB"]
     found.add(
         [run],
         _outliving(f"{learner}: ERL outlives each of the others", run, size, rivals, OUTLIVES),
         _outliving(f"{learner}: L outlives E", run, size, [("L", "E")], OUTLIVES),
+        needs=needs,
+        sample="worlds",
     )
     _describe(run, size, learner, found)
 
@@ -55,6 +58,8 @@ def test(lab: Lab, learner: str, found: Findings) -> None:
             SAME_SHARE,
             " points",
         ),
+        needs=needs,
+        sample="worlds",
     )
 
 

@@ -14,7 +14,7 @@ from optreward.papers.predpreygrass import (
 )
 from optreward.papers.worlds import Size
 
-QUICK, FULL = Size(14, 60_000), Size(30, 1_000_000)
+QUICK, FULL = Size(14, 60_000), Size(30, worlds.PUBLISHED_STEPS)
 
 _ON_LINEAGES = {
     "weights": weights.test,

@@ -25,4 +25,6 @@ def test(lab: Lab, found: Findings) -> None:
             NO_DIFFERENCE,
             note="{} worlds lasted with calls, and {} without".format(*lasted),
         ),
+        needs=[worlds.long_enough(size, FULL.steps)],
+        sample="worlds",
     )

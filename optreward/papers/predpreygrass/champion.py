@@ -58,7 +58,7 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
     found.add(
         [runs["champion", USUAL]],
         Claim(
-            f"Founders with the champion's weights last {size.steps:,} steps",
+            f"Founders with the champion's weights last {worlds.TRIAL_STEPS:,} steps",
             "one run did; above 50%",
             f"The share of worlds that last. {how}.",
             Estimates.between(*(100 * share[key] for key in ("mean", "low", "high"))),
@@ -66,6 +66,8 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
             "%",
             _cycles(runs["champion", USUAL], found),
         ),
+        needs=[worlds.tried_enough(size, exactly=True)],
+        sample="worlds",
     )
     for name, claim in _RIVALS.items():
         counts = [USUAL] if name == "champion" else COUNTS
@@ -73,7 +75,15 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
         at = f"with {USUAL} founders" if name == "champion" else "at the number where it is lowest"
         measure = f"The share of worlds that last, less that of random founders, {at}. {how}."
         behind = [runs[each, count] for count in counts for each in (name, "random")]
-        found.add(behind, Claim(claim, worlds.OPEN, measure, measured, POSITIVE, " points"))
+        needs = [worlds.tried_enough(size)]
+        if name != "champion":
+            needs.append(worlds.evolved_enough(evolved))
+        found.add(
+            behind,
+            Claim(claim, worlds.OPEN, measure, measured, POSITIVE, " points"),
+            needs=needs,
+            sample="worlds" if name == "champion" else "evolved worlds",
+        )
     note = f"{how}. Each sampled world has a genome of its own, from one of "
     note += f"{sampled['source'].nunique()} evolved worlds."
     found.sheets.append(

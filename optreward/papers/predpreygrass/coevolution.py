@@ -91,10 +91,11 @@ def test(lab: Lab, found: Findings) -> None:
     note = f"In per cent. Carnivores' worlds are those that lasted beyond step {until:,}. {how}"
     table = flattened(list(rows.values()))
     found.sheets.append(Sheet("coevolution", "Which species dies out first", table, note))
-    found.add([f"coevolution-{grid}" for grid in GRIDS], *_claims(rows, how))
-    found.add(
-        ["coevolution-deaths"], _deaths(lab, Size(min(LOGGED, size.replicates), size.steps), until)
-    )
+    needs = [worlds.long_enough(size, FULL.steps)]
+    behind = [f"coevolution-{grid}" for grid in GRIDS]
+    found.add(behind, *_claims(rows, how), needs=needs, sample="worlds")
+    deaths = _deaths(lab, Size(min(LOGGED, size.replicates), size.steps), until)
+    found.add(["coevolution-deaths"], deaths, needs=needs, sample="worlds")
 
 
 def _claims(rows: dict[tuple[str, str], dict[str, Any]], how: str) -> list[Claim]:

@@ -92,6 +92,8 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
                     " agents",
                     f"{row[f'detectable_{name}']:.3g} was detectable",
                 ),
+                needs=[worlds.evolved_enough(evolved), worlds.tried_enough(size)],
+                sample="evolved worlds",
             )
     note = f"{how}. A detectable effect would have been found four times in five."
     title = "Knock-outs: the mean population lost"

@@ -75,7 +75,17 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
     for claim, published, (first, *others) in claims:
         leads = Estimates.join(lead(first, other) for other in others)
         behind = [runs[name] for name in (first, *others)]
-        found.add(behind, Claim(claim, published, measure, leads, POSITIVE, " births"))
+        needs = [worlds.tried_enough(size)]
+        sample = "worlds"
+        if "evolved" in (first, *others):
+            needs.append(worlds.evolved_enough(evolved))
+            sample = "evolved worlds"
+        found.add(
+            behind,
+            Claim(claim, published, measure, leads, POSITIVE, " births"),
+            needs=needs,
+            sample=sample,
+        )
     rows = [
         {
             "reward": name,

@@ -50,7 +50,8 @@ def test(lab: Lab, found: Findings) -> None:
             "",
             "" if own is None else f"corrected p = {own['p_holm']:.2g}",
         )
-        found.add(["selection-reinforce-analysis"], claim)
+        needs = [worlds.long_enough(size, FULL_CLAIMED.steps)]
+        found.add(["selection-reinforce-analysis"], claim, needs=needs, sample="lasting worlds")
     if tables:
         table = pd.concat(tables, names=["treatment"]).reset_index()
         of = wording.listing([f"{own} ({name})" for name, own in sizes.items()])

@@ -28,6 +28,7 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
     bodily, others = (
         own.mean(axis=1).to_numpy() * lifetimes for own in (sums[BODILY], sums.drop(columns=BODILY))
     )
+    needs = [worlds.evolved_enough(evolved)]
     ratio = worlds.ratio_of(bodily, others)
     measure = f"Their mean absolute weight over that of the five other channels. {how}."
     found.add(
@@ -36,6 +37,8 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
             "Health and energy weigh far more than the rest", "above 1.5x", measure, ratio, FAR_MORE
         ),
         Claim("They weigh 2.5 to 3 times as much", "2x to 3.75x", measure, ratio, RATIO),
+        needs=needs,
+        sample="worlds",
     )
 
     mean, low, high = (channels[f"corr_offspring{end}"] for end in ("", "_low", "_high"))
@@ -51,6 +54,8 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
             "",
             str(abs(mean).fillna(0).idxmax()),
         ),
+        needs=needs,
+        sample="worlds",
     )
     table = channels.filter(regex="|".join(STATISTICS[:3])).reset_index()
     found.sheets.append(Sheet("weights", "Weights and offspring", table, f"{how}."))

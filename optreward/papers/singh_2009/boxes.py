@@ -9,14 +9,17 @@ import pandas as pd
 from optreward.analysis.fitness import by_lifetime, by_time, ratio_of
 from optreward.core.estimates import Estimates, Floats
 from optreward.domains.boxes import Boxes
-from optreward.papers.claims import MORE, NO_DIFFERENCE, Claim, Findings
-from optreward.papers.lab import Lab, as_words, contenders
+from optreward.papers.claims import AS_GOOD, MORE, NO_DIFFERENCE, Claim, Findings
+from optreward.papers.lab import Lab, as_words, shortlist
 from optreward.reports import figures
 from optreward.runs import Run
 
 TERMS = list(Boxes.terms)
+STEPS = 10_000
 LIFETIMES = 2400, 21_600  # by default, and in full
-SHAPE = "hungry_0_open < 0 == hungry_1_open < hungry_2_open and fed_1_open == fed_2_open == 1"
+PATTERN = "hungry_0_open < 0 == hungry_1_open < hungry_2_open"
+"""What the published reward pays for the boxes. Its rivals must differ in this."""
+SHAPE = f"{PATTERN} and fed_1_open == fed_2_open == 1"
 BEST, SHAPED, UNSHAPED, BASELINE = range(4)
 
 _HUNGRY = [-0.1, -0.05, -0.02, -0.01, 0, 0.01, 0.02, 0.05, 0.1]
@@ -34,8 +37,8 @@ FULL_GRID = {
 
 
 def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
-    steps = int(lab.settings.get("lifetime.steps", Boxes.defaults["lifetime"]["steps"]))
-    for condition, food_from in (("CONSTANT", 0), ("STEP", steps // 2)):
+    lives = lab.lives(STEPS)
+    for condition, food_from in (("CONSTANT", 0), ("STEP", lives.steps // 2)):
         settings = {**learners, "domain.food_from": food_from}
         run, picks, words = _compare(lab, f"boxes-{condition.lower()}", settings)
         found.add(
@@ -49,12 +52,13 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
                 MORE,
                 note=f"the best is {words[BEST]}",
             ),
+            needs=[lives],
         )
         shown = {BEST: "best", BASELINE: "fitness-based"}
         found.charts.append(figures.growth(run, shown, title=f"Boxes {condition}: fitness"))
-    found.add([run], *_step_claims(run, words))
+    found.add([run], *_step_claims(run, words), needs=[lives])
     _test_steadiness(lab, settings, picks.iloc[[BEST]], found)
-    found.add([run], *_baseline_claims(run))
+    found.add([run], *_baseline_claims(run), needs=[lives])
     found.charts.append(figures.growth(run, shown, "opening", "Boxes STEP: boxes opened"))
 
 
@@ -62,8 +66,12 @@ def _compare(
     lab: Lab, preset: str, settings: dict[str, Any]
 ) -> tuple[Run, pd.DataFrame, list[str]]:
     grid = lab.search(f"{preset}-grid", preset, (FULL_GRID if lab.full else GRID) | settings)
+    shaped = shortlist(grid, SHAPE)
+    unshaped = shortlist(grid, f"not ({PATTERN})")
     classes = {
-        **contenders(grid, SHAPE),
+        "best": pd.concat([shaped, unshaped, shortlist(grid)]),
+        "shaped": shaped,
+        "unshaped": unshaped,
         "fitness-based": pd.DataFrame([(0, 0, 0, 1, 1)], columns=TERMS, dtype=float),
     }
     picks = lab.choose(f"{preset}-pilot", preset, settings, classes)
@@ -105,6 +113,7 @@ def _test_steadiness(
             ratio_of(runs[0], *(by_lifetime(run, 0) for run in runs)),
             NO_DIFFERENCE,
         ),
+        needs=[lab.lives(STEPS, exactly=True)],
     )
 
 
@@ -123,17 +132,17 @@ def _step_claims(run: Run, words: list[str]) -> Iterator[Claim]:
         "Boxes STEP: the best reward pays fully when fed; when hungry a little for two open "
         "boxes, nothing for one, and a penalty for none",
         "above 1x",
-        "The best reward of that shape, over the best of any other.",
+        "The best reward of that shape, over the best with another pattern for the boxes.",
         ratio(SHAPED, UNSHAPED),
         MORE,
         note=f"{words[SHAPED]} over {words[UNSHAPED]}",
     )
     yield Claim(
         "A reward of that shape is as good as any",
-        "0.8x to 1.25x",
-        "The best reward of that shape, over the best found.",
-        ratio(SHAPED, BEST),
-        NO_DIFFERENCE,
+        "above 0.8x",
+        "The same ratio, which must not show that reward to be worse by a fifth.",
+        ratio(SHAPED, UNSHAPED),
+        AS_GOOD,
     )
     yield Claim(
         "The best reward's agents open boxes before there is food",

@@ -10,7 +10,7 @@ import pandas as pd
 from optreward.analysis.fitness import by_lifetime, by_time, mean_of, ratio_of
 from optreward.core.estimates import Estimates, Floats
 from optreward.domains.hungry_thirsty import HungryThirsty
-from optreward.papers.claims import FAR_MORE, MORE, MOST, NO_DIFFERENCE, POSITIVE, Claim, Findings
+from optreward.papers.claims import AS_GOOD, FAR_MORE, MORE, MOST, POSITIVE, Claim, Findings
 from optreward.papers.lab import Lab, as_words, contenders, shortlist
 from optreward.reports import figures
 from optreward.reports.charts import COLOURS, Axis, Chart
@@ -18,6 +18,7 @@ from optreward.runs import Run
 
 PRESET = "hungry-thirsty"
 TERMS = list(HungryThirsty.terms)
+STEPS = 75_000
 LIFETIMES = 4800, 19_200  # by default, and in full
 SHAPE = "hungry_thirsty < hungry_quenched < 0"
 GIVEN = {
@@ -25,6 +26,8 @@ GIVEN = {
     "published": (-0.05, -0.01, 1, 0.5),
     "swapped": (-0.05, -0.01, 0.5, 1),
 }
+UNFINED = (0, -0.01, 1, 0.5)
+"""The other reading of "no thirst penalty": being hungry and thirsty costs nothing at all."""
 PENALTIES = (0, 0.01, 0.02, 0.04, 0.09, 0.19, 0.49, 0.99)
 """What thirst takes from the published -0.01 for hunger. The published reward has 0.04."""
 
@@ -50,10 +53,14 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
     grid = lab.search("hungry-thirsty-grid", PRESET, (FULL_GRID if lab.full else GRID) | learners)
     blind = lab.search("hungry-thirsty-blind", PRESET, BLIND_GRID | learners)
     sweep = {f"{p:g}": _one((round(-0.01 - p, 2), -0.01, 1, 0.5)) for p in PENALTIES}
+    rivals = contenders(grid, SHAPE)
     classes = {
-        **contenders(grid, SHAPE),
+        **rivals,
         "thirst-blind": shortlist(blind),
         **{label: _one(reward) for label, reward in GIVEN.items()},
+        "not published": _without(rivals["best"], GIVEN["published"]),
+        "not swapped": _without(rivals["best"], GIVEN["swapped"]),
+        "unfined": _one(UNFINED),
     }
     small = pd.concat(list(sweep.values())[1:-2])
     picks = lab.choose(
@@ -75,9 +82,10 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
         str(label): as_words(row, TERMS, ("alpha", "epsilon") * lab.full)
         for label, row in picks.iterrows()
     }
-    found.add([run], *_comparisons(run, fitness, words))
-    found.add([run, swept], *_penalties(run, fitness, words))
-    found.add([run], *_lifetimes(run, fitness))
+    needs = [lab.lives(STEPS)]
+    found.add([run], *_comparisons(run, fitness, words), needs=needs)
+    found.add([run, swept], *_penalties(run, fitness, words), needs=needs)
+    found.add([run], *_lifetimes(run, fitness), needs=needs)
 
     shown = {labels.index(label): label for label in ("best", "published", "fitness-based")}
     penalty = Chart(
@@ -103,6 +111,10 @@ def _one(reward: tuple[float, ...]) -> pd.DataFrame:
     return pd.DataFrame([reward], columns=TERMS, dtype=float)
 
 
+def _without(candidates: pd.DataFrame, reward: tuple[float, ...]) -> pd.DataFrame:
+    return candidates.loc[~np.isclose(candidates[TERMS], reward).all(axis=1)]
+
+
 def _comparisons(run: Run, fitness: dict[str, Floats], words: dict[str, str]) -> Iterator[Claim]:
     def ratio(above: str, below: str) -> Estimates:
         return ratio_of(run, fitness[above], fitness[below])
@@ -126,10 +138,10 @@ def _comparisons(run: Run, fitness: dict[str, Floats], words: dict[str, str]) ->
     for label, account in (("published", ""), ("swapped", ", as one account has it,")):
         yield Claim(
             f"{words[label]}{account} is as good as any",
-            "0.8x to 1.25x",
-            "That reward, over the best found.",
-            ratio(label, "best"),
-            NO_DIFFERENCE,
+            "above 0.8x",
+            f"That reward, over the best other one found, {words[f'not {label}']}.",
+            ratio(label, f"not {label}"),
+            AS_GOOD,
         )
         yield Claim(
             f"{words[label]} beats every reward that ignores thirst",
@@ -142,7 +154,18 @@ def _comparisons(run: Run, fitness: dict[str, Floats], words: dict[str, str]) ->
 
 def _penalties(run: Run, fitness: dict[str, Floats], words: dict[str, str]) -> Iterator[Claim]:
     for label, claim, rival in (
-        ("none", "No thirst penalty is far worse than a small one", "the same without it"),
+        (
+            "none",
+            "No thirst penalty is far worse than a small one, if thirst then adds nothing to the "
+            "penalty for hunger",
+            words["0"],
+        ),
+        (
+            "unfined",
+            "No thirst penalty is far worse than a small one, if being hungry and thirsty then "
+            "costs nothing",
+            words["unfined"],
+        ),
         ("thirst-blind", "Any reward that ignores thirst is far worse", words["thirst-blind"]),
         ("large", "A large thirst penalty is far worse", f"the same at {PENALTIES[-1]}"),
     ):
