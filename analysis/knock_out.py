@@ -5,9 +5,8 @@ python analysis/knock_out.py EVOLVE_RUN CHANNEL...
 
 import sys
 
-from scipy import stats
-
 import optreward
+from optreward.analysis.means import Sample
 
 STEPS, WORLDS_EACH = 5000, 4
 
@@ -34,10 +33,12 @@ def main(folder: str, *channels: str) -> None:
         by_source = worlds["agent_steps"].groupby(worlds["replicate"] % sources)
         populations[channel] = by_source.mean() / STEPS
     print(f"Intact: {populations['intact'].mean():.0f} agents, from {sources} evolved worlds")
+    met = list(populations.values())
+    samples = {name: Sample.of(agents, low=0, others=met) for name, agents in populations.items()}
     for channel in channels:
-        loss = populations["intact"] - populations[channel]
-        low, high = stats.ttest_1samp(loss, 0).confidence_interval()
-        print(f"Without {channel}: {loss.mean():.0f} fewer ({low:.0f} to {high:.0f})")
+        loss = samples["intact"].minus(samples[channel]).mean()
+        ends = f"{loss.low[0]:.0f} to {loss.high[0]:.0f}" if sources > 1 else "no interval"
+        print(f"Without {channel}: {loss.mean[0]:.0f} fewer ({ends})")
 
 
 if __name__ == "__main__":

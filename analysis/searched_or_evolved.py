@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from scipy import stats
 
 import optreward
+from optreward.analysis.means import Sample
 
 WORLDS = 48
 EVOLUTION = {"evolution.steps": 200_000, "evolution.replicates": 4, "evolution.lineage": False}
@@ -29,10 +29,15 @@ def main(folder: Path) -> None:
     names = {0: "searched", 1: "birth-only"}
     births = births.rename(columns=lambda n: names.get(n, f"evolved weights {n - 1}"))
     births["evolved genomes"] = heirs.replicates["births"]
-    rows = {}
-    for name, own in births.items():
-        lead = stats.ttest_1samp(births["searched"] - own, 0).confidence_interval()
-        rows[name] = {"births": own.mean(), "searched leads by": lead.low, "to": lead.high}
+    samples = {name: Sample.of(births[name], low=0, others=births) for name in births}
+    rows = {"searched": {"births": births["searched"].mean()}}
+    for name in births.columns.drop("searched"):
+        lead = samples["searched"].minus(samples[name]).mean()
+        rows[name] = {
+            "births": births[name].mean(),
+            "searched leads by": lead.low[0],
+            "to": lead.high[0],
+        }
     print(pd.DataFrame(rows).T.round().to_string())
 
 

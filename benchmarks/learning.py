@@ -14,7 +14,7 @@ import optreward
 from benchmarks.commands import command
 from benchmarks.learning_cases import CASES, Case
 from benchmarks.measuring import Rows
-from optreward.analysis.statistics import t_interval
+from optreward.analysis.means import means_of
 from optreward.core.estimates import Floats
 from optreward.reports.wording import with_interval
 
@@ -83,7 +83,7 @@ def mountain_car() -> Rows:
             for name in ("best", "baseline")
         ]
     )
-    found = t_interval(np.vstack([scores, scores[0] - scores[1]])).rows()
+    found = means_of(np.vstack([scores, scores[0] - scores[1]])).rows()
     for name, row in zip(("the winner", "its own reward", "the gain"), found, strict=True):
         yield f"in Stable-Baselines3: {name}", with_interval(row), ""
 

@@ -8,40 +8,33 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit, stdtr, stdtrit
+from scipy.special import logit
 
-from optreward.analysis.survival import holm, wilson
-from optreward.core.estimates import LEVEL, Floats, Integers
+from optreward.analysis.means import Sample, outside, p_value, share_of
+from optreward.analysis.survival import holm
+from optreward.core.estimates import Floats, Integers
 from optreward.core.problem import Arrays
 
 GROWTH_STEPS = 1000
 
 
-def mean_share(shares: Floats, expected: float) -> tuple[dict[str, float], float]:
-    """The mean over worlds with its interval, and the p-value of its being the `expected` one.
+def _mean(shares: Floats) -> dict[str, float]:
+    """One world leaves the whole range open."""
+    found = Sample.of(shares, 0, 1).mean()
+    low, high = np.fmax(found.low[0], 0), np.fmin(found.high[0], 1)
+    return {"mean": float(found.mean[0]), "low": float(low), "high": float(high)}
 
-    Shares are often 0 or 1, and skewed. So this is Wilson's interval and the score test, with as
-    many coin tosses as would vary as much (Korn and Graubard's effective sample size). A few
-    worlds may miss a rare contender's wins, and vary too little. So they are taken to vary at least
-    as much as the `expected` mean implies: E[(s - m)^2] = m (1 - m) - E[s (1 - s)].
-    """
-    worlds, mean, variance = len(shares), float(shares.mean()), float(shares.var())
-    tosses = worlds * mean * (1 - mean) / variance if variance > 1e-20 else worlds
-    if (spread := expected * (1 - expected) - np.mean(shares * (1 - shares))) > 0:
-        tosses = min(tosses, worlds * expected * (1 - expected) / spread)
-    degrees = max(worlds - 1, 1)
-    score = abs(mean - expected) / np.sqrt(expected * (1 - expected) / tosses)
-    pull = stdtrit(degrees, (1 + LEVEL) / 2) ** 2 / tosses
-    reach = np.sqrt(pull * mean * (1 - mean) + pull**2 / 4)
-    low, high = np.clip((mean + pull / 2 + np.array([-reach, reach])) / (1 + pull), 0, 1).tolist()
-    ends = {"low": low if mean > 0 else 0.0, "high": high if mean < 1 else 1.0}
-    return {"mean": mean, **ends}, float(2 * stdtr(degrees, -score))
+
+def mean_share(shares: Floats, expected: float) -> tuple[dict[str, float], float]:
+    """The mean over worlds with its interval, and the p-value of its being the `expected` one."""
+    sample = Sample.of(shares, 0, 1)
+    return _mean(shares), p_value(lambda level: outside(sample.mean(level), expected))
 
 
 def standing(shares: Floats, founders: float) -> dict[str, Any]:
     """From a contender's last share in each world."""
     share, p = mean_share(shares, founders)
-    return {"takes_over": wilson(int((shares == 1).sum()), len(shares)), "share": share, "p": p}
+    return {"takes_over": share_of(int((shares == 1).sum()), len(shares)), "share": share, "p": p}
 
 
 def invasion(shares: Floats, founders: float, steps: int) -> dict[str, Any]:
@@ -104,7 +97,7 @@ def tables(
             {"contender": name, "step": 0, **dict.fromkeys(("mean", "low", "high"), founders[at])}
         )
         for step, own in zip(steps, shares[..., at].T, strict=True):
-            course.append({"contender": name, "step": step, **mean_share(own, founders[at])[0]})
+            course.append({"contender": name, "step": step, **_mean(own)})
     worlds = {
         "world": np.arange(len(shares)).repeat(len(names)),
         "contender": names * len(shares),

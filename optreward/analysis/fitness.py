@@ -1,12 +1,15 @@
 """How fitness grows over a lifetime, and how it varies over the candidates."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from optreward.core.estimates import Estimates, Floats, Integers, estimate
+from optreward.analysis.means import Sample
+from optreward.core.estimates import Estimates, Floats, Integers
+from optreward.core.intervals import NOTHING_MET, Stakes
 from optreward.runs import Run
 
 MAX_LEVELS = 16  # a column with more distinct values than this is cut into ranges
@@ -20,20 +23,39 @@ def strata(run: Run, lifetimes: int) -> tuple[Integers, Floats]:
     return dealt, np.array([each["weight"] for each in environments])
 
 
-def mean_of(run: Run, values: ArrayLike) -> Estimates:
-    """Estimates from any `values[row, lifetime]` of the finalists' lifetimes."""
+def stakes(run: Run) -> Stakes:
+    """The range of a lifetime's fitness in each environment, as far as the run knew it."""
+    unknown = [[None] * len(run.record["environments"])] * 2
+    low, high = np.array(run.record.get("stakes") or unknown, float)
+    return Stakes(np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high))
+
+
+def samples_of(
+    run: Run, values: ArrayLike, low: float = -np.inf, high: float = np.inf
+) -> list[Sample]:
+    """Each row of `values[row, lifetime]`, of one quantity in the finalists' first lifetimes."""
     rows = np.atleast_2d(np.asarray(values, float))
-    return estimate(rows, *strata(run, rows.shape[1]))
+    environments, weights = strata(run, rows.shape[1])
+    met = NOTHING_MET.including(rows)
+    ends = Stakes.between(low, high, len(weights))
+    return [Sample(row, ends, met, environments, weights) for row in rows]
+
+
+def fitness_of(run: Run, candidate: Any) -> Sample:
+    (sample,) = samples_of(run, by_lifetime(run, candidate))
+    met = sample.met.including(run.lifetimes["fitness"].to_numpy(float))
+    return replace(sample, stakes=stakes(run), met=met)
+
+
+def mean_of(run: Run, values: ArrayLike, low: float = -np.inf, high: float = np.inf) -> Estimates:
+    """The mean of each of `samples_of`."""
+    return Estimates.join(sample.mean() for sample in samples_of(run, values, low, high))
 
 
 def ratio_of(run: Run, above: Floats, below: Floats) -> Estimates:
-    """The ratio of two means over the same lifetimes, by the delta method on its logarithm."""
-    top, bottom = mean_of(run, np.stack([above, below])).mean
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        log = mean_of(run, above / top - below / bottom)
-        ratio = np.array([top / bottom])
-        low, high = ratio * np.exp(log.low), ratio * np.exp(log.high)
-    return log._replace(mean=ratio, sd=np.array([np.nan]), low=low, high=high)
+    """The ratio of two mean counts over the same lifetimes."""
+    top, bottom = samples_of(run, np.stack([above, below]), low=0)
+    return top.over(bottom)
 
 
 def by_lifetime(run: Run, candidate: Any) -> Floats:
@@ -53,10 +75,28 @@ def by_time(run: Run, candidate: Any, column: str = "fitness") -> tuple[Integers
 def cumulative(run: Run, candidate: Any, column: str = "fitness") -> pd.DataFrame:
     """A finalist's fitness, or count of an event, so far: an estimate for each `step`."""
     steps, values = by_time(run, candidate, column)
-    found = mean_of(run, values.cumsum(axis=0))
+    so_far = values.cumsum(axis=0)
+    # [finalist, lifetime, bin]
+    gains = run.events[column].to_numpy(float).reshape(-1, *values.T.shape)
+    everyone = gains.cumsum(axis=2)
     # Fitness keeps the sign that all its gains have. Counts of events have only one.
-    found = found.within(-np.inf if (values < 0).any() else 0, np.inf if (values > 0).any() else 0)
+    low = -np.inf if (gains < 0).any() else 0
+    high = 0 if low < 0 and not (gains > 0).any() else np.inf
+    ends = Stakes.between(low, high, len(run.record["environments"]))
+    if column == "fitness" and _adds_up(so_far[-1], by_lifetime(run, candidate)):
+        # What only grows, or only falls, stays within the range of a whole life.
+        whole = stakes(run)
+        ends = Stakes(whole.low if high == 0 else ends.low, whole.high if low == 0 else ends.high)
+    found = Estimates.join(
+        replace(sample, stakes=ends, met=NOTHING_MET.including(everyone[..., at])).mean()
+        for at, sample in enumerate(samples_of(run, so_far))
+    )
     return pd.DataFrame({"step": steps, **found.columns()})
+
+
+def _adds_up(totals: Floats, fitness: Floats) -> bool:
+    """It does not where test episodes are scored, or a function of the user's."""
+    return bool(np.allclose(totals, fitness[: len(totals)], equal_nan=True))
 
 
 def landscape(candidates: pd.DataFrame, column: str) -> pd.DataFrame:

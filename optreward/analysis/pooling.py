@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.logs import Log
+from optreward.analysis.means import means_of
 from optreward.analysis.moments import Moments, within
 from optreward.analysis.statistics import (
     LEAST,
@@ -19,7 +20,6 @@ from optreward.analysis.statistics import (
     reasons,
     stacked,
     statistics,
-    t_interval,
 )
 from optreward.analysis.tally import Tally
 from optreward.core.estimates import Floats
@@ -140,6 +140,6 @@ class Pool:
         columns: dict[str, Any] = {"gene": self.genes, "logs": len(self._drifts)}
         columns["lifetimes"] = self._latest
         for name, values in measures.items():
-            found = t_interval(values).within(0 if name == "spread" else -np.inf)
+            found = means_of(values, low=0 if name == "spread" else -np.inf)
             columns |= {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}
         return pd.DataFrame(columns)

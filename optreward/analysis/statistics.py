@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
+from optreward.analysis.means import means_of
 from optreward.analysis.moments import Moments, merged, within
-from optreward.core.estimates import LEVEL, Estimates, Floats
+from optreward.core.estimates import Floats
 
 STATISTICS = ("mean_abs_weight", "corr_offspring", "corr_rate", "ols_offspring", "ols_rate")
 LEAST, MOST = (0, -1, -1, -np.inf, -np.inf), (np.inf, 1, 1, np.inf, np.inf)  # that each can be
@@ -61,15 +61,6 @@ def stacked(tables: Mapping[Any, pd.DataFrame], keys: list[str]) -> pd.DataFrame
     return whole.reset_index(keys).reset_index(drop=True)
 
 
-def t_interval(values: Floats, level: float = LEVEL) -> Estimates:
-    """The mean of each row of `values[row, sample]`. Samples are few, so skew is not estimated."""
-    n, mean = values.shape[1], values.mean(axis=1)
-    sd = values.std(axis=1, ddof=1) if n > 1 else mean * np.nan
-    reach = stdtrit(n - 1, (1 + level) / 2) * sd / np.sqrt(n)
-    found = Estimates.between(mean, mean - reach, mean + reach)
-    return found._replace(sd=sd, n=np.full(len(mean), n))
-
-
 def joined(first: Treated, second: Treated) -> Treated:
     found = dict(first)
     for name, moments in second.items():
@@ -94,5 +85,9 @@ def jackknife(
     after = list(itertools.accumulate(reversed(present), joined, initial=nothing))
     others = (joined(before[at], after[n - 1 - at]) for at in range(n))
     without = np.array([measure(within(rest.values())) for rest in others])
-    reach = stdtrit(n - 1, (1 + LEVEL) / 2) * np.sqrt((n - 1) * without.var(axis=0))
-    return whole, whole - reach, whole + reach
+    # Tukey's pseudo-values are to the measure what a sample's values are to its mean.
+    pseudo = ((n - 1) * (whole - without)).reshape(n, -1).T
+    found = means_of(pseudo)
+    below = (found.mean - found.low).reshape(whole.shape)
+    above = (found.high - found.mean).reshape(whole.shape)
+    return whole, whole - below, whole + above

@@ -3,25 +3,28 @@
 A *treatment* is all that a world is run under but its seed and replicate. Worlds of different
 treatments that share those two start alike, so they are not independent. The standard error of a
 difference therefore adds up over *starts*. It is Welch's where no worlds share a start, and that of
-the paired t test where all do.
+the paired t test where all do. Intervals and tests also allow for worlds of a kind that was not
+met, whose shift may lie anywhere in the range of the gene's shifts in the treatments compared.
 """
 
 import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtrit
 
-from optreward.analysis.statistics import t_interval
+from optreward.analysis.means import Sample, p_value
 from optreward.analysis.survival import holm
+from optreward.core import intervals
 from optreward.core.estimates import LEVEL
 
 DIFFERENCE = 0.2
 POWER = 0.8
 ALL_PAIRS = 8  # With more treatments, each is compared with the first.
+ROUNDING = 1e-12  # Shifts that differ by no more are alike.
 
 _START = ["seed", "replicate"]
 
@@ -63,10 +66,10 @@ def tables(worlds: pd.DataFrame, difference: float) -> dict[str, pd.DataFrame]:
         sizes[str(name)] = len(own)
         shifts[str(name)] = pd.DataFrame([log.shifts() for log in lasting], lasting.index)
     rows = []
+    every = pd.concat(shifts.values())
     for name, own in shifts.items():
-        for gene, found in zip(
-            own, t_interval(own.to_numpy().T).rows() if len(own) else (), strict=True
-        ):
+        for gene in own:
+            (found,) = Sample.of(own[gene], others=every[gene].to_numpy(float)).mean().rows()
             ends = {"shift": found["mean"], "shift_low": found["low"], "shift_high": found["high"]}
             rows.append(
                 {"treatment": name, "gene": gene, **ends, "worlds": sizes[name], "lasted": len(own)}
@@ -88,44 +91,104 @@ def _compared(
     if not rows:
         return pd.DataFrame()
     table = pd.concat(rows, ignore_index=True)
-    needed = worlds_needed(table["sd"].to_numpy(), difference, (1 - LEVEL) / len(table))
+    level = (1 - LEVEL) / len(table)
+    needed = worlds_needed(table["sd"].to_numpy(), table["span"].to_numpy(), difference, level)
     table = table.assign(
         p_holm=holm(table["p"].to_numpy()), worlds_needed=needed / table["lasting"]
     )
     table["worlds_needed"] = np.ceil(table["worlds_needed"].clip(upper=1e15)).astype(np.int64)
-    return table[["first", "second", *table.columns.drop(["first", "second", "sd", "lasting"])]]
+    shown = table.columns.drop(["first", "second", "sd", "span", "lasting"])
+    return table[["first", "second", *shown]]
+
+
+class _Gap(NamedTuple):
+    """The second treatment's mean shift of one gene less the first's."""
+
+    mean: float
+    error: float
+    skew: float
+    degrees: float
+    worlds: tuple[int, int]
+    paired: float
+    """The share of the worlds that have a twin in the other treatment."""
+    below: tuple[float, float]
+    """How far the first's mean, and the second's, is from the end of the range that lowers it."""
+    above: tuple[float, float]
+
+    @classmethod
+    def of(cls, first: "pd.Series[float]", second: "pd.Series[float]") -> Self:
+        counts = np.array([len(first), len(second)])
+        one, other = (
+            (shifts - shifts.mean()) / np.sqrt(len(shifts) * (len(shifts) - 1))
+            for shifts in (first, second)
+        )
+        pulls = other.sub(one, fill_value=0).to_numpy()  # [start]
+        error = np.sqrt((pulls**2).sum())
+        variances = np.array([(one**2).sum(), (other**2).sum()])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            welch = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
+        least, most = min(first.min(), second.min()), max(first.max(), second.max())
+        return cls(
+            mean=second.mean() - first.mean(),
+            error=error,
+            skew=((pulls / error) ** 3).sum() if error else 0,
+            degrees=np.fmax(welch * len(pulls) / counts.sum(), counts.min() - 1),
+            worlds=(len(first), len(second)),
+            paired=(counts.sum() - len(pulls)) / counts.min(),
+            below=(most - first.mean(), second.mean() - least),
+            above=(first.mean() - least, most - second.mean()),
+        )
+
+    def unmet(self, distances: tuple[float, float], shares: Sequence[float]) -> float:
+        """Twins miss a kind of start together. Independent worlds seldom both miss one."""
+        smaller, larger = np.sort(np.multiply(distances, shares))
+        return float(larger + self.paired * smaller)
+
+    def ends(self, level: float) -> tuple[float, float]:
+        shares = [intervals.unmet_lifetimes(count, level) / count for count in self.worlds]
+        noise = intervals.noise(np.array(self.error), np.array(self.skew), self.degrees, level)
+        unmet = [self.unmet(self.below, shares), self.unmet(self.above, shares)]
+        below, above = intervals.side(np.array(noise), np.array(unmet))
+        return self.mean - below, self.mean + above
+
+    def beyond_zero(self, level: float) -> float:
+        low, high = self.ends(level)
+        return max(low, -high)
+
+    def row(self) -> dict[str, float]:
+        span = max(self.unmet(self.below, (1, 1)), self.unmet(self.above, (1, 1)))
+        has_spread = span > ROUNDING
+        low, high = self.ends(LEVEL) if has_spread else (np.nan, np.nan)
+        return {
+            "difference": self.mean,
+            "difference_low": low,
+            "difference_high": high,
+            "p": p_value(self.beyond_zero) if has_spread else 1.0,
+            "sd": self.error / np.sqrt(np.mean(1 / np.array(self.worlds))),
+            "span": span,
+        }
 
 
 def compare(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     """For each gene of both, the second's mean shift less the first's. Rows are worlds, by start.
 
-    `sd` is the standard error that one world of each would give.
+    `sd` is the standard error that one world of each would give, and `span` how far the
+    difference would move if all worlds were of a kind that was not met.
     """
     genes = first.columns.intersection(second.columns, sort=False)
-    counts = np.array([len(first), len(second)])
-    one, other = (
-        (own[genes] - own[genes].mean()) / np.sqrt(len(own) * (len(own) - 1))
-        for own in (first, second)
+    return pd.DataFrame(
+        [{"gene": gene, **_Gap.of(first[gene], second[gene]).row()} for gene in genes]
     )
-    error = np.sqrt((other.sub(one, fill_value=0)[genes] ** 2).sum().to_numpy())
-    variances = np.array([(one**2).sum(), (other**2).sum()])
-    mean = (second[genes].mean() - first[genes].mean()).to_numpy()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        welch = variances.sum(axis=0) ** 2 / (variances**2 / (counts[:, None] - 1)).sum(axis=0)
-        starts = len(first.index.union(second.index))
-        degrees = np.fmax(welch * starts / counts.sum(), counts.min() - 1)
-        p = np.where(abs(mean) > 1e-12, 2 * stdtr(degrees, -abs(mean) / error), 1)
-    reach = stdtrit(degrees, (1 + LEVEL) / 2) * error
-    ends = {"difference": mean, "difference_low": mean - reach, "difference_high": mean + reach}
-    return pd.DataFrame({"gene": genes, **ends, "p": p, "sd": error / np.sqrt((1 / counts).mean())})
 
 
-def worlds_needed(sd: Any, difference: float, level: float) -> Any:
-    """Of each treatment, for a two-sided t test to find a difference with the chance `POWER`."""
+def worlds_needed(sd: Any, span: Any, difference: float, level: float) -> Any:
+    """Of each treatment, for the test to find a difference with the chance `POWER`."""
 
     def enough(worlds: Any) -> Any:
-        quantiles = stdtrit(worlds - 1, 1 - level / 2) + stdtrit(worlds - 1, POWER)
-        return worlds >= (quantiles * sd / difference) ** 2
+        error = sd / np.sqrt(worlds)
+        unmet = [intervals.unmet_lifetimes(count, 1 - level) / count for count in worlds]
+        reach = intervals.side(stdtrit(worlds - 1, 1 - level / 2) * error, span * np.array(unmet))
+        return reach + stdtrit(worlds - 1, POWER) * error <= difference
 
     low, high = np.ones(len(sd)), np.full(len(sd), 2.0**50)
     while (high - low > 1).any():

@@ -10,12 +10,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from optreward.analysis import treatments
 from optreward.analysis.finding import worlds_of
-from optreward.analysis.statistics import t_interval
+from optreward.analysis.means import Sample
 from optreward.api.evaluate import evaluate
 from optreward.api.evolve import evolve
 from optreward.api.search import search
@@ -172,7 +171,8 @@ def _rows(run: Run, case: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     if has_worlds(run.record):
         steps = run.record["spec"]["evolution"]["steps"]
         for strategy, worlds in run.replicates.groupby("strategy", sort=False):
-            (agents,) = t_interval(np.array([worlds["agent_steps"] / steps])).within(0).rows()
+            most = run.record["spec"]["domain"]["agent_limit"]
+            (agents,) = Sample.of(worlds["agent_steps"] / steps, 0, most).mean().rows()
             lasted = int((~worlds["extinct"]).sum())
             counts = {"worlds": len(worlds), "lasted": lasted}
             yield {"strategy": strategy, **_columns("agents", agents), **counts}

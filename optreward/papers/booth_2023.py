@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from optreward.analysis.fitness import by_lifetime, mean_of, ratio_of
+from optreward.analysis.fitness import fitness_of
+from optreward.analysis.means import interval
 from optreward.core import streams
-from optreward.core.estimates import Estimates, Floats
+from optreward.core.estimates import Floats
 from optreward.domains.hungry_thirsty import HungryThirsty
 from optreward.papers.claims import MORE, POSITIVE, Claim, Findings, Range
 from optreward.papers.lab import Lab, Paper, as_words
@@ -99,7 +100,7 @@ def _rankings(lab: Lab, means: Floats) -> Iterator[Claim]:
             "above 0",
             "Kendall's tau between two trials of one learner, less that between trials of this "
             f"one and of {USUAL}. The interval is a bootstrap over rewards.",
-            Estimates.between(same - across, low, high),
+            interval(same - across, low, high, scores.shape[1]),
             POSITIVE,
             "",
             f"tau {across:.2f} between learners, {same:.2f} within",
@@ -125,7 +126,7 @@ def _misleading(lab: Lab, rewards: pd.DataFrame, means: Floats) -> Iterator[Clai
             f"The reward tuned at {USUAL} misleads a learner with {name}",
             "above 1x",
             "That learner's fitness under its own best reward, over that under the other's.",
-            ratio_of(run, by_lifetime(run, 2 * row), by_lifetime(run, 2 * row + 1)),
+            fitness_of(run, 2 * row).over(fitness_of(run, 2 * row + 1)),
             MORE,
             note=f"{words[name]} over {words[USUAL]}",
         )
@@ -138,7 +139,7 @@ def _winners(lab: Lab, found: Findings) -> None:
     shown = {}
     for row, (_, gamma, score) in enumerate(WINNERS):
         shown[row] = f"{as_words(rewards.iloc[row], TERMS)} at gamma {gamma}"
-        measured = mean_of(run, by_lifetime(run, row)).within(0)
+        measured = fitness_of(run, row).mean()
         error = np.nan_to_num(measured.sd[0]) / np.sqrt(THEIR_LIFETIMES)
         reach = max(0.15 * score, 2 * error)
         found.add(

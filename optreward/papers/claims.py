@@ -5,7 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from optreward.core.estimates import Estimates
+from optreward.core.intervals import lifetimes_to_show
 from optreward.reports.charts import Chart
 from optreward.reports.claims import TOO_SHORT
 from optreward.reports.sheets import Sheet
@@ -24,18 +27,6 @@ class Range(NamedTuple):
         if self.low < low and high < self.high:
             return "reproduced"
         return "differs" if high <= self.low or self.high <= low else "inconclusive"
-
-    def shortfall(self, mean: float, low: float, high: float) -> float:
-        """By what factor a sample must grow for its interval to clear the range's ends.
-
-        That is if its mean stays, and its interval narrows with the root of its size.
-        """
-        factors = [1.0]
-        for end in self:
-            if math.isfinite(end) and low <= end <= high:
-                reach = mean - low if end < mean else high - mean
-                factors.append(math.inf if end == mean else (reach / (end - mean)) ** 2)
-        return max(factors)
 
 
 class Length(NamedTuple):
@@ -71,7 +62,8 @@ HOPELESS = 1000  # A sample that must grow by more than this factor is not worth
 class _Judgement(NamedTuple):
     verdict: str
     reason: str = ""
-    shortfall: float = 1
+    needed: float = 0
+    """The size of the sample that would decide."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +94,7 @@ class Claim:
         judgements = [self._judged(part) for part in parts]
         for verdict in ("differs", "inconclusive"):
             if alike := [each for each in judgements if each.verdict == verdict]:
-                hardest = max(alike, key=lambda each: each.shortfall)
+                hardest = max(alike, key=lambda each: each.needed)
                 return verdict, hardest.reason
         return "reproduced", ""
 
@@ -117,16 +109,30 @@ class Claim:
             return _Judgement("inconclusive", f"These {self.sample} give no interval.", math.inf)
         if (verdict := self.range.verdict(low, high)) != "inconclusive":
             return _Judgement(verdict)
-        shortfall = self.range.shortfall(mean, low, high)
-        if not math.isfinite(mean) or not math.isfinite(high - low):
+        within = [end for end in self.range if math.isfinite(end) and low <= end <= high]
+        end = min(within or self.range, key=lambda end: abs(end - mean))
+        reach = mean - low if end < mean else high - mean
+        if not math.isfinite(reach):
             reason = f"It needs more {self.sample}, and these are too few to say how many."
-        elif shortfall > HOPELESS:
+            return _Judgement(verdict, reason, math.inf)
+        size = int(part.n[0])
+        sd = float(np.nan_to_num(part.sd[0], nan=math.inf))  # Then all of the reach is noise.
+        needed = lifetimes_to_show(end - mean, reach, sd, size) if reach else math.inf
+        if needed > HOPELESS * size:
             reason = f"It lies so near the range's end that more {self.sample} may not decide it."
         else:
-            size = int(part.n[0])
-            enough = max(round(float(f"{size * shortfall:.2g}")), size + 1)
-            reason = f"About {enough:,} {self.sample} would decide it."
-        return _Judgement(verdict, reason, shortfall)
+            reason = f"About {needed:,} {self.sample} would decide it."
+        return _Judgement(verdict, reason, needed)
+
+    def _in_words(self, mean: float | None, low: float | None, high: float | None) -> str:
+        if mean == math.inf and low:
+            return f"at least {_words(low)}{self.unit}"
+        if mean is None or math.isinf(mean):
+            return "not measurable"
+        if low is None or high is None or low == high:
+            return f"{_words(mean)}{self.unit}"
+        ends = "or more" if high == math.inf else f"to {_words(high)}"
+        return f"{_words(mean)}{self.unit} ({_words(low)} {ends})"
 
     def row(self, paper: str, unpublished: str) -> dict[str, Any]:
         """The claim as a summary holds it."""
@@ -134,11 +140,7 @@ class Claim:
         worst = (self.measured.mean * (-1 if self.range.low == -math.inf else 1)).argmin()
         row = self.measured.rows()[worst]
         shown = {key: row[key] if _finite(row[key]) else None for key in ("mean", "low", "high")}
-        mean, low, high = map(_words, shown.values())
-        if mean != "?":
-            measured = f"{mean}{self.unit} ({low} to {high})"
-        else:
-            measured = "not measurable" if low == "?" else f"at least {low}{self.unit}"
+        measured = self._in_words(row["mean"], row["low"], row["high"])
         return {
             "paper": paper,
             "claim": self.claim,
@@ -154,9 +156,7 @@ class Claim:
         }
 
 
-def _words(number: float | None) -> str:
-    if number is None:
-        return "?"
+def _words(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.4g}"
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from optreward.analysis.fitness import by_lifetime, mean_of, ratio_of
+from optreward.analysis.fitness import fitness_of
+from optreward.analysis.means import interval
 from optreward.core.estimates import Estimates
 from optreward.papers.claims import MORE, Claim, Findings, Range
 from optreward.papers.lab import Lab, Paper
@@ -70,8 +71,8 @@ def _test(lab: Lab) -> Findings:
         runs = {reward: _search(lab, world, reward) for reward in REWARDS}
         plain, whole = runs["objective"], runs[ALL]
         needs = [lab.lives(WORLDS[world])]
-        best = by_lifetime(whole, "best")
-        gains[world] = ratio_of(whole, best, by_lifetime(plain, "best"))
+        best = fitness_of(whole, "best")
+        gains[world] = best.over(fitness_of(plain, "best"))
         found.add(
             [whole, plain],
             Claim(
@@ -92,7 +93,7 @@ def _test(lab: Lab) -> Findings:
                 "not tested; above 1.05x",
                 "Fitness under the best reward of all three parts, over that of the control "
                 "retuned: the objective reward plus a constant, with its learner searched.",
-                ratio_of(whole, best, by_lifetime(whole, "retuned")),
+                best.over(fitness_of(whole, "retuned")),
                 SURVIVES,
                 note=f"retuned is {_in_words(whole.summary['retuned'])}",
             ),
@@ -118,7 +119,7 @@ def _figures(world: str, runs: dict[str, Run]) -> Iterator[Claim]:
             f"{figure:,} ±{REACH:.0%}",
             "Its mean fitness on fresh lifetimes. The study's figure is the highest of many means, "
             "so it runs high.",
-            mean_of(run, by_lifetime(run, "best")).within(0),
+            fitness_of(run, "best").mean(),
             Range(figure * (1 - REACH), figure * (1 + REACH)),
             "",
             _in_words(run.summary["best"]),
@@ -136,7 +137,7 @@ def _most_when_changing(gains: dict[str, Estimates]) -> Claim:
         "above 1x",
         "The ratio by which all three parts beat the objective reward where the food moves, over "
         "that where it is fixed. The two worlds' intervals are combined as if independent.",
-        Estimates.between(ratio, ratio * np.exp(-below), ratio * np.exp(above)),
+        interval(ratio, ratio * np.exp(-below), ratio * np.exp(above), moving.n),
         MORE,
     )
 

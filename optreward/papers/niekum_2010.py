@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from optreward.analysis.fitness import by_lifetime, mean_of
+from optreward.analysis.fitness import fitness_of
 from optreward.papers.claims import POSITIVE, Claim, Findings
 from optreward.papers.lab import TABULAR_KEYS, Lab, Paper
 from optreward.reports import figures, formulas, wording
@@ -47,7 +47,7 @@ def _test(lab: Lab) -> Findings:
                 f"An evolved reward beats the fitness-based one where {words}",
                 "above 0",
                 "The meals that the evolved formula adds to those of the fitness-based reward.",
-                mean_of(run, by_lifetime(run, "best") - by_lifetime(run, "baseline")),
+                fitness_of(run, "best").minus(fitness_of(run, "baseline")).mean(),
                 POSITIVE,
                 " meals",
                 f"{', '.join(means)}; best is {formulas.written(run.summary['best'])}",

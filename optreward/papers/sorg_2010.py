@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.analysis.fitness import by_lifetime, by_time, mean_of, ratio_of
+from optreward.analysis.fitness import by_time, fitness_of, mean_of
 from optreward.core.estimates import Estimates, Floats
 from optreward.papers.claims import FAR_MORE, MORE, NO_DIFFERENCE, Claim, Findings, Range
 from optreward.papers.lab import Lab, Paper
@@ -61,11 +61,11 @@ def _scored(lab: Lab, name: str, settings: Mapping[str, Any], rows: Any, full: i
 
 
 def _rate(run: Run, candidate: int) -> Estimates:
-    return mean_of(run, by_lifetime(run, candidate)).within(0, 1)
+    return fitness_of(run, candidate).mean().within(0, 1)
 
 
 def _ratio(run: Run, above: int, below: int) -> Estimates:
-    return ratio_of(run, by_lifetime(run, above), by_lifetime(run, below))
+    return fitness_of(run, above).over(fitness_of(run, below))
 
 
 def _about(figure: float) -> tuple[str, Range]:
@@ -155,9 +155,9 @@ def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
         steps, meals = by_time(run, number, "meal")
         ends = np.unique(np.linspace(0, len(steps) - 1, 21).astype(int)[1:])
         rates = np.diff(meals.cumsum(axis=0)[ends], axis=0, prepend=0).T
-        curve = mean_of(run, (rates / np.diff(steps[ends], prepend=0)).T).within(0, 1)
+        curve = mean_of(run, (rates / np.diff(steps[ends], prepend=0)).T, low=0).within(0, 1)
         chart.add_estimates(steps[ends], curve._asdict(), COLOURS[number], label)
-        whole = columns("worms", mean_of(run, meals.sum(axis=0)).within(0))
+        whole = columns("worms", mean_of(run, meals.sum(axis=0), low=0))
         late = columns("late_rate", _rate(run, number))
         rows.append({"depth": depth, "reward": label, **late, **whole, "settings": note})
     found.charts.append(chart)

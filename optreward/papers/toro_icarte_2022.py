@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
+from optreward.analysis.means import interval
 from optreward.core.errors import InputError
 from optreward.core.estimates import LEVEL, Estimates, Floats
 from optreward.kinds.capabilities import HasMachines
@@ -99,8 +100,8 @@ def median_of(values: Floats) -> Estimates:
     """With the interval between two order statistics, which assumes nothing of the distribution."""
     ordered, n = np.sort(values), len(values)
     outside = np.count_nonzero(bdtr(np.arange(n), n, 0.5) <= (1 - LEVEL) / 2)
-    ends = (ordered[outside - 1], ordered[-outside]) if outside else (np.nan, np.nan)
-    return Estimates.between(np.median(ordered), *ends)
+    low, high = (ordered[outside - 1], ordered[-outside]) if outside else (np.nan, np.nan)
+    return interval(np.median(ordered), low, high, n)
 
 
 def _claims(

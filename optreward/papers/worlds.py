@@ -5,19 +5,19 @@ compared world by world. Where founders come from evolved *source* worlds, those
 source are relatives, and count as one sample.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from optreward.analysis.statistics import t_interval
+from optreward.analysis.means import Sample
 from optreward.api.analyse import analyse
 from optreward.api.evolve import evolve
 from optreward.core import streams
 from optreward.core.errors import RunError
-from optreward.core.estimates import LEVEL, Estimates
+from optreward.core.estimates import Estimates
 from optreward.papers.claims import Length
 from optreward.papers.lab import Lab
 from optreward.runs import Run
@@ -149,22 +149,20 @@ def luck_of(lab: Lab, purpose: str) -> np.random.Generator:
     return np.random.default_rng(streams.keys(lab.seed, purpose, [0]))
 
 
-def mean_of(values: ArrayLike, sources: ArrayLike | None = None, level: float = LEVEL) -> Estimates:
-    """The mean over worlds, or over their sources' means."""
-    samples = pd.Series(np.asarray(values, float))
+def samples(
+    treatments: Iterable[ArrayLike],
+    sources: ArrayLike | None = None,
+    low: float = 0,
+    high: float = np.inf,
+) -> list[Sample]:
+    """One quantity in each treatment of the same worlds: by world, or as their sources' means.
+
+    Each allows for what any of the others met, such as a lasting world where all its own died out.
+    """
+    table = pd.DataFrame(np.column_stack([np.asarray(values, float) for values in treatments]))
     if sources is not None:
-        samples = samples.groupby(np.asarray(sources)).mean()
-    found = t_interval(samples.to_numpy()[None], level)
-    if samples.nunique() == 1:  # Such as where all worlds lasted, which shows no spread at all.
-        return found._replace(low=found.low * np.nan, high=found.high * np.nan)
-    return found
-
-
-def ratio_of(above: ArrayLike, below: ArrayLike) -> Estimates:
-    """The ratio of two means over the same worlds, by the delta method on its logarithm."""
-    top, bottom = np.asarray(above, float), np.asarray(below, float)
-    log = mean_of(top / top.mean() - bottom / bottom.mean())
-    return Estimates.between(*top.mean() / bottom.mean() * np.exp([log.mean, log.low, log.high]))
+        table = table.groupby(np.asarray(sources)).mean()
+    return [Sample.of(table[column], low, high, others=table) for column in table]
 
 
 def columns(name: str, found: Estimates) -> dict[str, float]:

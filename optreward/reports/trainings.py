@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.analysis.statistics import t_interval
+from optreward.analysis.means import Sample, means_of
 from optreward.reports import wording
 from optreward.reports.charts import Axis, Chart, colours_of
 from optreward.reports.failures import failure_findings
@@ -65,7 +65,8 @@ def curves(run: Run, labels: Labels) -> Chart | None:
             shown = line.iloc[:: max(1, len(line) // POINTS)]
             chart.add("specks", shown["step"], shown["fitness"], colour)
         if len(steps):
-            chart.add_estimates(steps, t_interval(values.T).columns(), colour, labels[name])
+            means = means_of(values.T, others=run.curves["fitness"])
+            chart.add_estimates(steps, means.columns(), colour, labels[name])
     return chart if chart.marks else None
 
 
@@ -76,7 +77,7 @@ def numbers(run: Run) -> Sheet | None:
         row = {"candidate": name}
         for column in run.record["numbers"][:MAX_NUMBERS]:
             if len(values := own[column].dropna().to_numpy(float)):
-                (found,) = t_interval(values[None]).rows()
+                (found,) = Sample.of(values, others=run.trainings[column]).mean().rows()
                 row |= {column: found["mean"]} | {
                     f"{column}_{e}": found[e] for e in ("low", "high")
                 }

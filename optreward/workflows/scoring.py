@@ -1,5 +1,6 @@
 """Opening and closing a run that scores candidates, and keeping it within its budget."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -105,6 +106,10 @@ def scoring(
         "terms": experiment.space.terms,
         "environments": [{"number": n, "name": name, "weight": w} for (n, name), w in environments],
     }
+    if deal.stakes:  # For the intervals that reports work out.
+        facts["stakes"] = [
+            [end if math.isfinite(end) else None for end in ends.tolist()] for ends in deal.stakes
+        ]
     most = allowance(experiment) or lifetimes + optional
     steps = min(lifetimes + optional, most) * experiment.problem.steps
     with running(command, experiment, facts, steps, options, identity) as (folder, executor, meter):

@@ -32,7 +32,7 @@ def test(lab: Lab, found: Findings) -> None:
 
 def _newborns(lab: Lab, early: Run, late: Run, found: Findings) -> None:
     size, lasted = worlds.trial_size(lab, (40, 240)), worlds.survivors(late)["replicate"]
-    populations, rows = {}, []
+    populations, gains, rows = {}, {}, []
     for age, run in {"early": early, "late": late}.items():
         genomes = worlds.survivors(run)
         founders = worlds.dealt(
@@ -41,24 +41,27 @@ def _newborns(lab: Lab, early: Run, late: Run, found: Findings) -> None:
         both = {"evolution.strategies": ["F", "L"]}
         heirs = worlds.trial(lab, f"newborns-{age}", size, both, founders)
         inborn, taught = (worlds.population(heirs, strategy) for strategy in "FL")
-        populations[age], sources = (inborn, taught - inborn), worlds.sources_of(founders)
+        sources = worlds.sources_of(founders)
+        populations[age] = inborn
+        gains[age] = taught - inborn
         row = {"genomes_of_step": run.record["spec"]["evolution"]["steps"]}
-        for name, values in {"without_learning": inborn, "with_learning": taught}.items():
-            row |= worlds.columns(name, worlds.mean_of(values, sources).within(0))
+        untaught, learning = worlds.samples([inborn, taught], sources)
+        row |= worlds.columns("without_learning", untaught.mean())
+        row |= worlds.columns("with_learning", learning.mean())
         rows.append(row)
     how = f"{size}, founded from {sources.nunique()} evolved worlds"
     claims = {
         "Late newborns behave better before any learning": (
-            populations["late"][0] - populations["early"][0],
+            worlds.samples([populations["late"], populations["early"]], sources),
             "The mean population without learning (F) from late genomes, less that from early ones",
         ),
         "Learning adds less to late genomes than to early ones": (
-            populations["early"][1] - populations["late"][1],
+            worlds.samples([gains["early"], gains["late"]], sources, low=-np.inf),
             "What learning adds to the mean population (L less F), early less late",
         ),
     }
-    for claim, (values, measure) in claims.items():
-        measured = worlds.mean_of(values, sources)
+    for claim, ((more, less), measure) in claims.items():
+        measured = more.minus(less).mean()
         found.add(
             [f"newborns-{age}" for age in populations],
             Claim(
@@ -95,6 +98,7 @@ def _constraint(run: Run, size: Size, found: Findings) -> None:
     changed = 100 * changed / (changed[:, -1].mean() or np.nan)
     halves = dict(zip(("first", "second"), np.split(changed, 2, axis=2), strict=True))
     first, second = (half.mean(axis=2) for half in halves.values())
+    later, earlier = worlds.samples([half @ [1, -1, 0] for half in (second, first)], low=-np.inf)
     how = f"The {len(oldest)} that lasted of {size}"
     found.add(
         [run],
@@ -104,7 +108,7 @@ def _constraint(run: Run, size: Size, found: Findings) -> None:
             "Squared change along a survivor's lines of descent, in per cent of the neutral "
             "gene's: evaluation genes less action genes, in the run's second half less its first. "
             f"{how}.",
-            worlds.mean_of((second - first) @ [1, -1, 0]),
+            later.minus(earlier).mean(),
             POSITIVE,
             " points",
         ),
@@ -114,9 +118,8 @@ def _constraint(run: Run, size: Size, found: Findings) -> None:
     rows = []
     for name, half in zip(halves, (first, second), strict=True):
         rows.append({"half": name})
-        for kind, values in zip(KINDS, half.T, strict=True):
-            change = worlds.mean_of(values).within(0)
-            rows[-1] |= worlds.columns(kind, change)  # type: ignore[arg-type]
+        for kind, change in zip(KINDS, worlds.samples(half.T), strict=True):
+            rows[-1] |= worlds.columns(kind, change.mean())  # type: ignore[arg-type]
     title = "Change along lines of descent, in per cent of the neutral gene's"
     found.sheets.append(Sheet("constraint", title, pd.DataFrame(rows), f"{how}."))
     chart = Chart(

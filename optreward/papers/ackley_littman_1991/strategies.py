@@ -3,7 +3,7 @@
 import pandas as pd
 
 from optreward.analysis import survival
-from optreward.core.estimates import Estimates
+from optreward.analysis.means import interval
 from optreward.papers import worlds
 from optreward.papers.claims import SAME_SHARE, Claim, Findings, Range
 from optreward.papers.lab import Lab
@@ -47,6 +47,7 @@ def test(lab: Lab, learner: str, found: Findings) -> None:
     if (more := worlds.long_size(lab, QUICK, full._replace(replicates=ALIKE_WORLDS))) != size:
         run = _run(lab, f"survival-{learner}-f-and-b", more, learner, ["F", "B"])
     lasted = 100 * ~run.replicates.pivot(index="replicate", columns="strategy", values="extinct")
+    fixed, blind = worlds.samples([lasted["F"], lasted["B"]], high=100)
     found.add(
         [run],
         _outliving(f"{learner}: F and B do not differ", run, more, [("F", "B")], ALIKE),
@@ -54,7 +55,7 @@ def test(lab: Lab, learner: str, found: Findings) -> None:
             f"{learner}: F and B last equally often",
             "within 15 points",
             f"The share of F's worlds that last, less that of B's. {more} for each strategy.",
-            worlds.mean_of(lasted["F"] - lasted["B"]).within(-100, 100),
+            fixed.minus(blind).mean(),
             SAME_SHARE,
             " points",
         ),
@@ -81,7 +82,7 @@ def _outliving(
         "above 0.5" if claimed == OUTLIVES else "0.36 to 0.64",
         "The chance that a world of the first outlasts one of the second, with ties as halves; of "
         f"several, the lowest. {size} for each strategy.",
-        Estimates.between(own["outlives"], own["outlives_low"], own["outlives_high"]),
+        interval(own["outlives"], own["outlives_low"], own["outlives_high"], size.replicates),
         claimed,
         "",
         f"Mann-Whitney p {own['mann_whitney_holm'].max():.2g} after Holm",

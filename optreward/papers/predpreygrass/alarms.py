@@ -14,6 +14,7 @@ def test(lab: Lab, found: Findings) -> None:
         worlds.long_run(lab, name, size, {**unlogged, "domain.alarm_calls": on}).replicates
         for name, on in (("alarms", True), ("no-alarms", False))
     )
+    with_calls, without = worlds.samples([calling["steps"], silent["steps"]], high=size.steps)
     lasted = (f"{(~each['extinct']).sum():,}" for each in (calling, silent))
     found.add(
         ["alarms", "no-alarms"],
@@ -21,7 +22,7 @@ def test(lab: Lab, found: Findings) -> None:
             "Alarm calls have no effect on survival",
             "0.8x to 1.25x",
             f"Mean steps survived with calls, over that without. {size} under ERL, each way.",
-            worlds.ratio_of(calling["steps"], silent["steps"]),
+            with_calls.over(without),
             NO_DIFFERENCE,
             note="{} worlds lasted with calls, and {} without".format(*lasted),
         ),

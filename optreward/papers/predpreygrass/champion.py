@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from optreward.analysis.survival import wilson
+from optreward.analysis.means import percent_of
 from optreward.core.estimates import Estimates
 from optreward.ecology.settings import Ecology
 from optreward.papers import worlds
@@ -48,20 +48,20 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
                 100 * ~runs[each, count].replicates["extinct"] for each in (name, "random")
             )
             sources = None if founders is None else worlds.sources_of(founders)
-            gains[name, count] = worlds.mean_of(own - random, sources)
+            treated, control = worlds.samples([own, random], sources, high=100)
+            gains[name, count] = treated.minus(control).mean()
             gain = worlds.columns("over_random", gains[name, count]) if name != "random" else {}
             rows.append({"founders": name, "number": count, "%_lasted": own.mean(), **gain})
 
     how = f"{size} under L for each treatment"
     lasted = ~runs["champion", USUAL].replicates["extinct"]
-    share = wilson(int(lasted.sum()), len(lasted))
     found.add(
         [runs["champion", USUAL]],
         Claim(
             f"Founders with the champion's weights last {worlds.TRIAL_STEPS:,} steps",
             "one run did; above 50%",
             f"The share of worlds that last. {how}.",
-            Estimates.between(*(100 * share[key] for key in ("mean", "low", "high"))),
+            percent_of(lasted),
             MOST,
             "%",
             _cycles(runs["champion", USUAL], found),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from optreward.analysis.survival import wilson
+from optreward.analysis.means import Sample, difference, percent_of
 from optreward.core.estimates import Estimates
 from optreward.papers import worlds
 from optreward.papers.claims import NO_DIFFERENCE, POSITIVE, Claim, Findings, Range
@@ -23,6 +23,7 @@ LARGE = {
     **{"plants": 112, "plant_least": 112, "trees": 225, "tree_least": 225},
     **{"agent_limit": 4500, "carnivore_limit": 4500},
 }
+HARDLY_EVER = Range(-np.inf, 6.5)  # per cent: the top of the interval of the published 0 of 55
 KILLED = Range(17 * NO_DIFFERENCE.low, 20 * NO_DIFFERENCE.high)
 
 
@@ -57,59 +58,52 @@ def fates(run: Run, until: int) -> pd.DataFrame:
     return pd.DataFrame(rows).set_index(["strategy", "replicate"])
 
 
-def _percent(happened: "pd.Series[bool]") -> dict[str, float]:
-    if happened.empty:
-        return dict.fromkeys(("mean", "low", "high"), np.nan)
-    return {end: 100 * share for end, share in wilson(int(happened.sum()), len(happened)).items()}
-
-
-def _excess(more: dict[str, float], less: dict[str, float]) -> tuple[float, float, float]:
-    """The difference of two shares, with Newcombe's interval."""
-    gap = more["mean"] - less["mean"]
-    down = np.hypot(more["mean"] - more["low"], less["high"] - less["mean"])
-    return gap, gap - down, gap + np.hypot(more["high"] - more["mean"], less["mean"] - less["low"])
+def _row(found: Estimates) -> dict[str, float]:
+    return {"mean": found.mean[0], "low": found.low[0], "high": found.high[0]}
 
 
 def test(lab: Lab, found: Findings) -> None:
     size = worlds.long_size(lab, QUICK, FULL)
-    until, rows = min(ARRIVALS, 2 * size.steps // 3), dict[tuple[str, str], dict[str, Any]]()
+    until = min(ARRIVALS, 2 * size.steps // 3)
+    rows: list[dict[str, Any]] = []
+    dying: dict[tuple[str, str], dict[str, Estimates]] = {}  # by grid and strategy, and by species
     usual = {"evolution.strategies": STRATEGIES, "domain.carnivores_until": until}
     for grid, (domain, published) in GRIDS.items():
         own = {**usual, **{f"domain.{k}": v for k, v in domain.items()}, "evolution.lineage": False}
         ended = fates(worlds.long_run(lab, f"coevolution-{grid}", size, own), until)
         for strategy, extinct in zip(STRATEGIES, published.agents, strict=True):
             fate, theirs = ended.loc[strategy], published.carnivores.get(strategy)
-            rows[grid, strategy] = {
+            agents = percent_of(fate["agents"])
+            carnivores = percent_of(fate["carnivores"][fate["reached"]])
+            dying[grid, strategy] = {"agents": agents, "carnivores": carnivores}
+            row = {
                 "grid": grid,
                 "strategy": strategy,
-                "agents_die_out": _percent(fate["agents"]),
+                "agents_die_out": _row(agents),
                 "published": f"{extinct} of 20",
-                "carnivores_die_out": _percent(fate["carnivores"][fate["reached"]]),
+                "carnivores_die_out": _row(carnivores),
                 "as_published": "{} of {}".format(*theirs) if theirs else None,
             }
+            rows.append(row)
     how = f"{size} for each strategy and grid. Carnivores arrive until step {until:,}."
     note = f"In per cent. Carnivores' worlds are those that lasted beyond step {until:,}. {how}"
-    table = flattened(list(rows.values()))
+    table = flattened(rows)
     found.sheets.append(Sheet("coevolution", "Which species dies out first", table, note))
     needs = [worlds.long_enough(size, FULL.steps)]
     behind = [f"coevolution-{grid}" for grid in GRIDS]
-    found.add(behind, *_claims(rows, how), needs=needs, sample="worlds")
+    found.add(behind, *_claims(dying, how), needs=needs, sample="worlds")
     deaths = _deaths(lab, Size(min(LOGGED, size.replicates), size.steps), until)
     found.add(["coevolution-deaths"], deaths, needs=needs, sample="worlds")
 
 
-def _claims(rows: dict[tuple[str, str], dict[str, Any]], how: str) -> list[Claim]:
+def _claims(dying: dict[tuple[str, str], dict[str, Estimates]], how: str) -> list[Claim]:
     def excess(claim: str, species: str, pairs: list[tuple[tuple[str, str], ...]]) -> Claim:
-        gaps = [_excess(*(rows[own][f"{species}_die_out"] for own in pair)) for pair in pairs]
+        gaps = [difference(dying[more][species], dying[less][species]) for more, less in pairs]
         measure = f"The difference in the share of worlds in which {species} die out first. {how}"
         measure += " The least of the four differences is shown." * (len(pairs) > 1)
-        return Claim(
-            claim, "above 0", measure, Estimates.between(*np.transpose(gaps)), POSITIVE, " points"
-        )
+        return Claim(claim, "above 0", measure, Estimates.join(gaps), POSITIVE, " points")
 
     large, small = GRIDS
-    kept = rows[large, "ERL"]["carnivores_die_out"]
-    most = 100 * wilson(*GRIDS[large][1].carnivores["ERL"])["high"]
     return [
         *(
             excess(
@@ -121,10 +115,10 @@ def _claims(rows: dict[tuple[str, str], dict[str, Any]], how: str) -> list[Claim
         ),
         Claim(
             f"At {large}, carnivores hardly ever die out under ERL",
-            f"0 of 55, so below {most:.1f}%",
+            f"0 of 55, so below {HARDLY_EVER.high}%",
             f"Of the worlds that outlast the arrivals. {how}",
-            Estimates.between(*np.array([[kept[end]] for end in ("mean", "low", "high")])),
-            Range(-np.inf, most),
+            dying[large, "ERL"]["carnivores"],
+            HARDLY_EVER,
             "%",
         ),
         excess("They die out more often under L", "carnivores", [((large, "L"), (large, "ERL"))]),
@@ -145,7 +139,7 @@ def _deaths(lab: Lab, size: Size, until: int) -> Claim:
         "Carnivores cause 17% to 20% of agents' deaths",
         f"{KILLED.low:g}% to {KILLED.high:g}%",
         f"The mean share in {size}, under ERL at 150x150.",
-        worlds.mean_of(shares),
+        Sample.of(shares, 0, 100).mean(),
         KILLED,
         "%",
     )

@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from optreward.core.estimates import LEVEL, Estimates
+from optreward.analysis.means import interval
+from optreward.core.estimates import LEVEL
+from optreward.core.intervals import at_level
 from optreward.ecology.settings import Ecology
 from optreward.papers import worlds
 from optreward.papers.claims import POSITIVE, Claim, Findings
@@ -44,17 +46,19 @@ def effects(
         return worlds.population(worlds.trial(lab, name, size, settings or {}, genomes))
 
     intact, sources = population("intact", founders), worlds.sources_of(founders)
-    level, freedom = 1 - (1 - LEVEL) / len(channels), sources.nunique() - 1
+    level = at_level(LEVEL, len(channels))
+    freedom = sources.nunique() - 1
     rows = []
     for channel in channels:
         zeroed = population(f"without-{channel}", founders.assign(**{channel: 0.0}))
         moved = population(f"control-{channel}", randomly_changed(lab, founders, channel))
         row = {"channel": channel, "mean_abs_weight": float(founders[channel].abs().mean())}
         for name, others in zip(_EFFECTS, (intact, moved), strict=True):
-            found = worlds.mean_of(others - zeroed, sources, level)
-            errors = stdtrit(freedom, (1 + level) / 2) + stdtrit(freedom, POWER)
+            control, treated = worlds.samples([others, zeroed], sources)
+            found = control.minus(treated).mean(level)
+            margin = stdtrit(freedom, POWER) * found.sd[0] / np.sqrt(freedom + 1)
             row |= worlds.columns(name, found)
-            row[f"detectable_{name}"] = errors * found.sd[0] / np.sqrt(freedom + 1)
+            row[f"detectable_{name}"] = found.mean[0] - found.low[0] + margin
         rows.append(row)
     return pd.DataFrame(rows).assign(intact=intact.groupby(sources).mean().mean())
 
@@ -73,8 +77,9 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
     size = worlds.trial_size(lab)
     founders = worlds.dealt(lab, worlds.survivors(evolved), size.replicates, 60)
     table = effects(lab, founders, size)
+    sources = founders["source"].nunique()
     how = (
-        f"{size} under L for each treatment, founded from {founders['source'].nunique()} evolved "
+        f"{size} under L for each treatment, founded from {sources} evolved "
         f"worlds. Intact, they average {table['intact'][0]:,.0f} agents. Intervals hold for all "
         "seven channels together"
     )
@@ -87,7 +92,7 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
                     f"With {row['channel']} zeroed, worlds do worse {words}",
                     worlds.OPEN,
                     f"The mean population lost. {how}.",
-                    Estimates.between(row[name], row[f"{name}_low"], row[f"{name}_high"]),
+                    interval(row[name], row[f"{name}_low"], row[f"{name}_high"], sources),
                     POSITIVE,
                     " agents",
                     f"{row[f'detectable_{name}']:.3g} was detectable",

@@ -57,7 +57,8 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
 
     def lead(first: str, second: str) -> Estimates:
         sources = worlds.sources_of(sampled) if "evolved" in (first, second) else None
-        return worlds.mean_of(births[first] - births[second], sources)
+        samples = dict(zip(births, worlds.samples(births.values(), sources), strict=True))
+        return samples[first].minus(samples[second]).mean()
 
     how = f"{size} under L for each reward, with random action networks"
     winner = ", ".join(f"{term} {wording.value(value)}" for term, value in best.items() if value)

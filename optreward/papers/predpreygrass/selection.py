@@ -3,9 +3,9 @@
 Under E no agent learns, so no weight can matter. That treatment checks the test itself.
 """
 
-import numpy as np
 import pandas as pd
 
+from optreward.analysis.means import interval
 from optreward.core.estimates import Estimates
 from optreward.papers import worlds
 from optreward.papers.claims import POSITIVE, Claim, Findings
@@ -35,20 +35,21 @@ def test(lab: Lab, found: Findings) -> None:
             chart.title += f": {name}"
             found.charts.append(chart)
     for gene in ("health_norm", "energy_norm"):
-        own = tables["reinforce"].loc[gene] if "reinforce" in tables else None
-        beyond = (
-            np.full(3, np.nan)
-            if own is None
-            else own["shift"] - np.array([0, own["drift_to"], own["drift_from"]])
-        )
+        measured, note = Estimates.unknown(1), ""
+        if "reinforce" in tables:
+            tested = tables["reinforce"].to_dict("index")[gene]
+            shift = tested["shift"]
+            ends = shift - tested["drift_to"], shift - tested["drift_from"]
+            measured = interval(shift, *ends, tested["worlds"])
+            note = f"corrected p = {tested['p_holm']:.2g}"
         claim = Claim(
             f"Selection raises the weight of {gene}",
             worlds.OPEN,
             f"Its mean shift, give or take the band of drift from gene dropping. {size}.",
-            Estimates.between(*np.asarray(beyond, float)[:, None]),
+            measured,
             POSITIVE,
             "",
-            "" if own is None else f"corrected p = {own['p_holm']:.2g}",
+            note,
         )
         needs = [worlds.long_enough(size, FULL_CLAIMED.steps)]
         found.add(["selection-reinforce-analysis"], claim, needs=needs, sample="lasting worlds")

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from optreward.analysis import means
 from optreward.analysis.statistics import STATISTICS
-from optreward.core.estimates import Estimates
+from optreward.core.estimates import Estimates, Floats
 from optreward.papers import worlds
 from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, Claim, Findings, Range
 from optreward.papers.lab import Lab
@@ -18,6 +19,18 @@ RATIO = Range(2.5 * NO_DIFFERENCE.low, 3 * NO_DIFFERENCE.high)
 CORRELATION = 0.007
 
 
+def weighed_ratio(above: Floats, below: Floats, lifetimes: Floats) -> Estimates:
+    """Of two means over all lifetimes, from each world's means and its number of lifetimes."""
+
+    def excess(times: float) -> means.Sample:
+        ends = above.min() - times * below.max(), above.max() - times * below.min()
+        unmet = lifetimes.max() * np.array(ends)  # The largest world may have had any weights.
+        return means.Sample.of(lifetimes * (above - times * below), others=unmet)
+
+    top, bottom = np.mean(lifetimes * np.array([above, below]), axis=1)
+    return means.ratio(top, bottom, excess)
+
+
 def test(lab: Lab, evolved: Run, found: Findings) -> None:
     run = worlds.analysed(lab, "analysis", evolved, draws=0)
     channels, lifetimes = run.channels, run.table("logs")["lifetimes"].to_numpy()
@@ -25,11 +38,10 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
     how = f"{lifetimes.sum():,} lifetimes in {worlds.Size(len(lifetimes), steps)}"
 
     sums = run.table("by_log").pivot(index="log", columns="channel", values="mean_abs_weight")
-    bodily, others = (
-        own.mean(axis=1).to_numpy() * lifetimes for own in (sums[BODILY], sums.drop(columns=BODILY))
-    )
+    bodily = sums[BODILY].mean(axis=1).to_numpy()
+    others = sums.drop(columns=BODILY).mean(axis=1).to_numpy()
     needs = [worlds.evolved_enough(evolved)]
-    ratio = worlds.ratio_of(bodily, others)
+    ratio = weighed_ratio(bodily, others, lifetimes)
     measure = f"Their mean absolute weight over that of the five other channels. {how}."
     found.add(
         [run],
@@ -49,7 +61,7 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
             f"No weight correlates with offspring above {CORRELATION}",
             f"below {CORRELATION}",
             f"The size of each channel's correlation; the largest is shown. {how}.",
-            Estimates.between(abs(mean), nearest, np.maximum(high, -low)),
+            means.interval(abs(mean), nearest, np.maximum(high, -low), len(lifetimes)),
             Range(-math.inf, CORRELATION),
             "",
             str(abs(mean).fillna(0).idxmax()),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.analysis.fitness import by_lifetime, by_time, ratio_of
+from optreward.analysis.fitness import by_lifetime, by_time, fitness_of, ratio_of
 from optreward.core.estimates import Estimates, Floats
 from optreward.domains.boxes import Boxes
 from optreward.papers.claims import AS_GOOD, MORE, NO_DIFFERENCE, Claim, Findings
@@ -48,7 +48,7 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
                 "above 1x",
                 "Fitness at the end of life under the best reward found, over that under "
                 "(0, 0, 0, 1, 1).",
-                ratio_of(run, by_lifetime(run, BEST), by_lifetime(run, BASELINE)),
+                fitness_of(run, BEST).over(fitness_of(run, BASELINE)),
                 MORE,
                 note=f"the best is {words[BEST]}",
             ),
@@ -126,7 +126,7 @@ def _tenth(run: Run, candidate: int, first: int, last: int, event: str = "meal")
 
 def _step_claims(run: Run, words: list[str]) -> Iterator[Claim]:
     def ratio(above: int, below: int) -> Estimates:
-        return ratio_of(run, by_lifetime(run, above), by_lifetime(run, below))
+        return fitness_of(run, above).over(fitness_of(run, below))
 
     yield Claim(
         "Boxes STEP: the best reward pays fully when fed; when hungry a little for two open "

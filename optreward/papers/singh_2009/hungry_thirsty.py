@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from optreward.analysis.fitness import by_lifetime, by_time, mean_of, ratio_of
+from optreward.analysis.fitness import by_time, fitness_of, mean_of
+from optreward.analysis.means import Sample
 from optreward.core.estimates import Estimates, Floats
 from optreward.domains.hungry_thirsty import HungryThirsty
 from optreward.papers.claims import AS_GOOD, FAR_MORE, MORE, MOST, POSITIVE, Claim, Findings
@@ -76,15 +78,15 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
         LIFETIMES[lab.full],
     )
 
-    fitness = {label: by_lifetime(run, number) for number, label in enumerate(labels)}
-    fitness |= {"none": by_lifetime(swept, 0), "large": by_lifetime(swept, len(sweep) - 1)}
+    fitness = {label: fitness_of(run, number) for number, label in enumerate(labels)}
+    fitness |= {"none": fitness_of(swept, 0), "large": fitness_of(swept, len(sweep) - 1)}
     words = {
         str(label): as_words(row, TERMS, ("alpha", "epsilon") * lab.full)
         for label, row in picks.iterrows()
     }
     needs = [lab.lives(STEPS)]
-    found.add([run], *_comparisons(run, fitness, words), needs=needs)
-    found.add([run, swept], *_penalties(run, fitness, words), needs=needs)
+    found.add([run], *_comparisons(fitness, words), needs=needs)
+    found.add([run, swept], *_penalties(fitness, words), needs=needs)
     found.add([run], *_lifetimes(run, fitness), needs=needs)
 
     shown = {labels.index(label): label for label in ("best", "published", "fitness-based")}
@@ -112,12 +114,12 @@ def _one(reward: tuple[float, ...]) -> pd.DataFrame:
 
 
 def _without(candidates: pd.DataFrame, reward: tuple[float, ...]) -> pd.DataFrame:
-    return candidates.loc[~np.isclose(candidates[TERMS], reward).all(axis=1)]
+    return candidates[candidates[TERMS].ne(reward).any(axis=1)]
 
 
-def _comparisons(run: Run, fitness: dict[str, Floats], words: dict[str, str]) -> Iterator[Claim]:
+def _comparisons(fitness: dict[str, Sample], words: dict[str, str]) -> Iterator[Claim]:
     def ratio(above: str, below: str) -> Estimates:
-        return ratio_of(run, fitness[above], fitness[below])
+        return fitness[above].over(fitness[below])
 
     yield Claim(
         "Hungry-Thirsty: the best reward beats the fitness-based one by far",
@@ -152,7 +154,7 @@ def _comparisons(run: Run, fitness: dict[str, Floats], words: dict[str, str]) ->
         )
 
 
-def _penalties(run: Run, fitness: dict[str, Floats], words: dict[str, str]) -> Iterator[Claim]:
+def _penalties(fitness: dict[str, Sample], words: dict[str, str]) -> Iterator[Claim]:
     for label, claim, rival in (
         (
             "none",
@@ -170,12 +172,17 @@ def _penalties(run: Run, fitness: dict[str, Floats], words: dict[str, str]) -> I
         ("large", "A large thirst penalty is far worse", f"the same at {PENALTIES[-1]}"),
     ):
         measure = f"The published reward at its best small penalty, {words['peak']}, over {rival}."
-        yield Claim(
-            claim, "above 1.5x", measure, ratio_of(run, fitness["peak"], fitness[label]), FAR_MORE
-        )
+        yield Claim(claim, "above 1.5x", measure, fitness["peak"].over(fitness[label]), FAR_MORE)
 
 
-def _lifetimes(run: Run, fitness: dict[str, Floats]) -> Iterator[Claim]:
+def _percent(run: Run, happened: ArrayLike) -> Estimates:
+    """A share's interval holds even where all lifetimes agree, so it needs no spread."""
+    found = mean_of(run, 100.0 * np.asarray(happened), 0, 100)
+    return found._replace(sd=np.where(found.sd > 0, found.sd, np.nan))
+
+
+def _lifetimes(run: Run, samples: dict[str, Sample]) -> Iterator[Claim]:
+    fitness = {label: sample.values for label, sample in samples.items()}
     rewards = np.array([fitness[label] for label in ("best", "published", "fitness-based")])
     means = mean_of(run, rewards).mean[:, None]
     yield Claim(
@@ -183,7 +190,7 @@ def _lifetimes(run: Run, fitness: dict[str, Floats]) -> Iterator[Claim]:
         "above 50%",
         "Lifetimes beyond a factor of 1.5 from their reward's mean: the lowest share among the "
         "best, the published and the fitness-based reward.",
-        mean_of(run, 100.0 * ((rewards < means / 1.5) | (rewards > means * 1.5))).within(0, 100),
+        _percent(run, (rewards < means / 1.5) | (rewards > means * 1.5)),
         MOST,
         "%",
     )
@@ -202,7 +209,7 @@ def _lifetimes(run: Run, fitness: dict[str, Floats]) -> Iterator[Claim]:
         "The fitness-based reward fails in most lifetimes",
         "above 50%",
         "Lifetimes that earn under a tenth of the best reward's mean.",
-        mean_of(run, 100.0 * (fitness["fitness-based"] < means[0] / 10)).within(0, 100),
+        _percent(run, fitness["fitness-based"] < means[0] / 10),
         MOST,
         "%",
     )
@@ -212,7 +219,7 @@ def _lifetimes(run: Run, fitness: dict[str, Floats]) -> Iterator[Claim]:
         "above 50%",
         "Lifetimes in which the best reward's agent both eats and quenches thirst in each of the "
         "last ten hundredths of its life.",
-        mean_of(run, 100.0 * (late > 0).all(axis=(0, 1))).within(0, 100),
+        _percent(run, (late > 0).all(axis=(0, 1))),
         MOST,
         "%",
     )
@@ -227,4 +234,4 @@ def _dip(run: Run, fitness: Floats, bins: int = 10) -> Estimates:
         key=lambda at: min(counts[at[0]], counts[at[2]]) - counts[at[1]],
     )
     inside = np.digitize(measured, edges[1:-1]) == np.arange(bins)[:, None]
-    return mean_of(run, 100.0 * inside[[left, right]] - 100.0 * inside[trough]).within(-100, 100)
+    return mean_of(run, 100.0 * inside[[left, right]] - 100.0 * inside[trough], -100, 100)
