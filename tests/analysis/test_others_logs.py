@@ -59,7 +59,7 @@ def test_no_interval_of_two_logs_leaves_the_range_of_its_quantity():
 
 def test_a_test_and_its_interval_never_disagree():
     luck, small = np.random.default_rng(0), 0
-    for sizes in itertools.product([3, 4, 5, 8] * 3, repeat=2):
+    for sizes in itertools.product([3, 4, 5, 8, 12, 16] * 2, repeat=2):
         steps = [np.ceil(luck.exponential(mean, n)) for mean, n in zip((4, 20), sizes, strict=True)]
         worlds = [pd.DataFrame({"steps": own.clip(max=30), "extinct": own <= 30}) for own in steps]
         found = survival.compare(*worlds)

@@ -150,5 +150,7 @@ def test_drift_tells_a_selected_gene_from_the_neutral_one():
     interval = stats.ttest_rel(abs(selected), abs(neutral)).confidence_interval()
     assert drift["shift"]["health_norm"] == close(selected.mean())
     ends = drift.filter(regex="distance_beyond_neutral_")
-    assert ends.loc["health_norm"].tolist() == close(list(interval))
+    low, high = ends.loc["health_norm"]
+    assert low <= interval.low and interval.high <= high
+    assert high - low < 1.5 * (interval.high - interval.low)
     assert ends.index[ends.iloc[:, 0] > 0].tolist() == ["health_norm"]

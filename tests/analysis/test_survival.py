@@ -4,14 +4,7 @@ import pytest
 from scipy import stats
 
 from optreward.analysis import survival
-from optreward.analysis.survival import by_strategy, curve, wilson
-
-
-@pytest.mark.parametrize("successes, trials", [(0, 8), (3, 8), (8, 8), (1, 1), (417, 500)])
-def test_the_interval_of_a_share_is_wilsons(successes, trials):
-    expected = stats.binomtest(successes, trials).proportion_ci(method="wilson")
-    found = wilson(successes, trials)
-    assert (found["low"], found["high"]) == pytest.approx(tuple(expected))
+from optreward.analysis.survival import by_strategy, curve
 
 
 def test_worlds_that_last_are_censored():
@@ -65,3 +58,48 @@ def test_worlds_stopped_sooner_do_not_seem_to_die_sooner():
     short, long = (pd.DataFrame({"steps": [end] * 9, "extinct": False}) for end in (10, 1000))
     found = survival.compare(short, long)
     assert (found["outlives"], found["mann_whitney_p"], found["log_rank_p"]) == (0.5, 1, 1)
+
+
+def dying(luck, worlds, chance):
+    extinct = luck.random(worlds) < chance
+    steps = np.where(extinct, luck.integers(1, 1000, worlds), 1000)
+    return pd.DataFrame({"group": "", "steps": steps, "extinct": extinct})
+
+
+@pytest.mark.parametrize("chance", [0, 0.5, 1])
+def test_the_band_of_worlds_run_equally_long_is_the_exact_binomial_one(chance):
+    for row in survival.kaplan_meier(dying(np.random.default_rng(0), 9, chance)).itertuples():
+        exact = stats.binomtest(round(9 * row.alive), 9).proportion_ci()
+        assert (row.low, row.high) == pytest.approx(tuple(exact))
+
+
+def test_the_band_holds_where_worlds_are_stopped_at_different_steps():
+    luck = np.random.default_rng(0)
+    covered = []
+    for _ in range(200):
+        worlds = pd.concat(lasting(luck, "", 50, 6, end) for end in (20, 60, 300))
+        curve = survival.kaplan_meier(worlds)
+        rows = [curve[curve["step"] <= step].iloc[-1] for step in (2, 50, 150)]
+        truths = np.exp(-np.array([2, 50, 150]) / 50)
+        covered.append([r.low <= p <= r.high for r, p in zip(rows, truths, strict=True)])
+    assert np.mean(covered, axis=0).min() >= 0.93
+
+
+def test_one_rare_extinction_in_the_smaller_group_has_its_exact_p():
+    """It falls among the 5 of 105 worlds one time in 21. The normal approximation says 1e-5."""
+    luck = np.random.default_rng(0)
+    few = pd.concat([dying(luck, 1, 1), dying(luck, 4, 0)])
+    found = survival.compare(few, dying(luck, 100, 0))
+    assert (found["mann_whitney_p"], found["log_rank_p"]) == pytest.approx((2 / 21,) * 2, rel=0.12)
+
+
+def test_the_chance_to_outlive_holds_where_worlds_die_at_once_or_last():
+    luck = np.random.default_rng(0)
+    midway = pd.DataFrame({"steps": np.arange(100, 160), "extinct": True})
+    coverage = alarms = 0
+    for lasted, chance in enumerate(stats.binom.pmf(range(11), 10, 0.5)):
+        worlds = pd.concat([dying(luck, lasted, 0), dying(luck, 10 - lasted, 1).assign(steps=5)])
+        found = survival.compare(worlds, midway)
+        coverage += chance * (found["outlives_low"] <= 0.5 <= found["outlives_high"])
+        alarms += chance * (found["mann_whitney_p"] < 0.05)
+    assert coverage >= 0.95 and alarms <= 0.05

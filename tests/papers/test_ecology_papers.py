@@ -8,6 +8,7 @@ import optreward
 from optreward.papers import worlds
 from optreward.papers.lab import Lab
 from optreward.papers.predpreygrass import knock_outs
+from optreward.papers.predpreygrass.weights import weighed_ratio
 from optreward.papers.worlds import Size
 
 SMALL = {"evolution.steps": 300, "evolution.replicates": 4, "lifetime.steps": 40}
@@ -71,6 +72,7 @@ def test_predpreygrass_at_a_small_size():
     run = optreward.reproduce("predpreygrass", settings=SMALL, out="run")
     claims = {each["claim"]: each for each in run.summary["claims"]}
     assert len(claims) == 24
+    assert all(each["reason"].startswith("The study is too short") for each in claims.values())
     assert all("4 worlds of up to" in each["measure"] for each in claims.values())
     rows = optreward.load("run/predpreygrass/lineages").lineage
     weights = rows[knock_outs.CHANNELS].astype(float)
@@ -79,6 +81,17 @@ def test_predpreygrass_at_a_small_size():
     assert ratio == pytest.approx(size[-2:].mean() / size[:-2].mean())
     largest = claims["No weight correlates with offspring above 0.007"]["estimate"]["mean"]
     assert largest == pytest.approx(weights.corrwith(rows["offspring"]).abs().max())
+
+
+def test_the_ratio_of_weights_holds_where_few_worlds_last_and_have_most_lifetimes():
+    luck, covered = np.random.default_rng(0), 0
+    truth = (0.3 * 1000 * 0.9 + 0.7 * 20 * 0.4) / (0.3 * 1000 * 0.3 + 0.7 * 20 * 0.4)
+    for _ in range(200):
+        lasts = luck.random(14) < 0.3
+        above, below = np.where(lasts, [[0.9], [0.3]], 0.4) * luck.gamma(9, 1 / 9, (2, 14))
+        found = weighed_ratio(above, below, np.where(lasts, 1000.0, 20))
+        covered += found.low[0] <= truth <= found.high[0]
+    assert covered >= 0.93 * 200
 
 
 def test_an_unknown_part_is_refused():

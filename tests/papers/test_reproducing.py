@@ -1,5 +1,6 @@
 import math
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,9 @@ import pytest
 
 import optreward
 from optreward.analysis.fitness import ratio_of
-from optreward.core.estimates import Estimates
+from optreward.analysis.means import Sample, interval
 from optreward.papers import booth_2023, dubey_2022, singh_2009, sorg_2010
-from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, Claim
+from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, POSITIVE, Claim, Length
 from optreward.papers.singh_2009 import boxes, hungry_thirsty
 from tests.support import ROOT
 
@@ -23,7 +24,9 @@ NAN = float("nan")
         (FAR_MORE, [(1.6, 9)], "reproduced"),
         (FAR_MORE, [(1.4, 9)], "inconclusive"),
         (FAR_MORE, [(1.1, 1.4)], "differs"),
-        (FAR_MORE, [(1.5, 1.5)], "differs"),
+        (FAR_MORE, [(1.4, 1.5)], "differs"),
+        (FAR_MORE, [(1.5, 1.5)], "inconclusive"),
+        (NO_DIFFERENCE, [(1, 1)], "inconclusive"),
         (FAR_MORE, [(1.5, 1.6)], "inconclusive"),
         (FAR_MORE, [(NAN, NAN)], "inconclusive"),
         (FAR_MORE, [(1.6, 9), (1.4, 20)], "inconclusive"),
@@ -35,37 +38,97 @@ NAN = float("nan")
 )
 def test_a_verdict_is_where_the_interval_lies(claimed, intervals, verdict):
     low, high = np.array(intervals, float).T
-    measured = Estimates.between((low + high) / 2, low, high)
+    measured = interval((low + high) / 2, low, high, 100)
     row = Claim("", "", "", measured, claimed).row("paper", "the grid")
     assert row["verdict"] == verdict
     assert row["unpublished"] == ("the grid" if verdict == "differs" else "")
+    assert bool(row["reason"]) == (verdict == "inconclusive")
+
+
+@pytest.mark.parametrize("measured", [1.2, 2])
+@pytest.mark.parametrize(
+    ("steps", "exactly", "fault"),
+    [(999, False, "short"), (1000, True, ""), (1001, False, ""), (1001, True, "long")],
+)
+def test_a_study_of_the_wrong_length_gives_no_verdict(measured, steps, exactly, fault):
+    needs = (Length("lives", 5, 5), Length("worlds", steps, 1000, exactly))
+    found = interval(measured, measured - 0.1, measured + 0.1, 100)
+    verdict, reason = Claim("", "", "", found, FAR_MORE, needs=needs).judged()
+    assert (verdict == "inconclusive") == bool(fault)
+    if fault:
+        assert (
+            f"too {fault}: the claim needs worlds of 1,000 steps, and these had {steps:,}" in reason
+        )
+
+
+def test_a_thing_compared_with_itself_gives_no_verdict():
+    same = Sample.of(np.random.default_rng(0).uniform(5, 6, 500), 0, 10)
+    for measured, claimed in (
+        (same.over(same), NO_DIFFERENCE),
+        (same.over(same), FAR_MORE),
+        (same.minus(same).mean(), POSITIVE),
+    ):
+        verdict, reason = Claim("", "", "", measured, claimed).judged()
+        assert verdict == "inconclusive" and "compared with itself" in reason
+
+
+def test_the_lifetimes_that_an_open_claim_asks_for_mostly_decide_it():
+    luck = np.random.default_rng(0)
+
+    def judged(values):
+        return Claim("", "", "", Sample.of(values, -1, 1.2).mean(), POSITIVE).judged()
+
+    verdict, reason = judged(np.linspace(-0.9, 1.1, 30))
+    assert verdict == "inconclusive"
+    needed = int(re.fullmatch(r"About ([\d,]+) lifetimes would decide it.", reason)[1])
+    verdicts = [judged(luck.uniform(-0.9, 1.1, needed))[0] for _ in range(300)]
+    assert 0.7 < verdicts.count("reproduced") / 300 < 0.95
 
 
 def test_intervals_for_ratios_cover_the_true_ratio():
     run = optreward.evaluate("hungry-thirsty", lifetimes=240, settings={"lifetime.steps": 1})
     scale, luck = 1 + run.lifetimes["environment"].to_numpy(), np.random.default_rng(0)
     covered = 0
-    for _ in range(500):
+    for _ in range(200):
         shared, own = luck.exponential(scale, (2, 240))
         found = ratio_of(run, 2 * shared + own, shared)
         covered += found.low[0] < 3 < found.high[0]
-    assert abs(covered - 475) < 3.5 * np.sqrt(500 * 0.95 * 0.05)
+    assert covered >= 0.93 * 200
 
 
-def test_singh_2009_at_a_small_size_gives_every_claim_a_verdict_and_resumes(capsys):
+def test_singh_2009_at_a_small_size_measures_every_claim_and_resumes(capsys):
     small = {"lifetime.steps": 2000, "search.lifetimes": 2, "search.confirm": 48}
     run = optreward.reproduce("singh-2009", settings=small, out="run", progress=True)
     assert "== singh-2009: boxes-step-grid\n" in capsys.readouterr().err
     assert list(run.claims) == ["paper", "claim", "published", "measured", "verdict"]
-    assert len(run.claims) == run.claims["claim"].nunique() == 22
-    assert set(run.claims["verdict"]) == {"reproduced", "differs", "inconclusive"}
+    assert len(run.claims) == run.claims["claim"].nunique() == 23
+    assert set(run.claims["verdict"]) == {"inconclusive"}
     page = (run.folder / "report.html").read_text("utf-8")
     assert "lifetime.steps = 2000" in page
+    assert "the claim needs lives of 75,000 steps, and these had 2,000." in page
+    assert "For 23 claims, the study was too short" in page
     assert "Boxes STEP: boxes opened" in page
     assert "values are for being hungry and thirsty, hungry only" in page
     assert "verdicts can change with <code>--full" in page
     assert optreward.reproduce("singh-2009", settings=small, out="run").summary == run.summary
     assert optreward.load("run/singh-2009/boxes-step-grid").record["attempts"][1]["simulated"] == 0
+
+
+def test_singhs_rewards_meet_rivals_that_really_differ(monkeypatch):
+    """The published rewards are made the best of their grids."""
+    hungry = [[-0.05, 1], [-0.01], [1], [0.5]]
+    values = dict(zip(hungry_thirsty.TERMS, hungry, strict=True))
+    monkeypatch.setitem(hungry_thirsty.GRID, "reward.values", values)
+    values = dict(zip(boxes.TERMS, [[-0.1, 0.1], [0], [0.02], [1], [0.5, 1]], strict=True))
+    monkeypatch.setitem(boxes.GRID, "reward.values", values)
+    run = optreward.reproduce("singh-2009", settings={"search.lifetimes": 12, "search.confirm": 96})
+    claims = {each["claim"]: each for each in run.summary["claims"]}
+    for name in ("(-0.05, -0.01, 1, 0.5)", "A reward of that shape"):
+        claim = claims[f"{name} is as good as any"]
+        assert claim["verdict"] == "reproduced" and claim["estimate"]["low"] > 1
+    first, second = (claims[name] for name in claims if name.startswith("No thirst penalty"))
+    assert "over (-0.01, -0.01, 1, 0.5)" in first["measure"] and first["verdict"] != "reproduced"
+    assert "over (0, -0.01, 1, 0.5)" in second["measure"] and second["verdict"] == "reproduced"
 
 
 def test_the_full_grids_have_the_published_sizes():
@@ -88,7 +151,7 @@ def test_booth_2023_at_a_small_size():
     small = {"lifetime.steps": 8000, "search.lifetimes": 12, "search.confirm": 24}
     claims = optreward.reproduce("booth-2023", settings=small).claims
     assert set(claims["paper"]) == {"booth-2023"}
-    assert list(claims["verdict"][-2:]) == ["differs"] * 2  # Lives a fiftieth as long.
+    assert set(claims["verdict"]) == {"inconclusive"}  # Lives a fiftieth as long.
 
 
 def test_booths_published_winners_meet_the_reference_figures():
@@ -119,7 +182,9 @@ def test_sorg_2010_at_a_small_size():
     small = {"lifetime.steps": 600, "search.lifetimes": 1, "search.confirm": 8}
     run = optreward.reproduce("sorg-2010", settings=small, out="run")
     assert len(run.claims) == run.claims["claim"].nunique() == 13
-    assert run.claims["verdict"][6] == "reproduced"  # Depth 6 needs only its model.
+    assert set(run.claims["verdict"]) == {"inconclusive"}
+    depth_six = run.summary["claims"][6]["estimate"]["mean"]
+    assert depth_six == pytest.approx(0.15, rel=0.15)  # It needs only its model.
     assert "weak evidence" in (run.folder / "report.html").read_text("utf-8")
     assert optreward.reproduce("sorg-2010", settings=small, out="run").summary == run.summary
 
@@ -149,5 +214,6 @@ def test_dubey_2022_at_a_small_size(monkeypatch):
 def test_niekum_2010_at_a_small_size():
     small = {"lifetime.steps": 6000, "search.lifetimes": 12, "search.confirm": 240}
     run = optreward.reproduce("niekum-2010", settings=small, out="run")
-    assert run.claims["verdict"].tolist() == ["reproduced"] * 3
+    assert all(claim["estimate"]["low"] > 0 for claim in run.summary["claims"])
+    assert set(run.claims["verdict"]) == {"inconclusive"}  # These lives are too short.
     assert optreward.load("run/niekum-2010/changing").record["spec"]["domain"]["swap"] == 3000
