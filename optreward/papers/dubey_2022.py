@@ -1,16 +1,17 @@
 """Dubey, Griffiths and Dayan (2022): rewards that compare with expectations and standards."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from optreward.analysis.fitness import fitness_of
-from optreward.analysis.means import interval
+from optreward.analysis.means import Sample, interval
 from optreward.core.estimates import Estimates
 from optreward.papers.claims import MORE, Claim, Findings, Range
 from optreward.papers.lab import Lab, Paper
-from optreward.reports import figures, formulas, wording
+from optreward.reports import figures, wording
 from optreward.runs import Run
 
 PRESET = "food-grid"
@@ -35,30 +36,52 @@ INDEPENDENT = {
 }
 """The best mean of each of `REWARDS`, from the repository m-petrowski/pain_rl."""
 REACH = 0.15
+LIFETIMES = 600, 9600  # by default, and in full
+SETTINGS = ("alpha", "epsilon", "gamma")
 SURVIVES = Range(1.05)
+
+
+def _settings(world: str) -> dict[str, Any]:
+    return {"domain.world": world, "lifetime.steps": WORLDS[world]}
 
 
 def _search(lab: Lab, world: str, reward: str) -> Run:
     text, constants = REWARDS[reward]
     settings = {
         **LEARNER,
-        "domain.world": world,
-        "lifetime.steps": WORLDS[world],
+        **_settings(world),
         "reward.formula": text,
         "reward.constants": constants,
         "reward.values": {name: STANDARDS if name == "rho" else WEIGHTS for name in constants},
         "search.lifetimes": 300 if lab.full else 96,
-        "search.confirm": 9600 if lab.full else 600,
+        "search.confirm": 48,
         "search.explain": 0,
     }
     return lab.search(f"{world}-{reward.replace(' ', '-')}", PRESET, settings)
 
 
-def _in_words(candidate: dict[str, Any]) -> str:
-    learner = (
-        f"{key} {wording.value(candidate['learner'][key])}" for key in ("alpha", "epsilon", "gamma")
-    )
-    return f"{formulas.written(candidate)} at {', '.join(learner)}"
+def _pick(run: Run, reward: str) -> dict[str, Any]:
+    """The best reward of the kind that was searched, which a control may have beaten."""
+    text, constants = REWARDS[reward]
+    best = run.candidates.dropna(subset=constants).sort_values("rank").iloc[0]
+    formula = re.sub("|".join(constants), lambda name: wording.value(best[name[0]]), text)
+    return {"formula": formula, **{key: best[key] for key in SETTINGS}}
+
+
+def _compared(lab: Lab, world: str) -> tuple[Run, dict[str, dict[str, Any]]]:
+    """Each kind's best and the control retuned, by name, and their scores on the same lifetimes."""
+    searches = {reward: _search(lab, world, reward) for reward in REWARDS}
+    picks = {reward: _pick(run, reward) for reward, run in searches.items()}
+    retuned = searches[ALL].summary["retuned"]
+    picks["retuned"] = {"formula": retuned["formula"]}
+    picks["retuned"] |= {key: retuned["learner"][key] for key in SETTINGS}
+    run = lab.evaluate(f"{world}-claims", PRESET, _settings(world), picks, LIFETIMES[lab.full])
+    return run, picks
+
+
+def _in_words(pick: Mapping[str, Any]) -> str:
+    learner = (f"{key} {wording.value(pick[key])}" for key in SETTINGS)
+    return f"{pick['formula']} at {', '.join(learner)}"
 
 
 def _test(lab: Lab) -> Findings:
@@ -68,13 +91,11 @@ def _test(lab: Lab) -> Findings:
     )
     gains = {}
     for world in WORLDS:
-        runs = {reward: _search(lab, world, reward) for reward in REWARDS}
-        plain, whole = runs["objective"], runs[ALL]
-        needs = [lab.lives(WORLDS[world])]
-        best = fitness_of(whole, "best")
-        gains[world] = best.over(fitness_of(plain, "best"))
+        run, picks = _compared(lab, world)
+        fitness = {name: fitness_of(run, number) for number, name in enumerate(picks)}
+        gains[world] = fitness[ALL].over(fitness["objective"])
         found.add(
-            [whole, plain],
+            [run],
             Claim(
                 f"{world}: agents with the two relative terms earn more",
                 "above 1x",
@@ -82,47 +103,45 @@ def _test(lab: Lab) -> Findings:
                 "objective one.",
                 gains[world],
                 MORE,
-                note=_in_words(whole.summary["best"]),
+                note=_in_words(picks[ALL]),
             ),
-            needs=needs,
-        )
-        found.add(
-            [whole],
             Claim(
                 f"{world}: that gain survives retuning",
                 "not tested; above 1.05x",
                 "Fitness under the best reward of all three parts, over that of the control "
                 "retuned: the objective reward plus a constant, with its learner searched.",
-                best.over(fitness_of(whole, "retuned")),
+                fitness[ALL].over(fitness["retuned"]),
                 SURVIVES,
-                note=f"retuned is {_in_words(whole.summary['retuned'])}",
+                note=f"retuned is {_in_words(picks['retuned'])}",
             ),
-            needs=needs,
+            needs=[lab.lives(WORLDS[world])],
         )
-        for run, claim in zip(runs.values(), _figures(world, runs), strict=True):
-            found.add([run], claim, needs=[lab.lives(WORLDS[world], exactly=True)])
-        shown = {key: key for key in ("best", "retuned", "baseline")}
-        found.charts.append(figures.growth(whole, shown, title=f"The {world} world"))
+        exactly = lab.lives(WORLDS[world], exactly=True)
+        found.add([run], *_figures(world, fitness, picks), needs=[exactly])
+        shown = {list(picks).index(name): name for name in (ALL, "retuned", "objective")}
+        found.charts.append(figures.growth(run, shown, title=f"The {world} world"))
     compared = ("moving", "fixed")
     found.add(
-        [f"{world}-all-three" for world in compared],
+        [f"{world}-claims" for world in compared],
         _most_when_changing(gains),
         needs=[lab.lives(WORLDS[world]) for world in compared],
     )
     return found
 
 
-def _figures(world: str, runs: dict[str, Run]) -> Iterator[Claim]:
-    for (reward, run), figure in zip(runs.items(), INDEPENDENT[world], strict=True):
+def _figures(
+    world: str, fitness: Mapping[str, Sample], picks: Mapping[str, Any]
+) -> Iterator[Claim]:
+    for reward, figure in zip(REWARDS, INDEPENDENT[world], strict=True):
         yield Claim(
             f"{world}: the best {reward} reward scores as in an independent study",
             f"{figure:,} ±{REACH:.0%}",
             "Its mean fitness on fresh lifetimes. The study's figure is the highest of many means, "
             "so it runs high.",
-            fitness_of(run, "best").mean(),
+            fitness[reward].mean(),
             Range(figure * (1 - REACH), figure * (1 + REACH)),
             "",
-            _in_words(run.summary["best"]),
+            _in_words(picks[reward]),
         )
 
 

@@ -20,6 +20,7 @@ from optreward.spec.drafts import Top
 
 SHORTLIST = 64  # of a class of candidates, the best so many are scored again
 PILOT = 480  # lifetimes on which a shortlist is scored
+CONFIRM = 1200  # lifetimes that end a search, unless a paper sets another number
 
 TABULAR_KEYS = (
     "seed",
@@ -65,7 +66,9 @@ class Lab:
         return evaluate(preset, rewards, settings=settings, **self.place(name))
 
     def search(self, name: str, preset: str, settings: Mapping[str, Any]) -> Run:
-        return search(preset, settings={**settings, **self.settings}, **self.place(name))
+        """Its `best` may be a control. The `candidates` say what the search itself found."""
+        settings = {"search.confirm": CONFIRM, **settings, **self.settings}
+        return search(preset, settings=settings, **self.place(name))
 
     def evaluate(
         self, name: str, preset: str, settings: Mapping[str, Any], rewards: Any, lifetimes: int

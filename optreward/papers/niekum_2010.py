@@ -3,12 +3,15 @@
 from typing import Any
 
 from optreward.analysis.fitness import fitness_of
+from optreward.core.estimates import Estimates
 from optreward.papers.claims import POSITIVE, Claim, Findings
 from optreward.papers.lab import TABULAR_KEYS, Lab, Paper
 from optreward.reports import figures, formulas, wording
+from optreward.runs import Run
 
 PRESET = "hungry-thirsty"
 LIFE, SHORT_LIFE = 50_000, 10_000
+LIFETIMES = 600, 1200  # by default, and in full
 CONDITIONS = {
     "varied": "environments vary",
     "changing": "the environment changes during life",
@@ -26,8 +29,19 @@ def _settings(lab: Lab, condition: str) -> dict[str, Any]:
         "domain.swap": max(1, steps // 2) if condition == "changing" else None,
         "search.method": "program",
         "search.inputs": INPUTS,
-        "search.confirm": 1200 if lab.full else 600,
+        "search.confirm": LIFETIMES[lab.full],
     }
+
+
+def _gain(lab: Lab, condition: str, run: Run) -> tuple[Run, Estimates]:
+    """What the best evolved formula adds to the fitness-based reward, and the run that shows it."""
+    if not run.summary["winning_control"]:
+        return run, fitness_of(run, "best").minus(fitness_of(run, "baseline")).mean()
+    evolved = run.candidates.query("rank > 1").sort_values("rank")["formula"].iloc[0]
+    rewards = {"evolved": evolved, "fitness-based": run.summary["baseline"]["formula"]}
+    world = {k: v for k, v in _settings(lab, condition).items() if not k.startswith("search.")}
+    scored = lab.evaluate(f"{condition}-evolved", PRESET, world, rewards, LIFETIMES[lab.full])
+    return scored, fitness_of(scored, 0).minus(fitness_of(scored, 1)).mean()
 
 
 def _test(lab: Lab) -> Findings:
@@ -38,16 +52,17 @@ def _test(lab: Lab) -> Findings:
     )
     for condition, words in CONDITIONS.items():
         run = lab.search(condition, PRESET, _settings(lab, condition))
+        scored, gain = _gain(lab, condition, run)
         means = (
             f"{key} {wording.mean(run.summary[key]['fitness'])}" for key in run.finalists.index
         )
         found.add(
-            [run],
+            [scored],
             Claim(
                 f"An evolved reward beats the fitness-based one where {words}",
                 "above 0",
                 "The meals that the evolved formula adds to those of the fitness-based reward.",
-                fitness_of(run, "best").minus(fitness_of(run, "baseline")).mean(),
+                gain,
                 POSITIVE,
                 " meals",
                 f"{', '.join(means)}; best is {formulas.written(run.summary['best'])}",

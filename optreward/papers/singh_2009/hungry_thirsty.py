@@ -60,16 +60,21 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
         **rivals,
         "thirst-blind": shortlist(blind),
         **{label: _one(reward) for label, reward in GIVEN.items()},
+    }
+    others = {  # in a run of their own, since one keeps the lifetimes of only so many
         "not published": _without(rivals["best"], GIVEN["published"]),
         "not swapped": _without(rivals["best"], GIVEN["swapped"]),
         "unfined": _one(UNFINED),
     }
     small = pd.concat(list(sweep.values())[1:-2])
     picks = lab.choose(
-        "hungry-thirsty-pilot", PRESET, learners, {**classes, **sweep, "peak": small}
+        "hungry-thirsty-pilot", PRESET, learners, {**classes, **others, **sweep, "peak": small}
     )
     labels = [*classes, "peak"]
     run = lab.evaluate("hungry-thirsty-claims", PRESET, {}, picks.loc[labels], LIFETIMES[lab.full])
+    beside = lab.evaluate(
+        "hungry-thirsty-rivals", PRESET, {}, picks.loc[[*others]], LIFETIMES[lab.full]
+    )
     swept = lab.evaluate(
         "hungry-thirsty-penalties",
         PRESET,
@@ -79,14 +84,15 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
     )
 
     fitness = {label: fitness_of(run, number) for number, label in enumerate(labels)}
+    fitness |= {label: fitness_of(beside, number) for number, label in enumerate(others)}
     fitness |= {"none": fitness_of(swept, 0), "large": fitness_of(swept, len(sweep) - 1)}
     words = {
         str(label): as_words(row, TERMS, ("alpha", "epsilon") * lab.full)
         for label, row in picks.iterrows()
     }
     needs = [lab.lives(STEPS)]
-    found.add([run], *_comparisons(fitness, words), needs=needs)
-    found.add([run, swept], *_penalties(fitness, words), needs=needs)
+    found.add([run, beside], *_comparisons(fitness, words), needs=needs)
+    found.add([run, beside, swept], *_penalties(fitness, words), needs=needs)
     found.add([run], *_lifetimes(run, fitness), needs=needs)
 
     shown = {labels.index(label): label for label in ("best", "published", "fitness-based")}
@@ -114,7 +120,7 @@ def _one(reward: tuple[float, ...]) -> pd.DataFrame:
 
 
 def _without(candidates: pd.DataFrame, reward: tuple[float, ...]) -> pd.DataFrame:
-    return candidates[candidates[TERMS].ne(reward).any(axis=1)]
+    return candidates[candidates[TERMS].ne(list(reward)).any(axis=1)]
 
 
 def _comparisons(fitness: dict[str, Sample], words: dict[str, str]) -> Iterator[Claim]:
