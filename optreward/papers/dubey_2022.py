@@ -75,7 +75,8 @@ def _compared(lab: Lab, world: str) -> tuple[Run, dict[str, dict[str, Any]]]:
     retuned = searches[ALL].summary["retuned"]
     picks["retuned"] = {"formula": retuned["formula"]}
     picks["retuned"] |= {key: retuned["learner"][key] for key in SETTINGS}
-    run = lab.evaluate(f"{world}-claims", PRESET, _settings(world), picks, LIFETIMES[lab.full])
+    settings = _settings(world) | {"reward.formula": "food"}  # With a formula, alpha may pass 1.
+    run = lab.evaluate(f"{world}-claims", PRESET, settings, picks, LIFETIMES[lab.full])
     return run, picks
 
 

@@ -33,7 +33,7 @@ def _settings(lab: Lab, condition: str) -> dict[str, Any]:
     }
 
 
-def _gain(lab: Lab, condition: str, run: Run) -> tuple[Run, Estimates]:
+def evolved_gain(lab: Lab, condition: str, run: Run) -> tuple[Run, Estimates]:
     """What the best evolved formula adds to the fitness-based reward, and the run that shows it."""
     if not run.summary["winning_control"]:
         return run, fitness_of(run, "best").minus(fitness_of(run, "baseline")).mean()
@@ -52,7 +52,7 @@ def _test(lab: Lab) -> Findings:
     )
     for condition, words in CONDITIONS.items():
         run = lab.search(condition, PRESET, _settings(lab, condition))
-        scored, gain = _gain(lab, condition, run)
+        scored, gain = evolved_gain(lab, condition, run)
         means = (
             f"{key} {wording.mean(run.summary[key]['fitness'])}" for key in run.finalists.index
         )

@@ -10,8 +10,9 @@ import pytest
 import optreward
 from optreward.analysis.fitness import ratio_of
 from optreward.analysis.means import Sample, interval
-from optreward.papers import booth_2023, dubey_2022, singh_2009, sorg_2010
+from optreward.papers import booth_2023, dubey_2022, niekum_2010, singh_2009, sorg_2010
 from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, POSITIVE, Claim, Length
+from optreward.papers.lab import Lab
 from optreward.papers.singh_2009 import boxes, hungry_thirsty
 from tests.support import ROOT
 
@@ -121,7 +122,9 @@ def test_singhs_rewards_meet_rivals_that_really_differ(monkeypatch):
     monkeypatch.setitem(hungry_thirsty.GRID, "reward.values", values)
     values = dict(zip(boxes.TERMS, [[-0.1, 0.1], [0], [0.02], [1], [0.5, 1]], strict=True))
     monkeypatch.setitem(boxes.GRID, "reward.values", values)
-    run = optreward.reproduce("singh-2009", settings={"search.lifetimes": 12, "search.confirm": 96})
+    run = optreward.reproduce(
+        "singh-2009", settings={"search.lifetimes": 12, "search.confirm": 480}
+    )
     claims = {each["claim"]: each for each in run.summary["claims"]}
     for name in ("(-0.05, -0.01, 1, 0.5)", "A reward of that shape"):
         claim = claims[f"{name} is as good as any"]
@@ -204,16 +207,40 @@ def test_foraging_meets_the_reference_figures():
 def test_dubey_2022_at_a_small_size(monkeypatch):
     monkeypatch.setattr(dubey_2022, "WEIGHTS", [0, 0.7])
     monkeypatch.setattr(dubey_2022, "WORLDS", {"fixed": 2500, "moving": 2500})
-    small = {"search.lifetimes": 12, "search.confirm": 96}
-    claims = optreward.reproduce("dubey-2022", settings=small).claims
+    small = {"search.lifetimes": 12, "search.confirm": 240}
+    claims = optreward.reproduce("dubey-2022", settings=small, out="run").claims
+    assert optreward.load("run/dubey-2022/fixed-objective").summary["winning_control"]
+    assert "; 0.7 * food at alpha" in claims["measured"][2]  # The control does not stand in for it.
     assert len(claims) == claims["claim"].nunique() == 13
     assert claims["verdict"][:2].tolist() == ["reproduced", "differs"]
     assert set(claims["verdict"][2:6]) == {"reproduced"}  # The independent study's fixed world.
 
 
 def test_niekum_2010_at_a_small_size():
-    small = {"lifetime.steps": 6000, "search.lifetimes": 12, "search.confirm": 240}
+    small = {"lifetime.steps": 6000, "search.lifetimes": 12, "search.confirm": 600}
     run = optreward.reproduce("niekum-2010", settings=small, out="run")
     assert all(claim["estimate"]["low"] > 0 for claim in run.summary["claims"])
     assert set(run.claims["verdict"]) == {"inconclusive"}  # These lives are too short.
     assert optreward.load("run/niekum-2010/changing").record["spec"]["domain"]["swap"] == 3000
+
+
+def test_niekums_claim_is_about_the_evolved_formula_even_where_a_control_wins(tmp_path):
+    """A few formulas of the agent's place alone cannot match a weighted sum."""
+    effort = {"search.founders": 4, "search.population": 4, "search.generations": 1}
+    lab = Lab(tmp_path, {"lifetime.steps": 20_000, "search.confirm": 48}, {}, full=False)
+    settings = {"search.method": "program", "search.inputs": ["x"], "search.lifetimes": 24}
+    run = lab.search("varied", niekum_2010.PRESET, settings | effort)
+    assert run.summary["winning_control"] in ("weighted", "shifted")
+    scored, gain = niekum_2010.evolved_gain(lab, "varied", run)
+    assert scored.candidates["formula"][0] != run.summary["best"]["formula"]
+    assert gain.mean[0] < run.summary["gain_over"]["baseline"]["mean"] / 2
+
+
+def test_a_dip_that_the_pilot_missed_is_not_said_to_be_absent():
+    run = optreward.evaluate("hungry-thirsty", lifetimes=2400, settings={"lifetime.steps": 1})
+    luck = np.random.default_rng(0)
+    falling = luck.triangular(0, 0, 10, 2400)
+    two_modes = np.where(luck.random(2400) < 0.8, falling / 2, luck.uniform(9, 10, 2400))
+    found = hungry_thirsty.dip(run, np.append(two_modes[:1200], falling[:1200]))
+    assert found.low.min() < 0 < found.high.min()
+    assert hungry_thirsty.dip(run, two_modes).low.min() > 0

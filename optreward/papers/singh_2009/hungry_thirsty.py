@@ -207,7 +207,7 @@ def _lifetimes(run: Run, samples: dict[str, Sample]) -> Iterator[Claim]:
             "In a histogram of 10 bins, the lower of two peaks less the trough between them, in "
             "points. The three bins are picked on one half of the lifetimes and measured on the "
             "other.",
-            _dip(run, fitness[label]),
+            dip(run, fitness[label]),
             POSITIVE,
             " points",
         )
@@ -231,13 +231,20 @@ def _lifetimes(run: Run, samples: dict[str, Sample]) -> Iterator[Claim]:
     )
 
 
-def _dip(run: Run, fitness: Floats, bins: int = 10) -> Estimates:
-    """How far each of two peaks stands above the trough between them."""
+def dip(run: Run, fitness: Floats, bins: int = 10) -> Estimates:
+    """How far each of two peaks stands above the trough between them.
+
+    A dip that is missing from the bins picked may lie in others. So the interval reaches up to
+    the most that any three bins allow.
+    """
     measured, pilot = np.array_split(np.nan_to_num(fitness), 2)
     counts, edges = np.histogram(pilot, bins)
+    triples = list(itertools.combinations(range(bins), 3))
     left, trough, right = max(
-        itertools.combinations(range(bins), 3),
-        key=lambda at: min(counts[at[0]], counts[at[2]]) - counts[at[1]],
+        triples, key=lambda at: min(counts[at[0]], counts[at[2]]) - counts[at[1]]
     )
-    inside = np.digitize(measured, edges[1:-1]) == np.arange(bins)[:, None]
-    return mean_of(run, 100.0 * inside[[left, right]] - 100.0 * inside[trough], -100, 100)
+    inside = 100.0 * (np.digitize(measured, edges[1:-1]) == np.arange(bins)[:, None])
+    above = [mean_of(run, inside - inside[at], -100, 100) for at in range(bins)]  # [trough][peak]
+    deepest = max(above[middle].high[[first, last]].min() for first, middle, last in triples)
+    found = above[trough].take([left, right])
+    return found._replace(high=np.maximum(found.high, deepest))
