@@ -56,6 +56,10 @@ def _test(lab: Lab) -> Findings:
         means = (
             f"{key} {wording.mean(run.summary[key]['fitness'])}" for key in run.finalists.index
         )
+        best = formulas.written(run.summary["best"])
+        if control := run.summary["winning_control"]:
+            evolved = scored.candidates["formula"][0]
+            best = f"the control {control}, which beat the evolved {evolved}"
         found.add(
             [scored],
             Claim(
@@ -65,7 +69,7 @@ def _test(lab: Lab) -> Findings:
                 gain,
                 POSITIVE,
                 " meals",
-                f"{', '.join(means)}; best is {formulas.written(run.summary['best'])}",
+                f"{', '.join(means)}; best is {best}",
             ),
             needs=[
                 lab.lives(SHORT_LIFE, exactly=True) if condition == "short" else lab.lives(LIFE)
