@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from optreward.analysis.means import Sample, difference, outside, p_value, share_of
 from optreward.core.estimates import LEVEL, Estimates, Floats
@@ -71,7 +72,7 @@ def kaplan_meier(worlds: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _beta_quantile(mean: Floats, square: Floats, share: float) -> Floats:
+def _beta_quantile(mean: NDArray[Any], square: NDArray[Any], share: float) -> Floats:
     """Of the beta distribution with this mean and mean square."""
     from scipy.special import betaincinv
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from optreward.analysis.means import Sample
 from optreward.analysis.pooling import UNNAMED
-from optreward.analysis.statistics import t_interval
 from optreward.core.estimates import LEVEL
 from optreward.reports.wording import count, number, with_interval
 from optreward.runs import Run
@@ -53,7 +53,7 @@ def _sentences(where: str, channels: pd.DataFrame, by_log: pd.DataFrame, tests: 
 
 def _doubt(low: float | None, high: float | None, by_log: "pd.Series[float]", tests: int) -> str:
     """A correlation over many logs is a finding only if single logs show it too."""
-    singles = by_log.dropna().to_numpy()[None]
+    singles = by_log.dropna().to_numpy()
     if low is None or high is None or low <= 0 <= high:
         return ", which could be chance"
     between = ", which may come from the differences between logs"
@@ -62,7 +62,7 @@ def _doubt(low: float | None, high: float | None, by_log: "pd.Series[float]", te
     sign = np.sign(low)
 
     def is_shown(level: float) -> bool:
-        interval = t_interval(sign * singles, level)
+        interval = Sample.of(sign * singles).mean(level)
         return bool(interval.low[0] > 0)
 
     if not is_shown(LEVEL):
