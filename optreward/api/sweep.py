@@ -111,7 +111,8 @@ def _genes(folder: Folder, runs: list[Path]) -> dict[str, Any]:
         (folder.path / f"{name}.parquet").unlink(missing_ok=True)
         if len(table := tables.get(name, pd.DataFrame())):
             folder.write_table(name, table)
-    return {"differences": tables.get("differences", pd.DataFrame()).to_dict("records")}
+    differences = tables.get("differences", pd.DataFrame())
+    return {"differences": differences.replace({float("nan"): None}).to_dict("records")}
 
 
 def _reusable(rewards: Any) -> Any:

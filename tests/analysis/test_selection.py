@@ -117,7 +117,7 @@ class Frailty(Rules):
 
 
 def test_a_planted_cause_is_found_and_named_and_differs_between_treatments():
-    settings = {**SMALL_RUN, "domain.rules": Frailty, "evolution.replicates": 30}
+    settings = {**SMALL_RUN, "domain.rules": Frailty, "evolution.replicates": 48}
     swept = optreward.sweep("ecology", {"domain.rule_settings.risk": [0, 0.1]}, settings=settings)
     run = optreward.analyse(swept, colour="frailty")
     idle, deadly = run.summary["selection_by_treatment"].values()
