@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.analysis.means import means_of
 from optreward.analysis.moments import Moments, merged, within
-from optreward.core.estimates import Floats
+from optreward.core import intervals
+from optreward.core.estimates import LEVEL, Floats
 
 STATISTICS = ("mean_abs_weight", "corr_offspring", "corr_rate", "ols_offspring", "ols_rate")
 LEAST, MOST = (0, -1, -1, -np.inf, -np.inf), (np.inf, 1, 1, np.inf, np.inf)  # that each can be
@@ -85,9 +85,25 @@ def jackknife(
     after = list(itertools.accumulate(reversed(present), joined, initial=nothing))
     others = (joined(before[at], after[n - 1 - at]) for at in range(n))
     without = np.array([measure(within(rest.values())) for rest in others])
-    # Tukey's pseudo-values are to the measure what a sample's values are to its mean.
-    pseudo = ((n - 1) * (whole - without)).reshape(n, -1).T
-    found = means_of(pseudo)
-    below = (found.mean - found.low).reshape(whole.shape)
-    above = (found.high - found.mean).reshape(whole.shape)
+    sizes = np.array([sum(moments.n for moments in part.values()) for part in present], float)
+    below, above = _sides((n - 1) * (without.mean(axis=0) - without), sizes)
     return whole, whole - below, whole + above
+
+
+def _sides(pulls: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    """From Tukey's pseudo-values less their mean, [part, ...], which are taken as a sample.
+
+    A few lasting worlds may have nearly all the lifetimes, so the degrees of freedom come from
+    Kish's effective number of parts. Parts that all agree give no interval.
+    """
+    n = len(pulls)
+    spread = np.sqrt((pulls**2).sum(axis=0))
+    spread = np.where(spread > 0, spread, np.nan)
+    skew = ((pulls / spread) ** 3).sum(axis=0)
+    freedom = max(sizes.sum() ** 2 / (sizes**2).sum() - 1, 1)
+    below, above = intervals.noise(spread / np.sqrt(n * (n - 1)), skew, freedom, LEVEL)
+    unmet = intervals.unmet_lifetimes(n, LEVEL) / n
+    return (
+        intervals.side(below, -unmet * pulls.min(axis=0)),
+        intervals.side(above, unmet * pulls.max(axis=0)),
+    )

@@ -64,6 +64,8 @@ class _Judgement(NamedTuple):
     reason: str = ""
     needed: float = 0
     """The size of the sample that would decide."""
+    is_against: bool = False
+    """Whether the mean lies outside the range."""
 
 
 @dataclass(frozen=True)
@@ -92,11 +94,15 @@ class Claim:
                 return "inconclusive", objection
         parts = [self.measured.take([at]) for at in range(len(self.measured.mean))]
         judgements = [self._judged(part) for part in parts]
-        for verdict in ("differs", "inconclusive"):
-            if alike := [each for each in judgements if each.verdict == verdict]:
-                hardest = max(alike, key=lambda each: each.needed)
-                return verdict, hardest.reason
-        return "reproduced", ""
+        if any(each.verdict == "differs" for each in judgements):
+            return "differs", ""
+        undecided = [each for each in judgements if each.verdict == "inconclusive"]
+        if not undecided:
+            return "reproduced", ""
+        # One part is enough to refute the claim, but it takes all to bear it out.
+        if against := [each for each in undecided if each.is_against]:
+            return "inconclusive", min(against, key=lambda each: each.needed).reason
+        return "inconclusive", max(undecided, key=lambda each: each.needed).reason
 
     def _judged(self, part: Estimates) -> _Judgement:
         mean, low, high = float(part.mean[0]), float(part.low[0]), float(part.high[0])
@@ -122,7 +128,7 @@ class Claim:
             reason = f"It lies so near the range's end that more {self.sample} may not decide it."
         else:
             reason = f"About {needed:,} {self.sample} would decide it."
-        return _Judgement(verdict, reason, needed)
+        return _Judgement(verdict, reason, needed, not self.range.low < mean < self.range.high)
 
     def _in_words(self, mean: float | None, low: float | None, high: float | None) -> str:
         if mean == math.inf and low:

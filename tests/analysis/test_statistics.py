@@ -99,6 +99,21 @@ def test_intervals_come_from_logs_and_cover_the_truth():
     assert abs(covered - 285) < 3.5 * np.sqrt(300 * 0.95 * 0.05)
 
 
+def test_intervals_cover_the_truth_where_the_few_worlds_that_last_have_most_lifetimes():
+    luck, covered = np.random.default_rng(0), 0
+    truth = (0.3 * 600 * 3 + 0.7 * 20 * 1) / (0.3 * 600 + 0.7 * 20)
+    for _ in range(200):
+        parts = []
+        for lasts in luck.random(20) < 0.3:
+            weight = luck.exponential(
+                3 * luck.gamma(4, 1 / 4) if lasts else 1, 600 if lasts else 20
+            )
+            parts.append({"": Moments.of(weight[None], luck.normal(size=(2, len(weight))))})
+        _, low, high = jackknife(parts, lambda moments: statistics(moments, 1))
+        covered += low[0, 0] < truth < high[0, 0]
+    assert covered >= 0.93 * 200
+
+
 def test_one_log_has_no_intervals():
     intervals = optreward.analyse(saved(made_up())).summary["intervals"]
     assert intervals["in_tree"]["corr_rate"] == {"low": None, "high": None}

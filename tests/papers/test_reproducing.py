@@ -86,6 +86,14 @@ def test_the_lifetimes_that_an_open_claim_asks_for_mostly_decide_it():
     assert 0.7 < verdicts.count("reproduced") / 300 < 0.95
 
 
+def test_a_claim_of_several_parts_needs_only_the_lifetimes_that_refute_one():
+    def reason(*means):
+        measured = interval(means, np.subtract(means, 2), np.add(means, 2), 100)
+        return Claim("", "", "", measured, POSITIVE).judged()[1]
+
+    assert reason(0.5, -1) == reason(-1) == reason(1) != reason(0.5) == reason(0.5, 1)
+
+
 def test_intervals_for_ratios_cover_the_true_ratio():
     run = optreward.evaluate("hungry-thirsty", lifetimes=240, settings={"lifetime.steps": 1})
     scale, luck = 1 + run.lifetimes["environment"].to_numpy(), np.random.default_rng(0)

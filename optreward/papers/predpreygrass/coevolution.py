@@ -16,7 +16,7 @@ from optreward.runs import Run
 
 QUICK, FULL = Size(6, 30_000), Size(250, 60_000)
 ARRIVALS = 20_000  # steps, or two thirds of a shorter run
-LOGGED = 16  # worlds, for the causes of death
+LOGGED = 100  # worlds, for the causes of death. With so many, unmet ones move a share by 3 points.
 STRATEGIES = ["ERL", "E", "L", "F", "B"]
 LARGE = {
     **{"width": 150, "height": 150, "agents": 135, "carnivores": 11, "carnivore_every": 89},
