@@ -19,7 +19,7 @@ from tests.support import ROOT
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text("utf-8")
-    for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 }
 BLOCKS = {
     page: re.findall(r"```(sh|python|\w+ file=\S+)\n(.*?)```", text, re.S)

@@ -36,7 +36,7 @@ def is_enough(scored: Finalists, leader: int, others: Integers) -> bool:
     if not sound.any():
         return True
     scale = max(abs(found.mean[sound]).max(), np.ptp(found.mean[sound]))
-    if not (found.high - found.low <= PRECISE * scale)[sound].all():
+    if not (found.high - found.low <= np.minimum(PRECISE * scale, abs(found.mean)))[sound].all():
         return False
     differs = (scored.candidates[others] != scored.candidates[leader]).any(axis=1)
     gaps = deal.gain(fitness[leader] - fitness[others[sound[others] & differs]], BEYOND_DOUBT)

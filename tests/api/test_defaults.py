@@ -152,7 +152,7 @@ def test_cheap_lifetimes_are_drawn_until_there_are_enough_unless_a_number_was_se
     assert drawn.lifetimes.query("lifetime < 120")["fitness"].tolist() == (
         fixed.lifetimes["fitness"].tolist()
     )
-    clear = optreward.evaluate(Toll, [{"work": 5000}, {"idle": 5000}])
+    clear = optreward.evaluate(Toll, [{"work": 5000}, {"work": 400}])
     assert clear.candidates["n"].tolist() == [120, 120]
 
 

@@ -197,7 +197,9 @@ def test_hopeless_lifetimes_stop_early_but_not_where_the_best_start_worst(late):
             life.report(step, -hill if {late} and step < 17 else hill * step / 20)
         return hill
     """)
-    run = search({"trainer.stop_early": True, "search.total_lifetimes": 60})
+    run = search(
+        {"trainer.stop_early": True, "search.total_lifetimes": 100, "reward.bounds.c": [0, 1]}
+    )
     stopped = run.trainings[run.trainings["stopped"]]
     assert (len(stopped) == 0) if late else (len(stopped) > 0)
     assert set(stopped["purpose"]) <= {"choose"}

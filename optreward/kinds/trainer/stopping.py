@@ -70,6 +70,8 @@ def stopping_of(records: Sequence[Record]) -> Stopping:
         best, level = so_far[: int(len(whole) * BEST)], -np.inf
         varied = np.isfinite(so_far).all() and min(so_far.nunique(), ends.nunique()) > 1
         if varied and so_far.rank().corr(ends.rank()) >= TELLING:
-            level = min(best.min() - best.std(), so_far.median())
+            # Once a search has closed in, the best differ by noise alone, and so may the median.
+            margin = max(best.std(), so_far.std() / 2)
+            level = min(best.min() - margin, so_far.median())
         levels.append(float(level))
     return Stopping(Bar(steps.tolist(), [*levels, -np.inf]), curves, ends.to_numpy())
