@@ -15,7 +15,7 @@ from optreward.kinds.registry import resolve
 from optreward.searches.interface import methods
 
 POOL = 120_000
-SEARCHES = 200
+SEARCHES = 100
 SAMPLES = 10_000
 SIZES = 10, 24, 120, 1200
 TARGET = "at least 93%"

@@ -89,12 +89,11 @@ def winners() -> Rows:
     """Searches of 40 lifetimes, of which 10 confirm the winner."""
     spec = {"trainer": {"function": _skewed}, "reward": {"bounds": {"x": [0, 1]}}}
     for top in (1.0, 0.5):
-        covered = warned = 0
+        covered = 0
         for seed in range(50):
             settings = {"seed": seed, "learner.top": top, "search.total_lifetimes": 40}
             best = optreward.search(spec, settings=settings | {"search.explain": 0}).summary["best"]
             truth, found = 10 * _chance(best["reward"]["x"], top), best["fitness"]
             covered += found["low"] <= truth <= found["high"]
-            warned += "warning" in found
         what = f"a trainer's winner, where at best {top:.0%} of agents learn"
-        yield what, f"covered {covered} of 50, warned {warned}", "90%, or a warning"
+        yield what, f"covered {covered} of 50", "at least 93%"

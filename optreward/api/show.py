@@ -1,11 +1,16 @@
 """`show`: the presets, or the keys of one spec."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
+from optreward.core.errors import InputError
+from optreward.kinds.capabilities import Enumerated
+from optreward.kinds.interface import Experiment
 from optreward.kinds.registry import presets, resolve
+from optreward.kinds.suiting import in_units
 from optreward.spec.reading import Source
 from optreward.spec.writing import applies, meaning
 
@@ -17,8 +22,17 @@ def show(spec: Source | None = None, *, settings: Mapping[str, Any] | None = Non
         return pd.DataFrame(rows, columns=["preset", "description"]).set_index("preset")
     keys = [
         (f"{name}.{key}".lstrip("."), value, meaning(section, key))
-        for name, section in resolve(spec, settings).spec.sections.items()
+        for name, section in shown(spec, settings).spec.sections.items()
         for key, value in section
         if applies(section, key)
     ]
     return pd.DataFrame(keys, columns=["key", "value", "meaning"]).set_index("key")
+
+
+def shown(spec: Source, settings: Mapping[str, Any] | None) -> Experiment:
+    """With the grid that a search would try, where that takes no compiling to find out."""
+    experiment = resolve(spec, settings)
+    if isinstance(experiment, Enumerated):
+        with suppress(InputError):  # A domain that is not yet right still has keys to show.
+            return in_units(experiment)
+    return experiment

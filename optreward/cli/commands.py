@@ -363,12 +363,12 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """List the presets, or print one as a commented spec."""
-    from optreward.kinds.registry import resolve
+    from optreward.api.show import shown
     from optreward.runs.files import as_json as to_json
     from optreward.spec.writing import as_toml
 
     if preset is not None:
-        experiment = resolve(preset, parse_settings(sets))
+        experiment = shown(preset, parse_settings(sets))
         spec, terms = experiment.spec, experiment.space.terms
         sys.stdout.write(to_json(spec.resolved()) if as_json else as_toml(spec, terms))
         return

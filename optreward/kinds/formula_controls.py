@@ -13,6 +13,7 @@ from optreward.formulas.trees import DOMAIN, Tree, apply, constant
 from optreward.kinds import learning, retuning
 from optreward.kinds.interface import Contest
 from optreward.kinds.retuning import ADDED
+from optreward.kinds.suiting import in_units
 from optreward.learners.settings import Learner
 from optreward.rewards.formula_space import Formulas, FormulaSpace
 from optreward.rewards.settings import RewardSettings
@@ -39,7 +40,12 @@ def spaces(experiment: "PaidByFormula") -> dict[str, FormulaSpace]:
         reward = RewardSettings.parse("reward", {"values": values, "bounds": constants})
         return space(apply("+", own.baseline, constant(ADDED)), [ADDED], reward, learner)
 
-    sums = experiment.sums.space
+    # With a formula of its own, the spec's bounds are about its constants.
+    has_formula = experiment.spec.sections["reward"].formula is not None
+    automatic = {"reward.bounds"} if has_formula else experiment.spec.automatic
+    sums = in_units(
+        experiment.sums.changed(replace(experiment.sums.spec, automatic=automatic))
+    ).space
     terms, reward = list(sums.terms), sums.reward
     inputs = (Tree(DOMAIN, (), name) for name in own.vocabulary.domain)
     parts = [apply("*", constant(term), each) for term, each in zip(terms, inputs, strict=False)]

@@ -68,6 +68,8 @@ class Experiment:
     """If lifetimes may fail, results say which `failed`, and give each one's `training` number."""
     rivals = 32
     """The most runners-up that an explanation scores again."""
+    enough_to_choose: int | None = None
+    """The lifetimes of a limited run beyond which an explanation may have all that it needs."""
     environments: Mapping[int, str] = {0: ""}
     """Their names by number, in the order of the weights of the problem's deal."""
     parts = Path("parts")

@@ -117,14 +117,18 @@ def for_search(experiment: Experiment) -> Experiment:
     """With the space that its search is to try."""
     experiment = experiment.for_search()
     if not experiment.spec.on_grid:
-        return _in_units(experiment)
+        return in_units(experiment)
     experiment.space.listed = {*experiment.space.listed, *experiment.space.terms}
     return experiment
 
 
-def _in_units(experiment: Experiment) -> Experiment:
+def in_units(experiment: Experiment) -> Experiment:
     """Where the user gave none, values and bounds at which each term pays about as the baseline."""
-    key, space, spec = experiment.search.reads, experiment.space, experiment.spec
+    return _scaled(_scaled(experiment, "values"), "bounds")
+
+
+def _scaled(experiment: Experiment, key: str) -> Experiment:
+    space, spec = experiment.space, experiment.spec
     usual = (USUAL | type(spec.sections["reward"]).usual)[key]
     lists = getattr(space, key)
     free = [

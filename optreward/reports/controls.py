@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from optreward.core.outputs import command_line
-from optreward.reports import wording
+from optreward.reports import formulas, wording
 from optreward.reports.wording import control, has_formulas, listing, number
 from optreward.runs import Run
 from optreward.runs.run import merit_of
@@ -55,7 +55,9 @@ def headline(run: Run, spec: str = "spec.toml") -> list[str]:
         )
     if level := [name for name, lead in found.items() if lead == 0]:
         notes.append(_undecided(run, level))
-    if found.get(RETUNED, 1) <= 0:
+    if found.get(RETUNED, 1) <= 0 and merit_of(run.summary[RETUNED]) > merit_of(
+        run.summary["best"]
+    ):
         notes += _searching_both(run, spec)
     return notes
 
@@ -72,9 +74,7 @@ def _undecided(run: Run, controls: list[str]) -> str:
         said += f" About {wording.count(4 * gains[0]['n'], 'lifetime')} would halve the intervals."
     else:
         said += " " + wording.would_decide(min(gains, key=lambda gain: abs(gain["mean"])))
-    limits = [key for key in ("total_lifetimes", "budget") if run.record["spec"]["search"].get(key)]
-    raised = "".join(f", raise search.{key} with it" for key in limits)
-    return f"{said} To draw more, raise search.confirm{raised}, and give the same --out."
+    return f"{said} {wording.to_draw_more(run, 'confirm')}"
 
 
 def _outdone(run: Run) -> str:
@@ -82,9 +82,9 @@ def _outdone(run: Run) -> str:
         return ""
     values = [f"{term} = {wording.value(value)}" for term, value in pick["reward"].items()]
     what = wording.few(values) if values else pick.get("formula", "other machines")
-    return (
-        f"The search's own best had {what}, and scored {wording.with_interval(pick['fitness'])}. "
-    )
+    fitness = pick["fitness"]
+    lived = wording.count(fitness["n"], "lifetime")
+    return f"The search's own best had {what}, and scored {wording.mean(fitness)} over {lived}. "
 
 
 def _to_find_better(run: Run) -> str:
@@ -121,6 +121,8 @@ def _retuned_settings(run: Run) -> str:
 def _searching_both(run: Run, spec: str) -> list[str]:
     listed = run.record["spec"]["learner"]
     settings = {f"learner.{key}": [*listed[key], value] for key, value in _changes(run).items()}
+    if has_formulas(run) and (constant := formulas.added_constant(run.summary[RETUNED])):
+        settings["learner.reward_shift"] = [*(listed["reward_shift"] or [0]), constant]
     if not settings:
         return []
     if run.record.get("python_only"):

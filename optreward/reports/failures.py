@@ -105,7 +105,7 @@ def _treatment(run: Run, table: pd.DataFrame) -> Iterator[str]:
     if not summary["failed"]:
         return
     stated = run.record["spec"]["trainer"]["failed_fitness"] is not None
-    note = f"The failure stands in {wording.count(summary['failed'], 'lifetime')}."
+    note = f"In the end, {wording.count(summary['failed'], 'lifetime')} counted as failed."
     if summary["failed_fitness"] is None:
         note += (
             " To give such a lifetime a fitness, resume with --set trainer.failed_fitness=VALUE."
@@ -129,9 +129,10 @@ def _finalists(run: Run) -> Iterator[str]:
     stated = run.record["spec"]["trainer"]["failed_fitness"] is not None
     for name, row in run.finalists[run.finalists["failed"] > 0].iterrows():
         who = name.capitalize() if isinstance(name, str) else f"Candidate {name!s}"
-        note = f"{who} failed in {row['failed']} of its {wording.count(row['n'], 'lifetime')}"
+        lived = wording.count(int(row["n"]), "lifetime")
+        note = f"{who} failed in {int(row['failed'])} of its {lived}"
         if pd.isna(row["mean"]):
-            note += ", so it has no fitness"
+            note += ", so no fitness is given for it"
         elif not stated:
             note += ", so its fitness depends on what a failure is worth"
         lifetimes = run.lifetimes[run.lifetimes["candidate"] == name]

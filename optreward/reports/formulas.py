@@ -9,7 +9,7 @@ from markupsafe import Markup
 from optreward.core.errors import InputError
 from optreward.formulas.printing import text_of
 from optreward.formulas.reading import read
-from optreward.formulas.trees import FUNCTIONS, tidied
+from optreward.formulas.trees import FUNCTIONS, NUMBER, Tree, parts_of, tidied
 from optreward.formulas.vocabulary import MEANINGS, Vocabulary
 from optreward.reports import wording
 from optreward.reports.charts import BLUE, INK, KEPT, Axis, Chart
@@ -24,16 +24,27 @@ def candidate_of(run: Run, key: Any) -> Mapping[str, Any]:
     return (run.summary if isinstance(key, str) else run.summary["candidates"])[key]  # type: ignore[no-any-return]
 
 
-def _shown(candidate: Mapping[str, Any]) -> tuple[Markup, str]:
-    """As mathematics and as text, with the values of its constants."""
+def _tree(candidate: Mapping[str, Any]) -> Tree | None:
+    """With the values of its constants. A sum of hundreds of terms is past the reader's limit."""
     text = candidate["formula"]
     names = set(re.findall(r"[^\s()+*/%<>=!,-]+", text)) - FUNCTIONS.keys()
     try:
         tree = read(text, Vocabulary(sorted(names), 0, constants=list(candidate["reward"])), "")
-    except InputError:  # A weighted sum of hundreds of terms is past the reader's limit.
-        return Markup(), text
-    tree = tidied(tree.bound(candidate["reward"])) if candidate["reward"] else tree
-    return as_mathematics(tree), text_of(tree)
+    except InputError:
+        return None
+    return tidied(tree.bound(candidate["reward"])) if candidate["reward"] else tree
+
+
+def _shown(candidate: Mapping[str, Any]) -> tuple[Markup, str]:
+    """As mathematics and as text."""
+    tree = _tree(candidate)
+    return (as_mathematics(tree), text_of(tree)) if tree else (Markup(), candidate["formula"])
+
+
+def added_constant(candidate: Mapping[str, Any]) -> float:
+    """What its formula adds to every step's reward."""
+    parts = parts_of(tree) if (tree := _tree(candidate)) else []
+    return sum(float(text_of(part)) for part in parts if part.operation == NUMBER)
 
 
 def written(candidate: Mapping[str, Any]) -> str:

@@ -14,6 +14,7 @@ from optreward.reports import (
     trainings,
     wording,
 )
+from optreward.reports.findings import of_run
 from optreward.reports.sheets import MAX_ROWS, Brief, Sheet, flattened
 from optreward.runs import Run
 
@@ -22,7 +23,7 @@ MAX_TERMS = 16  # beyond which the page leaves out those that are 0
 
 def findings(run: Run) -> list[str]:
     notes = controls.undertuned(run) + wording.gains(run) + controls.unseen(run)
-    notes += formulas.findings(run) + wording.findings(run)
+    notes += formulas.findings(run) + of_run(run)
     return notes + (trainings.findings(run) if run.has("trainings") else [])
 
 
@@ -95,6 +96,7 @@ def content(run: Run) -> dict[str, Any]:
     paid = [term for term in terms if len(terms) <= MAX_TERMS or run.finalists[term].ne(0).any()]
     return {
         "means": figures.means(run),
+        "verdicts": controls.headline(run) if searched else [],
         "findings": findings(run),
         "causes": [] if searched else diagnoses.sentences(run, labels),
         "evidence": [] if searched else diagnoses.table(run, labels),

@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from optreward.core.intervals import lifetimes_to_show
-from optreward.machines.machine import MISREAD
 from optreward.runs import Run
-from optreward.runs.run import POLICY
 
 MAX_NAMED = 6  # terms in a sentence
 _CONTROLS = {
@@ -129,7 +127,19 @@ def would_decide(difference: Mapping[str, Any], noun: str = "lifetime") -> str:
     reach = reach or difference["high"] - difference["low"]
     size = max(abs(seen), reach / 10)  # No number of lifetimes would show a difference of 0.
     needed = lifetimes_to_show(size, reach, difference["sd"], lifetimes)
+    if size > abs(seen):
+        return (
+            f"Hardly any difference was seen. About {count(needed, noun)} would decide whether "
+            f"there is one as small as {number(size)}."
+        )
     return f"About {count(needed, noun)} would decide a difference of {number(size)}."
+
+
+def to_draw_more(run: Run, key: str) -> str:
+    search = run.record["spec"]["search"]
+    keys = [f"search.{name}" for name in (key, "total_lifetimes", "budget") if search.get(name)]
+    said = f"To draw more, raise {listing(keys)}, and give the same --out."
+    return f"{said} search.confirm must be at least as high." if key == "explain" else said
 
 
 def count(how_many: int, noun: str) -> str:
@@ -185,6 +195,8 @@ def gains(run: Run) -> list[str]:
         verdict = f"The winner adds {with_interval(gain)} to that."
         if is_undecided(gain):
             verdict = f"What the winner adds to that is undecided: {with_interval(gain)}."
+            if gain["mean"] < 0:
+                verdict += " It trailed here, but that may be chance."
         elif gain["mean"] < 0:
             behind = {"mean": -gain["mean"], "low": -gain["high"], "high": -gain["low"]}
             verdict = f"The winner is {with_interval(gain | behind)} behind it."
@@ -246,10 +258,10 @@ def mattering(run: Run) -> list[str]:
         notes.append(f"It is undecided whether it needs its value of {few(undecided, 'or')}.")
         if not needed:
             notes[-1] = notes[-1].replace("it needs", "the winner needs")
-            notes.append(would_decide(losses[undecided[0]][1]) + " The key is search.explain.")
+            notes.append(would_decide(losses[undecided[0]][1]))
+            notes.append(to_draw_more(run, "explain"))
     if same := [term for term in terms if term not in losses]:
-        verb = "was" if len(same) == 1 else "were"
-        notes.append(f"Having a control's value, {few(same)} {verb} not tested.")
+        notes.append(f"The winner has the controls' own value of {few(same)}, so that is untested.")
     return [on_sample(run, terms[costliest[0]]) + " ".join(notes)]
 
 
@@ -263,125 +275,10 @@ def _untested(run: Run, kind: str) -> list[str]:
     search = run.record["spec"]["search"]
     if not (run.record["terms"] and search["explain"]) or run.summary.get("winning_control"):
         return []
-    limit = "total_lifetimes" if search.get("total_lifetimes") else "budget"
+    mend = f"raise search.{'total_lifetimes' if search.get('total_lifetimes') else 'budget'}"
+    if run.has("trainings"):
+        mend = f"set search.explain = {search['confirm']}, and raise any total that you set"
     return [
         f"Every {kind} is untested, since the run's limit left too few lifetimes to vary each. To "
-        f"learn which of them matter, raise search.{limit}."
+        f"learn which of them matter, {mend}."
     ]
-
-
-def edges(run: Run) -> list[str]:
-    """Where the search looked beyond its grid, and where its winner is at an end of the range."""
-    notes, best = [], run.summary["best"]
-    if grown := run.summary.get("grown"):
-        ranges = [f"{term} from {value(min(to))} to {value(max(to))}" for term, to in grown.items()]
-        notes.append(f"A step beyond the grid did better, so the grid grew to {few(ranges)}.")
-    if ends := run.summary.get("edges"):
-        values = best["reward"] | best["learner"]
-        parts = [
-            f"{name} ({value(values[name])}) at its {side} end"
-            for name, side in ends.items()
-            if name in values
-        ]
-        notes.append(
-            f"The winner is on the edge of the range that was searched, with {few(parts)}. A "
-            "wider range may hold a better one."
-        )
-    return notes
-
-
-def choosing(run: Run) -> list[str]:
-    """How much luck had to do with which candidate won."""
-    alike = len(run.candidates) > 1 and run.candidates["mean"].nunique(dropna=False) == 1
-    if alike and not run.summary.get("winning_control"):
-        return ["All candidates scored the same, so the winner is merely the first of them."]
-    why = run.summary["explanation"]
-    rivals, excess, notes = why["rivals"], why["overstatement"], []
-    chosen, environments = excess["chosen"], len(run.record["environments"])
-    if excess["low"] is not None and excess["low"] > 0:
-        notes.append(
-            f"Luck flattered the winner on the {count(chosen['n'], 'lifetime')} that chose it, by "
-            f"{with_interval(excess)}. Its fitness here is from fresh ones."
-        )
-    if chosen["n"] < environments:
-        notes.append(
-            f"The {count(chosen['n'], 'lifetime')} that chose the winner did not meet all "
-            f"{environments:,} environments, so a reward that pays off in the others may be "
-            f"better. Raise search.lifetimes to {4 * environments:,} to meet each at least twice."
-        )
-    if (audit := run.summary.get("audit")) and audit["overturned"]:
-        notes.append(
-            "The race dropped a candidate that its audit then found to be better than the leader. "
-            "Gains here may be rare, and it may have dropped others. Raise search.lifetimes, or "
-            "try every candidate in full with search.method = 'exhaustive'."
-        )
-    if rivals["compared"]:
-        tried = [*why["terms"].values(), *why.get("parts", ())]
-        lifetimes = rivals.get("lifetimes") or tried[0]["worth"]["n"]
-        tested, level = f"{lifetimes:,} of the fresh lifetimes", len(rivals["candidates"])
-        notes.append(
-            f"On {tested}, {level} of the best {rivals['compared']} runners-up were not "
-            "shown to be worse."
-            if level
-            else f"On {tested}, the winner beat the best {rivals['compared']} runners-up."
-        )
-    return notes
-
-
-def findings(run: Run) -> list[str]:
-    """What a reader should know besides the table, a sentence or two each."""
-    summary, trained = run.summary, run.has("trainings")
-    notes = []
-    if "merit" in run.finalists:
-        notes.append(f"Candidates are ranked by their merit, which is the {ranked_by(run)}.")
-    if "explanation" in summary:
-        notes += mattering(run) + edges(run) + choosing(run)
-    if (run.finalists["low"].isna() & (run.finalists["sd"] == 0)).any():
-        notes.append(
-            "Every lifetime scored the same, so nothing shows what else could happen, and there is "
-            "no interval. To get one, state the range of fitness in fitness.range."
-        )
-    if kept := summary.get("kept_policy"):
-        notes.append(
-            f"The run's {POLICY} holds what the winner's median agent learned. Its fitness was "
-            f"{number(kept['fitness'])}."
-        )
-    if "best" in summary and run.has("machines"):
-        machines = enumerate(run.document("machines")["best"], 1)
-        notes += [f"Of best-{n}.txt: {MISREAD}." for n, own in machines if own.get("misread")][:1]
-    if summary["ceiling"] is None and not trained:
-        notes.append(f"There is no ceiling: {summary['ceiling_reason']}.")
-    elif summary["ceiling"] is not None:
-        notes.append(
-            f"The ceiling is {number(summary['ceiling'])}: even an agent that knew everything "
-            "could expect no more."
-        )
-    if (
-        summary["ceiling"] is not None
-        and run.has("machines")
-        and run.document("machines")["tasks"][1:]
-    ):
-        notes[-1] += " Such an agent may fail a long task on purpose, to reach a short one sooner."
-    lifetimes = int(run.finalists["n"].iloc[0])
-    if "best" in summary:
-        diverged = summary["diverged"]
-        how = (
-            f"The winner was chosen from {count(summary['searched'], 'candidate')}, then scored on "
-            f"{count(lifetimes, 'fresh lifetime')}"
-        )
-    else:
-        diverged = sum(each["diverged"] for each in summary["candidates"])
-        how = f"Each reward was scored on {count(lifetimes, 'lifetime')}"
-    spent = count(*((summary["lifetimes"], "lifetime") if trained else (summary["steps"], "step")))
-    notes.append(f"{how}. The run took {spent} in all.")
-    if summary.get("skipped"):
-        notes.append(
-            f"The budget left {count(summary['skipped'], 'candidate')} of the grid untried; "
-            "those tried are a random sample."
-        )
-    if diverged and not trained:
-        notes.append(
-            f"The learner diverged under {count(diverged, 'candidate')}: its values blew up. "
-            "Such a candidate has no fitness and is never ranked."
-        )
-    return notes

@@ -25,9 +25,19 @@ class Budget:
         self.confirming = (1 + len(contests)) * method.confirm
         left = None if self.most is None else max(self.most - self.confirming, 0)
 
+        tenth = None if left is None else left // 10
+        rivals = sum(contest.is_candidate for contest in contests.values())
+        self.play_off = play_off.lifetimes(experiment, rivals, tenth)
+        """For each of its candidates."""
+        room = tenth
+        if left and tenth is not None and experiment.enough_to_choose:
+            room = max(tenth, left - experiment.enough_to_choose)
+        self.explaining = explaining(room)
+
         self.allowances: dict[str, int | None] = {}
         self.searching: dict[str, int] = {}
         """The lifetimes that each control's search, and that for the best, expects to take."""
+        left = left and left - self.explaining
         for name, contest in contests.items():
             if contest.begin:
                 share = left if left is None else int(left * contest.shares / 12)
@@ -35,14 +45,9 @@ class Budget:
                 self.searching[name] = contest.begin(share, {}).planned
                 left = left and max(left - self.searching[name], 0)
 
-        tenth = None if left is None else left // 10
-        rivals = sum(contest.is_candidate for contest in contests.values())
-        self.play_off = play_off.lifetimes(experiment, rivals, tenth)
-        """For each of its candidates."""
-        self.explaining = explaining(tenth)
         self.optional = self.play_off * (1 + rivals) + self.explaining
         self.set_aside = self.confirming + self.optional
-        rest = left and left - self.optional
+        rest = left and max(left - self.play_off * (1 + rivals), 0)
         deal = experiment.deal(CHOOSE)
         self.searching["best"] = method.begin(experiment.space, deal, rest).planned
 

@@ -14,8 +14,6 @@ from optreward.workflows.choose import DIVERGED, Choice
 from optreward.workflows.finalists import Finalists
 from optreward.workflows.scoring import Scoring
 
-OVERRULED = 2  # standard errors, by which a control must lead here to take the winner's place
-
 
 class Confirmed(NamedTuple):
     finalists: Finalists
@@ -42,7 +40,7 @@ def confirm(
         scored = _topped_up(scoring, scored, unused, explaining(scored))
 
     contenders = [0, *(names.index(name) for name in choice.rivals)]
-    ahead = contenders[play_off.best_ahead(scored.deal, scored.fitness[contenders], OVERRULED)]
+    ahead = contenders[play_off.best_ahead(scored.deal, scored.fitness[contenders])]
     tried = scored.take([0])
     scored = scored.take([ahead, *range(1, len(names))])
     finalists.write(scoring.folder, names, scored)

@@ -35,11 +35,15 @@ def planned(experiment: Experiment, room: int | None) -> int:
 
 
 def needed(scored: Finalists, budget: Budget) -> int:
-    """Of those that the budget set aside. A winner that is the only control has none to test."""
-    experiment = scored.experiment
-    alone = len(scored.candidates) > 1 and len(distinct(scored.candidates)[0]) == 1
-    only_terms = _essentials(experiment) + _extras(experiment) == len(experiment.space.terms)
-    return 0 if alone and only_terms else budget.explaining
+    """Of those that the budget set aside, now that the winner is known."""
+    variations = _essentials(scored.experiment) + _extras(scored.experiment)
+    return budget.explaining - budget.explaining // max(variations, 1) * _idle_terms(scored)
+
+
+def _idle_terms(scored: Finalists) -> int:
+    """Those that need no lifetimes, since the winner has the value of every control."""
+    values = scored.candidates[:, : len(scored.experiment.space.terms)]
+    return int((values == values[0]).all(axis=0).sum()) if len(values) > 1 else 0
 
 
 def _each(experiment: Experiment, variations: int, room: int | None) -> int:
@@ -85,7 +89,7 @@ def explain(scoring: Scoring, confirmed: Confirmed) -> dict[str, Any]:
     }
     if experiment.search.explain and isinstance(experiment, HasPolicies):
         found["policy"] = experiment.incentives(variations.winner)
-    if variations.share_out(_essentials(experiment)):
+    if variations.share_out(_essentials(experiment) - _idle_terms(confirmed.finalists)):
         if other := _elsewhere(experiment):
             found["other_environments"] = variations.elsewhere(other)
         if isinstance(experiment, HasParts):

@@ -16,7 +16,11 @@ from optreward.workflows.scoring import Scoring
 
 PICK = "pick"
 FEWEST = 3  # lifetimes, below which none is held
-MARGIN = 1  # standard errors. The search had evidence of its own, so a draw goes to its pick.
+MARGIN = 1.01
+"""The standard errors by which a control must lead. One lucky lifetime alone gives just 1.
+
+The search had evidence of its own, so a draw goes to its pick.
+"""
 
 
 class Result(NamedTuple):
@@ -55,7 +59,7 @@ def play(
         return arrays["fitness"][same]
 
     fitness = lived(range(each))
-    if best_ahead(scoring.deal(experiment, PLAY_OFF), fitness, MARGIN):
+    if best_ahead(scoring.deal(experiment, PLAY_OFF), fitness):
         more = range(each, enough.affordable(experiment, len(distinct), each))
         if more and scoring.affords(len(distinct) * len(more) + keep_back):
             scoring.meter.expect(len(distinct) * len(more) * experiment.problem.steps)
@@ -63,7 +67,7 @@ def play(
     deal = scoring.deal(experiment, PLAY_OFF)
     standings = deal.rank(fitness)
     by_name = {name: standings.take([row]) for row, name in enumerate([PICK, *controls])}
-    return Result(twin_of(rows[best_ahead(deal, fitness, MARGIN)], controls), by_name)
+    return Result(twin_of(rows[best_ahead(deal, fitness)], controls), by_name)
 
 
 def twin_of(candidate: Floats, controls: dict[str, Floats]) -> str | None:
@@ -72,9 +76,9 @@ def twin_of(candidate: Floats, controls: dict[str, Floats]) -> str | None:
     return next(twins, None)
 
 
-def best_ahead(deal: Deal, fitness: Floats, errors: float) -> int:
-    """The best row of those that lead the first by so many standard errors, or else the first."""
-    ahead = np.append(False, leads(deal, fitness, errors))
+def best_ahead(deal: Deal, fitness: Floats) -> int:
+    """The best row of those that lead the first by the `MARGIN`, or else the first."""
+    ahead = np.append(False, leads(deal, fitness, MARGIN))
     return next((int(row) for row in deal.rank(fitness).order() if ahead[row]), 0)
 
 

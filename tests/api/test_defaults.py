@@ -190,3 +190,12 @@ def test_a_terms_loss_is_from_the_sample_of_the_winners_fitness():
     for term in summary["explanation"]["terms"].values():
         assert term["worth"]["n"] == summary["best"]["fitness"]["n"] >= 1200
         assert term["worth"]["mean"] <= summary["best"]["fitness"]["mean"]
+
+
+def test_the_weighted_control_and_a_shown_spec_follow_the_units_too():
+    settings = QUICK | {"domain.unit": 1e-4, "reward.formula": "bell + 500 * stair"}
+    summary = optreward.search(Stairs, settings=settings | {"search.lifetimes": 36}).summary
+    plain = optreward.search(Stairs, settings=QUICK).best["fitness"]["mean"]
+    assert summary["weighted"]["fitness"]["mean"] > 0.98 * plain
+    shown = optreward.show(Stairs, settings={"domain.unit": 1e-4})["value"]
+    assert max(shown["reward.values"]["stair"]) == shown["reward.bounds"]["rest"][1] == 1e4

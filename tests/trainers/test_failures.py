@@ -117,7 +117,7 @@ def test_a_reward_that_often_fails_is_not_given_the_fitness_of_its_survivors():
     run = evaluate([[0, 0], [1, 0]], lifetimes=10, workers=1)
     assert [each["fitness"]["mean"] for each in run.summary["candidates"]] == [95, None]
     assert run.best["reward"]["a"] == 0
-    assert "so it has no fitness. Those that finished scored 100 on average." in page(run)
+    assert "so no fitness is given for it. Those that finished scored 100 on average." in page(run)
     known = evaluate([[0, 0], [1, 0]], {"trainer.failed_fitness": 0}, lifetimes=10, workers=1)
     risky = known.summary["candidates"][1]
     assert risky["fitness"]["mean"] == pytest.approx(100 - 10 * risky["failed"])

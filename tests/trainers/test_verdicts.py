@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import optreward
-from optreward.reports import controls, wording
+from optreward.reports import controls, findings, wording
 
 
 def noise(life):
@@ -87,9 +87,19 @@ def test_a_stated_range_gives_an_interval_where_there_was_none_and_trains_nothin
         return optreward.evaluate(spec, [1], lifetimes=10, settings=settings, out="run")
 
     assert evaluate({}).best["fitness"]["high"] is None
-    assert "state the range" in " ".join(wording.findings(optreward.load("run")))
+    assert "state the range" in " ".join(findings.of_run(optreward.load("run")))
     run = evaluate({"fitness.range": [0, 1]})
     assert run.best["fitness"]["high"] == pytest.approx(1 - 0.025**0.1)
     assert run.record["attempts"][-1]["simulated"] == 0
     with pytest.raises(optreward.InputError, match=r"scored 0\.0, which is outside fitness\.range"):
         evaluate({"fitness.range": [0.5, "none"]})
+
+
+def test_lifetimes_that_are_asked_for_each_term_come_on_top_of_the_usual_total():
+    bounds = {f"t{n}": [0, 1] for n in range(4)}
+    settings = {"search.explain": 16, "search.confirm": 16}
+    run = search(lambda life: life.reward["t0"], {"t0": 0}, bounds, settings)
+    terms = run.summary["explanation"]["terms"]
+    assert run.record["spec"]["search"]["total_lifetimes"] == 100 + 2 * 16 + 4 * 16
+    assert terms["t0"]["worth"]["n"] == 16
+    assert [name for name in terms if terms[name]["matters"]] == ["t0"]

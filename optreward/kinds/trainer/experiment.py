@@ -37,6 +37,7 @@ _EFFORT = ("search.lifetimes", "search.confirm", "search.explain")
 class TrainerExperiment(Experiment):
     rivals = 0
     may_fail = True
+    enough_to_choose = CHOOSING
     space: TrainerSpace
 
     def __init__(self, spec: Spec, space: TrainerSpace, trainer: Trainer) -> None:
@@ -96,7 +97,9 @@ class TrainerExperiment(Experiment):
         if search.total_lifetimes or search.budget or not search.frugal:
             return self
         explaining = len(self.space.terms) * min(search.explain, search.confirm)
-        total = CHOOSING + (1 + self.has_baseline) * search.confirm + min(explaining, CHOOSING // 9)
+        if "search.explain" in self.spec.automatic:
+            explaining = min(explaining, CHOOSING // 9)
+        total = CHOOSING + (1 + self.has_baseline) * search.confirm + explaining
         spec = self.spec.changed(search=search.model_copy(update={"total_lifetimes": total}))
         return TrainerExperiment(spec, self.space, self.trainer)
 
