@@ -41,7 +41,7 @@ def follow(run_command):
         with chdir(folder):
             for tag, line in found:
                 line, again = html.unescape(line), "again"
-                if "--set" in line:  # It searches the learner too.
+                if line.startswith("optreward search") and "--set" in line:
                     run_command(f"{line} --out both")
                     assert len(optreward.load("both").candidates) > 1
                 elif tag == "pre":

@@ -141,9 +141,8 @@ def test_a_run_weighs_many_unequal_environments_rightly():
     found = optreward.evaluate(spec, lifetimes=2840).summary["candidates"][0]["fitness"]
     assert found["low"] < 30 * (70 + 0.1 * 4000) / 70.1 < found["high"] < 1.2 * found["low"]
     few = optreward.evaluate(spec, lifetimes=30)
-    assert few.summary["candidates"][0]["fitness"]["warning"] == "unmet environments"
-    assert few.candidates["interval_warning"][0] == "unmet environments"
-    assert "; warning: unmet environments" in (few.folder / "report.html").read_text("utf-8")
+    assert 70 not in set(few.lifetimes["environment"])
+    assert few.best["fitness"]["mean"] < 31 < found["mean"] < few.best["fitness"]["high"]
 
 
 @pytest.mark.parametrize("settings", [{}, {"learner.name": "tile-q", "lifetime.score": "final"}])

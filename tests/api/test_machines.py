@@ -37,7 +37,7 @@ def test_a_task_that_pays_for_meals_is_the_domain_itself():
 
 def test_a_search_of_edges_has_the_tasks_machine_and_shaping_as_baselines():
     other = Machine([(0, 1, "f", 0), (0, 0, "!f", 0), (1, 1, "!g", 0), (1, 0, "g", 0)])
-    race = {**SHORT, "search.method": "race", "reward.values": [-0.1, 0, 1], "search.confirm": 480}
+    race = {**SHORT, "search.method": "race", "reward.values": [-0.1, 0, 1], "search.confirm": 4800}
     own, foreign = (
         optreward.search("office", settings=race | more)
         for more in ({}, {"reward.machines": other})

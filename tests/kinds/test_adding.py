@@ -25,7 +25,7 @@ def with_the_toy_kind(monkeypatch):
 @pytest.mark.parametrize("method", ["race", "exhaustive", "genetic", "cma"])
 def test_it_is_searched_resumed_and_reported(method, capsys):
     run = optreward.search(
-        SPEC, settings={"search.method": method, "search.confirm": 30}, out="run"
+        SPEC, settings={"search.method": method, "search.confirm": 600}, out="run"
     )
     summary = run.summary
     assert summary["best"]["reward"] == pytest.approx({"x": 1, "y": -0.1}, abs=0.1)
@@ -33,7 +33,7 @@ def test_it_is_searched_resumed_and_reported(method, capsys):
     assert (summary["shifted"], summary["ceiling"], summary["best"]["fitness"]["n"]) == (
         None,
         None,
-        30,
+        600,
     )
     assert "The best reward for hill" in Path("run/report.html").read_text("utf-8")
     assert {path.suffix for path in optreward.export(run)} == {".csv", ".tex", ".svg"}

@@ -236,6 +236,7 @@ def test_niekum_2010_at_a_small_size():
 def test_niekums_claim_is_about_the_evolved_formula_even_where_a_control_wins(tmp_path):
     """A few formulas of the agent's place alone cannot match a weighted sum."""
     effort = {"search.founders": 4, "search.population": 4, "search.generations": 1}
+    effort["search.max_size"] = 3  # Too small to start from the controls.
     lab = Lab(tmp_path, {"lifetime.steps": 20_000, "search.confirm": 48}, {}, full=False)
     settings = {"search.method": "program", "search.inputs": ["x"], "search.lifetimes": 24}
     run = lab.search("varied", niekum_2010.PRESET, settings | effort)

@@ -164,11 +164,11 @@ def test_every_preset_works_with_it(method, preset):
 
 @every_method
 def test_it_beats_the_baseline_and_resumes_to_the_same_result(method):
-    first = search(method, "run", **{"search.confirm": 240})
+    first = search(method, "run", **{"search.confirm": 960})
     assert first.summary["gain_over"]["baseline"]["low"] > 0
     for part in sorted(Path("run/parts").iterdir())[::2]:
         part.unlink()
-    again = search(method, "run", **{"search.confirm": 240})
+    again = search(method, "run", **{"search.confirm": 960})
     assert again.summary == first.summary
     assert 0 < again.record["attempts"][-1]["simulated"] < first.summary["steps"]
 

@@ -11,11 +11,11 @@ import pytest
 from optreward.analysis.failures import RISK, Condition, meets, shared_values
 from optreward.core.problem import Reply, Unit
 from optreward.execution.progress import Meter
+from optreward.kinds.interface import PLAY_OFF
 from optreward.kinds.registry import resolve
 from optreward.kinds.trainer.scheduler import TrainerScheduler
 from optreward.kinds.trainer.stopping import stopping_of
 from optreward.trainers.life import Outcome
-from optreward.workflows import play_off
 
 
 class Bench:
@@ -120,7 +120,7 @@ def test_a_risky_control_has_no_fitness_in_a_play_off_even_if_its_few_lifetimes_
     for seed in range(30):
         bench = Bench(trainer(lambda a: 0.5 * (a > 0.5), WAYS[0]), {}, seed)
         bench.score(np.random.default_rng(seed).random((80, 2)), 1, "choose")
-        arrays = bench.score([[0.2, 0.5], [0.8, 0.5]], 2, play_off.PURPOSE)
+        arrays = bench.score([[0.2, 0.5], [0.8, 0.5]], 2, PLAY_OFF)
         assert not np.isnan(arrays["fitness"][0]).any()
         lucky += not np.isnan(arrays["fitness"][1]).any()
     assert lucky <= 2  # A quarter of them survive both lifetimes.

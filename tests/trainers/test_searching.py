@@ -229,7 +229,7 @@ BAD = {
     r"line \d+.*ZeroDivisionError": ("1 / 0", {}),
     "Fatal Python error: Aborted": ("os.abort()", {}),
     "names no term.*Did you mean 'a'": ("", {"trainer.command": [sys.executable, "{aa}"]}),
-    "no program 'echo 1'": ("", {"trainer.command": ["echo 1"]}),
+    "no program 'echo ": ("", {"trainer.command": ["echo 1", "{a}", "{b}"]}),
     "write it as a list": ("", {"trainer.command": "echo {a}"}),
     "'c' is no term": ("", {"trainer.baseline": {"c": 1}}),
     "it names the terms": ("", {"reward.bounds": [0, 1]}),
