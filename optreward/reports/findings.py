@@ -54,7 +54,7 @@ def _choosing(run: Run) -> list[str]:
     if rivals["compared"]:
         tried = [*why["terms"].values(), *why.get("parts", ())]
         lifetimes = rivals.get("lifetimes") or tried[0]["worth"]["n"]
-        tested, level = f"{lifetimes:,} of the fresh lifetimes", len(rivals["candidates"])
+        tested, level = count(lifetimes, "fresh lifetime"), len(rivals["candidates"])
         notes.append(
             f"The best {rivals['compared']} runners-up lived {tested}, and {level} of them may be "
             "as good as the winner."

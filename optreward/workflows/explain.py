@@ -122,12 +122,12 @@ class _Variations:
         deal = self.scoring.deal(self.experiment, self.finalists.deal.purpose)
         return Deal(deal.seed, deal.purpose, deal.weights, stakes=deal.stakes, met=deal.met)
 
-    def _enough(self, variations: int) -> int:
+    def _enough(self, variations: int, leeway: int = LEEWAY) -> int:
         """All the confirming lifetimes if they are cheap, so that a page needs only one sample."""
         if "search.explain" not in self.experiment.spec.automatic:
             return self.lifetimes
         whole: int = self.finalists.fitness.shape[1]
-        cheap = enough.is_cheap(self.experiment, variations * whole // LEEWAY)
+        cheap = enough.is_cheap(self.experiment, variations * whole // leeway)
         kept_back = planned(self.experiment, None)
         if cheap and self.scoring.affords(variations * whole + kept_back):
             more = variations * (whole - self.lifetimes)
@@ -168,13 +168,13 @@ class _Variations:
 
     def rivals(self, rivals: Floats) -> dict[str, Any]:
         """Runners-up that are not shown to be `behind`. It stops at a batch that all are."""
-        compared = 0
+        compared, lifetimes = 0, self._enough(len(rivals), leeway=1)
         close: list[dict[str, Any]] = []
         while len(batch := rivals[compared : compared + RIVALS]):
-            if not self.scoring.affords(len(batch) * self.lifetimes):
+            if not self.scoring.affords(len(batch) * lifetimes):
                 break
-            fitness = self._score(batch)
-            gaps = self.deal.gain(self.finalists.fitness[0, : self.lifetimes] - fitness).rows()
+            fitness = self._score(batch, lifetimes)
+            gaps = self.deal.gain(self.finalists.fitness[0, :lifetimes] - fitness).rows()
             rows = described(self.space, batch, self.deal.rank(fitness))
             more = [
                 {**row, "behind": gap}
@@ -184,7 +184,7 @@ class _Variations:
             close, compared = close + more, compared + len(batch)
             if not more:
                 break
-        return {"compared": compared, "lifetimes": self.lifetimes, "candidates": close}
+        return {"compared": compared, "lifetimes": lifetimes, "candidates": close}
 
     def _losses(self, fitness: Floats, unchanged: Any = False) -> list[dict[str, Any]]:
         """The winner's loss by each variation, and whether it `matters` among so many."""
