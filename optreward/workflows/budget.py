@@ -8,8 +8,8 @@ from optreward.kinds.interface import CHOOSE, Contest, Experiment
 from optreward.workflows import play_off
 from optreward.workflows.scoring import allowance
 
-FEWEST_TO_RETUNE = 64  # lifetimes
-RETUNING_SHARE, TABULAR_RETUNING_SHARE = 1 / 10, 1 / 2  # of a run, that `retuned` may take
+RETUNING, TABULAR_RETUNING = (1 / 10, 64), (1 / 2, 16)
+"""The share of a run that `retuned` may take, and the fewest lifetimes that it is searched with."""
 
 
 class Budget:
@@ -60,25 +60,25 @@ class Budget:
 def planned(experiment: Experiment, explaining: Callable[[int | None], int]) -> Budget:
     """With the control `retuned`, if the learner has rates and the run has room for it."""
     contests = experiment.contests(CHOOSE)
-    plain = Budget(experiment, contests, explaining)
     if retuning.NAME in contests or not (experiment.has_baseline and experiment.space.scales):
-        return plain
+        return Budget(experiment, contests, explaining)
 
-    confirm, contest = experiment.search.confirm, retuning.contest(experiment, CHOOSE)
-    is_tabular = isinstance(experiment, Enumerated)
-    if plain.most is None and is_tabular:
+    def retuned(contest: Contest) -> Budget:
         return Budget(experiment, {retuning.NAME: contest, **contests}, explaining)
-    whole = plain.most or plain.needed + plain.optional
-    room = whole * (TABULAR_RETUNING_SHARE if is_tabular else RETUNING_SHARE) - confirm
-    if room < FEWEST_TO_RETUNE:
-        return plain
+
+    contest, is_tabular = retuning.contest(experiment, CHOOSE), isinstance(experiment, Enumerated)
+    if is_tabular and allowance(experiment) is None:
+        return retuned(contest)
+
+    plain, confirm = Budget(experiment, contests, explaining), experiment.search.confirm
+    share, fewest = TABULAR_RETUNING if is_tabular else RETUNING
+    room = share * (plain.most or plain.needed + plain.optional) - confirm
     if plain.most is not None:
         left = plain.most - plain.confirming - confirm
-        if left * contest.shares / 12 < (FEWEST_TO_RETUNE / 4 if is_tabular else FEWEST_TO_RETUNE):
-            return plain
-        contest = contest._replace(shares=min(contest.shares, 12 * room / left))
-    fuller = Budget(experiment, {retuning.NAME: contest, **contests}, explaining)
-    fits = fuller.searching[retuning.NAME] <= room and fuller.needed <= (
-        plain.most or fuller.needed
-    )
-    return fuller if fits else plain
+        room = min(room, left * contest.shares / 12)
+        contest = contest._replace(shares=12 * room / max(left, 1))
+    if room < fewest:
+        return plain
+    fuller = retuned(contest)
+    within_limit = plain.most is None or fuller.needed <= plain.most
+    return fuller if within_limit and fuller.searching[retuning.NAME] <= room else plain

@@ -33,11 +33,7 @@ def confirm(
     """`explaining` gives the lifetimes that must be left for these finalists' explanation."""
     scoring.meter.begin("confirming")
     experiment, names = choice.experiment, ["best", *choice.controls]
-    before = scoring.scheduler.lifetimes
-    place, scored = _first_sound(scoring, choice)
-    if "search.confirm" in experiment.spec.automatic:
-        unused = budget.set_aside - (scoring.scheduler.lifetimes - before)
-        scored = _topped_up(scoring, scored, unused, explaining(scored))
+    place, scored = _first_sound(scoring, budget, choice, explaining)
 
     contenders = [0, *(names.index(name) for name in choice.rivals)]
     ahead = contenders[play_off.best_ahead(scored.deal, scored.fitness[contenders])]
@@ -87,12 +83,15 @@ def _outdone(choice: Choice, place: int, tried: Finalists) -> dict[str, Any]:
     return finalists.described(space, pick[None], standings)[0]
 
 
-def _first_sound(scoring: Scoring, choice: Choice) -> tuple[int, Finalists]:
+def _first_sound(
+    scoring: Scoring, budget: Budget, choice: Choice, explaining: Callable[[Finalists], int]
+) -> tuple[int, Finalists]:
     """The winner is the first of those chosen that does not diverge on fresh lifetimes.
 
     Gives how many of the search's own did diverge, and the finalists.
     """
     experiment, lifetimes = choice.experiment, choice.experiment.search.confirm
+    before = scoring.scheduler.lifetimes
     queue = list(enumerate(choice.candidates))
     if control := choice.play_off.winner:
         queue.insert(0, (0, choice.controls[control]))
@@ -101,6 +100,9 @@ def _first_sound(scoring: Scoring, choice: Choice) -> tuple[int, Finalists]:
         if not scoring.affords(len(finalists.distinct(rows)[0]) * lifetimes):
             break
         scored = finalists.follow(scoring, experiment, rows, CONFIRM, lifetimes)
+        if "search.confirm" in experiment.spec.automatic and not np.isnan(scored.fitness[0]).any():
+            unused = budget.set_aside - (scoring.scheduler.lifetimes - before)
+            scored = _topped_up(scoring, scored, unused, explaining(scored))
         if not np.isnan(scored.fitness[0]).any():
             return place, scored
     scoring.scheduler.blame_failures()
@@ -117,8 +119,7 @@ def _topped_up(scoring: Scoring, scored: Finalists, unused: int, keep_back: int)
         if wanted == lifetimes:
             wanted += (unused - keep_back) // count
         wanted = min(wanted, lifetimes + (scoring.left - keep_back) // count)
-    more = finalists.extended(scoring, scored, wanted)
-    return scored if np.isnan(more.fitness[0]).any() else more
+    return finalists.extended(scoring, scored, wanted)
 
 
 def _overstatement(chosen: Estimates, confirmed: Estimates) -> dict[str, Any]:
