@@ -91,7 +91,8 @@ def _first_sound(
     Gives how many of the search's own did diverge, and the finalists.
     """
     experiment, lifetimes = choice.experiment, choice.experiment.search.confirm
-    before = scoring.scheduler.lifetimes
+    kept = budget.confirming + budget.explaining if choice.play_off.standings else budget.set_aside
+    mark = scoring.scheduler.lifetimes + kept  # once all that was kept for it is used
     queue = list(enumerate(choice.candidates))
     if control := choice.play_off.winner:
         queue.insert(0, (0, choice.controls[control]))
@@ -101,7 +102,7 @@ def _first_sound(
             break
         scored = finalists.follow(scoring, experiment, rows, CONFIRM, lifetimes)
         if "search.confirm" in experiment.spec.automatic and not np.isnan(scored.fitness[0]).any():
-            unused = budget.set_aside - (scoring.scheduler.lifetimes - before)
+            unused = mark - scoring.scheduler.lifetimes
             scored = _topped_up(scoring, scored, unused, explaining(scored))
         if not np.isnan(scored.fitness[0]).any():
             return place, scored
