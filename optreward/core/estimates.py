@@ -129,7 +129,7 @@ def bounded(samples: Samples, weights: Floats, stakes: Stakes | None, met: Met) 
     low = samples.mean - intervals.side(samples.noise_below, below)
     high = samples.mean + intervals.side(samples.noise_above, above)
     if not (stakes and stakes.are_known):
-        blind = low == high
+        blind = high - low <= 1e-12 * abs(samples.mean)  # Rounding is no spread.
         low[blind] = high[blind] = np.nan
 
     floor, top = np.average(stakes, axis=1, weights=weights) if stakes else (-np.inf, np.inf)

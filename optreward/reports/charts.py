@@ -82,7 +82,9 @@ class Axis:
         powers = range(math.floor(low), math.ceil(high) + 1)
         digits = (1, 3) if 2 * (high - low) < most else (1,)
         marks = [float(f"{digit}e{power}") for power in powers for digit in digits]
-        marks = [0.0] * (self.knee > 0) + [mark for mark in marks if mark >= 2 * self.knee]
+        marks = [mark for mark in marks if mark >= 2 * self.knee]
+        if self.knee > 0:
+            marks.insert(0, 0.0)
         places = {math.log10(mark + self.knee): f"{mark:,.10g}" for mark in marks}
         inside = [each for each in places.items() if low - 1e-9 <= each[0] <= high + 1e-9]
         margin = 0.03 * (high - low)

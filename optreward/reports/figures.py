@@ -110,7 +110,11 @@ def histogram(run: Run, shown: Labels, title: str = "") -> Chart:
     lifetimes = run.lifetimes.dropna(subset="fitness")
     if lifetimes.empty:
         return chart
-    edges = np.histogram_bin_edges(lifetimes["fitness"], HISTOGRAM_BINS)
+    low, high = lifetimes["fitness"].min(), lifetimes["fitness"].max()
+    size = max(abs(low), abs(high))
+    if high - low <= 1e-9 * size:  # They are alike but for rounding, and would leave bins no width.
+        low, high = low - (size or 1) / 2, high + (size or 1) / 2
+    edges = np.linspace(low, high, HISTOGRAM_BINS + 1)
     weights = shares(*strata(run, int(run.finalists["n"].iloc[0])))
     for candidate, label, colour in coloured(shown):
         own = lifetimes[lifetimes["candidate"] == candidate]

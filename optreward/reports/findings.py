@@ -72,7 +72,7 @@ def of_run(run: Run) -> list[str]:
         notes.append(f"Candidates are ranked by their merit, which is the {ranked_by(run)}.")
     if "explanation" in summary:
         notes += mattering(run) + _edges(run) + _choosing(run)
-    if (run.finalists["low"].isna() & (run.finalists["sd"] == 0)).any():
+    if (run.finalists["low"].isna() & (run.finalists["sd"] >= 0)).any():
         notes.append(
             "Every lifetime scored the same, so nothing shows what else could happen, and there is "
             "no interval. To get one, state the range of fitness in fitness.range."

@@ -63,3 +63,9 @@ def test_a_bad_case_is_refused_before_any_run(vary, message):
     with pytest.raises(InputError, match=message):
         optreward.sweep("hungry-thirsty", vary, settings=SMALL)
     assert not Path("runs").exists()
+
+
+def test_a_wide_sweep_that_starts_at_0_is_drawn():
+    vary = {"learner.epsilon": [0, 0.01, 0.3]}
+    run = optreward.sweep("hungry-thirsty", vary, command="evaluate", settings=SMALL)
+    assert "fitness by learner.epsilon" in (run.folder / "report.html").read_text("utf-8")

@@ -103,3 +103,11 @@ def test_lifetimes_that_are_asked_for_each_term_come_on_top_of_the_usual_total()
     assert run.record["spec"]["search"]["total_lifetimes"] == 100 + 2 * 16 + 4 * 16
     assert terms["t0"]["worth"]["n"] == 16
     assert [name for name in terms if terms[name]["matters"]] == ["t0"]
+
+
+@pytest.mark.parametrize("scores", [(0.3, 0.1 + 0.2), (1e17, 1e17)])
+def test_lifetimes_that_differ_only_by_rounding_have_a_report_and_no_interval(scores):
+    trainer = {"function": lambda life: scores[life.seed % 2]}
+    run = optreward.evaluate({"trainer": trainer, "reward": {"values": {"x": 1}}}, [1], lifetimes=8)
+    assert run.best["fitness"]["low"] is None
+    assert "state the range" in (run.folder / "report.html").read_text("utf-8")
