@@ -188,7 +188,7 @@ def _statistics(logs: list[Log], plan: Plan, workers: int, meter: Meter) -> Tabl
 
 
 def _refuse_twins(logs: list[Log], by_log: pd.DataFrame) -> None:
-    """A long file's copy is not noticed earlier if its rows are in another order."""
+    """A long file's copy with its rows in another order shows only by its statistics."""
     files = [number for number, log in enumerate(logs) if not log.heredity]
     figures = by_log[by_log["log"].isin(files)].pivot(
         index="log", columns="channel", values=["mean_abs_weight", "corr_rate"]

@@ -210,8 +210,10 @@ def sentences(run: Run, labels: Labels) -> list[str]:
     others = (key for key in range(len(run.summary["candidates"])) if key not in labels)
     found = _of(run, [*labels, *others])
     compared = len(found) > 1 and found[0].get("unsolved") == comparisons.UNSOLVED
-    telling = compared or any(own["cause"] for own in found) or wording.has_formulas(run)
-    return [own["sentence"] for own in found] if telling else []
+    names_a_cause = any(diagnosis["cause"] for diagnosis in found)
+    if compared or names_a_cause or wording.has_formulas(run):
+        return [diagnosis["sentence"] for diagnosis in found]
+    return []
 
 
 def _repeats_fitness(run: Run, event: str) -> bool:
