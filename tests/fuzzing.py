@@ -89,12 +89,13 @@ def setting(luck):
 
 def formula(luck):
     text = "a * max(x, -2e3) - average(previous(q) ** 2, 0.1) / (1 if 0 < x <= y or not y else age)"
+    text += luck.choice(["", " + clip(before(y), 0, 1)", " - np.tan(x.clamp(min=math.pi))"])
     piece = luck.choice(["", "", "(", "abs(", "-", "x+", "x<(", "lambda:", "f'{", "x if y else "])
     return mangled(luck, piece * luck.choice([1, 30, 150, 4000]) + text)
 
 
 def reads_back(text):
-    vocabulary = Vocabulary(["x", "y"], 2, constants=["a"])
+    vocabulary = Vocabulary(["x", "y"], 1, constants=["a"])
     tree = read(text, vocabulary, "formula")
     assert read(text_of(tree), vocabulary, "printed") == tree
 

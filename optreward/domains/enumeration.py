@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.core.estimates import Floats
 from optreward.core.settings import MAX_VALUE
 from optreward.core.user_code import line_of, source_file
 from optreward.domains.drawing import check_drawing
@@ -98,6 +99,26 @@ def variables_of(domain: Domain) -> list[str]:
         return list(given)
 
 
+def variables_in(domain: Domain, states: Sequence[Hashable]) -> Floats:
+    """Their values [state, variable]."""
+    names = variables_of(domain)
+    with _blame(domain, "in its variables"):
+        return np.array([_variables(domain, state, names) for state in states], float)
+
+
+def _variables(domain: Domain, state: Hashable, names: Sequence[str]) -> tuple[float, ...]:
+    given = domain.variables(state)
+    if given.keys() != set(names):
+        raise InputError(
+            f"variables() gave the names {quote(list(given))} for {quote(state)}, but "
+            f"{quote(list(names))} for another state. They must always be the same."
+        )
+    for name, value in given.items():
+        if not isinstance(value, Real | np.bool_) or not abs(float(value)) <= MAX_VALUE:
+            raise InputError(f"the variable {name!r} is {quote(value)}, not a finite number.")
+    return tuple(float(given[name]) for name in names)
+
+
 @contextmanager
 def _blame(domain: Domain, where: object) -> Iterator[None]:
     """Turn whatever goes wrong in a domain's code into a message that says where."""
@@ -148,7 +169,7 @@ class _Walk:
         functions: Sequence[Function] | None,
         variables: Sequence[str],
     ) -> None:
-        self.variables = dict.fromkeys(variables).keys()
+        self.variables = variables
         self.domain, self.on_departure, self.functions = domain, on_departure, functions
         self.choices = list(itertools.product(range(phases), domain.actions))
         self.first_state, self.first_start, self.first_outcome = (array("q", [0]) for _ in range(3))
@@ -247,24 +268,12 @@ class _Walk:
             refuse_past(MAX_CHOICES, choices, "states x phases x actions", mend)
         return number
 
-    def _variables(self, state: Hashable) -> tuple[float, ...]:
-        given = self.domain.variables(state)
-        if given.keys() != self.variables:
-            raise InputError(
-                f"variables() gave the names {quote(list(given))} for {quote(state)}, but "
-                f"{quote(list(self.variables))} for another state. They must always be the same."
-            )
-        for name, value in given.items():
-            if not isinstance(value, Real | np.bool_) or not abs(float(value)) <= MAX_VALUE:
-                raise InputError(f"the variable {name!r} is {quote(value)}, not a finite number.")
-        return tuple(float(given[name]) for name in self.variables)
-
     def _kind(self, state: Hashable, action: str, outcome: Outcome) -> int:
         term: Features | None = outcome.term if self.functions is None else {}
         measured = tuple(float(each(state, action, outcome.state)) for each in self.functions or ())
         if self.variables:
             reached = not self.on_departure and not (outcome.terminal and outcome.state is None)
-            measured = self._variables(outcome.state if reached else state)
+            measured = _variables(self.domain, outcome.state if reached else state, self.variables)
         if term is None:
             term = self.domain.term(state if self.on_departure else outcome.state)
         elif self.on_departure:

@@ -56,6 +56,8 @@ class Tables:
     keys: Sequence[Hashable] = ()  # [state] as the domain has it
     measured: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     """[kind, function on a machine's edge], or [kind, variable] for formulas."""
+    left: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    """[kind, variable] in the state that the step left, if formulas read that."""
 
     # Only a cross product has these.
     turn: Integers | None = None  # [state] its task; episodes take those in turn
@@ -75,8 +77,14 @@ class Tables:
         return self.features
 
     def inputs(self) -> Floats:
-        """What formulas may read [input, kind]: the terms, the events and then the variables."""
-        return np.ascontiguousarray(np.hstack([self.features, self.events, self.measured]).T)
+        """What formulas may read [input, kind]: the terms, the events and then the variables.
+
+        If kinds tell the state `left`, the same follow for that, in which terms and events are 0.
+        """
+        columns = [self.features, self.events, self.measured]
+        if self.left.size:
+            columns += [np.zeros(self.features.shape), np.zeros(self.events.shape), self.left]
+        return np.ascontiguousarray(np.hstack(columns).T)
 
     def telling_apart(self, inputs: Sequence[int]) -> "Tables":
         """With as few kinds as there can be if only these inputs are read. Others become 0."""
@@ -86,6 +94,22 @@ class Tables:
         _, kept, merged = np.unique(facts, axis=0, return_index=True, return_inverse=True)
         own = {"features": self.features[kept], "events": self.events[kept]}
         return replace(self, kind=merged[self.kind], measured=measured[kept], labels=[], **own)  # type: ignore[arg-type]
+
+    def telling_origins(self, variables: Floats) -> "Tables":
+        """With each kind divided by the `variables` [state, variable] of the state left."""
+        distinct, of_state = np.unique(variables, axis=0, return_inverse=True)
+        origins = of_state[self.choices() // (len(self.phases) * self.actions)]
+        pairs, kind = np.unique(self.kind * len(distinct) + origins, return_inverse=True)
+        undivided, origin = np.divmod(pairs, len(distinct))
+        return replace(
+            self,
+            kind=kind,
+            features=self.features[undivided],
+            events=self.events[undivided],
+            labels=[],
+            measured=self.measured[undivided],
+            left=distinct[origin],
+        )
 
     @property
     def gains(self) -> Floats:

@@ -1,4 +1,8 @@
-"""From a tree to the interpreter's instructions. A subtree that comes twice is worked out once."""
+"""From a tree to the interpreter's instructions. A subtree that comes twice is worked out once.
+
+A domain with n inputs gives a step 2n numbers: its inputs, and then the same as they were in the
+state that the step left. So `before` needs no instruction, since its operand reads the second half.
+"""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -11,9 +15,11 @@ from optreward.core.estimates import Floats
 from optreward.core.registers import COUNTS, INPUTS, LEARNS, MAX_PARTS, PARTS, REWARD, Code
 from optreward.formulas import trees
 from optreward.formulas.interpreter import INTERPRETER, OPERATIONS
-from optreward.formulas.trees import AGENT, CONSTANT, DOMAIN, NUMBER, Tree, apply
+from optreward.formulas.trees import AGENT, BEFORE, CONSTANT, DOMAIN, NUMBER, Tree, apply
 
 SURPRISE = Tree(AGENT, (), "surprise")
+LEFT = "left"
+"""The kind of leaf that is one of the domain's inputs in the state left."""
 
 
 def _recency(gap: str) -> Tree:
@@ -46,10 +52,24 @@ def tallied_parts(tree: Tree) -> list[Tree]:
     return [*parts[: MAX_PARTS - 1], trees.sum_of(parts[MAX_PARTS - 1 :])]
 
 
+def _in_state_left(tree: Tree) -> Tree:
+    return tree.rebuilt(
+        lambda node: Tree(LEFT, (), node.leaf) if node.operation == DOMAIN else node
+    )
+
+
+def _inputs_of(tree: Tree) -> list[Tree]:
+    """The leaves that the domain fills."""
+    if tree.has(BEFORE):
+        tree = tree.rebuilt(lambda node: _in_state_left(node) if node.operation == BEFORE else node)
+    return list(dict.fromkeys(node for node in tree.nodes() if node.operation in (DOMAIN, LEFT)))
+
+
 class _Coder:
     def __init__(self, tree: Tree, tallies: bool) -> None:
-        self.whole, self.inputs = tree, tree.leaves(DOMAIN)
-        self.places = {Tree(DOMAIN, (), name): at for at, name in enumerate(self.inputs, INPUTS)}
+        self.whole = tree
+        self.inputs = _inputs_of(tree)
+        self.places = {leaf: at for at, leaf in enumerate(self.inputs, INPUTS)}
         self.size, self.reads = INPUTS + len(self.inputs), np.zeros(PARTS, np.bool_)
         self.code: list[tuple[int, ...]] = []
         self._emit("copy", REWARD, self._place(tree))
@@ -82,12 +102,19 @@ class _Coder:
         if tree.operation == AGENT:
             self.reads[register_of(tree.leaf)] = True
             return register_of(tree.leaf)
+        if tree.operation == BEFORE:
+            return self._place(_in_state_left(tree.operands[0]))
         operands, out = list(map(self._place, tree.operands)), self._new()
         if tree.operation == "previous":
             self._emit("copy", out, kept := self._new())
             self._emit("if", kept, LEARNS, operands[0], kept)
         elif tree.operation == "average":
             self._emit("average", out, operands[0], operands[1], out)
+        elif tree.operation == "clip":
+            self._emit("max", out, operands[0], operands[1])
+            self._emit("min", out, out, operands[2])
+        elif tree.operation in ("log10", "sin", "cos"):  # They work in their third register.
+            self._emit(tree.operation, out, operands[0], z=out)
         elif operands:
             self._emit(tree.operation, out, *operands)
         return out
@@ -112,5 +139,7 @@ def code_of(
     for node, place in coder.places.items():
         if node.operation in (NUMBER, CONSTANT):
             start[:, place] = node.leaf if node.operation == NUMBER else constants[node.leaf]
-    columns = np.array([inputs.index(name) for name in coder.inputs], np.int64)
+    columns = np.zeros(len(coder.inputs), np.int64)
+    for at, node in enumerate(coder.inputs):
+        columns[at] = inputs.index(node.leaf) + (len(inputs) if node.operation == LEFT else 0)
     return Code(INTERPRETER.address, np.array(coder.code, np.int32), coder.reads, columns, start)

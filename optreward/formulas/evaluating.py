@@ -71,7 +71,8 @@ class Payer:
     def __call__(self, domain: Floats, agent: Mapping[str, ArrayLike]) -> Floats:
         """The next step's reward [agent], from the domain's inputs [input, agent].
 
-        The agent's are named as their registers are.
+        For `before`, those of the state left follow them. The agent's are named as their registers
+        are.
         """
         own = self.registers[..., : self.shape[1]]
         for register, at in enumerate(self.code.inputs, INPUTS):

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 from numba import carray, types
 
+from optreward.core import portable
 from optreward.core.dynamics import pointer
 from optreward.core.estimates import Floats
-from optreward.core.kernels import Callback, compact
+from optreward.core.kernels import Callback, called, compact
 from optreward.core.registers import LANES, LEARNS, Code
 from optreward.core.vectors import Vector, shifted_bits, store, where
 from optreward.core.wide import filled, floor, load_like, magnitude, recast, root, zeros
@@ -24,13 +25,16 @@ from optreward.formulas.trees import LARGEST, SMALLEST
 OPERATIONS = (
     *("+", "-", "*", "/", "//", "%", "**", "min", "max", "<", "<=", ">", ">=", "==", "!="),
     *("and", "or", "not", "negate", "abs", "square", "exp", "log", "sqrt", "tanh", "if"),
-    *("average", "copy", "tally"),
+    *("average", "copy", "tally", "log10", "sin", "cos"),
 )
 ADD, SUBTRACT, MULTIPLY, DIVIDE, QUOTIENT, REMAINDER, POWER, MIN, MAX = range(9)
 LESS, AT_MOST, MORE, AT_LEAST, EQUAL, UNEQUAL, AND, OR, NOT = range(9, 18)
 NEGATE, ABS, SQUARE, EXP, LOG, SQRT, TANH, IF, AVERAGE, COPY, TALLY = range(18, 29)
+LOG10, SIN, COS = range(29, 32)
 
 _LOG_2 = 0.6931471803691238, 1.9082149292705877e-10  # Whole multiples of the first are exact.
+_LOG_10 = 2.302585092994046
+_ROUNDING = 2.0**-51  # the relative error of a logarithm
 _EXPONENTIAL = tuple(1 / math.factorial(n) for n in range(13, 0, -1))
 _AREA = tuple(2 / (2 * n + 1) for n in range(11, -1, -1))
 _WHOLE = 2.0**52  # A whole number that is added to it lands in the lowest bits.
@@ -82,6 +86,29 @@ def _log(x: Vector) -> Vector:
     fraction, doublings = where(high, fraction / 2, fraction), where(high, doublings + 1, doublings)
     ratio = (fraction - 1) / (fraction + 1)
     return doublings * _LOG_2[0] + (doublings * _LOG_2[1] + _series(_AREA, ratio * ratio) * ratio)
+
+
+@called
+def _log10(registers: Floats, first: int) -> None:
+    """Of a register, in place. That of a power of 10 is whole, as comparisons expect."""
+    decades = _log(load_like(zeros(registers, LANES), registers, first)) / _LOG_10
+    whole = floor(decades + 0.5)
+    is_whole = magnitude(decades - whole) < magnitude(whole) * _ROUNDING
+    store(registers, first, where(is_whole, whole, decades))
+
+
+@called
+def _wave(operation: int, registers: Floats, first: int) -> None:
+    """The sine or cosine of a register, in place, with the bits that a simulator gets.
+
+    Idle lanes all hold one number, which is worked out once.
+    """
+    angle = height = math.nan
+    for at in range(first, first + LANES):
+        if registers[at] != angle:
+            angle = registers[at]
+            height = portable.sin(angle) if operation == SIN else portable.cos(angle)
+        registers[at] = height
 
 
 @compact
@@ -161,6 +188,13 @@ def _result(operation: int, x: Vector, y: Vector, registers: Floats, third: int)
         return _tanh(x)
     if operation == COPY:
         return x
+    if operation in (LOG10, SIN, COS):  # They are called, so that they slow no other operation.
+        store(registers, third * LANES, x)
+        if operation == LOG10:
+            _log10(registers, third * LANES)
+        else:
+            _wave(operation, registers, third * LANES)
+        return load_like(x, registers, third * LANES)
     z = load_like(x, registers, third * LANES)
     if operation == IF:
         return where(x == 0, z, y)

@@ -8,13 +8,15 @@ from functools import reduce
 from itertools import pairwise
 from typing import Any, NamedTuple, NoReturn
 
-from optreward.core.errors import InputError, quote, suggest
-from optreward.formulas.trees import FUNCTIONS, LARGEST, NUMBER, Tree, apply, number
+from optreward.core.errors import InputError, quote
+from optreward.formulas import hints
+from optreward.formulas.equivalents import equivalent, is_no_limit
+from optreward.formulas.hints import CALLS
+from optreward.formulas.trees import BEFORE, LARGEST, NUMBER, Tree, apply, number
 from optreward.formulas.vocabulary import Vocabulary
 
 MAX_CHARACTERS, MAX_SIZE, MAX_DEPTH = 50_000, 1000, 100
 SHOWN = 36  # characters on either side of a fault
-MAX_SUGGESTED = 60
 
 _OPERATIONS: dict[type, str] = {
     ast.Add: "+",
@@ -35,27 +37,6 @@ _OPERATIONS: dict[type, str] = {
     ast.Eq: "==",
     ast.NotEq: "!=",
 }
-_HINTS = {
-    ast.BitXor: "Write a power with **.",
-    ast.BitAnd: "Write `and`.",
-    ast.BitOr: "Write `or`.",
-    ast.Tuple: "Write numbers with points, as in 0.5.",
-    ast.Attribute: "Write a name by itself, as in exp(x) or energy.",
-}
-_SLIPS = {
-    r"(?<![<>=!])=(?!=)": "Write only what is paid, with no = in front. To compare, write ==.",
-    r"\|": "Write abs(x) for the size of x.",
-    r"(?<![\w.])\d+,0\d+": "Write numbers with points, as in 0.05.",
-    r"(?<![\w.])[\d.]++ *+(?!(?:if|else|and|or)\b|e[-+]?\d)[^\W\d]": "To multiply, write *.",
-}
-"""What is most often behind text that Python's parser refuses."""
-_OTHER_NAMES = {"ln": "Write log.", "pow": "Write **."} | dict.fromkeys(
-    ("if", "where"), "Write `x if condition else y`."
-)
-_ALLOWED = (
-    "A formula has numbers, names, + - * / // % **, comparisons, `and`, `or`, `not`, "
-    f"`x if condition else y`, and the functions {', '.join(FUNCTIONS)}."
-)
 _TYPESET = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}\N{MIDDLE DOT}", "--**")
 
 
@@ -106,10 +87,11 @@ class _Reader:
             start = error.offset - 1 if error.offset else len(self.text)
             if "too many nested" in error.msg:
                 self.fail(start, 1, self._too_deep())
-            for slip, mend in _SLIPS.items():
+            for slip, mend in hints.SLIPS.items():
                 if found := re.search(slip, self.text, re.I):
                     self.fail(found.start(), len(found[0]), f"this cannot be read. {mend}")
-            self.fail(start, 1, f"this cannot be read ({error.msg.partition('. ')[0]}). {_ALLOWED}")
+            cause = re.split(r"\. |; ", error.msg)[0]  # Without Python's own advice.
+            self.fail(start, 1, f"this cannot be read ({cause}). {hints.ALLOWED}")
         except (RecursionError, MemoryError):
             self.fail(0, len(self.text), self._too_deep())
         return self._read(parsed.body, 1).tree
@@ -148,18 +130,24 @@ class _Reader:
             case ast.IfExp(test, body, otherwise):
                 return self._applied(node, "if", *each([test, body, otherwise]))
             case ast.Call(ast.Name(), arguments):
-                name, operands = self._function(node), each(arguments)
-                rate = operands[-1].tree
-                if name == "average" and rate.operation == NUMBER and not 0 <= rate.leaf <= 1:
-                    mend = "To average over about 100 steps, write 0.01."
-                    self.blame(arguments[1], f"a rate must be from 0 to 1. {mend}")
-                many = len(operands) > 1
-                return joined(name, operands) if many else self._applied(node, name, *operands)
-        self._forbid(node, node.func if isinstance(node, ast.Call) else node)
+                return self._called(node, self._function(node), each(arguments))
+        self._forbid(node, node)
 
     def _forbid(self, node: Any, what: Any) -> NoReturn:
         shown = quote(ast.get_source_segment(self.text, node))
-        self.blame(node, f"{shown} is not allowed. {_HINTS.get(type(what), _ALLOWED)}")
+        mend = hints.FOR_SYNTAX.get(type(what), hints.ALLOWED)
+        if isinstance(node, ast.Attribute | ast.Subscript):
+            mend = f"Each input has a name of its own. Choose from: {hints.listed(self._names())}."
+        self.blame(node, f"{shown} is not allowed. {self._rewriting(node) or mend}")
+
+    def _rewriting(self, node: Any) -> str | None:
+        """Advice that can take the node's place, whatever stands around it."""
+        if (found := equivalent(node, self._is_known)) is None:
+            return None
+        is_whole = ast.get_source_segment(self.text, node) == self.text
+        if is_whole or isinstance(found, ast.Call | ast.Name | ast.Constant):
+            return f"Write {ast.unparse(found)}."
+        return f"Write ({ast.unparse(found)})."
 
     def _operation(self, node: Any, sign: Any) -> str:
         if type(sign) not in _OPERATIONS:
@@ -176,6 +164,12 @@ class _Reader:
             self.blame(node, self._too_deep())
         return _Read(tree, size, depth)
 
+    def _is_known(self, name: str) -> bool:
+        return any(name.casefold() == known.casefold() for known in self.leaves)
+
+    def _names(self) -> list[str]:
+        return list(dict.fromkeys([*self.vocabulary.constants, *self.leaves]))
+
     def _named(self, node: ast.Name) -> Tree:
         if node.id in self.leaves:
             return self.leaves[node.id]
@@ -184,21 +178,41 @@ class _Reader:
             return alike[0]
         if word in self.vocabulary.lacking:
             self.blame(node, f"{node.id!r} cannot be used, since {self.vocabulary.lacking[word]}.")
-        if word in FUNCTIONS:
-            self.blame(node, f"{node.id!r} is a function. Write {word}(...).")
-        known = [*self.vocabulary.constants, *self.leaves]
-        mend = suggest(node.id, list(dict.fromkeys(known))[:MAX_SUGGESTED])
-        mend += " A number to be searched goes in reward.constants."
-        self.blame(node, f"unknown name {quote(node.id)}. {mend}")
+        if word in CALLS:
+            mend = (
+                f"Write {word}(...), or for an input, choose from: {hints.listed(self._names())}."
+            )
+            self.blame(node, f"{node.id!r} is a function. {mend}")
+        mend = hints.among(node.id, self._names())
+        other = hints.NUMBERS.get(word, "A number to be searched goes in reward.constants.")
+        self.blame(node, f"unknown name {quote(node.id)}. {mend} {other}")
 
     def _function(self, call: Any) -> str:
         name: str = call.func.id.casefold()
-        if name not in FUNCTIONS:
-            mend = "To multiply, write *." if name in self.leaves else suggest(name, FUNCTIONS)
-            mend = _OTHER_NAMES.get(name, mend)
+        if name not in CALLS:
+            mend = hints.among(name, CALLS)
+            if self._is_known(name):
+                mend = f"It is the name of a number. To multiply, write *. {hints.ALLOWED}"
+            mend = self._rewriting(call) or mend
             self.blame(call.func, f"unknown function {quote(call.func.id)}. {mend}")
-        wanted, given, more = FUNCTIONS[name], len(call.args), name in ("min", "max")
-        if call.keywords or given < wanted or (given > wanted and not more):
-            usage = {"average": "x, rate", "min": "x, y", "max": "x, y"}.get(name, "x")
-            self.blame(call, f"these arguments do not fit. Write {name}({usage}).")
+        wanted, given, more = CALLS[name], len(call.args), name in ("min", "max")
+        is_open = name == "clip" and any(map(is_no_limit, call.args))
+        if call.keywords or is_open or given < wanted or (given > wanted and not more):
+            usage = f"The function is {hints.SIGNATURES.get(name, f'{name}(x)')}."
+            if call.keywords:
+                usage += " Arguments have no names."
+            self.blame(call, f"these arguments do not fit. {self._rewriting(call) or usage}")
         return name
+
+    def _called(self, call: Any, name: str, operands: list[_Read]) -> _Read:
+        last = operands[-1].tree
+        if name == "average" and last.operation == NUMBER and not 0 <= last.leaf <= 1:
+            mend = "To average over about 100 steps, write 0.01."
+            self.blame(call.args[1], f"a rate must be from 0 to 1. {mend}")
+        if name == BEFORE:
+            for node in last.nodes():
+                if what := self.vocabulary.stateless(node):
+                    self.blame(call, hints.for_stateless(node, what, self.vocabulary))
+        if name in ("min", "max"):
+            return reduce(lambda *pair: self._applied(call, name, *pair), operands)
+        return self._applied(call, name, *operands)

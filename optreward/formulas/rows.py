@@ -19,6 +19,13 @@ from optreward.formulas.vocabulary import Vocabulary
 
 SPELT = 0
 
+_FIRST_SYMBOLS = (
+    *("+", "-", "*", "/", "//", "%", "**", "<", "<=", ">", ">=", "==", "!=", "and", "or"),
+    *("negate", "not", "square", "if", "abs", "exp", "log", "sqrt", "tanh", "previous"),
+    *("min", "max", "average"),
+)
+"""Results are stored by their rows, so a symbol keeps its number. Other operations come last."""
+
 
 class Group(NamedTuple):
     """Candidates whose formulas differ only in their constants."""
@@ -52,7 +59,9 @@ class Layout:
     @cached_property
     def _symbols(self) -> list[Tree]:
         """A row has one more than a node's place here, and 0 after its last node."""
-        return [Tree(NUMBER), *map(Tree, OPERANDS), *self.vocabulary.leaves().values()]
+        names = self.vocabulary.leaves().values()
+        others = [Tree(operation) for operation in OPERANDS if operation not in _FIRST_SYMBOLS]
+        return [Tree(NUMBER), *map(Tree, _FIRST_SYMBOLS), *names, *others]
 
     def spelling(self, tree: Tree) -> Floats:
         """The end of a row, from the key on."""

@@ -7,10 +7,14 @@ from typing import Any, NamedTuple
 NUMBER, CONSTANT, DOMAIN, AGENT = "number", "constant", "domain", "agent"
 """The kinds of leaf. The last two are *inputs*: a number that the domain or the agent gives."""
 
+BEFORE = "before"
+"""Its operand is worked out in the state that the step left."""
+
 FUNCTIONS = {
-    **dict.fromkeys(("abs", "exp", "log", "sqrt", "tanh", "previous"), 1),
-    **dict.fromkeys(("min", "max", "average"), 2),
+    **dict.fromkeys(("abs", "exp", "log", "log10", "sqrt", "sin", "cos", "tanh"), 1),
+    **{"min": 2, "max": 2, "clip": 3, BEFORE: 1, "previous": 1, "average": 2},
 }
+"""The operations that are printed as calls, each with the number of its operands."""
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 OPERANDS = {
     **dict.fromkeys(("+", "-", "*", "/", "//", "%", "**", *COMPARISONS, "and", "or"), 2),
@@ -52,6 +56,11 @@ class Tree(NamedTuple):
 
     def has(self, *operations: str) -> bool:
         return any(node.operation in operations for node in self.nodes())
+
+    def inputs_before(self) -> list[str]:
+        """The domain's inputs that it reads in the state that the step left."""
+        nodes = [node for node in self.nodes() if node.operation == BEFORE]
+        return list(dict.fromkeys(name for node in nodes for name in node.leaves(DOMAIN)))
 
     @property
     def is_table(self) -> bool:

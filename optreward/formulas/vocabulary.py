@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from optreward.formulas.trees import AGENT, CONSTANT, DOMAIN, Tree
+from optreward.formulas.trees import AGENT, BEFORE, CONSTANT, DOMAIN, MEMORIES, Tree
 
 OF_TIME = ("age", "episode_step")
 OF_VISITS = ("visits", "recency", "action_recency", "novelty", "action_novelty")
@@ -24,10 +24,14 @@ MEANINGS = {
     "value": "the learner's value of the state left",
     "next_value": "the learner's value of the state reached",
     "surprise": "the size of the learner's prediction error",
+}
+"""For reports, as are the next."""
+FUNCTION_MEANINGS = {
+    "before": "the value of something in the state that the step left",
     "previous": "what something was a step earlier",
     "average": "a running average, with the rate at which it moves",
+    "clip": "a number, kept between a lower and an upper limit",
 }
-"""For reports."""
 
 
 def identifier(name: str) -> str:
@@ -53,11 +57,28 @@ def input_names(groups: Mapping[str, Iterable[str]]) -> list[str]:
 @dataclass(frozen=True)
 class Vocabulary:
     domain: Sequence[str]
-    """The domain's inputs, with its terms first. They hide the agent's of the same names."""
+    """The domain's inputs: its terms, its events, and then the numbers of its state. They hide
+    the agent's of the same names."""
     terms: int
     lacking: Mapping[str, str] = field(default_factory=dict)
     """The agent's inputs that this learner has not, each with the reason."""
     constants: Sequence[str] = ()
+    events: int = 0
+
+    @property
+    def of_state(self) -> Sequence[str]:
+        """The inputs that have a value in a state, which `before` may read."""
+        return self.domain[self.terms + self.events :]
+
+    def stateless(self, node: Tree) -> str | None:
+        """What a node is, if it has no value in a state whatever its operands."""
+        if node.operation == DOMAIN and node.leaf not in self.of_state:
+            return "a term" if node.leaf in self.domain[: self.terms] else "an event"
+        if node.operation == AGENT:
+            return "an input of the agent"
+        if node.operation in (BEFORE, *MEMORIES):
+            return "a look at the past"
+        return None
 
     def leaves(self) -> dict[str, Tree]:
         kinds = dict.fromkeys(self.domain, DOMAIN)

@@ -8,14 +8,24 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from optreward.compiler.interpreting import Fields
+from optreward.compiler.interpreting import Fields, flattened
 from optreward.core import dynamics
-from optreward.core.dynamics import DRAW, FAILED, GOES_ON, RESET, STEP, TERMINATED, Dynamics
+from optreward.core.dynamics import (
+    DRAW,
+    FAILED,
+    GOES_ON,
+    RESET,
+    STEP,
+    TERMINATED,
+    Dynamics,
+    Session,
+)
 from optreward.core.estimates import Floats
 from optreward.core.sketches import as_pixels
 from optreward.formulas.evaluating import Payer
 from optreward.interop import rendering
 from optreward.simulators.histories import Legend
+from optreward.simulators.program import Program
 from optreward.simulators.sketching import Sketcher
 
 
@@ -47,16 +57,30 @@ class Simulated(gymnasium.Env[Any, Any]):
         self.action_space = gymnasium.spaces.Discrete(len(spaces.actions))
         if spaces.limits is not None:
             self.action_space = box(*spaces.limits.T.astype(np.float32))
-        self._rows, self._session, self._age = np.zeros(1, own.row), None, -1
+        self._rows = np.zeros(1, own.row)
+        self._session: Session | None = None
+        self._age = -1
+        self._as_stepped = self._rows.copy()
         self._payer: Payer | None = None
+        self._reads_state_left = False
 
     def pay_by(self, payer: Payer, paths: Sequence[Sequence[str | int]]) -> None:
         """Add what a formula pays, whose inputs lie along these paths in a row."""
         self._payer, self._paths = payer, paths
+        self._reads_state_left = bool((payer.code.inputs >= len(paths)).any())
 
     def inputs(self) -> Floats:
         """What that formula may read of the last step."""
         return np.array([reduce(getitem, path, self._rows[0]) for path in self._paths], float)
+
+    def _inputs_before_step(self) -> Floats:
+        """If the user has set a simulator's state, what follows from it is worked out again."""
+        if isinstance(self.dynamics, Program) and (self._rows != self._as_stepped).any():
+            methods = self.dynamics.methods
+            self._rows["observation"] = flattened("observe", methods.observe(self.state))
+            if self.dynamics.variables:
+                self._rows["state"]["variables"] = list(methods.variables(self.state).values())
+        return self.inputs()
 
     @property
     def state(self) -> Fields:
@@ -64,7 +88,16 @@ class Simulated(gymnasium.Env[Any, Any]):
         return Fields("state", self._rows["state"]["now"])
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_session": None, "_age": -1}
+        """A copy goes on with the lifetime and the episode, as a stopped learner's does."""
+        is_open = self._session is not None
+        saved = self._session.saved() if self._session is not None and self._age >= 0 else None
+        return vars(self) | {"_session": (is_open, saved)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        is_open, saved = state["_session"]
+        self._rows = self._rows.copy()
+        self._session = self.dynamics.open(self._rows, saved) if is_open else None
 
     def _ask(self, request: int) -> int:
         session: Any = self._session
@@ -75,6 +108,8 @@ class Simulated(gymnasium.Env[Any, Any]):
         if status == FAILED or not np.isfinite(numbers).all():
             self._age = -1
             session.explain(np.array(call, dynamics.CALL)[()])
+        if self._reads_state_left:
+            self._as_stepped = self._rows.copy()
         return status
 
     def _observation(self) -> Any:
@@ -90,7 +125,7 @@ class Simulated(gymnasium.Env[Any, Any]):
         if seed is not None or self._session is None:
             self.close()
             self._rows = np.zeros(1, self.dynamics.row)
-            self._session = self.dynamics.open(self._rows, None)  # type: ignore[assignment]
+            self._session = self.dynamics.open(self._rows, None)
             self._start(DRAW)
             if self._payer:
                 self._payer.be_born()
@@ -105,12 +140,14 @@ class Simulated(gymnasium.Env[Any, Any]):
             action = np.ravel(action).clip(*limits.T)
         elif not self.action_space.contains(action):
             raise gymnasium.error.InvalidAction(f"{action!r} is not in {self.action_space}.")
+        left = self._inputs_before_step() if self._reads_state_left else np.zeros(0)
         self._rows["action"] = action
         status, amounts = self._ask(STEP), self._rows["amounts"][0]
         terminated = status == TERMINATED
         ended = status != GOES_ON or self._age + 1 == self.limit
         if self._payer:
-            self._held += float(self._payer(self.inputs()[:, None], {"episode_step": self._age})[0])
+            inputs = np.append(self.inputs(), left)[:, None]
+            self._held += float(self._payer(inputs, {"episode_step": self._age})[0])
         self._age = -1 if ended else self._age + 1
         self._held += self.shift + float((self.pay * amounts).sum())
         reward, self._held = (self._held, 0.0) if ended or not self.delayed else (0.0, self._held)

@@ -64,7 +64,6 @@ def _read_with_constants(text: str, vocabulary: Vocabulary, learner: Learner) ->
     taken = {
         **dict.fromkeys((*learning.RESERVED, FORMULA, SIZE, NAME), "a column of the results"),
         **dict.fromkeys(type(learner).model_fields, "a learner setting"),
-        **dict.fromkeys(trees.FUNCTIONS, "a function"),
         **dict.fromkeys(replace(vocabulary, constants=()).leaves(), "an input of formulas"),
     }
     for name in vocabulary.constants:

@@ -133,7 +133,7 @@ class Actor(Learner):
     gamma: Choices[Share] = Field([0.99], description="The discount factor.")
 
     def lacking(self) -> dict[str, str]:
-        return {"q": f"{self.name!r} learns no values of actions. Use `value`"}
+        return {"q": f"{self.name!r} learns no values of actions"}
 
 
 class Reinforce(Actor):

@@ -9,8 +9,8 @@ from markupsafe import Markup
 from optreward.core.errors import InputError
 from optreward.formulas.printing import text_of
 from optreward.formulas.reading import read
-from optreward.formulas.trees import FUNCTIONS, NUMBER, Tree, parts_of, tidied
-from optreward.formulas.vocabulary import MEANINGS, Vocabulary
+from optreward.formulas.trees import NUMBER, Tree, parts_of, tidied
+from optreward.formulas.vocabulary import FUNCTION_MEANINGS, MEANINGS, Vocabulary
 from optreward.reports import wording
 from optreward.reports.charts import BLUE, INK, KEPT, Axis, Chart
 from optreward.reports.figures import Labels, in_unit
@@ -27,7 +27,7 @@ def candidate_of(run: Run, key: Any) -> Mapping[str, Any]:
 def _tree(candidate: Mapping[str, Any]) -> Tree | None:
     """With the values of its constants. A sum of hundreds of terms is past the reader's limit."""
     text = candidate["formula"]
-    names = set(re.findall(r"[^\s()+*/%<>=!,-]+", text)) - FUNCTIONS.keys()
+    names = set(re.findall(r"[^\s()+*/%<>=!,-]+", text))
     try:
         tree = read(text, Vocabulary(sorted(names), 0, constants=list(candidate["reward"])), "")
     except InputError:
@@ -60,8 +60,11 @@ def content(run: Run, labels: Labels) -> dict[str, Any]:
     used = set(re.findall(r"\w+", " ".join(texts))) - set(
         run.record.get("about", {}).get("inputs", ())
     )
+    called = set(re.findall(r"(\w+)\(", " ".join(texts)))
+    meanings = {name: meaning for name, meaning in MEANINGS.items() if name in used}
+    meanings |= {name: meaning for name, meaning in FUNCTION_MEANINGS.items() if name in called}
     return {
-        "meanings": {name: meaning for name, meaning in MEANINGS.items() if name in used},
+        "meanings": meanings,
         "shown": {key: _shown(candidate_of(run, key)) for key in labels},
         "parts": _parts(run, why.get("parts", [])),
         "front": _front(run, why.get("front", [])),

@@ -70,7 +70,10 @@ def _set(tree: Tree, truth: bool = False) -> Markup:
         return _fenced("|", inner, "|") if operation == "abs" else _element("msqrt", inner)
     if operation in FUNCTIONS:
         inner = _element("mrow", _element("mo", ",").join(map(_set, operands)))
-        return _element("mrow", _element("mi", operation), _fenced("(", inner, ")"))
+        name = _element("mi", operation)
+        if operation == "log10":
+            name = _element("msub", _element("mi", "log"), _element("mn", "10"))
+        return _element("mrow", name, _fenced("(", inner, ")"))
     sides = [_operand(tree, place) for place in range(len(operands))]
     sign = _element("mo", _SIGNS.get("-" if operation == "negate" else operation, operation))
     return _element("mrow", *sides[:-1], sign, sides[-1])

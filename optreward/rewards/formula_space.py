@@ -11,7 +11,7 @@ from optreward.core.errors import refuse_past
 from optreward.core.estimates import Floats
 from optreward.formulas.printing import text_of
 from optreward.formulas.rows import Layout
-from optreward.formulas.trees import CONSTANT, DOMAIN, Tree
+from optreward.formulas.trees import BEFORE, CONSTANT, DOMAIN, Tree
 from optreward.formulas.vocabulary import Vocabulary
 from optreward.rewards.settings import LearnerSettings, RewardSettings
 from optreward.rewards.space import Space
@@ -47,12 +47,6 @@ class Formulas:
     def listed(self) -> list[Tree]:
         return list(dict.fromkeys([self.own, self.baseline, *self.others]))
 
-    def inputs_read(self) -> list[int]:
-        """The places among the domain's inputs of those that any candidate may read."""
-        trees = [*self.listed, *(self.alphabet.inputs if self.alphabet else ())]
-        names = {name for tree in trees for name in tree.leaves(DOMAIN)}
-        return [at for at, name in enumerate(self.vocabulary.domain) if name in names]
-
 
 class FormulaSpace(Space):
     """Its terms are the constants, and its candidates are rows of its `layout`."""
@@ -72,6 +66,23 @@ class FormulaSpace(Space):
 
     def with_formulas(self, **changes: Any) -> "FormulaSpace":
         return FormulaSpace(replace(self.formulas, **changes), self.reward, self.learner)
+
+    def _sources(self) -> list[Tree]:
+        """All that a candidate's formula can be made of."""
+        alphabet = self.formulas.alphabet
+        if alphabet is None:
+            return self.formulas.listed
+        return [*self.formulas.listed, *alphabet.inputs, *map(self.layout.tree, self.starts)]
+
+    def inputs_read(self) -> set[str]:
+        """The domain's inputs that any candidate may read."""
+        return {name for tree in self._sources() for name in tree.leaves(DOMAIN)}
+
+    def inputs_read_before(self) -> set[str]:
+        """The same in the state that a step left. Breeding can move any input into a `before`."""
+        if self.formulas.alphabet and any(tree.has(BEFORE) for tree in self._sources()):
+            return self.inputs_read().intersection(self.formulas.vocabulary.of_state)
+        return {name for tree in self._sources() for name in tree.inputs_before()}
 
     def encode(self, key: str, values: Sequence[Any]) -> Sequence[float]:
         return list(map(self.layout.key, values)) if key == FORMULA else super().encode(key, values)

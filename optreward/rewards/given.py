@@ -79,7 +79,9 @@ def is_formula(text: Any) -> bool:
     """Whether it is text that names something, and is no file, list of values or assignment."""
     if not isinstance(text, str) or text.lower().endswith(SUFFIXES):
         return False
-    listed = "," in text.strip(" ([").partition("(")[0] or re.search("(?<![<>=!])=(?!=)", text)
+    outside_calls = re.sub(r"(?<=\w)\(.*\)", "", text)  # An = within one names an argument.
+    assigns = re.search("(?<![<>=!])=(?!=)", outside_calls)
+    listed = "," in text.strip(" ([").partition("(")[0] or assigns
     return not listed and bool(re.search(r"(?<![\w.])(?!(?:nan|inf)\b)[^\W\d]", text, re.I))
 
 

@@ -28,6 +28,8 @@ class Probe:
         shape = LENGTH, WIDTH
         order = dice.permutation(np.resize(chosen, LENGTH * WIDTH)).reshape(shape)
         self.names, self.domain = formulas.vocabulary.domain, samples[:, order]
+        # The state that a step left is the one that the next trial agent reaches.
+        self.domain = np.vstack([self.domain, np.roll(self.domain, -1, axis=-1)])
 
         def counts(most: float) -> Floats:
             """From 0 up, with as many below 10 as from 10 to 100."""

@@ -9,9 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from optreward.core.dealing import Deal
-from optreward.core.errors import InputError, quote, suggest
+from optreward.core.errors import InputError, quote
 from optreward.core.estimates import Floats
 from optreward.core.settings import Choices, Share
+from optreward.formulas.hints import among
 from optreward.formulas.trees import Tree
 from optreward.formulas.vocabulary import Vocabulary
 from optreward.rewards.formula_space import SIZE, FormulaSpace
@@ -68,7 +69,7 @@ class Program(Breeding):
         for name in self.inputs or ():
             if name not in known:
                 lacking = vocabulary.lacking.get(name)
-                mend = f"It is missing since {lacking}." if lacking else suggest(name, known)
+                mend = f"It is missing since {lacking}." if lacking else among(name, known)
                 raise InputError(f"search.inputs: there is no input {quote(name)}. {mend}")
         return [known[name] for name in self.inputs or known]
 

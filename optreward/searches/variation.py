@@ -14,7 +14,17 @@ from typing import Any
 import numpy as np
 
 from optreward.formulas import trees
-from optreward.formulas.trees import COMPARISONS, NUMBER, ONE, OPERANDS, ZERO, Tree, apply, number
+from optreward.formulas.trees import (
+    BEFORE,
+    COMPARISONS,
+    NUMBER,
+    ONE,
+    OPERANDS,
+    ZERO,
+    Tree,
+    apply,
+    number,
+)
 from optreward.rewards.formula_space import Formulas
 from optreward.searches.genomes import private_deap
 from optreward.searches.probing import Probe
@@ -70,6 +80,7 @@ class Variation:
         assert formulas.alphabet
         self.luck, self.probe, self.inputs = luck, Probe(formulas), formulas.alphabet.inputs
         self.baseline, self.deap = formulas.baseline, private_deap(luck, "gp")
+        self.vocabulary = formulas.vocabulary
         self.scale = float(abs(self.probe.pay(self.baseline)).max()) or 1.0
         self.terms = [
             leaf
@@ -101,7 +112,15 @@ class Variation:
                 return node.value  # type: ignore[no-any-return]
             return apply(node.name, *(built(rest) for _ in range(node.arity)))
 
-        return self._drawn(built(iter(nodes)))
+        return self._drawn(built(iter(nodes)).rebuilt(self._with_meaning))
+
+    def _with_meaning(self, node: Tree) -> Tree:
+        """A `before` is dropped once its operand has gained what has no value in a state."""
+        if node.operation == BEFORE and any(
+            map(self.vocabulary.stateless, node.operands[0].nodes())
+        ):
+            return node.operands[0]
+        return node
 
     def _weight(self, beside: Tree) -> Tree:
         """A factor that brings it to the scale of the baseline, or some decades below."""

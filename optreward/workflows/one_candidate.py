@@ -52,6 +52,8 @@ def _check_unchanged(run: Run, experiment: Experiment, relived: bool) -> None:
     }
     keys |= {"domain.tasks": "tasks have", "domain.terms": "terms function has"}
     keys["formulas' inputs"] = "names that formulas read have"
+    if "variables' hash" in now:
+        keys["variables' hash"] = "domain's variables have"
     if relived and not upgrades.has_same_lifetimes(then):
         keys[upgrades.KEY] = f"{upgrades.KEY} has"
     for key, what in keys.items():

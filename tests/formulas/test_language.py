@@ -19,28 +19,35 @@ from optreward.formulas.vocabulary import Vocabulary, input_names
 from optreward.reports.mathematics import as_mathematics
 from tests.formulas.twin import Formula
 
-WORDS = Vocabulary(["x", "y", "meal"], 3, {"q": "this learner has none"})
+WORDS = Vocabulary(["meal", "x", "y"], 1, {"q": "this learner has none"})
 LEAVES = st.sampled_from([WORDS.leaves()[name] for name in "xy"])
+
+
+def has_meaning(tree):
+    return tree.operation != "before" or not any(map(WORDS.stateless, tree.operands[0].nodes()))
 
 
 def formulas(operations, numbers):
     def grown(inner):
-        return st.sampled_from(sorted(operations)).flatmap(
+        nodes = st.sampled_from(sorted(operations)).flatmap(
             lambda name: st.tuples(*[inner] * OPERANDS[name]).map(lambda own: apply(name, *own))
         )
+        return nodes.filter(has_meaning)
 
     return st.recursive(LEAVES | numbers.map(number), grown, max_leaves=12)
 
 
 ANY = formulas(OPERANDS, st.floats(-1e30, 1e30) | st.sampled_from([0, 1, -1, 2]))
 EXACT = formulas(
-    OPERANDS.keys() - {"exp", "log", "tanh", "**"}, st.sampled_from([0, 1, -1, 2, 0.3, -1e20])
+    OPERANDS.keys() - {"exp", "log", "log10", "sin", "cos", "tanh", "**"},
+    st.sampled_from([0, 1, -1, 2, 0.3, -1e20]),
 )
-STEPS = np.random.default_rng(0).choice([0, 1, -1, 0.25, 3, -7.5], (12, 2))
+STEPS = np.random.default_rng(0).choice([0, 1, -1, 0.25, 3, -7.5], (12, 6))
+"""The inputs of each step, and then those of the state that it left."""
 
 
 def pay(text, x=0.0, y=0.0):
-    given = np.array(np.broadcast_arrays(x, y, 0), float).reshape(3, -1)
+    given = np.array(np.broadcast_arrays(0, x, y), float).reshape(3, -1)
     return table_of(read(text, WORDS, ""), WORDS.domain, given, {}, 1)[0]
 
 
@@ -63,7 +70,7 @@ def test_a_printed_or_spelt_formula_reads_back_as_the_same(tree):
 @given(EXACT)
 def test_the_interpreter_pays_what_plain_python_does_and_so_do_tidied_parts(tree):
     twin = Formula(text_of(tree))
-    known = [twin({"x": x, "y": y}) for x, y in STEPS]
+    known = [twin({"x": x, "y": y}, left={"x": x0, "y": y0}) for _, x, y, _, x0, y0 in STEPS]
     assert paid_in_turn(tree) == known == paid_in_turn(trees.tidied(tree))
     parts = np.array([paid_in_turn(part) for part in trees.parts_of(tree)])
     if abs(parts).max() < 1e29:
@@ -83,6 +90,13 @@ def test_every_result_is_finite(tree):
         ("tanh(x / 1e9)", lambda x: np.tanh(x / 1e9)),
         ("log(abs(x) * 1e20)", lambda x: np.log(abs(x) * 1e20)),
         ("log(1 + x * x)", lambda x: np.log(1 + x * x)),
+        ("log10(abs(x) * 1e20)", lambda x: np.log10(abs(x) * 1e20)),
+        ("log10(abs(x))", lambda x: np.log10(abs(x))),
+        ("sin(x)", np.sin),
+        ("cos(x * 1000)", lambda x: np.cos(x * 1000)),
+        ("sin(x // 20)", lambda x: np.sin(x // 20)),  # Neighbouring lanes are often equal.
+        ("square(x)", np.square),
+        ("clip(x, -3, 20)", lambda x: np.clip(x, -3, 20)),
         ("abs(x) ** 1.7", lambda x: abs(x) ** 1.7),
         ("x ** -5", lambda x: x**-5.0),
         ("(1 + x / 1000) ** 100", lambda x: (1 + x / 1000) ** 100),
@@ -99,6 +113,10 @@ def test_the_elementary_functions_are_right_to_the_last_places(text, known):
         *((text, 0) for text in ("1 / x", "x / x", "1 // x", "1 % x", "log(x)", "log(-1)")),
         *((text, 0) for text in ("sqrt(-4)", "x ** -1", "(-8) ** 0.5", "1e-20 * 1e-20")),
         *((text, 1e30) for text in ("exp(1000)", "1e30 * 1e30", "1 / 1e-300", "1e20 ** 40")),
+        *((text, 0) for text in ("log10(x)", "log10(-10)", "sin(x)", "sin(1e-31)")),
+        ("cos(x)", 1),
+        ("clip(0, 5, 3)", 3),
+        ("abs(sin(1e30)) <= 1", 1),
         ("(-2) ** 1001", -1e30),
         ("exp(1000) - exp(2000)", 0),
         ("x ** 0", 1),
@@ -123,7 +141,7 @@ def test_each_edge_has_its_documented_meaning(text, known):
         ("x + qs(é) + 1", "qs", "unknown function"),
         ("abs(x) + é + 1", "é", "unknown name"),
         ("x - q", "q", "since this learner has none"),
-        ("1 + np.exp(x)", "np.exp(x)", "a name by itself"),
+        ("1 + np.exp(x)", "np.exp(x)", r"Write exp\(x\)"),
         ("__import__('os')", "__import__", "unknown function"),
         ("y + x[0]", "x[0]", "not allowed"),
         ("x + (lambda: 1)", "lambda: 1", "not allowed"),
@@ -169,6 +187,23 @@ def test_a_formula_past_a_limit_is_refused(text, message):
     with pytest.raises(InputError, match=f"limit of {message}"):
         read(text, WORDS, "")
     assert read("abs(" * 99 + "x" + ")" * 99, WORDS, "").depth == 100
+
+
+def test_the_logarithm_of_a_power_of_ten_is_whole():
+    decades = range(-30, 31)
+    assert pay("log10(x)", [float(f"1e{n}") for n in decades]).tolist() == list(decades)
+
+
+def test_a_name_may_also_be_that_of_a_function():
+    words = Vocabulary(["sin", "before", "square"], 1, constants=["clip"])
+    tree = read("sin(sin) + before(before) * clip(clip, 0, square(square))", words, "")
+    assert text_of(tree) == "sin(sin) + before(before) * clip(clip, 0, square ** 2)"
+    assert tree.leaves(trees.DOMAIN) == ["sin", "before", "square"]
+
+
+def test_a_row_spells_a_formula_as_stored_runs_do():
+    row = Layout(WORDS, 0, [], 5).spelling(read("previous(meal) - y", WORDS, ""))
+    assert row[:6].tolist() == [0, 3, 26, 30, 32, 0]
 
 
 def test_any_names_of_a_domain_can_be_read():

@@ -18,6 +18,7 @@ EVERYTHING = (
     "x - a * abs(level - 2) + 0.3 * tanh(next_value - value) - 0.2 * average(good, 0.1)"
     " + (0.1 * previous(y + odd) if episode_step > 2 else age / 1000) + 0.01 * sqrt(visits)"
     " + 0.2 * recency * action_novelty - 0.1 * novelty * action_recency + 0.05 * min(surprise, 1)"
+    " + 0.1 * clip(before(sin(level) + a * odd) - cos(level), -1, 1) + previous(before(level)) / 9"
 )
 WORLDS = {
     "one life": {"domain.ending": 0},
@@ -57,10 +58,10 @@ def twin_paid_by(text, made, candidate):
                 "value": self.worth(move.seen),
             }
             names["next_value"] = 0 if outcome.terminal else self.worth(move.after)
-            error = (
-                self.unsurprised(names | {"surprise": 0}, move.learns) + float(later) - float(value)
-            )
-            reward = f32(self.whole(names | {"surprise": abs(error)}, move.learns))
+            left = {**self.reward, **self.domain.variables(move.state)}
+            unsurprised = self.unsurprised(names | {"surprise": 0}, move.learns, left)
+            error = unsurprised + float(later) - float(value)
+            reward = f32(self.whole(names | {"surprise": abs(error)}, move.learns, left))
             self.episode_step = 0 if move.ends else self.episode_step + 1
             if self.study.reward.delayed:
                 self.held += reward
@@ -133,7 +134,12 @@ def test_a_prediction_error_is_a_faster_learner_with_a_shorter_horizon():
 
 @pytest.mark.parametrize("learner", ["q-learning", "sarsa", "tile-q"])
 def test_results_depend_neither_on_the_company_nor_on_pauses(learner):
-    texts = ["x - a", "x + a * previous(y) - q / 9", "a * level + x", "average(x, a) - age / 999"]
+    texts = [
+        "x - a",
+        "x + a * previous(y) - q / 9",
+        "a * before(level) + x",
+        "average(x, a) - age / 999",
+    ]
     texts += ["x + a * novelty"] * (learner != "tile-q")
     made = study(
         TANGLE, {"learner.name": learner, "reward": {"formula": texts[0], "constants": "a"}}

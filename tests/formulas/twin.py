@@ -23,7 +23,8 @@ PLAIN = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     **{"min": min, "max": max, "abs": abs},
-    **{name: getattr(math, name) for name in ("log", "sqrt", "tanh")},
+    **{name: getattr(math, name) for name in ("log", "log10", "sqrt", "sin", "cos", "tanh")},
+    "clip": lambda x, low, high: min(max(x, low), high),
     "exp": lambda x: math.exp(min(x, 99)),
 }
 
@@ -40,8 +41,9 @@ class Formula:
     def __init__(self, text):
         self.root, self.memory = ast.parse(text, mode="eval").body, {}
 
-    def __call__(self, names, learns=True):
-        self.names, self.learns = names, learns
+    def __call__(self, names, learns=True, left=None):
+        """`left` has the names' values in the state that the step left."""
+        self.names, self.learns, self.left = names, learns, left
         return guarded(float, self.value(self.root))
 
     def value(self, node):
@@ -59,6 +61,8 @@ class Formula:
             case ast.IfExp(test, body, otherwise):
                 test, body, otherwise = map(self.value, (test, body, otherwise))
                 return body if test else otherwise
+        if node.func.id == "before":
+            return Formula(ast.unparse(node.args[0]))(self.left)
         operands, kept = list(map(self.value, node.args)), self.memory.get(node, 0.0)
         if node.func.id == "previous":
             self.memory[node] = operands[0] if self.learns else kept

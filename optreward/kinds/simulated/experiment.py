@@ -175,7 +175,8 @@ class Simulation(Experiment):
 
     def vocabulary(self) -> Vocabulary:
         lacking = self.spec.sections["learner"].lacking()
-        return Vocabulary(list(self.world.inputs()), len(self.world.terms), lacking)
+        events = len(self.world.events)
+        return Vocabulary(list(self.world.inputs()), len(self.world.terms), lacking, events=events)
 
     def paid_by(self, spec: Spec, space: FormulaSpace) -> Experiment:
         from optreward.kinds.simulated.formulas import SimulationOfFormulas  # It is a subclass.

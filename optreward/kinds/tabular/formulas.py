@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from optreward.core.estimates import Floats
+from optreward.core.hashes import short_hash
 from optreward.core.problem import Arrays
 from optreward.domains import Domain
 from optreward.domains.tables import Tables
@@ -43,14 +44,23 @@ class TabularFormulas(PaidByFormula, Tabular):
 
     @cached_property
     def tables(self) -> Tables:
-        return self.base.telling_apart(self.space.formulas.inputs_read())
+        vocabulary, read = self.vocabulary(), self.space.inputs_read()
+        places = [at for at, name in enumerate(vocabulary.domain) if name in read]
+        tables = self.base.telling_apart(places)
+        if read_before := self.space.inputs_read_before():
+            is_read = [name in read_before for name in vocabulary.of_state]
+            return tables.telling_origins(np.where(is_read, self.sums.state_variables, 0.0))
+        return tables
 
     @cached_property
     def problem(self) -> FormulaProblem:  # type: ignore[override]
         return FormulaProblem(self.tables, self.rules, self.space.layout)
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | learning.shift_identity(self.learner)
+        keys = super().identity() | learning.shift_identity(self.learner)
+        if self.space.inputs_read_before():  # The tables lack a state that is only ever left.
+            keys["variables' hash"] = short_hash(self.sums.state_variables.tobytes())
+        return keys
 
     def samples(self) -> Floats:
         return self.base.inputs()

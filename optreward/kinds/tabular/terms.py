@@ -7,7 +7,7 @@ import numpy as np
 
 from optreward.core import user_code
 from optreward.core.estimates import Floats
-from optreward.domains.enumeration import enumerate_domain, variables_of
+from optreward.domains.enumeration import enumerate_domain, variables_in, variables_of
 from optreward.domains.tables import Tables
 from optreward.formulas.vocabulary import Vocabulary, input_names
 from optreward.kinds import learning
@@ -29,6 +29,12 @@ class Terms(Tabular):
         """The tables that all its experiments with formulas share."""
         departing = self.reward.paid_on == "departure"
         return enumerate_domain(self.domain, departing, variables=variables_of(self.domain))
+
+    @cached_property
+    def state_variables(self) -> Floats:
+        """[state, variable] for those tables."""
+        with user_code.importable(self.neighbours):
+            return variables_in(self.domain, self.with_variables.keys)
 
     @cached_property
     def problem(self) -> TabularProblem:  # type: ignore[override]
@@ -98,7 +104,7 @@ class Terms(Tabular):
             variables = variables_of(self.domain)
         terms, events = self.domain.terms, self.domain.events
         names = input_names({"term": terms, "event": events, "variable": variables})
-        return Vocabulary(names, len(terms), self.learner.lacking())
+        return Vocabulary(names, len(terms), self.learner.lacking(), events=len(events))
 
     def paid_by(self, spec: Spec, space: FormulaSpace) -> TabularFormulas:
         return TabularFormulas(spec, space, self)

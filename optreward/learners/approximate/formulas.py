@@ -18,7 +18,7 @@ FLOAT64, FLOAT32, INT64, BOOL = range(4)
 
 
 class Sources(NamedTuple):
-    """Where a domain's inputs are found after a step."""
+    """Where a domain's inputs are found: after a step, or for the state left, before it."""
 
     places: Integers  # [input, offset or type] in a row
     by_kind: Floats
@@ -43,6 +43,8 @@ class Formula(NamedTuple):
     code: Code
     sources: Sources
     reads_learner: bool
+    reads_state_left: bool
+    """Whether it needs `note_state` before each step."""
     registers: Floats  # [copy, register, lane], of which the first lane counts
 
 
@@ -50,7 +52,9 @@ def blank(new: Allocator, paying: tuple[Code, Sources] | None, copies: int) -> F
     code, sources = paying or (no_code(), sources_in(np.dtype([]), []))
     own: NDArray[np.float64] = new((copies, code.start.shape[1], registers.LANES), np.float64)
     own[..., 0] = code.start if paying else 0
-    return Formula(code, sources, bool(code.reads[registers.Q : registers.LATER].any()), own)
+    reads_learner = bool(code.reads[registers.Q : registers.LATER].any())
+    reads_state_left = not sources.by_kind.size and bool((code.inputs >= len(sources.places)).any())
+    return Formula(code, sources, reads_learner, reads_state_left, own)
 
 
 @compact
@@ -65,6 +69,16 @@ def _number(row: int, place: Integers) -> Any:
 
 
 @called
+def note_state(formula: Formula, copy: int, row: int) -> None:
+    """Keep what the formula reads of the state that a step is about to leave."""
+    places = formula.sources.places
+    for at in range(len(formula.code.inputs)):
+        source = formula.code.inputs[at] - len(places)
+        if source >= 0:
+            formula.registers[copy, registers.INPUTS + at, 0] = _number(row, places[source])
+
+
+@called
 def work_out(formula: Formula, copy: int, row: int, agent: Any, estimates: Any) -> Any:
     """The reward, given whether the step counts, the agent's two ages, and its three values."""
     own, (places, by_kind) = formula.registers[copy], formula.sources
@@ -75,7 +89,7 @@ def work_out(formula: Formula, copy: int, row: int, agent: Any, estimates: Any) 
         source = formula.code.inputs[at]
         if by_kind.shape[1]:
             own[registers.INPUTS + at, 0] = by_kind[source, int(_number(row, places[0]))]
-        else:
+        elif source < len(places):
             own[registers.INPUTS + at, 0] = _number(row, places[source])
     registers.run(formula.code, own)
     return own[registers.REWARD, 0]

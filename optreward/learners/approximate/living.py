@@ -16,7 +16,7 @@ from optreward.core.estimates import Floats, Integers
 from optreward.core.kernels import Kernel, called, compact
 from optreward.core.settings import MAX_VALUE
 from optreward.core.streams import draw
-from optreward.learners.approximate.formulas import Formula, work_out
+from optreward.learners.approximate.formulas import Formula, note_state, work_out
 
 ENVIRONMENT, EPISODES, TESTS, WEIGHTS, ACTING, TIES, SAMPLES = range(7)
 """The slots of a lifetime's key."""
@@ -119,6 +119,8 @@ def take(life: Life, copy: int) -> Any:
     step = clock.step + clock.tested
     if step < len(life.notes):
         _snapshot(life, copy, step, 0)
+    if life.formula.reads_state_left:
+        note_state(life.formula, copy, np.int64(life.rows.ctypes.data) + copy * life.rows.shape[1])
     status = _ask(life, STEP, copy, own.luck)
     own.age += 1
     if own.age == clock.limit and status == GOES_ON:

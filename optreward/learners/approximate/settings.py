@@ -131,7 +131,7 @@ class DeepPPO(Neural):
     ortho_init: Choices[bool] = Field([True], description="Start with orthogonal weights.")
 
     def lacking(self) -> dict[str, str]:
-        return super().lacking() | {"q": f"{self.name!r} learns no values of actions. Use `value`"}
+        return super().lacking() | {"q": f"{self.name!r} learns no values of actions"}
 
 
 class DQN(Neural):
