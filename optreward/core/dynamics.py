@@ -50,18 +50,45 @@ class Spaces:
     ranges: NDArray[np.float64]  # [number, low or high], perhaps infinite
     actions: Sequence[str]
     limits: NDArray[np.float64] | None = None
-    """[action, low or high] if actions are numbers to set. Otherwise one of them is chosen."""
+    """[action, low or high] if actions are numbers to set."""
     categories: int = 0
-    """If above 0, an observation is one whole number below this, which is seen as one-hot."""
+    """If above 0, an observation is one of so many whole numbers, and is seen as one-hot."""
+    first_category: int = 0
+    parts: tuple[int, ...] = ()
+    """If there are any, `actions` names the parts of an action, each a choice among so many.
+
+    With neither these nor `limits`, one of `actions` is chosen.
+    """
+    first_choices: tuple[int, ...] = (0,)
+    """What the environment calls the first action, or each part's first choice. Rows hold 0."""
+    action_shape: tuple[int, ...] | None = None
+    """That of the array in which the environment takes an action, if that is not flat."""
 
     @property
     def inputs(self) -> int:
         return self.categories or len(self.names)
 
+    @property
+    def chooses_one(self) -> bool:
+        """Whether an action is a single choice."""
+        return self.limits is None and not self.parts
+
+    @property
+    def choices(self) -> tuple[int, ...]:
+        """For each choice that makes up an action, how many there are to choose from."""
+        return (len(self.actions),) if self.chooses_one else self.parts
+
+    def action(self, numbers: NDArray[np.float64]) -> Any:
+        """The action in a row, as the environment takes it."""
+        if self.chooses_one:
+            return int(numbers[0]) + self.first_choices[0]
+        action = numbers.astype(np.int64) + self.first_choices if self.parts else numbers
+        return action if self.action_shape is None else action.reshape(self.action_shape)
+
     def row(self, amounts: int, state: np.dtype[Any]) -> np.dtype[Any]:
-        """A row's layout. A chosen action is its number."""
+        """A row's layout. A choice is its number, from 0."""
         fields = [
-            ("action", "f8", (1 if self.limits is None else len(self.actions),)),
+            ("action", "f8", (1 if self.chooses_one else len(self.actions),)),
             ("amounts", "f8", (amounts,)),
             ("state", state),
             ("observation", "f4", (len(self.names),)),
@@ -108,7 +135,7 @@ def random_actions(spaces: Spaces, count: int) -> NDArray[np.float64]:
     """[step, number] for a trial. Continuous ones often lie at a limit, as clipped ones do."""
     dice = np.random.default_rng(0)
     if spaces.limits is None:
-        return dice.integers(len(spaces.actions), size=(count, 1)).astype(float)
+        return dice.integers(spaces.choices, size=(count, len(spaces.choices))).astype(float)
     low, high = np.nan_to_num(spaces.limits, posinf=10, neginf=-10).T
     return np.asarray(
         (low + (high - low) * dice.normal(0.5, 0.5, (count, len(low)))).clip(low, high)

@@ -1,6 +1,7 @@
 """A Gymnasium environment's observations and actions, as the flat numbers that learners have."""
 
 import logging
+import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from optreward.core.errors import InputError, quote, refuse_past
 SMALLEST_IMAGE = 28  # pixels each way; a grid world's cells are fewer
 ENDLESS = 1e30  # a bound beyond which stands for none
 MAX_CATEGORIES = 1_000_000
+MAX_WHOLE = 2**24  # up to which an observation's float32 holds every whole number
 
 _TRAINERS = "Train on it with a library of your own, as a trainer: see docs/guides/trainer.md."
 
@@ -54,20 +56,28 @@ class Translator:
                     )
             self.seen = spaces.Dict(list(kept.items())) if kept else self.seen
         self._plain = isinstance(self.seen, spaces.Box)
-        self.spaces = Spaces(*self._observations(), *self._actions(), self._categories)
+        self.spaces = Spaces(**self._observations(), **self._actions())
 
     @property
     def _categories(self) -> int:
         return int(self.seen.n) if isinstance(self.seen, spaces.Discrete) else 0
 
-    def _observations(self) -> tuple[list[str], Any]:
+    def _observations(self) -> dict[str, Any]:
         if _is_image(self.seen):
             raise InputError(
                 f"{self.name} shows images, and our networks have no convolutions. {_TRAINERS}"
             )
         if self._categories:
             refuse_past(MAX_CATEGORIES, self._categories, "The observations", _TRAINERS)
-            return ["observation"], np.array([[0.0, self._categories]])
+            first = int(self.seen.start)
+            end = first + self._categories
+            refuse_past(MAX_WHOLE, max(-first, end), "An observation's size", "Start them at 0.")
+            return {
+                "names": ["observation"],
+                "ranges": np.array([[first, end]], float),
+                "categories": self._categories,
+                "first_category": first,
+            }
         if not _is_flattenable(self.seen):
             raise InputError(
                 f"The observations of {self.name} are {quote(self.seen)}, which cannot be made "
@@ -77,23 +87,33 @@ class Translator:
         refuse_past(MAX_NUMBERS, flat.shape[0], "The numbers of an observation", _TRAINERS)
         ranges = np.column_stack([flat.low, flat.high]).astype(float)
         ranges = np.where(abs(ranges) > ENDLESS, np.copysign(np.inf, ranges), ranges)
-        return [f"observation_{at}" for at in range(len(ranges))], ranges
+        return {"names": [f"observation_{at}" for at in range(len(ranges))], "ranges": ranges}
 
-    def _actions(self) -> tuple[list[str], Any]:
+    def _actions(self) -> dict[str, Any]:
         done = self.done
-        continuous = isinstance(done, spaces.Box) and done.dtype and done.dtype.kind == "f"
-        if not (continuous or isinstance(done, spaces.Discrete)):
+        if isinstance(done, spaces.Discrete):
+            refuse_past(MAX_ACTIONS, int(done.n), "The actions", _TRAINERS)
+            first = int(done.start)
+            names = [str(first + at) for at in range(done.n)]
+            return {"actions": names, "first_choices": (first,)}
+        if isinstance(done, spaces.MultiBinary):
+            done = spaces.MultiDiscrete(np.full(done.shape, 2))
+        if isinstance(done, spaces.MultiDiscrete):
+            refuse_past(MAX_ACTIONS, int(done.nvec.sum()), "The choices of an action", _TRAINERS)
+            found: dict[str, Any] = {
+                "parts": tuple(done.nvec.ravel().tolist()),
+                "first_choices": tuple(done.start.ravel().tolist()),
+            }
+        elif isinstance(done, spaces.Box) and done.dtype and done.dtype.kind == "f":
+            refuse_past(MAX_ACTIONS, done.low.size, "The actions", _TRAINERS)
+            found = {"limits": np.column_stack([done.low.ravel(), done.high.ravel()]).astype(float)}
+        else:
             raise InputError(
                 f"The actions of {self.name} are {quote(done)}, and our learners take only "
-                f"Discrete ones or a Box of floats. {_TRAINERS}"
+                f"Discrete, MultiDiscrete or MultiBinary ones, or a Box of floats. {_TRAINERS}"
             )
-        count = done.low.size if continuous else int(done.n)
-        refuse_past(MAX_ACTIONS, count, "The actions", _TRAINERS)
-        limits = np.column_stack([done.low.ravel(), done.high.ravel()]) if continuous else None
-        first = 0 if continuous else int(done.start)
-        return [str(first + at) for at in range(count)], None if limits is None else limits.astype(
-            float
-        )
+        found["action_shape"] = None if len(done.shape) == 1 else done.shape
+        return found | {"actions": [str(at) for at in range(math.prod(done.shape))]}
 
     def warn(self) -> None:
         if self.left_out:
@@ -106,12 +126,30 @@ class Translator:
         if self._plain:
             return np.asarray(observation).ravel()
         if self._categories:
-            if not 0 <= (number := int(observation) - self.seen.start) < self._categories:
+            if not 0 <= int(observation) - self.seen.start < self._categories:
                 raise ValueError(f"its observation {observation} is not in {self.seen}")
-            return number
+            return int(observation)
         return spaces.flatten(self.seen, observation)
 
     def action(self, numbers: Any) -> Any:
-        if self.spaces.limits is None:
-            return int(numbers[0]) + int(self.done.start)
-        return numbers.astype(self.done.dtype).reshape(self.done.shape)
+        action = self.spaces.action(numbers)
+        return action if self.spaces.chooses_one else action.astype(self.done.dtype)
+
+
+def observation_space(flat: Spaces) -> spaces.Space[Any]:
+    """That of the observations which a `Policy` takes."""
+    if flat.categories:
+        return spaces.Discrete(flat.categories, start=flat.first_category)
+    return spaces.Box(-np.inf, np.inf, (len(flat.names),))
+
+
+def action_space(flat: Spaces) -> spaces.Space[Any]:
+    """That of the actions which a `Policy` gives."""
+    if flat.chooses_one:
+        return spaces.Discrete(len(flat.actions), start=flat.first_choices[0])
+    shape = (len(flat.actions),) if flat.action_shape is None else flat.action_shape
+    if flat.limits is None:
+        starts = np.reshape(flat.first_choices, shape)
+        return spaces.MultiDiscrete(np.reshape(flat.parts, shape), start=starts)
+    low, high = flat.limits.T.astype(np.float32)
+    return spaces.Box(low.reshape(shape), high.reshape(shape))

@@ -1,5 +1,8 @@
 """The learners with networks or tiles, against their plain twins and against finite differences."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -14,12 +17,27 @@ PPO |= {"n_epochs": 2, "learning_rate": 0.02, "gamma": 0.9, "gae_lambda": 0.8}
 DQN = {"name": "dqn", "net_arch": [6], "n_envs": 2, "learning_starts": 9, "train_freq": 3}
 DQN |= {"batch_size": 10, "learning_rate": 0.01, "target_update_interval": 10, "gamma": 0.9}
 
+CLIPPED = {"clip_obs": 1.2, "clip_reward": 0.8, "epsilon": 0.01}
+FALLING = {"learning_rate": "lin_0.04", "clip_range": "lin_0.1", "clip_range_vf": "lin_0.1"}
+
+
+class Levers(Glide):
+    """`planned` makes its two numbers a choice among 3 and a choice among 4."""
+
+    def push(self, action):
+        return action[0] - 1.0, action[1] - 1.5
+
 
 def planned(domain, learner, steps):
     spec = {"domain": {"name": domain}, "learner": learner, "lifetime": {"steps": steps}}
     experiment = resolve(spec)
     (candidate,) = experiment.space.with_settings(np.array([[1.5, -0.7]]))
-    return experiment.problem.plan(candidate, "test", 3)._replace(recorded=True)
+    plan = experiment.problem.plan(candidate, "test", 3)._replace(recorded=True)
+    if domain is not Levers:
+        return plan
+    kept = {key: getattr(plan.dynamics, key) for key in ("row", "address", "interpret")}
+    spaces = replace(plan.dynamics.spaces, limits=None, parts=(3, 4), first_choices=(0, 0))
+    return plan._replace(dynamics=SimpleNamespace(spaces=spaces, **kept))
 
 
 def born(plan):
@@ -45,6 +63,10 @@ def taken(agent):
         (Drift, {"activation_fn": "relu", "ortho_init": False, "target_kl": 0.0005}),
         (Glide, {"ent_coef": 0.05, "log_std_init": -0.4, "clip_range_vf": 0.05}),
         (Glide, {"normalize_advantage": False, "max_grad_norm": 50, "net_arch": []}),
+        (Drift, {"normalize": True, "net_arch": {"pi": [3], "vf": [17, 2]}}),
+        (Glide, {"normalize": CLIPPED, "net_arch": {"pi": [5, 2], "vf": []}}),
+        (Drift, {"normalize": {"norm_obs": False}, **FALLING}),
+        (Levers, {"normalize": {"norm_reward": False}, "ent_coef": 0.1}),
     ],
 )
 def test_deep_ppo_equals_its_twin(domain, changes):
@@ -63,6 +85,8 @@ def test_deep_ppo_equals_its_twin(domain, changes):
     [
         {"exploration_fraction": 0.6},
         {"n_steps": 3, "buffer_size": 31, "tau": 0.3, "gradient_steps": 2, "activation_fn": "tanh"},
+        {"normalize": True, "learning_rate": "lin_0.02", "exploration_fraction": 0.6},
+        {"normalize": CLIPPED, "n_steps": 2},
     ],
 )
 def test_dqn_equals_its_twin(changes):
@@ -101,8 +125,8 @@ def assert_gradient(loss, weights, places, mean):
         assert 10 * mean @ direction == pytest.approx(expected, abs=1e-3 * scale + 1e-7)
 
 
-@pytest.mark.parametrize("domain", [Drift, Glide])
-@pytest.mark.parametrize("layers", [[70, 33, 17], [64, 64]])
+@pytest.mark.parametrize("domain", [Drift, Glide, Levers])
+@pytest.mark.parametrize("layers", [[70, 33, 17], [64, 64], {"pi": [20, 40], "vf": [35, 5, 18]}])
 def test_the_gradient_of_a_wide_ppo_matches_finite_differences(domain, layers):
     learner = PPO | {"net_arch": layers, "n_envs": 75, "n_steps": 2, "batch_size": 150}
     learner |= {"clip_range": 0.04, "ent_coef": 0.3}
@@ -139,6 +163,22 @@ def test_the_gradient_on_one_hot_observations_matches_finite_differences():
     batch = twin.batch(twins.draw(5, 0, living.SAMPLES))
     assert mind.settings["updates"] == 1
     assert_gradient(lambda own: twin.loss(own, *batch), twin.weights, twin.places, mind.adam.mean)
+
+
+@pytest.mark.parametrize("layers", [[], {"pi": [40], "vf": [3, 3]}], ids=["linear", "separate"])
+def test_the_padding_of_one_network_takes_no_gradient_from_the_other(layers):
+    """It would lengthen the gradient, which is then clipped too much."""
+    experiment = resolve("hungry-thirsty", {"learner": PPO | {"net_arch": layers}})
+    backend = experiment.problem.backend
+    (settings,) = backend.learner.largest()
+    paid = np.arange(len(experiment.tables.events)) - 1.5
+    plan = backend._plan(settings, 5, 0, paid, np.array([75_000]))._replace(steps=99)
+    agent = lives.Agent(plan)
+    agent.live(np.inf, None)
+    mind = agent.program.mind
+    moved = np.flatnonzero(abs(mind.adam.mean) > 1e-20)
+    assert len(moved)
+    assert set(moved) <= set(twins.Ppo(plan, mind).places)
 
 
 def test_weights_start_as_in_stable_baselines():

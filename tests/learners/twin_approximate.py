@@ -1,6 +1,7 @@
 """The learners with networks or tiles in plain NumPy. Every gradient is a finite difference."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 
@@ -52,6 +53,63 @@ class Copy:
         return found
 
 
+class RunningMeanStd:
+    """It keeps every sample, and a prior of mean 0 and variance 1 with a very small weight."""
+
+    def __init__(self):
+        self.samples = []
+
+    def moments(self):
+        samples = np.array(self.samples)
+        count = len(samples) + 1e-4
+        mean = samples.sum(axis=0) / count
+        return mean, (((samples - mean) ** 2).sum(axis=0) + 1e-4 * (1 + mean**2)) / count
+
+
+class Normalizer:
+    def __init__(self, settings):
+        given = settings["normalize"]
+        self.options = {"clip_obs": 10, "clip_reward": 10, "epsilon": 1e-8}
+        self.options |= (
+            given if isinstance(given, dict) else {"norm_obs": given, "norm_reward": given}
+        )
+        self.gamma = settings["gamma"]
+        self.returns = np.zeros(settings["n_envs"])
+        self.of_observations = RunningMeanStd()
+        self.of_returns = RunningMeanStd()
+
+    def look(self, copies):
+        self.of_observations.samples += [copy.seen for copy in copies]
+
+    def update(self, copies, rewards, statuses):
+        """After a step of every copy."""
+        self.look(copies)
+        self.returns = self.gamma * self.returns + rewards
+        self.of_returns.samples += self.returns.tolist()
+        self.returns[np.array(statuses) != GOES_ON] = 0
+
+    def observation(self, seen):
+        if not self.options["norm_obs"]:
+            return seen
+        mean, variance = self.of_observations.moments()
+        most = self.options["clip_obs"]
+        return np.clip((seen - mean) / np.sqrt(variance + self.options["epsilon"]), -most, most)
+
+    def reward(self, reward):
+        if not self.options["norm_reward"]:
+            return reward
+        _, variance = self.of_returns.moments()
+        most = self.options["clip_reward"]
+        return np.clip(reward / np.sqrt(variance + self.options["epsilon"]), -most, most)
+
+
+def scheduled(settings, key, remaining):
+    """A setting's value when this share of life remains."""
+    if key in settings and settings[f"{key}_schedule"] == "linear":
+        return settings[key] * remaining
+    return settings.get(key, np.inf)
+
+
 class Net:
     """It reads any flat array of weights as the kernel lays them out."""
 
@@ -81,7 +139,7 @@ class Adam:
         self.settings, self.places, self.epsilon = settings, places, epsilon
         self.mean = self.square = self.steps = 0
 
-    def step(self, loss, weights):
+    def step(self, loss, weights, remaining):
         axes = np.eye(len(weights))[self.places]
         gradient = np.array([slope(loss, weights, axis) for axis in axes])
         gradient *= min(1, self.settings["max_grad_norm"] / (np.linalg.norm(gradient) + 1e-6))
@@ -89,7 +147,8 @@ class Adam:
         self.mean = 0.9 * self.mean + 0.1 * gradient
         self.square = 0.999 * self.square + 0.001 * gradient**2
         mean, square = self.mean / (1 - 0.9**self.steps), self.square / (1 - 0.999**self.steps)
-        weights[self.places] -= self.settings["learning_rate"] * mean / (square**0.5 + self.epsilon)
+        rate = scheduled(self.settings, "learning_rate", remaining)
+        weights[self.places] -= rate * mean / (square**0.5 + self.epsilon)
 
 
 class Ppo:
@@ -97,9 +156,16 @@ class Ppo:
         self.plan, self.settings, self.limits = plan, plan.settings, plan.dynamics.spaces.limits
         activation = self.settings["activation_fn"]
         self.actor, self.critic = Net(mind.actor, activation), Net(mind.critic, activation)
-        self.weights, self.deviations = mind.actor.weights.astype(float), len(mind.limits)
+        self.weights, self.deviations = mind.actor.weights.astype(float), len(mind.head.limits)
         self.places = [*range(self.deviations), *self.actor.places, *self.critic.places]
         self.actions, self.cut_short = [], 0
+        self.normalizer = Normalizer(self.settings)
+        self.remaining = 1
+
+    def log_chances(self, outputs):
+        """Of each choice, for each part of an action."""
+        parts = np.split(outputs, np.cumsum(self.plan.dynamics.spaces.choices)[:-1], axis=-1)
+        return [logits - np.log(np.exp(logits).sum(-1, keepdims=True)) for logits in parts]
 
     def policy(self, weights, seen, actions):
         """The log of the actions' chances, less a constant, and the entropies likewise."""
@@ -108,45 +174,69 @@ class Ppo:
             return (-(((actions - outputs) / np.exp(log_sd)) ** 2) / 2 - log_sd).sum(
                 1
             ), log_sd.sum()
-        logs = outputs - np.log(np.exp(outputs).sum(1, keepdims=True))
-        return logs[np.arange(len(logs)), actions[:, 0].astype(int)], -(np.exp(logs) * logs).sum(1)
+        log_chance = entropy = 0
+        for logs, taken in zip(self.log_chances(outputs), actions.T, strict=True):
+            log_chance += logs[np.arange(len(logs)), taken.astype(int)]
+            entropy -= (np.exp(logs) * logs).sum(1)
+        return log_chance, entropy
 
     def loss(self, weights, seen, actions, log_chances, values, advantages):
         settings, returns = self.settings, values + advantages
         if settings["normalize_advantage"] and len(seen) > 1:
             advantages = (advantages - advantages.mean()) / (advantages.std(ddof=1) + 1e-8)
         now, entropy = self.policy(weights, seen, actions)
-        ratio, reach = np.exp(now - log_chances), settings["clip_range"]
+        ratio = np.exp(now - log_chances)
+        reach = scheduled(settings, "clip_range", self.remaining)
         gain = np.minimum(ratio * advantages, ratio.clip(1 - reach, 1 + reach) * advantages)
-        reach = settings.get("clip_range_vf", np.inf)
+        reach = scheduled(settings, "clip_range_vf", self.remaining)
         value = values + (self.critic(weights, seen)[:, 0] - values).clip(-reach, reach)
         error = settings["vf_coef"] * (value - returns) ** 2
         return np.mean(error - gain - settings["ent_coef"] * entropy)
 
+    def loss_on(self, batch, weights):
+        return self.loss(weights, *batch)
+
     def value(self, seen):
         return self.critic(self.weights, seen[None])[0, 0]
 
-    def act(self, copy, step):
-        key, outputs = (
-            draw(self.plan.key, step, ACTING),
-            self.actor(self.weights, copy.seen[None])[0],
-        )
+    def act(self, seen, step):
+        key = draw(self.plan.key, step, ACTING)
+        outputs = self.actor(self.weights, seen[None])[0]
         if self.deviations:
             noise = streams.normal.py_func(np.uint64([draw(key, at) for at in range(len(outputs))]))
             return outputs + np.exp(self.weights[: self.deviations]) * noise
-        chances = np.exp(outputs) / np.exp(outputs).sum()
-        return np.array([(chances.cumsum()[:-1] <= (draw(key, 0) >> 11) / 2**53).sum()])
+        return np.array(
+            [
+                (np.exp(logs).cumsum()[:-1] <= (draw(key, part) >> 11) / 2**53).sum()
+                for part, logs in enumerate(self.log_chances(outputs))
+            ]
+        )
+
+    def step(self, copies, first):
+        """A step of these copies. It gives a row for each, unless some are left out."""
+        normalizer = self.normalizer
+        steps = []
+        for step, copy in enumerate(copies, first):
+            seen = normalizer.observation(copy.seen)
+            action = self.act(seen, step)
+            self.actions.append(action.clip(*self.limits.T) if self.deviations else action)
+            steps.append((seen, action, *copy.step(self.actions[-1])))
+        if len(copies) < self.settings["n_envs"]:
+            return
+        _, _, rewards, statuses, _ = zip(*steps, strict=True)
+        normalizer.update(copies, rewards, statuses)
+        for seen, action, reward, status, reached in steps:
+            later = 0 if status == TERMINATED else self.value(normalizer.observation(reached))
+            target = normalizer.reward(reward) + self.settings["gamma"] * later
+            yield seen, action, self.value(seen), target, status == GOES_ON
 
     def rollout(self, copies, first, length):
-        gamma, rows = self.settings["gamma"], []
-        for step, copy in zip(range(first, first + length), itertools.cycle(copies)):
-            seen, action = copy.seen, self.act(copy, step)
-            self.actions.append(action.clip(*self.limits.T) if self.deviations else action)
-            reward, status, reached = copy.step(self.actions[-1])
-            later = 0 if status == TERMINATED else self.value(reached)
-            rows.append((seen, action, self.value(seen), reward + gamma * later, status == GOES_ON))
+        gamma = self.settings["gamma"]
+        rows = []
+        for taken in range(0, length, len(copies)):
+            rows += self.step(copies[: length - taken], first + taken)
         seen, actions, values, targets, goes_on = map(np.array, zip(*rows, strict=True))
-        size = length - length % len(copies)
+        size = len(rows)
         advantages = np.zeros(size + len(copies))
         for at in reversed(range(size)):
             carried = (
@@ -154,7 +244,7 @@ class Ppo:
             )
             advantages[at] = targets[at] - values[at] + carried
         log_chances = self.policy(self.weights, seen, actions)[0]
-        return [own[:size] for own in (seen, actions, log_chances, values, advantages)]
+        return seen, actions, log_chances, values, advantages[:size]
 
     def update(self, rollout, adam, shuffles):
         settings, order = self.settings, np.arange(len(rollout[0]))
@@ -169,16 +259,17 @@ class Ppo:
                 if np.mean(np.exp(moved) - 1 - moved) > 1.5 * settings.get("target_kl", np.inf):
                     self.cut_short += 1
                     return
-                adam.step(lambda weights, batch=batch: self.loss(weights, *batch), self.weights)
+                adam.step(partial(self.loss_on, batch), self.weights, self.remaining)
 
     def live(self):
         copies = [Copy(self.plan, number) for number in range(self.settings["n_envs"])]
         adam, shuffles = Adam(self.settings, self.places, 1e-5), itertools.count()
         size = len(copies) * self.settings["n_steps"]
+        self.normalizer.look(copies)
         for first in range(0, self.plan.steps, size):
-            self.update(
-                self.rollout(copies, first, min(size, self.plan.steps - first)), adam, shuffles
-            )
+            end = min(first + size, self.plan.steps)
+            self.remaining = 1 - end / self.plan.steps
+            self.update(self.rollout(copies, first, end - first), adam, shuffles)
 
 
 class Dqn:
@@ -188,6 +279,7 @@ class Dqn:
         self.weights = mind.online.weights.astype(float)
         self.target, self.places = self.weights.copy(), self.net.places
         self.actions, self.buffer = [], []
+        self.normalizer = Normalizer(self.settings)
 
     def batch(self, key):
         settings, buffer, rows = self.settings, self.buffer, []
@@ -197,16 +289,22 @@ class Dqn:
             earned, discount = 0, 1
             for transition in buffer[at :: settings["n_envs"]][: settings["n_steps"]]:
                 reward, status, reached = transition[2:]
-                earned, discount = earned + discount * reward, discount * settings["gamma"]
+                earned += discount * self.normalizer.reward(reward)
+                discount *= settings["gamma"]
                 if status != GOES_ON:
                     break
+            reached = self.normalizer.observation(reached)
             later = 0 if status == TERMINATED else self.net(self.target, reached[None]).max()
-            rows.append((*buffer[at][:2], earned + discount * later))
+            seen, action = buffer[at][:2]
+            rows.append((self.normalizer.observation(seen), action, earned + discount * later))
         return list(map(np.array, zip(*rows, strict=True)))
 
     def loss(self, weights, seen, actions, targets):
         error = abs(self.net(weights, seen)[np.arange(len(seen)), actions] - targets)
         return np.where(error < 1, error**2 / 2, error - 0.5).mean()
+
+    def loss_on(self, batch, weights):
+        return self.loss(weights, *batch)
 
     def epsilon(self, step):
         own = [
@@ -220,12 +318,11 @@ class Dqn:
         settings, buffer, updates = self.settings, self.buffer, itertools.count()
         copies = [Copy(self.plan, number) for number in range(settings["n_envs"])]
         adam = Adam(settings, self.places, 1e-8)
+        self.normalizer.look(copies)
         for rounds, first in enumerate(range(0, self.plan.steps, len(copies)), 1):
             for step, copy in zip(range(first, self.plan.steps), copies, strict=False):
-                bits, values = (
-                    draw(self.plan.key, step, ACTING),
-                    self.net(self.weights, copy.seen[None]),
-                )
+                bits = draw(self.plan.key, step, ACTING)
+                values = self.net(self.weights, self.normalizer.observation(copy.seen)[None])
                 action = (
                     below(bits, values.size)
                     if fraction(bits) < self.epsilon(first)
@@ -233,12 +330,16 @@ class Dqn:
                 )
                 self.actions.append([action])
                 buffer.append((copy.seen, action, *copy.step(action)))
+            if len(buffer) % len(copies) == 0:
+                _, _, rewards, statuses, _ = zip(*buffer[first:], strict=True)
+                self.normalizer.update(copies, rewards, statuses)
             if rounds % max(settings["target_update_interval"] // len(copies), 1) == 0:
                 self.target += settings["tau"] * (self.weights - self.target)
             if rounds % settings["train_freq"] == 0 and len(buffer) > settings["learning_starts"]:
                 for _ in range(settings["gradient_steps"]):
                     batch = self.batch(draw(self.plan.key, next(updates), SAMPLES))
-                    adam.step(lambda weights, batch=batch: self.loss(weights, *batch), self.weights)
+                    remaining = 1 - len(buffer) / self.plan.steps
+                    adam.step(partial(self.loss_on, batch), self.weights, remaining)
 
 
 def tile_q(plan, tiling, weights):

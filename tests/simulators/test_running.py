@@ -22,10 +22,14 @@ LEARNERS = {
     "dqn": {"name": "dqn", **SMALL, "learning_starts": 20, "target_update_interval": 20},
     "tile-q": {"name": "tile-q", "tiles": 3},
 }
+NORMALIZED = {"normalize": {"clip_obs": 1.5}, "learning_rate_schedule": "linear"}
 EVERY = [(Drift, own) for own in LEARNERS.values()] + [(Glide, LEARNERS["deep-ppo"])]
+EVERY += [(Drift, LEARNERS[name] | NORMALIZED) for name in ("deep-ppo", "dqn")]
 FEW = {"lifetimes": 3, "confirm": 5, "explain": 2, "total_lifetimes": 120}
 
-every_learner = pytest.mark.parametrize(("domain", "learner"), EVERY, ids=[*LEARNERS, "gaussian"])
+every_learner = pytest.mark.parametrize(
+    ("domain", "learner"), EVERY, ids=[*LEARNERS, "gaussian", "normalized ppo", "normalized dqn"]
+)
 
 
 def spec_of(domain=Drift, learner=LEARNERS["tile-q"], **sections):
@@ -165,7 +169,7 @@ def test_a_huge_learning_rate_diverges(name):
     [
         ("cart-pole", {"learner.net_arch": [10**6]}, "upper limit of 2,048"),
         ("cart-pole", {"learner.net_arch": [8] * 9}, "at most 8"),
-        ("cart-pole", {"learner.net_arch": {"pi": [8]}}, "write one list"),
+        ("cart-pole", {"learner.net_arch": {"qf": [8]}}, "only pi, vf"),
         ("cart-pole", {"learner.n_envs": 10**6}, "upper limit of 4,096"),
         (
             "cart-pole",

@@ -5,7 +5,8 @@ Every `train_freq` steps of the copies, Adam takes `gradient_steps` steps on the
     Q(s, a) - (r_1 + ... + gamma^(n-1) * r_n + gamma^n * max Q_target(s_n, .))
 
 over transitions drawn from the replay buffer. A sum stops early where its episode or the buffer
-ends, and has its last term unless the episode terminated.
+ends, and has its last term unless the episode terminated. The buffer holds observations and rewards
+as they came, and they are normalised when they are drawn.
 """
 
 from collections.abc import Mapping
@@ -15,23 +16,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.dynamics import GOES_ON, Spaces
-from optreward.core.estimates import Floats
 from optreward.core.kernels import Kernel, called, compact
 from optreward.core.problem import Arrays
 from optreward.core.streams import below, draw, fraction
 from optreward.core.vectors import store
 from optreward.core.wide import fma, zeros
-from optreward.learners.approximate import greedy, living, network
+from optreward.learners.approximate import greedy, living, network, normalization
 from optreward.learners.approximate.arrays import Allocator
+from optreward.learners.approximate.greedy import Head
 from optreward.learners.approximate.living import ACTING, SAMPLES, WEIGHTS, Life
 from optreward.learners.approximate.matrices import LANES, Numbers, vector
-from optreward.learners.approximate.network import BLOCK, Adam, Network, forward, show
-from optreward.learners.approximate.program import Program, record
+from optreward.learners.approximate.network import BLOCK, Adam, Network, forward
+from optreward.learners.approximate.normalization import Normalizer, scaled_reward, show
+from optreward.learners.approximate.program import Program, falls, record
 
 ADAM_EPSILON = 1e-8
 
 _WHOLE = "n_envs", "n_steps", "batch_size", "learning_starts", "train_freq", "gradient_steps"
-_REAL = "learning_rate", "gamma", "tau", "max_grad_norm"
+_REAL = "learning_rate", "learning_rate_fall", "gamma", "tau", "max_grad_norm"
 _EXPLORATION = "exploration_fraction", "exploration_initial_eps", "exploration_final_eps"
 SETTINGS = np.dtype(
     [(key, "i8") for key in (*_WHOLE, "target_update_interval", "updates", "updates_due")]
@@ -51,7 +53,8 @@ class Mind(NamedTuple):
     online: Network
     target: Network
     adam: Adam
-    limits: Floats  # It has no rows.
+    head: Head
+    normalizer: Normalizer
     transitions: NDArray[np.void]  # the replay buffer, by step modulo its length
     before: Numbers  # [transition, number]
     after: Numbers
@@ -70,6 +73,7 @@ def _follow(mind: Mind, share: float) -> None:
 def be_born(life: Life, mind: Mind) -> None:
     network.start_uniformly(mind.online, draw(life.clock[0].key, 0, WEIGHTS))
     _follow(mind, 1.0)
+    normalization.add_observations(mind.normalizer, life.observations)
 
 
 @compact
@@ -88,7 +92,7 @@ def _choose(life: Life, mind: Mind, first: int, count: int, epsilon: float) -> N
     """The actions of a block of copies."""
     clock, online = life.clock[0], mind.online
     for column in range(count):
-        show(online, column, life.observations, first + column)
+        show(mind.normalizer, online, column, life.observations, first + column)
     outputs = forward(online, count)
     for column in range(count):
         own, bits = mind.samples[column], draw(clock.key, clock.step + column, ACTING)
@@ -101,6 +105,7 @@ def _choose(life: Life, mind: Mind, first: int, count: int, epsilon: float) -> N
 @called
 def _act(life: Life, mind: Mind, first: int, count: int, epsilon: float) -> None:
     """Take a step in each of a block of copies."""
+    normalizer = mind.normalizer
     _choose(life, mind, first, count, epsilon)
     for column in range(count):
         copy, step, chosen = first + column, life.clock[0].step, mind.samples[column]
@@ -111,18 +116,21 @@ def _act(life: Life, mind: Mind, first: int, count: int, epsilon: float) -> None
             mind.before[at, number] = life.observations[copy, number]
         life.actions[copy, 0], own = chosen.action, mind.transitions[at]
         status = living.take(life, copy)
-        after = greedy.estimate(life, mind.online, copy, living.bootstraps(status))
+        after = greedy.estimate(life, normalizer, mind.online, copy, living.bootstraps(status))
         reward = living.pay(life, copy, status, (chosen.value, chosen.top, after))
         own.reward, own.action, own.status = reward, chosen.action, status
+        normalizer.last_steps[copy].reward = reward
+        normalizer.last_steps[copy].status = status
         for number in range(mind.after.shape[1]):
             mind.after[at, number] = life.observations[copy, number]
         if step < len(life.notes):
-            show(mind.target, 0, mind.after, at)
+            show(normalizer, mind.target, 0, mind.after, at)
             forward(mind.target, np.int64(1))
             later = greedy.best(mind.target, 0)[1] * living.bootstraps(status)
             note = life.notes[step]
             note.value, note.advantage = chosen.top, chosen.value - chosen.top
-            note.td_error = reward + mind.settings[0].gamma * later - chosen.value
+            target = scaled_reward(normalizer, reward) + mind.settings[0].gamma * later
+            note.td_error = target - chosen.value
         living.move_on(life, copy, status)
 
 
@@ -134,14 +142,15 @@ def _sample(mind: Mind, steps: int, bits: Any, column: int) -> None:
     sample.at = at = step % size
     sample.earned, sample.discount = 0.0, 1.0
     for left in range(settings.n_steps, 0, -1):
-        sample.earned += sample.discount * mind.transitions[at].reward
+        reward = np.float64(mind.transitions[at].reward)
+        sample.earned += sample.discount * scaled_reward(mind.normalizer, reward)
         sample.discount *= settings.gamma
         step += settings.n_envs
         if left == 1 or mind.transitions[at].status != GOES_ON or step >= steps:
             break
         at = step % size
     sample.discount *= living.bootstraps(mind.transitions[at].status)
-    show(mind.target, column, mind.after, at)
+    show(mind.normalizer, mind.target, column, mind.after, at)
 
 
 @called
@@ -156,7 +165,7 @@ def add_gradient(mind: Mind, steps: int, key: Any) -> None:
         for column in range(count):
             sample = mind.samples[column]
             sample.earned += sample.discount * greedy.best(mind.target, column)[1]
-            show(online, column, mind.before, sample.at)
+            show(mind.normalizer, online, column, mind.before, sample.at)
         outputs = forward(online, count)
         for at in range(outputs, outputs + online.layers[-1].outputs * BLOCK, LANES):
             store(online.errors, at, zeros(online.errors, LANES))
@@ -175,7 +184,8 @@ def learn(life: Life, mind: Mind, turns: int) -> bool:
     for _ in range(turns):
         if settings.updates_due and clock.health == living.ALIVE:
             add_gradient(mind, clock.step, draw(clock.key, settings.updates, SAMPLES))
-            rate, most = settings.learning_rate, settings.max_grad_norm
+            rate = settings.learning_rate - settings.learning_rate_fall * (clock.step / clock.steps)
+            most = settings.max_grad_norm
             living.check(life, network.descend(mind.online, mind.adam, rate, most, ADAM_EPSILON))
             settings.updates += 1
             settings.updates_due -= 1
@@ -184,6 +194,9 @@ def learn(life: Life, mind: Mind, turns: int) -> bool:
             epsilon, rounds = _epsilon(settings, clock), clock.step // settings.n_envs + 1
             for first in range(0, copies, BLOCK):
                 _act(life, mind, first, min(BLOCK, copies - first), epsilon)
+            if copies == settings.n_envs:
+                normalization.add_observations(mind.normalizer, life.observations)
+                normalization.add_rewards(mind.normalizer)
             if rounds % max(settings.target_update_interval // settings.n_envs, 1) == 0:
                 _follow(mind, settings.tau)
             if rounds % settings.train_freq == 0 and clock.step > settings.learning_starts:
@@ -195,7 +208,7 @@ def learn(life: Life, mind: Mind, turns: int) -> bool:
 
 @Kernel
 def test(life: Life, mind: Mind, turns: int) -> Any:
-    return greedy.test(life, mind.online, mind.online, mind.limits, turns)
+    return greedy.test(life, mind.normalizer, mind.online, mind.online, mind.head, turns)
 
 
 class DqnProgram(Program):
@@ -205,18 +218,18 @@ class DqnProgram(Program):
         self, new: Allocator, settings: Mapping[str, Any], spaces: Spaces, steps: int
     ) -> None:
         self.activation, copies = settings["activation_fn"], settings["n_envs"]
-        (online,), adam = network.networks(
-            new, spaces, settings["net_arch"], self.activation, [len(spaces.actions)]
-        )
+        shape = [*settings["net_arch"], len(spaces.actions)]
+        (online,), adam = network.networks(new, spaces, [shape], self.activation)
         between, updates = settings["train_freq"] * copies, settings["gradient_steps"]
         updates = between if updates < 0 else updates
         size = min(max(settings["buffer_size"] // copies, 1) * copies, steps)
         self.mind = Mind(
-            record(new, SETTINGS, {**settings, "gradient_steps": updates}),
+            record(new, SETTINGS, {**settings, **falls(settings), "gradient_steps": updates}),
             online,
             online._replace(weights=new(len(online.weights), np.float32)),
             adam,
-            np.zeros((0, 2)),
+            greedy.head_of(spaces),
+            normalization.normalizer_of(new, settings, spaces),
             new(size, TRANSITION),
             new((size, len(spaces.names)), np.float32),
             new((size, len(spaces.names)), np.float32),
@@ -226,4 +239,8 @@ class DqnProgram(Program):
         self.effort = 30 + len(online.weights) * passes // 300
 
     def policy(self) -> Arrays:
-        return {**network.as_arrays(self.mind.online), "activation": np.array(self.activation)}
+        return {
+            **network.as_arrays(self.mind.online),
+            **normalization.as_arrays(self.mind.normalizer),
+            "activation": np.array(self.activation),
+        }

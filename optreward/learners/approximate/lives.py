@@ -60,10 +60,11 @@ class Agent:
 
     def __init__(self, plan: Plan) -> None:
         dynamics, self.plan, self.new = plan.dynamics, plan, Allocator()
-        if dynamics.spaces.limits is not None and plan.learner != "deep-ppo":
+        if not dynamics.spaces.chooses_one and plan.learner != "deep-ppo":
+            cause = "have several parts" if dynamics.spaces.parts else "are continuous"
             raise InputError(
                 f"learner.name = {plan.learner!r} chooses among a few actions, but this domain's "
-                "are continuous. Use 'deep-ppo'."
+                f"{cause}. Use 'deep-ppo'."
             )
         new, copies = self.new, plan.settings.get("n_envs", 1) + 1
         self.program = PROGRAMS[plan.learner](new, plan.settings, dynamics.spaces, plan.steps)
@@ -114,9 +115,21 @@ class Agent:
 
     def policy(self) -> Arrays:
         spaces = self.plan.dynamics.spaces
-        facts = {"observation_size": len(spaces.names), "one_hot": spaces.categories > 0}
-        limits = {} if spaces.limits is None else {"limits": spaces.limits}
-        return self.program.policy() | {k: np.asarray(v) for k, v in (facts | limits).items()}
+        facts: dict[str, Any] = {
+            "observation_size": len(spaces.names),
+            "one_hot": spaces.categories > 0,
+        }
+        if spaces.categories:
+            facts |= {"categories": spaces.categories, "first_category": spaces.first_category}
+        if spaces.limits is None:
+            facts["first_choices"] = spaces.first_choices
+        else:
+            facts["limits"] = spaces.limits
+        if spaces.parts:
+            facts["parts"] = spaces.parts
+        if spaces.action_shape is not None:
+            facts["action_shape"] = np.array(spaces.action_shape, np.int64)
+        return self.program.policy() | {name: np.asarray(fact) for name, fact in facts.items()}
 
     def live(self, seconds: float, state: Any) -> tuple[int, Any]:
         """Go on from a state, or from birth. Gives the steps taken, and a state unless it ended."""

@@ -38,7 +38,7 @@ ACTIVATIONS = {"tanh": TANH, "relu": RELU}
 BETA_1, BETA_2 = 0.9, 0.999
 TINY = 1e-30  # keeps Adam's averages from fading into subnormal numbers, which are slow
 
-_SIZES = "inputs", "outputs", "activation", "one_hot"
+_SIZES = "inputs", "outputs", "activation", "one_hot", "first_category"
 _IN_WEIGHTS = "weights", "by_input", "by_output", "biases"  # starts, and strides between weights
 _IN_VALUES = "below", "above"  # where the rows of its inputs and of its outputs start
 LAYER = np.dtype([(name, "i8") for name in (*_SIZES, *_IN_WEIGHTS, *_IN_VALUES)])
@@ -62,25 +62,36 @@ class Adam(NamedTuple):
 def networks(
     new: Allocator,
     spaces: Spaces,
-    hidden: Sequence[int],
+    shapes: Sequence[Sequence[int]],
     activation: str,
-    outputs: Sequence[int],
     more: int = 0,
 ) -> tuple[list[Network], Adam]:
-    """One for each of `outputs`. They share their arrays, and weights start with `more` others."""
-    used, stacks = padded(more), []
-    for count in outputs:
-        layers, below = np.zeros(len(hidden) + 1, LAYER), 0
-        for at, (inputs, units) in enumerate(itertools.pairwise([spaces.inputs, *hidden, count])):
-            one_hot, last = at == 0 and spaces.categories > 0, at == len(hidden)
+    """One for each of `shapes`, which lists the units of its hidden layers and then its outputs.
+
+    They share their arrays and the rows of their inputs. Weights start with `more` others.
+    """
+    used = padded(more)
+    size = after_inputs = BLOCK * padded(len(spaces.names))
+    # The rows that pad a layer reach the gradient, so no other network's units may lie in them.
+    share_rows = len({tuple(shape[:-1]) for shape in shapes}) == 1 and len(shapes[0]) > 1
+    stacks = []
+    for shape in shapes:
+        layers = np.zeros(len(shape), LAYER)
+        below = 0
+        above = after_inputs if share_rows else size
+        for at, (inputs, units) in enumerate(itertools.pairwise([spaces.inputs, *shape])):
+            one_hot = at == 0 and spaces.categories > 0
+            last = at == len(shape) - 1
             strides = (1, padded(inputs)) if last and not one_hot else (padded(units), 1)
             biases = used + max(inputs * strides[0], units * strides[1])
-            above = below + BLOCK * padded(1 if one_hot else inputs)
             kind = LINEAR if last else ACTIVATIONS[activation]
-            layers[at] = inputs, units, kind, one_hot, used, *strides, biases, below, above
-            used, below = biases + padded(units), above
+            sizes = inputs, units, kind, one_hot, spaces.first_category
+            layers[at] = *sizes, used, *strides, biases, below, above
+            used = biases + padded(units)
+            below = above
+            above += BLOCK * padded(units)
+        size = max(size, above)
         stacks.append(layers)
-    size = below + BLOCK * padded(max(outputs))
     weights, gradient, mean, square = (new(used, np.float32) for _ in range(4))
     work = [new(length, np.float32) for length in (size, size, size)]
     adam = Adam(mean, square, new(2, np.float64, 1))
@@ -151,7 +162,7 @@ def forward(network: Network, count: int) -> Any:
     for layer in network.layers:
         if layer.one_hot:
             for column in range(count):
-                own = layer.weights + int(values[column]) * layer.by_input
+                own = layer.weights + (int(values[column]) - layer.first_category) * layer.by_input
                 for unit in range(layer.outputs):
                     summed = weights[layer.biases + unit] + weights[own + unit]
                     values[layer.above + unit * BLOCK + column] = summed
@@ -188,7 +199,7 @@ def _add_gradient(network: Network, layer: Any, count: int) -> None:
     if layer.one_hot:
         for column in range(count):
             for unit in range(0, stride, LANES):
-                at = layer.weights + int(values[column]) * stride + unit
+                at = layer.weights + (int(values[column]) - layer.first_category) * stride + unit
                 added = vector(network.turned, column * stride + unit)
                 store(gradient, at, vector(gradient, at) + added)
     else:

@@ -5,7 +5,8 @@
 
 It is averaged over a minibatch. `ratio` is an action's chance now over its chance when it was
 taken, and A is its advantage. The actor's outputs are logits, or the means of independent normal
-actions. The logarithms of their standard deviations are the first weights.
+actions. The logarithms of their standard deviations are the first weights. An action with several
+parts has logits for each, between its `edges`. The parts are drawn independently.
 """
 
 import math
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from optreward.core.estimates import Integers
 from optreward.core.kernels import called, compact
 from optreward.core.vectors import Vector, store, where
 from optreward.core.wide import filled, fma, magnitude, total, zeros
@@ -24,11 +26,12 @@ SHARE, LOG_CHANCE, ADVANTAGE, RETURN, VALUE, ACTION = range(0, 6 * BLOCK, BLOCK)
 
 
 @compact
-def _softmax(actor: Network, column: int) -> None:
+def _softmax(actor: Network, column: int, first: int, end: int) -> None:
     """Leave the log of each action's chance in its output, and the chance in its error."""
     layer, values, chances = actor.layers[-1], actor.values, actor.errors
-    places = range(layer.above + column, layer.above + layer.outputs * BLOCK, BLOCK)
-    top, summed = vector(values, layer.above + column), zeros(values, LANES)
+    start = layer.above + first * BLOCK + column
+    places = range(start, layer.above + end * BLOCK, BLOCK)
+    top, summed = vector(values, start), zeros(values, LANES)
     for at in places:
         top = where(vector(values, at) > top, vector(values, at), top)
     for at in places:
@@ -41,9 +44,10 @@ def _softmax(actor: Network, column: int) -> None:
 
 
 @called
-def softmax(actor: Network, count: int) -> None:
-    for column in range(0, count, LANES):
-        _softmax(actor, column)
+def softmax(actor: Network, edges: Integers, count: int) -> None:
+    for part in range(len(edges) - 1):
+        for column in range(0, count, LANES):
+            _softmax(actor, column, edges[part], edges[part + 1])
 
 
 @compact
@@ -55,16 +59,18 @@ def _deviation(actor: Network, facts: Numbers, action: int, column: int) -> tupl
 
 
 @compact
-def log_chance(actor: Network, facts: Numbers, column: int, gaussian: bool) -> Any:
+def log_chance(actor: Network, edges: Integers, facts: Numbers, column: int, gaussian: bool) -> Any:
     """Of the actions in `facts`, less a constant. Logits must have been through `softmax`."""
     layer, found = actor.layers[-1], zeros(facts, LANES)
-    for action in range(layer.outputs):
-        if gaussian:
+    if gaussian:
+        for action in range(layer.outputs):
             deviation, _ = _deviation(actor, facts, action, column)
             found = fma(deviation * -0.5, deviation, found) - actor.weights[action]
-        else:
-            own = vector(actor.values, layer.above + action * BLOCK + column)
-            found = where(vector(facts, ACTION + column) == action, own, found)
+    for part in range(len(edges) - 1):
+        taken = vector(facts, ACTION + part * BLOCK + column)
+        for output in range(edges[part], edges[part + 1]):
+            added = found + vector(actor.values, layer.above + output * BLOCK + column)
+            found = where(taken == output - edges[part], added, found)
     return found
 
 
@@ -78,47 +84,56 @@ def _gaussian_errors(actor: Network, facts: Numbers, column: int, pull: Vector, 
 
 
 @compact
-def _logit_errors(actor: Network, facts: Numbers, column: int, pull: Vector, bonus: Any) -> None:
-    layer, negentropy = actor.layers[-1], zeros(facts, LANES)
-    for at in range(layer.above + column, layer.above + layer.outputs * BLOCK, BLOCK):
+def _logit_errors(
+    actor: Network, column: int, first: int, end: int, taken: Vector, pull: Vector, bonus: Any
+) -> None:
+    """For one part of the action, whose outputs go from `first` up to `end`."""
+    start = actor.layers[-1].above + first * BLOCK + column
+    negentropy = nothing = zeros(actor.errors, LANES)
+    for at in range(start, start + (end - first) * BLOCK, BLOCK):
         negentropy = fma(vector(actor.errors, at), vector(actor.values, at), negentropy)
-    for action in range(layer.outputs):
-        at = layer.above + action * BLOCK + column
-        taken = where(vector(facts, ACTION + column) == action, pull, zeros(facts, LANES))
+    for choice in range(end - first):
+        at = start + choice * BLOCK
         slope = bonus * (vector(actor.values, at) - negentropy) - pull
-        store(actor.errors, at, fma(vector(actor.errors, at), slope, taken))
+        if_taken = where(taken == choice, pull, nothing)
+        store(actor.errors, at, fma(vector(actor.errors, at), slope, if_taken))
 
 
 @called
-def actor_errors(actor: Network, facts: Numbers, count: int, settings: Any) -> float:
+def actor_errors(
+    actor: Network, edges: Integers, facts: Numbers, count: int, settings: Any
+) -> float:
     """Gives the block's part of an estimate of the divergence from the policy that acted."""
     divergence, nothing = 0.0, zeros(facts, LANES)
-    if not settings.gaussian:
-        softmax(actor, count)
+    clip_range = settings.clip_range - settings.clip_range_fall * settings.lived
+    softmax(actor, edges, count)
     for column in range(0, count, LANES):
         share, advantage = vector(facts, SHARE + column), vector(facts, ADVANTAGE + column)
-        now = log_chance(actor, facts, column, settings.gaussian)
+        now = log_chance(actor, edges, facts, column, settings.gaussian)
         log_ratio = where(share > 0, now - vector(facts, LOG_CHANCE + column), nothing)
         ratio = exp(log_ratio)
-        clipped = clip(ratio, 1 - settings.clip_range, 1 + settings.clip_range) * advantage
+        clipped = clip(ratio, 1 - clip_range, 1 + clip_range) * advantage
         # The derivative of the loss by the log of the action's chance.
         pull = where(clipped < ratio * advantage, 0, ratio * advantage * share * -1)
+        bonus = share * settings.ent_coef
         if settings.gaussian:
-            _gaussian_errors(actor, facts, column, pull, share * settings.ent_coef)
-        else:
-            _logit_errors(actor, facts, column, pull, share * settings.ent_coef)
+            _gaussian_errors(actor, facts, column, pull, bonus)
+        for part in range(len(edges) - 1):
+            taken = vector(facts, ACTION + part * BLOCK + column)
+            _logit_errors(actor, column, edges[part], edges[part + 1], taken, pull, bonus)
         divergence += np.float64(total((ratio - 1 - log_ratio) * share))
     return divergence
 
 
 @called
 def critic_errors(critic: Network, facts: Numbers, count: int, settings: Any) -> None:
+    clip_range = settings.clip_range_vf - settings.clip_range_vf_fall * settings.lived
     for column in range(0, count, LANES):
         at = critic.layers[-1].above + column
         value = vector(critic.values, at)
         weight = vector(facts, SHARE + column) * (2 * settings.vf_coef)
         error = (value - vector(facts, RETURN + column)) * weight
-        if settings.clip_range_vf < math.inf:
+        if clip_range < math.inf:
             moved = magnitude(value - vector(facts, VALUE + column))
-            error = where(moved > settings.clip_range_vf, 0, error)
+            error = where(moved > clip_range, 0, error)
         store(critic.errors, at, error)

@@ -22,6 +22,8 @@ from optreward.learners.approximate.formulas import Sources
 from optreward.learners.approximate.settings import Approximate
 
 SET_UP = 200_000  # tabular steps that a lifetime takes to begin
+LEARNED = "weights_", "biases_", "tile_weights", "running_"
+"""How the names begin of a policy's arrays that change in a lifetime."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ class SimulatedProblem:
             arrays["amounts"] = np.zeros((*shape, self.amounts + 1))
         if self.keeps_policy:
             for name, own in self.unborn_policy(unit.candidates[0]).items():
-                if "weights" in name or "biases" in name:
+                if name.startswith(LEARNED):
                     arrays[name] = np.zeros((*shape, *own.shape), own.dtype)
         return arrays
 

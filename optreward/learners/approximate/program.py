@@ -7,6 +7,7 @@ from optreward.core.dynamics import Spaces
 from optreward.core.kernels import Kernel
 from optreward.core.problem import Arrays
 from optreward.learners.approximate.arrays import Allocator
+from optreward.learners.approximate.options import SCHEDULES
 
 
 class Program:
@@ -39,3 +40,12 @@ def record(new: Allocator, dtype: Any, settings: Mapping[str, Any]) -> Any:
     for key in settings.keys() & dtype.names:
         array[key] = settings[key]
     return array
+
+
+def falls(settings: Mapping[str, Any]) -> dict[str, float]:
+    """As `KEY_fall`, how far each setting with a linear schedule falls over a whole life."""
+    return {
+        f"{key}_fall": settings[key]
+        for key, schedule in SCHEDULES.items()
+        if key in settings and settings[schedule] == "linear"
+    }

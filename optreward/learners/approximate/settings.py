@@ -1,33 +1,35 @@
 """The settings of the learners with networks or tiles. The networks' are Stable-Baselines3's."""
 
+import itertools
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from optreward.core.errors import InputError
-from optreward.core.settings import Choices, Share, Value
+from optreward.core.settings import Choices, Settings, Share, Value
 from optreward.domains.lifetime import MAX_STEPS, Lifetime
 from optreward.formulas.vocabulary import OF_VISITS
+from optreward.learners.approximate.options import (
+    Architecture,
+    Layers,
+    Normalize,
+    Schedule,
+    architectures,
+    single_architectures,
+)
 from optreward.learners.settings import Learner, Sarsa
-from optreward.rewards.settings import RewardSettings
+from optreward.rewards.settings import RewardSettings, labels
 
-MAX_LAYERS, MAX_UNITS = 8, 2048
 MAX_COPIES = 4096
 
 Size = Annotated[int, Field(ge=1, le=10_000_000)]
 Amount = Annotated[Value, Field(ge=0)]
 
 
-def _one_or_several(given: Any) -> Any:
-    several = isinstance(given, list) and given and isinstance(given[0], list)
-    if isinstance(given, dict):
-        raise ValueError("both networks have the same hidden layers, so write one list: [64, 64]")
-    return given if several else [given]
-
-
-Layers = Annotated[
-    tuple[Annotated[int, Field(ge=1, le=MAX_UNITS)], ...], Field(max_length=MAX_LAYERS)
-]
+def _as_json(choice: Any) -> Any:
+    if isinstance(choice, Settings):
+        return choice.as_json()
+    return list(choice) if isinstance(choice, tuple) else choice
 
 
 class Approximate(Learner):
@@ -63,11 +65,20 @@ class Approximate(Learner):
             found[key] = meanings[key][own] if key in meanings else own
         return found
 
+    def meanings(self) -> dict[str, dict[Any, Any]]:
+        found = {}
+        for key, values in self.choices().items():
+            if any(isinstance(value, tuple | Settings) for value in values):
+                choices = list(map(_as_json, values))
+                found[key] = dict(zip(labels(choices), choices, strict=True))
+        return found
+
     def largest(self) -> list[dict[str, Any]]:
-        """Settings among which is the one that needs the most memory and time."""
-        choices = self.choices()
-        most = {key: max(values) for key, values in choices.items()}
-        return [most | {"net_arch": layers} for layers in choices.get("net_arch", [()])]
+        """Settings among which are the costliest, and any that a domain would refuse."""
+        meanings = self.meanings()
+        most = {key: max(values) for key, values in self.choices().items() if key not in meanings}
+        combinations = itertools.product(*(choices.values() for choices in meanings.values()))
+        return [most | dict(zip(meanings, chosen, strict=True)) for chosen in combinations]
 
 
 class Neural(Approximate):
@@ -78,11 +89,16 @@ class Neural(Approximate):
         description="Adam's step size. Give a list, for any learner key, to search it with the "
         "reward.",
     )
+    learning_rate_schedule: Choices[Schedule] = Field(
+        ["constant"],
+        description='Under "linear" it falls to 0 by the end of life. learning_rate = "lin_3e-4" '
+        "sets both keys.",
+    )
     gamma: Choices[Share] = Field([0.99], description="The discount factor.")
     n_envs: Choices[Annotated[int, Field(ge=1, le=MAX_COPIES)]] = Field(
         [1], description="How many copies of the environment the agent acts in at once."
     )
-    net_arch: Annotated[Choices[Layers], BeforeValidator(_one_or_several)] = Field(
+    net_arch: Annotated[Choices[Layers], BeforeValidator(single_architectures)] = Field(
         [[64, 64]],  # type: ignore[list-item]
         description="The units of each hidden layer. To search them, give a list of such lists.",
     )
@@ -93,6 +109,11 @@ class Neural(Approximate):
     max_grad_norm: Choices[Amount] = Field(
         [0.5], description="A longer gradient is scaled down to this length."
     )
+    normalize: Choices[Normalize] = Field(
+        [False],
+        description="Scale observations and rewards by their running statistics, as VecNormalize "
+        "does: true, false, or a table of its arguments.",
+    )
 
 
 class DeepPPO(Neural):
@@ -100,6 +121,11 @@ class DeepPPO(Neural):
     listed = ("n_envs", "n_steps", "batch_size")
 
     name: str = "deep-ppo"
+    net_arch: Annotated[Choices[Architecture], BeforeValidator(architectures)] = Field(
+        [[64, 64]],
+        description="The units of each hidden layer, or { pi = [...], vf = [...] } for an actor "
+        "and a critic that differ. To search them, give a list of those.",
+    )
     n_steps: Choices[Size] = Field([2048], description="The steps of each copy between updates.")
     n_epochs: Choices[Annotated[int, Field(ge=1, le=1000)]] = Field(
         [10], description="How many passes those steps get."
@@ -110,10 +136,16 @@ class DeepPPO(Neural):
     clip_range: Choices[Amount] = Field(
         [0.2], description="A step stops counting once its action's chance has moved by this share."
     )
+    clip_range_schedule: Choices[Schedule] = Field(
+        ["constant"], description='Under "linear" it falls to 0 by the end of life.'
+    )
     clip_range_vf: Choices[Amount] | None = Field(
         None,
         description="A step stops teaching the critic once its value has moved by this much.",
         examples=[10],
+    )
+    clip_range_vf_schedule: Choices[Schedule] = Field(
+        ["constant"], description='Under "linear" it falls to 0 by the end of life.'
     )
     normalize_advantage: Choices[bool] = Field(
         [True], description="Standardise the advantages of each minibatch."
