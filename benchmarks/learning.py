@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from scipy import stats
 
 import optreward
 from benchmarks.commands import command
-from benchmarks.learning_cases import CASES, Case
+from benchmarks.learning_cases import CASES, HOPPER, Case
 from benchmarks.measuring import Rows
 from optreward.analysis.means import means_of
 from optreward.core.estimates import Floats
@@ -21,30 +22,40 @@ from optreward.reports.wording import with_interval
 THEIR_SEEDS, OUR_SEEDS, BINS = 16, 64, 5
 
 
-def our_curves(case: Case) -> Floats:
-    """[lifetime, point]: the mean return of the episodes of each time bin, and of the tests."""
+def both_curves(case: Case) -> tuple[Floats, Floats]:
+    """Ours and theirs [lifetime, point]: the mean return in each time bin, and in the tests."""
+    from benchmarks import stable_baselines
+
     settings = {"learner": case.learner, "lifetime": {"steps": case.steps, "bins": BINS}}
     run = optreward.evaluate(case.domain, lifetimes=OUR_SEEDS, settings=settings)
     means = (run.events["episode_fitness"] / run.events["episodes"]).to_numpy().reshape(-1, BINS)
-    return np.column_stack([means, run.lifetimes["fitness"]])
+    curve = partial(stable_baselines.curve, case.env, optreward.as_stable_baselines(run), BINS)
+    theirs = np.array([curve(seed) for seed in range(THEIR_SEEDS)])
+    return np.column_stack([means, run.lifetimes["fitness"]]), theirs
 
 
-def curves() -> Rows:
-    from benchmarks import stable_baselines
+def _with_errors(lifetimes: Floats) -> str:
+    """Each point's mean and its standard error."""
+    means = np.nanmean(lifetimes, axis=0)
+    errors = stats.sem(lifetimes, nan_policy="omit")
+    return ", ".join(f"{mean:.0f} ± {error:.1f}" for mean, error in zip(means, errors, strict=True))
 
-    for case in CASES:
-        curve = partial(stable_baselines.curve, case.env, case.learner, case.steps, BINS)
-        both = our_curves(case), np.array([curve(seed) for seed in range(THEIR_SEEDS)])
+
+def curves(cases: Sequence[Case] = CASES) -> Rows:
+    for case in cases:
+        ours, theirs = both_curves(case)
         with warnings.catch_warnings(action="ignore"):  # Every lifetime may score the same.
-            chances = np.nan_to_num(
-                stats.ttest_ind(*both, equal_var=False, nan_policy="omit").pvalue, nan=1
-            )
-        own, other = (", ".join(f"{x:.0f}" for x in np.nanmean(each, axis=0)) for each in both)
+            test = stats.ttest_ind(ours, theirs, equal_var=False, nan_policy="omit")
+            compared = f"{_with_errors(ours)} against {_with_errors(theirs)}"
         yield (
             f"`{case.learner['name']}` on {case.env}",
-            f"{own} against {other}; least p {chances.min():.2g}",
-            f"p above {0.05 / len(CASES) / (BINS + 1):.2g}",
+            f"{compared}; least p {np.nan_to_num(test.pvalue, nan=1).min():.2g}",
+            f"p above {0.05 / len(cases) / (BINS + 1):.2g}",
         )
+
+
+def normalized() -> Rows:
+    return curves([HOPPER])
 
 
 def _car_terms(before: Any, action: int, after: Any, info: Any) -> dict[str, float]:
@@ -56,16 +67,15 @@ def _car_terms(before: Any, action: int, after: Any, info: Any) -> dict[str, flo
 def _retrained(run: optreward.Run, name: str, seed: int) -> float:
     from benchmarks import stable_baselines
 
-    learner, reward = dict(run.summary[name]["learner"]), run.summary[name]["reward"]
-    shift = learner.pop("reward_shift")
+    arguments = optreward.as_stable_baselines(run, name)
+    shift = arguments["reward_shift"]
 
     def make() -> Any:
-        env = optreward.Rewarded(gymnasium.make("MountainCar-v0"), reward, _car_terms)
+        env = optreward.Rewarded(gymnasium.make("MountainCar-v0"), arguments["reward"], _car_terms)
         return gymnasium.wrappers.TransformReward(env, lambda paid: float(paid) + shift)
 
-    model = stable_baselines.model(make, {"name": "deep-ppo", **learner}, seed)
-    model.learn(run.record["spec"]["lifetime"]["steps"])
-    return stable_baselines.tested(model, "MountainCar-v0", seed)
+    model = stable_baselines.model(make, arguments, seed).learn(arguments["total_timesteps"])
+    return stable_baselines.tested(model, "MountainCar-v0", arguments, seed)
 
 
 def mountain_car() -> Rows:

@@ -37,3 +37,19 @@ CASES = [
     Case("acrobot", "Acrobot-v1", 20_000, _DQN | {"n_steps": 3, "tau": 0.5}),
     Case("gymnasium:LunarLander-v3", "LunarLander-v3", 20_000, _DQN | {"gamma": 0.98}),
 ]
+
+HOPPER = Case(
+    "gymnasium:Hopper-v5",
+    "Hopper-v5",
+    51_200,
+    {
+        "name": "deep-ppo",
+        "normalize": True,
+        "n_envs": 8,
+        "n_steps": 256,
+        "batch_size": 256,
+        "learning_rate": "lin_1e-3",
+        "clip_range": "lin_0.3",
+        "policy_kwargs": "dict(log_std_init=-1, net_arch=dict(pi=[64, 32], vf=[64, 64]))",
+    },
+)

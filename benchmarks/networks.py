@@ -35,10 +35,13 @@ def ours(spec: str, learner: dict[str, Any], steps: int, lifetimes: int) -> int:
     return int(run.summary["steps"])
 
 
-def theirs(learner: dict[str, Any], steps: int) -> int:
+def theirs(learner: dict[str, Any], steps: int) -> Callable[[], int]:
     from benchmarks.stable_baselines import model
 
-    return int(model("CartPole-v1", learner, 0).learn(steps).num_timesteps)
+    settings = {"learner": learner, "lifetime.steps": 1}
+    run = optreward.evaluate("cart-pole", lifetimes=1, settings=settings)
+    arguments = optreward.as_stable_baselines(run)
+    return lambda: int(model("CartPole-v1", arguments, 0).learn(steps).num_timesteps)
 
 
 def fastest(
@@ -88,9 +91,7 @@ def speeds() -> Rows:
         for work in widths:
             work()
         work = partial(ours, "cart-pole", learner, 102_400, 8)
-        own, other, blas, peak, *jax = fastest(
-            work, partial(theirs, learner, 8192), *limits, *widths
-        )
+        own, other, blas, peak, *jax = fastest(work, theirs(learner, 8192), *limits, *widths)
         yield f"`deep-ppo`, {name}, over Stable-Baselines3", _times(own, other), f"{target} times"
         yield "over JAX, at the better of 1 and 8 seeds", _times(own, max(jax)), "ahead"
         done = own * _operations(learner["n_epochs"])
@@ -102,13 +103,11 @@ def speeds() -> Rows:
         yield "of bare fused multiply-adds", f"{done / peak:.0%} of {peak / 1e9:.0f} GFLOPS", ""
     learner = {"name": "dqn"}
     ours("cart-pole", learner, 1, 1)
-    found = fastest(
-        partial(ours, "cart-pole", learner, 102_400, 8), partial(theirs, learner, 10_000)
-    )
+    found = fastest(partial(ours, "cart-pole", learner, 102_400, 8), theirs(learner, 10_000))
     yield "`dqn`, over Stable-Baselines3", _times(*found), "20 times"
     learner, _ = next(iter(SETTINGS.values()))
     work = partial(ours, "gymnasium:CartPole-v1", learner, 102_400, 4)
-    found = fastest(work, partial(theirs, learner, 8192), clock=time.perf_counter)
+    found = fastest(work, theirs(learner, 8192), clock=time.perf_counter)
     yield "`deep-ppo` on `gymnasium:CartPole-v1`, by the wall clock", _times(*found), "12 times"
     ours("mountain-car", learner := {"name": "tile-q"}, 1, 1)
     work = partial(ours, "mountain-car", learner, 204_800, 200)

@@ -9,8 +9,10 @@ from optreward.core.estimates import COLUMNS, Floats
 from optreward.core.problem import Arrays
 from optreward.core.user_code import name_of
 from optreward.domains.lifetime import Lifetime
+from optreward.kinds import zoo
 from optreward.kinds.capabilities import Earnings
 from optreward.kinds.interface import DEFAULT_METHOD
+from optreward.learners.approximate.settings import Neural
 from optreward.learners.settings import Learner, learners
 from optreward.rewards.space import Space
 from optreward.searches.interface import methods
@@ -54,6 +56,8 @@ def learner_of(draft: Draft, usual: Mapping[str, Any], lifetime: Lifetime) -> Le
     """A domain's `usual` settings are for its own learner, and for others that have them all."""
     kind = draft.named(learners(), "learner", "name", usual["name"])
     settings = {key: value for key, value in usual.items() if key != "name"}
+    if issubclass(kind, Neural):
+        settings = zoo.translated_defaults(settings, draft.given["learner"])
     if kind is not learners().get(usual["name"]) and settings.keys() - kind.model_fields.keys():
         settings = {}
     settings = {"name": kind.model_fields["name"].default, **kind.defaults(lifetime), **settings}

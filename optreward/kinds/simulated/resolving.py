@@ -9,7 +9,7 @@ import numpy as np
 from optreward.core import user_code
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Floats
-from optreward.kinds import learning
+from optreward.kinds import learning, zoo
 from optreward.kinds.interface import method_of
 from optreward.kinds.simulated import catalogue
 from optreward.kinds.simulated.experiment import Simulation
@@ -29,6 +29,7 @@ def resolve(draft: Draft) -> Simulation:
     given["fitness"] = {
         k: user_code.located(own, draft.home) for k, own in given["fitness"].items()
     }
+    zoo.translate(draft, named.kind.defaults if named.kind else {}, DEFAULT_LEARNER)
     world = of_simulator(draft, named) if named.kind else of_gymnasium(draft)
     _check_names(world)
     _narrow_ranges(world)
