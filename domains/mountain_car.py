@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
@@ -21,12 +22,33 @@ def make(reward: dict[str, float]) -> Any:  # Its position and speed each range 
     return optreward.Rewarded(env, reward, terms)
 
 
+class Testing(BaseCallback):  # type: ignore[misc]
+    """Reports the fitness after each fifth of a life."""
+
+    def __init__(self, life: optreward.Life) -> None:
+        super().__init__()
+        self.life = life
+        self.envs = make_vec_env(lambda: make({"own": 1}), n_envs=20, seed=life.seed + 16)
+        self.fifths = 0
+
+    def test(self) -> Any:
+        fitness, _ = evaluate_policy(self.model, self.envs, n_eval_episodes=20)
+        self.life.report(self.model.num_timesteps, fitness)
+        return fitness
+
+    def _on_rollout_start(self) -> None:  # The last rollout has been learned from.
+        fifths = 5 * self.model.num_timesteps // self.life.steps
+        if fifths > self.fifths:
+            self.fifths = fifths
+            self.test()
+
+    def _on_step(self) -> bool:
+        return True
+
+
 def train(life: optreward.Life) -> Any:
     envs = make_vec_env(lambda: make(life.reward), n_envs=16, seed=life.seed)
-    tests = make_vec_env(lambda: make({"own": 1}), n_envs=20, seed=life.seed + 16)
     model = PPO("MlpPolicy", envs, seed=life.seed, device="cpu", **life.learner)
-    while model.num_timesteps < life.steps:
-        model.learn(life.steps // 5, reset_num_timesteps=False)
-        fitness, _ = evaluate_policy(model, tests, n_eval_episodes=20)
-        life.report(model.num_timesteps, fitness)
-    return fitness
+    testing = Testing(life)
+    model.learn(life.steps, callback=testing)  # Only once, since schedules span a call of learn.
+    return testing.test()
