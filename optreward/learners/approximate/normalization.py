@@ -129,17 +129,13 @@ def scaled_reward(normalizer: Normalizer, reward: float) -> Any:
 
 
 @called
-def _standardise(moments: NDArray[np.void], clip: float, numbers: Numbers, stride: int) -> None:
+def standardise(normalizer: Normalizer, numbers: Numbers, stride: int) -> None:
+    """One observation, in place. Its numbers lie `stride` apart."""
+    moments = normalizer.moments
+    clip = normalizer.settings[0].clip_obs
     for number in range(len(moments) - 1):
         scaled = (numbers[number * stride] - moments[number].mean) / moments[number].deviation
         numbers[number * stride] = min(max(scaled, -clip), clip)
-
-
-@compact
-def scale_observation(normalizer: Normalizer, numbers: Numbers, stride: int) -> None:
-    """In place. The observation's numbers lie `stride` apart."""
-    if normalizer.settings[0].norm_obs:
-        _standardise(normalizer.moments, normalizer.settings[0].clip_obs, numbers, np.int64(stride))
 
 
 @compact
@@ -148,4 +144,5 @@ def show(
 ) -> None:
     """Make one of the observations a sample of a network's block, under today's statistics."""
     network.show(viewer, column, observations, row)
-    scale_observation(normalizer, viewer.values[column:], BLOCK)
+    if normalizer.settings[0].norm_obs:
+        standardise(normalizer, viewer.values[column:], np.int64(BLOCK))

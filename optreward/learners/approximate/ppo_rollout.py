@@ -54,11 +54,15 @@ class Mind(NamedTuple):
 
 
 @compact
-def _observe(life: Life, mind: Mind, copy: int, at: int) -> None:
-    """Put what a copy sees in a place of the rollout."""
-    for number in range(mind.observations.shape[1]):
-        mind.observations[at, number] = life.observations[copy, number]
-    normalization.scale_observation(mind.normalizer, mind.observations[at], 1)
+def _observe(life: Life, mind: Mind, first: int, count: int, at: int) -> None:
+    """Put what some copies see in the rollout, from a place on."""
+    for column in range(count):
+        copy, sample = np.uint64(first + column), np.uint64(at + column)
+        for number in range(mind.observations.shape[1]):
+            mind.observations[sample, number] = life.observations[copy, number]
+    if mind.normalizer.settings[0].norm_obs:
+        for column in range(count):
+            normalization.standardise(mind.normalizer, mind.observations[at + column], np.int64(1))
 
 
 @compact
@@ -66,10 +70,10 @@ def _choose(life: Life, mind: Mind, first: int, count: int) -> None:
     """Draw the actions of a block of copies, into `facts`."""
     actor, facts, clock = mind.actor, mind.facts, life.clock[0]
     limits, edges = mind.head
+    gathered = mind.settings[0].gathered
+    _observe(life, mind, first, count, gathered)
     for column in range(count):
-        at = mind.settings[0].gathered + column
-        _observe(life, mind, first + column, at)
-        show(actor, column, mind.observations, at)
+        show(actor, column, mind.observations, gathered + column)
     outputs = forward(actor, count)
     ppo_loss.softmax(actor, edges, count)
     for column in range(count):
@@ -127,13 +131,14 @@ def keep_rewards(life: Life, mind: Mind) -> None:
     settings, critic, normalizer = mind.settings[0], mind.critic, mind.normalizer
     normalization.add_observations(normalizer, life.observations)
     normalization.add_rewards(normalizer)
+    samples = mind.samples[settings.gathered - settings.n_envs :]
     for copy in range(settings.n_envs):
         step = normalizer.last_steps[copy]
         reward = normalization.scaled_reward(normalizer, step.reward)
         if step.status == TRUNCATED:
             normalization.show(normalizer, critic, 0, mind.reached, copy)
             reward += settings.gamma * critic.values[forward(critic, np.int64(1))]
-        sample = mind.samples[settings.gathered - settings.n_envs + copy]
+        sample = samples[copy]
         sample.reward = reward
         sample.goes_on = step.status == GOES_ON
 
@@ -144,8 +149,8 @@ def estimate_advantages(life: Life, mind: Mind) -> None:
     settings, samples, critic = mind.settings[0], mind.samples, mind.critic
     copies, start = settings.n_envs, life.clock[0].step - settings.gathered
     size = settings.gathered - settings.gathered % copies
-    for at in range(settings.gathered, size + copies):
-        _observe(life, mind, at - size, at)
+    stepped = settings.gathered - size
+    _observe(life, mind, stepped, copies - stepped, settings.gathered)
     for first in range(0, size + copies, BLOCK):
         count = min(BLOCK, size + copies - first)
         for column in range(count):
