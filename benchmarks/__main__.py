@@ -60,6 +60,7 @@ BENCHMARKS = {
     "networks": networks.speeds,
     "compiling": networks.compiling,
     "curves": learning.curves,
+    "normalized": learning.normalized,
     "mountain-car": learning.mountain_car,
     "gymnasium": learning.gymnasium_tasks,
 }

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from optreward.analysis.lineage import Lineage
     from optreward.api.analyse import analyse
     from optreward.api.as_gymnasium import as_gymnasium
+    from optreward.api.as_stable_baselines import as_stable_baselines
     from optreward.api.contest import contest
     from optreward.api.evaluate import evaluate
     from optreward.api.evolve import evolve
@@ -56,6 +57,7 @@ __all__ = [
     "Sketch",
     "analyse",
     "as_gymnasium",
+    "as_stable_baselines",
     "contest",
     "evaluate",
     "evolve",

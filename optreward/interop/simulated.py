@@ -24,6 +24,7 @@ from optreward.core.estimates import Floats
 from optreward.core.sketches import as_pixels
 from optreward.formulas.evaluating import Payer
 from optreward.interop import rendering
+from optreward.interop.spaces import action_space, observation_space
 from optreward.simulators.histories import Legend
 from optreward.simulators.program import Program
 from optreward.simulators.sketching import Sketcher
@@ -49,14 +50,9 @@ class Simulated(gymnasium.Env[Any, Any]):
         self.dynamics, self.legend, self.pay, self.shift = own, legend, pay, shift
         self.worth, self.delayed, self.limit = worth, delayed, limit
         self.sketcher, self.render_mode = sketcher, render_mode
-        spaces, box = own.spaces, gymnasium.spaces.Box
-        self.actions = spaces.actions
-        self.observation_space = box(-np.inf, np.inf, (len(spaces.names),))
-        if spaces.categories:
-            self.observation_space = gymnasium.spaces.Discrete(spaces.categories)
-        self.action_space = gymnasium.spaces.Discrete(len(spaces.actions))
-        if spaces.limits is not None:
-            self.action_space = box(*spaces.limits.T.astype(np.float32))
+        self.actions = own.spaces.actions
+        self.observation_space = observation_space(own.spaces)
+        self.action_space = action_space(own.spaces)
         self._rows = np.zeros(1, own.row)
         self._session: Session | None = None
         self._age = -1
@@ -140,6 +136,8 @@ class Simulated(gymnasium.Env[Any, Any]):
             action = np.ravel(action).clip(*limits.T)
         elif not self.action_space.contains(action):
             raise gymnasium.error.InvalidAction(f"{action!r} is not in {self.action_space}.")
+        else:
+            action = np.ravel(action) - self.dynamics.spaces.first_choices
         left = self._inputs_before_step() if self._reads_state_left else np.zeros(0)
         self._rows["action"] = action
         status, amounts = self._ask(STEP), self._rows["amounts"][0]

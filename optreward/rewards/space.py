@@ -19,6 +19,12 @@ MAX_SETTINGS = 100_000  # combinations of learner settings
 _CHUNK = 1 << 16
 
 
+def _unlisted(key: str, value: Any) -> InputError:
+    return InputError(
+        f"{key} = {quote(value)} is not among the choices of learner.{key}. Add it there."
+    )
+
+
 class Space:
     """A candidate is a row: a value for each term, then one for each learner setting.
 
@@ -102,6 +108,8 @@ class Space:
         """One value that was given for a setting, as `encode` takes it."""
         if key in self.meanings:
             return self._label(key, value)
+        if isinstance(value, dict) and key in self.words:
+            raise _unlisted(key, value)
         if isinstance(value, list | dict):
             raise InputError(f"{key} = {quote(value)} must be one value.")
         return getattr(self.learner.parse("learner", {key: value}), key)[0]
@@ -114,9 +122,7 @@ class Space:
         for word, meaning in self.meanings[key].items():
             if meaning == value:
                 return word
-        raise InputError(
-            f"{key} = {quote(value)} is not among the choices of learner.{key}. Add it there."
-        )
+        raise _unlisted(key, value)
 
     def _term(self, key: str, name: str) -> int:
         if name not in self.terms:

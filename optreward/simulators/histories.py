@@ -39,9 +39,11 @@ class Legend:
 
     def frame(self, history: Arrays) -> pd.DataFrame:
         before, after = history["before"], history["after"]
-        if self.spaces.limits is None:
+        if self.spaces.chooses_one:
             codes = before["action"][:, 0].astype(int)
             actions = pd.Categorical.from_codes(codes, pd.Index(self.spaces.actions))
+        elif self.spaces.parts:
+            actions = _cells(before["action"].astype(int) + self.spaces.first_choices)
         else:
             actions = _cells(before["action"])
         state = before["state"]["now"] if before.dtype["state"].names else None

@@ -35,7 +35,7 @@ def tiling_of(spaces: Spaces, tilings: int, tiles: int, most: int) -> Tiling:
     """Categories need only one tiling, with a tile each, which makes it a plain table."""
     if count := spaces.categories:
         zero, one = np.zeros(1), np.ones(1)
-        return Tiling(zero, one, count, zero[None], one, zero, count, False)
+        return Tiling(zero + spaces.first_category, one, count, zero[None], one, zero, count, False)
     (lows, highs), size = spaces.ranges.T, len(spaces.names)
     if len(endless := np.flatnonzero(~np.isfinite(spaces.ranges).all(axis=1))):
         name = spaces.names[endless[0]]

@@ -13,9 +13,11 @@ from optreward.core.outputs import command_line
 from optreward.formulas.printing import text_of
 from optreward.formulas.reading import read
 from optreward.formulas.trees import tidied
+from optreward.kinds import zoo
 from optreward.kinds.capabilities import HasMachines
 from optreward.kinds.formulas import PaidByFormula, as_formulas, sum_of_terms
 from optreward.kinds.interface import Experiment
+from optreward.learners.approximate.settings import Neural
 from optreward.rewards.formula_space import FORMULA, FormulaSpace
 from optreward.rewards.given import Given, from_values
 from optreward.runs import Run
@@ -73,6 +75,8 @@ def winner_of(experiment: Experiment, run: Run, overridden: Collection[str]) -> 
     same_learner = (
         run.record["spec"].get("learner", {}).get("name", "") == experiment.space.learner.name
     )
+    if isinstance(experiment.space.learner, Neural):
+        overridden = zoo.with_implied(overridden)
     kept = {
         key: value
         for key, value in best["learner"].items()

@@ -28,7 +28,7 @@ class Corridor(gymnasium.Env):
         self.action_space = {
             "discrete": spaces.Discrete(3, start=-1),
             "box": spaces.Box(-1, 1, (1, 1)),
-            "several": spaces.MultiDiscrete([2, 2]),
+            "several": spaces.Tuple([spaces.Discrete(2), spaces.Box(0, 1)]),
         }[done]
 
     def observe(self):
@@ -131,7 +131,7 @@ def test_a_table_is_used_unless_the_learner_needs_none():
         (spec_of(seen="image"), "shows images.*trainer"),
         (spec_of(seen="graph"), "cannot be made flat"),
         (spec_of(seen="huge"), "past the limit of 10,000"),
-        (spec_of(done="several"), "only Discrete ones or a Box"),
+        (spec_of(done="several"), "only Discrete, MultiDiscrete or"),
         (spec_of(fault="dice"), "does not follow its seed"),
         (spec_of(fault="memory"), "does not follow its seed"),
         (spec_of(fault="nan"), "gave nan for observation_1"),

@@ -111,9 +111,7 @@ class Simulation(Experiment):
         with self.as_gymnasium(candidate, 0, None) as env:
             env.reset(seed=0)
             for action in random_actions(spaces, TRIAL_STEPS):
-                *_, terminated, truncated, info = env.step(
-                    int(action[0]) if spaces.limits is None else action
-                )
+                *_, terminated, truncated, info = env.step(spaces.action(action))
                 yield env, info
                 if terminated or truncated:
                     env.reset()

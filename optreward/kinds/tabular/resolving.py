@@ -11,7 +11,7 @@ from optreward.domains import Domain, product
 from optreward.domains.fitness import Fitness
 from optreward.domains.lifetime import Lifetime
 from optreward.interop.importing import Imported
-from optreward.kinds import episodic
+from optreward.kinds import episodic, zoo
 from optreward.kinds.interface import method_of
 from optreward.kinds.learning import EFFORT, RESERVED, learner_of, take_defaults
 from optreward.kinds.tabular import catalogue
@@ -38,6 +38,7 @@ def resolve(draft: Draft) -> Tabular:
     assert named
     title, kind, neighbours = named
     usual = kind.defaults_for(given["domain"])
+    zoo.translate(draft, usual, DEFAULT_LEARNER)
     take_defaults(draft, kind.__name__, usual)
     for key in kind.paths:
         if isinstance(names := given["domain"].get(key), str | Path | list):
