@@ -15,9 +15,10 @@ from optreward.core.errors import InputError, quote
 from optreward.core.user_code import Neighbours, importable
 from optreward.domains.grid import Cell, Grid, Picture
 from optreward.domains.interface import Domain, Outcome
+from optreward.interop import table_trial
+from optreward.interop.failures import described
 
 PREFIX = "gymnasium:"
-TRIAL_STEPS = 5000  # that are played, to see that it follows its table
 
 _ACTIONS = {
     "FrozenLakeEnv": ("left", "down", "right", "up"),
@@ -66,8 +67,9 @@ def making(name: str) -> Iterator[str]:
     try:
         with importable(neighbours), warnings.catch_warnings(action="ignore"):
             yield wanted
-    except Exception as error:
-        raise InputError(f"Gymnasium cannot make {quote(name)}: {error}") from error
+    except (Exception, SystemExit) as error:
+        shown = quote(without_folder(name))
+        raise InputError(f"Gymnasium cannot make {shown}: {described(error)}") from error
 
 
 def without_folder(name: str) -> str:
@@ -87,9 +89,18 @@ class Imported(Domain):
 
     def time_limit(self) -> int | None:
         """The environment's own."""
-        with self.make() as env:
-            limit: int | None = env.spec.max_episode_steps
-        return limit
+        from optreward.interop.wrappers import time_limits
+
+        with self._reading(), self.make() as env:
+            return min(time_limits(env)[0], default=None)
+
+    def has_table(self) -> bool:
+        """Whether it has one that no wrapper may depart from."""
+        from optreward.interop.wrappers import may_change_steps, wrappers_of
+
+        env = self.make()
+        with making(self.name), env:
+            return hasattr(env.unwrapped, "P") and not any(map(may_change_steps, wrappers_of(env)))
 
     @property
     def terminates(self) -> bool:
@@ -107,6 +118,8 @@ class Imported(Domain):
         """Unwrapped, and checked."""
         from gymnasium import spaces
 
+        from optreward.interop.wrappers import may_change_steps, wrappers_of
+
         env = self.make()
         own = env.unwrapped
         for what, space in (("observations", env.observation_space), ("actions", env.action_space)):
@@ -116,16 +129,22 @@ class Imported(Domain):
             raise self._refusal("it exposes no transition table, `P[state][action]`")
         if not hasattr(own, "initial_state_distrib"):
             raise self._refusal("it does not say where episodes start, in `initial_state_distrib`")
+        for wrapper in filter(may_change_steps, wrappers_of(env)):
+            raise self._refusal(f"its table lacks what the wrapper {type(wrapper).__name__} does")
+        if getattr(own, "fickle_passenger", False):  # Too rare to meet by chance.
+            raise self._refusal("a fickle passenger is not in its table")
         with self._reading():
             if own.P != self.make().unwrapped.P:
                 raise self._refusal("its table is another each time that it is made")
-            self._play(env)
+            if reason := table_trial.departure(env, self.time_limit()):
+                raise self._refusal(reason)
         return own
 
     def _refusal(self, reason: str) -> InputError:
         return InputError(
-            f"{self.name} cannot be imported: {reason}. FrozenLake, Taxi and CliffWalking can. For "
-            "others, use a learner that needs no table, such as learner.name = 'deep-ppo'."
+            f"{without_folder(self.name)} cannot be imported: {reason}. FrozenLake, Taxi and "
+            "CliffWalking can. For others, use a learner that needs no table, such as "
+            "learner.name = 'deep-ppo'."
         )
 
     @contextlib.contextmanager
@@ -134,21 +153,8 @@ class Imported(Domain):
             yield
         except InputError:
             raise
-        except Exception as error:
-            raise self._refusal(f"trying it against its table raised {error!r}") from error
-
-    def _play(self, env: Any) -> None:
-        """Wrappers, and options such as Taxi's fickle passenger, act outside the table."""
-        if getattr(env.unwrapped, "fickle_passenger", False):  # Too rare to meet by chance.
-            raise self._refusal("a fickle passenger is not in its table")
-        state, _ = env.reset(seed=0)
-        for action in np.random.default_rng(0).integers(env.action_space.n, size=TRIAL_STEPS):
-            *outcome, truncated, _ = env.step(int(action))
-            if tuple(outcome) not in [tuple(each[1:]) for each in env.unwrapped.P[state][action]]:
-                raise self._refusal(
-                    f"action {action} in state {state} gave {tuple(outcome)}, which its table lacks"
-                )
-            state = env.reset()[0] if outcome[2] or truncated else outcome[0]
+        except (Exception, SystemExit) as error:
+            raise self._refusal(f"trying it against its table raised {described(error)}") from error
 
     @cached_property
     def reachable(self) -> tuple[list[tuple[float, bool]], list[int]]:

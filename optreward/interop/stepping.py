@@ -1,74 +1,44 @@
 """Any Gymnasium environment as dynamics, which compiled learners step through Python.
 
-Each episode is reset with a seed of its own. So an environment need not pickle for a lifetime to
-resume: a new one is given that seed and the episode's actions so far.
+Each copy is one environment, made at birth and kept for life, and each episode is reset with a seed
+of its own. So a lifetime repeats, whatever the environment keeps from one episode to the next.
+
+An environment need not pickle for a lifetime to resume: a new one is given the episode's seed and
+its actions so far. A lifetime pauses only where that has been shown to give the very same state.
+Otherwise all its episodes would have to be played again, which is most of the cost of living it.
 """
 
 import copy
 import dataclasses
-import sys
+import random
 import time
-import traceback
-import warnings
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 import cloudpickle
-import gymnasium
 import numpy as np
-from gymnasium.envs.registration import load_env_creator
 from numpy.typing import NDArray
 
-from optreward.core import dynamics, fingerprints
+from optreward.core import dynamics
 from optreward.core.dynamics import DRAW, FAILED, GOES_ON, RESET, TERMINATED, TRUNCATED
-from optreward.core.errors import InputError, RunError
-from optreward.core.modules import is_installed, is_library
+from optreward.core.errors import InputError, RunError, quote
 from optreward.core.problem import Arrays
 from optreward.core.user_functions import Function
-from optreward.interop import importing
-from optreward.interop.rewarded import OWN, amount_of, offered
+from optreward.interop.comparison import hold_the_same
+from optreward.interop.failures import described
+from optreward.interop.maker import Maker
 from optreward.interop.spaces import Translator
+from optreward.interop.terms import OWN, amount_of, find, is_number, offered
 
 ENDING = "terminated"
 """The event that every such domain counts."""
 
 UNSEEDED = (
-    "The same seed and actions must give the same episode: let it draw only from self.np_random, "
-    "after super().reset(seed=seed), and keep nothing from earlier episodes. Or use a trainer."
+    "Two new environments must give the same episodes for the same seeds and actions: let it draw "
+    "only from self.np_random, after super().reset(seed=seed), and share nothing that changes with "
+    "its other instances. Or use a trainer."
 )
-
-
-class Maker:
-    """Makes an environment without its time limit. It pickles with a user's own code."""
-
-    def __init__(self, name: str, options: Mapping[str, Any]) -> None:
-        self.name, self.options = importing.without_folder(name), dict(options)
-        make: Any = gymnasium.make
-        with importing.making(name) as wanted:
-            env = make(wanted, **options)
-            spec = gymnasium.spec(env.spec.id)
-            creator: Any = spec.entry_point
-            creator = load_env_creator(creator) if isinstance(creator, str) else creator
-            self.version = _version(creator)
-        self.limit = env.spec.max_episode_steps or getattr(env.unwrapped, "max_steps", None)
-        self.spaces = env.observation_space, env.action_space
-        env.close()
-        bare = {"max_episode_steps": None, "order_enforce": False, "disable_env_checker": True}
-        self._spec = dataclasses.replace(spec, entry_point=creator, **bare)  # type: ignore[arg-type]
-        self.options.pop("max_episode_steps", None)
-
-    def __call__(self) -> Any:
-        with warnings.catch_warnings(action="ignore"):
-            return gymnasium.make(self._spec, **self.options)
-
-
-def _version(creator: Any) -> str | None:
-    """A hash of the code that makes an environment, if that is the user's."""
-    home = getattr(creator, "__module__", "")
-    if home != "__main__" and is_library(sys.modules.get(home)):
-        return None
-    return fingerprints.of_function(creator, home)
 
 
 class Stepping:
@@ -86,7 +56,15 @@ class Stepping:
         self.row = self.spaces.row(len(self.terms) + len(self.events), np.dtype("u1"))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return object.__new__, (Stepping,), cloudpickle.dumps(vars(self))
+        try:
+            return object.__new__, (Stepping,), cloudpickle.dumps(vars(self))
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"{self.maker.name} cannot be sent to workers: {error!r}. Let its code and its "
+                "arguments use only plain data, and make the rest in its __init__."
+            ) from error
 
     def __setstate__(self, pickled: bytes) -> None:
         vars(self).update(cloudpickle.loads(pickled))
@@ -107,47 +85,73 @@ class Session:
     shared = 0
 
     def __init__(self, stepping: Stepping, rows: NDArray[np.void], saved: Arrays | None) -> None:
-        self.stepping, self.translator, self.function = (
-            stepping,
-            stepping.translator,
-            stepping.function,
-        )
+        self.stepping = stepping
+        self.translator = stepping.translator
+        self.function = stepping.function
         self.names = [*stepping.terms, *stepping.events[:-1]]
-        self.actions, self.amounts = list(rows["action"]), list(rows["amounts"])
+        self.actions = list(rows["action"])
+        self.amounts = list(rows["amounts"])
         self.observations = rows["observation"]
-        self.met: dict[str, Any] = {}
-        """What the last step offered as terms, unless only its own reward is wanted."""
-        self._copies, self._error = [_Copy() for _ in rows], None
+        self.offer: dict[str, Any] = {}
+        """What the last step offered as terms. It may lack `own`."""
+        self._copies = [_Copy() for _ in rows]
+        self._error: BaseException | None = None
         self._callback = dynamics.FUNCTION(self._called)
         self.address = dynamics.address_of(self._callback)
         began = time.monotonic()
         if saved:
             self._catch_up(rows, saved)
-        self.opening = time.monotonic() - began
+        self.opening = 2 * (time.monotonic() - began)  # `saved` catches up too.
 
     def _catch_up(self, rows: NDArray[np.void], saved: Arrays) -> None:
         stored = rows.copy()
         for number in np.flatnonzero(saved["started"]).tolist():
-            self.ask(RESET, number, int(saved["luck"][number]))
-            for action in saved[f"actions_{number}"]:
-                self.actions[number][:] = action
-                self.ask(dynamics.STEP, number, 0)
+            self._play_again(number, int(saved["luck"][number]), saved[f"actions_{number}"])
         if not np.array_equal(stored["observation"], self.observations):
             raise RunError(f"An episode of {self.stepping.maker.name} went another way. {UNSEEDED}")
         rows[:] = stored
 
-    def saved(self) -> Arrays:
+    def _play_again(self, number: int, luck: int, actions: Any) -> None:
+        self.ask(RESET, number, luck)
+        for action in actions:
+            self.actions[number][:] = action
+            self.ask(dynamics.STEP, number, 0)
+
+    def saved(self) -> Arrays | None:
+        began = time.monotonic()
+        can_resume = self._is_as_if_new()
+        self.opening = max(self.opening, 2 * (time.monotonic() - began))
+        if not can_resume:
+            return None
         return {
-            "started": np.array([own.env is not None for own in self._copies]),
-            "luck": np.array([own.luck for own in self._copies], np.uint64),
-            **{f"actions_{at}": np.array(own.actions) for at, own in enumerate(self._copies)},
+            "started": np.array([each.env is not None for each in self._copies]),
+            "luck": np.array([each.luck for each in self._copies], np.uint64),
+            **{f"actions_{at}": np.array(each.actions) for at, each in enumerate(self._copies)},
         }
+
+    def _is_as_if_new(self) -> bool:
+        """Whether new environments reach the state of these by playing only their last episodes."""
+        twin = Session(self.stepping, np.zeros(len(self._copies), self.stepping.row), None)
+        twin.function = None  # The terms function is to see each step once.
+        with global_generators_kept() as before:
+            try:
+                for number, used in enumerate(self._copies):
+                    if used.env is not None:
+                        twin._play_again(number, used.luck, used.actions)
+                        if not hold_the_same(used.env, twin._copies[number].env):
+                            return False
+                return hold_the_same(before, _global_generators())
+            except InputError:  # Those actions were meant for the used environment.
+                return False
+            finally:
+                with suppress(InputError):
+                    twin.close()
 
     def _called(self, request: int, number: int, luck: int, *others: Any) -> int:
         try:
             return self._do(request, number, luck)
         except BaseException as error:  # It cannot pass through compiled code.
-            self._error = error  # type: ignore[assignment]
+            self._error = error
             return FAILED
 
     def ask(self, request: int, number: int, luck: int) -> int:
@@ -156,30 +160,45 @@ class Session:
         return status
 
     def _do(self, request: int, number: int, luck: int) -> int:
-        own, status = self._copies[number], GOES_ON
+        this = self._copies[number]
+        status = GOES_ON
         if request == DRAW:
             return status
         if request == RESET:
-            own.env = self.stepping.maker() if own.env is None else own.env
-            own.luck, own.actions = luck, []
-            observation, _ = own.env.reset(seed=luck >> 32)
+            if this.env is None:
+                this.env = self.stepping.maker()
+            this.luck = luck
+            this.actions = []
+            observation, _ = this.env.reset(seed=luck >> 32)
         else:
-            own.actions.append(self.actions[number].tolist())
-            action, amounts = self.translator.action(self.actions[number]), self.amounts[number]
-            observation, reward, terminated, truncated, info = own.env.step(action)
-            if self.function or self.names != [OWN]:
-                self.met = offered(
-                    self.function, (own.observation, action, observation, info), reward
-                )
-                amounts[:-1] = [amount_of(name, self.met.get(name, 0)) for name in self.names]
-            else:
-                amounts[0], self.met = amount_of(OWN, reward), info
+            this.actions.append(self.actions[number].tolist())
+            action = self.translator.action(self.actions[number])
+            observation, reward, terminated, truncated, info = this.env.step(action)
+            amounts = self.amounts[number]
+            self.offer = info
+            if self.function or len(self.names) > 1:
+                step = this.observation, action, observation, info
+                offer = self.offer = offered(self.function, step, reward)
+                reward = offer[OWN]
+                for at, name in enumerate(self.names[1:], 1):
+                    amounts[at] = amount_of(name, find(offer, name, 0))
+            amounts[0] = reward if isinstance(reward, float) else self._own_reward(reward)
             amounts[-1] = bool(terminated)
             status = TERMINATED if terminated else TRUNCATED if truncated else GOES_ON
         self.observations[number] = self.translator.numbers(observation)
         if self.function:  # An environment may write its next observation into the same array.
-            own.observation = copy.deepcopy(observation)
+            this.observation = copy.deepcopy(observation)
         return status
+
+    def _own_reward(self, reward: Any) -> float:
+        if not is_number(reward):
+            raise InputError(
+                f"{self.stepping.maker.name} paid {quote(reward)} on a step, which is not one "
+                "number. Register it with a wrapper that pays one number and keeps the parts in "
+                "info, as MO-Gymnasium's LinearReward does. They are then terms such as "
+                "'vector_reward.0'."
+            )
+        return amount_of(OWN, reward)
 
     def explain(self, call: Any) -> NoReturn:
         name, error = self.stepping.maker.name, self._error
@@ -188,14 +207,31 @@ class Session:
             at = int(np.argmin(np.isfinite(numbers)))
             what = [*self.names, ENDING, *self.stepping.spaces.names][at]
             raise InputError(f"{name} gave {numbers[at]} for {what}, which must be finite.")
-        if isinstance(error, InputError) or not isinstance(error, Exception):
+        if isinstance(error, InputError) or not isinstance(error, Exception | SystemExit):
             raise error
-        frames = traceback.extract_tb(error.__traceback__)
-        last = ([f for f in frames if not is_installed(Path(f.filename))] or frames)[-1]
-        where = f" ({Path(last.filename).name}, line {last.lineno})" * (last.filename != __file__)
-        raise InputError(f"Stepping {name} raised {error!r}{where}.") from error
+        raise InputError(f"Stepping {name} raised {described(error)}.") from error
 
     def close(self) -> None:
-        for own in self._copies:
-            if own.env is not None:
-                own.env.close()
+        try:
+            for each in self._copies:
+                if each.env is not None:
+                    each.env.close()
+        except Exception as error:
+            if self._error is None:  # Otherwise that error is the one to tell of.
+                name = self.stepping.maker.name
+                raise InputError(f"Closing {name} raised {described(error)}.") from error
+
+
+def _global_generators() -> tuple[Any, Any]:
+    return random.getstate(), np.random.get_state()
+
+
+@contextmanager
+def global_generators_kept() -> Iterator[tuple[Any, Any]]:
+    """Some environments seed Python's or NumPy's generator as they reset, and then draw from it."""
+    states = _global_generators()
+    try:
+        yield states
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])

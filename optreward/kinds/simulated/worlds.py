@@ -1,13 +1,14 @@
 """The two sources of dynamics, a simulator and a Gymnasium environment, in one shape."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from optreward.core import user_code, user_functions
 from optreward.core.dynamics import Dynamics
-from optreward.core.errors import InputError, quote, suggest
+from optreward.core.errors import InputError, quote
 from optreward.core.problem import Needs
 from optreward.formulas.vocabulary import input_names
 from optreward.kinds import episodic, learning
@@ -18,6 +19,9 @@ from optreward.planning.limits import USUAL_LIMIT
 from optreward.simulators.interface import OWN, Stepped
 from optreward.simulators.program import Program
 from optreward.spec.drafts import Draft
+
+if TYPE_CHECKING:
+    from optreward.interop.stepping import Stepping
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,8 @@ def of_simulator(draft: Draft, named: Named) -> World:
 
 def of_gymnasium(draft: Draft) -> World:
     from optreward.interop import stepping, trying  # Gymnasium is slow to import.
+    from optreward.interop.maker import Maker
+    from optreward.interop.stepping import ENDING
 
     given = draft.given
     given["domain"]["terms"] = user_code.located(given["domain"].get("terms"), draft.home)
@@ -99,27 +105,21 @@ def of_gymnasium(draft: Draft) -> World:
             f"domain.terms = {quote(domain.terms)} is not allowed: it should name a function, as "
             "in my_file.py:terms, or in Python be one. A list of names goes in domain.term_names."
         )
-    maker = stepping.Maker(domain.name, domain.options)
+    maker = Maker(domain.name, domain.options)
     dynamics = stepping.Stepping(maker, function)
-    met = trying.terms_met(dynamics, maker.limit)
-    if maker.limit is None and _lacks_limit(draft):
-        limit = episodic.limit_from_table(draft) or trying.time_limit(dynamics, USUAL_LIMIT)
-        given["lifetime"]["episode"] = limit
-    given["lifetime"].setdefault("episode", maker.limit)
-
-    terms = domain.term_names if domain.term_names is not None else _named_terms(draft)
-    if terms is None:
-        terms = [name for name in met if name not in learning.RESERVED]
-    terms = list(dict.fromkeys([OWN, *terms, *domain.rare]))
+    named = domain.term_names if domain.term_names is not None else _named_terms(draft)
     weights = given["fitness"].get("weights")
-    counted = [name for name in weights if name not in terms] if isinstance(weights, dict) else []
-    counted = [name for name in counted if name != stepping.ENDING]
+    weighted = [name for name in weights if name != ENDING] if isinstance(weights, dict) else []
+    trial = trying.Trial(dynamics, [*(named or ()), *domain.rare, *weighted])
+    if "episode" not in given["lifetime"]:
+        given["lifetime"]["episode"] = _time_limit(draft, dynamics)
+
+    if named is None:
+        named = [name for name in trial.usual_terms() if name not in learning.RESERVED]
+    terms = list(dict.fromkeys([OWN, *named, *domain.rare]))
+    counted = [name for name in weighted if name not in terms]
     for name in (*terms, *counted):
-        if name not in (*met, *domain.rare):
-            raise InputError(
-                f"The term {name!r} never appeared in {trying.STEPS} steps at random. "
-                f"{suggest(name, met)} If it appears only now and then, add it to domain.rare."
-            )
+        trial.check(name, is_rare=name in domain.rare)
     dynamics.count(terms, counted)
     identity = {"domain.name": maker.name, "environment's hash": maker.version}
     return World(
@@ -134,11 +134,21 @@ def of_gymnasium(draft: Draft) -> World:
     )
 
 
-def _lacks_limit(draft: Draft) -> bool:
-    """Whether it is scored by test episodes, and says nothing of their length."""
+def _time_limit(draft: Draft, dynamics: "Stepping") -> int | None:
+    """The environment's own, or else one that lets its test episodes end."""
+    from optreward.interop import trying
+
+    limit = dynamics.maker.limit
+    if dynamics.maker.limit_is_sure:
+        return limit
+    longest = functools.cache(lambda: max(trying.episode_lengths(dynamics), default=1))
+    if limit and longest() <= limit:
+        return limit
     lifetime = draft.given["lifetime"]
     usual = "life" if episodic.has_function(draft) and "tests" not in lifetime else "final"
-    return "episode" not in lifetime and lifetime.get("score", usual) == "final"
+    if lifetime.get("score", usual) != "final":
+        return None
+    return episodic.limit_from_table(draft) or USUAL_LIMIT * math.ceil(2 * longest() / USUAL_LIMIT)
 
 
 def _named_terms(draft: Draft) -> list[str] | None:

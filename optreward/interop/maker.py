@@ -1,0 +1,125 @@
+"""Making a user's Gymnasium environment again, also in a process that never registered it."""
+
+import dataclasses
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+import gymnasium
+from gymnasium.envs import registration
+from gymnasium.envs.registration import EnvSpec
+
+from optreward.core import fingerprints
+from optreward.core.errors import InputError
+from optreward.core.modules import is_library
+from optreward.interop import importing
+from optreward.interop.wrappers import time_limits
+
+_LOCK = threading.RLock()
+
+
+@dataclasses.dataclass
+class Definition:
+    """All that defines an environment. It pickles with a user's own code."""
+
+    spec: EnvSpec
+    """As it was registered, with the domain's options among its `kwargs`."""
+    specs: dict[str, EnvSpec]
+    """Those of the environments that it makes in turn, by the names that it asks for."""
+    creators: dict[str, Callable[..., Any]]
+    """The environments and wrappers that any of these specs name as "module:name"."""
+
+
+class Maker:
+    """Each call makes a new environment, as `gymnasium.make` would."""
+
+    def __init__(self, name: str, options: Mapping[str, Any]) -> None:
+        self.name = importing.without_folder(name)
+        self._located_name = name
+        specs: dict[str, EnvSpec] = {}
+        creators: dict[str, Callable[..., Any]] = {}
+        make: Any = gymnasium.make
+        with importing.making(name) as wanted, _remembering(specs, creators):
+            env = make(wanted, **options)
+            registered = specs.pop(wanted)
+            self.spaces = env.observation_space, env.action_space
+            self.limit, self.limit_is_sure = _time_limit(env)
+            env.close()
+            creator = registered.entry_point
+            self.version = _version(creators[creator] if isinstance(creator, str) else creator)
+        self.definition = Definition(_with_options(registered, options), specs, creators)
+        with importing.making(name), self._make() as another:
+            is_shared = another.unwrapped is env.unwrapped
+        if is_shared:
+            raise InputError(
+                f"{self.name} gives the same object each time that it is made, but a lifetime "
+                "needs several. Let its entry point make a new environment at every call."
+            )
+
+    def __call__(self) -> Any:
+        with importing.making(self._located_name):
+            return self._make()
+
+    def _make(self) -> Any:
+        definition = self.definition
+        with _remembering(dict(definition.specs), dict(definition.creators)):
+            return gymnasium.make(definition.spec)
+
+
+def _with_options(spec: EnvSpec, options: Mapping[str, Any]) -> EnvSpec:
+    """It loses its checks, and a time limit that no wrapper sees: `lifetime.episode` is that."""
+    kwargs = {**spec.kwargs, **options}
+    kwargs.pop("disable_env_checker", None)
+    limit = kwargs.pop("max_episode_steps", None) or spec.max_episode_steps
+    if limit == -1 or not spec.additional_wrappers:
+        limit = None
+    return dataclasses.replace(
+        spec, kwargs=kwargs, max_episode_steps=limit, order_enforce=False, disable_env_checker=True
+    )
+
+
+def _time_limit(env: Any) -> tuple[int | None, bool]:
+    """With whether it is sure that no episode is longer."""
+    sure, beneath = time_limits(env)
+    if sure:
+        return min(sure), True
+    limit = beneath[0] if beneath else getattr(env.unwrapped, "max_steps", None)  # as in MiniGrid
+    return (int(limit) if isinstance(limit, Integral) and int(limit) > 0 else None), False
+
+
+@contextmanager
+def _remembering(specs: dict[str, EnvSpec], creators: dict[str, Any]) -> Iterator[None]:
+    """Meanwhile `gymnasium.make` looks names up in these first, and adds what it finds elsewhere.
+
+    A worker has neither the user's registrations nor, on another machine, their modules.
+    """
+
+    def remembered(look_up: Callable[[str], Any], known: dict[str, Any]) -> Any:
+        def look_up_once(name: str) -> Any:
+            if name not in known:
+                known[name] = look_up(name)
+            return known[name]
+
+        return look_up_once
+
+    with _LOCK:
+        find_spec = registration._find_spec
+        load_env_creator = registration.load_env_creator
+        registration._find_spec = remembered(find_spec, specs)
+        registration.load_env_creator = remembered(load_env_creator, creators)
+        try:
+            yield
+        finally:
+            registration._find_spec = find_spec
+            registration.load_env_creator = load_env_creator
+
+
+def _version(creator: Any) -> str | None:
+    """A hash of the code that makes an environment, if that is the user's."""
+    home = getattr(creator, "__module__", "")
+    if home != "__main__" and is_library(sys.modules.get(home)):
+        return None
+    return fingerprints.of_function(creator, home)

@@ -1,0 +1,124 @@
+"""`Rewarded` around a vector environment, which pays each member as if it were wrapped alone."""
+
+import copy
+import functools
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorWrapper
+from gymnasium.vector.utils import iterate
+
+from optreward.core.errors import InputError
+from optreward.interop.payer import TOTALS, Payer
+from optreward.interop.terms import Terms
+
+
+class RewardedVector(VectorWrapper):
+    def __init__(
+        self,
+        env: Any,
+        reward: Mapping[str, float],
+        terms: Terms | None = None,
+        *,
+        rare: Collection[str] = (),
+        goal_free: Collection[str] = (),
+    ) -> None:
+        super().__init__(env)
+        self._payer = Payer(reward, terms, rare, goal_free)
+        # Metadata can be shared with other vectors, so what this one says of itself comes first.
+        declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+        self._mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
+        self._totals = [self._payer.zeros() for _ in range(self.num_envs)]
+        self._ended = np.zeros(self.num_envs, np.bool_)
+        self._observations: list[Any] = []
+        env.unwrapped._add_info = functools.partial(_add_info_exactly, env.unwrapped)
+
+    def _members(self, space: Any, batch: Any) -> list[Any]:
+        """Only a terms function looks at observations and actions."""
+        if not self._payer.terms:
+            return [None] * self.num_envs
+        return list(iterate(space, copy.deepcopy(batch)))
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        restarted = (options or {}).get("reset_mask", np.ones(self.num_envs, np.bool_))
+        observations, info = self.env.reset(seed=seed, options=options)
+        for member in np.flatnonzero(restarted):
+            self._totals[member] = self._payer.zeros()
+            self._ended[member] = False
+        self._observations = self._members(self.observation_space, observations)
+        return observations, info
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Any]:
+        observations, rewards, terminated, truncated, info = self.env.step(actions)
+        ended = np.logical_or(terminated, truncated)
+        paid = np.zeros(self.num_envs)
+        next_observations = self._members(self.observation_space, observations)
+        for member, action in enumerate(self._members(self.action_space, actions)):
+            if self._ended[member]:
+                self._totals[member] = self._payer.zeros()
+                if self._mode == AutoresetMode.NEXT_STEP:
+                    continue  # This step only started its next episode.
+            reached = next_observations[member]
+            member_info = self._info_of(info, member)
+            if ended[member] and self._mode == AutoresetMode.SAME_STEP:
+                reached, member_info = _final_step(member_info)
+            step = self._observations[member], action, reached, member_info
+            amounts = self._payer.amounts(step, rewards[member], ended[member])
+            paid[member] = self._payer.pay(amounts)
+            for term, amount in amounts.items():
+                self._totals[member][term] += amount
+        self._observations = next_observations
+        self._ended = ended
+        return observations, paid, terminated, truncated, self._with_totals(info)
+
+    def _info_of(self, info: Any, member: int) -> dict[str, Any]:
+        """In a vector's info, `_key` says which members have `key`."""
+        if isinstance(info, list):  # as DictInfoToList gives it
+            return dict(info[member])
+        masks = {f"_{key}" for key in info}
+        found = {}
+        for key, values in info.items():
+            if key in masks or (f"_{key}" in info and not info[f"_{key}"][member]):
+                continue
+            if isinstance(values, Mapping):
+                found[key] = self._info_of(values, member)
+            elif isinstance(values, list | tuple) or getattr(values, "ndim", 0):
+                found[key] = values[member] if len(values) == self.num_envs else values
+            else:
+                found[key] = values
+        return found
+
+    def _with_totals(self, info: Any) -> Any:
+        if isinstance(info, list):
+            pairs = zip(info, self._totals, strict=True)
+            return [{**each, TOTALS: dict(totals)} for each, totals in pairs]
+        totals = {term: np.array([each[term] for each in self._totals]) for term in self._totals[0]}
+        everyone = np.ones(self.num_envs, np.bool_)
+        totals |= {f"_{term}": everyone for term in totals}
+        return {**info, TOTALS: totals, f"_{TOTALS}": everyone}
+
+
+def _final_step(info: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The observation and info with which an episode ended, on a step that also began the next."""
+    if "final_obs" not in info:
+        raise InputError(
+            "This vector environment resets on the step that ends an episode, but its info has no "
+            "'final_obs', so Rewarded cannot see that step. Wrap each member in Rewarded instead."
+        )
+    return info["final_obs"], info.get("final_info", {})
+
+
+def _add_info_exactly(env: Any, batch: dict[str, Any], info: Mapping[str, Any], member: int) -> Any:
+    """Add a member's info to a vector's, in arrays that are wide enough to hold it.
+
+    Gymnasium gives each array the type of its first value, so after a 0 it would store 0.7 as 0.
+    """
+    for key, value in info.items():
+        held = batch.get(key)
+        is_numeric = isinstance(value, int | float | np.generic | np.ndarray)
+        if is_numeric and isinstance(held, np.ndarray) and held.dtype.kind in "biuf":
+            dtype = np.asarray(value).dtype
+            if dtype.kind in "biuf":
+                batch[key] = held.astype(np.promote_types(held.dtype, dtype), copy=False)
+    return type(env)._add_info(env, batch, info, member)
