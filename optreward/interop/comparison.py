@@ -7,6 +7,7 @@ from types import CellType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
+from gymnasium.wrappers import PassiveEnvChecker
 
 
 def hold_the_same(first: Any, second: Any) -> bool:
@@ -46,6 +47,8 @@ def _parts(item: Any) -> list[Any]:
         return [item.__func__, item.__self__]
     if isinstance(item, CellType):
         return [item.cell_contents]
+    if type(item) is PassiveEnvChecker:  # What it notes of its first steps changes no episode.
+        return [item.env]
     if (mujoco := sys.modules.get("mujoco")) and type(item) is mujoco.MjData:
         # Its pickle also holds timings. This is all that MuJoCo's next step depends on.
         wanted = mujoco.mjtState.mjSTATE_INTEGRATION

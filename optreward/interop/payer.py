@@ -1,6 +1,5 @@
 """The weighted sum that `Rewarded` pays, for a step as it was taken or with another goal."""
 
-import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -58,9 +57,14 @@ class Payer:
         self._met: dict[Path, None] = {}
         self._steps = 0
         self._own_is_replaced = False
+        self._own_is_number = True
 
     def zeros(self) -> dict[str, float]:
         return dict.fromkeys([*self.weights, OWN], 0.0)
+
+    def shown(self, totals: Mapping[str, float]) -> dict[str, float]:
+        """A copy for `info`. A reward that is a vector has no one total."""
+        return {term: x for term, x in totals.items() if self._own_is_number or term != OWN}
 
     def amounts(self, step: tuple[Any, ...], reward: Any, ended: bool) -> dict[str, float]:
         """Of the terms that a step has, and of `own`. `step` has the arguments of `terms`."""
@@ -70,8 +74,9 @@ class Payer:
         for term in self.weights:
             if (value := find(offer, term)) is not MISSING:
                 amounts[term] = amount_of(term, value)
-        if OWN not in amounts:  # A vector has no one total.
-            amounts[OWN] = amount_of(OWN, offer[OWN]) if is_number(offer[OWN]) else math.nan
+        self._own_is_number = is_number(offer[OWN])
+        if self._own_is_number:
+            amounts[OWN] = amount_of(OWN, offer[OWN])
         if self._unmet:
             self._unmet -= amounts.keys()
             self._await(offer, ended)

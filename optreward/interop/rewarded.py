@@ -89,7 +89,7 @@ class Rewarded(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
             self._keep(observation)
         for term, amount in amounts.items():
             self._totals[term] += amount
-        info = {**info, TOTALS: dict(self._totals)}
+        info = {**info, TOTALS: self._payer.shown(self._totals)}
         if self._payer.goal_free:
             info[GOAL_FREE] = {term: amounts.get(term, 0.0) for term in self._payer.goal_free}
         if ended:  # An environment may start its next episode by itself.

@@ -90,10 +90,10 @@ class RewardedVector(VectorWrapper):
         return found
 
     def _with_totals(self, info: Any) -> Any:
+        members = list(map(self._payer.shown, self._totals))
         if isinstance(info, list):
-            pairs = zip(info, self._totals, strict=True)
-            return [{**each, TOTALS: dict(totals)} for each, totals in pairs]
-        totals = {term: np.array([each[term] for each in self._totals]) for term in self._totals[0]}
+            return [{**each, TOTALS: totals} for each, totals in zip(info, members, strict=True)]
+        totals = {term: np.array([each[term] for each in members]) for term in members[0]}
         everyone = np.ones(self.num_envs, np.bool_)
         totals |= {f"_{term}": everyone for term in totals}
         return {**info, TOTALS: totals, f"_{TOTALS}": everyone}

@@ -216,7 +216,7 @@ class Session:
             for each in self._copies:
                 if each.env is not None:
                     each.env.close()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if self._error is None:  # Otherwise that error is the one to tell of.
                 name = self.stepping.maker.name
                 raise InputError(f"Closing {name} raised {described(error)}.") from error

@@ -3,8 +3,10 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv
 from gymnasium.utils.env_checker import check_env
+from gymnasium.wrappers import ClipReward, RecordEpisodeStatistics, TimeLimit
 
 import optreward
 from optreward import InputError
@@ -103,6 +105,73 @@ def test_others_are_refused_with_the_reason(spec, reason, monkeypatch):
         monkeypatch.setitem(gymnasium.registry, own.id, own)
     with pytest.raises(InputError, match=reason):
         optreward.evaluate(spec, settings={"learner.name": "q-learning"})
+
+
+def calm_lake(kind=FrozenLakeEnv):
+    return kind(map_name="8x8", is_slippery=False)
+
+
+def changed_lake(**methods):
+    return lambda: calm_lake(type("Lake", (FrozenLakeEnv,), methods))
+
+
+def richer_goal(self, action):
+    state, reward, *rest = FrozenLakeEnv.step(self, action)
+    return state, 5 * reward, *rest
+
+
+def impatient(self, action):
+    state, reward, terminated, _, info = FrozenLakeEnv.step(self, action)
+    return state, reward, terminated, state == 3, info
+
+
+def elsewhere(self, *, seed=None, options=None):
+    FrozenLakeEnv.reset(self, seed=seed)
+    self.s = 1
+    return 1, {}
+
+
+class Grippy(FrozenLakeEnv):
+    """Every outcome is in its table, but the one that is meant comes too often."""
+
+    def step(self, action):
+        chosen = self.np_random.choice(3, p=[0.2, 0.6, 0.2])
+        outcomes = self.P[self.s][action]
+        _, self.s, reward, terminated = outcomes[chosen % len(outcomes)]
+        return self.s, reward, terminated, False, {}
+
+
+@pytest.mark.parametrize(
+    ("entry_point", "reason"),
+    [
+        (changed_lake(step=richer_goal), r"gave \(63, 5.0, True\), which its table lacks"),
+        (changed_lake(step=impatient), "cut an episode short"),
+        (changed_lake(reset=elsewhere), "started in state 1"),
+        (changed_lake(step=lambda *_: 1 / 0), r"ZeroDivisionError.*test_gymnasium.py, line"),
+        (Grippy, "its table's chance is 0.333"),
+        (lambda: ClipReward(calm_lake(), 0, 0.5), "what the wrapper ClipReward does"),
+    ],
+)
+def test_a_table_that_is_not_the_whole_environment_is_refused(entry_point, reason, monkeypatch):
+    monkeypatch.setitem(gymnasium.registry, "Lake-v0", EnvSpec("Lake-v0", entry_point))
+    with pytest.raises(InputError, match=reason):
+        study(spec_of("Lake-v0"), {"learner.name": "q-learning"})
+
+
+def test_under_a_wrapper_it_is_stepped_unless_that_only_watches_or_limits(monkeypatch):
+    def made(wrap):
+        def entry_point():
+            env = wrap(gymnasium.make("FrozenLake-v1"))
+            assert env.spec  # Once this has been read, it is also the outer environment's.
+            return env
+
+        monkeypatch.setitem(gymnasium.registry, "Lake-v0", EnvSpec("Lake-v0", entry_point))
+        return study(spec_of("Lake-v0"))
+
+    assert made(lambda env: ClipReward(env, 0, 0.5)).space.terms == ["own", "prob"]
+    watched = made(lambda env: TimeLimit(RecordEpisodeStatistics(env), 300))
+    assert watched.space.terms == ["step_0", "end_0", "end_1"]
+    assert watched.lifetime.episode == 100
 
 
 @pytest.mark.parametrize("delayed", [False, True])

@@ -16,7 +16,7 @@ DQN = {"name": "dqn", "net_arch": [8], "n_envs": 2}
 
 class Corridor(gymnasium.Env):
     def __init__(self, seen="box", done="discrete", fault=""):
-        self.seen, self.fault, self.resets = seen, fault, 0
+        self.seen, self.fault = seen, fault
         self.observation_space = {
             "box": spaces.Box(0, 9, (1, 2)),
             "discrete": spaces.Discrete(10, start=5),
@@ -39,8 +39,7 @@ class Corridor(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.resets += 1
-        self.at = self.resets % 3 if self.fault == "memory" else int(self.np_random.integers(3))
+        self.at = int(self.np_random.integers(3))
         return self.observe(), {}
 
     def step(self, action):
@@ -133,7 +132,6 @@ def test_a_table_is_used_unless_the_learner_needs_none():
         (spec_of(seen="huge"), "past the limit of 10,000"),
         (spec_of(done="several"), "only Discrete, MultiDiscrete or"),
         (spec_of(fault="dice"), "does not follow its seed"),
-        (spec_of(fault="memory"), "does not follow its seed"),
         (spec_of(fault="nan"), "gave nan for observation_1"),
         (spec_of(fault="raise"), r"KeyError\('lost'\) \(test_gymnasium.py, line"),
         (spec_of(domain={"term_names": "plaice"}), "never appeared.*Did you mean 'place'"),

@@ -1,7 +1,11 @@
+import copy
+
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import Autoreset
+from gymnasium.wrappers.vector import DictInfoToList
 
 from optreward import InputError, Rewarded
 
@@ -91,3 +95,112 @@ def test_it_passes_gymnasiums_own_check():
 
     with pytest.warns(UserWarning, match="different from the unwrapped"):
         check_env(Rewarded(gymnasium.make("MountainCar-v0"), {"own": 2}), skip_render_check=True)
+
+
+class Told(gymnasium.Wrapper):
+    """Its reward and its info are functions of the action."""
+
+    def __init__(self, info=lambda action: {}, reward=lambda action: 1.0):
+        super().__init__(Counter())
+        self.info, self.reward = info, reward
+
+    def step(self, action):
+        observation, _, terminated, truncated, _ = self.env.step(action)
+        return observation, self.reward(action), terminated, truncated, self.info(action)
+
+
+def episode(env):
+    env.reset()
+    return [env.step(2) for _ in range(2)]
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("nothing", [0, False, np.float32(0), np.zeros((), int)])
+def test_a_vector_keeps_numbers_that_its_first_members_type_cannot_hold(mode, nothing):
+    def info(action):
+        amount = 0.3 * action if action else nothing
+        return {"pace": amount, "parts": {"pace": amount}}
+
+    vector = SyncVectorEnv([lambda: Told(info)] * 2, autoreset_mode=mode)
+    env = copy.deepcopy(Rewarded(vector, {"pace": 1, "parts.pace": 1}))
+    env.reset()
+    for _ in range(2):
+        assert env.step(np.array([0, 2]))[1].tolist() == [0, 1.2]
+
+
+def test_a_vector_may_give_its_info_as_a_list():
+    env = Rewarded(DictInfoToList(SyncVectorEnv([Counter] * 2)), {"push": 3})
+    env.reset()
+    _, paid, _, _, infos = env.step(np.array([1, 2]))
+    assert paid.tolist() == [3, 6]
+    assert [info["terms"]["push"] for info in infos] == [1, 2]
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_a_step_that_only_resets_pays_nothing_and_restarts_the_totals(inside):
+    def wrap(env):
+        return Rewarded(env, REWARD, gain)
+
+    env = Autoreset(wrap(Counter())) if inside else wrap(Autoreset(Counter()))
+    first = episode(env)
+    _, paid, _, _, info = env.step(2)
+    assert paid == 0
+    assert not any(info.get("terms", {}).values())
+    assert [env.step(2)[1:] for _ in range(2)] == [step[1:] for step in first]
+
+
+def test_dots_lead_into_nested_info_and_a_bare_name_is_refused():
+    def make():
+        return Told(lambda action: {"parts": {"pace": 0.5, "legs": [1, 4]}, "a.b": 10})
+
+    reward = {"parts.pace": 3, "parts.legs.1": 1, "a.b": 1}
+    assert episode(Rewarded(make(), reward))[0][1] == 15.5
+    for rare in ([], ["pace"]):
+        with pytest.raises(InputError, match=r'info\["parts"\]\["pace"\].*parts\.pace') as caught:
+            episode(Rewarded(make(), {"pace": 3}, rare=rare))
+        assert "rare" not in str(caught.value)
+    with pytest.raises(InputError, match=r"as in 'parts\.pace'"):
+        episode(Rewarded(make(), {"parts": 3}))
+
+
+def test_the_totals_of_a_rewarded_beneath_are_not_taken_for_a_rare_term():
+    inner = Rewarded(Counter(), {"own": 1, "goal": 5}, rare=["goal"])
+    assert episode(Rewarded(inner, {"own": 2, "goal": 1}, rare=["goal"]))[-1][1] == 2
+
+
+def test_a_reward_that_is_a_vector_is_paid_by_its_numbers():
+    def make():
+        return Told(lambda action: {"depth": 3}, lambda action: np.array([4.0, -1.0]))
+
+    assert episode(Rewarded(make(), {"depth": 2}))[0][1] == 6
+    *_, (_, paid, _, _, info) = episode(Rewarded(make(), {"own.0": 1, "own.1": 10}))
+    assert (paid, info["terms"]) == (-6, {"own.0": 8, "own.1": -2})
+    with pytest.raises(InputError, match=r"not a number.*'own\.0'"):
+        episode(Rewarded(make(), {"own": 1}))
+
+
+class Goal(Counter):
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return (achieved_goal == desired_goal).all(-1).astype(np.float32)
+
+
+def test_hindsight_replay_is_paid_with_the_weights_or_refused():
+    def relabelled(env, keeps_info=True):
+        infos = [step[4] if keeps_info else {} for step in episode(env)]
+        compute_reward = gymnasium.Wrapper(env).get_wrapper_attr("compute_reward")
+        achieved, desired = np.array([[2], [4]]), np.array([[4], [4]])
+        paid = compute_reward(achieved, desired, np.array(infos))
+        assert compute_reward(achieved[1], desired[1], infos[1]) == paid[1]
+        return paid.tolist()
+
+    reward = {"own": 10, "push": -1, "last": 0.5}
+    goal_free = ["push", "last"]
+    assert relabelled(Rewarded(Goal(), {"own": 10, "push": 0}), keeps_info=False) == [0, 10]
+    assert relabelled(Rewarded(Goal(), reward, goal_free=goal_free)) == [-2, 8.5]
+    with pytest.raises(InputError, match=r"goal_free=\['last'\]"):
+        relabelled(Rewarded(Goal(), reward, goal_free="push"))
+    with pytest.raises(InputError, match=r"no info.*copy_info_dict"):
+        relabelled(Rewarded(Goal(), reward, goal_free=goal_free), keeps_info=False)
+    with pytest.raises(InputError, match="terms function gives a term of that name"):
+        relabelled(Rewarded(Goal(), {"own": 1}, lambda *step: {"own": 2}))
+    assert not Rewarded(Counter(), reward).has_wrapper_attr("compute_reward")
