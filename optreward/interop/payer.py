@@ -127,7 +127,7 @@ class Payer:
                 "terms function gives a term of that name. Rename that term."
             )
         amounts = {OWN: np.asarray(reward, float)}
-        infos = [info] if isinstance(info, Mapping) or info is None else list(info)
+        infos: list[Any] = [info] if isinstance(info, Mapping) or info is None else list(info)
         for term in others:
             try:
                 kept = [each[GOAL_FREE][term] for each in infos]

@@ -11,7 +11,7 @@ from gymnasium.vector.utils import iterate
 
 from optreward.core.errors import InputError
 from optreward.interop.payer import TOTALS, Payer
-from optreward.interop.terms import Terms
+from optreward.interop.terms import Terms, is_sequence
 
 
 class RewardedVector(VectorWrapper):
@@ -83,7 +83,7 @@ class RewardedVector(VectorWrapper):
                 continue
             if isinstance(values, Mapping):
                 found[key] = self._info_of(values, member)
-            elif isinstance(values, list | tuple) or getattr(values, "ndim", 0):
+            elif is_sequence(values):
                 found[key] = values[member] if len(values) == self.num_envs else values
             else:
                 found[key] = values

@@ -48,7 +48,7 @@ def find(offer: Any, term: Any, default: Any = MISSING) -> Any:
             return offer[term]
         if isinstance(term, str) and term.isdecimal() and int(term) in offer:
             return offer[int(term)]
-    elif _is_sequence(offer) and term.isdecimal() and int(term) < len(offer):
+    elif is_sequence(offer) and term.isdecimal() and int(term) < len(offer):
         return offer[int(term)]
     if isinstance(term, str) and "." in term:
         outer, _, last = term.rpartition(".")
@@ -56,7 +56,7 @@ def find(offer: Any, term: Any, default: Any = MISSING) -> Any:
     return default
 
 
-def _is_sequence(value: Any) -> bool:
+def is_sequence(value: Any) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
@@ -68,7 +68,7 @@ def amount_of(term: str, value: Any) -> float:
     mend = ""
     if isinstance(value, Mapping) and value:
         mend = f" Name one of its parts as the term, as in '{term}.{next(iter(value))}'."
-    elif _is_sequence(value) and len(value):
+    elif is_sequence(value) and len(value):
         mend = f" Name one of its numbers as the term, as in '{term}.0'."
     raise InputError(f"The term {term!r} is {quote(value)} on a step, which is not a number.{mend}")
 
