@@ -104,8 +104,8 @@ class Session(Protocol):
     opening: float
     """The seconds that the next session would take to get as far as this one began."""
 
-    def saved(self) -> Arrays:
-        """What it needs to go on, besides the rows."""
+    def saved(self) -> Arrays | None:
+        """What it needs to go on, besides the rows. None if no other session could, just now."""
 
     def explain(self, call: np.void) -> NoReturn:
         """Raise the error behind a `CALL` that failed, or that left a number that is not finite."""

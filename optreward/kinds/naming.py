@@ -67,8 +67,7 @@ def _uses_table(draft: Draft) -> bool:
         return True
     if isinstance(learner, str) and learner in learners():
         return not learners()[learner].approximates
-    with imported(draft).make() as env:
-        return hasattr(env.unwrapped, "P")
+    return imported(draft).has_table()
 
 
 def imported(draft: Draft) -> Imported:

@@ -142,11 +142,15 @@ class Agent:
             if state is None:
                 living.begin(life)
                 program.be_born(life, program.mind)
-            resuming = session.opening + COPYING_SECONDS * self.new.size
-            ended = self._work(max(seconds, resuming / RESUMING_SHARE))
-            if self.clock["health"] == living.BROKEN:
-                session.explain(self.clock["failure"])
-            return self.steps - before, None if ended else (tuple(self.new.arrays), session.saved())
+            while True:
+                resuming = session.opening + COPYING_SECONDS * self.new.size
+                ended = self._work(max(seconds, resuming / RESUMING_SHARE))
+                if self.clock["health"] == living.BROKEN:
+                    session.explain(self.clock["failure"])
+                if ended:
+                    return self.steps - before, None
+                if (saved := session.saved()) is not None:  # Otherwise it cannot pause here.
+                    return self.steps - before, (tuple(self.new.arrays), saved)
 
     def _work(self, seconds: float) -> bool:
         arguments = self.life, self.program.mind
