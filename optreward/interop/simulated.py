@@ -84,10 +84,16 @@ class Simulated(gymnasium.Env[Any, Any]):
         return Fields("state", self._rows["state"]["now"])
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy goes on with the lifetime and the episode, as a stopped learner's does."""
+        """A copy goes on with the lifetime and the episode, as a stopped learner's does.
+
+        Where an episode cannot be played again to the same state, the copy needs a reset.
+        """
         is_open = self._session is not None
         saved = self._session.saved() if self._session is not None and self._age >= 0 else None
-        return vars(self) | {"_session": (is_open, saved)}
+        return vars(self) | {
+            "_session": (is_open, saved),
+            "_age": -1 if saved is None else self._age,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
