@@ -55,7 +55,9 @@ class Reply:
     result: Any = None
     """What a `Job` gave."""
     lost: str = ""
-    """Why a `Job` gave nothing: its process ended, or ran out of time."""
+    """Why a `Job` gave nothing by its own fault: it ran out of time or memory."""
+    interrupted: str = ""
+    """Why it gave nothing by no fault of its own, and may be run again: a worker was lost."""
     part: bytes | None = None
     """The same results as the file that stores them, where the worker has made that."""
 
@@ -76,7 +78,8 @@ class Needs(NamedTuple):
     """What each unit needs, where units must run in processes of their own."""
 
     cores: int = 1
-    gpus: float = 0
+    gpus: float | None = None
+    """With 0 a unit sees none of the machine's. With None it sees them all, and has no claim."""
     timeout: float | None = None
 
 
@@ -84,7 +87,8 @@ class Runner(Protocol):
     """What executors need: it runs units, and it pickles as plain data.
 
     In a process of its own, its `prepare(scratch)` is called first if it has one, with a folder
-    that lasts as long as that process. No time limit applies to that call.
+    that lasts as long as that process. If its units are `Job`s, its `make_ready()` is called before
+    each. No time limit applies to those calls.
     """
 
     def run(self, unit: Any, steps: int) -> Reply:

@@ -14,13 +14,14 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from optreward.execution.guardian import APART, adopt_orphans, bury_descendants, kill_descendants
-from optreward.execution.processes import usable_gpus
+from optreward.core.guardian import APART, adopt_orphans, bury_descendants, kill_descendants
+from optreward.execution import user_environment
+from optreward.execution.gpus import usable_gpus
 
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # It applies to Linux too.
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
@@ -30,8 +31,8 @@ OBJECT_STORE = 500_000_000  # bytes; the default reserves 30% of memory
 
 
 class PrivateRay:
-    def __init__(self, cores: int, cache: str) -> None:
-        """Start it, without waiting."""
+    def __init__(self, cores: int, cache: str, users: Mapping[str, str] = os.environ) -> None:
+        """Start it, without waiting. `users` is the environment in which users' code is to run."""
         short = len(os.fsencode(tempfile.gettempdir())) <= MAX_HOME - len("/ray-12345678")
         short |= os.name == "nt"  # Ray puts no sockets in files there.
         self.home = Path(tempfile.mkdtemp(prefix="ray-", dir=None if short else "/tmp"))
@@ -44,6 +45,7 @@ class PrivateRay:
             "OPTREWARD_CACHE": cache,
             "PYTHONUSERBASE": site.getuserbase(),
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+            user_environment.SAVED: user_environment.save(users, self.home),
         }
         self.process = subprocess.Popen(
             [sys.executable, "-P", __file__, str(cores), str(self.home)],

@@ -1,59 +1,39 @@
 """Processes on this machine, for units that hold the GIL or may crash."""
 
-import math
 import os
 import queue
-import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from optreward.core.errors import InputError
 from optreward.core.problem import Needs, Reply, Runner
+from optreward.execution.gpus import VISIBLE, shares, usable_gpus
 from optreward.execution.interface import UNITS_A_WORKER, Replies
 from optreward.execution.threads import usable_cores
 from optreward.execution.worker_process import WorkerProcess
 
-VISIBLE = "CUDA_VISIBLE_DEVICES"
-
-
-def usable_gpus() -> list[str]:
-    """As `VISIBLE` names them."""
-    if VISIBLE in os.environ:
-        return [name for name in os.environ[VISIBLE].split(",") if name.strip() not in ("", "-1")]
-    if not shutil.which("nvidia-smi"):
-        return []
-    lines = subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout.splitlines()
-    return [str(number) for number in range(sum(line.startswith(b"GPU ") for line in lines))]
-
 
 def check_fit(needs: Needs, places: list[tuple[float, float]], where: str) -> None:
     """One of these places, each with so many cores and GPUs, must have room for a unit."""
-    if not any(cores >= needs.cores and gpus >= needs.gpus for cores, gpus in places):
+    needed_gpus = needs.gpus or 0
+    if not any(cores >= needs.cores and gpus >= needed_gpus for cores, gpus in places):
         cores, gpus = max(places, key=lambda place: place[::-1] if needs.gpus else place)
         raise InputError(
-            f"A lifetime needs {needs.cores} core(s) and {needs.gpus:g} GPU(s), but {where} has "
+            f"A lifetime needs {needs.cores} core(s) and {needed_gpus:g} GPU(s), but {where} has "
             f"{cores:g} and {gpus:g}. Lower trainer.cores or trainer.gpus, or raise --workers."
         )
-
-
-def _shares(gpus: list[str], each: float) -> list[str]:
-    """The GPUs of each worker. Workers that need a fraction of one share it."""
-    if each < 1:
-        return gpus * math.floor(1 / each + 1e-9)
-    size = int(each)
-    return [",".join(gpus[at : at + size]) for at in range(0, len(gpus) - size + 1, size)]
 
 
 class Processes:
     def __init__(self, workers: int | None, needs: Needs) -> None:
         cores, gpus = int(workers or usable_cores()), usable_gpus() if needs.gpus else []
         check_fit(needs, [(cores, len(gpus))], "this run")
-        environments: list[dict[str, str]] = [{}] * (cores // needs.cores)
+        most = cores // needs.cores
         if needs.gpus:
-            shares = _shares(gpus, needs.gpus)[: len(environments)]
-            environments = [{VISIBLE: share} for share in shares]
-        self._all = [WorkerProcess(needs, environment) for environment in environments]
+            environments = [os.environ | {VISIBLE: share} for share in shares(gpus, needs.gpus)]
+        else:
+            environments = [dict(os.environ) for _ in range(most)]
+        self._all = [WorkerProcess(needs, environment) for environment in environments[:most]]
         self._idle: queue.LifoQueue[WorkerProcess] = queue.LifoQueue()
         for worker in reversed(self._all):
             self._idle.put(worker)

@@ -73,6 +73,7 @@ def _open(stack: ExitStack, where: str, cores: int) -> None:
         )
     if address not in ("local", "auto"):
         _check(address)
+    users_environment = dict(os.environ)
     stack.enter_context(
         environment({key: os.environ.get(key, own) for key, own in KEEPALIVE.items()})
     )
@@ -90,7 +91,7 @@ def _open(stack: ExitStack, where: str, cores: int) -> None:
         return
     secrets = {}
     if address == "local":
-        private = stack.enter_context(closing(PrivateRay(cores, cache_root())))
+        private = stack.enter_context(closing(PrivateRay(cores, cache_root(), users_environment)))
         try:
             address, secrets = private.address(), private.secrets
         except ConnectionError as error:

@@ -17,6 +17,8 @@ import ray
 
 from optreward.core.errors import InputError, RunError
 from optreward.core.problem import LOG, Job, Needs, Reply, Runner
+from optreward.execution import user_environment
+from optreward.execution.gpus import VISIBLE
 from optreward.execution.interface import UNITS_A_WORKER
 from optreward.execution.processes import check_fit
 from optreward.execution.ray_tasks import RayTasks, unpickled
@@ -35,7 +37,7 @@ def run(digest: bytes, problem: bytes, request: bytes, steps: int) -> Any:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     unit, needs = pickle.loads(request)
     key = digest + pickle.dumps(needs)
-    worker, timer = _waiting.pop(key, None) or (WorkerProcess(needs), None)
+    worker, timer = _waiting.pop(key, None) or (_new_worker(needs), None)
     if timer:
         timer.cancel()
     with tempfile.TemporaryDirectory(prefix="optreward-", ignore_cleanup_errors=True) as folder:
@@ -53,6 +55,13 @@ def run(digest: bytes, problem: bytes, request: bytes, steps: int) -> Any:
             _waiting[key] = worker, (timer := threading.Timer(LINGER, _dismiss, [key]))
             timer.start()
         return replace(reply, result=(reply.result, _packed(Path(folder))))
+
+
+def _new_worker(needs: Needs) -> WorkerProcess:
+    environment = user_environment.restored()
+    if needs.gpus:  # Ray has chosen them.
+        environment[VISIBLE] = os.environ[VISIBLE]
+    return WorkerProcess(needs, environment)
 
 
 def _dismiss(key: bytes) -> None:
@@ -82,7 +91,8 @@ class RayProcesses(RayTasks):
         if nodes := [node for node in self._nodes() if node[0]]:  # Otherwise some may yet join.
             limited = [(min(cores, most or cores), gpus) for cores, gpus in nodes]
             check_fit(needs, limited, "the largest node of the cluster")
-        super().__init__(most, num_cpus=needs.cores, num_gpus=needs.gpus, max_retries=RETRIES)
+        gpus = needs.gpus or 0
+        super().__init__(most, num_cpus=needs.cores, num_gpus=gpus, max_retries=RETRIES)
 
     def _nodes(self) -> list[tuple[float, float]]:
         alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
@@ -111,8 +121,15 @@ class RayProcesses(RayTasks):
         return replies
 
     def _failed(self, ticket: Any, error: Exception) -> Reply:
-        deaths = (ray.exceptions.OutOfMemoryError, ray.exceptions.WorkerCrashedError)
+        deaths = (
+            ray.exceptions.OutOfMemoryError,
+            ray.exceptions.WorkerCrashedError,
+            ray.exceptions.NodeDiedError,
+        )
         if not (isinstance(ticket[1], Job) and isinstance(error, deaths)):
             return super()._failed(ticket, error)
         cause = f"Ray lost it {RETRIES + 1} times ({type(error).__name__})"
-        return Reply(0, result=(None, {LOG: str(error).encode()}), lost=cause)
+        result = None, {LOG: str(error).encode()}
+        if isinstance(error, ray.exceptions.OutOfMemoryError):
+            return Reply(0, result=result, lost=cause)
+        return Reply(0, result=result, interrupted=cause)

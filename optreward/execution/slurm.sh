@@ -30,7 +30,7 @@ if [[ -n ${SLURM_ARRAY_TASK_ID:-} ]]; then # One task's own id is that of the wh
 fi
 [[ " $* " == *" --out"[\ =]* ]] || set -- "$@" --out "runs/slurm-$job"
 
-steps=() driver="" out_of_time=0
+step="" driver="" out_of_time=0
 scratch=$(mktemp -d /tmp/ray-XXXXXX) # A short path, as Ray puts sockets in it.
 # shellcheck disable=SC2317 # called by the traps
 stop() { if [[ -n $driver ]]; then kill "$driver" 2>/dev/null || true; else exit 143; fi; }
@@ -38,7 +38,7 @@ stop() { if [[ -n $driver ]]; then kill "$driver" 2>/dev/null || true; else exit
 finish() { # Never `ray stop`, which also ends other people's Ray on the node.
   local status=$?
   trap '' TERM USR1
-  kill "${steps[@]}" 2>/dev/null || true
+  kill "$step" 2>/dev/null || true
   wait
   timeout 20 srun --overlap --ntasks-per-node=1 rm -rf "$scratch" 2>/dev/null || rm -rf "$scratch"
   if ((out_of_time && status)); then scontrol requeue "$job"; fi
@@ -69,38 +69,52 @@ read -r ip port client <<<"$found"
 port=${OPTREWARD_PORT:-$port}
 
 RAY_AUTH_TOKEN=$(od -An -N32 -tx1 /dev/urandom | tr -d ' \n')
-export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
+export RAY_AUTH_TOKEN
 export OPTREWARD_CACHE=${OPTREWARD_CACHE:-/tmp/optreward-$UID} # Each node compiles for itself.
-export PYTHONUSERBASE=${PYTHONUSERBASE:-$HOME/.local}
 # With this file in its home, the head does not query cloud metadata addresses.
 echo '{}' >"$scratch/ray_bootstrap_config.yaml"
 
-# Each node offers all that the job has there, which with --exclusive is more than --cpus-per-task.
-# Left to itself, Ray would count the whole node.
-unset SLURM_CPUS_PER_TASK SRUN_CPUS_PER_TASK SLURM_TRES_PER_TASK
-step=(srun --whole --ntasks-per-node=1 --kill-on-bad-exit=0 --wait=0)
-# shellcheck disable=SC2016 # for each node's own shell
-node=(bash -c 'exec "$@" --num-cpus="$SLURM_CPUS_ON_NODE" --num-gpus="${SLURM_GPUS_ON_NODE:-0}"' ray
-  ray start --block --object-store-memory=1000000000
-  --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0)
+# shellcheck disable=SC2317 # called on each node
+node() {
+  local head=$1 ip=$2 port=$3 scratch=$4 client=$5
+  set -euo pipefail
+  [[ -d $scratch ]] || mkdir -m 700 "$scratch"
+  [[ -O $scratch ]] || { echo "$scratch on $SLURMD_NODENAME belongs to another user." >&2 && exit 1; }
+  # Trainers get these variables back, in place of Ray's.
+  local saved=$scratch/environment-$SLURM_NODEID
+  env -0 -u RAY_AUTH_TOKEN >"$saved"
+  export OPTREWARD_USER_ENVIRONMENT=$saved RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
+  # It offers all that the job has there, which with --exclusive is more than --cpus-per-task.
+  # Left to itself, Ray would count the whole node.
+  local start=(ray start --block --object-store-memory=1000000000
+    --num-cpus="$SLURM_CPUS_ON_NODE" --num-gpus="${SLURM_GPUS_ON_NODE:-0}"
+    --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0)
+  if [[ $SLURMD_NODENAME == "$head" ]]; then
+    export PYTHONUSERBASE=${PYTHONUSERBASE:-$HOME/.local}
+    HOME=$scratch "${start[@]}" --head \
+      --node-ip-address="$ip" --port="$port" ${client:+"$client"} --temp-dir="$scratch" \
+      --include-dashboard=false || touch "$scratch/failed"
+  else # These join the run as they come up.
+    until (: <>"/dev/tcp/$ip/$port") 2>/dev/null; do sleep 1; done
+    exec "${start[@]}" --address="$ip:$port"
+  fi
+}
 
-"${step[@]}" --nodes=1 --ntasks=1 --nodelist="$head" env HOME="$scratch" "${node[@]}" --head \
-  --node-ip-address="$ip" --port="$port" ${client:+"$client"} --temp-dir="$scratch" \
-  --include-dashboard=false >&2 &
-steps+=($!)
-until [[ -e $scratch/ray_current_cluster ]]; do # The last thing that it writes as it starts.
-  if ! kill -0 "${steps[0]}" 2>/dev/null || ((SECONDS > 300)); then
+# One step spans all the nodes, since a step on fewer would be refused the job's total of --gpus.
+unset SLURM_CPUS_PER_TASK SRUN_CPUS_PER_TASK SLURM_TRES_PER_TASK
+srun --whole --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 \
+  --kill-on-bad-exit=0 --wait=0 bash -c "$(declare -f node); node \"\$@\"" node \
+  "$head" "$ip" "$port" "$scratch" "$client" >&2 &
+step=$!
+until [[ -e $scratch/ray_current_cluster ]]; do # The last thing that the head writes as it starts.
+  if [[ -e $scratch/failed ]] || ! kill -0 "$step" 2>/dev/null || ((SECONDS > 300)); then
     echo "The head of the Ray cluster did not start at $ip:$port." >&2
     exit 1
   fi
   sleep 0.5
 done
-if ((others = SLURM_JOB_NUM_NODES - 1)); then # They join the run as they come up.
-  "${step[@]}" --nodes="$others" --ntasks="$others" --exclude="$head" "${node[@]}" \
-    --address="$ip:$port" >&2 &
-  steps+=($!)
-fi
 
+export RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
 optreward "$@" --ray "$ip:$port" &
 driver=$!
 while kill -0 "$driver" 2>/dev/null; do # A signal cuts `wait` short.

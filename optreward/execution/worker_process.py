@@ -3,7 +3,6 @@
 import os
 import pickle
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -14,22 +13,18 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any
 
+from optreward.core import guardian
 from optreward.core.errors import RunError
 from optreward.core.outputs import ending, tail
 from optreward.core.problem import Job, Needs, Reply, Runner
-from optreward.execution import guardian
+from optreward.execution.gpus import NO_GPUS, VISIBLE
+from optreward.execution.worker import MAKE_READY
 
 THREAD_LIMITS = [
     *(f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")),
     *("VECLIB_MAXIMUM_THREADS", "TF_NUM_INTRAOP_THREADS"),
 ]
 """The variables that BLAS, torch and their like obey."""
-
-KILL = 9  # the signal, which has no name on Windows
-
-GRACE = 1.0
-"""Seconds after a signal ends a worker. If a whole job is being stopped, its owner is by then too,
-and the unit does not count as lost."""
 
 _START = (
     "import pathlib, sys; scratch, *sys.path[:] = sys.argv[1:]; "
@@ -41,18 +36,23 @@ class _Lost(Exception):
     pass
 
 
+class _TimedOut(Exception):
+    pass
+
+
 class WorkerProcess:
     """It starts when it is first needed, and again after each death. One thread may use it."""
 
-    def __init__(self, needs: Needs, environment: Mapping[str, str] = {}) -> None:
+    def __init__(self, needs: Needs, environment: Mapping[str, str] = os.environ) -> None:
         self.needs = needs
         self._environment = {
             "PYTHONHASHSEED": "0",
-            **os.environ,
+            **environment,
             **dict.fromkeys(THREAD_LIMITS, str(needs.cores)),
             "PYTHONUNBUFFERED": "1",
-            **environment,
         }
+        if needs.gpus == 0:
+            self._environment[VISIBLE] = NO_GPUS
         self._process: Any = None
         self._scratch = ""
         self._problem: Runner | None = None
@@ -76,11 +76,15 @@ class WorkerProcess:
         if problem is not self._problem or self._process.poll() is not None:
             self.prepare(problem)
         try:
+            if isinstance(unit, Job):
+                self._ask(MAKE_READY, None)
             reply: Reply = self._ask((unit, steps), self.needs.timeout)
+        except _TimedOut:
+            return Reply(0, lost=f"it ran past the time limit of {self.needs.timeout:g} s")
         except _Lost as lost:
             if not isinstance(unit, Job):
                 raise RunError(f"A worker was lost: {lost}.", resumes=True) from None
-            return Reply(0, lost=str(lost))
+            return Reply(0, interrupted=str(lost))
         return reply
 
     def close(self) -> None:
@@ -95,7 +99,7 @@ class WorkerProcess:
             if self._closed.is_set():
                 raise RunError("The run has stopped.")
             self._scratch = scratch = tempfile.mkdtemp(prefix="optreward-")
-            self._said = tempfile.TemporaryFile()  # noqa: SIM115 - what it prints between jobs
+            self._said = tempfile.TemporaryFile()  # noqa: SIM115 - what it prints
             python, paths = [sys.executable, "-P"], map(os.path.abspath, sys.path)
             watched = [*python, guardian.__file__, str(os.getpid()), scratch]
             self._process = subprocess.Popen(
@@ -127,7 +131,7 @@ class WorkerProcess:
         while not wait([asked], 0.05).done:  # Ray can cancel a task only between waits.
             if timeout is not None and time.monotonic() - began > timeout:
                 self._end()
-                raise _Lost(f"it ran past the time limit of {timeout:g} s")
+                raise _TimedOut
         try:
             answer = asked.result()
         except (EOFError, OSError, pickle.UnpicklingError):
@@ -139,8 +143,8 @@ class WorkerProcess:
     def _cause_of_death(self) -> str:
         status = self._process.wait()
         signalled = status - guardian.SIGNALLED if os.name != "nt" else 0
-        if signalled in (signal.SIGTERM, signal.SIGINT, KILL):
-            self._closed.wait(GRACE)
+        if signalled in guardian.STOPPING_SIGNALS:
+            self._closed.wait(guardian.GRACE)
         if self._closed.is_set():
             raise RunError("The run has stopped.")
         return ending(-signalled if signalled > 0 else status)

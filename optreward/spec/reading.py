@@ -10,13 +10,15 @@ from pydantic import BaseModel
 
 from optreward.core import user_code
 from optreward.core.errors import InputError, quote, refuse_past, suggest
-from optreward.core.settings import listed, plain
+from optreward.core.settings import MAX_DEPTH, listed, plain
 from optreward.interop.importing import PREFIX
 from optreward.spec.places import refound
 
 MAX_BYTES = 16_000_000
 UNSET = "unset"
 """The key that lists those that are to have no value."""
+NONE = {"none": True}
+"""TOML has no null. This table stands for one, also where the word "none" would be text."""
 
 Source = str | Path | Mapping[str, Any] | type
 """A preset's name, a TOML file, what such a file would hold, `gymnasium:ID` or a domain's class."""
@@ -72,14 +74,27 @@ def read(source: Source, presets: Presets) -> tuple[str, dict[str, Any], Path]:
 
 def changed(given: dict[str, Any], settings: Mapping[str, Any] | None) -> dict[str, Any]:
     """Apply `settings` to a spec. Those for a single term come back, to wait for the terms."""
+    given.update(_with_nones(given))
     by_term, changes = {}, dotted(settings)
     unset = [*listed(given.pop(UNSET, [])), *listed(plain(changes.pop(UNSET, [])))]
     for key, value in (dict.fromkeys(map(str, unset)) | changes).items():
         if key.startswith(("reward.values.", "reward.bounds.")):
             by_term[key] = value
         else:
-            _assign(given, key, plain(value))
+            _assign(given, key, _with_nones(plain(value)))
     return by_term
+
+
+def _with_nones(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:  # It is refused later.
+        return value
+    if isinstance(value, list):
+        return [_with_nones(item, depth + 1) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == NONE.keys() and value["none"] is True:
+        return None
+    return {key: _with_nones(item, depth + 1) for key, item in value.items()}
 
 
 def _assign(given: dict[str, Any], key: str, value: Any) -> None:

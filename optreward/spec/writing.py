@@ -8,7 +8,7 @@ import tomlkit
 
 from optreward.core.settings import Settings
 from optreward.spec.places import renamed
-from optreward.spec.reading import UNSET
+from optreward.spec.reading import NONE, UNSET
 from optreward.spec.spec import Spec
 
 _UNWRITTEN = {
@@ -42,15 +42,16 @@ def as_toml(spec: Spec, terms: Sequence[str], files: Mapping[str, str] = {}) -> 
             lines += textwrap.wrap(
                 meaning(section, key), 100, initial_indent="# ", subsequent_indent="# "
             )
+            none = NONE if _takes_any_text(section, key) else "none"
             if value is None:
                 examples = type(section).model_fields[key].examples
                 lines.append(f"# {_line(key, examples[0])}" if examples else f"# {key} = ...")
             elif f"{name}.{key}" in spec.automatic:
                 lines += [f"# {_UNWRITTEN[name]}", f"# {_line(key, value)}"]
             elif name == "learner" and _is_one_choice(value):
-                lines.append(_line(key, *value))
+                lines.append(_line(key, value[0], none))
             else:
-                lines.append(_line(key, value))
+                lines.append(_line(key, value, none))
     return "\n".join(lines) + "\n"
 
 
@@ -70,16 +71,26 @@ def _is_one_choice(value: Any) -> bool:
     return isinstance(value, list) and len(value) == 1 and not isinstance(value[0], list)
 
 
-def _line(key: str, value: Any) -> str:
-    return tomlkit.dumps({key: _inline(value)}).strip()
+def _takes_any_text(section: Settings, key: str) -> bool:
+    """Then the word "none" would be read back as text."""
+    field = type(section).model_fields.get(key)
+    return field is None or "Any" in str(field.annotation)
 
 
-def _inline(value: Any) -> Any:
-    """Tables stay on their key's line."""
+def _line(key: str, value: Any, none: Any = "none") -> str:
+    return tomlkit.dumps({key: _inline(value, none)}).strip()
+
+
+def _inline(value: Any, none: Any) -> Any:
+    """Tables stay on their key's line. `none` is what stands for None."""
+    if value is None:
+        value = none
     if isinstance(value, dict):
-        (table := tomlkit.inline_table()).update({k: _inline(item) for k, item in value.items()})
+        table = tomlkit.inline_table()
+        table.update({key: _inline(item, none) for key, item in value.items()})
         return table
     if isinstance(value, list):
-        (array := tomlkit.array()).extend(map(_inline, value))
+        array = tomlkit.array()
+        array.extend(_inline(item, none) for item in value)
         return array
-    return "none" if value is None else value
+    return value

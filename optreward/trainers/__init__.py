@@ -1,1 +1,1 @@
-"""What runs in a worker process to train one lifetime with a user's own code."""
+"""What runs in a worker process, and below it, to train one lifetime with a user's own code."""

@@ -3,25 +3,24 @@
 import itertools
 import json
 import logging
-import math
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-import psutil
-
-from optreward.core import projects
-from optreward.core.errors import InputError, quote, suggest
-from optreward.core.outputs import ending, tail
-from optreward.core.problem import LOG
+from optreward.core import guardian, projects
+from optreward.core.errors import InputError, RunError, quote, suggest
+from optreward.core.pipes import OutputPipe
 from optreward.core.projects import Project
-from optreward.trainers.life import Life, Outcome, outcome_of
-from optreward.trainers.program import Program
+from optreward.trainers.life import Life, Outcome
+from optreward.trainers.logs import Log
+from optreward.trainers.printed import Printed
+from optreward.trainers.program import Program, outcome_of_ending, outcome_of_error
 
 ERRORS = "errors.log"
 OWN = ("seed", "steps", "folder")
@@ -33,8 +32,6 @@ CODE = {
 }
 """An argument that names such a file is part of the program. Others may be its output."""
 _OUTPUT = re.compile(r"out|log|save|result|metric|^-o$|>")
-
-MAX_LINE = 1_000_000
 
 
 def _placeholders(names: Iterable[str]) -> re.Pattern[str]:
@@ -88,7 +85,7 @@ class Command(Program):
         folders = [home, *(script.parent for script in scripts)]
         self.project = Project(home, projects.with_imports([*scripts, *files], folders))
 
-    def check(self) -> None:
+    def make_ready(self) -> None:
         self.project.settle(self.scratch)
 
     def _filled(self, life: Life) -> list[str]:
@@ -103,34 +100,56 @@ class Command(Program):
                     return format(value, match["format"])
                 except (TypeError, ValueError) as error:
                     raise InputError(f"trainer.command: {match[0]} is wrong: {error}.") from None
-            return str(value) if isinstance(value, str | Path) else json.dumps(value)
+            return _as_argument(value)
 
         here = [str(self.project.here(Path(w))) if os.path.isabs(w) else w for w in self.words]  # noqa: PTH117
         return [_placeholders(values).sub(text, word) for word in here]
 
-    def train(self, life: Life) -> Outcome:
+    def train(self, life: Life, log: Log) -> Outcome:
+        try:
+            words = self._filled(life)
+        except InputError as error:
+            return outcome_of_error(error)
         with (
-            (life.folder / LOG).open("ab") as output,
-            (life.folder / LOG).open("rb") as printed,
-            (life.folder / ERRORS).open("a+b") as errors,
+            closing(Log(life.folder / ERRORS)) as errors,
+            closing(OutputPipe()) as stdout,
+            closing(OutputPipe()) as stderr,
         ):
-            process = subprocess.Popen(self._filled(life), stdout=output, stderr=errors)
-            try:
-                last = _follow(process, printed, life)
-            finally:
-                _kill(process)
-            if process.returncode:
-                return Outcome(
-                    failure=ending(process.returncode), traceback=tail(errors) or tail(printed)
-                )
-        with suppress(ValueError):
-            return outcome_of(float(last))
-        if not isinstance(result := _json(last), dict):
-            raise InputError(
-                f"The last line that the trainer printed is {quote(last)}, which is not a number. "
-                'It should be the fitness, or JSON such as {"fitness": 1.5}.'
-            )
-        return outcome_of({key: math.nan if x is None else x for key, x in result.items()})
+            process = _start(words, stdout, stderr)
+            printed = Printed(life)
+
+            def follow(output: bytes) -> None:
+                log.write(output)
+                if not printed.add(output):
+                    guardian.kill_descendants()
+
+            with stdout.copied_to(follow), stderr.copied_to(errors.write):
+                status = process.wait()
+                guardian.outlast_descendants()
+        if status and not printed.cut_short:
+            outcome = outcome_of_ending(status, errors.tail() or log.tail())
+        else:
+            outcome = printed.outcome()
+        outcome.curve = life.thinned_curve()
+        return outcome
+
+
+def _as_argument(value: Any) -> str:
+    if isinstance(value, str | Path):
+        return str(value)
+    if not isinstance(value, float):
+        return json.dumps(value)
+    # Without an exponent, since argparse takes -3e-05 for a flag, and YAML takes it for text.
+    digits = format(Decimal(json.dumps(value)), "f")
+    return digits if "." in digits else f"{digits}.0"
+
+
+def _start(words: list[str], stdout: OutputPipe, stderr: OutputPipe) -> "subprocess.Popen[bytes]":
+    """In a process group of its own, which a script may signal as a whole."""
+    try:
+        return subprocess.Popen(words, stdout=stdout.inlet, stderr=stderr.inlet, **guardian.APART)
+    except (OSError, ValueError) as error:
+        raise RunError(f"trainer.command could not be started: {error}.", resumes=True) from None
 
 
 def _scripts(words: Sequence[str], home: Path) -> Iterator[Path]:
@@ -144,36 +163,3 @@ def _scripts(words: Sequence[str], home: Path) -> Iterator[Path]:
         path = os.path.normpath(home / word.rpartition("=")[2])
         if Path(path).suffix.lower() in CODE and os.path.isfile(path):  # noqa: PTH113
             yield Path(path)
-
-
-def _json(line: str) -> Any:
-    with suppress(ValueError, RecursionError):
-        return json.loads(line)
-
-
-def _follow(process: "subprocess.Popen[bytes]", printed: IO[bytes], life: Life) -> str:
-    """Report its curve as it prints that, and give its last line."""
-    last, pending, ended = "", b"", False
-    while not ended:
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(0.2)
-        ended = process.returncode is not None
-        while (more := printed.read(MAX_LINE)) or (ended and pending):
-            *lines, pending = re.split(b"[\r\n]", pending[-MAX_LINE:] + (more or b"\n"))
-            for line in filter(None, map(bytes.strip, lines)):
-                last = line.decode("utf-8-sig", errors="replace")
-                point = _json(last) if last.startswith("{") else None
-                if isinstance(point, Mapping) and {"step", "fitness"} <= point.keys():
-                    fitness = math.nan if point["fitness"] is None else point["fitness"]
-                    life.report(point["step"], fitness)
-    return last
-
-
-def _kill(process: "subprocess.Popen[bytes]") -> None:
-    if process.poll() is None:
-        with suppress(psutil.Error):
-            for child in psutil.Process(process.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    child.kill()
-        process.kill()
-        process.wait()

@@ -3,35 +3,32 @@
 import functools
 import importlib
 import inspect
-import io
 import itertools
 import os
-import random
 import socket
 import sys
-import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import cloudpickle
-import numpy as np
-
 from optreward.core import fingerprints, projects, user_functions
 from optreward.core.errors import InputError, RunError, quote, suggest
 from optreward.core.modules import is_installed, is_library, sources_behind
 from optreward.core.projects import Project
-from optreward.trainers.life import Life, Outcome, outcome_of
+from optreward.trainers import by_value
+from optreward.trainers.host import Host
+from optreward.trainers.imports import import_ahead
+from optreward.trainers.life import Life, Outcome, outcome_of, seed_generators
+from optreward.trainers.logs import Log
 from optreward.trainers.program import Program, users_traceback
 
 KEY = "trainer.function"
-_PICKLING = threading.Lock()
 
 
 class Function(Program):
-    """It is loaded once in each worker process, and never in the driver."""
+    """It is loaded by a `Host`, and never in the driver or in a worker itself."""
 
     def __init__(self, home: Path, sources: Iterable[Path], folders: list[Path]) -> None:
         """Its own modules are imported from `folders`."""
@@ -46,17 +43,31 @@ class Function(Program):
     def prepare(self, scratch: Path) -> list[Path]:
         """Gives the user's files that loading it used."""
         super().prepare(scratch)
+        self._host = Host(self, scratch)
+        return self._host.start()
+
+    def make_ready(self) -> None:
+        if not self._host.is_ready():
+            self.project.settle(self.scratch)  # It is about to be loaded again.
+            self._host.start()
+
+    def train(self, life: Life, log: Log) -> Outcome:
+        return self._host.live(life, log)
+
+    def load_here(self) -> list[Path]:
+        """In a host, or in a Python that a lifetime starts. Gives the user's files that it used."""
         sys.path[:0] = [str(self.project.here(folder)) for folder in self.folders]
         sys.dont_write_bytecode = True  # It would miss an edit made within a second.
         self._written, self._imported = set[Path](), set[str]()
         try:
             with user_functions.watching(read := set[Path](), self._written):
-                self._function = self.load()
+                self.loaded = self.load()
+                import_ahead(self.loaded)
         except InputError:
             raise
         except BaseException as error:
             raise self._unloadable(error) from None
-        _check_signature(self._function)
+        _check_signature(self.loaded)
         home = self.project.here(self.project.home)
         data = [path for path in read - self._written if path.is_relative_to(home)]
         return [*data, *self._new_sources()]
@@ -69,12 +80,12 @@ class Function(Program):
         message = f"{KEY}: {cause}"
         return InputError(message) if self.on_trial else RunError(message, resumes=True)
 
-    def train(self, life: Life) -> Outcome:
-        random.seed(life.seed)
-        np.random.seed(life.seed)
+    def call(self, life: Life) -> Outcome:
+        """In the lifetime's own process."""
+        seed_generators(life.seed)
         self._read: set[Path] = set()
         with user_functions.watching(self._read, self._written):
-            return outcome_of(self._function(life))
+            return outcome_of(self.loaded(life))
 
     def files_read(self, life: Life) -> dict[str, str]:
         """Its data, and the modules that it imported while it trained."""
@@ -128,7 +139,8 @@ class FromFile(Function):
         if self.package:
             module = importlib.import_module(f"{self.package}.{file.stem}")
         else:
-            module = ModuleType(f"users_{file.stem}" if file.stem in sys.modules else file.stem)
+            taken = file.stem in sys.modules or file.stem in sys.stdlib_module_names
+            module = ModuleType(f"users_{file.stem}" if taken else file.stem)
             module.__file__, sys.modules[module.__name__] = str(file), module
             exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
         if not callable(function := getattr(module, self.name, None)):
@@ -136,7 +148,15 @@ class FromFile(Function):
             own = [name for name, each in functions if each.__module__ == module.__name__]
             mend = suggest(self.name, own) if own else "Define it there."
             raise InputError(f"{KEY}: {self.file} has no function {quote(self.name)}. {mend}")
+        # What the file has saved as a script names its classes as those of __main__.
+        vars(sys.modules["__main__"])["__getattr__"] = functools.partial(_public_member, module)
         return function  # type: ignore[no-any-return]
+
+
+def _public_member(module: ModuleType, name: str) -> Any:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return getattr(module, name)
 
 
 class Given(Function):
@@ -146,50 +166,37 @@ class Given(Function):
         inner = function.func if isinstance(function, functools.partial) else function
         module = sys.modules.get(getattr(inner, "__module__", ""))
         own = module if module and not is_library(module) else None
-        self.pickled, used = _by_value(function, own)
+        _, used = by_value.pickled(function, own)
+        beside = []
         name, self.registered, self.definitions = own.__name__ if own else "", [], {}
         self.identity = fingerprints.of_function(function, name)
         # A notebook registers environments in another cell than the trainer's, or by an import.
         for spec in getattr(sys.modules.get("gymnasium"), "registry", {}).values():
             with suppress(InputError):
-                pickled, modules = _by_value(spec, own)
-                self.registered.append(pickled)
+                spec = by_value.with_entry_point(spec, own)
+                pickled, modules = by_value.pickled(spec, own)
+                if own in modules:  # It must share its global variables with the function.
+                    beside.append(spec)
+                else:
+                    self.registered.append(pickled)
                 if not str(spec.entry_point).startswith("gymnasium."):
                     used += modules
                     described = fingerprints.of_function(spec, name)
                     self.definitions[f"the environment {spec.id}"] = described
+        self.pickled, _ = by_value.pickled((function, beside), own)
         sources = sources_behind([each for each in used if each is not own])
         folders = [Path(os.path.abspath(each)) for each in sys.path]  # noqa: PTH100
         folders = [each for each in folders if not is_installed(each)]
         super().__init__(home, [*sources, *_imported_late(inner, folders), *files], folders)
 
     def load(self) -> Callable[[Life], Any]:
-        function: Callable[[Life], Any] = cloudpickle.loads(self.pickled)
+        function, specs = by_value.unpickled(self.pickled)
         for pickled in self.registered:
             with suppress(ImportError, AttributeError):  # The trainer may well not need it.
-                spec = cloudpickle.loads(pickled)
-                sys.modules["gymnasium"].registry.setdefault(spec.id, spec)
-        return function
-
-
-def _by_value(value: Any, own: ModuleType | None) -> tuple[bytes, list[ModuleType]]:
-    """Its pickle, which does not need the module `own`, and the modules that it does refer to."""
-    pickler = user_functions.Pickler(stream := io.BytesIO())
-    with _PICKLING:
-        newly = own and own.__name__ not in cloudpickle.list_registry_pickle_by_value()
-        try:
-            if newly:
-                cloudpickle.register_pickle_by_value(own)
-            pickler.dump(value)
-        except Exception as error:
-            raise InputError(
-                f"{KEY} cannot be sent to workers: {error}. Make that object inside the function, "
-                'or put the function in a file and name it as "train.py:train".'
-            ) from None
-        finally:
-            if newly:
-                cloudpickle.unregister_pickle_by_value(own)
-    return stream.getvalue(), pickler.modules
+                specs.append(by_value.unpickled(pickled))
+        for spec in specs:
+            sys.modules["gymnasium"].registry.setdefault(spec.id, spec)
+        return function  # type: ignore[no-any-return]
 
 
 def _imported_late(function: Any, folders: list[Path]) -> list[Path]:

@@ -2,10 +2,14 @@
 
 import bisect
 import math
+import random
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from optreward.core.errors import InputError, quote
 
@@ -30,7 +34,7 @@ class Hopeless(BaseException):
 
 @dataclass
 class Life:
-    """What a trainer is given for one lifetime."""
+    """What a trainer is given for one lifetime. Making one seeds the global generators."""
 
     reward: dict[str, float]
     """The value of each term."""
@@ -44,8 +48,24 @@ class Life:
     """A folder for this lifetime's own files, which is kept with the run."""
 
     def __post_init__(self) -> None:
+        self._begin_curve()
+        seed_generators(self.seed)
+
+    @classmethod
+    def planned(cls, candidate: Mapping[str, Any], seed: int, steps: int) -> Self:
+        """One that another process will live, so the generators of this one are left alone."""
+        life = object.__new__(cls)
+        life.reward = candidate["reward"]
+        life.learner = candidate["learner"]
+        life.seed = seed
+        life.steps = steps
+        life._begin_curve()
+        return life
+
+    def _begin_curve(self) -> None:
         self.curve: list[tuple[float, float]] = []
-        self.bar, self._best = Bar(), -math.inf
+        self.bar = Bar()
+        self._best = -math.inf
 
     def report(self, step: Any, fitness: Any) -> None:
         """Add a point to the learning curve. With `trainer.stop_early`, this may end the life."""
@@ -65,6 +85,15 @@ class Life:
         """In order of steps, and with its last point."""
         curve = sorted(dict(self.curve).items())
         return curve[::-1][:: max(1, math.ceil(len(curve) / MAX_POINTS))][::-1]
+
+
+def seed_generators(seed: int) -> None:
+    """Python's, NumPy's and, if it has been imported, PyTorch's."""
+    seed = int(seed) % 2**32
+    random.seed(seed)
+    np.random.seed(seed)
+    if manual_seed := getattr(sys.modules.get("torch"), "manual_seed", None):
+        manual_seed(seed)
 
 
 @dataclass

@@ -1,15 +1,33 @@
-"""What functions and commands share: running one lifetime, whatever goes wrong in it."""
+"""What functions and commands share: running one lifetime, whatever goes wrong in it.
 
+The worker that calls `Program.run` runs none of the user's code. Each lifetime is a process of its
+own, and all that it started has ended before its outcome is given.
+"""
+
+import errno
 import os
+import socket
+import tempfile
 import time
 import traceback
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from optreward.core.errors import InputError
-from optreward.core.problem import Job, Reply
+from optreward.core import guardian
+from optreward.core.errors import InputError, RunError
+from optreward.core.outputs import ending, printable
+from optreward.core.problem import LOG, Job, Reply
 from optreward.core.projects import Project
 from optreward.trainers.life import Hopeless, Life, Outcome
+from optreward.trainers.logs import Log
+
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
+PROBE = 1 << 16  # bytes that a disk must take, not to be full
+
+
+class Lost(Exception):
+    """A process or a file of ours was lost, so nothing is known of the lifetime."""
 
 
 class Program:
@@ -22,52 +40,82 @@ class Program:
     """The hashes of what else it may use that is in no file, by name."""
 
     def prepare(self, scratch: Path) -> Any:
+        guardian.bury_descendants()  # Those of the program that this worker had before.
+        guardian.adopt_orphans()
         self.scratch = scratch
         self.project.settle(scratch)
         os.chdir(self.project.here(self.project.home))
 
-    def train(self, life: Life) -> Outcome:
+    def make_ready(self) -> None:
+        """Before each lifetime. Stops the run, where going on would mix different code."""
         raise NotImplementedError
 
-    def files_read(self, life: Life) -> dict[str, str]:
-        return {}
+    def train(self, life: Life, log: Log) -> Outcome:
+        """Start the lifetime's process, and return once it and all its descendants have ended."""
+        raise NotImplementedError
 
     def run(self, unit: Job, steps: int) -> Reply:
-        life, began = unit.work, time.monotonic()
+        life = unit.work
         life.folder = unit.folder
-        os.chdir(self.project.here(self.project.home))
-        self.check()
+        began = time.monotonic()
         try:
-            outcome = self.train(life)
-        except Hopeless:
-            outcome = Outcome(stopped=True)
-        except BaseException as error:
-            outcome = _failure(error)
-        outcome.curve, outcome.read = life.thinned_curve(), self.files_read(life)
+            with closing(Log(life.folder / LOG)) as log:
+                outcome = self.train(life, log)
+        except Lost as lost:
+            return Reply(0, interrupted=str(lost))
         outcome.seconds = time.monotonic() - began
+        if outcome.failure:
+            _stop_for_a_full_disk(outcome, life.folder)
         return Reply(life.steps, result=outcome)
 
-    def check(self) -> None:
-        """Stop the run, where going on would mix the results of different code."""
+
+def _stop_for_a_full_disk(failed: Outcome, folder: Path) -> None:
+    """That says nothing of the candidate. The disk may have room again, or be another one."""
+    said = [cause for cause in map(os.strerror, FULL_DISK) if cause in failed.traceback]
+    cause = said[0] if said else _why_unwritable(folder)
+    if cause:
+        raise RunError(
+            f"A training could not write on {socket.gethostname()}: {cause}. That does not count "
+            f"as its failure. Make room on the disk.\n{failed.traceback}",
+            resumes=True,
+        )
+
+
+def _why_unwritable(folder: Path) -> str:
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(PROBE))
+    except OSError as error:
+        if error.errno in (*FULL_DISK, errno.EROFS, errno.EIO):
+            return str(error.strerror)
+    return ""
 
 
 def users_traceback(error: BaseException) -> str:
     """Without our own frames at its top."""
-    frames, own = error.__traceback__, str(Path(__file__).parent)
-    while frames and frames.tb_frame.f_code.co_filename.startswith(own):
+    frames, ours = error.__traceback__, str(Path(__file__).parent)
+    while frames and frames.tb_frame.f_code.co_filename.startswith(ours):
         frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames))[-20_000:].strip()
+    lines = traceback.format_exception(type(error), error, frames)
+    return printable("".join(lines)[-20_000:].strip())
 
 
-def _storable(text: str) -> str:
-    """The name of a file may hold bytes that are no text."""
-    return text.encode(errors="replace").decode()
-
-
-def _failure(error: BaseException) -> Outcome:
-    told, said = (_storable(text) for text in (users_traceback(error), str(error)))
-    os.write(2, told.encode() + b"\n")
+def outcome_of_error(error: BaseException) -> Outcome:
+    if isinstance(error, Hopeless):
+        return Outcome(stopped=True)
+    told = users_traceback(error)
+    try:
+        said = printable(str(error))
+    except Exception:
+        said = ""
     if isinstance(error, InputError):
         return Outcome(failure=said, traceback=told, misused=True)
-    cause = f"{type(error).__name__}: {said}".partition("\n")[0].rstrip(": ")[:300]
+    cause = f"{type(error).__name__}: {said.lstrip()}".partition("\n")[0].rstrip(": ")[:300]
     return Outcome(failure=f"it raised {cause}", traceback=told)
+
+
+def outcome_of_ending(status: int, printed: str) -> Outcome:
+    """Of a process that ended with no result."""
+    if -status in guardian.STOPPING_SIGNALS:
+        time.sleep(guardian.GRACE)
+    return Outcome(failure=ending(status), traceback=printed)

@@ -23,6 +23,7 @@ installed = pytest.mark.skipif(
 
 NODES = "one", "two"
 CORES = 2  # of each, whatever this machine has
+GPUS = 2  # of each. They are empty files, which SLURM only counts.
 CONFIGURATION = """
 ClusterName=test
 SlurmctldHost=localhost
@@ -44,8 +45,9 @@ PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 SlurmdTimeout=15
 ReturnToService=2
-NodeName=one NodeHostname=localhost Port={ports[1]} CPUs={cores}
-NodeName=two NodeHostname=localhost Port={ports[2]} CPUs={cores}
+GresTypes=gpu
+NodeName=one NodeHostname=localhost Port={ports[1]} CPUs={cores} Gres=gpu:{gpus}
+NodeName=two NodeHostname=localhost Port={ports[2]} CPUs={cores} Gres=gpu:{gpus}
 PartitionName=usual Nodes=ALL Default=YES PriorityTier=1
 PartitionName=urgent Nodes=ALL PriorityTier=2
 """
@@ -59,7 +61,11 @@ class Slurm:
         subprocess.run(["ip", "address", "replace", "127.0.0.2/8", "dev", "lo"], check=True)
         self.home = home = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
         ports = [free_port() for _ in range(3)]
-        (home / "slurm.conf").write_text(CONFIGURATION.format(home=home, ports=ports, cores=CORES))
+        configuration = CONFIGURATION.format(home=home, ports=ports, cores=CORES, gpus=GPUS)
+        (home / "slurm.conf").write_text(configuration)
+        (home / "gres.conf").write_text(f"Name=gpu File={home}/gpu[0-{GPUS - 1}]\n")
+        for number in range(GPUS):
+            (home / f"gpu{number}").touch()
         (home / "key").write_bytes(secrets.token_bytes(64))
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         self.env = os.environ | SEVERAL_NODES | {"HOME": str(home), "PATH": path}

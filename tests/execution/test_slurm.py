@@ -9,7 +9,7 @@ import pytest
 
 import optreward
 from tests.execution.cluster import isolated
-from tests.execution.slurm import CORES, NODES, Slurm, installed
+from tests.execution.slurm import CORES, GPUS, NODES, Slurm, installed
 from tests.support import SMALL, flags, summary_of, wait_for
 from tests.trainers import hills
 
@@ -95,6 +95,29 @@ def test_tasks_of_an_array_share_a_node_and_only_the_one_out_of_time_is_requeued
     for seed, task in enumerate((first, last), 1):
         assert stored(f"runs/slurm-{task}") == summary_of(*EVALUATE, "--set", f"seed={seed}")
         assert len(optreward.load(f"runs/slurm-{task}").record["attempts"]) == seed
+
+
+def test_trainers_get_the_gpus_of_a_whole_job_and_the_users_environment(slurm):
+    hills.write("""
+        names = "SLURMD_NODENAME", "CUDA_VISIBLE_DEVICES", "HOME", "RAY_AUTH_TOKEN", "RAY_JOB_ID"
+        with open("log", "a") as log:
+            log.write(" ".join(os.environ.get(name, "unset") for name in names) + "\\n")
+        while Path("hold").exists():
+            time.sleep(0.1)
+        return hill
+    """)
+    options = f"--gpus={len(NODES) * GPUS}", f"--cpus-per-task={CORES}"
+    job = slurm.submit(*options, "slurm.sh", *EVALUATE, "--set", "trainer.gpus=1")
+    expected = {f"{node} {gpu} {slurm.home} unset unset" for node in NODES for gpu in range(GPUS)}
+
+    def all_are_busy():
+        assert slurm.job(job)["JobState"] != "FAILED"
+        return len(Path("log").read_text().splitlines()) == len(expected)
+
+    wait_for(lambda: time.sleep(0.3) or all_are_busy(), PATIENCE)
+    assert set(Path("log").read_text().splitlines()) == expected
+    Path("hold").unlink()
+    await_state(slurm, job, JobState="COMPLETED")
 
 
 def test_an_exclusive_job_uses_whole_nodes(slurm):

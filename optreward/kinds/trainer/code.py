@@ -29,7 +29,7 @@ def program_of(trainer: Trainer, names: Collection[str]) -> Program:
         return Command(trainer.command, names, home, files)
     kind = FromFile if isinstance(trainer.function, str) else Given
     function = kind(trainer.function, home, files)
-    with closing(WorkerProcess(Needs(trainer.cores))) as worker:
+    with closing(WorkerProcess(Needs(trainer.cores, trainer.gpus))) as worker:
         try:
             used = worker.prepare(function)
         except RunError as error:

@@ -18,6 +18,7 @@ from optreward.core.estimates import Floats
 from optreward.core.outputs import tail
 from optreward.core.problem import LOG, Arrays, Job, Reply, Unit
 from optreward.core.projects import changed_during_run
+from optreward.execution.gpus import usable_gpus
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import Scheduling
@@ -40,6 +41,7 @@ MAX_TRAININGS = 1_000_000
 FIRST_RETRIES = 2  # for a candidate that seems sure to fail, however many of its lifetimes did
 CHECKS_AT_ONCE = 4
 MOST_LEADERS = 16  # that are checked, each after the one before was blamed
+MOST_INTERRUPTIONS = 3  # of one training, after which the run stops
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ class TrainerScheduler(Scheduling):
         self.read = dict(files)
         """The hash that each file must have, if a lifetime reads it."""
         self._failures = 0
+        if not trainer.gpus and usable_gpus():
+            meter.say("The trainer sees no GPU, since trainer.gpus is 0. Set that to give it one.")
 
     def records(self) -> list[Record]:
         return [self.store.by_key[key] for key in self.asked]
@@ -218,23 +222,36 @@ class TrainerScheduler(Scheduling):
 
     def _train(self, keys: list[str], stopping: Stopping) -> None:
         waiting, in_flight = keys[::-1], 0
+        interruptions = Counter[str]()
         while waiting or in_flight:
             while waiting and in_flight < max(1, self.executor.workers):
                 training = self.asked[key := waiting.pop()]
                 folder = self.store.new_folder(training.purpose, training.lifetime, key)
-                life = Life(**training.candidate, seed=training.seed, steps=self._problem.steps)
+                life = Life.planned(training.candidate, training.seed, self._problem.steps)
                 life.bar = stopping.bar
                 self.executor.submit(self.program, Job(life, folder), 0, (key, folder))
                 in_flight += 1
-            replies = self.executor.collect(timeout=0.25)
-            for (key, folder), reply in replies:
+            finished = 0
+            for (key, folder), reply in self.executor.collect(timeout=0.25):
                 in_flight -= 1
-                self._keep(key, folder, reply, stopping)
-            self.meter.advance(len(replies) * self._problem.steps)
+                if not reply.interrupted:
+                    self._keep(key, folder, reply, stopping)
+                    finished += 1
+                    continue
+                interruptions[key] += 1
+                if interruptions[key] == MOST_INTERRUPTIONS:
+                    raise RunError(
+                        f"The worker of one training was lost {MOST_INTERRUPTIONS} times. The last "
+                        f"time, {reply.interrupted}. The training's output is in {folder}.",
+                        resumes=True,
+                    )
+                waiting.append(key)
+            self.meter.advance(finished * self._problem.steps)
 
     def _keep(self, key: str, folder: Path, reply: Reply, stopping: Stopping) -> None:
         training, outcome = self.asked[key], reply.result
         if reply.lost:
+            folder.mkdir(parents=True, exist_ok=True)  # The trainer may have removed it.
             with (folder / LOG).open("a+b") as log:
                 outcome = Outcome(failure=reply.lost, traceback=tail(log))
         for name, found in outcome.read.items():
