@@ -20,18 +20,22 @@ _copies: dict[tuple[str, str], Any] = {}
 """The functions and classes that arrived in this process, by their modules and names."""
 
 
+def copied_modules(home: ModuleType | None) -> dict[str, ModuleType]:
+    """By name. What a script or a notebook defines always travels as a copy."""
+    return {"__main__": sys.modules["__main__"]} | ({home.__name__: home} if home else {})
+
+
 class _Pickler(user_functions.Pickler):
     def __init__(self, stream: io.BytesIO, home: ModuleType | None) -> None:
         super().__init__(stream)
-        self._home = home
+        self._copied = copied_modules(home)
         self.definitions: list[Any] = []
-        """Those that it has met of the functions and classes at the top of `home`."""
+        """Those that it has met of the functions and classes at the top of the copied modules."""
 
     def reducer_override(self, item: Any) -> Any:
-        home = self._home
-        if home and isinstance(item, FunctionType | type) and item.__module__ == home.__name__:
-            is_at_the_top = vars(home).get(item.__qualname__) is item
-            if is_at_the_top:
+        if isinstance(item, FunctionType | type):
+            module = self._copied.get(item.__module__)
+            if module and vars(module).get(item.__qualname__) is item:
                 self.definitions.append(item)
         return super().reducer_override(item)
 
@@ -84,9 +88,10 @@ def _copy_named(module: str, name: str) -> Any:
 
 
 def with_entry_point(spec: Any, home: ModuleType | None) -> Any:
-    """A Gymnasium spec. If it names a class of `home`, it holds that class instead."""
-    if home and isinstance(spec.entry_point, str):
-        module, _, name = spec.entry_point.partition(":")
-        if module == home.__name__ and hasattr(home, name):
-            return dataclasses.replace(spec, entry_point=getattr(home, name))
+    """A Gymnasium spec. If it names a class of a copied module, it holds that class instead."""
+    if isinstance(spec.entry_point, str):
+        module_name, _, name = spec.entry_point.partition(":")
+        module = copied_modules(home).get(module_name)
+        if module and hasattr(module, name):
+            return dataclasses.replace(spec, entry_point=getattr(module, name))
     return spec

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
-from optreward.core import guardian
 from optreward.core.modules import is_library
 
 PROCESS = Path("/proc/self")
@@ -43,7 +43,7 @@ class Origin:
     def can_fork(self, function: Any = None) -> bool:
         """With the trainer's `function`, its variables are looked at too."""
         return self._possible and not (
-            guardian.has_children()
+            psutil.Process().children()
             or not all(map(_is_shareable, _open_files().items() - self._files.items()))
             or _has_shared_memory()
             or any(map(os.path.exists, self._temporary))

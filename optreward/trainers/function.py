@@ -175,8 +175,8 @@ class Given(Function):
             with suppress(InputError):
                 spec = by_value.with_entry_point(spec, own)
                 pickled, modules = by_value.pickled(spec, own)
-                if own in modules:  # It must share its global variables with the function.
-                    beside.append(spec)
+                if any(each in modules for each in by_value.copied_modules(own).values()):
+                    beside.append(spec)  # It must share its global variables with the function.
                 else:
                     self.registered.append(pickled)
                 if not str(spec.entry_point).startswith("gymnasium."):

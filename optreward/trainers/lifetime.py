@@ -1,21 +1,19 @@
-"""The inside of a host, and of the process in which a trainer's function lives one lifetime.
-
-Such a process ends by returning from `main`, so Python does all that it does at a script's end.
-"""
+"""The inside of a host, and of the process in which a trainer's function lives one lifetime."""
 
 import errno
 import faulthandler
-import gc
 import os
 import pickle
 import time
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from optreward.core import guardian
 from optreward.core.errors import InputError, RunError
 from optreward.core.pipes import private_channel
+from optreward.trainers.ending import Ending
 from optreward.trainers.forks import Origin
 from optreward.trainers.function import Function
 from optreward.trainers.imports import warm_up_libraries
@@ -44,21 +42,28 @@ def main(module: str, pickled: str) -> None:
     if forks:
         warm_up_libraries()
         forks = origin.can_fork()
+    if forks:
+        ending = Ending()
+        _send((used, forks), answers)
+        _fork_for_each(function, requests, answers, ending)
+        return
+    guardian.adopt_orphans(False)
     _send((used, forks), answers)
+    life, answer = pickle.load(requests)
+    requests.close()
+    answers.close()
+    _live(function, life, answer)
 
-    gc.freeze()  # A fork then need not copy the memory of all that is loaded, to collect garbage.
+
+def _fork_for_each(
+    function: Function, requests: BufferedReader, answers: BinaryIO, ending: Ending
+) -> None:
     while requests.peek(1):
         life, answer = pickle.load(requests)
-        if not forks:
-            guardian.adopt_orphans(False)
-            requests.close()
-            answers.close()
-            _live(function, life, answer)
-            return
         if (child := os.fork()) == 0:
-            os.setsid()
+            os.setsid()  # So that it may signal its whole group.
             _live(function, life, answer)
-            return
+            ending.end()
         status = _status_of(child)
         guardian.outlast_descendants()
         _send(status, answers)

@@ -1,5 +1,6 @@
 """What every executor must do."""
 
+import json
 import os
 import random
 import shutil
@@ -21,6 +22,9 @@ from optreward.searches.interface import methods
 from tests.ecology.worlds import SMALL_RUN
 from tests.support import KEY_AND_DOOR, PUBLISHED, ROOT, study, wait_for
 from tests.trainers import hills
+
+HOME = os.environ.get("HOME")
+TMPDIR = os.environ.get("TMPDIR")
 
 
 @pytest.fixture(scope="module", params=[None, "local"])
@@ -137,6 +141,15 @@ def test_a_trainers_results_failures_logs_and_files_are_those_of_one_process(ray
         assert (run.folder / row.log / "model/weights").read_text() == str(row.b)
     with pytest.raises(optreward.InputError, match="needs 3 core"):
         hills.search({"trainer.cores": 3}, ray=ray, workers=2, out="wide")
+
+
+def test_a_trainer_has_the_users_environment_and_only_the_gpus_that_it_asks_for(ray):
+    hills.write("print(__import__('json').dumps(dict(os.environ))); return hill")
+    run = hills.evaluate(lifetimes=1, ray=ray)
+    seen = json.loads((run.folder / run.trainings["log"][0] / "output.log").read_text())
+    assert [seen.get(name) for name in ("HOME", "TMPDIR")] == [HOME, TMPDIR]
+    assert not {"RAY_AUTH_TOKEN", "RAY_JOB_ID", "RAY_RAYLET_PID"} & seen.keys()
+    assert seen["CUDA_VISIBLE_DEVICES"] in ("", "-1")
 
 
 @pytest.mark.parametrize("kind", ["function", "command"])
