@@ -18,7 +18,6 @@ import ray
 from optreward.core.errors import InputError, RunError
 from optreward.core.problem import LOG, Job, Needs, Reply, Runner
 from optreward.execution import user_environment
-from optreward.execution.gpus import VISIBLE
 from optreward.execution.interface import UNITS_A_WORKER
 from optreward.execution.processes import check_fit
 from optreward.execution.ray_tasks import RayTasks, unpickled
@@ -60,7 +59,8 @@ def run(digest: bytes, problem: bytes, request: bytes, steps: int) -> Any:
 def _new_worker(needs: Needs) -> WorkerProcess:
     environment = user_environment.restored()
     if needs.gpus:  # Ray has chosen them.
-        environment[VISIBLE] = os.environ[VISIBLE]
+        chosen = [name for name in os.environ if name.endswith("_VISIBLE_DEVICES")]
+        environment |= {name: os.environ[name] for name in chosen}
     return WorkerProcess(needs, environment)
 
 

@@ -70,7 +70,7 @@ def unpickled(content: bytes) -> Any:
         _copies[definition.__module__, definition.__qualname__] = definition
         if definition.__module__ == "__main__":
             setattr(sys.modules["__main__"], definition.__qualname__, definition)
-    ForkingPickler.reducer_override = _by_name  # type: ignore[method-assign,assignment]
+    ForkingPickler.reducer_override = _by_name  # type: ignore[method-assign]
     return value
 
 

@@ -15,6 +15,9 @@ from typing import Any
 
 from optreward.core.modules import is_library
 
+_LAYERS = (io.RawIOBase, io.BufferedWriter, io.BufferedRandom, io.BufferedIOBase, io.IOBase)
+"""The kinds of file object, from the disk upwards."""
+
 
 class Ending:
     """Make it just before forking."""
@@ -60,8 +63,7 @@ def _is_finalized(kind: type) -> bool:
 
 def _depth(item: Any) -> int:
     """What may still write to another file comes before that one."""
-    layers = io.RawIOBase, (io.BufferedWriter, io.BufferedRandom), io.BufferedIOBase, io.IOBase
-    for height, layer in enumerate(layers):
+    for height, layer in enumerate(_LAYERS):
         if isinstance(item, layer):
             return -height
-    return -len(layers)
+    return -len(_LAYERS)

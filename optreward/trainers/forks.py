@@ -32,13 +32,26 @@ class Origin:
     def __init__(self) -> None:
         self._possible = sys.platform == "linux" and PROCESS.is_dir()
         self._temporary: list[str] = []
+        self._made: set[Path] = set()
+        self._loading = True
         if self._possible:
             self._files = _open_files()
             sys.addaudithook(self._note)
 
     def _note(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if not self._loading:
+            return
         if event in ("tempfile.mkdtemp", "tempfile.mkstemp"):
             self._temporary.append(arguments[0])
+        elif event == "os.mkdir" or (event == "open" and arguments[2] & os.O_CREAT):
+            name = arguments[0]
+            if not isinstance(name, int):
+                self._made.add(Path(os.fsdecode(name)).absolute())
+
+    def made_by_loading(self) -> list[Path]:
+        """Files and folders. Once a lifetime has removed one, the trainer must be loaded again."""
+        self._loading = False
+        return list(filter(os.path.exists, self._made))
 
     def can_fork(self, function: Any = None) -> bool:
         """With the trainer's `function`, its variables are looked at too."""
@@ -96,7 +109,8 @@ def _holds_unseeded_generator(function: Any) -> bool:
     """In the user's own variables. Every fork would draw the same numbers from it."""
     modules = {id(getattr(each, "__dict__", each)): each for each in list(sys.modules.values())}
     # The global generators are seeded for each lifetime.
-    seen = {id(np.random.get_bit_generator()), *map(id, gc.get_referents(random.seed))}
+    numpys = np.random.get_bit_generator()  # type: ignore[attr-defined]
+    seen = {id(numpys), *map(id, gc.get_referents(random.seed))}
     waiting = [function]
     while waiting:
         if id(item := waiting.pop()) in seen:

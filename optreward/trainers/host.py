@@ -11,7 +11,7 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from optreward.core import guardian
 from optreward.core.errors import RunError
@@ -33,6 +33,14 @@ _lifetime.main(__name__, {pickled!a})
 _SILENCE = (EOFError, OSError, pickle.UnpicklingError)
 
 
+class Loaded(NamedTuple):
+    """What a host says once it has loaded the function."""
+
+    used: list[Path]
+    made: list[Path]
+    forks: bool
+
+
 class Host:
     def __init__(self, function: Program, scratch: Path) -> None:
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
@@ -44,7 +52,9 @@ class Host:
         self._process: Any = None
 
     def is_ready(self) -> bool:
-        return self._process is not None and self._process.poll() is None
+        if self._process is None or self._process.poll() is not None:
+            return False
+        return all(map(os.path.exists, self._loaded.made))
 
     def start(self) -> list[Path]:
         """Gives the user's files that loading the function used."""
@@ -69,9 +79,8 @@ class Host:
         if isinstance(answer, Exception):
             self._end()
             raise answer
-        used: list[Path]
-        used, self._forks = answer
-        return used
+        self._loaded: Loaded = answer
+        return self._loaded.used
 
     def live(self, life: Life, log: Log) -> Outcome:
         """The outcome comes back in a file that is made for this lifetime alone."""
@@ -97,13 +106,14 @@ class Host:
         try:
             self._process.stdin.write(pickle.dumps((life, answer)))
             self._process.stdin.flush()
-            status: int = pickle.load(self._process.stdout) if self._forks else self._process.wait()
+            if self._loaded.forks:
+                return int(pickle.load(self._process.stdout))
         except _SILENCE:
             cause = ending(self._process.wait())
             self._end()
             raise Lost(cause) from None
-        if not self._forks:
-            guardian.outlast_descendants()
+        status: int = self._process.wait()
+        guardian.outlast_descendants()
         return status
 
     def _end(self) -> None:

@@ -4,6 +4,7 @@ import errno
 import faulthandler
 import os
 import pickle
+import sys
 import time
 from contextlib import suppress
 from io import BufferedReader
@@ -16,6 +17,7 @@ from optreward.core.pipes import private_channel
 from optreward.trainers.ending import Ending
 from optreward.trainers.forks import Origin
 from optreward.trainers.function import Function
+from optreward.trainers.host import Loaded
 from optreward.trainers.imports import warm_up_libraries
 from optreward.trainers.life import Life
 from optreward.trainers.program import outcome_of_error
@@ -27,6 +29,7 @@ LEAST_TIME_TO_END = 10.0
 def main(module: str, pickled: str) -> None:
     function: Function = pickle.loads(Path(pickled).read_bytes())
     if module != "__main__":  # A child of a lifetime gets what the top of a script would do.
+        sys.modules["__main__"] = sys.modules[module]  # As multiprocessing will do next.
         function.load_here()
         return
     requests, answers = private_channel()
@@ -42,13 +45,14 @@ def main(module: str, pickled: str) -> None:
     if forks:
         warm_up_libraries()
         forks = origin.can_fork()
+    loaded = Loaded(used, origin.made_by_loading(), forks)
     if forks:
         ending = Ending()
-        _send((used, forks), answers)
+        _send(loaded, answers)
         _fork_for_each(function, requests, answers, ending)
         return
     guardian.adopt_orphans(False)
-    _send((used, forks), answers)
+    _send(loaded, answers)
     life, answer = pickle.load(requests)
     requests.close()
     answers.close()

@@ -97,6 +97,10 @@ LOADED_STATE = {
         "import tempfile; scratch = tempfile.TemporaryDirectory()",
         "os.mkdir(scratch.name + '/new') is None",
     ),
+    "a folder that is removed at exit": (
+        "os.makedirs('work', exist_ok=True); atexit.register(os.rmdir, 'work')",
+        "os.path.isdir('work')",
+    ),
     "a pool of threads": (
         "from concurrent.futures import ThreadPoolExecutor\n"
         "pool = ThreadPoolExecutor(1); pool.submit(int).result()",
@@ -233,7 +237,7 @@ def test_opening_dev_stdout_adds_to_the_log():
 
 
 CHILDREN = """
-import multiprocessing
+import multiprocessing, pickle
 import gymnasium
 
 LENGTH = 1
@@ -248,6 +252,8 @@ gymnasium.register("Rail-v0", f"{__name__}:Rail")
 
 def child(seed):
     print("child of", seed)
+    if __name__ == "__main__":
+        assert pickle.loads(pickle.dumps(Rail)) is Rail
     return type(gymnasium.make("Rail-v0").unwrapped)
 
 def train(life):
