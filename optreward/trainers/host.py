@@ -42,6 +42,8 @@ class Loaded(NamedTuple):
 
 
 class Host:
+    _loaded: Loaded
+
     def __init__(self, function: Program, scratch: Path) -> None:
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
         self._script = self._folder / "trainer.py"
@@ -79,7 +81,7 @@ class Host:
         if isinstance(answer, Exception):
             self._end()
             raise answer
-        self._loaded: Loaded = answer
+        self._loaded = Loaded(*answer)
         return self._loaded.used
 
     def live(self, life: Life, log: Log) -> Outcome:
