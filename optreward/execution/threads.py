@@ -6,11 +6,13 @@ from typing import Any
 
 from optreward.core.problem import Reply, Runner
 from optreward.execution.interface import UNITS_A_WORKER, Replies
+from optreward.execution.quota import within_quota
 
 
 def usable_cores() -> int:
-    """The cores that this process may use, which under SLURM or taskset are not all of them."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, which SLURM, taskset or a container may limit."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return within_quota(cores or 1)
 
 
 class Threads:
