@@ -3,6 +3,7 @@
 import ast
 import functools
 import pickle
+import sys
 from contextlib import suppress
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
@@ -27,7 +28,7 @@ def _of_file(path: Path, *stamps: int) -> str:
 
 
 def of_function(function: Any, module: str) -> str:
-    """With all that it uses. Functions and classes of other modules count by their names alone.
+    """With all that it uses. What can be imported from other modules counts by its name alone.
 
     Its pickle would not do: that holds the name of a notebook's cell, and the order of sets.
     """
@@ -56,6 +57,8 @@ class _Describer:
             return list(item)
         if isinstance(item, dict):
             return list(item.items())
+        if isinstance(item, ModuleType) and sys.modules.get(item.__name__) is not item:
+            return [{name: value for name, value in vars(item).items() if name[:2] != "__"}]
         if isinstance(item, ModuleType | BuiltinFunctionType):
             return [item.__name__]
         if isinstance(item, CodeType):
@@ -66,6 +69,8 @@ class _Describer:
             return [item.fget, item.fset]
         if isinstance(item, staticmethod | classmethod | functools._lru_cache_wrapper):
             return [item.__wrapped__]
+        if type(item).__module__.startswith("numba.") and hasattr(item, "__wrapped__"):
+            return [item.__wrapped__]  # Its own pickle holds a random name.
         try:
             reduced = item.__reduce_ex__(4)
         except (TypeError, pickle.PicklingError):
@@ -75,7 +80,8 @@ class _Describer:
         return [*reduced[:3], *(list(items or ()) for items in reduced[3:5])]
 
     def _definition(self, item: Any) -> list[Any]:
-        if item.__module__ not in self.modules and "<" not in item.__qualname__:
+        is_elsewhere = item.__module__ in sys.modules and item.__module__ not in self.modules
+        if is_elsewhere and "<" not in item.__qualname__:
             return [item.__module__, item.__qualname__]
         if isinstance(item, type):
             return [item.__bases__, {k: v for k, v in vars(item).items() if k not in _UNUSED}]

@@ -13,6 +13,7 @@ from optreward.core.estimates import Integers
 
 if TYPE_CHECKING:  # It would bring Numba into every worker process.
     from optreward.core.dealing import Deal
+    from optreward.usercode.journal import Usage
 
 TIME_BINS = 100
 
@@ -60,6 +61,8 @@ class Reply:
     """Why it gave nothing by no fault of its own, and may be run again: a worker was lost."""
     part: bytes | None = None
     """The same results as the file that stores them, where the worker has made that."""
+    usage: "Usage | None" = None
+    """What the work did with files, if it ran in a process of its own."""
 
 
 LOG = "output.log"

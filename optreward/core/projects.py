@@ -3,13 +3,11 @@
 import ast
 import os
 import socket
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-
-from optreward.core import fingerprints
-from optreward.core.errors import RunError
 
 MAX_CARRIED = 100_000_000  # bytes, of the smallest files
 
@@ -49,22 +47,15 @@ def _imports(source: Path) -> list[ast.Import | ast.ImportFrom]:
     return []
 
 
-def hashes(paths: Iterable[Path], home: Path) -> dict[str, str]:
-    """Of those that are files, by their paths from `home`, so that a project can move."""
-    found = {}
-    for path in sorted(paths):
-        with suppress(OSError, ValueError):
-            if path.is_file():
-                found[Path(os.path.relpath(path, home)).as_posix()] = fingerprints.of_file(path)
-    return found
-
-
-def changed_during_run(name: str) -> RunError:
-    return RunError(
-        f"{name} was changed during the run. Change it back, or if the edit does not change "
-        "results, add --set trainer.same_results=true.",
-        resumes=True,
-    )
+def packages_in(source: Path) -> set[str]:
+    """The first part of each absolute name that a file imports."""
+    names = []
+    for node in _imports(source):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif node.module and not node.level:
+            names.append(node.module)
+    return {name.partition(".")[0] for name in names}
 
 
 class _Copy(NamedTuple):
@@ -76,9 +67,10 @@ class Project:
     """Files as they were when a run began. Its pickle holds their content."""
 
     def __init__(self, home: Path, paths: Iterable[Path]) -> None:
-        self.home, self._host = home, socket.gethostname()
+        self.home, self._host, self._made = home, socket.gethostname(), time.time()
         paths = sorted(filter(Path.is_file, set(paths)), key=lambda path: path.stat().st_size)
-        self.hashes = hashes(paths, home)
+        self.paths = paths
+        self._sizes = {path: path.stat().st_size for path in paths}
         self._copies, room = {}, MAX_CARRIED
         for path in paths:
             if (room := room - path.stat().st_size) >= 0:
@@ -87,19 +79,25 @@ class Project:
 
     def settle(self, scratch: Path) -> None:
         """Use the files where they are, or if this machine lacks them, copies in `scratch`."""
-        if self._root:
+        if self._root or socket.gethostname() == self._host:
             return
-        now = hashes([self.home / name for name in self.hashes], self.home)
-        changed = [name for name in now if now[name] != self.hashes[name]]
-        if changed and socket.gethostname() == self._host:
-            raise changed_during_run(changed[0])
-        if now != self.hashes or not self.home.is_dir():
+        if not (self.home.is_dir() and all(map(self._is_here, self.paths))):
             self._root = scratch
             self.here(self.home).mkdir(parents=True, exist_ok=True)
             for path, copy in self._copies.items():
                 self.here(path).parent.mkdir(parents=True, exist_ok=True)
                 self.here(path).write_bytes(copy.content)
                 self.here(path).chmod(copy.mode)
+
+    def _is_here(self, path: Path) -> bool:
+        """One that changed since the run began is on a shared disk, and the driver judges it."""
+        if not path.is_file():
+            return False
+        if path.stat().st_mtime > self._made:
+            return True
+        if copy := self._copies.get(path):
+            return path.read_bytes() == copy.content
+        return path.stat().st_size == self._sizes[path]
 
     def here(self, path: Path) -> Path:
         """Where one of its files, or a folder above one, is on this machine."""

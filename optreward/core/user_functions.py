@@ -2,7 +2,7 @@
 
 A run may resume only while its stored results are still right. Source files, and the data that code
 is seen to read, are hashed. Not everything can be seen, so a few results are also computed again.
-Code that is too costly for that, and runs in processes of its own, is a `projects.Project`.
+What code reads in a worker process is seen by `usercode.journal` instead.
 """
 
 import ast
@@ -12,7 +12,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
@@ -20,7 +20,7 @@ from typing import Any
 import cloudpickle
 
 from optreward.core.errors import InputError, quote, suggest
-from optreward.core.hashes import file_hash, short_hash
+from optreward.core.hashes import short_hash
 from optreward.core.modules import (
     is_installed,
     module_of,
@@ -73,16 +73,15 @@ class Function:
         """Meanwhile the files that this thread reads count as the function's data."""
         return watching(self._read, set())
 
-    def files(self) -> dict[str, str]:
-        """The hash of each file that it is seen to depend on, by its path from the function's."""
+    @property
+    def home(self) -> Path:
+        return self.file.parent if self.file else Path.cwd()
+
+    def files(self) -> list[Path]:
+        """Those that it is seen to depend on."""
         modules = [*self._pickled(self._function)[1]]
         modules += self._neighbours.modules.values() if self._neighbours else ()
-        home, found = self.file.parent if self.file else Path.cwd(), {}
-        for path in sorted({*self._read, *sources_behind(modules)}):
-            with suppress(OSError, ValueError):
-                if path.is_file():
-                    found[Path(os.path.relpath(path, home)).as_posix()] = file_hash(path)
-        return found
+        return sorted(filter(os.path.isfile, {*self._read, *sources_behind(modules)}))
 
     def _pickled(self, value: Any) -> tuple[bytes, list[ModuleType]]:
         """With the modules that it refers to."""
@@ -117,11 +116,6 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if cached and item.__module__ not in sys.modules:  # cloudpickle would go by its name.
             return functools.cache, (item.__wrapped__,)
         return super().reducer_override(item)
-
-
-def changed_file(before: dict[str, str], now: dict[str, str]) -> str | None:
-    """Of two results of `Function.files`. One that was read from a cache may be in only one."""
-    return next((name for name in now if before.get(name, now[name]) != now[name]), None)
 
 
 def _imports_late(source: Path) -> bool:

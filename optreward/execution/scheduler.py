@@ -19,7 +19,7 @@ from optreward.core.samples import Samples
 from optreward.execution.encoding import Encoding
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
-from optreward.execution.recomputing import check_recalled
+from optreward.execution.recomputing import Relived, check_recalled
 from optreward.runs.folder import Folder
 from optreward.runs.parts import Parts
 from optreward.searches.interface import Scores, Search
@@ -138,10 +138,11 @@ class Scheduling:
 class Scheduler(Scheduling):
     """For cheap lifetimes, of which a unit holds many."""
 
-    def __init__(self, executor: Executor, parts: Parts, meter: Meter, trusts: str = "") -> None:
-        """`trusts` names any function of the user's on which stored results depend."""
+    def __init__(
+        self, executor: Executor, parts: Parts, meter: Meter, relived: Relived | None = None
+    ) -> None:
         super().__init__(executor, meter)
-        self.parts, self.trusts = parts, trusts
+        self.parts, self.relived = parts, relived
         self._in_flight, self._checked = 0, set[str]()
         self._runners: dict[int, Encoding] = {}
 
@@ -168,9 +169,9 @@ class Scheduler(Scheduling):
     def _request(self, problem: Problem, unit: Unit, total: int) -> _Request:
         request = _Request(problem, problem.blank(unit))
         known = self.parts.recall(unit, request.arrays)
-        if self.trusts and known.any() and unit.purpose not in self._checked:
+        if self.relived and known.any() and unit.purpose not in self._checked:
             self._checked.add(unit.purpose)
-            check_recalled(self.trusts, problem, unit, request.arrays["fitness"], known)
+            check_recalled(self.relived, problem, unit, request.arrays["fitness"], known)
         self.meter.advance(skipped=int(known.sum()) * problem.steps)
         for part, saved in list(self.parts.checkpoints.within(unit, known)):
             self.meter.advance(skipped=saved.steps)

@@ -8,9 +8,11 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from optreward.core import guardian
@@ -19,6 +21,7 @@ from optreward.core.outputs import ending, tail
 from optreward.core.problem import Job, Needs, Reply, Runner
 from optreward.execution.gpus import NO_GPUS, VISIBLE
 from optreward.execution.worker import MAKE_READY
+from optreward.usercode.journal import Journal, Usage
 
 THREAD_LIMITS = [
     *(f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")),
@@ -55,6 +58,7 @@ class WorkerProcess:
             self._environment[VISIBLE] = NO_GPUS
         self._process: Any = None
         self._scratch = ""
+        self._journal: Any = None
         self._problem: Runner | None = None
         self._reader = ThreadPoolExecutor(1, "optreward-worker")
         self._closed = threading.Event()
@@ -80,12 +84,17 @@ class WorkerProcess:
                 self._ask(MAKE_READY, None)
             reply: Reply = self._ask((unit, steps), self.needs.timeout)
         except _TimedOut:
-            return Reply(0, lost=f"it ran past the time limit of {self.needs.timeout:g} s")
+            reply = Reply(0, lost=f"it ran past the time limit of {self.needs.timeout:g} s")
         except _Lost as lost:
             if not isinstance(unit, Job):
                 raise RunError(f"A worker was lost: {lost}.", resumes=True) from None
-            return Reply(0, interrupted=str(lost))
-        return reply
+            reply = Reply(0, interrupted=str(lost))
+        return replace(reply, usage=self.usage([unit.folder] if isinstance(unit, Job) else []))
+
+    def usage(self, private: Collection[Path] = ()) -> Usage:
+        """What it has done with files since the last call, but for those in `private` folders."""
+        usage: Usage = self._journal.taken(private)
+        return usage
 
     def close(self) -> None:
         """End it and all that it started. Any thread may call this."""
@@ -99,12 +108,15 @@ class WorkerProcess:
             if self._closed.is_set():
                 raise RunError("The run has stopped.")
             self._scratch = scratch = tempfile.mkdtemp(prefix="optreward-")
+            if self._journal:
+                self._journal.close()
+            self._journal = Journal(Path(scratch))
             self._said = tempfile.TemporaryFile()  # noqa: SIM115 - what it prints
             python, paths = [sys.executable, "-P"], map(os.path.abspath, sys.path)
             watched = [*python, guardian.__file__, str(os.getpid()), scratch]
             self._process = subprocess.Popen(
                 [*watched, *python, "-c", _START, scratch, *paths],
-                env=self._environment,
+                env=self._environment | self._journal.environment(self._environment),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._said,

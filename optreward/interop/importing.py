@@ -61,15 +61,21 @@ Options = Annotated[
 @contextlib.contextmanager
 def making(name: str) -> Iterator[str]:
     """Gives what `gymnasium.make` calls a domain. Meanwhile a user's module can be imported."""
-    wanted, neighbours = name.removeprefix(PREFIX), None
-    if (module := Path(wanted.rpartition(":")[0])).is_absolute():
-        wanted, neighbours = f"{module.name}:{wanted.rpartition(':')[2]}", Neighbours(module.parent)
+    folder = folder_of(name)
+    wanted = (without_folder(name) if folder else name).removeprefix(PREFIX)
+    neighbours = Neighbours(folder) if folder else None
     try:
         with importable(neighbours), warnings.catch_warnings(action="ignore"):
             yield wanted
     except (Exception, SystemExit) as error:
         shown = quote(without_folder(name))
         raise InputError(f"Gymnasium cannot make {shown}: {described(error)}") from error
+
+
+def folder_of(name: str) -> Path | None:
+    """That of the module which registers an environment, if `located` found one."""
+    module = Path(name.removeprefix(PREFIX).rpartition(":")[0])
+    return module.parent if module.is_absolute() else None
 
 
 def without_folder(name: str) -> str:

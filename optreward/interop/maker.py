@@ -1,11 +1,14 @@
 """Making a user's Gymnasium environment again, also in a process that never registered it."""
 
 import dataclasses
+import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import gymnasium
@@ -14,9 +17,10 @@ from gymnasium.envs.registration import EnvSpec
 
 from optreward.core import fingerprints
 from optreward.core.errors import InputError
-from optreward.core.modules import is_library
+from optreward.core.modules import is_library, sources_behind
 from optreward.interop import importing
 from optreward.interop.wrappers import time_limits
+from optreward.usercode.dependencies import UserCode
 
 _LOCK = threading.RLock()
 
@@ -48,8 +52,10 @@ class Maker:
             self.spaces = env.observation_space, env.action_space
             self.limit, self.limit_is_sure = _time_limit(env)
             env.close()
-            creator = registered.entry_point
-            self.version = _version(creators[creator] if isinstance(creator, str) else creator)
+            self.sources = list(
+                sources_behind(_modules_of([registered, *specs.values()], creators))
+            )
+            """The user's files behind it."""
         self.definition = Definition(_with_options(registered, options), specs, creators)
         with importing.making(name), self._make() as another:
             is_shared = another.unwrapped is env.unwrapped
@@ -58,6 +64,30 @@ class Maker:
                 f"{self.name} gives the same object each time that it is made, but a lifetime "
                 "needs several. Let its entry point make a new environment at every call."
             )
+
+    def user_code(self, home: Path) -> UserCode:
+        """`home` is the spec's folder. An argument may name a file, as MuJoCo's `xml_file` does."""
+        definition = self.definition
+        specs = [definition.spec, *definition.specs.values()]
+        creators = _creators_of(specs, definition.creators)
+        packages = {str(getattr(each, "__module__", "")).partition(".")[0] for each in creators}
+        are_installed = all(
+            name != "__main__" and is_library(sys.modules.get(name)) for name in packages
+        )
+        texts = [value for spec in specs for value in spec.kwargs.values() if type(value) is str]
+        named = [Path(text).absolute() for text in texts if os.path.isfile(text)]  # noqa: PTH113
+        described = [
+            [(spec.entry_point, spec.kwargs, spec.additional_wrappers) for spec in specs],
+            [spec.max_episode_steps for spec in specs],
+            definition.creators,
+        ]
+        return UserCode(
+            importing.folder_of(self._located_name) or home.resolve(),
+            [*self.sources, *named],
+            {f"the environment {self.name}": fingerprints.of_function(described, "")},
+            sorted({"gymnasium", *packages}),
+            uses_folder=not are_installed,
+        )
 
     def __call__(self) -> Any:
         with importing.making(self._located_name):
@@ -117,9 +147,10 @@ def _remembering(specs: dict[str, EnvSpec], creators: dict[str, Any]) -> Iterato
             registration.load_env_creator = load_env_creator
 
 
-def _version(creator: Any) -> str | None:
-    """A hash of the code that makes an environment, if that is the user's."""
-    home = getattr(creator, "__module__", "")
-    if home != "__main__" and is_library(sys.modules.get(home)):
-        return None
-    return fingerprints.of_function(creator, home)
+def _creators_of(specs: Iterable[EnvSpec], named: Mapping[str, Any]) -> list[Any]:
+    return [*named.values(), *(spec.entry_point for spec in specs if callable(spec.entry_point))]
+
+
+def _modules_of(specs: Iterable[EnvSpec], named: Mapping[str, Any]) -> list[ModuleType]:
+    homes = (getattr(creator, "__module__", "") for creator in _creators_of(specs, named))
+    return [sys.modules[home] for home in homes if home in sys.modules]

@@ -17,6 +17,7 @@ from optreward.core.settings import Settings
 from optreward.core.user_functions import Function
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
+from optreward.execution.recomputing import Relived
 from optreward.execution.scheduler import Scheduler, Scheduling
 from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
@@ -25,6 +26,7 @@ from optreward.searches.interface import Method, Search, methods
 from optreward.spec.drafts import Draft
 from optreward.spec.reading import Presets
 from optreward.spec.spec import Spec
+from optreward.usercode.dependencies import UserCode
 
 DEFAULT_METHOD = "exhaustive"
 
@@ -103,18 +105,31 @@ class Experiment:
         """What is called while lifetimes are scored, so that stored results depend on it."""
         return None
 
-    def code(self, run: Path | None) -> dict[str, Any]:
-        """What run.json keeps of a user's code. It may refuse a `run` that other code began."""
+    def user_code(self) -> UserCode | None:
+        """Any code of the user's on which results depend in ways that `identity` cannot hold."""
+        if function := self.user_function():
+            return UserCode(function.home, function.files())
+        return None
+
+    def stored_in(self, run: Path) -> str:
+        """What a message calls the results that a folder holds. Empty if it holds none."""
+        return "lifetimes" if any((run / Experiment.parts).rglob("*.*")) else ""
+
+    def relived(self) -> Relived | None:
+        """How a resume checks stored lifetimes, where the user's code may have changed unseen."""
         function = self.user_function()
-        return {"files": function.files() if function else {}}
+        return Relived(function.name, at_least=1) if function else None
+
+    def recorded(self) -> dict[str, Any]:
+        """What else run.json keeps."""
+        return {}
 
     def meter(self, steps: int, shown: bool) -> Meter:
         return Meter(self.spec.title, steps, shown)
 
     def scheduler(self, executor: Executor, folder: Folder, meter: Meter) -> Scheduling:
-        function = self.user_function()
-        parts = Parts(folder.path / self.parts)
-        return Scheduler(executor, parts, meter, function.name if function else "")
+        relived = None if self.spec.same_results else self.relived()
+        return Scheduler(executor, Parts(folder.path / self.parts), meter, relived)
 
     def for_search(self) -> "Experiment":
         """The same, with a space that holds all that its search and its controls may try."""

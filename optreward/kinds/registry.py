@@ -4,6 +4,7 @@ import functools
 import importlib
 import pkgutil
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import optreward.kinds
@@ -41,7 +42,8 @@ def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Experi
     by_term = changed(given, settings)
     sections = dict.fromkeys([*(name for kind in kinds() for name in kind.sections), *_SHARED])
     given = {name: {} for name in sections} | given
-    draft = Draft(title, given, by_term, home, _misplaced, written)
+    file = Path(source).expanduser() if isinstance(source, str | Path) and not is_preset else None
+    draft = Draft(title, given, by_term, home, _misplaced, written, file=file)
     draft.check(sections)
     for kind in kinds():
         if kind.claims(draft):

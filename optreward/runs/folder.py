@@ -19,7 +19,6 @@ import pyarrow as pa
 import optreward
 from optreward.core.errors import InputError, Interrupted, RunError, quote
 from optreward.core.settings import listed
-from optreward.core.user_functions import changed_file
 from optreward.runs.files import PENDING, as_json, as_parquet, write_whole
 from optreward.runs.run import FORMAT, read_record
 
@@ -84,8 +83,6 @@ def claim(out: str | Path | None, record: dict[str, Any]) -> Iterator[Folder]:
         try:
             earlier = _check(path, record)
             record = {"format": FORMAT, **record, "attempts": earlier.get("attempts", [])}
-            if "files" in record:
-                record["files"] = earlier.get("files", {}) | record["files"]
             if earlier.get("spec", record["spec"]) != record["spec"]:
                 for outdated in ("summary.json", "report.html"):
                     (path / outdated).unlink(missing_ok=True)
@@ -198,9 +195,4 @@ def _check(path: Path, record: dict[str, Any]) -> dict[str, Any]:
                 f"--out {path} holds another run: its {key} is {quote(before.get(key))}, "
                 f"not {quote(now.get(key))}.{' That may only grow.' * (key in GROWING)} {mend}"
             )
-    if changed := changed_file(earlier.get("files", {}), record.get("files", {})):
-        raise InputError(
-            f"--out {path} holds a run that was made before {changed} changed, which its fitness "
-            f"function uses. {mend}"
-        )
     return earlier

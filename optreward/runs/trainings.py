@@ -9,6 +9,7 @@ import itertools
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,7 @@ class Trainings:
         return path.absolute()
 
     def add(self, record: Record) -> None:
-        content = json.dumps({**record, "number": next(self._numbers)}).encode()
+        ended = datetime.now(UTC).isoformat(timespec="seconds")
+        content = json.dumps({**record, "number": next(self._numbers), "ended": ended}).encode()
         write_whole(self.run / "parts" / f"{hashed(content)}.json", content)
         self.by_key[record["key"]] = json.loads(content)

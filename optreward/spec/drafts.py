@@ -19,6 +19,9 @@ S = TypeVar("S", bound=Settings)
 
 class Top(Settings):
     seed: int = Field(0, ge=0, le=2**63 - 1, description="Every random draw follows from this.")
+    same_results: bool = Field(
+        False, description="On resuming: my changes since the last attempt do not change results."
+    )
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Draft:
     """What its source has, by dotted key, before any changes."""
     found: dict[str, Any] = field(default_factory=dict)
     """What kinds have loaded to tell whether it is theirs, so that a user's file runs once."""
+    file: Path | None = None
 
     def check(self, sections: Collection[str]) -> None:
         for key, value in plain(self.given).items():
@@ -85,7 +89,15 @@ class Draft:
             if str(value).lower() == "none"
             and getattr(sections[key.partition(".")[0]], key.partition(".")[2]) is None
         ]
-        return Spec(self.title or title, {"": top, **sections}, self.home, unset)
+        kept = top.model_copy(update={"same_results": False})
+        return Spec(
+            self.title or title,
+            {"": kept, **sections},
+            self.home,
+            unset,
+            file=self.file,
+            same_results=top.same_results,
+        )
 
 
 def _check_text(key: str, value: Any) -> None:

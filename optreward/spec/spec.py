@@ -12,7 +12,7 @@ from optreward.spec.reading import dotted
 
 EXTENSIBLE = (
     *("search.budget", "search.total_lifetimes", "evolution.steps", "evolution.replicates"),
-    *("trainer.same_results", "trainer.retry_failed", "fitness.range"),
+    *("same_results", "trainer.same_results", "trainer.retry_failed", "fitness.range"),
 )
 """The keys in which a run may differ from the one that its folder holds."""
 
@@ -30,6 +30,9 @@ class Spec:
     """The keys that the user did not write, and that may follow the domain or the results."""
     on_grid: bool = False
     """Whether terms take only their `reward.values`, even in a search between bounds."""
+    file: Path | None = None
+    same_results: bool = False
+    """Whether the user vouches for changes to their code. A run's own spec never says so."""
 
     @property
     def seed(self) -> int:

@@ -15,6 +15,7 @@ from typing import Any
 
 from optreward.core import guardian, projects
 from optreward.core.errors import InputError, RunError, quote, suggest
+from optreward.core.modules import is_installed
 from optreward.core.pipes import OutputPipe
 from optreward.core.projects import Project
 from optreward.trainers.life import Life, Outcome
@@ -25,13 +26,6 @@ from optreward.trainers.program import Program, outcome_of_ending, outcome_of_er
 ERRORS = "errors.log"
 OWN = ("seed", "steps", "folder")
 """The placeholders besides terms and learner settings."""
-
-CODE = {
-    *(".py", ".r", ".jl", ".sh", ".js", ".mjs", ".ts", ".m", ".lua", ".rb", ".pl", ".jar"),
-    *(".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin"),
-}
-"""An argument that names such a file is part of the program. Others may be its output."""
-_OUTPUT = re.compile(r"out|log|save|result|metric|^-o$|>")
 
 
 def _placeholders(names: Iterable[str]) -> re.Pattern[str]:
@@ -79,14 +73,13 @@ class Command(Program):
             logging.getLogger(__name__).warning(
                 "trainer.command has no %s, so the trainer is not told that.", " or ".join(unused)
             )
-        own = Path(os.path.normpath(program))
-        installed = not own.is_relative_to(home) or (own.parent.parent / "pyvenv.cfg").exists()
-        scripts = [*_scripts(words, home), *([] if installed else [own])]
+        self.executable = Path(os.path.abspath(program))  # noqa: PTH100
+        in_a_venv = (self.executable.parent.parent / "pyvenv.cfg").exists()
+        scripts = list(_named_files(words[1:], home))
+        if self.executable.is_relative_to(home) and not in_a_venv:
+            scripts.append(self.executable)
         folders = [home, *(script.parent for script in scripts)]
         self.project = Project(home, projects.with_imports([*scripts, *files], folders))
-
-    def make_ready(self) -> None:
-        self.project.settle(self.scratch)
 
     def _filled(self, life: Life) -> list[str]:
         values = {**{name: getattr(life, name) for name in OWN}, **life.reward, **life.learner}
@@ -152,14 +145,12 @@ def _start(words: list[str], stdout: OutputPipe, stderr: OutputPipe) -> "subproc
         raise RunError(f"trainer.command could not be started: {error}.", resumes=True) from None
 
 
-def _scripts(words: Sequence[str], home: Path) -> Iterator[Path]:
-    pieces = [piece for word in words for piece in (word.split() if " " in word else ())]
-    for before, word in itertools.pairwise(["", *words, *pieces]):
-        flag = word.partition("=")[0] if "=" in word else before
-        if flag.startswith(("-", ">")) and _OUTPUT.search(flag) and not word.endswith(".py"):
-            continue
+def _named_files(arguments: Sequence[str], home: Path) -> Iterator[Path]:
+    """Any of them may be needed on a machine that lacks it."""
+    pieces = [piece for word in arguments for piece in (word.split() if " " in word else ())]
+    for before, word in itertools.pairwise(["", *arguments, *pieces]):
         if before == "-m":
             yield from projects.imported([f"{word}.__main__"], home)
         path = os.path.normpath(home / word.rpartition("=")[2])
-        if Path(path).suffix.lower() in CODE and os.path.isfile(path):  # noqa: PTH113
+        if os.path.isfile(path) and not is_installed(Path(path)):  # noqa: PTH113
             yield Path(path)

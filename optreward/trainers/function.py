@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from optreward.core import fingerprints, projects, user_functions
+from optreward.core import fingerprints, projects
 from optreward.core.errors import InputError, RunError, quote, suggest
 from optreward.core.modules import is_installed, is_library, sources_behind
 from optreward.core.projects import Project
@@ -40,37 +40,30 @@ class Function(Program):
     def load(self) -> Callable[[Life], Any]:
         raise NotImplementedError
 
-    def prepare(self, scratch: Path) -> list[Path]:
-        """Gives the user's files that loading it used."""
+    def prepare(self, scratch: Path) -> None:
         super().prepare(scratch)
         self._host = Host(self, scratch)
-        return self._host.start()
+        self._host.start()
 
     def make_ready(self) -> None:
         if not self._host.is_ready():
-            self.project.settle(self.scratch)  # It is about to be loaded again.
             self._host.start()
 
     def train(self, life: Life, log: Log) -> Outcome:
         return self._host.live(life, log)
 
-    def load_here(self) -> list[Path]:
-        """In a host, or in a Python that a lifetime starts. Gives the user's files that it used."""
+    def load_here(self) -> None:
+        """In a host, or in a Python that a lifetime starts."""
         sys.path[:0] = [str(self.project.here(folder)) for folder in self.folders]
         sys.dont_write_bytecode = True  # It would miss an edit made within a second.
-        self._written, self._imported = set[Path](), set[str]()
         try:
-            with user_functions.watching(read := set[Path](), self._written):
-                self.loaded = self.load()
-                import_ahead(self.loaded)
+            self.loaded = self.load()
+            import_ahead(self.loaded)
         except InputError:
             raise
         except BaseException as error:
             raise self._unloadable(error) from None
         _check_signature(self.loaded)
-        home = self.project.here(self.project.home)
-        data = [path for path in read - self._written if path.is_relative_to(home)]
-        return [*data, *self._new_sources()]
 
     def _unloadable(self, error: BaseException) -> Exception:
         where = "" if self.on_trial else f" on {socket.gethostname()}"
@@ -83,21 +76,7 @@ class Function(Program):
     def call(self, life: Life) -> Outcome:
         """In the lifetime's own process."""
         seed_generators(life.seed)
-        self._read: set[Path] = set()
-        with user_functions.watching(self._read, self._written):
-            return outcome_of(self.loaded(life))
-
-    def files_read(self, life: Life) -> dict[str, str]:
-        """Its data, and the modules that it imported while it trained."""
-        home = self.project.here(self.project.home)
-        read = [path for path in self._read - self._written if path.is_relative_to(home)]
-        read = [path for path in read if not path.is_relative_to(life.folder)]
-        return projects.hashes([*read, *self._new_sources()], home)
-
-    def _new_sources(self) -> list[Path]:
-        new = [module for name, module in list(sys.modules.items()) if name not in self._imported]
-        self._imported = set(sys.modules)
-        return list(sources_behind(new))
+        return outcome_of(self.loaded(life))
 
 
 def _check_signature(function: Callable[..., Any]) -> None:
@@ -184,6 +163,7 @@ class Given(Function):
                     described = fingerprints.of_function(spec, name)
                     self.definitions[f"the environment {spec.id}"] = described
         self.pickled, _ = by_value.pickled((function, beside), own)
+        self.packages = sorted({each.__name__.partition(".")[0] for each in used})
         sources = sources_behind([each for each in used if each is not own])
         folders = [Path(os.path.abspath(each)) for each in sys.path]  # noqa: PTH100
         folders = [each for each in folders if not is_installed(each)]

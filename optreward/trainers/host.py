@@ -36,7 +36,6 @@ _SILENCE = (EOFError, OSError, pickle.UnpicklingError)
 class Loaded(NamedTuple):
     """What a host says once it has loaded the function."""
 
-    used: list[Path]
     made: list[Path]
     forks: bool
 
@@ -58,8 +57,7 @@ class Host:
             return False
         return all(map(os.path.exists, self._loaded.made))
 
-    def start(self) -> list[Path]:
-        """Gives the user's files that loading the function used."""
+    def start(self) -> None:
         self._end()
         self._printed_by_loading = bytearray()
         with self._output.copied_to(self._printed_by_loading.extend):
@@ -82,7 +80,6 @@ class Host:
             self._end()
             raise answer
         self._loaded = Loaded(*answer)
-        return self._loaded.used
 
     def live(self, life: Life, log: Log) -> Outcome:
         """The outcome comes back in a file that is made for this lifetime alone."""

@@ -109,8 +109,6 @@ class Outcome:
     traceback: str = ""
     misused: bool = False
     """Whether the failure shows that the trainer does not fit the spec."""
-    read: dict[str, str] = field(default_factory=dict)
-    """The hashes of the project's files that it was seen to read."""
     seconds: float = 0.0
 
 

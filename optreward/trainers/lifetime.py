@@ -37,7 +37,7 @@ def main(module: str, pickled: str) -> None:
     guardian.adopt_orphans()
     origin = Origin()
     try:
-        used = function.load_here()
+        function.load_here()
     except (InputError, RunError) as error:
         _send(error, answers)
         return
@@ -45,7 +45,7 @@ def main(module: str, pickled: str) -> None:
     if forks:
         warm_up_libraries()
         forks = origin.can_fork()
-    loaded = Loaded(used, origin.made_by_loading(), forks)
+    loaded = Loaded(origin.made_by_loading(), forks)
     if forks:
         ending = Ending()
         _send(loaded, answers)
@@ -103,7 +103,6 @@ def _live(function: Function, life: Life, answer: Path) -> None:
             os.write(2, outcome.traceback.encode() + b"\n")
     try:
         outcome.curve = life.thinned_curve()
-        outcome.read = function.files_read(life)
         answer.write_bytes(pickle.dumps(outcome))
     except Exception as error:
         # The worker then knows that the trouble is ours, unless the trainer has left no descriptor.

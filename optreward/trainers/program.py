@@ -12,7 +12,6 @@ import time
 import traceback
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from optreward.core import guardian
 from optreward.core.errors import InputError, RunError
@@ -38,17 +37,17 @@ class Program:
     """What tells it from another program in the same files."""
     definitions: dict[str, str] = {}
     """The hashes of what else it may use that is in no file, by name."""
+    packages: list[str] = []
+    """Those that it uses from no file."""
 
-    def prepare(self, scratch: Path) -> Any:
+    def prepare(self, scratch: Path) -> None:
         guardian.bury_descendants()  # Those of the program that this worker had before.
         guardian.adopt_orphans()
-        self.scratch = scratch
         self.project.settle(scratch)
         os.chdir(self.project.here(self.project.home))
 
     def make_ready(self) -> None:
-        """Before each lifetime. Stops the run, where going on would mix different code."""
-        raise NotImplementedError
+        """Before each lifetime, and outside its time limit."""
 
     def train(self, life: Life, log: Log) -> Outcome:
         """Start the lifetime's process, and return once it and all its descendants have ended."""

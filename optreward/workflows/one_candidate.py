@@ -6,6 +6,8 @@ from typing import Any
 
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.estimates import Floats
+from optreward.core.problem import Unit
+from optreward.execution.recomputing import fitness_of, is_same_fitness
 from optreward.kinds.capabilities import Retold
 from optreward.kinds.interface import CONFIRM, Experiment
 from optreward.kinds.registry import resolve
@@ -14,6 +16,9 @@ from optreward.searches.interface import MAX_LIFETIMES
 from optreward.spec.places import refound
 from optreward.spec.reading import Source, dotted
 from optreward.workflows.given import EVALUATE, gather
+from optreward.workflows.tracking import changes_since
+
+_GO_ON = "To go on with today's, give its spec.toml and the reward in place of the run."
 
 
 def one_candidate(
@@ -26,6 +31,7 @@ def one_candidate(
     spec, purpose, changes = source, EVALUATE, dotted(settings)
     if isinstance(spec, Run):
         purpose = CONFIRM if "best" in spec.summary else purpose
+        name = key_of(spec, reward)
         spec, reward = _stored(spec, reward, changes)
     if not isinstance(resolved := resolve(spec, changes), Retold):
         raise InputError(
@@ -37,6 +43,8 @@ def one_candidate(
     experiment.check()
     if isinstance(source, Run) and not changes.keys() - {"domain.name"}:
         _check_unchanged(source, experiment, relived)
+        if relived and source.record["identity"][upgrades.KEY] != upgrades.RESULTS:
+            _check_same_lifetime(source, name, experiment, Unit(candidates[:1], purpose, range(1)))
     if len(candidates) > 1:
         raise InputError(
             f"That is {len(candidates):,} candidates. Give one reward, and one value for each "
@@ -47,9 +55,7 @@ def one_candidate(
 
 def _check_unchanged(run: Run, experiment: Experiment, relived: bool) -> None:
     now, then = experiment.identity(), run.record["identity"]
-    keys = {
-        f"{what} hash": "domain has" for what in ("domain tables'", "simulator's", "environment's")
-    }
+    keys = {"domain tables' hash": "domain has", "simulator's hash": "domain has"}
     keys |= {"domain.tasks": "tasks have", "domain.terms": "terms function has"}
     keys["formulas' inputs"] = "names that formulas read have"
     if "variables' hash" in now:
@@ -58,10 +64,21 @@ def _check_unchanged(run: Run, experiment: Experiment, relived: bool) -> None:
         keys[upgrades.KEY] = f"{upgrades.KEY} has"
     for key, what in keys.items():
         if now.get(key) != then.get(key):
-            raise InputError(
-                f"The {what} changed since {run.folder} was made. To go on with today's, give its "
-                "spec.toml and the reward in place of the run."
-            )
+            raise InputError(f"The {what} changed since {run.folder} was made. {_GO_ON}")
+    if changes := changes_since(run.folder, experiment):
+        raise InputError(f"Since {run.folder} was made, {changes}. {_GO_ON}")
+
+
+def _check_same_lifetime(run: Run, name: Any, experiment: Experiment, unit: Unit) -> None:
+    """An earlier release kept less of what its lifetimes depend on, so one is compared instead."""
+    if any(run.record["spec"]["fitness"].get(key) for key in ("counts", "history")):
+        return
+    stored = run.lifetimes.query("candidate == @name and lifetime == 0")["fitness"]
+    if len(stored) and not is_same_fitness(fitness_of(experiment.problem, unit), stored.iloc[0]):
+        raise InputError(
+            f"The lifetimes of {run.folder} now go another way than under the release that made "
+            f"it, or its code has changed. {_GO_ON}"
+        )
 
 
 def _known(run: Run) -> dict[Any, Any]:

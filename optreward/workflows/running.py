@@ -23,6 +23,7 @@ from optreward.spec import places
 from optreward.spec.reading import dotted
 from optreward.spec.spec import Spec
 from optreward.spec.writing import as_toml
+from optreward.workflows.tracking import refuse_if_stale, tracked
 
 MAX_THREADS = 4096
 MAX_CORES = 1_000_000
@@ -61,11 +62,12 @@ def running(
     record["about"] = experiment.about()
     record["identity"] = {**experiment.identity(), **identity, upgrades.KEY: upgrades.RESULTS}
     with ExitStack() as stack:
-        record |= experiment.code(check(options.out, record))
-        check(options.out, record)
+        record |= experiment.recorded()
+        refuse_if_stale(check(options.out, record), experiment)
         executor = stack.enter_context(executing(options.ray, options.workers, experiment.needs))
         folder = stack.enter_context(claim(options.out, record))
         _write_spec(folder, experiment)
+        executor = stack.enter_context(tracked(executor, folder, experiment))
         meter = stack.enter_context(experiment.meter(steps, options.progress))
         stack.callback(
             lambda: folder.attempt.update(workers=executor.workers, simulated=meter.simulated)

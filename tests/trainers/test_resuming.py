@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import optreward
-from tests.support import OPTREWARD, summary_of, unix, wait_for
+from tests.support import OPTREWARD, summary_of, wait_for
 from tests.trainers.hills import calls, evaluate, search, write
 
 SAME = {"trainer.same_results": True}
@@ -65,28 +65,14 @@ def test_an_edit_is_noticed_without_training_unless_the_user_vouches_for_it(file
     assert "same_results = false" in Path("run/spec.toml").read_text()
 
 
-def test_failures_are_results_too_until_the_user_asks_to_retry_them():
-    write("return hill / (a or Path('mended').exists())")
+def test_failures_are_results_too_until_the_user_asks_to_retry_them(monkeypatch):
+    write("return hill / (a or 'MENDED' in os.environ)")
     rewards = [[0, 0], [1, 0]]
     assert evaluate(rewards).summary["failed"] == 3
-    Path("mended").touch()
+    monkeypatch.setenv("MENDED", "")
     assert (evaluate(rewards).summary["failed"], len(calls())) == (3, 8)  # Two were retries.
     assert evaluate(rewards, {"trainer.retry_failed": True}).summary["failed"] == 0
     assert (evaluate(rewards).summary["failed"], len(calls())) == (0, 11)
-
-
-def test_an_edit_of_a_commands_script_during_the_run_stops_it():
-    Path("mine.py").write_text("open(__file__, 'a').write('\\nx = 1'); print(1)")
-    spec = {"trainer": {"command": [sys.executable, "mine.py", "{x}", "{seed}"]}}
-    with pytest.raises(optreward.RunError, match=r"mine\.py was changed during the run"):
-        optreward.evaluate(spec | {"reward": {"values": {"x": 1}}}, 1, workers=1)
-
-
-def test_data_that_changes_during_a_run_stops_it():
-    write("os.system('echo 0 >> data.txt'); return len(Path('data.txt').read_text())")
-    with pytest.raises(optreward.RunError, match=r"data\.txt was changed during the run"):
-        evaluate(workers=1)
-    assert len(list(Path("run/parts").iterdir())) == 1
 
 
 def test_a_module_that_is_imported_late_from_outside_the_folder_is_watched(monkeypatch):
@@ -98,19 +84,6 @@ def test_a_module_that_is_imported_late_from_outside_the_folder_is_watched(monke
     Path("../far.py").write_text("K = 20")
     with pytest.raises(optreward.InputError, match=r"before \.\./far\.py changed"):
         evaluate()
-
-
-@unix
-def test_a_commands_configuration_is_watched_and_its_output_is_not():
-    for name in ("config.json", "result.json"):
-        Path(name).write_text("1")
-    words = ["sh", "-c", "echo $$ > result.json; cat config.json", "{x}", "{seed}"]
-    spec = {"trainer": {"command": words}, "reward": {"values": {"x": 1}}}
-    for _ in range(2):
-        optreward.evaluate(spec, 1, out="run")
-    Path("config.json").write_text("2")
-    with pytest.raises(optreward.InputError, match=r"before config\.json changed"):
-        optreward.evaluate(spec, 1, out="run")
 
 
 NOTEBOOK = """

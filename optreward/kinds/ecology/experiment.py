@@ -4,7 +4,6 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from optreward.core.errors import InputError, quote
@@ -83,10 +82,8 @@ class EcologyExperiment(Experiment):
             keys["domain.founders_from"] = f"{len(pool.genomes):,} genomes with the hash {digest}"
         return keys
 
-    def code(self, run: Path | None) -> dict[str, Any]:
-        return super().code(run) | (
-            {"additions": self.domain.added._asdict()} if self.program else {}
-        )
+    def recorded(self) -> dict[str, Any]:
+        return {"additions": self.domain.added._asdict()} if self.program else {}
 
     def about(self) -> dict[str, Any]:
         domain, steps = self.domain, self.evolution.steps

@@ -18,6 +18,7 @@ from optreward.core.sketches import Sketch
 from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import check_length
 from optreward.domains.lifetime import Lifetime
+from optreward.execution.recomputing import Relived
 from optreward.formulas.vocabulary import Vocabulary
 from optreward.kinds import learning
 from optreward.kinds.capabilities import Earnings
@@ -33,6 +34,7 @@ from optreward.simulators.histories import TALLIED, Legend
 from optreward.simulators.interface import OWN, Simulator
 from optreward.simulators.sketching import Sketcher
 from optreward.spec.spec import Spec
+from optreward.usercode.dependencies import UserCode
 
 SHIFTS = np.array([0, -0.01, 0.01, -0.1, 0.1, -0.3, 0.3, -1, 1])
 """The constants that the control `shifted` tries, for a baseline that pays about 1."""
@@ -83,6 +85,17 @@ class Simulation(Experiment):
 
     def user_function(self) -> user_functions.Function | None:
         return self.user_fitness.function if self.user_fitness else self.world.function
+
+    def user_code(self) -> UserCode | None:
+        fitness = self.user_fitness and self.user_fitness.function
+        functions = [function for function in (fitness, self.world.function) if function]
+        if self.world.code is None:
+            return super().user_code()
+        code = self.world.code()
+        return replace(code, files=[*code.files, *(p for each in functions for p in each.files())])
+
+    def relived(self) -> Relived | None:
+        return super().relived() or (Relived("the domain") if self.world.code else None)
 
     def check(self) -> None:
         assert self.problem.cost

@@ -19,6 +19,7 @@ from optreward.planning.limits import USUAL_LIMIT
 from optreward.simulators.interface import OWN, Stepped
 from optreward.simulators.program import Program
 from optreward.spec.drafts import Draft
+from optreward.usercode.dependencies import UserCode
 
 if TYPE_CHECKING:
     from optreward.interop.stepping import Stepping
@@ -42,6 +43,7 @@ class World:
     function: user_functions.Function | None = None
     neighbours: user_code.Neighbours | None = None
     variables: Sequence[str] = ()
+    code: Callable[[], UserCode] | None = None
 
     def inputs(self) -> dict[str, Sequence[str | int]]:
         """What formulas may read, each with the path to it in a row."""
@@ -121,16 +123,16 @@ def of_gymnasium(draft: Draft) -> World:
     for name in (*terms, *counted):
         trial.check(name, is_rare=name in domain.rare)
     dynamics.count(terms, counted)
-    identity = {"domain.name": maker.name, "environment's hash": maker.version}
     return World(
         domain.model_copy(update={"term_names": terms[1:]}),
         dynamics,
         dynamics.terms,
         dynamics.events,
-        identity | {"domain.terms": function and function.identity},
+        {"domain.name": maker.name, "domain.terms": function and function.identity},
         functools.cache(lambda limit: dynamics.translator.warn()),
         needs=Needs(),
         function=function,
+        code=functools.cache(lambda: maker.user_code(draft.home)),
     )
 
 

@@ -1,5 +1,6 @@
 """A user's own training code as a kind of problem: a lifetime is one call of it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from optreward.core import user_code
@@ -61,6 +62,8 @@ def _resolve(draft: Draft) -> TrainerExperiment:
         fitness=draft.parse(Ranged, "fitness"),
         search=search,
     )
+    if asked.same_results:
+        spec = replace(spec, same_results=True)
     space = TrainerSpace(reward, learner, asked.scales)
     names.refuse_misspelt(draft, asked, space)
     space.untold = names.untold(draft, asked, space)

@@ -1,21 +1,20 @@
-"""A trainer's program: finding its files, trying it, and noticing that it has changed."""
+"""A trainer's program: finding its files, and trying it."""
 
 import glob
-from collections.abc import Collection, Iterator, Mapping
+import sys
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
-from optreward.core import projects
 from optreward.core.errors import InputError, RunError, quote, refuse_past
 from optreward.core.problem import Needs
 from optreward.core.projects import Project
 from optreward.execution.worker_process import WorkerProcess
 from optreward.kinds.trainer.settings import Trainer
-from optreward.runs.trainings import stored
 from optreward.trainers.command import Command
 from optreward.trainers.function import FromFile, Given
 from optreward.trainers.program import Program
+from optreward.usercode.dependencies import UserCode
 
 MAX_FILES = 10_000
 
@@ -31,11 +30,14 @@ def program_of(trainer: Trainer, names: Collection[str]) -> Program:
     function = kind(trainer.function, home, files)
     with closing(WorkerProcess(Needs(trainer.cores, trainer.gpus))) as worker:
         try:
-            used = worker.prepare(function)
+            worker.prepare(function)
         except RunError as error:
             raise InputError(f"trainer.function cannot be loaded. {error}") from None
-    known = [home / name for name in function.project.hashes]
-    function.project, function.on_trial = Project(home, [*known, *used]), False
+        usage = worker.usage()
+    loaded = usage.read.keys() - usage.written
+    needed = [path for path in loaded if path.is_relative_to(home) or path.suffix == ".py"]
+    function.project = Project(home, [*function.project.paths, *needed])
+    function.on_trial = False
     return function
 
 
@@ -60,26 +62,19 @@ def _is_output(path: Path, home: Path) -> bool:
     return any(each.name == "__pycache__" or (each / "run.json").is_file() for each in folders)
 
 
-def state_of(program: Program, run: Path | None) -> dict[str, Any]:
-    """The program as it is now, with the files that a run's lifetimes were seen to read."""
+def user_code_of(program: Program, trainer: Trainer) -> UserCode:
     home = program.project.home
-    read = {home / name for record in (stored(run) if run else ()) for name in record["read"]}
-    files = projects.hashes(read, home) | program.project.hashes | program.definitions
-    return {"program": program.identity, "files": files}
-
-
-def check_unchanged(program: Program, run: Path, before: Mapping[str, Any]) -> None:
-    """`before` is the state at the start of the last attempt."""
-    if not (records := [record for record in stored(run) if not record["failure"]]):
-        return
-    now = state_of(program, run)
-    then = {name: own for record in records for name, own in record["read"].items()}
-    then |= before.get("files", {})
-    changed = [name for name, own in now["files"].items() if then.get(name, own) != own]
-    if changed or before.get("program") != now["program"]:
-        raise InputError(
-            f"--out {run} holds {len(records):,} lifetime(s) that were trained before "
-            f"{changed[0] if changed else 'the trainer'} changed. Nothing was touched. If the edit "
-            "does not change results, add --set trainer.same_results=true to keep them. Otherwise "
-            "choose another --out."
-        )
+    files = program.project.paths
+    if isinstance(program, Command):  # The files that its arguments name may be its outputs.
+        files = list(_files(trainer.files, home))
+        if program.executable.parent != Path(sys.executable).parent:
+            files.append(program.executable)
+    return UserCode(
+        home,
+        files,
+        {"the trainer": program.identity, **program.definitions},
+        program.packages,
+        uses_folder=True,
+        unseen=isinstance(program, Command),
+        ignored=trainer.ignore,
+    )

@@ -1,6 +1,7 @@
 """A trainer's spec, ready for `search` and `evaluate`."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,11 +23,11 @@ from optreward.kinds.trainer.space import TrainerSpace
 from optreward.planning.ceiling import Ceiling
 from optreward.rewards.settings import RewardSettings
 from optreward.runs.folder import Folder
-from optreward.runs.run import read_record
-from optreward.runs.trainings import Trainings
+from optreward.runs.trainings import Record, Trainings, stored
 from optreward.searches.interface import Search
 from optreward.spec.spec import Spec
 from optreward.trainers.program import Program
+from optreward.usercode.dependencies import UserCode
 
 CHOOSING = 100  # lifetimes, where the spec sets no limit
 FIRST_LOOK = 8  # lifetimes at the baseline's learner settings, from which a search starts
@@ -86,11 +87,17 @@ class TrainerExperiment(Experiment):
             "fitness": "Fitness is the number that your trainer gives.",
         }
 
-    def code(self, run: Path | None) -> dict[str, Any]:
-        """This is also where the program is first tried, before any folder is made."""
-        if run and not self.trainer.same_results:
-            code.check_unchanged(self.program, run, read_record(run).get("code", {}))
-        return {"code": code.state_of(self.program, run)}
+    def user_code(self) -> UserCode:
+        return self._user_code
+
+    @cached_property
+    def _user_code(self) -> UserCode:
+        return code.user_code_of(self.program, self.trainer)
+
+    def stored_in(self, run: Path) -> str:
+        """A trainer that has only failed may be mended freely."""
+        trained = sum(not record["failure"] for record in stored(run))
+        return f"{trained:,} training(s)" if trained else ""
 
     def for_search(self) -> "TrainerExperiment":
         search = self.search
@@ -107,17 +114,16 @@ class TrainerExperiment(Experiment):
         return LifetimeMeter(self.spec.title, steps, shown, self.problem.steps)
 
     def scheduler(self, executor: Executor, folder: Folder, meter: Meter) -> TrainerScheduler:
-        store, files = Trainings(folder.path), folder.record["code"]["files"]
-        own = TrainerScheduler(
-            executor, meter, store, self.trainer, self.space, self.program, files
-        )
-        kept = f" {len(store.by_key):,} are stored already." if store.by_key else ""
+        store = Trainings(folder.path)
+        scheduler = TrainerScheduler(executor, meter, store, self.trainer, self.space, self.program)
+        if store.by_key:
+            meter.say(_reuse(list(store.by_key.values())))
         meter.say(
             f"This run needs up to {meter.planned // self.problem.steps:,} lifetimes, and trains "
-            f"up to {executor.workers:,} at a time.{kept} Their output goes to "
+            f"up to {executor.workers:,} at a time. Their output goes to "
             f"{folder.path / 'logs'}."
         )
-        return own
+        return scheduler
 
     def given_baseline(self) -> Any:
         return dict.fromkeys(self.space.terms, 0.0) | (self.trainer.baseline or {})
@@ -147,3 +153,13 @@ class TrainerExperiment(Experiment):
 
     def ceiling(self) -> Ceiling:
         return Ceiling(None, "a trainer's domain cannot be solved from outside")
+
+
+def _reuse(records: list[Record]) -> str:
+    times = sorted(datetime.fromisoformat(record["ended"]).astimezone() for record in records)
+    first, last = (f"{moment:%Y-%m-%d %H:%M}" for moment in (times[0], times[-1]))
+    when = f"at {first}" if first == last else f"between {first} and {last}"
+    return (
+        f"The folder holds {len(records):,} training(s) that ended {when}. They are reused, and "
+        "not trained again."
+    )

@@ -17,7 +17,6 @@ from optreward.core.errors import InputError, RunError, refuse_past
 from optreward.core.estimates import Floats
 from optreward.core.outputs import tail
 from optreward.core.problem import LOG, Arrays, Job, Reply, Unit
-from optreward.core.projects import changed_during_run
 from optreward.execution.gpus import usable_gpus
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
@@ -64,7 +63,6 @@ class TrainerScheduler(Scheduling):
         trainer: Trainer,
         space: TrainerSpace,
         program: Program,
-        files: Mapping[str, str],
     ) -> None:
         super().__init__(executor, meter)
         self.store, self.trainer, self.space, self.program = store, trainer, space, program
@@ -83,8 +81,6 @@ class TrainerScheduler(Scheduling):
         self._patience = FIRST_FEW + len(store.by_key)
         if trainer.retry_failed or not self._succeeded:
             store.forget_failures()
-        self.read = dict(files)
-        """The hash that each file must have, if a lifetime reads it."""
         self._failures = 0
         if not trainer.gpus and usable_gpus():
             meter.say("The trainer sees no GPU, since trainer.gpus is 0. Set that to give it one.")
@@ -254,9 +250,6 @@ class TrainerScheduler(Scheduling):
             folder.mkdir(parents=True, exist_ok=True)  # The trainer may have removed it.
             with (folder / LOG).open("a+b") as log:
                 outcome = Outcome(failure=reply.lost, traceback=tail(log))
-        for name, found in outcome.read.items():
-            if self.read.setdefault(name, found) != found:
-                raise changed_during_run(name)
         if outcome.stopped:
             outcome.fitness = max(stopping.forecast(outcome.curve), self.stated.ends[0])
         facts = {name: getattr(training, name) for name in ("key", "purpose", "lifetime", "seed")}

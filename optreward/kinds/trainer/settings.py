@@ -55,6 +55,9 @@ class Trainer(Settings):
     files: Annotated[list[str], BeforeValidator(listed)] = Field(
         [], description="More files, folders or patterns that belong to its code, from that folder."
     )
+    ignore: Annotated[list[str], BeforeValidator(listed)] = Field(
+        [], description="Files, folders or patterns whose changes do not matter to its results."
+    )
     scales: dict[str, Literal["linear", "log", "horizon", "choices"]] = Field(
         {}, description="For a list of numbers under [learner]: how to search it."
     )

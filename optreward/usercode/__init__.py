@@ -1,0 +1,1 @@
+"""What a run's results depend on besides its spec: the files and packages that users' code uses."""

@@ -1,0 +1,138 @@
+"""The files of a user's folder that may matter to results."""
+
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+
+import psutil
+
+MAX_FILES = 100_000
+MAX_FOLDERS = 8000  # Linux lets a user watch at least 8,192.
+
+RUN = "run.json"
+
+_KEPT_BY_TOOLS = {".git", ".hg", ".svn", ".jj", "__pycache__", ".ipynb_checkpoints", ".DS_Store"}
+_MARKS = RUN, "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"
+"""Each marks a folder as a run's, as an installation of packages, or as a tool's cache."""
+_JOB_LOGS = "slurm-*.out", "nohup.out"
+
+
+@dataclass
+class Contents:
+    files: list[Path] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
+    runs: list[Path] = field(default_factory=list)
+    whole: bool = True
+    """False if the folder is too large, and only what lies nearest to its top is here."""
+
+
+@dataclass
+class Scope:
+    """Tells a project's files from the rest."""
+
+    home: Path
+    patterns: Sequence[str] = ()
+    """Of what the user says does not matter, from `home`."""
+    left_out: set[Path] = field(default_factory=set)
+    """Files and whole folders: the spec, job logs, and what trainings wrote."""
+
+    def name_of(self, path: Path) -> str:
+        """From `home`, so that a project can move."""
+        with suppress(ValueError):  # It is on another drive.
+            path = Path(os.path.relpath(path, self.home))
+        return path.as_posix()
+
+    def path_of(self, name: str) -> Path:
+        return Path(os.path.normpath(self.home / name))
+
+    def has(self, path: Path) -> bool:
+        places = [place for place in (path, *path.parents) if not self.home.is_relative_to(place)]
+        return not any(map(self._leaves_out, places))
+
+    def _leaves_out(self, path: Path) -> bool:
+        if path in self.left_out or path.name in _KEPT_BY_TOOLS:
+            return True
+        if any(fnmatch(path.name, pattern) for pattern in _JOB_LOGS):
+            return True
+        return any(
+            fnmatch(self.name_of(path), self.name_of(self.home / Path(pattern).expanduser()))
+            for pattern in self.patterns
+        )
+
+    def entries(self, folder: Path) -> list[Path]:
+        """What lies directly in a folder. A folder of nothing but runs is not the project's."""
+        return [
+            path
+            for path in _children(folder)
+            if not (self._leaves_out(path) or _is_marked(path) or _holds_only_runs(path))
+        ]
+
+    def contents(self) -> Contents:
+        """All that lies under `home`, also through links, nearest first."""
+        found = Contents()
+        waiting = deque([self.home])
+        met = {self.home.resolve()}
+        while waiting:
+            if len(found.files) > MAX_FILES or len(found.folders) == MAX_FOLDERS:
+                found.whole = False
+                break
+            found.folders.append(folder := waiting.popleft())
+            for path in _children(folder):
+                if os.path.isfile(path):  # noqa: PTH113 - `Path` raises where access is denied
+                    found.files += [] if self._leaves_out(path) else [path]
+                elif os.path.lexists(path / RUN):
+                    found.runs.append(path)
+                elif not (self._leaves_out(path) or _is_marked(path) or _leads_up(path, met)):
+                    waiting.append(path)
+        return found
+
+
+def _children(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except OSError:
+        return []
+
+
+def _is_marked(path: Path) -> bool:
+    return any(os.path.lexists(path / mark) for mark in _MARKS)
+
+
+def _holds_only_runs(path: Path) -> bool:
+    children = _children(path)
+    return bool(children) and all(os.path.lexists(child / RUN) for child in children)
+
+
+def _leads_up(path: Path, met: set[Path]) -> bool:
+    """Whether it is a link to a folder that was met before, or to one above those."""
+    if not os.path.islink(path):  # noqa: PTH114
+        return False
+    target = Path(os.path.realpath(path))
+    if any(place.is_relative_to(target) for place in met) or path.parent.is_relative_to(target):
+        return True
+    met.add(target)
+    return False
+
+
+def job_logs() -> Iterator[Path]:
+    """The files to which this process's output goes, also through a program such as `tee`."""
+    for process in _pipeline():
+        with suppress(psutil.Error):
+            for file in process.open_files():
+                is_output = file.fd in (1, 2) or process.pid != os.getpid()
+                if is_output and getattr(file, "mode", "w") != "r":
+                    yield Path(file.path)
+
+
+def _pipeline() -> Iterator[psutil.Process]:
+    """This process, and those that a shell started with it."""
+    yield (this := psutil.Process())
+    if hasattr(os, "getpgid") and (shell := this.parent()):
+        for sibling in shell.children():
+            with suppress(OSError):
+                if sibling != this and os.getpgid(sibling.pid) == os.getpgid(0):
+                    yield sibling

@@ -1,0 +1,241 @@
+"""Adding to a run's dependencies while it goes on, and stopping it before results get mixed.
+
+There are three sources of evidence. Python's notes say exactly what a unit of work read and wrote.
+Linux says which files of the project's folder were read, by anyone. Where neither can see, every
+file of that folder is assumed to matter, unless it changes while trainings run.
+"""
+
+import os
+import socket
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from optreward.core.errors import RunError
+from optreward.usercode.dependencies import (
+    Dependencies,
+    UserCode,
+    changed_within,
+    quick_stamp_of,
+    stamp_of,
+)
+from optreward.usercode.folders import Scope
+from optreward.usercode.journal import State, Usage, state_of
+from optreward.usercode.openings import Openings
+
+CLOCK_SKEW = 2_000_000_000  # nanoseconds by which a shared disk's clock may be behind ours
+
+CHANGED_AFTER_READING = "changed after it was read"
+"""A stamp that no file has."""
+
+
+class Tracker:
+    def __init__(
+        self, code: UserCode, scope: Scope, earlier: Dependencies | None, began: int
+    ) -> None:
+        """The files that `earlier` attempts used are taken as they are now."""
+        self.scope, self.began = scope, began
+        self.record = Dependencies(str(scope.home), dict(code.definitions))
+        self.is_saved = False
+        self._states: dict[Path, State | None] = {}
+        """Of the files that are sure to be read, each as it was last known to be unchanged."""
+        self._opened: dict[Path, int] = {}
+        """When Linux last said that each was read."""
+        self._always: dict[Path, State | None] | None = None
+        """Those that were read during every unit so far, as they were after the first."""
+        self._packages: set[tuple[str, Path]] = set()
+        if earlier:
+            self._carry_over(earlier)
+        self.record.periods.append([began, began])
+        for path in filter(scope.has, code.files):
+            self._depend_on(path)
+        for name in code.imports:
+            self.record.note_package(name, [])
+
+        contents = scope.contents() if code.uses_folder else None
+        self.record.whole = contents is None or contents.whole
+        if code.unseen or (earlier and earlier.assumed is not None):
+            self._assume(contents.files if contents else [])
+        self._openings = Openings(contents.folders) if contents else None
+
+    def _carry_over(self, earlier: Dependencies) -> None:
+        self.record.periods = earlier.periods
+        for name in earlier.files:
+            if self.scope.has(path := earlier.path_of(name, self.scope)):
+                self.record.files[self.scope.name_of(path)] = stamp_of(path)
+        self._note_sought(earlier.path_of(name, self.scope) for name in earlier.sought)
+        self._note_listed(earlier.path_of(name, self.scope) for name in earlier.listed)
+        for name, (_, *folders) in earlier.packages.items():
+            self.record.note_package(name, map(Path, folders))
+        self.record.elsewhere = earlier.elsewhere
+
+    def _depend_on(self, path: Path) -> None:
+        self._states[path] = state_of(path)
+        self.record.files[self.scope.name_of(path)] = stamp_of(path)
+        self.record.note_imports([path])
+        self.is_saved = False
+
+    def _assume(self, files: Iterable[Path]) -> None:
+        self.record.assumed = {
+            self.scope.name_of(path): quick_stamp_of(path)
+            for path in files
+            if not self._is_output(path)
+        }
+        self.is_saved = False
+
+    def look(self) -> None:
+        """Take in what Linux has seen. A file that was written before it was read is an output."""
+        if not self._openings:
+            return
+        for path in self._openings.taken():
+            if path not in self._opened and self.scope.has(path):
+                name, state = self.scope.name_of(path), state_of(path)
+                if name not in self.record.files and state and state[1] <= self.began:
+                    self.record.files[name] = stamp_of(path)
+                    self.is_saved = False
+            self._opened[path] = time.time_ns()
+        if not self._openings.sees_all:
+            self._assume_the_folder()
+
+    def _assume_the_folder(self) -> None:
+        if self._openings and self.record.assumed is None:
+            self._assume(self.scope.contents().files)
+            self._openings.taken()  # That was our own reading.
+
+    def note(self, usage: Usage, submitted: int) -> None:
+        """Take in what one unit used. Raises an error if its result must not be stored."""
+        self.look()
+        is_local = usage.host == socket.gethostname()
+        if usage.unseen or not is_local:
+            self._assume_the_folder()
+        self._leave_out(usage.written)
+        watched = is_local and self._openings and self._openings.sees_all
+        handed = {
+            path: state
+            for path, state in usage.handed.items()
+            if not (watched and path.is_relative_to(self.scope.home)) or path in self._opened
+        }
+        for path, state in (handed | usage.read).items():
+            if self.scope.has(path):
+                self._note_read(path, state, usage.host, max(self.began, submitted - CLOCK_SKEW))
+        for path in filter(self.scope.has, usage.altered):
+            self._note_altered(path)
+        self._check_those_always_read(submitted, usage.altered)
+        self._note_sought(usage.sought)
+        self._note_listed(usage.listed)
+        for name, folder in usage.packages.items() - self._packages:
+            self._packages.add((name, folder))
+            self.is_saved = False
+            if change := self.record.note_package(name, [folder]):
+                raise _stopped(change)
+
+    def _leave_out(self, outputs: Iterable[Path]) -> None:
+        for path in outputs:
+            self.scope.left_out.add(path)
+            if self.record.files.pop(self.scope.name_of(path), None):
+                self.is_saved = False
+
+    def _note_read(self, path: Path, state: State, host: str, submitted: int) -> None:
+        name = self.scope.name_of(path)
+        if self._states.get(path) == state:
+            return
+        now = state_of(path)
+        if self.record.files.get(name):
+            if stamp_of(path) != self.record.files[name]:
+                self._stop_unless_read_before_the_change(path, state)
+            self._states[path] = state
+            self.record.note_imports([path])
+        elif state[1] > submitted:  # Some compiled library or program wrote it for this unit.
+            self._leave_out([path])
+        elif now is None and host != socket.gethostname():
+            states = self.record.elsewhere.setdefault(host, {})
+            self.is_saved &= name in states
+            if states.setdefault(name, list(state)) != list(state):
+                raise _stopped(f"{name} changed on {host}")
+        elif now and now != state and now[1] > self.began:
+            self.record.files[name] = CHANGED_AFTER_READING
+            self._states[path] = state
+            self.is_saved = False
+        elif now:
+            self._depend_on(path)
+
+    def _stop_unless_read_before_the_change(self, path: Path, state: State) -> None:
+        if state[1] > self.began or path in self._states:
+            raise _stopped(f"{self.scope.name_of(path)} changed")
+
+    def _note_altered(self, path: Path) -> None:
+        """It changed while a program had its name. Unless it was read first, it is an output."""
+        name = self.scope.name_of(path)
+        if path in self._states and stamp_of(path) != self.record.files.get(name):
+            raise _stopped(f"{name} changed")
+        if name not in self.record.files:
+            self._leave_out([path])
+
+    def _check_those_always_read(self, submitted: int, named: set[Path]) -> None:
+        """An editor reads files too, but only the trainings read one whenever any of them runs."""
+        read = {
+            path
+            for path in (self._opened if self._always is None else self._always)
+            if self._opened[path] >= submitted and self.scope.name_of(path) in self.record.files
+        }
+        if self._always is None:
+            states = {path: state_of(path) for path in read}
+            self._always = {
+                path: None if path in named else state
+                for path, state in states.items()
+                if state and (state[1] <= self.began or path in named)
+            }
+            return
+        self._always = {path: self._always[path] for path in read}
+        for path, before in self._always.items():
+            name, now = self.scope.name_of(path), state_of(path)
+            was_changed_before = now and now != before and now[1] < submitted
+            if was_changed_before and stamp_of(path) != self.record.files[name]:
+                raise _stopped(f"{name} changed")
+
+    def _is_output(self, path: Path) -> bool:
+        """Whether it last changed while this attempt or an earlier one was training."""
+        this_attempt = self.began, time.time_ns() + CLOCK_SKEW
+        return changed_within(path, [*self.record.periods, this_attempt])
+
+    def _note_sought(self, paths: Iterable[Path]) -> None:
+        for path in filter(self.scope.has, paths):
+            name = self.scope.name_of(path)
+            if name not in self.record.sought and not self._is_output(path):
+                self.record.sought[name] = os.path.exists(path)  # noqa: PTH110
+                self.is_saved = False
+
+    def _note_listed(self, folders: Iterable[Path]) -> None:
+        for folder in filter(self.scope.has, folders):
+            if (name := self.scope.name_of(folder)) not in self.record.listed:
+                entries = self.scope.entries(folder)
+                kept = [path.name for path in entries if not self._is_output(path)]
+                self.record.listed[name] = kept
+                self.is_saved = False
+
+    def as_json(self) -> str:
+        outputs = filter(os.path.lexists, self.scope.left_out)
+        self.record.outputs = sorted(map(self.scope.name_of, outputs))
+        self.is_saved = True
+        return self.record.as_json()
+
+    def close(self, ended: int) -> None:
+        """What went missing while trainings ran, without having been read, was theirs to remove."""
+        self.look()
+        if self._openings:
+            self._openings.close()
+        self.record.periods[-1][1] = ended
+        if assumed := self.record.assumed:
+            self.record.assumed = {
+                name: stamp
+                for name, stamp in assumed.items()
+                if os.path.lexists(self.scope.path_of(name))
+            }
+
+
+def _stopped(change: str) -> RunError:
+    return RunError(
+        f"The run was stopped so as not to mix results, since {change} while it went on. Change "
+        "that back. Or if it does not change results, resume with --set same_results=true.",
+        resumes=True,
+    )

@@ -1,0 +1,82 @@
+"""A run of a user's Gymnasium environment resumes only while that is the same."""
+
+from pathlib import Path
+
+import pytest
+
+import optreward
+
+ENVIRONMENT = """
+import os, pathlib
+import gymnasium, numpy as np
+import physics
+
+AT_IMPORT = float(pathlib.Path("at_import.txt").read_text())
+
+class Tap(gymnasium.Env):
+    observation_space = gymnasium.spaces.Box(0, 1, (1,))
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, flow):
+        level = float(pathlib.Path("../level.txt").read_text())
+        self.pay = flow + level + AT_IMPORT + physics.leak() + int(os.environ.get("RAIN", 0))
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.zeros(1, "f"), {}
+
+    def step(self, action):
+        return np.zeros(1, "f"), self.pay, False, False, {}
+
+gymnasium.register("Tap-v0", Tap, kwargs={"flow": 1})
+"""
+SPEC = {
+    "domain": {"name": "gymnasium:tap:Tap-v0"},
+    "lifetime": {"steps": 100, "episode": 10, "score": "life"},
+    "learner": {"name": "tile-q"},
+}
+
+
+@pytest.fixture(autouse=True)
+def project(in_a_scratch_folder, monkeypatch):
+    Path("level.txt").write_text("1")
+    Path("project").mkdir()
+    monkeypatch.chdir("project")
+    Path("tap.py").write_text(ENVIRONMENT)
+    Path("physics.py").write_text("def leak(): return 1")
+    Path("at_import.txt").write_text("1")
+
+
+def evaluate(out="run", **settings):
+    return optreward.evaluate(SPEC, lifetimes=1, workers=1, out=out, settings=settings)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "named"),
+    [
+        ("physics.py", "1", "physics.py changed"),
+        ("tap.py", ": 1", "tap.py changed"),
+        ("../level.txt", "1", r"\.\./level.txt changed"),
+        ("at_import.txt", "1", "the environment gymnasium:tap:Tap-v0 changed"),
+    ],
+)
+def test_an_edit_is_named_and_may_be_vouched_for(file, old, named):
+    run = evaluate()
+    assert run.candidates["mean"][0] == 400
+    Path("notes.txt").write_text("This is never read.")
+    Path("tap.py").write_text(f"# A comment.\n{ENVIRONMENT}")
+    assert evaluate().summary == run.summary
+    Path(file).write_text(Path(file).read_text().replace(old, f"{old}1"))
+    with pytest.raises(optreward.InputError, match=f"before .*{named}.*same_results"):
+        evaluate()
+    with pytest.raises(optreward.InputError, match=named):
+        optreward.history(run)
+    assert evaluate(same_results=True).summary == run.summary
+    assert evaluate("fresh").candidates["mean"][0] == 1400
+
+
+def test_what_no_file_shows_is_found_by_living_a_lifetime_again(monkeypatch):
+    evaluate()
+    monkeypatch.setenv("RAIN", "1")
+    with pytest.raises(optreward.InputError, match="had the fitness 400, and now has 500"):
+        evaluate()
