@@ -9,11 +9,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from optreward.analysis.alife_logs import PhylogenyLog
 from optreward.analysis.csv_layout import BIAS, FACTS, weight_columns
 from optreward.analysis.logs import Log
+from optreward.core.errors import InputError
 from optreward.core.sheets import as_text
 
 ROWS = 1 << 15
+
+
+def check_predpreygrass(log: Log) -> None:
+    """That layout needs weights, and whole steps from 0."""
+    if not isinstance(log, PhylogenyLog):
+        return
+    lives = log.table(["born", "lifespan"])
+    is_whole = pa.types.is_integer(lives["lifespan"].type)
+    if not (log.channels and is_whole and pc.min(lives["born"]).as_py() >= 0):
+        raise InputError(
+            f"{log.source} does not fit PredPreyGrass's layout, which needs a column of weights, "
+            "and times that are whole steps from 0. Use --format alife or newick."
+        )
 
 
 def predpreygrass(log: Log) -> Iterator[bytes]:
@@ -33,6 +48,9 @@ def alife(log: Log) -> Iterator[bytes]:
 
     So a mate has a column of its own. The living are destroyed at `inf`: a blank counts as dead.
     """
+    if isinstance(log, PhylogenyLog):
+        yield from _alife_again(log)
+        return
     extras = ("mate", "generation", "offspring", "cause", "score")
     others = [name for name in extras if name in log.columns]
     genes = [name for name in log.columns if f"{name}_from_mate" in log.columns]
@@ -43,6 +61,21 @@ def alife(log: Log) -> Iterator[bytes]:
         died = rows["died"].cast(pa.float64()).fill_null(math.inf)
         rest = (rows[name] for name in (*others, *genes))
         yield _lines([rows["id"], ancestors, rows["born"], died, *rest], "needed")
+
+
+def _alife_again(log: PhylogenyLog) -> Iterator[bytes]:
+    """A file's own ids and times, with parents before their children."""
+    others = ["origin_time", "destruction_time", "mate", "generation", "offspring", *log.genes]
+    yield _header(["id", "ancestor_list", *others])
+    for rows in _batches(log, ["name", "ancestor_id", *others]):
+        ancestors = pc.binary_join_element_wise("[", rows["ancestor_id"].fill_null("none"), "]", "")
+        columns = {"id": _as_text(rows["name"]), "ancestor_list": ancestors}
+        columns |= {name: rows[name] for name in others} | {"mate": _as_text(rows["mate"])}
+        yield _lines(list(columns.values()), "needed")
+
+
+def _as_text(names: pa.Array) -> pa.Array:
+    return pa.array([name and as_text(name) for name in names.to_pylist()], pa.string())
 
 
 def _batches(log: Log, columns: list[str]) -> Iterator[pa.RecordBatch]:

@@ -55,7 +55,9 @@ class Lineage:
         frame: pd.DataFrame = pa.concat_tables(tables, promote_options="permissive").to_pandas()
         return frame
 
-    def descent(self, id: int, *, log: int | None = None, gene: str | None = None) -> pd.DataFrame:
+    def descent(
+        self, id: int | str, *, log: int | None = None, gene: str | None = None
+    ) -> pd.DataFrame:
         """An individual's ancestors, from its founder down to itself.
 
         The line goes through parents or, with `gene`, through whoever passed that gene on.
@@ -94,16 +96,19 @@ def one_of(logs: Sequence[Log], number: int | None) -> Log:
     return logs[number]
 
 
-def descent_of(log: Log, agent: int, gene: str | None = None) -> pd.DataFrame:
+def descent_of(log: Log, agent: int | str, gene: str | None = None) -> pd.DataFrame:
     genes = [name for name in log.columns if f"{name}_from_mate" in log.columns]
     if gene is not None and "parent" in log.columns and not genes:
         raise InputError(f"{log.source} does not say from whom each gene came. Leave out `gene`.")
     if gene is not None and genes and gene not in genes:
         raise InputError(f"Unknown gene {quote(gene)}. {suggest(gene, genes)}")
-    if not isinstance(agent, Real) or agent % 1:  # A DataFrame's parents are floats.
+    is_whole = isinstance(agent, Real) and not agent % 1  # A DataFrame's parents are floats.
+    if not (is_whole or isinstance(agent, str)):
         raise InputError(f"The id {quote(agent)} is not a whole number.")
     columns = [name for name in log.columns if not name.endswith("_from_mate")]
-    line = lines_of_descent(log, log.id_of(int(agent)), {gene: columns})[gene]
+    line = lines_of_descent(log, log.id_of(int(agent) if is_whole else agent), {gene: columns})[
+        gene
+    ]
     absent = [name for name in ("parent", "mate", "died") if name in line]
     line[absent] = line[absent].astype("Int64").mask(line[absent] == NOBODY)
     return line

@@ -13,6 +13,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from optreward.core.errors import InputError, quote
+
 NEUTRAL = "bias"
 NOBODY = -1
 HEAVY = 4  # degrees of freedom, up to which a mutation's kurtosis is infinite
@@ -56,6 +58,8 @@ class Log:
     heredity: Heredity | None = field(default=None, kw_only=True)
     no_heredity: str = field(default="a log names no parents", kw_only=True)
     """Why its genes cannot be dropped, if it has no `heredity`."""
+    is_renumbered: bool = field(default=False, kw_only=True)
+    """Whether reading it has shown that its ids are not those of its source."""
     is_one_piece: ClassVar[bool] = False
     """Then its ids need only rise from parent to child. Otherwise they count births."""
 
@@ -74,9 +78,15 @@ class Log:
         """As far as is known without reading it."""
         return self.heredity is not None and not self.heredity.survivors
 
-    def id_of(self, name: int) -> int:
+    def id_of(self, name: int | str) -> int:
         """Of the individual that its source calls so."""
+        if isinstance(name, str):
+            raise InputError(f"The id {quote(name)} is not a whole number.")
         return name
+
+    def names_of(self, ids: Sequence[int]) -> list[str]:
+        """What its source calls some individuals."""
+        return list(map(str, ids))
 
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
         """Those with a `parent` column come in order of death, and can be had `backwards`."""

@@ -5,12 +5,14 @@ from its end, and only the tree is held, which has fewer than three nodes for ea
 """
 
 import heapq
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from optreward.analysis.alife_logs import PhylogenyLog
 from optreward.analysis.ancestry import Rows, check_parents, last_step, places_in, youngest_first
 from optreward.analysis.logs import NOBODY, Log
 
@@ -63,6 +65,15 @@ def pruned(log: Log, genes: Sequence[str] = (), most: int | None = None) -> pd.D
     return pd.DataFrame(nodes)
 
 
+def as_in_its_file(tree: pd.DataFrame, log: PhylogenyLog) -> pd.DataFrame:
+    """With the file's ids, and with any fractions of its times."""
+    table = log.table(["id", "name", "origin_time", "destruction_time"]).to_pandas()
+    times = table[["origin_time", "destruction_time"]].to_numpy()
+    nodes = table.set_index("id").loc[tree["id"]]
+    steps = np.where(tree["is_tip"], times[np.isfinite(times)].max(), nodes["origin_time"])
+    return tree.assign(id=nodes["name"].to_numpy(), step=steps)
+
+
 def newick(tree: pd.DataFrame) -> Iterator[bytes]:
     """A tip is named by its id, and an ancestor by `a` and its id. Lengths are in steps.
 
@@ -81,10 +92,14 @@ def newick(tree: pd.DataFrame) -> Iterator[bytes]:
         if isinstance(item := waiting.pop(), str):
             yield item.encode()
         else:
-            waiting.append(
-                f"{'' if is_tip[item] else 'a'}{ids[item]}:{steps[item] - steps[parents[item]]}"
-            )
+            label = str(ids[item]) if is_tip[item] else f"a{ids[item]}"
+            waiting.append(f"{_quoted(label)}:{steps[item] - steps[parents[item]]:.15g}")
             waiting += [] if is_tip[item] else _listed(children[item])
+
+
+def _quoted(label: str) -> str:
+    """Outside quotes, Newick reads an underscore as a space."""
+    return label if re.fullmatch("[A-Za-z0-9.]+", label) else "'" + label.replace("'", "''") + "'"
 
 
 def _listed(nodes: list[int]) -> list[int | str]:

@@ -22,6 +22,7 @@ from optreward.analysis.tally import Plan
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.execution.progress import Meter
 from optreward.execution.threads import usable_cores
+from optreward.reports.faults import drawing
 from optreward.runs import Run
 from optreward.runs.folder import check, claim
 from optreward.workflows.running import Options, finish
@@ -29,6 +30,14 @@ from optreward.workflows.running import Options, finish
 CENSORING = ("include", "exclude")
 MAX_GROUPS = 100
 TREES, TIPS = 4, 150  # that the report draws, and in each
+
+_NAMED = {
+    "champions": ("id", "name"),
+    "common_ancestors": ("ancestor", "ancestor_name"),
+    "founders": ("founder", "founder_name"),
+    "trees": ("id", "name"),
+}
+"""By table, its column of ids, and the one that may be added for their names."""
 
 Tables = dict[str, pd.DataFrame]
 
@@ -124,11 +133,14 @@ def analyse(
             meter.detail([])
             meter.begin("dropping genes")
             tables |= drift.tables(logs, draws, workers, lambda: meter.advance(skipped=1))
-        tables |= _trees(logs) if draws else {}
+        with drawing("The family trees"):
+            tables |= _trees(logs) if draws else {}
         tables |= _ancestry(logs, meter) if ancestry else {}
         if individuals:
-            lines = {(n, agent): descent_of(logs[n], agent) for n, agent in individuals}
+            found = [(n, descent_of(logs[n], agent)) for n, agent in individuals]
+            lines = {(n, int(line["id"].iloc[-1])): line for n, line in found}
             tables["descent"] = stacked(lines, ["log", "of"])
+        _with_names(tables, logs)
     cautions += cautions_of(logs, cautions)
     if len(worlds):
         tables |= _survival(worlds[~worlds["is_repeat"]])
@@ -162,12 +174,32 @@ def _trees(logs: list[Log]) -> Tables:
     return {"trees": stacked(found, ["log"])} if found else {}
 
 
-def _individual(logs: list[Log], given: int | str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(?:([0-9]{1,18}):)?([0-9]{1,18})", str(given).strip())):
-        raise InputError(f"--descent {quote(given)} is neither an id nor LOG:ID, such as 0:1234.")
+def _individual(logs: list[Log], given: int | str) -> tuple[int, int | str]:
+    """A log's number, and an id in it. That of a phylogeny's file may be any text."""
+    match = re.fullmatch(r"(?:([0-9]{1,18}):)?(.*)", str(given).strip(), re.DOTALL)
+    assert match
     number = None if match[1] is None else int(match[1])
-    ancestors.check_parents(one_of(logs, number))
-    return number or 0, int(match[2])
+    is_number = re.fullmatch("[0-9]{1,18}", match[2])
+    if not (is_number or any("name" in log.columns for log in logs)):
+        raise InputError(f"--descent {quote(given)} is neither an id nor LOG:ID, such as 0:1234.")
+    log = one_of(logs, number)
+    ancestors.check_parents(log)
+    return number or 0, match[2] if "name" in log.columns or not is_number else int(match[2])
+
+
+def _with_names(tables: Tables, logs: list[Log]) -> None:
+    """Where individuals were numbered anew, the tables also say what their files call them."""
+    if not any(log.is_renumbered for log in logs):
+        return
+    for name, (column, added) in _NAMED.items():
+        if name not in tables or not len(table := tables[name]):
+            continue
+        names = pd.Series(None, table.index, object)
+        for number in table["log"].unique():
+            rows = ((table["log"] == number) & table[column].notna()).to_numpy()
+            ids = table[column][rows].tolist()
+            names[rows] = logs[number].names_of(ids)
+        table.insert(list(table).index(column) + 1, added, names)
 
 
 def _statistics(logs: list[Log], plan: Plan, workers: int, meter: Meter) -> Tables:

@@ -4,13 +4,15 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from gzip import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from optreward.analysis import formats as layouts
 from optreward.analysis import trees
-from optreward.analysis.finding import Replicates, Strategies, find, selection
+from optreward.analysis.alife_logs import PhylogenyLog
+from optreward.analysis.ancestry import check_parents
+from optreward.analysis.finding import Found, Replicates, Strategies, find, selection
 from optreward.analysis.lineage import NO_LINEAGE
-from optreward.analysis.logs import Log
+from optreward.analysis.logs import Log, cautions_of
 from optreward.core.errors import InputError, quote, suggest
 from optreward.reports import exports
 from optreward.runs import Run
@@ -21,8 +23,20 @@ OF_THE_REPORT = {"csv": exports.as_csv, "latex": exports.as_latex, "svg": export
 PICTURES = "pdf", "png"
 
 
+def _with_parents(logs: list[Log]) -> list[Log]:
+    for log in logs:
+        check_parents(log)
+    return logs
+
+
+def _with_weights(logs: list[Log]) -> list[Log]:
+    for log in logs:
+        layouts.check_predpreygrass(log)
+    return logs
+
+
 def _with_survivors(logs: list[Log]) -> list[Log]:
-    lasting = [log for log in logs if not log.died_out]
+    lasting = [log for log in _with_parents(logs) if not _died_out(log)]
     if not lasting:
         raise InputError("Every one of these worlds died out, so there is no tree of survivors.")
     if extinct := len(logs) - len(lasting):
@@ -30,20 +44,29 @@ def _with_survivors(logs: list[Log]) -> list[Log]:
     return lasting
 
 
+def _died_out(log: Log) -> bool:
+    if isinstance(log, PhylogenyLog):
+        return not log.table(["censored"])["censored"].to_numpy().any()
+    return log.died_out
+
+
 def _tree(log: Log) -> Iterator[bytes]:
-    yield b"".join(trees.newick(trees.pruned(log)))
+    tree = trees.pruned(log)
+    if isinstance(log, PhylogenyLog):
+        tree = trees.as_in_its_file(tree, log)
+    yield b"".join(trees.newick(tree))
 
 
 class _Format(NamedTuple):
     suffix: str
     write: Callable[[Log], Iterator[bytes]]
-    kept: Callable[[list[Log]], list[Log]] = list
+    kept: Callable[[list[Log]], list[Log]]
     """Those of some logs that get a file."""
 
 
 OF_THE_LINEAGE = {
-    "predpreygrass": _Format("csv", layouts.predpreygrass),
-    "alife": _Format("csv", layouts.alife),
+    "predpreygrass": _Format("csv", layouts.predpreygrass, _with_weights),
+    "alife": _Format("csv", layouts.alife, _with_parents),
     "newick": _Format("nwk", _tree, _with_survivors),
 }
 
@@ -61,13 +84,15 @@ def export(
     """Write files, and return their paths.
 
     Args:
+        run: a run, or for the formats of the lineage a CSV log or an ALife phylogeny.
         formats: "csv" or "latex" for the report's tables, and "svg" for its figures; by default
             these three. "pdf" or "png" for the figures too, which needs matplotlib. "predpreygrass"
             or "alife" for the lineage, as a CSV file for each log. "newick" for the family
             tree of each log's survivors.
         strategy, replicate: write only such worlds' lineage.
         gzip: compress the lineage.
-        out: a folder. By default the run's `export`, in which files are replaced.
+        out: a folder. By default the run's `export`, in which files are replaced, or for a file
+            `export` beside it.
         force: replace files in `out`.
     """
     given = [formats] if isinstance(formats, str) else formats or OF_THE_REPORT
@@ -80,36 +105,67 @@ def export(
             "--strategy, --replicate and --gzip apply to the lineage. Add --format predpreygrass, "
             "alife or newick."
         )
-    folder = run.folder if isinstance(run, Run) else Path(run).expanduser()
-    record = read_record(folder)
+    source = run.folder if isinstance(run, Run) else Path(run).expanduser()
+    is_file = source.is_file()
+    if is_file and names.keys() - OF_THE_LINEAGE:
+        raise InputError(
+            f"{source} is a file, not a run's folder. A lineage file can be written with --format "
+            "newick, alife or predpreygrass. For tables and figures, export its analysis."
+        )
+    record = {} if is_file else read_record(source)
     files: dict[str, Iterable[bytes]] = {}
+    found = None
     for name in names:
         if name in OF_THE_REPORT:
-            texts = OF_THE_REPORT[name](Run(folder))
+            texts = OF_THE_REPORT[name](Run(source))
             files |= {file: [text.encode(errors="replace")] for file, text in texts.items()}
         elif name in PICTURES:
             from optreward.reports import plots
 
-            files |= {file: [content] for file, content in plots.files(Run(folder), name).items()}
-        elif holds_runs(record):
-            runs = sorted(str(path.parent) for path in folder.glob("**/lineage"))
-            raise InputError(f"{folder} holds several runs. Those with a lineage: {runs}.")
-        elif not (logs := find(folder, strategy, replicate).logs):
-            raise InputError(NO_LINEAGE)
+            files |= {file: [content] for file, content in plots.files(Run(source), name).items()}
         else:
+            found = found or _lineage(source, record, strategy, replicate)
             suffix, write, kept = OF_THE_LINEAGE[name]
-            for log in kept(logs):
-                stem = f"{log.strategy}-{log.replicate}" if log.strategy else "search"
-                lines = write(log)
-                files[f"{name}/{stem}.{suffix}{'.gz' * gzip}"] = _zipped(lines) if gzip else lines
+            for log in kept(found.logs):
+                target = f"{name}/{_stem(log)}.{suffix}"
+                files |= {f"{target}.gz": _zipped(write(log))} if gzip else {target: write(log)}
 
-    home = folder / "export" if out is None else Path(out).expanduser()
+    usual = (source.parent if is_file else source) / "export"
+    home = usual if out is None else Path(out).expanduser()
     paths = {home / name: content for name, content in files.items()}
-    refuse_to_replace(paths, force or out is None)
+    if is_file and any(path.exists() and path.samefile(source) for path in paths):
+        raise InputError(f"That would replace {source} itself. Choose another --out.")
+    refuse_to_replace(paths, force or (out is None and not is_file))
     for path, content in paths.items():
         with writing(path), whole(path) as file:
             file.writelines(content)
+    if found:
+        cautions_of(found.logs, found.cautions)
     return list(paths)
+
+
+def _lineage(
+    source: Path, record: dict[str, Any], strategy: Strategies, replicate: Replicates
+) -> Found:
+    if record and holds_runs(record):
+        runs = sorted(str(path.parent) for path in source.glob("**/lineage"))
+        raise InputError(f"{source} holds several runs. Those with a lineage: {runs}.")
+    if record.get("command") == "analyse":
+        raise InputError(
+            f"{source} is an analysis, which keeps no lineage. Export the run or the file that it "
+            f"read: {record['identity']['paths'][0]!r}."
+        )
+    found = find(source, strategy, replicate)
+    if not found.logs:
+        raise InputError(NO_LINEAGE)
+    return found
+
+
+def _stem(log: Log) -> str:
+    if log.strategy:
+        return f"{log.strategy}-{log.replicate}"
+    source = Path(log.source)
+    return Path(source.name.removesuffix(".gz")).stem if source.is_file() else "search"
 
 
 def _zipped(blocks: Iterable[bytes]) -> Iterator[bytes]:

@@ -59,7 +59,7 @@ _BRIEF = {
     "survival": ".",
     "comparisons": "first|second|outlives|hazard_ratio$|holm",
     "common_ancestors": ".",
-    "descent": "^(log|of|id|generation|born|offspring)$",
+    "descent": "^(log|of|id|name|generation|born|offspring)$",
 }
 """The columns of each table that fit a terminal."""
 
@@ -144,6 +144,8 @@ def _shown(run: Run, name: str) -> pd.DataFrame:
     if name == "descent":
         lines = [_thinned(own, ANCESTORS_LISTED) for _, own in table.groupby(["log", "of"])]
         columns = ["log", "of", "id", "generation", "born", "offspring", *run.summary["channels"]]
+        if "name" in table and (table["name"] != table["id"].astype(str)).any():
+            columns.insert(3, "name")
         return pd.concat(lines)[columns]
     return table.head(LOGS_LISTED) if name == "logs" else table
 
@@ -259,9 +261,10 @@ def _ancestry(run: Run) -> list[Chart]:
             Axis("% of those alive", include=[0, 100]),
         )
         chart = Chart(f"Log {log}: the largest founders' shares", *axes)
+        names = dict(zip(own["founder"], own.get("founder_name", own["founder"]), strict=True))
         for colour, founder in zip(COLOURS, shares.max().nlargest(6).index, strict=False):
-            chart.add("line", shares.index, 100 * shares[founder], colour, str(founder))
-        own = ancestors[ancestors["log"] == log].astype(float)
+            chart.add("line", shares.index, 100 * shares[founder], colour, str(names[founder]))
+        own = ancestors.loc[ancestors["log"] == log, ["step", "steps_back"]].astype(float)
         axes = Axis("step", include=[0]), Axis("steps back", include=[0])
         back = Chart(f"Log {log}: time to the common ancestor", *axes)
         back.add("dots", own["step"], own["steps_back"], INK)

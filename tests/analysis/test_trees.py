@@ -177,7 +177,7 @@ def test_lifespans_keep_their_fractions():
         ("[NONE]", "[30]", "descend from one another"),
         (",4,", ",1,", "before that of its ancestor"),
         (",9,", ",5,", "before its origin_time"),
-        ("31,", "Total,,12,12,2.75,\n31,", "id 'total': ancestor_list"),
+        ("31,", "Total,,12,12,2.75,\n31,", "id 'Total': ancestor_list"),
         (SMALL.partition("\n")[2], "", "rows under its header"),
         ("0.25", "big", "id '12': size = 'big'"),
         ('"[12, 30]"', "[12, 30]", "quotes around"),
