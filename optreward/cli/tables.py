@@ -8,24 +8,37 @@ from rich import box
 from rich.console import Console, JustifyMethod
 from rich.table import Table
 
+from optreward.reports.faults import drawing
 from optreward.reports.sheets import Brief
 from optreward.reports.views import view_of
 from optreward.runs import Run
+from optreward.runs.files import as_json
 
 WHOLE_NAME = 24  # characters, up to which the name of a term is never folded
 
 
 def print_run(run: Run) -> None:
+    """If its tables cannot be made, its summary stands in for them."""
     console = Console(markup=False, highlight=False, emoji=False)
-    tables, notes = view_of(run).brief(run)
-    for table in tables:
-        console.print(_table(table))
-    for note in notes:  # A command must stay on one line, to be copied.
-        console.print(_text(note), soft_wrap=note.startswith("optreward "))
-    page = run.folder / "report.html"
+    text = None
+    with drawing("The closing tables"):
+        text = _closing_text(run, console)
+    console.file.write(as_json(run.summary) if text is None else text)
+    folder = run.folder
     with suppress(ValueError):
-        page = page.relative_to(Path.cwd())
-    console.print(f"Report: {page}", soft_wrap=True)
+        folder = folder.relative_to(Path.cwd())
+    page = folder / "report.html"
+    console.print(f"Report: {page}" if page.is_file() else f"Results: {folder}", soft_wrap=True)
+
+
+def _closing_text(run: Run, console: Console) -> str:
+    tables, notes = view_of(run).brief(run)
+    with console.capture() as captured:
+        for table in tables:
+            console.print(_table(table))
+        for note in notes:  # A command must stay on one line, to be copied.
+            console.print(_text(note), soft_wrap=note.startswith("optreward "))
+    return captured.get()
 
 
 def _text(text: str) -> str:

@@ -30,6 +30,9 @@ INK = "#222222"
 NARROW = 340  # pixels, of a chart on a phone
 DODGE = 2.5  # pixels between lines that would otherwise coincide
 CHARACTER = 7.1  # the width of one, in pixels
+SMALLEST = 1e-280
+LARGEST = 1e300
+"""An axis is no shorter and reaches no further, so that its arithmetic stays within a float."""
 
 Kind = Literal["line", "dashes", "area", "dots", "specks", "strokes"]
 
@@ -63,8 +66,8 @@ class Axis:
             min([*values, *self.include], default=0),
             max([*values, *self.include], default=1),
         )
-        if high - low <= 1e-9 * abs(high):
-            high = low + (abs(low) or 1)
+        if high - low <= max(1e-9 * abs(high), SMALLEST):
+            high = low + (abs(low) if abs(low) > SMALLEST else 1)
         power = 10.0 ** math.floor(math.log10((high - low) / most))
         step = next(power * size for size in (1, 2, 5, 10) if (high - low) / (power * size) <= most)
         places = [
@@ -108,11 +111,11 @@ class Chart:
         return cls(**{**data, "x": Axis(**data["x"]), "y": Axis(**data["y"])})
 
     def add(self, kind: Kind, x: ArrayLike, y: ArrayLike, colour: str, label: str = "") -> None:
-        """Add points, leaving out those that are not finite. `strokes` joins them in pairs."""
+        """Add points, leaving out those that no axis holds. `strokes` joins them in pairs."""
         points = np.stack(np.broadcast_arrays(np.ravel(x), np.ravel(y)), axis=1).astype(float)
         if self.x.logarithmic:
             points[:, 0] = np.log10(points[:, 0] + self.x.knee)
-        shown = np.isfinite(points).all(axis=1)
+        shown = (abs(points) <= LARGEST).all(axis=1)
         if kind == "strokes":
             shown = shown.reshape(-1, 2).all(axis=1).repeat(2)
         if shown.any():

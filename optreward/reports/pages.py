@@ -11,6 +11,7 @@ from jinja2.bccache import Bucket
 
 from optreward.core.kernels import cache_root, source_digest
 from optreward.reports import wording
+from optreward.reports.faults import drawing
 from optreward.reports.glossary import explained
 from optreward.reports.links import NO_LINKS, links_of
 from optreward.reports.views import view_of
@@ -67,9 +68,16 @@ def write_report(run: Run) -> Path:
     return path
 
 
+def try_report(run: Run) -> None:
+    """At the end of a run. After a fault it has no report, rather than an earlier attempt's."""
+    with drawing(f"The report of {run.folder}"):
+        (run.folder / "report.html").unlink(missing_ok=True)
+        write_report(run)
+
+
 def renew_links(folder: Path) -> None:
     """Bring the top of a run's report up to date, which is far quicker than writing it again."""
-    with suppress(OSError):
+    with drawing(f"The links in the report of {folder}"), suppress(OSError):
         page = (path := folder / "report.html").read_text(encoding="utf-8")
         links = TEMPLATES.get_template("links.html").render(links=links_of(folder.absolute()))
         write_whole(path, re.sub("<nav>.*?</nav>", lambda _: links, page, count=1, flags=re.S))

@@ -15,7 +15,7 @@ import pandas as pd
 from optreward.core.errors import InputError
 from optreward.core.intervals import LEVEL, at_level
 from optreward.reports import controls, selection, wording
-from optreward.reports.charts import INK, Axis, Chart, colours_of
+from optreward.reports.charts import INK, SMALLEST, Axis, Chart, colours_of
 from optreward.reports.sheets import Brief, Sheet
 from optreward.runs import Run
 
@@ -228,9 +228,10 @@ def _axis(run: Run) -> tuple[Axis, dict[Any, float]]:
     if levels.dtype.kind not in "if" or levels.hasnans:
         names = list(map(wording.value, levels))
         return Axis(first, names), dict(zip(names, itertools.count()))
-    least = levels[levels > 0].min()
+    least = max(float(levels[levels > 0].min()), SMALLEST)
     wide = len(levels) > 2 and levels.min() >= 0 and levels.max() >= WIDE * least
-    axis = Axis(first, logarithmic=bool(wide), knee=least / 2 if wide and not levels.min() else 0)
+    knee = least / 2 if wide and levels.min() < least else 0
+    axis = Axis(first, logarithmic=bool(wide), knee=knee)
     return axis, {wording.value(level): level for level in levels}
 
 

@@ -18,6 +18,7 @@ MAX_CAUSES = 10
 MAX_NUMBERS = 12
 MAX_SINGLE = 12  # lifetimes of one finalist that are drawn on their own
 POINTS = 100
+MAX_SIZE = 1e90  # of a curve's point or another number, as of fitness: its cube must be finite
 
 
 def findings(run: Run) -> list[str]:
@@ -49,9 +50,10 @@ def curves(run: Run, labels: Labels) -> Chart | None:
     """Each finalist's mean, over the steps that all its lifetimes reached, and some of those."""
     chart = Chart("", Axis("step", include=[0]), Axis("fitness, as the trainer reported it"), 920)
     colours = colours_of(labels.values())
+    reported = run.curves[run.curves["fitness"].abs() < MAX_SIZE]
     for name, own in _lifetimes(run):
         colour = colours[labels[name]]
-        points = run.curves[run.curves["training"].isin(own.index[own["failure"] == ""])]
+        points = reported[reported["training"].isin(own.index[own["failure"] == ""])]
         lines = [line for _, line in points.groupby("training")]
         if not lines:
             continue
@@ -65,7 +67,7 @@ def curves(run: Run, labels: Labels) -> Chart | None:
             shown = line.iloc[:: max(1, len(line) // POINTS)]
             chart.add("specks", shown["step"], shown["fitness"], colour)
         if len(steps):
-            means = means_of(values.T, others=run.curves["fitness"])
+            means = means_of(values.T, others=reported["fitness"])
             chart.add_estimates(steps, means.columns(), colour, labels[name])
     return chart if chart.marks else None
 
@@ -76,8 +78,13 @@ def numbers(run: Run) -> Sheet | None:
     for name, own in _lifetimes(run):
         row = {"candidate": name}
         for column in run.record["numbers"][:MAX_NUMBERS]:
-            if len(values := own[column].dropna().to_numpy(float)):
-                (found,) = Sample.of(values, others=run.trainings[column]).mean().rows()
+            values = own[column].dropna().to_numpy(float)
+            others = run.trainings[column]
+            if len(values) and others.abs().max() >= MAX_SIZE:  # It gets no interval.
+                mean = float((values / (2 * len(values))).sum()) * 2
+                row |= {column: mean, f"{column}_low": None, f"{column}_high": None}
+            elif len(values):
+                (found,) = Sample.of(values, others=others).mean().rows()
                 row |= {column: found["mean"]} | {
                     f"{column}_{e}": found[e] for e in ("low", "high")
                 }

@@ -13,7 +13,9 @@ from optreward.domains import returns
 from optreward.kinds.capabilities import CountsEvents, HasMachines, HasPolicies
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
+from optreward.reports.faults import drawing
 from optreward.rewards.space import Space
+from optreward.runs.files import as_json
 from optreward.runs.folder import Folder
 from optreward.simulators.histories import TALLIED
 from optreward.workflows.scoring import Scoring
@@ -163,10 +165,11 @@ def write(folder: Folder, names: Sequence[Any], finalists: Finalists) -> None:
         folder.write_table("events", table)
     if isinstance(experiment, HasMachines):
         _write_machines(folder, experiment.machines({names[0]: candidates[0]}))
-    drawings = []
+    policies = as_json([])
     if detail and isinstance(experiment, HasPolicies):
-        drawings = experiment.policies(names, candidates, purpose, detail)
-    folder.write_json("policies", drawings)
+        with drawing("The agents' policies"):
+            policies = as_json(experiment.policies(names, candidates, purpose, detail))
+    folder.write("policies.json", policies)
 
 
 def _write_machines(folder: Folder, machines: Mapping[Any, Sequence[Machine]]) -> None:
