@@ -24,9 +24,10 @@ from optreward.reports.replays import page
 from optreward.runs import Run, upgrades
 from optreward.runs.files import refuse_to_replace, write_whole, writing
 from optreward.runs.run import has_worlds
-from optreward.spec.places import refound
 from optreward.spec.reading import dotted
+from optreward.spec.trust import StoredSpec
 from optreward.workflows import watch
+from optreward.workflows.one_candidate import CODE_KEYS
 
 STEPS = 5000
 MAX_FRAMES, MAX_LIFE_FRAMES = 100_000, 20_000
@@ -58,8 +59,8 @@ def replay(
         candidates: for a search or an evaluation, a name or a number, or a list of them. One is
             shown early beside late, and several side by side. By default the best.
         lifetime: its number. By default a typical one.
-        settings: only `{"domain.name": Mine}` or `{"domain.rules": Mine}`, for a stored run with a
-            class that no file holds.
+        settings: only `domain.name`, `domain.terms` or `domain.rules`, to name the run's code. That
+            is needed for a class that no file holds, and for a run that is not your own.
         start, steps, every: the first step shown, the steps that follow, and the steps between
             frames. By default 500 steps of a lifetime; and of a world the frames that the run
             kept, or else the first 5,000 steps.
@@ -70,9 +71,10 @@ def replay(
     for flag, value, least in (("start", start, 0), ("steps", steps, 1), ("every", every, 1)):
         if value is not None and not (isinstance(value, Integral) and value >= least):
             raise InputError(f"--{flag} {quote(value)} must be a whole number, {least} or more.")
-    if (changes := dotted(settings)).keys() - {"domain.name", "domain.rules"}:
+    if (changes := dotted(settings)).keys() - CODE_KEYS:
         raise InputError(
-            "replay shows the run as it was, so settings may only have domain.name or domain.rules."
+            "replay shows the run as it was, so its settings may only name code, in domain.name, "
+            "domain.terms or domain.rules."
         )
     target, span = _Target(run, out, force), (start, steps, every)
     if has_worlds(run.record):
@@ -166,7 +168,7 @@ def _shown(world: dict[str, Any], kept: range, *asked: int | None) -> range:
 
 def _again(run: Run, shown: range, settings: Mapping[str, Any]) -> Replicates:
     """The run's own worlds, set to record only these frames."""
-    experiment = resolve(refound(run.record["spec"], run.folder), settings)
+    experiment = resolve(StoredSpec(run), settings)
     assert isinstance(experiment, Evolves)
     then = run.record["identity"]
     changed = [key for key, value in experiment.identity().items() if value != then.get(key, value)]

@@ -308,7 +308,7 @@ def report(run: Stored) -> None:
 
 @app.command()
 def export(
-    run: Stored,
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or a lineage file.")],
     formats: Annotated[
         list[str] | None,
         typer.Option(
@@ -346,11 +346,15 @@ def replay(
     ] = None,
     every: Annotated[int | None, typer.Option(metavar="N", help="Steps between frames.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: in RUN]")] = None,
+    sets: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=CODE", help="Name the code of another's run. Repeats."),
+    ] = None,
     force: Force = False,
 ) -> None:
     """Write a page that plays an agent's lifetime, or one world of an evolve run."""
     span: dict[str, Any] = {"start": start, "steps": steps, "every": every}
-    span |= {"candidates": candidates, "lifetime": lifetime}
+    span |= {"candidates": candidates, "lifetime": lifetime, "settings": parse_settings(sets)}
     print(optreward.replay(run, strategy, replicate, **span, out=out, force=force, progress=True))
 
 

@@ -30,6 +30,7 @@ def whole(path: Path, synced: bool = True) -> Iterator[BinaryIO]:
     """A file that gets its name only once it has all been written, and if `synced`, is on disk."""
     pending = path.with_name(f".{path.name}{PENDING}")
     try:
+        pending.unlink(missing_ok=True)  # In another's folder it may be a link to any file.
         with pending.open("wb") as file:
             yield file
             if synced:

@@ -13,12 +13,17 @@ from optreward.kinds.interface import CONFIRM, Experiment
 from optreward.kinds.registry import resolve
 from optreward.runs import Run, upgrades
 from optreward.searches.interface import MAX_LIFETIMES
-from optreward.spec.places import refound
 from optreward.spec.reading import Source, dotted
+from optreward.spec.trust import StoredSpec
 from optreward.workflows.given import EVALUATE, gather
 from optreward.workflows.tracking import changes_since
 
 _GO_ON = "To go on with today's, give its spec.toml and the reward in place of the run."
+
+CODE_KEYS = ("domain.name", "domain.terms", "domain.rules")
+"""Those that name the code of a run that is lived again, and so change nothing in it."""
+
+_NOT_RETOLD = "This is for tabular domains and simulators. The ecology has `replay` and `Lineage`."
 
 
 def one_candidate(
@@ -34,14 +39,12 @@ def one_candidate(
         name = key_of(spec, reward)
         spec, reward = _stored(spec, reward, changes)
     if not isinstance(resolved := resolve(spec, changes), Retold):
-        raise InputError(
-            "This is for tabular domains and simulators. The ecology has `replay` and `Lineage`."
-        )
+        raise InputError(_NOT_RETOLD)
     if isinstance(source, Run):
         reward = dict.fromkeys(resolved.spec.sections["reward"].features, 0.0) | reward
     experiment, candidates, _ = gather(resolved, reward, changes)
     experiment.check()
-    if isinstance(source, Run) and not changes.keys() - {"domain.name"}:
+    if isinstance(source, Run) and not changes.keys() - CODE_KEYS:
         _check_unchanged(source, experiment, relived)
         if relived and source.record["identity"][upgrades.KEY] != upgrades.RESULTS:
             _check_same_lifetime(source, name, experiment, Unit(candidates[:1], purpose, range(1)))
@@ -106,19 +109,19 @@ def key_of(run: Run, name: Any) -> Any:
     return name
 
 
-def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
+def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[StoredSpec, Any]:
     """The spec in which one of a run's candidates has its terms, and its values."""
     known, name = _known(run), key_of(run, name)
     if name == "best":
         name = run.summary.get("winning_control") or name
-    stored = refound(run.record["spec"], run.folder)
-    spec = {key: own for key, own in stored.items() if key not in ("search", "fitness")}
+    spec = StoredSpec(run)
     if not {"domain", "lifetime"} <= spec.keys():
-        return spec, None
+        raise InputError(_NOT_RETOLD)
+    del spec["search"]
     spec["domain"] |= {
         key: run.given[f"domain.{key}"] for key in ("name", "terms") if f"domain.{key}" in run.given
     }
-    spec["fitness"] = {key: own for key, own in stored["fitness"].items() if key == "weights"}
+    spec["fitness"] = {key: own for key, own in spec["fitness"].items() if key == "weights"}
     chosen, reward = known[name], spec["reward"]
     spec["reward"] = {key: reward[key] for key in ("paid_on", "machines", "features", "delayed")}
     if spec["domain"].get("tasks") and name in ("retuned", "shifted", "shaped", "baseline"):

@@ -16,10 +16,10 @@ from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.kinds.interface import Experiment
 from optreward.kinds.registry import resolve
-from optreward.reports.pages import write_report
+from optreward.reports.pages import try_report
 from optreward.runs import Run, upgrades
 from optreward.runs.folder import Folder, check, claim
-from optreward.spec import places
+from optreward.spec import places, trust
 from optreward.spec.reading import dotted
 from optreward.spec.spec import Spec
 from optreward.spec.writing import as_toml
@@ -62,10 +62,12 @@ def running(
     record["about"] = experiment.about()
     record["identity"] = {**experiment.identity(), **identity, upgrades.KEY: upgrades.RESULTS}
     with ExitStack() as stack:
-        record |= experiment.recorded()
+        record |= experiment.recorded() | trust.sealed(record["spec"])
         refuse_if_stale(check(options.out, record), experiment)
         executor = stack.enter_context(executing(options.ray, options.workers, experiment.needs))
         folder = stack.enter_context(claim(options.out, record))
+        # Again at the end, since a trainer may write in its own folder.
+        stack.callback(lambda: folder.record.update(trust.sealed(record["spec"])))
         _write_spec(folder, experiment)
         executor = stack.enter_context(tracked(executor, folder, experiment))
         meter = stack.enter_context(experiment.meter(steps, options.progress))
@@ -113,5 +115,5 @@ def finish(folder: Folder, summary: Mapping[str, Any]) -> Run:
     folder.write_json("summary", summary)
     run = Run(folder.path)
     run.record = folder.record
-    write_report(run)
+    try_report(run)
     return run
