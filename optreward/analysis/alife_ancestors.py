@@ -11,6 +11,7 @@ from optreward.analysis.alife_cells import BLANK, Cells, is_among, unquoted, wit
 from optreward.analysis.logs import NOBODY
 
 _ITEM = r"""('[^']*'|"[^"]*"|[^\s,;]+)[\s,;]*"""
+_NUMPY = r"np\.\w+\(([^)]*)\)"  # as in np.int64(3)
 _APART = "\x1f"  # ASCII's separator of units
 
 
@@ -50,11 +51,14 @@ def family_of(cells: Cells, cautions: set[str]) -> Family:
 def _pairs(cells: Cells, column: str, cautions: set[str]) -> tuple[Any, Any]:
     """Each child beside each ancestor that it lists and that has a row, in the file's order."""
     ids = cells["id"]
-    inside = pc.replace_substring_regex(cells[column], r"^[\[(]\s*(.*?)\s*[\])]$", r"\1")
-    inside = pc.replace_substring_regex(inside, r"np\.\w+\(([^)]*)\)", r"\1")  # as NumPy prints
+    listed = cells[column]
+    in_brackets = pc.match_substring_regex(listed, r"^[\[(].*[\])]$")
+    inside = pc.if_else(in_brackets, pc.utf8_slice_codeunits(listed, 1, -1), listed)
+    inside = pc.utf8_trim_whitespace(inside)
     single = _rows_of(unquoted(inside), ids)  # Its id may hold spaces or commas.
     (rest,) = np.nonzero(single == NOBODY)
-    marked = pc.replace_substring_regex(inside.take(rest), _ITEM, rf"\1{_APART}")
+    several = pc.replace_substring_regex(inside.take(rest), _NUMPY, r"\1")
+    marked = pc.replace_substring_regex(several, _ITEM, rf"\1{_APART}")
     lists = pc.split_pattern(marked, _APART)
     names = unquoted(lists.flatten())
     rows = _rows_of(names, ids)
@@ -69,7 +73,8 @@ def _pairs(cells: Cells, column: str, cautions: set[str]) -> tuple[Any, Any]:
 def _rows_of(names: Any, ids: Any) -> Any:
     """A name that is no id as it is written may be the same whole number, as 7.0 and 007 are."""
     rows = pc.index_in(names, ids).fill_null(NOBODY).to_numpy().astype(np.int64)
-    (unknown,) = np.nonzero((rows == NOBODY) & ~is_among(names, BLANK))
+    (unknown,) = np.nonzero(rows == NOBODY)
+    unknown = unknown[~is_among(names.take(unknown), BLANK)]
     if len(unknown):
         again = pc.index_in(_as_numbers(names.take(unknown)), _as_numbers(ids))
         rows[unknown] = again.fill_null(NOBODY).to_numpy()
