@@ -1,6 +1,8 @@
 import compileall
 import gc
+import logging
 import os
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -11,6 +13,9 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     os.environ.setdefault("OPTREWARD_CACHE", str(config.cache.mkdir("kernels")))
+    state = tempfile.TemporaryDirectory(prefix="optreward-state-")  # Never the user's own key.
+    config.add_cleanup(state.cleanup)
+    os.environ["OPTREWARD_STATE"] = state.name
     # Tests start hundreds of processes, and each would otherwise parse the package again where
     # Python is told to keep no bytecode.
     compileall.compile_dir(config.rootpath / "optreward", quiet=2)
@@ -26,3 +31,16 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def drawing_faults():
+    """A run only warns of these. They fail any test that does not take them off this list."""
+    faults = []
+    handler = logging.Handler()
+    handler.emit = lambda record: faults.append(record.getMessage())
+    logger = logging.getLogger("optreward.reports.faults")
+    logger.addHandler(handler)
+    yield faults
+    logger.removeHandler(handler)
+    assert not faults

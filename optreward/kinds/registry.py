@@ -16,6 +16,7 @@ from optreward.kinds.naming import OTHERS
 from optreward.kinds.suiting import suited
 from optreward.rewards.settings import RewardSettings
 from optreward.searches.interface import Method, methods
+from optreward.spec import trust
 from optreward.spec.drafts import Draft, Top
 from optreward.spec.reading import Presets, Source, changed, dotted, read
 
@@ -36,6 +37,7 @@ def presets() -> Presets:
 def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Experiment:
     """Read a spec and apply `settings`, which map keys such as "learner.alpha" to values."""
     title, given, home = read(source, presets())
+    home = trust.check(source, given, dotted(settings), home)
     written = plain(dotted(given))
     is_preset = isinstance(source, str) and source in presets()
     by_user = [*dotted(settings), *(() if is_preset else written)]

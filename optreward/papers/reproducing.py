@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from optreward.api.report import report
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import plain
 from optreward.domains.lifetime import Lifetime
@@ -23,7 +22,7 @@ from optreward.papers import (
     toro_icarte_2022,
 )
 from optreward.papers.lab import Lab, Paper
-from optreward.reports.pages import renew_links
+from optreward.reports.pages import renew_links, try_report
 from optreward.runs import Run
 from optreward.runs.folder import check, claim
 from optreward.spec.reading import dotted
@@ -104,7 +103,7 @@ def reproduce(
         folder.write_table("claims", {key: [each[key] for each in claims] for key in _COLUMNS})
         folder.write_json("papers", pages)
         folder.write_json("summary", {"claims": claims, "full": full, "changed": changes})
-        report(folder.path)
+        try_report(Run(folder.path))
         for path in {path for own in claims for path in own["evidence"]}:
             renew_links(folder.path / path)
     return Run(folder.path)

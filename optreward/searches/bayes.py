@@ -222,7 +222,7 @@ class Trials(Rounds):
         points = self.box.candidates(self.luck.random((2048, len(self.box.names))))
         these, those = np.split(self.box.genes(points), 2)
         own, shares = fitness(these), {}
-        if len(self.box.names) < 2 or len(self.tried) < FIRST or not np.ptp(own):
+        if len(self.box.names) < 2 or len(self.tried) < FIRST or not (np.ptp(own) and own.var()):
             return None
         for gene, name in enumerate(self.box.names):
             moved = these.copy()

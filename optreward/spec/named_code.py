@@ -17,7 +17,7 @@ FOLDER = "trainer.folder"
 MAX_ENTRIES = 5000  # files and folders that are looked at for a hash
 MAX_BYTES = 50_000_000  # that are read for one
 
-_ONLY_READ = "trainer.files"
+_ONLY_READ = "trainer.files", "trainer.ignore"
 _PAPERS = Path(__file__).resolve().parents[1] / "papers"
 _MODULES = tuple(importlib.machinery.all_suffixes())
 
@@ -33,7 +33,7 @@ def code_in(spec: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in _leaves(spec)
-        if key in (COMMAND, FOLDER) or (key != _ONLY_READ and _names_code(value))
+        if key in (COMMAND, FOLDER) or (key not in _ONLY_READ and _names_code(value))
     }
 
 

@@ -78,10 +78,12 @@ def test_runs_of_users_code_feed_new_work(archive):
     unpack(archive)
     assert optreward.load("simulator").policy(np.zeros(4)) in (0, 1)
     assert optreward.analyse("rules").summary["selection"]
-    for name in ("trainer", "formula"):
+    with pytest.raises(optreward.InputError, match=r"--set trainer\.function="):
+        optreward.evaluate("trainer/spec.toml")
+    for name, code in {"trainer": {"trainer.function": "train.py:train"}, "formula": {}}.items():
         best = optreward.load(name)
-        again = optreward.evaluate(f"{name}/spec.toml", best, lifetimes=2).summary["candidates"][0]
-        assert again["reward"] == best.summary["best"]["reward"]
+        again = optreward.evaluate(f"{name}/spec.toml", best, lifetimes=2, settings=code)
+        assert again.summary["candidates"][0]["reward"] == best.summary["best"]["reward"]
 
 
 @pytest.mark.parametrize("words", [["report"], ["export"], ["analyse"], ["evolve", "--out"]])
