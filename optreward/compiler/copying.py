@@ -1,101 +1,161 @@
-"""From gathered methods to machine code that kernels call. Every index in it is checked."""
+"""Two copies of gathered methods: one that Python runs, and machine code that kernels call."""
 
 import functools
 import inspect
-import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from types import CellType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
-import numpy as np
+from numba import types
+from numba.core import cgutils
 from numba.core.errors import NumbaWarning
+from numba.extending import intrinsic
 
-from optreward.compiler import gathering
+from optreward.compiler import compilation, gathering, interrupts, substitutes
 from optreward.compiler.gathering import Constants
-from optreward.core import portable
+from optreward.compiler.pipeline import Checked
+from optreward.compiler.stops import Sites
 from optreward.core.kernels import Callback, source_digest
 
 
-def _clip(x: Any, low: Any, high: Any) -> Any:
-    """Numba's own takes only arrays."""
-    return np.minimum(np.maximum(x, low), high)
+class Copier:
+    """Makes a copy of gathered code that Python runs, with other functions in place of some."""
 
-
-@functools.cache
-def _substitutes() -> dict[int, Any]:
-    found = {id(np.clip): numba.njit(_clip)}
-    for name in ("sin", "cos", "tan", "tanh", "exp", "log"):
-        found[id(getattr(math, name))] = own = getattr(portable, name)
-        found[id(getattr(np, name))] = numba.vectorize(own.py_func)
-    return found
-
-
-class _Compiler:
-    """Makes a copy of gathered code in which each function is Numba's, and `Constants` modules."""
-
-    def __init__(self, version: str) -> None:
-        self.version, self._copies = version, dict(_substitutes())
+    def __init__(self, replaced: Mapping[Any, Any]) -> None:
+        self._copies = {id(original): copy for original, copy in replaced.items()}
+        self.codes: list[CodeType] = []
+        """Those of the functions that were copied, in an order that depends only on them."""
 
     def value(self, item: Any) -> Any:
         if id(item) in self._copies:
             return self._copies[id(item)]
         if isinstance(item, Constants):
-            module = self._copies[id(item)] = ModuleType("constants")
-            vars(module).update({name: self.value(own) for name, own in vars(item).items()})
+            copy = self._copies[id(item)] = self._namespace()
+            vars(copy).update({name: self.value(inner) for name, inner in vars(item).items()})
         elif isinstance(item, functools.partial):
             self._bind(item)
         elif isinstance(item, FunctionType) and item.__module__ == gathering.__name__:
             self._copy(item)
         return self._copies.get(id(item), item)
 
-    def jitted(self, function: Any) -> Any:
-        return numba.njit(boundscheck=True, no_cpython_wrapper=True)(self.named(function))
+    def _namespace(self) -> Any:
+        return Constants()
 
-    def named(self, function: Any) -> Any:
-        """Machine code is linked by name, also that which other processes have cached."""
-        function.__qualname__ = f"{function.__name__}_{len(self._copies)}_{self.version}"
-        function.__module__ = __name__
+    def _globals(self) -> dict[str, Any]:
+        return {"__name__": __name__, "__builtins__": __builtins__}
+
+    def _wrapped(self, function: Any) -> Any:
         return function
 
     def _copy(self, function: FunctionType) -> None:
         outer = function.__closure__ or ()
-        cells, names = tuple(CellType(None) for _ in outer), {"__name__": __name__}
+        cells, names = tuple(CellType(None) for _ in outer), self._globals()
         copy = FunctionType(function.__code__, names, None, function.__defaults__, cells)
         copy.__kwdefaults__ = function.__kwdefaults__
-        self._copies[id(function)] = self.jitted(copy)
-        own = {name: item for name, item in function.__globals__.items() if name[:2] != "__"}
-        names |= {name: self.value(item) for name, item in own.items()}
+        self._copies[id(function)] = self._wrapped(copy)
+        self.codes.append(function.__code__)
+        used = {name: item for name, item in function.__globals__.items() if name[:2] != "__"}
+        names |= {name: self.value(item) for name, item in used.items()}
         for cell, source in zip(cells, outer, strict=True):
             cell.cell_contents = self.value(source.cell_contents)
 
     def _bind(self, bound: functools.partial[Any]) -> None:
+        arguments = [self.value(argument) for argument in bound.args]
+        self._copies[id(bound)] = functools.partial(self.value(bound.func), *arguments)
+
+
+class _Compiler(Copier):
+    """In its copy each function is Numba's, and `Constants` are modules."""
+
+    def __init__(self, version: str, sites: Sites) -> None:
+        super().__init__(substitutes.compiled())
+        self.version, self._named = version, 0
+        self.compilation = compilation.Compilation(sites, self._wrapped)
+
+    def _namespace(self) -> Any:
+        return ModuleType("constants")
+
+    def _globals(self) -> dict[str, Any]:
+        return super()._globals() | {compilation.GLOBAL: self.compilation}
+
+    def _wrapped(self, function: Any) -> Any:
+        return self.jitted(function, pipeline_class=Checked)
+
+    def jitted(self, function: Any, **options: Any) -> Any:
+        jit = numba.njit(boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+        return jit(self.named(function))
+
+    def named(self, function: Any) -> Any:
+        """Machine code is linked by name, also that which other processes have cached."""
+        self._named += 1
+        function.__qualname__ = f"{function.__name__}_{self._named}_{self.version}"
+        function.__module__ = __name__
+        return function
+
+    def _bind(self, bound: functools.partial[Any]) -> None:
         """Numba has no `partial`, so this writes a function with the same parameters."""
         parameters = ", ".join(list(inspect.signature(bound.func).parameters)[1:])
-        names: dict[str, Any] = {"__name__": __name__}
+        names = self._globals()
         function = eval(f"lambda {parameters}: _method(_self, {parameters})", names)
         function.__defaults__ = bound.func.__defaults__
-        self._copies[id(bound)] = self.jitted(function)
+        self._copies[id(bound)] = self._wrapped(function)
         names |= {"_method": self.value(bound.func), "_self": self.value(*bound.args)}
+
+    def attempted(self, function: Any) -> Any:
+        """For compiled code, a function from a tuple of its arguments to its result and a status.
+
+        The status is 0 unless it stopped.
+        """
+        dispatcher, shared = self.jitted(function), self.compilation
+
+        def attempt(typing: Any, arguments: Any) -> Any:
+            dispatcher.compile(tuple(arguments))
+            shared.origins.refuse_differences()
+            inner = dispatcher.overloads[tuple(arguments)]
+
+            def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+                context.add_linking_libs([inner.library])
+                values = cgutils.unpack_tuple(builder, given[0])
+                status, result = context.call_internal_no_propagate(
+                    builder, inner.fndesc, inner.signature, values
+                )
+                zero = status.code.type(0)
+                code = builder.select(builder.icmp_signed(">", status.code, zero), status.code, zero.type(1))
+                code = builder.select(status.is_error, code, zero)
+                if shared.recurses:
+                    interrupts.set_depth(builder, context.get_constant(types.int64, 0))
+                return context.make_tuple(builder, signature.return_type, [result, code])
+
+            return types.Tuple([inner.signature.return_type, types.int32])(arguments), emit
+
+        return intrinsic(attempt)
 
 
 def compiled(
-    enter: Callable[..., Any], perform: Callable[..., Any], signature: Any, version: str, **own: Any
+    enter: Callable[..., Any],
+    perform: Callable[..., Any],
+    signature: Any,
+    version: str,
+    sites: Sites,
+    **own: Any,
 ) -> Callback:
-    """Copies of two functions, which find `perform` and all that is their `own` in the global OWN.
+    """Copies of two functions, which find all that is their `own` in the global OWN.
 
-    Numba's errors pass through. `version` must follow all that is given here.
+    `enter` calls `perform` as `OWN.attempt`. Numba's errors pass through. `version` must follow all
+    that is given here.
     """
     version += source_digest(Path(__file__).parent)
-    compiler, module = _Compiler(version), ModuleType("own")
+    interrupts.prepare()
+    compiler, module = _Compiler(version, sites), ModuleType("own")
     enter, perform = (
         FunctionType(function.__code__, {**function.__globals__, "OWN": module})
         for function in (enter, perform)
     )
     vars(module).update({name: compiler.value(item) for name, item in own.items()})
-    vars(module)["perform"] = compiler.jitted(perform)
+    vars(module)["attempt"] = compiler.attempted(perform)
     callback = Callback(compiler.named(enter), signature, version)
     with warnings.catch_warnings(action="ignore", category=NumbaWarning):
         assert callback.address

@@ -5,7 +5,9 @@ import traceback
 from collections.abc import Collection
 from pathlib import Path
 
+from optreward.compiler.emitter import REFUSED
 from optreward.compiler.gathering import place
+from optreward.compiler.stops import Line
 from optreward.core.errors import InputError
 
 _PLAIN = (
@@ -13,6 +15,7 @@ _PLAIN = (
     "that do the same."
 )
 _MENDS = {
+    REFUSED + r"(.*)": "{}",
     r"(`\w+` cannot be changed)": "{}.",
     r"Unknown attribute '(\w+)' of type (?:Optional\w*\()?(?:Agent|World|Numbers)": "There is no "
     "`{}` there. Is it misspelt, or not declared?",
@@ -30,29 +33,39 @@ _MENDS = {
 }
 
 
+def _plain(error: Exception) -> str:
+    return re.sub(r"\x1b\[[\d;]*m", "", str(error))
+
+
+def lines_in(error: Exception) -> list[Line]:
+    """Those that an error of Numba's names, the innermost first."""
+    lines = re.findall(r'File "([^"]+)", line (\d+)| at (.+?) \((\d+)\)', _plain(error))
+    return [(found[0] or found[2], int(found[1] or found[3])) for found in lines]
+
+
 def not_compiled(
-    title: str, error: Exception, files: Collection[str], way_out: str = ""
+    title: str, error: Exception, files: Collection[str], otherwise: str, way_out: str
 ) -> InputError:
-    """Numba names the innermost line first. `way_out` is for code that it cannot compile at all."""
-    text, known = (
-        re.sub(r"\x1b\[[\d;]*m", "", str(error)),
-        {Path(file).name: file for file in files},
-    )
-    lines = re.findall(r'File "([^"]+)", line (\d+)| at (.+?) \((\d+)\)', text)
-    named = [(Path(found[0] or found[2]).name, int(found[1] or found[3])) for found in lines]
-    places = [place(known[file], line) for file, line in named if file in known]
-    where = f", at {places[0]}" if places else ""
+    """`otherwise` is the place to name if Numba names none in the user's `files`.
+
+    `way_out` is for code that it cannot compile at all.
+    """
+    text, known = _plain(error), {Path(file).name: file for file in files}
+    named = [(Path(file).name, line) for file, line in lines_in(error)]
+    where = next((place(known[file], line) for file, line in named if file in known), otherwise)
     mends = (m.format(*found.groups()) for p, m in _MENDS.items() if (found := re.search(p, text)))
-    lacking = re.search(r">>> (\w+)\(", text)
+    lacking = re.search(r">>> (?!attempt)(\w+)\(", text)  # That one is ours, around all others.
     what = f"`{lacking[1]}` on such values" if lacking else "something there"
     mend = next(mends, f"Numba does not support {what}. {_PLAIN}")
     mend += f" {way_out}" if way_out and mend.endswith(_PLAIN) else ""
-    return InputError(f"{title} cannot be compiled{where}. {mend}")
+    return InputError(f"{title} cannot be compiled, at {where}. {mend}")
 
 
-def raised(title: str, error: Exception, files: Collection[str]) -> InputError:
+def raised(title: str, error: Exception, files: Collection[str], otherwise: str = "") -> InputError:
+    """`otherwise` is the place to name if the error arose in none of the user's `files`."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in files]
-    where = f" at {place(frames[-1].filename, frames[-1].lineno)}" if frames else ""
+    where = place(frames[-1].filename, frames[-1].lineno) if frames else otherwise
+    where = where and f" at {where}"
     cause = str(error).rstrip(".")
     if isinstance(error, NotImplementedError) and cause.startswith("a simulator needs"):
         return InputError(f"{title} is incomplete: {cause}.")

@@ -32,7 +32,7 @@ class Random:
 
     def random(self) -> Any:
         """From 0 up to 1."""
-        return (_bits(self) >> np.uint64(11)) * 2.0**-53
+        return float(_bits(self) >> np.uint64(11)) * 2.0**-53
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> Any:
         return low + (high - low) * self.random()

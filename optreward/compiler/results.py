@@ -5,6 +5,8 @@ from typing import Any
 from numba import types
 from numba.extending import overload
 
+from optreward.core.kernels import inlined
+
 
 def holds(ended: Any) -> Any:
     """Whether what a method gave is true. It may give nothing."""
@@ -14,7 +16,41 @@ def holds(ended: Any) -> Any:
 def _typed_holds(ended):  # type: ignore[no-untyped-def]
     if isinstance(ended, types.NoneType):
         return lambda ended: False
-    return lambda ended: ended is not None and ended != 0
+    return _is_true
+
+
+def _is_true(ended):  # type: ignore[no-untyped-def]
+    if ended is None:
+        return False
+    if ended != 0 and ended != 1:
+        raise TypeError
+    return ended != 0
+
+
+def has_names(given: Any, names: tuple[str, ...]) -> Any:
+    """Whether a dict has these keys, in this order."""
+
+
+def _has_names(given, names):  # type: ignore[no-untyped-def]
+    same = len(given) == len(names)
+    for at, name in enumerate(given.keys()):
+        same = same and name == names[at]
+    return same
+
+
+@overload(has_names)
+def _typed_has_names(given, names):  # type: ignore[no-untyped-def]
+    if isinstance(given, types.DictType) and len(names):
+        return _has_names
+    return lambda given, names: True  # Other types fix the names, and the trial has seen them.
+
+
+@inlined
+def are_within(numbers: Any, limit: float) -> bool:
+    within = True
+    for at in range(len(numbers)):
+        within &= abs(numbers[at]) <= limit
+    return within
 
 
 def write(out: Any, at: int, seen: Any) -> Any:

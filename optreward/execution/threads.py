@@ -1,9 +1,11 @@
 """Threads over kernels that release the GIL."""
 
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from optreward.compiler import interrupts
 from optreward.core.problem import Reply, Runner
 from optreward.execution.interface import UNITS_A_WORKER, Replies
 from optreward.execution.quota import within_quota
@@ -18,7 +20,10 @@ def usable_cores() -> int:
 class Threads:
     def __init__(self, workers: int | None = None) -> None:
         self.workers = int(workers or usable_cores())
-        self._pool = ThreadPoolExecutor(self.workers, "optreward")
+        self._closed = threading.Event()
+        self._pool = ThreadPoolExecutor(
+            self.workers, "optreward", interrupts.stop_with, (self._closed,)
+        )
         self.room = UNITS_A_WORKER * self.workers
         self._replies = Replies()
 
@@ -29,4 +34,5 @@ class Threads:
         return self._replies.collect(timeout)
 
     def close(self) -> None:
+        self._closed.set()
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -1,9 +1,10 @@
 """From a simulator's gathered methods to the function that learners call.
 
-Every index is checked, so a fault cannot spoil memory. The function then only says that it failed.
-It has kept the state from before, from which Python takes the step again to name the line.
+When a check fails, the function leaves the status of `compiler/stops.py` in place of the row's
+random stream. It has also kept the state from before, from which Python can take the step again.
 """
 
+import sys
 from typing import Any
 
 import numba
@@ -11,11 +12,14 @@ import numpy as np
 from numba import carray
 
 from optreward.compiler import copying, luck
-from optreward.compiler.gathering import Constants
-from optreward.compiler.results import holds, write
+from optreward.compiler.methods import Methods
+from optreward.compiler.results import are_within, has_names, holds, write
 from optreward.core import dynamics
 from optreward.core.dynamics import DRAW, FAILED, GOES_ON, RESET, STEP, TERMINATED, pointer
 from optreward.core.kernels import Callback
+from optreward.core.settings import MAX_VALUE
+
+_MOST_OBSERVED, _MOST_FINITE = np.float32(MAX_VALUE), sys.float_info.max
 
 OWN: Any = None
 """Each simulator's copy of the next two functions finds its methods and layout here."""
@@ -40,18 +44,24 @@ def _perform(request: int, key: Any, age: int, row: Any) -> Any:
         action = OWN.action(carray(pointer(row, 0), OWN.action_size, np.float64))
         if holds(OWN.methods.step(state, action, terms, events, random)):
             status = TERMINATED
-        variables = carray(pointer(row, OWN.variables_at), OWN.variables, np.float64)
-        if write(variables, 0, OWN.methods.variables(state)) != OWN.variables:
-            return FAILED
+    variables = carray(pointer(row, OWN.variables_at), OWN.variables, np.float64)
+    given = OWN.methods.variables(state)
+    if write(variables, 0, given) != OWN.variables or not has_names(given, OWN.variable_names):
+        raise ValueError
     observation = carray(pointer(row, OWN.observation_at), OWN.size, np.float32)
-    return status if write(observation, 0, OWN.methods.observe(state)) == OWN.size else FAILED
+    if write(observation, 0, OWN.methods.observe(state)) != OWN.size:
+        raise ValueError
+    if not (are_within(observation, _MOST_OBSERVED) and are_within(variables, _MOST_FINITE)):
+        raise ValueError
+    return status
 
 
 def _enter(request: int, copy: int, key: Any, age: int, clock: int, shared: Any, row: Any) -> Any:
-    try:
-        return OWN.perform(request, key, age, row)
-    except Exception:
+    status, stop = OWN.attempt((request, key, age, row))
+    if stop:
+        carray(pointer(row, OWN.stream_at), 1, np.uint64)[0] = stop
         return FAILED
+    return status
 
 
 def _chosen(action: Any) -> Any:
@@ -62,7 +72,7 @@ def _set(action: Any) -> Any:
     return action.copy()
 
 
-def compiled(methods: Constants, layout: dict[str, Any], version: str) -> Callback:
-    own = {**layout, "methods": methods}
+def compiled(methods: Methods, layout: dict[str, Any], version: str) -> Callback:
+    own = {**layout, "methods": methods.gathered}
     own["action"] = numba.njit(_set if layout["continuous"] else _chosen)
-    return copying.compiled(_enter, _perform, dynamics.SIGNATURE, version, **own)
+    return copying.compiled(_enter, _perform, dynamics.SIGNATURE, version, methods.sites, **own)

@@ -1,27 +1,24 @@
 """A simulator as the dynamics that learners step."""
 
-import time
-from collections.abc import Callable, Collection
+import functools
+from collections.abc import Collection
 from typing import Any, NoReturn
 
 import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.compiler import faults, gathering, luck
+from optreward.compiler import gathering, luck
 from optreward.compiler.interpreting import Fields, Numbered, flattened
-from optreward.core import dynamics, fingerprints, streams
+from optreward.compiler.methods import Methods
+from optreward.core import dynamics, fingerprints
 from optreward.core.dynamics import DRAW, FAILED, GOES_ON, RESET, STEP, TERMINATED
 from optreward.core.errors import InputError, quote
 from optreward.core.kernels import Callback
 from optreward.core.problem import Arrays
 from optreward.core.settings import MAX_VALUE
-from optreward.simulators import compiling, declarations
+from optreward.simulators import compiling, declarations, trial
 from optreward.simulators.interface import Simulator
-
-PYTHON_TRIAL, COMPILED_TRIAL = 300, 20_000  # steps, each at random
-TRIAL_SECONDS = 1.0  # the most for each
-TRIAL_EPISODES = 5  # of each environment that is drawn
 
 METHODS = "draw_environment", "reset", "step", "observe", "variables"
 
@@ -44,6 +41,7 @@ class Program:
         self._own, self.variables = declared.state("state"), list[str]()
         gathered = gathering.Gathered(simulator, METHODS, self.title)
         self.methods, self.files = gathered.methods, gathered.files
+        self.code = Methods(self.title, self.methods, self.files)
         self._lay_out(declarations.spaces_of(simulator, 0))
         if simulator.observations is None:
             rows = np.zeros(1, self.row)
@@ -73,6 +71,7 @@ class Program:
             "stream_at": at["state"] + self._state.itemsize - 8,
             "variables_at": at["state"] + self._state.itemsize - 8 * (1 + len(self.variables)),
             "variables": len(self.variables),
+            "variable_names": tuple(self.variables),
             "terms_at": at["amounts"],
             "events_at": at["amounts"] + 8 * len(self.terms),
             "observation_at": at["observation"],
@@ -92,9 +91,9 @@ class Program:
     def address(self) -> int:
         if self.version not in _COMPILED:
             try:
-                callback = compiling.compiled(self.methods, self._layout(), self.version)
+                callback = compiling.compiled(self.code, self._layout(), self.version)
             except Exception as error:
-                raise faults.not_compiled(self.title, error, self.files, _WAY_OUT) from None
+                raise self.code.not_compiled(error, "step", _WAY_OUT) from None
             _COMPILED.setdefault(self.version, callback)
         return _COMPILED[self.version].address
 
@@ -108,29 +107,32 @@ class Program:
             return status
         if len(seen) != len(self.spaces.names) or not seen:
             raise InputError(
-                f"{self.title}: observe gave {len(seen)} number(s), where "
+                f"{self._at('observe')}: observe gave {len(seen)} number(s), where "
                 f"{len(self.spaces.names) or 'some'} were expected. It must always give as many, "
                 "and one for each of `observations` if that is declared."
             )
         for name, number in zip(self.spaces.names, seen, strict=True):
             if not abs(number) <= MAX_VALUE:
                 raise InputError(
-                    f"{self.title}: observe gave {number} for {name}. It must be finite, "
+                    f"{self._at('observe')}: observe gave {number} for {name}. It must be finite, "
                     f"and within +-{MAX_VALUE:g}."
                 )
         rows["observation"] = seen
-        if request == STEP and self.variables:
+        if self.variables:
             if list(variables := self._variables(rows)) != self.variables:
                 raise InputError(
-                    f"{self.title}: variables gave the names {quote(list(variables))}, "
+                    f"{self._at('variables')}: variables gave the names {quote(list(variables))}, "
                     f"after {quote(self.variables)}. They must always be the same, in one order."
                 )
             rows["state"]["variables"] = list(variables.values())
         return status
 
+    def _at(self, method: str) -> str:
+        return f"{self.title}, at {self.code.place_of(method)}"
+
     def _variables(self, rows: Any) -> dict[str, float]:
         try:
-            given = self.methods.variables(Fields("state", rows["state"]["now"]))
+            given = self.code.in_python.variables(Fields("state", rows["state"]["now"]))
             named = isinstance(given, dict) and all(isinstance(name, str) for name in given)
             if not (named and np.isfinite(np.array([*given.values(), 0], float)).all()):
                 raise TypeError(
@@ -138,17 +140,25 @@ class Program:
                     '{"energy": 3.0}'
                 )
         except Exception as error:
-            raise faults.raised(self.title, error, self.files) from None
+            raise self.code.raised(error, "variables") from None
         return dict(given)
+
+    def amounts(self, rows: Any) -> list[NDArray[np.void]]:
+        """The terms and the events in an array of one row, each as an array of one record."""
+        numbers, count = rows["amounts"][0], len(self.terms)
+        return [
+            np.ndarray(1, _floats(self.terms), numbers[:count]),
+            np.ndarray(1, _floats(self.events), numbers[count:]),
+        ]
 
     def _run(self, rows: Any, request: int, key: int, age: int) -> tuple[int, list[float]]:
         """Gives the status, and what is then observed."""
-        methods, stream, ended = self.methods, np.zeros(1, np.uint64), None
+        methods, stream, ended = self.code.in_python, np.zeros(1, np.uint64), None
         luck.start(stream, np.uint64(key), age + (request == STEP))
         state, random = Fields("state", rows["state"]["now"]), luck.Random(stream)
-        terms, events = (np.zeros(1, _floats(names)) for names in (self.terms, self.events))
+        method = trial.METHOD_OF[request]
         try:
-            with np.errstate(divide="raise", invalid="raise"):
+            with np.errstate(divide="raise", invalid="raise", over="ignore"):
                 if request == DRAW:
                     methods.draw_environment(state, random)
                     return GOES_ON, []
@@ -157,63 +167,22 @@ class Program:
                 else:
                     action = rows["action"][0].copy()
                     action = Numbered(action[0], *_ACTION) if self.spaces.limits is None else action
+                    rows["amounts"] = 0
+                    terms, events = self.amounts(rows)
                     counts = Fields("terms", terms), Fields("events", events)
                     ended = methods.step(state, action, *counts, random)
-                    rows["amounts"] = [*terms[0], *events[0]]
                 if not (ended is None or isinstance(ended, bool | np.bool_)):
                     raise TypeError(
                         f"step gave {quote(ended)}. It must give only whether the episode has "
                         "terminated, and set what is paid in `terms`"
                     )
-                return TERMINATED if ended else GOES_ON, flattened(
-                    "observe", methods.observe(state)
-                )
+                method = "observe"
+                return TERMINATED if ended else GOES_ON, flattened(method, methods.observe(state))
         except Exception as error:
-            raise faults.raised(self.title, error, self.files) from None
+            raise self.code.raised(error, method) from None
 
     def try_out(self, limit: int | None, tiled: Collection[str] = ()) -> None:
-        """Act at random, first in Python and then compiled. Episodes last up to `limit` steps.
-
-        `tiled` names the observations whose declared ranges a learner relies on.
-        """
-        rows, seen = np.zeros(1, self.row), []
-
-        def watched(request: int, key: int, age: int) -> int:
-            status = self.interpret(rows, request, key, age)
-            if request != DRAW:
-                seen.append(rows["observation"][0].copy())
-            return status
-
-        self._wander(rows, watched, PYTHON_TRIAL, limit)
-        session = self.open(rows, None)
-        self._wander(rows, session.ask, COMPILED_TRIAL, limit)
-        self._check_ranges(np.array(seen), tiled)
-
-    def _check_ranges(self, seen: NDArray[np.float32], tiled: Collection[str]) -> None:
-        low, high = self.spaces.ranges.T.astype(np.float32)
-        for at in np.flatnonzero(((seen < low) | (seen > high)).all(axis=0)).tolist():
-            if (name := self.spaces.names[at]) in tiled:
-                raise InputError(
-                    f"{self.title}: in a trial, {name} went from {seen[:, at].min():g} to "
-                    f"{seen[:, at].max():g}, and was never within its range in "
-                    f"`observations`, {low[at]:g} to {high[at]:g}. Tiles would be blind to it. "
-                    "Mend that range, or give the one that you want in domain.ranges."
-                )
-
-    def _wander(self, rows: Any, ask: Callable[..., int], steps: int, limit: int | None) -> None:
-        keys, episode, age = streams.keys(0, "trial", np.arange(steps)).tolist(), -1, 0
-        deadline, status = time.monotonic() + TRIAL_SECONDS, TERMINATED
-        for action in dynamics.random_actions(self.spaces, steps):
-            if status != GOES_ON or age == limit:
-                episode, age = episode + 1, 0
-                if episode % TRIAL_EPISODES == 0:
-                    rows[:] = np.zeros(1, self.row)
-                    ask(DRAW, keys[-1 - episode], 0)
-                ask(RESET, keys[episode], 0)
-            rows["action"] = action
-            status, age = ask(STEP, keys[episode], age), age + 1
-            if time.monotonic() > deadline:
-                break
+        trial.try_out(self, limit, tiled)
 
 
 def _floats(names: list[str]) -> np.dtype[Any]:
@@ -238,13 +207,12 @@ class _Session:
         return {}
 
     def explain(self, call: Any) -> NoReturn:
-        rows = self.rows[call["copy"] :][:1].copy()
+        rows, request = self.rows[call["copy"] :][:1].copy(), int(call["request"])
         rows["state"]["now"] = rows["state"]["before"]
-        self.program.interpret(rows, int(call["request"]), int(call["luck"]), int(call["age"]))
-        raise InputError(
-            f"{self.program.title} failed when compiled, in a step that Python takes "
-            "without error. Look for a whole number that outgrows 64 bits."
-        )
+        arguments = rows, request, int(call["luck"]), int(call["age"])
+        replay = functools.partial(self.program.interpret, *arguments)
+        stop = int(rows["state"]["stream"][0])
+        self.program.code.explain(stop, trial.METHOD_OF[request], replay)
 
     def close(self) -> None:
         pass

@@ -95,9 +95,5 @@ def perform(method: int, first: int, arrays: Any) -> None:
 
 
 def enter(method: int, first: int, table: int) -> int:
-    """What the kernel calls. It gives 1 if a method failed."""
-    try:
-        OWN.perform(method, first, OWN.arrays_at(table))
-    except Exception:
-        return 1
-    return 0
+    """What the kernel calls. It gives 0, or the status of `compiler/stops.py`."""
+    return OWN.attempt((method, first, OWN.arrays_at(table)))[1]  # type: ignore[no-any-return]

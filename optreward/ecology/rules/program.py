@@ -1,6 +1,7 @@
 """A user's rules, checked and gathered, and at work on a world."""
 
 import ctypes
+import functools
 from collections.abc import Callable, Mapping
 from numbers import Real
 from types import FunctionType, SimpleNamespace
@@ -11,8 +12,9 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from optreward.compiler import copying, faults, gathering
+from optreward.compiler import comparison, copying, gathering
 from optreward.compiler.declarations import Declarations
+from optreward.compiler.methods import Methods
 from optreward.core import fingerprints
 from optreward.core.dynamics import address_of
 from optreward.core.errors import InputError, nearest
@@ -32,6 +34,18 @@ MAX_AGENT_STATE = 1000  # numbers
 
 _SIGNATURE = types.int64(types.int64, types.int64, types.int64)
 _FUNCTION = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)
+_CHANGED = {
+    "world_state": "world.state",
+    "state": "agent.state",
+    "events": "agent.events",
+    "bodies": "agent",
+    "senses": "a channel",
+    "deeds": "agent",
+    "rows": "a cell",
+    "food_at": "a cell's food",
+}
+"""The arrays that rules may change, with what a message calls them."""
+_KEPT_IN_STEP = "columns", "occupant", "stock", "tally", "hooks"
 _COMPILED: dict[str, Callback] = {}
 
 
@@ -54,9 +68,15 @@ class Program:
         self.defined = [getattr(type(rules), m) is not getattr(Rules, m) for m in METHODS]
         gathered = gathering.Gathered(rules, METHODS, self.title)
         self.methods, self.files = gathered.methods, gathered.files
+        self.code = Methods(self.title, self.methods, self.files)
         self._check_methods(type(rules))
         described = [self.methods, self.additions, self.state, self.world_state]
         self.source = fingerprints.of_function(described, gathering.__name__)
+
+    @property
+    def first_method(self) -> str:
+        """The first that the rules define, at which an error with no other line is placed."""
+        return METHODS[self.defined.index(True) if any(self.defined) else 0]
 
     def _check_methods(self, kind: type[Rules]) -> None:
         if bool(self.additions.channels) != self.defined[METHODS.index("sense")]:
@@ -118,29 +138,44 @@ class Session:
         self.hooks["methods"] = sum(own << at for at, own in enumerate(program.defined))
 
     def prepare(self) -> None:
-        if self.hooks["address"]:
-            return
+        if not self.hooks["address"]:
+            self.hooks["address"] = self._compiled()
+
+    def _compiled(self) -> int:
         program, dtypes = self.program, [array.dtype for array in self.arrays.values()]
         if (version := short_hash(repr([program.source, dtypes]).encode())) not in _COMPILED:
             own = {"methods": program.methods, "arrays_at": handles.opener(self.arrays)}
             try:
                 functions = performing.enter, performing.perform
-                callback = copying.compiled(*functions, _SIGNATURE, version, **own)
+                sites = program.code.sites
+                callback = copying.compiled(*functions, _SIGNATURE, version, sites, **own)
             except Exception as error:
-                raise faults.not_compiled(program.title, error, program.files) from None
+                raise program.code.not_compiled(error, program.first_method) from None
             _COMPILED.setdefault(version, callback)
-        self.hooks["address"] = _COMPILED[version].address
+        return _COMPILED[version].address
 
-    def interpret(self) -> None:
-        """From now on, run the methods in Python."""
-        names = {**vars(performing), "OWN": SimpleNamespace(methods=self.program.methods)}
+    def interpret(self, compared: bool = False) -> None:
+        """From now on, run the methods in Python. Each call may be `compared` with a compiled one."""
+        code = self.program.code
+        names = {**vars(performing), "OWN": SimpleNamespace(methods=code.in_python)}
         perform = FunctionType(performing.perform.__code__, names)
         arrays = SimpleNamespace(**self.arrays, views={})
+        compiled = _FUNCTION(self._compiled()) if compared else None
+
+        def in_python(method: int, first: int) -> None:
+            try:
+                with np.errstate(divide="raise", invalid="raise", over="ignore"):
+                    perform(method, first, arrays)
+            except Exception as error:
+                raise code.raised(error, METHODS[method]) from None
 
         def enter(method: int, first: int, table: int) -> int:
             try:
-                with np.errstate(divide="raise", invalid="raise"):
-                    perform(method, first, arrays)
+                call = functools.partial(in_python, method, first)
+                if compiled is None:
+                    call()
+                else:
+                    self._compare(METHODS[method], call, lambda: compiled(method, first, table))
             except BaseException as error:  # It cannot pass through the kernel, even from Ctrl-C.
                 self._error = error
                 return 1
@@ -149,20 +184,41 @@ class Session:
         self._python = _FUNCTION(enter)  # type: ignore[assignment]
         self.hooks["address"] = address_of(self._python)
 
+    def _saved(self) -> dict[str, NDArray[Any]]:
+        return {name: self.arrays[name].copy() for name in (*_CHANGED, *_KEPT_IN_STEP)}
+
+    def _restore(self, saved: dict[str, NDArray[Any]]) -> None:
+        for name, array in saved.items():
+            self.arrays[name][:] = array
+
+    def _compare(
+        self, method: str, in_python: Callable[[], None], compiled: Callable[[], int]
+    ) -> None:
+        before = self._saved()
+        in_python()
+        expected = self._saved()
+        self._restore(before)
+        if stop := compiled():
+            self.program.code.explain(stop, method, lambda: None)
+        found = self._saved()
+        self._restore(expected)
+        for name, what in _CHANGED.items():
+            if difference := comparison.difference(what, self.arrays[name], found[name]):
+                self._restore(before)
+                raise self.program.code.differs(difference, method, in_python)
+
     def explain(self, step_before: Callable[[], "World"]) -> NoReturn:
-        """Raise the error behind a failure. To find it, Python takes the step again."""
-        if isinstance(self._error, Exception):
-            raise faults.raised(self.program.title, self._error, self.program.files) from None
+        """Raise the error behind a failure. To find it, Python may take the step again."""
         if self._error:
             raise self._error
-        world = step_before()
-        assert world.session
-        world.session.interpret()
-        world.advance(world.step + 1, 1)
-        raise InputError(
-            f"{self.program.title} failed when compiled, in step {world.step:,}, which Python "
-            "takes without error. Look for a whole number that outgrows 64 bits."
-        )
+
+        def replay() -> None:
+            world = step_before()
+            assert world.session
+            world.session.interpret()
+            world.advance(world.step + 1, 1)
+
+        self.program.code.explain(int(self.hooks["failed"]), self.program.first_method, replay)
 
 
 def _arrays(program: Program, world: "World") -> dict[str, NDArray[Any]]:

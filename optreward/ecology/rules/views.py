@@ -315,6 +315,7 @@ class World(_View):
     def near(self, agent: Any, distance: int) -> list[Any]:
         """The living others within a Chebyshev distance, row by row."""
         found = []
+        distance = max(min(distance | 0, self.width + self.height), -1)  # `|` refuses a float.
         rows, x, y = self._arrays.rows, agent.x, agent.y
         left, right = max(x - distance, 0), min(x + distance + 1, self.width)
         for row in range(max(y - distance, 0), min(y + distance + 1, self.height)):

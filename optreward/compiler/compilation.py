@@ -1,0 +1,27 @@
+"""What the functions of one user's class share while they are compiled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from optreward.compiler.origins import Origins
+from optreward.compiler.stops import Sites
+
+GLOBAL = "__compilation__"
+"""The name under which each of those functions has it."""
+
+
+@dataclass
+class Compilation:
+    sites: Sites
+    jitted: Callable[[Any], Any]
+    """Marks one more function, such as a lambda, to be compiled with checks."""
+    origins: Origins = field(default_factory=Origins)
+    recurses: bool = False
+    last_loc: Any = None
+    """Numba's place of the statement that was last turned into machine code."""
+
+
+def compilation_of(function: Any) -> Compilation:
+    """Of a function in Numba's intermediate form."""
+    return function.func_id.func.__globals__[GLOBAL]  # type: ignore[no-any-return]

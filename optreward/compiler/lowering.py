@@ -1,0 +1,252 @@
+"""Turning a user's function into machine code, with a check around each operation that needs one.
+
+Every operator, call, index, store and cast passes through here, whether or not a trial reaches it.
+"""
+
+import operator
+from typing import Any
+
+from numba import types
+from numba.core import cgutils, ir, lowering
+from numba.core.analysis import compute_cfg_from_blocks
+
+from optreward.compiler import array_checks, call_checks, interrupts, operators, scalar_checks
+from optreward.compiler.compilation import compilation_of
+from optreward.compiler.emitter import Emitter, SitedBuilder, Value, with_our_convention
+from optreward.compiler.library import callee_of
+from optreward.compiler.stops import Reason
+
+_NUMBERS = types.Integer, types.Float, types.Boolean
+_CAN_GROW = operator.add, operator.sub, operator.mul, operator.pow, operator.lshift, operator.neg
+
+
+class CheckedLowering(lowering.Lower):  # type: ignore[misc]
+    context: Any
+
+    def init(self) -> None:
+        super().init()
+        self.context = with_our_convention(self.context)
+        self.compilation = compilation_of(self.func_ir)
+        self.narrow = operators.narrow_variables(self.func_ir, self.fndesc.typemap)
+        headers = compute_cfg_from_blocks(self.func_ir.blocks).loops()
+        self.loop_headers = [self.func_ir.blocks[label] for label in headers]
+        kinds = self.fndesc.typemap.values()
+        self.recurses = any(isinstance(kind, types.RecursiveCall) for kind in kinds)
+        self.compilation.recurses |= self.recurses
+
+    def setup_function(self, description: Any) -> None:
+        super().setup_function(description)
+        self.builder = SitedBuilder(self.entry_block)
+        self.call_helper = self.call_conv.init_call_helper(self.builder)
+        self.emit = Emitter(self.context, self.builder)
+
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        if self.loop_headers or self.recurses:
+            deadline = interrupts.deadline(self.builder)
+            self.deadline = cgutils.alloca_once_value(self.builder, deadline)
+        if self.recurses:
+            self.depth = interrupts.depth(self.builder)
+
+    def pre_block(self, block: Any) -> None:
+        super().pre_block(block)
+        self.builder.has_try = hasattr(self.builder, "_in_try_block")
+        if any(block is header for header in self.loop_headers):
+            self._allow_interrupt()
+
+    def _allow_interrupt(self) -> None:
+        builder = self.builder
+        with cgutils.if_unlikely(builder, interrupts.is_past(builder, builder.load(self.deadline))):
+            goes_on = builder.not_(interrupts.is_interrupted(self.context, builder))
+            self.emit.require(goes_on, Reason.INTERRUPTED)
+            builder.store(interrupts.deadline(builder), self.deadline)
+
+    def _lower_call_RecursiveCall(self, *call: Any) -> Any:
+        builder = self.builder
+        has_room = builder.icmp_signed("<", self.depth, interrupts.depth_limit(builder))
+        self.emit.require(has_room, Reason.RECURSION)
+        interrupts.set_depth(builder, builder.add(self.depth, self.depth.type(1)))
+        result = super()._lower_call_RecursiveCall(*call)
+        interrupts.set_depth(builder, self.depth)
+        self._allow_interrupt()
+        return result
+
+    def _value(self, variable: Any) -> Value:
+        return Value(self.loadvar(variable.name), self.typeof(variable.name))
+
+    def _present(self, variable: Any) -> Value:
+        return self.emit.present(self._value(variable))
+
+    def lower_inst(self, statement: Any) -> None:
+        self.builder.site = self.compilation.sites.site((self.loc.filename, self.loc.line))
+        self.compilation.last_loc = self.loc
+        if isinstance(statement, ir.SetAttr):
+            if self._set_field(statement):
+                return
+        elif isinstance(statement, ir.SetItem | ir.StaticSetItem):
+            index = statement.index if isinstance(statement, ir.SetItem) else statement.index_var
+            if index is not None and self._set_item(statement, index):
+                return
+        super().lower_inst(statement)
+
+    def _set_field(self, statement: Any) -> bool:
+        """Check an assignment to an attribute. Gives whether that has also made it."""
+        target = self._present(statement.target)
+        if not isinstance(target.kind, types.Record):
+            return False
+        kind, value = target.kind.typeof(statement.attr), self._present(statement.value)
+        if not isinstance(kind, types.Array):
+            scalar_checks.require_field_holds(self.emit, value, kind)
+            return False
+        read = self.context.get_getattr(target.kind, statement.attr)
+        field = read(self.context, self.builder, target.kind, target.code, statement.attr)
+        array_checks.fill(self.emit, Value(field, kind), value)
+        return True
+
+    def _set_item(self, statement: Any, index_variable: Any) -> bool:
+        """The same for an assignment to an item."""
+        emit, target = self.emit, self._present(statement.target)
+        index, value = self._value(index_variable), self._value(statement.value)
+        if isinstance(target.kind, types.Array):
+            array_checks.require_within(emit, target, index)
+            array_checks.require_convertible(emit, value, target.kind.dtype, cut=False)
+        elif isinstance(target.kind, types.NumpyFlatType):
+            kind = target.kind.array_type.dtype
+            array_checks.require_convertible(emit, value, kind, cut=False)
+            values = target, array_checks.flat_index(emit, target, index), emit.cast(value, kind)
+            self._apply(operator.setitem, types.none, *values)
+            return True
+        elif isinstance(target.kind, types.DictType):
+            scalar_checks.require_kept(emit, index, target.kind.key_type, exactly=True)
+            scalar_checks.require_kept(emit, value, target.kind.value_type, exactly=True)
+        elif isinstance(target.kind, types.List) and isinstance(index.kind, types.SliceType):
+            array_checks.require_convertible(emit, value, target.kind.dtype, cut=False)
+        elif isinstance(target.kind, types.List):
+            scalar_checks.require_kept(emit, value, target.kind.dtype, exactly=True)
+        return False
+
+    def _apply(self, function: Any, result: Any, *values: Value) -> Any:
+        signature = result(*(value.kind for value in values))
+        implementation = self.context.get_function(function, signature)
+        return implementation(self.builder, [value.code for value in values])
+
+    def lower_assign(self, kind: Any, statement: Any) -> Any:
+        source = statement.value
+        if isinstance(source, ir.Var):
+            scalar_checks.require_kept(self.emit, self._value(source), kind, exactly=True)
+        result = super().lower_assign(kind, statement)
+        narrow = self.narrow.get(statement.target.name)
+        operation = narrow and operators.operation_of(source, self.fndesc.typemap)
+        if operation and (operation.function in _CAN_GROW or isinstance(kind, types.Array)):
+            ends = narrow.minval, narrow.maxval
+            number = Value(result, kind)
+            array_checks.require_between(self.emit, number, *ends, Reason.NARROW_OVERFLOW)
+        return result
+
+    def _cast_var(self, variable: Any, kind: Any) -> Any:
+        """Numba casts an argument to whatever a function takes, even a float to a whole number."""
+        if isinstance(variable, ir.Var):
+            scalar_checks.require_kept(self.emit, self._value(variable), kind)
+        return super()._cast_var(variable, kind)
+
+    def lower_expr(self, kind: Any, expression: Any) -> Any:
+        if operation := operators.operation_of(expression, self.fndesc.typemap):
+            return self._operation(kind, expression, operation)
+        if expression.op == "call":
+            return self._call(kind, expression)
+        if expression.op in ("getitem", "static_getitem"):
+            return self._item(kind, expression)
+        for variable, merged in _merged(expression, kind):
+            scalar_checks.require_kept(self.emit, self._value(variable), merged, exactly=True)
+        return super().lower_expr(kind, expression)
+
+    def _item(self, kind: Any, expression: Any) -> Any:
+        variable = expression.index if expression.op == "getitem" else expression.index_var
+        if variable is not None:
+            emit, target, index = self.emit, self._present(expression.value), self._value(variable)
+            if isinstance(target.kind, types.Array):
+                array_checks.require_within(emit, target, index)
+            elif isinstance(target.kind, types.DictType):
+                scalar_checks.require_kept(emit, index, target.kind.key_type)
+            elif isinstance(target.kind, types.NumpyFlatType):
+                number = target.kind.array_type.dtype
+                index = array_checks.flat_index(emit, target, index)
+                code = self._apply(operator.getitem, number, target, index)
+                return emit.cast(Value(code, number), kind).code
+        return super().lower_expr(kind, expression)
+
+    def _operation(self, kind: Any, expression: Any, operation: operators.Operation) -> Any:
+        emit, function = self.emit, operation.function
+        if function in (operator.is_, operator.is_not, operator.not_):
+            return super().lower_expr(kind, expression)
+        if expression.op == "call" and function not in (abs, divmod, operator.pow):
+            return self._call(kind, expression)
+        signature = self.fndesc.calltypes[expression]
+        result = signature.return_type
+        if function in (*operators.COMPARISONS, operator.contains):
+            self._check_comparison(operation, signature)
+            return super().lower_expr(kind, expression)
+        operands = [self._present(operand) for operand in operation.operands]
+        if isinstance(result, types.Array):
+            call_checks.check_elementwise(emit, function, operands[-1], result)
+            if expression.op == "inplace_binop" and all(
+                isinstance(operand.kind, types.Array) for operand in operands
+            ):
+                array_checks.require_broadcasts(emit, operands[1], operands[0])
+        elif all(isinstance(operand.kind, _NUMBERS) for operand in operands):
+            number = array_checks.number_kind(result)
+            if isinstance(number, types.Integer):
+                code = scalar_checks.whole_result(emit, function, operands, number)
+                if code is not None:
+                    return emit.cast(Value(code, result), kind).code
+        code = super().lower_expr(kind, expression)
+        if function is operator.pow and isinstance(kind, types.Float):
+            scalar_checks.require_real(emit, Value(code, kind), operands)
+        return code
+
+    def _check_comparison(self, operation: operators.Operation, signature: Any) -> None:
+        values = [self._value(operand) for operand in operation.operands]
+        if operation.function is operator.contains:
+            if isinstance(values[0].kind, types.DictType):
+                scalar_checks.require_kept(self.emit, values[1], values[0].kind.key_type)
+            values = values[1:]
+        for value, kind in zip(reversed(values), reversed(signature.args), strict=False):
+            if not isinstance(value.kind, types.Optional):
+                scalar_checks.require_kept(self.emit, value, kind, exactly=True)
+
+    def _call(self, kind: Any, expression: Any) -> Any:
+        emit, function = self.emit, self._value(expression.func)
+        callee = callee_of(function.kind)
+        if callee.family in ("compiled", "method"):
+            return super().lower_expr(kind, expression)
+        given = [self._value(variable) for variable in expression.args]
+        if expression.vararg:
+            given += emit.items(self._value(expression.vararg))
+        if isinstance(function.kind, types.BoundFunction):
+            given.insert(0, Value(function.code, function.kind.this))
+        named = {name: self._value(variable) for name, variable in expression.kws}
+        result = self.fndesc.calltypes[expression].return_type
+        call_checks.check_call(emit, callee, given, named, result)
+        code = super().lower_expr(kind, expression)
+        if callee.family == "math" and isinstance(kind, types.Float):
+            scalar_checks.require_real(emit, Value(code, kind), [emit.present(v) for v in given])
+        elif callee[:2] == ("builtins", "round") and kind == types.float64 == given[0].kind:
+            origins = self.compilation.origins
+            if not (expression.args and origins.is_of_numpy(self.func_ir, expression.args[0])):
+                digits = [*given, *named.values()][1]
+                return scalar_checks.rounded_as_python(emit, given[0], digits, Value(code, kind))
+        return code
+
+
+def _merged(expression: Any, kind: Any) -> list[tuple[Any, Any]]:
+    """The variables that an expression brings to a common type, each with that type."""
+    if expression.op == "cast":
+        return [(expression.value, kind)]
+    if expression.op == "build_tuple":
+        return list(zip(expression.items, kind, strict=True))
+    if expression.op in ("build_list", "build_set") and not isinstance(kind, types.LiteralList):
+        return [(item, kind.dtype) for item in expression.items]
+    if expression.op == "build_map" and isinstance(kind, types.DictType):
+        keys = [(key, kind.key_type) for key, _ in expression.items]
+        return keys + [(value, kind.value_type) for _, value in expression.items]
+    return []

@@ -1,0 +1,98 @@
+"""Finding the operators in a function whose types are known, and asking NumPy what each gives."""
+
+import operator
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.core import ir
+from numba.np.numpy_support import as_dtype
+
+from optreward.compiler.array_checks import number_kind
+from optreward.compiler.library import callee_of
+
+COMPARISONS = operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge
+
+_BUILTINS = {"abs": abs, "divmod": divmod, "pow": operator.pow}
+
+
+class Operation(NamedTuple):
+    function: Any
+    """For `a += b`, that of `a + b`."""
+    operands: list[Any]  # variables
+    as_written: Any
+
+
+def operation_of(expression: Any, typemap: Any) -> Operation | None:
+    """If it is an operator, or a call that stands for one."""
+    kind = expression.op if isinstance(expression, ir.Expr) else None
+    if kind == "unary":
+        return Operation(expression.fn, [expression.value], expression.fn)
+    if kind in ("binop", "inplace_binop"):
+        function = expression.fn if kind == "binop" else expression.immutable_fn
+        return Operation(function, [expression.lhs, expression.rhs], expression.fn)
+    if kind == "call" and expression.args and not expression.vararg:
+        callee = callee_of(typemap[expression.func.name])
+        if callee.family == "ufunc":
+            return Operation(callee.function, list(expression.args), callee.function)
+        if callee.family == "builtins" and callee.name in _BUILTINS:
+            return Operation(_BUILTINS[callee.name], list(expression.args), _BUILTINS[callee.name])
+    return None
+
+
+def assignments(function: Any) -> Iterator[Any]:
+    """Of a function in Numba's intermediate form."""
+    for block in function.blocks.values():
+        yield from block.find_insts(ir.Assign)
+
+
+def _sample(kind: Any, narrow: Any) -> Any:
+    number = types.unliteral(narrow or number_kind(kind))
+    if isinstance(kind, types.Array):
+        return np.ones((1,) * kind.ndim, as_dtype(number))
+    one = as_dtype(number).type(1)
+    return one.item() if number in (types.int64, types.float64, types.boolean) else one
+
+
+def numpy_gives(operation: Operation, typemap: Any, narrow: dict[str, Any]) -> Any:
+    """The dtype of its result, or None if it is not on numbers. NumPy's refusals pass through."""
+    kinds = [typemap[operand.name] for operand in operation.operands]
+    for kind in kinds:
+        number = kind.dtype if isinstance(kind, types.Array) else kind
+        if not isinstance(number, types.Number | types.Boolean):
+            return None
+    if operation.function is operator.contains:
+        return None
+    names = (operand.name for operand in operation.operands)
+    samples = [_sample(kind, narrow.get(name)) for name, kind in zip(names, kinds, strict=True)]
+    with np.errstate(all="ignore"):
+        return np.asarray(operation.as_written(*samples)).dtype
+
+
+def _is_narrow(kind: Any) -> bool:
+    return isinstance(kind, types.Integer) and kind.bitwidth < 64
+
+
+def narrow_variables(function: Any, typemap: Any) -> dict[str, Any]:
+    """Those that have a type such as int8 in NumPy, where Numba has widened them to 64 bits."""
+    narrow: dict[str, Any] = {}
+    if not any(_is_narrow(number_kind(kind)) for kind in typemap.values()):
+        return narrow
+    count = -1
+    while count < len(narrow):
+        count = len(narrow)
+        for statement in assignments(function):
+            name, value, found = statement.target.name, statement.value, None
+            if not isinstance(number_kind(typemap[name]), types.Integer):
+                continue
+            if operation := operation_of(value, typemap):
+                dtype = numpy_gives(operation, typemap, narrow)
+                found = getattr(types, dtype.name, None) if dtype is not None else None
+            elif isinstance(value, ir.Var):
+                found = narrow.get(value.name) or number_kind(typemap[value.name])
+            elif isinstance(value, ir.Expr) and value.op in ("getitem", "static_getitem"):
+                found = narrow.get(value.value.name)
+            if _is_narrow(found):
+                narrow.setdefault(name, found)
+    return narrow

@@ -1,0 +1,219 @@
+"""Which numbers would be Python's own, and which NumPy's. Numba has one type for both.
+
+They differ for bools. `True + True` is 2 and `~True` is -2, while NumPy's bools give True and
+False. Numba adds as Python does and inverts as NumPy does, so the other two are refused. To find
+them, the sorts of value that each variable may hold are followed through all the user's functions.
+"""
+
+import inspect
+import operator
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.core import ir
+
+from optreward.compiler import luck
+from optreward.compiler.emitter import refusal
+from optreward.compiler.library import callee_of
+from optreward.compiler.operators import Operation, operation_of
+
+_RETURN = "return"
+_BASE_AS_FLOAT = "base_as_float"  # It and `apart` are calls that `rewrites` adds.
+_GIVE_PYTHONS = {"all", "any", "bool", "float", "int", "isinstance", "len", "ord", "range"}
+_OF_PYTHON = operator.not_, operator.is_, operator.is_not, operator.contains
+
+
+class Sort(NamedTuple):
+    of_numpy: bool
+    is_bool: bool = False
+
+
+class _Flow(Enum):
+    COPY = auto()
+    COMPUTE = auto()
+    MULTIPLY = auto()  # The product of NumPy's bools is a bool.
+
+
+_PYTHON, _NUMPY = ("constant", False), ("constant", True)
+
+
+def _constant(value: Any) -> list[Hashable]:
+    if isinstance(value, tuple):
+        return [source for item in value for source in _constant(item)]
+    return [_NUMPY if isinstance(value, np.generic | np.ndarray) else _PYTHON]
+
+
+def _flowed(flow: _Flow, sources: Sequence[set[Sort]]) -> set[Sort]:
+    if flow is _Flow.COPY:
+        return set().union(*sources)
+    sorts = set()
+    if all(any(not sort.of_numpy for sort in source) for source in sources):
+        sorts.add(Sort(False))
+    if any(sort.of_numpy for source in sources for sort in source):
+        sorts.add(Sort(True, flow is _Flow.MULTIPLY and _may_be_numpy_bools(sources)))
+    return sorts
+
+
+def _may_be_numpy_bools(operands: Sequence[set[Sort]]) -> bool:
+    are_bools = all(any(sort.is_bool for sort in operand) for operand in operands)
+    return are_bools and any(Sort(True, True) in operand for operand in operands)
+
+
+def _fault(function: Any, operands: Sequence[set[Sort]]) -> str | None:
+    if function is operator.invert and Sort(False, True) in operands[0]:
+        return "In Python, `~` makes a bool -1 or -2. Write `not`, or `~int(...)` if you mean that."
+    if function in (operator.add, operator.sub, operator.neg) and _may_be_numpy_bools(operands):
+        return (
+            "A bool there comes from NumPy, whose bools do not count: True + True is True, and `-` "
+            "fails. Put int(...) around it."
+        )
+    if function == _BASE_AS_FLOAT and any(sort.of_numpy for sort in set().union(*operands)):
+        return "NumPy raises no whole number to a negative power. Make the base a float."
+    if function in (operator.is_, operator.is_not) and set().union(*operands) - {Sort(False, True)}:
+        return "`is` asks whether two numbers are the same object. Write `==`."
+    return None
+
+
+class Origins:
+    """A node is a variable of one function, a function's parameter or result, or a constant."""
+
+    def __init__(self) -> None:
+        self._flows: list[tuple[Hashable, _Flow, list[Hashable], bool]] = []
+        self._parameters: set[Hashable] = set()
+        self._operations: list[tuple[Any, list[Hashable], Any]] = []
+
+    def add(self, function: Any, typemap: Any) -> None:
+        """Take note of a function in Numba's intermediate form."""
+        for block in function.blocks.values():
+            for statement in block.body:
+                if isinstance(statement, ir.Assign):
+                    self._add_assignment(function, typemap, statement)
+                elif isinstance(statement, ir.Return):
+                    self._copy((function.func_id.func, _RETURN), _nodes(function, statement.value))
+                elif isinstance(statement, ir.SetItem | ir.StaticSetItem):
+                    target, value = _nodes(function, statement.target, statement.value)
+                    if not isinstance(typemap[statement.target.name], types.Array):
+                        self._copy(target, [value])
+
+    def _copy(self, target: Hashable, sources: list[Hashable]) -> None:
+        self._flows.append((target, _Flow.COPY, sources, False))
+
+    def _add_assignment(self, function: Any, typemap: Any, statement: Any) -> None:
+        value, kind, flow = statement.value, typemap[statement.target.name], _Flow.COPY
+        if operation := operation_of(value, typemap):
+            flow, sources = self._operation(function, typemap, operation, statement.loc)
+        elif isinstance(value, ir.Var):
+            sources = _nodes(function, value)
+        elif isinstance(value, ir.Arg):
+            sources = [(function.func_id.func, value.name)]
+            self._parameters.update(sources)
+        elif not isinstance(value, ir.Expr):
+            sources = _constant(getattr(value, "value", None))
+        elif value.op == "call":
+            flow, sources = self._call(function, typemap, value)
+        elif value.op == "getattr":
+            sources = _attribute(function, typemap[value.value.name], value, kind)
+        elif value.op in ("getitem", "static_getitem"):
+            sources = _nodes(function, value.value)
+        else:
+            sources = _nodes(function, *value.list_vars())
+        if isinstance(kind, types.Array):
+            flow, sources = _Flow.COPY, [_NUMPY]
+        (target,) = _nodes(function, statement.target)
+        self._flows.append((target, flow, sources, isinstance(kind, types.Boolean)))
+
+    def _operation(
+        self, function: Any, typemap: Any, operation: Operation, loc: Any
+    ) -> tuple[_Flow, list[Hashable]]:
+        sources = _nodes(function, *operation.operands)
+        kinds = [typemap[operand.name] for operand in operation.operands]
+        are_numbers = all(isinstance(kind, types.Number | types.Boolean) for kind in kinds)
+        if are_numbers:
+            self._operations.append((operation.function, sources, loc))
+        if isinstance(operation.function, np.ufunc):
+            return _Flow.COPY, [_NUMPY]
+        if operation.function in _OF_PYTHON:
+            return _Flow.COPY, [_PYTHON]
+        if any(isinstance(kind, types.List | types.BaseTuple) for kind in kinds):
+            joins = operation.function in (operator.add, operator.mul)
+            return _Flow.COPY, sources if joins else [_PYTHON]
+        keeps_bools = operation.function in (operator.mul, abs)
+        return _Flow.MULTIPLY if keeps_bools else _Flow.COMPUTE, sources
+
+    def _call(self, function: Any, typemap: Any, call: Any) -> tuple[_Flow, list[Hashable]]:
+        kind = typemap[call.func.name]
+        callee = callee_of(kind)
+        given = _nodes(function, *(v for v in call.list_vars() if v is not call.func))
+        if callee.name == _BASE_AS_FLOAT:
+            if all(isinstance(typemap[variable.name], types.Integer) for variable in call.args):
+                self._operations.append((_BASE_AS_FLOAT, given, call.loc))
+            return _Flow.COPY, given[:1]
+        if callee.name == "apart" and not callee.function:
+            return _Flow.COPY, given[1:]
+        if callee.family == "compiled" and callee.function:
+            names = list(inspect.signature(callee.function).parameters)
+            passed = [*zip(names, call.args, strict=False), *call.kws]
+            if call.vararg:
+                passed += [(name, call.vararg) for name in names[len(call.args) :]]
+            for name, variable in passed:
+                self._copy((callee.function, name), _nodes(function, variable))
+            return _Flow.COPY, [(callee.function, _RETURN)]
+        if callee.is_of_numpy:
+            return _Flow.COPY, [_PYTHON if callee.name in ("item", "shape", "size") else _NUMPY]
+        if callee.family == "container":
+            for definition in function._definitions[call.func.name]:
+                if getattr(definition, "op", None) == "getattr":
+                    self._copy(_nodes(function, definition.value)[0], given)
+            return _Flow.COPY, _nodes(function, call.func)
+        if callee.family == "method" and kind.this == luck.RANDOM:
+            return (_Flow.COPY if callee.name == "choice" else _Flow.COMPUTE), given
+        if callee.family in ("math", "method") or callee.name in _GIVE_PYTHONS:
+            return _Flow.COPY, [_PYTHON]
+        if callee.name == "round" and len(given) == 1:
+            return _Flow.COPY, [_PYTHON]
+        return (_Flow.COMPUTE if callee.name in ("sum", "round") else _Flow.COPY), given
+
+    def _solved(self) -> dict[Hashable, set[Sort]]:
+        sorts: dict[Hashable, set[Sort]] = defaultdict(set)
+        sorts[_NUMPY].add(Sort(True))
+        never_passed = self._parameters - {target for target, *_ in self._flows}
+        for node in (_PYTHON, *never_passed):
+            sorts[node].add(Sort(False))
+        has_grown = True
+        while has_grown:
+            has_grown = False
+            for target, flow, sources, is_bool in self._flows:
+                found = _flowed(flow, [sorts[source] for source in sources])
+                if is_bool:
+                    found = {Sort(sort.of_numpy, True) for sort in found}
+                has_grown |= not found <= sorts[target]
+                sorts[target] |= found
+        return sorts
+
+    def is_of_numpy(self, function: Any, variable: Any) -> bool:
+        """Whether that is sure already, before the function's callers are known."""
+        return self._solved()[_nodes(function, variable)[0]] == {Sort(True)}
+
+    def refuse_differences(self) -> None:
+        """Call this when all functions have been added."""
+        sorts = self._solved()
+        for function, operands, loc in self._operations:
+            if fault := _fault(function, [sorts[operand] for operand in operands]):
+                raise refusal(fault, loc)
+
+
+def _nodes(function: Any, *variables: Any) -> list[Hashable]:
+    return [(function.func_id.unique_id, variable.name) for variable in variables]
+
+
+def _attribute(function: Any, owner: Any, read: Any, kind: Any) -> list[Hashable]:
+    if isinstance(owner, types.Module):
+        return _constant(getattr(owner.pymod, read.attr))
+    passes_on = isinstance(kind, types.BoundFunction | types.NumpyFlatType)
+    if passes_on or isinstance(owner, types.BaseTuple):
+        return _nodes(function, read.value)
+    return [_PYTHON]

@@ -1,0 +1,91 @@
+"""Numba's pipeline for a user's function, which then gives what Python gives or stops with its line.
+
+The passes work on Numba's intermediate form, which comes from bytecode, so no source is needed.
+"""
+
+import operator
+from typing import Any
+
+from numba import types
+from numba.core import ir_utils, typed_passes, untyped_passes
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.errors import NumbaError, TypingError
+
+from optreward.compiler import compilation, operators, refusals, rewrites, unbound
+from optreward.compiler.lowering import CheckedLowering
+
+
+class _Pass(FunctionPass):  # type: ignore[misc]
+    def __init__(self) -> None:  # Numba declares it abstract.
+        super().__init__()
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _Rewrite(_Pass):
+    _name = "optreward_rewrite"
+
+    def run_pass(self, state: Any) -> bool:
+        for change in (unbound.guard_reads, rewrites.rewrite):
+            change(state.func_ir)
+            state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
+        return True
+
+
+@register_pass(mutates_CFG=False, analysis_only=True)
+class _Refuse(_Pass):
+    _name = "optreward_refuse"
+
+    def run_pass(self, state: Any) -> bool:
+        refusals.refuse_differences(state.func_ir, state.typemap)
+        compilation.compilation_of(state.func_ir).origins.add(state.func_ir, state.typemap)
+        return False
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _FuseFloats(typed_passes.NopythonRewrites):  # type: ignore[misc]
+    """Numba fuses operators on arrays into one loop, by its own rules for whole numbers."""
+
+    _name = "optreward_fuse_floats"
+
+    def run_pass(self, state: Any) -> bool:
+        for statement in operators.assignments(state.func_ir):
+            kind = state.typemap[statement.target.name]
+            operation = operators.operation_of(statement.value, state.typemap)
+            if operation and isinstance(kind, types.Array):
+                adds_bools = operation.function is operator.add and kind.dtype == types.boolean
+                if adds_bools or isinstance(kind.dtype, types.Integer):
+                    return False
+        return bool(super().run_pass(state))
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lower(typed_passes.NativeLowering):  # type: ignore[misc]
+    _name = "optreward_lower"
+    lowering_class = CheckedLowering
+
+
+class Checked(CompilerBase):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        replaced = {typed_passes.NopythonRewrites: _FuseFloats, typed_passes.NativeLowering: _Lower}
+        passes.passes = [(replaced.get(step, step), name) for step, name in passes.passes]
+        passes.add_pass_after(_Rewrite, untyped_passes.MakeFunctionToJitFunction)
+        passes.add_pass_after(_Refuse, typed_passes.PreLowerStripPhis)
+        passes.finalize()
+        return [passes]
+
+    def compile_extra(self, function: Any) -> Any:
+        """Numba gives a line only with errors of its own classes."""
+        shared = function.__globals__[compilation.GLOBAL]
+        shared.last_loc = None
+        try:
+            return super().compile_extra(function)
+        except Exception as error:
+            if isinstance(error, NumbaError) and error.loc is not None:
+                raise
+            code, loc = function.__code__, shared.last_loc
+            file, line = (loc.filename, loc.line) if loc else (code.co_filename, code.co_firstlineno)
+            raise TypingError(f'{error}\nFile "{file}", line {line}') from error
+        finally:
+            shared.last_loc = None

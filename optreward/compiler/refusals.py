@@ -1,0 +1,103 @@
+"""Refusing what would not mean in compiled code what it means in Python, once types are known."""
+
+from typing import Any
+
+from numba import types
+from numba.core import ir
+from numba.core.analysis import compute_cfg_from_blocks, compute_live_map, compute_use_defs
+
+from optreward.compiler import operators
+from optreward.compiler.emitter import refusal
+from optreward.compiler.library import callee_of
+
+_IGNORE_ORDER = {"all", "any", "bool", "len", "max", "min", "set", "sorted", "sum"}
+_UNORDERED = "A set has another order in compiled code than in Python. Put sorted(...) around it."
+
+
+def _check_call(call: Any, typemap: Any) -> None:
+    callee = callee_of(typemap[call.func.name])
+    if callee.family == "unknown":
+        sentence = f"Numba's `{callee.name}` is not known to give what Python's does."
+        raise refusal(f"{sentence} Write it another way, such as with a loop.", call.loc)
+    takes_set = any(isinstance(typemap[variable.name], types.Set) for variable in call.args)
+    is_of_user = callee.family == "compiled" and callee.name != "sorted_by"
+    is_of_set = isinstance(getattr(typemap[call.func.name], "this", None), types.Set)
+    if takes_set and not (is_of_user or is_of_set or callee.name in _IGNORE_ORDER):
+        raise refusal(_UNORDERED, call.loc)
+
+
+def _check_arrays(statement: Any, operation: operators.Operation, typemap: Any) -> None:
+    try:
+        operators.numpy_gives(operation, typemap, {})
+    except (TypeError, ValueError) as error:
+        raise refusal(f"NumPy refuses it: {str(error).rstrip('.')}.", statement.loc) from None
+
+
+def _check_store(statement: Any, typemap: Any) -> None:
+    record, kind = typemap[statement.target.name], typemap[statement.value.name]
+    if isinstance(record, types.Record) and statement.attr in record.fields:
+        is_number = isinstance(getattr(kind, "type", kind), types.Number | types.Boolean)
+        if not (is_number or isinstance(record.typeof(statement.attr), types.Array)):
+            raise refusal(f"`{statement.attr}` holds one number, and not that.", statement.loc)
+
+
+def _field_viewed(function: Any, name: str) -> Any:
+    """The expression that reads an attribute, if that is all that the variable ever holds."""
+    definitions = function._definitions.get(name, [])
+    if len(definitions) != 1:
+        return None
+    if isinstance(definitions[0], ir.Var):
+        return _field_viewed(function, definitions[0].name)
+    return definitions[0] if getattr(definitions[0], "op", None) == "getattr" else None
+
+
+def _check_kept_views(function: Any, typemap: Any) -> None:
+    """In `old = state.pos; state.pos = new`, Python's objects leave `old` as it was."""
+    blocks = function.blocks
+    uses, graph = compute_use_defs(blocks), compute_cfg_from_blocks(blocks)
+    live_at_start = compute_live_map(graph, blocks, uses.usemap, uses.defmap)
+    for label, block in blocks.items():
+        live = {name for after, _ in graph.successors(label) for name in live_at_start[after]}
+        for statement in reversed(block.body):
+            if isinstance(statement, ir.SetAttr) and not _is_in_place(function, statement):
+                for name in live - {statement.value.name}:
+                    read = _field_viewed(function, name)
+                    if (
+                        read is not None
+                        and isinstance(typemap[name], types.NestedArray)
+                        and (read.value.name, read.attr) == (statement.target.name, statement.attr)
+                    ):
+                        raise refusal(
+                            f"This writes into the array `{read.attr}`, which was read on line "
+                            f"{read.loc.line} and is still in use. Add .copy() where it is read.",
+                            statement.loc,
+                        )
+            live |= {variable.name for variable in statement.list_vars()}
+            if isinstance(statement, ir.Assign):
+                live.discard(statement.target.name)
+
+
+def _is_in_place(function: Any, store: Any) -> bool:
+    definitions = function._definitions.get(store.value.name, [])
+    return any(getattr(definition, "op", None) == "inplace_binop" for definition in definitions)
+
+
+def refuse_differences(function: Any, typemap: Any) -> None:
+    """For a function in Numba's intermediate form."""
+    for block in function.blocks.values():
+        for statement in block.find_insts(ir.SetAttr):
+            _check_store(statement, typemap)
+    for statement in operators.assignments(function):
+        value = statement.value
+        if not isinstance(value, ir.Expr):
+            continue
+        if value.op == "call":
+            _check_call(value, typemap)
+        elif value.op in ("getiter", "exhaust_iter"):
+            if isinstance(typemap[value.value.name], types.Set):
+                raise refusal(_UNORDERED, value.loc)
+        operation = operators.operation_of(value, typemap)
+        if operation and isinstance(typemap[statement.target.name], types.Array):
+            _check_arrays(statement, operation, typemap)
+    if any(isinstance(kind, types.NestedArray) for kind in typemap.values()):
+        _check_kept_views(function, typemap)
