@@ -42,7 +42,7 @@ def _are_whole(numbers: Any) -> bool:
 
 
 def have_order(numbers: Any) -> bool:
-    for number in numbers:
+    for number in np.asarray(numbers).flat:
         if number != number:
             return False
     return True
@@ -172,10 +172,20 @@ def _extent(array: Any) -> tuple[int, int]:
     return low, high + array.itemsize  # type: ignore[return-value]
 
 
+@register_jitable
+def _may_overlap(one: Any, other: Any) -> Any:
+    start, end = _extent(one)
+    other_start, other_end = _extent(other)
+    return other_start < end and start < other_end
+
+
+def is_same_or_apart(one: Any, other: Any) -> Any:
+    is_same = one.ctypes.data == other.ctypes.data and one.strides == other.strides
+    return (is_same and one.shape == other.shape) or not _may_overlap(one, other)
+
+
 def _apart(target: Any, source: Any) -> Any:
-    start, end = _extent(target)
-    source_start, source_end = _extent(source)
-    return source.copy() if source_start < end and start < source_end else source
+    return source.copy() if _may_overlap(target, source) else source
 
 
 @intrinsic

@@ -18,8 +18,6 @@ class Compilation:
     """Marks one more function, such as a lambda, to be compiled with checks."""
     origins: Origins = field(default_factory=Origins)
     recurses: bool = False
-    last_loc: Any = None
-    """Numba's place of the statement that was last turned into machine code."""
 
 
 def compilation_of(function: Any) -> Compilation:

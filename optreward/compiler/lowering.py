@@ -18,6 +18,13 @@ from optreward.compiler.stops import Reason
 
 _NUMBERS = types.Integer, types.Float, types.Boolean
 _CAN_GROW = operator.add, operator.sub, operator.mul, operator.pow, operator.lshift, operator.neg
+_SAMENESS = {
+    operator.is_: (lambda one, other: one is other, False),
+    operator.is_not: (lambda one, other: one is other, True),
+    operator.eq: (lambda one, other: one == other, False),
+    operator.ne: (lambda one, other: one == other, True),
+}
+"""For each operator a test, and whether it is negated."""
 
 
 class CheckedLowering(lowering.Lower):  # type: ignore[misc]
@@ -79,7 +86,6 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
 
     def lower_inst(self, statement: Any) -> None:
         self.builder.site = self.compilation.sites.site((self.loc.filename, self.loc.line))
-        self.compilation.last_loc = self.loc
         if isinstance(statement, ir.SetAttr):
             if self._set_field(statement):
                 return
@@ -177,6 +183,13 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
 
     def _operation(self, kind: Any, expression: Any, operation: operators.Operation) -> Any:
         emit, function = self.emit, operation.function
+        if function in _SAMENESS and isinstance(kind, types.Boolean):
+            values = [self._value(operand) for operand in operation.operands]
+            kinds = [value.kind for value in values]
+            if types.none not in kinds and any(isinstance(each, types.Optional) for each in kinds):
+                test, is_negated = _SAMENESS[function]
+                same = self._are_same(test, values)
+                return self.builder.not_(same) if is_negated else same
         if function in (operator.is_, operator.is_not, operator.not_):
             return super().lower_expr(kind, expression)
         if expression.op == "call" and function not in (abs, divmod, operator.pow):
@@ -188,11 +201,13 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
             return super().lower_expr(kind, expression)
         operands = [self._present(operand) for operand in operation.operands]
         if isinstance(result, types.Array):
-            call_checks.check_elementwise(emit, function, operands[-1], result)
+            call_checks.check_elementwise(emit, function, operands, result)
             if expression.op == "inplace_binop" and all(
                 isinstance(operand.kind, types.Array) for operand in operands
             ):
                 array_checks.require_broadcasts(emit, operands[1], operands[0])
+        elif isinstance(result, types.List) and function is operator.add:
+            array_checks.require_convertible(emit, operands[1], result.dtype, cut=False)
         elif all(isinstance(operand.kind, _NUMBERS) for operand in operands):
             number = array_checks.number_kind(result)
             if isinstance(number, types.Integer):
@@ -202,7 +217,25 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
         code = super().lower_expr(kind, expression)
         if function is operator.pow and isinstance(kind, types.Float):
             scalar_checks.require_real(emit, Value(code, kind), operands)
+        elif function is operator.pow and isinstance(kind, types.Array):
+            call_checks.check_whole_powers(emit, Value(code, kind))
         return code
+
+    def _are_same(self, test: Any, values: list[Value]) -> Any:
+        """For values that may be None. Numba's `is` gives False for them, and its `==` raises."""
+        builder, present, held = self.builder, [], []
+        for value in values:
+            if isinstance(value.kind, types.Optional):
+                fields = self.context.make_helper(builder, value.kind, value.code)
+                present.append(cgutils.as_bool_bit(builder, fields.valid))
+                held.append(Value(fields.data, value.kind.type))
+            else:
+                present.append(cgutils.true_bit)
+                held.append(value)
+        same = cgutils.alloca_once_value(builder, builder.icmp_unsigned("==", *present))
+        with builder.if_then(builder.and_(*present)):
+            builder.store(self.emit.call(test, types.boolean, *held), same)
+        return builder.load(same)
 
     def _check_comparison(self, operation: operators.Operation, signature: Any) -> None:
         values = [self._value(operand) for operand in operation.operands]
@@ -230,6 +263,8 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
         code = super().lower_expr(kind, expression)
         if callee.family == "math" and isinstance(kind, types.Float):
             scalar_checks.require_real(emit, Value(code, kind), [emit.present(v) for v in given])
+        elif callee[:2] == ("ufunc", "power"):
+            call_checks.check_whole_powers(emit, Value(code, kind))
         elif callee[:2] == ("builtins", "round") and kind == types.float64 == given[0].kind:
             origins = self.compilation.origins
             if not (expression.args and origins.is_of_numpy(self.func_ir, expression.args[0])):

@@ -24,6 +24,7 @@ from optreward.compiler.operators import Operation, operation_of
 _RETURN = "return"
 _BASE_AS_FLOAT = "base_as_float"  # It and `apart` are calls that `rewrites` adds.
 _GIVE_PYTHONS = {"all", "any", "bool", "float", "int", "isinstance", "len", "ord", "range"}
+_VALUES = types.Number, types.Boolean, types.Array, types.BaseTuple, types.UnicodeType
 _OF_PYTHON = operator.not_, operator.is_, operator.is_not, operator.contains
 
 
@@ -74,7 +75,7 @@ def _fault(function: Any, operands: Sequence[set[Sort]]) -> str | None:
     if function == _BASE_AS_FLOAT and any(sort.of_numpy for sort in set().union(*operands)):
         return "NumPy raises no whole number to a negative power. Make the base a float."
     if function in (operator.is_, operator.is_not) and set().union(*operands) - {Sort(False, True)}:
-        return "`is` asks whether two numbers are the same object. Write `==`."
+        return "`is` asks whether two values are the same object. Write `==`."
     return None
 
 
@@ -131,8 +132,10 @@ class Origins:
     ) -> tuple[_Flow, list[Hashable]]:
         sources = _nodes(function, *operation.operands)
         kinds = [typemap[operand.name] for operand in operation.operands]
-        are_numbers = all(isinstance(kind, types.Number | types.Boolean) for kind in kinds)
-        if are_numbers:
+        held = [kind.type if isinstance(kind, types.Optional) else kind for kind in kinds]
+        is_identity = operation.function in (operator.is_, operator.is_not)
+        of_interest = _VALUES if is_identity else (types.Number, types.Boolean)
+        if all(isinstance(kind, of_interest) for kind in held):
             self._operations.append((operation.function, sources, loc))
         if isinstance(operation.function, np.ufunc):
             return _Flow.COPY, [_NUMPY]

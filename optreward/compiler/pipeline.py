@@ -4,10 +4,11 @@ The passes work on Numba's intermediate form, which comes from bytecode, so no s
 """
 
 import operator
+import traceback
 from typing import Any
 
 from numba import types
-from numba.core import ir_utils, typed_passes, untyped_passes
+from numba.core import ir, ir_utils, typed_passes, untyped_passes
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.errors import NumbaError, TypingError
@@ -77,15 +78,20 @@ class Checked(CompilerBase):  # type: ignore[misc]
 
     def compile_extra(self, function: Any) -> Any:
         """Numba gives a line only with errors of its own classes."""
-        shared = function.__globals__[compilation.GLOBAL]
-        shared.last_loc = None
         try:
             return super().compile_extra(function)
         except Exception as error:
             if isinstance(error, NumbaError) and error.loc is not None:
                 raise
-            code, loc = function.__code__, shared.last_loc
-            file, line = (loc.filename, loc.line) if loc else (code.co_filename, code.co_firstlineno)
-            raise TypingError(f'{error}\nFile "{file}", line {line}') from error
-        finally:
-            shared.last_loc = None
+            code = function.__code__
+            line = _line_at_work(error, code.co_filename) or code.co_firstlineno
+            raise TypingError(f'{error}\nFile "{code.co_filename}", line {line}') from error
+
+
+def _line_at_work(error: Exception, file: str) -> int | None:
+    """The objects with which Numba types and lowers a statement keep its place, as `loc`."""
+    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+        loc = getattr(frame.f_locals.get("self"), "loc", None)
+        if isinstance(loc, ir.Loc) and loc.filename == file:
+            return int(loc.line)
+    return None

@@ -7,6 +7,7 @@ from numba.core import ir
 from numba.core.analysis import compute_cfg_from_blocks, compute_live_map, compute_use_defs
 
 from optreward.compiler import operators
+from optreward.compiler.array_checks import number_kind
 from optreward.compiler.emitter import refusal
 from optreward.compiler.library import callee_of
 
@@ -16,9 +17,18 @@ _UNORDERED = "A set has another order in compiled code than in Python. Put sorte
 
 def _check_call(call: Any, typemap: Any) -> None:
     callee = callee_of(typemap[call.func.name])
-    if callee.family == "unknown":
+    kinds = [number_kind(typemap[variable.name]) for variable in call.args]
+    are_whole = not any(isinstance(kind, types.Float) for kind in kinds)
+    if callee.family == "unknown" or (callee[:2] == ("ufunc", "fmod") and are_whole):
         sentence = f"Numba's `{callee.name}` is not known to give what Python's does."
         raise refusal(f"{sentence} Write it another way, such as with a loop.", call.loc)
+    if callee.name in ("isinstance", "type") and callee.family == "builtins":
+        if isinstance(typemap[call.args[0].name], types.Number):
+            sentence = "In compiled code, a variable that may hold a float always holds one."
+            raise refusal(f"{sentence} Test the number's value, and not its type.", call.loc)
+    if callee[:2] == ("builtins", "range"):
+        if any(isinstance(typemap[variable.name], types.Float) for variable in call.args):
+            raise refusal("`range` takes no floats. Use `//` or int(...).", call.loc)
     takes_set = any(isinstance(typemap[variable.name], types.Set) for variable in call.args)
     is_of_user = callee.family == "compiled" and callee.name != "sorted_by"
     is_of_set = isinstance(getattr(typemap[call.func.name], "this", None), types.Set)

@@ -30,7 +30,8 @@ class Reason(IntEnum):
     FRACTION = 10
     INEXACT = 11
     UNORDERED = 12
-    INTERRUPTED = 13
+    OVERLAP = 13
+    INTERRUPTED = 14
 
     @property
     def can_be_caught(self) -> bool:
@@ -58,7 +59,8 @@ SENTENCES = {
     "there, or cut it yourself with int() or .astype(np.int64).",
     Reason.INEXACT: "A whole number past 2^53 is used as a float, which would round it. Convert "
     "it with float(), or keep it apart from floats.",
-    Reason.UNORDERED: "It sorts numbers of which one is nan, so they have no order.",
+    Reason.UNORDERED: "It needs the order of some numbers, and one of them is nan.",
+    Reason.OVERLAP: "The array for the result overlaps one that is read. Add .copy() to that.",
 }
 
 

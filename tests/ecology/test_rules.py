@@ -113,6 +113,10 @@ def test_rules_that_do_nothing_change_nothing():
         ("agent.state.last[world.step // 100] = 1", "IndexError"),
         ("agent.events.met += 1 / (250 - world.step)", "ZeroDivisionError"),
         ("agent.events.met += math.inf if world.step > 200 else 0", "no finite number"),
+        ("agent.events.met += 2 ** (200 - world.step) if world.step > 199 else 0", "negative power"),
+        ("agent.events.met += world.step**8 > 0", "outgrows 64 bits"),
+        # Python and compiled code part in the trial.
+        ("agent.events.met = np.full(10, 0.1).sum() >= 1", "on_act made agent.events.met 1.0"),
     ],
 )
 def test_a_fault_is_named_with_its_line(line, words):

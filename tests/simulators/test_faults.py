@@ -1,12 +1,15 @@
 """What a user sees when a simulator cannot be run."""
 
 import textwrap
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import optreward
 from optreward import InputError
+from optreward.core.dynamics import RESET
 from optreward.simulators.cart_pole import CartPole
 from tests.learners.twin_approximate import Copy
 from tests.support import study
@@ -54,10 +57,10 @@ def spec_of(step="terms.own = action", top="", declared="", seen="state.x"):
         ({"step": "state.x = DICE.random()", "top": "DICE = np.random.default_rng()"}, "seed"),
         ({"step": "super().observe(state)"}, r"line 17.*Parent.step\(self"),
         ({"step": "return state.x, 1.0, False"}, "must give only whether the episode"),
-        ({"step": "return 1.0"}, "set what is paid in `terms`"),
+        ({"step": "return 1.0"}, "line 17.*set what is paid in `terms`"),
         ({"seen": "state.cells[: 1 + state.age % 2]"}, "gave 2 number.*where 1 were"),
         ({"seen": "{'x': state.x}"}, "must give numbers"),
-        ({"seen": "math.inf"}, "observe gave inf"),
+        ({"seen": "math.inf"}, r"line 14 \(`return math.inf`\): observe gave inf"),
         ({"declared": "observations = {'a': (0, 1), 'b': (0, 1)}"}, "one for each of `observ"),
         ({"declared": "actions = 2"}, "actions = 2 must be names"),
         ({"declared": "actions = {'push': (1, -1)}"}, "a lowest and a highest"),
@@ -98,6 +101,24 @@ def test_a_fault_that_only_a_trained_agent_meets_names_its_line():
     with pytest.raises(InputError, match=r"IndexError at mine.py, line 19.*index 4"):
         optreward.evaluate(spec, settings={"learner.learning_rate": 0.01}, out="run")
     assert Path("run").exists(), "the trial did not meet it"
+
+
+def test_the_trial_names_the_line_and_the_field_at_which_python_and_compiled_code_part():
+    # NumPy adds these in pairs and Numba in a row, so only NumPy's rounding errors cancel.
+    step = "total = np.full(10, 0.1).sum()\nstate.x = total >= 1\nterms.own = action"
+    with pytest.raises(InputError, match=r"step made state.x 1.0 in Python and 0.0 in.* line 18"):
+        optreward.evaluate(spec_of(step))
+
+
+def test_variables_are_written_after_a_reset_too():
+    declared = "def variables(self, state): return {'double': 2 * state.x}"
+    env = optreward.as_gymnasium(spec_of(declared=declared))
+    env.reset(seed=0)
+    rows = np.zeros(1, env.dynamics.row)
+    for ask in (env.dynamics.open(rows, None).ask, partial(env.dynamics.interpret, rows)):
+        rows[:] = np.zeros_like(rows)
+        ask(RESET, 1, 0)
+        assert rows["state"]["variables"][0] == 2 * rows["state"]["now"]["x"] != 0
 
 
 def test_plain_python_of_many_sorts_compiles_and_equals_the_interpreter():
