@@ -1,5 +1,7 @@
 """The checks that NumPy makes on arrays and Numba leaves out."""
 
+# ruff: noqa: SIM110, since Numba has no generator expressions
+
 from typing import Any
 
 import numpy as np
@@ -86,9 +88,9 @@ def require_convertible(emit: Emitter, numbers: Value, kind: Any, cut: bool) -> 
             emit.require_that(_are_whole, Reason.FRACTION, numbers)
         if kind != types.int64:
             require_between(emit, numbers, kind.minval, kind.maxval, Reason.NARROW_OVERFLOW)
-    elif isinstance(source, types.Integer) and not isinstance(numbers.kind, types.Array):
-        if kind != types.int64:  # Only between arrays does NumPy wrap whole numbers around.
-            require_between(emit, numbers, kind.minval, kind.maxval, Reason.NARROW_OVERFLOW)
+    elif kind != types.int64 and not isinstance(numbers.kind, types.Array):
+        # Only between arrays does NumPy wrap whole numbers around.
+        require_between(emit, numbers, kind.minval, kind.maxval, Reason.NARROW_OVERFLOW)
 
 
 def require_indexes(emit: Emitter, index: Value, length: Any) -> None:
@@ -162,7 +164,7 @@ def fill(emit: Emitter, array: Value, numbers: Value) -> None:
     emit.call(_fill_from_sequence if is_sequence else _fill, types.none, array, numbers)
 
 
-@register_jitable
+@register_jitable  # type: ignore[untyped-decorator]
 def _extent(array: Any) -> tuple[int, int]:
     low = high = np.int64(array.ctypes.data)
     for axis in range(array.ndim):
@@ -172,7 +174,7 @@ def _extent(array: Any) -> tuple[int, int]:
     return low, high + array.itemsize  # type: ignore[return-value]
 
 
-@register_jitable
+@register_jitable  # type: ignore[untyped-decorator]
 def _may_overlap(one: Any, other: Any) -> Any:
     start, end = _extent(one)
     other_start, other_end = _extent(other)
@@ -188,9 +190,9 @@ def _apart(target: Any, source: Any) -> Any:
     return source.copy() if _may_overlap(target, source) else source
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def apart(typing: Any, target: Any, source: Any) -> Any:
-    """The source, or a copy if it may overlap the target, as NumPy takes it in `a[1:] += a[:-1]`."""
+    """The source, or a copy if it may overlap the target, as NumPy makes for `a[1:] += a[:-1]`."""
     are_arrays = isinstance(target, types.Array) and isinstance(source, types.Array)
     result = source
     if are_arrays:

@@ -10,6 +10,7 @@ from numba import types
 from optreward.compiler import array_checks, scalar_checks
 from optreward.compiler.emitter import Emitter, Value
 from optreward.compiler.library import Callee
+from optreward.compiler.operator_checks import check_elementwise
 from optreward.compiler.stops import Reason
 
 _TO_WHOLE = {"int", "round", "floor", "ceil", "trunc"}
@@ -27,25 +28,6 @@ _UFUNC_OPERATORS = {
     "left_shift": operator.lshift,
     "right_shift": operator.rshift,
 }
-
-
-def check_elementwise(emit: Emitter, operation: Any, operands: Sequence[Value], result: Any) -> None:
-    """For an operator on arrays, or NumPy's function for it."""
-    if isinstance(array_checks.number_kind(result), types.Integer):
-        left, right = operands[0], operands[-1]
-        if operation in (operator.floordiv, operator.mod, divmod):  # The lowest by -1 is a crash.
-            array_checks.require_between(emit, left, 1 - 2**63, 2**64, Reason.OVERFLOW)
-        elif operation is operator.pow:
-            array_checks.require_between(emit, right, 0, 2**64, Reason.NEGATIVE_POWER)
-        elif operation in (operator.lshift, operator.rshift):
-            array_checks.require_between(emit, right, 0, 63, Reason.OVERFLOW)
-
-
-def check_whole_powers(emit: Emitter, powers: Value) -> None:
-    """Numba works those of arrays out in floats."""
-    if isinstance(array_checks.number_kind(powers.kind), types.Integer):
-        most = scalar_checks.EXACT - 1
-        array_checks.require_between(emit, powers, -most, most, Reason.INEXACT)
 
 
 def _check_ufunc(emit: Emitter, callee: Callee, values: Sequence[Value], result: Any) -> None:
@@ -152,7 +134,9 @@ def check_call(
     if callee.family == "ufunc":
         _check_ufunc(emit, callee, values, result)
     elif callee.family == "number":
-        array_checks.require_convertible(emit, values[0], array_checks.number_kind(result), cut=True)
+        array_checks.require_convertible(
+            emit, values[0], array_checks.number_kind(result), cut=True
+        )
     elif callee.is_of_numpy:
         _check_numpy(emit, callee.name, given, named, result)
     else:

@@ -57,14 +57,16 @@ class Copier:
         copy.__kwdefaults__ = function.__kwdefaults__
         self._copies[id(function)] = self._wrapped(copy)
         self.codes.append(function.__code__)
-        used = {name: item for name, item in function.__globals__.items() if name[:2] != "__"}
+        used = {name: item for name, item in function.__globals__.items() if name not in names}
         names |= {name: self.value(item) for name, item in used.items()}
         for cell, source in zip(cells, outer, strict=True):
             cell.cell_contents = self.value(source.cell_contents)
 
     def _bind(self, bound: functools.partial[Any]) -> None:
         arguments = [self.value(argument) for argument in bound.args]
-        self._copies[id(bound)] = functools.partial(self.value(bound.func), *arguments)
+        self._copies[id(bound)] = functools.partial(
+            self.value(bound.func), *arguments, **bound.keywords
+        )
 
 
 class _Compiler(Copier):
@@ -85,7 +87,9 @@ class _Compiler(Copier):
         return self.jitted(function, pipeline_class=Checked)
 
     def jitted(self, function: Any, **options: Any) -> Any:
-        jit = numba.njit(boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+        jit = numba.njit(
+            boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+        )
         return jit(self.named(function))
 
     def named(self, function: Any) -> Any:
@@ -123,7 +127,9 @@ class _Compiler(Copier):
                     builder, inner.fndesc, inner.signature, values
                 )
                 zero = status.code.type(0)
-                code = builder.select(builder.icmp_signed(">", status.code, zero), status.code, zero.type(1))
+                code = builder.select(
+                    builder.icmp_signed(">", status.code, zero), status.code, zero.type(1)
+                )
                 code = builder.select(status.is_error, code, zero)
                 if shared.recurses:
                     interrupts.set_depth(builder, context.get_constant(types.int64, 0))

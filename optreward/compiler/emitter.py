@@ -19,7 +19,7 @@ _STATUS = ir.IntType(32)
 
 def refusal(sentence: str, loc: Any) -> Exception:
     """Numba hands on only the text of an error, in which `faults` finds this sentence again."""
-    return TypingError(f"{REFUSED}{sentence}\n", loc=loc)  # type: ignore[no-any-return]
+    return TypingError(f"{REFUSED}{sentence}\n", loc=loc)
 
 
 class Value(NamedTuple):

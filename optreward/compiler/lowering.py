@@ -6,25 +6,25 @@ Every operator, call, index, store and cast passes through here, whether or not 
 import operator
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils, ir, lowering
 from numba.core.analysis import compute_cfg_from_blocks
 
-from optreward.compiler import array_checks, call_checks, interrupts, operators, scalar_checks
+from optreward.compiler import (
+    array_checks,
+    call_checks,
+    interrupts,
+    operator_checks,
+    operators,
+    scalar_checks,
+)
 from optreward.compiler.compilation import compilation_of
 from optreward.compiler.emitter import Emitter, SitedBuilder, Value, with_our_convention
 from optreward.compiler.library import callee_of
 from optreward.compiler.stops import Reason
 
-_NUMBERS = types.Integer, types.Float, types.Boolean
 _CAN_GROW = operator.add, operator.sub, operator.mul, operator.pow, operator.lshift, operator.neg
-_SAMENESS = {
-    operator.is_: (lambda one, other: one is other, False),
-    operator.is_not: (lambda one, other: one is other, True),
-    operator.eq: (lambda one, other: one == other, False),
-    operator.ne: (lambda one, other: one == other, True),
-}
-"""For each operator a test, and whether it is negated."""
 
 
 class CheckedLowering(lowering.Lower):  # type: ignore[misc]
@@ -143,7 +143,11 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
         result = super().lower_assign(kind, statement)
         narrow = self.narrow.get(statement.target.name)
         operation = narrow and operators.operation_of(source, self.fndesc.typemap)
-        if operation and (operation.function in _CAN_GROW or isinstance(kind, types.Array)):
+        if (
+            narrow
+            and operation
+            and (operation.function in _CAN_GROW or isinstance(kind, types.Array))
+        ):
             ends = narrow.minval, narrow.maxval
             number = Value(result, kind)
             array_checks.require_between(self.emit, number, *ends, Reason.NARROW_OVERFLOW)
@@ -182,70 +186,17 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
         return super().lower_expr(kind, expression)
 
     def _operation(self, kind: Any, expression: Any, operation: operators.Operation) -> Any:
-        emit, function = self.emit, operation.function
-        if function in _SAMENESS and isinstance(kind, types.Boolean):
-            values = [self._value(operand) for operand in operation.operands]
-            kinds = [value.kind for value in values]
-            if types.none not in kinds and any(isinstance(each, types.Optional) for each in kinds):
-                test, is_negated = _SAMENESS[function]
-                same = self._are_same(test, values)
-                return self.builder.not_(same) if is_negated else same
-        if function in (operator.is_, operator.is_not, operator.not_):
-            return super().lower_expr(kind, expression)
-        if expression.op == "call" and function not in (abs, divmod, operator.pow):
+        if isinstance(operation.function, np.ufunc):
             return self._call(kind, expression)
-        signature = self.fndesc.calltypes[expression]
-        result = signature.return_type
-        if function in (*operators.COMPARISONS, operator.contains):
-            self._check_comparison(operation, signature)
-            return super().lower_expr(kind, expression)
-        operands = [self._present(operand) for operand in operation.operands]
-        if isinstance(result, types.Array):
-            call_checks.check_elementwise(emit, function, operands, result)
-            if expression.op == "inplace_binop" and all(
-                isinstance(operand.kind, types.Array) for operand in operands
-            ):
-                array_checks.require_broadcasts(emit, operands[1], operands[0])
-        elif isinstance(result, types.List) and function is operator.add:
-            array_checks.require_convertible(emit, operands[1], result.dtype, cut=False)
-        elif all(isinstance(operand.kind, _NUMBERS) for operand in operands):
-            number = array_checks.number_kind(result)
-            if isinstance(number, types.Integer):
-                code = scalar_checks.whole_result(emit, function, operands, number)
-                if code is not None:
-                    return emit.cast(Value(code, result), kind).code
-        code = super().lower_expr(kind, expression)
-        if function is operator.pow and isinstance(kind, types.Float):
-            scalar_checks.require_real(emit, Value(code, kind), operands)
-        elif function is operator.pow and isinstance(kind, types.Array):
-            call_checks.check_whole_powers(emit, Value(code, kind))
-        return code
-
-    def _are_same(self, test: Any, values: list[Value]) -> Any:
-        """For values that may be None. Numba's `is` gives False for them, and its `==` raises."""
-        builder, present, held = self.builder, [], []
-        for value in values:
-            if isinstance(value.kind, types.Optional):
-                fields = self.context.make_helper(builder, value.kind, value.code)
-                present.append(cgutils.as_bool_bit(builder, fields.valid))
-                held.append(Value(fields.data, value.kind.type))
-            else:
-                present.append(cgutils.true_bit)
-                held.append(value)
-        same = cgutils.alloca_once_value(builder, builder.icmp_unsigned("==", *present))
-        with builder.if_then(builder.and_(*present)):
-            builder.store(self.emit.call(test, types.boolean, *held), same)
-        return builder.load(same)
-
-    def _check_comparison(self, operation: operators.Operation, signature: Any) -> None:
         values = [self._value(operand) for operand in operation.operands]
-        if operation.function is operator.contains:
-            if isinstance(values[0].kind, types.DictType):
-                scalar_checks.require_kept(self.emit, values[1], values[0].kind.key_type)
-            values = values[1:]
-        for value, kind in zip(reversed(values), reversed(signature.args), strict=False):
-            if not isinstance(value.kind, types.Optional):
-                scalar_checks.require_kept(self.emit, value, kind, exactly=True)
+        signature = self.fndesc.calltypes[expression]
+        result = operator_checks.checked(self.emit, operation, values, signature)
+        if result is not None:
+            return self.emit.cast(result, kind).code
+        code = super().lower_expr(kind, expression)
+        if operation.function is operator.pow:
+            operator_checks.check_power(self.emit, Value(code, kind), values)
+        return code
 
     def _call(self, kind: Any, expression: Any) -> Any:
         emit, function = self.emit, self._value(expression.func)
@@ -264,7 +215,7 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
         if callee.family == "math" and isinstance(kind, types.Float):
             scalar_checks.require_real(emit, Value(code, kind), [emit.present(v) for v in given])
         elif callee[:2] == ("ufunc", "power"):
-            call_checks.check_whole_powers(emit, Value(code, kind))
+            operator_checks.check_whole_powers(emit, Value(code, kind))
         elif callee[:2] == ("builtins", "round") and kind == types.float64 == given[0].kind:
             origins = self.compilation.origins
             if not (expression.args and origins.is_of_numpy(self.func_ir, expression.args[0])):

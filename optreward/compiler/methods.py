@@ -39,14 +39,14 @@ class Methods:
         return faults.raised(self.title, error, self.files, self.place_of(method))
 
     def not_compiled(self, error: Exception, main: str, way_out: str = "") -> InputError:
-        """An error at no line of the user's is in our call of a method, or else lies with `main`."""
+        """An error at no line of the user's lies with the method that we called, or with `main`."""
         ours = (linecache.getline(*line) for line in faults.lines_in(error))
         called = [name for text in ours for name in re.findall(r"OWN\.methods\.(\w+)", text)]
         where = self.place_of(called[0] if called else main)
         return faults.not_compiled(self.title, error, self.files, where, way_out)
 
     def explain(self, status: int, method: str, replay: Callable[[], Any]) -> NoReturn:
-        """Raise the error behind a stop. `replay` makes the call in Python, whose errors say more."""
+        """Raise the error behind a stop. `replay` makes the call in Python, which says more."""
         interrupts.raise_pending()
         site, reason = stops.parts_of(status)
         if reason is stops.Reason.INTERRUPTED:

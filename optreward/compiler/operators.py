@@ -12,8 +12,6 @@ from numba.np.numpy_support import as_dtype
 from optreward.compiler.array_checks import number_kind
 from optreward.compiler.library import callee_of
 
-COMPARISONS = operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge
-
 _BUILTINS = {"abs": abs, "divmod": divmod, "pow": operator.pow}
 
 

@@ -1,4 +1,4 @@
-"""Numba's pipeline for a user's function, which then gives what Python gives or stops with its line.
+"""The pipeline after which a user's function gives what Python gives, or stops with its line.
 
 The passes work on Numba's intermediate form, which comes from bytecode, so no source is needed.
 """
@@ -81,7 +81,7 @@ class Checked(CompilerBase):  # type: ignore[misc]
         try:
             return super().compile_extra(function)
         except Exception as error:
-            if isinstance(error, NumbaError) and error.loc is not None:
+            if isinstance(error, NumbaError) and getattr(error, "loc", None):
                 raise
             code = function.__code__
             line = _line_at_work(error, code.co_filename) or code.co_firstlineno

@@ -1,5 +1,6 @@
 """Refusing what would not mean in compiled code what it means in Python, once types are known."""
 
+import operator
 from typing import Any
 
 from numba import types
@@ -16,24 +17,31 @@ _UNORDERED = "A set has another order in compiled code than in Python. Put sorte
 
 
 def _check_call(call: Any, typemap: Any) -> None:
-    callee = callee_of(typemap[call.func.name])
-    kinds = [number_kind(typemap[variable.name]) for variable in call.args]
-    are_whole = not any(isinstance(kind, types.Float) for kind in kinds)
-    if callee.family == "unknown" or (callee[:2] == ("ufunc", "fmod") and are_whole):
+    function = typemap[call.func.name]
+    callee, kinds = callee_of(function), [typemap[variable.name] for variable in call.args]
+    has_floats = any(isinstance(number_kind(kind), types.Float) for kind in kinds)
+    if callee.family == "unknown" or (callee[:2] == ("ufunc", "fmod") and not has_floats):
         sentence = f"Numba's `{callee.name}` is not known to give what Python's does."
         raise refusal(f"{sentence} Write it another way, such as with a loop.", call.loc)
-    if callee.name in ("isinstance", "type") and callee.family == "builtins":
-        if isinstance(typemap[call.args[0].name], types.Number):
-            sentence = "In compiled code, a variable that may hold a float always holds one."
-            raise refusal(f"{sentence} Test the number's value, and not its type.", call.loc)
-    if callee[:2] == ("builtins", "range"):
-        if any(isinstance(typemap[variable.name], types.Float) for variable in call.args):
-            raise refusal("`range` takes no floats. Use `//` or int(...).", call.loc)
-    takes_set = any(isinstance(typemap[variable.name], types.Set) for variable in call.args)
-    is_of_user = callee.family == "compiled" and callee.name != "sorted_by"
-    is_of_set = isinstance(getattr(typemap[call.func.name], "this", None), types.Set)
-    if takes_set and not (is_of_user or is_of_set or callee.name in _IGNORE_ORDER):
-        raise refusal(_UNORDERED, call.loc)
+    builtin = callee.name if callee.family == "builtins" else None
+    if builtin in ("isinstance", "type") and isinstance(kinds[0], types.Number):
+        sentence = "In compiled code, a variable that may hold a float always holds one."
+        raise refusal(f"{sentence} Test the number's value, and not its type.", call.loc)
+    if builtin == "range" and has_floats:
+        raise refusal("`range` takes no floats. Use `//` or int(...).", call.loc)
+    if any(isinstance(kind, types.Set) for kind in kinds):
+        is_of_user = callee.family == "compiled" and callee.name != "sorted_by"
+        is_of_set = isinstance(getattr(function, "this", None), types.Set)
+        if not (is_of_user or is_of_set or builtin in _IGNORE_ORDER):
+            raise refusal(_UNORDERED, call.loc)
+
+
+def _check_equality(comparison: Any, typemap: Any) -> None:
+    kinds = [typemap[variable.name] for variable in (comparison.lhs, comparison.rhs)]
+    has_text = any(isinstance(kind, types.UnicodeType | types.StringLiteral) for kind in kinds)
+    if has_text and any(isinstance(kind, types.Number) for kind in kinds):
+        sentence = "It compares a number with text. An action, a food or a cause is a number."
+        raise refusal(sentence, comparison.loc)
 
 
 def _check_arrays(statement: Any, operation: operators.Operation, typemap: Any) -> None:
@@ -103,9 +111,11 @@ def refuse_differences(function: Any, typemap: Any) -> None:
             continue
         if value.op == "call":
             _check_call(value, typemap)
-        elif value.op in ("getiter", "exhaust_iter"):
-            if isinstance(typemap[value.value.name], types.Set):
-                raise refusal(_UNORDERED, value.loc)
+        elif value.op == "binop" and value.fn in (operator.eq, operator.ne):
+            _check_equality(value, typemap)
+        is_iterated = value.op in ("getiter", "exhaust_iter")
+        if is_iterated and isinstance(typemap[value.value.name], types.Set):
+            raise refusal(_UNORDERED, value.loc)
         operation = operators.operation_of(value, typemap)
         if operation and isinstance(typemap[statement.target.name], types.Array):
             _check_arrays(statement, operation, typemap)

@@ -19,12 +19,12 @@ def _cast_first(context: Any, builder: Any, signature: Any, given: Any) -> Any:
     return Emitter(context, builder).cast(value, signature.return_type).code
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def as_int64(typing: Any, number: Any) -> Any:
     return types.int64(number), _cast_first
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def base_as_float(typing: Any, base: Any, exponent: Any) -> Any:
     """In Python, a negative power of a whole number is a float."""
     are_whole = all(isinstance(kind, types.Integer | types.Boolean) for kind in (base, exponent))

@@ -16,7 +16,7 @@ from optreward.compiler.rewrites import Body
 from optreward.compiler.stops import Reason
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _require_bound(typing: Any, flag: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         Emitter(context, builder).require(given[0], Reason.UNBOUND)
@@ -72,7 +72,9 @@ def _read(statement: Any) -> list[Any]:
 def guard_reads(function: Any) -> None:
     """For a function in Numba's intermediate form."""
     first = function.blocks[min(function.blocks)]
-    flags = {name: first.scope.redefine("$bound", first.loc) for name in sorted(_doubtful(function))}
+    flags = {
+        name: first.scope.redefine("$bound", first.loc) for name in sorted(_doubtful(function))
+    }
     for block in function.blocks.values() if flags else ():
         body = Body(block)
         if block is first:

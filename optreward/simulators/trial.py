@@ -1,4 +1,4 @@
-"""Trying a simulator before any work, with random actions: in Python, side by side, and compiled."""
+"""Trying a simulator with random actions before any work: in Python, side by side, compiled."""
 
 import functools
 import time

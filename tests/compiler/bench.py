@@ -44,6 +44,7 @@ class Bench(optreward.Simulator):
     def step(self, state, action, terms, events, random):
 {calls}
 """
+PARAMETERS = "i, j, x, y, on, cells, pos, grid"
 WHOLE = [0, 1, -1, 2, 3, -2, 4, -4, 5, 7, 63, 64, 70, 2**31, 2**53 + 1, 2**62, 2**63 - 1, -(2**63)]
 SMALL = WHOLE[:10]
 FLOATS = [0.0, 1.0, -1.0, 0.5, -2.5, 0.15, 3.0, 1e-9, 800.0, 2.0**63, -1e300, math.inf, math.nan]
@@ -55,11 +56,11 @@ class Bench:
     def __init__(self, snippets, file="snippets.py"):
         self.snippets, self.lines, source = list(snippets), [], HEAD
         for number, snippet in enumerate(self.snippets):
-            source += f"\ndef case_{number}(state, i, j, x, y, on, cells, pos, grid):\n"
+            source += f"\ndef case_{number}(state, {PARAMETERS}):\n"
             first = source.count("\n") + 1
             source += textwrap.indent(snippet, "    ") + "\n"
             self.lines.append(range(first, source.count("\n") + 1))
-        fields = ", ".join(f"state.{name}" for name in "i j x y on cells pos grid".split())
+        fields = re.sub(r"(\w+)", r"state.\1", PARAMETERS)
         calls = [
             f"        if state.case == {number}: case_{number}(state, {fields})"
             for number in range(len(self.snippets))

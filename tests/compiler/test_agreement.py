@@ -86,6 +86,7 @@ def test_what_would_differ_stops_with_its_line_and_its_cause():
         ("state.z = np.partition(pos, 1)[0]", "`partition` is not known to give"),
         ("state.pos, state.vel = state.vel, state.pos", r"Add .copy\(\)"),
         ("state.z = pos", "`z` holds one number"),
+        ("state.on = i == 'left'", "compares a number with text"),
         ("cells /= 2", "does not support"),
     ],
 )

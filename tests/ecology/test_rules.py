@@ -113,7 +113,10 @@ def test_rules_that_do_nothing_change_nothing():
         ("agent.state.last[world.step // 100] = 1", "IndexError"),
         ("agent.events.met += 1 / (250 - world.step)", "ZeroDivisionError"),
         ("agent.events.met += math.inf if world.step > 200 else 0", "no finite number"),
-        ("agent.events.met += 2 ** (200 - world.step) if world.step > 199 else 0", "negative power"),
+        (
+            "agent.events.met += 2 ** (200 - world.step) if world.step > 199 else 0",
+            "negative power",
+        ),
         ("agent.events.met += world.step**8 > 0", "outgrows 64 bits"),
         # Python and compiled code part in the trial.
         ("agent.events.met = np.full(10, 0.1).sum() >= 1", "on_act made agent.events.met 1.0"),
@@ -154,6 +157,20 @@ def test_a_faulty_declaration_is_refused_before_any_work(body, words):
     with pytest.raises(optreward.InputError, match=words):
         optreward.evolve(settings=written(body), out="run")
     assert not Path("run").exists()
+
+
+def test_an_agent_that_may_be_none_is_compared_as_in_python():
+    settings = written("""
+        world_state = {"calls": int, "itself": int, "others": int, "last": (int, 2)}
+        def on_act(self, agent, world, random):
+            here, nobody = world.agent_at(agent.x, agent.y), world.agent_at(0, 0)
+            world.state.calls += 1
+            world.state.itself += here is agent and here == agent and agent in world.agents()
+            world.state.others += nobody is not agent and nobody != agent
+            world.state.last = np.array([agent.x, agent.y])
+    """)
+    last = optreward.evolve(settings=settings).series.iloc[-1]
+    assert last["world_itself"] == last["world_others"] == last["world_calls"] > 0
 
 
 def test_an_arrays_own_methods_work_in_a_fresh_process():

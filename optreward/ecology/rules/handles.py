@@ -163,10 +163,21 @@ def compilable(view: Any) -> Any:
             raise TypingError(f"`{name}` cannot be changed")
         context.compile_internal(builder, setter, signature, given)
 
+    @lower_builtin(operator.is_, ViewType, ViewType)
+    def _is(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        slots = (context.make_helper(builder, signature.args[0], each).slot for each in given)
+        return builder.icmp_signed("==", *slots)
+
     @overload(operator.eq, **_INLINED)
     def _equal(one, other):  # type: ignore[no-untyped-def]
         if isinstance(one, ViewType) and isinstance(other, ViewType):
-            return lambda one, other: one._slot == other._slot
+            return lambda one, other: one is other
+        return None
+
+    @overload(operator.ne, **_INLINED)
+    def _unequal(one, other):  # type: ignore[no-untyped-def]
+        if isinstance(one, ViewType) and isinstance(other, ViewType):
+            return lambda one, other: one is not other
         return None
 
     type_callable(view)(lambda context: lambda arrays, slot: ViewType(arrays))

@@ -12,7 +12,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from optreward.compiler import comparison, copying, gathering
+from optreward.compiler import copying, gathering
 from optreward.compiler.declarations import Declarations
 from optreward.compiler.methods import Methods
 from optreward.core import fingerprints
@@ -22,7 +22,7 @@ from optreward.core.hashes import short_hash
 from optreward.core.kernels import Callback
 from optreward.ecology import tables
 from optreward.ecology.additions import Additions, Gene
-from optreward.ecology.rules import handles, performing
+from optreward.ecology.rules import comparison, handles, performing
 from optreward.ecology.rules.interface import METHODS, Rules
 from optreward.ecology.rules.views import WOUNDS
 
@@ -34,18 +34,6 @@ MAX_AGENT_STATE = 1000  # numbers
 
 _SIGNATURE = types.int64(types.int64, types.int64, types.int64)
 _FUNCTION = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)
-_CHANGED = {
-    "world_state": "world.state",
-    "state": "agent.state",
-    "events": "agent.events",
-    "bodies": "agent",
-    "senses": "a channel",
-    "deeds": "agent",
-    "rows": "a cell",
-    "food_at": "a cell's food",
-}
-"""The arrays that rules may change, with what a message calls them."""
-_KEPT_IN_STEP = "columns", "occupant", "stock", "tally", "hooks"
 _COMPILED: dict[str, Callback] = {}
 
 
@@ -155,7 +143,7 @@ class Session:
         return _COMPILED[version].address
 
     def interpret(self, compared: bool = False) -> None:
-        """From now on, run the methods in Python. Each call may be `compared` with a compiled one."""
+        """From now on, run the methods in Python. Each call may be `compared` with machine code."""
         code = self.program.code
         names = {**vars(performing), "OWN": SimpleNamespace(methods=code.in_python)}
         perform = FunctionType(performing.perform.__code__, names)
@@ -175,7 +163,8 @@ class Session:
                 if compiled is None:
                     call()
                 else:
-                    self._compare(METHODS[method], call, lambda: compiled(method, first, table))
+                    twin = functools.partial(compiled, method, first, table)
+                    comparison.compare(code, METHODS[method], self.arrays, call, twin)
             except BaseException as error:  # It cannot pass through the kernel, even from Ctrl-C.
                 self._error = error
                 return 1
@@ -183,29 +172,6 @@ class Session:
 
         self._python = _FUNCTION(enter)  # type: ignore[assignment]
         self.hooks["address"] = address_of(self._python)
-
-    def _saved(self) -> dict[str, NDArray[Any]]:
-        return {name: self.arrays[name].copy() for name in (*_CHANGED, *_KEPT_IN_STEP)}
-
-    def _restore(self, saved: dict[str, NDArray[Any]]) -> None:
-        for name, array in saved.items():
-            self.arrays[name][:] = array
-
-    def _compare(
-        self, method: str, in_python: Callable[[], None], compiled: Callable[[], int]
-    ) -> None:
-        before = self._saved()
-        in_python()
-        expected = self._saved()
-        self._restore(before)
-        if stop := compiled():
-            self.program.code.explain(stop, method, lambda: None)
-        found = self._saved()
-        self._restore(expected)
-        for name, what in _CHANGED.items():
-            if difference := comparison.difference(what, self.arrays[name], found[name]):
-                self._restore(before)
-                raise self.program.code.differs(difference, method, in_python)
 
     def explain(self, step_before: Callable[[], "World"]) -> NoReturn:
         """Raise the error behind a failure. To find it, Python may take the step again."""
