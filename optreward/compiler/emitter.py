@@ -103,9 +103,11 @@ class Emitter(NamedTuple):
         return Value(self.context.cast(self.builder, value.code, value.kind, kind), kind)
 
     def present(self, value: Value) -> Value:
-        """What a value that may be None holds. If it is None, that raises."""
+        """What a value that may be None holds, or an IntEnum's number. None raises."""
         if isinstance(value.kind, types.Optional):
-            return self.cast(value, value.kind.type)
+            value = self.cast(value, value.kind.type)
+        if isinstance(value.kind, types.IntEnumMember):
+            value = self.cast(value, value.kind.dtype)
         return value
 
     def items(self, value: Value) -> list[Value]:

@@ -21,6 +21,7 @@ _MENDS = {
     "`{}` there. Is it misspelt, or not declared?",
     r"Cannot resolve setattr: \(.*\)\.(\w+) =": "There is no `{}` there to set. Is it misspelt, or "
     "not declared?",
+    r"compiler re-entrant": "A method cannot call itself. Make it a function outside the class.",
     r"yield in a closure": "Numba has no generator expressions. Put that one in square brackets.",
     r"Cannot unify .* for '([A-Za-z_]\w*)": "`{}` holds two types of value. Give it one.",
     r"Cannot unify": "An expression gives two types of value. Let it give one.",

@@ -24,7 +24,7 @@ from optreward.compiler.operators import Operation, operation_of
 _RETURN = "return"
 _BASE_AS_FLOAT = "base_as_float"  # It and `apart` are calls that `rewrites` adds.
 _GIVE_PYTHONS = {"all", "any", "bool", "float", "int", "isinstance", "len", "ord", "range"}
-_VALUES = types.Number, types.Boolean, types.Array, types.BaseTuple, types.UnicodeType
+_VALUES = types.Number, types.Boolean, types.Array, types.BaseTuple, types.UnicodeType, types.Record
 _OF_PYTHON = operator.not_, operator.is_, operator.is_not, operator.contains
 
 
@@ -176,6 +176,8 @@ class Origins:
             return (_Flow.COPY if callee.name == "choice" else _Flow.COMPUTE), given
         if callee.family in ("math", "method") or callee.name in _GIVE_PYTHONS:
             return _Flow.COPY, [_PYTHON]
+        if callee.name == "enumerate":
+            return _Flow.COPY, [_PYTHON, *given]
         if callee.name == "round" and len(given) == 1:
             return _Flow.COPY, [_PYTHON]
         return (_Flow.COMPUTE if callee.name in ("sum", "round") else _Flow.COPY), given

@@ -12,6 +12,7 @@ from optreward.compiler.array_checks import number_kind
 from optreward.compiler.emitter import refusal
 from optreward.compiler.library import callee_of
 
+_NUMBERS = types.Number, types.Boolean, types.IntEnumMember
 _IGNORE_ORDER = {"all", "any", "bool", "len", "max", "min", "set", "sorted", "sum"}
 _UNORDERED = "A set has another order in compiled code than in Python. Put sorted(...) around it."
 
@@ -54,7 +55,7 @@ def _check_arrays(statement: Any, operation: operators.Operation, typemap: Any) 
 def _check_store(statement: Any, typemap: Any) -> None:
     record, kind = typemap[statement.target.name], typemap[statement.value.name]
     if isinstance(record, types.Record) and statement.attr in record.fields:
-        is_number = isinstance(getattr(kind, "type", kind), types.Number | types.Boolean)
+        is_number = isinstance(getattr(kind, "type", kind), _NUMBERS)
         if not (is_number or isinstance(record.typeof(statement.attr), types.Array)):
             raise refusal(f"`{statement.attr}` holds one number, and not that.", statement.loc)
 

@@ -71,7 +71,6 @@ class Program:
             "stream_at": at["state"] + self._state.itemsize - 8,
             "variables_at": at["state"] + self._state.itemsize - 8 * (1 + len(self.variables)),
             "variables": len(self.variables),
-            "variable_names": tuple(self.variables),
             "terms_at": at["amounts"],
             "events_at": at["amounts"] + 8 * len(self.terms),
             "observation_at": at["observation"],
@@ -91,7 +90,8 @@ class Program:
     def address(self) -> int:
         if self.version not in _COMPILED:
             try:
-                callback = compiling.compiled(self.code, self._layout(), self.version)
+                layout = self._layout() | {"variable_names": tuple(self.variables)}
+                callback = compiling.compiled(self.code, layout, self.version)
             except Exception as error:
                 raise self.code.not_compiled(error, "step", _WAY_OUT) from None
             _COMPILED.setdefault(self.version, callback)

@@ -79,6 +79,13 @@ def spec_of(step="terms.own = action", top="", declared="", seen="state.x"):
             "line 17.*cannot use `COSTS`",
         ),
         ({"step": "y = np.ones(2) if action else 1\nstate.x = np.sum(y)"}, "line 1[78].*two types"),
+        (
+            {
+                "declared": "def down(self, n): return 0 if n < 1 else self.down(n - 1)",
+                "step": "state.x = self.down(action)",
+            },
+            "line 10.*cannot call itself",
+        ),
         ({"step": "import math"}, "line 17.*Move the import"),
         ({"step": "state.x = math.fsum((1.0, 2.0))"}, "line 17.*cannot use `fsum`"),
         ({"step": "state.x = (1, 2.5)[action]"}, "line 17.*one type"),
