@@ -75,7 +75,7 @@ class Simulator(Stepped):
         raise NotImplementedError("a simulator needs a method observe(self, state)")
 
     def variables(self, state: Any) -> Any:
-        """More numbers for formulas to read after each reset and step, as a dict by name.
+        """More numbers for formulas to read after each step, as a dict by name.
 
         They can already read each field of `state` that is one number, and each observation.
         """

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import textwrap
 
+from optreward import InputError
 from tests.compiler.bench import Bench, faults
 
 # A capital in braces is replaced by one of its own forms: a whole number, a float, a bool of
@@ -26,7 +27,7 @@ FORMS = {
         *("int({F})", "round({F})", "math.floor({F})", "math.ceil({F})", "math.trunc({F})"),
         *("({B} + {B})", "({I} * {B})", "({B} - {B})", "(-{B})", "({I} if {B} else {I})"),
         *("cells[{K}]", "grid[{K}, {K}]", "grid[{K}][{K}]", "grid.flat[{K}]", "TABLE[{K}]"),
-        *("[{I}, {I}][{K}]", "divmod({I}, {I})[{K}]", "len(cells[{K} : {K}])", "({I} or {I})"),
+        *("[{I}, {I}][{K}]", "divmod({I}, {I})[j]", "len(cells[{K} : {K}])", "({I} or {I})"),
         *("sum([{I}, {I}])", "int(BYTES[{K}])", "cells.take({K})", "grid[{K}, :][0]"),
     ],
     "F": [
@@ -83,6 +84,10 @@ if __name__ == "__main__":
         os.environ["OPTREWARD_CACHE"] = folder
         for number in range(seed, seed + programs):
             dice = random.Random(number)
-            bench = Bench(snippet(dice) for _ in range(25))
+            try:
+                bench = Bench(snippet(dice) for _ in range(25))
+            except InputError as error:
+                print(f"Seed {number} is refused: {error}", flush=True)
+                continue
             for text, (fields, fault) in faults(bench, dice, 200).items():
                 print(f"Seed {number}: {fault}, for {fields}, in\n{text}\n", flush=True)
