@@ -15,6 +15,7 @@ from numba.core.errors import NumbaWarning
 from numba.extending import intrinsic
 
 from optreward.compiler import compilation, gathering, interrupts, substitutes
+from optreward.compiler.cache_key import CacheKey, numba_is_extended
 from optreward.compiler.gathering import Constants
 from optreward.compiler.pipeline import Checked
 from optreward.compiler.stops import Sites
@@ -144,16 +145,17 @@ def compiled(
     enter: Callable[..., Any],
     perform: Callable[..., Any],
     signature: Any,
-    version: str,
+    key: CacheKey,
     sites: Sites,
     **own: Any,
 ) -> Callback:
     """Copies of two functions, which find all that is their `own` in the global OWN.
 
-    `enter` calls `perform` as `OWN.attempt`. Numba's errors pass through. `version` must follow all
+    `enter` calls `perform` as `OWN.attempt`. Numba's errors pass through. `key` must follow all
     that is given here.
     """
-    version += source_digest(Path(__file__).parent)
+    version = key.digest + source_digest(Path(__file__).parent)
+    is_cached = key.is_sure and not numba_is_extended()
     interrupts.prepare()
     compiler, module = _Compiler(version, sites), ModuleType("own")
     enter, perform = (
@@ -162,7 +164,7 @@ def compiled(
     )
     vars(module).update({name: compiler.value(item) for name, item in own.items()})
     vars(module)["attempt"] = compiler.attempted(perform)
-    callback = Callback(compiler.named(enter), signature, version)
+    callback = Callback(compiler.named(enter), signature, version if is_cached else None)
     with warnings.catch_warnings(action="ignore", category=NumbaWarning):
         assert callback.address
     return callback

@@ -159,9 +159,12 @@ class Callback:
     """Machine code that kernels call by its `address`, so that each is compiled without the other.
 
     Its cache follows its source as a kernel's does, and a `version` of whatever else it calls.
+    Where that is not known, the version is None and there is no cache.
     """
 
-    def __init__(self, function: Callable[..., Any], signature: Any, version: str = "") -> None:
+    def __init__(
+        self, function: Callable[..., Any], signature: Any, version: str | None = ""
+    ) -> None:
         self.function, self.signature, self.version = function, signature, version
         self._compiled: Any = None
 
@@ -169,11 +172,18 @@ class Callback:
     def address(self) -> int:
         with _COMPILING:
             if self._compiled is None:
-                jit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=False)
-                facts = _source_of(self.function), self.version
-                self._compiled = _cached(lambda: jit(self.function), self.signature, *facts)
+                self._compiled = self._compile()
         (result,) = self._compiled.overloads.values()
         return int(result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
+
+    def _compile(self) -> Any:
+        jit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=False)
+        if self.version is None:
+            dispatcher = jit(self.function)
+            dispatcher.compile(self.signature)
+            return dispatcher
+        facts = _source_of(self.function), self.version
+        return _cached(lambda: jit(self.function), self.signature, *facts)
 
 
 def _source_of(function: Callable[..., Any]) -> str:
@@ -187,6 +197,7 @@ def _cached(dispatcher: Callable[[], Any], signature: Any, *facts: Any) -> Any:
     """A new dispatcher, compiled for the signature or loaded from the folder of these facts."""
     processor = cpu_target.target_context.codegen().magic_tuple()
     facts += processor, numba.__version__, np.__version__, sys.version
+    facts += numba.config.BOUNDSCHECK, numba.config.OPT  # Environment variables set these.
     folder = Path(cache_root(), hashlib.sha256(repr(facts).encode()).hexdigest()[:20])
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -12,6 +12,7 @@ import numpy as np
 from numba import carray
 
 from optreward.compiler import copying, luck
+from optreward.compiler.cache_key import CacheKey
 from optreward.compiler.methods import Methods
 from optreward.compiler.results import are_within, has_names, holds, write
 from optreward.core import dynamics
@@ -72,7 +73,7 @@ def _set(action: Any) -> Any:
     return action.copy()
 
 
-def compiled(methods: Methods, layout: dict[str, Any], version: str) -> Callback:
+def compiled(methods: Methods, layout: dict[str, Any], key: CacheKey) -> Callback:
     own = {**layout, "methods": methods.gathered}
     own["action"] = numba.njit(_set if layout["continuous"] else _chosen)
-    return copying.compiled(_enter, _perform, dynamics.SIGNATURE, version, methods.sites, **own)
+    return copying.compiled(_enter, _perform, dynamics.SIGNATURE, key, methods.sites, **own)

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.compiler import gathering, luck
+from optreward.compiler.cache_key import CacheKey
 from optreward.compiler.interpreting import Fields, Numbered, flattened
 from optreward.compiler.methods import Methods
+from optreward.compiler.provenance import Provenance
 from optreward.core import dynamics, fingerprints
 from optreward.core.dynamics import DRAW, FAILED, GOES_ON, RESET, STEP, TERMINATED
 from optreward.core.errors import InputError, quote
@@ -24,7 +26,7 @@ METHODS = "draw_environment", "reset", "step", "observe", "variables"
 
 _WAY_OUT = "For any Python, write a Gymnasium environment."
 _ACTION = "action", "the place of the action in `actions`, from 0"
-_COMPILED: dict[str, Callback] = {}
+_COMPILED: dict[CacheKey, Callback] = {}
 
 
 class Program:
@@ -54,6 +56,9 @@ class Program:
             self.variables = list(self._variables(rows))
             self._lay_out(self.spaces)
         self.version = fingerprints.of_function([self.methods, self._layout()], gathering.__name__)
+        self.provenance = Provenance(gathered)
+        self._compiled_layout = self._layout() | {"variable_names": tuple(self.variables)}
+        self._key = self.provenance.key.joined(self._compiled_layout)
 
     def _lay_out(self, spaces: dynamics.Spaces) -> None:
         fields = [("now", self._own), ("before", self._own)]
@@ -88,14 +93,13 @@ class Program:
 
     @property
     def address(self) -> int:
-        if self.version not in _COMPILED:
+        if self._key not in _COMPILED:
             try:
-                layout = self._layout() | {"variable_names": tuple(self.variables)}
-                callback = compiling.compiled(self.code, layout, self.version)
+                callback = compiling.compiled(self.code, self._compiled_layout, self._key)
             except Exception as error:
                 raise self.code.not_compiled(error, "step", _WAY_OUT) from None
-            _COMPILED.setdefault(self.version, callback)
-        return _COMPILED[self.version].address
+            _COMPILED.setdefault(self._key, callback)
+        return _COMPILED[self._key].address
 
     def open(self, rows: NDArray[np.void], saved: Arrays | None) -> "_Session":
         return _Session(self, rows)

@@ -13,12 +13,13 @@ from numba import types
 from numpy.typing import NDArray
 
 from optreward.compiler import copying, gathering
+from optreward.compiler.cache_key import CacheKey
 from optreward.compiler.declarations import Declarations
 from optreward.compiler.methods import Methods
+from optreward.compiler.provenance import Provenance
 from optreward.core import fingerprints
 from optreward.core.dynamics import address_of
 from optreward.core.errors import InputError, nearest
-from optreward.core.hashes import short_hash
 from optreward.core.kernels import Callback
 from optreward.ecology import tables
 from optreward.ecology.additions import Additions, Gene
@@ -34,7 +35,7 @@ MAX_AGENT_STATE = 1000  # numbers
 
 _SIGNATURE = types.int64(types.int64, types.int64, types.int64)
 _FUNCTION = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)
-_COMPILED: dict[str, Callback] = {}
+_COMPILED: dict[CacheKey, Callback] = {}
 
 
 class Program:
@@ -60,6 +61,7 @@ class Program:
         self._check_methods(type(rules))
         described = [self.methods, self.additions, self.state, self.world_state]
         self.source = fingerprints.of_function(described, gathering.__name__)
+        self.provenance = Provenance(gathered)
 
     @property
     def first_method(self) -> str:
@@ -131,16 +133,16 @@ class Session:
 
     def _compiled(self) -> int:
         program, dtypes = self.program, [array.dtype for array in self.arrays.values()]
-        if (version := short_hash(repr([program.source, dtypes]).encode())) not in _COMPILED:
+        if (key := program.provenance.key.joined(program.source, dtypes)) not in _COMPILED:
             own = {"methods": program.methods, "arrays_at": handles.opener(self.arrays)}
             try:
                 functions = performing.enter, performing.perform
                 sites = program.code.sites
-                callback = copying.compiled(*functions, _SIGNATURE, version, sites, **own)
+                callback = copying.compiled(*functions, _SIGNATURE, key, sites, **own)
             except Exception as error:
                 raise program.code.not_compiled(error, program.first_method) from None
-            _COMPILED.setdefault(version, callback)
-        return _COMPILED[version].address
+            _COMPILED.setdefault(key, callback)
+        return _COMPILED[key].address
 
     def interpret(self, compared: bool = False) -> None:
         """From now on, run the methods in Python. Each call may be `compared` with machine code."""

@@ -23,6 +23,7 @@ from optreward.planning.ceiling import Ceiling
 from optreward.rewards.baselines import fitness_based
 from optreward.rewards.space import Space
 from optreward.spec.spec import Spec
+from optreward.usercode.dependencies import UserCode
 
 _FITNESS = {
     "births": ("the number of agents born", "births"),
@@ -84,6 +85,9 @@ class EcologyExperiment(Experiment):
 
     def recorded(self) -> dict[str, Any]:
         return {"additions": self.domain.added._asdict()} if self.program else {}
+
+    def user_code(self) -> UserCode | None:
+        return self.program.provenance.user_code(self.spec.home) if self.program else None
 
     def about(self) -> dict[str, Any]:
         domain, steps = self.domain, self.evolution.steps

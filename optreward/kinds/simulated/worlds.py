@@ -74,7 +74,9 @@ def of_simulator(draft: Draft, named: Named) -> World:
     with user_code.importable(named.neighbours):
         program = Program(simulator := draft.parse(named.kind, "domain"))
     identity: dict[str, Any] = {}
+    code = None
     if simulator.name not in catalogue.built_in():
+        code = functools.partial(program.provenance.user_code, draft.home)
         identity = {"domain.name": named.title, "simulator's hash": program.version}
     try_out = functools.partial(program.try_out, tiled=_tiled(draft, simulator, program))
     return World(
@@ -89,6 +91,7 @@ def of_simulator(draft: Draft, named: Named) -> World:
         simulator.defaults.get("learner", {}),
         neighbours=named.neighbours,
         variables=program.variables,
+        code=code,
     )
 
 

@@ -1,0 +1,30 @@
+"""What a resume compares of a user's compiled code."""
+
+import sys
+from pathlib import Path
+
+from optreward.compiler.cache_key import cache_key
+from optreward.compiler.gathering import Gathered
+from optreward.core.modules import file_of, is_installed, sources_behind
+from optreward.usercode.dependencies import UserCode
+
+
+class Provenance:
+    """Make it while the modules beside the code can be imported."""
+
+    def __init__(self, gathered: Gathered) -> None:
+        self.title = gathered.title
+        self.key = cache_key(gathered.methods)
+        self.sources: list[Path] = []
+        if not self.key.is_sure:
+            files = {Path(file) for file in gathered.files}
+            modules = [module for module in list(sys.modules.values()) if file_of(module) in files]
+            found = files.union(sources_behind(modules))
+            self.sources = sorted(
+                path for path in found if path.is_file() and not is_installed(path)
+            )
+
+    def user_code(self, home: Path) -> UserCode:
+        """Where the compiled code cannot be described in full, its files stand for it."""
+        definitions = {f"the code of {self.title}": self.key.digest} if self.key.is_sure else {}
+        return UserCode(home.resolve(), self.sources, definitions)
