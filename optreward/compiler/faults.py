@@ -26,6 +26,7 @@ _MENDS = {
     r"Cannot unify .* for '([A-Za-z_]\w*)": "`{}` holds two types of value. Give it one.",
     r"Cannot unify": "An expression gives two types of value. Let it give one.",
     r"Can't unify return type": "It returns different types in different places. Return one.",
+    r"Type of variable '(\w+)' cannot be determined": "`{}` is read, but never gets a value.",
     r"Cannot infer the type of variable '(\w+)'": "Start `{}` as an array, as from np.zeros(n).",
     r"(?:Untyped global name|Unknown attribute) '(\w+)'": "Numba cannot use `{}` here. " + _PLAIN,
     r"getitem\((?:Named)?Tuple|getitem\(Literal": "A tuple's items must have one type for a "

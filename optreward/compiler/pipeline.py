@@ -81,7 +81,8 @@ class Checked(CompilerBase):  # type: ignore[misc]
         try:
             return super().compile_extra(function)
         except Exception as error:
-            if isinstance(error, NumbaError) and getattr(error, "loc", None):
+            loc = getattr(error, "loc", None)
+            if isinstance(error, NumbaError) and loc is not None and loc.line:
                 raise
             code = function.__code__
             line = _line_at_work(error, code.co_filename) or code.co_firstlineno
