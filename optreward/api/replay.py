@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.settings import listed, plain
+from optreward.core.problem import Reply
 from optreward.ecology.replicates import Replicates, Stretch
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import UNIT_STEPS
@@ -33,6 +34,7 @@ STEPS = 5000
 MAX_FRAMES, MAX_LIFE_FRAMES = 100_000, 20_000
 MAX_CELLS = 2_000_000_000  # in all the frames
 
+_COUNTS = ["step", "agents", "carnivores", "plants", "births"]
 _FEWER = "Use fewer --steps, or a larger --every."
 
 
@@ -145,7 +147,7 @@ def _world(
         if all(step in kept for step in shown):
             frames: Iterable[pa.Table] = run.parts("frames", *name)
         else:
-            frames = _simulated(_again(run, shown, settings), name, shown, meter)
+            frames = _simulated(run, _again(run, shown, settings), name, shown, meter)
         text = page(run, world, shown, frames, path)
     return target.write(path, text)
 
@@ -184,12 +186,28 @@ def _again(run: Run, shown: range, settings: Mapping[str, Any]) -> Replicates:
 
 
 def _simulated(
-    replicates: Replicates, world: tuple[str, int], shown: range, meter: Meter
+    run: Run, replicates: Replicates, world: tuple[str, int], shown: range, meter: Meter
 ) -> Iterator[pa.Table]:
     meter.begin("simulating again")
     stretch, step, until = Stretch(*world, None, max(shown[-1], 1), True), 0, max(shown[-1], 1)
+    stored = pa.concat_tables(part.select(_COUNTS) for part in run.parts("series", *world))
     while step < until:
         reply = replicates.run(stretch, UNIT_STEPS)
         stretch, step = reply.continuation, step + reply.steps
         meter.advance(reply.steps)
-        yield pq.ParquetFile(pa.BufferReader((reply.arrays or {})["frames"])).read()
+        if not _agree(_table(reply, "series").select(_COUNTS), stored):
+            raise InputError(
+                f"{run.folder} did not keep these frames, and its world now goes another way than "
+                "under the release and the rules that made it. Evolve again, and replay that run."
+            )
+        yield _table(reply, "frames")
+
+
+def _table(reply: Reply, name: str) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader((reply.arrays or {})[name])).read()
+
+
+def _agree(series: pa.Table, stored: pa.Table) -> bool:
+    """At the steps that both have."""
+    both = series.to_pandas().merge(stored.to_pandas(), on="step", suffixes=("", "_stored"))
+    return all((both[name] == both[f"{name}_stored"]).all() for name in _COUNTS[1:])

@@ -2,11 +2,14 @@
 
 from typing import Any
 
-RESULTS = 2
+RESULTS = 3
 """The version of results. Raise it when a change alters the numbers that some seed gives."""
 
 SAME_LIFETIMES = 1
-"""The version since which each lifetime has given the same, so that it can be lived again."""
+"""The version since which lifetimes have given the same, so that they can be lived again.
+
+A mend may have changed a few, so one that is lived again is compared with what its run stored.
+"""
 
 KEY = "version of results"
 

@@ -96,6 +96,11 @@ RUNS = {
             "reward.constants": "a",
         },
     ),
+    "the other functions of formulas": scored(
+        "mountain-car",
+        "clip(velocity - before(velocity), -1, 0.01) + sin(q) * cos(value) - log10(1 + square(speed))",
+        {**STEPPED, "learner.name": "tile-q"},
+    ),
     "a formula in a simulator": scored(
         "mountain-car", "speed - previous(height) - q / 9", {**STEPPED, "learner.name": "tile-q"}
     ),

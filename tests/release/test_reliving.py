@@ -1,0 +1,36 @@
+"""What an earlier release stored is lived again only if it still goes the same way."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import optreward
+from optreward.runs import upgrades
+from tests.ecology.worlds import SMALL_RUN
+from tests.support import PUBLISHED, SMALL
+
+
+def as_an_earlier_release(folder, seed):
+    """Another seed stands for a mend that changed what lifetimes give."""
+    path = Path(folder, "run.json")
+    record = json.loads(path.read_text())
+    record["identity"] |= {upgrades.KEY: upgrades.SAME_LIFETIMES, "seed": seed}
+    record["spec"]["seed"] = seed
+    path.write_text(json.dumps(record))
+    return optreward.load(folder)
+
+
+def test_a_lifetime_is_compared_with_the_stored_fitness():
+    run = optreward.evaluate("hungry-thirsty", [PUBLISHED], lifetimes=2, settings=SMALL, out="run")
+    steps = optreward.history(as_an_earlier_release("run", 0))
+    assert steps["fitness"].sum() == run.lifetimes["fitness"][0]
+    with pytest.raises(optreward.InputError, match="now go another way"):
+        optreward.history(as_an_earlier_release("run", 1))
+
+
+def test_a_world_is_compared_with_the_stored_series():
+    optreward.evolve(settings=SMALL_RUN, out="run")
+    assert optreward.replay(as_an_earlier_release("run", 0), steps=200).is_file()
+    with pytest.raises(optreward.InputError, match="now goes another way"):
+        optreward.replay(as_an_earlier_release("run", 1), steps=200)
