@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from optreward.core.errors import InputError, quote, refuse_past
-from optreward.core.settings import listed, plain
 from optreward.core.problem import Reply
+from optreward.core.settings import listed, plain
 from optreward.ecology.replicates import Replicates, Stretch
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import UNIT_STEPS

@@ -98,7 +98,8 @@ RUNS = {
     ),
     "the other functions of formulas": scored(
         "mountain-car",
-        "clip(velocity - before(velocity), -1, 0.01) + sin(q) * cos(value) - log10(1 + square(speed))",
+        "clip(velocity - before(velocity), -1, 0.01) "
+        "+ sin(q) * cos(value) - log10(1 + square(speed))",
         {**STEPPED, "learner.name": "tile-q"},
     ),
     "a formula in a simulator": scored(
