@@ -34,7 +34,8 @@ def test_the_main_job_runs_from_a_read_only_install(source, tmp_path):
         pip("wheel", "--wheel-dir", "wheels", copy)
         pip("install", "--target", site, *Path("wheels").iterdir())
     shutil.rmtree(copy)
-    assert {path.name.partition("-")[0] for path in site.iterdir()} == {"optreward", "bin"}
+    names = {path.name.partition("-")[0] for path in site.iterdir()}
+    assert names == {"optreward", "optreward.pth", "bin"}
     installed = set(site.rglob("*"))
     for path in installed:
         path.chmod(0o555)

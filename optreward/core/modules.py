@@ -50,8 +50,13 @@ def _libraries() -> list[Path]:
 
 def sources_behind(modules: list[ModuleType]) -> Iterator[Path]:
     """The files of these modules and of those that they use, but for installed libraries."""
+    return filter(None, map(_source_of, modules_behind(modules)))
+
+
+def modules_behind(modules: list[ModuleType]) -> Iterator[ModuleType]:
     seen = set()
-    for module in modules:
+    waiting = list(modules)
+    for module in waiting:
         if (
             module
             and id(module) not in seen
@@ -59,10 +64,15 @@ def sources_behind(modules: list[ModuleType]) -> Iterator[Path]:
             and not is_library(module)
         ):
             seen.add(id(module))
-            modules += filter(None, map(module_of, list(vars(module).values())))
-            if (file := file_of(module)) and file.suffix == ".py" and file.is_file():
-                modules += filter(None, map(sys.modules.get, _imported_from(file, module)))
-                yield file
+            waiting += filter(None, map(module_of, list(vars(module).values())))
+            if file := _source_of(module):
+                waiting += filter(None, map(sys.modules.get, _imported_from(file, module)))
+            yield module
+
+
+def _source_of(module: ModuleType) -> Path | None:
+    file = file_of(module)
+    return file if file and file.suffix == ".py" and file.is_file() else None
 
 
 def _imported_from(source: Path, module: ModuleType) -> Iterator[str]:

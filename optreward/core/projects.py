@@ -79,7 +79,7 @@ class Project:
 
     def settle(self, scratch: Path) -> None:
         """Use the files where they are, or if this machine lacks them, copies in `scratch`."""
-        if self._root or socket.gethostname() == self._host:
+        if self._root or (socket.gethostname() == self._host and self.home.is_dir()):
             return
         if not (self.home.is_dir() and all(map(self._is_here, self.paths))):
             self._root = scratch

@@ -112,6 +112,8 @@ def _range(run: Run) -> list[str]:
         keys = " and ".join(f"{key} = {wording.value(row[key])}" for key in (first, *others))
         return f"{wording.number(row[measure])} at {keys}"
 
+    if len(own) > 1 and low[measure] == high[measure]:
+        return [f"{what[0].upper()}{what[1:]} is {wording.number(low[measure])} in every run."]
     if not _differ(low, high, measure, len(own)):
         return [
             f"Whether {what} changes is undecided. It ranges from {at(low)} to {at(high)}, but "

@@ -1,23 +1,19 @@
-"""A trainer that is a Python function, in a file or given as it is."""
+"""A trainer that is a Python function, and one that is named by its file."""
 
 import functools
 import importlib
 import inspect
 import itertools
-import os
 import socket
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from optreward.core import fingerprints, projects
+from optreward.core import projects
 from optreward.core.errors import InputError, RunError, quote, suggest
-from optreward.core.modules import is_installed, is_library, sources_behind
 from optreward.core.projects import Project
-from optreward.trainers import by_value
 from optreward.trainers.host import Host
 from optreward.trainers.imports import import_ahead
 from optreward.trainers.life import Life, Outcome, outcome_of, seed_generators
@@ -40,10 +36,19 @@ class Function(Program):
     def load(self) -> Callable[[Life], Any]:
         raise NotImplementedError
 
-    def prepare(self, scratch: Path) -> None:
+    def prepare(self, scratch: Path) -> Any:
+        """Gives what `findings` gave in the host."""
         super().prepare(scratch)
         self._host = Host(self, scratch)
-        self._host.start()
+        return self._host.start()
+
+    def findings(self) -> Any:
+        """What the driver is to know from a trial, once the function has been loaded."""
+
+    def complete(self, try_out: Callable[[], Any]) -> None:
+        """In the driver, before any lifetime. `try_out` loads it anew, and gives the findings."""
+        try_out()
+        self.on_trial = False
 
     def make_ready(self) -> None:
         if not self._host.is_ready():
@@ -136,50 +141,3 @@ def _public_member(module: ModuleType, name: str) -> Any:
     if name.startswith("__"):
         raise AttributeError(name)
     return getattr(module, name)
-
-
-class Given(Function):
-    """It travels by value, with what it uses of its own module or notebook as that is now."""
-
-    def __init__(self, function: Any, home: Path, files: Iterable[Path]) -> None:
-        inner = function.func if isinstance(function, functools.partial) else function
-        module = sys.modules.get(getattr(inner, "__module__", ""))
-        own = module if module and not is_library(module) else None
-        _, used = by_value.pickled(function, own)
-        beside = []
-        name, self.registered, self.definitions = own.__name__ if own else "", [], {}
-        self.identity = fingerprints.of_function(function, name)
-        # A notebook registers environments in another cell than the trainer's, or by an import.
-        for spec in getattr(sys.modules.get("gymnasium"), "registry", {}).values():
-            with suppress(InputError):
-                spec = by_value.with_entry_point(spec, own)
-                pickled, modules = by_value.pickled(spec, own)
-                if any(each in modules for each in by_value.copied_modules(own).values()):
-                    beside.append(spec)  # It must share its global variables with the function.
-                else:
-                    self.registered.append(pickled)
-                if not str(spec.entry_point).startswith("gymnasium."):
-                    used += modules
-                    described = fingerprints.of_function(spec, name)
-                    self.definitions[f"the environment {spec.id}"] = described
-        self.pickled, _ = by_value.pickled((function, beside), own)
-        self.packages = sorted({each.__name__.partition(".")[0] for each in used})
-        sources = sources_behind([each for each in used if each is not own])
-        folders = [Path(os.path.abspath(each)) for each in sys.path]  # noqa: PTH100
-        folders = [each for each in folders if not is_installed(each)]
-        super().__init__(home, [*sources, *_imported_late(inner, folders), *files], folders)
-
-    def load(self) -> Callable[[Life], Any]:
-        function, specs = by_value.unpickled(self.pickled)
-        for pickled in self.registered:
-            with suppress(ImportError, AttributeError):  # The trainer may well not need it.
-                specs.append(by_value.unpickled(pickled))
-        for spec in specs:
-            sys.modules["gymnasium"].registry.setdefault(spec.id, spec)
-        return function  # type: ignore[no-any-return]
-
-
-def _imported_late(function: Any, folders: list[Path]) -> list[Path]:
-    """The user's modules that it may import when it is called."""
-    names = getattr(getattr(function, "__code__", None), "co_names", ())
-    return [path for folder in folders for path in projects.imported(names, folder)]

@@ -38,6 +38,7 @@ class Loaded(NamedTuple):
 
     made: list[Path]
     forks: bool
+    findings: Any
 
 
 class Host:
@@ -57,7 +58,8 @@ class Host:
             return False
         return all(map(os.path.exists, self._loaded.made))
 
-    def start(self) -> None:
+    def start(self) -> Any:
+        """Gives the function's findings."""
         self._end()
         self._printed_by_loading = bytearray()
         with self._output.copied_to(self._printed_by_loading.extend):
@@ -80,6 +82,7 @@ class Host:
             self._end()
             raise answer
         self._loaded = Loaded(*answer)
+        return self._loaded.findings
 
     def live(self, life: Life, log: Log) -> Outcome:
         """The outcome comes back in a file that is made for this lifetime alone."""

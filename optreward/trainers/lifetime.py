@@ -45,7 +45,7 @@ def main(module: str, pickled: str) -> None:
     if forks:
         warm_up_libraries()
         forks = origin.can_fork()
-    loaded = Loaded(origin.made_by_loading(), forks)
+    loaded = Loaded(origin.made_by_loading(), forks, function.findings())
     if forks:
         ending = Ending()
         _send(loaded, answers)

@@ -12,6 +12,7 @@ import time
 import traceback
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from optreward.core import guardian
 from optreward.core.errors import InputError, RunError
@@ -40,7 +41,7 @@ class Program:
     packages: list[str] = []
     """Those that it uses from no file."""
 
-    def prepare(self, scratch: Path) -> None:
+    def prepare(self, scratch: Path) -> Any:
         guardian.bury_descendants()  # Those of the program that this worker had before.
         guardian.adopt_orphans()
         self.project.settle(scratch)

@@ -40,6 +40,8 @@ class UserCode:
     """Whether it is a program whose reads cannot be seen."""
     ignored: Sequence[str] = ()
     """Patterns of the files that the user says do not matter."""
+    advice: str = ""
+    """What else a refusal says."""
 
 
 def stamp_of(path: Path) -> str | None:
@@ -71,6 +73,8 @@ class Dependencies:
     """The stamp of each that was read. It is None for those that only other machines have."""
     elsewhere: dict[str, dict[str, list[int]]] = field(default_factory=dict)
     """By host, the size and time of those."""
+    revised: dict[str, str | None] = field(default_factory=dict)
+    """The stamp of each that was there before, and that trainings read and then wrote."""
     sought: dict[str, bool] = field(default_factory=dict)
     """Whether each existed."""
     listed: dict[str, list[str]] = field(default_factory=dict)
@@ -150,6 +154,11 @@ class Comparison:
             path = then.path_of(name, self.scope)
             if before and self.scope.has(path) and (now := stamp_of(path)) != before:
                 yield f"{name} changed" if now else f"{name} was deleted"
+        for name, before in then.revised.items():
+            path = then.path_of(name, self.scope)
+            is_changed = not self.scope.is_ignored(path) and stamp_of(path) != before
+            if is_changed and not self._is_an_output(path):
+                yield f"{name} changed"
         began = then.periods[-1][0] if then.periods else 0
         for path in self.code.files:  # The user may have named more that were there all along.
             name = self.scope.name_of(path)
@@ -198,11 +207,14 @@ class Comparison:
                 yield from self._added(path)
 
     def _added(self, path: Path) -> Iterator[str]:
-        """What appeared while this run or another was training is taken for its output."""
-        if not self.scope.has(path) or changed_within(path, self.then.periods):
-            return
-        if not changed_within(path, self._periods_of_other_runs()):
+        if self.scope.has(path) and not self._is_an_output(path):
             yield f"{self.scope.name_of(path)} was added"
+
+    def _is_an_output(self, path: Path) -> bool:
+        """What changed while this run or another was training is taken for one."""
+        return changed_within(path, self.then.periods) or changed_within(
+            path, self._periods_of_other_runs()
+        )
 
     def _periods_of_other_runs(self) -> list[list[int]]:
         if self._other_periods is None:

@@ -2,13 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
-
-import psutil
 
 MAX_FILES = 100_000
 MAX_FOLDERS = 8000  # Linux lets a user watch at least 8,192.
@@ -50,14 +48,21 @@ class Scope:
         return Path(os.path.normpath(self.home / name))
 
     def has(self, path: Path) -> bool:
-        places = [place for place in (path, *path.parents) if not self.home.is_relative_to(place)]
-        return not any(map(self._leaves_out, places))
+        return not any(map(self._leaves_out, self._with_parents(path)))
+
+    def is_ignored(self, path: Path) -> bool:
+        return any(map(self._matches_a_pattern, self._with_parents(path)))
+
+    def _with_parents(self, path: Path) -> list[Path]:
+        return [place for place in (path, *path.parents) if not self.home.is_relative_to(place)]
 
     def _leaves_out(self, path: Path) -> bool:
         if path in self.left_out or path.name in _KEPT_BY_TOOLS:
             return True
-        if any(fnmatch(path.name, pattern) for pattern in _JOB_LOGS):
-            return True
+        is_a_log = any(fnmatch(path.name, pattern) for pattern in _JOB_LOGS)
+        return is_a_log or self._matches_a_pattern(path)
+
+    def _matches_a_pattern(self, path: Path) -> bool:
         return any(
             fnmatch(self.name_of(path), self.name_of(self.home / Path(pattern).expanduser()))
             for pattern in self.patterns
@@ -71,13 +76,13 @@ class Scope:
             if not (self._leaves_out(path) or _is_marked(path) or _holds_only_runs(path))
         ]
 
-    def contents(self) -> Contents:
-        """All that lies under `home`, also through links, nearest first."""
+    def contents(self, top: Path | None = None, most_folders: int | None = None) -> Contents:
+        """All that lies under `home` or another `top`, also through links, nearest first."""
         found = Contents()
-        waiting = deque([self.home])
-        met = {self.home.resolve()}
+        waiting = deque([top or self.home])
+        met = {waiting[0].resolve()}
         while waiting:
-            if len(found.files) > MAX_FILES or len(found.folders) == MAX_FOLDERS:
+            if len(found.files) > MAX_FILES or len(found.folders) == (most_folders or MAX_FOLDERS):
                 found.whole = False
                 break
             found.folders.append(folder := waiting.popleft())
@@ -116,23 +121,3 @@ def _leads_up(path: Path, met: set[Path]) -> bool:
         return True
     met.add(target)
     return False
-
-
-def job_logs() -> Iterator[Path]:
-    """The files to which this process's output goes, also through a program such as `tee`."""
-    for process in _pipeline():
-        with suppress(psutil.Error):
-            for file in process.open_files():
-                is_output = file.fd in (1, 2) or process.pid != os.getpid()
-                if is_output and getattr(file, "mode", "w") != "r":
-                    yield Path(file.path)
-
-
-def _pipeline() -> Iterator[psutil.Process]:
-    """This process, and those that a shell started with it."""
-    yield (this := psutil.Process())
-    if hasattr(os, "getpgid") and (shell := this.parent()):
-        for sibling in shell.children():
-            with suppress(OSError):
-                if sibling != this and os.getpgid(sibling.pid) == os.getpgid(0):
-                    yield sibling

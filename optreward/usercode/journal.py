@@ -53,7 +53,11 @@ class Journal:
     def environment(self, usual: Mapping[str, str]) -> dict[str, str]:
         """The variables under which a Python process takes notes."""
         folders = [str(STARTUP), *filter(None, [usual.get("PYTHONPATH")])]
-        return {"OPTREWARD_JOURNAL": str(self._path), "PYTHONPATH": os.pathsep.join(folders)}
+        return {
+            "OPTREWARD_JOURNAL": str(self._path),
+            "OPTREWARD_STARTUP": str(STARTUP),
+            "PYTHONPATH": os.pathsep.join(folders),
+        }
 
     def taken(self, private: Collection[Path] = ()) -> Usage:
         """The notes since the last call, but for those on files in some `private` folders."""

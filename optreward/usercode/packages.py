@@ -1,12 +1,18 @@
 """The versions of installed packages, by the names under which they are imported."""
 
+import base64
+import csv
 import functools
+import hashlib
 import json
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
+from optreward.core.hashes import short_hash
 from optreward.usercode.journal import State, state_of
 
 NOT_THE_USERS = frozenset({"optreward", *sys.stdlib_module_names})
@@ -38,7 +44,28 @@ def _providers(folder: Path, state: State | None) -> dict[str, list[metadata.Dis
 
 
 def _described(distribution: metadata.Distribution) -> str:
-    """What is installed from a repository keeps its version from one commit to the next."""
+    """What is installed from a repository, or edited where it lies, keeps its version."""
+    described = distribution.version
     origin = json.loads(distribution.read_text("direct_url.json") or "{}")
-    commit = origin.get("vcs_info", {}).get("commit_id")
-    return f"{distribution.version} at commit {commit[:12]}" if commit else distribution.version
+    if commit := origin.get("vcs_info", {}).get("commit_id"):
+        described += f" at commit {commit[:12]}"
+    if edits := list(_edits(distribution)):
+        described += f" with edits to {edits[0][0]} ({short_hash(repr(edits).encode())[:8]})"
+    return described
+
+
+def _edits(distribution: metadata.Distribution) -> Iterator[tuple[str, str]]:
+    """Each file that differs from what was installed, with its hash. Only later ones can."""
+    rows = [row for row in csv.reader((distribution.read_text("RECORD") or "").splitlines()) if row]
+    site = Path(str(distribution.locate_file("")))
+    records = [state_of(site / name) for name, *_ in rows if name.endswith(".dist-info/RECORD")]
+    if not (installed := max((state[1] for state in records if state), default=None)):
+        return
+    for name, recorded, *_ in (row for row in rows if len(row) > 1):
+        if recorded.startswith("sha256=") and not name.startswith(".."):
+            with suppress(OSError):
+                if os.stat(f"{site}/{name}").st_mtime_ns > installed:  # noqa: PTH116 - it is faster
+                    digest = hashlib.sha256((site / name).read_bytes()).digest()
+                    found = base64.urlsafe_b64encode(digest).decode().rstrip("=")
+                    if found != recorded.removeprefix("sha256="):
+                        yield name, found

@@ -8,7 +8,7 @@ file of that folder is assumed to matter, unless it changes while trainings run.
 import os
 import socket
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from optreward.core.errors import RunError
@@ -19,11 +19,14 @@ from optreward.usercode.dependencies import (
     quick_stamp_of,
     stamp_of,
 )
-from optreward.usercode.folders import Scope
+from optreward.usercode.folders import RUN, Scope
 from optreward.usercode.journal import State, Usage, state_of
+from optreward.usercode.mentions import mentioned_in
 from optreward.usercode.openings import Openings
 
 CLOCK_SKEW = 2_000_000_000  # nanoseconds by which a shared disk's clock may be behind ours
+
+MOST_MENTIONED = 200  # folders that are watched at and below one that is mentioned
 
 CHANGED_AFTER_READING = "changed after it was read"
 """A stamp that no file has."""
@@ -39,10 +42,9 @@ class Tracker:
         self.is_saved = False
         self._states: dict[Path, State | None] = {}
         """Of the files that are sure to be read, each as it was last known to be unchanged."""
-        self._opened: dict[Path, int] = {}
-        """When Linux last said that each was read."""
-        self._always: dict[Path, State | None] | None = None
-        """Those that were read during every unit so far, as they were after the first."""
+        self._lists_all = False
+        self._mentioned: set[Path] = set()
+        self._openings: Openings | None = None
         self._packages: set[tuple[str, Path]] = set()
         if earlier:
             self._carry_over(earlier)
@@ -52,17 +54,33 @@ class Tracker:
         for name in code.imports:
             self.record.note_package(name, [])
 
-        contents = scope.contents() if code.uses_folder else None
-        self.record.whole = contents is None or contents.whole
-        if code.unseen or (earlier and earlier.assumed is not None):
-            self._assume(contents.files if contents else [])
-        self._openings = Openings(contents.folders) if contents else None
+        if code.uses_folder:
+            self._watch(code.unseen or bool(earlier and earlier.assumed is not None))
+
+    def _watch(self, unseen: bool) -> None:
+        contents = self.scope.contents()
+        self.record.whole = contents.whole
+        if unseen:
+            self._assume(contents.files)
+        self._openings = Openings(contents.folders)
+        for name in list(self.record.files):
+            self._watch_what_it_mentions(self.scope.path_of(name))
+        self._openings.forget_own_reading()
+
+    def _watch_what_it_mentions(self, file: Path) -> None:
+        if not (self._openings and self._openings.sees_all):
+            return
+        for place in set(mentioned_in(file, self.scope.home)) - self._mentioned:
+            self._mentioned.add(place)
+            if self.scope.has(place) and not os.path.lexists(place / RUN):
+                self._openings.watch(self.scope.contents(place, MOST_MENTIONED).folders)
 
     def _carry_over(self, earlier: Dependencies) -> None:
         self.record.periods = earlier.periods
         for name in earlier.files:
             if self.scope.has(path := earlier.path_of(name, self.scope)):
                 self.record.files[self.scope.name_of(path)] = stamp_of(path)
+        self._note_revised(earlier.path_of(name, self.scope) for name in earlier.revised)
         self._note_sought(earlier.path_of(name, self.scope) for name in earlier.sought)
         self._note_listed(earlier.path_of(name, self.scope) for name in earlier.listed)
         for name, (_, *folders) in earlier.packages.items():
@@ -73,6 +91,7 @@ class Tracker:
         self._states[path] = state_of(path)
         self.record.files[self.scope.name_of(path)] = stamp_of(path)
         self.record.note_imports([path])
+        self._watch_what_it_mentions(path)
         self.is_saved = False
 
     def _assume(self, files: Iterable[Path]) -> None:
@@ -87,47 +106,63 @@ class Tracker:
         """Take in what Linux has seen. A file that was written before it was read is an output."""
         if not self._openings:
             return
-        for path in self._openings.taken():
-            if path not in self._opened and self.scope.has(path):
-                name, state = self.scope.name_of(path), state_of(path)
-                if name not in self.record.files and state and state[1] <= self.began:
-                    self.record.files[name] = stamp_of(path)
-                    self.is_saved = False
-            self._opened[path] = time.time_ns()
+        for path in filter(self.scope.has, self._openings.newly_read()):
+            name, state = self.scope.name_of(path), state_of(path)
+            if name not in self.record.files and state and state[1] <= self.began:
+                self.record.files[name] = stamp_of(path)
+                self._watch_what_it_mentions(path)
+                self.is_saved = False
         if not self._openings.sees_all:
             self._assume_the_folder()
 
     def _assume_the_folder(self) -> None:
         if self._openings and self.record.assumed is None:
             self._assume(self.scope.contents().files)
-            self._openings.taken()  # That was our own reading.
+            self._openings.forget_own_reading()
 
     def note(self, usage: Usage, submitted: int) -> None:
         """Take in what one unit used. Raises an error if its result must not be stored."""
         self.look()
         is_local = usage.host == socket.gethostname()
-        if usage.unseen or not is_local:
+        watch = self._openings if is_local and self._openings and self._openings.sees_all else None
+        if watch is None:
             self._assume_the_folder()
+        elif usage.unseen and not self._lists_all:  # Linux shows reads, but not listings.
+            self._lists_all = True
+            self._note_listed(self.scope.contents().folders)
+
+        rewritten = usage.written & usage.read.keys()
+        self._note_revised(path for path in rewritten if usage.read[path][1] <= self.began)
         self._leave_out(usage.written)
-        watched = is_local and self._openings and self._openings.sees_all
-        handed = {
-            path: state
-            for path, state in usage.handed.items()
-            if not (watched and path.is_relative_to(self.scope.home)) or path in self._opened
-        }
-        for path, state in (handed | usage.read).items():
-            if self.scope.has(path):
-                self._note_read(path, state, usage.host, max(self.began, submitted - CLOCK_SKEW))
+        for path, state in (usage.handed | usage.read).items():
+            is_watched = watch and path.is_relative_to(self.scope.home)
+            was_only_named = watch and path not in usage.read and path not in watch.last_read
+            if self.scope.has(path) and not (is_watched and was_only_named):
+                self._note_read(path, state, usage.host, submitted)
         for path in filter(self.scope.has, usage.altered):
             self._note_altered(path)
-        self._check_those_always_read(submitted, usage.altered)
+        if watch:
+            self._check(watch.changed_inputs(self.began, submitted, usage.altered))
         self._note_sought(usage.sought)
         self._note_listed(usage.listed)
-        for name, folder in usage.packages.items() - self._packages:
+        self._note_packages(usage.packages)
+
+    def _check(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            name = self.scope.name_of(path)
+            if self.record.files.get(name) and self.record.files[name] != stamp_of(path):
+                raise _stopped(f"{name} changed")
+
+    def _note_packages(self, packages: Mapping[str, Path]) -> None:
+        for name, folder in packages.items() - self._packages:
             self._packages.add((name, folder))
             self.is_saved = False
             if change := self.record.note_package(name, [folder]):
                 raise _stopped(change)
+
+    def _note_revised(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            self.record.revised[self.scope.name_of(path)] = stamp_of(path)
 
     def _leave_out(self, outputs: Iterable[Path]) -> None:
         for path in outputs:
@@ -145,7 +180,11 @@ class Tracker:
                 self._stop_unless_read_before_the_change(path, state)
             self._states[path] = state
             self.record.note_imports([path])
-        elif state[1] > submitted:  # Some compiled library or program wrote it for this unit.
+        elif self.began < state[1] < submitted and self._is_new_in_a_listing(path):
+            self.record.files[name] = CHANGED_AFTER_READING
+            raise _stopped(f"{name} was added")
+        elif state[1] > max(self.began, submitted - CLOCK_SKEW):
+            # Some compiled library or program wrote it for this unit.
             self._leave_out([path])
         elif now is None and host != socket.gethostname():
             states = self.record.elsewhere.setdefault(host, {})
@@ -159,6 +198,12 @@ class Tracker:
         elif now:
             self._depend_on(path)
 
+    def _is_new_in_a_listing(self, path: Path) -> bool:
+        for entry in (path, *path.parents):
+            if (names := self.record.listed.get(self.scope.name_of(entry.parent))) is not None:
+                return entry.name not in names
+        return False
+
     def _stop_unless_read_before_the_change(self, path: Path, state: State) -> None:
         if state[1] > self.began or path in self._states:
             raise _stopped(f"{self.scope.name_of(path)} changed")
@@ -170,28 +215,6 @@ class Tracker:
             raise _stopped(f"{name} changed")
         if name not in self.record.files:
             self._leave_out([path])
-
-    def _check_those_always_read(self, submitted: int, named: set[Path]) -> None:
-        """An editor reads files too, but only the trainings read one whenever any of them runs."""
-        read = {
-            path
-            for path in (self._opened if self._always is None else self._always)
-            if self._opened[path] >= submitted and self.scope.name_of(path) in self.record.files
-        }
-        if self._always is None:
-            states = {path: state_of(path) for path in read}
-            self._always = {
-                path: None if path in named else state
-                for path, state in states.items()
-                if state and (state[1] <= self.began or path in named)
-            }
-            return
-        self._always = {path: self._always[path] for path in read}
-        for path, before in self._always.items():
-            name, now = self.scope.name_of(path), state_of(path)
-            was_changed_before = now and now != before and now[1] < submitted
-            if was_changed_before and stamp_of(path) != self.record.files[name]:
-                raise _stopped(f"{name} changed")
 
     def _is_output(self, path: Path) -> bool:
         """Whether it last changed while this attempt or an earlier one was training."""
@@ -225,6 +248,7 @@ class Tracker:
         if self._openings:
             self._openings.close()
         self.record.periods[-1][1] = ended
+        self._note_revised(map(self.scope.path_of, list(self.record.revised)))
         if assumed := self.record.assumed:
             self.record.assumed = {
                 name: stamp

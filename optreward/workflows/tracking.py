@@ -15,7 +15,8 @@ from optreward.kinds.interface import Experiment
 from optreward.runs.files import write_whole
 from optreward.runs.folder import Folder
 from optreward.usercode.dependencies import FILE, PULSE, Comparison, Dependencies, UserCode
-from optreward.usercode.folders import Scope, job_logs
+from optreward.usercode.folders import Scope
+from optreward.usercode.job_logs import job_logs
 from optreward.usercode.tracker import Tracker
 
 PULSE_EVERY = 1.0  # seconds
@@ -36,7 +37,8 @@ def changes_since(run: Path, experiment: Experiment) -> str:
 
 def refuse_if_stale(run: Path | None, experiment: Experiment) -> None:
     """This is also where a user's code is first tried, before any folder is made."""
-    if experiment.user_code() is None or run is None or experiment.spec.same_results:
+    code = experiment.user_code()
+    if code is None or run is None or experiment.spec.same_results:
         return
     if stored := experiment.stored_in(run):
         lost = (
@@ -46,7 +48,7 @@ def refuse_if_stale(run: Path | None, experiment: Experiment) -> None:
             raise InputError(
                 f"--out {run} holds {stored} from before {changes}. Nothing was changed. If "
                 "results stay the same, add --set same_results=true to keep them. Otherwise "
-                "choose another --out."
+                f"choose another --out. {code.advice}".strip()
             )
 
 

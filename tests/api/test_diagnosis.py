@@ -309,5 +309,5 @@ def test_a_stored_run_of_a_class_is_replayed_with_that_class():
     with pytest.raises(InputError, match="pass it again"):
         optreward.replay(folder)
     assert optreward.replay(folder, settings={"domain.name": Local}).exists()
-    with pytest.raises(InputError, match="may only have"):
+    with pytest.raises(InputError, match="may only name code"):
         optreward.replay(folder, settings={"seed": 1})

@@ -9,6 +9,7 @@ import pytest
 import optreward
 from optreward.compiler import cache_key
 from optreward.kinds.registry import resolve
+from tests.ecology.worlds import SMALL_RUN
 from tests.support import summary_of
 
 SIMULATOR = """
@@ -121,3 +122,26 @@ def test_an_edit_gives_the_new_result_in_a_new_process_and_stops_a_resume(way):
     with pytest.raises(optreward.InputError, match="Nothing was changed"):
         optreward.evaluate("pump.toml", lifetimes=1, out="a")
     assert optreward.evaluate("pump.toml", lifetimes=1, out="b").candidates["mean"][0] == 700
+
+
+RULES = """
+import optreward
+from beside import Pay
+
+class Tax(optreward.Rules):
+    world_state = {"paid": float}
+
+    def each_step(self, world, random):
+        world.state.paid += Pay.X.value
+"""
+
+
+def test_an_edit_of_what_rules_take_from_another_file_stops_a_resume():
+    Path("tax.py").write_text(RULES)
+    settings = {**SMALL_RUN, "domain.rules": "tax.py"}
+    Path("beside.py").write_text("import enum\nPay = enum.IntEnum('Pay', dict(X=1))")
+    optreward.evolve(settings=settings, out="run")
+    optreward.evolve(settings=settings, out="run")
+    Path("beside.py").write_text("import enum\nPay = enum.IntEnum('Pay', dict(X=500))")
+    with pytest.raises(optreward.InputError, match="before the code of Rules Tax changed"):
+        optreward.evolve(settings=settings, out="run")

@@ -28,7 +28,7 @@ class Bench:
         spec = {"trainer": {"function": train}, "reward": {"bounds": {"a": [0, 1], "b": [0, 1]}}}
         self.experiment = each = resolve(spec | {"seed": seed}, settings)
         meter = Meter("", 1, shown=False)
-        self.scheduler = TrainerScheduler(self, meter, self, each.trainer, each.space, None, {})
+        self.scheduler = TrainerScheduler(self, meter, self, each.trainer, each.space, None)
         self.scheduler._patience = 100
 
     def submit(self, program, job, steps, ticket):

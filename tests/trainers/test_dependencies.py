@@ -1,5 +1,7 @@
 """A resume is refused after any change to what trainings used, and after no other."""
 
+import base64
+import hashlib
 import os
 import random
 import shutil
@@ -98,6 +100,10 @@ READERS = {
         NEAR,
         "near.xml changed",
     ),
+    "and saved again": (
+        "Path('near.xml').write_text(str(number('near.xml')))\nreturn number('near.xml')",
+        *(NEAR, "near.xml changed"),
+    ),
     "a level more": ("return len(glob.glob('levels/*'))", {"levels/2": ""}, "levels/2 was added"),
     "a level less": (
         "return len(os.listdir('levels'))",
@@ -132,12 +138,24 @@ ON_UNIX = {
         *({"levels/2": ""}, "levels/2 was added"),
     ),
 }
-DATA = {"../far.txt": "1", "near.xml": "1", "levels/1": "1"}
+ON_LINUX = {
+    "by compiled code, far off": ("return natively('../far.txt')", FAR, r"\.\./far.txt changed"),
+    "by compiled code, in a folder beside": (
+        "return natively(str(Path(__file__).parent.parent / 'assets' / 'arm'))",
+        *({"../assets/arm": "2"}, r"\.\./assets/arm changed"),
+    ),
+}
+WAYS = [
+    *READERS,
+    *(pytest.param(way, marks=unix) for way in ON_UNIX),
+    *(pytest.param(way, marks=linux) for way in ON_LINUX),
+]
+DATA = {"../assets/arm": "1", "../far.txt": "1", "near.xml": "1", "levels/1": "1"}
 
 
-@pytest.mark.parametrize("way", [*READERS, *(pytest.param(way, marks=unix) for way in ON_UNIX)])
+@pytest.mark.parametrize("way", WAYS)
 def test_what_a_function_reads_counts_however_it_is_read(way):
-    body, edit, named = (READERS | ON_UNIX)[way]
+    body, edit, named = (READERS | ON_UNIX | ON_LINUX)[way]
     function(body, DATA)
     before = fitness()
     put(edit)
@@ -162,7 +180,7 @@ def test_any_file_in_a_commands_folder_counts_and_any_that_it_names(edit, named)
     assert_refused_until_vouched_for(before, named)
 
 
-@unix
+@linux
 def test_a_commands_outputs_logs_and_runs_do_not_count():
     writes = "mkdir -p out/$2; echo $$ > out/$2/log; echo $$ > last.json; echo $$ >> calls; echo 1"
     script(
@@ -171,7 +189,7 @@ def test_a_commands_outputs_logs_and_runs_do_not_count():
         '"last.json"',
         'ignore = "notes"',
     )
-    words = f"{' '.join(OPTREWARD)} evaluate spec.toml --reward 1 --workers 1 --lifetimes"
+    words = f"timeout 999 {' '.join(OPTREWARD)} evaluate spec.toml --reward 1 --lifetimes"
 
     def shell(line):
         done = subprocess.run(line, shell=True, cwd="project", capture_output=True, text=True)
@@ -184,7 +202,7 @@ def test_a_commands_outputs_logs_and_runs_do_not_count():
     fitness("project/runs/b", 3)
     put({".git/HEAD": "moved", "slurm-7.out": "", "notes/a": "more", "notes/b": ""})
     put({"spec.toml": Path("project/spec.toml").read_text() + "# A comment."})
-    shell(f"{words} 2 --out runs/a 2> errors | tee teed")
+    shell(f"({words} 2 --out runs/a 2> errors) | cat | tee another")
     assert len(Path("project/calls").read_text().split()) == 5
 
 
@@ -234,7 +252,9 @@ def test_the_version_of_a_package_counts_under_any_name(as_command):
         put({"../site-packages/phys/__init__.py": f"G = {version}"})
         record = f"../site-packages/Py_Physics-{version}.dist-info"
         put({f"{record}/METADATA": f"Name: Py-Physics\nVersion: {version}\n"})
-        put({f"{record}/RECORD": "phys/__init__.py,,\n"})
+        digest = base64.urlsafe_b64encode(hashlib.sha256(f"G = {version}".encode()).digest())
+        rows = f"phys/__init__.py,sha256={digest.decode().rstrip('=')},7\n"
+        put({f"{record}/RECORD": f"{rows}{Path(record).name}/RECORD,,\n"})
 
     install("1.0")
     body = "sys.path.append('../site-packages')\nreturn __import__('phys').G"
@@ -248,6 +268,8 @@ def test_the_version_of_a_package_counts_under_any_name(as_command):
     assert not any(f'"{ours}"' in packages for ours in ("optreward", "psutil", "cloudpickle"))
     install("1.1")
     assert_refused_until_vouched_for(before, "the package phys went from 1.0 to 1.1")
+    put({"../site-packages/phys/__init__.py": "G = 9"})
+    assert_refused_until_vouched_for(before, "the package phys went from 1.1 to 1.1 with edits")
 
 
 @pytest.mark.parametrize(
@@ -293,6 +315,67 @@ def test_what_killed_trainings_wrote_is_no_change():
     today = time.strftime("%Y-%m-%d")
     assert "holds 2 training(s) that ended" in done.stderr
     assert today in done.stderr
+
+
+@unix
+def test_a_link_that_is_pointed_anew_counts():
+    function("return number('../current/x')", {"../v1/x": "1", "../v2/x": "2"})
+    Path("current").symlink_to("v1")
+    before = fitness()
+    Path("current").unlink()
+    Path("current").symlink_to("v2")
+    assert_refused_until_vouched_for(before, r"\.\./current/x changed")
+
+
+@unix
+def test_a_script_that_replaces_the_python_path_is_still_seen():
+    main = "print(open('..' + '/fa' + 'r.txt').read())"
+    script(f"export PYTHONPATH=$PWD\n{sys.executable} main.py", DATA | {"main.py": main})
+    before = fitness()
+    put(FAR)
+    assert_refused_until_vouched_for(before, r"\.\./far.txt changed")
+
+
+def test_a_file_that_joins_a_listed_folder_during_the_run_stops_it():
+    body = """\
+found = sum(map(number, glob.glob('levels/*')))
+if len(list(life.folder.parent.iterdir())) == 2:
+    subprocess.run([sys.executable, '-S', '-c', 'open("levels/" + "2", "w").write("5")'])
+    __import__('time').sleep(0.05)
+return found"""
+    function(body, DATA)
+    with pytest.raises(optreward.RunError, match="levels/2 was added while it went on"):
+        fitness(lifetimes=3)
+    with pytest.raises(optreward.InputError, match="levels/2"):
+        fitness(lifetimes=3)
+
+
+SCRIPT = """
+import sys, optreward, arm
+
+def train(life):
+    return arm.reach()
+
+arm.config.GRAVITY = int(sys.argv[1])
+arm.config.GAINS["p"] = 10
+arm.config.Motor.torque = 100
+spec = {"trainer": {"function": train}, "reward": {"values": {"x": 1}}}
+print(optreward.evaluate(spec, 1, lifetimes=1, out="run").candidates["mean"][0])
+"""
+
+
+def test_what_a_script_sets_in_its_modules_reaches_lifetimes_and_counts():
+    config = "import time\nSTART = time.time()\nGRAVITY = 0\nGAINS = {}\nclass Motor: torque = 0"
+    arm = "import config\nfrom config import GAINS\ndef reach():\n"
+    arm += " return config.GRAVITY + GAINS['p'] + config.Motor.torque"
+    put({"config.py": config, "arm.py": arm, "tune.py": SCRIPT})
+
+    def tune(gravity):
+        words = [sys.executable, "tune.py", gravity]
+        return subprocess.run(words, cwd="project", capture_output=True, text=True)
+
+    assert tune("1").stdout == tune("1").stdout == "111.0\n"
+    assert "before what was set in config changed" in tune("2").stderr
 
 
 def random_edit(dice):

@@ -14,17 +14,17 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's devi
 
 
 @linux
-def test_a_full_disk_stops_the_run_and_the_resume_has_no_failure():
+def test_a_full_disk_stops_the_run_and_the_resume_has_no_failure(monkeypatch):
     write("""
-        if os.path.exists("full") and len(open("calls.txt").readlines()) > 1:
+        if "FULL" in os.environ and len(open("calls.txt").readlines()) > 1:
             Path("/dev/full").write_text("weights")
         return hill
     """)
-    Path("full").touch()
+    monkeypatch.setenv("FULL", "")
     with pytest.raises(optreward.RunError, match=r"No space left.*does not count") as stopped:
         evaluate(workers=1)
     assert stopped.value.resumes
-    Path("full").unlink()
+    monkeypatch.delenv("FULL")
     assert evaluate(workers=1).trainings["failure"].tolist() == [""] * 3
     assert len(calls()) == 4
 

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from optreward.core.errors import InputError, quote
@@ -85,6 +86,9 @@ class EcologyExperiment(Experiment):
 
     def recorded(self) -> dict[str, Any]:
         return {"additions": self.domain.added._asdict()} if self.program else {}
+
+    def stored_in(self, run: Path) -> str:
+        return "worlds"
 
     def user_code(self) -> UserCode | None:
         return self.program.provenance.user_code(self.spec.home) if self.program else None

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from optreward.core.errors import InputError, RunError, quote, refuse_past
 from optreward.core.problem import Needs
@@ -12,11 +13,15 @@ from optreward.core.projects import Project
 from optreward.execution.worker_process import WorkerProcess
 from optreward.kinds.trainer.settings import Trainer
 from optreward.trainers.command import Command
-from optreward.trainers.function import FromFile, Given
+from optreward.trainers.function import FromFile
+from optreward.trainers.given import Given
 from optreward.trainers.program import Program
 from optreward.usercode.dependencies import UserCode
 
 MAX_FILES = 10_000
+
+_ANY_FILE = "A command may read any file in its folder, so all of them count. "
+_IGNORE = "Files that never matter go in trainer.ignore."
 
 
 def program_of(trainer: Trainer, names: Collection[str]) -> Program:
@@ -28,16 +33,21 @@ def program_of(trainer: Trainer, names: Collection[str]) -> Program:
         return Command(trainer.command, names, home, files)
     kind = FromFile if isinstance(trainer.function, str) else Given
     function = kind(trainer.function, home, files)
-    with closing(WorkerProcess(Needs(trainer.cores, trainer.gpus))) as worker:
-        try:
-            worker.prepare(function)
-        except RunError as error:
-            raise InputError(f"trainer.function cannot be loaded. {error}") from None
-        usage = worker.usage()
-    loaded = usage.read.keys() - usage.written
+    loaded: set[Path] = set()
+
+    def try_out() -> Any:
+        with closing(WorkerProcess(Needs(trainer.cores, trainer.gpus))) as worker:
+            try:
+                findings = worker.prepare(function)
+            except RunError as error:
+                raise InputError(f"trainer.function cannot be loaded. {error}") from None
+            usage = worker.usage()
+        loaded.update(usage.read.keys() - usage.written)
+        return findings
+
+    function.complete(try_out)
     needed = [path for path in loaded if path.is_relative_to(home) or path.suffix == ".py"]
     function.project = Project(home, [*function.project.paths, *needed])
-    function.on_trial = False
     return function
 
 
@@ -77,4 +87,5 @@ def user_code_of(program: Program, trainer: Trainer) -> UserCode:
         uses_folder=True,
         unseen=isinstance(program, Command),
         ignored=trainer.ignore,
+        advice=_ANY_FILE + _IGNORE if trainer.command else _IGNORE,
     )

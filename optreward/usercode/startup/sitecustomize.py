@@ -59,9 +59,9 @@ def _absolute(name: Any) -> str:
     if isinstance(name, int):
         return ""
     path = os.fsdecode("." if name is None else name)
-    if ".." in path:
-        folder, last = os.path.split(path)
-        path = os.path.join(os.path.realpath(folder), last)
+    above, up, below = path.rpartition(os.pardir + os.sep)
+    if up:  # Only the real folders say where ".." leads.
+        path = os.path.join(os.path.realpath(above + up), below)
     return os.path.abspath(path)
 
 
