@@ -11,7 +11,7 @@ import runpy
 import sys
 import threading
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -127,11 +127,10 @@ def importable(neighbours: Neighbours | None) -> AbstractContextManager[None]:
     return neighbours.importable() if neighbours else nullcontext()
 
 
-def identity(name: str, neighbours: Iterable[Path] = ()) -> str:
+def identity(name: str) -> str:
     """The same wherever the files lie, and whatever their line ends."""
     file, _, own = name.rpartition(":")
-    sources = b"".join(path.read_bytes() for path in (Path(file), *neighbours))
-    return f"{Path(file).name}:{own}, hash {source_hash(sources)}"
+    return f"{Path(file).name}:{own}, hash {source_hash(Path(file).read_bytes())}"
 
 
 def name_of(function: Any) -> str:

@@ -26,7 +26,7 @@ from optreward.core.modules import (
     module_of,
     sources_behind,
 )
-from optreward.core.user_code import MODULE, Neighbours, identity, importable, name_of, source_file
+from optreward.core.user_code import MODULE, Neighbours, importable, name_of, source_file
 
 _WATCH = threading.local()
 
@@ -54,16 +54,17 @@ class Function:
                 mend = suggest(wanted, own) if own else "Define it there."
                 raise InputError(f"{key}: {self.file} has no function {quote(wanted)}. {mend}")
             self._function = names[wanted]
-            sources = [path for path in self._neighbours.sources if path != self.file]
-            self.identity = identity(given, sources)
+            sources = {self.file, *self._neighbours.sources}
             self._read.update(sources)
-            self._imports = any(map(_imports_late, [self.file, *sources]))
+            self._imports = any(map(_imports_late, sources))
             if not self._imports:
                 self._neighbours.modules = {}  # Workers then get only what the function uses.
         self.name = f"{key} ({name_of(self._function).partition(',')[0]})"
         pickled, _ = self._pickled(self._function)
-        if not self.file:
-            self.identity = f"{name_of(given)}, hash {short_hash(pickled)}"
+        self.identity = Path(given).name if self.file else name_of(given)
+        """The same wherever its file lies."""
+        self.definitions = {} if self.file else {self.name: short_hash(pickled)}
+        """The hash of a function that no file holds."""
 
     def __call__(self, *arguments: Any) -> Any:
         with importable(self._neighbours if self._imports else None):
@@ -71,7 +72,7 @@ class Function:
 
     def watched(self) -> AbstractContextManager[None]:
         """Meanwhile the files that this thread reads count as the function's data."""
-        return watching(self._read, set())
+        return _watching(self._read)
 
     @property
     def home(self) -> Path:
@@ -132,10 +133,11 @@ def _imports_late(source: Path) -> bool:
 
 
 @contextmanager
-def watching(read: set[Path], written: set[Path]) -> Iterator[None]:
-    """Meanwhile add to these the files that this thread opens, but for those of libraries."""
+def _watching(read: set[Path]) -> Iterator[None]:
+    """Meanwhile add to `read` the files that this thread reads, but for those of libraries."""
     _watch_files()
-    before, _WATCH.files = getattr(_WATCH, "files", None), (read, written)
+    before = getattr(_WATCH, "files", None)
+    _WATCH.files = read
     try:
         yield
     finally:
@@ -149,10 +151,11 @@ def _watch_files() -> None:
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and (files := getattr(_WATCH, "files", None)) is not None:
             name, _, flags = arguments
-            if isinstance(name, str | bytes | os.PathLike):
+            writes = flags & (os.O_WRONLY | os.O_RDWR)
+            if isinstance(name, str | bytes | os.PathLike) and not writes:
                 path = Path(os.fsdecode(name)).absolute()
                 if not (path.suffix == ".pyc" or is_installed(path) or _library_is_loading()):
-                    files[bool(flags & (os.O_WRONLY | os.O_RDWR))].add(path)
+                    files.add(path)
 
     sys.addaudithook(hook)
 

@@ -108,7 +108,7 @@ class Experiment:
     def user_code(self) -> UserCode | None:
         """Any code of the user's on which results depend in ways that `identity` cannot hold."""
         if function := self.user_function():
-            return UserCode(function.home, function.files())
+            return UserCode(function.home, function.files(), function.definitions)
         return None
 
     def stored_in(self, run: Path) -> str:

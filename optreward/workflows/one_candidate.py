@@ -59,7 +59,7 @@ def one_candidate(
 def _check_unchanged(run: Run, experiment: Experiment, relived: bool) -> None:
     now, then = experiment.identity(), run.record["identity"]
     keys = {"domain tables' hash": "domain has", "simulator's hash": "domain has"}
-    keys |= {"domain.tasks": "tasks have", "domain.terms": "terms function has"}
+    keys |= {"domain.tasks": "tasks have"}
     keys["formulas' inputs"] = "names that formulas read have"
     if "variables' hash" in now:
         keys["variables' hash"] = "domain's variables have"

@@ -82,7 +82,7 @@ def test_a_search_follows_the_function_and_an_edit_is_another_run():
     assert summary["baseline"]["fitness"]["mean"] < summary["best"]["fitness"]["mean"] <= 0
     assert optreward.search("run/spec.toml").summary == summary
     Path("own.py").write_text("def fit(counts):\n    return counts['meal'].sum(axis=1)\n")
-    with pytest.raises(InputError, match=r"fitness\.counts"):
+    with pytest.raises(InputError, match=r"before own\.py changed"):
         optreward.search("hungry-thirsty", settings=settings, out="run")
 
 
@@ -152,7 +152,7 @@ def test_a_files_neighbours_are_its_own_and_part_of_the_runs_identity():
         ][0]
 
     assert [mean("a", 1, out="run"), mean("b", 2), mean("a", 33)] == [1, 2, 33]
-    with pytest.raises(InputError, match=r"fitness\.counts"):
+    with pytest.raises(InputError, match=r"before helper\.py changed"):
         mean("a", 444, out="run")
 
 

@@ -92,7 +92,11 @@ class Simulation(Experiment):
         if self.world.code is None:
             return super().user_code()
         code = self.world.code()
-        return replace(code, files=[*code.files, *(p for each in functions for p in each.files())])
+        for function in functions:
+            files = [*code.files, *function.files()]
+            definitions = {**code.definitions, **function.definitions}
+            code = replace(code, files=files, definitions=definitions)
+        return code
 
     def relived(self) -> Relived | None:
         return super().relived() or (Relived("the domain") if self.world.code else None)
