@@ -19,6 +19,7 @@ from numba.core import imputils
 from numba.core.typing import templates
 
 from optreward.compiler import gathering
+from optreward.compiler.constants import Constants
 from optreward.core.hashes import short_hash
 
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, range)
@@ -78,7 +79,7 @@ class _Describer:
         """In nested lists of text and numbers."""
         if type(item) in _PLAIN:
             return repr(item)
-        if isinstance(item, gathering.Constants | FunctionType):  # These may refer to themselves.
+        if isinstance(item, Constants | FunctionType):  # These may refer to themselves.
             if id(item) in self._numbers:
                 return self._numbers[id(item)]
             self._numbers[id(item)] = len(self._numbers)
@@ -96,7 +97,7 @@ def _parts(item: Any) -> list[Any]:
         return [item.start, item.stop, item.step]
     if isinstance(item, CodeType):
         return [getattr(item, name) for name in _OF_CODE]
-    if isinstance(item, gathering.Constants):
+    if isinstance(item, Constants):
         return [vars(item)]
     if type(item) is functools.partial:
         return [item.func, item.args, item.keywords]

@@ -16,6 +16,8 @@ from optreward.compiler.stops import Reason
 _TO_WHOLE = {"int", "round", "floor", "ceil", "trunc"}
 _CONVERTED = {"array": 0, "asarray": 0, "astype": 0, "full": 1, "full_like": 1}
 """By function, the place of the argument that it converts."""
+_READ_ALL = {"all", "any", "list", "max", "min", "set", "sorted", "sum"}
+_LONGEST_RANGE = 10**9
 _STORED = {"fill", "fill_diagonal"}
 _NEEDS_ITEMS = {"median", "percentile", "quantile", "nanmedian", "nanpercentile", "nanquantile"}
 _NEEDS_ORDER = {"median", "digitize", "interp", "intersect1d", "isin", "ptp"}
@@ -57,6 +59,11 @@ def _are_finite(numbers: Any) -> Any:
     return np.isfinite(np.asarray(numbers)).all()
 
 
+def _are_different(numbers: Any) -> Any:
+    ordered = np.sort(numbers)
+    return (ordered[:-1] < ordered[1:]).all()
+
+
 def _check_numpy(
     emit: Emitter, name: str, given: Sequence[Value], named: Mapping[str, Value], result: Any
 ) -> None:
@@ -93,11 +100,19 @@ def _check_numpy(
             emit.require_that(array_checks.have_order, Reason.UNORDERED, value)
 
 
+def _is_short(numbers: Any) -> Any:
+    return len(numbers) <= _LONGEST_RANGE
+
+
 def _check_python(emit: Emitter, name: str, values: Sequence[Value], result: Any) -> None:
     """For the builtins, `math`, and the methods of lists, sets and dicts."""
     first = values[0]
     is_sequence = isinstance(first.kind, types.Array | types.List | types.UniTuple)
     items = array_checks.number_kind(first.kind) if is_sequence else None
+    if isinstance(first.kind, types.RangeType) and name in _READ_ALL:
+        emit.require_that(_is_short, Reason.LONG_RANGE, first)
+        if name == "sum":
+            emit.require_that(array_checks.sum_fits, Reason.OVERFLOW, first)
     if name in _TO_WHOLE:
         if isinstance(result, types.Integer):
             scalar_checks.require_in_range(emit, emit.present(first), types.int64)
@@ -137,6 +152,9 @@ def check_call(
         array_checks.require_convertible(
             emit, values[0], array_checks.number_kind(result), cut=True
         )
+    elif callee[:2] == ("array", "argsort"):
+        if not any(getattr(value.kind, "literal_value", None) == "mergesort" for value in values):
+            emit.require_that(_are_different, Reason.TIES, values[0])
     elif callee.is_of_numpy:
         _check_numpy(emit, callee.name, given, named, result)
     else:

@@ -18,6 +18,8 @@ class Compilation:
     """Marks one more function, such as a lambda, to be compiled with checks."""
     origins: Origins = field(default_factory=Origins)
     recurses: bool = False
+    converts_operands: bool = False
+    """Whether the code uses float32 or an IntEnum."""
 
 
 def compilation_of(function: Any) -> Compilation:

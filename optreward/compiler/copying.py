@@ -3,7 +3,7 @@
 import functools
 import inspect
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -14,9 +14,9 @@ from numba.core import cgutils
 from numba.core.errors import NumbaWarning
 from numba.extending import intrinsic
 
-from optreward.compiler import compilation, gathering, interrupts, substitutes
+from optreward.compiler import compilation, conversions, gathering, interrupts, substitutes
 from optreward.compiler.cache_key import CacheKey, numba_is_extended
-from optreward.compiler.gathering import Constants
+from optreward.compiler.constants import Constants
 from optreward.compiler.pipeline import Checked
 from optreward.compiler.stops import Sites
 from optreward.core.kernels import Callback, source_digest
@@ -54,8 +54,12 @@ class Copier:
     def _copy(self, function: FunctionType) -> None:
         outer = function.__closure__ or ()
         cells, names = tuple(CellType(None) for _ in outer), self._globals()
-        copy = FunctionType(function.__code__, names, None, function.__defaults__, cells)
-        copy.__kwdefaults__ = function.__kwdefaults__
+        copy = FunctionType(function.__code__, names, None, None, cells)
+        if function.__defaults__:
+            copy.__defaults__ = tuple(map(self.value, function.__defaults__))
+        if function.__kwdefaults__:
+            defaults = function.__kwdefaults__.items()
+            copy.__kwdefaults__ = {name: self.value(item) for name, item in defaults}
         self._copies[id(function)] = self._wrapped(copy)
         self.codes.append(function.__code__)
         used = {name: item for name, item in function.__globals__.items() if name not in names}
@@ -70,6 +74,27 @@ class Copier:
         )
 
 
+def _defaults(parameters: Iterable[inspect.Parameter]) -> tuple[Any, ...]:
+    """From the first that has one. A keyword that is needed and follows it gets None."""
+    defaults = []
+    for parameter in parameters:
+        if parameter.default is not parameter.empty:
+            defaults.append(parameter.default)
+        elif defaults:
+            defaults.append(None)
+    return tuple(defaults)
+
+
+def _make_positional(function: FunctionType) -> None:
+    """Numba gives the last arguments of a call to keyword-only parameters, named or not."""
+    code = function.__code__
+    if code.co_kwonlyargcount and not code.co_flags & inspect.CO_VARARGS:
+        function.__defaults__ = _defaults(inspect.signature(function).parameters.values())
+        function.__kwdefaults__ = None
+        count = code.co_argcount + code.co_kwonlyargcount
+        function.__code__ = code.replace(co_argcount=count, co_kwonlyargcount=0)
+
+
 class _Compiler(Copier):
     """In its copy each function is Numba's, and `Constants` are modules."""
 
@@ -78,6 +103,10 @@ class _Compiler(Copier):
         self.version, self._named = version, 0
         self.compilation = compilation.Compilation(sites, self._wrapped)
 
+    def value(self, item: Any) -> Any:
+        self.compilation.converts_operands |= conversions.calls_for_operands(item)
+        return super().value(item)
+
     def _namespace(self) -> Any:
         return ModuleType("constants")
 
@@ -85,6 +114,7 @@ class _Compiler(Copier):
         return super()._globals() | {compilation.GLOBAL: self.compilation}
 
     def _wrapped(self, function: Any) -> Any:
+        _make_positional(function)
         return self.jitted(function, pipeline_class=Checked)
 
     def jitted(self, function: Any, **options: Any) -> Any:
@@ -102,10 +132,10 @@ class _Compiler(Copier):
 
     def _bind(self, bound: functools.partial[Any]) -> None:
         """Numba has no `partial`, so this writes a function with the same parameters."""
-        parameters = ", ".join(list(inspect.signature(bound.func).parameters)[1:])
-        names = self._globals()
-        function = eval(f"lambda {parameters}: _method(_self, {parameters})", names)
-        function.__defaults__ = bound.func.__defaults__
+        _, *parameters = inspect.signature(bound.func).parameters.values()
+        listed, names = ", ".join(parameter.name for parameter in parameters), self._globals()
+        function = eval(f"lambda {listed}: _method(_self, {listed})", names)
+        function.__defaults__ = tuple(map(self.value, _defaults(parameters)))
         self._copies[id(bound)] = self._wrapped(function)
         names |= {"_method": self.value(bound.func), "_self": self.value(*bound.args)}
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -10,6 +11,7 @@ from numba.core.callconv import RETCODE_NONE, RETCODE_OK, RETCODE_STOPIT, CPUCal
 from numba.core.cpu import CPUContext
 from numba.core.errors import TypingError
 
+from optreward.compiler import floor_division
 from optreward.compiler.stops import REASON_BITS, Reason
 
 REFUSED = "Refused: "
@@ -61,6 +63,9 @@ class _Context(CPUContext):  # type: ignore[misc]
     @property
     def call_conv(self) -> Any:
         return _Convention(self)
+
+    def get_ufunc_info(self, ufunc: np.ufunc) -> Any:
+        return super().get_ufunc_info(ufunc) | floor_division.LOOPS.get(ufunc, {})
 
 
 def with_our_convention(context: Any) -> Any:

@@ -14,6 +14,8 @@ _PLAIN = (
     "Compiled code may use numbers, tuples, NumPy arrays, `math`, loops, and your own functions "
     "that do the same."
 )
+CHANGES_CONSTANT = "It changes a constant. Keep what changes in `state`."
+_NO_AXIS = "Numba takes no axis there. Use `a.sum(axis=...)`, or a loop over the rows or columns."
 _MENDS = {
     REFUSED + r"(.*)": "{}",
     r"(`\w+` cannot be changed)": "{}.",
@@ -28,10 +30,23 @@ _MENDS = {
     r"Can't unify return type": "It returns different types in different places. Return one.",
     r"Type of variable '(\w+)' cannot be determined": "`{}` is read, but never gets a value.",
     r"Cannot infer the type of variable '(\w+)'": "Start `{}` as an array, as from np.zeros(n).",
+    r"float16": "Numba has no float16. Use float, or float32.",
+    r"Invalid use of \w*Enum class": "An enum cannot be called. Keep the number, and compare it "
+    "with the members of an IntEnum.",
+    r"Unsupported array index type list": "A list cannot be an index. Put np.array(...) around it.",
+    r"unexpected keyword argument 'axis'": _NO_AXIS,
+    r">>> (?:array|npy)_\w+\(.*\), (?:Literal\[int|int64)": _NO_AXIS,
+    r"unexpected keyword argument '(\w+)'": "Numba takes no `{}=` there. Do that part yourself.",
+    r">>> (?:as)?array\((?:list|\w*Tuple)\([\w ]*array": "np.array takes no list of arrays. Write "
+    "np.stack([a, b]).",
+    r">>> (?:zeros|ones|empty|full)\(list": "A shape cannot be a list. Write a tuple.",
+    r">>> tuple\(": "A tuple's length must be fixed. Name its items, as in `row, column = place`.",
+    r">>> (?!attempt|[gs]etitem|static_)\w+\((?:.*, )?list\((?:int|float|bool)": "Numba "
+    "takes no list there. Put np.array(...) around it.",
     r"(?:Untyped global name|Unknown attribute) '(\w+)'": "Numba cannot use `{}` here. " + _PLAIN,
     r"getitem\((?:Named)?Tuple|getitem\(Literal": "A tuple's items must have one type for a "
     "variable to index it. Write 1.0 for 1, or use an array.",
-    r"readonly array": "It changes a constant. Keep what changes in `state`.",
+    r"readonly array": CHANGES_CONSTANT,
 }
 
 

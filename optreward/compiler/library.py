@@ -96,6 +96,13 @@ def _method(kind: Any) -> Callee:
     return Callee("unknown" if is_of_ufunc else "method", name)
 
 
+def callee_named(function: Any) -> Callee:
+    """Before types are known. It is unknown unless it is a library's."""
+    if isinstance(function, np.ufunc):
+        return Callee("ufunc", function.__name__, function)
+    return _listed().get(id(function), Callee("unknown", ""))
+
+
 def callee_of(kind: Any) -> Callee:
     """From Numba's type of what is called."""
     if isinstance(kind, types.BoundFunction):

@@ -24,8 +24,6 @@ from optreward.compiler.emitter import Emitter, SitedBuilder, Value, with_our_co
 from optreward.compiler.library import callee_of
 from optreward.compiler.stops import Reason
 
-_CAN_GROW = operator.add, operator.sub, operator.mul, operator.pow, operator.lshift, operator.neg
-
 
 class CheckedLowering(lowering.Lower):  # type: ignore[misc]
     context: Any
@@ -142,16 +140,16 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
             scalar_checks.require_kept(self.emit, self._value(source), kind, exactly=True)
         result = super().lower_assign(kind, statement)
         narrow = self.narrow.get(statement.target.name)
-        operation = narrow and operators.operation_of(source, self.fndesc.typemap)
-        if (
-            narrow
-            and operation
-            and (operation.function in _CAN_GROW or isinstance(kind, types.Array))
-        ):
+        if narrow and self._can_outgrow(source, kind):
             ends = narrow.minval, narrow.maxval
             number = Value(result, kind)
             array_checks.require_between(self.emit, number, *ends, Reason.NARROW_OVERFLOW)
         return result
+
+    def _can_outgrow(self, expression: Any, kind: Any) -> bool:
+        if operation := operators.operation_of(expression, self.fndesc.typemap):
+            return operation.function in operators.CAN_GROW or isinstance(kind, types.Array)
+        return operators.is_sum(expression, self.fndesc.typemap)
 
     def _cast_var(self, variable: Any, kind: Any) -> Any:
         """Numba casts an argument to whatever a function takes, even a float to a whole number."""

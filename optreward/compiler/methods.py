@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection
 from typing import Any, NoReturn
 
 from optreward.compiler import comparison, faults, interrupts, stops, substitutes
+from optreward.compiler.constants import Constants
 from optreward.compiler.copying import Copier
-from optreward.compiler.gathering import Constants, place
+from optreward.compiler.gathering import place
 from optreward.core.errors import InputError
 
 

@@ -12,6 +12,8 @@ from numba.np.numpy_support import as_dtype
 from optreward.compiler.array_checks import number_kind
 from optreward.compiler.library import callee_of
 
+CAN_GROW = operator.add, operator.sub, operator.mul, operator.pow, operator.lshift, operator.neg
+
 _BUILTINS = {"abs": abs, "divmod": divmod, "pow": operator.pow}
 
 
@@ -72,6 +74,27 @@ def _is_narrow(kind: Any) -> bool:
     return isinstance(kind, types.Integer) and kind.bitwidth < 64
 
 
+def is_sum(expression: Any, typemap: Any) -> bool:
+    """Whether it calls Python's `sum`, which adds NumPy's numbers in their own type."""
+    is_call = isinstance(expression, ir.Expr) and expression.op == "call"
+    return is_call and callee_of(typemap[expression.func.name])[:2] == ("builtins", "sum")
+
+
+def _kept_by_call(call: Any, typemap: Any, narrow: dict[str, Any]) -> Any:
+    """The type of the numbers that it is given, if NumPy's result keeps that."""
+    callee, given = callee_of(typemap[call.func.name]), call.args
+    if callee[:2] == ("numpy", "where"):
+        given = given[1:]
+    elif not (callee[:2] == ("numpy", "clip") or is_sum(call, typemap)):
+        return None
+    kinds = {
+        narrow.get(variable.name) or number_kind(typemap[variable.name])
+        for variable in given
+        if variable.name in narrow or types.unliteral(typemap[variable.name]) != types.int64
+    }
+    return kinds.pop() if len(kinds) == 1 else None
+
+
 def narrow_variables(function: Any, typemap: Any) -> dict[str, Any]:
     """Those that have a type such as int8 in NumPy, where Numba has widened them to 64 bits."""
     narrow: dict[str, Any] = {}
@@ -91,6 +114,8 @@ def narrow_variables(function: Any, typemap: Any) -> dict[str, Any]:
                 found = narrow.get(value.name) or number_kind(typemap[value.name])
             elif isinstance(value, ir.Expr) and value.op in ("getitem", "static_getitem"):
                 found = narrow.get(value.value.name)
+            elif isinstance(value, ir.Expr) and value.op == "call":
+                found = _kept_by_call(value, typemap, narrow)
             if _is_narrow(found):
                 narrow.setdefault(name, found)
     return narrow

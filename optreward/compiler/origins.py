@@ -3,6 +3,9 @@
 They differ for bools. `True + True` is 2 and `~True` is -2, while NumPy's bools give True and
 False. Numba adds as Python does and inverts as NumPy does, so the other two are refused. To find
 them, the sorts of value that each variable may hold are followed through all the user's functions.
+
+They differ beside a float32 too, which stays one with a Python number and not with NumPy's float64.
+And a number of a small type, which Numba has widened, must not go on into arithmetic unchecked.
 """
 
 import inspect
@@ -17,29 +20,38 @@ from numba import types
 from numba.core import ir
 
 from optreward.compiler import luck
+from optreward.compiler.array_checks import number_kind
+from optreward.compiler.conversions import WIDEN, is_float32
 from optreward.compiler.emitter import refusal
 from optreward.compiler.library import callee_of
-from optreward.compiler.operators import Operation, operation_of
+from optreward.compiler.operators import CAN_GROW, Operation, narrow_variables, operation_of
 
 _RETURN = "return"
-_BASE_AS_FLOAT = "base_as_float"  # It and `apart` are calls that `rewrites` adds.
+# These and `apart` are calls that `rewrites` adds.
+_BASE_AS_FLOAT, _AS_OPERAND = "base_as_float", "as_operand"
+_AS_PYTHONS = "as_int64", "as_plain_number"
 _GIVE_PYTHONS = {"all", "any", "bool", "float", "int", "isinstance", "len", "ord", "range"}
 _VALUES = types.Number, types.Boolean, types.Array, types.BaseTuple, types.UnicodeType, types.Record
+_WIDE = types.int64, types.uint64
 _OF_PYTHON = operator.not_, operator.is_, operator.is_not, operator.contains
 
 
 class Sort(NamedTuple):
     of_numpy: bool
     is_bool: bool = False
+    is_small: bool = False
+    """Whether NumPy has it as a float32, an int8 or the like."""
 
 
 class _Flow(Enum):
     COPY = auto()
     COMPUTE = auto()
     MULTIPLY = auto()  # The product of NumPy's bools is a bool.
+    VIEW = auto()  # An array is NumPy's, and may show the numbers of a small type.
 
 
 _PYTHON, _NUMPY = ("constant", False), ("constant", True)
+_SMALL = "constant", "small"
 
 
 def _constant(value: Any) -> list[Hashable]:
@@ -51,6 +63,8 @@ def _constant(value: Any) -> list[Hashable]:
 def _flowed(flow: _Flow, sources: Sequence[set[Sort]]) -> set[Sort]:
     if flow is _Flow.COPY:
         return set().union(*sources)
+    if flow is _Flow.VIEW:
+        return {Sort(True), *(sort for source in sources for sort in source if sort.is_small)}
     sorts = set()
     if all(any(not sort.of_numpy for sort in source) for source in sources):
         sorts.add(Sort(False))
@@ -74,6 +88,13 @@ def _fault(function: Any, operands: Sequence[set[Sort]]) -> str | None:
         )
     if function == _BASE_AS_FLOAT and any(sort.of_numpy for sort in set().union(*operands)):
         return "NumPy raises no whole number to a negative power. Make the base a float."
+    if function == _AS_OPERAND and any(sort.of_numpy for sort in operands[0]):
+        return f"It mixes float32 with a number that may be one of NumPy's 64-bit ones. {WIDEN}"
+    if function == _SMALL and any(sort.is_small for sort in operands[0]):
+        return (
+            "A number there may have a small NumPy type, such as float32 or int8, which compiled "
+            "code has widened. Put float(...) or int(...) around it where it is read."
+        )
     if function in (operator.is_, operator.is_not) and set().union(*operands) - {Sort(False, True)}:
         return "`is` asks whether two values are the same object. Write `==`."
     return None
@@ -89,10 +110,12 @@ class Origins:
 
     def add(self, function: Any, typemap: Any) -> None:
         """Take note of a function in Numba's intermediate form."""
+        narrow = narrow_variables(function, typemap)
         for block in function.blocks.values():
             for statement in block.body:
                 if isinstance(statement, ir.Assign):
                     self._add_assignment(function, typemap, statement)
+                    self._add_small(function, typemap, statement, narrow)
                 elif isinstance(statement, ir.Return):
                     self._copy((function.func_id.func, _RETURN), _nodes(function, statement.value))
                 elif isinstance(statement, ir.SetItem | ir.StaticSetItem):
@@ -123,9 +146,25 @@ class Origins:
         else:
             sources = _nodes(function, *value.list_vars())
         if isinstance(kind, types.Array):
-            flow, sources = _Flow.COPY, [_NUMPY]
+            is_view = flow is _Flow.COPY and isinstance(kind.dtype, types.Integer)
+            flow, sources = _Flow.VIEW, sources if is_view else []
         (target,) = _nodes(function, statement.target)
         self._flows.append((target, flow, sources, isinstance(kind, types.Boolean)))
+
+    def _add_small(self, function: Any, typemap: Any, statement: Any, narrow: Any) -> None:
+        """Within a function, lowering checks the whole numbers that are `narrow`."""
+        kind = typemap[statement.target.name]
+        is_narrow = statement.target.name in narrow
+        if kind == types.float32 or (is_narrow and number_kind(kind) in _WIDE):
+            self._copy(_nodes(function, statement.target)[0], [_SMALL])
+        operation = operation_of(statement.value, typemap)
+        if operation is None:
+            return
+        can_grow = operation.function in CAN_GROW and number_kind(kind) in _WIDE and not is_narrow
+        for operand in operation.operands:
+            is_widened = number_kind(typemap[operand.name]) in _WIDE and operand.name not in narrow
+            if (can_grow and is_widened) or typemap[operand.name] == types.float64:
+                self._operations.append((_SMALL, _nodes(function, operand), statement.loc))
 
     def _operation(
         self, function: Any, typemap: Any, operation: Operation, loc: Any
@@ -155,6 +194,13 @@ class Origins:
             if all(isinstance(typemap[variable.name], types.Integer) for variable in call.args):
                 self._operations.append((_BASE_AS_FLOAT, given, call.loc))
             return _Flow.COPY, given[:1]
+        if callee.name == _AS_OPERAND and not callee.function:
+            value, other = (typemap[variable.name] for variable in call.args)
+            if is_float32(other) and value in (types.float64, types.int64):
+                self._operations.append((_AS_OPERAND, given, call.loc))
+            return _Flow.COPY, given[:1]
+        if callee.name in _AS_PYTHONS and not callee.function:
+            return _Flow.COPY, [_PYTHON]
         if callee.name == "apart" and not callee.function:
             return _Flow.COPY, given[1:]
         if callee.family == "compiled" and callee.function:
@@ -185,6 +231,7 @@ class Origins:
     def _solved(self) -> dict[Hashable, set[Sort]]:
         sorts: dict[Hashable, set[Sort]] = defaultdict(set)
         sorts[_NUMPY].add(Sort(True))
+        sorts[_SMALL].add(Sort(True, is_small=True))
         never_passed = self._parameters - {target for target, *_ in self._flows}
         for node in (_PYTHON, *never_passed):
             sorts[node].add(Sort(False))
@@ -201,7 +248,8 @@ class Origins:
 
     def is_of_numpy(self, function: Any, variable: Any) -> bool:
         """Whether that is sure already, before the function's callers are known."""
-        return self._solved()[_nodes(function, variable)[0]] == {Sort(True)}
+        sorts = self._solved()[_nodes(function, variable)[0]]
+        return {sort.of_numpy for sort in sorts} == {True}
 
     def refuse_differences(self) -> None:
         """Call this when all functions have been added."""

@@ -31,7 +31,9 @@ class Reason(IntEnum):
     INEXACT = 11
     UNORDERED = 12
     OVERLAP = 13
-    INTERRUPTED = 14
+    TIES = 14
+    LONG_RANGE = 15
+    INTERRUPTED = 16
 
     @property
     def can_be_caught(self) -> bool:
@@ -60,6 +62,10 @@ SENTENCES = {
     Reason.INEXACT: "A whole number past 2^53 is used as a float, which would round it. Convert "
     "it with float(), or keep it apart from floats.",
     Reason.UNORDERED: "It needs the order of some numbers, and one of them is nan.",
+    Reason.TIES: "The method argsort meets equal numbers, whose order in NumPy depends on the "
+    "processor. Write np.argsort(a), which here keeps them in their order.",
+    Reason.LONG_RANGE: "A function is given a range of over a billion numbers, and Ctrl-C could "
+    "not stop it. Write a `for` loop.",
     Reason.OVERLAP: "The array for the result overlaps one that is read. Add .copy() to that.",
 }
 

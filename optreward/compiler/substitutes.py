@@ -8,7 +8,9 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba import types
 from numba.core.dispatcher import Dispatcher
+from numba.extending import overload
 
 from optreward.core import portable
 
@@ -23,6 +25,56 @@ def _clip(a: Any, a_min: Any, a_max: Any) -> Any:
 def _argsort(a: Any, kind: str = "stable") -> Any:
     """The order in which NumPy's default leaves ties depends on the processor."""
     return np.argsort(a, kind="mergesort")
+
+
+def _as_floats(array: Any) -> Any:
+    """Contiguous, and with float64 in place of whole numbers."""
+
+
+@overload(_as_floats)
+def _typed_as_floats(array):  # type: ignore[no-untyped-def]
+    if isinstance(array.dtype, types.Float | types.Complex):
+        return lambda array: np.ascontiguousarray(array)
+    return lambda array: array.astype(np.float64)
+
+
+def _norm(x: Any, ord: Any = None) -> Any:
+    """Numba's own reads past the end of a reversed view."""
+    return np.linalg.norm(_as_floats(np.asarray(x)), ord)
+
+
+def _edges(numbers: Any, bins: Any, ends: Any) -> Any:
+    """Those of the bins of NumPy's `histogram`."""
+
+
+def _even_edges(numbers, bins, ends):  # type: ignore[no-untyped-def]
+    low, high = float(ends[0]), float(ends[1])
+    if bins < 1 or not low <= high:
+        raise ValueError
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    edges = np.arange(bins + 1) * ((high - low) / bins) + low
+    edges[-1] = high
+    return edges
+
+
+def _edges_around(numbers, bins, ends):  # type: ignore[no-untyped-def]
+    if numbers.size == 0:
+        return _edges(numbers, bins, (0, 1))
+    return _edges(numbers, bins, (numbers.min(), numbers.max()))
+
+
+@overload(_edges)
+def _typed_edges(numbers, bins, ends):  # type: ignore[no-untyped-def]
+    if not isinstance(bins, types.Integer):
+        return lambda numbers, bins, ends: np.asarray(bins)
+    return _edges_around if isinstance(ends, types.NoneType) else _even_edges
+
+
+def _histogram(a: Any, bins: Any = 10, range: Any = None) -> Any:
+    """Numba's own may put a number that lies at an edge into the other bin."""
+    numbers = np.asarray(a)
+    return np.histogram(numbers, _edges(numbers, bins, range))
 
 
 @numba.njit  # type: ignore[untyped-decorator]
@@ -44,7 +96,8 @@ def sorted_by(items: Any, key: Any, reverse: bool = False) -> Any:
 @functools.cache
 def compiled() -> dict[Any, Any]:
     """By the function that each replaces."""
-    found: dict[Any, Any] = {np.clip: numba.njit(_clip), np.argsort: numba.njit(_argsort)}
+    plain = {np.clip: _clip, np.argsort: _argsort, np.linalg.norm: _norm, np.histogram: _histogram}
+    found: dict[Any, Any] = {original: numba.njit(ours) for original, ours in plain.items()}
     for name in PORTABLE:
         function = getattr(portable, name)
         found[getattr(math, name)] = function

@@ -53,8 +53,8 @@ FLOATS = [0.0, 1.0, -1.0, 0.5, -2.5, 0.15, 3.0, 1e-9, 800.0, 2.0**63, -1e300, ma
 class Bench:
     """A snippet sees `state`, its fields i, j, x, y and on as variables, and the arrays by name."""
 
-    def __init__(self, snippets, file="snippets.py"):
-        self.snippets, self.lines, source = list(snippets), [], HEAD
+    def __init__(self, snippets, file="snippets.py", top=""):
+        self.snippets, self.lines, source = list(snippets), [], HEAD + top
         for number, snippet in enumerate(self.snippets):
             source += f"\ndef case_{number}(state, {PARAMETERS}):\n"
             first = source.count("\n") + 1
@@ -67,7 +67,7 @@ class Bench:
         ]
         source += SIMULATOR.format(calls="\n".join(calls))
         Path(file).write_text(source)
-        names = {"__name__": "snippets"}
+        names = self.names = {"__name__": "snippets"}
         exec(compile(source, str(Path(file).resolve()), "exec"), names)
         self.program = Program(names["Bench"]())
         self.rows = np.zeros(1, self.program.row)
@@ -89,6 +89,12 @@ class Bench:
                 self.program.code.in_python.step(Fields("state", state), 0, None, None, None)
         except Exception as error:
             return error
+        return state
+
+    def as_written(self, number, **fields):
+        """The state that follows from the snippet itself, with its constants as they were made."""
+        state = self._start(number, fields).copy()
+        self.names["Bench"].step(None, Fields("state", state), 0, None, None, None)
         return state
 
     def compiled(self, number, **fields):

@@ -1,0 +1,49 @@
+"""What compiled code reads from outside its functions, in forms that it cannot change."""
+
+import dataclasses
+import sys
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from optreward.core.modules import file_of, is_installed
+
+_HEAP_TYPE = 1 << 9  # The flag of a class that was made by a `class` statement.
+
+
+class Constants(SimpleNamespace):
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"compiled code cannot change `{name}`. Keep what changes in `state`")
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"there is no setting, constant or method `{name}`")
+
+    def __call__(self, *given: Any, **named: Any) -> NoReturn:
+        raise TypeError("compiled code cannot make an object. Make it outside, or use a NamedTuple")
+
+
+def frozen(value: Any) -> Any:
+    """Numba takes arrays and tuples as constants, but no lists. It loses writes to them."""
+    if isinstance(value, list):
+        items = tuple(map(frozen, value))
+        is_mixed = {type(item) for item in items} == {int, float}
+        return tuple(map(float, items)) if is_mixed else items
+    if type(value) is tuple:
+        return tuple(map(frozen, value))
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map(frozen, value))
+    if isinstance(value, np.ndarray):
+        value = value.copy()
+        value.flags.writeable = False
+    return value
+
+
+def holds_constants(item: Any) -> bool:
+    """Whether it is a plain class of the user's, a dataclass's instance or a `SimpleNamespace`."""
+    if not isinstance(item, type):
+        return dataclasses.is_dataclass(item) or type(item) is SimpleNamespace
+    if type(item) is not type or not all(base.__flags__ & _HEAP_TYPE for base in item.mro()[:-1]):
+        return False
+    file = file_of(sys.modules.get(item.__module__))
+    return bool(item.__flags__ & _HEAP_TYPE) and not (file and is_installed(file))
