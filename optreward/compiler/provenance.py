@@ -24,7 +24,8 @@ class Provenance:
                 path for path in found if path.is_file() and not is_installed(path)
             )
 
-    def user_code(self, home: Path) -> UserCode:
+    def user_code(self) -> UserCode:
         """Where the compiled code cannot be described in full, its files stand for it."""
         definitions = {f"the code of {self.title}": self.key.digest} if self.key.is_sure else {}
-        return UserCode(home.resolve(), self.sources, definitions)
+        home = self.sources[0].parent if self.sources else None
+        return UserCode(home, self.sources, definitions)

@@ -75,8 +75,8 @@ class Function:
         return _watching(self._read)
 
     @property
-    def home(self) -> Path:
-        return self.file.parent if self.file else Path.cwd()
+    def home(self) -> Path | None:
+        return self.file.parent if self.file else None
 
     def files(self) -> list[Path]:
         """Those that it is seen to depend on."""

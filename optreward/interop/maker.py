@@ -65,8 +65,8 @@ class Maker:
                 "needs several. Let its entry point make a new environment at every call."
             )
 
-    def user_code(self, home: Path) -> UserCode:
-        """`home` is the spec's folder. An argument may name a file, as MuJoCo's `xml_file` does."""
+    def user_code(self) -> UserCode:
+        """An argument may name a file, as MuJoCo's `xml_file` does."""
         definition = self.definition
         specs = [definition.spec, *definition.specs.values()]
         creators = _creators_of(specs, definition.creators)
@@ -82,7 +82,7 @@ class Maker:
             definition.creators,
         ]
         return UserCode(
-            importing.folder_of(self._located_name) or home.resolve(),
+            importing.folder_of(self._located_name),
             [*self.sources, *named],
             {f"the environment {self.name}": fingerprints.of_function(described, "")},
             sorted({"gymnasium", *packages}),

@@ -27,8 +27,8 @@ AFTER_A_KILL = 1_500_000_000  # nanoseconds, for which trainings may outlast the
 class UserCode:
     """What is known of an experiment's code before it runs."""
 
-    home: Path
-    """The folder from which files are named."""
+    home: Path | None
+    """The folder from which files are named, if the spec says where the code lies."""
     files: Sequence[Path] = ()
     definitions: Mapping[str, str] = field(default_factory=dict)
     """The hashes of what is in no file, by the words that a message uses for it."""

@@ -55,12 +55,19 @@ def refuse_if_stale(run: Path | None, experiment: Experiment) -> None:
 def _scope(
     experiment: Experiment, code: UserCode, earlier: Dependencies | None, run: Path
 ) -> Scope:
-    scope = Scope(code.home, code.ignored, {run})
+    scope = Scope(code.home or _usual_home(experiment, earlier), code.ignored, {run})
     scope.left_out.update(map(scope.path_of, earlier.outputs if earlier else ()))
     if code.uses_folder:
         scope.left_out.update(job_logs(), _holders_of_the_spec(experiment))
         scope.left_out.difference_update(code.files)
     return scope
+
+
+def _usual_home(experiment: Experiment, earlier: Dependencies | None) -> Path:
+    """It stays the same when the run is resumed from another folder, or by its own spec."""
+    if earlier and earlier.home and Path(earlier.home).is_dir():
+        return Path(earlier.home)
+    return experiment.spec.home.resolve()
 
 
 def _holders_of_the_spec(experiment: Experiment) -> Iterator[Path]:

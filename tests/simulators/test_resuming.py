@@ -80,3 +80,13 @@ def test_what_no_file_shows_is_found_by_living_a_lifetime_again(monkeypatch):
     monkeypatch.setenv("RAIN", "1")
     with pytest.raises(optreward.InputError, match="had the fitness 400, and now has 500"):
         evaluate()
+
+
+def test_a_run_resumes_by_its_own_spec_from_another_folder(monkeypatch):
+    Path("mine.py").write_text("def terms(before, action, after, info): return {'x': after[0]}")
+    spec = SPEC | {"domain": {"name": "gymnasium:MountainCar-v0", "terms": "mine.py:terms"}}
+    options = {"rewards": [{"own": 1}], "lifetimes": 1, "workers": 1}
+    run = optreward.evaluate(spec, out="run", **options)
+    monkeypatch.chdir("..")
+    again = optreward.evaluate("project/run/spec.toml", out="project/run", **options)
+    assert again.summary == run.summary

@@ -91,7 +91,7 @@ class EcologyExperiment(Experiment):
         return "worlds"
 
     def user_code(self) -> UserCode | None:
-        return self.program.provenance.user_code(self.spec.home) if self.program else None
+        return self.program.provenance.user_code() if self.program else None
 
     def about(self) -> dict[str, Any]:
         domain, steps = self.domain, self.evolution.steps

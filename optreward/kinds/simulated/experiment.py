@@ -95,7 +95,8 @@ class Simulation(Experiment):
         for function in functions:
             files = [*code.files, *function.files()]
             definitions = {**code.definitions, **function.definitions}
-            code = replace(code, files=files, definitions=definitions)
+            home = code.home or function.home
+            code = replace(code, home=home, files=files, definitions=definitions)
         return code
 
     def relived(self) -> Relived | None:

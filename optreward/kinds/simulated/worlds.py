@@ -76,7 +76,7 @@ def of_simulator(draft: Draft, named: Named) -> World:
     identity: dict[str, Any] = {}
     code = None
     if simulator.name not in catalogue.built_in():
-        code = functools.partial(program.provenance.user_code, draft.home)
+        code = program.provenance.user_code
         identity = {"domain.name": named.title, "simulator's hash": program.version}
     try_out = functools.partial(program.try_out, tiled=_tiled(draft, simulator, program))
     return World(
@@ -135,7 +135,7 @@ def of_gymnasium(draft: Draft) -> World:
         functools.cache(lambda limit: dynamics.translator.warn()),
         needs=Needs(),
         function=function,
-        code=functools.cache(lambda: maker.user_code(draft.home)),
+        code=functools.cache(maker.user_code),
     )
 
 
