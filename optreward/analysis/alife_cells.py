@@ -77,7 +77,8 @@ class Cells:
             name: pc.utf8_trim_whitespace(table[place].combine_chunks())
             for place, name in places.items()
         }
-        filled = np.any([np.asarray(pc.not_equal(own, "")) for own in cells.values()], axis=0)
+        has_text = [np.asarray(pc.not_equal(column, "")) for column in cells.values()]
+        filled = np.any(has_text, axis=0)
         self._columns = {name: column.filter(filled) for name, column in cells.items()}
         self._columns["id"] = unquoted(self["id"])
         if pc.all(pc.match_substring_regex(self["id"], _WHOLE)).as_py():

@@ -264,10 +264,10 @@ def _ancestry(run: Run) -> list[Chart]:
         names = dict(zip(own["founder"], own.get("founder_name", own["founder"]), strict=True))
         for colour, founder in zip(COLOURS, shares.max().nlargest(6).index, strict=False):
             chart.add("line", shares.index, 100 * shares[founder], colour, str(names[founder]))
-        own = ancestors.loc[ancestors["log"] == log, ["step", "steps_back"]].astype(float)
+        times = ancestors.loc[ancestors["log"] == log, ["step", "steps_back"]].astype(float)
         axes = Axis("step", include=[0]), Axis("steps back", include=[0])
         back = Chart(f"Log {log}: time to the common ancestor", *axes)
-        back.add("dots", own["step"], own["steps_back"], INK)
+        back.add("dots", times["step"], times["steps_back"], INK)
         drawn += [each for each in (chart, back) if each.marks]
     return drawn
 

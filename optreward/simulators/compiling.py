@@ -74,6 +74,6 @@ def _set(action: Any) -> Any:
 
 
 def compiled(methods: Methods, layout: dict[str, Any], key: CacheKey) -> Callback:
-    own = {**layout, "methods": methods.gathered}
-    own["action"] = numba.njit(_set if layout["continuous"] else _chosen)
-    return copying.compiled(_enter, _perform, dynamics.SIGNATURE, key, methods.sites, **own)
+    constants = {**layout, "methods": methods.gathered}
+    constants["action"] = numba.njit(_set if layout["continuous"] else _chosen)
+    return copying.compiled(_enter, _perform, dynamics.SIGNATURE, key, methods.sites, **constants)

@@ -26,17 +26,19 @@ class Given(Function):
     def __init__(self, function: Any, home: Path, files: Iterable[Path]) -> None:
         inner = function.func if isinstance(function, functools.partial) else function
         module = sys.modules.get(getattr(inner, "__module__", ""))
-        own = module if module and not is_library(module) else None
-        _, used = by_value.pickled(function, own)
+        users_module = module if module and not is_library(module) else None
+        _, used = by_value.pickled(function, users_module)
         beside = []
-        name, self.registered, self.definitions = own.__name__ if own else "", [], {}
+        name = users_module.__name__ if users_module else ""
+        self.registered: list[bytes] = []
+        self.definitions = {}
         self.identity = fingerprints.of_function(function, name)
         # A notebook registers environments in another cell than the trainer's, or by an import.
         for spec in getattr(sys.modules.get("gymnasium"), "registry", {}).values():
             with suppress(InputError):
-                spec = by_value.with_entry_point(spec, own)
-                pickled, modules = by_value.pickled(spec, own)
-                if any(each in modules for each in by_value.copied_modules(own).values()):
+                spec = by_value.with_entry_point(spec, users_module)
+                pickled, modules = by_value.pickled(spec, users_module)
+                if any(each in modules for each in by_value.copied_modules(users_module).values()):
                     beside.append(spec)  # It must share its global variables with the function.
                 else:
                     self.registered.append(pickled)
@@ -44,13 +46,13 @@ class Given(Function):
                     used += modules
                     described = fingerprints.of_function(spec, name)
                     self.definitions[f"the environment {spec.id}"] = described
-        self.pickled, _ = by_value.pickled((function, beside), own)
+        self.pickled, _ = by_value.pickled((function, beside), users_module)
         self.packages = sorted({each.__name__.partition(".")[0] for each in used})
         names = getattr(getattr(inner, "__code__", None), "co_names", ())  # It may import these.
         used += filter(None, map(sys.modules.get, names))
-        others = list(modules_behind([each for each in used if each is not own]))
+        others = list(modules_behind([each for each in used if each is not users_module]))
         self._home_name = name
-        self._module_names = [each.__name__ for each in others if each is not own]
+        self._module_names = [each.__name__ for each in others if each is not users_module]
         self._changes = b""
         """The pickle of what this process has changed in those modules."""
         folders = [Path(os.path.abspath(each)) for each in sys.path]  # noqa: PTH100

@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from optreward.core import fingerprints, projects
 from optreward.core.hashes import file_hash
 from optreward.usercode import packages
-from optreward.usercode.folders import MAX_FILES, MAX_FOLDERS, Scope
+from optreward.usercode.folders import MAX_FILES, MAX_FOLDERS, Contents, Scope
 from optreward.usercode.journal import state_of
 
 FILE = "dependencies.json"
@@ -116,7 +117,7 @@ class Dependencies:
         if not (version := packages.version_of(name, places)):
             return None
         before = self.packages.setdefault(name, [version, *map(str, places)])[0]
-        return None if before == version else f"the package {name} went from {before} to {version}"
+        return None if before == version else _new_version(name, before, version)
 
     def note_imports(self, sources: Iterable[Path]) -> None:
         """A package that a worker had imported already leaves no note in its journal."""
@@ -130,7 +131,6 @@ class Comparison:
 
     def __init__(self, then: Dependencies, code: UserCode, scope: Scope, run: Path) -> None:
         self.then, self.code, self.scope, self.run = then, code, scope, run
-        self._other_periods: list[list[int]] | None = None
 
     def changes(self) -> list[str]:
         """Each as the end of a sentence, such as "data.csv changed"."""
@@ -146,7 +146,7 @@ class Comparison:
         for name, (before, *folders) in self.then.packages.items():
             now = packages.version_of(name, list(map(Path, folders)))
             if now and now != before:
-                yield f"the package {name} went from {before} to {now}"
+                yield _new_version(name, before, now)
 
     def _files(self) -> Iterator[str]:
         then = self.then
@@ -181,7 +181,7 @@ class Comparison:
                 )
         if then.assumed is None and then.whole:
             return
-        contents = self.scope.contents()
+        contents = self._contents
         if not (then.whole and contents.whole):
             yield (
                 f"any file in {self.scope.home} may have changed, since it has more than "
@@ -213,16 +213,23 @@ class Comparison:
     def _is_an_output(self, path: Path) -> bool:
         """What changed while this run or another was training is taken for one."""
         return changed_within(path, self.then.periods) or changed_within(
-            path, self._periods_of_other_runs()
+            path, self._periods_of_other_runs
         )
 
+    @cached_property
+    def _contents(self) -> Contents:
+        return self.scope.contents()
+
+    @cached_property
     def _periods_of_other_runs(self) -> list[list[int]]:
-        if self._other_periods is None:
-            runs = {*self.run.parent.iterdir(), *self.scope.contents().runs}
-            runs |= {file.parent for run in runs for file in run.glob(f"*/{FILE}")}
-            others = filter(None, map(Dependencies.of_run, runs))
-            self._other_periods = [period for other in others for period in other.periods]
-        return self._other_periods
+        runs = {*self.run.parent.iterdir(), *self._contents.runs}
+        runs |= {file.parent for run in runs for file in run.glob(f"*/{FILE}")}
+        others = filter(None, map(Dependencies.of_run, runs))
+        return [period for other in others for period in other.periods]
+
+
+def _new_version(package: str, before: str, now: str) -> str:
+    return f"the package {package} went from {before} to {now}"
 
 
 def changed_within(path: Path, periods: Iterable[Sequence[int]]) -> bool:

@@ -88,7 +88,8 @@ class Scope:
             found.folders.append(folder := waiting.popleft())
             for path in _children(folder):
                 if os.path.isfile(path):  # noqa: PTH113 - `Path` raises where access is denied
-                    found.files += [] if self._leaves_out(path) else [path]
+                    if not self._leaves_out(path):
+                        found.files.append(path)
                 elif os.path.lexists(path / RUN):
                     found.runs.append(path)
                 elif not (self._leaves_out(path) or _is_marked(path) or _leads_up(path, met)):

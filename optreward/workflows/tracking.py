@@ -28,6 +28,10 @@ def changes_since(run: Path, experiment: Experiment) -> str:
     code, earlier = experiment.user_code(), Dependencies.of_run(run)
     if code is None or earlier is None:
         return ""
+    return _changes(run, experiment, code, earlier)
+
+
+def _changes(run: Path, experiment: Experiment, code: UserCode, earlier: Dependencies) -> str:
     run = run.resolve()
     changes = Comparison(earlier, code, _scope(experiment, code, earlier, run), run).changes()
     if len(changes) > MOST_NAMED:
@@ -41,10 +45,11 @@ def refuse_if_stale(run: Path | None, experiment: Experiment) -> None:
     if code is None or run is None or experiment.spec.same_results:
         return
     if stored := experiment.stored_in(run):
-        lost = (
-            "" if Dependencies.of_run(run) else f"its {FILE} was lost, so anything may have changed"
-        )
-        if changes := lost or changes_since(run, experiment):
+        if earlier := Dependencies.of_run(run):
+            changes = _changes(run, experiment, code, earlier)
+        else:
+            changes = f"its {FILE} was lost, so anything may have changed"
+        if changes:
             raise InputError(
                 f"--out {run} holds {stored} from before {changes}. Nothing was changed. If "
                 "results stay the same, add --set same_results=true to keep them. Otherwise "

@@ -162,9 +162,10 @@ def forward(network: Network, count: int) -> Any:
     for layer in network.layers:
         if layer.one_hot:
             for column in range(count):
-                own = layer.weights + (int(values[column]) - layer.first_category) * layer.by_input
+                category = int(values[column]) - layer.first_category
+                start = layer.weights + category * layer.by_input
                 for unit in range(layer.outputs):
-                    summed = weights[layer.biases + unit] + weights[own + unit]
+                    summed = weights[layer.biases + unit] + weights[start + unit]
                     values[layer.above + unit * BLOCK + column] = summed
         else:
             biases = Matrix(weights, layer.biases, np.int64(1), np.int64(0))
