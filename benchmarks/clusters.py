@@ -13,12 +13,13 @@ import numpy as np
 
 from benchmarks.kernels import evaluate, many
 from benchmarks.measuring import Rows, rate
-from optreward.core import streams
-from optreward.core.dealing import Deal
-from optreward.core.problem import Arrays, Reply, Unit
+from optreward.core.arrays import Arrays
+from optreward.estimation.deals import Deal
 from optreward.execution import connected, executing, scheduler
 from optreward.execution.interface import UNITS_A_WORKER, Executor
 from optreward.execution.progress import Meter
+from optreward.numerics import streams
+from optreward.problems.interface import Reply, Unit
 from optreward.runs.parts import Parts
 from optreward.searches.exhaustive import AVERAGE_FROM, Survey
 from optreward.searches.interface import Search

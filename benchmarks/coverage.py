@@ -8,9 +8,10 @@ from scipy import stats
 
 import optreward
 from benchmarks.measuring import Rows
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Estimates, Floats
-from optreward.core.intervals import Stakes
+from optreward.core.arrays import Floats
+from optreward.estimation.deals import Deal
+from optreward.estimation.estimates import Estimates
+from optreward.estimation.intervals import Stakes
 from optreward.kinds.registry import resolve
 from optreward.searches.interface import methods
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from optreward.core.estimates import Floats
-from optreward.core.problem import Unit
+from optreward.core.arrays import Floats
 from optreward.kinds.registry import resolve
+from optreward.problems.interface import Unit
 from optreward.rewards.axes import Axis, Scale
 
 DIERKES = Path(os.environ.get("OPTREWARD_REFERENCE", "")) / "dierkes-2024" / "landscapes.npz"

@@ -16,7 +16,7 @@ from benchmarks.commands import command
 from benchmarks.learning_cases import CASES, HOPPER, Case
 from benchmarks.measuring import Rows
 from optreward.analysis.means import means_of
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.reports.wording import with_interval
 
 THEIR_SEEDS, OUR_SEEDS, BINS = 16, 64, 5

@@ -13,10 +13,9 @@ import optreward
 from benchmarks.commands import command
 from benchmarks.kernels import ROOT, in_yardsticks
 from benchmarks.measuring import Rows, rate
-from optreward.core.kernels import Kernel, aligned_zeros
-from optreward.core.vectors import store
-from optreward.core.wide import fma, load_like, zeros
-from optreward.learners.approximate.matrices import WIDE_REGISTERS
+from optreward.engine.cpu.networks.matrices import WIDE_REGISTERS
+from optreward.numerics.kernels import Kernel, aligned_zeros
+from optreward.numerics.vectors import fma, load_like, store, zeros
 
 ROUNDS = 3
 PPO: dict[str, Any] = {"name": "deep-ppo", "n_envs": 8, "n_steps": 128}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.landscapes import SEEN
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.kinds.registry import resolve
 
 

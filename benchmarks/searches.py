@@ -13,7 +13,7 @@ import pandas as pd
 
 import optreward
 from benchmarks.measuring import Rows
-from optreward.core.estimates import COLUMNS
+from optreward.estimation.estimates import COLUMNS
 from optreward.searches.interface import methods
 
 KEPT = Path(__file__).parent.parent / "runs" / "benchmarks"

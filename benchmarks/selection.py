@@ -16,8 +16,8 @@ import optreward
 from benchmarks.commands import command
 from benchmarks.measuring import Rows, rate
 from optreward.analysis import contests
-from optreward.analysis.dropping import Dropped, drop
-from optreward.analysis.finding import find
+from optreward.analysis.discovery import find
+from optreward.analysis.gene_drop import Dropped, drop
 from optreward.analysis.selection import tested
 
 GROUPS = 4000

@@ -11,7 +11,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecNormalize, sync_envs_normalization
 
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 
 
 def model(env: str | Callable[[], Any], arguments: Mapping[str, Any], seed: int) -> Any:

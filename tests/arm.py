@@ -19,7 +19,7 @@ from tests.support import ROOT
 QEMU = "qemu-aarch64-static"
 DEBIAN, PYTHON = "bookworm", "3.11"
 PLATFORMS = ["manylinux_2_28_aarch64", "manylinux2014_aarch64"]
-BITS = ["tests/release/test_results.py", "tests/core/test_portable.py"]
+BITS = ["tests/release/test_results.py", "tests/numerics/test_portable.py"]
 
 
 def unpack_python(root):

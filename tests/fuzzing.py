@@ -15,14 +15,14 @@ from optreward import Lineage
 from optreward.cli.flags import parse_settings
 from optreward.core.errors import InputError
 from optreward.domains.maps import read_map
-from optreward.formulas.printing import text_of
-from optreward.formulas.reading import read
+from optreward.formulas.parser import read
+from optreward.formulas.printer import text_of
 from optreward.formulas.vocabulary import Vocabulary
 from optreward.kinds.registry import resolve
 from optreward.machines.machine import Machine
 from optreward.rewards.given import read_csv
 from optreward.rewards.order import parse_order
-from optreward.spec.writing import as_toml
+from optreward.spec.writer import as_toml
 from tests.support import ROOT, TERMS
 
 SECONDS = 20  # of CPU time, for one input

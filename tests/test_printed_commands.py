@@ -14,7 +14,7 @@ import optreward
 from optreward import InputError
 from optreward.cli.commands import dispatch
 from optreward.kinds.registry import resolve
-from optreward.spec.writing import as_toml
+from optreward.spec.writer import as_toml
 from tests.ecology.worlds import SMALL_RUN
 from tests.support import PUBLISHED, ROOT, SMALL, TERMS
 

@@ -12,8 +12,7 @@ from scipy.special import logit
 
 from optreward.analysis.means import Sample, outside, p_value, share_of
 from optreward.analysis.survival import holm
-from optreward.core.estimates import Floats, Integers
-from optreward.core.problem import Arrays
+from optreward.core.arrays import Arrays, Floats, Integers
 
 GROWTH_STEPS = 1000
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from optreward.core.estimates import Floats, Integers
+from optreward.core.arrays import Floats, Integers
 
 Flags = NDArray[np.bool_]
 

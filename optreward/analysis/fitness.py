@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from optreward.analysis.means import Sample
-from optreward.core.estimates import Estimates, Floats, Integers
-from optreward.core.intervals import NOTHING_MET, Stakes
+from optreward.core.arrays import Floats, Integers
+from optreward.estimation.estimates import Estimates
+from optreward.estimation.intervals import NOTHING_MET, Stakes
 from optreward.runs import Run
 
 MAX_LEVELS = 16  # a column with more distinct values than this is cut into ranges

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from optreward.analysis.ancestry import Ancestry, ancestry, lines_of_descent
-from optreward.analysis.finding import Replicates, Sources, Strategies, find
+from optreward.analysis.discovery import Replicates, Sources, Strategies, find
 from optreward.analysis.logs import NOBODY, Log, as_arrays, cautions_of
 from optreward.core.errors import InputError, quote, suggest
 

@@ -1,4 +1,4 @@
-"""Means, differences and ratios of any sample, with the intervals of `core/intervals.py`.
+"""Means, differences and ratios of any sample, with the intervals of `estimation/intervals.py`.
 
 Those allow for what a sample has not met, so a sample carries the range of its quantity.
 """
@@ -10,8 +10,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optreward.core.estimates import LEVEL, Estimates, Floats, Integers, estimate
-from optreward.core.intervals import NOTHING_MET, Met, Stakes
+from optreward.core.arrays import Floats, Integers
+from optreward.estimation.estimates import LEVEL, Estimates, estimate
+from optreward.estimation.intervals import NOTHING_MET, Met, Stakes
 
 LEAST_P = 1e-12  # A level any nearer to 1 is lost in rounding.
 FARTHEST = 40.0  # A ratio whose logarithm is beyond this is 0, or has no bound.

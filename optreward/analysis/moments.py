@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.estimates import Floats
-from optreward.core.kernels import Kernel, aligned_zeros, inlined
-from optreward.core.vectors import WIDTH, load, splat, store, where
+from optreward.core.arrays import Floats
+from optreward.numerics.kernels import Kernel, aligned_zeros, inlined
+from optreward.numerics.vectors import WIDTH, load, splat, store, where
 
 TILE = 256  # rows at a time, which stay in the nearest cache
 

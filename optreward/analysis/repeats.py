@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from optreward.analysis.logs import Log, as_arrays
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 
 HEAD = 20_000  # lives, among which a log's landmark is sought
 LANDMARK = 100  # Worlds that start alike have parted by this death.

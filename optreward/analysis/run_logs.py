@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from optreward.analysis.logs import Heredity, Log, Piece
-from optreward.core import streams
 from optreward.core.errors import InputError
 from optreward.ecology import layout, tables
 from optreward.ecology.genes import law_of
 from optreward.ecology.settings import STRATEGIES, Ecology
 from optreward.ecology.setup import step_of
 from optreward.ecology.world import empty_log
+from optreward.numerics import streams
 from optreward.runs.run import read_json
 from optreward.runs.stretches import latest_state, read_part, stored
 

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.analysis.dropping import Dropped, drop
+from optreward.analysis.gene_drop import Dropped, drop
 from optreward.analysis.logs import Log
-from optreward.analysis.scanning import MAX_THREADS
+from optreward.analysis.scanner import MAX_THREADS
 from optreward.analysis.statistics import stacked
 from optreward.analysis.survival import holm
-from optreward.core.estimates import LEVEL, Floats
+from optreward.core.arrays import Floats
+from optreward.estimation.estimates import LEVEL
 
 DRAWS, MAX_DRAWS = 999, 99_999
 DRAWS_A_GENE = 50  # so that a corrected p can fall to 0.02

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.moments import Moments, merged, within
-from optreward.core import intervals
-from optreward.core.estimates import LEVEL, Floats
+from optreward.core.arrays import Floats
+from optreward.estimation import intervals
+from optreward.estimation.estimates import LEVEL
 
 STATISTICS = ("mean_abs_weight", "corr_offspring", "corr_rate", "ols_offspring", "ols_rate")
 LEAST, MOST = (0, -1, -1, -np.inf, -np.inf), (np.inf, 1, 1, np.inf, np.inf)  # that each can be

@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from optreward.analysis.means import Sample, difference, outside, p_value, share_of
-from optreward.core.estimates import LEVEL, Estimates, Floats
+from optreward.core.arrays import Floats
+from optreward.estimation.estimates import LEVEL, Estimates
 
 Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
 FEWEST_UNTIED = 20  # worlds in the smaller group, for a rank test's normal approximation

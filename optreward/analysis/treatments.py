@@ -18,8 +18,8 @@ from scipy.special import stdtrit
 
 from optreward.analysis.means import Sample, p_value
 from optreward.analysis.survival import holm
-from optreward.core import intervals
-from optreward.core.estimates import LEVEL
+from optreward.estimation import intervals
+from optreward.estimation.estimates import LEVEL
 
 DIFFERENCE = 0.2
 POWER = 0.8

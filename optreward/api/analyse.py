@@ -12,11 +12,11 @@ import pandas as pd
 from optreward.analysis import ancestry as ancestors
 from optreward.analysis import selection as drift
 from optreward.analysis import survival, treatments, trees
-from optreward.analysis.finding import Replicates, Sources, Strategies, find, paths_of, selection
+from optreward.analysis.discovery import Replicates, Sources, Strategies, find, paths_of, selection
 from optreward.analysis.lineage import NO_LINEAGE, descent_of, one_of
 from optreward.analysis.logs import Log, cautions_of
-from optreward.analysis.pooling import Pool
-from optreward.analysis.scanning import scan
+from optreward.analysis.pooled_tables import Pool
+from optreward.analysis.scanner import scan
 from optreward.analysis.statistics import STATISTICS, stacked
 from optreward.analysis.tally import Plan
 from optreward.core.errors import InputError, quote, refuse_past, suggest
@@ -25,7 +25,7 @@ from optreward.execution.threads import usable_cores
 from optreward.reports.faults import drawing
 from optreward.runs import Run
 from optreward.runs.folder import check, claim
-from optreward.workflows.running import Options, finish
+from optreward.workflows.lifecycle import Options, finish
 
 CENSORING = ("include", "exclude")
 MAX_GROUPS = 100

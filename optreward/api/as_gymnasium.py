@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from optreward.core.errors import InputError, quote
-from optreward.interop.rendering import check_mode
+from optreward.interop.render_modes import check_mode
 from optreward.runs import Run
-from optreward.spec.reading import Source
+from optreward.spec.reader import Source
 from optreward.workflows.one_candidate import one_candidate
 
 

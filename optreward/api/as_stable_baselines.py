@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from optreward.core.errors import InputError
+from optreward.engine.network_options import SCHEDULES
+from optreward.engine.network_settings import Neural
 from optreward.kinds.learning import SHIFT
 from optreward.kinds.zoo import ACTIVATIONS, POLICY_KEYS
-from optreward.learners.approximate.options import SCHEDULES
-from optreward.learners.approximate.settings import DQN, DeepPPO, Neural
+from optreward.learners.deep_ppo.settings import DeepPPO
+from optreward.learners.dqn.settings import DQN
 from optreward.runs import Run
 from optreward.workflows.one_candidate import key_of
 

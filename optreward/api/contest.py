@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 
 from optreward.analysis import contests
+from optreward.core.arrays import Arrays, Floats
 from optreward.core.errors import InputError, quote
-from optreward.core.estimates import Floats
 from optreward.core.hashes import short_hash
-from optreward.core.problem import Arrays, Unit
 from optreward.core.settings import plain
 from optreward.ecology.contests import STRATEGY, ContestProblem, with_inherited_rewards
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.registry import resolve
+from optreward.problems.interface import Unit
 from optreward.runs import Run
-from optreward.spec.reading import Source, dotted
+from optreward.spec.reader import Source, dotted
 from optreward.workflows.contenders import contenders_of
-from optreward.workflows.running import Options, finish, running
+from optreward.workflows.lifecycle import Options, finish, running
 
 WORLDS = 200
 INVASION_STEPS = 500

@@ -14,11 +14,11 @@ from optreward.reports.exports import csv_text
 from optreward.rewards.given import NAME
 from optreward.runs import Run
 from optreward.searches.exhaustive import Survey
-from optreward.spec.reading import Source, dotted
+from optreward.spec.reader import Source, dotted
 from optreward.workflows import diagnose, enough, finalists
 from optreward.workflows.finalists import DETAILED_LIFETIMES, MAX_FINALISTS, Finalists
 from optreward.workflows.given import EVALUATE, gather
-from optreward.workflows.running import Options
+from optreward.workflows.lifecycle import Options
 from optreward.workflows.scoring import Scoring, scoring
 
 

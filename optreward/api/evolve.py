@@ -11,9 +11,9 @@ from optreward.core.errors import InputError, quote
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.registry import resolve
 from optreward.runs import Run
-from optreward.spec.reading import Source
+from optreward.spec.reader import Source
 from optreward.workflows.evolve import Worlds
-from optreward.workflows.running import Options, finish, running
+from optreward.workflows.lifecycle import Options, finish, running
 
 
 def evolve(

@@ -10,7 +10,7 @@ from optreward.analysis import formats as layouts
 from optreward.analysis import trees
 from optreward.analysis.alife_logs import PhylogenyLog
 from optreward.analysis.ancestry import check_parents
-from optreward.analysis.finding import Found, Replicates, Strategies, find, selection
+from optreward.analysis.discovery import Found, Replicates, Strategies, find, selection
 from optreward.analysis.lineage import NO_LINEAGE
 from optreward.analysis.logs import Log, cautions_of
 from optreward.core.errors import InputError, quote, suggest

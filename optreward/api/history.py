@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from optreward.runs import Run
-from optreward.spec.reading import Source
+from optreward.spec.reader import Source
 from optreward.workflows.one_candidate import check_number, one_candidate
 
 

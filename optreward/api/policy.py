@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from optreward.core.errors import InputError, RunError
-from optreward.core.problem import Unit
 from optreward.execution.scheduler import UNIT_STEPS
 from optreward.kinds.capabilities import TrainsPolicies
+from optreward.problems.interface import Unit
 from optreward.runs import Run
 from optreward.simulators.policy import Policy
-from optreward.spec.reading import Source
+from optreward.spec.reader import Source
 from optreward.workflows.one_candidate import check_number, one_candidate
 
 

@@ -12,20 +12,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from optreward.core.errors import InputError, quote, refuse_past
-from optreward.core.problem import Reply
 from optreward.core.settings import listed, plain
 from optreward.ecology.replicates import Replicates, Stretch
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import UNIT_STEPS
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.registry import resolve
+from optreward.problems.interface import Reply
 from optreward.reports import lifetime_replays
 from optreward.reports.pages import renew_links
 from optreward.reports.replays import page
 from optreward.runs import Run, upgrades
 from optreward.runs.files import refuse_to_replace, write_whole, writing
 from optreward.runs.run import has_worlds
-from optreward.spec.reading import dotted
+from optreward.spec.reader import dotted
 from optreward.spec.trust import StoredSpec
 from optreward.workflows import watch
 from optreward.workflows.one_candidate import CODE_KEYS

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from optreward.kinds.registry import resolve
-from optreward.kinds.suiting import for_search
+from optreward.kinds.search_defaults import for_search
 from optreward.runs import Run
-from optreward.spec.reading import Source
+from optreward.spec.reader import Source
 from optreward.workflows import explain, keep
 from optreward.workflows.budget import planned
 from optreward.workflows.choose import choose
 from optreward.workflows.confirm import confirm
-from optreward.workflows.running import Options
+from optreward.workflows.lifecycle import Options
 from optreward.workflows.scoring import scoring
 from optreward.workflows.starts import set_starts
 

@@ -10,9 +10,9 @@ from optreward.core.errors import InputError
 from optreward.kinds.capabilities import Enumerated
 from optreward.kinds.interface import Experiment
 from optreward.kinds.registry import presets, resolve
-from optreward.kinds.suiting import in_units
-from optreward.spec.reading import Source
-from optreward.spec.writing import applies, meaning
+from optreward.kinds.search_defaults import in_units
+from optreward.spec.reader import Source
+from optreward.spec.writer import applies, meaning
 
 
 def show(spec: Source | None = None, *, settings: Mapping[str, Any] | None = None) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 from optreward.core.errors import InputError
 from optreward.kinds.capabilities import Enumerated
 from optreward.kinds.registry import resolve
-from optreward.spec.reading import Source
+from optreward.spec.reader import Source
 
 
 def solve(spec: Source, *, settings: Mapping[str, Any] | None = None) -> pd.DataFrame:

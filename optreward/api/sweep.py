@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from optreward.analysis import treatments
-from optreward.analysis.finding import worlds_of
+from optreward.analysis.discovery import worlds_of
 from optreward.analysis.means import Sample
 from optreward.api.evaluate import evaluate
 from optreward.api.evolve import evolve
@@ -26,10 +26,10 @@ from optreward.kinds.registry import resolve
 from optreward.runs import Run
 from optreward.runs.folder import GROWING, Folder, check, claim
 from optreward.runs.run import has_worlds, read_record
-from optreward.spec.reading import Source, dotted
+from optreward.spec.reader import Source, dotted
 from optreward.spec.spec import EXTENSIBLE
 from optreward.workflows.given import gather
-from optreward.workflows.running import Options, finish
+from optreward.workflows.lifecycle import Options, finish
 
 MAX_RUNS = 1000
 COMMANDS = ("search", "evaluate", "evolve")

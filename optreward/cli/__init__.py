@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from optreward.core.errors import InputError, Interrupted, RunError
-from optreward.core.outputs import command_line
+from optreward.processes.outputs import command_line
 
 BAD_INPUT, FAILED = 2, 1
 

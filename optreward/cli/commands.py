@@ -369,7 +369,7 @@ def show(
     """List the presets, or print one as a commented spec."""
     from optreward.api.show import shown
     from optreward.runs.files import as_json as to_json
-    from optreward.spec.writing import as_toml
+    from optreward.spec.writer import as_toml
 
     if preset is not None:
         experiment = shown(preset, parse_settings(sets))

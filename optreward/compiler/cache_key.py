@@ -18,7 +18,7 @@ import numpy as np
 from numba.core import imputils
 from numba.core.typing import templates
 
-from optreward.compiler import gathering
+from optreward.compiler import gatherer
 from optreward.compiler.constants import Constants
 from optreward.core.hashes import short_hash
 
@@ -101,7 +101,7 @@ def _parts(item: Any) -> list[Any]:
         return [vars(item)]
     if type(item) is functools.partial:
         return [item.func, item.args, item.keywords]
-    if isinstance(item, FunctionType) and item.__module__ == gathering.__name__:
+    if isinstance(item, FunctionType) and item.__module__ == gatherer.__name__:
         used = {name: value for name, value in item.__globals__.items() if name[:2] != "__"}
         cells = [cell.cell_contents for cell in item.__closure__ or ()]
         return [item.__code__, item.__defaults__, item.__kwdefaults__, used, cells]

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from optreward.core.modules import file_of, is_installed
+from optreward.usercode.modules import file_of, is_installed
 
 _HEAP_TYPE = 1 << 9  # The flag of a class that was made by a `class` statement.
 

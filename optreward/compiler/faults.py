@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from optreward.compiler.emitter import REFUSED
-from optreward.compiler.gathering import place
+from optreward.compiler.gatherer import place
 from optreward.compiler.stops import Line
 from optreward.core.errors import InputError
 

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 
 from optreward.compiler import comparison, faults, interrupts, stops, substitutes
 from optreward.compiler.constants import Constants
-from optreward.compiler.copying import Copier
-from optreward.compiler.gathering import place
+from optreward.compiler.copier import Copier
+from optreward.compiler.gatherer import place
 from optreward.core.errors import InputError
 
 

@@ -19,7 +19,7 @@ import numpy as np
 from numba import types
 from numba.core import ir
 
-from optreward.compiler import luck
+from optreward.compiler import random_stream
 from optreward.compiler.array_checks import number_kind
 from optreward.compiler.conversions import WIDEN, is_float32
 from optreward.compiler.emitter import refusal
@@ -218,7 +218,7 @@ class Origins:
                 if getattr(definition, "op", None) == "getattr":
                     self._copy(_nodes(function, definition.value)[0], given)
             return _Flow.COPY, _nodes(function, call.func)
-        if callee.family == "method" and kind.this == luck.RANDOM:
+        if callee.family == "method" and kind.this == random_stream.RANDOM:
             return (_Flow.COPY if callee.name == "choice" else _Flow.COMPUTE), given
         if callee.family in ("math", "method") or callee.name in _GIVE_PYTHONS:
             return _Flow.COPY, [_PYTHON]

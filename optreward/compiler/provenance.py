@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 from optreward.compiler.cache_key import cache_key
-from optreward.compiler.gathering import Gathered
-from optreward.core.modules import file_of, is_installed, sources_behind
+from optreward.compiler.gatherer import Gathered
 from optreward.usercode.dependencies import UserCode
+from optreward.usercode.modules import file_of, is_installed, sources_behind
 
 
 class Provenance:

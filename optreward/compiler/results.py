@@ -5,7 +5,7 @@ from typing import Any
 from numba import types
 from numba.extending import overload
 
-from optreward.core.kernels import inlined
+from optreward.numerics.kernels import inlined
 
 
 def holds(ended: Any) -> Any:

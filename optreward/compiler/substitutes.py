@@ -12,7 +12,7 @@ from numba import types
 from numba.core.dispatcher import Dispatcher
 from numba.extending import overload
 
-from optreward.core import portable
+from optreward.numerics import portable
 
 PORTABLE = "sin", "cos", "tan", "tanh", "exp", "log"
 

@@ -1,1 +1,1 @@
-"""What every layer shares: the problem protocol, random streams, estimates and errors."""
+"""What every layer shares: errors, settings, hashes, and small text files."""

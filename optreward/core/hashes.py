@@ -1,5 +1,6 @@
 """Short hashes of bytes and files. Those of source code ignore its line ends."""
 
+import functools
 import hashlib
 from pathlib import Path
 
@@ -17,3 +18,12 @@ def file_hash(path: Path) -> str:
         return source_hash(path.read_bytes())
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+@functools.cache
+def source_digest(*folders: Path) -> str:
+    """A hash of the Python source in and below these folders, whatever its line ends."""
+    digest = hashlib.sha256()
+    for path in (path for folder in folders for path in sorted(folder.rglob("*.py"))):
+        digest.update(path.read_text(encoding="utf-8").encode())
+    return digest.hexdigest()[:16]

@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 from collections.abc import Mapping
 from contextlib import suppress
+from types import ModuleType
 from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
@@ -150,13 +151,20 @@ def _explain(prefix: str, error: Mapping[str, Any]) -> str:
 S = TypeVar("S", bound=Settings)
 
 
+def declared_in(module: ModuleType, base: type[S], key: str) -> dict[str, type[S]]:
+    """The subclasses of `base` in a module, by the default of their field `key`."""
+    found: dict[str, type[S]] = {}
+    for item in vars(module).values():
+        if isinstance(item, type) and issubclass(item, base):
+            name = item.model_fields[key].default
+            if isinstance(name, str) and name:
+                found[name] = item
+    return found
+
+
 def discover(package: str, base: type[S], key: str) -> dict[str, type[S]]:
-    """The subclasses of `base` in a package's modules, by the default of their field `key`."""
+    """The same for all the modules of a package."""
     found: dict[str, type[S]] = {}
     for entry in pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}."):
-        for item in vars(importlib.import_module(entry.name)).values():
-            if isinstance(item, type) and issubclass(item, base):
-                name = item.model_fields[key].default
-                if isinstance(name, str) and name:
-                    found[name] = item
+        found |= declared_in(importlib.import_module(entry.name), base, key)
     return found

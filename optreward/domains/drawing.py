@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote
-from optreward.core.estimates import Floats
 from optreward.core.sketches import SIDE, Sketch
 from optreward.domains.grid import Cell, Picture
 from optreward.domains.interface import Domain

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, refuse_past, suggest
-from optreward.core.estimates import Floats
 from optreward.core.settings import MAX_VALUE
-from optreward.core.user_code import line_of, source_file
 from optreward.domains.drawing import check_drawing
 from optreward.domains.interface import Domain, Features, Outcome, Weighted
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.machines.edges import Function
+from optreward.usercode.loader import line_of, source_file
 
 MAX_ACTIONS = 256
 MAX_ENVIRONMENTS = 100_000

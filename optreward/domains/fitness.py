@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PlainSerializer, model_validator
 
-from optreward.core import user_code, user_functions
+from optreward.core.arrays import Floats, Integers
 from optreward.core.errors import InputError, quote, suggest
-from optreward.core.estimates import Floats, Integers
-from optreward.core.ranges import Ranged
 from optreward.domains import namesakes
 from optreward.domains.histories import Columns, Legend
+from optreward.estimation.ranges import Ranged
+from optreward.usercode import loader, user_functions
 
 MAX_FITNESS = 1e90  # so that sums of cubes are finite
 
 
-Function = Annotated[Any, PlainSerializer(user_code.name_of, when_used="json-unless-none")]
+Function = Annotated[Any, PlainSerializer(loader.name_of, when_used="json-unless-none")]
 
 
 class Fitness(Ranged):
@@ -41,7 +41,7 @@ class Fitness(Ranged):
         if self.counts is not None and self.history is not None:
             raise ValueError("fitness.counts and fitness.history are both set. Remove one.")
         for key, given in self.functions.items():
-            if not (callable(given) or (isinstance(given, str) and user_code.source_file(given))):
+            if not (callable(given) or (isinstance(given, str) and loader.source_file(given))):
                 raise ValueError(
                     f"fitness.{key} = {quote(given)} is not allowed: it should name a function, as "
                     "in my_file.py:name, or in Python be one."
@@ -56,7 +56,7 @@ class Fitness(Ranged):
         }
 
     def function(
-        self, legend: Callable[[bool], Any], beside: user_code.Neighbours | None
+        self, legend: Callable[[bool], Any], beside: loader.Neighbours | None
     ) -> "UserFitness | None":
         """`legend` is told whether states are needed. `beside` are the domain's modules."""
         for key, given in self.functions.items():
@@ -68,7 +68,7 @@ class UserFitness:
     """It pickles by value, so that workers need neither its file nor that of the domain."""
 
     def __init__(
-        self, kind: str, given: Any, legend: Legend, beside: user_code.Neighbours | None
+        self, kind: str, given: Any, legend: Legend, beside: loader.Neighbours | None
     ) -> None:
         self.key, self.reads_history, self.legend = f"fitness.{kind}", kind == "history", legend
         self.function = user_functions.Function(
@@ -119,7 +119,7 @@ class UserFitness:
                 found = np.asarray(self.function(argument))
         except Exception as error:
             mend = f". {suggest(error.args[0], argument)}" if _is_missing_name(error) else ""
-            line = user_code.line_of(error, self.function.file)
+            line = loader.line_of(error, self.function.file)
             raise InputError(f"{self.name} raised {error!r}{line}{mend}") from error
         if found.dtype.kind not in "biuf" or found.shape != shape:
             gave = f"the shape {found.shape}" if found.ndim else quote(found.item())

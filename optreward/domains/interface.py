@@ -12,7 +12,7 @@ from pydantic import Field
 from optreward.core.settings import Choices, Settings
 from optreward.domains.grid import Cell, Picture
 from optreward.machines.machine import Machine
-from optreward.machines.naming import Named
+from optreward.machines.sources import Named
 
 Weighted = Mapping[Any, float] | Iterable[Any]
 """Things with their weights, or a plain collection of equally likely things."""

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from optreward.core.estimates import Integers
-from optreward.core.problem import TIME_BINS, bin_ends
+from optreward.core.arrays import Integers
 from optreward.core.settings import Settings
+from optreward.problems.interface import TIME_BINS, bin_ends
 
 MAX_STEPS = 1_000_000_000
 MAX_BINS = 1000

@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from optreward.core import streams
 from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.settings import Share
 from optreward.core.texts import content_lines, read_text
 from optreward.domains.enumeration import MAX_STATES
 from optreward.domains.grid import MOVES, Cell, Grid, Picture
 from optreward.domains.interface import Domain, Outcome
+from optreward.numerics import streams
 
 MAX_BYTES = 1_000_000
 

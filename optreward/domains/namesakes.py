@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.errors import InputError
-from optreward.core.modules import file_of, is_library, module_of, sources_behind
-from optreward.core.user_code import Neighbours
-from optreward.core.user_functions import Function, Pickler
+from optreward.usercode.loader import Neighbours
+from optreward.usercode.modules import file_of, is_library, module_of, sources_behind
+from optreward.usercode.user_functions import Function, Pickler
 
 
 def rebuilt(states: NDArray[Any], function: Function, beside: Neighbours) -> NDArray[Any]:

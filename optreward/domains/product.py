@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from optreward.core.arrays import Floats, Integers
 from optreward.core.errors import refuse_past
-from optreward.core.estimates import Floats, Integers
 from optreward.domains.enumeration import MAX_CHOICES, MAX_OUTCOMES, MAX_STATES
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.machines.wiring import Wiring

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.estimates import Floats, Integers
+from optreward.core.arrays import Floats, Integers
 
 
 def mean(episodes: Integers, returns: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.estimates import Floats, Integers
+from optreward.core.arrays import Floats, Integers
 
 TERMINAL = -1
 

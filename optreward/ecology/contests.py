@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.core import streams
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Integers
-from optreward.core.problem import Arrays, Reply, Unit, bin_ends
+from optreward.core.arrays import Arrays, Floats, Integers
 from optreward.ecology.genes import Pool
 from optreward.ecology.layout import CONTENDERS
 from optreward.ecology.problem import cost_of
 from optreward.ecology.replicates import Replicates
 from optreward.ecology.setup import Setup, diverged
 from optreward.ecology.world import World
+from optreward.estimation.deals import Deal
+from optreward.numerics import streams
+from optreward.problems.interface import Reply, Unit, bin_ends
 
 STRATEGY = "L"
 COUNT_EVERY = 20  # steps

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from optreward.core.vectors import WIDTH
 from optreward.ecology.additions import Gene
 from optreward.ecology.learners import Learner
 from optreward.ecology.network import ACTIONS, EVALUATION, NOTES
 from optreward.ecology.settings import BODY, Ecology
+from optreward.numerics.vectors import WIDTH
 
 GENE = np.dtype(
     [("place", "i8"), ("number", "i8"), ("mean", "f8"), ("sd", "f8"), ("mutation_sd", "f8")]

@@ -10,10 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core import portable
-from optreward.core.kernels import inlined
-from optreward.core.streams import draw, fraction
-from optreward.ecology.acting import die
 from optreward.ecology.land import (
     NOWHERE,
     at,
@@ -37,6 +33,10 @@ from optreward.ecology.layout import (
     Land,
     Species,
 )
+from optreward.ecology.outcomes import die
+from optreward.numerics import portable
+from optreward.numerics.kernels import inlined
+from optreward.numerics.streams import draw, fraction
 
 NEARLY_CERTAIN = 1 - 1e-9  # stands for a probability of 1, whose rate is infinite
 PIECE = 500.0  # the largest mean whose exp(-mean) is safely above 0

@@ -6,10 +6,10 @@ takes its turn. So a rule may read or change anything, however far away, and gro
 
 from typing import Any
 
-from optreward.core.dynamics import call
-from optreward.core.kernels import inlined
-from optreward.ecology.acting import die
 from optreward.ecology.layout import ALIVE, BY_RULE, ON_DEATH, Land, Species
+from optreward.ecology.outcomes import die
+from optreward.numerics.addresses import call
+from optreward.numerics.kernels import inlined
 
 
 @inlined

@@ -4,10 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.kernels import Kernel, inlined
-from optreward.core.streams import draw
 from optreward.ecology import growth, hooks, turns
-from optreward.ecology.breeding import arrive, breed
 from optreward.ecology.land import NOWHERE, free_cell
 from optreward.ecology.layout import (
     AGENTS,
@@ -28,6 +25,9 @@ from optreward.ecology.layout import (
 )
 from optreward.ecology.network import has_diverged
 from optreward.ecology.payments import pay_for_own_events
+from optreward.ecology.reproduction import arrive, breed
+from optreward.numerics.kernels import Kernel, inlined
+from optreward.numerics.streams import draw
 
 HITS_A_TURN = 10  # of growth, which take as long as a creature's turn
 CELLS_A_TURN = 50  # in a pass over a crowded world

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
-from optreward.core.kernels import inlined
-from optreward.core.streams import HALF, below, draw
-from optreward.core.vectors import word
 from optreward.ecology.layout import CORPSE, EAST, NORTH, SOUTH, Land
+from optreward.numerics.kernels import inlined
+from optreward.numerics.streams import HALF, below, draw
+from optreward.numerics.vectors import word
 
 EACH_BYTE = np.uint64(0x0101010101010101)
 TRIES = 32  # at a random cell, before all are gone through

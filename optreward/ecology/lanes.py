@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from optreward.core.vectors import WIDTH, VectorType, pointer_to
+from optreward.numerics.vectors import WIDTH, VectorType, pointer_to
 
 _LANE = ir.IntType(32)
 

@@ -13,10 +13,13 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from pydantic import Field
 
-from optreward.core.kernels import inlined
 from optreward.core.settings import Choices, Share
-from optreward.core.streams import draw
-from optreward.core.vectors import (
+from optreward.ecology import network
+from optreward.ecology.network import ONE, ZERO, Minds, exp, larger, output, sigmoid
+from optreward.ecology.settings import DIRECTIONS
+from optreward.numerics.kernels import inlined
+from optreward.numerics.streams import draw
+from optreward.numerics.vectors import (
     WIDTH,
     Vector,
     cast,
@@ -27,9 +30,6 @@ from optreward.core.vectors import (
     store,
     where,
 )
-from optreward.ecology import network
-from optreward.ecology.network import ONE, ZERO, Minds, exp, larger, output, sigmoid
-from optreward.ecology.settings import DIRECTIONS
 from optreward.rewards.settings import LearnerSettings
 
 Q_LEARNING, REINFORCE, CRBP = range(3)

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.kernels import inlined
-from optreward.core.vectors import (
+from optreward.numerics.kernels import inlined
+from optreward.numerics.vectors import (
     QUAD,
     WIDTH,
     Vector,

@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optreward.core import streams
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Integers
-from optreward.core.intervals import Stakes
-from optreward.core.problem import Arrays, Reply, Unit, bin_ends
+from optreward.core.arrays import Arrays, Floats, Integers
 from optreward.ecology.genes import Pool
 from optreward.ecology.learners import Learner
-from optreward.ecology.rules.program import Program
+from optreward.ecology.rules.compiled_rules import CompiledRules
 from optreward.ecology.settings import Ecology, Evolution
 from optreward.ecology.setup import Setup, diverged
 from optreward.ecology.world import TURN_COST, World
+from optreward.estimation.deals import Deal
+from optreward.estimation.intervals import Stakes
+from optreward.numerics import streams
+from optreward.problems.interface import Reply, Unit, bin_ends
 
 CELLS_A_CREATURE = 25  # in a thriving world, roughly
 
@@ -36,7 +36,7 @@ class EcologyProblem:
     evolution: Evolution
     learner: Learner
     pool: Pool | None
-    program: Program | None = None
+    program: CompiledRules | None = None
 
     lanes = 1
 

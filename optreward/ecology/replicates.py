@@ -12,15 +12,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from optreward.core import streams
-from optreward.core.problem import Arrays, Reply
+from optreward.core.arrays import Arrays
 from optreward.ecology import layout, tables
 from optreward.ecology.genes import Genes, Pool
 from optreward.ecology.learners import Learner
-from optreward.ecology.rules.program import Program
+from optreward.ecology.rules.compiled_rules import CompiledRules
 from optreward.ecology.settings import Ecology, Evolution
 from optreward.ecology.setup import Setup, Snapshot, diverged, step_of, stock_of
 from optreward.ecology.world import World, empty_chronicle, empty_log
+from optreward.numerics import streams
+from optreward.problems.interface import Reply
 
 PURPOSE = "evolve"
 LOG_ROWS = 1 << 15  # a row group
@@ -48,7 +49,7 @@ class Replicates:
     evolution: Evolution
     learner: Learner
     pool: Pool | None
-    program: Program | None = None
+    program: CompiledRules | None = None
 
     @cached_property
     def genes(self) -> Genes:

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.kernels import inlined
-from optreward.core.vectors import WIDTH, Vector, gather_rows, load, splat, store, vector_of, where
 from optreward.ecology import network
 from optreward.ecology.genes import FIRST_SIGHT
 from optreward.ecology.land import at, look_along
@@ -32,6 +30,17 @@ from optreward.ecology.layout import (
 from optreward.ecology.learners import decide
 from optreward.ecology.network import ONE, ZERO, Minds, larger
 from optreward.ecology.payments import rewards_for
+from optreward.numerics.kernels import inlined
+from optreward.numerics.vectors import (
+    WIDTH,
+    Vector,
+    gather_rows,
+    load,
+    splat,
+    store,
+    vector_of,
+    where,
+)
 
 KIND_FLAGS = (WALL, TREE, PLANT, CORPSE, AGENT, CARNIVORE)  # in the order of `settings.KINDS`
 SIGHTS = (NEARNESS, PLANT), (AGENT_NEARNESS, AGENT), (CARNIVORE_NEARNESS, CARNIVORE)

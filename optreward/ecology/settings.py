@@ -15,10 +15,10 @@ from pydantic import (
 
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import Choices, Settings
-from optreward.core.user_code import name_of
 from optreward.ecology.additions import Additions
 from optreward.ecology.foods import MAX_FOODS, PLANT, PLANT_KEYS, Food
 from optreward.ecology.keys import EVENT_TERMS, EVENTS, Keys, Steps, setting
+from optreward.usercode.loader import name_of
 
 MAX_REPLICATES = 100_000
 

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core import streams
-from optreward.core.problem import Arrays
+from optreward.core.arrays import Arrays
 from optreward.ecology import layout
 from optreward.ecology.genes import Genes
 from optreward.ecology.keys import MAX_STEPS
@@ -17,9 +16,10 @@ from optreward.ecology.layout import AGENT, ALIVE, CARNIVORE, NOBODY, NOTHING, P
 from optreward.ecology.learners import HEREDITY, Learner
 from optreward.ecology.network import has_diverged, mind_size
 from optreward.ecology.settings import STRATEGIES, Ecology
+from optreward.numerics import streams
 
 if TYPE_CHECKING:
-    from optreward.ecology.rules.program import Program
+    from optreward.ecology.rules.compiled_rules import CompiledRules
 
 SPECIES = ("agent", "carnivore")
 
@@ -60,7 +60,7 @@ class Setup:
     pool: NDArray[np.float32] | None = None
     """Genomes [genome, gene] from which the founding agents are drawn, with replacement.
     Without the action network's genes, founders keep their own random ones."""
-    program: "Program | None" = None
+    program: "CompiledRules | None" = None
     """A user's rules."""
     given: NDArray[np.float32] | None = None
     """Genes [founder, gene] that replace the founding agents', except where they are NaN."""

@@ -11,23 +11,6 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from optreward.core.kernels import inlined
-from optreward.core.streams import below, draw, fraction
-from optreward.core.vectors import (
-    WIDTH,
-    cast,
-    lane,
-    lanes_of,
-    load,
-    members,
-    prefetch,
-    splat,
-    store,
-    where,
-)
-from optreward.core.wide import load_like, zeros
-from optreward.ecology.acting import agents_act, carnivore_acts
-from optreward.ecology.hunting import hunt
 from optreward.ecology.land import at, is_near, put
 from optreward.ecology.layout import (
     AGENTS,
@@ -42,7 +25,25 @@ from optreward.ecology.layout import (
 )
 from optreward.ecology.learners import ACTION, CALL
 from optreward.ecology.network import Minds, mind_size, sigmoid
+from optreward.ecology.outcomes import agents_act, carnivore_acts
+from optreward.ecology.pursuit import hunt
 from optreward.ecology.senses import prepare, think
+from optreward.numerics.kernels import inlined
+from optreward.numerics.streams import below, draw, fraction
+from optreward.numerics.vectors import (
+    WIDTH,
+    cast,
+    lane,
+    lanes_of,
+    load,
+    load_like,
+    members,
+    prefetch,
+    splat,
+    store,
+    where,
+    zeros,
+)
 
 SHORTS = 2 * WIDTH  # the int16 in a vector
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.kernels import aligned_zeros
-from optreward.core.vectors import WIDTH
 from optreward.ecology import layout
 from optreward.ecology.kernel import advance
 from optreward.ecology.layout import Chronicle, Extras, Foods, Land, Lives, Scratch, Species
 from optreward.ecology.network import GROUP, Percepts
 from optreward.ecology.setup import SPECIES, Setup, Snapshot, stock_of
+from optreward.numerics.kernels import aligned_zeros
+from optreward.numerics.vectors import WIDTH
 
 TURN_COST = 10
 """A creature's turn takes about as long as this many steps of a tabular learner."""

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from optreward.core.problem import Needs
 from optreward.execution.interface import Executor
 from optreward.execution.processes import Processes
 from optreward.execution.threads import Threads, usable_cores
+from optreward.problems.interface import Needs
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import queue
 from concurrent.futures import Future
 from typing import Any, Protocol
 
-from optreward.core.problem import Reply, Runner
+from optreward.problems.interface import Reply, Runner
 
 UNITS_A_WORKER = 2  # in flight: one running, one waiting
 

@@ -19,9 +19,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from optreward.core.guardian import APART, adopt_orphans, bury_descendants, kill_descendants
 from optreward.execution import user_environment
 from optreward.execution.gpus import usable_gpus
+from optreward.processes.guardian import APART, adopt_orphans, bury_descendants, kill_descendants
 
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # It applies to Linux too.
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}

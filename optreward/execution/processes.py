@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from optreward.core.errors import InputError
-from optreward.core.problem import Needs, Reply, Runner
 from optreward.execution.gpus import VISIBLE, shares, usable_gpus
 from optreward.execution.interface import UNITS_A_WORKER, Replies
 from optreward.execution.threads import usable_cores
 from optreward.execution.worker_process import WorkerProcess
+from optreward.problems.interface import Needs, Reply, Runner
 
 
 def check_fit(needs: Needs, places: list[tuple[float, float]], where: str) -> None:

@@ -13,8 +13,8 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
+from optreward.core.cache import cache_root
 from optreward.core.errors import InputError, RunError, quote, suggest
-from optreward.core.kernels import cache_root
 from optreward.execution.private_ray import LOOPBACK, QUIET, PrivateRay, environment
 
 PATIENCE = 5  # seconds for an address to answer

@@ -16,12 +16,12 @@ from typing import Any
 import ray
 
 from optreward.core.errors import InputError, RunError
-from optreward.core.problem import LOG, Job, Needs, Reply, Runner
 from optreward.execution import user_environment
 from optreward.execution.interface import UNITS_A_WORKER
 from optreward.execution.processes import check_fit
 from optreward.execution.ray_tasks import RayTasks, unpickled
 from optreward.execution.worker_process import WorkerProcess
+from optreward.problems.interface import LOG, Job, Needs, Reply, Runner
 
 RETRIES = 2  # after a node or a task died. Ray's own guard of memory kills tasks, too.
 LINGER = 3.0  # seconds for which a process waits for another unit, with its imports done

@@ -13,10 +13,10 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import optreward
 from optreward.core.errors import InputError, RunError
-from optreward.core.kernels import source_digest
-from optreward.core.problem import Reply, Runner
+from optreward.core.hashes import source_digest
 from optreward.execution.interface import UNITS_A_WORKER, Replies
 from optreward.execution.ray_connection import answers
+from optreward.problems.interface import Reply, Runner
 
 RETRIES = 20  # of one unit, after which it is likelier the cause of the deaths than their victim
 CENSUS = 2.0  # seconds between counts of the cluster's cores

@@ -9,17 +9,17 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from optreward.core.averaging import Averaged
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Integers
-from optreward.core.intervals import NOTHING_MET
-from optreward.core.problem import Arrays, Problem, Unit, gaps
-from optreward.core.ranges import Ranged
-from optreward.core.samples import Samples
-from optreward.execution.encoding import Encoding
+from optreward.core.arrays import Arrays, Floats, Integers
+from optreward.estimation.deals import Deal
+from optreward.estimation.intervals import NOTHING_MET
+from optreward.estimation.ranges import Ranged
+from optreward.estimation.samples import Samples
+from optreward.execution.encoder import Encoding
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
-from optreward.execution.recomputing import Relived, check_recalled
+from optreward.execution.spot_check import Relived, check_recalled
+from optreward.problems.averages import Averaged
+from optreward.problems.interface import Problem, Unit, gaps
 from optreward.runs.folder import Folder
 from optreward.runs.parts import Parts
 from optreward.searches.interface import Scores, Search

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from optreward.compiler import interrupts
-from optreward.core.problem import Reply, Runner
 from optreward.execution.interface import UNITS_A_WORKER, Replies
 from optreward.execution.quota import within_quota
+from optreward.problems.interface import Reply, Runner
 
 
 def usable_cores() -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from optreward.core.errors import InputError, RunError
-from optreward.core.pipes import private_channel
+from optreward.processes.pipes import private_channel
 
 MAKE_READY = "make ready"
 

@@ -15,12 +15,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from optreward.core import guardian
 from optreward.core.errors import RunError
-from optreward.core.outputs import ending, tail
-from optreward.core.problem import Job, Needs, Reply, Runner
 from optreward.execution.gpus import NO_GPUS, VISIBLE
 from optreward.execution.worker import MAKE_READY
+from optreward.problems.interface import Job, Needs, Reply, Runner
+from optreward.processes import guardian
+from optreward.processes.outputs import ending, tail
 from optreward.usercode.journal import Journal, Usage
 
 THREAD_LIMITS = [

@@ -13,14 +13,25 @@ from typing import Any
 import numpy as np
 from numba import carray, types
 
-from optreward.core import portable
-from optreward.core.dynamics import pointer
-from optreward.core.estimates import Floats
-from optreward.core.kernels import Callback, called, compact
-from optreward.core.registers import LANES, LEARNS, Code
-from optreward.core.vectors import Vector, shifted_bits, store, where
-from optreward.core.wide import filled, floor, load_like, magnitude, recast, root, zeros
+from optreward.core.arrays import Floats
+from optreward.formulas.registers import LANES, LEARNS, Code
 from optreward.formulas.trees import LARGEST, SMALLEST
+from optreward.numerics import portable
+from optreward.numerics.addresses import pointer
+from optreward.numerics.kernels import Callback, called, compact
+from optreward.numerics.vectors import (
+    Vector,
+    filled,
+    floor,
+    load_like,
+    magnitude,
+    recast,
+    root,
+    shifted_bits,
+    store,
+    where,
+    zeros,
+)
 
 OPERATIONS = (
     *("+", "-", "*", "/", "//", "%", "**", "min", "max", "<", "<=", ">", ">=", "==", "!="),

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from optreward.core.estimates import Floats, Integers
-from optreward.formulas.printing import text_of
+from optreward.core.arrays import Floats, Integers
+from optreward.formulas.printer import text_of
 from optreward.formulas.trees import NUMBER, OPERANDS, Tree, constant, number
 from optreward.formulas.vocabulary import Vocabulary
 

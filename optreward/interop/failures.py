@@ -3,7 +3,7 @@
 import traceback
 from pathlib import Path
 
-from optreward.core.modules import is_installed
+from optreward.usercode.modules import is_installed
 
 
 def described(error: BaseException) -> str:

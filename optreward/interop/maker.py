@@ -15,12 +15,12 @@ import gymnasium
 from gymnasium.envs import registration
 from gymnasium.envs.registration import EnvSpec
 
-from optreward.core import fingerprints
 from optreward.core.errors import InputError
-from optreward.core.modules import is_library, sources_behind
-from optreward.interop import importing
+from optreward.interop import imported_domain
 from optreward.interop.wrappers import time_limits
+from optreward.usercode import fingerprints
 from optreward.usercode.dependencies import UserCode
+from optreward.usercode.modules import is_library, sources_behind
 
 _LOCK = threading.RLock()
 
@@ -41,12 +41,12 @@ class Maker:
     """Each call makes a new environment, as `gymnasium.make` would."""
 
     def __init__(self, name: str, options: Mapping[str, Any]) -> None:
-        self.name = importing.without_folder(name)
+        self.name = imported_domain.without_folder(name)
         self._located_name = name
         specs: dict[str, EnvSpec] = {}
         creators: dict[str, Callable[..., Any]] = {}
         make: Any = gymnasium.make
-        with importing.making(name) as wanted, _remembering(specs, creators):
+        with imported_domain.making(name) as wanted, _remembering(specs, creators):
             env = make(wanted, **options)
             registered = specs.pop(wanted)
             self.spaces = env.observation_space, env.action_space
@@ -57,7 +57,7 @@ class Maker:
             )
             """The user's files behind it."""
         self.definition = Definition(_with_options(registered, options), specs, creators)
-        with importing.making(name), self._make() as another:
+        with imported_domain.making(name), self._make() as another:
             is_shared = another.unwrapped is env.unwrapped
         if is_shared:
             raise InputError(
@@ -82,7 +82,7 @@ class Maker:
             definition.creators,
         ]
         return UserCode(
-            importing.folder_of(self._located_name),
+            imported_domain.folder_of(self._located_name),
             [*self.sources, *named],
             {f"the environment {self.name}": fingerprints.of_function(described, "")},
             sorted({"gymnasium", *packages}),
@@ -90,7 +90,7 @@ class Maker:
         )
 
     def __call__(self) -> Any:
-        with importing.making(self._located_name):
+        with imported_domain.making(self._located_name):
             return self._make()
 
     def _make(self) -> Any:

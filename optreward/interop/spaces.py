@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from optreward.core.dynamics import MAX_ACTIONS, MAX_NUMBERS, Spaces
 from optreward.core.errors import InputError, quote, refuse_past
+from optreward.simulators.dynamics import MAX_ACTIONS, MAX_NUMBERS, Spaces
 
 SMALLEST_IMAGE = 28  # pixels each way; a grid world's cells are fewer
 ENDLESS = 1e30  # a bound beyond which stands for none

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import pandas as pd
 
-from optreward.core.estimates import Floats, Integers
-from optreward.core.problem import Arrays, Problem
+from optreward.core.arrays import Arrays, Floats, Integers
 from optreward.core.sketches import Sketch
 from optreward.ecology.replicates import Replicates
 from optreward.formulas.vocabulary import Vocabulary
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
 from optreward.planning.ceiling import Ceiling
+from optreward.problems.interface import Problem
 from optreward.rewards.formula_space import FormulaSpace
 from optreward.spec.spec import Spec
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from optreward.core.errors import InputError
 from optreward.domains.enumeration import enumerate_domain
-from optreward.kinds.naming import imported
-from optreward.learners.settings import learners
+from optreward.kinds.domain_names import imported
+from optreward.learners.catalogue import learners
 from optreward.planning.limits import time_limit
 from optreward.spec.drafts import Draft
 

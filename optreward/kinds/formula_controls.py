@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
+from optreward.engine.learner import Learner
 from optreward.formulas import trees
 from optreward.formulas.trees import DOMAIN, Tree, apply, constant
-from optreward.kinds import learning, retuning
+from optreward.kinds import learning, retuned_control
 from optreward.kinds.interface import Contest
-from optreward.kinds.retuning import ADDED
-from optreward.kinds.suiting import in_units
-from optreward.learners.settings import Learner
+from optreward.kinds.retuned_control import ADDED
+from optreward.kinds.search_defaults import in_units
 from optreward.rewards.formula_space import Formulas, FormulaSpace
 from optreward.rewards.settings import RewardSettings
 from optreward.searches.interface import Search
@@ -57,7 +57,7 @@ def spaces(experiment: "PaidByFormula") -> dict[str, FormulaSpace]:
         reward = reward.model_copy(update={"bounds": bounds, "values": [0]})
     found = {
         "weighted": space(trees.sum_of(parts), terms, reward, learner),
-        "retuned": shifted([0], retuning.widened(learner)),
+        "retuned": shifted([0], retuned_control.widened(learner)),
         "shifted": shifted(experiment.shifts, learner),
         "baseline": shifted([0], learner),
     }
@@ -66,7 +66,7 @@ def spaces(experiment: "PaidByFormula") -> dict[str, FormulaSpace]:
 
 def contests(experiment: "PaidByFormula", purpose: str) -> dict[str, Contest]:
     method, deal, found = experiment.search, experiment.deal(purpose), {}
-    tuner, every = retuning.tuner(experiment), spaces(experiment)
+    tuner, every = retuned_control.tuner(experiment), spaces(experiment)
     settings = dict(method.choices(experiment.space))
     if learning.SHIFT in settings:
         settings[learning.SHIFT] = [0.0]
@@ -80,7 +80,7 @@ def contests(experiment: "PaidByFormula", purpose: str) -> dict[str, Contest]:
     for name, space in every.items():
         problem = experiment.paid_by(experiment.spec, space).problem
         if name in SEARCHED:
-            is_candidate = name != retuning.NAME
+            is_candidate = name != retuned_control.NAME
             found[name] = Contest(problem, partial(begin, name), None, 2, is_candidate)
         else:
             found[name] = Contest.among(problem, method, deal, space.listing(settings).grid())

@@ -7,23 +7,22 @@ from typing import Any, Self
 
 import numpy as np
 
+from optreward.core.arrays import Arrays, Floats
 from optreward.core.errors import InputError, quote, refuse_past
-from optreward.core.estimates import Floats
-from optreward.core.problem import Arrays
+from optreward.engine.learner import Learner
 from optreward.formulas import trees
-from optreward.formulas.coding import tallied_parts
-from optreward.formulas.printing import text_of
-from optreward.formulas.reading import read
+from optreward.formulas.instructions import tallied_parts
+from optreward.formulas.parser import read
+from optreward.formulas.printer import text_of
 from optreward.formulas.trees import AGENT, CONSTANT, DOMAIN, Tree
 from optreward.formulas.vocabulary import OF_AGENT, OF_LEARNER, Vocabulary, identifier
 from optreward.kinds import formula_controls, learning
 from optreward.kinds.capabilities import Earnings, TakesFormulas
 from optreward.kinds.interface import Contest, Experiment
-from optreward.learners.settings import Learner
 from optreward.rewards.formula_space import FORMULA, SIZE, Alphabet, Formulas, FormulaSpace
 from optreward.rewards.given import NAME
 from optreward.rewards.settings import RewardSettings
-from optreward.searches.program import Program
+from optreward.searches.program import ProgramSearch
 from optreward.spec.drafts import Draft
 from optreward.spec.spec import Spec
 
@@ -164,7 +163,7 @@ class PaidByFormula(Experiment):
     def for_search(self) -> Self:
         times = 5 if self.search.needs_formulas else 2  # For two more controls, and to breed.
         spec, space = learning.limited(self.spec, times), self.space
-        if isinstance(self.search, Program):
+        if isinstance(self.search, ProgramSearch):
             inputs = self.search.leaves(replace(self.vocabulary(), constants=()))
             founding = {
                 "the baseline": space.formulas.baseline,

@@ -8,25 +8,25 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats
-from optreward.core.intervals import Stakes
-from optreward.core.problem import Needs, Problem
-from optreward.core.ranges import Ranged
+from optreward.core.arrays import Floats
 from optreward.core.settings import Settings
-from optreward.core.user_functions import Function
+from optreward.estimation.deals import Deal
+from optreward.estimation.intervals import Stakes
+from optreward.estimation.ranges import Ranged
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
-from optreward.execution.recomputing import Relived
 from optreward.execution.scheduler import Scheduler, Scheduling
+from optreward.execution.spot_check import Relived
+from optreward.problems.interface import Needs, Problem
 from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
 from optreward.runs.parts import Parts
 from optreward.searches.interface import Method, Search, methods
 from optreward.spec.drafts import Draft
-from optreward.spec.reading import Presets
+from optreward.spec.reader import Presets
 from optreward.spec.spec import Spec
 from optreward.usercode.dependencies import UserCode
+from optreward.usercode.user_functions import Function
 
 DEFAULT_METHOD = "exhaustive"
 

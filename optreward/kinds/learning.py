@@ -4,20 +4,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from optreward.core.arrays import Arrays, Floats
 from optreward.core.errors import InputError, quote, suggest
-from optreward.core.estimates import COLUMNS, Floats
-from optreward.core.problem import Arrays
-from optreward.core.user_code import name_of
 from optreward.domains.lifetime import Lifetime
+from optreward.engine.learner import Learner
+from optreward.engine.network_settings import Neural
+from optreward.estimation.estimates import COLUMNS
 from optreward.kinds import zoo
 from optreward.kinds.capabilities import Earnings
 from optreward.kinds.interface import DEFAULT_METHOD
-from optreward.learners.approximate.settings import Neural
-from optreward.learners.settings import Learner, learners
+from optreward.learners.catalogue import learners
 from optreward.rewards.space import Space
 from optreward.searches.interface import methods
 from optreward.spec.drafts import Draft
 from optreward.spec.spec import Spec
+from optreward.usercode.loader import name_of
 
 SHIFT = "reward_shift"
 MAX_PARTS = 6  # of fitness, that a sentence names

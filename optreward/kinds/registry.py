@@ -10,15 +10,15 @@ from typing import Any
 import optreward.kinds
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import Settings, plain
-from optreward.core.user_code import IN_PYTHON
+from optreward.kinds.domain_names import OTHERS
 from optreward.kinds.interface import Experiment, Kind
-from optreward.kinds.naming import OTHERS
-from optreward.kinds.suiting import suited
+from optreward.kinds.search_defaults import suited
 from optreward.rewards.settings import RewardSettings
 from optreward.searches.interface import Method, methods
 from optreward.spec import trust
 from optreward.spec.drafts import Draft, Top
-from optreward.spec.reading import Presets, Source, changed, dotted, read
+from optreward.spec.reader import Presets, Source, changed, dotted, read
+from optreward.usercode.loader import IN_PYTHON
 
 _SHARED: dict[str, type[Settings]] = {"reward": RewardSettings, "search": Method}
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from optreward.core.errors import InputError, quote
 from optreward.core.settings import distinct, listed, plain
+from optreward.engine.network_options import SCHEDULES
+from optreward.engine.network_settings import Neural
 from optreward.kinds import literals
-from optreward.learners.approximate.options import SCHEDULES
-from optreward.learners.approximate.settings import Neural
-from optreward.learners.settings import learners
+from optreward.learners.catalogue import learners
 from optreward.spec.drafts import Draft
 
 STEPS = "lifetime.steps"

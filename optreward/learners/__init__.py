@@ -1,1 +1,1 @@
-"""Learners in Numba, and the tabular problem that puts one in a domain."""
+"""The learners. Each has a folder, with its `settings` and a program for each device."""

@@ -8,8 +8,8 @@ that step's next value. The last step counts as truncated.
 import numpy as np
 from numpy.typing import ArrayLike
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote
-from optreward.core.estimates import Floats
 
 
 def returns(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from optreward.core.errors import InputError, quote
 from optreward.core.settings import MAX_VALUE
-from optreward.machines.formulas import parse_formula
+from optreward.machines.conditions import parse_formula
 
 MAX_EDGES = 4000
 

@@ -13,8 +13,8 @@ from typing import Any
 from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.texts import read_text
 from optreward.machines import files
+from optreward.machines.conditions import Labels, parse_formula
 from optreward.machines.edges import MAX_EDGES, Edge, Function, checked_state
-from optreward.machines.formulas import Labels, parse_formula
 
 MAX_STATES = 1000
 MISREAD = (

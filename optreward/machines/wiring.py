@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.estimates import Floats, Integers
+from optreward.core.arrays import Floats, Integers
+from optreward.machines.conditions import Labels
 from optreward.machines.edges import Function
-from optreward.machines.formulas import Labels
 from optreward.machines.machine import Machine
 
 DISCOUNT = 0.9  # at which a machine alone is solved, for shaping

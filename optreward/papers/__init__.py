@@ -1,5 +1,5 @@
 """Each paper's claims, tested by calls of the API."""
 
-from optreward.papers.reproducing import reproduce
+from optreward.papers.reproduction import reproduce
 
 __all__ = ["reproduce"]

@@ -9,9 +9,9 @@ from scipy import stats
 
 from optreward.analysis.fitness import fitness_of
 from optreward.analysis.means import interval
-from optreward.core import streams
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.domains.hungry_thirsty import HungryThirsty
+from optreward.numerics import streams
 from optreward.papers.claims import MORE, POSITIVE, Claim, Findings, Range
 from optreward.papers.lab import Lab, Paper, as_words
 from optreward.reports import figures

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from optreward.core.estimates import Estimates
-from optreward.core.intervals import lifetimes_to_show
+from optreward.estimation.estimates import Estimates
+from optreward.estimation.intervals import lifetimes_to_show
 from optreward.reports.charts import Chart
 from optreward.reports.claims import TOO_SHORT
 from optreward.reports.sheets import Sheet

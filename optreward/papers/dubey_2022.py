@@ -8,7 +8,7 @@ import numpy as np
 
 from optreward.analysis.fitness import fitness_of
 from optreward.analysis.means import Sample, interval
-from optreward.core.estimates import Estimates
+from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import MORE, Claim, Findings, Range
 from optreward.papers.lab import Lab, Paper
 from optreward.reports import figures, wording

@@ -12,7 +12,7 @@ import pandas as pd
 from optreward.api.evaluate import evaluate
 from optreward.api.search import search
 from optreward.core.errors import RunError
-from optreward.core.estimates import COLUMNS
+from optreward.estimation.estimates import COLUMNS
 from optreward.papers.claims import Findings, Length
 from optreward.reports import wording
 from optreward.runs import Run

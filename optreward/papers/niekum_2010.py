@@ -3,10 +3,10 @@
 from typing import Any
 
 from optreward.analysis.fitness import fitness_of
-from optreward.core.estimates import Estimates
+from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import POSITIVE, Claim, Findings
 from optreward.papers.lab import TABULAR_KEYS, Lab, Paper
-from optreward.reports import figures, formulas, wording
+from optreward.reports import figures, formula_section, wording
 from optreward.runs import Run
 
 PRESET = "hungry-thirsty"
@@ -56,7 +56,7 @@ def _test(lab: Lab) -> Findings:
         means = (
             f"{key} {wording.mean(run.summary[key]['fitness'])}" for key in run.finalists.index
         )
-        best = formulas.written(run.summary["best"])
+        best = formula_section.written(run.summary["best"])
         if control := run.summary["winning_control"]:
             evolved = scored.candidates["formula"][0]
             best = f"the control {control}, which beat the evolved {evolved}"

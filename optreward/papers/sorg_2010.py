@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.fitness import by_time, fitness_of, mean_of
-from optreward.core.estimates import Estimates, Floats
+from optreward.core.arrays import Floats
+from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import FAR_MORE, MORE, NO_DIFFERENCE, Claim, Findings, Range
 from optreward.papers.lab import Lab, Paper
 from optreward.papers.worlds import columns

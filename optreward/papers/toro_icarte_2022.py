@@ -12,8 +12,9 @@ import pandas as pd
 from scipy.special import bdtr
 
 from optreward.analysis.means import interval
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError
-from optreward.core.estimates import LEVEL, Estimates, Floats
+from optreward.estimation.estimates import LEVEL, Estimates
 from optreward.kinds.capabilities import HasMachines
 from optreward.kinds.registry import resolve
 from optreward.machines.machine import Machine

@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike
 from optreward.analysis.means import Sample
 from optreward.api.analyse import analyse
 from optreward.api.evolve import evolve
-from optreward.core import streams
 from optreward.core.errors import RunError
-from optreward.core.estimates import Estimates
+from optreward.estimation.estimates import Estimates
+from optreward.numerics import streams
 from optreward.papers.claims import Length
 from optreward.papers.lab import Lab
 from optreward.runs import Run

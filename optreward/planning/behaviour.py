@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.planning.ceiling import TooSlowError, ceiling

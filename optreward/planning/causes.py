@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.planning.behaviour import Episode
 
 MISALIGNED, HARD, ALIGNED, SOUND = "misaligned", "hard to learn", "aligned", "sound"

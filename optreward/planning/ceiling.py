@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from optreward.core.estimates import Floats, Integers
+from optreward.core.arrays import Floats, Integers
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.planning.sweep import sweep

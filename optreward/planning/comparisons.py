@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.estimates import Floats, estimate
-from optreward.core.intervals import Stakes, lifetimes_to_show
+from optreward.core.arrays import Floats
+from optreward.estimation.estimates import estimate
+from optreward.estimation.intervals import Stakes, lifetimes_to_show
 from optreward.planning import causes
 
 UNSOLVED = "a domain that is only stepped cannot be solved"

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError
-from optreward.core.estimates import Floats
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.planning.ceiling import Solver, TooSlowError, ceiling

@@ -8,7 +8,7 @@ gained on the way there.
 import numpy as np
 from scipy.sparse import csr_array
 
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.planning.incentives import following, solve_patiently
 

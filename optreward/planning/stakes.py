@@ -16,10 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optreward.core.estimates import Floats
-from optreward.core.intervals import Stakes
+from optreward.core.arrays import Floats
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
+from optreward.estimation.intervals import Stakes
 from optreward.planning.ceiling import Solver
 
 CHANCE = 1e-7  # that a lifetime lies outside: one of the most that a candidate may live

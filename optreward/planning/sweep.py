@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from optreward.core.estimates import Floats, Integers
-from optreward.core.kernels import Kernel
+from optreward.core.arrays import Floats, Integers
+from optreward.numerics.kernels import Kernel
 
 
 @Kernel

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from optreward.core.outputs import command_line
+from optreward.processes.outputs import command_line
 from optreward.reports.charts import KEPT, Chart
 from optreward.reports.policies import panels
 from optreward.reports.sheets import Brief, Sheet

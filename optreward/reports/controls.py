@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from optreward.core.outputs import command_line
-from optreward.reports import formulas, wording
+from optreward.processes.outputs import command_line
+from optreward.reports import formula_section, wording
 from optreward.reports.wording import control, has_formulas, listing, number
 from optreward.runs import Run
 from optreward.runs.run import merit_of
@@ -121,7 +121,7 @@ def _retuned_settings(run: Run) -> str:
 def _searching_both(run: Run, spec: str) -> list[str]:
     listed = run.record["spec"]["learner"]
     settings = {f"learner.{key}": [*listed[key], value] for key, value in _changes(run).items()}
-    if has_formulas(run) and (constant := formulas.added_constant(run.summary[RETUNED])):
+    if has_formulas(run) and (constant := formula_section.added_constant(run.summary[RETUNED])):
         settings["learner.reward_shift"] = [*(listed["reward_shift"] or [0]), constant]
     if not settings:
         return []

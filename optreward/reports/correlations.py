@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.means import Sample
-from optreward.analysis.pooling import UNNAMED
-from optreward.core.estimates import LEVEL
+from optreward.analysis.pooled_tables import UNNAMED
+from optreward.estimation.estimates import LEVEL
 from optreward.reports.wording import count, number, with_interval
 from optreward.runs import Run
 

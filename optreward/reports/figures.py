@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.fitness import by_time, cumulative, landscape, mean_of, strata
-from optreward.core.samples import shares
+from optreward.estimation.samples import shares
 from optreward.reports import wording
 from optreward.reports.charts import COLOURS, INK, KEPT, Axis, Chart, colours_of
 from optreward.runs import Run

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.statistics import STATISTICS
-from optreward.core.outputs import command_line
+from optreward.processes.outputs import command_line
 from optreward.reports import correlations, selection, trees
 from optreward.reports.charts import COLOURS, INK, Axis, Chart, colours_of
 from optreward.reports.sheets import Brief, Sheet

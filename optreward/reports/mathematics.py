@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from optreward.formulas import trees
-from optreward.formulas.printing import digits, needs_brackets
+from optreward.formulas.printer import digits, needs_brackets
 from optreward.formulas.trees import FUNCTIONS, NUMBER, Tree
 
 MINUS = "\N{MINUS SIGN}"

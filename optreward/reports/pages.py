@@ -9,7 +9,8 @@ from typing import Any
 import jinja2
 from jinja2.bccache import Bucket
 
-from optreward.core.kernels import cache_root, source_digest
+from optreward.core.cache import cache_root
+from optreward.core.hashes import source_digest
 from optreward.reports import wording
 from optreward.reports.faults import drawing
 from optreward.reports.glossary import explained

@@ -8,7 +8,7 @@ from optreward.reports import (
     controls,
     diagnoses,
     figures,
-    formulas,
+    formula_section,
     machines,
     policies,
     trainings,
@@ -23,7 +23,7 @@ MAX_TERMS = 16  # beyond which the page leaves out those that are 0
 
 def findings(run: Run) -> list[str]:
     notes = controls.undertuned(run) + wording.gains(run) + controls.unseen(run)
-    notes += formulas.findings(run) + of_run(run)
+    notes += formula_section.findings(run) + of_run(run)
     return notes + (trainings.findings(run) if run.has("trainings") else [])
 
 
@@ -103,7 +103,7 @@ def content(run: Run) -> dict[str, Any]:
         "differences": [] if searched else diagnoses.differences(run, labels),
         "trainings": trainings.content(run, labels) if run.has("trainings") else None,
         "labels": labels,
-        "formulas": formulas.content(run, labels) if wording.has_formulas(run) else None,
+        "formulas": formula_section.content(run, labels) if wording.has_formulas(run) else None,
         "why": (why := run.summary.get("explanation")),
         "unseen": _unseen(why and why["other_environments"]),
         "progress": why and figures.progress(run),
@@ -227,7 +227,7 @@ def of_search(run: Run) -> tuple[list[Brief], list[str]]:
         rows.append(["merit", *map(wording.merit, scores)])
     notes = [*controls.headline(run, _way_to_spec(run)), *wording.about(run)[-1:], *findings(run)]
     if wording.has_formulas(run):
-        texts = {name: formulas.written(run.summary[name]) for name in table.index[:-1]}
+        texts = {name: formula_section.written(run.summary[name]) for name in table.index[:-1]}
         notes = [f"The formula of {name} is {text}" for name, text in texts.items()] + notes
     if saved := sorted(path.name for path in run.folder.glob("best-*.txt")):
         notes.append(f"Its machines are in the run's {', '.join(saved)}.")
@@ -257,7 +257,7 @@ def of_evaluation(run: Run) -> tuple[list[Brief], list[str]]:
     rows = [
         [
             f"{number} {candidates[number].get('name', '')}".rstrip(),
-            formulas.written(candidates[number])
+            formula_section.written(candidates[number])
             if written
             else ", ".join(wording.value(row[term]) for term in run.record["terms"]),
             *(wording.value(row[key]) for key in varied),

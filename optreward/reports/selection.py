@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.treatments import DIFFERENCE, POWER
-from optreward.core.estimates import LEVEL
+from optreward.estimation.estimates import LEVEL
 from optreward.reports.charts import BLUE, GREY, INK, RED, Axis, Chart, colours_of
 from optreward.reports.sheets import Sheet
 from optreward.reports.wording import count, listing, number

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.core.errors import InputError
-from optreward.core.intervals import LEVEL, at_level
+from optreward.estimation.intervals import LEVEL, at_level
 from optreward.reports import controls, selection, wording
 from optreward.reports.charts import INK, SMALLEST, Axis, Chart, colours_of
 from optreward.reports.sheets import Brief, Sheet

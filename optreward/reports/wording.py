@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.intervals import lifetimes_to_show
+from optreward.estimation.intervals import lifetimes_to_show
 from optreward.runs import Run
 
 MAX_NAMED = 6  # terms in a sentence

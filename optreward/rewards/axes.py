@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 
 Scale = Literal["linear", "log", "horizon"]
 """`log` is signed, and linear close to 0 if the range holds it. `horizon` is the log of 1 - x."""

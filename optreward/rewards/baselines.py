@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 
 _SIZES = [*(float(f"{digit}e{power}") for power in range(-4, 0) for digit in (1, 2, 5)), 1.0]
 SHIFTS = np.array([0.0, *(sign * size for size in _SIZES for sign in (-1, 1))])

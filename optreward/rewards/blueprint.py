@@ -10,9 +10,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import refuse_past
-from optreward.core.estimates import Floats
-from optreward.machines.formulas import Labels, letters_of, telling_apart
+from optreward.machines.conditions import Labels, letters_of, telling_apart
 from optreward.machines.machine import Machine
 
 END, FAIL, UNUSED = -1, -2, -3

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError
-from optreward.core.estimates import Floats
 from optreward.rewards.axes import Axis, Levels, Scale
 from optreward.rewards.space import Space
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import refuse_past
-from optreward.core.estimates import Floats
-from optreward.formulas.printing import text_of
+from optreward.formulas.printer import text_of
 from optreward.formulas.rows import Layout
 from optreward.formulas.trees import BEFORE, CONSTANT, DOMAIN, Tree
 from optreward.formulas.vocabulary import Vocabulary

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from optreward.core.errors import InputError, nearest, quote, refuse_past
-from optreward.core.estimates import COLUMNS
 from optreward.core.sheets import TITLE_LINES, as_text, check_is_text, find_header, plain_name, rows
+from optreward.estimation.estimates import COLUMNS
 from optreward.rewards.formula_space import FORMULA
 from optreward.rewards.summaries import kinds_named, summaries
 

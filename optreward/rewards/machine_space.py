@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.machines.machine import Machine
 from optreward.machines.wiring import term_names
 from optreward.rewards.blueprint import Blueprint, edges_of

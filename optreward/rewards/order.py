@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, suggest
-from optreward.core.estimates import Floats
 
 _TESTS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 

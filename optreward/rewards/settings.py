@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, get_args
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from optreward.core.settings import Choices, Settings, Value, distinct, listed
-from optreward.machines.naming import Named
+from optreward.machines.sources import Named
 from optreward.rewards.axes import Scale
 
 Feature = Literal["recency", "action_recency", "novelty", "action_novelty", "surprise"]

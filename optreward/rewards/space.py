@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from optreward.core.arrays import Floats, Integers
 from optreward.core.errors import InputError, quote, refuse_past, suggest
-from optreward.core.estimates import Floats, Integers
 from optreward.rewards.axes import Scale
 from optreward.rewards.order import parse_order
 from optreward.rewards.settings import LearnerSettings, RewardSettings, labels

@@ -10,7 +10,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from optreward.core.estimates import Floats, Integers
+from optreward.core.arrays import Floats, Integers
 
 MAX_SUSPECTS = 1000  # Each costs a pass over the file, so only the last so many are checked.
 

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.estimates import Integers
-from optreward.core.problem import Unit
+from optreward.core.arrays import Integers
+from optreward.problems.interface import Unit
 from optreward.runs.files import HASH, hashed, is_whole, write_whole
 
 

@@ -17,9 +17,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from optreward.core import streams
-from optreward.core.estimates import Floats
-from optreward.core.problem import Arrays, Unit
+from optreward.core.arrays import Arrays, Floats
+from optreward.numerics import streams
+from optreward.problems.interface import Unit
 from optreward.runs.checkpoints import Checkpoints
 from optreward.runs.files import HASH, as_parquet, hashed, is_whole, write_whole
 

@@ -19,8 +19,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from optreward.core.arrays import Arrays
 from optreward.core.errors import InputError
-from optreward.core.problem import Arrays
 from optreward.runs.files import HASH, as_parquet, hashed, is_whole, write_whole
 
 ENDS = f"end-{HASH}.parquet"

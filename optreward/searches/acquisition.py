@@ -6,7 +6,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.estimates import Floats, Integers, descending
+from optreward.core.arrays import Floats, Integers
+from optreward.estimation.estimates import descending
 from optreward.searches.gaussian_process import Posterior
 
 CONTENDERS = 60  # those that a result could make the winner

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Integers, Standings, descending
+from optreward.core.arrays import Floats, Integers
+from optreward.estimation.deals import Deal
+from optreward.estimation.estimates import Standings, descending
 from optreward.searches.interface import Audit
 from optreward.searches.ledger import Block, Ledger
 from optreward.searches.rounds import MAX_HELD, Play, Rounds

@@ -17,8 +17,9 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Standings
+from optreward.core.arrays import Floats
+from optreward.estimation.deals import Deal
+from optreward.estimation.estimates import Standings
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
 from optreward.searches.acquisition import Pool, best_first

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.core.settings import listed
+from optreward.estimation.deals import Deal
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
 from optreward.searches.interface import Method, Search

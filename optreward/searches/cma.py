@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from optreward.core.estimates import Floats, Standings
+from optreward.core.arrays import Floats
+from optreward.estimation.estimates import Standings
 from optreward.searches.generations import MAX_POPULATION, Breeder, Evolving
 from optreward.searches.genomes import Genome
 

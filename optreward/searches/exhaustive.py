@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Standings
-from optreward.core.samples import Samples
+from optreward.core.arrays import Floats
+from optreward.estimation.deals import Deal
+from optreward.estimation.estimates import Standings
+from optreward.estimation.samples import Samples
 from optreward.searches.interface import Batch, Method, Scores, Search, batches
 
 AVERAGE_FROM = 1 << 22  # lifetimes in a survey, from which the workers average them

@@ -16,7 +16,7 @@ fitness (Duan 1983), so that rare gains and rare disasters count at their size.
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.core.estimates import Floats, Integers
+from optreward.core.arrays import Floats, Integers
 
 VARIANCES = np.log([0.7, 0.03, 0.03, 0.1])  # signal, shared, mixed and noise, before any result
 VARIANCE_SPREADS = [1.0, 2.0, 2.0, 2.0]

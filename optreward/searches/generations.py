@@ -11,8 +11,9 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 from pydantic import Field
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Standings
+from optreward.core.arrays import Floats
+from optreward.estimation.deals import Deal
+from optreward.estimation.estimates import Standings
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
 from optreward.searches.bounded import Bounded

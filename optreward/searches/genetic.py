@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from optreward.core.estimates import Floats, Standings
+from optreward.core.arrays import Floats
 from optreward.core.settings import Share
+from optreward.estimation.estimates import Standings
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
 from optreward.searches.generations import Breeder, Evolving

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
 

@@ -7,9 +7,10 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 from pydantic import Field, model_validator
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Integers, Standings
+from optreward.core.arrays import Floats, Integers
 from optreward.core.settings import Settings, discover
+from optreward.estimation.deals import Deal
+from optreward.estimation.estimates import Standings
 from optreward.rewards.space import Space
 from optreward.searches.ranking import Quantile, Worst
 

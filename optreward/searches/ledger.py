@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.estimates import Floats, Integers
-from optreward.core.problem import gaps
+from optreward.core.arrays import Floats, Integers
+from optreward.problems.interface import gaps
 
 Block = tuple[Integers, Integers]
 """Some candidates' rows, and some lifetimes in rising order."""

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.searches.interface import Batch, Scores, Search
 
 

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from optreward.core.dealing import Deal
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote
-from optreward.core.estimates import Floats
 from optreward.core.settings import Choices, Share
+from optreward.estimation.deals import Deal
 from optreward.formulas.hints import among
 from optreward.formulas.trees import Tree
 from optreward.formulas.vocabulary import Vocabulary
@@ -29,7 +29,7 @@ GENERATIONS, FOUNDERS = 40, 1024
 OF_THE_GIVEN = 4  # one founder in so many is `reward.formula`, if there is one
 
 
-class Program(Breeding):
+class ProgramSearch(Breeding):
     needs_formulas = True
     unused: ClassVar = ("scale",)
     usual_generations, usual_founders = GENERATIONS, FOUNDERS
@@ -87,7 +87,7 @@ class Program(Breeding):
 class FormulaGenome:
     """Genes are whole candidates, which spell their formulas out."""
 
-    def __init__(self, method: Program, space: FormulaSpace) -> None:
+    def __init__(self, method: ProgramSearch, space: FormulaSpace) -> None:
         self.method, self.space, self.luck = method, space, random.Random()
         self.variation = Variation(space.formulas, self.luck)
         self.tried: set[bytes] = set()

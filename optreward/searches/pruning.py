@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from optreward.core.estimates import Floats, Standings
+from optreward.core.arrays import Floats
+from optreward.estimation.estimates import Standings
 from optreward.searches.generations import Generations
 from optreward.searches.interface import Scores
 from optreward.searches.rounds import Play

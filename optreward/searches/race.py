@@ -26,8 +26,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Estimates, Floats, Integers, Standings, descending
+from optreward.core.arrays import Floats, Integers
+from optreward.estimation.deals import Deal
+from optreward.estimation.estimates import Estimates, Standings, descending
 from optreward.searches.audit import Audited
 from optreward.searches.interface import Method, Scores, Search
 from optreward.searches.rounds import MAX_HELD, Play, noise, round_size

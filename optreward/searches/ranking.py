@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import LEVEL, Estimates, Floats, Standings
+from optreward.core.arrays import Floats
+from optreward.estimation.deals import Deal
+from optreward.estimation.estimates import LEVEL, Estimates, Standings
 
 
 class Merit(Deal):

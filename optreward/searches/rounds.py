@@ -5,9 +5,9 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from optreward.core import streams
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
+from optreward.estimation.deals import Deal
+from optreward.numerics import streams
 from optreward.searches.interface import Batch, batches
 
 T = TypeVar("T")

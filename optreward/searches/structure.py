@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from optreward.core.dealing import Deal
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError
-from optreward.core.estimates import Floats
 from optreward.core.settings import Share
+from optreward.estimation.deals import Deal
 from optreward.rewards.axes import Axis
 from optreward.rewards.blueprint import Sketch, edges_of, tidied
 from optreward.rewards.machine_space import EVOLVED, MachineSpace

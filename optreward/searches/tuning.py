@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Standings
+from optreward.core.arrays import Floats
+from optreward.estimation.deals import Deal
+from optreward.estimation.estimates import Standings
 from optreward.formulas.trees import NUMBER
 from optreward.searches.generations import Evolving
 from optreward.searches.genomes import Genome

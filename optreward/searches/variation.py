@@ -27,7 +27,7 @@ from optreward.formulas.trees import (
 )
 from optreward.rewards.formula_space import Formulas
 from optreward.searches.genomes import private_deap
-from optreward.searches.probing import Probe
+from optreward.searches.probe import Probe
 
 OPERATIONS = (
     *("+", "-", "*", "*", "/", "min", "max", ">", "if", "negate", "abs", "square"),

@@ -6,9 +6,9 @@ from numbers import Real
 import numpy as np
 
 from optreward.compiler.declarations import Declarations, are_names
-from optreward.core.dynamics import MAX_ACTIONS, MAX_NUMBERS, Spaces
+from optreward.core.arrays import Floats
 from optreward.core.errors import refuse_past
-from optreward.core.estimates import Floats
+from optreward.simulators.dynamics import MAX_ACTIONS, MAX_NUMBERS, Spaces
 from optreward.simulators.interface import Simulator
 
 

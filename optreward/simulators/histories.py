@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from optreward.core.dynamics import TERMINATED, TRUNCATED, Spaces
-from optreward.core.problem import Arrays
+from optreward.core.arrays import Arrays
+from optreward.simulators.dynamics import TERMINATED, TRUNCATED, Spaces
 
 TALLIED = "episodes", "episode_fitness"
 """The columns of counts that follow the terms and events."""

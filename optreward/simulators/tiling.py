@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optreward.core import streams
-from optreward.core.dynamics import Spaces
+from optreward.core.arrays import Floats, Integers
 from optreward.core.errors import InputError
-from optreward.core.estimates import Floats, Integers
+from optreward.numerics import streams
+from optreward.simulators.dynamics import Spaces
 
 
 class Tiling(NamedTuple):

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.compiler.comparison import difference
-from optreward.core import dynamics, streams
-from optreward.core.dynamics import DRAW, GOES_ON, RESET, STEP, TERMINATED
 from optreward.core.errors import InputError
+from optreward.numerics import streams
+from optreward.simulators import dynamics
+from optreward.simulators.dynamics import DRAW, GOES_ON, RESET, STEP, TERMINATED
 
 if TYPE_CHECKING:
-    from optreward.simulators.program import Program
+    from optreward.simulators.compiled_simulator import CompiledSimulator
 
 PYTHON_TRIAL, COMPILED_TRIAL = 300, 20_000  # steps
 TRIAL_SECONDS = 1.0  # the most for each
@@ -23,7 +24,7 @@ TRIAL_EPISODES = 5  # of each environment that is drawn
 METHOD_OF = {DRAW: "draw_environment", RESET: "reset", STEP: "step"}
 
 
-def try_out(program: "Program", limit: int | None, tiled: Collection[str]) -> None:
+def try_out(program: "CompiledSimulator", limit: int | None, tiled: Collection[str]) -> None:
     """Episodes last up to `limit` steps. A learner relies on the ranges of what is `tiled`."""
     rows, seen = np.zeros(1, program.row), []
 
@@ -40,7 +41,9 @@ def try_out(program: "Program", limit: int | None, tiled: Collection[str]) -> No
     _check_ranges(program, np.array(seen), tiled)
 
 
-def _results(program: "Program", rows: Any, status: int, method: str) -> list[tuple[str, str, Any]]:
+def _results(
+    program: "CompiledSimulator", rows: Any, status: int, method: str
+) -> list[tuple[str, str, Any]]:
     """Each array that a call gives, after its name and the method that makes it."""
     terms, events = program.amounts(rows)
     return [
@@ -53,7 +56,7 @@ def _results(program: "Program", rows: Any, status: int, method: str) -> list[tu
     ]
 
 
-def compared(program: "Program", session: Any, request: int, key: int, age: int) -> int:
+def compared(program: "CompiledSimulator", session: Any, request: int, key: int, age: int) -> int:
     """Make a compiled call on a session's one row, and refuse it if Python gives something else."""
     before, rows = session.rows.copy(), session.rows.copy()
     expected = program.interpret(rows, request, key, age)
@@ -68,7 +71,9 @@ def compared(program: "Program", session: Any, request: int, key: int, age: int)
     return status
 
 
-def _check_ranges(program: "Program", seen: NDArray[np.float32], tiled: Collection[str]) -> None:
+def _check_ranges(
+    program: "CompiledSimulator", seen: NDArray[np.float32], tiled: Collection[str]
+) -> None:
     low, high = program.spaces.ranges.T.astype(np.float32)
     for at in np.flatnonzero(((seen < low) | (seen > high)).all(axis=0)).tolist():
         if (name := program.spaces.names[at]) in tiled:
@@ -81,7 +86,7 @@ def _check_ranges(program: "Program", seen: NDArray[np.float32], tiled: Collecti
 
 
 def _wander(
-    program: "Program", rows: Any, ask: Callable[..., int], steps: int, limit: int | None
+    program: "CompiledSimulator", rows: Any, ask: Callable[..., int], steps: int, limit: int | None
 ) -> None:
     keys, episode, age = streams.keys(0, "trial", np.arange(steps)).tolist(), -1, 0
     deadline, status = time.monotonic() + TRIAL_SECONDS, TERMINATED

@@ -11,7 +11,7 @@ from pydantic import Field
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import Settings, plain
 from optreward.rewards.settings import RewardSettings
-from optreward.spec.reading import dotted
+from optreward.spec.reader import dotted
 from optreward.spec.spec import Spec
 
 S = TypeVar("S", bound=Settings)

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from optreward.core import user_code
-from optreward.interop import importing
-from optreward.interop.importing import PREFIX
+from optreward.interop import imported_domain
+from optreward.interop.imported_domain import PREFIX
+from optreward.usercode import loader
 
 COMMAND = "trainer.command"
 FUNCTION = "trainer.function"
@@ -52,7 +52,7 @@ def _names_code(value: Any) -> bool:
         return False
     if value.startswith(PREFIX) and ":" in value.removeprefix(PREFIX):
         return True
-    if file := user_code.source_file(value):
+    if file := loader.source_file(value):
         return not (file.is_relative_to(_PAPERS) and ".." not in file.parts)
     return value.endswith(".py")
 
@@ -63,10 +63,10 @@ def located(key: str, value: Any, home: Path) -> Any:
         return value
     try:
         if value.startswith(PREFIX):
-            return importing.located(value, home)
+            return imported_domain.located(value, home)
         if key == FOLDER or value.endswith(".py"):
             return str((home / Path(value).expanduser()).resolve())
-        return user_code.located(value, home)
+        return loader.located(value, home)
     except (OSError, RuntimeError, ValueError):  # It is no path, and the kinds will say so.
         return value
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from optreward.core.settings import Settings, listed
-from optreward.core.user_code import IN_PYTHON
 from optreward.machines.machine import Machine
-from optreward.spec.reading import dotted
+from optreward.spec.reader import dotted
+from optreward.usercode.loader import IN_PYTHON
 
 EXTENSIBLE = (
     *("search.budget", "search.total_lifetimes", "evolution.steps", "evolution.replicates"),

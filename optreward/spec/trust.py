@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from optreward.core.errors import InputError
-from optreward.core.outputs import command_line
-from optreward.interop.importing import PREFIX
+from optreward.interop.imported_domain import PREFIX
+from optreward.processes.outputs import command_line
 from optreward.runs import seals
 from optreward.runs.run import Run, read_record
 from optreward.spec.named_code import (

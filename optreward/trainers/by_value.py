@@ -11,8 +11,8 @@ from typing import Any
 
 import cloudpickle
 
-from optreward.core import user_functions
 from optreward.core.errors import InputError
+from optreward.usercode import user_functions
 
 _PICKLING = threading.Lock()
 

@@ -13,15 +13,16 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from optreward.core import guardian, projects
 from optreward.core.errors import InputError, RunError, quote, suggest
-from optreward.core.modules import is_installed
-from optreward.core.pipes import OutputPipe
-from optreward.core.projects import Project
+from optreward.processes import guardian
+from optreward.processes.pipes import OutputPipe
 from optreward.trainers.life import Life, Outcome
 from optreward.trainers.logs import Log
 from optreward.trainers.printed import Printed
 from optreward.trainers.program import Program, outcome_of_ending, outcome_of_error
+from optreward.usercode import projects
+from optreward.usercode.modules import is_installed
+from optreward.usercode.projects import Project
 
 ERRORS = "errors.log"
 OWN = ("seed", "steps", "folder")

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from optreward.core.modules import is_library
+from optreward.usercode.modules import is_library
 
 PROCESS = Path("/proc/self")
 

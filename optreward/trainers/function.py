@@ -11,14 +11,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from optreward.core import projects
 from optreward.core.errors import InputError, RunError, quote, suggest
-from optreward.core.projects import Project
 from optreward.trainers.host import Host
 from optreward.trainers.imports import import_ahead
 from optreward.trainers.life import Life, Outcome, outcome_of, seed_generators
 from optreward.trainers.logs import Log
 from optreward.trainers.program import Program, users_traceback
+from optreward.usercode import projects
+from optreward.usercode.projects import Project
 
 KEY = "trainer.function"
 

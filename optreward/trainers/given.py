@@ -9,13 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from optreward.core import fingerprints, projects
 from optreward.core.errors import InputError
 from optreward.core.hashes import short_hash
-from optreward.core.modules import is_installed, is_library, modules_behind, sources_behind
 from optreward.trainers import by_value, module_state
 from optreward.trainers.function import Function
 from optreward.trainers.life import Life
+from optreward.usercode import fingerprints, projects
+from optreward.usercode.modules import is_installed, is_library, modules_behind, sources_behind
 
 MOST_NAMED = 5  # variables in a warning
 

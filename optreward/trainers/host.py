@@ -13,10 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from optreward.core import guardian
 from optreward.core.errors import RunError
-from optreward.core.outputs import ending, last_lines
-from optreward.core.pipes import OutputPipe
+from optreward.processes import guardian
+from optreward.processes.outputs import ending, last_lines
+from optreward.processes.pipes import OutputPipe
 from optreward.trainers.life import Life, Outcome
 from optreward.trainers.logs import Log
 from optreward.trainers.program import Lost, Program, outcome_of_ending

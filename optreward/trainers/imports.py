@@ -11,7 +11,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from optreward.core.modules import is_installed, is_library
+from optreward.usercode.modules import is_installed, is_library
 
 _BESIDE_IMPORTS = {
     *("RESUME", "NOP", "EXTENDED_ARG", "MAKE_CELL", "COPY_FREE_VARS", "SETUP_ANNOTATIONS"),

@@ -11,10 +11,10 @@ from io import BufferedReader
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from optreward.core import guardian
 from optreward.core.errors import InputError, RunError
-from optreward.core.pipes import private_channel
-from optreward.trainers.ending import Ending
+from optreward.processes import guardian
+from optreward.processes.pipes import private_channel
+from optreward.trainers.fork_exit import Ending
 from optreward.trainers.forks import Origin
 from optreward.trainers.function import Function
 from optreward.trainers.host import Loaded

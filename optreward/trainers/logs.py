@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from optreward.core.outputs import TAIL_BYTES, last_lines
+from optreward.processes.outputs import TAIL_BYTES, last_lines
 
 
 class Log:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-from optreward.core import fingerprints
+from optreward.usercode import fingerprints
 
 Place = tuple[str, ...]
 """A module's name, perhaps a class in it, and a variable."""

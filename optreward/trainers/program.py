@@ -14,13 +14,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from optreward.core import guardian
 from optreward.core.errors import InputError, RunError
-from optreward.core.outputs import ending, printable
-from optreward.core.problem import LOG, Job, Reply
-from optreward.core.projects import Project
+from optreward.problems.interface import LOG, Job, Reply
+from optreward.processes import guardian
+from optreward.processes.outputs import ending, printable
 from optreward.trainers.life import Hopeless, Life, Outcome
 from optreward.trainers.logs import Log
+from optreward.usercode.projects import Project
 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 PROBE = 1 << 16  # bytes that a disk must take, not to be full

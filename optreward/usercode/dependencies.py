@@ -9,9 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from optreward.core import fingerprints, projects
 from optreward.core.hashes import file_hash
-from optreward.usercode import packages
+from optreward.usercode import fingerprints, packages, projects
 from optreward.usercode.folders import MAX_FILES, MAX_FOLDERS, Contents, Scope
 from optreward.usercode.journal import state_of
 

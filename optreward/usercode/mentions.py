@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from optreward.core.modules import is_installed
+from optreward.usercode.modules import is_installed
 
 MAX_BYTES = 200_000  # of a file that is searched. Larger ones are data.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from optreward.kinds import retuning
+from optreward.kinds import retuned_control
 from optreward.kinds.capabilities import Enumerated
 from optreward.kinds.interface import CHOOSE, Contest, Experiment
 from optreward.workflows import play_off
@@ -60,13 +60,18 @@ class Budget:
 def planned(experiment: Experiment, explaining: Callable[[int | None], int]) -> Budget:
     """With the control `retuned`, if the learner has rates and the run has room for it."""
     contests = experiment.contests(CHOOSE)
-    if retuning.NAME in contests or not (experiment.has_baseline and experiment.space.scales):
+    if retuned_control.NAME in contests or not (
+        experiment.has_baseline and experiment.space.scales
+    ):
         return Budget(experiment, contests, explaining)
 
     def retuned(contest: Contest) -> Budget:
-        return Budget(experiment, {retuning.NAME: contest, **contests}, explaining)
+        return Budget(experiment, {retuned_control.NAME: contest, **contests}, explaining)
 
-    contest, is_tabular = retuning.contest(experiment, CHOOSE), isinstance(experiment, Enumerated)
+    contest, is_tabular = (
+        retuned_control.contest(experiment, CHOOSE),
+        isinstance(experiment, Enumerated),
+    )
     if is_tabular and allowance(experiment) is None:
         return retuned(contest)
 
@@ -81,4 +86,4 @@ def planned(experiment: Experiment, explaining: Callable[[int | None], int]) -> 
         return plain
     fuller = retuned(contest)
     within_limit = plain.most is None or fuller.needed <= plain.most
-    return fuller if within_limit and fuller.searching[retuning.NAME] <= room else plain
+    return fuller if within_limit and fuller.searching[retuned_control.NAME] <= room else plain

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import RunError
-from optreward.core.estimates import Estimates, Floats
+from optreward.estimation.estimates import Estimates
 from optreward.kinds.interface import CHOOSE, Contest, Experiment
 from optreward.runs.folder import Folder
 from optreward.searches.generations import Generations

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import RunError
-from optreward.core.estimates import Estimates, Floats
+from optreward.estimation.estimates import Estimates
 from optreward.kinds.interface import CONFIRM
 from optreward.workflows import enough, finalists, play_off
 from optreward.workflows.budget import Budget

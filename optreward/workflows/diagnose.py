@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats
-from optreward.core.problem import Arrays
+from optreward.core.arrays import Arrays, Floats
+from optreward.estimation.deals import Deal
 from optreward.kinds.capabilities import CountsEvents, Diagnosed
 from optreward.workflows.finalists import DETAILED_LIFETIMES, MAX_FINALISTS, Finalists
 

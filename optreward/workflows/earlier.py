@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 
 from optreward.core.errors import InputError
-from optreward.core.outputs import command_line
-from optreward.formulas.printing import text_of
-from optreward.formulas.reading import read
+from optreward.engine.network_settings import Neural
+from optreward.formulas.parser import read
+from optreward.formulas.printer import text_of
 from optreward.formulas.trees import tidied
 from optreward.kinds import zoo
 from optreward.kinds.capabilities import HasMachines
 from optreward.kinds.formulas import PaidByFormula, as_formulas, sum_of_terms
 from optreward.kinds.interface import Experiment
-from optreward.learners.approximate.settings import Neural
+from optreward.processes.outputs import command_line
 from optreward.rewards.formula_space import FORMULA, FormulaSpace
 from optreward.rewards.given import Given, from_values
 from optreward.runs import Run
-from optreward.spec.reading import dotted
+from optreward.spec.reader import dotted
 
 _SHAPING = (
     "lifetime.",

@@ -6,9 +6,9 @@ level. Drawing until a difference happened to show would make intervals hold les
 
 import numpy as np
 
-from optreward.core.averaging import MIN_COST
-from optreward.core.estimates import Integers
+from optreward.core.arrays import Integers
 from optreward.kinds.interface import Experiment
+from optreward.problems.averages import MIN_COST
 from optreward.workflows.finalists import Finalists
 
 CHEAP = 10**9  # in steps of Q-learning: two or three seconds on one core

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import LEVEL, Floats
-from optreward.core.intervals import at_level
-from optreward.core.problem import Unit
+from optreward.core.arrays import Floats
+from optreward.estimation.deals import Deal
+from optreward.estimation.estimates import LEVEL
+from optreward.estimation.intervals import at_level
 from optreward.kinds.capabilities import HasOtherEnvironments, HasParts, HasPolicies
 from optreward.kinds.interface import Experiment
+from optreward.problems.interface import Unit
 from optreward.rewards.axes import neighbours
 from optreward.workflows import enough
 from optreward.workflows.budget import Budget

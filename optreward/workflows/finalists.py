@@ -6,13 +6,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Estimates, Floats, Integers, Standings
-from optreward.core.problem import Arrays, Unit
+from optreward.core.arrays import Arrays, Floats, Integers
 from optreward.domains import returns
+from optreward.estimation.deals import Deal
+from optreward.estimation.estimates import Estimates, Standings
 from optreward.kinds.capabilities import CountsEvents, HasMachines, HasPolicies
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
+from optreward.problems.interface import Unit
 from optreward.reports.faults import drawing
 from optreward.rewards.space import Space
 from optreward.runs.files import as_json

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, refuse_past
-from optreward.core.estimates import Floats
 from optreward.core.settings import MAX_VALUE, plain
-from optreward.formulas.reading import read
+from optreward.formulas.parser import read
 from optreward.formulas.trees import CONSTANT, Tree
 from optreward.kinds.capabilities import AddsConstants
 from optreward.kinds.ecology.founders import evolved_rewards

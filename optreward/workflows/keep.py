@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from optreward.core.hashes import short_hash
-from optreward.core.problem import Unit
 from optreward.kinds.capabilities import TrainsPolicies
 from optreward.kinds.interface import Experiment
+from optreward.problems.interface import Unit
 from optreward.runs.run import POLICY
 from optreward.workflows.finalists import Finalists
 from optreward.workflows.scoring import Scoring

@@ -4,19 +4,19 @@ from collections.abc import Hashable, Mapping
 from numbers import Integral
 from typing import Any
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, suggest
-from optreward.core.estimates import Floats
-from optreward.core.problem import Unit
-from optreward.execution.recomputing import fitness_of, is_same_fitness
+from optreward.execution.spot_check import fitness_of, is_same_fitness
 from optreward.kinds.capabilities import Retold
 from optreward.kinds.interface import CONFIRM, Experiment
 from optreward.kinds.registry import resolve
+from optreward.problems.interface import Unit
 from optreward.runs import Run, upgrades
 from optreward.searches.interface import MAX_LIFETIMES
-from optreward.spec.reading import Source, dotted
+from optreward.spec.reader import Source, dotted
 from optreward.spec.trust import StoredSpec
 from optreward.workflows.given import EVALUATE, gather
-from optreward.workflows.tracking import changes_since
+from optreward.workflows.staleness import changes_since
 
 _GO_ON = "To go on with today's, give its spec.toml and the reward in place of the run."
 

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats, Standings
-from optreward.core.problem import Unit
+from optreward.core.arrays import Floats
+from optreward.estimation.deals import Deal
+from optreward.estimation.estimates import Standings
 from optreward.kinds.interface import PLAY_OFF, Experiment
+from optreward.problems.interface import Unit
 from optreward.runs.folder import Folder
 from optreward.workflows import enough, finalists
 from optreward.workflows.scoring import Scoring

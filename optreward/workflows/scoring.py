@@ -6,17 +6,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from optreward.core.dealing import Deal
+from optreward.core.arrays import Arrays
 from optreward.core.errors import InputError, refuse_past
-from optreward.core.problem import Arrays, Problem, Unit
+from optreward.estimation.deals import Deal
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import Scheduling
 from optreward.kinds.capabilities import HasCeiling
 from optreward.kinds.interface import Experiment
 from optreward.planning.ceiling import Ceiling
+from optreward.problems.interface import Problem, Unit
 from optreward.runs import Run
 from optreward.runs.folder import Folder
-from optreward.workflows.running import Options, finish, running
+from optreward.workflows.lifecycle import Options, finish, running
 
 MAX_STEPS = 10**16  # a year on 1,000 cores
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, refuse_past
-from optreward.core.estimates import Floats
 from optreward.core.hashes import short_hash
 from optreward.kinds.interface import Experiment
 from optreward.rewards.formula_space import FORMULA, FormulaSpace

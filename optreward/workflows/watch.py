@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.core.dealing import typical
 from optreward.core.errors import InputError, refuse_past
+from optreward.estimation.deals import typical
 from optreward.reports.figures import name_of
 from optreward.reports.lifetime_replays import Panel
 from optreward.runs import Run

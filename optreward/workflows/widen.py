@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optreward.core.estimates import Floats, Standings
-from optreward.core.problem import Unit
+from optreward.core.arrays import Floats
 from optreward.core.settings import MAX_VALUE
+from optreward.estimation.estimates import Standings
 from optreward.kinds.interface import Experiment
+from optreward.problems.interface import Unit
 from optreward.rewards.axes import Axis, Scale
 from optreward.rewards.space import MAX_GRID, Space
 from optreward.searches.bounded import Bounded

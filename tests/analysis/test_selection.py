@@ -10,7 +10,7 @@ from scipy import stats
 
 import optreward
 from optreward import Gene, Rules
-from optreward.analysis import dropping, selection
+from optreward.analysis import gene_drop, selection
 from optreward.analysis.logs import Heredity, Log
 from tests.analysis.logs import made_up, saved
 from tests.ecology.worlds import SMALL_RUN
@@ -76,7 +76,7 @@ def exact_variance(log):
 )
 def test_the_draws_have_the_pedigrees_exact_mean_and_variance(law):
     log = pedigree(1, **law)
-    _, (shift,), (nulls,) = dropping.drop(log, 40_000)
+    _, (shift,), (nulls,) = gene_drop.drop(log, 40_000)
     genes = log.rows["gene"]
     assert shift == pytest.approx(genes[log.rows["died"].isna()].mean() - genes[:12].mean())
     assert abs(nulls.mean()) < 4 * stats.sem(nulls)
@@ -84,9 +84,9 @@ def test_the_draws_have_the_pedigrees_exact_mean_and_variance(law):
 
 
 def test_the_draws_depend_on_neither_pieces_nor_passes(monkeypatch):
-    whole = dropping.drop(pedigree(2, cuts=1), 50).nulls
-    monkeypatch.setattr(dropping, "MAX_LINES", 100)
-    assert dropping.drop(pedigree(2, cuts=40), 50).nulls == pytest.approx(whole, abs=1e-12)
+    whole = gene_drop.drop(pedigree(2, cuts=1), 50).nulls
+    monkeypatch.setattr(gene_drop, "MAX_LINES", 100)
+    assert gene_drop.drop(pedigree(2, cuts=40), 50).nulls == pytest.approx(whole, abs=1e-12)
 
 
 @pytest.mark.parametrize("degrees", [0, 1])

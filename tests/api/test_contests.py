@@ -4,9 +4,9 @@ from scipy import stats
 
 import optreward
 from optreward.analysis.contests import mean_share
-from optreward.core.problem import Unit
 from optreward.ecology.contests import ContestProblem, with_inherited_rewards
 from optreward.kinds.registry import resolve
+from optreward.problems.interface import Unit
 from optreward.workflows.contenders import contenders_of
 from tests.ecology.worlds import FOREVER, SMALL_RUN
 from tests.support import assert_parts_agree, flags, summary_of

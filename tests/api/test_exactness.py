@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import optreward
-from optreward.core.problem import Unit
 from optreward.kinds.registry import resolve
+from optreward.problems.interface import Unit
 from tests.gambles import Lottery
 from tests.support import ROOT, study
 

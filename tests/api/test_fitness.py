@@ -7,8 +7,8 @@ import pytest
 
 import optreward
 from optreward import InputError
-from optreward.core.dealing import Deal
-from optreward.core.problem import Unit
+from optreward.estimation.deals import Deal
+from optreward.problems.interface import Unit
 from optreward.searches.interface import methods
 from optreward.searches.ranking import Quantile, Worst
 from tests.support import PUBLISHED, ROOT, SMALL, TANGLE, scores, study

@@ -10,9 +10,9 @@ import pytest
 
 import optreward
 from optreward import InputError, Machine
-from optreward.core.problem import Unit
 from optreward.domains.office import Office
 from optreward.papers.toro_icarte_2022 import median_of
+from optreward.problems.interface import Unit
 from optreward.rewards.axes import Axis
 from optreward.rewards.blueprint import Blueprint
 from optreward.searches.mutations import Mutator

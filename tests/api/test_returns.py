@@ -6,10 +6,10 @@ import pytest
 
 import optreward
 from optreward import Domain, InputError, Outcome
-from optreward.core.problem import Unit
 from optreward.domains import returns
 from optreward.domains.lifetime import Lifetime
 from optreward.planning import stakes
+from optreward.problems.interface import Unit
 from tests.planted import REWARDS, Corridor
 from tests.support import TANGLE, assert_parts_agree, study
 

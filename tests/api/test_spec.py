@@ -5,7 +5,7 @@ import pytest
 import optreward
 from optreward import InputError
 from optreward.kinds.registry import presets, resolve
-from optreward.spec.writing import as_toml
+from optreward.spec.writer import as_toml
 from tests.support import ROOT, TERMS
 
 NAN = float("nan")

@@ -11,9 +11,9 @@ import numpy as np
 
 from optreward import InputError
 from optreward.compiler.comparison import difference
-from optreward.compiler.interpreting import Fields
-from optreward.core.dynamics import STEP
-from optreward.simulators.program import Program
+from optreward.compiler.python_copy import Fields
+from optreward.simulators.compiled_simulator import CompiledSimulator
+from optreward.simulators.dynamics import STEP
 
 HEAD = """\
 import math
@@ -69,7 +69,7 @@ class Bench:
         Path(file).write_text(source)
         names = self.names = {"__name__": "snippets"}
         exec(compile(source, str(Path(file).resolve()), "exec"), names)
-        self.program = Program(names["Bench"]())
+        self.program = CompiledSimulator(names["Bench"]())
         self.rows = np.zeros(1, self.program.row)
         self.session = self.program.open(self.rows, None)
 

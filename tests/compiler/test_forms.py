@@ -4,7 +4,7 @@ import pytest
 
 from optreward import InputError
 from optreward.compiler.cache_key import cache_key
-from optreward.compiler.gathering import Gathered
+from optreward.compiler.gatherer import Gathered
 from optreward.simulators.cart_pole import CartPole
 from tests.compiler.bench import Bench
 

@@ -3,11 +3,11 @@ import pytest
 
 import optreward
 from optreward import InputError
-from optreward.core.problem import Unit
 from optreward.ecology.replicates import Replicates
 from optreward.ecology.world import World
 from optreward.execution import scheduler
 from optreward.kinds.ecology.founders import evolved_rewards
+from optreward.problems.interface import Unit
 from tests.ecology.worlds import FOREVER, SMALL_RUN
 from tests.support import study
 

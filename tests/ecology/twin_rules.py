@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from optreward import Rules
-from optreward.compiler.luck import Random
+from optreward.compiler.random_stream import Random
 from tests.ecology.twin_minds import draw
 
 SLOTS = {"sense": 5, "on_act": 6, "wants_child": 7, "on_death": 8, "on_birth": 9, "each_step": 11}

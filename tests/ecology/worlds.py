@@ -1,10 +1,10 @@
 """Small worlds for the ecology's tests."""
 
-from optreward.core import streams
 from optreward.ecology.learners import LEARNERS
 from optreward.ecology.settings import Ecology
 from optreward.ecology.setup import Setup
 from optreward.kinds.ecology.rules import with_rules
+from optreward.numerics import streams
 
 FOREVER = 10**15
 

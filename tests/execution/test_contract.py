@@ -14,10 +14,10 @@ import psutil
 import pytest
 
 import optreward
-from optreward.core.problem import Job, Needs, Unit
 from optreward.execution import connected, executing, scheduler
 from optreward.execution.private_ray import LOOPBACK, QUIET
 from optreward.kinds.registry import resolve
+from optreward.problems.interface import Job, Needs, Unit
 from optreward.searches.interface import methods
 from tests.ecology.worlds import SMALL_RUN
 from tests.support import KEY_AND_DOOR, PUBLISHED, ROOT, study, wait_for

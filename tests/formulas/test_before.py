@@ -9,9 +9,9 @@ import pytest
 
 import optreward
 from optreward import Domain, InputError, Outcome
-from optreward.core.problem import Unit
 from optreward.kinds.registry import resolve
-from optreward.kinds.suiting import for_search
+from optreward.kinds.search_defaults import for_search
+from optreward.problems.interface import Unit
 from optreward.workflows.given import gather
 from optreward.workflows.starts import set_starts
 from tests.simulators.drift import Drift

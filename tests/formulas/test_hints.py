@@ -8,8 +8,8 @@ import pytest
 
 import optreward
 from optreward import InputError
-from optreward.formulas.evaluating import table_of
-from optreward.formulas.reading import read
+from optreward.formulas.evaluator import table_of
+from optreward.formulas.parser import read
 from optreward.formulas.vocabulary import Vocabulary
 
 WORDS = Vocabulary(["meal", "fall", "x", "y", "fed", "vel_xy", "joint12", "top_speed"], 1, events=1)

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from optreward import InputError
 from optreward.formulas import trees
-from optreward.formulas.evaluating import Payer, table_of
-from optreward.formulas.printing import text_of
-from optreward.formulas.reading import read
+from optreward.formulas.evaluator import Payer, table_of
+from optreward.formulas.parser import read
+from optreward.formulas.printer import text_of
 from optreward.formulas.rows import Layout
 from optreward.formulas.trees import OPERANDS, apply, number
 from optreward.formulas.vocabulary import Vocabulary, input_names

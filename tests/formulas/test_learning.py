@@ -6,7 +6,7 @@ import pytest
 from numba.core import event
 
 import optreward
-from optreward.core.problem import Unit
+from optreward.problems.interface import Unit
 from optreward.workflows.given import gather
 from tests.formulas.twin import Formula
 from tests.learners.twin import f32

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import optreward
+from optreward.engine.cpu.networks import agents, environment_steps
 from optreward.kinds.registry import resolve
-from optreward.learners.approximate import lives, living
 from tests.learners import twin_approximate as twins
 from tests.simulators.drift import Drift, Glide
 
@@ -41,9 +41,9 @@ def planned(domain, learner, steps):
 
 
 def born(plan):
-    agent = lives.Agent(plan)
+    agent = agents.Agent(plan)
     agent.clock["address"] = plan.dynamics.address
-    living.begin(agent.life)
+    environment_steps.begin(agent.life)
     agent.program.be_born(agent.life, agent.program.mind)
     return agent
 
@@ -150,9 +150,9 @@ def test_the_gradient_on_one_hot_observations_matches_finite_differences():
     (settings,), paid = backend.learner.largest(), np.arange(len(experiment.tables.events)) - 1.5
     plan = backend._plan(settings, 5, 0, paid, np.array([75_000]))
     plan.dynamics.open(None, None)
-    agent = lives.Agent(plan)
+    agent = agents.Agent(plan)
     agent.clock["address"], agent.clock["shared"] = plan.dynamics.address, plan.dynamics.shared
-    living.begin(agent.life)
+    environment_steps.begin(agent.life)
     agent.program.be_born(agent.life, mind := agent.program.mind)
     twin = twins.Dqn(plan, mind)
     learn(agent, 103)
@@ -160,7 +160,7 @@ def test_the_gradient_on_one_hot_observations_matches_finite_differences():
     twin.buffer = [
         (seen, own["action"], own["reward"], own["status"], then) for seen, own, then in steps
     ]
-    batch = twin.batch(twins.draw(5, 0, living.SAMPLES))
+    batch = twin.batch(twins.draw(5, 0, environment_steps.SAMPLES))
     assert mind.settings["updates"] == 1
     assert_gradient(lambda own: twin.loss(own, *batch), twin.weights, twin.places, mind.adam.mean)
 
@@ -173,7 +173,7 @@ def test_the_padding_of_one_network_takes_no_gradient_from_the_other(layers):
     (settings,) = backend.learner.largest()
     paid = np.arange(len(experiment.tables.events)) - 1.5
     plan = backend._plan(settings, 5, 0, paid, np.array([75_000]))._replace(steps=99)
-    agent = lives.Agent(plan)
+    agent = agents.Agent(plan)
     agent.live(np.inf, None)
     mind = agent.program.mind
     moved = np.flatnonzero(abs(mind.adam.mean) > 1e-20)

@@ -7,8 +7,8 @@ import pytest
 
 import optreward
 from optreward import Machine
-from optreward.core.problem import Unit
-from optreward.learners.settings import learners
+from optreward.learners.catalogue import learners
+from optreward.problems.interface import Unit
 from optreward.searches.interface import methods
 from tests.support import TANGLE, assert_parts_agree, study
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import optreward
 from optreward import InputError, gae, returns, td_errors
-from optreward.core.problem import Unit
+from optreward.problems.interface import Unit
 from tests.support import TANGLE, study
 
 DOMAINS = """

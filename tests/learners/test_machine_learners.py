@@ -6,8 +6,8 @@ import pytest
 
 import optreward
 from optreward import Machine
-from optreward.core.problem import Unit
 from optreward.planning import incentives
+from optreward.problems.interface import Unit
 from tests.learners.twin_machines import MachineTwin
 from tests.support import TANGLE, study
 

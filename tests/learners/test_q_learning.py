@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import optreward
-from optreward.core.problem import Unit
+from optreward.problems.interface import Unit
 from tests.learners.twin import Twin
 from tests.support import KEY_AND_DOOR, PUBLISHED, TANGLE, assert_parts_agree, study
 

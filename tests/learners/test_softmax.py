@@ -1,8 +1,8 @@
 import numba
 import numpy as np
 
-from optreward.core.vectors import WIDTH, load, store
-from optreward.learners.cpu import softmax
+from optreward.engine.cpu.tables import softmax
+from optreward.numerics.vectors import WIDTH, load, store
 
 
 @numba.njit

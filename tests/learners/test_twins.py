@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import optreward
-from optreward.core.problem import Unit
+from optreward.problems.interface import Unit
 from tests.learners.twin_minds import TWINS, Planner, softmax
 from tests.support import KEY_AND_DOOR, TANGLE, study
 

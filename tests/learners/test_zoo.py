@@ -11,7 +11,7 @@ import pytest
 import optreward
 from optreward import InputError
 from optreward.kinds.registry import resolve
-from optreward.spec.writing import as_toml
+from optreward.spec.writer import as_toml
 from tests.simulators.drift import Drift
 
 ENTRY = {

@@ -5,9 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from optreward.core import streams
-from optreward.core.dynamics import DRAW, GOES_ON, RESET, STEP, TERMINATED, TRUNCATED
-from optreward.learners.approximate.living import ACTING, ENVIRONMENT, EPISODES, SAMPLES, TIES
+from optreward.engine.cpu.networks.environment_steps import (
+    ACTING,
+    ENVIRONMENT,
+    EPISODES,
+    SAMPLES,
+    TIES,
+)
+from optreward.numerics import streams
+from optreward.simulators.dynamics import DRAW, GOES_ON, RESET, STEP, TERMINATED, TRUNCATED
 
 
 def draw(key, step, slot=0):

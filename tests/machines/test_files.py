@@ -13,7 +13,7 @@ from optreward import InputError, Machine
 from optreward.domains.craft import Craft
 from optreward.domains.maps import read_map
 from optreward.domains.office import Office
-from optreward.machines.formulas import parse_formula, telling_apart
+from optreward.machines.conditions import parse_formula, telling_apart
 from tests.learners.twin_machines import holds, take
 from tests.support import command, study
 

@@ -19,7 +19,7 @@ import optreward
 from optreward.ecology.learners import LEARNERS
 from optreward.kinds.simulated.catalogue import built_in as simulators
 from optreward.kinds.tabular.catalogue import built_in
-from optreward.learners.settings import learners
+from optreward.learners.catalogue import learners
 from optreward.searches.interface import methods
 from tests.ecology.meddling import Meddling
 from tests.ecology.worlds import FOODS, SMALL_RUN

@@ -15,10 +15,10 @@ from optreward.cli.commands import app
 from optreward.ecology.learners import LEARNERS
 from optreward.kinds.registry import presets, resolve
 from optreward.kinds.simulated.catalogue import built_in as simulators
-from optreward.learners.settings import learners
-from optreward.papers.reproducing import PAPERS
+from optreward.learners.catalogue import learners
+from optreward.papers.reproduction import PAPERS
 from optreward.searches.interface import methods
-from optreward.spec.reading import dotted
+from optreward.spec.reader import dotted
 from tests.support import ROOT
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import optreward
-from optreward.core.dealing import typical
+from optreward.estimation.deals import typical
 from optreward.reports import glossary
 from optreward.reports.charts import KEPT, Axis, Chart
 from optreward.reports.gallery import figures_of

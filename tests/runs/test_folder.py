@@ -9,7 +9,7 @@ import pytest
 
 import optreward
 from optreward import InputError, RunError
-from optreward.execution import encoding
+from optreward.execution import encoder
 from optreward.runs import upgrades
 from tests.support import ROOT, SMALL
 
@@ -148,7 +148,7 @@ def test_a_runs_own_spec_and_rewards_keep_a_users_notes_when_they_are_its_input(
 
 def test_parts_that_workers_encoded_are_recalled(monkeypatch):
     expected = search("plain").summary
-    monkeypatch.setattr(encoding, "OWN_PART", 1)
+    monkeypatch.setattr(encoder, "OWN_PART", 1)
     assert search().summary == expected
     assert len(contents("run/parts")) > len(contents("plain/parts"))
     again = search()

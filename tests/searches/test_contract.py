@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import optreward
-from optreward.core.dealing import Deal
-from optreward.formulas.evaluating import Payer
+from optreward.estimation.deals import Deal
+from optreward.formulas.evaluator import Payer
 from optreward.kinds.registry import presets, resolve
 from optreward.kinds.simulated.catalogue import built_in as simulators
 from optreward.searches.interface import methods

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import optreward
-from optreward.core.dealing import Deal
+from optreward.estimation.deals import Deal
 from optreward.kinds.registry import resolve
 from tests.searches.toy import hill
 from tests.support import TERMS

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import optreward
-from optreward.core.dealing import Deal
-from optreward.core.intervals import Stakes
+from optreward.estimation.deals import Deal
+from optreward.estimation.intervals import Stakes
 from optreward.searches.race import Race
 from tests.searches.toy import play
 from tests.support import ROOT

@@ -9,8 +9,8 @@ import pytest
 
 import optreward
 from optreward import InputError
-from optreward.core.dynamics import RESET
 from optreward.simulators.cart_pole import CartPole
+from optreward.simulators.dynamics import RESET
 from tests.learners.twin_approximate import Copy
 from tests.support import study
 

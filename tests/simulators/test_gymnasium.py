@@ -7,8 +7,8 @@ from gymnasium import spaces
 
 import optreward
 from optreward import InputError
-from optreward.core.problem import Unit
-from optreward.learners.approximate import lives
+from optreward.engine.cpu.networks import agents
+from optreward.problems.interface import Unit
 from tests.support import assert_parts_agree, study
 
 DQN = {"name": "dqn", "net_arch": [8], "n_envs": 2}
@@ -91,7 +91,7 @@ def test_a_search_runs_on_processes_with_terms_from_info_and_from_a_function():
     ],
 )
 def test_a_lifetime_resumes_in_new_environments(spec, monkeypatch):
-    monkeypatch.setattr(lives, "RESUMING_SHARE", 10)
+    monkeypatch.setattr(agents, "RESUMING_SHARE", 10)
     made = study(spec)
     assert made.space.terms == ["own", "place"]
     whole = Unit(made.space.with_settings(np.eye(2)), "packing", range(2), detailed=True)

@@ -14,11 +14,11 @@ from gymnasium.envs.registration import EnvSpec
 
 import optreward
 from optreward import InputError
-from optreward.core.dynamics import RESET, STEP
-from optreward.core.problem import Unit
+from optreward.engine.cpu.networks import agents
 from optreward.interop.comparison import hold_the_same
 from optreward.interop.maker import Maker
-from optreward.learners.approximate import lives
+from optreward.problems.interface import Unit
+from optreward.simulators.dynamics import RESET, STEP
 from tests.support import assert_parts_agree, study
 
 SMALL = {
@@ -167,7 +167,7 @@ def normalised():
 def test_a_lifetime_is_the_same_however_often_it_is_asked_to_pause(
     register, entry_point, monkeypatch
 ):
-    monkeypatch.setattr(lives, "RESUMING_SHARE", 1)
+    monkeypatch.setattr(agents, "RESUMING_SHARE", 1)
     made = study(register(entry_point, max_episode_steps=12), SMALL)
     whole = Unit(made.space.with_settings(np.ones((1, 1))), "pausing", range(2), detailed=True)
     expected = made.problem.run(whole, 10**12).arrays

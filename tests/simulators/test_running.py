@@ -10,8 +10,8 @@ import pytest
 
 import optreward
 from optreward import InputError, RunError
-from optreward.core.problem import Unit
-from optreward.learners.approximate import lives
+from optreward.engine.cpu.networks import agents
+from optreward.problems.interface import Unit
 from optreward.searches.interface import methods
 from tests.simulators.drift import Drift, Glide
 from tests.support import OPTREWARD, ROOT, assert_parts_agree, flags, study, wait_for
@@ -38,7 +38,7 @@ def spec_of(domain=Drift, learner=LEARNERS["tile-q"], **sections):
 
 @every_learner
 def test_every_split_and_interruption_gives_the_same_bits(domain, learner, monkeypatch):
-    monkeypatch.setattr(lives, "RESUMING_SHARE", 1000)
+    monkeypatch.setattr(agents, "RESUMING_SHARE", 1000)
     made = study(spec_of(domain, learner | {"gamma": [0.5, 0.9]}))
     whole = Unit(made.space.with_settings(np.eye(2)), "packing", range(3, 6), detailed=True)
     expected = made.problem.run(whole, 10**12).arrays

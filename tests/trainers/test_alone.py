@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 import optreward
-from optreward.core.problem import Job, Needs
 from optreward.execution.worker_process import WorkerProcess
+from optreward.problems.interface import Job, Needs
 from optreward.trainers.function import FromFile
 from tests.support import unix
 

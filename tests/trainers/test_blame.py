@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 
 from optreward.analysis.failures import RISK, Condition, meets, shared_values
-from optreward.core.problem import Reply, Unit
 from optreward.execution.progress import Meter
 from optreward.kinds.interface import PLAY_OFF
 from optreward.kinds.registry import resolve
+from optreward.kinds.trainer.early_stop import stopping_of
 from optreward.kinds.trainer.scheduler import TrainerScheduler
-from optreward.kinds.trainer.stopping import stopping_of
+from optreward.problems.interface import Reply, Unit
 from optreward.trainers.life import Outcome
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import optreward
-from optreward.core.problem import Job, Needs
 from optreward.execution.worker_process import WorkerProcess
+from optreward.problems.interface import Job, Needs
 from optreward.trainers.command import Command
 from optreward.trainers.life import Bar
 from tests.support import unix

@@ -33,7 +33,7 @@ from numba.extending import (
 from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
-from optreward.compiler.luck import always
+from optreward.compiler.random_stream import always
 from optreward.core.hashes import short_hash
 
 F = TypeVar("F")

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from optreward.compiler.interpreting import Fields, Numbered
+from optreward.compiler.python_copy import Fields, Numbered
 from optreward.core.errors import suggest
 from optreward.ecology.layout import (
     AGENT,

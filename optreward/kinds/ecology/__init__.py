@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from optreward.core.errors import InputError
-from optreward.core.ranges import Ranged
 from optreward.ecology.learners import LEARNERS
 from optreward.ecology.settings import Ecology, Evolution
+from optreward.estimation.ranges import Ranged
 from optreward.kinds.ecology import defaults, rules
 from optreward.kinds.ecology.experiment import EcologyExperiment
 from optreward.kinds.interface import Kind, method_of

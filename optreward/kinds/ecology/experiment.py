@@ -7,15 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from optreward.core.arrays import Floats, Integers
 from optreward.core.errors import InputError, quote
-from optreward.core.estimates import Floats, Integers
 from optreward.ecology.genes import Pool
 from optreward.ecology.keys import EVENT_TERMS
 from optreward.ecology.learners import Learner
 from optreward.ecology.problem import EcologyProblem
 from optreward.ecology.replicates import Replicates
-from optreward.ecology.rules.program import Program
-from optreward.ecology.rules.trying import try_out
+from optreward.ecology.rules.compiled_rules import CompiledRules
+from optreward.ecology.rules.trial import try_out
 from optreward.ecology.settings import RULES_HASH, STRATEGIES, Ecology, Evolution
 from optreward.ecology.setup import SPECIES, Setup
 from optreward.kinds.ecology.founders import pool_of
@@ -44,7 +44,7 @@ warn = logging.getLogger(__name__).warning
 class EcologyExperiment(Experiment):
     environments = {0: "random worlds"}
 
-    def __init__(self, spec: Spec, space: Space, program: Program | None) -> None:
+    def __init__(self, spec: Spec, space: Space, program: CompiledRules | None) -> None:
         super().__init__(spec, space)
         self.program = program
         self.domain: Ecology = spec.sections["domain"]

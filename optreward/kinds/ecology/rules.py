@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from optreward.core import user_code
 from optreward.core.errors import InputError, nearest, quote, suggest
+from optreward.ecology.rules.compiled_rules import CompiledRules
 from optreward.ecology.rules.interface import Rules
-from optreward.ecology.rules.program import Program
 from optreward.ecology.settings import Ecology
+from optreward.usercode import loader
 
 KEY = "domain.rules"
 
@@ -20,7 +20,7 @@ def located(given: Any, home: Path) -> Any:
         return given
     if str(given).endswith(".py"):
         return str((home / Path(given).expanduser()).resolve())
-    return None if str(given).lower() == "none" else user_code.located(str(given), home)
+    return None if str(given).lower() == "none" else loader.located(str(given), home)
 
 
 def refuse_misplaced(domain: Mapping[str, Any]) -> None:
@@ -32,13 +32,13 @@ def refuse_misplaced(domain: Mapping[str, Any]) -> None:
             raise InputError(f"{key} is a setting of the rules. Write domain.rule_settings.{key}.")
 
 
-def with_rules(ecology: Ecology) -> tuple[Ecology, Program | None]:
+def with_rules(ecology: Ecology) -> tuple[Ecology, CompiledRules | None]:
     """The ecology with what its rules add, and with all their settings."""
     if ecology.rules is None:
         return ecology, None
     kind, neighbours = _found(ecology.rules)
-    with user_code.importable(neighbours):
-        program = Program(rules := kind.parse("domain.rule_settings", ecology.rule_settings))
+    with loader.importable(neighbours):
+        program = CompiledRules(rules := kind.parse("domain.rule_settings", ecology.rule_settings))
     return ecology.adding(program.additions, rule_settings=rules.as_json()), program
 
 
@@ -46,7 +46,7 @@ def _are_rules(item: Any) -> bool:
     return isinstance(item, type) and issubclass(item, Rules) and item is not Rules
 
 
-def _defined(neighbours: user_code.Neighbours, file: Path) -> dict[str, Any]:
+def _defined(neighbours: loader.Neighbours, file: Path) -> dict[str, Any]:
     """Pydantic takes a misspelt declaration for a setting that lacks its type."""
     try:
         return neighbours.run(KEY, file)
@@ -59,21 +59,21 @@ def _defined(neighbours: user_code.Neighbours, file: Path) -> dict[str, Any]:
         raise
 
 
-def _found(given: Any) -> tuple[type[Rules], user_code.Neighbours | None]:
+def _found(given: Any) -> tuple[type[Rules], loader.Neighbours | None]:
     if _are_rules(given):
         return given, None
-    if isinstance(given, str) and given.endswith(user_code.IN_PYTHON):
+    if isinstance(given, str) and given.endswith(loader.IN_PYTHON):
         raise InputError(
             f"No file holds the class of {KEY}, so pass it again from Python: "
-            f"settings={{{KEY!r}: {given.removesuffix(user_code.IN_PYTHON)}}}."
+            f"settings={{{KEY!r}: {given.removesuffix(loader.IN_PYTHON)}}}."
         )
     named = f"{given}:" if str(given).endswith(".py") else str(given)
-    if not isinstance(given, str) or (file := user_code.source_file(named)) is None:
+    if not isinstance(given, str) or (file := loader.source_file(named)) is None:
         raise InputError(
             f"{KEY} = {quote(given)} is not allowed: it should be a file, as in my_rules.py or "
             "my_rules.py:Name, or in Python a subclass of optreward.Rules."
         )
-    neighbours, wanted = user_code.Neighbours(file.parent), named.rpartition(":")[2]
+    neighbours, wanted = loader.Neighbours(file.parent), named.rpartition(":")[2]
     classes = {key: item for key, item in _defined(neighbours, file).items() if _are_rules(item)}
     if not classes:
         raise InputError(f"{KEY}: {file} has no rules. Subclass optreward.Rules in it.")

@@ -3,10 +3,10 @@
 from optreward.kinds.formulas import resolve_either
 from optreward.kinds.interface import Kind
 from optreward.kinds.simulated import catalogue
-from optreward.kinds.simulated.resolving import resolve
+from optreward.kinds.simulated.resolver import resolve
 from optreward.kinds.simulated.settings import Fitness, Gymnasium, Lifetime, Reward
-from optreward.learners.approximate import DeepPPO
-from optreward.learners.settings import learners
+from optreward.learners.catalogue import learners
+from optreward.learners.deep_ppo.settings import DeepPPO
 
 KIND = Kind(
     sections={

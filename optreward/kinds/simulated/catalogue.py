@@ -3,10 +3,10 @@
 import functools
 
 from optreward.core.settings import discover
-from optreward.kinds.naming import Named, outside_domain
+from optreward.kinds.domain_names import Named, outside_domain
 from optreward.simulators.interface import Simulator
 from optreward.spec.drafts import Draft
-from optreward.spec.reading import Presets
+from optreward.spec.reader import Presets
 
 
 @functools.cache

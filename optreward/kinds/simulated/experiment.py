@@ -9,31 +9,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.core import user_functions
-from optreward.core.dynamics import random_actions
+from optreward.core.arrays import Arrays, Floats, Integers
 from optreward.core.errors import InputError
-from optreward.core.estimates import Floats, Integers
-from optreward.core.problem import Arrays, Problem
 from optreward.core.sketches import Sketch
 from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import check_length
 from optreward.domains.lifetime import Lifetime
-from optreward.execution.recomputing import Relived
+from optreward.engine.simulated_problem import SimulatedProblem
+from optreward.execution.spot_check import Relived
 from optreward.formulas.vocabulary import Vocabulary
 from optreward.kinds import learning
 from optreward.kinds.capabilities import Earnings
 from optreward.kinds.interface import Experiment
 from optreward.kinds.simulated.worlds import World
-from optreward.learners.approximate.problem import SimulatedProblem
 from optreward.planning import comparisons
 from optreward.planning.ceiling import Ceiling
+from optreward.problems.interface import Problem
 from optreward.rewards import baselines
 from optreward.rewards.formula_space import FormulaSpace
 from optreward.rewards.space import Space
+from optreward.simulators.dynamics import random_actions
 from optreward.simulators.histories import TALLIED, Legend
 from optreward.simulators.interface import OWN, Simulator
-from optreward.simulators.sketching import Sketcher
+from optreward.simulators.sketcher import Sketcher
 from optreward.spec.spec import Spec
+from optreward.usercode import user_functions
 from optreward.usercode.dependencies import UserCode
 
 SHIFTS = np.array([0, -0.01, 0.01, -0.1, 0.1, -0.3, 0.3, -1, 1])
@@ -223,7 +223,7 @@ class Simulation(Experiment):
         return map(self._sketcher, fields, steps["observation"])
 
     def as_gymnasium(self, candidate: Floats, environment: int, render_mode: str | None) -> Any:
-        from optreward.interop.simulated import Simulated
+        from optreward.interop.simulator_env import Simulated
 
         plan = self.problem.plan(candidate, "", 0)
         paying = plan.pay, plan.settings.get(learning.SHIFT, 0.0), plan.worth, plan.delayed

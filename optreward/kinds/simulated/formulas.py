@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.estimates import Floats
-from optreward.core.problem import Arrays
-from optreward.formulas.evaluating import Payer
+from optreward.core.arrays import Arrays, Floats
+from optreward.engine.cpu.networks.formula_rows import sources_in
+from optreward.engine.simulated_problem import SimulatedFormulas
+from optreward.formulas.evaluator import Payer
 from optreward.kinds.formulas import PaidByFormula
 from optreward.kinds.simulated.experiment import Simulation
-from optreward.learners.approximate.formulas import sources_in
-from optreward.learners.approximate.problem import SimulatedFormulas
 from optreward.rewards.formula_space import FormulaSpace
 from optreward.spec.spec import Spec
 

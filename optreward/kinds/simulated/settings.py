@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from optreward.core.settings import Value, listed
 from optreward.domains import fitness, lifetime
-from optreward.interop.importing import Options
+from optreward.interop.imported_domain import Options
 from optreward.rewards.settings import RewardSettings
 from optreward.simulators.interface import Stepped
 

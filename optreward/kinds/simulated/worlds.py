@@ -6,23 +6,23 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from optreward.core import user_code, user_functions
-from optreward.core.dynamics import Dynamics
 from optreward.core.errors import InputError, quote
-from optreward.core.problem import Needs
 from optreward.formulas.vocabulary import input_names
 from optreward.kinds import episodic, learning
-from optreward.kinds.naming import Named
+from optreward.kinds.domain_names import Named
 from optreward.kinds.simulated import catalogue
 from optreward.kinds.simulated.settings import Gymnasium
 from optreward.planning.limits import USUAL_LIMIT
+from optreward.problems.interface import Needs
+from optreward.simulators.compiled_simulator import CompiledSimulator
+from optreward.simulators.dynamics import Dynamics
 from optreward.simulators.interface import OWN, Stepped
-from optreward.simulators.program import Program
 from optreward.spec.drafts import Draft
+from optreward.usercode import loader, user_functions
 from optreward.usercode.dependencies import UserCode
 
 if TYPE_CHECKING:
-    from optreward.interop.stepping import Stepping
+    from optreward.interop.gymnasium_dynamics import Stepping
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class World:
     """The usual settings."""
     needs: Needs | None = None
     function: user_functions.Function | None = None
-    neighbours: user_code.Neighbours | None = None
+    neighbours: loader.Neighbours | None = None
     variables: Sequence[str] = ()
     code: Callable[[], UserCode] | None = None
 
@@ -61,7 +61,7 @@ class World:
         return dict(zip(names, paths, strict=True))
 
 
-def _tiled(draft: Draft, simulator: Any, program: Program) -> list[str]:
+def _tiled(draft: Draft, simulator: Any, program: CompiledSimulator) -> list[str]:
     """The observations that tiles cover in the range that the simulator declares."""
     learner = {**simulator.defaults.get("learner", {}), **draft.given["learner"]}
     if learner.get("name") != "tile-q":
@@ -71,8 +71,8 @@ def _tiled(draft: Draft, simulator: Any, program: Program) -> list[str]:
 
 def of_simulator(draft: Draft, named: Named) -> World:
     learning.take_defaults(draft, named.title, named.kind.defaults)
-    with user_code.importable(named.neighbours):
-        program = Program(simulator := draft.parse(named.kind, "domain"))
+    with loader.importable(named.neighbours):
+        program = CompiledSimulator(simulator := draft.parse(named.kind, "domain"))
     identity: dict[str, Any] = {}
     code = None
     if simulator.name not in catalogue.built_in():
@@ -96,14 +96,14 @@ def of_simulator(draft: Draft, named: Named) -> World:
 
 
 def of_gymnasium(draft: Draft) -> World:
-    from optreward.interop import stepping, trying  # Gymnasium is slow to import.
+    from optreward.interop import gymnasium_dynamics, random_trial  # Gymnasium is slow to import.
+    from optreward.interop.gymnasium_dynamics import ENDING
     from optreward.interop.maker import Maker
-    from optreward.interop.stepping import ENDING
 
     given = draft.given
-    given["domain"]["terms"] = user_code.located(given["domain"].get("terms"), draft.home)
+    given["domain"]["terms"] = loader.located(given["domain"].get("terms"), draft.home)
     domain, function = draft.parse(Gymnasium, "domain"), None
-    if callable(domain.terms) or user_code.source_file(str(domain.terms)):
+    if callable(domain.terms) or loader.source_file(str(domain.terms)):
         function = user_functions.Function("domain.terms", domain.terms)
     elif domain.terms is not None:
         raise InputError(
@@ -111,11 +111,11 @@ def of_gymnasium(draft: Draft) -> World:
             "in my_file.py:terms, or in Python be one. A list of names goes in domain.term_names."
         )
     maker = Maker(domain.name, domain.options)
-    dynamics = stepping.Stepping(maker, function)
+    dynamics = gymnasium_dynamics.Stepping(maker, function)
     named = domain.term_names if domain.term_names is not None else _named_terms(draft)
     weights = given["fitness"].get("weights")
     weighted = [name for name in weights if name != ENDING] if isinstance(weights, dict) else []
-    trial = trying.Trial(dynamics, [*(named or ()), *domain.rare, *weighted])
+    trial = random_trial.Trial(dynamics, [*(named or ()), *domain.rare, *weighted])
     if "episode" not in given["lifetime"]:
         given["lifetime"]["episode"] = _time_limit(draft, dynamics)
 
@@ -141,12 +141,12 @@ def of_gymnasium(draft: Draft) -> World:
 
 def _time_limit(draft: Draft, dynamics: "Stepping") -> int | None:
     """The environment's own, or else one that lets its test episodes end."""
-    from optreward.interop import trying
+    from optreward.interop import random_trial
 
     limit = dynamics.maker.limit
     if dynamics.maker.limit_is_sure:
         return limit
-    longest = functools.cache(lambda: max(trying.episode_lengths(dynamics), default=1))
+    longest = functools.cache(lambda: max(random_trial.episode_lengths(dynamics), default=1))
     if limit and longest() <= limit:
         return limit
     lifetime = draft.given["lifetime"]

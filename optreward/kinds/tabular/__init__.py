@@ -6,8 +6,9 @@ from optreward.domains.lifetime import Lifetime
 from optreward.kinds.formulas import resolve_either
 from optreward.kinds.interface import Kind
 from optreward.kinds.tabular import catalogue
-from optreward.kinds.tabular.resolving import resolve
-from optreward.learners.settings import QLearning, learners
+from optreward.kinds.tabular.resolver import resolve
+from optreward.learners.catalogue import learners
+from optreward.learners.q_learning.settings import QLearning
 
 KIND = Kind(
     sections={"domain": Domain, "lifetime": Lifetime, "learner": QLearning, "fitness": Fitness},

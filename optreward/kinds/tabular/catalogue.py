@@ -4,9 +4,9 @@ import functools
 
 from optreward.core.settings import discover
 from optreward.domains.interface import Domain
-from optreward.kinds.naming import Named, outside_domain
+from optreward.kinds.domain_names import Named, outside_domain
 from optreward.spec.drafts import Draft
-from optreward.spec.reading import Presets
+from optreward.spec.reader import Presets
 
 
 @functools.cache

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.kinds.learning import SHIFT
 from optreward.planning import behaviour, causes
 from optreward.planning.behaviour import Policy

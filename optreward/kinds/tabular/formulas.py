@@ -5,19 +5,18 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Arrays, Floats
 from optreward.core.hashes import short_hash
-from optreward.core.problem import Arrays
 from optreward.domains import Domain
 from optreward.domains.tables import Tables
+from optreward.engine.formula_problem import FormulaProblem
 from optreward.formulas import trees
-from optreward.formulas.evaluating import Payer, table_of
-from optreward.formulas.printing import text_of
+from optreward.formulas.evaluator import Payer, table_of
+from optreward.formulas.printer import text_of
 from optreward.kinds import learning
 from optreward.kinds.capabilities import Earnings
 from optreward.kinds.formulas import PaidByFormula
 from optreward.kinds.tabular.shared import Tabular
-from optreward.learners.formula_problem import FormulaProblem
 from optreward.rewards import baselines
 from optreward.rewards.formula_space import FormulaSpace
 from optreward.spec.spec import Spec

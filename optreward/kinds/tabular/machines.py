@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.estimates import Floats, Integers
-from optreward.core.user_code import Neighbours
+from optreward.core.arrays import Floats, Integers
 from optreward.domains import Cell, product
 from optreward.domains.enumeration import enumerate_domain
 from optreward.domains.product import Product
 from optreward.domains.tables import Tables
+from optreward.engine.machine_problems import MachineProblem, MixedMachines
 from optreward.kinds import learning
 from optreward.kinds.interface import Experiment
 from optreward.kinds.tabular.shared import Tabular, warn
-from optreward.learners.machine_problems import MachineProblem, MixedMachines
 from optreward.machines.machine import Machine
 from optreward.machines.wiring import Wiring, wire
 from optreward.rewards import baselines
@@ -26,6 +25,7 @@ from optreward.rewards.settings import RewardSettings
 from optreward.rewards.space import Space
 from optreward.searches.structure import Structure
 from optreward.spec.spec import Spec
+from optreward.usercode.loader import Neighbours
 
 
 class Machines(Tabular):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import Tables
 from optreward.planning.ceiling import ceiling

@@ -9,11 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from optreward.core import user_code, user_functions
-from optreward.core.dealing import typical
+from optreward.core.arrays import Arrays, Floats, Integers
 from optreward.core.errors import InputError
-from optreward.core.estimates import Floats, Integers
-from optreward.core.problem import Arrays, Unit
 from optreward.core.sketches import Sketch
 from optreward.domains import Domain
 from optreward.domains.drawing import draw_policy, sketch_state
@@ -21,25 +18,28 @@ from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import Columns, Legend, check_length
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
-from optreward.formulas.evaluating import Payer
+from optreward.engine.interface import Rules
+from optreward.engine.learner import Learner
+from optreward.engine.machine_problems import MixedMachines
+from optreward.engine.packed_tables import as_simulated
+from optreward.engine.problem import TabularProblem
+from optreward.estimation.deals import typical
+from optreward.formulas.evaluator import Payer
 from optreward.formulas.trees import AGENT, Tree, weighted_sum
-from optreward.interop.importing import Imported, without_folder
+from optreward.interop.imported_domain import Imported, without_folder
 from optreward.kinds import learning
 from optreward.kinds.capabilities import Earnings
 from optreward.kinds.interface import Experiment
 from optreward.kinds.tabular import rounding
 from optreward.kinds.tabular.causes import Judge
-from optreward.learners.backend import Rules
-from optreward.learners.cpu.packing import as_simulated
-from optreward.learners.machine_problems import MixedMachines
-from optreward.learners.problem import TabularProblem
-from optreward.learners.settings import Learner
 from optreward.planning import incentives, pace
 from optreward.planning.ceiling import Ceiling, ceiling
 from optreward.planning.stakes import stakes
+from optreward.problems.interface import Unit
 from optreward.rewards.settings import RewardSettings
 from optreward.rewards.space import Space
 from optreward.spec.spec import Spec
+from optreward.usercode import loader, user_functions
 
 warn = logging.getLogger(__name__).warning
 
@@ -47,7 +47,7 @@ warn = logging.getLogger(__name__).warning
 class Tabular(Experiment):
     problem: TabularProblem | MixedMachines
 
-    def __init__(self, spec: Spec, space: Space, neighbours: user_code.Neighbours | None) -> None:
+    def __init__(self, spec: Spec, space: Space, neighbours: loader.Neighbours | None) -> None:
         """`neighbours` are what a user's domain may import."""
         super().__init__(spec, space)
         self.neighbours = neighbours
@@ -107,7 +107,7 @@ class Tabular(Experiment):
     @cached_property
     def base(self) -> Tables:
         """The domain alone."""
-        with user_code.importable(self.neighbours):
+        with loader.importable(self.neighbours):
             return self.enumerate()
 
     @property
@@ -139,7 +139,7 @@ class Tabular(Experiment):
         for key in self.domain.paths:  # What they hold is in the tables' hash.
             del keys[f"domain.{key}"]
         if self.neighbours:  # So is what they do.
-            keys["domain.name"] = user_code.identity(self.domain.name)
+            keys["domain.name"] = loader.identity(self.domain.name)
         else:
             keys["domain.name"] = without_folder(self.domain.name)
         if self.user_fitness:
@@ -211,11 +211,11 @@ class Tabular(Experiment):
         return (self._sketch(key, state) for state in steps["state"])
 
     def _sketch(self, environment: Any, state: Hashable) -> Sketch:
-        with user_code.importable(self.neighbours):
+        with loader.importable(self.neighbours):
             return sketch_state(self.domain, environment, state)
 
     def as_gymnasium(self, candidate: Floats, environment: int, render_mode: str | None) -> Any:
-        from optreward.interop.exporting import Exported
+        from optreward.interop.table_env import Exported
 
         past, (tables, paid) = self.past_pay(candidate), self.pay(candidate)
         names = self.observations(environment), self.domain.actions, self.events()
@@ -380,7 +380,7 @@ class Tabular(Experiment):
             epsilon = candidate["learner"].get("epsilon", 0.0)
             origin = TERMINAL if self.lifetime.episode else detail["last_state"][row, lifetime]
             tables, placing = self.drawn_on(candidates[row], dealt)
-            with user_code.importable(self.neighbours):
+            with loader.importable(self.neighbours):
                 drawing = draw_policy(self.domain, tables, dealt, policy, epsilon, origin, placing)
             if drawing and not np.isnan(reached := fitness[row, lifetime]):
                 drawings.append(

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core import user_code
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.domains.enumeration import enumerate_domain, variables_in, variables_of
 from optreward.domains.tables import Tables
+from optreward.engine.problem import TabularProblem
 from optreward.formulas.vocabulary import Vocabulary, input_names
 from optreward.kinds import learning
 from optreward.kinds.tabular.formulas import TabularFormulas
 from optreward.kinds.tabular.shared import Tabular
-from optreward.learners.problem import TabularProblem
 from optreward.rewards import baselines
 from optreward.rewards.formula_space import FormulaSpace
 from optreward.rewards.space import Space
 from optreward.spec.spec import Spec
+from optreward.usercode import loader
 
 
 class Terms(Tabular):
@@ -33,7 +33,7 @@ class Terms(Tabular):
     @cached_property
     def state_variables(self) -> Floats:
         """[state, variable] for those tables."""
-        with user_code.importable(self.neighbours):
+        with loader.importable(self.neighbours):
             return variables_in(self.domain, self.with_variables.keys)
 
     @cached_property
@@ -100,7 +100,7 @@ class Terms(Tabular):
         return self.tables, self.problem.paid(candidate[None])[0]
 
     def vocabulary(self) -> Vocabulary:
-        with user_code.importable(self.neighbours):
+        with loader.importable(self.neighbours):
             variables = variables_of(self.domain)
         terms, events = self.domain.terms, self.domain.events
         names = input_names({"term": terms, "event": events, "variable": variables})

@@ -3,10 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from optreward.core import user_code
 from optreward.core.errors import InputError, quote
-from optreward.core.ranges import Ranged
 from optreward.core.settings import plain
+from optreward.estimation.ranges import Ranged
 from optreward.kinds.interface import Kind, method_of
 from optreward.kinds.trainer import names
 from optreward.kinds.trainer.experiment import TrainerExperiment
@@ -15,6 +14,7 @@ from optreward.kinds.trainer.space import TrainerSpace, learner_of
 from optreward.rewards.settings import LearnerSettings
 from optreward.searches.bayes import MAX_TRIALS
 from optreward.spec.drafts import Draft
+from optreward.usercode import loader
 
 EFFORT = {
     **{"method": "bayes", "scale": "linear", "lifetimes": 5, "confirm": 10, "explain": 4},
@@ -38,7 +38,7 @@ def _reward(draft: Draft) -> Reward:
 
 def _resolve(draft: Draft) -> TrainerExperiment:
     given = draft.given["trainer"]
-    given["function"] = user_code.located(given.get("function"), draft.home)
+    given["function"] = loader.located(given.get("function"), draft.home)
     if isinstance(folder := given.get("folder", "."), str | Path):
         given["folder"] = str((draft.home / Path(folder).expanduser()).resolve())
     asked = draft.parse(Trainer, "trainer")

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
+from optreward.estimation.deals import Deal
 from optreward.runs.trainings import Record, key_of
 
 CHECK = "check"

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from optreward.core.errors import InputError, RunError, quote, refuse_past
-from optreward.core.problem import Needs
-from optreward.core.projects import Project
 from optreward.execution.worker_process import WorkerProcess
 from optreward.kinds.trainer.settings import Trainer
+from optreward.problems.interface import Needs
 from optreward.trainers.command import Command
 from optreward.trainers.function import FromFile
 from optreward.trainers.given import Given
 from optreward.trainers.program import Program
 from optreward.usercode.dependencies import UserCode
+from optreward.usercode.projects import Project
 
 MAX_FILES = 10_000
 

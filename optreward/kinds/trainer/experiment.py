@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, suggest
-from optreward.core.estimates import Floats
-from optreward.core.problem import Needs
 from optreward.core.settings import MAX_VALUE
-from optreward.core.user_code import IN_PYTHON, name_of
 from optreward.execution.interface import Executor
 from optreward.execution.progress import LifetimeMeter, Meter
 from optreward.kinds.interface import Contest, Experiment
@@ -21,6 +19,7 @@ from optreward.kinds.trainer.scheduler import TrainerProblem, TrainerScheduler
 from optreward.kinds.trainer.settings import Trainer
 from optreward.kinds.trainer.space import TrainerSpace
 from optreward.planning.ceiling import Ceiling
+from optreward.problems.interface import Needs
 from optreward.rewards.settings import RewardSettings
 from optreward.runs.folder import Folder
 from optreward.runs.trainings import Record, Trainings, stored
@@ -28,6 +27,7 @@ from optreward.searches.interface import Search
 from optreward.spec.spec import Spec
 from optreward.trainers.program import Program
 from optreward.usercode.dependencies import UserCode
+from optreward.usercode.loader import IN_PYTHON, name_of
 
 CHOOSING = 100  # lifetimes, where the spec sets no limit
 FIRST_LOOK = 8  # lifetimes at the baseline's learner settings, from which a search starts

@@ -17,7 +17,7 @@ import pandas as pd
 
 from optreward.analysis import failures
 from optreward.analysis.failures import Flags
-from optreward.core.estimates import Floats, Integers
+from optreward.core.arrays import Floats, Integers
 from optreward.kinds.interface import CHOOSE
 from optreward.kinds.trainer.attempts import CHECK, Training
 from optreward.runs.trainings import Record

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from optreward.core.dealing import Deal
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
+from optreward.estimation.deals import Deal
 from optreward.searches.interface import Scores
 
 

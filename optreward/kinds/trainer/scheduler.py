@@ -12,23 +12,23 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from optreward.core.dealing import Deal
+from optreward.core.arrays import Arrays, Floats
 from optreward.core.errors import InputError, RunError, refuse_past
-from optreward.core.estimates import Floats
-from optreward.core.outputs import tail
-from optreward.core.problem import LOG, Arrays, Job, Reply, Unit
+from optreward.estimation.deals import Deal
 from optreward.execution.gpus import usable_gpus
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import Scheduling
 from optreward.kinds.interface import CHOOSE, CONFIRM, PLAY_OFF
 from optreward.kinds.trainer.attempts import CHECK, Mended, Training, retry_of, seeds_of
+from optreward.kinds.trainer.early_stop import NO_BAR, Stopping, stopping_of
 from optreward.kinds.trainer.failures import Verdicts
 from optreward.kinds.trainer.ranking import ranked_anew, ranked_last
 from optreward.kinds.trainer.settings import Trainer
 from optreward.kinds.trainer.space import TrainerSpace
-from optreward.kinds.trainer.stopping import NO_BAR, Stopping, stopping_of
 from optreward.kinds.trainer.tables import write_tables
+from optreward.problems.interface import LOG, Job, Reply, Unit
+from optreward.processes.outputs import tail
 from optreward.runs.folder import Folder
 from optreward.runs.trainings import Record, Trainings
 from optreward.searches.interface import Scores

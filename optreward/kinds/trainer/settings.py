@@ -5,10 +5,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
-from optreward.core import user_code
 from optreward.core.errors import quote
 from optreward.core.settings import Choices, Settings, Value, listed
 from optreward.rewards.settings import Bounds, LearnerSettings, RewardSettings, labels
+from optreward.usercode import loader
 
 SAY_SO = ("same_results", "retry_failed")
 """The keys that speak of one attempt, and are not kept in a run's spec."""
@@ -24,12 +24,10 @@ def _words(given: Any) -> Any:
 
 
 class Trainer(Settings):
-    function: Annotated[Any, PlainSerializer(user_code.name_of, when_used="json-unless-none")] = (
-        Field(
-            None,
-            description="The Python function that trains one agent, and returns its fitness.",
-            examples=["train.py:train"],
-        )
+    function: Annotated[Any, PlainSerializer(loader.name_of, when_used="json-unless-none")] = Field(
+        None,
+        description="The Python function that trains one agent, and returns its fitness.",
+        examples=["train.py:train"],
     )
     command: Annotated[
         Annotated[list[str], Field(min_length=1)] | None, BeforeValidator(_words)
@@ -86,7 +84,7 @@ class Trainer(Settings):
     def _one_program(self) -> Self:
         if (self.function is None) == (self.command is None):
             raise ValueError("[trainer] needs either trainer.function or trainer.command.")
-        named = isinstance(self.function, str) and user_code.source_file(self.function)
+        named = isinstance(self.function, str) and loader.source_file(self.function)
         if not (self.command or named or callable(self.function)):
             raise ValueError(
                 f"trainer.function = {quote(self.function)} is not allowed: it should name a "

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, suggest
-from optreward.core.estimates import COLUMNS, Floats
 from optreward.core.settings import distinct, listed
+from optreward.estimation.estimates import COLUMNS
 from optreward.kinds.trainer.settings import Learner, Reward, are_numbers
 from optreward.rewards.axes import Scale
 from optreward.rewards.settings import RewardSettings, labels

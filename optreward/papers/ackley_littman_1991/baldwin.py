@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.ancestry import lines_of_descent
-from optreward.analysis.finding import find
+from optreward.analysis.discovery import find
 from optreward.analysis.logs import NEUTRAL, Log
-from optreward.core.estimates import Floats
+from optreward.core.arrays import Floats
 from optreward.papers import worlds
 from optreward.papers.claims import POSITIVE, Claim, Findings
 from optreward.papers.lab import Lab

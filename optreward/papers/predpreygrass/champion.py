@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from optreward.analysis.means import percent_of
-from optreward.core.estimates import Estimates
 from optreward.ecology.settings import Ecology
+from optreward.estimation.estimates import Estimates
 from optreward.papers import worlds
 from optreward.papers.claims import MOST, POSITIVE, Claim, Findings
 from optreward.papers.lab import Lab

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.means import Sample, difference, percent_of
-from optreward.core.estimates import Estimates
+from optreward.estimation.estimates import Estimates
 from optreward.papers import worlds
 from optreward.papers.claims import NO_DIFFERENCE, POSITIVE, Claim, Findings, Range
 from optreward.papers.lab import Lab

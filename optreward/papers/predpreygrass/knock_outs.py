@@ -12,9 +12,9 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from optreward.analysis.means import interval
-from optreward.core.estimates import LEVEL
-from optreward.core.intervals import at_level
 from optreward.ecology.settings import Ecology
+from optreward.estimation.estimates import LEVEL
+from optreward.estimation.intervals import at_level
 from optreward.papers import worlds
 from optreward.papers.claims import POSITIVE, Claim, Findings
 from optreward.papers.lab import Lab

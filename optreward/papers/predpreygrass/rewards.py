@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from optreward.api.search import search
-from optreward.core.estimates import Estimates
 from optreward.ecology.keys import EVENT_TERMS
 from optreward.ecology.settings import BIRTH_ONLY
+from optreward.estimation.estimates import Estimates
 from optreward.papers import worlds
 from optreward.papers.claims import POSITIVE, Claim, Findings
 from optreward.papers.lab import Lab

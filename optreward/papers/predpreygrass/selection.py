@@ -6,7 +6,7 @@ Under E no agent learns, so no weight can matter. That treatment checks the test
 import pandas as pd
 
 from optreward.analysis.means import interval
-from optreward.core.estimates import Estimates
+from optreward.estimation.estimates import Estimates
 from optreward.papers import worlds
 from optreward.papers.claims import POSITIVE, Claim, Findings
 from optreward.papers.lab import Lab

@@ -6,7 +6,8 @@ import numpy as np
 
 from optreward.analysis import means
 from optreward.analysis.statistics import STATISTICS
-from optreward.core.estimates import Estimates, Floats
+from optreward.core.arrays import Floats
+from optreward.estimation.estimates import Estimates
 from optreward.papers import worlds
 from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, Claim, Findings, Range
 from optreward.papers.lab import Lab

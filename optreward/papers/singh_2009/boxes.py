@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.fitness import by_lifetime, by_time, fitness_of, ratio_of
-from optreward.core.estimates import Estimates, Floats
+from optreward.core.arrays import Floats
 from optreward.domains.boxes import Boxes
+from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import AS_GOOD, MORE, NO_DIFFERENCE, Claim, Findings
 from optreward.papers.lab import Lab, as_words, shortlist
 from optreward.reports import figures

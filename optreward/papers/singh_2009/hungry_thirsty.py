@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from optreward.analysis.fitness import by_time, fitness_of, mean_of
 from optreward.analysis.means import Sample
-from optreward.core.estimates import Estimates, Floats
+from optreward.core.arrays import Floats
 from optreward.domains.hungry_thirsty import HungryThirsty
+from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import AS_GOOD, FAR_MORE, MORE, MOST, POSITIVE, Claim, Findings
 from optreward.papers.lab import Lab, as_words, contenders, shortlist
 from optreward.reports import figures

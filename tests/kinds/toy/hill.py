@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from optreward.core import streams
-from optreward.core.dealing import Deal
-from optreward.core.problem import Reply
 from optreward.core.settings import Settings
+from optreward.estimation.deals import Deal
 from optreward.kinds.interface import Experiment, Kind, method_of
+from optreward.numerics import streams
+from optreward.problems.interface import Reply
 from optreward.rewards.settings import LearnerSettings
 from optreward.rewards.space import Space
 

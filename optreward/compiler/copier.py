@@ -1,0 +1,203 @@
+"""Two copies of gathered methods: one that Python runs, and machine code that kernels call."""
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import NumbaWarning
+from numba.extending import intrinsic
+
+from optreward.compiler import compilation, conversions, gatherer, interrupts, substitutes
+from optreward.compiler.cache_key import CacheKey, numba_is_extended
+from optreward.compiler.constants import Constants
+from optreward.compiler.pipeline import Checked
+from optreward.compiler.stops import Sites
+from optreward.core.hashes import source_digest
+from optreward.numerics.kernels import Callback
+
+
+class Copier:
+    """Makes a copy of gathered code that Python runs, with other functions in place of some."""
+
+    def __init__(self, replaced: Mapping[Any, Any]) -> None:
+        self._copies = {id(original): copy for original, copy in replaced.items()}
+        self.codes: list[CodeType] = []
+        """Those of the functions that were copied, in an order that depends only on them."""
+
+    def value(self, item: Any) -> Any:
+        if id(item) in self._copies:
+            return self._copies[id(item)]
+        if isinstance(item, Constants):
+            copy = self._copies[id(item)] = self._namespace()
+            vars(copy).update({name: self.value(inner) for name, inner in vars(item).items()})
+        elif isinstance(item, functools.partial):
+            self._bind(item)
+        elif isinstance(item, FunctionType) and item.__module__ == gatherer.__name__:
+            self._copy(item)
+        return self._copies.get(id(item), item)
+
+    def _namespace(self) -> Any:
+        return Constants()
+
+    def _globals(self) -> dict[str, Any]:
+        return {"__name__": __name__, "__builtins__": __builtins__}
+
+    def _wrapped(self, function: Any) -> Any:
+        return function
+
+    def _copy(self, function: FunctionType) -> None:
+        outer = function.__closure__ or ()
+        cells, names = tuple(CellType(None) for _ in outer), self._globals()
+        copy = FunctionType(function.__code__, names, None, None, cells)
+        if function.__defaults__:
+            copy.__defaults__ = tuple(map(self.value, function.__defaults__))
+        if function.__kwdefaults__:
+            defaults = function.__kwdefaults__.items()
+            copy.__kwdefaults__ = {name: self.value(item) for name, item in defaults}
+        self._copies[id(function)] = self._wrapped(copy)
+        self.codes.append(function.__code__)
+        used = {name: item for name, item in function.__globals__.items() if name not in names}
+        names |= {name: self.value(item) for name, item in used.items()}
+        for cell, source in zip(cells, outer, strict=True):
+            cell.cell_contents = self.value(source.cell_contents)
+
+    def _bind(self, bound: functools.partial[Any]) -> None:
+        arguments = [self.value(argument) for argument in bound.args]
+        self._copies[id(bound)] = functools.partial(
+            self.value(bound.func), *arguments, **bound.keywords
+        )
+
+
+def _defaults(parameters: Iterable[inspect.Parameter]) -> tuple[Any, ...]:
+    """From the first that has one. A keyword that is needed and follows it gets None."""
+    defaults = []
+    for parameter in parameters:
+        if parameter.default is not parameter.empty:
+            defaults.append(parameter.default)
+        elif defaults:
+            defaults.append(None)
+    return tuple(defaults)
+
+
+def _make_positional(function: FunctionType) -> None:
+    """Numba gives the last arguments of a call to keyword-only parameters, named or not."""
+    code = function.__code__
+    if code.co_kwonlyargcount and not code.co_flags & inspect.CO_VARARGS:
+        function.__defaults__ = _defaults(inspect.signature(function).parameters.values())
+        function.__kwdefaults__ = None
+        count = code.co_argcount + code.co_kwonlyargcount
+        function.__code__ = code.replace(co_argcount=count, co_kwonlyargcount=0)
+
+
+class _Compiler(Copier):
+    """In its copy each function is Numba's, and `Constants` are modules."""
+
+    def __init__(self, version: str, sites: Sites) -> None:
+        super().__init__(substitutes.compiled())
+        self.version, self._named = version, 0
+        self.compilation = compilation.Compilation(sites, self._wrapped)
+
+    def value(self, item: Any) -> Any:
+        self.compilation.converts_operands |= conversions.calls_for_operands(item)
+        return super().value(item)
+
+    def _namespace(self) -> Any:
+        return ModuleType("constants")
+
+    def _globals(self) -> dict[str, Any]:
+        return super()._globals() | {compilation.GLOBAL: self.compilation}
+
+    def _wrapped(self, function: Any) -> Any:
+        _make_positional(function)
+        return self.jitted(function, pipeline_class=Checked)
+
+    def jitted(self, function: Any, **options: Any) -> Any:
+        jit = numba.njit(
+            boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+        )
+        return jit(self.named(function))
+
+    def named(self, function: Any) -> Any:
+        """Machine code is linked by name, also that which other processes have cached."""
+        self._named += 1
+        function.__qualname__ = f"{function.__name__}_{self._named}_{self.version}"
+        function.__module__ = __name__
+        return function
+
+    def _bind(self, bound: functools.partial[Any]) -> None:
+        """Numba has no `partial`, so this writes a function with the same parameters."""
+        _, *parameters = inspect.signature(bound.func).parameters.values()
+        listed, names = ", ".join(parameter.name for parameter in parameters), self._globals()
+        function = eval(f"lambda {listed}: _method(_self, {listed})", names)
+        function.__defaults__ = tuple(map(self.value, _defaults(parameters)))
+        self._copies[id(bound)] = self._wrapped(function)
+        names |= {"_method": self.value(bound.func), "_self": self.value(*bound.args)}
+
+    def attempted(self, function: Any) -> Any:
+        """For compiled code, a function from a tuple of its arguments to its result and a status.
+
+        The status is 0 unless it stopped.
+        """
+        dispatcher, shared = self.jitted(function), self.compilation
+
+        def attempt(typing: Any, arguments: Any) -> Any:
+            dispatcher.compile(tuple(arguments))
+            shared.origins.refuse_differences()
+            inner = dispatcher.overloads[tuple(arguments)]
+
+            def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+                context.add_linking_libs([inner.library])
+                values = cgutils.unpack_tuple(builder, given[0])
+                status, result = context.call_internal_no_propagate(
+                    builder, inner.fndesc, inner.signature, values
+                )
+                zero = status.code.type(0)
+                code = builder.select(
+                    builder.icmp_signed(">", status.code, zero), status.code, zero.type(1)
+                )
+                code = builder.select(status.is_error, code, zero)
+                if shared.recurses:
+                    interrupts.set_depth(builder, context.get_constant(types.int64, 0))
+                return context.make_tuple(builder, signature.return_type, [result, code])
+
+            return types.Tuple([inner.signature.return_type, types.int32])(arguments), emit
+
+        return intrinsic(attempt)
+
+
+def compiled(
+    enter: Callable[..., Any],
+    perform: Callable[..., Any],
+    signature: Any,
+    key: CacheKey,
+    sites: Sites,
+    **own: Any,
+) -> Callback:
+    """Copies of two functions, which find all that is their `own` in the global OWN.
+
+    `enter` calls `perform` as `OWN.attempt`. Numba's errors pass through. `key` must follow all
+    that is given here.
+    """
+    package = Path(__file__).parents[1]
+    caller = package / enter.__module__.split(".")[1]
+    version = key.digest + source_digest(package / "compiler", package / "numerics", caller)
+    is_cached = key.is_sure and not numba_is_extended()
+    interrupts.prepare()
+    compiler, module = _Compiler(version, sites), ModuleType("own")
+    enter, perform = (
+        FunctionType(function.__code__, {**function.__globals__, "OWN": module})
+        for function in (enter, perform)
+    )
+    vars(module).update({name: compiler.value(item) for name, item in own.items()})
+    vars(module)["attempt"] = compiler.attempted(perform)
+    callback = Callback(compiler.named(enter), signature, version if is_cached else None)
+    with warnings.catch_warnings(action="ignore", category=NumbaWarning):
+        assert callback.address
+    return callback

@@ -1,0 +1,1 @@
+"""What lives a batch of lifetimes: one call, one schedule and one form of results."""

@@ -1,0 +1,1 @@
+"""Means of lifetimes and their intervals, and the dealing of environments to lifetimes."""

@@ -1,0 +1,138 @@
+"""Which environment each lifetime gets, and how candidates that lived those lifetimes rank."""
+
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from optreward.core.arrays import Floats, Integers
+from optreward.estimation.estimates import LEVEL, Estimates, Standings, bounded, estimate
+from optreward.estimation.intervals import NOTHING_MET, Met, Stakes
+from optreward.estimation.samples import Samples, shares, summarised
+from optreward.estimation.strata import strata_of
+from optreward.numerics import streams
+
+
+@dataclass(frozen=True)
+class Deal:
+    """The lifetimes of one purpose, in rounds that each meet every environment.
+
+    With equal weights a round is a seeded shuffle. `strata.py` deals unequal ones. An estimate
+    needs lifetimes that start at 0, or where `next_start` says.
+    """
+
+    seed: int
+    purpose: str
+    weights: Floats
+    stakes: Stakes | None = field(default=None, kw_only=True)
+    met: Met = field(default=NOTHING_MET, kw_only=True)
+    """By other lifetimes of the run. It stands in for an end that the stakes leave unknown."""
+
+    dealt: Integers | None = field(default=None, kw_only=True)
+    """If set, the environments of lifetimes that were gathered from here and there."""
+
+    averages: ClassVar[bool] = True
+    """Whether candidates are ranked by their mean."""
+
+    @property
+    def round(self) -> int:
+        """The lifetimes of a round."""
+        strata = strata_of(self.weights)
+        return strata.round if strata else len(self.weights)
+
+    def alone(self, environment: int) -> "Deal":
+        """For the lifetimes that one environment got."""
+        stakes = self.stakes and self.stakes.of(environment)
+        return Deal(self.seed, self.purpose, np.ones(1), stakes=stakes, met=self.met)
+
+    def having_met(self, fitness: ArrayLike) -> Self:
+        return replace(self, met=self.met.including(fitness))
+
+    def next_start(self, used: int) -> int:
+        """Where a fresh sample may start, once so many lifetimes are used."""
+        return used + -used % self.round if strata_of(self.weights) else used
+
+    def environments(self, lifetimes: range) -> Integers:
+        if self.dealt is not None:
+            return self.dealt[lifetimes.start : lifetimes.stop]
+        places, wanted = self._rounds(lifetimes)
+        return self._dealt(places).ravel()[wanted]
+
+    def keys(self, lifetimes: range) -> NDArray[np.uint64]:
+        """The luck of each lifetime. An environment gets that of its place in a shuffled round.
+
+        So whole rounds that meet each environment once are the same whatever the weights.
+        """
+        if not strata_of(self.weights):
+            return streams.keys(self.seed, self.purpose, np.arange(lifetimes.start, lifetimes.stop))
+        places, wanted = self._rounds(lifetimes)
+        numbers = np.empty_like(places)
+        by_environment = self._dealt(places).argsort(kind="stable")
+        np.put_along_axis(numbers, by_environment, self._shuffled(places).argsort(), axis=1)
+        return streams.keys(self.seed, self.purpose, (numbers + places[:, :1]).ravel()[wanted])
+
+    def _rounds(self, lifetimes: range) -> tuple[Integers, slice]:
+        """The numbers [round, lifetime] of the rounds that hold these, and where they lie."""
+        size = self.round
+        first = lifetimes.start - lifetimes.start % size
+        places = np.arange(first, -(-lifetimes.stop // size) * size).reshape(-1, size)
+        return places, slice(lifetimes.start - first, lifetimes.stop - first)
+
+    def _shuffled(self, places: Integers) -> Integers:
+        return streams.keys(self.seed, f"{self.purpose}/deal", places).argsort(kind="stable")
+
+    def _dealt(self, places: Integers) -> Integers:
+        if not (strata := strata_of(self.weights)):
+            return self._shuffled(places)
+        bits = streams.keys(self.seed, f"{self.purpose}/strata", places[:, : strata.size - 1])
+        return strata.deal((bits >> np.uint64(11)) * 2.0**-53)
+
+    def shares(self, lifetimes: range) -> Floats:
+        """What each of these lifetimes weighs in a mean over them."""
+        return shares(self.environments(lifetimes), self.weights)
+
+    def rank(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Standings:
+        return Standings(self.estimate(fitness, first, level))
+
+    def estimate(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Estimates:
+        """Estimates from `fitness[candidate, lifetime]`, whose lifetimes count from `first`."""
+        return self.bounded(self.samples(fitness, first, level))
+
+    def samples(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Samples:
+        """The first half of `estimate`, for lifetimes that cannot be kept until the run ends."""
+        dealt = self.environments(range(first, first + fitness.shape[1]))
+        return summarised(fitness, dealt, self.weights, level, self.stakes)
+
+    def bounded(self, samples: Samples) -> Estimates:
+        return bounded(samples, self.weights, self.stakes, self.met)
+
+    def gain(self, differences: Floats, level: float = LEVEL) -> Estimates:
+        """Estimates from differences in fitness [pair of candidates, lifetime].
+
+        The deal must have met the lifetimes of both, unless its stakes are known.
+        """
+        dealt = self.environments(range(differences.shape[1]))
+        return estimate(differences, dealt, self.weights, level, *self._of_differences())
+
+    def _of_differences(self) -> tuple[Stakes | None, Met]:
+        if not self.stakes:
+            return None, self.met.of_differences()
+        known = [end for end in (self.stakes.low.min(), self.stakes.high.max()) if np.isfinite(end)]
+        return self.stakes.of_differences(), self.met.including(known).of_differences()
+
+
+def typical(fitness: Floats, environments: Integers) -> int:
+    """A lifetime of `fitness[candidate, lifetime]` in which each candidate does about as usual.
+
+    It lies in the environment where the first candidate's mean is the median one. Within that, the
+    candidates are as near as can be to their medians, and the first counts as much as the rest.
+    """
+    fitness = np.nan_to_num(fitness)
+    means = np.bincount(environments, fitness[0]) / np.bincount(environments).clip(1)
+    middle = np.argsort(means[environments], kind="stable")[len(environments) // 2]
+    (own,) = np.nonzero(environments == environments[middle])
+    lived = fitness[:, own]
+    scales = np.ptp(lived, axis=1, keepdims=True)
+    distances = abs(lived - np.median(lived, axis=1, keepdims=True)) / np.where(scales, scales, 1)
+    return int(own[(max(0, len(lived) - 2) * distances[0] + distances.sum(axis=0)).argmin()])

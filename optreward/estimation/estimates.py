@@ -1,0 +1,145 @@
+"""Means with their 95% intervals, and the order in which they put candidates."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from optreward.core.arrays import Floats, Integers
+from optreward.estimation import intervals
+from optreward.estimation.intervals import NOTHING_MET, SURROUNDING, Met, Stakes
+from optreward.estimation.samples import Samples, summarised
+
+LEVEL = intervals.LEVEL
+
+
+class Estimates(NamedTuple):
+    """A mean for each candidate, the sd of one lifetime, and a 95% interval. NaN is unknown."""
+
+    mean: Floats
+    sd: Floats
+    n: Integers
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def unknown(cls, count: int) -> Self:
+        mean, sd, low, high = np.full((4, count), np.nan)
+        return cls(mean, sd, np.zeros(count, np.int64), low, high)
+
+    @classmethod
+    def between(cls, mean: ArrayLike, low: ArrayLike, high: ArrayLike) -> Self:
+        """Estimates whose intervals were found in some other way."""
+        means, lows, highs = (np.atleast_1d(np.asarray(each, float)) for each in (mean, low, high))
+        return cls.unknown(len(means))._replace(mean=means, low=lows, high=highs)
+
+    @classmethod
+    def join(cls, parts: Iterable[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: Any) -> Self:
+        return type(self)(*(column[rows] for column in self))
+
+    def within(self, least: ArrayLike = -np.inf, most: ArrayLike = np.inf) -> Self:
+        """With intervals cut to the range of their quantity. Rounding may put a mean past it."""
+        low = np.maximum(self.low, np.minimum(least, self.mean))
+        return self._replace(low=low, high=np.minimum(self.high, np.maximum(most, self.mean)))
+
+    def exactly_zero(self, where: NDArray[np.bool_]) -> Self:
+        """Differences of a candidate from itself, which hold whatever the sample has not met."""
+        ends = np.where(where & ~np.isnan(self.mean), 0.0, [self.low, self.high])
+        return self._replace(low=ends[0], high=ends[1])
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """As a table holds them."""
+        return self._asdict()
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Each candidate's estimate as JSON holds it."""
+        columns = ([None if x != x else x for x in column.tolist()] for column in self)
+        return [dict(zip(self._fields, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+COLUMNS = Estimates._fields
+
+
+@dataclass(frozen=True)
+class Standings:
+    """Candidates' fitness, and the *merit* that ranks them."""
+
+    fitness: Estimates
+    other: Estimates | None = None
+    """The merit, where that is not mean fitness."""
+
+    @property
+    def merit(self) -> Estimates:
+        return self.other or self.fitness
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        others = [part.other for part in parts if part.other]
+        fitness = Estimates.join(part.fitness for part in parts)
+        return cls(fitness, Estimates.join(others) if others else None)
+
+    def take(self, rows: Any) -> Self:
+        return type(self)(self.fitness.take(rows), self.other and self.other.take(rows))
+
+    def put(self, rows: Integers, new: Self) -> None:
+        columns: list[Any] = [*self.fitness, *self.merit]
+        for own, values in zip(columns, (*new.fitness, *new.merit), strict=True):
+            own[rows] = values
+
+    def order(self) -> Integers:
+        """By merit, and then by mean fitness, without the diverged."""
+        order = descending(self.fitness.mean)
+        return order[descending(self.other.mean[order])] if self.other else order
+
+    def keys(self) -> list[tuple[float, float]]:
+        """What sorts as `order` does, the best last. DEAP would rank a NaN anywhere."""
+        both = np.nan_to_num([self.merit.mean, self.fitness.mean], nan=-np.inf)
+        return list(zip(*both.tolist(), strict=True))
+
+
+def estimate(
+    fitness: Floats,
+    environments: Integers,
+    weights: Floats,
+    level: float = LEVEL,
+    stakes: Stakes | None = None,
+    met: Met = NOTHING_MET,
+) -> Estimates:
+    """Estimates from `fitness[candidate, lifetime]` and each lifetime's environment.
+
+    Where the `stakes` leave an end of the range unknown, it is the farthest that was `met`, by
+    other lifetimes or by the candidate's own.
+    """
+    return bounded(summarised(fitness, environments, weights, level, stakes), weights, stakes, met)
+
+
+def bounded(samples: Samples, weights: Floats, stakes: Stakes | None, met: Met) -> Estimates:
+    """A sample has no interval if it is all alike, and nothing shows what else could happen."""
+    least, most = np.minimum(samples.least, met.least), np.maximum(samples.most, met.most)
+    below, above = samples.unmet_below, samples.unmet_above
+    below = np.where(np.isnan(below), samples.unmet_share * (samples.highest - least), below)
+    above = np.where(np.isnan(above), samples.unmet_share * (most - samples.lowest), above)
+    low = samples.mean - intervals.side(samples.noise_below, below)
+    high = samples.mean + intervals.side(samples.noise_above, above)
+    if not (stakes and stakes.are_known):
+        blind = high - low <= 1e-12 * abs(samples.mean)  # Rounding is no spread.
+        low[blind] = high[blind] = np.nan
+
+    floor, top = np.average(stakes, axis=1, weights=weights) if stakes else (-np.inf, np.inf)
+    surrounds = samples.n >= SURROUNDING
+    if not np.isfinite(floor):
+        floor = np.where(surrounds, least, -np.inf)
+    if not np.isfinite(top):
+        top = np.where(surrounds, most, np.inf)
+    found = Estimates(samples.mean, samples.sd.copy(), samples.n.astype(np.int64), low, high)
+    return found.within(floor, top)
+
+
+def descending(means: Floats) -> Integers:
+    """Places from the highest mean down, the earlier of equals first, without the diverged."""
+    return np.argsort(-means, kind="stable")[: np.count_nonzero(~np.isnan(means))]

@@ -1,0 +1,179 @@
+"""A domain that is stepped, with a reward, as a Gymnasium environment."""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from optreward.compiler.python_copy import Fields, flattened
+from optreward.core.arrays import Floats
+from optreward.core.sketches import as_pixels
+from optreward.formulas.evaluator import Payer
+from optreward.interop import render_modes
+from optreward.interop.spaces import action_space, observation_space
+from optreward.simulators import dynamics
+from optreward.simulators.compiled_simulator import CompiledSimulator
+from optreward.simulators.dynamics import (
+    DRAW,
+    FAILED,
+    GOES_ON,
+    RESET,
+    STEP,
+    TERMINATED,
+    Dynamics,
+    Session,
+)
+from optreward.simulators.histories import Legend
+from optreward.simulators.sketcher import Sketcher
+
+
+class Simulated(gymnasium.Env[Any, Any]):
+    """A seed starts a new lifetime. A reset without one starts that lifetime's next episode."""
+
+    metadata = render_modes.METADATA
+
+    def __init__(
+        self,
+        own: Dynamics,
+        legend: Legend,
+        pay: Floats,
+        shift: float,
+        worth: Floats,
+        delayed: bool,
+        limit: int,
+        sketcher: Sketcher | None,
+        render_mode: str | None,
+    ) -> None:
+        self.dynamics, self.legend, self.pay, self.shift = own, legend, pay, shift
+        self.worth, self.delayed, self.limit = worth, delayed, limit
+        self.sketcher, self.render_mode = sketcher, render_mode
+        self.actions = own.spaces.actions
+        self.observation_space = observation_space(own.spaces)
+        self.action_space = action_space(own.spaces)
+        self._rows = np.zeros(1, own.row)
+        self._session: Session | None = None
+        self._age = -1
+        self._as_stepped = self._rows.copy()
+        self._payer: Payer | None = None
+        self._reads_state_left = False
+
+    def pay_by(self, payer: Payer, paths: Sequence[Sequence[str | int]]) -> None:
+        """Add what a formula pays, whose inputs lie along these paths in a row."""
+        self._payer, self._paths = payer, paths
+        self._reads_state_left = bool((payer.code.inputs >= len(paths)).any())
+
+    def inputs(self) -> Floats:
+        """What that formula may read of the last step."""
+        return np.array([reduce(getitem, path, self._rows[0]) for path in self._paths], float)
+
+    def _inputs_before_step(self) -> Floats:
+        """If the user has set a simulator's state, what follows from it is worked out again."""
+        if isinstance(self.dynamics, CompiledSimulator) and (self._rows != self._as_stepped).any():
+            methods = self.dynamics.methods
+            self._rows["observation"] = flattened("observe", methods.observe(self.state))
+            if self.dynamics.variables:
+                self._rows["state"]["variables"] = list(methods.variables(self.state).values())
+        return self.inputs()
+
+    @property
+    def state(self) -> Fields:
+        """A simulator's, whose fields can be read and set."""
+        return Fields("state", self._rows["state"]["now"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy goes on with the lifetime and the episode, as a stopped learner's does.
+
+        Where an episode cannot be played again to the same state, the copy needs a reset.
+        """
+        is_open = self._session is not None
+        saved = self._session.saved() if self._session is not None and self._age >= 0 else None
+        return vars(self) | {
+            "_session": (is_open, saved),
+            "_age": -1 if saved is None else self._age,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        is_open, saved = state["_session"]
+        self._rows = self._rows.copy()
+        self._session = self.dynamics.open(self._rows, saved) if is_open else None
+
+    def _ask(self, request: int) -> int:
+        session: Any = self._session
+        call = request, 0, self._luck, self._age
+        function = dynamics.FUNCTION(session.address)
+        status: int = function(*call, 0, session.shared, self._rows.ctypes.data)
+        numbers = np.append(self._rows["amounts"], self._rows["observation"])
+        if status == FAILED or not np.isfinite(numbers).all():
+            self._age = -1
+            session.explain(np.array(call, dynamics.CALL)[()])
+        if self._reads_state_left:
+            self._as_stepped = self._rows.copy()
+        return status
+
+    def _observation(self) -> Any:
+        seen = self._rows["observation"][0]
+        return int(seen[0]) if self.dynamics.spaces.categories else seen.copy()
+
+    def _start(self, request: int) -> None:
+        self._luck, self._age = int(self.np_random.integers(2**64, dtype=np.uint64)), 0
+        self._ask(request)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None or self._session is None:
+            self.close()
+            self._rows = np.zeros(1, self.dynamics.row)
+            self._session = self.dynamics.open(self._rows, None)
+            self._start(DRAW)
+            if self._payer:
+                self._payer.be_born()
+        self._start(RESET)
+        self._held = 0.0
+        return self._observation(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._age < 0:
+            raise gymnasium.error.ResetNeeded("The episode is over, or yet to start. Call reset().")
+        if (limits := self.dynamics.spaces.limits) is not None and np.size(action) == len(limits):
+            action = np.ravel(action).clip(*limits.T)
+        elif not self.action_space.contains(action):
+            raise gymnasium.error.InvalidAction(f"{action!r} is not in {self.action_space}.")
+        else:
+            action = np.ravel(action) - self.dynamics.spaces.first_choices
+        left = self._inputs_before_step() if self._reads_state_left else np.zeros(0)
+        self._rows["action"] = action
+        status, amounts = self._ask(STEP), self._rows["amounts"][0]
+        terminated = status == TERMINATED
+        ended = status != GOES_ON or self._age + 1 == self.limit
+        if self._payer:
+            inputs = np.append(self.inputs(), left)[:, None]
+            self._held += float(self._payer(inputs, {"episode_step": self._age})[0])
+        self._age = -1 if ended else self._age + 1
+        self._held += self.shift + float((self.pay * amounts).sum())
+        reward, self._held = (self._held, 0.0) if ended or not self.delayed else (0.0, self._held)
+        terms, numbers = self.legend.terms, amounts.tolist()
+        info = {
+            "fitness": float((self.worth * amounts).sum()),
+            "terms": dict(zip(terms, numbers, strict=False)),
+            "events": dict(zip(self.legend.counted, numbers[len(terms) :], strict=True)),
+        }
+        return self._observation(), reward, terminated, ended and not terminated, info
+
+    def render(self) -> Any:
+        seen = self._rows["observation"][0]
+        if self.render_mode == "ansi":
+            return "".join(
+                f"{name}: {x:.4g}\n"
+                for name, x in zip(self.dynamics.spaces.names, seen, strict=True)
+            )
+        state = self._rows["state"]["now"][0] if self._rows.dtype["state"].names else {}
+        return as_pixels(self.sketcher(state, seen)) if self.sketcher else None
+
+    def close(self) -> None:
+        if self._session is not None:
+            self._session.close()
+        self._session, self._age = None, -1

@@ -1,1 +1,0 @@
-"""The back end that lives tabular lifetimes on a CPU, side by side in the lanes of vectors."""

@@ -1,0 +1,1 @@
+"""A planner that adapts its own reward by policy gradient."""

@@ -1,0 +1,1 @@
+"""The learners with a table of softmax policies: REINFORCE, actor-critic and PPO."""

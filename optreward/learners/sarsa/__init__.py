@@ -1,0 +1,1 @@
+"""SARSA(lambda) with a table."""

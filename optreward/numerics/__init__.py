@@ -1,0 +1,1 @@
+"""What kernels are built from: vectors, random streams, elementary functions and the cache."""

@@ -1,0 +1,1 @@
+"""The one operation that every kind provides: candidates x lifetimes -> fitness."""

@@ -1,0 +1,1 @@
+"""Running other programs: their pipes, what they print, and leaving none behind."""

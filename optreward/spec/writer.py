@@ -1,0 +1,96 @@
+"""A spec as a commented file that reads back as the same spec."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tomlkit
+
+from optreward.core.settings import Settings
+from optreward.spec.places import renamed
+from optreward.spec.reader import NONE, UNSET
+from optreward.spec.spec import Spec
+
+_UNWRITTEN = {
+    "reward": "Unless you write it, it is fitted to the domain and to the other keys.",
+    "search": "Unless you write it, more are drawn where they are cheap and needed.",
+}
+
+
+def as_toml(spec: Spec, terms: Sequence[str], files: Mapping[str, str] = {}) -> str:
+    """It may have other names for some `files`. A key without a value is shown as a comment.
+
+    So is an automatic one, since writing it would fix its value.
+    """
+    actions = getattr(spec.sections.get("domain"), "actions", ())
+    lines = [
+        f"# {heading}: {', '.join(tomlkit.key(name).as_string() for name in names)}"
+        for heading, names in {"Terms": terms, "Actions": actions}.items()
+        if names
+    ]
+    if spec.unset:
+        lines += [
+            "",
+            "# These keys have no value, whatever their defaults.",
+            _line(UNSET, spec.unset),
+        ]
+    for name, section in spec.sections.items():
+        lines += ["", f"[{name}]"] if name else [""]
+        for key, value in renamed(section.as_json(), files).items():
+            if not applies(section, key):
+                continue
+            lines += textwrap.wrap(
+                meaning(section, key), 100, initial_indent="# ", subsequent_indent="# "
+            )
+            none = NONE if _takes_any_text(section, key) else "none"
+            if value is None:
+                examples = type(section).model_fields[key].examples
+                lines.append(f"# {_line(key, examples[0])}" if examples else f"# {key} = ...")
+            elif f"{name}.{key}" in spec.automatic:
+                lines += [f"# {_UNWRITTEN[name]}", f"# {_line(key, value)}"]
+            elif name == "learner" and _is_one_choice(value):
+                lines.append(_line(key, value[0], none))
+            else:
+                lines.append(_line(key, value, none))
+    return "\n".join(lines) + "\n"
+
+
+def applies(section: Settings, key: str) -> bool:
+    """Unless it is an inherited key that the section lists as `unused`, and so does not show."""
+    return key not in getattr(type(section), "unused", ())
+
+
+def meaning(section: Settings, key: str) -> str:
+    """A field's description, which a subclass keeps when it only changes the default."""
+    fields = (getattr(kind, "model_fields", {}).get(key) for kind in type(section).__mro__)
+    return " ".join(next((f.description for f in fields if f and f.description), "").split())
+
+
+def _is_one_choice(value: Any) -> bool:
+    """And would still be one without its brackets."""
+    return isinstance(value, list) and len(value) == 1 and not isinstance(value[0], list)
+
+
+def _takes_any_text(section: Settings, key: str) -> bool:
+    """Then the word "none" would be read back as text."""
+    field = type(section).model_fields.get(key)
+    return field is None or "Any" in str(field.annotation)
+
+
+def _line(key: str, value: Any, none: Any = "none") -> str:
+    return tomlkit.dumps({key: _inline(value, none)}).strip()
+
+
+def _inline(value: Any, none: Any) -> Any:
+    """Tables stay on their key's line. `none` is what stands for None."""
+    if value is None:
+        value = none
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({key: _inline(item, none) for key, item in value.items()})
+        return table
+    if isinstance(value, list):
+        array = tomlkit.array()
+        array.extend(_inline(item, none) for item in value)
+        return array
+    return value

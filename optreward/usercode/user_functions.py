@@ -1,0 +1,170 @@
+"""A user's function: sending it to workers, and noticing when it has changed.
+
+A run may resume only while its stored results are still right. Source files, and the data that code
+is seen to read, are hashed. Not everything can be seen, so a few results are also computed again.
+What code reads in a worker process is seen by `usercode.journal` instead.
+"""
+
+import ast
+import functools
+import io
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from types import FrameType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from optreward.core.errors import InputError, quote, suggest
+from optreward.core.hashes import short_hash
+from optreward.usercode.loader import MODULE, Neighbours, importable, name_of, source_file
+from optreward.usercode.modules import (
+    is_installed,
+    module_of,
+    sources_behind,
+)
+
+_WATCH = threading.local()
+
+
+class Function:
+    """A user's function, named by its file or given in Python. It pickles by value."""
+
+    def __init__(self, key: str, given: Any, beside: Neighbours | None = None) -> None:
+        """It shares the modules of code that was loaded `beside` it, from the same folder."""
+        self.file = source_file(given) if isinstance(given, str) else None
+        self._function: Callable[..., Any] = given
+        self._neighbours = None
+        self.shares_classes = self._imports = False
+        """The second says whether it may import a neighbour when it is called."""
+        self._read: set[Path] = set()
+        if self.file:
+            self._neighbours = Neighbours(self.file.parent)
+            if beside and beside.paths[0] == str(self.file.parent):
+                self._neighbours.paths, self._neighbours.modules = [*beside.paths], beside.modules
+                self.shares_classes = True
+            with self.watched():
+                names = self._neighbours.run(key, self.file)
+            if not callable(names.get(wanted := given.rpartition(":")[2])):
+                own = [name for name in names if getattr(names[name], "__module__", "") == MODULE]
+                mend = suggest(wanted, own) if own else "Define it there."
+                raise InputError(f"{key}: {self.file} has no function {quote(wanted)}. {mend}")
+            self._function = names[wanted]
+            sources = {self.file, *self._neighbours.sources}
+            self._read.update(sources)
+            self._imports = any(map(_imports_late, sources))
+            if not self._imports:
+                self._neighbours.modules = {}  # Workers then get only what the function uses.
+        self.name = f"{key} ({name_of(self._function).partition(',')[0]})"
+        pickled, _ = self._pickled(self._function)
+        self.identity = Path(given).name if self.file else name_of(given)
+        """The same wherever its file lies."""
+        self.definitions = {} if self.file else {self.name: short_hash(pickled)}
+        """The hash of a function that no file holds."""
+
+    def __call__(self, *arguments: Any) -> Any:
+        with importable(self._neighbours if self._imports else None):
+            return self._function(*arguments)
+
+    def watched(self) -> AbstractContextManager[None]:
+        """Meanwhile the files that this thread reads count as the function's data."""
+        return _watching(self._read)
+
+    @property
+    def home(self) -> Path | None:
+        return self.file.parent if self.file else None
+
+    def files(self) -> list[Path]:
+        """Those that it is seen to depend on."""
+        modules = [*self._pickled(self._function)[1]]
+        modules += self._neighbours.modules.values() if self._neighbours else ()
+        return sorted(filter(os.path.isfile, {*self._read, *sources_behind(modules)}))
+
+    def _pickled(self, value: Any) -> tuple[bytes, list[ModuleType]]:
+        """With the modules that it refers to."""
+        pickler = Pickler(stream := io.BytesIO())
+        try:
+            with self._neighbours.namesakes_hidden() if self._neighbours else nullcontext():
+                pickler.dump(value)
+        except Exception as error:
+            raise InputError(
+                f"{self.name} cannot be sent to workers: {error}. Let it use only plain data."
+            ) from None
+        return stream.getvalue(), pickler.modules
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (Function,), self._pickled(vars(self))[0]
+
+    def __setstate__(self, pickled: bytes) -> None:
+        vars(self).update(cloudpickle.loads(pickled))
+
+
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, stream: io.BytesIO) -> None:
+        super().__init__(stream)
+        self.modules: list[ModuleType] = []
+
+    def reducer_override(self, item: Any) -> Any:
+        if module := module_of(item):
+            self.modules.append(module)
+        if isinstance(item, functools.cached_property):  # In Python 3.11 it holds a lock.
+            return functools.cached_property, (item.func,), {"attrname": item.attrname}
+        cached = isinstance(item, functools._lru_cache_wrapper)
+        if cached and item.__module__ not in sys.modules:  # cloudpickle would go by its name.
+            return functools.cache, (item.__wrapped__,)
+        return super().reducer_override(item)
+
+
+def _imports_late(source: Path) -> bool:
+    """Whether any function in a file imports something."""
+    if source.suffix != ".py":
+        return False
+    return any(
+        isinstance(node, ast.Import | ast.ImportFrom)
+        or getattr(node, "id", getattr(node, "attr", "")) in ("import_module", "__import__")
+        for function in ast.walk(ast.parse(source.read_bytes()))
+        if isinstance(function, ast.FunctionDef | ast.Lambda)
+        for node in ast.walk(function)
+    )
+
+
+@contextmanager
+def _watching(read: set[Path]) -> Iterator[None]:
+    """Meanwhile add to `read` the files that this thread reads, but for those of libraries."""
+    _watch_files()
+    before = getattr(_WATCH, "files", None)
+    _WATCH.files = read
+    try:
+        yield
+    finally:
+        _WATCH.files = before
+
+
+@functools.cache
+def _watch_files() -> None:
+    """Python reports each file that is opened. Such a hook cannot be taken away again."""
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and (files := getattr(_WATCH, "files", None)) is not None:
+            name, _, flags = arguments
+            writes = flags & (os.O_WRONLY | os.O_RDWR)
+            if isinstance(name, str | bytes | os.PathLike) and not writes:
+                path = Path(os.fsdecode(name)).absolute()
+                if not (path.suffix == ".pyc" or is_installed(path) or _library_is_loading()):
+                    files.add(path)
+
+    sys.addaudithook(hook)
+
+
+def _library_is_loading() -> bool:
+    """Libraries read their settings and caches as they are imported, which is nobody's data."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code is not Function.__call__.__code__:
+        if frame.f_code.co_name == "<module>":
+            return is_installed(Path(frame.f_code.co_filename))
+        frame = frame.f_back
+    return False

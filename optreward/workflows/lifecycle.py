@@ -1,0 +1,119 @@
+"""What every run does first and last: its folder, workers and progress; its summary and report."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from optreward.core.errors import InputError, quote
+from optreward.execution import executing
+from optreward.execution.interface import Executor
+from optreward.execution.progress import Meter
+from optreward.kinds.interface import Experiment
+from optreward.kinds.registry import resolve
+from optreward.reports.pages import try_report
+from optreward.runs import Run, upgrades
+from optreward.runs.folder import Folder, check, claim
+from optreward.spec import places, trust
+from optreward.spec.reader import dotted
+from optreward.spec.spec import Spec
+from optreward.spec.writer import as_toml
+from optreward.usercode.loader import name_of, own_name
+from optreward.workflows.staleness import refuse_if_stale, tracked
+
+MAX_THREADS = 4096
+MAX_CORES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a run is carried out. None of it changes a result."""
+
+    out: str | Path | None
+    workers: int | None
+    ray: str | None
+    progress: bool
+
+    def __post_init__(self) -> None:
+        workers = 1 if self.workers is None else self.workers
+        most = MAX_THREADS if self.ray in (None, "local") else MAX_CORES
+        if not isinstance(workers, Integral) or not 1 <= workers <= most:
+            raise InputError(
+                f"--workers {quote(workers)} is past a limit: it must be from 1 to {most:,}."
+            )
+
+
+@contextmanager
+def running(
+    command: str,
+    experiment: Experiment,
+    facts: Mapping[str, Any],
+    steps: int,
+    options: Options,
+    identity: Mapping[str, Any] = {},
+) -> Iterator[tuple[Folder, Executor, Meter]]:
+    """Claim the folder and start the workers. `facts`, and any more `identity`, go in run.json."""
+    spec = experiment.spec
+    record = {"command": command, "title": spec.title, "spec": spec.resolved(), **facts}
+    record["about"] = experiment.about()
+    record["identity"] = {**experiment.identity(), **identity, upgrades.KEY: upgrades.RESULTS}
+    with ExitStack() as stack:
+        record |= experiment.recorded() | trust.sealed(record["spec"])
+        refuse_if_stale(check(options.out, record), experiment)
+        executor = stack.enter_context(executing(options.ray, options.workers, experiment.needs))
+        folder = stack.enter_context(claim(options.out, record))
+        # Again at the end, since a trainer may write in its own folder.
+        stack.callback(lambda: folder.record.update(trust.sealed(record["spec"])))
+        _write_spec(folder, experiment)
+        executor = stack.enter_context(tracked(executor, folder, experiment))
+        meter = stack.enter_context(experiment.meter(steps, options.progress))
+        stack.callback(
+            lambda: folder.attempt.update(workers=executor.workers, simulated=meter.simulated)
+        )
+        yield folder, executor, meter
+
+
+def _write_spec(folder: Folder, experiment: Experiment) -> None:
+    """A spec.toml that says the same already is left alone, since a user may have edited it."""
+    spec, functions = experiment.spec, experiment.spec.functions()
+    paths = getattr(spec.sections.get("domain"), "paths", ())
+    files = places.relative(folder.record["spec"], paths, spec.home, folder.path)
+    named = {name_of(own): name for own in functions.values() if (name := own_name(own))}
+    unwritable = [key for key in functions if not own_name(functions[key])]
+    folder.note(relative=files, python_only=unwritable or _misread(spec))
+    with suppress(InputError):
+        path = folder.path / "spec.toml"
+        if path.is_file() and _as_written(resolve(path).spec) == _as_written(spec):
+            return
+    folder.write(path.name, as_toml(spec, experiment.space.terms, files | named))
+
+
+def _as_written(spec: Spec) -> dict[str, Any]:
+    return {
+        key: value for key, value in dotted(spec.resolved()).items() if key not in spec.automatic
+    }
+
+
+def _misread(spec: Spec) -> list[str]:
+    """The keys that a file cannot hold, such as a user's setting whose keys are tuples."""
+    try:
+        if domain := spec.sections.get("domain"):
+            domain.model_validate(domain.as_json())
+    except ValidationError as error:
+        return [".".join(map(str, ["domain", *error.errors()[0]["loc"][:1]]))]
+    except ImportError:  # A user's validator, which passed when its neighbours were at hand.
+        pass
+    return []
+
+
+def finish(folder: Folder, summary: Mapping[str, Any]) -> Run:
+    """Write the summary, which marks the run as finished, and the report."""
+    folder.write_json("summary", summary)
+    run = Run(folder.path)
+    run.record = folder.record
+    try_report(run)
+    return run
