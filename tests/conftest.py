@@ -11,6 +11,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--infrastructure",
+        action="store_true",
+        help="Also run the tests that need SLURM, several hosts or a browser.",
+    )
+
+
 def pytest_configure(config):
     os.environ.setdefault("OPTREWARD_CACHE", str(config.cache.mkdir("kernels")))
     state = tempfile.TemporaryDirectory(prefix="optreward-state-")  # Never the user's own key.
@@ -22,10 +30,15 @@ def pytest_configure(config):
     gc.set_threshold(100_000)  # Numba's compiler makes many objects, and few cycles.
 
 
-def pytest_collection_modifyitems(items):
-    """Those with several Ray nodes mostly wait. At the end, they would leave the cores idle."""
-    waiting = "test_ray_cluster.py", "test_slurm.py", "test_hosts.py"
-    items.sort(key=lambda item: item.path.name not in waiting)
+def pytest_collection_modifyitems(config, items):
+    """Tests that need infrastructure mostly wait. At the end, they would leave the cores idle."""
+    waiting = [item for item in items if item.get_closest_marker("infrastructure")]
+    others = [item for item in items if not item.get_closest_marker("infrastructure")]
+    if config.getoption("infrastructure"):
+        items[:] = waiting + others
+    else:
+        items[:] = others
+        config.hook.pytest_deselected(items=waiting)
 
 
 @pytest.fixture(autouse=True)
