@@ -14,13 +14,13 @@ from optreward.analysis import csv_logs, repeats, run_logs, treatments
 from optreward.analysis.logs import Log, cautions_of
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.ecology.settings import RULES_HASH, Ecology
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.runs.run import has_worlds, holds_runs, read_record
 
 MAX_LOGS = 500_000
 SUFFIXES = tuple(f"{text}{zipped}" for text in (".csv", ".tsv") for zipped in ("", ".gz"))
 
-Source = str | os.PathLike[str] | Run
+Source = str | os.PathLike[str] | StoredRun
 Sources = Source | Iterable[Source]
 Strategies = str | Iterable[str] | None
 Replicates = int | Iterable[int] | None
@@ -40,9 +40,11 @@ class Found(NamedTuple):
 def paths_of(sources: Sources) -> list[Path]:
     several = isinstance(sources, Iterable) and not isinstance(sources, str | pd.DataFrame)
     listed: list[Any] = list(sources) if several else [sources]  # type: ignore[arg-type]
-    if not listed or not all(isinstance(each, str | os.PathLike | Run) for each in listed):
+    if not listed or not all(isinstance(each, str | os.PathLike | StoredRun) for each in listed):
         raise InputError("Name at least one run folder, CSV file, or folder that holds them.")
-    return [each.folder if isinstance(each, Run) else Path(each).expanduser() for each in listed]
+    return [
+        each.folder if isinstance(each, StoredRun) else Path(each).expanduser() for each in listed
+    ]
 
 
 def selection(wanted: Strategies | Replicates) -> list[Any]:

@@ -11,12 +11,12 @@ from optreward.analysis.means import Sample
 from optreward.core.arrays import Floats, Integers
 from optreward.estimation.estimates import Estimates
 from optreward.estimation.intervals import NOTHING_MET, Stakes
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 MAX_LEVELS = 16  # a column with more distinct values than this is cut into ranges
 
 
-def strata(run: Run, lifetimes: int) -> tuple[Integers, Floats]:
+def strata(run: StoredRun, lifetimes: int) -> tuple[Integers, Floats]:
     """The environment of each of the finalists' first lifetimes, and the environments' weights."""
     environments = run.record["environments"]
     numbers = pd.Index([each["number"] for each in environments])
@@ -24,7 +24,7 @@ def strata(run: Run, lifetimes: int) -> tuple[Integers, Floats]:
     return dealt, np.array([each["weight"] for each in environments])
 
 
-def stakes(run: Run) -> Stakes:
+def stakes(run: StoredRun) -> Stakes:
     """The range of a lifetime's fitness in each environment, as far as the run knew it."""
     unknown = [[None] * len(run.record["environments"])] * 2
     low, high = np.array(run.record.get("stakes") or unknown, float)
@@ -32,7 +32,7 @@ def stakes(run: Run) -> Stakes:
 
 
 def samples_of(
-    run: Run, values: ArrayLike, low: float = -np.inf, high: float = np.inf
+    run: StoredRun, values: ArrayLike, low: float = -np.inf, high: float = np.inf
 ) -> list[Sample]:
     """Each row of `values[row, lifetime]`, of one quantity in the finalists' first lifetimes."""
     rows = np.atleast_2d(np.asarray(values, float))
@@ -42,30 +42,32 @@ def samples_of(
     return [Sample(row, ends, met, environments, weights) for row in rows]
 
 
-def fitness_of(run: Run, candidate: Any) -> Sample:
+def fitness_of(run: StoredRun, candidate: Any) -> Sample:
     (sample,) = samples_of(run, by_lifetime(run, candidate))
     met = sample.met.including(run.lifetimes["fitness"].to_numpy(float))
     return replace(sample, stakes=stakes(run), met=met)
 
 
-def mean_of(run: Run, values: ArrayLike, low: float = -np.inf, high: float = np.inf) -> Estimates:
+def mean_of(
+    run: StoredRun, values: ArrayLike, low: float = -np.inf, high: float = np.inf
+) -> Estimates:
     """The mean of each of `samples_of`."""
     return Estimates.join(sample.mean() for sample in samples_of(run, values, low, high))
 
 
-def ratio_of(run: Run, above: Floats, below: Floats) -> Estimates:
+def ratio_of(run: StoredRun, above: Floats, below: Floats) -> Estimates:
     """The ratio of two mean counts over the same lifetimes."""
     top, bottom = samples_of(run, np.stack([above, below]), low=0)
     return top.over(bottom)
 
 
-def by_lifetime(run: Run, candidate: Any) -> Floats:
+def by_lifetime(run: StoredRun, candidate: Any) -> Floats:
     """A finalist's fitness in each of its lifetimes."""
     lifetimes = run.lifetimes
     return np.asarray(lifetimes["fitness"][lifetimes["candidate"] == candidate], float)
 
 
-def by_time(run: Run, candidate: Any, column: str = "fitness") -> tuple[Integers, Floats]:
+def by_time(run: StoredRun, candidate: Any, column: str = "fitness") -> tuple[Integers, Floats]:
     """The steps that end the time bins, and a finalist's fitness or event by [bin, lifetime]."""
     events = run.events
     steps = events["step"].unique()
@@ -73,7 +75,7 @@ def by_time(run: Run, candidate: Any, column: str = "fitness") -> tuple[Integers
     return steps, values.reshape(-1, len(steps)).T
 
 
-def cumulative(run: Run, candidate: Any, column: str = "fitness") -> pd.DataFrame:
+def cumulative(run: StoredRun, candidate: Any, column: str = "fitness") -> pd.DataFrame:
     """A finalist's fitness, or count of an event, so far: an estimate for each `step`."""
     steps, values = by_time(run, candidate, column)
     so_far = values.cumsum(axis=0)

@@ -23,7 +23,7 @@ from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.execution.progress import Meter
 from optreward.execution.threads import usable_cores
 from optreward.reports.faults import drawing
-from optreward.runs import Run
+from optreward.reports.run import Run
 from optreward.runs.folder import check, claim
 from optreward.workflows.lifecycle import Options, finish
 

@@ -15,7 +15,7 @@ from optreward.analysis.lineage import NO_LINEAGE
 from optreward.analysis.logs import Log, cautions_of
 from optreward.core.errors import InputError, quote, suggest
 from optreward.reports import exports
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.runs.files import refuse_to_replace, whole, writing
 from optreward.runs.run import holds_runs, read_record
 
@@ -72,7 +72,7 @@ OF_THE_LINEAGE = {
 
 
 def export(
-    run: Run | str | Path,
+    run: StoredRun | str | Path,
     formats: str | Iterable[str] | None = None,
     *,
     strategy: Strategies = None,
@@ -105,7 +105,7 @@ def export(
             "--strategy, --replicate and --gzip apply to the lineage. Add --format predpreygrass, "
             "alife or newick."
         )
-    source = run.folder if isinstance(run, Run) else Path(run).expanduser()
+    source = run.folder if isinstance(run, StoredRun) else Path(run).expanduser()
     is_file = source.is_file()
     if is_file and names.keys() - OF_THE_LINEAGE:
         raise InputError(
@@ -117,12 +117,14 @@ def export(
     found = None
     for name in names:
         if name in OF_THE_REPORT:
-            texts = OF_THE_REPORT[name](Run(source))
+            texts = OF_THE_REPORT[name](StoredRun(source))
             files |= {file: [text.encode(errors="replace")] for file, text in texts.items()}
         elif name in PICTURES:
             from optreward.reports import plots
 
-            files |= {file: [content] for file, content in plots.files(Run(source), name).items()}
+            files |= {
+                file: [content] for file, content in plots.files(StoredRun(source), name).items()
+            }
         else:
             found = found or _lineage(source, record, strategy, replicate)
             suffix, write, kept = OF_THE_LINEAGE[name]

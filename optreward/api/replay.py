@@ -22,7 +22,7 @@ from optreward.problems.interface import Reply
 from optreward.reports import lifetime_replays
 from optreward.reports.pages import renew_links
 from optreward.reports.replays import page
-from optreward.runs import Run, upgrades
+from optreward.runs import StoredRun, upgrades
 from optreward.runs.files import refuse_to_replace, write_whole, writing
 from optreward.runs.run import has_worlds
 from optreward.spec.reader import dotted
@@ -39,7 +39,7 @@ _FEWER = "Use fewer --steps, or a larger --every."
 
 
 def replay(
-    run: Run | str | Path,
+    run: StoredRun | str | Path,
     strategy: str | None = None,
     replicate: int | None = None,
     *,
@@ -69,7 +69,7 @@ def replay(
         out: the file. By default one in the run's folder, which is replaced.
         force: replace `out`.
     """
-    run = run if isinstance(run, Run) else Run(run)
+    run = run if isinstance(run, StoredRun) else StoredRun(run)
     for flag, value, least in (("start", start, 0), ("steps", steps, 1), ("every", every, 1)):
         if value is not None and not (isinstance(value, Integral) and value >= least):
             raise InputError(f"--{flag} {quote(value)} must be a whole number, {least} or more.")
@@ -90,7 +90,7 @@ def replay(
 
 
 class _Target(NamedTuple):
-    run: Run
+    run: StoredRun
     out: str | Path | None
     force: bool
 
@@ -168,7 +168,7 @@ def _shown(world: dict[str, Any], kept: range, *asked: int | None) -> range:
     return range(start, min(start + steps, end) + 1, min(every, end + 1))
 
 
-def _again(run: Run, shown: range, settings: Mapping[str, Any]) -> Replicates:
+def _again(run: StoredRun, shown: range, settings: Mapping[str, Any]) -> Replicates:
     """The run's own worlds, set to record only these frames."""
     experiment = resolve(StoredSpec(run), settings)
     assert isinstance(experiment, Evolves)
@@ -186,7 +186,7 @@ def _again(run: Run, shown: range, settings: Mapping[str, Any]) -> Replicates:
 
 
 def _simulated(
-    run: Run, replicates: Replicates, world: tuple[str, int], shown: range, meter: Meter
+    run: StoredRun, replicates: Replicates, world: tuple[str, int], shown: range, meter: Meter
 ) -> Iterator[pa.Table]:
     meter.begin("simulating again")
     stretch, step, until = Stretch(*world, None, max(shown[-1], 1), True), 0, max(shown[-1], 1)

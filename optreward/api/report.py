@@ -5,7 +5,8 @@ from pathlib import Path
 from optreward.core.errors import InputError, RunError
 from optreward.reports.faults import cause_of
 from optreward.reports.pages import write_report
-from optreward.runs import Run
+from optreward.reports.run import Run
+from optreward.runs import StoredRun
 
 
 def load(folder: str | Path) -> Run:
@@ -13,9 +14,9 @@ def load(folder: str | Path) -> Run:
     return Run(folder)
 
 
-def report(run: Run | str | Path) -> Path:
+def report(run: StoredRun | str | Path) -> Path:
     """Write a run's report.html from its stored tables, and return the file's path."""
-    run = run if isinstance(run, Run) else Run(run)
+    run = run if isinstance(run, StoredRun) else StoredRun(run)
     try:
         return write_report(run)
     except (InputError, RunError):

@@ -30,7 +30,7 @@ from optreward.cli.flags import (
 )
 
 if TYPE_CHECKING:
-    from optreward.runs import Run
+    from optreward.runs import StoredRun
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 
@@ -46,7 +46,7 @@ def dispatch() -> None:
         raise cause or leaving from None
 
 
-def _run(as_json: bool, call: Callable[..., "Run"], *arguments: Any, **options: Any) -> None:
+def _run(as_json: bool, call: Callable[..., "StoredRun"], *arguments: Any, **options: Any) -> None:
     with redirect_stdout(sys.stderr):  # Ray, and users' domains, may print.
         run = call(*arguments, **options, progress=True)
     if as_json:

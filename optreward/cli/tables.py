@@ -11,13 +11,13 @@ from rich.table import Table
 from optreward.reports.faults import drawing
 from optreward.reports.sheets import Brief
 from optreward.reports.views import view_of
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.runs.files import as_json
 
 WHOLE_NAME = 24  # characters, up to which the name of a term is never folded
 
 
-def print_run(run: Run) -> None:
+def print_run(run: StoredRun) -> None:
     """If its tables cannot be made, its summary stands in for them."""
     console = Console(markup=False, highlight=False, emoji=False)
     text = None
@@ -31,7 +31,7 @@ def print_run(run: Run) -> None:
     console.print(f"Report: {page}" if page.is_file() else f"Results: {folder}", soft_wrap=True)
 
 
-def _closing_text(run: Run, console: Console) -> str:
+def _closing_text(run: StoredRun, console: Console) -> str:
     tables, notes = view_of(run).brief(run)
     with console.capture() as captured:
         for table in tables:

@@ -12,7 +12,7 @@ from optreward.estimation.intervals import lifetimes_to_show
 from optreward.reports.charts import Chart
 from optreward.reports.claims import TOO_SHORT
 from optreward.reports.sheets import Sheet
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 
 class Range(NamedTuple):
@@ -182,7 +182,7 @@ class Findings:
 
     def add(
         self,
-        runs: Iterable[Run | str],
+        runs: Iterable[StoredRun | str],
         *claims: Claim,
         needs: Sequence[Length],
         sample: str = "lifetimes",

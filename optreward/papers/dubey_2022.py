@@ -12,7 +12,7 @@ from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import MORE, Claim, Findings, Range
 from optreward.papers.lab import Lab, Paper
 from optreward.reports import figures, wording
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 PRESET = "food-grid"
 WORLDS = {"fixed": 2500, "moving": 5000, "teleport": 12_500}
@@ -45,7 +45,7 @@ def _settings(world: str) -> dict[str, Any]:
     return {"domain.world": world, "lifetime.steps": WORLDS[world]}
 
 
-def _search(lab: Lab, world: str, reward: str) -> Run:
+def _search(lab: Lab, world: str, reward: str) -> StoredRun:
     text, constants = REWARDS[reward]
     settings = {
         **LEARNER,
@@ -60,7 +60,7 @@ def _search(lab: Lab, world: str, reward: str) -> Run:
     return lab.search(f"{world}-{reward.replace(' ', '-')}", PRESET, settings)
 
 
-def _pick(run: Run, reward: str) -> dict[str, Any]:
+def _pick(run: StoredRun, reward: str) -> dict[str, Any]:
     """The best reward of the kind that was searched, which a control may have beaten."""
     text, constants = REWARDS[reward]
     best = run.candidates.dropna(subset=constants).sort_values("rank").iloc[0]
@@ -68,7 +68,7 @@ def _pick(run: Run, reward: str) -> dict[str, Any]:
     return {"formula": formula, **{key: best[key] for key in SETTINGS}}
 
 
-def _compared(lab: Lab, world: str) -> tuple[Run, dict[str, dict[str, Any]]]:
+def _compared(lab: Lab, world: str) -> tuple[StoredRun, dict[str, dict[str, Any]]]:
     """Each kind's best and the control retuned, by name, and their scores on the same lifetimes."""
     searches = {reward: _search(lab, world, reward) for reward in REWARDS}
     picks = {reward: _pick(run, reward) for reward, run in searches.items()}

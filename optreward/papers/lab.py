@@ -15,7 +15,7 @@ from optreward.core.errors import RunError
 from optreward.estimation.estimates import COLUMNS
 from optreward.papers.claims import Findings, Length
 from optreward.reports import wording
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.spec.drafts import Top
 
 SHORTLIST = 64  # of a class of candidates, the best so many are scored again
@@ -60,19 +60,19 @@ class Lab:
 
     def trial(
         self, name: str, preset: str, settings: Mapping[str, Any], rewards: Any, number: int
-    ) -> Run:
+    ) -> StoredRun:
         """Score rewards in order to choose. Each `number`, from 1, has lifetimes of its own."""
         settings = {**settings, **self.settings, "seed": self.seed ^ number}
         return evaluate(preset, rewards, settings=settings, **self.place(name))
 
-    def search(self, name: str, preset: str, settings: Mapping[str, Any]) -> Run:
+    def search(self, name: str, preset: str, settings: Mapping[str, Any]) -> StoredRun:
         """Its `best` may be a control. The `candidates` say what the search itself found."""
         settings = {"search.confirm": CONFIRM, **settings, **self.settings}
         return search(preset, settings=settings, **self.place(name))
 
     def evaluate(
         self, name: str, preset: str, settings: Mapping[str, Any], rewards: Any, lifetimes: int
-    ) -> Run:
+    ) -> StoredRun:
         """Score rewards on lifetimes that nothing was chosen on. A table's labels name them."""
         if isinstance(rewards, pd.DataFrame) and isinstance(rewards.index[0], str):
             rewards = rewards.assign(name=rewards.index)
@@ -126,13 +126,13 @@ class Paper(NamedTuple):
     parts: tuple[str, ...] = ()
 
 
-def contenders(run: Run, shape: str) -> dict[str, pd.DataFrame]:
+def contenders(run: StoredRun, shape: str) -> dict[str, pd.DataFrame]:
     """Shortlists of a search's candidates: those of a shape, the others, and both together."""
     lists = {"shaped": shortlist(run, shape), "unshaped": shortlist(run, f"not ({shape})")}
     return {"best": pd.concat(lists.values()), **lists}
 
 
-def shortlist(run: Run, condition: str = "n > 0") -> pd.DataFrame:
+def shortlist(run: StoredRun, condition: str = "n > 0") -> pd.DataFrame:
     """The best of a search's candidates that meet a pandas query, without their scores."""
     best = run.candidates.query(condition).sort_values("rank")
     return best.head(SHORTLIST).drop(columns=["rank", *COLUMNS])

@@ -7,7 +7,7 @@ from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import POSITIVE, Claim, Findings
 from optreward.papers.lab import TABULAR_KEYS, Lab, Paper
 from optreward.reports import figures, formula_section, wording
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 PRESET = "hungry-thirsty"
 LIFE, SHORT_LIFE = 50_000, 10_000
@@ -33,7 +33,7 @@ def _settings(lab: Lab, condition: str) -> dict[str, Any]:
     }
 
 
-def evolved_gain(lab: Lab, condition: str, run: Run) -> tuple[Run, Estimates]:
+def evolved_gain(lab: Lab, condition: str, run: StoredRun) -> tuple[StoredRun, Estimates]:
     """What the best evolved formula adds to the fitness-based reward, and the run that shows it."""
     if not run.summary["winning_control"]:
         return run, fitness_of(run, "best").minus(fitness_of(run, "baseline")).mean()

@@ -23,7 +23,7 @@ from optreward.papers import (
 )
 from optreward.papers.lab import Lab, Paper
 from optreward.reports.pages import renew_links, try_report
-from optreward.runs import Run
+from optreward.reports.run import Run
 from optreward.runs.folder import check, claim
 from optreward.spec.reader import dotted
 from optreward.workflows.lifecycle import Options

@@ -15,7 +15,7 @@ from optreward.papers.lab import Lab, Paper
 from optreward.papers.worlds import columns
 from optreward.reports.charts import COLOURS, Axis, Chart
 from optreward.reports.sheets import Sheet
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 STEPS = 5000
 DEPTHS = range(7)
@@ -57,15 +57,15 @@ def _best(
     return own.choose(f"{name}-leaders", "foraging", settings, leaders)[list(every)]
 
 
-def _scored(lab: Lab, name: str, settings: Mapping[str, Any], rows: Any, full: int) -> Run:
+def _scored(lab: Lab, name: str, settings: Mapping[str, Any], rows: Any, full: int) -> StoredRun:
     return lab.evaluate(name, "foraging", settings, rows, full if lab.full else 48)
 
 
-def _rate(run: Run, candidate: int) -> Estimates:
+def _rate(run: StoredRun, candidate: int) -> Estimates:
     return fitness_of(run, candidate).mean().within(0, 1)
 
 
-def _ratio(run: Run, above: int, below: int) -> Estimates:
+def _ratio(run: StoredRun, above: int, below: int) -> Estimates:
     return fitness_of(run, above).over(fitness_of(run, below))
 
 

@@ -8,13 +8,13 @@ from optreward.reports.charts import KEPT, Chart
 from optreward.reports.policies import panels
 from optreward.reports.sheets import Brief, Sheet
 from optreward.reports.wording import count
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 TOO_SHORT = "The study is too short"
 SHORTENING = {"lifetime.steps", "evolution.steps"}
 
 
-def findings(run: Run) -> list[str]:
+def findings(run: StoredRun) -> list[str]:
     verdicts = Counter(claim["verdict"] for claim in run.summary["claims"])
     notes = [", ".join(f"{name}: {n}" for name, n in verdicts.most_common()).capitalize() + "."]
     if short := sum(TOO_SHORT in claim.get("reason", "") for claim in run.summary["claims"]):
@@ -26,7 +26,7 @@ def findings(run: Run) -> list[str]:
     return notes
 
 
-def lead(run: Run) -> list[str]:
+def lead(run: StoredRun) -> list[str]:
     verdicts, total = (
         Counter(claim["verdict"] for claim in run.summary["claims"]),
         len(run.summary["claims"]),
@@ -39,11 +39,11 @@ def lead(run: Run) -> list[str]:
     ]
 
 
-def about(run: Run) -> list[str]:
+def about(run: StoredRun) -> list[str]:
     return []
 
 
-def content(run: Run) -> dict[str, Any]:
+def content(run: StoredRun) -> dict[str, Any]:
     papers = run.document("papers")
     for paper in papers:
         paper["charts"] = list(map(Chart.from_dict, paper["charts"]))
@@ -55,12 +55,12 @@ def content(run: Run) -> dict[str, Any]:
     return {"findings": findings(run), "papers": papers, "rerun": rerun}
 
 
-def sheets(run: Run) -> list[Sheet]:
+def sheets(run: StoredRun) -> list[Sheet]:
     own = (Sheet.from_dict(sheet) for paper in run.document("papers") for sheet in paper["sheets"])
     return [Sheet("claims", "Claims", run.claims), *own]
 
 
-def brief(run: Run) -> tuple[list[Brief], list[str]]:
+def brief(run: StoredRun) -> tuple[list[Brief], list[str]]:
     table = run.claims.drop(columns="paper")
     reasons = [claim.get("reason") for claim in run.summary["claims"]]
     table["measured"] = [

@@ -7,10 +7,10 @@ from optreward.reports.charts import Axis, Chart, colours_of
 from optreward.reports.selection import SIGNIFICANT
 from optreward.reports.sheets import Brief, Sheet, flattened
 from optreward.reports.wording import count, listing
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 
-def lead(run: Run) -> list[str]:
+def lead(run: StoredRun) -> list[str]:
     summary = run.summary
     contenders = summary["contenders"]
     gaining = [
@@ -32,7 +32,7 @@ def lead(run: Run) -> list[str]:
     return told
 
 
-def about(run: Run) -> list[str]:
+def about(run: StoredRun) -> list[str]:
     return [
         run.record["about"]["domain"],
         "In a contest, each founder of a world gets one contender's reward. Agents learn, and a "
@@ -40,7 +40,7 @@ def about(run: Run) -> list[str]:
     ]
 
 
-def findings(run: Run) -> list[str]:
+def findings(run: StoredRun) -> list[str]:
     summary, steps = run.summary, run.record["spec"]["evolution"]["steps"]
     ends = []
     if summary["decided"]:
@@ -60,7 +60,7 @@ def findings(run: Run) -> list[str]:
     return notes
 
 
-def sheets(run: Run) -> list[Sheet]:
+def sheets(run: StoredRun) -> list[Sheet]:
     summary = run.summary
     columns = "founders", "takes_over", "share", "p_holm"
     rows = [
@@ -86,7 +86,7 @@ def sheets(run: Run) -> list[Sheet]:
     return found
 
 
-def _shares(run: Run) -> Chart:
+def _shares(run: StoredRun) -> Chart:
     table, last = run.table("shares"), run.table("worlds")["steps"].quantile(0.98)
     chart = Chart("Mean shares of the agents", Axis("step"), Axis("%", include=[0, 100]), 920, 320)
     colours = colours_of(table["contender"])
@@ -98,10 +98,10 @@ def _shares(run: Run) -> Chart:
     return chart
 
 
-def content(run: Run) -> dict[str, Any]:
+def content(run: StoredRun) -> dict[str, Any]:
     page = {"heading": "A contest in", "findings": findings(run), "rerun": None}
     return {**page, "sheets": sheets(run), "charts": {"contenders": [_shares(run)]}}
 
 
-def brief(run: Run) -> tuple[list[Brief], list[str]]:
+def brief(run: StoredRun) -> tuple[list[Brief], list[str]]:
     return [sheet.brief() for sheet in sheets(run)], [*lead(run), *findings(run)]

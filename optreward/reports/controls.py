@@ -7,7 +7,7 @@ from typing import Any
 from optreward.processes.outputs import command_line
 from optreward.reports import formula_section, wording
 from optreward.reports.wording import control, has_formulas, listing, number
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.runs.run import merit_of
 
 RETUNED = "retuned"
@@ -15,28 +15,28 @@ PLAINER = dict.fromkeys(("weighted", RETUNED, "shifted"), ("shifted", "baseline"
 """The controls that each has among its candidates."""
 
 
-def winning(run: Run) -> str | None:
+def winning(run: StoredRun) -> str | None:
     """The plainest control that is the winner itself."""
     return next((name for name in reversed(names(run)) if wording.is_winner(run, name)), None)
 
 
-def names(run: Run) -> list[str]:
+def names(run: StoredRun) -> list[str]:
     return list(run.summary.get("gain_over", ()))
 
 
-def strongest(run: Run) -> str | None:
+def strongest(run: StoredRun) -> str | None:
     """The control with which the winner is most fairly compared."""
     sound = [name for name in names(run) if not run.summary[name]["diverged"]]
     return max(reversed(sound), key=lambda name: merit_of(run.summary[name]), default=None)
 
 
-def leads(run: Run) -> dict[str, int]:
+def leads(run: StoredRun) -> dict[str, int]:
     """For each other control: 1 if the winner is shown to be better, -1 if worse, and else 0."""
     others = (name for name in names(run) if not wording.is_winner(run, name))
     return {name: _lead(run.summary, name) for name in others}
 
 
-def headline(run: Run, spec: str = "spec.toml") -> list[str]:
+def headline(run: StoredRun, spec: str = "spec.toml") -> list[str]:
     """Empty if the winner beat every control. `spec` is the way to the run's own."""
     found, notes = leads(run), []
     if name := winning(run):
@@ -62,11 +62,11 @@ def headline(run: Run, spec: str = "spec.toml") -> list[str]:
     return notes
 
 
-def _named(run: Run, controls: list[str]) -> str:
+def _named(run: StoredRun, controls: list[str]) -> str:
     return " or ".join(f"{name} ({control(run, name)})" for name in controls)
 
 
-def _undecided(run: Run, controls: list[str]) -> str:
+def _undecided(run: StoredRun, controls: list[str]) -> str:
     summary = run.summary
     said = f"Whether the winner is better than {_named(run, controls)} is undecided."
     gains = [summary["gain_over"][name] for name in controls]
@@ -77,7 +77,7 @@ def _undecided(run: Run, controls: list[str]) -> str:
     return f"{said} {wording.to_draw_more(run, 'confirm')}"
 
 
-def _outdone(run: Run) -> str:
+def _outdone(run: StoredRun) -> str:
     if not (pick := run.summary.get("outdone")):
         return ""
     values = [f"{term} = {wording.value(value)}" for term, value in pick["reward"].items()]
@@ -87,7 +87,7 @@ def _outdone(run: Run) -> str:
     return f"The search's own best had {what}, and scored {wording.mean(fitness)} over {lived}. "
 
 
-def _to_find_better(run: Run) -> str:
+def _to_find_better(run: StoredRun) -> str:
     search = run.record["spec"]["search"]
     if shift := run.summary["best"]["learner"].get("reward_shift"):
         return (
@@ -104,21 +104,21 @@ def _to_find_better(run: Run) -> str:
     return f"To look further, try other terms or other reward.{key}."
 
 
-def _changes(run: Run) -> dict[str, Any]:
+def _changes(run: StoredRun) -> dict[str, Any]:
     """The settings of `retuned` that the spec does not list."""
     listed = run.record["spec"]["learner"]
     settings = run.summary[RETUNED]["learner"]
     return {key: value for key, value in settings.items() if value not in (listed[key] or [value])}
 
 
-def _retuned_settings(run: Run) -> str:
+def _retuned_settings(run: StoredRun) -> str:
     changes = {key: value for key, value in _changes(run).items() if key != "reward_shift"}
     return listing([f"{key} = {wording.value(value)}" for key, value in changes.items()]) or (
         "the same settings"
     )
 
 
-def _searching_both(run: Run, spec: str) -> list[str]:
+def _searching_both(run: StoredRun, spec: str) -> list[str]:
     listed = run.record["spec"]["learner"]
     settings = {f"learner.{key}": [*listed[key], value] for key, value in _changes(run).items()}
     if has_formulas(run) and (constant := formula_section.added_constant(run.summary[RETUNED])):
@@ -139,7 +139,7 @@ def unseen_gains(found: Mapping[str, Any]) -> dict[str, Any]:
     return dict(found.get("gain_over") or {"baseline": found["gain"]})
 
 
-def unseen(run: Run) -> list[str]:
+def unseen(run: StoredRun) -> list[str]:
     """Of the environments that the search left out."""
     found = run.summary.get("explanation", {}).get("other_environments")
     if not found:
@@ -160,7 +160,7 @@ def unseen(run: Run) -> list[str]:
     return [said]
 
 
-def undertuned(run: Run) -> list[str]:
+def undertuned(run: StoredRun) -> list[str]:
     """Of controls that did worse than a plainer one, which they could have been."""
     means = {name: run.summary[name]["fitness"] for name in names(run)}
     ends = {name: _ends(fitness) for name, fitness in means.items() if fitness["mean"] is not None}

@@ -7,12 +7,12 @@ from optreward.analysis.means import Sample
 from optreward.analysis.pooled_tables import UNNAMED
 from optreward.estimation.estimates import LEVEL
 from optreward.reports.wording import count, number, with_interval
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 TREATMENTS_TOLD = 5
 
 
-def lead(run: Run) -> list[str]:
+def lead(run: StoredRun) -> list[str]:
     """Each treatment is told by itself."""
     if "channels" not in run.record["written"]:
         return []

@@ -11,7 +11,7 @@ from optreward.reports import wording
 from optreward.reports.figures import Labels, name_of
 from optreward.reports.sheets import Sheet
 from optreward.reports.wording import number
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 MAX_ROWS = 24  # of terms, and of events
 
@@ -200,12 +200,12 @@ def _temptation(found: Mapping[str, Any], who: str) -> str:
     return f"{who} hold back{piling and piling + ','} to avoid paying for {term}."
 
 
-def _of(run: Run, keys: Iterable[int]) -> list[dict[str, Any]]:
+def _of(run: StoredRun, keys: Iterable[int]) -> list[dict[str, Any]]:
     found = [run.summary["candidates"][key].get("diagnosis") for key in keys]
     return found if all(found) else []
 
 
-def sentences(run: Run, labels: Labels) -> list[str]:
+def sentences(run: StoredRun, labels: Labels) -> list[str]:
     """The finalists' come first. There are none unless they say more than the table does."""
     others = (key for key in range(len(run.summary["candidates"])) if key not in labels)
     found = _of(run, [*labels, *others])
@@ -216,14 +216,14 @@ def sentences(run: Run, labels: Labels) -> list[str]:
     return []
 
 
-def _repeats_fitness(run: Run, event: str) -> bool:
+def _repeats_fitness(run: StoredRun, event: str) -> bool:
     """Whether it is what fitness counts, but is known for only some of the lifetimes."""
     events = run.events
     partly = len(events) and events["lifetime"].max() + 1 < run.finalists["n"].iloc[0]
     return bool(partly and event in events and (events[event] == events["fitness"]).all())
 
 
-def table(run: Run, labels: Labels) -> Rows:
+def table(run: StoredRun, labels: Labels) -> Rows:
     found, rows = _of(run, labels), Rows()
     for key, heading in (("events", "{}"), ("earned", "reward from {}")):
         names = dict.fromkeys(name for own in found for name in own[key] or ())
@@ -243,7 +243,7 @@ def table(run: Run, labels: Labels) -> Rows:
     return rows
 
 
-def differences(run: Run, labels: Labels) -> Rows:
+def differences(run: StoredRun, labels: Labels) -> Rows:
     """Each finalist's fitness less each other's."""
     if len(found := _of(run, labels)) < 2:
         return []
@@ -264,7 +264,7 @@ def differences(run: Run, labels: Labels) -> Rows:
     ]
 
 
-def sheet(run: Run) -> Sheet | None:
+def sheet(run: StoredRun) -> Sheet | None:
     """The diagnoses unrounded, with a row for each candidate."""
     rows = []
     for place, candidate in enumerate(run.summary.get("candidates", ())):

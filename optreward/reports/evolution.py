@@ -5,10 +5,10 @@ from typing import Any
 from optreward.reports import evolution_figures
 from optreward.reports.sheets import Brief, Sheet, flattened
 from optreward.reports.wording import count, listing, number, spec_text
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 
-def overview(run: Run) -> tuple[list[str], list[list[str]]]:
+def overview(run: StoredRun) -> tuple[list[str], list[list[str]]]:
     """Headings, and a row for each strategy."""
     headings = ["strategy", "lasted", "95% interval", "median\nsteps", "agents", "carnivores"]
     rows, steps = [], run.record["spec"]["evolution"]["steps"]
@@ -28,7 +28,7 @@ def overview(run: Run) -> tuple[list[str], list[list[str]]]:
     return [*headings, "births"], rows
 
 
-def findings(run: Run) -> list[str]:
+def findings(run: StoredRun) -> list[str]:
     """What a reader should know besides the table."""
     worlds, spec = run.replicates, run.record["spec"]
     extinct = worlds["steps"][worlds["extinct"]]
@@ -65,7 +65,7 @@ def findings(run: Run) -> list[str]:
     return notes
 
 
-def lead(run: Run) -> list[str]:
+def lead(run: StoredRun) -> list[str]:
     steps, strategies = run.record["spec"]["evolution"]["steps"], run.summary["strategies"]
     parts = [
         f"{own['replicates'] - own['extinct']:,} of {count(own['replicates'], 'world')} under {key}"
@@ -76,7 +76,7 @@ def lead(run: Run) -> list[str]:
     return [f"Agents lasted all {count(steps, 'step')} in {listing(parts)}."]
 
 
-def about(run: Run) -> list[str]:
+def about(run: StoredRun) -> list[str]:
     learner = run.record["spec"]["learner"]["name"]
     told = [run.record["about"]["domain"]] if "about" in run.record else []
     return [
@@ -85,7 +85,7 @@ def about(run: Run) -> list[str]:
     ]
 
 
-def content(run: Run) -> dict[str, Any]:
+def content(run: StoredRun) -> dict[str, Any]:
     return {
         "findings": findings(run),
         "overview": overview(run),
@@ -98,10 +98,10 @@ def content(run: Run) -> dict[str, Any]:
     }
 
 
-def sheets(run: Run) -> list[Sheet]:
+def sheets(run: StoredRun) -> list[Sheet]:
     rows = [{"strategy": name, **each} for name, each in run.summary["strategies"].items()]
     return [Sheet("strategies", "Survival by strategy", flattened(rows))]
 
 
-def brief(run: Run) -> tuple[list[Brief], list[str]]:
+def brief(run: StoredRun) -> tuple[list[Brief], list[str]]:
     return [Brief(*overview(run))], findings(run)

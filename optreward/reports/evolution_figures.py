@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from optreward.analysis.survival import curve
 from optreward.reports.charts import COLOURS, INK, KEPT, Axis, Chart, colours_of
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 WORLDS_DRAWN = 2  # for each strategy
 WORLDS_AVERAGED = 16
@@ -25,7 +25,7 @@ class StrategyCharts(NamedTuple):
     averaged: int  # worlds
 
 
-def survival(run: Run) -> Chart:
+def survival(run: StoredRun) -> Chart:
     steps = run.record["spec"]["evolution"]["steps"]
     y = Axis("% of worlds with agents", include=[0, 100])
     chart = Chart("", Axis("step", include=[0, steps]), y, 920, 300, dodged=True)
@@ -37,7 +37,7 @@ def survival(run: Run) -> Chart:
     return chart
 
 
-def of_strategy(run: Run, strategy: str) -> StrategyCharts:
+def of_strategy(run: StoredRun, strategy: str) -> StrategyCharts:
     """Series are read a part at a time and thinned, so memory does not grow with the run."""
     worlds = run.replicates[run.replicates["strategy"] == strategy].head(WORLDS_AVERAGED)
     drawn = worlds.sort_values("steps", ascending=False, kind="stable").head(WORLDS_DRAWN)
@@ -55,7 +55,7 @@ def of_strategy(run: Run, strategy: str) -> StrategyCharts:
 
 
 def _thinned(
-    run: Run, strategy: str, replicate: int, first: int, last: int, every: int
+    run: StoredRun, strategy: str, replicate: int, first: int, last: int, every: int
 ) -> pd.DataFrame:
     """About `POINTS` rows of a world's series between two steps, and its very last."""
     stride, kept = every * max(1, (last - first) // every // POINTS), []
@@ -74,7 +74,7 @@ def _populations(title: str, series: pd.DataFrame) -> Chart:
     return chart
 
 
-def _weights(run: Run, series: pd.DataFrame) -> list[Chart]:
+def _weights(run: StoredRun, series: pd.DataFrame) -> list[Chart]:
     """The evaluation's genes, a few to a chart, each beside the neutral bias."""
     genes = [gene for gene in run.record["genes"] if not gene.startswith("action_")]
     means = series[genes].groupby(series["step"]).mean()

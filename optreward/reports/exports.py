@@ -11,7 +11,7 @@ from optreward.reports.gallery import figures_of
 from optreward.reports.pages import TEMPLATES
 from optreward.reports.sheets import Sheet
 from optreward.reports.views import view_of
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 _LATEX = str.maketrans(
     {
@@ -29,7 +29,7 @@ _LATEX = str.maketrans(
 WORDY = 30  # characters; a column with a longer cell wraps
 
 
-def as_csv(run: Run) -> dict[str, str]:
+def as_csv(run: StoredRun) -> dict[str, str]:
     """The report's tables unrounded, and the stored tables that they are excerpts of."""
     view = view_of(run)
     tables = {sheet.name: sheet.table for sheet in view.sheets(run)}
@@ -46,7 +46,7 @@ def csv_text(table: pd.DataFrame) -> str:
     return table.to_csv(index=False, header=[as_text(str(name)) for name in table])
 
 
-def as_latex(run: Run) -> dict[str, str]:
+def as_latex(run: StoredRun) -> dict[str, str]:
     """Columns that are the same in every row are left out, so that a table fits a page."""
     return {
         f"{sheet.name}.tex": _latex(
@@ -70,7 +70,7 @@ def _latex(sheet: Sheet) -> str:
     return "\n".join([r"% Needs \usepackage{booktabs}.", *head, *map(line, rows), *foot])
 
 
-def as_svg(run: Run) -> dict[str, str]:
+def as_svg(run: StoredRun) -> dict[str, str]:
     chart, sketch = map(TEMPLATES.get_template, ("chart.svg", "sketch.svg"))
     return {
         f"{name}.svg": chart.render(chart=own, legend=_legend(own))

@@ -7,12 +7,12 @@ import pandas as pd
 
 from optreward.analysis.failures import Condition, independent, meets, shared_values
 from optreward.reports import wording
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 FEWEST_CANDIDATES = 3  # whose failures make a pattern, unless one fails again
 
 
-def failure_findings(run: Run) -> list[str]:
+def failure_findings(run: StoredRun) -> list[str]:
     table = run.trainings
     if not (failures := int((table["failure"] != "").sum())):
         return []
@@ -22,7 +22,7 @@ def failure_findings(run: Run) -> list[str]:
     return [f"{opening} {_pattern(run, table)}", *_treatment(run, table), *_finalists(run)]
 
 
-def _pattern(run: Run, table: pd.DataFrame) -> str:
+def _pattern(run: StoredRun, table: pd.DataFrame) -> str:
     values = table[[*run.record["terms"], *wording.varied_settings(run)]]
     if len(values.drop_duplicates()) == 1:
         return "There was no other candidate with which to compare that."
@@ -88,7 +88,7 @@ def _rounded_down(edge: float, values: np.ndarray) -> float:
     return edge
 
 
-def _treatment(run: Run, table: pd.DataFrame) -> Iterator[str]:
+def _treatment(run: StoredRun, table: pd.DataFrame) -> Iterator[str]:
     summary = run.summary
     if summary.get("retries"):
         note = (
@@ -118,14 +118,14 @@ def _treatment(run: Run, table: pd.DataFrame) -> Iterator[str]:
     yield f"{note} To train them afresh, resume with --set trainer.retry_failed=true."
 
 
-def _lowest(run: Run) -> str:
+def _lowest(run: StoredRun) -> str:
     least, _ = run.record["spec"].get("fitness", {}).get("range") or (None, None)
     if least == run.summary["failed_fitness"]:
         return "the lowest that fitness.range allows"
     return "the lowest that was seen"
 
 
-def _finalists(run: Run) -> Iterator[str]:
+def _finalists(run: StoredRun) -> Iterator[str]:
     stated = run.record["spec"]["trainer"]["failed_fitness"] is not None
     for name, row in run.finalists[run.finalists["failed"] > 0].iterrows():
         who = name.capitalize() if isinstance(name, str) else f"Candidate {name!s}"

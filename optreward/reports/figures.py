@@ -11,7 +11,7 @@ from optreward.analysis.fitness import by_time, cumulative, landscape, mean_of, 
 from optreward.estimation.samples import shares
 from optreward.reports import wording
 from optreward.reports.charts import COLOURS, INK, KEPT, Axis, Chart, colours_of
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.simulators.histories import TALLIED
 
 MAX_ENVIRONMENTS = 24
@@ -23,7 +23,7 @@ Labels = Mapping[Any, str]
 """The finalists to draw, with their names."""
 
 
-def labels(run: Run) -> dict[Any, str]:
+def labels(run: StoredRun) -> dict[Any, str]:
     if "candidates" not in run.summary:
         return {key: key for key in run.finalists.index}
     candidates = run.summary["candidates"]
@@ -43,12 +43,12 @@ def coloured(shown: Labels) -> Iterator[tuple[Any, str, str]]:
     return ((key, label, colours[label]) for key, label in shown.items())
 
 
-def in_unit(run: Run, words: str) -> str:
+def in_unit(run: StoredRun, words: str) -> str:
     unit = run.record.get("about", {}).get("unit")
     return f"{words} ({unit})" if unit else words
 
 
-def means(run: Run) -> Chart:
+def means(run: StoredRun) -> Chart:
     """Each finalist's mean and interval, beside the ceiling."""
     names, ceiling = list(labels(run).values()), run.summary["ceiling"]
     rows = Axis(names=names if ceiling is None else [*names, "ceiling"])
@@ -71,7 +71,7 @@ def means(run: Run) -> Chart:
     return chart
 
 
-def growth(run: Run, shown: Labels, column: str = "fitness", title: str = "") -> Chart:
+def growth(run: StoredRun, shown: Labels, column: str = "fitness", title: str = "") -> Chart:
     """Fitness, or the count of an event, so far."""
     chart = Chart(title, Axis("learning step", include=[0]), Axis(f"{column} so far", include=[0]))
     for candidate, label, colour in coloured(shown):
@@ -80,7 +80,7 @@ def growth(run: Run, shown: Labels, column: str = "fitness", title: str = "") ->
     return chart
 
 
-def learning(run: Run, shown: Labels) -> Chart:
+def learning(run: StoredRun, shown: Labels) -> Chart:
     """The fitness of an episode while learning. A bin in which none ended keeps the last one's."""
     chart = Chart("", Axis("learning step", include=[0]), Axis("fitness of an episode"), 920)
     for candidate, label, colour in coloured(shown):
@@ -93,7 +93,7 @@ def learning(run: Run, shown: Labels) -> Chart:
     return chart
 
 
-def pace(run: Run, shown: Labels, title: str = "") -> Chart:
+def pace(run: StoredRun, shown: Labels, title: str = "") -> Chart:
     """Each finalist's median pace, between its quartiles."""
     chart = Chart(title, Axis("learning step", include=[0]), Axis("pace", include=[0, 1]))
     for candidate, label, colour in coloured(shown):
@@ -104,7 +104,7 @@ def pace(run: Run, shown: Labels, title: str = "") -> Chart:
     return chart
 
 
-def histogram(run: Run, shown: Labels, title: str = "") -> Chart:
+def histogram(run: StoredRun, shown: Labels, title: str = "") -> Chart:
     """The distribution of lifetime fitness, with environments weighted by their probability."""
     chart = Chart(title, Axis("lifetime fitness"), Axis("% of lifetimes", include=[0]))
     lifetimes = run.lifetimes.dropna(subset="fitness")
@@ -125,7 +125,7 @@ def histogram(run: Run, shown: Labels, title: str = "") -> Chart:
     return chart
 
 
-def spread(run: Run) -> list[Chart]:
+def spread(run: StoredRun) -> list[Chart]:
     """For each finalist, a speck for each lifetime, in a row for each environment."""
     environments = run.record["environments"][:MAX_ENVIRONMENTS]
     names = [f"{each['number']} {each['name']}"[:28] for each in environments]
@@ -148,7 +148,7 @@ def spread(run: Run) -> list[Chart]:
     return charts
 
 
-def progress(run: Run) -> Chart:
+def progress(run: StoredRun) -> Chart:
     """The leader's fitness as the search saw it, beside the winner's on fresh lifetimes."""
     unit, size = "millions of steps", 1e6
     if run.has("trainings"):
@@ -162,7 +162,7 @@ def progress(run: Run) -> Chart:
     return chart
 
 
-def worth(run: Run) -> Chart:
+def worth(run: StoredRun) -> Chart:
     """What the winner loses with each term moved to its value in each control."""
     summary, moves = run.summary, dict[str, Any]()
     first = "shifted" if summary["shifted"] else "baseline"
@@ -185,7 +185,7 @@ def worth(run: Run) -> Chart:
     return chart
 
 
-def importance(run: Run) -> Chart | None:
+def importance(run: StoredRun) -> Chart | None:
     """How much the search's model makes of each term and setting."""
     shares = run.summary["explanation"].get("importance", {})
     names = sorted(shares, key=shares.get, reverse=True)[:MAX_COLUMNS]
@@ -202,7 +202,7 @@ def _on_a_grid(candidates: pd.DataFrame) -> bool:
     return len(candidates.drop_duplicates()) == math.prod(candidates.nunique(dropna=False).tolist())
 
 
-def landscapes(run: Run) -> list[Chart]:
+def landscapes(run: StoredRun) -> list[Chart]:
     """Fitness against each term and setting that the candidates differ in."""
     candidates: pd.DataFrame = run.candidates
     if "merit" in candidates:

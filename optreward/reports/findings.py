@@ -2,11 +2,11 @@
 
 from optreward.machines.machine import MISREAD
 from optreward.reports.wording import count, few, mattering, number, ranked_by, value, with_interval
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.runs.run import POLICY
 
 
-def _edges(run: Run) -> list[str]:
+def _edges(run: StoredRun) -> list[str]:
     """Where the search looked beyond its grid, and where its winner is at an end of the range."""
     notes, best = [], run.summary["best"]
     if grown := run.summary.get("grown"):
@@ -26,7 +26,7 @@ def _edges(run: Run) -> list[str]:
     return notes
 
 
-def _choosing(run: Run) -> list[str]:
+def _choosing(run: StoredRun) -> list[str]:
     """How much luck had to do with which candidate won."""
     alike = len(run.candidates) > 1 and run.candidates["mean"].nunique(dropna=False) == 1
     if alike and not run.summary.get("winning_control"):
@@ -64,7 +64,7 @@ def _choosing(run: Run) -> list[str]:
     return notes
 
 
-def of_run(run: Run) -> list[str]:
+def of_run(run: StoredRun) -> list[str]:
     """What a reader should know besides the table, a sentence or two each."""
     summary, trained = run.summary, run.has("trainings")
     notes = []

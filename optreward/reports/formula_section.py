@@ -15,12 +15,12 @@ from optreward.reports import wording
 from optreward.reports.charts import BLUE, INK, KEPT, Axis, Chart
 from optreward.reports.figures import Labels, in_unit
 from optreward.reports.mathematics import as_mathematics
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 LABEL = 44  # characters of a part on a chart
 
 
-def candidate_of(run: Run, key: Any) -> Mapping[str, Any]:
+def candidate_of(run: StoredRun, key: Any) -> Mapping[str, Any]:
     return (run.summary if isinstance(key, str) else run.summary["candidates"])[key]  # type: ignore[no-any-return]
 
 
@@ -51,7 +51,7 @@ def written(candidate: Mapping[str, Any]) -> str:
     return _shown(candidate)[1]
 
 
-def content(run: Run, labels: Labels) -> dict[str, Any]:
+def content(run: StoredRun, labels: Labels) -> dict[str, Any]:
     why = run.summary.get("explanation") or {}
     texts = [
         own["formula"]
@@ -72,7 +72,7 @@ def content(run: Run, labels: Labels) -> dict[str, Any]:
     }
 
 
-def _parts(run: Run, parts: list[dict[str, Any]]) -> Chart:
+def _parts(run: StoredRun, parts: list[dict[str, Any]]) -> Chart:
     names = [own.get("part") or f"{own['input']} always 0" for own in parts]
     rows = Axis(names=[name[: LABEL - 3] + "..." if len(name) > LABEL else name for name in names])
     x = Axis(in_unit(run, "mean fitness lost"), include=[0])
@@ -85,7 +85,7 @@ def _parts(run: Run, parts: list[dict[str, Any]]) -> Chart:
     return chart
 
 
-def _front(run: Run, front: list[dict[str, Any]]) -> Chart:
+def _front(run: StoredRun, front: list[dict[str, Any]]) -> Chart:
     chart = Chart("", Axis("size", include=[0]), Axis(in_unit(run, "mean fitness")), 920)
     if front := [own for own in front if not own["diverged"]]:
         sizes, means = [own["size"] for own in front], [own["fitness"]["mean"] for own in front]
@@ -100,7 +100,7 @@ def _front(run: Run, front: list[dict[str, Any]]) -> Chart:
     return chart
 
 
-def findings(run: Run) -> list[str]:
+def findings(run: StoredRun) -> list[str]:
     """Of a search: the parts that the winner is shown to need, the costliest first."""
     parts = [own for own in run.summary.get("explanation", {}).get("parts", []) if "part" in own]
     needed = sorted(filter(wording.matters, parts), key=lambda part: -part["worth"]["mean"])

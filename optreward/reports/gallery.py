@@ -8,13 +8,13 @@ from typing import Any
 from optreward.core.sketches import Sketch
 from optreward.reports.charts import Chart
 from optreward.reports.views import view_of
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 _NAMES = {"spread": "{} by environment", "histogram": "histogram", "progress": "progress"}
 """For figures whose titles say little away from their page."""
 
 
-def figures_of(run: Run) -> dict[str, Chart | Sketch]:
+def figures_of(run: StoredRun) -> dict[str, Chart | Sketch]:
     found, used = {}, Counter[str]()
     for place, figure in _figures("", view_of(run).content(run)):
         if isinstance(figure, Chart):

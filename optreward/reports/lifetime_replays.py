@@ -11,7 +11,7 @@ from optreward.core.errors import refuse_past
 from optreward.core.sketches import Shape, Sketch
 from optreward.reports import wording
 from optreward.reports.pages import replay_page
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 MAX_SHAPES = 5_000_000  # in all the frames
 
@@ -24,7 +24,7 @@ class Panel(NamedTuple):
     events: Sequence[str]
 
 
-def page(run: Run, lifetime: int, panels: Sequence[Panel], every: int, path: Path) -> str:
+def page(run: StoredRun, lifetime: int, panels: Sequence[Panel], every: int, path: Path) -> str:
     numbers: dict[Shape, int] = {}
     shown = [_panel(panel, every, numbers) for panel in panels]
     data = {

@@ -12,7 +12,7 @@ from optreward.reports import correlations, selection, trees
 from optreward.reports.charts import COLOURS, INK, Axis, Chart, colours_of
 from optreward.reports.sheets import Brief, Sheet
 from optreward.reports.wording import count, listing, number
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 POINTS = 400  # of a survival curve
 LOGS_DRAWN = 4
@@ -64,12 +64,12 @@ _BRIEF = {
 """The columns of each table that fit a terminal."""
 
 
-def lead(run: Run) -> list[str]:
+def lead(run: StoredRun) -> list[str]:
     told = [*selection.lead(run), *_untested(run), *_lasting(run), *correlations.lead(run)]
     return told or findings(run)[:1]
 
 
-def _untested(run: Run) -> list[str]:
+def _untested(run: StoredRun) -> list[str]:
     """Where no gene could be dropped."""
     if not run.record.get("untested") or run.has("selection") or not run.has("drift"):
         return []
@@ -81,7 +81,7 @@ def _untested(run: Run) -> list[str]:
     ]
 
 
-def _lasting(run: Run) -> list[str]:
+def _lasting(run: StoredRun) -> list[str]:
     if "survival" not in run.record["written"]:
         return []
     medians = run.table("survival").set_index("group")["median"].astype(float).fillna(np.inf)
@@ -104,20 +104,20 @@ def _lasting(run: Run) -> list[str]:
     return [told]
 
 
-def about(run: Run) -> list[str]:
+def about(run: StoredRun) -> list[str]:
     return [
         "Each individual in a log inherited its weights, and left some number of offspring. That "
         "number is its fitness here."
     ] * bool(run.summary["by_log"])
 
 
-def content(run: Run) -> dict[str, Any]:
+def content(run: StoredRun) -> dict[str, Any]:
     page = {"heading": "The lineage of", "findings": [*findings(run), *run.record["cautions"]]}
     rerun = command_line(run.record["rerun"])
     return {**page, "sheets": sheets(run), "charts": charts(run), "rerun": rerun}
 
 
-def sheets(run: Run) -> list[Sheet]:
+def sheets(run: StoredRun) -> list[Sheet]:
     written = (name for name in _SHEETS if name in run.record["written"])
     # Gene dropping is the better test, wherever it can be made.
     kept = (name for name in written if name != "drift" or not run.has("selection"))
@@ -125,13 +125,13 @@ def sheets(run: Run) -> list[Sheet]:
     return [*selection.sheets(run), *trees.sheets(run), *own]
 
 
-def brief(run: Run) -> tuple[list[Brief], list[str]]:
+def brief(run: StoredRun) -> tuple[list[Brief], list[str]]:
     columns = _BRIEF | selection.BRIEF
     tables = [own.brief(columns[own.name]) for own in sheets(run) if own.name in columns]
     return tables, [*selection.lead(run), *_untested(run), *findings(run)]
 
 
-def _shown(run: Run, name: str) -> pd.DataFrame:
+def _shown(run: StoredRun, name: str) -> pd.DataFrame:
     table = run.table(name)
     if name == "channels":
         return table.drop(columns="reason")
@@ -154,7 +154,7 @@ def _thinned(table: pd.DataFrame, rows: int) -> pd.DataFrame:
     return table.iloc[np.unique(np.linspace(0, len(table) - 1, rows).astype(int))]
 
 
-def findings(run: Run) -> list[str]:
+def findings(run: StoredRun) -> list[str]:
     summary = run.summary
     if not (logs := summary["by_log"]):
         return ["These runs logged no lineage, so there is no test of selection against drift."]
@@ -191,7 +191,7 @@ def findings(run: Run) -> list[str]:
     return notes + [f"No value for {', '.join(n)}: {why}." for why, n in reasons.items() if why]
 
 
-def charts(run: Run) -> dict[str, list[Chart]]:
+def charts(run: StoredRun) -> dict[str, list[Chart]]:
     """By the sheet that they follow."""
     drawers: dict[str, Callable[[], list[Chart]]] = {
         "channels": lambda: _pooled(run) + _over_time(run),
@@ -203,7 +203,7 @@ def charts(run: Run) -> dict[str, list[Chart]]:
     return own | selection.charts(run) | trees.charts(run)
 
 
-def _pooled(run: Run) -> list[Chart]:
+def _pooled(run: StoredRun) -> list[Chart]:
     channels, by_log, drawn = run.table("channels"), run.table("by_log"), []
     names, by_log = channels["channel"].tolist(), by_log[by_log["log"] < LOGS_LISTED]
     for name in STATISTICS[:2]:
@@ -218,7 +218,7 @@ def _pooled(run: Run) -> list[Chart]:
     return drawn
 
 
-def _over_time(run: Run) -> list[Chart]:
+def _over_time(run: StoredRun) -> list[Chart]:
     if "by_stretch" not in run.record["written"]:
         return []
     table, names, drawn = run.table("by_stretch"), list(run.summary["channels"]), []
@@ -251,7 +251,7 @@ def survival(curves: pd.DataFrame, title: str = "Kaplan-Meier curves") -> Chart:
     return chart
 
 
-def _ancestry(run: Run) -> list[Chart]:
+def _ancestry(run: StoredRun) -> list[Chart]:
     ancestors, founders, drawn = run.table("common_ancestors"), run.table("founders"), []
     for log in ancestors.groupby("log")["step"].max().nlargest(LOGS_DRAWN).index:
         own = founders[(founders["log"] == log) & (founders["step"] > 0)]
@@ -272,7 +272,7 @@ def _ancestry(run: Run) -> list[Chart]:
     return drawn
 
 
-def _descent(run: Run) -> list[Chart]:
+def _descent(run: StoredRun) -> list[Chart]:
     drawn = []
     for (log, agent), whole in run.table("descent").groupby(["log", "of"]):
         chart = Chart(f"Weights on the line of {log}:{agent}", Axis("born"), Axis("weight"))

@@ -16,7 +16,7 @@ from optreward.reports.faults import drawing
 from optreward.reports.glossary import explained
 from optreward.reports.links import NO_LINKS, links_of
 from optreward.reports.views import view_of
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.runs.files import write_whole, writing
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -58,7 +58,7 @@ TEMPLATES = jinja2.Environment(
 )
 
 
-def write_report(run: Run) -> Path:
+def write_report(run: StoredRun) -> Path:
     """Write report.html from a run's stored tables."""
     view, path = view_of(run), run.folder / "report.html"
     common = {"record": run.record, "summary": run.summary, "wording": wording}
@@ -69,7 +69,7 @@ def write_report(run: Run) -> Path:
     return path
 
 
-def try_report(run: Run) -> None:
+def try_report(run: StoredRun) -> None:
     """At the end of a run. After a fault it has no report, rather than an earlier attempt's."""
     with drawing(f"The report of {run.folder}"):
         (run.folder / "report.html").unlink(missing_ok=True)
@@ -84,14 +84,14 @@ def renew_links(folder: Path) -> None:
         write_whole(path, re.sub("<nav>.*?</nav>", lambda _: links, page, count=1, flags=re.S))
 
 
-def headline(run: Run) -> str:
+def headline(run: StoredRun) -> str:
     """What a notebook shows of a run."""
     view = view_of(run)
     values = {"lead": view.lead(run), "about": view.about(run), "tables": view.brief(run)[0][:1]}
     return TEMPLATES.get_template("headline.html").render(run=run, **values)
 
 
-def replay_page(template: str, run: Run, path: Path, **values: Any) -> str:
+def replay_page(template: str, run: StoredRun, path: Path, **values: Any) -> str:
     """For a file at `path`, with a link back to the run's report."""
     href = Path(os.path.relpath(run.folder / "report.html", path.absolute().parent)).as_posix()
     links = NO_LINKS | {"up": {"href": href, "text": "The run's report"}}

@@ -10,7 +10,7 @@ from optreward.core.errors import InputError, quote, suggest
 from optreward.core.sketches import Sketch
 from optreward.reports.charts import Chart
 from optreward.reports.gallery import figures_of
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 try:
     import matplotlib
@@ -46,7 +46,7 @@ class Plot(Figure):
         return saved(self, "png", 144)
 
 
-def plot(run: Run, name: str | None) -> Figure:
+def plot(run: StoredRun, name: str | None) -> Figure:
     """A name may be any part of a figure's own, if it fits no other."""
     figures = figures_of(run)
     if not figures:
@@ -60,7 +60,7 @@ def plot(run: Run, name: str | None) -> Figure:
     return drawn(figures[matches[0]])
 
 
-def files(run: Run, kind: str) -> dict[str, bytes]:
+def files(run: StoredRun, kind: str) -> dict[str, bytes]:
     return {f"{name}.{kind}": saved(drawn(own), kind) for name, own in figures_of(run).items()}
 
 

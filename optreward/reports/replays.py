@@ -15,7 +15,7 @@ from optreward.reports import film
 from optreward.reports.charts import COLOURS, Axis, Chart
 from optreward.reports.evolution_figures import POPULATIONS
 from optreward.reports.pages import replay_page
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 POINTS = 1200  # of a line
 ZOOMED = 800  # pixels, of the picture's longer side
@@ -46,7 +46,7 @@ FOOD_COLOURS = (
 
 
 def page(
-    run: Run, world: dict[str, Any], shown: range, parts: Iterable[pa.Table], path: Path
+    run: StoredRun, world: dict[str, Any], shown: range, parts: Iterable[pa.Table], path: Path
 ) -> str:
     ecology = Ecology.of_run(run.record)
     grounds, reels, counts = _grounds(parts, shown), [], []
@@ -103,7 +103,7 @@ def _grounds(parts: Iterable[pa.Table], shown: range) -> Iterator[bytes]:
                 yield ground.as_py()
 
 
-def _reward(run: Run, world: dict[str, Any], channels: list[str]) -> Chart:
+def _reward(run: StoredRun, world: dict[str, Any], channels: list[str]) -> Chart:
     series: pd.DataFrame = run.table("series", world["strategy"], world["replicate"]).dropna()
     axes = Axis("mean weight", include=[0]), Axis(names=channels)
     chart = Chart("The founders' reward", *axes, height=60 + 22 * len(channels))

@@ -16,24 +16,24 @@ from optreward.reports import (
 )
 from optreward.reports.findings import of_run
 from optreward.reports.sheets import MAX_ROWS, Brief, Sheet, flattened
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 MAX_TERMS = 16  # beyond which the page leaves out those that are 0
 
 
-def findings(run: Run) -> list[str]:
+def findings(run: StoredRun) -> list[str]:
     notes = controls.undertuned(run) + wording.gains(run) + controls.unseen(run)
     notes += formula_section.findings(run) + of_run(run)
     return notes + (trainings.findings(run) if run.has("trainings") else [])
 
 
-def lead(run: Run) -> list[str]:
+def lead(run: StoredRun) -> list[str]:
     if "best" not in run.summary:
         return _leader(run)
     return _winner(run) + controls.headline(run)
 
 
-def _winner(run: Run) -> list[str]:
+def _winner(run: StoredRun) -> list[str]:
     summary = run.summary
     reached = wording.in_units(run, summary["best"]["fitness"]["mean"])
     notes = [f"Agents that learn from the best reward found reach a mean fitness of {reached}."]
@@ -49,7 +49,7 @@ def _winner(run: Run) -> list[str]:
     return notes
 
 
-def _leader(run: Run) -> list[str]:
+def _leader(run: StoredRun) -> list[str]:
     candidates = run.summary["candidates"]
     sound = [number for number, own in enumerate(candidates) if not own["diverged"]]
     if not sound:
@@ -80,7 +80,7 @@ def _is_open(gap: dict[str, Any]) -> bool:
     return wording.is_undecided(gap) and not gap["low"] == gap["high"] == 0
 
 
-def content(run: Run) -> dict[str, Any]:
+def content(run: StoredRun) -> dict[str, Any]:
     labels = figures.labels(run)
     counted = run.has("events") and len(run.events)
     searched = "best" in run.summary
@@ -139,7 +139,7 @@ def content(run: Run) -> dict[str, Any]:
     }
 
 
-def _adapted(run: Run) -> dict[str, list[str]]:
+def _adapted(run: StoredRun) -> dict[str, list[str]]:
     """For a learner that adapts its reward: a table's rows that say what it changed."""
     terms = [term for term in run.record["terms"] if f"learned_{term}" in run.lifetimes]
     if not terms:
@@ -160,7 +160,7 @@ def _adapted(run: Run) -> dict[str, list[str]]:
     return rows
 
 
-def _machines(run: Run) -> dict[str, Any]:
+def _machines(run: StoredRun) -> dict[str, Any]:
     """The first finalist's, unless they are the tasks' own, and then those."""
     stored = run.document("machines")
     tasks, (name, first) = stored.pop("tasks"), stored.popitem()
@@ -179,7 +179,7 @@ def _machines(run: Run) -> dict[str, Any]:
     }
 
 
-def sheets(run: Run) -> list[Sheet]:
+def sheets(run: StoredRun) -> list[Sheet]:
     ends = {"mean": "fitness", "low": "fitness_low", "high": "fitness_high"}
     ends["interval_warning"] = "fitness_warning"
     found = [Sheet("finalists", "Fitness", run.finalists.reset_index().rename(columns=ends))]
@@ -215,7 +215,7 @@ def _unseen(found: dict[str, Any] | None) -> list[dict[str, Any]]:
     ]
 
 
-def of_search(run: Run) -> tuple[list[Brief], list[str]]:
+def of_search(run: StoredRun) -> tuple[list[Brief], list[str]]:
     table, varied = run.finalists, wording.varied_settings(run)
     rows = [[name, *map(wording.value, table[name])] for name in [*run.record["terms"], *varied]]
     total, scores = len(rows), table.to_dict("records")
@@ -234,12 +234,12 @@ def of_search(run: Run) -> tuple[list[Brief], list[str]]:
     return [Brief(["", *table.index], rows, total=total)], notes
 
 
-def _way_to_spec(run: Run) -> str:
+def _way_to_spec(run: StoredRun) -> str:
     path = run.folder / "spec.toml"
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def of_evaluation(run: Run) -> tuple[list[Brief], list[str]]:
+def of_evaluation(run: StoredRun) -> tuple[list[Brief], list[str]]:
     table, varied = run.candidates, wording.varied_settings(run)
     notes = [
         *_leader(run)[1:],

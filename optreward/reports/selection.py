@@ -8,7 +8,7 @@ from optreward.estimation.estimates import LEVEL
 from optreward.reports.charts import BLUE, GREY, INK, RED, Axis, Chart, colours_of
 from optreward.reports.sheets import Sheet
 from optreward.reports.wording import count, listing, number
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 TREATMENTS_SHOWN = 8
 NAMED = 6  # genes in one sentence
@@ -23,7 +23,7 @@ BRIEF = {
 """The columns of each table that fit a terminal."""
 
 
-def _by_treatment(run: Run) -> list[tuple[str, pd.DataFrame]]:
+def _by_treatment(run: StoredRun) -> list[tuple[str, pd.DataFrame]]:
     if not run.has("selection_by_treatment"):
         return []
     groups = run.table("selection_by_treatment").groupby("treatment", sort=False)
@@ -38,7 +38,7 @@ def _some(parts: list[str]) -> str:
     return listing(parts if len(parts) <= NAMED else [*parts[:NAMED], f"{len(parts) - NAMED} more"])
 
 
-def lead(run: Run) -> list[str]:
+def lead(run: StoredRun) -> list[str]:
     treatments = _by_treatment(run)
     told = []
     for name, own in treatments[:TREATMENTS_SHOWN]:
@@ -64,7 +64,7 @@ def lead(run: Run) -> list[str]:
     return told + between(run)
 
 
-def between(run: Run) -> list[str]:
+def between(run: StoredRun) -> list[str]:
     """What differs between treatments."""
     if not run.has("differences"):
         few = "Comparing genes between treatments needs two lasting worlds of each."
@@ -90,11 +90,11 @@ def between(run: Run) -> list[str]:
     return [*told, needed]
 
 
-def _difference(run: Run) -> float:
+def _difference(run: StoredRun) -> float:
     return float(run.record["spec"].get("difference", DIFFERENCE))
 
 
-def findings(run: Run) -> list[str]:
+def findings(run: StoredRun) -> list[str]:
     """Why there is no test, or a weak one."""
     notes = [
         f"Selection is not tested by gene dropping, because {why}."
@@ -117,7 +117,7 @@ def findings(run: Run) -> list[str]:
     return notes
 
 
-def sheets(run: Run) -> list[Sheet]:
+def sheets(run: StoredRun) -> list[Sheet]:
     found = []
     if treatments := _by_treatment(run):
         table = pd.concat(own for _, own in treatments)
@@ -134,7 +134,7 @@ def sheets(run: Run) -> list[Sheet]:
     return found + sheets_between(run)
 
 
-def sheets_between(run: Run) -> list[Sheet]:
+def sheets_between(run: StoredRun) -> list[Sheet]:
     if not run.has("differences"):
         return []
     table = run.table("differences")
@@ -149,7 +149,7 @@ def sheets_between(run: Run) -> list[Sheet]:
     return [Sheet("differences", "Genes between treatments", table, note)]
 
 
-def charts(run: Run) -> dict[str, list[Chart]]:
+def charts(run: StoredRun) -> dict[str, list[Chart]]:
     """By the sheet that they follow."""
     drawn = {"differences": [_shifts(run.table("shifts"))]} if run.has("differences") else {}
     treatments = _by_treatment(run)

@@ -17,25 +17,25 @@ from optreward.estimation.intervals import LEVEL, at_level
 from optreward.reports import controls, selection, wording
 from optreward.reports.charts import INK, SMALLEST, Axis, Chart, colours_of
 from optreward.reports.sheets import Brief, Sheet
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 MAX_PANELS = 12
 WIDE = 20  # a ratio of the first key's ends, from which its axis is logarithmic
 
 
-def _measure(run: Run) -> tuple[str, str]:
+def _measure(run: StoredRun) -> tuple[str, str]:
     """The column that is compared, and the one that names what each run measured it for."""
     if run.record["identity"]["--command"] == "evolve":
         return "agents", "strategy"
     return "merit" if "merit" in run.sweep else "fitness", "candidate"
 
 
-def _parts(run: Run) -> dict[str, Run]:
+def _parts(run: StoredRun) -> dict[str, StoredRun]:
     """Those of its runs that are still in its folder."""
     found = {}
     for name in run.sweep["run"].unique():
         with suppress(InputError):
-            found[name] = Run(run.folder / name)
+            found[name] = StoredRun(run.folder / name)
     return found
 
 
@@ -53,12 +53,12 @@ def _differ(one: Any, other: Any, measure: str, rows: int = 2) -> bool:
     return bool(high[measure] - low[measure] > stretch * reach)
 
 
-def _numbers(run: Run) -> pd.DataFrame:
+def _numbers(run: StoredRun) -> pd.DataFrame:
     measure, _ = _measure(run)
     return run.sweep.astype({f"{measure}{end}": float for end in ("", "_low", "_high")})
 
 
-def _changed(run: Run) -> list[str]:
+def _changed(run: StoredRun) -> list[str]:
     """For each row, whether it differs from the same row at the first key's previous value."""
     (_, *others), (measure, series), table = run.summary["varied"], _measure(run), _numbers(run)
     words = ["-"] * len(table)
@@ -68,11 +68,11 @@ def _changed(run: Run) -> list[str]:
     return words
 
 
-def lead(run: Run) -> list[str]:
+def lead(run: StoredRun) -> list[str]:
     return [*_range(run), *_against_controls(run), *selection.between(run)]
 
 
-def _against_controls(run: Run) -> list[str]:
+def _against_controls(run: StoredRun) -> list[str]:
     """What each search says first, for all the searches that say it."""
     said, searches = defaultdict(list), list(_searches(run))
     for keys, search in searches:
@@ -96,7 +96,7 @@ def _against_controls(run: Run) -> list[str]:
     ]
 
 
-def _range(run: Run) -> list[str]:
+def _range(run: StoredRun) -> list[str]:
     (first, *others), (measure, series), table = run.summary["varied"], _measure(run), _numbers(run)
     name = table[series].iloc[0]
     own = table[table[series] == name].dropna(subset=measure)
@@ -122,13 +122,13 @@ def _range(run: Run) -> list[str]:
     return [f"{what[0].upper()}{what[1:]} ranges from {at(low)} to {at(high)}."]
 
 
-def about(run: Run) -> list[str]:
+def about(run: StoredRun) -> list[str]:
     told = [wording.about(own) for own in _parts(run).values()]
     alike = told and _measure(run)[0] != "agents" and all(own[-1:] == told[0][-1:] for own in told)
     return told[0][: 2 if alike else 1] if told else []
 
 
-def findings(run: Run) -> list[str]:
+def findings(run: StoredRun) -> list[str]:
     runs = wording.count(run.sweep["run"].nunique(), "run")
     command, varied = run.record["identity"]["--command"], " and ".join(run.summary["varied"])
     how = {
@@ -145,7 +145,7 @@ def findings(run: Run) -> list[str]:
     ]
 
 
-def sheet(run: Run, brief: bool = False) -> Sheet:
+def sheet(run: StoredRun, brief: bool = False) -> Sheet:
     """With the terms, the learner's settings and the ceiling where rows differ, unless `brief`."""
     table, (measure, series) = run.sweep.drop(columns="run"), _measure(run)
     kept = (*run.summary["varied"], measure, series, "worlds", "lasted")
@@ -169,7 +169,7 @@ def sheet(run: Run, brief: bool = False) -> Sheet:
     )
 
 
-def _searches(run: Run) -> Iterator[tuple[dict[str, Any], Run]]:
+def _searches(run: StoredRun) -> Iterator[tuple[dict[str, Any], StoredRun]]:
     """The varied keys and the run, for each search."""
     parts = _parts(run)
     for row in run.sweep.drop_duplicates("run").to_dict("records"):
@@ -177,11 +177,11 @@ def _searches(run: Run) -> Iterator[tuple[dict[str, Any], Run]]:
             yield {key: row[key] for key in run.summary["varied"]}, parts[row["run"]]
 
 
-def _explained(run: Run) -> Iterator[tuple[dict[str, Any], Run]]:
+def _explained(run: StoredRun) -> Iterator[tuple[dict[str, Any], StoredRun]]:
     return (pair for pair in _searches(run) if pair[1].summary["explanation"]["terms"])
 
 
-def winners(run: Run) -> Sheet | None:
+def winners(run: StoredRun) -> Sheet | None:
     """Each winner's terms, with the values that did about as well."""
     rows, links = [], []
     for keys, own in _explained(run):
@@ -213,7 +213,7 @@ def winners(run: Run) -> Sheet | None:
     return Sheet("winners", "The winners", pd.DataFrame(rows), note, links=links) if rows else None
 
 
-def _worth(run: Run) -> pd.DataFrame:
+def _worth(run: StoredRun) -> pd.DataFrame:
     """What each winner loses with one term at the baseline's value."""
     rows = []
     for keys, own in _explained(run):
@@ -224,7 +224,7 @@ def _worth(run: Run) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _axis(run: Run) -> tuple[Axis, dict[Any, float]]:
+def _axis(run: StoredRun) -> tuple[Axis, dict[Any, float]]:
     """That of the first key, and where each of its values stands."""
     levels = pd.Index(run.sweep[first := run.summary["varied"][0]].unique())
     if levels.dtype.kind not in "if" or levels.hasnans:
@@ -237,7 +237,7 @@ def _axis(run: Run) -> tuple[Axis, dict[Any, float]]:
     return axis, {wording.value(level): level for level in levels}
 
 
-def charts(run: Run, table: pd.DataFrame, measure: str, series: str) -> list[Chart]:
+def charts(run: StoredRun, table: pd.DataFrame, measure: str, series: str) -> list[Chart]:
     """Against the first key, with a panel for each combination of the others."""
     (first, *others), (axis, places), found = run.summary["varied"], _axis(run), []
     table = table.assign(
@@ -263,7 +263,7 @@ def charts(run: Run, table: pd.DataFrame, measure: str, series: str) -> list[Cha
     return found
 
 
-def content(run: Run) -> dict[str, Any]:
+def content(run: StoredRun) -> dict[str, Any]:
     page = {"heading": "A sweep of", "findings": findings(run), "rerun": None}
     shown, drawn = sheets(run), {"comparison": charts(run, run.sweep, *_measure(run))}
     if len(worth := _worth(run)):
@@ -273,9 +273,9 @@ def content(run: Run) -> dict[str, Any]:
     return {**page, "sheets": shown, "charts": drawn | selection.charts(run)}
 
 
-def sheets(run: Run) -> list[Sheet]:
+def sheets(run: StoredRun) -> list[Sheet]:
     return [sheet(run), *filter(None, [winners(run)]), *selection.sheets_between(run)]
 
 
-def brief(run: Run) -> tuple[list[Brief], list[str]]:
+def brief(run: StoredRun) -> tuple[list[Brief], list[str]]:
     return [sheet(run, brief=True).brief()], [*lead(run), *findings(run)]

@@ -12,7 +12,7 @@ from optreward.reports.charts import Axis, Chart, colours_of
 from optreward.reports.failures import failure_findings
 from optreward.reports.figures import Labels
 from optreward.reports.sheets import Sheet
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 MAX_CAUSES = 10
 MAX_NUMBERS = 12
@@ -21,7 +21,7 @@ POINTS = 100
 MAX_SIZE = 1e90  # of a curve's point or another number, as of fitness: its cube must be finite
 
 
-def findings(run: Run) -> list[str]:
+def findings(run: StoredRun) -> list[str]:
     summary = run.summary
     notes = failure_findings(run)
     luckiest = run.trainings[run.trainings["purpose"] == "choose"]["fitness"].max()
@@ -40,13 +40,13 @@ def findings(run: Run) -> list[str]:
     return notes
 
 
-def _lifetimes(run: Run) -> Iterator[tuple[Any, pd.DataFrame]]:
+def _lifetimes(run: StoredRun) -> Iterator[tuple[Any, pd.DataFrame]]:
     """Each finalist, with its rows of the table of trainings."""
     dealt = run.lifetimes.groupby("candidate", sort=False)["training"]
     return ((name, run.trainings.iloc[own.to_numpy()]) for name, own in dealt)
 
 
-def curves(run: Run, labels: Labels) -> Chart | None:
+def curves(run: StoredRun, labels: Labels) -> Chart | None:
     """Each finalist's mean, over the steps that all its lifetimes reached, and some of those."""
     chart = Chart("", Axis("step", include=[0]), Axis("fitness, as the trainer reported it"), 920)
     colours = colours_of(labels.values())
@@ -72,7 +72,7 @@ def curves(run: Run, labels: Labels) -> Chart | None:
     return chart if chart.marks else None
 
 
-def numbers(run: Run) -> Sheet | None:
+def numbers(run: StoredRun) -> Sheet | None:
     """The finalists' means of the other numbers that the trainer returned, and of its time."""
     rows = []
     for name, own in _lifetimes(run):
@@ -96,7 +96,7 @@ def numbers(run: Run) -> Sheet | None:
     )
 
 
-def failures(run: Run) -> list[dict[str, Any]]:
+def failures(run: StoredRun) -> list[dict[str, Any]]:
     """The commonest causes, each with the first lifetime that it ended."""
     failed = run.trainings[run.trainings["failure"] != ""]
     columns = [*run.record["terms"], *wording.varied_settings(run)]
@@ -108,5 +108,5 @@ def failures(run: Run) -> list[dict[str, Any]]:
     return found
 
 
-def content(run: Run, labels: Labels) -> dict[str, Any]:
+def content(run: StoredRun, labels: Labels) -> dict[str, Any]:
     return {"curves": curves(run, labels), "numbers": numbers(run), "failures": failures(run)}

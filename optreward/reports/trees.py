@@ -7,12 +7,12 @@ from optreward.analysis.logs import NOBODY
 from optreward.reports.charts import GREY, Axis, Chart
 from optreward.reports.sheets import Sheet
 from optreward.reports.wording import number
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 SHADES = ("#440154", "#3b528b", "#21918c", "#5ec962", "#d4b900")  # after viridis, darker at its end
 
 
-def _gene(run: Run, trees: pd.DataFrame) -> str | None:
+def _gene(run: StoredRun, trees: pd.DataFrame) -> str | None:
     genes = [name.removeprefix("gene ") for name in trees if str(name).startswith("gene ")]  # type: ignore[attr-defined]
     tested = (run.summary.get("selection") or {}).items()
     ranked = [
@@ -21,7 +21,7 @@ def _gene(run: Run, trees: pd.DataFrame) -> str | None:
     return next((g for g in [run.record["spec"]["colour"], *ranked, *genes] if g in genes), None)
 
 
-def sheets(run: Run) -> list[Sheet]:
+def sheets(run: StoredRun) -> list[Sheet]:
     if not run.has("trees"):
         return []
     gene = _gene(run, run.table("trees"))
@@ -38,7 +38,7 @@ def sheets(run: Run) -> list[Sheet]:
     return [Sheet("trees", "Family trees", pd.DataFrame(), note)]
 
 
-def charts(run: Run) -> dict[str, list[Chart]]:
+def charts(run: StoredRun) -> dict[str, list[Chart]]:
     if not run.has("trees"):
         return {}
     trees, names = run.table("trees"), run.record["treatments"]

@@ -5,21 +5,21 @@ from typing import Any, NamedTuple
 
 from optreward.reports import claims, contests, evolution, lineages, rewards, sweeps, wording
 from optreward.reports.sheets import Brief, Sheet
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 
 class View(NamedTuple):
     template: str
-    lead: Callable[[Run], list[str]]
+    lead: Callable[[StoredRun], list[str]]
     """What the run found, in a few sentences."""
-    content: Callable[[Run], dict[str, Any]]
-    sheets: Callable[[Run], list[Sheet]]
+    content: Callable[[StoredRun], dict[str, Any]]
+    sheets: Callable[[StoredRun], list[Sheet]]
     """The page's tables."""
-    brief: Callable[[Run], tuple[list[Brief], list[str]]]
+    brief: Callable[[StoredRun], tuple[list[Brief], list[str]]]
     """The terminal's tables and sentences."""
     stored: tuple[str, ...] = ()
     """The run's own tables, of which the page's are excerpts."""
-    about: Callable[[Run], list[str]] = wording.about
+    about: Callable[[StoredRun], list[str]] = wording.about
     """What the domain is, and what fitness counts."""
 
 
@@ -39,5 +39,5 @@ _VIEWS = {
 }
 
 
-def view_of(run: Run) -> View:
+def view_of(run: StoredRun) -> View:
     return _VIEWS[run.record["command"]]

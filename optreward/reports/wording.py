@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from optreward.estimation.intervals import lifetimes_to_show
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 MAX_NAMED = 6  # terms in a sentence
 _CONTROLS = {
@@ -21,22 +21,22 @@ _CONTROLS = {
 }
 
 
-def control(run: Run, name: str) -> str:
+def control(run: StoredRun, name: str) -> str:
     """What a control is."""
     return _CONTROLS[name].format(baseline(run))
 
 
-def has_formulas(run: Run) -> bool:
+def has_formulas(run: StoredRun) -> bool:
     first: Any = run.summary.get("best") or next(iter(run.summary.get("candidates", ())), {})
     return "formula" in first
 
 
-def is_stepped(run: Run) -> bool:
+def is_stepped(run: StoredRun) -> bool:
     """Whether its domain is a simulator, or a Gymnasium environment that was stepped."""
     return "baseline" in run.record["spec"].get("reward", {})
 
 
-def baseline(run: Run) -> str:
+def baseline(run: StoredRun) -> str:
     if run.has("trainings") or (is_stepped(run) and run.record["spec"]["reward"]["baseline"]):
         return "your own reward"
     if is_stepped(run) and not run.record["spec"]["fitness"]["weights"]:
@@ -48,7 +48,7 @@ def baseline(run: Run) -> str:
     )
 
 
-def about(run: Run) -> list[str]:
+def about(run: StoredRun) -> list[str]:
     """Runs of release 0.1.0 say nothing of their domain."""
     told = run.record.get("about", {})
     if "fitness" not in told and any(run.record["spec"].get("fitness", {}).values()):
@@ -56,7 +56,7 @@ def about(run: Run) -> list[str]:
     return [told[key] for key in ("domain", "fitness") if key in told]
 
 
-def in_units(run: Run, amount: float | None) -> str:
+def in_units(run: StoredRun, amount: float | None) -> str:
     return f"{number(amount)} {run.record.get('about', {}).get('unit', '')}".rstrip()
 
 
@@ -64,7 +64,7 @@ def listing(names: Sequence[str], joint: str = "and") -> str:
     return f"{', '.join(names[:-1])} {joint} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
-def spec_text(run: Run) -> str:
+def spec_text(run: StoredRun) -> str:
     spec = run.folder / "spec.toml"
     return spec.read_text(encoding="utf-8") if spec.exists() else ""
 
@@ -135,7 +135,7 @@ def would_decide(difference: Mapping[str, Any], noun: str = "lifetime") -> str:
     return f"About {count(needed, noun)} would decide a difference of {number(size)}."
 
 
-def to_draw_more(run: Run, key: str) -> str:
+def to_draw_more(run: StoredRun, key: str) -> str:
     search = run.record["spec"]["search"]
     keys = [f"search.{name}" for name in (key, "total_lifetimes", "budget") if search.get(name)]
     said = f"To draw more, raise {listing(keys)}, and give the same --out."
@@ -146,7 +146,7 @@ def count(how_many: int, noun: str) -> str:
     return f"{how_many:,} {noun}{'' if how_many == 1 else 's'}"
 
 
-def varied_settings(run: Run) -> list[str]:
+def varied_settings(run: StoredRun) -> list[str]:
     """The learner settings that are not the spec's one value for all candidates."""
     learner = {
         key: v for key, v in run.record["spec"].get("learner", {}).items() if key != "name" and v
@@ -163,7 +163,7 @@ def with_interval(estimate: Mapping[Any, Any]) -> str:
     return mean(estimate) + ("" if estimate["low"] is None else f" ({interval(estimate)})")
 
 
-def ranked_by(run: Run) -> str:
+def ranked_by(run: StoredRun) -> str:
     search = run.record["spec"]["search"]
     return {
         "mean": "mean fitness",
@@ -180,13 +180,13 @@ def merit(estimate: Mapping[Any, Any]) -> str:
     )
 
 
-def is_winner(run: Run, name: str) -> bool:
+def is_winner(run: StoredRun, name: str) -> bool:
     """Whether a control is the very candidate that won."""
     best, other = run.summary["best"], run.summary[name]
     return all(best.get(key) == other.get(key) for key in ("reward", "learner", "formula"))
 
 
-def gains(run: Run) -> list[str]:
+def gains(run: StoredRun) -> list[str]:
     """What the winner of a search gains on each other control, the strongest first."""
     notes, gained = [], run.summary.get("gain_over", {})
     others = [key for key in gained if gained[key]["mean"] is not None and not is_winner(run, key)]
@@ -211,7 +211,7 @@ def matters(variation: Mapping[str, Any]) -> bool:
     return bool(variation.get("matters", any(loss and (loss["low"] or 0) > 0 for loss in losses)))
 
 
-def on_sample(run: Run, variation: Mapping[str, Any]) -> str:
+def on_sample(run: StoredRun, variation: Mapping[str, Any]) -> str:
     """What to say first, if a variation lived fewer lifetimes than the finalists did."""
     lived = variation["worth"]["n"]
     if lived == run.summary["best"]["fitness"]["n"]:
@@ -221,7 +221,7 @@ def on_sample(run: Run, variation: Mapping[str, Any]) -> str:
     return f"Variations of the winner lived the first {count(lived, 'fresh lifetime')}{where}. "
 
 
-def mattering(run: Run) -> list[str]:
+def mattering(run: StoredRun) -> list[str]:
     """The terms whose values the winner is shown to need, the costliest first."""
     terms, kind = run.summary["explanation"]["terms"], "constant" if has_formulas(run) else "term"
     if not terms:
@@ -271,7 +271,7 @@ def few(names: Sequence[str], joint: str = "and") -> str:
     return listing([*names[:MAX_NAMED], f"{len(names) - MAX_NAMED:,} others"], joint)
 
 
-def _untested(run: Run, kind: str) -> list[str]:
+def _untested(run: StoredRun, kind: str) -> list[str]:
     search = run.record["spec"]["search"]
     if not (run.record["terms"] and search["explain"]) or run.summary.get("winning_control"):
         return []

@@ -1,5 +1,5 @@
 """Run folders: written by one driver, resumable, and readable without the code that made them."""
 
-from optreward.runs.run import Run
+from optreward.runs.run import Run, StoredRun
 
-__all__ = ["Run"]
+__all__ = ["Run", "StoredRun"]

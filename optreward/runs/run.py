@@ -83,7 +83,7 @@ def holder_of(folder: Path) -> tuple[Path, dict[str, Any]] | None:
     return None
 
 
-class Run:
+class StoredRun:
     """A finished run. Its tables are DataFrames, read from its folder on first use."""
 
     def __init__(self, folder: str | Path) -> None:
@@ -98,7 +98,7 @@ class Run:
             )
 
     def __repr__(self) -> str:
-        return f"Run({str(self.folder)!r})"
+        return f"{type(self).__name__}({str(self.folder)!r})"
 
     def _repr_html_(self) -> str:
         from optreward.reports.pages import headline
@@ -297,3 +297,6 @@ class Run:
     def document(self, name: str) -> Any:
         """The content of one of the folder's other JSON files."""
         return read_json(self.folder / f"{name}.json")
+
+
+Run = StoredRun

@@ -13,7 +13,7 @@ from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import AS_GOOD, MORE, NO_DIFFERENCE, Claim, Findings
 from optreward.papers.lab import Lab, as_words, shortlist
 from optreward.reports import figures
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 TERMS = list(Boxes.terms)
 STEPS = 10_000
@@ -65,7 +65,7 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
 
 def _compare(
     lab: Lab, preset: str, settings: dict[str, Any]
-) -> tuple[Run, pd.DataFrame, list[str]]:
+) -> tuple[StoredRun, pd.DataFrame, list[str]]:
     grid = lab.search(f"{preset}-grid", preset, (FULL_GRID if lab.full else GRID) | settings)
     shaped = shortlist(grid, SHAPE)
     unshaped = shortlist(grid, f"not ({PATTERN})")
@@ -118,14 +118,14 @@ def _test_steadiness(
     )
 
 
-def _tenth(run: Run, candidate: int, first: int, last: int, event: str = "meal") -> Floats:
+def _tenth(run: StoredRun, candidate: int, first: int, last: int, event: str = "meal") -> Floats:
     """The count of an event in each lifetime, from one tenth of life to another."""
     steps, counts = by_time(run, candidate, event)
     tenths = 10 * steps / steps[-1]
     return np.asarray(counts[(first < tenths) & (tenths <= last)].sum(axis=0))
 
 
-def _step_claims(run: Run, words: list[str]) -> Iterator[Claim]:
+def _step_claims(run: StoredRun, words: list[str]) -> Iterator[Claim]:
     def ratio(above: int, below: int) -> Estimates:
         return fitness_of(run, above).over(fitness_of(run, below))
 
@@ -154,7 +154,7 @@ def _step_claims(run: Run, words: list[str]) -> Iterator[Claim]:
     )
 
 
-def _baseline_claims(run: Run) -> Iterator[Claim]:
+def _baseline_claims(run: StoredRun) -> Iterator[Claim]:
     yield Claim(
         "Fitness-based agents start more slowly",
         "above 1x",

@@ -17,7 +17,7 @@ from optreward.papers.claims import AS_GOOD, FAR_MORE, MORE, MOST, POSITIVE, Cla
 from optreward.papers.lab import Lab, as_words, contenders, shortlist
 from optreward.reports import figures
 from optreward.reports.charts import COLOURS, Axis, Chart
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 PRESET = "hungry-thirsty"
 TERMS = list(HungryThirsty.terms)
@@ -182,13 +182,13 @@ def _penalties(fitness: dict[str, Sample], words: dict[str, str]) -> Iterator[Cl
         yield Claim(claim, "above 1.5x", measure, fitness["peak"].over(fitness[label]), FAR_MORE)
 
 
-def _percent(run: Run, happened: ArrayLike) -> Estimates:
+def _percent(run: StoredRun, happened: ArrayLike) -> Estimates:
     """A share's interval holds even where all lifetimes agree, so it needs no spread."""
     found = mean_of(run, 100.0 * np.asarray(happened), 0, 100)
     return found._replace(sd=np.where(found.sd > 0, found.sd, np.nan))
 
 
-def _lifetimes(run: Run, samples: dict[str, Sample]) -> Iterator[Claim]:
+def _lifetimes(run: StoredRun, samples: dict[str, Sample]) -> Iterator[Claim]:
     fitness = {label: sample.values for label, sample in samples.items()}
     rewards = np.array([fitness[label] for label in ("best", "published", "fitness-based")])
     means = mean_of(run, rewards).mean[:, None]
@@ -232,7 +232,7 @@ def _lifetimes(run: Run, samples: dict[str, Sample]) -> Iterator[Claim]:
     )
 
 
-def dip(run: Run, fitness: Floats, bins: int = 10) -> Estimates:
+def dip(run: StoredRun, fitness: Floats, bins: int = 10) -> Estimates:
     """How far each of two peaks stands above the trough between them.
 
     A dip that is missing from the bins picked may lie in others. So the interval reaches up to
