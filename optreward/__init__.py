@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from optreward.learners.credit import gae, returns, td_errors
     from optreward.machines.machine import Machine
     from optreward.papers import reproduce
-    from optreward.runs import Run
+    from optreward.reports.run import Run
     from optreward.simulators.interface import Simulator
     from optreward.simulators.policy import Policy
     from optreward.trainers.life import Life
@@ -82,7 +82,7 @@ _HOMES = {
     **dict.fromkeys(["InputError", "RunError"], "core.errors"),
     **dict.fromkeys(["MOVES", "Domain", "Grid", "Outcome", "Picture"], "domains"),
     **dict.fromkeys(["gae", "returns", "td_errors"], "learners.credit"),
-    **{"Lineage": "analysis.lineage", "Machine": "machines.machine", "Run": "runs"},
+    **{"Lineage": "analysis.lineage", "Machine": "machines.machine", "Run": "reports.run"},
     **{"load": "api.report", "reproduce": "papers"},
     **{"Life": "trainers.life", "Rewarded": "interop.rewarded"},
     **{"Policy": "simulators.policy", "Simulator": "simulators.interface"},

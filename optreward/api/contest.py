@@ -18,7 +18,7 @@ from optreward.ecology.contests import STRATEGY, ContestProblem, with_inherited_
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.registry import resolve
 from optreward.problems.interface import Unit
-from optreward.runs import Run
+from optreward.reports.run import Run
 from optreward.spec.reader import Source, dotted
 from optreward.workflows.contenders import contenders_of
 from optreward.workflows.lifecycle import Options, finish, running

@@ -11,8 +11,8 @@ import pandas as pd
 from optreward.kinds.registry import resolve
 from optreward.reports.diagnoses import sentence
 from optreward.reports.exports import csv_text
+from optreward.reports.run import Run
 from optreward.rewards.given import NAME
-from optreward.runs import Run
 from optreward.searches.exhaustive import Survey
 from optreward.spec.reader import Source, dotted
 from optreward.workflows import diagnose, enough, finalists

@@ -10,7 +10,7 @@ from optreward.analysis.survival import by_strategy
 from optreward.core.errors import InputError, quote
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.registry import resolve
-from optreward.runs import Run
+from optreward.reports.run import Run
 from optreward.spec.reader import Source
 from optreward.workflows.evolve import Worlds
 from optreward.workflows.lifecycle import Options, finish, running

@@ -6,7 +6,7 @@ from typing import Any
 
 from optreward.kinds.registry import resolve
 from optreward.kinds.search_defaults import for_search
-from optreward.runs import Run
+from optreward.reports.run import Run
 from optreward.spec.reader import Source
 from optreward.workflows import explain, keep
 from optreward.workflows.budget import planned

@@ -23,7 +23,7 @@ from optreward.core.settings import plain
 from optreward.execution import connected
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.registry import resolve
-from optreward.runs import Run
+from optreward.reports.run import Run
 from optreward.runs.folder import GROWING, Folder, check, claim
 from optreward.runs.run import has_worlds, read_record
 from optreward.spec.reader import Source, dotted

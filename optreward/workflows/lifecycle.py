@@ -16,7 +16,8 @@ from optreward.execution.progress import Meter
 from optreward.kinds.interface import Experiment
 from optreward.kinds.registry import resolve
 from optreward.reports.pages import try_report
-from optreward.runs import Run, upgrades
+from optreward.reports.run import Run
+from optreward.runs import upgrades
 from optreward.runs.folder import Folder, check, claim
 from optreward.spec import places, trust
 from optreward.spec.reader import dotted

@@ -15,7 +15,7 @@ from optreward.kinds.capabilities import HasCeiling
 from optreward.kinds.interface import Experiment
 from optreward.planning.ceiling import Ceiling
 from optreward.problems.interface import Problem, Unit
-from optreward.runs import Run
+from optreward.reports.run import Run
 from optreward.runs.folder import Folder
 from optreward.workflows.lifecycle import Options, finish, running
 
