@@ -29,6 +29,13 @@ class Checkpoint(NamedTuple):
     steps: int
 
 
+class _Saved(NamedTuple):
+    """What a checkpoint's file holds: a unit with its state, after so many steps in all."""
+
+    unit: Unit
+    steps: int
+
+
 class Checkpoints:
     """Units are told apart by the identity of the object that was first submitted."""
 
@@ -36,10 +43,10 @@ class Checkpoints:
         self.folder = folder
         paths = filter(is_whole, sorted(folder.glob(f"{HASH}.npz")))
         found = {path: _read(path, with_state=False) for path in paths}
-        furthest_first = sorted(found, key=lambda path: -found[path][1])
-        self._earlier = {path: found[path][0] for path in furthest_first}
+        furthest_first = sorted(found, key=lambda path: -found[path].steps)
+        self._earlier = {path: found[path].unit for path in furthest_first}
         self._files: dict[int, Path] = {}
-        self._unsaved: dict[int, tuple[Unit, int]] = {}
+        self._unsaved: dict[int, _Saved] = {}
         self._outdated: list[Path] = []
 
     def within(self, unit: Unit, known: NDArray[np.bool_]) -> Iterator[tuple[Unit, Checkpoint]]:
@@ -49,12 +56,13 @@ class Checkpoints:
         places = defaultdict(list)
         for row, candidate in enumerate(unit.candidates):
             places[candidate.tobytes()].append(row)
-        for path, own in list(self._earlier.items()):
-            left, right = (end - unit.lifetimes.start for end in _ends(own))
-            alike = (own.purpose, own.detailed) == (unit.label, unit.detailed)
+        for path, begun in list(self._earlier.items()):
+            left = begun.lifetimes.start - unit.lifetimes.start
+            right = begun.lifetimes.stop - unit.lifetimes.start
+            alike = begun.purpose == unit.label and begun.detailed == unit.detailed
             if not alike or left < 0 or right > len(unit.lifetimes):
                 continue
-            rows = _rows(own, places, known[:, left:right])
+            rows = _rows(begun, places, known[:, left:right])
             if rows is None:
                 continue
             del self._earlier[path]
@@ -62,13 +70,15 @@ class Checkpoints:
                 self._outdated.append(path)
                 continue
             known[rows, left:right] = True
-            (saved, steps), part = _read(path), unit.part(rows, range(left, right))
+            columns = range(left, right)
+            part = unit.part(rows, columns)
             self._files[id(part)] = path
-            yield part, Checkpoint(rows, range(left, right), saved.state, steps)
+            saved = _read(path)
+            yield part, Checkpoint(rows, columns, saved.unit.state, saved.steps)
 
     def note(self, unit: Unit, state: Any, steps: int) -> None:
         """A unit has reached this state, after so many steps in all."""
-        self._unsaved[id(unit)] = replace(unit, state=state), steps
+        self._unsaved[id(unit)] = _Saved(replace(unit, state=state), steps)
 
     def drop(self, unit: Unit) -> None:
         """A unit has ended. Its results must be stored before the next `flush`."""
@@ -79,17 +89,15 @@ class Checkpoints:
     def flush(self) -> None:
         for key, (unit, steps) in list(self._unsaved.items()):
             content = _as_bytes(unit, steps)
-            write_whole(path := self.folder / f"{hashed(content)}.npz", content)
+            path = self.folder / f"{hashed(content)}.npz"
+            write_whole(path, content)
             del self._unsaved[key]
-            before, self._files[key] = self._files.get(key, path), path
+            before = self._files.get(key, path)
+            self._files[key] = path
             if before != path:
                 before.unlink(missing_ok=True)
         while self._outdated:
             self._outdated.pop().unlink(missing_ok=True)
-
-
-def _ends(unit: Unit) -> tuple[int, int]:
-    return unit.lifetimes.start, unit.lifetimes.stop
 
 
 def _rows(part: Unit, places: dict[bytes, list[int]], known: NDArray[np.bool_]) -> Integers | None:
@@ -112,15 +120,19 @@ def _as_bytes(unit: Unit, steps: int) -> bytes:
             return {"array": len(arrays) - 1}
         if isinstance(value, dict):
             return {"mapping": {key: encoded(item) for key, item in value.items()}}
-        return list(map(encoded, value)) if isinstance(value, tuple) else value
+        if isinstance(value, tuple):
+            return [encoded(item) for item in value]
+        return value
 
-    fields = unit.candidates, unit.label, _ends(unit), unit.detailed, steps, unit.state
+    ends = unit.lifetimes.start, unit.lifetimes.stop
+    fields = unit.candidates, unit.label, ends, unit.detailed, steps, unit.state
     described = json.dumps(encoded(fields), default=int)
-    np.savez(file := io.BytesIO(), *arrays, unit=np.array(described))
+    file = io.BytesIO()
+    np.savez(file, *arrays, unit=np.array(described))
     return file.getvalue()
 
 
-def _read(path: Path, with_state: bool = True) -> tuple[Unit, int]:
+def _read(path: Path, with_state: bool = True) -> _Saved:
     with np.load(path, allow_pickle=False) as arrays:
 
         def decoded(value: Any) -> Any:
@@ -128,8 +140,10 @@ def _read(path: Path, with_state: bool = True) -> tuple[Unit, int]:
                 return arrays[f"arr_{value['array']}"]
             if isinstance(value, dict):
                 return {key: decoded(item) for key, item in value["mapping"].items()}
-            return tuple(map(decoded, value)) if isinstance(value, list) else value
+            if isinstance(value, list):
+                return tuple(decoded(item) for item in value)
+            return value
 
         candidates, purpose, ends, detailed, steps, state = json.loads(arrays["unit"].item())
         state = decoded(state) if with_state else None
-        return Unit(decoded(candidates), purpose, range(*ends), detailed, state), steps
+        return _Saved(Unit(decoded(candidates), purpose, range(*ends), detailed, state), steps)

@@ -75,7 +75,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def refuse_to_replace(paths: Iterable[Path], force: bool) -> None:
-    """For files at a place that the user named."""
+    """Check that files can be written at a place that the user named, and replace nothing."""
     for path in paths:
         if blocker := next((parent for parent in path.parents if parent.is_file()), None):
             raise InputError(f"{blocker} is a file, not a folder. Choose another --out.")

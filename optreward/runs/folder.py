@@ -1,6 +1,7 @@
 """Claiming a run folder, and writing to it."""
 
 import errno
+import functools
 import itertools
 import os
 import platform
@@ -19,6 +20,7 @@ import pyarrow as pa
 import optreward
 from optreward.core.errors import InputError, Interrupted, RunError, quote
 from optreward.core.settings import listed
+from optreward.runs import other_versions
 from optreward.runs.files import PENDING, as_json, as_parquet, write_whole
 from optreward.runs.run import FORMAT, read_record
 
@@ -30,11 +32,17 @@ GROWING = "reward.values", "search.lifetimes", "search.confirm", "search.explain
 """The keys in which a run may ask for more than the one that its folder holds."""
 
 
+@functools.cache
+def _library_versions() -> dict[str, str]:
+    return {name: metadata.version(name) for name in ("deap", "numba", "numpy", "scipy")}
+
+
 class Folder:
     """A run folder that this process holds the lock on."""
 
     def __init__(self, path: Path, record: dict[str, Any], earlier: dict[str, Any]) -> None:
-        self.path, self.record = path, record
+        self.path = path
+        self.record = record
         self.earlier = earlier
         """The record that the folder held before this attempt."""
         self.attempt: dict[str, Any] = {
@@ -42,7 +50,7 @@ class Folder:
             "versions": {
                 "optreward": optreward.__version__,
                 "python": platform.python_version(),
-                **{name: metadata.version(name) for name in ("deap", "numba", "numpy", "scipy")},
+                **_library_versions(),
             },
             "machine": {
                 "host": platform.node(),
@@ -70,9 +78,12 @@ class Folder:
 
 def check(out: str | Path | None, record: dict[str, Any]) -> Path | None:
     """Refuse early what `claim` would, before anything slow. Gives a folder that is to resume."""
-    if out is not None:
-        with suppress(OSError):
-            return path if _check(path := Path(out).expanduser(), record) else None
+    if out is None:
+        return None
+    path = Path(out).expanduser()
+    with suppress(OSError):
+        if _earlier_record(path, record):
+            return path
     return None
 
 
@@ -81,7 +92,8 @@ def claim(out: str | Path | None, record: dict[str, Any]) -> Iterator[Folder]:
     """Open a new folder, or one with the same `record["identity"]`, for this writer alone."""
     with _locked(out, record) as path:
         try:
-            earlier = _check(path, record)
+            earlier = _earlier_record(path, record)
+            other_versions.keep_earlier_results(path, earlier)
             record = {"format": FORMAT, **record, "attempts": earlier.get("attempts", [])}
             if earlier.get("spec", record["spec"]) != record["spec"]:
                 for outdated in ("summary.json", "report.html"):
@@ -116,12 +128,14 @@ def _locked(out: str | Path | None, record: dict[str, Any]) -> Iterator[Path]:
     try:
         if out is None:
             path = _new_folder(path, record["title"])
-        _check(path, record)  # Before the lock file too: a refused folder is left as it was.
+        _earlier_record(
+            path, record
+        )  # Before the lock file too: a refused folder is left as it was.
         path.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(path / LOCK)
         lock.acquire(timeout=0)
     except filelock.Timeout:
-        raise InputError(_held(path)) from None
+        raise InputError(_why_locked(path)) from None
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise _unwritable(path, error) from error
@@ -132,7 +146,7 @@ def _locked(out: str | Path | None, record: dict[str, Any]) -> Iterator[Path]:
         lock.release()
 
 
-def _held(path: Path) -> str:
+def _why_locked(path: Path) -> str:
     """Without `flock`, a lock is a file that names its process and host, and outlasts a kill."""
     with suppress(OSError, ValueError):
         process, host, *_ = (path / LOCK).read_text(encoding="utf-8").split()
@@ -156,30 +170,33 @@ def _new_folder(parent: Path, title: str) -> Path:
 
 
 def _has_grown(key: str, before: Any, now: Any) -> bool:
-    """A sweep of the ecology, say, has no value for a key that its runs lack."""
-    return key in GROWING and now is not None and (before is None or _includes(now, before))
+    """Whether a key of a run's identity asks for more than it did, as only some may."""
+    if key not in GROWING or now is None:  # A sweep of the ecology has no value for these keys.
+        return False
+    return before is None or _includes(now, before)
 
 
 def _includes(now: Any, before: Any) -> bool:
     if isinstance(now, dict) and isinstance(before, dict):
         return all(term in now and _includes(now[term], before[term]) for term in before)
     if isinstance(now, dict):
-        return all(_includes(own, before) for own in now.values())
+        return all(_includes(values, before) for values in now.values())
     if isinstance(before, dict):
-        return all(_includes(now, own) for own in before.values())
+        return all(_includes(now, values) for values in before.values())
     if isinstance(now, list):
         return set(listed(before)) <= set(now)
     return bool(now >= before)
 
 
-def _check(path: Path, record: dict[str, Any]) -> dict[str, Any]:
+def _earlier_record(path: Path, record: dict[str, Any]) -> dict[str, Any]:
     """The record of the same run that `path` holds, which is empty if it holds nothing."""
     mend = "Nothing was changed. Choose another --out."
     if not path.exists():
         return {}
     if not path.is_dir():
         raise InputError(f"--out {path} is a file, not a folder. {mend}")
-    names = sorted(p.name for p in path.iterdir() if p.name != LOCK and p.suffix != PENDING)
+    files = (file for file in path.iterdir() if file.name != LOCK and file.suffix != PENDING)
+    names = sorted(file.name for file in files)
     if not names:
         return {}
     if "run.json" not in names:
@@ -188,11 +205,19 @@ def _check(path: Path, record: dict[str, Any]) -> dict[str, Any]:
         earlier = read_record(path)
     except InputError as error:
         raise InputError(f"{error} {mend}") from None
-    before, now = ({"command": each["command"], **each["identity"]} for each in (earlier, record))
-    for key in {**now, **before}:
-        if before.get(key) != now.get(key) and not _has_grown(key, before.get(key), now.get(key)):
-            raise InputError(
-                f"--out {path} holds another run: its {key} is {quote(before.get(key))}, "
-                f"not {quote(now.get(key))}.{' That may only grow.' * (key in GROWING)} {mend}"
-            )
+    other_versions.refuse_other_versions(path, earlier)
+    if difference := _difference(earlier, record):
+        raise InputError(f"--out {path} holds another run: {difference} {mend}")
     return earlier
+
+
+def _difference(earlier: dict[str, Any], record: dict[str, Any]) -> str:
+    """The first thing that makes two records those of different runs, in words, or else ""."""
+    before = {"command": earlier["command"], **earlier["identity"]}
+    now = {"command": record["command"], **record["identity"]}
+    for key in ["command", *other_versions.keys_to_compare(earlier, record)]:
+        if before.get(key) == now.get(key) or _has_grown(key, before.get(key), now.get(key)):
+            continue
+        difference = f"its {key} is {quote(before.get(key))}, not {quote(now.get(key))}."
+        return f"{difference} That may only grow." if key in GROWING else difference
+    return ""

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from optreward.core.arrays import Arrays, Floats
+from optreward.core.arrays import Arrays, Floats, Integers
 from optreward.numerics import streams
 from optreward.problems.interface import Unit
 from optreward.runs.checkpoints import Checkpoints
@@ -34,22 +34,25 @@ class Parts:
         folder.mkdir(parents=True, exist_ok=True)
         self.checkpoints = Checkpoints(folder)
         self._paths = [path for path in sorted(folder.glob(f"{HASH}.parquet")) if is_whole(path)]
-        index = np.concatenate([np.zeros(0, _INDEX), *map(self._list, range(len(self._paths)))])
+        listed = [self._index_of(part) for part in range(len(self._paths))]
+        index = np.concatenate([np.zeros(0, _INDEX), *listed])
         self._index = index[np.argsort(index["key"], kind="stable")]
         self._keys = self._index["key"].copy()
         self._read = functools.lru_cache(4)(lambda part: _read(self._paths[part]))
         self._buffer: list[tuple[Unit, Arrays]] = []
-        self._buffered = 0
-        self._opened = self._written = time.monotonic()
-        self._writing = 0.0  # the seconds that the last flush took
+        self._buffered_bytes = 0
+        self._opened_at = self._flushed_at = time.monotonic()
+        self._flush_seconds = 0.0  # that the last flush took
 
-    def _list(self, part: int) -> NDArray[np.void]:
+    def _index_of(self, part: int) -> NDArray[np.void]:
         table = _read(self._paths[part], ["purpose", "detailed", "candidate", "first", "count"])
-        kind = (table["purpose"][0].as_py(), table["detailed"][0].as_py())
+        candidates = _flat(table["candidate"]).reshape(len(table), -1)
         rows = np.zeros(len(table), _INDEX)
-        rows["key"] = _keys(*kind, _flat(table["candidate"]).reshape(len(table), -1))
-        rows["part"], rows["row"] = part, np.arange(len(table))
-        rows["first"], rows["count"] = table["first"], table["count"]
+        rows["key"] = _keys(table["purpose"][0].as_py(), table["detailed"][0].as_py(), candidates)
+        rows["part"] = part
+        rows["row"] = np.arange(len(table))
+        rows["first"] = table["first"]
+        rows["count"] = table["count"]
         return rows
 
     def recall(self, unit: Unit, arrays: Arrays) -> NDArray[np.bool_]:
@@ -57,27 +60,16 @@ class Parts:
         known = np.zeros((len(unit.candidates), len(unit.lifetimes)), np.bool_)
         if not self._paths:
             return known
-        keys = _keys(unit.label, unit.detailed, unit.candidates)
-        low = np.searchsorted(self._keys, keys)
-        matches = np.searchsorted(self._keys, keys, side="right") - low
-        asked = np.repeat(np.arange(len(keys)), matches)
-        found = self._index[np.arange(len(asked)) + (low + matches - matches.cumsum())[asked]]
         start, stop = unit.lifetimes.start, unit.lifetimes.stop
-        useful = (found["first"] < stop) & (found["first"] + found["count"] > start)
-        asked, found = asked[useful], found[useful]
-        blocks = np.stack([found["part"], found["first"], found["count"]], axis=1)
-        order = np.lexsort(blocks.T[::-1])
-        changes = np.flatnonzero(np.diff(blocks[order], axis=0).any(axis=1)) + 1
-        for block in filter(len, np.split(order, changes)):
-            part, first, count = blocks[block[0]]
-            table, rows = self._read(part).take(found["row"][block]), asked[block]
+        asked, found = self._look_up(unit)
+        for block in _blocks(found):
+            part, first, count = found[["part", "first", "count"]][block[0]].item()
+            table = self._read(part).take(found["row"][block])
+            rows = asked[block]
             stored = _flat(table["candidate"]).reshape(len(rows), -1)
-            stored = np.pad(
-                stored, [(0, 0), (0, max(0, unit.candidates.shape[1] - stored.shape[1]))]
-            )
-            same = (stored[:, : unit.candidates.shape[1]] == unit.candidates[rows]).all(
-                axis=1
-            )  # Keys may collide.
+            if stored.shape[1] != unit.candidates.shape[1]:
+                continue
+            same = (stored == unit.candidates[rows]).all(axis=1)  # Keys may collide.
             begin, end = max(first, start), min(first + count, stop)
             cells = (rows[same], slice(begin - start, end - start))
             for name, array in arrays.items():
@@ -86,36 +78,60 @@ class Parts:
             known[cells] = True
         return known
 
+    def _look_up(self, unit: Unit) -> tuple[Integers, NDArray[np.void]]:
+        """Rows of a unit, each beside an entry of the index that has some of its lifetimes."""
+        keys = _keys(unit.label, unit.detailed, unit.candidates)
+        first_match = np.searchsorted(self._keys, keys)
+        matches = np.searchsorted(self._keys, keys, side="right") - first_match
+        asked = np.repeat(np.arange(len(keys)), matches)
+        earlier_matches = matches.cumsum() - matches
+        found = self._index[np.arange(len(asked)) + (first_match - earlier_matches)[asked]]
+        ends = found["first"] + found["count"]
+        overlaps = (found["first"] < unit.lifetimes.stop) & (ends > unit.lifetimes.start)
+        return asked[overlaps], found[overlaps]
+
     def add(self, unit: Unit, arrays: Arrays, part: bytes | None = None) -> None:
-        """`part` is what `encoded` makes of them, if that has been done."""
+        """Keep a unit's results. `part` is what `encoded` makes of them, if that has been done."""
         if part is not None:  # Too many come to wait for the disk. A torn one fails its hash.
             write_whole(self._path(part), part, synced=False)
             return
         self._buffer.append((unit, arrays))
-        self._buffered += unit.candidates.nbytes + sum(array.nbytes for array in arrays.values())
+        self._buffered_bytes += unit.candidates.nbytes
+        self._buffered_bytes += sum(array.nbytes for array in arrays.values())
 
     def flush_if_due(self) -> None:
         """A kill loses a second of results, or 5% of a long run, up to a minute."""
         now = time.monotonic()
+        patience = min(max(1, (now - self._opened_at) / 20), 60)
         # Checkpoints of very large tables wait longer, so that they take a fifth of the time.
-        patience = max(min(max(1, (now - self._opened) / 20), 60), 4 * self._writing)
-        if self._buffered > MAX_BUFFERED or now - self._written > patience:
+        patience = max(patience, 4 * self._flush_seconds)
+        if self._buffered_bytes > MAX_BUFFERED or now - self._flushed_at > patience:
             self.flush()
 
     def flush(self) -> None:
-        began, by_kind = time.monotonic(), defaultdict(list)
+        began = time.monotonic()
+        by_kind = defaultdict(list)
         for unit, arrays in self._buffer:
             by_kind[unit.label, unit.detailed, unit.candidates.shape[1]].append((unit, arrays))
         for results in by_kind.values():
             part = encoded(results)
             write_whole(self._path(part), part)
-        self._buffer, self._buffered = [], 0
+        self._buffer = []
+        self._buffered_bytes = 0
         self.checkpoints.flush()
-        self._written = time.monotonic()
-        self._writing = self._written - began
+        self._flushed_at = time.monotonic()
+        self._flush_seconds = self._flushed_at - began
 
     def _path(self, part: bytes) -> Path:
         return self.folder / f"{hashed(part)}.parquet"
+
+
+def _blocks(entries: NDArray[np.void]) -> list[Integers]:
+    """The places of some entries of the index, in groups that share a part and their lifetimes."""
+    spans = np.stack([entries["part"], entries["first"], entries["count"]], axis=1)
+    order = np.lexsort(spans.T[::-1])
+    changes = np.flatnonzero(np.diff(spans[order], axis=0).any(axis=1)) + 1
+    return [block for block in np.split(order, changes) if len(block)]
 
 
 def encoded(results: list[tuple[Unit, Arrays]]) -> bytes:
@@ -154,8 +170,8 @@ def _flat(lists: pa.ChunkedArray) -> NDArray[Any]:
 
 
 def _keys(purpose: str, detailed: bool, candidates: Floats) -> NDArray[np.uint64]:
-    """Zeros do not count, so a row still matches once a column has been added that is 0 for it."""
+    """A hash of each candidate, by which its rows are found."""
     keys = streams.keys(detailed, purpose, np.zeros(len(candidates)))
-    for place, column in enumerate(candidates.view(np.uint64).T):
-        keys = np.where(column, streams.mix.py_func(keys + column + np.uint64(place)), keys)
+    for column in candidates.view(np.uint64).T:
+        keys = streams.mix.py_func(keys + column)
     return keys

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from optreward.core.errors import InputError, quote, suggest
+from optreward.runs import upgrades
 from optreward.runs.stretches import read_part, stored
-from optreward.runs.upgrades import upgraded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,15 +46,18 @@ def read_record(folder: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"{folder} is not a run folder: it has no run.json.")
     record = read_json(path)
-    if isinstance(record, dict) and type(record.get("format")) is int and record["format"] > FORMAT:
+    stored_format = record.get("format") if isinstance(record, dict) else None
+    if type(stored_format) is int and stored_format > FORMAT:
         raise InputError(
-            f"{folder} has format {record['format']}, and this optreward reads {FORMAT}. "
+            f"{folder} has format {stored_format}, and this optreward reads {FORMAT}. "
             "Upgrade optreward."
         )
-    known = isinstance(record, dict) and record.get("format") == FORMAT
-    if not known or not {"identity", "command"} <= record.keys():
+    is_ours = (
+        stored_format == FORMAT and "command" in record and isinstance(record.get("identity"), dict)
+    )
+    if not is_ours:
         raise InputError(f"{path} was not written by optreward.")
-    return upgraded(record)
+    return upgrades.with_version(record)
 
 
 def has_worlds(record: dict[str, Any]) -> bool:
@@ -64,13 +67,13 @@ def has_worlds(record: dict[str, Any]) -> bool:
 
 def merit_of(candidate: dict[str, Any]) -> float:
     """The number by which a summary's candidate is ranked, unless it diverged."""
-    return float(
-        candidate["merit"]["value"] if "merit" in candidate else candidate["fitness"]["mean"]
-    )
+    if "merit" in candidate:
+        return float(candidate["merit"]["value"])
+    return float(candidate["fitness"]["mean"])
 
 
 def holds_runs(record: dict[str, Any]) -> bool:
-    """Whether its subfolders are runs of their own."""
+    """Whether a run's subfolders are runs too."""
     return record["command"] in ("reproduce", "sweep")
 
 
@@ -78,13 +81,14 @@ def holder_of(folder: Path) -> tuple[Path, dict[str, Any]] | None:
     """The folder and record of the sweep or the reproduction that a run is a part of, if any."""
     for home in folder.absolute().parents[:2]:
         with suppress(InputError):
-            if holds_runs(record := read_record(home)):
+            record = read_record(home)
+            if holds_runs(record):
                 return home, record
     return None
 
 
 class StoredRun:
-    """A finished run. Its tables are DataFrames, read from its folder on first use."""
+    """What a finished run's folder holds. Its tables are DataFrames, read on first use."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).absolute()
@@ -110,7 +114,11 @@ class StoredRun:
         """A search's winner, or an evaluation's fittest candidate: reward, learner and fitness."""
         if "best" in self.summary:
             return dict(self.summary["best"])
-        sound = [own for own in self.summary.get("candidates", ()) if not own["diverged"]]
+        sound = [
+            candidate
+            for candidate in self.summary.get("candidates", ())
+            if not candidate["diverged"]
+        ]
         if not sound:
             raise InputError(f"{self.folder} has no candidate with a fitness, so none is best.")
         return dict(max(sound, key=merit_of))
@@ -181,7 +189,8 @@ class StoredRun:
         """For a search in a simulator: what a typical agent learned under the best reward."""
         from optreward.simulators.policy import Policy
 
-        if not (path := self.folder / POLICY).is_file():
+        path = self.folder / POLICY
+        if not path.is_file():
             raise InputError(
                 f"{self.folder} has no {POLICY}. A search in a simulator keeps one, and "
                 "optreward.policy trains one for any of its finalists."
@@ -209,7 +218,8 @@ class StoredRun:
 
     def frames(self, strategy: str, replicate: int) -> "tuple[NDArray[Any], NDArray[Any]]":
         """For `evolve`: the steps of one world's frames, and their flags [frame, y, x]."""
-        table, domain = self.table("frames", strategy, replicate), self.record["spec"]["domain"]
+        table = self.table("frames", strategy, replicate)
+        domain = self.record["spec"]["domain"]
         flags = np.frombuffer(b"".join(table["ground"]), np.uint8)
         return table["step"].to_numpy(), flags.reshape(-1, domain["height"], domain["width"])
 
@@ -248,15 +258,20 @@ class StoredRun:
         self, name: str, strategy: str | None = None, replicate: int | None = None
     ) -> Iterator[pa.Table]:
         """A table of `evolve` in pieces of bounded size, world by world and in order of time."""
-        if name not in (kept := self.record.get("tables", ())):
-            mend = suggest(name, kept) if kept else "Only evolve keeps such tables."
-            mend = f"It needs {_KEPT_BY[name]}." if kept and name in _KEPT_BY else mend
+        kept = self.record.get("tables", ())
+        if name not in kept:
+            if not kept:
+                mend = "Only evolve keeps such tables."
+            elif name in _KEPT_BY:
+                mend = f"It needs {_KEPT_BY[name]}."
+            else:
+                mend = suggest(name, kept)
             raise InputError(f"This run has no table {quote(name)} for each world. {mend}")
         self._check_unchanged()
         for world in self.worlds(strategy, replicate):
-            own, steps = f"{world['strategy']}-{world['replicate']}", world["steps"]
-            for path in stored(self.folder, name, own, steps):
-                yield read_part(path, steps)
+            world_name = f"{world['strategy']}-{world['replicate']}"
+            for path in stored(self.folder, name, world_name, world["steps"]):
+                yield read_part(path, world["steps"])
 
     def worlds(
         self, strategy: str | None = None, replicate: int | None = None

@@ -24,7 +24,7 @@ LOCK_SECONDS = 10
 
 
 def seal(content: Any) -> str:
-    """For what JSON can hold. Where no key can be kept, it is good only in this process."""
+    """The seal of anything that JSON can hold. Without a stored key, it lasts for this process."""
     return _keyed_hash(_stored_key() or _new_key() or _process_key(), content)
 
 
@@ -41,7 +41,7 @@ def _keyed_hash(key: bytes, content: Any) -> str:
 
 
 def _key_file() -> Path | None:
-    """None without a home: a relative path would let the working folder supply the key."""
+    """Where the key is kept. None without a home, lest the working folder supply the key."""
     with suppress(KeyError, RuntimeError):
         folder = Path(os.environ.get("OPTREWARD_STATE") or platformdirs.user_state_dir("optreward"))
         return folder / "key" if folder.is_absolute() else None
@@ -49,15 +49,20 @@ def _key_file() -> Path | None:
 
 
 def _stored_key() -> bytes | None:
-    with suppress(OSError):
-        if (path := _key_file()) and len(key := path.read_bytes()) == KEY_BYTES:
-            return key
-    return None
+    path = _key_file()
+    if path is None:
+        return None
+    try:
+        key = path.read_bytes()
+    except OSError:
+        return None
+    return key if len(key) == KEY_BYTES else None
 
 
 def _new_key() -> bytes | None:
-    """Processes that start together must all end up with the same."""
-    if (path := _key_file()) is None:
+    """Make and store a key. Processes that start together all end up with the same one."""
+    path = _key_file()
+    if path is None:
         return None
     with suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

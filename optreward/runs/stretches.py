@@ -29,6 +29,7 @@ _MEND = "Repeat the run's command."
 
 
 def _steps(path: Path) -> tuple[int, ...]:
+    """The steps in a file's name: FIRST and LAST of a table's rows, or the STEP of a state."""
     return tuple(map(int, path.stem.split("-")[:-1]))
 
 
@@ -39,16 +40,20 @@ def _parts(folder: Path, suffix: str = ".parquet") -> list[Path]:
 def stored(run: Path, table: str, world: str, steps: int, ended: bool = True) -> list[Path]:
     """The files with a world's rows up to step `steps`. One of them may go on past it."""
     folder = run / table / world
-    paths, reached = [], 0
+    paths = []
+    reached = 0
     for path in _parts(folder):
         if _steps(path)[0] == reached < steps:
             reached = _steps(path)[1]
             paths.append(path)
     if reached < steps and table != "survivors":
         raise InputError(f"{folder} lacks the steps after {reached:,}. {_MEND}")
-    if not (ends := list(folder.glob(ENDS))) and ended and table != "frames":
+    if not ended:
+        return paths
+    ends = list(folder.glob(ENDS))
+    if not ends and table != "frames":
         raise InputError(f"{folder} lacks its end. {_MEND}")
-    return paths + ends if ended else paths
+    return paths + ends
 
 
 def read_part(path: Path, steps: int, columns: Sequence[str] | None = None) -> pa.Table:
@@ -66,17 +71,21 @@ def read_part(path: Path, steps: int, columns: Sequence[str] | None = None) -> p
 
 def latest_state(run: Path, world: str, steps: int) -> Arrays | None:
     """A world as last saved, up to step `steps`, even while another process goes on with it."""
-    seen: list[Path] = []
-    while (paths := _parts(run / "states" / world, ".npz")) != seen:
-        seen = paths
-        if early := [path for path in paths if _steps(path)[0] <= steps]:
+    tried: list[Path] = []
+    while True:
+        paths = _parts(run / "states" / world, ".npz")
+        if paths == tried:
+            return None
+        tried = paths
+        early = [path for path in paths if _steps(path)[0] <= steps]
+        if early:
             with suppress(FileNotFoundError), np.load(io.BytesIO(_checked(early[-1]))) as arrays:
                 return dict(arrays)
-    return None
 
 
 def _checked(path: Path) -> bytes:
-    if not path.stem.endswith(hashed(content := path.read_bytes())):
+    content = path.read_bytes()
+    if not path.stem.endswith(hashed(content)):
         raise InputError(f"{path} is damaged. {_MEND}")
     return content
 
@@ -84,7 +93,8 @@ def _checked(path: Path) -> bytes:
 class Stretches:
     def __init__(self, run: Path, strategy: str, replicate: int, logs: Sequence[str]) -> None:
         """Open a replicate's files for writing, dropping those after a gap or a damaged one."""
-        self._run, self._name = run, f"{strategy}-{replicate}"
+        self._run = run
+        self._name = f"{strategy}-{replicate}"
         self._state: Path | None = None
         self.logged = 0
         """The step up to which all logs are whole."""
@@ -118,7 +128,8 @@ class Stretches:
         for table, content in logs.items():
             self._write(table, f"{self.logged:010}-{step:010}-{hashed(content)}.parquet", content)
         self.logged = max(self.logged, step)
-        np.savez(file := io.BytesIO(), **state)
+        file = io.BytesIO()
+        np.savez(file, **state)
         content = file.getvalue()
         path = self._write("states", f"{step:010}-{hashed(content)}.npz", content)
         if self._state:

@@ -24,9 +24,10 @@ def key_of(purpose: str, lifetime: int, candidate: Mapping[str, Any]) -> str:
 
 
 def stored(run: Path) -> list[Record]:
-    """The earliest first."""
+    """A run's records, the earliest first."""
     paths = filter(is_whole, sorted((run / "parts").glob(f"{HASH}.json")))
-    return sorted((json.loads(path.read_bytes()) for path in paths), key=lambda own: own["number"])
+    records = [json.loads(path.read_bytes()) for path in paths]
+    return sorted(records, key=lambda record: record["number"])
 
 
 class Trainings:
@@ -39,11 +40,11 @@ class Trainings:
         self.by_key: dict[str, Record] = {record["key"]: record for record in records}
 
     def forget_failures(self) -> None:
-        """So that they are trained again. Their logs stay."""
-        self.by_key = {key: own for key, own in self.by_key.items() if not own["failure"]}
+        """Have the failed lifetimes trained again. Their logs stay."""
+        self.by_key = {key: record for key, record in self.by_key.items() if not record["failure"]}
 
     def new_folder(self, purpose: str, lifetime: int, key: str) -> Path:
-        """That of an attempt which was cut short is left as it is."""
+        """A folder for a lifetime's logs. That of an attempt that was cut short is left alone."""
         stem = f"{purpose}-{lifetime}-{key[:8]}"
         for copy in itertools.count(1):
             path = self.run / "logs" / (stem if copy == 1 else f"{stem}-{copy}")

@@ -1,4 +1,7 @@
-"""Which stored results a later release may still use."""
+"""Versions of results, which say what a later release may still do with a stored run.
+
+Any run opens. `other_versions.py` says which can be resumed or extended.
+"""
 
 from typing import Any
 
@@ -13,22 +16,19 @@ A mend may have changed a few, so one that is lived again is compared with what 
 
 KEY = "version of results"
 
-_FIRST_KERNELS = ("23b50399da31aad1", "1481bfa9c41a857a")  # the tabular ones, and the ecology's
-
 
 def has_same_lifetimes(identity: dict[str, Any]) -> bool:
     return identity.get(KEY) in range(SAME_LIFETIMES, RESULTS + 1)
 
 
-def upgraded(record: dict[str, Any]) -> dict[str, Any]:
-    """The first release named its results by a hash of its kernels' source.
+def with_version(record: dict[str, Any]) -> dict[str, Any]:
+    """The first release stored a hash of its kernels in place of a version.
 
-    They are those of version 1, unless it dealt environments of unequal weight.
+    Its results are those of version 1, unless it dealt environments of unequal weight.
     """
     identity = record["identity"]
-    if not isinstance(identity, dict) or identity.get("kernel version") not in _FIRST_KERNELS:
+    if "kernel version" not in identity:
         return record
-    weights = [each["weight"] for each in record.get("environments", ())]
-    still_right = not weights or min(weights) >= max(weights) * (1 - 1e-12)
-    kept = {key: value for key, value in identity.items() if key != "kernel version"}
-    return {**record, "identity": {**kept, KEY: int(still_right)}}
+    weights = [environment["weight"] for environment in record.get("environments", ())]
+    are_equal = not weights or min(weights) >= max(weights) * (1 - 1e-12)
+    return {**record, "identity": {**identity, KEY: 1 if are_equal else 0}}

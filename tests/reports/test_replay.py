@@ -64,6 +64,7 @@ def step_of(page):
     return int(re.match(r"Step ([\d,]+)", page["status"].text)[1].replace(",", ""))
 
 
+@pytest.mark.infrastructure
 def test_5000_steps_fit_in_5_mb_and_every_frame_is_exact(browser, filmed):
     path, (steps, frames) = optreward.replay(filmed), filmed.frames("ERL", 0)
     assert steps[-1] == 5000
@@ -74,6 +75,7 @@ def test_5000_steps_fit_in_5_mb_and_every_frame_is_exact(browser, filmed):
     assert browser.get_log("browser") == []
 
 
+@pytest.mark.infrastructure
 def test_frames_that_were_not_kept_are_simulated_again(browser):
     world = {**WORLD, "domain.width": 60, "domain.height": 35, "domain.alarm_calls": True}
     world |= {"evolution.steps": 400, "domain.founder_weights": {"energy_norm": 1}}
@@ -84,6 +86,7 @@ def test_frames_that_were_not_kept_are_simulated_again(browser):
     assert "calling agent" in browser.find_element("id", "legend").text
 
 
+@pytest.mark.infrastructure
 def test_the_controls_move_the_picture_and_the_cursor(browser, filmed):
     page, (_, frames) = visit(browser, optreward.replay(filmed)), filmed.frames("ERL", 0)
     cursor = browser.find_element("id", "cursor")
@@ -113,6 +116,7 @@ def test_the_controls_move_the_picture_and_the_cursor(browser, filmed):
     assert halfway / (cursor.rect["x"] - start) == pytest.approx(step / 5000, abs=0.01)
 
 
+@pytest.mark.infrastructure
 def test_keys_work_after_choosing_a_speed_a_held_slider_holds_and_a_step_can_be_typed(
     browser, filmed
 ):
@@ -130,6 +134,7 @@ def test_keys_work_after_choosing_a_speed_a_held_slider_holds_and_a_step_can_be_
     assert (step_of(page), page["play"].text) == (4321, "Play")
 
 
+@pytest.mark.infrastructure
 def test_a_lifetime_is_played_early_beside_late_or_beside_another_reward(browser):
     run = optreward.evaluate(Corridor, REWARDS, lifetimes=3)
     lives = {name: optreward.history(run, name, lifetime=2) for name in REWARDS}
@@ -150,6 +155,7 @@ def test_a_lifetime_is_played_early_beside_late_or_beside_another_reward(browser
         assert browser.get_log("browser") == []
 
 
+@pytest.mark.infrastructure
 def test_a_simulator_draws_itself_in_a_replay(browser):
     settings = {"learner.name": "tile-q", "lifetime.steps": 900}
     run = optreward.evaluate("mountain-car", lifetimes=2, settings=settings)
@@ -164,6 +170,7 @@ def test_a_simulator_draws_itself_in_a_replay(browser):
         optreward.replay(run, candidates="best")
 
 
+@pytest.mark.infrastructure
 def test_a_report_fits_a_laptop_and_its_charts_can_be_read_on_a_phone(browser):
     rewards = {f"a rather long name, number {n}": {"goal": 1, "forward": n / 7} for n in range(8)}
     browser.get(
