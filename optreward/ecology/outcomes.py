@@ -6,7 +6,6 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from optreward.ecology.land import at, leave_corpse, put, take_from_corpse, toward
-from optreward.ecology.lanes import place_field, take_field
 from optreward.ecology.layout import (
     AGENT,
     ALIVE,
@@ -32,7 +31,7 @@ from optreward.ecology.layout import (
 )
 from optreward.ecology.payments import pay, rewards_for
 from optreward.numerics.kernels import inlined
-from optreward.numerics.vectors import WIDTH, load, where
+from optreward.numerics.vectors import WIDTH, load, put_field, take_field, where
 
 MEAL_BITS = 4
 """A group's meals are counted in one integer, with so many bits for each food."""
@@ -49,7 +48,7 @@ def agents_act(settings: Any, land: Land, both: Any, group: Any) -> None:
     if agents.traits.is_paid:
         _pay_for_moves(land, agents, group)
     if agents.extras.amounts.shape[1]:
-        place_field(agents.extras.deeds, load(group.slots, 0), "outcome", load(group.outcomes, 0))
+        put_field(agents.extras.deeds, load(group.slots, 0), "outcome", load(group.outcomes, 0))
     while waiting:
         member = trailing_zeros(waiting)
         waiting &= waiting - 1
@@ -124,7 +123,7 @@ def _pay_for_moves(land: Land, agents: Species, group: Any) -> None:
     for food in range(len(land.foods.stock)):
         owed = where(outcomes == food, owed + rewards_for(agents, slots, FIRST_FOOD + food), owed)
     owed = where(outcomes > STAYED, owed + rewards_for(agents, slots, MOVE), owed)
-    place_field(agents.bodies, slots, "owed", owed)
+    put_field(agents.bodies, slots, "owed", owed)
 
 
 @inlined

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from optreward.ecology.lanes import take
 from optreward.ecology.layout import NOTHING, WOUND, Species
 from optreward.numerics.kernels import inlined
-from optreward.numerics.vectors import Vector, splat
+from optreward.numerics.vectors import Vector, splat, take
 
 
 @inlined

@@ -7,14 +7,23 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from optreward.ecology.land import at, place_of, put, toward
-from optreward.ecology.lanes import take_field
 from optreward.ecology.layout import ALIVE, BIRTH, CREATURES, NOBODY, STAYED, Land, Lives, Species
 from optreward.ecology.learners import HEREDITY, MUTATION
 from optreward.ecology.payments import pay
 from optreward.numerics.kernels import inlined
 from optreward.numerics.mutations import student
 from optreward.numerics.streams import GOLDEN, HALF, LOW_HALF, SLOTS, draw, mix, normal
-from optreward.numerics.vectors import WIDTH, cast, lanes_of, load, members, splat, store, where
+from optreward.numerics.vectors import (
+    WIDTH,
+    cast,
+    lanes_of,
+    load,
+    members,
+    splat,
+    store,
+    take_field,
+    where,
+)
 
 
 @inlined

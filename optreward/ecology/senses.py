@@ -7,7 +7,6 @@ import numpy as np
 from optreward.ecology import network
 from optreward.ecology.genes import FIRST_SIGHT
 from optreward.ecology.land import at, look_along
-from optreward.ecology.lanes import place_field, take, take_field, whole
 from optreward.ecology.layout import (
     AGENT,
     AGENT_NEARNESS,
@@ -36,8 +35,12 @@ from optreward.numerics.vectors import (
     Vector,
     gather_rows,
     load,
+    put_field,
     splat,
     store,
+    take,
+    take_field,
+    unsplit,
     vector_of,
     where,
 )
@@ -75,7 +78,7 @@ def _observe(land: Land, species: Species, minds: Minds, sight: int, closely: bo
         health = np.float32(species.bodies[group.slots[member]].health * share)
         n, s, e, w = signals[north], signals[south], signals[east], signals[west]
         inputs = vector_of((ONE, group.in_tree[member], health, group.energy[member], n, s, e, w))
-        store(minds.percepts.inputs, member * network.width(minds), whole(inputs))
+        store(minds.percepts.inputs, member * network.width(minds), unsplit(inputs))
         if closely:
             _note(land, minds, member, NORTH, cell - (np.int64(north) << land.shift), n)
             _note(land, minds, member, SOUTH, cell + (np.int64(south) << land.shift), s)
@@ -152,7 +155,7 @@ def think(settings: Any, land: Land, species: Species, minds: Minds) -> None:
     rewards = splat(ZERO)
     if traits.is_paid:
         rewards = take_field(species.bodies, load(group.slots, 0), "owed")
-        place_field(species.bodies, load(group.slots, 0), "owed", splat(ZERO))
+        put_field(species.bodies, load(group.slots, 0), "owed", splat(ZERO))
     if traits.paid_for_sights:
         slots = load(group.slots, 0)
         for event, flags in SIGHTS:
