@@ -28,6 +28,12 @@ def as_int64(typing: Any, number: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def present(typing: Any, optional: Any) -> Any:
+    """What a value that may be None holds."""
+    return optional.type(optional), _cast_first
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def base_as_float(typing: Any, base: Any, exponent: Any) -> Any:
     """In Python, a negative power of a whole number is a float."""
     are_whole = all(isinstance(kind, types.Integer | types.Boolean) for kind in (base, exponent))

@@ -178,11 +178,11 @@ def compiled(
     signature: Any,
     key: CacheKey,
     sites: Sites,
-    **own: Any,
+    **linked: Any,
 ) -> Callback:
-    """Copies of two functions, which find all that is their `own` in the global OWN.
+    """Compile copies of two functions, which find all that is `linked` in the global LINKED.
 
-    `enter` calls `perform` as `OWN.attempt`. Numba's errors pass through. `key` must follow all
+    `enter` calls `perform` as `LINKED.attempt`. Numba's errors pass through. `key` must follow all
     that is given here.
     """
     package = Path(__file__).parents[1]
@@ -190,14 +190,17 @@ def compiled(
     version = key.digest + source_digest(package / "compiler", package / "numerics", caller)
     is_cached = key.is_sure and not numba_is_extended()
     interrupts.prepare()
-    compiler, module = _Compiler(version, sites), ModuleType("own")
-    enter, perform = (
-        FunctionType(function.__code__, {**function.__globals__, "OWN": module})
-        for function in (enter, perform)
-    )
-    vars(module).update({name: compiler.value(item) for name, item in own.items()})
-    vars(module)["attempt"] = compiler.attempted(perform)
-    callback = Callback(compiler.named(enter), signature, version if is_cached else None)
+    compiler = _Compiler(version, sites)
+    module = ModuleType("linked")
+    vars(module).update({name: compiler.value(item) for name, item in linked.items()})
+    vars(module)["attempt"] = compiler.attempted(_linked_to(module, perform))
+    entry = compiler.named(_linked_to(module, enter))
+    callback = Callback(entry, signature, version if is_cached else None)
     with warnings.catch_warnings(action="ignore", category=NumbaWarning):
         assert callback.address
     return callback
+
+
+def _linked_to(module: ModuleType, function: Any) -> FunctionType:
+    names = function.__globals__ | {"LINKED": module, "OWN": module}
+    return FunctionType(function.__code__, names)

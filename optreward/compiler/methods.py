@@ -42,7 +42,7 @@ class Methods:
     def not_compiled(self, error: Exception, main: str, way_out: str = "") -> InputError:
         """An error at no line of the user's lies with the method that we called, or with `main`."""
         ours = (linecache.getline(*line) for line in faults.lines_in(error))
-        called = [name for text in ours for name in re.findall(r"OWN\.methods\.(\w+)", text)]
+        called = [name for text in ours for name in re.findall(r"\.methods\.(\w+)", text)]
         where = self.place_of(called[0] if called else main)
         return faults.not_compiled(self.title, error, self.files, where, way_out)
 

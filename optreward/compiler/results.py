@@ -3,9 +3,19 @@
 from typing import Any
 
 from numba import types
-from numba.extending import overload
+from numba.extending import intrinsic, overload
 
 from optreward.numerics.kernels import inlined
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def gives_nothing(typing: Any, state: Any) -> Any:
+    """Stands for a method that is not to be called."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_dummy_value()
+
+    return types.none(state), emit
 
 
 def holds(ended: Any) -> Any:

@@ -15,9 +15,9 @@ from optreward.core.arrays import Floats, Integers
 from optreward.core.errors import refuse_past
 from optreward.domains.enumeration import MAX_CHOICES, MAX_OUTCOMES, MAX_STATES
 from optreward.domains.tables import TERMINAL, Tables
-from optreward.machines.wiring import Wiring
+from optreward.machines.wiring import TASK_EVENTS, Wiring
 
-EVENTS = ("task_finished", "task_failed")
+EVENTS = TASK_EVENTS
 MAX_KINDS = 200_000
 MAX_UNITS = 4e9  # in one step's pay, so that a life's sum fits in 64 bits
 

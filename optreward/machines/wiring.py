@@ -18,6 +18,9 @@ from optreward.machines.machine import Machine
 DISCOUNT = 0.9  # at which a machine alone is solved, for shaping
 SWEEPS = 400  # 0.9 ** 400 is below rounding
 
+TASK_EVENTS = ("task_finished", "task_failed")
+"""The events that a domain gains with tasks."""
+
 
 class Wiring(NamedTuple):
     """The state after the last stands for having ended, and the edge after the last for none."""
@@ -103,6 +106,17 @@ def wire(
     )
 
 
+def numbered(machines: Sequence[Machine]) -> Wiring:
+    """The numbers of their states and edges alone, for a domain whose outcomes cannot be listed."""
+    functions = functions_of(machines)
+    return wire(machines, [frozenset()], np.zeros((1, len(functions))), functions)
+
+
+def functions_of(machines: Sequence[Machine]) -> list[Function]:
+    """Those that their edges pay, each once."""
+    return list(dict.fromkeys(function for machine in machines for function in machine.functions))
+
+
 def term_names(machines: Sequence[Machine]) -> list[str]:
     """One for each edge, such as t1_0_to_2. A second edge between those states adds _2."""
     names, seen = [], dict[str, int]()
@@ -112,3 +126,12 @@ def term_names(machines: Sequence[Machine]) -> list[str]:
             seen[name] = seen.get(name, 0) + 1
             names.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
     return names
+
+
+def state_names(machines: Sequence[Machine]) -> list[str]:
+    """One for each state that is not terminal, such as t1_at_0."""
+    return [
+        f"t{task}_at_{state}".replace("-", "m")
+        for task, machine in enumerate(machines, 1)
+        for state in machine.states
+    ]

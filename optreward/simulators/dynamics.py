@@ -3,11 +3,11 @@
 A lifetime runs several *copies* of its environment side by side. Each has a *row* of bytes, which
 holds its state, the action to take, and what came of it. The function does one thing to one row:
 
-    status = function(request, copy, luck, age, clock, shared, row)
+    status = function(request, copy, key, age, clock, shared, row)
 
-`luck` is the key of the episode, or of the lifetime for `DRAW`. `age` counts the episode's steps so
-far, and `clock` the lifetime's. `shared` is an address that the dynamics chose. The function may be
-compiled or call Python, and no learner is compiled again for it.
+`key` is the random key of the episode, or of the lifetime for `DRAW`. `age` counts the episode's
+steps so far, and `clock` the lifetime's. `shared` is an address that the dynamics chose. The
+function may be compiled or call Python, and no learner is compiled again for it.
 """
 
 import ctypes
@@ -27,16 +27,35 @@ DRAW, RESET, STEP = range(3)
 GOES_ON, TERMINATED, TRUNCATED, PAUSED, FAILED = range(5)
 """Statuses. After `PAUSED` a learner's return ends, but the episode does not."""
 
-_ARGUMENTS = types.int64, types.int64, types.uint64, types.int64, types.int64
-SIGNATURE = types.int64(*_ARGUMENTS, types.voidptr, types.voidptr)
+SIGNATURE = types.int64(
+    types.int64, types.int64, types.uint64, types.int64, types.int64, types.voidptr, types.voidptr
+)
 FUNCTION = ctypes.CFUNCTYPE(
-    ctypes.c_int64, *[ctypes.c_int64] * 2, ctypes.c_uint64, *[ctypes.c_int64] * 4
+    ctypes.c_int64,  # status
+    ctypes.c_int64,  # request
+    ctypes.c_int64,  # copy
+    ctypes.c_uint64,  # key
+    ctypes.c_int64,  # age
+    ctypes.c_int64,  # clock
+    ctypes.c_int64,  # shared
+    ctypes.c_int64,  # row
 )
 CALL = np.dtype([("request", "i8"), ("copy", "i8"), ("luck", "u8"), ("age", "i8")])
 """The first arguments of a call."""
 
 MAX_NUMBERS = 10_000  # of an observation
 MAX_ACTIONS = 1000
+
+Rows = NDArray[np.void]
+
+
+def offset_of(row: Any, *path: str) -> int:
+    """The byte of a row at which a field starts, or a field of a field."""
+    offset = 0
+    for name in path:
+        offset += row.fields[name][1]
+        row = row[name]
+    return offset
 
 
 @dataclass(frozen=True)
@@ -80,8 +99,12 @@ class Spaces:
         """The action in a row, as the environment takes it."""
         if self.chooses_one:
             return int(numbers[0]) + self.first_choices[0]
-        action = numbers.astype(np.int64) + self.first_choices if self.parts else numbers
-        return action if self.action_shape is None else action.reshape(self.action_shape)
+        action: NDArray[Any] = numbers
+        if self.parts:
+            action = numbers.astype(np.int64) + self.first_choices
+        if self.action_shape is not None:
+            action = action.reshape(self.action_shape)
+        return action
 
     def row(self, amounts: int, state: np.dtype[Any]) -> np.dtype[Any]:
         """A row's layout. A choice is its number, from 0."""
@@ -120,16 +143,15 @@ class Dynamics(Protocol):
     effort: int
     """Roughly the time of a step, in those of a tabular learner."""
 
-    def open(self, rows: NDArray[np.void], saved: Arrays | None) -> Session:
+    def open(self, rows: Rows, saved: Arrays | None) -> Session:
         """For new rows, or for those of a session that `saved` something."""
 
 
 def random_actions(spaces: Spaces, count: int) -> NDArray[np.float64]:
     """[step, number] for a trial. Continuous ones often lie at a limit, as clipped ones do."""
-    dice = np.random.default_rng(0)
+    generator = np.random.default_rng(0)
     if spaces.limits is None:
-        return dice.integers(spaces.choices, size=(count, len(spaces.choices))).astype(float)
+        return generator.integers(spaces.choices, size=(count, len(spaces.choices))).astype(float)
     low, high = np.nan_to_num(spaces.limits, posinf=10, neginf=-10).T
-    return np.asarray(
-        (low + (high - low) * dice.normal(0.5, 0.5, (count, len(low)))).clip(low, high)
-    )
+    shares = generator.normal(0.5, 0.5, (count, len(low)))
+    return np.asarray((low + (high - low) * shares).clip(low, high))

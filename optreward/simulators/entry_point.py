@@ -9,74 +9,111 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import carray
+from numba import types
 
 from optreward.compiler import copier, random_stream
 from optreward.compiler.cache_key import CacheKey
+from optreward.compiler.constants import Constants
+from optreward.compiler.memory import array_at, copy_bytes, record_at
 from optreward.compiler.methods import Methods
-from optreward.compiler.results import are_within, has_names, holds, write
+from optreward.compiler.results import are_within, gives_nothing, has_names, holds, write
+from optreward.core.arrays import Floats
 from optreward.core.settings import MAX_VALUE
 from optreward.numerics.addresses import pointer
-from optreward.numerics.kernels import Callback
+from optreward.numerics.kernels import Callback, inlined
 from optreward.simulators import dynamics
 from optreward.simulators.dynamics import DRAW, FAILED, GOES_ON, RESET, STEP, TERMINATED
+from optreward.simulators.labels import label_bits
 
-_MOST_OBSERVED, _MOST_FINITE = np.float32(MAX_VALUE), sys.float_info.max
+_MOST_OBSERVED = np.float32(MAX_VALUE)
+_MOST_FINITE = sys.float_info.max
 
-OWN: Any = None
-"""Each simulator's copy of the next two functions finds its methods and layout here."""
+LINKED: Any = None
+"""Each simulator's copy of the next two functions finds its methods and its layout here."""
 
 
-def _perform(request: int, key: Any, age: int, row: Any) -> Any:
-    states = carray(pointer(row, OWN.state_at), 2, OWN.state)
-    states[1] = states[0]
-    random_stream.start(
-        carray(pointer(row, OWN.stream_at), 1, np.uint64), key, age + (request == STEP)
-    )
-    state, random, status = states[0], random_stream.as_random(pointer(row, OWN.stream_at)), GOES_ON
+def _perform(request: int, key: np.uint64, age: int, row: types.voidptr) -> int:
+    state = record_at(row, LINKED.state_at, LINKED.state)
+    copy_bytes(row, LINKED.state_at + LINKED.state_size, LINKED.state_at, LINKED.state_size)
+    turn = age + 1 if request == STEP else age
+    random_stream.start(array_at(row, LINKED.stream_at, 1, np.uint64), key, turn)
+    random = random_stream.as_random(pointer(row, LINKED.stream_at))
+
+    status = GOES_ON
     if request == DRAW:
-        OWN.methods.draw_environment(state, random)
+        LINKED.methods.draw_environment(state, random)
         return status
     if request == RESET:
-        OWN.methods.reset(state, random)
+        LINKED.methods.reset(state, random)
     else:
-        amounts = carray(pointer(row, OWN.terms_at), OWN.amounts, np.float64)
-        for at in range(OWN.amounts):
-            amounts[at] = 0
-        terms = carray(pointer(row, OWN.terms_at), 1, OWN.terms)[0]
-        events = carray(pointer(row, OWN.events_at), 1, OWN.events)[0]
-        action = OWN.action(carray(pointer(row, 0), OWN.action_size, np.float64))
-        if holds(OWN.methods.step(state, action, terms, events, random)):
+        _clear(array_at(row, LINKED.terms_at, LINKED.amounts, np.float64))
+        terms = record_at(row, LINKED.terms_at, LINKED.terms)
+        events = record_at(row, LINKED.events_at, LINKED.events)
+        action = LINKED.action(array_at(row, 0, LINKED.action_size, np.float64))
+        if holds(LINKED.methods.step(state, action, terms, events, random)):
             status = TERMINATED
-    variables = carray(pointer(row, OWN.variables_at), OWN.variables, np.float64)
-    given = OWN.methods.variables(state)
-    if write(variables, 0, given) != OWN.variables or not has_names(given, OWN.variable_names):
+        if LINKED.labels_at:
+            bits = label_bits(LINKED.methods.labels(state))
+            array_at(row, LINKED.labels_at, 1, np.int64)[0] = bits
+
+    variables = array_at(row, LINKED.variables_at, LINKED.variables, np.float64)
+    given = LINKED.methods.variables(state)
+    if write(variables, 0, given) != len(variables) or not has_names(given, LINKED.variable_names):
         raise ValueError
-    observation = carray(pointer(row, OWN.observation_at), OWN.size, np.float32)
-    if write(observation, 0, OWN.methods.observe(state)) != OWN.size:
+    observation = array_at(row, LINKED.observation_at, LINKED.size, np.float32)
+    if write(observation, 0, LINKED.methods.observe(state)) != len(observation):
         raise ValueError
     if not (are_within(observation, _MOST_OBSERVED) and are_within(variables, _MOST_FINITE)):
         raise ValueError
     return status
 
 
-def _enter(request: int, copy: int, key: Any, age: int, clock: int, shared: Any, row: Any) -> Any:
-    status, stop = OWN.attempt((request, key, age, row))
+def _enter(
+    request: int,
+    copy: int,
+    key: np.uint64,
+    age: int,
+    clock: int,
+    shared: types.voidptr,
+    row: types.voidptr,
+) -> int:
+    status: int
+    status, stop = LINKED.attempt((request, key, age, row))
     if stop:
-        carray(pointer(row, OWN.stream_at), 1, np.uint64)[0] = stop
+        array_at(row, LINKED.stream_at, 1, np.uint64)[0] = stop
         return FAILED
     return status
 
 
-def _chosen(action: Any) -> Any:
+@inlined
+def _clear(amounts: Floats) -> None:
+    for at in range(len(amounts)):
+        amounts[at] = 0
+
+
+@inlined
+def _chosen_action(action: Floats) -> int:
     return int(action[0])
 
 
-def _set(action: Any) -> Any:
+@numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)  # type: ignore[untyped-decorator]
+def _continuous_action(action: Floats) -> Floats:
     return action.copy()
 
 
 def compiled(methods: Methods, layout: dict[str, Any], key: CacheKey) -> Callback:
-    constants = {**layout, "methods": methods.gathered}
-    constants["action"] = numba.njit(_set if layout["continuous"] else _chosen)
-    return copier.compiled(_enter, _perform, dynamics.SIGNATURE, key, methods.sites, **constants)
+    """A `layout` without a place for labels leaves the simulator's method `labels` uncalled."""
+    called = dict(vars(methods.gathered))
+    if not layout["labels_at"]:
+        called["labels"] = gives_nothing
+    return copier.compiled(
+        _enter,
+        _perform,
+        dynamics.SIGNATURE,
+        key,
+        methods.sites,
+        methods=Constants(**called),
+        action=_continuous_action if layout["continuous"] else _chosen_action,
+        state_size=layout["state"].itemsize,
+        **layout,
+    )

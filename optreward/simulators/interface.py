@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 
 from optreward.core.settings import Settings
 from optreward.core.sketches import Sketch
+from optreward.machines.machine import Machine
 
 OWN = "own"
 
@@ -50,6 +51,10 @@ class Simulator(Stepped):
     """The reward that pays what fitness counts. By default `fitness`, if that names only terms."""
     fitness_unit: ClassVar[str] = ""
     """What reports call the things that fitness counts, in the plural."""
+    label_meanings: ClassVar[Mapping[str, str]] = {}
+    """What each letter of a reward machine stands for."""
+    built_in_tasks: ClassVar[Mapping[str, Machine]] = {}
+    """By name. All of them are the tasks of a spec that needs some and names none."""
     defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """By section, the defaults of other keys in specs with this domain."""
 
@@ -79,6 +84,9 @@ class Simulator(Stepped):
 
         They can already read each field of `state` that is one number, and each observation.
         """
+
+    def labels(self, state: Any) -> Any:
+        """For reward machines: the letters that are true after a step, as in "kd", or ""."""
 
     def draw(self, state: Any, sketch: Sketch) -> None:
         """Draw a state, for `replay` and `render`. This may be any Python, and is not compiled."""
