@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from optreward.compiler import compilation, conversions, gatherer, interrupts, substitutes
 from optreward.compiler.cache_key import CacheKey, numba_is_extended
 from optreward.compiler.constants import Constants
-from optreward.compiler.pipeline import Checked
+from optreward.compiler.pipeline import Checked, Unchecked
 from optreward.compiler.stops import Sites
 from optreward.core.hashes import source_digest
 from optreward.numerics.kernels import Callback
@@ -145,7 +145,8 @@ class _Compiler(Copier):
 
         The status is 0 unless it stopped.
         """
-        dispatcher, shared = self.jitted(function), self.compilation
+        shared = self.compilation
+        dispatcher = self.jitted(function, pipeline_class=Unchecked)
 
         def attempt(typing: Any, arguments: Any) -> Any:
             dispatcher.compile(tuple(arguments))

@@ -14,6 +14,7 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.errors import NumbaError, TypingError
 
 from optreward.compiler import compilation, operators, refusals, rewrites, unbound
+from optreward.compiler.linked_library import LinkedLibrary
 from optreward.compiler.lowering import CheckedLowering
 
 
@@ -64,6 +65,34 @@ class _FuseFloats(typed_passes.NopythonRewrites):  # type: ignore[misc]
 class _Lower(typed_passes.NativeLowering):  # type: ignore[misc]
     _name = "optreward_lower"
     lowering_class = CheckedLowering
+
+    def run_pass(self, state: Any) -> bool:
+        _link_only(state)
+        return bool(super().run_pass(state))
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _LowerUnchecked(typed_passes.NativeLowering):  # type: ignore[misc]
+    _name = "optreward_lower_unchecked"
+
+    def run_pass(self, state: Any) -> bool:
+        _link_only(state)
+        return bool(super().run_pass(state))
+
+
+def _link_only(state: Any) -> None:
+    state.library = LinkedLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+
+
+class Unchecked(CompilerBase):  # type: ignore[misc]
+    """For our own functions that call the user's."""
+
+    def define_pipelines(self) -> list[Any]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        replaced = {typed_passes.NativeLowering: _LowerUnchecked}
+        passes.passes = [(replaced.get(step, step), name) for step, name in passes.passes]
+        passes.finalize()
+        return [passes]
 
 
 class Checked(CompilerBase):  # type: ignore[misc]

@@ -3,16 +3,15 @@
 import functools
 import math
 from collections.abc import Callable
-from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
-from numba.core.dispatcher import Dispatcher
 from numba.extending import overload
 
 from optreward.numerics import portable
+from optreward.numerics.kernels import Kernel
 
 PORTABLE = "sin", "cos", "tan", "tanh", "exp", "log"
 
@@ -123,12 +122,9 @@ def _with_portable_bits(original: Any, plain: Callable[[float], Any]) -> Callabl
 
 @functools.cache
 def interpreted() -> dict[Any, Any]:
-    plain = dict(vars(portable))
-    for name, item in plain.items():
-        if isinstance(item, Dispatcher):
-            plain[name] = FunctionType(item.py_func.__code__, plain)
     found: dict[Any, Any] = {np.argsort: functools.partial(np.argsort, kind="stable")}
     for name in PORTABLE:
+        kernel = Kernel(getattr(portable, name).py_func)
         for original in (getattr(math, name), getattr(np, name)):
-            found[original] = _with_portable_bits(original, plain[name])
+            found[original] = _with_portable_bits(original, kernel)
     return found

@@ -273,7 +273,7 @@ class _Walk:
         measured = tuple(float(each(state, action, outcome.state)) for each in self.functions or ())
         if self.variables:
             reached = not self.on_departure and not (outcome.terminal and outcome.state is None)
-            measured = _variables(self.domain, outcome.state if reached else state, self.variables)
+            measured += _variables(self.domain, outcome.state if reached else state, self.variables)
         if term is None:
             term = self.domain.term(state if self.on_departure else outcome.state)
         elif self.on_departure:

@@ -55,7 +55,7 @@ class Tables:
 
     keys: Sequence[Hashable] = ()  # [state] as the domain has it
     measured: Floats = field(default_factory=lambda: np.zeros((0, 0)))
-    """[kind, function on a machine's edge], or [kind, variable] for formulas."""
+    """[kind, column]: each function on a machine's edge, and then each variable for formulas."""
     left: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     """[kind, variable] in the state that the step left, if formulas read that."""
 
@@ -86,14 +86,26 @@ class Tables:
             columns += [np.zeros(self.features.shape), np.zeros(self.events.shape), self.left]
         return np.ascontiguousarray(np.hstack(columns).T)
 
-    def telling_apart(self, inputs: Sequence[int]) -> "Tables":
+    def telling_apart(self, inputs: Sequence[int], keeps_labels: bool = False) -> "Tables":
         """With as few kinds as there can be if only these inputs are read. Others become 0."""
-        first = self.features.shape[1] + self.events.shape[1]
-        measured = self.measured * np.isin(np.arange(self.measured.shape[1]) + first, inputs) + 0.0
-        facts = np.hstack([self.features, self.events, measured])
-        _, kept, merged = np.unique(facts, axis=0, return_index=True, return_inverse=True)
-        own = {"features": self.features[kept], "events": self.events[kept]}
-        return replace(self, kind=merged[self.kind], measured=measured[kept], labels=[], **own)  # type: ignore[arg-type]
+        first_measured = self.features.shape[1] + self.events.shape[1]
+        is_read = np.isin(first_measured + np.arange(self.measured.shape[1]), inputs)
+        measured = np.where(is_read, self.measured, 0.0) + 0.0  # Without any -0.
+        facts = [self.features, self.events, measured]
+        if keeps_labels:
+            numbers = {labels: number for number, labels in enumerate(dict.fromkeys(self.labels))}
+            facts.append(np.array([[numbers[labels]] for labels in self.labels]))
+        _, kept, merged = np.unique(
+            np.hstack(facts), axis=0, return_index=True, return_inverse=True
+        )
+        return replace(
+            self,
+            kind=merged[self.kind],
+            features=self.features[kept],
+            events=self.events[kept],
+            labels=[self.labels[kind] for kind in kept] if keeps_labels else [],
+            measured=measured[kept],
+        )
 
     def telling_origins(self, variables: Floats) -> "Tables":
         """With each kind divided by the `variables` [state, variable] of the state left."""
@@ -106,7 +118,7 @@ class Tables:
             kind=kind,
             features=self.features[undivided],
             events=self.events[undivided],
-            labels=[],
+            labels=[self.labels[each] for each in undivided] if self.labels else [],
             measured=self.measured[undivided],
             left=distinct[origin],
         )

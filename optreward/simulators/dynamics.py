@@ -80,6 +80,10 @@ class Spaces:
     """What the environment calls the first action, or each part's first choice. Rows hold 0."""
     action_shape: tuple[int, ...] | None = None
     """That of the array in which the environment takes an action, if that is not flat."""
+    whole_numbers: bool = False
+    """Whether every number of an observation is whole, so that visits to it are counted exactly."""
+    without_machine: "Spaces | None" = None
+    """The domain's, if these also show the state of a machine."""
 
     @property
     def inputs(self) -> int:

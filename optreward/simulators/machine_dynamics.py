@@ -126,13 +126,15 @@ def _with_states(spaces: Spaces, states: Sequence[str]) -> Spaces:
         categories = spaces.categories * len(states)
         refuse_past(MAX_CATEGORIES, categories, "The observations times the machine states", _MEND)
         ranges = np.array([[0.0, categories]])
-        return replace(spaces, ranges=ranges, categories=categories, first_category=0)
+        return replace(
+            spaces, ranges=ranges, categories=categories, first_category=0, without_machine=spaces
+        )
     names = [*spaces.names, *states]
     refuse_past(
         MAX_NUMBERS, len(names), "The numbers of an observation, with machine states", _MEND
     )
     ranges = np.vstack([spaces.ranges, np.tile([0.0, 1.0], (len(states), 1))])
-    return replace(spaces, names=names, ranges=ranges)
+    return replace(spaces, names=names, ranges=ranges, without_machine=spaces)
 
 
 def _row_after(domain_row: Any, amounts: int, numbers: int) -> np.dtype[Any]:

@@ -102,3 +102,18 @@ def test_a_stop_names_the_line_that_it_has_now_and_not_when_it_was_compiled():
 
     assert "line 15 (`state.n = i * i`)" in named("state.n = i * i")
     assert "line 16 (`state.n = i * i`)" in named("# A comment.\nstate.n = i * i")
+
+
+CIRCLE = """
+def is_even(n):
+    return True if n == 0 else is_odd(n - 1)
+
+def is_odd(n):
+    return False if n == 0 else is_even(n - 1)
+"""
+
+
+def test_functions_may_call_each_other_in_a_circle_and_print(capfd):
+    bench = Bench(["state.on = is_even(i)\nprint('at', pos[0])"], top=CIRCLE)
+    assert [bench.compiled(0, i=number)["on"] for number in (6, 7)] == [True, False]
+    assert capfd.readouterr().out == 2 * "at 0.5\n"
