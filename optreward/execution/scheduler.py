@@ -1,6 +1,6 @@
 """Getting candidates scored: recall what is stored, split the rest into units, and gather."""
 
-import itertools
+import functools
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -14,15 +14,16 @@ from optreward.estimation.deals import Deal
 from optreward.estimation.intervals import NOTHING_MET
 from optreward.estimation.ranges import Ranged
 from optreward.estimation.samples import Samples
+from optreward.execution.dispatcher import Dispatcher, Work
 from optreward.execution.encoder import Encoding
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.execution.spot_check import Relived, check_recalled
 from optreward.problems.averages import Averaged
-from optreward.problems.interface import Problem, Unit, gaps
+from optreward.problems.interface import Problem, Reply, Unit, gaps
 from optreward.runs.folder import Folder
 from optreward.runs.parts import Parts
-from optreward.searches.interface import Scores, Search
+from optreward.searches.interface import Batch, Scores, Search
 
 UNIT_STEPS = 60_000_000  # about a quarter of a second, which Ctrl-C may have to wait for
 MAX_UNIT_LIFETIMES = 1 << 15
@@ -48,9 +49,12 @@ def units_in(steps: int, workers: int) -> int:
 
 @dataclass
 class _Request:
+    """The results of one unit that was asked for, as far as they are known."""
+
     problem: Problem
     arrays: Arrays
     waiting: int = 0
+    """The number of its tiles that have not ended."""
 
     @property
     def nbytes(self) -> int:
@@ -72,11 +76,15 @@ class Scheduling:
     """What workflows ask of a scheduler."""
 
     def __init__(self, executor: Executor, meter: Meter) -> None:
-        self.executor, self.meter = executor, meter
-        self.steps = self.lifetimes = 0
-        """Those behind all results so far, whether simulated now or recalled."""
-        self.met, self.stated = NOTHING_MET, Ranged()
-        """The range of fitness that lifetimes have shown, and that which they must keep to."""
+        self.executor = executor
+        self.meter = meter
+        self.lifetimes = 0
+        """The number behind all results so far, whether simulated now or recalled."""
+        self.steps = 0
+        self.met = NOTHING_MET
+        """The range of fitness that lifetimes have shown."""
+        self.stated = Ranged()
+        """The range that they must keep to."""
 
     def score(self, problem: Problem, units: Sequence[Unit], each: int = 1) -> Iterator[Arrays]:
         """The results of `units` of any size, in order. One stands for `each` lifetimes."""
@@ -114,16 +122,21 @@ class Scheduling:
                 return search.scores()
             if watch:
                 watch()
-            if deal := batches[0].averaged:
-                averaged = Averaged(problem, deal, lifetimes := batches[0].lifetimes)
-                units = [averaged.unit(batch.candidates) for batch in batches]
-                results = self.to_tell(averaged, units, len(lifetimes))
-            else:
-                units = [Unit(each.candidates, purpose, each.lifetimes) for each in batches]
-                results = self.to_tell(problem, units, 1)
+            results = self._score_round(problem, batches, purpose)
             for batch, fitness in zip(batches, results, strict=True):
                 self.meet(Samples(*fitness[:, 0].T).ends if batch.averaged else fitness)
                 search.tell(batch, fitness)
+
+    def _score_round(
+        self, problem: Problem, batches: Sequence[Batch], purpose: str
+    ) -> Iterator[Floats]:
+        first = batches[0]
+        if first.averaged:
+            averaged = Averaged(problem, first.averaged, first.lifetimes)
+            units = [averaged.unit(batch.candidates) for batch in batches]
+            return self.to_tell(averaged, units, each=len(first.lifetimes))
+        units = [Unit(batch.candidates, purpose, batch.lifetimes) for batch in batches]
+        return self.to_tell(problem, units, each=1)
 
     def meet(self, fitness: ArrayLike) -> None:
         """Take note of what some lifetimes scored."""
@@ -142,61 +155,61 @@ class Scheduler(Scheduling):
         self, executor: Executor, parts: Parts, meter: Meter, relived: Relived | None = None
     ) -> None:
         super().__init__(executor, meter)
-        self.parts, self.relived = parts, relived
-        self._in_flight, self._checked = 0, set[str]()
+        self.parts = parts
+        self.relived = relived
+        self._dispatcher = Dispatcher(executor, self._after_waiting)
+        self._checked_purposes: set[str] = set()
         self._runners: dict[int, Encoding] = {}
 
     def flush(self) -> None:
         self.parts.flush()
 
     def score(self, problem: Problem, units: Sequence[Unit], each: int = 1) -> Iterator[Arrays]:
+        total = sum(len(unit.candidates) * len(unit.lifetimes) for unit in units)
         requests: deque[_Request] = deque()
-        held, total = 0, sum(len(unit.candidates) * len(unit.lifetimes) for unit in units)
-        for unit in itertools.chain(units, [None]):
-            if unit is not None:
-                requests.append(self._request(problem, unit, total))
-                held += requests[-1].nbytes
-            most = MAX_BYTES_IN_FLIGHT + BYTES_A_WORKER * self.executor.workers
-            while requests and (unit is None or held > most or not requests[0].waiting):
-                while requests[0].waiting:
-                    self._collect()
-                request = requests.popleft()
-                held -= request.nbytes
-                self.steps += int(request.arrays["steps"].sum())
-                self.lifetimes += request.arrays["steps"].size * each
-                yield request.arrays
+        held_bytes = 0
+        for unit in units:
+            requests.append(self._request(problem, unit, total))
+            held_bytes += requests[-1].nbytes
+            most_bytes = MAX_BYTES_IN_FLIGHT + BYTES_A_WORKER * self.executor.workers
+            while requests and (held_bytes > most_bytes or not requests[0].waiting):
+                held_bytes -= requests[0].nbytes
+                yield self._completed(requests.popleft(), each)
+        while requests:
+            yield self._completed(requests.popleft(), each)
+
+    def _completed(self, request: _Request, each: int) -> Arrays:
+        self._dispatcher.wait_until(lambda: request.waiting == 0)
+        self.steps += int(request.arrays["steps"].sum())
+        self.lifetimes += request.arrays["steps"].size * each
+        return request.arrays
 
     def _request(self, problem: Problem, unit: Unit, total: int) -> _Request:
         request = _Request(problem, problem.blank(unit))
         known = self.parts.recall(unit, request.arrays)
-        if self.relived and known.any() and unit.purpose not in self._checked:
-            self._checked.add(unit.purpose)
+        if self.relived and known.any() and unit.purpose not in self._checked_purposes:
+            self._checked_purposes.add(unit.purpose)
             check_recalled(self.relived, problem, unit, request.arrays["fitness"], known)
         self.meter.advance(skipped=int(known.sum()) * problem.steps)
         for part, saved in list(self.parts.checkpoints.within(unit, known)):
             self.meter.advance(skipped=saved.steps)
             self._start(_Tile(request, part, saved.rows, saved.columns, saved.steps), saved.state)
         for rows, columns in gaps(known):
-            for tile in self._tiles(problem, rows, columns, total):
-                self._start(_Tile(request, unit.part(*tile), *tile))
+            for tile_rows, tile_columns in self._tiles(problem, rows, columns, total):
+                part = unit.part(tile_rows, tile_columns)
+                self._start(_Tile(request, part, tile_rows, tile_columns))
         return request
 
     def _start(self, tile: _Tile, state: Any = None) -> None:
-        while self._in_flight >= self.executor.room:
-            self._collect()
         tile.request.waiting += 1
-        self._in_flight += 1
         unit = replace(tile.unit, state=state)
-        self._submit(tile, unit, 2 * self._unit_steps)
+        # A unit that is a little longer than planned then still ends in one call.
+        self._dispatcher.submit(self._work(tile, unit, 2 * unit_steps(self.executor)))
 
-    def _submit(self, tile: _Tile, unit: Unit, steps: int) -> None:
+    def _work(self, tile: _Tile, unit: Unit, steps: int) -> Work:
         problem = tile.request.problem
         runner = self._runners.setdefault(id(problem), Encoding(problem))
-        self.executor.submit(runner, unit, steps, tile)
-
-    @property
-    def _unit_steps(self) -> int:
-        return unit_steps(self.executor)
+        return Work(runner, unit, steps, functools.partial(self._on_reply, tile))
 
     def _tiles(
         self, problem: Problem, rows: Integers, columns: range, total: int
@@ -205,7 +218,7 @@ class Scheduler(Scheduling):
         lanes = problem.lanes
         workers = self.executor.workers or WORKERS_AT_EASE  # If there are none, some may yet join.
         share = math.ceil(total / units_in(total * problem.cost, workers) / lanes)
-        most = min(self._unit_steps // problem.cost, MAX_UNIT_LIFETIMES) // lanes
+        most = min(unit_steps(self.executor) // problem.cost, MAX_UNIT_LIFETIMES) // lanes
         size = lanes * max(1, min(share, most))
         width = min(len(columns), size // min(len(rows), lanes))
         height = max(lanes, size // width // lanes * lanes)
@@ -213,23 +226,26 @@ class Scheduler(Scheduling):
             for left in range(0, len(columns), width):
                 yield rows[top : top + height], columns[left : left + width]
 
-    def _collect(self) -> None:
-        replies = self.executor.collect(timeout=0.25)
-        for tile, reply in replies:
-            request, columns = tile.request, tile.columns
-            tile.steps += reply.steps
-            if reply.continuation is not None:
-                self._submit(tile, reply.continuation, self._unit_steps)
-                self.parts.checkpoints.note(tile.unit, reply.continuation.state, tile.steps)
-            else:
-                self._in_flight -= 1
-                request.waiting -= 1
-            if reply.arrays is not None:
-                for name, array in reply.arrays.items():
-                    request.arrays[name][tile.rows, columns.start : columns.stop] = array
-                self.parts.add(tile.unit, reply.arrays, reply.part)
-                self.parts.checkpoints.drop(tile.unit)
-                lived = reply.arrays["steps"]  # Worlds that die out are shorter than planned.
-                self.meter.advance(skipped=lived.size * request.problem.steps - int(lived.sum()))
+    def _on_reply(self, tile: _Tile, reply: Reply) -> Work | None:
+        tile.steps += reply.steps
+        unlived = 0
+        if reply.arrays is not None:
+            self._store(tile, reply.arrays, reply.part)
+            lived = reply.arrays["steps"]  # Worlds that die out are shorter than planned.
+            unlived = lived.size * tile.request.problem.steps - int(lived.sum())
+        self.meter.advance(reply.steps, skipped=unlived)
+        if reply.continuation is None:
+            tile.request.waiting -= 1
+            return None
+        self.parts.checkpoints.note(tile.unit, reply.continuation.state, tile.steps)
+        return self._work(tile, reply.continuation, unit_steps(self.executor))
+
+    def _store(self, tile: _Tile, arrays: Arrays, encoded: bytes | None) -> None:
+        for name, array in arrays.items():
+            tile.request.arrays[name][tile.rows, tile.columns.start : tile.columns.stop] = array
+        self.parts.add(tile.unit, arrays, encoded)
+        self.parts.checkpoints.drop(tile.unit)
+
+    def _after_waiting(self) -> None:
         self.parts.flush_if_due()
-        self.meter.advance(sum(reply.steps for _, reply in replies))
+        self.meter.advance()

@@ -5,6 +5,7 @@ as it is. A trainer's trainings depend on the user's code alone. Its run goes on
 the earlier release concluded is kept in a subfolder, which opens as a run of its own.
 """
 
+import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -65,8 +66,13 @@ def keep_earlier_results(path: Path, earlier: Record) -> None:
     kept = path / f"{KEPT}{_version(outdated)}"
     if not kept.exists():  # An attempt may have been killed just after making it.
         _copy_results(path, kept)
-    for name in ("summary.json", "report.html"):
-        (path / name).unlink(missing_ok=True)
+        logging.getLogger(__name__).warning(
+            f"{path} holds a run of an earlier release. It goes on from its trainings, and may "
+            f"need some more. Its record and any results stay as they were in {kept}."
+        )
+    if not holds_runs(earlier):  # A sweep stays finished if one of its runs is refused.
+        for name in ("summary.json", "report.html"):
+            (path / name).unlink(missing_ok=True)
 
 
 def _copy_results(path: Path, kept: Path) -> None:

@@ -8,9 +8,10 @@ that the model thinks best, and so seldom the one with the luckiest result.
 No choice depends on how many trials are left, so a search that is given more goes the same way.
 """
 
+import itertools
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -25,7 +26,7 @@ from optreward.rewards.space import Space
 from optreward.searches.acquisition import Pool, best_first
 from optreward.searches.bounded import Bounded
 from optreward.searches.gaussian_process import Chain, Posterior, Results
-from optreward.searches.interface import MAX_LIFETIMES, Scores, Search, warn_of_unmet_starts
+from optreward.searches.interface import MAX_LIFETIMES, Lived, Scores, Search, warn_of_unmet_starts
 from optreward.searches.rounds import UNLIMITED, Play, Rounds, round_size
 
 MAX_TRIALS, MAX_BATCH = 10_000, 256
@@ -86,6 +87,20 @@ class Trials(Rounds):
         self.blocks: list[int] = []
         """The first lifetime of each trial."""
         self.lived: dict[bytes, list[tuple[range, Floats]]] = defaultdict(list)
+        self._given: dict[int, list[Floats]] = {}
+        """The candidates that it was told to ask for first, by the first lifetime of the trial."""
+
+    def ask_first_for(self, lived: Sequence[Lived]) -> None:
+        candidates = np.array([each.candidate for each in lived])
+        nearest = self.box.candidates(self.box.genes(candidates))
+        is_inside = np.isclose(candidates, nearest).all(axis=1)
+        stride = self.deal.next_start(self.each)
+        trials = {
+            (lifetime - lifetime % stride, candidate.tobytes()): candidate
+            for candidate, lifetime in itertools.compress(lived, is_inside)
+        }
+        for start, name in sorted(trials)[: self.limit]:
+            self._given.setdefault(start, []).append(trials[start, name])
 
     def _lifetimes_of_a_trial(self, method: Bayes) -> int:
         paid = 0 if self.allowance == UNLIMITED else self.allowance // method.trials
@@ -102,22 +117,38 @@ class Trials(Rounds):
         return self.limit * self.each
 
     def play(self) -> Play[None]:
-        first, genes = max(FIRST, self.method.batch), len(self.box.names)
-        later = max(0, min(SPREAD * genes, MOST_SPREAD) - first)
-        batch, waiting = self._spread(first), list(self._spread(later))
+        if self._given:
+            yield from self._try({start: np.array(rows) for start, rows in self._given.items()})
+        batch, waiting = self._design()
+        while len(self.tried) < self.limit:
+            if not len(batch):
+                size = max(self.method.batch, len(self.tried) // GROWTH)
+                spread = waiting[: size // 2]
+                waiting = waiting[size // 2 :]
+                with _one_thread():
+                    proposed = self._proposed(size - len(spread), exploring=bool(spread))
+                batch = [*proposed, *spread]
+            fresh = self._fresh(batch)[: self.limit - len(self.tried)]
+            if not len(fresh):
+                break
+            yield from self._try(self._in_blocks(fresh))
+            batch = []
+        self.limit = len(self.tried)
+
+    def _design(self) -> tuple[list[Floats], list[Floats]]:
+        """The candidates that no model picks: those of the first round, and those for later."""
+        first_count = max(FIRST, self.method.batch)
+        later_count = max(0, min(SPREAD * len(self.box.names), MOST_SPREAD) - first_count)
+        first = list(self._spread(first_count))
+        later = list(self._spread(later_count))
         if len(starts := self.box.starts()):
             asked = len(self.box.space.starts)
             warn_of_unmet_starts(self.limit, asked, "search.trials and search.budget")
-            batch = np.vstack([self.box.candidates(starts), batch])
-        while len(batch := self._fresh(batch)[: self.limit - len(self.tried)]):
-            yield from self._try(batch)
-            if len(self.tried) == self.limit:
-                break
-            size = max(self.method.batch, len(self.tried) // GROWTH)
-            spread, waiting = waiting[: size // 2], waiting[size // 2 :]
-            with _one_thread():
-                batch = np.array([*self._proposed(size - len(spread), bool(spread)), *spread])
-        self.limit = len(self.tried)
+            first = [*self.box.candidates(starts), *first]
+        return self._untried(first), self._untried(later)
+
+    def _untried(self, candidates: list[Floats]) -> list[Floats]:
+        return [row for row in candidates if row.tobytes() not in self.lived]
 
     def _spread(self, count: int) -> Floats:
         """A Latin hypercube of candidates."""
@@ -132,22 +163,26 @@ class Trials(Rounds):
             return False
         return (len(own) + 1) * self.each <= self.method.lifetimes
 
-    def _fresh(self, candidates: Floats) -> Floats:
+    def _fresh(self, candidates: list[Floats]) -> Floats:
         distinct = {row.tobytes(): row for row in candidates}.values()
         return np.array([row for row in distinct if self._may_live(row)])
 
-    def _try(self, candidates: Floats) -> Play[None]:
-        blocks = []
-        for rows in np.split(candidates, range(SHARING, len(candidates), SHARING)):
-            start = self.blocks[-1] + self.deal.next_start(self.each) if self.blocks else 0
-            blocks.append((rows, range(start, start + self.each)))
-            self.blocks += [start] * len(rows)
+    def _in_blocks(self, candidates: Floats) -> dict[int, Floats]:
+        """Candidates by the first lifetime of the unused block that they are to share."""
+        stride = self.deal.next_start(self.each)
+        first = self.blocks[-1] + stride if self.blocks else 0
+        groups = np.split(candidates, range(SHARING, len(candidates), SHARING))
+        return {first + place * stride: rows for place, rows in enumerate(groups)}
+
+    def _try(self, by_start: dict[int, Floats]) -> Play[None]:
+        blocks = [(rows, range(start, start + self.each)) for start, rows in by_start.items()]
         results = yield from self.score_together(blocks)
         for (rows, lifetimes), fitness in zip(blocks, results, strict=True):
             self.tried += list(rows)
+            self.blocks += [lifetimes.start] * len(rows)
             self.merits += self.deal.rank(fitness, lifetimes.start).merit.mean.tolist()
-            for row, own in zip(rows, fitness, strict=True):
-                self.lived[row.tobytes()].append((lifetimes, own))
+            for row, row_fitness in zip(rows, fitness, strict=True):
+                self.lived[row.tobytes()].append((lifetimes, row_fitness))
 
     def _results(self, most: int) -> Results:
         """The latest and a sample of the earlier. One that diverged lies far below the rest."""

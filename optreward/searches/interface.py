@@ -2,8 +2,8 @@
 
 import functools
 import logging
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
 from pydantic import Field, model_validator
 
@@ -67,6 +67,21 @@ class Search(Protocol):
         """Take `fitness[candidate, lifetime]`, NaN where diverged. Batches come in order."""
 
     def scores(self) -> Scores: ...
+
+
+class Lived(NamedTuple):
+    """One lifetime of one candidate."""
+
+    candidate: Floats
+    lifetime: int
+
+
+@runtime_checkable
+class LearnsFromAnyResult(Protocol):
+    """A search that can use the results of candidates that it did not propose."""
+
+    def ask_first_for(self, lived: Sequence[Lived]) -> None:
+        """Before the first `ask`. It leaves out any that lie outside its space."""
 
 
 class Method(Settings):

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Self
 
 from optreward.core.hashes import file_hash
-from optreward.usercode import fingerprints, packages, projects
-from optreward.usercode.folders import MAX_FILES, MAX_FOLDERS, Contents, Scope
+from optreward.usercode import fingerprints, packages, projects, release_0_2
+from optreward.usercode.folders import MAX_FILES, MAX_FOLDERS, RUN, Contents, Scope
 from optreward.usercode.journal import state_of
 
 FILE = "dependencies.json"
@@ -87,9 +87,14 @@ class Dependencies:
     outputs: list[str] = field(default_factory=list)
     periods: list[list[int]] = field(default_factory=list)
     """When each attempt began and ended."""
+    hashes_only: bool = False
+    """Whether they are those of release 0.2.0, which hashed some files and knew of no others."""
 
     @classmethod
     def of_run(cls, run: Path) -> Self | None:
+        if not (run / FILE).exists():
+            fields = release_0_2.dependencies_of(run)
+            return cls(**fields, hashes_only=True) if fields else None
         try:
             stored = cls(**json.loads((run / FILE).read_bytes()))
         except (OSError, ValueError, TypeError):
@@ -134,6 +139,8 @@ class Comparison:
     def changes(self) -> list[str]:
         """Each as the end of a sentence, such as "data.csv changed"."""
         found = [*self._files(), *self._folders(), *self._packages(), *self._definitions()]
+        if self.then.hashes_only and self.code.unseen:
+            found += self._touched_files()
         return list(dict.fromkeys(found))
 
     def _definitions(self) -> Iterator[str]:
@@ -151,7 +158,12 @@ class Comparison:
         then = self.then
         for name, before in then.files.items():
             path = then.path_of(name, self.scope)
-            if before and self.scope.has(path) and (now := stamp_of(path)) != before:
+            if not (before and self.scope.has(path)):
+                continue
+            now = stamp_of(path)
+            if now and then.hashes_only:  # However large it is.
+                now = fingerprints.of_file(path)
+            if now != before:
                 yield f"{name} changed" if now else f"{name} was deleted"
         for name, before in then.revised.items():
             path = then.path_of(name, self.scope)
@@ -196,6 +208,16 @@ class Comparison:
                 if not is_output and quick_stamp_of(path) != then.assumed[name]:
                     yield f"{name} changed"
 
+    def _touched_files(self) -> Iterator[str]:
+        """Of the files that have no hash, only their times can tell."""
+        began = self.then.periods[-1][0]
+        for path in self._contents.files:
+            name = self.scope.name_of(path)
+            state = state_of(path)
+            is_newer = state is not None and state[1] > began
+            if is_newer and name not in self.then.files and not self._is_an_output(path):
+                yield f"{name} was written"
+
     def _entries(self, before: Iterable[Path], now: Sequence[Path]) -> Iterator[str]:
         known = set(before)
         for path in sorted(known - set(now)):
@@ -222,7 +244,7 @@ class Comparison:
     @cached_property
     def _periods_of_other_runs(self) -> list[list[int]]:
         runs = {*self.run.parent.iterdir(), *self._contents.runs}
-        runs |= {file.parent for run in runs for file in run.glob(f"*/{FILE}")}
+        runs |= {file.parent for run in runs for file in run.glob(f"*/{RUN}")}
         others = filter(None, map(Dependencies.of_run, runs))
         return [period for other in others for period in other.periods]
 

@@ -1,15 +1,19 @@
 """Running worlds a stretch at a time, and storing each stretch."""
 
+import functools
 import itertools
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from optreward.ecology import tables
 from optreward.ecology.replicates import Replicates, Stretch
 from optreward.ecology.setup import SPECIES, Snapshot
+from optreward.execution.dispatcher import Dispatcher, Work
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import unit_steps
+from optreward.problems.interface import Reply
 from optreward.reports.wording import count
 from optreward.runs.run import holder_of
 from optreward.runs.stretches import Stretches
@@ -19,14 +23,26 @@ SHOWN_WORLDS = 4
 SHOWN_EXTINCTIONS = 40  # on lines of their own; later ones are counted
 
 
+class _Replicate(NamedTuple):
+    strategy: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.strategy} {self.number}"
+
+
 class Worlds:
     """Keeps as many replicates going as the executor has room for, each a stretch at a time."""
 
     def __init__(self, replicates: Replicates, run: Path, executor: Executor, meter: Meter) -> None:
-        self.replicates, self.folder, self.executor, self.meter = replicates, run, executor, meter
+        self.replicates = replicates
+        self.folder = run
+        self.executor = executor
+        self.meter = meter
         self.steps = replicates.evolution.steps
-        self.going: dict[tuple[str, int], str] = {}
-        self.ended: dict[tuple[str, int], dict[str, Any]] = {}
+        self.going: dict[_Replicate, str] = {}
+        """The line of progress of each."""
+        self.outcomes: dict[_Replicate, dict[str, Any]] = {}
         self.extinctions = 0
         self.announced = 0 if holder_of(run) else SHOWN_EXTINCTIONS
         """A sweep or a paper has many runs, whose status lines count their extinctions."""
@@ -34,61 +50,71 @@ class Worlds:
     def run(self) -> list[dict[str, Any]]:
         """Each replicate's outcome."""
         evolution = self.replicates.evolution
-        worlds = list(itertools.product(evolution.strategies, range(evolution.replicates)))
+        worlds = [
+            _Replicate(strategy, number)
+            for strategy in evolution.strategies
+            for number in range(evolution.replicates)
+        ]
+        Dispatcher(self.executor, self._show_progress).run(self._first_stretches(worlds))
+        return [
+            {"strategy": world.strategy, "replicate": world.number, **self.outcomes[world]}
+            for world in worlds
+        ]
+
+    def _first_stretches(self, worlds: list[_Replicate]) -> Iterator[Work]:
+        """Each world goes on from where an earlier attempt left it."""
         for world in worlds:
-            while len(self.going) >= self.executor.room:
-                self._collect()
-            files = Stretches(self.folder, *world, self.replicates.logs)
+            files = Stretches(self.folder, world.strategy, world.number, self.replicates.logs)
             snapshot = files.latest(self.steps)
-            self._go_on(world, files, snapshot, recalled=True)
-        while self.going:
-            self._collect()
-        return [{"strategy": s, "replicate": r, **self.ended[s, r]} for s, r in worlds]
+            if snapshot:
+                self.meter.advance(skipped=self.replicates.outcome(snapshot)["steps"])
+            if work := self._next_stretch(world, files, snapshot):
+                yield work
 
-    def _collect(self) -> None:
-        for files, reply in self.executor.collect(timeout=0.25):
-            strategy, replicate, snapshot, _, _ = reply.continuation
-            files.add(self.replicates.outcome(snapshot)["steps"], reply.arrays or {}, snapshot)
-            self._go_on((strategy, replicate), files, snapshot)
-            self._advance(simulated=reply.steps)
+    def _on_reply(self, world: _Replicate, files: Stretches, reply: Reply) -> Work | None:
+        snapshot = reply.continuation.snapshot
+        outcome = self.replicates.outcome(snapshot)
+        files.add(outcome["steps"], reply.arrays or {}, snapshot)
+        following = self._next_stretch(world, files, snapshot)
+        self._show_progress(simulated=reply.steps)
+        if outcome["extinct"] and self.extinctions <= self.announced:
+            self.meter.say(f"{world} died out at step {outcome['steps']:,}.")
+        return following
 
-    def _advance(self, simulated: int = 0, skipped: int = 0) -> None:
-        shown = itertools.islice(self.going.values(), SHOWN_WORLDS)
-        self.meter.detail([f"{len(self.ended):,} ended, {self.extinctions:,} extinct", *shown])
-        self.meter.advance(simulated, skipped)
-
-    def _go_on(
-        self,
-        world: tuple[str, int],
-        files: Stretches,
-        snapshot: Snapshot | None,
-        recalled: bool = False,
-    ) -> None:
-        name, step = "{} {}".format(*world), 0
-        self.going[world] = f"{name}: starting"
+    def _next_stretch(
+        self, world: _Replicate, files: Stretches, snapshot: Snapshot | None
+    ) -> Work | None:
+        """None once the world has ended."""
+        step = 0
+        self.going[world] = f"{world}: starting"
         if snapshot:
-            now = self.replicates.outcome(snapshot)
-            step = now["steps"]
-            if recalled:
-                self.meter.advance(skipped=step)
-            if now["extinct"] or step == self.steps:
-                self._end(world, files, snapshot, recalled)
-                return
-            alive = (count(now[f"{species}s"], species) for species in SPECIES)
-            self.going[world] = f"{name}: step {step:,}, {', '.join(alive)}"
+            outcome = self.replicates.outcome(snapshot)
+            step = outcome["steps"]
+            if outcome["extinct"] or step == self.steps:
+                self._end(world, files, snapshot)
+                return None
+            alive = (count(outcome[f"{species}s"], species) for species in SPECIES)
+            self.going[world] = f"{world}: step {step:,}, {', '.join(alive)}"
         recorded = step >= files.logged
         until = self.steps if recorded else min(self.steps, files.logged)
-        stretch, allowance = Stretch(*world, snapshot, until, recorded), unit_steps(self.executor)
-        self.executor.submit(self.replicates, stretch, UNITS * allowance, files)
+        return Work(
+            runner=self.replicates,
+            unit=Stretch(world.strategy, world.number, snapshot, until, recorded),
+            steps=UNITS * unit_steps(self.executor),
+            on_reply=functools.partial(self._on_reply, world, files),
+        )
 
-    def _end(
-        self, world: tuple[str, int], files: Stretches, snapshot: Snapshot, recalled: bool
-    ) -> None:
+    def _end(self, world: _Replicate, files: Stretches, snapshot: Snapshot) -> None:
         for table, columns in self.replicates.ending(snapshot).items():
-            files.end(table, tables.labelled(*world, columns))
+            files.end(table, tables.labelled(world.strategy, world.number, columns))
         del self.going[world]
-        self.ended[world] = now = self.replicates.outcome(snapshot)
-        self.extinctions += now["extinct"]
-        self._advance(skipped=self.steps - now["steps"])
-        if now["extinct"] and not recalled and self.extinctions <= self.announced:
-            self.meter.say(f"{world[0]} {world[1]} died out at step {now['steps']:,}.")
+        outcome = self.replicates.outcome(snapshot)
+        self.outcomes[world] = outcome
+        if outcome["extinct"]:
+            self.extinctions += 1
+        self._show_progress(skipped=self.steps - outcome["steps"])
+
+    def _show_progress(self, simulated: int = 0, skipped: int = 0) -> None:
+        shown = itertools.islice(self.going.values(), SHOWN_WORLDS)
+        self.meter.detail([f"{len(self.outcomes):,} ended, {self.extinctions:,} extinct", *shown])
+        self.meter.advance(simulated, skipped)

@@ -15,7 +15,7 @@ from tests.execution.hosts import Network, possible
 from tests.support import OPTREWARD, ROOT, SMALL, flags, summary_of, wait_for
 from tests.trainers import hills
 
-pytestmark = [isolated, possible]
+pytestmark = [pytest.mark.infrastructure, isolated, possible]
 
 WORLDS = {"evolution.steps": 12_000, "evolution.replicates": 12, "domain.rules": "sharing.py"}
 COMMANDS = {

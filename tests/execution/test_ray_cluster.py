@@ -34,6 +34,7 @@ def parts():
     return len(list(Path().glob("run/parts/*.parquet")))
 
 
+@pytest.mark.infrastructure
 @isolated
 def test_workers_nodes_and_the_driver_may_die_and_nodes_may_join(cluster):
     first, second = cluster.add(), cluster.add()
@@ -56,6 +57,7 @@ def test_workers_nodes_and_the_driver_may_die_and_nodes_may_join(cluster):
     assert optreward.load("run").record["attempts"][-1]["simulated"] < expected["steps"]
 
 
+@pytest.mark.infrastructure
 @isolated
 def test_a_node_with_other_code_is_refused_by_name_and_so_is_a_lost_head(cluster, tmp_path):
     shutil.copytree(ROOT / "optreward", "other/optreward")

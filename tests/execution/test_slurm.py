@@ -13,7 +13,7 @@ from tests.execution.slurm import CORES, GPUS, NODES, Slurm, installed
 from tests.support import SMALL, flags, summary_of, wait_for
 from tests.trainers import hills
 
-pytestmark = [isolated, installed]
+pytestmark = [pytest.mark.infrastructure, isolated, installed]
 
 HELD = """
 here = Path({home!r})

@@ -13,6 +13,8 @@ from optreward.execution.progress import Meter
 from optreward.kinds.interface import PLAY_OFF
 from optreward.kinds.registry import resolve
 from optreward.kinds.trainer.early_stop import stopping_of
+from optreward.kinds.trainer.inherited import Inheritance
+from optreward.kinds.trainer.launcher import Launcher
 from optreward.kinds.trainer.scheduler import TrainerScheduler
 from optreward.problems.interface import Reply, Unit
 from optreward.trainers.life import Outcome
@@ -28,8 +30,9 @@ class Bench:
         spec = {"trainer": {"function": train}, "reward": {"bounds": {"a": [0, 1], "b": [0, 1]}}}
         self.experiment = each = resolve(spec | {"seed": seed}, settings)
         meter = Meter("", 1, shown=False)
-        self.scheduler = TrainerScheduler(self, meter, self, each.trainer, each.space, None)
-        self.scheduler._patience = 100
+        launcher = Launcher(self, meter, self, each.trainer, None, each.problem.steps)
+        launcher.patience = 100
+        self.scheduler = TrainerScheduler(launcher, each.problem, each.space, Inheritance())
 
     def submit(self, program, job, steps, ticket):
         fitness = self.train(job.work)
@@ -153,7 +156,7 @@ def test_where_failures_come_back_with_their_seed_it_is_soon_not_tried_twice():
     bench = Bench(trainer(lambda a: 0.15, WAYS[0]), {}, 0)
     for rows in np.random.default_rng(0).random((20, 10, 2)):
         bench.score(rows, 1, "choose")
-    repeats = [each for each in bench.scheduler.asked.values() if each.repeat]
+    repeats = [each for each in bench.scheduler.history.asked.values() if each.repeat]
     assert 2 <= len(repeats) <= 6 and bench.retries > 20
 
 

@@ -1,12 +1,15 @@
 """The trainings that a lifetime may take: its first, and any retries."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
+from optreward.problems.interface import Unit
+from optreward.rewards.space import Space
 from optreward.runs.trainings import Record, key_of
 
 CHECK = "check"
@@ -46,7 +49,31 @@ class Training(NamedTuple):
         return self._replace(seed=seed, retry=self.retry + 1, repeat=0, spare=spare)
 
 
+@dataclass(frozen=True)
+class TrainerProblem:
+    """All that searches and workflows need to know of a trainer's lifetimes."""
+
+    seed: int
+    steps: int
+
+    lanes = cost = 1
+
+    def deal(self, purpose: str) -> Deal:
+        return Deal(self.seed, purpose, np.ones(1))
+
+    def first_trainings(self, space: Space, unit: Unit) -> list[Training]:
+        """One for each lifetime of each candidate, candidate by candidate."""
+        seeds = seeds_of(self.deal(unit.purpose), unit.lifetimes)
+        described = space.describe(unit.candidates)
+        return [
+            Training(row, candidate, unit.purpose, lifetime, seed)
+            for row, candidate in zip(unit.candidates, described, strict=True)
+            for lifetime, seed in zip(unit.lifetimes, seeds, strict=True)
+        ]
+
+
 def seeds_of(deal: Deal, lifetimes: range) -> list[int]:
+    """Every release must give the same, or stored trainings would not be paired with new ones."""
     return list((deal.keys(lifetimes) >> np.uint64(33)).tolist())
 
 

@@ -14,14 +14,8 @@ FEWEST = 12  # lifetimes that must have run to their end
 BEST = 1 / 3  # the share of them that set the bar
 MOST = 300  # the latest so many count
 TELLING = 0.5  # the least rank correlation between the curves at a step and the fitness
-CHECKS = (
-    0.25,
-    0.375,
-    0.5,
-    0.625,
-    0.75,
-    0.9,
-)  # shares of the last step; from the last, none is stopped
+CHECKS = (0.25, 0.375, 0.5, 0.625, 0.75, 0.9)
+"""Shares of the last step, at which the bar is set. From the last on, no lifetime is stopped."""
 
 
 class Stopping(NamedTuple):
@@ -30,6 +24,8 @@ class Stopping(NamedTuple):
     bar: Bar
     curves: Sequence[Floats]
     ends: Floats
+    lowest: float = -np.inf
+    """The least fitness that the spec allows."""
 
     def forecast(self, curve: Sequence[tuple[float, float]]) -> float:
         """The fitness that a lifetime counts as, if it was stopped at the end of this curve.
@@ -40,9 +36,11 @@ class Stopping(NamedTuple):
         step = curve[-1][0]
         best = max(fitness for _, fitness in curve)
         so_far = _best_so_far(self.curves, step)
-        slope = np.cov(so_far, self.ends)[0, 1] / (so_far.var(ddof=1) or 1)
+        variance = so_far.var(ddof=1)
+        slope = np.cov(so_far, self.ends)[0, 1] / variance if variance else 0
         expected = self.ends.mean() + max(slope, 0) * (best - so_far.mean())
-        return float(np.clip(expected, min(best, self.ends.min()), np.quantile(self.ends, 0.25)))
+        clipped = np.clip(expected, min(best, self.ends.min()), np.quantile(self.ends, 0.25))
+        return max(float(clipped), self.lowest)
 
 
 NO_BAR = Stopping(Bar(), [], np.zeros(0))
@@ -67,7 +65,8 @@ def stopping_of(records: Sequence[Record]) -> Stopping:
     levels = []
     for step in steps[:-1]:
         so_far = pd.Series(_best_so_far(curves, step))
-        best, level = so_far[: int(len(whole) * BEST)], -np.inf
+        best = so_far[: int(len(whole) * BEST)]
+        level = -np.inf
         varied = np.isfinite(so_far).all() and min(so_far.nunique(), ends.nunique()) > 1
         if varied and so_far.rank().corr(ends.rank()) >= TELLING:
             # Once a search has closed in, the best differ by noise alone, and so may the median.

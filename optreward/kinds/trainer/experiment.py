@@ -11,11 +11,15 @@ import numpy as np
 from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import MAX_VALUE
+from optreward.execution.gpus import usable_gpus
 from optreward.execution.interface import Executor
 from optreward.execution.progress import LifetimeMeter, Meter
 from optreward.kinds.interface import Contest, Experiment
 from optreward.kinds.trainer import code
-from optreward.kinds.trainer.scheduler import TrainerProblem, TrainerScheduler
+from optreward.kinds.trainer.attempts import TrainerProblem
+from optreward.kinds.trainer.inherited import Inheritance
+from optreward.kinds.trainer.launcher import Launcher
+from optreward.kinds.trainer.scheduler import TrainerScheduler
 from optreward.kinds.trainer.settings import Trainer
 from optreward.kinds.trainer.space import TrainerSpace
 from optreward.planning.ceiling import Ceiling
@@ -47,8 +51,9 @@ class TrainerExperiment(Experiment):
         self.needs = Needs(trainer.cores, trainer.gpus, trainer.timeout)
         self.problem: Any = TrainerProblem(spec.seed, spec.sections["lifetime"].steps)
         self.has_baseline = trainer.baseline is not None
-        self._named = {key: self._checked(key, x) for key, x in (trainer.baseline or {}).items()}
-        self.baseline = np.array([self._named.get(term, 0.0) for term in space.terms])
+        given = trainer.baseline or {}
+        self._baseline_values = {key: self._checked(key, value) for key, value in given.items()}
+        self.baseline = np.array([self._baseline_values.get(term, 0.0) for term in space.terms])
 
     def _checked(self, key: str, value: Any) -> Any:
         """One of the baseline's values."""
@@ -62,7 +67,7 @@ class TrainerExperiment(Experiment):
             return self.space.checked(key, value)
         if type(value) not in (int, float) or not abs(value) <= MAX_VALUE:
             raise InputError(f"trainer.baseline: {key} = {quote(value)} is not a finite number.")
-        return value + 0.0
+        return float(value) + 0.0  # The sum turns -0.0 into 0.0.
 
     @cached_property
     def program(self) -> Program:
@@ -80,8 +85,10 @@ class TrainerExperiment(Experiment):
         }
 
     def about(self) -> dict[str, Any]:
-        own = self.trainer.function
-        name = " ".join(self.trainer.command or [Path(name_of(own)).name.removesuffix(IN_PYTHON)])
+        if self.trainer.command:
+            name = " ".join(self.trainer.command)
+        else:
+            name = Path(name_of(self.trainer.function)).name.removesuffix(IN_PYTHON)
         return {
             "domain": f"Each lifetime is one call of your own trainer, {name}.",
             "fitness": "Fitness is the number that your trainer gives.",
@@ -106,7 +113,8 @@ class TrainerExperiment(Experiment):
         explaining = len(self.space.terms) * min(search.explain, search.confirm)
         if "search.explain" in self.spec.automatic:
             explaining = min(explaining, CHOOSING // 9)
-        total = CHOOSING + (1 + self.has_baseline) * search.confirm + explaining
+        finalists = 2 if self.has_baseline else 1
+        total = CHOOSING + finalists * search.confirm + explaining
         spec = self.spec.changed(search=search.model_copy(update={"total_lifetimes": total}))
         return TrainerExperiment(spec, self.space, self.trainer)
 
@@ -115,9 +123,13 @@ class TrainerExperiment(Experiment):
 
     def scheduler(self, executor: Executor, folder: Folder, meter: Meter) -> TrainerScheduler:
         store = Trainings(folder.path)
-        scheduler = TrainerScheduler(executor, meter, store, self.trainer, self.space, self.program)
+        launcher = Launcher(executor, meter, store, self.trainer, self.program, self.problem.steps)
+        inheritance = Inheritance.of(stored(folder.path), self.space)
+        scheduler = TrainerScheduler(launcher, self.problem, self.space, inheritance)
+        if not self.trainer.gpus and usable_gpus():
+            meter.say("The trainer sees no GPU, since trainer.gpus is 0. Set that to give it one.")
         if store.by_key:
-            meter.say(_reuse(list(store.by_key.values())))
+            meter.say(_news_of_reuse(list(store.by_key.values())))
         meter.say(
             f"This run needs up to {meter.planned // self.problem.steps:,} lifetimes, and trains "
             f"up to {executor.workers:,} at a time. Their output goes to "
@@ -136,30 +148,39 @@ class TrainerExperiment(Experiment):
         bounds = {term: [value, value] for term, value in values.items()}
         fixed = RewardSettings.parse("reward", {"values": values, "bounds": bounds})
         choices = self.space.choices
-        named = {key: [value] for key, value in self._named.items() if key in choices}
+        named = {key: [value] for key, value in self._baseline_values.items() if key in choices}
         space = self.space.with_reward(fixed).listing(choices | named)
         space.starts = space.starts[:0]
-        free = sum(len(listed) > 1 for listed in space.choices.values())
-        if not free:
+        free_settings = sum(len(listed) > 1 for listed in space.choices.values())
+        if not free_settings:
             return {"baseline": Contest(self.problem, None, space.grid()[0])}
 
         def begin(allowance: int | None, _: Mapping[str, Floats]) -> Search:
             return self.search.begin(space, self.deal(purpose), allowance)
 
         # Each of the two searches gets a share for each number that it tunes.
-        shares = max(2, 12 * free / (2 * free + len(self.space.terms)))
-        look = FIRST_LOOK if self.search.method == "bayes" else None
-        return {"baseline": Contest(self.problem, begin, shares=shares, first_look=look)}
+        shares = max(2, 12 * free_settings / (2 * free_settings + len(self.space.terms)))
+        first_look = FIRST_LOOK if self.search.method == "bayes" else None
+        return {"baseline": Contest(self.problem, begin, shares=shares, first_look=first_look)}
 
     def ceiling(self) -> Ceiling:
         return Ceiling(None, "a trainer's domain cannot be solved from outside")
 
 
-def _reuse(records: list[Record]) -> str:
-    times = sorted(datetime.fromisoformat(record["ended"]).astimezone() for record in records)
-    first, last = (f"{moment:%Y-%m-%d %H:%M}" for moment in (times[0], times[-1]))
-    when = f"at {first}" if first == last else f"between {first} and {last}"
+def _news_of_reuse(records: list[Record]) -> str:
     return (
-        f"The folder holds {len(records):,} training(s) that ended {when}. They are reused, and "
-        "not trained again."
+        f"The folder holds {len(records):,} training(s) that ended {_period_of(records)}. They are "
+        "reused, and not trained again."
     )
+
+
+def _period_of(records: list[Record]) -> str:
+    """Release 0.2.0 did not store when a training ended."""
+    times = [datetime.fromisoformat(record["ended"]) for record in records if "ended" in record]
+    if not times:
+        return "before the upgrade"
+    first = f"{min(times).astimezone():%Y-%m-%d %H:%M}"
+    last = f"{max(times).astimezone():%Y-%m-%d %H:%M}"
+    if len(times) < len(records):
+        return f"by {last}"
+    return f"at {first}" if first == last else f"between {first} and {last}"
