@@ -96,11 +96,10 @@ def test_a_finished_run_keeps_its_winner_and_its_results_stay(name, caplog):
     folder = Path("runs", name)
     earlier = optreward.load(folder).summary
     before = contents(folder)
-    run = REPEAT[name](name)
-    if name == "function-finished":  # Its budget now leaves room to confirm on one more seed.
-        assert len(calls()) == 2 and calls()[0][2] == calls()[1][2]
-    else:
-        assert not calls()
+    # Choosing now gets two more of a total. Without those, the search learns nothing new.
+    settings = {"search.total_lifetimes": 34} if name == "function-finished" else None
+    run = REPEAT[name](name, settings)
+    assert not calls()
     assert "before-upgrade-1" in caplog.text
     assert set(before.values()) <= set(contents(folder).values())
     assert optreward.load(folder / "before-upgrade-1").summary == earlier
