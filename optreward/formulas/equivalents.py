@@ -58,6 +58,12 @@ def equivalent(node: ast.expr, is_known: Callable[[str], bool]) -> ast.AST | Non
         return None
 
 
+def is_library_constant(word: str) -> bool:
+    """Whether it is one such as np.pi."""
+    library, _, name = word.rpartition(".")
+    return library in _LIBRARIES and name in (*_NUMBERS, "inf")
+
+
 def is_no_limit(node: ast.expr) -> bool:
     """Whether it is None, or a library's infinity of either sign."""
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
@@ -144,9 +150,11 @@ def _of_clip(arguments: list[ast.expr], keywords: list[ast.keyword]) -> ast.expr
         return None
     x, low, high = (given.get(place, ast.Constant(None)) for place in range(3))
     has_high = not is_no_limit(high)
-    if not is_no_limit(low):
-        return _filled("clip(x, y, z)" if has_high else "max(x, y)", [x, low, high])
-    return _filled("min(x, z)" if has_high else "x", [x, low, high])
+    if is_no_limit(low):
+        form = "min(x, z)" if has_high else "x"
+    else:
+        form = "clip(x, y, z)" if has_high else "max(x, y)"
+    return _filled(form, [x, low, high])
 
 
 def _filled(form: str, arguments: list[ast.expr]) -> ast.expr | None:

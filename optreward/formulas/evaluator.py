@@ -1,5 +1,6 @@
 """What a formula pays, worked out from Python by the same interpreter that learners call."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -20,14 +21,17 @@ def table_of(
     tree: Tree, inputs: Sequence[str], given: Floats, constants: Mapping[Any, Floats], count: int
 ) -> Floats:
     """The pay [candidate, kind] of a formula that `is_table`, from its inputs [input, kind]."""
-    code, kinds = code_of(tree, inputs, constants, count), given.shape[1]
-    paid, read = np.empty(count * kinds), given[code.inputs]
+    code = code_of(tree, inputs, constants, count)
+    kinds = given.shape[1]
+    read = given[code.inputs]
+    paid = np.empty(count * kinds)
     for first in range(0, len(paid), AT_ONCE):
         size = min(AT_ONCE, len(paid) - first)
-        lanes = np.arange(first, first + size + -size % LANES).clip(max=len(paid) - 1)
-        rows, own = np.divmod(lanes.reshape(-1, LANES), kinds)
-        registers = np.ascontiguousarray(code.start[rows].swapaxes(1, 2))
-        registers[:, INPUTS : INPUTS + len(read)] = read[:, own].swapaxes(0, 1)
+        blocks = math.ceil(size / LANES)
+        entries = np.arange(first, first + blocks * LANES).clip(max=len(paid) - 1)
+        candidate, kind = np.divmod(entries.reshape(blocks, LANES), kinds)
+        registers = np.ascontiguousarray(code.start[candidate].swapaxes(1, 2))
+        registers[:, INPUTS : INPUTS + len(read)] = read[:, kind].swapaxes(0, 1)
         interpret(code, registers)
         paid[first : first + size] = registers[:, REWARD].ravel()[:size]
     return paid.reshape(count, kinds)
@@ -37,7 +41,8 @@ def as_weighted(tree: Tree, features: Sequence[str]) -> tuple[Tree, dict[str, Tr
     """If it is a table plus multiples of some of these inputs: the table, and their weights."""
     if tree.is_table:
         return tree, {}
-    tables, weights = [], {}
+    tables = []
+    weights = {}
     for part in trees.parts_of(tree):
         if part.is_table:
             tables.append(part)
@@ -45,7 +50,7 @@ def as_weighted(tree: Tree, features: Sequence[str]) -> tuple[Tree, dict[str, Tr
         negative = part.operation == "negate"
         part = part.operands[0] if negative else part
         factors = part.operands if part.operation == "*" else (trees.ONE, part)
-        weight, feature = sorted(factors, key=lambda own: own.operation == AGENT)
+        weight, feature = sorted(factors, key=lambda factor: factor.operation == AGENT)
         plain = feature.operation == AGENT and feature.leaf in features
         if not plain or feature.leaf in weights or weight.has(DOMAIN, AGENT, *MEMORIES):
             return None
@@ -58,10 +63,8 @@ class Payer:
 
     def __init__(self, tree: Tree, inputs: Sequence[str], agents: int = 1) -> None:
         assert not tree.has(CONSTANT)
-        self.code, self.shape = (
-            code_of(tree, inputs, {}, 1),
-            (-(-agents // LANES), min(agents, LANES)),
-        )
+        self.code = code_of(tree, inputs, {}, 1)
+        self.shape = (math.ceil(agents / LANES), min(agents, LANES))  # blocks, and lanes in use
         self.be_born()
 
     def be_born(self) -> None:
@@ -74,10 +77,10 @@ class Payer:
         For `before`, those of the state left follow them. The agent's are named as their registers
         are.
         """
-        own = self.registers[..., : self.shape[1]]
+        in_use = self.registers[..., : self.shape[1]]
         for register, at in enumerate(self.code.inputs, INPUTS):
-            own[:, register] = domain[at].reshape(self.shape)
+            in_use[:, register] = domain[at].reshape(self.shape)
         for name, values in agent.items():
-            own[:, register_of(name)] = np.reshape(values, self.shape)
+            in_use[:, register_of(name)] = np.reshape(values, self.shape)
         interpret(self.code, self.registers)
-        return own[:, REWARD].flatten()
+        return in_use[:, REWARD].flatten()

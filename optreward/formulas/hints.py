@@ -7,21 +7,16 @@ import ast
 import math
 from collections.abc import Iterable
 
-from optreward.formulas.trees import AGENT, BEFORE, DOMAIN, FUNCTIONS, LARGEST, Tree
+from optreward.formulas.arithmetic import LARGEST
+from optreward.formulas.operations import OPERATIONS
+from optreward.formulas.trees import AGENT, BEFORE, DOMAIN, Tree
 from optreward.formulas.vocabulary import Vocabulary
 
 MAX_LISTED = 60
 SHORTEST_SWAPPED = 4  # letters of a word. In a shorter one, such as xy, their order may matter.
 
-CALLS = {**FUNCTIONS, "square": 1}
-"""What may be called, with the number of its arguments."""
-SIGNATURES = {
-    "min": "min(x, y, ...)",
-    "max": "max(x, y, ...)",
-    "clip": "clip(x, low, high). For one limit, write max(x, low) or min(x, high)",
-    "average": "average(x, rate), a running average over steps",
-    "previous": "previous(x), which looks one step back",
-}
+CALLS = [name for name, operation in OPERATIONS.items() if operation.syntax is None]
+"""The operations that are written as calls."""
 ALLOWED = (
     "A formula has numbers, names, + - * / // % **, comparisons, `and`, `or`, `not`, "
     f"`x if condition else y`, and the functions {', '.join(CALLS)}."
@@ -55,6 +50,14 @@ NUMBERS = {
     "inf": f"The largest number is {LARGEST:g}.",
     "e": "For Euler's number, write exp(1).",
 }
+
+
+def usage_of(function: str) -> str:
+    operation = OPERATIONS[function]
+    arguments = list("xyzw"[: operation.operands])
+    if operation.takes_more:
+        arguments.append("...")
+    return operation.usage or f"{function}({', '.join(arguments)})"
 
 
 def listed(names: Iterable[str]) -> str:
@@ -92,7 +95,7 @@ def _is_slip(word: str, name: str) -> bool:
 
 def for_stateless(node: Tree, what: str, vocabulary: Vocabulary) -> str:
     """Why `before` cannot read a node, which is `what`, and what to write."""
-    readable = "Here the state has no numbers: name some in the domain's method `variables`."
+    readable = vocabulary.without_state
     if vocabulary.of_state:
         readable = f"before can read constants, and the state's {listed(vocabulary.of_state)}."
     if node.operation == DOMAIN:

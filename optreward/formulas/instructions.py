@@ -1,41 +1,38 @@
-"""From a tree to the interpreter's instructions. A subtree that comes twice is worked out once.
+"""From a tree to the interpreter's instructions: its assignments, with a register for each place.
 
 A domain with n inputs gives a step 2n numbers: its inputs, and then the same as they were in the
-state that the step left. So `before` needs no instruction, since its operand reads the second half.
+state that the step left.
 """
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optreward.core.arrays import Floats
-from optreward.formulas import registers, trees
-from optreward.formulas.interpreter import INTERPRETER, OPERATIONS
-from optreward.formulas.registers import COUNTS, INPUTS, LEARNS, MAX_PARTS, PARTS, REWARD, Code
-from optreward.formulas.trees import AGENT, BEFORE, CONSTANT, DOMAIN, NUMBER, Tree, apply
+from optreward.formulas import arithmetic, registers, trees
+from optreward.formulas.assignments import FEATURES, LEARNS, LEFT, Assignment, Assignments
+from optreward.formulas.interpreter import INTERPRETER, OPCODES
+from optreward.formulas.registers import INPUTS, INSTRUCTION, MAX_PARTS, PARTS, REWARD, Code
+from optreward.formulas.trees import AGENT, CONSTANT, DOMAIN, MEMORIES, NUMBER, Tree
 
-SURPRISE = Tree(AGENT, (), "surprise")
-LEFT = "left"
-"""The kind of leaf that is one of the domain's inputs in the state left."""
-
-
-def _recency(gap: str) -> Tree:
-    return apply("-", trees.ONE, apply("/", trees.ONE, Tree(AGENT, (), gap)))
-
-
-def _novelty(visits: str) -> Tree:
-    return apply("/", trees.ONE, apply("sqrt", apply("+", trees.ONE, Tree(AGENT, (), visits))))
+_FIXED = "register"
+"""The kind of place whose leaf is the number of its register."""
+_COUNTS = Tree(AGENT, (), "counts")
+_AGE = Tree(AGENT, (), "age")
+_EPISODE_STEP = Tree(AGENT, (), "episode_step")
 
 
-FEATURES = {
-    "recency": _recency("gap"),
-    "action_recency": _recency("action_gap"),
-    "novelty": _novelty("visits"),
-    "action_novelty": _novelty("action_visits"),
-}
-"""Features of history, as formulas of what the registers hold."""
+class _Numbered(NamedTuple):
+    instructions: NDArray[np.int32]
+    register: dict[Tree, int]
+    """Of each place."""
+    size: int
+    inputs: list[Tree]
+    """The places that the domain fills, in the order of their registers."""
+    reads: NDArray[np.bool_]
 
 
 def register_of(name: str) -> int:
@@ -51,75 +48,51 @@ def tallied_parts(tree: Tree) -> list[Tree]:
     return [*parts[: MAX_PARTS - 1], trees.sum_of(parts[MAX_PARTS - 1 :])]
 
 
-def _in_state_left(tree: Tree) -> Tree:
-    return tree.rebuilt(
-        lambda node: Tree(LEFT, (), node.leaf) if node.operation == DOMAIN else node
-    )
+def _whole_step(tree: Tree, tallies: bool) -> tuple[list[Assignment], Tree]:
+    """The formula's assignments, then those of tallies and clocks; and the reward's place."""
+    assignments = Assignments(tree)
+    steps = assignments.in_order
+    reward = assignments.result
+    if not steps or steps[-1].result != reward or reward.operation in MEMORIES:
+        reward = Tree(_FIXED, (), REWARD)
+        steps.append(Assignment(reward, arithmetic.copy, (assignments.result,)))
+    if tallies:
+        for register, part in enumerate(tallied_parts(tree), PARTS):
+            total = Tree(_FIXED, (), register)
+            paid = assignments.place_of(part)
+            steps.append(Assignment(total, arithmetic.tally, (total, paid, _COUNTS)))
+    read = tree.leaves(AGENT)
+    if "age" in read:
+        steps.append(Assignment(_AGE, arithmetic.add, (_AGE, LEARNS)))
+    if "episode_step" in read:
+        steps.append(Assignment(_EPISODE_STEP, arithmetic.add, (_EPISODE_STEP, trees.ONE)))
+    return steps, reward
 
 
-def _inputs_of(tree: Tree) -> list[Tree]:
-    """The leaves that the domain fills."""
-    if tree.has(BEFORE):
-        tree = tree.rebuilt(lambda node: _in_state_left(node) if node.operation == BEFORE else node)
-    return list(dict.fromkeys(node for node in tree.nodes() if node.operation in (DOMAIN, LEFT)))
+@functools.lru_cache(4096)
+def _numbered(tree: Tree, tallies: bool) -> _Numbered:
+    steps, reward = _whole_step(tree, tallies)
+    places = dict.fromkeys(place for step in steps for place in (*step.operands, step.result))
+    inputs = [place for place in places if place.operation in (DOMAIN, LEFT)]
+    register = {place: at for at, place in enumerate(inputs, INPUTS)}
+    register[reward] = REWARD
+    size = INPUTS + len(inputs)
+    reads = np.zeros(PARTS, np.bool_)
+    for place in places:
+        if place.operation == _FIXED:
+            register[place] = place.leaf
+        elif place.operation == AGENT and place.leaf not in FEATURES:
+            register[place] = register_of(place.leaf)
+            reads[register[place]] = True
+        elif place not in register:
+            register[place] = size
+            size += 1
 
-
-class _Coder:
-    def __init__(self, tree: Tree, tallies: bool) -> None:
-        self.whole = tree
-        self.inputs = _inputs_of(tree)
-        self.places = {leaf: at for at, leaf in enumerate(self.inputs, INPUTS)}
-        self.size, self.reads = INPUTS + len(self.inputs), np.zeros(PARTS, np.bool_)
-        self.code: list[tuple[int, ...]] = []
-        self._emit("copy", REWARD, self._place(tree))
-        for at, part in enumerate(tallied_parts(tree) if tallies else (), PARTS):
-            self._emit("tally", at, self._place(part), COUNTS, at)
-        if self.reads[registers.AGE]:
-            self._emit("+", registers.AGE, registers.AGE, LEARNS)
-        if self.reads[registers.EPISODE_STEP]:
-            self._emit("+", registers.EPISODE_STEP, registers.EPISODE_STEP, self._place(trees.ONE))
-
-    def _emit(self, operation: str, out: int, x: int, y: int = 0, z: int = 0) -> None:
-        self.code.append((OPERATIONS.index(operation), out, x, y, z))
-
-    def _new(self) -> int:
-        self.size += 1
-        return self.size - 1
-
-    def _place(self, tree: Tree) -> int:
-        if tree not in self.places:
-            self.places[tree] = self._work_out(tree)
-        return self.places[tree]
-
-    def _work_out(self, tree: Tree) -> int:
-        if tree == SURPRISE:  # The size of the TD error of the same formula without any surprise.
-            later, q = (Tree(AGENT, (), name) for name in ("later", "q"))
-            target = apply("+", self.whole.replacing({SURPRISE: trees.ZERO}), later)
-            return self._place(apply("abs", apply("-", target, q)))
-        if tree.operation == AGENT and tree.leaf in FEATURES:
-            return self._place(FEATURES[tree.leaf])
-        if tree.operation == AGENT:
-            self.reads[register_of(tree.leaf)] = True
-            return register_of(tree.leaf)
-        if tree.operation == BEFORE:
-            return self._place(_in_state_left(tree.operands[0]))
-        operands, out = list(map(self._place, tree.operands)), self._new()
-        if tree.operation == "previous":
-            self._emit("copy", out, kept := self._new())
-            self._emit("if", kept, LEARNS, operands[0], kept)
-        elif tree.operation == "average":
-            self._emit("average", out, operands[0], operands[1], out)
-        elif tree.operation == "clip":
-            self._emit("max", out, operands[0], operands[1])
-            self._emit("min", out, out, operands[2])
-        elif tree.operation in ("log10", "sin", "cos"):  # They work in their third register.
-            self._emit(tree.operation, out, operands[0], z=out)
-        elif operands:
-            self._emit(tree.operation, out, *operands)
-        return out
-
-
-_coder = functools.lru_cache(4096)(_Coder)
+    instructions = np.zeros((len(steps), INSTRUCTION), np.int32)
+    for row, step in zip(instructions, steps, strict=True):
+        operands = [register[place] for place in step.operands]
+        row[: 2 + len(operands)] = OPCODES[step.arithmetic], register[step.result], *operands
+    return _Numbered(instructions, register, size, inputs, reads)
 
 
 def code_of(
@@ -133,12 +106,16 @@ def code_of(
 
     With `tallies`, it also sums what each of the `tallied_parts` pays.
     """
-    coder = _coder(tree, tallies)
-    start = np.zeros((count, coder.size))
-    for node, place in coder.places.items():
-        if node.operation in (NUMBER, CONSTANT):
-            start[:, place] = node.leaf if node.operation == NUMBER else constants[node.leaf]
-    columns = np.zeros(len(coder.inputs), np.int64)
-    for at, node in enumerate(coder.inputs):
-        columns[at] = inputs.index(node.leaf) + (len(inputs) if node.operation == LEFT else 0)
-    return Code(INTERPRETER.address, np.array(coder.code, np.int32), coder.reads, columns, start)
+    numbered = _numbered(tree, tallies)
+    start = np.zeros((count, numbered.size))
+    for place, register in numbered.register.items():
+        if place.operation == NUMBER:
+            start[:, register] = place.leaf
+        elif place.operation == CONSTANT:
+            start[:, register] = constants[place.leaf]
+    columns = np.zeros(len(numbered.inputs), np.int64)
+    for at, place in enumerate(numbered.inputs):
+        columns[at] = inputs.index(place.leaf)
+        if place.operation == LEFT:
+            columns[at] += len(inputs)
+    return Code(INTERPRETER.address, numbered.instructions, numbered.reads, columns, start)

@@ -1,43 +1,24 @@
-"""From text to a tree, by Python's parser and a list of what is allowed. Nothing is ever run."""
+"""From text to a tree, by Python's parser and the table of operations. Nothing is ever run."""
 
 import ast
-import re
-import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import reduce
 from itertools import pairwise
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
-from optreward.core.errors import InputError, quote
+from optreward.core.errors import quote
 from optreward.formulas import hints
-from optreward.formulas.equivalents import equivalent, is_no_limit
+from optreward.formulas.arithmetic import LARGEST
+from optreward.formulas.equivalents import equivalent, is_library_constant, is_no_limit
 from optreward.formulas.hints import CALLS
-from optreward.formulas.trees import BEFORE, LARGEST, NUMBER, Tree, apply, number
-from optreward.formulas.vocabulary import Vocabulary
+from optreward.formulas.operations import OPERATIONS
+from optreward.formulas.source import MAX_DEPTH, TOO_DEEP, Source, name_of
+from optreward.formulas.trees import BEFORE, NUMBER, Tree, apply, number
+from optreward.formulas.vocabulary import OF_AGENT, Vocabulary
 
-MAX_CHARACTERS, MAX_SIZE, MAX_DEPTH = 50_000, 1000, 100
-SHOWN = 36  # characters on either side of a fault
+MAX_SIZE = 1000
 
-_OPERATIONS: dict[type, str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Div: "/",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-    ast.Pow: "**",
-    ast.USub: "negate",
-    ast.Not: "not",
-    ast.And: "and",
-    ast.Or: "or",
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-}
-_TYPESET = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}\N{MIDDLE DOT}", "--**")
+_BY_SYNTAX = {operation.syntax: name for name, operation in OPERATIONS.items()}
 
 
 def read(text: str, vocabulary: Vocabulary, where: str) -> Tree:
@@ -45,7 +26,22 @@ def read(text: str, vocabulary: Vocabulary, where: str) -> Tree:
     return _Reader(text, vocabulary, where).tree()
 
 
-class _Read(NamedTuple):
+def other_names(text: str, known: Collection[str], where: str) -> list[str]:
+    """The names in a formula that are neither known nor the agent's, from left to right.
+
+    Where a world cannot list its terms beforehand, these are taken for terms.
+    """
+    parsed = Source(text, where, lambda word: not is_library_constant(word)).parsed()
+    nodes = list(ast.walk(parsed))
+    not_numbers = {node.func for node in nodes if isinstance(node, ast.Call)}
+    not_numbers |= {node.value for node in nodes if isinstance(node, ast.Attribute)}
+    names = [node for node in nodes if isinstance(node, ast.Name) and node not in not_numbers]
+    names.sort(key=lambda node: node.col_offset)
+    taken = {name.casefold() for name in (*known, *OF_AGENT)}
+    return [name for name in dict.fromkeys(map(name_of, names)) if name.casefold() not in taken]
+
+
+class _Measured(NamedTuple):
     tree: Tree
     size: int = 1
     depth: int = 1
@@ -53,116 +49,81 @@ class _Read(NamedTuple):
 
 class _Reader:
     def __init__(self, text: str, vocabulary: Vocabulary, where: str) -> None:
-        self.where, self.vocabulary, self.leaves = where, vocabulary, vocabulary.leaves()
-        uncommented = re.sub("#[^\r\n]*", "", text[: 2 * MAX_CHARACTERS])
-        self.text = re.sub(r"\s", " ", uncommented).translate(_TYPESET).strip()
-        if len(text) > MAX_CHARACTERS:
-            self.fail(MAX_CHARACTERS, 1, f"it is past the limit of {MAX_CHARACTERS:,} characters.")
-
-    def fail(self, start: int, length: int, fault: str) -> NoReturn:
-        start = max(0, min(start, len(self.text)))
-        first, last = max(0, start - SHOWN), start + 2 * SHOWN
-        before = "..." * (first > 0) + self.text[first:start]
-        line = before + self.text[start:last] + "..." * (last < len(self.text))
-        line = "".join(letter if letter.isprintable() else "?" for letter in line)
-        marks = " " * len(before) + "^" * max(1, min(length, 2 * SHOWN))
-        raise InputError(f"{self.where}, column {start + 1}: {fault}\n  {line}\n  {marks}")
-
-    def blame(self, node: Any, fault: str) -> NoReturn:
-        start, end = (
-            len(self.text.encode()[:offset].decode())
-            for offset in (node.col_offset, node.end_col_offset)
-        )
-        self.fail(start, end - start, fault)
+        self.vocabulary = vocabulary
+        self.leaves = vocabulary.readable()
+        self.source = Source(text, where, self._is_known)
 
     def tree(self) -> Tree:
-        if not self.text:
-            self.fail(0, 1, "the formula is empty.")
-        if odd := next((letter for letter in self.text if not letter.isprintable()), None):
-            self.fail(self.text.index(odd), 1, f"{odd!r} is not allowed. Remove it.")
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                parsed = ast.parse(self.text, mode="eval")
-        except SyntaxError as error:
-            start = error.offset - 1 if error.offset else len(self.text)
-            if "too many nested" in error.msg:
-                self.fail(start, 1, self._too_deep())
-            for slip, mend in hints.SLIPS.items():
-                if found := re.search(slip, self.text, re.I):
-                    self.fail(found.start(), len(found[0]), f"this cannot be read. {mend}")
-            cause = re.split(r"\. |; ", error.msg)[0]  # Without Python's own advice.
-            self.fail(start, 1, f"this cannot be read ({cause}). {hints.ALLOWED}")
-        except (RecursionError, MemoryError):
-            self.fail(0, len(self.text), self._too_deep())
-        return self._read(parsed.body, 1).tree
+        return self._read(self.source.parsed(), 1).tree
 
-    def _too_deep(self) -> str:
-        return f"the formula is nested past the limit of {MAX_DEPTH} levels of depth. Simplify it."
-
-    def _read(self, node: Any, level: int) -> _Read:
-        def each(nodes: Iterable[Any]) -> list[_Read]:
-            return [self._read(own, level + 1) for own in nodes]
-
-        def joined(operation: str, operands: list[_Read]) -> _Read:
-            return reduce(lambda *pair: self._applied(node, operation, *pair), operands)
+    def _read(self, node: ast.expr, level: int) -> _Measured:
+        def each(nodes: Iterable[ast.expr]) -> list[_Measured]:
+            return [self._read(inner, level + 1) for inner in nodes]
 
         if level > MAX_DEPTH + 1:  # A number's minus is a level for the parser alone.
-            self.blame(node, self._too_deep())
+            self.source.blame(node, TOO_DEEP)
         match node:
             case ast.Constant(int() | float() as value):
                 if abs(value) > LARGEST:
-                    self.blame(node, f"this number is past the limit of {LARGEST:g}.")
-                return _Read(number(value))
+                    self.source.blame(node, f"this number is past the limit of {LARGEST:g}.")
+                return _Measured(number(value))
             case ast.Name():
-                return _Read(self._named(node))
+                return _Measured(self._named(node))
             case ast.UnaryOp(ast.UAdd(), operand):
-                return each([operand])[0]
+                return self._read(operand, level + 1)
             case ast.UnaryOp(sign, operand):
-                return self._applied(node, self._operation(node, sign), *each([operand]))
+                return self._applied(node, self._operation(node, sign), each([operand]))
             case ast.BinOp(left, sign, right):
-                return joined(self._operation(node, sign), each([left, right]))
+                return self._applied(node, self._operation(node, sign), each([left, right]))
             case ast.BoolOp(sign, values):
-                return joined(self._operation(node, sign), each(values))
+                return self._joined(node, self._operation(node, sign), each(values))
             case ast.Compare(left, signs, others):
-                pairs = zip(signs, pairwise(each([left, *others])), strict=True)
-                tests = [joined(self._operation(node, sign), list(pair)) for sign, pair in pairs]
-                return joined("and", tests)
+                tests = []
+                for comparison, pair in zip(signs, pairwise(each([left, *others])), strict=True):
+                    tests.append(self._applied(node, self._operation(node, comparison), list(pair)))
+                return self._joined(node, "and", tests)
             case ast.IfExp(test, body, otherwise):
-                return self._applied(node, "if", *each([test, body, otherwise]))
-            case ast.Call(ast.Name(), arguments):
-                return self._called(node, self._function(node), each(arguments))
+                return self._applied(node, "if", each([test, body, otherwise]))
+            case ast.Call(ast.Name() as function, arguments):
+                return self._called(node, self._function(node, function), each(arguments))
         self._forbid(node, node)
 
-    def _forbid(self, node: Any, what: Any) -> NoReturn:
-        shown = quote(ast.get_source_segment(self.text, node))
-        mend = hints.FOR_SYNTAX.get(type(what), hints.ALLOWED)
+    def _forbid(self, node: ast.expr, syntax: ast.AST) -> NoReturn:
+        mend = hints.FOR_SYNTAX.get(type(syntax), hints.ALLOWED)
         if isinstance(node, ast.Attribute | ast.Subscript):
             mend = f"Each input has a name of its own. Choose from: {hints.listed(self._names())}."
-        self.blame(node, f"{shown} is not allowed. {self._rewriting(node) or mend}")
+        shown = quote(self.source.text_at(node))
+        self.source.blame(node, f"{shown} is not allowed. {self._rewriting(node) or mend}")
 
-    def _rewriting(self, node: Any) -> str | None:
+    def _rewriting(self, node: ast.expr) -> str | None:
         """Advice that can take the node's place, whatever stands around it."""
-        if (found := equivalent(node, self._is_known)) is None:
+        found = equivalent(node, lambda name: self._is_known(name_of(ast.Name(name))))
+        if found is None:
             return None
-        is_whole = ast.get_source_segment(self.text, node) == self.text
+        is_whole = self.source.text_at(node) == self.source.text
         if is_whole or isinstance(found, ast.Call | ast.Name | ast.Constant):
-            return f"Write {ast.unparse(found)}."
-        return f"Write ({ast.unparse(found)})."
+            return f"Write {self.source.unparsed(found)}."
+        return f"Write ({self.source.unparsed(found)})."
 
-    def _operation(self, node: Any, sign: Any) -> str:
-        if type(sign) not in _OPERATIONS:
+    def _operation(self, node: ast.expr, sign: ast.AST) -> str:
+        if type(sign) not in _BY_SYNTAX:
             self._forbid(node, sign)
-        return _OPERATIONS[type(sign)]
+        return _BY_SYNTAX[type(sign)]
 
-    def _applied(self, node: Any, operation: str, *operands: _Read) -> _Read:
-        tree = apply(operation, *(own.tree for own in operands))
+    def _joined(self, node: ast.expr, operation: str, operands: list[_Measured]) -> _Measured:
+        return reduce(lambda left, right: self._applied(node, operation, [left, right]), operands)
+
+    def _applied(self, node: ast.expr, operation: str, operands: list[_Measured]) -> _Measured:
+        tree = apply(operation, *(operand.tree for operand in operands))
         kept = operands[: len(tree.operands)]
-        size, depth = 1 + sum(o.size for o in kept), 1 + max((o.depth for o in kept), default=0)
+        size = 1 + sum(operand.size for operand in kept)
+        depth = 1 + max((operand.depth for operand in kept), default=0)
         if size > MAX_SIZE:
-            self.blame(node, f"its size is past the limit of {MAX_SIZE:,} nodes. Simplify it.")
+            fault = f"its size is past the limit of {MAX_SIZE:,} nodes. Simplify it."
+            self.source.blame(node, fault)
         if depth > MAX_DEPTH:
-            self.blame(node, self._too_deep())
-        return _Read(tree, size, depth)
+            self.source.blame(node, TOO_DEEP)
+        return _Measured(tree, size, depth)
 
     def _is_known(self, name: str) -> bool:
         return any(name.casefold() == known.casefold() for known in self.leaves)
@@ -171,48 +132,53 @@ class _Reader:
         return list(dict.fromkeys([*self.vocabulary.constants, *self.leaves]))
 
     def _named(self, node: ast.Name) -> Tree:
-        if node.id in self.leaves:
-            return self.leaves[node.id]
-        word = node.id.casefold()
-        if len(alike := [own for name, own in self.leaves.items() if name.casefold() == word]) == 1:
+        name = name_of(node)
+        if name in self.leaves:
+            return self.leaves[name]
+        word = name.casefold()
+        alike = [leaf for known, leaf in self.leaves.items() if known.casefold() == word]
+        if len(alike) == 1:
             return alike[0]
         if word in self.vocabulary.lacking:
-            self.blame(node, f"{node.id!r} cannot be used, since {self.vocabulary.lacking[word]}.")
-        if word in CALLS:
-            mend = (
-                f"Write {word}(...), or for an input, choose from: {hints.listed(self._names())}."
+            fault = f"{name!r} cannot be used, since {self.vocabulary.lacking[word]}."
+        elif word in CALLS:
+            fault = (
+                f"{name!r} is a function. Write {word}(...), or for an input, choose from: "
+                f"{hints.listed(self._names())}."
             )
-            self.blame(node, f"{node.id!r} is a function. {mend}")
-        mend = hints.among(node.id, self._names())
-        other = hints.NUMBERS.get(word, "A number to be searched goes in reward.constants.")
-        self.blame(node, f"unknown name {quote(node.id)}. {mend} {other}")
+        else:
+            other = hints.NUMBERS.get(word, "A number to be searched goes in reward.constants.")
+            fault = f"unknown name {quote(name)}. {hints.among(name, self._names())} {other}"
+        self.source.blame(node, fault)
 
-    def _function(self, call: Any) -> str:
-        name: str = call.func.id.casefold()
+    def _function(self, call: ast.Call, function: ast.Name) -> str:
+        name = function.id.casefold()
         if name not in CALLS:
             mend = hints.among(name, CALLS)
             if self._is_known(name):
                 mend = f"It is the name of a number. To multiply, write *. {hints.ALLOWED}"
             mend = self._rewriting(call) or mend
-            self.blame(call.func, f"unknown function {quote(call.func.id)}. {mend}")
-        wanted, given, more = CALLS[name], len(call.args), name in ("min", "max")
+            self.source.blame(function, f"unknown function {quote(function.id)}. {mend}")
+        operation = OPERATIONS[name]
+        extra = len(call.args) - operation.operands
+        fits = extra == 0 or (extra > 0 and operation.takes_more)
         is_open = name == "clip" and any(map(is_no_limit, call.args))
-        if call.keywords or is_open or given < wanted or (given > wanted and not more):
-            usage = f"The function is {hints.SIGNATURES.get(name, f'{name}(x)')}."
+        if call.keywords or is_open or not fits:
+            usage = f"The function is {hints.usage_of(name)}."
             if call.keywords:
                 usage += " Arguments have no names."
-            self.blame(call, f"these arguments do not fit. {self._rewriting(call) or usage}")
+            self.source.blame(call, f"these arguments do not fit. {self._rewriting(call) or usage}")
         return name
 
-    def _called(self, call: Any, name: str, operands: list[_Read]) -> _Read:
+    def _called(self, call: ast.Call, name: str, operands: list[_Measured]) -> _Measured:
         last = operands[-1].tree
         if name == "average" and last.operation == NUMBER and not 0 <= last.leaf <= 1:
             mend = "To average over about 100 steps, write 0.01."
-            self.blame(call.args[1], f"a rate must be from 0 to 1. {mend}")
+            self.source.blame(call.args[1], f"a rate must be from 0 to 1. {mend}")
         if name == BEFORE:
             for node in last.nodes():
                 if what := self.vocabulary.stateless(node):
-                    self.blame(call, hints.for_stateless(node, what, self.vocabulary))
-        if name in ("min", "max"):
-            return reduce(lambda *pair: self._applied(call, name, *pair), operands)
-        return self._applied(call, name, *operands)
+                    self.source.blame(call, hints.for_stateless(node, what, self.vocabulary))
+        if OPERATIONS[name].takes_more:
+            return self._joined(call, name, operands)
+        return self._applied(call, name, operands)

@@ -1,28 +1,29 @@
 """A formula as text, which reads back as the same tree."""
 
-from optreward.formulas.trees import COMPARISONS, FUNCTIONS, NUMBER, Tree
+from optreward.formulas.operations import OPERATIONS, Binding
+from optreward.formulas.trees import NUMBER, Tree
 
-_LEVELS = (
-    *(("if",), ("or",), ("and",), ("not",), COMPARISONS, ("+", "-")),
-    *(("*", "/", "//", "%"), ("negate",), ("**", "square")),
-)
-_BINDING = {operation: level for level, own in enumerate(_LEVELS) for operation in own}
+_CHAINING = (Binding.OR, Binding.AND, Binding.NOT, Binding.SUM, Binding.PRODUCT)
+"""The first operand of these may bind as they do, and need no brackets: a - b + c."""
 
 
-def binding(tree: Tree) -> int:
-    """How tightly it holds together without brackets, as in Python."""
+def binding(tree: Tree) -> Binding:
+    if tree.operands:
+        return OPERATIONS[tree.operation].binding
     if tree.operation == NUMBER and tree.leaf < 0:
-        return _BINDING["negate"]
-    return _BINDING.get(tree.operation, len(_LEVELS))
+        return Binding.SIGN
+    return Binding.CALL
 
 
 def needs_brackets(tree: Tree, place: int) -> bool:
     """Whether an operation's operand at this place does."""
-    if tree.operation in FUNCTIONS:
+    outer = binding(tree)
+    inner = binding(tree.operands[place])
+    if outer == Binding.CALL:
         return False
-    own, outer = binding(tree.operands[place]), binding(tree)
-    chains = place == 0 and tree.operation not in (*COMPARISONS, "**", "square", "if", "negate")
-    return own < outer or (own == outer and not chains)
+    if place == 0 and outer in _CHAINING:
+        return inner < outer
+    return inner <= outer
 
 
 def digits(value: float) -> str:
@@ -30,14 +31,17 @@ def digits(value: float) -> str:
 
 
 def text_of(tree: Tree) -> str:
-    operation = tree.operation
+    if tree.operation == NUMBER:
+        return digits(tree.leaf)
     if not tree.operands:
-        return digits(tree.leaf) if operation == NUMBER else str(tree.leaf)
+        return str(tree.leaf)
     texts = [
-        f"({text_of(own)})" if needs_brackets(tree, place) else text_of(own)
-        for place, own in enumerate(tree.operands)
+        f"({text_of(operand)})" if needs_brackets(tree, place) else text_of(operand)
+        for place, operand in enumerate(tree.operands)
     ]
-    if operation in FUNCTIONS:
-        return f"{operation}({', '.join(texts)})"
-    forms = {"if": "{1} if {0} else {2}", "negate": "-{}", "not": "not {}", "square": "{} ** 2"}
-    return forms.get(operation, f"{{}} {operation} {{}}").format(*texts)
+    operation = OPERATIONS[tree.operation]
+    if operation.form:
+        return operation.form.format(*texts)
+    if operation.binding == Binding.CALL:
+        return f"{tree.operation}({', '.join(texts)})"
+    return f" {tree.operation} ".join(texts)

@@ -15,6 +15,8 @@ from optreward.numerics.addresses import call
 from optreward.numerics.kernels import inlined
 
 LANES = 32
+INSTRUCTION = 6
+"""The length of an instruction: its opcode, and the registers of its result and four operands."""
 
 REWARD, LEARNS, COUNTS = range(3)
 """The last two are 1 in the steps that the agent learns from, and in those that fitness counts."""
@@ -36,19 +38,26 @@ class Code(NamedTuple):
     """One formula, for several candidates. Without instructions, there is no formula."""
 
     address: int  # of the interpreter
-    instructions: NDArray[np.int32]  # [instruction]: an operation, its result and three operands
+    instructions: NDArray[np.int32]  # [instruction, INSTRUCTION]
     reads: NDArray[np.bool_]  # [register before PARTS]
     inputs: Integers  # [register from INPUTS on] which of the domain's numbers it holds
     start: Floats  # [candidate, register] at birth
 
 
 def no_code() -> Code:
-    nothing = np.zeros(PARTS, np.bool_), np.zeros(0, np.int64), np.zeros((0, 0))
-    return Code(0, np.zeros((0, 5), np.int32), *nothing)
+    return Code(
+        address=0,
+        instructions=np.zeros((0, INSTRUCTION), np.int32),
+        reads=np.zeros(PARTS, np.bool_),
+        inputs=np.zeros(0, np.int64),
+        start=np.zeros((0, 0)),
+    )
 
 
 @inlined
 def run(code: Code, registers: Floats) -> None:
     """Work the formula out in all lanes."""
-    addresses = np.int64(code.instructions.ctypes.data), np.int64(registers.ctypes.data)
-    call(code.address, (*addresses, len(code.instructions), registers.size, np.int64(1)))
+    code_at = np.int64(code.instructions.ctypes.data)
+    registers_at = np.int64(registers.ctypes.data)
+    blocks = np.int64(1)
+    call(code.address, (code_at, registers_at, len(code.instructions), registers.size, blocks))

@@ -4,28 +4,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
+from optreward.formulas.arithmetic import LARGEST
+from optreward.formulas.operations import OPERATIONS, Binding
+
 NUMBER, CONSTANT, DOMAIN, AGENT = "number", "constant", "domain", "agent"
 """The kinds of leaf. The last two are *inputs*: a number that the domain or the agent gives."""
 
 BEFORE = "before"
 """Its operand is worked out in the state that the step left."""
 
-FUNCTIONS = {
-    **dict.fromkeys(("abs", "exp", "log", "log10", "sqrt", "sin", "cos", "tanh"), 1),
-    **{"min": 2, "max": 2, "clip": 3, BEFORE: 1, "previous": 1, "average": 2},
-}
-"""The operations that are printed as calls, each with the number of its operands."""
-COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
-OPERANDS = {
-    **dict.fromkeys(("+", "-", "*", "/", "//", "%", "**", *COMPARISONS, "and", "or"), 2),
-    **{"negate": 1, "not": 1, "square": 1, "if": 3},
-    **FUNCTIONS,
-}
+OPERANDS = {name: operation.operands for name, operation in OPERATIONS.items()}
 """How many each operation has. Those of `if` are the condition and then the two results."""
+FUNCTIONS = [name for name, operation in OPERATIONS.items() if operation.binding == Binding.CALL]
+"""The operations that are printed as calls."""
+COMPARISONS = [
+    name for name, operation in OPERATIONS.items() if operation.binding == Binding.COMPARISON
+]
 MEMORIES = ("previous", "average")
 
-LARGEST, SMALLEST = 1e30, 1e-30
-"""The sizes between which the result of an operation lies, unless it is 0."""
 LONGEST_SUM = 32  # parts, beyond which a sum is made of bracketed sums, so that it stays shallow
 
 
@@ -39,7 +35,8 @@ class Tree(NamedTuple):
         """Every subtree, each before its operands."""
         waiting = [self]
         while waiting:
-            yield (node := waiting.pop())
+            node = waiting.pop()
+            yield node
             waiting += reversed(node.operands)
 
     @property
@@ -48,7 +45,7 @@ class Tree(NamedTuple):
 
     @property
     def depth(self) -> int:
-        return 1 + max((own.depth for own in self.operands), default=0)
+        return 1 + max((operand.depth for operand in self.operands), default=0)
 
     def leaves(self, kind: str) -> list[Any]:
         """The different names or numbers of one kind, in order."""
@@ -71,7 +68,8 @@ class Tree(NamedTuple):
         """With each subtree changed, after its operands."""
         if not self.operands:
             return change(self)
-        return change(apply(self.operation, *(own.rebuilt(change) for own in self.operands)))
+        operands = [operand.rebuilt(change) for operand in self.operands]
+        return change(apply(self.operation, *operands))
 
     def replacing(self, changes: Mapping["Tree", "Tree"]) -> "Tree":
         return self.rebuilt(lambda node: changes.get(node, node))
@@ -89,7 +87,10 @@ def constant(name: Any) -> Tree:
     return Tree(CONSTANT, (), name)
 
 
-ZERO, ONE = number(0), number(1)
+ZERO = number(0)
+ONE = number(1)
+AGE = Tree(AGENT, (), "age")
+PROGRESS = Tree(AGENT, (), "progress")
 
 
 def apply(operation: str, *operands: Tree) -> Tree:
@@ -141,7 +142,15 @@ def sum_of(parts: Sequence[Tree]) -> Tree:
 
 
 def weighted_sum(weights: Mapping[Tree, float]) -> Tree:
-    return tidied(sum_of([apply("*", number(weight), own) for own, weight in weights.items()]))
+    parts = [apply("*", number(weight), amount) for amount, weight in weights.items()]
+    return tidied(sum_of(parts))
+
+
+def over_lifetime(tree: Tree, steps: int) -> Tree:
+    """With `progress` written as `age`'s share of a lifetime of so many steps."""
+    if PROGRESS not in tree.nodes():
+        return tree
+    return tree.replacing({PROGRESS: apply("min", apply("/", AGE, number(steps)), ONE)})
 
 
 def tidied(tree: Tree) -> Tree:
@@ -153,14 +162,21 @@ def tidied(tree: Tree) -> Tree:
 
 
 def _tidy(node: Tree) -> Tree:
-    operation, operands = node.operation, node.operands
+    operation = node.operation
+    operands = node.operands
     if operation == "negate":
         return negated(operands[0])
     if operation in ("+", "-"):
-        left, right = operands[0], operands[1] if operation == "+" else negated(operands[1])
-        return sum_of([own for own in (left, right) if own != ZERO])
+        left, right = operands
+        if operation == "-":
+            right = negated(right)
+        return sum_of([part for part in (left, right) if part != ZERO])
     if operation == "*":
         for factor, other in (operands, operands[::-1]):
-            if factor.operation == NUMBER and factor.leaf in (0, 1, -1):
-                return {0: ZERO, 1: other, -1: negated(other)}[factor.leaf]
+            if factor == ZERO:
+                return ZERO
+            if factor == ONE:
+                return other
+            if factor == number(-1):
+                return negated(other)
     return node

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from optreward import InputError
 from optreward.formulas import trees
 from optreward.formulas.evaluator import Payer, table_of
-from optreward.formulas.parser import read
+from optreward.formulas.parser import other_names, read
 from optreward.formulas.printer import text_of
 from optreward.formulas.rows import Layout
+from optreward.formulas.stepwise import Stepwise
 from optreward.formulas.trees import OPERANDS, apply, number
-from optreward.formulas.vocabulary import Vocabulary, input_names
+from optreward.formulas.vocabulary import Vocabulary, dotted_identifier, input_names
 from optreward.reports.mathematics import as_mathematics
 from tests.formulas.twin import Formula
 
@@ -30,7 +31,7 @@ def has_meaning(tree):
 def formulas(operations, numbers):
     def grown(inner):
         nodes = st.sampled_from(sorted(operations)).flatmap(
-            lambda name: st.tuples(*[inner] * OPERANDS[name]).map(lambda own: apply(name, *own))
+            lambda name: st.tuples(*[inner] * OPERANDS[name]).map(lambda args: apply(name, *args))
         )
         return nodes.filter(has_meaning)
 
@@ -46,9 +47,23 @@ STEPS = np.random.default_rng(0).choice([0, 1, -1, 0.25, 3, -7.5], (12, 6))
 """The inputs of each step, and then those of the state that it left."""
 
 
-def pay(text, x=0.0, y=0.0):
-    given = np.array(np.broadcast_arrays(0, x, y), float).reshape(3, -1)
-    return table_of(read(text, WORDS, ""), WORDS.domain, given, {}, 1)[0]
+def in_lanes(tree, x):
+    return table_of(tree, WORDS.domain, np.array([0 * x, x, 0 * x]), {}, 1)[0]
+
+
+def in_floats(tree, x):
+    formula = Stepwise(tree)
+    return np.array([formula.pay({"x": each}, {}) for each in x.tolist()])
+
+
+def in_arrays(tree, x):
+    return np.broadcast_to(Stepwise(tree).pay_all({"x": x}), x.shape)
+
+
+def pay(text, x=0.0):
+    """What it pays [way, x] in each way of working it out."""
+    tree = read(text, WORDS, "")
+    return np.array([way(tree, np.atleast_1d(x)) for way in (in_lanes, in_floats, in_arrays)])
 
 
 def paid_in_turn(tree):
@@ -63,7 +78,7 @@ def test_a_printed_or_spelt_formula_reads_back_as_the_same(tree):
     layout = Layout(WORDS, 0, [], tree.size + 2)
     assert layout.tree(layout.spelling(tree)) == tree
     page = ElementTree.fromstring(f"<p>{as_mathematics(tree).replace('<wbr>', '')}</p>")
-    assert set(tree.leaves(trees.DOMAIN)) <= {own.text for own in page.iter("mi")}
+    assert set(tree.leaves(trees.DOMAIN)) <= {name.text for name in page.iter("mi")}
 
 
 @settings(max_examples=300)
@@ -72,6 +87,9 @@ def test_the_interpreter_pays_what_plain_python_does_and_so_do_tidied_parts(tree
     twin = Formula(text_of(tree))
     known = [twin({"x": x, "y": y}, left={"x": x0, "y": y0}) for _, x, y, _, x0, y0 in STEPS]
     assert paid_in_turn(tree) == known == paid_in_turn(trees.tidied(tree))
+    if not tree.has(trees.BEFORE):
+        formula = Stepwise(tree)
+        assert [formula.pay({"x": x, "y": y}, {}) for x, y in STEPS[:, 1:3].tolist()] == known
     parts = np.array([paid_in_turn(part) for part in trees.parts_of(tree)])
     if abs(parts).max() < 1e29:
         assert parts.sum(axis=0) == pytest.approx(known, abs=1e-12 * abs(parts).max())
@@ -80,6 +98,11 @@ def test_the_interpreter_pays_what_plain_python_does_and_so_do_tidied_parts(tree
 @given(ANY)
 def test_every_result_is_finite(tree):
     assert all(abs(paid) <= 1e30 for paid in paid_in_turn(tree))
+    if not tree.has(trees.BEFORE):
+        formula = Stepwise(tree)
+        assert all(
+            abs(formula.pay({"x": x, "y": y}, {})) <= 1e30 for x, y in STEPS[:, 1:3].tolist()
+        )
 
 
 @pytest.mark.parametrize(
@@ -104,7 +127,7 @@ def test_every_result_is_finite(tree):
 )
 def test_the_elementary_functions_are_right_to_the_last_places(text, known):
     x = np.random.default_rng(0).uniform(-60, 60, 5001)
-    assert pay(text, x) == pytest.approx(known(x), rel=1e-14, abs=0)
+    np.testing.assert_allclose(pay(text, x), [known(x)] * 3, rtol=1e-14, atol=0)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +154,7 @@ def test_the_elementary_functions_are_right_to_the_last_places(text, known):
     ],
 )
 def test_each_edge_has_its_documented_meaning(text, known):
-    assert pay(text)[0] == known
+    assert pay(text).tolist() == [[known]] * 3
 
 
 @pytest.mark.parametrize(
@@ -191,7 +214,7 @@ def test_a_formula_past_a_limit_is_refused(text, message):
 
 def test_the_logarithm_of_a_power_of_ten_is_whole():
     decades = range(-30, 31)
-    assert pay("log10(x)", [float(f"1e{n}") for n in decades]).tolist() == list(decades)
+    assert pay("log10(x)", [float(f"1e{n}") for n in decades]).tolist() == [list(decades)] * 3
 
 
 def test_a_name_may_also_be_that_of_a_function():
@@ -204,6 +227,22 @@ def test_a_name_may_also_be_that_of_a_function():
 def test_a_row_spells_a_formula_as_stored_runs_do():
     row = Layout(WORDS, 0, [], 5).spelling(read("previous(meal) - y", WORDS, ""))
     assert row[:6].tolist() == [0, 3, 26, 30, 32, 0]
+
+
+def test_progress_is_the_share_of_a_lifetime_that_has_been_lived():
+    tree = trees.over_lifetime(read("8 * progress", WORDS, ""), 4)
+    assert paid_in_turn(tree)[:6] == [0, 2, 4, 6, 8, 8]
+
+
+def test_a_term_keeps_the_dots_of_its_path():
+    names = list(map(dotted_identifier, ["parts.pace", "own.0", "cost/ctrl.left arm"]))
+    assert names == ["parts.pace", "own.0", "cost_ctrl.left_arm"]
+    text = "parts.pace * 0.5 - abs(own.0) * cost_ctrl.left_arm * progress * k"
+    assert other_names(f"{text} + np.exp(np.pi)", ["k"], "") == names
+    words = Vocabulary(names, 3, constants=["k"])
+    assert text_of(read(text, words, "")) == text
+    with pytest.raises(InputError, match=r"column 14: .* Write max\(own\.0, 0\)"):
+        read("parts.pace + relu(own.0)", words, "")
 
 
 def test_any_names_of_a_domain_can_be_read():
