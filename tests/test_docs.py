@@ -1,10 +1,10 @@
-"""Every command and program in the README and the docs runs, with very short lifetimes."""
+"""Every command and program in the README and the docs runs, at a very small size."""
 
 import re
 import runpy
 import shlex
 import sys
-from contextlib import nullcontext, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -25,35 +25,60 @@ BLOCKS = {
     page: re.findall(r"```(sh|python|\w+ file=\S+)\n(.*?)```", text, re.S)
     for page, text in PAGES.items()
 }
+STEPS = 60  # of a lifetime
 
 
-def fewer_lifetimes(kind, section, given):
-    fewer = {"lifetimes": 4, "confirm": 12, "budget": given.get("budget") and 10**6}
-    if "trial_lifetimes" in given and "total_lifetimes" not in given:
-        fewer |= {"trials": 20, "confirm": 4}
-    if total := given.get("total_lifetimes"):
-        fewer |= {"confirm": 3, "total_lifetimes": total // 2}
-    return Settings.parse.__func__(kind, section, given | fewer)
+def small_search(kind, section, given):
+    small = {"lifetimes": 4, "confirm": 12, "explain": 4}
+    for key, size in {"founders": 16, "population": 8, "generations": 2}.items():
+        if key in kind.model_fields:
+            small[key] = size
+    if given.get("budget"):
+        small["budget"] = 1000 * STEPS
+    if given.get("total_lifetimes"):
+        small["total_lifetimes"] = given["total_lifetimes"] // 2
+        small["confirm"] = 3
+    elif "trial_lifetimes" in given:
+        small["trials"] = 20
+        small["confirm"] = 4
+    return Settings.parse.__func__(kind, section, given | small)
 
 
-def fewer_steps(kind, section, given):
-    tests = (
-        {"tests": 1}
-        if (given.get("score") or kind.model_fields["score"].default) == "final"
-        else {}
-    )
-    return Settings.parse.__func__(kind, section, given | {"steps": 60} | tests)
+def short_lifetime(kind, section, given):
+    short = {"steps": STEPS}
+    score = given.get("score") or kind.model_fields["score"].default
+    if score == "final":
+        short["tests"] = 1
+    return Settings.parse.__func__(kind, section, given | short)
 
 
-def fewer_worlds(kind, section, given):
+def short_worlds(kind, section, given):
     return Settings.parse.__func__(kind, section, given | {"steps": 10, "replicates": 2})
+
+
+def run_line(line, monkeypatch):
+    command, _, target = line.replace("python3 run.py", "optreward").partition(" > ")
+    if target:
+        with Path(target).open("w") as file, redirect_stdout(file):
+            run_line(command, monkeypatch)
+        return
+    program, *words = shlex.split(command)
+    if words[0] in ("test", "benchmark") or "--full" in words:
+        return
+    if program == "python":
+        monkeypatch.setattr(sys, "argv", words)
+        runpy.run_path(words[0], run_name="__main__")
+    else:
+        monkeypatch.setattr(sys, "argv", [program, *words])
+        with pytest.raises(SystemExit, match=r"^0$"):
+            dispatch()
 
 
 @pytest.mark.parametrize("page", [name for name, blocks in BLOCKS.items() if blocks])
 def test_the_examples_run(page, monkeypatch, capsys):
-    monkeypatch.setattr(Lifetime, "parse", classmethod(fewer_steps))
-    monkeypatch.setattr(Evolution, "parse", classmethod(fewer_worlds))
-    monkeypatch.setattr(Method, "parse", classmethod(fewer_lifetimes))
+    monkeypatch.setattr(Lifetime, "parse", classmethod(short_lifetime))
+    monkeypatch.setattr(Evolution, "parse", classmethod(short_worlds))
+    monkeypatch.setattr(Method, "parse", classmethod(small_search))
     for folder in ("searches", "analysis", "domains"):
         Path(folder).symlink_to(ROOT / folder)
     for language, block in BLOCKS[page]:
@@ -62,21 +87,9 @@ def test_the_examples_run(page, monkeypatch, capsys):
             continue
         if language == "python":
             exec(block, {})
-        for line in block.splitlines() if language == "sh" else ():
-            line, _, target = line.replace("python3 run.py", "optreward").partition(" > ")
-            program, *words = shlex.split(line)
-            if words[0] in ("test", "benchmark") or "--full" in words:
-                continue
-            monkeypatch.setattr(sys, "argv", words if program == "python" else [program, *words])
-            with (
-                Path(target).open("w") if target else nullcontext(sys.stdout) as out,
-                redirect_stdout(out),
-            ):
-                if program == "python":
-                    runpy.run_path(words[0], run_name="__main__")
-                else:
-                    with pytest.raises(SystemExit, match=r"^0$"):
-                        dispatch()
+        else:
+            for line in block.splitlines():
+                run_line(line, monkeypatch)
         assert capsys.readouterr().out
 
 
@@ -99,13 +112,17 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
+def test_the_pages_that_the_package_names_exist():
+    for path in ROOT.glob("optreward/**/*.py"):
+        for page in re.findall(r"docs/[\w/-]+\.md", path.read_text("utf-8")):
+            assert page in PAGES, path
+
+
 def test_the_readme_lists_every_page():
     for page in PAGES.keys() - {"README.md"}:
         assert f"]({page})" in PAGES["README.md"], page
 
 
 def test_the_tutorial_lists_every_preset(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["optreward", "show"])
-    with pytest.raises(SystemExit):
-        dispatch()
+    run_line("optreward show", monkeypatch)
     assert f"```text\n{capsys.readouterr().out}```" in PAGES["docs/tutorial.md"]
