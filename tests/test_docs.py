@@ -34,7 +34,7 @@ def small_search(kind, section, given):
         if key in kind.model_fields:
             small[key] = size
     if given.get("budget"):
-        small["budget"] = 1000 * STEPS
+        small["total_lifetimes"] = 200  # The tighter of the two limits holds.
     if given.get("total_lifetimes"):
         small["total_lifetimes"] = given["total_lifetimes"] // 2
         small["confirm"] = 3
