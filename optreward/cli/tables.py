@@ -1,14 +1,13 @@
 """The closing output: small tables that a person can read."""
 
 import re
-from contextlib import suppress
-from pathlib import Path
 
 from rich import box
 from rich.console import Console, JustifyMethod
 from rich.table import Table
 
 from optreward.reports.faults import drawing
+from optreward.reports.links import from_here
 from optreward.reports.sheets import Brief
 from optreward.reports.views import view_of
 from optreward.runs import StoredRun
@@ -18,15 +17,13 @@ WHOLE_NAME = 24  # characters, up to which the name of a term is never folded
 
 
 def print_run(run: StoredRun) -> None:
-    """If its tables cannot be made, its summary stands in for them."""
+    """Print a run's tables and notes. If they cannot be made, its summary stands in for them."""
     console = Console(markup=False, highlight=False, emoji=False)
     text = None
     with drawing("The closing tables"):
         text = _closing_text(run, console)
     console.file.write(as_json(run.summary) if text is None else text)
-    folder = run.folder
-    with suppress(ValueError):
-        folder = folder.relative_to(Path.cwd())
+    folder = from_here(run.folder)
     page = folder / "report.html"
     console.print(f"Report: {page}" if page.is_file() else f"Results: {folder}", soft_wrap=True)
 
@@ -37,12 +34,12 @@ def _closing_text(run: StoredRun, console: Console) -> str:
         for table in tables:
             console.print(_table(table))
         for note in notes:  # A command must stay on one line, to be copied.
-            console.print(_text(note), soft_wrap=note.startswith("optreward "))
+            console.print(_printable(note), soft_wrap=note.startswith("optreward "))
     return captured.get()
 
 
-def _text(text: str) -> str:
-    """Users' names must not steer the terminal."""
+def _printable(text: str) -> str:
+    """Text without control characters, so that users' names cannot steer the terminal."""
     return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
@@ -54,15 +51,16 @@ def _table(brief: Brief) -> Table:
         title=brief.title,
         title_justify="left",
     )
-    table.leading = int(brief.worded == len(brief.headings))  # Sentences need room between rows.
+    if brief.worded == len(brief.headings):
+        table.leading = 1  # Sentences need room between rows.
     for place, heading in enumerate(brief.headings):
         justify: JustifyMethod = "left" if place < brief.worded else "right"
-        table.add_column(_text(heading), justify=justify, overflow="fold")
+        table.add_column(_printable(heading), justify=justify, overflow="fold")
     names = [row[0] for row in brief.rows]
     if brief.total is not None and max(map(len, names)) <= WHOLE_NAME:
         table.columns[0].no_wrap = True
     for place, row in enumerate(brief.rows):
         if place == brief.total:
             table.add_section()
-        table.add_row(*map(_text, row), style="bold" if place == brief.total else None)
+        table.add_row(*map(_printable, row), style="bold" if place == brief.total else None)
     return table

@@ -14,33 +14,39 @@ TOO_SHORT = "The study is too short"
 SHORTENING = {"lifetime.steps", "evolution.steps"}
 
 
-def findings(run: StoredRun) -> list[str]:
-    verdicts = Counter(claim["verdict"] for claim in run.summary["claims"])
-    notes = [", ".join(f"{name}: {n}" for name, n in verdicts.most_common()).capitalize() + "."]
-    if short := sum(TOO_SHORT in claim.get("reason", "") for claim in run.summary["claims"]):
-        notes.append(f"For {count(short, 'claim')}, the study was too short to give a verdict.")
-        if not SHORTENING & set(run.summary["changed"]):
-            notes[-1] += " With --full, every study is long enough."
-    if changed := ", ".join(f"{key} = {to}" for key, to in run.summary["changed"].items()):
-        notes.append(f"Changed from the defaults: {changed}.")
+def _verdicts(run: StoredRun) -> Counter[str]:
+    return Counter(claim["verdict"] for claim in run.summary["claims"])
+
+
+def _cautions(run: StoredRun) -> list[str]:
+    """What limits the verdicts: studies that were too short, and settings that were changed."""
+    changed = run.summary["changed"]
+    too_short = sum(TOO_SHORT in claim.get("reason", "") for claim in run.summary["claims"])
+    notes = []
+    if too_short:
+        note = f"For {count(too_short, 'claim')}, the study was too short to give a verdict."
+        if SHORTENING.isdisjoint(changed):
+            note += " With --full, every study is long enough."
+        notes.append(note)
+    if changed:
+        changes = ", ".join(f"{key} = {value}" for key, value in changed.items())
+        notes.append(f"Changed from the defaults: {changes}.")
     return notes
 
 
+def findings(run: StoredRun) -> list[str]:
+    totals = ", ".join(f"{verdict}: {total}" for verdict, total in _verdicts(run).most_common())
+    return [f"{totals.capitalize()}.", *_cautions(run)]
+
+
 def lead(run: StoredRun) -> list[str]:
-    verdicts, total = (
-        Counter(claim["verdict"] for claim in run.summary["claims"]),
-        len(run.summary["claims"]),
-    )
+    verdicts = _verdicts(run)
     return [
-        f"Of {count(total, 'claim')} put to the test here, {verdicts['reproduced']} held, "
-        f"{verdicts['differs']} came out otherwise, and "
-        f"{verdicts['inconclusive']} could not be decided.",
-        *findings(run)[1:],
+        f"Of {count(verdicts.total(), 'claim')} put to the test here, {verdicts['reproduced']} "
+        f"held, {verdicts['differs']} came out otherwise, and {verdicts['inconclusive']} could "
+        "not be decided.",
+        *_cautions(run),
     ]
-
-
-def about(run: StoredRun) -> list[str]:
-    return []
 
 
 def content(run: StoredRun) -> dict[str, Any]:
@@ -49,15 +55,17 @@ def content(run: StoredRun) -> dict[str, Any]:
         paper["charts"] = list(map(Chart.from_dict, paper["charts"]))
         paper["sheets"] = list(map(Sheet.from_dict, paper["sheets"]))
         paper["policies"] = [
-            own | {"drawn": panels(own, KEPT["best"])} for own in paper["policies"]
+            policy | {"drawn": panels(policy, KEPT["best"])} for policy in paper["policies"]
         ]
     rerun = command_line(run.record["rerun"])
     return {"findings": findings(run), "papers": papers, "rerun": rerun}
 
 
 def sheets(run: StoredRun) -> list[Sheet]:
-    own = (Sheet.from_dict(sheet) for paper in run.document("papers") for sheet in paper["sheets"])
-    return [Sheet("claims", "Claims", run.claims), *own]
+    found = [Sheet("claims", "Claims", run.claims)]
+    for paper in run.document("papers"):
+        found += map(Sheet.from_dict, paper["sheets"])
+    return found
 
 
 def brief(run: StoredRun) -> tuple[list[Brief], list[str]]:

@@ -3,33 +3,55 @@
 from typing import Any
 
 from optreward.analysis.contests import GROWTH_STEPS
-from optreward.reports.charts import Axis, Chart, colours_of
+from optreward.reports.charts import WIDE, Axis, Chart, colours_of
 from optreward.reports.selection import SIGNIFICANT
 from optreward.reports.sheets import Brief, Sheet, flattened
 from optreward.reports.wording import count, listing
 from optreward.runs import StoredRun
 
+MAX_TOLD = 3  # contenders that gained
+
 
 def lead(run: StoredRun) -> list[str]:
-    summary = run.summary
-    contenders = summary["contenders"]
+    return _head_to_head(run.summary) + _when_rare(run.summary)
+
+
+def _gain(contender: dict[str, Any]) -> float:
+    """How far its mean share of the agents rose from its share of the founders."""
+    return float(contender["share"]["mean"] - contender["founders"])
+
+
+def _head_to_head(summary: dict[str, Any]) -> list[str]:
+    worlds = count(summary["worlds"], "world")
     gaining = [
-        c for c in contenders if c["p_holm"] <= SIGNIFICANT and c["share"]["mean"] > c["founders"]
+        contender
+        for contender in summary["contenders"]
+        if contender["p_holm"] <= SIGNIFICANT and _gain(contender) > 0
     ]
-    told = [
-        f"The contender {own['name']} gained on the rest: it took over "
-        f"{own['takes_over']['mean']:.0%} of {count(summary['worlds'], 'world')}, and its mean "
-        f"share went from {own['founders']:.0%} to {own['share']['mean']:.0%} "
-        f"({own['share']['low']:.0%} to {own['share']['high']:.0%})."
-        for own in sorted(gaining, key=lambda own: own["founders"] - own["share"]["mean"])[:3]
-    ] or [f"No contender was shown to gain on the rest in {count(summary['worlds'], 'world')}."]
-    if summary["rare"]:
-        rare = summary["rare"]
-        sure = [own for own in contenders if own["invasion"]["p_holm"] <= SIGNIFICANT]
-        for verb, rises in (("spread", True), ("declined", False)):
-            names = [c["name"] for c in sure if (c["invasion"]["share"]["mean"] > rare) == rises]
-            told += [f"When rare, {listing(names)} {verb}."] if names else []
-    return told
+    if not gaining:
+        return [f"No contender was shown to gain on the rest in {worlds}."]
+    sentences = []
+    for contender in sorted(gaining, key=_gain, reverse=True)[:MAX_TOLD]:
+        share = contender["share"]
+        sentences.append(
+            f"The contender {contender['name']} gained on the rest: it took over "
+            f"{contender['takes_over']['mean']:.0%} of {worlds}, and its mean share went from "
+            f"{contender['founders']:.0%} to {share['mean']:.0%} ({share['low']:.0%} to "
+            f"{share['high']:.0%})."
+        )
+    return sentences
+
+
+def _when_rare(summary: dict[str, Any]) -> list[str]:
+    if not summary["rare"]:
+        return []
+    outcomes: dict[str, list[str]] = {"spread": [], "declined": []}
+    for contender in summary["contenders"]:
+        invasion = contender["invasion"]
+        if invasion["p_holm"] <= SIGNIFICANT:
+            verb = "spread" if invasion["share"]["mean"] > summary["rare"] else "declined"
+            outcomes[verb].append(contender["name"])
+    return [f"When rare, {listing(names)} {verb}." for verb, names in outcomes.items() if names]
 
 
 def about(run: StoredRun) -> list[str]:
@@ -41,7 +63,8 @@ def about(run: StoredRun) -> list[str]:
 
 
 def findings(run: StoredRun) -> list[str]:
-    summary, steps = run.summary, run.record["spec"]["evolution"]["steps"]
+    summary = run.summary
+    steps = run.record["spec"]["evolution"]["steps"]
     ends = []
     if summary["decided"]:
         half = f"half of them by step {summary['median_steps']:,.0f}"
@@ -51,7 +74,8 @@ def findings(run: StoredRun) -> list[str]:
     if summary["undecided"]:
         ends.append(f"{summary['undecided']:,} still had several contenders at step {steps:,}")
     notes = [f"Of {count(summary['worlds'], 'world')}, {listing(ends)}."]
-    notes += [f"The founders of {own['name']} have {own['is']}." for own in summary["contenders"]]
+    for contender in summary["contenders"]:
+        notes.append(f"The founders of {contender['name']} have {contender['is']}.")
     if summary["diverged"]:
         notes.append(
             f"The learned weights of {count(summary['diverged'], 'creature')} diverged, after "
@@ -64,8 +88,8 @@ def sheets(run: StoredRun) -> list[Sheet]:
     summary = run.summary
     columns = "founders", "takes_over", "share", "p_holm"
     rows = [
-        {"contender": own["name"], **{key: own[key] for key in columns}}
-        for own in summary["contenders"]
+        {"contender": contender["name"], **{key: contender[key] for key in columns}}
+        for contender in summary["contenders"]
     ]
     note = (
         "A contender takes over a world when only its agents are left. Its share is that of the "
@@ -75,7 +99,10 @@ def sheets(run: StoredRun) -> list[Sheet]:
     )
     found = [Sheet("contenders", "Head to head", flattened(rows), note)]
     if summary["rare"]:
-        rows = [{"contender": own["name"], **own["invasion"]} for own in summary["contenders"]]
+        rows = [
+            {"contender": contender["name"], **contender["invasion"]}
+            for contender in summary["contenders"]
+        ]
         note = (
             f"Each contender in turn has {summary['rare']:.3g} of the founders, and its share is "
             f"taken after {count(summary['invasion_steps'], 'step')}. Growth is the rise in the "
@@ -87,20 +114,27 @@ def sheets(run: StoredRun) -> list[Sheet]:
 
 
 def _shares(run: StoredRun) -> Chart:
-    table, last = run.table("shares"), run.table("worlds")["steps"].quantile(0.98)
-    chart = Chart("Mean shares of the agents", Axis("step"), Axis("%", include=[0, 100]), 920, 320)
+    """Each contender's mean share over time, until nearly all worlds have ended."""
+    table = run.table("shares")
+    last = run.table("worlds")["steps"].quantile(0.98)
+    y = Axis("%", include=[0, 100])
+    chart = Chart("Mean shares of the agents", Axis("step"), y, width=WIDE, height=320)
     colours = colours_of(table["contender"])
-    for name, whole in table.groupby("contender", sort=False):
-        own = whole.head(int((whole["step"] < last).sum()) + 1)
-        chart.add_estimates(
-            own["step"], 100 * own[["mean", "low", "high"]], colours[name], str(name)
-        )
+    for name, course in table.groupby("contender", sort=False):
+        shown = course.head(int((course["step"] < last).sum()) + 1)
+        percentages = 100 * shown[["mean", "low", "high"]]
+        chart.add_estimates(shown["step"], percentages, colours[name], str(name))
     return chart
 
 
 def content(run: StoredRun) -> dict[str, Any]:
-    page = {"heading": "A contest in", "findings": findings(run), "rerun": None}
-    return {**page, "sheets": sheets(run), "charts": {"contenders": [_shares(run)]}}
+    return {
+        "heading": "A contest in",
+        "findings": findings(run),
+        "sheets": sheets(run),
+        "charts": {"contenders": [_shares(run)]},
+        "rerun": None,
+    }
 
 
 def brief(run: StoredRun) -> tuple[list[Brief], list[str]]:

@@ -1,27 +1,33 @@
 """How the winner of a search stands against its controls, and what to try next."""
 
 import json
+import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from optreward.processes.outputs import command_line
-from optreward.reports import formula_section, wording
-from optreward.reports.wording import control, has_formulas, listing, number
+from optreward.reports import facts, formula_section, wording
+from optreward.reports.wording import Estimate, listing, number, with_interval
 from optreward.runs import StoredRun
 from optreward.runs.run import merit_of
 
 RETUNED = "retuned"
-PLAINER = dict.fromkeys(("weighted", RETUNED, "shifted"), ("shifted", "baseline"))
-"""The controls that each has among its candidates."""
+TUNED = ("weighted", RETUNED, "shifted")
+PLAINER = ("shifted", "baseline")
+"""The controls that each of the `TUNED` ones has among its candidates."""
+
+Standing = Literal["ahead", "behind", "undecided"]
+"""Where the winner is shown to be, against a control."""
+
+
+def names(run: StoredRun) -> list[str]:
+    """A search's controls, the plainest last."""
+    return list(run.summary.get("gain_over", ()))
 
 
 def winning(run: StoredRun) -> str | None:
     """The plainest control that is the winner itself."""
-    return next((name for name in reversed(names(run)) if wording.is_winner(run, name)), None)
-
-
-def names(run: StoredRun) -> list[str]:
-    return list(run.summary.get("gain_over", ()))
+    return next((name for name in reversed(names(run)) if facts.is_winner(run, name)), None)
 
 
 def strongest(run: StoredRun) -> str | None:
@@ -30,59 +36,90 @@ def strongest(run: StoredRun) -> str | None:
     return max(reversed(sound), key=lambda name: merit_of(run.summary[name]), default=None)
 
 
-def leads(run: StoredRun) -> dict[str, int]:
-    """For each other control: 1 if the winner is shown to be better, -1 if worse, and else 0."""
-    others = (name for name in names(run) if not wording.is_winner(run, name))
-    return {name: _lead(run.summary, name) for name in others}
+def standings(run: StoredRun) -> dict[str, Standing]:
+    """The winner's standing against each control that is not the winner."""
+    others = (name for name in names(run) if not facts.is_winner(run, name))
+    return {name: _standing(run.summary, name) for name in others}
+
+
+def _standing(summary: Mapping[str, Any], name: str) -> Standing:
+    best, other = summary["best"], summary[name]
+    if other["diverged"]:
+        return "ahead"
+    if "merit" in best:  # Merits do not compare in pairs, so their intervals must lie apart.
+        low, high = _ends(best["merit"])
+        rival_low, rival_high = _ends(other["merit"])
+    else:
+        low, high = _ends(summary["gain_over"][name])
+        rival_low = rival_high = 0
+    if low > rival_high:
+        return "ahead"
+    return "behind" if high < rival_low else "undecided"
+
+
+def _ends(estimate: Estimate) -> tuple[float, float]:
+    """The ends of an interval. An estimate without one could be anything."""
+    if estimate["low"] is None or estimate["high"] is None:
+        return -math.inf, math.inf
+    return estimate["low"], estimate["high"]
 
 
 def headline(run: StoredRun, spec: str = "spec.toml") -> list[str]:
-    """Empty if the winner beat every control. `spec` is the way to the run's own."""
-    found, notes = leads(run), []
-    if name := winning(run):
+    """What to say first, unless the winner beat every control. `spec` is the path of the run's."""
+    standing = standings(run)
+    notes = []
+    if winner := winning(run):
         notes.append(
-            f"The search found no reward that is better than a control, so the winner is "
-            f"{_named(run, [name])}. {_outdone(run)}{_to_find_better(run)}"
+            "The search found no reward that is better than a control, so the winner is "
+            f"{_named(run, [winner])}. {_outdone(run)}{_to_find_better(run)}"
         )
-    if ahead := [name for name, lead in found.items() if lead < 0 and name != RETUNED]:
-        notes.append(f"A control beat the best reward that the search found: {_named(run, ahead)}.")
-    if found.get(RETUNED, 1) < 0:
+    better = [name for name in standing if standing[name] == "behind" and name != RETUNED]
+    if better:
+        notes.append(
+            f"A control beat the best reward that the search found: {_named(run, better)}."
+        )
+    if standing.get(RETUNED) == "behind":
         notes.append(
             "Tuning the learner gains more than the reward did. With "
-            f"{_retuned_settings(run)}, {wording.baseline(run)} plus a constant (retuned) reaches "
+            f"{_retuned_settings(run)}, {facts.baseline(run)} plus a constant (retuned) reaches "
             f"{number(merit_of(run.summary[RETUNED]))}, and the winner "
             f"{number(merit_of(run.summary['best']))}."
         )
-    if level := [name for name, lead in found.items() if lead == 0]:
+    level = [name for name in standing if standing[name] == "undecided"]
+    if level:
         notes.append(_undecided(run, level))
-    if found.get(RETUNED, 1) <= 0 and merit_of(run.summary[RETUNED]) > merit_of(
-        run.summary["best"]
-    ):
+    may_trail_retuned = standing.get(RETUNED) in ("behind", "undecided")
+    if may_trail_retuned and merit_of(run.summary[RETUNED]) > merit_of(run.summary["best"]):
         notes += _searching_both(run, spec)
     return notes
 
 
 def _named(run: StoredRun, controls: list[str]) -> str:
-    return " or ".join(f"{name} ({control(run, name)})" for name in controls)
+    return " or ".join(f"{name} ({facts.control(run, name)})" for name in controls)
 
 
 def _undecided(run: StoredRun, controls: list[str]) -> str:
-    summary = run.summary
-    said = f"Whether the winner is better than {_named(run, controls)} is undecided."
-    gains = [summary["gain_over"][name] for name in controls]
-    if "merit" in summary["best"]:
-        said += f" About {wording.count(4 * gains[0]['n'], 'lifetime')} would halve the intervals."
+    gains = [run.summary["gain_over"][name] for name in controls]
+    if "merit" in run.summary["best"]:
+        needed = f"About {wording.count(4 * gains[0]['n'], 'lifetime')} would halve the intervals."
     else:
-        said += " " + wording.would_decide(min(gains, key=lambda gain: abs(gain["mean"])))
-    return f"{said} {wording.to_draw_more(run, 'confirm')}"
+        needed = wording.would_decide(min(gains, key=lambda gain: abs(gain["mean"])))
+    return (
+        f"Whether the winner is better than {_named(run, controls)} is undecided. {needed} "
+        f"{facts.to_draw_more(run, 'confirm')}"
+    )
 
 
 def _outdone(run: StoredRun) -> str:
-    if not (pick := run.summary.get("outdone")):
+    """A sentence on the candidate that the search chose, where a control then did better."""
+    chosen = run.summary.get("outdone")
+    if not chosen:
         return ""
-    values = [f"{term} = {wording.value(value)}" for term, value in pick["reward"].items()]
-    what = wording.few(values) if values else pick.get("formula", "other machines")
-    fitness = pick["fitness"]
+    if chosen["reward"]:
+        what = wording.few(wording.assignments(chosen["reward"]))
+    else:
+        what = chosen.get("formula", "other machines")
+    fitness = chosen["fitness"]
     lived = wording.count(fitness["n"], "lifetime")
     return f"The search's own best had {what}, and scored {wording.mean(fitness)} over {lived}. "
 
@@ -95,34 +132,40 @@ def _to_find_better(run: StoredRun) -> str:
         )
     if search.get("total_lifetimes"):
         return "To look further, raise search.total_lifetimes, or search fewer terms."
-    if has_formulas(run):
-        further = (
-            "raise search.generations" if search["method"] == "program" else "try another formula"
-        )
-        return f"To look further, {further}."
+    if search["method"] == "program":
+        return "To look further, raise search.generations."
+    if facts.has_formulas(run):
+        return "To look further, try another formula."
     key = "values" if search["method"] in ("race", "exhaustive") else "bounds"
     return f"To look further, try other terms or other reward.{key}."
 
 
-def _changes(run: StoredRun) -> dict[str, Any]:
+def _unlisted_settings(run: StoredRun) -> dict[str, Any]:
     """The settings of `retuned` that the spec does not list."""
     listed = run.record["spec"]["learner"]
     settings = run.summary[RETUNED]["learner"]
-    return {key: value for key, value in settings.items() if value not in (listed[key] or [value])}
+    return {
+        key: value for key, value in settings.items() if listed[key] and value not in listed[key]
+    }
 
 
 def _retuned_settings(run: StoredRun) -> str:
-    changes = {key: value for key, value in _changes(run).items() if key != "reward_shift"}
-    return listing([f"{key} = {wording.value(value)}" for key, value in changes.items()]) or (
-        "the same settings"
-    )
+    changes = _unlisted_settings(run)
+    changes.pop("reward_shift", None)
+    return listing(wording.assignments(changes)) if changes else "the same settings"
 
 
 def _searching_both(run: StoredRun, spec: str) -> list[str]:
+    """The command that searches the reward with the settings of `retuned` among the learner's."""
     listed = run.record["spec"]["learner"]
-    settings = {f"learner.{key}": [*listed[key], value] for key, value in _changes(run).items()}
-    if has_formulas(run) and (constant := formula_section.added_constant(run.summary[RETUNED])):
-        settings["learner.reward_shift"] = [*(listed["reward_shift"] or [0]), constant]
+    settings = {
+        f"learner.{key}": [*listed[key], value] for key, value in _unlisted_settings(run).items()
+    }
+    if facts.has_formulas(run):
+        constant = formula_section.added_constant(run.summary[RETUNED])
+        if constant:
+            shifts = listed["reward_shift"] or [0]
+            settings["learner.reward_shift"] = [*shifts, constant]
     if not settings:
         return []
     if run.record.get("python_only"):
@@ -134,41 +177,40 @@ def _searching_both(run: StoredRun, spec: str) -> list[str]:
     return [f"To search the reward and the learner together, run this{where}:", command_line(words)]
 
 
-def unseen_gains(found: Mapping[str, Any]) -> dict[str, Any]:
-    """Releases up to 0.2 took only the baseline to other environments."""
-    return dict(found.get("gain_over") or {"baseline": found["gain"]})
+def gains(run: StoredRun) -> list[str]:
+    """What the winner gains on each other control, the strongest first."""
+    gain_over = run.summary.get("gain_over", {})
+    others = [
+        name
+        for name, gain in gain_over.items()
+        if gain["mean"] is not None and not facts.is_winner(run, name)
+    ]
+    notes = []
+    for name in sorted(others, key=lambda name: gain_over[name]["mean"]):
+        what = wording.capitalised(facts.control(run, name))
+        fitness = wording.mean(run.summary[name]["fitness"])
+        notes.append(f"{what} ({name}) gives a fitness of {fitness}. {_verdict(gain_over[name])}")
+    return notes
 
 
-def unseen(run: StoredRun) -> list[str]:
-    """Of the environments that the search left out."""
-    found = run.summary.get("explanation", {}).get("other_environments")
-    if not found:
-        return []
-    gains = unseen_gains(found)
-    scores = [f"{name} {wording.with_interval(found[name])}" for name in ("best", *gains)]
-    said = f"In the environments that the search never saw, the fitness is: {'; '.join(scores)}."
-    others = {name: gain for name, gain in gains.items() if not wording.is_winner(run, name)}
-    decided = {name: gain for name, gain in others.items() if not wording.is_undecided(gain)}
-    for verb, sign in (("beats", 1), ("loses to", -1)):
-        if those := [name for name, gain in decided.items() if gain["mean"] * sign > 0]:
-            said += f" There the winner {verb} {listing(those)}."
-    if level := [
-        name for name in others if name not in decided and others[name]["mean"] is not None
-    ]:
-        nearest = min((others[name] for name in level), key=lambda gain: abs(gain["mean"]))
-        said += f" Against {listing(level)} it is undecided. {wording.would_decide(nearest)}"
-    return [said]
+def _verdict(gain: Estimate) -> str:
+    if wording.is_undecided(gain):
+        verdict = f"What the winner adds to that is undecided: {with_interval(gain)}."
+        if gain["mean"] < 0:
+            verdict += " It trailed here, but that may be chance."
+        return verdict
+    if gain["mean"] < 0:
+        loss = {**gain, "mean": -gain["mean"], "low": -gain["high"], "high": -gain["low"]}
+        return f"The winner is {with_interval(loss)} behind it."
+    return f"The winner adds {with_interval(gain)} to that."
 
 
 def undertuned(run: StoredRun) -> list[str]:
-    """Of controls that did worse than a plainer one, which they could have been."""
-    means = {name: run.summary[name]["fitness"] for name in names(run)}
-    ends = {name: _ends(fitness) for name, fitness in means.items() if fitness["mean"] is not None}
-    behind = [
-        name
-        for name, plainer in PLAINER.items()
-        if name in ends and any(ends[name][1] < ends[each][0] for each in plainer if each in ends)
-    ]
+    """A note on the controls that did worse than a plainer one, which they could have been."""
+    fitness = {name: run.summary[name]["fitness"] for name in names(run)}
+    ends = {name: _ends(fitness[name]) for name in fitness if fitness[name]["mean"] is not None}
+    floor = max((ends[name][0] for name in PLAINER if name in ends), default=-math.inf)
+    behind = [name for name in TUNED if name in ends and ends[name][1] < floor]
     if not behind or "merit" in run.summary["best"]:
         return []
     wider = ", or widen reward.bounds" if "weighted" in behind else ""
@@ -176,21 +218,3 @@ def undertuned(run: StoredRun) -> list[str]:
         f"The search failed in tuning {listing(behind)}, which did worse than a plainer control, "
         f"so the winner's lead there means little. Raise search.lifetimes{wider}."
     ]
-
-
-def _lead(summary: Mapping[str, Any], name: str) -> int:
-    best, other = summary["best"], summary[name]
-    if other["diverged"]:
-        return 1
-    if "merit" in best:  # Merits do not compare in pairs, so their intervals must lie apart.
-        (our_low, our_high), (their_low, their_high) = (_ends(c["merit"]) for c in (best, other))
-        return (our_low > their_high) - (our_high < their_low)
-    low, high = _ends(summary["gain_over"][name])
-    return (low > 0) - (high < 0)
-
-
-def _ends(estimate: Mapping[str, Any]) -> tuple[float, float]:
-    """Without an interval, it could be anything."""
-    if estimate["low"] is None or estimate["high"] is None:
-        return -float("inf"), float("inf")
-    return estimate["low"], estimate["high"]

@@ -13,13 +13,14 @@ TREATMENTS_TOLD = 5
 
 
 def lead(run: StoredRun) -> list[str]:
-    """Each treatment is told by itself."""
+    """A few sentences for each treatment."""
     if "channels" not in run.record["written"]:
         return []
     by_log = run.table("by_log").pivot(index="log", columns="channel", values="corr_offspring")
     if not run.has("by_treatment"):
         return _sentences("", run.channels, by_log, len(run.channels))
-    table, told = run.table("by_treatment"), []
+    table = run.table("by_treatment")
+    told = []
     treatments = np.array([name or UNNAMED for name in run.record["treatments"]])[by_log.index]
     for name, rows in list(table.groupby("treatment", sort=False))[:TREATMENTS_TOLD]:
         logs = by_log[treatments == name]
@@ -30,7 +31,10 @@ def lead(run: StoredRun) -> list[str]:
 
 
 def _sentences(where: str, channels: pd.DataFrame, by_log: pd.DataFrame, tests: int) -> list[str]:
-    """`by_log` has each log's correlations, and the largest was picked among so many `tests`."""
+    """The largest weight, and the largest correlation, which was picked among so many `tests`.
+
+    `by_log` has each log's correlations.
+    """
     if channels["corr_offspring"].isna().all():
         return []
     sizes = channels["mean_abs_weight"]
@@ -41,18 +45,19 @@ def _sentences(where: str, channels: pd.DataFrame, by_log: pd.DataFrame, tests: 
     else:
         largest = f"The only inherited weight{where} is {sizes.idxmax()}, with {size}."
     name = str(channels["corr_offspring"].abs().idxmax())
-    ends = {"mean": "", "low": "_low", "high": "_high"}
-    row = {key: channels[f"corr_offspring{end}"][name] for key, end in ends.items()}
-    found = {key: None if pd.isna(value) else value for key, value in row.items()}
+    columns = {"mean": "corr_offspring", "low": "corr_offspring_low", "high": "corr_offspring_high"}
+    row = {key: channels[column][name] for key, column in columns.items()}
+    correlation = {key: None if pd.isna(value) else value for key, value in row.items()}
+    doubt = _doubt(correlation["low"], correlation["high"], by_log[name], tests)
     return [
         largest,
         f"The one that goes most with offspring is {name}, by a correlation of "
-        f"{with_interval(found)}{_doubt(found['low'], found['high'], by_log[name], tests)}.",
+        f"{with_interval(correlation)}{doubt}.",
     ]
 
 
 def _doubt(low: float | None, high: float | None, by_log: "pd.Series[float]", tests: int) -> str:
-    """A correlation over many logs is a finding only if single logs show it too."""
+    """A clause of caution. A correlation over many logs counts only if single logs show it too."""
     singles = by_log.dropna().to_numpy()
     if low is None or high is None or low <= 0 <= high:
         return ", which could be chance"

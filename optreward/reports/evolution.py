@@ -2,35 +2,40 @@
 
 from typing import Any
 
-from optreward.reports import evolution_figures
+from optreward.reports import evolution_figures, facts
 from optreward.reports.sheets import Brief, Sheet, flattened
-from optreward.reports.wording import count, listing, number, spec_text
+from optreward.reports.wording import count, listing, number
 from optreward.runs import StoredRun
 
+HEADINGS = ["strategy", "lasted", "95% interval", "median\nsteps", "agents", "carnivores", "births"]
 
-def overview(run: StoredRun) -> tuple[list[str], list[list[str]]]:
-    """Headings, and a row for each strategy."""
-    headings = ["strategy", "lasted", "95% interval", "median\nsteps", "agents", "carnivores"]
-    rows, steps = [], run.record["spec"]["evolution"]["steps"]
-    for strategy, each in run.summary["strategies"].items():
-        own = run.replicates[run.replicates["strategy"] == strategy]
-        lasting, median = own[~own["extinct"]], each["median_steps"]
+
+def overview(run: StoredRun) -> Brief:
+    """A row for each strategy."""
+    steps = run.record["spec"]["evolution"]["steps"]
+    rows = []
+    for strategy, outcome in run.summary["strategies"].items():
+        worlds = run.replicates[run.replicates["strategy"] == strategy]
+        lasting = worlds[~worlds["extinct"]]
+        median = outcome["median_steps"]
         rows.append(
             [
                 strategy,
-                f"{len(lasting):,}/{len(own):,}",
-                f"{each['lasted']['low']:.0%}-{each['lasted']['high']:.0%}",
+                f"{len(lasting):,}/{len(worlds):,}",
+                f"{outcome['lasted']['low']:.0%}-{outcome['lasted']['high']:.0%}",
                 f">{steps:,}" if median is None else f"{median:,}",
-                *(number(lasting[column].mean()) for column in headings[4:]),
-                f"{own['births'].sum():,}",
+                number(lasting["agents"].mean()),
+                number(lasting["carnivores"].mean()),
+                f"{worlds['births'].sum():,}",
             ]
         )
-    return [*headings, "births"], rows
+    return Brief(HEADINGS, rows)
 
 
 def findings(run: StoredRun) -> list[str]:
     """What a reader should know besides the table."""
-    worlds, spec = run.replicates, run.record["spec"]
+    worlds = run.replicates
+    spec = run.record["spec"]
     extinct = worlds["steps"][worlds["extinct"]]
     notes = []
     if len(extinct):
@@ -43,14 +48,13 @@ def findings(run: StoredRun) -> list[str]:
             f"Agents and carnivores are means at step {spec['evolution']['steps']:,}, over the "
             "worlds that lasted."
         )
-    limits = {
-        "full_steps": "The world was full, with no free cell,",
-        **{
-            f"{species}_limit_steps": f"{species.capitalize()}s reached their population limit "
-            f"(domain.{species}_limit = {spec['domain'][f'{species}_limit']:,})"
-            for species in ("agent", "carnivore")
-        },
-    }
+    limits = {"full_steps": "The world was full, with no free cell,"}
+    for species in ("agent", "carnivore"):
+        key = f"{species}_limit"
+        limits[f"{key}_steps"] = (
+            f"{species.capitalize()}s reached their population limit "
+            f"(domain.{key} = {spec['domain'][key]:,})"
+        )
     for column, what in limits.items():
         if steps := int(worlds[column].sum()):
             where = count(int((worlds[column] > 0).sum()), "world")
@@ -66,23 +70,25 @@ def findings(run: StoredRun) -> list[str]:
 
 
 def lead(run: StoredRun) -> list[str]:
-    steps, strategies = run.record["spec"]["evolution"]["steps"], run.summary["strategies"]
-    parts = [
-        f"{own['replicates'] - own['extinct']:,} of {count(own['replicates'], 'world')} under {key}"
-        for key, own in strategies.items()
-    ]
-    if all(own["extinct"] == own["replicates"] for own in strategies.values()):
+    strategies = run.summary["strategies"]
+    if all(outcome["extinct"] == outcome["replicates"] for outcome in strategies.values()):
         return [f"Every world died out, the last at step {run.replicates['steps'].max():,}."]
-    return [f"Agents lasted all {count(steps, 'step')} in {listing(parts)}."]
+    lasting = []
+    for strategy, outcome in strategies.items():
+        worlds = outcome["replicates"]
+        lasting.append(
+            f"{worlds - outcome['extinct']:,} of {count(worlds, 'world')} under {strategy}"
+        )
+    steps = run.record["spec"]["evolution"]["steps"]
+    return [f"Agents lasted all {count(steps, 'step')} in {listing(lasting)}."]
 
 
 def about(run: StoredRun) -> list[str]:
     learner = run.record["spec"]["learner"]["name"]
-    told = [run.record["about"]["domain"]] if "about" in run.record else []
-    return [
-        *told,
-        f"Nothing but breeding scores an agent. The learner is {learner}.",
-    ]
+    sentences = [f"Nothing but breeding scores an agent. The learner is {learner}."]
+    if "about" in run.record:
+        sentences.insert(0, run.record["about"]["domain"])
+    return sentences
 
 
 def content(run: StoredRun) -> dict[str, Any]:
@@ -94,14 +100,14 @@ def content(run: StoredRun) -> dict[str, Any]:
             name: evolution_figures.of_strategy(run, name) for name in run.summary["strategies"]
         },
         "rerun": "optreward evolve spec.toml",
-        "spec": spec_text(run),
+        "spec": facts.spec_text(run),
     }
 
 
 def sheets(run: StoredRun) -> list[Sheet]:
-    rows = [{"strategy": name, **each} for name, each in run.summary["strategies"].items()]
+    rows = [{"strategy": name, **outcome} for name, outcome in run.summary["strategies"].items()]
     return [Sheet("strategies", "Survival by strategy", flattened(rows))]
 
 
 def brief(run: StoredRun) -> tuple[list[Brief], list[str]]:
-    return [Brief(*overview(run))], findings(run)
+    return [overview(run)], findings(run)

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from optreward.analysis.survival import curve
-from optreward.reports.charts import COLOURS, INK, KEPT, Axis, Chart, colours_of
+from optreward.reports.charts import COLOURS, INK, KEPT, WIDE, Axis, Chart, colours_of
 from optreward.runs import StoredRun
 
 WORLDS_DRAWN = 2  # for each strategy
@@ -28,7 +28,7 @@ class StrategyCharts(NamedTuple):
 def survival(run: StoredRun) -> Chart:
     steps = run.record["spec"]["evolution"]["steps"]
     y = Axis("% of worlds with agents", include=[0, 100])
-    chart = Chart("", Axis("step", include=[0, steps]), y, 920, 300, dodged=True)
+    chart = Chart("", Axis("step", include=[0, steps]), y, width=WIDE, height=300, dodged=True)
     for strategy, colour in colours_of(run.summary["strategies"]).items():
         shares = curve(run.replicates[run.replicates["strategy"] == strategy])
         shares = shares.iloc[np.unique(np.linspace(0, len(shares) - 1, POINTS).astype(int))]
@@ -40,25 +40,31 @@ def survival(run: StoredRun) -> Chart:
 def of_strategy(run: StoredRun, strategy: str) -> StrategyCharts:
     """Series are read a part at a time and thinned, so memory does not grow with the run."""
     worlds = run.replicates[run.replicates["strategy"] == strategy].head(WORLDS_AVERAGED)
-    drawn = worlds.sort_values("steps", ascending=False, kind="stable").head(WORLDS_DRAWN)
-    every, longest = run.record["spec"]["evolution"]["series_every"], worlds["steps"].max()
-    outlines, populations = [], []
+    by_length = worlds.sort_values("steps", ascending=False, kind="stable")
+    drawn = set(by_length["replicate"].head(WORLDS_DRAWN))
+    longest = worlds["steps"].max()
+    outlines = []
+    populations = []
     for replicate, steps in zip(worlds["replicate"], worlds["steps"], strict=True):
-        shown = replicate in drawn["replicate"].to_numpy()
-        outlines.append(_thinned(run, strategy, replicate, 0, longest, every))
-        if shown:
-            title, first = f"{strategy} {replicate}", max(0, steps - CYCLE_STEPS)
-            cycles = _thinned(run, strategy, replicate, first, steps, every)
-            populations += [_populations(title, outlines[-1])] if first else []
-            populations += [_populations(f"{title}, its last steps" if first else title, cycles)]
+        outline = _thinned(run, strategy, replicate, 0, longest)
+        outlines.append(outline)
+        if replicate not in drawn:
+            continue
+        title = f"{strategy} {replicate}"
+        if steps > CYCLE_STEPS:
+            ending = _thinned(run, strategy, replicate, steps - CYCLE_STEPS, steps)
+            populations.append(_populations(title, outline))
+            populations.append(_populations(f"{title}, its last steps", ending))
+        else:
+            populations.append(_populations(title, _thinned(run, strategy, replicate, 0, steps)))
     return StrategyCharts(populations, _weights(run, pd.concat(outlines)), len(worlds))
 
 
-def _thinned(
-    run: StoredRun, strategy: str, replicate: int, first: int, last: int, every: int
-) -> pd.DataFrame:
+def _thinned(run: StoredRun, strategy: str, replicate: int, first: int, last: int) -> pd.DataFrame:
     """About `POINTS` rows of a world's series between two steps, and its very last."""
-    stride, kept = every * max(1, (last - first) // every // POINTS), []
+    every = run.record["spec"]["evolution"]["series_every"]
+    stride = every * max(1, (last - first) // every // POINTS)
+    kept = []
     for part in run.parts("series", strategy, replicate):
         steps = part["step"].to_numpy()
         ending = (steps == last) | (part["agents"].to_numpy() == 0)
@@ -74,20 +80,27 @@ def _populations(title: str, series: pd.DataFrame) -> Chart:
     return chart
 
 
+def _grouped(genes: list[str]) -> list[list[str]]:
+    """Genes that share a chart. Those for seeing one thing in four directions stay together."""
+    by_thing_seen: dict[str, list[str]] = {}
+    others = []
+    for gene in genes:
+        if gene.startswith("visual_"):
+            by_thing_seen.setdefault(gene[len("visual_N") :], []).append(gene)
+        elif gene != "bias":
+            others.append(gene)
+    starts = range(0, len(others), GENES_A_CHART)
+    return [others[start : start + GENES_A_CHART] for start in starts] + [*by_thing_seen.values()]
+
+
 def _weights(run: StoredRun, series: pd.DataFrame) -> list[Chart]:
     """The evaluation's genes, a few to a chart, each beside the neutral bias."""
     genes = [gene for gene in run.record["genes"] if not gene.startswith("action_")]
     means = series[genes].groupby(series["step"]).mean()
-    sight = [gene for gene in genes if gene.startswith("visual_")]
-    others = [gene for gene in genes if gene not in sight and gene != "bias"]
-    kinds = dict.fromkeys(gene[len("visual_N") :] for gene in sight)
-    groups = [
-        others[first : first + GENES_A_CHART] for first in range(0, len(others), GENES_A_CHART)
-    ]
-    groups += [[gene for gene in sight if gene[len("visual_N") :] == kind] for kind in kinds]
+
     ends = [0, *means.stack().agg(["min", "max"]).dropna()]
     charts = []
-    for group in groups:
+    for group in _grouped(genes):
         chart = Chart("", Axis("step"), Axis("mean weight", include=ends), height=240)
         for gene, colour in zip(group, COLOURS, strict=False):
             chart.add("line", means.index, means[gene], colour, gene)

@@ -6,10 +6,11 @@ from dataclasses import replace
 import pandas as pd
 
 from optreward.core.sheets import as_text
-from optreward.reports.charts import CHARACTER, Chart
+from optreward.reports.charts import Chart
 from optreward.reports.gallery import figures_of
 from optreward.reports.pages import TEMPLATES
 from optreward.reports.sheets import Sheet
+from optreward.reports.svg import legend
 from optreward.reports.views import view_of
 from optreward.runs import StoredRun
 
@@ -26,6 +27,7 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
     }
 )
+_MINUS = re.compile(r"(?<![\w-])-(?=\d)")
 WORDY = 30  # characters; a column with a longer cell wraps
 
 
@@ -39,7 +41,7 @@ def as_csv(run: StoredRun) -> dict[str, str]:
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    """In which a spreadsheet takes no text for a formula."""
+    """A table as CSV, in which a spreadsheet takes no text for a formula."""
     table = table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = [as_text(cell) if isinstance(cell, str) else cell for cell in table[name]]
@@ -47,45 +49,52 @@ def csv_text(table: pd.DataFrame) -> str:
 
 
 def as_latex(run: StoredRun) -> dict[str, str]:
-    """Columns that are the same in every row are left out, so that a table fits a page."""
-    return {
-        f"{sheet.name}.tex": _latex(
-            replace(sheet, table=sheet.table.drop(columns=[*sheet.shared], errors="ignore"))
-        )
-        for sheet in view_of(run).sheets(run)
-    }
+    """The report's tables. Columns that are the same in every row are left out, to fit a page."""
+    files = {}
+    for sheet in view_of(run).sheets(run):
+        table = sheet.table.drop(columns=list(sheet.shared), errors="ignore")
+        files[f"{sheet.name}.tex"] = _latex(replace(sheet, table=table))
+    return files
 
 
 def _latex(sheet: Sheet) -> str:
-    def line(cells: list[str]) -> str:
-        texts = (re.sub(r"(?<![\w-])-(?=\d)", "$-$", cell.translate(_LATEX)) for cell in cells)
-        return " & ".join(texts) + r" \\"
-
     headings, rows = sheet.cells()
-    wordy = [max(map(len, column)) > WORDY for column in zip(headings, *rows, strict=True)]
-    wrapped = f"p{{{0.6 / max(2, sum(wordy)):.2f}\\linewidth}}"
-    columns = "".join(wrapped if wide else "r" if at else "l" for at, wide in enumerate(wordy))
-    head = [f"\\begin{{tabular}}{{{columns}}}", r"\toprule", line(headings), r"\midrule"]
-    foot = [r"\bottomrule", r"\end{tabular}", ""]
-    return "\n".join([r"% Needs \usepackage{booktabs}.", *head, *map(line, rows), *foot])
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        rf"\begin{{tabular}}{{{_alignments([headings, *rows])}}}",
+        r"\toprule",
+        _latex_row(headings),
+        r"\midrule",
+        *map(_latex_row, rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _alignments(rows: list[list[str]]) -> str:
+    """Wordy columns wrap. Of the others, the first is set to the left and the rest to the right."""
+    wordy = [max(map(len, column)) > WORDY for column in zip(*rows, strict=True)]
+    alignments = ""
+    for place, is_wordy in enumerate(wordy):
+        if is_wordy:
+            alignments += rf"p{{{0.6 / max(2, sum(wordy)):.2f}\linewidth}}"
+        else:
+            alignments += "l" if place == 0 else "r"
+    return alignments
+
+
+def _latex_row(cells: list[str]) -> str:
+    texts = (_MINUS.sub("$-$", cell.translate(_LATEX)) for cell in cells)
+    return " & ".join(texts) + r" \\"
 
 
 def as_svg(run: StoredRun) -> dict[str, str]:
-    chart, sketch = map(TEMPLATES.get_template, ("chart.svg", "sketch.svg"))
-    return {
-        f"{name}.svg": chart.render(chart=own, legend=_legend(own))
-        if isinstance(own, Chart)
-        else sketch.render(sketch=own)
-        for name, own in figures_of(run).items()
-    }
-
-
-def _legend(chart: Chart) -> list[tuple[float, int, str, str]]:
-    """Each entry's x, line, label and colour."""
-    entries, x, line = [], 0.0, 0
-    for label, colour in chart.legend.items():
-        width = 28 + CHARACTER * len(label)
-        x, line = (0.0, line + 1) if x and x + width > chart.width else (x, line)
-        entries.append((round(x, 1), line, label, colour))
-        x += width
-    return entries
+    files = {}
+    for name, figure in figures_of(run).items():
+        if isinstance(figure, Chart):
+            text = TEMPLATES.get_template("chart.svg").render(chart=figure, legend=legend(figure))
+        else:
+            text = TEMPLATES.get_template("sketch.svg").render(sketch=figure)
+        files[f"{name}.svg"] = text
+    return files

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.failures import Condition, independent, meets, shared_values
-from optreward.reports import wording
+from optreward.reports import facts, wording
 from optreward.runs import StoredRun
 
 FEWEST_CANDIDATES = 3  # whose failures make a pattern, unless one fails again
@@ -14,7 +14,8 @@ FEWEST_CANDIDATES = 3  # whose failures make a pattern, unless one fails again
 
 def failure_findings(run: StoredRun) -> list[str]:
     table = run.trainings
-    if not (failures := int((table["failure"] != "").sum())):
+    failures = int((table["failure"] != "").sum())
+    if not failures:
         return []
     if "retries" not in run.summary:  # It was stored by a release that tried nothing again.
         table = table.assign(retry=0, counted=True)
@@ -23,7 +24,7 @@ def failure_findings(run: StoredRun) -> list[str]:
 
 
 def _pattern(run: StoredRun, table: pd.DataFrame) -> str:
-    values = table[[*run.record["terms"], *wording.varied_settings(run)]]
+    values = table[facts.searched_columns(run)]
     if len(values.drop_duplicates()) == 1:
         return "There was no other candidate with which to compare that."
     failed = (table["failure"] != "").to_numpy()
@@ -32,13 +33,20 @@ def _pattern(run: StoredRun, table: pd.DataFrame) -> str:
     while conditions := _shared(table[rest], values[rest]):
         inside = rest & meets(values, conditions)
         rest &= ~inside
-        shared = " and ".join(_in_words(each, values[each.column]) for each in conditions)
-        there = int(failed[inside].sum())
-        subject = f"Of {'the rest' if sentences else 'these'}, {there:,}"
+        shared = " and ".join(
+            _in_words(condition, values[condition.column]) for condition in conditions
+        )
+        failures_there = int(failed[inside].sum())
+        if failures_there == failed.sum():
+            among = "All"
+        elif sentences:
+            among = "Of the rest,"
+        else:
+            among = "Of these,"
         sentences.append(
-            f"{f'All {there:,}' if there == failed.sum() else subject} had {shared}, which is more "
-            f"than chance explains: {failed[inside].mean():.0%} of the trainings there failed, "
-            f"against {failed[rest].mean():.0%} elsewhere."
+            f"{among} {failures_there:,} had {shared}, which is more than chance explains: "
+            f"{failed[inside].mean():.0%} of the trainings there failed, against "
+            f"{failed[rest].mean():.0%} elsewhere."
         )
     if sentences:
         return " ".join(sentences)
@@ -48,7 +56,7 @@ def _pattern(run: StoredRun, table: pd.DataFrame) -> str:
 
 
 def _shared(table: pd.DataFrame, values: pd.DataFrame) -> list[Condition]:
-    """Retries are not tested, since it is a failure that brings them about."""
+    """What the failures have in common. Retries are not tested, since failures bring them about."""
     failed = (table["failure"] != "").to_numpy()
     first = (table["retry"] == 0).to_numpy()
     tested = first & ~table["stopped"].to_numpy()
@@ -73,22 +81,24 @@ def _in_words(condition: Condition, column: pd.Series) -> str:
     high = wording.value(0 - _rounded_down(-held[-1], -values))
     if held[-1] == values.max():
         return f"{name} at {low} or above"
-    return (
-        f"{name} at {high} or below" if held[0] == values.min() else f"{name} from {low} to {high}"
-    )
+    if held[0] == values.min():
+        return f"{name} at {high} or below"
+    return f"{name} from {low} to {high}"
 
 
 def _rounded_down(edge: float, values: np.ndarray) -> float:
-    """To as few digits as leave every lower value below it."""
+    """An edge, rounded down to as few digits as leave every lower value below it."""
     below = values[values < edge].max(initial=-np.inf)
     for digits in range(2, 7):
         unit = 10.0 ** (np.floor(np.log10(abs(edge) or 1)) + 1 - digits)
-        if (rounded := np.floor(edge / unit + 1e-9) * unit) > below + 1e-9 * unit:
+        rounded = np.floor(edge / unit + 1e-9) * unit
+        if rounded > below + 1e-9 * unit:
             return float(rounded)
     return edge
 
 
 def _treatment(run: StoredRun, table: pd.DataFrame) -> Iterator[str]:
+    """What was tried again, and what the failures that remained count as."""
     summary = run.summary
     if summary.get("retries"):
         note = (
@@ -113,7 +123,7 @@ def _treatment(run: StoredRun, table: pd.DataFrame) -> Iterator[str]:
     else:
         why = "as trainer.failed_fitness says" if stated else _lowest(run)
         note += f" Each counts as a fitness of {wording.number(summary['failed_fitness'])}, {why}."
-    if "best" in summary and not stated:
+    if facts.is_search(run) and not stated:
         note += " While choosing, a candidate with such a failure ranked behind all without one."
     yield f"{note} To train them afresh, resume with --set trainer.retry_failed=true."
 
@@ -136,6 +146,7 @@ def _finalists(run: StoredRun) -> Iterator[str]:
         elif not stated:
             note += ", so its fitness depends on what a failure is worth"
         lifetimes = run.lifetimes[run.lifetimes["candidate"] == name]
-        if len(others := lifetimes["fitness"][~lifetimes["failed"]]):
-            note += f". Those that finished scored {wording.number(others.mean())} on average"
+        finished = lifetimes["fitness"][~lifetimes["failed"]]
+        if len(finished):
+            note += f". Those that finished scored {wording.number(finished.mean())} on average"
         yield f"{note}."

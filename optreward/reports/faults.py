@@ -13,7 +13,7 @@ LOGGER = logging.getLogger(__name__)
 
 @contextmanager
 def drawing(what: str) -> Iterator[None]:
-    """Around what only shows a result. Any fault in it becomes a warning that names `what`."""
+    """A block that only shows a result. Any fault in it becomes a warning that names `what`."""
     try:
         yield
     except (Exception, SystemExit) as error:
@@ -21,7 +21,7 @@ def drawing(what: str) -> Iterator[None]:
 
 
 def cause_of(error: BaseException) -> str:
-    """With the line at which it arose, unless it is a message of ours."""
+    """An error in one sentence, with the line at which it arose unless it is a message of ours."""
     if isinstance(error, InputError | RunError):
         return str(error)
     frame = traceback.extract_tb(error.__traceback__)[-1]

@@ -30,30 +30,54 @@ def reel_length(cells: int) -> int:
 
 
 def pack(frames: Flags) -> dict[str, Any]:
-    """One reel, from flags [frame, y, x]. The border is wall, so no move leaves the grid."""
-    width, now = frames.shape[2], frames.reshape(len(frames), -1)
+    """One reel, from flags [frame, y, x]."""
+    now = frames.reshape(len(frames), -1)
     before = np.vstack([np.zeros_like(now[:1]), now[:-1]])
-    guess, moves = before & np.uint8(~(CREATURE | CALLER) & 255), []
-    for flag in (AGENT, CARNIVORE):
-        free, sources = (now & flag > 0).ravel(), np.flatnonzero(before & flag)
-        own = np.full(len(sources), GONE, np.uint8)
-        # Most creatures move in each step, so staying is tried last.
-        for move, offset in ((1, -width), (2, width), (3, 1), (4, -1), (0, 0)):
-            matched = (own == GONE) & free[sources + offset]
-            own[matched], free[sources[matched] + offset] = move, False
-            guess.ravel()[sources[matched] + offset] |= flag
-        moves.append((sources // now.shape[1], own))
-    guess[guess & AGENT > 0] &= ~PLANT & 255
-    times, both = map(np.concatenate, zip(*moves, strict=True))
-    threes = np.append(both[times.argsort(kind="stable")], [0] * (-len(both) % 3)).reshape(-1, 3)
-
+    moves, guess = _moves(before, now, width=frames.shape[2])
+    padded = np.append(moves, [0] * (-len(moves) % 3))
     flips = guess ^ now
-    gaps = np.diff(np.flatnonzero(flips), prepend=-1) - 1
-    skips = np.full((gaps // 255 + 1).sum(), 255)
-    skips[(gaps // 255 + 1).cumsum() - 1] = gaps % 255
-    streams = {"moves": threes @ [1, 6, 36], "gaps": skips, "flips": flips[flips > 0]}
-    packed = {name: _text(values) for name, values in streams.items()}
-    return {**packed, "counts": np.count_nonzero(flips, axis=1).tolist()}
+    return {
+        "moves": _text(padded.reshape(-1, 3) @ [1, 6, 36]),
+        "gaps": _text(_gaps(np.flatnonzero(flips))),
+        "flips": _text(flips[flips > 0]),
+        "counts": np.count_nonzero(flips, axis=1).tolist(),
+    }
+
+
+def _moves(before: Flags, now: Flags, width: int) -> tuple[Flags, Flags]:
+    """Each creature's move, frame by frame, and the flags [frame, cell] that those moves give.
+
+    The border is wall, so no move leaves the grid.
+    """
+    guess = before & np.uint8(~(CREATURE | CALLER) & 255)
+    # Most creatures move in each step, so staying is tried last.
+    offsets = {1: -width, 2: width, 3: 1, 4: -1, 0: 0}
+    frames = []
+    moves = []
+    for species in (AGENT, CARNIVORE):
+        sources = np.flatnonzero(before & species)
+        unclaimed = (now & species > 0).ravel()
+        chosen = np.full(len(sources), GONE, np.uint8)
+        for move, offset in offsets.items():
+            matched = (chosen == GONE) & unclaimed[sources + offset]
+            targets = sources[matched] + offset
+            chosen[matched] = move
+            unclaimed[targets] = False
+            guess.ravel()[targets] |= species
+        frames.append(sources // now.shape[1])
+        moves.append(chosen)
+    guess[guess & AGENT > 0] &= ~PLANT & 255
+    by_frame = np.concatenate(frames).argsort(kind="stable")
+    return np.concatenate(moves)[by_frame], guess
+
+
+def _gaps(cells: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The cells skipped before each of these, with a 255 for each whole 255 of them."""
+    skipped = np.diff(cells, prepend=-1) - 1
+    lengths = skipped // 255 + 1
+    gaps = np.full(lengths.sum(), 255)
+    gaps[lengths.cumsum() - 1] = skipped % 255
+    return gaps
 
 
 def _text(values: NDArray[Any]) -> str:

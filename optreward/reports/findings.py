@@ -1,26 +1,51 @@
 """What a reader should know of a search or an evaluation, besides its table."""
 
 from optreward.machines.machine import MISREAD
-from optreward.reports.wording import count, few, mattering, number, ranked_by, value, with_interval
+from optreward.reports import facts
+from optreward.reports.variations import mattering
+from optreward.reports.wording import count, few, number, value, with_interval
 from optreward.runs import StoredRun
 from optreward.runs.run import POLICY
 
 
+def of_run(run: StoredRun) -> list[str]:
+    """The notes, of a sentence or two each."""
+    notes = []
+    if "merit" in run.finalists:
+        notes.append(f"Candidates are ranked by their merit, which is the {facts.ranked_by(run)}.")
+    if "explanation" in run.summary:
+        notes += mattering(run) + _edges(run) + _choosing(run)
+    if (run.finalists["low"].isna() & (run.finalists["sd"] >= 0)).any():
+        notes.append(
+            "Every lifetime scored the same, so nothing shows what else could happen, and there is "
+            "no interval. To get one, state the range of fitness in fitness.range."
+        )
+    if kept := run.summary.get("kept_policy"):
+        notes.append(
+            f"The run's {POLICY} holds what the winner's median agent learned. Its fitness was "
+            f"{number(kept['fitness'])}."
+        )
+    return notes + _misread(run) + _ceiling(run) + _effort(run) + _diverged(run)
+
+
 def _edges(run: StoredRun) -> list[str]:
     """Where the search looked beyond its grid, and where its winner is at an end of the range."""
-    notes, best = [], run.summary["best"]
+    notes = []
     if grown := run.summary.get("grown"):
-        ranges = [f"{term} from {value(min(to))} to {value(max(to))}" for term, to in grown.items()]
+        ranges = [
+            f"{term} from {value(min(values))} to {value(max(values))}"
+            for term, values in grown.items()
+        ]
         notes.append(f"A step beyond the grid did better, so the grid grew to {few(ranges)}.")
-    if ends := run.summary.get("edges"):
-        values = best["reward"] | best["learner"]
-        parts = [
-            f"{name} ({value(values[name])}) at its {side} end"
-            for name, side in ends.items()
-            if name in values
+    if sides := run.summary.get("edges"):
+        winner = run.summary["best"]["reward"] | run.summary["best"]["learner"]
+        at_ends = [
+            f"{name} ({value(winner[name])}) at its {side} end"
+            for name, side in sides.items()
+            if name in winner
         ]
         notes.append(
-            f"The winner is on the edge of the range that was searched, with {few(parts)}. A "
+            f"The winner is on the edge of the range that was searched, with {few(at_ends)}. A "
             "wider range may hold a better one."
         )
     return notes
@@ -31,93 +56,104 @@ def _choosing(run: StoredRun) -> list[str]:
     alike = len(run.candidates) > 1 and run.candidates["mean"].nunique(dropna=False) == 1
     if alike and not run.summary.get("winning_control"):
         return ["All candidates scored the same, so the winner is merely the first of them."]
-    why = run.summary["explanation"]
-    rivals, excess, notes = why["rivals"], why["overstatement"], []
-    chosen, environments = excess["chosen"], len(run.record["environments"])
+    excess = run.summary["explanation"]["overstatement"]
+    lived = excess["chosen"]["n"]
+    environments = len(run.record["environments"])
+    audit = run.summary.get("audit")
+    notes = []
     if excess["low"] is not None and excess["low"] > 0:
         notes.append(
-            f"Luck flattered the winner on the {count(chosen['n'], 'lifetime')} that chose it, by "
+            f"Luck flattered the winner on the {count(lived, 'lifetime')} that chose it, by "
             f"{with_interval(excess)}. Its fitness here is from fresh ones."
         )
-    if chosen["n"] < environments:
+    if lived < environments:
         notes.append(
-            f"The {count(chosen['n'], 'lifetime')} that chose the winner did not meet all "
+            f"The {count(lived, 'lifetime')} that chose the winner did not meet all "
             f"{environments:,} environments, so a reward that pays off in the others may be "
             f"better. Raise search.lifetimes to {4 * environments:,} to meet each at least twice."
         )
-    if (audit := run.summary.get("audit")) and audit["overturned"]:
+    if audit and audit["overturned"]:
         notes.append(
             "The race dropped a candidate that its audit then found to be better than the leader. "
             "Gains here may be rare, and it may have dropped others. Raise search.lifetimes, or "
             "try every candidate in full with search.method = 'exhaustive'."
         )
-    if rivals["compared"]:
-        tried = [*why["terms"].values(), *why.get("parts", ())]
-        lifetimes = rivals.get("lifetimes") or tried[0]["worth"]["n"]
-        tested, level = count(lifetimes, "fresh lifetime"), len(rivals["candidates"])
-        notes.append(
-            f"The best {rivals['compared']} runners-up lived {tested}, and {level} of them may be "
-            "as good as the winner."
-            if level
-            else f"On {tested}, the winner beat the best {rivals['compared']} runners-up."
-        )
-    return notes
+    return notes + _runners_up(run)
 
 
-def of_run(run: StoredRun) -> list[str]:
-    """What a reader should know besides the table, a sentence or two each."""
-    summary, trained = run.summary, run.has("trainings")
-    notes = []
-    if "merit" in run.finalists:
-        notes.append(f"Candidates are ranked by their merit, which is the {ranked_by(run)}.")
-    if "explanation" in summary:
-        notes += mattering(run) + _edges(run) + _choosing(run)
-    if (run.finalists["low"].isna() & (run.finalists["sd"] >= 0)).any():
-        notes.append(
-            "Every lifetime scored the same, so nothing shows what else could happen, and there is "
-            "no interval. To get one, state the range of fitness in fitness.range."
-        )
-    if kept := summary.get("kept_policy"):
-        notes.append(
-            f"The run's {POLICY} holds what the winner's median agent learned. Its fitness was "
-            f"{number(kept['fitness'])}."
-        )
-    if "best" in summary and run.has("machines"):
-        machines = enumerate(run.document("machines")["best"], 1)
-        notes += [f"Of best-{n}.txt: {MISREAD}." for n, own in machines if own.get("misread")][:1]
-    if summary["ceiling"] is None and not trained:
-        notes.append(f"There is no ceiling: {summary['ceiling_reason']}.")
-    elif summary["ceiling"] is not None:
-        notes.append(
-            f"The ceiling is {number(summary['ceiling'])}: even an agent that knew everything "
-            "could expect no more."
-        )
-    if (
-        summary["ceiling"] is not None
-        and run.has("machines")
-        and run.document("machines")["tasks"][1:]
-    ):
-        notes[-1] += " Such an agent may fail a long task on purpose, to reach a short one sooner."
+def _runners_up(run: StoredRun) -> list[str]:
+    explanation = run.summary["explanation"]
+    rivals = explanation["rivals"]
+    if not rivals["compared"]:
+        return []
+    lifetimes = rivals.get("lifetimes")
+    if not lifetimes:  # In earlier releases they lived as many as the winner's variations did.
+        variations = [*explanation["terms"].values(), *explanation.get("parts", ())]
+        lifetimes = variations[0]["worth"]["n"]
+    lived = count(lifetimes, "fresh lifetime")
+    if rivals["candidates"]:
+        return [
+            f"The best {rivals['compared']} runners-up lived {lived}, and "
+            f"{len(rivals['candidates'])} of them may be as good as the winner."
+        ]
+    return [f"On {lived}, the winner beat the best {rivals['compared']} runners-up."]
+
+
+def _misread(run: StoredRun) -> list[str]:
+    """A warning about the first of the winner's machines that other programs would misread."""
+    if facts.is_search(run) and run.has("machines"):
+        for task, machine in enumerate(run.document("machines")["best"], 1):
+            if machine.get("misread"):
+                return [f"Of best-{task}.txt: {MISREAD}."]
+    return []
+
+
+def _ceiling(run: StoredRun) -> list[str]:
+    ceiling = run.summary["ceiling"]
+    if ceiling is None:
+        if facts.has_trainer(run):
+            return []
+        return [f"There is no ceiling: {run.summary['ceiling_reason']}."]
+    note = (
+        f"The ceiling is {number(ceiling)}: even an agent that knew everything could expect no "
+        "more."
+    )
+    if run.has("machines") and len(run.document("machines")["tasks"]) > 1:
+        note += " Such an agent may fail a long task on purpose, to reach a short one sooner."
+    return [note]
+
+
+def _effort(run: StoredRun) -> list[str]:
+    summary = run.summary
     lifetimes = int(run.finalists["n"].iloc[0])
-    if "best" in summary:
-        diverged = summary["diverged"]
+    if facts.is_search(run):
         how = (
             f"The winner was chosen from {count(summary['searched'], 'candidate')}, then scored on "
             f"{count(lifetimes, 'fresh lifetime')}"
         )
     else:
-        diverged = sum(each["diverged"] for each in summary["candidates"])
         how = f"Each reward was scored on {count(lifetimes, 'lifetime')}"
-    spent = count(*((summary["lifetimes"], "lifetime") if trained else (summary["steps"], "step")))
-    notes.append(f"{how}. The run took {spent} in all.")
+    if facts.has_trainer(run):
+        spent = count(summary["lifetimes"], "lifetime")
+    else:
+        spent = count(summary["steps"], "step")
+    notes = [f"{how}. The run took {spent} in all."]
     if summary.get("skipped"):
         notes.append(
             f"The budget left {count(summary['skipped'], 'candidate')} of the grid untried; "
             "those tried are a random sample."
         )
-    if diverged and not trained:
-        notes.append(
-            f"The learner diverged under {count(diverged, 'candidate')}: its values blew up. "
-            "Such a candidate has no fitness and is never ranked."
-        )
     return notes
+
+
+def _diverged(run: StoredRun) -> list[str]:
+    if facts.is_search(run):
+        diverged = run.summary["diverged"]
+    else:
+        diverged = sum(candidate["diverged"] for candidate in run.summary["candidates"])
+    if not diverged or facts.has_trainer(run):
+        return []
+    return [
+        f"The learner diverged under {count(diverged, 'candidate')}: its values blew up. "
+        "Such a candidate has no fitness and is never ranked."
+    ]

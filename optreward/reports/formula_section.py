@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
@@ -11,21 +11,31 @@ from optreward.formulas.parser import read
 from optreward.formulas.printer import text_of
 from optreward.formulas.trees import NUMBER, Tree, parts_of, tidied
 from optreward.formulas.vocabulary import FUNCTION_MEANINGS, MEANINGS, Vocabulary
-from optreward.reports import wording
-from optreward.reports.charts import BLUE, INK, KEPT, Axis, Chart
-from optreward.reports.figures import Labels, in_unit
+from optreward.reports import facts, variations, wording
+from optreward.reports.charts import BLUE, INK, KEPT, WIDE, Axis, Chart
+from optreward.reports.figures import Labels
 from optreward.reports.mathematics import as_mathematics
 from optreward.runs import StoredRun
 
 LABEL = 44  # characters of a part on a chart
 
 
-def candidate_of(run: StoredRun, key: Any) -> Mapping[str, Any]:
-    return (run.summary if isinstance(key, str) else run.summary["candidates"])[key]  # type: ignore[no-any-return]
+class Typeset(NamedTuple):
+    """A candidate's formula, with the values of its constants."""
+
+    mathematics: Markup
+    """Empty if the formula is too long to be read back."""
+    text: str
+
+
+def _finalist(run: StoredRun, key: str | int) -> Mapping[str, Any]:
+    finalist: Mapping[str, Any]
+    finalist = run.summary[key] if isinstance(key, str) else run.summary["candidates"][key]
+    return finalist
 
 
 def _tree(candidate: Mapping[str, Any]) -> Tree | None:
-    """With the values of its constants. A sum of hundreds of terms is past the reader's limit."""
+    """The formula with its constants' values. None for a sum that is past the parser's limit."""
     text = candidate["formula"]
     names = set(re.findall(r"[^\s()+*/%<>=!,-]+", text))
     try:
@@ -35,80 +45,93 @@ def _tree(candidate: Mapping[str, Any]) -> Tree | None:
     return tidied(tree.bound(candidate["reward"])) if candidate["reward"] else tree
 
 
-def _shown(candidate: Mapping[str, Any]) -> tuple[Markup, str]:
-    """As mathematics and as text."""
+def _typeset(candidate: Mapping[str, Any]) -> Typeset:
     tree = _tree(candidate)
-    return (as_mathematics(tree), text_of(tree)) if tree else (Markup(), candidate["formula"])
+    if tree is None:
+        return Typeset(Markup(), candidate["formula"])
+    return Typeset(as_mathematics(tree), text_of(tree))
 
 
 def added_constant(candidate: Mapping[str, Any]) -> float:
-    """What its formula adds to every step's reward."""
-    parts = parts_of(tree) if (tree := _tree(candidate)) else []
-    return sum(float(text_of(part)) for part in parts if part.operation == NUMBER)
+    """What a candidate's formula adds to every step's reward."""
+    tree = _tree(candidate)
+    if tree is None:
+        return 0
+    return sum(float(text_of(part)) for part in parts_of(tree) if part.operation == NUMBER)
 
 
 def written(candidate: Mapping[str, Any]) -> str:
-    return _shown(candidate)[1]
+    return _typeset(candidate).text
 
 
 def content(run: StoredRun, labels: Labels) -> dict[str, Any]:
-    why = run.summary.get("explanation") or {}
-    texts = [
-        own["formula"]
-        for own in (*(candidate_of(run, key) for key in labels), *why.get("front", []))
-    ]
-    used = set(re.findall(r"\w+", " ".join(texts))) - set(
-        run.record.get("about", {}).get("inputs", ())
-    )
-    called = set(re.findall(r"(\w+)\(", " ".join(texts)))
-    meanings = {name: meaning for name, meaning in MEANINGS.items() if name in used}
-    meanings |= {name: meaning for name, meaning in FUNCTION_MEANINGS.items() if name in called}
+    explanation = run.summary.get("explanation") or {}
+    front = explanation.get("front", [])
+    finalists = {key: _finalist(run, key) for key in labels}
     return {
-        "meanings": meanings,
-        "shown": {key: _shown(candidate_of(run, key)) for key in labels},
-        "parts": _parts(run, why.get("parts", [])),
-        "front": _front(run, why.get("front", [])),
-        "small": [(own, _shown(own)[0]) for own in why.get("front", [])],
+        "meanings": _meanings(run, [*finalists.values(), *front]),
+        "shown": {key: _typeset(finalist) for key, finalist in finalists.items()},
+        "parts": _parts(run, explanation.get("parts", [])),
+        "front": _front(run, front),
+        "small": [(candidate, _typeset(candidate).mathematics) for candidate in front],
     }
 
 
+def _meanings(run: StoredRun, candidates: list[Mapping[str, Any]]) -> dict[str, str]:
+    """What our names and functions in these formulas mean. The domain's names are left out."""
+    text = " ".join(candidate["formula"] for candidate in candidates)
+    domain_names = run.record.get("about", {}).get("inputs", ())
+    names = set(re.findall(r"\w+", text)).difference(domain_names)
+    functions = set(re.findall(r"(\w+)\(", text))
+    meanings = {name: meaning for name, meaning in MEANINGS.items() if name in names}
+    meanings |= {name: meaning for name, meaning in FUNCTION_MEANINGS.items() if name in functions}
+    return meanings
+
+
 def _parts(run: StoredRun, parts: list[dict[str, Any]]) -> Chart:
-    names = [own.get("part") or f"{own['input']} always 0" for own in parts]
-    rows = Axis(names=[name[: LABEL - 3] + "..." if len(name) > LABEL else name for name in names])
-    x = Axis(in_unit(run, "mean fitness lost"), include=[0])
-    chart = Chart("", x, rows, 920, 50 + 28 * len(parts))
-    for row, own in enumerate(parts):
-        chart.add("strokes", [own["worth"]["low"], own["worth"]["high"]], row, BLUE)
-        chart.add("dots", own["worth"]["mean"], row, BLUE)
+    """What the winner loses without each part of its formula, or with an input at 0."""
+    names = [part.get("part") or f"{part['input']} always 0" for part in parts]
+    x = Axis(facts.with_unit(run, "mean fitness lost"), include=[0])
+    y = Axis(names=[wording.shortened(name, LABEL) for name in names])
+    chart = Chart("", x, y, width=WIDE, height=50 + 28 * len(parts))
+    for row, part in enumerate(parts):
+        chart.add("strokes", [part["worth"]["low"], part["worth"]["high"]], row, BLUE)
+        chart.add("dots", part["worth"]["mean"], row, BLUE)
     if chart.marks:
         chart.add("dashes", 0, [-0.5, len(parts) - 0.5], INK)
     return chart
 
 
 def _front(run: StoredRun, front: list[dict[str, Any]]) -> Chart:
-    chart = Chart("", Axis("size", include=[0]), Axis(in_unit(run, "mean fitness")), 920)
-    if front := [own for own in front if not own["diverged"]]:
-        sizes, means = [own["size"] for own in front], [own["fitness"]["mean"] for own in front]
-        chart.add("line", sizes, means, BLUE, "the best formula of each size")
-        chart.add("dots", sizes, means, BLUE)
-        for own in front:
-            chart.add("strokes", own["size"], [own["fitness"]["low"], own["fitness"]["high"]], BLUE)
-        for name in ("weighted", "retuned"):
-            chart.add(
-                "dashes", [0, sizes[-1]], run.summary[name]["fitness"]["mean"], KEPT[name], name
-            )
+    """The fitness of the best formula of each size, beside that of the tuned controls."""
+    y = Axis(facts.with_unit(run, "mean fitness"))
+    chart = Chart("", Axis("size", include=[0]), y, width=WIDE)
+    sound = [candidate for candidate in front if not candidate["diverged"]]
+    if not sound:
+        return chart
+    sizes = [candidate["size"] for candidate in sound]
+    scores = [candidate["fitness"] for candidate in sound]
+    means = [fitness["mean"] for fitness in scores]
+    chart.add("line", sizes, means, BLUE, "the best formula of each size")
+    chart.add("dots", sizes, means, BLUE)
+    for size, fitness in zip(sizes, scores, strict=True):
+        chart.add("strokes", size, [fitness["low"], fitness["high"]], BLUE)
+    for name in ("weighted", "retuned"):
+        if control := run.summary.get(name):
+            chart.add("dashes", [0, sizes[-1]], control["fitness"]["mean"], KEPT[name], name)
     return chart
 
 
 def findings(run: StoredRun) -> list[str]:
-    """Of a search: the parts that the winner is shown to need, the costliest first."""
-    parts = [own for own in run.summary.get("explanation", {}).get("parts", []) if "part" in own]
-    needed = sorted(filter(wording.matters, parts), key=lambda part: -part["worth"]["mean"])
-    told = [
+    """The parts that the winner of a search is shown to need, the costliest first."""
+    parts = run.summary.get("explanation", {}).get("parts", [])
+    needed = [part for part in parts if "part" in part and variations.matters(part)]
+    if not needed:
+        return []
+    needed.sort(key=lambda part: -part["worth"]["mean"])
+    losses = [
         f"{part['part']} ({wording.number(part['worth']['mean'])} less without it)"
         for part in needed
     ]
-    if not told:
-        return []
-    sample = wording.on_sample(run, needed[0])
-    return [f"{sample}The winner needs these parts of its formula: {wording.few(told)}."]
+    sample = variations.on_sample(run, needed[0])
+    return [f"{sample}The winner needs these parts of its formula: {wording.few(losses)}."]

@@ -10,25 +10,33 @@ from optreward.reports.charts import Chart
 from optreward.reports.views import view_of
 from optreward.runs import StoredRun
 
+MAX_NAME = 60  # characters
+
 _NAMES = {"spread": "{} by environment", "histogram": "histogram", "progress": "progress"}
 """For figures whose titles say little away from their page."""
 
 
 def figures_of(run: StoredRun) -> dict[str, Chart | Sketch]:
-    found, used = {}, Counter[str]()
+    figures = {}
+    uses: Counter[str] = Counter()
     for place, figure in _figures("", view_of(run).content(run)):
-        if isinstance(figure, Chart):
-            axes = (
-                re.sub(r" \(.*\)$", "", axis.label) for axis in (figure.y, figure.x) if axis.label
-            )
-            title = figure.title or " by ".join(axes) or place
-            title = _NAMES.get(place.strip(), "{}").format(title).replace("%", "percent")
-        else:
-            title = f"{place} {figure.title}"
-        name = "-".join(re.findall("[a-z0-9]+", title.casefold()))[:60].strip("-") or "figure"
-        used[name] += 1
-        found[f"{name}_{used[name]}" if used[name] > 1 else name] = figure
-    return found
+        words = re.findall("[a-z0-9]+", _title(place, figure).casefold())
+        name = "-".join(words)[:MAX_NAME].strip("-") or "figure"
+        uses[name] += 1
+        if uses[name] > 1:
+            name = f"{name}_{uses[name]}"
+        figures[name] = figure
+    return figures
+
+
+def _title(place: str, figure: Chart | Sketch) -> str:
+    """`place` is the path of keys that leads to a figure in its page's content."""
+    if isinstance(figure, Sketch):
+        return f"{place} {figure.title}"
+    labels = [axis.label for axis in (figure.y, figure.x) if axis.label]
+    without_units = [re.sub(r" \(.*\)$", "", label) for label in labels]
+    title = figure.title or " by ".join(without_units) or place
+    return _NAMES.get(place.strip(), "{}").format(title).replace("%", "percent")
 
 
 def _figures(place: str, value: Any) -> Iterator[tuple[str, Chart | Sketch]]:
@@ -38,13 +46,13 @@ def _figures(place: str, value: Any) -> Iterator[tuple[str, Chart | Sketch]]:
     if isinstance(value, Sketch) or (isinstance(value, Chart) and value.marks):
         yield place, value
     elif isinstance(value, Mapping) and "drawn" in value:
-        owner = (
-            f"policy {value.get('title') or value['candidate']}" if "panels" in value else "machine"
-        )
+        owner = "machine"
+        if "panels" in value:
+            owner = f"policy {value.get('title') or value['candidate']}"
         yield from _figures(owner, value["drawn"])
     elif isinstance(value, Mapping):
-        for key, each in value.items():
-            yield from _figures(f"{place} {key}", each)
+        for key, item in value.items():
+            yield from _figures(f"{place} {key}", item)
     elif isinstance(value, list):
-        for each in value:
-            yield from _figures(place, each)
+        for item in value:
+            yield from _figures(place, item)

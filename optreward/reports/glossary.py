@@ -1,8 +1,12 @@
 """Our words, each explained on a page just below the first block that uses it."""
 
 import re
+from collections import deque
+from collections.abc import Iterable
 
 from markupsafe import Markup
+
+from optreward.reports.wording import capitalised
 
 WORDS = {
     "reward": "what an agent learns from, step by step",
@@ -59,18 +63,31 @@ _FORMS = {
 
 def explained(page: str) -> str:
     """The same page, with a line of definitions after each block that brings new words."""
-    waiting = dict(WORDS)
+    unexplained = dict(WORDS)
 
-    def after(block: re.Match[str]) -> str:
-        texts, lines = [_HIDDEN.sub(" ", block[0])], []
-        for text in texts:  # A definition may use further words.
-            places = {w: found.start() for w in waiting if (found := _FORMS[w].search(text))}
-            for word in sorted(places, key=places.__getitem__):
-                texts.append(meaning := waiting.pop(word))
-                lines.append(
-                    Markup("<dfn>{}</dfn>: {}.").format(word[0].upper() + word[1:], meaning)
-                )
-        return block[0] + (f'\n<div class="defined">{" ".join(lines)}</div>' if lines else "")
+    def with_definitions(match: re.Match[str]) -> str:
+        block = match[0]
+        definitions = []
+        texts = deque([_HIDDEN.sub(" ", block)])
+        while texts:
+            for word in _used_in(texts.popleft(), unexplained):
+                meaning = unexplained.pop(word)
+                definitions.append(Markup("<dfn>{}</dfn>: {}.").format(capitalised(word), meaning))
+                texts.append(meaning)  # A definition may use further words.
+        if not definitions:
+            return block
+        return f'{block}\n<div class="defined">{" ".join(definitions)}</div>'
 
-    head, body, rest = page.partition("</nav>")
-    return head + body + _BLOCK.sub(after, rest)
+    links, end_of_links, body = page.partition("</nav>")
+    return links + end_of_links + _BLOCK.sub(with_definitions, body)
+
+
+def _used_in(text: str, words: Iterable[str]) -> list[str]:
+    """Those of some words that a text uses, in the order in which it does."""
+    lowered = text.lower()
+    places = {}
+    for word in words:
+        # Looking for a word's stem is far quicker than looking for its forms.
+        if word[:-1] in lowered and (use := _FORMS[word].search(text)):
+            places[word] = use.start()
+    return sorted(places, key=lambda word: places[word])

@@ -9,11 +9,12 @@ import pandas as pd
 
 from optreward.core.errors import refuse_past
 from optreward.core.sketches import Shape, Sketch
-from optreward.reports import wording
+from optreward.reports import facts, wording
 from optreward.reports.pages import replay_page
 from optreward.runs import StoredRun
 
 MAX_SHAPES = 5_000_000  # in all the frames
+MAX_CONTROLS = 8  # of a continuous action, that are shown
 
 
 class Panel(NamedTuple):
@@ -25,55 +26,75 @@ class Panel(NamedTuple):
 
 
 def page(run: StoredRun, lifetime: int, panels: Sequence[Panel], every: int, path: Path) -> str:
-    numbers: dict[Shape, int] = {}
-    shown = [_panel(panel, every, numbers) for panel in panels]
+    shape_numbers: dict[Shape, int] = {}
+    films = [_film(panel, every, shape_numbers) for panel in panels]
     data = {
-        "panels": shown,
-        "shapes": list(numbers),
-        "frames": max(len(own["frames"]) for own in shown),
+        "panels": films,
+        "shapes": list(shape_numbers),
+        "frames": max(len(film["frames"]) for film in films),
     }
-    gains = [f"{wording.number(own.steps['raw_fitness'].sum())} ({own.title})" for own in panels]
-    finding = f"The fitness gained in the steps shown is {wording.listing(gains)}."
-    values = {"lifetime": lifetime, "data": data, "finding": finding, "about": wording.about(run)}
-    return replay_page("lifetimes.html", run, path, usual_speed=10, **values)
+    gains = [
+        f"{wording.number(panel.steps['raw_fitness'].sum())} ({panel.title})" for panel in panels
+    ]
+    return replay_page(
+        "lifetimes.html",
+        run,
+        path,
+        usual_speed=10,
+        lifetime=lifetime,
+        data=data,
+        finding=f"The fitness gained in the steps shown is {wording.listing(gains)}.",
+        about=facts.about(run),
+    )
 
 
-def _panel(panel: Panel, every: int, numbers: dict[Shape, int]) -> dict[str, Any]:
-    steps, frames, width, height, drawn = panel.steps, [], 1.0, 1.0, 0
-    totals = steps[["reward", "raw_fitness"]].astype(float).cumsum().to_numpy()[::every]
-    rows = zip(steps[::every].iterrows(), totals, panel.sketches, strict=True)
-    for (step, row), (reward, fitness), sketch in rows:
-        width, height, drawn = (
-            max(width, sketch.width),
-            max(height, sketch.height),
-            drawn + len(sketch.shapes),
-        )
+def _film(panel: Panel, every: int, shape_numbers: dict[Shape, int]) -> dict[str, Any]:
+    """A panel's frames. They name their shapes by number, and this numbers any new ones."""
+    totals = panel.steps[["reward", "raw_fitness"]].astype(float).cumsum().to_numpy()[::every]
+    rows = panel.steps[::every].iterrows()
+    frames = []
+    width = height = 1.0
+    drawn = 0
+    for (step, row), (reward, fitness), sketch in zip(rows, totals, panel.sketches, strict=True):
+        width = max(width, sketch.width)
+        height = max(height, sketch.height)
+        drawn += len(sketch.shapes)
         refuse_past(MAX_SHAPES, drawn, "The shapes of a replay", "Use fewer --steps.")
-        state = [sketch.title] * bool(sketch.title)
-        if "task" in row:
-            state.append(f"task {row['task']}, machine state {row['machine_state']}")
-        happened = [name for name in panel.events if row.get(f"event_{name}", row.get(name))]
-        happened += ["a test"] * row["testing"] + ["the episode ends"] * (
-            row["terminated"] or row["truncated"]
-        )
-        action = row["action"]
+        shapes = [shape_numbers.setdefault(shape, len(shape_numbers)) for shape in sketch.shapes]
         frames.append(
             {
                 "step": step,
-                "shapes": [numbers.setdefault(shape, len(numbers)) for shape in sketch.shapes],
-                "state": "; ".join(state),
-                "action": action
-                if isinstance(action, str)
-                else ", ".join(f"{x:.2f}" for x in action[:8]),
-                "happened": f"({', '.join(happened)})" if happened else "",
-                **{
-                    key: float(np.nan_to_num(own))
-                    for key, own in {
-                        "paid": row["reward"],
-                        "reward": reward,
-                        "fitness": fitness,
-                    }.items()
-                },
+                "shapes": shapes,
+                "state": _state(sketch, row),
+                "action": _action(row["action"]),
+                "happened": _happened(row, panel.events),
+                "paid": float(np.nan_to_num(row["reward"])),
+                "reward": float(np.nan_to_num(reward)),
+                "fitness": float(np.nan_to_num(fitness)),
             }
         )
     return {"title": panel.title, "width": round(width), "height": round(height), "frames": frames}
+
+
+def _state(sketch: Sketch, row: "pd.Series[Any]") -> str:
+    phrases = []
+    if sketch.title:
+        phrases.append(sketch.title)
+    if "task" in row:
+        phrases.append(f"task {row['task']}, machine state {row['machine_state']}")
+    return "; ".join(phrases)
+
+
+def _action(action: str | Sequence[float]) -> str:
+    if isinstance(action, str):
+        return action
+    return ", ".join(f"{control:.2f}" for control in action[:MAX_CONTROLS])
+
+
+def _happened(row: "pd.Series[Any]", events: Sequence[str]) -> str:
+    phrases = [name for name in events if row.get(f"event_{name}", row.get(name))]
+    if row["testing"]:
+        phrases.append("a test")
+    if row["terminated"] or row["truncated"]:
+        phrases.append("the episode ends")
+    return f"({', '.join(phrases)})" if phrases else ""

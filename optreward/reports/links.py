@@ -11,16 +11,25 @@ NO_LINKS: dict[str, Any] = {"up": None, "claims": [], "replays": []}
 
 
 def links_of(folder: Path) -> dict[str, Any]:
-    found = NO_LINKS | {"replays": sorted(path.name for path in folder.glob("replay-*.html"))}
-    if not (held := holder_of(folder)):
-        return found
-    home, record = held
+    links = NO_LINKS | {"replays": sorted(path.name for path in folder.glob("replay-*.html"))}
+    holder = holder_of(folder)
+    if holder is None:
+        return links
+    home, record = holder
     name = folder.relative_to(home)
-    text = "The sweep" if record["command"] == "sweep" else "The published claims"
+    whole = "The sweep" if record["command"] == "sweep" else "The published claims"
     href = "../" * len(name.parts) + "report.html"
-    found["up"] = {"href": href, "text": f"{text} of which this run is a part"}
-    with suppress(InputError):  # They are written last.
-        for number, claim in enumerate(read_json(home / "summary.json").get("claims", ())):
-            if name.as_posix() in claim.get("evidence", ()):
-                found["claims"] = [*found["claims"], claim | {"anchor": f"claim-{number}"}]
-    return found
+    links["up"] = {"href": href, "text": f"{whole} of which this run is a part"}
+    with suppress(InputError):  # The claims are written last.
+        claims = read_json(home / "summary.json").get("claims", ())
+        links["claims"] = [
+            claim | {"anchor": f"claim-{number}"}
+            for number, claim in enumerate(claims)
+            if name.as_posix() in claim.get("evidence", ())
+        ]
+    return links
+
+
+def from_here(path: Path) -> Path:
+    """A path as the terminal shows it: from the working folder, if it lies in that."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

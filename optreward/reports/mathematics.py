@@ -8,8 +8,14 @@ from optreward.formulas.trees import FUNCTIONS, NUMBER, Tree
 
 MINUS = "\N{MINUS SIGN}"
 _SIGNS = {
-    **{"-": MINUS, "*": "\N{MIDDLE DOT}", "%": "mod", "<=": "\N{LESS-THAN OR EQUAL TO}"},
-    **{">=": "\N{GREATER-THAN OR EQUAL TO}", "==": "=", "!=": "\N{NOT EQUAL TO}"},
+    "-": MINUS,
+    "negate": MINUS,
+    "*": "\N{MIDDLE DOT}",
+    "%": "mod",
+    "<=": "\N{LESS-THAN OR EQUAL TO}",
+    ">=": "\N{GREATER-THAN OR EQUAL TO}",
+    "==": "=",
+    "!=": "\N{NOT EQUAL TO}",
 }
 _CONDITIONS = (*trees.COMPARISONS, "and", "or", "not")
 _SPACED = '<mo lspace="0.3em" rspace="0.3em">{}</mo>'
@@ -20,63 +26,84 @@ def _element(name: str, *children: str) -> Markup:
 
 
 def _fenced(left: str, inner: Markup, right: str) -> Markup:
-    """Brackets grow only around what is tall, since some fonts overdo it."""
+    """Something in brackets, which grow only around what is tall, since some fonts overdo it."""
     tall = "<mfrac>" in inner or "<mtable>" in inner
     bracket = Markup('<mo stretchy="{}">{{}}</mo>').format(str(tall).lower())
     return _element("mrow", bracket.format(left), inner, bracket.format(right))
 
 
 def _operand(tree: Tree, place: int) -> Markup:
-    """Conditions have brackets of their own, and the factors of a product need none."""
+    """An operand, in brackets if it needs them. Conditions and a product's factors do not."""
     inner = tree.operands[place]
-    plain = inner.operation in _CONDITIONS or (
-        tree.operation == "*" and inner.operation in ("*", "/")
-    )
-    if inner.operation == "%" or (needs_brackets(tree, place) and not plain):
-        return _fenced("(", _set(inner), ")")
-    return _set(inner)
+    is_factor = tree.operation == "*" and inner.operation in ("*", "/")
+    stands_bare = is_factor or inner.operation in _CONDITIONS
+    if inner.operation == "%" or (needs_brackets(tree, place) and not stands_bare):
+        return _fenced("(", _typeset(inner), ")")
+    return _typeset(inner)
 
 
-def _set(tree: Tree, truth: bool = False) -> Markup:
-    """A condition that counts as 1 or 0 stands in square brackets, unless its `truth` is wanted."""
-    operation, operands = tree.operation, tree.operands
+def _typeset(tree: Tree, as_truth: bool = False) -> Markup:
+    """A condition that counts as 1 or 0 stands in square brackets, unless it is `as_truth`."""
+    operation = tree.operation
+    operands = tree.operands
     if operation == NUMBER:
         return _element("mn", digits(tree.leaf).replace("-", MINUS))
     if not operands:
         return _element("mi", tree.leaf)
     if operation in _CONDITIONS:
-        logical = operation not in trees.COMPARISONS
-        sides = [
-            _set(own, logical and not needs_brackets(tree, at)) for at, own in enumerate(operands)
-        ]
-        sign = Markup(_SPACED).format(_SIGNS.get(operation, operation))
-        row = _element("mrow", *sides[:-1], sign, sides[-1])
-        return row if truth else _fenced("[", row, "]")
+        return _condition(tree) if as_truth else _fenced("[", _condition(tree), "]")
     if operation == "if":
-        when = _element("mrow", _element("mtext", "if\N{NO-BREAK SPACE}"), _set(operands[0], True))
-        cases = (_set(operands[1]), when), (_set(operands[2]), _element("mtext", "otherwise"))
-        rows = (_element("mtr", *(_element("mtd", cell) for cell in case)) for case in cases)
-        return _element("mrow", _element("mo", "{"), _element("mtable", *rows))
-    if operation in ("/", "//"):
-        fraction = _element("mfrac", *map(_set, operands))
-        return (
-            fraction if operation == "/" else _fenced("\N{LEFT FLOOR}", fraction, "\N{RIGHT FLOOR}")
-        )
-    if operation in ("**", "square"):
-        power = _set(operands[1] if operation == "**" else trees.number(2))
-        return _element("msup", _operand(tree, 0), power)
-    if operation in ("abs", "sqrt"):
-        inner = _set(operands[0])
-        return _fenced("|", inner, "|") if operation == "abs" else _element("msqrt", inner)
+        return _cases(*operands)
+    if operation == "/":
+        return _element("mfrac", *map(_typeset, operands))
+    if operation == "//":
+        fraction = _element("mfrac", *map(_typeset, operands))
+        return _fenced("\N{LEFT FLOOR}", fraction, "\N{RIGHT FLOOR}")
+    if operation == "**":
+        return _element("msup", _operand(tree, 0), _typeset(operands[1]))
+    if operation == "square":
+        return _element("msup", _operand(tree, 0), _element("mn", "2"))
+    if operation == "abs":
+        return _fenced("|", _typeset(operands[0]), "|")
+    if operation == "sqrt":
+        return _element("msqrt", _typeset(operands[0]))
     if operation in FUNCTIONS:
-        inner = _element("mrow", _element("mo", ",").join(map(_set, operands)))
-        name = _element("mi", operation)
-        if operation == "log10":
-            name = _element("msub", _element("mi", "log"), _element("mn", "10"))
-        return _element("mrow", name, _fenced("(", inner, ")"))
+        return _call(tree)
     sides = [_operand(tree, place) for place in range(len(operands))]
-    sign = _element("mo", _SIGNS.get("-" if operation == "negate" else operation, operation))
+    return _joined(sides, _element("mo", _SIGNS.get(operation, operation)))
+
+
+def _joined(sides: list[Markup], sign: Markup) -> Markup:
+    """A sign between two operands, or before a single one."""
     return _element("mrow", *sides[:-1], sign, sides[-1])
+
+
+def _condition(tree: Tree) -> Markup:
+    is_logical = tree.operation not in trees.COMPARISONS
+    sides = [
+        _typeset(operand, as_truth=is_logical and not needs_brackets(tree, place))
+        for place, operand in enumerate(tree.operands)
+    ]
+    return _joined(sides, Markup(_SPACED).format(_SIGNS.get(tree.operation, tree.operation)))
+
+
+def _cases(condition: Tree, then: Tree, otherwise: Tree) -> Markup:
+    def case(value: Tree, when: Markup) -> Markup:
+        return _element("mtr", _element("mtd", _typeset(value)), _element("mtd", when))
+
+    word = _element("mtext", "if\N{NO-BREAK SPACE}")
+    first = case(then, _element("mrow", word, _typeset(condition, as_truth=True)))
+    second = case(otherwise, _element("mtext", "otherwise"))
+    return _element("mrow", _element("mo", "{"), _element("mtable", first, second))
+
+
+def _call(tree: Tree) -> Markup:
+    if tree.operation == "log10":
+        name = _element("msub", _element("mi", "log"), _element("mn", "10"))
+    else:
+        name = _element("mi", tree.operation)
+    arguments = _element("mrow", _element("mo", ",").join(map(_typeset, tree.operands)))
+    return _element("mrow", name, _fenced("(", arguments, ")"))
 
 
 def as_mathematics(tree: Tree) -> Markup:
@@ -86,7 +113,7 @@ def as_mathematics(tree: Tree) -> Markup:
         sign = Markup(_SPACED).format(_SIGNS.get(tree.operation, "+"))
         pieces.append(sign + _operand(tree, 1))
         tree = tree.operands[0]
-    pieces.append(_set(tree))
+    pieces.append(_typeset(tree))
     return Markup("<wbr>").join(
-        Markup('<math displaystyle="true">{}</math>').format(own) for own in reversed(pieces)
+        Markup('<math displaystyle="true">{}</math>').format(piece) for piece in reversed(pieces)
     )

@@ -1,5 +1,6 @@
 """A run's report: one HTML file with no scripts and nothing to fetch."""
 
+import functools
 import os
 import re
 from contextlib import suppress
@@ -10,33 +11,31 @@ import jinja2
 from jinja2.bccache import Bucket
 
 from optreward.core.cache import cache_root
-from optreward.core.hashes import source_digest
-from optreward.reports import wording
+from optreward.reports import svg, wording
 from optreward.reports.faults import drawing
 from optreward.reports.glossary import explained
 from optreward.reports.links import NO_LINKS, links_of
 from optreward.reports.views import view_of
 from optreward.runs import StoredRun
-from optreward.runs.files import write_whole, writing
+from optreward.runs.files import hashed, write_whole, writing
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def _legible(value: Any) -> Any:
-    """Users' names may hold characters that no XML file can, even escaped."""
+    """A value without the characters that no XML file can hold, which users' names may have."""
     if isinstance(value, str) and _NOT_XML.search(value):
         return type(value)(_NOT_XML.sub("\N{REPLACEMENT CHARACTER}", value))
     return value
 
 
-class _Compiled(jinja2.BytecodeCache):
-    """Compiling a page's templates takes a tenth of a tiny run."""
+class _TemplateCache(jinja2.BytecodeCache):
+    """Keeps compiled templates, since compiling a page's takes a tenth of a tiny run."""
 
     def _files(self) -> jinja2.FileSystemBytecodeCache:
         folder = Path(cache_root(), "templates")
         folder.mkdir(parents=True, exist_ok=True)
-        version = f"{source_digest(Path(__file__).parent)}-{jinja2.__version__}"
-        return jinja2.FileSystemBytecodeCache(str(folder), f"{version}-%s")
+        return jinja2.FileSystemBytecodeCache(str(folder), f"{_cache_version()}-%s")
 
     def load_bytecode(self, bucket: Bucket) -> None:
         with suppress(Exception):  # A damaged cache fails in as many ways as unpickling can.
@@ -47,6 +46,12 @@ class _Compiled(jinja2.BytecodeCache):
             self._files().dump_bytecode(bucket)
 
 
+@functools.cache
+def _cache_version() -> str:
+    """Jinja checks a template's source itself, but not the options that this file gives it."""
+    return f"{hashed(Path(__file__).read_bytes())}-{jinja2.__version__}"
+
+
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("optreward.reports"),
     autoescape=True,
@@ -54,23 +59,31 @@ TEMPLATES = jinja2.Environment(
     finalize=_legible,
     trim_blocks=True,
     lstrip_blocks=True,
-    bytecode_cache=_Compiled(),
+    bytecode_cache=_TemplateCache(),
+    auto_reload=False,
 )
+TEMPLATES.globals |= {"wording": wording, "geometry": svg.geometry, "points": svg.points}
 
 
 def write_report(run: StoredRun) -> Path:
     """Write report.html from a run's stored tables."""
-    view, path = view_of(run), run.folder / "report.html"
-    common = {"record": run.record, "summary": run.summary, "wording": wording}
-    common |= {"lead": view.lead(run), "about": view.about(run), "links": links_of(run.folder)}
-    page = TEMPLATES.get_template(view.template).render(**common, **view.content(run))
+    view = view_of(run)
+    page = TEMPLATES.get_template(view.template).render(
+        record=run.record,
+        summary=run.summary,
+        lead=view.lead(run),
+        about=view.about(run),
+        links=links_of(run.folder),
+        **view.content(run),
+    )
+    path = run.folder / "report.html"
     with writing(path):
         write_whole(path, explained(page))
     return path
 
 
 def try_report(run: StoredRun) -> None:
-    """At the end of a run. After a fault it has no report, rather than an earlier attempt's."""
+    """Write the report that ends a run. After a fault there is none, not an earlier attempt's."""
     with drawing(f"The report of {run.folder}"):
         (run.folder / "report.html").unlink(missing_ok=True)
         write_report(run)
@@ -79,7 +92,8 @@ def try_report(run: StoredRun) -> None:
 def renew_links(folder: Path) -> None:
     """Bring the top of a run's report up to date, which is far quicker than writing it again."""
     with drawing(f"The links in the report of {folder}"), suppress(OSError):
-        page = (path := folder / "report.html").read_text(encoding="utf-8")
+        path = folder / "report.html"
+        page = path.read_text(encoding="utf-8")
         links = TEMPLATES.get_template("links.html").render(links=links_of(folder.absolute()))
         write_whole(path, re.sub("<nav>.*?</nav>", lambda _: links, page, count=1, flags=re.S))
 
@@ -87,12 +101,14 @@ def renew_links(folder: Path) -> None:
 def headline(run: StoredRun) -> str:
     """What a notebook shows of a run."""
     view = view_of(run)
-    values = {"lead": view.lead(run), "about": view.about(run), "tables": view.brief(run)[0][:1]}
-    return TEMPLATES.get_template("headline.html").render(run=run, **values)
+    tables, _ = view.brief(run)
+    return TEMPLATES.get_template("headline.html").render(
+        run=run, lead=view.lead(run), about=view.about(run), tables=tables[:1]
+    )
 
 
 def replay_page(template: str, run: StoredRun, path: Path, **values: Any) -> str:
-    """For a file at `path`, with a link back to the run's report."""
+    """The text of a replay that is to be saved at `path`, with a link back to the run's report."""
     href = Path(os.path.relpath(run.folder / "report.html", path.absolute().parent)).as_posix()
     links = NO_LINKS | {"up": {"href": href, "text": "The run's report"}}
     page = TEMPLATES.get_template(template).render(record=run.record, links=links, **values)

@@ -1,6 +1,7 @@
 """A report's figures in matplotlib, from the same descriptions as the page's."""
 
 import io
+import math
 import warnings
 from typing import Any
 
@@ -15,6 +16,7 @@ from optreward.runs import StoredRun
 try:
     import matplotlib
     from matplotlib import patches, transforms
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 except ImportError:
     raise InputError(
@@ -26,9 +28,16 @@ PIXELS_AN_INCH = 135  # So a chart is as wide as one column or as two.
 DOTS_AN_INCH = 300
 
 _STYLE: Any = {
-    **{"font.size": 8, "axes.titlesize": 9, "legend.frameon": False, "pdf.fonttype": 42},
-    **{"axes.spines.top": False, "axes.spines.right": False, "axes.unicode_minus": True},
-    **{"text.parse_math": False, "text.usetex": False},  # Users' names are only text.
+    "font.size": 8,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.unicode_minus": True,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    # Users' names are only text.
+    "text.parse_math": False,
+    "text.usetex": False,
 }
 _MARKS: dict[str, dict[str, Any]] = {
     "line": {"linewidth": 1.2},
@@ -47,12 +56,12 @@ class Plot(Figure):
 
 
 def plot(run: StoredRun, name: str | None) -> Figure:
-    """A name may be any part of a figure's own, if it fits no other."""
+    """The figure with this name, or the only one whose name holds it. By default the first."""
     figures = figures_of(run)
     if not figures:
         raise InputError(f"The report of {run.folder} has no figures.")
     wanted = "-".join(str(name).casefold().split()) if name else next(iter(figures))
-    matches = [wanted] if wanted in figures else [own for own in figures if wanted in own]
+    matches = [wanted] if wanted in figures else [known for known in figures if wanted in known]
     if len(matches) != 1:
         raise InputError(
             f"This run has no one figure {quote(name)}. {suggest(wanted, matches or figures)}"
@@ -61,14 +70,17 @@ def plot(run: StoredRun, name: str | None) -> Figure:
 
 
 def files(run: StoredRun, kind: str) -> dict[str, bytes]:
-    return {f"{name}.{kind}": saved(drawn(own), kind) for name, own in figures_of(run).items()}
+    return {
+        f"{name}.{kind}": saved(drawn(figure), kind) for name, figure in figures_of(run).items()
+    }
 
 
 def saved(figure: Figure, kind: str, dots: int = DOTS_AN_INCH) -> bytes:
+    file = io.BytesIO()
     undated = {"CreationDate": None} if kind == "pdf" else None
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(file := io.BytesIO(), format=kind, dpi=dots, metadata=undated)
+        figure.savefig(file, format=kind, dpi=dots, metadata=undated)
     return file.getvalue()
 
 
@@ -78,8 +90,11 @@ def drawn(described: Chart | Sketch) -> Figure:
 
 
 def _chart(chart: Chart) -> Figure:
-    columns = max(1, int(chart.width / (50 + 7 * max(map(len, chart.legend), default=0))))
-    height = chart.height + 24 * bool(chart.title) + 22 * -(-len(chart.legend) // columns) + 30
+    entry_width = 50 + 7 * max(map(len, chart.legend), default=0)
+    legend_columns = max(1, int(chart.width / entry_width))
+    height = chart.height + 22 * math.ceil(len(chart.legend) / legend_columns) + 30
+    if chart.title:
+        height += 24
     figure = Plot((chart.width / PIXELS_AN_INCH, height / PIXELS_AN_INCH), layout="constrained")
     axes = figure.add_subplot(xlabel=chart.x.label, ylabel=chart.y.label)
     if chart.x.knee:
@@ -87,32 +102,43 @@ def _chart(chart: Chart) -> Figure:
     elif chart.x.logarithmic:
         axes.set_xscale("log")
     for mark, shift in zip(chart.marks, chart.shifts(), strict=True):
-        x, y = np.array(mark["points"]).T
-        x = 10**x - chart.x.knee if chart.x.logarithmic else x
-        if mark["kind"] == "area":
-            axes.fill(x, y, color=mark["colour"], alpha=0.2, linewidth=0)
-            continue
-        if mark["kind"] == "strokes":
-            x, y = (np.insert(own, np.arange(2, len(own), 2), np.nan) for own in (x, y))
-        (line,) = axes.plot(x, y, color=mark["colour"], **_MARKS[mark["kind"]])
-        if shift:
-            apart = shift / PIXELS_AN_INCH
-            line.set_transform(
-                axes.transData + transforms.ScaledTranslation(apart, apart, figure.dpi_scale_trans)
-            )
+        _mark(axes, chart, mark, shift / PIXELS_AN_INCH)
     axes.update_datalim([(x, 0) for x in chart.x.include], updatey=False)
     axes.update_datalim([(1, y) for y in chart.y.include], updatex=False)
     axes.autoscale_view()
     _label(axes, chart)
     if chart.legend:
-        keys = [patches.Patch(color=colour) for colour in chart.legend.values()]
-        legend = figure.legend(keys, ["x"] * len(keys), loc="outside lower center", ncols=columns)
-        for text, label in zip(legend.get_texts(), chart.legend, strict=True):
-            text.set_text(label)  # A label that starts with _ would have been left out.
+        _legend(figure, chart, legend_columns)
     return figure
 
 
-def _label(axes: Any, chart: Chart) -> None:
+def _mark(axes: Axes, chart: Chart, mark: dict[str, Any], inches_aside: float) -> None:
+    x, y = np.array(mark["points"]).T
+    if chart.x.logarithmic:
+        x = 10**x - chart.x.knee
+    if mark["kind"] == "area":
+        axes.fill(x, y, color=mark["colour"], alpha=0.2, linewidth=0)
+        return
+    if mark["kind"] == "strokes":
+        breaks = np.arange(2, len(x), 2)
+        x = np.insert(x, breaks, np.nan)
+        y = np.insert(y, breaks, np.nan)
+    (line,) = axes.plot(x, y, color=mark["colour"], **_MARKS[mark["kind"]])
+    if inches_aside:
+        aside = transforms.ScaledTranslation(
+            inches_aside, inches_aside, axes.figure.dpi_scale_trans
+        )
+        line.set_transform(axes.transData + aside)
+
+
+def _legend(figure: Figure, chart: Chart, columns: int) -> None:
+    keys = [patches.Patch(color=colour) for colour in chart.legend.values()]
+    legend = figure.legend(keys, ["x"] * len(keys), loc="outside lower center", ncols=columns)
+    for text, label in zip(legend.get_texts(), chart.legend, strict=True):
+        text.set_text(label)  # A label that starts with _ would have been left out.
+
+
+def _label(axes: Axes, chart: Chart) -> None:
     axes.set_title(chart.title, wrap=True)
     if chart.y.names:
         axes.set_yticks(range(len(chart.y.names)), chart.y.names)
@@ -133,7 +159,8 @@ def _label(axes: Any, chart: Chart) -> None:
 
 
 def _sketch(sketch: Sketch) -> Figure:
-    scale, above = 1.3 / PIXELS_AN_INCH, 20 * bool(sketch.title)  # inches a pixel; pixels
+    scale = 1.3 / PIXELS_AN_INCH  # inches a pixel
+    above = 20 if sketch.title else 0  # pixels
     figure = Plot((sketch.width * scale, (sketch.height + above) * scale))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, sketch.width), ylim=(sketch.height, -above))
     axes.set_axis_off()

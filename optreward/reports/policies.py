@@ -6,33 +6,51 @@ from typing import Any
 from optreward.core.sketches import Sketch
 from optreward.domains.drawing import CELL, board, centre, draw_walls
 
-ARROWS = {"up": "\N{UPWARDS ARROW}", "down": "\N{DOWNWARDS ARROW}"}
-ARROWS |= {"left": "\N{LEFTWARDS ARROW}", "right": "\N{RIGHTWARDS ARROW}"}
-FAINTEST, RARE = (
-    0.2,
-    0.05,
-)  # an action's opacity; the share of the busiest cell's time below which it fades
+ARROWS = {
+    "up": "\N{UPWARDS ARROW}",
+    "down": "\N{DOWNWARDS ARROW}",
+    "left": "\N{LEFTWARDS ARROW}",
+    "right": "\N{RIGHTWARDS ARROW}",
+}
+FAINTEST = 0.2  # an action's least opacity
+RARE = 0.05  # of the busiest cell's time. Below that, a cell's action fades.
+LARGE_GRID = 24  # cells along a side, beyond which they are drawn smaller
+SMALL_CELL = 20  # pixels
 
 
 def panels(policy: Mapping[str, Any], colour: str) -> list[Sketch]:
     """A cell is darker the more it is visited, and the action of a rarely visited one is faint."""
-    most = max((cell["share"] for own in policy["panels"].values() for cell in own), default=0) or 1
-    size, drawn = CELL if max(policy["width"], policy["height"]) <= 24 else 20, []
+    shares = [cell["share"] for cells in policy["panels"].values() for cell in cells]
+    busiest = max(shares) if any(shares) else 1
+    size = CELL if max(policy["width"], policy["height"]) <= LARGE_GRID else SMALL_CELL
+    landmarks = {(mark["x"], mark["y"]): mark["name"] for mark in policy["landmarks"]}
+    sketches = []
     for title, cells in policy["panels"].items():
         sketch = board(policy["width"], policy["height"], title, size)
         for cell in cells:
-            (x, y), action, share = (
-                centre(cell["x"], cell["y"], size),
-                cell["action"],
-                cell["share"] / most,
-            )
-            hint = f"{action}; {100 * cell['share']:.1f}% of the time"
-            square = x - size / 2 + 0.5, y - size / 2 + 0.5, size - 1, size - 1
-            sketch.box(*square, colour, opacity=0.04 + 0.6 * share**0.7, hint=hint)
-            opacity = FAINTEST + (1 - FAINTEST) * min(1, share / RARE)
-            shown, height = (ARROWS[action], size / 2) if action in ARROWS else (action[:6], 11)
-            sketch.text(x, y + 2, shown, size=height, opacity=opacity)
-        marks = {(mark["x"], mark["y"]): mark["name"] for mark in policy["landmarks"]}
-        draw_walls(sketch, policy["walls"], marks, size)
-        drawn.append(sketch)
-    return drawn
+            _draw_cell(sketch, cell, cell["share"] / busiest, size, colour)
+        draw_walls(sketch, policy["walls"], landmarks, size)
+        sketches.append(sketch)
+    return sketches
+
+
+def _draw_cell(
+    sketch: Sketch, cell: Mapping[str, Any], visits: float, size: int, colour: str
+) -> None:
+    """`visits` is the time spent in the cell, over that in the busiest one."""
+    x, y = centre(cell["x"], cell["y"], size)
+    action = cell["action"]
+    sketch.box(
+        x - size / 2 + 0.5,
+        y - size / 2 + 0.5,
+        width=size - 1,
+        height=size - 1,
+        colour=colour,
+        opacity=0.04 + 0.6 * visits**0.7,
+        hint=f"{action}; {100 * cell['share']:.1f}% of the time",
+    )
+    opacity = FAINTEST + (1 - FAINTEST) * min(1, visits / RARE)
+    if action in ARROWS:
+        sketch.text(x, y + 2, ARROWS[action], size=size / 2, opacity=opacity)
+    else:
+        sketch.text(x, y + 2, action[:6], size=11, opacity=opacity)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from optreward.core.arrays import Integers
 from optreward.ecology import layout
 from optreward.ecology.settings import STRATEGIES, Ecology
 from optreward.reports import film
@@ -49,21 +50,13 @@ def page(
     run: StoredRun, world: dict[str, Any], shown: range, parts: Iterable[pa.Table], path: Path
 ) -> str:
     ecology = Ecology.of_run(run.record)
-    grounds, reels, counts = _grounds(parts, shown), [], []
-    while some := list(itertools.islice(grounds, film.reel_length(ecology.width * ecology.height))):
-        frames = np.frombuffer(b"".join(some), np.uint8).reshape(-1, ecology.height, ecology.width)
+    reels = []
+    counts = []
+    for frames in _reels(ecology, _grounds(parts, shown)):
         reels.append(film.pack(frames))
-        flags = (layout.AGENT, layout.CARNIVORE)
-        counts.append([np.count_nonzero(frames & flag, axis=(1, 2)) for flag in flags])
-
-    chart = Chart("Populations", Axis("step"), Axis("alive", include=[0]), height=230)
-    stride = max(1, len(shown) // POINTS)
-    for (name, colour), alive in zip(POPULATIONS.items(), np.hstack(counts), strict=True):
-        ends = np.unique([*range(0, len(shown), stride), len(shown) - 1])
-        chart.add("line", np.array(shown)[ends], alive[ends], colour, name)
-    things = [thing for thing in THINGS if ecology.alarm_calls or thing[1] != layout.CALLER]
-    others = zip(list(ecology.all_foods)[1:], layout.FOOD_FLAGS[1:], FOOD_COLOURS, strict=False)
-    things = [*sorted(others, key=lambda food: -food[1].bit_count()), *things]
+        agents = np.count_nonzero(frames & layout.AGENT, axis=(1, 2))
+        carnivores = np.count_nonzero(frames & layout.CARNIVORE, axis=(1, 2))
+        counts.append([agents, carnivores])
     data = {
         "width": ecology.width,
         "height": ecology.height,
@@ -74,13 +67,11 @@ def page(
         "flags": {
             name: getattr(layout, name) for name in ("AGENT", "CARNIVORE", "CALLER", "PLANT")
         },
-        "things": things,
+        "things": _things(ecology),
         "reels": reels,
     }
-    genes = [
-        *ecology.channels * ecology.evaluation,
-        *(f"{e}_reward" for e in ecology.evolved_rewards),
-    ]
+    genes = list(ecology.channels) if ecology.evaluation else []
+    genes += [f"{event}_reward" for event in ecology.evolved_rewards]
     return replay_page(
         "replay.html",
         run,
@@ -90,10 +81,37 @@ def page(
         learns=STRATEGIES[world["strategy"]].learns,
         shown=shown,
         data=data,
-        populations=chart,
+        populations=_populations(shown, np.hstack(counts)),
         reward=_reward(run, world, genes) if genes else None,
         events={term: value for term, value in ecology.fixed_rewards.items() if value},
     )
+
+
+def _reels(ecology: Ecology, grounds: Iterator[bytes]) -> Iterator[film.Flags]:
+    """The flags [frame, y, x] of one reel after another."""
+    length = film.reel_length(ecology.width * ecology.height)
+    while reel := list(itertools.islice(grounds, length)):
+        yield np.frombuffer(b"".join(reel), np.uint8).reshape(-1, ecology.height, ecology.width)
+
+
+def _things(ecology: Ecology) -> list[tuple[str, int, str]]:
+    """The `THINGS` that this ecology has, after its further foods."""
+    foods = zip(list(ecology.all_foods)[1:], layout.FOOD_FLAGS[1:], FOOD_COLOURS, strict=False)
+    things = sorted(foods, key=lambda food: -food[1].bit_count())
+    for name, flags, colour in THINGS:
+        if flags != layout.CALLER or ecology.alarm_calls:
+            things.append((name, flags, colour))
+    return things
+
+
+def _populations(shown: range, counts: Integers) -> Chart:
+    """From the number alive, [species, frame]."""
+    chart = Chart("Populations", Axis("step"), Axis("alive", include=[0]), height=230)
+    stride = max(1, len(shown) // POINTS)
+    frames = np.unique([*range(0, len(shown), stride), len(shown) - 1])
+    for (species, colour), alive in zip(POPULATIONS.items(), counts, strict=True):
+        chart.add("line", np.array(shown)[frames], alive[frames], colour, species)
+    return chart
 
 
 def _grounds(parts: Iterable[pa.Table], shown: range) -> Iterator[bytes]:
@@ -105,14 +123,15 @@ def _grounds(parts: Iterable[pa.Table], shown: range) -> Iterator[bytes]:
 
 def _reward(run: StoredRun, world: dict[str, Any], channels: list[str]) -> Chart:
     series: pd.DataFrame = run.table("series", world["strategy"], world["replicate"]).dropna()
-    axes = Axis("mean weight", include=[0]), Axis(names=channels)
-    chart = Chart("The founders' reward", *axes, height=60 + 22 * len(channels))
+    x = Axis("mean weight", include=[0])
+    chart = Chart("The founders' reward", x, Axis(names=channels), height=60 + 22 * len(channels))
     rows = {
         "founders": series.iloc[0],
         f"agents at step {series['step'].iloc[-1]:,}": series.iloc[-1],
     }
     for (label, row), colour, shift in zip(rows.items(), COLOURS, (-0.15, 0.15), strict=False):
-        weights, places = row[channels].to_numpy(float), np.arange(len(channels)) + shift
+        weights = row[channels].to_numpy(float)
+        places = np.arange(len(channels)) + shift
         chart.add("strokes", np.column_stack([0 * weights, weights]), places.repeat(2), colour)
         chart.add("dots", weights, places, colour, label)
     return chart

@@ -5,12 +5,13 @@ import pandas as pd
 
 from optreward.analysis.treatments import DIFFERENCE, POWER
 from optreward.estimation.estimates import LEVEL
-from optreward.reports.charts import BLUE, GREY, INK, RED, Axis, Chart, colours_of
+from optreward.reports.charts import BLUE, GREY, INK, RED, WIDE, Axis, Chart, colours_of
 from optreward.reports.sheets import Sheet
 from optreward.reports.wording import count, listing, number
 from optreward.runs import StoredRun
 
 TREATMENTS_SHOWN = 8
+PAIRS_TOLD = 3  # of treatments
 NAMED = 6  # genes in one sentence
 ROWS = 400
 WORLDS_DRAWN = 100
@@ -24,70 +25,76 @@ BRIEF = {
 
 
 def _by_treatment(run: StoredRun) -> list[tuple[str, pd.DataFrame]]:
+    """Each treatment, with a row for the test of each of its genes."""
     if not run.has("selection_by_treatment"):
         return []
     groups = run.table("selection_by_treatment").groupby("treatment", sort=False)
-    return [(str(name), own) for name, own in groups]
+    return [(str(name), tests) for name, tests in groups]
 
 
-def _p(value: float) -> str:
-    return f"{value:.2g}"
-
-
-def _some(parts: list[str]) -> str:
-    return listing(parts if len(parts) <= NAMED else [*parts[:NAMED], f"{len(parts) - NAMED} more"])
+def _some(phrases: list[str]) -> str:
+    if len(phrases) <= NAMED:
+        return listing(phrases)
+    return listing([*phrases[:NAMED], f"{len(phrases) - NAMED} more"])
 
 
 def lead(run: StoredRun) -> list[str]:
     treatments = _by_treatment(run)
-    told = []
-    for name, own in treatments[:TREATMENTS_SHOWN]:
-        where = f"In the {count(own['worlds'].iloc[0], 'world')} that lasted"
-        where += f" under {name}" if len(treatments) > 1 else ""
-        moved = own[own["p_holm"] <= SIGNIFICANT].sort_values("shift", key=abs, ascending=False)
-        parts = [
-            f"{gene} {'rose' if shift > 0 else 'fell'} by {number(abs(shift))}"
-            for gene, shift in zip(moved["gene"], moved["shift"], strict=True)
-        ]
-        if parts:
-            told.append(
-                f"{where}, {_some(parts)}, which is more than drift explains (corrected p at most "
-                f"{_p(moved['p_holm'].max())})."
-            )
-        else:
-            reach = number(own[["drift_from", "drift_to"]].abs().max(axis=1).median())
-            told.append(
-                f"{where}, no gene moved further than drift explains, allowing for the number of "
-                f"genes. Drift alone can move a typical one by about {reach}, so weaker selection "
-                "would need more worlds to show."
-            )
-    return told + between(run)
+    sentences = []
+    for name, tests in treatments[:TREATMENTS_SHOWN]:
+        where = f"In the {count(tests['worlds'].iloc[0], 'world')} that lasted"
+        if len(treatments) > 1:
+            where += f" under {name}"
+        sentences.append(f"{where}, {_beyond_drift(tests)}")
+    return sentences + between(run)
+
+
+def _beyond_drift(tests: pd.DataFrame) -> str:
+    """The end of a sentence on the genes that moved further than drift explains."""
+    moved = tests[tests["p_holm"] <= SIGNIFICANT].sort_values("shift", key=abs, ascending=False)
+    if moved.empty:
+        reach = number(tests[["drift_from", "drift_to"]].abs().max(axis=1).median())
+        return (
+            "no gene moved further than drift explains, allowing for the number of genes. Drift "
+            f"alone can move a typical one by about {reach}, so weaker selection would need more "
+            "worlds to show."
+        )
+    shifts = [
+        f"{gene} {'rose' if shift > 0 else 'fell'} by {number(abs(shift))}"
+        for gene, shift in zip(moved["gene"], moved["shift"], strict=True)
+    ]
+    return (
+        f"{_some(shifts)}, which is more than drift explains (corrected p at most "
+        f"{moved['p_holm'].max():.2g})."
+    )
 
 
 def between(run: StoredRun) -> list[str]:
     """What differs between treatments."""
     if not run.has("differences"):
-        few = "Comparing genes between treatments needs two lasting worlds of each."
-        return [few] * run.has("shifts")
-    table, size = run.table("differences"), _difference(run)
+        if run.has("shifts"):
+            return ["Comparing genes between treatments needs two lasting worlds of each."]
+        return []
+    table = run.table("differences")
     differing = table[table["p_holm"] <= SIGNIFICANT].sort_values("p")
     needed = (
-        f"Finding a difference of {size:g} in a typical gene would need about "
+        f"Finding a difference of {_difference(run):g} in a typical gene would need about "
         f"{int(table['worlds_needed'].median()):,} worlds of each."
     )
     if differing.empty:
         return [f"No gene was shown to evolve differently between the treatments. {needed}"]
-    told = []
-    for _, own in list(differing.groupby(["first", "second"], sort=False))[:3]:
-        parts = [
+    sentences = []
+    pairs = list(differing.groupby(["first", "second"], sort=False))
+    for (first, second), genes in pairs[:PAIRS_TOLD]:
+        gaps = [
             f"the shift of {gene} is {number(abs(gap))} {'higher' if gap > 0 else 'lower'}"
-            for gene, gap in zip(own["gene"], own["difference"], strict=True)
+            for gene, gap in zip(genes["gene"], genes["difference"], strict=True)
         ]
-        told.append(
-            f"Under {own['second'].iloc[0]}, {_some(parts)} than under {own['first'].iloc[0]} "
-            f"(corrected p at most {_p(own['p_holm'].max())})."
+        sentences.append(
+            f"Under {second}, {_some(gaps)} than under {first} (corrected p at most "
+            f"{genes['p_holm'].max():.2g})."
         )
-    return [*told, needed]
+    return [*sentences, needed]
 
 
 def _difference(run: StoredRun) -> float:
@@ -100,16 +107,20 @@ def findings(run: StoredRun) -> list[str]:
         f"Selection is not tested by gene dropping, because {why}."
         for why in run.record.get("untested", ())
     ]
-    draws, tested = run.record["spec"].get("draws"), _by_treatment(run)
-    if draws and not tested and not notes and run.summary["by_log"]:
-        notes.append("Every world died out, so there are no survivors in whom to test selection.")
-    if tested and run.record["by_rank"]:
+    draws = run.record["spec"].get("draws")
+    treatments = _by_treatment(run)
+    if not treatments:
+        if draws and not notes and run.summary["by_log"]:
+            return ["Every world died out, so there are no survivors in whom to test selection."]
+        return notes
+    if run.record["by_rank"]:
         notes.append(
             "Where mutations have heavy tails, the band of drift is very wide. There p compares "
             "each world's rank among its draws, so a shift within the band may still be "
             "significant."
         )
-    if tested and (genes := max(len(own) for _, own in tested)) / (draws + 1) > SIGNIFICANT:
+    genes = max(len(tests) for _, tests in treatments)
+    if genes / (draws + 1) > SIGNIFICANT:
         notes.append(
             f"With {count(draws, 'draw')} and {genes} genes, no corrected p can reach "
             f"{SIGNIFICANT}. Raise --draws to {round(genes / SIGNIFICANT):,} or more."
@@ -120,7 +131,7 @@ def findings(run: StoredRun) -> list[str]:
 def sheets(run: StoredRun) -> list[Sheet]:
     found = []
     if treatments := _by_treatment(run):
-        table = pd.concat(own for _, own in treatments)
+        table = pd.concat(tests for _, tests in treatments)
         note = (
             "A gene's shift is its mean over the survivors less that over the founders, averaged "
             f"over the worlds that lasted. {run.record['spec']['draws']:,} imaginary genes, which "
@@ -129,7 +140,8 @@ def sheets(run: StoredRun) -> list[Sheet]:
             "share that moved as far either way, and Holm's correction allows for the number of "
             "genes."
         )
-        table = table if len(treatments) > 1 else table.drop(columns="treatment")
+        if len(treatments) == 1:
+            table = table.drop(columns="treatment")
         found.append(Sheet("selection", "Selection against drift", table.head(ROWS), note))
     return found + sheets_between(run)
 
@@ -150,19 +162,23 @@ def sheets_between(run: StoredRun) -> list[Sheet]:
 
 
 def charts(run: StoredRun) -> dict[str, list[Chart]]:
-    """By the sheet that they follow."""
-    drawn = {"differences": [_shifts(run.table("shifts"))]} if run.has("differences") else {}
+    """The charts, by the sheet that they follow."""
+    drawn = {}
+    if run.has("differences"):
+        drawn["differences"] = [_shifts(run.table("shifts"))]
     treatments = _by_treatment(run)
-    for name, own in treatments[:TREATMENTS_SHOWN]:
-        by_log, names = run.table("selection_by_log"), np.array(run.record["treatments"])
-        by_log = by_log[names[by_log["log"]] == name] if len(names) else by_log
+    for name, tests in treatments[:TREATMENTS_SHOWN]:
+        by_log = run.table("selection_by_log")
+        if run.record["treatments"]:
+            by_log = by_log[np.array(run.record["treatments"])[by_log["log"]] == name]
         title = f"Shifts under {name}" if len(treatments) > 1 else "Shifts against drift"
-        drawn.setdefault("selection", []).append(_against_drift(title, own, by_log))
+        drawn.setdefault("selection", []).append(_against_drift(title, tests, by_log))
     return drawn
 
 
 def _against_drift(title: str, tested: pd.DataFrame, by_log: pd.DataFrame) -> Chart:
-    genes, places = tested["gene"].tolist(), np.arange(len(tested))
+    genes = tested["gene"].tolist()
+    places = np.arange(len(tested))
     chart = Chart(title, Axis("shift", include=[0]), Axis(names=genes), height=70 + 26 * len(genes))
     for place, low, high in zip(places, tested["drift_from"], tested["drift_to"], strict=True):
         across = place + 0.3 * np.array([-1, -1, 1, 1])
@@ -176,13 +192,16 @@ def _against_drift(title: str, tested: pd.DataFrame, by_log: pd.DataFrame) -> Ch
 
 
 def _shifts(shifts: pd.DataFrame) -> Chart:
-    groups = list(shifts.groupby("treatment", sort=False))[:TREATMENTS_SHOWN]
-    genes, colours = list(shifts["gene"].unique()), colours_of(name for name, _ in groups)
-    axes = Axis("mean shift, with its 95% interval", include=[0]), Axis(names=genes)
-    chart = Chart("Shifts by treatment", *axes, 920, 70 + (14 + 8 * len(groups)) * len(genes))
-    for at, (name, own) in enumerate(groups):
-        places = own["gene"].map(genes.index).to_numpy() + 0.7 * ((at + 0.5) / len(groups) - 0.5)
-        ends = own[["shift_low", "shift_high"]].to_numpy(float)
+    treatments = list(shifts.groupby("treatment", sort=False))[:TREATMENTS_SHOWN]
+    genes = list(shifts["gene"].unique())
+    colours = colours_of(name for name, _ in treatments)
+    x = Axis("mean shift, with its 95% interval", include=[0])
+    height = 70 + (14 + 8 * len(treatments)) * len(genes)
+    chart = Chart("Shifts by treatment", x, Axis(names=genes), width=WIDE, height=height)
+    for order, (name, rows) in enumerate(treatments):
+        aside = 0.7 * ((order + 0.5) / len(treatments) - 0.5)
+        places = rows["gene"].map(genes.index).to_numpy() + aside
+        ends = rows[["shift_low", "shift_high"]].to_numpy(float)
         chart.add("strokes", ends, places.repeat(2), colours[name])
-        chart.add("dots", own["shift"], places, colours[name], str(name))
+        chart.add("dots", rows["shift"], places, colours[name], str(name))
     return chart

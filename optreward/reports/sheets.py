@@ -32,7 +32,7 @@ class Brief(NamedTuple):
 @dataclass
 class Sheet:
     name: str
-    """Of its file."""
+    """What its file is called."""
     title: str
     table: pd.DataFrame
     """A column X is shown with its interval if `X_low` and `X_high` follow it, and `X_warning`."""
@@ -59,11 +59,9 @@ class Sheet:
         """Its first rows, in the columns whose names match."""
         kept = self.table.filter(regex=columns).head(2 * MAX_ROWS)
         headings, rows = replace(self, table=kept).cells()
-        title = (
-            self.title
-            if len(kept) == len(self.table)
-            else f"{self.title}: the first {len(kept)} rows"
-        )
+        title = self.title
+        if len(kept) < len(self.table):
+            title += f": the first {len(kept)} rows"
         return Brief([re.sub("[_.]", "\n", heading) for heading in headings], rows, title)
 
     def cells(self) -> tuple[list[str], list[list[str]]]:
@@ -76,9 +74,10 @@ class Sheet:
         def cell(row: dict[Any, Any], name: str) -> str:
             text = words(row[name], grouped=name not in _NAMES)
             if name in ranged:
-                low, high = (words(row[f"{name}_{end}"]) for end in ("low", "high"))
+                low, high = words(row[f"{name}_low"]), words(row[f"{name}_high"])
                 caveat = warning({"warning": row.get(f"{name}_warning")})
-                text += "" if low == high == "-" else f" ({low} to {high}{caveat})"
+                if low != "-" or high != "-":
+                    text += f" ({low} to {high}{caveat})"
             return text
 
         rows = self.table.astype(object).to_dict("records")
@@ -96,7 +95,7 @@ def words(value: Any, grouped: bool = True) -> str:
 
 
 def flattened(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    """An estimate becomes three columns, and a reward a column for each term."""
+    """A table of a summary's rows. An estimate gives three columns, and a reward one a term."""
 
     def flat(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         for key, value in row.items():
@@ -104,8 +103,9 @@ def flattened(rows: list[dict[str, Any]]) -> pd.DataFrame:
                 yield from value.items()
             elif isinstance(value, dict):
                 yield key, value["mean"]
-                ends = [end for end in ("low", "high", "warning") if end in value]
-                yield from ((f"{key}_{end}", value[end]) for end in ends)
+                for end in ("low", "high", "warning"):
+                    if end in value:
+                        yield f"{key}_{end}", value[end]
             else:
                 yield key, value
 

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.means import Sample, means_of
-from optreward.reports import wording
-from optreward.reports.charts import Axis, Chart, colours_of
+from optreward.core.arrays import Floats
+from optreward.reports import facts, wording
+from optreward.reports.charts import WIDE, Axis, Chart, colours_of
 from optreward.reports.failures import failure_findings
 from optreward.reports.figures import Labels
 from optreward.reports.sheets import Sheet
@@ -25,7 +26,8 @@ def findings(run: StoredRun) -> list[str]:
     summary = run.summary
     notes = failure_findings(run)
     luckiest = run.trainings[run.trainings["purpose"] == "choose"]["fitness"].max()
-    if "best" in summary and luckiest > (summary["best"]["fitness"]["high"] or np.inf):
+    expected_at_most = summary["best"]["fitness"]["high"] if facts.is_search(run) else None
+    if expected_at_most is not None and luckiest > expected_at_most:
         notes.append(
             f"The best single lifetime while choosing scored {wording.number(luckiest)}. Do not "
             "expect that on retraining: expect the winner's fitness on fresh lifetimes."
@@ -33,7 +35,7 @@ def findings(run: StoredRun) -> list[str]:
     if summary["stopped"]:
         hopeless = wording.count(summary["stopped"], "hopeless lifetime")
         notes.append(f"While choosing, it stopped {hopeless} early.")
-    if "best" in summary and not summary["baseline"]:
+    if facts.is_search(run) and not summary["baseline"]:
         notes.append(
             "There is no control. Set trainer.baseline to the reward that is to be beaten."
         )
@@ -43,30 +45,31 @@ def findings(run: StoredRun) -> list[str]:
 def _lifetimes(run: StoredRun) -> Iterator[tuple[Any, pd.DataFrame]]:
     """Each finalist, with its rows of the table of trainings."""
     dealt = run.lifetimes.groupby("candidate", sort=False)["training"]
-    return ((name, run.trainings.iloc[own.to_numpy()]) for name, own in dealt)
+    return ((name, run.trainings.iloc[rows.to_numpy()]) for name, rows in dealt)
 
 
 def curves(run: StoredRun, labels: Labels) -> Chart | None:
     """Each finalist's mean, over the steps that all its lifetimes reached, and some of those."""
-    chart = Chart("", Axis("step", include=[0]), Axis("fitness, as the trainer reported it"), 920)
+    y = Axis("fitness, as the trainer reported it")
+    chart = Chart("", Axis("step", include=[0]), y, width=WIDE)
     colours = colours_of(labels.values())
     reported = run.curves[run.curves["fitness"].abs() < MAX_SIZE]
-    for name, own in _lifetimes(run):
+    for name, trainings in _lifetimes(run):
         colour = colours[labels[name]]
-        points = reported[reported["training"].isin(own.index[own["failure"] == ""])]
+        finished = trainings.index[trainings["failure"] == ""]
+        points = reported[reported["training"].isin(finished)]
         lines = [line for _, line in points.groupby("training")]
         if not lines:
             continue
-        first, last = (
-            max(line["step"].min() for line in lines),
-            min(line["step"].max() for line in lines),
-        )
-        steps = np.unique(np.linspace(first, last, POINTS)) if first <= last else np.zeros(0)
-        values = np.array([np.interp(steps, line["step"], line["fitness"]) for line in lines])
+
         for line in lines[:MAX_SINGLE]:
             shown = line.iloc[:: max(1, len(line) // POINTS)]
             chart.add("specks", shown["step"], shown["fitness"], colour)
-        if len(steps):
+        first = max(line["step"].min() for line in lines)
+        last = min(line["step"].max() for line in lines)
+        if first <= last:
+            steps = np.unique(np.linspace(first, last, POINTS))
+            values = np.array([np.interp(steps, line["step"], line["fitness"]) for line in lines])
             means = means_of(values.T, others=reported["fitness"])
             chart.add_estimates(steps, means.columns(), colour, labels[name])
     return chart if chart.marks else None
@@ -75,37 +78,40 @@ def curves(run: StoredRun, labels: Labels) -> Chart | None:
 def numbers(run: StoredRun) -> Sheet | None:
     """The finalists' means of the other numbers that the trainer returned, and of its time."""
     rows = []
-    for name, own in _lifetimes(run):
+    for name, trainings in _lifetimes(run):
         row = {"candidate": name}
         for column in run.record["numbers"][:MAX_NUMBERS]:
-            values = own[column].dropna().to_numpy(float)
-            others = run.trainings[column]
-            if len(values) and others.abs().max() >= MAX_SIZE:  # It gets no interval.
-                mean = float((values / (2 * len(values))).sum()) * 2
-                row |= {column: mean, f"{column}_low": None, f"{column}_high": None}
-            elif len(values):
-                (found,) = Sample.of(values, others=others).mean().rows()
-                row |= {column: found["mean"]} | {
-                    f"{column}_{e}": found[e] for e in ("low", "high")
-                }
+            values = trainings[column].dropna().to_numpy(float)
+            if len(values):
+                mean = _mean(values, others=run.trainings[column])
+                row[column] = mean["mean"]
+                row[f"{column}_low"] = mean["low"]
+                row[f"{column}_high"] = mean["high"]
         rows.append(row)
-    note = "These are means, with 95% intervals, over the lifetimes that gave them."
     table = pd.DataFrame(rows)
-    return (
-        Sheet("numbers", "The trainer's other numbers", table, note) if table.shape[1] > 1 else None
-    )
+    if table.shape[1] < 2:
+        return None
+    note = "These are means, with 95% intervals, over the lifetimes that gave them."
+    return Sheet("numbers", "The trainer's other numbers", table, note)
+
+
+def _mean(values: Floats, others: "pd.Series[float]") -> wording.Estimate:
+    """A number that is ever huge gets no interval, and a mean that cannot overflow."""
+    if others.abs().max() >= MAX_SIZE:
+        return {"mean": float((values / (2 * len(values))).sum()) * 2, "low": None, "high": None}
+    return Sample.of(values, others=others).mean().rows()[0]
 
 
 def failures(run: StoredRun) -> list[dict[str, Any]]:
     """The commonest causes, each with the first lifetime that it ended."""
     failed = run.trainings[run.trainings["failure"] != ""]
-    columns = [*run.record["terms"], *wording.varied_settings(run)]
-    found = []
+    columns = facts.searched_columns(run)
+    causes = []
     for cause, count in failed["failure"].value_counts().head(MAX_CAUSES).items():
         first = failed[failed["failure"] == cause].iloc[0]
-        values = ", ".join(f"{name} = {wording.value(first[name])}" for name in columns)
-        found.append({**first, "cause": cause, "count": count, "values": values})
-    return found
+        values = ", ".join(wording.assignments({name: first[name] for name in columns}))
+        causes.append({**first, "cause": cause, "count": count, "values": values})
+    return causes
 
 
 def content(run: StoredRun, labels: Labels) -> dict[str, Any]:

@@ -3,7 +3,18 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from optreward.reports import claims, contests, evolution, lineages, rewards, sweeps, wording
+from optreward.reports import (
+    analyses,
+    claims,
+    contests,
+    evolution,
+    facts,
+    reward_page,
+    reward_tables,
+    rewards,
+    sweep_tables,
+    sweeps,
+)
 from optreward.reports.sheets import Brief, Sheet
 from optreward.runs import StoredRun
 
@@ -12,30 +23,74 @@ class View(NamedTuple):
     template: str
     lead: Callable[[StoredRun], list[str]]
     """What the run found, in a few sentences."""
+    about: Callable[[StoredRun], list[str]]
+    """What the domain is, and what fitness counts."""
     content: Callable[[StoredRun], dict[str, Any]]
+    """The template's variables."""
     sheets: Callable[[StoredRun], list[Sheet]]
     """The page's tables."""
     brief: Callable[[StoredRun], tuple[list[Brief], list[str]]]
     """The terminal's tables and sentences."""
     stored: tuple[str, ...] = ()
-    """The run's own tables, of which the page's are excerpts."""
-    about: Callable[[StoredRun], list[str]] = wording.about
-    """What the domain is, and what fitness counts."""
+    """The run's tables of which the page's are excerpts."""
 
 
-def _view(template: str, module: Any, *stored: str, **others: Any) -> View:
-    parts = {name: getattr(module, name) for name in View._fields if hasattr(module, name)}
-    return View(template, stored=stored, **parts | others)
-
+_SEARCH = View(
+    template="rewards.html",
+    lead=rewards.lead,
+    about=facts.about,
+    content=reward_page.content,
+    sheets=reward_tables.sheets,
+    brief=reward_tables.of_search,
+    stored=("candidates",),
+)
 
 _VIEWS = {
-    "search": _view("rewards.html", rewards, "candidates", brief=rewards.of_search),
-    "evaluate": _view("rewards.html", rewards, "candidates", brief=rewards.of_evaluation),
-    "evolve": _view("evolution.html", evolution, "replicates"),
-    "sweep": _view("tables.html", sweeps, "sweep"),
-    "contest": _view("tables.html", contests, "worlds"),
-    "analyse": _view("tables.html", lineages),
-    "reproduce": _view("claims.html", claims),
+    "search": _SEARCH,
+    "evaluate": _SEARCH._replace(brief=reward_tables.of_evaluation),
+    "evolve": View(
+        template="evolution.html",
+        lead=evolution.lead,
+        about=evolution.about,
+        content=evolution.content,
+        sheets=evolution.sheets,
+        brief=evolution.brief,
+        stored=("replicates",),
+    ),
+    "sweep": View(
+        template="tables.html",
+        lead=sweeps.lead,
+        about=sweeps.about,
+        content=sweeps.content,
+        sheets=sweep_tables.sheets,
+        brief=sweeps.brief,
+        stored=("sweep",),
+    ),
+    "contest": View(
+        template="tables.html",
+        lead=contests.lead,
+        about=contests.about,
+        content=contests.content,
+        sheets=contests.sheets,
+        brief=contests.brief,
+        stored=("worlds",),
+    ),
+    "analyse": View(
+        template="tables.html",
+        lead=analyses.lead,
+        about=analyses.about,
+        content=analyses.content,
+        sheets=analyses.sheets,
+        brief=analyses.brief,
+    ),
+    "reproduce": View(
+        template="claims.html",
+        lead=claims.lead,
+        about=lambda run: [],
+        content=claims.content,
+        sheets=claims.sheets,
+        brief=claims.brief,
+    ),
 }
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import optreward
-from optreward.reports import lineages
+from optreward.reports import analyses
 from tests.analysis.logs import WEIGHTS, made_up, saved
 
 LIFTS = {"ERL": 3, "E": 1, "B": 0}
@@ -35,7 +35,7 @@ def test_correlations_are_taken_within_treatments():
     assert rows.corr().iloc[0, 1] > 0.4
     for table in (run.channels, run.table("by_stretch")):
         assert table["corr_offspring"].iloc[0] == pytest.approx(centred.corr().iloc[0, 1])
-    told = lineages.lead(run)[-3:]
+    told = analyses.lead(run)[-3:]
     for strategy, sentence in zip(sorted(LIFTS), told, strict=True):
         assert f"under {strategy}, visual_W is the largest in size" in sentence
         assert "could be chance" in sentence
@@ -44,11 +44,11 @@ def test_correlations_are_taken_within_treatments():
 def test_a_correlation_that_no_single_log_shows_is_not_a_finding():
     for number, log in enumerate(worlds().values()):
         saved(log, f"logs/{number}.csv")
-    assert "from the differences between logs" in lineages.lead(optreward.analyse("logs"))[-1]
+    assert "from the differences between logs" in analyses.lead(optreward.analyse("logs"))[-1]
 
 
 def test_a_real_correlation_is_told_without_doubt():
     for seed in range(6):
         saved(made_up(300, seed), f"logs/{seed}.csv")
-    told = lineages.lead(optreward.analyse("logs"))[-1]
+    told = analyses.lead(optreward.analyse("logs"))[-1]
     assert "is health_norm" in told and "which" not in told

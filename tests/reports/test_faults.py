@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import optreward
 from optreward.cli.commands import app
-from optreward.reports import pages, views
+from optreward.reports import pages, svg, views
 from optreward.reports.charts import Axis, Chart
 from tests.ecology.worlds import SMALL_RUN
 from tests.reports import random_runs
@@ -46,10 +46,10 @@ def test_every_axis_holds_random_values():
         draws = [luck.random() for _ in range(luck.choice([1, 2, 20]))]
         chart = Chart("", Axis(include=luck.choice([[], [0]])), Axis())
         chart.add("dots", list(map(x, draws)), list(map(y, draws)), "black")
-        drawn = chart.geometry()
-        assert drawn["x_ticks"] and drawn["y_ticks"]
-        assert all(drawn["left"] <= place <= drawn["right"] for place, _ in drawn["x_ticks"])
-        assert "n" not in "".join(mark["path"] for mark in drawn["marks"])  # nan or inf
+        drawn = svg.geometry(chart)
+        assert drawn.x_ticks and drawn.y_ticks
+        assert all(drawn.left <= place <= drawn.right for place, _ in drawn.x_ticks)
+        assert "n" not in "".join(mark["path"] for mark in drawn.marks)  # nan or inf
 
 
 @pytest.mark.parametrize("values", [[0, 0.01, 0.3], [0, 5e-324, 1], [5e-324, 1e-300, 1]])

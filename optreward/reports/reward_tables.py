@@ -1,0 +1,112 @@
+"""The tables of a search or an evaluation, for `export` and for the terminal."""
+
+from dataclasses import replace
+from typing import Any
+
+from optreward.reports import (
+    controls,
+    diagnosis_tables,
+    facts,
+    figures,
+    formula_section,
+    rewards,
+    trainings,
+    unseen,
+    wording,
+)
+from optreward.reports.links import from_here
+from optreward.reports.sheets import MAX_ROWS, Brief, Sheet, flattened
+from optreward.runs import StoredRun
+
+_FITNESS_COLUMNS = {
+    "mean": "fitness",
+    "low": "fitness_low",
+    "high": "fitness_high",
+    "interval_warning": "fitness_warning",
+}
+
+
+def sheets(run: StoredRun) -> list[Sheet]:
+    finalists = run.finalists.reset_index().rename(columns=_FITNESS_COLUMNS)
+    found = [Sheet("finalists", "Fitness", finalists)]
+    for name, rows in _explanation_rows(run).items():
+        if rows:
+            found.append(Sheet(name, name, flattened(rows)))
+    if diagnoses := diagnosis_tables.sheet(run):
+        found.append(diagnoses)
+    if facts.has_trainer(run) and (numbers := trainings.numbers(run)):
+        found.append(numbers)
+    searched = facts.searched_columns(run)
+    shared = [key for key in run.record["spec"].get("learner", ()) if key not in searched]
+    return [replace(sheet, shared=shared) for sheet in found]
+
+
+def _explanation_rows(run: StoredRun) -> dict[str, list[dict[str, Any]] | None]:
+    explanation = run.summary.get("explanation") or {}
+    return {
+        "terms": [{"term": name, **term} for name, term in explanation.get("terms", {}).items()],
+        "other_environments": unseen.rows(run),
+        "rivals": explanation.get("rivals", {}).get("candidates"),
+        "environments": explanation.get("environments"),
+        "settings": explanation.get("settings"),
+        "parts": explanation.get("parts"),
+        "front": [
+            {key: candidate[key] for key in ("size", "formula", "fitness")}
+            for candidate in explanation.get("front", ())
+        ],
+    }
+
+
+def of_search(run: StoredRun) -> tuple[list[Brief], list[str]]:
+    """The terminal's table, with a column for each finalist, and its notes."""
+    finalists = run.finalists
+    rows = [[name, *map(wording.value, finalists[name])] for name in facts.searched_columns(run)]
+    fitness_row = len(rows)
+    scores = finalists.to_dict("records")
+    rows.append(["fitness", *map(wording.mean, scores)])
+    rows.append(["95% interval", *map(wording.interval, scores)])
+    if "merit" in finalists:
+        rows.append(["merit", *map(wording.merit, scores)])
+
+    notes = []
+    if facts.has_formulas(run):
+        for name in finalists.index[:-1]:  # The last is the baseline.
+            notes.append(f"The formula of {name} is {formula_section.written(run.summary[name])}")
+    notes += controls.headline(run, str(from_here(run.folder / "spec.toml")))
+    notes += facts.about(run)[-1:]
+    notes += rewards.findings(run)
+    if saved := sorted(path.name for path in run.folder.glob("best-*.txt")):
+        notes.append(f"Its machines are in the run's {', '.join(saved)}.")
+    return [Brief(["", *finalists.index], rows, total=fitness_row)], notes
+
+
+def of_evaluation(run: StoredRun) -> tuple[list[Brief], list[str]]:
+    """The terminal's table, with a row for each candidate, and its notes."""
+    table = run.candidates
+    notes = []
+    if len(table) > MAX_ROWS:
+        notes.append(f"These are the best of {len(table):,}; --json prints all.")
+        table = table.iloc[run.finalists.index]
+    notes += rewards.leader(run)[1:]  # The table says what the first sentence does.
+    notes += diagnosis_tables.sentences(run, figures.labels(run))
+    notes += facts.about(run)[-1:]
+    notes += rewards.findings(run)
+
+    terms = run.record["terms"]
+    varied = facts.varied_settings(run)
+    scores = {"fitness": wording.mean, "95% interval": wording.interval}
+    if "merit" in table:
+        scores["merit"] = wording.merit
+    rows = []
+    for place, row in table.to_dict("index").items():
+        candidate = run.summary["candidates"][place]
+        cells = [f"{place} {candidate.get('name', '')}".rstrip()]
+        if facts.has_formulas(run):
+            cells.append(formula_section.written(candidate))
+        else:
+            cells.append(", ".join(wording.value(row[term]) for term in terms))
+        cells += [wording.value(row[key]) for key in varied]
+        cells += [in_words(row) for in_words in scores.values()]
+        rows.append(cells)
+    reward_heading = "formula" if facts.has_formulas(run) else ", ".join(terms)
+    return [Brief(["#", reward_heading, *varied, *scores], rows, worded=2)], notes

@@ -1,0 +1,110 @@
+"""The charts of how a search went, and of how fitness depends on each term."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optreward.analysis.fitness import landscape
+from optreward.reports import facts, wording
+from optreward.reports.charts import COLOURS, INDIGO, INK, KEPT, PINK, WIDE, Axis, Chart
+from optreward.runs import StoredRun
+
+MAX_COLUMNS = 24  # terms and settings
+
+
+def progress(run: StoredRun) -> Chart:
+    """The leader's fitness as the search saw it, beside the winner's on fresh lifetimes."""
+    if facts.has_trainer(run):
+        unit = "lifetimes"
+        spent = run.progress["steps"] / run.record["spec"]["lifetime"]["steps"]
+    else:
+        unit = "millions of steps"
+        spent = run.progress["steps"] / 1e6
+    x = Axis(f"{unit} spent on choosing", include=[0])
+    chart = Chart("The search's progress", x, Axis(facts.ranked_by(run), include=[0]))
+    chart.add("line", spent, run.progress["fitness"], INDIGO, "the leader, as it then looked")
+    chart.add("specks", spent, run.progress["fitness"], INDIGO)
+    confirmed = run.finalists["merit" if "merit" in run.finalists else "mean"]["best"]
+    chart.add("dashes", [0, spent.max()], confirmed, KEPT["best"], "the winner, confirmed")
+    return chart
+
+
+def worth(run: StoredRun) -> Chart:
+    """What the winner loses with each term moved to its value in each control."""
+    summary = run.summary
+    tuned = "shifted" if summary["shifted"] else "baseline"
+    rows: dict[str, tuple[str, wording.Estimate]] = {}
+    for name, term in list(summary["explanation"]["terms"].items())[:MAX_COLUMNS]:
+        moves = {}
+        if term.get("worth_over_baseline"):
+            moves["baseline"] = term["baseline"], term["worth_over_baseline"]
+        moves[tuned] = term["moved_to"], term["worth"]
+        for control, (moved_to, loss) in moves.items():
+            if moved_to != term["value"]:
+                heading = f"{name[:24]}: {term['value']:.3g} to {moved_to:.3g}"
+                rows.setdefault(heading, (control, loss))
+    x = Axis(facts.with_unit(run, "mean fitness lost"), include=[0])
+    chart = Chart("", x, Axis(names=list(rows)), width=WIDE, height=50 + 28 * len(rows))
+    moved_to_controls = summary["baseline"] and not facts.has_formulas(run)
+    for row, (control, loss) in enumerate(rows.values()):
+        label = f"to its value in {control}" if moved_to_controls else ""
+        chart.add("strokes", [loss["low"], loss["high"]], row, KEPT[control])
+        chart.add("dots", loss["mean"], row, KEPT[control], label)
+    if chart.marks:
+        chart.add("dashes", 0, [-0.5, len(rows) - 0.5], INK)
+    return chart
+
+
+def importance(run: StoredRun) -> Chart | None:
+    """How much the search's model makes of each term and setting."""
+    shares = run.summary["explanation"].get("importance")
+    if not shares:
+        return None
+    names = sorted(shares, key=shares.get, reverse=True)[:MAX_COLUMNS]
+    x = Axis("% of the modelled variance in which it has a part", include=[0, 100])
+    y = Axis(names=[name[:32] for name in names])
+    chart = Chart("", x, y, width=WIDE, height=50 + 28 * len(names))
+    for row, name in enumerate(names):
+        chart.add("strokes", [0, 100 * shares[name]], row, INDIGO)
+        chart.add("dots", 100 * shares[name], row, INDIGO)
+    return chart
+
+
+def landscapes(run: StoredRun) -> list[Chart]:
+    """Fitness against each term and setting that the candidates differ in."""
+    candidates: pd.DataFrame = run.candidates
+    if facts.has_formulas(run) and candidates["formula"].nunique() > 1:
+        return []
+    if "merit" in candidates:
+        candidates = candidates.assign(mean=candidates["merit"])
+    terms = ["states", "edges"] if "machines" in candidates else run.record["terms"]
+    columns = [*terms, *facts.varied_settings(run)]
+    may_be_unrelated = len(candidates) <= len(COLOURS) or not facts.is_search(run)
+    if may_be_unrelated and not _on_a_grid(candidates[columns]):
+        return []  # A line through unrelated rewards would say nothing of any one term.
+
+    ends = [0, candidates["mean"].min(), candidates["mean"].max()]
+    y = Axis(facts.ranked_by(run), include=[end for end in ends if not pd.isna(end)])
+    charts = []
+    for column in columns[:MAX_COLUMNS]:
+        levels = landscape(candidates, column)
+        if len(levels) < 2:
+            continue
+        chart = Chart("", Axis(column, list(map(_level_name, levels.index))), y, height=220)
+        places = np.arange(len(levels))
+        for line, colour in {"best": INDIGO, "median": PINK}.items():
+            chart.add("line", places, levels[line], colour, f"{line} candidate")
+            chart.add("dots", places, levels[line], colour)
+        charts.append(chart)
+    return charts
+
+
+def _on_a_grid(candidates: pd.DataFrame) -> bool:
+    """Whether the candidates have every combination of their values."""
+    return len(candidates.drop_duplicates()) == math.prod(candidates.nunique(dropna=False).tolist())
+
+
+def _level_name(level: Any) -> str:
+    return wording.value(level) if isinstance(level, str | bool) else f"{level:.3g}"
