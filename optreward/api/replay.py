@@ -174,7 +174,7 @@ def _again(run: StoredRun, shown: range, settings: Mapping[str, Any]) -> Replica
     assert isinstance(experiment, Evolves)
     then = run.record["identity"]
     changed = [key for key, value in experiment.identity().items() if value != then.get(key, value)]
-    if not upgrades.has_same_lifetimes(then):
+    if not upgrades.has_same_worlds(then):
         changed.append(upgrades.KEY)
     if changed:
         raise InputError(

@@ -81,7 +81,7 @@ def _meanings(run: StoredRun, candidates: list[Mapping[str, Any]]) -> dict[str, 
     """What our names and functions in these formulas mean. The domain's names are left out."""
     text = " ".join(candidate["formula"] for candidate in candidates)
     domain_names = run.record.get("about", {}).get("inputs", ())
-    names = set(re.findall(r"\w+", text)).difference(domain_names)
+    names = set(re.findall(r"[\w.]+", text)).difference(domain_names)
     functions = set(re.findall(r"(\w+)\(", text))
     meanings = {name: meaning for name, meaning in MEANINGS.items() if name in names}
     meanings |= {name: meaning for name, meaning in FUNCTION_MEANINGS.items() if name in functions}

@@ -3,22 +3,20 @@
 from markupsafe import Markup
 
 from optreward.formulas import trees
+from optreward.formulas.operations import MINUS, OPERATIONS, Binding
 from optreward.formulas.printer import digits, needs_brackets
 from optreward.formulas.trees import FUNCTIONS, NUMBER, Tree
 
-MINUS = "\N{MINUS SIGN}"
-_SIGNS = {
-    "-": MINUS,
-    "negate": MINUS,
-    "*": "\N{MIDDLE DOT}",
-    "%": "mod",
-    "<=": "\N{LESS-THAN OR EQUAL TO}",
-    ">=": "\N{GREATER-THAN OR EQUAL TO}",
-    "==": "=",
-    "!=": "\N{NOT EQUAL TO}",
-}
-_CONDITIONS = (*trees.COMPARISONS, "and", "or", "not")
+_CONDITIONS = [
+    name
+    for name, operation in OPERATIONS.items()
+    if Binding.OR <= operation.binding <= Binding.COMPARISON
+]
 _SPACED = '<mo lspace="0.3em" rspace="0.3em">{}</mo>'
+
+
+def _sign(operation: str) -> str:
+    return OPERATIONS[operation].sign or operation
 
 
 def _element(name: str, *children: str) -> Markup:
@@ -70,7 +68,7 @@ def _typeset(tree: Tree, as_truth: bool = False) -> Markup:
     if operation in FUNCTIONS:
         return _call(tree)
     sides = [_operand(tree, place) for place in range(len(operands))]
-    return _joined(sides, _element("mo", _SIGNS.get(operation, operation)))
+    return _joined(sides, _element("mo", _sign(operation)))
 
 
 def _joined(sides: list[Markup], sign: Markup) -> Markup:
@@ -84,7 +82,7 @@ def _condition(tree: Tree) -> Markup:
         _typeset(operand, as_truth=is_logical and not needs_brackets(tree, place))
         for place, operand in enumerate(tree.operands)
     ]
-    return _joined(sides, Markup(_SPACED).format(_SIGNS.get(tree.operation, tree.operation)))
+    return _joined(sides, Markup(_SPACED).format(_sign(tree.operation)))
 
 
 def _cases(condition: Tree, then: Tree, otherwise: Tree) -> Markup:
@@ -110,7 +108,7 @@ def as_mathematics(tree: Tree) -> Markup:
     """Each part is an element of its own, so that a long formula can break between lines."""
     pieces = []
     while tree.operation in ("+", "-"):
-        sign = Markup(_SPACED).format(_SIGNS.get(tree.operation, "+"))
+        sign = Markup(_SPACED).format(_sign(tree.operation))
         pieces.append(sign + _operand(tree, 1))
         tree = tree.operands[0]
     pieces.append(_typeset(tree))

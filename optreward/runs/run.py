@@ -18,7 +18,6 @@ from optreward.runs.stretches import read_part, stored
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
     from numpy.typing import NDArray
 
     from optreward.simulators.policy import Policy
@@ -104,11 +103,6 @@ class StoredRun:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.folder)!r})"
 
-    def _repr_html_(self) -> str:
-        from optreward.reports.pages import headline
-
-        return headline(self)
-
     @property
     def best(self) -> dict[str, Any]:
         """A search's winner, or an evaluation's fittest candidate: reward, learner and fitness."""
@@ -122,19 +116,6 @@ class StoredRun:
         if not sound:
             raise InputError(f"{self.folder} has no candidate with a fitness, so none is best.")
         return dict(max(sound, key=merit_of))
-
-    @property
-    def figures(self) -> list[str]:
-        """The names of its report's figures, for `plot`."""
-        from optreward.reports.gallery import figures_of
-
-        return list(figures_of(self))
-
-    def plot(self, name: str | None = None) -> "Figure":
-        """One of its `figures`, by default the first, as a matplotlib figure."""
-        from optreward.reports.plots import plot
-
-        return plot(self, name)
 
     @cached_property
     def summary(self) -> dict[str, Any]:

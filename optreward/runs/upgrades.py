@@ -14,11 +14,18 @@ SAME_LIFETIMES = 1
 A mend may have changed a few, so one that is lived again is compared with what its run stored.
 """
 
+SAME_WORLDS = 1
+"""The version since which the ecology's worlds have gone the same way."""
+
 KEY = "version of results"
 
 
 def has_same_lifetimes(identity: dict[str, Any]) -> bool:
     return identity.get(KEY) in range(SAME_LIFETIMES, RESULTS + 1)
+
+
+def has_same_worlds(identity: dict[str, Any]) -> bool:
+    return identity.get(KEY) in range(SAME_WORLDS, RESULTS + 1)
 
 
 def with_version(record: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pytest
 
 import optreward
 from optreward.estimation.deals import typical
-from optreward.reports import glossary
+from optreward.reports import glossary, svg
 from optreward.reports.charts import KEPT, Axis, Chart
 from optreward.reports.gallery import figures_of
 from tests.ecology.worlds import SMALL_RUN
@@ -114,7 +114,7 @@ def test_evolve_links_to_its_replay_and_a_sweep_counts_extinctions_quietly():
     ):
         assert chart.legend == {"F": KEPT["F"], "ERL": KEPT["ERL"]}
         assert len({shift for shift in chart.shifts() if shift}) == 2
-        assert chart.geometry()["x_ticks"][0][1] == "0"
+        assert svg.geometry(chart).x_ticks[0][1] == "0"
     done = command("sweep", "ecology", "--vary", "seed=[1]", *flags(dying))
     assert done.returncode == 0 and "died out at" not in done.stderr
 
