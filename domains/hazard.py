@@ -11,8 +11,8 @@ from optreward import Rules
 
 def happens(most: float, excess: float, random: Any) -> Any:
     """With a chance that rises to `most` along a logistic curve, which is seldom worked out."""
-    luck = random.random()
-    return luck < most and luck < most / (1 + math.exp(-excess))
+    draw = random.random()
+    return draw < most and draw < most / (1 + math.exp(-excess))
 
 
 class Hazard(Rules):

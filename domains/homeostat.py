@@ -28,10 +28,8 @@ class Homeostat(Domain):
 
     def step(self, environment: None, energy: int, action: str, phase: int) -> Iterator[Outcome]:
         energy = min(max(energy + CHANGES[action], 0), self.top)
-        chance, paid = (
-            FERTILITY * (abs(energy - self.ideal) <= 2),
-            {"fullness": energy / self.top, "time": 1},
-        )
+        chance = FERTILITY if abs(energy - self.ideal) <= 2 else 0
+        paid = {"fullness": energy / self.top, "time": 1}
         yield Outcome(chance, energy, ["births"], paid | {"birth": 1})
         yield Outcome(1 - chance, energy, [], paid)
 

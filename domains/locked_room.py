@@ -40,8 +40,11 @@ class LockedRoom(optreward.Simulator):
         return {"x": int, "y": int, "key": bool, "cells": (int, *grid), "seen": (int, *grid)}
 
     def reset(self, state: Any, random: Any) -> None:
-        cells, wall = state.cells, random.integers(3, self.size - 2)
-        cells[:], state.seen[:], state.key = FLOOR, 0, False
+        cells = state.cells
+        cells[:] = FLOOR
+        state.seen[:] = 0
+        state.key = False
+        wall = random.integers(3, self.size - 2)
         cells[wall, :] = WALL
         cells[wall, random.integers(self.size)] = DOOR
         for _ in range(self.pillars):
@@ -59,9 +62,11 @@ class LockedRoom(optreward.Simulator):
         if met == WALL or (met == DOOR and not state.key):
             terms.bump = 1
             return False
-        state.x, state.y, state.key = x, y, state.key or met == KEY
+        state.x, state.y = x, y
+        state.key = state.key or met == KEY
         terms.new_cell = not state.seen[x, y]
-        state.cells[x, y], state.seen[x, y] = FLOOR, 1
+        state.cells[x, y] = FLOOR
+        state.seen[x, y] = 1
         terms.key = events.key = met == KEY
         terms.door = events.door = met == DOOR
         terms.goal = events.goal = met == GOAL

@@ -13,7 +13,8 @@ MAP = ["S.#.....#..", "..#.###.#.#", "..#.#...#..", "..#.#.###.#", "....#.....G"
 
 MARKS = {(x, y): mark for y, row in enumerate(MAP) for x, mark in enumerate(row)}
 GRID = Grid(len(MAP[0]), len(MAP))
-START, GOAL = (next(cell for cell in MARKS if MARKS[cell] == mark) for mark in "SG")
+START = next(cell for cell in MARKS if MARKS[cell] == "S")
+GOAL = next(cell for cell in MARKS if MARKS[cell] == "G")
 
 
 def distance(cell: Cell) -> int:
@@ -41,7 +42,8 @@ class Maze(Domain):
             "bump": cell == state,
             "nearer": distance(state) - distance(cell),
         }
-        yield Outcome(1, cell, ["arrival"] * arrives, features, terminal=arrives)
+        events = ["arrival"] if arrives else []
+        yield Outcome(1, cell, events, features, terminal=arrives)
 
     def picture(self, environment: None) -> Picture:
         return Picture(GRID, {cell: mark for cell, mark in MARKS.items() if mark != "."})

@@ -62,7 +62,7 @@ def _word(emit: Emitter, number: int) -> Value:
 
 
 def require_between(emit: Emitter, numbers: Value, low: int, high: int, reason: Reason) -> None:
-    """For one whole number, or an array of them."""
+    """Require that one whole number, or each in an array, lies in a range."""
     if isinstance(numbers.kind, types.Integer):
         scalar_checks.require_between(emit, numbers, low, high, reason)
     elif isinstance(number_kind(numbers.kind), types.Number):
@@ -71,7 +71,7 @@ def require_between(emit: Emitter, numbers: Value, low: int, high: int, reason: 
 
 
 def require_convertible(emit: Emitter, numbers: Value, kind: Any, cut: bool) -> None:
-    """That an array of `kind` can take these. Fractions may be lost only where they are `cut`."""
+    """Require that an array of `kind` can take these. Only if they are `cut` may fractions go."""
     if not isinstance(kind, types.Integer):
         return
     numbers = emit.present(numbers)
@@ -94,9 +94,10 @@ def require_convertible(emit: Emitter, numbers: Value, kind: Any, cut: bool) -> 
 
 
 def require_indexes(emit: Emitter, index: Value, length: Any) -> None:
-    """That a whole number, or each in an array, is an index on an axis."""
+    """Require that a whole number, or each in an array, is an index on an axis."""
     builder = emit.builder
-    low, high = builder.neg(length), builder.sub(length, length.type(1))
+    low = builder.neg(length)
+    high = builder.sub(length, length.type(1))
     if isinstance(index.kind, types.Integer):
         scalar_checks.require_in_range(emit, index, types.int64)
         code = emit.cast(index, types.int64).code
@@ -119,7 +120,8 @@ def require_within(emit: Emitter, array: Value, index: Value) -> None:
     parts = [emit.present(part) for part in parts]
     if len(parts) == array.kind.ndim and all(isinstance(p.kind, types.Integer) for p in parts):
         return
-    shape, axis = emit.shape(array), 0
+    shape = emit.shape(array)
+    axis = 0
     for part in parts:
         if isinstance(part.kind, types.EllipsisType):
             axis += len(shape) - sum(_axes_taken(other.kind) for other in parts)
@@ -132,7 +134,7 @@ def require_within(emit: Emitter, array: Value, index: Value) -> None:
 
 
 def flat_index(emit: Emitter, flat: Value, index: Value) -> Value:
-    """Checked, and counted from the start."""
+    """An index of `array.flat`, checked and counted from the start."""
     builder = emit.builder
     size = emit.context.get_function(len, types.intp(flat.kind))(builder, [flat.code])
     require_indexes(emit, index, size)
@@ -142,7 +144,8 @@ def flat_index(emit: Emitter, flat: Value, index: Value) -> Value:
 
 
 def require_broadcasts(emit: Emitter, source: Value, target: Value) -> None:
-    builder, shape = emit.builder, emit.shape(source)
+    builder = emit.builder
+    shape = emit.shape(source)
     wanted = emit.shape(target)
     for length, room in zip(reversed(shape), reversed(wanted), strict=False):
         is_one = builder.icmp_signed("==", length, length.type(1))

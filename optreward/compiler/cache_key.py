@@ -19,12 +19,12 @@ from numba.core import imputils
 from numba.core.typing import templates
 
 from optreward.compiler import gatherer
-from optreward.compiler.constants import Constants
+from optreward.compiler.constants import Constants, ListOfIntegers
 from optreward.core.hashes import short_hash
 
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, range)
 _LIBRARIES = "builtins", "math", "cmath", "operator", "_operator", "numpy", "numba"
-"""Those whose versions are part of every cache's name, so that a function's name says it all."""
+"""The libraries whose versions name every cache, so that a function's name says it all."""
 _OF_CODE = (
     *("co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_cellvars"),
     *("co_argcount", "co_posonlyargcount", "co_kwonlyargcount", "co_exceptiontable"),
@@ -44,7 +44,7 @@ class CacheKey(NamedTuple):
 
 
 class _Unknown(Exception):
-    pass
+    """A value is of no sort that can be described in full."""
 
 
 def cache_key(gathered: Any) -> CacheKey:
@@ -62,7 +62,8 @@ def numba_is_extended() -> bool:
 
 def _extensions() -> Iterator[Any]:
     """The functions behind every `overload` and every rule of lowering."""
-    typing, lowering = templates.builtin_registry, imputils.builtin_registry
+    typing = templates.builtin_registry
+    lowering = imputils.builtin_registry
     of_globals = (each for _, kind in typing.globals for each in getattr(kind, "templates", ()))
     for template in (*typing.functions, *typing.attributes, *of_globals):
         yield getattr(template, "_overload_func", None)
@@ -89,7 +90,7 @@ class _Describer:
 
 
 def _parts(item: Any) -> list[Any]:
-    if type(item) in (tuple, list):
+    if type(item) in (tuple, list, ListOfIntegers):
         return list(item)
     if type(item) is dict:
         return list(item.items())

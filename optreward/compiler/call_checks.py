@@ -25,7 +25,9 @@ _NEEDS_ORDER |= {"setdiff1d", "setxor1d", "union1d", "unique"}
 _NEEDS_FINITE = {"arange", "geomspace", "linspace", "logspace"}
 
 _UFUNC_OPERATORS = {
-    **dict.fromkeys(("divmod", "floor_divide", "remainder"), divmod),
+    "divmod": divmod,
+    "floor_divide": divmod,
+    "remainder": divmod,
     "power": operator.pow,
     "left_shift": operator.lshift,
     "right_shift": operator.rshift,
@@ -33,7 +35,8 @@ _UFUNC_OPERATORS = {
 
 
 def _check_ufunc(emit: Emitter, callee: Callee, values: Sequence[Value], result: Any) -> None:
-    inputs, outputs = values[: callee.function.nin], values[callee.function.nin :]
+    inputs = values[: callee.function.nin]
+    outputs = values[callee.function.nin :]
     check_elementwise(emit, _UFUNC_OPERATORS.get(callee.name), inputs, result)
     if callee.name != "matmul":
         for output in outputs:
@@ -105,7 +108,7 @@ def _is_short(numbers: Any) -> Any:
 
 
 def _check_python(emit: Emitter, name: str, values: Sequence[Value], result: Any) -> None:
-    """For the builtins, `math`, and the methods of lists, sets and dicts."""
+    """The checks for the builtins, `math`, and the methods of lists, sets and dicts."""
     first = values[0]
     is_sequence = isinstance(first.kind, types.Array | types.List | types.UniTuple)
     items = array_checks.number_kind(first.kind) if is_sequence else None
@@ -142,7 +145,7 @@ def _check_python(emit: Emitter, name: str, values: Sequence[Value], result: Any
 def check_call(
     emit: Emitter, callee: Callee, given: Sequence[Value], named: Mapping[str, Value], result: Any
 ) -> None:
-    """A method's own object is the first that is `given`."""
+    """The checks before any call. A method's object is the first that is `given`."""
     values = [*given, *named.values()]
     if not values:
         return

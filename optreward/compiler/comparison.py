@@ -34,7 +34,7 @@ def _columns(name: str, one: NDArray[Any], other: NDArray[Any]) -> Iterator[tupl
 
 
 def difference(name: str, in_python: NDArray[Any], compiled: NDArray[Any]) -> Difference | None:
-    """The first between two arrays, which may hold records."""
+    """The first difference between two arrays, which may hold records."""
     if in_python.tobytes() == compiled.tobytes():
         return None
     for column, one, other in _columns(name, in_python, compiled):
@@ -52,7 +52,9 @@ def line_that_sets(
     read: Callable[[], Any], run: Callable[[], Any], files: Collection[str]
 ) -> Line | None:
     """The last of the user's lines in `run` that changes what `read` gives."""
-    value, current, found = read(), None, None
+    value = read()
+    current = None
+    found = None
 
     def trace(frame: FrameType, event: str, argument: Any) -> Any:
         nonlocal value, current, found
@@ -62,8 +64,9 @@ def line_that_sets(
             found = current
         value = read()
         caller = frame.f_back if event == "return" else frame
-        is_users = caller is not None and caller.f_code.co_filename in files
-        current = (caller.f_code.co_filename, caller.f_lineno) if caller and is_users else None
+        current = None
+        if caller is not None and caller.f_code.co_filename in files:
+            current = caller.f_code.co_filename, caller.f_lineno
         return trace
 
     before = sys.gettrace()

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import numpy as np
+from numba.extending import typeof_impl
 
 from optreward.usercode.modules import file_of, is_installed
 
@@ -13,6 +14,8 @@ _HEAP_TYPE = 1 << 9  # The flag of a class that was made by a `class` statement.
 
 
 class Constants(SimpleNamespace):
+    """What stands for a module, a plain class or `self`: the attributes that the code uses."""
+
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"compiled code cannot change `{name}`. Keep what changes in `state`")
 
@@ -23,12 +26,24 @@ class Constants(SimpleNamespace):
         raise TypeError("compiled code cannot make an object. Make it outside, or use a NamedTuple")
 
 
+class ListOfIntegers(tuple[int, ...]):
+    """A tuple that the user wrote as a list. As an array's index it would mean something else."""
+
+
+@typeof_impl.register(ListOfIntegers)  # type: ignore[untyped-decorator]
+def _type_of_list(numbers: ListOfIntegers, context: Any) -> Any:
+    return typeof_impl(tuple(numbers), context)
+
+
 def frozen(value: Any) -> Any:
     """Numba takes arrays and tuples as constants, but no lists. It loses writes to them."""
     if isinstance(value, list):
         items = tuple(map(frozen, value))
-        is_mixed = {type(item) for item in items} == {int, float}
-        return tuple(map(float, items)) if is_mixed else items
+        if {type(item) for item in items} == {int, float}:
+            return tuple(map(float, items))
+        if items and all(isinstance(item, int | np.integer) for item in items):
+            return ListOfIntegers(items)
+        return items
     if type(value) is tuple:
         return tuple(map(frozen, value))
     if isinstance(value, tuple) and hasattr(value, "_make"):

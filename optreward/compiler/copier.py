@@ -29,7 +29,7 @@ class Copier:
     def __init__(self, replaced: Mapping[Any, Any]) -> None:
         self._copies = {id(original): copy for original, copy in replaced.items()}
         self.codes: list[CodeType] = []
-        """Those of the functions that were copied, in an order that depends only on them."""
+        """The code of each function that was copied, in an order that depends only on them."""
 
     def value(self, item: Any) -> Any:
         if id(item) in self._copies:
@@ -54,7 +54,8 @@ class Copier:
 
     def _copy(self, function: FunctionType) -> None:
         outer = function.__closure__ or ()
-        cells, names = tuple(CellType(None) for _ in outer), self._globals()
+        cells = tuple(CellType(None) for _ in outer)
+        names = self._globals()
         copy = FunctionType(function.__code__, names, None, None, cells)
         if function.__defaults__:
             copy.__defaults__ = tuple(map(self.value, function.__defaults__))
@@ -76,7 +77,7 @@ class Copier:
 
 
 def _defaults(parameters: Iterable[inspect.Parameter]) -> tuple[Any, ...]:
-    """From the first that has one. A keyword that is needed and follows it gets None."""
+    """The defaults from the first that there is. A later keyword without one gets None."""
     defaults = []
     for parameter in parameters:
         if parameter.default is not parameter.empty:
@@ -97,11 +98,12 @@ def _make_positional(function: FunctionType) -> None:
 
 
 class _Compiler(Copier):
-    """In its copy each function is Numba's, and `Constants` are modules."""
+    """Makes the copy to compile: each function is Numba's, and `Constants` are modules."""
 
     def __init__(self, version: str, sites: Sites) -> None:
         super().__init__(substitutes.compiled())
-        self.version, self._named = version, 0
+        self.version = version
+        self._names_given = 0
         self.compilation = compilation.Compilation(sites, self._wrapped)
 
     def value(self, item: Any) -> Any:
@@ -126,15 +128,16 @@ class _Compiler(Copier):
 
     def named(self, function: Any) -> Any:
         """Machine code is linked by name, also that which other processes have cached."""
-        self._named += 1
-        function.__qualname__ = f"{function.__name__}_{self._named}_{self.version}"
+        self._names_given += 1
+        function.__qualname__ = f"{function.__name__}_{self._names_given}_{self.version}"
         function.__module__ = __name__
         return function
 
     def _bind(self, bound: functools.partial[Any]) -> None:
         """Numba has no `partial`, so this writes a function with the same parameters."""
         _, *parameters = inspect.signature(bound.func).parameters.values()
-        listed, names = ", ".join(parameter.name for parameter in parameters), self._globals()
+        listed = ", ".join(parameter.name for parameter in parameters)
+        names = self._globals()
         function = eval(f"lambda {listed}: _method(_self, {listed})", names)
         function.__defaults__ = tuple(map(self.value, _defaults(parameters)))
         self._copies[id(bound)] = self._wrapped(function)
@@ -151,6 +154,7 @@ class _Compiler(Copier):
         def attempt(typing: Any, arguments: Any) -> Any:
             dispatcher.compile(tuple(arguments))
             shared.origins.refuse_differences()
+            shared.list_indexes.refuse()
             inner = dispatcher.overloads[tuple(arguments)]
 
             def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
@@ -160,10 +164,9 @@ class _Compiler(Copier):
                     builder, inner.fndesc, inner.signature, values
                 )
                 zero = status.code.type(0)
-                code = builder.select(
-                    builder.icmp_signed(">", status.code, zero), status.code, zero.type(1)
-                )
-                code = builder.select(status.is_error, code, zero)
+                is_positive = builder.icmp_signed(">", status.code, zero)
+                stop = builder.select(is_positive, status.code, zero.type(1))
+                code = builder.select(status.is_error, stop, zero)
                 if shared.recurses:
                     interrupts.set_depth(builder, context.get_constant(types.int64, 0))
                 return context.make_tuple(builder, signature.return_type, [result, code])

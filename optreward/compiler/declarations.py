@@ -21,9 +21,11 @@ def are_names(names: Any) -> bool:
 
 
 class Declarations(NamedTuple):
+    """The attributes of a user's class, each checked as it is read."""
+
     instance: Any
     title: str
-    """What messages call it."""
+    """What messages call the class."""
 
     def value(self, what: str) -> Any:
         try:
@@ -50,12 +52,16 @@ class Declarations(NamedTuple):
         return list(names)
 
     def state(self, what: str, most: int = MAX_STATE, needed: bool = True) -> np.dtype[Any]:
-        declared, fields = self.value(what), []
+        declared = self.value(what)
+        fields = []
         wanted = 'a type for each name, as in {"x": float, "cells": (int, 7, 7), "open": bool}'
         if not (isinstance(declared, Mapping) and are_names(declared)) or (needed and not declared):
             raise self.refusal(what, wanted)
-        for name, own in declared.items():
-            kind, *shape = own if isinstance(own, tuple | list) and own else [own]
+        for name, field in declared.items():
+            kind = field
+            shape: list[Any] = []
+            if isinstance(field, tuple | list) and field:
+                kind, *shape = field
             sized = all(isinstance(size, Integral) and int(size) > 0 for size in shape)
             if not (name.isidentifier() and sized and any(kind is each for each in _TYPES)):
                 raise self.refusal(what, wanted)

@@ -82,11 +82,15 @@ def _general(kind: Any) -> Any:
 
 
 class Emitter(NamedTuple):
+    """Writes machine code where its builder stands."""
+
     context: Any
     builder: SitedBuilder
 
     def require(self, holds: Any, reason: Reason) -> None:
-        builder, convention = self.builder, self.context.call_conv
+        """Stop for this reason unless a bit `holds`."""
+        builder = self.builder
+        convention = self.context.call_conv
         with cgutils.if_unlikely(builder, builder.not_(holds)):
             if reason.can_be_caught and hasattr(builder, "_in_try_block"):
                 convention.return_user_exc(builder, ValueError)
@@ -116,7 +120,7 @@ class Emitter(NamedTuple):
         return value
 
     def items(self, value: Value) -> list[Value]:
-        """Those of a tuple."""
+        """The items of a tuple."""
         codes = cgutils.unpack_tuple(self.builder, value.code, len(value.kind))
         return [Value(code, kind) for code, kind in zip(codes, value.kind, strict=True)]
 

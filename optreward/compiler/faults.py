@@ -55,7 +55,7 @@ def _plain(error: Exception) -> str:
 
 
 def lines_in(error: Exception) -> list[Line]:
-    """Those that an error of Numba's names, the innermost first."""
+    """The lines that an error of Numba's names, the innermost first."""
     lines = re.findall(r'File "([^"]+)", line (\d+)| at (.+?) \((\d+)\)', _plain(error))
     return [(found[0] or found[2], int(found[1] or found[3])) for found in lines]
 
@@ -67,22 +67,34 @@ def not_compiled(
 
     `way_out` is for code that it cannot compile at all.
     """
-    text, known = _plain(error), {Path(file).name: file for file in files}
+    known = {Path(file).name: file for file in files}
     named = [(Path(file).name, line) for file, line in lines_in(error)]
     where = next((place(known[file], line) for file, line in named if file in known), otherwise)
-    mends = (m.format(*found.groups()) for p, m in _MENDS.items() if (found := re.search(p, text)))
-    lacking = re.search(r">>> (?!attempt)(\w+)\(", text)  # That one is ours, around all others.
-    what = f"`{lacking[1]}` on such values" if lacking else "something there"
-    mend = next(mends, f"Numba does not support {what}. {_PLAIN}")
-    mend += f" {way_out}" if way_out and mend.endswith(_PLAIN) else ""
+    mend = _mend_for(_plain(error))
+    if way_out and mend.endswith(_PLAIN):
+        mend += f" {way_out}"
     return InputError(f"{title} cannot be compiled, at {where}. {mend}")
+
+
+def _mend_for(message: str) -> str:
+    """What to tell the user, for a message of Numba's."""
+    for pattern, mend in _MENDS.items():
+        found = re.search(pattern, message)
+        if found:
+            return mend.format(*found.groups())
+    lacking = re.search(r">>> (?!attempt)(\w+)\(", message)  # That one is ours, around all others.
+    what = f"`{lacking[1]}` on such values" if lacking else "something there"
+    return f"Numba does not support {what}. {_PLAIN}"
 
 
 def raised(title: str, error: Exception, files: Collection[str], otherwise: str = "") -> InputError:
     """`otherwise` is the place to name if the error arose in none of the user's `files`."""
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in files]
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files
+    ]
     where = place(frames[-1].filename, frames[-1].lineno) if frames else otherwise
-    where = where and f" at {where}"
+    if where:
+        where = f" at {where}"
     cause = str(error).rstrip(".")
     if isinstance(error, NotImplementedError) and cause.startswith("a simulator needs"):
         return InputError(f"{title} is incomplete: {cause}.")

@@ -16,13 +16,14 @@ from typing import Any
 from numba.core.dispatcher import Dispatcher
 
 from optreward.compiler.constants import Constants, frozen, holds_constants
+from optreward.compiler.list_indexes import NO_INDEX
 from optreward.core.errors import InputError
 from optreward.core.settings import Settings
 from optreward.usercode.modules import is_installed
 
 _ATTRIBUTES = "LOAD_ATTR", "LOAD_METHOD"
 _INDEXES = "BINARY_SUBSCR", "STORE_SUBSCR"
-_DICE = "random", "_random", "numpy.random", "secrets"
+_RANDOM_MODULES = "random", "_random", "numpy.random", "secrets"
 _REFUSED = {
     "STORE_GLOBAL": "Keep what changes in `state`, and not in a global.",
     "IMPORT_NAME": "Move the import to the top of the file.",
@@ -55,15 +56,17 @@ def _uses(code: CodeType) -> Iterator[tuple[dis.Instruction, list[str], bool]]:
 
 
 class Gathered:
-    """`methods` has those of an instance, bound to its constants. Messages call it by `title`."""
+    """Some `methods` of an instance, bound to its constants. Messages call it by `title`."""
 
     def __init__(self, instance: Settings, methods: Sequence[str], title: str) -> None:
-        self.instance, self.methods, self.title = instance, Constants(), title
+        self.instance = instance
+        self.title = title
+        self.methods = Constants()
         self.files: set[str] = set()
         self._packages = {kind.__module__.partition(".")[0] for kind in type(instance).__mro__}
         self._packages -= {"builtins", "pydantic"}
         self._copies: dict[int, tuple[Any, Any]] = {}
-        self._attributes: dict[str, None] = {}  # Those that the code reads, in order.
+        self._attributes: dict[str, None] = {}  # The names that the code reads, in order.
         self._holders: list[tuple[Any, Constants]] = []
         for name in methods:
             self._take_from_self(name)
@@ -72,19 +75,20 @@ class Gathered:
         return InputError(f"{self.title} cannot be compiled, at {where}. {reason}")
 
     def _take_from_self(self, name: str) -> None:
-        """If it has such an attribute. Any variable may be `self`, since it can be passed on."""
-        instance, own = self.instance, vars(self.methods)
+        """Gather an attribute of the instance, if it has one. Any variable may be `self`."""
+        instance = self.instance
+        taken = vars(self.methods)
         declared = name in type(instance).model_fields or not hasattr(Settings, name)
-        if name not in own and name != "name" and declared and hasattr(instance, name):
-            own[name] = None  # A method may call itself.
-            own[name] = self._value(getattr(instance, name), [], f"self.{name}")
+        if name not in taken and name != "name" and declared and hasattr(instance, name):
+            taken[name] = None  # A method may call itself.
+            taken[name] = self._value(getattr(instance, name), [], f"self.{name}")
 
     def _take_from_holders(self, where: str) -> None:
-        """They can be passed on too, so each gives all the attributes that any code reads."""
+        """Plain classes can be passed on too, so each gives all the attributes that are read."""
         for holder, constants in list(self._holders):
             taken = vars(constants)
             for name in list(self._attributes):
-                if name not in taken and name[:2] != "__" and hasattr(holder, name):
+                if name not in taken and not name.startswith("__") and hasattr(holder, name):
                     taken[name] = None
                     taken[name] = self._value(getattr(holder, name), [], where)
 
@@ -100,16 +104,16 @@ class Gathered:
         return item if isinstance(item, ModuleType) else self._value(item, [], where)
 
     def _refuse_list_as_index(self, item: Any, attributes: list[str], where: str) -> None:
-        """It would be frozen to a tuple, which as an index means something else."""
+        """A list would be frozen to a tuple. `list_indexes.py` follows those in variables."""
         for name in attributes:
             item = getattr(item, name, None)
         if isinstance(item, list):
-            raise self._refusal(where, "A list cannot be an index. Make it with np.array([...]).")
+            raise self._refusal(where, NO_INDEX)
 
     def _value(self, item: Any, attributes: list[str], where: str) -> Any:
         home = item.__name__ if isinstance(item, ModuleType) else getattr(item, "__module__", None)
         home = home or type(getattr(item, "__self__", item)).__module__
-        if any(f"{home}.".startswith(f"{name}.") for name in _DICE):
+        if any(f"{home}.".startswith(f"{name}.") for name in _RANDOM_MODULES):
             raise self._refusal(
                 where,
                 "That randomness does not follow the run's seed. Draw from the argument `random`, "
@@ -138,7 +142,8 @@ class Gathered:
     def _function(self, function: Any) -> FunctionType:
         if id(function) in self._copies:
             return self._copies[id(function)][1]  # type: ignore[no-any-return]
-        code, names = function.__code__, {"__name__": __name__}
+        code = function.__code__
+        names: dict[str, Any] = {"__name__": __name__}
         names["__builtins__"] = function.__builtins__  # NumPy imports through its caller's.
         outer = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         cells = {name: CellType() for name in outer}
@@ -146,33 +151,40 @@ class Gathered:
         copy.__qualname__ = f"<{code.co_name}>"
         self._copies[id(function)] = function, copy
         self.files.add(code.co_filename)
-        where = place(code.co_filename, code.co_firstlineno)
+        heading = place(code.co_filename, code.co_firstlineno)
         if function.__defaults__:
-            copy.__defaults__ = tuple(self._default(item, where) for item in function.__defaults__)
+            copy.__defaults__ = tuple(
+                self._default(item, heading) for item in function.__defaults__
+            )
         if function.__kwdefaults__:
             defaults = function.__kwdefaults__.items()
-            copy.__kwdefaults__ = {name: self._default(item, where) for name, item in defaults}
+            copy.__kwdefaults__ = {name: self._default(item, heading) for name, item in defaults}
         for step, attributes, is_index in _uses(code):
-            name, line = step.argval, step.positions and step.positions.lineno
+            name = step.argval
+            where = functools.partial(place, code.co_filename, _line_of(step))
             if step.opname in _ATTRIBUTES:
                 self._take_from_self(name)
                 if name not in self._attributes:
                     self._attributes[name] = None
-                    self._take_from_holders(place(code.co_filename, line))
+                    self._take_from_holders(where())
                 continue
-            if mend := _REFUSED.get(step.opname) or _REFUSED.get(f"{step.opname} {name}"):
-                raise self._refusal(place(code.co_filename, line), mend)
+            mend = _REFUSED.get(step.opname) or _REFUSED.get(f"{step.opname} {name}")
+            if mend:
+                raise self._refusal(where(), mend)
             if step.opname == "LOAD_GLOBAL" and name in function.__globals__:
                 item = function.__globals__[name]
-                names[name] = self._value(item, attributes, place(code.co_filename, line))
+                names[name] = self._value(item, attributes, where())
             elif step.opname == "LOAD_DEREF" and name in outer:
                 item = outer[name].cell_contents
-                where = place(code.co_filename, line)
-                cells[name].cell_contents = self._value(item, attributes, where)
+                cells[name].cell_contents = self._value(item, attributes, where())
             elif step.opname.startswith("LOAD_FAST") and name == "self" and is_index:
                 item = self.instance
             else:
                 continue
             if is_index:
-                self._refuse_list_as_index(item, attributes, place(code.co_filename, line))
+                self._refuse_list_as_index(item, attributes, where())
         return copy
+
+
+def _line_of(step: dis.Instruction) -> int | None:
+    return step.positions.lineno if step.positions else None

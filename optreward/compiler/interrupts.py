@@ -41,7 +41,8 @@ def stop_with(event: threading.Event) -> None:
 
 def raise_pending() -> None:
     """Raise what interrupted compiled code in this thread, if anything did."""
-    error, _thread.pending = _thread.pending, None
+    error = _thread.pending
+    _thread.pending = None
     if error is not None:
         raise error
 

@@ -61,6 +61,8 @@ max mean min nonzero prod ravel repeat reshape round sort std sum take transpose
 
 
 class Callee(NamedTuple):
+    """What a call calls."""
+
     family: str
     """A module's name, or: ufunc, number, array, container, method, compiled or unknown."""
     name: str
@@ -97,14 +99,14 @@ def _method(kind: Any) -> Callee:
 
 
 def callee_named(function: Any) -> Callee:
-    """Before types are known. It is unknown unless it is a library's."""
+    """The callee for a function, before types are known. Only a library's is not unknown."""
     if isinstance(function, np.ufunc):
         return Callee("ufunc", function.__name__, function)
     return _listed().get(id(function), Callee("unknown", ""))
 
 
 def callee_of(kind: Any) -> Callee:
-    """From Numba's type of what is called."""
+    """The callee for Numba's type of what is called."""
     if isinstance(kind, types.BoundFunction):
         return _method(kind)
     if isinstance(kind, types.NumberClass):

@@ -26,6 +26,8 @@ from optreward.compiler.stops import Reason
 
 
 class CheckedLowering(lowering.Lower):  # type: ignore[misc]
+    """Numba's lowering of one function, with the checks added."""
+
     context: Any
 
     def init(self) -> None:
@@ -98,7 +100,8 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
         target = self._present(statement.target)
         if not isinstance(target.kind, types.Record):
             return False
-        kind, value = target.kind.typeof(statement.attr), self._present(statement.value)
+        kind = target.kind.typeof(statement.attr)
+        value = self._present(statement.value)
         if not isinstance(kind, types.Array):
             scalar_checks.require_field_holds(self.emit, value, kind)
             return False
@@ -109,8 +112,10 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
 
     def _set_item(self, statement: Any, index_variable: Any) -> bool:
         """The same for an assignment to an item."""
-        emit, target = self.emit, self._present(statement.target)
-        index, value = self._value(index_variable), self._value(statement.value)
+        emit = self.emit
+        target = self._present(statement.target)
+        index = self._value(index_variable)
+        value = self._value(statement.value)
         if isinstance(target.kind, types.Array):
             array_checks.require_within(emit, target, index)
             array_checks.require_convertible(emit, value, target.kind.dtype, cut=False)
@@ -141,13 +146,15 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
         result = super().lower_assign(kind, statement)
         narrow = self.narrow.get(statement.target.name)
         if narrow and self._can_outgrow(source, kind):
-            ends = narrow.minval, narrow.maxval
             number = Value(result, kind)
-            array_checks.require_between(self.emit, number, *ends, Reason.NARROW_OVERFLOW)
+            array_checks.require_between(
+                self.emit, number, narrow.minval, narrow.maxval, Reason.NARROW_OVERFLOW
+            )
         return result
 
     def _can_outgrow(self, expression: Any, kind: Any) -> bool:
-        if operation := operators.operation_of(expression, self.fndesc.typemap):
+        operation = operators.operation_of(expression, self.fndesc.typemap)
+        if operation:
             return operation.function in operators.CAN_GROW or isinstance(kind, types.Array)
         return operators.is_sum(expression, self.fndesc.typemap)
 
@@ -158,7 +165,8 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
         return super()._cast_var(variable, kind)
 
     def lower_expr(self, kind: Any, expression: Any) -> Any:
-        if operation := operators.operation_of(expression, self.fndesc.typemap):
+        operation = operators.operation_of(expression, self.fndesc.typemap)
+        if operation:
             return self._operation(kind, expression, operation)
         if expression.op == "call":
             return self._call(kind, expression)
@@ -171,7 +179,9 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
     def _item(self, kind: Any, expression: Any) -> Any:
         variable = expression.index if expression.op == "getitem" else expression.index_var
         if variable is not None:
-            emit, target, index = self.emit, self._present(expression.value), self._value(variable)
+            emit = self.emit
+            target = self._present(expression.value)
+            index = self._value(variable)
             if isinstance(target.kind, types.Array):
                 array_checks.require_within(emit, target, index)
             elif isinstance(target.kind, types.DictType):
@@ -197,7 +207,8 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
         return code
 
     def _call(self, kind: Any, expression: Any) -> Any:
-        emit, function = self.emit, self._value(expression.func)
+        emit = self.emit
+        function = self._value(expression.func)
         callee = callee_of(function.kind)
         if callee.family in ("compiled", "method"):
             return super().lower_expr(kind, expression)

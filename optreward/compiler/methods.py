@@ -15,17 +15,19 @@ from optreward.core.errors import InputError
 
 class Methods:
     def __init__(self, title: str, gathered: Constants, files: Collection[str]) -> None:
-        self.title, self.gathered, self.files = title, gathered, files
+        self.title = title
+        self.gathered = gathered
+        self.files = files
         copier = Copier(substitutes.interpreted())
         self.in_python = copier.value(gathered)
-        """They call the same portable functions as compiled code."""
+        """The methods for Python to run. They call the same portable functions as compiled code."""
         self.sites = stops.Sites(copier.codes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Methods, (self.title, self.gathered, self.files)
 
     def place_of(self, method: str) -> str:
-        """Its `return` if it has just one, and otherwise its first line."""
+        """A method's `return` if it has just one, and otherwise its first line."""
         function = getattr(self.gathered, method)
         code = getattr(function, "func", function).__code__
         steps = (step for step in dis.get_instructions(code) if step.opname.startswith("RETURN_"))
@@ -36,7 +38,7 @@ class Methods:
         return place(code.co_filename, line)
 
     def raised(self, error: Exception, method: str) -> InputError:
-        """For an error in Python, in a method or about what it gave."""
+        """The message for an error in Python, in a method or about what it gave."""
         return faults.raised(self.title, error, self.files, self.place_of(method))
 
     def not_compiled(self, error: Exception, main: str, way_out: str = "") -> InputError:

@@ -26,7 +26,7 @@ _SAMENESS = {
 def check_elementwise(
     emit: Emitter, operation: Any, operands: Sequence[Value], result: Any
 ) -> None:
-    """For an operator on arrays, or NumPy's function for it."""
+    """The checks for an operator on arrays, or NumPy's function for it."""
     if isinstance(array_checks.number_kind(result), types.Integer):
         left, right = operands[0], operands[-1]
         if operation in (operator.floordiv, operator.mod, divmod):  # The lowest by -1 is a crash.
@@ -38,14 +38,14 @@ def check_elementwise(
 
 
 def check_whole_powers(emit: Emitter, powers: Value) -> None:
-    """Numba works those of arrays out in floats."""
+    """Require that whole powers are exact. Numba works those of arrays out in floats."""
     if isinstance(array_checks.number_kind(powers.kind), types.Integer):
         most = scalar_checks.EXACT - 1
         array_checks.require_between(emit, powers, -most, most, Reason.INEXACT)
 
 
 def check_power(emit: Emitter, result: Value, operands: Sequence[Value]) -> None:
-    """After Numba has worked it out."""
+    """The checks of a power, after Numba has worked it out."""
     if isinstance(result.kind, types.Float):
         scalar_checks.require_real(emit, result, [emit.present(each) for each in operands])
     elif isinstance(result.kind, types.Array):
@@ -53,8 +53,10 @@ def check_power(emit: Emitter, result: Value, operands: Sequence[Value]) -> None
 
 
 def _are_same(emit: Emitter, function: Any, values: Sequence[Value]) -> Value:
-    """For values that may be None. Numba's `is` gives False for them, and its `==` raises."""
-    builder, present, held = emit.builder, [], []
+    """Compare values that may be None. Numba's `is` gives False for them, and its `==` raises."""
+    builder = emit.builder
+    present = []
+    held = []
     for value in values:
         if isinstance(value.kind, types.Optional):
             fields = emit.context.make_helper(builder, value.kind, value.code)
@@ -74,7 +76,8 @@ def _are_same(emit: Emitter, function: Any, values: Sequence[Value]) -> Value:
 def _check_arithmetic(
     emit: Emitter, operation: Operation, operands: Sequence[Value], result: Any
 ) -> Value | None:
-    function, number = operation.function, array_checks.number_kind(result)
+    function = operation.function
+    number = array_checks.number_kind(result)
     if isinstance(result, types.Array):
         check_elementwise(emit, function, operands, result)
         is_in_place = operation.as_written is not function
@@ -93,7 +96,8 @@ def checked(
     emit: Emitter, operation: Operation, values: Sequence[Value], signature: Any
 ) -> Value | None:
     """Make the checks that come first. Gives the result too, unless Numba's own will be right."""
-    function, kinds = operation.function, [value.kind for value in values]
+    function = operation.function
+    kinds = [value.kind for value in values]
     may_be_none = any(isinstance(kind, types.Optional) for kind in kinds)
     gives_bool = isinstance(signature.return_type, types.Boolean)
     if function in _SAMENESS and gives_bool and may_be_none and types.none not in kinds:

@@ -1,7 +1,8 @@
 """Finding the operators in a function whose types are known, and asking NumPy what each gives."""
 
+import inspect
 import operator
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,18 +15,21 @@ from optreward.compiler.library import callee_of
 
 CAN_GROW = operator.add, operator.sub, operator.mul, operator.pow, operator.lshift, operator.neg
 
+RETURN = "return"
+"""What stands for a function's result, where its parameters have their names."""
+
 _BUILTINS = {"abs": abs, "divmod": divmod, "pow": operator.pow}
 
 
 class Operation(NamedTuple):
     function: Any
-    """For `a += b`, that of `a + b`."""
+    """For `a += b`, the function of `a + b`."""
     operands: list[Any]  # variables
     as_written: Any
 
 
 def operation_of(expression: Any, typemap: Any) -> Operation | None:
-    """If it is an operator, or a call that stands for one."""
+    """The operation of an expression that is an operator, or a call that stands for one."""
     kind = expression.op if isinstance(expression, ir.Expr) else None
     if kind == "unary":
         return Operation(expression.fn, [expression.value], expression.fn)
@@ -42,9 +46,23 @@ def operation_of(expression: Any, typemap: Any) -> Operation | None:
 
 
 def assignments(function: Any) -> Iterator[Any]:
-    """Of a function in Numba's intermediate form."""
+    """The assignments of a function in Numba's intermediate form."""
     for block in function.blocks.values():
         yield from block.find_insts(ir.Assign)
+
+
+def node_of(function: Any, variable: Any) -> Hashable:
+    """What tells a function's variable from those of all other functions."""
+    return function.func_id.unique_id, variable.name
+
+
+def arguments_passed(callee: Any, call: Any) -> list[tuple[str, Any]]:
+    """Each parameter's name, with the variable that a call gives it, or unpacks for it."""
+    names = list(inspect.signature(callee).parameters)
+    passed = [*zip(names, call.args, strict=False), *call.kws]
+    if call.vararg:
+        passed += [(name, call.vararg) for name in names[len(call.args) :]]
+    return passed
 
 
 def _sample(kind: Any, narrow: Any) -> Any:
@@ -82,7 +100,8 @@ def is_sum(expression: Any, typemap: Any) -> bool:
 
 def _kept_by_call(call: Any, typemap: Any, narrow: dict[str, Any]) -> Any:
     """The type of the numbers that it is given, if NumPy's result keeps that."""
-    callee, given = callee_of(typemap[call.func.name]), call.args
+    callee = callee_of(typemap[call.func.name])
+    given = call.args
     if callee[:2] == ("numpy", "where"):
         given = given[1:]
     elif not (callee[:2] == ("numpy", "clip") or is_sum(call, typemap)):
@@ -96,7 +115,7 @@ def _kept_by_call(call: Any, typemap: Any, narrow: dict[str, Any]) -> Any:
 
 
 def narrow_variables(function: Any, typemap: Any) -> dict[str, Any]:
-    """Those that have a type such as int8 in NumPy, where Numba has widened them to 64 bits."""
+    """The variables that have a type such as int8 in NumPy, which Numba widens to 64 bits."""
     narrow: dict[str, Any] = {}
     if not any(_is_narrow(number_kind(kind)) for kind in typemap.values()):
         return narrow
@@ -104,18 +123,24 @@ def narrow_variables(function: Any, typemap: Any) -> dict[str, Any]:
     while count < len(narrow):
         count = len(narrow)
         for statement in assignments(function):
-            name, value, found = statement.target.name, statement.value, None
-            if not isinstance(number_kind(typemap[name]), types.Integer):
-                continue
-            if operation := operation_of(value, typemap):
-                dtype = numpy_gives(operation, typemap, narrow)
-                found = getattr(types, dtype.name, None) if dtype is not None else None
-            elif isinstance(value, ir.Var):
-                found = narrow.get(value.name) or number_kind(typemap[value.name])
-            elif isinstance(value, ir.Expr) and value.op in ("getitem", "static_getitem"):
-                found = narrow.get(value.value.name)
-            elif isinstance(value, ir.Expr) and value.op == "call":
-                found = _kept_by_call(value, typemap, narrow)
-            if _is_narrow(found):
-                narrow.setdefault(name, found)
+            name = statement.target.name
+            if isinstance(number_kind(typemap[name]), types.Integer):
+                kind = _type_in_numpy(statement.value, typemap, narrow)
+                if _is_narrow(kind):
+                    narrow.setdefault(name, kind)
     return narrow
+
+
+def _type_in_numpy(value: Any, typemap: Any, narrow: dict[str, Any]) -> Any:
+    """The type of an expression's numbers, if that follows from the `narrow` variables so far."""
+    operation = operation_of(value, typemap)
+    if operation:
+        dtype = numpy_gives(operation, typemap, narrow)
+        return None if dtype is None else getattr(types, dtype.name, None)
+    if isinstance(value, ir.Var):
+        return narrow.get(value.name) or number_kind(typemap[value.name])
+    if isinstance(value, ir.Expr) and value.op in ("getitem", "static_getitem"):
+        return narrow.get(value.value.name)
+    if isinstance(value, ir.Expr) and value.op == "call":
+        return _kept_by_call(value, typemap, narrow)
+    return None

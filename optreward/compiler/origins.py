@@ -8,7 +8,6 @@ They differ beside a float32 too, which stays one with a Python number and not w
 And a number of a small type, which Numba has widened, must not go on into arithmetic unchecked.
 """
 
-import inspect
 import operator
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -24,11 +23,19 @@ from optreward.compiler.array_checks import number_kind
 from optreward.compiler.conversions import WIDEN, is_float32
 from optreward.compiler.emitter import refusal
 from optreward.compiler.library import callee_of
-from optreward.compiler.operators import CAN_GROW, Operation, narrow_variables, operation_of
+from optreward.compiler.operators import (
+    CAN_GROW,
+    RETURN,
+    Operation,
+    arguments_passed,
+    narrow_variables,
+    node_of,
+    operation_of,
+)
 
-_RETURN = "return"
 # These and `apart` are calls that `rewrites` adds.
-_BASE_AS_FLOAT, _AS_OPERAND = "base_as_float", "as_operand"
+_BASE_AS_FLOAT = "base_as_float"
+_AS_OPERAND = "as_operand"
 _AS_PYTHONS = "as_int64", "as_plain_number"
 _GIVE_PYTHONS = {"all", "any", "bool", "float", "int", "isinstance", "len", "ord", "range"}
 _VALUES = types.Number, types.Boolean, types.Array, types.BaseTuple, types.UnicodeType, types.Record
@@ -37,6 +44,8 @@ _OF_PYTHON = operator.not_, operator.is_, operator.is_not, operator.contains
 
 
 class Sort(NamedTuple):
+    """What a number would be in Python."""
+
     of_numpy: bool
     is_bool: bool = False
     is_small: bool = False
@@ -50,7 +59,8 @@ class _Flow(Enum):
     VIEW = auto()  # An array is NumPy's, and may show the numbers of a small type.
 
 
-_PYTHON, _NUMPY = ("constant", False), ("constant", True)
+_PYTHON = "constant", "python"
+_NUMPY = "constant", "numpy"
 _SMALL = "constant", "small"
 
 
@@ -64,22 +74,26 @@ def _flowed(flow: _Flow, sources: Sequence[set[Sort]]) -> set[Sort]:
     if flow is _Flow.COPY:
         return set().union(*sources)
     if flow is _Flow.VIEW:
-        return {Sort(True), *(sort for source in sources for sort in source if sort.is_small)}
+        return {
+            Sort(of_numpy=True),
+            *(sort for source in sources for sort in source if sort.is_small),
+        }
     sorts = set()
     if all(any(not sort.of_numpy for sort in source) for source in sources):
-        sorts.add(Sort(False))
+        sorts.add(Sort(of_numpy=False))
     if any(sort.of_numpy for source in sources for sort in source):
-        sorts.add(Sort(True, flow is _Flow.MULTIPLY and _may_be_numpy_bools(sources)))
+        is_bool = flow is _Flow.MULTIPLY and _may_be_numpy_bools(sources)
+        sorts.add(Sort(of_numpy=True, is_bool=is_bool))
     return sorts
 
 
 def _may_be_numpy_bools(operands: Sequence[set[Sort]]) -> bool:
     are_bools = all(any(sort.is_bool for sort in operand) for operand in operands)
-    return are_bools and any(Sort(True, True) in operand for operand in operands)
+    return are_bools and any(Sort(of_numpy=True, is_bool=True) in operand for operand in operands)
 
 
 def _fault(function: Any, operands: Sequence[set[Sort]]) -> str | None:
-    if function is operator.invert and Sort(False, True) in operands[0]:
+    if function is operator.invert and Sort(of_numpy=False, is_bool=True) in operands[0]:
         return "In Python, `~` makes a bool -1 or -2. Write `not`, or `~int(...)` if you mean that."
     if function in (operator.add, operator.sub, operator.neg) and _may_be_numpy_bools(operands):
         return (
@@ -95,7 +109,9 @@ def _fault(function: Any, operands: Sequence[set[Sort]]) -> str | None:
             "A number there may have a small NumPy type, such as float32 or int8, which compiled "
             "code has widened. Put float(...) or int(...) around it where it is read."
         )
-    if function in (operator.is_, operator.is_not) and set().union(*operands) - {Sort(False, True)}:
+    if function in (operator.is_, operator.is_not) and set().union(*operands) - {
+        Sort(of_numpy=False, is_bool=True)
+    }:
         return "`is` asks whether two values are the same object. Write `==`."
     return None
 
@@ -117,7 +133,7 @@ class Origins:
                     self._add_assignment(function, typemap, statement)
                     self._add_small(function, typemap, statement, narrow)
                 elif isinstance(statement, ir.Return):
-                    self._copy((function.func_id.func, _RETURN), _nodes(function, statement.value))
+                    self._copy((function.func_id.func, RETURN), _nodes(function, statement.value))
                 elif isinstance(statement, ir.SetItem | ir.StaticSetItem):
                     target, value = _nodes(function, statement.target, statement.value)
                     if not isinstance(typemap[statement.target.name], types.Array):
@@ -127,8 +143,11 @@ class Origins:
         self._flows.append((target, _Flow.COPY, sources, False))
 
     def _add_assignment(self, function: Any, typemap: Any, statement: Any) -> None:
-        value, kind, flow = statement.value, typemap[statement.target.name], _Flow.COPY
-        if operation := operation_of(value, typemap):
+        value = statement.value
+        kind = typemap[statement.target.name]
+        flow = _Flow.COPY
+        operation = operation_of(value, typemap)
+        if operation:
             flow, sources = self._operation(function, typemap, operation, statement.loc)
         elif isinstance(value, ir.Var):
             sources = _nodes(function, value)
@@ -147,8 +166,10 @@ class Origins:
             sources = _nodes(function, *value.list_vars())
         if isinstance(kind, types.Array):
             is_view = flow is _Flow.COPY and isinstance(kind.dtype, types.Integer)
-            flow, sources = _Flow.VIEW, sources if is_view else []
-        (target,) = _nodes(function, statement.target)
+            flow = _Flow.VIEW
+            if not is_view:
+                sources = []
+        target = node_of(function, statement.target)
         self._flows.append((target, flow, sources, isinstance(kind, types.Boolean)))
 
     def _add_small(self, function: Any, typemap: Any, statement: Any, narrow: Any) -> None:
@@ -156,7 +177,7 @@ class Origins:
         kind = typemap[statement.target.name]
         is_narrow = statement.target.name in narrow
         if kind == types.float32 or (is_narrow and number_kind(kind) in _WIDE):
-            self._copy(_nodes(function, statement.target)[0], [_SMALL])
+            self._copy(node_of(function, statement.target), [_SMALL])
         operation = operation_of(statement.value, typemap)
         if operation is None:
             return
@@ -182,9 +203,9 @@ class Origins:
             return _Flow.COPY, [_PYTHON]
         if any(isinstance(kind, types.List | types.BaseTuple) for kind in kinds):
             joins = operation.function in (operator.add, operator.mul)
-            return _Flow.COPY, sources if joins else [_PYTHON]
+            return _Flow.COPY, (sources if joins else [_PYTHON])
         keeps_bools = operation.function in (operator.mul, abs)
-        return _Flow.MULTIPLY if keeps_bools else _Flow.COMPUTE, sources
+        return (_Flow.MULTIPLY if keeps_bools else _Flow.COMPUTE), sources
 
     def _call(self, function: Any, typemap: Any, call: Any) -> tuple[_Flow, list[Hashable]]:
         kind = typemap[call.func.name]
@@ -204,19 +225,15 @@ class Origins:
         if callee.name == "apart" and not callee.function:
             return _Flow.COPY, given[1:]
         if callee.family == "compiled" and callee.function:
-            names = list(inspect.signature(callee.function).parameters)
-            passed = [*zip(names, call.args, strict=False), *call.kws]
-            if call.vararg:
-                passed += [(name, call.vararg) for name in names[len(call.args) :]]
-            for name, variable in passed:
+            for name, variable in arguments_passed(callee.function, call):
                 self._copy((callee.function, name), _nodes(function, variable))
-            return _Flow.COPY, [(callee.function, _RETURN)]
+            return _Flow.COPY, [(callee.function, RETURN)]
         if callee.is_of_numpy:
             return _Flow.COPY, [_PYTHON if callee.name in ("item", "shape", "size") else _NUMPY]
         if callee.family == "container":
             for definition in function._definitions[call.func.name]:
                 if getattr(definition, "op", None) == "getattr":
-                    self._copy(_nodes(function, definition.value)[0], given)
+                    self._copy(node_of(function, definition.value), given)
             return _Flow.COPY, _nodes(function, call.func)
         if callee.family == "method" and kind.this == random_stream.RANDOM:
             return (_Flow.COPY if callee.name == "choice" else _Flow.COMPUTE), given
@@ -230,25 +247,25 @@ class Origins:
 
     def _solved(self) -> dict[Hashable, set[Sort]]:
         sorts: dict[Hashable, set[Sort]] = defaultdict(set)
-        sorts[_NUMPY].add(Sort(True))
-        sorts[_SMALL].add(Sort(True, is_small=True))
+        sorts[_NUMPY].add(Sort(of_numpy=True))
+        sorts[_SMALL].add(Sort(of_numpy=True, is_small=True))
         never_passed = self._parameters - {target for target, *_ in self._flows}
         for node in (_PYTHON, *never_passed):
-            sorts[node].add(Sort(False))
+            sorts[node].add(Sort(of_numpy=False))
         has_grown = True
         while has_grown:
             has_grown = False
             for target, flow, sources, is_bool in self._flows:
                 found = _flowed(flow, [sorts[source] for source in sources])
                 if is_bool:
-                    found = {Sort(sort.of_numpy, True) for sort in found}
+                    found = {Sort(sort.of_numpy, is_bool=True) for sort in found}
                 has_grown |= not found <= sorts[target]
                 sorts[target] |= found
         return sorts
 
     def is_of_numpy(self, function: Any, variable: Any) -> bool:
-        """Whether that is sure already, before the function's callers are known."""
-        sorts = self._solved()[_nodes(function, variable)[0]]
+        """Whether a variable is sure to be NumPy's, before the function's callers are known."""
+        sorts = self._solved()[node_of(function, variable)]
         return {sort.of_numpy for sort in sorts} == {True}
 
     def refuse_differences(self) -> None:
@@ -260,7 +277,7 @@ class Origins:
 
 
 def _nodes(function: Any, *variables: Any) -> list[Hashable]:
-    return [(function.func_id.unique_id, variable.name) for variable in variables]
+    return [node_of(function, variable) for variable in variables]
 
 
 def _attribute(function: Any, owner: Any, read: Any, kind: Any) -> list[Hashable]:

@@ -40,7 +40,9 @@ class _Refuse(_Pass):
 
     def run_pass(self, state: Any) -> bool:
         refusals.refuse_differences(state.func_ir, state.typemap)
-        compilation.compilation_of(state.func_ir).origins.add(state.func_ir, state.typemap)
+        shared = compilation.compilation_of(state.func_ir)
+        shared.origins.add(state.func_ir, state.typemap)
+        shared.list_indexes.add(state.func_ir, state.typemap)
         return False
 
 
@@ -85,7 +87,7 @@ def _link_only(state: Any) -> None:
 
 
 class Unchecked(CompilerBase):  # type: ignore[misc]
-    """For our own functions that call the user's."""
+    """The pipeline of our own function that calls the user's."""
 
     def define_pipelines(self) -> list[Any]:
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
@@ -96,6 +98,8 @@ class Unchecked(CompilerBase):  # type: ignore[misc]
 
 
 class Checked(CompilerBase):  # type: ignore[misc]
+    """The pipeline of a user's functions."""
+
     def define_pipelines(self) -> list[Any]:
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
         replaced = {typed_passes.NopythonRewrites: _FuseFloats, typed_passes.NativeLowering: _Lower}

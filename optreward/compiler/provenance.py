@@ -10,7 +10,7 @@ from optreward.usercode.modules import file_of, is_installed, sources_behind
 
 
 class Provenance:
-    """Make it while the modules beside the code can be imported."""
+    """The hash or the files of some code. Make it while its neighbours can be imported."""
 
     def __init__(self, gathered: Gathered) -> None:
         self.title = gathered.title

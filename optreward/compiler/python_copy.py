@@ -44,9 +44,9 @@ class Numbered(int):
     _told: tuple[str, str]
 
     def __new__(cls, number: Any, name: str, meaning: str) -> Self:
-        own = super().__new__(cls, number)
-        own._told = name, meaning
-        return own
+        numbered = super().__new__(cls, number)
+        numbered._told = name, meaning
+        return numbered
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, str):
@@ -57,7 +57,9 @@ class Numbered(int):
         return int(self) == other
 
     def __ne__(self, other: object) -> bool:
-        return not self == other if isinstance(other, str) else int(self) != other
+        if isinstance(other, str):
+            return not self == other  # It raises.
+        return int(self) != other
 
 
 def flattened(method: str, seen: Any) -> list[float]:

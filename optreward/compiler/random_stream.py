@@ -1,18 +1,18 @@
 """The `random` that a user's methods get, in Python and in compiled code.
 
 Each call of a method has a stream of its own, addressed by the episode or the agent, and the
-step. So candidates meet the same luck, however many numbers they have drawn before.
+step. So candidates meet the same chances, however many numbers they have drawn before.
 """
 
 import functools
 from typing import Any, NoReturn
 
-import numba
 import numpy as np
 from numba import types
 from numba.extending import intrinsic, models, overload, overload_method, register_model
 from numpy.typing import NDArray
 
+from optreward.compiler.memory import array_at
 from optreward.numerics import portable
 from optreward.numerics.kernels import shared
 from optreward.numerics.streams import GOLDEN, below, draw, mix
@@ -22,7 +22,7 @@ METHODS = "random", "uniform", "normal", "integers", "choice", "shuffle"
 
 
 class Random:
-    """Its methods are those of NumPy's `Generator`, for one number at a time."""
+    """Some methods of NumPy's `Generator`, for one number at a time."""
 
     def __init__(self, stream: NDArray[np.uint64]) -> None:
         self.stream = stream
@@ -60,9 +60,9 @@ class Random:
 
 
 @shared
-def start(stream: NDArray[np.uint64], luck: Any, turn: int) -> None:
+def start(stream: NDArray[np.uint64], key: np.uint64, turn: int) -> None:
     """A stream is one number. `turn` is 0 before an episode's first step, and counts from there."""
-    stream[0] = draw(np.uint64(luck), turn, 0)
+    stream[0] = draw(np.uint64(key), turn, 0)
 
 
 @shared
@@ -71,7 +71,8 @@ def _advanced(stream: NDArray[np.uint64]) -> Any:
     return mix(stream[0])
 
 
-_normal, _below = shared(portable.normal.py_func), shared(below.py_func)
+_normal = shared(portable.normal.py_func)
+_below = shared(below.py_func)
 
 
 def _bits(random: Random) -> Any:
@@ -79,7 +80,7 @@ def _bits(random: Random) -> Any:
 
 
 class _RandomType(types.Type):  # type: ignore[misc]
-    """In compiled code it is the address of its stream."""
+    """Numba's type for a `Random`, which in compiled code is the address of its stream."""
 
 
 RANDOM = _RandomType("Random")
@@ -97,7 +98,7 @@ def _address(typing: Any, random: Any) -> Any:
 
 
 def _compiled_bits(random: Any) -> Any:
-    return _advanced(numba.carray(_address(random), 1, np.uint64))
+    return _advanced(array_at(_address(random), 0, 1, np.uint64))
 
 
 def always(implementation: Any) -> Any:

@@ -26,12 +26,13 @@ _UNORDERED = "A set has another order in compiled code than in Python. Put sorte
 
 def _check_call(call: Any, typemap: Any) -> None:
     function = typemap[call.func.name]
-    callee, kinds = callee_of(function), [typemap[variable.name] for variable in call.args]
+    callee = callee_of(function)
+    kinds = [typemap[variable.name] for variable in call.args]
     has_floats = any(isinstance(number_kind(kind), types.Float) for kind in kinds)
     if callee.family == "unknown" or (callee[:2] == ("ufunc", "fmod") and not has_floats):
         sentence = f"Numba's `{callee.name}` is not known to give what Python's does."
         raise refusal(f"{sentence} Write it another way, such as with a loop.", call.loc)
-    if callee.name == "fill_diagonal" and not getattr(kinds[0] if kinds else None, "mutable", True):
+    if callee.name == "fill_diagonal" and kinds and not getattr(kinds[0], "mutable", True):
         raise refusal(CHANGES_CONSTANT, call.loc)
     builtin = callee.name if callee.family == "builtins" else None
     if builtin in ("isinstance", "type") and isinstance(kinds[0], types.Number):
@@ -78,7 +79,7 @@ def _check_precision_of_call(call: Any, result: Any, typemap: Any) -> None:
 
 
 def _check_precision(statement: Any, operation: operators.Operation, typemap: Any) -> None:
-    """What `as_operand` has not made right."""
+    """Refuse the mixtures of precision that `as_operand` has not made right."""
     kinds = [typemap[operand.name] for operand in operation.operands]
     result = number_kind(typemap[statement.target.name])
     if any(map(_has_float32, kinds)) and not any(map(_has_float64_array, kinds)):
@@ -111,7 +112,8 @@ def _numpy_gives(statement: Any, operation: operators.Operation, typemap: Any) -
 
 
 def _check_store(statement: Any, typemap: Any) -> None:
-    record, kind = typemap[statement.target.name], typemap[statement.value.name]
+    record = typemap[statement.target.name]
+    kind = typemap[statement.value.name]
     if isinstance(record, types.Record) and statement.attr in record.fields:
         is_number = isinstance(getattr(kind, "type", kind), _NUMBERS)
         if not (is_number or isinstance(record.typeof(statement.attr), types.Array)):
@@ -141,7 +143,8 @@ def _field_viewed(function: Any, name: str) -> Any:
 def _check_kept_views(function: Any, typemap: Any) -> None:
     """In `old = state.pos; state.pos = new`, Python's objects leave `old` as it was."""
     blocks = function.blocks
-    uses, graph = compute_use_defs(blocks), compute_cfg_from_blocks(blocks)
+    uses = compute_use_defs(blocks)
+    graph = compute_cfg_from_blocks(blocks)
     live_at_start = compute_live_map(graph, blocks, uses.usemap, uses.defmap)
     for label, block in blocks.items():
         live = {name for after, _ in graph.successors(label) for name in live_at_start[after]}
@@ -170,7 +173,7 @@ def _is_in_place(function: Any, store: Any) -> bool:
 
 
 def refuse_differences(function: Any, typemap: Any) -> None:
-    """For a function in Numba's intermediate form."""
+    """Raise for the first difference in a function in Numba's intermediate form."""
     for block in function.blocks.values():
         for statement in block.find_insts(ir.SetAttr):
             _check_store(statement, typemap)

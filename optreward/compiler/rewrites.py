@@ -51,7 +51,8 @@ def _constant(function: Any, variable: Any) -> Any:
 
 def _is_negative(function: Any, variable: Any) -> bool:
     """Whether it is a negative constant, or is written with a minus."""
-    found, number = guard(get_definition, function, variable), _constant(function, variable)
+    found = guard(get_definition, function, variable)
+    number = _constant(function, variable)
     is_negated = getattr(found, "op", None) == "unary" and found.fn is operator.neg
     return is_negated or (isinstance(number, int) and number < 0)
 
@@ -94,7 +95,8 @@ def _rewrite_dtypes(function: Any, call: Any, body: Body) -> None:
 
 def _rewrite_arrays(function: Any, callee: Any, call: Any, body: Body) -> None:
     """Numba joins only a tuple of arrays, and its `np.array` takes no array."""
-    first, loc = call.args[0], call.loc
+    first = call.args[0]
+    loc = call.loc
     written = _list_written(function, first)
     if callee is np.array and written is None:
         call.func = body.function(np.asarray, loc)
@@ -113,7 +115,8 @@ def _rewrite_arrays(function: Any, callee: Any, call: Any, body: Body) -> None:
 
 def _convert_operands(callee: Any, call: Any, body: Body) -> None:
     family, name, _ = callee_named(callee)
-    arguments, loc = call.args, call.loc
+    arguments = call.args
+    loc = call.loc
     is_operator = (family == "ufunc" and callee.nin == 2) or callee is pow or callee is divmod
     if family == "math":
         call.args = [body.call(as_plain_number, [each], loc) for each in arguments]
@@ -126,7 +129,8 @@ def _convert_operands(callee: Any, call: Any, body: Body) -> None:
 
 
 def _rewrite_call(function: Any, statement: Any, body: Body) -> None:
-    call, loc = statement.value, statement.loc
+    call = statement.value
+    loc = statement.loc
     callee = _constant(function, call.func)
     method = getattr(guard(get_definition, function, call.func), "attr", None)
     call.args = list(call.args)
@@ -155,13 +159,12 @@ def _is_unchecked(value: Any) -> bool:
     """Numba makes a plain function of a lambda that is passed on."""
     if not isinstance(value, Dispatcher):
         return False
-    return compilation.GLOBAL in value.py_func.__globals__ and not value.targetoptions.get(
-        "boundscheck"
-    )
+    is_users = compilation.GLOBAL in value.py_func.__globals__
+    return is_users and not value.targetoptions.get("boundscheck")
 
 
 def rewrite(function: Any) -> None:
-    """For a function in Numba's intermediate form."""
+    """Make all these changes to a function in Numba's intermediate form."""
     for block in function.blocks.values():
         body = Body(block)
         for statement in block.body:

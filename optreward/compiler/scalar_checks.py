@@ -27,8 +27,9 @@ def _widened(emit: Emitter, number: Value) -> Any:
 
 
 def require_between(emit: Emitter, number: Value, low: int, high: int, reason: Reason) -> None:
-    """For a whole number."""
-    builder, code, kind = emit.builder, number.code, number.kind
+    """Require that a whole number lies in a range."""
+    builder = emit.builder
+    code, kind = number
     compare = builder.icmp_signed if kind.signed else builder.icmp_unsigned
     if low > kind.minval:
         emit.require(compare(">=", code, code.type(low)), reason)
@@ -41,12 +42,13 @@ def is_finite(emit: Emitter, code: Any) -> Any:
 
 
 def require_in_range(emit: Emitter, number: Value, kind: Any) -> None:
-    """That a type of whole numbers holds it, once any fraction is cut off."""
+    """Require that a type of whole numbers holds a number, once any fraction is cut off."""
     reason = Reason.OVERFLOW if kind == types.int64 else Reason.NARROW_OVERFLOW
     if isinstance(number.kind, types.Integer):
         require_between(emit, number, kind.minval, kind.maxval, reason)
     elif isinstance(number.kind, types.Float):
-        builder, code = emit.builder, emit.cast(number, types.float64).code
+        builder = emit.builder
+        code = emit.cast(number, types.float64).code
         above = builder.fcmp_ordered(">", code, code.type(kind.minval - 1))
         below = builder.fcmp_ordered("<", code, code.type(kind.maxval + 1))
         with builder.if_then(builder.not_(builder.and_(above, below)), likely=False):
@@ -55,7 +57,7 @@ def require_in_range(emit: Emitter, number: Value, kind: Any) -> None:
 
 
 def require_kept(emit: Emitter, value: Value, kind: Any, exactly: bool = False) -> None:
-    """That a cast changes no number. A whole one may be rounded to a float, unless `exactly`."""
+    """Require that a cast changes no number. Unless `exactly`, it may round to a float."""
     builder = emit.builder
     if value.kind == kind:
         return
@@ -78,7 +80,7 @@ def require_kept(emit: Emitter, value: Value, kind: Any, exactly: bool = False) 
 
 
 def require_field_holds(emit: Emitter, value: Value, kind: Any) -> None:
-    """As `Fields` does in Python."""
+    """Require that a field can hold a value, as `Fields` does in Python."""
     builder = emit.builder
     if isinstance(value.kind, types.Float):
         emit.require(is_finite(emit, value.code), Reason.FIELD)
@@ -120,7 +122,8 @@ def _power_fits(base: int, exponent: int) -> bool:
 
 def _shifted(emit: Emitter, operation: Any, number: Value, count: Value) -> Any:
     """The processor takes the count modulo the width."""
-    builder, kind = emit.builder, number.kind
+    builder = emit.builder
+    kind = number.kind
     require_between(emit, count, 0, 2**64, Reason.DOMAIN)
     steps = _widened(emit, count)
     steps = builder.select(builder.icmp_signed("<", steps, _WIDE(64)), steps, _WIDE(64))
@@ -136,7 +139,8 @@ def whole_result(emit: Emitter, operation: Any, operands: Sequence[Value], kind:
     builder = emit.builder
     for operand in operands:
         require_kept(emit, operand, kind)
-    left, right = (emit.cast(operand, kind) for operand in (operands[0], operands[-1]))
+    left = emit.cast(operands[0], kind)
+    right = emit.cast(operands[-1], kind)
     zero = left.code.type(0)
     if operation in _WITH_OVERFLOW:
         return _without_overflow(emit, operation, left.code, right.code, kind)

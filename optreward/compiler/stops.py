@@ -71,7 +71,7 @@ SENTENCES = {
 
 
 def parts_of(status: int) -> tuple[int, Reason]:
-    """Its site, which is 0 outside the user's code, and its reason."""
+    """The site of a status, which is 0 outside the user's code, and its reason."""
     return status >> REASON_BITS, Reason(status % (1 << REASON_BITS))
 
 

@@ -43,7 +43,7 @@ def _norm(x: Any, ord: Any = None) -> Any:
 
 
 def _edges(numbers: Any, bins: Any, ends: Any) -> Any:
-    """Those of the bins of NumPy's `histogram`."""
+    """The edges of the bins of NumPy's `histogram`."""
 
 
 def _even_edges(numbers, bins, ends):  # type: ignore[no-untyped-def]
@@ -94,7 +94,7 @@ def sorted_by(items: Any, key: Any, reverse: bool = False) -> Any:
 
 @functools.cache
 def compiled() -> dict[Any, Any]:
-    """By the function that each replaces."""
+    """The substitutes in compiled code, by the function that each replaces."""
     plain = {np.clip: _clip, np.argsort: _argsort, np.linalg.norm: _norm, np.histogram: _histogram}
     found: dict[Any, Any] = {original: numba.njit(ours) for original, ours in plain.items()}
     for name in PORTABLE:
@@ -122,6 +122,7 @@ def _with_portable_bits(original: Any, plain: Callable[[float], Any]) -> Callabl
 
 @functools.cache
 def interpreted() -> dict[Any, Any]:
+    """The substitutes in Python, by the function that each replaces."""
     found: dict[Any, Any] = {np.argsort: functools.partial(np.argsort, kind="stable")}
     for name in PORTABLE:
         kernel = Kernel(getattr(portable, name).py_func)

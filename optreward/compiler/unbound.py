@@ -37,7 +37,7 @@ def _is_set_aside(statement: Any) -> bool:
 
 
 def _read_before_set(blocks: Any) -> set[str]:
-    """On some path from the function's start. Numba's own liveness leaves just these out."""
+    """The variables that some path reads unset. Numba's own liveness leaves just these out."""
     uses = compute_use_defs(blocks)
     live = {label: set(names) for label, names in uses.usemap.items()}
     has_grown = True
@@ -55,9 +55,11 @@ def _doubtful(function: Any) -> set[str]:
     names = {name for name in _read_before_set(function.blocks) if not name.startswith("$")}
     names |= {each.target.name for each in assignments(function) if _is_undefined(each)}
     copies = [each for each in assignments(function) if _is_set_aside(each)]
-    while more := {each.target.name for each in copies if each.value.name in names} - names:
+    while True:
+        more = {each.target.name for each in copies if each.value.name in names} - names
+        if not more:
+            return names
         names |= more
-    return names
 
 
 def _read(statement: Any) -> list[Any]:
@@ -70,12 +72,14 @@ def _read(statement: Any) -> list[Any]:
 
 
 def guard_reads(function: Any) -> None:
-    """For a function in Numba's intermediate form."""
+    """Add the flags and their checks to a function in Numba's intermediate form."""
     first = function.blocks[min(function.blocks)]
     flags = {
         name: first.scope.redefine("$bound", first.loc) for name in sorted(_doubtful(function))
     }
-    for block in function.blocks.values() if flags else ():
+    if not flags:
+        return
+    for block in function.blocks.values():
         body = Body(block)
         if block is first:
             for flag in flags.values():

@@ -67,15 +67,24 @@ class Boxes(FourRooms):
         here = dict(zip(environment, state.boxes, strict=True)).get(state.cell)
         has_food = phase > 0 or self.food_from == 0
         fed = action == "eat" and here == "fresh" and has_food
-        events = ["meal"] * fed + ["opening"] * (action == "open" and here == "closed")
-        a, b = [
+        events = []
+        if fed:
+            events.append("meal")
+        if action == "open" and here == "closed":
+            events.append("opening")
+        futures_of_a, futures_of_b = [
             _next(box, opened=action == "open" and corner == state.cell)
             for corner, box in zip(environment, state.boxes, strict=True)
         ]
         moves = self.grid.moves(state.cell, action, self.slip)
-        for (chance, cell), (p, first), (q, second) in itertools.product(moves, a, b):
-            labels = "m" * fed + "a" * (first == "fresh") + "b" * (second == "fresh")
-            yield Outcome(chance * p * q, State(cell, fed, (first, second)), events, labels=labels)
+        for move, future_of_a, future_of_b in itertools.product(moves, futures_of_a, futures_of_b):
+            chance_of_move, cell = move
+            chance_of_a, box_a = future_of_a
+            chance_of_b, box_b = future_of_b
+            truths = {"m": fed, "a": box_a == "fresh", "b": box_b == "fresh"}
+            labels = [letter for letter, holds in truths.items() if holds]
+            chance = chance_of_move * chance_of_a * chance_of_b
+            yield Outcome(chance, State(cell, fed, (box_a, box_b)), events, labels=labels)
 
     def term(self, state: State) -> str:
         return f"{'fed' if state.fed else 'hungry'}_{2 - state.boxes.count('closed')}_open"

@@ -25,8 +25,14 @@ class Craft(Walk):
     """An agent gathers raw materials in an open field, and takes them to workshops."""
 
     label_meanings = {
-        **{"a": "wood", "d": "grass", "f": "iron", "g": "gold", "h": "a gem"},
-        **{"b": "the toolshed", "c": "the workbench", "e": "the factory"},
+        "a": "wood",
+        "d": "grass",
+        "f": "iron",
+        "g": "gold",
+        "h": "a gem",
+        "b": "the toolshed",
+        "c": "the workbench",
+        "e": "the factory",
     }
     built_in_tasks = {f"t{n}": visiting(*recipe) for n, recipe in enumerate(RECIPES, 1)}
     defaults = {

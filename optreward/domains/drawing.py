@@ -22,12 +22,14 @@ MAX_PLACES = 10_000  # observations that a page can show
 
 def check_drawing(domain: Domain, environment: Any, observations: Iterable[Any]) -> None:
     """Find what would stop a drawing now, and not at the end of a run."""
-    if (picture := domain.picture(environment)) is None:
+    picture = domain.picture(environment)
+    if picture is None:
         return
     if not isinstance(picture, Picture):
         raise InputError(f"picture() gave {quote(picture)}, not a Picture.")
     for observation in observations:
-        match place := domain.place(observation):
+        place = domain.place(observation)
+        match place:
             case None | ((_, _), str()):
                 pass
             case _:
@@ -45,13 +47,15 @@ def draw_policy(
 ) -> dict[str, Any] | None:
     """The greedy action and the share of time in each cell of each panel; None without a grid."""
     number, key = list(tables.environments.items())[environment]
-    picture, observations = domain.picture(key), tables.observations[environment]
+    picture = domain.picture(key)
+    observations = tables.observations[environment]
     if picture is None or len(observations) > MAX_PLACES:
         return None
     shares = occupancy(tables, environment, policy, epsilon, origin)
     panels = defaultdict(list)
     for observation, action, share in zip(observations, policy, shares, strict=False):
-        if place := (placing or domain.place)(observation):
+        place = placing(observation) if placing else domain.place(observation)
+        if place:
             (x, y), panel = place
             cell = {"x": x, "y": y, "action": domain.actions[action], "share": round(share, 5)}
             panels[panel].append(cell)
@@ -83,16 +87,17 @@ def draw_walls(sketch: Sketch, walls: Iterable[Any], marks: Mapping[Any, str], c
         x, y = max(a[0], b[0]) - 0.5, max(a[1], b[1]) - 0.5
         end = (x + 1, y) if a[0] == b[0] else (x, y + 1)
         sketch.line([centre(x, y, cell), centre(*end, cell)], thickness=3)
+    raised = 0.3 if cell == CELL else 0  # A full-sized cell has room for the agent below a name.
     for (x, y), name in marks.items():
-        sketch.text(*centre(x, y - 0.3 * (cell == CELL), cell), name, "#a01800", 10)
+        sketch.text(*centre(x, y - raised, cell), name, "#a01800", 10)
 
 
 def sketch_state(domain: Domain, environment: Any, state: Any) -> Sketch:
     """The agent on its grid, if there is one. The title says the rest of the state."""
     picture = domain.picture(environment)
-    place = picture and domain.place(domain.observe(environment, state))
     if not picture:
         return Sketch(height=1, title=quote(state))
+    place = domain.place(domain.observe(environment, state))
     width, height = picture.grid.width, picture.grid.height
     cell = max(MIN_CELL, min(CELL, 2 * SIDE // max(width, height)))
     sketch = board(width, height, place[1] if place else quote(state), cell)
@@ -113,7 +118,8 @@ def occupancy(
     shape = (tables.states, len(tables.phases), tables.actions)
     state, phase, action = np.unravel_index(tables.choices(), shape)
     ours = (first <= state) & (state < last) & (phase == len(tables.phases) - 1)
-    state, successor = state[ours], tables.successor[ours]
+    state = state[ours]
+    successor = tables.successor[ours]
     greedy = action[ours] == policy[tables.observation[state]]
     flow = tables.probability[ours] * (epsilon / tables.actions + (1 - epsilon) * greedy)
     size = last - first
@@ -121,7 +127,9 @@ def occupancy(
     starts = slice(*tables.first_start[:: tables.turns][environment : environment + 2])
     chances = tables.start_probability[starts] / tables.turns
     start = np.bincount(tables.start_state[starts] - first, chances, size)
-    now = start if origin == TERMINAL else 1.0 * (np.arange(first, last) == origin)
+    now = start
+    if origin != TERMINAL:
+        now = (np.arange(first, last) == origin).astype(float)
     total = np.zeros(size)
     for _ in range(HORIZON):
         total += now

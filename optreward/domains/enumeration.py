@@ -46,7 +46,8 @@ def enumerate_domain(
         phases = list(domain.phases())
         if phases[:1] != [0] or phases != sorted({int(step) for step in phases}):
             raise InputError(f"phases() gave {quote(phases)}, not whole steps that rise from 0.")
-        every = list(_weighted(domain.all_environments(), "environments", MAX_ENVIRONMENTS).items())
+        weight_of = _weighted(domain.all_environments(), "environments", MAX_ENVIRONMENTS)
+    every = list(weight_of)
     numbers = domain.environments or range(len(every))
     for number in numbers:
         if not 0 <= number < len(every):
@@ -54,16 +55,16 @@ def enumerate_domain(
                 f"domain.environments holds {number}, which is past the limit: "
                 f"they are numbered 0 to {len(every) - 1}."
             )
-    walk = _Walk(domain, len(phases), on_departure, functions, variables)
+    walk = _Explorer(domain, len(phases), on_departure, functions, variables)
     for number in numbers:
-        walk.explore(every[number][0])
-    weights = np.array([every[number][1] for number in numbers])
+        walk.explore(every[number])
+    weights = np.array([weight_of[every[number]] for number in numbers])
     return Tables(
         actions=len(domain.actions),
         phases=np.array(phases, np.int64),
         fitness=np.array(worth, float),
         all_environments=len(every),
-        environments={number: every[number][0] for number in numbers},
+        environments={number: every[number] for number in numbers},
         names=walk.names,
         weights=weights / weights.sum(),
         observations=walk.observations,
@@ -89,11 +90,9 @@ def enumerate_domain(
 def variables_of(domain: Domain) -> list[str]:
     """Their names, as the first state gives them."""
     with _blame(domain, "in its variables"):
-        environment = next(
-            iter(_weighted(domain.all_environments(), "environments", MAX_ENVIRONMENTS))
-        )
-        state = next(iter(_weighted(domain.starts(environment), "start states", MAX_STATES)))
-        given = domain.variables(state)
+        environments = _weighted(domain.all_environments(), "environments", MAX_ENVIRONMENTS)
+        starts = _weighted(domain.starts(next(iter(environments))), "start states", MAX_STATES)
+        given = domain.variables(next(iter(starts)))
         if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
             raise InputError(f'variables() gave {quote(given)}. It must be like {{"energy": 3}}.')
         return list(given)
@@ -158,7 +157,7 @@ def _weighted(given: Weighted, what: str, limit: int) -> dict[Any, float]:
     return {item: weight / total for item, weight in weights.items()}
 
 
-class _Walk:
+class _Explorer:
     """A breadth-first walk that numbers states, observations and kinds as it meets them."""
 
     def __init__(
@@ -170,14 +169,21 @@ class _Walk:
         variables: Sequence[str],
     ) -> None:
         self.variables = variables
-        self.domain, self.on_departure, self.functions = domain, on_departure, functions
+        self.domain = domain
+        self.on_departure = on_departure
+        self.functions = functions
         self.choices = list(itertools.product(range(phases), domain.actions))
-        self.first_state, self.first_start, self.first_outcome = (array("q", [0]) for _ in range(3))
-        self.observation, self.start_state, self.successor, self.kind = (
-            array("q") for _ in range(4)
-        )
+        self.first_state = array("q", [0])
+        self.first_start = array("q", [0])
+        self.first_outcome = array("q", [0])
+        self.observation = array("q")
+        self.start_state = array("q")
+        self.successor = array("q")
+        self.kind = array("q")
         self.site = array("q")
-        self.start_probability, self.probability, self.reference = (array("d") for _ in range(3))
+        self.start_probability = array("d")
+        self.probability = array("d")
+        self.reference = array("d")
         self.has_reference = type(domain).reference is not Domain.reference
         self.observations: list[list[Hashable]] = []
         self.names: list[str] = []
@@ -193,10 +199,13 @@ class _Walk:
 
     def __str__(self) -> str:
         names = ("environment", "state", "phase", "action")
-        return "at " + ", ".join(f"{n} {quote(v)}" for n, v in zip(names, self.at, strict=False))
+        parts = [f"{name} {quote(value)}" for name, value in zip(names, self.at, strict=False)]
+        return "at " + ", ".join(parts)
 
     def explore(self, environment: Any) -> None:
-        self.numbers, self.queue, self.at = {}, [], (environment,)
+        self.numbers = {}
+        self.queue = []
+        self.at = (environment,)
         seen: dict[Hashable, int] = {}
         sites: dict[Hashable, int] = {}
         with _blame(self.domain, self):
@@ -228,8 +237,8 @@ class _Walk:
     def _chances(self, environment: Any, observation: Hashable) -> list[float]:
         actions = self.domain.actions
         given = self.domain.reference(environment, observation) or dict.fromkeys(actions, 1)
-        weights = _amounts(given, actions, "action") if isinstance(given, Mapping) else [0]
-        if min(weights) <= 0:
+        weights = _amounts(given, actions, "action") if isinstance(given, Mapping) else []
+        if not weights or min(weights) <= 0:
             raise InputError(
                 f"reference() gave {quote(given)}. It must map every action to a weight above 0."
             )
@@ -249,11 +258,11 @@ class _Walk:
                 self.kind.append(self._kind(state, action, outcome))
                 refuse_past(MAX_OUTCOMES, len(self.kind), "the number of outcomes", "Give fewer.")
         if abs(total - 1) > 1e-9:
-            own = range(self.first_outcome[-1], len(self.kind))
-            total = math.fsum(self.probability[at] for at in own)
+            outcomes = range(self.first_outcome[-1], len(self.kind))
+            total = math.fsum(self.probability[at] for at in outcomes)
             if abs(total - 1) > SINGLE_PRECISION:
                 raise InputError(f"the outcomes' probabilities sum to {total:.10g}, not 1.")
-            for at in own:
+            for at in outcomes:
                 self.probability[at] /= total
         self.first_outcome.append(len(self.kind))
 
@@ -269,32 +278,48 @@ class _Walk:
         return number
 
     def _kind(self, state: Hashable, action: str, outcome: Outcome) -> int:
-        term: Features | None = outcome.term if self.functions is None else {}
-        measured = tuple(float(each(state, action, outcome.state)) for each in self.functions or ())
-        if self.variables:
-            reached = not self.on_departure and not (outcome.terminal and outcome.state is None)
-            measured += _variables(self.domain, outcome.state if reached else state, self.variables)
-        if term is None:
-            term = self.domain.term(state if self.on_departure else outcome.state)
-        elif self.on_departure:
-            raise InputError(
-                "reward.paid_on = 'departure' needs terms that belong to states, but this "
-                "outcome has its own. Use 'arrival'."
-            )
+        measured = self._measured(state, action, outcome)
+        term = self._term(state, outcome)
         events = (outcome.events,) if isinstance(outcome.events, str) else tuple(outcome.events)
         labels = frozenset(outcome.labels)
         key = (term if isinstance(term, str) else tuple(term.items()), events, labels, measured)
         if key not in self.kinds:
             self.kinds[key] = len(self.kinds)
-            amounts = {term: 1.0} if isinstance(term, str) else term
-            terms = self.domain.terms if self.functions is None else ()
-            self.features.append(_amounts(amounts, terms, "term"))
-            if not all(abs(value) <= MAX_VALUE for value in measured):
-                raise InputError(f"edges pay {quote(measured)}, past the limit of {MAX_VALUE:g}.")
-            self.measured.append(measured)
-            counts = {event: events.count(event) for event in events}
-            self.events.append(_amounts(counts, self.domain.events, "event"))
+            self._add_kind(term, events, measured)
             if not all(isinstance(label, str) for label in labels):
                 raise InputError(f"the labels {quote(outcome.labels)} are not all strings.")
             self.labels.append(labels)
         return self.kinds[key]
+
+    def _measured(self, state: Hashable, action: str, outcome: Outcome) -> tuple[float, ...]:
+        """What the edges' functions give, and then the variables."""
+        measured: tuple[float, ...] = ()
+        if self.functions:
+            measured = tuple(float(each(state, action, outcome.state)) for each in self.functions)
+        if self.variables:
+            reads_state_left = self.on_departure or (outcome.terminal and outcome.state is None)
+            read = state if reads_state_left else outcome.state
+            measured += _variables(self.domain, read, self.variables)
+        return measured
+
+    def _term(self, state: Hashable, outcome: Outcome) -> Features:
+        """What the step pays. Where machines pay, it has no term."""
+        term = outcome.term if self.functions is None else {}
+        if term is None:
+            return self.domain.term(state if self.on_departure else outcome.state)
+        if self.on_departure:
+            raise InputError(
+                "reward.paid_on = 'departure' needs terms that belong to states, but this "
+                "outcome has its own. Use 'arrival'."
+            )
+        return term
+
+    def _add_kind(self, term: Features, events: Sequence[str], measured: tuple[float, ...]) -> None:
+        amounts = {term: 1.0} if isinstance(term, str) else term
+        terms = self.domain.terms if self.functions is None else ()
+        self.features.append(_amounts(amounts, terms, "term"))
+        if not all(abs(value) <= MAX_VALUE for value in measured):
+            raise InputError(f"edges pay {quote(measured)}, past the limit of {MAX_VALUE:g}.")
+        self.measured.append(measured)
+        counts = {event: events.count(event) for event in events}
+        self.events.append(_amounts(counts, self.domain.events, "event"))

@@ -50,10 +50,9 @@ class Fitness(Ranged):
 
     @property
     def functions(self) -> dict[str, Any]:
-        """The one that is set, if any."""
-        return {
-            key: own for key in ("counts", "history") if (own := getattr(self, key)) is not None
-        }
+        """The function that is set, if any, by its key."""
+        given = {"counts": self.counts, "history": self.history}
+        return {key: function for key, function in given.items() if function is not None}
 
     def function(
         self, legend: Callable[[bool], Any], beside: loader.Neighbours | None
@@ -65,12 +64,14 @@ class Fitness(Ranged):
 
 
 class UserFitness:
-    """It pickles by value, so that workers need neither its file nor that of the domain."""
+    """A user's fitness function. It pickles by value, so that workers need no file of theirs."""
 
     def __init__(
         self, kind: str, given: Any, legend: Legend, beside: loader.Neighbours | None
     ) -> None:
-        self.key, self.reads_history, self.legend = f"fitness.{kind}", kind == "history", legend
+        self.key = f"fitness.{kind}"
+        self.reads_history = kind == "history"
+        self.legend = legend
         self.function = user_functions.Function(
             self.key, given, beside if self.reads_history else None
         )
@@ -86,9 +87,8 @@ class UserFitness:
 
     def check(self, ends: Integers, worth: Floats) -> None:
         """Try a function of counts on made-up lifetimes, which must not affect one another."""
-        counts = 1 + np.random.default_rng(0).poisson(
-            9, (3 + (len(ends) == 3), len(ends), len(worth))
-        )
+        lifetimes = 4 if len(ends) == 3 else 3  # So that the wrong axis gives the wrong shape.
+        counts = 1 + np.random.default_rng(0).poisson(9, (lifetimes, len(ends), len(worth)))
         together = self._of_counts(counts, ends, worth)
         alone = [self._of_counts(each[None], ends, worth)[0] for each in counts]
         if not np.allclose(together, alone, equal_nan=True):
@@ -127,7 +127,8 @@ class UserFitness:
         return np.asarray(found + 0.0, float)
 
     def _finite(self, fitness: Floats) -> Floats:
-        if len(bad := fitness[~(abs(fitness) <= MAX_FITNESS)]):
+        bad = fitness[~(abs(fitness) <= MAX_FITNESS)]
+        if len(bad):
             raise InputError(
                 f"{self.name} gave {bad[0]} for a lifetime. It must be finite, also where an "
                 f"event never happens, and within the limit of +-{MAX_FITNESS:g}."

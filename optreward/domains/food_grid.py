@@ -47,25 +47,27 @@ class FoodGrid(Domain):
     def blocked(self) -> set[Cell]:
         """A cross in the middle, and the two ends of its column."""
         middle = math.ceil(self.size / 2)
-        arm, at = math.ceil(middle / 4), middle - 1
+        arm = math.ceil(middle / 4)
+        at = middle - 1
         line = range(at - arm, at + arm + 1)
-        return {(at, 0), (at, self.size - 1), *((at, n) for n in line), *((n, at) for n in line)}
+        cross = {(at, n) for n in line} | {(n, at) for n in line}
+        return cross | {(at, 0), (at, self.size - 1)}
 
     @cached_property
     def grid(self) -> Grid:
-        sides = (
-            (cell, Grid(self.size, self.size).move(cell, way))
-            for cell in self.blocked
-            for way in MOVES
-        )
-        return Grid(
-            self.size,
-            self.size,
-            frozenset((min(pair), max(pair)) for pair in sides if pair[0] != pair[1]),
-        )
+        without_walls = Grid(self.size, self.size)
+        walls = set()
+        for cell in self.blocked:
+            for direction in MOVES:
+                beside = without_walls.move(cell, direction)
+                if beside != cell:
+                    walls.add((min(cell, beside), max(cell, beside)))
+        return Grid(self.size, self.size, frozenset(walls))
 
     def phases(self) -> list[int]:
-        return [self.period * n for n in range(CORNERS if self.world == "moving" else 1)]
+        if self.world == "moving":
+            return [self.period * move for move in range(CORNERS)]
+        return [0]
 
     def all_environments(self) -> Iterator[Places]:
         last = self.size - 1
@@ -82,8 +84,10 @@ class FoodGrid(Domain):
         if cell != environment[phase]:
             yield Outcome(1, cell, term={})
             return
-        free = [own for own in self.grid.cells if own not in {*self.blocked, cell}]
-        for reached in (landings := free if self.world == "teleport" else [cell]):
+        landings = [cell]
+        if self.world == "teleport":
+            landings = [free for free in self.grid.cells if free not in self.blocked | {cell}]
+        for reached in landings:
             yield Outcome(1 / len(landings), reached, ["meal"], "food")
 
     def variables(self, state: Cell) -> dict[str, float]:

@@ -36,8 +36,9 @@ class FourRooms(Domain):
         return itertools.permutations([(x, y) for y in ends for x in ends], 2)
 
     def describe(self, environment: Corners) -> str:
-        corners = (("S" if y else "N") + ("E" if x else "W") for x, y in environment)
-        return ", ".join(map(" ".join, zip(self.landmarks, corners, strict=True)))
+        corners = [("S" if y else "N") + ("E" if x else "W") for x, y in environment]
+        named = zip(self.landmarks, corners, strict=True)
+        return ", ".join(f"{landmark} {corner}" for landmark, corner in named)
 
     def picture(self, environment: Corners) -> Picture:
         return Picture(self.grid, dict(zip(environment, self.landmarks, strict=True)))

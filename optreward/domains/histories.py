@@ -22,6 +22,8 @@ def check_length(steps: int) -> None:
 
 
 class Legend:
+    """The names behind the numbers of a tabular history."""
+
     def __init__(
         self,
         environments: Sequence[int],
@@ -29,11 +31,14 @@ class Legend:
         actions: Sequence[str],
         events: Sequence[str],
     ) -> None:
-        self.environments, self.states = environments, np.fromiter([*states, None], object)
-        self.actions, self.events = pd.CategoricalDtype(list(actions)), events
+        self.environments = environments
+        self.states = np.fromiter([*states, None], object)  # The last is that after an ending.
+        self.actions = pd.CategoricalDtype(list(actions))
+        self.events = events
 
     def frame(self, history: Columns) -> pd.DataFrame:
-        last, terminated = history["last"], history["next_state"] < 0
+        last = history["last"]
+        terminated = history["next_state"] < 0
         columns = {
             "episode": last.cumsum() - last,
             "testing": history["testing"],

@@ -19,6 +19,15 @@ class State(NamedTuple):
     quenched: bool
 
 
+def _thirst_after(quenched: bool, drinks: bool) -> list[tuple[float, bool]]:
+    """Whether the agent is quenched after a step, with the chances."""
+    if drinks:
+        return [(1, True)]
+    if quenched:
+        return [(1 - THIRST, True), (THIRST, False)]
+    return [(1, False)]
+
+
 class HungryThirsty(FourRooms):
     """An agent lives in four rooms, with food in one corner and water in another. It cannot eat
     while it is thirsty."""
@@ -53,19 +62,27 @@ class HungryThirsty(FourRooms):
     def step(
         self, environment: Corners, state: State, action: str, phase: int
     ) -> Iterator[Outcome]:
-        food, water = environment[::-1] if phase else environment
+        food, water = environment
+        if phase > 0:
+            food, water = water, food
         fed = action == "eat" and state.cell == food and state.quenched
         for chance, cell in self.grid.moves(state.cell, action, self.slip):
             drinks = action == "drink" and cell == water
-            events = ["meal"] * fed + ["quench"] * (drinks and not state.quenched)
-            thirst = 0 if drinks else THIRST if state.quenched else 1
-            for share, quenched in ((1 - thirst, True), (thirst, False)):
-                labels = "m" * fed + "q" * ("quench" in events) + "t" * (not quenched)
-                if share:
-                    yield Outcome(chance * share, State(cell, fed, quenched), events, labels=labels)
+            quenches = drinks and not state.quenched
+            events = []
+            if fed:
+                events.append("meal")
+            if quenches:
+                events.append("quench")
+            for share, quenched in _thirst_after(state.quenched, drinks):
+                truths = {"m": fed, "q": quenches, "t": not quenched}
+                labels = [letter for letter, holds in truths.items() if holds]
+                yield Outcome(chance * share, State(cell, fed, quenched), events, labels=labels)
 
     def term(self, state: State) -> str:
-        return self.terms[2 * state.fed + state.quenched]
+        hunger = "fed" if state.fed else "hungry"
+        thirst = "quenched" if state.quenched else "thirsty"
+        return f"{hunger}_{thirst}"
 
     def variables(self, state: State) -> dict[str, float]:
         (x, y), fed, quenched = state

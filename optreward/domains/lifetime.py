@@ -14,7 +14,8 @@ MAX_STEPS = 1_000_000_000
 MAX_BINS = 1000
 MAX_AVERAGED_BINS = 20  # Each costs time, and the episode that its end cuts.
 MAX_WINDOW = 100_000
-TESTS, MAX_TESTS = 10, 100_000
+TESTS = 10
+MAX_TESTS = 100_000
 
 
 class Lifetime(Settings):
@@ -94,7 +95,9 @@ class Lifetime(Settings):
     @property
     def final_tests(self) -> int:
         """The episodes that follow learning."""
-        return (self.tests or TESTS) if self.score == "final" else 0
+        if self.score != "final":
+            return 0
+        return self.tests or TESTS
 
     @property
     def simulated(self) -> int:

@@ -37,11 +37,13 @@ class Map:
 
 def read_map(path: Path) -> Map:
     """X is wall, and borders it. A is a start, a small letter a label, and a space or dot free."""
-    lines = content_lines(text := read_text(path, MAX_BYTES, "map"))
+    text = read_text(path, MAX_BYTES, "map")
+    lines = content_lines(text)
     _check_comments(path, text, lines)
     for number, row in lines:
         where = f"{path}, line {number}"
-        if odd := re.search("[^XAa-z .]", row):
+        odd = re.search("[^XAa-z .]", row)
+        if odd:
             raise InputError(
                 f"{where}: {quote(odd[0])} is not X (wall), A (start), a small letter or a space."
             )
@@ -50,22 +52,29 @@ def read_map(path: Path) -> Map:
                 f"{where}: the map is ragged. This row has {len(row)} cells, and the first has "
                 f"{len(lines[0][1])}. Make them equal, with X at both ends."
             )
-        if set(row if number in (lines[0][0], lines[-1][0]) else row[0] + row[-1]) != {"X"}:
+        is_top_or_bottom = number in (lines[0][0], lines[-1][0])
+        border = row if is_top_or_bottom else row[0] + row[-1]
+        if set(border) != {"X"}:
             raise InputError(f"{where}: the map's border must be X all round.")
     rows = [row[1:-1] for _, row in lines[1:-1]]
     refuse_past(MAX_STATES, sum(map(len, rows)), f"The cells of {path}", "Use a smaller map.")
     cells = {(x, y): mark for y, row in enumerate(rows) for x, mark in enumerate(row)}
-    if not (starts := [cell for cell, mark in cells.items() if mark == "A"]):
+    starts = [cell for cell, mark in cells.items() if mark == "A"]
+    if not starts:
         raise InputError(f"{path} has no start. Mark one with A. Walls are X; # is a comment.")
-    walls = frozenset(
-        (min((x, y), beside), max((x, y), beside))
-        for (x, y), mark in cells.items()
-        if mark == "X"
-        for dx, dy in MOVES.values()
-        if cells.get(beside := (x + dx, y + dy), "X") != "X"
-    )
     letters = {cell: mark for cell, mark in cells.items() if mark.islower()}
-    return Map(path.name, Grid(len(rows[0]), len(rows), walls), starts, letters)
+    return Map(path.name, Grid(len(rows[0]), len(rows), _walls(cells)), starts, letters)
+
+
+def _walls(cells: Mapping[Cell, str]) -> frozenset[tuple[Cell, Cell]]:
+    """One lies between each X and each free cell beside it."""
+    walls = set()
+    for (x, y), mark in cells.items():
+        for dx, dy in MOVES.values():
+            beside = (x + dx, y + dy)
+            if mark == "X" and cells.get(beside, "X") != "X":
+                walls.add((min((x, y), beside), max((x, y), beside)))
+    return frozenset(walls)
 
 
 def _check_comments(path: Path, text: str, rows: list[tuple[int, str]]) -> None:
@@ -82,6 +91,7 @@ def _check_comments(path: Path, text: str, rows: list[tuple[int, str]]) -> None:
 
 
 def _is_open(drawn: Map, hazards: str) -> bool:
+    """Whether every letter can be reached without stepping on a hazard."""
     reached = list(drawn.starts)
     seen = {*reached, *(cell for cell, letter in drawn.letters.items() if letter in hazards)}
     for cell in reached:
@@ -116,14 +126,17 @@ class Walk(Domain):
     slip: Share = Field(0.0, description="The chance that a move takes a random direction.")
 
     def usual(self) -> Map:
+        """The map of a spec that neither names nor generates any."""
         raise NotImplementedError
 
     def scattered(self, like: Map, letters: Iterable[str], number: int) -> Map:
+        """The generated map of this number: a grid `like` another, with the letters at random."""
         free = [cell for cell in like.grid.cells if cell not in like.starts]
-        key, letters = streams.keys(self.map_seed, "maps", [number]), list(letters)
+        key = streams.keys(self.map_seed, "maps", [number])
+        letters = list(letters)
         for first in itertools.count(0, len(free)):
-            luck = streams.draws(key, np.arange(first, first + len(free)), 0)
-            places = (free[at] for at in np.argsort(luck, kind="stable"))
+            draws = streams.draws(key, np.arange(first, first + len(free)), 0)
+            places = (free[at] for at in np.argsort(draws, kind="stable"))
             scattered = dict(zip(places, letters, strict=False))
             drawn = Map(f"generated {number}", like.grid, like.starts, scattered)
             if not self.hazards or _is_open(drawn, self.hazards):
@@ -136,8 +149,10 @@ class Walk(Domain):
         if self.maps:
             return [read_map(Path(path)) for path in self.maps]
         usual = self.usual()
+        if not self.generated:
+            return [usual]
         letters = sorted(usual.letters.values())
-        return [self.scattered(usual, letters, n) for n in range(self.generated or 0)] or [usual]
+        return [self.scattered(usual, letters, number) for number in range(self.generated)]
 
     def starts(self, environment: Map) -> list[Cell]:
         return environment.starts

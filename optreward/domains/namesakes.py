@@ -23,13 +23,15 @@ from optreward.usercode.user_functions import Function, Pickler
 
 def rebuilt(states: NDArray[Any], function: Function, beside: Neighbours) -> NDArray[Any]:
     """The states as they are, unless the function has namesakes of their classes."""
-    packer = _Packer(stream := io.BytesIO())
+    stream = io.BytesIO()
+    packer = _Packer(stream)
     packer.dump(list(states))
     fresh = [item for item in packer.code if isinstance(item, type) and _is_users(item)]
     if not fresh:
         return states
     reached = _reached_by(function)
-    if late := sorted(set(beside.modules).intersection(_imported_by(reached))):
+    late = sorted(set(beside.modules).intersection(_imported_by(reached)))
+    if late:
         raise InputError(
             f"{function.name} imports {late[0]} only when it is called, so no state would equal "
             "an instance of the classes that it gets. Import it at the top of the file."
@@ -87,13 +89,17 @@ def _names_in(code: CodeType) -> list[str]:
 
 def _imported_by(reached: list[Any]) -> Iterator[str]:
     for item in reached:
-        for body in _bodies(item.__code__) if isinstance(item, FunctionType) else ():
+        if not isinstance(item, FunctionType):
+            continue
+        for body in _bodies(item.__code__):
             for instruction in dis.get_instructions(body):
                 if instruction.opname == "IMPORT_NAME":
                     yield instruction.argval
 
 
 class _Finder(Pickler):
+    """A pickler that lists the classes, functions and modules that it meets."""
+
     def __init__(self, stream: io.BytesIO) -> None:
         super().__init__(stream)
         self.met: list[Any] = []
@@ -105,7 +111,7 @@ class _Finder(Pickler):
 
 
 class _Packer(pickle.Pickler):
-    """It sets classes and functions aside, so that others can take their places."""
+    """A pickler that sets classes and functions aside, so that others can take their places."""
 
     def __init__(self, stream: io.BytesIO) -> None:
         super().__init__(stream)

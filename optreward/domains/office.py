@@ -31,8 +31,14 @@ class Office(Walk):
     """An agent runs errands through twelve rooms, and must not step on a decoration."""
 
     label_meanings = {
-        **{letter: f"corner room {letter.upper()}" for letter in "abcd"},
-        **{"e": "mail", "f": "coffee", "g": "the office", "n": "a decoration"},
+        "a": "corner room A",
+        "b": "corner room B",
+        "c": "corner room C",
+        "d": "corner room D",
+        "e": "mail",
+        "f": "coffee",
+        "g": "the office",
+        "n": "a decoration",
     }
     hazards = "n"
     built_in_tasks = {

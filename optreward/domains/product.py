@@ -34,9 +34,10 @@ class Product(Tables):
     machine_state: Integers  # [kind] the agent's, before the step
 
     def amounts(self) -> Floats:
-        at = self.situation, self.machine_state
-        taken = self.wiring.edge[at][:, None] == np.arange(len(self.wiring.values))
-        return np.asarray(taken * self.wiring.amount[at][:, None])
+        edge = self.wiring.edge[self.situation, self.machine_state]
+        amount = self.wiring.amount[self.situation, self.machine_state]
+        is_taken = edge[:, None] == np.arange(len(self.wiring.values))
+        return np.asarray(is_taken * amount[:, None])
 
 
 def check_size(tables: Tables, states: int, seen: int = 1) -> None:
@@ -53,32 +54,37 @@ def check_size(tables: Tables, states: int, seen: int = 1) -> None:
 def cross(tables: Tables, tasks: Wiring, agent: Wiring) -> Product:
     check_size(tables, max(tasks.states, agent.states), agent.states)
     modes, following = _modes(tables, tasks, agent)
-    size, (task_state, agent_state) = len(modes), modes.T
-    met, base_kind = np.unique(
+    size = len(modes)
+    task_state, agent_state = modes.T
+    situations, base_kind = np.unique(
         2 * tables.kind + (tables.successor == TERMINAL), return_inverse=True
     )
 
-    # By kind of the product, which is [situation met, mode].
-    situation, mode = met.repeat(size), np.tile(np.arange(size), len(met))
-    judged, learned = (situation, task_state[mode]), (situation, agent_state[mode])
-    over, stops = tasks.after[judged] == tasks.states, agent.after[learned] == agent.states
-    edge = tasks.edge[judged]
+    # By kind of the product, which is [situation that occurs, mode].
+    situation = situations.repeat(size)
+    mode = np.tile(np.arange(size), len(situations))
+    task_ends = tasks.after[situation, task_state[mode]] == tasks.states
+    agent_ends = agent.after[situation, agent_state[mode]] == agent.states
+    edge = tasks.edge[situation, task_state[mode]]
     failed = edge == len(tasks.values)
     finished = ~failed & (np.append(tasks.target, 0)[edge] == tasks.states)
-    units, worth = _in_units(np.append(tasks.values, 0)[edge] * tasks.amount[judged])
+    task_pay = np.append(tasks.values, 0)[edge] * tasks.amount[situation, task_state[mode]]
+    units, worth = _in_units(task_pay)
 
-    # By outcome: each state's, once for each mode.
-    choices = np.diff(tables.first_outcome).reshape(tables.states, -1)
-    counts = choices.sum(axis=1).repeat(size)
-    firsts = tables.first_outcome[: -1 : choices.shape[1]].repeat(size)
+    # By outcome of the product: each state's outcomes, once for each mode.
+    choice_sizes = np.diff(tables.first_outcome).reshape(tables.states, -1)
+    counts = choice_sizes.sum(axis=1).repeat(size)
+    firsts = tables.first_outcome[: -1 : choice_sizes.shape[1]].repeat(size)
     outcome = np.arange(counts.sum()) + (firsts + counts - counts.cumsum()).repeat(counts)
     kind = base_kind[outcome] * size + np.tile(np.arange(size), tables.states).repeat(counts)
     reached = tables.successor[outcome]
     successor = reached * size + following[situation // 2, mode][kind]
 
-    turns, sizes = len(tasks.initial), np.diff(tables.first_start)
+    # By start of the product: each environment's starts, once for each task.
+    turns = len(tasks.initial)
+    start_counts = np.diff(tables.first_start)
     starts = np.concatenate([np.tile(each, turns) for each in _ranges(tables.first_start)])
-    turn = np.tile(np.arange(turns), len(sizes)).repeat(sizes.repeat(turns))
+    turn = np.tile(np.arange(turns), len(start_counts)).repeat(start_counts.repeat(turns))
     return Product(
         actions=tables.actions,
         phases=tables.phases,
@@ -92,22 +98,22 @@ def cross(tables: Tables, tasks: Wiring, agent: Wiring) -> Product:
         reference=tables.reference.repeat(agent.states, axis=0),
         first_state=tables.first_state * size,
         observation=np.add.outer(tables.observation * agent.states, agent_state).ravel(),
-        first_start=np.append(0, sizes.repeat(turns).cumsum()),
+        first_start=np.append(0, start_counts.repeat(turns).cumsum()),
         start_state=tables.start_state[starts] * size + turn,
         start_probability=tables.start_probability[starts],
-        first_outcome=np.append(0, choices.repeat(size, axis=0).cumsum()),
+        first_outcome=np.append(0, choice_sizes.repeat(size, axis=0).cumsum()),
         probability=tables.probability[outcome],
-        successor=np.where(over[kind], TERMINAL, successor),
+        successor=np.where(task_ends[kind], TERMINAL, successor),
         kind=kind,
         features=np.zeros((len(situation), 0)),
         events=np.column_stack([tables.events[situation // 2], finished, failed, units]),
         labels=[],
         turn=np.tile(tasks.task[task_state], tables.states),
-        pauses=stops & ~over,
-        arrival=tables.observation[reached] * (reached != TERMINAL),
+        pauses=agent_ends & ~task_ends,
+        arrival=np.where(reached == TERMINAL, 0, tables.observation[reached]),
         wiring=agent,
         modes=modes,
-        situation=situation | (over & ~stops),
+        situation=situation | (task_ends & ~agent_ends),
         machine_state=agent_state[mode],
     )
 
@@ -122,12 +128,13 @@ def _modes(tables: Tables, tasks: Wiring, agent: Wiring) -> tuple[Integers, Inte
     pairs = list(zip(tasks.initial.tolist(), agent.initial.tolist(), strict=True))
     if agent is tasks:  # A policy then covers the states that no label leads to, too.
         pairs += [(state, state) for state in range(tasks.states) if state not in tasks.initial]
-    numbers, rows = {pair: n for n, pair in enumerate(pairs)}, 2 * np.array([*labellings.values()])
+    numbers = {pair: number for number, pair in enumerate(pairs)}
+    situations = 2 * np.array(list(labellings.values()))
     following = []
-    for judged, learned in pairs:
-        after = agent.after[rows, learned]
-        after[after == agent.states] = agent.initial[agent.task[learned]]
-        leads = list(zip(tasks.after[rows, judged].tolist(), after.tolist(), strict=True))
+    for task_state, agent_state in pairs:
+        after = agent.after[situations, agent_state]
+        after[after == agent.states] = agent.initial[agent.task[agent_state]]
+        leads = list(zip(tasks.after[situations, task_state].tolist(), after.tolist(), strict=True))
         for pair in leads:
             if pair not in numbers and pair[0] < tasks.states:
                 numbers[pair] = len(pairs)

@@ -40,20 +40,21 @@ class Machine:
                 checked.append(Edge(*edge).checked())
             except InputError as error:
                 raise InputError(f"The edge {quote(edge)}: {error}") from None
-        self.edges, self.initial = tuple(checked), checked_state(initial)
-        self.terminal = tuple(
-            sorted(
-                set(map(checked_state, terminal if isinstance(terminal, Iterable) else [terminal]))
-            )
-        )
-        named = {self.initial, *(state for edge in self.edges for state in edge[:2])}
+        self.edges = tuple(checked)
+        self.initial = checked_state(initial)
+        if not isinstance(terminal, Iterable):
+            terminal = [terminal]
+        self.terminal = tuple(sorted({checked_state(state) for state in terminal}))
+        named = {self.initial}
+        for edge in self.edges:
+            named |= {edge.source, edge.target}
         refuse_past(MAX_STATES, len({*named, *self.terminal}), "A machine's states", "Use fewer.")
         if self.initial in self.terminal:
             raise InputError(f"The initial state {self.initial} is terminal. Change either one.")
         if all(edge.source != self.initial for edge in self.edges):
             raise InputError(f"No edge leaves the initial state {self.initial}. Add one.")
         self.states = (self.initial, *sorted(named - {self.initial, *self.terminal}))
-        """Those that are not terminal, the initial one first."""
+        """The states that are not terminal, the initial one first."""
 
     @staticmethod
     def read(path: str | Path) -> "Machine":
@@ -80,12 +81,17 @@ class Machine:
 
     def task_file(self) -> str:
         """The caveat ends the first line, as its authors' loader takes no line of comment."""
-        return str(self).replace("\n", f". Note: {MISREAD}.\n", 1) if self.misread else str(self)
+        if self.misread:
+            return str(self).replace("\n", f". Note: {MISREAD}.\n", 1)
+        return str(self)
 
     @property
     def misread(self) -> bool:
         """Whether it has two edges between the same states, once terminal ones count as one."""
-        pairs = {(e.source, None if e.target in self.terminal else e.target) for e in self.edges}
+        pairs = {
+            (edge.source, None if edge.target in self.terminal else edge.target)
+            for edge in self.edges
+        }
         return len(pairs) < len(self.edges)
 
     def __str__(self) -> str:
@@ -129,44 +135,71 @@ class Machine:
                 found[edge.source].append(number)
         return found
 
+    @property
+    def letters(self) -> Labels:
+        """The labels that its formulas name."""
+        return frozenset().union(*(parse_formula(edge.formula).letters for edge in self.edges))
+
     def faults(self, labellings: Collection[Labels]) -> Iterator[str]:
         """What is likely a slip, in a domain that gives these sets of labels."""
         given = frozenset[str]().union(*labellings)
-        named = frozenset[str]().union(*(parse_formula(e.formula).letters for e in self.edges))
-        if never := sorted(named - given):
+        never_given = sorted(self.letters - given)
+        if never_given:
             gives = ", ".join(sorted(given)) or "none"
-            yield f"the domain never gives the labels {', '.join(never)}. It gives {gives}."
-        targets, overlaps = defaultdict(set), {}
+            yield f"the domain never gives the labels {', '.join(never_given)}. It gives {gives}."
+        yield from self.overlaps(labellings)
+        yield from self._unreachable(labellings)
+        yield from self._dead_ends()
+
+    def overlaps(self, labellings: Collection[Labels]) -> Iterator[str]:
+        """A warning for each of the first few states in which two edges match the same labels."""
+        overlapping = {}
         for labels in sorted(labellings, key=sorted):
             for state, numbers in self.matches(labels).items():
-                targets[state].add(self.edges[numbers[0]].target)
                 if len(numbers) > 1:
-                    overlaps[state] = [self.edges[number].formula for number in numbers[:2]]
-        for state, (first, second) in list(overlaps.items())[:3]:
+                    overlapping[state] = [self.edges[number].formula for number in numbers[:2]]
+        for state, (first, second) in list(overlapping.items())[:3]:
             yield f"the edges {first!r} and {second!r} of state {state} overlap. The first wins."
+
+    def _unreachable(self, labellings: Collection[Labels]) -> Iterator[str]:
+        targets = defaultdict(set)
+        for labels in labellings:
+            for state, numbers in self.matches(labels).items():
+                targets[state].add(self.edges[numbers[0]].target)
         reached = [self.initial]
         for state in reached:
             if state not in self.terminal:
                 reached += sorted(targets[state].difference(reached))
-        if unreached := sorted({*self.states, *self.terminal}.difference(reached)):
+        unreached = sorted({*self.states, *self.terminal}.difference(reached))
+        if unreached:
             yield f"the states {quote(unreached)} are unreachable."
+
+    def _dead_ends(self) -> Iterator[str]:
         sources = {edge.source for edge in self.edges}
-        if stuck := sorted(set(self.states) - sources):
+        stuck = sorted(set(self.states) - sources)
+        if stuck:
             yield f"no edge leaves the states {quote(stuck)}, yet they are not terminal."
-        going = {e.source for e in self.edges if e.source != e.target or e.reward != 0}
-        if traps := sorted(sources.intersection(self.states[1:]) - going):
+        leaving_or_paying = {
+            edge.source for edge in self.edges if edge.source != edge.target or edge.reward != 0
+        }
+        traps = sorted(sources.intersection(self.states[1:]) - leaving_or_paying)
+        if traps:
             yield (
                 f"the states {quote(traps)} pay nothing and have no way out, yet are not terminal, "
                 "so an episode that reaches one runs on. If it should end, list them as terminal."
             )
-        if idle := sorted(sources.intersection(self.terminal)):
+        idle = sorted(sources.intersection(self.terminal))
+        if idle:
             yield f"edges leave the terminal states {quote(idle)}, and are never taken."
 
 
 class _Weighted:
-    def __init__(self, weight: float, edge: Edge) -> None:
-        self.weight, self.__name__ = weight, f"{weight:g} * {edge.pays}"
-        self.function: Any = edge.reward
+    """An edge's function, times a weight."""
 
-    def __call__(self, *transition: Any) -> float:
-        return float(self.weight * self.function(*transition))
+    def __init__(self, weight: float, edge: Edge) -> None:
+        self.weight = weight
+        self.function: Any = edge.reward
+        self.__name__ = f"{weight:g} * {edge.pays}"
+
+    def __call__(self, state: Any, action: Any, next_state: Any) -> float:
+        return float(self.weight * self.function(state, action, next_state))

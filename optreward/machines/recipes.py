@@ -8,17 +8,24 @@ from optreward.machines.machine import Machine
 
 def visiting(chains: Sequence[str], then: str = "", failed_by: str = "") -> Machine:
     """Pays 1 once every chain of labels is done, interleaved freely, and `then` those in turn."""
-    states, edges = [(*chains, then)], []
+    # A state is what is left of each chain, and last what is left of `then`.
+    states = [(*chains, then)]
+    edges = []
     for source, left in enumerate(states):
+        if not any(left):
+            continue
         open_chains = [at for at, chain in enumerate(left[:-1]) if chain]
+        if not open_chains:
+            open_chains = [len(chains)]
         barred = list(failed_by)
-        for at in open_chains or ([len(chains)] if left[-1] else []):
+        for at in open_chains:
+            label = left[at][0]
             after = (*left[:at], left[at][1:], *left[at + 1 :])
             if after not in states:
                 states.append(after)
-            formula = "&!".join([left[at][0], *sorted(barred)])
-            edges.append(Edge(source, states.index(after), formula, float(not any(after))))
-            barred.append(left[at][0])
-        if any(left):
-            edges.append(Edge(source, source, "&".join(f"!{label}" for label in sorted(barred))))
+            formula = "&!".join([label, *sorted(barred)])
+            reward = 0.0 if any(after) else 1.0
+            edges.append(Edge(source, states.index(after), formula, reward))
+            barred.append(label)
+        edges.append(Edge(source, source, "&".join(f"!{label}" for label in sorted(barred))))
     return Machine(edges, terminal=[len(states) - 1])

@@ -41,8 +41,8 @@ def resolve_machines(
                     mend = suggest(name, built_in) if built_in else ""
                     raise InputError(f"{key}: there is no file {path}, and no such task. {mend}")
                 found.append((str(path), Machine.read(path)))
-        machines = [machine for _, machine in found]
-        for what, limit in (("states", MAX_STATES), ("edges", MAX_EDGES)):
-            size = sum(len(getattr(machine, what)) for machine in machines)
-            refuse_past(limit, size, f"The {what} of {key}", "Use fewer or smaller machines.")
+        states = sum(len(machine.states) for _, machine in found)
+        edges = sum(len(machine.edges) for _, machine in found)
+        refuse_past(MAX_STATES, states, f"The states of {key}", "Use fewer or smaller machines.")
+        refuse_past(MAX_EDGES, edges, f"The edges of {key}", "Use fewer or smaller machines.")
     return found

@@ -45,11 +45,11 @@ class Wiring(NamedTuple):
         edges = np.flatnonzero(self.source < self.states)
         edges = edges[self.source[edges].argsort(kind="stable")]
         sources, firsts = np.unique(self.source[edges], return_index=True)
-        paid, worth = (values * self.constant)[:, edges], np.zeros((len(values), self.states + 1))
+        targets = self.target[edges]
+        paid = (values * self.constant)[:, edges]
+        worth = np.zeros((len(values), self.states + 1))
         for _ in range(SWEEPS):
-            best = np.maximum.reduceat(
-                paid + DISCOUNT * worth[:, self.target[edges]], firsts, axis=1
-            )
+            best = np.maximum.reduceat(paid + DISCOUNT * worth[:, targets], firsts, axis=1)
             if np.array_equal(best, worth[:, sources]):
                 break
             worth[:, sources] = best
@@ -58,7 +58,8 @@ class Wiring(NamedTuple):
     def pays(self, values: Floats, shaping: Floats, gamma: Floats) -> Floats:
         """[candidate, situation, state], from each candidate's `values[edge]` and settings."""
         paid = np.pad(values, ((0, 0), (0, 1)))[:, self.edge] * self.amount
-        if len(shaped := np.flatnonzero(shaping)):
+        shaped = np.flatnonzero(shaping)
+        if len(shaped):
             potential = self.potentials(values[shaped])
             later = gamma[shaped, None, None] * potential[:, self.after]
             paid[shaped] += later - potential[:, None, :-1]
@@ -72,38 +73,49 @@ def wire(
     functions: Sequence[Function] = (),
 ) -> Wiring:
     """`labels[kind]` are true after an outcome, and `measured[kind]` is what `functions` gave."""
-    named = [(task, state) for task, machine in enumerate(machines) for state in machine.states]
-    places = {state: place for place, state in enumerate(named)}
+    states = [(task, state) for task, machine in enumerate(machines) for state in machine.states]
     edges = [(task, edge) for task, machine in enumerate(machines) for edge in machine.edges]
-    source, target = np.array(
-        [[places.get((task, state), len(named)) for state in edge[:2]] for task, edge in edges]
-    ).T
-    taken = {each: np.full(len(named) + 1, len(edges)) for each in labels}
-    for each, row in taken.items():
-        first = 0
-        for machine in machines:
-            numbers = [first + own[0] for own in machine.matches(each).values()]
-            row[source[numbers]] = numbers
-            first += len(machine.edges)
-    edge = np.array([taken[each][:-1] for each in labels])
-    columns = [1 + functions.index(e.reward) if callable(e.reward) else 0 for _, e in edges]
-    amounts = np.pad(measured, ((0, 0), (1, 0)), constant_values=1)
-    amount = np.take_along_axis(amounts, np.array([*columns, 0])[edge], axis=1)
-    after = np.append(target, len(named))[edge].repeat(2, axis=0)
-    after[1::2] = len(named)
-    task, number = np.array(named).T
+    places = {state: place for place, state in enumerate(states)}
+    ended = len(states)
+    source = np.array([places.get((task, edge.source), ended) for task, edge in edges])
+    target = np.array([places.get((task, edge.target), ended) for task, edge in edges])
+
+    # By [kind, state]:
+    by_labels = {each: _edges_taken(machines, each, source, ended) for each in set(labels)}
+    taken = np.array([by_labels[each] for each in labels])
+    columns = [
+        1 + functions.index(edge.reward) if callable(edge.reward) else 0 for _, edge in edges
+    ]
+    one_and_measured = np.pad(measured, ((0, 0), (1, 0)), constant_values=1)
+    amount = np.take_along_axis(one_and_measured, np.append(columns, 0)[taken], axis=1)
+
+    after = np.append(target, ended)[taken].repeat(2, axis=0)
+    after[1::2] = ended
     return Wiring(
-        edge.repeat(2, axis=0),
-        after,
-        amount.repeat(2, axis=0),
-        np.array([places[task, machine.initial] for task, machine in enumerate(machines)]),
-        task,
-        number,
-        source,
-        target,
-        np.array(columns) == 0,
-        np.array([value for machine in machines for value in machine.values]),
+        edge=taken.repeat(2, axis=0),
+        after=after,
+        amount=amount.repeat(2, axis=0),
+        initial=np.array([places[task, machine.initial] for task, machine in enumerate(machines)]),
+        task=np.array([task for task, _ in states]),
+        number=np.array([number for _, number in states]),
+        source=source,
+        target=target,
+        constant=np.array(columns) == 0,
+        values=np.array([value for machine in machines for value in machine.values]),
     )
+
+
+def _edges_taken(
+    machines: Sequence[Machine], labels: Labels, source: Integers, states: int
+) -> Integers:
+    """[state] the first edge that matches these labels, or the one after the last."""
+    taken = np.full(states + 1, len(source))
+    first_edge = 0
+    for machine in machines:
+        numbers = [first_edge + matching[0] for matching in machine.matches(labels).values()]
+        taken[source[numbers]] = numbers
+        first_edge += len(machine.edges)
+    return taken[:states]
 
 
 def numbered(machines: Sequence[Machine]) -> Wiring:
@@ -113,13 +125,14 @@ def numbered(machines: Sequence[Machine]) -> Wiring:
 
 
 def functions_of(machines: Sequence[Machine]) -> list[Function]:
-    """Those that their edges pay, each once."""
+    """The functions that their edges pay, each once."""
     return list(dict.fromkeys(function for machine in machines for function in machine.functions))
 
 
 def term_names(machines: Sequence[Machine]) -> list[str]:
     """One for each edge, such as t1_0_to_2. A second edge between those states adds _2."""
-    names, seen = [], dict[str, int]()
+    names = []
+    seen: dict[str, int] = {}
     for task, machine in enumerate(machines, 1):
         for edge in machine.edges:
             name = f"t{task}_{edge.source}_to_{edge.target}".replace("-", "m")

@@ -10,8 +10,9 @@ from scipy.sparse import csr_array
 from optreward.core.arrays import Floats
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
-from optreward.planning.ceiling import TooSlowError, ceiling
+from optreward.planning.ceiling import ceiling
 from optreward.planning.incentives import as_learned, following, solve
+from optreward.planning.solver import TooSlowError
 
 HORIZON = 1000  # steps of an episode that are followed
 MAX_WORK = 2e8  # outcomes visited in following it
@@ -28,14 +29,16 @@ class Episode(NamedTuple):
 
 
 class Policy:
-    """One that sees the true state, and chooses evenly among equally good actions."""
+    """A policy that sees the true state, and chooses evenly among equally good actions."""
 
     def __init__(
         self, tables: Tables, lifetime: Lifetime, chosen: Floats, tolerance: float = FINE
     ) -> None:
         self.tolerance = tolerance
-        self._domain, self._chances = tables, chosen / chosen.sum(axis=2, keepdims=True)
-        self.tables, self.lifetime = following(tables, self._chances), lifetime
+        self.lifetime = lifetime
+        self._domain = tables
+        self._chances = chosen / chosen.sum(axis=2, keepdims=True)
+        self.tables = following(tables, self._chances)
 
     def exploring(self, epsilon: float) -> "Policy":
         """The same, but for a random action with this chance."""
@@ -50,7 +53,9 @@ class Policy:
     @cached_property
     def best_tie(self) -> float | None:
         """The fitness that it would have if it chose the fittest of its equally good actions."""
-        tables, taken = self._domain, self._chances > 0
+        tables = self._domain
+        taken = self._chances > 0
+        # Each action that it never takes becomes a copy of one that it does take.
         choices = np.arange(taken.size).reshape(taken.shape)
         any_taken = np.take_along_axis(choices, taken.argmax(axis=2, keepdims=True), axis=2)
         copied = np.where(taken, choices, any_taken).ravel()
@@ -67,46 +72,52 @@ class Policy:
         return ceiling(tied, self.lifetime, long_run=True, tolerance=ROUGH).value
 
     def episode(self, gamma: float) -> Episode:
-        tables, phases = self.tables, len(self.tables.phases)
+        tables = self.tables
         last = int(np.searchsorted(tables.phases, self.lifetime.steps)) - 1
-        state, phase = np.divmod(tables.choices(), phases)
-        chance, ends = tables.probability * (phase == last), tables.successor == TERMINAL
+        state, phase = np.divmod(tables.choices(), len(tables.phases))
+        chance = np.where(phase == last, tables.probability, 0)
+        ends = tables.successor == TERMINAL
         shape = tables.states, tables.states
         moves = csr_array((chance * ~ends, (tables.successor.clip(0), state)), shape)
         weights = np.repeat(tables.weights / tables.turns, tables.turns)
         starts = tables.start_probability * np.repeat(weights, np.diff(tables.first_start))
         now = np.bincount(tables.start_state, starts, tables.states)
-        visits, discounted = np.zeros((2, tables.states))
+        visits = np.zeros(tables.states)
+        discounted = np.zeros(tables.states)
         limit = min(self.lifetime.episode or self.lifetime.steps, HORIZON, MAX_WORK / len(chance))
         for age in range(max(1, int(limit))):
-            visits, discounted, now = visits + now, discounted + gamma**age * now, moves @ now
+            visits += now
+            discounted += gamma**age * now
+            now = moves @ now
 
         def by_kind(flow: Floats) -> Floats:
             return np.bincount(tables.kind, flow * chance, len(tables.events)).astype(float)
 
-        flows = visits[state], discounted[state], visits[state] * ends
-        return Episode(float(visits.sum()), *map(by_kind, flows))
+        return Episode(
+            steps=float(visits.sum()),
+            times=by_kind(visits[state]),
+            discounted=by_kind(discounted[state]),
+            endings=by_kind(visits[state] * ends),
+        )
 
 
 def optimal(tables: Tables, lifetime: Lifetime, paid: Floats, gamma: float) -> Policy | None:
-    """For a pay by kind. None if solving takes more than a few seconds."""
+    """The optimal policy for a pay by kind. None if solving takes over a few seconds."""
     try:
-        return Policy(
-            tables, lifetime, solve(as_learned(tables), paid, gamma).optimal.astype(float)
-        )
+        solution = solve(as_learned(tables), paid, gamma)
     except TooSlowError:
         return None
+    return Policy(tables, lifetime, solution.optimal.astype(float))
 
 
 def fittest(tables: Tables, lifetime: Lifetime, gamma: float) -> Policy | None:
-    """The optimal one for fitness itself, at this discount."""
+    """The optimal policy for fitness itself, at this discount."""
     return optimal(replace(tables, pauses=None), lifetime, tables.gains, gamma)
 
 
 def at_random(tables: Tables, lifetime: Lifetime) -> Policy:
-    return Policy(
-        tables, lifetime, np.ones((tables.states, len(tables.phases), tables.actions)), ROUGH
-    )
+    chosen = np.ones((tables.states, len(tables.phases), tables.actions))
+    return Policy(tables, lifetime, chosen, ROUGH)
 
 
 def always(tables: Tables, lifetime: Lifetime, action: int) -> Policy:

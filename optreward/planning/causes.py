@@ -15,16 +15,24 @@ import numpy as np
 from optreward.core.arrays import Floats
 from optreward.planning.behaviour import Episode
 
-MISALIGNED, HARD, ALIGNED, SOUND = "misaligned", "hard to learn", "aligned", "sound"
-LOOP, EARLY_END, HOLDING_BACK, DISCOUNT, INDIFFERENT = (
-    "loop",
-    "early end",
-    "holding back",
-    "discount",
-    "indifferent",
-)
+# The causes.
+MISALIGNED = "misaligned"
+HARD = "hard to learn"
+ALIGNED = "aligned"
+SOUND = "sound"
+
+# The ways in which a reward tempts.
+LOOP = "loop"
+EARLY_END = "early end"
+HOLDING_BACK = "holding back"
+DISCOUNT = "discount"
+INDIFFERENT = "indifferent"
+
 # Why agents are fitter than the policy that their reward makes optimal.
-EXPLORING, TIES, UNLEARNED = "exploring", "ties", "unlearned"
+EXPLORING = "exploring"
+TIES = "ties"
+UNLEARNED = "unlearned"
+
 TOLERATED = 0.25  # of that scale
 
 
@@ -40,8 +48,8 @@ def cause_of(learned: float, optimal: float, floor: float, ceiling: float) -> st
 
 
 def temptation(
-    own: Episode,
-    fit: Episode,
+    tempted: Episode,
+    fittest: Episode,
     paid: Floats,
     terms: Sequence[str],
     happened: Floats,
@@ -51,17 +59,28 @@ def temptation(
 
     `paid[kind, term]` is what each term pays, and `happened[kind, event]` counts events.
     """
-    gained = (own.discounted - fit.discounted) @ paid
-    if gained.sum() <= 1e-6 * ((own.discounted + fit.discounted) @ abs(paid)).sum():
+    gained = (tempted.discounted - fittest.discounted) @ paid
+    if gained.sum() <= 1e-6 * ((tempted.discounted + fittest.discounted) @ abs(paid)).sum():
         return {"way": INDIFFERENT}
-    term, ends = int(gained.argmax()), own.endings.sum()
-    pays = bool(own.times @ paid[:, term] > 0)
-    if ends > 0.5 and (own.steps < fit.steps or fit.endings.sum() <= 0.5):
-        way, ours, theirs = EARLY_END, own.endings, fit.endings
+    term = int(gained.argmax())
+    pays = bool(tempted.times @ paid[:, term] > 0)
+    ends_sooner = tempted.steps < fittest.steps or fittest.endings.sum() <= 0.5
+    if tempted.endings.sum() > 0.5 and ends_sooner:
+        way = EARLY_END
+        event = _far_commoner(tempted.endings, fittest.endings, happened, events)
     else:
-        way, ours, theirs = LOOP if pays else HOLDING_BACK, own.times, fit.times
-    # An event that is far commoner than under the fittest policy.
-    excess = np.where(ours @ happened > 2 * theirs @ happened, (ours - theirs) @ happened, 0)
-    event = events[int(excess.argmax())] if len(events) and excess.max() > 0.25 else None
-    found = {"term": terms[term], "pays": pays, "event": event, "steps": round(own.steps, 1)}
-    return {"way": way, **found}
+        way = LOOP if pays else HOLDING_BACK
+        event = _far_commoner(tempted.times, fittest.times, happened, events)
+    steps = round(tempted.steps, 1)
+    return {"way": way, "term": terms[term], "pays": pays, "event": event, "steps": steps}
+
+
+def _far_commoner(
+    times: Floats, usual_times: Floats, happened: Floats, events: Sequence[str]
+) -> str | None:
+    """The event, if any, that is far commoner in these `times[kind]` than in the usual ones."""
+    is_doubled = times @ happened > 2 * usual_times @ happened
+    excess = np.where(is_doubled, (times - usual_times) @ happened, 0)
+    if len(events) and excess.max() > 0.25:
+        return events[int(excess.argmax())]
+    return None

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optreward.core.arrays import Floats
 from optreward.estimation.estimates import estimate
@@ -41,15 +42,15 @@ def judge(
 
 
 def _compared(
-    reward: Floats, amounts: Floats, fitter: Floats, beaten: Any, terms: Sequence[str]
+    reward: Floats, amounts: Floats, fitter: Floats, beaten: NDArray[np.bool_], terms: Sequence[str]
 ) -> dict[str, Any]:
     excess = ((amounts - fitter) * reward)[beaten]
     if len(excess) and not excess.any():
         return {"cause": causes.MISALIGNED, "temptation": {"way": causes.INDIFFERENT}}
     signs = np.zeros(len(beaten))
     signs[beaten] = np.sign(excess.sum(axis=1))
-    alike = np.zeros(len(signs), np.int64)
-    (lean,) = estimate(signs[None], alike, np.ones(1), stakes=Stakes.between(-1, 1)).rows()
+    environments = np.zeros(len(signs), np.int64)
+    (lean,) = estimate(signs[None], environments, np.ones(1), stakes=Stakes.between(-1, 1)).rows()
     if lean["low"] is None:
         return {}
     if lean["low"] <= 0 <= lean["high"]:
@@ -67,5 +68,11 @@ def _compared(
         way = causes.EARLY_END
     else:
         way = causes.LOOP if pays else causes.HOLDING_BACK
-    tempted = {"way": way, "term": terms[term], "pays": pays, "event": None}
-    return {"cause": causes.MISALIGNED, "temptation": tempted | {"steps": round(steps, 1)}}
+    temptation = {
+        "way": way,
+        "term": terms[term],
+        "pays": pays,
+        "event": None,
+        "steps": round(steps, 1),
+    }
+    return {"cause": causes.MISALIGNED, "temptation": temptation}

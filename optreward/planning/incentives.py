@@ -14,7 +14,8 @@ from optreward.core.arrays import Floats
 from optreward.core.errors import InputError
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
-from optreward.planning.ceiling import Solver, TooSlowError, ceiling
+from optreward.planning.ceiling import ceiling
+from optreward.planning.solver import Solver, TooSlowError
 
 SETTLED = 1e-8  # of the largest reward, as is the next
 TIED = 1e-5
@@ -57,39 +58,47 @@ def compare(
 
 def as_learned(tables: Tables) -> Tables:
     """A learner's return ends at a pause too."""
-    paused = tables.pauses is not None and tables.pauses[tables.kind]
+    if tables.pauses is None:
+        return tables
+    paused = tables.pauses[tables.kind]
     return replace(tables, successor=np.where(paused, TERMINAL, tables.successor))
 
 
 def solve(tables: Tables, paid: Floats, gamma: float, patience: float = 1) -> Solution:
-    """Where episodes end, a distant goal is worth very little, so tolerances are relative."""
+    """Value iteration. Tolerances are relative, as a distant goal may be worth very little."""
     scale = abs(paid).max() or 1
     solver = Solver(tables, paid / scale, patience)
-    firsts, kept = tables.first_state[:-1], 0 if solver.restarts and gamma < 1 else KEPT
+    firsts = tables.first_state[:-1]
+    kept = 0 if solver.restarts and gamma < 1 else KEPT
     tied = min(TIED, 10 * SETTLED / (1 - gamma)) if gamma < 1 else TIED  # Above the values' error.
-    optimal, found = [], []
+    optimal = []
+    found = []
     for phase in range(len(tables.phases)):
         values = np.zeros(tables.states)
         while True:
             worth = solver.backup(phase, gamma * values, solver.nothing)
-            change = (best := worth.max(axis=0)) - values
+            best = worth.max(axis=0)
+            change = best - values
             if solver.restarts:
                 size = np.minimum(abs(best), 1) + FAINTEST / SETTLED
                 settled = (abs(change) < SETTLED * size).all()
             else:
                 span = np.maximum.reduceat(change, firsts) - np.minimum.reduceat(change, firsts)
-                size, settled = np.ones(1), span.max() < SETTLED
+                size = np.ones(1)
+                settled = span.max() < SETTLED
             if settled:
                 break
             values += (1 - kept) * change
         optimal.append((worth > best - tied * size).T)
-        # All later sweeps would move the values alike.
-        found.append(scale * (values + change / (1 - gamma)) if gamma < 1 else scale * best)
+        if gamma < 1:  # All later sweeps would move the values alike.
+            found.append(scale * (values + change / (1 - gamma)))
+        else:
+            found.append(scale * best)
     return Solution(np.stack(optimal, axis=1), np.stack(found, axis=1))
 
 
 def solve_patiently(tables: Tables, gamma: float) -> Solution:
-    """For fitness itself."""
+    """The optimal policy for fitness itself, with far more work allowed than usual."""
     try:
         return solve(tables, tables.gains, gamma, PATIENCE)
     except TooSlowError:

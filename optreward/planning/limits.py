@@ -1,7 +1,7 @@
 """A time limit for episodes that have none, which leaves room to do the task."""
 
 from optreward.domains.tables import Tables
-from optreward.planning.ceiling import Solver, TooSlowError
+from optreward.planning.solver import Solver, TooSlowError
 
 LIMITS = (100, 200, 500, 1000, 2000, 5000, 10_000)
 USUAL_LIMIT = 1000  # as most of Gymnasium's environments for control have

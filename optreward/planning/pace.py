@@ -27,16 +27,16 @@ def par(tables: Tables, episode: int, gamma: float, epsilon: float) -> Floats:
     target = np.where(chain.successor == TERMINAL, tables.states + group[state], chain.successor)
     flow = chain.probability * (phase == len(tables.phases) - 1)
     shape = tables.states + len(tables.first_start) - 1, tables.states
-    moves, earns = (
-        csr_array((each, (target, state)), shape)
-        for each in (flow, flow * tables.gains[chain.kind])
-    )
+    moves = csr_array((flow, (target, state)), shape)
+    earns = csr_array((flow * tables.gains[chain.kind], (target, state)), shape)
     earns.eliminate_zeros()
     chance = np.bincount(tables.start_state, tables.start_probability, tables.states)
-    gained, found = np.zeros(tables.states), np.zeros(shape[0] - tables.states)
+    gained = np.zeros(tables.states)
+    pace = np.zeros(len(tables.first_start) - 1)
     for step in range(1, episode + 1):
-        gained, ended = np.split(moves @ gained + earns @ chance, [tables.states])
-        chance, found = (moves @ chance)[: tables.states], found + ended / step
+        gained, gained_by_ended = np.split(moves @ gained + earns @ chance, [tables.states])
+        pace += gained_by_ended / step
+        chance = (moves @ chance)[: tables.states]
         if chance.sum() < LEFT:
             break
-    return np.asarray(found + np.bincount(group, gained) / episode)
+    return np.asarray(pace + np.bincount(group, gained) / episode)

@@ -16,21 +16,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optreward.core.arrays import Floats
+from optreward.core.arrays import Floats, Integers
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.estimation.intervals import Stakes
-from optreward.planning.ceiling import Solver
+from optreward.planning.solver import Solver
 
 CHANCE = 1e-7  # that a lifetime lies outside: one of the most that a candidate may live
-MAX_SWEEPS, MAX_WORK = 400, 1e8  # outcomes visited
+MAX_SWEEPS = 400
+MAX_WORK = 1e8  # outcomes visited
 _SWEEP_WORK = 2000  # what a sweep costs besides its outcomes
 SETTLED = 0.1  # of the rate, by which states may still differ in it
 
 
 def stakes(tables: Tables, lifetime: Lifetime) -> Stakes:
     most = _most_in_episode if lifetime.per_episode else _most
-    return Stakes(0 - most(tables, lifetime, -tables.gains), most(tables, lifetime, tables.gains))
+    low = 0 - most(tables, lifetime, -tables.gains)  # Unlike a minus sign, this gives no -0.
+    high = most(tables, lifetime, tables.gains)
+    return Stakes(low, high)
 
 
 def _most_in_episode(tables: Tables, lifetime: Lifetime, gains: Floats) -> Floats:
@@ -50,7 +53,7 @@ def _most_in_episode(tables: Tables, lifetime: Lifetime, gains: Floats) -> Float
     return np.maximum.reduceat(values[tables.start_state], tables.first_start[: -1 : tables.turns])
 
 
-class _Pace(NamedTuple):
+class _Growth(NamedTuple):
     """How fast fitness can be gained, as arrays [environment, phase]."""
 
     rate: Floats
@@ -65,33 +68,37 @@ def _most(tables: Tables, lifetime: Lifetime, gains: Floats) -> Floats:
     by_state = np.maximum.reduceat(gains[tables.kind], tables.first_outcome[: -1 : tables.actions])
     best = np.maximum.reduceat(by_state.reshape(tables.states, -1), tables.first_state[:-1])
     best = best[:, : len(steps)]
-    paces = [_Pace(best, 0 * best, 0 * best)]
+    growths = [_Growth(best, 0 * best, 0 * best)]
     if best.max() > 0:
         solver = Solver(tables, gains, patience=np.inf)
-        by_phase = [_pace(solver, gains, phase) for phase in range(len(steps))]
-        paces.append(_Pace(*np.stack(by_phase, axis=-1)))
-    return np.asarray(np.min([_bound(tables, lifetime, steps, pace) for pace in paces], axis=0))
+        by_phase = [_growth(solver, gains, phase) for phase in range(len(steps))]
+        growths.append(_Growth(*np.stack(by_phase, axis=-1)))
+    return np.asarray(
+        np.min([_bound(tables, lifetime, steps, growth) for growth in growths], axis=0)
+    )
 
 
-def _bound(tables: Tables, lifetime: Lifetime, steps: Floats, pace: _Pace) -> Floats:
+def _bound(tables: Tables, lifetime: Lifetime, steps: Floats, growth: _Growth) -> Floats:
     if lifetime.tested and lifetime.episode:  # Tests may fall in any phase, and may end early.
         tests = lifetime.steps if tables.ends_early else -(-lifetime.steps // lifetime.episode)
         steps = np.array([float(tests * lifetime.episode)])
-        pace = _Pace(*(column.max(axis=1, initial=0, keepdims=True) for column in pace))
+        growth = _Growth(*(column.max(axis=1, initial=0, keepdims=True) for column in growth))
     restarts = 1 + (np.ceil(steps / lifetime.episode) if lifetime.episode else 0)
-    luck = np.sqrt((steps * pace.swing**2).sum(axis=1) * np.log(1 / CHANCE) / 2)
-    return np.asarray((steps * pace.rate + restarts * pace.span).sum(axis=1) + luck)
+    by_chance = np.sqrt((steps * growth.swing**2).sum(axis=1) * np.log(1 / CHANCE) / 2)
+    return np.asarray((steps * growth.rate + restarts * growth.span).sum(axis=1) + by_chance)
 
 
-def _pace(solver: Solver, gains: Floats, phase: int) -> tuple[Floats, Floats, Floats]:
+def _growth(solver: Solver, gains: Floats, phase: int) -> tuple[Floats, Floats, Floats]:
     """A phase's rate, span and swing, by environment."""
-    tables, firsts = solver.tables, solver.tables.first_state[:-1]
+    tables = solver.tables
+    firsts = tables.first_state[:-1]
     potential = np.zeros(tables.states)
     sweeps = int(np.clip(MAX_WORK / len(tables.kind), 1, MAX_SWEEPS))
     for sweep in range(1, sweeps + 1):
         ended = np.maximum.reduceat(potential[tables.start_state], tables.first_start[:-1])
         rise = solver.backup(phase, potential, ended).max(axis=0) - potential
-        rate, slowest = np.maximum.reduceat(rise, firsts), np.minimum.reduceat(rise, firsts)
+        rate = np.maximum.reduceat(rise, firsts)
+        slowest = np.minimum.reduceat(rise, firsts)
         if sweep == sweeps or (rate - slowest).max() <= SETTLED * abs(rate).max():
             break
         potential += 0.75 * rise  # Whole steps would never settle where the best path is a cycle.
@@ -105,5 +112,5 @@ def _pace(solver: Solver, gains: Floats, phase: int) -> tuple[Floats, Floats, Fl
     return rate, _spans(potential, firsts), np.maximum.reduceat(swing, firsts)
 
 
-def _spans(values: Floats, firsts: np.ndarray) -> Floats:
+def _spans(values: Floats, firsts: Integers) -> Floats:
     return np.asarray(np.maximum.reduceat(values, firsts) - np.minimum.reduceat(values, firsts))

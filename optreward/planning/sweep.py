@@ -26,10 +26,10 @@ def sweep(
     values[:] = -np.inf
     for first_row in range(0, len(gains), len(values)):
         for state in range(len(values)):
-            row, worth = np.uint64(first_row + state), 0.0  # Unsigned indices need no wrapping.
-            for move in range(
-                np.uint64(first_move[row]), np.uint64(first_move[row + np.uint64(1)])
-            ):
+            row = np.uint64(first_row + state)  # Unsigned indices need no wrapping.
+            next_row = row + np.uint64(1)
+            worth = 0.0
+            for move in range(np.uint64(first_move[row]), np.uint64(first_move[next_row])):
                 worth += chances[move] * later[np.uint64(targets[move])]
             values[state] = max(values[state], worth + gains[row])
     for environment in range(len(first_state) - 1):
@@ -37,6 +37,7 @@ def sweep(
         rate = values[first] - mark[first]
         for state in range(first, first_state[environment + 1]):
             gained = values[state] - mark[state]
-            uneven, size = max(uneven, abs(gained - rate)), max(size, abs(gained))
+            uneven = max(uneven, abs(gained - rate))
+            size = max(size, abs(gained))
             largest = max(largest, abs(values[state]))
     return uneven, size, largest

@@ -9,16 +9,20 @@ from typing import Any
 
 from optreward.simulators.interface import Simulator
 
-GRAVITY, TICK = 9.8, 0.2
-SHOULDER_SPIN, ELBOW_SPIN = 4 * math.pi, 9 * math.pi  # the most
+GRAVITY = 9.8
+TICK = 0.2
+SHOULDER_SPIN = 4 * math.pi  # the most
+ELBOW_SPIN = 9 * math.pi
 
 Pose = tuple[float, float, float, float]  # two angles, and their rates
 
 
 def rates(pose: Pose, torque: float) -> Pose:
     shoulder, elbow, shoulder_spin, elbow_spin = pose
-    bend, reach = math.sin(elbow) / 2, math.cos(elbow)
-    inertia, coupling = 3.5 + reach, 1.25 + reach / 2
+    bend = math.sin(elbow) / 2
+    reach = math.cos(elbow)
+    inertia = 3.5 + reach
+    coupling = 1.25 + reach / 2
     lower = GRAVITY / 2 * math.sin(shoulder + elbow)
     upper = lower + 1.5 * GRAVITY * math.sin(shoulder)
     upper -= bend * elbow_spin * (elbow_spin + 2 * shoulder_spin)
@@ -36,6 +40,11 @@ def wrapped(angle: float) -> float:
     return angle - 2 * math.pi * round(angle / (2 * math.pi))
 
 
+def height_of_tip(shoulder: float, elbow: float) -> float:
+    """Above the shoulder."""
+    return -math.cos(shoulder) - math.cos(shoulder + elbow)
+
+
 class Acrobot(Simulator):
     """Swing the tip of two hanging links above a line."""
 
@@ -44,25 +53,27 @@ class Acrobot(Simulator):
     state = dict.fromkeys(("shoulder", "elbow", "shoulder_spin", "elbow_spin"), float)
     actions = ("back", "none", "forth")
     observations = {
-        **dict.fromkeys(
-            ("shoulder_cosine", "shoulder_sine", "elbow_cosine", "elbow_sine"), (-1, 1)
-        ),
+        "shoulder_cosine": (-1, 1),
+        "shoulder_sine": (-1, 1),
+        "elbow_cosine": (-1, 1),
+        "elbow_sine": (-1, 1),
         "shoulder_spin": (-SHOULDER_SPIN, SHOULDER_SPIN),
         "elbow_spin": (-ELBOW_SPIN, ELBOW_SPIN),
     }
     terms = ("own", "height", "speed", "effort")
     events = ("goal",)
+    label_meanings = {"h": "the tip between the shoulder's height and the line", "g": "the goal"}
     defaults = {"lifetime": {"episode": 500}}
 
     def reset(self, state: Any, random: Any) -> None:
-        state.shoulder, state.elbow = random.uniform(-0.1, 0.1), random.uniform(-0.1, 0.1)
-        state.shoulder_spin, state.elbow_spin = random.uniform(-0.1, 0.1), random.uniform(-0.1, 0.1)
+        state.shoulder = random.uniform(-0.1, 0.1)
+        state.elbow = random.uniform(-0.1, 0.1)
+        state.shoulder_spin = random.uniform(-0.1, 0.1)
+        state.elbow_spin = random.uniform(-0.1, 0.1)
 
     def step(self, state: Any, action: int, terms: Any, events: Any, random: Any) -> bool:
-        pose, torque = (
-            (state.shoulder, state.elbow, state.shoulder_spin, state.elbow_spin),
-            action - 1,
-        )
+        pose = state.shoulder, state.elbow, state.shoulder_spin, state.elbow_spin
+        torque = action - 1
         first = rates(pose, torque)  # One step of the classic Runge-Kutta method.
         second = rates(moved(pose, first, TICK / 2), torque)
         third = rates(moved(pose, second, TICK / 2), torque)
@@ -72,9 +83,11 @@ class Acrobot(Simulator):
         state.shoulder_spin = min(max(pose[2], -SHOULDER_SPIN), SHOULDER_SPIN)
         state.elbow_spin = min(max(pose[3], -ELBOW_SPIN), ELBOW_SPIN)
 
-        tip = -math.cos(state.shoulder) - math.cos(state.shoulder + state.elbow)
-        terms.own, events.goal = 0 if tip > 1 else -1, tip > 1
-        terms.height, terms.effort = (2 + tip) / 4, abs(torque)
+        tip = height_of_tip(state.shoulder, state.elbow)
+        events.goal = tip > 1
+        terms.own = 0 if tip > 1 else -1
+        terms.height = (2 + tip) / 4
+        terms.effort = abs(torque)
         terms.speed = abs(state.shoulder_spin) / SHOULDER_SPIN
         return tip > 1
 
@@ -83,14 +96,17 @@ class Acrobot(Simulator):
         lower = math.cos(state.elbow), math.sin(state.elbow)
         return (*upper, *lower, state.shoulder_spin, state.elbow_spin)
 
+    def labels(self, state: Any) -> str:
+        tip = height_of_tip(state.shoulder, state.elbow)
+        if tip > 1:
+            return "g"
+        return "h" if tip > 0 else ""
+
     def draw(self, state: Any, sketch: Any) -> None:
         sketch.view(-2.2, -2.2, 2.2, 2.2)
         sketch.line([(-2.2, 1), (2.2, 1)], "green")
-        x, y, lower = (
-            math.sin(state.shoulder),
-            -math.cos(state.shoulder),
-            state.shoulder + state.elbow,
-        )
+        x, y = math.sin(state.shoulder), -math.cos(state.shoulder)
+        lower = state.shoulder + state.elbow
         sketch.line([(0, 0), (x, y), (x + math.sin(lower), y - math.cos(lower))], "orange", 8)
         sketch.disc(0, 0, 0.07)
         sketch.disc(x, y, 0.07)

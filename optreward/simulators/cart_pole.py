@@ -7,8 +7,15 @@ from pydantic import Field
 
 from optreward.simulators.interface import Simulator
 
-GRAVITY, CART_MASS, POLE_MASS, FORCE, TICK = 9.8, 1.0, 0.1, 10.0, 0.02  # in SI units
-TRACK_END, MOST_TILT = 2.4, math.radians(12)
+# In SI units.
+GRAVITY = 9.8
+CART_MASS = 1.0
+POLE_MASS = 0.1
+FORCE = 10.0
+TICK = 0.02
+TRACK_END = 2.4
+ASIDE = 0.5
+MOST_TILT = math.radians(12)
 
 
 class CartPole(Simulator):
@@ -30,18 +37,22 @@ class CartPole(Simulator):
     }
     terms = ("own", "angle", "distance", "fall")
     events = ("fall",)
+    label_meanings = {"f": "a fall", "l": "well left of the centre", "r": "well right of it"}
     defaults = {"lifetime": {"episode": 500}}
 
     def draw_environment(self, state: Any, random: Any) -> None:
         state.length = self.length * (1 + self.length_spread * random.uniform(-1, 1))
 
     def reset(self, state: Any, random: Any) -> None:
-        state.position, state.velocity = random.uniform(-0.05, 0.05), random.uniform(-0.05, 0.05)
-        state.angle, state.spin = random.uniform(-0.05, 0.05), random.uniform(-0.05, 0.05)
+        state.position = random.uniform(-0.05, 0.05)
+        state.velocity = random.uniform(-0.05, 0.05)
+        state.angle = random.uniform(-0.05, 0.05)
+        state.spin = random.uniform(-0.05, 0.05)
 
     def step(self, state: Any, action: int, terms: Any, events: Any, random: Any) -> bool:
         sine, cosine = math.sin(state.angle), math.cos(state.angle)
-        mass, moment = CART_MASS + POLE_MASS, POLE_MASS * state.length
+        mass = CART_MASS + POLE_MASS
+        moment = POLE_MASS * state.length
         push = ((FORCE if action == 1 else -FORCE) + moment * state.spin**2 * sine) / mass
         inertia = state.length * (4 / 3 - POLE_MASS * cosine**2 / mass)
         turning = (GRAVITY * sine - cosine * push) / inertia
@@ -52,12 +63,20 @@ class CartPole(Simulator):
 
         fallen: bool = abs(state.position) > TRACK_END or abs(state.angle) > MOST_TILT
         terms.own = 1
-        terms.angle, terms.distance = abs(state.angle) / MOST_TILT, abs(state.position) / TRACK_END
+        terms.angle = abs(state.angle) / MOST_TILT
+        terms.distance = abs(state.position) / TRACK_END
         terms.fall = events.fall = fallen
         return fallen
 
     def observe(self, state: Any) -> Any:
         return state.position, state.velocity, state.angle, state.spin
+
+    def labels(self, state: Any) -> str:
+        if abs(state.position) > TRACK_END or abs(state.angle) > MOST_TILT:
+            return "f"
+        if abs(state.position) > ASIDE:
+            return "l" if state.position < 0 else "r"
+        return ""
 
     def draw(self, state: Any, sketch: Any) -> None:
         sketch.view(-3, -0.6, 3, 2)

@@ -16,19 +16,22 @@ def of(simulator: Simulator) -> Declarations:
     return Declarations(simulator, f"Simulator {type(simulator).__name__}")
 
 
+def _is_pair_of_numbers(ends: object) -> bool:
+    if not isinstance(ends, tuple | list):
+        return False
+    return len(ends) == 2 and all(isinstance(end, Real) for end in ends)
+
+
 def _ranges(simulator: Simulator, what: str) -> Floats:
     given = getattr(simulator, what)
-    paired = isinstance(given, Mapping) and all(
-        isinstance(ends, tuple | list) and [isinstance(end, Real) for end in ends] == [True] * 2
-        for ends in given.values()
-    )
+    paired = isinstance(given, Mapping) and all(map(_is_pair_of_numbers, given.values()))
     if not (paired and are_names(given) and all(low < high for low, high in given.values())):
         raise of(simulator).refusal(what, 'a lowest and a highest for each name: {"x": (-1, 1)}')
     return np.array(list(given.values()), float)
 
 
 def spaces_of(simulator: Simulator, size: int) -> Spaces:
-    """For observations of so many numbers."""
+    """What a simulator's agents see and do, if its observations have so many numbers."""
     actions = of(simulator).value("actions")
     if not (are_names(actions) and actions):
         raise of(simulator).refusal(

@@ -63,7 +63,7 @@ class Spaces:
     """What an agent sees and does."""
 
     names: Sequence[str]
-    """Of the numbers of an observation."""
+    """The names of the numbers of an observation."""
     ranges: NDArray[np.float64]  # [number, low or high], perhaps infinite
     actions: Sequence[str]
     limits: NDArray[np.float64] | None = None
@@ -79,7 +79,7 @@ class Spaces:
     first_choices: tuple[int, ...] = (0,)
     """What the environment calls the first action, or each part's first choice. Rows hold 0."""
     action_shape: tuple[int, ...] | None = None
-    """That of the array in which the environment takes an action, if that is not flat."""
+    """The shape of the array in which the environment takes an action, if that is not flat."""
     whole_numbers: bool = False
     """Whether every number of an observation is whole, so that visits to it are counted exactly."""
     without_machine: "Spaces | None" = None
@@ -139,7 +139,7 @@ class Session(Protocol):
 
 
 class Dynamics(Protocol):
-    """It pickles with all that it needs."""
+    """An environment as learners meet it. It pickles with all that it needs."""
 
     spaces: Spaces
     row: np.dtype[Any]
@@ -148,7 +148,7 @@ class Dynamics(Protocol):
     """Roughly the time of a step, in those of a tabular learner."""
 
     def open(self, rows: Rows, saved: Arrays | None) -> Session:
-        """For new rows, or for those of a session that `saved` something."""
+        """A session for new rows, or for those of a session that `saved` something."""
 
 
 def random_actions(spaces: Spaces, count: int) -> NDArray[np.float64]:

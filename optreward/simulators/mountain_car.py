@@ -5,8 +5,13 @@ from typing import Any
 
 from optreward.simulators.interface import Simulator
 
-WALL, GOAL, ROAD_END = -1.2, 0.5, 0.6
-ENGINE, GRAVITY, TOP_SPEED = 0.001, 0.0025, 0.07
+WALL = -1.2
+LEFT_SLOPE = -0.9
+GOAL = 0.5
+ROAD_END = 0.6
+ENGINE = 0.001
+GRAVITY = 0.0025
+TOP_SPEED = 0.07
 
 
 def _shown_height(position: float) -> float:
@@ -23,17 +28,22 @@ class MountainCar(Simulator):
     observations = {"position": (WALL, ROAD_END), "velocity": (-TOP_SPEED, TOP_SPEED)}
     terms = ("own", "speed", "height", "goal")
     events = ("goal",)
+    label_meanings = {"l": "high on the left slope", "g": "the goal"}
     defaults = {
         "lifetime": {"episode": 200, "steps": 204_800},
         "learner": {
             "learning_rate": [3e-4, 1e-2],
-            **{"n_envs": 16, "n_steps": 64, "batch_size": 256, "n_epochs": 4},
+            "n_envs": 16,
+            "n_steps": 64,
+            "batch_size": 256,
+            "n_epochs": 4,
         },
         "reward": {"bounds": {"own": [0, 1], "speed": [0, 2], "height": [-1, 1], "goal": [0, 10]}},
     }
 
     def reset(self, state: Any, random: Any) -> None:
-        state.position, state.velocity = random.uniform(-0.6, -0.4), 0
+        state.position = random.uniform(-0.6, -0.4)
+        state.velocity = 0
 
     def step(self, state: Any, action: int, terms: Any, events: Any, random: Any) -> bool:
         pull = (action - 1) * ENGINE - GRAVITY * math.cos(3 * state.position)
@@ -43,13 +53,21 @@ class MountainCar(Simulator):
             state.velocity = 0
 
         arrived: bool = state.position >= GOAL and state.velocity >= 0
-        terms.own, terms.speed = -1, abs(state.velocity) / TOP_SPEED
+        terms.own = -1
+        terms.speed = abs(state.velocity) / TOP_SPEED
         terms.height = (1 + math.sin(3 * state.position)) / 2
         terms.goal = events.goal = arrived
         return arrived
 
     def observe(self, state: Any) -> Any:
         return state.position, state.velocity
+
+    def labels(self, state: Any) -> str:
+        if state.position >= GOAL and state.velocity >= 0:
+            return "g"
+        if state.position <= LEFT_SLOPE:
+            return "l"
+        return ""
 
     def draw(self, state: Any, sketch: Any) -> None:
         sketch.view(WALL, 0, ROAD_END, 1.2)

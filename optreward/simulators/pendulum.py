@@ -5,7 +5,12 @@ from typing import Any
 
 from optreward.simulators.interface import Simulator
 
-GRAVITY, TICK, TOP_SPIN, MOST_TORQUE = 10.0, 0.05, 8.0, 2.0  # Its mass and its length are 1.
+# Its mass and its length are 1.
+GRAVITY = 10.0
+TICK = 0.05
+TOP_SPIN = 8.0
+MOST_TORQUE = 2.0
+NEARLY = 0.95  # the cosine of about 18 degrees
 
 
 class Pendulum(Simulator):
@@ -17,25 +22,36 @@ class Pendulum(Simulator):
     actions = {"torque": (-MOST_TORQUE, MOST_TORQUE)}
     observations = {"cosine": (-1, 1), "sine": (-1, 1), "spin": (-TOP_SPIN, TOP_SPIN)}
     terms = ("own", "height", "speed", "effort")
+    label_meanings = {"u": "nearly upright", "d": "hanging nearly straight down"}
     defaults = {
         "lifetime": {"episode": 200},
         "learner": {"learning_rate": 1e-3, "gamma": 0.9, "n_epochs": 10},
     }
 
     def reset(self, state: Any, random: Any) -> None:
-        state.angle, state.spin = random.uniform(-math.pi, math.pi), random.uniform(-1, 1)
+        state.angle = random.uniform(-math.pi, math.pi)
+        state.spin = random.uniform(-1, 1)
 
     def step(self, state: Any, action: Any, terms: Any, events: Any, random: Any) -> None:
-        torque, tilt = action[0], (state.angle + math.pi) % (2 * math.pi) - math.pi
+        torque = action[0]
+        tilt = (state.angle + math.pi) % (2 * math.pi) - math.pi
         terms.own = -(tilt**2 + 0.1 * state.spin**2 + 0.001 * torque**2)
         spin = state.spin + TICK * (1.5 * GRAVITY * math.sin(state.angle) + 3 * torque)
         state.spin = min(max(spin, -TOP_SPIN), TOP_SPIN)
         state.angle += TICK * state.spin
-        terms.height, terms.speed = (1 + math.cos(state.angle)) / 2, abs(state.spin) / TOP_SPIN
+        terms.height = (1 + math.cos(state.angle)) / 2
+        terms.speed = abs(state.spin) / TOP_SPIN
         terms.effort = (torque / MOST_TORQUE) ** 2
 
     def observe(self, state: Any) -> Any:
         return math.cos(state.angle), math.sin(state.angle), state.spin
+
+    def labels(self, state: Any) -> str:
+        if math.cos(state.angle) > NEARLY:
+            return "u"
+        if math.cos(state.angle) < -NEARLY:
+            return "d"
+        return ""
 
     def draw(self, state: Any, sketch: Any) -> None:
         sketch.view(-1.2, -1.2, 1.2, 1.2)

@@ -12,7 +12,8 @@ from optreward.simulators.dynamics import Spaces
 from optreward.simulators.interface import Simulator
 from optreward.usercode import loader
 
-MAX_BARS, ROW = 16, 22
+MAX_BARS = 16
+ROW = 22  # pixels
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class Sketcher:
         domain = self.domain
         if not isinstance(domain, Simulator) or type(domain).draw is Simulator.draw:
             return self._bars(np.ravel(observation))
-        sketch, fields = Sketch(), {name: state[name] for name in domain.state}
+        sketch = Sketch()
+        fields = {name: state[name] for name in domain.state}
         try:
             with loader.importable(self.neighbours):
                 domain.draw(SimpleNamespace(**fields), sketch)
@@ -37,7 +39,8 @@ class Sketcher:
 
     def _bars(self, numbers: Any) -> Sketch:
         shown = list(zip(self.spaces.names, numbers, self.spaces.ranges, strict=True))[:MAX_BARS]
-        sketch, quarter = Sketch(height=ROW * len(shown)), SIDE / 4
+        sketch = Sketch(height=ROW * len(shown))
+        quarter = SIDE / 4
         for row, (name, number, (low, high)) in enumerate(shown):
             bounded = np.isfinite(high - low) and high > low
             share = 2 * (number - low) / (high - low) - 1 if bounded else np.tanh(number)

@@ -16,6 +16,8 @@ HALF = np.ones(2, np.float16)
 SQUARE = np.eye(2)
 RECORDS = np.zeros(2, [("x", float)])
 ROWS = [0, 1]
+ROUTES = [[0, 1], [1, 0]]
+PLACES = [(0, 1), (1, 2)]
 NESTED = collections.namedtuple("Nested", "buffer buffers")(np.zeros(2), [np.zeros(2)])
 
 class Cell(enum.IntEnum):
@@ -42,6 +44,12 @@ def arm_of(lever):
 def scaled(x, by=1.0, *, plus=np.ones(2), then=twice):
     return then(x * by) + plus[0]
 
+def kept(value):
+    return value
+
+def cleared(array, index=ROWS):
+    array[index] = 0
+
 def into_default(x, buffer=np.zeros(2)):
     buffer[0] = x
 
@@ -64,6 +72,8 @@ AGREE = [
     "state.z = round(np.linalg.norm(pos[::-1]) + np.linalg.norm(cells), 6)",
     "state.cells = np.histogram(np.array([x, x]), 4)[0]",
     "state.cells = np.histogram(np.array([x, 0.6]), 10, (0.0, 1.0))[0][2:6]",
+    "for cell in zip(ROWS, ROWS):\n    state.n += grid[cell] + grid[PLACES[i]]",
+    "row, column = ROUTES[i]\nstate.n = grid[row, column] + np.array(ROWS)[i]",
     "state.cells = cells.argsort()\nstate.n = max(range(j))",
 ]
 STOP = {
@@ -100,6 +110,10 @@ def test_what_would_differ_or_never_end_stops_with_its_line():
         ("np.fill_diagonal(SQUARE, x)", "changes a constant"),
         ("RECORDS[0]['x'] = x", "changes a constant"),
         ("state.n = grid[ROWS].sum()", "A list cannot be an index"),
+        ("rows = ROWS\ngrid[rows] = 1", "A list cannot be an index"),
+        ("for _, route in enumerate(ROUTES): grid[route] = 1", "A list cannot be an index"),
+        ("grid[kept(ROUTES[i])] = 1", "A list cannot be an index"),
+        ("cleared(grid)", "A list cannot be an index"),
         ("grid[[0, 1], :] = 1", "A list cannot be an index"),
         ("state.z = np.mean([x, y])", r"Put np.array\(...\) around it"),
         ("state.n = grid.max(axis=0)[0]", "takes no axis"),

@@ -5,7 +5,7 @@ import pytest
 from optreward import Domain, Outcome
 from optreward.domains.enumeration import enumerate_domain
 from optreward.domains.lifetime import Lifetime
-from optreward.planning import ceiling as module
+from optreward.planning import solver
 from optreward.planning.ceiling import ceiling
 from tests.support import TANGLE, study
 
@@ -90,7 +90,7 @@ def test_episodes_that_end_early_are_scaled_by_the_best_rate_not_the_best_total(
 
 
 def test_it_gives_up_with_a_reason(monkeypatch):
-    monkeypatch.setattr(module, "MAX_WORK", 1e4)
+    monkeypatch.setattr(solver, "MAX_WORK", 1e4)
     made = study(TANGLE)
     found = ceiling(made.tables, made.lifetime)
     assert found.value is None
