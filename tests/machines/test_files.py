@@ -81,9 +81,15 @@ def chain(states):
     ],
     ids=["ragged", "machine", "product"],
 )
-def test_what_cannot_be_used_exits_2(key, text, words):
-    done = command("evaluate", "craft", "--set", f"domain.{key}={written(text)}")
-    assert done.returncode == 2 and words in " ".join(done.stderr.split())
+def test_what_cannot_be_used_is_refused_before_any_work(key, text, words):
+    with pytest.raises(InputError, match=words):
+        optreward.evaluate("craft", settings={f"domain.{key}": str(written(text))})
+    assert not Path("runs").exists()
+
+
+def test_a_bad_task_file_exits_2():
+    done = command("evaluate", "craft", "--set", f"domain.tasks={written(chain(2000))}")
+    assert done.returncode == 2 and "states: 2,001 is past" in " ".join(done.stderr.split())
     assert not Path("runs").exists()
 
 
@@ -133,7 +139,8 @@ def test_every_published_task_loads_and_acts_as_the_built_in_one(published, doma
                 steps = [take(*each, label, ()) for each in zip(pair, both, strict=True)]
                 _, after, pays = zip(*steps, strict=True)
                 assert pays[0] == pays[1] and after.count(None) != 1
-                states += [after] * (None not in after and after not in states)
+                if None not in after and after not in states:
+                    states.append(after)
         assert len(states) == len(pair[0].states) == len(pair[1].states)
 
 
