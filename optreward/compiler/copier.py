@@ -22,6 +22,8 @@ from optreward.compiler.stops import Sites
 from optreward.core.hashes import source_digest
 from optreward.numerics.kernels import Callback
 
+_COMPILED: dict[tuple[Callable[..., Any], CacheKey], Callback] = {}
+
 
 class Copier:
     """Makes a copy of gathered code that Python runs, with other functions in place of some."""
@@ -187,8 +189,10 @@ def compiled(
     """Compile copies of two functions, which find all that is `linked` in the global LINKED.
 
     `enter` calls `perform` as `LINKED.attempt`. Numba's errors pass through. `key` must follow all
-    that is given here.
+    that is given here, since a process compiles only once for each.
     """
+    if (enter, key) in _COMPILED:
+        return _COMPILED[enter, key]
     package = Path(__file__).parents[1]
     caller = package / enter.__module__.split(".")[1]
     version = key.digest + source_digest(package / "compiler", package / "numerics", caller)
@@ -202,7 +206,7 @@ def compiled(
     callback = Callback(entry, signature, version if is_cached else None)
     with warnings.catch_warnings(action="ignore", category=NumbaWarning):
         assert callback.address
-    return callback
+    return _COMPILED.setdefault((enter, key), callback)
 
 
 def _linked_to(module: ModuleType, function: Any) -> FunctionType:

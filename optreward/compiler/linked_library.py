@@ -14,6 +14,8 @@ from numba.core.codegen import JITCodeLibrary, RuntimeLinker
 class LinkedLibrary(JITCodeLibrary):  # type: ignore[misc]
     """Its functions can be called only by code that links them in."""
 
+    _final_module: Any
+
     def _optimize_final_module(self) -> None:
         """Keep the functions for callers, and leave only the variables that Numba must find."""
         functions = self._final_module

@@ -18,7 +18,7 @@ def _moved(builder: Any, address: Any, offset: Any) -> Any:
     return builder.gep(address, [offset])
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def array_at(typing: Any, address: Any, offset: Any, length: Any, dtype: Any) -> Any:
     """The flat array that starts `offset` bytes after an address."""
     array_type = types.Array(dtype.dtype, 1, "C")
@@ -35,7 +35,7 @@ def array_at(typing: Any, address: Any, offset: Any, length: Any, dtype: Any) ->
     return array_type(address, types.int64, types.int64, dtype), emit
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def record_at(typing: Any, address: Any, offset: Any, dtype: Any) -> Any:
     """The record that starts `offset` bytes after an address."""
 
@@ -46,7 +46,7 @@ def record_at(typing: Any, address: Any, offset: Any, dtype: Any) -> Any:
     return dtype.dtype(address, types.int64, dtype), emit
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def copy_bytes(typing: Any, address: Any, target: Any, source: Any, count: Any) -> Any:
     """Copy so many bytes from one offset after an address to another."""
 

@@ -6,10 +6,8 @@ from typing import Any
 import cloudpickle
 
 from optreward.compiler import gatherer
-from optreward.compiler.cache_key import CacheKey
 from optreward.compiler.provenance import Provenance
 from optreward.core.arrays import Arrays
-from optreward.numerics.kernels import Callback
 from optreward.simulators import entry_point, trial
 from optreward.simulators.dynamics import Rows, offset_of
 from optreward.simulators.interface import Simulator
@@ -22,7 +20,6 @@ from optreward.simulators.session import SimulatorSession
 from optreward.usercode import fingerprints
 
 _WAY_OUT = "For any Python, write a Gymnasium environment."
-_COMPILED: dict[CacheKey, Callback] = {}
 
 
 class CompiledSimulator(InterpretedSimulator):
@@ -70,13 +67,11 @@ class CompiledSimulator(InterpretedSimulator):
 
     @property
     def address(self) -> int:
-        if self._key not in _COMPILED:
-            try:
-                callback = entry_point.compiled(self.code, self._compiled_layout, self._key)
-            except Exception as error:
-                raise self.code.not_compiled(error, "step", _WAY_OUT) from None
-            _COMPILED.setdefault(self._key, callback)
-        return _COMPILED[self._key].address
+        try:
+            callback = entry_point.compiled(self.code, self._compiled_layout, self._key)
+        except Exception as error:
+            raise self.code.not_compiled(error, "step", _WAY_OUT) from None
+        return callback.address
 
     def open(self, rows: Rows, saved: Arrays | None) -> SimulatorSession:
         return SimulatorSession(self, self.address, rows)

@@ -77,12 +77,11 @@ def _enter(
     shared: types.voidptr,
     row: types.voidptr,
 ) -> int:
-    status: int
     status, stop = LINKED.attempt((request, key, age, row))
     if stop:
         array_at(row, LINKED.stream_at, 1, np.uint64)[0] = stop
         return FAILED
-    return status
+    return status  # type: ignore[no-any-return]
 
 
 @inlined

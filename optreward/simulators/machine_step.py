@@ -9,6 +9,8 @@ ends and the episode does not, the status is `PAUSED`, and that machine starts a
 The potential is 0 wherever the agent's return ends.
 """
 
+from typing import Any, TypeAlias
+
 import numpy as np
 from numba import types
 
@@ -84,7 +86,8 @@ PROGRESS = np.dtype(
 )
 """Where one copy's machines stand."""
 
-Record = np.void
+Record: TypeAlias = Any
+"""One record of a dtype above, whose fields are read by name."""
 Address = int
 
 
@@ -95,7 +98,7 @@ def _state(machines: Record, number: int) -> Record:
 
 @compact
 def _initial(machines: Record, task: int) -> int:
-    return array_at(machines["initial"], 0, task + 1, np.int64)[task]
+    return int(array_at(machines["initial"], 0, task + 1, np.int64)[task])
 
 
 @compact
@@ -133,7 +136,7 @@ def _amount(header: Record, progress: Record, edge: Record, copy: int) -> float:
     if edge["function"] == NO_FUNCTION:
         return 1.0
     call(header["measure"], (copy, edge["function"]))
-    return progress["measured"]
+    return float(progress["measured"])
 
 
 @compact
