@@ -52,7 +52,7 @@ class Stepwise:
                 value = function(values[operands[0]], values[operands[1]])
             else:
                 value = function(*[values[at] for at in operands])
-            if value and not SMALLEST <= abs(value) <= LARGEST:
+            if not (SMALLEST <= value <= LARGEST or SMALLEST <= -value <= LARGEST or value == 0):
                 value = arithmetic.limited(value)
             values[result] = value
         paid: float = values[self._result]

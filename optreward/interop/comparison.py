@@ -34,7 +34,7 @@ def hold_the_same(first: Any, second: Any) -> bool:
 
 
 def _parts(item: Any) -> list[Any]:
-    """Raises an exception if the item does not show them."""
+    """What an item is made of. It raises an exception if the item does not show that."""
     if type(item) in (list, tuple):
         return list(item)
     if type(item) is dict:
@@ -49,7 +49,8 @@ def _parts(item: Any) -> list[Any]:
         return [item.cell_contents]
     if type(item) is PassiveEnvChecker:  # What it notes of its first steps changes no episode.
         return [item.env]
-    if (mujoco := sys.modules.get("mujoco")) and type(item) is mujoco.MjData:
+    mujoco = sys.modules.get("mujoco")
+    if mujoco and type(item) is mujoco.MjData:
         # Its pickle also holds timings. This is all that MuJoCo's next step depends on.
         wanted = mujoco.mjtState.mjSTATE_INTEGRATION
         state = np.empty(mujoco.mj_stateSize(item.model, wanted))

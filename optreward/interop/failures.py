@@ -16,9 +16,12 @@ def described(error: BaseException) -> str:
         frames += traceback.extract_tb(error.__cause__.__traceback__)
     places = [(Path(frame.filename), frame.lineno) for frame in frames if _is_python(frame)]
     users = [(file, line) for file, line in places if not is_installed(file)]
-    if not users and (not places or _only_passes_on(places[-1][0])):
+    if users:
+        file, line = users[-1]
+    elif places and not _only_passes_on(places[-1][0]):
+        file, line = places[-1]
+    else:
         return text
-    file, line = (users or places)[-1]
     return f"{text} ({file.name}, line {line})"
 
 

@@ -43,17 +43,21 @@ UNSEEDED = (
 
 
 class Stepping:
+    """The dynamics of a Gymnasium environment."""
+
     effort = 5000
 
     def __init__(self, maker: Maker, function: Function | None) -> None:
-        self.maker, self.function = maker, function
+        self.maker = maker
+        self.function = function
         self.translator = Translator(maker.name, *maker.spaces)
         self.spaces = self.translator.spaces
         self.count([OWN], [])
 
     def count(self, terms: Sequence[str], events: Sequence[str]) -> None:
         """Take these from each step, and count its termination."""
-        self.terms, self.events = list(terms), [*events, ENDING]
+        self.terms = list(terms)
+        self.events = [*events, ENDING]
         self.row = self.spaces.row(len(self.terms) + len(self.events), np.dtype("u1"))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -70,19 +74,21 @@ class Stepping:
     def __setstate__(self, pickled: bytes) -> None:
         vars(self).update(cloudpickle.loads(pickled))
 
-    def open(self, rows: NDArray[np.void], saved: Arrays | None) -> "Session":
-        return Session(self, rows, saved)
+    def open(self, rows: NDArray[np.void], saved: Arrays | None) -> "LiveCopies":
+        return LiveCopies(self, rows, saved)
 
 
 @dataclasses.dataclass
 class _Copy:
     env: Any = None
-    luck: int = 0
+    key: int = 0
     actions: list[Any] = dataclasses.field(default_factory=list)  # of this episode
     observation: Any = None
 
 
-class Session:
+class LiveCopies:
+    """The environments of one lifetime, and the function by which a kernel steps them."""
+
     shared = 0
 
     def __init__(self, stepping: Stepping, rows: NDArray[np.void], saved: Arrays | None) -> None:
@@ -107,13 +113,13 @@ class Session:
     def _catch_up(self, rows: NDArray[np.void], saved: Arrays) -> None:
         stored = rows.copy()
         for number in np.flatnonzero(saved["started"]).tolist():
-            self._play_again(number, int(saved["luck"][number]), saved[f"actions_{number}"])
+            self._play_again(number, int(saved["key"][number]), saved[f"actions_{number}"])
         if not np.array_equal(stored["observation"], self.observations):
             raise RunError(f"An episode of {self.stepping.maker.name} went another way. {UNSEEDED}")
         rows[:] = stored
 
-    def _play_again(self, number: int, luck: int, actions: Any) -> None:
-        self.ask(RESET, number, luck)
+    def _play_again(self, number: int, key: int, actions: Any) -> None:
+        self.ask(RESET, number, key)
         for action in actions:
             self.actions[number][:] = action
             self.ask(dynamics.STEP, number, 0)
@@ -126,69 +132,73 @@ class Session:
             return None
         return {
             "started": np.array([each.env is not None for each in self._copies]),
-            "luck": np.array([each.luck for each in self._copies], np.uint64),
+            "key": np.array([each.key for each in self._copies], np.uint64),
             **{f"actions_{at}": np.array(each.actions) for at, each in enumerate(self._copies)},
         }
 
     def _is_as_if_new(self) -> bool:
         """Whether new environments reach the state of these by playing only their last episodes."""
-        twin = Session(self.stepping, np.zeros(len(self._copies), self.stepping.row), None)
+        twin = LiveCopies(self.stepping, np.zeros(len(self._copies), self.stepping.row), None)
         twin.function = None  # The terms function is to see each step once.
         with global_generators_kept() as before:
             try:
                 for number, used in enumerate(self._copies):
                     if used.env is not None:
-                        twin._play_again(number, used.luck, used.actions)
+                        twin._play_again(number, used.key, used.actions)
                         if not hold_the_same(used.env, twin._copies[number].env):
                             return False
                 return hold_the_same(before, _global_generators())
-            except InputError:  # Those actions were meant for the used environment.
+            except InputError:  # The actions were meant for the used environment.
                 return False
             finally:
                 with suppress(InputError):
                     twin.close()
 
-    def _called(self, request: int, number: int, luck: int, *others: Any) -> int:
+    def _called(self, request: int, number: int, key: int, *others: Any) -> int:
         try:
-            return self._do(request, number, luck)
+            return self._do(request, number, key)
         except BaseException as error:  # It cannot pass through compiled code.
             self._error = error
             return FAILED
 
-    def ask(self, request: int, number: int, luck: int) -> int:
-        if (status := self._called(request, number, luck)) == FAILED:
+    def ask(self, request: int, number: int, key: int) -> int:
+        status = self._called(request, number, key)
+        if status == FAILED:
             self.explain({"copy": number})
         return status
 
-    def _do(self, request: int, number: int, luck: int) -> int:
-        this = self._copies[number]
+    def _do(self, request: int, number: int, key: int) -> int:
+        state = self._copies[number]
         status = GOES_ON
         if request == DRAW:
             return status
         if request == RESET:
-            if this.env is None:
-                this.env = self.stepping.maker()
-            this.luck = luck
-            this.actions = []
-            observation, _ = this.env.reset(seed=luck >> 32)
+            if state.env is None:
+                state.env = self.stepping.maker()
+            state.key = key
+            state.actions = []
+            observation, _ = state.env.reset(seed=key >> 32)
         else:
-            this.actions.append(self.actions[number].tolist())
+            state.actions.append(self.actions[number].tolist())
             action = self.translator.action(self.actions[number])
-            observation, reward, terminated, truncated, info = this.env.step(action)
+            observation, reward, terminated, truncated, info = state.env.step(action)
             amounts = self.amounts[number]
             self.offer = info
             if self.function or len(self.names) > 1:
-                step = this.observation, action, observation, info
+                step = state.observation, action, observation, info
                 offer = self.offer = offered(self.function, step, reward)
                 reward = offer[OWN]
                 for at, name in enumerate(self.names[1:], 1):
                     amounts[at] = amount_of(name, find(offer, name, 0))
             amounts[0] = reward if isinstance(reward, float) else self._own_reward(reward)
             amounts[-1] = bool(terminated)
-            status = TERMINATED if terminated else TRUNCATED if truncated else GOES_ON
+            if terminated:
+                status = TERMINATED
+            elif truncated:
+                status = TRUNCATED
         self.observations[number] = self.translator.numbers(observation)
         if self.function:  # An environment may write its next observation into the same array.
-            this.observation = copy.deepcopy(observation)
+            state.observation = copy.deepcopy(observation)
         return status
 
     def _own_reward(self, reward: Any) -> float:
@@ -202,7 +212,8 @@ class Session:
         return amount_of(OWN, reward)
 
     def explain(self, call: Any) -> NoReturn:
-        name, error = self.stepping.maker.name, self._error
+        name = self.stepping.maker.name
+        error = self._error
         if error is None:
             numbers = [*self.amounts[call["copy"]], *self.observations[call["copy"]]]
             at = int(np.argmin(np.isfinite(numbers)))

@@ -30,11 +30,11 @@ _LAKE = {b"S": "start", b"H": "hole", b"G": "goal"}
 
 def located(name: str, home: Path) -> str:
     """`gymnasium:MODULE:ID` with the module's folder before it, if that is at `home`."""
-    module, _, own = name.removeprefix(PREFIX).rpartition(":")
+    module, _, identifier = name.removeprefix(PREFIX).rpartition(":")
     path = home / module
     top = path.parent / path.name.partition(".")[0]
     if module and (top.is_dir() or top.with_suffix(".py").is_file()):
-        return f"{PREFIX}{path.resolve()}:{own}"
+        return f"{PREFIX}{path.resolve()}:{identifier}"
     return name
 
 
@@ -73,7 +73,7 @@ def making(name: str) -> Iterator[str]:
 
 
 def folder_of(name: str) -> Path | None:
-    """That of the module which registers an environment, if `located` found one."""
+    """The folder of the module that registers an environment, if `located` found one."""
     module = Path(name.removeprefix(PREFIX).rpartition(":")[0])
     return module.parent if module.is_absolute() else None
 
@@ -127,24 +127,26 @@ class Imported(Domain):
         from optreward.interop.wrappers import may_change_steps, wrappers_of
 
         env = self.make()
-        own = env.unwrapped
+        bare = env.unwrapped
         for what, space in (("observations", env.observation_space), ("actions", env.action_space)):
             if not isinstance(space, spaces.Discrete) or space.start:
                 raise self._refusal(f"its {what} are {quote(space)}, not Discrete from 0")
-        if not hasattr(own, "P"):
+        if not hasattr(bare, "P"):
             raise self._refusal("it exposes no transition table, `P[state][action]`")
-        if not hasattr(own, "initial_state_distrib"):
+        if not hasattr(bare, "initial_state_distrib"):
             raise self._refusal("it does not say where episodes start, in `initial_state_distrib`")
-        for wrapper in filter(may_change_steps, wrappers_of(env)):
-            raise self._refusal(f"its table lacks what the wrapper {type(wrapper).__name__} does")
-        if getattr(own, "fickle_passenger", False):  # Too rare to meet by chance.
+        for wrapper in wrappers_of(env):
+            if may_change_steps(wrapper):
+                name = type(wrapper).__name__
+                raise self._refusal(f"its table lacks what the wrapper {name} does")
+        if getattr(bare, "fickle_passenger", False):  # Too rare to meet by chance.
             raise self._refusal("a fickle passenger is not in its table")
         with self._reading():
-            if own.P != self.make().unwrapped.P:
+            if bare.P != self.make().unwrapped.P:
                 raise self._refusal("its table is another each time that it is made")
             if reason := table_trial.departure(env, self.time_limit()):
                 raise self._refusal(reason)
-        return own
+        return bare
 
     def _refusal(self, reason: str) -> InputError:
         return InputError(
@@ -166,7 +168,9 @@ class Imported(Domain):
     def reachable(self) -> tuple[list[tuple[float, bool]], list[int]]:
         """The pairs of reward and ending, and the states arrived in."""
         queue = list(self.starts(None))
-        met, arrivals, pairs = set(queue), set(), set()
+        met = set(queue)
+        arrivals = set()
+        pairs = set()
         with self._reading():
             for state in queue:
                 for action in range(len(self.actions)):
@@ -199,7 +203,9 @@ class Imported(Domain):
 
     @cached_property
     def terms(self) -> list[str]:  # type: ignore[override]
-        return self.events + [f"at_{state}" for state in self.reachable[1] if self.state_terms]
+        if not self.state_terms:
+            return self.events
+        return self.events + [f"at_{state}" for state in self.reachable[1]]
 
     def starts(self, environment: None) -> dict[int, float]:
         return {at: float(p) for at, p in enumerate(self.env.initial_state_distrib) if p}

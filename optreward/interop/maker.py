@@ -27,12 +27,12 @@ _LOCK = threading.RLock()
 
 @dataclasses.dataclass
 class Definition:
-    """All that defines an environment. It pickles with a user's own code."""
+    """All that defines an environment, which pickles with a user's own code."""
 
     spec: EnvSpec
     """As it was registered, with the domain's options among its `kwargs`."""
     specs: dict[str, EnvSpec]
-    """Those of the environments that it makes in turn, by the names that it asks for."""
+    """The specs of the environments that it makes in turn, by the names that it asks for."""
     creators: dict[str, Callable[..., Any]]
     """The environments and wrappers that any of these specs name as "module:name"."""
 
@@ -100,7 +100,7 @@ class Maker:
 
 
 def _with_options(spec: EnvSpec, options: Mapping[str, Any]) -> EnvSpec:
-    """It loses its checks, and a time limit that no wrapper sees: `lifetime.episode` is that."""
+    """The spec without its checks, or a time limit that no wrapper sees: we set that limit."""
     kwargs = {**spec.kwargs, **options}
     kwargs.pop("disable_env_checker", None)
     limit = kwargs.pop("max_episode_steps", None) or spec.max_episode_steps
@@ -112,12 +112,14 @@ def _with_options(spec: EnvSpec, options: Mapping[str, Any]) -> EnvSpec:
 
 
 def _time_limit(env: Any) -> tuple[int | None, bool]:
-    """With whether it is sure that no episode is longer."""
+    """The limit, and whether it is sure that no episode is longer."""
     sure, beneath = time_limits(env)
     if sure:
         return min(sure), True
     limit = beneath[0] if beneath else getattr(env.unwrapped, "max_steps", None)  # as in MiniGrid
-    return (int(limit) if isinstance(limit, Integral) and int(limit) > 0 else None), False
+    if isinstance(limit, Integral) and int(limit) > 0:
+        return int(limit), False
+    return None, False
 
 
 @contextmanager

@@ -1,141 +1,169 @@
-"""The weighted sum that `Rewarded` pays, for a step as it was taken or with another goal."""
+"""What `Rewarded` pays, whether it wraps one environment or a vector of them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable
+from numbers import Integral
 from typing import Any
 
-import numpy as np
+from gymnasium.vector import VectorEnv
 
-from optreward.core.errors import InputError, nearest, quote
-from optreward.interop.terms import (
-    MISSING,
-    OWN,
-    Path,
-    amount_of,
-    find,
-    is_number,
-    leaves,
-    name_of,
-    offered,
-    refuse_nested,
-)
-
-TOTALS = "terms"
-"""The key of `info` that holds each term's total over the episode so far."""
-GOAL_FREE = "goal_free_terms"
-"""The key of `info` that holds a step's amounts for hindsight replay."""
-PATIENCE = 10_000  # steps, if the first episode is longer
+from optreward.core.errors import InputError, quote
+from optreward.formulas import trees
+from optreward.formulas.stepwise import Stepwise
+from optreward.formulas.trees import AGENT
+from optreward.formulas.visits import ENDED, Visits
+from optreward.formulas.vocabulary import OF_VISITS, dotted_identifier
+from optreward.interop import places
+from optreward.interop.given_reward import FormulaReward, formula_of, unpacked
+from optreward.interop.ledger import GIVE_COPIES, Clock, Ledger, SharedClock
+from optreward.interop.term_reader import TermReader
+from optreward.interop.terms import Terms
 
 
-def _as_set(names: Collection[str]) -> set[str]:
-    return {names} if isinstance(names, str) else set(names)
+def _among(terms: list[Any], names: Collection[str]) -> list[str]:
+    """The names, each as it is spelt among the terms. Those of a formula may be spelt for it."""
+    found = []
+    for name in [names] if isinstance(names, str) else names:
+        spelt = dotted_identifier(str(name))
+        found.append(spelt if spelt in terms and name not in terms else name)
+    return found
 
 
 class Payer:
+    """All that the members of one wrapper share. It takes the arguments of `Rewarded`."""
+
     def __init__(
         self,
-        reward: Mapping[str, float],
-        terms: Any,
-        rare: Collection[str],
-        goal_free: Collection[str],
+        env: Any,
+        reward: Any,
+        terms: Terms | None = None,
+        *,
+        rare: Collection[str] = (),
+        goal_free: Collection[str] = (),
+        steps: int | None = None,
+        copies: int | None = None,
     ) -> None:
-        given = dict(reward) if hasattr(reward, "keys") else {}
-        if not given or not all(is_number(x) and np.isfinite(x) for x in given.values()):
-            raise InputError(
-                f"Rewarded was given the reward {quote(reward)}. It needs a finite number for each "
-                'term, as in {"own": 1, "speed": 0.5}.'
-            )
-        if not (terms is None or callable(terms)):
-            raise InputError(
-                f"Rewarded was given terms={quote(terms)}. It should be a function of "
-                "(observation, action, next observation, info) that gives a mapping by term."
-            )
-        self.weights = {term: amount_of(term, weight) for term, weight in given.items()}
-        self.terms = terms
-        self.rare = _as_set(rare)
-        self.goal_free = _as_set(goal_free)
-        self._unmet = set(given)
-        self._met: dict[Path, None] = {}
-        self._steps = 0
-        self._own_is_replaced = False
-        self._own_is_number = True
-
-    def zeros(self) -> dict[str, float]:
-        return dict.fromkeys([*self.weights, OWN], 0.0)
-
-    def shown(self, totals: Mapping[str, float]) -> dict[str, float]:
-        """A copy for `info`. A reward that is a vector has no one total."""
-        return {term: x for term, x in totals.items() if self._own_is_number or term != OWN}
-
-    def amounts(self, step: tuple[Any, ...], reward: Any, ended: bool) -> dict[str, float]:
-        """Of the terms that a step has, and of `own`. `step` has the arguments of `terms`."""
-        offer = offered(self.terms, step, reward)
-        self._own_is_replaced |= offer[OWN] is not reward
-        amounts = {}
-        for term in self.weights:
-            if (value := find(offer, term)) is not MISSING:
-                amounts[term] = amount_of(term, value)
-        self._own_is_number = is_number(offer[OWN])
-        if self._own_is_number:
-            amounts[OWN] = amount_of(OWN, offer[OWN])
-        if self._unmet:
-            self._unmet -= amounts.keys()
-            self._await(offer, ended)
-        return amounts
-
-    def pay(self, amounts: Mapping[str, Any]) -> Any:
-        paid = 0.0
-        for term, weight in self.weights.items():
-            if weight and term in amounts:
-                paid = paid + weight * amounts[term]
-        return paid
-
-    def _await(self, offer: Mapping[Any, Any], ended: bool) -> None:
-        self._steps += 1
-        for path, value in leaves(offer):
-            if path not in self._met and is_number(value):
-                self._met[path] = None
-        if not (ended or self._steps % PATIENCE == 0):
-            return
-        for term in sorted(self._unmet, key=str):
-            # Another Rewarded beneath this one has a total for a rare term before it appears.
-            is_rare = term in self.rare
-            refuse_nested(term, [path for path in self._met if not (is_rare and path[0] == TOTALS)])
-            if not is_rare:
-                met = sorted(map(name_of, self._met))
-                guess = f" Did you mean {close!r}?" if (close := nearest(str(term), met)) else ""
+        for name, count in (("steps", steps), ("copies", copies)):
+            if count is not None and not (isinstance(count, Integral) and count > 0):
                 raise InputError(
-                    f"The term {term!r} never appeared in {'an episode of ' if ended else ''}"
-                    f"{self._steps:,} steps. Those that did are: {', '.join(met)}.{guess} If it "
-                    f"appears only in some episodes, pass rare=[{term!r}] to Rewarded."
+                    f"Rewarded was given {name}={quote(count)}. It must be a whole number above 0."
                 )
+        reward = unpacked(reward)
+        self.formula, names = formula_of(reward)
+        inputs = self.formula.leaves(AGENT)
+        ledger = None
+        ambiguous = []
+        is_formula = isinstance(reward, FormulaReward)
+        if is_formula:
+            ledger = reward.ledger
+            steps = steps or reward.steps
+            if reward.known_terms is None:
+                ambiguous = inputs
+        self.reader = TermReader(names, terms, _among(names, rare), is_formula, ambiguous)
+        self.goal_free = _among(names, goal_free)
+        self._ledger = ledger
+        self._has_paid = False
+        self._find_spaces_to_count(env, inputs)
+        self.needs_observations = terms is not None or self.observation_space is not None
 
-    def pay_in_hindsight(self, reward: Any, info: Any) -> Any:
-        """For one step or a batch, whose own reward the environment gave for other goals."""
-        others = [term for term, weight in self.weights.items() if weight and term != OWN]
-        if unknown := [term for term in others if term not in self.goal_free]:
-            raise InputError(
-                f"Hindsight replay asks Rewarded to pay for steps with other goals, but it cannot "
-                f"know what {' and '.join(map(repr, unknown))} would then have been. If the goal "
-                f"makes no difference to a term, say so, as in goal_free={unknown!r}, and let the "
-                "buffer keep each step's info. In Stable-Baselines3 that is "
-                "replay_buffer_kwargs={'copy_info_dict': True}. A term that depends on the goal "
-                "belongs in the environment's compute_reward."
-            )
-        if self._own_is_replaced and self.weights.get(OWN):
-            raise InputError(
-                f"Hindsight replay takes {OWN!r} from the environment's compute_reward, but the "
-                "terms function gives a term of that name. Rename that term."
-            )
-        amounts = {OWN: np.asarray(reward, float)}
-        infos: list[Any] = [info] if isinstance(info, Mapping) or info is None else list(info)
-        for term in others:
-            try:
-                kept = [each[GOAL_FREE][term] for each in infos]
-                amounts[term] = np.reshape(kept, amounts[OWN].shape)
-            except (KeyError, TypeError, ValueError):
+        if "progress" in inputs:
+            if steps is None:
                 raise InputError(
-                    f"Hindsight replay gave Rewarded no info for each step, which holds the amount "
-                    f"of {term!r}. Let the buffer keep it. In Stable-Baselines3 that is "
-                    "replay_buffer_kwargs={'copy_info_dict': True}."
-                ) from None
-        return np.zeros_like(amounts[OWN]) + self.pay(amounts)
+                    "The formula reads progress, so Rewarded must know how long the training is. "
+                    f"Give the steps of all its environments, as in steps=100_000. {GIVE_COPIES}"
+                )
+            self.formula = trees.over_lifetime(self.formula, steps)
+        self._clock = None
+        if "age" in self.formula.leaves(AGENT):
+            self._clock = _clock_for(env, copies, ledger)
+
+    def _find_spaces_to_count(self, env: Any, inputs: list[str]) -> None:
+        """Each is None unless the formula needs it."""
+        self.observation_space = self.action_space = None
+        for name in inputs:
+            if name in OF_VISITS:
+                space = env.single_observation_space if _is_vector(env) else env.observation_space
+                space = places.without_goal(space)
+                self.observation_space = _countable(space, "observations", name)
+            if name.startswith("action_"):
+                space = env.single_action_space if _is_vector(env) else env.action_space
+                self.action_space = _countable(space, "actions", name)
+
+    def tick(self) -> int:
+        """Count a step of the wrapper. Gives the agent's age, if the formula reads that."""
+        if self._ledger and not self._has_paid:
+            self._ledger.note_use()
+        self._has_paid = True
+        return self._clock.tick() if self._clock else 0
+
+
+def _is_vector(env: Any) -> bool:
+    return isinstance(env, VectorEnv)
+
+
+def _countable(space: Any, what: str, name: str) -> Any:
+    if not places.is_countable(space):
+        raise InputError(
+            f"The formula reads {name}, which counts visits, but the {what} are {quote(space)}, "
+            f"which are not discrete. Make them so with a wrapper beneath Rewarded, or let a terms "
+            "function give a count of your own."
+        )
+    return space
+
+
+def _clock_for(env: Any, copies: int | None, ledger: Ledger | None) -> Clock | SharedClock:
+    members = env.num_envs if _is_vector(env) else 1
+    if copies is not None:
+        return Clock(members, copies)
+    if ledger is not None:
+        return SharedClock(members, ledger)
+    if _is_vector(env):
+        return Clock(members, copies=1)
+    raise InputError(
+        "The formula counts the agent's steps, and only a Life's reward can see those of other "
+        f"environments. {GIVE_COPIES}"
+    )
+
+
+class Account:
+    """Of one environment: the totals of its episode, and the memories and visits of its life."""
+
+    def __init__(self, payer: Payer) -> None:
+        self._payer = payer
+        self._visits = Visits()
+        self.formula = Stepwise(payer.formula)
+        self.start_episode(None)
+
+    def start_episode(self, observation: Any) -> None:
+        self.observation = observation
+        """That from which the next step is taken, if the payer `needs_observations`."""
+        self.amounts: dict[str, float] = {}
+        """Of the last step."""
+        self.has_ended = False
+        self._totals = self._payer.reader.zeros()
+        self._episode_step = 0
+
+    def totals(self) -> dict[str, float]:
+        return self._payer.reader.shown(self._totals)
+
+    def pay(self, action: Any, outcome: tuple[Any, Any, Any, Any, Any], age: int) -> float:
+        """`outcome` is what the environment's step gave. The caller then sets the `observation`."""
+        reached, reward, terminated, truncated, info = outcome
+        if self.has_ended:  # An environment may start its next episode by itself.
+            self.start_episode(self.observation)
+        self.has_ended = bool(terminated or truncated)
+        step = self.observation, action, reached, info
+        self.amounts = self._payer.reader.amounts(step, reward, self.has_ended)
+        for term, amount in self.amounts.items():
+            self._totals[term] += amount
+        agent = {"age": float(age), "episode_step": float(self._episode_step)}
+        self._episode_step += 1
+        if self._payer.observation_space is not None:
+            agent |= self._count_visit(action, reached, terminated)
+        return self.formula.pay(self.amounts, agent) + 0.0  # Never -0.0.
+
+    def _count_visit(self, action: Any, reached: Any, terminated: bool) -> dict[str, int]:
+        observations = self._payer.observation_space
+        actions = self._payer.action_space
+        taken: Hashable = None if actions is None else places.key_of(actions, action)
+        arrival = ENDED if terminated else places.key_of(observations, reached)
+        return self._visits.count(places.key_of(observations, self.observation), taken, arrival)

@@ -11,15 +11,22 @@ import numpy as np
 
 from optreward.core.errors import InputError, quote, suggest
 from optreward.interop import terms
-from optreward.interop.gymnasium_dynamics import UNSEEDED, Session, Stepping, global_generators_kept
+from optreward.interop.gymnasium_dynamics import (
+    UNSEEDED,
+    LiveCopies,
+    Stepping,
+    global_generators_kept,
+)
 from optreward.interop.terms import MISSING, OWN
 from optreward.numerics import streams
 from optreward.simulators import dynamics
 from optreward.simulators.dynamics import GOES_ON, RESET, STEP
 
 STEPS = 600
-LATER_EPISODES, LATER_STEPS = 2, 50  # so that even an environment with long episodes is reset
-TIMED_STEPS, TIMED_EPISODES = 20_000, 5  # the most that are played to find a time limit
+LATER_EPISODES = 2  # so that even an environment with long episodes is reset
+LATER_STEPS = 50
+TIMED_STEPS = 20_000  # the most that are played to find a time limit
+TIMED_EPISODES = 5
 
 
 @dataclass
@@ -34,7 +41,7 @@ class _Play:
 
 
 class Trial:
-    """Two new environments are played alike. It refuses them if they do not behave alike."""
+    """A trial of two new environments, which must behave alike when they are played alike."""
 
     def __init__(self, stepping: Stepping, wanted: Collection[str]) -> None:
         """`wanted` are the terms that the spec names, which may lie anywhere in `info`."""
@@ -95,7 +102,7 @@ def _played(stepping: Stepping, wanted: Collection[str], has_neighbour: bool) ->
     return play
 
 
-def _requests(session: Session, rows: Any, copy: int) -> Iterator[int]:
+def _requests(session: LiveCopies, rows: Any, copy: int) -> Iterator[int]:
     """Play the trial's episodes in one copy, and give each request once it is answered."""
     actions = dynamics.random_actions(session.stepping.spaces, STEPS)
     keys = iter(streams.keys(copy, "trial", np.arange(STEPS + LATER_EPISODES)).tolist())
@@ -115,7 +122,8 @@ def _requests(session: Session, rows: Any, copy: int) -> Iterator[int]:
     taken = 0
     while taken < STEPS:
         for request in episode(actions[taken:]):
-            taken += request == STEP
+            if request == STEP:
+                taken += 1
             yield request
     for _ in range(LATER_EPISODES):
         yield from episode(actions[:LATER_STEPS])
@@ -126,7 +134,8 @@ def _note(play: _Play, offer: Any, wanted: Collection[str]) -> None:
         raise InputError(f"The environment gave the info {quote(offer)}. It should be a dict.")
     found = dict(terms.leaves(offer))
     for name in wanted:
-        if (value := terms.find(offer, name)) is not MISSING:
+        value = terms.find(offer, name)
+        if value is not MISSING:
             found[name,] = value
     for path, value in found.items():
         name = terms.name_of(path)

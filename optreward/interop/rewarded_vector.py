@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,66 +10,54 @@ from gymnasium.vector import AutoresetMode, VectorWrapper
 from gymnasium.vector.utils import iterate
 
 from optreward.core.errors import InputError
-from optreward.interop.payer import TOTALS, Payer
-from optreward.interop.terms import Terms, is_sequence
+from optreward.interop.payer import Account, Payer
+from optreward.interop.term_reader import TOTALS
+from optreward.interop.terms import is_sequence
 
 
 class RewardedVector(VectorWrapper):
-    def __init__(
-        self,
-        env: Any,
-        reward: Mapping[str, float],
-        terms: Terms | None = None,
-        *,
-        rare: Collection[str] = (),
-        goal_free: Collection[str] = (),
-    ) -> None:
+    def __init__(self, env: Any, payer: Payer) -> None:
         super().__init__(env)
-        self._payer = Payer(reward, terms, rare, goal_free)
+        self._payer = payer
+        self._accounts = [Account(payer) for _ in range(self.num_envs)]
         # Metadata can be shared with other vectors, so what this one says of itself comes first.
         declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self._mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
-        self._totals = [self._payer.zeros() for _ in range(self.num_envs)]
-        self._ended = np.zeros(self.num_envs, np.bool_)
-        self._observations: list[Any] = []
         env.unwrapped._add_info = functools.partial(_add_info_exactly, env.unwrapped)
 
     def _members(self, space: Any, batch: Any) -> list[Any]:
-        """Only a terms function looks at observations and actions."""
-        if not self._payer.terms:
+        if not self._payer.needs_observations:
             return [None] * self.num_envs
         return list(iterate(space, copy.deepcopy(batch)))
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         restarted = (options or {}).get("reset_mask", np.ones(self.num_envs, np.bool_))
         observations, info = self.env.reset(seed=seed, options=options)
-        for member in np.flatnonzero(restarted):
-            self._totals[member] = self._payer.zeros()
-            self._ended[member] = False
-        self._observations = self._members(self.observation_space, observations)
+        starts = self._members(self.observation_space, observations)
+        for member, account in enumerate(self._accounts):
+            if restarted[member]:
+                account.start_episode(starts[member])
+            account.observation = starts[member]
         return observations, info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Any]:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         ended = np.logical_or(terminated, truncated)
+        age = self._payer.tick()
         paid = np.zeros(self.num_envs)
         next_observations = self._members(self.observation_space, observations)
-        for member, action in enumerate(self._members(self.action_space, actions)):
-            if self._ended[member]:
-                self._totals[member] = self._payer.zeros()
-                if self._mode == AutoresetMode.NEXT_STEP:
-                    continue  # This step only started its next episode.
+        taken = self._members(self.action_space, actions)
+        for member, account in enumerate(self._accounts):
             reached = next_observations[member]
+            if account.has_ended and self._mode == AutoresetMode.NEXT_STEP:
+                account.start_episode(reached)  # That is all that this step did.
+                continue
             member_info = self._info_of(info, member)
             if ended[member] and self._mode == AutoresetMode.SAME_STEP:
                 reached, member_info = _final_step(member_info)
-            step = self._observations[member], action, reached, member_info
-            amounts = self._payer.amounts(step, rewards[member], ended[member])
-            paid[member] = self._payer.pay(amounts)
-            for term, amount in amounts.items():
-                self._totals[member][term] += amount
-        self._observations = next_observations
-        self._ended = ended
+            outcome = reached, rewards[member], terminated[member], truncated[member], member_info
+            paid[member] = account.pay(taken[member], outcome, age)
+            account.observation = next_observations[member]
         return observations, paid, terminated, truncated, self._with_totals(info)
 
     def _info_of(self, info: Any, member: int) -> dict[str, Any]:
@@ -90,7 +78,7 @@ class RewardedVector(VectorWrapper):
         return found
 
     def _with_totals(self, info: Any) -> Any:
-        members = list(map(self._payer.shown, self._totals))
+        members = [account.totals() for account in self._accounts]
         if isinstance(info, list):
             return [{**each, TOTALS: totals} for each, totals in zip(info, members, strict=True)]
         totals = {term: np.array([each[term] for each in members]) for term in members[0]}

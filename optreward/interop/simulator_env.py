@@ -37,7 +37,7 @@ class Simulated(gymnasium.Env[Any, Any]):
 
     def __init__(
         self,
-        own: Dynamics,
+        stepped: Dynamics,
         legend: Legend,
         pay: Floats,
         shift: float,
@@ -47,13 +47,19 @@ class Simulated(gymnasium.Env[Any, Any]):
         sketcher: Sketcher | None,
         render_mode: str | None,
     ) -> None:
-        self.dynamics, self.legend, self.pay, self.shift = own, legend, pay, shift
-        self.worth, self.delayed, self.limit = worth, delayed, limit
-        self.sketcher, self.render_mode = sketcher, render_mode
-        self.actions = own.spaces.actions
-        self.observation_space = observation_space(own.spaces)
-        self.action_space = action_space(own.spaces)
-        self._rows = np.zeros(1, own.row)
+        self.dynamics = stepped
+        self.legend = legend
+        self.pay = pay
+        self.shift = shift
+        self.worth = worth
+        self.delayed = delayed
+        self.limit = limit
+        self.sketcher = sketcher
+        self.render_mode = render_mode
+        self.actions = stepped.spaces.actions
+        self.observation_space = observation_space(stepped.spaces)
+        self.action_space = action_space(stepped.spaces)
+        self._rows = np.zeros(1, stepped.row)
         self._session: Session | None = None
         self._age = -1
         self._as_stepped = self._rows.copy()
@@ -62,7 +68,8 @@ class Simulated(gymnasium.Env[Any, Any]):
 
     def pay_by(self, payer: Payer, paths: Sequence[Sequence[str | int]]) -> None:
         """Add what a formula pays, whose inputs lie along these paths in a row."""
-        self._payer, self._paths = payer, paths
+        self._payer = payer
+        self._paths = paths
         self._reads_state_left = bool((payer.code.inputs >= len(paths)).any())
 
     def inputs(self) -> Floats:
@@ -89,7 +96,9 @@ class Simulated(gymnasium.Env[Any, Any]):
         Where an episode cannot be played again to the same state, the copy needs a reset.
         """
         is_open = self._session is not None
-        saved = self._session.saved() if self._session is not None and self._age >= 0 else None
+        saved = None
+        if self._session is not None and self._age >= 0:
+            saved = self._session.saved()
         return vars(self) | {
             "_session": (is_open, saved),
             "_age": -1 if saved is None else self._age,
@@ -103,7 +112,7 @@ class Simulated(gymnasium.Env[Any, Any]):
 
     def _ask(self, request: int) -> int:
         session: Any = self._session
-        call = request, 0, self._luck, self._age
+        call = request, 0, self._key, self._age
         function = dynamics.FUNCTION(session.address)
         status: int = function(*call, 0, session.shared, self._rows.ctypes.data)
         numbers = np.append(self._rows["amounts"], self._rows["observation"])
@@ -119,7 +128,8 @@ class Simulated(gymnasium.Env[Any, Any]):
         return int(seen[0]) if self.dynamics.spaces.categories else seen.copy()
 
     def _start(self, request: int) -> None:
-        self._luck, self._age = int(self.np_random.integers(2**64, dtype=np.uint64)), 0
+        self._key = int(self.np_random.integers(2**64, dtype=np.uint64))
+        self._age = 0
         self._ask(request)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -135,18 +145,22 @@ class Simulated(gymnasium.Env[Any, Any]):
         self._held = 0.0
         return self._observation(), {}
 
+    def _as_numbers(self, action: Any) -> Any:
+        limits = self.dynamics.spaces.limits
+        if limits is not None and np.size(action) == len(limits):
+            return np.ravel(action).clip(*limits.T)
+        if not self.action_space.contains(action):
+            raise gymnasium.error.InvalidAction(f"{action!r} is not in {self.action_space}.")
+        return np.ravel(action) - self.dynamics.spaces.first_choices
+
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._age < 0:
             raise gymnasium.error.ResetNeeded("The episode is over, or yet to start. Call reset().")
-        if (limits := self.dynamics.spaces.limits) is not None and np.size(action) == len(limits):
-            action = np.ravel(action).clip(*limits.T)
-        elif not self.action_space.contains(action):
-            raise gymnasium.error.InvalidAction(f"{action!r} is not in {self.action_space}.")
-        else:
-            action = np.ravel(action) - self.dynamics.spaces.first_choices
+        action = self._as_numbers(action)
         left = self._inputs_before_step() if self._reads_state_left else np.zeros(0)
         self._rows["action"] = action
-        status, amounts = self._ask(STEP), self._rows["amounts"][0]
+        status = self._ask(STEP)
+        amounts = self._rows["amounts"][0]
         terminated = status == TERMINATED
         ended = status != GOES_ON or self._age + 1 == self.limit
         if self._payer:
@@ -154,8 +168,12 @@ class Simulated(gymnasium.Env[Any, Any]):
             self._held += float(self._payer(inputs, {"episode_step": self._age})[0])
         self._age = -1 if ended else self._age + 1
         self._held += self.shift + float((self.pay * amounts).sum())
-        reward, self._held = (self._held, 0.0) if ended or not self.delayed else (0.0, self._held)
-        terms, numbers = self.legend.terms, amounts.tolist()
+        reward = 0.0
+        if ended or not self.delayed:
+            reward = self._held
+            self._held = 0.0
+        terms = self.legend.terms
+        numbers = amounts.tolist()
         info = {
             "fitness": float((self.worth * amounts).sum()),
             "terms": dict(zip(terms, numbers, strict=False)),
@@ -176,4 +194,5 @@ class Simulated(gymnasium.Env[Any, Any]):
     def close(self) -> None:
         if self._session is not None:
             self._session.close()
-        self._session, self._age = None, -1
+        self._session = None
+        self._age = -1

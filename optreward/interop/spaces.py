@@ -42,34 +42,38 @@ def _holds_numbers(space: Any) -> bool:
 
 class Translator:
     def __init__(self, name: str, observations: Any, actions: Any) -> None:
-        self.name, self.seen, self.done = name, observations, actions
+        self.name = name
+        self.observations = observations
+        self.actions = actions
         self.left_out: list[str] = []
         """The parts of an observation that are no numbers, such as a mission in words."""
-        if isinstance(self.seen, spaces.Dict):
-            kept = {key: own for key, own in self.seen.items() if _is_flattenable(own)}
-            self.left_out = [key for key in self.seen if key not in kept] if kept else []
+        if isinstance(self.observations, spaces.Dict):
+            kept = {key: part for key, part in self.observations.items() if _is_flattenable(part)}
+            if kept:
+                self.left_out = [key for key in self.observations if key not in kept]
             for key in self.left_out:
-                if _holds_numbers(self.seen[key]):
+                if _holds_numbers(self.observations[key]):
                     raise InputError(
                         f"The part {key!r} of the observations of {name} holds numbers, but cannot "
                         f"be made flat, so the agent would not see them. {_TRAINERS}"
                     )
-            self.seen = spaces.Dict(list(kept.items())) if kept else self.seen
-        self._plain = isinstance(self.seen, spaces.Box)
-        self.spaces = Spaces(**self._observations(), **self._actions())
+            if kept:
+                self.observations = spaces.Dict(list(kept.items()))
+        self._plain = isinstance(self.observations, spaces.Box)
+        self.spaces = Spaces(**self._of_observations(), **self._of_actions())
 
     @property
     def _categories(self) -> int:
-        return int(self.seen.n) if isinstance(self.seen, spaces.Discrete) else 0
+        return int(self.observations.n) if isinstance(self.observations, spaces.Discrete) else 0
 
-    def _observations(self) -> dict[str, Any]:
-        if _is_image(self.seen):
+    def _of_observations(self) -> dict[str, Any]:
+        if _is_image(self.observations):
             raise InputError(
                 f"{self.name} shows images, and our networks have no convolutions. {_TRAINERS}"
             )
         if self._categories:
             refuse_past(MAX_CATEGORIES, self._categories, "The observations", _TRAINERS)
-            first = int(self.seen.start)
+            first = int(self.observations.start)
             end = first + self._categories
             refuse_past(MAX_WHOLE, max(-first, end), "An observation's size", "Start them at 0.")
             return {
@@ -78,42 +82,48 @@ class Translator:
                 "categories": self._categories,
                 "first_category": first,
             }
-        if not _is_flattenable(self.seen):
+        if not _is_flattenable(self.observations):
             raise InputError(
-                f"The observations of {self.name} are {quote(self.seen)}, which cannot be made "
-                f"flat. {_TRAINERS}"
+                f"The observations of {self.name} are {quote(self.observations)}, which cannot be "
+                f"made flat. {_TRAINERS}"
             )
-        flat: Any = spaces.flatten_space(self.seen)
+        flat: Any = spaces.flatten_space(self.observations)
         refuse_past(MAX_NUMBERS, flat.shape[0], "The numbers of an observation", _TRAINERS)
         ranges = np.column_stack([flat.low, flat.high]).astype(float)
         ranges = np.where(abs(ranges) > ENDLESS, np.copysign(np.inf, ranges), ranges)
-        return {"names": [f"observation_{at}" for at in range(len(ranges))], "ranges": ranges}
+        return {
+            "names": [f"observation_{at}" for at in range(len(ranges))],
+            "ranges": ranges,
+            "whole_numbers": flat.dtype.kind in "iub",
+        }
 
-    def _actions(self) -> dict[str, Any]:
-        done = self.done
-        if isinstance(done, spaces.Discrete):
-            refuse_past(MAX_ACTIONS, int(done.n), "The actions", _TRAINERS)
-            first = int(done.start)
-            names = [str(first + at) for at in range(done.n)]
+    def _of_actions(self) -> dict[str, Any]:
+        space = self.actions
+        if isinstance(space, spaces.Discrete):
+            refuse_past(MAX_ACTIONS, int(space.n), "The actions", _TRAINERS)
+            first = int(space.start)
+            names = [str(first + at) for at in range(space.n)]
             return {"actions": names, "first_choices": (first,)}
-        if isinstance(done, spaces.MultiBinary):
-            done = spaces.MultiDiscrete(np.full(done.shape, 2))
-        if isinstance(done, spaces.MultiDiscrete):
-            refuse_past(MAX_ACTIONS, int(done.nvec.sum()), "The choices of an action", _TRAINERS)
+        if isinstance(space, spaces.MultiBinary):
+            space = spaces.MultiDiscrete(np.full(space.shape, 2))
+        if isinstance(space, spaces.MultiDiscrete):
+            refuse_past(MAX_ACTIONS, int(space.nvec.sum()), "The choices of an action", _TRAINERS)
             found: dict[str, Any] = {
-                "parts": tuple(done.nvec.ravel().tolist()),
-                "first_choices": tuple(done.start.ravel().tolist()),
+                "parts": tuple(space.nvec.ravel().tolist()),
+                "first_choices": tuple(space.start.ravel().tolist()),
             }
-        elif isinstance(done, spaces.Box) and done.dtype and done.dtype.kind == "f":
-            refuse_past(MAX_ACTIONS, done.low.size, "The actions", _TRAINERS)
-            found = {"limits": np.column_stack([done.low.ravel(), done.high.ravel()]).astype(float)}
+        elif isinstance(space, spaces.Box) and space.dtype and space.dtype.kind == "f":
+            refuse_past(MAX_ACTIONS, space.low.size, "The actions", _TRAINERS)
+            found = {
+                "limits": np.column_stack([space.low.ravel(), space.high.ravel()]).astype(float)
+            }
         else:
             raise InputError(
-                f"The actions of {self.name} are {quote(done)}, and our learners take only "
+                f"The actions of {self.name} are {quote(space)}, and our learners take only "
                 f"Discrete, MultiDiscrete or MultiBinary ones, or a Box of floats. {_TRAINERS}"
             )
-        found["action_shape"] = None if len(done.shape) == 1 else done.shape
-        return found | {"actions": [str(at) for at in range(math.prod(done.shape))]}
+        found["action_shape"] = None if len(space.shape) == 1 else space.shape
+        return found | {"actions": [str(at) for at in range(math.prod(space.shape))]}
 
     def warn(self) -> None:
         if self.left_out:
@@ -126,25 +136,25 @@ class Translator:
         if self._plain:
             return np.asarray(observation).ravel()
         if self._categories:
-            if not 0 <= int(observation) - self.seen.start < self._categories:
-                raise ValueError(f"its observation {observation} is not in {self.seen}")
+            if not 0 <= int(observation) - self.observations.start < self._categories:
+                raise ValueError(f"its observation {observation} is not in {self.observations}")
             return int(observation)
-        return spaces.flatten(self.seen, observation)
+        return spaces.flatten(self.observations, observation)
 
     def action(self, numbers: Any) -> Any:
         action = self.spaces.action(numbers)
-        return action if self.spaces.chooses_one else action.astype(self.done.dtype)
+        return action if self.spaces.chooses_one else action.astype(self.actions.dtype)
 
 
 def observation_space(flat: Spaces) -> spaces.Space[Any]:
-    """That of the observations which a `Policy` takes."""
+    """The space of the observations that a `Policy` takes."""
     if flat.categories:
         return spaces.Discrete(flat.categories, start=flat.first_category)
     return spaces.Box(-np.inf, np.inf, (len(flat.names),))
 
 
 def action_space(flat: Spaces) -> spaces.Space[Any]:
-    """That of the actions which a `Policy` gives."""
+    """The space of the actions that a `Policy` gives."""
     if flat.chooses_one:
         return spaces.Discrete(len(flat.actions), start=flat.first_choices[0])
     shape = (len(flat.actions),) if flat.action_shape is None else flat.action_shape

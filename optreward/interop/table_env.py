@@ -1,6 +1,5 @@
 """One environment of a domain's tables, with a reward, as Gymnasium has them."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +13,7 @@ from optreward.core.sketches import Sketch, as_pixels
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.formulas.evaluator import Payer
+from optreward.formulas.visits import ENDED, Visits
 from optreward.interop import render_modes
 
 
@@ -34,23 +34,27 @@ class Exported(gymnasium.Env[Any, Any]):
     sketch: Callable[[int], Sketch] | None
     """Of a state of the tables. Without it, the environment pickles as plain data."""
     render_mode: str | None = None
+    inputs: Floats | None = None
+    """What `past` reads [input, kind], if not the inputs of the tables."""
 
     metadata = render_modes.METADATA
 
     def __post_init__(self) -> None:
         self.observation_space = gymnasium.spaces.Discrete(len(self.observations))
         self.action_space = gymnasium.spaces.Discrete(len(self.actions))
-        self._gains, self._first = self.tables.gains, self.tables.first_observation[self.at]
-        self._inputs = self.tables.inputs() if self.past and len(self.past.code.inputs) else None
+        self._gains = self.tables.gains
+        if self.inputs is None and self.past and len(self.past.code.inputs):
+            self.inputs = self.tables.inputs()
         self._be_born()
 
     def _be_born(self) -> None:
         if self.past:
             self.past.be_born()
-        self._state, self._clock, self._episodes = TERMINAL, 0, 0
+        self._state = TERMINAL
+        self._clock = 0
+        self._episodes = 0
         self._shown = int(self.tables.first_state[self.at])
-        self._last: dict[Hashable, int] = {}
-        self._times: Counter[Hashable] = Counter()
+        self._visits = Visits()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -61,8 +65,10 @@ class Exported(gymnasium.Env[Any, Any]):
         tables = self.tables
         starts = self.at * tables.turns + self._episodes % tables.turns
         start = self._drawn(tables.start_probability, *tables.first_start[starts : starts + 2])
-        self._state, self._age, self._held = int(tables.start_state[start]), 0, 0.0
-        self._episodes, self._shown = self._episodes + 1, self._state
+        self._state = self._shown = int(tables.start_state[start])
+        self._episode_step = 0
+        self._held = 0.0
+        self._episodes += 1
         return int(tables.observation[self._state]), {}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
@@ -70,30 +76,29 @@ class Exported(gymnasium.Env[Any, Any]):
             raise gymnasium.error.ResetNeeded("The episode is over, or yet to start. Call reset().")
         if not self.action_space.contains(action):
             raise gymnasium.error.InvalidAction(f"{action!r} is not in {self.action_space}.")
-        tables, left = self.tables, self._state
+        tables = self.tables
+        left = self._state
         phase = int(tables.phases.searchsorted(self._clock, side="right")) - 1
         outcome = self._drawn(tables.probability, *self._outcomes(left, phase, int(action)))
-        reached, kind = int(tables.successor[outcome]), tables.kind[outcome]
+        reached = int(tables.successor[outcome])
+        kind = tables.kind[outcome]
         self._held += self.paid[kind] + self._remembered(left, int(action), reached, kind)
-        self._clock, self._age = self._clock + 1, self._age + 1
+        self._clock += 1
+        self._episode_step += 1
+
+        limit = self.lifetime.episode or self.lifetime.steps
         terminated = reached == TERMINAL
-        truncated = not terminated and self._age == (self.lifetime.episode or self.lifetime.steps)
-        reward, paused = 0.0, tables.pauses is not None and tables.pauses[kind]
+        truncated = not terminated and self._episode_step == limit
+        paused = tables.pauses is not None and tables.pauses[kind]
+        reward = 0.0
         if terminated or truncated or paused or not self.delayed:
-            reward, self._held = float(self._held), 0.0
-        self._state, self._shown = (
-            TERMINAL if truncated else reached,
-            left if terminated else reached,
-        )
+            reward = float(self._held)
+            self._held = 0.0
+        self._state = TERMINAL if truncated else reached
+        self._shown = left if terminated else reached
         events = dict(zip(self.events, tables.events[kind].tolist(), strict=False))
         info = {"fitness": float(self._gains[kind]), "events": events}
-        return (
-            int(tables.observation[left if terminated else reached]),
-            reward,
-            terminated,
-            truncated,
-            info,
-        )
+        return int(tables.observation[self._shown]), reward, terminated, truncated, info
 
     def render(self) -> Any:
         if self.sketch is None:
@@ -110,23 +115,18 @@ class Exported(gymnasium.Env[Any, Any]):
         choice = (state * len(self.tables.phases) + phase) * self.tables.actions + action
         return list(self.tables.first_outcome[choice : choice + 2])
 
+    def _site(self, state: int) -> int | None:
+        if state == TERMINAL:
+            return ENDED
+        tables = self.tables
+        return int(tables.site[tables.first_observation[self.at] + tables.observation[state]])
+
     def _remembered(self, left: int, action: int, reached: int, kind: int) -> float:
         if not self.past:
             return 0.0
-        site, after = (
-            0
-            if state == TERMINAL
-            else self.tables.site[self._first + self.tables.observation[state]]
-            for state in (left, reached)
-        )
-        taken = site, action
-        agent = {"age": self._clock, "episode_step": self._age, "action_visits": self._times[taken]}
-        agent["action_gap"] = self._clock - self._last.get(taken, -1)
-        for key in (site, taken):
-            self._last[key] = self._clock
-            self._times[key] += 1
-        agent |= {"visits": self._times[after], "gap": self._clock + 1 - self._last.get(after, -1)}
-        domain = np.zeros((0, 1)) if self._inputs is None else self._inputs[:, kind, None]
+        agent = {"age": self._clock, "episode_step": self._episode_step}
+        agent |= self._visits.count(self._site(left), action, self._site(reached))
+        domain = np.zeros((0, 1)) if self.inputs is None else self.inputs[:, kind, None]
         return float(self.past(domain, agent)[0])
 
     @cached_property
@@ -142,9 +142,11 @@ class Exported(gymnasium.Env[Any, Any]):
             )
 
         def row(state: int, outcome: int) -> tuple[float, int, float, bool]:
-            ends = (after := int(tables.successor[outcome])) == TERMINAL
-            chance, paid = tables.probability[outcome], self.paid[tables.kind[outcome]]
-            return float(chance), seen[state if ends else after], float(paid), ends
+            reached = int(tables.successor[outcome])
+            ends = reached == TERMINAL
+            chance = float(tables.probability[outcome])
+            paid = float(self.paid[tables.kind[outcome]])
+            return chance, seen[state if ends else reached], paid, ends
 
         return {
             seen[state]: {

@@ -53,7 +53,7 @@ def departure(env: Any, limit: int | None) -> str | None:
 
 
 class _Explorer:
-    """It heads for the actions that it has tried least. Random ones may never reach a goal."""
+    """An agent that heads for the actions it has tried least, as random ones may reach no goal."""
 
     def __init__(self, table: Any, actions: int) -> None:
         self.table = table

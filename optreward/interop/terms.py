@@ -18,10 +18,12 @@ MAX_DEPTH = 5  # of the mappings in `info` that are looked through, since one ma
 Terms = Callable[[Any, Any, Any, dict[str, Any]], Mapping[str, Any]]
 Path = tuple[Any, ...]
 
+_PLAIN = (float, int)
+
 
 def is_number(value: Any) -> bool:
     """An array with one element counts."""
-    if isinstance(value, float | int):
+    if isinstance(value, _PLAIN):
         return True
     try:
         array = np.asarray(value)
@@ -33,7 +35,7 @@ def is_number(value: Any) -> bool:
 def offered(terms: Terms | None, step: tuple[Any, ...], reward: Any) -> dict[str, Any]:
     """All that could be a term of a step, which has the arguments of `terms`."""
     named = terms(*step) if terms else {}
-    if not isinstance(named, Mapping):
+    if type(named) is not dict and not isinstance(named, Mapping):  # The first test is quicker.
         raise InputError(
             f"The terms function gave {quote(named)}. It should give a mapping by term, such "
             'as {"speed": 0.1}.'
@@ -61,7 +63,7 @@ def is_sequence(value: Any) -> bool:
 
 
 def amount_of(term: str, value: Any) -> float:
-    if isinstance(value, float | int):
+    if isinstance(value, _PLAIN):
         return float(value)
     if is_number(value):
         return float(np.asarray(value).item())

@@ -38,13 +38,13 @@ def may_change_steps(wrapper: Any) -> bool:
 
 
 def time_limits(env: Any) -> tuple[list[int], list[int]]:
-    """Those that are sure to end an episode, and those that another wrapper might overrule."""
+    """The limits that are sure to end an episode, and those that another wrapper might overrule."""
     sure: list[int] = []
     beneath: list[int] = []
     limits = sure
     for wrapper in wrappers_of(env):
-        if isinstance(wrapper, wrappers.TimeLimit):
-            (beneath if may_change_steps(wrapper) else limits).append(wrapper._max_episode_steps)
         if may_change_steps(wrapper):
             limits = beneath
+        if isinstance(wrapper, wrappers.TimeLimit):
+            limits.append(wrapper._max_episode_steps)
     return sure, beneath

@@ -22,7 +22,10 @@ _copies: dict[tuple[str, str], Any] = {}
 
 def copied_modules(home: ModuleType | None) -> dict[str, ModuleType]:
     """By name. What a script or a notebook defines always travels as a copy."""
-    return {"__main__": sys.modules["__main__"]} | ({home.__name__: home} if home else {})
+    modules = {"__main__": sys.modules["__main__"]}
+    if home:
+        modules[home.__name__] = home
+    return modules
 
 
 class _Pickler(user_functions.Pickler):
@@ -30,7 +33,7 @@ class _Pickler(user_functions.Pickler):
         super().__init__(stream)
         self._copied = copied_modules(home)
         self.definitions: list[Any] = []
-        """Those that it has met of the functions and classes at the top of the copied modules."""
+        """The functions and classes at the top of the copied modules that it has met."""
 
     def reducer_override(self, item: Any) -> Any:
         if isinstance(item, FunctionType | type):

@@ -25,13 +25,14 @@ from optreward.usercode.modules import is_installed
 from optreward.usercode.projects import Project
 
 ERRORS = "errors.log"
-OWN = ("seed", "steps", "folder")
-"""The placeholders besides terms and learner settings."""
+OF_LIFE = ("seed", "steps", "folder", "formula")
+"""The placeholders besides terms and learner settings, which hide any of the same name."""
 
 
 def _placeholders(names: Iterable[str]) -> re.Pattern[str]:
     """`{name}`, `{name:format}` for a known name, or `{{name}}`. Other braces are plain text."""
-    known, word = "|".join(map(re.escape, names)), r"[^\W\d][\w.-]*"
+    known = "|".join(map(re.escape, names))
+    word = r"[^\W\d][\w.-]*"
     return re.compile(
         rf"\{{\{{(?P<kept>{known}|{word})\}}\}}|\{{(?P<name>{known})(?::(?P<format>[^{{}}]*))?\}}"
         rf"|\{{(?P<unknown>{word})\}}"
@@ -40,12 +41,13 @@ def _placeholders(names: Iterable[str]) -> re.Pattern[str]:
 
 def check_placeholders(words: Sequence[str], names: Collection[str]) -> set[str]:
     """Gives those that the command uses."""
-    found = [match for word in words for match in _placeholders([*names, *OWN]).finditer(word)]
+    known = [*names, *OF_LIFE]
+    found = [match for word in words for match in _placeholders(known).finditer(word)]
     for match in found:
         if unknown := match["unknown"]:
             raise InputError(
                 f"trainer.command: the placeholder {match[0]} names no term or learner setting. "
-                f"{suggest(unknown, [*names, *OWN])} For that text itself, write {{{match[0]}}}."
+                f"{suggest(unknown, known)} For that text itself, write {{{match[0]}}}."
             )
     return {match["name"] for match in found}
 
@@ -54,9 +56,11 @@ class Command(Program):
     def __init__(
         self, words: Sequence[str], names: Collection[str], home: Path, files: Iterable[Path]
     ) -> None:
-        self.words, self.identity = list(words), json.dumps(words)
+        self.words = list(words)
+        self.identity = json.dumps(words)
         by_name = not os.path.dirname(words[0])  # noqa: PTH120
-        if not (program := shutil.which(words[0] if by_name else str(home / words[0]))):
+        program = shutil.which(words[0] if by_name else str(home / words[0]))
+        if not program:
             mend = "Give each argument as an item of its own." if " " in words[0] else ""
             if by_name and os.path.isfile(home / words[0]):  # noqa: PTH113
                 mend = f"For the file in {home}, write ./{words[0]}."
@@ -70,7 +74,8 @@ class Command(Program):
                 "shell. Name the program that it starts instead."
             )
         used = check_placeholders(words, names)
-        if unused := [f"{{{name}}}" for name in (*names, "seed") if name not in used]:
+        unused = [f"{{{name}}}" for name in (*names, "seed") if name not in used]
+        if unused:
             logging.getLogger(__name__).warning(
                 "trainer.command has no %s, so the trainer is not told that.", " or ".join(unused)
             )
@@ -83,12 +88,13 @@ class Command(Program):
         self.project = Project(home, projects.with_imports([*scripts, *files], folders))
 
     def _filled(self, life: Life) -> list[str]:
-        values = {**{name: getattr(life, name) for name in OWN}, **life.reward, **life.learner}
+        values = {**life.reward, **life.learner}
 
         def text(match: re.Match[str]) -> str:
             if match["kept"]:
                 return f"{{{match['kept']}}}"
-            value = values[match["name"]]
+            name = match["name"]
+            value = values[name] if name in values else getattr(life, name)
             if match["format"]:
                 try:
                     return format(value, match["format"])
@@ -97,7 +103,7 @@ class Command(Program):
             return _as_argument(value)
 
         here = [str(self.project.here(Path(w))) if os.path.isabs(w) else w for w in self.words]  # noqa: PTH117
-        return [_placeholders(values).sub(text, word) for word in here]
+        return [_placeholders([*values, *OF_LIFE]).sub(text, word) for word in here]
 
     def train(self, life: Life, log: Log) -> Outcome:
         try:
@@ -148,7 +154,7 @@ def _start(words: list[str], stdout: OutputPipe, stderr: OutputPipe) -> "subproc
 
 def _named_files(arguments: Sequence[str], home: Path) -> Iterator[Path]:
     """Any of them may be needed on a machine that lacks it."""
-    pieces = [piece for word in arguments for piece in (word.split() if " " in word else ())]
+    pieces = [piece for word in arguments if " " in word for piece in word.split()]
     for before, word in itertools.pairwise(["", *arguments, *pieces]):
         if before == "-m":
             yield from projects.imported([f"{word}.__main__"], home)

@@ -91,7 +91,8 @@ def _has_threads() -> bool:
     """Some libraries, such as OpenBLAS, end their threads before a fork. So one is tried first."""
     if len(_threads()) > 1:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            if (child := os.fork()) == 0:
+            child = os.fork()
+            if child == 0:
                 os._exit(0)
         os.waitpid(child, 0)
     return len(_threads()) > 1
@@ -113,7 +114,8 @@ def _holds_unseeded_generator(function: Any) -> bool:
     seen = {id(numpys), *map(id, gc.get_referents(random.seed))}
     waiting = [function]
     while waiting:
-        if id(item := waiting.pop()) in seen:
+        item = waiting.pop()
+        if id(item) in seen:
             continue
         seen.add(id(item))
         if is_library(modules.get(id(item))):  # The item is that library's variables.

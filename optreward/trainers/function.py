@@ -12,6 +12,8 @@ from types import ModuleType
 from typing import Any
 
 from optreward.core.errors import InputError, RunError, quote, suggest
+from optreward.interop.given_reward import FormulaReward
+from optreward.interop.ledger import Ledger
 from optreward.trainers.host import Host
 from optreward.trainers.imports import import_ahead
 from optreward.trainers.life import Life, Outcome, outcome_of, seed_generators
@@ -39,6 +41,7 @@ class Function(Program):
     def prepare(self, scratch: Path) -> Any:
         """Gives what `findings` gave in the host."""
         super().prepare(scratch)
+        self._scratch = scratch
         self._host = Host(self, scratch)
         return self._host.start()
 
@@ -55,7 +58,20 @@ class Function(Program):
             self._host.start()
 
     def train(self, life: Life, log: Log) -> Outcome:
-        return self._host.live(life, log)
+        if not isinstance(life.reward, FormulaReward):
+            return self._host.live(life, log)
+        ledger = life.reward.ledger = Ledger(self._scratch)
+        outcome = self._host.live(life, log)
+        try:
+            if not outcome.failure:
+                _check_paid(life.reward, ledger)
+            if not (outcome.failure or outcome.stopped):
+                ledger.check_counting(life.steps)
+        except InputError as error:
+            return Outcome(failure=str(error), misused=True)
+        finally:
+            life.reward.ledger = None
+        return outcome
 
     def load_here(self) -> None:
         """In a host, or in a Python that a lifetime starts."""
@@ -82,6 +98,15 @@ class Function(Program):
         """In the lifetime's own process."""
         seed_generators(life.seed)
         return outcome_of(self.loaded(life))
+
+
+def _check_paid(reward: FormulaReward, ledger: Ledger) -> None:
+    if not ledger.was_used():
+        raise InputError(
+            f"The trainer was given the formula {quote(reward.text)}, but never paid it. Train in "
+            "optreward.Rewarded(env, life.reward), with life.reward itself and no dict made from "
+            "it. If you pay the formula by other means or on other machines, read life.formula."
+        )
 
 
 def _check_signature(function: Callable[..., Any]) -> None:
@@ -125,12 +150,14 @@ class FromFile(Function):
         else:
             taken = file.stem in sys.modules or file.stem in sys.stdlib_module_names
             module = ModuleType(f"users_{file.stem}" if taken else file.stem)
-            module.__file__, sys.modules[module.__name__] = str(file), module
+            module.__file__ = str(file)
+            sys.modules[module.__name__] = module
             exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
-        if not callable(function := getattr(module, self.name, None)):
+        function = getattr(module, self.name, None)
+        if not callable(function):
             functions = inspect.getmembers(module, inspect.isfunction)
-            own = [name for name, each in functions if each.__module__ == module.__name__]
-            mend = suggest(self.name, own) if own else "Define it there."
+            defined = [name for name, each in functions if each.__module__ == module.__name__]
+            mend = suggest(self.name, defined) if defined else "Define it there."
             raise InputError(f"{KEY}: {self.file} has no function {quote(self.name)}. {mend}")
         # What the file has saved as a script names its classes as those of __main__.
         vars(sys.modules["__main__"])["__getattr__"] = functools.partial(_public_member, module)

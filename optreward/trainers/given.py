@@ -65,19 +65,24 @@ class Given(Function):
 
     def complete(self, try_out: Callable[[], Any]) -> None:
         """A value that differs at each import, such as the time, says nothing about a resume."""
-        modules = filter(None, map(sys.modules.get, self._module_names))
+        modules = [sys.modules[name] for name in self._module_names if name in sys.modules]
         variables = module_state.variables_of(modules)
         hashes = module_state.hashes_of(variables)
         first = try_out()
         changed = module_state.differing(hashes, first)
         second = try_out() if changed else first
-        steady = [at for at in changed if first[at[0]].get(at) == second.get(at[0], {}).get(at)]
+        steady = []
+        for place in changed:
+            module = place[0]
+            if first[module].get(place) == second.get(module, {}).get(place):
+                steady.append(place)
         for module in first:
-            described = [(at, hashes[at]) for at in steady if at[0] == module]
+            described = [(place, hashes[place]) for place in steady if place[0] == module]
             self.definitions[f"what was set in {module}"] = short_hash(repr(described).encode())
         if changed:
             home = sys.modules.get(self._home_name)
-            self._changes, _ = by_value.pickled({at: variables[at] for at in changed}, home)
+            values = {place: variables[place] for place in changed}
+            self._changes, _ = by_value.pickled(values, home)
         if steady:
             logging.getLogger(__name__).warning(
                 "Lifetimes get %s as in this process, and not as in its file. If you have edited "

@@ -77,7 +77,9 @@ class Host:
         if answer is None:
             cause = ending(self._process.wait())
             printed = last_lines(bytes(self._printed_by_loading))
-            answer = RunError(f"The trainer's process could not start: {cause}.\n{printed}", True)
+            answer = RunError(
+                f"The trainer's process could not start: {cause}.\n{printed}", resumes=True
+            )
         if isinstance(answer, Exception):
             self._end()
             raise answer

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from optreward.core.errors import InputError, quote
+from optreward.interop.given_reward import FormulaReward, text_of_reward, unpacked
+from optreward.interop.ledger import Ledger
 
 MAX_POINTS = 1000  # kept of a curve
 MAX_NUMBERS = 100  # kept of a result
@@ -37,7 +39,8 @@ class Life:
     """What a trainer is given for one lifetime. Making one seeds the global generators."""
 
     reward: dict[str, float]
-    """The value of each term."""
+    """The value of each term, or of each constant of a formula. `Rewarded` pays either. When you
+    make a `Life`, this may also be a formula's text, a run or one of its candidates."""
     learner: dict[str, Any] = field(default_factory=dict)
     """The value of each key under [learner]."""
     seed: int = 0
@@ -48,14 +51,30 @@ class Life:
     """A folder for this lifetime's own files, which is kept with the run."""
 
     def __post_init__(self) -> None:
+        self.reward = unpacked(self.reward)
+        if isinstance(self.reward, FormulaReward):
+            self.reward = self.reward.copy()
+            self.reward.steps = self.steps
+            self.reward.ledger = self.reward.ledger or Ledger()
         self._begin_curve()
         seed_generators(self.seed)
 
+    @property
+    def formula(self) -> str:
+        """The reward as a formula with its numbers, for a trainer that pays it by other means."""
+        if isinstance(self.reward, FormulaReward) and self.reward.ledger:
+            self.reward.ledger.note_use()
+        return text_of_reward(self.reward)
+
     @classmethod
-    def planned(cls, candidate: Mapping[str, Any], seed: int, steps: int) -> Self:
+    def planned(
+        cls, candidate: Mapping[str, Any], seed: int, steps: int, terms: Sequence[str] = ()
+    ) -> Self:
         """One that another process will live, so the generators of this one are left alone."""
         life = object.__new__(cls)
         life.reward = candidate["reward"]
+        if "formula" in candidate:
+            life.reward = FormulaReward(candidate["reward"], candidate["formula"], terms, steps)
         life.learner = candidate["learner"]
         life.seed = seed
         life.steps = steps
@@ -69,22 +88,25 @@ class Life:
 
     def report(self, step: Any, fitness: Any) -> None:
         """Add a point to the learning curve. With `trainer.stop_early`, this may end the life."""
-        point = number(step), number(fitness)
-        if point[0] is None or point[1] is None:
+        x = number(step)
+        y = number(fitness)
+        if x is None or y is None:
             raise InputError(
                 f"The trainer reported the step {quote(step)} and the fitness {quote(fitness)}. "
                 "Both should be numbers."
             )
-        if math.isfinite(point[0]) and math.isfinite(point[1]):
-            self.curve.append((point[0], point[1]))
-            self._best = max(self._best, point[1])
-            if self._best < self.bar.at(point[0]):
+        if math.isfinite(x) and math.isfinite(y):
+            self.curve.append((x, y))
+            self._best = max(self._best, y)
+            if self._best < self.bar.at(x):
                 raise Hopeless
 
     def thinned_curve(self) -> list[tuple[float, float]]:
         """In order of steps, and with its last point."""
         curve = sorted(dict(self.curve).items())
-        return curve[::-1][:: max(1, math.ceil(len(curve) / MAX_POINTS))][::-1]
+        stride = max(1, math.ceil(len(curve) / MAX_POINTS))
+        first = (len(curve) - 1) % stride
+        return curve[first::stride]
 
 
 def seed_generators(seed: int) -> None:
@@ -124,7 +146,8 @@ def number(value: Any) -> float | None:
 def outcome_of(result: Any) -> Outcome:
     """From a trainer's result: the fitness, or a mapping with "fitness" and other numbers."""
     others = dict(result) if isinstance(result, Mapping) else {"fitness": result}
-    if (fitness := number(others.pop("fitness", None))) is None:
+    fitness = number(others.pop("fitness", None))
+    if fitness is None:
         raise InputError(
             f"The trainer's result is {quote(result)}, which is not a number. It should be the "
             'fitness, or a mapping with the key "fitness".'

@@ -64,7 +64,8 @@ def _fork_for_each(
 ) -> None:
     while requests.peek(1):
         life, answer = pickle.load(requests)
-        if (child := os.fork()) == 0:
+        child = os.fork()
+        if child == 0:
             os.setsid()  # So that it may signal its whole group.
             _live(function, life, answer)
             ending.end()

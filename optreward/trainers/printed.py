@@ -31,7 +31,8 @@ class Printed:
 
     def _read(self, line: str) -> None:
         self._last_line = line
-        if _is_point(point := _table(line)):
+        point = _table(line)
+        if _is_point(point):
             try:
                 self._life.report(point["step"], point["fitness"])
             except (Hopeless, InputError) as error:
@@ -48,7 +49,8 @@ class Printed:
     def _result(self) -> Outcome:
         with suppress(ValueError):
             return outcome_of(float(self._last_line))
-        if not (result := _table(self._last_line)):
+        result = _table(self._last_line)
+        if not result:
             raise InputError(
                 f"The last line that the trainer printed is {quote(self._last_line)}, which is not "
                 'a number. It should be the fitness, or JSON such as {"fitness": 1.5}.'

@@ -39,10 +39,10 @@ class Program:
     definitions: dict[str, str] = {}
     """The hashes of what else it may use that is in no file, by name."""
     packages: list[str] = []
-    """Those that it uses from no file."""
+    """The packages that it uses and no file of it imports."""
 
     def prepare(self, scratch: Path) -> Any:
-        guardian.bury_descendants()  # Those of the program that this worker had before.
+        guardian.bury_descendants()  # They belong to the program that this worker had before.
         guardian.adopt_orphans()
         self.project.settle(scratch)
         os.chdir(self.project.here(self.project.home))
@@ -93,7 +93,8 @@ def _why_unwritable(folder: Path) -> str:
 
 def users_traceback(error: BaseException) -> str:
     """Without our own frames at its top."""
-    frames, ours = error.__traceback__, str(Path(__file__).parent)
+    frames = error.__traceback__
+    ours = str(Path(__file__).parent)
     while frames and frames.tb_frame.f_code.co_filename.startswith(ours):
         frames = frames.tb_next
     lines = traceback.format_exception(type(error), error, frames)

@@ -19,15 +19,34 @@ def spec_of(name, **domain):
 
 def best_policy(env, price, limit):
     """[steps left, state]: for reward less a price a step, from Gymnasium's own table."""
-    table, values, policy = env.unwrapped.P, np.zeros(env.observation_space.n), []
+    table = env.unwrapped.P
+    outcomes = [
+        (state, action, *outcome)
+        for state, row in table.items()
+        for action, listed in row.items()
+        for outcome in listed
+    ]
+    state, action, chance, reached, reward, ends = map(np.array, zip(*outcomes, strict=True))
+    values = np.zeros(env.observation_space.n)
+    policy = []
     for _ in range(limit):
-        worth = [
-            [sum(p * (r - price + values[s] * (not end)) for p, s, r, end in own) for own in row]
-            for row in (table[state].values() for state in sorted(table))
-        ]
-        values = np.max(worth, axis=1)
-        policy.append(np.argmax(worth, axis=1))
+        worth = np.zeros((len(values), env.action_space.n))
+        np.add.at(worth, (state, action), chance * (reward - price + values[reached] * ~ends))
+        values = worth.max(axis=1)
+        policy.append(worth.argmax(axis=1).tolist())
     return policy
+
+
+def episode(env, policy, seed):
+    """Its return and its length."""
+    state, _ = env.reset(seed=seed)
+    rewards = []
+    for actions in reversed(policy):
+        state, reward, terminated, _, _ = env.step(actions[state])
+        rewards.append(reward)
+        if terminated:
+            break
+    return sum(rewards), len(rewards)
 
 
 @pytest.mark.parametrize("name", ["FrozenLake-v1", "FrozenLake8x8-v1", "Taxi", "CliffWalking-v1"])
@@ -35,13 +54,8 @@ def test_the_ceiling_is_what_the_optimal_policy_earns_in_gymnasium(name):
     made, env = study(spec_of(name), {"lifetime.score": "life"}), gymnasium.make(name)
     assert made.lifetime.episode == env.spec.max_episode_steps
     rate, limit = made.ceiling().value / 75_000, env.spec.max_episode_steps or 100
-    policy, episodes = best_policy(env, rate, limit), np.zeros((3000, 2))
-    for number, totals in enumerate(episodes):
-        state, over = env.reset(seed=number)[0], False
-        while not over:
-            state, reward, *ends, _ = env.step(int(policy[limit - 1 - int(totals[1])][state]))
-            totals += reward, 1
-            over = any(ends) or totals[1] == limit
+    policy = best_policy(env, rate, limit)
+    episodes = np.array([episode(env.unwrapped, policy, seed) for seed in range(3000)])
     excess = episodes[:, 0] - rate * episodes[:, 1]
     assert abs(excess.mean()) <= 3.5 * excess.std() / np.sqrt(len(excess)) + 1e-9
 
@@ -51,14 +65,8 @@ def test_by_default_the_ceiling_is_the_best_return_in_gymnasium(name):
     made = study(spec_of(name))
     limit = made.lifetime.episode
     env = gymnasium.make(name, max_episode_steps=limit)
-    policy, returns = best_policy(env, 0, limit), np.zeros(1000)
-    for number in range(len(returns)):
-        state, _ = env.reset(seed=number)
-        for actions in reversed(policy):
-            state, reward, terminated, _, _ = env.step(int(actions[state]))
-            returns[number] += reward
-            if terminated:
-                break
+    policy = best_policy(env, 0, limit)
+    returns = np.array([episode(env.unwrapped, policy, seed)[0] for seed in range(1000)])
     assert abs(returns.mean() - made.ceiling().value) <= 3.5 * returns.std() / np.sqrt(1000)
 
 
@@ -72,7 +80,7 @@ def test_a_searched_reward_beats_frozen_lakes_own_and_goes_back_to_gymnasium():
     run = optreward.search(ROOT / "searches/frozen-lake.toml", settings={"search.confirm": 120})
     assert run.summary["gain_over"]["baseline"]["low"] > 0
     env = optreward.as_gymnasium(run)
-    paid = {each[2] for row in env.P.values() for own in row.values() for each in own}
+    paid = {each[2] for row in env.P.values() for listed in row.values() for each in listed}
     assert paid == set(run.summary["best"]["reward"].values())
 
 
@@ -101,8 +109,8 @@ class Secret(gymnasium.Env):
 )
 def test_others_are_refused_with_the_reason(spec, reason, monkeypatch):
     for kind in (Doubled, Secret):
-        own = gymnasium.envs.registration.EnvSpec(f"{kind.__name__}-v0", kind)
-        monkeypatch.setitem(gymnasium.registry, own.id, own)
+        registered = EnvSpec(f"{kind.__name__}-v0", kind)
+        monkeypatch.setitem(gymnasium.registry, registered.id, registered)
     with pytest.raises(InputError, match=reason):
         optreward.evaluate(spec, settings={"learner.name": "q-learning"})
 

@@ -90,7 +90,7 @@ def test_its_episodes_are_those_of_gymnasiums_make(
     dice = np.random.default_rng(0)
     for seed in range(3):
         observation, _ = ours.reset(seed=seed)
-        assert np.array_equal(observation, theirs.reset(seed=ours._luck >> 32)[0].astype("f4"))
+        assert np.array_equal(observation, theirs.reset(seed=ours._key >> 32)[0].astype("f4"))
         ended = False
         while not ended:
             action = int(dice.integers(2))
