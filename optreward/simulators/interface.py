@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 from optreward.core.settings import Settings
 from optreward.core.sketches import Sketch
 from optreward.machines.machine import Machine
+from optreward.machines.sources import Named
 
 OWN = "own"
 
@@ -26,6 +27,12 @@ class Stepped(Settings):
     )
     ranges: dict[str, Annotated[list[float], AfterValidator(_rising)]] = Field(
         {}, description="For tile-q: other ranges for some numbers of an observation, by name."
+    )
+    tasks: Named | None = Field(
+        None,
+        description="Reward machines, built in or in files. Episodes take them in turn, and "
+        "what they pay is fitness.",
+        examples=[["task.txt"]],
     )
 
 

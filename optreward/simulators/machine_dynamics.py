@@ -1,23 +1,23 @@
 """Any dynamics that give labels, with tasks and with the machines that the agent learns from.
 
 It is to a stepped domain what `domains/product.py` is to a tabular one. A row begins with the
-domain's row, whose `action` and `state` it shares. Its `amounts` are, in this order: one for each
-edge of the agent's machines; the domain's terms and events; and `ADDED`.
+domain's row, whose `action` and `state` it shares. Its `amounts` begin with the domain's terms and
+events, and go on as `Places` says.
 """
 
-import copy
 import ctypes
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn
 
 import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
 from optreward.compiler.python_copy import Fields
-from optreward.core.arrays import Arrays, Floats
+from optreward.core.arrays import Arrays
 from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.settings import MAX_VALUE
 from optreward.machines.edges import Function
@@ -29,13 +29,33 @@ from optreward.simulators import machine_step
 from optreward.simulators.dynamics import MAX_NUMBERS, Dynamics, Rows, Spaces, offset_of
 
 TASK_PAY = "task_pay"
-SHAPING = "shaping"
-ADDED = (*TASK_EVENTS, TASK_PAY, SHAPING)
+COUNTED = (*TASK_EVENTS, TASK_PAY)
+"""The amounts that directly follow the domain's, and are reported as its events are."""
 
+FUNCTION_EFFORT = 2000  # that of calling Python on a step
 MAX_CATEGORIES = 2**24  # A row holds an observation in float32.
 
 _MEASURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 _MEND = "Use fewer or smaller machines."
+
+
+class Places(NamedTuple):
+    """The place in a row's amounts of each of these, or of the first of a run of them."""
+
+    task_finished: int
+    task_failed: int
+    task_pay: int
+    machine_pay: int
+    """What is written on the edge that the agent's machine took."""
+    labels: int
+    """For each of some letters, 1 if it holds."""
+    edges: int
+    """For each of the agent's edges, what its term is multiplied by."""
+    left: int
+    """For each state of the agent's machines, 1 if the step left it."""
+    reached: int
+    """For each, 1 if the step reached it and the agent's return goes on."""
+    end: int
 
 
 class _MachineTables:
@@ -45,10 +65,10 @@ class _MachineTables:
         self.wiring = wiring = numbered(machines)
         first_clause, self.clauses = clauses_of(machines, wiring)
         self.initial = wiring.initial.astype(np.int64)
-        self.states = np.zeros(wiring.states + 1, machine_step.STATE)
-        self.states["first_clause"][:-1] = first_clause
-        self.states["task"][:-1] = wiring.task
-        self.states["number"][:-1] = wiring.number
+        self.states = np.zeros(wiring.states, machine_step.STATE)
+        self.states["first_clause"] = first_clause
+        self.states["task"] = wiring.task
+        self.states["number"] = wiring.number
         self.edges = np.zeros(len(wiring.values), machine_step.EDGE)
         self.edges["value"] = wiring.values
         self.edges["function"] = [
@@ -71,7 +91,8 @@ class MachineDynamics:
 
     Args:
         domain: dynamics whose rows may hold the bits of a step's labels, as `state.labels`.
-        label_columns: for more labels, the place of the domain's amount that is above 0 whenever
+        letters: the labels that get an amount of their own.
+        label_sources: for more labels, the place of the domain's amount that is above 0 whenever
             that letter holds.
     """
 
@@ -80,36 +101,25 @@ class MachineDynamics:
         domain: Dynamics,
         tasks: Sequence[Machine],
         machines: Sequence[Machine],
-        label_columns: Mapping[str, int] = {},
+        letters: Sequence[str] = (),
+        label_sources: Mapping[str, int] = {},
     ) -> None:
         self.domain = domain
         self.functions = functions_of([*tasks, *machines])
         self.tasks = _MachineTables(tasks, self.functions)
         self.agent = _MachineTables(machines, self.functions)
-        self.gamma = 0.0
+        self.label_of_column = np.array([bits_of(letter) for letter in letters], np.int64)
         self.label_of_amount = np.zeros(domain.row["amounts"].shape, np.int64)
-        for letter, column in label_columns.items():
+        for letter, column in label_sources.items():
             self.label_of_amount[column] |= bits_of(letter)
         self.spaces = _with_states(domain.spaces, state_names(machines))
-        amounts = len(self.agent.edges) + len(self.label_of_amount) + len(ADDED)
-        self.row = _row_after(domain.row, amounts, len(self.spaces.names))
-        self.effort = domain.effort + 5 + (amounts + len(self.spaces.names)) // 4
+        self.wiring = wiring = self.agent.wiring
+        sizes = [len(self.label_of_amount), 1, 1, 1, 1, len(letters), len(wiring.values)]
+        self.places = Places(*itertools.accumulate([*sizes, wiring.states, wiring.states]))
+        self.row = _row_after(domain.row, self.places.end, len(self.spaces.names))
+        self.effort = domain.effort + 5 + self.places.end // 2
         if self.functions:
-            self.effort += 2000
-
-    def shaped(self, values: Floats, gamma: float) -> Self:
-        """The same, whose amount `shaping` is that for edges with these values. It is 0 before."""
-        shaped = copy.copy(self)
-        shaped.gamma = gamma
-        shaped.agent = copy.copy(self.agent)
-        shaped.agent.states = self.agent.states.copy()
-        shaped.agent.states["potential"] = self.agent.wiring.potentials(values[None])[0]
-        return shaped
-
-    def __copy__(self) -> Self:
-        other = object.__new__(type(self))
-        vars(other).update(vars(self))
-        return other
+            self.effort += FUNCTION_EFFORT
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (MachineDynamics,), cloudpickle.dumps(vars(self))
@@ -166,7 +176,9 @@ class MachineSession:
         dynamics.tasks.write_into(header["tasks"])
         dynamics.agent.write_into(header["agent"])
         header["turns"] = len(dynamics.tasks.initial)
-        header["gamma"] = dynamics.gamma
+        for name, place in dynamics.places._asdict().items():
+            header["columns"][name] = place
+        header["label_of_column"] = dynamics.label_of_column.ctypes.data
         header["measure"] = address_of(self._measure_callback)
         header["domain"] = self.domain.address
         header["domain_shared"] = self.domain.shared
@@ -191,7 +203,7 @@ class MachineSession:
         before = row["observation"][0, : len(spaces.names)]  # It is yet to be replaced.
         after = row["domain_observation"][0]
         if spaces.categories:
-            category = int(before[0]) // self.dynamics.agent.wiring.states
+            category = int(before[0]) // self.dynamics.wiring.states
             return category + spaces.first_category, action, int(after[0])
         return before, action, after
 

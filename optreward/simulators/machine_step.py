@@ -4,9 +4,9 @@ After the domain's own step, the task's machine and the agent's each take their 
 formula the labels match. Only the task gives fitness and ends the episode. If the agent's machine
 ends and the episode does not, the status is `PAUSED`, and that machine starts again.
 
-    shaping = gamma * potential[state reached] - potential[state left]
-
-The potential is 0 wherever the agent's return ends.
+Every reward on the edges, with any shaping, is then a weighted sum of the row's amounts, whose
+places are the `COLUMNS`. Shaping needs those of the state left and the state reached. No state is
+reached where the agent's return ends.
 """
 
 from typing import Any, TypeAlias
@@ -15,6 +15,7 @@ import numpy as np
 from numba import types
 
 from optreward.compiler.memory import array_at, record_at
+from optreward.core.arrays import Floats
 from optreward.machines.label_bits import CLAUSE
 from optreward.numerics.addresses import call
 from optreward.numerics.kernels import Callback, compact
@@ -28,15 +29,24 @@ from optreward.simulators.dynamics import (
     TERMINATED,
 )
 
-FINISHED, FAILED_TASK, TASK_PAY, SHAPING = range(4)
-"""The last amounts of a row. They follow those of the agent's edges, and then the domain's."""
-
 NO_FUNCTION = -1
 
-STATE = np.dtype(
-    [("first_clause", "i8"), ("task", "i8"), ("number", "i8"), ("potential", "f8")],
+COLUMNS = np.dtype(
+    [
+        ("task_finished", "i8"),
+        ("task_failed", "i8"),
+        ("task_pay", "i8"),
+        ("machine_pay", "i8"),  # what is written on the agent's edge
+        # The first of each of these runs:
+        ("labels", "i8"),
+        ("edges", "i8"),
+        ("left", "i8"),
+        ("reached", "i8"),
+        ("end", "i8"),
+    ]
 )
-"""One state of some machines. One more, after the last, stands for having ended."""
+"""The places in a row's amounts of all that follows the domain's terms and events."""
+STATE = np.dtype([("first_clause", "i8"), ("task", "i8"), ("number", "i8")])
 EDGE = np.dtype([("value", "f8"), ("function", "i8")])
 MACHINES = np.dtype(
     [
@@ -54,7 +64,8 @@ HEADER = np.dtype(
         ("tasks", MACHINES),
         ("agent", MACHINES),
         ("turns", "i8"),
-        ("gamma", "f8"),
+        ("columns", COLUMNS),
+        ("label_of_column", "i8"),  # the address of the bit behind each column of labels
         ("measure", "i8"),  # the address of what calls an edge's function
         ("domain", "i8"),  # the address of its function
         ("domain_shared", "i8"),
@@ -93,7 +104,7 @@ Address = int
 
 @compact
 def _state(machines: Record, number: int) -> Record:
-    return array_at(machines["state_table"], 0, machines["states"] + 1, STATE)[number]
+    return array_at(machines["state_table"], 0, machines["states"], STATE)[number]
 
 
 @compact
@@ -140,44 +151,57 @@ def _amount(header: Record, progress: Record, edge: Record, copy: int) -> float:
 
 
 @compact
+def _begin_amounts(header: Record, row: Address, labels: int, amounts: Floats) -> None:
+    """Fill in the amounts of the domain and of the labels, and 0 for all others."""
+    columns = header["columns"]
+    for at in range(len(amounts)):
+        amounts[at] = 0
+    of_domain = array_at(row, header["domain_amounts_at"], header["domain_amounts"], np.float64)
+    for at in range(len(of_domain)):
+        amounts[at] = of_domain[at]
+    bits = array_at(header["label_of_column"], 0, columns["edges"] - columns["labels"], np.int64)
+    for at in range(len(bits)):
+        amounts[columns["labels"] + at] = (labels & bits[at]) != 0
+
+
+@compact
 def _advance(header: Record, progress: Record, row: Address, copy: int, status: int) -> int:
     """Move both machines after the domain's step, fill the row's amounts, and give the status."""
     tasks = header["tasks"]
     agent = header["agent"]
-    edges = agent["edges"]
-    count = header["domain_amounts"]
-    amounts = array_at(row, header["amounts_at"], edges + count + SHAPING + 1, np.float64)
-    domain_amounts = array_at(row, header["domain_amounts_at"], count, np.float64)
-    for at in range(len(amounts)):
-        amounts[at] = 0
-    for at in range(count):
-        amounts[edges + at] = domain_amounts[at]
-    last = edges + count
+    columns = header["columns"]
+    labels = _labels(header, row)
+    progress["labels"] = labels
+    amounts = array_at(row, header["amounts_at"], columns["end"], np.float64)
+    _begin_amounts(header, row, labels, amounts)
 
-    progress["labels"] = _labels(header, row)
-    judged = _first_match(tasks, progress["task_state"], progress["labels"])
-    if judged["edge"] == tasks["edges"]:
-        amounts[last + FAILED_TASK] = 1
+    of_task = _first_match(tasks, progress["task_state"], labels)
+    task_ends = of_task["target"] == tasks["states"]
+    if of_task["edge"] < tasks["edges"]:
+        edge = _edge(tasks, of_task["edge"])
+        amounts[columns["task_finished"]] = task_ends
+        amounts[columns["task_pay"]] = edge["value"] * _amount(header, progress, edge, copy)
     else:
-        edge = _edge(tasks, judged["edge"])
-        amounts[last + FINISHED] = judged["target"] == tasks["states"]
-        amounts[last + TASK_PAY] = edge["value"] * _amount(header, progress, edge, copy)
-    learned = _first_match(agent, progress["agent_state"], progress["labels"])
-    if learned["edge"] < edges:
-        amounts[learned["edge"]] = _amount(header, progress, _edge(agent, learned["edge"]), copy)
+        amounts[columns["task_failed"]] = 1
 
-    left = _state(agent, progress["agent_state"])
-    if status == TERMINATED or judged["target"] == tasks["states"]:
-        amounts[last + SHAPING] = -left["potential"]
+    left = progress["agent_state"]
+    of_agent = _first_match(agent, left, labels)
+    amounts[columns["left"] + left] = 1
+    if of_agent["edge"] < agent["edges"]:
+        edge = _edge(agent, of_agent["edge"])
+        amount = _amount(header, progress, edge, copy)
+        amounts[columns["edges"] + of_agent["edge"]] = amount
+        amounts[columns["machine_pay"]] = edge["value"] * amount
+
+    if task_ends or status == TERMINATED:
         return TERMINATED
-    reached = _state(agent, learned["target"])
-    amounts[last + SHAPING] = header["gamma"] * reached["potential"] - left["potential"]
-    progress["task_state"] = judged["target"]
-    if learned["target"] < agent["states"]:
-        progress["agent_state"] = learned["target"]
-        return status
-    progress["agent_state"] = _initial(agent, left["task"])
-    return PAUSED if status == GOES_ON else TERMINATED
+    progress["task_state"] = of_task["target"]
+    if of_agent["target"] == agent["states"]:
+        progress["agent_state"] = _initial(agent, _state(agent, left)["task"])
+        return PAUSED if status == GOES_ON else TERMINATED
+    progress["agent_state"] = of_agent["target"]
+    amounts[columns["reached"] + of_agent["target"]] = 1
+    return status
 
 
 @compact

@@ -23,10 +23,13 @@ class Sketcher:
     neighbours: loader.Neighbours | None = None
 
     def __call__(self, state: Any, observation: Any) -> Sketch:
-        """`state` is a mapping or a record of the simulator's fields."""
+        """`state` is a mapping or a record of the simulator's fields.
+
+        An observation may go on with the state of a machine, which is not drawn.
+        """
         domain = self.domain
         if not isinstance(domain, Simulator) or type(domain).draw is Simulator.draw:
-            return self._bars(np.ravel(observation))
+            return self._bars(np.ravel(observation)[: len(self.spaces.names)])
         sketch = Sketch()
         fields = {name: state[name] for name in domain.state}
         try:

@@ -65,7 +65,7 @@ def test_it_equals_a_plain_twin(stepped, seed):
     tasks = [random_machine(generator) for _ in range(3)]
     machines = [random_machine(generator) for _ in range(3)]
     places = [(turn, state) for turn in range(3) for state in machines[turn].states]
-    stepper = Stepper(pickle.loads(pickle.dumps(MachineDynamics(stepped, tasks, machines))))
+    stepper = Stepper(pickle.loads(pickle.dumps(MachineDynamics(stepped, tasks, machines, "kd"))))
     for episode in range(30):
         turn = episode % 3
         task, machine = tasks[turn], machines[turn]
@@ -77,7 +77,8 @@ def test_it_equals_a_plain_twin(stepped, seed):
             assert stepper.row["progress"][["task", "machine_state"]].item() == (turn + 1, state)
             status = stepper.ask(STEP, action)
 
-            left, cell = cell, yard.moved(cell, action)
+            bump = yard.moved(cell, action) == cell
+            cell = yard.moved(cell, action)
             task_edge, task_state = taken(task, task_state, yard.LABELS[cell])
             edge, state = taken(machine, state, yard.LABELS[cell])
             edges = [
@@ -88,10 +89,15 @@ def test_it_equals_a_plain_twin(stepped, seed):
             failed = task_edge is None
             finished = task_state is None and not failed
             pay = 0 if failed else task.edges[task_edge].reward
-            expected = [*edges, 0, cell % 4, cell == left, finished, failed, pay, 0]
+            written = 0 if edge is None else machine.edges[edge].reward
+            labels = [letter in yard.LABELS[cell] for letter in "kd"]
+            ends = task_state is None or cell == yard.EXIT
+            reached = [place == (turn, state) and not ends for place in places]
+            expected = [0, cell % 4, bump, finished, failed, pay, written]
+            expected += labels + edges + one_hot + reached
             assert stepper.row["amounts"].tolist() == expected
             assert labels_of(stepper.row["progress"]["labels"]) == set(yard.LABELS[cell])
-            if task_state is None or cell == yard.EXIT:
+            if ends:
                 assert status == TERMINATED
                 break
             assert status == (PAUSED if state is None else GOES_ON)
@@ -107,7 +113,9 @@ def test_it_equals_the_cross_product_of_the_same_gridworld(stepped, machines):
     generator = np.random.default_rng(0)
     values = generator.normal(size=len(agent.values))
     pays = agent.pays(values[None], np.ones(1), np.array([GAMMA]))[0]
-    stepper = Stepper(MachineDynamics(stepped, TASKS, machines).shaped(values, GAMMA))
+    (potentials,) = agent.potentials(values[None])[:, :-1]
+    weights = np.concatenate([values, -potentials, GAMMA * potentials])
+    stepper = Stepper(MachineDynamics(stepped, TASKS, machines))
     statuses = set()
     for episode in range(200):
         state = product.start_state[product.first_start[episode % 2]]
@@ -120,9 +128,9 @@ def test_it_equals_the_cross_product_of_the_same_gridworld(stepped, machines):
 
             outcome = product.first_outcome[4 * state + action]
             state, kind = product.successor[outcome], product.kind[outcome]
-            *edges, _, _, bump, finished, failed, pay, shaping = stepper.row["amounts"]
+            _, _, bump, finished, failed, pay, _, *of_agent = stepper.row["amounts"]
             expected = pays[product.situation[kind], product.machine_state[kind]]
-            assert edges @ values + shaping == pytest.approx(expected, abs=1e-12)
+            assert of_agent @ weights == pytest.approx(expected, abs=1e-12)
             assert [bump, finished, failed] == product.events[kind, :3].tolist()
             assert pay == pytest.approx(product.gains[kind], abs=1e-12)
             assert (status == PAUSED) == product.pauses[kind]
@@ -141,10 +149,10 @@ def test_an_edge_pays_a_function_of_the_states_and_the_action(stepped):
     stepper = Stepper(MachineDynamics(stepped, [task], [task]))
     stepper.ask(RESET)
     stepper.ask(STEP, 3)
-    assert stepper.row["amounts"][[0, -2]].tolist() == [529.5, 529.5]
+    assert stepper.row["amounts"][5:8].tolist() == [529.5, 529.5, 529.5]
     stepper.ask(STEP, 1)
     stepper.ask(STEP, 1)
-    assert np.isnan(stepper.row["amounts"][0])
+    assert np.isnan(stepper.row["amounts"][5])
     with pytest.raises(optreward.InputError, match="'gain' of an edge raised ZeroDivisionError"):
         stepper.session.explain(None)
 
