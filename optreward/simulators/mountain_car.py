@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from optreward.machines.recipes import visiting
 from optreward.simulators.interface import Simulator
 
 WALL = -1.2
@@ -29,6 +30,7 @@ class MountainCar(Simulator):
     terms = ("own", "speed", "height", "goal")
     events = ("goal",)
     label_meanings = {"l": "high on the left slope", "g": "the goal"}
+    built_in_tasks = {"summit": visiting(["l"], "g")}
     defaults = {
         "lifetime": {"episode": 200, "steps": 204_800},
         "learner": {
