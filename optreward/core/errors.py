@@ -33,7 +33,8 @@ class Interrupted(KeyboardInterrupt):
 
 def nearest(word: str, options: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The option that `word` is most likely a misspelling of."""
-    return next(iter(difflib.get_close_matches(word.lower(), list(options), 1, cutoff)), None)
+    matches = difflib.get_close_matches(word.lower(), list(options), n=1, cutoff=cutoff)
+    return matches[0] if matches else None
 
 
 def suggest(word: object, options: Iterable[str], prefix: str = "") -> str:

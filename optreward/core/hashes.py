@@ -24,6 +24,7 @@ def file_hash(path: Path) -> str:
 def source_digest(*folders: Path) -> str:
     """A hash of the Python source in and below these folders, whatever its line ends."""
     digest = hashlib.sha256()
-    for path in (path for folder in folders for path in sorted(folder.rglob("*.py"))):
-        digest.update(path.read_text(encoding="utf-8").encode())
+    for folder in folders:
+        for path in sorted(folder.rglob("*.py")):
+            digest.update(path.read_text(encoding="utf-8").encode())
     return digest.hexdigest()[:16]

@@ -66,8 +66,11 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 
 def _holds_bool(value: Any) -> bool:
-    items = list(value.values()) if isinstance(value, dict) else value
-    return any(map(_holds_bool, items)) if isinstance(items, list) else isinstance(value, bool)
+    if isinstance(value, dict):
+        return any(map(_holds_bool, value.values()))
+    if isinstance(value, list):
+        return any(map(_holds_bool, value))
+    return isinstance(value, bool)
 
 
 def _without_word_none(value: Any) -> Any:
@@ -124,13 +127,14 @@ class Settings(BaseModel):
 
 
 def _explain(prefix: str, error: Mapping[str, Any]) -> str:
-    context, value = error.get("ctx", {}), error["input"]
+    context = error.get("ctx", {})
+    value = error["input"]
     if not error["loc"]:
         return str(context.get("error", error["msg"]))
     key = prefix + str(error["loc"][0])
     if error["type"] == "missing" and len(error["loc"]) == 1:
         return f"{key} is missing. Add it to the spec."
-    if value != value:
+    if value != value:  # NaN
         reason = "it must be a finite number"
     elif error["type"] in _LIMITS:
         bounds = {
@@ -163,7 +167,7 @@ def declared_in(module: ModuleType, base: type[S], key: str) -> dict[str, type[S
 
 
 def discover(package: str, base: type[S], key: str) -> dict[str, type[S]]:
-    """The same for all the modules of a package."""
+    """The subclasses of `base` in all the modules of a package, as `declared_in` gives them."""
     found: dict[str, type[S]] = {}
     for entry in pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}."):
         found |= declared_in(importlib.import_module(entry.name), base, key)

@@ -33,7 +33,7 @@ def plain_name(name: str) -> str:
 
 
 def as_text(cell: str) -> str:
-    """Marked, if a spreadsheet would take it for a formula."""
+    """The cell, marked as text if a spreadsheet would take it for a formula."""
     return f"'{cell}" if re.match(r"\s*[=+@-]|[\t\r]", cell) else cell
 
 
@@ -61,14 +61,17 @@ def rows(
 def find_header(path: Path, text: str, wanted: Iterable[str]) -> Header | None:
     """The first line that has the most of the `wanted` names, if any has one."""
     names = set(map(plain_name, wanted))
-    most, found = 0, None
+    most = 0
+    found = None
     lines = list(itertools.islice(io.StringIO(text), TITLE_LINES + WRAPPED))
     for before, line in enumerate(lines[:TITLE_LINES]):
         record = "".join(lines[before : before + WRAPPED])[: csv.field_size_limit()]
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
             number, cells = next(rows(path, io.StringIO(record), separator, before), (0, []))
-            if (named := len(names.intersection(map(plain_name, cells)))) > most:
-                most, found = named, Header(separator, number, cells)
+            named = len(names.intersection(map(plain_name, cells)))
+            if named > most:
+                most = named
+                found = Header(separator, number, cells)
         if most == len(names):
             break
     return found

@@ -23,7 +23,7 @@ def read_text(path: Path, limit: int, kind: str) -> str:
 
 
 def content_lines(text: str) -> list[tuple[int, str]]:
-    """Numbered from 1, without `#` comments, outer spaces and blank lines."""
+    """The lines, numbered from 1, without `#` comments, outer spaces and blank lines."""
     lines = (line.partition("#")[0].strip() for line in re.split(r"\r\n?|\n", text))
     return [(number, line) for number, line in enumerate(lines, 1) if line]
 
@@ -39,5 +39,7 @@ def files_named(name: str | Path, home: Path) -> list[Path]:
     )
     # Unlike pathlib's, these functions take any text without raising.
     name = os.path.expanduser(name)  # noqa: PTH111
-    found = [] if os.path.exists(home / name) else glob.glob(name, root_dir=home)  # noqa: PTH110, PTH207
-    return sorted((Path(os.path.realpath(home / each)) for each in found or [name]), key=natural)
+    names = [name]
+    if not os.path.exists(home / name):  # noqa: PTH110
+        names = glob.glob(name, root_dir=home) or names  # noqa: PTH207
+    return sorted((Path(os.path.realpath(home / each)) for each in names), key=natural)

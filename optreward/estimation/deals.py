@@ -27,7 +27,7 @@ class Deal:
     weights: Floats
     stakes: Stakes | None = field(default=None, kw_only=True)
     met: Met = field(default=NOTHING_MET, kw_only=True)
-    """By other lifetimes of the run. It stands in for an end that the stakes leave unknown."""
+    """What other lifetimes of the run scored. It stands in for an end that is not known."""
 
     dealt: Integers | None = field(default=None, kw_only=True)
     """If set, the environments of lifetimes that were gathered from here and there."""
@@ -42,8 +42,8 @@ class Deal:
         return strata.round if strata else len(self.weights)
 
     def alone(self, environment: int) -> "Deal":
-        """For the lifetimes that one environment got."""
-        stakes = self.stakes and self.stakes.of(environment)
+        """The deal of the lifetimes that one environment got."""
+        stakes = self.stakes.of(environment) if self.stakes else None
         return Deal(self.seed, self.purpose, np.ones(1), stakes=stakes, met=self.met)
 
     def having_met(self, fitness: ArrayLike) -> Self:
@@ -51,7 +51,12 @@ class Deal:
 
     def next_start(self, used: int) -> int:
         """Where a fresh sample may start, once so many lifetimes are used."""
-        return used + -used % self.round if strata_of(self.weights) else used
+        if not strata_of(self.weights):
+            return used
+        return self._in_whole_rounds(used)
+
+    def _in_whole_rounds(self, lifetimes: int) -> int:
+        return lifetimes + (-lifetimes) % self.round
 
     def environments(self, lifetimes: range) -> Integers:
         if self.dealt is not None:
@@ -60,7 +65,7 @@ class Deal:
         return self._dealt(places).ravel()[wanted]
 
     def keys(self, lifetimes: range) -> NDArray[np.uint64]:
-        """The luck of each lifetime. An environment gets that of its place in a shuffled round.
+        """Each lifetime's random key. An environment gets that of its place in a shuffled round.
 
         So whole rounds that meet each environment once are the same whatever the weights.
         """
@@ -76,14 +81,15 @@ class Deal:
         """The numbers [round, lifetime] of the rounds that hold these, and where they lie."""
         size = self.round
         first = lifetimes.start - lifetimes.start % size
-        places = np.arange(first, -(-lifetimes.stop // size) * size).reshape(-1, size)
+        places = np.arange(first, self._in_whole_rounds(lifetimes.stop)).reshape(-1, size)
         return places, slice(lifetimes.start - first, lifetimes.stop - first)
 
     def _shuffled(self, places: Integers) -> Integers:
         return streams.keys(self.seed, f"{self.purpose}/deal", places).argsort(kind="stable")
 
     def _dealt(self, places: Integers) -> Integers:
-        if not (strata := strata_of(self.weights)):
+        strata = strata_of(self.weights)
+        if not strata:
             return self._shuffled(places)
         bits = streams.keys(self.seed, f"{self.purpose}/strata", places[:, : strata.size - 1])
         return strata.deal((bits >> np.uint64(11)) * 2.0**-53)
@@ -131,8 +137,9 @@ def typical(fitness: Floats, environments: Integers) -> int:
     fitness = np.nan_to_num(fitness)
     means = np.bincount(environments, fitness[0]) / np.bincount(environments).clip(1)
     middle = np.argsort(means[environments], kind="stable")[len(environments) // 2]
-    (own,) = np.nonzero(environments == environments[middle])
-    lived = fitness[:, own]
+    (lifetimes,) = np.nonzero(environments == environments[middle])
+    lived = fitness[:, lifetimes]
     scales = np.ptp(lived, axis=1, keepdims=True)
     distances = abs(lived - np.median(lived, axis=1, keepdims=True)) / np.where(scales, scales, 1)
-    return int(own[(max(0, len(lived) - 2) * distances[0] + distances.sum(axis=0)).argmin()])
+    total = max(0, len(lived) - 2) * distances[0] + distances.sum(axis=0)
+    return int(lifetimes[total.argmin()])

@@ -53,7 +53,7 @@ class Estimates(NamedTuple):
         return self._replace(low=ends[0], high=ends[1])
 
     def columns(self) -> dict[str, NDArray[Any]]:
-        """As a table holds them."""
+        """The estimates as a table holds them."""
         return self._asdict()
 
     def rows(self) -> list[dict[str, Any]]:
@@ -84,12 +84,17 @@ class Standings:
         return cls(fitness, Estimates.join(others) if others else None)
 
     def take(self, rows: Any) -> Self:
-        return type(self)(self.fitness.take(rows), self.other and self.other.take(rows))
+        other = self.other.take(rows) if self.other else None
+        return type(self)(self.fitness.take(rows), other)
 
     def put(self, rows: Integers, new: Self) -> None:
         columns: list[Any] = [*self.fitness, *self.merit]
-        for own, values in zip(columns, (*new.fitness, *new.merit), strict=True):
-            own[rows] = values
+        for column, values in zip(columns, (*new.fitness, *new.merit), strict=True):
+            column[rows] = values
+
+    def mark_diverged(self, rows: Integers) -> None:
+        self.fitness.mean[rows] = np.nan
+        self.merit.mean[rows] = np.nan
 
     def order(self) -> Integers:
         """By merit, and then by mean fitness, without the diverged."""
@@ -119,18 +124,24 @@ def estimate(
 
 
 def bounded(samples: Samples, weights: Floats, stakes: Stakes | None, met: Met) -> Estimates:
-    """A sample has no interval if it is all alike, and nothing shows what else could happen."""
-    least, most = np.minimum(samples.least, met.least), np.maximum(samples.most, met.most)
-    below, above = samples.unmet_below, samples.unmet_above
+    """The samples' intervals. One that is all alike has none, unless the range is known."""
+    least = np.minimum(samples.least, met.least)
+    most = np.maximum(samples.most, met.most)
+    below = samples.unmet_below
+    above = samples.unmet_above
     below = np.where(np.isnan(below), samples.unmet_share * (samples.highest - least), below)
     above = np.where(np.isnan(above), samples.unmet_share * (most - samples.lowest), above)
     low = samples.mean - intervals.side(samples.noise_below, below)
     high = samples.mean + intervals.side(samples.noise_above, above)
     if not (stakes and stakes.are_known):
         blind = high - low <= 1e-12 * abs(samples.mean)  # Rounding is no spread.
-        low[blind] = high[blind] = np.nan
+        low[blind] = np.nan
+        high[blind] = np.nan
 
-    floor, top = np.average(stakes, axis=1, weights=weights) if stakes else (-np.inf, np.inf)
+    floor = -np.inf
+    top = np.inf
+    if stakes:
+        floor, top = np.average(stakes, axis=1, weights=weights)
     surrounds = samples.n >= SURROUNDING
     if not np.isfinite(floor):
         floor = np.where(surrounds, least, -np.inf)

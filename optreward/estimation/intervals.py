@@ -13,12 +13,12 @@ the t interval or Clopper and Pearson's. Otherwise it is a little more than the 
 seldom err at once. `benchmarks/coverage.py` measures how often it holds.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from optreward.core.arrays import Floats
 
 LEVEL = 0.95
 SURROUNDING = 6  # lifetimes, from which their own range seldom fails to hold their mean
@@ -69,8 +69,10 @@ class Stakes(NamedTuple):
         return type(self)(self.low.clip(low, high), self.high.clip(low, high))
 
 
-def noise(error: Floats, skew: Floats, freedom: Any, level: float) -> tuple[Floats, Floats]:
-    """Below and above an estimate that has this standard error, skewness and degrees of freedom."""
+def noise(
+    error: Floats, skew: Floats, freedom: Floats | float, level: float
+) -> tuple[Floats, Floats]:
+    """The noise below and above an estimate, from its standard error, skewness and freedom."""
     from scipy.special import ndtri, stdtrit
 
     quantile = stdtrit(freedom, (1 + level) / 2)
@@ -90,7 +92,7 @@ def side(noise: Floats, unmet: Floats) -> Floats:
 
 
 def at_level(level: float, comparisons: int) -> float:
-    """That at which so many intervals all hold as often as one does at `level` (Bonferroni)."""
+    """The level at which so many intervals hold as often as one does at `level` (Bonferroni)."""
     return 1 - (1 - level) / max(1, comparisons)
 
 

@@ -29,7 +29,11 @@ class Ranged(Settings):
     @property
     def ends(self) -> tuple[float, float]:
         low, high = self.range or (None, None)
-        return -math.inf if low is None else low, math.inf if high is None else high
+        if low is None:
+            low = -math.inf
+        if high is None:
+            high = math.inf
+        return low, high
 
     def refuse_outside(self, met: Met) -> None:
         low, high = self.ends

@@ -9,13 +9,11 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from optreward.core.arrays import Floats, Integers
 from optreward.estimation import intervals
-from optreward.estimation.intervals import Floats, Stakes
+from optreward.estimation.intervals import Stakes
 from optreward.estimation.strata import strata_of
-
-Integers = NDArray[np.int64]
 
 BLOCK = 1 << 17  # numbers at a time, so that each pass over them finds them in a cache
 
@@ -66,7 +64,7 @@ def _strata(lifetimes: int, weights: Floats) -> tuple[Integers, Floats]:
 def summarised(
     fitness: Floats, environments: Integers, weights: Floats, level: float, stakes: Stakes | None
 ) -> Samples:
-    """From `fitness[candidate, lifetime]` and each lifetime's environment."""
+    """Samples from `fitness[candidate, lifetime]` and each lifetime's environment."""
     design = _Design(environments, weights)
     rows = max(BLOCK // max(1, len(environments)), 64)
     if len(fitness) <= rows:
@@ -79,7 +77,8 @@ class _Design:
     """How some lifetimes fall into strata."""
 
     def __init__(self, environments: Integers, weights: Floats) -> None:
-        self.weights, self.total = weights, len(environments)
+        self.weights = weights
+        self.total = len(environments)
         self.stratum, masses = _strata(self.total, weights)
         strata = self.stratum[environments]
         self.order = np.argsort(strata, kind="stable")
@@ -97,10 +96,11 @@ class _Design:
         means = self._means(ordered)
         # Centred, so that lifetimes that are all alike give exactly their value.
         mean = means[:, 0] + (self.share * (means - means[:, :1])).sum(axis=1)
-        n, unknown = np.full(len(mean), float(self.total)), np.full(len(mean), np.nan)
+        n = np.full(len(mean), float(self.total))
+        unknown = np.full(len(mean), np.nan)
         if self.total == 1:
-            sides = unknown, unknown, unknown, unknown
-            return Samples(mean, unknown, n, unknown, *sides, unknown, mean, mean, mean, mean)
+            blank = Samples(*[unknown] * len(Samples._fields))
+            return blank._replace(mean=mean, n=n, least=mean, most=mean, lowest=mean, highest=mean)
 
         residuals = ordered - np.repeat(means, self.sizes, axis=1)
         squares = self._means(residuals * residuals)
@@ -110,10 +110,11 @@ class _Design:
             error, skew, freedom = self._pooled(ordered - mean[:, None])
         else:
             error, skew, freedom = self._stratified(residuals, squares)
-        noise = intervals.noise(error, skew, freedom, level)
+        noise_below, noise_above = intervals.noise(error, skew, freedom, level)
 
         unmet = intervals.unmet_lifetimes(self.total, level)
-        below = above = unknown
+        below = unknown
+        above = unknown
         if stakes:
             spans = stakes.high - stakes.low
             below = self._unmet(-means, -stakes.low, spans, unmet)
@@ -121,19 +122,32 @@ class _Design:
         share = np.full(len(mean), min(1.0, unmet * (self.share / self.sizes).max()))
         if not self.has_every_stratum:  # Then they are one stratum, of which these are a sample.
             means = mean[:, None]
-        ends = ordered.min(axis=1), ordered.max(axis=1), means.min(axis=1), means.max(axis=1)
-        return Samples(mean, sd, n, error, *noise, below, above, share, *ends)
+        return Samples(
+            mean=mean,
+            sd=sd,
+            n=n,
+            error=error,
+            noise_below=noise_below,
+            noise_above=noise_above,
+            unmet_below=below,
+            unmet_above=above,
+            unmet_share=share,
+            least=ordered.min(axis=1),
+            most=ordered.max(axis=1),
+            lowest=means.min(axis=1),
+            highest=means.max(axis=1),
+        )
 
     def _pooled(self, deviations: Floats) -> tuple[Floats, Floats, Floats]:
         """The standard error, its skewness and its degrees of freedom, as if without strata."""
-        each = np.repeat(self.share / self.sizes, self.sizes)
-        effective = 1 / (each**2).sum()  # Kish's number of lifetimes
-        pulls = each * deviations
+        weights = np.repeat(self.share / self.sizes, self.sizes)
+        effective = 1 / (weights**2).sum()  # Kish's number of lifetimes
+        pulls = weights * deviations
         powers = pulls * pulls
         scale = np.where(powers.any(axis=1), powers.sum(axis=1), 1.0)
         skew = (powers * pulls).sum(axis=1) / scale / np.sqrt(scale)
         # A lifetime draws the mean towards itself, which shrinks its residual by this much.
-        kept = np.maximum(1 - 2 * each + 1 / effective, 1e-9)
+        kept = np.maximum(1 - 2 * weights + 1 / effective, 1e-9)
         return np.sqrt((powers / kept).sum(axis=1)), skew, np.full(1, max(effective - 1, 1))
 
     def _stratified(self, residuals: Floats, squares: Floats) -> tuple[Floats, Floats, Floats]:
@@ -150,18 +164,18 @@ class _Design:
         """How far so many lifetimes at their environments' `tops` could raise each mean."""
         if not np.isfinite(tops).all():
             return np.full(len(means), np.nan)
-        each = self.share / self.sizes
+        per_lifetime = self.share / self.sizes
         if not self.has_every_stratum:
             mean = (self.share * means).sum(axis=1)
-            return np.asarray(lifetimes * each.max() * np.maximum(tops.max() - mean, 0))
+            return np.asarray(lifetimes * per_lifetime.max() * np.maximum(tops.max() - mean, 0))
         top = np.full(len(self.dealt), -np.inf)
         np.maximum.at(top, self.stratum, tops)
-        rise = lifetimes * (each * np.maximum(top - means, 0)).max(axis=1)
+        rise = lifetimes * (per_lifetime * np.maximum(top - means, 0)).max(axis=1)
         if not np.isfinite(spans).all():
             return np.asarray(rise)
         # An environment adds no more than its weight allows, however much is at stake in it.
-        worth = each[self.stratum] * spans
+        worth = per_lifetime[self.stratum] * spans
         order = np.argsort(-worth, kind="stable")
-        room = (self.weights / self.weights.sum() / each[self.stratum])[order]
+        room = (self.weights / self.weights.sum() / per_lifetime[self.stratum])[order]
         taken = np.diff(np.minimum(room.cumsum(), lifetimes), prepend=0)
         return np.asarray(np.minimum(rise, (taken * worth[order]).sum()))

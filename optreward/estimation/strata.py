@@ -7,16 +7,14 @@ A *stratum* is a set of environments that are neighbours in weight. A round's fi
 drawn by weight from a stratum that holds them all. Each later one either splits a stratum and is
 drawn from the half that has no lifetime yet, or repeats an environment that is a stratum by itself,
 whichever has the most weight for each lifetime. So every stratum always has lifetimes drawn by
-weight from within it, and the strata do not depend on luck.
+weight from within it, and the strata do not depend on chance.
 """
 
 import functools
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from optreward.core.arrays import Floats, Integers
 
 
 class Strata:
@@ -27,7 +25,8 @@ class Strata:
     """
 
     def __init__(self, weights: Floats) -> None:
-        self.size = size = len(weights)
+        size = len(weights)
+        self.size = size
         self.lightest = np.argsort(weights, kind="stable")
         ordered = weights[self.lightest] / weights.sum()
         below = np.append(0, ordered.cumsum())
@@ -39,7 +38,8 @@ class Strata:
         def node(starts: Integers, stops: Integers) -> Integers:
             return np.where(stops - starts == 1, starts, size + cut(starts, stops) - 1)
 
-        starts, stops = np.array([0]), np.array([size])
+        starts = np.array([0])
+        stops = np.array([size])
         (self.root,) = node(starts, stops)
         self.levels: list[tuple[Integers, Integers, Integers, Floats]] = []
         """From the root down: cuts, their lighter and heavier halves, and the lighter's share."""
@@ -49,8 +49,11 @@ class Strata:
             masses.append(below[stops] - below[starts])
             lighter = (below[cuts] - below[starts]) / masses[-1]
             self.levels.append((size + cuts - 1, node(starts, cuts), node(cuts, stops), lighter))
-            starts, stops = np.append(starts, cuts), np.append(cuts, stops)
-            starts, stops = starts[stops - starts > 1], stops[stops - starts > 1]
+            starts = np.append(starts, cuts)
+            stops = np.append(cuts, stops)
+            is_divisible = stops - starts > 1
+            starts = starts[is_divisible]
+            stops = stops[is_divisible]
 
         extra = np.maximum(1, (ordered * size).astype(np.int64)) - 1
         repeated = np.arange(size).repeat(extra)
@@ -64,12 +67,12 @@ class Strata:
     def round(self) -> int:
         return len(self.moves) + 1
 
-    def deal(self, luck: Floats) -> Integers:
+    def deal(self, uniforms: Floats) -> Integers:
         """Environments [round, lifetime], from uniform draws [round, K - 1]."""
-        drawn = np.tile(np.arange(2 * self.size - 1), (len(luck), 1))  # by weight, in each node
+        drawn = np.tile(np.arange(2 * self.size - 1), (len(uniforms), 1))  # by weight, in each node
         other = drawn.copy()  # the same, in the half in which that one does not lie
         for cuts, lighter, heavier, share in reversed(self.levels):
-            light = luck[:, cuts - self.size] < share
+            light = uniforms[:, cuts - self.size] < share
             drawn[:, cuts] = np.where(light, drawn[:, lighter], drawn[:, heavier])
             other[:, cuts] = np.where(light, drawn[:, heavier], drawn[:, lighter])
         return self.lightest[np.column_stack([drawn[:, self.root], other[:, self.moves]])]

@@ -1,11 +1,13 @@
-"""Executors run units of work and know nothing of what the units mean."""
+"""Executors run units of work and know nothing of what the units mean.
+
+Every worker process imports this package, so each executor is imported only when it is asked for.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from optreward.execution.interface import Executor
-from optreward.execution.processes import Processes
-from optreward.execution.threads import Threads, usable_cores
+from optreward.execution.quota import usable_cores
 from optreward.problems.interface import Needs
 
 
@@ -28,13 +30,20 @@ def executing(
 
     Units that have `needs` run in processes of their own, and others on threads.
     """
-    with connected(ray, workers):
-        if ray is None:
-            executor: Executor = Processes(workers, needs) if needs else Threads(workers)
-        else:
-            from optreward.execution.ray_processes import RayProcesses
-            from optreward.execution.ray_tasks import RayTasks
+    with connected(ray, workers), closing(_executor(ray, workers, needs)) as executor:
+        yield executor
 
-            executor = RayProcesses(workers, needs) if needs else RayTasks(workers)
-        with closing(executor):
-            yield executor
+
+def _executor(ray: str | None, workers: int | None, needs: Needs | None) -> Executor:
+    if ray is not None:
+        from optreward.execution.ray_processes import RayProcesses
+        from optreward.execution.ray_tasks import RayTasks
+
+        return RayProcesses(workers, needs) if needs else RayTasks(workers)
+    if needs:
+        from optreward.execution.processes import Processes
+
+        return Processes(workers, needs)
+    from optreward.execution.threads import Threads
+
+    return Threads(workers)

@@ -33,9 +33,7 @@ OBJECT_STORE = 500_000_000  # bytes; the default reserves 30% of memory
 class PrivateRay:
     def __init__(self, cores: int, cache: str, users: Mapping[str, str] = os.environ) -> None:
         """Start it, without waiting. `users` is the environment in which users' code is to run."""
-        short = len(os.fsencode(tempfile.gettempdir())) <= MAX_HOME - len("/ray-12345678")
-        short |= os.name == "nt"  # Ray puts no sockets in files there.
-        self.home = Path(tempfile.mkdtemp(prefix="ray-", dir=None if short else "/tmp"))
+        self.home = Path(tempfile.mkdtemp(prefix="ray-", dir=_parent_of_home()))
         (self.home / "ray_bootstrap_config.yaml").write_text("{}")  # Stops the metadata queries.
         self.secrets = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
         places = {
@@ -73,6 +71,14 @@ class PrivateRay:
             kill_descendants(self.process.pid)
             self.process.kill()
         shutil.rmtree(self.home, ignore_errors=True)
+
+
+def _parent_of_home() -> str:
+    usual = tempfile.gettempdir()
+    if os.name == "nt":  # Ray puts no sockets in files there.
+        return usual
+    is_short = len(os.fsencode(usual)) + len("/ray-12345678") <= MAX_HOME
+    return usual if is_short else "/tmp"
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 from optreward.core.errors import InputError
 from optreward.execution.gpus import VISIBLE, shares, usable_gpus
 from optreward.execution.interface import UNITS_A_WORKER, Replies
-from optreward.execution.threads import usable_cores
+from optreward.execution.quota import usable_cores
 from optreward.execution.worker_process import WorkerProcess
 from optreward.problems.interface import Needs, Reply, Runner
 
@@ -17,7 +17,10 @@ def check_fit(needs: Needs, places: list[tuple[float, float]], where: str) -> No
     """One of these places, each with so many cores and GPUs, must have room for a unit."""
     needed_gpus = needs.gpus or 0
     if not any(cores >= needs.cores and gpus >= needed_gpus for cores, gpus in places):
-        cores, gpus = max(places, key=lambda place: place[::-1] if needs.gpus else place)
+        if needs.gpus:
+            gpus, cores = max((gpus, cores) for cores, gpus in places)
+        else:
+            cores, gpus = max(places)
         raise InputError(
             f"A lifetime needs {needs.cores} core(s) and {needed_gpus:g} GPU(s), but {where} has "
             f"{cores:g} and {gpus:g}. Lower trainer.cores or trainer.gpus, or raise --workers."
@@ -26,7 +29,8 @@ def check_fit(needs: Needs, places: list[tuple[float, float]], where: str) -> No
 
 class Processes:
     def __init__(self, workers: int | None, needs: Needs) -> None:
-        cores, gpus = int(workers or usable_cores()), usable_gpus() if needs.gpus else []
+        cores = int(workers or usable_cores())
+        gpus = usable_gpus() if needs.gpus else []
         check_fit(needs, [(cores, len(gpus))], "this run")
         most = cores // needs.cores
         if needs.gpus:

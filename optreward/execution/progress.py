@@ -15,14 +15,14 @@ NOTEBOOK_PAUSE = 0.25  # seconds between updates
 
 class _Bar:
     def __init__(self, details: Callable[[], Sequence[str]]) -> None:
-        luck = random.getstate()
+        random_state = random.getstate()
         from rich.console import Console, Group
         from rich.live import Live
         from rich.progress import BarColumn, Progress, TextColumn
         from rich.table import Column
         from rich.text import Text
 
-        random.setstate(luck)  # Importing rich draws from the caller's generator.
+        random.setstate(random_state)  # Importing rich draws from the caller's generator.
         self._progress = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=None, table_column=Column(ratio=1)),
@@ -37,7 +37,8 @@ class _Bar:
             transient=True,
             redirect_stdout=False,
         )
-        self.start, self.stop = self.live.start, self.live.stop
+        self.start = self.live.start
+        self.stop = self.live.stop
 
     def update(self, label: str, share: float, status: str) -> None:
         self._progress.update(self._task, description=label, completed=100 * share, status=status)
@@ -47,7 +48,9 @@ class _NotebookBar:
     """One output of a cell, which is replaced as the run goes on, and emptied when it ends."""
 
     def __init__(self, details: Callable[[], Sequence[str]]) -> None:
-        self._details, self._due, self._label = details, 0.0, ""
+        self._details = details
+        self._due = 0.0
+        self._label = ""
 
     def start(self) -> None:
         from IPython.display import display
@@ -59,7 +62,8 @@ class _NotebookBar:
 
     def update(self, label: str, share: float, status: str) -> None:
         if time.monotonic() >= self._due or label != self._label:
-            self._due, self._label = time.monotonic() + NOTEBOOK_PAUSE, label
+            self._due = time.monotonic() + NOTEBOOK_PAUSE
+            self._label = label
             text = "; ".join([f"{label}, {status}", *self._details()])
             bar = f'<progress value="{min(share, 1):.3f}"></progress> {html.escape(text)}'
             self._output.update({"text/plain": text, "text/html": bar}, raw=True)
@@ -76,7 +80,9 @@ class Meter:
     """Counts steps towards a planned total. Steps recalled or not needed are done, but no speed."""
 
     def __init__(self, title: str, planned: int, shown: bool, compiles: bool = True) -> None:
-        self.title, self.planned, self.shown = title, planned, shown
+        self.title = title
+        self.planned = planned
+        self.shown = shown
         self.stage = ""
         self._opening = "starting (the kernel compiles on first use)" if compiles else "starting"
         self.done = self.simulated = 0
@@ -115,20 +121,21 @@ class Meter:
         now = time.monotonic()
         self.done += simulated + skipped
         self.simulated += simulated
-        if simulated and (not self._history or now > self._history[-1][0] + 0.1):
+        if not simulated:
+            self._show(now)
+        elif not self._history or now > self._history[-1][0] + 0.1:
             self._history.append((now, self.simulated))
             while len(self._history) > 2 and self._history[0][0] < now - WINDOW:
                 self._history.popleft()
-            self._show(now)
-        elif not simulated:
             self._show(now)
 
     def _status(self) -> str:
         share = f"{min(self.done / self.planned, 1):.0%}"
         if len(self._history) < 2:
             return share if self.done else self._opening
-        (then, before), (now, after) = self._history[0], self._history[-1]
-        speed = (after - before) / (now - then)
+        then, steps_then = self._history[0]
+        now, steps_now = self._history[-1]
+        speed = (steps_now - steps_then) / (now - then)
         left = timedelta(seconds=round(max(self.planned - self.done, 0) / speed))
         pace = f"{speed / 1e6:,.0f}M" if speed >= 1e7 else f"{speed:,.0f}"
         return f"{share}, {pace} steps/s, {left} left"
@@ -137,14 +144,15 @@ class Meter:
         label = f"{self.title}: {self.stage}"
         if self._bar:
             self._bar.update(label, self.done / self.planned, self._status())
+            return
         # Lines thin out from one in 5 s to one in 5 minutes, to keep a long job's log short.
-        elif self.shown and (
-            anyway or now - self._printed > min(max(5, (now - self._began) / 20), 300)
-        ):
+        pause = min(max(5, (now - self._began) / 20), 300)
+        if self.shown and (anyway or now - self._printed > pause):
             line = "; ".join([f"{label}, {self._status()}", *self._details])
             if line != self._last_line:
                 self.say(line)
-            self._printed, self._last_line = now, line
+            self._printed = now
+            self._last_line = line
 
 
 class LifetimeMeter(Meter):
@@ -155,7 +163,8 @@ class LifetimeMeter(Meter):
         self._steps = steps
 
     def _status(self) -> str:
-        done, planned = self.done // self._steps, max(self.planned, self.done) // self._steps
+        done = self.done // self._steps
+        planned = max(self.planned, self.done) // self._steps
         status = f"{done:,} of {planned:,} lifetimes"
         if self._history:
             speed = self.simulated / (self._history[-1][0] - self._began)

@@ -1,9 +1,16 @@
-"""The CPU quota of a container or a service, which Linux keeps in control groups."""
+"""The cores that a process may use. Linux keeps a container's quota in control groups."""
 
 import math
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, which SLURM, taskset or a container may limit."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return within_quota(cores or 1)
 
 
 def within_quota(cores: int, process: Path = Path("/proc/self")) -> int:

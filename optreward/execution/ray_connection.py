@@ -55,7 +55,8 @@ def connect(where: str, cores: int) -> Iterator[None]:
                 _Shared.stack.close()
 
 
-def _open(stack: ExitStack, where: str, cores: int) -> None:
+def _address_of(where: str) -> str:
+    """Gives "local", "auto", or an address at which a cluster answers."""
     if importlib.util.find_spec("ray") is None:
         raise InputError(
             f"--ray needs Ray, which is not installed. It comes with optreward only where it has "
@@ -63,7 +64,9 @@ def _open(stack: ExitStack, where: str, cores: int) -> None:
             f"{platform.machine()}. Leave --ray out to use this machine's cores, or try "
             "`pip install ray`."
         )
-    address = os.environ.get("RAY_ADDRESS") or where if where == "auto" else where
+    address = where
+    if where == "auto":
+        address = os.environ.get("RAY_ADDRESS") or where
     if address.startswith("ray://"):
         source = "--ray" if address == where else "The variable RAY_ADDRESS"
         raise InputError(
@@ -73,10 +76,14 @@ def _open(stack: ExitStack, where: str, cores: int) -> None:
         )
     if address not in ("local", "auto"):
         _check(address)
+    return address
+
+
+def _open(stack: ExitStack, where: str, cores: int) -> None:
+    address = _address_of(where)
     users_environment = dict(os.environ)
-    stack.enter_context(
-        environment({key: os.environ.get(key, own) for key, own in KEEPALIVE.items()})
-    )
+    keepalive = {key: os.environ.get(key, default) for key, default in KEEPALIVE.items()}
+    stack.enter_context(environment(keepalive))
     with environment(QUIET), _undisturbed():
         import ray
         from ray._private import services
@@ -93,7 +100,8 @@ def _open(stack: ExitStack, where: str, cores: int) -> None:
     if address == "local":
         private = stack.enter_context(closing(PrivateRay(cores, cache_root(), users_environment)))
         try:
-            address, secrets = private.address(), private.secrets
+            address = private.address()
+            secrets = private.secrets
         except ConnectionError as error:
             raise RunError(f"A private Ray did not start: {error}") from None
     elif address == "auto":
@@ -139,7 +147,8 @@ def _leave(ray: Any) -> None:
 @contextmanager
 def _undisturbed() -> Iterator[None]:
     """Ray draws from the global generator and replaces the handler of SIGTERM."""
-    state, handler = random.getstate(), signal.getsignal(signal.SIGTERM)
+    state = random.getstate()
+    handler = signal.getsignal(signal.SIGTERM)
     try:
         yield
     finally:

@@ -17,7 +17,6 @@ import ray
 
 from optreward.core.errors import InputError, RunError
 from optreward.execution import user_environment
-from optreward.execution.interface import UNITS_A_WORKER
 from optreward.execution.processes import check_fit
 from optreward.execution.ray_tasks import RayTasks, unpickled
 from optreward.execution.worker_process import WorkerProcess
@@ -36,13 +35,16 @@ def run(digest: bytes, problem: bytes, request: bytes, steps: int) -> Any:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     unit, needs = pickle.loads(request)
     key = digest + pickle.dumps(needs)
-    worker, timer = _waiting.pop(key, None) or (_new_worker(needs), None)
-    if timer:
+    if idle := _waiting.pop(key, None):
+        worker, timer = idle
         timer.cancel()
+    else:
+        worker = _new_worker(needs)
     with tempfile.TemporaryDirectory(prefix="optreward-", ignore_cleanup_errors=True) as folder:
         try:
-            own = replace(unit, folder=Path(folder)) if isinstance(unit, Job) else unit
-            reply = worker.run(unpickled(digest, problem), own, steps)
+            if isinstance(unit, Job):
+                unit = replace(unit, folder=Path(folder))
+            reply = worker.run(unpickled(digest, problem), unit, steps)
         except BaseException as error:
             worker.close()
             if isinstance(error, InputError | RunError):
@@ -51,7 +53,8 @@ def run(digest: bytes, problem: bytes, request: bytes, steps: int) -> Any:
         if needs.gpus:  # Ray is about to give them to another task.
             worker.close()
         else:
-            _waiting[key] = worker, (timer := threading.Timer(LINGER, _dismiss, [key]))
+            timer = threading.Timer(LINGER, _dismiss, [key])
+            _waiting[key] = worker, timer
             timer.start()
         return replace(reply, result=(reply.result, _packed(Path(folder))))
 
@@ -72,9 +75,12 @@ def _dismiss(key: bytes) -> None:
 def _packed(folder: Path) -> dict[str, bytes]:
     """The smallest files, and the end of the log, which names any that are left out."""
     paths = [path for path in folder.rglob("*") if path.is_file()]
-    files, room, notes = {}, MAX_RETURNED, ""
+    files = {}
+    room = MAX_RETURNED
+    notes = ""
     for path in sorted(paths, key=lambda each: each.stat().st_size):
-        name, size = path.relative_to(folder).as_posix(), path.stat().st_size
+        name = path.relative_to(folder).as_posix()
+        size = path.stat().st_size
         if size <= room or name == LOG:
             with path.open("rb") as file:
                 file.seek(max(0, size - MAX_RETURNED))
@@ -82,30 +88,36 @@ def _packed(folder: Path) -> dict[str, bytes]:
             room -= size
         else:
             notes += f"\n{name} was not kept: at most {MAX_RETURNED:,} bytes come back from Ray."
-    return files | ({LOG: files.get(LOG, b"") + os.fsencode(notes)} if notes else {})
+    if notes:
+        files[LOG] = files.get(LOG, b"") + os.fsencode(notes)
+    return files
 
 
 class RayProcesses(RayTasks):
     def __init__(self, most: int | None, needs: Needs) -> None:
         self._needs = needs
-        if nodes := [node for node in self._nodes() if node[0]]:  # Otherwise some may yet join.
+        nodes = [(cores, gpus) for cores, gpus in self._nodes() if cores]
+        if nodes:  # Otherwise some may yet join.
             limited = [(min(cores, most or cores), gpus) for cores, gpus in nodes]
             check_fit(needs, limited, "the largest node of the cluster")
         gpus = needs.gpus or 0
         super().__init__(most, num_cpus=needs.cores, num_gpus=gpus, max_retries=RETRIES)
 
     def _nodes(self) -> list[tuple[float, float]]:
+        """The cores and the GPUs of each."""
         alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         return [(node.get("CPU", 0), node.get("GPU", 0)) for node in alive]
 
     def _count(self) -> None:
-        cores, gpus, _ = self._needs
-        fit = sum(
-            int(min(own // cores, own_gpus / gpus + 1e-9 if gpus else own))
-            for own, own_gpus in self._nodes()
-        )
-        self.workers = min(fit, max(1, self._most // cores)) if self._most else fit
-        self.room = self.workers if self.workers < fit else UNITS_A_WORKER * max(fit, 1)
+        fit = sum(self._units_that_fit(cores, gpus) for cores, gpus in self._nodes())
+        most = max(1, self._most // self._needs.cores) if self._most else None
+        self._make_room(fit, most)
+
+    def _units_that_fit(self, cores: float, gpus: float) -> int:
+        units = int(cores // self._needs.cores)
+        if self._needs.gpus:
+            return min(units, int(gpus / self._needs.gpus + 1e-9))
+        return units
 
     def submit(self, problem: Runner, unit: Any, steps: int, ticket: Any) -> None:
         super().submit(problem, (unit, self._needs), steps, (ticket, unit))

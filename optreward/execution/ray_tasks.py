@@ -55,7 +55,8 @@ def _task(expected: str, runner: str, options: dict[str, Any]) -> Any:
         except Exception as error:
             found = f"missing or broken ({error})"
         if found != expected:
-            node, ip = ray.get_runtime_context().get_node_id()[:8], ray.util.get_node_ip_address()
+            node = ray.get_runtime_context().get_node_id()[:8]
+            ip = ray.util.get_node_ip_address()
             return (
                 f"The Ray node {socket.gethostname()} ({ip}, id {node}) is refused: its optreward "
                 f"is version {found}, and this one is {expected}. Install the same on every node."
@@ -72,6 +73,7 @@ class RayTasks:
         self._most = most
         self._task = _task(version(), type(self).__module__, options)
         self._sent: dict[int, tuple[Runner, bytes, Any]] = {}
+        """By id, each problem, its hash, and its place in Ray's store."""
         self._pending: set[Any] = set()
         self._replies = Replies()
         self._closed = threading.Event()
@@ -92,30 +94,40 @@ class RayTasks:
             for node in ray.nodes()
             if node["Alive"] and node["Resources"].get("CPU")
         ]
-        for answer in (
-            ray.wait(asked, num_returns=len(asked), timeout=ROLL_CALL)[0] if asked else ()
-        ):
+        if not asked:
+            return
+        answered, _ = ray.wait(asked, num_returns=len(asked), timeout=ROLL_CALL)
+        for answer in answered:
             if refusal := ray.get(answer):
                 raise InputError(refusal)
 
     def _count(self) -> None:
-        cores = int(ray.cluster_resources().get("CPU", 0))
-        self.workers = min(cores, self._most or cores)
-        self.room = self.workers if self.workers < cores else UNITS_A_WORKER * max(cores, 1)
+        self._make_room(int(ray.cluster_resources().get("CPU", 0)), self._most)
+
+    def _make_room(self, fit: int, most: int | None) -> None:
+        """For a cluster in which so many units `fit`, of which the user allows the `most`."""
+        self.workers = min(fit, most) if most else fit
+        if self.workers < fit:  # Ray would start any unit that was queued.
+            self.room = self.workers
+        else:
+            self.room = UNITS_A_WORKER * max(fit, 1)
 
     def _watch(self) -> None:
         silences = 0
         while silences < SILENCES and not self._closed.wait(CENSUS):
-            silences = 0 if answers(self._address) else silences + 1
-            if not silences:
+            if answers(self._address):
+                silences = 0
                 self._count()
+            else:
+                silences += 1
         self._lost = silences == SILENCES
 
     def submit(self, problem: Runner, unit: Any, steps: int, ticket: Any) -> None:
         if id(problem) not in self._sent:
             content = pickle.dumps(problem)
             self._sent[id(problem)] = (problem, hashlib.sha256(content).digest(), ray.put(content))
-        result = self._task.remote(*self._sent[id(problem)][1:], pickle.dumps(unit), steps)
+        _, digest, stored = self._sent[id(problem)]
+        result = self._task.remote(digest, stored, pickle.dumps(unit), steps)
         self._pending.add(result)
         self._replies.expect(result.future(), (ticket, result))
 
@@ -129,8 +141,10 @@ class RayTasks:
                 reply: Any = future.result()
             except ray.exceptions.RayError as error:
                 reply = self._failed(ticket, error)
-            if isinstance(reply, str | Exception):
-                raise RunError(reply, resumes=True) if isinstance(reply, str) else reply
+            if isinstance(reply, str):  # A node's refusal.
+                raise RunError(reply, resumes=True)
+            if isinstance(reply, Exception):
+                raise reply
             replies.append((ticket, reply))
         return replies
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.errors import InputError
+from optreward.core.settings import distinct
 from optreward.problems.interface import Problem, Unit
 
 RECOMPUTED = 8  # stored results of each purpose
@@ -22,8 +23,9 @@ class Relived(NamedTuple):
 
 def fitness_of(problem: Problem, unit: Unit) -> float:
     """That of a unit's first lifetime, which is lived in this thread."""
-    while (reply := problem.run(unit, RECOMPUTED_STEPS)).arrays is None:
-        unit = reply.continuation
+    reply = problem.run(unit, RECOMPUTED_STEPS)
+    while reply.arrays is None:
+        reply = problem.run(reply.continuation, RECOMPUTED_STEPS)
     return float(np.ravel(reply.arrays["fitness"])[0])
 
 
@@ -40,7 +42,9 @@ def check_recalled(
     least = 1 if problem.cost <= CHEAP else relived.at_least
     count = min(RECOMPUTED, max(least, RECOMPUTED_STEPS // problem.cost))
     spread = different[::-1][np.linspace(0, len(different) - 1, count).astype(int)]
-    for row, column in cells[list(dict.fromkeys([*spread, *range(len(cells))[:count]]))[:count]]:
+    # Where few scores differ, the first cells make up the number.
+    chosen = distinct([*spread, *range(min(count, len(cells)))])[:count]
+    for row, column in cells[chosen]:
         now = fitness_of(problem, unit.part(np.array([row]), range(column, column + 1)))
         then = np.ravel(fitness[row, column])[0]
         if not is_same_fitness(now, then):

@@ -1,20 +1,15 @@
 """Threads over kernels that release the GIL."""
 
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from optreward.compiler import interrupts
 from optreward.execution.interface import UNITS_A_WORKER, Replies
-from optreward.execution.quota import within_quota
+from optreward.execution.quota import usable_cores
 from optreward.problems.interface import Reply, Runner
 
-
-def usable_cores() -> int:
-    """The cores that this process may use, which SLURM, taskset or a container may limit."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return within_quota(cores or 1)
+__all__ = ["Threads", "usable_cores"]
 
 
 class Threads:
@@ -22,7 +17,7 @@ class Threads:
         self.workers = int(workers or usable_cores())
         self._closed = threading.Event()
         self._pool = ThreadPoolExecutor(
-            self.workers, "optreward", interrupts.stop_with, (self._closed,)
+            self.workers, "optreward", initializer=interrupts.stop_with, initargs=(self._closed,)
         )
         self.room = UNITS_A_WORKER * self.workers
         self._replies = Replies()

@@ -44,7 +44,7 @@ class _TimedOut(Exception):
 
 
 class WorkerProcess:
-    """It starts when it is first needed, and again after each death. One thread may use it."""
+    """A worker for one thread, which starts when first needed and again after each death."""
 
     def __init__(self, needs: Needs, environment: Mapping[str, str] = os.environ) -> None:
         self.needs = needs
@@ -71,7 +71,7 @@ class WorkerProcess:
         try:
             answer = self._ask(problem, None)
         except _Lost as lost:
-            said = tail(self._said)
+            said = tail(self._output)
             raise RunError(f"A worker could not start: {lost}.\n{said}", resumes=True) from None
         self._problem = problem
         return answer
@@ -89,7 +89,8 @@ class WorkerProcess:
             if not isinstance(unit, Job):
                 raise RunError(f"A worker was lost: {lost}.", resumes=True) from None
             reply = Reply(0, interrupted=str(lost))
-        return replace(reply, usage=self.usage([unit.folder] if isinstance(unit, Job) else []))
+        private = [unit.folder] if isinstance(unit, Job) else []
+        return replace(reply, usage=self.usage(private))
 
     def usage(self, private: Collection[Path] = ()) -> Usage:
         """What it has done with files since the last call, but for those in `private` folders."""
@@ -107,19 +108,21 @@ class WorkerProcess:
             self._end()
             if self._closed.is_set():
                 raise RunError("The run has stopped.")
-            self._scratch = scratch = tempfile.mkdtemp(prefix="optreward-")
+            scratch = tempfile.mkdtemp(prefix="optreward-")
+            self._scratch = scratch
             if self._journal:
                 self._journal.close()
             self._journal = Journal(Path(scratch))
-            self._said = tempfile.TemporaryFile()  # noqa: SIM115 - what it prints
-            python, paths = [sys.executable, "-P"], map(os.path.abspath, sys.path)
+            self._output = tempfile.TemporaryFile()  # noqa: SIM115 - what it prints
+            python = [sys.executable, "-P"]
+            paths = map(os.path.abspath, sys.path)
             watched = [*python, guardian.__file__, str(os.getpid()), scratch]
             self._process = subprocess.Popen(
                 [*watched, *python, "-c", _START, scratch, *paths],
                 env=self._environment | self._journal.environment(self._environment),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=self._said,
+                stderr=self._output,
                 **guardian.APART,
             )
 
@@ -139,7 +142,8 @@ class WorkerProcess:
         return pickle.load(self._process.stdout)
 
     def _ask(self, request: Any, timeout: float | None) -> Any:
-        began, asked = time.monotonic(), self._reader.submit(self._exchange, pickle.dumps(request))
+        began = time.monotonic()
+        asked = self._reader.submit(self._exchange, pickle.dumps(request))
         while not wait([asked], 0.05).done:  # Ray can cancel a task only between waits.
             if timeout is not None and time.monotonic() - began > timeout:
                 self._end()

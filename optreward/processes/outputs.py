@@ -8,7 +8,8 @@ import subprocess
 from collections.abc import Sequence
 from typing import IO
 
-TAIL_BYTES, TAIL_LINES = 8000, 40
+TAIL_BYTES = 8000
+TAIL_LINES = 40
 WINDOWS_FAULTS = 0xC0000000
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")

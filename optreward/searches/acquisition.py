@@ -1,4 +1,4 @@
-"""Choosing a batch from a pool of candidates, given what some draws of a model say of them."""
+"""Choosing a batch from a shortlist of candidates, given what some draws of a model say of them."""
 
 from collections.abc import Sequence
 from statistics import NormalDist
@@ -18,11 +18,13 @@ _OUTCOMES *= 1.15  # for the tails that nine quantiles miss
 
 
 def best_first(scores: Floats) -> Integers:
-    """Rounded, so that what is equal but for a processor's last bits is equal."""
+    """Places from the highest score down. Rounding hides the last bits, which vary by processor."""
     return descending(scores.round(8))
 
 
-class Pool:
+class Shortlist:
+    """Candidates as each draw of the model sees them: their means and covariances."""
+
     def __init__(
         self, genes: Floats, draws: Sequence[Posterior], allowed: NDArray[np.bool_]
     ) -> None:
@@ -32,11 +34,11 @@ class Pool:
         self.scatters = [draw.scatter for draw in draws]
         self.allowed = allowed.copy()
 
-    def thompson(self, luck: np.random.Generator) -> Floats:
+    def thompson(self, rng: np.random.Generator) -> Floats:
         """One fitness for each, drawn from the model. Its best explores."""
-        at = luck.integers(len(self.means))
-        root = np.linalg.cholesky(self.covariances[at] + JITTER * np.eye(len(self.allowed)))
-        return np.asarray(self.means[at] + root @ luck.standard_normal(len(self.allowed)))
+        draw = rng.integers(len(self.means))
+        root = np.linalg.cholesky(self.covariances[draw] + JITTER * np.eye(len(self.allowed)))
+        return np.asarray(self.means[draw] + root @ rng.standard_normal(len(self.allowed)))
 
     def knowledge_gradient(self) -> Floats:
         """How good the winner would look after one more result of each. It favours repeats."""
@@ -46,10 +48,11 @@ class Pool:
         ):
             contenders = best_first(mean)[:CONTENDERS]
             spread = np.sqrt(covariance.diagonal() + scatter)
-            moves, own = covariance[contenders] / spread, covariance.diagonal() / spread
+            moves = covariance[contenders] / spread
+            move_of_itself = covariance.diagonal() / spread
             for outcome in _OUTCOMES:
                 others = (mean[contenders, None] + moves * outcome).max(axis=0)
-                worth += np.maximum(others, mean + own * outcome)
+                worth += np.maximum(others, mean + move_of_itself * outcome)
         return worth
 
     def take(self, scores: Floats) -> int:

@@ -6,7 +6,6 @@ them all. While that finds a better winner, it is repeated on a larger scale.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,8 @@ from optreward.searches.interface import Audit
 from optreward.searches.ledger import Block, Ledger
 from optreward.searches.rounds import MAX_HELD, Play, Rounds
 
-AUDITED, AUDITED_SHARE = 16, 1 / 320  # of the dropped live each lifetime, whichever is more
+AUDITED = 16  # of the dropped live each lifetime
+AUDITED_SHARE = 1 / 320  # or this share of them, if that is more
 STRETCHES = 64
 SUSPECTS = 4
 GROWTH = 4  # of the samples and the suspects, after an audit that changed the winner
@@ -34,8 +34,10 @@ class Audited(Rounds):
 
     def __init__(self, deal: Deal, allowance: int | None, first: int, lifetimes: int) -> None:
         super().__init__(deal, allowance)
-        self.first, self.lifetimes = first, lifetimes
-        self.ledger, self.audit = Ledger(), Audit()
+        self.first = first
+        self.lifetimes = lifetimes
+        self.ledger = Ledger()
+        self.audit = Audit()
         self.expected = 0
         """The lifetimes that it will have asked for in the end, as far as it knows."""
 
@@ -44,14 +46,14 @@ class Audited(Rounds):
         return min(max(self.expected, self.spent), self.allowance)
 
     def ranking(self) -> Integers:
-        """Those that lived longest first, and among those by merit."""
+        """The candidates that lived longest first, and among those by merit."""
         order = self.standings.order()
         return order[np.argsort(-self.standings.fitness.n[order], kind="stable")]
 
     def shares(self, lifetimes: int) -> Floats:
         return self.deal.shares(range(self.first, self.first + lifetimes))
 
-    def live(self, rows: Integers, lifetimes: Any) -> Play[Floats]:
+    def live(self, rows: Integers, lifetimes: Sequence[int]) -> Play[Floats]:
         block = rows, np.asarray(lifetimes, np.int64)
         yield from self._fill([block])
         return self.ledger.look_up(*block)
@@ -59,21 +61,25 @@ class Audited(Rounds):
     def _fill(self, blocks: Sequence[Block]) -> Play[None]:
         gaps = [gap for block in blocks for gap in self.ledger.missing(*block)]
         asked = [(self.candidates[rows], self.first + lifetimes) for rows, lifetimes in gaps]
-        for gap, fitness in zip(gaps, (yield from self.score_together(asked)), strict=True):
+        results = yield from self.score_together(asked)
+        for gap, fitness in zip(gaps, results, strict=True):
             self.ledger.add(*gap, fitness)
 
     def check_the_dropped(self) -> Play[None]:
         scale = 1
-        while len(ranking := self.ranking()):
-            yield from self._audit(ranking[0], ranking[1:], scale)
-            if ranking[0] in self.ranking()[:1]:
+        ranking = self.ranking()
+        while len(ranking):
+            winner = ranking[0]
+            yield from self._audit(winner, ranking[1:], scale)
+            ranking = self.ranking()
+            if len(ranking) and ranking[0] == winner:
                 break
             scale *= GROWTH
 
     def _audit(self, winner: int, others: Integers, scale: int) -> Play[None]:
         lived = self.standings.fitness.n
         lifetimes = self.lifetimes if 8 * self.lifetimes <= self.left else int(lived[winner])
-        dropped = self.luck.permutation(others[lived[others] < lifetimes])
+        dropped = self.rng.permutation(others[lived[others] < lifetimes])
         room = self.left // lifetimes - 1  # in candidates that live them all
         suspects = min(SUSPECTS * scale, max(1, room // 3))
         each = scale * max(AUDITED, int(len(dropped) * AUDITED_SHARE))
@@ -83,26 +89,32 @@ class Audited(Rounds):
             return
         self.expected = self.spent + (1 + each + suspects) * lifetimes
         ahead = yield from self._by_gain(winner, dropped, each, lifetimes)
-        rows = np.append(winner, ahead if each == len(dropped) else ahead[:suspects])
-        standings = self.deal.rank((yield from self.live(rows, range(lifetimes))), self.first)
+        all_lived_all = each == len(dropped)
+        rows = np.append(winner, ahead if all_lived_all else ahead[:suspects])
+        fitness = yield from self.live(rows, range(lifetimes))
+        standings = self.deal.rank(fitness, self.first)
         self.standings.put(rows, standings)
         merits = standings.merit.mean
-        self.progress += [(self.spent, merit) for merit in merits[standings.order()[:1]]]
-        overturned = self.audit.overturned + bool((merits > merits[0]).any())
+        self.note_progress(merits[standings.order()])
+        overturned = self.audit.overturned
+        if (merits > merits[0]).any():
+            overturned += 1
         self.audit = Audit(self.audit.dropped, max(self.audit.audited, len(ahead)), overturned)
 
     def _by_gain(self, winner: int, dropped: Integers, each: int, lifetimes: int) -> Play[Integers]:
         """Have `each` of the dropped live each lifetime. Those that gain most come first."""
         stretches = np.array_split(np.arange(lifetimes), min(lifetimes, STRETCHES))
         samples = np.resize(dropped, (len(stretches), each))
-        blocks, whole = list(zip(samples, stretches, strict=True)), np.arange(lifetimes)
+        blocks = list(zip(samples, stretches, strict=True))
+        whole = np.arange(lifetimes)
         yield from self._fill([(np.array([winner]), whole), *blocks])
-        (own,) = self.ledger.look_up(np.array([winner]), whole)
-        gains, shares = np.zeros(len(self.candidates)), self.shares(lifetimes)
+        (winners,) = self.ledger.look_up(np.array([winner]), whole)
+        gains = np.zeros(len(self.candidates))
+        shares = self.shares(lifetimes)
         for rows, stretch in blocks:
             fitness = self.ledger.look_up(rows, stretch)
-            gains[rows] += ((fitness - own[stretch]) * shares[stretch]).sum(axis=1)
+            gains[rows] += ((fitness - winners[stretch]) * shares[stretch]).sum(axis=1)
             diverged = rows[np.isnan(fitness).any(axis=1)]
-            self.standings.fitness.mean[diverged] = self.standings.merit.mean[diverged] = np.nan
+            self.standings.mark_diverged(diverged)
         audited = np.unique(samples)
         return audited[descending(gains[audited])]

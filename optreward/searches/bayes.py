@@ -23,18 +23,24 @@ from optreward.estimation.deals import Deal
 from optreward.estimation.estimates import Standings
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
-from optreward.searches.acquisition import Pool, best_first
+from optreward.searches.acquisition import Shortlist, best_first
 from optreward.searches.bounded import Bounded
-from optreward.searches.gaussian_process import Chain, Posterior, Results
+from optreward.searches.gaussian_process import MetropolisChain, Observations, Posterior
 from optreward.searches.interface import MAX_LIFETIMES, Lived, Scores, Search, warn_of_unmet_starts
 from optreward.searches.rounds import UNLIMITED, Play, Rounds, round_size
 
-MAX_TRIALS, MAX_BATCH = 10_000, 256
-SHARING = 4
-FIRST, SPREAD, MOST_SPREAD = 16, 8, 48  # trials spread evenly: at once, for each gene, and in all
+MAX_TRIALS = 10_000
+MAX_BATCH = 256
+SHARING = 4  # candidates in one block of lifetimes
+FIRST = 16  # trials that are spread evenly in the first round
+SPREAD = 8  # trials that are spread evenly in all, for each gene
+MOST_SPREAD = 48
 GROWTH = 50  # a round has at least this part of the trials so far
-MODELLED, MODELLED_LAST = 300, 800  # results in a model: in a round, and to pick the winner
-LEADERS, PROMISING, OTHERS = 12, 40, 100  # in a pool; others both near leaders and anywhere
+MODELLED = 300  # results in the model of a round
+MODELLED_LAST = 800  # results in the model that picks the winner
+LEADERS = 12  # on a shortlist
+PROMISING = 40  # on a shortlist, by the model's mean
+OTHERS = 100  # on a shortlist near the leaders, and as many anywhere
 CAUTION = 0.5  # standard deviations by which the winner's prospects are marked down
 FEWEST_FOR_A_QUANTILE = 5
 
@@ -49,6 +55,11 @@ def _one_thread() -> Iterator[None]:
 
     with _MODELLING, threadpool_limits(1, "blas"):
         yield
+
+
+def _cautious_prospects(draws: Sequence[Posterior], genes: Floats) -> Floats:
+    by_draw = [draw.expected(genes) - CAUTION * draw.sd(genes) for draw in draws]
+    return np.asarray(np.mean(by_draw, axis=0))
 
 
 class Bayes(Bounded):
@@ -71,17 +82,19 @@ class Bayes(Bounded):
     )
 
     def begin(self, space: Space, deal: Deal, allowance: int | None) -> Search:
-        return Trials(self, Box(space, self.scale), deal, allowance)
+        return BayesSearch(self, Box(space, self.scale), deal, allowance)
 
 
-class Trials(Rounds):
+class BayesSearch(Rounds):
     stream = "Trials"
 
     def __init__(self, method: Bayes, box: Box, deal: Deal, allowance: int | None) -> None:
         super().__init__(deal, allowance)
-        self.method, self.box, self.each = method, box, self._lifetimes_of_a_trial(method)
+        self.method = method
+        self.box = box
+        self.each = self._lifetimes_of_a_trial(method)
         self.limit = min(method.trials, self.allowance // self.each)
-        self.chain = Chain(np.isin(box.names, list(box.space.words)), self.luck)
+        self.chain = MetropolisChain(np.isin(box.names, list(box.space.words)), self.rng)
         self.tried: list[Floats] = []
         self.merits: list[float] = []
         self.blocks: list[int] = []
@@ -141,7 +154,8 @@ class Trials(Rounds):
         later_count = max(0, min(SPREAD * len(self.box.names), MOST_SPREAD) - first_count)
         first = list(self._spread(first_count))
         later = list(self._spread(later_count))
-        if len(starts := self.box.starts()):
+        starts = self.box.starts()
+        if len(starts):
             asked = len(self.box.space.starts)
             warn_of_unmet_starts(self.limit, asked, "search.trials and search.budget")
             first = [*self.box.candidates(starts), *first]
@@ -153,15 +167,15 @@ class Trials(Rounds):
     def _spread(self, count: int) -> Floats:
         """A Latin hypercube of candidates."""
         shape = count, len(self.box.names)
-        strata = self.luck.permuted(np.tile(np.arange(count)[:, None], shape[1]), axis=0)
-        return self.box.candidates((strata + self.luck.random(shape)) / max(count, 1))
+        strata = self.rng.permuted(np.tile(np.arange(count)[:, None], shape[1]), axis=0)
+        return self.box.candidates((strata + self.rng.random(shape)) / max(count, 1))
 
     def _may_live(self, candidate: Floats) -> bool:
         """Whether it has lifetimes left, and has never diverged."""
-        own = self.lived.get(candidate.tobytes(), [])
-        if own and np.isnan(own[-1][1]).any():
+        trials = self.lived.get(candidate.tobytes(), [])
+        if trials and np.isnan(trials[-1][1]).any():
             return False
-        return (len(own) + 1) * self.each <= self.method.lifetimes
+        return (len(trials) + 1) * self.each <= self.method.lifetimes
 
     def _fresh(self, candidates: list[Floats]) -> Floats:
         distinct = {row.tobytes(): row for row in candidates}.values()
@@ -184,32 +198,37 @@ class Trials(Rounds):
             for row, row_fitness in zip(rows, fitness, strict=True):
                 self.lived[row.tobytes()].append((lifetimes, row_fitness))
 
-    def _results(self, most: int) -> Results:
+    def _results(self, most: int) -> Observations:
         """The latest and a sample of the earlier. One that diverged lies far below the rest."""
-        count, merits = len(self.tried), np.array(self.merits)
+        count = len(self.tried)
+        merits = np.array(self.merits)
         kept = np.arange(count)
         if count > most:
             earlier = np.linspace(0, count - most // 2 - 1, most // 2).astype(int)
             kept = np.append(earlier, kept[-most // 2 :])
-        sound = merits[~np.isnan(merits)] if not np.isnan(merits).all() else np.zeros(1)
+        sound = merits[~np.isnan(merits)]
+        if not len(sound):
+            sound = np.zeros(1)
         merits = np.nan_to_num(merits, nan=sound.min() - (np.ptp(sound) or 1))
         genes = self.box.genes(np.array(self.tried)[kept])
-        return Results(genes, np.array(self.blocks)[kept], merits[kept])
+        return Observations(genes, np.array(self.blocks)[kept], merits[kept])
 
     def _proposed(self, size: int, exploring: bool) -> list[Floats]:
-        results, genes, luck = self._results(MODELLED), len(self.box.names), self.luck
-        steps = (genes + 4) * (1 if self.progress else 3) // 2
+        results = self._results(MODELLED)
+        genes = len(self.box.names)
+        rng = self.rng
+        sweeps = 0.5 if self.progress else 1.5  # The first draws start far from the posterior.
+        steps = int((genes + 4) * sweeps)
         draws = self.chain.draws(results, 4, min(steps, 24))
         prospects = draws[-1].expected(results.genes)
         leaders = results.genes[best_first(prospects)[:LEADERS]]
         self.progress.append((self.spent, float(f"{results.fitness(prospects.max()):.6g}")))
 
         others = max(OTHERS, size)
-        nudges = luck.normal(size=(5 * others, genes)) * luck.choice(
-            [0.02, 0.06, 0.2], (5 * others, 1)
-        )
-        near = (leaders[luck.integers(len(leaders), size=len(nudges))] + nudges).clip(0, 1)
-        anywhere = luck.random((3 * others, genes))
+        nudges = rng.normal(size=(5 * others, genes))
+        nudges *= rng.choice([0.02, 0.06, 0.2], (5 * others, 1))
+        near = (leaders[rng.integers(len(leaders), size=len(nudges))] + nudges).clip(0, 1)
+        anywhere = rng.random((3 * others, genes))
         points = self.box.repair(np.vstack([near, anywhere]))
         promising = points[best_first(draws[-1].mean(points))[:PROMISING]]
         candidates = self.box.candidates(
@@ -217,28 +236,26 @@ class Trials(Rounds):
         )
         candidates = np.array(list({row.tobytes(): row for row in candidates}.values()))
 
-        pool = Pool(
-            self.box.genes(candidates), draws, np.array(list(map(self._may_live, candidates)))
-        )
+        allowed = np.array([self._may_live(row) for row in candidates])
+        shortlist = Shortlist(self.box.genes(candidates), draws, allowed)
         chosen = []
-        for turn in range(min(size, pool.allowed.sum())):
-            drawn = exploring or (len(self.tried) + turn) % 4 < 2
-            chosen.append(pool.take(pool.thompson(luck) if drawn else pool.knowledge_gradient()))
+        for turn in range(min(size, shortlist.allowed.sum())):
+            if exploring or (len(self.tried) + turn) % 4 < 2:
+                worth = shortlist.thompson(rng)
+            else:
+                worth = shortlist.knowledge_gradient()
+            chosen.append(shortlist.take(worth))
         return list(candidates[chosen])
 
     def scores(self) -> Scores:
         candidates = np.array([np.frombuffer(row) for row in self.lived])
-        standings = Standings.join([self._standing(own) for own in self.lived.values()])
+        standings = Standings.join([self._standing(trials) for trials in self.lived.values()])
         genes = self.box.genes(candidates)
         with _one_thread():
             results = self._results(MODELLED_LAST)
             draws = self.chain.draws(results, 8, min(len(self.box.names) + 4, 12))[2:]
-            prospects = np.concatenate(
-                [
-                    np.mean([own.expected(part) - CAUTION * own.sd(part) for own in draws], axis=0)
-                    for part in np.array_split(genes, 1 + len(genes) // 2000)
-                ]
-            )
+            parts = np.array_split(genes, 1 + len(genes) // 2000)
+            prospects = np.concatenate([_cautious_prospects(draws, part) for part in parts])
             importance = self._importance(draws[-1])
         ranking = best_first(np.where(np.isnan(standings.fitness.mean), np.nan, prospects))
         last = [(self.spent, float(standings.merit.mean[row])) for row in ranking[:1]]
@@ -246,7 +263,7 @@ class Trials(Rounds):
 
     def _standing(self, lived: list[tuple[range, Floats]]) -> Standings:
         dealt = np.concatenate([self.deal.environments(lifetimes) for lifetimes, _ in lived])
-        fitness = np.concatenate([own for _, own in lived])
+        fitness = np.concatenate([scores for _, scores in lived])
         return replace(self.deal, dealt=dealt).rank(fitness[None])
 
     def _importance(self, model: Posterior) -> dict[str, float] | None:
@@ -255,15 +272,16 @@ class Trials(Rounds):
         def fitness(genes: Floats) -> Floats:
             return model.results.fitness(model.mean(genes))
 
-        points = self.box.candidates(self.luck.random((2048, len(self.box.names))))
+        points = self.box.candidates(self.rng.random((2048, len(self.box.names))))
         these, those = np.split(self.box.genes(points), 2)
-        own, shares = fitness(these), {}
-        if len(self.box.names) < 2 or len(self.tried) < FIRST or not (np.ptp(own) and own.var()):
+        unmoved = fitness(these)
+        shares = {}
+        is_flat = not (np.ptp(unmoved) and unmoved.var())
+        if len(self.box.names) < 2 or len(self.tried) < FIRST or is_flat:
             return None
         for gene, name in enumerate(self.box.names):
             moved = these.copy()
             moved[:, gene] = those[:, gene]
-            shares[name] = round(
-                min(1.0, float(((own - fitness(moved)) ** 2).mean() / 2 / own.var())), 2
-            )
+            index = ((unmoved - fitness(moved)) ** 2).mean() / 2 / unmoved.var()
+            shares[name] = round(min(1.0, float(index)), 2)
         return shares

@@ -19,8 +19,8 @@ def _sources(given: Any) -> Any:
     """A `Run` or a path becomes the name of its folder or file."""
     if given is None or given == "none":
         return None
-    sources = [getattr(own, "folder", own) for own in listed(given)]
-    return [str(own) if isinstance(own, Path) else own for own in sources]
+    sources = [getattr(source, "folder", source) for source in listed(given)]
+    return [str(source) if isinstance(source, Path) else source for source in sources]
 
 
 class Bounded(Method):

@@ -27,27 +27,37 @@ class Cma(Evolving):
     method: str = "cma"
     population: int = Field(16, ge=4, le=MAX_POPULATION)
 
-    def breeder(self, genome: Genome, founders: Floats, luck: np.random.Generator) -> Breeder:
-        return _Climbs(self.population, genome, founders, luck)
+    def breeder(self, genome: Genome, founders: Floats, rng: np.random.Generator) -> Breeder:
+        return _Climbs(self.population, genome, founders, rng)
 
 
 class _Point(list[float]):
+    """An individual, as DEAP takes it."""
+
     fitness: tuple[float, float]
 
 
 class _Climbs:
+    """The breeder of CMA-ES, which makes one climb after another."""
+
     def __init__(
-        self, population: int, genome: Genome, genes: Floats, luck: np.random.Generator
+        self, population: int, genome: Genome, genes: Floats, rng: np.random.Generator
     ) -> None:
-        self.population, self.genome, self.genes, self.luck = population, genome, genes, luck
+        self.population = population
+        self.genome = genome
+        self.genes = genes
+        self.rng = rng
         self.strategy: Any = None
-        self.founders = self.best = genes[:0]
+        self.founders = genes[:0]
+        self.best = genes[:0]
         self.climbs: list[list[Floats]] = []  # the centroids of each
-        self.most = 0
+        self.last_lifetimes = 0
 
     def learn(self, standings: Standings, lifetimes: int) -> None:
-        self.best, self.most = self.genes[standings.order()[:GOOD_FOUNDERS]], lifetimes
-        if len(set(keys := standings.keys())) == 1:
+        self.best = self.genes[standings.order()[:GOOD_FOUNDERS]]
+        self.last_lifetimes = lifetimes
+        keys = standings.keys()
+        if len(set(keys)) == 1:
             self.restart()  # Nothing tells them apart, and following ties would shrink the search.
         elif self.strategy is None:
             self.founders = self.best
@@ -71,25 +81,27 @@ class _Climbs:
 
     def restart(self) -> bool:
         if self.strategy is not None and len(self.climbs[-1]) > 1:
-            visited = self.genome.repair(np.array([c[end] for c in self.climbs for end in (0, -1)]))
+            ends = [centroid for climb in self.climbs for centroid in (climb[0], climb[-1])]
+            visited = self.genome.repair(np.array(ends))
             distances = np.linalg.norm(self.founders[:, None] - visited, axis=2).min(axis=1)
             self._set_out(self.founders[distances.argmax()])
         return True
 
     def breed(self, lifetimes: int) -> Floats:
-        strategy, shape = self.strategy, (self.population, self.genes.shape[1])
+        strategy = self.strategy
+        shape = (self.population, self.genes.shape[1])
         if strategy is None:
-            self.genes = self.luck.random(shape)
+            self.genes = self.rng.random(shape)
         else:
             # `strategy.generate` draws from numpy's global generator, along eigenvectors that
             # differ between processors. The symmetric root of the covariance does not.
-            steps = self.luck.standard_normal(shape) @ (strategy.BD @ strategy.B.T)
+            steps = self.rng.standard_normal(shape) @ (strategy.BD @ strategy.B.T)
             self.genes = strategy.centroid + strategy.sigma * steps
         return self.genes
 
     def finalists(self) -> tuple[Floats, int]:
         centroids = [centroid for climb in self.climbs for centroid in climb[1:][-CENTROIDS:]]
-        return np.vstack([*centroids, self.best]), self.most
+        return np.vstack([*centroids, self.best]), self.last_lifetimes
 
     def lineage(self) -> None:
         return None

@@ -19,7 +19,10 @@ class Survey:
     """Scores a fixed list of candidates in one round, keeping the lifetimes of the best `keep`."""
 
     def __init__(self, candidates: Floats, lifetimes: int, deal: Deal, keep: int = 0) -> None:
-        self.candidates, self.lifetimes, self.deal, self.keep = candidates, lifetimes, deal, keep
+        self.candidates = candidates
+        self.lifetimes = lifetimes
+        self.deal = deal
+        self.keep = keep
         self.planned = len(candidates) * lifetimes
         self.told: list[Standings] = []
         self.samples: list[Samples] = []
@@ -28,27 +31,29 @@ class Survey:
         """The key to its standing, the number, and the fitness in each lifetime; the best first."""
 
     def ask(self) -> Iterator[Batch]:
+        if self.told:
+            return
         lifetimes = range(self.lifetimes)
-        averaged = (
-            not self.keep
-            and self.deal.averages
-            and self.planned >= AVERAGE_FROM
-            and len(self.candidates) >= self.lifetimes
-        )
-        for batch in (
-            () if self.told else batches(self.candidates, range(1) if averaged else lifetimes)
-        ):
-            yield Batch(batch.candidates, lifetimes, self.deal if averaged else None)
+        if not self._workers_average():
+            yield from batches(self.candidates, lifetimes)
+            return
+        for batch in batches(self.candidates, range(1)):  # An average takes one lifetime's room.
+            yield Batch(batch.candidates, lifetimes, averaged=self.deal)
+
+    def _workers_average(self) -> bool:
+        is_large = self.planned >= AVERAGE_FROM and len(self.candidates) >= self.lifetimes
+        return is_large and self.deal.averages and not self.keep
 
     def tell(self, batch: Batch, fitness: Floats) -> None:
         samples = Samples(*fitness[:, 0].T) if batch.averaged else self.deal.samples(fitness)
         self.samples.append(samples)
-        told = (
-            Standings(self.deal.bounded(samples)) if self.deal.averages else self.deal.rank(fitness)
-        )
-        self.told.append(told)
+        if self.deal.averages:
+            standings = Standings(self.deal.bounded(samples))
+        else:
+            standings = self.deal.rank(fitness)
+        self.told.append(standings)
         if self.keep:
-            new = zip(told.keys(), itertools.count(self.seen), fitness)
+            new = zip(standings.keys(), itertools.count(self.seen), fitness)
             best = heapq.nlargest(self.keep, [*self.leaders, *new], key=lambda each: each[0])
             self.leaders = [(key, number, lived.copy()) for key, number, lived in best]
         self.seen += len(fitness)
@@ -59,12 +64,8 @@ class Survey:
         standings = Standings(deal.bounded(samples), Standings.join(self.told).other)
         record = np.fmax.accumulate(standings.merit.mean)
         shown = np.unique(np.linspace(0, len(record) - 1, 200).astype(int)).tolist()
-        return Scores(
-            self.candidates,
-            standings,
-            standings.order(),
-            [((row + 1) * self.lifetimes, record[row]) for row in shown],
-        )
+        progress = [((row + 1) * self.lifetimes, record[row]) for row in shown]
+        return Scores(self.candidates, standings, standings.order(), progress)
 
 
 class Exhaustive(Method):

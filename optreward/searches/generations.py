@@ -5,6 +5,7 @@ all its members, so no score is ever used twice. When noise explains half of the
 generation, the next gets twice the lifetimes.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol
 
@@ -72,7 +73,7 @@ class Evolving(Bounded):
     def genome(self, space: Space) -> Genome:
         return BoxGenome(Box(space, self.scale))
 
-    def breeder(self, genome: Genome, founders: Floats, luck: np.random.Generator) -> Breeder:
+    def breeder(self, genome: Genome, founders: Floats, rng: np.random.Generator) -> Breeder:
         raise NotImplementedError
 
     def begin(self, space: Space, deal: Deal, allowance: int | None) -> Search:
@@ -90,13 +91,18 @@ class Generations(Rounds):
 
     def __init__(self, method: Evolving, genome: Genome, deal: Deal, allowance: int | None) -> None:
         super().__init__(deal, allowance)
-        self.method, self.genome = method, genome
+        self.method = method
+        self.genome = genome
         self.limit = method.generations or (UNLIMITED if allowance else method.usual_generations)
         self.starts = len(genome.starts())
         self.founders = max(method.founders or method.usual_founders, self.starts)
         self.most = max(1, method.lifetimes // 3)
         self.each = min(round_size(deal), self.most)
+        """The lifetimes of each candidate of the next generation."""
         self.reserve = min(self.allowance // 5, 16 * method.lifetimes)
+        """The lifetimes that are kept for the closing race."""
+        self.lived = 0
+        """The number of the first lifetime that is still unused."""
         self.history: list[tuple[Floats, Standings]] = []
         self.closing: Race | None = None
 
@@ -105,44 +111,57 @@ class Generations(Rounds):
         if self.closing:
             return self.spent + self.closing.planned
         ahead = (self.limit - len(self.history)) * self.method.population
-        rest = (ahead + (0 if self.history else self.founders)) * self.each + self.reserve
+        if not self.history:
+            ahead += self.founders
+        rest = ahead * self.each + self.reserve
         return min(self.spent + rest, self.allowance)
 
     def play(self) -> Play[None]:
-        self.each = fewest = max(1, min(self.each, self.left // 16))
+        self.each = max(1, min(self.each, self.left // 16))
+        fewest = self.each
         wanted = max(self.founders, self.method.population)
         founders = max(1, min(wanted, (self.left - self.reserve) // self.each))
-        genes = self.genome.founders(founders, self.luck)
+        genes = self.genome.founders(founders, self.rng)
         warn_of_unmet_starts(founders, len(self.genome.space.starts), "search.budget")
-        self.breeder = self.method.breeder(self.genome, genes, self.luck)
-        first = 0
+        self.breeder = self.method.breeder(self.genome, genes, self.rng)
         while True:
-            candidates = self.genome.candidates(genes)
-            fitness = yield from self.score(candidates, range(first, first + self.each))
-            standings = self.deal.rank(fitness, first)
-            self.history.append((candidates, standings))
-            self.breeder.learn(standings, self.each)
-            sound = standings.order()
-            merits = standings.merit.mean[sound]
-            self.progress += [(self.spent, merit) for merit in merits[:1]]
-            first = self.deal.next_start(first + self.each + -self.each % round_size(self.deal))
-            if len(self.history) > 1 and _mostly_noise(fitness[sound], merits):
-                room = 2 * self.each <= self.most
-                if (self.each > fewest or not room) and self.breeder.restart():
-                    self.each = fewest
-                elif room:
-                    self.each *= 2
+            is_noisy = yield from self._live(genes)
+            if is_noisy:
+                self._answer_noise(fewest)
             cost = self.method.population * self.each
             if len(self.history) == self.limit or cost > self.left - self.reserve:
                 break
             genes = self.breeder.breed(self.each)
 
-        self.lived = first
         genes, had = self.breeder.finalists()
         if len(genes) and self.left and had < self.method.lifetimes:
             self.closing = self._closing_race(genes, had)
             yield from self.closing.play()
-        self.limit, self.reserve = len(self.history), 0
+        self.limit = len(self.history)
+        self.reserve = 0
+
+    def _live(self, genes: Floats) -> Play[bool]:
+        """Score one generation. Gives whether noise explains most of its spread."""
+        first = self.lived
+        candidates = self.genome.candidates(genes)
+        fitness = yield from self.score(candidates, range(first, first + self.each))
+        standings = self.deal.rank(fitness, first)
+        self.history.append((candidates, standings))
+        self.breeder.learn(standings, self.each)
+        sound = standings.order()
+        merits = standings.merit.mean[sound]
+        self.note_progress(merits)
+        size = round_size(self.deal)
+        self.lived = self.deal.next_start(first + math.ceil(self.each / size) * size)
+        return len(self.history) > 1 and _mostly_noise(fitness[sound], merits)
+
+    def _answer_noise(self, fewest: int) -> None:
+        """Double the lifetimes once. After that, a breeder that can set out afresh does so."""
+        may_double = 2 * self.each <= self.most
+        if (self.each > fewest or not may_double) and self.breeder.restart():
+            self.each = fewest
+        elif may_double:
+            self.each *= 2
 
     def _closing_race(self, genes: Floats, had: int) -> Race:
         """Generations live too few lifetimes to meet rare gains, so some founders come back.
@@ -153,7 +172,7 @@ class Generations(Rounds):
         lifetimes = max(most - had, min(most, self.deal.round))
         founders, standings = self.history[0]
         room = self.left // 8 // first_round(self.deal, lifetimes)
-        recalled = self.luck.permutation(founders[standings.order()])[: min(RECALLED, room)]
+        recalled = self.rng.permutation(founders[standings.order()])[: min(RECALLED, room)]
         given = founders[[row for row in standings.order() if row < self.starts]]
         leaders = self.genome.candidates(genes)
         queue = np.vstack([leaders[:1], given, leaders[1:], recalled])
@@ -165,19 +184,22 @@ class Generations(Rounds):
     def scores(self) -> Scores:
         """Each candidate once, with its latest score. The closing race's rank first."""
         raced = self.closing.scores() if self.closing else None
-        latest = [(raced.candidates, raced.standings)] if raced else []
-        blocks, standings = zip(*latest, *reversed(self.history), strict=True)
-        candidates, joined = np.vstack(blocks), Standings.join(standings)
+        latest_first = self.history[::-1]
+        if raced:
+            latest_first.insert(0, (raced.candidates, raced.standings))
+        candidates = np.vstack([rows for rows, _ in latest_first])
+        joined = Standings.join([standings for _, standings in latest_first])
         _, rows, same = np.unique(candidates, axis=0, return_index=True, return_inverse=True)
         diverged = rows[same[np.isnan(joined.fitness.mean)]]
-        joined.fitness.mean[diverged] = joined.merit.mean[diverged] = np.nan
+        joined.mark_diverged(diverged)
         rows.sort()
-        candidates, joined = candidates[rows], joined.take(rows)
+        candidates = candidates[rows]
+        joined = joined.take(rows)
         ranking = joined.order()
         progress = list(self.progress)
         if raced:
             ahead = raced.ranking[np.isin(raced.ranking, ranking)]
             ranking = np.append(ahead, ranking[ranking >= len(raced.candidates)])
             progress += [(self.spent + spent, mean) for spent, mean in raced.progress]
-        audit = raced and raced.audit
+        audit = raced.audit if raced else None
         return Scores(candidates, joined, ranking, progress, self.breeder.lineage(), audit=audit)

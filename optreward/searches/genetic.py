@@ -26,8 +26,8 @@ class Breeding(Evolving):
         description="The share of a generation that survives into the next, and is scored again.",
     )
 
-    def breeder(self, genome: Genome, founders: Floats, luck: np.random.Generator) -> Breeder:
-        return Population(self, genome, founders, luck)
+    def breeder(self, genome: Genome, founders: Floats, rng: np.random.Generator) -> Breeder:
+        return GeneticBreeder(self, genome, founders, rng)
 
 
 class Genetic(Breeding):
@@ -59,13 +59,14 @@ class Individual:
         return self.score, self.fitness, -self.size
 
 
-class Population:
+class GeneticBreeder:
     def __init__(
-        self, method: Breeding, genome: Genome, founders: Floats, luck: np.random.Generator
+        self, method: Breeding, genome: Genome, founders: Floats, rng: np.random.Generator
     ) -> None:
-        self.method, self.genome = method, genome
-        self.deap = genome.operators(luck).selection
-        self.living = [Individual(*founder) for founder in enumerate(founders.tolist())]
+        self.method = method
+        self.genome = genome
+        self.deap = genome.operators(rng).selection
+        self.living = [Individual(number, genes) for number, genes in enumerate(founders.tolist())]
         self.everyone = list(self.living)
         self.generation = 0
 
@@ -77,12 +78,12 @@ class Population:
 
     def breed(self, lifetimes: int) -> Floats:
         self.generation += 1
-        method, size = self.method, self.method.population
+        method = self.method
+        size = self.method.population
+        best = self.deap.selBest(self.living, min(int(method.elites * size), size - 1), "standing")
         elites = [
             elite
-            for elite in self.deap.selBest(
-                self.living, min(int(method.elites * size), size - 1), "standing"
-            )
+            for elite in best
             if elite.fitness > -np.inf and elite.lifetimes + lifetimes <= method.lifetimes // 2
         ]
         children = [self._child() for _ in range(size - len(elites))]
@@ -98,14 +99,15 @@ class Population:
 
     def _child(self) -> Individual:
         # The first generation is wider, and its tournaments with it.
-        contest = self.method.tournament * max(1, len(self.living) // self.method.population)
-        parent, mate = self.deap.selTournament(self.living, 2, contest, "standing")
+        tournament = self.method.tournament * max(1, len(self.living) // self.method.population)
+        parent, mate = self.deap.selTournament(self.living, 2, tournament, "standing")
         crossable = None if mate is parent else np.array(mate.genes)
         genes, taken = self.genome.child(np.array(parent.genes), crossable)
-        child = Individual(len(self.everyone), genes, self.generation, parent.id)
+        child = Individual(len(self.everyone), genes, born=self.generation, parent=parent.id)
         parent.offspring += 1
         if taken is not None:
-            child.mate, child.from_mate = mate.id, set(taken)
+            child.mate = mate.id
+            child.from_mate = set(taken)
             mate.offspring += 1
         self.everyone.append(child)
         return child

@@ -20,16 +20,16 @@ class Genome(Protocol):
     @property
     def space(self) -> Space: ...
 
-    def founders(self, count: int, luck: np.random.Generator) -> Floats: ...
+    def founders(self, count: int, rng: np.random.Generator) -> Floats: ...
 
     def starts(self) -> Floats:
-        """Those of the space's starts and controls. The founders begin with them."""
+        """The genes of the space's starts and controls. The founders begin with them."""
 
-    def operators(self, luck: np.random.Generator) -> SimpleNamespace:
-        """Those by which the founders' descendants are selected and varied."""
+    def operators(self, rng: np.random.Generator) -> SimpleNamespace:
+        """DEAP's operators, by which the founders' descendants are selected and varied."""
 
     def child(self, parent: Floats, mate: Floats | None) -> tuple[Floats, list[int] | None]:
-        """Its genes, and the places of those that it has from the mate, if it was crossed."""
+        """A child's genes, and the places of those that it has from the mate, if it was crossed."""
 
     def repair(self, genes: Floats) -> Floats:
         """The nearest genes that are allowed."""
@@ -40,17 +40,17 @@ class Genome(Protocol):
         """The lineage's columns."""
 
     def size(self, genes: Floats) -> int:
-        """Of one individual. Of two that score alike, the smaller wins."""
+        """The size of one individual. Of two that score alike, the smaller wins."""
 
     def simpler(self, genes: Floats) -> Floats:
-        """Those that are one cut smaller than an individual."""
+        """The individuals that are one cut smaller than this one."""
 
 
-def private_deap(luck: random.Random, *more: str) -> SimpleNamespace:
-    """DEAP's operators, drawing from `luck`.
+def private_deap(rng: random.Random, *more: str) -> SimpleNamespace:
+    """DEAP's operators, drawing from `rng`.
 
     They draw from the global `random`, and saving and restoring that would not keep other threads
-    out. So their modules are loaded again, and these copies are given `luck` in its place.
+    out. So their modules are loaded again, and these copies are given `rng` in its place.
     """
     modules = {}
     for path in ("tools.selection", "tools.crossover", "tools.mutation", *more):
@@ -58,34 +58,40 @@ def private_deap(luck: random.Random, *more: str) -> SimpleNamespace:
         name = path.rpartition(".")[2]
         modules[name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(modules[name])
-        modules[name].random = luck  # type: ignore[attr-defined]
-    return SimpleNamespace(luck=luck, **modules)
+        modules[name].random = rng  # type: ignore[attr-defined]
+    return SimpleNamespace(rng=rng, **modules)
 
 
 class BoxGenome:
     """A gene for each number of a candidate that can vary."""
 
     def __init__(self, box: Box, crossover: float = 0, mutation: float = 0) -> None:
-        self.box, self.crossover, self.mutation = box, crossover, mutation
+        self.box = box
+        self.crossover = crossover
+        self.mutation = mutation
         self.space = box.space
-        self.repair, self.candidates, self.starts = box.repair, box.candidates, box.starts
+        self.repair = box.repair
+        self.candidates = box.candidates
+        self.starts = box.starts
 
-    def founders(self, count: int, luck: np.random.Generator) -> Floats:
-        drawn = self.repair(luck.random((count, len(self.box.names))))
+    def founders(self, count: int, rng: np.random.Generator) -> Floats:
+        drawn = self.repair(rng.random((count, len(self.box.names))))
         return np.vstack([self.starts(), drawn])[:count]
 
-    def operators(self, luck: np.random.Generator) -> SimpleNamespace:
-        self.deap = private_deap(random.Random(int(luck.integers(2**63))))
+    def operators(self, rng: np.random.Generator) -> SimpleNamespace:
+        self.deap = private_deap(random.Random(int(rng.integers(2**63))))
         return self.deap
 
     def child(self, parent: Floats, mate: Floats | None) -> tuple[Floats, list[int] | None]:
-        genes, taken = parent.copy(), None
-        if mate is not None and self.deap.luck.random() < self.crossover:
+        genes = parent.copy()
+        taken = None
+        if mate is not None and self.deap.rng.random() < self.crossover:
             flags, _ = self.deap.crossover.cxUniform([0] * len(genes), [1] * len(genes), 0.5)
             taken = np.flatnonzero(flags).tolist()
             genes[taken] = mate[taken]
         mutate = self.deap.mutation.mutPolynomialBounded
-        return np.array(*mutate(genes.tolist(), CROWDING, 0.0, 1.0, self.mutation)), taken
+        (mutated,) = mutate(genes.tolist(), eta=CROWDING, low=0.0, up=1.0, indpb=self.mutation)
+        return np.array(mutated), taken
 
     def traits(self, genes: Floats) -> dict[str, Any]:
         values = self.box.space.decode(self.candidates(genes))

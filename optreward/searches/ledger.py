@@ -22,8 +22,8 @@ class Ledger:
     def look_up(self, rows: Integers, lifetimes: Integers) -> Floats:
         """Fitness [row, lifetime], with 0 where it is not known."""
         fitness = np.zeros((len(rows), len(lifetimes)))
-        for cells, values, own in self._overlaps(rows, lifetimes):
-            fitness[cells] = values[own]
+        for cells, values, held in self._overlaps(rows, lifetimes):
+            fitness[cells] = values[held]
         return fitness
 
     def missing(self, rows: Integers, lifetimes: Integers) -> Iterator[Block]:
@@ -37,15 +37,15 @@ class Ledger:
     def _overlaps(self, rows: Integers, lifetimes: Integers) -> Iterator[tuple[Any, Floats, Any]]:
         """For each block that has some of these cells: their places, it, and their places in it."""
         places = None
-        for own_rows, own_lifetimes, values in self._blocks:
-            across, own_across = _among(lifetimes, own_lifetimes)
+        for held_rows, held_lifetimes, values in self._blocks:
+            across, held_across = _among(lifetimes, held_lifetimes)
             if len(across):
                 if places is None:
                     places = np.full(rows.max(initial=0) + 2, -1, np.int32)
                     places[rows] = np.arange(len(rows))
-                down = places.take(own_rows, mode="clip")
-                own_down = np.flatnonzero(down >= 0)
-                yield _cells(down[own_down], across), values, _cells(own_down, own_across)
+                down = places.take(held_rows, mode="clip")
+                held_down = np.flatnonzero(down >= 0)
+                yield _cells(down[held_down], across), values, _cells(held_down, held_across)
 
 
 def _cells(rows: Any, columns: Integers) -> Any:

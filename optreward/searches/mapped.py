@@ -9,7 +9,8 @@ from optreward.searches.interface import Batch, Scores, Search
 
 class Mapped:
     def __init__(self, search: Search, mapping: Callable[[Floats], Floats]) -> None:
-        self.search, self.mapping = search, mapping
+        self.search = search
+        self.mapping = mapping
         self._asked: deque[Batch] = deque()
 
     @property

@@ -26,7 +26,7 @@ def without_state(sketch: Sketch, state: int, heir: int) -> Sketch:
 
 
 def simplifications(sketch: Sketch) -> Iterator[Sketch]:
-    """Those with one edge less, or with a state merged into a neighbour."""
+    """The sketches with one edge less, or with a state merged into a neighbour."""
     for state, arrow in edges_of(sketch):
         yield tidied(without_edge(sketch, state, arrow))
         if arrow[0] > 0 and arrow[0] != state:
@@ -36,15 +36,20 @@ def simplifications(sketch: Sketch) -> Iterator[Sketch]:
 
 class Mutator:
     def __init__(
-        self, blueprint: Blueprint, axis: Axis, luck: random.Random, nudge: Callable[[float], float]
+        self, blueprint: Blueprint, axis: Axis, rng: random.Random, nudge: Callable[[float], float]
     ) -> None:
         """`nudge` moves a gene, which is a place from 0 to 1 along the `axis` of pays."""
-        self.axis, self.luck, self.nudge = axis, luck, nudge
+        self.axis = axis
+        self.rng = rng
+        self.nudge = nudge
         self.literals = [
             [(letter in labels) == sign for labels in blueprint.labellings]
             for letter in blueprint.letters
             for sign in (True, True, False)
-        ] or [[True] * len(blueprint.labellings)]
+        ]
+        """Which labellings meet each condition. A letter is drawn twice as often as its absence."""
+        if not self.literals:
+            self.literals = [[True] * len(blueprint.labellings)]
 
     def reshaped(self, sketch: Sketch, room: int) -> Sketch:
         """After one change of structure, with at most `room` states."""
@@ -53,19 +58,23 @@ class Mutator:
             changes.append(self._add_state)
         if len(sketch) > 1:
             changes.append(self._remove_state)
-        state, arrow = self.luck.choice(edges_of(sketch))
-        return tidied(self.luck.choice(changes)(sketch, state, arrow))
+        state, arrow = self.rng.choice(edges_of(sketch))
+        return tidied(self.rng.choice(changes)(sketch, state, arrow))
 
     def repaid(self, sketch: Sketch, change: Callable[[float], float], share: float) -> Sketch:
         """With about this share of the edges' pays changed."""
-        pays = {edge: change(edge[1][1]) for edge in edges_of(sketch) if self.luck.random() < share}
+        pays = {
+            (state, (target, pay)): change(pay)
+            for state, (target, pay) in edges_of(sketch)
+            if self.rng.random() < share
+        }
         return [
             [(arrow[0], pays.get((state, arrow), arrow[1])) for arrow in row]
             for state, row in enumerate(sketch)
         ]
 
     def any_pay(self, pay: float = 0) -> float:
-        return self._pay(self.luck.random())
+        return self._pay(self.rng.random())
 
     def near_pay(self, pay: float) -> float:
         return self._pay(self.nudge(float(self.axis.genes(np.array(pay)).clip(0, 1))))
@@ -74,10 +83,10 @@ class Mutator:
         return float(self.axis.values(np.array([gene]))[0])
 
     def _target(self, sketch: Sketch, state: int) -> int:
-        return self.luck.choice([state, self.luck.randrange(END, len(sketch))])
+        return self.rng.choice([state, self.rng.randrange(END, len(sketch))])
 
     def _labelled(self, sketch: Sketch, state: int, arrow: Arrow) -> Sketch:
-        taken = self.luck.choice(self.literals)
+        taken = self.rng.choice(self.literals)
         row = [arrow if takes else old for takes, old in zip(taken, sketch[state], strict=True)]
         return [*sketch[:state], row, *sketch[state + 1 :]]
 
@@ -91,7 +100,7 @@ class Mutator:
         return self._labelled(without_edge(sketch, state, arrow), state, arrow)
 
     def _redirect(self, sketch: Sketch, state: int, arrow: Arrow) -> Sketch:
-        return _with(sketch, state, arrow, (self.luck.randrange(END, len(sketch)), arrow[1]))
+        return _with(sketch, state, arrow, (self.rng.randrange(END, len(sketch)), arrow[1]))
 
     def _add_state(self, sketch: Sketch, state: int, arrow: Arrow) -> Sketch:
         """A copy of the state, which remembers that some label has been seen."""
@@ -100,7 +109,6 @@ class Mutator:
         return self._labelled([*sketch, copy], state, (new, self.any_pay()))
 
     def _remove_state(self, sketch: Sketch, state: int, arrow: Arrow) -> Sketch:
-        gone = self.luck.randrange(1, len(sketch))
-        return without_state(
-            sketch, gone, self.luck.choice([u for u in range(len(sketch)) if u != gone])
-        )
+        gone = self.rng.randrange(1, len(sketch))
+        heir = self.rng.choice([other for other in range(len(sketch)) if other != gone])
+        return without_state(sketch, gone, heir)

@@ -31,34 +31,37 @@ class Pruning(Generations):
         yield from self.cut_down(ranked, min(self.method.lifetimes, max(self.each, 24)))
 
     def room(self, each: int) -> int:
-        """For how many more candidates of so many lifetimes."""
-        return (self.left - (self.closing.spent if self.closing else 0)) // each
+        """How many more candidates may live so many lifetimes."""
+        raced = self.closing.spent if self.closing else 0
+        return (self.left - raced) // each
 
     def rank(self, rows: Floats, each: int) -> Play[Standings]:
-        """On the first lifetimes after those `lived`."""
+        """Score and rank candidates on the first lifetimes after those `lived`."""
         fitness = yield from self.score(rows, range(self.lived, self.lived + each))
         return self.deal.rank(fitness, self.lived)
 
     def cut_down(self, ranked: Floats, each: int) -> Play[None]:
         if self.room(each) < 2:
             return
-        winner, tried = ranked[0], set()
-        (best,) = (yield from self.rank(winner[None], each)).merit.mean
+        winner = ranked[0]
+        tried = set()
+        standings = yield from self.rank(winner[None], each)
+        best = standings.merit.mean[0]
         for _ in range(self.cuts):
             size = self.genome.size(winner)
             rivals = np.unique(np.vstack([ranked, self.genome.simpler(winner)]), axis=0)
-            smaller = [row for row in self.luck.permutation(rivals) if self.genome.size(row) < size]
-            room = min(TRIED, self.room(each))
-            rows = sorted(
-                [row for row in smaller if row.tobytes() not in tried][:room], key=self.genome.size
-            )
+            smaller = [row for row in self.rng.permutation(rivals) if self.genome.size(row) < size]
+            untried = [row for row in smaller if row.tobytes() not in tried]
+            rows = sorted(untried[: min(TRIED, self.room(each))], key=self.genome.size)
             if not rows:
                 break
             tried |= {row.tobytes() for row in rows}
             standings = yield from self.rank(np.array(rows), each)
-            if (as_good := standings.merit.mean >= best).any():
+            as_good = standings.merit.mean >= best
+            if as_good.any():
                 at = as_good.argmax()
-                winner, best = rows[at], standings.merit.mean[at]
+                winner = rows[at]
+                best = standings.merit.mean[at]
                 self.cut = winner, standings.take(np.array([at]))
 
     def scores(self) -> Scores:

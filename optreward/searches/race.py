@@ -59,25 +59,35 @@ class Race(Audited):
         first: int = 0,
     ) -> None:
         super().__init__(deal, allowance, first, lifetimes)
-        self.risk, self.z = risk, NormalDist().inv_cdf(1 - risk)
+        self.risk = risk
+        self.z = NormalDist().inv_cdf(1 - risk)
         size = max(1, min(first_round(deal, lifetimes), self.allowance // min(len(candidates), 32)))
         self.rounds = [size]
         while self.rounds[-1] < lifetimes:
             self.rounds.append(min(2 * self.rounds[-1], lifetimes))
-        self.screened = len(candidates) * size > min(2 * SAMPLE * size, self.allowance)
-        room = max(1, self.allowance // 2)
         self.offered = len(candidates)
-        if not deal.averages:
-            all_paid = self.offered * lifetimes <= self.allowance
-            room = self.offered if all_paid else max(1, room // size)
-            self.screened, room = False, min(room, max(2, MAX_HELD // size))
-        if (self.screened or not deal.averages) and len(candidates) > room:
-            candidates = candidates[np.sort(self.luck.choice(len(candidates), room, replace=False))]
-            self.screened &= room > 1
+        if deal.averages:
+            self.screened = self.offered * size > min(2 * SAMPLE * size, self.allowance)
+            room = max(1, self.allowance // 2) if self.screened else self.offered
+        else:
+            self.screened = False
+            room = self._room_without_a_screen(size)
+        if self.offered > room:
+            candidates = candidates[np.sort(self.rng.choice(self.offered, room, replace=False))]
+            if room == 1:
+                self.screened = False
         self.candidates = candidates
         other = None if deal.averages else Estimates.unknown(len(candidates))
         self.standings = Standings(Estimates.unknown(len(candidates)), other)
         self.expected = len(candidates) * min(lifetimes, 4 if self.screened else size)
+
+    def _room_without_a_screen(self, size: int) -> int:
+        """The most candidates that may all live a first round of this size."""
+        if self.offered * self.lifetimes <= self.allowance:
+            room = self.offered
+        else:
+            room = max(1, self.allowance // 2 // size)
+        return min(room, max(2, MAX_HELD // size))
 
     def play(self) -> Play[None]:
         yield from self._race()
@@ -94,32 +104,37 @@ class Race(Audited):
             standings = self.deal.rank(fitness, self.first)
             self.standings.put(alive, standings)
             order = standings.order()
-            alive, fitness, merits = alive[order], fitness[order], standings.merit.mean[order]
-            self.progress += [(self.spent, merit) for merit in merits[:1]]
+            alive = alive[order]
+            fitness = fitness[order]
+            merits = standings.merit.mean[order]
+            self.note_progress(merits)
             if done == len(self.rounds) or len(alive) < 2:
                 break
             more = range(size, self.rounds[done])
             close = self._close(fitness, merits)
-            alive, fitness = alive[close], fitness[close]
+            alive = alive[close]
+            fitness = fitness[close]
             staying = self._affordable(len(alive), len(more), len(self.rounds) - done)
             staying = min(staying, max(2, MAX_HELD // more.stop))
             if staying < 2:
                 break
-            alive, fitness = alive[:staying], fitness[:staying]
+            alive = alive[:staying]
+            fitness = fitness[:staying]
             self.expected = self.spent + staying * min(3 * len(more), self.rounds[-1] - size)
-            fitness = np.hstack([fitness, (yield from self.live(alive, more))])
+            fresh = yield from self.live(alive, more)
+            fitness = np.hstack([fitness, fresh])
 
     def _close(self, fitness: Floats, merits: Floats) -> NDArray[np.bool_]:
-        """Those not shown to be behind the first."""
+        """Which candidates are not shown to be behind the first."""
         if self.deal.averages:
-            own = _spread(fitness - fitness[0], self.shares(fitness.shape[1]))
-            return np.asarray(merits[0] - merits <= self._margin(_best_few(fitness), own))
+            spreads = _spread(fitness - fitness[0], self.shares(fitness.shape[1]))
+            return np.asarray(merits[0] - merits <= self._margin(_best_few(fitness), spreads))
         found = self.deal.rank(fitness, self.first, 1 - self.risk).merit  # Half at each end.
         return np.asarray(~(found.high < found.low[0]))
 
-    def _margin(self, best: Floats, own: Floats) -> Floats:
-        """How far candidates may trail, if their `own` differences have these sds."""
-        spread = np.maximum(np.sqrt(2) * noise(best), own)
+    def _margin(self, best: Floats, spreads: Floats) -> Floats:
+        """How far candidates may trail, if their differences from the best have these sds."""
+        spread = np.maximum(np.sqrt(2) * noise(best), spreads)
         return np.asarray(self.z * spread * np.sqrt((self.shares(best.shape[1]) ** 2).sum()))
 
     def _affordable(self, wanted: int, each: int, rounds: int) -> int:
@@ -129,67 +144,80 @@ class Race(Audited):
 
     def _screen(self) -> Play[tuple[Integers, Floats]]:
         """The candidates that last the first round, and their fitness in it."""
-        size, count = self.rounds[0], len(self.candidates)
+        size = self.rounds[0]
+        count = len(self.candidates)
         shares = self.shares(size)
         sample = min(SAMPLE, count, max(1, self.left // 8 // size))
-        rows = np.sort(self.luck.choice(count, sample, replace=False))
+        rows = np.sort(self.rng.choice(count, sample, replace=False))
         whole = yield from self.live(rows, range(size))
         self._note_leader(whole, shares)
         alive = np.delete(np.arange(count), rows)
         lived: list[int] = []
         fitness = np.zeros((len(alive), 0))
         decisive = self._decisive(size)[: max(1, self.left // 2 // max(1, len(alive)))]
-        wanted = (1, 2, 3, 5, 8, *(12 << power for power in range(size.bit_length())))
+        wanted = [1, 2, 3, 5, 8] + [12 * 2**power for power in range(size.bit_length())]
         stops = sorted({min(max(stop, len(decisive)), size) for stop in wanted})
         for done, stop in enumerate(stops, 1):
             telling = np.nan_to_num(whole).std(axis=0) * shares
-            telling[decisive], telling[lived] = np.inf, np.nan
+            telling[decisive] = np.inf
+            telling[lived] = np.nan
             more = sorted(descending(telling)[: stop - len(lived)].tolist())
-            fitness = np.hstack([fitness, (yield from self.live(alive, more))])
+            fresh = yield from self.live(alive, more)
+            fitness = np.hstack([fitness, fresh])
             lived += more
             so_far = (fitness * shares[lived]).sum(axis=1)
             self.standings.fitness.n[alive] = stop
             self.standings.fitness.mean[alive] = _predict(so_far, whole, shares, lived)
 
-            order, rest = descending(so_far), sorted(set(range(size)) - set(lived))
-            few = len(order) if not rest else min(BEST_FEW, self.left // 4 // len(rest))
+            order = descending(so_far)
+            rest = sorted(set(range(size)) - set(lived))
+            few = min(BEST_FEW, self.left // 4 // len(rest)) if rest else len(order)
             ahead, order = np.split(order, [few])
             finished = np.empty((len(ahead), size))
             finished[:, lived] = fitness[ahead]
             finished[:, rest] = yield from self.live(alive[ahead], rest)
-            rows, whole = np.append(rows, alive[ahead]), np.vstack([whole, finished])
+            rows = np.append(rows, alive[ahead])
+            whole = np.vstack([whole, finished])
             if not rest:
                 break
 
             best = _best_few(whole[self._note_leader(whole, shares)])
             if len(best):
-                reference, seen = best.mean(axis=0)[lived], shares[lived]
-                # The reference's own ups and downs are no sign that a candidate could catch up.
-                own = np.minimum(*(_spread(fitness[order] - base, seen) for base in (0, reference)))
-                order = order[(reference * seen).sum() - so_far[order] <= self._margin(best, own)]
+                order = order[self._could_catch_up(fitness[order], so_far[order], best, lived)]
             later = len(stops) + len(self.rounds) - 1 - done
             staying = self._affordable(len(order), stops[done] - stop, later)
             order = order[: min(staying, MAX_HELD // stops[done])]
-            alive, fitness = alive[order], fitness[order]
+            alive = alive[order]
+            fitness = fitness[order]
             self.expected = self.spent + len(alive) * 4 + BEST_FEW * self.rounds[-1]
         return rows, whole
+
+    def _could_catch_up(
+        self, fitness: Floats, so_far: Floats, best: Floats, lived: list[int]
+    ) -> NDArray[np.bool_]:
+        """Which candidates, in the lifetimes `lived`, are within reach of the `best` few."""
+        reference = best.mean(axis=0)[lived]
+        shares = self.shares(best.shape[1])[lived]
+        # The reference's own ups and downs are no sign that a candidate could catch up.
+        spreads = np.minimum(_spread(fitness, shares), _spread(fitness - reference, shares))
+        return np.asarray((reference * shares).sum() - so_far <= self._margin(best, spreads))
 
     def _decisive(self, size: int) -> list[int]:
         """A lifetime of the first round for each environment with far more at stake than others."""
         if not self.deal.stakes:
             return []
         spans = self.deal.stakes.high - self.deal.stakes.low
-        stakes = spans * self.deal.weights
-        rich = (spans > 2 * spans.min()) & (stakes >= DECISIVE * stakes.sum())
+        weighted = spans * self.deal.weights
+        rich = (spans > 2 * spans.min()) & (weighted >= DECISIVE * weighted.sum())
         dealt = self.deal.environments(range(self.first, self.first + size))
         met, firsts = np.unique(dealt, return_index=True)
-        order = descending(stakes[met])
+        order = descending(weighted[met])
         return list(firsts[order][rich[met][order]].tolist())
 
     def _note_leader(self, fitness: Floats, shares: Floats) -> Integers:
         means = (fitness * shares).sum(axis=1)
         order = descending(means)
-        self.progress += [(self.spent, mean) for mean in means[order[:1]]]
+        self.note_progress(means[order])
         return order
 
     def scores(self) -> Scores:
@@ -216,7 +244,8 @@ def _best_few(fitness: Floats) -> Floats:
 def _predict(so_far: Floats, whole: Floats, shares: Floats, lived: list[int]) -> Floats:
     """Means over the whole round, from a line fitted to the candidates that lived all of it."""
     known = whole[~np.isnan(whole).any(axis=1)] * shares
-    part, total = known[:, lived].sum(axis=1), known.sum(axis=1)
+    part = known[:, lived].sum(axis=1)
+    total = known.sum(axis=1)
     if len(np.unique(part)) < 2:
         return np.asarray(so_far / shares[lived].sum())
     slope = ((part - part.mean()) * (total - total.mean())).mean() / part.var()

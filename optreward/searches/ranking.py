@@ -7,6 +7,7 @@ import numpy as np
 from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
 from optreward.estimation.estimates import LEVEL, Estimates, Standings
+from optreward.estimation.intervals import at_level
 
 
 class Merit(Deal):
@@ -42,7 +43,8 @@ class Quantile(Merit):
         effective = int(1 / (weights**2).sum() + 1e-6)
         chances = bdtr(np.arange(effective + 1), effective, self.share)
         places = chances.searchsorted([(1 - level) / 2, (1 + level) / 2]) + np.array([0, 1])
-        order, rows = np.argsort(fitness, axis=1, kind="stable"), np.arange(len(fitness))
+        order = np.argsort(fitness, axis=1, kind="stable")
+        rows = np.arange(len(fitness))
         below = weights[order].cumsum(axis=1)[:, :-1]
         merit, low, high = (
             fitness[rows, order[rows, (below < at - 1e-12).sum(axis=1)]]
@@ -61,10 +63,17 @@ class Worst(Merit):
 
     def merits(self, fitness: Floats, lifetimes: range, level: float) -> tuple[Floats, ...]:
         dealt = self.environments(lifetimes)
-        own = {each: fitness[:, dealt == each] for each in np.unique(dealt).tolist()}
-        plain, wide = (
-            Estimates(*np.min([self.alone(at).estimate(own[at], level=each) for at in own], 0))
-            for each in (level, 1 - (1 - level) / len(own))
-        )
-        known = 1 if len(own) == len(self.weights) else np.nan
-        return plain.mean, plain.low * known, wide.high * known
+        by_environment = {each: fitness[:, dealt == each] for each in np.unique(dealt).tolist()}
+
+        def lowest(level: float) -> Estimates:
+            estimates = [
+                self.alone(environment).estimate(lived, level=level)
+                for environment, lived in by_environment.items()
+            ]
+            return Estimates(*np.min(estimates, axis=0))
+
+        plain = lowest(level)
+        if len(by_environment) < len(self.weights):  # The worst may be one that was not met.
+            unknown = np.full(len(fitness), np.nan)
+            return plain.mean, unknown, unknown
+        return plain.mean, plain.low, lowest(at_level(level, len(by_environment))).high

@@ -1,5 +1,6 @@
 """Ask and tell for a search that is written as one loop."""
 
+import math
 from collections.abc import Generator, Sequence
 from typing import Any, ClassVar, TypeVar
 
@@ -22,14 +23,14 @@ class Rounds:
     """A subclass writes `play`, and gets results by `yield from self.score(...)`."""
 
     stream: ClassVar[str]
-    """The purpose that seeds its own luck. Another word would change every result."""
+    """The purpose that seeds its generator. Another word would change every result."""
 
     def __init__(self, deal: Deal, allowance: int | None) -> None:
         self.deal = deal
         self.allowance = UNLIMITED if allowance is None else max(allowance, 1)
         self.spent = 0
         self.progress: list[tuple[int, float]] = []
-        self.luck = np.random.default_rng(streams.keys(deal.seed, self.stream, [0]))
+        self.rng = np.random.default_rng(streams.keys(deal.seed, self.stream, [0]))
         self._play = self.play()
         self._told: list[Floats] = []
 
@@ -39,6 +40,11 @@ class Rounds:
     @property
     def left(self) -> int:
         return self.allowance - self.spent
+
+    def note_progress(self, merits: Floats) -> None:
+        """`merits` are in order, the leader's first. There are none if all have diverged."""
+        if len(merits):
+            self.progress.append((self.spent, merits[0]))
 
     def score(self, candidates: Floats, lifetimes: Sequence[int]) -> Play[Floats]:
         """Fitness [candidate, lifetime], for lifetime numbers in rising order."""
@@ -54,7 +60,10 @@ class Rounds:
             for candidates, lifetimes in blocks
         ]
         wanted = [batch for block in asked for stretch in block for batch in stretch]
-        told = iter((yield wanted) if wanted else ())
+        answers: list[Floats] = []
+        if wanted:
+            answers = yield wanted
+        told = iter(answers)
         self.spent += sum(len(candidates) * len(lifetimes) for candidates, lifetimes in blocks)
         return [
             np.hstack([np.vstack([next(told) for _ in stretch]) for stretch in block])
@@ -62,7 +71,8 @@ class Rounds:
         ]
 
     def ask(self) -> list[Batch]:
-        told, self._told = self._told, []
+        told = self._told
+        self._told = []
         try:
             return self._play.send(told) if told else next(self._play)
         except StopIteration:
@@ -80,7 +90,7 @@ def _stretches(lifetimes: Sequence[int]) -> list[range]:
 
 def round_size(deal: Deal) -> int:
     """The fewest lifetimes that rank candidates: 12 to 24, in whole rounds where that can be."""
-    return min(-(-12 // deal.round) * deal.round, 24)
+    return min(math.ceil(12 / deal.round) * deal.round, 24)
 
 
 def noise(fitness: Floats) -> float:

@@ -11,7 +11,6 @@ import numpy as np
 
 from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
-from optreward.estimation.estimates import Standings
 from optreward.formulas.trees import NUMBER
 from optreward.searches.generations import Evolving
 from optreward.searches.genomes import Genome
@@ -41,7 +40,9 @@ class Tuning(Pruning):
 
     def __init__(self, method: Evolving, genome: Genome, deal: Deal, allowance: int | None) -> None:
         self.held = min(int((allowance or 0) * HELD), MOST_HELD * method.lifetimes)
-        super().__init__(method, genome, deal, allowance and allowance - self.held)
+        if allowance is not None:
+            allowance -= self.held
+        super().__init__(method, genome, deal, allowance)
 
     def refine(self, ranked: Floats) -> Play[None]:
         steps = self.cut_down, self._tune, self.cut_down, self._cut_to_nothing
@@ -55,38 +56,45 @@ class Tuning(Pruning):
         self.lived = self.deal.next_start(self.lived + self.method.lifetimes)
 
     def _tune(self, ranked: Floats, most: int) -> Play[None]:
-        winner, tree = ranked[0], self.genome.space.layout.tree(ranked[0])
+        winner = ranked[0]
+        tree = self.genome.space.layout.tree(ranked[0])
         centre = np.zeros(sum(node.operation == NUMBER for node in tree.nodes()))
+
+        if not len(centre):
+            return
 
         def scaled(logarithms: Floats) -> Floats:
             factors = iter(np.exp(logarithms).tolist())
-            return self.genome.like(winner, renumbered(tree, lambda own: own * next(factors)))
+            return self.genome.like(winner, renumbered(tree, lambda value: value * next(factors)))
 
         samples = min(SAMPLES, max(SAMPLES // 4, self.room(self.each) // (len(SPREADS) + 1)))
-        for spread in SPREADS if len(centre) else ():
+        for spread in SPREADS:
             if self.room(1) < samples * self.each + 2 * most:
                 break
-            drawn = centre + spread * self.luck.standard_normal((samples, len(centre)))
+            drawn = centre + spread * self.rng.standard_normal((samples, len(centre)))
             standings = yield from self.rank(np.array(list(map(scaled, drawn))), self.each)
-            if len(best := standings.order()[: samples // 4]):
+            best = standings.order()[: samples // 4]
+            if len(best):
                 centre = drawn[best].mean(axis=0)
             self._move_on()
         if centre.any():
-            both: Standings = yield from self.rank(
-                np.array([winner, tuned := scaled(centre)]), most
-            )
+            tuned = scaled(centre)
+            both = yield from self.rank(np.array([winner, tuned]), most)
             if both.merit.mean[1] > both.merit.mean[0]:
                 self.cut = tuned, both.take(np.array([1]))
 
     def _cut_to_nothing(self, ranked: Floats, most: int) -> Play[None]:
-        """By the least harmful cut each time, to learn how well small formulas can do."""
+        """Make the least harmful cut each time, to learn how well small formulas can do."""
         left = ranked[0]
         while room := min(2 * TRIED, self.room(self.each)):
-            size, cuts = self.genome.size(left), self.luck.permutation(self.genome.simpler(left))
+            size = self.genome.size(left)
+            cuts = self.rng.permutation(self.genome.simpler(left))
             rows = np.array([row for row in cuts if self.genome.size(row) < size][:room])
-            if not len(rows) or not len(
-                order := (standings := (yield from self.rank(rows, self.each))).order()
-            ):
+            if not len(rows):
+                break
+            standings = yield from self.rank(rows, self.each)
+            order = standings.order()
+            if not len(order):
                 break
             left = rows[order[0]]
             self.smaller += ((left, float(standings.merit.mean[order[0]])),)
@@ -95,15 +103,19 @@ class Tuning(Pruning):
         found = super().scores()
         if not len(found.ranking):
             return found
-        winner, merits = found.candidates[found.ranking[0]], found.standings.merit.mean
-        tried = [*((found.candidates[at], merits[at]) for at in found.ranking), *self.smaller]
-        sized = sorted(
-            ((self.genome.size(row), -merit, at) for at, (row, merit) in enumerate(tried))
-        )
-        front, record = list[Floats](), -np.inf
-        for size, _, at in sized:
-            if size < self.genome.size(winner) and tried[at][1] > record:
-                front, record = [*front, tried[at][0]], tried[at][1]
+        winner = found.candidates[found.ranking[0]]
+        merits = found.standings.merit.mean
+        tried = [(found.candidates[row], merits[row]) for row in found.ranking]
+        tried += self.smaller
+        sized = [(self.genome.size(genes), merit, genes) for genes, merit in tried]
+        sized.sort(key=lambda each: (each[0], -each[1]))
+        winners_size = self.genome.size(winner)
+        front = []
+        record = -np.inf
+        for size, merit, genes in sized:
+            if size < winners_size and merit > record:
+                front.append(genes)
+                record = merit
         front.append(winner)
         kept = np.unique(np.linspace(0, len(front) - 1, MAX_FRONT).round().astype(int))
         return found._replace(front=np.array(front)[kept])

@@ -11,13 +11,14 @@ from pydantic import Field
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import Settings, plain
 from optreward.rewards.settings import RewardSettings
-from optreward.spec.reader import dotted
 from optreward.spec.spec import Spec
 
 S = TypeVar("S", bound=Settings)
 
 
 class Top(Settings):
+    """The keys at the top of a spec, outside any section."""
+
     seed: int = Field(0, ge=0, le=2**63 - 1, description="Every random draw follows from this.")
     same_results: bool = Field(
         False, description="On resuming: my changes since the last attempt do not change results."
@@ -73,10 +74,10 @@ class Draft:
         given = self.given["reward"]
         for key, value in self.by_term.items():
             _, table, term = key.split(".", 2)
-            lists = given.get(
-                table, defaults.get(table, RewardSettings.model_fields[table].default)
-            )
-            lists = lists if isinstance(lists, dict) else dict.fromkeys(terms, lists)
+            default = defaults.get(table, RewardSettings.model_fields[table].default)
+            lists = given.get(table, default)
+            if not isinstance(lists, dict):
+                lists = dict.fromkeys(terms, lists)
             given[table] = {**lists, term: value}
         return self.parse(kind, "reward", defaults)
 
@@ -84,27 +85,30 @@ class Draft:
         """With these checked sections, and this title unless its source has one."""
         top = Top.parse("", {key: self.given[key] for key in Top.model_fields if key in self.given})
         unset = [
-            key
-            for key, value in dotted({name: self.given[name] for name in sections}).items()
-            if str(value).lower() == "none"
-            and getattr(sections[key.partition(".")[0]], key.partition(".")[2]) is None
+            f"{name}.{key}"
+            for name, section in sections.items()
+            for key, value in self.given[name].items()
+            if str(value).lower() == "none" and getattr(section, str(key)) is None
         ]
         kept = top.model_copy(update={"same_results": False})
         return Spec(
-            self.title or title,
-            {"": kept, **sections},
-            self.home,
-            unset,
+            title=self.title or title,
+            sections={"": kept, **sections},
+            home=self.home,
+            unset=unset,
             file=self.file,
             same_results=top.same_results,
         )
 
 
 def _check_text(key: str, value: Any) -> None:
-    """No name of a file holds these, and functions on paths raise all sorts for them."""
-    if isinstance(value, dict | list):
-        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
-            _check_text(f"{key}.{name}" if isinstance(value, dict) else key, item)
+    """Refuse characters that no file's name holds. Functions on paths raise all sorts for them."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            _check_text(f"{key}.{name}", item)
+    elif isinstance(value, list):
+        for item in value:
+            _check_text(key, item)
     elif isinstance(value, str) and (odd := re.search("[\0\ud800-\udc7f\udd00-\udfff]", value)):
         raise InputError(
             f"{key} = {quote(value)} is not allowed: it holds {odd[0]!r}. Remove that."

@@ -5,11 +5,12 @@ import importlib.machinery
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from optreward.interop import imported_domain
 from optreward.interop.imported_domain import PREFIX
 from optreward.usercode import loader
+from optreward.usercode.folders import is_run, walk
 
 COMMAND = "trainer.command"
 FUNCTION = "trainer.function"
@@ -28,7 +29,8 @@ def code_in(spec: Mapping[str, Any]) -> dict[str, Any]:
     Code is told by the form of its name, so a new key that takes such a name needs no line here.
     A trainer's folder counts too, since it decides what a command or an import finds.
     """
-    if isinstance(trainer := spec.get("trainer"), Mapping) and trainer:
+    trainer = spec.get("trainer")
+    if isinstance(trainer, Mapping) and trainer:
         spec = {**spec, "trainer": {"folder": ".", **trainer}}
     return {
         key: value
@@ -46,8 +48,10 @@ def _leaves(table: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, An
 
 
 def _names_code(value: Any) -> bool:
-    if isinstance(value, Mapping | list):
-        return any(map(_names_code, value.values() if isinstance(value, Mapping) else value))
+    if isinstance(value, Mapping):
+        return any(map(_names_code, value.values()))
+    if isinstance(value, list):
+        return any(map(_names_code, value))
     if not isinstance(value, str):
         return False
     if value.startswith(PREFIX) and ":" in value.removeprefix(PREFIX):
@@ -71,32 +75,46 @@ def located(key: str, value: Any, home: Path) -> Any:
         return value
 
 
-def place_of(key: str, value: Any) -> tuple[Path, str] | None:
-    """The folder in which some code lies, and the rest of its name. None if it names no path."""
+class CodePlace(NamedTuple):
+    folder: Path
+    name: str
+    """What follows the folder, such as `train.py:train`."""
+
+
+def place_of(key: str, value: Any) -> CodePlace | None:
+    """Where some code lies. None if it names no path."""
     if not isinstance(value, str):
         return None
     if key == FOLDER:
-        return Path(value), ""
+        return CodePlace(Path(value), "")
     path = Path(value.removeprefix(PREFIX))
     member = ""
     if not value.endswith(".py"):
         file, _, member = value.removeprefix(PREFIX).rpartition(":")
         path = Path(file)
-    return (path.parent, f"{path.name}:{member}") if path.is_absolute() else None
+    return CodePlace(path.parent, f"{path.name}:{member}") if path.is_absolute() else None
 
 
 def folder_hash(folder: Path, every_file: bool) -> str | None:
-    """Of all that Python could import from a folder, or of `every_file`, as a command may run any.
+    """A hash of what Python could import from a folder, or of `every_file` for a command.
 
     None if that is too much, or cannot be read.
     """
+
+    def enters(inner: Path) -> bool:
+        return (every_file or inner.name.isidentifier()) and not _is_apart(inner)
+
     digest = hashlib.sha256()
+    entries = 0
     size = 0
     try:
-        for count, path in enumerate(_entries(folder, every_file)):
-            if count > MAX_ENTRIES:
+        for _, files in walk(folder, enters, must_list=True):
+            entries += 1 + len(files)
+            if entries > MAX_ENTRIES:
                 return None
-            if (every_file or path.name.endswith(_MODULES)) and path.is_file():
+            for path in files:
+                if not (every_file or path.name.endswith(_MODULES)):
+                    continue
                 size += path.stat().st_size
                 if size > MAX_BYTES:
                     return None
@@ -107,16 +125,7 @@ def folder_hash(folder: Path, every_file: bool) -> str | None:
     return digest.hexdigest()
 
 
-def _entries(folder: Path, every_file: bool) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()):
-        if not path.is_dir():
-            yield path
-        elif (every_file or path.name.isidentifier()) and not _is_apart(path):
-            yield path
-            yield from _entries(path, every_file)
-
-
 def _is_apart(folder: Path) -> bool:
     """Whether it is a run, a virtual environment or Git's, and cannot stand in for a package."""
-    marked = any((folder / name).is_file() for name in ("run.json", "pyvenv.cfg"))
-    return (marked or folder.name == ".git") and not any(folder.glob("__init__.*"))
+    is_marked = is_run(folder) or (folder / "pyvenv.cfg").is_file() or folder.name == ".git"
+    return is_marked and not any(folder.glob("__init__.*"))

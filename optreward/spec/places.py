@@ -12,18 +12,27 @@ from optreward.interop.imported_domain import PREFIX
 from optreward.runs.run import read_record
 
 KEYS = (
-    *("name", "tasks", "terms", "machines", "founders_from", "start"),
-    *("counts", "history", "function", "folder", "rules"),
+    "name",
+    "tasks",
+    "terms",
+    "machines",
+    "founders_from",
+    "start",
+    "counts",
+    "history",
+    "function",
+    "folder",
+    "rules",
 )
-"""Those that may name files, besides a domain's own `paths`."""
+"""The keys that may name files, besides a domain's own `paths`."""
 
 
 def _parts(name: str) -> tuple[str, Path, str]:
     """What stands before the path in a name such as `my_file.py:Name`, the path, and the rest."""
-    before, rest = (PREFIX, name.removeprefix(PREFIX)) if name.startswith(PREFIX) else ("", name)
-    file, colon, own = rest.rpartition(":")
+    before = PREFIX if name.startswith(PREFIX) else ""
+    file, colon, member = name.removeprefix(PREFIX).rpartition(":")
     if before or file.endswith(".py"):
-        return before, Path(file), colon + own
+        return before, Path(file), colon + member
     return "", Path(name), ""
 
 
@@ -39,7 +48,8 @@ def relative(spec: Mapping[str, Any], paths: Any, home: Path, run: Path) -> dict
 
     A project is the working folder, or the smallest that holds both the spec and the file.
     """
-    found, run = {}, run.resolve()
+    found = {}
+    run = run.resolve()
     for name in _names(spec, (*KEYS, *paths)):
         before, path, after = _parts(name)
         with suppress(ValueError):  # They may be on different drives.
@@ -67,5 +77,6 @@ def refound(spec: Any, run: Path) -> Any:
             before, path, after = _parts(near)
             moved = (run / path).resolve()
             there = moved.exists() or (before and moved.with_suffix(".py").exists())
-            names[absolute] = names[near] = f"{before}{moved}{after}" if there else absolute
+            names[absolute] = f"{before}{moved}{after}" if there else absolute
+            names[near] = names[absolute]
     return renamed(spec, names)

@@ -30,8 +30,10 @@ def dotted(settings: Mapping[str, Any] | None) -> dict[str, Any]:
     """Settings by dotted key, also where a section was given as a mapping."""
     flat: dict[str, Any] = {}
     for key, value in (settings or {}).items():
-        nested = "." not in str(key) and isinstance(value, Mapping)
-        flat |= {f"{key}.{k}": v for k, v in value.items()} if nested else {str(key): value}
+        if "." not in str(key) and isinstance(value, Mapping):
+            flat |= {f"{key}.{inner}": item for inner, item in value.items()}
+        else:
+            flat[str(key)] = value
     return flat
 
 
@@ -75,7 +77,8 @@ def read(source: Source, presets: Presets) -> tuple[str, dict[str, Any], Path]:
 def changed(given: dict[str, Any], settings: Mapping[str, Any] | None) -> dict[str, Any]:
     """Apply `settings` to a spec. Those for a single term come back, to wait for the terms."""
     given.update(_with_nones(given))
-    by_term, changes = {}, dotted(settings)
+    by_term = {}
+    changes = dotted(settings)
     unset = [*listed(given.pop(UNSET, [])), *listed(plain(changes.pop(UNSET, [])))]
     for key, value in (dict.fromkeys(map(str, unset)) | changes).items():
         if key.startswith(("reward.values.", "reward.bounds.")):

@@ -11,8 +11,14 @@ from optreward.spec.reader import dotted
 from optreward.usercode.loader import IN_PYTHON
 
 EXTENSIBLE = (
-    *("search.budget", "search.total_lifetimes", "evolution.steps", "evolution.replicates"),
-    *("same_results", "trainer.same_results", "trainer.retry_failed", "fitness.range"),
+    "search.budget",
+    "search.total_lifetimes",
+    "evolution.steps",
+    "evolution.replicates",
+    "same_results",
+    "trainer.same_results",
+    "trainer.retry_failed",
+    "fitness.range",
 )
 """The keys in which a run may differ from the one that its folder holds."""
 
@@ -47,18 +53,19 @@ class Spec:
         return {**dumps.pop(""), **dumps}
 
     def identity(self) -> dict[str, Any]:
-        return {key: v for key, v in dotted(self.resolved()).items() if key not in EXTENSIBLE}
+        return {
+            key: value for key, value in dotted(self.resolved()).items() if key not in EXTENSIBLE
+        }
 
     def functions(self) -> dict[str, Any]:
         """By key, the functions and classes that were given in Python, which no file can hold."""
+        given: dict[str, Any] = {}
         domain = self.sections.get("domain")
-        classes = (
-            {"domain.name": type(domain)} if domain and domain.name.endswith(IN_PYTHON) else {}
-        )
-        return classes | {
-            f"{name}.{key}": own
-            for name, section in self.sections.items()
-            for key, value in section
-            for own in listed(value)
-            if callable(own) or (isinstance(own, Machine) and own.functions)
-        }
+        if domain and domain.name.endswith(IN_PYTHON):
+            given["domain.name"] = type(domain)
+        for name, section in self.sections.items():
+            for key, value in section:
+                for item in listed(value):
+                    if callable(item) or (isinstance(item, Machine) and item.functions):
+                        given[f"{name}.{key}"] = item
+        return given

@@ -44,9 +44,10 @@ def sealed(spec: Mapping[str, Any]) -> dict[str, Any]:
     code = code_in(spec)
     if not code:
         return {}
-    places = {key: place[0] for key in code if (place := place_of(key, code[key]))}
-    by_folder = {folder: folder_hash(folder, COMMAND in code) for folder in set(places.values())}
-    hashes = {key: by_folder[folder] for key, folder in places.items()}
+    places = {key: place_of(key, value) for key, value in code.items()}
+    folders = {key: place.folder for key, place in places.items() if place}
+    by_folder = {folder: folder_hash(folder, COMMAND in code) for folder in set(folders.values())}
+    hashes = {key: by_folder[folder] for key, folder in folders.items()}
     return {SEAL: {"code": code, "folders": hashes, "proof": seals.seal([spec, code, hashes])}}
 
 
@@ -55,7 +56,8 @@ def check(source: Any, spec: dict[str, Any], settings: Mapping[str, Any], home: 
 
     `spec` is what `source` holds, and `settings` are the user's changes to it, by dotted key.
     """
-    if (run := _run_of(source)) is None:
+    run = _run_of(source)
+    if run is None:
         return home
     seal = _valid_seal(read_record(run))
     if seal:
@@ -77,8 +79,9 @@ def _run_of(source: Any) -> Path | None:
     if isinstance(source, StoredSpec):
         return source.folder
     if isinstance(source, str | os.PathLike) and Path(source).name == "spec.toml":
+        folder = Path(source).expanduser().parent
         with suppress(InputError):
-            read_record(folder := Path(source).expanduser().parent)
+            read_record(folder)
             return folder
     return None
 
@@ -104,9 +107,9 @@ def _vouches(seal: Mapping[str, Any] | None, key: str, written: Any, value: Any)
         return True
     now = place_of(key, value)
     then = place_of(key, seal["code"][key])
-    if now is None or then is None or now[1] != then[1] or seal["folders"][key] is None:
+    if now is None or then is None or now.name != then.name or seal["folders"][key] is None:
         return False
-    return bool(folder_hash(now[0], COMMAND in seal["code"]) == seal["folders"][key])
+    return bool(folder_hash(now.folder, COMMAND in seal["code"]) == seal["folders"][key])
 
 
 def _stay_with_the_trainer(spec: dict[str, Any], then: Mapping[str, Any], run: Path) -> None:
@@ -114,7 +117,8 @@ def _stay_with_the_trainer(spec: dict[str, Any], then: Mapping[str, Any], run: P
     trainer = spec.get("trainer")
     if not (FOLDER in then and isinstance(trainer, dict) and Path(then[FOLDER]).is_dir()):
         return
-    if (folder := trainer.get("folder")) != refound(then[FOLDER], run):
+    folder = trainer.get("folder")
+    if folder != refound(then[FOLDER], run):
         return
     if COMMAND in then:
         words = [word for word in then[COMMAND] if not Path(word).is_absolute()]
@@ -154,7 +158,7 @@ def _refusal(run: Path, code: Mapping[str, Any], is_sealed: bool) -> InputError:
 
 
 def _assignment(key: str, value: Any) -> str:
-    """It is printed, so it must not hold what steers a terminal."""
+    """KEY=VALUE for `--set`. It is printed, so it must not hold what steers a terminal."""
     is_word = isinstance(value, str) and value.isprintable()
     name = key if key.isprintable() else ascii(key)
     return f"{name}={value if is_word else json.dumps(value, default=str)}"

@@ -18,9 +18,9 @@ _UNWRITTEN = {
 
 
 def as_toml(spec: Spec, terms: Sequence[str], files: Mapping[str, str] = {}) -> str:
-    """It may have other names for some `files`. A key without a value is shown as a comment.
+    """The text of its file, with the new names that `files` gives for some.
 
-    So is an automatic one, since writing it would fix its value.
+    A key without a value is a comment. So is an automatic one, since writing it would fix it.
     """
     actions = getattr(spec.sections.get("domain"), "actions", ())
     lines = [
@@ -35,44 +35,51 @@ def as_toml(spec: Spec, terms: Sequence[str], files: Mapping[str, str] = {}) -> 
             _line(UNSET, spec.unset),
         ]
     for name, section in spec.sections.items():
-        lines += ["", f"[{name}]"] if name else [""]
+        lines.append("")
+        if name:
+            lines.append(f"[{name}]")
         for key, value in renamed(section.as_json(), files).items():
-            if not applies(section, key):
-                continue
-            lines += textwrap.wrap(
-                meaning(section, key), 100, initial_indent="# ", subsequent_indent="# "
-            )
-            none = NONE if _takes_any_text(section, key) else "none"
-            if value is None:
-                examples = type(section).model_fields[key].examples
-                lines.append(f"# {_line(key, examples[0])}" if examples else f"# {key} = ...")
-            elif f"{name}.{key}" in spec.automatic:
-                lines += [f"# {_UNWRITTEN[name]}", f"# {_line(key, value)}"]
-            elif name == "learner" and _is_one_choice(value):
-                lines.append(_line(key, value[0], none))
-            else:
-                lines.append(_line(key, value, none))
+            if applies(section, key):
+                comment = meaning(section, key)
+                lines += textwrap.wrap(comment, 100, initial_indent="# ", subsequent_indent="# ")
+                lines += _assignment(spec, name, key, value)
     return "\n".join(lines) + "\n"
 
 
+def _assignment(spec: Spec, section_name: str, key: str, value: Any) -> list[str]:
+    section = spec.sections[section_name]
+    if value is None:
+        examples = type(section).model_fields[key].examples
+        return [f"# {_line(key, examples[0])}" if examples else f"# {key} = ..."]
+    if f"{section_name}.{key}" in spec.automatic:
+        return [f"# {_UNWRITTEN[section_name]}", f"# {_line(key, value)}"]
+    if section_name == "learner" and _is_one_choice(value):
+        value = value[0]
+    none = NONE if _takes_any_text(section, key) else "none"
+    return [_line(key, value, none)]
+
+
 def applies(section: Settings, key: str) -> bool:
-    """Unless it is an inherited key that the section lists as `unused`, and so does not show."""
+    """Whether a key is shown. A section may list some that it inherits as `unused`."""
     return key not in getattr(type(section), "unused", ())
 
 
 def meaning(section: Settings, key: str) -> str:
     """A field's description, which a subclass keeps when it only changes the default."""
-    fields = (getattr(kind, "model_fields", {}).get(key) for kind in type(section).__mro__)
-    return " ".join(next((f.description for f in fields if f and f.description), "").split())
+    for kind in type(section).__mro__:
+        field = getattr(kind, "model_fields", {}).get(key)
+        if field and field.description:
+            return " ".join(field.description.split())
+    return ""
 
 
 def _is_one_choice(value: Any) -> bool:
-    """And would still be one without its brackets."""
+    """Whether it is a list of one choice, which would mean the same without its brackets."""
     return isinstance(value, list) and len(value) == 1 and not isinstance(value[0], list)
 
 
 def _takes_any_text(section: Settings, key: str) -> bool:
-    """Then the word "none" would be read back as text."""
+    """Whether the word "none" would be read back as text."""
     field = type(section).model_fields.get(key)
     return field is None or "Any" in str(field.annotation)
 

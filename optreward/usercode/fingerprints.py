@@ -28,7 +28,7 @@ def _of_file(path: Path, *stamps: int) -> str:
 
 
 def of_function(function: Any, module: str) -> str:
-    """With all that it uses. What can be imported from other modules counts by its name alone.
+    """The hash of a function and all that it uses. What other modules hold counts by name alone.
 
     Its pickle would not do: that holds the name of a notebook's cell, and the order of sets.
     """
@@ -48,7 +48,8 @@ class _Describer:
         if id(item) not in self.seen:
             self.seen[id(item)] = item, "itself"
             parts = [self.hashed(part) for part in self._parts(item)]
-            parts = sorted(parts) if isinstance(item, set | frozenset) else parts
+            if isinstance(item, set | frozenset):
+                parts.sort()
             self.seen[id(item)] = item, short_hash(repr([type(item).__name__, parts]).encode())
         return self.seen[id(item)][1]
 
@@ -84,7 +85,8 @@ class _Describer:
         if is_elsewhere and "<" not in item.__qualname__:
             return [item.__module__, item.__qualname__]
         if isinstance(item, type):
-            return [item.__bases__, {k: v for k, v in vars(item).items() if k not in _UNUSED}]
+            members = {name: value for name, value in vars(item).items() if name not in _UNUSED}
+            return [item.__bases__, members]
         cells = []
         for cell in item.__closure__ or ():
             with suppress(ValueError):  # It is still empty.

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
@@ -17,6 +17,30 @@ _KEPT_BY_TOOLS = {".git", ".hg", ".svn", ".jj", "__pycache__", ".ipynb_checkpoin
 _MARKS = RUN, "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"
 """Each marks a folder as a run's, as an installation of packages, or as a tool's cache."""
 _JOB_LOGS = "slurm-*.out", "nohup.out"
+
+
+def walk(
+    top: Path, enters: Callable[[Path], bool], must_list: bool = False
+) -> Iterator[tuple[Path, list[Path]]]:
+    """`top` and each folder below that it `enters`, nearest first, each with its files in order.
+
+    A link counts as what it leads to. A folder that cannot be listed is empty, unless `must_list`.
+    """
+    waiting = deque([top])
+    while waiting:
+        folder = waiting.popleft()
+        files = []
+        # Unlike those of `Path`, these functions do not raise where access is denied.
+        for path in sorted(folder.iterdir()) if must_list else _children(folder):
+            if os.path.isfile(path):  # noqa: PTH113
+                files.append(path)
+            elif os.path.isdir(path) and enters(path):  # noqa: PTH112
+                waiting.append(path)
+        yield folder, files
+
+
+def is_run(folder: Path) -> bool:
+    return os.path.isfile(folder / RUN)  # noqa: PTH113
 
 
 @dataclass
@@ -78,22 +102,22 @@ class Scope:
 
     def contents(self, top: Path | None = None, most_folders: int | None = None) -> Contents:
         """All that lies under `home` or another `top`, also through links, nearest first."""
+        top = top or self.home
         found = Contents()
-        waiting = deque([top or self.home])
-        met = {waiting[0].resolve()}
-        while waiting:
+        met = {top.resolve()}
+
+        def enters(folder: Path) -> bool:
+            if is_run(folder):
+                found.runs.append(folder)
+                return False
+            return not (self._leaves_out(folder) or _is_marked(folder) or _leads_up(folder, met))
+
+        for folder, files in walk(top, enters):
             if len(found.files) > MAX_FILES or len(found.folders) == (most_folders or MAX_FOLDERS):
                 found.whole = False
                 break
-            found.folders.append(folder := waiting.popleft())
-            for path in _children(folder):
-                if os.path.isfile(path):  # noqa: PTH113 - `Path` raises where access is denied
-                    if not self._leaves_out(path):
-                        found.files.append(path)
-                elif os.path.lexists(path / RUN):
-                    found.runs.append(path)
-                elif not (self._leaves_out(path) or _is_marked(path) or _leads_up(path, met)):
-                    waiting.append(path)
+            found.folders.append(folder)
+            found.files += [path for path in files if not self._leaves_out(path)]
         return found
 
 
@@ -110,7 +134,7 @@ def _is_marked(path: Path) -> bool:
 
 def _holds_only_runs(path: Path) -> bool:
     children = _children(path)
-    return bool(children) and all(os.path.lexists(child / RUN) for child in children)
+    return bool(children) and all(map(is_run, children))
 
 
 def _leads_up(path: Path, met: set[Path]) -> bool:

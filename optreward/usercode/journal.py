@@ -6,19 +6,23 @@ import socket
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-
-State = tuple[int, int]
-"""A file's size, and the time of its last change in nanoseconds."""
+from typing import NamedTuple
 
 STARTUP = Path(__file__).with_name("startup")
 
 
-def state_of(path: Path) -> State | None:
+class FileState(NamedTuple):
+    size: int
+    changed: int
+    """The time of its last change, in nanoseconds."""
+
+
+def state_of(path: Path) -> FileState | None:
     try:
         found = path.stat()
     except (OSError, ValueError):
         return None
-    return found.st_size, found.st_mtime_ns
+    return FileState(found.st_size, found.st_mtime_ns)
 
 
 @dataclass
@@ -26,16 +30,16 @@ class Usage:
     """What one unit of work was seen to do with files."""
 
     host: str = field(default_factory=socket.gethostname)
-    read: dict[Path, State] = field(default_factory=dict)
+    read: dict[Path, FileState] = field(default_factory=dict)
     """Each file, as it was when it was read."""
-    handed: dict[Path, State] = field(default_factory=dict)
-    """Those that went to code whose reads and writes cannot be seen, and came back unchanged."""
+    handed: dict[Path, FileState] = field(default_factory=dict)
+    """The files that went to code whose use of them cannot be seen, and came back unchanged."""
     altered: set[Path] = field(default_factory=set)
-    """Those that came back changed."""
+    """The files that came back changed from such code."""
     written: set[Path] = field(default_factory=set)
     listed: set[Path] = field(default_factory=set)
     sought: set[Path] = field(default_factory=set)
-    """Those of which it asked whether they exist, or which it failed to open."""
+    """The paths of which it asked whether they exist, or which it failed to open."""
     packages: dict[str, Path] = field(default_factory=dict)
     """By the name under which each was imported, the folder in which it is installed."""
     unseen: bool = False
@@ -43,7 +47,7 @@ class Usage:
 
 
 class Journal:
-    """It lies in a worker's scratch folder, and stays readable when that has been removed."""
+    """The file of notes in a worker's scratch folder. It stays readable once that is removed."""
 
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
@@ -52,7 +56,9 @@ class Journal:
 
     def environment(self, usual: Mapping[str, str]) -> dict[str, str]:
         """The variables under which a Python process takes notes."""
-        folders = [str(STARTUP), *filter(None, [usual.get("PYTHONPATH")])]
+        folders = [str(STARTUP)]
+        if usual.get("PYTHONPATH"):
+            folders.append(usual["PYTHONPATH"])
         return {
             "OPTREWARD_JOURNAL": str(self._path),
             "OPTREWARD_STARTUP": str(STARTUP),
@@ -67,7 +73,7 @@ class Journal:
         for line in dict.fromkeys(self._whole_lines()):
             kind, name, state = json.loads(line)
             if not any(map(Path(name).is_relative_to, folders)):
-                _add(usage, kind, Path(name), state and (state[0], state[1]))
+                _add(usage, kind, Path(name), FileState(*state) if state else None)
         return usage
 
     def _whole_lines(self) -> list[bytes]:
@@ -80,7 +86,7 @@ class Journal:
         self._file.close()
 
 
-def _add(usage: Usage, kind: str, path: Path, state: State | None) -> None:
+def _add(usage: Usage, kind: str, path: Path, state: FileState | None) -> None:
     if kind == "package":
         usage.packages[path.name] = path.parent
     elif kind == "unseen":

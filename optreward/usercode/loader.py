@@ -65,7 +65,8 @@ class Neighbours:
                     return vars(sys.modules[file.stem])
                 names = runpy.run_path(str(file), run_name=MODULE)
                 if file.stem not in sys.modules:  # Whoever imports it then gets the same classes.
-                    module = sys.modules[file.stem] = ModuleType(file.stem)
+                    module = ModuleType(file.stem)
+                    sys.modules[file.stem] = module
                     vars(module).update(names, __name__=file.stem)
                 return names
         except (Exception, SystemExit) as error:
@@ -82,7 +83,9 @@ class Neighbours:
     def importable(self) -> Iterator[None]:
         """Meanwhile `import` finds these neighbours, and no others of their names."""
         with self.namesakes_hidden():
-            path, bytecode, present = sys.path, sys.dont_write_bytecode, set(sys.modules)
+            path = sys.path
+            bytecode = sys.dont_write_bytecode
+            present = set(sys.modules)
             sys.path = [*self.paths, *path]  # A new list: other threads may be going through this.
             sys.modules.update(self.modules)
             sys.dont_write_bytecode = True  # It would miss an edit made within a second.
@@ -90,26 +93,25 @@ class Neighbours:
                 yield
             finally:
                 self.paths += [each for each in sys.path if each not in (*path, *self.paths)]
-                new = set(sys.modules) - present
-                tops = {name for name in new if "." not in name and self._holds(sys.modules[name])}
-                own = {name: sys.modules[name] for name in new if name.partition(".")[0] in tops}
-                for module in own.values():
-                    if "__path__" in vars(module):  # It may be looked up in its parent's.
-                        module.__path__ = list(module.__path__)
-                self.modules = {name: sys.modules.pop(name) for name in own}
+                self.modules = self._take_out(set(sys.modules) - present)
                 # Last, as a package without __init__.py finds its folders anew when this changes.
-                sys.path, sys.dont_write_bytecode = path, bytecode
+                sys.path = path
+                sys.dont_write_bytecode = bytecode
+
+    def _take_out(self, imported: set[str]) -> dict[str, ModuleType]:
+        """Remove the neighbours among these from Python's table of modules."""
+        tops = {name for name in imported if "." not in name and self._holds(sys.modules[name])}
+        names = [name for name in imported if name.partition(".")[0] in tops]
+        for module in (sys.modules[name] for name in names):
+            if "__path__" in vars(module):  # It may be looked up in its parent's.
+                module.__path__ = list(module.__path__)
+        return {name: sys.modules.pop(name) for name in names}
 
     @contextmanager
     def namesakes_hidden(self) -> Iterator[None]:
         """Take the lock, and set aside the caller's own modules that have a neighbour's name."""
         with _LOCK:
-            folder = Path(self.paths[0])
-            tops = {path.stem for path in folder.glob("*.py")} | set(self.modules)
-            tops |= {path.parent.name for path in folder.glob("*/__init__.py")}
-            bare = {path.name for path in folder.glob("*/")} - tops
-            tops |= {name for name in bare if not file_of(sys.modules.get(name))}
-            tops = {name for name in tops if not is_library(sys.modules.get(name))} - {"__main__"}
+            tops = self._top_names()
             names = [name for name in list(sys.modules) if name.partition(".")[0] in tops]
             hidden = {name: sys.modules.pop(name) for name in names}
             try:
@@ -117,10 +119,19 @@ class Neighbours:
             finally:
                 sys.modules.update(hidden)
 
+    def _top_names(self) -> set[str]:
+        """The names under which neighbours could be imported, but for those of libraries."""
+        folder = Path(self.paths[0])
+        tops = {path.stem for path in folder.glob("*.py")} | set(self.modules)
+        tops |= {path.parent.name for path in folder.glob("*/__init__.py")}
+        bare_folders = {path.name for path in folder.glob("*/")} - tops
+        tops |= {name for name in bare_folders if not file_of(sys.modules.get(name))}
+        return {name for name in tops if not is_library(sys.modules.get(name))} - {"__main__"}
+
     def _holds(self, module: ModuleType) -> bool:
         folders = {Path(each).resolve() for each in self.paths}
-        own = any(place.resolve().parent in folders for place in places_of(module))
-        return own and not is_library(module)
+        lies_here = any(place.resolve().parent in folders for place in places_of(module))
+        return lies_here and not is_library(module)
 
 
 def importable(neighbours: Neighbours | None) -> AbstractContextManager[None]:
@@ -129,14 +140,15 @@ def importable(neighbours: Neighbours | None) -> AbstractContextManager[None]:
 
 def identity(name: str) -> str:
     """The same wherever the files lie, and whatever their line ends."""
-    file, _, own = name.rpartition(":")
-    return f"{Path(file).name}:{own}, hash {source_hash(Path(file).read_bytes())}"
+    file, _, member = name.rpartition(":")
+    return f"{Path(file).name}:{member}, hash {source_hash(Path(file).read_bytes())}"
 
 
 def name_of(function: Any) -> str:
     """How a resolved spec names a function."""
-    own = getattr(function, "__name__", type(function).__name__)
-    return function if isinstance(function, str) else own + IN_PYTHON
+    if isinstance(function, str):
+        return function
+    return str(getattr(function, "__name__", type(function).__name__)) + IN_PYTHON
 
 
 def own_name(function: Any) -> str | None:

@@ -30,7 +30,8 @@ def mentioned_in(file: Path, home: Path) -> Iterator[Path]:
         places = []
         if ".." in word or word.startswith(("/", "~")):
             places = [start / os.path.expanduser(word) for start in (home, file.parent)]  # noqa: PTH111
-        if (first := word.strip("/").partition("/")[0]) in beside_home:
+        first = word.strip("/").partition("/")[0]
+        if first in beside_home:
             places.append(home.parent / first)  # As in Path(__file__).parent.parent / "data".
         for place in places:
             yield from _to_watch(Path(os.path.normpath(place)), home)

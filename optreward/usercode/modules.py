@@ -21,7 +21,10 @@ def file_of(module: Any) -> Path | None:
 def places_of(module: Any) -> list[Path]:
     """A package's folders, or a module's file."""
     folders = getattr(module, "__dict__", {}).get("__path__", ())
-    return list(map(Path, folders)) or list(filter(None, [file_of(module)]))
+    places = list(map(Path, folders))
+    if not places and (file := file_of(module)):
+        return [file]
+    return places
 
 
 def module_of(item: Any) -> ModuleType | None:
@@ -41,11 +44,18 @@ def is_installed(path: Path) -> bool:
 
 @functools.cache
 def _libraries() -> list[Path]:
-    own = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
-    own += [*site.getsitepackages(), site.getusersitepackages(), "/dev", "/etc", "/proc", "/sys"]
+    folders = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+    folders += [
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        "/dev",
+        "/etc",
+        "/proc",
+        "/sys",
+    ]
     if sys.prefix != sys.base_prefix:  # Windows lists a venv's own folder, which may be a project.
-        own = [each for each in own if each != sys.prefix]
-    return [Path(each).resolve() for each in own] + [Path(__file__).resolve().parent.parent]
+        folders = [each for each in folders if each != sys.prefix]
+    return [Path(each).resolve() for each in folders] + [Path(__file__).resolve().parent.parent]
 
 
 def sources_behind(modules: list[ModuleType]) -> Iterator[Path]:
@@ -57,17 +67,13 @@ def modules_behind(modules: list[ModuleType]) -> Iterator[ModuleType]:
     seen = set()
     waiting = list(modules)
     for module in waiting:
-        if (
-            module
-            and id(module) not in seen
-            and module.__name__ != "__main__"
-            and not is_library(module)
-        ):
-            seen.add(id(module))
-            waiting += filter(None, map(module_of, list(vars(module).values())))
-            if file := _source_of(module):
-                waiting += filter(None, map(sys.modules.get, _imported_from(file, module)))
-            yield module
+        if not module or id(module) in seen or module.__name__ == "__main__" or is_library(module):
+            continue
+        seen.add(id(module))
+        waiting += filter(None, map(module_of, list(vars(module).values())))
+        if file := _source_of(module):
+            waiting += filter(None, map(sys.modules.get, _imported_from(file, module)))
+        yield module
 
 
 def _source_of(module: ModuleType) -> Path | None:

@@ -8,17 +8,19 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from optreward.usercode.journal import State, state_of
+from optreward.usercode.journal import FileState, state_of
 
 
 class Openings:
+    """A watch, through inotify, over the files of some folders."""
+
     def __init__(self, folders: Iterable[Path]) -> None:
         self.last_read: dict[Path, int] = {}
         self.sees_all = False
         """False on other systems, and once Linux has run out of room for watches or events."""
         self._inotify = None
         self._places: dict[int, set[Path]] = {}
-        self._always: dict[Path, State | None] | None = None
+        self._always: dict[Path, FileState | None] | None = None
         """The files that were read during every unit so far, as they were after the first."""
         if sys.platform == "linux":
             from inotify_simple import INotify
@@ -52,7 +54,7 @@ class Openings:
         self.last_read |= dict.fromkeys(read, time.time_ns())
         return new
 
-    def forget_own_reading(self) -> None:
+    def forget_our_reading(self) -> None:
         self._taken()
 
     def _taken(self) -> set[Path]:
@@ -82,14 +84,14 @@ class Openings:
             self._always = {
                 path: None if path in named else state
                 for path, state in states.items()
-                if state and (state[1] <= began or path in named)
+                if state and (state.changed <= began or path in named)
             }
             return []
         self._always = {path: self._always[path] for path in states}
         return [
             path
             for path, now in states.items()
-            if now and now != self._always[path] and now[1] < submitted
+            if now and now != self._always[path] and now.changed < submitted
         ]
 
     def close(self) -> None:

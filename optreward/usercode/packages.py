@@ -13,7 +13,7 @@ from importlib import metadata
 from pathlib import Path
 
 from optreward.core.hashes import short_hash
-from optreward.usercode.journal import State, state_of
+from optreward.usercode.journal import FileState, state_of
 
 NOT_THE_USERS = frozenset({"optreward", *sys.stdlib_module_names})
 
@@ -21,19 +21,19 @@ NOT_THE_USERS = frozenset({"optreward", *sys.stdlib_module_names})
 def version_of(name: str, folders: Sequence[Path]) -> str | None:
     """In the first of these folders that has it, or else wherever this process would find it."""
     for folder in [*folders, *map(Path, sys.path)]:
-        if any((folder / name).with_suffix(ending).exists() for ending in ("", ".py")) or any(
-            folder.glob(f"{name}.*")
-        ):
-            found = list(metadata.distributions(name=name, path=[str(folder)]))
-            found = found or _providers(folder, state_of(folder)).get(name, [])
-            if found:
-                return " and ".join(sorted(map(_described, found)))
+        if not ((folder / name).exists() or any(folder.glob(f"{name}.*"))):
+            continue
+        found = list(metadata.distributions(name=name, path=[str(folder)]))
+        if not found:
+            found = _providers(folder, state_of(folder)).get(name, [])
+        if found:
+            return " and ".join(sorted(map(_described, found)))
     return None
 
 
 @functools.lru_cache(16)
-def _providers(folder: Path, state: State | None) -> dict[str, list[metadata.Distribution]]:
-    """For those that are imported under another name than their own, as `yaml` is."""
+def _providers(folder: Path, state: FileState | None) -> dict[str, list[metadata.Distribution]]:
+    """By the name that is imported, which for PyYAML is `yaml`. `state` is for the cache."""
     found: dict[str, list[metadata.Distribution]] = {}
     for distribution in metadata.distributions(path=[str(folder)]):
         listed = distribution.read_text("RECORD") or distribution.read_text("top_level.txt") or ""
@@ -59,13 +59,16 @@ def _edits(distribution: metadata.Distribution) -> Iterator[tuple[str, str]]:
     rows = [row for row in csv.reader((distribution.read_text("RECORD") or "").splitlines()) if row]
     site = Path(str(distribution.locate_file("")))
     records = [state_of(site / name) for name, *_ in rows if name.endswith(".dist-info/RECORD")]
-    if not (installed := max((state[1] for state in records if state), default=None)):
+    installed = max((state.changed for state in records if state), default=None)
+    if not installed:
         return
-    for name, recorded, *_ in (row for row in rows if len(row) > 1):
-        if recorded.startswith("sha256=") and not name.startswith(".."):
-            with suppress(OSError):
-                if os.stat(f"{site}/{name}").st_mtime_ns > installed:  # noqa: PTH116 - it is faster
-                    digest = hashlib.sha256((site / name).read_bytes()).digest()
-                    found = base64.urlsafe_b64encode(digest).decode().rstrip("=")
-                    if found != recorded.removeprefix("sha256="):
-                        yield name, found
+    recorded_hashes = {row[0]: row[1] for row in rows if len(row) > 1}
+    for name, recorded in recorded_hashes.items():
+        if not recorded.startswith("sha256=") or name.startswith(".."):
+            continue
+        with suppress(OSError):
+            if os.stat(f"{site}/{name}").st_mtime_ns > installed:  # noqa: PTH116 - it is faster
+                digest = hashlib.sha256((site / name).read_bytes()).digest()
+                found = base64.urlsafe_b64encode(digest).decode().rstrip("=")
+                if found != recorded.removeprefix("sha256="):
+                    yield name, found

@@ -24,9 +24,12 @@ def imported(names: Iterable[str], folder: Path) -> Iterator[Path]:
 
 def with_imports(sources: Iterable[Path], folders: Iterable[Path]) -> set[Path]:
     """These files, and all that they import from some folders, also from within functions."""
-    found, waiting, roots = set(), list(sources), set(folders)
+    found = set()
+    waiting = list(sources)
+    roots = set(folders)
     while waiting:
-        if (source := waiting.pop()) in found:
+        source = waiting.pop()
+        if source in found:
             continue
         found.add(source)
         for node in _imports(source):
@@ -34,7 +37,8 @@ def with_imports(sources: Iterable[Path], folders: Iterable[Path]) -> set[Path]:
             places = roots
             if isinstance(node, ast.ImportFrom):
                 names = [f"{node.module}.{name}" if node.module else name for name in names]
-                places = set(source.parents[node.level - 1 : node.level]) if node.level else roots
+                if node.level:
+                    places = set(source.parents[node.level - 1 : node.level])
             waiting += [path for place in places for path in imported(names, place)]
     return found
 
@@ -67,13 +71,17 @@ class Project:
     """Files as they were when a run began. Its pickle holds their content."""
 
     def __init__(self, home: Path, paths: Iterable[Path]) -> None:
-        self.home, self._host, self._made = home, socket.gethostname(), time.time()
+        self.home = home
+        self._host = socket.gethostname()
+        self._made = time.time()
         paths = sorted(filter(Path.is_file, set(paths)), key=lambda path: path.stat().st_size)
         self.paths = paths
         self._sizes = {path: path.stat().st_size for path in paths}
-        self._copies, room = {}, MAX_CARRIED
+        self._copies = {}
+        room = MAX_CARRIED
         for path in paths:
-            if (room := room - path.stat().st_size) >= 0:
+            room -= self._sizes[path]
+            if room >= 0:
                 self._copies[path] = _Copy(path.read_bytes(), path.stat().st_mode)
         self._root: Path | None = None
 
@@ -103,5 +111,5 @@ class Project:
         """Where one of its files, or a folder above one, is on this machine."""
         if not (self._root and path.is_absolute()):
             return path
-        own = path == self.home or any(each.is_relative_to(path) for each in self._copies)
-        return self._root / path.relative_to(path.anchor) if own else path
+        is_copied = path == self.home or any(each.is_relative_to(path) for each in self._copies)
+        return self._root / path.relative_to(path.anchor) if is_copied else path

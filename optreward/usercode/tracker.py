@@ -19,8 +19,8 @@ from optreward.usercode.dependencies import (
     quick_stamp_of,
     stamp_of,
 )
-from optreward.usercode.folders import RUN, Scope
-from optreward.usercode.journal import State, Usage, state_of
+from optreward.usercode.folders import Scope, is_run
+from optreward.usercode.journal import FileState, Usage, state_of
 from optreward.usercode.mentions import mentioned_in
 from optreward.usercode.openings import Openings
 
@@ -37,10 +37,11 @@ class Tracker:
         self, code: UserCode, scope: Scope, earlier: Dependencies | None, began: int
     ) -> None:
         """The files that `earlier` attempts used are taken as they are now."""
-        self.scope, self.began = scope, began
+        self.scope = scope
+        self.began = began
         self.record = Dependencies(str(scope.home), dict(code.definitions))
         self.is_saved = False
-        self._states: dict[Path, State | None] = {}
+        self._states: dict[Path, FileState | None] = {}
         """Of the files that are sure to be read, each as it was last known to be unchanged."""
         self._lists_all = False
         self._mentioned: set[Path] = set()
@@ -55,7 +56,8 @@ class Tracker:
             self.record.note_package(name, [])
 
         if code.uses_folder:
-            self._watch(code.unseen or bool(earlier and earlier.assumed is not None))
+            was_assumed = earlier is not None and earlier.assumed is not None
+            self._watch(unseen=code.unseen or was_assumed)
 
     def _watch(self, unseen: bool) -> None:
         contents = self.scope.contents()
@@ -65,14 +67,14 @@ class Tracker:
         self._openings = Openings(contents.folders)
         for name in list(self.record.files):
             self._watch_what_it_mentions(self.scope.path_of(name))
-        self._openings.forget_own_reading()
+        self._openings.forget_our_reading()
 
     def _watch_what_it_mentions(self, file: Path) -> None:
         if not (self._openings and self._openings.sees_all):
             return
         for place in set(mentioned_in(file, self.scope.home)) - self._mentioned:
             self._mentioned.add(place)
-            if self.scope.has(place) and not os.path.lexists(place / RUN):
+            if self.scope.has(place) and not is_run(place):
                 self._openings.watch(self.scope.contents(place, MOST_MENTIONED).folders)
 
     def _carry_over(self, earlier: Dependencies) -> None:
@@ -107,8 +109,9 @@ class Tracker:
         if not self._openings:
             return
         for path in filter(self.scope.has, self._openings.newly_read()):
-            name, state = self.scope.name_of(path), state_of(path)
-            if name not in self.record.files and state and state[1] <= self.began:
+            name = self.scope.name_of(path)
+            state = state_of(path)
+            if name not in self.record.files and state and state.changed <= self.began:
                 self.record.files[name] = stamp_of(path)
                 self._watch_what_it_mentions(path)
                 self.is_saved = False
@@ -118,13 +121,12 @@ class Tracker:
     def _assume_the_folder(self) -> None:
         if self._openings and self.record.assumed is None:
             self._assume(self.scope.contents().files)
-            self._openings.forget_own_reading()
+            self._openings.forget_our_reading()
 
     def note(self, usage: Usage, submitted: int) -> None:
         """Take in what one unit used. Raises an error if its result must not be stored."""
         self.look()
-        is_local = usage.host == socket.gethostname()
-        watch = self._openings if is_local and self._openings and self._openings.sees_all else None
+        watch = self._watch_over(usage.host)
         if watch is None:
             self._assume_the_folder()
         elif usage.unseen and not self._lists_all:  # Linux shows reads, but not listings.
@@ -132,12 +134,11 @@ class Tracker:
             self._note_listed(self.scope.contents().folders)
 
         rewritten = usage.written & usage.read.keys()
-        self._note_revised(path for path in rewritten if usage.read[path][1] <= self.began)
+        self._note_revised(path for path in rewritten if usage.read[path].changed <= self.began)
         self._leave_out(usage.written)
         for path, state in (usage.handed | usage.read).items():
-            is_watched = watch and path.is_relative_to(self.scope.home)
-            was_only_named = watch and path not in usage.read and path not in watch.last_read
-            if self.scope.has(path) and not (is_watched and was_only_named):
+            was_read = path in usage.read or self._may_have_been_read(path, watch)
+            if was_read and self.scope.has(path):
                 self._note_read(path, state, usage.host, submitted)
         for path in filter(self.scope.has, usage.altered):
             self._note_altered(path)
@@ -146,6 +147,18 @@ class Tracker:
         self._note_sought(usage.sought)
         self._note_listed(usage.listed)
         self._note_packages(usage.packages)
+
+    def _watch_over(self, host: str) -> Openings | None:
+        """The watch of the project's folder, if it sees all that is read on this host."""
+        if host == socket.gethostname() and self._openings and self._openings.sees_all:
+            return self._openings
+        return None
+
+    def _may_have_been_read(self, path: Path, watch: Openings | None) -> bool:
+        """For a file whose name was handed to other code."""
+        if watch is None or not path.is_relative_to(self.scope.home):
+            return True
+        return path in watch.last_read
 
     def _check(self, paths: Iterable[Path]) -> None:
         for path in paths:
@@ -170,43 +183,55 @@ class Tracker:
             if self.record.files.pop(self.scope.name_of(path), None):
                 self.is_saved = False
 
-    def _note_read(self, path: Path, state: State, host: str, submitted: int) -> None:
+    def _note_read(self, path: Path, state: FileState, host: str, submitted: int) -> None:
+        """A unit read the file while it had this state."""
         name = self.scope.name_of(path)
         if self._states.get(path) == state:
             return
-        now = state_of(path)
         if self.record.files.get(name):
-            if stamp_of(path) != self.record.files[name]:
-                self._stop_unless_read_before_the_change(path, state)
-            self._states[path] = state
-            self.record.note_imports([path])
-        elif self.began < state[1] < submitted and self._is_new_in_a_listing(path):
+            self._check_known_input(path, state)
+        elif self.began < state.changed < submitted and self._is_new_in_a_listing(path):
             self.record.files[name] = CHANGED_AFTER_READING
             raise _stopped(f"{name} was added")
-        elif state[1] > max(self.began, submitted - CLOCK_SKEW):
-            # Some compiled library or program wrote it for this unit.
-            self._leave_out([path])
-        elif now is None and host != socket.gethostname():
-            states = self.record.elsewhere.setdefault(host, {})
-            self.is_saved &= name in states
-            if states.setdefault(name, list(state)) != list(state):
-                raise _stopped(f"{name} changed on {host}")
-        elif now and now != state and now[1] > self.began:
-            self.record.files[name] = CHANGED_AFTER_READING
+        elif state.changed > max(self.began, submitted - CLOCK_SKEW):
+            self._leave_out([path])  # Some compiled library or program wrote it for this unit.
+        else:
+            self._note_new_input(path, state, host)
+
+    def _check_known_input(self, path: Path, state: FileState) -> None:
+        name = self.scope.name_of(path)
+        was_read_before_any_change = state.changed <= self.began and path not in self._states
+        if not was_read_before_any_change and stamp_of(path) != self.record.files[name]:
+            raise _stopped(f"{name} changed")
+        self._states[path] = state
+        self.record.note_imports([path])
+
+    def _note_new_input(self, path: Path, state: FileState, host: str) -> None:
+        now = state_of(path)
+        if now is None:
+            if host != socket.gethostname():
+                self._note_input_elsewhere(path, state, host)
+        elif now != state and now.changed > self.began:
+            self.record.files[self.scope.name_of(path)] = CHANGED_AFTER_READING
             self._states[path] = state
             self.is_saved = False
-        elif now:
+        else:
             self._depend_on(path)
+
+    def _note_input_elsewhere(self, path: Path, state: FileState, host: str) -> None:
+        name = self.scope.name_of(path)
+        states = self.record.elsewhere.setdefault(host, {})
+        if name not in states:
+            states[name] = list(state)
+            self.is_saved = False
+        elif states[name] != list(state):
+            raise _stopped(f"{name} changed on {host}")
 
     def _is_new_in_a_listing(self, path: Path) -> bool:
         for entry in (path, *path.parents):
             if (names := self.record.listed.get(self.scope.name_of(entry.parent))) is not None:
                 return entry.name not in names
         return False
-
-    def _stop_unless_read_before_the_change(self, path: Path, state: State) -> None:
-        if state[1] > self.began or path in self._states:
-            raise _stopped(f"{self.scope.name_of(path)} changed")
 
     def _note_altered(self, path: Path) -> None:
         """It changed while a program had its name. Unless it was read first, it is an output."""

@@ -10,11 +10,10 @@ import functools
 import io
 import os
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -23,12 +22,10 @@ from optreward.core.errors import InputError, quote, suggest
 from optreward.core.hashes import short_hash
 from optreward.usercode.loader import MODULE, Neighbours, importable, name_of, source_file
 from optreward.usercode.modules import (
-    is_installed,
     module_of,
     sources_behind,
 )
-
-_WATCH = threading.local()
+from optreward.usercode.reads import noting_reads
 
 
 class Function:
@@ -37,28 +34,14 @@ class Function:
     def __init__(self, key: str, given: Any, beside: Neighbours | None = None) -> None:
         """It shares the modules of code that was loaded `beside` it, from the same folder."""
         self.file = source_file(given) if isinstance(given, str) else None
+        self.shares_classes = False
         self._function: Callable[..., Any] = given
-        self._neighbours = None
-        self.shares_classes = self._imports = False
-        """The second says whether it may import a neighbour when it is called."""
+        self._neighbours: Neighbours | None = None
+        self._imports = False
+        """Whether it may import a neighbour when it is called."""
         self._read: set[Path] = set()
         if self.file:
-            self._neighbours = Neighbours(self.file.parent)
-            if beside and beside.paths[0] == str(self.file.parent):
-                self._neighbours.paths, self._neighbours.modules = [*beside.paths], beside.modules
-                self.shares_classes = True
-            with self.watched():
-                names = self._neighbours.run(key, self.file)
-            if not callable(names.get(wanted := given.rpartition(":")[2])):
-                own = [name for name in names if getattr(names[name], "__module__", "") == MODULE]
-                mend = suggest(wanted, own) if own else "Define it there."
-                raise InputError(f"{key}: {self.file} has no function {quote(wanted)}. {mend}")
-            self._function = names[wanted]
-            sources = {self.file, *self._neighbours.sources}
-            self._read.update(sources)
-            self._imports = any(map(_imports_late, sources))
-            if not self._imports:
-                self._neighbours.modules = {}  # Workers then get only what the function uses.
+            self._load(key, self.file, given.rpartition(":")[2], beside)
         self.name = f"{key} ({name_of(self._function).partition(',')[0]})"
         pickled, _ = self._pickled(self._function)
         self.identity = Path(given).name if self.file else name_of(given)
@@ -66,13 +49,33 @@ class Function:
         self.definitions = {} if self.file else {self.name: short_hash(pickled)}
         """The hash of a function that no file holds."""
 
+    def _load(self, key: str, file: Path, wanted: str, beside: Neighbours | None) -> None:
+        neighbours = Neighbours(file.parent)
+        self._neighbours = neighbours
+        if beside and beside.paths[0] == str(file.parent):
+            neighbours.paths = list(beside.paths)
+            neighbours.modules = beside.modules
+            self.shares_classes = True
+        with self.watched():
+            names = neighbours.run(key, file)
+        if not callable(names.get(wanted)):
+            defined = [name for name in names if getattr(names[name], "__module__", "") == MODULE]
+            mend = suggest(wanted, defined) if defined else "Define it there."
+            raise InputError(f"{key}: {file} has no function {quote(wanted)}. {mend}")
+        self._function = names[wanted]
+        sources = {file, *neighbours.sources}
+        self._read.update(sources)
+        self._imports = any(map(_imports_late, sources))
+        if not self._imports:
+            neighbours.modules = {}  # Workers then get only what the function uses.
+
     def __call__(self, *arguments: Any) -> Any:
         with importable(self._neighbours if self._imports else None):
             return self._function(*arguments)
 
     def watched(self) -> AbstractContextManager[None]:
         """Meanwhile the files that this thread reads count as the function's data."""
-        return _watching(self._read)
+        return noting_reads(self._read)
 
     @property
     def home(self) -> Path | None:
@@ -80,13 +83,15 @@ class Function:
 
     def files(self) -> list[Path]:
         """Those that it is seen to depend on."""
-        modules = [*self._pickled(self._function)[1]]
-        modules += self._neighbours.modules.values() if self._neighbours else ()
+        _, modules = self._pickled(self._function)
+        if self._neighbours:
+            modules += self._neighbours.modules.values()
         return sorted(filter(os.path.isfile, {*self._read, *sources_behind(modules)}))
 
     def _pickled(self, value: Any) -> tuple[bytes, list[ModuleType]]:
         """With the modules that it refers to."""
-        pickler = Pickler(stream := io.BytesIO())
+        stream = io.BytesIO()
+        pickler = Pickler(stream)
         try:
             with self._neighbours.namesakes_hidden() if self._neighbours else nullcontext():
                 pickler.dump(value)
@@ -104,6 +109,8 @@ class Function:
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Notes the modules that a pickle refers to."""
+
     def __init__(self, stream: io.BytesIO) -> None:
         super().__init__(stream)
         self.modules: list[ModuleType] = []
@@ -130,41 +137,3 @@ def _imports_late(source: Path) -> bool:
         if isinstance(function, ast.FunctionDef | ast.Lambda)
         for node in ast.walk(function)
     )
-
-
-@contextmanager
-def _watching(read: set[Path]) -> Iterator[None]:
-    """Meanwhile add to `read` the files that this thread reads, but for those of libraries."""
-    _watch_files()
-    before = getattr(_WATCH, "files", None)
-    _WATCH.files = read
-    try:
-        yield
-    finally:
-        _WATCH.files = before
-
-
-@functools.cache
-def _watch_files() -> None:
-    """Python reports each file that is opened. Such a hook cannot be taken away again."""
-
-    def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and (files := getattr(_WATCH, "files", None)) is not None:
-            name, _, flags = arguments
-            writes = flags & (os.O_WRONLY | os.O_RDWR)
-            if isinstance(name, str | bytes | os.PathLike) and not writes:
-                path = Path(os.fsdecode(name)).absolute()
-                if not (path.suffix == ".pyc" or is_installed(path) or _library_is_loading()):
-                    files.add(path)
-
-    sys.addaudithook(hook)
-
-
-def _library_is_loading() -> bool:
-    """Libraries read their settings and caches as they are imported, which is nobody's data."""
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_code is not Function.__call__.__code__:
-        if frame.f_code.co_name == "<module>":
-            return is_installed(Path(frame.f_code.co_filename))
-        frame = frame.f_back
-    return False

@@ -14,7 +14,8 @@ from optreward.kinds.interface import Experiment
 from optreward.problems.interface import Reply, Runner
 from optreward.runs.files import write_whole
 from optreward.runs.folder import Folder
-from optreward.usercode.dependencies import FILE, PULSE, Comparison, Dependencies, UserCode
+from optreward.usercode.comparison import Comparison
+from optreward.usercode.dependencies import FILE, PULSE, Dependencies, UserCode
 from optreward.usercode.folders import Scope
 from optreward.usercode.job_logs import job_logs
 from optreward.usercode.tracker import Tracker
@@ -25,7 +26,8 @@ MOST_NAMED = 5  # changes
 
 def changes_since(run: Path, experiment: Experiment) -> str:
     """What has changed of all that a run's results depend on, as the end of a sentence."""
-    code, earlier = experiment.user_code(), Dependencies.of_run(run)
+    code = experiment.user_code()
+    earlier = Dependencies.of_run(run)
     if code is None or earlier is None:
         return ""
     return _changes(run, experiment, code, earlier)
@@ -44,24 +46,27 @@ def refuse_if_stale(run: Path | None, experiment: Experiment) -> None:
     code = experiment.user_code()
     if code is None or run is None or experiment.spec.same_results:
         return
-    if stored := experiment.stored_in(run):
-        if earlier := Dependencies.of_run(run):
-            changes = _changes(run, experiment, code, earlier)
-        else:
-            changes = f"its {FILE} was lost, so anything may have changed"
-        if changes:
-            raise InputError(
-                f"--out {run} holds {stored} from before {changes}. Nothing was changed. If "
-                "results stay the same, add --set same_results=true to keep them. Otherwise "
-                f"choose another --out. {code.advice}".strip()
-            )
+    stored = experiment.stored_in(run)
+    if not stored:
+        return
+    if earlier := Dependencies.of_run(run):
+        changes = _changes(run, experiment, code, earlier)
+    else:
+        changes = f"its {FILE} was lost, so anything may have changed"
+    if changes:
+        raise InputError(
+            f"--out {run} holds {stored} from before {changes}. Nothing was changed. If results "
+            "stay the same, add --set same_results=true to keep them. Otherwise choose another "
+            f"--out. {code.advice}".strip()
+        )
 
 
 def _scope(
     experiment: Experiment, code: UserCode, earlier: Dependencies | None, run: Path
 ) -> Scope:
     scope = Scope(code.home or _usual_home(experiment, earlier), code.ignored, {run})
-    scope.left_out.update(map(scope.path_of, earlier.outputs if earlier else ()))
+    if earlier:
+        scope.left_out.update(map(scope.path_of, earlier.outputs))
     if code.uses_folder:
         scope.left_out.update(job_logs(), _holders_of_the_spec(experiment))
         scope.left_out.difference_update(code.files)
@@ -86,7 +91,8 @@ def _holders_of_the_spec(experiment: Experiment) -> Iterator[Path]:
 
 @contextmanager
 def tracked(executor: Executor, folder: Folder, experiment: Experiment) -> Iterator[Executor]:
-    if (code := experiment.user_code()) is None:
+    code = experiment.user_code()
+    if code is None:
         yield executor
         return
     run = folder.path.resolve()
@@ -113,7 +119,9 @@ class _Tracking:
     """An executor whose replies are handed on only once what they depend on has been stored."""
 
     def __init__(self, executor: Executor, run: Path, tracker: Tracker) -> None:
-        self._executor, self._run, self._tracker = executor, run, tracker
+        self._executor = executor
+        self._run = run
+        self._tracker = tracker
         self._pulse()
         self._save()
 

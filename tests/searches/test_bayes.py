@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from optreward.kinds.registry import resolve
-from optreward.searches.gaussian_process import LEAST_NOISE, Posterior, Results
+from optreward.searches.gaussian_process import LEAST_NOISE, Observations, Posterior
 from tests.searches.toy import play
 
 
@@ -15,7 +15,7 @@ def started(allowance, seed=0, **settings):
 def test_the_posterior_is_that_of_the_joint_normal_distribution():
     luck = np.random.default_rng(0)
     genes, blocks = np.c_[luck.random(9), luck.integers(3, size=9)], np.arange(9) // 2
-    results = Results(genes[:6], blocks[:6], luck.normal(size=6))
+    results = Observations(genes[:6], blocks[:6], luck.normal(size=6))
     parameters = np.log([0.8, 0.3, 0.2, 0.1, 0.4, 2])
     model = Posterior(results, parameters, np.array([False, True]))
 

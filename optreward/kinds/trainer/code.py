@@ -16,6 +16,7 @@ from optreward.trainers.function import FromFile
 from optreward.trainers.given import Given
 from optreward.trainers.program import Program
 from optreward.usercode.dependencies import UserCode
+from optreward.usercode.folders import is_run, walk
 from optreward.usercode.projects import Project
 
 MAX_FILES = 10_000
@@ -26,9 +27,10 @@ _IGNORE = "Files that never matter go in trainer.ignore."
 
 def program_of(trainer: Trainer, names: Collection[str]) -> Program:
     """A function is loaded once on trial, in a process of its own. Nothing is trained."""
-    if not (home := Path(trainer.folder)).is_dir():
+    home = Path(trainer.folder)
+    if not home.is_dir():
         raise InputError(f"trainer.folder: there is no folder {home}.")
-    files = list(_files(trainer.files, home))
+    files = _files(trainer.files, home)
     if trainer.command:
         return Command(trainer.command, names, home, files)
     kind = FromFile if isinstance(trainer.function, str) else Given
@@ -51,39 +53,53 @@ def program_of(trainer: Trainer, names: Collection[str]) -> Program:
     return function
 
 
-def _files(patterns: list[str], home: Path) -> Iterator[Path]:
-    count = 0
+def _files(patterns: list[str], home: Path) -> list[Path]:
+    """Those that `trainer.files` names, without what lies in runs or among Python's bytecode."""
+    files = []
     for pattern in patterns:
-        names = [pattern] if (home / pattern).exists() else []
-        names = names or glob.glob(pattern, root_dir=home, recursive=True)  # noqa: PTH207
-        if not names:
-            raise InputError(f"trainer.files: nothing in {home} matches {quote(pattern)}.")
-        for name in names:
-            for path in (home / name).rglob("*") if (home / name).is_dir() else [home / name]:
-                if path.is_file() and not _is_output(path, home):
-                    count += 1
-                    refuse_past(MAX_FILES, count, "The files in trainer.files", "Name fewer.")
-                    yield path
+        for path in _matches(pattern, home):
+            for file in _files_at(path, home):
+                files.append(file)
+                refuse_past(MAX_FILES, len(files), "The files in trainer.files", "Name fewer.")
+    return files
 
 
-def _is_output(path: Path, home: Path) -> bool:
-    """Whether it lies in a run's folder, or among Python's bytecode."""
-    folders = [folder for folder in path.parents if folder.is_relative_to(home) and folder != home]
-    return any(each.name == "__pycache__" or (each / "run.json").is_file() for each in folders)
+def _matches(pattern: str, home: Path) -> list[Path]:
+    if (home / pattern).exists():
+        return [home / pattern]
+    names = glob.glob(pattern, root_dir=home, recursive=True)  # noqa: PTH207
+    if not names:
+        raise InputError(f"trainer.files: nothing in {home} matches {quote(pattern)}.")
+    return [home / name for name in names]
+
+
+def _files_at(path: Path, home: Path) -> Iterator[Path]:
+    below_home = [place for place in (path, *path.parents) if home in place.parents]
+    if any(map(_holds_outputs, below_home)):
+        return
+    if path.is_file():
+        yield path
+        return
+    for _, files in walk(path, lambda inner: not (inner.is_symlink() or _holds_outputs(inner))):
+        yield from files
+
+
+def _holds_outputs(folder: Path) -> bool:
+    return folder.name == "__pycache__" or is_run(folder)
 
 
 def user_code_of(program: Program, trainer: Trainer) -> UserCode:
     home = program.project.home
     files = program.project.paths
     if isinstance(program, Command):  # The files that its arguments name may be its outputs.
-        files = list(_files(trainer.files, home))
+        files = _files(trainer.files, home)
         if program.executable.parent != Path(sys.executable).parent:
             files.append(program.executable)
     return UserCode(
-        home,
-        files,
-        {"the trainer": program.identity, **program.definitions},
-        program.packages,
+        home=home,
+        files=files,
+        definitions={"the trainer": program.identity, **program.definitions},
+        imports=program.packages,
         uses_folder=True,
         unseen=isinstance(program, Command),
         ignored=trainer.ignore,

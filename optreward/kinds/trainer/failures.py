@@ -63,16 +63,18 @@ class Tally(NamedTuple):
         return Tally(total.failed - among * self.failed, total.tried - among * self.tried)
 
     def odds(self, others: "Tally") -> Floats:
-        """They are 0 for a candidate that fails no more often than the others."""
+        """Each candidate's odds, which are 0 if it fails no more often than the others."""
         from scipy.special import betaln
 
-        def log_likelihood(a: Integers | int, b: Integers | int) -> Floats:
-            return np.asarray(betaln(a + self.failed, b + self.tried - self.failed) - betaln(a, b))
+        def log_likelihood(alpha: Integers | int, beta: Integers | int) -> Floats:
+            return np.asarray(
+                betaln(alpha + self.failed, beta + self.tried - self.failed) - betaln(alpha, beta)
+            )
 
-        a = BY_CHANCE[0] + others.failed
-        b = BY_CHANCE[1] + others.tried - others.failed
-        log_odds = log_likelihood(*FOR_THE_REWARD) - log_likelihood(a, b)
-        more_often = self.failed * (a + b) > self.tried * a
+        alpha = BY_CHANCE[0] + others.failed
+        beta = BY_CHANCE[1] + others.tried - others.failed
+        log_odds = log_likelihood(*FOR_THE_REWARD) - log_likelihood(alpha, beta)
+        more_often = self.failed * (alpha + beta) > self.tried * alpha
         return np.where(more_often, np.exp(np.minimum(log_odds, 100)), 0.0)
 
 
@@ -126,9 +128,9 @@ class Verdicts:
             pass
 
     def _blame_more(self) -> bool:
-        """Whether it did. Those that are blamed no longer count towards the rate of chance.
+        """Gives whether more were blamed. The blamed no longer count towards the rate of chance.
 
-        It also finds those whose odds are `sure`, and the `doubtful`, which need more checks.
+        It also finds the candidates whose odds are `sure`, and the `doubtful`, which need checks.
         """
         usual = ~(self.suspect | self.blamed)
         others = self._firsts.of_others(usual)
@@ -171,7 +173,8 @@ class Verdicts:
         if total.tried < FEWEST_FOR_A_RATE or total.failed < COMMON * total.tried:
             return self._rows[:0]
         hint, _ = failures.strongest(*self._tested)
-        outside = ~failures.meets(self._values, [hint] if hint else [])
+        conditions = [hint] if hint else []
+        outside = ~failures.meets(self._values, conditions)
         (places,) = np.nonzero(outside & (self.seeds.failed == 0))
         near = self._neighbours[places, :NEAR]
         failed, tried = (counts[near].sum(axis=1) for counts in self._firsts)
@@ -179,7 +182,7 @@ class Verdicts:
         return self._rows[places[order[:SAFEST]]]
 
     def unproven(self) -> Flags:
-        """Those that could be lucky survivors.
+        """The candidates that could be lucky survivors.
 
         There are two signs of that, each of which asks for more trainings: a failure of its own,
         and a run in which some rewards make trainings fail.
@@ -192,8 +195,10 @@ class Verdicts:
 
         At first they are those with hardly any trainings and many blamed neighbours.
         """
+        if not fallen:
+            return np.zeros_like(self.suspect)
         if fallen >= MOST_FALLEN:
             return self.suspect & self.unproven()
         blamed_near = self.blamed[self._neighbours[:, :NEAR]].sum(axis=1)
         surrounded = (2 * blamed_near >= NEAR) & (self.seeds.tried < NEAR)
-        return np.asarray(self.suspect & surrounded & (fallen > 0))
+        return np.asarray(self.suspect & surrounded)

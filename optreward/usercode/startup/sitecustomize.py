@@ -5,7 +5,7 @@ worker and every Python that it starts take notes, and so do their threads and f
 another installation than ours, so this file needs only the standard library of Python 3.8.
 
 A line of the journal is JSON: the kind of note, a path, and the file's size and time or null.
-`journal.py` reads it.
+`journal.py` reads it. `reads.py` imports this file under another name, to take notes in memory.
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ def _state(path: str) -> str:
     return f"[{found.st_size},{found.st_mtime_ns}]"
 
 
-def _note(kind: str, path: str, state: str = "null") -> None:
+def _write_in_journal(kind: str, path: str, state: str = "null") -> None:
     if (kind, path, state) not in _noted:
         _noted.add((kind, path, state))
         journal = os.open(str(JOURNAL), os.O_WRONLY | os.O_APPEND)
@@ -52,6 +52,9 @@ def _note(kind: str, path: str, state: str = "null") -> None:
             os.write(journal, f'["{kind}",{encode_basestring_ascii(path)},{state}]\n'.encode())
         finally:
             os.close(journal)
+
+
+_note: Callable[..., None] = _write_in_journal
 
 
 def _absolute(name: Any) -> str:
@@ -75,9 +78,9 @@ def _is_library(path: str) -> bool:
 
 def _matters(path: str) -> bool:
     folder = path + os.sep
-    return (
-        bool(path) and path != JOURNAL and not (folder.startswith(_SYSTEMS) or _is_library(folder))
-    )
+    if not path or path == JOURNAL:
+        return False
+    return not (folder.startswith(_SYSTEMS) or _is_library(folder))
 
 
 def _callers() -> Iterator[FrameType]:
@@ -244,9 +247,16 @@ def _quietly(handler: Callable[..., None], *arguments: Any) -> None:
         pass
 
 
-def _hook(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _EVENTS:
-        _quietly(_EVENTS[event], *arguments)
+def listen(note: Callable[..., None], is_wanted: Callable[[], bool]) -> None:
+    """From now on, whenever it `is_wanted`, `note` takes the kind, path and state of each use."""
+    global _note
+    _note = note
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _EVENTS and is_wanted():
+            _quietly(_EVENTS[event], *arguments)
+
+    sys.addaudithook(hook)
 
 
 def _noting_stat(path: Any, *, dir_fd: int | None = None, follow_symlinks: bool = True) -> Any:
@@ -274,5 +284,5 @@ if __name__ == "sitecustomize":
             if _stat in _abilities:
                 _abilities.add(_noting_stat)
         os.stat = _noting_stat
-        sys.addaudithook(_hook)
+        listen(_write_in_journal, is_wanted=lambda: True)
     _run_the_usual_module()
