@@ -61,6 +61,8 @@ class Deal:
     def environments(self, lifetimes: range) -> Integers:
         if self.dealt is not None:
             return self.dealt[lifetimes.start : lifetimes.stop]
+        if len(self.weights) == 1:
+            return np.zeros(len(lifetimes), np.int64)
         places, wanted = self._rounds(lifetimes)
         return self._dealt(places).ravel()[wanted]
 

@@ -1,7 +1,7 @@
 """The results that a search has been told, so that it never asks for one twice."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,22 @@ Block = tuple[Integers, Integers]
 """Some candidates' rows, and some lifetimes in rising order."""
 
 
+class _Held(NamedTuple):
+    """A block with its fitness [row, lifetime], and its first and last lifetime."""
+
+    rows: Integers
+    lifetimes: Integers
+    fitness: Floats
+    first: int
+    last: int
+
+
 class Ledger:
     def __init__(self) -> None:
-        self._blocks: list[tuple[Integers, Integers, Floats]] = []
+        self._blocks: list[_Held] = []
 
     def add(self, rows: Integers, lifetimes: Integers, fitness: Floats) -> None:
-        self._blocks.append((rows, lifetimes, fitness))
+        self._blocks.append(_Held(rows, lifetimes, fitness, int(lifetimes[0]), int(lifetimes[-1])))
 
     def look_up(self, rows: Integers, lifetimes: Integers) -> Floats:
         """Fitness [row, lifetime], with 0 where it is not known."""
@@ -36,16 +46,23 @@ class Ledger:
 
     def _overlaps(self, rows: Integers, lifetimes: Integers) -> Iterator[tuple[Any, Floats, Any]]:
         """For each block that has some of these cells: their places, it, and their places in it."""
-        places = None
-        for held_rows, held_lifetimes, values in self._blocks:
-            across, held_across = _among(lifetimes, held_lifetimes)
+        if not len(lifetimes):
+            return
+        first = int(lifetimes[0])
+        last = int(lifetimes[-1])
+        blocks = [block for block in self._blocks if block.first <= last and block.last >= first]
+        if not blocks:
+            return
+        places = np.full(rows.max(initial=0) + 2, -1, np.int32)
+        places[rows] = np.arange(len(rows))
+        for block in blocks:
+            down = places.take(block.rows, mode="clip")
+            held_down = np.flatnonzero(down >= 0)
+            if not len(held_down):
+                continue
+            across, held_across = _among(lifetimes, block.lifetimes)
             if len(across):
-                if places is None:
-                    places = np.full(rows.max(initial=0) + 2, -1, np.int32)
-                    places[rows] = np.arange(len(rows))
-                down = places.take(held_rows, mode="clip")
-                held_down = np.flatnonzero(down >= 0)
-                yield _cells(down[held_down], across), values, _cells(held_down, held_across)
+                yield _cells(down[held_down], across), block.fitness, _cells(held_down, held_across)
 
 
 def _cells(rows: Any, columns: Integers) -> Any:
@@ -57,6 +74,6 @@ def _cells(rows: Any, columns: Integers) -> Any:
 
 def _among(wanted: Integers, held: Integers) -> tuple[Integers, Integers]:
     """The places in each of the numbers that both have. Those `held` are in rising order."""
-    places = held.searchsorted(wanted).clip(max=len(held) - 1)
-    found = np.flatnonzero(held[places] == wanted)
+    places = held.searchsorted(wanted)
+    found = np.flatnonzero(held.take(places, mode="clip") == wanted)
     return found, places[found]

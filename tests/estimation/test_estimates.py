@@ -38,9 +38,9 @@ def held(found, truth):
 
 
 def test_many_normal_lifetimes_get_the_t_interval_and_ten_get_under_one_and_a_half_of_it():
-    luck = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     for size, most in ((2000, 1.01), (10, 1.5)):
-        samples = luck.normal(size=(200, size))
+        samples = rng.normal(size=(200, size))
         found = ALONE.having_met([-2.5, 2.5]).estimate(samples)
         plain = stats.ttest_1samp(samples, 0, axis=1).confidence_interval()
         assert 1 <= (found.high - found.low).mean() / (plain.high - plain.low).mean() < most
@@ -65,10 +65,10 @@ def test_the_exact_coverage_of_a_rate_of_success_is_at_least_93_per_cent(size):
 
 @pytest.mark.parametrize("size", [10, 120])
 def test_a_difference_allows_for_a_rare_gain_of_either_candidate(size):
-    luck, deal = np.random.default_rng(0), ALONE.having_met([0, 50])
+    rng, deal = np.random.default_rng(0), ALONE.having_met([0, 50])
     for expected in (1, 3, 5, 9):
         chance = min(0.5, expected / size)
-        first, second = 50 * (luck.random((2, 3000, size)) < [[[chance]], [[chance / 4]]])
+        first, second = 50 * (rng.random((2, 3000, size)) < [[[chance]], [[chance / 4]]])
         assert held(deal.gain(first - second + 0.0), 37.5 * chance) > 0.93
         assert held(deal.gain(second - first + 0.0), -37.5 * chance) > 0.93
 
@@ -90,14 +90,14 @@ def test_lifetimes_that_are_all_alike_have_an_interval_only_if_the_range_says_mo
 
 
 def test_the_lifetimes_that_are_said_to_decide_mostly_do():
-    luck, deal = np.random.default_rng(0), ALONE.having_met([-3, 3])
+    rng, deal = np.random.default_rng(0), ALONE.having_met([-3, 3])
     for difference in (0.3, 1.5):
-        sample = luck.normal(size=(1, 10))
+        sample = rng.normal(size=(1, 10))
         (row,) = deal.gain((sample - sample.mean()) / sample.std(ddof=1) + difference).rows()
         assert row["low"] < 0
         needed = lifetimes_to_show(difference, difference - row["low"], row["sd"], 10)
         shown = [
-            (deal.gain(luck.normal(difference, size=(1000, size))).low > 0).mean()
+            (deal.gain(rng.normal(difference, size=(1000, size))).low > 0).mean()
             for size in (needed, needed // 2)
         ]
         assert shown[0] > 0.7 > shown[1]
@@ -113,13 +113,13 @@ def test_the_interval_of_a_quantile_holds(size):
 def test_intervals_hold_the_mean_of_rewards_that_rarely_succeed():
     rewards = [(0, 0, 1, 1), (-1, 0, 1, 1)]
     lifetimes = optreward.evaluate("hungry-thirsty", rewards, lifetimes=12_000).lifetimes
-    luck, deal = np.random.default_rng(0), study("hungry-thirsty").deal("test")
+    rng, deal = np.random.default_rng(0), study("hungry-thirsty").deal("test")
     for _, lived in lifetimes.groupby("candidate"):
         pools = np.array([group for _, group in lived.groupby("environment")["fitness"]])
         assert stats.skew(pools.ravel()) > 4
         for size in (10, 120, 1200):
             dealt = deal.environments(range(size))
-            samples = pools[dealt, luck.integers(pools.shape[1], size=(2000, size))]
+            samples = pools[dealt, rng.integers(pools.shape[1], size=(2000, size))]
             assert held(deal.estimate(samples), pools.mean()) > 0.93, size
 
 
@@ -149,8 +149,12 @@ def test_each_environment_counts_by_its_weight_however_few_the_lifetimes(lifetim
     weights = np.array([1, 40, 2, 0.1, 9, 5, 5, 0.5]) / 62.6
     deal, counted = Deal(0, "test", weights), []
     for sample in range(1500):
-        own = range(first := sample * deal.next_start(lifetimes), first + lifetimes)
-        counted.append(np.bincount(deal.environments(own), deal.shares(own), len(weights)))
+        sample_lifetimes = range(first := sample * deal.next_start(lifetimes), first + lifetimes)
+        counted.append(
+            np.bincount(
+                deal.environments(sample_lifetimes), deal.shares(sample_lifetimes), len(weights)
+            )
+        )
     error = np.std(counted, axis=0) / np.sqrt(len(counted))
     assert (abs(np.mean(counted, axis=0) - weights) <= 4 * error + 1e-12).all()
 
@@ -168,13 +172,13 @@ def chances_of(shape, weights):
 @pytest.mark.parametrize("name", UNEQUAL)
 @pytest.mark.parametrize("shape", ["the heaviest differs", "the lightest differ", "wins are rare"])
 def test_an_interval_holds_the_mean_and_stays_in_range(name, shape):
-    weights, luck = UNEQUAL[name] / UNEQUAL[name].sum(), np.random.default_rng(0)
+    weights, rng = UNEQUAL[name] / UNEQUAL[name].sum(), np.random.default_rng(0)
     chances = chances_of(shape, weights)
     truth, stakes = 20 * chances @ weights, Stakes.between(0, 20, len(weights))
     for size in (10, 24, 120, 1200):
         deals = [Deal(seed, "test", weights, stakes=stakes) for seed in range(30)]
         found = Estimates.join(
-            deal.estimate(luck.binomial(20, chances[deal.environments(range(size))], (40, size)))
+            deal.estimate(rng.binomial(20, chances[deal.environments(range(size))], (40, size)))
             for deal in deals
         )
         assert held(found, truth) >= 0.93, size

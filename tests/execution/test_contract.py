@@ -20,11 +20,14 @@ from optreward.kinds.registry import resolve
 from optreward.problems.interface import Job, Needs, Unit
 from optreward.searches.interface import methods
 from tests.ecology.worlds import SMALL_RUN
+from tests.searches.toy import draw_no_more_reports
 from tests.support import KEY_AND_DOOR, PUBLISHED, ROOT, study, wait_for
 from tests.trainers import hills
 
 HOME = os.environ.get("HOME")
 TMPDIR = os.environ.get("TMPDIR")
+ON_ONE_THREAD = {}
+"""The summary of each method's search, which all executors are compared with."""
 
 
 @pytest.fixture(scope="module", params=[None, "local"])
@@ -65,14 +68,18 @@ def test_summaries_equal_those_of_one_thread(ray, method, monkeypatch):
     settings |= {"search.method": method, "domain.environments": [0, 2], "search.budget": 1.5e6}
     settings |= {"reward.values": [-0.1, 0, 1]} if methods()[method].reads == "values" else {}
     settings |= {"search.trials": 24} if method == "bayes" else {}
+    if methods()[method].needs_formulas or methods()[method].needs_machines:
+        settings |= {"search.founders": 32, "search.population": 12, "search.generations": 2}
     spec = KEY_AND_DOOR
     if methods()[method].needs_machines:
         spec = {"domain": {"name": "office", "generated": 3, "tasks": "coffee"}}
-        settings |= {"learner.name": "hrm", "search.generations": 2, "search.budget": 7e5}
-    expected = optreward.search(spec, settings=settings, workers=1).summary
+        settings |= {"learner.name": "hrm", "search.budget": 7e5}
+    if method not in ON_ONE_THREAD:
+        ON_ONE_THREAD[method] = optreward.search(spec, settings=settings, workers=1).summary
+    draw_no_more_reports(monkeypatch)
     monkeypatch.setattr(scheduler, "UNIT_STEPS", 10_000)  # so that continuations travel too
     before = random.getstate()
-    assert optreward.search(spec, settings=settings, ray=ray).summary == expected
+    assert optreward.search(spec, settings=settings, ray=ray).summary == ON_ONE_THREAD[method]
     assert random.getstate() == before
 
 

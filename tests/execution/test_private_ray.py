@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -30,35 +31,35 @@ def test_it_stays_on_loopback_and_leaves_nothing_behind():
     assert not list(Path("home").iterdir())
 
 
-@pytest.mark.parametrize("number", [None, signal.SIGINT, signal.SIGKILL])
-def test_no_process_outlives_the_run(number):
+def test_it_gives_what_threads_give_under_a_long_temporary_path_and_leaves_no_process(tmp_path):
+    """Sockets' paths are short. The run on threads also shows that it never imports Ray."""
+    program = (
+        f"import json, sys, optreward; run = optreward.search('hungry-thirsty', settings={SMALL}); "
+        "print(json.dumps(run.summary)); sys.exit('ray' in sys.modules)"
+    )
+    on_threads = subprocess.run([sys.executable, "-c", program], check=True, stdout=subprocess.PIPE)
+    deep = tmp_path / ("x" * 100)
+    deep.mkdir()
+    mark = marking()
+    on_ray = summary_of(*SEARCH, *LOCAL, env=mark | {"TMPDIR": str(deep)})
+    assert not marked(mark["OPTREWARD_TEST"])
+    assert on_ray == json.loads(on_threads.stdout)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_a_run_that_is_stopped(number):
     env = os.environ | marking()
-    long = flags({"lifetime.steps": 10**6}) if number else []
-    words = [*OPTREWARD, *SEARCH, *long, *LOCAL]
+    words = [*OPTREWARD, *SEARCH, *flags({"lifetime.steps": 10**6}), *LOCAL]
     with subprocess.Popen(words, env=env, stderr=subprocess.PIPE, text=True) as process:
-        wait_for(lambda: any("raylet" in p.info["name"] for p in marked(env["OPTREWARD_TEST"])))
-        if number:
-            wait_for(lambda: list(Path().glob("runs/*/parts/*.parquet")))
-            process.send_signal(number)
+        wait_for(lambda: list(Path().glob("runs/*/parts/*.parquet")))
+        assert any("raylet" in p.info["name"] for p in marked(env["OPTREWARD_TEST"]))
+        process.send_signal(number)
         message = process.communicate()[1]
     if number == signal.SIGKILL:
         wait_for(lambda: not marked(env["OPTREWARD_TEST"]))
     else:
-        assert process.returncode == (130 if number else 0), message
+        assert process.returncode == 130, message
         assert not marked(env["OPTREWARD_TEST"])
-
-
-def test_a_run_on_threads_never_imports_ray():
-    program = (
-        f"import sys, optreward; optreward.search('hungry-thirsty', settings={SMALL}); "
-        "sys.exit('ray' in sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", program], check=True)
-
-
-def test_a_long_temporary_path_does_not_break_its_sockets(tmp_path):
-    (deep := tmp_path / ("x" * 100)).mkdir()
-    assert summary_of(*SEARCH, *LOCAL, env={"TMPDIR": str(deep)}) == summary_of(*SEARCH)
 
 
 def test_it_removes_its_own_folder_where_the_home_folder_ignores_the_environment(monkeypatch):

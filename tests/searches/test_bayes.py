@@ -8,14 +8,14 @@ from tests.searches.toy import play
 
 def started(allowance, seed=0, **settings):
     spec = {"trainer": {"function": print}, "reward": {"bounds": {"x": [0, 1], "y": [0, 1]}}}
-    own = resolve(spec, {"seed": seed, **settings})
-    return own.search.begin(own.space, own.deal("choose"), allowance)
+    experiment = resolve(spec, {"seed": seed, **settings})
+    return experiment.search.begin(experiment.space, experiment.deal("choose"), allowance)
 
 
 def test_the_posterior_is_that_of_the_joint_normal_distribution():
-    luck = np.random.default_rng(0)
-    genes, blocks = np.c_[luck.random(9), luck.integers(3, size=9)], np.arange(9) // 2
-    results = Observations(genes[:6], blocks[:6], luck.normal(size=6))
+    rng = np.random.default_rng(0)
+    genes, blocks = np.c_[rng.random(9), rng.integers(3, size=9)], np.arange(9) // 2
+    results = Observations(genes[:6], blocks[:6], rng.normal(size=6))
     parameters = np.log([0.8, 0.3, 0.2, 0.1, 0.4, 2])
     model = Posterior(results, parameters, np.array([False, True]))
 
@@ -50,10 +50,10 @@ def test_rare_gains_and_rare_disasters_count_at_their_size(chance, rare, usual, 
     """Beside a steady 5, the gamble's median says the opposite of its mean."""
 
     def gambles(seed):
-        luck = np.random.default_rng(seed)
+        rng = np.random.default_rng(seed)
 
         def fitness(candidates):
-            gamble = np.where(luck.random(len(candidates)) < chance, rare, usual)
+            gamble = np.where(rng.random(len(candidates)) < chance, rare, usual)
             return np.where(candidates[:, 0] > 0.6, gamble, 5)
 
         found, _ = play(started(100, seed), fitness, seed=seed)

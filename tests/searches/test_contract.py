@@ -18,16 +18,23 @@ from optreward.formulas.evaluator import Payer
 from optreward.kinds.registry import presets, resolve
 from optreward.kinds.simulated.catalogue import built_in as simulators
 from optreward.searches.interface import methods
-from tests.searches.toy import TOP, hill, play
+from tests.searches.toy import TOP, draw_no_more_reports, hill, play
 from tests.support import SMALL, TERMS
 
 OF_TERMS = [
     name for name, kind in methods().items() if not (kind.needs_machines or kind.needs_formulas)
 ]
+BRED = ("genetic", "cma")
 LENGTH = defaultdict(lambda: "search.generations", bayes="search.trials")
 every_method = pytest.mark.parametrize("method", methods())
 methods_of_terms = pytest.mark.parametrize("method", OF_TERMS)
+FEW = {"search.founders": 32, "search.population": 12, "search.generations": 3}
+"""For methods that breed machines or formulas, which is slow, where the winner does not matter."""
 frugal_methods = pytest.mark.parametrize("method", sorted(set(methods()) - {"exhaustive"}))
+
+
+def brief(method):
+    return {} if method in OF_TERMS else FEW
 
 
 def search(method, out=None, **settings):
@@ -102,7 +109,7 @@ def test_no_candidate_gets_more_than_its_lifetimes(method):
     assert max(Counter(candidate for candidate, _ in asked).values()) <= 40
 
 
-@pytest.mark.parametrize("method", [m for m, own in methods().items() if not own.needs_formulas])
+@pytest.mark.parametrize("method", [m for m, kind in methods().items() if not kind.needs_formulas])
 def test_it_keeps_within_the_bounds_or_on_the_grid(method):
     key = f"reward.{methods()[method].reads}"
     found, _ = play(started(method, **{key: [-0.5, 0.25]}), height(method))
@@ -127,13 +134,15 @@ def test_it_tries_only_what_the_spec_allows(method):
 @every_method
 @pytest.mark.parametrize("diverges", [lambda paid: paid[:, 2] > 0.05, lambda paid: paid[:, 2] < 9])
 def test_it_never_ranks_a_candidate_that_diverged(method, diverges):
-    found, _ = play(started(method), lambda c: np.where(diverges(pays(method, c)), np.nan, 1))
+    search = started(method, **brief(method))
+    found, _ = play(search, lambda c: np.where(diverges(pays(method, c)), np.nan, 1))
     assert set(found.ranking) == set(np.flatnonzero(~diverges(pays(method, found.candidates))))
 
 
 @every_method
 def test_it_ends_where_all_candidates_tie(method):
-    assert len(play(started(method), lambda c: np.zeros(len(c)), noise=0)[0].ranking)
+    found, _ = play(started(method, **brief(method)), lambda c: np.zeros(len(c)), noise=0)
+    assert len(found.ranking)
 
 
 @methods_of_terms
@@ -142,10 +151,11 @@ def test_every_preset_works_with_it(method, preset):
     short = {"search.lifetimes": 3, "search.confirm": 12}
     if preset == "ecology":
         short |= {"evolution.steps": 5, "search.budget": 7000, "search.explain": 1}
+        short |= {"search.generations": 2, "search.founders": 16} if method in BRED else {}
     elif preset in ("office", "craft"):
         short |= {"lifetime.steps": 50, "domain.tasks": {"office": "mail", "craft": "t1"}[preset]}
         short |= {"reward.values": [0, 1]} if method in ("race", "exhaustive") else {}
-        short |= {"search.generations": 2} if method in ("genetic", "cma") else {}
+        short |= {"search.generations": 2} if method in BRED else {}
     elif preset in simulators():
         short |= {"lifetime": {"steps": 50, "episode": 5, "tests": 1}, "learner.net_arch": [4]}
         short |= {"search.explain": 1} | (
@@ -163,21 +173,23 @@ def test_every_preset_works_with_it(method, preset):
 
 
 @every_method
-def test_it_beats_the_baseline_and_resumes_to_the_same_result(method):
+def test_it_beats_the_baseline_and_resumes_to_the_same_result(method, monkeypatch):
     first = search(method, "run", **{"search.confirm": 960})
     assert first.summary["gain_over"]["baseline"]["low"] > 0
     for part in sorted(Path("run/parts").iterdir())[::2]:
         part.unlink()
+    draw_no_more_reports(monkeypatch)
     again = search(method, "run", **{"search.confirm": 960})
     assert again.summary == first.summary
     assert 0 < again.record["attempts"][-1]["simulated"] < first.summary["steps"]
 
 
 @frugal_methods
-def test_a_budget_covers_everything_and_raising_it_reuses_results(method):
+def test_a_budget_covers_everything_and_raising_it_reuses_results(method, monkeypatch):
     unlimited = {"race": {}, "bayes": {"search.trials": 150}}.get(method, {LENGTH[method]: None})
     low = search(method, "run", **unlimited, **{"search.budget": 3e6})
     assert 1e6 < low.summary["steps"] <= 3e6
+    draw_no_more_reports(monkeypatch)
     raised, fresh = (
         search(method, out, **unlimited, **{"search.budget": 9e6}) for out in ("run", "new")
     )
@@ -191,26 +203,26 @@ def test_a_total_of_lifetimes_covers_everything(method):
 
 
 @every_method
-def test_it_leaves_the_global_generators_alone(method):
+def test_it_disturbs_neither_the_global_generators_nor_another_search_at_the_same_time(method):
+    def summary(seed):
+        return search(method, seed=seed, **brief(method)).summary
+
     before = random.getstate(), repr(np.random.get_state())
-    search(method)
+    alone = [summary(1), summary(2)]
     assert (random.getstate(), repr(np.random.get_state())) == before
 
-
-@every_method
-def test_two_at_once_disturb_neither_each_other_nor_a_thread_that_draws(method):
-    alone = [search(method, seed=seed).summary for seed in (1, 2)]
-    over, own = threading.Event(), random.Random(7)
+    over = threading.Event()
+    twin = random.Random(7)
     random.seed(7)
 
     def draw():
         while not over.wait(0.0001):
-            assert random.random() == own.random()
+            assert random.random() == twin.random()
 
     with ThreadPoolExecutor(3) as pool:
         drawing = pool.submit(draw)
         try:
-            assert list(pool.map(lambda s: search(method, seed=s).summary, (1, 2))) == alone
+            assert list(pool.map(summary, (1, 2))) == alone
         finally:
             over.set()
         drawing.result()

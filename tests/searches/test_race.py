@@ -5,7 +5,7 @@ import optreward
 from optreward.estimation.deals import Deal
 from optreward.estimation.intervals import Stakes
 from optreward.searches.race import Race
-from tests.searches.toy import play
+from tests.searches.toy import draw_no_more_reports, play
 from tests.support import ROOT
 
 QUALITY = np.linspace(0, 1, 1000)[:, None] ** 8
@@ -105,10 +105,13 @@ def test_a_candidate_is_judged_by_its_own_spread_where_that_is_larger():
         ("Goldmine", {"domain.mine": 1}, 2500),
     ],
 )
-def test_rare_gains_and_rare_environments_decide_a_search(method, name, settings, least):
+def test_rare_gains_and_rare_environments_decide_a_search(
+    method, name, settings, least, monkeypatch
+):
     spec = {"domain": {"name": f"{ROOT}/tests/gambles.py:{name}"}}
-    own = {"search.method": method, "search.explain": 0, **settings}
+    given = {"search.method": method, "search.explain": 0, **settings}
     for seed in range(3):
-        run = optreward.search(spec, settings={**own, "seed": seed})
+        run = optreward.search(spec, settings={**given, "seed": seed})
         assert run.summary["best"]["fitness"]["mean"] > least
         assert run.summary["baseline"]["fitness"]["mean"] < 0.6 * least
+        draw_no_more_reports(monkeypatch)

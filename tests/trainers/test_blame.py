@@ -82,11 +82,11 @@ def trainer(risk, way):
     machine = random.Random(0)
 
     def train(life):
-        luck = random.Random(f"{life.seed} {life.reward}")
-        draws = [luck.random(), random.Random(life.seed).random(), machine.random()]
+        rng = random.Random(f"{life.seed} {life.reward}")
+        draws = [rng.random(), random.Random(life.seed).random(), machine.random()]
         if draws[WAYS.index(way)] < risk(life.reward["a"]):
             return None
-        return hills(**life.reward) + luck.gauss(0, 5)
+        return hills(**life.reward) + rng.gauss(0, 5)
 
     return train
 
@@ -162,15 +162,15 @@ def test_where_failures_come_back_with_their_seed_it_is_soon_not_tried_twice():
 
 @pytest.mark.parametrize("columns", [1, 24])
 def test_failures_by_chance_are_seldom_said_to_share_values(columns):
-    luck, runs = np.random.default_rng(0), 200
+    rng, runs = np.random.default_rng(0), 200
     alarms = sum(
-        bool(shared_values(table(luck, columns), luck.random(100) < 0.1)) for _ in range(runs)
+        bool(shared_values(table(rng, columns), rng.random(100) < 0.1)) for _ in range(runs)
     )
     assert alarms <= runs * RISK + 2 * np.sqrt(runs * RISK)
 
 
-def table(luck, columns, rows=100):
-    return pd.DataFrame(luck.random((rows, columns))).rename(columns=str)
+def table(rng, columns, rows=100):
+    return pd.DataFrame(rng.random((rows, columns))).rename(columns=str)
 
 
 def test_a_corner_a_band_and_a_word_are_found_among_many_columns():

@@ -417,7 +417,8 @@ def test_after_random_edits_a_resume_is_refused_or_equals_a_fresh_run(as_command
             f"{body}\nreturn __import__('zlib').crc32(repr(found).encode()) + number('../far.txt')",
             files,
         )
-    dice, outcomes = random.Random(as_command), set()
+    dice = random.Random(as_command)
+    outcomes = set()
     before = fitness("run-0", 1)
     for number in range(10):
         random_edit(dice)
