@@ -138,8 +138,8 @@ def bounded(samples: Samples, weights: Floats, stakes: Stakes | None, met: Met) 
         low[blind] = np.nan
         high[blind] = np.nan
 
-    floor = -np.inf
-    top = np.inf
+    floor: Floats | float = -np.inf
+    top: Floats | float = np.inf
     if stakes:
         floor, top = np.average(stakes, axis=1, weights=weights)
     surrounds = samples.n >= SURROUNDING

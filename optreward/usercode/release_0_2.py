@@ -28,7 +28,7 @@ def dependencies_of(run: Path) -> dict[str, Any] | None:
         record = next((each for each in records if "code" in each), None)
         if record is None:
             return None
-        hashes = {}
+        hashes: dict[str, str] = {}
         for training in _parsed(sorted(run.glob("parts/*.json"))):
             read = training["read"]
             if not training["failure"]:

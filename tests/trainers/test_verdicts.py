@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import optreward
-from optreward.reports import controls, findings, wording
+from optreward.reports import controls, findings, variations
 
 
 def noise(life):
@@ -50,7 +50,7 @@ def test_terms_that_the_total_cannot_test_are_said_to_be_untested():
     bounds = {f"t{n}": [0, 1] for n in range(8)}
     run = search(lambda life: life.reward["t0"], {"t0": 0}, bounds, {"search.total_lifetimes": 60})
     assert run.summary["lifetimes"] == 60 and run.summary["explanation"]["terms"] == {}
-    assert "untested" in wording.mattering(run)[0]
+    assert "untested" in variations.mattering(run)[0]
 
 
 def test_the_baseline_has_learner_settings_of_its_own():
