@@ -33,7 +33,7 @@ def _compared(pool: ProcessPoolExecutor, tasks: Sequence[Any], trainings: int) -
     for name in SEARCHERS:
         seeds = range(SLOW[trainings] if name == "GPSampler" else SEARCHES)  # Tuned from 1000 on.
         asked = [[pool.submit(_regret, name, t, trainings, seed) for seed in seeds] for t in tasks]
-        regrets = np.array([[each.result() for each in own] for own in asked])
+        regrets = np.array([[each.result() for each in row] for row in asked])
         error = math.sqrt(regrets.var(axis=1, ddof=1).mean() / regrets.size)
         found.append(f"{name} {regrets.mean():.1%} ± {100 * error:.1f}")
     return "; ".join(found)
@@ -76,9 +76,9 @@ def overhead() -> Rows:
 
 def _skewed(life: Any) -> float:
     """Its mean is 10 times its chance to learn at all, which is highest where x is 0.6."""
-    luck = np.random.default_rng([life.seed, int(life.reward["x"] * 1e6)])
-    learns = luck.random() < _chance(life.reward["x"], life.learner["top"])
-    return float(learns * luck.gamma(4, 2.5))
+    generator = np.random.default_rng([life.seed, int(life.reward["x"] * 1e6)])
+    learns = generator.random() < _chance(life.reward["x"], life.learner["top"])
+    return float(learns * generator.gamma(4, 2.5))
 
 
 def _chance(x: float, top: float) -> float:

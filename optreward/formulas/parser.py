@@ -37,7 +37,7 @@ def other_names(text: str, known: Collection[str], where: str) -> list[str]:
     not_numbers |= {node.value for node in nodes if isinstance(node, ast.Attribute)}
     names = [node for node in nodes if isinstance(node, ast.Name) and node not in not_numbers]
     names.sort(key=lambda node: node.col_offset)
-    taken = {name.casefold() for name in (*known, *OF_AGENT)}
+    taken = {name.casefold() for name in (*known, *OF_AGENT, *hints.NUMBERS)}
     return [name for name in dict.fromkeys(map(name_of, names)) if name.casefold() not in taken]
 
 
@@ -147,7 +147,7 @@ class _Reader:
                 f"{hints.listed(self._names())}."
             )
         else:
-            other = hints.NUMBERS.get(word, "A number to be searched goes in reward.constants.")
+            other = hints.NUMBERS.get(word, self.vocabulary.for_unknown)
             fault = f"unknown name {quote(name)}. {hints.among(name, self._names())} {other}"
         self.source.blame(node, fault)
 

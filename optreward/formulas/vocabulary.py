@@ -74,6 +74,8 @@ class Vocabulary:
     events: int = 0
     seldom: Sequence[str] = (PROGRESS.leaf,)
     """The agent's inputs that are left out of `leaves`. `progress` is `age` on another scale."""
+    for_unknown: str = "A number to be searched goes in reward.constants."
+    """The advice to one who uses a name that is not here."""
     without_state: str = (
         "Here the state has no numbers: name some in the domain's method `variables`."
     )

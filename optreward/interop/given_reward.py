@@ -23,6 +23,7 @@ def vocabulary_of(terms: Sequence[str], constants: Sequence[str] = ()) -> Vocabu
         lacking=dict.fromkeys(OF_LEARNER, reason),
         constants=constants,
         seldom=("age", *OF_VISITS),  # Not every environment has observations that can be counted.
+        for_unknown="A number to search goes in reward.constants, and a term in trainer.terms.",
         without_state="Only a terms function sees the states, and it may give any such difference.",
     )
 

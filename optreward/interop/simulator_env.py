@@ -20,6 +20,7 @@ from optreward.simulators.dynamics import (
     DRAW,
     FAILED,
     GOES_ON,
+    PAUSED,
     RESET,
     STEP,
     TERMINATED,
@@ -48,6 +49,9 @@ class Simulated(gymnasium.Env[Any, Any]):
         render_mode: str | None,
     ) -> None:
         self.dynamics = stepped
+        self._domain = getattr(stepped, "domain", stepped)
+        """The dynamics without any machines."""
+        self._seen = "observation" if self._domain is stepped else "domain_observation"
         self.legend = legend
         self.pay = pay
         self.shift = shift
@@ -78,10 +82,10 @@ class Simulated(gymnasium.Env[Any, Any]):
 
     def _inputs_before_step(self) -> Floats:
         """If the user has set a simulator's state, what follows from it is worked out again."""
-        if isinstance(self.dynamics, CompiledSimulator) and (self._rows != self._as_stepped).any():
-            methods = self.dynamics.methods
-            self._rows["observation"] = flattened("observe", methods.observe(self.state))
-            if self.dynamics.variables:
+        if isinstance(self._domain, CompiledSimulator) and (self._rows != self._as_stepped).any():
+            methods = self._domain.methods
+            self._rows[self._seen] = flattened("observe", methods.observe(self.state))
+            if self._domain.variables:
                 self._rows["state"]["variables"] = list(methods.variables(self.state).values())
         return self.inputs()
 
@@ -162,14 +166,14 @@ class Simulated(gymnasium.Env[Any, Any]):
         status = self._ask(STEP)
         amounts = self._rows["amounts"][0]
         terminated = status == TERMINATED
-        ended = status != GOES_ON or self._age + 1 == self.limit
+        ended = status not in (GOES_ON, PAUSED) or self._age + 1 == self.limit
         if self._payer:
             inputs = np.append(self.inputs(), left)[:, None]
             self._held += float(self._payer(inputs, {"episode_step": self._age})[0])
         self._age = -1 if ended else self._age + 1
         self._held += self.shift + float((self.pay * amounts).sum())
         reward = 0.0
-        if ended or not self.delayed:
+        if ended or status == PAUSED or not self.delayed:
             reward = self._held
             self._held = 0.0
         terms = self.legend.terms
@@ -177,19 +181,16 @@ class Simulated(gymnasium.Env[Any, Any]):
         info = {
             "fitness": float((self.worth * amounts).sum()),
             "terms": dict(zip(terms, numbers, strict=False)),
-            "events": dict(zip(self.legend.counted, numbers[len(terms) :], strict=True)),
+            "events": dict(zip(self.legend.counted, numbers[len(terms) :], strict=False)),
         }
         return self._observation(), reward, terminated, ended and not terminated, info
 
     def render(self) -> Any:
-        seen = self._rows["observation"][0]
         if self.render_mode == "ansi":
-            return "".join(
-                f"{name}: {x:.4g}\n"
-                for name, x in zip(self.dynamics.spaces.names, seen, strict=True)
-            )
+            named = zip(self.dynamics.spaces.names, self._rows["observation"][0], strict=True)
+            return "".join(f"{name}: {x:.4g}\n" for name, x in named)
         state = self._rows["state"]["now"][0] if self._rows.dtype["state"].names else {}
-        return as_pixels(self.sketcher(state, seen)) if self.sketcher else None
+        return as_pixels(self.sketcher(state, self._rows[self._seen][0])) if self.sketcher else None
 
     def close(self) -> None:
         if self._session is not None:

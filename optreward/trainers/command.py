@@ -56,7 +56,9 @@ class Command(Program):
     def __init__(
         self, words: Sequence[str], names: Collection[str], home: Path, files: Iterable[Path]
     ) -> None:
+        """`names` are the terms, constants and learner settings that it may be told."""
         self.words = list(words)
+        self.names = list(names)
         self.identity = json.dumps(words)
         by_name = not os.path.dirname(words[0])  # noqa: PTH120
         program = shutil.which(words[0] if by_name else str(home / words[0]))
@@ -74,7 +76,8 @@ class Command(Program):
                 "shell. Name the program that it starts instead."
             )
         used = check_placeholders(words, names)
-        unused = [f"{{{name}}}" for name in (*names, "seed") if name not in used]
+        expected = ["seed"] if "formula" in used else [*names, "seed"]
+        unused = [f"{{{name}}}" for name in expected if name not in used]
         if unused:
             logging.getLogger(__name__).warning(
                 "trainer.command has no %s, so the trainer is not told that.", " or ".join(unused)
@@ -88,7 +91,8 @@ class Command(Program):
         self.project = Project(home, projects.with_imports([*scripts, *files], folders))
 
     def _filled(self, life: Life) -> list[str]:
-        values = {**life.reward, **life.learner}
+        values = dict.fromkeys(self.names, 0.0)  # A control's formula lacks the constants.
+        values |= {**life.reward, **life.learner}
 
         def text(match: re.Match[str]) -> str:
             if match["kept"]:

@@ -60,17 +60,15 @@ class Function(Program):
     def train(self, life: Life, log: Log) -> Outcome:
         if not isinstance(life.reward, FormulaReward):
             return self._host.live(life, log)
-        ledger = life.reward.ledger = Ledger(self._scratch)
+        reward = life.reward
+        ledger = reward.ledger = Ledger(self._scratch)
         outcome = self._host.live(life, log)
-        try:
-            if not outcome.failure:
-                _check_paid(life.reward, ledger)
-            if not (outcome.failure or outcome.stopped):
-                ledger.check_counting(life.steps)
-        except InputError as error:
-            return Outcome(failure=str(error), misused=True)
-        finally:
-            life.reward.ledger = None
+        if outcome.failure:
+            return outcome
+        if not ledger.was_used():
+            return Outcome(failure=_never_paid(reward), misused=True)
+        if not outcome.stopped:
+            ledger.check_counting(life.steps)  # As a failure, it would count against schedules.
         return outcome
 
     def load_here(self) -> None:
@@ -100,13 +98,12 @@ class Function(Program):
         return outcome_of(self.loaded(life))
 
 
-def _check_paid(reward: FormulaReward, ledger: Ledger) -> None:
-    if not ledger.was_used():
-        raise InputError(
-            f"The trainer was given the formula {quote(reward.text)}, but never paid it. Train in "
-            "optreward.Rewarded(env, life.reward), with life.reward itself and no dict made from "
-            "it. If you pay the formula by other means or on other machines, read life.formula."
-        )
+def _never_paid(reward: FormulaReward) -> str:
+    return (
+        f"The trainer was given the formula {quote(reward.text)}, but never paid it. Train in "
+        "optreward.Rewarded(env, life.reward), with life.reward itself and no dict made from it. "
+        "If you pay the formula by other means or on other machines, read life.formula."
+    )
 
 
 def _check_signature(function: Callable[..., Any]) -> None:

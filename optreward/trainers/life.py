@@ -67,14 +67,12 @@ class Life:
         return text_of_reward(self.reward)
 
     @classmethod
-    def planned(
-        cls, candidate: Mapping[str, Any], seed: int, steps: int, terms: Sequence[str] = ()
-    ) -> Self:
+    def planned(cls, candidate: Mapping[str, Any], seed: int, steps: int) -> Self:
         """One that another process will live, so the generators of this one are left alone."""
         life = object.__new__(cls)
         life.reward = candidate["reward"]
         if "formula" in candidate:
-            life.reward = FormulaReward(candidate["reward"], candidate["formula"], terms, steps)
+            life.reward = FormulaReward(candidate["reward"], candidate["formula"], steps=steps)
         life.learner = candidate["learner"]
         life.seed = seed
         life.steps = steps

@@ -10,11 +10,13 @@ import socket
 import tempfile
 import time
 import traceback
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from optreward.core.errors import InputError, RunError
+from optreward.interop.given_reward import FormulaReward
 from optreward.problems.interface import LOG, Job, Reply
 from optreward.processes import guardian
 from optreward.processes.outputs import ending, printable
@@ -40,6 +42,8 @@ class Program:
     """The hashes of what else it may use that is in no file, by name."""
     packages: list[str] = []
     """The packages that it uses and no file of it imports."""
+    terms: Sequence[str] = ()
+    """The terms that a formula may read."""
 
     def prepare(self, scratch: Path) -> Any:
         guardian.bury_descendants()  # They belong to the program that this worker had before.
@@ -57,6 +61,8 @@ class Program:
     def run(self, unit: Job, steps: int) -> Reply:
         life = unit.work
         life.folder = unit.folder
+        if isinstance(life.reward, FormulaReward):
+            life.reward.known_terms = self.terms
         began = time.monotonic()
         try:
             with closing(Log(life.folder / LOG)) as log:

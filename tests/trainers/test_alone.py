@@ -25,24 +25,38 @@ UNFORKABLE = "threading.Thread(target=time.sleep, args=[600], daemon=True).start
 either_way = pytest.mark.parametrize("top", ["", UNFORKABLE], ids=["forked", "fresh"])
 
 
-def lives(source, top="", count=2):
-    """The outcomes of lifetimes 1, 2 and so on in one worker, each with its number as its seed."""
-    file = Path("train.py").absolute()
-    file.write_text(IMPORTS + top + textwrap.dedent(source))
-    program = FromFile(f"{file}:train", file.parent, [])
-    outcomes = []
-    with closing(WorkerProcess(Needs(timeout=100))) as worker:
+@pytest.fixture(scope="module")
+def worker():
+    with closing(WorkerProcess(Needs(timeout=100))) as started:
+        yield started
+
+
+@pytest.fixture
+def lives(worker):
+    def outcomes_of(source, top="", count=2):
+        """Of lifetimes 1, 2 and so on in one worker, each with its number as its seed."""
+        file = Path("train.py").absolute()
+        file.write_text(IMPORTS + top + textwrap.dedent(source))
+        program = FromFile(f"{file}:train", file.parent, [])
+        outcomes = []
         for number in range(1, count + 1):
-            (folder := Path(str(number)).absolute()).mkdir()
+            folder = Path(str(number)).absolute()
+            folder.mkdir()
             life = optreward.Life.planned({"reward": {}, "learner": {}}, number, 10)
             outcomes.append(worker.run(program, Job(life, folder), 0).result)
-    return outcomes
+        return outcomes
+
+    return outcomes_of
 
 
-def fitness(source, top="", count=2):
-    outcomes = lives(source, top, count)
-    assert [outcome.traceback for outcome in outcomes] == [""] * count
-    return [outcome.fitness for outcome in outcomes]
+@pytest.fixture
+def fitness(lives):
+    def fitness_of(source, top="", count=2):
+        outcomes = lives(source, top, count)
+        assert [outcome.traceback for outcome in outcomes] == [""] * count
+        return [outcome.fitness for outcome in outcomes]
+
+    return fitness_of
 
 
 def log(number):
@@ -52,7 +66,7 @@ def log(number):
 @unix
 @either_way
 @pytest.mark.parametrize("end", ["sys.exit(3)", "raise KeyError", "return -1"])
-def test_a_fork_of_the_trainer_gives_no_result_and_ends_with_its_own_status(top, end):
+def test_a_fork_of_the_trainer_gives_no_result_and_ends_with_its_own_status(fitness, top, end):
     source = f"""
         def train(life):
             if os.fork() == 0:
@@ -64,7 +78,7 @@ def test_a_fork_of_the_trainer_gives_no_result_and_ends_with_its_own_status(top,
 
 
 @either_way
-def test_a_lifetime_leaves_nothing_for_the_next(top):
+def test_a_lifetime_leaves_nothing_for_the_next(fitness, top):
     source = """
         print("loaded")
         seen = []
@@ -114,13 +128,13 @@ LOADED_STATE = {
 
 
 @pytest.mark.parametrize("state", LOADED_STATE)
-def test_what_the_top_of_the_file_sets_up_is_as_new_in_each_lifetime(state):
+def test_what_the_top_of_the_file_sets_up_is_as_new_in_each_lifetime(fitness, state):
     top, check = LOADED_STATE[state]
     assert fitness(f"{top}\ndef train(life):\n    return {check}") == [1, 1]
 
 
 @pytest.mark.parametrize("generator", ["numpy.random.default_rng()", "random.Random()"])
-def test_a_generator_with_no_seed_does_not_give_each_lifetime_the_same_numbers(generator):
+def test_a_generator_with_no_seed_does_not_give_each_lifetime_the_same_numbers(fitness, generator):
     source = f"""
         import numpy
 
@@ -134,7 +148,7 @@ def test_a_generator_with_no_seed_does_not_give_each_lifetime_the_same_numbers(g
 
 
 @linux
-def test_a_file_and_the_libraries_that_its_function_opens_with_are_loaded_once():
+def test_a_file_and_the_libraries_that_its_function_opens_with_are_loaded_once(lives):
     Path("mine.py").write_text("import colorsys\nimport random\nDRAW = random.random()")
     source = """
         import numpy, pandas
@@ -164,7 +178,7 @@ def test_a_file_and_the_libraries_that_its_function_opens_with_are_loaded_once()
 
 
 @either_way
-def test_a_lifetime_ends_as_a_script_does(top):
+def test_a_lifetime_ends_as_a_script_does(fitness, top):
     source = """
         import gzip
         atexit.register(print, "handler")
@@ -193,7 +207,7 @@ def test_a_lifetime_ends_as_a_script_does(top):
         assert gzip.decompress(Path(f"{number}/packed").read_bytes()) == b"never closed"
 
 
-def test_a_thread_that_never_ends_costs_neither_the_result_nor_the_run():
+def test_a_thread_that_never_ends_costs_neither_the_result_nor_the_run(fitness):
     source = """
         sys.modules["optreward.trainers.lifetime"].LEAST_TIME_TO_END = 0.5
 
@@ -210,7 +224,7 @@ def test_a_thread_that_never_ends_costs_neither_the_result_nor_the_run():
 
 @linux
 @either_way
-def test_its_processes_have_ended_before_the_next_begins_and_it_may_signal_its_group(top):
+def test_its_processes_have_ended_before_the_next_begins_and_it_may_signal_its_group(fitness, top):
     source = """
         def train(life):
             if life.seed == 2:
@@ -224,7 +238,7 @@ def test_its_processes_have_ended_before_the_next_begins_and_it_may_signal_its_g
 
 
 @unix
-def test_opening_dev_stdout_adds_to_the_log():
+def test_opening_dev_stdout_adds_to_the_log(fitness):
     source = """
         def train(life):
             print("one")
