@@ -55,11 +55,13 @@ class Idle:
         return {"fitness": np.zeros(shape), "steps": np.zeros(shape, np.int64)}
 
     def run(self, unit: Unit, steps: int) -> Reply:
-        arrays, candidates = self.blank(unit), unit.candidates
+        arrays = self.blank(unit)
+        candidates = unit.candidates
         keys = streams.keys(0, "idle", (candidates * 1e6 * np.arange(1, 11)).sum(axis=1) % 2**40)
-        luck = streams.draws(keys[:, None], np.array(unit.lifetimes), 0) / 2**64
+        draws = streams.draws(keys[:, None], np.array(unit.lifetimes), 0) / 2**64
         means = 8000 * np.exp(-3 * ((candidates[:, :4] - 0.3) ** 2).sum(axis=1, keepdims=True))
-        arrays["fitness"][:], arrays["steps"][:] = np.rint(2 * means * luck), STEPS
+        arrays["fitness"][:] = np.rint(2 * means * draws)
+        arrays["steps"][:] = STEPS
         return Reply(STEPS * arrays["steps"].size, arrays)
 
 
@@ -67,8 +69,12 @@ class _Posing:
     """An executor that claims `CORES` workers, so that the driver cuts and queues as for them."""
 
     def __init__(self, real: Executor) -> None:
-        self.workers, self.room, self.units = CORES, UNITS_A_WORKER * CORES, 0
-        self._submit, self.collect, self.close = real.submit, real.collect, real.close
+        self.workers = CORES
+        self.room = UNITS_A_WORKER * CORES
+        self.units = 0
+        self._submit = real.submit
+        self.collect = real.collect
+        self.close = real.close
 
     def submit(self, *work: Any) -> None:
         self.units += 1
@@ -88,7 +94,8 @@ def _feed(real: Executor, search: Search) -> tuple[float, float, int]:
 
 def capacity() -> Rows:
     """The driver's side of searches at 320 lifetimes, cut into units as for `CORES` workers."""
-    deal, target = Idle().deal("idle"), f"at least {CORES:,}"
+    deal = Idle().deal("idle")
+    target = f"at least {CORES:,}"
     grid = np.array(list(itertools.product(*[np.linspace(-1, 1, 10)] * 6, *[[0.1]] * 4)))
     few = grid[:: len(grid) * 320 // AVERAGE_FROM + 1]
     searches: dict[str, Search] = {

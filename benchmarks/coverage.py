@@ -38,41 +38,44 @@ def of_a_mean() -> Rows:
         "thirst fined": (-1, 0, 1, 1),
     }
     lifetimes = optreward.evaluate("hungry-thirsty", rewards.values(), lifetimes=POOL).lifetimes
-    luck, deal = np.random.default_rng(0), resolve("hungry-thirsty").deal("benchmark")
+    rng = np.random.default_rng(0)
+    deal = resolve("hungry-thirsty").deal("benchmark")
     for name, (_, lived) in zip(rewards, lifetimes.groupby("candidate"), strict=True):
         pools = np.array([group for _, group in lived.groupby("environment")["fitness"]])
         shares = []
         for size in SIZES:
             dealt = deal.environments(range(size))
-            samples = pools[dealt, luck.integers(pools.shape[1], size=(SAMPLES, size))]
+            samples = pools[dealt, rng.integers(pools.shape[1], size=(SAMPLES, size))]
             shares.append(_held(deal.estimate(samples), pools.mean()))
         yield f"coverage, {name} reward, at {SIZES} lifetimes", _listed(shares), TARGET
 
 
-def _shapes(luck: np.random.Generator, size: int) -> dict[str, list[Floats]]:
+def _shapes(rng: np.random.Generator, size: int) -> dict[str, list[Floats]]:
     """Pools of made-up lifetimes. A sample of this size meets their rare kind 1 to 20 times."""
     chances = np.minimum(0.5, np.array([1, 2, 3, 4, 6, 9, 20]) / size)
-    rare = [luck.random(POOL) < chance for chance in chances]
+    rare = [rng.random(POOL) < chance for chance in chances]
     return {
         "rare success": [1.0 * met for met in rare],
-        "two modes": [luck.normal(size=POOL) + gap * met for met in rare for gap in (5, 30)],
-        "log-normal": [luck.lognormal(0, sigma, POOL) for sigma in (0.5, 1, 1.5, 2)],
+        "two modes": [rng.normal(size=POOL) + gap * met for met in rare for gap in (5, 30)],
+        "log-normal": [rng.lognormal(0, sigma, POOL) for sigma in (0.5, 1, 1.5, 2)],
         "a rare long run": [
-            luck.poisson(2, POOL) + met * luck.integers(1000, size=POOL) * 1.0 for met in rare
+            rng.poisson(2, POOL) + met * rng.integers(1000, size=POOL) * 1.0 for met in rare
         ],
     }
 
 
 def of_made_up_fitness() -> Rows:
     """The worst case of each shape, and of its difference from a reward that scores half."""
-    luck, worst = np.random.default_rng(0), dict[str, list[float]]()
+    rng = np.random.default_rng(0)
+    worst = dict[str, list[float]]()
     for size in SIZES:
-        for name, pools in _shapes(luck, size).items():
-            means, gains = [], []
+        for name, pools in _shapes(rng, size).items():
+            means = []
+            gains = []
             for pool in pools:
                 deal = Deal(0, "benchmark", np.ones(1)).having_met(pool)
-                first, second = luck.choice(pool, (2, SAMPLES, size))
-                second *= luck.random(second.shape) < 0.5
+                first, second = rng.choice(pool, (2, SAMPLES, size))
+                second *= rng.random(second.shape) < 0.5
                 means.append(_held(deal.estimate(first), pool.mean()))
                 gains.append(_held(deal.having_met(0).gain(first - second), pool.mean() / 2))
             worst.setdefault(name, []).append(min(means))
@@ -80,11 +83,13 @@ def of_made_up_fitness() -> Rows:
     for name, shares in worst.items():
         yield f"coverage, {name}, at {SIZES} lifetimes", _listed(shares), TARGET
 
-    alone, shares, widths = Deal(0, "benchmark", np.ones(1)), [], []
+    alone = Deal(0, "benchmark", np.ones(1))
+    shares = []
+    widths = []
     for size in SIZES:
-        shares.append(_held(alone.estimate(luck.lognormal(size=(SAMPLES, size))), np.exp(0.5)))
-        others = luck.normal(size=(100, 100))
-        samples = luck.normal(size=(100, 100, size))
+        shares.append(_held(alone.estimate(rng.lognormal(size=(SAMPLES, size))), np.exp(0.5)))
+        others = rng.normal(size=(100, 100))
+        samples = rng.normal(size=(100, 100, size))
         found = Estimates.join(
             alone.having_met(a).estimate(b) for a, b in zip(others, samples, strict=True)
         )
@@ -96,40 +101,41 @@ def of_made_up_fitness() -> Rows:
 
 def under_unequal_weights() -> Rows:
     """Made-up lifetimes of 20 steps, each a win with a chance that depends on the environment."""
-    luck = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     for size in SIZES:
         cases = []
         for count in (2, 10, 100, 5000):
-            for weights in _weights(count, luck):
-                cases += [_covered(weights, *wins, size, luck) for wins in _wins(weights, luck)]
+            for weights in _weights(count, rng):
+                cases += [_covered(weights, *wins, size, rng) for wins in _wins(weights, rng)]
         yield f"the worst of {len(cases)} cases at {size:,} lifetimes", f"{min(cases):.1%}", TARGET
 
 
-def _weights(count: int, luck: np.random.Generator) -> list[Floats]:
+def _weights(count: int, rng: np.random.Generator) -> list[Floats]:
     ranks = np.arange(1.0, count + 1)
-    shapes = [1 / ranks**2, 1 / ranks, 0.5 ** ranks.clip(max=900), luck.lognormal(0, 3, count)]
+    shapes = [1 / ranks**2, 1 / ranks, 0.5 ** ranks.clip(max=900), rng.lognormal(0, 3, count)]
     shapes += [np.where(ranks == 1, 100.0 * count, 1), np.where(ranks == 1, 0.001, 1)]
     return [weights / weights.sum() for weights in shapes]
 
 
-def _wins(weights: Floats, luck: np.random.Generator) -> list[tuple[Floats, Floats]]:
+def _wins(weights: Floats, rng: np.random.Generator) -> list[tuple[Floats, Floats]]:
     """Pairs of a win's chance and its worth, by environment."""
-    heavier, ones = (weights[:, None] < weights) @ weights, np.ones(len(weights))
+    heavier = (weights[:, None] < weights) @ weights
+    ones = np.ones(len(weights))
     chances = [np.where(heavier == 0, 0.5, 0.1), np.where(heavier > 0.97, 0.9, 0.1)]
-    chances += [luck.random(len(weights)), 0.002 * ones]
+    chances += [rng.random(len(weights)), 0.002 * ones]
     rich = np.where(np.arange(len(weights)) == weights.argmin(), 5000.0, 1)
     return [*((chance, ones) for chance in chances), (0.1 * ones, rich)]
 
 
 def _covered(
-    weights: Floats, chance: Floats, worth: Floats, size: int, luck: np.random.Generator
+    weights: Floats, chance: Floats, worth: Floats, size: int, rng: np.random.Generator
 ) -> float:
     """The share of 2,000 samples."""
     parts = []
     for seed in range(100):
         deal = Deal(seed, "benchmark", weights, stakes=Stakes(0 * worth, 20 * worth))
         dealt = deal.environments(range(size))
-        parts.append(deal.estimate(luck.binomial(20, chance[dealt], (20, size)) * worth[dealt]))
+        parts.append(deal.estimate(rng.binomial(20, chance[dealt], (20, size)) * worth[dealt]))
     return _held(Estimates.join(parts), 20 * (weights * chance * worth).sum())
 
 

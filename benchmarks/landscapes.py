@@ -66,9 +66,10 @@ class Simulated:
     """The fitness of the best reward on the grid of the `searches` benchmark."""
 
     def _fitness(self, point: Floats, purpose: str, lifetimes: range) -> Any:
-        own, reward = _experiment(self.name), Axis(-1, 1, self.scale).values(point)
-        unit = Unit(own.space.with_settings(reward[None]), purpose, lifetimes)
-        arrays = own.problem.run(unit, 10**12).arrays
+        experiment = _experiment(self.name)
+        reward = Axis(-1, 1, self.scale).values(point)
+        unit = Unit(experiment.space.with_settings(reward[None]), purpose, lifetimes)
+        arrays = experiment.problem.run(unit, 10**12).arrays
         assert arrays
         return arrays["fitness"].mean()
 

@@ -15,8 +15,11 @@ from optreward.kinds.registry import resolve
 def bayes(task: Any, trainings: int, seed: int) -> Floats:
     """With a trainer's defaults. It is called in this process, which changes no choice."""
     bounds = {f"x{gene}": [0, 1] for gene in range(task.genes)}
-    own = resolve({"seed": seed, "trainer": {"function": print}, "reward": {"bounds": bounds}})
-    search = own.search.begin(own.space, deal := own.deal("choose"), trainings)
+    experiment = resolve(
+        {"seed": seed, "trainer": {"function": print}, "reward": {"bounds": bounds}}
+    )
+    deal = experiment.deal("choose")
+    search = experiment.search.begin(experiment.space, deal, trainings)
     while batches := list(search.ask()):
         for batch in batches:
             seeds = (deal.keys(batch.lifetimes) >> np.uint64(33)).tolist()
@@ -32,19 +35,20 @@ def _optuna(sampler: str, each: int, pruned: bool, task: Any, trainings: int, se
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.simplefilter("ignore")
-    luck = np.random.default_rng(seed)
-    shared = SEEN * luck.integers(2**28, size=SEEN) + luck.permutation(SEEN)
+    rng = np.random.default_rng(seed)
+    shared = SEEN * rng.integers(2**28, size=SEEN) + rng.permutation(SEEN)
     study = optuna.create_study(
         direction="maximize",
         sampler=getattr(optuna.samplers, sampler)(seed=seed),
         pruner=optuna.pruners.WilcoxonPruner(p_threshold=0.25) if pruned else None,
     )
     while trainings >= each:
-        trial, results = study.ask(), list[float]()
+        trial = study.ask()
+        results = list[float]()
         point = np.array([trial.suggest_float(f"x{gene}", 0, 1) for gene in range(task.genes)])
-        for step in luck.permutation(each).tolist():
+        for step in rng.permutation(each).tolist():
             results.append(
-                task.train(point, int(shared[step] if each > 1 else luck.integers(2**31)))
+                task.train(point, int(shared[step] if each > 1 else rng.integers(2**31)))
             )
             trial.report(results[-1], step)
             if pruned and trial.should_prune():

@@ -58,7 +58,8 @@ def efficiency() -> Rows:
         whole = _search(preset, "exhaustive", 0, None)
         again = optreward.evaluate(preset, _best(whole, 32), lifetimes=2400, settings={"seed": 99})
         (top,) = _truth(preset, _best(again, 1))
-        cost, steps = whole.summary["steps"], whole.record["spec"]["lifetime"]["steps"]
+        cost = whole.summary["steps"]
+        steps = whole.record["spec"]["lifetime"]["steps"]
         yield f"{preset}, exhaustive", f"{top:,.1f} for {cost:.3g} steps", ""
         for method, share, target in CASES:
             runs = [_search(preset, method, seed, share and cost // share) for seed in SEEDS]
@@ -75,11 +76,11 @@ def efficiency() -> Rows:
 def rare_gains() -> Rows:
     """How often a winner's interval reaches the fitness of the same seed's exhaustive winner."""
     logging.getLogger("optreward.kinds").setLevel(logging.ERROR)  # One term is unpaid on purpose.
-    for name, own in {"Lottery": {"search.lifetimes": 2000}, "Goldmine": {}}.items():
+    for name, given in {"Lottery": {"search.lifetimes": 2000}, "Goldmine": {}}.items():
         spec = {"domain": {"name": f"{Path(__file__).parent.parent}/tests/gambles.py:{name}"}}
         found = dict.fromkeys(["race", "genetic", "cma"], 0)
         for seed in range(20):
-            settings = {**own, "seed": seed, "search.explain": 0}
+            settings = {**given, "seed": seed, "search.explain": 0}
             best = optreward.search(spec, settings=settings).summary["best"]["fitness"]["mean"]
             for method in found:
                 run = optreward.search(spec, settings={**settings, "search.method": method})
@@ -88,8 +89,9 @@ def rare_gains() -> Rows:
 
 
 def _random(preset: str, on_grid: bool, count: int, seed: int) -> pd.DataFrame:
-    luck, shape = np.random.default_rng(seed), (count, 4 if preset == "hungry-thirsty" else 5)
-    rewards = luck.choice(GRID["reward.values"], shape) if on_grid else luck.uniform(-1, 1, shape)
+    rng = np.random.default_rng(seed)
+    shape = (count, 4 if preset == "hungry-thirsty" else 5)
+    rewards = rng.choice(GRID["reward.values"], shape) if on_grid else rng.uniform(-1, 1, shape)
     out = KEPT / f"{preset}-random-{count}-{seed}"
     run = optreward.evaluate(
         preset, rewards, lifetimes=RANDOM_LIFETIMES, settings={"seed": seed}, out=out

@@ -33,8 +33,8 @@ ON_ONE_THREAD = {}
 @pytest.fixture(scope="module", params=[None, "local"])
 def ray(request):
     def state():
-        own = [os.environ.get(key) for key in ("HOME", "RAY_AUTH_TOKEN", *LOOPBACK, *QUIET)]
-        return signal.getsignal(signal.SIGTERM), random.getstate(), own
+        variables = [os.environ.get(key) for key in ("HOME", "RAY_AUTH_TOKEN", *LOOPBACK, *QUIET)]
+        return signal.getsignal(signal.SIGTERM), random.getstate(), variables
 
     before = state()
     usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # As in a shell's background job.
@@ -93,9 +93,9 @@ def test_workers_need_none_of_a_users_files(ray, kind):
         + "def history(own):\n    return beside.twice(sum(s.has_key for s in own['state']))\n"
     )
     spec = {"domain": {"name": "mine.py:KeyAndDoor"}, "fitness": {kind: f"mine.py:{kind}"}}
-    own = {"lifetimes": 20, "settings": {"lifetime.steps": 500}}
-    summary = optreward.evaluate(spec, ray=ray, **own).summary
-    assert summary == optreward.evaluate(spec, workers=1, **own).summary
+    options = {"lifetimes": 20, "settings": {"lifetime.steps": 500}}
+    summary = optreward.evaluate(spec, ray=ray, **options).summary
+    assert summary == optreward.evaluate(spec, workers=1, **options).summary
     assert summary["candidates"][0]["fitness"]["mean"] > 1
 
 

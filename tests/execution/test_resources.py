@@ -1,5 +1,7 @@
 """The cores and GPUs that a run may use."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -72,3 +74,12 @@ def test_without_control_groups_every_core_counts():
 def test_the_list_of_visible_gpus_is_read_as_cuda_reads_it(visible, gpus, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert usable_gpus() == gpus
+
+
+def test_a_trainers_worker_starts_without_the_slow_libraries():
+    program = (
+        "import sys, optreward.execution.worker, optreward.trainers.lifetime\n"
+        "import optreward.trainers.command, optreward.trainers.given\n"
+        "print(*{'numba', 'pandas', 'pydantic', 'scipy'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []

@@ -40,10 +40,15 @@ def calls():
     return Path("calls.txt").read_text().splitlines() if Path("calls.txt").exists() else []
 
 
+def usual(options):
+    """One worker, unless the test is about workers: each takes longer to start than to train."""
+    return {"out": "run", "workers": None if "ray" in options else 1, **options}
+
+
 def search(settings=None, **options):
-    return optreward.search("hill.toml", settings=settings, **{"out": "run", **options})
+    return optreward.search("hill.toml", settings=settings, **usual(options))
 
 
 def evaluate(rewards=None, settings=None, **options):
-    options = {"lifetimes": 3, "out": "run", **options}
+    options = {"lifetimes": 3, **usual(options)}
     return optreward.evaluate("hill.toml", rewards, settings=settings, **options)

@@ -17,8 +17,8 @@ TOTAL = {"search.total_lifetimes": 50}
 @pytest.mark.parametrize("method", ["bayes", "race", "exhaustive", "genetic", "cma"])
 def test_every_method_climbs_the_hill_within_the_total_and_trains_nothing_twice(method):
     write()
-    own = {"search.lifetimes": 2} if method == "exhaustive" else {}
-    run = search({"search.method": method, "search.total_lifetimes": 70, **own})
+    fewer = {"search.lifetimes": 2} if method == "exhaustive" else {}
+    run = search({"search.method": method, "search.total_lifetimes": 70, **fewer})
     assert abs(run.summary["best"]["reward"]["a"] - 0.7) < 0.2
     assert run.summary["gain_over"]["baseline"]["mean"] > 3
     assert 40 < len(calls()) == len(set(calls())) == run.summary["lifetimes"] <= 70

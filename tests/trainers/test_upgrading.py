@@ -22,11 +22,13 @@ DAY = 86_400  # seconds
 
 def search(name, settings=None):
     spec = name.partition("-")[0] + ".toml"
-    return optreward.search(spec, settings=settings, out=f"runs/{name}")
+    return optreward.search(spec, settings=settings, out=f"runs/{name}", workers=1)
 
 
 def evaluate(name, settings=None):
-    return optreward.evaluate("function.toml", lifetimes=2, settings=settings, out=f"runs/{name}")
+    return optreward.evaluate(
+        "function.toml", lifetimes=2, settings=settings, out=f"runs/{name}", workers=1
+    )
 
 
 def sweep(name, settings=None):
@@ -36,6 +38,7 @@ def sweep(name, settings=None):
         command="evaluate",
         settings={"search.lifetimes": 2, **(settings or {})},
         out=f"runs/{name}",
+        workers=1,
     )
 
 

@@ -29,7 +29,8 @@ def rare(life):
 
 def search(function, baseline, bounds, settings={}):  # noqa: B006
     trainer = {"function": function, "baseline": baseline}
-    return optreward.search({"trainer": trainer, "reward": {"bounds": bounds}}, settings=settings)
+    spec = {"trainer": trainer, "reward": {"bounds": bounds}}
+    return optreward.search(spec, settings=settings, workers=1)
 
 
 @pytest.mark.parametrize("method", ["bayes", "cma", "genetic", "race"])
@@ -84,7 +85,7 @@ def test_a_stated_range_gives_an_interval_where_there_was_none_and_trains_nothin
     spec = {"trainer": {"function": lambda life: 0.0}, "reward": {"bounds": {"x": [0, 1]}}}
 
     def evaluate(settings):
-        return optreward.evaluate(spec, [1], lifetimes=10, settings=settings, out="run")
+        return optreward.evaluate(spec, [1], lifetimes=10, settings=settings, out="run", workers=1)
 
     assert evaluate({}).best["fitness"]["high"] is None
     assert "state the range" in " ".join(findings.of_run(optreward.load("run")))
