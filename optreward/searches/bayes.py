@@ -112,8 +112,9 @@ class BayesSearch(Rounds):
             (lifetime - lifetime % stride, candidate.tobytes()): candidate
             for candidate, lifetime in itertools.compress(lived, is_inside)
         }
-        for start, name in sorted(trials)[: self.limit]:
+        for start, name in sorted(trials):
             self._given.setdefault(start, []).append(trials[start, name])
+        self.limit = max(self.limit, len(trials))
 
     def _lifetimes_of_a_trial(self, method: Bayes) -> int:
         paid = 0 if self.allowance == UNLIMITED else self.allowance // method.trials

@@ -81,7 +81,10 @@ class LearnsFromAnyResult(Protocol):
     """A search that can use the results of candidates that it did not propose."""
 
     def ask_first_for(self, lived: Sequence[Lived]) -> None:
-        """Before the first `ask`. It leaves out any that lie outside its space."""
+        """Before the first `ask`. It leaves out any that lie outside its space.
+
+        They count towards its allowance. If they are more than that, `planned` grows.
+        """
 
 
 class Method(Settings):

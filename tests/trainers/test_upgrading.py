@@ -99,8 +99,8 @@ def test_a_finished_run_keeps_its_winner_and_its_results_stay(name, caplog):
     folder = Path("runs", name)
     earlier = optreward.load(folder).summary
     before = contents(folder)
-    # Choosing now gets two more of a total. Without those, the search learns nothing new.
-    settings = {"search.total_lifetimes": 34} if name == "function-finished" else None
+    # This total leaves choosing less than it had. The search still uses all, and learns no more.
+    settings = {"search.total_lifetimes": 30} if name == "function-finished" else None
     run = REPEAT[name](name, settings)
     assert not calls()
     assert "before-upgrade-1" in caplog.text
@@ -108,6 +108,7 @@ def test_a_finished_run_keeps_its_winner_and_its_results_stay(name, caplog):
     assert optreward.load(folder / "before-upgrade-1").summary == earlier
     if "best" in earlier:
         assert run.best["reward"] == earlier["best"]["reward"]
+        assert run.summary["searched"] == earlier["searched"]
         assert "<svg" in optreward.report(folder / "before-upgrade-1").read_text("utf-8")
 
 

@@ -48,6 +48,8 @@ class TrainerScheduler(Scheduling):
         self.history = History(launcher.store, space)
         self.retries = Retries(self.history, self.trainer, problem, space)
         self._has_checked_the_safest = False
+        self._uncounted = 0
+        """Inherited lifetimes past a search's allowance, which must not use up what follows it."""
 
     def drive(
         self,
@@ -59,7 +61,10 @@ class TrainerScheduler(Scheduling):
         inherited = self.inheritance.choosing
         if not (inherited and purpose == CHOOSE and isinstance(search, LearnsFromAnyResult)):
             return super().drive(problem, search, purpose, watch)
+        allowed = search.planned
         search.ask_first_for(inherited)
+        self._uncounted += search.planned - allowed
+        self.meter.expect((search.planned - allowed) * self.problem.steps)
         asked_before = len(self.history.asked)
         found = super().drive(problem, search, purpose, watch)
         if all(map(is_inherited, self.history.records()[asked_before:])):
@@ -85,8 +90,8 @@ class TrainerScheduler(Scheduling):
         self.meter.expect(-count * self.problem.steps)  # The launcher adds those that are new.
         by_unit = [self.problem.first_trainings(self.space, unit) for unit in units]
         self._live([first for firsts in by_unit for first in firsts], stopping)
-        self.lifetimes = len(self.history.latest)
-        self.steps = self.lifetimes * self.problem.steps
+        self.lifetimes = len(self.history.latest) - self._uncounted
+        self.steps = len(self.history.latest) * self.problem.steps
 
         numbers = {key: number for number, key in enumerate(self.history.asked)}
         for unit, firsts in zip(units, by_unit, strict=True):
@@ -184,8 +189,8 @@ class TrainerScheduler(Scheduling):
         failed_fitness = self._failed_fitness(searched)
         return {
             **super().finish(folder),
-            "lifetimes": self.lifetimes,
-            "retries": len(records) - self.lifetimes,
+            "lifetimes": len(self.history.latest),
+            "retries": len(records) - len(self.history.latest),
             "failed": failed,
             "failed_fitness": failed_fitness if failed and not np.isnan(failed_fitness) else None,
             "stopped": sum(record["stopped"] for record in records),
