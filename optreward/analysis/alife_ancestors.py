@@ -1,6 +1,6 @@
 """Who descends from whom in a file in the ALife format. Individuals are told by their rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from optreward.analysis.alife_cells import BLANK, Cells, is_among, unquoted, without_zero_fraction
 from optreward.analysis.logs import NOBODY
+from optreward.core.arrays import Integers
 
 _ITEM = r"""('[^']*'|"[^"]*"|[^\s,;]+)[\s,;]*"""
 _NUMPY = r"np\.\w+\(([^)]*)\)"  # as in np.int64(3)
@@ -16,13 +17,13 @@ _APART = "\x1f"  # ASCII's separator of units
 
 
 class Family(NamedTuple):
-    parents: Any
-    """Of each individual, its first ancestor that has a row, or NOBODY."""
-    mates: Any
+    parents: Integers
+    """For each individual, its first ancestor that has a row, or NOBODY."""
+    mates: Integers
     """Its second, or the one in the column `mate`."""
-    generations: Any
-    children: Any
-    ancestors: Any
+    generations: Integers
+    children: Integers
+    ancestors: Integers
     """With `children`, every pair of a child and one of its ancestors."""
 
 
@@ -48,7 +49,7 @@ def family_of(cells: Cells, cautions: set[str]) -> Family:
     return Family(parents, mates, _generations(cells, parents), children, ancestors)
 
 
-def _pairs(cells: Cells, column: str, cautions: set[str]) -> tuple[Any, Any]:
+def _pairs(cells: Cells, column: str, cautions: set[str]) -> tuple[Integers, Integers]:
     """Each child beside each ancestor that it lists and that has a row, in the file's order."""
     ids = cells["id"]
     listed = cells[column]
@@ -70,9 +71,9 @@ def _pairs(cells: Cells, column: str, cautions: set[str]) -> tuple[Any, Any]:
     return children[known], ancestors[known]
 
 
-def _rows_of(names: Any, ids: Any) -> Any:
-    """A name that is no id as it is written may be the same whole number, as 7.0 and 007 are."""
-    rows = pc.index_in(names, ids).fill_null(NOBODY).to_numpy().astype(np.int64)
+def _rows_of(names: pa.Array, ids: pa.Array) -> Integers:
+    """The row of each name, or NOBODY. Whole numbers match however written, as 7.0 and 007 do."""
+    rows: Integers = pc.index_in(names, ids).fill_null(NOBODY).to_numpy().astype(np.int64)
     (unknown,) = np.nonzero(rows == NOBODY)
     unknown = unknown[~is_among(names.take(unknown), BLANK)]
     if len(unknown):
@@ -81,20 +82,21 @@ def _rows_of(names: Any, ids: Any) -> Any:
     return rows
 
 
-def _as_numbers(names: Any) -> pa.Array:
+def _as_numbers(names: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(without_zero_fraction(names), r"^0+([0-9]+)$", r"\1")
 
 
-def _first_of_each(children: Any, ancestors: Any, count: int) -> Any:
+def _first_of_each(children: Integers, ancestors: Integers, count: int) -> Integers:
+    """For each of so many individuals, the first ancestor that it is paired with, or NOBODY."""
     first = np.full(count, NOBODY)
     rows, places = np.unique(children, return_index=True)
     first[rows] = ancestors[places]
     return first
 
 
-def _generations(cells: Cells, parents: Any) -> Any:
-    """By doubling the distance that each row looks back."""
-    depths = (parents != NOBODY).astype(np.int64)
+def _generations(cells: Cells, parents: Integers) -> Integers:
+    """Each individual's depth, found by doubling the distance that each row looks back."""
+    depths: Integers = (parents != NOBODY).astype(np.int64)
     above = parents.copy()
     for _ in range(len(parents).bit_length() + 1):
         climbing = np.flatnonzero(above != NOBODY)

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +18,7 @@ from optreward.analysis.alife_times import times_of
 from optreward.analysis.csv_layout import MAX_CHANNELS
 from optreward.analysis.csv_rows import MAX_COUNT
 from optreward.analysis.logs import NEUTRAL, NOBODY, Log, Piece
+from optreward.core.arrays import Integers
 from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.sheets import Header, plain_name
 
@@ -29,10 +29,8 @@ FACTS = ("id", "name", "parent", "born", "died", "lifespan", "generation", "offs
 _OURS = "mate", "offspring"
 _EXPORTED = "generation", "cause", "score"
 """With `offspring`, what our own exports hold besides genes."""
-_NOT_GENES = (
-    *(*STANDARD, *_OURS, "generation", "index", "replicate"),
-    *("num_orgs", "tot_orgs", "num_offspring", "total_offspring", "depth"),  # phylotrackpy's
-)
+_PHYLOTRACKPY = "num_orgs", "tot_orgs", "num_offspring", "total_offspring", "depth"
+_NOT_GENES = (*STANDARD, *_OURS, *_PHYLOTRACKPY, "generation", "index", "replicate")
 _TAKEN = (*FACTS, "log", "of")  # by the columns of our tables
 _SAMPLE = 1000  # rows, which tell the columns of numbers from the others
 
@@ -54,17 +52,15 @@ class PhylogenyLog(Log):
 
     def id_of(self, name: int | str) -> int:
         table = self.table(["id", "name"])
-        if (row := pc.index(table["name"], str(name)).as_py()) < 0:
+        row = pc.index(table["name"], str(name)).as_py()
+        if row < 0:
             raise InputError(f"{self.name} has no individual with the id {name}.")
         return int(table["id"][row].as_py())
 
     def names_of(self, ids: Sequence[int]) -> list[str]:
         table = self.table(["id", "name"])
-        return list(
-            table["name"]
-            .take(table["id"].to_numpy().searchsorted(np.array(ids, np.int64)))
-            .to_pylist()
-        )
+        rows = table["id"].to_numpy().searchsorted(np.array(ids, np.int64))
+        return list(table["name"].take(rows).to_pylist())
 
     def table(self, wanted: Sequence[str]) -> pa.Table:
         """Some columns, in order of id."""
@@ -102,9 +98,10 @@ class PhylogenyLog(Log):
         }
         return pa.table(columns).select(wanted).take(ids.argsort())
 
-    def _ids(self, names: Any, family: Family) -> Any:
+    def _ids(self, names: pa.Array, family: Family) -> Integers:
+        """The file's ids if they rise from parent to child, or else new ones that do."""
         if pc.all(pc.match_substring_regex(names, "^(0|[1-9][0-9]{0,17})$")).as_py():
-            ids = names.cast(pa.int64()).to_numpy()
+            ids: Integers = names.cast(pa.int64()).to_numpy()
             if (ids[family.parents] < ids)[family.parents != NOBODY].all():
                 return ids
         self.is_renumbered = True
@@ -116,13 +113,27 @@ class PhylogenyLog(Log):
         return family.generations.argsort(kind="stable").argsort()
 
 
-def _offspring(cells: Cells, family: Family) -> Any:
+def _offspring(cells: Cells, family: Family) -> Integers:
+    """Each individual's number of children, as the file states it or else by counting."""
     if "offspring" not in cells or not cells.is_numeric("offspring"):
         return np.bincount(family.ancestors, minlength=len(cells)).astype(np.int64)
     counts = cells.numbers("offspring")
     faulty = (counts < 0) | (counts > MAX_COUNT) | (counts % 1 > 0)
     cells.refuse("offspring", faulty, "is not a whole number of 0 or more")
     return counts.astype(np.int64)
+
+
+def _possible_genes(header: Header) -> dict[str, str]:
+    """By its plain name, the written name of each column that has no standard meaning."""
+    written = {plain_name(name): name.removeprefix("'") for name in header.names}
+    not_genes = set(_NOT_GENES)
+    if "generation" in written and "offspring" in written:
+        not_genes.update(_EXPORTED)
+    return {
+        plain: name
+        for plain, name in written.items()
+        if plain not in not_genes and not re.fullmatch(r"(unnamed:_\d+)?", plain)
+    }
 
 
 def of_file(path: Path, header: Header) -> Log:
@@ -132,13 +143,7 @@ def of_file(path: Path, header: Header) -> Log:
             raise InputError(
                 f"{path}, line {header.line}: two columns are named {name!r}. Remove one."
             )
-    others = {
-        plain: name.removeprefix("'")
-        for plain, name in zip(names, header.names, strict=True)
-        if plain not in _NOT_GENES and not re.fullmatch(r"(unnamed:_\d+)?", plain)
-    }
-    if {"generation", "offspring"} <= set(names):
-        others = {plain: name for plain, name in others.items() if plain not in _EXPORTED}
+    others = _possible_genes(header)
     taken = [others.pop(plain) for plain in _TAKEN if plain in others]
     sample = Cells(path, header, ["id", *others], _SAMPLE)
     if not len(sample):
@@ -150,8 +155,16 @@ def of_file(path: Path, header: Header) -> Log:
     whole = [plain for plain in numeric if not len(gaps[plain])]
     genes = [NEUTRAL if plain == NEUTRAL else others[plain] for plain in whole]
     channels = [gene for gene in genes if gene != NEUTRAL]
-    log = PhylogenyLog(str(path), None, 0, channels, [*FACTS, *genes], None, header)
-    log.no_heredity = "the ALife format does not say how genes mutate"
+    log = PhylogenyLog(
+        source=str(path),
+        strategy=None,
+        replicate=0,
+        channels=channels,
+        columns=[*FACTS, *genes],
+        steps=None,
+        header=header,
+        no_heredity="the ALife format does not say how genes mutate",
+    )
     if words := [name for plain, name in others.items() if plain not in numeric]:
         log.cautions.add(f"The columns {quote(words)} do not hold numbers, and are ignored.")
     if taken:

@@ -1,17 +1,16 @@
 """When the individuals of a file in the ALife format lived. It need not say."""
 
-from typing import Any
-
 import numpy as np
 
 from optreward.analysis.alife_ancestors import Family
 from optreward.analysis.alife_cells import BLANK, INFINITE, Cells
 from optreward.analysis.csv_rows import MAX_COUNT
 from optreward.analysis.logs import NOBODY
+from optreward.core.arrays import Floats, Integers
 
 
-def times_of(cells: Cells, family: Family, cautions: set[str]) -> tuple[Any, Any]:
-    """Of each birth, and of each death, which is NaN for the living. No life ends before 0."""
+def times_of(cells: Cells, family: Family, cautions: set[str]) -> tuple[Floats, Floats]:
+    """The times of birth, and those of death, which are NaN for the living and never below 0."""
     born = _numbers(cells, "origin_time", BLANK)
     is_dated = not np.isnan(born).all()
     if is_dated:
@@ -29,7 +28,7 @@ def times_of(cells: Cells, family: Family, cautions: set[str]) -> tuple[Any, Any
     return born, died
 
 
-def _numbers(cells: Cells, name: str, missing: list[str]) -> Any:
+def _numbers(cells: Cells, name: str, missing: list[str]) -> Floats:
     if name not in cells:
         return np.full(len(cells), np.nan)
     cells.refuse_grouped(name)
@@ -38,7 +37,7 @@ def _numbers(cells: Cells, name: str, missing: list[str]) -> Any:
     return numbers
 
 
-def _with_gaps_filled(born: Any, parents: Any, cautions: set[str]) -> Any:
+def _with_gaps_filled(born: Floats, parents: Integers, cautions: set[str]) -> Floats:
     undated = np.isnan(born)
     if not undated.any():
         return born
@@ -51,7 +50,9 @@ def _with_gaps_filled(born: Any, parents: Any, cautions: set[str]) -> Any:
     return np.where(undated, np.nanmin(born), born)[source]
 
 
-def _deaths(cells: Cells, family: Family, born: Any, is_dated: bool, cautions: set[str]) -> Any:
+def _deaths(
+    cells: Cells, family: Family, born: Floats, is_dated: bool, cautions: set[str]
+) -> Floats:
     last_child = np.full(len(born), np.nan)
     np.fmax.at(last_child, family.ancestors, born[family.children])
     if "destruction_time" not in cells:

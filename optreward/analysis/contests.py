@@ -18,7 +18,7 @@ GROWTH_STEPS = 1000
 
 
 def _mean(shares: Floats) -> dict[str, float]:
-    """One world leaves the whole range open."""
+    """The mean over worlds with its interval, which for one world is the whole range."""
     found = Sample.of(shares, 0, 1).mean()
     low, high = np.fmax(found.low[0], 0), np.fmin(found.high[0], 1)
     return {"mean": float(found.mean[0]), "low": float(low), "high": float(high)}
@@ -31,7 +31,7 @@ def mean_share(shares: Floats, expected: float) -> tuple[dict[str, float], float
 
 
 def standing(shares: Floats, founders: float) -> dict[str, Any]:
-    """From a contender's last share in each world."""
+    """How a contender did head to head, from its last share in each world."""
     share, p = mean_share(shares, founders)
     return {"takes_over": share_of(int((shares == 1).sum()), len(shares)), "share": share, "p": p}
 
@@ -40,7 +40,7 @@ def invasion(shares: Floats, founders: float, steps: int) -> dict[str, Any]:
     """The growth of the log odds of its mean share, in `GROWTH_STEPS`. None stands for no bound."""
     share, p = mean_share(shares, founders)
     rates = {
-        end: (logit(own) - logit(founders)) * GROWTH_STEPS / steps for end, own in share.items()
+        end: (logit(value) - logit(founders)) * GROWTH_STEPS / steps for end, value in share.items()
     }
     growth = {end: float(rate) if np.isfinite(rate) else None for end, rate in rates.items()}
     return {"growth": growth, "share": share, "p": p}
@@ -54,26 +54,36 @@ def _shares_of(results: Arrays) -> Floats:
 def standings(
     founders: Floats, met: Arrays, invaded: Arrays, rare: float, steps: int
 ) -> list[dict[str, Any]]:
-    last = _shares_of(met)[0, :, -1]
+    """A summary's row for each contender: head to head in `met`, and when rare in `invaded`."""
+    last_shares = _shares_of(met)[0, :, -1]
     rows = [
-        {"founders": own, **standing(last[:, at], own)} for at, own in enumerate(founders.tolist())
+        {"founders": share, **standing(last_shares[:, contender], share)}
+        for contender, share in enumerate(founders.tolist())
     ]
-    p = np.array([row["p"] for row in rows])
-    for at, corrected in enumerate(holm(p) if len(rows) > 2 else p):  # Two have one test.
-        rows[at]["p_holm"] = float(corrected)
-        rows[at]["invasion"] = (
-            invasion(_shares_of(invaded)[at, :, -1, at], rare, steps) if rare else None
-        )
+    if len(rows) > 2:
+        _add_holm(rows)
+    else:  # Two contenders have one test between them.
+        for row in rows:
+            row["p_holm"] = row["p"]
+    for contender, row in enumerate(rows):
+        row["invasion"] = None
+        if rare:
+            shares = _shares_of(invaded)[contender, :, -1, contender]
+            row["invasion"] = invasion(shares, rare, steps)
     if rare:
-        for row, corrected in zip(
-            rows, holm(np.array([row["invasion"]["p"] for row in rows])), strict=True
-        ):
-            row["invasion"]["p_holm"] = float(corrected)
+        _add_holm([row["invasion"] for row in rows])
     return rows
 
 
+def _add_holm(tests: list[dict[str, Any]]) -> None:
+    corrected = holm(np.array([test["p"] for test in tests]))
+    for test, p in zip(tests, corrected.tolist(), strict=True):
+        test["p_holm"] = p
+
+
 def totals(met: Arrays, rare: float, steps: int) -> dict[str, Any]:
-    decided, extinct = (_shares_of(met)[0, :, -1] == 1).any(axis=1), met["extinct"][0] > 0
+    decided = (_shares_of(met)[0, :, -1] == 1).any(axis=1)
+    extinct = met["extinct"][0] > 0
     return {
         "worlds": len(decided),
         "decided": int(decided.sum()),
@@ -91,12 +101,11 @@ def tables(
 ) -> dict[str, pd.DataFrame]:
     shares = _shares_of(met)[0]
     course = []
-    for at, name in enumerate(names):
-        course.append(
-            {"contender": name, "step": 0, **dict.fromkeys(("mean", "low", "high"), founders[at])}
-        )
-        for step, own in zip(steps, shares[..., at].T, strict=True):
-            course.append({"contender": name, "step": step, **_mean(own)})
+    for contender, name in enumerate(names):
+        start = founders[contender]
+        course.append({"contender": name, "step": 0, "mean": start, "low": start, "high": start})
+        for step, by_world in zip(steps, shares[..., contender].T, strict=True):
+            course.append({"contender": name, "step": step, **_mean(by_world)})
     worlds = {
         "world": np.arange(len(shares)).repeat(len(names)),
         "contender": names * len(shares),

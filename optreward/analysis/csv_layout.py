@@ -24,19 +24,20 @@ FACTS = {
 WEIGHT, BIAS = "eval_weight_", "eval_bias"
 MAX_CHANNELS = 256
 
-NUMBERED = {
-    len(channels := Ecology(typed_vision=typed, alarm_calls=alarm).channels): channels
+_ECOLOGIES = [
+    Ecology(typed_vision=typed, alarm_calls=alarm)
     for typed in (False, True)
     for alarm in (False, True)
-}
+]
+NUMBERED = {len(ecology.channels): ecology.channels for ecology in _ECOLOGIES}
 """The channels that so many numbered weights stand for."""
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     path: Path
     header: Header
     places: dict[str, int]
-    """Of each column that is read, by our name."""
+    """Where each column that is read stands, by our name for it."""
     channels: list[str]
     decimal: str = "."
 
@@ -53,37 +54,59 @@ def weight_columns(channels: list[str]) -> list[str]:
     return [f"{WEIGHT}{suffix}" for suffix in suffixes]
 
 
-def layout_of(path: Path, header: Header) -> Layout:
+def layout_of(path: Path, header: Header) -> CsvLayout:
     where = f"{path}, line {header.line}"
-    found: dict[str, int] = {}
+    places: dict[str, int] = {}
     for place, name in enumerate(map(plain_name, header.names)):
-        if name in (*FACTS, BIAS) or name.startswith(WEIGHT):
-            if name in found:
+        if name in FACTS or name == BIAS or name.startswith(WEIGHT):
+            if name in places:
                 raise InputError(f"{where}: two columns are named {name!r}. Remove one.")
-            found[name] = place
-    suffixes = [name.removeprefix(WEIGHT) for name in found if name.startswith(WEIGHT)]
-    if {"0", "1"} <= set(suffixes):  # Beside numbered weights, eval_weight_sum is a user's own.
-        suffixes = [suffix for suffix in suffixes if re.fullmatch("[0-9]{1,3}", suffix)]
+            places[name] = place
+    suffixes = [name.removeprefix(WEIGHT) for name in places if name.startswith(WEIGHT)]
+    if "0" in suffixes and "1" in suffixes:  # Beside these, eval_weight_sum is a user's addition.
+        suffixes = list(filter(_is_number, suffixes))
     refuse_past(MAX_CHANNELS, len(suffixes), f"{where}: the weights", "Keep fewer.")
-    needed = dict(FACTS)
-    if all(re.fullmatch("[0-9]{1,3}", suffix) for suffix in suffixes):
-        count = max(min(NUMBERED), len(suffixes), *(int(suffix) + 1 for suffix in suffixes))
-        numbered = [f"{WEIGHT}{number}" for number in range(count)]
-        channels = NUMBERED.get(count, numbered)
-        needed |= {**dict(zip(numbered, channels, strict=True)), BIAS: NEUTRAL}
-    else:
-        names = {WEIGHT + s: header.names[found[WEIGHT + s]][len(WEIGHT) :] for s in suffixes}
-        names = {key: key if n in (*FACTS.values(), NEUTRAL) else n for key, n in names.items()}
-        channels = list(names.values())
-        needed |= names | ({BIAS: NEUTRAL} if BIAS in found else {})
-    if missing := [name for name in needed if name not in found]:
+
+    is_numbered = all(map(_is_number, suffixes))
+    weights = _numbered(suffixes) if is_numbered else _named(suffixes, header, places)
+    needed = FACTS | weights
+    if is_numbered or BIAS in places:
+        needed[BIAS] = NEUTRAL
+    if missing := [name for name in needed if name not in places]:
         raise InputError(
             f"{where}: no column {', '.join(missing[:8])}. A lineage log has "
             f"{', '.join(FACTS)}, {WEIGHT}0 to {WEIGHT}6 and {BIAS}; or in the ALife format, id "
             "and ancestor_list."
         )
-    read = {found[name] for name in needed}
-    others = [name for place, name in enumerate(header.names) if place not in read]
-    if others := [name for name in others if not re.fullmatch(r"(Unnamed: \d+|index)?", name)]:
-        logging.getLogger(__name__).warning("%s: ignoring the columns %s.", where, quote(others))
-    return Layout(path, header, {ours: found[name] for name, ours in needed.items()}, channels)
+    read = {places[name] for name in needed}
+    ignored = [
+        name
+        for place, name in enumerate(header.names)
+        if place not in read and not re.fullmatch(r"(Unnamed: \d+|index)?", name)
+    ]
+    if ignored:
+        logging.getLogger(__name__).warning("%s: ignoring the columns %s.", where, quote(ignored))
+    our_places = {ours: places[theirs] for theirs, ours in needed.items()}
+    return CsvLayout(path, header, our_places, channels=list(weights.values()))
+
+
+def _is_number(suffix: str) -> bool:
+    return re.fullmatch("[0-9]{1,3}", suffix) is not None
+
+
+def _numbered(suffixes: list[str]) -> dict[str, str]:
+    """By column, the channel of each numbered weight that the file must have."""
+    count = max(min(NUMBERED), len(suffixes), *(int(suffix) + 1 for suffix in suffixes))
+    columns = [f"{WEIGHT}{number}" for number in range(count)]
+    return dict(zip(columns, NUMBERED.get(count, columns), strict=True))
+
+
+def _named(suffixes: list[str], header: Header, places: dict[str, int]) -> dict[str, str]:
+    """By column, the channel of each named weight. It keeps its prefix if its name is taken."""
+    channels = {}
+    for suffix in suffixes:
+        column = WEIGHT + suffix
+        as_written = header.names[places[column]][len(WEIGHT) :]
+        is_taken = as_written in FACTS.values() or as_written == NEUTRAL
+        channels[column] = column if is_taken else as_written
+    return channels

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from optreward.analysis import alife_logs
-from optreward.analysis.csv_layout import BIAS, FACTS, WEIGHT, Layout, layout_of
+from optreward.analysis.csv_layout import BIAS, FACTS, WEIGHT, CsvLayout, layout_of
 from optreward.analysis.csv_rows import parse
 from optreward.analysis.logs import Log, Piece
 from optreward.core.errors import InputError, refuse_past
@@ -32,10 +32,14 @@ _EXPORTED = re.compile(rf"({'|'.join(STRATEGIES)})-([0-9]+)\.csv(\.gz)?")
 
 @dataclass
 class CsvLog(Log):
-    layout: Layout
+    layout: CsvLayout
 
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
-        path, before, rest, last_block = self.layout.path, 0, b"", b""
+        path = self.layout.path
+        header_line = self.layout.header.line
+        before = 0  # the lines that have been dealt with
+        rest = b""
+        last_block = b""
         for chunk in _chunks(path, BLOCK, self.cautions):
             text = rest + chunk
             # A last CR may be half of a CRLF.
@@ -44,19 +48,22 @@ class CsvLog(Log):
             cut = _last_line(text[:cut])
             block, rest = text[:cut], text[cut:]
             refuse_past(MAX_LINE, len(rest), f"{path}: the bytes in a line", "Is it a CSV file?")
-            while block and before < self.layout.header.line:
-                block, before = re.split(rb"\r\n?|\n", block, maxsplit=1)[1], before + 1
+            while block and before < header_line:
+                _, block = re.split(rb"\r\n?|\n", block, maxsplit=1)
+                before += 1
             if block:
                 yield partial(self._parse, block, before, columns)
-                before, last_block = before + _lines(block), block
-        lines = rest.splitlines(keepends=True)[max(0, self.layout.header.line - before) :]
-        before = max(before, self.layout.header.line)
+                before += _lines(block)
+                last_block = block
+        lines = rest.splitlines(keepends=True)[max(0, header_line - before) :]
+        before = max(before, header_line)
         yield partial(self._ending, b"".join(lines), before, last_block[-HEAD:], columns)
 
     def _parse(self, block: bytes, before: int, columns: Sequence[str]) -> pa.Table:
         return parse(self.layout, block, before, self.cautions).select(columns)
 
     def _ending(self, text: bytes, before: int, above: bytes, columns: Sequence[str]) -> pa.Table:
+        """The rows of the file's last lines, without the very last if that is cut off."""
         start = _last_line(text)
         line = before + _lines(text[:start]) + 1
         if self._is_cut(text[start:], line, (above + text[:start]).splitlines()[1:]):
@@ -65,8 +72,9 @@ class CsvLog(Log):
         return self._parse(text, before, columns)
 
     def _is_cut(self, last: bytes, line: int, above: list[bytes]) -> bool:
-        """Editors too leave a whole last line without its line end, so that alone is no sign."""
-        path, (separator, _, names) = self.layout.path, self.layout.header
+        """Whether the last line is cut off. A missing line end is no sign, as editors omit it."""
+        path = self.layout.path
+        separator, _, names = self.layout.header
         texts = [text.decode(errors="replace") for text in (last.strip(), *above)]
         _, cells = next(rows(path, texts[:1], separator, line - 1), (0, []))
         if not any(cells):
@@ -94,7 +102,9 @@ def _last_line(text: bytes) -> int:
 
 def _lines(block: bytes) -> int:
     ends = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-    return ends + block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else ends
+    if b"\r" in block:
+        ends += block.count(b"\r") - block.count(b"\r\n")
+    return ends
 
 
 def _chunks(path: Path, size: int, cautions: set[str]) -> Iterator[bytes]:
@@ -124,9 +134,11 @@ def looks_like_a_log(path: Path) -> bool:
     """Tells a log, even a faulty one, from the other CSV files in a folder."""
     text, header = _head(path)
     names = set(map(plain_name, header.names if header else ()))
-    weights = any(name.startswith(WEIGHT) for name in names)
+    signs = len(names & FACTS.keys())
+    if any(name.startswith(WEIGHT) for name in names):
+        signs += 1
     miscoded = "\0" in text and WEIGHT in text.replace("\0", "")
-    return len(names & FACTS.keys()) + weights >= 4 or miscoded or alife_logs.is_phylogeny(header)
+    return signs >= 4 or miscoded or alife_logs.is_phylogeny(header)
 
 
 def of_file(path: Path) -> Log:
@@ -135,6 +147,21 @@ def of_file(path: Path) -> Log:
         log.treatment = named[1]
         log.start = (path.parent.resolve(), named[2])
     return log
+
+
+def _decimal_mark(layout: CsvLayout, head: str) -> str:
+    """A point or a comma, going by the weights in the first lines of a file."""
+    separator, header_line, _ = layout.header
+    places = [layout.places[channel] for channel in layout.channels]
+    body = itertools.islice(io.StringIO(head), header_line, None)
+    weights = "".join(
+        cells[place]
+        for _, cells in rows(layout.path, body, separator, header_line)
+        for place in places
+        if place < len(cells)
+    )
+    commas, points = weights.count(","), weights.count(".")
+    return "," if commas > points or (not points and separator == ";") else "."
 
 
 def _log_in(path: Path) -> Log:
@@ -149,17 +176,16 @@ def _log_in(path: Path) -> Log:
     if alife_logs.is_phylogeny(header):
         return alife_logs.of_file(path, header)
     layout = layout_of(path, header)
-    body = itertools.islice(io.StringIO(text), header.line, None)
-    weights = "".join(
-        cells[place]
-        for _, cells in rows(path, body, header.separator, header.line)
-        for place in map(layout.places.__getitem__, layout.channels)
-        if place < len(cells)
+    layout = layout._replace(decimal=_decimal_mark(layout, text))
+    log = CsvLog(
+        source=str(path),
+        strategy=None,
+        replicate=0,
+        channels=layout.channels,
+        columns=list(layout.places),
+        steps=None,
+        layout=layout,
     )
-    commas, points = weights.count(","), weights.count(".")
-    if commas > points or (not points and header.separator == ";"):
-        layout = layout._replace(decimal=",")
-    log = CsvLog(str(path), None, 0, layout.channels, list(layout.places), None, layout)
     if layout.assumed:
         log.cautions.add(
             f"The weights are only numbered, so their names are assumed: those of optreward's own "

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from optreward.analysis.csv_layout import FACTS, Layout
+from optreward.analysis.csv_layout import FACTS, CsvLayout
 from optreward.core.errors import InputError, quote
 from optreward.core.sheets import rows
 
@@ -37,12 +37,13 @@ _COUNTS = [name for name in FACTS.values() if name not in ("id", "censored")]
 Columns = dict[str, Any]
 
 
-def parse(layout: Layout, block: bytes, before: int, cautions: set[str]) -> pa.Table:
-    """So many lines of the file come `before` the block. This may add to `cautions`."""
+def parse(layout: CsvLayout, block: bytes, before: int, cautions: set[str]) -> pa.Table:
+    """The rows of a block that has so many lines `before` it. This may add to `cautions`."""
     columns = None
     with suppress(pa.ArrowInvalid):
         columns = _at_once(layout, block)
-    columns = columns or _cell_by_cell(layout, block, before, cautions)
+    if columns is None:
+        columns = _cell_by_cell(layout, block, before, cautions)
     censored = columns["censored"].astype(bool)
     columns["died"] = np.where(censored, 0, columns["died"])
     counts = {name: columns[name].astype(np.int64) for name in _COUNTS}
@@ -64,7 +65,7 @@ def _is_at_odds(lives: Columns) -> Any:
     return (lives["censored"] == 0) & (abs(excess) > EITHER_END)
 
 
-def _ids(names: Any, decimal: str) -> Any:
+def _ids(names: pa.Array, decimal: str) -> pa.Array:
     """An id is only a name. They stay text unless all are whole numbers."""
     with suppress(pa.ArrowInvalid):
         return names.cast(pa.int64())
@@ -73,10 +74,11 @@ def _ids(names: Any, decimal: str) -> Any:
         numbers.append(_value("generation", name.as_py().strip(), decimal))
         if math.isnan(numbers[-1]):
             return pc.utf8_trim_whitespace(names)
-    return np.array(numbers, np.int64)
+    return pa.array(np.array(numbers, np.int64))
 
 
-def _at_once(layout: Layout, block: bytes) -> Columns | None:
+def _at_once(layout: CsvLayout, block: bytes) -> Columns | None:
+    """The columns as Arrow reads them, or None if any cell needs a closer look."""
     types = {str(place): pa.float64() for place in layout.places.values()}
     types[str(layout.places["censored"])] = pa.bool_()
     types[str(layout.places["id"])] = pa.string()
@@ -103,13 +105,16 @@ def _at_once(layout: Layout, block: bytes) -> Columns | None:
         if not (low <= float(values.min(initial=0)) and float(values.max(initial=0)) <= high):
             return None
     whole = all(np.array_equal(columns[name], np.floor(columns[name])) for name in _COUNTS)
-    return {"id": table["id"], **columns} if whole and not _is_at_odds(columns).any() else None
+    if not whole or _is_at_odds(columns).any():
+        return None
+    return {"id": table["id"], **columns}
 
 
-def _cell_by_cell(layout: Layout, block: bytes, before: int, cautions: set[str]) -> Columns:
+def _cell_by_cell(layout: CsvLayout, block: bytes, before: int, cautions: set[str]) -> Columns:
     separator, _, names = layout.header
     lines = io.StringIO(block.decode(errors="replace").replace("\N{BYTE ORDER MARK}", ""), None)
-    values, ids = [], []
+    values = []
+    ids = []
     for line, cells in rows(layout.path, lines, separator, before):
         where = f"{layout.path}, line {line}"
         if cells == names:
@@ -121,7 +126,10 @@ def _cell_by_cell(layout: Layout, block: bytes, before: int, cautions: set[str])
                 f"{where}: {len(cells)} cells under {len(names)} column names, in "
                 f"{quote(separator.join(cells))}. Mend or remove the line."
             )
-        row = {name: _value(name, cells[at], layout.decimal) for name, at in layout.places.items()}
+        row = {
+            name: _value(name, cells[place], layout.decimal)
+            for name, place in layout.places.items()
+        }
         ids.append(cells[layout.places["id"]])
         row["id"] = 0 if ids[-1] else math.nan
         if row["censored"] == 1 and cells[layout.places["died"]].casefold() in _UNKNOWN:
@@ -143,10 +151,12 @@ def _cell_by_cell(layout: Layout, block: bytes, before: int, cautions: set[str])
 
 
 def _value(name: str, cell: str, decimal: str) -> float:
-    """NaN if the cell cannot be used."""
+    """The number in a cell of the column `name`, or NaN if it cannot be used."""
     cell = cell.casefold().replace("\N{MINUS SIGN}", "-")
     if name == "censored":
-        return 1.0 if cell in _TRUE else 0.0 if cell in _FALSE else math.nan
+        if cell in _TRUE:
+            return 1.0
+        return 0.0 if cell in _FALSE else math.nan
     if name in _COUNTS and _GROUPED[decimal].fullmatch(cell):
         cell = re.sub("[^0-9]", "", cell.partition(decimal)[0])
     if decimal == ",":
@@ -158,8 +168,11 @@ def _value(name: str, cell: str, decimal: str) -> float:
 
 
 def _kind(name: str, decimal: str) -> str:
+    """What the cells of a column must be."""
     if name == "id":
         return "a name"
-    if name in FACTS.values():
-        return "True or False" if name == "censored" else "a whole number of 0 or more"
+    if name == "censored":
+        return "True or False"
+    if name in _COUNTS:
+        return "a whole number of 0 or more"
     return f"a number such as -0{decimal}25, within the limit of +-{MAX_WEIGHT:g}"

@@ -1,5 +1,6 @@
 """From the paths that a user names to the logs and worlds that they hold."""
 
+import itertools
 import json
 import logging
 import os
@@ -12,13 +13,13 @@ import pandas as pd
 
 from optreward.analysis import csv_logs, repeats, run_logs, treatments
 from optreward.analysis.logs import Log, cautions_of
+from optreward.analysis.places import places_of
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.ecology.settings import RULES_HASH, Ecology
 from optreward.runs import StoredRun
-from optreward.runs.run import has_worlds, holds_runs, read_record
+from optreward.runs.run import has_worlds, read_record
 
 MAX_LOGS = 500_000
-SUFFIXES = tuple(f"{text}{zipped}" for text in (".csv", ".tsv") for zipped in ("", ".gz"))
 
 Source = str | os.PathLike[str] | StoredRun
 Sources = Source | Iterable[Source]
@@ -26,10 +27,10 @@ Strategies = str | Iterable[str] | None
 Replicates = int | Iterable[int] | None
 
 
-class Found(NamedTuple):
+class FoundLogs(NamedTuple):
     logs: list[Log]
     worlds: pd.DataFrame
-    """As `worlds_of` gives them, also those that logged no lineage.
+    """The table that `worlds_of` gives, which also has the worlds that logged no lineage.
 
     `is_repeat` marks one that another row holds too. It is not among the logs.
     """
@@ -40,20 +41,29 @@ class Found(NamedTuple):
 def paths_of(sources: Sources) -> list[Path]:
     several = isinstance(sources, Iterable) and not isinstance(sources, str | pd.DataFrame)
     listed: list[Any] = list(sources) if several else [sources]  # type: ignore[arg-type]
-    if not listed or not all(isinstance(each, str | os.PathLike | StoredRun) for each in listed):
+    if not listed or not all(
+        isinstance(source, str | os.PathLike | StoredRun) for source in listed
+    ):
         raise InputError("Name at least one run folder, CSV file, or folder that holds them.")
     return [
-        each.folder if isinstance(each, StoredRun) else Path(each).expanduser() for each in listed
+        source.folder if isinstance(source, StoredRun) else Path(source).expanduser()
+        for source in listed
     ]
 
 
 def selection(wanted: Strategies | Replicates) -> list[Any]:
-    """Strategies or replicates to keep. None of them keeps all."""
-    given = (
-        list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-    )
-    numbers = (int(each) if isinstance(each, Integral) else each for each in given)
-    return [each.upper() if isinstance(each, str) else each for each in numbers if each is not None]
+    """The strategies or replicates to keep, as a list. An empty one keeps all."""
+    several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+    given: list[Any] = list(wanted) if several else [wanted]  # type: ignore[arg-type]
+    kept: list[Any] = []
+    for item in given:
+        if isinstance(item, str):
+            kept.append(item.upper())
+        elif isinstance(item, Integral):
+            kept.append(int(item))
+        elif item is not None:
+            kept.append(item)
+    return kept
 
 
 def worlds_of(runs: Mapping[Path, dict[str, Any]]) -> pd.DataFrame:
@@ -61,69 +71,85 @@ def worlds_of(runs: Mapping[Path, dict[str, Any]]) -> pd.DataFrame:
 
     The worlds of one `group` differ in no more than their lengths, so they share a survival curve.
     """
-    conditions = [_conditions(record) for record in runs.values()]
-    lengths = [
-        {"evolution.steps": record["spec"]["evolution"]["steps"]} for record in runs.values()
-    ]
-    names = _names([own | more for own, more in zip(conditions, lengths, strict=True)], list(runs))
-    strategies = {
-        name for record in runs.values() for name in record["spec"]["evolution"]["strategies"]
-    }
-    rows, apart = [], any(own != conditions[0] for own in conditions)
-    for (path, record), own, name in zip(runs.items(), conditions, names, strict=True):
-        origin = path, record["identity"]["seed"], json.dumps(own, sort_keys=True)
+    evolutions = {path: record["spec"]["evolution"] for path, record in runs.items()}
+    conditions = {path: _conditions(record) for path, record in runs.items()}
+    names = _names(
+        {path: conditions[path] | {"evolution.steps": evolutions[path]["steps"]} for path in runs}
+    )
+    strategies = {name for evolution in evolutions.values() for name in evolution["strategies"]}
+    are_alike = all(one == other for one, other in itertools.pairwise(conditions.values()))
+    rows = []
+    for path, record in runs.items():
+        origin = path, record["identity"]["seed"], json.dumps(conditions[path], sort_keys=True)
         for world, log in run_logs.of_evolve(path, record):
-            log.treatment = (
-                f"{name}, {world.strategy}"
-                if name and len(strategies) > 1
-                else name or world.strategy
-            )
-            group = f"{path} {world.strategy}" if apart else world.strategy
+            if not names[path]:
+                log.treatment = world.strategy
+            elif len(strategies) > 1:
+                log.treatment = f"{names[path]}, {world.strategy}"
+            else:
+                log.treatment = names[path]
+            group = world.strategy if are_alike else f"{path} {world.strategy}"
             rows.append((group, *world, *origin, log.treatment, log))
     origins = ["run", "seed", "conditions", "treatment", "log"]
     return pd.DataFrame(rows, columns=["group", *run_logs.WorldOutcome._fields, *origins])
 
 
-def find(sources: Sources, strategy: Strategies = None, replicate: Replicates = None) -> Found:
-    places, runs, cautions = list(_places(paths_of(sources))), {}, []
-    for path in filter(Path.is_dir, places):
-        if has_worlds(record := read_record(path)):
-            runs[path] = record
-        if not (path / "summary.json").is_file():
-            cautions.append(
-                f"{path} is unfinished. It is taken as last saved, with the living censored."
-            )
-    sizes = (
-        record["spec"]["evolution"] for record in runs.values() if "lineage" in record["tables"]
-    )
-    most = (
-        len(places) - len(runs) + sum(own["replicates"] * len(own["strategies"]) for own in sizes)
-    )
-    refuse_past(MAX_LOGS, most, "The logs", "Analyse fewer at a time.")
-    table, logs = worlds_of(runs), list[Log]()
-    for path in places:
-        if path not in runs:
-            logs.append(run_logs.of_search(path) if path.is_dir() else csv_logs.of_file(path))
-        elif "lineage" in runs[path]["tables"]:
-            logs += table["log"][table["run"] == path].tolist()
-    found = Found(logs, table, cautions)
-    if not logs and table.empty:
-        raise InputError("No world of these runs has been saved yet. Try again in a moment.")
-    found = _only(_only(found, "strategy", selection(strategy)), "replicate", selection(replicate))
+def find(sources: Sources, strategy: Strategies = None, replicate: Replicates = None) -> FoundLogs:
+    found = _everything(list(places_of(paths_of(sources))))
+    found = _only(found, "strategy", selection(strategy))
+    found = _only(found, "replicate", selection(replicate))
     found = _without_repeated_worlds(found)
-    cautions += _share_channels(found.logs)
-    for log in found.logs:
-        if log.genes != (first := found.logs[0]).genes:
+    found.cautions.extend(_share_channels(found.logs))
+    _check_same_genes(found.logs)
+    found = _without_copies(found)
+    for caution in found.cautions:
+        logging.getLogger(__name__).warning("%s", caution)
+    found.cautions.extend(cautions_of(found.logs))
+    return found
+
+
+def _everything(places: list[Path]) -> FoundLogs:
+    """The logs and worlds of some run folders and files."""
+    evolve_runs = {}
+    cautions = []
+    for folder in filter(Path.is_dir, places):
+        record = read_record(folder)
+        if has_worlds(record):
+            evolve_runs[folder] = record
+        if not (folder / "summary.json").is_file():
+            cautions.append(
+                f"{folder} is unfinished. It is taken as last saved, with the living censored."
+            )
+    count = len(places) - len(evolve_runs) + sum(map(_logged_worlds, evolve_runs.values()))
+    refuse_past(MAX_LOGS, count, "The logs", "Analyse fewer at a time.")
+    worlds = worlds_of(evolve_runs)
+    logs: list[Log] = []
+    for path in places:
+        if path not in evolve_runs:
+            logs.append(run_logs.of_search(path) if path.is_dir() else csv_logs.of_file(path))
+        elif _logged_worlds(evolve_runs[path]):
+            logs += worlds["log"][worlds["run"] == path].tolist()
+    if not logs and worlds.empty:
+        raise InputError("No world of these runs has been saved yet. Try again in a moment.")
+    return FoundLogs(logs, worlds, cautions)
+
+
+def _logged_worlds(record: dict[str, Any]) -> int:
+    """The number of an evolve run's worlds that log their lineage."""
+    if "lineage" not in record["tables"]:
+        return 0
+    evolution = record["spec"]["evolution"]
+    return int(evolution["replicates"] * len(evolution["strategies"]))
+
+
+def _check_same_genes(logs: list[Log]) -> None:
+    for log in logs[1:]:
+        if log.genes != logs[0].genes:
             line = f", line {log.layout.header.line}" if isinstance(log, csv_logs.CsvLog) else ""
             raise InputError(
                 f"{log.source}{line}: its channels ({', '.join(log.genes)}) differ from those of "
-                f"{first.source} ({', '.join(first.genes)}). Analyse them apart."
+                f"{logs[0].source} ({', '.join(logs[0].genes)}). Analyse them apart."
             )
-    found = _without_copies(found)
-    for caution in cautions:
-        logging.getLogger(__name__).warning("%s", caution)
-    cautions += cautions_of(found.logs)
-    return found
 
 
 def _share_channels(logs: list[Log]) -> Iterator[str]:
@@ -137,7 +163,7 @@ def _share_channels(logs: list[Log]) -> Iterator[str]:
         yield f"Only some worlds have {others}. Tables that pool all worlds leave those out."
 
 
-def _without_repeated_worlds(found: Found) -> Found:
+def _without_repeated_worlds(found: FoundLogs) -> FoundLogs:
     logged = set(map(id, found.logs))
     with_lineage = [id(log) in logged for log in found.worlds["log"]]
     worlds = found.worlds.assign(is_repeat=repeats.repeated_worlds(found.worlds, with_lineage))
@@ -154,55 +180,63 @@ def _without_repeated_worlds(found: Found) -> Found:
     )
 
 
-def _without_copies(found: Found) -> Found:
+def _without_copies(found: FoundLogs) -> FoundLogs:
     if copies := repeats.copies(found.logs):
         copy, original = (found.logs[number].name for number in min(copies.items()))
         found.cautions.append(
             f"{len(copies):,} log(s) repeat the lives of others, as {copy} does those of "
             f"{original}. Each world counts once."
         )
-    return found._replace(logs=[log for at, log in enumerate(found.logs) if at not in copies])
+    return found._replace(logs=[log for place, log in enumerate(found.logs) if place not in copies])
 
 
 def _conditions(record: dict[str, Any]) -> dict[str, Any]:
-    """Worlds of runs that agree in this are samples of the same thing."""
-    domain = {f"domain.{key}": own for key, own in Ecology.of_run(record).as_json().items()}
+    """The settings in which runs must agree, for their worlds to be samples of the same thing."""
+    domain = {f"domain.{key}": value for key, value in Ecology.of_run(record).as_json().items()}
     identity = record["identity"]  # It tells files by their contents.
     keys = [key for key in identity if key.startswith(("domain.", "learner.", RULES_HASH))]
     return domain | {key: identity[key] for key in keys}
 
 
-def _names(conditions: list[dict[str, Any]], runs: list[Path]) -> list[str]:
-    """Rules that differ only in their code are named by their first run.
+def _names(conditions: dict[Path, dict[str, Any]]) -> dict[Path, str]:
+    """Each run's treatment: the settings in which it differs from the others.
 
-    A run without rules does not differ in their settings too.
+    Rules that differ only in their code are named by their first run. A run without rules does
+    not differ in their settings too.
     """
-    ruled = next((own for own in conditions if own["domain.rules"]), {})
-    settings = {"domain.rule_settings": ruled.get("domain.rule_settings")}
-    shown = [
-        own | ({} if own["domain.rules"] else settings) | {RULES_HASH: None} for own in conditions
-    ]
-    names, firsts = treatments.names_of(shown), dict[str, dict[Any, Path]]()
-    for name, own, run in zip(names, conditions, runs, strict=True):
-        firsts.setdefault(name, {}).setdefault(own.get(RULES_HASH), run)
-    return [
-        f"{name}, the rules of {firsts[name][own.get(RULES_HASH)]}".lstrip(", ")
-        if len(firsts[name]) > 1
-        else name
-        for name, own in zip(names, conditions, strict=True)
-    ]
+    with_rules = next((keys for keys in conditions.values() if keys["domain.rules"]), {})
+    shown = []
+    for keys in conditions.values():
+        compared = keys | {RULES_HASH: None}
+        if not keys["domain.rules"]:
+            compared["domain.rule_settings"] = with_rules.get("domain.rule_settings")
+        shown.append(compared)
+    names = dict(zip(conditions, treatments.names_of(shown), strict=True))
+
+    first_runs: dict[str, dict[str | None, Path]] = {}  # by name, and by the hash of the rules
+    for run, name in names.items():
+        first_runs.setdefault(name, {}).setdefault(conditions[run].get(RULES_HASH), run)
+    for run, name in names.items():
+        if len(first_runs[name]) > 1:
+            first = first_runs[name][conditions[run].get(RULES_HASH)]
+            names[run] = f"{name}, the rules of {first}".lstrip(", ")
+    return names
 
 
-def _only(found: Found, key: str, wanted: list[Any]) -> Found:
+def _only(found: FoundLogs, key: str, wanted: list[Any]) -> FoundLogs:
     if not wanted:
         return found
     present = {*found.worlds[key], *(getattr(log, key) for log in found.logs)} - {None}
-    for each in wanted:
-        if each not in present:
-            known = sorted(present)
-            mend = suggest(each, known) if key == "strategy" else f"The last is {max(known)}."
-            mend = mend if known else "Only evolve runs have strategies."
-            raise InputError(f"There is no world with the {key} {quote(each)}. {mend}")
+    for item in wanted:
+        if item in present:
+            continue
+        if not present:
+            mend = "Only evolve runs have strategies."
+        elif key == "strategy":
+            mend = suggest(item, sorted(present))
+        else:
+            mend = f"The last is {max(present)}."
+        raise InputError(f"There is no world with the {key} {quote(item)}. {mend}")
     logs = [log for log in found.logs if getattr(log, key) in wanted]
     lost = [
         log.source for log in found.logs if not log.strategy and getattr(log, key) not in wanted
@@ -210,61 +244,3 @@ def _only(found: Found, key: str, wanted: list[Any]) -> Found:
     if lost:
         found.cautions.append(f"--{key} leaves out {quote(lost)}.")
     return found._replace(logs=logs, worlds=found.worlds[found.worlds[key].isin(wanted)])
-
-
-def _places(paths: list[Path]) -> Iterator[Path]:
-    """Each run folder and file, once."""
-    seen, warn = set(), logging.getLogger(__name__).warning
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Name a run folder or a CSV file.")
-        skipped: list[str] = []
-        try:
-            places = list(_within(path, skipped, set())) if path.is_dir() else [path]
-        except OSError as error:
-            raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
-        if not places:
-            if run := next(filter(_record, path.resolve().parents[:2]), None):
-                raise InputError(f"{path} holds no lineage by itself. Name its run, {run}.")
-            raise InputError(
-                f"{path} holds no lineage. That comes from evolve, from search with "
-                "search.method = 'genetic', or as CSV files in PredPreyGrass's layout or the "
-                "ALife format."
-            )
-        if skipped:
-            warn("%s: skipping what holds no lineage: %s.", path, quote(skipped))
-        for place in places:
-            if place.resolve() in seen:
-                warn("%s is named twice, and is read once.", place)
-            else:
-                seen.add(place.resolve())
-                yield place
-
-
-def _within(folder: Path, skipped: list[str], entered: set[Path]) -> Iterator[Path]:
-    entered.add(folder.resolve())
-    if record := _record(folder):
-        if has_worlds(record) or (folder / "lineage.parquet").is_file():
-            yield folder
-        if not holds_runs(record):
-            return
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
-            continue
-        if path.is_dir():
-            yield from () if path.resolve() in entered else _within(path, skipped, entered)
-        elif path.name.lower().endswith(SUFFIXES):
-            if csv_logs.looks_like_a_log(path):
-                yield path
-            else:
-                skipped.append(path.name)
-
-
-def _record(folder: Path) -> dict[str, Any] | None:
-    """The folder's, if it is one of our runs. Other programs write a run.json too."""
-    try:
-        return read_record(folder)
-    except InputError:
-        if (folder / "spec.toml").exists() and (folder / "run.json").exists():
-            raise
-        return None

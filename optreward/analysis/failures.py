@@ -67,7 +67,7 @@ def strongest(values: pd.DataFrame, failed: Flags) -> tuple[Condition | None, fl
     """The condition that goes most with failing, and the chance of finding one as strong."""
     if not failed.any():
         return None, 1.0
-    conditions = [each for name in values for each in _conditions(values[name], failed)]
+    conditions = [condition for name in values for condition in _conditions(values[name], failed)]
     if not conditions:
         return None, 1.0
     meeting = [condition.holds(values) for condition in conditions]

@@ -19,12 +19,12 @@ MAX_LEVELS = 16  # a column with more distinct values than this is cut into rang
 def strata(run: StoredRun, lifetimes: int) -> tuple[Integers, Floats]:
     """The environment of each of the finalists' first lifetimes, and the environments' weights."""
     environments = run.record["environments"]
-    numbers = pd.Index([each["number"] for each in environments])
+    numbers = pd.Index([environment["number"] for environment in environments])
     dealt = numbers.get_indexer(pd.Index(run.lifetimes["environment"].iloc[:lifetimes]))
-    return dealt, np.array([each["weight"] for each in environments])
+    return dealt, np.array([environment["weight"] for environment in environments])
 
 
-def stakes(run: StoredRun) -> Stakes:
+def fitness_range(run: StoredRun) -> Stakes:
     """The range of a lifetime's fitness in each environment, as far as the run knew it."""
     unknown = [[None] * len(run.record["environments"])] * 2
     low, high = np.array(run.record.get("stakes") or unknown, float)
@@ -45,7 +45,7 @@ def samples_of(
 def fitness_of(run: StoredRun, candidate: Any) -> Sample:
     (sample,) = samples_of(run, by_lifetime(run, candidate))
     met = sample.met.including(run.lifetimes["fitness"].to_numpy(float))
-    return replace(sample, stakes=stakes(run), met=met)
+    return replace(sample, stakes=fitness_range(run), met=met)
 
 
 def mean_of(
@@ -88,17 +88,17 @@ def cumulative(run: StoredRun, candidate: Any, column: str = "fitness") -> pd.Da
     ends = Stakes.between(low, high, len(run.record["environments"]))
     if column == "fitness" and _adds_up(so_far[-1], by_lifetime(run, candidate)):
         # What only grows, or only falls, stays within the range of a whole life.
-        whole = stakes(run)
+        whole = fitness_range(run)
         ends = Stakes(whole.low if high == 0 else ends.low, whole.high if low == 0 else ends.high)
     found = Estimates.join(
-        replace(sample, stakes=ends, met=NOTHING_MET.including(everyone[..., at])).mean()
-        for at, sample in enumerate(samples_of(run, so_far))
+        replace(sample, stakes=ends, met=NOTHING_MET.including(everyone[..., time_bin])).mean()
+        for time_bin, sample in enumerate(samples_of(run, so_far))
     )
     return pd.DataFrame({"step": steps, **found.columns()})
 
 
 def _adds_up(totals: Floats, fitness: Floats) -> bool:
-    """It does not where test episodes are scored, or a function of the user's."""
+    """Whether fitness is the sum over the bins. Test episodes and users' functions make it not."""
     return bool(np.allclose(totals, fitness[: len(totals)], equal_nan=True))
 
 

@@ -19,7 +19,7 @@ ROWS = 1 << 15
 
 
 def check_predpreygrass(log: Log) -> None:
-    """That layout needs weights, and whole steps from 0."""
+    """Refuse a log without the weights and the whole steps from 0 that this layout needs."""
     if not isinstance(log, PhylogenyLog):
         return
     lives = log.table(["born", "lifespan"])
@@ -32,15 +32,18 @@ def check_predpreygrass(log: Log) -> None:
 
 
 def predpreygrass(log: Log) -> Iterator[bytes]:
-    """A censored lifetime has the last step as its `death_step`."""
-    genes = [*weight_columns(log.channels), BIAS][: len(log.genes)]
-    yield _header([*FACTS, *genes])
+    """PredPreyGrass's layout, in which a censored lifetime's `death_step` is the last step."""
+    gene_names = weight_columns(log.channels)
+    if log.genes != log.channels:
+        gene_names.append(BIAS)
+    yield _header([*FACTS, *gene_names])
     for rows in _batches(log, [*FACTS.values(), *log.genes]):
         columns = {name: rows[name] for name in FACTS.values()}
         columns["died"] = pc.add(rows["born"], rows["lifespan"])
         columns["censored"] = pc.if_else(rows["censored"], "True", "False")
         # As doubles, so that they read back as exactly the same numbers.
-        yield _lines([*columns.values(), *(rows[g].cast(pa.float64()) for g in log.genes)], "none")
+        genes = [rows[gene].cast(pa.float64()) for gene in log.genes]
+        yield _lines([*columns.values(), *genes], quoting="none")
 
 
 def alife(log: Log) -> Iterator[bytes]:
@@ -75,7 +78,7 @@ def _alife_again(log: PhylogenyLog) -> Iterator[bytes]:
 
 
 def _as_text(names: pa.Array) -> pa.Array:
-    return pa.array([name and as_text(name) for name in names.to_pylist()], pa.string())
+    return pa.array([as_text(name) if name else name for name in names.to_pylist()], pa.string())
 
 
 def _batches(log: Log, columns: list[str]) -> Iterator[pa.RecordBatch]:
@@ -84,12 +87,14 @@ def _batches(log: Log, columns: list[str]) -> Iterator[pa.RecordBatch]:
 
 
 def _header(names: list[str]) -> bytes:
-    csv.writer(line := io.StringIO(), lineterminator="\n").writerow(map(as_text, names))
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(map(as_text, names))
     return line.getvalue().encode()
 
 
 def _lines(columns: list[pa.Array], quoting: str) -> bytes:
     table = pa.table(columns, names=list(map(str, range(len(columns)))))
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style=quoting)
-    pyarrow.csv.write_csv(table, sink := pa.BufferOutputStream(), options)
+    sink = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(table, sink, options)
     return bytes(sink.getvalue())

@@ -37,7 +37,7 @@ class Lineage:
         self.channels = list(logs[0].channels)
         shared = set(logs[0].columns).intersection(*(log.columns for log in logs))
         self.columns = ["log", *(name for name in logs[0].columns if name in shared)]
-        """Those that every log has."""
+        """The columns that every log has."""
 
     def __repr__(self) -> str:
         return f"<Lineage of {len(self._logs):,} logs>"
@@ -50,8 +50,10 @@ class Lineage:
         """Every row of some columns, in memory."""
         tables = list(self._tables(self._chosen(columns)))
         if len({table["id"].type for table in tables if "id" in table.column_names}) > 1:
-            at = tables[0].column_names.index("id")  # Some ids are numbers, and some are text.
-            tables = [own.set_column(at, "id", own["id"].cast(pa.string())) for own in tables]
+            place = tables[0].column_names.index("id")  # Some ids are numbers, and some are text.
+            tables = [
+                table.set_column(place, "id", table["id"].cast(pa.string())) for table in tables
+            ]
         frame: pd.DataFrame = pa.concat_tables(tables, promote_options="permissive").to_pandas()
         return frame
 
@@ -106,9 +108,8 @@ def descent_of(log: Log, agent: int | str, gene: str | None = None) -> pd.DataFr
     if not (is_whole or isinstance(agent, str)):
         raise InputError(f"The id {quote(agent)} is not a whole number.")
     columns = [name for name in log.columns if not name.endswith("_from_mate")]
-    line = lines_of_descent(log, log.id_of(int(agent) if is_whole else agent), {gene: columns})[
-        gene
-    ]
+    agent_id = log.id_of(int(agent) if is_whole else agent)
+    line = lines_of_descent(log, agent_id, {gene: columns})[gene]
     absent = [name for name in ("parent", "mate", "died") if name in line]
     line[absent] = line[absent].astype("Int64").mask(line[absent] == NOBODY)
     return line

@@ -27,11 +27,11 @@ class Heredity(NamedTuple):
     """How a log's genes were passed on. Its founders have the first ids."""
 
     key: int
-    """Of a random stream, which is the same for logs that started alike."""
+    """The key of a random stream, which is the same for logs that started alike."""
     crossover: float
     mutation: float
     degrees: float
-    """Of freedom, of a mutation's size. 0 stands for the normal distribution."""
+    """The degrees of freedom of a mutation's size. 0 stands for the normal distribution."""
     mutation_sds: Mapping[str, float]
     founders: int
     survivors: int
@@ -61,7 +61,7 @@ class Log:
     is_renumbered: bool = field(default=False, kw_only=True)
     """Whether reading it has shown that its ids are not those of its source."""
     is_one_piece: ClassVar[bool] = False
-    """Then its ids need only rise from parent to child. Otherwise they count births."""
+    """If so, its ids need only rise from parent to child. Otherwise they count births."""
 
     @property
     def name(self) -> str:
@@ -75,11 +75,11 @@ class Log:
 
     @property
     def died_out(self) -> bool:
-        """As far as is known without reading it."""
+        """Whether it is known, without reading it, to have no survivors."""
         return self.heredity is not None and not self.heredity.survivors
 
     def id_of(self, name: int | str) -> int:
-        """Of the individual that its source calls so."""
+        """The id of the individual that its source calls so."""
         if isinstance(name, str):
             raise InputError(f"The id {quote(name)} is not a whole number.")
         return name
@@ -89,7 +89,7 @@ class Log:
         return list(map(str, ids))
 
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
-        """Those with a `parent` column come in order of death, and can be had `backwards`."""
+        """Its rows. In a log with parents they come in order of death, or else `backwards`."""
         raise NotImplementedError
 
 
@@ -99,7 +99,8 @@ def cautions_of(logs: Sequence[Log], said: Sequence[str] = ()) -> list[str]:
     for log in logs:
         for caution in sorted(log.cautions):
             sources.setdefault(caution, log.source)
-    new = [own for text, source in sources.items() if (own := f"{source}: {text}") not in said]
+    cautions = [f"{source}: {text}" for text, source in sources.items()]
+    new = [caution for caution in cautions if caution not in said]
     for caution in new:
         logging.getLogger(__name__).warning("%s", caution)
     return new

@@ -25,7 +25,7 @@ class Sample:
     values: Floats
     stakes: Stakes
     met: Met
-    """By these and by others of the same quantity. It stands in for an end that is not known."""
+    """The range of these values and others like them. It stands in for an end that is not known."""
     environments: Integers
     weights: Floats
 
@@ -46,12 +46,12 @@ class Sample:
 
     @property
     def ends(self) -> Met:
-        """Of the range, each as it is known or else as it was met."""
+        """The ends of the range, each as it is known or else as it was met."""
         known = np.array([self.stakes.low.min(), self.stakes.high.max()])
         return self.met.including(known[np.isfinite(known)])
 
     def minus(self, other: Self, times: float = 1) -> Self:
-        """Less so many `times` the other, which is of the same lifetimes or worlds."""
+        """This sample less so many `times` the other, which is of the same lifetimes or worlds."""
         first, second = self.ends, other.ends
         return replace(
             self,
@@ -141,7 +141,8 @@ def share_of(successes: int, trials: int) -> dict[str, float]:
     """A share with Clopper and Pearson's exact interval."""
     from scipy.special import betaincinv
 
-    failures, tail = trials - successes, (1 - LEVEL) / 2
+    failures = trials - successes
+    tail = (1 - LEVEL) / 2
     low = betaincinv(successes, failures + 1, tail) if successes else 0
     high = betaincinv(successes + 1, failures, 1 - tail) if failures else 1
     return {"mean": successes / trials, "low": float(low), "high": float(high)}

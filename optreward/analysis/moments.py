@@ -19,37 +19,41 @@ TILE = 256  # rows at a time, which stay in the nearest cache
 
 
 @inlined
-def _take(values: Any, first: int, tile: Floats, sizes: Floats) -> None:
-    """Copy a tile's worth, less the very first value, and add up their sizes."""
-    count, origin, sums = min(TILE, len(values) - first), np.float64(values[0]), load(sizes, 0)
-    for at in range(count):
-        tile[at] = values[np.uint64(first + at)]
-    for at in range(count, TILE):
-        tile[at] = 0
-    for at in range(0, TILE, WIDTH):
-        some = load(tile, at)
-        sums = sums + where(some < 0, some * -1, some)
+def _copy_tile(values: NDArray[np.floating[Any]], first: int, tile: Floats, sizes: Floats) -> None:
+    """Copy a tile's worth of values, less the very first one, and add up their sizes by lane."""
+    count = min(TILE, len(values) - first)
+    for row in range(count):
+        tile[row] = values[np.uint64(first + row)]
+    for row in range(count, TILE):
+        tile[row] = 0
+    sums = load(sizes, 0)
+    for row in range(0, TILE, WIDTH):
+        vector = load(tile, row)
+        sums = sums + where(vector < 0, vector * -1, vector)
     store(sizes, 0, sums)
-    for at in range(count):
-        tile[at] -= origin
+    origin = np.float64(values[0])
+    for row in range(count):
+        tile[row] -= origin
 
 
-def _add_up(genes: Any, others: Floats, tile: Floats, sizes: Floats, sums: Floats) -> None:
-    """`sums[variable, variable, lane]` of products, where the tile's last row is all ones.
+def _add_up(
+    genes: NDArray[np.floating[Any]], others: Floats, tile: Floats, sizes: Floats, sums: Floats
+) -> None:
+    """Add products to `sums[variable, variable, lane]`, where the tile's last row is all ones.
 
     BLAS is slow on so few variables, and its sums would vary by machine.
     """
     for first in range(0, genes.shape[1], TILE):
         for one in range(len(genes)):
-            _take(genes[one], first, tile[one], sizes[one])
+            _copy_tile(genes[one], first, tile[one], sizes[one])
         for one in range(len(genes), len(sizes)):
-            _take(others[one - len(genes)], first, tile[one], sizes[one])
+            _copy_tile(others[one - len(genes)], first, tile[one], sizes[one])
         for one in range(len(sizes)):
             for other in range(one, len(tile)):
                 even = odd = splat(0.0)
-                for at in range(0, TILE, 2 * WIDTH):
-                    even = even + load(tile[one], at) * load(tile[other], at)
-                    odd = odd + load(tile[one], at + WIDTH) * load(tile[other], at + WIDTH)
+                for row in range(0, TILE, 2 * WIDTH):
+                    even = even + load(tile[one], row) * load(tile[other], row)
+                    odd = odd + load(tile[one], row + WIDTH) * load(tile[other], row + WIDTH)
                 store(sums[one, other], 0, load(sums[one, other], 0) + even + odd)
 
 
@@ -72,12 +76,15 @@ class Moments(NamedTuple):
     def of(cls, genes: NDArray[Any], others: Floats) -> Self:
         """From two arrays [variable, row], with at least one row."""
         genes = np.ascontiguousarray(genes, np.result_type(genes, np.float32))
-        count, n = len(genes) + len(others), genes.shape[1]
+        count = len(genes) + len(others)
+        n = genes.shape[1]
         tile = aligned_zeros((count + 1) * TILE, float).reshape(-1, TILE)
         tile[-1] = 1
-        sizes, sums = np.zeros((count, WIDTH)), np.zeros((count, count + 1, WIDTH))
+        sizes = np.zeros((count, WIDTH))
+        sums = np.zeros((count, count + 1, WIDTH))
         _compiled(genes.dtype)(genes, np.ascontiguousarray(others, float), tile, sizes, sums)
-        upper, offset = sums[:, :-1].sum(axis=2), sums[:, -1].sum(axis=1) / n
+        upper = sums[:, :-1].sum(axis=2)
+        offset = sums[:, -1].sum(axis=1) / n
         products = upper + np.triu(upper, 1).T - n * np.outer(offset, offset)
         return cls(n, np.append(genes[:, 0], others[:, 0]), offset, products, sizes.sum(axis=1))
 
@@ -87,7 +94,7 @@ class Moments(NamedTuple):
 
     @property
     def sd(self) -> Floats:
-        """The population's."""
+        """The population's standard deviation."""
         return np.asarray(np.sqrt(self.products.diagonal() / self.n))
 
     def minus(self, other: "Moments") -> Floats:
@@ -96,20 +103,23 @@ class Moments(NamedTuple):
 
 
 def within(strata: Iterable[Moments]) -> Moments | None:
-    """Of all the rows, with each one's deviations taken from the means of its own stratum."""
+    """The moments of all the rows, with deviations taken from the means of each one's stratum."""
     parts = list(strata)
     whole = merged(*parts)
-    return whole and whole._replace(products=np.sum([part.products for part in parts], axis=0))
+    if whole is None:
+        return None
+    return whole._replace(products=np.sum([part.products for part in parts], axis=0))
 
 
 def merged(*parts: Moments | None) -> Moments | None:
-    """None stands for no rows."""
+    """The moments of all the parts' rows together. None stands for no rows."""
     present = [part for part in parts if part is not None]
     if not present:
         return None
     whole = present[0]
     for part in present[1:]:
-        n, gap = whole.n + part.n, part.minus(whole)
+        n = whole.n + part.n
+        gap = part.minus(whole)
         whole = Moments(
             n,
             whole.origin,

@@ -35,11 +35,13 @@ def _in_stretch(group: dict[str, Tally], number: int) -> Treated:
     }
 
 
-class Pool:
+class PooledTallies:
     def __init__(self, logs: Sequence[Log]) -> None:
-        self.logs, self.channels, self.genes = logs, logs[0].channels, logs[0].genes
+        self.logs = logs
+        self.channels = logs[0].channels
+        self.genes = logs[0].genes
         self.groups: list[dict[str, Tally]] = [{} for _ in logs[:GROUPS]]
-        """By treatment. Logs that started alike are in one group."""
+        """Each group's tallies, by treatment. Logs that started alike are in one group."""
         self._starts: dict[Hashable, int] = {}
         self._by_log: list[Floats] = []
         self._sizes: list[tuple[int, int]] = []
@@ -47,12 +49,14 @@ class Pool:
         self._latest = 0  # the lifetimes behind the drifts
 
     def add(self, tally: Tally) -> None:
-        """The next log's."""
-        number, whole = len(self._sizes), tally.whole
+        """Add the tally of the next log."""
+        number = len(self._sizes)
+        whole = tally.whole
         self._sizes.append((whole.n if whole else 0, tally.censored))
         self._by_log.append(self._statistics(whole))
         if tally.founders:
-            last, genes = tally.stretches[max(tally.stretches)], len(self.genes)
+            last = tally.stretches[max(tally.stretches)]
+            genes = len(self.genes)
             self._drifts.append(np.array([last.minus(tally.founders)[:genes], last.sd[:genes]]))
             self._latest += last.n
         tally.champions = [{"log": number, **row} for row in tally.champions]
@@ -102,8 +106,8 @@ class Pool:
     def _estimates(self, parts: Sequence[Treated]) -> pd.DataFrame:
         found = np.clip(jackknife(parts, self._statistics), LEAST, MOST)
         columns = {
-            name + end: values[:, at]
-            for at, name in enumerate(STATISTICS)
+            name + end: values[:, place]
+            for place, name in enumerate(STATISTICS)
             for end, values in zip(("", "_low", "_high"), found, strict=True)
         }
         return pd.DataFrame({"channel": self.channels, **columns})
@@ -122,9 +126,9 @@ class Pool:
         tables = []
         for number, moments in sorted(everyone.stretches.items()):
             table = self._estimates([_in_stretch(group, number) for group in self.groups])
-            facts = {"after": number * everyone.width, "until": (number + 1) * everyone.width}
-            for place, (name, value) in enumerate({**facts, "lifetimes": moments.n}.items()):
-                table.insert(place, name, value)
+            table.insert(0, "after", number * everyone.width)
+            table.insert(1, "until", (number + 1) * everyone.width)
+            table.insert(2, "lifetimes", moments.n)
             tables.append(table.assign(mean_weight=moments.mean[: len(self.channels)]))
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 

@@ -25,7 +25,7 @@ _FACTS = ["born", "lifespan", "offspring", "censored"]
 
 
 def repeated_worlds(worlds: pd.DataFrame, with_lineage: Sequence[bool]) -> "pd.Series[bool]":
-    """All but one of each world. That has a lineage if any has, and then the most steps."""
+    """Mark all rows of each world but one: one with a lineage if any, and with the most steps."""
     ranked = worlds.assign(with_lineage=with_lineage).sort_values(
         ["with_lineage", "steps"], ascending=False, kind="stable"
     )
@@ -56,7 +56,8 @@ def _tables(log: Log) -> Iterator[pa.Table]:
 
 def _landmark(log: Log) -> tuple[str, ...]:
     """One early life, to three digits."""
-    head, lives = [], 0
+    head = []
+    lives = 0
     for table in _tables(log):
         head.append(table)
         lives += len(table)
@@ -77,7 +78,8 @@ class _Extent(NamedTuple):
 
 
 def _extent(log: Log) -> _Extent:
-    last_step, lives = 0.0, 0
+    last_step = 0.0
+    lives = 0
     for rows in map(as_arrays, _tables(log)):
         last_step = max(last_step, float((rows["born"] + rows["lifespan"]).max()))
         lives += len(rows["born"])
@@ -86,7 +88,7 @@ def _extent(log: Log) -> _Extent:
 
 @dataclass
 class _Checksum:
-    """Of some lives, in any order. Each has a weight, from 1 to 2, that is a hash of its facts."""
+    """A sum over lives in any order. Each has a weight, from 1 to 2, that hashes its facts."""
 
     weights: float = 0.0
     genes: Any = 0.0
@@ -104,7 +106,7 @@ class _Checksum:
 
 
 def _checksums(log: Log, steps: set[float]) -> dict[float | None, _Checksum]:
-    """Of the lives that ended before each step, and under None of all lives."""
+    """The checksum of the lives that ended before each step, and under None that of all lives."""
     found = {step: _Checksum() for step in (None, *steps)}
     for rows in map(as_arrays, _tables(log)):
         facts = pd.DataFrame({name: rows[name].astype(float) for name in _FACTS})
@@ -119,7 +121,7 @@ def _checksums(log: Log, steps: set[float]) -> dict[float | None, _Checksum]:
 
 
 def _copies_among(logs: Mapping[int, Log]) -> dict[int, int]:
-    """The longest is kept, and of equals the one that says the most."""
+    """As `copies`. The longest log is kept, and of equals the one that says the most."""
     extents = {number: _extent(log) for number, log in logs.items()}
     steps = {extent.last_step for extent in extents.values()}
     sums = {number: _checksums(log, steps) for number, log in logs.items()}

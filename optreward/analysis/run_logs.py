@@ -39,37 +39,43 @@ class WorldLog(Log):
     living: pa.Table | None
     """If the run is unfinished, the rows of those alive after `steps`."""
 
+    @property
+    def world(self) -> str:
+        """What the run's folder calls its world."""
+        return f"{self.strategy}-{self.replicate}"
+
     def shifts(self) -> dict[str, float]:
         """Each gene's mean over the survivors less that over the founders. It needs no lineage."""
         assert self.heredity
-        genes, world = list(self.heredity.mutation_sds), f"{self.strategy}-{self.replicate}"
-        series = stored(self.folder, "series", world, self.steps, ended=False)
-        founders, survivors = read_part(series[0], self.steps, genes), self.living
+        genes = list(self.heredity.mutation_sds)
+        series = stored(self.folder, "series", self.world, self.steps, ended=False)
+        founders = read_part(series[0], self.steps, genes)
+        survivors = self.living
         if survivors is None:
-            survivors = read_part(
-                stored(self.folder, "survivors", world, self.steps)[0], self.steps
-            )
+            paths = stored(self.folder, "survivors", self.world, self.steps)
+            survivors = read_part(paths[0], self.steps)
         return {
             gene: pc.mean(survivors[gene]).as_py() - founders[gene][0].as_py() for gene in genes
         }
 
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
-        world, living = f"{self.strategy}-{self.replicate}", self.living
-        paths = stored(self.folder, "lineage", world, self.steps, ended=living is None)
+        living = self.living
+        paths = stored(self.folder, "lineage", self.world, self.steps, ended=living is None)
         pieces: list[Piece] = [partial(self._read, path, columns) for path in paths]
         if living is not None:
             pieces.append(lambda: _censoring(living).select(columns))
         return reversed(pieces) if backwards else iter(pieces)
 
     def _read(self, path: Path, columns: Sequence[str]) -> pa.Table:
-        table = read_part(path, self.steps, [c for c in columns if c != "censored"] or ["id"])
+        in_file = [name for name in columns if name != "censored"]
+        table = read_part(path, self.steps, in_file or ["id"])
         ended = pa.repeat(path.name.startswith("end"), len(table))
         return table.append_column("censored", ended).select(columns)
 
 
 @dataclass
 class SearchLog(Log):
-    """Its steps are generations."""
+    """The lineage of a genetic search. Its steps are generations."""
 
     table: pa.Table
     is_one_piece = True
@@ -79,19 +85,37 @@ class SearchLog(Log):
 
 
 def of_evolve(folder: Path, record: dict[str, Any]) -> list[tuple[WorldOutcome, WorldLog]]:
-    """A log's pieces can be read only if the run kept its lineage."""
-    ecology, genes = Ecology.of_run(record), record["genes"]
+    """Each world with its log, whose pieces can be read only if the run kept its lineage."""
+    ecology = Ecology.of_run(record)
+    genes = record["genes"]
     nobody = empty_log(0, len(genes))
     columns = ["strategy", "replicate", *tables.lineage(*nobody[:3], genes, 0), "censored"]
-    weights, found = [*ecology.channels, *ecology.own_genes], []
+    channels = [*ecology.channels, *ecology.own_genes]
+    found = []
     sds = {gene: law_of(ecology, gene)[2] for gene in genes}
     for world, survivors, living in _worlds(folder, record):
         (key,) = streams.keys(record["spec"]["seed"], "dropping", [world.replicate]).tolist()
-        mutation = ecology.mutation * STRATEGIES[world.strategy].evolves
-        law = ecology.crossover, mutation, ecology.mutation_df or 0, sds
-        heredity = Heredity(key, *law, ecology.agents, survivors)
-        facts = str(folder), world.strategy, world.replicate, weights, columns
-        log = WorldLog(*facts, world.steps, folder, living, start=key, heredity=heredity)
+        heredity = Heredity(
+            key=key,
+            crossover=ecology.crossover,
+            mutation=ecology.mutation if STRATEGIES[world.strategy].evolves else 0,
+            degrees=ecology.mutation_df or 0,
+            mutation_sds=sds,
+            founders=ecology.agents,
+            survivors=survivors,
+        )
+        log = WorldLog(
+            source=str(folder),
+            strategy=world.strategy,
+            replicate=world.replicate,
+            channels=channels,
+            columns=columns,
+            steps=world.steps,
+            folder=folder,
+            living=living,
+            start=key,
+            heredity=heredity,
+        )
         found.append((world, log))
     return found
 
@@ -99,11 +123,14 @@ def of_evolve(folder: Path, record: dict[str, Any]) -> list[tuple[WorldOutcome, 
 def _worlds(
     folder: Path, record: dict[str, Any]
 ) -> Iterator[tuple[WorldOutcome, int, pa.Table | None]]:
+    """Each world, the number of its survivors, and their rows if the run is unfinished."""
     if (folder / "summary.json").is_file():
-        for each in read_json(folder / "summary.json")["replicates"]:
-            yield WorldOutcome(*(each[key] for key in WorldOutcome._fields)), each["agents"], None
+        for row in read_json(folder / "summary.json")["replicates"]:
+            outcome = WorldOutcome(row["strategy"], row["replicate"], row["steps"], row["extinct"])
+            yield outcome, row["agents"], None
         return
-    evolution, causes = record["spec"]["evolution"], tables.causes_in(Ecology.of_run(record))
+    evolution = record["spec"]["evolution"]
+    causes = tables.causes_in(Ecology.of_run(record))
     for strategy, number in itertools.product(
         evolution["strategies"], range(evolution["replicates"])
     ):
@@ -131,7 +158,8 @@ def of_search(folder: Path) -> Log:
         for field in table.schema
         if f"{field.name}_from_mate" in table.column_names and pa.types.is_floating(field.type)
     ]
-    ended = table["died"].fill_null(last := pc.max(table["born"]).as_py())
+    last = pc.max(table["born"]).as_py()
+    ended = table["died"].fill_null(last)
     table = table.append_column("lifespan", pc.subtract(ended, table["born"]))
     generations = [0] * len(table)
     for child, parent in enumerate(table["parent"].to_pylist()):
@@ -142,7 +170,14 @@ def of_search(folder: Path) -> Log:
         "and no neutral gene would be like it"
     )
     return SearchLog(
-        str(folder), None, 0, channels, table.column_names, last, table, no_heredity=why
+        source=str(folder),
+        strategy=None,
+        replicate=0,
+        channels=channels,
+        columns=table.column_names,
+        steps=last,
+        table=table,
+        no_heredity=why,
     )
 
 

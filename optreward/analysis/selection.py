@@ -49,40 +49,43 @@ def tested(dropped: Dropped, scores: Floats | None = None) -> dict[str, Any]:
 
 
 class _Average:
-    """Over worlds, of the genes that they all have.
+    """The mean shifts over worlds, of the genes that they all have.
 
     Where mutations have heavy tails, so have shifts, and one world would decide their mean. The
     test is then of the mean rank that a shift has among those of its own world.
     """
 
     def __init__(self) -> None:
-        self.worlds, self.is_heavy = 0, False
+        self.worlds = 0
+        self.is_heavy = False
         self.sums: dict[str, Floats] = {}  # [shift or rank, real gene and draws]
 
     def add(self, dropped: Dropped, is_heavy: bool) -> None:
         shifts = np.column_stack([dropped.shifts, dropped.nulls])
         ranks = pd.DataFrame(shifts.round(9)).rank(axis=1).to_numpy() - (shifts.shape[1] + 1) / 2
-        own = dict(zip(dropped.genes, np.stack([shifts, ranks], axis=1), strict=True))
-        self.sums = (
-            {g: s + own[g] for g, s in self.sums.items() if g in own} if self.worlds else own
-        )
+        added = dict(zip(dropped.genes, np.stack([shifts, ranks], axis=1), strict=True))
+        if self.worlds:
+            self.sums = {gene: self.sums[gene] + added[gene] for gene in self.sums if gene in added}
+        else:
+            self.sums = added
         self.worlds += 1
         self.is_heavy |= is_heavy
 
     def table(self) -> pd.DataFrame:
         shifts, ranks = np.stack(list(self.sums.values()), axis=1) / self.worlds
         mean = Dropped(list(self.sums), shifts[:, 0], shifts[:, 1:])
-        return pd.DataFrame(tested(mean, ranks if self.is_heavy else None)).assign(
-            worlds=self.worlds
-        )
+        tests = tested(mean, scores=ranks if self.is_heavy else None)
+        return pd.DataFrame(tests).assign(worlds=self.worlds)
 
 
 def tables(
     logs: Sequence[Log], draws: int, workers: int, done: Callable[[], None]
 ) -> dict[str, pd.DataFrame]:
-    """Of the logs that say how their genes are inherited, and that have survivors."""
+    """The tests of the logs that say how their genes are inherited, and that have survivors."""
     able = [(number, log) for number, log in enumerate(logs) if log.heredity]
-    pooled, by_treatment, by_log = _Average(), dict[str, _Average](), []
+    pooled = _Average()
+    by_treatment: dict[str, _Average] = {}
+    by_log = []
     threads = min(workers, MAX_THREADS)
     with ThreadPoolExecutor(threads, "optreward") as pool:
         for first in range(0, len(able), 4 * threads):
@@ -96,7 +99,7 @@ def tables(
                 done()
     if not by_log:
         return {}
-    apart = {name: own.table() for name, own in by_treatment.items()}
+    apart = {name: average.table() for name, average in by_treatment.items()}
     return {
         "selection": pooled.table(),
         "selection_by_treatment": stacked(apart, ["treatment"]),

@@ -57,7 +57,7 @@ def reasons(moments: Moments | None, found: Floats) -> list[str | None]:
 
 
 def stacked(tables: Mapping[Any, pd.DataFrame], keys: list[str]) -> pd.DataFrame:
-    """One below another, with their keys as the first columns."""
+    """Tables one below another, with their keys as the first columns."""
     whole: pd.DataFrame = pd.concat(tables, names=[*keys, None])
     return whole.reset_index(keys).reset_index(drop=True)
 
@@ -80,11 +80,12 @@ def jackknife(
     present = [part for part in parts if part]
     nothing: Treated = {}
     before = list(itertools.accumulate(present, joined, initial=nothing))
-    whole, n = measure(within(before[-1].values())), len(present)
+    whole = measure(within(before[-1].values()))
+    n = len(present)
     if n < 2:
         return whole, whole * np.nan, whole * np.nan
     after = list(itertools.accumulate(reversed(present), joined, initial=nothing))
-    others = (joined(before[at], after[n - 1 - at]) for at in range(n))
+    others = (joined(before[left_out], after[n - 1 - left_out]) for left_out in range(n))
     without = np.array([measure(within(rest.values())) for rest in others])
     sizes = np.array([sum(moments.n for moments in part.values()) for part in present], float)
     below, above = _sides((n - 1) * (without.mean(axis=0) - without), sizes)
@@ -92,8 +93,9 @@ def jackknife(
 
 
 def _sides(pulls: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-    """From Tukey's pseudo-values less their mean, [part, ...], which are taken as a sample.
+    """How far an interval reaches below and above its estimate.
 
+    `pulls[part, ...]` are Tukey's pseudo-values less their mean, and are taken as a sample.
     A few lasting worlds may have nearly all the lifetimes, so the degrees of freedom come from
     Kish's effective number of parts. Parts that all agree give no interval.
     """

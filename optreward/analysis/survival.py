@@ -2,7 +2,7 @@
 
 import itertools
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,12 +28,13 @@ def curve(replicates: pd.DataFrame) -> pd.Series:
 def by_strategy(replicates: pd.DataFrame) -> dict[str, dict[str, Any]]:
     """`median_steps` is the step by which half the worlds had died out, or None if fewer did."""
     found = {}
-    for strategy, own in replicates.groupby("strategy", sort=False):
-        ends, half = np.sort(own["steps"][own["extinct"]]), (len(own) - 1) // 2
+    for strategy, worlds in replicates.groupby("strategy", sort=False):
+        ends = np.sort(worlds["steps"][worlds["extinct"]])
+        half = (len(worlds) - 1) // 2
         found[str(strategy)] = {
-            "replicates": len(own),
+            "replicates": len(worlds),
             "extinct": len(ends),
-            "lasted": share_of(len(own) - len(ends), len(own)),
+            "lasted": share_of(len(worlds) - len(ends), len(worlds)),
             "median_steps": int(ends[half]) if half < len(ends) else None,
         }
     return found
@@ -74,7 +75,7 @@ def kaplan_meier(worlds: pd.DataFrame) -> pd.DataFrame:
 
 
 def _beta_quantile(mean: NDArray[Any], square: NDArray[Any], share: float) -> Floats:
-    """Of the beta distribution with this mean and mean square."""
+    """A quantile of the beta distribution with this mean and mean square."""
     from scipy.special import betaincinv
 
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -84,27 +85,30 @@ def _beta_quantile(mean: NDArray[Any], square: NDArray[Any], share: float) -> Fl
 
 def curves(worlds: pd.DataFrame) -> pd.DataFrame:
     """Each `group`'s Kaplan-Meier curve."""
-    each = {name: kaplan_meier(own) for name, own in worlds.groupby("group", sort=False)}
-    return pd.concat(each, names=["group", None]).reset_index("group").reset_index(drop=True)
+    by_group = {
+        name: kaplan_meier(members) for name, members in worlds.groupby("group", sort=False)
+    }
+    return pd.concat(by_group, names=["group", None]).reset_index("group").reset_index(drop=True)
 
 
 def medians(worlds: pd.DataFrame) -> pd.DataFrame:
     """For each `group`: where its curve, and each edge of its band, first falls to a half."""
     rows = []
-    for group, own in worlds.groupby("group", sort=False):
-        shares = kaplan_meier(own)
+    for group, members in worlds.groupby("group", sort=False):
+        shares = kaplan_meier(members)
         halves = {
             name: shares["step"][shares[column] <= 0.5 + 1e-12].min()
             for name, column in _MEDIANS.items()
         }
-        counts = {"worlds": len(own), "extinct": int(own["extinct"].sum())}
-        rows.append({"group": group, **counts, "longest": own["steps"].max(), **halves})
+        counts = {"worlds": len(members), "extinct": int(members["extinct"].sum())}
+        rows.append({"group": group, **counts, "longest": members["steps"].max(), **halves})
     return pd.DataFrame(rows).astype(dict.fromkeys(_MEDIANS, "Int64"))
 
 
 def holm(p: Floats) -> Floats:
     """P-values adjusted so that the chance of any false finding is at most the level."""
-    order, adjusted = np.argsort(p), np.empty(len(p))
+    order = np.argsort(p)
+    adjusted = np.empty(len(p))
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
     return np.minimum(adjusted, 1)
 
@@ -112,33 +116,52 @@ def holm(p: Floats) -> Floats:
 def comparisons(worlds: pd.DataFrame) -> pd.DataFrame:
     """Each pair of groups. Each test's p-values are adjusted over all the pairs, by Holm."""
     pairs = itertools.combinations(worlds.groupby("group", sort=False), 2)
-    rows = [{"first": a, "second": b, **compare(one, other)} for (a, one), (b, other) in pairs]
+    rows = [
+        {"first": first, "second": second, **compare(first_worlds, second_worlds)}
+        for (first, first_worlds), (second, second_worlds) in pairs
+    ]
     table = pd.DataFrame(rows)
     for test in table.filter(regex="_p$"):
         table[f"{str(test).removesuffix('_p')}_holm"] = holm(table[test].to_numpy())
     return table
 
 
+class _Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
 def compare(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, float]:
-    """`outlives` is the chance that a world of the first outlasts one of the second, with ties
-    as halves. `hazard_ratio` is the first's risk of dying out over the second's."""
-    mann_whitney, share = _ranked(first, second)
-    log_rank, ratio = _log_rank(first, second), _hazard_ratio(first, second)
+    """Two groups of worlds, compared by their ranks and by their hazards.
+
+    `outlives` is the chance that a world of the first outlasts one of the second, with ties as
+    halves. `hazard_ratio` is the first's risk of dying out over the second's.
+    """
+    mann_whitney_p, outlives = _ranked(first, second)
+    log_rank_p = _log_rank(first, second)
+    ratio = _hazard_ratio(first, second)
     # An interval and its test rest on different approximations, which few worlds can set at odds.
-    if _at_odds(ratio, 1, log_rank):
-        reach = abs(np.log(ratio[0])) * Z / _score(log_rank)
-        ratio = ratio[0], ratio[0] * np.exp(-reach), ratio[0] * np.exp(reach)
+    if _at_odds(ratio, 1, log_rank_p):
+        reach = abs(np.log(ratio.value)) * Z / _score(log_rank_p)
+        ratio = ratio._replace(low=ratio.value * np.exp(-reach), high=ratio.value * np.exp(reach))
     return {
-        **dict(zip(("outlives", "outlives_low", "outlives_high"), share, strict=True)),
-        "mann_whitney_p": float(mann_whitney),
-        **dict(zip((f"hazard_ratio{end}" for end in ("", "_low", "_high")), ratio, strict=True)),
-        "log_rank_p": float(log_rank),
+        "outlives": outlives.value,
+        "outlives_low": outlives.low,
+        "outlives_high": outlives.high,
+        "mann_whitney_p": mann_whitney_p,
+        "hazard_ratio": ratio.value,
+        "hazard_ratio_low": ratio.low,
+        "hazard_ratio_high": ratio.high,
+        "log_rank_p": float(log_rank_p),
     }
 
 
-def _at_odds(estimate: tuple[float, float, float], null: float, p: float) -> bool:
-    _, low, high = estimate
-    return bool(low <= null <= high if p < 1 - LEVEL else null < low or high < null)
+def _at_odds(estimate: _Estimate, null: float, p: float) -> bool:
+    """Whether an interval and a test disagree about the null value."""
+    if p < 1 - LEVEL:
+        return bool(estimate.low <= null <= estimate.high)
+    return bool(null < estimate.low or estimate.high < null)
 
 
 def _score(p: float) -> float:
@@ -146,7 +169,7 @@ def _score(p: float) -> float:
     return -NormalDist().inv_cdf(min(max(p, 1e-300), 0.9) / 2)
 
 
-def _ranked(first: pd.DataFrame, second: pd.DataFrame) -> tuple[float, tuple[float, float, float]]:
+def _ranked(first: pd.DataFrame, second: pd.DataFrame) -> tuple[float, _Estimate]:
     """Mann and Whitney's p, and the chance to outlive. That has no interval where all worlds tie.
 
     Where the two are at odds, the one that finds a difference gives way.
@@ -158,29 +181,33 @@ def _ranked(first: pd.DataFrame, second: pd.DataFrame) -> tuple[float, tuple[flo
     end = np.min(both["steps"][~both["extinct"].astype(bool)].to_numpy(float), initial=np.inf)
     steps = np.where(both["extinct"] & (both["steps"] <= end), both["steps"], end + 1)
     if np.ptp(steps) == 0:
-        return 1.0, (0.5, np.nan, np.nan)
-    a, b = np.split(steps, [len(first)])
+        return 1.0, _Estimate(0.5, np.nan, np.nan)
+    first_steps, second_steps = np.split(steps, [len(first)])
     ranks = stats.rankdata(steps)
-    p = _shuffled(ranks, len(a)) if _are_few(ranks, len(a)) else stats.mannwhitneyu(a, b).pvalue
-    found = _outlives(a, b)
+    p = (
+        _shuffled(ranks, len(first_steps))
+        if _are_few(ranks, len(first_steps))
+        else stats.mannwhitneyu(first_steps, second_steps).pvalue
+    )
+    found = _outlives(first_steps, second_steps)
     share, low, high = found.mean[0], found.low[0], found.high[0]
     if p < 1 - LEVEL and not outside(found, 0.5) > 0:
-        p = p_value(lambda level: outside(_outlives(a, b, level), 0.5))
-    elif _at_odds((share, low, high), 0.5, p):
+        p = p_value(lambda level: outside(_outlives(first_steps, second_steps, level), 0.5))
+    elif _at_odds(_Estimate(share, low, high), 0.5, p):
         reach = abs(share - 0.5) * Z / _score(p)  # Miettinen's test-based interval.
         low, high = max(min(low, share - reach), 0), min(max(high, share + reach), 1)
-    return float(p), (share, low, high)
+    return float(p), _Estimate(share, low, high)
 
 
-def _outlives(a: Floats, b: Floats, level: float = LEVEL) -> Estimates:
+def _outlives(first_steps: Floats, second_steps: Floats, level: float = LEVEL) -> Estimates:
     """As in DeLong's method, each group adds the error in its worlds' mean share of wins."""
 
     def beaten(steps: Floats, others: Floats) -> Estimates:
         places = (np.sort(others).searchsorted(steps, side) for side in ("left", "right"))
         return Sample.of(sum(places) / 2 / len(others), 0, 1).mean(level)
 
-    wins = beaten(a, b)
-    lead = difference(wins, beaten(b, a))
+    wins = beaten(first_steps, second_steps)
+    lead = difference(wins, beaten(second_steps, first_steps))
     below, above = lead.mean - lead.low, lead.high - lead.mean
     return Estimates.between(wins.mean, wins.mean - below, wins.mean + above).within(0, 1)
 
@@ -220,21 +247,27 @@ def _shuffled(scores: Floats, first: int) -> float:
     return min(1.0, 2 * (tail + 1) / (SHUFFLES + 1))
 
 
-def _hazard_ratio(first: pd.DataFrame, second: pd.DataFrame) -> tuple[float, float, float]:
-    """Cox's, with Breslow's ties and Wald's interval. NaN where it is 0 or infinite."""
+def _hazard_ratio(first: pd.DataFrame, second: pd.DataFrame) -> _Estimate:
+    """Cox's ratio, with Breslow's ties and Wald's interval. NaN where it is 0 or infinite."""
     from scipy import optimize
 
-    ends = [own["steps"][own["extinct"].astype(bool)].to_numpy() for own in (first, second)]
-    a, b = (
-        len(own) - np.sort(own["steps"]).searchsorted(np.append(*ends)) for own in (first, second)
-    )
+    first_ends = first["steps"][first["extinct"].astype(bool)].to_numpy()
+    second_ends = second["steps"][second["extinct"].astype(bool)].to_numpy()
+    extinctions = np.append(first_ends, second_ends)
+    first_at_risk = len(first) - np.sort(first["steps"]).searchsorted(extinctions)
+    second_at_risk = len(second) - np.sort(second["steps"]).searchsorted(extinctions)
 
-    def chances(log: float) -> Floats:
-        """That each extinction falls to the first."""
-        return np.asarray(a * np.exp(log) / (a * np.exp(log) + b))
+    def chances(log_ratio: float) -> Floats:
+        """The chance that each extinction falls to the first group."""
+        first_hazard = first_at_risk * np.exp(log_ratio)
+        return np.asarray(first_hazard / (first_hazard + second_at_risk))
 
-    if not np.count_nonzero(b == 0) < len(ends[0]) < np.count_nonzero(a):
-        return np.nan, np.nan, np.nan
-    log = optimize.brentq(lambda log: chances(log).sum() - len(ends[0]), -40, 40)
+    if (
+        not np.count_nonzero(second_at_risk == 0)
+        < len(first_ends)
+        < np.count_nonzero(first_at_risk)
+    ):
+        return _Estimate(np.nan, np.nan, np.nan)
+    log = optimize.brentq(lambda log_ratio: chances(log_ratio).sum() - len(first_ends), -40, 40)
     reach = Z / np.sqrt((chances(log) * (1 - chances(log))).sum())
-    return float(np.exp(log)), float(np.exp(log - reach)), float(np.exp(log + reach))
+    return _Estimate(float(np.exp(log)), float(np.exp(log - reach)), float(np.exp(log + reach)))

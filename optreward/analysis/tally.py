@@ -18,14 +18,16 @@ ROWS = 1 << 15  # at a time
 
 FACTS = ("id", "generation", "born", "lifespan", "offspring", "censored")
 
+RowChoice = slice | NDArray[np.intp]
 
-class Plan(NamedTuple):
+
+class TallySettings(NamedTuple):
     genes: Sequence[str]
     with_censored: bool = True
     stretch: int | None = None
 
     def width(self, last: int) -> int:
-        """Of a stretch of time. Each of 1, 5, 10, 50, ... divides the next, so they merge."""
+        """The steps in a stretch. Each of 1, 5, 10, 50, ... divides the next, so they merge."""
         if self.stretch:
             needed = -(-last // self.stretch)
             refuse_past(MAX_STRETCHES, needed, "The stretches of time", "Use a longer --stretch.")
@@ -36,7 +38,7 @@ class Plan(NamedTuple):
 
 @dataclass
 class Tally:
-    """Its variables are the genes, offspring, and offspring a step."""
+    """Moments of the genes, of offspring and of offspring a step, and the champions."""
 
     width: int = 1
     stretches: dict[int, Moments] = field(default_factory=dict)
@@ -51,8 +53,10 @@ class Tally:
 
     def widen(self, width: int) -> None:
         if width > self.width:
-            narrow, factor = self.stretches, width // self.width
-            self.width, self.stretches = width, {}
+            narrow = self.stretches
+            factor = width // self.width
+            self.width = width
+            self.stretches = {}
             for number, moments in narrow.items():
                 self._add(number // factor, moments)
 
@@ -75,25 +79,30 @@ def _by_id(name: int | str) -> tuple[bool, int | str]:
     return isinstance(name, str), name
 
 
-def tally(plan: Plan, rows: Mapping[str, NDArray[Any]]) -> Tally:
+def tally(settings: TallySettings, rows: Mapping[str, NDArray[Any]]) -> Tally:
     censored = int(np.count_nonzero(rows["censored"]))
-    if censored and not plan.with_censored:
+    if censored and not settings.with_censored:
         rows = {name: column[~rows["censored"]] for name, column in rows.items()}
     if not len(rows["id"]):
         return Tally(censored=censored)
     ends = np.add(rows["born"], rows["lifespan"], dtype=np.int64, casting="unsafe")
-    found = Tally(plan.width(int(ends.max())), {}, None, censored, _champions(plan, rows))
+    found = Tally(
+        settings.width(int(ends.max())), censored=censored, champions=_champions(settings, rows)
+    )
     for number, which in _by_stretch(ends, found.width):
-        found._add(number, _moments(plan, rows, which))
-    if len(founders := np.flatnonzero(rows["generation"] == 0)):
-        found.founders = _moments(plan, rows, founders)
+        found._add(number, _moments(settings, rows, which))
+    founders = np.flatnonzero(rows["generation"] == 0)
+    if len(founders):
+        found.founders = _moments(settings, rows, founders)
     return found
 
 
-def _by_stretch(ends: NDArray[Any], width: int) -> Iterator[tuple[int, Any]]:
-    """Logs are mostly in order of death, and then slices do."""
-    order = np.argsort(ends, kind="stable") if (ends[1:] < ends[:-1]).any() else None
-    ends = ends if order is None else ends[order]
+def _by_stretch(ends: NDArray[Any], width: int) -> Iterator[tuple[int, RowChoice]]:
+    """Some rows at a time, with their stretch. They are slices if the log is in order of death."""
+    order = None
+    if (ends[1:] < ends[:-1]).any():
+        order = np.argsort(ends, kind="stable")
+        ends = ends[order]
     cuts = ends.searchsorted(np.arange(width, ends[-1], width), side="right")
     for number, (start, stop) in enumerate(itertools.pairwise([0, *cuts.tolist(), len(ends)])):
         for first in range(start, stop, ROWS):
@@ -101,20 +110,23 @@ def _by_stretch(ends: NDArray[Any], width: int) -> Iterator[tuple[int, Any]]:
             yield number, some if order is None else order[some]
 
 
-def _moments(plan: Plan, rows: Mapping[str, NDArray[Any]], which: Any) -> Moments:
+def _moments(
+    settings: TallySettings, rows: Mapping[str, NDArray[Any]], which: RowChoice
+) -> Moments:
     offspring = rows["offspring"][which]
     others = np.empty((2, len(offspring)))
     others[0] = offspring
     np.divide(others[0], np.maximum(rows["lifespan"][which], 1), out=others[1])
-    genes = np.array([rows[gene][which] for gene in plan.genes]).reshape(-1, len(offspring))
+    genes = np.array([rows[gene][which] for gene in settings.genes]).reshape(-1, len(offspring))
     return Moments.of(genes, others)
 
 
-def _champions(plan: Plan, rows: Mapping[str, NDArray[Any]]) -> list[dict[str, Any]]:
+def _champions(settings: TallySettings, rows: Mapping[str, NDArray[Any]]) -> list[dict[str, Any]]:
     offspring = rows["offspring"]
     # The best of some rows are a floor for the best of all.
     floor = np.sort(offspring[:4096])[-CHAMPIONS:][0]
     able = np.flatnonzero(offspring >= floor)
-    best = able[np.lexsort((rows["id"][able].argsort().argsort(), -offspring[able]))[:CHAMPIONS]]
-    columns = {name: rows[name][best].tolist() for name in (*FACTS, *plan.genes)}
+    ranks_of_ids = rows["id"][able].argsort().argsort()
+    best = able[np.lexsort((ranks_of_ids, -offspring[able]))[:CHAMPIONS]]
+    columns = {name: rows[name][best].tolist() for name in (*FACTS, *settings.genes)}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

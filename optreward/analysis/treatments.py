@@ -14,10 +14,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from optreward.analysis.means import Sample, p_value
 from optreward.analysis.survival import holm
+from optreward.core.arrays import Floats
 from optreward.estimation import intervals
 from optreward.estimation.estimates import LEVEL
 
@@ -30,21 +32,28 @@ _START = ["seed", "replicate"]
 
 
 def names_of(conditions: Sequence[Mapping[str, Any]]) -> list[str]:
-    """For each run, the settings in which it differs from some other. Those are "" if none does."""
-    words = list(zip(*_differences("", list(conditions)), strict=True))
-    return [", ".join(filter(None, own)) for own in words] or [""] * len(conditions)
+    """For each run, the settings in which it differs from some other, or "" if all are alike."""
+    differences = list(_differences("", list(conditions)))
+    return [
+        ", ".join(phrases[run] for phrases in differences if phrases[run])
+        for run in range(len(conditions))
+    ]
+
+
+def _shown(value: Any) -> str:
+    if value is None:
+        return "none"
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _differences(key: str, values: list[Any]) -> Iterator[list[str]]:
+    """For each setting at or within `key` in which the runs differ, a phrase for each run."""
     texts = [json.dumps(value, sort_keys=True) for value in values]
     if len(set(texts)) < 2:
         return
     tables = [value for value in values if isinstance(value, Mapping)]
     if not tables or len(tables) + values.count(None) < len(values):
-        shown = (
-            "none" if v is None else v if isinstance(v, str) else json.dumps(v) for v in values
-        )
-        yield [f"{key}={text}" for text in shown]
+        yield [f"{key}={_shown(value)}" for value in values]
         return
     if len(tables) < len(values):  # such as a food that only some have
         yield [f"{key} {'absent' if value is None else 'present'}" for value in values]
@@ -55,24 +64,31 @@ def _differences(key: str, values: list[Any]) -> Iterator[list[str]]:
 
 
 def tables(worlds: pd.DataFrame, difference: float) -> dict[str, pd.DataFrame]:
-    """From each world's treatment, seed, replicate and log. There are none for one treatment."""
+    """The `shifts` and `differences`, from each world's treatment, seed, replicate and log."""
     if worlds["treatment"].nunique() < 2:
         return {}
-    shifts, sizes = {}, {}
-    for name, own in worlds.drop_duplicates(["treatment", *_START]).groupby(
-        "treatment", sort=False
-    ):
-        lasting = own[~own["extinct"]].set_index(_START)["log"]
-        sizes[str(name)] = len(own)
+    shifts = {}  # [world that lasted, gene]
+    sizes = {}
+    distinct = worlds.drop_duplicates(["treatment", *_START])
+    for name, members in distinct.groupby("treatment", sort=False):
+        lasting = members[~members["extinct"]].set_index(_START)["log"]
+        sizes[str(name)] = len(members)
         shifts[str(name)] = pd.DataFrame([log.shifts() for log in lasting], lasting.index)
-    rows = []
     every = pd.concat(shifts.values())
-    for name, own in shifts.items():
-        for gene in own:
-            (found,) = Sample.of(own[gene], others=every[gene].to_numpy(float)).mean().rows()
-            ends = {"shift": found["mean"], "shift_low": found["low"], "shift_high": found["high"]}
+    rows = []
+    for name, by_world in shifts.items():
+        for gene in by_world:
+            (shift,) = Sample.of(by_world[gene], others=every[gene].to_numpy(float)).mean().rows()
             rows.append(
-                {"treatment": name, "gene": gene, **ends, "worlds": sizes[name], "lasted": len(own)}
+                {
+                    "treatment": name,
+                    "gene": gene,
+                    "shift": shift["mean"],
+                    "shift_low": shift["low"],
+                    "shift_high": shift["high"],
+                    "worlds": sizes[name],
+                    "lasted": len(by_world),
+                }
             )
     return {"shifts": pd.DataFrame(rows), "differences": _compared(shifts, sizes, difference)}
 
@@ -81,13 +97,14 @@ def _compared(
     shifts: Mapping[str, pd.DataFrame], sizes: Mapping[str, int], difference: float
 ) -> pd.DataFrame:
     pairs = list(itertools.combinations(shifts, 2))
+    if len(shifts) > ALL_PAIRS:
+        pairs = pairs[: len(shifts) - 1]
     rows = []
-    for first, second in pairs if len(shifts) <= ALL_PAIRS else pairs[: len(shifts) - 1]:
+    for first, second in pairs:
         one, other = shifts[first], shifts[second]
         if min(len(one), len(other)) > 1:
             lasting = min(len(one) / sizes[first], len(other) / sizes[second])
-            own = compare(one, other).assign(lasting=lasting)
-            rows.append(own.assign(first=first, second=second))
+            rows.append(compare(one, other).assign(lasting=lasting, first=first, second=second))
     if not rows:
         return pd.DataFrame()
     table = pd.concat(rows, ignore_index=True)
@@ -181,17 +198,19 @@ def compare(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def worlds_needed(sd: Any, span: Any, difference: float, level: float) -> Any:
-    """Of each treatment, for the test to find a difference with the chance `POWER`."""
+def worlds_needed(sd: Floats, span: Floats, difference: float, level: float) -> Floats:
+    """The worlds of each treatment with which the test finds a difference with chance `POWER`."""
 
-    def enough(worlds: Any) -> Any:
+    def enough(worlds: Floats) -> NDArray[np.bool_]:
         error = sd / np.sqrt(worlds)
         unmet = [intervals.unmet_lifetimes(count, 1 - level) / count for count in worlds]
         reach = intervals.side(stdtrit(worlds - 1, 1 - level / 2) * error, span * np.array(unmet))
-        return reach + stdtrit(worlds - 1, POWER) * error <= difference
+        return np.asarray(reach + stdtrit(worlds - 1, POWER) * error <= difference)
 
     low, high = np.ones(len(sd)), np.full(len(sd), 2.0**50)
     while (high - low > 1).any():
         middle = np.ceil((low + high) / 2)
-        low, high = np.where(enough(middle), [low, middle], [middle, high])
+        is_enough = enough(middle)
+        low = np.where(is_enough, low, middle)
+        high = np.where(is_enough, middle, high)
     return high

@@ -24,49 +24,49 @@ def pruned(log: Log, genes: Sequence[str] = (), most: int | None = None) -> pd.D
     """
     check_parents(log)
     nodes: list[dict[str, Any]] = []
-    below: dict[
-        int, list[int]
-    ] = {}  # by the id that they have climbed to, the nodes without parent
+    below: dict[int, list[int]] = {}  # the nodes without a parent, by the id that they have reached
     tips: set[int] = set()
     last = last_step(log)
 
-    def look(rows: Rows) -> None:
+    def choose_tips(rows: Rows) -> None:
         living = np.sort(rows["id"][rows["died"] == NOBODY])
         if most and len(living) > most:
             living = living[np.linspace(0, len(living) - 1, most).astype(int)]
         tips.update(living.tolist())
 
-    def add(rows: Rows, at: int, is_tip: bool, children: list[int]) -> int:
+    def add(rows: Rows, place: int, is_tip: bool, children: list[int]) -> int:
         for child in children:
             nodes[child]["parent"] = len(nodes)
-        step = last if is_tip else rows["born"].item(at)
-        node = {"id": rows["id"].item(at), "step": int(step), "is_tip": is_tip, "parent": NOBODY}
-        nodes.append(node | {f"gene {gene}": rows[gene].item(at) for gene in genes})
+        step = last if is_tip else rows["born"].item(place)
+        node = {"id": rows["id"].item(place), "step": int(step), "is_tip": is_tip, "parent": NOBODY}
+        nodes.append(node | {f"gene {gene}": rows[gene].item(place) for gene in genes})
         return len(nodes) - 1
 
-    for rows in youngest_first(log, ["parent", *genes], look):
+    for rows in youngest_first(log, ["parent", *genes], choose_tips):
         if not len(rows["id"]):
             continue
-        first, place = rows["id"].item(0), places_in(rows["id"])
+        first = rows["id"].item(0)
+        place_of = places_in(rows["id"])
         queue = sorted(-agent for agent in tips.union(below) if agent >= first)
         while queue:
             agent = -heapq.heappop(queue)
-            at, own = place(agent), below.pop(agent, [])
+            place = place_of(agent)
+            branches = below.pop(agent, [])
             if agent in tips:
                 tips.remove(agent)
-                own.append(add(rows, at, True, []))
-            parent = rows["parent"].item(at)
-            if len(own) > 1 or parent == NOBODY:
-                own = [add(rows, at, False, own)]
+                branches.append(add(rows, place, is_tip=True, children=[]))
+            parent = rows["parent"].item(place)
+            if len(branches) > 1 or parent == NOBODY:
+                branches = [add(rows, place, is_tip=False, children=branches)]
             if parent != NOBODY:
                 if parent >= first and parent not in below and parent not in tips:
                     heapq.heappush(queue, -parent)
-                below.setdefault(parent, []).extend(own)
+                below.setdefault(parent, []).extend(branches)
     return pd.DataFrame(nodes)
 
 
 def as_in_its_file(tree: pd.DataFrame, log: PhylogenyLog) -> pd.DataFrame:
-    """With the file's ids, and with any fractions of its times."""
+    """A tree with its file's ids, and with any fractions of its times."""
     table = log.table(["id", "name", "origin_time", "destruction_time"]).to_pandas()
     times = table[["origin_time", "destruction_time"]].to_numpy()
     nodes = table.set_index("id").loc[tree["id"]]
@@ -87,14 +87,17 @@ def newick(tree: pd.DataFrame) -> Iterator[bytes]:
         children.setdefault(parent, []).append(node)
     roots = children[NOBODY]
     steps.append(min(steps[root] for root in roots))  # that of NOBODY
-    waiting: list[int | str] = [";\n", *(_listed(roots) if roots[1:] else roots)]
+    waiting: list[int | str] = [";\n"]
+    waiting += _listed(roots) if len(roots) > 1 else roots
     while waiting:  # A tree may be deeper than Python's stack.
-        if isinstance(item := waiting.pop(), str):
+        item = waiting.pop()
+        if isinstance(item, str):
             yield item.encode()
         else:
             label = str(ids[item]) if is_tip[item] else f"a{ids[item]}"
             waiting.append(f"{_quoted(label)}:{steps[item] - steps[parents[item]]:.15g}")
-            waiting += [] if is_tip[item] else _listed(children[item])
+            if not is_tip[item]:
+                waiting += _listed(children[item])
 
 
 def _quoted(label: str) -> str:
@@ -103,6 +106,6 @@ def _quoted(label: str) -> str:
 
 
 def _listed(nodes: list[int]) -> list[int | str]:
-    """In brackets, and backwards."""
+    """Nodes in brackets with commas between, backwards, as they go on a stack."""
     items: list[int | str] = [item for node in nodes for item in (",", node)]
     return [")", *items[1:], "("]

@@ -10,7 +10,7 @@ from optreward.analysis import formats as layouts
 from optreward.analysis import trees
 from optreward.analysis.alife_logs import PhylogenyLog
 from optreward.analysis.ancestry import check_parents
-from optreward.analysis.discovery import Found, Replicates, Strategies, find, selection
+from optreward.analysis.discovery import FoundLogs, Replicates, Strategies, find, selection
 from optreward.analysis.lineage import NO_LINEAGE
 from optreward.analysis.logs import Log, cautions_of
 from optreward.core.errors import InputError, quote, suggest
@@ -21,6 +21,9 @@ from optreward.runs.run import holds_runs, read_record
 
 OF_THE_REPORT = {"csv": exports.as_csv, "latex": exports.as_latex, "svg": exports.as_svg}
 PICTURES = "pdf", "png"
+
+Files = dict[str, Iterable[bytes]]
+"""The blocks of each file, by its path within the folder."""
 
 
 def _with_parents(logs: list[Log]) -> list[Log]:
@@ -61,7 +64,7 @@ class _Format(NamedTuple):
     suffix: str
     write: Callable[[Log], Iterator[bytes]]
     kept: Callable[[list[Log]], list[Log]]
-    """Those of some logs that get a file."""
+    """Checks some logs, and gives those that get a file."""
 
 
 OF_THE_LINEAGE = {
@@ -95,42 +98,28 @@ def export(
             `export` beside it.
         force: replace files in `out`.
     """
-    given = [formats] if isinstance(formats, str) else formats or OF_THE_REPORT
-    names = dict.fromkeys(name.strip().lower() for each in given for name in each.split(","))
-    for name in names:
-        if name not in (known := [*OF_THE_REPORT, *PICTURES, *OF_THE_LINEAGE]):
-            raise InputError(f"Unknown --format {quote(name)}. {suggest(name, known)}")
-    if (gzip or selection(strategy) or selection(replicate)) and not names.keys() & OF_THE_LINEAGE:
+    names = _format_names(formats)
+    of_lineage = [name for name in names if name in OF_THE_LINEAGE]
+    if (gzip or selection(strategy) or selection(replicate)) and not of_lineage:
         raise InputError(
             "--strategy, --replicate and --gzip apply to the lineage. Add --format predpreygrass, "
             "alife or newick."
         )
     source = run.folder if isinstance(run, StoredRun) else Path(run).expanduser()
     is_file = source.is_file()
-    if is_file and names.keys() - OF_THE_LINEAGE:
+    if is_file and names != of_lineage:
         raise InputError(
             f"{source} is a file, not a run's folder. A lineage file can be written with --format "
             "newick, alife or predpreygrass. For tables and figures, export its analysis."
         )
     record = {} if is_file else read_record(source)
-    files: dict[str, Iterable[bytes]] = {}
-    found = None
+    found = _lineage(source, record, strategy, replicate) if of_lineage else None
+    files: Files = {}
     for name in names:
-        if name in OF_THE_REPORT:
-            texts = OF_THE_REPORT[name](StoredRun(source))
-            files |= {file: [text.encode(errors="replace")] for file, text in texts.items()}
-        elif name in PICTURES:
-            from optreward.reports import plots
-
-            files |= {
-                file: [content] for file, content in plots.files(StoredRun(source), name).items()
-            }
+        if found and name in OF_THE_LINEAGE:
+            files |= _lineage_files(found.logs, name, gzip)
         else:
-            found = found or _lineage(source, record, strategy, replicate)
-            suffix, write, kept = OF_THE_LINEAGE[name]
-            for log in kept(found.logs):
-                target = f"{name}/{_stem(log)}.{suffix}"
-                files |= {f"{target}.gz": _zipped(write(log))} if gzip else {target: write(log)}
+            files |= _report_files(StoredRun(source), name)
 
     usual = (source.parent if is_file else source) / "export"
     home = usual if out is None else Path(out).expanduser()
@@ -146,9 +135,41 @@ def export(
     return list(paths)
 
 
+def _format_names(formats: str | Iterable[str] | None) -> list[str]:
+    """Each format once. A string may list several, with commas."""
+    given = [formats] if isinstance(formats, str) else formats or OF_THE_REPORT
+    names = [name.strip().lower() for text in given for name in text.split(",")]
+    known = [*OF_THE_REPORT, *PICTURES, *OF_THE_LINEAGE]
+    for name in names:
+        if name not in known:
+            raise InputError(f"Unknown --format {quote(name)}. {suggest(name, known)}")
+    return list(dict.fromkeys(names))
+
+
+def _report_files(run: StoredRun, format_name: str) -> Files:
+    if format_name in PICTURES:
+        from optreward.reports import plots  # matplotlib is optional.
+
+        return {name: [picture] for name, picture in plots.files(run, format_name).items()}
+    texts = OF_THE_REPORT[format_name](run)
+    return {name: [text.encode(errors="replace")] for name, text in texts.items()}
+
+
+def _lineage_files(logs: list[Log], format_name: str, gzip: bool) -> Files:
+    suffix, write, kept = OF_THE_LINEAGE[format_name]
+    files: Files = {}
+    for log in kept(logs):
+        name = f"{format_name}/{_stem(log)}.{suffix}"
+        if gzip:
+            files[f"{name}.gz"] = _zipped(write(log))
+        else:
+            files[name] = write(log)
+    return files
+
+
 def _lineage(
     source: Path, record: dict[str, Any], strategy: Strategies, replicate: Replicates
-) -> Found:
+) -> FoundLogs:
     if record and holds_runs(record):
         runs = sorted(str(path.parent) for path in source.glob("**/lineage"))
         raise InputError(f"{source} holds several runs. Those with a lineage: {runs}.")

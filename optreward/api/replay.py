@@ -73,12 +73,14 @@ def replay(
     for flag, value, least in (("start", start, 0), ("steps", steps, 1), ("every", every, 1)):
         if value is not None and not (isinstance(value, Integral) and value >= least):
             raise InputError(f"--{flag} {quote(value)} must be a whole number, {least} or more.")
-    if (changes := dotted(settings)).keys() - CODE_KEYS:
+    changes = dotted(settings)
+    if changes.keys() - CODE_KEYS:
         raise InputError(
             "replay shows the run as it was, so its settings may only name code, in domain.name, "
             "domain.terms or domain.rules."
         )
-    target, span = _Target(run, out, force), (start, steps, every)
+    target = _Target(run, out, force)
+    span = _Span(start, steps, every)
     if has_worlds(run.record):
         if candidates is not None or lifetime is not None:
             raise InputError("An evolve run has worlds. Choose one by --strategy and --replicate.")
@@ -86,10 +88,20 @@ def replay(
     if strategy is not None or replicate is not None:
         raise InputError(f"{run.folder} is not an evolve run. Use --candidate and --lifetime.")
     names = [] if candidates is None else listed(plain(candidates))
-    return _lifetime(target, names, lifetime, changes, *span)
+    return _lifetime(target, names, lifetime, changes, span)
+
+
+class _Span(NamedTuple):
+    """The steps that a user asked to see. None stands for the default."""
+
+    start: int | None
+    steps: int | None
+    every: int | None
 
 
 class _Target(NamedTuple):
+    """Where the page of a run is to go."""
+
     run: StoredRun
     out: str | Path | None
     force: bool
@@ -112,15 +124,14 @@ def _lifetime(
     candidates: list[Any],
     lifetime: int | None,
     settings: Mapping[str, Any],
-    start: int | None,
-    steps: int | None,
-    every: int | None,
+    span: _Span,
 ) -> Path:
-    steps, every = int(steps or watch.STEPS), int(every or 1)
+    steps = int(span.steps or watch.STEPS)
+    every = int(span.every or 1)
     refuse_past(MAX_LIFE_FRAMES, steps // every, "The frames", _FEWER)
     keys, lifetime = watch.chosen(target.run, candidates, lifetime)
     path = target.path(*keys, "lifetime", lifetime)
-    panels = watch.panels(target.run, keys, int(lifetime), settings, start, steps, every)
+    panels = watch.panels(target.run, keys, int(lifetime), settings, span.start, steps, every)
     return target.write(path, lifetime_replays.page(target.run, lifetime, panels, every, path))
 
 
@@ -128,17 +139,19 @@ def _world(
     target: _Target,
     strategy: str | None,
     replicate: int | None,
-    span: tuple[Any, ...],
+    span: _Span,
     settings: Mapping[str, Any],
     progress: bool,
 ) -> Path:
     run = target.run
-    evolution, domain = (run.record["spec"][key] for key in ("evolution", "domain"))
+    evolution = run.record["spec"]["evolution"]
+    domain = run.record["spec"]["domain"]
     world = max(run.worlds(strategy or evolution["strategies"][0], replicate), key=_steps)
     name = world["strategy"], world["replicate"]
-    first, gap = evolution["frames_from"], evolution["frames_every"]
+    first = evolution["frames_from"]
+    gap = evolution["frames_every"]
     kept = range(first, min(first + gap * evolution["frames"], _steps(world) + 1), gap)
-    shown = _shown(world, kept, *span)
+    shown = _shown(world, kept, span)
     refuse_past(MAX_FRAMES, len(shown) - 1, "The frames", _FEWER)
     refuse_past(MAX_CELLS, len(shown) * domain["width"] * domain["height"], "Their cells", _FEWER)
     path = target.path(*name)
@@ -147,7 +160,7 @@ def _world(
         if all(step in kept for step in shown):
             frames: Iterable[pa.Table] = run.parts("frames", *name)
         else:
-            frames = _simulated(run, _again(run, shown, settings), name, shown, meter)
+            frames = _simulated(run, _worlds_again(run, shown, settings), name, shown, meter)
         text = page(run, world, shown, frames, path)
     return target.write(path, text)
 
@@ -156,11 +169,15 @@ def _steps(world: dict[str, Any]) -> int:
     return int(world["steps"])
 
 
-def _shown(world: dict[str, Any], kept: range, *asked: int | None) -> range:
-    if kept and set(asked) == {None}:
+def _shown(world: dict[str, Any], kept: range, span: _Span) -> range:
+    """The steps of a world's frames. By default they are those that its run `kept`."""
+    if kept and span == _Span(None, None, None):
         return kept
-    start, steps, every = asked[0] or 0, asked[1] or STEPS, asked[2] or 1
-    if start > (end := _steps(world)):
+    start = span.start or 0
+    steps = span.steps or STEPS
+    every = span.every or 1
+    end = _steps(world)
+    if start > end:
         raise InputError(
             f"--start {start:,} is past the limit: {world['strategy']} {world['replicate']} "
             f"ended at step {end:,}."
@@ -168,7 +185,7 @@ def _shown(world: dict[str, Any], kept: range, *asked: int | None) -> range:
     return range(start, min(start + steps, end) + 1, min(every, end + 1))
 
 
-def _again(run: StoredRun, shown: range, settings: Mapping[str, Any]) -> Replicates:
+def _worlds_again(run: StoredRun, shown: range, settings: Mapping[str, Any]) -> Replicates:
     """The run's own worlds, set to record only these frames."""
     experiment = resolve(StoredSpec(run), settings)
     assert isinstance(experiment, Evolves)
@@ -189,11 +206,14 @@ def _simulated(
     run: StoredRun, replicates: Replicates, world: tuple[str, int], shown: range, meter: Meter
 ) -> Iterator[pa.Table]:
     meter.begin("simulating again")
-    stretch, step, until = Stretch(*world, None, max(shown[-1], 1), True), 0, max(shown[-1], 1)
+    until = max(shown[-1], 1)
+    stretch = Stretch(*world, None, until, True)
+    step = 0
     stored = pa.concat_tables(part.select(_COUNTS) for part in run.parts("series", *world))
     while step < until:
         reply = replicates.run(stretch, UNIT_STEPS)
-        stretch, step = reply.continuation, step + reply.steps
+        stretch = reply.continuation
+        step += reply.steps
         meter.advance(reply.steps)
         if not _agree(_table(reply, "series").select(_COUNTS), stored):
             raise InputError(
@@ -208,6 +228,6 @@ def _table(reply: Reply, name: str) -> pa.Table:
 
 
 def _agree(series: pa.Table, stored: pa.Table) -> bool:
-    """At the steps that both have."""
+    """Whether two series have the same counts, at the steps that both have."""
     both = series.to_pandas().merge(stored.to_pandas(), on="step", suffixes=("", "_stored"))
     return all((both[name] == both[f"{name}_stored"]).all() for name in _COUNTS[1:])

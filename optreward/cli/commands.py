@@ -47,6 +47,7 @@ def dispatch() -> None:
 
 
 def _run(as_json: bool, call: Callable[..., "StoredRun"], *arguments: Any, **options: Any) -> None:
+    """Call a function of the API, and print the run that it gives."""
     with redirect_stdout(sys.stderr):  # Ray, and users' domains, may print.
         run = call(*arguments, **options, progress=True)
     if as_json:
@@ -326,8 +327,10 @@ def export(
     force: Force = False,
 ) -> None:
     """Write a run's tables, figures or lineage in other formats."""
-    worlds: dict[str, Any] = {"strategy": strategy, "replicate": replicate}
-    print(*optreward.export(run, formats, **worlds, gzip=gzip, out=out, force=force), sep="\n")
+    paths = optreward.export(
+        run, formats, strategy=strategy, replicate=replicate, gzip=gzip, out=out, force=force
+    )
+    print(*paths, sep="\n")
 
 
 @app.command()
@@ -353,9 +356,21 @@ def replay(
     force: Force = False,
 ) -> None:
     """Write a page that plays an agent's lifetime, or one world of an evolve run."""
-    span: dict[str, Any] = {"start": start, "steps": steps, "every": every}
-    span |= {"candidates": candidates, "lifetime": lifetime, "settings": parse_settings(sets)}
-    print(optreward.replay(run, strategy, replicate, **span, out=out, force=force, progress=True))
+    path = optreward.replay(
+        run,
+        strategy,
+        replicate,
+        candidates=candidates,
+        lifetime=lifetime,
+        settings=parse_settings(sets),
+        start=start,
+        steps=steps,
+        every=every,
+        out=out,
+        force=force,
+        progress=True,
+    )
+    print(path)
 
 
 @app.command()
@@ -373,8 +388,10 @@ def show(
 
     if preset is not None:
         experiment = shown(preset, parse_settings(sets))
-        spec, terms = experiment.spec, experiment.space.terms
-        sys.stdout.write(to_json(spec.resolved()) if as_json else as_toml(spec, terms))
+        if as_json:
+            sys.stdout.write(to_json(experiment.spec.resolved()))
+        else:
+            sys.stdout.write(as_toml(experiment.spec, experiment.space.terms))
         return
     presets = optreward.show()["description"].to_dict()
     lines = (f"{name:<18}{description}\n" for name, description in presets.items())

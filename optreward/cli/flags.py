@@ -83,10 +83,9 @@ def parse_numbers(text: str, flag: str) -> list[float]:
 def given_rewards(
     reward: Reward, formulas: Formulas, rewards: Rewards, winners: Winners
 ) -> list[Any] | None:
-    written = (f"formula={text}" for text in formulas or [])
-    return [
-        *(reward or []),
-        *written,
-        *(rewards or []),
-        *map(optreward.load, winners or []),
-    ] or None
+    """The rewards that these four flags give, in this order, or None if they give none."""
+    given: list[Any] = list(reward or [])
+    given += [f"formula={text}" for text in formulas or []]
+    given += rewards or []
+    given += [optreward.load(folder) for folder in winners or []]
+    return given or None
