@@ -20,7 +20,8 @@ SAMPLES, STEPS = 400, 400  # episodes from each state and action, and the longes
 
 
 def main(path: str) -> None:
-    env, luck = optreward.as_gymnasium(SPEC), np.random.default_rng(0)
+    env = optreward.as_gymnasium(SPEC)
+    generator = np.random.default_rng(0)
     states, actions = len(env.P), len(env.actions)
     # [state, action, outcome]. An outcome is a chance, the state reached, a reward and an ending.
     table = np.zeros((states, actions, 3, 4))
@@ -40,14 +41,19 @@ def main(path: str) -> None:
     exact = expected + GAMMA * onward @ values - values[:, None]
 
     def drawn(chances: Any) -> Any:
-        return (chances.cumsum(axis=-1)[..., :-1] <= luck.random((*chances.shape[:-1], 1))).sum(-1)
+        """An outcome for each row of chances."""
+        uniform = generator.random((*chances.shape[:-1], 1))
+        return (chances.cumsum(axis=-1)[..., :-1] <= uniform).sum(axis=-1)
 
-    critic, steps = values + luck.normal(0, ERROR, states), []
+    critic = values + generator.normal(0, ERROR, states)
+    steps = []
     now, taken, _ = np.indices((states, actions, SAMPLES))
     for _ in range(STEPS):
-        at = now, taken, drawn(chance[now, taken])
-        steps.append(np.array([paid[at], critic[now], critic[reached[at]], ends[at]], np.float32))
-        now = reached[at]
+        outcome = now, taken, drawn(chance[now, taken])
+        following = reached[outcome]
+        step = [paid[outcome], critic[now], critic[following], ends[outcome]]
+        steps.append(np.array(step, np.float32))
+        now = following
         taken = drawn(policy[now])
     *arrays, terminated = np.stack(steps, axis=-1)
 

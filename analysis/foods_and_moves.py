@@ -16,10 +16,20 @@ import optreward
 
 WORLD = {
     "rules": Path(__file__).parent.parent / "domains" / "hazard.py",
-    **{"evaluation": False, "mutation_df": 1, "mutation_sd": 0.02},
-    **{"carnivores": 0, "carnivore_every": 0, "agent_damage": 0, "corpse_energy": 0},
-    **{"walls": 0, "wall_damage": 0, "trees": 0, "tree_least": 0, "tree_growth": 0},
-    **{"plants": 1000, "plant_growth": 0.002},
+    "evaluation": False,
+    "mutation_df": 1,
+    "mutation_sd": 0.02,
+    "carnivores": 0,
+    "carnivore_every": 0,
+    "agent_damage": 0,
+    "corpse_energy": 0,
+    "walls": 0,
+    "wall_damage": 0,
+    "trees": 0,
+    "tree_least": 0,
+    "tree_growth": 0,
+    "plants": 1000,
+    "plant_growth": 0.002,
 }
 FOODS = {
     "plant only": {},
@@ -39,12 +49,14 @@ def main(worlds: int = 32, steps: int = 20_000, folder: str = "runs/foods-and-mo
         tested = optreward.analyse(run, out=home / "analysis", progress=True).summary["selection"]
         # Mutations have heavy tails, so a world is described by its median survivor.
         medians = run.survivors.groupby("replicate").median(numeric_only=True)
-        for gene in [*(f"{event}_reward" for event in events), "bias"] if tested else []:
-            own = medians[gene]
-            spread = {f"{share:.0%}": own.quantile(share) for share in (0.1, 0.5, 0.9)}
+        if not tested:  # Every world died out.
+            continue
+        for gene in [*(f"{event}_reward" for event in events), "bias"]:
+            by_world = medians[gene]
+            spread = {f"{share:.0%}": by_world.quantile(share) for share in (0.1, 0.5, 0.9)}
             facts = {key: tested[gene][key] for key in ("worlds", "shift", "p_holm")}
             rows.append(
-                {"foods": name, "gene": gene, **facts, "positive": (own > 0).mean(), **spread}
+                {"foods": name, "gene": gene, **facts, "positive": (by_world > 0).mean(), **spread}
             )
     print(pd.DataFrame(rows).round(3).to_string(index=False))
 

@@ -23,9 +23,10 @@ def main(learners: list[str]) -> None:
         name: optreward.search(SPEC, settings={**SEARCH, "learner.name": name}).summary
         for name in learners
     }
-    rewards = {f"best for {name}": each["best"]["reward"] for name, each in found.items()}
+    rewards = {f"best for {name}": summary["best"]["reward"] for name, summary in found.items()}
     rewards["fitness-based"] = found[learners[0]]["baseline"]["reward"]
-    table, matrix = pd.DataFrame(rewards).T, {}
+    table = pd.DataFrame(rewards).T
+    matrix = {}
     for name in learners:
         run = optreward.evaluate(SPEC, table, lifetimes=240, settings={"learner.name": name})
         rows = run.candidates.to_dict("records")

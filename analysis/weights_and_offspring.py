@@ -22,7 +22,8 @@ def main(paths: list[str]) -> None:
     totals = np.zeros((2, len(EDGES) + 1))
     for batch in optreward.Lineage(paths).batches([heaviest, "offspring"]):
         bins = EDGES.searchsorted(batch[heaviest])
-        totals += [np.bincount(bins, each, len(EDGES) + 1) for each in (None, batch["offspring"])]
+        totals[0] += np.bincount(bins, minlength=len(EDGES) + 1)
+        totals[1] += np.bincount(bins, batch["offspring"], minlength=len(EDGES) + 1)
     table = pd.DataFrame({f"{heaviest} up to": [*EDGES, np.inf], "lifetimes": totals[0]})
     table["mean offspring"] = totals[1] / np.maximum(totals[0], 1)
     print(table.query("lifetimes > 0").astype({"lifetimes": int}).to_string(index=False))

@@ -65,9 +65,9 @@ def _tests(worlds: Sequence[Dropped | None], size: int) -> list[dict[str, Any] |
     """None for a group whose worlds all died out."""
     found: list[dict[str, Any] | None] = []
     for group in _groups(len(worlds), size):
-        own = [world for at in group if (world := worlds[at])]
-        means = (np.mean([world[part] for world in own], axis=0) for part in (1, 2))
-        found.append(tested(Dropped(own[0].genes, *means)) if own else None)
+        lasting = [world for at in group if (world := worlds[at])]
+        means = (np.mean([world[part] for world in lasting], axis=0) for part in (1, 2))
+        found.append(tested(Dropped(lasting[0].genes, *means)) if lasting else None)
     return found
 
 

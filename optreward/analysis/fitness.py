@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from optreward.analysis.means import Sample
 from optreward.core.arrays import Floats, Integers
-from optreward.estimation.estimates import Estimates
+from optreward.estimation.estimates import LEVEL, Estimates, bounded
 from optreward.estimation.intervals import NOTHING_MET, Stakes
+from optreward.estimation.samples import summarised
 from optreward.runs import StoredRun
 
 MAX_LEVELS = 16  # a column with more distinct values than this is cut into ranges
@@ -52,7 +53,26 @@ def mean_of(
     run: StoredRun, values: ArrayLike, low: float = -np.inf, high: float = np.inf
 ) -> Estimates:
     """The mean of each of `samples_of`."""
-    return Estimates.join(sample.mean() for sample in samples_of(run, values, low, high))
+    rows = np.atleast_2d(np.asarray(values, float))
+    if not rows.shape[1]:
+        return Estimates.unknown(len(rows))
+    ends = Stakes.between(low, high, len(run.record["environments"]))
+    return _means(run, rows, ends, others=rows.reshape(1, -1))
+
+
+def _means(run: StoredRun, rows: Floats, ends: Stakes, others: Floats) -> Estimates:
+    """The mean of each row, as `Sample.mean` gives it, but in one pass.
+
+    Where `ends` leave the range open, a row's is that of `others[row or 0, value]`.
+    """
+    environments, weights = strata(run, rows.shape[1])
+    samples = summarised(rows, environments, weights, LEVEL, ends)
+    samples = samples._replace(
+        least=np.minimum(samples.least, np.fmin.reduce(others, axis=1, initial=np.inf)),
+        most=np.maximum(samples.most, np.fmax.reduce(others, axis=1, initial=-np.inf)),
+    )
+    known = np.array([ends.low.min(), ends.high.max()])
+    return bounded(samples, weights, ends, NOTHING_MET.including(known[np.isfinite(known)]))
 
 
 def ratio_of(run: StoredRun, above: Floats, below: Floats) -> Estimates:
@@ -90,10 +110,7 @@ def cumulative(run: StoredRun, candidate: Any, column: str = "fitness") -> pd.Da
         # What only grows, or only falls, stays within the range of a whole life.
         whole = fitness_range(run)
         ends = Stakes(whole.low if high == 0 else ends.low, whole.high if low == 0 else ends.high)
-    found = Estimates.join(
-        replace(sample, stakes=ends, met=NOTHING_MET.including(everyone[..., time_bin])).mean()
-        for time_bin, sample in enumerate(samples_of(run, so_far))
-    )
+    found = _means(run, so_far, ends, others=everyone.reshape(-1, len(steps)).T)
     return pd.DataFrame({"step": steps, **found.columns()})
 
 

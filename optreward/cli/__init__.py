@@ -12,7 +12,9 @@ from typing import NoReturn
 from optreward.core.errors import InputError, Interrupted, RunError
 from optreward.processes.outputs import command_line
 
-BAD_INPUT, FAILED = 2, 1
+FAILED = 1
+BAD_INPUT = 2
+STOPPED = 128  # to which the signal's number is added
 
 
 class _ToStderr(logging.Handler):
@@ -28,44 +30,71 @@ class _ToStderr(logging.Handler):
             print(f"Warning: {message}", file=sys.stderr)
 
 
-def main() -> None:
-    received = signal.SIGINT
+class _Signals:
+    """Turns SIGINT and SIGTERM into KeyboardInterrupt, and remembers which one came."""
 
-    def stop(number: int, frame: object) -> NoReturn:
-        nonlocal received
-        received = signal.Signals(number)
+    def __init__(self) -> None:
+        self.received = signal.SIGINT
+
+    def listen(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._stop)
+
+    def _stop(self, number: int, frame: object) -> NoReturn:
+        self.received = signal.Signals(number)
         raise KeyboardInterrupt
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stop)
+
+def main() -> None:
+    signals = _Signals()
+    signals.listen()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # Imports make many objects and no garbage: this saves 10% of them.
+    try:
+        status = run_command()
+    finally:
+        gc.freeze()  # Spares the interpreter's last collection, which takes a quarter of a second.
+    if status == STOPPED:
+        status += signals.received
+    if status:
+        sys.stdout.flush()
+        os._exit(status)  # An ordinary exit would wait for a worker that is compiling.
+
+
+def run_command() -> int:
+    """Run the command in `sys.argv`, and give its exit status. Errors and warnings go to stderr."""
     logging.getLogger("optreward").addHandler(_ToStderr())
     try:
         from optreward.cli.commands import dispatch
 
         dispatch()
     except InputError as error:
-        _leave(BAD_INPUT, f"Error: {error}")
+        _say(f"Error: {error}")
+        return BAD_INPUT
     except RunError as error:
-        _leave(FAILED, f"Error: {error}", error.folder)
+        _say(f"Error: {error}", resumes_in=error.folder)
+        return FAILED
     except Interrupted as error:
-        _leave(128 + received, "Stopped.", error.folder)
+        _say("Stopped.", resumes_in=error.folder)
+        return STOPPED
     except KeyboardInterrupt:
-        _leave(128 + received, "Stopped. Run the same command to resume.")
-    finally:
-        gc.freeze()  # Spares the interpreter's last collection, which takes a quarter of a second.
+        _say("Stopped. Run the same command to resume.")
+        return STOPPED
+    return 0
 
 
-def _leave(status: int, message: str, folder: Path | None = None) -> NoReturn:
-    if folder is not None:
-        installed = Path(sys.argv[0]).name != "__main__.py"
-        words = ["optreward"] if installed else [sys.executable, "-m", "optreward"]
-        words += sys.argv[1:]
-        if not any(word == "--out" or word.startswith("--out=") for word in words):
-            words += ["--out", str(folder)]
-        message += f" Finished work is kept. To resume:\n  {command_line(words)}"
+def _say(message: str, resumes_in: Path | None = None) -> None:
+    if resumes_in is not None:
+        message += f" Finished work is kept. To resume:\n  {_resuming(resumes_in)}"
     print(message, file=sys.stderr, flush=True)
-    sys.stdout.flush()
-    os._exit(status)  # An ordinary exit would wait for a worker that is compiling.
+
+
+def _resuming(folder: Path) -> str:
+    """The command that was given, with the folder in which it resumes."""
+    is_installed = Path(sys.argv[0]).name != "__main__.py"
+    words = ["optreward"] if is_installed else [sys.executable, "-m", "optreward"]
+    words += sys.argv[1:]
+    if not any(word == "--out" or word.startswith("--out=") for word in words):
+        words += ["--out", str(folder)]
+    return command_line(words)

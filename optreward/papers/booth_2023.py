@@ -15,7 +15,7 @@ from optreward.numerics import streams
 from optreward.papers.claims import MORE, POSITIVE, Claim, Findings, Range
 from optreward.papers.lab import Lab, Paper, as_words
 from optreward.reports import figures
-from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.charts import BLUE, GREY, Axis, Chart
 
 PRESET = "hungry-thirsty"
 TERMS = list(HungryThirsty.terms)
@@ -42,13 +42,18 @@ USUAL, *OTHERS = LEARNERS
 WINNERS = [((-0.05, -0.05, 0.5, 0.5), 0.99, 123_000), ((-0.05, 0, 0.05, 0.5), 0.8, 131_600)]
 THEIR_LIFETIMES = 10
 
-SAMPLE, SHORTLIST, MAX_SPECKS = 320, 12, 600
+SAMPLE = 320  # rewards of the grid, unless in full
+SHORTLIST = 12
+MAX_SPECKS = 600
+RESAMPLES = 400  # of the bootstrap
 
 
 def their_rewards() -> pd.DataFrame:
     """The grid, without the rewards in which neither fed term exceeds either hungry term."""
     grid = itertools.product(VALUES, repeat=4)
-    return pd.DataFrame([r for r in grid if max(r[2:]) > min(r[:2])], columns=TERMS, dtype=float)
+    return pd.DataFrame(
+        [values for values in grid if max(values[2:]) > min(values[:2])], columns=TERMS, dtype=float
+    )
 
 
 def _test(lab: Lab) -> Findings:
@@ -59,7 +64,9 @@ def _test(lab: Lab) -> Findings:
         rewards = rewards.iloc[np.sort(order[:SAMPLE])]
     everyone = pd.concat([rewards.assign(**learner) for learner in LEARNERS.values()])
     settings = {**SETTINGS, "search.lifetimes": 12}
-    twice = [lab.trial(f"ranking-{n}", PRESET, settings, everyone, n) for n in (2, 3)]
+    twice = [
+        lab.trial(f"ranking-{number}", PRESET, settings, everyone, number) for number in (2, 3)
+    ]
     # [trial, learner, reward]
     means = np.array([run.candidates["mean"] for run in twice]).reshape(2, len(LEARNERS), -1)
     means = np.nan_to_num(means)
@@ -74,26 +81,37 @@ def _test(lab: Lab) -> Findings:
     _winners(lab, found)
     every = max(1, len(rewards) // MAX_SPECKS)
     for row, name in enumerate(LEARNERS):
-        axes = Axis(f"fitness at {USUAL}, first trial"), Axis(f"at {name}, second trial")
-        chart = Chart(f"Each reward at {name}" if row else "The same learner twice", *axes)
-        chart.add("specks", means[0, 0, ::every], means[1, row, ::every], COLOURS[0 if row else 2])
+        title = "The same learner twice" if name == USUAL else f"Each reward at {name}"
+        colour = GREY if name == USUAL else BLUE
+        x = Axis(f"fitness at {USUAL}, first trial")
+        chart = Chart(title, x, Axis(f"at {name}, second trial"))
+        chart.add("specks", means[0, 0, ::every], means[1, row, ::every], colour)
         found.charts.append(chart)
     return found
 
 
-def _agreement(a1: Floats, a2: Floats, b1: Floats, b2: Floats) -> Floats:
-    """Kendall's tau between two trials: of one learner, then of two."""
-    taus = [stats.kendalltau(*pair).statistic for pair in ((a1, a2), (b1, b2), (a1, b2), (b1, a2))]
-    return np.asarray(np.nan_to_num(np.reshape(taus, (2, 2)).mean(axis=1)))
+def _agreement(scores: Floats) -> Floats:
+    """Kendall's tau between two trials of one learner, and that between trials of two.
+
+    The rows of `scores` are two trials of the usual learner, and then two of another.
+    """
+    usual_first, usual_second, other_first, other_second = scores
+    within = _tau(usual_first, usual_second), _tau(other_first, other_second)
+    across = _tau(usual_first, other_second), _tau(other_first, usual_second)
+    return np.asarray(np.nan_to_num(np.mean([within, across], axis=1)))
+
+
+def _tau(one: Floats, other: Floats) -> float:
+    return float(stats.kendalltau(one, other).statistic)
 
 
 def _rankings(lab: Lab, means: Floats) -> Iterator[Claim]:
-    luck = np.random.default_rng(lab.seed)
+    generator = np.random.default_rng(lab.seed)
     for row, name in enumerate(OTHERS, 1):
         scores = np.vstack([means[:, 0], means[:, row]])
-        same, across = _agreement(*scores)
-        samples = luck.integers(scores.shape[1], size=(400, scores.shape[1]))
-        drops = [np.subtract(*_agreement(*scores[:, sample])) for sample in samples]
+        same, across = _agreement(scores)
+        samples = generator.integers(scores.shape[1], size=(RESAMPLES, scores.shape[1]))
+        drops = [np.subtract(*_agreement(scores[:, sample])) for sample in samples]
         low, high = np.quantile(drops, [0.025, 0.975])
         yield Claim(
             f"The ranking of rewards changes with {name}",
@@ -102,15 +120,15 @@ def _rankings(lab: Lab, means: Floats) -> Iterator[Claim]:
             f"one and of {USUAL}. The interval is a bootstrap over rewards.",
             interval(same - across, low, high, scores.shape[1]),
             POSITIVE,
-            "",
-            f"tau {across:.2f} between learners, {same:.2f} within",
+            unit="",
+            note=f"tau {across:.2f} between learners, {same:.2f} within",
         )
 
 
 def _misleading(lab: Lab, rewards: pd.DataFrame, means: Floats) -> Iterator[Claim]:
     lists = {
-        name: rewards.iloc[np.argsort(-own, kind="stable")[:SHORTLIST]].assign(**learner)
-        for (name, learner), own in zip(LEARNERS.items(), means, strict=True)
+        name: rewards.iloc[np.argsort(-scores, kind="stable")[:SHORTLIST]].assign(**learner)
+        for (name, learner), scores in zip(LEARNERS.items(), means, strict=True)
     }
     tuned = lab.choose("pilot", PRESET, {**SETTINGS, "search.lifetimes": 120}, lists)[TERMS]
     pairs = [
@@ -133,7 +151,9 @@ def _misleading(lab: Lab, rewards: pd.DataFrame, means: Floats) -> Iterator[Clai
 
 
 def _winners(lab: Lab, found: Findings) -> None:
-    rewards = pd.DataFrame([(*r, gamma) for r, gamma, _ in WINNERS], columns=[*TERMS, "gamma"])
+    rewards = pd.DataFrame(
+        [(*values, gamma) for values, gamma, _ in WINNERS], columns=[*TERMS, "gamma"]
+    )
     names = [f"their winner at gamma {gamma}" for _, gamma, _ in WINNERS]
     run = lab.evaluate("winners", PRESET, SETTINGS, rewards.assign(name=names), 1200)
     shown = {}
@@ -152,7 +172,7 @@ def _winners(lab: Lab, found: Findings) -> None:
                 "is 15%, or twice the standard error of such a mean where that is wider.",
                 measured,
                 Range(score - reach, score + reach),
-                "",
+                unit="",
             ),
             needs=[lab.lives(STEPS, exactly=True)],
         )
@@ -160,12 +180,16 @@ def _winners(lab: Lab, found: Findings) -> None:
 
 
 PAPER = Paper(
-    'Booth, Knox, Shah, Niekum, Stone and Allievi (2023), "The perils of trial-and-error reward '
-    'design", AAAI.',
-    "A Q-learner in a 4x4 Hungry-Thirsty can eat only when not thirsty, and fitness counts meals. "
-    "A reward's values are for being hungry and thirsty, hungry only, thirsty only, and neither. "
-    "Learners differ in their discount, gamma, or their learning rate, alpha.",
-    "the winners' exact scores, and the environments that their lifetimes drew",
-    (PRESET,),
-    _test,
+    citation=(
+        'Booth, Knox, Shah, Niekum, Stone and Allievi (2023), "The perils of trial-and-error '
+        'reward design", AAAI.'
+    ),
+    background=(
+        "A Q-learner in a 4x4 Hungry-Thirsty can eat only when not thirsty, and fitness counts "
+        "meals. A reward's values are for being hungry and thirsty, hungry only, thirsty only, "
+        "and neither. Learners differ in their discount, gamma, or their learning rate, alpha."
+    ),
+    unpublished="the winners' exact scores, and the environments that their lifetimes drew",
+    presets=(PRESET,),
+    test=_test,
 )

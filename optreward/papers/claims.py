@@ -92,17 +92,17 @@ class Claim:
         for length in self.needs:
             if objection := length.objection():
                 return "inconclusive", objection
-        parts = [self.measured.take([at]) for at in range(len(self.measured.mean))]
+        parts = [self.measured.take([place]) for place in range(len(self.measured.mean))]
         judgements = [self._judged(part) for part in parts]
-        if any(each.verdict == "differs" for each in judgements):
+        if any(judgement.verdict == "differs" for judgement in judgements):
             return "differs", ""
-        undecided = [each for each in judgements if each.verdict == "inconclusive"]
+        undecided = [judgement for judgement in judgements if judgement.verdict == "inconclusive"]
         if not undecided:
             return "reproduced", ""
         # One part is enough to refute the claim, but it takes all to bear it out.
-        if against := [each for each in undecided if each.is_against]:
-            return "inconclusive", min(against, key=lambda each: each.needed).reason
-        return "inconclusive", max(undecided, key=lambda each: each.needed).reason
+        if against := [judgement for judgement in undecided if judgement.is_against]:
+            return "inconclusive", min(against, key=lambda judgement: judgement.needed).reason
+        return "inconclusive", max(undecided, key=lambda judgement: judgement.needed).reason
 
     def _judged(self, part: Estimates) -> _Judgement:
         mean, low, high = float(part.mean[0]), float(part.low[0]), float(part.high[0])
@@ -113,7 +113,8 @@ class Claim:
             return _Judgement("inconclusive", reason, math.inf)
         if math.isnan(mean) or math.isnan(low) or math.isnan(high):
             return _Judgement("inconclusive", f"These {self.sample} give no interval.", math.inf)
-        if (verdict := self.range.verdict(low, high)) != "inconclusive":
+        verdict = self.range.verdict(low, high)
+        if verdict != "inconclusive":
             return _Judgement(verdict)
         within = [end for end in self.range if math.isfinite(end) and low <= end <= high]
         end = min(within or self.range, key=lambda end: abs(end - mean))
@@ -128,7 +129,8 @@ class Claim:
             reason = f"It lies so near the range's end that more {self.sample} may not decide it."
         else:
             reason = f"About {needed:,} {self.sample} would decide it."
-        return _Judgement(verdict, reason, needed, not self.range.low < mean < self.range.high)
+        is_within = self.range.low < mean < self.range.high
+        return _Judgement(verdict, reason, needed, is_against=not is_within)
 
     def _in_words(self, mean: float | None, low: float | None, high: float | None) -> str:
         if mean == math.inf and low:
@@ -143,7 +145,10 @@ class Claim:
     def row(self, paper: str, unpublished: str) -> dict[str, Any]:
         """The claim as a summary holds it."""
         verdict, reason = self.judged()
-        worst = (self.measured.mean * (-1 if self.range.low == -math.inf else 1)).argmin()
+        if self.range.low == -math.inf:
+            worst = self.measured.mean.argmax()
+        else:
+            worst = self.measured.mean.argmin()
         row = self.measured.rows()[worst]
         shown = {key: row[key] if _finite(row[key]) else None for key in ("mean", "low", "high")}
         measured = self._in_words(row["mean"], row["low"], row["high"])

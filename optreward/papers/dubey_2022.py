@@ -10,13 +10,13 @@ from optreward.analysis.fitness import fitness_of
 from optreward.analysis.means import Sample, interval
 from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import MORE, Claim, Findings, Range
-from optreward.papers.lab import Lab, Paper
+from optreward.papers.lab import Lab, Paper, Sizes
 from optreward.reports import figures, wording
 from optreward.runs import StoredRun
 
 PRESET = "food-grid"
 WORLDS = {"fixed": 2500, "moving": 5000, "teleport": 12_500}
-"""With the steps of a life."""
+"""The steps of a life in each world."""
 PARTS = {
     "objective": ("w1 * food", ["w1"]),
     "expect": ("w2 * (food - q)", ["w2"]),
@@ -36,7 +36,7 @@ INDEPENDENT = {
 }
 """The best mean of each of `REWARDS`, from the repository m-petrowski/pain_rl."""
 REACH = 0.15
-LIFETIMES = 600, 9600  # by default, and in full
+LIFETIMES = Sizes(quick=600, full=9600)
 SETTINGS = ("alpha", "epsilon", "gamma")
 SURVIVES = Range(1.05)
 
@@ -76,7 +76,7 @@ def _compared(lab: Lab, world: str) -> tuple[StoredRun, dict[str, dict[str, Any]
     picks["retuned"] = {"formula": retuned["formula"]}
     picks["retuned"] |= {key: retuned["learner"][key] for key in SETTINGS}
     settings = _settings(world) | {"reward.formula": "food"}  # With a formula, alpha may pass 1.
-    run = lab.evaluate(f"{world}-claims", PRESET, settings, picks, LIFETIMES[lab.full])
+    run = lab.evaluate(f"{world}-claims", PRESET, settings, picks, lab.size(LIFETIMES))
     return run, picks
 
 
@@ -141,8 +141,8 @@ def _figures(
             "so it runs high.",
             fitness[reward].mean(),
             Range(figure * (1 - REACH), figure * (1 + REACH)),
-            "",
-            _in_words(picks[reward]),
+            unit="",
+            note=_in_words(picks[reward]),
         )
 
 
@@ -163,15 +163,21 @@ def _most_when_changing(gains: dict[str, Estimates]) -> Claim:
 
 
 PAPER = Paper(
-    'Dubey, Griffiths and Dayan (2022), "The pursuit of happiness: a reinforcement learning '
-    'perspective on habituation and comparisons", PLOS Computational Biology.',
-    "A Q-learner in a 7x7 grid gains a meal for each step on the food. The food is fixed, or "
-    "moving between corners, or makes the agent teleport. A reward has up to three parts: "
-    "objective is the meal, expect is the meal less the action's value q, and compare is the meal "
-    "less a standard, rho. The paper's own means were not found, so the figures are those of "
-    "the repository m-petrowski/pain_rl.",
-    "the order in which the food moves, where a teleport may land, and the steps of alpha",
-    (PRESET,),
-    _test,
-    ("seed", "lifetime.steps", "search.lifetimes", "search.confirm"),
+    citation=(
+        'Dubey, Griffiths and Dayan (2022), "The pursuit of happiness: a reinforcement learning '
+        'perspective on habituation and comparisons", PLOS Computational Biology.'
+    ),
+    background=(
+        "A Q-learner in a 7x7 grid gains a meal for each step on the food. The food is fixed, or "
+        "moving between corners, or makes the agent teleport. A reward has up to three parts: "
+        "objective is the meal, expect is the meal less the action's value q, and compare is the "
+        "meal less a standard, rho. The paper's own means were not found, so the figures are "
+        "those of the repository m-petrowski/pain_rl."
+    ),
+    unpublished=(
+        "the order in which the food moves, where a teleport may land, and the steps of alpha"
+    ),
+    presets=(PRESET,),
+    test=_test,
+    keys=("seed", "lifetime.steps", "search.lifetimes", "search.confirm"),
 )

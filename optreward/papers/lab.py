@@ -3,9 +3,9 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
@@ -37,11 +37,18 @@ Rows = Mapping[str, pd.DataFrame]
 """Classes of candidates, by label."""
 
 
+class Sizes(NamedTuple):
+    """A number of lifetimes, by default and at the published size."""
+
+    quick: int
+    full: int
+
+
 @dataclass
 class Lab:
     folder: Path
     settings: Mapping[str, Any]
-    """The user's, which override the paper's."""
+    """The user's settings, which override the paper's."""
     options: Mapping[str, Any]
     full: bool
     """Whether to work at the published sizes."""
@@ -52,6 +59,13 @@ class Lab:
     @property
     def seed(self) -> int:
         return Top.parse("", {"seed": self.settings.get("seed", 0)}).seed
+
+    def size(self, sizes: Sizes) -> int:
+        return sizes.full if self.full else sizes.quick
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Self:
+        """The same lab with other overrides. Its runs are listed with this one's."""
+        return replace(self, settings=settings)
 
     def lives(self, published: int, exactly: bool = False) -> Length:
         """What a claim about lives of this length needs. They have it, unless the user set one."""
@@ -66,7 +80,7 @@ class Lab:
         return evaluate(preset, rewards, settings=settings, **self.place(name))
 
     def search(self, name: str, preset: str, settings: Mapping[str, Any]) -> StoredRun:
-        """Its `best` may be a control. The `candidates` say what the search itself found."""
+        """Run a search. Its `best` may be a control, so see `candidates` for what it found."""
         settings = {"search.confirm": CONFIRM, **settings, **self.settings}
         return search(preset, settings=settings, **self.place(name))
 
@@ -94,14 +108,14 @@ class Lab:
         alike = defaultdict(list)
         for rows in classes.values():
             alike[tuple(rows)].append(rows)
-        tables = [pd.concat(each).drop_duplicates() for each in alike.values()]
+        tables = [pd.concat(same_columns).drop_duplicates() for same_columns in alike.values()]
         run = self.trial(name, preset, {"search.lifetimes": PILOT, **settings}, tables, 1)
-        table, best = run.candidates, {}
+        best = {}
         for label, rows in classes.items():
-            own = table.merge(rows.drop_duplicates()).dropna(subset="mean")
-            if own.empty:
+            scored = run.candidates.merge(rows.drop_duplicates()).dropna(subset="mean")
+            if scored.empty:
                 raise RunError(f"The learner diverged under every candidate for {label!r}.")
-            best[label] = own.iloc[own["mean"].argmax()].drop(list(COLUMNS))
+            best[label] = scored.iloc[scored["mean"].argmax()].drop(list(COLUMNS))
         return pd.DataFrame(best).T
 
     def place(self, name: str) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from optreward.papers import (
     sorg_2010,
     toro_icarte_2022,
 )
+from optreward.papers.claims import Findings
 from optreward.papers.lab import Lab, Paper
 from optreward.reports.pages import renew_links, try_report
 from optreward.reports.run import Run
@@ -68,45 +69,64 @@ def reproduce(
     changes = json.loads(json.dumps(plain(dotted(settings)), default=str))  # Paths and machines.
     chosen = [parts] if isinstance(parts, str) else list(parts or ())
     _check(names, changes, chosen)
-    sets = [word for key, v in changes.items() for word in ("--set", f"{key}={json.dumps(v)}")]
-    sets += [f"--part={part}" for part in chosen]
+
     record = {
         "command": "reproduce",
         "title": "papers" if len(names) > 2 else " ".join(names),
         "spec": changes,
         "identity": {"papers": names, "--full": full, **changes},
-        "rerun": ["optreward", "reproduce", *names, *(["--full"] if full else []), *sets],
+        "rerun": _command(names, full, changes, chosen),
     }
     check(out, record)
     options = {"workers": workers, "ray": ray, "progress": progress}
     with connected(ray, workers), claim(out, record) as folder:
-        claims, pages = [], []
+        claims = []
+        pages = []
         for name in names:
             paper = PAPERS[name]
-            studies = [part for part in paper.parts if part in (chosen or paper.parts)]
+            studies = _studies(paper, chosen)
             if chosen and not studies:
                 continue
-            lab = Lab(folder.path / name, _own(paper, changes), options, full, studies)
+            lab = Lab(folder.path / name, _changes_for(paper, changes), options, full, studies)
             found = paper.test(lab)
-            claims += [each.row(name, paper.unpublished) for each in found.claims]
-            pages.append(
-                {
-                    "name": name,
-                    "citation": paper.citation,
-                    "method": f"{paper.background} {found.method}",
-                    "charts": list(map(asdict, found.charts)),
-                    "sheets": [sheet.to_dict() for sheet in found.sheets],
-                    "policies": found.policies,
-                    "runs": lab.runs,
-                }
-            )
-        folder.write_table("claims", {key: [each[key] for each in claims] for key in _COLUMNS})
+            claims += [tested.row(name, paper.unpublished) for tested in found.claims]
+            pages.append(_page(name, found, lab.runs))
+        folder.write_table("claims", {key: [row[key] for row in claims] for key in _COLUMNS})
         folder.write_json("papers", pages)
         folder.write_json("summary", {"claims": claims, "full": full, "changed": changes})
         try_report(Run(folder.path))
-        for path in {path for own in claims for path in own["evidence"]}:
+        for path in {path for row in claims for path in row["evidence"]}:
             renew_links(folder.path / path)
     return Run(folder.path)
+
+
+def _command(names: list[str], full: bool, changes: dict[str, Any], parts: list[str]) -> list[str]:
+    """The words of the command that does the same."""
+    words = ["optreward", "reproduce", *names]
+    if full:
+        words.append("--full")
+    for key, value in changes.items():
+        words += ["--set", f"{key}={json.dumps(value)}"]
+    return words + [f"--part={part}" for part in parts]
+
+
+def _studies(paper: Paper, chosen: list[str]) -> list[str]:
+    """A paper's parts that are to be run, which is all of them if none is chosen."""
+    return [part for part in paper.parts if not chosen or part in chosen]
+
+
+def _page(name: str, found: Findings, runs: list[str]) -> dict[str, Any]:
+    """What the report shows of a paper, besides its claims."""
+    paper = PAPERS[name]
+    return {
+        "name": name,
+        "citation": paper.citation,
+        "method": f"{paper.background} {found.method}",
+        "charts": list(map(asdict, found.charts)),
+        "sheets": [sheet.to_dict() for sheet in found.sheets],
+        "policies": found.policies,
+        "runs": runs,
+    }
 
 
 def _check(names: list[str], changes: dict[str, Any], parts: list[str]) -> None:
@@ -125,16 +145,14 @@ def _check(names: list[str], changes: dict[str, Any], parts: list[str]) -> None:
             raise InputError(f"Unknown --part {quote(part)}. {mend}")
     for paper in papers:
         for preset in paper.presets:
-            if preset in paper.parts and preset not in (parts or paper.parts):
+            if preset in paper.parts and preset not in _studies(paper, parts):
                 continue
-            own = _own(paper, changes)
-            resolve(preset, {key: own[key] for key in own if _fits(preset, key)})
+            settings = _changes_for(paper, changes)
+            if preset == "ecology":
+                settings.pop("lifetime.steps", None)
+            resolve(preset, settings)
     Lifetime.parse("lifetime", {"steps": changes.get("lifetime.steps", 1)})
 
 
-def _fits(preset: str, key: str) -> bool:
-    return (preset, key) != ("ecology", "lifetime.steps")
-
-
-def _own(paper: Paper, changes: dict[str, Any]) -> dict[str, Any]:
+def _changes_for(paper: Paper, changes: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in changes.items() if key in paper.keys}

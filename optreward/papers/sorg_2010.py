@@ -11,7 +11,7 @@ from optreward.analysis.fitness import by_time, fitness_of, mean_of
 from optreward.core.arrays import Floats
 from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import FAR_MORE, MORE, NO_DIFFERENCE, Claim, Findings, Range
-from optreward.papers.lab import Lab, Paper
+from optreward.papers.lab import Lab, Paper, Sizes
 from optreward.papers.worlds import columns
 from optreward.reports.charts import COLOURS, Axis, Chart
 from optreward.reports.sheets import Sheet
@@ -24,10 +24,13 @@ ALPHAS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, PUBLISHED_ALPHA, 3e-3, 1e-2)
 BETAS = (0, 0.4, 0.7, 0.9, 0.95, 0.99)
 WEIGHTS = (-1, -0.1, -0.01, 0, 0.01, 0.1, 1)  # of each recency, in a fixed reward
 SHORTLIST = 4
+IN_VIEW_LIFETIMES = Sizes(quick=48, full=600)
+HIDDEN_LIFETIMES = Sizes(quick=48, full=2400)
+PUBLISHED, TUNED, SEARCHED, FITNESS_BASED = range(4)  # the candidates, with the worm hidden
 
 FIXED = {"worm": 1.0, "constant": 0.0, "alpha": 0.0, "beta": 0.0}
 NO_RECENCY = {"recency": 0.0, "action_recency": 0.0}
-ADAPTING = [FIXED | {"alpha": a, "beta": b} for a, b in itertools.product(ALPHAS, BETAS)]
+ADAPTING = [FIXED | {"alpha": alpha, "beta": beta} for alpha in ALPHAS for beta in BETAS]
 IN_VIEW = {"learner.adapts": "table"}
 HIDDEN = {"domain.hidden": True, "reward.features": list(NO_RECENCY)}
 
@@ -45,20 +48,16 @@ def _best(
 ) -> pd.DataFrame:
     """Each class's best candidate: all get a few lifetimes, and its leaders six times as many."""
     few = lab.settings.get("search.lifetimes", 20 if lab.full else 2)
-    own = Lab(lab.folder, {**lab.settings, "search.lifetimes": few}, lab.options, lab.full)
-    own.runs, tables = lab.runs, {label: pd.DataFrame(rows) for label, rows in classes.items()}
+    brief = lab.with_settings({**lab.settings, "search.lifetimes": few})
+    longer = lab.with_settings({**lab.settings, "search.lifetimes": 6 * few})
+    tables = {label: pd.DataFrame(rows) for label, rows in classes.items()}
     every = pd.concat(tables.values()).drop_duplicates()
-    scored = own.trial(f"{name}-all", "foraging", settings, every, 2).candidates
+    scored = brief.trial(f"{name}-all", "foraging", settings, every, 2).candidates
     leaders = {
         label: scored.merge(rows).nlargest(SHORTLIST, "mean")[list(rows)]
         for label, rows in tables.items()
     }
-    own.settings = {**lab.settings, "search.lifetimes": 6 * few}
-    return own.choose(f"{name}-leaders", "foraging", settings, leaders)[list(every)]
-
-
-def _scored(lab: Lab, name: str, settings: Mapping[str, Any], rows: Any, full: int) -> StoredRun:
-    return lab.evaluate(name, "foraging", settings, rows, full if lab.full else 48)
+    return longer.choose(f"{name}-leaders", "foraging", settings, leaders)[list(every)]
 
 
 def _rate(run: StoredRun, candidate: int) -> Estimates:
@@ -69,8 +68,8 @@ def _ratio(run: StoredRun, above: int, below: int) -> Estimates:
     return fitness_of(run, above).over(fitness_of(run, below))
 
 
-def _about(figure: float) -> tuple[str, Range]:
-    return f"{figure} ±15%", Range(0.85 * figure, 1.15 * figure)
+def _about(figure: float) -> Range:
+    return Range(0.85 * figure, 1.15 * figure)
 
 
 def _settings_of(row: Any) -> str:
@@ -80,24 +79,35 @@ def _settings_of(row: Any) -> str:
 def _in_view(lab: Lab, found: Findings) -> None:
     settings = {**IN_VIEW, "fitness.counts": late_rate}
     classes = {depth: [row | {"depth": depth} for row in ADAPTING] for depth in DEPTHS}
-    best, rows = _best(lab, "in-view", settings, classes), []
+    best = _best(lab, "in-view", settings, classes)
+    rows = []
     for depth in DEPTHS:
-        pair = [
-            best.loc[depth].to_dict() | {"name": "adapted"},
-            {**FIXED, "depth": depth, "name": "fixed"},
-        ]
-        run, note = _scored(lab, f"in-view-{depth}", settings, pair, 600), _settings_of(pair[0])
+        adapted = best.loc[depth].to_dict() | {"name": "adapted"}
+        fixed = {**FIXED, "depth": depth, "name": "fixed"}
+        lifetimes = lab.size(IN_VIEW_LIFETIMES)
+        run = lab.evaluate(f"in-view-{depth}", "foraging", settings, [adapted, fixed], lifetimes)
         rates = columns("adapted", _rate(run, 0)) | columns("fixed", _rate(run, 1))
-        rows.append({"depth": depth, **rates, "settings": note})
+        rows.append({"depth": depth, **rates, "settings": _settings_of(adapted)})
         if depth < DEPTHS[-1]:
-            words = f"In full view, adapting the reward helps at depth {depth}", "above 1x"
-            measure = "The late rate with an adapted table, over that with the fixed reward."
-            claim = Claim(*words, measure, _ratio(run, 0, 1), MORE, note=note)
+            claim = Claim(
+                f"In full view, adapting the reward helps at depth {depth}",
+                "above 1x",
+                "The late rate with an adapted table, over that with the fixed reward.",
+                _ratio(run, 0, 1),
+                MORE,
+                note=_settings_of(adapted),
+            )
             found.add([run], claim, needs=[lab.lives(STEPS)])
-    published, close = _about(0.15)
-    words = "In full view, depth 6 reaches about 0.15 worms a step", published
-    claim = Claim(*words, "The late rate, reward fixed.", _rate(run, 1), close, "")
-    found.add([run], claim, needs=[lab.lives(STEPS, exactly=True)])
+        else:
+            claim = Claim(
+                "In full view, depth 6 reaches about 0.15 worms a step",
+                "0.15 ±15%",
+                "The late rate, reward fixed.",
+                _rate(run, 1),
+                _about(0.15),
+                unit="",
+            )
+            found.add([run], claim, needs=[lab.lives(STEPS, exactly=True)])
     table = pd.DataFrame(rows)
     found.sheets.append(Sheet("in-view", "The late rate in full view", table))
     chart = Chart("In full view", Axis("planning depth"), Axis("late rate", include=[0]))
@@ -108,6 +118,7 @@ def _in_view(lab: Lab, found: Findings) -> None:
 
 
 def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
+    """Test the claims at one depth, and give a table's row for each kind of reward."""
     settings = {**HIDDEN, "fitness.counts": late_rate, "learner.depth": depth}
     adapting = [row | NO_RECENCY for row in ADAPTING]
     pairs = itertools.product(WEIGHTS, WEIGHTS)
@@ -118,51 +129,62 @@ def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
     }
     best = _best(lab, f"hidden-{depth}", settings, classes)
     best.loc["fitness-based"] = pd.Series(FIXED | NO_RECENCY)
-    run, where = _scored(lab, f"hidden-{depth}", settings, best, 2400), f"Hidden, depth {depth}:"
-    searched = "recency {recency:g}, action_recency {action_recency:g}".format(**best.iloc[2])
-    notes = [*map(_settings_of, best.to_dict("records")[:2]), searched, ""]
-    published, close = _about(0.08)
-    found.add(
-        [run],
-        Claim(
-            f"{where} recency features reach about 0.08 worms a step",
-            published,
-            "The late rate. The rules that the paper leaves open were picked because they fit "
-            "this figure, so a match in size is weak evidence.",
-            *(_rate(run, 0), close, "", notes[0]),
-        ),
-        needs=[lab.lives(STEPS, exactly=True)],
-    )
-    found.add(
-        [run],
-        Claim(
-            f"{where} that is far more than the fitness-based reward",
-            "above 1.5x",
-            "The ratio of the late rates.",
-            *(_ratio(run, 0, 3), FAR_MORE),
-        ),
-        Claim(
-            f"{where} PGRD does as well as a fixed reward searched at the same cost",
-            "not published; tested as 0.8x to 1.25x",
-            f"PGRD's late rate over the fixed reward's. One is the best of {len(adapting)} pairs "
-            f"of alpha and beta, the other of {len(WEIGHTS) ** 2} rewards, found in the same way.",
-            *(_ratio(run, 1, 2), NO_DIFFERENCE, "x", f"{notes[1]}; against {searched}"),
-        ),
-        needs=[lab.lives(STEPS)],
-    )
-    axes = Axis("learning step", include=[0]), Axis("worms a step", include=[0])
-    chart, rows = Chart(f"The worm hidden, depth {depth}", *axes), []
-    for number, (label, note) in enumerate(zip(best.index, notes, strict=True)):
-        steps, meals = by_time(run, number, "meal")
+    run = lab.evaluate(f"hidden-{depth}", "foraging", settings, best, lab.size(HIDDEN_LIFETIMES))
+    searched = best.iloc[SEARCHED]
+    notes = [
+        _settings_of(best.iloc[PUBLISHED]),
+        _settings_of(best.iloc[TUNED]),
+        f"recency {searched['recency']:g}, action_recency {searched['action_recency']:g}",
+        "",
+    ]
+    _hidden_claims(lab, run, f"Hidden, depth {depth}:", notes, found)
+
+    x = Axis("learning step", include=[0])
+    chart = Chart(f"The worm hidden, depth {depth}", x, Axis("worms a step", include=[0]))
+    rows = []
+    for candidate, (label, note) in enumerate(zip(best.index, notes, strict=True)):
+        steps, meals = by_time(run, candidate, "meal")
         ends = np.unique(np.linspace(0, len(steps) - 1, 21).astype(int)[1:])
-        rates = np.diff(meals.cumsum(axis=0)[ends], axis=0, prepend=0).T
-        curve = mean_of(run, (rates / np.diff(steps[ends], prepend=0)).T, low=0).within(0, 1)
-        chart.add_estimates(steps[ends], curve._asdict(), COLOURS[number], label)
+        eaten = np.diff(meals.cumsum(axis=0)[ends], axis=0, prepend=0)  # [stretch, lifetime]
+        rates = eaten / np.diff(steps[ends], prepend=0)[:, None]
+        curve = mean_of(run, rates, low=0).within(0, 1)
+        chart.add_estimates(steps[ends], curve._asdict(), COLOURS[candidate], label)
         whole = columns("worms", mean_of(run, meals.sum(axis=0), low=0))
-        late = columns("late_rate", _rate(run, number))
+        late = columns("late_rate", _rate(run, candidate))
         rows.append({"depth": depth, "reward": label, **late, **whole, "settings": note})
     found.charts.append(chart)
     return rows
+
+
+def _hidden_claims(lab: Lab, run: StoredRun, where: str, notes: list[str], found: Findings) -> None:
+    size = Claim(
+        f"{where} recency features reach about 0.08 worms a step",
+        "0.08 ±15%",
+        "The late rate. The rules that the paper leaves open were picked because they fit "
+        "this figure, so a match in size is weak evidence.",
+        _rate(run, PUBLISHED),
+        _about(0.08),
+        unit="",
+        note=notes[PUBLISHED],
+    )
+    gain = Claim(
+        f"{where} that is far more than the fitness-based reward",
+        "above 1.5x",
+        "The ratio of the late rates.",
+        _ratio(run, PUBLISHED, FITNESS_BASED),
+        FAR_MORE,
+    )
+    against_search = Claim(
+        f"{where} PGRD does as well as a fixed reward searched at the same cost",
+        "not published; tested as 0.8x to 1.25x",
+        f"PGRD's late rate over the fixed reward's. One is the best of {len(ADAPTING)} pairs "
+        f"of alpha and beta, the other of {len(WEIGHTS) ** 2} rewards, found in the same way.",
+        _ratio(run, TUNED, SEARCHED),
+        NO_DIFFERENCE,
+        note=f"{notes[TUNED]}; against {notes[SEARCHED]}",
+    )
+    found.add([run], size, needs=[lab.lives(STEPS, exactly=True)])
+    found.add([run], gain, against_search, needs=[lab.lives(STEPS)])
 
 
 def _test(lab: Lab) -> Findings:
@@ -180,13 +202,19 @@ def _test(lab: Lab) -> Findings:
 
 
 PAPER = Paper(
-    'Sorg, Singh and Lewis (2010), "Reward design via online gradient ascent", NeurIPS 23.',
-    "An agent hunts a worm in three corridors, in full view or hidden until reached, and plans "
-    "ahead only to some depth. PGRD adapts its reward during life, at the rate alpha along a trace "
-    "that fades by beta. Recency features pay for what it has not tried lately.",
-    "the model of untried actions, how recency is counted while planning, and the best beta",
-    ("foraging",),
-    _test,
-    ("seed", "domain.slip", "lifetime.steps", "search.lifetimes", "search.confirm"),
-    ("in-view", "hidden"),
+    citation=(
+        'Sorg, Singh and Lewis (2010), "Reward design via online gradient ascent", NeurIPS 23.'
+    ),
+    background=(
+        "An agent hunts a worm in three corridors, in full view or hidden until reached, and "
+        "plans ahead only to some depth. PGRD adapts its reward during life, at the rate alpha "
+        "along a trace that fades by beta. Recency features pay for what it has not tried lately."
+    ),
+    unpublished=(
+        "the model of untried actions, how recency is counted while planning, and the best beta"
+    ),
+    presets=("foraging",),
+    test=_test,
+    keys=("seed", "domain.slip", "lifetime.steps", "search.lifetimes", "search.confirm"),
+    parts=("in-view", "hidden"),
 )

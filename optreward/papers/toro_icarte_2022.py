@@ -19,9 +19,9 @@ from optreward.kinds.capabilities import HasMachines
 from optreward.kinds.registry import resolve
 from optreward.machines.machine import Machine
 from optreward.papers.claims import POSITIVE, Claim, Findings, Length, Range
-from optreward.papers.lab import Lab, Paper
+from optreward.papers.lab import Lab, Paper, Sizes
 from optreward.papers.worlds import columns
-from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.charts import COLOURS, WIDE, Axis, Chart
 from optreward.reports.sheets import Sheet
 
 LEARNERS = {"Q": "q-learning", "CRM": "crm", "HRM": "hrm"}
@@ -43,13 +43,16 @@ class _Study(NamedTuple):
     title: str
     preset: str
     settings: Mapping[str, Any]
-    lifetimes: tuple[int, int]  # by default, and in full
+    lifetimes: Sizes
     published: Mapping[int, Sequence[float]]
     tolerance: float | None  # None where the published figures are of another world
 
 
 def with_fault(task: Machine) -> Machine:
-    edges = [e._replace(formula=f"{e.formula}|n") if e.reward == 1 else e for e in task.edges]
+    edges = [
+        edge._replace(formula=f"{edge.formula}|n") if edge.reward == 1 else edge
+        for edge in task.edges
+    ]
     return Machine(edges, task.initial, task.terminal)
 
 
@@ -64,17 +67,19 @@ def _test(lab: Lab) -> Findings:
         raise InputError("domain.tasks is for one domain. Add --part office or --part craft.")
     studies = []
     if "office" in lab.parts:
-        office, usual = resolve("office", named), {"lifetime.window": 400, **named}
+        office = resolve("office", named)
+        usual = {"lifetime.window": 400, **named}
+        sizes = Sizes(quick=60, full=960)
         assert isinstance(office, HasMachines)
         faulty = usual | {"domain.tasks": list(map(with_fault, office.machines({})["tasks"]))}
-        studies.append(_Study("Office with the fault", "office", faulty, (60, 960), OFFICE, 0.03))
-        studies.append(_Study("Office as intended", "office", usual, (60, 960), OFFICE, None))
+        studies.append(_Study("Office with the fault", "office", faulty, sizes, OFFICE, 0.03))
+        studies.append(_Study("Office as intended", "office", usual, sizes, OFFICE, None))
     if "craft" in lab.parts:
         maps = {key: value for key, value in lab.settings.items() if key == "domain.maps"}
         usual = {"lifetime.window": 1000, "lifetime.bins": 200, **named}
         usual |= maps or {"domain.generated": 10}
         title = "Craft" if maps else "Craft on generated maps"
-        studies.append(_Study(title, "craft", usual, (20, 500), CRAFT, 0.05))
+        studies.append(_Study(title, "craft", usual, Sizes(quick=20, full=500), CRAFT, 0.05))
     for study in studies:
         first = len(lab.runs)
         paces = _paces(lab, study)
@@ -84,12 +89,14 @@ def _test(lab: Lab) -> Findings:
 
 def _paces(lab: Lab, study: _Study) -> dict[str, pd.DataFrame]:
     """By learner, [lifetime, step]."""
-    changes = {key: v for key, v in lab.settings.items() if not key.startswith("domain.")}
-    own, paces = Lab(lab.folder, changes, lab.options, lab.full, runs=lab.runs), []
+    # The study's settings already say what the user set of the domain.
+    changes = {key: value for key, value in lab.settings.items() if not key.startswith("domain.")}
+    lab = lab.with_settings(changes)
+    paces = []
     for learner in LEARNERS.values():
         settings = {**study.settings, "learner.name": learner, "learner.shaping": [False, True]}
         name = f"{study.title} {learner}".lower().replace(" ", "-")
-        events = own.evaluate(name, study.preset, settings, None, study.lifetimes[lab.full]).events
+        events = lab.evaluate(name, study.preset, settings, None, lab.size(study.lifetimes)).events
         paces += [
             rows.pivot(index="lifetime", columns="step", values="pace")
             for _, rows in events.groupby("candidate")
@@ -98,8 +105,9 @@ def _paces(lab: Lab, study: _Study) -> dict[str, pd.DataFrame]:
 
 
 def median_of(values: Floats) -> Estimates:
-    """With the interval between two order statistics, which assumes nothing of the distribution."""
-    ordered, n = np.sort(values), len(values)
+    """The median, between two order statistics. That assumes nothing of the distribution."""
+    ordered = np.sort(values)
+    n = len(values)
     outside = np.count_nonzero(bdtr(np.arange(n), n, 0.5) <= (1 - LEVEL) / 2)
     low, high = (ordered[outside - 1], ordered[-outside]) if outside else (np.nan, np.nan)
     return interval(np.median(ordered), low, high, n)
@@ -111,27 +119,31 @@ def _claims(
     def behind(*names: str) -> list[str]:
         return list(dict.fromkeys(runs[name.split()[0]] for name in names))
 
-    def at(name: str, step: int) -> Floats:
-        """NaN if lifetimes were changed, and have no such step."""
+    def pace_at(name: str, step: int) -> Floats:
+        """Each lifetime's pace at a step, or NaN if the user's lifetimes have no such step."""
         return paces[name].reindex(columns=[step])[step].to_numpy()
 
     def reaching(step: int) -> list[Length]:
         return [Length("lives", int(paces["Q"].columns.max()), step)]
 
-    size, rows = f"{len(paces['Q']):,} lifetimes", []
+    size = f"{len(paces['Q']):,} lifetimes"
+    rows = []
     for step, published in study.published.items():
-        rows.append({"step": step})
+        row: dict[str, float] = {"step": step}
         for name, figure in zip(NAMES, published, strict=True):
-            measured = median_of(at(name, step))
-            rows[-1] |= columns(name, measured)  # type: ignore[arg-type]
-            if reach := study.tolerance:
-                claim, close = f"{name} at step {step:,}", Range(figure - reach, figure + reach)
-                words = f"{figure:.2f} ±{reach}", f"The median pace of {size}."
-                found.add(
-                    behind(name),
-                    Claim(f"{study.title}: {claim}", *words, measured, close, ""),
-                    needs=reaching(step),
+            measured = median_of(pace_at(name, step))
+            row |= columns(name, measured)
+            if study.tolerance:
+                as_published = Claim(
+                    f"{study.title}: {name} at step {step:,}",
+                    f"{figure:.2f} ±{study.tolerance}",
+                    f"The median pace of {size}.",
+                    measured,
+                    Range(figure - study.tolerance, figure + study.tolerance),
+                    unit="",
                 )
+                found.add(behind(name), as_published, needs=reaching(step))
+        rows.append(row)
 
     early, *_, late = study.published
     leads = {
@@ -144,38 +156,49 @@ def _claims(
     }
     for claim, (first, second, step) in leads.items():
         measure = f"The median of {first}'s pace less {second}'s, at step {step:,} of {size}."
-        lead = median_of(at(first, step) - at(second, step))
+        lead = median_of(pace_at(first, step) - pace_at(second, step))
         found.add(
             behind(first, second),
-            Claim(f"{study.title}: {claim}", "above 0", measure, lead, POSITIVE, ""),
+            Claim(f"{study.title}: {claim}", "above 0", measure, lead, POSITIVE, unit=""),
             needs=reaching(step),
         )
 
     name = study.title.lower().replace(" ", "-")
     found.sheets.append(Sheet(name, f"{study.title}: median pace", pd.DataFrame(rows), f"{size}."))
-    axes = Axis("learning step", include=[0]), Axis("pace", include=[0, 1])
-    chart = Chart(f"{study.title}: medians and quartiles", *axes, 920, 340)
+    found.charts.append(_chart(study, paces))
+
+
+def _chart(study: _Study, paces: Mapping[str, pd.DataFrame]) -> Chart:
+    x = Axis("learning step", include=[0])
+    y = Axis("pace", include=[0, 1])
+    chart = Chart(f"{study.title}: medians and quartiles", x, y, width=WIDE, height=340)
     published_figures = study.published if study.tolerance else {}
-    for number, (colour, (name, own)) in enumerate(zip(COLOURS, paces.items(), strict=False)):
-        curve = own.quantile([0.25, 0.5, 0.75]).set_axis(["low", "mean", "high"]).T
+    for number, name in enumerate(NAMES):
+        colour = COLOURS[number]
+        curve = paces[name].quantile([0.25, 0.5, 0.75]).set_axis(["low", "mean", "high"]).T
         chart.add_estimates(curve.index, curve, colour, name)
         for step, published in published_figures.items():
             chart.add("dots", step, published[number], colour)
     if published_figures:
         chart.title += "; dots are published"
-    found.charts.append(chart)
+    return chart
 
 
 PAPER = Paper(
-    'Toro Icarte, Klassen, Valenzano and McIlraith (2022), "Reward machines: exploiting reward '
-    'function structure in reinforcement learning", JAIR 73.',
-    "Tasks in two gridworlds, Office and Craft, are given as reward machines. Q is plain "
-    "Q-learning, CRM learns for every state of every machine at once, and HRM learns an option for "
-    "each edge. Shaped adds a reward worked out from the machine. The published Office runs have "
-    "a fault: in a task's last stage, stepping on a decoration pays as if the task were done.",
-    "the noise in its medians of 60 runs; Craft's figures are for its own ten maps",
-    ("office", "craft"),
-    _test,
-    ("seed", "lifetime.steps", "search.confirm", "domain.maps", "domain.tasks"),
-    ("office", "craft"),
+    citation=(
+        'Toro Icarte, Klassen, Valenzano and McIlraith (2022), "Reward machines: exploiting '
+        'reward function structure in reinforcement learning", JAIR 73.'
+    ),
+    background=(
+        "Tasks in two gridworlds, Office and Craft, are given as reward machines. Q is plain "
+        "Q-learning, CRM learns for every state of every machine at once, and HRM learns an "
+        "option for each edge. Shaped adds a reward worked out from the machine. The published "
+        "Office runs have a fault: in a task's last stage, stepping on a decoration pays as if "
+        "the task were done."
+    ),
+    unpublished="the noise in its medians of 60 runs; Craft's figures are for its own ten maps",
+    presets=("office", "craft"),
+    test=_test,
+    keys=("seed", "lifetime.steps", "search.confirm", "domain.maps", "domain.tasks"),
+    parts=("office", "craft"),
 )

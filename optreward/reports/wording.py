@@ -138,9 +138,3 @@ def would_decide(difference: Estimate, noun: str = "lifetime") -> str:
             f"there is one as small as {number(size)}."
         )
     return f"About {count(needed, noun)} would decide a difference of {number(size)}."
-
-
-def mattering(run: Any) -> list[str]:
-    from optreward.reports.variations import mattering
-
-    return mattering(run)

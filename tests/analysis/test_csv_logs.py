@@ -8,7 +8,7 @@ import optreward
 from optreward import InputError
 from optreward.analysis import csv_logs
 from tests.analysis.logs import CHANNELS, close, expected, made_up, saved, statistics_of
-from tests.support import command
+from tests.cli.in_process import command
 
 LOG = made_up()
 CLEAN = LOG.to_csv(index=False)

@@ -13,8 +13,9 @@ from optreward import Gene, Rules
 from optreward.analysis import gene_drop, selection
 from optreward.analysis.logs import Heredity, Log
 from tests.analysis.logs import made_up, saved
+from tests.cli.in_process import summary_of
 from tests.ecology.worlds import SMALL_RUN
-from tests.support import SMALL, summary_of
+from tests.support import SMALL
 
 
 @dataclass

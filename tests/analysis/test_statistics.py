@@ -23,7 +23,7 @@ from tests.analysis.logs import (
     made_up,
     saved,
 )
-from tests.support import summary_of
+from tests.cli.in_process import summary_of
 
 SCALES = [(0, 1), (1e6, 1e-6), (-1e12, 1e-2), (0, 1e-80), (0, 1e80)]
 

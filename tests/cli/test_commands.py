@@ -6,7 +6,9 @@ import pytest
 
 from optreward import InputError
 from optreward.cli.flags import parse_settings
-from tests.support import SMALL, TERMS, command, flags, summary_of
+from tests import support
+from tests.cli.in_process import command, summary_of
+from tests.support import SMALL, TERMS, flags
 
 
 @pytest.mark.parametrize(
@@ -31,8 +33,13 @@ def test_bad_input_exits_2_with_one_message(words, message):
     assert not Path("runs").exists()
 
 
+def test_the_process_itself_exits_2_with_one_message():
+    done = support.command("search", "hungry-thirsy")
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
+
+
 def test_a_search_prints_plain_progress_and_a_table_and_its_winner_can_be_scored_again():
-    done = command("search", "hungry-thirsty", *flags(SMALL), "--out", "found")
+    done = support.command("search", "hungry-thirsty", *flags(SMALL), "--out", "found")
     assert "choosing" in done.stderr
     assert not set("\x1b\r") & set(done.stderr + done.stdout)
     assert all(word in done.stdout for word in [*TERMS, "baseline", str(Path("found/report.html"))])
@@ -62,7 +69,7 @@ def test_help_imports_no_heavy_library():
 def test_a_name_stays_text_in_any_terminal():
     Path("named.csv").write_text("name,fed_thirsty\n\x1b[31mZo\xeb,1\n", encoding="utf-8")
     words = ["evaluate", "hungry-thirsty", "--rewards", "named.csv", *flags(SMALL)]
-    done = command(*words, env={"PYTHONIOENCODING": "ascii"})
+    done = support.command(*words, env={"PYTHONIOENCODING": "ascii"})
     assert done.returncode == 0, done.stderr
     assert "?[31mZo\\xeb" in done.stdout
     assert "\x1b" not in done.stdout

@@ -2,13 +2,14 @@ import json
 import shlex
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from tests.support import OPTREWARD, SMALL, flags, summary_of, unix, wait_for
+from tests.cli.in_process import summary_of
+from tests.cli.slow_motion import paused_at
+from tests.support import OPTREWARD, SMALL, flags, unix
 
-LONG = ["search", "hungry-thirsty", *flags({**SMALL, "lifetime.steps": 300_000}), "--workers", "1"]
+LONG = ["search", "hungry-thirsty", *flags({**SMALL, "lifetime.steps": 60_000}), "--workers", "1"]
 
 
 @pytest.fixture(scope="module")
@@ -21,8 +22,9 @@ def unbroken(tmp_path_factory):
 def test_a_stopped_run_resumes_to_the_summary_of_an_unbroken_one(name, unbroken):
     number = signal.Signals[name]
     with subprocess.Popen([*OPTREWARD, *LONG], stderr=subprocess.PIPE, text=True) as process:
-        part = wait_for(lambda: next(Path().glob("runs/*/parts/*.parquet"), None))
+        part = paused_at(process, "runs/*/parts/*.parquet")
         process.send_signal(number)
+        process.send_signal(signal.SIGCONT)
         message = process.communicate()[1]
     folder = part.parent.parent
     assert not (folder / "summary.json").exists()

@@ -16,8 +16,10 @@ import pandas as pd
 import pytest
 
 import optreward
+from optreward.runs import upgrades
+from tests.cli.in_process import command
 from tests.ecology.worlds import FOODS, SMALL_RUN
-from tests.support import PUBLISHED, ROOT, SMALL, command
+from tests.support import PUBLISHED, ROOT, SMALL
 from tests.trainers import hills
 
 ARCHIVES = {path.name: path for path in sorted(Path(__file__).parent.glob("*.tar.xz"))}
@@ -67,7 +69,11 @@ def test_it_feeds_new_work(unpacked):
     (exported,) = optreward.export("evolve", "alife", replicate=0)
     assert len(pd.read_csv(exported)) > 100
     best = optreward.load("search")
-    assert optreward.history(best)["fitness"].sum() == best.lifetimes["fitness"][0]
+    if upgrades.has_same_lifetimes(best.record["identity"]):
+        assert optreward.history(best)["fitness"].sum() == best.lifetimes["fitness"][0]
+    else:
+        with pytest.raises(optreward.InputError, match="version of results has changed"):
+            optreward.history(best)
     again = optreward.evaluate("search/spec.toml", best).summary["candidates"][0]
     assert again["reward"] == best.summary["best"]["reward"]
     assert optreward.Machine.read("machines/best-1.txt").edges

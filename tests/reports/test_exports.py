@@ -9,7 +9,8 @@ import pytest
 
 import optreward
 from tests.analysis.logs import WEIGHTS, made_up, saved
-from tests.support import SMALL, command
+from tests.cli.in_process import command
+from tests.support import SMALL
 
 NAMES = ["=1+1", "<script>x</script>", r"\input{x}", "[50%_&$#", "@a", "~^|", "plain"]
 

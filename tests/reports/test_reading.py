@@ -12,9 +12,10 @@ from optreward.estimation.deals import typical
 from optreward.reports import glossary, svg
 from optreward.reports.charts import KEPT, Axis, Chart
 from optreward.reports.gallery import figures_of
+from tests.cli.in_process import command
 from tests.ecology.worlds import SMALL_RUN
 from tests.planted import Corridor
-from tests.support import SMALL, command, flags
+from tests.support import SMALL, flags
 
 
 def page_of(run):

@@ -14,8 +14,9 @@ from selenium.webdriver.support.select import Select
 import optreward
 from optreward import InputError
 from optreward.ecology.layout import AGENT, CALLER, CARNIVORE
+from tests.cli.in_process import command
 from tests.planted import REWARDS, Corridor
-from tests.support import command, wait_for
+from tests.support import wait_for
 
 WORLD = {"learner.name": "reinforce", "evolution.replicates": 1, "evolution.lineage": False}
 WORLD |= {"domain.founder_weights": [0.3, 0.3, 0.3, 0.3, 0, 1, 0]}  # A reward that lasts.

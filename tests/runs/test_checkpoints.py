@@ -8,7 +8,9 @@ import pytest
 import optreward
 from optreward.execution import scheduler
 from optreward.runs.parts import Parts
-from tests.support import OPTREWARD, PUBLISHED, summary_of, wait_for
+from tests.cli.in_process import summary_of
+from tests.cli.slow_motion import paused_at
+from tests.support import OPTREWARD, PUBLISHED, unix
 
 LONG = {"lifetime.steps": 20_000, "search.lifetimes": 8}
 OFFICE = {**LONG, "reward.machines": "mail", "domain.tasks": "coffee", "learner.name": "crm"}
@@ -42,16 +44,18 @@ def test_it_goes_on_from_where_it_was_with_any_workers(case, monkeypatch):
     assert not list(Path("run/parts").rglob("*.npz"))
 
 
+@unix
 def test_a_kill_keeps_the_part_of_a_lifetime_that_was_lived():
-    words = ["evaluate", "hungry-thirsty", "--set", "lifetime.steps=60000000", "--lifetimes", "8"]
+    optreward.evaluate("hungry-thirsty", settings=LONG)  # So no kernel is compiled in slow motion.
+    words = ["evaluate", "hungry-thirsty", "--set", "lifetime.steps=20000000", "--lifetimes", "8"]
     with subprocess.Popen(
         [*OPTREWARD, *words, "--out", "run"], stderr=subprocess.DEVNULL
     ) as process:
-        wait_for(lambda: list(Path("run/parts").glob("*.npz")))
+        paused_at(process, "run/parts/*.npz")
         process.kill()
     assert not list(Path("run/parts").glob("*.parquet"))
     steps = summary_of(*words, "--out", "run")["steps"]
-    assert 0 < optreward.load("run").record["attempts"][-1]["simulated"] < steps == 8 * 60_000_000
+    assert 0 < optreward.load("run").record["attempts"][-1]["simulated"] < steps == 8 * 20_000_000
 
 
 def test_a_damaged_checkpoint_is_set_aside(caplog):

@@ -11,7 +11,10 @@ import optreward
 from optreward import InputError, RunError
 from optreward.execution import encoder
 from optreward.runs import upgrades
-from tests.support import ROOT, SMALL
+from tests import support
+from tests.support import ROOT
+
+SMALL = support.SMALL | {"domain.environments": [0, 1], "lifetime.steps": 300, "lifetime.bins": 3}
 
 
 def search(out="run", **settings):

@@ -11,12 +11,13 @@ LEARNERS = {
 
 
 def _test(lab: Lab) -> Findings:
-    size = (
-        "The grids have the published sizes, 3,240 and 54,000, and are raced. Each reward is at "
-        "its own best alpha (0.05 to 0.8) and epsilon (0.003 to 0.3)."
-        if lab.full
-        else "Alpha and epsilon are 0.1 throughout, where the paper searched them."
-    )
+    if lab.full:
+        size = (
+            "The grids have the published sizes, 3,240 and 54,000, and are raced. Each reward is "
+            "at its own best alpha (0.05 to 0.8) and epsilon (0.003 to 0.3)."
+        )
+    else:
+        size = "Alpha and epsilon are 0.1 throughout, where the paper searched them."
     found = Findings(
         "Rewards are chosen on one set of lifetimes and compared, lifetime by lifetime, on "
         f"another. {size} The Hungry-Thirsty claims are as secondary accounts give them."
@@ -28,14 +29,18 @@ def _test(lab: Lab) -> Findings:
 
 
 PAPER = Paper(
-    'Singh, Lewis and Barto (2009), "Where do rewards come from?", Proceedings of the 31st Annual '
-    "Conference of the Cognitive Science Society.",
-    "A Q-learner lives in four rooms, and fitness counts meals. In Hungry-Thirsty it can eat only "
-    "when not thirsty, and a reward's values are for being hungry and thirsty, hungry only, "
-    "thirsty only, and neither. In Boxes it opens boxes for food, which STEP has only in the "
-    "second half of life; the values are for being hungry with 0, 1 or 2 boxes open, and fed with "
-    "1 or 2. The fitness-based reward pays 1 for being fed and nothing else.",
-    "the grids of rewards, and the values of alpha and epsilon",
-    ("hungry-thirsty", "boxes-constant", "boxes-step"),
-    _test,
+    citation=(
+        'Singh, Lewis and Barto (2009), "Where do rewards come from?", Proceedings of the 31st '
+        "Annual Conference of the Cognitive Science Society."
+    ),
+    background=(
+        "A Q-learner lives in four rooms, and fitness counts meals. In Hungry-Thirsty it can eat "
+        "only when not thirsty, and a reward's values are for being hungry and thirsty, hungry "
+        "only, thirsty only, and neither. In Boxes it opens boxes for food, which STEP has only "
+        "in the second half of life; the values are for being hungry with 0, 1 or 2 boxes open, "
+        "and fed with 1 or 2. The fitness-based reward pays 1 for being fed and nothing else."
+    ),
+    unpublished="the grids of rewards, and the values of alpha and epsilon",
+    presets=("hungry-thirsty", "boxes-constant", "boxes-step"),
+    test=_test,
 )

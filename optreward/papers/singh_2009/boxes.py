@@ -11,13 +11,13 @@ from optreward.core.arrays import Floats
 from optreward.domains.boxes import Boxes
 from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import AS_GOOD, MORE, NO_DIFFERENCE, Claim, Findings
-from optreward.papers.lab import Lab, as_words, shortlist
+from optreward.papers.lab import Lab, Sizes, as_words, shortlist
 from optreward.reports import figures
 from optreward.runs import StoredRun
 
 TERMS = list(Boxes.terms)
 STEPS = 10_000
-LIFETIMES = 2400, 21_600  # by default, and in full
+LIFETIMES = Sizes(quick=2400, full=21_600)
 PATTERN = "hungry_0_open < 0 == hungry_1_open < hungry_2_open"
 """What the published reward pays for the boxes. Its rivals must differ in this."""
 SHAPE = f"{PATTERN} and fed_1_open == fed_2_open == 1"
@@ -76,8 +76,9 @@ def _compare(
         "fitness-based": pd.DataFrame([(0, 0, 0, 1, 1)], columns=TERMS, dtype=float),
     }
     picks = lab.choose(f"{preset}-pilot", preset, settings, classes)
-    run = lab.evaluate(f"{preset}-claims", preset, settings, picks, LIFETIMES[lab.full])
-    words = [as_words(row, TERMS, ("alpha", "epsilon") * lab.full) for _, row in picks.iterrows()]
+    run = lab.evaluate(f"{preset}-claims", preset, settings, picks, lab.size(LIFETIMES))
+    searched_settings = ("alpha", "epsilon") if lab.full else ()
+    words = [as_words(row, TERMS, searched_settings) for _, row in picks.iterrows()]
     return run, picks, words
 
 
@@ -100,10 +101,10 @@ def _test_steadiness(
     """The meals are scored as fitness, since a run keeps the events of too few lifetimes."""
     runs = []
     for name, meals in {"early": early_meals, "late": late_meals}.items():
-        own = settings | {"fitness.counts": meals}
-        runs.append(
-            lab.evaluate(f"boxes-step-{name}", "boxes-step", own, best, LIFETIMES[lab.full])
-        )
+        counting = settings | {"fitness.counts": meals}
+        run = lab.evaluate(f"boxes-step-{name}", "boxes-step", counting, best, lab.size(LIFETIMES))
+        runs.append(run)
+    early, late = (by_lifetime(run, 0) for run in runs)
     found.add(
         runs,
         Claim(
@@ -111,14 +112,16 @@ def _test_steadiness(
             "0.8x to 1.25x",
             "Under the best reward: meals in the first tenth of life with food, over those in the "
             "last tenth.",
-            ratio_of(runs[0], *(by_lifetime(run, 0) for run in runs)),
+            ratio_of(runs[0], early, late),
             NO_DIFFERENCE,
         ),
         needs=[lab.lives(STEPS, exactly=True)],
     )
 
 
-def _tenth(run: StoredRun, candidate: int, first: int, last: int, event: str = "meal") -> Floats:
+def _between_tenths(
+    run: StoredRun, candidate: int, first: int, last: int, event: str = "meal"
+) -> Floats:
     """The count of an event in each lifetime, from one tenth of life to another."""
     steps, counts = by_time(run, candidate, event)
     tenths = 10 * steps / steps[-1]
@@ -149,7 +152,11 @@ def _step_claims(run: StoredRun, words: list[str]) -> Iterator[Claim]:
         "The best reward's agents open boxes before there is food",
         "above 1x",
         "Boxes opened in the first half of life, over those that fitness-based agents open.",
-        ratio_of(run, _tenth(run, BEST, 0, 5, "opening"), _tenth(run, BASELINE, 0, 5, "opening")),
+        ratio_of(
+            run,
+            _between_tenths(run, BEST, 0, 5, "opening"),
+            _between_tenths(run, BASELINE, 0, 5, "opening"),
+        ),
         MORE,
     )
 
@@ -159,13 +166,13 @@ def _baseline_claims(run: StoredRun) -> Iterator[Claim]:
         "Fitness-based agents start more slowly",
         "above 1x",
         "Meals in the first tenth of life with food: the best reward's, over theirs.",
-        ratio_of(run, _tenth(run, BEST, 5, 6), _tenth(run, BASELINE, 5, 6)),
+        ratio_of(run, _between_tenths(run, BEST, 5, 6), _between_tenths(run, BASELINE, 5, 6)),
         MORE,
     )
     yield Claim(
         "Fitness-based agents speed up",
         "above 1x",
         "Their meals in the last tenth of life, over those in the first tenth with food.",
-        ratio_of(run, _tenth(run, BASELINE, 9, 10), _tenth(run, BASELINE, 5, 6)),
+        ratio_of(run, _between_tenths(run, BASELINE, 9, 10), _between_tenths(run, BASELINE, 5, 6)),
         MORE,
     )

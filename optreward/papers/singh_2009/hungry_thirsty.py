@@ -14,15 +14,15 @@ from optreward.core.arrays import Floats
 from optreward.domains.hungry_thirsty import HungryThirsty
 from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import AS_GOOD, FAR_MORE, MORE, MOST, POSITIVE, Claim, Findings
-from optreward.papers.lab import Lab, as_words, contenders, shortlist
+from optreward.papers.lab import Lab, Sizes, as_words, contenders, shortlist
 from optreward.reports import figures
-from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.charts import BLUE, GREY, Axis, Chart
 from optreward.runs import StoredRun
 
 PRESET = "hungry-thirsty"
 TERMS = list(HungryThirsty.terms)
 STEPS = 75_000
-LIFETIMES = 4800, 19_200  # by default, and in full
+LIFETIMES = Sizes(quick=4800, full=19_200)
 SHAPE = "hungry_thirsty < hungry_quenched < 0"
 GIVEN = {
     "fitness-based": (0, 0, 1, 1),
@@ -55,7 +55,9 @@ BLIND_GRID = {
 def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
     grid = lab.search("hungry-thirsty-grid", PRESET, (FULL_GRID if lab.full else GRID) | learners)
     blind = lab.search("hungry-thirsty-blind", PRESET, BLIND_GRID | learners)
-    sweep = {f"{p:g}": _one((round(-0.01 - p, 2), -0.01, 1, 0.5)) for p in PENALTIES}
+    sweep = {
+        f"{penalty:g}": _one((round(-0.01 - penalty, 2), -0.01, 1, 0.5)) for penalty in PENALTIES
+    }
     rivals = contenders(grid, SHAPE)
     classes = {
         **rivals,
@@ -72,25 +74,19 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
         "hungry-thirsty-pilot", PRESET, learners, {**classes, **others, **sweep, "peak": small}
     )
     labels = [*classes, "peak"]
-    run = lab.evaluate("hungry-thirsty-claims", PRESET, {}, picks.loc[labels], LIFETIMES[lab.full])
-    beside = lab.evaluate(
-        "hungry-thirsty-rivals", PRESET, {}, picks.loc[[*others]], LIFETIMES[lab.full]
-    )
-    swept = lab.evaluate(
-        "hungry-thirsty-penalties",
-        PRESET,
-        {},
-        picks.loc[[*sweep]].rename("penalty {}".format),
-        LIFETIMES[lab.full],
-    )
+
+    def scored(name: str, rewards: pd.DataFrame) -> StoredRun:
+        return lab.evaluate(f"hungry-thirsty-{name}", PRESET, {}, rewards, lab.size(LIFETIMES))
+
+    run = scored("claims", picks.loc[labels])
+    beside = scored("rivals", picks.loc[list(others)])
+    swept = scored("penalties", picks.loc[list(sweep)].rename("penalty {}".format))
 
     fitness = {label: fitness_of(run, number) for number, label in enumerate(labels)}
     fitness |= {label: fitness_of(beside, number) for number, label in enumerate(others)}
     fitness |= {"none": fitness_of(swept, 0), "large": fitness_of(swept, len(sweep) - 1)}
-    words = {
-        str(label): as_words(row, TERMS, ("alpha", "epsilon") * lab.full)
-        for label, row in picks.iterrows()
-    }
+    searched_settings = ("alpha", "epsilon") if lab.full else ()
+    words = {str(label): as_words(row, TERMS, searched_settings) for label, row in picks.iterrows()}
     needs = [lab.lives(STEPS)]
     found.add([run, beside], *_comparisons(fitness, words), needs=needs)
     found.add([run, beside, swept], *_penalties(fitness, words), needs=needs)
@@ -102,9 +98,9 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
         Axis("penalty, added to -0.01 for hunger", list(sweep)),
         Axis("mean fitness", include=[0]),
     )
-    penalty.add_estimates(range(len(sweep)), swept.candidates, COLOURS[0], "published reward")
+    penalty.add_estimates(range(len(sweep)), swept.candidates, BLUE, "published reward")
     level = run.candidates["mean"][labels.index("thirst-blind")]
-    penalty.add("dashes", [0, len(sweep) - 1], level, COLOURS[2], "best thirst-blind reward")
+    penalty.add("dashes", [0, len(sweep) - 1], level, GREY, "best thirst-blind reward")
     found.charts += [
         figures.growth(run, shown, title="Hungry-Thirsty: cumulative fitness"),
         figures.histogram(run, shown, "Hungry-Thirsty: the spread of lifetime fitness"),
@@ -199,7 +195,7 @@ def _lifetimes(run: StoredRun, samples: dict[str, Sample]) -> Iterator[Claim]:
         "best, the published and the fitness-based reward.",
         _percent(run, (rewards < means / 1.5) | (rewards > means * 1.5)),
         MOST,
-        "%",
+        unit="%",
     )
     for label in ("best", "fitness-based"):
         yield Claim(
@@ -210,7 +206,7 @@ def _lifetimes(run: StoredRun, samples: dict[str, Sample]) -> Iterator[Claim]:
             "other.",
             dip(run, fitness[label]),
             POSITIVE,
-            " points",
+            unit=" points",
         )
     yield Claim(
         "The fitness-based reward fails in most lifetimes",
@@ -218,7 +214,7 @@ def _lifetimes(run: StoredRun, samples: dict[str, Sample]) -> Iterator[Claim]:
         "Lifetimes that earn under a tenth of the best reward's mean.",
         _percent(run, fitness["fitness-based"] < means[0] / 10),
         MOST,
-        "%",
+        unit="%",
     )
     late = np.array([by_time(run, 0, event)[1][-10:] for event in ("meal", "quench")])
     yield Claim(
@@ -228,7 +224,7 @@ def _lifetimes(run: StoredRun, samples: dict[str, Sample]) -> Iterator[Claim]:
         "last ten hundredths of its life.",
         _percent(run, (late > 0).all(axis=(0, 1))),
         MOST,
-        "%",
+        unit="%",
     )
 
 
@@ -241,11 +237,14 @@ def dip(run: StoredRun, fitness: Floats, bins: int = 10) -> Estimates:
     measured, pilot = np.array_split(np.nan_to_num(fitness), 2)
     counts, edges = np.histogram(pilot, bins)
     triples = list(itertools.combinations(range(bins), 3))
-    left, trough, right = max(
-        triples, key=lambda at: min(counts[at[0]], counts[at[2]]) - counts[at[1]]
-    )
+
+    def depth(triple: tuple[int, ...]) -> int:
+        left, trough, right = counts[list(triple)]
+        return int(min(left, right) - trough)
+
+    left, trough, right = max(triples, key=depth)
     inside = 100.0 * (np.digitize(measured, edges[1:-1]) == np.arange(bins)[:, None])
-    above = [mean_of(run, inside - inside[at], -100, 100) for at in range(bins)]  # [trough][peak]
+    above = [mean_of(run, inside - in_trough, -100, 100) for in_trough in inside]  # [trough][peak]
     deepest = max(above[middle].high[[first, last]].min() for first, middle, last in triples)
     found = above[trough].take([left, right])
     return found._replace(high=np.maximum(found.high, deepest))
