@@ -49,7 +49,7 @@ def test_a_kill_keeps_the_part_of_a_lifetime_that_was_lived():
     optreward.evaluate("hungry-thirsty", settings=LONG)  # So no kernel is compiled in slow motion.
     words = ["evaluate", "hungry-thirsty", "--set", "lifetime.steps=20000000", "--lifetimes", "8"]
     with subprocess.Popen(
-        [*OPTREWARD, *words, "--out", "run"], stderr=subprocess.DEVNULL
+        [*OPTREWARD, *words, "--out", "run", "--workers", "1"], stderr=subprocess.DEVNULL
     ) as process:
         paused_at(process, "run/parts/*.npz")
         process.kill()
