@@ -15,16 +15,16 @@ WEIGHTS = [f"eval_weight_{number}" for number in range(7)]
 
 def made_up(rows=60, seed=0, mean=0.0, spread=1.0):
     """In PredPreyGrass's layout. The last five lifetimes are censored."""
-    luck = np.random.default_rng(seed)
-    genes, born = luck.normal(size=(rows, 8)), luck.integers(0, 3000, rows)
-    lifespan = luck.integers(0, 1500, rows)
+    generator = np.random.default_rng(seed)
+    genes, born = generator.normal(size=(rows, 8)), generator.integers(0, 3000, rows)
+    lifespan = generator.integers(0, 1500, rows)
     facts = {
         "agent_id": np.arange(rows) + 990,
-        "generation": luck.integers(0, 4, rows),
+        "generation": generator.integers(0, 4, rows),
         "born_step": born,
         "death_step": born + lifespan,
         "lifespan": lifespan,
-        "offspring_count": luck.poisson(np.exp(genes[:, 5] / 2)),
+        "offspring_count": generator.poisson(np.exp(genes[:, 5] / 2)),
         "censored": np.arange(rows) >= rows - 5,
     }
     weights = dict(zip([*WEIGHTS, "eval_bias"], (mean + spread * genes).T, strict=True))

@@ -17,8 +17,8 @@ def worlds():
     for at, (strategy, lift) in enumerate(LIFTS.items()):
         for replicate in range(6):
             log = made_up(300, 6 * at + replicate)
-            luck = np.random.default_rng([at, replicate, 1])
-            log["offspring_count"] = luck.poisson(1 + lift, 300)
+            generator = np.random.default_rng([at, replicate, 1])
+            log["offspring_count"] = generator.poisson(1 + lift, 300)
             log[WEIGHTS[0]] += lift
             log[WEIGHTS[3]] = 9 * log[WEIGHTS[3]]
             found[strategy, replicate] = log

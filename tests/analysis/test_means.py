@@ -8,10 +8,10 @@ from optreward.analysis.fitness import cumulative, fitness_of
 from optreward.analysis.means import Sample
 
 
-def populations(luck, lasting, worlds):
+def populations(generator, lasting, worlds):
     """A world lasts, with about 300 agents, or soon dies out."""
-    lasts = luck.random(worlds) < lasting
-    return np.where(lasts, luck.normal(300, 40, worlds), luck.exponential(10, worlds))
+    lasts = generator.random(worlds) < lasting
+    return np.where(lasts, generator.normal(300, 40, worlds), generator.exponential(10, worlds))
 
 
 def holds(found, truth):
@@ -21,12 +21,14 @@ def holds(found, truth):
 @pytest.mark.parametrize("worlds", [10, 40])
 @pytest.mark.parametrize("lasting", [(0.1, 0.1), (0.03, 0.3), (0.5, 0.05)])
 def test_means_differences_and_ratios_hold_where_most_worlds_die_out(lasting, worlds):
-    luck = np.random.default_rng(0)
+    generator = np.random.default_rng(0)
     top, bottom = 10 + 290 * np.array(lasting)
     covered = []
     for _ in range(150):
-        others = populations(luck, 0.3, 100)
-        first, second = (Sample.of(populations(luck, p, worlds), 0, others=others) for p in lasting)
+        others = populations(generator, 0.3, 100)
+        first, second = (
+            Sample.of(populations(generator, p, worlds), 0, others=others) for p in lasting
+        )
         mean, lead, ratio = first.mean(), first.minus(second).mean(), first.over(second)
         assert mean.low[0] >= 0 and ratio.low[0] >= 0
         covered.append([holds(mean, top), holds(lead, top - bottom), holds(ratio, top / bottom)])

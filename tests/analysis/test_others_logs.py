@@ -12,11 +12,11 @@ from tests.ecology.worlds import SMALL_RUN
 
 
 def log(path="log.csv", weights=range(8), seed=0, **changes):
-    luck, born = np.random.default_rng(seed), np.arange(40)
+    generator, born = np.random.default_rng(seed), np.arange(40)
     columns = {"agent_id": born, "generation": born // 9, "born_step": born, "death_step": born + 5}
     columns |= {"lifespan": 5, "offspring_count": born % 4, "censored": False}
     genes = [*(f"eval_weight_{name}" for name in weights), "eval_bias"]
-    columns |= {gene: luck.normal(size=40) * 5**seed for gene in genes}
+    columns |= {gene: generator.normal(size=40) * 5**seed for gene in genes}
     pd.DataFrame(columns | changes).to_csv(path, index=False)
     return path
 
@@ -58,10 +58,14 @@ def test_no_interval_of_two_logs_leaves_the_range_of_its_quantity():
 
 
 def test_a_test_and_its_interval_never_disagree():
-    luck, small = np.random.default_rng(0), 0
+    generator, small = np.random.default_rng(0), 0
     for sizes in itertools.product([3, 4, 5, 8, 12, 16] * 2, repeat=2):
-        steps = [np.ceil(luck.exponential(mean, n)) for mean, n in zip((4, 20), sizes, strict=True)]
-        worlds = [pd.DataFrame({"steps": own.clip(max=30), "extinct": own <= 30}) for own in steps]
+        steps = [
+            np.ceil(generator.exponential(mean, n)) for mean, n in zip((4, 20), sizes, strict=True)
+        ]
+        worlds = [
+            pd.DataFrame({"steps": ends.clip(max=30), "extinct": ends <= 30}) for ends in steps
+        ]
         found = survival.compare(*worlds)
         for name, null, test in (
             ("outlives", 0.5, "mann_whitney"),
@@ -74,9 +78,11 @@ def test_a_test_and_its_interval_never_disagree():
 
 
 def test_a_sweep_of_the_ecology_holds_its_runs_lineages():
-    settings = {key: own for key, own in SMALL_RUN.items() if key != "domain.agent_upkeep"}
+    settings = {key: value for key, value in SMALL_RUN.items() if key != "domain.agent_upkeep"}
     run = optreward.sweep("ecology", {"domain.agent_upkeep": [0.2, 0.3]}, settings=settings)
-    own = sum(len(optreward.load(run.folder / name).lineage) for name in run.sweep["run"].unique())
+    logged = sum(
+        len(optreward.load(run.folder / name).lineage) for name in run.sweep["run"].unique()
+    )
     found = optreward.analyse(run)
-    assert found.summary["lifetimes"] == own
+    assert found.summary["lifetimes"] == logged
     assert found.table("survival")["group"].str.contains("agent_upkeep=0.3").any()

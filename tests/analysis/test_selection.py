@@ -26,20 +26,24 @@ class MadeUp(Log):
     def pieces(self, columns, backwards=False):
         parts = np.array_split(self.rows.sort_values("died", kind="stable").index, self.cuts)
         tables = [pa.Table.from_pandas(self.rows.loc[part, columns]) for part in parts]
-        return (lambda own=own: own for own in tables[:: -1 if backwards else 1])
+        return (lambda table=table: table for table in tables[:: -1 if backwards else 1])
 
 
 def pedigree(seed, size=12, births=150, crossover=0.3, mutation=0.4, degrees=0, cuts=5):
     """Births and deaths in turn, with unequal parents, and a neutral gene from skewed founders."""
-    luck = np.random.default_rng(seed)
-    rows = [[n, None, None, 0, None, value] for n, value in enumerate(luck.exponential(size=size))]
+    generator = np.random.default_rng(seed)
+    rows = [
+        [n, None, None, 0, None, value] for n, value in enumerate(generator.exponential(size=size))
+    ]
     living = list(range(size))
     for step in range(1, births + 1):
-        parent, mate = luck.choice(living, 2, replace=False, p=luck.dirichlet([0.3] * size))
-        mate = mate if luck.random() < 0.7 else None
-        donor = mate if mate is not None and luck.random() < crossover else parent
-        change = 0.2 * (luck.standard_t(degrees) if degrees else luck.normal())
-        rows[living.pop(luck.integers(size))][4] = step
+        parent, mate = generator.choice(
+            living, 2, replace=False, p=generator.dirichlet([0.3] * size)
+        )
+        mate = mate if generator.random() < 0.7 else None
+        donor = mate if mate is not None and generator.random() < crossover else parent
+        change = 0.2 * (generator.standard_t(degrees) if degrees else generator.normal())
+        rows[living.pop(generator.integers(size))][4] = step
         living.append(len(rows))
         rows.append(
             [
@@ -48,7 +52,7 @@ def pedigree(seed, size=12, births=150, crossover=0.3, mutation=0.4, degrees=0, 
                 mate,
                 step,
                 None,
-                rows[donor][5] + change * (luck.random() < mutation),
+                rows[donor][5] + change * (generator.random() < mutation),
             ]
         )
     table = pd.DataFrame(rows, columns=["id", "parent", "mate", "born", "died", "gene"])
@@ -59,15 +63,15 @@ def pedigree(seed, size=12, births=150, crossover=0.3, mutation=0.4, degrees=0, 
 
 def exact_variance(log):
     """Of a shift, from the covariance of every two individuals' genes."""
-    rows, own = log.rows, log.heredity
-    spread, size = rows["gene"][: own.founders].var(ddof=0), own.founders
+    rows, heredity = log.rows, log.heredity
+    spread, size = rows["gene"][: heredity.founders].var(ddof=0), heredity.founders
     covariance = np.zeros((len(rows), len(rows)))
     covariance[:size, :size] = spread * (np.eye(size) - (1 - np.eye(size)) / (size - 1))
     for child, parent, mate in rows[["id", "parent", "mate"]].to_numpy()[size:]:
         donors = [parent, parent if pd.isna(mate) else mate]
-        shares = np.array([1 - own.crossover, own.crossover])
+        shares = np.array([1 - heredity.crossover, heredity.crossover])
         covariance[child] = covariance[:, child] = shares @ covariance[donors]
-        covariance[child, child] = shares @ covariance[donors, donors] + own.mutation * 0.2**2
+        covariance[child, child] = shares @ covariance[donors, donors] + heredity.mutation * 0.2**2
     living = np.flatnonzero(rows["died"].isna())
     return covariance[np.ix_(living, living)].mean()
 
@@ -128,7 +132,7 @@ def test_a_planted_cause_is_found_and_named_and_differs_between_treatments():
     assert run.summary["differences"] == swept.summary["differences"]
     differences = run.table("differences").set_index("gene")
     assert differences["p_holm"].idxmin() == "frailty" and differences["p"]["fixed"] == 1
-    for page in (own.folder / "report.html" for own in (run, swept)):
+    for page in (made.folder / "report.html" for made in (run, swept)):
         assert "Under domain.rule_settings.risk=0.1, the shift of frailty is" in page.read_text(
             "utf-8"
         )
@@ -141,13 +145,15 @@ def test_the_command_gives_each_genes_shift_and_corrected_p():
     found = summary_of("analyse", "run", "--draws", "255")["selection"]
     series = evolved.series.groupby("replicate")[evolved.record["genes"]]
     shifts = (series.last() - series.first())[~evolved.replicates["extinct"]].mean()
-    assert {gene: own["shift"] for gene, own in found.items()} == pytest.approx(shifts.to_dict())
-    assert all(own["p"] <= own["p_holm"] and (256 * own["p"]) % 1 == 0 for own in found.values())
+    assert {gene: test["shift"] for gene, test in found.items()} == pytest.approx(shifts.to_dict())
+    assert all(
+        test["p"] <= test["p_holm"] and (256 * test["p"]) % 1 == 0 for test in found.values()
+    )
 
 
 def test_what_cannot_be_tested_says_why():
     genetic = {"search.method": "genetic", "search.generations": 3, "search.population": 6}
-    small = {key: own for key, own in SMALL.items() if key != "reward.values"}
+    small = {key: value for key, value in SMALL.items() if key != "reward.values"}
     for source, words in {
         saved(made_up()): "names no parents",
         optreward.search("hungry-thirsty", settings=small | genetic): "within bounds",

@@ -87,11 +87,11 @@ def test_each_log_and_each_stretch_has_its_own_statistics(stretch, width):
 
 def test_intervals_come_from_logs_and_cover_the_truth():
     """Each log has a slope of its own, so intervals from rows would be far too narrow."""
-    luck, covered = np.random.default_rng(0), 0
+    generator, covered = np.random.default_rng(0), 0
     for _ in range(300):
         parts = []
-        for slope in luck.normal(1, 0.5, 12):
-            weight, noise = luck.normal(size=(2, 200))
+        for slope in generator.normal(1, 0.5, 12):
+            weight, noise = generator.normal(size=(2, 200))
             moments = Moments.of(weight[None], np.array([slope * weight + noise, noise]))
             parts.append({"": moments})
         _, low, high = jackknife(parts, lambda moments: statistics(moments, 1))
@@ -100,15 +100,15 @@ def test_intervals_come_from_logs_and_cover_the_truth():
 
 
 def test_intervals_cover_the_truth_where_the_few_worlds_that_last_have_most_lifetimes():
-    luck, covered = np.random.default_rng(0), 0
+    generator, covered = np.random.default_rng(0), 0
     truth = (0.3 * 600 * 3 + 0.7 * 20 * 1) / (0.3 * 600 + 0.7 * 20)
     for _ in range(200):
         parts = []
-        for lasts in luck.random(20) < 0.3:
-            weight = luck.exponential(
-                3 * luck.gamma(4, 1 / 4) if lasts else 1, 600 if lasts else 20
+        for lasts in generator.random(20) < 0.3:
+            weight = generator.exponential(
+                3 * generator.gamma(4, 1 / 4) if lasts else 1, 600 if lasts else 20
             )
-            parts.append({"": Moments.of(weight[None], luck.normal(size=(2, len(weight))))})
+            parts.append({"": Moments.of(weight[None], generator.normal(size=(2, len(weight))))})
         _, low, high = jackknife(parts, lambda moments: statistics(moments, 1))
         covered += low[0, 0] < truth < high[0, 0]
     assert covered >= 0.93 * 200

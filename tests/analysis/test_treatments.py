@@ -13,8 +13,8 @@ def worlds(values, first=0):
 
 
 def test_with_many_worlds_it_is_welchs_test_apart_and_the_paired_one_together():
-    luck = np.random.default_rng(0)
-    one, other = luck.uniform(-1, 1, 2000), luck.uniform(-2.9, 3.1, 2000)
+    generator = np.random.default_rng(0)
+    one, other = generator.uniform(-1, 1, 2000), generator.uniform(-2.9, 3.1, 2000)
     for first, exact in {
         2000: stats.ttest_ind(other, one, equal_var=False),
         0: stats.ttest_rel(other, one),
@@ -28,18 +28,20 @@ def test_with_many_worlds_it_is_welchs_test_apart_and_the_paired_one_together():
 @pytest.mark.parametrize("shared", [0, 0.5, 2])
 def test_false_alarms_where_starts_are_shared_and_some_worlds_die_out(shared):
     """Each column is a trial, with skewed shifts."""
-    luck, trials = np.random.default_rng(1), 1000
-    start = shared * luck.exponential(size=(40, trials))
-    one, other = (start + scale * (luck.gamma(4, size=(40, trials)) - 4) / 2 for scale in (1, 1.5))
+    generator, trials = np.random.default_rng(1), 1000
+    start = shared * generator.exponential(size=(40, trials))
+    one, other = (
+        start + scale * (generator.gamma(4, size=(40, trials)) - 4) / 2 for scale in (1, 1.5)
+    )
     p = treatments.compare(worlds(one[:30]), worlds(other[12:], 12))["p"]
     assert (p <= 0.05).mean() <= 0.05
 
 
 @pytest.mark.parametrize(("few", "many", "first"), [(10, 10, 0), (10, 40, 10), (40, 40, 0)])
 def test_false_alarms_where_a_gene_shifts_far_in_a_few_worlds(few, many, first):
-    luck, trials = np.random.default_rng(2), 400
-    one = 5 * (luck.random((few, trials)) < 0.1) + luck.normal(-0.5, 0.1, (few, trials))
-    found = treatments.compare(worlds(one), worlds(luck.normal(size=(many, trials)), first))
+    generator, trials = np.random.default_rng(2), 400
+    one = 5 * (generator.random((few, trials)) < 0.1) + generator.normal(-0.5, 0.1, (few, trials))
+    found = treatments.compare(worlds(one), worlds(generator.normal(size=(many, trials)), first))
     assert (found["p"] <= 0.05).mean() <= 0.05
     holds = (found["difference_low"] <= 0) & (found["difference_high"] >= 0)
     assert holds.equals(found["p"] > 0.05)
@@ -52,10 +54,10 @@ def test_a_gene_that_shifts_in_no_world_gets_no_interval():
 
 
 def test_the_worlds_that_a_pilot_asks_for_find_the_difference_four_times_in_five():
-    luck, trials = np.random.default_rng(3), 300
+    generator, trials = np.random.default_rng(3), 300
 
     def trial(size):
-        one, other = (luck.uniform(-1, 1, (size, trials)) + shift for shift in (0, 0.4))
+        one, other = (generator.uniform(-1, 1, (size, trials)) + shift for shift in (0, 0.4))
         return treatments.compare(worlds(one), worlds(other))
 
     pilot = trial(20)
@@ -74,7 +76,7 @@ def test_the_worlds_needed_give_the_power(sd, level):
 
 def test_a_treatment_is_named_by_how_it_differs():
     poisons = [{}, {"poison": {"harm": 1, "energy": 0}}, {"poison": {"harm": 2, "energy": 0}}]
-    assert treatments.names_of([{"foods": own, "walls": 0} for own in poisons]) == [
+    assert treatments.names_of([{"foods": foods, "walls": 0} for foods in poisons]) == [
         "foods.poison absent",
         "foods.poison present, foods.poison.harm=1",
         "foods.poison present, foods.poison.harm=2",
@@ -83,13 +85,15 @@ def test_a_treatment_is_named_by_how_it_differs():
 
 def test_treatments_with_other_genes_are_kept_apart_and_compared_in_those_they_share(caplog):
     settings = {**SMALL_RUN, "evolution.replicates": 6}
-    runs = [optreward.evolve(settings=settings | own) for own in ({}, {"domain.foods": FOODS})]
+    runs = [
+        optreward.evolve(settings=settings | changes) for changes in ({}, {"domain.foods": FOODS})
+    ]
     both = optreward.analyse(runs, difference=0.5)
     assert "Only some worlds have visual_N_poison" in caplog.text
-    for run, own in zip(runs, both.summary["selection_by_treatment"].values(), strict=True):
-        assert own == optreward.analyse(run).summary["selection"]
+    for run, tests in zip(runs, both.summary["selection_by_treatment"].values(), strict=True):
+        assert tests == optreward.analyse(run).summary["selection"]
     plain, poisoned = (
-        {gene: own["shift"] for gene, own in tested.items()}
+        {gene: test["shift"] for gene, test in tested.items()}
         for tested in both.summary["selection_by_treatment"].values()
     )
     assert {row["gene"]: row["difference"] for row in both.summary["differences"]} == pytest.approx(

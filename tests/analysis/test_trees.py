@@ -62,14 +62,14 @@ def test_phylotrackpy_finds_the_same_survivors_and_ancestor_in_our_export(evolve
     (path,) = optreward.export(evolved, "alife")
     theirs = systematics.Systematics()
     theirs.load_from_file(str(path), "id", False, True)  # Leaves are not taken to be alive.
-    assert {own.get_id() for own in theirs.get_active_taxa()} == set(evolved.survivors["id"])
+    assert {taxon.get_id() for taxon in theirs.get_active_taxa()} == set(evolved.survivors["id"])
     for agent in list(theirs.get_active_taxa())[:3]:
         assert line_of(agent) == optreward.Lineage(evolved).descent(agent.get_id())["id"].tolist()
 
 
 def test_our_export_is_analysed_as_its_run_is(evolved):
     (path,) = optreward.export(evolved, "alife", gzip=True)
-    ours, read = (optreward.analyse(own, ancestry=True) for own in (evolved, path.parent))
+    ours, read = (optreward.analyse(source, ancestry=True) for source in (evolved, path.parent))
     assert as_array(read.summary["channels"]) == pytest.approx(
         as_array(ours.summary["channels"]), abs=1e-5
     )
@@ -78,15 +78,15 @@ def test_our_export_is_analysed_as_its_run_is(evolved):
 
 
 def test_a_pruned_phylogeny_from_phylotrackpy_gives_its_own_figures(systematics):
-    luck, theirs = random.Random(0), systematics.Systematics(lambda trait: trait)
+    generator, theirs = random.Random(0), systematics.Systematics(lambda trait: trait)
     theirs.add_snapshot_fun(lambda taxon: str(taxon.get_info()), "trait")
     living = [theirs.add_org(0.0)]
     for _ in range(600):
         theirs.update()
-        parent = luck.choice(living)
-        living.append(theirs.add_org(parent.get_info() + luck.gauss(0, 1), parent))
+        parent = generator.choice(living)
+        living.append(theirs.add_org(parent.get_info() + generator.gauss(0, 1), parent))
         if len(living) > 20:
-            theirs.remove_org(living.pop(luck.randrange(20)))
+            theirs.remove_org(living.pop(generator.randrange(20)))
     theirs.snapshot("theirs.csv")
     run = optreward.analyse("theirs.csv", ancestry=True, descent=living[-1].get_id())
     summary, ancestor = run.summary, theirs.get_mrca()

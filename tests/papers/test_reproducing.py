@@ -74,7 +74,7 @@ def test_a_thing_compared_with_itself_gives_no_verdict():
 
 
 def test_the_lifetimes_that_an_open_claim_asks_for_mostly_decide_it():
-    luck = np.random.default_rng(0)
+    generator = np.random.default_rng(0)
 
     def judged(values):
         return Claim("", "", "", Sample.of(values, -1, 1.2).mean(), POSITIVE).judged()
@@ -82,7 +82,7 @@ def test_the_lifetimes_that_an_open_claim_asks_for_mostly_decide_it():
     verdict, reason = judged(np.linspace(-0.9, 1.1, 30))
     assert verdict == "inconclusive"
     needed = int(re.fullmatch(r"About ([\d,]+) lifetimes would decide it.", reason)[1])
-    verdicts = [judged(luck.uniform(-0.9, 1.1, needed))[0] for _ in range(300)]
+    verdicts = [judged(generator.uniform(-0.9, 1.1, needed))[0] for _ in range(300)]
     assert 0.7 < verdicts.count("reproduced") / 300 < 0.95
 
 
@@ -96,11 +96,11 @@ def test_a_claim_of_several_parts_needs_only_the_lifetimes_that_refute_one():
 
 def test_intervals_for_ratios_cover_the_true_ratio():
     run = optreward.evaluate("hungry-thirsty", lifetimes=240, settings={"lifetime.steps": 1})
-    scale, luck = 1 + run.lifetimes["environment"].to_numpy(), np.random.default_rng(0)
+    scale, generator = 1 + run.lifetimes["environment"].to_numpy(), np.random.default_rng(0)
     covered = 0
     for _ in range(200):
-        shared, own = luck.exponential(scale, (2, 240))
-        found = ratio_of(run, 2 * shared + own, shared)
+        shared, apart = generator.exponential(scale, (2, 240))
+        found = ratio_of(run, 2 * shared + apart, shared)
         covered += found.low[0] < 3 < found.high[0]
     assert covered >= 0.93 * 200
 
@@ -249,9 +249,9 @@ def test_niekums_claim_is_about_the_evolved_formula_even_where_a_control_wins(tm
 
 def test_a_dip_that_the_pilot_missed_is_not_said_to_be_absent():
     run = optreward.evaluate("hungry-thirsty", lifetimes=2400, settings={"lifetime.steps": 1})
-    luck = np.random.default_rng(0)
-    falling = luck.triangular(0, 0, 10, 2400)
-    two_modes = np.where(luck.random(2400) < 0.8, falling / 2, luck.uniform(9, 10, 2400))
+    generator = np.random.default_rng(0)
+    falling = generator.triangular(0, 0, 10, 2400)
+    two_modes = np.where(generator.random(2400) < 0.8, falling / 2, generator.uniform(9, 10, 2400))
     found = hungry_thirsty.dip(run, np.append(two_modes[:1200], falling[:1200]))
     assert found.low.min() < 0 < found.high.min()
     assert hungry_thirsty.dip(run, two_modes).low.min() > 0

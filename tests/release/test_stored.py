@@ -54,7 +54,7 @@ def contents(run):
 @pytest.mark.parametrize(("archive", "kind"), [(a, k) for a in ARCHIVES for k in kinds_in(a)])
 def test_it_opens_whole_and_can_be_reported_and_exported(archive, kind):
     unpacked, run = unpack(archive), optreward.load(kind)
-    assert contents(run) == {name: pytest.approx(own) for name, own in unpacked[kind].items()}
+    assert contents(run) == {name: pytest.approx(stored) for name, stored in unpacked[kind].items()}
     assert "<svg" in optreward.report(run).read_text("utf-8")
     assert {path.suffix for path in optreward.export(run)} == {".csv", ".tex", ".svg"}
 
@@ -62,7 +62,7 @@ def test_it_opens_whole_and_can_be_reported_and_exported(archive, kind):
 def test_it_feeds_new_work(unpacked):
     then = optreward.load("analyse").summary
     assert optreward.analyse("evolve").summary["channels"] == {
-        name: pytest.approx(own) for name, own in then["channels"].items()
+        name: pytest.approx(stored) for name, stored in then["channels"].items()
     }
     assert optreward.analyse("search").summary["lifetimes"] == unpacked["search"]["lineage"]["rows"]
     assert optreward.replay("evolve").stat().st_size > 10_000
@@ -79,7 +79,7 @@ def test_it_feeds_new_work(unpacked):
     assert optreward.Machine.read("machines/best-1.txt").edges
 
 
-@pytest.mark.parametrize("archive", [own for own in ARCHIVES if "simulator" in kinds_in(own)])
+@pytest.mark.parametrize("archive", [name for name in ARCHIVES if "simulator" in kinds_in(name)])
 def test_runs_of_users_code_feed_new_work(archive):
     unpack(archive)
     assert optreward.load("simulator").policy(np.zeros(4)) in (0, 1)
@@ -113,8 +113,12 @@ def make_with_users_code(small, few, bred):
     evolved = {"search.method": "program", "search.founders": 24}
     optreward.search("hungry-thirsty", settings=small | bred | evolved, out="program")
     shutil.copy(ROOT / "domains/sharing.py", ".")
-    own = {"domain.rules": "sharing.py", "domain.foods": FOODS, "domain.evolved_rewards": ["husk"]}
-    optreward.evolve(settings=SMALL_RUN | own, out="rules")
+    rules = {
+        "domain.rules": "sharing.py",
+        "domain.foods": FOODS,
+        "domain.evolved_rewards": ["husk"],
+    }
+    optreward.evolve(settings=SMALL_RUN | rules, out="rules")
     optreward.contest(
         "ecology", [{"meal": 1}, {"meal": -1}], worlds=4, settings=SMALL_RUN, out="contest"
     )
@@ -131,8 +135,8 @@ def make(archive):
     optreward.evaluate("hungry-thirsty", [PUBLISHED], settings=small | few, out="evaluate")
     optreward.evolve(settings={**SMALL_RUN, "evolution.frames": 20}, out="evolve")
     optreward.analyse("evolve", ancestry=True, out="analyse")
-    own = {"command": "evaluate", "settings": small | few}
-    optreward.sweep("hungry-thirsty", {"domain.slip": [0, 0.1]}, **own, out="sweep")
+    options = {"command": "evaluate", "settings": small | few}
+    optreward.sweep("hungry-thirsty", {"domain.slip": [0, 0.1]}, **options, out="sweep")
     brief = {"evolution.steps": 50, "evolution.replicates": 2}
     optreward.reproduce("ackley-littman-1991", parts="reinforce", settings=brief, out="reproduce")
     make_with_users_code(small, few, bred)

@@ -45,11 +45,11 @@ NAMES = [
 WEIGHTS = [*Ecology().channels, "birth"]
 
 
-def spread(luck, sizes=SIZES):
+def spread(generator, sizes=SIZES):
     """A function from a number between 0 and 1 to a value of one random shape and size."""
-    centre = luck.choice(sizes) * luck.choice([1, -1])
-    other = luck.choice(sizes) * luck.choice([1, -1])
-    return luck.choice(
+    centre = generator.choice(sizes) * generator.choice([1, -1])
+    other = generator.choice(sizes) * generator.choice([1, -1])
+    return generator.choice(
         [
             lambda u: centre,
             lambda u: centre * (1 + 2e-16 * (u > 0.5)),
@@ -65,54 +65,56 @@ def chance_of(*facts):
     return zlib.crc32(repr(facts).encode()) / 2**32
 
 
-def reward(luck, terms):
-    return {term: luck.choice([0, 0, 1, -1, 1e-300, 0.1 + 0.2, -1e9]) for term in terms}
+def reward(generator, terms):
+    return {term: generator.choice([0, 0, 1, -1, 1e-300, 0.1 + 0.2, -1e9]) for term in terms}
 
 
-def effort(luck):
-    counts = {f"search.{key}": luck.choice([1, 2, 3, 8]) for key in ("lifetimes", "confirm")}
-    return counts | {"search.explain": luck.choice([0, 1, 3])}
+def effort(generator):
+    counts = {f"search.{key}": generator.choice([1, 2, 3, 8]) for key in ("lifetimes", "confirm")}
+    return counts | {"search.explain": generator.choice([0, 1, 3])}
 
 
-def tabular(luck):
-    settings = {"domain.size": 4, "lifetime.steps": luck.choice([1, 2, 30, 400])}
-    settings |= {"lifetime.bins": luck.choice([1, 2, 10]), "seed": luck.randrange(1000)}
-    if luck.random() < 0.3:
-        settings["learner.alpha"] = luck.choice([[1e-300, 1], [0.1, 0.1 + 1e-16], [0.01, 0.1, 1]])
-    if luck.random() < 0.75:
-        value = spread(luck)
+def tabular(generator):
+    settings = {"domain.size": 4, "lifetime.steps": generator.choice([1, 2, 30, 400])}
+    settings |= {"lifetime.bins": generator.choice([1, 2, 10]), "seed": generator.randrange(1000)}
+    if generator.random() < 0.3:
+        settings["learner.alpha"] = generator.choice(
+            [[1e-300, 1], [0.1, 0.1 + 1e-16], [0.01, 0.1, 1]]
+        )
+    if generator.random() < 0.75:
+        value = spread(generator)
         settings["fitness.history"] = lambda steps: value(chance_of(steps["action"].tolist()))
     return settings
 
 
-def evaluation(luck):
-    rewards = [reward(luck, TERMS) for _ in range(luck.choice([1, 1, 2, 3, 12]))]
-    rewards[0]["name"] = luck.choice(NAMES)
-    lifetimes = luck.choice([1, 2, 3, 12])
+def evaluation(generator):
+    rewards = [reward(generator, TERMS) for _ in range(generator.choice([1, 1, 2, 3, 12]))]
+    rewards[0]["name"] = generator.choice(NAMES)
+    lifetimes = generator.choice([1, 2, 3, 12])
     return optreward.evaluate(
-        "hungry-thirsty", rewards, lifetimes=lifetimes, settings=tabular(luck)
+        "hungry-thirsty", rewards, lifetimes=lifetimes, settings=tabular(generator)
     )
 
 
-def search(luck):
-    bred = {"search.generations": luck.choice([1, 2]), "search.population": 4}
-    method, settings = luck.choice(
+def search(generator):
+    bred = {"search.generations": generator.choice([1, 2]), "search.population": 4}
+    method, settings = generator.choice(
         [
-            ("exhaustive", {"reward.values": luck.choice([[0], [0, 1], [-1e9, 1e-300]])}),
+            ("exhaustive", {"reward.values": generator.choice([[0], [0, 1], [-1e9, 1e-300]])}),
             ("race", {"reward.values": [0, 1]}),
             ("genetic", bred),
             ("program", bred | {"search.founders": 8}),
         ]
     )
-    settings |= tabular(luck) | effort(luck) | {"search.method": method}
+    settings |= tabular(generator) | effort(generator) | {"search.method": method}
     return optreward.search("hungry-thirsty", settings=settings)
 
 
-def trainer(luck):
-    value = spread(luck)
-    curve = spread(luck, [*SIZES, 1e200, 1.7e308])  # Nothing limits these.
-    failing, points = luck.choice([0, 0, 0.2]), luck.choice([0, 1, 3])
-    other = luck.choice(NAMES)
+def trainer(generator):
+    value = spread(generator)
+    curve = spread(generator, [*SIZES, 1e200, 1.7e308])  # Nothing limits these.
+    failing, points = generator.choice([0, 0, 0.2]), generator.choice([0, 1, 3])
+    other = generator.choice(NAMES)
 
     def train(life):
         draw = random.Random(f"{life.seed} {life.reward}").random()
@@ -122,27 +124,27 @@ def trainer(luck):
             raise ValueError("it fell")
         return {"fitness": value(draw), other: curve(1 - draw)}
 
-    size = luck.choice([1e-30, 1, 1e9])
+    size = generator.choice([1e-30, 1, 1e9])
     spec = {"trainer": {"function": train}, "reward": {"bounds": {"a": [0, size], "b": [-1, 1]}}}
-    if luck.random() < 0.5:
+    if generator.random() < 0.5:
         spec["trainer"]["baseline"] = {"a": size}
-    if luck.random() < 0.5:
-        rewards = [[size, 0], [0, 1]][: luck.choice([1, 2])]
-        return optreward.evaluate(spec, rewards, lifetimes=luck.choice([1, 2, 8]), workers=1)
-    settings = effort(luck) | {"search.total_lifetimes": 40}
+    if generator.random() < 0.5:
+        rewards = [[size, 0], [0, 1]][: generator.choice([1, 2])]
+        return optreward.evaluate(spec, rewards, lifetimes=generator.choice([1, 2, 8]), workers=1)
+    settings = effort(generator) | {"search.total_lifetimes": 40}
     return optreward.search(spec, settings=settings, workers=1)
 
 
-def simulator(luck):
-    settings = {"learner.name": "tile-q", "lifetime.steps": luck.choice([1, 10, 300])}
+def simulator(generator):
+    settings = {"learner.name": "tile-q", "lifetime.steps": generator.choice([1, 10, 300])}
     terms = MountainCar.terms
-    rewards = [reward(luck, terms) for _ in range(luck.choice([1, 3]))]
-    lifetimes = luck.choice([1, 2, 5])
+    rewards = [reward(generator, terms) for _ in range(generator.choice([1, 3]))]
+    lifetimes = generator.choice([1, 2, 5])
     return optreward.evaluate("mountain-car", rewards, lifetimes=lifetimes, settings=settings)
 
 
-def sweep(luck):
-    key, values = luck.choice(
+def sweep(generator):
+    key, values = generator.choice(
         [
             ("learner.epsilon", [0, 0.01, 0.3, 1, 1e-300, 0.1 + 0.2, 5e-324]),
             ("seed", [0, 1, 2, 2**63 - 1, 2**63 - 2]),
@@ -151,74 +153,83 @@ def sweep(luck):
             ("lifetime.steps", [1, 2, 100]),
         ]
     )
-    vary = {key: luck.sample(values, luck.randint(1, min(3, len(values))))}
-    if luck.random() < 0.3:
+    vary = {key: generator.sample(values, generator.randint(1, min(3, len(values))))}
+    if generator.random() < 0.3:
         vary["domain.slip"] = [0, 0.5]
-    settings = tabular(luck) | effort(luck) | {"reward.values": [1], "search.method": "exhaustive"}
+    settings = (
+        tabular(generator)
+        | effort(generator)
+        | {"reward.values": [1], "search.method": "exhaustive"}
+    )
     settings = {name: value for name, value in settings.items() if name not in vary}
-    command = luck.choice(["evaluate", "search"])
+    command = generator.choice(["evaluate", "search"])
     return optreward.sweep("hungry-thirsty", vary, command=command, settings=settings)
 
 
-def world(luck):
+def world(generator):
     return SMALL_RUN | {
-        "seed": luck.randrange(1000),
-        "evolution.steps": luck.choice([1, 2, 20, 120]),
-        "evolution.replicates": luck.choice([1, 2, 4]),
-        "domain.agents": luck.choice([1, 2, 30, 30]),
-        "domain.agent_upkeep": luck.choice([0, 0.25, 0.25, 100]),
-        "domain.mutation": luck.choice([0, 0.2, 1]),
+        "seed": generator.randrange(1000),
+        "evolution.steps": generator.choice([1, 2, 20, 120]),
+        "evolution.replicates": generator.choice([1, 2, 4]),
+        "domain.agents": generator.choice([1, 2, 30, 30]),
+        "domain.agent_upkeep": generator.choice([0, 0.25, 0.25, 100]),
+        "domain.mutation": generator.choice([0, 0.2, 1]),
     }
 
 
-def evolution(luck):
-    strategies = luck.sample(["ERL", "E", "L", "F", "B"], luck.choice([1, 2]))
-    settings = {"evolution.strategies": strategies, "evolution.frames": luck.choice([0, 1, 3])}
-    return optreward.evolve(settings=world(luck) | settings)
+def evolution(generator):
+    strategies = generator.sample(["ERL", "E", "L", "F", "B"], generator.choice([1, 2]))
+    settings = {"evolution.strategies": strategies, "evolution.frames": generator.choice([0, 1, 3])}
+    return optreward.evolve(settings=world(generator) | settings)
 
 
-def sweep_of_worlds(luck):
-    settings = world(luck)
+def sweep_of_worlds(generator):
+    settings = world(generator)
     del settings["domain.agent_upkeep"]
-    upkeeps = luck.sample([0, 1e-300, 0.25, 100], luck.choice([1, 2, 3]))
+    upkeeps = generator.sample([0, 1e-300, 0.25, 100], generator.choice([1, 2, 3]))
     return optreward.sweep("ecology", {"domain.agent_upkeep": upkeeps}, settings=settings)
 
 
-def contest(luck):
-    rewards = [reward(luck, WEIGHTS) for _ in range(luck.choice([2, 3]))]
-    settings = world(luck) | {"domain.agents": 30}
-    return optreward.contest("ecology", rewards, rare=luck.choice([0, 0.1]), settings=settings)
+def contest(generator):
+    rewards = [reward(generator, WEIGHTS) for _ in range(generator.choice([2, 3]))]
+    settings = world(generator) | {"domain.agents": 30}
+    return optreward.contest("ecology", rewards, rare=generator.choice([0, 0.1]), settings=settings)
 
 
-def analysis_of_worlds(luck):
-    run = luck.choice([evolution, sweep_of_worlds])(luck)
-    options = {"censored": luck.choice(["include", "exclude"]), "draws": luck.choice([0, 19])}
-    return optreward.analyse(run, ancestry=luck.random() < 0.5, **options)
+def analysis_of_worlds(generator):
+    run = generator.choice([evolution, sweep_of_worlds])(generator)
+    options = {
+        "censored": generator.choice(["include", "exclude"]),
+        "draws": generator.choice([0, 19]),
+    }
+    return optreward.analyse(run, ancestry=generator.random() < 0.5, **options)
 
 
-def phylogeny(luck, path, genes):
-    count, start = luck.choice([1, 2, 3, 30]), luck.choice([0, 0, -1, -1e6, 1e12])
-    pace, prefix = luck.choice([0, 0.01, 1, 1, 1e9]), luck.choice(["", "", "t_"])
-    ends = luck.choice([0, 0.5, 1])
+def phylogeny(generator, path, genes):
+    count, start = generator.choice([1, 2, 3, 30]), generator.choice([0, 0, -1, -1e6, 1e12])
+    pace, prefix = generator.choice([0, 0.01, 1, 1, 1e9]), generator.choice(["", "", "t_"])
+    ends = generator.choice([0, 0.5, 1])
     rows = []
     for at in range(count):
-        parent = f"{prefix}{luck.randrange(at)}" if at and luck.random() < 0.9 else "none"
+        parent = f"{prefix}{generator.randrange(at)}" if at and generator.random() < 0.9 else "none"
         born = start + at * pace
-        died = born + pace * luck.randrange(4) if luck.random() < ends else "inf"
+        died = born + pace * generator.randrange(4) if generator.random() < ends else "inf"
         row = {"id": f"{prefix}{at}", "ancestor_list": f"[{parent}]"}
         row |= {"origin_time": born, "destruction_time": died}
-        rows.append(row | {name: value(luck.random()) for name, value in genes.items()})
-    absent = luck.sample(["origin_time", "destruction_time"], luck.choice([0, 0, 1, 2]))
+        rows.append(row | {name: value(generator.random()) for name, value in genes.items()})
+    absent = generator.sample(["origin_time", "destruction_time"], generator.choice([0, 0, 1, 2]))
     pd.DataFrame(rows).drop(columns=absent).to_csv(path, index=False)
     return rows[-1]["id"]
 
 
-def analysis_of_files(luck):
-    genes = {name: spread(luck) for name in luck.sample(NAMES, luck.choice([0, 1, 3]))}
-    paths = [f"{number}.csv" for number in range(luck.choice([1, 1, 3]))]
-    last = [phylogeny(luck, path, genes) for path in paths]
-    descent = luck.choice([[], [last[0]]]) if len(paths) == 1 else []
-    censored = luck.choice(["include", "exclude"])
+def analysis_of_files(generator):
+    genes = {
+        name: spread(generator) for name in generator.sample(NAMES, generator.choice([0, 1, 3]))
+    }
+    paths = [f"{number}.csv" for number in range(generator.choice([1, 1, 3]))]
+    last = [phylogeny(generator, path, genes) for path in paths]
+    descent = generator.choice([[], [last[0]]]) if len(paths) == 1 else []
+    censored = generator.choice(["include", "exclude"])
     return optreward.analyse(paths, ancestry=True, descent=descent, censored=censored)
 
 

@@ -40,11 +40,11 @@ def test_every_report_draws_for_random_small_runs(maker, monkeypatch, tmp_path):
 
 
 def test_every_axis_holds_random_values():
-    luck = random.Random(0)
+    generator = random.Random(0)
     for _ in range(500):
-        x, y = (random_runs.spread(luck, [*random_runs.SIZES, 1e299, 1e308]) for _ in "xy")
-        draws = [luck.random() for _ in range(luck.choice([1, 2, 20]))]
-        chart = Chart("", Axis(include=luck.choice([[], [0]])), Axis())
+        x, y = (random_runs.spread(generator, [*random_runs.SIZES, 1e299, 1e308]) for _ in "xy")
+        draws = [generator.random() for _ in range(generator.choice([1, 2, 20]))]
+        chart = Chart("", Axis(include=generator.choice([[], [0]])), Axis())
         chart.add("dots", list(map(x, draws)), list(map(y, draws)), "black")
         drawn = svg.geometry(chart)
         assert drawn.x_ticks and drawn.y_ticks

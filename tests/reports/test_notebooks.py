@@ -23,14 +23,16 @@ def test_the_example_notebook_runs_and_shows_its_results():
             return super().process_message(message, *others)
 
     Client(notebook, timeout=600, resources={"metadata": {"path": "."}}).execute()
-    outputs = [own for cell in notebook.cells for own in cell.get("outputs", ())]
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert not [
-        own for own in outputs if own["output_type"] == "stream" and own["name"] == "stderr"
+        output
+        for output in outputs
+        if output["output_type"] == "stream" and output["name"] == "stderr"
     ]
     assert any("<progress" in html for html in bars)
-    assert any("did best" in own.get("data", {}).get("text/html", "") for own in outputs)
-    assert any("image/png" in own.get("data", {}) for own in outputs)
-    assert "keep to a loop" in "".join(own.get("text", "") for own in outputs)
+    assert any("did best" in output.get("data", {}).get("text/html", "") for output in outputs)
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    assert "keep to a loop" in "".join(output.get("text", "") for output in outputs)
 
 
 def test_a_plot_holds_the_runs_numbers():

@@ -63,11 +63,11 @@ def test_a_term_that_equals_shifteds_is_moved_to_the_baselines_value_too():
     run = optreward.search(
         "hungry-thirsty", settings={"reward.values": values, "search.confirm": 120}
     )
-    own = run.summary["explanation"]["terms"]["hungry_quenched"]
+    term = run.summary["explanation"]["terms"]["hungry_quenched"]
     both = [values, values | {"hungry_quenched": 0}]
-    assert own["baseline"] == 0 and own["worth_over_baseline"]["low"] > 0
+    assert term["baseline"] == 0 and term["worth_over_baseline"]["low"] > 0
     with_it, without = optreward.evaluate("hungry-thirsty", both).candidates["mean"]
-    assert own["worth_over_baseline"]["mean"] == pytest.approx(with_it - without, rel=0.15)
+    assert term["worth_over_baseline"]["mean"] == pytest.approx(with_it - without, rel=0.15)
     assert re.search(r"depends on .*hungry_quenched \([\d,]+ less at 0\)", page_of(run))
 
 

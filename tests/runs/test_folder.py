@@ -126,16 +126,16 @@ def test_files_that_a_user_adds_to_a_run_outlast_running_it_again():
     for call in commands:
         call()
     names = ("mine.parquet", "end-of-year.parquet", "9999999998-9999999999-mine.parquet")
-    own = [
+    users_files = [
         folder / name
         for folder in map(Path, ("worlds/lineage/ERL-0", "analysis", "search/parts"))
         for name in names
     ]
-    for path in own:
+    for path in users_files:
         path.write_text("mine")
     for call in commands:
         call()
-    assert [path.read_text() for path in own] == ["mine"] * 9
+    assert [path.read_text() for path in users_files] == ["mine"] * 9
     assert not Path("analysis/founders.parquet").exists()
 
 
