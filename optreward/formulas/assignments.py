@@ -84,7 +84,8 @@ class Assignments:
         return tree
 
     def _size_of_td_error(self) -> Tree:
-        """Under the same formula without any surprise."""
+        """Under the same formula without any surprise, and in the learner's units."""
         reward = self._formula.replacing({SURPRISE: trees.ZERO})
         target = apply("+", reward, Tree(AGENT, (), "later"))
-        return apply("abs", apply("-", target, Tree(AGENT, (), "q")))
+        size = apply("abs", apply("-", target, Tree(AGENT, (), "q")))
+        return apply("*", size, Tree(AGENT, (), "reward_scale"))

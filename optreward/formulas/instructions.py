@@ -108,6 +108,7 @@ def code_of(
     """
     numbered = _numbered(tree, tallies)
     start = np.zeros((count, numbered.size))
+    start[:, registers.REWARD_SCALE] = 1
     for place, register in numbered.register.items():
         if place.operation == NUMBER:
             start[:, register] = place.leaf

@@ -27,9 +27,12 @@ Q, VALUE, NEXT_VALUE, LATER = range(5, 9)
 ACTION_VISITS, ACTION_GAP, VISITS, GAP = range(9, 13)
 """How often the agent has taken this action there before, and how many steps ago it last did; the
 same for any action at the site reached."""
+REWARD_SCALE = 13
+"""What the learner multiplies its rewards by. It starts at 1, so most learners never set it."""
 
-PARTS, MAX_PARTS = 13, 8
-"""The first of the registers that sum what each part of the formula has paid, and their number."""
+PARTS = 14
+"""The first of the registers that sum what each part of the formula has paid."""
+MAX_PARTS = 8
 INPUTS = PARTS + MAX_PARTS
 """The first of the registers that hold the domain's numbers."""
 

@@ -11,7 +11,9 @@ import numpy as np
 from optreward.compiler.python_copy import Fields, flattened
 from optreward.core.arrays import Floats
 from optreward.core.sketches import as_pixels
+from optreward.formulas import registers
 from optreward.formulas.evaluator import Payer
+from optreward.formulas.visits import ENDED, Visits
 from optreward.interop import render_modes
 from optreward.interop.spaces import action_space, observation_space
 from optreward.simulators import dynamics
@@ -28,6 +30,7 @@ from optreward.simulators.dynamics import (
     Session,
 )
 from optreward.simulators.histories import Legend
+from optreward.simulators.sites import SiteGrid, grid_of
 from optreward.simulators.sketcher import Sketcher
 
 
@@ -69,12 +72,20 @@ class Simulated(gymnasium.Env[Any, Any]):
         self._as_stepped = self._rows.copy()
         self._payer: Payer | None = None
         self._reads_state_left = False
+        self._sites: SiteGrid | None = None
+        """If the formula counts visits."""
+        self._visits = Visits()
 
     def pay_by(self, payer: Payer, paths: Sequence[Sequence[str | int]]) -> None:
         """Add what a formula pays, whose inputs lie along these paths in a row."""
         self._payer = payer
         self._paths = paths
         self._reads_state_left = bool((payer.code.inputs >= len(paths)).any())
+        if payer.code.reads[registers.ACTION_VISITS : registers.GAP + 1].any():
+            self._sites = grid_of(self.dynamics.spaces)
+
+    def _site(self) -> tuple[int, ...] | None:
+        return self._sites.cell(self._rows["observation"][0]) if self._sites else None
 
     def inputs(self) -> Floats:
         """What that formula may read of the last step."""
@@ -145,6 +156,7 @@ class Simulated(gymnasium.Env[Any, Any]):
             self._start(DRAW)
             if self._payer:
                 self._payer.be_born()
+                self._visits = Visits()
         self._start(RESET)
         self._held = 0.0
         return self._observation(), {}
@@ -162,6 +174,7 @@ class Simulated(gymnasium.Env[Any, Any]):
             raise gymnasium.error.ResetNeeded("The episode is over, or yet to start. Call reset().")
         action = self._as_numbers(action)
         left = self._inputs_before_step() if self._reads_state_left else np.zeros(0)
+        site_left = self._site()
         self._rows["action"] = action
         status = self._ask(STEP)
         amounts = self._rows["amounts"][0]
@@ -169,7 +182,11 @@ class Simulated(gymnasium.Env[Any, Any]):
         ended = status not in (GOES_ON, PAUSED) or self._age + 1 == self.limit
         if self._payer:
             inputs = np.append(self.inputs(), left)[:, None]
-            self._held += float(self._payer(inputs, {"episode_step": self._age})[0])
+            agent = {"episode_step": self._age}
+            if self._sites:
+                reached = ENDED if status in (TERMINATED, PAUSED) else self._site()
+                agent |= self._visits.count(site_left, tuple(action.tolist()), reached)
+            self._held += float(self._payer(inputs, agent)[0])
         self._age = -1 if ended else self._age + 1
         self._held += self.shift + float((self.pay * amounts).sum())
         reward = 0.0
