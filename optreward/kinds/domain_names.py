@@ -63,7 +63,11 @@ def _found(draft: Draft) -> Named | None:
 def _uses_table(draft: Draft) -> bool:
     """Whether a Gymnasium environment is to be read from its transition table."""
     given, learner = draft.given["domain"], draft.given["learner"].get("name")
-    if given.keys() & {"state_terms", "tasks"}:
+    if "state_terms" in given:
+        return True
+    if "labels" in given:
+        return False
+    if str(given.get("tasks")).lower() != "none" and imported(draft).has_table():
         return True
     if isinstance(learner, str) and learner in learners():
         return not learners()[learner].approximates
