@@ -45,10 +45,10 @@ def baseline(run: StoredRun) -> str:
     spec = run.record["spec"]
     if has_trainer(run) or (is_stepped(run) and spec["reward"]["baseline"]):
         return "your own reward"
-    if is_stepped(run) and not spec["fitness"]["weights"]:
-        return "the domain's own reward"
     if run.has("machines"):
         return "the task's own machine"
+    if is_stepped(run) and not spec["fitness"]["weights"]:
+        return "the domain's own reward"
     if "evolution" in spec:
         return "the birth-only reward"
     return "the fitness-based reward"

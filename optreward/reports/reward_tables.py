@@ -70,7 +70,7 @@ def of_search(run: StoredRun) -> tuple[list[Brief], list[str]]:
 
     notes = []
     if facts.has_formulas(run):
-        for name in finalists.index[:-1]:  # The last is the baseline.
+        for name in finalists.index.drop("baseline", errors="ignore"):
             notes.append(f"The formula of {name} is {formula_section.written(run.summary[name])}")
     notes += controls.headline(run, str(from_here(run.folder / "spec.toml")))
     notes += facts.about(run)[-1:]

@@ -106,10 +106,13 @@ def failures(run: StoredRun) -> list[dict[str, Any]]:
     """The commonest causes, each with the first lifetime that it ended."""
     failed = run.trainings[run.trainings["failure"] != ""]
     columns = facts.searched_columns(run)
+    if facts.has_formulas(run):
+        columns.insert(0, "formula")
     causes = []
     for cause, count in failed["failure"].value_counts().head(MAX_CAUSES).items():
         first = failed[failed["failure"] == cause].iloc[0]
-        values = ", ".join(wording.assignments({name: first[name] for name in columns}))
+        given = first[columns].dropna()  # A formula need not have every constant.
+        values = ", ".join(wording.assignments(given.to_dict()))
         causes.append({**first, "cause": cause, "count": count, "values": values})
     return causes
 
