@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from optreward.kinds.registry import resolve
+from optreward.problems.interface import Unit
 
 ROOT = Path(__file__).parent.parent
 KEY_AND_DOOR = {"domain": {"name": f"{ROOT}/domains/key_and_door.py:KeyAndDoor"}}
@@ -38,6 +39,13 @@ def study(spec, settings=None):
     experiment = resolve(spec, settings)
     assert experiment.problem
     return experiment
+
+
+def plan_of(experiment, candidate, purpose, lifetime, recorded=False):
+    """All that one lifetime of a learner with networks or tiles depends on."""
+    unit = Unit(candidate[None], purpose, range(lifetime, lifetime + 1))
+    backend, batch = experiment.problem.batch(unit, experiment.problem.steps if recorded else 0)
+    return backend.plan(batch, 0, 0)
 
 
 def assert_parts_agree(problem, whole, expected, *parts):

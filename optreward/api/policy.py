@@ -1,13 +1,12 @@
-"""`policy`: what the agent of one simulated lifetime has learned."""
+"""`policy`: what the agent of one lifetime has learned."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from optreward.core.errors import InputError, RunError
+from optreward.core.errors import RunError
 from optreward.execution.scheduler import UNIT_STEPS
-from optreward.kinds.capabilities import TrainsPolicies
 from optreward.problems.interface import Unit
 from optreward.runs import Run
 from optreward.simulators.policy import Policy
@@ -22,11 +21,9 @@ def policy(
     lifetime: int = 0,
     settings: Mapping[str, Any] | None = None,
 ) -> Policy:
-    """Live one lifetime in a simulator, and give its agent's policy. Arguments are `history`'s."""
+    """Live one lifetime, and give its agent's policy. Arguments are `history`'s."""
     check_number(lifetime)
     experiment, candidate, purpose = one_candidate(source, reward, settings, relived=True)
-    if not isinstance(experiment, TrainsPolicies):
-        raise InputError("This is for simulators. A tabular domain's report draws its policies.")
     problem, unit = (
         experiment.training(),
         Unit(candidate[None], purpose, range(lifetime, lifetime + 1)),

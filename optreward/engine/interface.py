@@ -1,4 +1,26 @@
-"""The one call that a back end answers: a domain's tables and some jobs in, counts out."""
+"""The one call that a back end answers: a batch of lifetimes in, and their results out.
+
+The results are arrays by name, each indexed [candidate, lifetime, ...]. The steps that *count* are
+those that fitness is taken over, and where final tests count, sums are those of the mean test.
+
+| Name | Further axes | When | What |
+|---|---|---|---|
+| `steps` | | always | the steps simulated |
+| `diverged` | | always | whether the learner's numbers blew up |
+| `counts` | time bin, event | always | over learning, or over the tests that follow its episodes |
+| `tested` | 1, event | with final tests | the same for the mean of those |
+| `episodes` | time bin | if returns are averaged | those that began and ended in the bin |
+| `episode_fitness` | time bin | likewise | the sum of their returns |
+| `times` | column | if detailed | each column's count, over the steps that count |
+| `earned` | part | if detailed, with code | what each part of the code paid in those |
+| `pace` | time bin | if the schedule has a window | recent fitness a step, as a share of par |
+| `policy` | observation | if detailed, in tables | the greedy action at the end of life |
+| `last_state` | | likewise | where the last episode ended, or -1 in a terminal state |
+| `moved` | weight | if detailed, and a learner adapts | how far it took each weight |
+| `records` | | if steps are recorded | an object for the world's `history` |
+
+With `keeps_policy`, there are also those arrays of the agent's `Policy` that it has `LEARNED`.
+"""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
@@ -7,79 +29,73 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.arrays import Arrays, Floats, Integers
-from optreward.domains.fitness import UserFitness
 from optreward.domains.lifetime import Lifetime
 from optreward.engine.learner import Learner
-from optreward.estimation.intervals import Stakes
+from optreward.engine.schedule import Schedule
+from optreward.engine.worlds.interface import World
+from optreward.engine.worlds.tabular import STEP as STEP
 from optreward.formulas.registers import Code
-from optreward.rewards.settings import RewardSettings
+from optreward.problems.pieces import Progress
 
-STEP = np.dtype(
-    [
-        *((name, "i4") for name in ("state", "action", "kind", "next_state")),
-        *((name, "f4") for name in ("reward", "value", "td_error", "advantage")),
-        *((name, "?") for name in ("testing", "last")),
-    ],
-    align=True,
-)
-"""One recorded step. `next_state` is below 0 where it is terminal. An episode has a `last` one."""
+LEARNED = "weights_", "biases_", "tile_weights", "running_", "greedy_actions"
+"""How the names begin of a policy's arrays that change in a lifetime."""
 
 
-class Rules(NamedTuple):
-    """What a spec says, apart from the domain."""
+class Setup(NamedTuple):
+    """What all the batches of a back end share."""
 
-    seed: int
+    world: World
     lifetime: Lifetime
     learner: Learner
-    reward: RewardSettings
-    user_fitness: UserFitness | None
-    par: Floats  # [environment x turn]
-    stakes: Stakes | None  # unknown for a fitness of the user's
-    reads_formulas: bool = False
+    delayed: bool
+    """Whether a step's reward is held back until its return ends."""
+    reward_effort: int = 0
+    """What working out the rewards adds to a step, in steps of a tabular learner."""
 
 
 class Payment(NamedTuple):
-    """What some candidates pay. A step's reward is the sum of the first three."""
+    """Some candidates' rewards, lowered. A step pays the table and the code together."""
 
-    paid: Floats  # [candidate, kind of outcome]
-    features: Mapping[str, Floats]  # [candidate] the weight of each feature of history
-    formula: Code | None = None
-    """Its inputs are the tables'."""
+    table: Floats  # [candidate, column]
+    code: Code | None = None
+    """Its inputs are the world's."""
+    counterfactual: Floats | None = None
+    """For a learner that reads machines, the table by [candidate, situation x machine state]."""
+    weights: Floats | None = None
+    """For a learner that adapts its reward, the weight of each [candidate, term] at birth."""
+    features: Mapping[str, Floats] = {}
+    """For the same, that of each feature of history [candidate]. Others get those as code."""
 
 
-class Work(NamedTuple):
+class Batch(NamedTuple):
     """Every one of some candidates in every one of some lifetimes. Each such pair is a *job*."""
 
-    keys: NDArray[np.uint64]  # [lifetime] its luck. No two are equal: kernels tell lifetimes by it.
+    keys: NDArray[np.uint64]  # [lifetime] No two are equal: kernels tell lifetimes by them.
     environments: Integers  # [lifetime]
     payment: Payment
-    terms: Floats  # [candidate, term]
     settings: NDArray[np.void]  # [candidate]
-    pays: Floats | None  # [candidate, situation, machine state], if the learner reads machines
-    bin_ends: Integers
-    detailed: bool
-    recorded: int  # the steps of each job to keep
-
-
-class Lived(NamedTuple):
-    steps: int
-    arrays: Arrays | None
-    """Once all have ended, each [candidate, lifetime]'s `counts`, `steps` and `diverged`; if
-    detailed, `policy`, `last_state`, `pace`, the `times` of each kind of outcome, how far terms
-    `moved` and what each part of a formula `earned`; any `record`; if tests follow learning,
-    the counts of the mean one, `tested`; and if returns are averaged, each bin's `episodes` and
-    their `episode_fitness`."""
-    state: Any = None
-    """Until then, the arrays from which the same work goes on."""
+    schedule: Schedule
+    detailed: bool = False
+    recorded: int = 0
+    """The most steps of each job to record."""
+    keeps_policy: bool = False
 
 
 class Backend(Protocol):
-    """Made from a domain's tables and the rules. Every back end gives the same bits."""
+    """It is made from a `Setup`, and refuses one that it cannot run."""
 
     lanes: int
     """The candidates that it is best given at a time."""
     effort: int
     """The time of a step, in those of Q-learning without machines."""
 
-    def live(self, work: Work, steps: int, state: Any) -> Lived:
-        """Work on for about so many steps, from a `state` or from the start."""
+    def live(self, batch: Batch, allowance: int, state: Any) -> Progress:
+        """Work for about as long as so many tabular steps take, from a `state` or from None."""
+
+    def unborn_policy(self, batch: Batch) -> Arrays:
+        """The arrays of a `Policy` for the first job, before it has learned anything."""
+
+
+def as_objects(items: list[Any], shape: tuple[int, int]) -> NDArray[np.object_]:
+    """For `records`, which differ in length."""
+    return np.fromiter(items, object, len(items)).reshape(shape)

@@ -78,6 +78,11 @@ class Learner(LearnerSettings):
     def check(self, reward: RewardSettings) -> None:
         """Refuse the options of a reward that it cannot learn from."""
 
+    def fitting(self, lifetime: Lifetime) -> Lifetime:
+        """The lifetime as this learner can live it. It refuses one that it cannot."""
+        self.check_lifetime(lifetime)
+        return lifetime
+
     def check_lifetime(self, lifetime: Lifetime) -> None:
         if lifetime.final_tests:
             raise InputError(

@@ -1,199 +1,336 @@
-"""A learner in a tabular domain, as a problem."""
+"""One of our learners in a world, paid by any reward, as a problem."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from optreward.core.arrays import Arrays, Floats, Integers
 from optreward.domains import returns
-from optreward.domains.histories import Columns
-from optreward.domains.tables import Tables
-from optreward.engine import history_fitness
-from optreward.engine.cpu.networks.table_dynamics import Approximating
-from optreward.engine.cpu.tables.backend import Cpu
-from optreward.engine.interface import STEP, Backend, Payment, Rules, Work
+from optreward.domains.fitness import UserFitness
+from optreward.domains.lifetime import Lifetime
+from optreward.engine.backends import backend_for
+from optreward.engine.interface import LEARNED, Backend, Batch, Setup
+from optreward.engine.learner import Learner
+from optreward.engine.payments import HISTORY_EFFORT, Lowerer, effort_of
+from optreward.engine.schedule import NEVER, schedule_of
+from optreward.engine.worlds.interface import World, Worlds
 from optreward.estimation.deals import Deal
-from optreward.problems.interface import Reply, Unit
+from optreward.estimation.intervals import Stakes
+from optreward.formulas.registers import MAX_PARTS
+from optreward.formulas.trees import AGENT
+from optreward.problems.interface import Reply, Unit, reply_to
+from optreward.problems.pieces import Piece, Progress, blocks, work_through
+from optreward.rewards.reward import MACHINE, TASK, Group, Reward, RewardRows, Whose
 from optreward.rewards.settings import FEATURES
 
+MAX_COLUMNS_KEPT = 256
 RECORDING_EFFORT = 40  # what a fitness of the history adds to a step
+RECORDED_LIFETIMES = 8  # at a time
+RECORDED_STEPS = 2_000_000  # at a time, unless one lifetime has more
+COPYING_EFFORT = 18  # that of copying one recorded step for a continuation
 
 
-class TabularProblem:
-    """A candidate is a value for each term and feature of history, then the learner's settings.
+@dataclass(frozen=True)
+class LearningProblem:
+    """`rewards` says what the numbers of a candidate mean.
 
-    A detailed unit also gives `counts[..., time bin, event]`; `scored` and `amounts`, as
-    `Diagnosed` describes them; from the end of life
-    `last_state` and `policy[..., observation]`, the greedy action; `pace[..., time bin]` if the
-    lifetime has a window; `episodes[..., time bin]` and their `episode_fitness` if it averages
-    returns; and `weights[..., term]` if the learner adapts its reward.
+    A detailed unit gives these too, each [candidate, lifetime, ...]. `counts`, `pace`, `episodes`,
+    `episode_fitness`, `policy` and `last_state` are a back end's. Over the steps that fitness
+    counts, `scored` has each event's count, and `amounts` each term's sum followed by the number of
+    steps. For rewards that are written as formulas, `earned` has what each part paid, and `times`
+    the counts of the world's columns if those are few. `weights` are those that a learner that
+    adapts its reward ends with.
     """
 
-    def __init__(self, tables: Tables, rules: Rules) -> None:
-        self.rules, self.weights, self.worth = rules, tables.weights, tables.fitness
-        self.features, self.events, self.gains = tables.features, tables.events, tables.gains
-        self.observations = max(map(len, tables.observations))
-        self.own_terms: int = tables.features.shape[1]
-        """Those before the features of history."""
-        self.backend: Backend = (Approximating if rules.learner.approximates else Cpu)(
-            tables, rules
-        )
-        self.steps, self.lanes = rules.lifetime.simulated, self.backend.lanes
-        self.effort = self.backend.effort
-        if rules.user_fitness and rules.user_fitness.reads_history:
-            self.lanes = min(self.lanes, history_fitness.AT_ONCE)
-            self.effort += RECORDING_EFFORT
-        self.cost = self.steps * self.effort + 4 * tables.features.size
-        self.cost += 2 * (self.observations + 1) * tables.actions
-        if rules.user_fitness or rules.lifetime.averaged:
-            self.cost += 16 * len(self.bin_ends()) * len(self.worth)
+    seed: int
+    worlds: Worlds
+    rewards: RewardRows
+    lifetime: Lifetime
+    learner: Learner
+    delayed: bool
+    user_fitness: UserFitness | None
+    par: Floats  # [environment x turn], if the lifetime has a window
+    fitness_bounds: Stakes | None
+    keeps_policy: bool = False
+    """If so, a unit has one candidate, and also gives the arrays that its agents have learned."""
 
     @property
-    def terms(self) -> int:
-        return self.own_terms + len(self.rules.reward.features)
+    def world(self) -> World:
+        return self.worlds.usual
+
+    @property
+    def steps(self) -> int:
+        return self.lifetime.simulated
+
+    @property
+    def _reads_history(self) -> bool:
+        return self.user_fitness is not None and self.user_fitness.reads_history
+
+    @cached_property
+    def _reward_effort(self) -> int:
+        effort = max(map(effort_of, self.rewards.listed))
+        if self.delayed:
+            effort = max(effort, HISTORY_EFFORT)
+        if self.rewards.spells_formulas:
+            effort = max(effort, HISTORY_EFFORT // 2)
+        return effort + RECORDING_EFFORT if self._reads_history else effort
+
+    def _new_backend(self, world: World) -> Backend:
+        setup = Setup(world, self.lifetime, self.learner, self.delayed, self._reward_effort)
+        return backend_for(setup)
+
+    @cached_property
+    def _backends(self) -> list[Backend]:
+        return [self._new_backend(world) for world in self.worlds.ready]
+
+    @property
+    def backend(self) -> Backend:
+        """That of the usual world."""
+        return self._backends[0]
+
+    def _backend_of(self, world: World) -> Backend:
+        for ready, backend in zip(self.worlds.ready, self._backends, strict=True):
+            if ready is world:
+                return backend
+        return self._new_backend(world)
+
+    @cached_property
+    def lanes(self) -> int:
+        """Candidates that each need code or machines of their own cannot share lanes."""
+        rewards = self.rewards
+        has_code = not all(formula.is_table for formula in rewards.listed)
+        many = len(rewards.listed) > 2  # One of them is the baseline.
+        if rewards.spells_formulas or rewards.spells_machines or (has_code and many):
+            return 1
+        if self._reads_history:
+            return min(self.backend.lanes, RECORDED_LIFETIMES)
+        return self.backend.lanes
+
+    @cached_property
+    def cost(self) -> int:
+        worlds = zip(self.worlds.ready, self._backends, strict=True)
+        cost = max(self.steps * backend.effort + world.set_up for world, backend in worlds)
+        if self.user_fitness or self.lifetime.averaged:
+            cost += 16 * len(self.bin_ends()) * len(self.world.worth)
+        return cost + self.worlds.making
+
+    def check(self) -> None:
+        """Refuse a learner that cannot live in these worlds, or learn from these rewards."""
+        assert self._backends
+        if self.learner.reads_machines:
+            lowerer = Lowerer(self.world, self.learner, self.lifetime.steps)
+            for formula in self.rewards.listed:
+                lowerer.check(Reward(formula.replacing({TASK: MACHINE}), Whose.GIVEN))
 
     def deal(self, purpose: str) -> Deal:
-        return Deal(self.rules.seed, purpose, self.weights, stakes=self.rules.stakes)
+        return Deal(self.seed, purpose, self.world.weights, stakes=self.fitness_bounds)
 
     def bin_ends(self, detailed: bool = True) -> Integers:
         """The learning steps taken by the end of each time bin."""
-        return self.rules.lifetime.bin_ends(detailed)
+        return self.lifetime.bin_ends(detailed)
 
-    def fitness(self, counts: Integers) -> Floats:
+    def fitness(self, counts: Floats | Integers) -> Floats:
         """Reduce `counts[..., time bin, event]` to the fitness that the domain declares."""
-        return np.asarray((counts.sum(axis=-2) * self.worth).sum(axis=-1))
+        return np.asarray((counts.sum(axis=-2) * self.world.worth).sum(axis=-1))
 
-    def blank(self, unit: Unit) -> Arrays:
-        shape = (len(unit.candidates), len(unit.lifetimes))
-        arrays: Arrays = {"fitness": np.zeros(shape), "steps": np.zeros(shape, np.int64)}
-        if unit.detailed:
-            arrays["counts"] = np.zeros((*shape, len(self.bin_ends()), len(self.worth)), np.int64)
-            arrays["scored"] = np.zeros((*shape, len(self.worth)))
-            arrays["amounts"] = np.zeros((*shape, self.own_terms + 1))
-            arrays["policy"] = np.zeros((*shape, self.observations), np.uint8)
-            arrays["last_state"] = np.zeros(shape, np.int64)
-            if self.rules.lifetime.window:
-                arrays["pace"] = np.zeros((*shape, len(self.bin_ends())))
-            if self.rules.lifetime.averaged:
-                arrays["episodes"] = np.zeros((*shape, len(self.bin_ends())), np.int64)
-                arrays["episode_fitness"] = np.zeros((*shape, len(self.bin_ends())))
-            if self.rules.learner.adapts_reward:
-                arrays["weights"] = np.zeros((*shape, self.terms))
-        return arrays
+    def lowerer(self, group: Group) -> Lowerer:
+        return Lowerer(self.worlds.of(group.reward), self.learner, self.lifetime.steps)
 
-    def run(self, unit: Unit, steps: int) -> Reply:
-        steps = -(-steps // self.effort)
-        if (user_fitness := self.rules.user_fitness) and user_fitness.reads_history:
-            return history_fitness.run(
-                self.record, self.blank(unit), self.steps, user_fitness, unit, steps
-            )
-        return self._live(unit, steps)[0]
-
-    def history(self, unit: Unit) -> Columns:
-        """Of the unit's one lifetime."""
-        while (found := self.record(unit, 1 << 62))[0].arrays is None:
-            unit = found[0].continuation
-        return next(found[1])
-
-    def record(self, unit: Unit, steps: int) -> tuple[Reply, Iterator[Columns]]:
-        """Work on a unit, and at its end give the histories by candidate, and then by lifetime."""
-        length, state = unit.state or (self.steps, None)
-        # A continuation copies the record, which must not take longer than the steps between two.
-        copying = len(unit.candidates) * len(unit.lifetimes) * length * STEP.itemsize
-        copying //= 2 * self.effort
-        reply, recorded = self._live(replace(unit, state=state), max(steps, copying), length)
-        if reply.arrays is None:
-            state = length, reply.continuation.state
-            return Reply(reply.steps, continuation=replace(unit, state=state)), iter(())
-        if (lived := reply.arrays["steps"]).max() > length:  # Tests after short episodes.
-            return Reply(0, continuation=replace(unit, state=(int(lived.max()), None))), iter(())
-        dealt = self.deal(unit.purpose).environments(unit.lifetimes)
-        return reply, (
-            self._columns(recorded[at][: lived[at]]) | {"environment": dealt[at[1]]}
-            for at in np.ndindex(lived.shape)
-        )
-
-    def _columns(self, steps: NDArray[np.void]) -> Columns:
-        columns = {name: steps[name] for name in STEP.names or ()}
-        lifetime = self.rules.lifetime
-        kind = steps["kind"]
-        if lifetime.averaged:
-            terminated = steps["next_state"] < 0
-            shares = returns.shares(steps["last"], terminated, lifetime.limit, self.bin_ends())
-        else:
-            shares = lifetime.shares(steps["testing"])
-        gained = {
-            "fitness": self.gains[kind] * shares,
-            "raw_fitness": self.gains[kind],
-            "events": self.events[kind],
-        }
-        return columns | gained
-
-    def _live(self, unit: Unit, steps: int, recorded: int = 0) -> tuple[Reply, Any]:
-        """Also the first so many steps of each [candidate, lifetime], if it reaches its end."""
-        user_fitness, deal, candidates = (
-            self.rules.user_fitness,
-            self.deal(unit.purpose),
-            unit.candidates,
-        )
-        counted = user_fitness is not None and not user_fitness.reads_history
-        work = Work(
-            keys=deal.keys(unit.lifetimes),
-            environments=deal.environments(unit.lifetimes),
-            payment=self.payment(candidates, unit.detailed),
-            terms=candidates[:, : self.own_terms],
-            settings=self.settings(candidates),
-            pays=self.pays(candidates) if self.rules.learner.reads_machines else None,
-            bin_ends=self.bin_ends(unit.detailed or counted),
-            detailed=unit.detailed,
-            recorded=recorded,
-        )
-        taken, found, state = self.backend.live(work, steps, unit.state)
-        if found is None:
-            return Reply(taken, continuation=replace(unit, state=state)), None
-        sound, lifetime = ~found["diverged"], self.rules.lifetime
-        scored = found["tested" if lifetime.final_tests else "counts"]
-        if lifetime.averaged:
-            fitness = returns.mean(found["episodes"], found["episode_fitness"])
-        else:
-            fitness = self.fitness(scored)
-        found["fitness"] = np.where(sound, fitness, np.nan)
-        if user_fitness and counted and sound.any():
-            ends = lifetime.scored_ends()
-            found["fitness"][sound] = user_fitness.of_counts(scored[sound], ends, self.worth)
-        if unit.detailed:
-            times = found["times"] / max(1, lifetime.final_tests)
-            amounts = self.amounts(times, candidates, found)
-            found["amounts"] = np.dstack([amounts, times.sum(axis=-1)])
-            found["scored"] = scored.sum(axis=-2).astype(float)
-        if found["moved"].size:
-            past = (self.own_terms + FEATURES.index(name) for name in self.rules.reward.features)
-            moved = found["moved"][..., [*range(self.own_terms), *past]]
-            found["weights"] = candidates[:, None, : self.terms] + moved
-        return Reply(taken, {name: found[name] for name in self.blank(unit)}), found.get("record")
-
-    def amounts(self, times: Floats, candidates: Floats, found: Arrays) -> Floats:
-        """Each term's sum [..., term] over so many `times[..., kind]`."""
-        return np.stack([(times * own).sum(axis=-1) for own in self.features.T], axis=-1)
-
-    def settings(self, candidates: Floats) -> NDArray[np.void]:
-        return self.rules.learner.records(candidates[:, self.terms :])
-
-    def pays(self, candidates: Floats) -> Floats:
-        """[candidate, situation, machine state], where there are machines."""
-        raise NotImplementedError
-
-    def payment(self, candidates: Floats, detailed: bool) -> Payment:
-        weights = zip(self.rules.reward.features, candidates.T[self.own_terms :], strict=False)
-        return Payment(self.paid(candidates), dict(weights))
+    def group_of(self, candidate: Floats) -> Group:
+        (group,) = self.rewards.groups(candidate[None])
+        return group
 
     def paid(self, candidates: Floats) -> Floats:
-        """What each [candidate, kind] pays. Summed in order: BLAS would vary by machine."""
-        shifts = self.settings(candidates)["reward_shift"]
-        paid: Floats = np.zeros((len(candidates), len(self.features))) + shifts[:, None]
-        for term, amounts in enumerate(self.features.T):
-            paid += candidates[:, term, None] * amounts
-        return paid
+        """The table of pay [candidate, column] of candidates whose rewards have one form."""
+        (group,) = self.rewards.groups(candidates)
+        return self.lowerer(group).table(group)
+
+    def blank(self, unit: Unit) -> Arrays:
+        shapes: dict[str, tuple[tuple[int, ...], Any]] = {
+            "fitness": ((), float),
+            "steps": ((), np.int64),
+        }
+        if unit.detailed:
+            shapes |= self._detailed_shapes()
+        if self.keeps_policy:
+            for name, array in self.unborn_policy(unit.candidates[0]).items():
+                if name.startswith(LEARNED):
+                    shapes[name] = array.shape, array.dtype
+        jobs = len(unit.candidates), len(unit.lifetimes)
+        return {name: np.zeros(jobs + shape, kind) for name, (shape, kind) in shapes.items()}
+
+    def _detailed_shapes(self) -> dict[str, tuple[tuple[int, ...], Any]]:
+        world = self.world
+        bins = len(self.bin_ends())
+        has_one_world = len(self.worlds.ready) == 1 and not self.rewards.spells_machines
+        shapes: dict[str, tuple[tuple[int, ...], Any]] = {
+            "counts": ((bins, len(world.worth)), world.count_type),
+            "scored": ((len(world.worth),), float),
+            "amounts": ((world.terms + 1,), float),
+        }
+        if observations := max(ready.observations for ready in self.worlds.ready):
+            shapes["policy"] = (observations,), np.uint8
+            shapes["last_state"] = (), np.int64
+        if self.lifetime.window:
+            shapes["pace"] = (bins,), float
+        if self.lifetime.averaged:
+            shapes["episodes"] = (bins,), np.int64
+            shapes["episode_fitness"] = (bins,), float
+        if self.learner.adapts_reward and has_one_world:
+            shapes["weights"] = (world.terms + len(self._features),), float
+        if self.rewards.by_part:
+            shapes["earned"] = (MAX_PARTS,), float
+        if self.rewards.by_part and has_one_world and len(world.columns.steps) <= MAX_COLUMNS_KEPT:
+            shapes["times"] = (len(world.columns.steps),), float
+        return shapes
+
+    @property
+    def _features(self) -> list[str]:
+        """Those of history that a sum has, in its order."""
+        return [name for name in self.rewards.listed[0].leaves(AGENT) if name in FEATURES]
+
+    def unborn_policy(self, candidate: Floats) -> Arrays:
+        backend, batch = self.batch(Unit(candidate[None], "", range(1)))
+        return backend.unborn_policy(batch)
+
+    def batch(self, unit: Unit, recorded: int = 0) -> tuple[Backend, Batch]:
+        """For a unit whose candidates' rewards have one form."""
+        groups = list(self.rewards.groups(unit.candidates))
+        lowerer = self.lowerer(groups[0])
+        return self._backend_of(lowerer.world), self._batch(unit, lowerer, groups, recorded)
+
+    def _batch(self, unit: Unit, lowerer: Lowerer, groups: Sequence[Group], recorded: int) -> Batch:
+        deal = self.deal(unit.purpose)
+        counts_by_bin = self.user_fitness is not None and not self._reads_history
+        bin_ends = self.bin_ends(unit.detailed or counts_by_bin)
+        return Batch(
+            keys=deal.keys(unit.lifetimes),
+            environments=deal.environments(unit.lifetimes),
+            payment=lowerer.payment(groups, tallies=unit.detailed),
+            settings=lowerer.settings(groups),
+            schedule=schedule_of(
+                self.lifetime, lowerer.world.phases, self.par, bin_ends, unit.detailed
+            ),
+            detailed=unit.detailed,
+            recorded=recorded,
+            keeps_policy=self.keeps_policy,
+        )
+
+    def run(self, unit: Unit, steps: int) -> Reply:
+        def work(piece: Piece, allowance: int, state: Any) -> Progress:
+            part = unit.part(piece.rows, piece.columns)
+            if not self._reads_history:
+                return self._live(part, allowance, state)
+            progress = self._record(part, allowance, state)
+            if progress.arrays is not None:
+                self._judge_histories(progress.arrays)
+            return progress
+
+        progress = work_through(self._pieces(unit), work, self.blank(unit), steps, unit.state)
+        return reply_to(unit, progress)
+
+    def _pieces(self, unit: Unit) -> Iterator[Piece]:
+        """Each can be one batch."""
+        sharing: dict[Any, list[Integers]] = {}
+        for number, group in enumerate(self.rewards.groups(unit.candidates)):
+            key: Any = number
+            if not isinstance(group.reward.machines, Sequence):
+                key = group.reward.machines, self.lowerer(group).kinship(group.reward)
+            sharing.setdefault(key, []).append(group.rows)
+        lifetimes = len(unit.lifetimes)
+        for rows in map(np.concatenate, sharing.values()):
+            if self._reads_history:
+                size = max(1, min(RECORDED_LIFETIMES, RECORDED_STEPS // self.steps))
+                height = min(len(rows), size)
+                yield from blocks(rows, lifetimes, height, size // height)
+            elif lifetimes:
+                yield Piece(rows, range(lifetimes))
+
+    def _live(self, unit: Unit, allowance: int, state: Any, recorded: int = 0) -> Progress:
+        """Work on a piece. Its groups keep their order, since `_pieces` puts each one together."""
+        groups = list(self.rewards.groups(unit.candidates))
+        lowerer = self.lowerer(groups[0])
+        batch = self._batch(unit, lowerer, groups, recorded)
+        progress = self._backend_of(lowerer.world).live(batch, allowance, state)
+        if (results := progress.arrays) is None:
+            return progress
+        results["fitness"] = self._fitness_of(results)
+        if unit.detailed:
+            self._add_detail(results, batch, lowerer, groups)
+        if recorded:
+            for job, record in np.ndenumerate(results["records"]):
+                history = lowerer.world.history(record, self.lifetime)
+                results["records"][job] = history | {"environment": batch.environments[job[1]]}
+        return progress
+
+    def _scored(self, results: Arrays) -> Floats:
+        """The counts [..., time bin, event] that fitness is taken from."""
+        return results["tested" if self.lifetime.final_tests else "counts"]
+
+    def _fitness_of(self, results: Arrays) -> Floats:
+        sound = ~results["diverged"]
+        if self.lifetime.averaged:
+            fitness = returns.mean(results["episodes"], results["episode_fitness"])
+        else:
+            fitness = self.fitness(self._scored(results))
+        fitness = np.where(sound, fitness, np.nan)
+        if self.user_fitness and not self._reads_history and sound.any():
+            counts = self._scored(results)[sound]
+            ends = self.lifetime.scored_ends()
+            fitness[sound] = self.user_fitness.of_counts(counts, ends, self.world.worth)
+        return fitness
+
+    def _add_detail(
+        self, results: Arrays, batch: Batch, lowerer: Lowerer, groups: Sequence[Group]
+    ) -> None:
+        world = lowerer.world
+        times = results["times"]
+        results["scored"] = self._scored(results).sum(axis=-2)
+        if world is self.world:  # Other machines have other terms.
+            steps = (times * world.columns.steps).sum(axis=-1)
+            results["amounts"] = np.dstack([world.amounts(times), steps])
+        if self.rewards.by_part:
+            tallied = results.get("earned")
+            results["earned"] = np.zeros((*times.shape[:2], MAX_PARTS))
+            for group in groups:
+                in_code = None if tallied is None else tallied[group.rows]
+                results["earned"][group.rows] = lowerer.earned(group, times[group.rows], in_code)
+        if (weights := batch.payment.weights) is not None:
+            features = [name for name in self._features if name in batch.payment.features]
+            at_birth = np.column_stack(
+                [weights, *(batch.payment.features[name] for name in features)]
+            )
+            places = [world.terms + FEATURES.index(name) for name in features]
+            moved = results["moved"][..., [*range(world.terms), *places]]
+            results["weights"] = at_birth[:, None] + moved
+
+    def _record(self, unit: Unit, allowance: int, state: Any) -> Progress:
+        """The same as `_live`, with each lifetime's history among the results as `records`."""
+        length, inner = state or (self.steps, None)
+        # A continuation copies the record, which must not take longer than the steps between two.
+        copying = len(unit.candidates) * len(unit.lifetimes) * length * COPYING_EFFORT
+        progress = self._live(unit, max(allowance, copying), inner, length)
+        if progress.arrays is None:
+            return progress._replace(state=(length, progress.state))
+        longest = int(progress.arrays["steps"].max())
+        if longest > length:  # Tests follow episodes that end early, so there were more of them.
+            return Progress(0, progress.spent, state=(longest, None))
+        return progress
+
+    def _judge_histories(self, results: Arrays) -> None:
+        assert self.user_fitness
+        for job, history in np.ndenumerate(results["records"]):
+            if not results["diverged"][job]:
+                results["fitness"][job] = self.user_fitness.of_history(history)
+
+    def history(self, candidate: Floats, purpose: str, lifetime: int) -> Arrays:
+        """Live and record one lifetime, here and now."""
+        unit = Unit(candidate[None], purpose, range(lifetime, lifetime + 1))
+        progress = self._record(unit, NEVER, None)
+        while progress.arrays is None:
+            progress = self._record(unit, NEVER, progress.state)
+        history: Arrays = progress.arrays["records"][0, 0]
+        return history

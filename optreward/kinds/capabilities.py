@@ -8,13 +8,10 @@ import pandas as pd
 from optreward.core.arrays import Arrays, Floats, Integers
 from optreward.core.sketches import Sketch
 from optreward.ecology.replicates import Replicates
-from optreward.formulas.vocabulary import Vocabulary
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
 from optreward.planning.ceiling import Ceiling
 from optreward.problems.interface import Problem
-from optreward.rewards.formula_space import FormulaSpace
-from optreward.spec.spec import Spec
 
 
 @runtime_checkable
@@ -83,21 +80,6 @@ class AddsConstants(Protocol):
 class HasMachines(Protocol):
     def machines(self, candidates: Mapping[Any, Floats]) -> dict[Any, Sequence[Machine]]:
         """The `tasks`, the machines `given` to the agent, and those of each named candidate."""
-
-
-@runtime_checkable
-class TakesFormulas(Protocol):
-    def vocabulary(self) -> Vocabulary:
-        """What a formula may name here. It refuses a spec that cannot have formulas."""
-
-    def paid_by(self, spec: Spec, space: FormulaSpace) -> Experiment:
-        """The same domain, with candidates that are formulas."""
-
-
-@runtime_checkable
-class HasParts(Protocol):
-    def without_parts(self, candidate: Floats) -> tuple[Experiment, list[dict[str, Any]], Floats]:
-        """Ways to take something out of a candidate: their experiment, descriptions and rows."""
 
 
 @runtime_checkable

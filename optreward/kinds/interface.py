@@ -17,6 +17,7 @@ from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.execution.scheduler import Scheduler, Scheduling
 from optreward.execution.spot_check import Relived
+from optreward.machines.machine import Machine
 from optreward.problems.interface import Needs, Problem
 from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
@@ -64,6 +65,8 @@ class Experiment:
     baseline: Floats
     """The terms' values in the reward that a winner has to beat, or all 0 if there is none."""
     has_baseline = True
+    has_formulas = False
+    """Whether its candidates are written as formulas."""
     needs: Needs | None = None
     """What a lifetime needs, if it must run in a process of its own."""
     may_fail = False
@@ -130,6 +133,10 @@ class Experiment:
     def scheduler(self, executor: Executor, folder: Folder, meter: Meter) -> Scheduling:
         relived = None if self.spec.same_results else self.relived()
         return Scheduler(executor, Parts(folder.path / self.parts), meter, relived)
+
+    def machines(self, candidates: Mapping[Any, Floats]) -> dict[Any, Sequence[Machine]]:
+        """Any `tasks`, the machines `given` to the agent, and those of each named candidate."""
+        return {}
 
     def for_search(self) -> "Experiment":
         """The same, with a space that holds all that its search and its controls may try."""

@@ -4,23 +4,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from optreward.core.arrays import Arrays, Floats
 from optreward.core.errors import InputError, quote, suggest
 from optreward.domains.lifetime import Lifetime
 from optreward.engine.learner import Learner
 from optreward.engine.network_settings import Neural
 from optreward.estimation.estimates import COLUMNS
 from optreward.kinds import zoo
-from optreward.kinds.capabilities import Earnings
 from optreward.kinds.interface import DEFAULT_METHOD
 from optreward.learners.catalogue import learners
-from optreward.rewards.space import Space
+from optreward.rewards.settings import SHIFT as SHIFT
 from optreward.searches.interface import methods
 from optreward.spec.drafts import Draft
 from optreward.spec.spec import Spec
 from optreward.usercode.loader import name_of
 
-SHIFT = "reward_shift"
 MAX_PARTS = 6  # of fitness, that a sentence names
 
 RESERVED = {
@@ -34,7 +31,6 @@ EFFORT = {
     **{"trial_lifetimes": 2, "founders": 24, "population": 12},
 }
 """The defaults of a search with networks or tiles, whose lifetimes cost thousands of a table's."""
-UNCONFIRMED = 600  # lifetimes of such a search besides confirmation, where the spec sets no limit
 
 
 def take_defaults(draft: Draft, domain: str, usual: Mapping[str, Mapping[str, Any]]) -> None:
@@ -65,58 +61,7 @@ def learner_of(draft: Draft, usual: Mapping[str, Any], lifetime: Lifetime) -> Le
     learner = draft.parse(
         kind.beside_formulas() if wants_formulas(draft) else kind, "learner", settings
     )
-    learner.check_lifetime(lifetime)
     return learner
-
-
-def limited(spec: Spec, times: int = 1) -> Spec:
-    """With so many `times` the usual total, if lifetimes are costly and the spec sets no limit."""
-    search = spec.sections["search"]
-    if search.total_lifetimes or search.budget or not search.frugal:
-        return spec
-    if not spec.sections["learner"].approximates:
-        return spec
-    total = times * (UNCONFIRMED + 3 * search.confirm)
-    return spec.changed(search=search.model_copy(update={"total_lifetimes": total}))
-
-
-def shiftable(spec: Spec, space: Space) -> tuple[Spec, Space]:
-    """The same, in which a candidate has a constant to add to every step's reward."""
-    learner = spec.sections["learner"]
-    learner = learner.model_copy(update={SHIFT: learner.reward_shift or [0.0]})
-    return spec.changed(learner=learner), space.with_learner(learner)
-
-
-def shift_identity(learner: Learner) -> dict[str, Any]:
-    """A constant of 0 is the same as none."""
-    return {f"learner.{SHIFT}": None if learner.reward_shift == [0] else learner.reward_shift}
-
-
-def shifted_rows(space: Space, rewards: Floats, shifts: Floats) -> Floats:
-    """Rewards that each have a constant added, with every combination of the other settings."""
-    return space.with_settings(rewards, {SHIFT: shifts.tolist()} if SHIFT in space.choices else {})
-
-
-def shifted_controls(rows: Floats, shifts: int) -> dict[str, Floats]:
-    """From the `shifted_rows` of so many constants, of which the first is 0."""
-    return {"shifted": rows, "baseline": rows[: len(rows) // shifts]}
-
-
-def one_each(rows: Floats, count: int) -> Floats:
-    """Of so many rewards with every combination of settings, those with the first."""
-    return rows[:: len(rows) // count].copy()
-
-
-def earnings(space: Space, candidate: Floats, row: int, detail: Arrays) -> Earnings:
-    """Under a weighted sum. What features of history paid is not known."""
-    (described,), amounts = space.describe(candidate[None]), detail["amounts"]
-    terms = [*space.terms[: amounts.shape[2] - 1], SHIFT]
-    values = {**described["reward"], SHIFT: described["learner"].get(SHIFT, 0)}
-    paid = amounts * [values[term] for term in terms]
-    own = dict(zip(terms, paid[row].T, strict=True))
-    by_term = {term: own.get(term) for term in values if term != SHIFT or values[term]}
-    known = not any(values[term] for term in values.keys() - terms)
-    return Earnings(by_term, paid.sum(axis=2) if known else None)
 
 
 def description(domain: Any) -> str:

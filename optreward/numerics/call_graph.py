@@ -83,6 +83,7 @@ class _CallGraph:
             self.visit([value for value in code.co_consts if not isinstance(value, CodeType)])
             names |= dict.fromkeys(code.co_names)
         self.visit(function.__defaults__)
+        self.visit(vars(function).get("compiled_form"))  # Its overload, which no name leads to.
         self.visit([cell.cell_contents for cell in function.__closure__ or ()])
         self._named_in(function.__globals__, list(names), [])
 

@@ -12,6 +12,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import filelock
@@ -19,7 +20,8 @@ import numba
 import numpy as np
 from numba.core import lowering
 from numba.core.caching import IndexDataCacheFile
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.errors import NumbaError
 from numba.core.registry import cpu_target
@@ -39,9 +41,40 @@ _THIS_FILE = short_hash(Path(__file__).read_text(encoding="utf-8").encode())
 _COMPILING = threading.Lock()
 
 
+class _StepLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """The code of an inlined step, which is optimised and assembled only as part of a kernel."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+    @property
+    def codegen(self) -> Any:
+        """Numba would give the machine code its Python environment through this."""
+        return SimpleNamespace(set_env=lambda name, environment: None)
+
+
+class _Step(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        name = self.state.func_id.func_qualname
+        self.state.library = _StepLibrary(self.state.targetctx.codegen(), name)
+        return super().define_pipelines()
+
+
 def inlined(function: Callable[..., Any]) -> Any:
     """Mark a step of a kernel: compiled, and always inlined into its caller."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, pipeline_class=_Step, **_OPTIONS)(
+        function
+    )
 
 
 def shared(function: Callable[..., Any]) -> Any:
@@ -133,6 +166,8 @@ def _layout(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         flags = value.flags
         return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
+    if isinstance(value, np.void):
+        return value.dtype
     if isinstance(value, tuple):
         return type(value), *map(_layout, value)
     if value is None or isinstance(value, int | float | np.number | np.bool_):

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from optreward.core.arrays import Floats
 from optreward.core.errors import refuse_past
 from optreward.formulas.printer import text_of
-from optreward.formulas.rows import Layout
 from optreward.formulas.trees import BEFORE, CONSTANT, DOMAIN, Tree
 from optreward.formulas.vocabulary import Vocabulary
+from optreward.rewards.formula_rows import FormulaRows
 from optreward.rewards.settings import LearnerSettings, RewardSettings
 from optreward.rewards.space import Space
 
@@ -37,15 +37,16 @@ class Alphabet:
 class Formulas:
     vocabulary: Vocabulary
     baseline: Tree
-    own: Tree
+    searched: Tree
     """The one whose constants are searched."""
     others: Sequence[Tree] = ()
     alphabet: Alphabet | None = None
     """With one, candidates may also spell out formulas of their own."""
+    has_machines: bool = False
 
     @property
     def listed(self) -> list[Tree]:
-        return list(dict.fromkeys([self.own, self.baseline, *self.others]))
+        return list(dict.fromkeys([self.searched, self.baseline, *self.others]))
 
 
 class FormulaSpace(Space):
@@ -57,7 +58,9 @@ class FormulaSpace(Space):
         super().__init__(formulas.vocabulary.constants, reward, learner)
         room = formulas.alphabet.room if formulas.alphabet else 0
         self.formulas = formulas
-        self.layout = Layout(formulas.vocabulary, len(self.choices), formulas.listed, room)
+        self.layout = FormulaRows(
+            formulas.vocabulary, len(self.choices), formulas.listed, room, formulas.has_machines
+        )
         self._spelling = [f"{FORMULA} {at}" for at in range(2 * room)]
         self.columns += [FORMULA, *self._spelling]
 
@@ -89,7 +92,7 @@ class FormulaSpace(Space):
 
     def with_settings(self, rewards: Floats, fixed: Mapping[str, Sequence[Any]] = {}) -> Floats:
         """Each reward has the space's own formula, unless `fixed` gives it a tree."""
-        return super().with_settings(rewards, {FORMULA: [self.formulas.own], **fixed})
+        return super().with_settings(rewards, {FORMULA: [self.formulas.searched], **fixed})
 
     def settings(self, candidates: Floats) -> Floats:
         return candidates[..., len(self.terms) : self.layout.key_at]

@@ -1,9 +1,4 @@
-"""The space of rewards on the edges of machines.
-
-A candidate's last column is its *owner*, which says whose edges they are: the key of the space's
-own machines; `TASKS` for the tasks' own, with one constant added to what they pay; or `EVOLVED` for
-a row that spells its machines out.
-"""
+"""The space of rewards on the edges of machines. `machine_rows.py` describes its candidates."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -16,20 +11,11 @@ from optreward.core.arrays import Floats
 from optreward.machines.machine import Machine
 from optreward.machines.wiring import term_names
 from optreward.rewards.blueprint import Blueprint, edges_of
-from optreward.rewards.settings import LearnerSettings, RewardSettings
+from optreward.rewards.machine_rows import EVOLVED, TASKS, MachineRows, owners, shifts
+from optreward.rewards.settings import SHIFT, LearnerSettings, RewardSettings
 from optreward.rewards.space import Space
 
 OWNER = "machines"
-TASKS, EVOLVED = 0, -1
-
-
-def owners(candidates: Floats) -> Floats:
-    return candidates[..., -1]
-
-
-def shifts(candidates: Floats) -> Floats:
-    """The constant that those of `TASKS` add."""
-    return candidates[..., 0]
 
 
 def digest(machines: Sequence[Machine]) -> str:
@@ -55,6 +41,23 @@ class MachineSpace(Space):
         self.key = 1 + int(digest(machines), 16)
         self.columns.append(OWNER)
 
+    def with_learner(self, learner: LearnerSettings) -> "MachineSpace":
+        return MachineSpace(self.tasks, self.machines, self.reward, learner, self.blueprint)
+
+    def rows(self) -> MachineRows:
+        return MachineRows(
+            edges=len(self.terms) - len(self.features),
+            features=self.features,
+            settings=len(self.choices),
+            task_values=np.array([value for task in self.tasks for value in task.values]),
+            task_constants=np.array(self._pays_numbers()),
+            blueprint=self.blueprint,
+        )
+
+    def _pays_numbers(self) -> list[bool]:
+        """For each edge of the tasks, whether it pays a number and not a function."""
+        return [not callable(edge.reward) for task in self.tasks for edge in task.edges]
+
     def with_settings(self, rewards: Floats, fixed: Mapping[str, Sequence[Any]] = {}) -> Floats:
         rows = super().with_settings(rewards, fixed)
         return self.changed(rows, {OWNER: self.key})
@@ -65,9 +68,11 @@ class MachineSpace(Space):
 
     def of_tasks(self, constants: Floats, shaping: bool) -> Floats:
         """The tasks' own machines, with each constant added, and each of the other settings."""
-        fixed = {"shaping": [shaping] * len(constants)}
+        fixed: dict[str, list[Any]] = {"shaping": [shaping] * len(constants)}
+        if SHIFT in self.choices:
+            fixed[SHIFT] = [0.0] * len(constants)
         if self.machines == self.tasks and not self.blueprint:
-            constant = [not callable(edge.reward) for each in self.tasks for edge in each.edges]
+            constant = self._pays_numbers()
             moved = self.written + constants[:, None] * np.pad(constant, (0, len(self.features)))
             return self.with_settings(np.vectorize(lambda x: float(f"{x:.15g}"))(moved), fixed)
         rows = self.with_settings(constants[:, None].repeat(len(self.terms), axis=1), fixed)

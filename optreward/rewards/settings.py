@@ -13,6 +13,9 @@ from optreward.rewards.axes import Scale
 Feature = Literal["recency", "action_recency", "novelty", "action_novelty", "surprise"]
 FEATURES: tuple[str, ...] = get_args(Feature)
 
+SHIFT = "reward_shift"
+"""The learner's setting that adds a constant to the reward of every step."""
+
 
 def _ordered(bounds: list[float]) -> list[float]:
     if len(bounds) != 2 or bounds[0] > bounds[1]:

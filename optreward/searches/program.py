@@ -111,7 +111,7 @@ class FormulaGenome:
 
     def _given(self) -> Tree:
         """`reward.formula` with constants from within their bounds. Without any, it may change."""
-        space, own = self.space, self.space.formulas.own
+        space, own = self.space, self.space.formulas.searched
         values = space.rewards([self.luck.uniform(*ends) for ends in space.bounds])[0]
         tree = own.bound(dict(zip(space.terms, values, strict=True)))
         tried = not self._is_new(

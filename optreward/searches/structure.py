@@ -14,7 +14,8 @@ from optreward.core.settings import Share
 from optreward.estimation.deals import Deal
 from optreward.rewards.axes import Axis
 from optreward.rewards.blueprint import Sketch, edges_of, tidied
-from optreward.rewards.machine_space import EVOLVED, MachineSpace
+from optreward.rewards.machine_rows import EVOLVED
+from optreward.rewards.machine_space import MachineSpace
 from optreward.rewards.space import Space
 from optreward.searches.genetic import Breeding
 from optreward.searches.genomes import CROWDING, Genome, private_deap

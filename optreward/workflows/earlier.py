@@ -14,8 +14,8 @@ from optreward.formulas.parser import read
 from optreward.formulas.printer import text_of
 from optreward.formulas.trees import tidied
 from optreward.kinds import zoo
-from optreward.kinds.capabilities import HasMachines
-from optreward.kinds.formulas import PaidByFormula, as_formulas, sum_of_terms
+from optreward.kinds.forms.formulas import FormulaForm, formula_space
+from optreward.kinds.forms.resolver import as_formulas
 from optreward.kinds.interface import Experiment
 from optreward.processes.outputs import command_line
 from optreward.rewards.formula_space import FORMULA, FormulaSpace
@@ -64,7 +64,7 @@ def winner_of(experiment: Experiment, run: Run, overridden: Collection[str]) -> 
     if best is None:
         raise InputError(f"{run.folder} is not a search, so it has no best reward.")
     if run.has("machines"):
-        ours = experiment.machines({})["given"] if isinstance(experiment, HasMachines) else []
+        ours = experiment.machines({}).get("given", [])
         theirs = [[edge[:3] for edge in own["edges"]] for own in run.document("machines")["best"]]
         if theirs != [[list(edge[:3]) for edge in own.edges] for own in ours]:
             raise InputError(
@@ -101,12 +101,16 @@ def _written_out(experiment: Experiment, run: Run, best: Mapping[str, Any]) -> d
     if FORMULA in best and same and isinstance(experiment.space, FormulaSpace):
         return {FORMULA: best[FORMULA], **best["reward"]}
     if FORMULA in best:
-        vocabulary = replace(as_formulas(experiment).vocabulary(), constants=list(best["reward"]))
+        formulas = formula_space(as_formulas(experiment)).formulas
+        vocabulary = replace(formulas.vocabulary, constants=list(best["reward"]))
         tree = read(best[FORMULA], vocabulary, f"The best of {run.folder}")
         return {FORMULA: text_of(tidied(tree.bound(best["reward"])))}
-    if isinstance(experiment, PaidByFormula) and not same:
-        check_terms(sums := experiment.sums, run, best["reward"])
-        values = np.array([best["reward"][term] for term in sums.space.terms])
-        return {FORMULA: text_of(sum_of_terms(sums, experiment.vocabulary(), values))}
+    if experiment.has_formulas and not same:
+        form = as_formulas(experiment).form
+        assert isinstance(form, FormulaForm)
+        short = form.short
+        check_terms(short, run, best["reward"])
+        values = np.array([best["reward"][term] for term in short.space.terms])
+        return {FORMULA: text_of(short.form.as_formula(short, values))}
     check_terms(experiment, run, best["reward"])
     return dict(best["reward"])

@@ -10,7 +10,8 @@ from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
 from optreward.estimation.estimates import LEVEL
 from optreward.estimation.intervals import at_level
-from optreward.kinds.capabilities import HasOtherEnvironments, HasParts, HasPolicies
+from optreward.kinds.capabilities import HasOtherEnvironments, HasPolicies
+from optreward.kinds.forms.formulas import without_parts
 from optreward.kinds.interface import Experiment
 from optreward.problems.interface import Unit
 from optreward.rewards.axes import neighbours
@@ -59,7 +60,7 @@ def _essentials(experiment: Experiment) -> int:
     count = len(experiment.space.terms)
     if _elsewhere(experiment):
         count += USUAL_FINALISTS
-    if isinstance(experiment, HasParts):
+    if experiment.has_formulas:
         count += USUAL_PARTS
     return count
 
@@ -93,7 +94,7 @@ def explain(scoring: Scoring, confirmed: Confirmed) -> dict[str, Any]:
     if variations.share_out(_essentials(experiment) - _idle_terms(confirmed.finalists)):
         if other := _elsewhere(experiment):
             found["other_environments"] = variations.elsewhere(other)
-        if isinstance(experiment, HasParts):
+        if experiment.has_formulas:
             found["parts"] = variations.parts(experiment)
         found["terms"] = variations.terms()
     if variations.share_out(_extras(experiment)):
@@ -202,9 +203,9 @@ class _Variations:
             for row, low in zip(rows, strict.low, strict=True)
         ]
 
-    def parts(self, whole: HasParts) -> list[dict[str, Any]]:
+    def parts(self, whole: Experiment) -> list[dict[str, Any]]:
         """What the winner loses without each of its parts."""
-        experiment, named, rows = whole.without_parts(self.winner)
+        experiment, named, rows = without_parts(whole, self.winner)
         rows = self._affordable(rows)
         losses = self._losses(self._score(rows, self._enough(len(rows)), experiment))
         return [part | loss for part, loss in zip(named, losses, strict=False)]

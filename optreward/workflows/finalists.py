@@ -10,7 +10,7 @@ from optreward.core.arrays import Arrays, Floats, Integers
 from optreward.domains import returns
 from optreward.estimation.deals import Deal
 from optreward.estimation.estimates import Estimates, Standings
-from optreward.kinds.capabilities import CountsEvents, HasMachines, HasPolicies
+from optreward.kinds.capabilities import CountsEvents, HasPolicies
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
 from optreward.problems.interface import Unit
@@ -164,8 +164,8 @@ def write(folder: Folder, names: Sequence[Any], finalists: Finalists) -> None:
         if detail and "pace" in detail:
             table["pace"] = detail["pace"].ravel()
         folder.write_table("events", table)
-    if isinstance(experiment, HasMachines):
-        _write_machines(folder, experiment.machines({names[0]: candidates[0]}))
+    if machines := experiment.machines({names[0]: candidates[0]}):
+        _write_machines(folder, machines)
     policies = as_json([])
     if detail and isinstance(experiment, HasPolicies):
         with drawing("The agents' policies"):

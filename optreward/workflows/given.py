@@ -16,7 +16,9 @@ from optreward.formulas.parser import read
 from optreward.formulas.trees import CONSTANT, Tree
 from optreward.kinds.capabilities import AddsConstants
 from optreward.kinds.ecology.founders import evolved_rewards
-from optreward.kinds.formulas import PaidByFormula, as_formulas, sum_of_terms
+from optreward.kinds.forms.formulas import FormulaForm, formula_space, listing
+from optreward.kinds.forms.interface import RewardExperiment
+from optreward.kinds.forms.resolver import as_formulas
 from optreward.kinds.interface import Experiment
 from optreward.kinds.learning import SHIFT
 from optreward.rewards.formula_space import FORMULA
@@ -76,7 +78,7 @@ def gather(experiment: Experiment, rewards: Any, overridden: Collection[str]) ->
         experiment = wider
     if any(block.formulas for block in blocks):
         experiment, blocks = _with_formulas(experiment, blocks)
-    elif isinstance(experiment, PaidByFormula):
+    elif experiment.has_formulas:
         for block in blocks:
             if block.unvalued:
                 _check_constants(block, [], sorted(block.unvalued))
@@ -97,7 +99,7 @@ def _free(experiment: Experiment, block: _Block) -> int:
 def _checked(experiment: Experiment, given: Given) -> _Block:
     space, names, count = experiment.space, list(given.columns), len(given.places)
     where = given.place(0) if count == 1 else "The table of rewards"
-    if isinstance(experiment, PaidByFormula) and FORMULA not in map(str.lower, map(str, names)):
+    if experiment.has_formulas and FORMULA not in map(str.lower, map(str, names)):
         _refuse_weights(experiment, names, where)
     places = match_columns(list(map(str, names)), space.terms, [*space.choices], where)
     cells = {key: given.columns[names[place]] for key, place in places.items()}
@@ -108,7 +110,7 @@ def _checked(experiment: Experiment, given: Given) -> _Block:
         key: _settings(experiment, given, key, cells[key]) for key in cells.keys() & space.choices
     }
     texts = {key: cells[key] for key in (NAME, FORMULA) if key in cells.keys() - space.terms}
-    if FORMULA in texts and not isinstance(experiment, PaidByFormula):
+    if FORMULA in texts and not experiment.has_formulas:
         weighted = np.flatnonzero(values.any(axis=1)).tolist()
         if both := [row for row in weighted if not _is_blank(texts[FORMULA][row])]:
             _refuse_formulas(experiment, given, {row: texts[FORMULA][row] for row in both})
@@ -131,7 +133,7 @@ def _refuse_formulas(experiment: Experiment, given: Given, cells: Mapping[int, A
     """Of the rows that have values for the terms. Text that is no formula is only a note."""
     for row, text in cells.items():
         try:
-            read(str(text), as_formulas(experiment).vocabulary(), "")
+            read(str(text), formula_space(as_formulas(experiment)).formulas.vocabulary, "")
         except InputError:
             continue
         raise InputError(
@@ -155,8 +157,11 @@ def _is_blank(cell: Any) -> bool:
     return pd.isna(cell) is True or not str(cell).strip()
 
 
-def _refuse_weights(experiment: PaidByFormula, names: Collection[str], where: str) -> None:
-    if weighted := set(names) & set(experiment.sums.space.terms):
+def _refuse_weights(experiment: Experiment, names: Collection[str], where: str) -> None:
+    assert isinstance(experiment, RewardExperiment) and isinstance(experiment.form, FormulaForm)
+    if weighted := set(names) & set(experiment.form.short.space.terms) - set(
+        experiment.space.terms
+    ):
         raise InputError(
             f"{where}: this spec's rewards are formulas, so {min(weighted)!r} takes no weight. "
             "Give values for its reward.constants, or write the sum as a formula."
@@ -168,15 +173,18 @@ def _with_formulas(plain: Experiment, blocks: list[_Block]) -> tuple[Experiment,
     mend = "Give fewer, or write one with reward.constants."
     refuse_past(MAX_FORMULAS, sum(len(block.values) for block in blocks), "The formulas", mend)
     experiment = as_formulas(plain)
-    vocabulary, found = experiment.vocabulary(), []
+    assert isinstance(plain, RewardExperiment)
+    formulas = formula_space(experiment).formulas
+    vocabulary = formulas.vocabulary
+    found = []
 
     def tree_of(block: _Block, row: int) -> Tree:
         text, values = block.formulas[row] if block.formulas else None, block.values[row]
         blank = _is_blank(text)
         if blank and experiment is plain and experiment.spec.sections["reward"].formula:
-            return experiment.space.formulas.own
+            return formulas.searched
         if blank and experiment is not plain and (values.any() or not block.formulas):
-            return sum_of_terms(plain, vocabulary, values)
+            return plain.form.as_formula(plain, values)
         return read("" if blank else str(text), vocabulary, f"{block.given.place(row)}, formula")
 
     for block in blocks:
@@ -186,7 +194,7 @@ def _with_formulas(plain: Experiment, blocks: list[_Block]) -> tuple[Experiment,
             _check_constants(block, trees, unvalued)
         values = block.values[:, : len(experiment.space.terms)]
         found.append(block._replace(values=values, fixed=block.fixed | {FORMULA: trees}))
-    return experiment.listing([tree for block in found for tree in block.fixed[FORMULA]]), found
+    return listing(experiment, [tree for block in found for tree in block.fixed[FORMULA]]), found
 
 
 def _check_constants(block: _Block, trees: list[Tree], unvalued: list[str]) -> None:
@@ -206,7 +214,7 @@ def _check_constants(block: _Block, trees: list[Tree], unvalued: list[str]) -> N
 
 def _sources(experiment: Experiment, rewards: Any, overridden: Collection[str]) -> Iterator[Given]:
     terms = experiment.space.terms
-    if rewards is None and not experiment.has_baseline:
+    if rewards is None and not (experiment.has_baseline or experiment.has_formulas):
         raise InputError(
             "There is no reward to evaluate: the spec has no baseline. Give one with --reward, "
             "--rewards or --from."

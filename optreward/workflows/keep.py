@@ -15,13 +15,16 @@ from optreward.workflows.scoring import Scoring
 
 
 def planned(experiment: Experiment) -> int:
-    return int(isinstance(experiment, TrainsPolicies))
+    return int(
+        isinstance(experiment, TrainsPolicies)
+        and getattr(experiment.space.learner, "approximates", False)
+    )
 
 
 def keep_policy(scoring: Scoring, finalists: Finalists) -> dict[str, Any]:
     """Live the winner's median lifetime again. Gives what that adds to the summary."""
     experiment, fitness = finalists.experiment, finalists.fitness[0]
-    if not (isinstance(experiment, TrainsPolicies) and scoring.affords(1)):
+    if not (planned(experiment) and isinstance(experiment, TrainsPolicies) and scoring.affords(1)):
         return {}
     lifetime, winner = (
         int(np.argsort(fitness, kind="stable")[len(fitness) // 2]),

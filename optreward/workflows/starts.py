@@ -56,7 +56,7 @@ def _adopted(experiment: Experiment, found: Gathered, named: str) -> Floats:
     space, other = experiment.space, found.experiment.space
     if isinstance(other, FormulaSpace) and not experiment.search.needs_formulas:
         trees = set(map(other.layout.tree, found.candidates))
-        if not isinstance(space, FormulaSpace) or trees != {space.formulas.own}:
+        if not isinstance(space, FormulaSpace) or trees != {space.formulas.searched}:
             raise InputError(
                 f"search.start: {named} has another form of reward than this search tunes. Remove "
                 "it, or use search.method = 'program', which can start from any."

@@ -13,11 +13,11 @@ from optreward.formulas import trees
 from optreward.formulas.evaluator import Payer, table_of
 from optreward.formulas.parser import other_names, read
 from optreward.formulas.printer import text_of
-from optreward.formulas.rows import Layout
 from optreward.formulas.stepwise import Stepwise
 from optreward.formulas.trees import OPERANDS, apply, number
 from optreward.formulas.vocabulary import Vocabulary, dotted_identifier, input_names
 from optreward.reports.mathematics import as_mathematics
+from optreward.rewards.formula_rows import FormulaRows
 from tests.formulas.twin import Formula
 
 WORDS = Vocabulary(["meal", "x", "y"], 1, {"q": "this learner has none"})
@@ -75,7 +75,7 @@ def paid_in_turn(tree):
 @given(ANY)
 def test_a_printed_or_spelt_formula_reads_back_as_the_same(tree):
     assert read(text_of(tree), WORDS, "") == tree
-    layout = Layout(WORDS, 0, [], tree.size + 2)
+    layout = FormulaRows(WORDS, 0, [], tree.size + 2)
     assert layout.tree(layout.spelling(tree)) == tree
     page = ElementTree.fromstring(f"<p>{as_mathematics(tree).replace('<wbr>', '')}</p>")
     assert set(tree.leaves(trees.DOMAIN)) <= {name.text for name in page.iter("mi")}
@@ -225,7 +225,7 @@ def test_a_name_may_also_be_that_of_a_function():
 
 
 def test_a_row_spells_a_formula_as_stored_runs_do():
-    row = Layout(WORDS, 0, [], 5).spelling(read("previous(meal) - y", WORDS, ""))
+    row = FormulaRows(WORDS, 0, [], 5).spelling(read("previous(meal) - y", WORDS, ""))
     assert row[:6].tolist() == [0, 3, 26, 30, 32, 0]
 
 

@@ -321,7 +321,7 @@ def test_a_simulator_is_searched_within_its_total(more):
         ),
         ("cart-pole", {"reward.formula": "novelty"}, "no features of history"),
         ("foraging", {"reward.formula": "worm"}, "cannot learn from a formula"),
-        ("office", {"reward.formula": "1"}, "without tasks"),
+        ("office", {"reward.formula": "machine * novelty", "learner.name": "crm"}, "mixes that"),
         ("ecology", {"search.method": "program"}, "not for the ecology"),
     ],
 )

@@ -1,6 +1,6 @@
 """Learners with networks or tiles, in a simulator or in a Gymnasium environment."""
 
-from optreward.kinds.formulas import resolve_either
+from optreward.kinds.forms.resolver import resolve_any_form
 from optreward.kinds.interface import Kind
 from optreward.kinds.simulated import catalogue
 from optreward.kinds.simulated.resolver import resolve
@@ -17,7 +17,7 @@ KIND = Kind(
         "fitness": Fitness,
     },
     claims=lambda draft: catalogue.find(draft) is not None,
-    resolve=lambda draft: resolve_either(draft, resolve),
+    resolve=lambda draft: resolve_any_form(draft, resolve),
     domains=lambda: list(catalogue.built_in()),
     presets=catalogue.presets,
     learners={"": {name: own for name, own in learners().items() if own.approximates}},

@@ -4,29 +4,30 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from optreward.core.arrays import Arrays, Floats, Integers
+from optreward.core.arrays import Arrays, Floats
 from optreward.core.errors import InputError
 from optreward.core.sketches import Sketch
 from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import check_length
-from optreward.domains.lifetime import Lifetime
-from optreward.engine.simulated_problem import SimulatedProblem
+from optreward.engine.worlds.interface import Worlds
+from optreward.engine.worlds.stepped import SteppedWorld
 from optreward.execution.spot_check import Relived
+from optreward.formulas import trees
+from optreward.formulas.evaluator import Payer
 from optreward.formulas.vocabulary import Vocabulary
 from optreward.kinds import learning
-from optreward.kinds.capabilities import Earnings
-from optreward.kinds.interface import Experiment
-from optreward.kinds.simulated.worlds import World
+from optreward.kinds.forms.interface import Form, Sizes
+from optreward.kinds.learner_experiment import LearnerExperiment, payer_for_any_learner
+from optreward.kinds.simulated.worlds import SteppedDomain
 from optreward.planning import comparisons
 from optreward.planning.ceiling import Ceiling
-from optreward.problems.interface import Problem
 from optreward.rewards import baselines
-from optreward.rewards.formula_space import FormulaSpace
+from optreward.rewards.settings import SHIFT
 from optreward.rewards.space import Space
 from optreward.simulators.dynamics import random_actions
 from optreward.simulators.histories import TALLIED, Legend
@@ -36,25 +37,96 @@ from optreward.spec.spec import Spec
 from optreward.usercode import user_functions
 from optreward.usercode.dependencies import UserCode
 
-SHIFTS = np.array([0, -0.01, 0.01, -0.1, 0.1, -0.3, 0.3, -1, 1])
-"""The constants that the control `shifted` tries, for a baseline that pays about 1."""
 TRIAL_STEPS = 512
+NOT_LINEAR = (
+    "its reward is no weighted sum of terms and events, so what it would pay for other agents' "
+    "steps is not known in a simulator"
+)
 
 
-class Simulation(Experiment):
+class Simulation(LearnerExperiment):
     rivals = 8
+    relative_shifts = np.array([0, -0.01, 0.01, -0.1, 0.1, -0.3, 0.3, -1, 1])
 
     def __init__(
-        self, spec: Spec, space: Space, world: World, worth: Floats, baseline: Floats
+        self,
+        spec: Spec,
+        space: Space,
+        form: Form,
+        stepped: SteppedDomain,
+        worth: Floats,
+        usual_weights: Floats,
     ) -> None:
         """`worth` is what each term, and then each event, adds to fitness."""
-        super().__init__(spec, space)
-        self.world, self.worth, self.baseline, self.needs = world, worth, baseline, world.needs
-        self.lifetime: Lifetime = spec.sections["lifetime"]
-        self.legend = Legend(world.dynamics.spaces, world.terms, world.events)
+        super().__init__(spec, space, form)
+        self.stepped = stepped
+        self.worth = worth
+        self.needs = stepped.needs
+        self.legend = Legend(stepped.dynamics.spaces, stepped.terms, stepped.events)
+        self._usual_weights = usual_weights
 
-    def _with(self, spec: Spec, space: Space) -> "Simulation":
-        return Simulation(spec, space, self.world, self.worth, self.baseline)
+    def with_rewards(self, spec: Spec, space: Space, form: Form | None = None) -> Self:
+        form = form or self.form
+        return type(self)(spec, space, form, self.stepped, self.worth, self._usual_weights)
+
+    @cached_property
+    def worlds(self) -> Worlds:
+        stepped = self.stepped
+        world = SteppedWorld(stepped.dynamics, len(stepped.terms), self.worth, stepped.inputs())
+        return Worlds(world)
+
+    def events(self) -> Sequence[str]:
+        return self.legend.events
+
+    # What the form of the rewards asks of the domain.
+
+    def inputs(self) -> Vocabulary:
+        stepped = self.stepped
+        names = list(stepped.inputs())
+        lacking = self.learner.lacking()
+        return Vocabulary(names, len(stepped.terms), lacking, events=len(stepped.events))
+
+    def domain_terms(self) -> Sequence[str]:
+        return self.stepped.terms
+
+    def usual_weights(self) -> Floats:
+        return self._usual_weights
+
+    @cached_property
+    def _random_steps(self) -> Floats:
+        """The inputs of formulas [input, step] in a trial at random. The terms come first."""
+        self.stepped.check(self.lifetime.episode)
+        spaces = self.stepped.dynamics.spaces
+        steps = []
+        with self.as_gymnasium(self.usual_candidate(), 0, None) as env:
+            env.pay_by(Payer(trees.ZERO, []), list(self.stepped.inputs().values()))
+            env.reset(seed=0)
+            for action in random_actions(spaces, TRIAL_STEPS):
+                _, _, terminated, truncated, _ = env.step(spaces.action(action))
+                steps.append(env.inputs())
+                if terminated or truncated:
+                    env.reset()
+        return np.array(steps).T
+
+    def samples(self) -> Floats:
+        """An input that chance never moves, such as a rare event, is raised in one of them."""
+        samples = self._random_steps.copy()
+        for unmoved in np.flatnonzero(np.ptp(samples, axis=1) == 0):
+            samples[unmoved, unmoved % samples.shape[1]] += 1
+        return samples
+
+    def sizes(self) -> Sizes:
+        """In powers of ten, since a trial is rough."""
+
+        def rough(amounts: Floats) -> float:
+            size = baselines.typical(amounts, np.ones(len(amounts)))
+            return float(f"1e{round(math.log10(size))}")
+
+        terms = self._random_steps[: len(self.stepped.terms)]
+        paid = (terms.T * self._usual_weights).sum(axis=1)
+        return Sizes(rough(paid), np.array([rough(amounts) for amounts in terms]))
+
+    # Fitness, and what a run stores about the domain.
 
     @cached_property
     def user_fitness(self) -> UserFitness | None:
@@ -63,159 +135,91 @@ class Simulation(Experiment):
         )
         return found
 
-    @cached_property
-    def problem(self) -> SimulatedProblem:  # type: ignore[override]
-        sections = self.spec.sections
-        return SimulatedProblem(
-            self.spec.seed,
-            self.world.dynamics,
-            len(self.world.terms),
-            self.worth,
-            self.lifetime,
-            sections["learner"],
-            sections["reward"].delayed,
-            self.user_fitness,
-        )
-
     def identity(self) -> dict[str, Any]:
-        keys = {**self.spec.identity(), **self.world.identity}
-        if self.user_fitness:
-            keys[self.user_fitness.key] = self.user_fitness.function.identity
-        return keys | learning.shift_identity(self.spec.sections["learner"])
+        return super().identity() | dict(self.stepped.identity)
 
     def user_function(self) -> user_functions.Function | None:
-        return self.user_fitness.function if self.user_fitness else self.world.function
+        return self.user_fitness.function if self.user_fitness else self.stepped.function
 
     def user_code(self) -> UserCode | None:
-        fitness = self.user_fitness and self.user_fitness.function
-        functions = [function for function in (fitness, self.world.function) if function]
-        if self.world.code is None:
+        if self.stepped.code is None:
             return super().user_code()
-        code = self.world.code()
-        for function in functions:
-            files = [*code.files, *function.files()]
-            definitions = {**code.definitions, **function.definitions}
-            home = code.home or function.home
-            code = replace(code, home=home, files=files, definitions=definitions)
+        code = self.stepped.code()
+        fitness = self.user_fitness.function if self.user_fitness else None
+        for function in filter(None, (fitness, self.stepped.function)):
+            code = replace(
+                code,
+                home=code.home or function.home,
+                files=[*code.files, *function.files()],
+                definitions={**code.definitions, **function.definitions},
+            )
         return code
 
     def relived(self) -> Relived | None:
-        return super().relived() or (Relived("the domain") if self.world.code else None)
+        return super().relived() or (Relived("the domain") if self.stepped.code else None)
 
     def check(self) -> None:
-        assert self.problem.cost
-        if self.spec.sections["reward"].delayed and not self.lifetime.episode:
+        self.problem.check()
+        if self.reward.delayed and not self.lifetime.episode:
             raise InputError(
                 "reward.delayed pays when an episode ends. Set lifetime.episode, say to 200."
             )
-        self.world.check(self.lifetime.episode)
-        if (fitness := self.user_fitness) and fitness.reads_history:
+        self.stepped.check(self.lifetime.episode)
+        fitness = self.user_fitness
+        if fitness and fitness.reads_history:
             check_length(self.problem.steps)
         elif fitness:
             with fitness.function.watched():
-                fitness.check(self.lifetime.scored_ends(), np.pad(self.worth, (0, 2)))
-
-    def for_search(self) -> "Simulation":
-        return self._with(*learning.shiftable(learning.limited(self.spec), self.space))
-
-    def with_shift(self) -> "Simulation":
-        return self._with(*learning.shiftable(self.spec, self.space))
-
-    def at_random(self) -> Iterator[tuple[Any, dict[str, Any]]]:
-        """Its Gymnasium environment and the `info`, after each step of a trial."""
-        self.world.check(self.lifetime.episode)
-        spaces = self.world.dynamics.spaces
-        candidate = self.as_baseline(self.space.with_settings(self.baseline[None])[0])
-        with self.as_gymnasium(candidate, 0, None) as env:
-            env.reset(seed=0)
-            for action in random_actions(spaces, TRIAL_STEPS):
-                *_, terminated, truncated, info = env.step(spaces.action(action))
-                yield env, info
-                if terminated or truncated:
-                    env.reset()
-
-    @cached_property
-    def _typical(self) -> tuple[float, Floats]:
-        """The baseline's pay and each term's amount, in powers of ten, since a trial is rough."""
-        amounts = np.array([list(info["terms"].values()) for _, info in self.at_random()])
-        columns = [(amounts * self.baseline).sum(axis=1), *amounts.T]
-        sizes = [baselines.typical(column, np.ones(TRIAL_STEPS)) for column in columns]
-        powers = np.array([float(f"1e{round(math.log10(size))}") for size in sizes])
-        return powers[0], powers[1:]
-
-    def units(self) -> Floats | None:
-        pay, amounts = self._typical
-        return pay / amounts
-
-    @property
-    def shifts(self) -> Floats:
-        return baselines.shifts_for(self._typical[0], SHIFTS)
-
-    def _shifted(self, space: Space, constants: Floats) -> Floats:
-        return learning.shifted_rows(space, np.tile(self.baseline, (len(constants), 1)), constants)
-
-    def plus_constants(self, constants: Floats) -> Floats:
-        return learning.one_each(self._shifted(self.space, constants), len(constants))
-
-    def controls(self, space: Space) -> dict[str, Floats]:
-        return learning.shifted_controls(self._shifted(space, self.shifts), len(SHIFTS))
-
-    def as_baseline(self, candidate: Floats) -> Floats:
-        return self.space.changed(super().as_baseline(candidate), {learning.SHIFT: 0})
+                fitness.check(self.lifetime.scored_ends(), self.worlds.usual.worth)
 
     def ceiling(self) -> Ceiling:
         return Ceiling(None, "a domain that is only stepped cannot be solved")
 
     def about(self) -> dict[str, Any]:
-        world, names = self.world, [*self.world.terms, *self.world.events]
-        weights = {name: own for name, own in zip(names, self.worth.tolist(), strict=True) if own}
-        weights = {"the domain's own reward": 1} if weights == {OWN: 1} else weights
-        told, unit = f"The domain is Gymnasium's environment {self.spec.title}.", ""
-        if isinstance(world.domain, Simulator):
-            told = learning.description(world.domain)
-            unit = "" if self.spec.sections["fitness"].weights else world.domain.fitness_unit
-        return learning.about(self.spec, told, weights, unit)
+        stepped = self.stepped
+        worths = zip([*stepped.terms, *stepped.events], self.worth.tolist(), strict=True)
+        weights = {name: worth for name, worth in worths if worth}
+        if weights == {OWN: 1}:
+            weights = {"the domain's own reward": 1}
+        told = f"The domain is Gymnasium's environment {self.spec.title}."
+        unit = ""
+        if isinstance(stepped.domain, Simulator):
+            told = learning.description(stepped.domain)
+            if not self.spec.sections["fitness"].weights:
+                unit = stepped.domain.fitness_unit
+        return learning.about(self.spec, told, weights, unit) | self.about_inputs()
 
     def judge(
         self, candidates: Floats, detail: Arrays, means: Floats, trailed: Sequence[int | None]
     ) -> list[dict[str, Any]]:
-        shifts = self.space.decode(candidates).get(learning.SHIFT, np.zeros(len(candidates)))
-        values = np.column_stack([candidates[:, : len(self.world.terms)], shifts])
+        lowered = [self.lowered(candidate) for candidate in candidates]
+        amounts = detail["scored"][..., : -len(TALLIED)]
+        steps = detail["amounts"][..., -1]
         episodes = detail["scored"][..., -len(TALLIED)].clip(1)
-        by_episode = detail["amounts"] / episodes[..., None]
-        terms = [*self.world.terms, learning.SHIFT]
-        return comparisons.judge(values, by_episode, detail["fitness"], trailed, terms)
+        verdicts = comparisons.judge(
+            np.array([reward.table for reward in lowered]),
+            np.dstack([amounts, steps]) / episodes[..., None],
+            detail["fitness"],
+            trailed,
+            [*self.stepped.terms, *self.stepped.events, SHIFT],
+        )
+        return [
+            verdict if reward.rest is None else {"unsolved": NOT_LINEAR}
+            for verdict, reward in zip(verdicts, lowered, strict=True)
+        ]
 
-    def earnings(self, candidate: Floats, row: int, detail: Arrays) -> Earnings:
-        return learning.earnings(self.space, candidate, row, detail)
-
-    def vocabulary(self) -> Vocabulary:
-        lacking = self.spec.sections["learner"].lacking()
-        events = len(self.world.events)
-        return Vocabulary(list(self.world.inputs()), len(self.world.terms), lacking, events=events)
-
-    def paid_by(self, spec: Spec, space: FormulaSpace) -> Experiment:
-        from optreward.kinds.simulated.formulas import SimulationOfFormulas  # It is a subclass.
-
-        return SimulationOfFormulas(spec, space, self)
-
-    def events(self) -> Sequence[str]:
-        return self.legend.events
-
-    def curves(self, counts: Any) -> tuple[Integers, Floats]:
-        return self.problem.bin_ends(), self.problem.fitness(counts[..., None, :])
+    # One agent's life.
 
     def history(self, candidate: Floats, purpose: str, lifetime: int) -> pd.DataFrame:
-        check_length(self.problem.steps)
-        agent = self.problem.relive(candidate, purpose, lifetime)
-        return self.legend.frame(self.problem.history(agent))
+        return self.legend.frame(self.steps_of(candidate, purpose, lifetime))
 
     @cached_property
     def _sketcher(self) -> Sketcher:
-        return Sketcher(self.world.domain, self.world.dynamics.spaces, self.world.neighbours)
+        stepped = self.stepped
+        return Sketcher(stepped.domain, stepped.dynamics.spaces, stepped.neighbours)
 
     def happenings(self) -> Sequence[str]:
-        return self.world.events
+        return self.stepped.events
 
     def film(self, steps: pd.DataFrame) -> Iterator[Sketch]:
         states = steps.filter(regex="^state_").rename(columns=lambda name: name[len("state_") :])
@@ -223,16 +227,21 @@ class Simulation(Experiment):
         return map(self._sketcher, fields, steps["observation"])
 
     def as_gymnasium(self, candidate: Floats, environment: int, render_mode: str | None) -> Any:
-        from optreward.interop.simulator_env import Simulated
+        from optreward.interop.simulator_env import Simulated  # Gymnasium is slow to import.
 
-        plan = self.problem.plan(candidate, "", 0)
-        paying = plan.pay, plan.settings.get(learning.SHIFT, 0.0), plan.worth, plan.delayed
-        rendering = self._sketcher if render_mode else None, render_mode
-        return Simulated(plan.dynamics, self.legend, *paying, plan.limit or plan.steps, *rendering)
-
-    def training(self) -> Problem:
-        return replace(self.problem, keeps_policy=True)
-
-    def trained(self, candidate: Floats, results: Arrays) -> Arrays:
-        unborn = self.problem.unborn_policy(candidate)
-        return unborn | {name: results[name][0, 0] for name in unborn.keys() & results.keys()}
+        lowered = self.lowered(candidate)
+        payer = payer_for_any_learner(lowered)
+        env = Simulated(
+            self.stepped.dynamics,
+            self.legend,
+            lowered.table[:-1],
+            float(lowered.table[-1]),
+            self.worth,
+            self.reward.delayed,
+            self.lifetime.episode or self.lifetime.steps,
+            self._sketcher if render_mode else None,
+            render_mode,
+        )
+        if payer:
+            env.pay_by(payer, list(self.stepped.inputs().values()))
+        return env

@@ -9,11 +9,12 @@ import numpy as np
 from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, suggest
 from optreward.kinds import learning, zoo
+from optreward.kinds.forms.sums import SumForm
 from optreward.kinds.interface import method_of
 from optreward.kinds.simulated import catalogue
 from optreward.kinds.simulated.experiment import Simulation
 from optreward.kinds.simulated.settings import Fitness, Lifetime, Reward
-from optreward.kinds.simulated.worlds import World, of_gymnasium, of_simulator
+from optreward.kinds.simulated.worlds import SteppedDomain, of_gymnasium, of_simulator
 from optreward.learners.catalogue import learners
 from optreward.rewards.space import Space
 from optreward.simulators.histories import TALLIED
@@ -54,11 +55,13 @@ def resolve(draft: Draft) -> Simulation:
     if clashes := set(world.terms) & type(learner).model_fields.keys():
         raise InputError(f"The term {min(clashes)!r} has the name of a learner setting. Rename it.")
     sections = {"learner": learner, "reward": reward, "fitness": fitness, "search": search}
-    spec = draft.spec(named.title, domain=world.domain, lifetime=lifetime, **sections)
-    return Simulation(spec, Space(world.terms, reward, learner), world, worth, baseline)
+    spec = draft.spec(
+        named.title, domain=world.domain, lifetime=learner.fitting(lifetime), **sections
+    )
+    return Simulation(spec, Space(world.terms, reward, learner), SumForm(), world, worth, baseline)
 
 
-def _check_names(world: World) -> None:
+def _check_names(world: SteppedDomain) -> None:
     if not world.terms:
         raise InputError(f"{world.domain.name} has no terms, so there is no reward to search.")
     if clash := {*learning.RESERVED, *TALLIED}.intersection([*world.terms, *world.events]):
@@ -68,7 +71,7 @@ def _check_names(world: World) -> None:
         )
 
 
-def _narrow_ranges(world: World) -> None:
+def _narrow_ranges(world: SteppedDomain) -> None:
     spaces = world.dynamics.spaces
     ranges, names = spaces.ranges.copy(), list(spaces.names)
     for name, ends in world.domain.ranges.items():
@@ -104,12 +107,12 @@ def _by_name(key: str, values: Any, names: Sequence[str], what: str) -> Floats:
     return found
 
 
-def _worth(weights: Mapping[str, float], world: World) -> Floats:
+def _worth(weights: Mapping[str, float], world: SteppedDomain) -> Floats:
     key = "The simulator's `fitness`" if weights is world.fitness else "fitness.weights"
     return _by_name(key, weights, [*world.terms, *world.events], "term or event")
 
 
-def _baseline(given: Any, weights: Mapping[str, float] | None, world: World) -> Floats:
+def _baseline(given: Any, weights: Mapping[str, float] | None, world: SteppedDomain) -> Floats:
     if given is not None:
         return _by_name("reward.baseline", given, world.terms, "term")
     if weights is not None and weights.keys() <= set(world.terms):

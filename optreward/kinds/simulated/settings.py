@@ -33,15 +33,16 @@ class Lifetime(lifetime.Lifetime):
     unused: ClassVar = ("window",)
 
     steps: int = Field(102_400, ge=1, le=lifetime.MAX_STEPS)
-    score: Literal["final", "life"] = Field(
+    score: Literal["final", "life", "episodes", "test-episodes"] = Field(
         "final",
         description='"final" is the mean of some greedy episodes after learning. "life" is the sum '
-        "while learning.",
+        'while learning. "episodes" is the return of an episode, on average over life, and '
+        '"test-episodes" counts only a test, without learning, after each episode.',
     )
 
 
 class Reward(RewardSettings):
-    unused: ClassVar = ("paid_on", "machines", "features")
+    unused: ClassVar = ("paid_on", "machines")
     usual: ClassVar = {"values": [-1, 0, 1]}
 
     baseline: dict[str, Value] | None = Field(

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class World:
+class SteppedDomain:
     domain: Stepped
     dynamics: Dynamics
     terms: Sequence[str]
@@ -69,7 +69,7 @@ def _tiled(draft: Draft, simulator: Any, program: CompiledSimulator) -> list[str
     return [name for name in program.spaces.names if name not in simulator.ranges]
 
 
-def of_simulator(draft: Draft, named: Named) -> World:
+def of_simulator(draft: Draft, named: Named) -> SteppedDomain:
     learning.take_defaults(draft, named.title, named.kind.defaults)
     with loader.importable(named.neighbours):
         program = CompiledSimulator(simulator := draft.parse(named.kind, "domain"))
@@ -79,7 +79,7 @@ def of_simulator(draft: Draft, named: Named) -> World:
         code = program.provenance.user_code
         identity = {"domain.name": named.title, "simulator's hash": program.version}
     try_out = functools.partial(program.try_out, tiled=_tiled(draft, simulator, program))
-    return World(
+    return SteppedDomain(
         simulator,
         program,
         program.terms,
@@ -95,7 +95,7 @@ def of_simulator(draft: Draft, named: Named) -> World:
     )
 
 
-def of_gymnasium(draft: Draft) -> World:
+def of_gymnasium(draft: Draft) -> SteppedDomain:
     from optreward.interop import gymnasium_dynamics, random_trial  # Gymnasium is slow to import.
     from optreward.interop.gymnasium_dynamics import ENDING
     from optreward.interop.maker import Maker
@@ -126,7 +126,7 @@ def of_gymnasium(draft: Draft) -> World:
     for name in (*terms, *counted):
         trial.check(name, is_rare=name in domain.rare)
     dynamics.count(terms, counted)
-    return World(
+    return SteppedDomain(
         domain.model_copy(update={"term_names": terms[1:]}),
         dynamics,
         dynamics.terms,

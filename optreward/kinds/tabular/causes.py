@@ -1,23 +1,46 @@
 """Judging the rewards of a tabular experiment by the policies that they make optimal."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from optreward.core.arrays import Floats
+from optreward.domains import Domain
+from optreward.domains.lifetime import Lifetime
+from optreward.domains.tables import Tables
 from optreward.kinds.learning import SHIFT
 from optreward.planning import behaviour, causes
 from optreward.planning.behaviour import Policy
-from optreward.planning.ceiling import ceiling
-
-if TYPE_CHECKING:
-    from optreward.kinds.tabular.shared import Tabular
+from optreward.planning.ceiling import Ceiling, ceiling
+from optreward.rewards.space import Space
 
 NEGLIGIBLE = 1e-6  # of the way from the floor to the ceiling
 LEARNED_SOMETHING = 0.05  # of the same
 AS_GOOD = 1e-3  # of the ceiling, by which a constant action may miss it and count as optimal
 TOO_SLOW = "solving it would take more than a few seconds"
+
+
+class Solvable(Protocol):
+    """What a `Judge` asks of a tabular experiment."""
+
+    domain: Domain
+    lifetime: Lifetime
+    space: Space
+
+    @property
+    def tables(self) -> Tables: ...
+
+    def events(self) -> Sequence[str]: ...
+
+    def ceiling(self) -> Ceiling: ...
+
+    def remembers(self, candidate: Floats) -> bool: ...
+
+    def pay(self, candidate: Floats) -> tuple[Tables, Floats]: ...
+
+    def pay_by_term(self, candidate: Floats) -> tuple[list[str], Floats]: ...
 
 
 class Scale(NamedTuple):
@@ -31,7 +54,7 @@ class Scale(NamedTuple):
 
 
 class Judge:
-    def __init__(self, experiment: "Tabular", means: Floats) -> None:
+    def __init__(self, experiment: Solvable, means: Floats) -> None:
         """`means` are the fitness of each candidate's agents."""
         self.experiment = experiment
         self.lifetime = experiment.lifetime
@@ -47,7 +70,8 @@ class Judge:
         settings = experiment.space.describe(candidate[None])[0]["learner"]
         tables, paid = experiment.pay(candidate)
         gamma = settings.get("gamma", 1.0)
-        if (key := (paid.tobytes(), gamma)) not in self._policies:
+        key = id(tables), paid.tobytes(), gamma
+        if key not in self._policies:
             self._policies[key] = behaviour.optimal(tables, self.lifetime, paid, gamma)
         policy = self._policies[key]
         if policy is None or policy.fitness is None or (scale := self._scale) is None:
@@ -110,9 +134,10 @@ class Judge:
     ) -> dict[str, Any]:
         experiment, gamma = self.experiment, settings.get("gamma", 1.0)
         tables, _ = experiment.pay(candidate)
-        if gamma not in self._policies:
-            self._policies[gamma] = behaviour.fittest(tables, self.lifetime, gamma)
-        fit = self._policies[gamma]
+        key = id(tables), gamma
+        if key not in self._policies:
+            self._policies[key] = behaviour.fittest(tables, self.lifetime, gamma)
+        fit = self._policies[key]
         if fit is None or fit.fitness is None or policy.fitness is None:
             return {}
         myopic = causes.falls_short(fit.fitness, scale.floor, scale.top)

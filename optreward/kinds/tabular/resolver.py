@@ -12,12 +12,13 @@ from optreward.domains.lifetime import Lifetime
 from optreward.engine.learner import Learner
 from optreward.interop.imported_domain import Imported
 from optreward.kinds import episodic, zoo
+from optreward.kinds.forms.machines import MachineForm
+from optreward.kinds.forms.sums import SumForm
 from optreward.kinds.interface import method_of
 from optreward.kinds.learning import EFFORT, RESERVED, learner_of, take_defaults
 from optreward.kinds.tabular import catalogue
-from optreward.kinds.tabular.machines import Machines
-from optreward.kinds.tabular.shared import Tabular
-from optreward.kinds.tabular.terms import Terms
+from optreward.kinds.tabular.enumerations import Enumerations
+from optreward.kinds.tabular.experiment import Tabular
 from optreward.machines.machine import Machine
 from optreward.machines.sources import resolve_machines
 from optreward.machines.wiring import term_names
@@ -50,6 +51,7 @@ def resolve(draft: Draft) -> Tabular:
 
     lifetime = draft.parse(Lifetime, "lifetime")
     learner = learner_of(draft, {"name": DEFAULT_LEARNER, **usual.get("learner", {})}, lifetime)
+    lifetime = learner.fitting(lifetime)
     search = method_of(draft, EFFORT if learner.approximates else {})
     fitness = draft.parse(Fitness, "fitness")
     tasks, machines = _machines(kind, given, learner, search, home)
@@ -63,13 +65,15 @@ def resolve(draft: Draft) -> Tabular:
     learner = learner.model_copy(update={"shaping": learner.shaping or [False] if tasks else None})
     sections = {"learner": learner, "reward": reward, "fitness": fitness, "search": search}
     spec = draft.spec(title, domain=domain, lifetime=lifetime, **sections)
+    enumerations = Enumerations(domain, neighbours, on_departure=reward.paid_on == "departure")
     if tasks:
-        _check_fit_for_machines(reward, learner, search)
-        return Machines(spec, MachineSpace(tasks, machines, reward, learner), neighbours)
+        _check_fit_for_machines(reward, search)
+        space = MachineSpace(tasks, machines, reward, learner)
+        return Tabular(spec, space, MachineForm(), enumerations)
     if clashes := set(own) & {*learner.choices(), *features}:
         other = "a feature of history" if min(clashes) in features else "a learner setting"
         raise InputError(f"The term {min(clashes)!r} has the name of {other}. Rename it.")
-    return Terms(spec, Space([*own, *features], reward, learner), neighbours)
+    return Tabular(spec, Space([*own, *features], reward, learner), SumForm(), enumerations)
 
 
 def _check_fit_for_returns(domain: Domain, fitness: Fitness, tasks: list[Machine]) -> None:
@@ -88,11 +92,9 @@ def _check_fit_for_returns(domain: Domain, fitness: Fitness, tasks: list[Machine
         )
 
 
-def _check_fit_for_machines(reward: RewardSettings, learner: Learner, search: Method) -> None:
+def _check_fit_for_machines(reward: RewardSettings, search: Method) -> None:
     if reward.paid_on == "departure":
         raise InputError("reward.paid_on is for terms of states, not for machines. Remove it.")
-    if learner.reward_shift:
-        raise InputError("A machine's edges can pay a constant. Remove learner.reward_shift.")
     if reward.features and search.needs_machines:
         raise InputError(f"search.method = {search.method!r} cannot search reward.features.")
 

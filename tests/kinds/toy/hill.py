@@ -8,7 +8,7 @@ from pydantic import Field
 from optreward.core.settings import Settings
 from optreward.estimation.deals import Deal
 from optreward.kinds.interface import Experiment, Kind, method_of
-from optreward.numerics import streams
+from optreward.numerics import portable
 from optreward.problems.interface import Reply
 from optreward.rewards.settings import LearnerSettings
 from optreward.rewards.space import Space
@@ -34,7 +34,7 @@ class Climb:
         return {"fitness": np.zeros(shape), "steps": np.ones(shape, np.int64)}
 
     def run(self, unit, steps):
-        noise = streams.normal.py_func(self.deal(unit.purpose).keys(unit.lifetimes)) / 10
+        noise = portable.normals(self.deal(unit.purpose).keys(unit.lifetimes)) / 10
         fitness = 5 - ((unit.candidates - self.top) ** 2).sum(axis=1, keepdims=True) + noise
         return Reply(fitness.size, self.blank(unit) | {"fitness": fitness})
 

@@ -1,7 +1,7 @@
 """Running lifetimes one after another, in pieces that can be stored and resumed."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -12,7 +12,6 @@ from optreward.core.errors import InputError
 from optreward.engine.cpu.networks import environment_steps, formula_rows
 from optreward.engine.cpu.networks.allocator import Allocator
 from optreward.engine.cpu.networks.program import NetworkProgram
-from optreward.engine.interface import Lived
 from optreward.engine.learner import Learner
 from optreward.formulas.registers import MAX_PARTS, PARTS, Code
 from optreward.simulators.dynamics import Dynamics
@@ -38,6 +37,7 @@ class Plan(NamedTuple):
     worth: Floats  # [amount]
     bin_ends: Integers
     recorded: bool = False
+    shift: float = 0
     formula: tuple[Code, formula_rows.Sources] | None = None
     """For one candidate. What it pays is added to the rest."""
 
@@ -80,7 +80,7 @@ class Agent:
         self.clock = self.life.clock[0]
         for name in ("key", "steps", "limit", "tests", "delayed"):
             self.clock[name] = getattr(plan, name) or 0
-        self.clock["shift"] = plan.settings.get("reward_shift", 0)
+        self.clock["shift"] = plan.shift
         self.clock["horizon"] = 1 / max(1 - plan.settings["gamma"], 1 / plan.steps)
         self.clock["largest"] = sum(abs(plan.settings.get(key, 0)) for key in ("q_init", "q_noise"))
 
@@ -154,29 +154,3 @@ class Agent:
                     return False
                 turns = turns * 4 if spent < CALL_SECONDS else max(1, turns // 2)
         return True
-
-
-def live(
-    plan: Callable[[int, int], Plan],
-    results: Callable[[Agent], Mapping[str, Any]],
-    blank: Arrays,
-    steps: int,
-    state: Sequence[Any] | None,
-) -> Lived:
-    """Fill the arrays [candidate, lifetime], working for as long as so many tabular steps take."""
-    first, earlier, own = state or (0, blank, None)
-    arrays = {name: array.copy() for name, array in earlier.items()}
-    (rows, columns), taken = arrays["steps"].shape, 0
-    deadline = time.monotonic() + steps * STEP_SECONDS
-    for job in range(first, rows * columns):
-        if job > first and time.monotonic() > deadline:
-            return Lived(taken, None, (job, arrays, None))
-        agent = Agent(plan(*divmod(job, columns)))
-        lived, own = agent.live(deadline - time.monotonic(), own)
-        taken += lived
-        if own is not None:
-            return Lived(taken, None, (job, arrays, own))
-        found = {"steps": agent.steps, **results(agent)}
-        for name, array in arrays.items():
-            array[divmod(job, columns)] = found[name]
-    return Lived(taken, arrays)

@@ -1,4 +1,4 @@
-"""A tabular domain as dynamics, and so a back end for the learners with networks or tiles."""
+"""A tabular domain as dynamics, for the learners with networks or tiles."""
 
 from typing import Any, NoReturn
 
@@ -9,18 +9,14 @@ from numpy.typing import NDArray
 
 from optreward.core.arrays import Arrays, Floats
 from optreward.core.errors import InputError
+from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
-from optreward.engine.cpu.networks import agents, formula_rows
-from optreward.engine.interface import STEP, Lived, Rules, Work
-from optreward.engine.network_settings import Approximate
 from optreward.engine.packed_tables import as_simulated
-from optreward.formulas.registers import MAX_PARTS
 from optreward.numerics.addresses import pointer
 from optreward.numerics.kernels import Callback
 from optreward.numerics.streams import uniform
 from optreward.simulators import dynamics
 from optreward.simulators.dynamics import DRAW, GOES_ON, PAUSED, RESET, TERMINATED, Spaces
-from optreward.simulators.policy import Policy
 
 _SIZES = (
     *("environment", "turns", "actions", "phases", "events"),
@@ -91,7 +87,7 @@ class _Environment:
 
     effort, opening = 5, 0.0
 
-    def __init__(self, backend: "Approximating", environment: int, paid: Floats) -> None:
+    def __init__(self, backend: "TableDynamics", environment: int, paid: Floats) -> None:
         self.spaces, self.row = backend.spaces, backend.row
         self.times = np.zeros(len(paid), np.int64)
         self._arrays = backend.arrays | {"paid": np.array(paid, float), "times": self.times}
@@ -114,12 +110,10 @@ class _Environment:
         pass
 
 
-class Approximating:
-    lanes = 1
+class TableDynamics:
+    """What the dynamics of all a domain's environments share."""
 
-    def __init__(self, tables: Tables, rules: Rules) -> None:
-        assert isinstance(rules.learner, Approximate)
-        self.rules, self.learner, self.worth = rules, rules.learner, np.append(0, tables.fitness)
+    def __init__(self, tables: Tables, lifetime: Lifetime) -> None:
         seen, events = max(map(len, tables.observations)), tables.events.shape[1]
         actions = list(map(str, range(tables.actions)))
         self.spaces = Spaces(["observation"], np.array([[0.0, seen]]), actions, categories=seen)
@@ -127,7 +121,7 @@ class Approximating:
         self.sizes = {f"{name}_at": field[1] for name, field in (self.row.fields or {}).items()}
         self.sizes |= {"turns": tables.turns, "actions": tables.actions, "events": events}
         self.sizes["phases"] = len(tables.phases)
-        self.sizes["scored_from"] = rules.lifetime.steps if rules.lifetime.final_tests else 0
+        self.sizes["scored_from"] = lifetime.steps if lifetime.final_tests else 0
         arrays = {name: getattr(tables, name, None) for name in _ARRAYS[:-2]}
         arrays |= {"phase_starts": tables.phases, "counts": tables.events}
         arrays["probability"] = as_simulated(tables)
@@ -136,79 +130,6 @@ class Approximating:
             name: np.ascontiguousarray(own, float if "probability" in name else np.int64)
             for name, own in arrays.items()
         }
-        self.sources = formula_rows.sources_in(self.row, [("state", "kind")])
-        if rules.reads_formulas:
-            self.sources = self.sources._replace(by_kind=tables.inputs())
-        nothing, ends = np.zeros(len(tables.events)), np.array([rules.lifetime.steps])
-        plans = (self._plan(own, 0, 0, nothing, ends) for own in self.learner.largest())
-        self.effort = max(agents.Agent(plan).effort for plan in plans)
 
-    def _plan(self, settings: Any, key: int, environment: int, paid: Any, ends: Any) -> agents.Plan:
-        lifetime = self.rules.lifetime
-        return agents.Plan(
-            _Environment(self, environment, paid),
-            self.learner,
-            settings | {"reward_shift": 0},  # It is in what is paid.
-            key,
-            lifetime.steps,
-            lifetime.episode,
-            lifetime.final_tests,
-            self.rules.reward.delayed,
-            np.eye(len(self.worth))[0],
-            self.worth,
-            ends,
-        )
-
-    def live(self, work: Work, steps: int, state: Any) -> Lived:
-        paid, _, code = work.payment
-
-        def plan(row: int, column: int) -> agents.Plan:
-            lifetime = int(work.keys[column]), int(work.environments[column])
-            own = self._plan(
-                self.learner.decoded(work.settings[row]), *lifetime, paid[row], work.bin_ends
-            )
-            formula = code and (code._replace(start=code.start[row : row + 1]), self.sources)
-            return own._replace(recorded=work.recorded > 0, formula=formula)
-
-        shape, events = (len(paid), len(work.keys)), len(self.worth) - 1
-        blank = {
-            "counts": np.zeros((*shape, len(work.bin_ends), events), np.int64),
-            "tested": np.zeros((*shape, 1, events)),
-            "times": np.zeros((*shape, paid.shape[1]), np.int64),
-            "diverged": np.zeros(shape, np.bool_),
-            "policy": np.zeros((*shape, self.spaces.categories * work.detailed), np.uint8),
-            "record": np.zeros((*shape, work.recorded), STEP),
-            **{name: np.zeros(shape, np.int64) for name in ("steps", "last_state")},
-        }
-        blank |= {"earned": np.zeros((*shape, MAX_PARTS))} if code else {}
-        found = agents.live(
-            plan, lambda own: _results(own, work), blank, steps * self.effort, state
-        )
-        if found.arrays:
-            found.arrays["moved"] = np.zeros(0)
-        return found
-
-
-def _results(agent: agents.Agent, work: Work) -> dict[str, Any]:
-    environment: Any = agent.plan.dynamics
-    every = np.arange(environment.spaces.categories * work.detailed)
-    with np.errstate(all="ignore"):  # It may have diverged.
-        policy = Policy(agent.policy())(every[:, None]) if work.detailed else every
-    notes, (before, after) = agent.life.notes, agent.snapshots.T
-    record = np.zeros(work.recorded, STEP)
-    record["state"], record["action"] = before["state"]["state"], before["action"][:, 0]
-    record["next_state"], record["kind"] = after["state"]["state"], after["state"]["kind"]
-    for name in ("reward", "value", "td_error", "advantage"):
-        record[name] = notes[name]
-    record["testing"] = np.arange(len(record)) >= agent.plan.steps
-    record["last"] = ~np.isin(notes["status"], [GOES_ON, PAUSED])
-    return {
-        "counts": agent.life.tallies[:-1, 1:-2],
-        "tested": agent.tested()[1:-2],
-        "times": environment.times,
-        "earned": agent.earned(),
-        "diverged": agent.diverged,
-        "policy": policy,
-        "last_state": agent.rows["state"]["state"][0],
-        "record": record,
-    }
+    def of(self, environment: int, paid: Floats) -> _Environment:
+        return _Environment(self, environment, paid)

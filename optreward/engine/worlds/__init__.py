@@ -1,0 +1,1 @@
+"""What agents live in, as the engine meets it: a domain's tables, or dynamics that are stepped."""
