@@ -21,7 +21,8 @@ FACTS = {
 }
 """Their names, and ours."""
 
-WEIGHT, BIAS = "eval_weight_", "eval_bias"
+WEIGHT = "eval_weight_"
+BIAS = "eval_bias"
 MAX_CHANNELS = 256
 
 _ECOLOGIES = [

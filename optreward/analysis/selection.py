@@ -19,7 +19,8 @@ from optreward.analysis.survival import holm
 from optreward.core.arrays import Floats
 from optreward.estimation.estimates import LEVEL
 
-DRAWS, MAX_DRAWS = 999, 99_999
+DRAWS = 999
+MAX_DRAWS = 99_999
 DRAWS_A_GENE = 50  # so that a corrected p can fall to 0.02
 ROUNDING = 1e-9  # A draw so near the real shift, relative to their size, equals it.
 

@@ -16,7 +16,8 @@ from optreward.estimation import intervals
 from optreward.estimation.estimates import LEVEL
 
 STATISTICS = ("mean_abs_weight", "corr_offspring", "corr_rate", "ols_offspring", "ols_rate")
-LEAST, MOST = (0, -1, -1, -np.inf, -np.inf), (np.inf, 1, 1, np.inf, np.inf)  # that each can be
+LEAST = 0, -1, -1, -np.inf, -np.inf  # that each can be
+MOST = np.inf, 1, 1, np.inf, np.inf
 COLLINEAR = 1e-10  # An eigenvalue of the weights' correlations below this is rounding.
 
 Treated = Mapping[str, Moments]

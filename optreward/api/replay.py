@@ -31,7 +31,8 @@ from optreward.workflows import watch
 from optreward.workflows.one_candidate import CODE_KEYS
 
 STEPS = 5000
-MAX_FRAMES, MAX_LIFE_FRAMES = 100_000, 20_000
+MAX_FRAMES = 100_000
+MAX_LIFE_FRAMES = 20_000
 MAX_CELLS = 2_000_000_000  # in all the frames
 
 _COUNTS = ["step", "agents", "carnivores", "plants", "births"]

@@ -10,7 +10,8 @@ from optreward.reports import figures, formula_section, wording
 from optreward.runs import StoredRun
 
 PRESET = "hungry-thirsty"
-LIFE, SHORT_LIFE = 50_000, 10_000
+LIFE = 50_000
+SHORT_LIFE = 10_000
 LIFETIMES = Sizes(quick=600, full=1200)
 CONDITIONS = {
     "varied": "environments vary",

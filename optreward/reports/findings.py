@@ -20,12 +20,7 @@ def of_run(run: StoredRun) -> list[str]:
             "Every lifetime scored the same, so nothing shows what else could happen, and there is "
             "no interval. To get one, state the range of fitness in fitness.range."
         )
-    if kept := run.summary.get("kept_policy"):
-        notes.append(
-            f"The run's {POLICY} holds what the winner's median agent learned. Its fitness was "
-            f"{number(kept['fitness'])}."
-        )
-    return notes + _misread(run) + _ceiling(run) + _effort(run) + _diverged(run)
+    return notes + _kept_policy(run) + _misread(run) + _ceiling(run) + _effort(run) + _diverged(run)
 
 
 def _edges(run: StoredRun) -> list[str]:
@@ -97,6 +92,19 @@ def _runners_up(run: StoredRun) -> list[str]:
             f"{len(rivals['candidates'])} of them may be as good as the winner."
         ]
     return [f"On {lived}, the winner beat the best {rivals['compared']} runners-up."]
+
+
+def _kept_policy(run: StoredRun) -> list[str]:
+    kept = run.summary.get("kept_policy")
+    if not kept:
+        return []
+    where = ""
+    if kept.get("environment") is not None and len(run.record["environments"]) > 1:
+        where = f", in environment {kept['environment']}"
+    return [
+        f"The run's {POLICY} holds what the winner's median agent learned{where}. Its fitness was "
+        f"{number(kept['fitness'])}."
+    ]
 
 
 def _misread(run: StoredRun) -> list[str]:

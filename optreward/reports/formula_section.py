@@ -19,6 +19,11 @@ from optreward.runs import StoredRun
 
 LABEL = 44  # characters of a part on a chart
 
+_OF_MACHINES = {
+    "machine": "what the agent's machine pays for the step",
+    "task": "what the task's own machine pays for the step",
+}
+
 
 class Typeset(NamedTuple):
     """A candidate's formula, with the values of its constants."""
@@ -83,7 +88,8 @@ def _meanings(run: StoredRun, candidates: list[Mapping[str, Any]]) -> dict[str, 
     domain_names = run.record.get("about", {}).get("inputs", ())
     names = set(re.findall(r"[\w.]+", text)).difference(domain_names)
     functions = set(re.findall(r"(\w+)\(", text))
-    meanings = {name: meaning for name, meaning in MEANINGS.items() if name in names}
+    known = _OF_MACHINES | MEANINGS if run.has("machines") else MEANINGS
+    meanings = {name: meaning for name, meaning in known.items() if name in names}
     meanings |= {name: meaning for name, meaning in FUNCTION_MEANINGS.items() if name in functions}
     return meanings
 

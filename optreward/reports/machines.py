@@ -14,8 +14,11 @@ from optreward.reports.wording import listing, shortened
 
 MAX_EDGES = 40  # that a diagram can hold
 MAX_FORMULA = 22  # characters
-RADIUS, LINE, MARGIN = 15, 14, 24
-ARROW, STATE = "#555555", "#e3f0f8"
+RADIUS = 15
+LINE = 14
+MARGIN = 24
+ARROW = "#555555"
+STATE = "#e3f0f8"
 
 
 def key(machines: Iterable[Mapping[str, Any]], meanings: Mapping[str, str]) -> str:

@@ -9,7 +9,9 @@ from optreward.core.arrays import Floats
 from optreward.core.sketches import Shape
 from optreward.reports.charts import CHARACTER, Chart, MarkKind, Ticks
 
-TOP, RIGHT_MARGIN, BOTTOM_MARGIN = 8, 22, 42  # pixels
+TOP = 8
+RIGHT_MARGIN = 22
+BOTTOM_MARGIN = 42  # pixels
 
 
 class Geometry(NamedTuple):

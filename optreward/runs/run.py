@@ -167,14 +167,14 @@ class StoredRun:
 
     @cached_property
     def policy(self) -> "Policy":
-        """For a search in a simulator: what a typical agent learned under the best reward."""
+        """For a search with one of our learners: what a typical agent learned under the winner."""
         from optreward.simulators.policy import Policy
 
         path = self.folder / POLICY
         if not path.is_file():
             raise InputError(
-                f"{self.folder} has no {POLICY}. A search in a simulator keeps one, and "
-                "optreward.policy trains one for any of its finalists."
+                f"{self.folder} has no {POLICY}. A search keeps one if its limit leaves room, and "
+                "optreward.policy trains one for any finalist of a run with one of our learners."
             )
         try:
             with np.load(path) as arrays:
