@@ -1,5 +1,6 @@
 """A seeded random domain that uses the whole interface at once."""
 
+import functools
 import random
 
 from optreward import Domain, Outcome
@@ -38,15 +39,26 @@ class Tangle(Domain):
         return {action: 1 + at * observation for at, action in enumerate(self.actions)}
 
     def step(self, environment, state, action, phase):
-        luck = random.Random(f"{environment} {state} {action} {phase}")
-        weights = [1, 1, 2] if self.few_probabilities else [luck.random() for _ in range(3)]
-        for weight in weights:
-            events = luck.choices(self.events, k=luck.randrange(3))
-            yield Outcome(
-                weight / sum(weights),
-                luck.randrange(5 if environment == "small" else 12),
-                events,
-                {"x": events.count("good"), "y": events.count("bad"), "z": 0.25},
-                labels=luck.choice(["", "p", "q", "pq"]),
-                terminal=luck.random() < self.ending,
-            )
+        events = tuple(self.events)
+        return _outcomes(
+            environment, state, action, phase, events, self.ending, self.few_probabilities
+        )
+
+
+@functools.cache
+def _outcomes(environment, state, action, phase, names, ending, few_probabilities):
+    draws = random.Random(f"{environment} {state} {action} {phase}")
+    weights = [1, 1, 2] if few_probabilities else [draws.random() for _ in range(3)]
+    outcomes = []
+    for weight in weights:
+        events = draws.choices(names, k=draws.randrange(3))
+        outcome = Outcome(
+            weight / sum(weights),
+            draws.randrange(5 if environment == "small" else 12),
+            events,
+            {"x": events.count("good"), "y": events.count("bad"), "z": 0.25},
+            labels=draws.choice(["", "p", "q", "pq"]),
+            terminal=draws.random() < ending,
+        )
+        outcomes.append(outcome)
+    return tuple(outcomes)

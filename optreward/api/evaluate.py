@@ -51,7 +51,8 @@ def evaluate(
     options = Options(out, workers, ray, progress)
     settings = dotted(settings) | ({} if lifetimes is None else {"search.lifetimes": lifetimes})
     experiment, candidates, labels = gather(resolve(spec, settings), rewards, settings)
-    space, lifetimes = experiment.space, experiment.search.lifetimes
+    space = experiment.space
+    lifetimes = experiment.search.lifetimes
     identity = {"rewards' hash": hashlib.sha256(candidates.tobytes()).hexdigest()[:16]}
 
     planned = len(candidates) * lifetimes
@@ -68,7 +69,8 @@ def evaluate(
             every = finalists.follow(run, experiment, candidates, EVALUATE, lifetimes)
             if diagnosed and "search.lifetimes" in experiment.spec.automatic:
                 every = _topped_up(run, every)
-            standings, detail = every.deal.rank(every.fitness), every.detail
+            standings = every.deal.rank(every.fitness)
+            detail = every.detail
             names, shown = every.best_few(standings)
             diagnoses = diagnose.diagnose(every, standings.fitness.mean) if diagnosed else diagnoses
         else:
@@ -83,9 +85,12 @@ def evaluate(
         finalists.write(run.folder, names, shown)
         rows = finalists.described(*scored)
         for row, label, diagnosis in zip(rows, labels, diagnoses, strict=True):
-            row.update({NAME: label} if label else {}, diagnosis=diagnosis)
-        for number, row in enumerate(rows if diagnosed else ()):
-            row["diagnosis"]["sentence"] = sentence(rows, number, run.ceiling().value)
+            if label:
+                row[NAME] = label
+            row["diagnosis"] = diagnosis
+        if diagnosed:
+            for number, row in enumerate(rows):
+                row["diagnosis"]["sentence"] = sentence(rows, number, run.ceiling().value)
         return run.finish({"candidates": rows})
 
 

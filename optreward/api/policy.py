@@ -24,10 +24,8 @@ def policy(
     """Live one lifetime, and give its agent's policy. Arguments are `history`'s."""
     check_number(lifetime)
     experiment, candidate, purpose = one_candidate(source, reward, settings, relived=True)
-    problem, unit = (
-        experiment.training(),
-        Unit(candidate[None], purpose, range(lifetime, lifetime + 1)),
-    )
+    problem = experiment.training()
+    unit = Unit(candidate[None], purpose, range(lifetime, lifetime + 1))
     while (reply := problem.run(unit, 100 * UNIT_STEPS)).arrays is None:
         unit = reply.continuation
     if np.isnan(reply.arrays["fitness"]).any():

@@ -58,7 +58,8 @@ def sweep(
             `rewards`, "evolve" for the ecology, and else "search".
         spec, rewards, settings, out, workers, ray, progress: as for `evaluate`.
     """
-    options, settings = Options(out, workers, ray, progress), dotted(settings)
+    options = Options(out, workers, ray, progress)
+    settings = dotted(settings)
     cases, labels = _cases(dotted(vary), settings)
     rewards = _reusable(rewards)
     experiments = [resolve(spec, settings | case) for case in cases]
@@ -133,8 +134,9 @@ def _cases(vary: Mapping[str, Any], settings: Mapping[str, Any]) -> tuple[Cases,
         lists[key] = _labelled(values)
     refuse_past(MAX_RUNS, math.prod(map(len, lists.values())), "The runs of a sweep", "Vary less.")
     cases = [dict(zip(lists, case, strict=True)) for case in itertools.product(*lists.values())]
-    values, labels = ([{k: v[side] for k, v in case.items()} for case in cases] for side in (0, 1))
-    return values, labels
+    settings_of = [{key: value for key, (value, _) in case.items()} for case in cases]
+    labels = [{key: label for key, (_, label) in case.items()} for case in cases]
+    return settings_of, labels
 
 
 def _labelled(values: list[Any]) -> list[tuple[Any, Any]]:
@@ -157,7 +159,8 @@ def _as_json(value: Any) -> Any:
 
 
 def _in_words(value: Any) -> str:
-    return own if isinstance(own := _as_json(value), str) else json.dumps(own)
+    plain_value = _as_json(value)
+    return plain_value if isinstance(plain_value, str) else json.dumps(plain_value)
 
 
 def _folder_name(case: Mapping[str, Any]) -> str:
@@ -186,12 +189,9 @@ def _rows(run: Run, case: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         row["ceiling"] = summary["ceiling"]
         taken = {*row, *case, "run"}
         terms = {f"term_{t}" if t in taken else t: value for t, value in each["reward"].items()}
-        yield (
-            row
-            | ({"formula": each["formula"]} if "formula" in each else {})
-            | terms
-            | each["learner"]
-        )
+        if "formula" in each:
+            row["formula"] = each["formula"]
+        yield row | terms | each["learner"]
 
 
 def _columns(name: str, found: Mapping[str, Any]) -> dict[str, Any]:

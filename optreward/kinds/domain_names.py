@@ -62,7 +62,8 @@ def _found(draft: Draft) -> Named | None:
 
 def _uses_table(draft: Draft) -> bool:
     """Whether a Gymnasium environment is to be read from its transition table."""
-    given, learner = draft.given["domain"], draft.given["learner"].get("name")
+    given = draft.given["domain"]
+    learner = draft.given["learner"].get("name")
     if "state_terms" in given:
         return True
     if "labels" in given:

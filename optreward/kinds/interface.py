@@ -31,7 +31,9 @@ from optreward.usercode.user_functions import Function
 
 DEFAULT_METHOD = "exhaustive"
 
-CHOOSE, PLAY_OFF, CONFIRM = "choose", "play-off", "confirm"
+CHOOSE = "choose"
+PLAY_OFF = "play-off"
+CONFIRM = "confirm"
 """The purposes of a search's lifetimes, each of which has luck of its own."""
 
 
@@ -81,14 +83,16 @@ class Experiment:
     """Where in a run's folder the results of lifetimes are kept."""
 
     def __init__(self, spec: Spec, space: Space) -> None:
-        self.spec, self.space = spec, space
+        self.spec = spec
+        self.space = space
         self.search: Method = spec.sections["search"]
         self.stated: Ranged = spec.sections.get("fitness") or Ranged()
 
     def changed(self, spec: Spec) -> Self:
         """The same problem, under a spec that differs in its search or in the rewards to try."""
         other = copy.copy(self)
-        other.spec, other.search = spec, spec.sections["search"]
+        other.spec = spec
+        other.search = spec.sections["search"]
         if (reward := spec.sections["reward"]) is not self.spec.sections["reward"]:
             other.space = self.space.with_reward(reward)
         return other
@@ -161,7 +165,8 @@ class Experiment:
 
     def contests(self, purpose: str) -> dict[str, Contest]:
         """One for each control."""
-        method, deal = self.search, self.deal(purpose)
+        method = self.search
+        deal = self.deal(purpose)
         lists = self.controls(self.space.listing(method.choices(self.space)))
         return {
             name: Contest.among(self.problem, method, deal, rows) for name, rows in lists.items()
@@ -216,8 +221,8 @@ class Kind:
 def method_of(draft: Draft, effort: Mapping[str, Any] = {}) -> Method:
     """The `[search]` section, with a kind's defaults for the effort that a search takes."""
     kind = draft.named(methods(), "search", "method", effort.get("method", DEFAULT_METHOD))
-    own = {key: value for key, value in effort.items() if key in kind.model_fields}
-    method = draft.parse(kind, "search", own)
+    defaults = {key: value for key, value in effort.items() if key in kind.model_fields}
+    method = draft.parse(kind, "search", defaults)
     if starts := getattr(method, "start", None):
         found = [
             str((draft.home / Path(s).expanduser()).resolve()) if isinstance(s, str) else s

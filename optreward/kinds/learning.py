@@ -66,18 +66,19 @@ def learner_of(draft: Draft, usual: Mapping[str, Any], lifetime: Lifetime) -> Le
 
 def description(domain: Any) -> str:
     """The first paragraph of its class's docstring, if it has one."""
-    own = " ".join((type(domain).__doc__ or "").strip().partition("\n\n")[0].split())
-    return own or f"{type(domain).__name__} is a domain of your own."
+    paragraph = " ".join((type(domain).__doc__ or "").strip().partition("\n\n")[0].split())
+    return paragraph or f"{type(domain).__name__} is a domain of your own."
 
 
 def about(spec: Spec, domain: str, weights: Mapping[str, float], unit: str) -> dict[str, Any]:
     """For a domain whose fitness is a weighted sum, unless the spec has a function."""
-    lifetime, functions = spec.sections["lifetime"], spec.sections["fitness"].functions
+    lifetime = spec.sections["lifetime"]
+    functions = spec.sections["fitness"].functions
     weights = {name: worth for name, worth in weights.items() if worth} or weights
     parts = [name if worth == 1 else f"{worth:g} x {name}" for name, worth in weights.items()]
-    summed = " + ".join(parts[:MAX_PARTS]).replace("+ -", "- ") + " and so on" * (
-        len(parts) > MAX_PARTS
-    )
+    summed = " + ".join(parts[:MAX_PARTS]).replace("+ -", "- ")
+    if len(parts) > MAX_PARTS:
+        summed += " and so on"
     over = f"over a life of {lifetime.steps:,} steps"
     if lifetime.tested:
         over = f"over the test episodes of a life of {lifetime.steps:,} learning steps"
@@ -95,10 +96,10 @@ def about(spec: Spec, domain: str, weights: Mapping[str, float], unit: str) -> d
     if not unit and summed.isidentifier():
         counted = f'counts "{summed}"'
     if functions:
-        ((kind, own),) = functions.items()
+        ((kind, function),) = functions.items()
         return {
             "domain": domain,
-            "fitness": f"Fitness is your own function of {kind}, {Path(name_of(own)).name}. Curves "
+            "fitness": f"Fitness is your own function of {kind}, {Path(name_of(function)).name}. Curves "
             "over time still show the fitness that the domain declares.",
         }
     return {"domain": domain, "fitness": f"Fitness {counted} {over}.", "unit": unit}

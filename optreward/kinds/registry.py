@@ -49,9 +49,9 @@ def resolve(source: Source, settings: Mapping[str, Any] | None = None) -> Experi
     draft.check(sections)
     for kind in kinds():
         if kind.claims(draft):
-            own = [*kind.sections, *_SHARED]
-            if foreign := [name for name in sections if draft.given[name] and name not in own]:
-                listed = ", ".join(f"[{name}]" for name in own)
+            known = [*kind.sections, *_SHARED]
+            if foreign := [name for name in sections if draft.given[name] and name not in known]:
+                listed = ", ".join(f"[{name}]" for name in known)
                 mend = _misplaced(foreign[0], next(iter(draft.given[foreign[0]])))
                 raise InputError(
                     f"This kind of spec has no [{foreign[0]}]. It has {listed}. {mend}".strip()
@@ -78,14 +78,18 @@ def _misplaced(section: str, key: str) -> str:
     needed = [
         f"{' or '.join(users)}{where}"
         for where, classes in groups.items()
-        if (users := [repr(name) for name, own in classes.items() if key in own.model_fields])
+        if (
+            users := [
+                repr(name) for name, settings in classes.items() if key in settings.model_fields
+            ]
+        )
     ]
     if needed:
         return f"It needs {section}.{chooser} = {'; or '.join(needed)}."
     homes: list[Any] = [("", Top), *(pair for kind in kinds() for pair in kind.sections.items())]
     places = {
         repr(f"{home}.{key}".lstrip(".")): None
-        for home, own in [*homes, *_SHARED.items()]
-        if key in own.model_fields and home != section
+        for home, settings in [*homes, *_SHARED.items()]
+        if key in settings.model_fields and home != section
     }
     return f"Did you mean {' or '.join(places)}?" if places else ""

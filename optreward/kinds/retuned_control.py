@@ -18,7 +18,8 @@ NAME = "retuned"
 ADDED = "the constant"
 """No term has this name."""
 
-LOWER, HIGHER = 0.1, 20  # the factors by which it may move a rate
+LOWER = 0.1  # the factor by which it may lower a rate
+HIGHER = 20  # and that by which it may raise one
 HORIZONS = 0.3, 0.999  # the range in which it may move a discount
 MOST_OVERSHOOT = 1.9  # From 2 on, an update no longer shrinks its error.
 FEW_GENERATIONS = {"founders": 64, "generations": 12}  # which suit so few numbers
@@ -53,12 +54,14 @@ def tuner(experiment: Experiment, effort: Mapping[str, Any] = {}) -> Method:
 
 def contest(experiment: Experiment, purpose: str) -> Contest:
     """It starts from the best of the plainer controls."""
-    space, shifts = experiment.space, experiment.shifts
+    space = experiment.space
+    shifts = experiment.shifts
     of_reward = dict.fromkeys({learning.SHIFT, "shaping"} & space.choices.keys())
     reward = RewardSettings.parse("reward", {"bounds": [shifts.min(), shifts.max()]})
     small = Space([ADDED], reward, widened(space.learner).model_copy(update=of_reward))
     settings = [space.columns.index(key) for key in small.choices]
-    method, deal = tuner(experiment, FEW_GENERATIONS), experiment.deal(purpose)
+    method = tuner(experiment, FEW_GENERATIONS)
+    deal = experiment.deal(purpose)
 
     def as_candidates(points: Floats) -> Floats:
         rows = experiment.plus_constants(points[:, 0])

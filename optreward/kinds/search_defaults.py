@@ -51,7 +51,8 @@ def suited(experiment: Experiment, written: Collection[str]) -> Experiment:
 
 
 def _method_for(experiment: Experiment, asked: list[str]) -> str:
-    search, space = experiment.search, experiment.space
+    search = experiment.search
+    space = experiment.space
     if search.reads == "bounds":
         cheap = not getattr(space.learner, "approximates", False)
         plain = not (search.needs_machines or search.needs_formulas)
@@ -77,7 +78,8 @@ def _has_usual_grid(experiment: Experiment) -> bool:
 
 def _with_method(experiment: Experiment, name: str) -> Experiment:
     """Unless the spec has a key that only its present method takes."""
-    search, kind = experiment.search, methods()[name]
+    search = experiment.search
+    kind = methods()[name]
     given = {key: getattr(search, key) for key in search.model_fields_set - {"method"}}
     if name == search.method or given.keys() - kind.model_fields.keys():
         return experiment
@@ -128,7 +130,8 @@ def in_units(experiment: Experiment) -> Experiment:
 
 
 def _scaled(experiment: Experiment, key: str) -> Experiment:
-    space, spec = experiment.space, experiment.spec
+    space = experiment.space
+    spec = experiment.spec
     usual = (USUAL | type(spec.sections["reward"]).usual)[key]
     lists = getattr(space, key)
     free = [

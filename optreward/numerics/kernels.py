@@ -44,9 +44,6 @@ _COMPILING = threading.Lock()
 class _StepLibrary(JITCodeLibrary):  # type: ignore[misc]
     """The code of an inlined step, which is optimised and assembled only as part of a kernel."""
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
     def _optimize_final_module(self) -> None:
         pass
 
@@ -106,7 +103,8 @@ class _Compact(CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.passes = [
-            (_CompactPass if own is NativeLowering else own, name) for own, name in passes.passes
+            (_CompactPass if stage is NativeLowering else stage, name)
+            for stage, name in passes.passes
         ]
         passes.finalize()
         return [passes]

@@ -30,7 +30,8 @@ def shifts_for(pay: float, shifts: Floats = SHIFTS) -> Floats:
 
 def shifted(reward: Floats, features: Floats, shifts: Floats = SHIFTS) -> Floats | None:
     """`reward` plus each of `shifts`, unless the terms have no plain way to pay a constant."""
-    along, constant = np.zeros(len(reward)), np.flatnonzero((features == 1).all(axis=0))
+    along = np.zeros(len(reward))
+    constant = np.flatnonzero((features == 1).all(axis=0))
     if np.allclose(features.sum(axis=1), 1):
         along[: features.shape[1]] = 1
     elif len(constant):

@@ -15,7 +15,9 @@ from optreward.core.errors import refuse_past
 from optreward.machines.conditions import Labels, letters_of, telling_apart
 from optreward.machines.machine import Machine
 
-END, FAIL, UNUSED = -1, -2, -3
+END = -1
+FAIL = -2
+UNUSED = -3
 """Targets that are no state: a terminal one; no edge; and the filling of a row."""
 
 MAX_CELLS = 20_000  # states x sets of labels
@@ -93,7 +95,8 @@ class Blueprint:
         return [self._machine(sketch) for sketch in self.sketches(row)]
 
     def _machine(self, sketch: Sketch) -> Machine:
-        edges, end = [], len(sketch)
+        edges = []
+        end = len(sketch)
         for state, (target, pay) in edges_of(sketch):
             taken = tuple(each == (target, pay) for each in sketch[state])
             formula = _formula(tuple(self.labellings), taken)
@@ -104,6 +107,7 @@ class Blueprint:
 @functools.lru_cache(4096)
 def _formula(labellings: tuple[Labels, ...], taken: tuple[bool, ...]) -> str:
     sides = (
-        [x for x, own in zip(labellings, taken, strict=True) if own == side] for side in (1, 0)
+        [x for x, is_taken in zip(labellings, taken, strict=True) if is_taken == side]
+        for side in (1, 0)
     )
     return telling_apart(*sides)

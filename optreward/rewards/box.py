@@ -90,7 +90,8 @@ class Box:
         return genes
 
     def candidates(self, genes: Floats) -> Floats:
-        genes, fixed = self.repair(genes), {}
+        genes = self.repair(genes)
+        fixed = {}
         for column, key in zip(genes.T[len(self.terms) :], self.settings, strict=True):
             options = self.space.choices[key]
             if key in self.space.words:

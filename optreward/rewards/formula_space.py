@@ -16,7 +16,8 @@ from optreward.rewards.formula_rows import FormulaRows
 from optreward.rewards.settings import LearnerSettings, RewardSettings
 from optreward.rewards.space import Space
 
-FORMULA, SIZE = "formula", "size"
+FORMULA = "formula"
+SIZE = "size"
 """Columns of tables of candidates."""
 
 
@@ -99,19 +100,20 @@ class FormulaSpace(Space):
 
     def row(self, tree: Tree, settings: Floats) -> Floats:
         """Of a formula without constants. It is spelt out, unless the space has no room."""
-        own = self.layout.spelling(tree) if self.layout.room else [self.layout.key(tree)]
-        return np.concatenate([np.zeros(len(self.terms)), settings, own])
+        ending = self.layout.spelling(tree) if self.layout.room else [self.layout.key(tree)]
+        return np.concatenate([np.zeros(len(self.terms)), settings, ending])
 
     def adopted(self, other: Space, candidates: Floats) -> Floats:
         assert isinstance(other, FormulaSpace)
         if not self.layout.room:
             return super().adopted(other, candidates)
         trees = list(map(other.layout.bound, candidates))
-        largest, mend = max(tree.size for tree in trees), "Raise search.max_size."
+        largest = max(tree.size for tree in trees)
+        mend = "Raise search.max_size."
         refuse_past(self.layout.room, largest, "The size of a formula in search.start", mend)
         settings = candidates[:, [other.columns.index(key) for key in self.choices]]
-        for column, (key, own) in zip(settings.T, self.choices.items(), strict=True):
-            listed = np.array(self.encode(key, own), float)  # The controls get no others.
+        for column, (key, choices) in zip(settings.T, self.choices.items(), strict=True):
+            listed = np.array(self.encode(key, choices), float)  # The controls get no others.
             column[:] = listed[abs(column[:, None] - listed).argmin(axis=1)]
         return np.array(list(map(self.row, trees, settings)))
 
@@ -124,7 +126,9 @@ class FormulaSpace(Space):
         trees = [self.layout.tree(row) for row in candidates[firsts]]
         used = [tree.leaves(CONSTANT) for tree in trees]
         for term in self.terms:
-            columns[term][np.array([term not in own for own in used], np.bool_)[same]] = np.nan
+            columns[term][
+                np.array([term not in constants for constants in used], np.bool_)[same]
+            ] = np.nan
         found = {FORMULA: np.array(list(map(text_of, trees)), object)[same]}
         if self.layout.room:
             found[SIZE] = np.array([tree.size for tree in trees])[same]
@@ -133,6 +137,8 @@ class FormulaSpace(Space):
     def describe(self, candidates: Floats) -> list[dict[str, Any]]:
         rows = super().describe(candidates)
         for row, text in zip(rows, self.decode(candidates)[FORMULA], strict=True):
-            row["reward"] = {term: own for term, own in row["reward"].items() if own == own}
+            row["reward"] = {
+                term: value for term, value in row["reward"].items() if not np.isnan(value)
+            }
             row[FORMULA] = text
         return rows

@@ -153,8 +153,8 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
     except OSError as error:
         raise InputError(f"Cannot read the rewards file {path}: {error.strerror}.") from None
     # A formula below its header may be nothing but a term's name.
-    headers = filter(None, (find_header(path, text, own) for own in (terms, [FORMULA])))
-    if not (found := min(headers, key=lambda own: own.line, default=None)):
+    headers = filter(None, (find_header(path, text, names) for names in (terms, [FORMULA])))
+    if not (found := min(headers, key=lambda header: header.line, default=None)):
         raise InputError(
             f"{path} has no header in its first {TITLE_LINES} lines. Save it as CSV in UTF-8, "
             f"with a column named {FORMULA}"
@@ -281,7 +281,8 @@ def _last_stands_apart(labels: list[str], lines: Sequence[int]) -> bool:
 
 def _without_summaries(given: Given, terms: Sequence[str], labels: list[str]) -> Given:
     """Skip the rows that hold totals, averages and the like."""
-    warn, lines = logging.getLogger(__name__).warning, given.places
+    warn = logging.getLogger(__name__).warning
+    lines = given.places
     values = list(zip(*(given.columns[term] for term in terms), strict=True))
     found = summaries(values, labels, _last_stands_apart(labels, lines))
     for row, label in enumerate(labels):

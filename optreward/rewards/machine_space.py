@@ -33,9 +33,11 @@ class MachineSpace(Space):
     ) -> None:
         """With a `blueprint`, candidates may also spell out machines of their own."""
         self.blueprint = blueprint
-        terms, self.features = [*term_names(machines), *reward.features], reward.features
+        terms = [*term_names(machines), *reward.features]
+        self.features = reward.features
         super().__init__(terms, reward, learner)
-        self.tasks, self.machines = list(tasks), list(machines)
+        self.tasks = list(tasks)
+        self.machines = list(machines)
         values = [value for machine in machines for value in machine.values]
         self.written = np.pad(np.array(values), (0, len(self.features)))
         self.key = 1 + int(digest(machines), 16)
@@ -87,14 +89,16 @@ class MachineSpace(Space):
             return [_shifted(task, float(shifts(candidate))) for task in self.tasks]
         ends = np.cumsum([len(machine.edges) for machine in self.machines])
         values = np.split(candidate, ends)
-        return [each.paying(own.tolist()) for each, own in zip(self.machines, values, strict=False)]
+        return [
+            each.paying(pays.tolist()) for each, pays in zip(self.machines, values, strict=False)
+        ]
 
     def decode(self, candidates: Floats) -> dict[str, NDArray[Any]]:
         """Other machines have no values for these terms. Evolved ones have a size and a text."""
         values = np.full((len(candidates), len(self.terms)), np.nan)
-        own = owners(candidates) == self.key
-        if own.any():
-            values[own] = candidates[own, : len(self.terms)]
+        have_terms = owners(candidates) == self.key
+        if have_terms.any():
+            values[have_terms] = candidates[have_terms, : len(self.terms)]
         rows = np.column_stack([values, self.settings(candidates), owners(candidates)])
         columns = super().decode(rows)
         del columns[OWNER]
@@ -104,7 +108,7 @@ class MachineSpace(Space):
         texts = ["\n".join(map(str, self.machines_of(row))) for row in candidates]
         return {
             "states": np.array([sum(map(len, each)) for each in sketches]),
-            "edges": np.array([sum(len(edges_of(own)) for own in each) for each in sketches]),
+            "edges": np.array([sum(len(edges_of(sketch)) for sketch in each) for each in sketches]),
             "machines": np.array(texts, object),
             **{key: columns[key] for key in self.choices},
         }

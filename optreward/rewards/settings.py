@@ -110,7 +110,7 @@ class LearnerSettings(Settings):
 
     def words(self) -> dict[str, tuple[Any, ...]]:
         """For each setting that is no number, all that it may be."""
-        return {key: tuple(own) for key, own in self.meanings().items()} | {
+        return {key: tuple(meanings) for key, meanings in self.meanings().items()} | {
             key: (False, True)
             if isinstance(values[0], bool)
             else get_args(get_args(type(self).model_fields[key].annotation)[0])

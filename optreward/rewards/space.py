@@ -41,10 +41,14 @@ class Space:
     def __init__(
         self, terms: Sequence[str], reward: RewardSettings, learner: LearnerSettings
     ) -> None:
-        self.terms, self.learner, self.choices = list(terms), learner, learner.choices()
-        self.words, self.scales, self.listed = learner.words(), learner.scales, learner.listed
+        self.terms = list(terms)
+        self.learner = learner
+        self.choices = learner.choices()
+        self.words = learner.words()
+        self.scales = learner.scales
+        self.listed = learner.listed
         self.meanings = learner.meanings()
-        self.choices |= {key: list(own) for key, own in self.meanings.items()}
+        self.choices |= {key: list(meanings) for key, meanings in self.meanings.items()}
         self.columns = [*terms, *self.choices]
         self.starts = np.zeros((0, len(self.columns)))
         """Candidates that the user wants a search between bounds to try first."""
@@ -54,7 +58,8 @@ class Space:
         self.combinations = self._counted(self.choices, "The combinations of learner settings")
 
     def _read(self, reward: RewardSettings) -> None:
-        self.reward, self.groups = reward, self._groups(reward.tie)
+        self.reward = reward
+        self.groups = self._groups(reward.tie)
         self.values = self._by_group("values", reward.values)
         self.bounds = self._by_group("bounds", reward.bounds)
         self.order = [each for text in reward.order for each in parse_order(text, self.terms)]
@@ -235,7 +240,9 @@ class Space:
     def describe(self, candidates: Floats) -> list[dict[str, Any]]:
         """Candidates as a summary holds them."""
         columns = {name: column.tolist() for name, column in self.decode(candidates).items()}
-        columns |= {key: [own[x] for x in columns[key]] for key, own in self.meanings.items()}
+        columns |= {
+            key: [meanings[x] for x in columns[key]] for key, meanings in self.meanings.items()
+        }
         rows = zip(*(columns[name] for name in (*self.terms, *self.choices)), strict=True)
         split = len(self.terms)
         return [

@@ -5,7 +5,7 @@ Any run opens. `other_versions.py` says which can be resumed or extended.
 
 from typing import Any
 
-RESULTS = 3
+RESULTS = 4
 """The version of results. Raise it when a change alters the numbers that some seed gives."""
 
 SAME_LIFETIMES = 1
@@ -14,7 +14,7 @@ SAME_LIFETIMES = 1
 A mend may have changed a few, so one that is lived again is compared with what its run stored.
 """
 
-SAME_WORLDS = 1
+SAME_WORLDS = 4
 """The version since which the ecology's worlds have gone the same way."""
 
 KEY = "version of results"

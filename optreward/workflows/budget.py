@@ -8,8 +8,14 @@ from optreward.kinds.interface import CHOOSE, Contest, Experiment
 from optreward.workflows import play_off
 from optreward.workflows.scoring import allowance
 
-RETUNING, TABULAR_RETUNING = (1 / 10, 64), (1 / 2, 16)
+RETUNING = 1 / 10, 64
 """The share of a run that `retuned` may take, and the fewest lifetimes that it is searched with."""
+TABULAR_RETUNING = 1 / 2, 16
+
+
+def _less(lifetimes: int | None, taken: int) -> int | None:
+    """What is left of so many, where None is no limit."""
+    return None if lifetimes is None else max(lifetimes - taken, 0)
 
 
 class Budget:
@@ -21,9 +27,10 @@ class Budget:
     ) -> None:
         """`explaining` gives the lifetimes that follow confirmation, within some room."""
         method = experiment.search
-        self.contests, self.most = contests, allowance(experiment)
+        self.contests = contests
+        self.most = allowance(experiment)
         self.confirming = (1 + len(contests)) * method.confirm
-        left = None if self.most is None else max(self.most - self.confirming, 0)
+        left = _less(self.most, self.confirming)
 
         tenth = None if left is None else left // 10
         rivals = sum(contest.is_candidate for contest in contests.values())
@@ -37,17 +44,17 @@ class Budget:
         self.allowances: dict[str, int | None] = {}
         self.searching: dict[str, int] = {}
         """The lifetimes that each control's search, and that for the best, expects to take."""
-        left = left and left - self.explaining
+        left = _less(left, self.explaining)
         for name, contest in contests.items():
             if contest.begin:
                 share = left if left is None else int(left * contest.shares / 12)
                 self.allowances[name] = share
                 self.searching[name] = contest.begin(share, {}).planned
-                left = left and max(left - self.searching[name], 0)
+                left = _less(left, self.searching[name])
 
         self.optional = self.play_off * (1 + rivals) + self.explaining
         self.set_aside = self.confirming + self.optional
-        rest = left and max(left - self.play_off * (1 + rivals), 0)
+        rest = _less(left, self.play_off * (1 + rivals))
         deal = experiment.deal(CHOOSE)
         self.searching["best"] = method.begin(experiment.space, deal, rest).planned
 
@@ -68,14 +75,13 @@ def planned(experiment: Experiment, explaining: Callable[[int | None], int]) -> 
     def retuned(contest: Contest) -> Budget:
         return Budget(experiment, {retuned_control.NAME: contest, **contests}, explaining)
 
-    contest, is_tabular = (
-        retuned_control.contest(experiment, CHOOSE),
-        isinstance(experiment, Enumerated),
-    )
+    contest = retuned_control.contest(experiment, CHOOSE)
+    is_tabular = isinstance(experiment, Enumerated)
     if is_tabular and allowance(experiment) is None:
         return retuned(contest)
 
-    plain, confirm = Budget(experiment, contests, explaining), experiment.search.confirm
+    plain = Budget(experiment, contests, explaining)
+    confirm = experiment.search.confirm
     share, fewest = TABULAR_RETUNING if is_tabular else RETUNING
     room = share * (plain.most or plain.needed + plain.optional) - confirm
     if plain.most is not None:

@@ -41,7 +41,9 @@ class Choice(NamedTuple):
 def choose(scoring: Scoring, budget: Budget) -> Choice:
     """Run the searches, and write the tables candidates, progress and lineage."""
     scoring.meter.begin("choosing")
-    searched, folder, scheduler = scoring.experiment, scoring.folder, scoring.scheduler
+    searched = scoring.experiment
+    folder = scoring.folder
+    scheduler = scoring.scheduler
     picks = _controls(scoring, budget)
     rivals = [name for name, contest in budget.contests.items() if contest.is_candidate]
 
@@ -92,7 +94,8 @@ def _controls(scoring: Scoring, budget: Budget) -> dict[str, Floats]:
 
 
 def _start(scoring: Scoring, budget: Budget, name: str, picks: Mapping[str, Floats]) -> Floats:
-    contest, allowance = budget.contests[name], budget.allowances.get(name)
+    contest = budget.contests[name]
+    allowance = budget.allowances.get(name)
     if contest.first_look and allowance and allowance > contest.first_look:
         return _pick(scoring, contest, contest.first_look, picks)
     return picks[name]

@@ -33,7 +33,8 @@ def confirm(
 ) -> Confirmed:
     """`explaining` gives the lifetimes that must be left for these finalists' explanation."""
     scoring.meter.begin("confirming")
-    experiment, names = choice.experiment, ["best", *choice.controls]
+    experiment = choice.experiment
+    names = ["best", *choice.controls]
     place, scored = _first_sound(scoring, budget, choice, explaining)
 
     contenders = [0, *(names.index(name) for name in choice.rivals)]
@@ -44,15 +45,19 @@ def confirm(
 
     rivals = {name: choice.controls[name] for name in choice.rivals}
     winner = play_off.twin_of(scored.candidates[0], rivals)
-    standings, outdone = scored.deal.rank(scored.fitness), None
-    chosen, runners_up, edges = choice.merits.take([place]), choice.candidates[place + 1 :], {}
+    standings = scored.deal.rank(scored.fitness)
+    outdone = None
+    chosen = choice.merits.take([place])
+    runners_up = choice.candidates[place + 1 :]
+    edges = {}
     if np.array_equal(scored.candidates[0], choice.candidates[place]):
         edges = choice.summary["edges"]
     else:
         outdone = _outdone(choice, place, tried)
         score = choice.play_off.standings.get(winner or "", standings.take([0]))
         play_off.rank_first(scoring.folder, experiment, scored.candidates[0], score)
-        chosen, runners_up = score.merit, choice.candidates[place:]
+        chosen = score.merit
+        runners_up = choice.candidates[place:]
 
     rows = finalists.described(experiment.space, scored.candidates, standings, scored.detail)
     summary = {
@@ -77,7 +82,8 @@ def confirm(
 
 def _outdone(choice: Choice, place: int, tried: Finalists) -> dict[str, Any]:
     """The search's own pick, with its fitness where a control beat it."""
-    pick, space = choice.candidates[place], choice.experiment.space
+    pick = choice.candidates[place]
+    space = choice.experiment.space
     standings = tried.deal.rank(tried.fitness)
     if not np.array_equal(tried.candidates[0], pick):
         standings = choice.play_off.standings[play_off.PICK]
@@ -91,7 +97,8 @@ def _first_sound(
 
     Gives how many of the search's own did diverge, and the finalists.
     """
-    experiment, lifetimes = choice.experiment, choice.experiment.search.confirm
+    experiment = choice.experiment
+    lifetimes = choice.experiment.search.confirm
     kept = budget.confirming + budget.explaining if choice.play_off.standings else budget.set_aside
     mark = scoring.scheduler.lifetimes + kept  # once all that was kept for it is used
     queue = list(enumerate(choice.candidates))
@@ -113,7 +120,8 @@ def _first_sound(
 
 def _topped_up(scoring: Scoring, scored: Finalists, unused: int, keep_back: int) -> Finalists:
     """With more lifetimes if they are cheap and needed, or were set aside and are `unused`."""
-    count, lifetimes = len(finalists.distinct(scored.candidates)[0]), scored.fitness.shape[1]
+    count = len(finalists.distinct(scored.candidates)[0])
+    lifetimes = scored.fitness.shape[1]
     wanted = enough.affordable(scored.experiment, count, lifetimes)
     if wanted > lifetimes and enough.is_enough(scored, 0, np.arange(1, len(scored.candidates))):
         return scored

@@ -30,24 +30,26 @@ def diagnose(every: Finalists, means: Floats) -> list[dict[str, Any]]:
     ]
     if detail and isinstance(experiment, CountsEvents):
         counts = detail["scored"] if "scored" in detail else detail["counts"].sum(axis=2)
-        for own, lived, mean in zip(found, counts, means, strict=True):
-            own["events"] = None if np.isnan(mean) else _means(deal, experiment.events(), lived)
+        for diagnosis, lived, mean in zip(found, counts, means, strict=True):
+            diagnosis["events"] = (
+                None if np.isnan(mean) else _means(deal, experiment.events(), lived)
+            )
     if detail and isinstance(experiment, Diagnosed):
         sound = ~np.isnan(means)
         trailed = [_trailed(each["differences"], means) for each in found]
         judged = experiment.judge(candidates, detail, means, trailed)
-        for row, own in enumerate(found):
-            own |= judged[row]
+        for row, diagnosis in enumerate(found):
+            diagnosis |= judged[row]
             if sound[row]:
                 by_term, across = experiment.earnings(candidates[row], row, detail)
-                own["earned"] = {
+                diagnosis["earned"] = {
                     term: None if paid is None else _means(deal, [term], paid[:, None])[term]
                     for term, paid in by_term.items()
                 }
                 if across is not None:
                     if "episodes" in detail:  # Fitness is that of an episode.
                         across = across / _episodes(detail)
-                    own["tau"] = tau_b(across[sound], detail["fitness"][sound])
+                    diagnosis["tau"] = tau_b(across[sound], detail["fitness"][sound])
     return found
 
 
@@ -75,9 +77,11 @@ def tau_b(first: Floats, second: Floats) -> float | None:
     """
     signs: list[Any] = []
     for values in (first, second):
-        own: Any = values[:, : MAX_ORDERED // len(values)].ravel()
-        own = np.round(own / (abs(own).max() or 1), 12)  # Sums that differ by rounding are tied.
-        ranks = np.unique(own, return_inverse=True)[1].astype(np.int16)
+        first_values: Any = values[:, : MAX_ORDERED // len(values)].ravel()
+        first_values = np.round(
+            first_values / (abs(first_values).max() or 1), 12
+        )  # Sums that differ by rounding are tied.
+        ranks = np.unique(first_values, return_inverse=True)[1].astype(np.int16)
         signs.append(np.sign(ranks[:, None] - ranks))
     untied = np.sqrt(float(np.count_nonzero(signs[0])) * np.count_nonzero(signs[1]))
     return round(float((signs[0] * signs[1]).sum() / untied), 6) if untied else None

@@ -30,7 +30,8 @@ def affordable(experiment: Experiment, candidates: int, lifetimes: int) -> int:
 
 def is_enough(scored: Finalists, leader: int, others: Integers) -> bool:
     """Whether every interval is narrow, and the leader's difference from the others is decided."""
-    deal, fitness = scored.deal, scored.fitness
+    deal = scored.deal
+    fitness = scored.fitness
     found = deal.estimate(fitness)
     sound = ~np.isnan(found.mean)
     if not sound.any():

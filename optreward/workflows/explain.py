@@ -79,7 +79,8 @@ def _elsewhere(experiment: Experiment) -> Experiment | None:
 
 def explain(scoring: Scoring, confirmed: Confirmed) -> dict[str, Any]:
     scoring.meter.begin("explaining")
-    experiment, variations = confirmed.finalists.experiment, _Variations(scoring, confirmed)
+    experiment = confirmed.finalists.experiment
+    variations = _Variations(scoring, confirmed)
     found: dict[str, Any] = {
         **confirmed.explanation,
         "policy": None,
@@ -108,9 +109,12 @@ def explain(scoring: Scoring, confirmed: Confirmed) -> dict[str, Any]:
 
 class _Variations:
     def __init__(self, scoring: Scoring, confirmed: Confirmed) -> None:
-        self.scoring, self.finalists, self.names = scoring, confirmed.finalists, confirmed.names
+        self.scoring = scoring
+        self.finalists = confirmed.finalists
+        self.names = confirmed.names
         self.experiment = experiment = confirmed.finalists.experiment
-        self.space, self.winner = experiment.space, self.finalists.candidates[0]
+        self.space = experiment.space
+        self.winner = self.finalists.candidates[0]
         self.lifetimes = 0
 
     def share_out(self, variations: int) -> bool:
@@ -170,7 +174,8 @@ class _Variations:
 
     def rivals(self, rivals: Floats) -> dict[str, Any]:
         """Runners-up that are not shown to be `behind`. It stops at a batch that all are."""
-        compared, lifetimes = 0, self._enough(len(rivals), leeway=1)
+        compared = 0
+        lifetimes = self._enough(len(rivals), leeway=1)
         close: list[dict[str, Any]] = []
         while len(batch := rivals[compared : compared + RIVALS]):
             if not self.scoring.affords(len(batch) * lifetimes):
@@ -183,7 +188,8 @@ class _Variations:
                 for row, gap in zip(rows, gaps, strict=True)
                 if not row["diverged"] and (gap["low"] or 0) <= 0
             ]
-            close, compared = close + more, compared + len(batch)
+            close = close + more
+            compared = compared + len(batch)
             if not more:
                 break
         return {"compared": compared, "lifetimes": lifetimes, "candidates": close}
@@ -192,12 +198,11 @@ class _Variations:
         """The winner's loss by each variation, and whether it `matters` among so many."""
         lived = self.finalists.fitness[:1, : fitness.shape[1]]
         unchanged = np.broadcast_to(unchanged, len(fitness))
-        deal, losses = self.deal, lived - fitness
+        deal = self.deal
+        losses = lived - fitness
         strict = deal.gain(losses, at_level(LEVEL, int((~unchanged).sum())))
-        rows, (winner,) = (
-            deal.gain(losses).exactly_zero(unchanged).rows(),
-            deal.estimate(lived).mean,
-        )
+        rows = deal.gain(losses).exactly_zero(unchanged).rows()
+        (winner,) = deal.estimate(lived).mean
         return [
             {"worth": row, "matters": bool(low > 0), "winner_fitness": float(winner)}
             for row, low in zip(rows, strict.low, strict=True)
@@ -212,7 +217,8 @@ class _Variations:
 
     def front(self, candidates: Floats) -> list[dict[str, Any]]:
         """Scored again, since luck helped to put them there."""
-        searched, rows = self.scoring.experiment, self._affordable(candidates)
+        searched = self.scoring.experiment
+        rows = self._affordable(candidates)
         fitness = self._score(rows, self._enough(len(rows)), searched)
         found = described(searched.space, rows, self.deal.rank(fitness))
         (winner,) = described(
@@ -226,7 +232,8 @@ class _Variations:
 
     def terms(self) -> dict[str, Any]:
         """What the winner loses when one term takes its value in `shifted`, and in the baseline."""
-        count, baseline = len(self.space.terms), self.experiment.as_baseline(self.winner)
+        count = len(self.space.terms)
+        baseline = self.experiment.as_baseline(self.winner)
         if not count or not self._has_the_terms(self.winner):
             return {}
         control = (
@@ -291,7 +298,10 @@ class _Variations:
         ]
 
     def environments(self) -> list[dict[str, Any]]:
-        deal, (_, candidates, _, fitness, _) = self.deal, self.finalists.take([0, -1])
+        deal = self.deal
+        pair = self.finalists.take([0, -1])  # The winner and the baseline.
+        candidates = pair.candidates
+        fitness = pair.fitness
         dealt = deal.environments(range(fitness.shape[1]))
         listed = list(self.experiment.environments.items())[:MAX_ENVIRONMENTS]
         return [

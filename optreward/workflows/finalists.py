@@ -35,7 +35,8 @@ class Finalists(NamedTuple):
 
     def take(self, rows: Any) -> Self:
         detail = self.detail and {name: array[rows] for name, array in self.detail.items()}
-        candidates, fitness = self.candidates[rows], self.fitness[rows]
+        candidates = self.candidates[rows]
+        fitness = self.fitness[rows]
         return self._replace(candidates=candidates, fitness=fitness, detail=detail)
 
     def best_few(self, standings: Standings) -> tuple[list[int], Self]:
@@ -129,7 +130,8 @@ def described(
 def write(folder: Folder, names: Sequence[Any], finalists: Finalists) -> None:
     """Write the tables finalists and lifetimes, and whatever else the experiment has of them."""
     experiment, candidates, deal, fitness, detail = finalists
-    purpose, terms = deal.purpose, experiment.space.terms
+    purpose = deal.purpose
+    terms = experiment.space.terms
     table = scored(experiment.space, candidates, deal.rank(fitness), detail)
     folder.write_table("finalists", {"candidate": names, **table})
     dealt = np.array(list(experiment.environments))[deal.environments(range(fitness.shape[1]))]
@@ -145,7 +147,9 @@ def write(folder: Folder, names: Sequence[Any], finalists: Finalists) -> None:
         learned = np.pad(detail["weights"], unknown, constant_values=np.nan).reshape(
             fitness.size, -1
         )
-        table |= {f"learned_{term}": own for term, own in zip(terms, learned.T, strict=True)}
+        table |= {
+            f"learned_{term}": weights for term, weights in zip(terms, learned.T, strict=True)
+        }
     if detail and "failed" in detail:
         table |= {name: detail[name].ravel() for name in ("failed", "training")}
     folder.write_table("lifetimes", table)
@@ -181,7 +185,9 @@ def _write_machines(folder: Folder, machines: Mapping[Any, Sequence[Machine]]) -
         ends = {"initial": machine.initial, "terminal": machine.terminal}
         return {**ends, "edges": edges, "text": str(machine), "misread": machine.misread}
 
-    shown = {str(name): list(map(drawn, own)) for name, own in machines.items() if name != "given"}
+    shown = {
+        str(name): list(map(drawn, group)) for name, group in machines.items() if name != "given"
+    }
     folder.write_json("machines", shown)
     for task, machine in enumerate(machines.get("best", ()), 1):
         if not machine.functions:

@@ -15,21 +15,17 @@ from optreward.workflows.scoring import Scoring
 
 
 def planned(experiment: Experiment) -> int:
-    return int(
-        isinstance(experiment, TrainsPolicies)
-        and getattr(experiment.space.learner, "approximates", False)
-    )
+    return int(isinstance(experiment, TrainsPolicies))
 
 
 def keep_policy(scoring: Scoring, finalists: Finalists) -> dict[str, Any]:
     """Live the winner's median lifetime again. Gives what that adds to the summary."""
-    experiment, fitness = finalists.experiment, finalists.fitness[0]
-    if not (planned(experiment) and isinstance(experiment, TrainsPolicies) and scoring.affords(1)):
+    experiment = finalists.experiment
+    fitness = finalists.fitness[0]
+    if not (isinstance(experiment, TrainsPolicies) and scoring.affords(1)):
         return {}
-    lifetime, winner = (
-        int(np.argsort(fitness, kind="stable")[len(fitness) // 2]),
-        finalists.candidates[0],
-    )
+    lifetime = int(np.argsort(fitness, kind="stable")[len(fitness) // 2])
+    winner = finalists.candidates[0]
     # Results of one label have one shape, and that of a network is the candidate's own.
     variant = f" policy {short_hash(winner.tobytes())}"
     unit = Unit(
@@ -39,4 +35,8 @@ def keep_policy(scoring: Scoring, finalists: Finalists) -> dict[str, Any]:
     arrays: Any = dict(sorted(experiment.trained(winner, results).items()))
     np.savez(file := io.BytesIO(), **arrays)
     scoring.folder.write(POLICY, file.getvalue())
-    return {"kept_policy": {"lifetime": lifetime, "fitness": fitness[lifetime]}}
+    kept = {"lifetime": lifetime, "fitness": fitness[lifetime]}
+    if len(experiment.environments) > 1:  # Each numbers its observations in its own way.
+        (place,) = finalists.deal.environments(unit.lifetimes)
+        kept["environment"] = list(experiment.environments)[place]
+    return {"kept_policy": kept}

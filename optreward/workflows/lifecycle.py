@@ -80,10 +80,13 @@ def running(
 
 def _write_spec(folder: Folder, experiment: Experiment) -> None:
     """A spec.toml that says the same already is left alone, since a user may have edited it."""
-    spec, functions = experiment.spec, experiment.spec.functions()
+    spec = experiment.spec
+    functions = experiment.spec.functions()
     paths = getattr(spec.sections.get("domain"), "paths", ())
     files = places.relative(folder.record["spec"], paths, spec.home, folder.path)
-    named = {name_of(own): name for own in functions.values() if (name := own_name(own))}
+    named = {
+        name_of(function): name for function in functions.values() if (name := own_name(function))
+    }
     unwritable = [key for key in functions if not own_name(functions[key])]
     folder.note(relative=files, python_only=unwritable or _misread(spec))
     with suppress(InputError):

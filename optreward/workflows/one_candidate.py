@@ -33,7 +33,9 @@ def one_candidate(
 
     If those are to be `relived`, they must still give what they gave.
     """
-    spec, purpose, changes = source, EVALUATE, dotted(settings)
+    spec = source
+    purpose = EVALUATE
+    changes = dotted(settings)
     if isinstance(spec, Run):
         purpose = CONFIRM if "best" in spec.summary else purpose
         name = key_of(spec, reward)
@@ -57,7 +59,8 @@ def one_candidate(
 
 
 def _check_unchanged(run: Run, experiment: Experiment, relived: bool) -> None:
-    now, then = experiment.identity(), run.record["identity"]
+    now = experiment.identity()
+    then = run.record["identity"]
     keys = {"domain tables' hash": "domain has", "simulator's hash": "domain has"}
     keys |= {"domain.tasks": "tasks have"}
     keys["formulas' inputs"] = "names that formulas read have"
@@ -95,23 +98,28 @@ def key_of(run: Run, name: Any) -> Any:
     """That of a run's candidate, which may be given by its own name, or by its number as text."""
     known = _known(run)
     names = {str(key): key for key in known}
-    names |= {own["name"]: key for key, own in reversed(known.items()) if "name" in own}
+    names |= {
+        candidate["name"]: key for key, candidate in reversed(known.items()) if "name" in candidate
+    }
     if name is None:
         return next(iter(known))
     if isinstance(name, str) and name in names:
         return names[name]
     if not isinstance(name, Hashable) or name not in known:
         words = [word for word in names if not word.isdigit()]
-        mend = [suggest(name, words[:50])] * bool(words) + [f"They are 0 to {len(known) - 1}."] * (
-            0 in known
-        )
+        mend = []
+        if words:
+            mend.append(suggest(name, words[:50]))
+        if 0 in known:
+            mend.append(f"They are 0 to {len(known) - 1}.")
         raise InputError(f"This run has no candidate {quote(name)}. {' '.join(mend)}")
     return name
 
 
 def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[StoredSpec, Any]:
     """The spec in which one of a run's candidates has its terms, and its values."""
-    known, name = _known(run), key_of(run, name)
+    known = _known(run)
+    name = key_of(run, name)
     if name == "best":
         name = run.summary.get("winning_control") or name
     spec = StoredSpec(run)
@@ -121,13 +129,16 @@ def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[StoredSpec
     spec["domain"] |= {
         key: run.given[f"domain.{key}"] for key in ("name", "terms") if f"domain.{key}" in run.given
     }
-    spec["fitness"] = {key: own for key, own in spec["fitness"].items() if key == "weights"}
-    chosen, reward = known[name], spec["reward"]
+    spec["fitness"] = {key: value for key, value in spec["fitness"].items() if key == "weights"}
+    chosen = known[name]
+    reward = spec["reward"]
     spec["reward"] = {key: reward[key] for key in ("paid_on", "machines", "features", "delayed")}
     if spec["domain"].get("tasks") and name in ("retuned", "shifted", "shaped", "baseline"):
         spec["reward"]["machines"] = None
     elif name == "best" and run.record["spec"]["search"]["method"] == "structure":
-        spec["reward"]["machines"] = [own["text"] for own in run.document("machines")["best"]]
+        spec["reward"]["machines"] = [
+            machine["text"] for machine in run.document("machines")["best"]
+        ]
     if changes.get("learner.name", spec["learner"]["name"]) == spec["learner"]["name"]:
         spec["learner"] = {"name": spec["learner"]["name"], **chosen["learner"]}
     else:

@@ -82,11 +82,10 @@ def scoring(
 
     It may take some `optional` ones besides, as far as its limits allow.
     """
-    search, deal = experiment.search, experiment.deal(command)
-    steps, mend = (
-        lifetimes * experiment.problem.steps,
-        "Score fewer candidates, or fewer or shorter lifetimes",
-    )
+    search = experiment.search
+    deal = experiment.deal(command)
+    steps = lifetimes * experiment.problem.steps
+    mend = "Score fewer candidates, or fewer or shorter lifetimes"
     refuse_past(MAX_STEPS, steps, "The steps of this run", f"{mend}.")
     experiment.check()
     if search.rank_by == "worst-environment" and fewest < deal.round:

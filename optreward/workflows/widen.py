@@ -35,11 +35,15 @@ class Widened(NamedTuple):
 def widened(scoring: Scoring, found: Scores, purpose: str, keep_back: int) -> Widened:
     """Grow a grid that the user did not write, where a step beyond its edge helps the winner."""
     experiment = scoring.experiment
-    space, method = experiment.space, experiment.search
+    space = experiment.space
+    method = experiment.search
     may_grow = method.reads == "values" and "reward.values" in experiment.spec.automatic
-    for growth in range(MOST_GROWTHS if may_grow and len(found.ranking) else 0):
+    if not (may_grow and len(found.ranking)):
+        return Widened(found, space, False)
+    for growth in range(MOST_GROWTHS):
         winner = found.candidates[found.ranking[0]]
-        lifetimes = range(start := _fresh(experiment, growth), start + method.lifetimes)
+        start = _fresh(experiment, growth)
+        lifetimes = range(start, start + method.lifetimes)
         values = _rewarding_steps(scoring, space, winner, lifetimes, keep_back)
         if values == space.values:
             return Widened(found, space, True)
@@ -67,7 +71,9 @@ def _rewarding_steps(
     scoring: Scoring, space: Space, winner: Floats, lifetimes: range, keep_back: int
 ) -> list[list[float]] | None:
     """Each group's values, with one more where the winner gains by it. None without room to try."""
-    experiment, steps, rows = scoring.experiment, [], [winner]
+    experiment = scoring.experiment
+    steps = []
+    rows = [winner]
     for at, (group, values) in enumerate(zip(space.groups, space.values, strict=True)):
         value = winner[group[0]]
         outermost = (value > 0 and value == max(values)) or (value < 0 and value == min(values))
@@ -117,7 +123,8 @@ def edges(experiment: Experiment, searched: Widened, winner: Floats) -> dict[str
     An end at 0 is left out, since it stands for a sign that was chosen, and so is a setting with
     two listed values, of which each is an end.
     """
-    method, space = experiment.search, searched.space
+    method = experiment.search
+    space = searched.space
     if method.needs_formulas or method.needs_machines:
         return {}
     on_grid = not isinstance(method, Bounded)
@@ -127,7 +134,9 @@ def edges(experiment: Experiment, searched: Widened, winner: Floats) -> dict[str
     tried |= {key: values for key, values in space.choices.items() if key not in space.words}
     found = {}
     for name, values in tried.items():
-        low, high, is_setting = min(values), max(values), name in space.choices
+        low = min(values)
+        high = max(values)
+        is_setting = name in space.choices
         listed = on_grid or name in space.listed
         if low == high or (listed and is_setting and len(values) < 3):
             continue

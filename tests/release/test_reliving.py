@@ -11,11 +11,11 @@ from tests.ecology.worlds import SMALL_RUN
 from tests.support import PUBLISHED, SMALL
 
 
-def as_an_earlier_release(folder, seed):
+def as_an_earlier_release(folder, seed, version=upgrades.SAME_LIFETIMES):
     """Another seed stands for a mend that changed what lifetimes give."""
     path = Path(folder, "run.json")
     record = json.loads(path.read_text())
-    record["identity"] |= {upgrades.KEY: upgrades.SAME_LIFETIMES, "seed": seed}
+    record["identity"] |= {upgrades.KEY: version, "seed": seed}
     record["spec"]["seed"] = seed
     path.write_text(json.dumps(record))
     return optreward.load(folder)
@@ -29,8 +29,10 @@ def test_a_lifetime_is_compared_with_the_stored_fitness():
         optreward.history(as_an_earlier_release("run", 1))
 
 
-def test_a_world_is_compared_with_the_stored_series():
+def test_a_world_is_compared_with_the_stored_series(monkeypatch):
     optreward.evolve(settings=SMALL_RUN, out="run")
-    assert optreward.replay(as_an_earlier_release("run", 0), steps=200).is_file()
+    version = upgrades.RESULTS
+    monkeypatch.setattr(upgrades, "RESULTS", version + 1)
+    assert optreward.replay(as_an_earlier_release("run", 0, version), steps=200).is_file()
     with pytest.raises(optreward.InputError, match="now goes another way"):
-        optreward.replay(as_an_earlier_release("run", 1), steps=200)
+        optreward.replay(as_an_earlier_release("run", 1, version), steps=200)

@@ -17,11 +17,11 @@ def built_in() -> dict[str, type[Domain]]:
 def presets() -> Presets:
     return {
         name: (
-            own.description,
-            {"domain": {"name": domain, **own.settings}, "search": {"method": own.method}},
+            preset.description,
+            {"domain": {"name": domain, **preset.settings}, "search": {"method": preset.method}},
         )
         for domain, kind in built_in().items()
-        for name, own in kind.presets.items()
+        for name, preset in kind.presets.items()
     }
 
 

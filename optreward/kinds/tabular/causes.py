@@ -100,7 +100,8 @@ class Judge:
     @cached_property
     def _scale(self) -> Scale | None:
         """None if it takes too long. A constant action that is optimal is no floor."""
-        tables, top = self.experiment.tables, self.experiment.ceiling().value
+        tables = self.experiment.tables
+        top = self.experiment.ceiling().value
         floor_policy = behaviour.at_random(tables, self.lifetime)
         if top is None or (random := floor_policy.fitness) is None:
             return None
@@ -112,7 +113,8 @@ class Judge:
                 return None
             constants[action] = policy.fitness
             if policy.fitness > floor and not self._is_optimal(policy.fitness, random, top):
-                floor, floor_policy = policy.fitness, policy
+                floor = policy.fitness
+                floor_policy = policy
         action = max(constants, key=constants.__getitem__)
         best = 0.0 if abs(constants[action]) < NEGLIGIBLE * abs(top - floor) else constants[action]
         facts = {"random_fitness": random, "constant_action": action, "constant_fitness": best}
@@ -132,7 +134,8 @@ class Judge:
     def _temptation(
         self, candidate: Floats, settings: dict[str, Any], policy: Policy, scale: Scale
     ) -> dict[str, Any]:
-        experiment, gamma = self.experiment, settings.get("gamma", 1.0)
+        experiment = self.experiment
+        gamma = settings.get("gamma", 1.0)
         tables, _ = experiment.pay(candidate)
         key = id(tables), gamma
         if key not in self._policies:
@@ -146,8 +149,10 @@ class Judge:
             return {"temptation": {"way": causes.DISCOUNT, "gamma": gamma}}
         terms, by_term = experiment.pay_by_term(candidate)
         shift = np.full(len(by_term), settings.get(SHIFT, 0.0))
-        terms, by_term = [*terms, SHIFT], np.column_stack([by_term, shift])
-        episodes, events = (policy.episode(gamma), fit.episode(gamma)), experiment.events()
+        terms = [*terms, SHIFT]
+        by_term = np.column_stack([by_term, shift])
+        episodes = (policy.episode(gamma), fit.episode(gamma))
+        events = experiment.events()
         happened = tables.events[:, : len(events)].astype(float)
         return {"temptation": causes.temptation(*episodes, by_term, terms, happened, events)}
 

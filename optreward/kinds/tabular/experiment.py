@@ -200,11 +200,14 @@ class Tabular(LearnerExperiment):
         if len(self.environments) > 1:
             sizes += f" in each of {len(self.environments):,} environments, on average"
         if domain.tasks:
-            weights, unit = {"what the tasks pay": 1.0}, ""
+            weights = {"what the tasks pay": 1.0}
+            unit = ""
         elif isinstance(domain, Imported):
-            weights, unit = {"the environment's own reward": 1.0}, domain.fitness_unit
+            weights = {"the environment's own reward": 1.0}
+            unit = domain.fitness_unit
         else:
-            weights, unit = dict(domain.fitness), domain.fitness_unit
+            weights = dict(domain.fitness)
+            unit = domain.fitness_unit
         told = learning.about(self.spec, f"{learning.description(domain)} {sizes}.", weights, unit)
         return told | {"labels": dict(domain.label_meanings)} | self.about_inputs()
 
