@@ -99,7 +99,7 @@ def about(spec: Spec, domain: str, weights: Mapping[str, float], unit: str) -> d
         ((kind, function),) = functions.items()
         return {
             "domain": domain,
-            "fitness": f"Fitness is your own function of {kind}, {Path(name_of(function)).name}. Curves "
-            "over time still show the fitness that the domain declares.",
+            "fitness": f"Fitness is your own function of {kind}, {Path(name_of(function)).name}. "
+            "Curves over time still show the fitness that the domain declares.",
         }
     return {"domain": domain, "fitness": f"Fitness {counted} {over}.", "unit": unit}
