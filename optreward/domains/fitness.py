@@ -12,6 +12,7 @@ from optreward.core.arrays import Floats, Integers
 from optreward.core.errors import InputError, quote, suggest
 from optreward.domains import namesakes
 from optreward.domains.histories import Columns, Legend
+from optreward.domains.lifetime import Lifetime
 from optreward.estimation.ranges import Ranged
 from optreward.usercode import loader, user_functions
 
@@ -53,6 +54,13 @@ class Fitness(Ranged):
         """The function that is set, if any, by its key."""
         given = {"counts": self.counts, "history": self.history}
         return {key: function for key, function in given.items() if function is not None}
+
+    def check_score(self, lifetime: Lifetime) -> None:
+        if lifetime.averaged and self.functions:
+            raise InputError(
+                f"fitness.{min(self.functions)} and lifetime.score = 'episodes' both say what "
+                "fitness is. Use lifetime.score = 'life'."
+            )
 
     def function(
         self, legend: Callable[[bool], Any], beside: loader.Neighbours | None

@@ -58,6 +58,14 @@ class Places(NamedTuple):
     end: int
 
 
+def places_for(domain: Dynamics, letters: int, edges: int = 0, states: int = 0) -> Places:
+    """The places up to the first edge's are the same whatever machines the agent has."""
+    (domain_amounts,) = domain.row["amounts"].shape
+    return Places(
+        *itertools.accumulate([domain_amounts, 1, 1, 1, 1, letters, edges, states, states])
+    )
+
+
 class _MachineTables:
     """Some machines, in the arrays that the compiled step reads."""
 
@@ -114,8 +122,7 @@ class MachineDynamics:
             self.label_of_amount[column] |= bits_of(letter)
         self.spaces = _with_states(domain.spaces, state_names(machines))
         self.wiring = wiring = self.agent.wiring
-        sizes = [len(self.label_of_amount), 1, 1, 1, 1, len(letters), len(wiring.values)]
-        self.places = Places(*itertools.accumulate([*sizes, wiring.states, wiring.states]))
+        self.places = places_for(domain, len(letters), len(wiring.values), wiring.states)
         self.row = _row_after(domain.row, self.places.end, len(self.spaces.names))
         self.effort = domain.effort + 5 + self.places.end // 2
         if self.functions:

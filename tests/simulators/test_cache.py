@@ -76,7 +76,7 @@ def write(ways, number):
 
 
 def key():
-    return resolve("pump.toml").world.dynamics.provenance.key
+    return resolve("pump.toml").stepped.dynamics.provenance.key
 
 
 def test_any_edit_of_what_code_uses_changes_its_key_and_a_comment_does_not():

@@ -12,7 +12,7 @@ from optreward import InputError
 from optreward.simulators.cart_pole import CartPole
 from optreward.simulators.dynamics import RESET
 from tests.learners.twin_approximate import Copy
-from tests.support import study
+from tests.support import plan_of, study
 
 SOURCE = """\
 import math
@@ -145,7 +145,7 @@ def test_plain_python_of_many_sorts_compiles_and_equals_the_interpreter():
     (candidate,) = made.space.with_settings(made.baseline[None])
     steps, twin = (
         made.history(candidate, "test", 0)[:50],
-        Copy(made.problem.plan(candidate, "test", 0), 0),
+        Copy(plan_of(made, candidate, "test", 0), 0),
     )
     for step in steps.itertuples():
         assert step.observation == pytest.approx(twin.seen)

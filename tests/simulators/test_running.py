@@ -23,7 +23,7 @@ LEARNERS = {
     "tile-q": {"name": "tile-q", "tiles": 3},
 }
 NORMALIZED = {"normalize": {"clip_obs": 1.5}, "learning_rate_schedule": "linear"}
-EVERY = [(Drift, own) for own in LEARNERS.values()] + [(Glide, LEARNERS["deep-ppo"])]
+EVERY = [(Drift, learner) for learner in LEARNERS.values()] + [(Glide, LEARNERS["deep-ppo"])]
 EVERY += [(Drift, LEARNERS[name] | NORMALIZED) for name in ("deep-ppo", "dqn")]
 FEW = {"lifetimes": 3, "confirm": 5, "explain": 2, "total_lifetimes": 120}
 
@@ -119,16 +119,16 @@ def test_a_fitness_of_counts_or_of_the_history_sees_the_steps_that_are_scored(sc
         return run.lifetimes["fitness"].to_numpy()
 
     falls = fitness(weights={"fall": 1, "east": 2})
-    counted = fitness(counts=lambda own: (own["fall"] + 2 * own["term_east"]).sum(axis=1))
+    counted = fitness(counts=lambda counts: (counts["fall"] + 2 * counts["term_east"]).sum(axis=1))
     assert np.allclose(counted, falls)
     assert np.allclose(fitness(history=lambda steps: steps["fitness"].sum()), fitness())
 
 
-def test_candidates_meet_the_same_luck():
+def test_candidates_meet_the_same_chances():
     first, second = (optreward.history(spec_of(), reward) for reward in [(1, 0), (-1, 1)])
     starts = [
-        np.stack(own.query("testing").groupby("episode")["observation"].first())
-        for own in (first, second)
+        np.stack(steps.query("testing").groupby("episode")["observation"].first())
+        for steps in (first, second)
     ]
     assert np.array_equal(*starts)
     assert len(np.unique(starts[0], axis=0)) == 10
@@ -186,7 +186,7 @@ def test_a_huge_learning_rate_diverges(name):
         ("cart-pole", {"learner.alpha": 0.1}, "or 'tile-q'"),
         ("cart-pole", {"reward.features": "novelty"}, "keeps no counts"),
         ("cart-pole", {"reward.paid_on": "departure"}, "is for tabular domains"),
-        ("cart-pole", {"search.method": "structure"}, "is for tabular domains"),
+        ("cart-pole", {"search.method": "structure"}, "needs reward machines"),
         ("cart-pole", {"reward.baseline": {"angel": 1}}, "Did you mean 'angle'"),
         ("cart-pole", {"domain.ranges": {"spinn": [0, 1]}}, "Did you mean 'spin'"),
         ("cart-pole", {"lifetime.score": "life", "lifetime.tests": 3}, "has no effect"),
@@ -241,7 +241,7 @@ for spec, learner in [
     ("acrobot", {"name": "tile-q"}),
 ]:
     policy = optreward.policy(spec, settings={"learner": learner, "lifetime.steps": 900})
-    print(hashlib.sha256(b"".join(own.tobytes() for own in policy.arrays.values())).hexdigest())
+    print(hashlib.sha256(b"".join(array.tobytes() for array in policy.arrays.values())).hexdigest())
 """
 
 

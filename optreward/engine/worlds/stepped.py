@@ -38,8 +38,8 @@ class SteppedWorld(World):
     def __init__(
         self, dynamics: Dynamics, terms: int, worth: Floats, paths: Mapping[str, Path]
     ) -> None:
-        """`worth` is that of each amount. `paths` lead to all inputs, beginning with those."""
-        amounts = len(worth)
+        """`worth` is that of each amount that is counted. `paths` lead to all inputs."""
+        (amounts,) = dynamics.row["amounts"].shape
         self.dynamics = dynamics
         self.paths = list(paths.values())
         self.weights = np.ones(1)
@@ -47,12 +47,12 @@ class SteppedWorld(World):
         self.worth = np.pad(worth, (0, len(TALLIED)))
         self.inputs = list(paths)
         self.terms = terms
-        units = np.eye(amounts + 1)
-        self.columns = Columns(self.inputs[:amounts], units[:-1], units[-1], are_outcomes=False)
-
-    @property
-    def worth_of_amounts(self) -> Floats:
-        return self.worth[: -len(TALLIED)]
+        self.worth_of_amounts = np.pad(worth, (0, amounts - len(worth)))
+        places = {name: int(path[1]) for name, path in paths.items() if path[0] == "amounts"}
+        values = np.zeros((len(places), amounts + 1))
+        values[range(len(places)), list(places.values())] = 1
+        steps = np.append(np.zeros(amounts), 1)
+        self.columns = Columns(list(places), values, steps, are_outcomes=False)
 
     def counts_in(self, tallies: Floats) -> Floats:
         """The counts [..., event], from an agent's tallies of the amounts and of its episodes."""

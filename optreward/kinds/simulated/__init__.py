@@ -20,5 +20,5 @@ KIND = Kind(
     resolve=lambda draft: resolve_any_form(draft, resolve),
     domains=lambda: list(catalogue.built_in()),
     presets=catalogue.presets,
-    learners={"": {name: own for name, own in learners().items() if own.approximates}},
+    learners={"": {name: kind for name, kind in learners().items() if kind.approximates}},
 )

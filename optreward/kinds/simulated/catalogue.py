@@ -16,13 +16,17 @@ def built_in() -> dict[str, type[Simulator]]:
 
 def presets() -> Presets:
     return {
-        name: (str(own.__doc__), {"domain": {"name": name}}) for name, own in built_in().items()
+        name: (str(simulator.__doc__), {"domain": {"name": name}})
+        for name, simulator in built_in().items()
     }
 
 
 def find(draft: Draft) -> Named | None:
     """The spec's domain, if it is stepped."""
-    if isinstance(name := draft.given["domain"].get("name"), str) and name in built_in():
+    name = draft.given["domain"].get("name")
+    if isinstance(name, str) and name in built_in():
         return Named(name, built_in()[name])
     named = outside_domain(draft)
-    return named if named and (not named.kind or issubclass(named.kind, Simulator)) else None
+    if named and named.kind and not issubclass(named.kind, Simulator):
+        return None
+    return named

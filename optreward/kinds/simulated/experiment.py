@@ -1,5 +1,6 @@
 """A spec whose domain is stepped, ready for `search`, `evaluate` and `history`."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -20,28 +21,26 @@ from optreward.execution.spot_check import Relived
 from optreward.formulas import trees
 from optreward.formulas.evaluator import Payer
 from optreward.formulas.vocabulary import Vocabulary
-from optreward.kinds import learning
+from optreward.kinds import learning, task_machines
 from optreward.kinds.forms.interface import Form, Sizes
 from optreward.kinds.learner_experiment import LearnerExperiment, payer_for_any_learner
-from optreward.kinds.simulated.worlds import SteppedDomain
-from optreward.planning import comparisons
+from optreward.kinds.simulated import tasks, verdicts
+from optreward.kinds.simulated.stepped_domain import SteppedDomain
+from optreward.machines.conditions import Labels
+from optreward.machines.wiring import term_names
 from optreward.planning.ceiling import Ceiling
 from optreward.rewards import baselines
-from optreward.rewards.settings import SHIFT
 from optreward.rewards.space import Space
 from optreward.simulators.dynamics import random_actions
-from optreward.simulators.histories import TALLIED, Legend
+from optreward.simulators.histories import Legend
 from optreward.simulators.interface import OWN, Simulator
+from optreward.simulators.machine_dynamics import TASK_PAY
 from optreward.simulators.sketcher import Sketcher
 from optreward.spec.spec import Spec
 from optreward.usercode import user_functions
 from optreward.usercode.dependencies import UserCode
 
 TRIAL_STEPS = 512
-NOT_LINEAR = (
-    "its reward is no weighted sum of terms and events, so what it would pay for other agents' "
-    "steps is not known in a simulator"
-)
 
 
 class Simulation(LearnerExperiment):
@@ -62,7 +61,7 @@ class Simulation(LearnerExperiment):
         self.stepped = stepped
         self.worth = worth
         self.needs = stepped.needs
-        self.legend = Legend(stepped.dynamics.spaces, stepped.terms, stepped.events)
+        self.legend = Legend(stepped.dynamics.spaces, stepped.terms, stepped.counted)
         self._usual_weights = usual_weights
 
     def with_rewards(self, spec: Spec, space: Space, form: Form | None = None) -> Self:
@@ -72,6 +71,8 @@ class Simulation(LearnerExperiment):
     @cached_property
     def worlds(self) -> Worlds:
         stepped = self.stepped
+        if self.task_machines:
+            return tasks.worlds_of(stepped, self.task_machines, self.worth)
         world = SteppedWorld(stepped.dynamics, len(stepped.terms), self.worth, stepped.inputs())
         return Worlds(world)
 
@@ -81,10 +82,13 @@ class Simulation(LearnerExperiment):
     # What the form of the rewards asks of the domain.
 
     def inputs(self) -> Vocabulary:
-        stepped = self.stepped
-        names = list(stepped.inputs())
-        lacking = self.learner.lacking()
-        return Vocabulary(names, len(stepped.terms), lacking, events=len(stepped.events))
+        groups = self.stepped.input_groups()
+        return Vocabulary(
+            domain=list(self.stepped.inputs()),
+            terms=len(groups["term"]),
+            lacking=self.learner.lacking(),
+            events=len(groups["event"]),
+        )
 
     def domain_terms(self) -> Sequence[str]:
         return self.stepped.terms
@@ -126,6 +130,16 @@ class Simulation(LearnerExperiment):
         paid = (terms.T * self._usual_weights).sum(axis=1)
         return Sizes(rough(paid), np.array([rough(amounts) for amounts in terms]))
 
+    def _labels_met(self) -> set[Labels]:
+        assert self.stepped.labelling
+        self.stepped.check(self.lifetime.episode)
+        return self.stepped.labelling.met(self.lifetime.episode)
+
+    def label_sets(self) -> set[Labels]:
+        assert self.stepped.labelling and self.task_machines
+        letters = frozenset(self.stepped.labelling.letters)
+        return tasks.likely_label_sets(self._labels_met(), letters, self.task_machines)
+
     # Fitness, and what a run stores about the domain.
 
     @cached_property
@@ -138,15 +152,19 @@ class Simulation(LearnerExperiment):
     def identity(self) -> dict[str, Any]:
         return super().identity() | dict(self.stepped.identity)
 
+    def _user_functions(self) -> list[user_functions.Function]:
+        of_fitness = [self.user_fitness.function] if self.user_fitness else []
+        return [*of_fitness, *self.stepped.functions]
+
     def user_function(self) -> user_functions.Function | None:
-        return self.user_fitness.function if self.user_fitness else self.stepped.function
+        return next(iter(self._user_functions()), None)
 
     def user_code(self) -> UserCode | None:
-        if self.stepped.code is None:
-            return super().user_code()
-        code = self.stepped.code()
-        fitness = self.user_fitness.function if self.user_fitness else None
-        for function in filter(None, (fitness, self.stepped.function)):
+        functions = self._user_functions()
+        if not (self.stepped.code or functions):
+            return None
+        code = self.stepped.code() if self.stepped.code else UserCode(None, [], {})
+        for function in functions:
             code = replace(
                 code,
                 home=code.home or function.home,
@@ -165,6 +183,14 @@ class Simulation(LearnerExperiment):
                 "reward.delayed pays when an episode ends. Set lifetime.episode, say to 200."
             )
         self.stepped.check(self.lifetime.episode)
+        if self.stepped.labelling and self.task_machines:
+            faults_of = functools.partial(
+                tasks.faults_of,
+                labelling=self.stepped.labelling,
+                met=self._labels_met(),
+                likely=self.label_sets(),
+            )
+            task_machines.warn_of_faults(self.spec, self.task_machines, faults_of)
         fitness = self.user_fitness
         if fitness and fitness.reads_history:
             check_length(self.problem.steps)
@@ -177,36 +203,32 @@ class Simulation(LearnerExperiment):
 
     def about(self) -> dict[str, Any]:
         stepped = self.stepped
-        worths = zip([*stepped.terms, *stepped.events], self.worth.tolist(), strict=True)
+        worths = zip([*stepped.terms, *stepped.counted], self.worth.tolist(), strict=True)
         weights = {name: worth for name, worth in worths if worth}
         if weights == {OWN: 1}:
             weights = {"the domain's own reward": 1}
+        elif weights == {TASK_PAY: 1}:
+            weights = {"what the tasks pay": 1}
         told = f"The domain is Gymnasium's environment {self.spec.title}."
         unit = ""
         if isinstance(stepped.domain, Simulator):
             told = learning.description(stepped.domain)
-            if not self.spec.sections["fitness"].weights:
+            if not (self.spec.sections["fitness"].weights or stepped.labelling):
                 unit = stepped.domain.fitness_unit
-        return learning.about(self.spec, told, weights, unit) | self.about_inputs()
+        about = learning.about(self.spec, told, weights, unit) | self.about_inputs()
+        if stepped.labelling:
+            about["labels"] = dict(tasks.meanings_of(stepped))
+        return about
 
     def judge(
         self, candidates: Floats, detail: Arrays, means: Floats, trailed: Sequence[int | None]
     ) -> list[dict[str, Any]]:
-        lowered = [self.lowered(candidate) for candidate in candidates]
-        amounts = detail["scored"][..., : -len(TALLIED)]
-        steps = detail["amounts"][..., -1]
-        episodes = detail["scored"][..., -len(TALLIED)].clip(1)
-        verdicts = comparisons.judge(
-            np.array([reward.table for reward in lowered]),
-            np.dstack([amounts, steps]) / episodes[..., None],
-            detail["fitness"],
-            trailed,
-            [*self.stepped.terms, *self.stepped.events, SHIFT],
-        )
-        return [
-            verdict if reward.rest is None else {"unsolved": NOT_LINEAR}
-            for verdict, reward in zip(verdicts, lowered, strict=True)
-        ]
+        unshaped = [self.space.changed(candidate, {"shaping": False}) for candidate in candidates]
+        names = [*self.stepped.terms, *self.stepped.counted]
+        if self.task_machines:
+            names += term_names(self.task_machines.given)
+        rewards = [self.lowered(candidate) for candidate in unshaped]
+        return verdicts.judge(self.worlds.usual, rewards, names, detail, trailed)
 
     # One agent's life.
 
@@ -219,24 +241,26 @@ class Simulation(LearnerExperiment):
         return Sketcher(stepped.domain, stepped.dynamics.spaces, stepped.neighbours)
 
     def happenings(self) -> Sequence[str]:
-        return self.stepped.events
+        return [name for name in self.stepped.counted if name != TASK_PAY or not self.task_machines]
 
     def film(self, steps: pd.DataFrame) -> Iterator[Sketch]:
         states = steps.filter(regex="^state_").rename(columns=lambda name: name[len("state_") :])
         fields = states.to_dict("records") if states.shape[1] else [{}] * len(steps)
-        return map(self._sketcher, fields, steps["observation"])
+        return map(self._sketcher, fields, steps.get("domain_observation", steps["observation"]))
 
     def as_gymnasium(self, candidate: Floats, environment: int, render_mode: str | None) -> Any:
         from optreward.interop.simulator_env import Simulated  # Gymnasium is slow to import.
 
         lowered = self.lowered(candidate)
         payer = payer_for_any_learner(lowered)
+        world = lowered.world
+        assert isinstance(world, SteppedWorld)
         env = Simulated(
-            self.stepped.dynamics,
+            world.dynamics,
             self.legend,
             lowered.table[:-1],
             float(lowered.table[-1]),
-            self.worth,
+            world.worth_of_amounts,
             self.reward.delayed,
             self.lifetime.episode or self.lifetime.steps,
             self._sketcher if render_mode else None,

@@ -1,5 +1,6 @@
 """Checking the sections of a spec whose domain is stepped."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,16 +9,25 @@ import numpy as np
 
 from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, suggest
-from optreward.kinds import learning, zoo
+from optreward.engine.learner import Learner
+from optreward.kinds import learning, task_machines, zoo
+from optreward.kinds.domain_names import Named
+from optreward.kinds.forms.interface import TaskMachines
+from optreward.kinds.forms.machines import MachineForm
 from optreward.kinds.forms.sums import SumForm
 from optreward.kinds.interface import method_of
-from optreward.kinds.simulated import catalogue
+from optreward.kinds.simulated import catalogue, tasks
 from optreward.kinds.simulated.experiment import Simulation
-from optreward.kinds.simulated.settings import Fitness, Lifetime, Reward
-from optreward.kinds.simulated.worlds import SteppedDomain, of_gymnasium, of_simulator
+from optreward.kinds.simulated.from_simulator import of_simulator
+from optreward.kinds.simulated.settings import Fitness, Gymnasium, Lifetime, Reward
+from optreward.kinds.simulated.stepped_domain import SteppedDomain
 from optreward.learners.catalogue import learners
+from optreward.machines.wiring import term_names
+from optreward.rewards.machine_space import MachineSpace
 from optreward.rewards.space import Space
 from optreward.simulators.histories import TALLIED
+from optreward.simulators.interface import Stepped
+from optreward.simulators.machine_dynamics import COUNTED
 from optreward.spec.drafts import Draft
 from optreward.usercode import loader
 
@@ -25,79 +35,151 @@ DEFAULT_LEARNER = "deep-ppo"
 
 
 def resolve(draft: Draft) -> Simulation:
-    named, given = catalogue.find(draft), draft.given
+    named = catalogue.find(draft)
     assert named
-    given["fitness"] = {k: loader.located(own, draft.home) for k, own in given["fitness"].items()}
-    zoo.translate(draft, named.kind.defaults if named.kind else {}, DEFAULT_LEARNER)
-    world = of_simulator(draft, named) if named.kind else of_gymnasium(draft)
-    _check_names(world)
-    _narrow_ranges(world)
+    given = draft.given
+    written_reward_keys = set(given["reward"])
+    given["fitness"] = {
+        key: loader.located(value, draft.home) for key, value in given["fitness"].items()
+    }
+    stepped = _domain(draft, named)
     fitness = draft.parse(Fitness, "fitness")
     if fitness.functions and "tests" not in given["lifetime"]:
         given["lifetime"].setdefault("score", "life")
     lifetime = draft.parse(Lifetime, "lifetime")
+    fitness.check_score(lifetime)
     _check_learner(given["learner"].get("name"), named.title)
-    learner = learning.learner_of(draft, {"name": DEFAULT_LEARNER, **world.learner}, lifetime)
+    learner = learning.learner_of(draft, {"name": DEFAULT_LEARNER, **stepped.learner}, lifetime)
     search = method_of(draft, learning.EFFORT)
 
-    weights = world.fitness if fitness.weights is None else fitness.weights
-    worth = _worth(weights, world)
-    baseline = _baseline(draft.parse(Reward, "reward").baseline, fitness.weights, world)
-    learner.check(reward := _reward(draft, baseline, world.terms))
-    for key, asked in {
-        "reward.paid_on": reward.paid_on != "arrival",
-        "reward.machines": reward.machines is not None,
-        "learner.shaping": learner.shaping is not None,
-        f"search.method = {search.method!r}": search.needs_machines,
-    }.items():
-        if asked:
-            raise InputError(f"{key} is for tabular domains, and {named.title} is none. Remove it.")
-    if clashes := set(world.terms) & type(learner).model_fields.keys():
-        raise InputError(f"The term {min(clashes)!r} has the name of a learner setting. Rename it.")
-    sections = {"learner": learner, "reward": reward, "fitness": fitness, "search": search}
+    needy_key = task_machines.key_that_needs_machines(draft, learner, search)
+    machines = _machines(draft, named, stepped, needy_key)
+    if machines:
+        stepped = _with_tasks(draft, named, stepped, machines)
+        _drop_defaults_about_terms(draft, written_reward_keys, stepped.terms)
+    shaping = (learner.shaping or [False]) if machines else None
+    learner = learner.model_copy(update={"shaping": shaping})
+    _check_names(stepped, learner)
+    _narrow_ranges(stepped)
+
+    worth = _worth(fitness, stepped)
+    baseline = _baseline(draft, fitness, stepped, machines)
+    reward = _reward(draft, baseline)
+    learner.check(reward)
     spec = draft.spec(
-        named.title, domain=world.domain, lifetime=learner.fitting(lifetime), **sections
+        named.title,
+        domain=stepped.domain,
+        lifetime=learner.fitting(lifetime),
+        learner=learner,
+        reward=reward,
+        fitness=fitness,
+        search=search,
     )
-    return Simulation(spec, Space(world.terms, reward, learner), SumForm(), world, worth, baseline)
+    weights = np.array(list(baseline.values()))
+    if machines:
+        task_machines.check_fit(machines, reward, search, lifetime)
+        edges = MachineSpace(machines.tasks, machines.given, reward, learner)
+        return Simulation(spec, edges, MachineForm(), stepped, worth, weights)
+    space = Space([*baseline, *reward.features], reward, learner)
+    return Simulation(spec, space, SumForm(), stepped, worth, weights)
 
 
-def _check_names(world: SteppedDomain) -> None:
-    if not world.terms:
-        raise InputError(f"{world.domain.name} has no terms, so there is no reward to search.")
-    if clash := {*learning.RESERVED, *TALLIED}.intersection([*world.terms, *world.events]):
+def _domain(draft: Draft, named: Named) -> SteppedDomain:
+    """Without any tasks. It also fills in the defaults that the domain has."""
+    if named.kind:
+        zoo.translate(draft, named.kind.defaults, DEFAULT_LEARNER)
+        learning.take_defaults(draft, named.title, named.kind.defaults)
+        return of_simulator(draft, named)
+    from optreward.kinds.simulated.from_gymnasium import of_gymnasium  # It is slow to import.
+
+    zoo.translate(draft, {}, DEFAULT_LEARNER)
+    return of_gymnasium(draft)
+
+
+def _machines(
+    draft: Draft, named: Named, stepped: SteppedDomain, needy_key: str | None
+) -> TaskMachines | None:
+    field = type(stepped.domain).model_fields.get("tasks")
+    if field is None or field.description != Stepped.model_fields["tasks"].description:
+        if needy_key:
+            raise InputError(
+                f"{needy_key} needs the key domain.tasks, which {named.title} uses for a setting "
+                "of its own. Rename that setting."
+            )
+        return None
+    built_in = named.kind.built_in_tasks if named.kind else {}
+    machines = task_machines.machines_of(draft, built_in, bool(stepped.terms), needy_key)
+    if isinstance(stepped.domain, Gymnasium) and stepped.domain.labels and not machines:
+        raise InputError("domain.labels are for reward machines. Name some in domain.tasks.")
+    return machines
+
+
+def _with_tasks(
+    draft: Draft, named: Named, stepped: SteppedDomain, machines: TaskMachines
+) -> SteppedDomain:
+    """Its section then holds the tasks' names as they were resolved."""
+    if named.kind:
+        return tasks.with_tasks(of_simulator(draft, named, labelled=True), machines)
+    domain = stepped.domain.model_copy(update={"tasks": draft.given["domain"]["tasks"]})
+    return tasks.with_tasks(replace(stepped, domain=domain), machines)
+
+
+def _drop_defaults_about_terms(draft: Draft, written_keys: set[str], terms: Sequence[str]) -> None:
+    """With tasks, edges take the place of the domain's terms in [reward]."""
+    reward = draft.given["reward"]
+    for key in ("baseline", "bounds", "values", "tie", "order"):
+        if key in reward and key not in written_keys:
+            names = re.findall(r"\w+", str(reward[key]))
+            if set(names).intersection(terms):
+                del reward[key]
+
+
+def _check_names(stepped: SteppedDomain, learner: Learner) -> None:
+    columns = {*learning.RESERVED, *TALLIED}
+    if stepped.labelling:
+        columns.update(COUNTED)
+    elif not stepped.terms:
+        raise InputError(f"{stepped.domain.name} has no terms, so there is no reward to search.")
+    clashes = columns.intersection([*stepped.terms, *stepped.events])
+    if clashes:
         raise InputError(
-            f"The domain has a term or event {min(clash)!r}, which is the name of a column in the "
-            "results. Rename it."
+            f"The domain has a term or event {min(clashes)!r}, which is the name of a column in "
+            "the results. Rename it."
         )
+    clashes = set(stepped.terms).intersection(type(learner).model_fields)
+    if clashes:
+        raise InputError(f"The term {min(clashes)!r} has the name of a learner setting. Rename it.")
 
 
-def _narrow_ranges(world: SteppedDomain) -> None:
-    spaces = world.dynamics.spaces
-    ranges, names = spaces.ranges.copy(), list(spaces.names)
-    for name, ends in world.domain.ranges.items():
+def _narrow_ranges(stepped: SteppedDomain) -> None:
+    spaces = stepped.dynamics.spaces
+    ranges = spaces.ranges.copy()
+    names = list(spaces.names)
+    for name, ends in stepped.domain.ranges.items():
         if name not in names:
             mend = suggest(name, names[:50])
             raise InputError(f"domain.ranges: the agent sees no {quote(name)}. {mend}")
         ranges[names.index(name)] = ends
-    world.dynamics.spaces = replace(spaces, ranges=ranges)
+    stepped.dynamics.spaces = replace(spaces, ranges=ranges)
 
 
 def _check_learner(name: Any, title: str) -> None:
     if isinstance(name, str) and name in learners() and not learners()[name].approximates:
-        others = " or ".join(repr(key) for key, own in learners().items() if own.approximates)
+        others = " or ".join(repr(key) for key, kind in learners().items() if kind.approximates)
         raise InputError(
             f"learner.name = {name!r} needs a table of states, and {title} has none. Use {others}."
         )
 
 
 def _by_name(key: str, values: Any, names: Sequence[str], what: str) -> Floats:
-    """If a name comes twice, the later one gets its value."""
-    places, found = {name: at for at, name in enumerate(names)}, np.zeros(len(names))
-    numbers = isinstance(values, Mapping) and all(
-        isinstance(x, int | float) for x in values.values()
+    """A value for each name. If a name comes twice, the later one gets its value."""
+    are_numbers = isinstance(values, Mapping) and all(
+        isinstance(value, int | float) for value in values.values()
     )
-    if not (numbers and np.isfinite(list(values.values())).all()):
+    if not (are_numbers and np.isfinite(list(values.values())).all()):
         raise InputError(f'{key} = {quote(values)} must have a number for each name: {{"own": 1}}.')
+    places = {name: place for place, name in enumerate(names)}
+    found = np.zeros(len(names))
     for name, value in values.items():
         if name not in places:
             raise InputError(
@@ -107,31 +189,64 @@ def _by_name(key: str, values: Any, names: Sequence[str], what: str) -> Floats:
     return found
 
 
-def _worth(weights: Mapping[str, float], world: SteppedDomain) -> Floats:
-    key = "The simulator's `fitness`" if weights is world.fitness else "fitness.weights"
-    return _by_name(key, weights, [*world.terms, *world.events], "term or event")
+def _worth(fitness: Fitness, stepped: SteppedDomain) -> Floats:
+    """What each term, and then each event, adds to fitness."""
+    names = [*stepped.terms, *stepped.counted]
+    if fitness.weights is None:
+        return _by_name("The simulator's `fitness`", stepped.fitness, names, "term or event")
+    return _by_name("fitness.weights", fitness.weights, names, "term or event")
 
 
-def _baseline(given: Any, weights: Mapping[str, float] | None, world: SteppedDomain) -> Floats:
-    if given is not None:
-        return _by_name("reward.baseline", given, world.terms, "term")
-    if weights is not None and weights.keys() <= set(world.terms):
-        return _by_name("fitness.weights", weights, world.terms, "term")
-    if world.fitness_reward is None and not world.fitness.keys() <= set(world.terms):
+def _baseline(
+    draft: Draft, fitness: Fitness, stepped: SteppedDomain, machines: TaskMachines | None
+) -> dict[str, float]:
+    """Each term's value in the reward that is to be beaten, or each edge's as it is written."""
+    written = draft.parse(Reward, "reward").baseline
+    if machines:
+        if written is not None:
+            raise InputError(
+                "With tasks, their own machines are the baseline. Remove reward.baseline."
+            )
+        values = [value for machine in machines.given for value in machine.values]
+        return dict(zip(term_names(machines.given), values, strict=True))
+    key, weights = _usual_weights(written, fitness, stepped)
+    values = _by_name(key, weights, stepped.terms, "term").tolist()
+    return dict(zip(stepped.terms, values, strict=True))
+
+
+def _usual_weights(
+    written: Mapping[str, float] | None, fitness: Fitness, stepped: SteppedDomain
+) -> tuple[str, Mapping[str, float]]:
+    """Where the baseline comes from, and what that says."""
+    if written is not None:
+        return "reward.baseline", written
+    if fitness.weights is not None and fitness.weights.keys() <= set(stepped.terms):
+        return "fitness.weights", fitness.weights
+    if stepped.fitness_reward is not None:
+        return "The simulator's `fitness_reward`", stepped.fitness_reward
+    if not stepped.fitness.keys() <= set(stepped.terms):
         raise InputError(
             "The simulator's `fitness` counts an event, so it must also declare `fitness_reward`: "
             "the value of each term in the reward that is to be beaten."
         )
-    own = world.fitness if world.fitness_reward is None else world.fitness_reward
-    return _by_name("The simulator's `fitness_reward`", own, world.terms, "term")
+    return "The simulator's `fitness`", stepped.fitness
 
 
-def _reward(draft: Draft, baseline: Floats, terms: Sequence[str]) -> Reward:
+def _reward(draft: Draft, baseline: Mapping[str, float]) -> Reward:
     """A term that a table leaves out keeps its value in the baseline."""
-    usual = dict(zip(terms, baseline.tolist(), strict=True))
+    written = draft.parse(Reward, "reward")
+    if written.paid_on != "arrival":
+        raise InputError("reward.paid_on is for tabular domains, and this is none. Remove it.")
+    clashes = baseline.keys() & set(written.features)
+    if clashes:
+        raise InputError(
+            f"The term {min(clashes)!r} has the name of a feature of history. Rename it."
+        )
     given = draft.given["reward"]
-    for key, count in (("values", 1), ("bounds", 2)):
-        if isinstance(given.get(key), dict):
-            given[key] = {term: [value] * count for term, value in usual.items()} | given[key]
-    reward: Reward = draft.reward(terms, Reward.usual, Reward)
+    if isinstance(given.get("values"), dict):
+        given["values"] = {term: [value] for term, value in baseline.items()} | given["values"]
+    if isinstance(given.get("bounds"), dict):
+        fixed = {term: [value, value] for term, value in baseline.items()}
+        given["bounds"] = fixed | given["bounds"]
+    reward: Reward = draft.reward([*baseline, *written.features], Reward.usual, Reward)
     return reward

@@ -2,15 +2,24 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from optreward.core.settings import Value, listed
 from optreward.domains import fitness, lifetime
 from optreward.interop.imported_domain import Options
+from optreward.machines.label_bits import LETTERS
 from optreward.rewards.settings import RewardSettings
 from optreward.simulators.interface import Stepped
 
+
+def _single_letter(label: str) -> str:
+    if label not in LETTERS:
+        raise ValueError("a label should be a single letter")
+    return label
+
+
 Names = Annotated[list[str], BeforeValidator(listed)]
+Letter = Annotated[str, AfterValidator(_single_letter)]
 
 
 class Gymnasium(Stepped):
@@ -27,6 +36,12 @@ class Gymnasium(Stepped):
         "number that `info` and that function hold in a trial.",
     )
     rare: Names = Field([], description="The terms that a trial at random may never meet.")
+    labels: dict[Letter, str] | None = Field(
+        None,
+        description="For reward machines: the number of a step behind each label, which holds "
+        "where that is above 0. It is a term, any number in `info`, or `terminated`.",
+        examples=[{"g": "terminated"}],
+    )
 
 
 class Lifetime(lifetime.Lifetime):
@@ -42,7 +57,7 @@ class Lifetime(lifetime.Lifetime):
 
 
 class Reward(RewardSettings):
-    unused: ClassVar = ("paid_on", "machines")
+    unused: ClassVar = ("paid_on",)
     usual: ClassVar = {"values": [-1, 0, 1]}
 
     baseline: dict[str, Value] | None = Field(

@@ -10,9 +10,7 @@ from optreward.core.errors import InputError
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import Tables
 from optreward.engine.packed_tables import as_simulated
-from optreward.kinds.forms.interface import TaskMachines
 from optreward.kinds.tabular import rounding
-from optreward.machines.conditions import Labels
 from optreward.planning import pace
 from optreward.spec.spec import Spec
 
@@ -80,14 +78,3 @@ def warn_of_late_phases(tables: Tables, lifetime: Lifetime) -> None:
     last = tables.phases[-1]
     if last >= lifetime.steps:
         warn("The domain changes at step %d, but a life ends after %d steps.", last, lifetime.steps)
-
-
-def warn_of_machines(spec: Spec, machines: TaskMachines, label_sets: set[Labels]) -> None:
-    tasks = spec.sections["domain"].tasks
-    named = [*zip(tasks, machines.tasks, strict=True)]
-    named += zip(spec.sections["reward"].machines or (), machines.given, strict=False)
-    for number, (name, machine) in enumerate(named):
-        if "\n" in str(name):  # It was given in full.
-            name = f"Machine {number % len(tasks) + 1}"
-        for fault in machine.faults(label_sets):
-            warn("%s: %s", name, fault)

@@ -32,6 +32,7 @@ from optreward.kinds.learner_experiment import LearnerExperiment, payer_for_any_
 from optreward.kinds.tabular import checks, policy_maps, rounding, solution, worlds
 from optreward.kinds.tabular.causes import Judge
 from optreward.kinds.tabular.enumerations import Enumerations, Functions
+from optreward.kinds.task_machines import warn_of_faults
 from optreward.machines.conditions import Labels
 from optreward.planning import incentives
 from optreward.planning.ceiling import Ceiling, ceiling
@@ -221,7 +222,8 @@ class Tabular(LearnerExperiment):
         checks.check_rounding(self._misrounded, self.tables, self.lifetime)
         checks.warn_of_late_phases(self.tables, self.lifetime)
         if self.task_machines:
-            checks.warn_of_machines(self.spec, self.task_machines, set(self.base.labels))
+            label_sets = set(self.base.labels)
+            warn_of_faults(self.spec, self.task_machines, lambda each: each.faults(label_sets))
 
     def _try_user_fitness(self) -> None:
         fitness = self.user_fitness
