@@ -19,20 +19,21 @@ from optreward.rewards.formula_space import SIZE, FormulaSpace
 from optreward.rewards.space import Space
 from optreward.searches.generations import MAX_POPULATION
 from optreward.searches.genetic import Breeding
-from optreward.searches.genomes import Genome
 from optreward.searches.interface import Search
 from optreward.searches.tuning import Tuning
-from optreward.searches.variation import Variation, smaller
+from optreward.searches.variation import FormulaVariation, smaller
 
 ATTEMPTS = 20  # at a formula that fits, and pays unlike any before it
-GENERATIONS, FOUNDERS = 40, 1024
+GENERATIONS = 40
+FOUNDERS = 1024
 OF_THE_GIVEN = 4  # one founder in so many is `reward.formula`, if there is one
 
 
 class ProgramSearch(Breeding):
     needs_formulas = True
     unused: ClassVar = ("scale",)
-    usual_generations, usual_founders = GENERATIONS, FOUNDERS
+    usual_generations = GENERATIONS
+    usual_founders = FOUNDERS
 
     method: str = "program"
     population: int = Field(96, ge=4, le=MAX_POPULATION)
@@ -65,18 +66,18 @@ class ProgramSearch(Breeding):
     )
 
     def leaves(self, vocabulary: Vocabulary) -> list[Tree]:
-        known = vocabulary.leaves()
+        known = vocabulary.readable()
         for name in self.inputs or ():
             if name not in known:
                 lacking = vocabulary.lacking.get(name)
                 mend = f"It is missing since {lacking}." if lacking else among(name, known)
                 raise InputError(f"search.inputs: there is no input {quote(name)}. {mend}")
-        return [known[name] for name in self.inputs or known]
+        return [known[name] for name in self.inputs or vocabulary.leaves()]
 
     def begin(self, space: Space, deal: Deal, allowance: int | None) -> Search:
         return Tuning(self, self.genome(space), deal, allowance)
 
-    def genome(self, space: Space) -> Genome:
+    def genome(self, space: Space) -> "FormulaGenome":
         assert isinstance(space, FormulaSpace)
         return FormulaGenome(self, space)
 
@@ -88,75 +89,84 @@ class FormulaGenome:
     """Genes are whole candidates, which spell their formulas out."""
 
     def __init__(self, method: ProgramSearch, space: FormulaSpace) -> None:
-        self.method, self.space, self.luck = method, space, random.Random()
-        self.variation = Variation(space.formulas, self.luck)
+        self.method = method
+        self.space = space
+        self.rng = random.Random()
+        self.variation = FormulaVariation(space.formulas, self.rng)
         self.tried: set[bytes] = set()
+
+    def tree(self, genes: Floats) -> Tree:
+        return self.space.layout.tree(genes)
 
     def starts(self) -> Floats:
         return self.space.firsts
 
-    def founders(self, count: int, luck: np.random.Generator) -> Floats:
-        self.luck.seed(int(luck.integers(2**63)))
+    def founders(self, count: int, rng: np.random.Generator) -> Floats:
+        self.rng.seed(int(rng.integers(2**63)))
         plain = self.space.formulas.baseline
         rows = list(self.space.starts)
-        for row in rows:
-            self._is_new(row)
+        self.tried.update(map(self._behaviour, rows))
         controls = [*self.space.controls, self.space.row(plain, self._settings(None))]
-        rows += filter(self._is_new, controls)
+        rows += filter(self._try_if_new, controls)
         for number in range(len(rows), count):
-            given = self.space.reward.formula and (number % OF_THE_GIVEN == 1)
-            make = self._given if given else self.variation.founder
+            if self.space.reward.formula and number % OF_THE_GIVEN == 1:
+                make = self._given
+            else:
+                make = self.variation.founder
             rows.append(self._new(make, self._settings(None), rows[-1]))
         return np.array(rows[:count])
 
     def _given(self) -> Tree:
         """`reward.formula` with constants from within their bounds. Without any, it may change."""
-        space, own = self.space, self.space.formulas.searched
-        values = space.rewards([self.luck.uniform(*ends) for ends in space.bounds])[0]
-        tree = own.bound(dict(zip(space.terms, values, strict=True)))
-        tried = not self._is_new(
-            space.row(self.variation.simplified(tree), self._settings(None)), note=False
-        )
-        return self.variation.reshaped(tree) if tried else tree
+        space = self.space
+        values = space.rewards([self.rng.uniform(*ends) for ends in space.bounds])[0]
+        tree = space.formulas.searched.bound(dict(zip(space.terms, values, strict=True)))
+        row = space.row(self.variation.simplified(tree), self._settings(None))
+        return self.variation.reshaped(tree) if self._behaviour(row) in self.tried else tree
 
-    def operators(self, luck: np.random.Generator) -> SimpleNamespace:
+    def operators(self, rng: np.random.Generator) -> SimpleNamespace:
         return self.variation.deap
 
     def child(self, parent: Floats, mate: Floats | None) -> tuple[Floats, list[int] | None]:
-        tree, method, variation = self.space.layout.tree(parent), self.method, self.variation
+        tree = self.tree(parent)
+        method = self.method
+        variation = self.variation
         settings = self._settings(self.space.settings(parent))
-        if mate is not None and self.luck.random() < method.crossover:
-            other = self.space.layout.tree(mate)
+        if mate is not None and self.rng.random() < method.crossover:
+            other = self.tree(mate)
             return self._new(lambda: variation.crossed(tree, other), settings, parent), []
-        if self.luck.random() < method.reshaping:
+        if self.rng.random() < method.reshaping:
             return self._new(lambda: variation.reshaped(tree), settings, parent), None
         return self._new(lambda: variation.moved(tree, method.mutation), settings, parent), None
 
     def _new(self, make: Callable[[], Tree], settings: Floats, otherwise: Floats) -> Floats:
+        """An individual whose formula fits and is new, or after some attempts `otherwise`."""
         for _ in range(ATTEMPTS):
             tree = self.variation.simplified(make())
-            if tree.size <= self.method.max_size and self._is_new(
-                row := self.space.row(tree, settings)
-            ):
-                return row
+            if tree.size <= self.method.max_size:
+                row = self.space.row(tree, settings)
+                if self._try_if_new(row):
+                    return row
         return otherwise
 
-    def _is_new(self, row: Floats, note: bool = True) -> bool:
-        """Whether it pays unlike all before it that had its settings."""
-        pays = self.variation.probe.fingerprint(self.space.layout.tree(row))
-        new = (key := pays + self.space.settings(row).tobytes()) not in self.tried
-        if note:
-            self.tried.add(key)
-        return new
+    def _try_if_new(self, row: Floats) -> bool:
+        """Whether it pays unlike all before it that had its settings. It now counts as tried."""
+        behaviour = self._behaviour(row)
+        is_new = behaviour not in self.tried
+        self.tried.add(behaviour)
+        return is_new
+
+    def _behaviour(self, row: Floats) -> bytes:
+        pays = self.variation.probe.fingerprint(self.tree(row))
+        return pays + self.space.settings(row).tobytes()
 
     def _settings(self, parents: Floats | None) -> Floats:
-        space = self.space
-        drawn = np.array(
-            [self.luck.choice(space.encode(key, own)) for key, own in space.choices.items()], float
-        )
+        """Learner settings: all drawn afresh, or a parent's with a few drawn afresh."""
+        options = [self.space.encode(key, values) for key, values in self.space.choices.items()]
+        drawn = np.array([self.rng.choice(values) for values in options], float)
         if parents is None:
             return drawn
-        changes = [self.luck.random() < self.method.mutation / 2 for _ in drawn]
+        changes = [self.rng.random() < self.method.mutation / 2 for _ in drawn]
         return np.where(changes, drawn, parents)
 
     def traits(self, genes: Floats) -> dict[str, Any]:
@@ -170,20 +180,14 @@ class FormulaGenome:
         return genes
 
     def size(self, genes: Floats) -> int:
-        return self.space.layout.tree(genes).size
+        return self.tree(genes).size
 
     def like(self, genes: Floats, tree: Tree) -> Floats:
-        """The same learner with another formula, if that fits."""
         tree = self.variation.simplified(tree)
-        return (
-            self.space.row(tree, self.space.settings(genes))
-            if tree.size <= self.method.max_size
-            else genes
-        )
+        if tree.size > self.method.max_size:
+            return genes
+        return self.space.row(tree, self.space.settings(genes))
 
     def simpler(self, genes: Floats) -> Floats:
-        cuts = {
-            self.variation.probe.fingerprint(cut): cut
-            for cut in smaller(self.space.layout.tree(genes))
-        }
+        cuts = {self.variation.probe.fingerprint(cut): cut for cut in smaller(self.tree(genes))}
         return np.array([self.like(genes, cut) for cut in cuts.values()]).reshape(-1, len(genes))

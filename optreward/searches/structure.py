@@ -46,35 +46,35 @@ class MachineGenome:
     """Genes are whole candidates: the machines, the learner's settings, and `EVOLVED`."""
 
     def __init__(self, method: Structure, space: MachineSpace) -> None:
-        if (
-            space.order
-            or len(space.groups) < len(space.terms)
-            or space.bounds[1:] != space.bounds[:-1]
-        ):
+        has_ties = len(space.groups) < len(space.terms)
+        if space.order or has_ties or any(ends != space.bounds[0] for ends in space.bounds):
             raise InputError(
                 "search.method = 'structure' changes the edges, so they cannot be named. Remove "
                 "reward.tie and reward.order, and give one reward.bounds for all."
             )
         assert space.blueprint
-        self.method, self.space, self.blueprint = method, space, space.blueprint
-        self.luck, self.bounds = random.Random(), space.bounds[0]
-        self.deap = private_deap(self.luck)
+        self.method = method
+        self.space = space
+        self.blueprint = space.blueprint
+        self.rng = random.Random()
+        self.bounds = space.bounds[0]
+        self.deap = private_deap(self.rng)
         mutate = self.deap.mutation.mutPolynomialBounded
         self.mutator = Mutator(
             self.blueprint,
             Axis(self.bounds[0], self.bounds[1], method.scale),
-            self.luck,
-            lambda gene: mutate([gene], CROWDING, 0.0, 1.0, 1.0)[0][0],
+            self.rng,
+            lambda gene: mutate([gene], eta=CROWDING, low=0.0, up=1.0, indpb=1.0)[0][0],
         )
 
     def starts(self) -> Floats:
         return np.zeros((0, 0))
 
-    def founders(self, count: int, luck: np.random.Generator) -> Floats:
-        self.luck.seed(int(luck.integers(2**63)))
+    def founders(self, count: int, rng: np.random.Generator) -> Floats:
+        self.rng.seed(int(rng.integers(2**63)))
         return np.array([self._founder(number) for number in range(count)])
 
-    def operators(self, luck: np.random.Generator) -> SimpleNamespace:
+    def operators(self, rng: np.random.Generator) -> SimpleNamespace:
         return self.deap
 
     def traits(self, genes: Floats) -> dict[str, Any]:
@@ -88,39 +88,42 @@ class MachineGenome:
         return genes
 
     def size(self, genes: Floats) -> int:
-        return sum(len(own) + len(edges_of(own)) for own in self.blueprint.sketches(genes))
+        return sum(len(sketch) + len(edges_of(sketch)) for sketch in self.blueprint.sketches(genes))
 
     def _founder(self, number: int) -> Floats:
         """The first is the machine given. The others have some pays drawn afresh, and changes."""
         low, high = self.bounds
-        repaid, share = self.mutator.repaid, self.luck.random() * (number > 0)
+        repaid = self.mutator.repaid
+        share = self.rng.random()
+        if number == 0:
+            share = 0
         sketches = [
-            repaid(own, lambda x: min(max(x, low), high), 1) for own in self.blueprint.founders
+            repaid(sketch, lambda pay: min(max(pay, low), high), 1)
+            for sketch in self.blueprint.founders
         ]
-        sketches = [repaid(own, self.mutator.any_pay, share) for own in sketches]
+        sketches = [repaid(sketch, self.mutator.any_pay, share) for sketch in sketches]
         for _ in range(number % 3):
             self._reshape(sketches)
         return self._row(sketches, [self._setting(key) for key in self.space.choices])
 
     def child(self, parent: Floats, mate: Floats | None) -> tuple[Floats, None]:
-        sketches, mutation = self.blueprint.sketches(parent), self.method.mutation
-        if self.luck.random() < self.method.reshaping:
+        sketches = self.blueprint.sketches(parent)
+        mutation = self.method.mutation
+        if self.rng.random() < self.method.reshaping:
             self._reshape(sketches)
         else:
             sketches = [
-                self.mutator.repaid(own, self.mutator.near_pay, mutation) for own in sketches
+                self.mutator.repaid(sketch, self.mutator.near_pay, mutation) for sketch in sketches
             ]
         settings = [
-            self._setting(key) if self.luck.random() < mutation / 2 else value
+            self._setting(key) if self.rng.random() < mutation / 2 else value
             for key, value in zip(self.space.choices, self.space.settings(parent), strict=True)
         ]
         return self._row(sketches, settings), None
 
     def simpler(self, genes: Floats) -> Floats:
-        sketches, settings = (
-            self.blueprint.sketches(genes),
-            self.space.settings(genes).tolist(),
-        )
+        sketches = self.blueprint.sketches(genes)
+        settings = self.space.settings(genes).tolist()
         rows = [
             self._row([*sketches[:task], cut, *sketches[task + 1 :]], settings)
             for task, sketch in enumerate(sketches)
@@ -129,11 +132,11 @@ class MachineGenome:
         return np.array(rows)
 
     def _reshape(self, sketches: list[Sketch]) -> None:
-        task = self.luck.randrange(len(sketches))
+        task = self.rng.randrange(len(sketches))
         sketches[task] = self.mutator.reshaped(sketches[task], self.blueprint.rooms[task])
 
     def _setting(self, key: str) -> float:
-        return self.luck.choice(self.space.encode(key, self.space.choices[key]))
+        return self.rng.choice(self.space.encode(key, self.space.choices[key]))
 
     def _row(self, sketches: list[Sketch], settings: list[float]) -> Floats:
         return np.append(self.blueprint.row(list(map(tidied, sketches))), [*settings, EVOLVED])

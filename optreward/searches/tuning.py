@@ -5,22 +5,19 @@ random factors, and moves to the mean of the best quarter. The tuned formula rep
 only if it then does better on fresh lifetimes.
 """
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
-from optreward.formulas.trees import NUMBER
+from optreward.formulas.trees import NUMBER, Tree
 from optreward.searches.generations import Evolving
 from optreward.searches.genomes import Genome
 from optreward.searches.interface import Scores
 from optreward.searches.pruning import TRIED, Pruning
 from optreward.searches.rounds import Play
 from optreward.searches.variation import renumbered
-
-if TYPE_CHECKING:
-    from optreward.searches.program import FormulaGenome
 
 SPREADS = 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.07, 0.05  # of the logarithms, round by round
 SAMPLES = 32  # in a round
@@ -31,14 +28,24 @@ MOST_HELD = 160  # times `search.lifetimes`, which is enough for all that follow
 SHARES = 0.3, 0.35, 0.25, 0.1  # of that, for each step of `refine`
 
 
+class GenomeOfTrees(Genome, Protocol):
+    def tree(self, genes: Floats) -> Tree:
+        """An individual's formula."""
+
+    def like(self, genes: Floats, tree: Tree) -> Floats:
+        """The same learner with another formula, if that fits."""
+
+
 class Tuning(Pruning):
     stream = "Program"
     cuts = 24
-    genome: "FormulaGenome"
+    genome: GenomeOfTrees
     smaller: tuple[tuple[Floats, float], ...] = ()
     """What is left as the winner is cut down to nothing, each with its merit."""
 
-    def __init__(self, method: Evolving, genome: Genome, deal: Deal, allowance: int | None) -> None:
+    def __init__(
+        self, method: Evolving, genome: GenomeOfTrees, deal: Deal, allowance: int | None
+    ) -> None:
         self.held = min(int((allowance or 0) * HELD), MOST_HELD * method.lifetimes)
         if allowance is not None:
             allowance -= self.held
@@ -49,7 +56,10 @@ class Tuning(Pruning):
         for step, share in zip(steps, SHARES, strict=True):
             self.allowance += int(self.held * share)
             each = min(self.method.lifetimes, max(self.each, self.room(4 * TRIED)))
-            yield from step(ranked if self.cut is None else self.cut[0][None], each)
+            if self.cut is not None:
+                winner, _ = self.cut
+                ranked = winner[None]
+            yield from step(ranked, each)
             self._move_on()
 
     def _move_on(self) -> None:
@@ -57,9 +67,8 @@ class Tuning(Pruning):
 
     def _tune(self, ranked: Floats, most: int) -> Play[None]:
         winner = ranked[0]
-        tree = self.genome.space.layout.tree(ranked[0])
+        tree = self.genome.tree(winner)
         centre = np.zeros(sum(node.operation == NUMBER for node in tree.nodes()))
-
         if not len(centre):
             return
 

@@ -62,11 +62,10 @@ def pays(method, candidates):
     if method in OF_TERMS:
         return candidates[:, :4]
     if methods()[method].needs_formulas:
-        layout, steps = (
-            space_of(method).layout,
-            np.eye(len(space_of(method).formulas.vocabulary.domain), 4),
-        )
-        names, agent = layout.vocabulary.domain, {}
+        layout = space_of(method).layout
+        steps = np.eye(len(space_of(method).formulas.vocabulary.domain), 4)
+        names = layout.vocabulary.domain
+        agent = {}
         return np.array([Payer(layout.tree(row), names, 4)(steps, agent) for row in candidates])
     blueprint = space_of(method).blueprint
     return np.array([[pay for _, pay in blueprint.sketches(row)[0][0]][:4] for row in candidates])
