@@ -10,7 +10,7 @@ from optreward.problems.interface import Unit
 from optreward.workflows.given import gather
 from tests.formulas.twin import Formula
 from tests.learners.twin import f32
-from tests.learners.twin_minds import END, TWINS
+from tests.learners.twin_learners import TWINS
 from tests.simulators.drift import Drift, Glide
 from tests.support import TANGLE, assert_parts_agree, study
 
@@ -23,13 +23,16 @@ EVERYTHING = (
 WORLDS = {
     "one life": {"domain.ending": 0},
     "tested": {"lifetime.episode": 17, "lifetime.score": "test-episodes"},
+    "final": {"lifetime.episode": 17, "lifetime.score": "final", "lifetime.tests": 4},
     "delayed": {"lifetime.episode": 17, "reward.delayed": True, "learner.reward_shift": 0.0},
 }
 
 
 def twin_paid_by(text, made, candidate):
-    class Paid(TWINS[made.learner.name]):
-        whole, unsurprised, episode_step = Formula(text), Formula(text), 0
+    class PaidTwin(TWINS[made.learner.name]):
+        whole = Formula(text)
+        unsurprised = Formula(text)
+        episode_step = 0
 
         def amounts_of(self, state, outcome):
             return {}
@@ -37,44 +40,33 @@ def twin_paid_by(text, made, candidate):
         def worth(self, seen):
             return self.values[seen] if hasattr(self, "values") else max(self.q[seen])
 
-        def feel(self, move, value, later):
-            now, outcome, taken = (
-                self.clock,
-                move.outcome,
-                (self.domain.site(move.seen), move.action),
-            )
-            names = {**self.reward, **outcome.term, **self.domain.variables(outcome.state)}
-            names |= {
-                "action_recency": self.recency(taken, now),
-                "action_novelty": self.novelty(taken),
-            }
-            self.remember(move)
-            reached = (END if outcome.terminal else self.domain.site(move.after),)
-            names |= {"recency": self.recency(reached, now + 1), "novelty": self.novelty(reached)}
-            names |= {"visits": self.times[reached], "age": now, "episode_step": self.episode_step}
-            names |= {
+        def earn(self, move, value, later):
+            outcome = move.outcome
+            names = {
+                **self.reward,
+                **outcome.term,
+                **self.domain.variables(outcome.state),
+                **self.count_visit(move),
+                "age": self.learned,
+                "episode_step": self.episode_step,
                 "good": outcome.events.count("good"),
                 "q": value,
                 "value": self.worth(move.seen),
+                "next_value": 0 if outcome.terminal else self.worth(move.seen_next),
             }
-            names["next_value"] = 0 if outcome.terminal else self.worth(move.after)
             left = {**self.reward, **self.domain.variables(move.state)}
             unsurprised = self.unsurprised(names | {"surprise": 0}, move.learns, left)
-            error = unsurprised + float(later) - float(value)
-            reward = f32(self.whole(names | {"surprise": abs(error)}, move.learns, left))
+            td_error = unsurprised + float(later) - float(value)
             self.episode_step = 0 if move.ends else self.episode_step + 1
-            if self.study.reward.delayed:
-                self.held += reward
-                reward, self.held = (self.held, 0.0) if move.ends else (0.0, self.held)
-            return f32(reward)
+            return f32(self.whole(names | {"surprise": abs(td_error)}, move.learns, left))
 
-    return Paid(made, candidate, "evaluate", 0)
+    return PaidTwin(made, candidate, "evaluate", 0)
 
 
 @pytest.mark.parametrize("world", WORLDS)
 @pytest.mark.parametrize("learner", ["q-learning", "sarsa", "actor-critic"])
 def test_a_history_equals_the_twins(learner, world):
-    text = EVERYTHING + " - 0.4 * q" * (learner != "actor-critic")
+    text = EVERYTHING if learner == "actor-critic" else EVERYTHING + " - 0.4 * q"
     settings = {
         **WORLDS[world],
         "learner.name": learner,
@@ -83,14 +75,15 @@ def test_a_history_equals_the_twins(learner, world):
     made = study(TANGLE, settings)
     twin = twin_paid_by(text, made, made.space.with_settings(np.array([[0.125]]))[0])
     list(twin.live())
-    known, found = pd.DataFrame(twin.rows), optreward.history(TANGLE, [0.125], settings=settings)
+    known = pd.DataFrame(twin.rows)
+    found = optreward.history(TANGLE, [0.125], settings=settings)
     assert found["action"].tolist() == known["action"].tolist()
     assert found["reward"].tolist() == pytest.approx(known["reward"].tolist(), abs=1e-5)
-    (scored,) = optreward.evaluate(TANGLE, [0.125], lifetimes=1, settings=settings).summary[
-        "candidates"
-    ]
+    run = optreward.evaluate(TANGLE, [0.125], lifetimes=1, settings=settings)
+    (scored,) = run.summary["candidates"]
     assert scored["fitness"]["mean"] == twin.fitness
-    counted = known["reward"][known["testing"] == (world == "tested")].sum()
+    counted = known["reward"][known["testing"] == (world in ("tested", "final"))].sum()
+    counted /= max(1, made.lifetime.final_tests)
     assert sum(scored["diagnosis"]["earned"].values()) == pytest.approx(counted, abs=1e-3)
 
 
@@ -124,12 +117,14 @@ def test_surprise_counts_an_added_constant_however_it_is_spelt():
 def test_a_prediction_error_is_a_faster_learner_with_a_shorter_horizon():
     """r + (r - q) at alpha and gamma is r at twice that alpha and half that gamma, doubled."""
     common = {"lifetime.steps": 1500, "learner.epsilon": 0.1}
-    own = fitness(
+    faster = fitness(
         "food-grid", {"formula": "food - 0.25 + (food - q)"}, **common, **{"learner.alpha": 0.75}
     )
     retuned = {"learner.alpha": 1.5, "learner.gamma": 0.495, "reward.formula": "food - 0.125"}
-    assert np.mean(np.equal(own, fitness("food-grid", None, **common, **retuned))) > 0.7
-    assert np.mean(np.equal(own, fitness("food-grid", {"formula": "food - 0.125"}, **common))) < 0.2
+    assert np.mean(np.equal(faster, fitness("food-grid", None, **common, **retuned))) > 0.7
+    assert (
+        np.mean(np.equal(faster, fitness("food-grid", {"formula": "food - 0.125"}, **common))) < 0.2
+    )
 
 
 @pytest.mark.parametrize("learner", ["q-learning", "sarsa", "tile-q"])
@@ -140,12 +135,12 @@ def test_results_depend_neither_on_the_company_nor_on_pauses(learner):
         "a * before(level) + x",
         "average(x, a) - age / 999",
     ]
-    texts += ["x + a * novelty"] * (learner != "tile-q")
+    texts.append("x + a * novelty")
     made = study(
         TANGLE, {"learner.name": learner, "reward": {"formula": texts[0], "constants": "a"}}
     )
     made, rows, _ = gather(
-        made, [{"formula": own, "a": a} for own in texts for a in (0.1, 0.6)], ()
+        made, [{"formula": text, "a": a} for text in texts for a in (0.1, 0.6)], ()
     )
     whole = Unit(rows, "evaluate", range(19), detailed=True)
     expected = made.problem.run(whole, 10**12).arrays
@@ -219,10 +214,10 @@ def test_next_value_is_the_value_that_the_next_step_starts_from(learner):
     frozen = {"alpha": 0, "q_noise": 1} if learner == "tile-q" else {"learning_rate": 0}
     settings = {"learner": {"name": learner, **frozen}}
     paid = {
-        own: optreward.history(Drift, {"formula": own}, settings=settings)
-        for own in ("value", "next_value")
+        text: optreward.history(Drift, {"formula": text}, settings=settings)
+        for text in ("value", "next_value")
     }
-    now, after = (own["reward"].to_numpy() for own in paid.values())
+    now, after = (steps["reward"].to_numpy() for steps in paid.values())
     terminated, truncated = (paid["value"][key].to_numpy() for key in ("terminated", "truncated"))
     goes_on = ~(terminated | truncated | (np.arange(len(now)) == 299))[:-1]
     assert after[:-1][goes_on] == pytest.approx(now[1:][goes_on], abs=1e-6)

@@ -23,7 +23,7 @@ BRISK = {
 
 @pytest.fixture(params=learners())
 def settings(request):
-    learner = {f"learner.{key}": own for key, own in BRISK.get(request.param, {}).items()}
+    learner = {f"learner.{key}": value for key, value in BRISK.get(request.param, {}).items()}
     return {"domain.tasks": TASK, "learner.name": request.param, "lifetime.episode": 20, **learner}
 
 
@@ -51,11 +51,13 @@ def test_the_learners_of_office_fetch_coffee_when_paid_to(learner):
     assert helped > 1000 + 10 * misled
 
 
-def test_every_packing_and_interruption_gives_the_same_bits(settings):
-    own = {"reward.features": ["novelty"], "lifetime.score": "test-episodes"}
-    if learners()[settings["learner.name"]].approximates:
-        own = {"reward.delayed": True, "lifetime.score": "final"}
-    made = study(TANGLE, {**settings, **own, "learner.gamma": [0.5, 0.9]})
+@pytest.mark.parametrize("score", ["test-episodes", "final"])
+def test_every_packing_and_interruption_gives_the_same_bits(settings, score):
+    settings |= {"lifetime.score": score, "learner.gamma": [0.5, 0.9]}
+    settings["reward.features"] = ["novelty"]
+    if learners()[settings["learner.name"]].approximates and score == "test-episodes":
+        settings |= {"lifetime.score": "final", "reward.features": [], "reward.delayed": True}
+    made = study(TANGLE, settings)
     rewards = np.random.default_rng(0).uniform(-1, 1, (9, len(made.space.terms)))
     whole = Unit(made.space.with_settings(rewards), "packing", range(3, 8), detailed=True)
     expected = made.problem.run(whole, 10**12).arrays
@@ -66,16 +68,18 @@ def test_every_packing_and_interruption_gives_the_same_bits(settings):
 
 @pytest.mark.parametrize("method", methods())
 def test_every_search_finds_a_winner_whose_lifetimes_can_be_lived_again(settings, method):
-    search = {"method": method, "lifetimes": 4, "confirm": 4, "explain": 2, "budget": 200_000}
-    own = {"reward.values": [-0.1, 1]} if methods()[method].reads == "values" else {}
+    search = {"method": method, "lifetimes": 4, "confirm": 4, "explain": 2, "budget": 100_000}
+    settings |= {"search": search, "lifetime.bins": 2}
+    if methods()[method].reads == "values":
+        settings["reward.values"] = [-0.1, 1]
     learner = learners()[settings["learner.name"]]
     if methods()[method].needs_formulas:
         if learner.reads_machines or learner.adapts_reward:
             with pytest.raises(optreward.InputError, match=r"without tasks|adapts the weights"):
-                optreward.search(TANGLE, settings={**settings, "search": search})
+                optreward.search(TANGLE, settings=settings)
             return
-        own = {"domain.tasks": None}
-    run = optreward.search(TANGLE, settings={**settings, **own, "search": search})
+        settings["domain.tasks"] = None
+    run = optreward.search(TANGLE, settings=settings, workers=1)
     for name, fitness in run.lifetimes.query("lifetime == 2")[["candidate", "fitness"]].to_numpy():
         steps = optreward.history(run, name, lifetime=2)
         assert (len(steps), steps["fitness"].sum()) == (300, fitness)
@@ -84,16 +88,14 @@ def test_every_search_finds_a_winner_whose_lifetimes_can_be_lived_again(settings
 
 
 def test_a_feature_of_history_adds_to_its_reward(settings):
-    reward, own = (0, 0, 0, 0, 0.5), {**settings, "reward.features": "action_novelty"}
-    if learners()[settings["learner.name"]].approximates:
-        with pytest.raises(optreward.InputError, match="keeps no counts of visits"):
-            optreward.history(TANGLE, reward, settings=own)
-        return
-    steps = optreward.history(TANGLE, reward, settings=own)
+    settings["reward.features"] = "action_novelty"
+    steps = optreward.history(TANGLE, (0, 0, 0, 0, 0.5), settings=settings)
     sites = steps["state"] // 2 % 4
     expected = 0.5 / np.sqrt(1 + steps.groupby([sites, "action"], observed=True).cumcount())
     same = np.isclose(steps["reward"] % 1, expected, atol=0.02)  # HRM's options add 1.
-    assert same.all() if settings["learner.name"] != "pgrd" else same[:10].all()
+    if learners()[settings["learner.name"]].adapts_reward:
+        same = same[:10]
+    assert same.all()
 
 
 def test_its_problem_travels_by_pickle_and_fills_its_blank(made):

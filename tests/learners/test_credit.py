@@ -16,7 +16,9 @@ DOMAINS = """
 from optreward import Domain, Outcome
 
 class Bandit(Domain):
-    actions = ("a", "b", "c")
+    "Three copies of each of three arms make nine actions, for which kernels are compiled already."
+
+    actions = tuple(arm + copy for copy in "123" for arm in "abc")
     terms = events = ("a", "b", "c")
     fitness = fitness_reward = {"a": 1}
     ends: bool = True
@@ -25,7 +27,7 @@ class Bandit(Domain):
         return [0]
 
     def step(self, environment, state, action, phase):
-        yield Outcome(1, 0, [action], action, terminal=self.ends)
+        yield Outcome(1, 0, [action[0]], action[0], terminal=self.ends)
 
 class Walk(Bandit):
     def step(self, environment, state, action, phase):
@@ -33,30 +35,29 @@ class Walk(Bandit):
             term = "a" if after == 3 else "b"
             yield Outcome(0.5, after, [term], term, terminal=abs(after) == 3)
 """
-BANDIT, WALK = ({"domain": {"name": f"own.py:{name}"}} for name in ("Bandit", "Walk"))
+BANDIT, WALK = ({"domain": {"name": f"bandits.py:{name}"}} for name in ("Bandit", "Walk"))
 CRITICS = ["actor-critic", "ppo"]
 
 
 @pytest.fixture(autouse=True)
 def domains(in_a_scratch_folder):
-    Path("own.py").write_text(DOMAINS)
-
-
-def paused(spec, learner, reward, lifetimes, steps):
-    """The problem, and a unit whose lifetimes have taken so many steps."""
-    made = study(spec, {"learner": learner})
-    unit = Unit(made.space.with_settings(np.array([reward], float)), "", range(*lifetimes))
-    for _ in range(steps):
-        unit = made.problem.run(unit, 1).continuation
-    return made.problem, unit
+    Path("bandits.py").write_text(DOMAINS)
 
 
 def test_the_worked_softmax_case():
-    start, learner = np.array([0.2, 0.7, 0.1]), {"name": "reinforce", "baseline": False}
-    problem, unit = paused(BANDIT, learner, (1, 0, 0), (32,), 1)
-    chances, logits = (table.reshape(32, 2, 4)[:, 1, :3] for table in unit.state[-2:])
-    chances[:], logits[:] = start, np.log(start)
-    after = problem.run(unit, 1).continuation.state[-2].reshape(32, 2, 4)[:, 1, :3]
+    """The other copies of the arms are as good as never taken."""
+    made = study(BANDIT, {"learner": {"name": "reinforce", "baseline": False}})
+    unit = Unit(made.space.with_settings(np.array([[1.0, 0, 0]])), "", range(32))
+    backend, batch = made.problem.batch(unit)
+
+    def rows_of(table):
+        return table.reshape(32, 2, -1)[:, 1, :9]
+
+    state = backend.live(batch, 1, None).state
+    start = np.array([0.2, 0.7, 0.1, *[1e-13] * 6])
+    rows_of(state["agents.chances"])[:] = start
+    rows_of(state["agents.logits"])[:] = np.log(start)
+    after = rows_of(backend.live(batch, 1, state).state["agents.chances"])[:, :3]
     took_the_first = after[:, 0] > 0.21
     assert 0 < took_the_first.sum() < 16
     assert abs(after[took_the_first] - [0.22374, 0.67402, 0.10224]).max() < 6e-6
@@ -64,9 +65,9 @@ def test_the_worked_softmax_case():
 
 @given(st.integers(0, 2**32), st.floats(0, 1))
 def test_gae_is_the_td_error_at_0_and_the_return_less_the_value_at_1(seed, gamma):
-    luck = np.random.default_rng(seed)
-    rewards, values, later = luck.normal(size=(3, 2, 30))
-    terminated, truncated = luck.random((2, 2, 30)) < 0.15
+    generator = np.random.default_rng(seed)
+    rewards, values, later = generator.normal(size=(3, 2, 30))
+    terminated, truncated = generator.random((2, 2, 30)) < 0.15
     later[:, :-1] = np.where(truncated[:, :-1], later[:, :-1], values[:, 1:])
     ends = {"gamma": gamma, "terminated": terminated, "truncated": truncated}
     errors = td_errors(rewards, values, later, gamma=gamma, terminated=terminated)
@@ -76,10 +77,10 @@ def test_gae_is_the_td_error_at_0_and_the_return_less_the_value_at_1(seed, gamma
 
 
 def test_the_functions_on_a_case_worked_by_hand():
-    own = {"gamma": 0.5, "next_values": 8}
+    given = {"gamma": 0.5, "next_values": 8}
     assert returns([1, 2, 4], gamma=0.5).tolist() == [3, 4, 4]
-    assert returns([1, 2, 4], terminated=[0, 1, 0], **own).tolist() == [2, 2, 8]
-    assert returns([1, 2, 4], truncated=[0, 1, 0], **own).tolist() == [4, 6, 8]
+    assert returns([1, 2, 4], terminated=[0, 1, 0], **given).tolist() == [2, 2, 8]
+    assert returns([1, 2, 4], truncated=[0, 1, 0], **given).tolist() == [4, 6, 8]
     assert gae([1, 2], [1, 0], [0, 4], gamma=0.5, lam=0.5).tolist() == [1, 4]
     with pytest.raises(InputError, match=r"shape \(2,\).*\(3,\)"):
         td_errors([1, 2], [0, 0, 0], 0, gamma=1)
@@ -105,11 +106,11 @@ def test_a_baseline_keeps_the_expected_gradient_and_lowers_its_variance():
     for baseline in (False, True):
         learner = {"name": "reinforce", "alpha": 0, "baseline": baseline}
         steps = optreward.history(BANDIT, (5, 4, 4.5), settings={"learner": learner})[200:]
-        scores = np.eye(3)[steps["action"].cat.codes] - 1 / 3
+        scores = np.eye(3)[steps["action"].cat.codes % 3] - 1 / 3  # summed over the copies
         gradients[baseline] = scores * steps["advantage"].to_numpy()[:, None]
-    for own in gradients.values():
-        error = own.std(axis=0) / np.sqrt(len(own))
-        assert (abs(own.mean(axis=0) - [1 / 6, -1 / 6, 0]) < 3.5 * error).all()
+    for samples in gradients.values():
+        error = samples.std(axis=0) / np.sqrt(len(samples))
+        assert (abs(samples.mean(axis=0) - [1 / 6, -1 / 6, 0]) < 3.5 * error).all()
     assert (gradients[True].var(axis=0) < gradients[False].var(axis=0) / 50).all()
 
 

@@ -8,22 +8,23 @@ import optreward
 from optreward import Machine
 from optreward.planning import incentives
 from optreward.problems.interface import Unit
+from tests.learners.twin import step_by_step
 from tests.learners.twin_machines import MachineTwin
-from tests.support import TANGLE, study
+from tests.support import TANGLE, assert_parts_agree, study
 
 LEARNERS = ["q-learning", "crm", "qrm", "hrm"]
 NOISY = {"learner.q_noise": 0.5, "learner.ties": "first"}
 
 
 def random_machine(seed, letters="pq"):
-    luck = random.Random(seed)
+    generator = random.Random(seed)
     literals = [*letters, *(f"!{letter}" for letter in letters)]
     edges = []
     for state in range(3):
-        formulas = [luck.choice("&|").join(luck.sample(literals, 2)) for _ in range(2)]
-        for formula in [*formulas, "True"][: luck.choice([2, 3, 3])]:
-            target = luck.choice([0, 1, 2, 3, state, state])
-            edges.append((state, target, formula, luck.choice([0, 0.25, 1, -0.5])))
+        formulas = [generator.choice("&|").join(generator.sample(literals, 2)) for _ in range(2)]
+        for formula in [*formulas, "True"][: generator.choice([2, 3, 3])]:
+            target = generator.choice([0, 1, 2, 3, state, state])
+            edges.append((state, target, formula, generator.choice([0, 0.25, 1, -0.5])))
     return Machine(edges, terminal=[3])
 
 
@@ -39,16 +40,28 @@ CASES = {
     "tangle": (TANGLE, {**TWO, **NOISY}),
     "other machines": (TANGLE, OTHERS),
     "tested": (TANGLE, {**OTHERS, "lifetime.score": "test-episodes", "learner.ties": "random"}),
+    "final": (TANGLE, {**OTHERS, "lifetime.score": "final", "lifetime.tests": 5}),
     "a function": (TANGLE, {"domain.tasks": FUNCTIONAL, "domain.few_probabilities": True}),
 }
 
 
 def made_for(case, learner, steps):
     spec, settings = CASES[case]
-    own = {"learner.name": learner, "learner.shaping": [False, True], "lifetime.steps": steps}
-    made = study(spec, settings | own)
+    varied = {"learner.name": learner, "learner.shaping": [False, True], "lifetime.steps": steps}
+    made = study(spec, settings | varied)
     values = np.random.default_rng(0).integers(-8, 9, (1, len(made.space.terms))) / 8
     return made, made.space.with_settings(values)
+
+
+def q_by_column(q, learner, backend):
+    """A kernel's table as [lane, column, cell, action]."""
+    tables = backend.packed
+    states = backend.world.tables.wiring.states
+    cells = (tables.rows - 1) // states
+    if learner == "q-learning":
+        rows = q.reshape(-1, tables.rows, tables.row_size)[:, 1:, : tables.actions]
+        return rows.reshape(-1, cells, states, tables.actions).transpose(0, 2, 1, 3)
+    return q.reshape(8, cells, tables.actions, -1).transpose(0, 3, 1, 2)
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -56,31 +69,35 @@ def made_for(case, learner, steps):
 def test_the_kernel_equals_its_twin_after_every_step(case, learner):
     """The twin keeps a table for each state, so this is also QRM against CRM."""
     made, candidates = made_for(case, learner, 150)
-    problem, world = made.fixed, made.fixed.backend.packed
     unit = Unit(candidates, "twin", range(1, 2), detailed=True)
     twins = [MachineTwin(made, candidate, "twin", 1) for candidate in candidates]
-    lives, compared = [twin.live() for twin in twins], 0
-    while (reply := problem.run(unit, 1)).continuation:
-        unit = reply.continuation
+    lives = [twin.live() for twin in twins]
+    compared = 0
+    for state in step_by_step(made.problem, unit):
+        q = q_by_column(state["agents.q"], learner, made.problem.backend)
         for lane, (twin, life) in enumerate(zip(twins, lives, strict=True)):
             if next(life, "over") != "over":
-                known = np.array([list(table.values()) for table in twin.q.values()])
-                columns, cells, actions = known.shape
-                if learner == "q-learning":
-                    q = unit.state[-1].reshape(-1, world.rows, world.row_size)[lane, 1:]
-                    q = q.reshape(-1, columns, world.row_size).transpose(1, 0, 2)
-                else:
-                    q = unit.state[-1].reshape(
-                        8, (world.rows - 1) // problem.wiring.states, actions, -1
-                    )
-                    q = q[lane].transpose(2, 0, 1)
-                assert np.array_equal(q[:columns, :cells, :actions], known), (lane, twin.tick)
+                columns, cells, _ = twin.all_q.shape
+                assert np.array_equal(q[lane, :columns, :cells], twin.all_q), (lane, twin.tick)
                 compared += 1
     assert compared >= 300
+    arrays = made.problem.run(unit, 10**9).arrays
     for lane, (twin, life) in enumerate(zip(twins, lives, strict=True)):
         assert next(life, "over") == "over"
-        assert reply.arrays["steps"][lane, 0] == twin.tick
-        assert reply.arrays["fitness"][lane, 0] == pytest.approx(twin.earned)
+        assert arrays["steps"][lane, 0] == twin.tick
+        assert arrays["fitness"][lane, 0] == pytest.approx(twin.earned)
+
+
+@pytest.mark.parametrize("learner", ["crm", "hrm"])
+def test_surprise_is_the_size_of_the_td_error_of_the_column_that_acts(learner):
+    settings = {**TWO, **NOISY, "learner.name": learner, "learner.alpha": 0}
+    terms = len(study(TANGLE, settings).space.terms)
+    edges = np.random.default_rng(0).uniform(-1, 1, terms).tolist()
+    plain = optreward.history(TANGLE, edges, settings=settings)
+    settings["reward.features"] = ["surprise"]
+    surprised = optreward.history(TANGLE, [*edges, 0.5], settings=settings)
+    expected = plain["reward"] + 0.5 * abs(plain["td_error"])
+    assert surprised["reward"].tolist() == pytest.approx(expected.tolist(), abs=1e-6)
 
 
 def test_the_pace_is_of_the_last_episodes_over_par():
@@ -88,11 +105,9 @@ def test_the_pace_is_of_the_last_episodes_over_par():
     made = study("office", {**CASES["office"][1], "domain.tasks": tasks, "lifetime.steps": 900})
     candidates = made.space.with_settings(made.baseline[None])
     twin = MachineTwin(made, candidates[0], "pace", 0)
-    paces = []
-    for _ in twin.live():
-        paces.append(len(twin.episodes))
+    completed = [len(twin.episodes) for _ in twin.live()]
     ratios = [ratio / made.par[task] for task, ratio in twin.episodes]
-    known = [np.mean(ratios[:ended][-3:] or [0]) for ended in [*paces[9::9], len(ratios)]]
+    known = [np.mean(ratios[:ended][-3:] or [0]) for ended in completed[8::9]]
     found = made.problem.run(Unit(candidates, "pace", range(1), True), 10**9).arrays["pace"]
     assert len(set(known)) > 20
     assert found[0, 0] == pytest.approx(known)
@@ -105,12 +120,8 @@ def test_every_packing_of_the_lanes_gives_the_same_bits(learner):
     whole = Unit(mixed, "packing", range(3, 40), detailed=True)
     expected = made.problem.run(whole, 10**9).arrays
     assert len(np.unique(expected["fitness"])) > 20
-    for rows, columns, steps in (([1], range(37), 10**9), ([0, 3], range(4, 9), 999)):
-        unit = whole.part(np.array(rows), columns)
-        while (reply := made.problem.run(unit, steps)).continuation:
-            unit = reply.continuation
-        for name, array in reply.arrays.items():
-            assert np.array_equal(array, expected[name][np.ix_(rows, columns)]), name
+    parts = ([1], range(37), 10**9), ([0, 3], range(4, 9), 999)
+    assert_parts_agree(made.problem, whole, expected, *parts)
 
 
 def on_a_small_map(machine, **settings):

@@ -3,11 +3,12 @@ import pytest
 
 import optreward
 from optreward.problems.interface import Unit
-from tests.learners.twin import Twin
+from tests.learners.twin import Twin, step_by_step
 from tests.support import KEY_AND_DOOR, PUBLISHED, TANGLE, assert_parts_agree, study
 
 EPISODES = {"lifetime.episode": 37}
 TESTED = {**EPISODES, "lifetime.score": "test-episodes"}
+FINAL = {**EPISODES, "lifetime.score": "final", "lifetime.tests": 4}
 FLAT = {"learner.q_noise": 0, "learner.q_init": 0.5, "learner.ties": ["first", "random"]}
 SMALL_ROOMS = {"domain.size": 4, "domain.environments": [0, 7]}
 
@@ -20,6 +21,11 @@ CASES = {
     "tangle": (TANGLE, {"learner.alpha": [0.1, 0.7]}),
     "tangle tested": (TANGLE, {**TESTED, **FLAT}),
     "tangle banded": (TANGLE, {**EPISODES, "domain.few_probabilities": True, "seed": 5}),
+    "final tests": (TANGLE, {**FINAL, **FLAT}),
+    "final tests in a phase of their own": (
+        "boxes-step",
+        {**SMALL_ROOMS, **FINAL, "domain.food_from": 300},
+    ),
 }
 
 
@@ -32,24 +38,28 @@ def candidates_of(made, count):
 def test_the_kernel_equals_its_twin_after_every_step(case):
     spec, settings = CASES[case]
     made = study(spec, {**settings, "lifetime.steps": 300})
-    world, candidates = made.problem.backend.packed, candidates_of(made, 2)
+    tables = made.problem.backend.packed
+    candidates = candidates_of(made, 2)
     for number in (0, 1):
         unit = Unit(candidates, "twin", range(number, number + 1), detailed=True)
         twins = [Twin(made, candidate, "twin", number) for candidate in candidates]
         lives = [twin.live() for twin in twins]
-        while (reply := made.problem.run(unit, 1)).continuation:
-            unit = reply.continuation
-            q = unit.state[-1].reshape(-1, world.rows, world.row_size)
+        for state in step_by_step(made.problem, unit):
+            q = state["agents.q"].reshape(-1, tables.rows, tables.row_size)
             for lane, (twin, life) in enumerate(zip(twins, lives, strict=True)):
                 if next(life, "over") != "over":
-                    learned = q[lane, 1 : 1 + len(twin.q), : world.actions]
+                    learned = q[lane, 1 : 1 + len(twin.q), : tables.actions]
                     assert np.array_equal(learned, list(twin.q.values())), (lane, twin.tick)
+        arrays = made.problem.run(unit, 10**9).arrays
         for lane, (twin, life) in enumerate(zip(twins, lives, strict=True)):
             assert next(life, "over") == "over"
-            result = {name: array[lane, 0] for name, array in reply.arrays.items()}
+            result = {name: array[lane, 0] for name, array in arrays.items()}
             assert (result["fitness"], result["steps"]) == (twin.fitness, twin.tick)
-            counts = [twin.events[event] for event in made.domain.events]
-            assert result["counts"].sum(axis=0).tolist() == counts
+            curve = [twin.curve_events[event] for event in made.domain.events]
+            assert result["counts"].sum(axis=0).tolist() == curve
+            tests = max(1, made.lifetime.final_tests)
+            scored = [twin.events[event] / tests for event in made.domain.events]
+            assert result["scored"].tolist() == scored
             greedy = np.argmax(list(twin.q.values()), axis=1)
             assert np.array_equal(result["policy"][: len(greedy)], greedy)
 
@@ -72,6 +82,18 @@ def test_a_continuation_may_be_run_twice():
     first, second = (made.problem.run(halfway, 10**9).arrays["fitness"] for _ in range(2))
     assert first.sum() > 0
     assert np.array_equal(first, second)
+
+
+def test_final_tests_leave_the_life_before_them_as_it_was():
+    results = {}
+    for score in ("life", "final"):
+        made = study(TANGLE, {**EPISODES, "lifetime.score": score, "lifetime.window": 3})
+        unit = Unit(candidates_of(made, 3), "final", range(12), detailed=True)
+        results[score] = made.problem.run(unit, 10**9).arrays
+    for name in ("counts", "pace", "policy"):
+        assert np.array_equal(results["life"][name], results["final"][name]), name
+    tested_steps = results["final"]["steps"] - results["life"]["steps"]
+    assert results["final"]["amounts"][..., -1] == pytest.approx(tested_steps / 10)
 
 
 # Mean and sd of one lifetime, from an independent implementation of the same rules.

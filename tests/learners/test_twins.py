@@ -6,8 +6,10 @@ import pytest
 
 import optreward
 from optreward.problems.interface import Unit
-from tests.learners.twin_minds import TWINS, Planner, softmax
-from tests.support import KEY_AND_DOOR, TANGLE, study
+from tests.learners.twin import step_by_step
+from tests.learners.twin_learners import TWINS, PlannerTwin, softmax
+from tests.support import TANGLE, study
+from tests.tangle import Tangle
 
 PAST = ["recency", "action_recency", "novelty", "action_novelty"]
 EPISODES = {"lifetime.episode": 17}
@@ -15,6 +17,10 @@ WORLDS = {
     "one life": (TANGLE, {"domain.ending": 0}),
     "episodes": (TANGLE, {**EPISODES, "reward.features": PAST}),
     "tested": (TANGLE, {**EPISODES, "lifetime.score": "test-episodes", "reward.features": PAST}),
+    "final": (
+        TANGLE,
+        {**EPISODES, "lifetime.score": "final", "lifetime.tests": 4, "reward.features": PAST},
+    ),
     "delayed": (TANGLE, {**EPISODES, "reward.delayed": True, "reward.features": ["surprise"]}),
 }
 LEARNERS = [
@@ -39,61 +45,81 @@ CASES = [
     if not (learner["name"] == "pgrd" and "reward.delayed" in settings)
 ]
 CASES += [("foraging", {**FORAGING, "learner.adapts": "table"}), ("foraging", FORAGING | HIDDEN)]
-CASES += [(KEY_AND_DOOR, {"lifetime.steps": 300, "learner.name": "ppo", "learner.kl": 0.1})]
 
 
-def twin_of(spec, settings, lifetime):
-    made = study(spec, settings)
-    reward = np.random.default_rng(lifetime).integers(-4, 5, len(made.space.terms)) / 16
-    reward = made.baseline if spec == "foraging" else reward  # With many ties.
+class Unreferenced(Tangle):
+    """Its reference policy is uniform."""
+
+    reference = optreward.Domain.reference
+
+
+CASES += [(Unreferenced, {**EPISODES, "learner.name": "ppo", "learner.kl": 0.1})]
+
+
+def twin_of(spec, lifetime, made):
+    if spec == "foraging":
+        reward = made.baseline  # With many ties.
+    else:
+        reward = np.random.default_rng(lifetime).integers(-4, 5, len(made.space.terms)) / 16
     (candidate,) = made.space.with_settings(reward[None])
-    return made, reward, TWINS[made.learner.name](made, candidate, "evaluate", lifetime)
+    return reward, TWINS[made.learner.name](made, candidate, "evaluate", lifetime)
 
 
-@pytest.mark.parametrize(("spec", "settings"), CASES, ids=[str(own) for _, own in CASES])
+@pytest.mark.parametrize(("spec", "settings"), CASES, ids=[str(case[1]) for case in CASES])
 def test_a_history_equals_the_twins(spec, settings):
+    made = study(spec, settings)
     for lifetime in (0, 1):
-        made, reward, twin = twin_of(spec, settings, lifetime)
+        reward, twin = twin_of(spec, lifetime, made)
         list(twin.live())
         known = pd.DataFrame(twin.rows)
         found = optreward.history(spec, reward, lifetime=lifetime, settings=settings)
         for name, column in known.items():
-            own = column.tolist()
             if column.dtype.kind == "f":
-                own = pytest.approx(own, rel=2e-4, abs=2e-4, nan_ok=True)
-            assert found[name].tolist() == own, name
+                error = abs(found[name] - column).fillna(0)
+                assert found[name].isna().tolist() == column.isna().tolist(), name
+                assert (error <= 2e-4 * np.fmax(1, abs(column))).all(), name
+            else:
+                assert found[name].tolist() == column.tolist(), name
         assert known["action"].nunique() > 2
         unit = Unit(made.space.with_settings(reward[None]), "evaluate", range(2), True)
         arrays = made.problem.run(unit, 10**12).arrays
         assert arrays["fitness"][0, lifetime] == twin.fitness == found["fitness"].sum()
-        if isinstance(twin, Planner) and twin.learner["adapts"] == "terms":
+        if isinstance(twin, PlannerTwin) and twin.learner["adapts"] == "terms":
             assert arrays["weights"][0, lifetime] == pytest.approx(twin.theta, abs=1e-6)
+
+
+class DifferencingTwin(PlannerTwin):
+    """It also finds the gradient of its later choices by central differences."""
+
+    FROM_STEP = 151
+
+    def choose(self, seen):
+        action = super().choose(seen)
+        if self.tick < self.FROM_STEP:
+            return action
+        features = self.features(seen)
+
+        def log_chance(theta):
+            q = self.plan(theta, features)[1][self.observations.index(seen)]
+            return np.log(softmax(self.learner["greed"] * q)[action])
+
+        self.differences = [
+            (log_chance(self.theta + step) - log_chance(self.theta - step)) / 2e-7
+            for step in 1e-7 * np.eye(len(self.theta))
+        ]
+        return action
 
 
 @pytest.mark.parametrize("depth", [0, 1, 4])
 def test_the_planners_gradient_equals_finite_differences(depth):
     learner = {"name": "pgrd", "depth": depth, "alpha": 1e-12, "beta": 0, "greed": 3}
-    settings = {"learner": learner, "reward.features": PAST, "lifetime.steps": 200}
-    made, reward, twin = twin_of(TANGLE, settings, 3)
+    made = study(TANGLE, {"learner": learner, "reward.features": PAST, "lifetime.steps": 200})
+    reward, _ = twin_of(TANGLE, 3, made)
     reward = reward / 4 + np.random.default_rng(0).uniform(-0.01, 0.01, len(reward))  # No clip.
     unit = Unit(made.space.with_settings(reward[None]), "evaluate", range(3, 4))
-    twin = Planner(made, unit.candidates[0], "evaluate", 3)
-    choose, differences = twin.choose, []
-
-    def differentiating(seen, tick):
-        action, features = choose(seen, tick), twin.features(seen)
-
-        def log_chance(theta):
-            return np.log(softmax(3 * twin.plan(theta, features)[1][twin.seen.index(seen)])[action])
-
-        steps = 1e-7 * np.eye(len(reward))
-        differences[:] = [(log_chance(reward + h) - log_chance(reward - h)) / 2e-7 for h in steps]
-        return action
-
-    twin.choose = differentiating
-    for step, _ in zip(range(199), twin.live(), strict=False):
-        unit = made.problem.run(unit, 1).continuation
-        if step > 150:
-            z = unit.state[-2][0, : len(reward)]
-            assert z == pytest.approx(differences, abs=1e-5)
+    twin = DifferencingTwin(made, unit.candidates[0], "evaluate", 3)
+    for _, state in zip(twin.live(), step_by_step(made.problem, unit), strict=True):
+        if twin.tick > twin.FROM_STEP:
+            z = np.append(state["agents.z.terms"][0], state["agents.z.features"][0])
+            assert z == pytest.approx(twin.differences, abs=1e-5)
             assert abs(z).max() > 0.01

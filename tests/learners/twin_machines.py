@@ -1,63 +1,77 @@
 """The learners of reward machines in plain Python, straight on a domain and its machines."""
 
-import itertools
+import functools
 from collections import defaultdict
 
-from tests.learners.twin import NOISE, STEP, TIES, Twin, f32
+import numpy as np
 
-OPTION, PLAN_NOISE = 4, 5
+from tests.learners.twin import NOISE, Twin, f32
+
+OPTION = 4
+CONTROLLER_NOISE = 5
 
 
-def holds(formula, labels):
-    def true(literal):
+@functools.cache
+def _holds(formula, labels):
+    def is_true(literal):
         name = literal.lstrip("!")
         return (name == "True" or name in labels) != literal.count("!") % 2
 
-    return any(all(map(true, clause.split("&"))) for clause in formula.split("|"))
+    return any(all(map(is_true, clause.split("&"))) for clause in formula.split("|"))
+
+
+def holds(formula, labels):
+    return _holds(formula, frozenset(labels))
 
 
 def take(machine, state, labels, transition):
     """The number of the edge taken, the next state or None, and the pay."""
     for number, (source, target, formula, pay) in enumerate(machine.edges):
         if source == state and holds(formula, labels):
-            pay = pay(*transition) if callable(pay) else pay
-            return number, None if target in machine.terminal else target, pay
+            amount = pay(*transition) if callable(pay) else pay
+            return number, None if target in machine.terminal else target, amount
     return None, None, 0.0
 
 
 def potentials(machine):
     values = defaultdict(float)
     for _ in range(400):
-        worth = defaultdict(list)
+        by_edge = defaultdict(list)
         for source, target, _, pay in machine.edges:
             if source not in machine.terminal:
-                worth[source].append((0 if callable(pay) else pay) + 0.9 * values[target])
-        values = defaultdict(float, {state: max(own) for state, own in worth.items()})
+                by_edge[source].append((0 if callable(pay) else pay) + 0.9 * values[target])
+        values = defaultdict(float, {state: max(found) for state, found in by_edge.items()})
     return defaultdict(float, {state: -value for state, value in values.items()})
 
 
 class MachineTwin(Twin):
-    """`q[column][cell]` is a table for each (task, state), or in HRM each (task, state, edge)."""
+    """`q` has a table [cell, action] for each (task, state), or in HRM (task, state, edge)."""
 
     def __init__(self, study, candidate, purpose, number):
         super().__init__(study, candidate, purpose, number)
-        self.tasks, self.machines = self.space.tasks, self.space.machines_of(candidate)
-        self.name, self.potentials = self.study.learner.name, list(map(potentials, self.machines))
-        (dealt,) = study.problem.deal(purpose).environments(range(number, number + 1))
-        self.cells = study.base.observations[dealt]
-        states = [(task, u) for task, own in enumerate(self.machines) for u in own.states]
-        columns = [each for state in states for each in self.columns_of(*state)]
-        self.q, self.plan = defaultdict(dict), defaultdict(dict)
-        for place, (cell, column) in enumerate(itertools.product(self.cells, columns)):
-            count = len(self.domain.actions)
-            self.q[column][cell] = [self.noisy(place * count + a, NOISE) for a in range(count)]
-            self.plan[column][cell] = self.noisy(place, PLAN_NOISE)
-        self.alpha, self.gamma = f32(self.learner["alpha"]), f32(self.learner["gamma"])
-        self.episodes, self.earned = [], 0.0
+        self.tasks = study.space.tasks
+        self.machines = study.space.machines_of(candidate)
+        self.potentials = list(map(potentials, self.machines))
+        self.name = study.learner.name
+        self.alpha = f32(self.learner["alpha"])
+        self.gamma = f32(self.learner["gamma"])
+        self.cells = {seen: cell for cell, seen in enumerate(study.base.observations[self.dealt])}
+        columns = [
+            column
+            for task, machine in enumerate(self.machines)
+            for state in machine.states
+            for column in self.columns_of(task, state)
+        ]
+        shape = len(self.cells), len(columns), len(self.domain.actions)
+        self.all_q = self.first_values(shape, NOISE).swapaxes(0, 1)
+        self.q = dict(zip(columns, self.all_q, strict=True))
+        controller = self.first_values(shape[:2], CONTROLLER_NOISE).T
+        self.controller = dict(zip(columns, controller, strict=True))
+        self.episodes = []  # the task and the pay a step of each that was completed
+        self.earned = 0.0
 
-    def noisy(self, place, slot):
-        noise = 2 * self.uniform(place, slot) - 1
-        return f32(self.learner["q_init"] + self.learner["q_noise"] * noise)
+    def first_values(self, shape, slot):
+        return np.reshape([self.first_value(place, slot) for place in range(np.prod(shape))], shape)
 
     def columns_of(self, task, state):
         if self.name != "hrm":
@@ -66,80 +80,87 @@ class MachineTwin(Twin):
         leaving = [number for number, edge in edges if edge.source == state != edge.target]
         return [(task, state, number) for number in leaving or ["no edge"]]
 
-    def live(self):
-        life, learned = self.study.lifetime, 0
-        for task in itertools.cycle(range(len(self.tasks))):
-            for learns in (True, False) if life.tested else (True,):
-                if learns and learned == life.steps:
-                    return
-                self.state, self.option, self.paid = self.start(), None, 0.0
-                self.judged, self.u = self.tasks[task].initial, self.machines[task].initial
-                for age in itertools.count(1):
-                    phase = sum(first <= learned - (not learns) for first in self.domain.phases())
-                    over = self.move(task, phase - 1, learns, age == life.episode)
-                    learned += learns
-                    yield
-                    if over or age == life.episode or (learns and learned == life.steps):
-                        break
-                if learns != life.tested:
-                    self.earned += self.paid
-                    self.episodes += [(task, self.paid / age)] * (over or age == life.episode)
+    def begin_episode(self, number):
+        super().begin_episode(number)
+        self.task = number % len(self.tasks)
+        self.task_state = self.tasks[self.task].initial
+        self.machine_state = self.machines[self.task].initial
+        self.option = None
+        self.episode_pay = []
 
-    def pick(self, values, urge, pick, ties):
-        best = [at for at, value in enumerate(values) if value == max(values)]
-        if urge < round(self.learner["epsilon"] * 2**24):
-            return pick * len(values) >> 16
-        return best[(ties & 0xFFFF) * len(best) >> 16 if self.learner["ties"] == "random" else 0]
+    def cell_of(self, state):
+        return self.cells[self.domain.observe(self.environment, state)]
 
-    def move(self, task, phase, learns, last):
-        cell, column = self.domain.observe(self.environment, self.state), (task, self.u)
+    def begin_option(self, cell):
+        bits = self.draw(self.tick, OPTION) >> 1
+        options = self.columns_of(self.task, self.machine_state)
+        values = [self.controller[option][cell] for option in options]
+        self.option = options[self.epsilon_greedy(values, bits >> 39, bits >> 16, bits)]
+        self.origin = cell
+        self.option_return = f32(0)
+        self.discount = f32(1)
+
+    def step(self, learns, times_out, is_cut):
+        cell = self.cell_of(self.state)
+        acting = self.task, self.machine_state
         if self.name == "hrm":
             if self.option is None:
-                bits, own = self.draw(self.tick, OPTION) >> 1, self.columns_of(task, self.u)
-                values = [self.plan[each][cell] for each in own]
-                self.option = own[self.pick(values, bits >> 39, bits >> 16 & 0xFFFF, bits)]
-                self.origin, self.gathered, self.discount = cell, f32(0), f32(1)
-            column = self.option
-        bits, ties = self.draw(self.tick, STEP), self.draw(self.tick, TIES)
-        action = self.pick(self.q[column][cell], bits >> 40, bits >> 24 & 0xFFFF, ties)
-        name, until = self.domain.actions[action], 0
-        for outcome in self.domain.step(self.environment, self.state, name, phase):
-            until += outcome.probability
-            if bits & 0xFFFFFF < round(until * 2**24):
-                break
-        seen = outcome.labels, (self.state, name, outcome.state)
-        reached = self.domain.observe(self.environment, outcome.state)
-        _, self.judged, paid = take(self.tasks[task], self.judged, *seen)
-        own_end = take(self.machines[task], self.u, *seen)[1] is None
-        ended = outcome.terminal or (self.judged is None and not own_end)
+                self.begin_option(cell)
+            acting = self.option
+        action = self.choose_among(self.q[acting][cell].tolist(), self.tick)
+        outcome = self.outcome_of(action)
+        event = outcome.labels, (self.state, self.domain.actions[action], outcome.state)
+        reached = self.cell_of(outcome.state)
+        _, self.task_state, task_pay = take(self.tasks[self.task], self.task_state, *event)
+        machine_ends = take(self.machines[self.task], self.machine_state, *event)[1] is None
+        ends_all = outcome.terminal or (self.task_state is None and not machine_ends)
 
         def experience(task, state):
-            edge, after, pay = take(self.machines[task], state, *seen)
-            after, potential = None if ended else after, self.potentials[task]
-            shaping = self.learner["gamma"] * potential[after] - potential[state]
-            return edge, after, pay + shaping * self.learner["shaping"]
+            edge, next_state, pay = take(self.machines[task], state, *event)
+            if ends_all:
+                next_state = None
+            if self.learner["shaping"]:
+                potential = self.potentials[task]
+                pay += self.learner["gamma"] * potential[next_state] - potential[state]
+            return edge, next_state, pay
 
-        targets = {}
-        for each in [column] if self.name == "q-learning" else self.q:
-            edge, after, pay = experience(*each[:2])
-            follows = None if after is None else (each[0], after)
-            if self.name == "hrm":
-                pay, follows = pay + (edge == each[2]), each if after == each[1] else None
-            later = max(self.q[follows][reached]) if follows else f32(0)
-            targets[each] = f32(pay) + self.gamma * later
-        for each, target in targets.items() if learns else ():
-            self.q[each][cell][action] += self.alpha * (target - self.q[each][cell][action])
+        if learns:
+            columns = [acting] if self.name == "q-learning" else self.q
+            targets = [self.target(column, experience(*column[:2]), reached) for column in columns]
+            for column, target in zip(columns, targets, strict=True):
+                self.q[column][cell, action] += self.alpha * (target - self.q[column][cell, action])
 
-        _, after, pay = experience(task, self.u)
+        _, next_state, pay = experience(self.task, self.machine_state)
         if self.name == "hrm":
-            self.gathered += self.discount * f32(pay)
+            self.option_return += self.discount * f32(pay)
             self.discount *= self.gamma
-            if after != self.u or last:
-                options = () if after is None else self.columns_of(task, after)
-                later = max((self.plan[each][reached] for each in options), default=f32(0))
-                error = self.gathered + self.discount * later - self.plan[column][self.origin]
-                self.plan[column][self.origin] += self.alpha * learns * error
-                self.option = None
-        self.state, self.u = outcome.state, self.machines[task].initial if after is None else after
-        self.paid, self.tick = self.paid + paid, self.tick + 1
-        return outcome.terminal or self.judged is None
+            if next_state != self.machine_state or times_out:
+                self.end_option(next_state, reached, learns)
+        self.state = outcome.state
+        self.machine_state = self.machines[self.task].initial if next_state is None else next_state
+
+        is_over = outcome.terminal or self.task_state is None
+        self.episode_pay.append(task_pay)
+        if self.counts(learns):
+            self.earned += task_pay / max(1, self.lifetime.final_tests)
+        if (is_over or times_out) and learns != self.lifetime.tested:
+            self.episodes.append((self.task, np.mean(self.episode_pay)))
+        return is_over
+
+    def target(self, column, experience, reached):
+        edge, next_state, pay = experience
+        follows = None if next_state is None else (column[0], next_state)
+        if self.name == "hrm":
+            pay += edge == column[2]
+            follows = column if next_state == column[1] else None
+        next_value = self.q[follows][reached].max() if follows else f32(0)
+        return f32(pay) + self.gamma * next_value
+
+    def end_option(self, next_state, reached, learns):
+        options = [] if next_state is None else self.columns_of(self.task, next_state)
+        next_value = max((self.controller[option][reached] for option in options), default=f32(0))
+        values = self.controller[self.option]
+        if learns:
+            target = self.option_return + self.discount * next_value
+            values[self.origin] += self.alpha * (target - values[self.origin])
+        self.option = None

@@ -1,159 +1,149 @@
-"""What a softmax actor keeps, and its update from a batch. `policy_gradient.py` gives the rule."""
+"""Learning from the batches that are full.
 
-from typing import Any, NamedTuple
+Each pass takes the batches in turn at every step, so that their waits for memory overlap. Places
+are unsigned, which spares each the test for an index that counts from the end.
+"""
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numpy.typing import NDArray
 
-from optreward.core.arrays import Floats, Integers
-from optreward.engine.cpu.tables import lanes, softmax
-from optreward.engine.cpu.tables.lanes import Life
-from optreward.engine.cpu.tables.records import record_advantage
-from optreward.engine.cpu.tables.rows import Table, flushed
+from optreward.engine.cpu.tables import lanes
+from optreward.engine.cpu.tables.history import History
+from optreward.engine.cpu.tables.lanes import Lifetimes
+from optreward.engine.cpu.tables.records import is_recorded, record_advantage
 from optreward.engine.packed_tables import row_size_for
+from optreward.learners.policy_gradient import rule, softmax
+from optreward.learners.policy_gradient.agents import ActorAgents, BatchStep, DueBatch
 from optreward.numerics.kernels import inlined
-from optreward.numerics.vectors import (
-    QUAD,
-    WIDTH,
-    gather,
-    scatter,
-    splat,
-    store,
-)
-
-FAINTEST = np.float32(1e-15)  # of an advantage: its products must not be denormal
-
-PULL, LISTED = 1, 2  # after V, in a row of `notes`: the sum of its pushes; whether it is stale
-
-ENTRY, WORTH, ADVANTAGE, CHANCE = range(QUAD)
-"""A step of a batch. `ENTRY` has the bits of twice the entry, plus 1 if a return ends there."""
-
-DUE = np.dtype(
-    [
-        *((name, "i8") for name in ("lane", "first", "length", "epochs")),
-        *((name, "f4") for name in ("alpha", "critic_alpha", "carry", "advantage")),
-        ("clip", "f8"),
-        ("baseline", "?"),
-    ],
-    align=True,
-)
-"""A batch that is being learned from. `first` and `length` count places in `Mind.steps`."""
-
-
-class Mind(NamedTuple):
-    actions: Any
-    reference: Floats  # [observation of any environment, action]; empty if uniform
-    agents: Any
-    steps: Table  # [lane, step of the batch, QUAD], flat
-    ticks: Integers  # [lane, step of the batch], flat; kept only for a record
-    due: NDArray[np.void]  # [lane], of which an update fills the first few
-    stale: NDArray[np.int32]  # the rows that an update moves
-    scratch: Table
-    # [lane, row, action], flat:
-    notes: Table
-    chances: Table
-    logits: Table
+from optreward.numerics.vectors import QUAD, WIDTH, gather, scatter, splat, store
 
 
 @inlined
-def row_size(mind: Mind) -> Any:
-    return np.uint32(row_size_for(len(mind.actions)))
+def _row_and_entry(agents: ActorAgents, step: BatchStep) -> tuple[np.uint64, np.uint64]:
+    row_size = np.uint32(row_size_for(len(agents.actions)))
+    entry = np.uint32(step.entry_and_end >> np.uint32(1))
+    return np.uint64(entry // row_size * row_size), np.uint64(entry)
 
 
 @inlined
-def _places(mind: Mind, step: Any) -> tuple[Any, Any]:
-    """A step's row and entry."""
-    entry = np.uint32(np.float32(mind.steps[step]).view(np.uint32) >> np.uint32(1))
-    return np.uint64(entry // row_size(mind) * row_size(mind)), np.uint64(entry)
+def _take_batch(lives: Lifetimes, agents: ActorAgents, lane: int, batch: DueBatch) -> None:
+    """Describe a lane's full batch, and start its next one."""
+    given = lanes.settings_of(lives, lane)
+    start = agents.lanes.batch_start[lane]
+    batch.lane = lane
+    batch.first = np.uint32(start) // QUAD
+    batch.length = np.uint32(agents.lanes.next_step[lane] - start) // QUAD
+    batch.epochs = given.epochs
+    batch.alpha = given.alpha
+    batch.critic_alpha = given.critic_alpha
+    batch.gamma_lambda = given.gamma * given.lam
+    batch.next_advantage = np.float32(0)
+    batch.clip = given.clip
+    batch.baseline = given.baseline > 0
+    agents.lanes.next_step[lane] = start
 
 
 @inlined
-def _find_advantages(pack: Any, due: int, longest: int, history: Any, mind: Mind) -> None:
-    steps = mind.steps
-    for at in range(longest - QUAD, -1, -QUAD):
-        for own in range(due):
-            batch = mind.due[np.uint64(own)]
-            if at < batch.length:
-                step = np.uint64(batch.first + at)
-                ends = np.float32(steps[step]).view(np.uint32) & 1
-                carried = (np.float32(0) if ends else batch.carry) * batch.advantage
-                batch.advantage = flushed(steps[step + np.uint64(ADVANTAGE)] + carried, FAINTEST)
-                steps[step + np.uint64(ADVANTAGE)] = batch.advantage
-                if history is not None and history.steps.shape[1]:
-                    tick = mind.ticks[step // np.uint64(QUAD)]
-                    record_advantage(pack, batch.lane, tick, history, batch.advantage)
-
-
-@inlined
-def _first_pass(due: int, longest: int, mind: Mind) -> int:
-    """Teach the critics, and `_push` for the first epoch, in which every ratio is 1.
-
-    Gives the number of rows that the batches met, which it lists as `stale`.
-    """
-    steps, notes, listed = mind.steps, mind.notes, 0
-    for at in range(0, longest, QUAD):
-        for own in range(due):
-            batch = mind.due[np.uint64(own)]
-            if at < batch.length:
-                step = np.uint64(batch.first + at)
-                (row, entry), advantage = _places(mind, step), steps[step + np.uint64(ADVANTAGE)]
-                mind.logits[entry] += batch.alpha * advantage
-                notes[row + np.uint64(PULL)] += batch.alpha * advantage
-                if batch.baseline:
-                    target = advantage + steps[step + np.uint64(WORTH)]
-                    notes[row] += batch.critic_alpha * (target - notes[row])
-                mind.stale[np.uint64(listed)] = row
-                listed += np.float32(notes[row + np.uint64(LISTED)]).view(np.uint32) == 0
-                notes[row + np.uint64(LISTED)] = 1
-    return listed
-
-
-@inlined
-def _push(due: int, longest: int, mind: Mind) -> None:
-    """The first part of an epoch: raise each step's own logit."""
-    steps = mind.steps
-    for at in range(0, longest, QUAD):
-        for own in range(due):
-            batch = mind.due[np.uint64(own)]
-            if at < batch.length:
-                step = np.uint64(batch.first + at)
-                (row, entry), advantage = _places(mind, step), steps[step + np.uint64(ADVANTAGE)]
-                ratio = mind.chances[entry] / steps[step + np.uint64(CHANCE)]
-                beyond = (np.float64(ratio) - 1) * np.copysign(1.0, advantage) > batch.clip
-                push = (
-                    np.float32(0) if beyond | (advantage == 0) else batch.alpha * ratio * advantage
+def _find_advantages(agents: ActorAgents, batches: int, longest: int) -> None:
+    for number in range(longest - 1, -1, -1):
+        for turn in range(batches):
+            batch: DueBatch = agents.due[np.uint64(turn)]
+            if number < batch.length:
+                step: BatchStep = agents.steps[np.uint64(batch.first + number)]
+                goes_on = step.entry_and_end & 1 == 0
+                batch.next_advantage = rule.advantage(
+                    step.advantage, batch.gamma_lambda, goes_on, batch.next_advantage
                 )
-                mind.logits[entry] += push
-                mind.notes[row + np.uint64(PULL)] += push
+                step.advantage = batch.next_advantage
 
 
 @inlined
-def update(pack: Any, lanes_due: int, life: Life, history: Any, mind: Mind) -> None:
-    """For the lanes whose bits are set. They take turns at each step, so their waits overlap."""
-    agents, due, longest, epochs = mind.agents, 0, 0, 0
-    while lanes_due:
-        lane = trailing_zeros(lanes_due)
-        lanes_due &= lanes_due - 1
-        batch, settings = mind.due[due], lanes.settings_of(pack, life.jobs, lane)
-        batch.lane, batch.first, batch.advantage = lane, agents.first[lane], 0
-        batch.length, agents.next[lane] = agents.next[lane] - batch.first, batch.first
-        batch.alpha, batch.critic_alpha = settings.alpha, settings.critic_alpha
-        batch.carry, batch.clip = settings.gamma * settings.lam, settings.clip
-        batch.baseline, batch.epochs = settings.baseline > 0, settings.epochs
-        due, longest, epochs = due + 1, max(longest, batch.length), max(epochs, batch.epochs)
-    _find_advantages(pack, due, longest, history, mind)
-    listed, nothing = _first_pass(due, longest, mind), splat(np.float32(0))
-    store(mind.stale, listed, splat(np.int32(0)))  # The terminal row fills the last vector.
+def _record_advantages(
+    lives: Lifetimes, history: History, agents: ActorAgents, batch: DueBatch
+) -> None:
+    for place in range(batch.first, batch.first + batch.length):
+        step: BatchStep = agents.steps[place]
+        if is_recorded(history, agents.ticks[place]):
+            record_advantage(lives, history, batch.lane, agents.ticks[place], step.advantage)
+
+
+@inlined
+def _first_pass(agents: ActorAgents, batches: int, longest: int) -> int:
+    """Teach the critics, and push for the first epoch, in which every ratio is 1.
+
+    It lists the rows that the batches met in `stale_rows`, and gives their number.
+    """
+    stale = 0
+    for number in range(longest):
+        for turn in range(batches):
+            batch: DueBatch = agents.due[np.uint64(turn)]
+            if number < batch.length:
+                step: BatchStep = agents.steps[np.uint64(batch.first + number)]
+                row, entry = _row_and_entry(agents, step)
+                advantage = step.advantage
+                push = batch.alpha * advantage
+                agents.logits[entry] += push
+                agents.pushes[row] += push
+                if batch.baseline:
+                    agents.values[row] = rule.updated_value(
+                        agents.values[row], batch.critic_alpha, advantage, step.value
+                    )
+                # Without a branch, which could not be predicted: a listed row is overwritten.
+                agents.stale_rows[np.uint64(stale)] = row
+                stale += 1 - agents.is_stale[row]
+                agents.is_stale[row] = 1
+    return stale
+
+
+@inlined
+def _push(agents: ActorAgents, batches: int, longest: int) -> None:
+    """The first part of a later epoch: raise the logit of each step's action."""
+    for number in range(longest):
+        for turn in range(batches):
+            batch: DueBatch = agents.due[np.uint64(turn)]
+            if number < batch.length:
+                step: BatchStep = agents.steps[np.uint64(batch.first + number)]
+                row, entry = _row_and_entry(agents, step)
+                ratio = agents.chances[entry] / step.chance
+                push = rule.push(batch.alpha, ratio, step.advantage, batch.clip)
+                agents.logits[entry] += push
+                agents.pushes[row] += push
+
+
+@inlined
+def _finish_epoch(agents: ActorAgents, stale: int) -> None:
+    for at in range(0, stale, WIDTH):
+        pushes = gather(agents.pushes, agents.stale_rows, at)
+        scatter(agents.pushes, agents.stale_rows, at, splat(np.float32(0)))
+        scatter(agents.is_stale, agents.stale_rows, at, splat(np.int32(0)))
+        softmax.move_rows(agents, at, pushes)
+
+
+@inlined
+def update(lives: Lifetimes, history: History | None, agents: ActorAgents, due_lanes: int) -> None:
+    """For the lanes whose bits are set."""
+    batches = 0
+    longest = 0
+    epochs = 0
+    while due_lanes:
+        batch: DueBatch = agents.due[batches]
+        _take_batch(lives, agents, trailing_zeros(due_lanes), batch)
+        due_lanes &= due_lanes - 1
+        batches += 1
+        longest = max(longest, batch.length)
+        epochs = max(epochs, batch.epochs)
+
+    _find_advantages(agents, batches, longest)
+    if history is not None and history.steps.shape[1]:
+        for turn in range(batches):
+            _record_advantages(lives, history, agents, agents.due[turn])
+    stale = _first_pass(agents, batches, longest)
+    store(agents.stale_rows, stale, splat(np.int32(0)))  # A terminal row fills the last vector.
     for epoch in range(epochs):
-        for own in range(due):
-            if epoch == mind.due[own].epochs:
-                mind.due[own].length = 0
-        if epoch:
-            _push(due, longest, mind)
-        for at in range(0, listed, WIDTH):
-            pull = gather(mind.notes[PULL:], mind.stale, at)
-            scatter(mind.notes[PULL:], mind.stale, at, nothing)
-            scatter(mind.notes[LISTED:], mind.stale, at, nothing)
-            tables = mind.logits, mind.chances, mind.scratch
-            softmax.move_rows(mind.stale, at, pull, len(mind.actions), *tables)
+        if epoch > 0:
+            for turn in range(batches):
+                batch = agents.due[turn]
+                if epoch == batch.epochs:
+                    batch.length = 0
+            _push(agents, batches, longest)
+        _finish_epoch(agents, stale)

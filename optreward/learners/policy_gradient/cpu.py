@@ -1,42 +1,26 @@
-"""A softmax actor with a critic V. REINFORCE, actor-critic and PPO are settings of one rule.
-
-Steps are collected under a fixed policy p and critic, and then, in float32:
-
-    d = r + gamma * V[s'] - V[s]             V[s'] is 0 at a terminal state
-    A = d + gamma * lambda * A'              A' is 0 where an episode or the batch ends
-    V[s] += critic_alpha * (A + V[s] as it was - V[s])        for each step in turn
-
-and in each epoch, for all steps at once, with the ratio w of the action's chance to its first:
-
-    logits[s] += alpha * w * A * (one-hot action - p[s])
-
-leaving out steps whose w has passed 1 + clip, or 1 - clip, in the direction of A. REINFORCE does
-not bootstrap where a batch ends, so with lambda 1 its A is the return less V.
-"""
-
-from typing import Any
+"""Softmax actors in the lanes: acting, and collecting batches. `rule.py` has the mathematics."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from optreward.core.arrays import Floats
-from optreward.domains.tables import Tables
-from optreward.engine.cpu.tables import formula_lanes, lanes, loop, moves, softmax
-from optreward.engine.cpu.tables.lanes import LANES, Life
+from optreward.engine import draws
+from optreward.engine.cpu.tables import clocks, formula_lanes, lanes, loop, moves, step_reward
+from optreward.engine.cpu.tables.formula_lanes import LaneFormula
+from optreward.engine.cpu.tables.history import History
+from optreward.engine.cpu.tables.lanes import Lifetimes
+from optreward.engine.cpu.tables.layouts import dtype_of, new_record
+from optreward.engine.cpu.tables.loop import KernelArrays
 from optreward.engine.cpu.tables.program import TableProgram
-from optreward.engine.cpu.tables.records import record
-from optreward.engine.cpu.tables.rows import Table
-from optreward.engine.cpu.tables.step_reward import after_move, felt, paid_to
-from optreward.engine.packed_tables import CERTAIN, PackedTables
-from optreward.formulas.registers import LATER, NEXT_VALUE, VALUE, Q
-from optreward.learners.policy_gradient.batches import DUE, Mind, row_size, update
-from optreward.machines.wiring import Wiring
+from optreward.engine.cpu.tables.records import is_recorded, record_step
+from optreward.engine.epsilon_greedy import first_best
+from optreward.engine.interface import Batch
+from optreward.formulas import registers
+from optreward.learners.policy_gradient import batches, rule
+from optreward.learners.policy_gradient.agents import ActorAgents, ActorLanes, BatchStep, DueBatch
 from optreward.numerics.kernels import Kernel, aligned_zeros, inlined
 from optreward.numerics.vectors import (
     QUAD,
     WIDTH,
     Vector,
-    cast,
     gather,
     gather_rows,
     lanes_of,
@@ -50,190 +34,202 @@ from optreward.numerics.vectors import (
 )
 from optreward.numerics.vectors import lane as lane_of
 
-AGENTS = np.dtype(
-    [
-        ("gamma", "f4", LANES),
-        ("batch", "i4", LANES),
-        ("learns", "i4", LANES),
-        # Places in `Mind.steps`: the lane's first, and the next one to fill.
-        ("first", "i4", LANES),
-        ("next", "i4", LANES),
-        # Of the step being taken: the row that it left, and whether it ends a return, and the life.
-        ("left", "i4", LANES),
-        ("ends", "i4", LANES),
-        ("last", "i4", LANES),
-        ("bootstraps", "?"),
-        ("penalised", "?"),
-    ],
-    align=True,
-)
+
+@inlined
+def _be_born(lives: Lifetimes, agents: ActorAgents, lane: int) -> None:
+    tables = lives.tables
+    actors = agents.lanes
+    given = lanes.settings_of(lives, lane)
+    actors.gamma[lane] = given.gamma
+    actors.batch_start[lane] = lane * (len(agents.step_numbers) // len(agents.due))
+    actors.batch_end[lane] = actors.batch_start[lane] + given.batch * QUAD
+    actors.next_step[lane] = actors.batch_start[lane]
+    actors.bootstraps = given.bootstraps > 0
+    if lane == 0:
+        actors.has_penalties = False
+    if given.kl > 0:
+        actors.has_penalties = True
+    for row in range(tables.rows):
+        for action in range(tables.row_size):
+            place = np.uint64(lives.pack.row_0[lane] + row * tables.row_size + action)
+            agents.logits[place] = 0
+            agents.chances[place] = 1 / tables.actions if action < tables.actions else 0
+            agents.values[place] = 0
 
 
 @inlined
-def _be_born(pack: Any, lane: int, life: Life, mind: Mind) -> None:
-    agents, settings = mind.agents, lanes.settings_of(pack, life.jobs, lane)
-    held, actions = lanes.held(len(life.jobs.key)), len(mind.actions)
-    agents.gamma[lane], agents.batch[lane] = settings.gamma, settings.batch
-    agents.first[lane] = agents.next[lane] = lane * (len(mind.steps) // held)
-    agents.bootstraps = settings.bootstraps > 0
-    agents.penalised = (lane > 0 and agents.penalised) or settings.kl > 0
-    for at in range(pack.row_0[lane], pack.row_0[lane] + len(mind.logits) // held):
-        mind.logits[at] = mind.notes[at] = 0
-        mind.chances[at] = 1 / actions if at % row_size(mind) < actions else 0
+def _settle(lives: Lifetimes, agents: ActorAgents, lane: int) -> None:
+    agents.lanes.learns[lane] = lanes.learns(lives.pack, lane)
+    agents.lanes.is_greedy[lane] = lanes.in_final_test(lives, lane)
 
 
 @inlined
-def _settle(pack: Any, lane: int, life: Life, mind: Mind) -> None:
-    mind.agents.learns[lane] = lanes.learns(pack, lane)
+def _retire(lives: Lifetimes, agents: ActorAgents, lane: int) -> None:
+    loop.retire_table(lives, agents.logits, lane)
 
 
 @inlined
-def _penalties(pack: Any, group: int, life: Life, mind: Mind) -> Vector:
+def _act(lives: Lifetimes, agents: ActorAgents, group: int) -> None:
+    pack = lives.pack
+    step_draws = moves.draws_of(lives, group, pack.tick)
+    chances = gather_rows(agents.chances, pack.row, group, agents.actions)
+    action = draws.sample(chances, draws.as_fraction(step_draws.explore_draw))
+    is_greedy = load(agents.lanes.is_greedy, group) > 0
+    if lanes_of(is_greedy):
+        likeliest = first_best(gather_rows(agents.logits, pack.row, group, agents.actions))
+        action = where(is_greedy, likeliest, action)
+    store(agents.lanes.row_left, group, load(pack.row, group))
+    moves.act(pack, group, action, step_draws)
+
+
+@inlined
+def _penalties(lives: Lifetimes, agents: ActorAgents, group: int) -> Vector:
     """What the step loses for straying from the reference policy."""
-    tables, penalties = life.tables, splat(np.float32(0))
+    tables = lives.tables
+    penalties = splat(np.float32(0))
     for lane in range(group, group + WIDTH):
-        weight = lanes.settings_of(pack, life.jobs, lane).kl
-        if pack.alive[lane] and weight:
-            row, action = divmod(pack.entry[lane] - pack.row_0[lane], tables.row_size)
-            first = tables.first_observation[life.jobs.environment[pack.first_job + lane]]
-            usual = 1 / tables.actions
-            if len(mind.reference):
-                usual = mind.reference[first + row - 1, action]
-            own = weight * np.log(np.float64(mind.chances[pack.entry[lane]]) / usual)
-            penalties = where(members() == lane - group, np.float32(own), penalties)
+        kl = lanes.settings_of(lives, lane).kl
+        if lives.pack.alive[lane] and kl:
+            entry = lives.pack.entry[lane]
+            reference_chance = 1 / tables.actions
+            if len(agents.reference):
+                first = tables.first_observation[lanes.environment_of(lives, lane)]
+                observation = first + lanes.row_number(lives, lane, entry) - 1
+                reference_chance = agents.reference[observation, entry % tables.row_size]
+            penalty = rule.kl_penalty(kl, agents.chances[entry], reference_chance)
+            penalties = where(members() == lane - group, np.float32(penalty), penalties)
     return penalties
 
 
 @inlined
-def _outlook(pack: Any, group: int, mind: Mind) -> tuple[Vector, Vector]:
-    """The lanes in which an update is due after the step, and what its target adds."""
-    agents = mind.agents
-    filled = load(agents.next, group) - load(agents.first, group) + QUAD
-    full = (load(agents.batch, group) * QUAD <= filled) & (load(agents.learns, group) > 0)
-    due = full | (load(agents.last, group) > 0)
-    later = load(agents.gamma, group) * gather(mind.notes, pack.row, group)
-    if not agents.bootstraps:
-        due = due | (load(agents.ends, group) > 0)
-        later = where(due, np.float32(0), later)
-    return due, later
+def _ends_batch(actors: ActorLanes, group: int) -> Vector:
+    """A mask of the lanes whose batch, or whose sum of rewards in a test, ends with this step."""
+    is_full = load(actors.next_step, group) + QUAD == load(actors.batch_end, group)
+    ends = is_full & (load(actors.learns, group) > 0)
+    ends = ends | (load(actors.ends_learning, group) > 0)
+    if not actors.bootstraps:
+        ends = ends | (load(actors.ends_return, group) > 0)
+    return ends
 
 
 @inlined
-def _tell(pack: Any, group: int, history: Any, mind: Mind) -> None:
-    formula, value = history.formula, gather(mind.notes, mind.agents.left, group)
-    formula_lanes.tell(formula, Q, group, value)
-    formula_lanes.tell(formula, VALUE, group, value)
-    formula_lanes.tell(formula, NEXT_VALUE, group, gather(mind.notes, pack.row, group))
-    formula_lanes.tell(formula, LATER, group, _outlook(pack, group, mind)[1])
+def _non_terminal(actors: ActorLanes, ends_batch: Vector) -> Vector:
+    """A terminal state needs no 0 here, since it leads to row 0, whose value is 0."""
+    if actors.bootstraps:
+        return splat(np.float32(1))
+    return where(ends_batch, np.float32(0), np.float32(1))
 
 
 @inlined
-def _collect(pack: Any, group: int, life: Life, history: Any, mind: Mind) -> Any:
-    """Add the step to a group's batches. Gives the bits of those that are then due."""
-    agents, tick, (due, later) = mind.agents, pack.tick, _outlook(pack, group, mind)
-    value, reward = gather(mind.notes, agents.left, group), paid_to(pack, group, life, history)
-    moves.tally(pack, group, life.memory)
-    if history is not None:
-        reward = felt(pack, group, tick, life, history, reward, value, later)
-    if agents.penalised:
-        reward = reward - _penalties(pack, group, life, mind)
-    error = reward + later - value
+def _tell(lives: Lifetimes, formula: LaneFormula, agents: ActorAgents, group: int) -> None:
+    actors = agents.lanes
+    value = gather(agents.values, actors.row_left, group)
+    formula_lanes.tell(formula, registers.Q, group, value)  # Surprise is measured from it.
+    formula_lanes.tell(formula, registers.VALUE, group, value)
+    next_value = gather(agents.values, lives.pack.row, group)
+    non_terminal = _non_terminal(actors, _ends_batch(actors, group))
+    later = load(actors.gamma, group) * next_value * non_terminal
+    table_pay = step_reward.table_pay(lives, group)
+    formula_lanes.tell_state_reached(formula, group, next_value, later, table_pay)
+
+
+@inlined
+def _collect(lives: Lifetimes, history: History | None, agents: ActorAgents, group: int) -> int:
+    """Add the step just taken to a group's batches. Gives the bits of those that are then due."""
+    pack = lives.pack
+    actors = agents.lanes
+    ends_batch = _ends_batch(actors, group)
+    next_value = gather(agents.values, pack.row, group)
+    value = gather(agents.values, actors.row_left, group)
+    reward = step_reward.reward_of(lives, history, group, step_reward.table_pay(lives, group))
+    moves.tally(lives, group)
+    if actors.has_penalties:
+        reward = reward - _penalties(lives, agents, group)
+    gamma = load(actors.gamma, group)
+    delta = rule.td_error(reward, gamma, next_value, _non_terminal(actors, ends_batch), value)
+
     if history is not None and history.steps.shape[1]:
-        for lane in range(group, group + WIDTH):
-            if pack.alive[lane]:
-                own = (
-                    lane_of(reward, lane - group),
-                    lane_of(value, lane - group),
-                    lane_of(error, lane - group),
+        for member in range(WIDTH):
+            agents.ticks[actors.next_step[group + member] // QUAD] = pack.tick
+            if is_recorded(history, pack.tick):
+                record_step(
+                    lives,
+                    history,
+                    lane=group + member,
+                    reward=lane_of(reward, member),
+                    value=lane_of(value, member),
+                    td_error=lane_of(delta, member),
                 )
-                record(pack, lane, tick, life, history, *own)
-                mind.ticks[agents.next[lane] // QUAD] = tick
-    entry = recast(load(pack.entry, group) * 2 + load(agents.ends, group))
+
+    entry_and_end = recast(load(pack.entry, group) * 2 + load(actors.ends_return, group))
+    chance = gather(agents.chances, pack.entry, group)
     scatter_rows(
-        mind.steps,
-        agents.next,
-        group,
-        (entry, value, error, gather(mind.chances, pack.entry, group)),
+        agents.step_numbers, actors.next_step, group, (entry_and_end, value, delta, chance)
     )
-    learns = load(agents.learns, group)
-    store(agents.next, group, load(agents.next, group) + learns * QUAD)
-    return np.int64(lanes_of(due & (learns > 0)))
+    learns = load(actors.learns, group) > 0  # If not, the next step overwrites this one.
+    next_step = load(actors.next_step, group)
+    store(actors.next_step, group, where(learns, next_step + QUAD, next_step))
+    return int(np.int64(lanes_of(ends_batch & learns)))
 
 
 @inlined
-def _step_until(pack: Any, stop: int, life: Life, history: Any, mind: Mind) -> None:
-    agents, tables, last = mind.agents, life.tables, False
+def _step_until(lives: Lifetimes, history: History | None, agents: ActorAgents, stop: int) -> None:
+    pack = lives.pack
+    actors = agents.lanes
     for lane in range(pack.used):
-        agents.ends[lane] = agents.last[lane] = 0
-    while not last:
+        actors.ends_return[lane] = False
+        actors.ends_learning[lane] = False
+    is_last = False
+    while not is_last:
         for group in range(0, pack.used, WIDTH):
-            dice = moves.roll(pack, group, pack.tick, tables)
-            luck = (cast(dice[0], np.float64) + 0.5) * (1 / CERTAIN)
-            action = softmax.sample(gather_rows(mind.chances, pack.row, group, mind.actions), luck)
-            store(agents.left, group, load(pack.row, group))
-            moves.act(pack, group, action, dice)
-        last = moves.move(pack, pack.used, tables) or pack.tick + 1 == stop
-        for lane in range(
-            pack.used if last else 0
-        ):  # No return ends before the last of these steps.
-            agents.ends[lane] = lanes.return_ends(pack, lane, pack.tick, life.schedule)
-            agents.last[lane] = lanes.is_last(pack, lane, pack.tick, life.schedule)
+            _act(lives, agents, group)
+        has_ended = moves.move(lives)
+        is_last = has_ended or pack.tick + 1 == stop
+        if is_last:  # No return ends before the last of these steps.
+            for lane in range(pack.used):
+                actors.ends_return[lane] = clocks.ends_return(lives, lane)
+                actors.ends_learning[lane] = clocks.ends_learning(lives, lane)
         if history is not None:
-            for group in range(0, pack.used if history.formula.reads_learner else 0, WIDTH):
-                _tell(pack, group, history, mind)
-            after_move(pack, life, history, len(mind.actions))
-        due = 0
+            if history.formula.reads_learner:
+                for group in range(0, pack.used, WIDTH):
+                    _tell(lives, history.formula, agents, group)
+            step_reward.work_out(lives, history, len(agents.actions))
+        due_lanes = 0
         for group in range(0, pack.used, WIDTH):
-            due |= _collect(pack, group, life, history, mind) << group
-        if due:
-            update(pack, due, life, history, mind)
+            due_lanes |= _collect(lives, history, agents, group) << group
+        if due_lanes:
+            batches.update(lives, history, agents, due_lanes)
         pack.tick += 1
 
 
-@inlined
-def _retire(pack: Any, lane: int, life: Life, mind: Mind) -> None:
-    loop.retire(pack, lane, life, mind.logits)
-
-
-def _live(
-    allowance: int,
-    life: Life,
-    history: Any,
-    actions: Any,
-    reference: Floats,
-    agents: Any,
-    batches: Any,
-    notes: Table,
-    chances: Table,
-    logits: Table,
-) -> Any:
-    steps, ticks, due, stale, scratch = batches
-    mind = Mind(
-        actions, reference, agents[0], steps, ticks, due, stale, scratch, notes, chances, logits
-    )
-    size = len(logits) // lanes.held(len(life.jobs.key))
-    return loop.live(_be_born, _settle, _step_until, _retire, allowance, size, life, history, mind)
+def _live(arrays: KernelArrays, allowance: int) -> int:
+    return int(loop.live(_be_born, _settle, _step_until, _retire, arrays, allowance))
 
 
 class ActorProgram(TableProgram):
     kernel = Kernel(_live)
-    lanes = 8
+    lanes = WIDTH
 
-    def effort(self, tables: PackedTables, wiring: Wiring | None) -> int:
+    def effort(self) -> int:
         return 3 + 2 * int(max(self.learner.choices().get("epochs", [1])))
 
-    def of_domain(self, tables: Tables) -> tuple[Floats]:
-        return (tables.reference,)
-
-    def mind(
-        self, tables: PackedTables, lanes: int, settings: NDArray[np.void], *extras: Any
-    ) -> Any:
-        size, batch = lanes * tables.rows * tables.row_size, int(settings["batch"].max())
-        batches = (
-            aligned_zeros(lanes * batch * QUAD, np.float32),
-            np.zeros(lanes * batch, np.int64),
-            aligned_zeros(lanes, DUE),
-            np.zeros(lanes * min(batch, tables.rows) + WIDTH, np.int32),
-            aligned_zeros(tables.row_size * WIDTH, np.float32),
+    def new_agents(self, batch: Batch, lane_count: int) -> ActorAgents:
+        longest = int(batch.settings["batch"].max())
+        steps = aligned_zeros(lane_count * longest, dtype_of(BatchStep))
+        by_row = self.new_table(lane_count)
+        return ActorAgents(
+            actions=self.actions,
+            reference=self.tables.reference,
+            lanes=new_record(ActorLanes),
+            logits=self.new_table(lane_count),
+            chances=self.new_table(lane_count),
+            values=by_row,
+            pushes=by_row[1:],
+            is_stale=by_row[2:].view(np.int32),
+            steps=steps,
+            step_numbers=steps.view(np.float32),
+            ticks=np.zeros(len(steps) if batch.recorded else 0, np.int64),
+            due=aligned_zeros(lane_count, dtype_of(DueBatch)),
+            stale_rows=np.zeros(lane_count * min(longest, self.packed.rows) + WIDTH, np.int32),
+            columns=aligned_zeros(self.packed.row_size * WIDTH, np.float32),
         )
-        return aligned_zeros(1, AGENTS), batches, *(aligned_zeros(size, "f4") for _ in range(3))

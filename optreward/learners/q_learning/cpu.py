@@ -1,208 +1,243 @@
-"""Epsilon-greedy Q-learning.
+"""Epsilon-greedy Q-learning in the lanes. `rule.py` has its mathematics.
 
-With probability epsilon the agent acts uniformly at random, else greedily, and then
-
-    Q[s, a] += alpha * (r + gamma * max Q[s'] - Q[s, a])
-
-in float32. A terminal state leads to a row of zeros; a time limit still bootstraps.
-Q is [lane, row, action], flat. The next row is loaded once a step, an action a vector, and
-serves both the update and the next greedy choice.
+The row of the state reached is loaded once a step, with a vector for each action, and serves both
+the update and the next greedy choice.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.tuple import tuple_setitem
 from numpy.typing import NDArray
 
-from optreward.engine.cpu.tables import epsilon_greedy, formula_lanes, lanes, loop, moves
-from optreward.engine.cpu.tables.epsilon_greedy import AGENTS, highest
-from optreward.engine.cpu.tables.lanes import LANES, Life
-from optreward.engine.cpu.tables.moves import Dice, lesser
+from optreward.domains.product import Product
+from optreward.engine.cpu.tables import formula_lanes, loop, moves, step_reward
+from optreward.engine.cpu.tables.formula_lanes import LaneFormula
+from optreward.engine.cpu.tables.history import History
+from optreward.engine.cpu.tables.lanes import Lifetimes, Pack
+from optreward.engine.cpu.tables.layouts import LANES, Actions, Rebuilt, Table, new_record
+from optreward.engine.cpu.tables.loop import KernelArrays
 from optreward.engine.cpu.tables.program import TableProgram
-from optreward.engine.cpu.tables.records import record_values
-from optreward.engine.cpu.tables.rows import Table
-from optreward.engine.cpu.tables.step_reward import after_move, felt, paid_to
-from optreward.engine.packed_tables import PackedTables
-from optreward.formulas.registers import LATER, NEXT_VALUE, VALUE, Q
+from optreward.engine.cpu.tables.records import is_recorded
+from optreward.engine.draws import StepDraws
+from optreward.engine.epsilon_greedy import Row, first_best, highest
+from optreward.engine.interface import Batch
+from optreward.formulas import registers
+from optreward.learners.q_learning import action_values, rule
+from optreward.learners.q_learning.action_values import NON_TERMINAL, LaneSettings
 from optreward.numerics.kernels import Kernel, aligned_zeros, inlined
-from optreward.numerics.streams import uniform
-from optreward.numerics.vectors import WIDTH, gather, gather_rows, lanes_of, load, scatter
+from optreward.numerics.vectors import (
+    WIDTH,
+    Vector,
+    gather,
+    gather_rows,
+    load,
+    scatter,
+    store,
+    where,
+)
+from optreward.numerics.vectors.tuples import load_vectors
+
+
+class Gathered(NamedTuple):
+    """What a formula was told of the last move. Loading it is quicker than gathering it again."""
+
+    table_pay: NDArray[np.float32]  # [lane]
+    value: NDArray[np.float32]  # [lane]
+    next_rows: NDArray[np.float32]  # [group, action, lane of the group], flat
+
+
+class QAgents(NamedTuple):
+    actions: Actions
+    settings: LaneSettings
+    gathered: Rebuilt[Gathered]
+    q: Table
 
 
 @inlined
-def be_born(pack: Any, lane: int, life: Life, mind: Any) -> None:
-    """The mind of every learner of action values starts with (actions, agents, q)."""
-    tables, jobs = life.tables, life.jobs
-    _, agents, q = mind[:3]
-    epsilon_greedy.take_settings(pack, lane, life, agents)
-    settings = lanes.settings_of(pack, jobs, lane)
-    observations = tables.observations[jobs.environment[lanes.job_of(pack, jobs, lane)]]
-    first = pack.row_0[lane] + tables.row_size
-    if lane and pack.key[lane] == pack.key[lane - 1]:
-        before = lanes.settings_of(pack, jobs, lane - 1)
-        if (before.q_init, before.q_noise) == (settings.q_init, settings.q_noise):
-            twin = pack.row_0[lane - 1] + tables.row_size
-            for at in range(observations * tables.row_size):
-                q[np.uint64(first + at)] = q[np.uint64(twin + at)]
-            return
-    for observation in range(observations):
-        row = first + observation * tables.row_size
-        for action in range(tables.actions):
-            noise = uniform(pack.key[lane], observation * tables.actions + action, lanes.NOISE)
-            q[row + action] = settings.q_init + settings.q_noise * (2 * noise - 1)
+def _be_born(lives: Lifetimes, agents: QAgents, lane: int) -> None:
+    action_values.note_birth(lives, agents.settings, lane)
+    action_values.initialise(lives, agents.q, lane)
 
 
 @inlined
-def settle(pack: Any, lane: int, life: Life, mind: Any) -> None:
-    _, agents, _ = mind[:3]
-    agents.alpha[lane] = 0 if pack.testing[lane] else lanes.settings_of(pack, life.jobs, lane).alpha
+def _settle(lives: Lifetimes, agents: QAgents, lane: int) -> None:
+    action_values.settle(lives, agents.settings, lane)
 
 
 @inlined
-def retire(pack: Any, lane: int, life: Life, mind: Any) -> None:
-    _, _, q = mind[:3]
-    loop.retire(pack, lane, life, q)
+def _retire(lives: Lifetimes, agents: QAgents, lane: int) -> None:
+    loop.retire_table(lives, agents.q, lane)
 
 
 @inlined
-def _before_move(pack: Any, history: Any, mind: Any) -> None:
-    """Give a formula what it reads of the state that is being left."""
-    actions, _, q = mind
+def _present_row(pack: Pack, agents: QAgents, group: int) -> Row:
+    row: Row = gather_rows(agents.q, pack.row, group, agents.actions)
+    return row
+
+
+@inlined
+def _with_value(row: Row, changed: Vector, value: Vector) -> Row:
+    """The row, in which the action `changed` now has this value, if there is such an action."""
+    for action in range(len(row)):
+        row = tuple_setitem(row, action, where(changed == action, value, row[action]))
+    return row
+
+
+@inlined
+def _learn(lives: Lifetimes, history: History | None, agents: QAgents, group: int) -> Row:
+    """Update a group's values from the move just made. Gives the rows reached, as they now are."""
+    pack = lives.pack
     if history is not None and history.formula.reads_learner:
-        formula = history.formula
+        gathered = agents.gathered
+        table_pay = load(gathered.table_pay, group)
+        moves.tally(lives, group)
+        next_row = load_vectors(gathered.next_rows, group * len(agents.actions), agents.actions)
+        value = load(gathered.value, group)
+    else:
+        # A gather and a store to the same places share their indices, if no store comes between.
+        table_pay = step_reward.table_pay(lives, group)
+        moves.tally(lives, group)
+        next_row = _present_row(pack, agents, group)
+        value = gather(agents.q, pack.entry, group)
+    reward = step_reward.reward_of(lives, history, group, table_pay)
+    gamma = load(agents.settings.gamma, group)
+    delta = rule.td_error(reward, gamma, highest(next_row), NON_TERMINAL, value)
+    if history is not None and is_recorded(history, pack.tick):
+        action_values.record_group(lives, history, group, agents.q, reward, delta)
+    value = rule.updated(value, load(agents.settings.alpha, group), delta)
+    scatter(agents.q, pack.entry, group, value)
+    # A move may lead back to its own row. Loading that again would have to wait for the store.
+    row: Row = _with_value(next_row, load(pack.entry, group) - load(pack.row, group), value)
+    return row
+
+
+@inlined
+def _act(lives: Lifetimes, agents: QAgents, group: int, tick: int, row: Row) -> None:
+    step_draws = moves.draws_of(lives, group, tick)
+    action = action_values.choose(lives.pack, agents.settings, group, tick, row, step_draws)
+    moves.act(lives.pack, group, action, step_draws)
+
+
+@inlined
+def _tell_state_left(pack: Pack, formula: LaneFormula, agents: QAgents) -> None:
+    if formula.code.reads[registers.VALUE]:
         for group in range(0, pack.used, WIDTH):
-            if formula.code.reads[Q]:
-                formula_lanes.tell(formula, Q, group, gather(q, pack.entry, group))
-            if formula.code.reads[VALUE]:
-                best = highest(gather_rows(q, pack.row, group, actions))
-                formula_lanes.tell(formula, VALUE, group, best)
+            value = highest(_present_row(pack, agents, group))
+            formula_lanes.tell(formula, registers.VALUE, group, value)
 
 
 @inlined
-def _after_move(pack: Any, life: Life, history: Any, mind: Any) -> None:
-    """The same for the state reached, and then work it out."""
-    actions, agents, q = mind
-    if history is not None:
-        formula = history.formula
-        if formula.code.reads[NEXT_VALUE] or formula.code.reads[LATER]:
-            for group in range(0, pack.used, WIDTH):
-                best = highest(gather_rows(q, pack.row, group, actions))
-                formula_lanes.tell(formula, NEXT_VALUE, group, best)
-                formula_lanes.tell(formula, LATER, group, load(agents.gamma, group) * best)
-        after_move(pack, life, history, len(actions))
-
-
-@inlined
-def _learn(pack: Any, group: int, tick: int, life: Life, history: Any, mind: Any) -> Any:
-    """Gives the row reached, and the action in it that has just changed, with its new value."""
-    actions, agents, q = mind
-    # A gather and a store to the same places share their indices, if no other store comes between.
-    reward = paid_to(pack, group, life, history)
-    moves.tally(pack, group, life.memory)
-    row = gather_rows(q, pack.row, group, actions)
-    later = load(agents.gamma, group) * highest(row)
-    value = gather(q, pack.entry, group)
-    if history is not None:
-        reward = felt(pack, group, tick, life, history, reward, value, later)
-        record_values(pack, group, tick, life, history, q, reward, later)
-    value = value + load(agents.alpha, group) * (reward + later - value)
-    scatter(q, pack.entry, group, value)
-    return row, load(pack.entry, group) - load(pack.row, group), value
-
-
-@inlined
-def _act_first(pack: Any, life: Life, mind: Any) -> None:
-    actions, agents, q = mind
+def _tell_move(lives: Lifetimes, formula: LaneFormula, agents: QAgents) -> None:
+    """It leaves what it gathers in `agents.gathered`."""
+    pack = lives.pack
+    actions = len(agents.actions)
     for group in range(0, pack.used, WIDTH):
-        dice = moves.roll(pack, group, pack.tick, life.tables)
-        row = gather_rows(q, pack.row, group, actions)
-        moves.act(
-            pack, group, epsilon_greedy.choose(pack, agents, group, pack.tick, row, dice), dice
-        )
+        table_pay = step_reward.table_pay(lives, group)
+        value = gather(agents.q, pack.entry, group)
+        next_row = _present_row(pack, agents, group)
+        store(agents.gathered.table_pay, group, table_pay)
+        store(agents.gathered.value, group, value)
+        for action in range(actions):
+            store(agents.gathered.next_rows, group * actions + action * WIDTH, next_row[action])
+        next_value = highest(next_row)
+        later = load(agents.settings.gamma, group) * next_value
+        formula_lanes.tell(formula, registers.Q, group, value)
+        formula_lanes.tell_state_reached(formula, group, next_value, later, table_pay)
 
 
 @inlined
-def _step_in_stages(pack: Any, stop: int, life: Life, history: Any, mind: Any) -> None:
+def _step_in_stages(lives: Lifetimes, history: History | None, agents: QAgents, stop: int) -> None:
     """Each stage runs over all groups, so that their loads overlap."""
-    _, agents, _ = mind
-    tables, tick, used, ended = life.tables, pack.tick, pack.used, False
-    while tick < stop and not ended:
-        _before_move(pack, history, mind)
-        ended = moves.move(pack, used, tables)
-        _after_move(pack, life, history, mind)
-        for group in range(0, used, WIDTH):
-            dice = moves.roll(pack, group, tick + 1, tables)
-            row, changed, value = _learn(pack, group, tick, life, history, mind)
-            greedy = epsilon_greedy.any_best(pack, agents, group, tick + 1, row, changed, value)
-            moves.act(pack, group, epsilon_greedy.or_explore(agents, group, greedy, dice), dice)
-        tick += 1
-    pack.tick = tick
+    pack = lives.pack
+    has_ended = False
+    while pack.tick < stop and not has_ended:
+        if history is not None:
+            _tell_state_left(pack, history.formula, agents)
+        has_ended = moves.move(lives)
+        if history is not None:
+            if history.formula.reads_learner:
+                _tell_move(lives, history.formula, agents)
+            step_reward.work_out(lives, history, len(agents.actions))
+        next_tick = pack.tick + 1
+        for group in range(0, pack.used, WIDTH):
+            _act(lives, agents, group, next_tick, _learn(lives, history, agents, group))
+        pack.tick = next_tick
 
 
 @inlined
-def _learn_and_act(pack: Any, group: int, tick: int, dice: Dice, life: Life, mind: Any) -> Dice:
-    """Gives the dice that it used, which are those given if it shares the last group's lifetime."""
-    _, agents, _ = mind
-    if group == 0 or pack.key[group - WIDTH] != pack.key[group + WIDTH - 1]:
-        dice = moves.roll(pack, group, tick + 1, life.tables)
-    row, changed, value = _learn(pack, group, tick, life, None, mind)
-    greedy, _ = epsilon_greedy.first_best(row, changed, value)
-    moves.act_in_band(pack, group, epsilon_greedy.or_explore(agents, group, greedy, dice), dice[3])
-    return dice
+def _learn_and_act(
+    lives: Lifetimes, agents: QAgents, group: int, next_tick: int, last_draws: StepDraws
+) -> StepDraws:
+    """Gives the draws that it used: the last group's, if it lives the same lifetime."""
+    step_draws = last_draws
+    if group == 0 or not moves.share_lifetime(lives.pack, group - WIDTH, group + WIDTH - 1):
+        step_draws = moves.draws_of(lives, group, next_tick)
+    greedy = first_best(_learn(lives, None, agents, group))
+    action = action_values.or_explore(agents.settings, group, greedy, step_draws)
+    moves.act_in_band(lives.pack, group, action, step_draws.band)
+    return step_draws
 
 
 assert LANES == 4 * WIDTH, "_step_staggered writes out four groups"
 
 
 @inlined
-def _step_staggered(pack: Any, stop: int, life: Life, mind: Any) -> None:
-    """The hot loop of a search: a full pack, with banded edges and no random ties.
+def _step_staggered(lives: Lifetimes, agents: QAgents, stop: int) -> None:
+    """The hot loop of a search: a full pack, with banded edges, no random ties and no history.
 
     While one group learns, the next one moves, so the processor never waits for a stage to end.
     The four groups are written out, which frees the registers that a loop would take.
     """
-    tables, tick, going = life.tables, pack.tick, True
-    least = moves.follow_edges(pack, 0, tables)
-    dice = least, least, least, least
-    while going:
-        least = lesser(least, moves.follow_edges(pack, WIDTH, tables))
-        dice = _learn_and_act(pack, 0, tick, dice, life, mind)
-        least = lesser(least, moves.follow_edges(pack, 2 * WIDTH, tables))
-        dice = _learn_and_act(pack, WIDTH, tick, dice, life, mind)
-        least = lesser(least, moves.follow_edges(pack, 3 * WIDTH, tables))
-        dice = _learn_and_act(pack, 2 * WIDTH, tick, dice, life, mind)
-        going = tick + 1 < stop and lanes_of(least == 0) == 0
-        if going:
-            least = moves.follow_edges(pack, 0, tables)
-        _learn_and_act(pack, 3 * WIDTH, tick, dice, life, mind)
+    tick = lives.pack.tick
+    step_draws = moves.draws_of(lives, 0, tick)
+    has_ended = moves.follow_edges(lives, 0)
+    goes_on = True
+    while goes_on:
         tick += 1
-    pack.tick = tick
+        has_ended |= moves.follow_edges(lives, WIDTH)
+        step_draws = _learn_and_act(lives, agents, 0, tick, step_draws)
+        has_ended |= moves.follow_edges(lives, 2 * WIDTH)
+        step_draws = _learn_and_act(lives, agents, WIDTH, tick, step_draws)
+        has_ended |= moves.follow_edges(lives, 3 * WIDTH)
+        step_draws = _learn_and_act(lives, agents, 2 * WIDTH, tick, step_draws)
+        goes_on = tick < stop and not has_ended
+        if goes_on:
+            has_ended = moves.follow_edges(lives, 0)
+        _learn_and_act(lives, agents, 3 * WIDTH, tick, step_draws)
+    lives.pack.tick = tick
 
 
 @inlined
-def _step_until(pack: Any, stop: int, life: Life, history: Any, mind: Any) -> None:
-    _, agents, _ = mind
-    _act_first(pack, life, mind)
-    if (
-        history is None
-        and pack.used == LANES
-        and not (agents.random_ties or len(life.tables.first))
-    ):
-        _step_staggered(pack, stop, life, mind)
+def _step_until(lives: Lifetimes, history: History | None, agents: QAgents, stop: int) -> None:
+    pack = lives.pack
+    for group in range(0, pack.used, WIDTH):
+        _act(lives, agents, group, pack.tick, _present_row(pack, agents, group))
+    is_plain = moves.is_banded(lives) and not agents.settings.has_random_ties
+    if history is None and is_plain and pack.used == LANES:
+        _step_staggered(lives, agents, stop)
     else:
-        _step_in_stages(pack, stop, life, history, mind)
+        _step_in_stages(lives, history, agents, stop)
 
 
-def _live(allowance: int, life: Life, history: Any, actions: Any, agents: Any, q: Table) -> Any:
-    mind, size = (actions, agents[0], q), len(q) // lanes.held(len(life.jobs.key))
-    return loop.live(be_born, settle, _step_until, retire, allowance, size, life, history, mind)
+def _live(arrays: KernelArrays, allowance: int) -> int:
+    return int(loop.live(_be_born, _settle, _step_until, _retire, arrays, allowance))
 
 
 class QLearningProgram(TableProgram):
     kernel = Kernel(_live)
 
-    def mind(
-        self, tables: PackedTables, lanes: int, settings: NDArray[np.void], *extras: Any
-    ) -> Any:
-        q = aligned_zeros(lanes * tables.rows * tables.row_size, np.float32)
-        return aligned_zeros(1, AGENTS), q
+    def effort(self) -> int:
+        return 2 if isinstance(self.tables, Product) else 1
+
+    def new_agents(self, batch: Batch, lane_count: int) -> QAgents:
+        return QAgents(
+            actions=self.actions,
+            settings=new_record(LaneSettings),
+            gathered=Gathered(
+                table_pay=aligned_zeros(LANES, np.float32),
+                value=aligned_zeros(LANES, np.float32),
+                next_rows=aligned_zeros(LANES * self.packed.actions, np.float32),
+            ),
+            q=self.new_table(lane_count),
+        )

@@ -1,33 +1,24 @@
-"""Epsilon-greedy SARSA(lambda).
+"""Epsilon-greedy SARSA(lambda) in the lanes. `rule.py` has its mathematics."""
 
-The next action a' is chosen first, and then every Q with a trace z learns, in float32:
+from typing import NamedTuple
 
-    Q += alpha * (r + gamma * Q[s', a'] - Q[s, a]) * z
-
-Taking an action sets its trace to 1, or adds 1. Traces fade by gamma * lambda a step, and are
-dropped below `FAINTEST` and when an episode ends. A time limit still bootstraps.
-
-Traces are [group, slot, lane]. A new one takes its lane's first empty slot, which has no strength.
-"""
-
-import math
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
-from optreward.engine.cpu.tables import epsilon_greedy, formula_lanes, lanes, loop, moves
-from optreward.engine.cpu.tables.epsilon_greedy import highest
-from optreward.engine.cpu.tables.lanes import LANES, Life
-from optreward.engine.cpu.tables.moves import lesser
-from optreward.engine.cpu.tables.records import record_values
-from optreward.engine.cpu.tables.rows import TINY, Table
-from optreward.engine.cpu.tables.step_reward import after_move, felt, paid_to
-from optreward.engine.packed_tables import PackedTables
-from optreward.formulas.registers import LATER, NEXT_VALUE, VALUE, Q
-from optreward.learners.q_learning import cpu
-from optreward.machines.wiring import Wiring
-from optreward.numerics.kernels import Kernel, aligned_zeros, inlined
+from optreward.engine.cpu.tables import clocks, formula_lanes, lanes, loop, moves, step_reward
+from optreward.engine.cpu.tables.formula_lanes import LaneFormula
+from optreward.engine.cpu.tables.history import History
+from optreward.engine.cpu.tables.lanes import Lifetimes, Pack
+from optreward.engine.cpu.tables.layouts import Actions, Int32Lanes, Table, new_record
+from optreward.engine.cpu.tables.loop import KernelArrays
+from optreward.engine.cpu.tables.program import TableProgram
+from optreward.engine.cpu.tables.records import is_recorded
+from optreward.engine.epsilon_greedy import highest
+from optreward.engine.interface import Batch
+from optreward.formulas import registers
+from optreward.learners.q_learning import action_values
+from optreward.learners.q_learning.action_values import NON_TERMINAL, LaneSettings
+from optreward.learners.q_learning.rule import td_error
+from optreward.learners.sarsa import rule, traces
+from optreward.learners.sarsa.traces import Traces, new_traces
+from optreward.numerics.kernels import Kernel, inlined
 from optreward.numerics.vectors import (
     WIDTH,
     Vector,
@@ -35,197 +26,158 @@ from optreward.numerics.vectors import (
     gather_rows,
     lanes_of,
     load,
-    magnitude,
-    members,
-    scatter,
-    splat,
     store,
     where,
 )
 
-FAINTEST = np.float32(1e-4)
 UNCHOSEN = -1
 
-PLANS = np.dtype(
-    [
-        ("action", "i4", LANES),  # the next one
-        ("entry", "i4", LANES),  # its place in Q
-        ("fade", "f4", LANES),
-        ("accumulates", "f4", LANES),
-        ("learns", "i4", LANES),
-        ("free", "i4", LANES),  # the place of its new trace
-        ("slots", "i4", LANES),  # up to its last trace
-    ],
-    align=True,
-)
+
+class NextActions:
+    """The record of the action that each lane has chosen for its next step."""
+
+    action: Int32Lanes  # `UNCHOSEN` at the start of a return
+    entry: Int32Lanes  # its place in Q
+
+
+class SarsaAgents(NamedTuple):
+    actions: Actions
+    settings: LaneSettings
+    chosen: NextActions
+    traces: Traces
+    q: Table
 
 
 @inlined
-def _be_born(pack: Any, lane: int, life: Life, mind: Any) -> None:
-    cpu.be_born(pack, lane, life, mind)
-    _, _, _, plans, entries, strengths = mind
-    settings = lanes.settings_of(pack, life.jobs, lane)
-    plans.fade[lane], plans.accumulates[lane] = settings.gamma * settings.lam, settings.traces
-    plans.action[lane], plans.slots[lane] = UNCHOSEN, 0
-    for slot in range(entries.shape[1]):
-        place = lane // WIDTH, slot, lane % WIDTH
-        entries[place], strengths[place] = pack.row_0[lane], 0
+def _be_born(lives: Lifetimes, agents: SarsaAgents, lane: int) -> None:
+    action_values.note_birth(lives, agents.settings, lane)
+    action_values.initialise(lives, agents.q, lane)
+    given = lanes.settings_of(lives, lane)
+    agents.traces.lanes.gamma_lambda[lane] = given.gamma * given.lam
+    agents.traces.lanes.accumulates[lane] = given.traces
+    traces.reset(lives.pack, agents.traces, lane)
+    agents.chosen.action[lane] = UNCHOSEN
 
 
 @inlined
-def _settle(pack: Any, lane: int, life: Life, mind: Any) -> None:
-    cpu.settle(pack, lane, life, mind)
-    mind[3].learns[lane] = lanes.learns(pack, lane)
+def _settle(lives: Lifetimes, agents: SarsaAgents, lane: int) -> None:
+    action_values.settle(lives, agents.settings, lane)
+    agents.traces.lanes.learns[lane] = lanes.learns(lives.pack, lane)
 
 
 @inlined
-def _spread(pack: Any, group: int, before: Vector, change: Vector, mind: Any) -> None:
-    """Change Q along a group's traces, and fade them. The actions taken were worth `before`."""
-    _, _, q, plans, entries, strengths = mind
-    entry, fade, first = load(pack.entry, group), load(plans.fade, group), group * entries.shape[1]
-    nothing, slots = splat(np.float32(0)), 0
-    for lane in range(group, group + WIDTH):
-        slots = max(slots, plans.slots[lane])
-    own, free, used = nothing, splat(np.int32(slots)), splat(np.int32(0))
-    for slot in range(slots):
-        at = first + slot * WIDTH
-        value, strength = gather(q, entries, at), load(strengths, at)
-        scatter(q, entries, at, value + where(strength > 0, strength * change, nothing))
-        taken = load(entries, at) == entry
-        own = own + where(taken, strength, nothing)
-        strength = strength * fade
-        empty = taken | (strength < FAINTEST)
-        store(strengths, at, where(empty, nothing, strength))
-        free = lesser(free, where(empty, slot, free))
-        used = where(empty, used, splat(np.int32(slot + 1)))
-    learns = load(plans.learns, group) > 0
-    trace = own * load(plans.accumulates, group) + np.float32(1)
-    after = before + change * trace
-    scatter(q, pack.entry, group, where(learns, _flushed(after), before))
-    lasts = learns & (splat(FAINTEST) <= trace * fade)
-    store(plans.free, group, free * WIDTH + members() + first)
-    scatter(entries, plans.free, group, entry)
-    scatter(strengths, plans.free, group, where(lasts, trace * fade, nothing))
-    store(plans.slots, group, where(lasts & (used <= free), free + 1, used))
+def _retire(lives: Lifetimes, agents: SarsaAgents, lane: int) -> None:
+    loop.retire_table(lives, agents.q, lane)
 
 
 @inlined
-def _flushed(values: Vector) -> Vector:
-    return where(magnitude(values) < TINY, np.float32(0), values)
+def _choose(lives: Lifetimes, agents: SarsaAgents, group: int, tick: int) -> Vector:
+    row = gather_rows(agents.q, lives.pack.row, group, agents.actions)
+    step_draws = moves.draws_of(lives, group, tick)
+    return action_values.choose(lives.pack, agents.settings, group, tick, row, step_draws)
 
 
 @inlined
-def _choose(pack: Any, group: int, tick: int, life: Life, mind: Any) -> Vector:
-    actions, agents, q = mind[:3]
-    row = gather_rows(q, pack.row, group, actions)
-    dice = moves.roll(pack, group, tick, life.tables)
-    return epsilon_greedy.choose(pack, agents, group, tick, row, dice)
+def _state_value(pack: Pack, agents: SarsaAgents, group: int) -> Vector:
+    return highest(gather_rows(agents.q, pack.row, group, agents.actions))
 
 
 @inlined
-def _later(group: int, mind: Any) -> Vector:
-    _, agents, q, plans = mind[:4]
-    return load(agents.gamma, group) * gather(q, plans.entry, group)
-
-
-@inlined
-def _tell(pack: Any, group: int, history: Any, mind: Any) -> None:
-    actions, _, q = mind[:3]
-    formula = history.formula
-    formula_lanes.tell(formula, Q, group, gather(q, pack.entry, group))
-    formula_lanes.tell(
-        formula, NEXT_VALUE, group, highest(gather_rows(q, pack.row, group, actions))
-    )
-    formula_lanes.tell(formula, LATER, group, _later(group, mind))
-
-
-@inlined
-def _step(pack: Any, life: Life, history: Any, mind: Any) -> Any:
-    """True if an episode ended."""
-    actions, agents, q, plans = mind[:4]
-    tick, tables = pack.tick, life.tables
+def _tell_state_left(pack: Pack, formula: LaneFormula, agents: SarsaAgents) -> None:
     for group in range(0, pack.used, WIDTH):
-        moves.act(pack, group, load(plans.action, group), moves.roll(pack, group, tick, tables))
-        if history is not None and history.formula.reads_learner:
-            best = highest(gather_rows(q, pack.row, group, actions))
-            formula_lanes.tell(history.formula, VALUE, group, best)
-    ended = moves.move(pack, pack.used, tables)
+        formula_lanes.tell(formula, registers.Q, group, gather(agents.q, pack.entry, group))
+        if formula.code.reads[registers.VALUE]:
+            formula_lanes.tell(formula, registers.VALUE, group, _state_value(pack, agents, group))
+
+
+@inlined
+def _tell_state_reached(lives: Lifetimes, formula: LaneFormula, agents: SarsaAgents) -> None:
+    for group in range(0, lives.pack.used, WIDTH):
+        next_value = _state_value(lives.pack, agents, group)
+        later = load(agents.settings.gamma, group) * gather(agents.q, agents.chosen.entry, group)
+        table_pay = step_reward.table_pay(lives, group)
+        formula_lanes.tell_state_reached(formula, group, next_value, later, table_pay)
+
+
+@inlined
+def _learn(lives: Lifetimes, history: History | None, agents: SarsaAgents, group: int) -> None:
+    pack = lives.pack
+    reward = step_reward.reward_of(lives, history, group, step_reward.table_pay(lives, group))
+    next_value = gather(agents.q, agents.chosen.entry, group)
+    moves.tally(lives, group)
+    value = gather(agents.q, pack.entry, group)
+    delta = td_error(reward, load(agents.settings.gamma, group), next_value, NON_TERMINAL, value)
+    if history is not None and is_recorded(history, pack.tick):
+        action_values.record_group(lives, history, group, agents.q, reward, delta)
+    step = rule.step_size(load(agents.settings.alpha, group), delta)
+    traces.learn_along(pack, agents.traces, agents.q, group, value, step)
+
+
+@inlined
+def _step(lives: Lifetimes, history: History | None, agents: SarsaAgents) -> bool:
+    """True if a move ended a return."""
+    pack = lives.pack
+    chosen = agents.chosen
     for group in range(0, pack.used, WIDTH):
-        action = _choose(pack, group, tick + 1, life, mind)
-        store(plans.action, group, action)
-        store(plans.entry, group, load(pack.row, group) + action)
-        if history is not None and history.formula.reads_learner:
-            _tell(pack, group, history, mind)
+        moves.act(pack, group, load(chosen.action, group), moves.draws_of(lives, group, pack.tick))
+    if history is not None and history.formula.reads_learner:
+        _tell_state_left(pack, history.formula, agents)
+    has_ended: bool = moves.move(lives)
+    for group in range(0, pack.used, WIDTH):
+        action = _choose(lives, agents, group, pack.tick + 1)
+        store(chosen.action, group, action)
+        store(chosen.entry, group, load(pack.row, group) + action)
     if history is not None:
-        after_move(pack, life, history, len(actions))
+        if history.formula.reads_learner:
+            _tell_state_reached(lives, history.formula, agents)
+        step_reward.work_out(lives, history, len(agents.actions))
     for group in range(0, pack.used, WIDTH):
-        reward, later = paid_to(pack, group, life, history), _later(group, mind)
-        moves.tally(pack, group, life.memory)
-        value = gather(q, pack.entry, group)
-        if history is not None:
-            reward = felt(pack, group, tick, life, history, reward, value, later)
-            record_values(pack, group, tick, life, history, q, reward, later)
-        change = _flushed(load(agents.alpha, group) * (reward + later - value))
-        _spread(pack, group, value, change, mind)
-    return ended
+        _learn(lives, history, agents, group)
+    return has_ended
 
 
 @inlined
-def _step_until(pack: Any, stop: int, life: Life, history: Any, mind: Any) -> None:
-    _, _, _, plans, _, strengths = mind
+def _step_until(lives: Lifetimes, history: History | None, agents: SarsaAgents, stop: int) -> None:
+    pack = lives.pack
     for group in range(0, pack.used, WIDTH):
-        planned = load(plans.action, group)
-        if lanes_of(planned == UNCHOSEN):
-            fresh = _choose(pack, group, pack.tick, life, mind)
-            store(plans.action, group, where(planned == UNCHOSEN, fresh, planned))
-    ended = False
-    while pack.tick < stop and not ended:
-        ended = _step(pack, life, history, mind)
+        action = load(agents.chosen.action, group)
+        if lanes_of(action == UNCHOSEN):
+            first_action = _choose(lives, agents, group, pack.tick)
+            store(agents.chosen.action, group, where(action == UNCHOSEN, first_action, action))
+    while True:
+        has_ended = _step(lives, history, agents)
+        if has_ended or pack.tick + 1 == stop:
+            break
         pack.tick += 1
-    for lane in range(pack.used):  # No return ends before the last of these steps.
-        if lanes.return_ends(pack, lane, pack.tick - 1, life.schedule):
-            for slot in range(plans.slots[lane]):
-                strengths[lane // WIDTH, slot, lane % WIDTH] = 0
-            plans.action[lane], plans.slots[lane] = UNCHOSEN, 0
+    for lane in range(pack.used):  # No return ends before the last of those steps.
+        if clocks.ends_return(lives, lane):
+            traces.drop(agents.traces, lane)
+            agents.chosen.action[lane] = UNCHOSEN
+    pack.tick += 1
 
 
-def _live(
-    allowance: int,
-    life: Life,
-    history: Any,
-    actions: Any,
-    entries: NDArray[np.int32],
-    strengths: Table,
-    plans: Any,
-    agents: Any,
-    q: Table,
-) -> Any:
-    mind = actions, agents[0], q, plans[0], entries, strengths
-    size, retire = len(q) // (len(entries) * WIDTH), cpu.retire
-    return loop.live(_be_born, _settle, _step_until, retire, allowance, size, life, history, mind)
+def _live(arrays: KernelArrays, allowance: int) -> int:
+    return int(loop.live(_be_born, _settle, _step_until, _retire, arrays, allowance))
 
 
-class SarsaProgram(cpu.QLearningProgram):
+class SarsaProgram(TableProgram):
     kernel = Kernel(_live)
-    lanes = 8
+    lanes = WIDTH
 
-    def effort(self, tables: PackedTables, wiring: Wiring | None) -> int:
-        span = _span(max(self.learner.gamma) * max(self.learner.lam))
-        return 4 + min(span, tables.rows * tables.actions, 999) // 8
+    def _most_traces(self, gamma_lambda: float) -> int:
+        return min(rule.longest_trace(gamma_lambda), self.packed.rows * self.packed.actions)
 
-    def mind(
-        self, tables: PackedTables, lanes: int, settings: NDArray[np.void], *extras: Any
-    ) -> Any:
-        span = _span((settings["gamma"] * settings["lam"]).max())
-        slots = min(span, tables.rows * tables.actions) + 1
-        traces = (
-            aligned_zeros(lanes * slots, own).reshape(-1, slots, WIDTH) for own in ("i4", "f4")
+    def effort(self) -> int:
+        choices = self.learner.choices()
+        most_traces = self._most_traces(max(choices["gamma"]) * max(choices["lam"]))
+        return 4 + min(most_traces, 999) // 8
+
+    def new_agents(self, batch: Batch, lane_count: int) -> SarsaAgents:
+        most_traces = self._most_traces((batch.settings["gamma"] * batch.settings["lam"]).max())
+        return SarsaAgents(
+            actions=self.actions,
+            settings=new_record(LaneSettings),
+            chosen=new_record(NextActions),
+            traces=new_traces(lane_count, slots=most_traces + 1),
+            q=self.new_table(lane_count),
         )
-        return *traces, aligned_zeros(1, PLANS), *super().mind(tables, lanes, settings)
-
-
-def _span(fade: float) -> int:
-    """The most steps for which a trace lasts, even one that has accumulated."""
-    if fade > 0.9999:
-        return 1 << 40
-    return 2 + int(1.01 * math.log(FAINTEST * (1 - fade)) / math.log(max(fade, 1e-9)))

@@ -1,53 +1,74 @@
-"""The loops that all tabular kernels share. A learner fills them with inlined steps of its own.
+"""The loop that all the lanes' kernels share. A learner fills it with four inlined steps.
 
-Each step also gets the pack, the `Life`, the `History` or None, and the learner's `mind`.
+| Step | When |
+|---|---|
+| `be_born(lives, agents, lane)` | a job has been put in the lane |
+| `settle(lives, agents, lane)` | its clocks have moved on, perhaps to a new episode or a test |
+| `step_until(lives, history, agents, stop)` | to step all lanes to that tick, or a return's end |
+| `retire(lives, agents, lane)` | its life has ended: to note its policy, and if it diverged |
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from optreward.engine.cpu.tables import lanes, rows
-from optreward.engine.cpu.tables.history import note_start
-from optreward.engine.cpu.tables.lanes import LANES, Life
-from optreward.engine.cpu.tables.rows import Table
+from optreward.engine.cpu.tables import clocks, lanes
+from optreward.engine.cpu.tables.history import History, note_birth, note_clocks, note_death
+from optreward.engine.cpu.tables.lanes import Lifetimes
+from optreward.engine.cpu.tables.layouts import LANES, Table
+from optreward.engine.epsilon_greedy import first_best
 from optreward.numerics.kernels import inlined
+from optreward.numerics.references import by_reference
+
+Agents = TypeVar("Agents")
+"""A learner's named tuple, as its program's `new_agents` makes it."""
+
+LaneStep = Callable[[Lifetimes, Agents, int], None]
+PackStep = Callable[[Lifetimes, History | None, Agents, int], None]
+
+
+class KernelArrays(NamedTuple):
+    lives: Lifetimes
+    history: History | None
+    agents: Any  # whatever the learner's program makes
 
 
 @inlined
 def live(
-    be_born: Any,
-    settle: Any,
-    step_until: Any,
-    die: Any,
+    be_born: LaneStep[Agents],
+    settle: LaneStep[Agents],
+    step_until: PackStep[Agents],
+    retire: LaneStep[Agents],
+    arrays: KernelArrays,
     allowance: int,
-    lane_size: int,
-    life: Life,
-    history: Any,
-    mind: Any,
 ) -> int:
-    """Take pack after pack through its lives, for about `allowance` steps, and count those.
-
-    A lane has `lane_size` places in the learner's table. `settle` follows each bookkeeping.
-    """
-    tables, schedule, jobs, memory, results = life
-    pack: Any = memory.pack[0]
+    """Take pack after pack through its lives, for about `allowance` steps, and count those."""
+    reference = by_reference(arrays)
+    lives = reference.lives
+    history = reference.history
+    agents = reference.agents
+    pack = lives.pack
     taken = 0
-    while pack.first_job < len(jobs.key) and taken < allowance:
+    while pack.first_job < len(lives.jobs.key) and taken < allowance:
         if pack.used == 0:
-            lanes.board(pack, memory, jobs, lane_size)
+            lanes.board(lives)
             for lane in range(pack.used):
-                be_born(pack, lane, life, mind)
-        start, stop = pack.tick, pack.tick + (allowance - taken) // pack.used + 1
+                note_birth(lives, history, lane)
+                be_born(lives, agents, lane)
+        start = pack.tick
+        stop = start + (allowance - taken) // pack.used + 1
         for lane in range(pack.used):
-            if lanes.is_due(pack, lane):
-                if lanes.attend(pack, lane, tables, schedule, jobs, memory, results):
-                    die(pack, lane, life, mind)
-                note_start(pack, lane, life, history)
-                settle(pack, lane, life, mind)
+            if clocks.is_due(pack, lane):
+                has_died = clocks.attend(lives, lane)
+                if has_died:
+                    note_death(lives, history, lane)
+                    retire(lives, agents, lane)
+                note_clocks(lives, history, lane)
+                settle(lives, agents, lane)
             stop = min(stop, pack.deadline[lane])
         if pack.living:
-            step_until(pack, stop, life, history, mind)
+            step_until(lives, history, agents, stop)
             taken += (pack.tick - start) * pack.living
         else:
             pack.first_job += LANES
@@ -56,15 +77,23 @@ def live(
 
 
 @inlined
-def retire(pack: Any, lane: int, life: Life, table: Table) -> None:
-    """Note whether a table [lane, row, action] has overflowed, and its greedy actions."""
-    tables, job, results = life.tables, pack.first_job + lane, life.results
-    first = pack.row_0[lane] + tables.row_size
-    count = tables.observations[life.jobs.environment[job]]
+def has_overflowed(values: Table) -> bool:
     overflowed = False
-    for at in range(first, first + count * tables.row_size):
-        overflowed |= not abs(table[np.uint64(at)]) < np.inf
-    results.diverged[job] |= overflowed
-    for observation in range(count if results.policy.shape[1] else 0):
-        row = first + observation * tables.row_size
-        results.policy[job, observation] = rows.greedy(table, row, 1, tables.actions, 0)
+    for place in range(len(values)):
+        overflowed |= not abs(values[place]) < np.inf
+    return overflowed
+
+
+@inlined
+def retire_table(lives: Lifetimes, table: Table, lane: int) -> None:
+    """`retire`, for an agent whose policy takes the highest of each row of a table."""
+    tables = lives.tables
+    results = lives.results
+    job = lives.pack.first_job + lane
+    observations = lanes.observations_of(lives, lane)
+    first = lives.pack.row_0[lane] + tables.row_size
+    results.diverged[job] = has_overflowed(table[first : first + observations * tables.row_size])
+    if results.policy.shape[1]:
+        for observation in range(observations):
+            row = first + observation * tables.row_size
+            results.policy[job, observation] = first_best(table[row : row + tables.actions])

@@ -1,51 +1,52 @@
-"""What the CPU's back end needs of each learner: a kernel, and the arrays that it takes."""
+"""What the lanes need of each learner: a kernel, and the arrays in which its agents learn."""
 
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from optreward.core.arrays import Floats, Integers
+from optreward.core.arrays import Arrays
 from optreward.domains.tables import Tables
-from optreward.engine.cpu.tables.lanes import LANES
+from optreward.engine.cpu.tables.layouts import LANES, Actions, Table
+from optreward.engine.interface import Batch
+from optreward.engine.learner import Learner
 from optreward.engine.packed_tables import PackedTables
-from optreward.machines.wiring import Wiring
-from optreward.numerics.kernels import Kernel
+from optreward.numerics.kernels import Kernel, aligned_zeros
 
 MAX_VALUES = 4_000_000  # in one agent's table
 
 
 class TableProgram:
+    """One learner in one domain. Making it may refuse the domain."""
+
     kernel: ClassVar[Kernel]
-    """Called with (allowance, life, history, actions, *of_domain, *of_machines, *mind).
-
-    It works on for about `allowance` steps and returns how many it took. `actions` is a tuple
-    as long as the domain has actions, which makes that number a constant to the compiler.
-    """
+    """It gives `loop.live` the learner's steps, and then its own two arguments."""
     lanes: ClassVar[int] = LANES
-    """The agents that it is best given at a time."""
-    unrolls: ClassVar[bool] = True
-    """If not, `actions` is empty, and one compilation serves all domains."""
+    """The candidates that it is best given at a time."""
 
-    def __init__(self, learner: Any) -> None:
+    def __init__(self, learner: Learner, tables: Tables, packed: PackedTables) -> None:
         self.learner = learner
+        self.tables = tables
+        self.packed = packed
 
-    def effort(self, tables: PackedTables, wiring: Wiring | None) -> int:
-        """The time of a step, in those of Q-learning without machines."""
-        return 2 if wiring else 1
-
-    def of_domain(self, tables: Tables) -> tuple[Any, ...]:
-        """What else the kernel needs of a domain. It may refuse the domain."""
-        return ()
-
-    def of_machines(
-        self, tables: PackedTables, wiring: Wiring, situation: Integers, pays: Floats
-    ) -> tuple[Any, ...]:
-        """What the kernel needs of the machines, if the learner `reads_machines`."""
+    def effort(self) -> int:
+        """The time of a step, in those of the quickest learner."""
         raise NotImplementedError
 
-    def mind(
-        self, tables: PackedTables, lanes: int, settings: NDArray[np.void], *extras: Any
-    ) -> Any:
-        """The arrays, or tuples of them, that keep what a pack of so many agents has learned."""
+    def new_agents(self, batch: Batch, lane_count: int) -> Any:
+        """A named tuple with all that the learner's steps need, for a pack of so many lanes.
+
+        A batch that stops keeps the tuple's arrays and records, except for those marked `Rebuilt`.
+        """
         raise NotImplementedError
+
+    def results(self, agents: Any) -> Arrays:
+        """Any results [job, ...] that the learner adds, once all lives have ended."""
+        return {}
+
+    @property
+    def actions(self) -> Actions:
+        return (0,) * self.packed.actions
+
+    def new_table(self, lane_count: int) -> Table:
+        """Zeros, in the shape that `Pack.row` and `Pack.entry` index."""
+        return aligned_zeros(lane_count * self.packed.rows * self.packed.row_size, np.float32)

@@ -1,118 +1,54 @@
-"""The reward of a move: from the table of pay, a formula, and the agent's past."""
+"""The reward of a move: what the table and any formula pay, at once or when the return ends.
 
-from typing import Any
+After `moves.move`, a learner tells a formula what it reads of its values, calls `work_out` for the
+pack, and then `reward_of` once for each group.
+"""
 
 import numpy as np
 
-from optreward.engine.cpu.tables import formula_lanes, lanes
-from optreward.engine.cpu.tables.history import (
-    ACTION_GAP,
-    ACTION_NOVELTY,
-    ACTION_RECENCY,
-    ACTION_VISITS,
-    GAP,
-    NOVELTY,
-    RECENCY,
-    SURPRISE,
-    VISITS,
-    History,
-    visit,
-)
-from optreward.engine.cpu.tables.lanes import LANES, Life
-from optreward.formulas import registers
+from optreward.engine.cpu.tables import clocks, formula_lanes, visits
+from optreward.engine.cpu.tables.history import History
+from optreward.engine.cpu.tables.lanes import Lifetimes
 from optreward.numerics.kernels import inlined
-from optreward.numerics.vectors import (
-    WIDTH,
-    Vector,
-    cast,
-    converted,
-    gather,
-    load,
-    magnitude,
-    members,
-    root,
-    splat,
-    store,
-    where,
-)
-from optreward.numerics.vectors import lane as lane_of
+from optreward.numerics.vectors import WIDTH, Vector, gather, load, members, splat, store, where
 
 
 @inlined
-def _recalled(history: History, what: int, group: int) -> Vector:
-    return cast(load(history.visits, what * LANES + group), np.float64)
+def table_pay(lives: Lifetimes, group: int) -> Vector:
+    return gather(lives.pay, lives.pack.kind, group)
 
 
 @inlined
-def after_move(pack: Any, life: Life, history: History, actions: int) -> None:
-    """For the move that every lane has just made, once a formula has the learner's inputs."""
-    formula = history.formula
-    if history.counts_actions or history.counts_sites:
-        visit(pack, history, actions)
-    for group in range(0, pack.used if formula.reads_visits else 0, WIDTH):
-        for what in range(GAP + 1):
-            place = (registers.ACTION_VISITS + what) * LANES + group
-            store(formula.registers, place, _recalled(history, what, group))
-    if formula.given:
-        formula_lanes.work_out(pack, life, formula)
+def work_out(lives: Lifetimes, history: History, actions: int) -> None:
+    """Any formula, for the move that every lane has just made."""
+    if history.visits.are_counted:
+        visits.count_moves(lives.pack, history.visits, actions)
+        formula_lanes.tell_visits(lives.pack, history.formula, history.visits.visitors)
+    if history.formula.is_given:
+        formula_lanes.work_out(lives.pack, history.formula)
 
 
 @inlined
-def paid_to(pack: Any, group: int, life: Life, history: History | None) -> Vector:
-    """What the table of pay, and any formula, give for the move just made."""
-    paid = gather(life.memory.reward, pack.kind, group)
-    if history is not None and history.formula.given:
-        paid = paid + converted(load(history.formula.registers, registers.REWARD * LANES + group))
-    return paid
-
-
-@inlined
-def _curiosity(history: History, group: int) -> Vector:
-    """`recency` and `novelty` at their weights, summed in float64."""
-    bonus, one = splat(0.0), splat(1.0)
-    for feature, what in (
-        (ACTION_RECENCY, ACTION_GAP),
-        (ACTION_NOVELTY, ACTION_VISITS),
-        (RECENCY, GAP),
-        (NOVELTY, VISITS),
-    ):
-        if history.paid[feature]:
-            count = _recalled(history, what, group)
-            if what in (ACTION_GAP, GAP):
-                amount = one - one / where(count > 1, count, one)
-            else:
-                amount = one / root(count + 1)
-            bonus = bonus + converted(load(history.lane_weights, feature * LANES + group)) * amount
-    return converted(bonus)
-
-
-@inlined
-def _delayed(pack: Any, group: int, tick: int, life: Life, history: History, own: Vector) -> Vector:
+def _delayed(lives: Lifetimes, history: History, group: int, earned: Vector) -> Vector:
     """Hold rewards back until their returns end."""
+    held = history.recent.held
+    store(held, group, load(held, group) + earned)
     reward = splat(np.float32(0))
     for lane in range(group, group + WIDTH):
-        current = history.current[lane]
-        current.held += lane_of(own, lane - group)
-        if lanes.return_ends(pack, lane, tick, life.schedule):
-            reward = where(members() == lane - group, current.held, reward)
-            current.held = 0
+        if clocks.ends_return(lives, lane):
+            reward = where(members() == lane - group, held[lane], reward)
+            held[lane] = 0
     return reward
 
 
 @inlined
-def felt(
-    pack: Any,
-    group: int,
-    tick: int,
-    life: Life,
-    history: History,
-    reward: Vector,
-    value: Vector,
-    later: Vector,
-) -> Vector:
-    """The reward of the move just made, from what it paid. Its TD error adds `later` - `value`."""
-    if history.weights.shape[1]:
-        reward = reward + _curiosity(history, group)
-        surprise = magnitude(reward + later - value)
-        reward = reward + load(history.lane_weights, SURPRISE * LANES + group) * surprise
-    return _delayed(pack, group, tick, life, history, reward) if history.delayed else reward
+def reward_of(lives: Lifetimes, history: History | None, group: int, pay: Vector) -> Vector:
+    """Given the group's `table_pay`."""
+    reward = pay
+    if history is None:
+        return reward
+    if history.formula.is_given:
+        reward = reward + formula_lanes.pay_of(history.formula, group)
+    if history.delayed:
+        reward = _delayed(lives, history, group, reward)
+    return reward
