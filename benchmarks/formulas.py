@@ -50,7 +50,8 @@ def hungry_thirsty() -> Rows:
     """The best table is the better of the race's winner and the control `weighted`."""
     for seed in range(1, 6):
         found, seconds = _search(PRESET, "program", seed)
-        race, machine = (_search(PRESET, method, seed)[0] for method in ("race", "structure"))
+        race, _ = _search(PRESET, "race", seed)
+        machine, _ = _search(PRESET, "structure", seed)
         table = max(race["best"]["fitness"]["high"], found["weighted"]["fitness"]["high"])
         verdict = "beats" if found["best"]["fitness"]["low"] > table else "does not beat"
         yield (
@@ -63,16 +64,16 @@ def hungry_thirsty() -> Rows:
 
 
 def planted_drive() -> Rows:
-    """It is found if the winner reaches 90% of what the planted drive does."""
+    """The drive counts as found if the winner reaches 90% of its fitness."""
     spec = {"domain": {"name": f"{ROOT}/domains/homeostat.py:Homeostat"}}
     drive = optreward.evaluate(spec, {"formula": "-abs(energy - 23)"}, lifetimes=2400).best
     found = [_search(spec, "program", seed)[0] for seed in range(1, 11)]
     means = {
-        name: [own[name]["fitness"]["mean"] for own in found]
+        name: [summary[name]["fitness"]["mean"] for summary in found]
         for name in ("best", "weighted", "retuned")
     }
     wins = np.count_nonzero(np.array(means["best"]) >= 0.9 * drive["fitness"]["mean"])
-    ranges = "; ".join(f"{name} {min(own):.0f} to {max(own):.0f}" for name, own in means.items())
+    ranges = "; ".join(f"{name} {min(met):.0f} to {max(met):.0f}" for name, met in means.items())
     yield (
         f"a planted drive worth {drive['fitness']['mean']:.0f}",
         f"{wins} of 10; {ranges}",

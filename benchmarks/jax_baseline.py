@@ -12,23 +12,24 @@ UNCHECKED = "promise_in_bounds"
 
 
 def _live(key: Any) -> Any:
-    successor, reward = jnp.asarray(successors()), jnp.asarray(REWARD, jnp.float32)
-    birth, place, luck = jax.random.split(key, 3)
+    successor = jnp.asarray(successors())
+    reward = jnp.asarray(REWARD, jnp.float32)
+    birth_key, start_key, steps_key = jax.random.split(key, 3)
 
-    def step(carried: Any, dice: Any) -> Any:
+    def step(carried: Any, draws: Any) -> Any:
         # Carrying the row, and writing it whole, was the fastest of the ways tried.
         values, row, now, meals = carried
-        action = jnp.where(dice[0] < 0.1, (dice[1] * ACTIONS).astype(int), row.argmax())
-        then = successor[now, action, (dice[2] < 0.1).astype(int)]
+        action = jnp.where(draws[0] < 0.1, (draws[1] * ACTIONS).astype(int), row.argmax())
+        then = successor[now, action, (draws[2] < 0.1).astype(int)]
         target = reward[then % 4] + 0.99 * values.at[then].get(mode=UNCHECKED).max()
         row = jnp.where(jnp.arange(ACTIONS) == action, row + 0.1 * (target - row), row)
         values = values.at[now].set(row, mode=UNCHECKED)
         return (values, values[then], then, meals + (then % 4 >= 2)), None
 
-    values = jax.random.uniform(birth, (STATES, ACTIONS), minval=-0.001, maxval=0.001)
-    first = 1 + 4 * jax.random.randint(place, (), 0, 36)
+    values = jax.random.uniform(birth_key, (STATES, ACTIONS), minval=-0.001, maxval=0.001)
+    first = 1 + 4 * jax.random.randint(start_key, (), 0, 36)
     start = values, values[first], first, jnp.zeros((), int)
-    return jax.lax.scan(step, start, jax.random.uniform(luck, (STEPS, 3)))[0][3]
+    return jax.lax.scan(step, start, jax.random.uniform(steps_key, (STEPS, 3)))[0][3]
 
 
 @functools.cache

@@ -12,6 +12,7 @@ import numpy as np
 import optreward
 from benchmarks import textbook
 from benchmarks.measuring import Rows, rate
+from optreward.core.arrays import Floats
 
 ROUNDS = 5
 ROOT = Path(__file__).resolve().parent.parent
@@ -21,23 +22,24 @@ def evaluate(preset: str, rewards: Any, lifetimes: int, **options: Any) -> int:
     return int(optreward.evaluate(preset, rewards, lifetimes=lifetimes, **options).summary["steps"])
 
 
-def many(count: int, terms: int) -> Any:
+def many(count: int, terms: int) -> Floats:
+    """Random rewards, [candidate, term]."""
     return np.random.default_rng(0).uniform(-1, 1, (count, terms))
 
 
 def in_turns(ours: Callable[[], int], theirs: Callable[[], int]) -> tuple[float, float, float]:
     """In CPU time, the medians over rounds taken in turns: of the ratio, and of each speed."""
     rates = np.array(
-        [[rate(own, time.process_time) for own in (ours, theirs)] for _ in range(ROUNDS)]
+        [[rate(work, time.process_time) for work in (ours, theirs)] for _ in range(ROUNDS)]
     )
-    own, other = np.median(rates, axis=0)
-    return float(np.median(rates[:, 0] / rates[:, 1])), own, other
+    our_rate, their_rate = np.median(rates, axis=0)
+    return float(np.median(rates[:, 0] / rates[:, 1])), our_rate, their_rate
 
 
 def in_yardsticks(ours: Callable[[], int]) -> str:
     textbook.work(1)
-    ratio, own, theirs = in_turns(ours, textbook.work)
-    return f"{ratio:.3g} yardsticks ({own / 1e6:.3g}M and {theirs / 1e6:.3g}M steps/s)"
+    ratio, our_rate, their_rate = in_turns(ours, textbook.work)
+    return f"{ratio:.3g} yardsticks ({our_rate / 1e6:.3g}M and {their_rate / 1e6:.3g}M steps/s)"
 
 
 def speeds() -> Rows:
@@ -70,13 +72,13 @@ def learners() -> Rows:
         ),
     ]
     for name, settings, lifetimes, target in cases:
-        reward = [*textbook.REWARD, *[-0.001] * len(settings.get("reward.features", ()))]
+        reward = textbook.REWARD.tolist() + [-0.001 for _ in settings.get("reward.features", ())]
         work = partial(evaluate, "hungry-thirsty", reward, workers=1, settings=settings)
         work(1)
         yield name, in_yardsticks(partial(work, lifetimes)), target
-    own = partial(evaluate, str(ROOT / "searches/key-and-door.toml"), many(512, 4), workers=1)
-    own(1)
-    yield "a user's domain, with episodes of up to 100 steps", in_yardsticks(partial(own, 48)), ""
+    work = partial(evaluate, str(ROOT / "searches/key-and-door.toml"), many(512, 4), workers=1)
+    work(1)
+    yield "a user's domain, with episodes of up to 100 steps", in_yardsticks(partial(work, 48)), ""
 
 
 def _late(counts: Any) -> Any:
@@ -124,10 +126,10 @@ def generations() -> Rows:
     whole = partial(evaluate, "boxes-step", many(4096, 5), 48, workers=1)
     for method, target in {"cma": "at least 70%", "genetic": ""}.items():
         search(method, 1e8)
-        share, own, _ = in_turns(partial(search, method), whole)
+        share, our_rate, _ = in_turns(partial(search, method), whole)
         yield (
             f"`{method}` on Boxes, over `evaluate`",
-            f"{share:.0%} ({own / 1e6:.3g}M steps/s)",
+            f"{share:.0%} ({our_rate / 1e6:.3g}M steps/s)",
             target,
         )
 

@@ -17,7 +17,8 @@ REWARD = np.array([-0.05, -0.01, 1.0, 0.5])
 @functools.cache
 def successors() -> NDArray[np.int64]:
     """[state, action, thirst strikes]. A state's number modulo 4 is its term."""
-    domain, flags = HungryThirsty.parse("domain", {}), (False, True)
+    domain = HungryThirsty.parse("domain", {})
+    flags = False, True
     states: list[Any] = [
         State(*each) for each in itertools.product(domain.grid.cells, flags, flags)
     ]
@@ -31,7 +32,8 @@ def successors() -> NDArray[np.int64]:
 def _live(successor: NDArray[np.int64], reward: NDArray[np.float64], seed: int) -> Any:
     np.random.seed(seed)
     values = np.random.uniform(-0.001, 0.001, (STATES, ACTIONS))
-    now, meals = 1 + 4 * np.random.randint(36), 0
+    now = 1 + 4 * np.random.randint(36)
+    meals = 0
     for _ in range(STEPS):
         explores = np.random.random() < 0.1
         action = np.random.randint(ACTIONS) if explores else values[now].argmax()

@@ -190,7 +190,8 @@ def test_a_simulator_pays_its_formula_copy_by_copy(domain, learner):
     text = "own - far * old + wind * x - fall + previous(east) + average(y, 0.3) + episode_step"
     text += " + value"
     steps = optreward.history(domain, {"formula": text}, settings={"learner": learner})
-    twins, known = {copy: Formula(text) for copy in steps["copy"].unique()}, []
+    twins = {copy: Formula(text) for copy in steps["copy"].unique()}
+    known = []
     for _, step in steps.iterrows():
         names = {"own": step["term_own"], "east": step["term_east"], "fall": step["fall"]}
         names |= dict(zip("xy", step["next_observation"], strict=False))
@@ -200,7 +201,8 @@ def test_a_simulator_pays_its_formula_copy_by_copy(domain, learner):
                 names | {"wind": step["state_wind"], "episode_step": step["state_age"]}
             )
         )
-    learning, value = ~steps["testing"], steps["reward"] - known
+    learning = ~steps["testing"]
+    value = steps["reward"] - known
     assert value[learning].tolist() == pytest.approx(steps["value"][learning].tolist(), abs=1e-4)
     assert value.abs().min() > 0
     run = optreward.evaluate(domain, {"formula": text}, lifetimes=1, settings={"learner": learner})
@@ -244,12 +246,16 @@ def test_an_exported_environment_pays_the_formula(spec, text):
     env = optreward.as_gymnasium(spec, {"formula": text})
     plain = optreward.as_gymnasium(spec, {"formula": text.partition(" - ")[0]})
     assert env.reset(seed=3)[1] == plain.reset(seed=3)[1]
-    before, age = 0, 0
+    before = 0
+    age = 0
     for action in np.random.default_rng(0).integers(5, size=60):
         _, reward, *ends, info = env.step(action)
         assert reward == pytest.approx(plain.step(action)[1] - before + age)
-        before, age = info["events"].get("good", info["events"].get("fall")), age + 1
+        before = info["events"].get("good", info["events"].get("fall"))
+        age += 1
         if any(ends):
-            age, _, _ = 0, env.reset(), plain.reset()
+            age = 0
+            env.reset()
+            plain.reset()
     with pytest.raises(optreward.InputError, match="reads 'value', which is the learner's own"):
         optreward.as_gymnasium(spec, {"formula": "value"})

@@ -22,7 +22,9 @@ def random_machine(seed, letters="pq"):
     edges = []
     for state in range(3):
         formulas = [generator.choice("&|").join(generator.sample(literals, 2)) for _ in range(2)]
-        for formula in [*formulas, "True"][: generator.choice([2, 3, 3])]:
+        if generator.choice([False, True, True]):
+            formulas.append("True")
+        for formula in formulas:
             target = generator.choice([0, 1, 2, 3, state, state])
             edges.append((state, target, formula, generator.choice([0, 0.25, 1, -0.5])))
     return Machine(edges, terminal=[3])

@@ -58,7 +58,7 @@ def _settle(lives: Lifetimes, agents: Planners, lane: int) -> None:
 
 @inlined
 def _retire(lives: Lifetimes, agents: Planners, lane: int) -> None:
-    """Its policy is that of its last step of learning, and its clipped values cannot diverge."""
+    """Note how far the weights moved. The last step of learning has already noted the policy."""
     job = lives.pack.first_job + lane
     terms = agents.theta.terms.shape[1]
     for term in range(terms):

@@ -21,7 +21,7 @@ def _greedy_action(planner: Planner, agents: Planners, row: int) -> int:
 
 @inlined
 def _fill_softmax_weights(planner: Planner, agents: Planners, row: int, greed: float) -> float:
-    """Gives their sum."""
+    """Weigh each action in a row by its planned value, and give the sum of the weights."""
     plan = agents.plan
     total = 0.0
     for action in range(planner.actions):

@@ -31,8 +31,8 @@ def _take_batch(lives: Lifetimes, agents: ActorAgents, lane: int, batch: DueBatc
     given = lanes.settings_of(lives, lane)
     start = agents.lanes.batch_start[lane]
     batch.lane = lane
-    batch.first = np.uint32(start) // QUAD
-    batch.length = np.uint32(agents.lanes.next_step[lane] - start) // QUAD
+    batch.first = start // QUAD
+    batch.length = (agents.lanes.next_step[lane] - start) // QUAD
     batch.epochs = given.epochs
     batch.alpha = given.alpha
     batch.critic_alpha = given.critic_alpha
@@ -121,7 +121,7 @@ def _finish_epoch(agents: ActorAgents, stale: int) -> None:
 
 @inlined
 def update(lives: Lifetimes, history: History | None, agents: ActorAgents, due_lanes: int) -> None:
-    """For the lanes whose bits are set."""
+    """Learn from the batches of the lanes whose bits are set in `due_lanes`."""
     batches = 0
     longest = 0
     epochs = 0

@@ -23,7 +23,7 @@ _FOUR_ACTIONS = (0,) * QUAD
 
 @inlined
 def _lower_logits(agents: ActorAgents, at: int, pushes: Vector) -> None:
-    """It leaves the new logits in `columns` too."""
+    """Lower a vector of rows by their pushes, and copy the new logits to `columns`."""
     actions = len(agents.actions)
     for first in range(0, actions, QUAD):
         logits = gather_rows(agents.logits[first:], agents.stale_rows, at, _FOUR_ACTIONS)

@@ -129,7 +129,7 @@ def _tell_state_left(pack: Pack, formula: LaneFormula, agents: QAgents) -> None:
 
 @inlined
 def _tell_move(lives: Lifetimes, formula: LaneFormula, agents: QAgents) -> None:
-    """It leaves what it gathers in `agents.gathered`."""
+    """Give a formula the values of the move just made, and keep them in `agents.gathered`."""
     pack = lives.pack
     actions = len(agents.actions)
     for group in range(0, pack.used, WIDTH):

@@ -115,7 +115,7 @@ def _learn(lives: Lifetimes, history: History | None, agents: SarsaAgents, group
 
 @inlined
 def _step(lives: Lifetimes, history: History | None, agents: SarsaAgents) -> bool:
-    """True if a move ended a return."""
+    """Move all lanes, choose their next actions, and learn. True if a move ended a return."""
     pack = lives.pack
     chosen = agents.chosen
     for group in range(0, pack.used, WIDTH):

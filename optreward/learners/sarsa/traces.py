@@ -50,7 +50,7 @@ def new_traces(lane_count: int, slots: int) -> Traces:
 
 @inlined
 def reset(pack: Pack, traces: Traces, lane: int) -> None:
-    """For a new agent. Its empty slots point into its own table."""
+    """Empty all slots for a new agent, and point them into its table."""
     traces.lanes.used_slots[lane] = 0
     for slot in range(traces.entries.shape[1]):
         traces.entries[lane // WIDTH, slot, lane % WIDTH] = pack.row_0[lane]

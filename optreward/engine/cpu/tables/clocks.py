@@ -48,7 +48,7 @@ def ends_return(lives: Lifetimes, lane: int) -> bool:
 
 @inlined
 def state_number(lives: Lifetimes, place: int) -> int:
-    """From a place in the edges. It is below 0 for a terminal state."""
+    """The state that a place in the edges belongs to, or a number below 0 for a terminal one."""
     return place // (lives.tables.actions * EDGE)
 
 
@@ -63,7 +63,7 @@ def _catch_up(pack: Pack, lane: int) -> None:
 
 @inlined
 def _plan_next_episode(lives: Lifetimes, lane: int, last_was_complete: bool) -> None:
-    """Decide whether it is a test, and which task it has."""
+    """Decide whether the next episode is a test, and which task it has."""
     pack = lives.pack
     schedule = lives.schedule
     if schedule.final_tests and pack.learned[lane] == schedule.steps:

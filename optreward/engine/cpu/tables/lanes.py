@@ -122,7 +122,7 @@ def padded(count: int) -> int:
 
 @inlined
 def job_of(lives: Lifetimes, lane: int) -> int:
-    """Lanes that only fill the last group copy the last job, and are never alive."""
+    """A lane's job. Lanes that only fill the last group copy the last job, and are not alive."""
     return min(lives.pack.first_job + lane, len(lives.jobs.key) - 1)
 
 
@@ -143,13 +143,13 @@ def settings_of(lives: Lifetimes, lane: int) -> SettingsRecord:
 
 @inlined
 def observations_of(lives: Lifetimes, lane: int) -> int:
-    """How many the lane's environment has."""
+    """How many observations the lane's environment has."""
     return int(lives.tables.observations[environment_of(lives, lane)])
 
 
 @inlined
 def row_number(lives: Lifetimes, lane: int, place: int) -> int:
-    """Of a place in the learner's table. Observation n has the row n + 1."""
+    """The row that a place in the learner's table lies in. Observation n has the row n + 1."""
     return int(np.uint32(place - lives.pack.row_0[lane]) // np.uint32(lives.tables.row_size))
 
 

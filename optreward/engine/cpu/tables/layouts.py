@@ -6,7 +6,7 @@ comments. Unlike a tuple of arrays it is a single pointer, which leaves the regi
 
 import functools
 from collections.abc import Iterator
-from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origin
+from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,7 @@ or a view of another field."""
 def dtype_of(record_class: type) -> np.dtype[np.void]:
     fields: list[Any] = []
     for name, annotation in record_class.__annotations__.items():
-        if get_origin(annotation) is Annotated:
+        if get_args(annotation):  # One of the aliases above, with a number for each lane.
             fields.append((name, get_args(annotation)[-1], LANES))
         elif annotation is int:
             fields.append((name, np.int64))
@@ -55,7 +55,7 @@ def dtype_of(record_class: type) -> np.dtype[np.void]:
 
 def new_record(record_class: type[T]) -> T:
     """A record of zeros. Only compiled code can read its fields as attributes."""
-    return cast(T, aligned_zeros(1, dtype_of(record_class))[0])
+    return cast(T, aligned_zeros(1, dtype_of(cast(type, record_class)))[0])
 
 
 def _changing(named_tuple: Any, prefix: str) -> Iterator[tuple[str, NDArray[Any] | np.void]]:

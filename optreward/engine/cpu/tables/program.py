@@ -19,7 +19,7 @@ class TableProgram:
     """One learner in one domain. Making it may refuse the domain."""
 
     kernel: ClassVar[Kernel]
-    """It gives `loop.live` the learner's steps, and then its own two arguments."""
+    """A function of (arrays, allowance) that calls `loop.live` with the learner's steps."""
     lanes: ClassVar[int] = LANES
     """The candidates that it is best given at a time."""
 

@@ -15,7 +15,7 @@ def is_recorded(history: History, tick: int) -> bool:
 def record_step(
     lives: Lifetimes, history: History, lane: int, reward: float, value: float, td_error: float
 ) -> None:
-    """The move that a lane has just made, from a state worth `value`, if the tick `is_recorded`."""
+    """Record a lane's last move, from a state worth `value`. Its tick must be `is_recorded`."""
     pack = lives.pack
     if not pack.alive[lane]:
         return
@@ -36,6 +36,6 @@ def record_step(
 def record_advantage(
     lives: Lifetimes, history: History, lane: int, tick: int, advantage: float
 ) -> None:
-    """Of the step of any tick so far, if that `is_recorded`."""
+    """Add the advantage to the record of any tick so far that `is_recorded`."""
     if lives.pack.alive[lane]:
         history.steps[lives.pack.first_job + lane, tick].advantage = advantage

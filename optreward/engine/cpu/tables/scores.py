@@ -39,7 +39,7 @@ def _count_into_bin(lives: Lifetimes, lane: int) -> None:
 
 @inlined
 def _note_return(lives: Lifetimes, lane: int) -> None:
-    """Of the episode that has just ended, which is scored if it began in this time bin.
+    """Score the return of the episode that has just ended, if it began in this time bin.
 
     To save time, a return stays in the tally where the next episode is sure to be scored too.
     """
@@ -62,7 +62,7 @@ def _note_return(lives: Lifetimes, lane: int) -> None:
 
 @inlined
 def _note_pace(lives: Lifetimes, lane: int) -> None:
-    """Of the episode that has just ended and been counted."""
+    """Add the episode that has just ended, and been counted, to the window of paces."""
     pack = lives.pack
     window = lives.schedule.window
     task = lanes.environment_of(lives, lane) * lives.tables.turns + pack.turn[lane]

@@ -20,7 +20,7 @@ def table_pay(lives: Lifetimes, group: int) -> Vector:
 
 @inlined
 def work_out(lives: Lifetimes, history: History, actions: int) -> None:
-    """Any formula, for the move that every lane has just made."""
+    """Count visits and run any formula, for the move that every lane has just made."""
     if history.visits.are_counted:
         visits.count_moves(lives.pack, history.visits, actions)
         formula_lanes.tell_visits(lives.pack, history.formula, history.visits.visitors)
@@ -43,7 +43,7 @@ def _delayed(lives: Lifetimes, history: History, group: int, earned: Vector) -> 
 
 @inlined
 def reward_of(lives: Lifetimes, history: History | None, group: int, pay: Vector) -> Vector:
-    """Given the group's `table_pay`."""
+    """A group's rewards for the move just made, given its `table_pay`."""
     reward = pay
     if history is None:
         return reward
