@@ -90,8 +90,10 @@ class _Describer:
 
 
 def _parts(item: Any) -> list[Any]:
-    if type(item) in (tuple, list, ListOfIntegers):
+    if type(item) in (tuple, list):
         return list(item)
+    if type(item) is ListOfIntegers:
+        return [list(item)]
     if type(item) is dict:
         return list(item.items())
     if type(item) is slice:

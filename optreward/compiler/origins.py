@@ -272,7 +272,8 @@ class Origins:
         """Call this when all functions have been added."""
         sorts = self._solved()
         for function, operands, loc in self._operations:
-            if fault := _fault(function, [sorts[operand] for operand in operands]):
+            fault = _fault(function, [sorts[operand] for operand in operands])
+            if fault:
                 raise refusal(fault, loc)
 
 

@@ -18,7 +18,8 @@ class Fields:
 
     def _field(self, name: str) -> NDArray[Any]:
         what, record = vars(self).values()
-        if name not in (names := record.dtype.names):
+        names = record.dtype.names
+        if name not in names:
             mend = f"{suggest(name, names)} Or declare it." if names else "Declare it."
             raise AttributeError(f"there is no `{name}` in `{what}`. {mend}")
         return record[name]  # type: ignore[no-any-return]

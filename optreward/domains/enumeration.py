@@ -3,21 +3,19 @@
 import itertools
 import math
 from array import array
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from numbers import Real
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from optreward.core.arrays import Floats
-from optreward.core.errors import InputError, quote, refuse_past, suggest
+from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.settings import MAX_VALUE
+from optreward.domains.answers import amounts_by_name, blamed, checked_variables, with_weights
 from optreward.domains.drawing import check_drawing
-from optreward.domains.interface import Domain, Features, Outcome, Weighted
+from optreward.domains.interface import Domain, Features, Outcome
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.machines.edges import Function
-from optreward.usercode.loader import line_of, source_file
 
 MAX_ACTIONS = 256
 MAX_ENVIRONMENTS = 100_000
@@ -38,15 +36,15 @@ def enumerate_domain(
     Where machines pay in place of terms, `functions` are those on their edges. Where formulas do,
     `variables` are the domain's.
     """
-    with _blame(domain, "in its declarations"):
+    with blamed(domain, "in its declarations"):
         refuse_past(MAX_ACTIONS, len(domain.actions), "the number of actions", "Merge some.")
-        worth = _amounts(domain.fitness if functions is None else {}, domain.events, "event")
+        worth = amounts_by_name(domain.fitness if functions is None else {}, domain.events, "event")
         if functions is None:
-            _amounts(domain.fitness_reward, domain.terms, "term")
+            amounts_by_name(domain.fitness_reward, domain.terms, "term")
         phases = list(domain.phases())
         if phases[:1] != [0] or phases != sorted({int(step) for step in phases}):
             raise InputError(f"phases() gave {quote(phases)}, not whole steps that rise from 0.")
-        weight_of = _weighted(domain.all_environments(), "environments", MAX_ENVIRONMENTS)
+        weight_of = with_weights(domain.all_environments(), "environments", MAX_ENVIRONMENTS)
     every = list(weight_of)
     numbers = domain.environments or range(len(every))
     for number in numbers:
@@ -89,9 +87,9 @@ def enumerate_domain(
 
 def variables_of(domain: Domain) -> list[str]:
     """Their names, as the first state gives them."""
-    with _blame(domain, "in its variables"):
-        environments = _weighted(domain.all_environments(), "environments", MAX_ENVIRONMENTS)
-        starts = _weighted(domain.starts(next(iter(environments))), "start states", MAX_STATES)
+    with blamed(domain, "in its variables"):
+        environments = with_weights(domain.all_environments(), "environments", MAX_ENVIRONMENTS)
+        starts = with_weights(domain.starts(next(iter(environments))), "start states", MAX_STATES)
         given = domain.variables(next(iter(starts)))
         if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
             raise InputError(f'variables() gave {quote(given)}. It must be like {{"energy": 3}}.')
@@ -101,60 +99,8 @@ def variables_of(domain: Domain) -> list[str]:
 def variables_in(domain: Domain, states: Sequence[Hashable]) -> Floats:
     """Their values [state, variable]."""
     names = variables_of(domain)
-    with _blame(domain, "in its variables"):
-        return np.array([_variables(domain, state, names) for state in states], float)
-
-
-def _variables(domain: Domain, state: Hashable, names: Sequence[str]) -> tuple[float, ...]:
-    given = domain.variables(state)
-    if given.keys() != set(names):
-        raise InputError(
-            f"variables() gave the names {quote(list(given))} for {quote(state)}, but "
-            f"{quote(list(names))} for another state. They must always be the same."
-        )
-    for name, value in given.items():
-        if not isinstance(value, Real | np.bool_) or not abs(float(value)) <= MAX_VALUE:
-            raise InputError(f"the variable {name!r} is {quote(value)}, not a finite number.")
-    return tuple(float(given[name]) for name in names)
-
-
-@contextmanager
-def _blame(domain: Domain, where: object) -> Iterator[None]:
-    """Turn whatever goes wrong in a domain's code into a message that says where."""
-    try:
-        yield
-    except Exception as error:
-        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        line = line_of(error, source_file(domain.name))
-        raise InputError(f"Domain {type(domain).__name__}, {where}: {cause}{line}") from error
-
-
-def _amounts(given: Mapping[str, float], names: Any, what: str) -> list[float]:
-    for name, amount in given.items():
-        if name not in names:
-            raise InputError(f"unknown {what} {quote(name)}. {suggest(name, names)}")
-        if not math.isfinite(amount):
-            raise InputError(f"{what} {name!r} has the amount {amount}. It must be finite.")
-    return [given.get(name, 0) for name in names]
-
-
-def _weighted(given: Weighted, what: str, limit: int) -> dict[Any, float]:
-    if isinstance(given, str | bytes) or hasattr(given, "_fields"):
-        raise InputError(f"the {what} are {quote(given)}, which is one thing. Put it in a list.")
-    if isinstance(given, set | frozenset):
-        given = sorted(given, key=repr)  # A set's order differs from one process to the next.
-    pairs = given.items() if isinstance(given, Mapping) else zip(given, itertools.repeat(1.0))
-    weights: dict[Any, float] = {}
-    for count, (item, weight) in enumerate(pairs, 1):
-        refuse_past(limit, count, f"the number of {what}", "Give fewer.")
-        if not 0 <= weight < math.inf:
-            raise InputError(f"one of the {what}, {quote(item)}, has the weight {weight}.")
-        if weight:
-            weights[item] = weights.get(item, 0) + weight
-    if not weights:
-        raise InputError(f"there are no {what}.")
-    total = sum(weights.values())
-    return {item: weight / total for item, weight in weights.items()}
+    with blamed(domain, "in its variables"):
+        return np.array([checked_variables(domain, state, names) for state in states], float)
 
 
 class _Explorer:
@@ -208,8 +154,8 @@ class _Explorer:
         self.at = (environment,)
         seen: dict[Hashable, int] = {}
         sites: dict[Hashable, int] = {}
-        with _blame(self.domain, self):
-            starts = _weighted(self.domain.starts(environment), "start states", MAX_STATES)
+        with blamed(self.domain, self):
+            starts = with_weights(self.domain.starts(environment), "start states", MAX_STATES)
             self.start_state.extend(map(self._number, starts))
             self.start_probability.extend(starts.values())
             for state in self.queue:
@@ -237,7 +183,7 @@ class _Explorer:
     def _chances(self, environment: Any, observation: Hashable) -> list[float]:
         actions = self.domain.actions
         given = self.domain.reference(environment, observation) or dict.fromkeys(actions, 1)
-        weights = _amounts(given, actions, "action") if isinstance(given, Mapping) else []
+        weights = amounts_by_name(given, actions, "action") if isinstance(given, Mapping) else []
         if not weights or min(weights) <= 0:
             raise InputError(
                 f"reference() gave {quote(given)}. It must map every action to a weight above 0."
@@ -299,7 +245,7 @@ class _Explorer:
         if self.variables:
             reads_state_left = self.on_departure or (outcome.terminal and outcome.state is None)
             read = state if reads_state_left else outcome.state
-            measured += _variables(self.domain, read, self.variables)
+            measured += checked_variables(self.domain, read, self.variables)
         return measured
 
     def _term(self, state: Hashable, outcome: Outcome) -> Features:
@@ -317,9 +263,9 @@ class _Explorer:
     def _add_kind(self, term: Features, events: Sequence[str], measured: tuple[float, ...]) -> None:
         amounts = {term: 1.0} if isinstance(term, str) else term
         terms = self.domain.terms if self.functions is None else ()
-        self.features.append(_amounts(amounts, terms, "term"))
+        self.features.append(amounts_by_name(amounts, terms, "term"))
         if not all(abs(value) <= MAX_VALUE for value in measured):
             raise InputError(f"edges pay {quote(measured)}, past the limit of {MAX_VALUE:g}.")
         self.measured.append(measured)
         counts = {event: events.count(event) for event in events}
-        self.events.append(_amounts(counts, self.domain.events, "event"))
+        self.events.append(amounts_by_name(counts, self.domain.events, "event"))

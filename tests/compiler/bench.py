@@ -118,20 +118,20 @@ class Bench:
         return difference("state", expected, found)
 
 
-def random_fields(dice):
+def random_fields(generator):
     """Half of the time all are ordinary, so that long snippets come to their end."""
-    whole, floats = (SMALL, FLOATS[:7]) if dice.random() < 0.5 else (WHOLE, FLOATS)
-    fields = {name: dice.choice(whole) for name in "ij"}
-    fields |= {name: dice.choice(floats) for name in "xy"}
-    fields["cells"], fields["pos"] = dice.choices(whole, k=4), dice.choices(floats, k=3)
-    return fields | {"on": dice.random() < 0.5}
+    whole, floats = (SMALL, FLOATS[:7]) if generator.random() < 0.5 else (WHOLE, FLOATS)
+    fields = {name: generator.choice(whole) for name in "ij"}
+    fields |= {name: generator.choice(floats) for name in "xy"}
+    fields["cells"], fields["pos"] = generator.choices(whole, k=4), generator.choices(floats, k=3)
+    return fields | {"on": generator.random() < 0.5}
 
 
-def faults(bench, dice, tries):
+def faults(bench, generator, tries):
     """One for each snippet that has any."""
     found = {}
     for number, _ in itertools.product(range(len(bench.snippets)), range(tries)):
-        fields = random_fields(dice)
+        fields = random_fields(generator)
         if fault := bench.fault(number, **fields):
             found.setdefault(bench.snippets[number], (fields, fault))
     return found

@@ -61,20 +61,20 @@ STATEMENTS = [
 ]
 
 
-def _filled(form, dice, depth):
+def _filled(form, generator, depth):
     def part(found):
         if found[1] == "S":
             simple = [statement for statement in STATEMENTS if "\n" not in statement]
-            return textwrap.indent(_filled(dice.choice(simple), dice, depth), "    ")
-        choices = FORMS if dice.random() < depth / 3 else LEAVES
-        return _filled(dice.choice(choices[found[1]]), dice, depth - 1)
+            return textwrap.indent(_filled(generator.choice(simple), generator, depth), "    ")
+        choices = FORMS if generator.random() < depth / 3 else LEAVES
+        return _filled(generator.choice(choices[found[1]]), generator, depth - 1)
 
     return re.sub(r"\{(\w)\}", part, form)
 
 
-def snippet(dice):
-    count = dice.randint(1, 3)
-    return "\n".join(_filled(dice.choice(STATEMENTS), dice, 2) for _ in range(count))
+def snippet(generator):
+    count = generator.randint(1, 3)
+    return "\n".join(_filled(generator.choice(STATEMENTS), generator, 2) for _ in range(count))
 
 
 if __name__ == "__main__":
@@ -83,11 +83,11 @@ if __name__ == "__main__":
         os.chdir(folder)
         os.environ["OPTREWARD_CACHE"] = folder
         for number in range(seed, seed + programs):
-            dice = random.Random(number)
+            generator = random.Random(number)
             try:
-                bench = Bench(snippet(dice) for _ in range(25))
+                bench = Bench(snippet(generator) for _ in range(25))
             except InputError as error:
                 print(f"Seed {number} is refused: {error}", flush=True)
                 continue
-            for text, (fields, fault) in faults(bench, dice, 200).items():
+            for text, (fields, fault) in faults(bench, generator, 200).items():
                 print(f"Seed {number}: {fault}, for {fields}, in\n{text}\n", flush=True)

@@ -54,10 +54,10 @@ STOP = {
 
 
 def test_random_programs_give_the_same_or_stop_with_their_line():
-    dice = random.Random(0)
-    bench = Bench(programs.snippet(dice) for _ in range(20))
-    assert faults(bench, dice, 100) == {}
-    ends = [bench.compiled(number % 20, **random_fields(dice)) for number in range(400)]
+    generator = random.Random(0)
+    bench = Bench(programs.snippet(generator) for _ in range(20))
+    assert faults(bench, generator, 100) == {}
+    ends = [bench.compiled(number % 20, **random_fields(generator)) for number in range(400)]
     assert {isinstance(end, InputError) for end in ends} == {True, False}
 
 

@@ -139,6 +139,7 @@ def test_a_refusal_says_what_to_write(snippet, words):
         "@dataclasses.dataclass(frozen=True)\nclass Config:\n    mass: int\nHEAVY = Config({})\n"
         "def mass_of(config): return config.mass\ndef paid(): return mass_of(HEAVY)",
         "def paid(*, masses=(np.full(2, {}),)): return masses[0][0]",
+        "ROWS = [None, [0, 1], (0, 1)][{}]\ndef paid(): return ROWS",
         "def mass(): return {}\ndef paid(function=mass): return function()",
     ],
 )

@@ -15,18 +15,18 @@ TWINS = {
 ONE_RATE = {"learner.learning_rate": 0.001}
 
 
-def pumping(name, state, dice):
+def pumping(name, state, generator):
     """Actions that reach the goals and the limits, with some at random."""
     if name == "pendulum":
-        return np.float32([3 * np.sign(state[1]) * dice.random()])
-    if name == "cart-pole" or dice.random() < 0.1:
-        return int(dice.integers(2))
+        return np.float32([3 * np.sign(state[1]) * generator.random()])
+    if name == "cart-pole" or generator.random() < 0.1:
+        return int(generator.integers(2))
     return 2 * int(state[-1] > 0)
 
 
 @pytest.mark.parametrize("name", TWINS)
 def test_it_equals_gymnasium_step_for_step(name):
-    (theirs, fields), dice = TWINS[name], np.random.default_rng(0)
+    (theirs, fields), generator = TWINS[name], np.random.default_rng(0)
     theirs, ours = gymnasium.make(theirs), optreward.as_gymnasium(name, settings=ONE_RATE)
     assert ours.action_space == theirs.action_space
     assert ours.limit == theirs.spec.max_episode_steps
@@ -38,7 +38,7 @@ def test_it_equals_gymnasium_step_for_step(name):
             state = theirs.unwrapped.state = np.array(theirs.unwrapped.state, float)
             for field, value in zip(fields, state, strict=True):
                 setattr(ours.state, field, value)
-            action = pumping(name, state, dice)
+            action = pumping(name, state, generator)
             expected, found = theirs.step(action), ours.step(action)
             after = [getattr(ours.state, field) for field in fields]
             # Gymnasium multiplies the pendulum's torque in float32.

@@ -80,12 +80,13 @@ def key():
 
 
 def test_any_edit_of_what_code_uses_changes_its_key_and_a_comment_does_not():
-    dice = random.Random(0)
+    generator = random.Random(0)
     for edited in DESCRIBED:
         ways = [
-            DESCRIBED[name] for name in {edited: 0} | dict.fromkeys(dice.sample([*DESCRIBED], 3))
+            DESCRIBED[name]
+            for name in {edited: 0} | dict.fromkeys(generator.sample([*DESCRIBED], 3))
         ]
-        numbers = [dice.randrange(1, 8) for _ in ways]
+        numbers = [generator.randrange(1, 8) for _ in ways]
         write(ways, numbers)
         before = key()
         assert before.is_sure, edited

@@ -89,7 +89,7 @@ def worlds_of(stepped: SteppedDomain, machines: TaskMachines, worth: Floats) -> 
 
 def likely_label_sets(met: set[Labels], letters: Labels, machines: TaskMachines) -> set[Labels]:
     """The sets that a trial `met`, no label, each other letter alone, and what formulas need."""
-    likely = met | {frozenset()}
+    likely: set[Labels] = met | {frozenset()}
     for machine in [*machines.tasks, *machines.given]:
         letters |= machine.letters
         for edge in machine.edges:
