@@ -35,7 +35,7 @@ def _winner(run: StoredRun) -> list[str]:
             f"The strongest control is {facts.control(run, strongest)} ({strongest}), under which "
             f"they reach {wording.mean(summary[strongest]['fitness'])}."
         )
-    if not facts.is_winner(run, "baseline"):
+    if summary["baseline"] and not facts.is_winner(run, "baseline"):
         fitness = wording.mean(summary["baseline"]["fitness"])
         notes.append(f"They reach {fitness} under {facts.baseline(run)}.")
     return notes

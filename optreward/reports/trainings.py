@@ -36,8 +36,9 @@ def findings(run: StoredRun) -> list[str]:
         hopeless = wording.count(summary["stopped"], "hopeless lifetime")
         notes.append(f"While choosing, it stopped {hopeless} early.")
     if facts.is_search(run) and not summary["baseline"]:
+        missing = "baseline" if summary["gain_over"] else "control"
         notes.append(
-            "There is no control. Set trainer.baseline to the reward that is to be beaten."
+            f"There is no {missing}. Set trainer.baseline to the reward that is to be beaten."
         )
     return notes
 

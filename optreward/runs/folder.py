@@ -17,9 +17,9 @@ from typing import TYPE_CHECKING, Any
 import filelock
 import pyarrow as pa
 
-import optreward
 from optreward.core.errors import InputError, Interrupted, RunError, quote
 from optreward.core.settings import listed
+from optreward.core.version import __version__
 from optreward.runs import other_versions
 from optreward.runs.files import PENDING, as_json, as_parquet, write_whole
 from optreward.runs.run import FORMAT, read_record
@@ -48,7 +48,7 @@ class Folder:
         self.attempt: dict[str, Any] = {
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
             "versions": {
-                "optreward": optreward.__version__,
+                "optreward": __version__,
                 "python": platform.python_version(),
                 **_library_versions(),
             },
