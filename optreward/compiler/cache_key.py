@@ -90,10 +90,8 @@ class _Describer:
 
 
 def _parts(item: Any) -> list[Any]:
-    if type(item) in (tuple, list):
+    if type(item) in (tuple, list, ListOfIntegers):
         return list(item)
-    if type(item) is ListOfIntegers:
-        return [list(item)]
     if type(item) is dict:
         return list(item.items())
     if type(item) is slice:

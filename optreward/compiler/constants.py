@@ -30,9 +30,6 @@ class ListOfIntegers(tuple[int, ...]):
     """A tuple that the user wrote as a list. As an array's index it would mean something else."""
 
 
-ListOfIntegers.__name__ = "tuple"  # The hash that a stored run has of its simulator holds this.
-
-
 @typeof_impl.register(ListOfIntegers)  # type: ignore[untyped-decorator]
 def _type_of_list(numbers: ListOfIntegers, context: Any) -> Any:
     return typeof_impl(tuple(numbers), context)
