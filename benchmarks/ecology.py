@@ -77,7 +77,7 @@ def richer_worlds() -> Rows:
         evolve({**settings, "evolution.steps": 1})
     for learner in ("q-learning", "reinforce"):
         usual = {**USUAL, "evolution.steps": 20_000, "learner.name": learner}
-        turns = [partial(evolve, {**usual, **own}) for own in ({}, *RICHER.values())]
+        turns = [partial(evolve, {**usual, **richer}) for richer in ({}, *RICHER.values())]
         rounds = np.array(
             [[rate(work, time.process_time) for work in turns] for _ in range(ROUNDS)]
         )

@@ -53,34 +53,30 @@ def contest(
             spec sets that, and otherwise 200. More can be added to the same `out`.
         spec, settings, out, workers, ray, progress: as for `evolve`.
     """
-    options, settings = Options(out, workers, ray, progress), dotted(settings)
+    options = Options(out, workers, ray, progress)
+    settings = dotted(settings)
     if not (isinstance(rare, Real) and 0 <= rare <= 0.5):
         raise InputError(f"--rare {quote(rare)} must be a share from 0 to 0.5.")
-    first = resolve(spec, settings)
-    if not isinstance(first, Evolves):
-        raise InputError(
-            f"A contest is in the ecology, but this spec is for {quote(first.spec.title)}."
-        )
-    evolution = first.worlds().evolution
-    if "strategies" in evolution.model_fields_set and evolution.strategies != [STRATEGY]:
-        logging.getLogger(__name__).warning("A contest is always under the strategy %s.", STRATEGY)
-    if worlds is None:
-        worlds = evolution.replicates if "replicates" in evolution.model_fields_set else WORLDS
-    own = {"evolution.replicates": worlds, "evolution.strategies": STRATEGY}
-    experiment = resolve(spec, settings | own)
+    experiment = resolve(spec, settings | _contest_settings(spec, settings, worlds))
     assert isinstance(experiment, Evolves)
     experiment.check_worlds(paid=False)
     contenders = contenders_of(experiment, experiment.worlds(), rewards, genomes, settings)
-    shared, names = with_inherited_rewards(experiment.worlds()), [own.name for own in contenders]
-    pools, founders = [own.pool(shared) for own in contenders], _shares(shares, names)
-    if (least := min(founders.min(), rare or 1)) * shared.ecology.agents < 1 - 1e-9:
+    shared = with_inherited_rewards(experiment.worlds())
+    names = [contender.name for contender in contenders]
+    pools = [contender.pool(shared) for contender in contenders]
+    founders = _shares(shares, names)
+    least = min(founders.min(), rare) if rare else founders.min()
+    if least * shared.ecology.agents < 1 - 1e-9:
         raise InputError(
             f"A share of {least:.3g} is less than one of the {shared.ecology.agents:,} founders. "
             "Raise it in --shares or --rare, or raise domain.agents."
         )
     content = b"".join(array.tobytes() for pool in pools for array in pool)
-    identity = {"contenders' hash": short_hash(content)}
-    identity |= {"--shares": founders.tolist(), "--rare": float(rare)}
+    identity = {
+        "contenders' hash": short_hash(content),
+        "--shares": founders.tolist(),
+        "--rare": float(rare),
+    }
 
     main = ContestProblem(shared, pools, shared.evolution.steps)
     lifetimes = range(shared.evolution.replicates)
@@ -102,19 +98,35 @@ def contest(
             folder.write_table(name, table)
         rows = contests.standings(founders, met, invaded, rare, brief.steps)
         described = [
-            {"name": c.name, "is": c.about, **row} for c, row in zip(contenders, rows, strict=True)
+            {"name": contender.name, "is": contender.about, **row}
+            for contender, row in zip(contenders, rows, strict=True)
         ]
         return finish(folder, {"contenders": described, **contests.totals(met, rare, brief.steps)})
+
+
+def _contest_settings(spec: Source, settings: dict[str, Any], worlds: int | None) -> dict[str, Any]:
+    """The strategy and the number of worlds, which a contest sets for itself."""
+    experiment = resolve(spec, settings)
+    if not isinstance(experiment, Evolves):
+        raise InputError(
+            f"A contest is in the ecology, but this spec is for {quote(experiment.spec.title)}."
+        )
+    evolution = experiment.worlds().evolution
+    if "strategies" in evolution.model_fields_set and evolution.strategies != [STRATEGY]:
+        logging.getLogger(__name__).warning("A contest is always under the strategy %s.", STRATEGY)
+    if worlds is None:
+        worlds = evolution.replicates if "replicates" in evolution.model_fields_set else WORLDS
+    return {"evolution.replicates": worlds, "evolution.strategies": STRATEGY}
 
 
 def _shares(given: Any, names: list[str]) -> Floats:
     shares = [1] * len(names) if given is None else plain(given)
     if isinstance(shares, dict) and shares.keys() == set(names):
         shares = [shares[name] for name in names]
-    numbers = isinstance(shares, list) and all(
-        isinstance(s, Real) and 1e-9 < float(s) < 1e9 for s in shares
+    are_numbers = isinstance(shares, list) and all(
+        isinstance(share, Real) and 1e-9 < float(share) < 1e9 for share in shares
     )
-    if not numbers or len(shares) != len(names):
+    if not are_numbers or len(shares) != len(names):
         raise InputError(
             f"--shares {quote(given)} must be a number above 0 for each of the {len(names)} "
             f"contenders, which are in this order: {', '.join(names)}."

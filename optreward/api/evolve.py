@@ -30,7 +30,8 @@ def evolve(
     The same `out` resumes, also with other `evolution.steps` or `evolution.replicates`.
     The arguments are as for `search`.
     """
-    options, experiment = Options(out, workers, ray, progress), resolve(spec, settings)
+    options = Options(out, workers, ray, progress)
+    experiment = resolve(spec, settings)
     if not isinstance(experiment, Evolves):
         raise InputError(
             f"evolve runs the ecology, but this spec is for {quote(experiment.spec.title)}. Use "
@@ -42,6 +43,7 @@ def evolve(
     facts = {"genes": worlds.logged_genes, "tables": [*worlds.logs, "survivors"]}
     with running("evolve", experiment, facts, steps, options) as (folder, executor, meter):
         meter.begin("evolving")
-        table = pd.DataFrame(rows := Worlds(worlds, folder.path, executor, meter).run())
+        rows = Worlds(worlds, folder.path, executor, meter).run()
+        table = pd.DataFrame(rows)
         folder.write_table("replicates", table)
         return finish(folder, {"replicates": rows, "strategies": by_strategy(table)})

@@ -22,5 +22,5 @@ class Additions(NamedTuple):
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        genes = {name: Gene(*own) for name, own in stored["genes"].items()}
+        genes = {name: Gene(*law) for name, law in stored["genes"].items()}
         return cls(tuple(stored["channels"]), tuple(stored["events"]), genes)

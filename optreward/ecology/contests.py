@@ -4,41 +4,42 @@ one world. Agents are cloned, so each belongs to the contender of the founder th
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from optreward.core.arrays import Arrays, Floats, Integers
-from optreward.ecology.genes import Pool
+from optreward.ecology.genes import GenomePool
 from optreward.ecology.layout import CONTENDERS
 from optreward.ecology.problem import cost_of
 from optreward.ecology.replicates import Replicates
-from optreward.ecology.setup import Setup, diverged
-from optreward.ecology.world import World
+from optreward.ecology.setup import Snapshot, WorldSetup, diverged
+from optreward.ecology.world import EcologyWorld
 from optreward.estimation.deals import Deal
 from optreward.numerics import streams
-from optreward.problems.interface import Reply, Unit, bin_ends
+from optreward.problems.interface import Reply, Unit, bin_ends, reply_to
+from optreward.problems.pieces import Piece, Progress, as_one_lifetime, blocks, work_through
 
 STRATEGY = "L"
 COUNT_EVERY = 20  # steps
 
+_RANKS, _OFFSET, _PICKS = range(3)  # slots of the stream that deals founders
+
 
 def with_inherited_rewards(worlds: Replicates) -> Replicates:
-    """So that agents of one world can be paid differently for an event."""
-    ecology = worlds.ecology
-    changed = ecology.model_copy(update={"evolved_rewards": ecology.event_terms})
-    changed = changed.rewarded(dict.fromkeys(ecology.terms, 0.0))
-    pool = worlds.pool
-    if pool:
-        names = worlds.genes.names[: pool.genomes.shape[1]]
-        wider = replace(worlds, ecology=changed).genes.names
-        table = pd.DataFrame(pool.genomes, columns=names)
-        columns = wider[: len(names) + len(wider) - len(worlds.genes.names)]
-        pool = pool._replace(
-            genomes=table.reindex(columns=columns, fill_value=0).to_numpy(np.float32)
-        )
-    return replace(worlds, ecology=changed, pool=pool)
+    """The same worlds with a gene for each event, so that their agents can be paid differently."""
+    ecology = worlds.ecology.model_copy(update={"evolved_rewards": worlds.ecology.event_terms})
+    ecology = ecology.rewarded(dict.fromkeys(ecology.terms, 0.0))
+    changed = replace(worlds, ecology=ecology)
+    if worlds.pool is None:
+        return changed
+    genomes = worlds.pool.genomes
+    given = genomes.shape[1]  # All genes, or all but the action network's.
+    added = len(changed.genes.names) - len(worlds.genes.names)
+    table = pd.DataFrame(genomes, columns=worlds.genes.names[:given])
+    wider = table.reindex(columns=changed.genes.names[: given + added], fill_value=0)
+    return replace(changed, pool=worlds.pool._replace(genomes=wider.to_numpy(np.float32)))
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class ContestProblem:
     """
 
     worlds: Replicates
-    contenders: Sequence[Pool]
+    contenders: Sequence[GenomePool]
     """Their genomes. Where a gene is NaN, a founder keeps the one that it would have had."""
     steps: int
 
@@ -68,61 +69,72 @@ class ContestProblem:
 
     def blank(self, unit: Unit) -> Arrays:
         shape = (len(unit.candidates), len(unit.lifetimes))
-        alive = np.zeros((*shape, len(self.bin_ends()), len(self.contenders)), np.int32)
-        counts = {name: np.zeros(shape, np.int64) for name in ("steps", "extinct", "diverged")}
-        return {"alive": alive, **counts}
+        return {
+            "alive": np.zeros((*shape, len(self.bin_ends()), len(self.contenders)), np.int32),
+            "steps": np.zeros(shape, np.int64),
+            "extinct": np.zeros(shape, np.int64),
+            "diverged": np.zeros(shape, np.int64),
+        }
 
-    def found(self, shares: Floats, purpose: str, lifetime: int) -> tuple[Setup, Integers]:
+    def found(self, shares: Floats, purpose: str, lifetime: int) -> tuple[WorldSetup, Integers]:
         """A world, and each founder's contender. The shares are exact on average."""
         setup = self.worlds.setup(STRATEGY, lifetime, purpose)
-        count, key = setup.ecology.agents, streams.draws(setup.key, 0, CONTENDERS)
-        ranks = streams.draws(key, np.arange(count), 0).argsort().argsort()
-        offset = streams.fraction.py_func(streams.draws(key, 0, 1))
-        sides = shares.cumsum()[:-1].searchsorted((ranks + offset) / count)
-        picks = streams.draws(key, np.arange(count), 2)
-        genomes = np.empty((count, len(setup.genes.names)), np.float32)
+        founders = np.arange(setup.ecology.agents)
+        key = streams.draws(setup.key, 0, CONTENDERS)
+        ranks = streams.draws(key, founders, _RANKS).argsort().argsort()
+        offset = streams.fraction.py_func(streams.draws(key, 0, _OFFSET))
+        sides = shares.cumsum()[:-1].searchsorted((ranks + offset) / len(founders))
+        picks = streams.draws(key, founders, _PICKS)
+        genomes = np.empty((len(founders), len(setup.genes.names)), np.float32)
         for side, pool in enumerate(self.contenders):
-            own = pool.of(lifetime)
-            genomes[sides == side] = own[picks[sides == side] % np.uint64(len(own))]
+            choices = pool.of(lifetime)
+            genomes[sides == side] = choices[picks[sides == side] % np.uint64(len(choices))]
         return replace(setup, given=genomes), sides
 
     def run(self, unit: Unit, steps: int) -> Reply:
-        first, snapshot, so_far = unit.state or (0, None, self.blank(unit))
-        arrays, taken = (
-            {name: own.copy() for name, own in so_far.items()},
-            0,
-        )  # It may be run twice.
-        for job in range(first, arrays["steps"].size):
-            cell = divmod(job, len(unit.lifetimes))
-            setup, sides = self.found(
-                unit.candidates[cell[0]], unit.purpose, unit.lifetimes[cell[1]]
-            )
-            world = World(setup, snapshot if job == first else None)
-            began, alive = world.step, arrays["alive"][cell]
-            steps, has_ended = self._follow(world, sides, alive, steps)
-            taken += world.step - began
-            if not has_ended:
-                return Reply(
-                    taken, continuation=replace(unit, state=(job, world.snapshot(), arrays))
-                )
-            arrays["steps"][cell], arrays["extinct"][cell] = world.step, not world.census["alive"]
-            arrays["diverged"][cell] = diverged(world.snapshot())
-        return Reply(taken, arrays)
+        worlds = blocks(np.arange(len(unit.candidates)), len(unit.lifetimes))
+        work = partial(self._run_world, unit)
+        return reply_to(unit, work_through(worlds, work, self.blank(unit), steps, unit.state))
 
-    def _follow(self, world: World, sides: Integers, alive: Any, steps: int) -> tuple[int, bool]:
-        """Gives the allowance left, and whether the world has ended."""
-        ends, agents = self.bin_ends(), world.both[0]
-        while world.census["alive"]:
-            now = int(ends.searchsorted(world.step))
-            if world.step % COUNT_EVERY == 0 or world.step == ends[now]:
-                founders = agents.extras.deeds["founder"][agents.slots[: world.census["alive"]]]
-                alive[now:] = np.bincount(sides[founders], minlength=len(self.contenders))
-                if np.count_nonzero(alive[now]) == 1 or world.step == self.steps:
+    def _run_world(
+        self, unit: Unit, piece: Piece, allowance: int, state: tuple[Snapshot, Integers] | None
+    ) -> Progress:
+        """The state has the world, and `alive[time bin, contender]` so far."""
+        ends = self.bin_ends()
+        shares = unit.candidates[piece.rows[0]]
+        setup, sides = self.found(shares, unit.purpose, unit.lifetimes[piece.columns[0]])
+        if state is None:
+            world = EcologyWorld(setup)
+            alive = np.zeros((len(ends), len(self.contenders)), np.int64)
+        else:
+            world = EcologyWorld(setup, state[0])
+            alive = state[1].copy()
+
+        first_step = world.step
+        left = allowance
+        while not world.is_extinct:
+            time_bin = int(ends.searchsorted(world.step))
+            if world.step % COUNT_EVERY == 0 or world.step == ends[time_bin]:
+                alive[time_bin:] = self._count(world, sides)
+                if np.count_nonzero(alive[time_bin]) == 1 or world.step == self.steps:
                     break
-            if steps <= 0:
-                return steps, False
-            end = ends[ends.searchsorted(world.step, "right")]
-            steps = world.advance(
-                int(min(end, (world.step // COUNT_EVERY + 1) * COUNT_EVERY)), steps
-            )
-        return steps, True
+            if left <= 0:
+                steps = world.step - first_step
+                return Progress(steps, allowance - left, state=(world.snapshot(), alive))
+            next_end = int(ends[ends.searchsorted(world.step, "right")])
+            next_count = (world.step // COUNT_EVERY + 1) * COUNT_EVERY
+            left = world.advance(min(next_end, next_count), left)
+
+        results = {
+            "alive": alive,
+            "steps": world.step,
+            "extinct": world.is_extinct,
+            "diverged": diverged(world.snapshot()),
+        }
+        return Progress(world.step - first_step, allowance - left, as_one_lifetime(results))
+
+    def _count(self, world: EcologyWorld, sides: Integers) -> Integers:
+        """Each contender's living agents."""
+        agents = world.agents
+        founders = agents.extras.deeds["founder"][agents.slots[: agents.census["alive"]]]
+        return np.bincount(sides[founders], minlength=len(self.contenders))

@@ -1,6 +1,7 @@
 """The genes of a genome: their names, and where each goes in a newborn's mind."""
 
-import zlib
+import hashlib
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,20 +9,21 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from optreward.ecology.additions import Gene
-from optreward.ecology.learners import Learner
+from optreward.ecology.learners import EcologyLearner
 from optreward.ecology.network import ACTIONS, EVALUATION, NOTES
+from optreward.ecology.records import Records
 from optreward.ecology.settings import BODY, Ecology
 from optreward.numerics.vectors import WIDTH
 
 GENE = np.dtype(
     [("place", "i8"), ("number", "i8"), ("mean", "f8"), ("sd", "f8"), ("mutation_sd", "f8")]
 )
-"""`number` addresses a gene's draws, so that adding a gene leaves the others' as they were."""
+"""A gene's place in a mind, the number that addresses its draws, and its `law_of`."""
 
 FIRST_SIGHT = 1 + len(BODY)
 """Inputs are the bias, the body, vision, the alarm, the foods' looks and a user's channels."""
-BUILT_IN_INPUTS = 32  # at most
-CALL, UNREAD = (NOTES, 4), (NOTES, 5)  # No network uses these places, and no learner notes them.
+UNREAD = NOTES, 4
+"""The row and column for genes that are no weights. No network or learner uses that place."""
 
 
 def law_of(ecology: Ecology, gene: str) -> tuple[float, float, float]:
@@ -34,38 +36,52 @@ def law_of(ecology: Ecology, gene: str) -> tuple[float, float, float]:
     )
 
 
+def _number_of(gene: str) -> int:
+    """A hash of its name, so that adding a gene leaves the others' draws as they were."""
+    return int.from_bytes(hashlib.sha256(gene.encode()).digest()[:7], "little")
+
+
 class Genes(NamedTuple):
-    """The evaluation's weights and bias, any `call` and own genes, then the action network."""
+    """The evaluation's weights and bias, any `call` and other genes, then the action network."""
 
     names: list[str]
-    table: NDArray[Any]  # of GENE
+    table: Records  # of GENE
     before_actions: int
-    width: int
+    width: int  # of a row of a mind
 
     @classmethod
-    def of(cls, ecology: Ecology, learner: type[Learner]) -> Self:
-        channels, own = ecology.channels, ecology.own_channels
+    def of(cls, ecology: Ecology, learner: type[EcologyLearner]) -> Self:
+        channels = ecology.channels
         inputs = ["bias", *BODY, *(name for name in channels if name not in BODY)]
+        width = WIDTH * math.ceil(len(inputs) / WIDTH)
         columns = {name: inputs.index(name) for name in [*channels, "bias"]}
-        genes = {name: (EVALUATION, column) for name, column in columns.items()}
-        genes |= {"call": CALL} if ecology.alarm_calls else {}
-        genes |= dict.fromkeys(ecology.own_genes, UNREAD)
-        before_actions = len(genes)
+
+        places = {name: (EVALUATION, column) for name, column in columns.items()}
+        if ecology.alarm_calls:
+            places["call"] = UNREAD
+        for name in ecology.own_genes:
+            places[name] = UNREAD
+        before_actions = len(places)
         for row, output in enumerate(learner.outputs, ACTIONS):
-            genes |= {f"action_{output}_{name}": (row, at) for name, at in columns.items()}
-        width, table = -(-len(inputs) // WIDTH) * WIDTH, []
-        for name, (row, at) in genes.items():
-            built_in = (row, at) == CALL or (row != NOTES and at < len(inputs) - len(own))
-            number = row * BUILT_IN_INPUTS + at if built_in else 2**32 + zlib.crc32(name.encode())
-            table.append((row * width + at, number, *law_of(ecology, name)))
-        return cls(list(genes), np.array(table, GENE), before_actions, width)
+            for name, column in columns.items():
+                places[f"action_{output}_{name}"] = row, column
+
+        table = [
+            (row * width + column, _number_of(name), *law_of(ecology, name))
+            for name, (row, column) in places.items()
+        ]
+        return cls(list(places), np.array(table, GENE), before_actions, width)
+
+    @property
+    def names_before_actions(self) -> list[str]:
+        return self.names[: self.before_actions]
 
 
-class Pool(NamedTuple):
+class GenomePool(NamedTuple):
     """Genomes [genome, gene] for founders, in groups that worlds take in turn."""
 
     genomes: NDArray[np.float32]
-    edges: NDArray[np.int64]
+    edges: NDArray[np.int64]  # where each group starts, and the last ends
 
     @classmethod
     def by_world(cls, genomes: NDArray[Any], worlds: ArrayLike) -> Self:

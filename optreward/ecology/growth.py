@@ -6,123 +6,135 @@ probability p, independently of the others, and a second hit changes nothing.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from optreward.ecology.land import (
     NOWHERE,
-    at,
     chance_upon_free_cell,
-    put,
+    flags_at,
     random_cell,
     scatter_on_free_cells,
+    set_flags,
     take_from_corpse,
 )
 from optreward.ecology.layout import (
     AGENT,
     BY_TREE,
     CORPSE,
+    FOOD_GROWTH,
+    FOOD_TOP_UP,
     PLANT,
-    PLANT_GROWTH,
-    PLANT_TOP_UP,
     TREE,
     TREE_DEATH,
     TREE_GROWTH,
     TREE_TOP_UP,
+    Key,
     Land,
     Species,
 )
 from optreward.ecology.outcomes import die
+from optreward.ecology.records import Record, WorldSettings
 from optreward.numerics import portable
+from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 from optreward.numerics.streams import draw, fraction
 
 NEARLY_CERTAIN = 1 - 1e-9  # stands for a probability of 1, whose rate is infinite
-PIECE = 500.0  # the largest mean whose exp(-mean) is safely above 0
+LARGEST_MEAN = 500.0  # whose exp(-mean) is safely above 0
 
 
 @inlined
-def _hits(settings: Any, key: Any, chance: float) -> int:
-    """A Poisson count, by Knuth's product of uniforms, a piece of the mean at a time."""
-    mean = -math.log1p(-min(chance, NEARLY_CERTAIN)) * (settings.width - 2) * (settings.height - 2)
-    drawn = pieces = 0
+def _hits(settings: WorldSettings, key: Key, chance: float) -> int:
+    """A Poisson count, by Knuth's product of uniforms. A large mean is taken in parts."""
+    rate = -portable.log(1 - min(chance, NEARLY_CERTAIN))
+    mean = rate * (settings.width - 2) * (settings.height - 2)
+    drawn = 0
+    parts = 0
     while mean > 0:
-        product, floor = 1.0, math.exp(-min(mean, PIECE))
-        while product >= floor:
+        threshold = portable.exp(-min(mean, LARGEST_MEAN))
+        product = 1.0
+        while product >= threshold:
             product *= fraction(draw(key, drawn, 1))
             drawn += 1
-        mean -= PIECE
-        pieces += 1
-    return drawn - pieces
+        mean -= LARGEST_MEAN
+        parts += 1
+    return drawn - parts
 
 
 @inlined
-def decay(settings: Any, land: Land) -> None:
+def decay_corpses(settings: WorldSettings, land: Land) -> None:
     for number in range(land.tally.corpses - 1, -1, -1):
         take_from_corpse(land, number, settings.corpse_decay)
 
 
-@inlined
-def _key_of(settings: Any, land: Land, slot: int, food: int) -> Any:
-    key = draw(settings.key, land.tally.step, slot)
-    return draw(key, food, 2) if food else key
+@inlined_for_any_constant
+def _food_key(settings: WorldSettings, land: Land, slot: int, food: int) -> Key:
+    return draw(draw(settings.key, land.tally.step, slot), food, 0)
 
 
 @inlined
-def _in_season(settings: Any, step: int, growth: Any) -> Any:
+def _chance_in_season(settings: WorldSettings, step: int, food: Record) -> float:
     if not settings.season:
-        return growth.growth
-    angle = 2 * math.pi * (step % settings.season / settings.season - growth.peak)
-    return growth.growth * max(0.0, 1 + growth.seasonality * portable.cos(angle))
+        return float(food.growth)
+    time_of_year = step % settings.season / settings.season
+    angle = 2 * math.pi * (time_of_year - food.peak)
+    return float(food.growth * max(0.0, 1 + food.seasonality * portable.cos(angle)))
 
 
 @inlined
-def grow_foods(settings: Any, land: Land) -> None:
-    several = len(land.foods.stock) > 1
+def grow_foods(settings: WorldSettings, land: Land) -> None:
+    """Whether a cell is free is a matter of chance, so a branch on it would be mispredicted."""
+    has_several = len(land.foods.stock) > 1
     for food, growth in enumerate(land.foods.growth):
-        key, stock = _key_of(settings, land, PLANT_GROWTH, food), land.foods.stock[food]
+        key = _food_key(settings, land, FOOD_GROWTH, food)
+        stock = land.foods.stock[food]
         most = math.ceil(growth.cover * (settings.open_cells - land.tally.trees))
-        for hit in range(_hits(settings, key, _in_season(settings, land.tally.step, growth))):
+        chance = _chance_in_season(settings, land.tally.step, growth)
+        for hit in range(_hits(settings, key, chance)):
             if stock >= most:
                 break
-            cell = np.uintp(random_cell(settings, land, draw(key, hit, 0)))
-            there = at(land, cell)
-            put(land, np.int64(cell), there | PLANT * (there == 0))
-            stock += there == 0
-            if several:
-                land.food_at[cell] = land.food_at[cell] * (there != 0) + food * (there == 0)
+            cell = random_cell(settings, land, draw(key, hit, 0))
+            there = flags_at(land, cell)
+            grown = np.int64(there == 0)
+            set_flags(land, cell, there | grown * PLANT)
+            stock += grown
+            if has_several:
+                index = np.uintp(cell)
+                land.food_at[index] += grown * (food - land.food_at[index])
         land.tally.plants += stock - land.foods.stock[food]
         land.foods.stock[food] = stock
 
 
 @inlined
-def fell_trees(settings: Any, land: Land, agents: Species) -> None:
+def fell_trees(settings: WorldSettings, land: Land, agents: Species) -> None:
     key = draw(settings.key, land.tally.step, TREE_DEATH)
     for hit in range(_hits(settings, key, settings.tree_death)):
         cell = random_cell(settings, land, draw(key, hit, 0))
-        there = at(land, cell)
-        put(land, cell, there & ~TREE)
-        land.tally.trees -= there & TREE != 0
+        there = flags_at(land, cell)
+        set_flags(land, cell, there & ~TREE)
+        land.tally.trees -= np.int64(there & TREE != 0)
         if there & (TREE | AGENT) == TREE | AGENT:
             die(settings, land, agents, agents.bodies[land.occupant[cell]], BY_TREE)
 
 
 @inlined
-def grow_trees(settings: Any, land: Land) -> None:
+def grow_trees(settings: WorldSettings, land: Land) -> None:
     key = draw(settings.key, land.tally.step, TREE_GROWTH)
     for hit in range(_hits(settings, key, settings.tree_growth)):
         cell = random_cell(settings, land, draw(key, hit, 0))
-        there = at(land, cell)
-        put(land, cell, there | TREE * (there & ~CORPSE == 0))
-        land.tally.trees += there & ~CORPSE == 0
+        there = flags_at(land, cell)
+        grown = np.int64(there & ~CORPSE == 0)
+        set_flags(land, cell, there | grown * TREE)
+        land.tally.trees += grown
 
 
 @inlined
-def top_up(settings: Any, land: Land) -> None:
-    tally, stock = land.tally, land.foods.stock
+def top_up(settings: WorldSettings, land: Land) -> None:
+    tally = land.tally
+    stock = land.foods.stock
     for food, growth in enumerate(land.foods.growth):
-        key = _key_of(settings, land, PLANT_TOP_UP, food)
+        key = _food_key(settings, land, FOOD_TOP_UP, food)
         sown = _sow(settings, land, PLANT, food, growth.least - stock[food], key)
         tally.plants += sown
         stock[food] += sown
@@ -130,15 +142,15 @@ def top_up(settings: Any, land: Land) -> None:
     tally.trees += _sow(settings, land, TREE, 0, settings.tree_least - tally.trees, key)
 
 
-@inlined
-def _sow(settings: Any, land: Land, flag: int, food: int, wanted: int, key: Any) -> Any:
+@inlined_for_any_constant
+def _sow(settings: WorldSettings, land: Land, flag: int, food: int, wanted: int, key: Key) -> int:
     """Put so many on random free cells, and return how many there was room for."""
-    for number in range(wanted):
-        own = draw(key, number, 0)
-        cell = chance_upon_free_cell(settings, land, own)
+    for sown in range(wanted):
+        seed_key = draw(key, sown, 0)
+        cell = chance_upon_free_cell(settings, land, seed_key)
         if cell == NOWHERE:
-            rest = wanted - number
-            return number + scatter_on_free_cells(settings, land, flag, food, rest, own)[0]
-        put(land, cell, flag)
+            rest, _ = scatter_on_free_cells(settings, land, flag, food, wanted - sown, seed_key)
+            return int(sown + rest)
+        set_flags(land, cell, flag)
         land.food_at[cell] = food
     return max(wanted, 0)

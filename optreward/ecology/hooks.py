@@ -4,39 +4,44 @@ Each method runs for all its agents at once, between two parts of a step, and ne
 takes its turn. So a rule may read or change anything, however far away, and groups stay exact.
 """
 
-from typing import Any
+import numpy as np
 
 from optreward.ecology.layout import ALIVE, BY_RULE, ON_DEATH, Land, Species
 from optreward.ecology.outcomes import die
+from optreward.ecology.records import Hooks, WorldSettings
 from optreward.numerics.addresses import call
+from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 
 
 @inlined
-def defines(hooks: Any, method: int) -> Any:
-    return hooks.methods >> method & 1
+def defines(hooks: Hooks, method: int) -> bool:
+    return bool((hooks.methods >> method) & 1)
 
 
-@inlined
-def run(settings: Any, land: Land, agents: Species, hooks: Any, method: int, first: int) -> Any:
-    """For the agents listed from the `first` on. Return whether it took anyone's life."""
+@inlined_for_any_constant
+def run_method(
+    settings: WorldSettings, land: Land, agents: Species, hooks: Hooks, method: int, first: int
+) -> bool:
+    """Run it for the agents listed from the `first` on. Return whether it took anyone's life."""
     if not defines(hooks, method) or hooks.failed:
         return False
-    hooks.failed = call(hooks.address, (method + 0, first + 0, hooks.arrays))
-    alive = agents.census.alive
+    hooks.failed = call(hooks.address, (np.int64(method), np.int64(first), hooks.arrays))
+    alive_before = agents.census.alive
     if hooks.doomed:
         hooks.doomed = 0
         for slot in agents.slots[: agents.census.listed]:
-            body, deeds = agents.bodies[slot], agents.extras.deeds[slot]
+            body = agents.bodies[slot]
+            deeds = agents.extras.deeds[slot]
             if deeds.doomed and body.cause == ALIVE and min(body.energy, body.health) <= 0:
                 die(settings, land, agents, body, BY_RULE)
             deeds.doomed = False
-    return agents.census.alive < alive
+    return bool(agents.census.alive < alive_before)
 
 
 @inlined
-def mourn(settings: Any, land: Land, agents: Species, hooks: Any) -> None:
+def mourn(settings: WorldSettings, land: Land, agents: Species, hooks: Hooks) -> None:
     """Run `on_death` for each of the dead, and for those whom that kills."""
-    more = agents.census.alive < agents.census.listed
-    while more:
-        more = run(settings, land, agents, hooks, ON_DEATH, 0)
+    any_died = agents.census.alive < agents.census.listed
+    while any_died:
+        any_died = run_method(settings, land, agents, hooks, ON_DEATH, 0)

@@ -32,7 +32,7 @@ def setting(default: Any, meaning: str, example: Any = None) -> Any:
     return Field(default, description=meaning, examples=[example])
 
 
-class Keys(Settings):
+class EcologyKeys(Settings):
     name: str = "ecology"
     fitness: Literal["births", "survival", "population"] = setting(
         "births", 'What a search maximises: "births", steps of "survival", or mean "population".'

@@ -7,12 +7,17 @@ A creature's *mind* is a run of rows of `width` numbers, padded with zeros:
 A newborn's last two rows are zeros, so it learns nothing on its first turn.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from optreward.ecology.layout import Percepts
+from optreward.ecology.records import Group
+from optreward.numerics import portable32
+from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
+from optreward.numerics.portable import Real
 from optreward.numerics.vectors import (
     QUAD,
     WIDTH,
@@ -20,142 +25,157 @@ from optreward.numerics.vectors import (
     gather,
     gather_rows,
     load,
+    magnitude,
     scatter,
     scatter_rows,
-    shifted_bits,
-    splat,
     store,
     totals,
     where,
 )
 
-EVALUATION, ACTIONS, BEFORE, NOTES = 0, 1, 5, 6  # rows
+# The rows of a mind.
+EVALUATION = 0
+ACTIONS = 1
+BEFORE = 5
+NOTES = 6
 
-MEMBERS = tuple(np.arange(WIDTH, dtype=np.int32))
-ZERO, ONE = np.float32(0), np.float32(1)
-LOG2_E = np.float32(1.4426950408889634)
-LEAST_POWER = np.float32(-60)  # of two: smaller results would slow later products down
-ROUNDER = np.float32(1.5 * 2**23 + 127)  # Adding it leaves a biased exponent in the low bits.
-SERIES = tuple(np.float32(np.log(2) ** n / np.prod(np.arange(1, n + 1))) for n in range(6))
+NOTES_LENGTH = 2 * WIDTH  # It makes a mind of whole cache lines.
+MOST_CONSTANT_BLOCKS = 2
 
+# Which inputs a row of weights is multiplied by.
+_NOW, _THEN, _CHANGE = range(3)
 
-GROUP = np.dtype(
-    [
-        ("starts", "i8", WIDTH),  # of their minds
-        ("keys", "u8", WIDTH),
-        *((name, "u4", WIDTH) for name in ("slots", "cells", "columns")),  # a cell, transposed
-        ("actions", "i4", WIDTH),  # their last, and then their next
-        ("in_tree", "f4", WIDTH),
-        ("energy", "f4", WIDTH),  # as a share of the most
-        ("amounts", "f4", QUAD * WIDTH),  # [output, member] the sizes of their updates
-        *((name, "i4", WIDTH) for name in ("met", "outcomes")),  # a cell's flags; a food or less
-    ]
-)
-"""Arrays by member. Lanes past the group's size stand for a spare creature."""
+ZERO = np.float32(0)
+ONE = np.float32(1)
+LEAST_EXPONENT = np.float32(-40)  # Smaller powers would make later products denormal, and so slow.
 
 
-class Percepts(NamedTuple):
-    """Those of one group, in flat arrays."""
+class GroupMinds(NamedTuple):
+    """The minds of one group's members."""
 
-    inputs: NDArray[np.float32]  # [member, input]
-    channels: NDArray[np.float32]  # [input, member]
-    signals: NDArray[np.float32]  # [direction, member], as are the next two
-    things: NDArray[np.int32]  # the flags of what is seen
-    looks: NDArray[np.int32]  # its look, if it is a food
-
-
-class Minds(NamedTuple):
     numbers: NDArray[np.float32]  # of the whole species
-    blocks: tuple[int, ...]  # as long as a row has vectors, which makes that a constant
-    group: Any
+    blocks: tuple[int, ...]  # see `blocks_for`
+    group: Group
     percepts: Percepts
 
 
-@inlined
-def width(minds: Minds) -> int:
-    return WIDTH * len(minds.blocks)
+def blocks_for(numbers: int) -> tuple[int, ...]:
+    """A tuple with an item for each vector in a row of so many numbers: a constant of the kernel.
+
+    Each length is compiled anew. So all wider rows, which gain little by it, share the empty one.
+    """
+    vectors = numbers // WIDTH
+    return (0,) * vectors if vectors <= MOST_CONSTANT_BLOCKS else ()
 
 
 @inlined
-def mind_size(row: int) -> int:
-    return NOTES * row + 2 * WIDTH  # whole cache lines
+def row_width(blocks: tuple[int, ...], percepts: Percepts) -> int:
+    if len(blocks):
+        return WIDTH * len(blocks)
+    return len(percepts.inputs) // WIDTH
 
 
 @inlined
-def has_diverged(mind: NDArray[np.float32]) -> Any:
-    """Whether the outputs that it last noted had overflowed."""
-    return np.logical_not(np.isfinite(mind[-2 * WIDTH]))
+def width(minds: GroupMinds) -> int:
+    return int(row_width(minds.blocks, minds.percepts))
 
 
 @inlined
-def _row(minds: Minds, member: int, row: int) -> Any:
-    return minds.group.starts[member] + row * width(minds)
+def mind_size(numbers_a_row: int) -> int:
+    return NOTES * numbers_a_row + NOTES_LENGTH
 
 
-@inlined
-def _factors(minds: Minds, member: int, at: int, now: bool, before: bool) -> Vector:
-    """Some of the inputs now, or a step ago, or with both their difference."""
-    new = load(minds.percepts.inputs, member * width(minds) + at)
-    old = load(minds.numbers, _row(minds, member, BEFORE) + at)
-    return new - old if now and before else new if now else old
+@inlined_for_any_constant
+def _row_start(minds: GroupMinds, member: int, row: int) -> np.int64:
+    start: np.int64 = minds.group.starts[member] + row * width(minds)
+    return start
 
 
-@inlined
-def _products(minds: Minds, member: int, row: int, taken: bool, now: bool, before: bool) -> Vector:
-    weights = _row(minds, member, row + minds.group.actions[member] * taken)
-    sums = load(minds.numbers, weights) * _factors(minds, member, 0, now, before)
+@inlined_for_any_constant
+def _inputs(minds: GroupMinds, member: int, at: int, which: int) -> Vector:
+    """`WIDTH` of a member's inputs: as they are now, as they were a step ago, or their change."""
+    now = load(minds.percepts.inputs, member * width(minds) + at)
+    then = load(minds.numbers, _row_start(minds, member, BEFORE) + at)
+    if which == _NOW:
+        return now
+    if which == _THEN:
+        return then
+    return now - then
+
+
+@inlined_for_any_constant
+def _product(
+    minds: GroupMinds, member: int, at: int, row: int, by_action: bool, which: int
+) -> Vector:
+    """`WIDTH` of a member's weights, times its inputs. `by_action` moves on by its last action."""
+    if by_action:
+        row += minds.group.actions[member]
+    weights = load(minds.numbers, _row_start(minds, member, row) + at)
+    return weights * _inputs(minds, member, at, which)
+
+
+@inlined_for_any_constant
+def _dot(minds: GroupMinds, row: int, by_action: bool, which: int) -> Vector:
+    """A row of each member's weights times its inputs. `a` to `h` are their partial sums."""
+    a = _product(minds, 0, 0, row, by_action, which)
+    b = _product(minds, 1, 0, row, by_action, which)
+    c = _product(minds, 2, 0, row, by_action, which)
+    d = _product(minds, 3, 0, row, by_action, which)
+    e = _product(minds, 4, 0, row, by_action, which)
+    f = _product(minds, 5, 0, row, by_action, which)
+    g = _product(minds, 6, 0, row, by_action, which)
+    h = _product(minds, 7, 0, row, by_action, which)
     for at in range(WIDTH, width(minds), WIDTH):
-        sums = sums + load(minds.numbers, weights + at) * _factors(minds, member, at, now, before)
-    return sums
-
-
-@inlined
-def _dot(minds: Minds, *how: Any) -> Vector:
-    a, b, c = _products(minds, 0, *how), _products(minds, 1, *how), _products(minds, 2, *how)
-    d, e, f = _products(minds, 3, *how), _products(minds, 4, *how), _products(minds, 5, *how)
-    g, h = _products(minds, 6, *how), _products(minds, 7, *how)
+        a += _product(minds, 0, at, row, by_action, which)
+        b += _product(minds, 1, at, row, by_action, which)
+        c += _product(minds, 2, at, row, by_action, which)
+        d += _product(minds, 3, at, row, by_action, which)
+        e += _product(minds, 4, at, row, by_action, which)
+        f += _product(minds, 5, at, row, by_action, which)
+        g += _product(minds, 6, at, row, by_action, which)
+        h += _product(minds, 7, at, row, by_action, which)
     return totals((a, b, c, d, e, f, g, h))
 
 
-@inlined
-def output(minds: Minds, number: int) -> Vector:
+@inlined_for_any_constant
+def output(minds: GroupMinds, number: int) -> Vector:
     """One of the action network's outputs, for the inputs now."""
-    return _dot(minds, ACTIONS + number, False, True, False)
+    return _dot(minds, ACTIONS + number, False, _NOW)
 
 
 @inlined
-def output_taken(minds: Minds) -> Vector:
-    """The output for each member's last action."""
-    return _dot(minds, ACTIONS, True, True, False)
+def output_taken(minds: GroupMinds) -> Vector:
+    """The output for each member's last action, for the inputs now."""
+    return _dot(minds, ACTIONS, True, _NOW)
 
 
-@inlined
-def output_before(minds: Minds, number: int) -> Vector:
+@inlined_for_any_constant
+def output_before(minds: GroupMinds, number: int) -> Vector:
     """An output for the inputs a step ago."""
-    return _dot(minds, ACTIONS + number, False, False, True)
+    return _dot(minds, ACTIONS + number, False, _THEN)
 
 
 @inlined
-def improvement(minds: Minds) -> Vector:
+def improvement(minds: GroupMinds) -> Vector:
     """E(now) - E(a step ago), as E(now - a step ago), in which the bias cancels exactly."""
-    return _dot(minds, EVALUATION, False, True, True)
+    return _dot(minds, EVALUATION, False, _CHANGE)
 
 
-@inlined
-def nudge(minds: Minds, member: int, number: int, amount: Any) -> None:
+@inlined_for_any_constant
+def nudge(minds: GroupMinds, member: int, number: int, amount: np.float32) -> None:
     """Add `amount` times the inputs of a step ago to one output's weights."""
     for at in range(0, width(minds), WIDTH):
-        weights = _row(minds, member, ACTIONS + number) + at
-        change = _factors(minds, member, at, False, True) * amount
+        weights = _row_start(minds, member, ACTIONS + number) + at
+        change = _inputs(minds, member, at, _THEN) * amount
         store(minds.numbers, weights, load(minds.numbers, weights) + change)
 
 
 @inlined
-def nudge_all(minds: Minds, member: int) -> None:
-    """The same for all four outputs, each by its own of the group's `amounts`."""
-    first = _row(minds, member, ACTIONS)
+def nudge_all(minds: GroupMinds, member: int) -> None:
+    """The same for all four outputs, by the group's `amounts`."""
+    first = _row_start(minds, member, ACTIONS)
     for at in range(0, width(minds), WIDTH):
-        before = _factors(minds, member, at, False, True)
+        before = _inputs(minds, member, at, _THEN)
         for number in range(QUAD):
             weights = first + number * width(minds) + at
             change = before * minds.group.amounts[number * WIDTH + member]
@@ -163,50 +183,47 @@ def nudge_all(minds: Minds, member: int) -> None:
 
 
 @inlined
-def remember_inputs(minds: Minds) -> None:
-    for member in range(WIDTH):
-        for at in range(0, width(minds), WIDTH):
-            inputs = _factors(minds, member, at, True, False)
-            store(minds.numbers, _row(minds, member, BEFORE) + at, inputs)
+def remember_inputs(minds: GroupMinds) -> None:
+    for at in range(0, width(minds), WIDTH):
+        for member in range(WIDTH):
+            inputs = _inputs(minds, member, at, _NOW)
+            store(minds.numbers, _row_start(minds, member, BEFORE) + at, inputs)
 
 
-@inlined
-def note(minds: Minds, number: int, values: Vector) -> None:
+@inlined_for_any_constant
+def write_note(minds: GroupMinds, number: int, values: Vector) -> None:
     scatter(minds.numbers[NOTES * width(minds) + number :], minds.group.starts, 0, values)
 
 
-@inlined
-def notes(minds: Minds, number: int) -> Vector:
+@inlined_for_any_constant
+def read_note(minds: GroupMinds, number: int) -> Vector:
     return gather(minds.numbers[NOTES * width(minds) + number :], minds.group.starts, 0)
 
 
 @inlined
-def note_four(minds: Minds, values: Any) -> None:
+def write_four_notes(minds: GroupMinds, values: tuple[Vector, ...]) -> None:
     scatter_rows(minds.numbers[NOTES * width(minds) :], minds.group.starts, 0, values)
 
 
 @inlined
-def four_notes(minds: Minds) -> Any:
-    return gather_rows(minds.numbers[NOTES * width(minds) :], minds.group.starts, 0, (0, 0, 0, 0))
+def read_four_notes(minds: GroupMinds) -> tuple[Vector, ...]:
+    notes = minds.numbers[NOTES * width(minds) :]
+    four: tuple[Vector, ...] = gather_rows(notes, minds.group.starts, 0, (0, 0, 0, 0))
+    return four
 
 
 @inlined
-def larger(a: Vector, b: Vector) -> Vector:
+def larger(a: Real, b: Real) -> Real:
     return where(a > b, a, b)
 
 
 @inlined
-def exp(x: Vector) -> Vector:
-    """e^x for x <= 0, to a few millionths, and to the same bits on every machine."""
-    power = larger(splat(LEAST_POWER), x * LOG2_E)
-    rounded = power + ROUNDER
-    rest = power - (rounded - ROUNDER)
-    series = (rest * SERIES[5] + SERIES[4]) * rest + SERIES[3]
-    series = ((series * rest + SERIES[2]) * rest + SERIES[1]) * rest + SERIES[0]
-    return series * shifted_bits(rounded, 23)
+def floored_exp(x: Real) -> Real:
+    """e^x for x <= 0, and at least e^-40. NaN stays NaN."""
+    return portable32.exp(larger(LEAST_EXPONENT, x))
 
 
 @inlined
-def sigmoid(x: Vector) -> Vector:
-    small = exp(where(x > ZERO, splat(ZERO) - x, x))
+def sigmoid(x: Real) -> Real:
+    small = floored_exp(ZERO - magnitude(x))
     return where(x > ZERO, ONE, small) / (small + ONE)

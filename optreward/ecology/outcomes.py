@@ -1,11 +1,9 @@
 """What comes of an action: moves, meals, wounds, upkeep and death."""
 
-from typing import Any
-
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from optreward.ecology.land import at, leave_corpse, put, take_from_corpse, toward
+from optreward.ecology.land import flags_at, leave_corpse, set_flags, take_from_corpse, toward
 from optreward.ecology.layout import (
     AGENT,
     ALIVE,
@@ -30,94 +28,128 @@ from optreward.ecology.layout import (
     Species,
 )
 from optreward.ecology.payments import pay, rewards_for
+from optreward.ecology.records import Body, Group, WorldSettings
+from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 from optreward.numerics.vectors import WIDTH, load, put_field, take_field, where
 
 MEAL_BITS = 4
 """A group's meals are counted in one integer, with so many bits for each food."""
+_DEAD = -1  # in place of the flags that a member met
 
 
 @inlined
-def agents_act(settings: Any, land: Land, both: Any, group: Any) -> None:
-    """What is common comes first, for the whole group. What is rare then follows one by one."""
-    agents = both[0]
+def agents_act(
+    settings: WorldSettings, land: Land, agents: Species, carnivores: Species, group: Group
+) -> None:
+    """What is common comes first, for the whole group. What is rare then follows one by one.
+
+    The common part has no branch that chance decides, since those are mispredicted. The grid and
+    the bodies have a loop each, so that no store's address waits for the grid.
+    """
+    _move_on_grid(land, agents, group)
     if len(land.foods.stock) > 1 or land.foods.harm[0]:
-        waiting = _move_all(land, agents, group, True)
+        waiting = _move_bodies(land, agents, group, foods_vary=True)
     else:
-        waiting = _move_all(land, agents, group, False)
+        waiting = _move_bodies(land, agents, group, foods_vary=False)
     if agents.traits.is_paid:
         _pay_for_moves(land, agents, group)
-    if agents.extras.amounts.shape[1]:
+    has_rules = agents.extras.amounts.shape[1] > 0
+    if has_rules:
         put_field(agents.extras.deeds, load(group.slots, 0), "outcome", load(group.outcomes, 0))
     while waiting:
         member = trailing_zeros(waiting)
         waiting &= waiting - 1
-        slot, outcome = group.slots[member], group.outcomes[member]
+        slot = group.slots[member]
+        outcome = group.outcomes[member]
         body = agents.bodies[slot]
         if outcome == STAYED:
             target = np.int64(body.cell) + toward(land, body.action)
-            if land.meetings[at(land, target)].is_rare:
-                _bump(settings, land, both, slot, target)
+            if land.meetings[flags_at(land, target)].is_rare:
+                _bump(settings, land, agents, carnivores, slot, target)
                 body.energy -= agents.traits.upkeep
         elif outcome != NOTHING and land.foods.harm[outcome]:
             _wound(settings, land, agents, slot, land.foods.harm[outcome], BY_FOOD + outcome)
-        _starve(settings, land, agents, body)
+        _starve_if_empty(settings, land, agents, body)
 
 
 @inlined
-def _move_all(land: Land, agents: Species, group: Any, varied: bool) -> Any:
-    """Move, eat and pay upkeep, without a branch that chance decides: those are mispredicted.
-
-    Returns a bit for each member that meets something rare, eats what is harmful, or starves.
-    Foods are `varied` unless there is only a harmless plant. The grid and the bodies have a loop
-    each, so that no store's address waits for the grid: that would hold up the next member's loads.
-    """
-    waiting = eaten = np.int64(0)
-    foods, most = land.foods, agents.traits.most_energy
+def _move_on_grid(land: Land, agents: Species, group: Group) -> None:
+    """Move the members' flags, and leave in the group what each met and where it now is."""
     for member in range(WIDTH):
         if agents.bodies[group.slots[member]].cause != ALIVE:
-            group.met[member] = -1
+            group.met[member] = _DEAD
             continue
         action = np.uintp(group.actions[member])
-        cell, column = group.cells[member], group.columns[member]
+        cell = group.cells[member]
+        column = group.columns[member]
         target = np.uintp(cell + land.moves[action])
-        beside = np.uintp(column + land.moves[action + np.uintp(4)])
-        here, there = land.rows[cell], land.rows[target]
+        target_column = np.uintp(column + land.moves[action + np.uintp(4)])
+        here = land.rows[cell]
+        there = land.rows[target]
         meeting = land.meetings[there]
         carried = here & meeting.carried
-        group.met[member], group.cells[member] = there, cell + (land.moves[action] & meeting.moves)
-        land.rows[target] = land.columns[beside] = there ^ meeting.eaten ^ carried
-        land.rows[cell] = land.columns[column] = here ^ carried
+        new_cell = cell + (land.moves[action] & meeting.moves)
+        group.met[member] = there
+        group.cells[member] = new_cell
+        entered = there ^ meeting.eaten ^ carried
+        land.rows[target] = entered
+        land.columns[target_column] = entered
+        land.rows[cell] = here ^ carried
+        land.columns[column] = here ^ carried
+
+
+@inlined_for_any_constant
+def _move_bodies(land: Land, agents: Species, group: Group, foods_vary: bool) -> np.int64:
+    """Move, eat and pay upkeep. Foods vary unless there is only a harmless plant.
+
+    Returns a bit for each member that meets something rare, eats what is harmful, or starves.
+    """
+    foods = land.foods
+    most_energy = agents.traits.most_energy
+    waiting = np.int64(0)
+    meals = np.int64(0)
     for member in range(WIDTH):
-        if group.met[member] < 0:
+        if group.met[member] == _DEAD:
             group.outcomes[member] = STAYED
             continue
-        slot, cell = group.slots[member], group.cells[member]
-        body, meeting = agents.bodies[slot], land.meetings[np.uintp(group.met[member])]
-        gain, outcome = meeting.gain, meeting.outcome
+        slot = group.slots[member]
+        cell = group.cells[member]
+        body = agents.bodies[slot]
+        meeting = land.meetings[np.uintp(group.met[member])]
+        gain = meeting.gain
+        outcome = meeting.outcome
         waiting |= np.int64(meeting.is_rare) << member
-        food, ate = np.int64(0), np.int64(meeting.eaten) // PLANT
-        if varied:
+        food = np.int64(0)
+        eaten = np.int64(meeting.eaten) // PLANT  # 1 or 0
+        if foods_vary:
             food = np.int64(land.food_at[cell])
-            gain, outcome = foods.energy[np.uintp(food)] * ate, outcome + food * ate
-            waiting |= (ate & (foods.harm[np.uintp(food)] > 0)) << member
-        eaten += ate << MEAL_BITS * food
-        energy = body.energy + gain
-        body.energy = energy = (energy if energy < most else most) - meeting.cost
+            gain = eaten * foods.energy[np.uintp(food)]
+            outcome += eaten * food
+            waiting |= (eaten & (foods.harm[np.uintp(food)] > 0)) << member
+        meals += eaten << (MEAL_BITS * food)
+        fed = body.energy + gain
+        energy = where(fed < most_energy, fed, most_energy) - meeting.cost
+        body.energy = energy
         if energy <= 0:
             waiting |= np.int64(1) << member
-        body.cell, body.action, land.occupant[cell] = cell, group.actions[member], slot
+        action = group.actions[member]
+        body.cell = cell
+        body.action = action
+        land.occupant[cell] = slot
         group.outcomes[member] = outcome
-    for kind in range(len(foods.stock) if varied else 1):
-        meals = eaten >> MEAL_BITS * kind & (1 << MEAL_BITS) - 1
-        foods.stock[kind] -= meals
-        land.tally.plants -= meals
+    food_count = len(foods.stock) if foods_vary else 1
+    for number in range(food_count):
+        count = (meals >> (MEAL_BITS * number)) & ((1 << MEAL_BITS) - 1)
+        foods.stock[number] -= count
+        land.tally.plants -= count
     return waiting
 
 
 @inlined
-def _pay_for_moves(land: Land, agents: Species, group: Any) -> None:
-    slots, outcomes = load(group.slots, 0), load(group.outcomes, 0)
+def _pay_for_moves(land: Land, agents: Species, group: Group) -> None:
+    slots = load(group.slots, 0)
+    outcomes = load(group.outcomes, 0)
     owed = take_field(agents.bodies, slots, "owed")
     owed = where(outcomes > NOTHING, owed + rewards_for(agents, slots, MEAL), owed)
     for food in range(len(land.foods.stock)):
@@ -127,30 +159,47 @@ def _pay_for_moves(land: Land, agents: Species, group: Any) -> None:
 
 
 @inlined
-def _bump(settings: Any, land: Land, both: Any, slot: int, target: int) -> None:
+def _bump(
+    settings: WorldSettings,
+    land: Land,
+    agents: Species,
+    carnivores: Species,
+    slot: int,
+    target: int,
+) -> None:
     """An agent meets what keeps it from moving."""
-    agents, there = both[0], at(land, target)
+    there = flags_at(land, target)
     if there & WALL:
         _wound(settings, land, agents, slot, settings.wall_damage, BY_WALL)
-    elif there & CREATURE:
-        victims = both[1] if there & CARNIVORE else agents
-        _wound(settings, land, victims, land.occupant[target], agents.traits.damage, BY_AGENT)
+    elif there & CARNIVORE:
+        _wound(settings, land, carnivores, land.occupant[target], agents.traits.damage, BY_AGENT)
+    elif there & AGENT:
+        _wound(settings, land, agents, land.occupant[target], agents.traits.damage, BY_AGENT)
     else:
         _bite(land, agents, slot, target)
 
 
 @inlined
-def carnivore_acts(settings: Any, land: Land, both: Any, slot: int, action: int) -> None:
-    agents, carnivores = both
+def carnivore_acts(
+    settings: WorldSettings,
+    land: Land,
+    carnivores: Species,
+    agents: Species,
+    slot: int,
+    action: int,
+) -> None:
     body = carnivores.bodies[slot]
+    body.action = action
     cell = np.int64(body.cell)
-    target, body.action = cell + toward(land, action), action
-    there = at(land, target)
-    moved = not there & ~PLANT
-    if moved:
-        put(land, cell, at(land, cell) & ~CARNIVORE)
-        put(land, target, there | CARNIVORE)
-        body.cell, land.occupant[np.uintp(target)] = target, slot
+    target = cell + toward(land, action)
+    there = flags_at(land, target)
+    cost = carnivores.traits.upkeep
+    if not there & ~PLANT:
+        set_flags(land, cell, flags_at(land, cell) & ~CARNIVORE)
+        set_flags(land, target, there | CARNIVORE)
+        body.cell = target
+        land.occupant[np.uintp(target)] = slot
+        cost += carnivores.traits.move_cost
     elif there & (WALL | TREE | CARNIVORE):
         pass
     elif there & AGENT:
@@ -158,40 +207,41 @@ def carnivore_acts(settings: Any, land: Land, both: Any, slot: int, action: int)
         _wound(settings, land, agents, land.occupant[target], damage, BY_CARNIVORE)
     else:
         _bite(land, carnivores, slot, target)
-    body.energy -= carnivores.traits.upkeep + carnivores.traits.move_cost * moved
-    _starve(settings, land, carnivores, body)
+    body.energy -= cost
+    _starve_if_empty(settings, land, carnivores, body)
 
 
 @inlined
 def _bite(land: Land, species: Species, slot: int, cell: int) -> None:
-    body, traits = species.bodies[slot], species.traits
-    energy = take_from_corpse(land, land.corpse_at[cell], traits.bite)
-    body.energy = min(body.energy + energy, traits.most_energy)
-    pay(species, slot, MEAL, 1)
+    body = species.bodies[slot]
+    energy = take_from_corpse(land, land.corpse_at[cell], species.traits.bite)
+    body.energy = min(body.energy + energy, species.traits.most_energy)
+    pay(species, slot, MEAL, 1.0)
 
 
 @inlined
-def _starve(settings: Any, land: Land, species: Species, body: Any) -> None:
+def _starve_if_empty(settings: WorldSettings, land: Land, species: Species, body: Body) -> None:
     if body.energy <= 0 and body.cause == ALIVE:
         die(settings, land, species, body, STARVED)
 
 
-@inlined
+@inlined_for_any_constant
 def _wound(
-    settings: Any, land: Land, species: Species, slot: int, damage: float, cause: int
+    settings: WorldSettings, land: Land, species: Species, slot: int, damage: float, cause: int
 ) -> None:
     body = species.bodies[slot]
     body.health -= damage
-    pay(species, slot, WOUND, damage > 0)
+    if damage > 0:
+        pay(species, slot, WOUND, 1.0)
     if body.health <= 0:
         die(settings, land, species, body, cause)
 
 
-@inlined
-def die(settings: Any, land: Land, species: Species, body: Any, cause: int) -> None:
+@inlined_for_any_constant
+def die(settings: WorldSettings, land: Land, species: Species, body: Body, cause: int) -> None:
     cell = np.int64(body.cell)
     body.cause = cause
     species.census.alive -= 1
-    put(land, cell, at(land, cell) & ~(CREATURE | CALLER))
+    set_flags(land, cell, flags_at(land, cell) & ~(CREATURE | CALLER))
     if settings.corpse_energy > 0:
         leave_corpse(land, cell, species.traits.corpse, settings.corpse_energy)

@@ -1,27 +1,30 @@
 """The ecology as a problem: a candidate is the founders' reward, and a lifetime is one world."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from optreward.core.arrays import Arrays, Floats, Integers
-from optreward.ecology.genes import Pool
-from optreward.ecology.learners import Learner
+from optreward.ecology.genes import GenomePool
+from optreward.ecology.learners import EcologyLearner
 from optreward.ecology.rules.compiled_rules import CompiledRules
 from optreward.ecology.settings import Ecology, Evolution
-from optreward.ecology.setup import Setup, diverged
-from optreward.ecology.world import TURN_COST, World
+from optreward.ecology.setup import Snapshot, WorldSetup, diverged
+from optreward.ecology.world import TURN_COST, EcologyWorld
 from optreward.estimation.deals import Deal
 from optreward.estimation.intervals import Stakes
 from optreward.numerics import streams
-from optreward.problems.interface import Reply, Unit, bin_ends
+from optreward.problems.interface import Reply, Unit, bin_ends, reply_to
+from optreward.problems.pieces import Piece, Progress, as_one_lifetime, blocks, work_through
 
 CELLS_A_CREATURE = 25  # in a thriving world, roughly
+SET_UP_STEPS = 100  # Making a world takes about as long as so many of its steps.
 
 
 def cost_of(ecology: Ecology, steps: int) -> int:
     """The time that a world takes, in steps of a tabular learner."""
-    return (steps + 100) * TURN_COST * (1 + ecology.open_cells // CELLS_A_CREATURE)
+    return (steps + SET_UP_STEPS) * TURN_COST * (1 + ecology.open_cells // CELLS_A_CREATURE)
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,9 @@ class EcologyProblem:
     seed: int
     ecology: Ecology
     evolution: Evolution
-    learner: Learner
-    pool: Pool | None
-    program: CompiledRules | None = None
+    learner: EcologyLearner
+    pool: GenomePool | None
+    rules: CompiledRules | None = None
 
     lanes = 1
 
@@ -68,36 +71,54 @@ class EcologyProblem:
             arrays["counts"] = np.zeros((*shape, len(self.bin_ends()), len(Ecology.events)), int)
         return arrays
 
-    def setup(self, candidate: Floats, purpose: str, lifetime: int) -> Setup:
-        columns = [*self.ecology.terms, *self.learner.choices()]
-        values = dict(zip(columns, candidate.tolist(), strict=True))
-        ecology = self.ecology.rewarded({term: values.pop(term) for term in self.ecology.terms})
+    def setup(self, candidate: Floats, purpose: str, lifetime: int) -> WorldSetup:
+        terms = self.ecology.terms
+        values = candidate.tolist()
+        reward = dict(zip(terms, values[: len(terms)], strict=True))
+        learner_settings = dict(zip(self.learner.choices(), values[len(terms) :], strict=True))
         (key,) = streams.keys(self.seed, purpose, [lifetime]).tolist()
         (strategy,) = self.evolution.strategies
-        genomes = None if self.pool is None else self.pool.of(lifetime)
-        return Setup(ecology, strategy, type(self.learner), values, key, genomes, self.program)
+        return WorldSetup(
+            ecology=self.ecology.rewarded(reward),
+            strategy=strategy,
+            learner=type(self.learner),
+            learner_settings=learner_settings,
+            key=key,
+            pool=None if self.pool is None else self.pool.of(lifetime),
+            rules=self.rules,
+        )
 
     def run(self, unit: Unit, steps: int) -> Reply:
-        ends, shape = self.bin_ends(unit.detailed), (len(unit.candidates), len(unit.lifetimes))
-        fresh = 0, None, np.zeros((*shape, len(ends), len(Ecology.events)), int), np.zeros(shape)
-        first, snapshot, so_far, overflows = unit.state or fresh
-        so_far, overflows, taken = so_far.copy(), overflows.copy(), 0  # A unit may be run twice.
-        for job in range(first, overflows.size):
-            row, column = divmod(job, shape[1])
-            setup = self.setup(unit.candidates[row], unit.purpose, unit.lifetimes[column])
-            world = World(setup, snapshot if job == first else None)
-            taken -= world.step
-            while steps > 0 and not world.has_ended(self.steps):
-                now = int(np.searchsorted(ends, world.step, "right"))
-                steps = world.advance(int(ends[now]), steps)
-                so_far[row, column, now:] = world.step, *world.census[["births", "steps"]]
-            taken += world.step
-            if not world.has_ended(self.steps):
-                state = (job, world.snapshot(), so_far, overflows)
-                return Reply(taken, continuation=replace(unit, state=state))
-            overflows[row, column] = diverged(world.snapshot())
+        worlds = blocks(np.arange(len(unit.candidates)), len(unit.lifetimes))
+        work = partial(self._run_world, unit)
+        return reply_to(unit, work_through(worlds, work, self.blank(unit), steps, unit.state))
 
-        counts = np.diff(so_far, axis=2, prepend=0)
-        fitness = np.where(overflows, np.nan, self.fitness(counts))
-        arrays = {"fitness": fitness, "steps": so_far[..., -1, 0], "counts": counts}
-        return Reply(taken, {name: arrays[name] for name in self.blank(unit)})
+    def _run_world(
+        self, unit: Unit, piece: Piece, allowance: int, state: tuple[Snapshot, Integers] | None
+    ) -> Progress:
+        """The state has the world, and `totals[time bin, event]` up to the end of each bin."""
+        ends = self.bin_ends(unit.detailed)
+        candidate = unit.candidates[piece.rows[0]]
+        setup = self.setup(candidate, unit.purpose, unit.lifetimes[piece.columns[0]])
+        if state is None:
+            world = EcologyWorld(setup)
+            totals = np.zeros((len(ends), len(Ecology.events)), int)
+        else:
+            world = EcologyWorld(setup, state[0])
+            totals = state[1].copy()
+
+        first_step = world.step
+        census = world.agents.census
+        left = allowance
+        while left > 0 and not world.has_ended(self.steps):
+            time_bin = int(np.searchsorted(ends, world.step, "right"))
+            left = world.advance(int(ends[time_bin]), left)
+            totals[time_bin:] = world.step, census["births"], census["steps"]
+        steps = world.step - first_step
+        if not world.has_ended(self.steps):
+            return Progress(steps, allowance - left, state=(world.snapshot(), totals))
+
+        counts = np.diff(totals, axis=0, prepend=0)
+        fitness = np.nan if diverged(world.snapshot()) else self.fitness(counts)
+        results = {"fitness": fitness, "steps": world.step, "counts": counts}
+        return Progress(steps, allowance - left, as_one_lifetime(results))

@@ -1,10 +1,8 @@
 """Where a carnivore heads, unless it learns."""
 
-from typing import Any
-
 import numpy as np
 
-from optreward.ecology.land import at, look, toward
+from optreward.ecology.land import flags_at, look, toward
 from optreward.ecology.layout import (
     AGENT,
     AGENT_CORPSE,
@@ -15,48 +13,61 @@ from optreward.ecology.layout import (
     TREE,
     WALL,
     WEST,
+    Key,
     Land,
 )
+from optreward.ecology.records import Body, WorldSettings
+from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 from optreward.numerics.streams import below
+from optreward.numerics.vectors import where
 
-PREY, COVER = AGENT | AGENT_CORPSE, WALL | TREE
-_OPEN = [[way for way in range(4) if not walls >> way & 1] or [NORTH] for walls in range(16)]
-OPEN_COUNTS = np.array([len(ways) for ways in _OPEN], np.uint8)  # by a bit for each side's wall
-OPEN_WAYS = np.array([(ways * 4)[:4] for ways in _OPEN], np.uint8)
+PREY = AGENT | AGENT_CORPSE
+COVER = WALL | TREE
 
 
-@inlined
-def _appeal(settings: Any, land: Land, cell: int, direction: int, sight: int) -> Any:
-    """That of the best prey on one line of sight, or 0. Without alarms only its order matters."""
+def _open_ways(walls: int) -> list[int]:
+    """The directions without wall, from a bit for each side. One that is walled in tries north."""
+    ways = [way for way in range(4) if not walls & (1 << way)]
+    return ways or [NORTH]
+
+
+OPEN_COUNTS = np.array([len(_open_ways(walls)) for walls in range(16)], np.uint8)
+OPEN_WAYS = np.array([np.resize(_open_ways(walls), 4) for walls in range(16)], np.uint8)
+
+
+@inlined_for_any_constant
+def _appeal(settings: WorldSettings, land: Land, cell: int, direction: int, sight: int) -> float:
+    """The appeal of the best prey on one line of sight, or 0.
+
+    Without alarms only the order of appeals matters, so it needs no division.
+    """
     distance = look(land, cell, direction, sight, COVER | PREY)
-    thing = at(land, cell + distance * toward(land, direction))
-    seen = (distance <= sight) & (thing & PREY != 0)
+    thing = flags_at(land, cell + distance * toward(land, direction))
+    sees_prey = (distance <= sight) & (thing & PREY != 0)
     if not settings.alarm_calls:
-        return np.float64((sight + 1 - distance) * seen)
-    appeal = (1 - (distance - 1) / settings.alarm_fade) * seen
+        return float(where(sees_prey, sight + 1 - distance, 0))
+    appeal: float = where(sees_prey, 1 - (distance - 1) / settings.alarm_fade, 0.0)
     distance = look(land, cell, direction, sight, COVER | CALLER)
-    if distance <= sight and at(land, cell + distance * toward(land, direction)) & CALLER:
+    if distance <= sight and flags_at(land, cell + distance * toward(land, direction)) & CALLER:
         appeal = max(appeal, (1 - (distance - 1) / settings.alarm_fade) * settings.alarm_lure)
     return appeal
 
 
 @inlined
-def hunt(settings: Any, land: Land, body: Any, sight: int, luck: Any) -> Any:
+def hunt(settings: WorldSettings, land: Land, body: Body, sight: int, bits: Key) -> int:
     """The direction of the most appealing prey, or else a random one that is not wall."""
     cell = np.int64(body.cell)
-    north, south = (
-        _appeal(settings, land, cell, NORTH, sight),
-        _appeal(settings, land, cell, SOUTH, sight),
-    )
-    east, west = (
-        _appeal(settings, land, cell, EAST, sight),
-        _appeal(settings, land, cell, WEST, sight),
-    )
+    north = _appeal(settings, land, cell, NORTH, sight)
+    south = _appeal(settings, land, cell, SOUTH, sight)
+    east = _appeal(settings, land, cell, EAST, sight)
+    west = _appeal(settings, land, cell, WEST, sight)
     best = max(north, south, east, west)
-    chosen = (north < best) * (1 + (south < best) * (1 + (east < best)))
+    chasing = where(
+        north == best, NORTH, where(south == best, SOUTH, where(east == best, EAST, WEST))
+    )
     walls = 0
     for direction in range(4):
-        walls |= (at(land, cell + toward(land, direction)) & WALL) << direction
-    wandering = np.int64(OPEN_WAYS[walls, np.uintp(below(luck, OPEN_COUNTS[walls]))])
-    return chosen if best > 0 else wandering
+        walls |= (flags_at(land, cell + toward(land, direction)) & WALL) << direction
+    wandering = np.int64(OPEN_WAYS[walls, np.uintp(below(bits, OPEN_COUNTS[walls]))])
+    return int(where(best > 0, chasing, wandering))

@@ -1,25 +1,37 @@
 """Rule 3 of a step: births, and what a child inherits."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from optreward.ecology.land import at, place_of, put, toward
-from optreward.ecology.layout import ALIVE, BIRTH, CREATURES, NOBODY, STAYED, Land, Lives, Species
-from optreward.ecology.learners import HEREDITY, MUTATION
+from optreward.ecology.land import NOWHERE, cell_at, flags_at, place_of, set_flags, toward
+from optreward.ecology.layout import (
+    ALIVE,
+    BIRTH,
+    CREATURES,
+    HEREDITY,
+    MUTATION,
+    NOBODY,
+    STAYED,
+    Key,
+    Land,
+    Lives,
+    Slots,
+    Species,
+)
 from optreward.ecology.payments import pay
+from optreward.ecology.records import Records, WorldSettings
 from optreward.numerics.kernels import inlined
 from optreward.numerics.mutations import student
-from optreward.numerics.streams import GOLDEN, HALF, LOW_HALF, SLOTS, draw, mix, normal
+from optreward.numerics.portable import normal
+from optreward.numerics.streams import GOLDEN, HALF, LOW_HALF, SLOTS, draw, mix
 from optreward.numerics.vectors import (
     WIDTH,
     cast,
     lanes_of,
     load,
     members,
-    splat,
     store,
     take_field,
     where,
@@ -28,54 +40,83 @@ from optreward.numerics.vectors import (
 
 @inlined
 def breed(
-    settings: Any, land: Land, species: Species, lives: Lives, genes: Any, asked: bool, ready: Any
+    settings: WorldSettings,
+    land: Land,
+    species: Species,
+    lives: Lives,
+    genes: Records,
+    by_wish: bool,
+    ready: Slots,
 ) -> None:
     """Each creature with the energy, oldest first, has a child in its first free neighbour.
 
-    If a user's rules were `asked`, it is each that wants a child and can pay for it.
+    Under a user's rules it may be `by_wish`: each that wants a child and can pay for it has one.
     `ready` is room for their slots.
     """
-    traits, census = species.traits, species.census
-    breeds_at, first_child, deeds = traits.breeds_at, census.ids, species.extras.deeds
-    count, bodies = 0, species.bodies
-    for slot in species.slots[: census.listed]:
-        if deeds[slot].wants_child if asked else bodies[slot].energy >= breeds_at:
-            ready[np.uintp(count)] = slot
-            count += 1
-    for parent in ready[:count]:
-        body = bodies[parent]
-        cell, direction = np.int64(body.cell), 0
-        while direction < 4 and at(land, cell + toward(land, direction)):
-            direction += 1
-        if (
-            direction == 4
-            or census.alive >= traits.limit
-            or (asked and body.energy <= traits.birth_cost)
-        ):
+    traits = species.traits
+    census = species.census
+    deeds = species.extras.deeds
+    first_child = census.ids
+    for parent in ready[: _list_parents(species, by_wish, ready)]:
+        body = species.bodies[parent]
+        cell = np.int64(body.cell)
+        cradle = _first_free_neighbour(land, cell)
+        if cradle == NOWHERE or census.alive >= traits.limit:
+            continue
+        if by_wish and body.energy <= traits.birth_cost:
             continue
         body.energy -= traits.birth_cost
-        pay(species, parent, BIRTH, 1)
+        pay(species, parent, BIRTH, 1.0)
         census.births += 1
-        child = _add(settings, land, species, lives, cell + toward(land, direction))
-        life, parents = lives.rows[child], lives.rows[parent]
-        life.parent, life.generation = parents.id, parents.generation + 1
-        parents.as_parent += 1
-        deeds[child].founder, deeds[child].parent = deeds[parent].founder, parent
+
+        child = _add(settings, land, species, lives, cradle)
+        child_life = lives.rows[child]
+        parent_life = lives.rows[parent]
+        child_life.parent = parent_life.id
+        child_life.generation = parent_life.generation + 1
+        parent_life.as_parent += 1
+        deeds[child].founder = deeds[parent].founder
+        deeds[child].parent = parent
         if traits.adaptive:
             mate = NOBODY
             if settings.evolves:
                 mate = _find_mate(settings, land, traits.flag, lives, cell, first_child)
             if mate != NOBODY:
-                life.mate = lives.rows[mate].id
+                child_life.mate = lives.rows[mate].id
                 lives.rows[mate].as_mate += 1
             _inherit(settings, lives, genes, child, parent, mate, species.bodies[child].key)
             _express(species, lives, genes, child)
-    census.limit_steps += census.alive >= traits.limit > 0
+    if traits.limit > 0 and census.alive >= traits.limit:
+        census.limit_steps += 1
+
+
+@inlined
+def _list_parents(species: Species, by_wish: bool, ready: Slots) -> int:
+    breeds_at = species.traits.breeds_at
+    count = 0
+    for slot in species.slots[: species.census.listed]:
+        if by_wish:
+            is_ready = species.extras.deeds[slot].wants_child != 0
+        else:
+            is_ready = species.bodies[slot].energy >= breeds_at
+        if is_ready:
+            ready[np.uintp(count)] = slot
+            count += 1
+    return count
+
+
+@inlined
+def _first_free_neighbour(land: Land, cell: int) -> int:
+    for direction in range(4):
+        neighbour: int = cell + toward(land, direction)
+        if not flags_at(land, neighbour):
+            return neighbour
+    return NOWHERE
 
 
 @inlined
 def arrive(
-    settings: Any, land: Land, species: Species, lives: Lives, genes: Any, cell: int
+    settings: WorldSettings, land: Land, species: Species, lives: Lives, genes: Records, cell: int
 ) -> None:
     """A creature without parents appears, with a founder's random genes."""
     slot = _add(settings, land, species, lives, cell)
@@ -88,48 +129,64 @@ def arrive(
 
 
 @inlined
-def _add(settings: Any, land: Land, species: Species, lives: Lives, cell: int) -> Any:
-    traits, census = species.traits, species.census
-    slot = species.slots[census.listed]
-    body, life = species.bodies[slot], lives.rows[slot]
+def _add(
+    settings: WorldSettings, land: Land, species: Species, lives: Lives, cell: int
+) -> np.uint32:
+    """Put a new creature in a cell, as yet without parents or genes, and return its slot."""
+    traits = species.traits
+    census = species.census
+    slot: np.uint32 = species.slots[census.listed]
+
+    life = lives.rows[slot]
     life.id = census.ids
-    body.key = draw(draw(settings.key, 0, CREATURES + traits.kind), life.id, 0)
-    body.cell, body.energy, body.health = cell, traits.birth_energy, traits.health
-    body.owed = body.calls_until = body.action = 0
-    body.cause = life.cause = ALIVE
     life.parent = life.mate = life.died = NOBODY
     life.born = land.tally.step
+    life.cause = ALIVE
     life.generation = life.as_parent = life.as_mate = 0
+
+    body = species.bodies[slot]
+    body.key = draw(draw(settings.key, 0, CREATURES + traits.kind), life.id, 0)
+    body.cell = cell
+    body.energy = traits.birth_energy
+    body.health = traits.health
+    body.owed = body.calls_until = body.action = 0
+    body.cause = ALIVE
+
     deeds = species.extras.deeds[slot]
-    deeds.founder, deeds.outcome = life.id, STAYED
+    deeds.founder = life.id
+    deeds.outcome = STAYED
     deeds.wants_child = deeds.doomed = deeds.mourned = False
-    if species.extras.amounts.shape[1]:
-        species.extras.amounts[slot] = 0
-        species.extras.state[slot] = 0
+    for column in range(species.extras.amounts.shape[1]):
+        species.extras.amounts[slot, column] = 0
+    for byte in range(species.extras.state.shape[1]):
+        species.extras.state[slot, byte] = 0
+
     census.ids += 1
     census.listed += 1
     census.alive += 1
-    put(land, cell, traits.flag)
+    set_flags(land, cell, traits.flag)
     land.occupant[cell] = slot
     return slot
 
 
 @inlined
 def _find_mate(
-    settings: Any, land: Land, flag: int, lives: Lives, cell: int, first_child: int
-) -> Any:
+    settings: WorldSettings, land: Land, flag: int, lives: Lives, cell: int, first_child: int
+) -> int:
     """The slot of the nearest other of the species, the oldest of equals, not born in this step."""
     x, y = place_of(land, cell)
-    mate, oldest = NOBODY, first_child
+    mate = NOBODY
+    lowest_id = first_child
     for distance in range(1, settings.mate_distance + 1):
         for row in range(max(y - distance, 1), min(y + distance + 1, settings.height - 1)):
             aside = distance - abs(row - y)
             for column in (max(x - aside, 0), min(x + aside, settings.width - 1)):
-                other = row << land.shift | column
-                if at(land, other) & flag:
+                other = cell_at(land, column, row)
+                if flags_at(land, other) & flag:
                     slot = int(land.occupant[other])
-                    if lives.rows[slot].id < oldest:
-                        mate, oldest = slot, lives.rows[slot].id
+                    if lives.rows[slot].id < lowest_id:
+                        mate = slot
+                        lowest_id = lives.rows[slot].id
         if mate != NOBODY:
             break
     return mate
@@ -137,21 +194,31 @@ def _find_mate(
 
 @inlined
 def _inherit(
-    settings: Any, lives: Lives, genes: Any, child: int, parent: int, mate: int, key: Any
+    settings: WorldSettings,
+    lives: Lives,
+    genes: Records,
+    child: int,
+    parent: int,
+    mate: int,
+    key: Key,
 ) -> None:
-    """A vector of genes at a time. The last overlaps the one before, and draws the same again."""
+    """Cross and mutate a vector of genes at a time.
+
+    The last vector overlaps the one before, and draws the same again for the genes in both.
+    """
     crossover = _threshold(settings.crossover if mate != NOBODY else 0.0)
     mutation = _threshold(settings.mutation if settings.evolves else 0.0)
-    genomes, count = lives.genomes, len(genes)
-    for start in range(0, count, WIDTH):
-        first = min(start, count - WIDTH)
+    genomes = lives.genomes
+    for start in range(0, len(genes), WIDTH):
+        first = min(start, len(genes) - WIDTH)
         numbers = cast(take_field(genes, members() + first, "number"), np.uint64)
-        bits = mix((numbers * SLOTS + HEREDITY) * GOLDEN + key)
-        crossed = bits & LOW_HALF < crossover
-        own, other = load(genomes[parent], first), load(genomes[max(mate, 0)], first)
-        store(genomes[child], first, where(crossed, other, own))
-        store(lives.from_mate[child].view(np.uint8), first, where(crossed, 1, splat(np.uint8(0))))
-        mutated = lanes_of(bits >> HALF < mutation)
+        bits = mix((numbers * SLOTS + HEREDITY) * GOLDEN + key)  # `draw`, for a vector of steps
+        crossed = (bits & LOW_HALF) < crossover
+        of_parent = load(genomes[parent], first)
+        of_mate = load(genomes[max(mate, 0)], first)
+        store(genomes[child], first, where(crossed, of_mate, of_parent))
+        store(lives.from_mate[child].view(np.uint8), first, where(crossed, 1, np.uint8(0)))
+        mutated = lanes_of((bits >> HALF) < mutation)
         while mutated:
             gene = first + np.intp(trailing_zeros(mutated))
             mutated &= np.uint8(mutated - 1)
@@ -166,7 +233,7 @@ def _threshold(chance: float) -> int:
 
 
 @inlined
-def _express(species: Species, lives: Lives, genes: Any, slot: int) -> None:
+def _express(species: Species, lives: Lives, genes: Records, slot: int) -> None:
     """Make a mind from a genome, and from nothing else: what was learned is not inherited."""
     size = len(species.minds) // len(species.slots)
     mind = species.minds[slot * size : (slot + 1) * size]

@@ -1,12 +1,12 @@
 """What a creature observes, and what it makes of that."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from optreward.ecology import network
+from optreward.ecology.decisions import decide
 from optreward.ecology.genes import FIRST_SIGHT
-from optreward.ecology.land import at, look_along
+from optreward.ecology.land import RUN, flags_at, look_along
 from optreward.ecology.layout import (
     AGENT,
     AGENT_NEARNESS,
@@ -24,11 +24,13 @@ from optreward.ecology.layout import (
     WALL,
     WEST,
     Land,
+    Slots,
     Species,
 )
-from optreward.ecology.learners import decide
-from optreward.ecology.network import ONE, ZERO, Minds, larger
+from optreward.ecology.network import ONE, ZERO, GroupMinds, larger
 from optreward.ecology.payments import rewards_for
+from optreward.ecology.records import Group, WorldSettings
+from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 from optreward.numerics.vectors import (
     WIDTH,
@@ -47,64 +49,83 @@ from optreward.numerics.vectors import (
 
 KIND_FLAGS = (WALL, TREE, PLANT, CORPSE, AGENT, CARNIVORE)  # in the order of `settings.KINDS`
 SIGHTS = (NEARNESS, PLANT), (AGENT_NEARNESS, AGENT), (CARNIVORE_NEARNESS, CARNIVORE)
-IN_TREE = np.array([0, 0, 1], np.float32)  # by a cell's flag TREE
-ROWS = np.arange(WIDTH, dtype=np.int32) * WIDTH  # where each channel of a block starts
+"""The events that pay for nearness, with the flags of what is near."""
+
+_IN_TREE = np.array([0, 0, 1], np.float32)  # by a cell's flag TREE
+_CHANNEL_STARTS = np.arange(WIDTH, dtype=np.int32) * WIDTH  # in a block of `percepts.channels`
+_EACH_MEMBER = (0,) * WIDTH
 
 
 @inlined
-def prepare(land: Land, species: Species, group: Any, slots: Any, cells: Any) -> None:
+def prepare(
+    land: Land, species: Species, group: Group, slots: Slots, cells: NDArray[np.uint32]
+) -> None:
     """Take from each member's body what cannot change before its turn.
 
-    Past the group's size it takes those of the next turns, which only the spare mind sees.
+    Past the group's size it takes that of the next turns, which only the spare mind sees.
     """
-    share = species.traits.energy_share
+    energy_share = species.traits.energy_share
     for member in range(WIDTH):
         body = species.bodies[slots[member]]
-        group.keys[member], group.actions[member] = body.key, body.action
-        group.in_tree[member] = IN_TREE[at(land, cells[member]) & TREE]
-        group.energy[member] = body.energy * share
+        group.keys[member] = body.key
+        group.actions[member] = body.action
+        group.in_tree[member] = _IN_TREE[flags_at(land, cells[member]) & TREE]
+        group.energy[member] = body.energy * energy_share
 
 
-@inlined
-def _observe(land: Land, species: Species, minds: Minds, sight: int, closely: bool) -> None:
-    """Fill the inputs that every world has. If they look `closely`, note what they see."""
-    group, signals, share = minds.group, species.signals, species.traits.health_share
+@inlined_for_any_constant
+def _observe(land: Land, species: Species, minds: GroupMinds, sight: int, closely: bool) -> None:
+    """Fill the inputs that every world has. If members look `closely`, note what they see."""
+    group = minds.group
+    signals = species.signals
+    health_share = species.traits.health_share
     for member in range(WIDTH):
-        cell, column = np.int64(group.cells[member]), np.int64(group.columns[member])
-        north = np.uintp(look_along(land.columns, column, NORTH, sight, ANYTHING))
-        south = np.uintp(look_along(land.columns, column, SOUTH, sight, ANYTHING))
-        east = np.uintp(look_along(land.rows, cell, EAST, sight, ANYTHING))
-        west = np.uintp(look_along(land.rows, cell, WEST, sight, ANYTHING))
-        health = np.float32(species.bodies[group.slots[member]].health * share)
-        n, s, e, w = signals[north], signals[south], signals[east], signals[west]
-        inputs = vector_of((ONE, group.in_tree[member], health, group.energy[member], n, s, e, w))
-        store(minds.percepts.inputs, member * network.width(minds), unsplit(inputs))
+        cell = np.int64(group.cells[member])
+        column = np.int64(group.columns[member])
+        to_north = look_along(land.columns, column, NORTH, sight, ANYTHING)
+        to_south = look_along(land.columns, column, SOUTH, sight, ANYTHING)
+        to_east = look_along(land.rows, cell, EAST, sight, ANYTHING)
+        to_west = look_along(land.rows, cell, WEST, sight, ANYTHING)
+        health = np.float32(species.bodies[group.slots[member]].health * health_share)
+        north = signals[np.uintp(to_north)]
+        south = signals[np.uintp(to_south)]
+        east = signals[np.uintp(to_east)]
+        west = signals[np.uintp(to_west)]
+        inputs = ONE, group.in_tree[member], health, group.energy[member], north, south, east, west
+        store(minds.percepts.inputs, member * network.width(minds), unsplit(vector_of(inputs)))
         if closely:
-            _note(land, minds, member, NORTH, cell - (np.int64(north) << land.shift), n)
-            _note(land, minds, member, SOUTH, cell + (np.int64(south) << land.shift), s)
-            _note(land, minds, member, EAST, cell + np.int64(east), e)
-            _note(land, minds, member, WEST, cell - np.int64(west), w)
+            _note_seen(land, minds, member, NORTH, cell - (to_north << land.shift), north)
+            _note_seen(land, minds, member, SOUTH, cell + (to_south << land.shift), south)
+            _note_seen(land, minds, member, EAST, cell + to_east, east)
+            _note_seen(land, minds, member, WEST, cell - to_west, west)
 
 
-@inlined
-def _note(land: Land, minds: Minds, member: int, direction: int, cell: int, signal: Any) -> None:
-    seen, place = minds.percepts, direction * WIDTH + member
-    seen.signals[place], seen.things[place] = signal, at(land, cell)
-    seen.looks[place] = land.foods.look[land.food_at[np.uintp(cell)]]
+@inlined_for_any_constant
+def _note_seen(
+    land: Land, minds: GroupMinds, member: int, direction: int, cell: int, signal: np.float32
+) -> None:
+    percepts = minds.percepts
+    place = direction * WIDTH + member
+    flags = flags_at(land, cell)
+    percepts.signals[place] = signal
+    percepts.things[place] = flags
+    percepts.looks[place] = land.foods.look[land.food_at[np.uintp(cell)]]
 
 
-@inlined
-def _signals_of(minds: Minds, direction: int, flags: int, food_look: int) -> Vector:
-    """Of things with one of these flags. For foods, only of those with this look."""
-    seen, place = minds.percepts, direction * WIDTH
-    signals = where(load(seen.things, place) & flags == 0, ZERO, load(seen.signals, place))
+@inlined_for_any_constant
+def _signals_of(minds: GroupMinds, direction: int, flags: int, food_look: int) -> Vector:
+    """The signals of things with one of these flags. Foods must also have this look."""
+    percepts = minds.percepts
+    place = direction * WIDTH
+    is_other = (load(percepts.things, place) & flags) == 0
+    signals = where(is_other, ZERO, load(percepts.signals, place))
     if flags == PLANT:
-        return where(load(seen.looks, place) == food_look, signals, splat(ZERO))
+        return where(load(percepts.looks, place) == food_look, signals, ZERO)
     return signals
 
 
 @inlined
-def _nearness(minds: Minds, flags: int) -> Vector:
+def _nearness(minds: GroupMinds, flags: int) -> Vector:
     """The strongest signal of a thing in any direction."""
     strongest = splat(ZERO)
     for direction in range(4):
@@ -113,53 +134,68 @@ def _nearness(minds: Minds, flags: int) -> Vector:
 
 
 @inlined
-def _fill_other_inputs(settings: Any, species: Species, minds: Minds) -> None:
-    """They are worked out by channel, for all members at once, and then transposed."""
-    group, width, senses = minds.group, network.width(minds), species.extras.senses
+def _see_by_kind(minds: GroupMinds) -> None:
+    """Typed vision, which replaces the usual four channels of sight."""
     channels = minds.percepts.channels
-    if settings.typed_vision:
-        for member in range(WIDTH):
-            for channel in range(FIRST_SIGHT):
-                channels[channel * WIDTH + member] = minds.percepts.inputs[member * width + channel]
-        for direction in range(4):
-            for kind in range(len(KIND_FLAGS)):
-                channel = FIRST_SIGHT + direction * len(KIND_FLAGS) + kind
-                store(channels, channel * WIDTH, _signals_of(minds, direction, KIND_FLAGS[kind], 0))
-    if settings.alarm_calls:
-        store(channels, (settings.first_look - 1) * WIDTH, _nearness(minds, CALLER))
-    for own in range(settings.looks):
-        for direction in range(4):
-            channel = settings.first_look + 4 * own + direction
-            store(channels, channel * WIDTH, _signals_of(minds, direction, PLANT, own + 1))
-    for own in range(senses.shape[1]):
-        channel = settings.first_look + 4 * settings.looks + own
-        store(channels, channel * WIDTH, take(senses, load(group.slots, 0) * senses.shape[1] + own))
-    for first in range(0 if settings.typed_vision else WIDTH, width, WIDTH):
-        rows = gather_rows(channels[first * WIDTH :], ROWS, 0, network.MEMBERS)
-        for member in range(WIDTH):
-            store(minds.percepts.inputs, member * width + first, rows[member])
+    for member in range(WIDTH):
+        first_input = member * network.width(minds)
+        for channel in range(FIRST_SIGHT):
+            channels[channel * WIDTH + member] = minds.percepts.inputs[first_input + channel]
+    for direction in range(4):
+        for kind in range(len(KIND_FLAGS)):
+            channel = FIRST_SIGHT + direction * len(KIND_FLAGS) + kind
+            store(channels, channel * WIDTH, _signals_of(minds, direction, KIND_FLAGS[kind], 0))
 
 
 @inlined
-def think(settings: Any, land: Land, species: Species, minds: Minds) -> None:
+def _fill_other_inputs(settings: WorldSettings, species: Species, minds: GroupMinds) -> None:
+    """Work out the other inputs by channel, for all members at once, and then transpose them."""
+    channels = minds.percepts.channels
+    first_changed = WIDTH
+    if settings.typed_vision:
+        _see_by_kind(minds)
+        first_changed = 0
+    if settings.alarm_calls:
+        store(channels, (settings.first_look - 1) * WIDTH, _nearness(minds, CALLER))
+    for look in range(settings.looks):
+        for direction in range(4):
+            channel = settings.first_look + 4 * look + direction
+            store(channels, channel * WIDTH, _signals_of(minds, direction, PLANT, look + 1))
+    senses = species.extras.senses
+    for sense in range(senses.shape[1]):
+        channel = settings.first_look + 4 * settings.looks + sense
+        sensed = take(senses, load(minds.group.slots, 0) * senses.shape[1] + sense)
+        store(channels, channel * WIDTH, sensed)
+    width = network.width(minds)
+    for first in range(first_changed, width, WIDTH):
+        by_member = gather_rows(channels[first * WIDTH :], _CHANNEL_STARTS, 0, _EACH_MEMBER)
+        for member in range(WIDTH):
+            store(minds.percepts.inputs, member * width + first, by_member[member])
+
+
+@inlined
+def think(settings: WorldSettings, land: Land, species: Species, minds: GroupMinds) -> None:
     """The group's members observe, learn, and leave their next actions in it."""
-    traits, group, is_wide = species.traits, minds.group, network.width(minds) > WIDTH
-    if traits.sight > 8:
-        _observe(land, species, minds, traits.sight, True)
-    elif is_wide or traits.paid_for_sights:  # With a constant sight, each look is one load.
-        _observe(land, species, minds, 8, True)
+    traits = species.traits
+    has_other_inputs = network.width(minds) > WIDTH
+    # Where the sight is a constant, each look is one load.
+    if traits.sight > RUN:
+        _observe(land, species, minds, traits.sight, closely=True)
+    elif has_other_inputs or traits.paid_for_sights:
+        _observe(land, species, minds, RUN, closely=True)
     else:
-        _observe(land, species, minds, 8, False)
-    if is_wide:
+        _observe(land, species, minds, RUN, closely=False)
+    if has_other_inputs:
         _fill_other_inputs(settings, species, minds)
+
     rewards = splat(ZERO)
     if traits.is_paid:
-        rewards = take_field(species.bodies, load(group.slots, 0), "owed")
-        put_field(species.bodies, load(group.slots, 0), "owed", splat(ZERO))
-    if traits.paid_for_sights:
-        slots = load(group.slots, 0)
-        for event, flags in SIGHTS:
-            rewards = rewards + rewards_for(species, slots, event) * _nearness(minds, flags)
+        slots = load(minds.group.slots, 0)
+        rewards = take_field(species.bodies, slots, "owed")
+        put_field(species.bodies, slots, "owed", splat(ZERO))
+        if traits.paid_for_sights:
+            for event, flags in SIGHTS:
+                rewards += rewards_for(species, slots, event) * _nearness(minds, flags)
     if traits.evaluation and settings.learns:
-        rewards = rewards + network.improvement(minds)
+        rewards += network.improvement(minds)
     decide(settings, minds, rewards, land.tally.step)

@@ -17,7 +17,7 @@ from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import Choices, Settings
 from optreward.ecology.additions import Additions
 from optreward.ecology.foods import MAX_FOODS, PLANT, PLANT_KEYS, Food
-from optreward.ecology.keys import EVENT_TERMS, EVENTS, Keys, Steps, setting
+from optreward.ecology.keys import EVENT_TERMS, EVENTS, EcologyKeys, Steps, setting
 from optreward.usercode.loader import name_of
 
 MAX_REPLICATES = 100_000
@@ -33,7 +33,7 @@ COLUMNS = (
     *("offspring", "offspring_as_parent", "offspring_as_mate", "cause", "censored", "log"),
     *("step", "agents", "carnivores", "plants", "trees", "births"),
 )
-"""Those that stand beside the genes in a table."""
+"""The columns that stand beside the genes in a table."""
 
 
 class Strategy(NamedTuple):
@@ -52,7 +52,8 @@ STRATEGIES = {
 
 
 def _strategy(given: Any) -> str:
-    if (name := str(given).upper()) not in STRATEGIES:
+    name = str(given).upper()
+    if name not in STRATEGIES:
         raise ValueError('it should be one of ERL, E, L, F and B, or a list: ["ERL", "B"]')
     return name
 
@@ -75,8 +76,31 @@ class Evolution(Settings):
     frames_every: Annotated[Steps, Field(ge=1)] = setting(1, "The steps between pictures.")
 
 
-class Ecology(Keys):
-    """What follows from the keys, and whether they agree."""
+def _check_word(food: str, word: str, taken: tuple[str, ...]) -> None:
+    if not re.fullmatch(r"[^\W\d]\w*", word) or (word in taken and word != PLANT):
+        raise ValueError(
+            f"domain.foods.{food}: {quote(word)} cannot name a food or a look. Use one word, "
+            "such as berry, that names nothing else in the world."
+        )
+
+
+def _with_plant_in_domain(domain: Mapping[str, Any]) -> dict[str, Any]:
+    """Move those of the plant's keys that `[domain]` has too up to there."""
+    moved = dict(domain)
+    plant = dict(domain["foods"][PLANT])
+    for key, domain_key in PLANT_KEYS.items():
+        if key in plant:
+            value = plant.pop(key)
+            if moved.setdefault(domain_key, value) != value:
+                raise InputError(
+                    f"domain.foods.plant.{key} and domain.{domain_key} differ. Set one."
+                )
+    moved["foods"] = domain["foods"] | {PLANT: plant}
+    return moved
+
+
+class Ecology(EcologyKeys):
+    """The ecology's settings, with what follows from them."""
 
     actions: ClassVar[tuple[str, ...]] = DIRECTIONS
     events: ClassVar[tuple[str, ...]] = ("survival", "births", "agent_steps")
@@ -96,17 +120,12 @@ class Ecology(Keys):
         for name, food in foods.items():
             Food.parse(f"{section}.foods.{name}", food)
         if PLANT in foods:
-            own = dict(foods[PLANT])
-            for key in own.keys() & PLANT_KEYS:
-                if given.get(same := PLANT_KEYS[key], own[key]) != own[key]:
-                    raise InputError(f"domain.foods.plant.{key} and domain.{same} differ. Set one.")
-                given = {**given, same: own.pop(key)}
-            given = {**given, "foods": foods | {PLANT: own}}
+            given = _with_plant_in_domain(given)
         return super().parse(section, given)
 
     @classmethod
     def of_run(cls, record: Mapping[str, Any]) -> Self:
-        """It does not need the file of the run's rules."""
+        """The settings in a run's record, for which the file of its rules is not needed."""
         ecology = cls.parse("domain", record["spec"]["domain"])
         added = record.get("additions")
         return ecology.adding(Additions.from_json(added)) if added else ecology
@@ -126,7 +145,7 @@ class Ecology(Keys):
 
     @field_serializer("foods")
     def _foods_in_full(self, _: Any) -> dict[str, Any]:
-        """Without what other keys say of the plant."""
+        """Each food's keys, but for those of the plant that `[domain]` has."""
         return {
             name: food.model_dump(exclude=set(PLANT_KEYS) if name == PLANT else None)
             for name, food in self.all_foods.items()
@@ -140,18 +159,17 @@ class Ecology(Keys):
     @property
     def all_foods(self) -> dict[str, Food]:
         """The plant first, and each with its look."""
-        plant = {key: getattr(self, same) for key, same in PLANT_KEYS.items()}
-        foods = {PLANT: Food.model_construct()} | self.foods
-        return {
-            name: food.model_copy(
-                update={"look": food.look or name} | (plant if name == PLANT else {})
-            )
-            for name, food in foods.items()
-        }
+        foods = {}
+        for name, food in ({PLANT: Food.model_construct()} | self.foods).items():
+            changes = {"look": food.look or name}
+            if name == PLANT:
+                changes |= {key: getattr(self, same) for key, same in PLANT_KEYS.items()}
+            foods[name] = food.model_copy(update=changes)
+        return foods
 
     @property
     def looks(self) -> list[str]:
-        """Those of the foods, but for the plant's usual one, which has no channels of its own."""
+        """The foods' looks, but for the plant's usual one, whose channels every world has."""
         looks = dict.fromkeys(food.look for food in self.all_foods.values())
         return [look for look in looks if look != PLANT]
 
@@ -161,15 +179,15 @@ class Ecology(Keys):
         return [f"visual_{direction}{kind}" for direction in DIRECTIONS for kind in kinds]
 
     @property
-    def own_channels(self) -> list[str]:
-        """Those of foods, and then those of a user's rules."""
+    def extra_channels(self) -> list[str]:
+        """The channels of the foods' looks, and then those of a user's rules."""
         sights = [f"visual_{direction}_{look}" for look in self.looks for direction in DIRECTIONS]
         return [*sights, *self.added.channels]
 
     @property
     def channels(self) -> list[str]:
         alarm = ["alarm_signal"] if self.alarm_calls else []
-        return [*self.vision, *BODY, *alarm, *self.own_channels]
+        return [*self.vision, *BODY, *alarm, *self.extra_channels]
 
     @property
     def own_genes(self) -> list[str]:
@@ -197,12 +215,20 @@ class Ecology(Keys):
 
     def rewarded(self, reward: Mapping[str, float]) -> Self:
         """The same with these values of the terms. Founders start with any that can evolve."""
-        given = {name: own for name, own in self.given_weights.items() if name in self.added.genes}
-        given |= {channel: reward[channel] for channel in self.channels}
-        given |= {f"{event}_reward": reward[event] for event in self.evolved_rewards}
-        fixed = {e: 0 if e in self.evolved_rewards else reward[e] for e in self.event_terms}
-        changes: dict[str, Any] = {f"{term}_reward": fixed.pop(term) for term in EVENT_TERMS}
-        return self.model_copy(update={**changes, "event_rewards": fixed, "founder_weights": given})
+        founders = {
+            gene: value for gene, value in self.given_weights.items() if gene in self.added.genes
+        }
+        founders |= {channel: reward[channel] for channel in self.channels}
+        founders |= {f"{event}_reward": reward[event] for event in self.evolved_rewards}
+        event_rewards: dict[str, float] = {}
+        changes: dict[str, Any] = {"founder_weights": founders, "event_rewards": event_rewards}
+        for event in self.event_terms:
+            fixed = 0 if event in self.evolved_rewards else reward[event]
+            if event in EVENT_TERMS:
+                changes[f"{event}_reward"] = fixed
+            else:
+                event_rewards[event] = fixed
+        return self.model_copy(update=changes)
 
     @property
     def inner_walls(self) -> int:
@@ -245,35 +271,44 @@ class Ecology(Keys):
         return self
 
     def _at_most(self, key: str, limit: str) -> None:
-        if (value := getattr(self, key)) > (most := getattr(self, limit)):
+        value = getattr(self, key)
+        most = getattr(self, limit)
+        if value > most:
             raise ValueError(
                 f"domain.{key} = {value:,.10g} is past the limit of domain.{limit} = "
                 f"{most:,.10g}. Lower the first, or raise the second."
             )
 
     def _check_foods(self) -> None:
-        if len(foods := self.all_foods) > MAX_FOODS:
+        foods = self.all_foods
+        if len(foods) > MAX_FOODS:
             raise ValueError(
                 f"domain.foods: {len(foods)} foods with the plant are past the limit of "
                 f"{MAX_FOODS}. Keep fewer."
             )
         for name, food in foods.items():
-            for word, taken in ((name, (*KINDS, "starved", "rule")), (food.look, KINDS)):
-                if not re.fullmatch(r"[^\W\d]\w*", word) or word in set(taken) - {PLANT}:
-                    raise ValueError(
-                        f"domain.foods.{name}: {quote(word)} cannot name a food or a look. Use "
-                        "one word, such as berry, that names nothing else in the world."
-                    )
+            _check_word(name, name, taken=(*KINDS, "starved", "rule"))
+            _check_word(name, food.look, taken=KINDS)
 
     def _check_names(self) -> None:
+        """The checks that have to wait until it is known what a user's rules add."""
+        self._check_events()
+        self._check_that_names_differ()
+        self._check_founder_weights()
+
+    def _check_events(self) -> None:
         for key in ("evolved_rewards", "event_rewards"):
             for name in getattr(self, key):
                 if name not in self.payable:
                     mend = suggest(name, self.payable)
-                    mend += " This world has no domain.rules." * (self.rules is None)
+                    if self.rules is None:
+                        mend += " This world has no domain.rules."
                     raise ValueError(f"domain.{key}: unknown event {quote(name)}. {mend}")
-        for name in self.event_rewards.keys() & EVENT_TERMS:
-            raise ValueError(f"domain.event_rewards: give {name!r} as domain.{name}_reward.")
+        for name in self.event_rewards:
+            if name in EVENT_TERMS:
+                raise ValueError(f"domain.event_rewards: give {name!r} as domain.{name}_reward.")
+
+    def _check_that_names_differ(self) -> None:
         genes = [*self.channels, "bias", "call", *self.added.genes]
         genes += [f"{event}_reward" for event in self.payable]
         for names in ([*self.channels, *self.payable], [*COLUMNS, *genes], self.evolved_rewards):
@@ -283,13 +318,17 @@ class Ecology(Keys):
                         f"The name {name!r} is taken. Each food, event, channel and gene needs its "
                         "own, and each event is listed once in domain.evolved_rewards."
                     )
-        given, channels = self.founder_weights, self.channels
+
+    def _check_founder_weights(self) -> None:
+        given = self.founder_weights
+        channels = self.channels
         if isinstance(given, list) and len(given) != len(channels):
             raise ValueError(
                 f"domain.founder_weights has {len(given)} values, but there are {len(channels)} "
                 f"channels: {', '.join(channels)}."
             )
+        known = [*channels, *self.own_genes]
         for name in self.given_weights:
-            if name not in (known := [*channels, *self.own_genes]):
+            if name not in known:
                 mend = suggest(name, known)
                 raise ValueError(f"domain.founder_weights: unknown channel {quote(name)}. {mend}")

@@ -12,7 +12,6 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.numerics import in_python  # noqa: F401
 from optreward.numerics.kernels import Kernel, inlined
 from optreward.numerics.streams import HALF, fraction
 from optreward.numerics.vectors import (

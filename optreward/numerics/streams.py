@@ -3,57 +3,62 @@
     key  = mix(hash(seed, purpose) + lifetime * GOLDEN)
     draw = mix(key + (step * SLOTS + slot) * GOLDEN)
 
-`mix` is SplitMix64's finaliser. Nothing has state, so candidates meet the same luck, any
+`mix` is SplitMix64's finaliser. Nothing has state, so candidates meet the same draws, any
 lifetime can be replayed alone, and a slot that goes unused changes no other draw.
 """
 
 import hashlib
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 
 SLOTS = 16
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-HALF, LOW_HALF = np.uint64(32), np.uint64(0xFFFFFFFF)
+HALF = np.uint64(32)
+LOW_HALF = np.uint64(0xFFFFFFFF)
+
+Bits: TypeAlias = Any
+"""A uint64, or a vector of them: a key or a draw."""
 
 
 @inlined
-def mix(bits: Any) -> Any:
+def mix(bits: Bits) -> Bits:
     """Scramble a uint64 or a vector of them; `mix.py_func` takes numpy arrays."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
 
 
-@inlined
-def draw(key: Any, step: int, slot: int) -> Any:
+@inlined_for_any_constant
+def draw(key: Bits, step: int, slot: int) -> Bits:
     """64 random bits for a lifetime's key, or for each of a vector of keys."""
     return mix(key + np.uint64(step * SLOTS + slot) * GOLDEN)
 
 
 @inlined
-def uniform(key: Any, step: int, slot: int) -> Any:
+def uniform(key: Bits, step: int, slot: int) -> Any:
     """A draw as a float64 in [0, 1)."""
     return (draw(key, step, slot) >> np.uint64(11)) * 2.0**-53
 
 
 @inlined
-def below(bits: Any, count: int) -> Any:
+def below(bits: Bits, count: int) -> Any:
     """A whole number from 0 to `count` - 1, from the high half of a draw."""
     return np.int64((bits >> HALF) * np.uint64(count) >> HALF)
 
 
 @inlined
-def fraction(bits: Any) -> Any:
+def fraction(bits: Bits) -> Any:
     """A float64 in (0, 1), from the low half of a draw."""
     return ((bits & LOW_HALF) + 0.5) * 2.0**-32
 
 
 @inlined
-def normal(bits: Any) -> Any:
+def normal(bits: Bits) -> Any:
     """A draw as a standard normal, by Box and Muller. `normal.py_func` takes numpy arrays."""
     radius = np.sqrt(-2 * np.log(((bits & LOW_HALF) + 0.5) * 2.0**-32))
     return radius * np.cos((bits >> HALF) * (2 * np.pi * 2.0**-32))

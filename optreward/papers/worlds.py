@@ -22,7 +22,6 @@ from optreward.papers.claims import Length
 from optreward.papers.lab import Lab
 from optreward.runs import Run
 from optreward.runs.files import write_whole
-from optreward.runs.run import read_record
 
 BACKGROUND = (
     "Agents live among plants and carnivores. Each inherits evaluation genes, which weigh what it "
@@ -42,11 +41,12 @@ KEYS = (
 LEARNER = {"learner.name": "reinforce"}
 PUBLISHED_STEPS = 1_000_000  # of the worlds in which genomes evolved
 TRIAL_STEPS = 5000
-TRIAL_WORLDS = 36, 2600  # by default, and in full
 OPEN = "left open; tested as above 0"
 
 
 class Size(NamedTuple):
+    """How many worlds a study has, and their most steps."""
+
     replicates: int
     steps: int
 
@@ -56,11 +56,14 @@ class Size(NamedTuple):
 
 def long_size(lab: Lab, quick: Size, full: Size) -> Size:
     size = full if lab.full else quick
-    return Size(*(int(lab.settings.get(f"evolution.{k}", v)) for k, v in size._asdict().items()))
+    replicates = lab.settings.get("evolution.replicates", size.replicates)
+    steps = lab.settings.get("evolution.steps", size.steps)
+    return Size(int(replicates), int(steps))
 
 
-def trial_size(lab: Lab, usual: tuple[int, int] = TRIAL_WORLDS) -> Size:
-    worlds = lab.settings.get("search.confirm", usual[lab.full])
+def trial_size(lab: Lab, quick: int = 36, full: int = 2600) -> Size:
+    """`quick` and `full` are the numbers of worlds, unless the user set one."""
+    worlds = lab.settings.get("search.confirm", full if lab.full else quick)
     return Size(int(worlds), int(lab.settings.get("lifetime.steps", TRIAL_STEPS)))
 
 
@@ -81,17 +84,7 @@ def tried_enough(size: Size, exactly: bool = False) -> Length:
 def long_run(lab: Lab, name: str, size: Size, settings: Mapping[str, Any]) -> Run:
     sized = {f"evolution.{key}": value for key, value in size._asdict().items()}
     usual = {"seed": lab.seed, "evolution.series_every": max(10, size.steps // 1000), **LEARNER}
-    place = lab.place(free_name(lab, name, size))
-    return evolve(settings={**usual, **sized, **settings}, **place)
-
-
-def free_name(lab: Lab, name: str, size: Size) -> str:
-    """Release 0.1.0 had other full sizes. Its runs stay as they are, beside those of today's."""
-    if (lab.folder / name / "run.json").exists():
-        held = read_record(lab.folder / name)["spec"]["evolution"]
-        if size != Size(held["replicates"], held["steps"]):
-            return f"{name}-{size.replicates}"
-    return name
+    return evolve(settings={**usual, **sized, **settings}, **lab.place(name))
 
 
 def analysed(lab: Lab, name: str, evolved: Run, draws: int | None = None) -> Run:
@@ -110,9 +103,9 @@ def trial(
 ) -> Run:
     """Under L, unless `settings` differ. World n is founded by the genomes of `replicate` n."""
     usual = {"seed": lab.seed ^ 1, "evolution.strategies": "L", "evolution.lineage": False}
-    name = free_name(lab, name, size)
     if founders is not None:
-        (path := lab.folder / "founders" / f"{name}.parquet").parent.mkdir(exist_ok=True)
+        path = lab.folder / "founders" / f"{name}.parquet"
+        path.parent.mkdir(exist_ok=True)
         write_whole(path, founders.to_parquet(index=False))
         usual |= {"domain.founders_from": str(path), "domain.founders_apart": True}
     return long_run(lab, name, size, {**usual, **settings})
@@ -125,8 +118,9 @@ def population(run: Run, strategy: str = "L") -> "pd.Series[float]":
 
 
 def survivors(run: Run) -> pd.DataFrame:
-    """Their `replicate` and genes."""
-    if (table := run.survivors).empty:
+    """The `replicate` and the genes of each survivor."""
+    table = run.survivors
+    if table.empty:
         raise RunError(f"Every world of {run.folder} died out. Raise evolution.replicates.")
     genes = [name for name in table if f"{name}_from_mate" in table]
     return table[["replicate", *genes]]
@@ -134,9 +128,9 @@ def survivors(run: Run) -> pd.DataFrame:
 
 def dealt(lab: Lab, genomes: pd.DataFrame, worlds: int, each: int) -> pd.DataFrame:
     """So many random genomes for each new world, all of one `source`. Sources take turns."""
-    luck = luck_of(lab, "founders")
+    generator = generator_for(lab, "founders")
     sources = list(genomes.groupby("replicate").indices.values())
-    rows = [luck.choice(np.asarray(sources[n % len(sources)]), each) for n in range(worlds)]
+    rows = [generator.choice(np.asarray(sources[n % len(sources)]), each) for n in range(worlds)]
     chosen = genomes.iloc[np.concatenate(rows)].rename(columns={"replicate": "source"})
     return chosen.reset_index(drop=True).assign(replicate=np.arange(worlds).repeat(each))
 
@@ -145,7 +139,7 @@ def sources_of(founders: pd.DataFrame) -> "pd.Series[int]":
     return founders.groupby("replicate")["source"].first()
 
 
-def luck_of(lab: Lab, purpose: str) -> np.random.Generator:
+def generator_for(lab: Lab, purpose: str) -> np.random.Generator:
     return np.random.default_rng(streams.keys(lab.seed, purpose, [0]))
 
 
@@ -157,7 +151,7 @@ def samples(
 ) -> list[Sample]:
     """One quantity in each treatment of the same worlds: by world, or as their sources' means.
 
-    Each allows for what any of the others met, such as a lasting world where all its own died out.
+    Each allows for what any of the others met, such as a lasting world where all of its died out.
     """
     table = pd.DataFrame(np.column_stack([np.asarray(values, float) for values in treatments]))
     if sources is not None:

@@ -11,11 +11,12 @@ import pandas as pd
 
 from optreward.core.errors import InputError, refuse_past
 from optreward.core.settings import listed
-from optreward.ecology.genes import Genes, Pool
+from optreward.ecology.genes import GenomePool
 from optreward.ecology.replicates import Replicates
 from optreward.ecology.settings import Ecology
 from optreward.kinds.ecology.founders import check_genes, rewards_of, survivors_of
 from optreward.kinds.interface import Experiment
+from optreward.reports.wording import count
 from optreward.runs import Run
 from optreward.runs.run import has_worlds
 from optreward.workflows.earlier import check_terms, differences, warn_of
@@ -32,11 +33,11 @@ class Contender(NamedTuple):
     """The world that each row evolved in."""
     about: str
 
-    def pool(self, worlds: Replicates) -> Pool:
-        """For worlds in which the reward for each event is a gene."""
+    def pool(self, worlds: Replicates) -> GenomePool:
+        """Its genomes, for worlds in which the reward for each event is a gene."""
         names = {event: f"{event}_reward" for event in worlds.ecology.evolved_rewards}
         genomes = self.values.rename(columns=names).reindex(columns=worlds.genes.names)
-        return Pool.by_world(genomes.to_numpy(), self.sources)
+        return GenomePool.by_world(genomes.to_numpy(), self.sources)
 
 
 def contenders_of(
@@ -47,49 +48,60 @@ def contenders_of(
     overridden: Collection[str],
 ) -> list[Contender]:
     found = []
-    for name, item in _parts(rewards) if rewards is not None else ():
+    for name, item in _parts(rewards):
         if isinstance(item, Run) and has_worlds(item.record):
             found.append(_evolved(experiment, name, item, overridden))
         else:
             found += _given(experiment, name, item, overridden)
-    named = genomes.items() if isinstance(genomes, Mapping) else [("", g) for g in _each(genomes)]
-    for name, item in named:
+    for name, item in _named(genomes):
         run = item if isinstance(item, Run) else Run(Path(item).expanduser())
-        genes = Genes.of(worlds.ecology, type(worlds.learner)).names
-        found.append(_evolved(experiment, str(name), run, overridden, genes))
+        found.append(_evolved(experiment, name, run, overridden, worlds.genes.names))
     refuse_past(MAX_CONTENDERS, len(found), "The contenders", "Give fewer.")
     if len(found) < 2:
         raise InputError(
             f"A contest needs two or more contenders, and has {len(found)}. Give them with "
             "--reward, --rewards, --from or --genomes."
         )
-    names = [own.name or f"reward-{number}" for number, own in enumerate(found, 1)]
+    return _with_different_names(found)
+
+
+def _with_different_names(contenders: list[Contender]) -> list[Contender]:
+    names = [each.name or f"reward-{number}" for number, each in enumerate(contenders, 1)]
     repeats = Counter(names)
-    names = [f"{n} ({number})" if repeats[n] > 1 else n for number, n in enumerate(names, 1)]
-    return [own._replace(name=name) for own, name in zip(found, names, strict=True)]
+    named = []
+    for number, (contender, name) in enumerate(zip(contenders, names, strict=True), 1):
+        named.append(contender._replace(name=f"{name} ({number})" if repeats[name] > 1 else name))
+    return named
 
 
 @contextmanager
 def _with_mend(mend: str) -> Iterator[None]:
-    """For errors about terms."""
+    """Add this advice to any error about terms."""
     try:
         yield
     except InputError as error:
         raise InputError(f"{error} {mend}" if " term" in str(error) else str(error)) from None
 
 
-def _each(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, tuple) else listed(given)
+def _named(given: Any) -> list[tuple[str, Any]]:
+    """The items of a mapping, or those of a list with empty names."""
+    if given is None:
+        return []
+    if isinstance(given, Mapping):
+        return [(str(name), item) for name, item in given.items()]
+    items = given if isinstance(given, tuple) else listed(given)
+    return [("", item) for item in items]
 
 
-def _parts(rewards: Any) -> Iterator[tuple[str, Any]]:
+def _parts(rewards: Any) -> list[tuple[str, Any]]:
     """Runs one by one, since each is one contender. `gather` understands all else."""
-    if isinstance(rewards, Mapping) and any(isinstance(own, Run) for own in rewards.values()):
-        yield from ((str(name), own) for name, own in rewards.items())
-    elif isinstance(rewards, list | tuple) and any(isinstance(own, Run) for own in rewards):
-        yield from (("", own) for own in rewards)
-    else:
-        yield "", rewards
+    if rewards is None:
+        return []
+    if isinstance(rewards, Mapping | list | tuple):
+        items = _named(rewards)
+        if any(isinstance(item, Run) for _, item in items):
+            return items
+    return [("", rewards)]
 
 
 def _given(
@@ -111,21 +123,16 @@ def _given(
                 f"A contender brings its own {key}, but all share the spec's learner, whose {key} "
                 f"is {usual!r}. Remove it from the reward, or use --set learner.{key} for all."
             )
-    name = name or (item.folder.name if isinstance(item, Run) else "")
+    if not name and isinstance(item, Run):
+        name = item.folder.name
     found = []
     for row, label in zip(values, labels, strict=True):
         paid = ", ".join(
             f"{term} = {value:g}" for term, value in zip(space.terms, row, strict=True) if value
         )
         table = pd.DataFrame([row], columns=list(space.terms))
-        found.append(
-            Contender(
-                name or label,
-                table,
-                np.zeros(1),
-                f"the reward {paid}" if paid else "no reward at all",
-            )
-        )
+        about = f"the reward {paid}" if paid else "no reward at all"
+        found.append(Contender(name or label, table, sources=np.zeros(1), about=about))
     return found
 
 
@@ -149,15 +156,17 @@ def _evolved(
     """The rewards of a run's survivors, and with `genes` their whole genomes."""
     survivors = survivors_of(run, for_rewards=not genes)
     ecology = Ecology.of_run(run.record)
+    values = rewards_of(ecology, survivors)
     with _with_mend(
         f"To hold the contest in its world, give {run.folder / 'spec.toml'} as the spec."
     ):
-        check_terms(experiment, run, list(values := rewards_of(ecology, survivors)))
+        check_terms(experiment, run, list(values))
     warn_of(run, differences(experiment, run, [*overridden, "evolution.strategies"]))
     if genes:
         check_genes(survivors, genes, f"--genomes: those in {run.folder}")
         inherited = {*values, *(f"{event}_reward" for event in ecology.evolved_rewards)}
         values = values.join(survivors[[gene for gene in genes if gene not in inherited]])
-    what, worlds = "genomes" if genes else "rewards", survivors["replicate"].nunique()
-    about = f"the {what} of the survivors of {worlds:,} evolved world{'s' * (worlds > 1)}"
+    what = "genomes" if genes else "rewards"
+    worlds = count(survivors["replicate"].nunique(), "evolved world")
+    about = f"the {what} of the survivors of {worlds}"
     return Contender(name or f"{run.folder.name} {what}", values, survivors["replicate"], about)

@@ -18,7 +18,7 @@ MAX_PANELS = 4
 
 
 def chosen(run: Run, candidates: Sequence[Any], lifetime: int | None) -> tuple[list[Any], int]:
-    """Their keys in the run, and the lifetime. By default its best, in a typical one."""
+    """The candidates' keys in the run, and the lifetime. By default the best, in a typical one."""
     refuse_past(MAX_PANELS, len(candidates), "The candidates of a replay", "Give fewer.")
     keys = [key_of(run, name) for name in candidates]
     if not keys:
@@ -27,11 +27,11 @@ def chosen(run: Run, candidates: Sequence[Any], lifetime: int | None) -> tuple[l
         check_number(lifetime)
         return keys, lifetime
     table = run.lifetimes
-    own = [table[table["candidate"] == key] for key in keys if key in run.finalists.index]
-    if not own:
+    scored = [table[table["candidate"] == key] for key in keys if key in run.finalists.index]
+    if not scored:
         return keys, 0
-    fitness = np.array([rows["fitness"] for rows in own])
-    return keys, typical(fitness, own[0]["environment"].to_numpy())
+    fitness = np.array([rows["fitness"] for rows in scored])
+    return keys, typical(fitness, scored[0]["environment"].to_numpy())
 
 
 def panels(
@@ -60,22 +60,23 @@ def panels(
         if start is None or len(keys) == 1:
             windows[f"{name}, late"] = _late(history, steps)
         found += [
-            Panel(title, own, experiment.film(own[::every]), experiment.happenings())
-            for title, own in windows.items()
+            Panel(title, window, experiment.film(window[::every]), experiment.happenings())
+            for title, window in windows.items()
         ]
     return found
 
 
 def _from(history: pd.DataFrame, start: int, steps: int) -> pd.DataFrame:
     """Where an agent acts in several copies of its environment, one of them is followed."""
-    rest = history.loc[start:]
-    own: pd.DataFrame = rest[rest["copy"] == rest["copy"].iloc[0]] if "copy" in rest else rest
-    return own.head(steps)
+    rest: pd.DataFrame = history.loc[start:]
+    if "copy" in rest:
+        rest = rest[rest["copy"] == rest["copy"].iloc[0]]
+    return rest.head(steps)
 
 
 def _late(history: pd.DataFrame, steps: int) -> pd.DataFrame:
     """Any tests after learning, and otherwise the last steps."""
     if "copy" not in history:
         return history.tail(steps)
-    own: pd.DataFrame = history[history["copy"] == history["copy"].iloc[-1]]
-    return own.head(steps) if own["testing"].all() else own.tail(steps)
+    last_copy: pd.DataFrame = history[history["copy"] == history["copy"].iloc[-1]]
+    return last_copy.head(steps) if last_copy["testing"].all() else last_copy.tail(steps)

@@ -19,7 +19,7 @@ def problem_of(rewards, genomes=None, steps=600, settings=SETTINGS):
     experiment = resolve("ecology", settings)
     shared = with_inherited_rewards(experiment.worlds())
     found = contenders_of(experiment, experiment.worlds(), rewards, genomes, ())
-    return ContestProblem(shared, [own.pool(shared) for own in found], steps)
+    return ContestProblem(shared, [each.pool(shared) for each in found], steps)
 
 
 def test_the_better_reward_takes_over_and_invades():
@@ -92,19 +92,21 @@ def test_worlds_can_be_added_and_other_contenders_cannot():
         *flags(SETTINGS),
     ]
     summary_of(*words, "--worlds", 4, "--out", "grown")
-    assert summary_of(*words, "--worlds", 9, "--out", "grown") == summary_of(*words, "--worlds", 9)
+    same = {"rewards": [{"meal": 1}, {"birth": 10}], "shares": [1, 3], "settings": SETTINGS}
+    grown = optreward.contest(**same, worlds=9, out="grown")
+    assert grown.summary == optreward.contest(**same, worlds=9).summary
     with pytest.raises(optreward.InputError, match="contenders' hash"):
         optreward.contest("ecology", [WARY, RECKLESS], settings=SETTINGS, out="grown")
 
 
 def test_settings_that_a_contest_cannot_use_are_warned_of(caplog):
-    own = {"domain.evaluation": False, "evolution.strategies": "ERL"}
-    optreward.contest("ecology", [WARY, RECKLESS], settings=SETTINGS | own)
+    unused = {"domain.evaluation": False, "evolution.strategies": "ERL"}
+    optreward.contest("ecology", [WARY, RECKLESS], worlds=2, settings=SETTINGS | unused)
     assert "weights have no effect" in caplog.text and "always under the strategy L" in caplog.text
 
 
 def test_a_contender_cannot_have_a_learner_of_its_own(caplog):
-    with pytest.raises(optreward.InputError, match="brings its own alpha"):
+    with pytest.raises(optreward.InputError, match="brings its interval alpha"):
         problem_of([WARY | {"alpha": 0.3}, RECKLESS])
     problem_of([WARY | {"alpha": 0.1}, RECKLESS])
     search = {"method": "cma", "generations": 1, "explain": 0, "lifetimes": 1, "confirm": 2}
@@ -115,15 +117,17 @@ def test_a_contender_cannot_have_a_learner_of_its_own(caplog):
 
 @pytest.mark.parametrize(("share", "undecided"), [(0.5, 0), (0.1, 0), (0.1, 0.5), (0.3, 1)])
 def test_the_test_of_a_share_keeps_its_level_and_agrees_with_its_interval(share, undecided):
-    luck, trials = np.random.default_rng(0), 1000
-    ends = luck.random((trials, 150)) < share
-    midway = luck.beta(3 * share, 3 * (1 - share), ends.shape)
+    generator, trials = np.random.default_rng(0), 1000
+    ends = generator.random((trials, 150)) < share
+    midway = generator.beta(3 * share, 3 * (1 - share), ends.shape)
     found = [
-        mean_share(own, share)
-        for own in np.where(luck.random(ends.shape) < undecided, midway, ends)
+        mean_share(shares, share)
+        for shares in np.where(generator.random(ends.shape) < undecided, midway, ends)
     ]
     assert 0.01 < np.mean([p <= 0.05 for _, p in found]) < 0.07
-    assert all((own["low"] <= share <= own["high"]) == (p >= 0.05) for own, p in found)
+    assert all(
+        (interval["low"] <= share <= interval["high"]) == (p >= 0.05) for interval, p in found
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -46,17 +47,28 @@ def whole(tmp_path_factory):
     return evolve(tmp_path_factory.mktemp("whole"), workers=1)
 
 
-@pytest.fixture
-def short_units(monkeypatch):
+def shorten_units(monkeypatch):
     monkeypatch.setattr(scheduler, "UNIT_STEPS", 4000)
     for name in ("LOG_ROWS", "SAMPLES", "FRAME_BYTES"):
         monkeypatch.setattr(replicates, name, 3)
 
 
-def test_results_do_not_depend_on_workers_units_or_buffers(whole, short_units):
-    run = evolve(workers=3)
-    assert len(list(run.folder.glob("lineage/ERL-0/*"))) > 4
-    assert_same(run, whole)
+@pytest.fixture(scope="module")
+def in_short_units(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        shorten_units(monkeypatch)
+        return evolve(tmp_path_factory.mktemp("short"), workers=3)
+
+
+@pytest.fixture
+def copied(in_short_units):
+    """A copy of that run, in the folder `run`."""
+    return optreward.load(shutil.copytree(in_short_units.folder, "run"))
+
+
+def test_results_do_not_depend_on_workers_units_or_buffers(whole, in_short_units):
+    assert len(list(in_short_units.folder.glob("lineage/ERL-0/*"))) > 4
+    assert_same(in_short_units, whole)
 
 
 def test_results_do_not_depend_on_what_is_logged(whole):
@@ -85,16 +97,20 @@ def test_fewer_steps_and_replicates_give_a_fresh_runs_result_and_lose_nothing(wh
     evolve("run")
     fewer = {"evolution__steps": 77, "evolution__replicates": 1}
     assert_same(evolve("run", **fewer), evolve("fresh", **fewer))
-    assert_same(run := evolve("run"), whole)
+    run = evolve("run")
+    assert_same(run, whole)
     assert simulated(run) == 0
 
 
 @pytest.mark.parametrize("table", ["lineage", "series", "states"])
 @pytest.mark.parametrize("harm", ["damaged", "deleted"])
-def test_a_damaged_or_missing_part_is_recomputed(whole, short_units, caplog, table, harm):
-    parts = sorted(evolve("run").folder.glob(f"{table}/ERL-0/0*"))
+def test_a_damaged_or_missing_part_is_recomputed(whole, copied, caplog, table, harm):
+    parts = sorted(copied.folder.glob(f"{table}/ERL-0/0*"))
     part = parts[len(parts) // 2]
-    part.write_bytes(part.read_bytes()[:-9]) if harm == "damaged" else part.unlink()
+    if harm == "damaged":
+        part.write_bytes(part.read_bytes()[:-9])
+    else:
+        part.unlink()
     assert_same(evolve("run"), whole)
     assert (part.name in caplog.text) == (harm == "damaged")
 
@@ -102,8 +118,8 @@ def test_a_damaged_or_missing_part_is_recomputed(whole, short_units, caplog, tab
 @pytest.mark.parametrize(
     "table, files", [("lineage", "0*"), ("lineage", "end*"), ("series", "end*"), ("survivors", "*")]
 )
-def test_a_harmed_file_is_never_read_as_other_rows(whole, short_units, table, files):
-    run = evolve("run")
+def test_a_harmed_file_is_never_read_as_other_rows(whole, copied, table, files):
+    run = copied
     part = min(run.folder.glob(f"{table}/ERL-0/{files}"))
     part.write_bytes(part.read_bytes().replace(b"ERL", b"ERM"))
     with pytest.raises(InputError, match="is damaged"):

@@ -1,6 +1,7 @@
 """Rules that use all that rules can, and reach across the whole world."""
 
 from optreward import Gene, Rules
+from tests.ecology.worlds import FOODS
 
 
 class Meddling(Rules):
@@ -53,3 +54,14 @@ class Meddling(Rules):
             world.put_food(y, x, world.remove_food(x, y))
         for agent in world.agents()[:1]:
             world.state.eldest = agent.id + agent.age / world.population + world.step
+
+
+MEDDLED_WORLD = {
+    "rules": Meddling,
+    "rule_settings": {"theft": 0.5},
+    "foods": FOODS,
+    "evolved_rewards": ["stole"],
+    "wound_reward": -1,
+    "alarm_calls": True,
+}
+"""Rules are compiled for a world's genes and foods, so tests share this one."""

@@ -5,7 +5,7 @@ import pytest
 
 from optreward.ecology.layout import PLANT, TREE, WALL
 from optreward.ecology.replicates import Replicates
-from optreward.ecology.world import World
+from optreward.ecology.world import EcologyWorld
 from tests.ecology.worlds import FOREVER, setup
 
 COLUMNS = ("agents", "carnivores", "plants", "trees", "births")
@@ -32,7 +32,7 @@ def test_the_public_implementations_figures_are_met(strategy):
     seeds, figures = PUBLIC[strategy]
     found = {step: [] for step in figures}
     for number in range(200):
-        world = World(setup(strategy, "reinforce", number))
+        world = EcologyWorld(setup(strategy, "reinforce", number))
         for step, rows in found.items():
             world.advance(step, FOREVER)
             rows.append([Replicates.outcome(world.snapshot())[column] for column in COLUMNS])
@@ -50,7 +50,7 @@ def test_each_cell_has_the_stated_chance_independently(process, chance):
     settings = {**still, **trees, "width": 32, "height": 32, "agents": 1, process: chance}
     changed = []
     for number in range(200):
-        world = World(setup("B", number=number, **settings))
+        world = EcologyWorld(setup("B", number=number, **settings))
         before = world.snapshot()["ground"]
         world.advance(1, FOREVER)
         changed.append(((world.snapshot()["ground"] ^ before) & (PLANT | TREE) > 0)[before != WALL])

@@ -5,9 +5,9 @@ from domains.hazard import Hazard
 from domains.sharing import Sharing
 from optreward.ecology import layout, tables
 from optreward.ecology.keys import EVENTS as EVENTS_OF_ALL
-from optreward.ecology.world import World, empty_log
+from optreward.ecology.world import EcologyWorld, empty_log
 from tests.ecology import twin_minds
-from tests.ecology.meddling import Meddling
+from tests.ecology.meddling import MEDDLED_WORLD
 from tests.ecology.twin import SPECIES, Twin
 from tests.ecology.worlds import FOODS, FOREVER, LIVELY, setup
 
@@ -103,15 +103,14 @@ def assert_same_lineage(world, twin):
 
 def race(strategy, learner, steps=70, pool=None, interpreted=False, **settings):
     """Step the kernel and the twin side by side, and return the twin."""
-    own = setup(strategy, learner, pool=pool, **{**LIVELY, **settings})
-    genomes = [] if pool is None else [dict(zip(own.genes.names, g, strict=True)) for g in pool]
-    rules = own.program and own.ecology.rules(**own.ecology.rule_settings)
-    twin, world = (
-        Twin(own.ecology, strategy, learner, own.settings, own.key, genomes, rules),
-        World(own),
-    )
+    start = setup(strategy, learner, pool=pool, **{**LIVELY, **settings})
+    ecology = start.ecology
+    genomes = [] if pool is None else [dict(zip(start.genes.names, g, strict=True)) for g in pool]
+    rules = ecology.rules(**ecology.rule_settings) if start.rules else None
+    twin = Twin(ecology, strategy, learner, start.learner_settings, start.key, genomes, rules)
+    world = EcologyWorld(start)
     if interpreted:
-        world.session.interpret()
+        world.rules.interpret()
     world.logs = tuple(empty_log(20_000, lives.genomes.shape[1]) for lives in world.lives)
     assert_same_state(world, twin)
     while not world.has_ended(steps):
@@ -119,7 +118,7 @@ def race(strategy, learner, steps=70, pool=None, interpreted=False, **settings):
         twin.advance()
         assert_same_state(world, twin)
     assert_same_lineage(world, twin)
-    assert len(twin.everyone["agent"]) > own.ecology.agents
+    assert len(twin.everyone["agent"]) > ecology.agents
     return twin
 
 
@@ -180,7 +179,7 @@ def test_the_twin_equals_the_kernel_in_a_nearly_full_world():
 @pytest.mark.parametrize(
     "foods",
     [{"plant": {"harm": 2}}, {"husk": FOODS["husk"]}, {"plant": {"look": "leaf"}, **FOODS}],
-    ids=["a harmful plant", "no look of its own", "no look of a plant"],
+    ids=["a harmful plant", "no look of its settings", "no look of a plant"],
 )
 def test_the_twin_equals_the_kernel_with_other_foods(foods):
     twin = race("ERL", "q-learning", foods=foods, evolved_rewards=[*foods, "nearness"], season=9)
@@ -190,9 +189,7 @@ def test_the_twin_equals_the_kernel_with_other_foods(foods):
 
 @pytest.mark.parametrize("interpreted", [False, True], ids=["compiled", "in Python"])
 def test_the_twin_equals_the_kernel_under_rules_that_reach_across_the_world(interpreted):
-    paid = {"evolved_rewards": ["stole"], "wound_reward": -1, "alarm_calls": True}
-    own = {"rules": Meddling, "rule_settings": {"theft": 0.5}, "foods": FOODS, **paid}
-    twin = race("ERL", "reinforce", 50, interpreted=interpreted, **own)
+    twin = race("ERL", "reinforce", 50, interpreted=interpreted, **MEDDLED_WORLD)
     assert twin.step == 50 and twin.ruling.world.state.falls > 5
     assert any(each.died == each.born for each in twin.everyone["agent"])
 

@@ -4,7 +4,7 @@ import pytest
 import optreward
 from optreward import InputError
 from optreward.ecology.replicates import Replicates
-from optreward.ecology.world import World
+from optreward.ecology.world import EcologyWorld
 from optreward.execution import scheduler
 from optreward.kinds.ecology.founders import evolved_rewards
 from optreward.problems.interface import Unit
@@ -18,10 +18,10 @@ SUICIDAL = [0, 0, 0, 0, 0, -3, -3, 0, -1, 1, 0]
 
 def test_a_candidate_is_the_founders_reward():
     problem = study("ecology", SMALL_RUN).problem
-    world = World(problem.setup(np.array([*range(1, 12), 0.3, 0.2, 0.5]), "test", 0))
+    world = EcologyWorld(problem.setup(np.array([*range(1, 12), 0.3, 0.2, 0.5]), "test", 0))
     genomes = world.snapshot()["agent genomes"]
     assert (genomes[:, :7] == range(1, 8)).all() and genomes[:, 7:].std(axis=0).min() > 0.2
-    assert world.both[0].payments["fixed"].tolist() == [8, 9, 10, 11, 0, 0, 0, 0]
+    assert world.agents.payments["fixed"].tolist() == [8, 9, 10, 11, 0, 0, 0, 0]
     assert world.settings[["alpha", "epsilon", "gamma"]].item() == pytest.approx((0.3, 0.2, 0.5))
 
 
@@ -32,7 +32,7 @@ def test_fitness_is_read_off_the_world(fitness):
     arrays = problem.run(Unit(candidates, "test", range(3, 6), detailed=True), FOREVER).arrays
     assert arrays["steps"].min() < arrays["steps"].max() == 300
     for row, column in np.ndindex(2, 3):
-        world = World(problem.setup(candidates[row], "test", 3 + column))
+        world = EcologyWorld(problem.setup(candidates[row], "test", 3 + column))
         world.advance(300, FOREVER)
         end = Replicates.outcome(world.snapshot())
         kinds = {**end, "survival": end["steps"], "population": end["agent_steps"] / 300}
@@ -56,7 +56,12 @@ def test_scores_do_not_depend_on_workers_or_units(monkeypatch):
 
 
 def test_a_search_has_the_birth_only_baseline_and_no_shifted_one():
-    few = {"reward.values": [0], "reward.values.meal": [-1, 1], "search.confirm": 24}
+    few = {
+        "reward.values": [0],
+        "reward.values.meal": [-1, 1],
+        "search.confirm": 24,
+        "search.explain": 0,
+    }
     summary = optreward.search("ecology", settings={**SMALL_RUN, **few}).summary
     assert list(summary["baseline"]["reward"].values()) == BIRTH_ONLY
     assert summary["best"]["reward"]["meal"] == 1
@@ -64,9 +69,10 @@ def test_a_search_has_the_birth_only_baseline_and_no_shifted_one():
 
 
 def test_scores_of_shorter_worlds_are_not_reused_for_longer_ones():
-    optreward.evaluate("ecology", settings={**SMALL_RUN, "evolution.steps": 20}, out="run")
-    again = optreward.evaluate("ecology", settings=SMALL_RUN, out="run")
-    assert again.summary == optreward.evaluate("ecology", settings=SMALL_RUN).summary
+    few = {**SMALL_RUN, "search.lifetimes": 3}
+    optreward.evaluate("ecology", settings={**few, "evolution.steps": 20}, out="run")
+    again = optreward.evaluate("ecology", settings=few, out="run")
+    assert again.summary == optreward.evaluate("ecology", settings=few).summary
 
 
 def test_what_evolved_is_scored_like_any_other_reward():
@@ -79,7 +85,12 @@ def test_what_evolved_is_scored_like_any_other_reward():
 
 def test_a_setting_that_counts_stays_whole_and_another_learner_is_pointed_out(caplog):
     crbp = {**SMALL_RUN, "evolution.steps": 5, "learner.name": "crbp", "learner.repeats": [1, 20]}
-    search = {"search.method": "cma", "search.generations": 1, "search.explain": 0}
+    search = {
+        "search.method": "cma",
+        "search.generations": 1,
+        "search.explain": 0,
+        "search.confirm": 2,
+    }
     run = optreward.search("ecology", settings={**crbp, **search, "search.lifetimes": 1})
     assert run.candidates["repeats"].nunique() > 5 and (run.candidates["repeats"] % 1 == 0).all()
     optreward.evaluate("ecology", run, lifetimes=1, settings={"evolution.steps": 5})

@@ -8,7 +8,7 @@ import optreward
 from optreward.ecology import layout
 from optreward.ecology.learners import LEARNERS
 from optreward.ecology.settings import STRATEGIES
-from optreward.ecology.world import World
+from optreward.ecology.world import EcologyWorld
 from tests.ecology.worlds import FOREVER, LIVELY, SMALL_RUN, setup
 
 ALL = {"evolution.strategies": list(STRATEGIES), "evolution.action_genes": True}
@@ -46,15 +46,15 @@ def worlds(run):
     ),
 )
 def test_no_two_creatures_share_a_cell_and_the_counts_are_true(strategy, learner, changes):
-    world = World(setup(strategy, learner, **{**LIVELY, **changes}))
+    world = EcologyWorld(setup(strategy, learner, **{**LIVELY, **changes}))
     while not world.has_ended(60):
         world.advance(world.step + 3, FOREVER)
         state, cells = world.snapshot(), world.land.rows
         places = [state[f"{species} bodies"]["cell"] for species in ("agent", "carnivore")]
         assert len(set(np.concatenate(places))) == sum(map(len, places))
-        for flag, own in zip((layout.AGENT, layout.CARNIVORE), places, strict=True):
-            assert sorted(own) == np.flatnonzero(cells & flag).tolist()
-            assert not (cells[own] & layout.WALL).any()
+        for flag, occupied in zip((layout.AGENT, layout.CARNIVORE), places, strict=True):
+            assert sorted(occupied) == np.flatnonzero(cells & flag).tolist()
+            assert not (cells[occupied] & layout.WALL).any()
         assert len(places[0]) <= changes["agent_limit"]
         flags = (layout.PLANT, layout.TREE, layout.CORPSE)
         assert state["tally"].item()[1:4] == tuple(np.count_nonzero(cells & f) for f in flags)
@@ -95,18 +95,18 @@ def inheritance(run, rows):
 
 def test_genes_change_only_under_the_strategies_that_evolve_and_at_the_stated_rates(run):
     for strategy, _, rows in worlds(run):
-        own, sources, from_mate = inheritance(run, rows)
-        changes = (own - sources)[own != sources]
+        genes, sources, from_mate = inheritance(run, rows)
+        changes = (genes - sources)[genes != sources]
         if strategy in ("L", "F", "B"):
             assert not len(changes) and rows["mate"].isna().all()
             continue
-        assert abs(len(changes) / own.size - 0.2) < 4 * np.sqrt(0.2 * 0.8 / own.size)
+        assert abs(len(changes) / genes.size - 0.2) < 4 * np.sqrt(0.2 * 0.8 / genes.size)
         assert abs(changes.std() / 0.05 - 1) < 4 / np.sqrt(2 * len(changes))
         assert abs(from_mate.mean() - 0.5) < 4 * 0.5 / np.sqrt(from_mate.size)
 
 
 def test_nothing_learned_is_inherited():
-    world, newborns = World(setup(**{**LIVELY, "mutation": 0})), 0
+    world, newborns = EcologyWorld(setup(**{**LIVELY, "mutation": 0})), 0
     places, founders = world.setup.genes.table["place"], world.snapshot()["agent genomes"]
     while not world.has_ended(100):
         world.advance(world.step + 1, FOREVER)
@@ -121,13 +121,13 @@ def test_nothing_learned_is_inherited():
 
 def test_a_replicate_starts_from_the_same_world_under_every_strategy(run):
     founders = run.lineage[run.lineage["born"] == 0].sort_values(["replicate", "id"])
-    own = [
+    genomes = [
         rows[run.record["genes"]].to_numpy()
         for _, rows in founders.groupby("strategy", observed=True)
     ]
-    assert all((each == own[0]).all() for each in own)
-    assert len(np.unique(own[0], axis=0)) == len(own[0])
-    assert abs(own[0].std() / 0.5 - 1) < 4 / np.sqrt(2 * own[0].size)
+    assert all((each == genomes[0]).all() for each in genomes)
+    assert len(np.unique(genomes[0], axis=0)) == len(genomes[0])
+    assert abs(genomes[0].std() / 0.5 - 1) < 4 / np.sqrt(2 * genomes[0].size)
 
 
 def test_the_series_agrees_with_the_lineage(run):

@@ -14,12 +14,15 @@ import optreward
 from optreward.ecology import world
 from optreward.ecology.replicates import Stretch
 from optreward.kinds.registry import resolve
-from tests.ecology.meddling import Meddling
-from tests.ecology.worlds import FOODS, FOREVER, SMALL_RUN
+from tests.ecology.meddling import MEDDLED_WORLD, Meddling
+from tests.ecology.worlds import FOREVER, SMALL_RUN
 from tests.support import ROOT, flags, summary_of
 
-MEDDLED = {**SMALL_RUN, "domain.rules": Meddling, "domain.foods": FOODS}
-MEDDLED |= {"domain.evolved_rewards": "stole", "evolution.steps": 120}
+MEDDLED = {
+    **SMALL_RUN,
+    **{f"domain.{key}": value for key, value in MEDDLED_WORLD.items()},
+    "evolution.steps": 120,
+}
 SHARING = {**SMALL_RUN, "domain.rules": "sharing.py"}
 
 
@@ -84,7 +87,7 @@ def test_rules_that_do_nothing_change_nothing():
             if self.on:
                 agent.die()
     """)
-    plain, ruled = (optreward.evolve(settings=own).summary for own in (SMALL_RUN, idle))
+    plain, ruled = (optreward.evolve(settings=settings).summary for settings in (SMALL_RUN, idle))
     assert plain == ruled
     killed = optreward.evolve(settings={**idle, "domain.rule_settings.on": True}).lineage
     assert set(killed["died"]) == {1} and "rule" in set(killed["cause"])
@@ -201,7 +204,7 @@ def test_no_rules_can_be_the_control_of_a_sweep(sharing):
 
 def test_the_class_is_found_or_asked_for(sharing):
     Path("two.py").write_text(sharing.read_text() + "\nclass Other(Rules):\n    pass\n")
-    assert resolve("ecology", {"domain.rules": "two.py:Other"}).program.name == "Other"
+    assert resolve("ecology", {"domain.rules": "two.py:Other"}).rules.name == "Other"
     for name, words in {
         "two.py": "Name one, as in two.py:Sharing",
         "two.py:Others": "Did you mean",
@@ -213,6 +216,6 @@ def test_the_class_is_found_or_asked_for(sharing):
 
 
 def test_a_setting_of_the_rules_under_domain_is_sent_to_its_place():
-    own = next(iter(Meddling.model_fields))
-    with pytest.raises(optreward.InputError, match=f"Write domain.rule_settings.{own}"):
-        optreward.evolve(settings={"domain.rules": Meddling, f"domain.{own}": 1})
+    key = next(iter(Meddling.model_fields))
+    with pytest.raises(optreward.InputError, match=f"Write domain.rule_settings.{key}"):
+        optreward.evolve(settings={"domain.rules": Meddling, f"domain.{key}": 1})

@@ -1,7 +1,6 @@
 """The ecology in plain Python: sets, dictionaries and objects, one rule after another."""
 
 import math
-import zlib
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,13 +10,18 @@ from tests.ecology.twin_minds import F, below, draw, fraction, normal
 from tests.ecology.twin_rules import Ruling
 
 MOVES = [(0, -1), (0, 1), (1, 0), (-1, 0)]
-KINDS = ["wall", "tree", "plant", "corpse", "agent", "carnivore"]
 SPECIES = ["agent", "carnivore"]
 SITES, PLANTS, TREE_DEATHS, TREES, MORE_PLANTS, MORE_TREES, ARRIVAL, ORDER, _, KEYS = range(10)
 
 
 def toward(cell, direction, distance=1):
-    return tuple(at + move * distance for at, move in zip(cell, MOVES[direction], strict=True))
+    x, y = cell
+    across, down = MOVES[direction]
+    return x + across * distance, y + down * distance
+
+
+def gaps(cell, other):
+    return abs(cell[0] - other[0]), abs(cell[1] - other[1])
 
 
 class Twin:
@@ -25,15 +29,19 @@ class Twin:
         self.e, self.strategy, self.learner, self.key = e, strategy, learner, key
         self.rates = {name: F(value) for name, value in rates.items()}
         self.inputs = ["bias", "in_tree", "health_norm", "energy_norm", *e.vision]
-        self.inputs += ["alarm_signal"] * e.alarm_calls
+        if e.alarm_calls:
+            self.inputs.append("alarm_signal")
         self.foods = e.all_foods
+        self.fixed_rewards = e.fixed_rewards
+        self.gene_laws = e.added.genes
         self.ruling = Ruling(self, rules)
         self.outputs = ["high", "low"] if learner == "crbp" else "NSEW"
-        self.genes = minds.gene_numbers(self.inputs, self.outputs, e.alarm_calls)
-        self.inputs += e.own_channels
+        self.inputs += e.extra_channels
         prefixes = ["", *(f"action_{output}_" for output in self.outputs)]
-        later = [*(prefix + name for prefix in prefixes for name in e.own_channels), *e.own_genes]
-        self.genes |= {gene: 2**32 + zlib.crc32(gene.encode()) for gene in later}
+        genes = [prefix + name for prefix in prefixes for name in self.inputs] + e.own_genes
+        if e.alarm_calls:
+            genes.append("call")
+        self.genes = {gene: minds.gene_number(gene) for gene in genes}
         self.step, self.creatures, self.corpses = 0, {}, {}
         self.everyone = {species: [] for species in SPECIES}
         self.full_steps = 0
@@ -43,13 +51,13 @@ class Twin:
         sites = iter(sorted(lots, key=lots.get))
         self.walls = {(x, y) for x in range(e.width) for y in range(e.height)} - set(lots)
         self.walls |= {next(sites) for _ in range(round(e.walls * len(lots)))}
-        self.plants = {next(sites): "plant" for _ in range(e.plants)}
+        self.plants = {}
         self.trees = {next(sites) for _ in range(e.trees)}
         for _ in range(e.agents):
             self.add("agent", next(sites), given=e.given_weights, pool=pool)
         for _ in range(e.carnivores):
             self.add("carnivore", next(sites))
-        for name, food in list(self.foods.items())[1:]:
+        for name, food in self.foods.items():
             self.plants |= {next(sites): name for _ in range(food.start)}
 
     def trait(self, creature, name):
@@ -59,9 +67,18 @@ class Twin:
         return [each for each in self.everyone[species] if each.died is None]
 
     def kinds(self, cell):
-        things = [self.walls, self.trees, self.plants, self.corpses]
-        found = {kind for kind, cells in zip(KINDS, things, strict=False) if cell in cells}
-        return found | ({self.creatures[cell].species} if cell in self.creatures else set())
+        found = set()
+        if cell in self.walls:
+            found.add("wall")
+        if cell in self.trees:
+            found.add("tree")
+        if cell in self.plants:
+            found.add("plant")
+        if cell in self.corpses:
+            found.add("corpse")
+        if cell in self.creatures:
+            found.add(self.creatures[cell].species)
+        return found
 
     def add(self, species, cell, parent=None, mate=None, given={}, pool=None):  # noqa: B006
         new = SimpleNamespace(species=species, cell=cell, parent=parent, mate=mate, born=self.step)
@@ -76,13 +93,13 @@ class Twin:
                 new.genome[gene] = self.gene(new, gene, number)
             new.genome |= pool[new.key % len(pool)] if pool else {}
             new.genome |= {gene: F(weight) for gene, weight in given.items()}
-            new.mind = minds.Mind(new.genome, self.inputs, self.outputs)
+            new.mind = minds.TwinMind(new.genome, self.inputs, self.outputs)
         self.everyone[species].append(new)
         self.creatures[cell] = new
 
     def gene(self, new, gene, number):
         bits = draw(new.key, number, minds.HEREDITY)
-        mean, sd, mutation_sd = self.e.added.genes.get(gene, (0, None, None))
+        mean, sd, mutation_sd = self.gene_laws.get(gene, (0, None, None))
         if new.parent is None:
             return F(mean + (self.e.founder_sd if sd is None else sd) * normal(bits))
         if new.mate and fraction(bits) < self.e.crossover:
@@ -124,10 +141,10 @@ class Twin:
 
     def call(self):
         for agent in self.alive("agent"):
-            gaps = (np.subtract(each.cell, agent.cell) for each in self.alive("carnivore"))
-            near = any(abs(gap).max() <= self.e.alarm_distance for gap in gaps)
-            luck = fraction(draw(agent.key, self.step, minds.CALL))
-            if near and luck < float(minds.sigmoid(agent.genome["call"])):
+            distances = (max(gaps(each.cell, agent.cell)) for each in self.alive("carnivore"))
+            near = any(distance <= self.e.alarm_distance for distance in distances)
+            chance_draw = fraction(draw(agent.key, self.step, minds.CALL))
+            if near and chance_draw < float(minds.sigmoid(agent.genome["call"])):
                 agent.calls_until = self.step + self.e.alarm_steps
 
     def is_calling(self, cell):
@@ -168,7 +185,7 @@ class Twin:
             self.pay(creature, f"{species}_nearness", nearness.get(species, 0))
         reward, creature.owed = creature.owed, F(0)
         if mind.before is not None and (self.e.evaluation or creature.species == "carnivore"):
-            reward += minds.dot(mind.evaluation, inputs - mind.before)
+            reward += minds.dots(mind.evaluation[None], inputs - mind.before)[0]
         learns = self.strategy in ("ERL", "L")
         return mind.decide(
             self.learner, self.rates, learns, inputs, reward, creature.key, self.step
@@ -176,7 +193,7 @@ class Twin:
 
     def pay(self, creature, event, amount=1):
         if creature.species == "agent":
-            reward = F(self.e.fixed_rewards.get(event, 0))
+            reward = F(self.fixed_rewards.get(event, 0))
             creature.owed += (reward + creature.genome.get(f"{event}_reward", F(0))) * F(amount)
 
     def agent_acts(self, agent):
@@ -280,7 +297,7 @@ class Twin:
         mates = [
             (distance, other.id, other)
             for other in others
-            if (distance := abs(np.subtract(other.cell, parent.cell)).sum()) > 0
+            if (distance := sum(gaps(other.cell, parent.cell))) > 0
             and distance <= self.e.mate_distance
             and other.born < self.step
         ]
@@ -290,11 +307,11 @@ class Twin:
     def cell_of(self, bits):
         return 1 + below(bits, self.e.width - 2), 1 + below(bits % 2**32 << 32, self.e.height - 2)
 
-    def key_of(self, slot, food=0):
+    def key_of(self, slot, food=None):
         key = draw(self.key, self.step, slot)
-        return draw(key, food, 2) if food else key
+        return key if food is None else draw(key, food, 0)
 
-    def hits(self, chance, slot, food=0):
+    def hits(self, chance, slot, food=None):
         """Random cells, as many as a Poisson draw. `test_figures` shows that this is the rule."""
         key, count, drawn = self.key_of(slot, food), 0, 0
         mean = -math.log1p(-min(chance, 1 - 1e-9)) * (self.e.width - 2) * (self.e.height - 2)
@@ -313,7 +330,8 @@ class Twin:
                 return [cell]
         free, chosen = [cell for cell in self.interior if not self.kinds(cell)], []
         for left, cell in zip(range(len(free), 0, -1), free, strict=True):
-            chosen += [cell] * (below(draw(key, left, 1), left) < wanted - len(chosen))
+            if below(draw(key, left, 1), left) < wanted - len(chosen):
+                chosen.append(cell)
         return chosen
 
     def grow(self):

@@ -1,5 +1,6 @@
 """The ecology's random draws, genomes and learners in plain Python, one creature at a time."""
 
+import hashlib
 import math
 
 import numpy as np
@@ -40,47 +41,56 @@ def student(bits, degrees):
     return math.sqrt(degrees * (fraction(bits) ** (-2 / degrees) - 1)) * math.cos(angle)
 
 
+def fma(a, b, c):
+    """Of float32, whose product is exact in float64."""
+    return F(float(a) * float(b) + float(c))
+
+
+LOG_2_HIGH, LOG_2_LOW = F(355 / 512), F(math.log(2) - 355 / 512)
+INVERSE_LOG_2 = float(F(1 / math.log(2)))
+TAYLOR = [F(1 / math.factorial(n)) for n in range(6, -1, -1)]
+
+
 def exp(x):
-    power = max(x * F(math.log2(math.e)), F(-60))
-    whole = round(float(power) + 127) - 127
-    series = F(0)
-    for n in reversed(range(6)):
-        series = series * (power - F(whole)) + F(math.log(2) ** n / math.factorial(n))
-    return series * F(2.0**whole)
+    x = max(x, F(-40))
+    doublings = round(float(x) * INVERSE_LOG_2)
+    rest = fma(doublings, -LOG_2_LOW, fma(doublings, -LOG_2_HIGH, x))
+    series = TAYLOR[0]
+    for term in TAYLOR[1:]:
+        series = fma(series, rest, term)
+    return series * F(2.0**doublings)
 
 
 def sigmoid(x):
-    return (F(1) if x > 0 else exp(x)) / (exp(-abs(x)) + F(1))
+    small = exp(-abs(x))
+    return (F(1) if x > 0 else small) / (small + F(1))
 
 
-def dot(weights, inputs):
-    """Added in the order in which vectors of eight add."""
-    products = np.pad(weights * inputs, (0, -len(inputs) % 8))
-    sums = sum(products.reshape(-1, 8))
-    while len(sums) > 1:
-        sums = sums[::2] + sums[1::2]
-    return sums[0]
+def dots(rows, inputs):
+    """Each row of weights times the inputs, added in the order in which vectors of eight add."""
+    products = np.zeros((len(rows), 8 * math.ceil(len(inputs) / 8)), F)
+    products[:, : len(inputs)] = rows * inputs
+    sums = products[:, :8]
+    for first in range(8, products.shape[1], 8):
+        sums = sums + products[:, first : first + 8]
+    while sums.shape[1] > 1:
+        sums = sums[:, ::2] + sums[:, 1::2]
+    return list(sums[:, 0])
 
 
-def gene_numbers(inputs, outputs, calls):
-    """Each gene's name, with the number that addresses its draws."""
-    prefixes = ["", *(f"action_{output}_" for output in outputs)]
-    numbers = {
-        prefix + name: 32 * row + column
-        for row, prefix in enumerate(prefixes)
-        for column, name in enumerate(inputs)
-    }
-    return numbers | ({"call": 32 * 6 + 4} if calls else {})
+def gene_number(gene):
+    """The number that addresses its draws."""
+    return int.from_bytes(hashlib.sha256(gene.encode()).digest()[:7], "little")
 
 
-class Mind:
+class TwinMind:
     def __init__(self, genome, inputs, outputs):
         self.evaluation = np.array([genome[name] for name in inputs])
         self.weights = np.array([[genome[f"action_{o}_{i}"] for i in inputs] for o in outputs])
         self.before = self.action = None
 
     def outputs(self, inputs):
-        return [dot(row, inputs) for row in self.weights]
+        return dots(self.weights, inputs)
 
     def decide(self, learner, rates, learns, inputs, reward, key, step):
         learn, choose = LEARNERS[learner]
@@ -96,8 +106,8 @@ def q_learn(mind, rates, inputs, reward, key):
     mind.weights[mind.action] += rates["alpha"] * error * mind.before
 
 
-def q_choose(mind, rates, inputs, luck):
-    return luck >> 62 if coarse(luck) < rates["epsilon"] else int(np.argmax(mind.outputs(inputs)))
+def q_choose(mind, rates, inputs, bits):
+    return bits >> 62 if coarse(bits) < rates["epsilon"] else int(np.argmax(mind.outputs(inputs)))
 
 
 def odds(mind, inputs):
@@ -112,9 +122,9 @@ def reinforce_learn(mind, rates, inputs, reward, key):
         mind.weights[action] += rate * reward * surprise * mind.before
 
 
-def reinforce_choose(mind, rates, inputs, luck):
+def reinforce_choose(mind, rates, inputs, bits):
     edges = np.cumsum(odds(mind, inputs))
-    return int((coarse(luck) * edges[3] >= edges[:3]).sum())
+    return int((coarse(bits) * edges[3] >= edges[:3]).sum())
 
 
 def crbp_learn(mind, rates, inputs, reward, key):
@@ -128,9 +138,9 @@ def crbp_learn(mind, rates, inputs, reward, key):
             break
 
 
-def crbp_choose(mind, rates, inputs, luck):
+def crbp_choose(mind, rates, inputs, bits):
     high, low = ((sigmoid(x) - F(0.5)) / rates["noise"] + F(0.5) for x in mind.outputs(inputs))
-    return 2 * int(coarse(luck >> 32) < high) + int(coarse(luck) < low)
+    return 2 * int(coarse(bits >> 32) < high) + int(coarse(bits) < low)
 
 
 LEARNERS = {

@@ -13,7 +13,7 @@ CAUSES = ["starved", "wall", "agent", "carnivore", "tree", "rule"]
 
 
 def blank(fields):
-    kinds = {name: own if isinstance(own, tuple) else (own,) for name, own in fields.items()}
+    kinds = {name: kind if isinstance(kind, tuple) else (kind,) for name, kind in fields.items()}
     return SimpleNamespace(
         **{
             name: np.zeros(shape, kind) if shape else kind()
@@ -26,54 +26,68 @@ def numbered(names):
     return SimpleNamespace(**{name: number for number, name in enumerate(names, 1)})
 
 
-class Agent:
-    def __init__(self, world, own, rules):
-        self.world, self.own, self.wounds, self.doomed, self.mourned = world, own, 0, False, False
-        self.id = own.id
-        self.parent, self.mate = (each.id if each else -1 for each in (own.parent, own.mate))
-        elder = own.parent and own.parent.view
-        self.founder, self.generation = (
-            (elder.founder, elder.generation + 1) if elder else (own.id, 0)
+class TwinAgentView:
+    def __init__(self, world, creature, rules):
+        self.world, self.creature, self.wounds, self.doomed, self.mourned = (
+            world,
+            creature,
+            0,
+            False,
+            False,
         )
-        self.genes = SimpleNamespace(**{name: float(value) for name, value in own.genome.items()})
+        self.id = creature.id
+        self.parent, self.mate = (
+            each.id if each else -1 for each in (creature.parent, creature.mate)
+        )
+        elder = creature.parent and creature.parent.view
+        self.founder, self.generation = (
+            (elder.founder, elder.generation + 1) if elder else (creature.id, 0)
+        )
+        self.genes = SimpleNamespace(
+            **{name: float(value) for name, value in creature.genome.items()}
+        )
         self.state, self.events = blank(rules.state), blank(dict.fromkeys(rules.events, float))
 
-    x = property(lambda self: self.own.cell[0])
-    y = property(lambda self: self.own.cell[1])
-    age = property(lambda self: self.world.step - self.own.born)
-    action = property(lambda self: self.own.action)
-    moved = property(lambda self: self.own.moved)
-    ate = property(lambda self: vars(self.world.foods).get(self.own.ate, 0))
-    cause = property(lambda self: vars(self.world.causes).get(self.own.cause, 0))
-    energy = property(lambda self: self.own.energy, lambda self, to: self.set("energy", to))
-    health = property(lambda self: self.own.health, lambda self, to: self.set("health", to))
+    x = property(lambda self: self.creature.cell[0])
+    y = property(lambda self: self.creature.cell[1])
+    age = property(lambda self: self.world.step - self.creature.born)
+    action = property(lambda self: self.creature.action)
+    moved = property(lambda self: self.creature.moved)
+    ate = property(lambda self: vars(self.world.foods).get(self.creature.ate, 0))
+    cause = property(lambda self: vars(self.world.causes).get(self.creature.cause, 0))
+    energy = property(lambda self: self.creature.energy, lambda self, to: self.set("energy", to))
+    health = property(lambda self: self.creature.health, lambda self, to: self.set("health", to))
 
     @property
     def children(self):
-        return sum(each.parent is self.own for each in self.world.twin.everyone["agent"])
+        return sum(each.parent is self.creature for each in self.world.twin.everyone["agent"])
 
     @property
     def alive(self):
-        return self.own.died is None and not (self.doomed and min(self.energy, self.health) <= 0)
+        return self.creature.died is None and not (
+            self.doomed and min(self.energy, self.health) <= 0
+        )
 
     def set(self, name, value):
         e = self.world.twin.e
         self.wounds += name == "health" and value < self.health
         self.doomed |= value <= 0
         setattr(
-            self.own, name, min(value, e.agent_health if name == "health" else e.agent_most_energy)
+            self.creature,
+            name,
+            min(value, e.agent_health if name == "health" else e.agent_most_energy),
         )
 
     def die(self):
-        self.own.health, self.doomed = 0, True
+        self.creature.health, self.doomed = 0, True
 
     def move_to(self, x, y):
         if can := self.alive and self.world.kinds(x, y) <= {"tree"}:
-            self.world.twin.move(self.own, (x, y))
+            self.world.twin.move(self.creature, (x, y))
         return can
 
 
-class World:
+class TwinWorldView:
     def __init__(self, twin, rules):
         self.twin, self.rules, self.state = twin, rules, blank(rules.world_state)
         self.width, self.height = twin.e.width, twin.e.height
@@ -86,7 +100,7 @@ class World:
         if not hasattr(creature, "view"):
             if creature.parent:
                 self.view(creature.parent)
-            creature.view = Agent(self, creature, self.rules)
+            creature.view = TwinAgentView(self, creature, self.rules)
         return creature.view
 
     def kinds(self, x, y):
@@ -125,7 +139,7 @@ class World:
 class Ruling:
     def __init__(self, twin, rules):
         self.twin, self.rules = twin, rules or Rules()
-        self.world = World(twin, self.rules)
+        self.world = TwinWorldView(twin, self.rules)
 
     def defines(self, method):
         return getattr(type(self.rules), method) is not getattr(Rules, method)
@@ -146,7 +160,7 @@ class Ruling:
         if not self.defines(method):
             return None
         views = (view for view in map(self.world.view, agents) if view.alive)
-        given = {view.id: self.call(method, view.own.key, view) for view in views}
+        given = {view.id: self.call(method, view.creature.key, view) for view in views}
         self.bury()
         return given
 
@@ -154,19 +168,19 @@ class Ruling:
         sensed = self.for_each("sense", self.twin.alive("agent"))
         for agent in self.world.agents():
             if sensed:
-                agent.own.senses = dict(
+                agent.creature.senses = dict(
                     zip(self.rules.channels, np.ravel(sensed[agent.id]), strict=True)
                 )
             for event, amount in {"wound": agent.wounds, **vars(agent.events)}.items():
-                self.twin.pay(agent.own, event, amount)
+                self.twin.pay(agent.creature, event, amount)
             agent.wounds, agent.events = 0, blank(dict.fromkeys(self.rules.events, float))
 
     def mourn(self):
         while self.defines("on_death"):
             for agent in map(self.world.view, self.twin.everyone["agent"]):
-                if agent.own.died and not agent.mourned:
+                if agent.creature.died and not agent.mourned:
                     agent.mourned = True
-                    self.call("on_death", agent.own.key, agent)
+                    self.call("on_death", agent.creature.key, agent)
             if not self.bury():
                 break
 

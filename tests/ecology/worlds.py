@@ -2,7 +2,7 @@
 
 from optreward.ecology.learners import LEARNERS
 from optreward.ecology.settings import Ecology
-from optreward.ecology.setup import Setup
+from optreward.ecology.setup import WorldSetup
 from optreward.kinds.ecology.rules import with_rules
 from optreward.numerics import streams
 
@@ -40,14 +40,16 @@ FOODS = {
 
 SMALL_RUN = {
     **{f"domain.{key}": value for key, value in LIVELY.items()},
+    "domain.agent_upkeep": 0.15,
     "evolution.steps": 300,
     "evolution.replicates": 2,
 }
+"""Its agents are thriftier, so that whatever the seed, worlds under ERL nearly always last."""
 
 
 def setup(strategy="ERL", learner="q-learning", number=0, pool=None, **settings):
     kind = LEARNERS[learner]
     rates = {key: value for key, (value,) in kind().choices().items()}
     (key,) = streams.keys(0, "test", [number]).tolist()
-    ecology, program = with_rules(Ecology.parse("domain", settings))
-    return Setup(ecology, strategy, kind, rates, key, pool, program)
+    ecology, rules = with_rules(Ecology.parse("domain", settings))
+    return WorldSetup(ecology, strategy, kind, rates, key, pool, rules)

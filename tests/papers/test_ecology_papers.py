@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import optreward
-from optreward.papers import worlds
 from optreward.papers.lab import Lab
 from optreward.papers.predpreygrass import knock_outs
 from optreward.papers.predpreygrass.weights import weighed_ratio
@@ -34,17 +33,6 @@ def test_knock_outs_find_a_planted_effect_and_not_a_null_one(lab):
     assert null["loss_low"] < 0 < null["loss_high"]
     assert null["beyond_random_low"] < 0 < null["beyond_random_high"]
     assert null["detectable_loss"] < real["loss"]  # The null one had the power to show as much.
-
-
-def test_a_trial_of_another_size_is_kept_beside_the_earlier_one(lab):
-    earlier = worlds.trial(lab, "intact", Size(2, 40), {}, founders(2)).folder
-    kept = [earlier / "run.json", lab.folder / "founders" / "intact.parquet"]
-    before = [path.read_bytes() for path in kept]
-    for attempts in (1, 2):
-        run = worlds.trial(lab, "intact", Size(3, 40), {}, founders(3))
-        assert (run.folder.name, len(run.replicates)) == ("intact-3", 3)
-        assert len(run.record["attempts"]) == attempts
-    assert [path.read_bytes() for path in kept] == before
 
 
 def test_a_control_moves_a_genome_as_far_as_its_knock_out(lab):
@@ -84,11 +72,11 @@ def test_predpreygrass_at_a_small_size():
 
 
 def test_the_ratio_of_weights_holds_where_few_worlds_last_and_have_most_lifetimes():
-    luck, covered = np.random.default_rng(0), 0
+    generator, covered = np.random.default_rng(0), 0
     truth = (0.3 * 1000 * 0.9 + 0.7 * 20 * 0.4) / (0.3 * 1000 * 0.3 + 0.7 * 20 * 0.4)
     for _ in range(200):
-        lasts = luck.random(14) < 0.3
-        above, below = np.where(lasts, [[0.9], [0.3]], 0.4) * luck.gamma(9, 1 / 9, (2, 14))
+        lasts = generator.random(14) < 0.3
+        above, below = np.where(lasts, [[0.9], [0.3]], 0.4) * generator.gamma(9, 1 / 9, (2, 14))
         found = weighed_ratio(above, below, np.where(lasts, 1000.0, 20))
         covered += found.low[0] <= truth <= found.high[0]
     assert covered >= 0.93 * 200

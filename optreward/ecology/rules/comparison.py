@@ -43,11 +43,13 @@ def compare(
     in_python()
     expected = _saved(arrays)
     _restore(arrays, before)
-    if stop := compiled():
-        code.explain(stop, method, lambda: None)  # Python has just gone through.
+    status = compiled()
+    if status:
+        code.explain(status, method, lambda: None)  # Python has just gone through.
     found = _saved(arrays)
     _restore(arrays, expected)
     for name, what in _CHANGED.items():
-        if parting := difference(what, arrays[name], found[name]):
+        parting = difference(what, arrays[name], found[name])
+        if parting:
             _restore(arrays, before)
             raise code.differs(parting, method, in_python)

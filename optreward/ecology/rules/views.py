@@ -22,7 +22,8 @@ from optreward.ecology.layout import (
     TREE,
     WALL,
 )
-from optreward.ecology.rules.handles import compilable, compiled_as, guarded
+from optreward.ecology.records import Record, Records
+from optreward.ecology.rules.handles import WorldArrays, compilable, compiled_as, guarded
 
 WOUNDS = "_wounds"
 """The field before an agent's events, which counts its losses of health to a rule."""
@@ -36,17 +37,17 @@ class _Constants(Fields):
 
 
 @compiled_as(lambda what, rows, at: rows[at])
-def _state(what: str, rows: Any, at: int) -> Any:
+def _state(what: str, rows: Records, at: int) -> Any:
     return Fields(what, rows[at : at + 1])
 
 
 @compiled_as(lambda what, rows, at: guarded(rows[at], True))
-def _amounts(what: str, rows: Any, at: int) -> Any:
+def _amounts(what: str, rows: Records, at: int) -> Any:
     return Fields(what, rows[at : at + 1])
 
 
 @compiled_as(lambda what, rows, at: guarded(rows[at], False))
-def _constants(what: str, rows: Any, at: int) -> Any:
+def _constants(what: str, rows: Records, at: int) -> Any:
     return _Constants(what, rows[at : at + 1])
 
 
@@ -62,43 +63,47 @@ def _whole(number: Any) -> int:
 
 class _View:
     __slots__ = "_arrays", "_slot"
-    _arrays: Any
+    _arrays: WorldArrays
     _slot: int
 
-    def __new__(cls, arrays: Any, slot: int) -> Self:
+    def __new__(cls, arrays: WorldArrays, slot: int) -> Self:
         """There is one for each slot, so that `is` means what it does in compiled code."""
-        if (key := (cls, int(slot))) not in arrays.views:
-            view = arrays.views[key] = super().__new__(cls)
-            view._arrays, view._slot = arrays, int(slot)
+        key = cls, int(slot)
+        if key not in arrays.views:
+            view = super().__new__(cls)
+            view._arrays = arrays
+            view._slot = int(slot)
+            arrays.views[key] = view
         return arrays.views[key]  # type: ignore[no-any-return]
 
     def __getattr__(self, name: str) -> NoReturn:
-        names = [own for own in vars(type(self)) if not own.startswith("_")]
-        raise AttributeError(
-            f"`{type(self).__name__.lower()}` has no `{name}`. {suggest(name, names)}"
-        )
+        known = [member for member in vars(type(self)) if not member.startswith("_")]
+        called = type(self).__name__.removesuffix("View").lower()
+        raise AttributeError(f"`{called}` has no `{name}`. {suggest(name, known)}")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_") and not getattr(vars(type(self)).get(name), "fset", None):
-            getattr(self, name)
+            getattr(self, name)  # A name that does not exist gets that error instead.
             raise AttributeError(f"`{name}` cannot be changed")
         super().__setattr__(name, value)
 
 
 @compilable
-class Agent(_View):
+class AgentView(_View):
+    """The `agent` that a method gets."""
+
     __slots__ = ()
 
     @property
-    def _body(self) -> Any:
+    def _body(self) -> Record:
         return self._arrays.bodies[self._slot]
 
     @property
-    def _life(self) -> Any:
+    def _life(self) -> Record:
         return self._arrays.lives[self._slot]
 
     @property
-    def _deeds(self) -> Any:
+    def _deeds(self) -> Record:
         return self._arrays.deeds[self._slot]
 
     @property
@@ -131,7 +136,7 @@ class Agent(_View):
 
     @property
     def x(self) -> int:
-        return int(self._body["cell"] & (1 << self._arrays.settings[0]["shift"]) - 1)
+        return int(self._body["cell"] & ((1 << self._arrays.settings[0]["shift"]) - 1))
 
     @property
     def y(self) -> int:
@@ -185,33 +190,40 @@ class Agent(_View):
 
     @health.setter
     def health(self, value: float) -> None:
-        self._arrays.events[self._slot][WOUNDS] += value < self.health
+        if value < self.health:
+            self._arrays.events[self._slot][WOUNDS] += 1
         self._body["health"] = self._kept(value, self._arrays.settings[0]["agent_health"])
 
     def _kept(self, value: float, most: float) -> float:
+        """What is kept of a new energy or health. With none left, the kernel will end its life."""
         if not math.isfinite(value):
             raise ValueError("energy and health must be finite numbers")
         if value <= 0:
-            self._deeds["doomed"] = self._arrays.hooks[0]["doomed"] = 1
+            self._deeds["doomed"] = 1
+            self._arrays.hooks[0]["doomed"] = 1
         return min(value, most)
 
     def die(self) -> None:
         self._body["health"] = self._kept(0.0, 0.0)
 
     def move_to(self, x: int, y: int) -> bool:
-        """If the cell is free, or has only a tree."""
-        world = World(self._arrays, 0)
+        """Move if the cell is free or has only a tree, and say whether it did."""
+        world = WorldView(self._arrays, 0)
         if not self.alive or world._flags(x, y) & ~TREE:
             return False
-        here, cell = world._flags(self.x, self.y), world._cell(x, y)
+        here = world._flags(self.x, self.y)
+        cell = world._cell(x, y)
         world._put(self.x, self.y, here & ~(AGENT | CALLER))
-        world._put(x, y, world._flags(x, y) | here & (AGENT | CALLER))
-        self._body["cell"], self._arrays.occupant[cell] = cell, self._slot
+        world._put(x, y, world._flags(x, y) | (here & (AGENT | CALLER)))
+        self._body["cell"] = cell
+        self._arrays.occupant[cell] = self._slot
         return True
 
 
 @compilable
-class World(_View):
+class WorldView(_View):
+    """The `world` that a method gets."""
+
     __slots__ = ()
 
     @property
@@ -243,7 +255,7 @@ class World(_View):
         return _constants("causes", self._arrays.causes, 0)
 
     def _cell(self, x: int, y: int) -> int:
-        return y << int(self._arrays.settings[0]["shift"]) | x
+        return (y << int(self._arrays.settings[0]["shift"])) | x
 
     def _flags(self, x: int, y: int) -> Any:
         """All beyond the border is wall."""
@@ -252,7 +264,8 @@ class World(_View):
         return _whole(self._arrays.rows[self._cell(x, y)])
 
     def _put(self, x: int, y: int, flags: int) -> None:
-        self._arrays.rows[self._cell(x, y)] = self._arrays.columns[self._cell(y, x)] = flags
+        self._arrays.rows[self._cell(x, y)] = flags
+        self._arrays.columns[self._cell(y, x)] = flags
 
     def _count(self, food: int, more: int) -> None:
         self._arrays.stock[food - 1] += more
@@ -274,11 +287,13 @@ class World(_View):
         return bool(self._flags(x, y) & CARNIVORE)
 
     def food_at(self, x: int, y: int) -> Any:
-        food = int(self._arrays.food_at[self._cell(x, y)]) + 1 if self._flags(x, y) & PLANT else 0
+        food = 0
+        if self._flags(x, y) & PLANT:
+            food = int(self._arrays.food_at[self._cell(x, y)]) + 1
         return _numbered(food, "food_at", _FOOD)
 
     def put_food(self, x: int, y: int, food: int) -> bool:
-        """If the cell is free."""
+        """Put it there if the cell is free, and say whether it was."""
         if not 1 <= food <= len(self._arrays.stock):
             raise ValueError("put_food needs a food, such as world.foods.plant")
         if not self.is_free(x, y):
@@ -298,7 +313,7 @@ class World(_View):
 
     def agent_at(self, x: int, y: int) -> Any:
         if self._flags(x, y) & AGENT:
-            agent = Agent(self._arrays, self._arrays.occupant[self._cell(x, y)])
+            agent = AgentView(self._arrays, self._arrays.occupant[self._cell(x, y)])
             if agent.alive:
                 return agent
         return None
@@ -307,7 +322,7 @@ class World(_View):
         """The living, oldest first."""
         found = []
         for slot in self._arrays.slots[: self._arrays.census[0]["listed"]]:
-            agent = Agent(self._arrays, slot)
+            agent = AgentView(self._arrays, slot)
             if agent.alive:
                 found.append(agent)
         return found
@@ -316,12 +331,14 @@ class World(_View):
         """The living others within a Chebyshev distance, row by row."""
         found = []
         distance = max(min(distance | 0, self.width + self.height), -1)  # `|` refuses a float.
-        rows, x, y = self._arrays.rows, agent.x, agent.y
-        left, right = max(x - distance, 0), min(x + distance + 1, self.width)
+        rows = self._arrays.rows
+        x, y = agent.x, agent.y
+        left = max(x - distance, 0)
+        right = min(x + distance + 1, self.width)
         for row in range(max(y - distance, 0), min(y + distance + 1, self.height)):
             for cell in range(self._cell(0, row) + left, self._cell(0, row) + right):
                 if rows[cell] & AGENT:
-                    other = Agent(self._arrays, self._arrays.occupant[cell])
+                    other = AgentView(self._arrays, self._arrays.occupant[cell])
                     if other._slot != agent._slot and other.alive:
                         found.append(other)
         return found

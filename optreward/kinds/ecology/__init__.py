@@ -1,6 +1,7 @@
 """The ecology as a kind of problem: a candidate is the founders' reward, and a lifetime a world."""
 
 from pathlib import Path
+from typing import Any
 
 from optreward.core.errors import InputError
 from optreward.ecology.learners import LEARNERS
@@ -17,16 +18,22 @@ from optreward.spec.drafts import Draft
 NAME = "ecology"
 
 
+def _locate_files(domain: dict[str, Any], home: Path) -> None:
+    """Make the section's paths absolute, in place."""
+    earlier = domain.get("founders_from")
+    if isinstance(earlier, str | Path):
+        domain["founders_from"] = str((home / Path(earlier).expanduser()).resolve())
+    if "rules" in domain:
+        domain["rules"] = rules.located(domain["rules"], home)
+        if domain["rules"] is None:  # such as the control in a sweep of rules
+            domain.pop("rule_settings", None)
+
+
 def _resolve(draft: Draft) -> EcologyExperiment:
     given = draft.given
-    if isinstance(earlier := given["domain"].get("founders_from"), str | Path):
-        given["domain"]["founders_from"] = str((draft.home / Path(earlier).expanduser()).resolve())
-    if "rules" in given["domain"]:
-        given["domain"]["rules"] = rules.located(given["domain"]["rules"], draft.home)
-        if given["domain"]["rules"] is None:  # such as the control in a sweep of rules
-            given["domain"].pop("rule_settings", None)
+    _locate_files(given["domain"], draft.home)
     rules.refuse_misplaced(given["domain"])
-    ecology, program = rules.with_rules(draft.parse(Ecology, "domain"))
+    ecology, compiled_rules = rules.with_rules(draft.parse(Ecology, "domain"))
     learner = draft.parse(draft.named(LEARNERS, "learner", "name", "q-learning"), "learner")
     evolution = draft.parse(Evolution, "evolution")
     for key in ("paid_on", "machines", "features", "delayed"):
@@ -40,7 +47,7 @@ def _resolve(draft: Draft) -> EcologyExperiment:
     reward = draft.reward(ecology.terms, defaults.reward(ecology, "values" in given["reward"]))
     sections = {"evolution": evolution, "learner": learner, "reward": reward, "search": search}
     spec = draft.spec(NAME, domain=ecology, **sections, fitness=draft.parse(Ranged, "fitness"))
-    return EcologyExperiment(spec, Space(ecology.terms, reward, learner), program)
+    return EcologyExperiment(spec, Space(ecology.terms, reward, learner), compiled_rules)
 
 
 KIND = Kind(

@@ -9,15 +9,15 @@ from typing import Any
 
 from optreward.core.arrays import Floats, Integers
 from optreward.core.errors import InputError, quote
-from optreward.ecology.genes import Pool
+from optreward.ecology.genes import GenomePool
 from optreward.ecology.keys import EVENT_TERMS
-from optreward.ecology.learners import Learner
+from optreward.ecology.learners import EcologyLearner
 from optreward.ecology.problem import EcologyProblem
 from optreward.ecology.replicates import Replicates
 from optreward.ecology.rules.compiled_rules import CompiledRules
 from optreward.ecology.rules.trial import try_out
 from optreward.ecology.settings import RULES_HASH, STRATEGIES, Ecology, Evolution
-from optreward.ecology.setup import SPECIES, Setup
+from optreward.ecology.setup import SPECIES, WorldSetup
 from optreward.kinds.ecology.founders import pool_of
 from optreward.kinds.interface import Experiment
 from optreward.planning.ceiling import Ceiling
@@ -32,75 +32,76 @@ _FITNESS = {
     "population": ("the mean number of agents", "agents"),
 }
 
-_LATER = {
-    f"domain.{key}": Ecology.model_fields[key].default
-    for key in ("foods", "season", "event_rewards", "evolved_rewards", "rule_settings")
-}
-"""Runs of release 0.1.0 lack these keys, and are the same runs as those that have the defaults."""
-
 warn = logging.getLogger(__name__).warning
 
 
 class EcologyExperiment(Experiment):
     environments = {0: "random worlds"}
 
-    def __init__(self, spec: Spec, space: Space, program: CompiledRules | None) -> None:
+    def __init__(self, spec: Spec, space: Space, rules: CompiledRules | None) -> None:
         super().__init__(spec, space)
-        self.program = program
+        self.rules = rules
         self.domain: Ecology = spec.sections["domain"]
-        if program:  # Workers get the program, and need no class.
-            self.domain = self.domain.model_copy(update={"rules": program.name})
+        if rules:  # Workers get the compiled rules, and need no class.
+            self.domain = self.domain.model_copy(update={"rules": rules.name})
         self.evolution: Evolution = spec.sections["evolution"]
-        self.learner: Learner = spec.sections["learner"]
+        self.learner: EcologyLearner = spec.sections["learner"]
         self.baseline = fitness_based(self.domain.fitness_reward, space.terms)
         self.parts = Experiment.parts / f"{self.evolution.steps}-steps"
         self.learns = any(STRATEGIES[name].learns for name in self.evolution.strategies)
 
     @cached_property
-    def pool(self) -> Pool | None:
+    def pool(self) -> GenomePool | None:
         return pool_of(self.domain, self.learner)
 
     @cached_property
     def problem(self) -> EcologyProblem:  # type: ignore[override]
         return EcologyProblem(
-            self.spec.seed, self.domain, self.evolution, self.learner, self.pool, self.program
+            self.spec.seed, self.domain, self.evolution, self.learner, self.pool, self.rules
         )
 
     def worlds(self, **changes: Any) -> Replicates:
         evolution = self.evolution.model_copy(update=changes)
         return Replicates(
-            self.spec.seed, self.domain, evolution, self.learner, self.pool, self.program
+            self.spec.seed, self.domain, evolution, self.learner, self.pool, self.rules
         )
 
     def identity(self) -> dict[str, Any]:
         keys = self.spec.identity()
-        keys = {key: own for key, own in keys.items() if key not in _LATER or own != _LATER[key]}
-        if len(foods := list(self.domain.all_foods)) > 2:
+        foods = list(self.domain.all_foods)
+        if len(foods) > 2:  # The plant is always first.
             keys["order of foods"] = foods
-        if self.program:
-            keys |= {"domain.rules": self.program.name, RULES_HASH: self.program.source}
-        if pool := self.pool:
+        if self.rules:
+            keys |= {"domain.rules": self.rules.name, RULES_HASH: self.rules.source}
+        pool = self.pool
+        if pool:
             digest = hashlib.sha256(pool.genomes.tobytes() + pool.edges.tobytes()).hexdigest()[:16]
             keys["domain.founders_from"] = f"{len(pool.genomes):,} genomes with the hash {digest}"
         return keys
 
     def recorded(self) -> dict[str, Any]:
-        return {"additions": self.domain.added._asdict()} if self.program else {}
+        return {"additions": self.domain.added._asdict()} if self.rules else {}
 
     def stored_in(self, run: Path) -> str:
         return "worlds"
 
     def user_code(self) -> UserCode | None:
-        return self.program.provenance.user_code() if self.program else None
+        return self.rules.provenance.user_code() if self.rules else None
 
     def about(self) -> dict[str, Any]:
-        domain, steps = self.domain, self.evolution.steps
+        domain = self.domain
+        steps = self.evolution.steps
         counted, unit = _FITNESS[domain.fitness]
-        return {
-            "domain": f"Agents look for plants and flee carnivores on a grid of {domain.width} by "
+        described = (
+            f"Agents look for plants and flee carnivores on a grid of {domain.width} by "
             f"{domain.height} cells. Each learns from an inherited reward, and breeds or dies."
-            + (f" The foods are {', '.join(domain.all_foods)}." if domain.foods else "")
-            + (f" The rules {self.program.name} apply too." if self.program else ""),
+        )
+        if domain.foods:
+            described += f" The foods are {', '.join(domain.all_foods)}."
+        if self.rules:
+            described += f" The rules {self.rules.name} apply too."
+        return {
+            "domain": described,
             "fitness": f"Here a lifetime is one world of up to {steps:,} steps under the strategy "
             f"{self.evolution.strategies[0]}, and its fitness is {counted}.",
             "unit": unit,
@@ -137,6 +138,7 @@ class EcologyExperiment(Experiment):
         self._try_rules()
 
     def check_worlds(self, paid: bool = True) -> None:
+        """The checks for `evolve`, or for a contest, whose agents the spec does not pay."""
         for key, values in self.learner.choices().items():
             if len(values) > 1:
                 raise InputError(
@@ -144,10 +146,10 @@ class EcologyExperiment(Experiment):
                     "take. Give evolve one value."
                 )
         self._warn_of_idle_settings()
-        events = any(self.domain.fixed_rewards.values()) or self.domain.evolved_rewards
+        pays_events = any(self.domain.fixed_rewards.values()) or self.domain.evolved_rewards
         if not paid:
             self._warn_of_unpaid_rewards("contender")
-        elif not (events or self.domain.evaluation):
+        elif not (pays_events or self.domain.evaluation):
             warn("domain.evaluation is false and no event is rewarded, so agents are paid nothing.")
         if any(self.domain.fixed_rewards.values()) and not self.learns:
             warn("Agents do not learn under these strategies, so event rewards have no effect.")
@@ -157,20 +159,30 @@ class EcologyExperiment(Experiment):
 
     def _warn_of_unpaid_rewards(self, bringer: str) -> None:
         ecology = self.domain
-        keys = [key for term in EVENT_TERMS if getattr(ecology, key := f"{term}_reward")]
-        keys += ["event_rewards"] * any(ecology.event_rewards.values())
-        keys += ["founder_weights"] * bool(ecology.given_weights.keys() - ecology.added.genes)
+        keys = [f"{term}_reward" for term in EVENT_TERMS if ecology.fixed_rewards[term]]
+        if any(ecology.event_rewards.values()):
+            keys.append("event_rewards")
+        if ecology.given_weights.keys() - ecology.added.genes:
+            keys.append("founder_weights")
         for key in keys:
             warn("Each %s brings its own reward, so domain.%s has no effect.", bringer, key)
         if self.learns and not ecology.evaluation:
             warn("domain.evaluation is false, so the channels' weights have no effect.")
 
     def _try_rules(self) -> None:
-        """In a world of the run's own kind, before any work."""
-        if self.program:
-            rates = {name: values[0] for name, values in self.learner.choices().items()}
-            strategy, learner = self.evolution.strategies[0], type(self.learner)
-            try_out(Setup(self.domain, strategy, learner, rates, 0, None, self.program))
+        """Try a user's rules in a world of the run's kind, before any work."""
+        if self.rules:
+            setup = WorldSetup(
+                ecology=self.domain,
+                strategy=self.evolution.strategies[0],
+                learner=type(self.learner),
+                learner_settings={
+                    name: values[0] for name, values in self.learner.choices().items()
+                },
+                key=0,
+                rules=self.rules,
+            )
+            try_out(setup)
 
     def _warn_of_idle_settings(self) -> None:
         ecology = self.domain
@@ -186,6 +198,12 @@ class EcologyExperiment(Experiment):
                 warn(
                     "Agents do not learn under these strategies, so learner.%s has no effect.", key
                 )
-        for each in SPECIES:
-            if getattr(ecology, f"{each}_breeds_at") > getattr(ecology, f"{each}_most_energy"):
-                warn("No %s can breed: domain.%s_breeds_at is above its most energy.", each, each)
+        for species in SPECIES:
+            if getattr(ecology, f"{species}_breeds_at") > getattr(
+                ecology, f"{species}_most_energy"
+            ):
+                warn(
+                    "No %s can breed: domain.%s_breeds_at is above its most energy.",
+                    species,
+                    species,
+                )

@@ -15,7 +15,7 @@ KEY = "domain.rules"
 
 
 def located(given: Any, home: Path) -> Any:
-    """With an absolute path. No file, and so no rules, may be written as "none"."""
+    """`domain.rules` with an absolute path. Having no rules may be written as "none"."""
     if not isinstance(given, str | Path):
         return given
     if str(given).endswith(".py"):
@@ -24,12 +24,15 @@ def located(given: Any, home: Path) -> Any:
 
 
 def refuse_misplaced(domain: Mapping[str, Any]) -> None:
-    """A setting of the rules, given as if it were the ecology's own."""
+    """Refuse a setting of the rules that is given as if it were one of the ecology."""
     unknown = [key for key in domain if key not in Ecology.model_fields]
     if unknown and isinstance(domain.get("rules"), str | type):
         kind, _ = _found(domain["rules"])
-        if key := next((own for own in unknown if own in kind.model_fields), None):
-            raise InputError(f"{key} is a setting of the rules. Write domain.rule_settings.{key}.")
+        for key in unknown:
+            if key in kind.model_fields:
+                raise InputError(
+                    f"{key} is a setting of the rules. Write domain.rule_settings.{key}."
+                )
 
 
 def with_rules(ecology: Ecology) -> tuple[Ecology, CompiledRules | None]:
@@ -38,8 +41,9 @@ def with_rules(ecology: Ecology) -> tuple[Ecology, CompiledRules | None]:
         return ecology, None
     kind, neighbours = _found(ecology.rules)
     with loader.importable(neighbours):
-        program = CompiledRules(rules := kind.parse("domain.rule_settings", ecology.rule_settings))
-    return ecology.adding(program.additions, rule_settings=rules.as_json()), program
+        rules = kind.parse("domain.rule_settings", ecology.rule_settings)
+        compiled = CompiledRules(rules)
+    return ecology.adding(compiled.additions, rule_settings=rules.as_json()), compiled
 
 
 def _are_rules(item: Any) -> bool:
@@ -52,7 +56,8 @@ def _defined(neighbours: loader.Neighbours, file: Path) -> dict[str, Any]:
         return neighbours.run(KEY, file)
     except InputError as error:
         found = re.search(r"non-annotated attribute was detected: `(\w+) =", str(error))
-        if found and (guess := nearest(found[1], Rules.__class_vars__, 0.75)):
+        guess = nearest(found[1], Rules.__class_vars__, 0.75) if found else None
+        if found and guess:
             raise InputError(
                 f"{KEY}: {file} declares {found[1]!r}. Did you mean {guess!r}?"
             ) from None
@@ -68,12 +73,14 @@ def _found(given: Any) -> tuple[type[Rules], loader.Neighbours | None]:
             f"settings={{{KEY!r}: {given.removesuffix(loader.IN_PYTHON)}}}."
         )
     named = f"{given}:" if str(given).endswith(".py") else str(given)
-    if not isinstance(given, str) or (file := loader.source_file(named)) is None:
+    file = loader.source_file(named) if isinstance(given, str) else None
+    if file is None:
         raise InputError(
             f"{KEY} = {quote(given)} is not allowed: it should be a file, as in my_rules.py or "
             "my_rules.py:Name, or in Python a subclass of optreward.Rules."
         )
-    neighbours, wanted = loader.Neighbours(file.parent), named.rpartition(":")[2]
+    neighbours = loader.Neighbours(file.parent)
+    wanted = named.rpartition(":")[2]
     classes = {key: item for key, item in _defined(neighbours, file).items() if _are_rules(item)}
     if not classes:
         raise InputError(f"{KEY}: {file} has no rules. Subclass optreward.Rules in it.")

@@ -1,5 +1,7 @@
 """The Baldwin effect: what is learned early in a run is inborn later."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -31,16 +33,19 @@ def test(lab: Lab, found: Findings) -> None:
 
 
 def _newborns(lab: Lab, early: Run, late: Run, found: Findings) -> None:
-    size, lasted = worlds.trial_size(lab, (40, 240)), worlds.survivors(late)["replicate"]
-    populations, gains, rows = {}, {}, []
+    size = worlds.trial_size(lab, quick=40, full=240)
+    lasted = worlds.survivors(late)["replicate"]
+    populations = {}
+    gains = {}
+    rows = []
     for age, run in {"early": early, "late": late}.items():
         genomes = worlds.survivors(run)
-        founders = worlds.dealt(
-            lab, genomes[genomes["replicate"].isin(lasted)], size.replicates, 60
-        )
+        genomes = genomes[genomes["replicate"].isin(lasted)]
+        founders = worlds.dealt(lab, genomes, worlds=size.replicates, each=60)
         both = {"evolution.strategies": ["F", "L"]}
         heirs = worlds.trial(lab, f"newborns-{age}", size, both, founders)
-        inborn, taught = (worlds.population(heirs, strategy) for strategy in "FL")
+        inborn = worlds.population(heirs, "F")
+        taught = worlds.population(heirs, "L")
         sources = worlds.sources_of(founders)
         populations[age] = inborn
         gains[age] = taught - inborn
@@ -90,15 +95,16 @@ def changes(log: Log, agent: int) -> Floats:
 
 
 def _constraint(run: Run, size: Size, found: Findings) -> None:
-    oldest, logs = run.survivors.groupby("replicate")["id"].min(), find(run).logs
+    oldest = run.survivors.groupby("replicate")["id"].min()
+    logs = find(run).logs
     # [world, kind of gene, stretch]
     changed = np.array(
         [changes(logs[n], agent) for n, agent in zip(oldest.index, oldest, strict=True)]
     )
     changed = 100 * changed / (changed[:, -1].mean() or np.nan)
-    halves = dict(zip(("first", "second"), np.split(changed, 2, axis=2), strict=True))
-    first, second = (half.mean(axis=2) for half in halves.values())
-    later, earlier = worlds.samples([half @ [1, -1, 0] for half in (second, first)], low=-np.inf)
+    first, second = (half.mean(axis=2) for half in np.split(changed, 2, axis=2))
+    evaluation_less_action = [half[:, 0] - half[:, 1] for half in (second, first)]
+    later, earlier = worlds.samples(evaluation_less_action, low=-np.inf)
     how = f"The {len(oldest)} that lasted of {size}"
     found.add(
         [run],
@@ -116,10 +122,11 @@ def _constraint(run: Run, size: Size, found: Findings) -> None:
         sample="lasting worlds",
     )
     rows = []
-    for name, half in zip(halves, (first, second), strict=True):
-        rows.append({"half": name})
+    for name, half in {"first": first, "second": second}.items():
+        row: dict[str, Any] = {"half": name}
         for kind, change in zip(KINDS, worlds.samples(half.T), strict=True):
-            rows[-1] |= worlds.columns(kind, change.mean())  # type: ignore[arg-type]
+            row |= worlds.columns(kind, change.mean())
+        rows.append(row)
     title = "Change along lines of descent, in per cent of the neutral gene's"
     found.sheets.append(Sheet("constraint", title, pd.DataFrame(rows), f"{how}."))
     chart = Chart(

@@ -44,7 +44,8 @@ def test(lab: Lab, learner: str, found: Findings) -> None:
     )
     _describe(run, size, learner, found)
 
-    if (more := worlds.long_size(lab, QUICK, full._replace(replicates=ALIKE_WORLDS))) != size:
+    more = worlds.long_size(lab, QUICK, full._replace(replicates=ALIKE_WORLDS))
+    if more != size:
         run = _run(lab, f"survival-{learner}-f-and-b", more, learner, ["F", "B"])
     lasted = 100 * ~run.replicates.pivot(index="replicate", columns="strategy", values="extinct")
     fixed, blind = worlds.samples([lasted["F"], lasted["B"]], high=100)
@@ -76,16 +77,21 @@ def _ends(run: Run) -> pd.DataFrame:
 def _outliving(
     claim: str, run: Run, size: Size, pairs: list[tuple[str, str]], claimed: Range
 ) -> Claim:
-    own = survival.comparisons(_ends(run)).set_index(["first", "second"]).loc[pairs]
+    compared = survival.comparisons(_ends(run)).set_index(["first", "second"]).loc[pairs]
     return Claim(
         claim,
         "above 0.5" if claimed == OUTLIVES else "0.36 to 0.64",
         "The chance that a world of the first outlasts one of the second, with ties as halves; of "
         f"several, the lowest. {size} for each strategy.",
-        interval(own["outlives"], own["outlives_low"], own["outlives_high"], size.replicates),
+        interval(
+            compared["outlives"],
+            compared["outlives_low"],
+            compared["outlives_high"],
+            size.replicates,
+        ),
         claimed,
         "",
-        f"Mann-Whitney p {own['mann_whitney_holm'].max():.2g} after Holm",
+        f"Mann-Whitney p {compared['mann_whitney_holm'].max():.2g} after Holm",
     )
 
 
@@ -95,7 +101,8 @@ def _describe(run: Run, size: Size, learner: str, found: Findings) -> None:
     for name, end in {"": "mean", "_low": "low", "_high": "high"}.items():
         shares = {key: each["lasted"][end] for key, each in run.summary["strategies"].items()}
         table[f"%_lasted{name}"] = 100 * pd.Series(shares)
-    table = table.join(PUBLISHED) if learner == "reinforce" else table
+    if learner == "reinforce":
+        table = table.join(PUBLISHED)
     note = "Medians are in steps, and a dash is beyond the end. Published worlds had a million."
     title = f"Survival under {learner}, {size}"
     table = table.rename_axis("strategy").reset_index()

@@ -22,7 +22,7 @@ _ON_LINEAGES = {
     "champion": champion.test,
     "rewards": rewards.test,
 }
-_ON_THEIR_OWN = {
+_INDEPENDENT = {
     "alarms": alarms.test,
     "selection": selection.test,
     "coevolution": coevolution.test,
@@ -36,13 +36,14 @@ def _test(lab: Lab) -> Findings:
         "ERL. The other studies found new worlds, the same ones for each treatment. A question "
         "that was left open is put as a claim, and 'reproduced' then means only that it holds here."
     )
-    if parts := [part for part in lab.parts if part in _ON_LINEAGES]:
+    parts = [part for part in lab.parts if part in _ON_LINEAGES]
+    if parts:
         evolved = worlds.long_run(lab, "lineages", size, {})
         for part in parts:
             _ON_LINEAGES[part](lab, evolved, found)
     for part in lab.parts:
-        if part in _ON_THEIR_OWN:
-            _ON_THEIR_OWN[part](lab, found)
+        if part in _INDEPENDENT:
+            _INDEPENDENT[part](lab, found)
     return found
 
 
@@ -54,5 +55,5 @@ PAPER = Paper(
     ("ecology",),
     _test,
     worlds.KEYS,
-    (*_ON_LINEAGES, *_ON_THEIR_OWN),
+    (*_ON_LINEAGES, *_INDEPENDENT),
 )

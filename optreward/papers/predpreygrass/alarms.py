@@ -9,13 +9,17 @@ QUICK, FULL = Size(60, 10_000), Size(200, 50_000)
 
 
 def test(lab: Lab, found: Findings) -> None:
-    size, unlogged = worlds.long_size(lab, QUICK, FULL), {"evolution.lineage": False}
-    calling, silent = (
-        worlds.long_run(lab, name, size, {**unlogged, "domain.alarm_calls": on}).replicates
-        for name, on in (("alarms", True), ("no-alarms", False))
-    )
+    size = worlds.long_size(lab, QUICK, FULL)
+    unlogged = {"evolution.lineage": False}
+    calling = worlds.long_run(
+        lab, "alarms", size, {**unlogged, "domain.alarm_calls": True}
+    ).replicates
+    silent = worlds.long_run(
+        lab, "no-alarms", size, {**unlogged, "domain.alarm_calls": False}
+    ).replicates
     with_calls, without = worlds.samples([calling["steps"], silent["steps"]], high=size.steps)
-    lasted = (f"{(~each['extinct']).sum():,}" for each in (calling, silent))
+    lasted_calling = (~calling["extinct"]).sum()
+    lasted_silent = (~silent["extinct"]).sum()
     found.add(
         ["alarms", "no-alarms"],
         Claim(
@@ -24,7 +28,7 @@ def test(lab: Lab, found: Findings) -> None:
             f"Mean steps survived with calls, over that without. {size} under ERL, each way.",
             with_calls.over(without),
             NO_DIFFERENCE,
-            note="{} worlds lasted with calls, and {} without".format(*lasted),
+            note=f"{lasted_calling:,} worlds lasted with calls, and {lasted_silent:,} without",
         ),
         needs=[worlds.long_enough(size, FULL.steps)],
         sample="worlds",

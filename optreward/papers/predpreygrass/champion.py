@@ -32,36 +32,38 @@ def weights_only(genomes: pd.DataFrame) -> pd.DataFrame:
 
 def test(lab: Lab, evolved: Run, found: Findings) -> None:
     size = worlds.trial_size(lab)
-    sampled = worlds.dealt(lab, worlds.survivors(evolved), size.replicates, 1)
+    sampled = worlds.dealt(lab, worlds.survivors(evolved), size.replicates, each=1)
     treatments: dict[str, tuple[dict[str, Any], pd.DataFrame | None]] = {
         "random": ({}, None),
         "champion": ({"domain.founder_weights": PUBLISHED}, None),
         "sampled-weights": ({}, weights_only(sampled)),
         "sampled-genomes": ({}, sampled),
     }
-    runs, gains, rows = {}, {}, []
+    runs = {}
+    gains = {}
+    rows = []
     for count in COUNTS:
         for name, (settings, founders) in treatments.items():
             settings = {**settings, "domain.agents": count}
             runs[name, count] = worlds.trial(lab, f"{name}-{count}", size, settings, founders)
-            own, random = (
-                100 * ~runs[each, count].replicates["extinct"] for each in (name, "random")
-            )
+            lasted = 100 * ~runs[name, count].replicates["extinct"]
+            random_lasted = 100 * ~runs["random", count].replicates["extinct"]
             sources = None if founders is None else worlds.sources_of(founders)
-            treated, control = worlds.samples([own, random], sources, high=100)
+            treated, control = worlds.samples([lasted, random_lasted], sources, high=100)
             gains[name, count] = treated.minus(control).mean()
-            gain = worlds.columns("over_random", gains[name, count]) if name != "random" else {}
-            rows.append({"founders": name, "number": count, "%_lasted": own.mean(), **gain})
+            row = {"founders": name, "number": count, "%_lasted": lasted.mean()}
+            if name != "random":
+                row |= worlds.columns("over_random", gains[name, count])
+            rows.append(row)
 
     how = f"{size} under L for each treatment"
-    lasted = ~runs["champion", USUAL].replicates["extinct"]
     found.add(
         [runs["champion", USUAL]],
         Claim(
             f"Founders with the champion's weights last {worlds.TRIAL_STEPS:,} steps",
             "one run did; above 50%",
             f"The share of worlds that last. {how}.",
-            percent_of(lasted),
+            percent_of(~runs["champion", USUAL].replicates["extinct"]),
             MOST,
             "%",
             _cycles(runs["champion", USUAL], found),
@@ -105,5 +107,6 @@ def _cycles(run: Run, found: Findings) -> str:
         chart.add("line", first["step"], first[column], colour, column)
     found.charts.append(chart)
     settled = series[series["step"] >= series["step"].max() / 5].groupby("replicate")["agents"]
-    low, high = settled.min().median(), settled.max().median()
+    low = settled.min().median()
+    high = settled.max().median()
     return f"those typically range from {low:,.0f} to {high:,.0f} agents (published: 100 to 800)"

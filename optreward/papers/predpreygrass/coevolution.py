@@ -19,9 +19,17 @@ ARRIVALS = 20_000  # steps, or two thirds of a shorter run
 LOGGED = 100  # worlds, for the causes of death. With so many, unmet ones move a share by 3 points.
 STRATEGIES = ["ERL", "E", "L", "F", "B"]
 LARGE = {
-    **{"width": 150, "height": 150, "agents": 135, "carnivores": 11, "carnivore_every": 89},
-    **{"plants": 112, "plant_least": 112, "trees": 225, "tree_least": 225},
-    **{"agent_limit": 4500, "carnivore_limit": 4500},
+    "width": 150,
+    "height": 150,
+    "agents": 135,
+    "carnivores": 11,
+    "carnivore_every": 89,
+    "plants": 112,
+    "plant_least": 112,
+    "trees": 225,
+    "tree_least": 225,
+    "agent_limit": 4500,
+    "carnivore_limit": 4500,
 }
 HARDLY_EVER = Range(-np.inf, 6.5)  # per cent: the top of the interval of the published 0 of 55
 KILLED = Range(17 * NO_DIFFERENCE.low, 20 * NO_DIFFERENCE.high)
@@ -49,13 +57,18 @@ def fates(run: Run, until: int) -> pd.DataFrame:
     for world in run.summary["replicates"]:
         gone = False
         for part in run.parts("series", world["strategy"], world["replicate"]):
-            step, agents, carnivores = (
-                part[c].to_numpy() for c in ("step", "agents", "carnivores")
-            )
-            gone |= bool(((step > until) & (agents > 0) & (carnivores == 0)).any())
-        own = {"agents": world["extinct"] and not gone, "carnivores": gone}
-        rows.append({**world, **own, "reached": world["steps"] > until})
+            step = part["step"].to_numpy()
+            agents = part["agents"].to_numpy()
+            carnivores = part["carnivores"].to_numpy()
+            if ((step > until) & (agents > 0) & (carnivores == 0)).any():
+                gone = True
+        first_to_go = {"agents": world["extinct"] and not gone, "carnivores": gone}
+        rows.append({**world, **first_to_go, "reached": world["steps"] > until})
     return pd.DataFrame(rows).set_index(["strategy", "replicate"])
+
+
+def _in_domain(settings: dict[str, Any]) -> dict[str, Any]:
+    return {f"domain.{key}": value for key, value in settings.items()}
 
 
 def _row(found: Estimates) -> dict[str, float]:
@@ -69,10 +82,11 @@ def test(lab: Lab, found: Findings) -> None:
     dying: dict[tuple[str, str], dict[str, Estimates]] = {}  # by grid and strategy, and by species
     usual = {"evolution.strategies": STRATEGIES, "domain.carnivores_until": until}
     for grid, (domain, published) in GRIDS.items():
-        own = {**usual, **{f"domain.{k}": v for k, v in domain.items()}, "evolution.lineage": False}
-        ended = fates(worlds.long_run(lab, f"coevolution-{grid}", size, own), until)
+        settings = {**usual, **_in_domain(domain), "evolution.lineage": False}
+        ended = fates(worlds.long_run(lab, f"coevolution-{grid}", size, settings), until)
         for strategy, extinct in zip(STRATEGIES, published.agents, strict=True):
-            fate, theirs = ended.loc[strategy], published.carnivores.get(strategy)
+            fate = ended.loc[strategy]
+            theirs = published.carnivores.get(strategy)
             agents = percent_of(fate["agents"])
             carnivores = percent_of(fate["carnivores"][fate["reached"]])
             dying[grid, strategy] = {"agents": agents, "carnivores": carnivores}
@@ -100,7 +114,8 @@ def _claims(dying: dict[tuple[str, str], dict[str, Estimates]], how: str) -> lis
     def excess(claim: str, species: str, pairs: list[tuple[tuple[str, str], ...]]) -> Claim:
         gaps = [difference(dying[more][species], dying[less][species]) for more, less in pairs]
         measure = f"The difference in the share of worlds in which {species} die out first. {how}"
-        measure += " The least of the four differences is shown." * (len(pairs) > 1)
+        if len(pairs) > 1:
+            measure += " The least of the four differences is shown."
         return Claim(claim, "above 0", measure, Estimates.join(gaps), POSITIVE, " points")
 
     large, small = GRIDS
@@ -129,11 +144,16 @@ def _claims(dying: dict[tuple[str, str], dict[str, Estimates]], how: str) -> lis
 
 
 def _deaths(lab: Lab, size: Size, until: int) -> Claim:
-    domain = {f"domain.{key}": value for key, value in {**LARGE, "carnivores_until": until}.items()}
-    run, shares = worlds.long_run(lab, "coevolution-deaths", size, domain), []
+    settings = _in_domain({**LARGE, "carnivores_until": until})
+    run = worlds.long_run(lab, "coevolution-deaths", size, settings)
+    shares = []
     for replicate in range(size.replicates):
-        causes = (part["cause"].to_pandas() for part in run.parts("lineage", "ERL", replicate))
-        killed, dead = np.sum([((own == "carnivore").sum(), own.count()) for own in causes], axis=0)
+        killed = 0
+        dead = 0
+        for part in run.parts("lineage", "ERL", replicate):
+            causes = part["cause"].to_pandas()
+            killed += (causes == "carnivore").sum()
+            dead += causes.count()
         shares.append(100 * killed / max(dead, 1))
     return Claim(
         "Carnivores cause 17% to 20% of agents' deaths",

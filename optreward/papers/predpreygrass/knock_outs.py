@@ -45,7 +45,8 @@ def effects(
     def population(name: str, genomes: pd.DataFrame) -> "pd.Series[float]":
         return worlds.population(worlds.trial(lab, name, size, settings or {}, genomes))
 
-    intact, sources = population("intact", founders), worlds.sources_of(founders)
+    intact = population("intact", founders)
+    sources = worlds.sources_of(founders)
     level = at_level(LEVEL, len(channels))
     freedom = sources.nunique() - 1
     rows = []
@@ -66,7 +67,7 @@ def effects(
 def randomly_changed(lab: Lab, founders: pd.DataFrame, channel: str) -> pd.DataFrame:
     """A world's founders share a direction, as they do in a knock-out."""
     world = founders["replicate"].to_numpy()
-    ways = worlds.luck_of(lab, channel).normal(size=(world.max() + 1, len(CHANNELS)))
+    ways = worlds.generator_for(lab, channel).normal(size=(world.max() + 1, len(CHANNELS)))
     ways /= np.linalg.norm(ways, axis=1, keepdims=True)
     changed = founders.copy()
     changed[CHANNELS] = founders[CHANNELS] + ways[world] * founders[[channel]].abs().to_numpy()
@@ -75,7 +76,7 @@ def randomly_changed(lab: Lab, founders: pd.DataFrame, channel: str) -> pd.DataF
 
 def test(lab: Lab, evolved: Run, found: Findings) -> None:
     size = worlds.trial_size(lab)
-    founders = worlds.dealt(lab, worlds.survivors(evolved), size.replicates, 60)
+    founders = worlds.dealt(lab, worlds.survivors(evolved), size.replicates, each=60)
     table = effects(lab, founders, size)
     sources = founders["source"].nunique()
     how = (
@@ -87,7 +88,7 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
         for name, words in _EFFECTS.items():
             other = "intact" if name == "loss" else f"control-{row['channel']}"
             found.add(
-                [worlds.free_name(lab, run, size) for run in (f"without-{row['channel']}", other)],
+                [f"without-{row['channel']}", other],
                 Claim(
                     f"With {row['channel']} zeroed, worlds do worse {words}",
                     worlds.OPEN,

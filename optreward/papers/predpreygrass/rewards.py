@@ -26,9 +26,9 @@ SHAPED = {**{term: {term: value} for term, value in SHAPING.items()}, "shaped": 
 def _paying(reward: dict[str, float]) -> dict[str, Any]:
     events = {f"domain.{term}_reward": reward.get(term, 0) for term in EVENT_TERMS}
     weights = {term: value for term, value in reward.items() if term not in EVENT_TERMS}
-    return events | (
-        {"domain.founder_weights": weights} if weights else {"domain.evaluation": False}
-    )
+    if not weights:
+        return events | {"domain.evaluation": False}
+    return events | {"domain.founder_weights": weights}
 
 
 def _searched(lab: Lab, steps: int) -> dict[str, float]:
@@ -47,10 +47,13 @@ def _searched(lab: Lab, steps: int) -> dict[str, float]:
 
 def test(lab: Lab, evolved: Run, found: Findings) -> None:
     size = worlds.trial_size(lab)
-    sampled = weights_only(worlds.dealt(lab, worlds.survivors(evolved), size.replicates, 1))
+    sampled = weights_only(worlds.dealt(lab, worlds.survivors(evolved), size.replicates, each=1))
     best = _searched(lab, size.steps)
-    rewards = {"birth-only": BIRTH_ONLY, **{n: BIRTH_ONLY | r for n, r in SHAPED.items()}}
-    runs = {name: worlds.trial(lab, name, size, _paying(r)) for name, r in rewards.items()}
+    rewards = {"birth-only": BIRTH_ONLY}
+    rewards |= {name: BIRTH_ONLY | shaping for name, shaping in SHAPED.items()}
+    runs = {
+        name: worlds.trial(lab, name, size, _paying(reward)) for name, reward in rewards.items()
+    }
     runs["evolved"] = worlds.trial(lab, f"sampled-weights-{USUAL}", size, {}, sampled)
     runs["searched"] = worlds.trial(lab, "searched", size, _paying(best))
     births = {name: run.replicates["births"] for name, run in runs.items()}
@@ -87,15 +90,13 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
             needs=needs,
             sample=sample,
         )
-    rows = [
-        {
-            "reward": name,
-            "births": own.mean(),
-            "%_lasted": 100 * (~runs[name].replicates["extinct"]).mean(),
-        }
-        | (worlds.columns("over_birth_only", lead(name, "birth-only")) if at else {})
-        for at, (name, own) in enumerate(births.items())
-    ]
+    rows = []
+    for name, run in runs.items():
+        lasted = ~run.replicates["extinct"]
+        row = {"reward": name, "births": births[name].mean(), "%_lasted": 100 * lasted.mean()}
+        if name != "birth-only":
+            row |= worlds.columns("over_birth_only", lead(name, "birth-only"))
+        rows.append(row)
     note = (
         f"{how}. Birth-only pays 10 a birth. Meal adds 1 a meal, wound -1 a wound, nearness 0.1 "
         f"times the nearness of food, and shaped all three. Searched pays {winner or 'nothing'}."

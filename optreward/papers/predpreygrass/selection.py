@@ -24,8 +24,10 @@ TREATMENTS = {
 
 
 def test(lab: Lab, found: Findings) -> None:
-    sizes, tables = dict.fromkeys(TREATMENTS, worlds.long_size(lab, QUICK, FULL)), {}
-    sizes["reinforce"] = size = worlds.long_size(lab, QUICK, FULL_CLAIMED)
+    size = worlds.long_size(lab, QUICK, FULL_CLAIMED)
+    sizes = dict.fromkeys(TREATMENTS, worlds.long_size(lab, QUICK, FULL))
+    sizes["reinforce"] = size
+    tables = {}
     for name, settings in TREATMENTS.items():
         evolved = worlds.long_run(lab, f"selection-{name}", sizes[name], settings)
         run = worlds.analysed(lab, f"selection-{name}-analysis", evolved)
@@ -35,7 +37,8 @@ def test(lab: Lab, found: Findings) -> None:
             chart.title += f": {name}"
             found.charts.append(chart)
     for gene in ("health_norm", "energy_norm"):
-        measured, note = Estimates.unknown(1), ""
+        measured = Estimates.unknown(1)
+        note = ""
         if "reinforce" in tables:
             tested = tables["reinforce"].to_dict("index")[gene]
             shift = tested["shift"]
@@ -55,6 +58,6 @@ def test(lab: Lab, found: Findings) -> None:
         found.add(["selection-reinforce-analysis"], claim, needs=needs, sample="lasting worlds")
     if tables:
         table = pd.concat(tables, names=["treatment"]).reset_index()
-        of = wording.listing([f"{own} ({name})" for name, own in sizes.items()])
-        note = f"From the founders to the survivors, in those that lasted of {of}."
+        studied = wording.listing([f"{sizes[name]} ({name})" for name in TREATMENTS])
+        note = f"From the founders to the survivors, in those that lasted of {studied}."
         found.sheets.append(Sheet("selection", "Selection against drift", table, note))

@@ -21,7 +21,7 @@ CORRELATION = 0.007
 
 
 def weighed_ratio(above: Floats, below: Floats, lifetimes: Floats) -> Estimates:
-    """Of two means over all lifetimes, from each world's means and its number of lifetimes."""
+    """The ratio of two means over all lifetimes, from each world's means and its lifetimes."""
 
     def excess(times: float) -> means.Sample:
         ends = above.min() - times * below.max(), above.max() - times * below.min()
@@ -34,7 +34,8 @@ def weighed_ratio(above: Floats, below: Floats, lifetimes: Floats) -> Estimates:
 
 def test(lab: Lab, evolved: Run, found: Findings) -> None:
     run = worlds.analysed(lab, "analysis", evolved, draws=0)
-    channels, lifetimes = run.channels, run.table("logs")["lifetimes"].to_numpy()
+    channels = run.channels
+    lifetimes = run.table("logs")["lifetimes"].to_numpy()
     steps = evolved.record["spec"]["evolution"]["steps"]
     how = f"{lifetimes.sum():,} lifetimes in {worlds.Size(len(lifetimes), steps)}"
 
