@@ -106,7 +106,7 @@ def test_settings_that_a_contest_cannot_use_are_warned_of(caplog):
 
 
 def test_a_contender_cannot_have_a_learner_of_its_own(caplog):
-    with pytest.raises(optreward.InputError, match="brings its interval alpha"):
+    with pytest.raises(optreward.InputError, match="brings its own alpha"):
         problem_of([WARY | {"alpha": 0.3}, RECKLESS])
     problem_of([WARY | {"alpha": 0.1}, RECKLESS])
     search = {"method": "cma", "generations": 1, "explain": 0, "lifetimes": 1, "confirm": 2}

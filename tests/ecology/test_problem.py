@@ -8,7 +8,7 @@ from optreward.ecology.world import EcologyWorld
 from optreward.execution import scheduler
 from optreward.kinds.ecology.founders import evolved_rewards
 from optreward.problems.interface import Unit
-from tests.ecology.worlds import FOREVER, SMALL_RUN
+from tests.ecology.worlds import FOREVER, LIVELY, SMALL_RUN
 from tests.support import study
 
 BIRTH_ONLY = [0] * 7 + [10, 0, 0, 0]
@@ -44,7 +44,8 @@ def test_fitness_is_read_off_the_world(fitness):
 def test_scores_do_not_depend_on_workers_or_units(monkeypatch):
     def scores(workers):
         rewards = [HEDONIST, SUICIDAL, [3e38] * 11]
-        settings = {**SMALL_RUN, "search.lifetimes": 24}
+        harsh = {"domain.agent_upkeep": LIVELY["agent_upkeep"]}
+        settings = {**SMALL_RUN, **harsh, "search.lifetimes": 24}
         return optreward.evaluate("ecology", rewards, settings=settings, workers=workers)
 
     whole = scores(1)
