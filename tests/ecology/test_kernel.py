@@ -179,7 +179,7 @@ def test_the_twin_equals_the_kernel_in_a_nearly_full_world():
 @pytest.mark.parametrize(
     "foods",
     [{"plant": {"harm": 2}}, {"husk": FOODS["husk"]}, {"plant": {"look": "leaf"}, **FOODS}],
-    ids=["a harmful plant", "no look of its settings", "no look of a plant"],
+    ids=["a harmful plant", "no look of its own", "no look of a plant"],
 )
 def test_the_twin_equals_the_kernel_with_other_foods(foods):
     twin = race("ERL", "q-learning", foods=foods, evolved_rewards=[*foods, "nearness"], season=9)
