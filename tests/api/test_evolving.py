@@ -277,7 +277,7 @@ def test_other_founders_are_another_run(whole):
         ({"reward.paid_on": "departure"}, "only for tabular"),
         ({"lifetime.steps": 5}, "evolution.steps"),
         ({"learner.alpha": [0.1, 0.2]}, "one value"),
-        ({"learner.name": "reinforce", "learner.alpha": 0.1}, "learner.name = 'q-learning'"),
+        ({"learner.name": "reinforce", "learner.alpha": 0.1}, "'q-learning', in the ecology"),
         ({"domain.name": "boxes"}, "evolve runs the ecology"),
     ],
 )
