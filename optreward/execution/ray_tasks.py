@@ -11,9 +11,9 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-import optreward
 from optreward.core.errors import InputError, RunError
 from optreward.core.hashes import source_digest
+from optreward.core.version import __version__
 from optreward.execution.interface import UNITS_A_WORKER, Replies
 from optreward.execution.ray_connection import answers
 from optreward.problems.interface import Reply, Runner
@@ -29,7 +29,7 @@ _problems: dict[bytes, Runner] = {}
 @functools.cache
 def version() -> str:
     """The package's version and a hash of its code, since a checkout changes between releases."""
-    return f"{optreward.__version__} (code {source_digest(Path(optreward.__file__).parent)[:8]})"
+    return f"{__version__} (code {source_digest(Path(__file__).parents[1])[:8]})"
 
 
 def unpickled(digest: bytes, problem: bytes) -> Runner:

@@ -61,7 +61,7 @@ def test_workers_nodes_and_the_driver_may_die_and_nodes_may_join(cluster):
 @isolated
 def test_a_node_with_other_code_is_refused_by_name_and_so_is_a_lost_head(cluster, tmp_path):
     shutil.copytree(ROOT / "optreward", "other/optreward")
-    changed = Path("other/optreward/__init__.py")
+    changed = Path("other/optreward/core/version.py")
     changed.write_text(changed.read_text().replace(optreward.__version__, "9.9.9"))
     cluster.add()
     with start(cluster) as driver:
