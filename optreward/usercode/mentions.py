@@ -20,13 +20,16 @@ _WORD = re.compile(r"""[^\s"'`=,;:(){}\[\]<>|&*$\0]{1,300}""")
 def mentioned_in(file: Path, home: Path) -> Iterator[Path]:
     """Folders, and single files whose folders are too general to be watched."""
     try:
-        text = file.read_bytes() if file.stat().st_size <= MAX_BYTES else b""
+        if not file.is_file() or file.stat().st_size > MAX_BYTES:  # A device may never end.
+            return
+        text = file.read_bytes()
     except OSError:
         return
     if b"\0" in text:
         return
     beside_home = _names_in(home.parent)
     for word in set(_WORD.findall(os.fsdecode(text))):
+        word = re.sub("^/+", "/", word)  # To pathlib, `//` is another root than `/`.
         places = []
         if ".." in word or word.startswith(("/", "~")):
             places = [start / os.path.expanduser(word) for start in (home, file.parent)]  # noqa: PTH111
@@ -51,11 +54,17 @@ def _to_watch(place: Path, home: Path) -> Iterator[Path]:
     folder = place if os.path.isdir(place) else place.parent  # noqa: PTH112
     if not os.path.isdir(folder) or _is_of_the_system(folder, home):  # noqa: PTH112
         return
-    general = home.is_relative_to(folder) or folder in (Path(tempfile.gettempdir()), Path.home())
-    if not general:
+    if not _is_general(folder, home):
         yield folder
     elif os.path.isfile(place):  # noqa: PTH113
         yield place
+
+
+def _is_general(folder: Path, home: Path) -> bool:
+    """Whether it lies above the project or holds all sorts, under any of its names."""
+    names = {folder, Path(os.path.realpath(folder))}
+    crowded = {Path(tempfile.gettempdir()), Path.home()}
+    return any(home.is_relative_to(name) or name in crowded for name in names)
 
 
 def _is_of_the_system(folder: Path, home: Path) -> bool:
