@@ -206,6 +206,15 @@ def tally(total: Real, amount: Real, counts: Real) -> Real:
     return total + amount * counts
 
 
+def add_product(total: Real, x: Real, y: Real) -> Real:
+    return total + limited(x * y)
+
+
+def surprise(reward: Real, later: Real, q: Real, reward_scale: Real) -> Real:
+    """The size of the TD error, in the learner's units."""
+    return xp.fabs(reward + later - q) * reward_scale
+
+
 def recency(gap: Real) -> Real:
     return 1.0 - divide(xp.full_like(gap, 1.0), gap)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from optreward.formulas import arithmetic, trees
 from optreward.formulas.arithmetic import Arithmetic
 from optreward.formulas.operations import OPERATIONS
-from optreward.formulas.trees import AGENT, BEFORE, DOMAIN, Tree, apply
+from optreward.formulas.trees import AGENT, BEFORE, DOMAIN, Tree
 
 LEFT = "left"
 """The kind of leaf that is one of the domain's inputs in the state that the step left."""
@@ -20,6 +20,8 @@ KEPT = "kept"
 LEARNS = Tree(AGENT, (), "learns")
 """It is 1 in the steps that the agent learns from. Others leave the memories as they are."""
 SURPRISE = Tree(AGENT, (), "surprise")
+_SURPRISE_PLACE = Tree("surprise", ())
+_OF_TD_ERROR = [Tree(AGENT, (), name) for name in ("later", "q", "reward_scale")]
 
 FEATURES = {
     "recency": (arithmetic.recency, "gap"),
@@ -59,8 +61,11 @@ class Assignments:
         self.in_order.append(Assignment(result, function, operands))
 
     def _assign(self, tree: Tree) -> Tree:
-        if tree == SURPRISE:
-            return self.place_of(self._size_of_td_error())
+        if tree == SURPRISE:  # The TD error is that of the same formula without any surprise.
+            unsurprised = trees.tidied(self._formula.replacing({SURPRISE: trees.ZERO}))
+            reward = self.place_of(unsurprised)
+            self._add(_SURPRISE_PLACE, arithmetic.surprise, reward, *_OF_TD_ERROR)
+            return _SURPRISE_PLACE
         if tree.operation == AGENT and tree.leaf in FEATURES:
             function, count = FEATURES[tree.leaf]
             self._add(tree, function, Tree(AGENT, (), count))
@@ -69,6 +74,11 @@ class Assignments:
             return tree
         if tree.operation == BEFORE:
             return self.place_of(_in_state_left(tree.operands[0]))
+        if tree.operation == "+" and tree.operands[1].operation == "*":  # One step, for speed.
+            total, product = tree.operands
+            operands = list(map(self.place_of, (total, *product.operands)))
+            self._add(tree, arithmetic.add_product, *operands)
+            return tree
 
         operands = list(map(self.place_of, tree.operands))
         if tree.operation == "previous":
@@ -82,10 +92,3 @@ class Assignments:
             assert computes
             self._add(tree, computes, *operands)
         return tree
-
-    def _size_of_td_error(self) -> Tree:
-        """Under the same formula without any surprise, and in the learner's units."""
-        reward = self._formula.replacing({SURPRISE: trees.ZERO})
-        target = apply("+", reward, Tree(AGENT, (), "later"))
-        size = apply("abs", apply("-", target, Tree(AGENT, (), "q")))
-        return apply("*", size, Tree(AGENT, (), "reward_scale"))

@@ -21,7 +21,14 @@ from optreward.numerics.addresses import pointer
 from optreward.numerics.kernels import Callback, inlined
 from optreward.numerics.vectors import Vector, load_like, store, zeros
 
-_UNNAMED = (arithmetic.copy, arithmetic.tally, arithmetic.recency, arithmetic.novelty)
+_UNNAMED = (
+    arithmetic.copy,
+    arithmetic.tally,
+    arithmetic.add_product,
+    arithmetic.surprise,
+    arithmetic.recency,
+    arithmetic.novelty,
+)
 _NAMED = [operation.arithmetic for operation in OPERATIONS.values() if operation.arithmetic]
 OPCODES = {function: opcode for opcode, function in enumerate([*_UNNAMED, *_NAMED])}
 

@@ -39,6 +39,10 @@ def _placeholders(names: Iterable[str]) -> re.Pattern[str]:
     )
 
 
+def has_placeholder(words: Sequence[str], name: str) -> bool:
+    return any(match["name"] for word in words for match in _placeholders([name]).finditer(word))
+
+
 def check_placeholders(words: Sequence[str], names: Collection[str]) -> set[str]:
     """Gives those that the command uses."""
     known = [*names, *OF_LIFE]

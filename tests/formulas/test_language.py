@@ -1,5 +1,6 @@
 """Reading, printing and working out formulas."""
 
+import hashlib
 import math
 from xml.etree import ElementTree
 
@@ -225,8 +226,12 @@ def test_a_name_may_also_be_that_of_a_function():
 
 
 def test_a_row_spells_a_formula_as_stored_runs_do():
+    def symbol(text):
+        return 1 + int(hashlib.sha256(text.encode()).hexdigest()[:13], 16)
+
+    nodes = ["- None", "previous None", "domain meal", "domain y"]
     row = FormulaRows(WORDS, 0, [], 5).spelling(read("previous(meal) - y", WORDS, ""))
-    assert row[:6].tolist() == [0, 3, 26, 30, 32, 0]
+    assert row[:6].tolist() == [0, *map(symbol, nodes), 0]
 
 
 def test_progress_is_the_share_of_a_lifetime_that_has_been_lived():

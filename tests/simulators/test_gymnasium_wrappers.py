@@ -176,7 +176,7 @@ def test_a_lifetime_is_the_same_however_often_it_is_asked_to_pause(
 
 def test_a_lifetime_pauses_only_while_new_environments_would_be_the_same(register):
     def pauses(entry_point):
-        dynamics = study(register(entry_point), SMALL).world.dynamics
+        dynamics = study(register(entry_point), SMALL).stepped.dynamics
         session = dynamics.open(np.zeros(1, dynamics.row), None)
         found = []
         for luck in range(2):

@@ -1,10 +1,11 @@
 """A trainer's spec, ready for `search` and `evaluate`."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,46 +15,116 @@ from optreward.core.settings import MAX_VALUE
 from optreward.execution.gpus import usable_gpus
 from optreward.execution.interface import Executor
 from optreward.execution.progress import LifetimeMeter, Meter
-from optreward.kinds.interface import Contest, Experiment
-from optreward.kinds.trainer import code
-from optreward.kinds.trainer.attempts import TrainerProblem
+from optreward.formulas.printer import text_of
+from optreward.formulas.vocabulary import OF_AGENT, Vocabulary
+from optreward.interop.given_reward import vocabulary_of
+from optreward.kinds.forms.formulas import FormulaForm, formula_space
+from optreward.kinds.forms.interface import Form, RewardExperiment
+from optreward.kinds.interface import Contest
+from optreward.kinds.trainer import code, controls, names
+from optreward.kinds.trainer.forms import TrainerFormulas, TrainerSums
 from optreward.kinds.trainer.inherited import Inheritance
 from optreward.kinds.trainer.launcher import Launcher
+from optreward.kinds.trainer.roster import ProblemOfSpace, Roster
 from optreward.kinds.trainer.scheduler import TrainerScheduler
 from optreward.kinds.trainer.settings import Trainer
-from optreward.kinds.trainer.space import TrainerSpace
+from optreward.kinds.trainer.space import TrainerFormulaSpace, TrainerSpace
 from optreward.planning.ceiling import Ceiling
 from optreward.problems.interface import Needs
-from optreward.rewards.settings import RewardSettings
+from optreward.rewards.formula_space import FORMULA, FormulaSpace
+from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
 from optreward.runs.trainings import Record, Trainings, stored
-from optreward.searches.interface import Search
 from optreward.spec.spec import Spec
 from optreward.trainers.program import Program
 from optreward.usercode.dependencies import UserCode
 from optreward.usercode.loader import IN_PYTHON, name_of
 
 CHOOSING = 100  # lifetimes, where the spec sets no limit
-FIRST_LOOK = 8  # lifetimes at the baseline's learner settings, from which a search starts
+EXPLAINING = CHOOSING // 9  # the most, unless the spec asks for an explanation
+PARTS = 8  # of a formula, for which an explanation plans
+SAMPLES = 256  # made-up steps, on which `program` compares formulas
 
 _EFFORT = ("search.lifetimes", "search.confirm", "search.explain")
 
 
-class TrainerExperiment(Experiment):
+class TrainerExperiment(RewardExperiment):
     rivals = 0
     may_fail = True
-    enough_to_choose = CHOOSING
-    space: TrainerSpace
 
-    def __init__(self, spec: Spec, space: TrainerSpace, trainer: Trainer) -> None:
-        super().__init__(spec, space)
+    def __init__(
+        self, spec: Spec, space: TrainerSpace, trainer: Trainer, baseline: Mapping[str, Any]
+    ) -> None:
+        """It starts with weighted sums. `baseline` has values for the columns of their space."""
+        super().__init__(spec, space, TrainerSums())
         self.trainer = trainer
         self.needs = Needs(trainer.cores, trainer.gpus, trainer.timeout)
-        self.problem: Any = TrainerProblem(spec.seed, spec.sections["lifetime"].steps)
         self.has_baseline = trainer.baseline is not None
-        given = trainer.baseline or {}
-        self._baseline_values = {key: self._checked(key, value) for key, value in given.items()}
-        self.baseline = np.array([self._baseline_values.get(term, 0.0) for term in space.terms])
+        self.enough_to_choose = 2 * CHOOSING if self.search.needs_formulas else CHOOSING
+        self._sums = space
+        self._placeholders = space.columns
+        self._baseline_values = {key: self._checked(key, value) for key, value in baseline.items()}
+
+    def with_rewards(self, spec: Spec, space: Space, form: Form | None = None) -> Self:
+        other = copy.copy(self)
+        other.spec = spec
+        other.search = spec.sections["search"]
+        other.space = space
+        if isinstance(space, FormulaSpace) and not isinstance(space, TrainerFormulaSpace):
+            other.space = TrainerFormulaSpace(self._sums, space.formulas, space.reward)
+        if isinstance(form, FormulaForm):
+            names.require_formula_placeholder(self.trainer)
+            other.form = TrainerFormulas(form.short)
+        return other
+
+    def with_constants(self, space: TrainerFormulaSpace) -> Self:
+        """The same with `reward.formula`, whose constants the baseline may name."""
+        other = self.with_rewards(self.spec, space)
+        other._placeholders = [*space.terms, *space.choices]
+        given = self.trainer.baseline or {}
+        if not space.terms or any(name in self._sums.terms for name in given):
+            return other
+        other._baseline_values = {key: other._checked(key, value) for key, value in given.items()}
+        baseline = other.form.as_formula(other, other.baseline)
+        return other.with_rewards(self.spec, space.with_formulas(baseline=baseline))
+
+    def with_shift(self) -> Self:
+        """A trainer's learner has no such setting. A formula can add a constant."""
+        return self
+
+    @property
+    def problem(self) -> Any:  # type: ignore[override]
+        return ProblemOfSpace(self.spec.seed, self.spec.sections["lifetime"].steps, self.space)
+
+    @property
+    def baseline(self) -> Floats:  # type: ignore[override]
+        return np.array([self._baseline_values.get(term, 0.0) for term in self.space.terms])
+
+    @property
+    def baseline_settings(self) -> dict[str, Any]:
+        """The learner's settings that the baseline names."""
+        values = self._baseline_values
+        return {key: values[key] for key in self.space.choices if key in values}
+
+    @property
+    def shifts(self) -> Floats:
+        return np.zeros(1)
+
+    def domain_terms(self) -> Sequence[str]:
+        return list(dict.fromkeys([*self._sums.terms, *self.trainer.terms]))
+
+    def inputs(self) -> Vocabulary:
+        names.refuse_same_spellings(self.domain_terms())
+        return vocabulary_of(self.domain_terms())
+
+    def samples(self) -> Floats:
+        """No step is seen here. A term is taken to pay about 1 at its largest given weight."""
+        terms = self.domain_terms()
+        weights = np.array([[abs(self._baseline_values.get(term, 0.0))] for term in terms])
+        for group, bounds in zip(self._sums.groups, self._sums.bounds, strict=True):
+            weights[group] = np.maximum(weights[group], np.abs(bounds).max())
+        amounts = np.random.default_rng(0).uniform(-1, 1, (len(terms), SAMPLES))
+        return amounts / np.where(weights > 0, weights, 1).reshape(-1, 1)
 
     def _checked(self, key: str, value: Any) -> Any:
         """One of the baseline's values."""
@@ -71,28 +142,34 @@ class TrainerExperiment(Experiment):
 
     @cached_property
     def program(self) -> Program:
-        return code.program_of(self.trainer, self.space.columns)
+        program = code.program_of(self.trainer, self._placeholders)
+        program.terms = self.domain_terms()
+        return program
 
     def identity(self) -> dict[str, Any]:
         """Lifetimes are stored by their values, so a run may go on with more of them.
 
         Of [trainer], only the code, which is checked apart, and early stopping change a result.
         """
-        return {
+        keys = {
             key: value
             for key, value in self.spec.identity().items()
             if key == "trainer.stop_early" or not (key.startswith("trainer.") or key in _EFFORT)
         }
+        return keys | self.form.identity(self)
 
     def about(self) -> dict[str, Any]:
         if self.trainer.command:
             name = " ".join(self.trainer.command)
         else:
             name = Path(name_of(self.trainer.function)).name.removesuffix(IN_PYTHON)
-        return {
+        about: dict[str, Any] = {
             "domain": f"Each lifetime is one call of your own trainer, {name}.",
             "fitness": "Fitness is the number that your trainer gives.",
         }
+        if self.has_formulas:
+            about["inputs"] = [name for name in self.inputs().domain if name in OF_AGENT]
+        return about
 
     def user_code(self) -> UserCode:
         return self._user_code
@@ -106,17 +183,22 @@ class TrainerExperiment(Experiment):
         trained = sum(not record["failure"] for record in stored(run))
         return f"{trained:,} training(s)" if trained else ""
 
-    def for_search(self) -> "TrainerExperiment":
+    def limited(self, times: int = 1) -> Spec:
+        """Its own limits suit trainings, whatever the form asks for."""
         search = self.search
         if search.total_lifetimes or search.budget or not search.frugal:
-            return self
-        explaining = len(self.space.terms) * min(search.explain, search.confirm)
+            return self.spec
+        variations = len(self.space.terms)
+        most = EXPLAINING
+        if self.has_formulas:
+            variations += PARTS
+            most += 3 * PARTS
+        explaining = variations * min(search.explain, search.confirm)
         if "search.explain" in self.spec.automatic:
-            explaining = min(explaining, CHOOSING // 9)
-        finalists = 2 if self.has_baseline else 1
-        total = CHOOSING + finalists * search.confirm + explaining
-        spec = self.spec.changed(search=search.model_copy(update={"total_lifetimes": total}))
-        return TrainerExperiment(spec, self.space, self.trainer)
+            explaining = min(explaining, most)
+        finalists = 1 + len(controls.spaces(self))
+        total = (self.enough_to_choose or 0) + finalists * search.confirm + explaining
+        return self.spec.changed(search=search.model_copy(update={"total_lifetimes": total}))
 
     def meter(self, steps: int, shown: bool) -> Meter:
         return LifetimeMeter(self.spec.title, steps, shown, self.problem.steps)
@@ -124,8 +206,11 @@ class TrainerExperiment(Experiment):
     def scheduler(self, executor: Executor, folder: Folder, meter: Meter) -> TrainerScheduler:
         store = Trainings(folder.path)
         launcher = Launcher(executor, meter, store, self.trainer, self.program, self.problem.steps)
-        inheritance = Inheritance.of(stored(folder.path), self.space)
-        scheduler = TrainerScheduler(launcher, self.problem, self.space, inheritance)
+        if isinstance(self.space, TrainerFormulaSpace):
+            scheduler = TrainerScheduler(launcher, self.problem, Roster(self.space), Inheritance())
+        else:
+            inheritance = Inheritance.of(stored(folder.path), self.space)
+            scheduler = TrainerScheduler(launcher, self.problem, self.space, inheritance)
         if not self.trainer.gpus and usable_gpus():
             meter.say("The trainer sees no GPU, since trainer.gpus is 0. Set that to give it one.")
         if store.by_key:
@@ -138,30 +223,18 @@ class TrainerExperiment(Experiment):
         return scheduler
 
     def given_baseline(self) -> Any:
-        return dict.fromkeys(self.space.terms, 0.0) | (self.trainer.baseline or {})
+        """A formula that needs no values is what there is to evaluate, as in any other spec."""
+        given = self.trainer.baseline or {}
+        if not self.has_formulas:
+            return dict.fromkeys(self.space.terms, 0.0) | given
+        has_whole_formula = self.spec.sections["reward"].formula and not self.space.terms
+        if has_whole_formula or not self.has_baseline:
+            return super().given_baseline()
+        settings = {key: given[key] for key in self.baseline_settings}
+        return {FORMULA: text_of(formula_space(self).formulas.baseline), **settings}
 
     def contests(self, purpose: str) -> dict[str, Contest]:
-        """The baseline gets its own search of the learner settings that it does not name."""
-        if not self.has_baseline:
-            return {}
-        values = dict(zip(self.space.terms, self.baseline.tolist(), strict=True))
-        bounds = {term: [value, value] for term, value in values.items()}
-        fixed = RewardSettings.parse("reward", {"values": values, "bounds": bounds})
-        choices = self.space.choices
-        named = {key: [value] for key, value in self._baseline_values.items() if key in choices}
-        space = self.space.with_reward(fixed).listing(choices | named)
-        space.starts = space.starts[:0]
-        free_settings = sum(len(listed) > 1 for listed in space.choices.values())
-        if not free_settings:
-            return {"baseline": Contest(self.problem, None, space.grid()[0])}
-
-        def begin(allowance: int | None, _: Mapping[str, Floats]) -> Search:
-            return self.search.begin(space, self.deal(purpose), allowance)
-
-        # Each of the two searches gets a share for each number that it tunes.
-        shares = max(2, 12 * free_settings / (2 * free_settings + len(self.space.terms)))
-        first_look = FIRST_LOOK if self.search.method == "bayes" else None
-        return {"baseline": Contest(self.problem, begin, shares=shares, first_look=first_look)}
+        return controls.searches(self, self.baseline_settings, purpose)
 
     def ceiling(self) -> Ceiling:
         return Ceiling(None, "a trainer's domain cannot be solved from outside")

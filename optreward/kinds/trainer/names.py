@@ -1,19 +1,21 @@
 """Terms and learner settings that would never reach a trainer under the name that it reads."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from optreward.core.errors import InputError, nearest
 from optreward.core.settings import listed
+from optreward.formulas.vocabulary import dotted_identifier
 from optreward.kinds.trainer.settings import Trainer
-from optreward.kinds.trainer.space import TrainerSpace
+from optreward.rewards.formula_space import FORMULA
+from optreward.rewards.space import Space
 from optreward.spec.drafts import Draft
-from optreward.trainers.command import check_placeholders
+from optreward.trainers.command import check_placeholders, has_placeholder
 
 ALIKE = 0.75  # difflib's ratio, from which one name passes for a misspelling of another
 
 
-def refuse_misspelt(draft: Draft, trainer: Trainer, space: TrainerSpace) -> None:
+def refuse_misspelt(draft: Draft, trainer: Trainer, space: Space) -> None:
     """A trainer may read any name. So only one that `--set` adds, beside a like one, is refused."""
     named = _told(trainer, space) | {"name"}
     _refuse_like("learner", draft.given["learner"], _written(draft, "learner"), named)
@@ -24,7 +26,27 @@ def refuse_misspelt(draft: Draft, trainer: Trainer, space: TrainerSpace) -> None
         _refuse_like(f"reward.{table}", kept | added, kept, named)
 
 
-def untold(draft: Draft, trainer: Trainer, space: TrainerSpace) -> dict[str, Any]:
+def require_formula_placeholder(trainer: Trainer) -> None:
+    if trainer.command and not has_placeholder(trainer.command, FORMULA):
+        raise InputError(
+            "trainer.command has no {formula}, so the trainer would never be told which formula "
+            'to pay. Add it to an argument, as in "--reward={formula}". A Python program can hand '
+            "that text to optreward.Rewarded."
+        )
+
+
+def refuse_same_spellings(terms: Sequence[str]) -> None:
+    by_spelling: dict[str, str] = {}
+    for term in terms:
+        other = by_spelling.setdefault(dotted_identifier(term), term)
+        if other != term:
+            raise InputError(
+                f"A formula would spell both the terms {other!r} and {term!r} as "
+                f"{dotted_identifier(term)}. Rename one."
+            )
+
+
+def untold(draft: Draft, trainer: Trainer, space: Space) -> dict[str, Any]:
     """The value of each term and setting for which a command has no placeholder.
 
     Those may only describe what the command does anyway, so none of them may vary.
@@ -51,12 +73,17 @@ def untold(draft: Draft, trainer: Trainer, space: TrainerSpace) -> dict[str, Any
     return found
 
 
-def _told(trainer: Trainer, space: TrainerSpace) -> set[str]:
-    return check_placeholders(trainer.command or (), space.columns)
+def _told(trainer: Trainer, space: Space) -> set[str]:
+    """The formula holds the values of all terms and constants."""
+    told = check_placeholders(trainer.command or (), space.columns)
+    is_hidden = FORMULA in space.terms or FORMULA in space.choices
+    if FORMULA in told and not is_hidden:
+        return told | set(space.terms)
+    return told
 
 
 def _why_it_varies(
-    name: str, tried: list[Any], draft: Draft, trainer: Trainer, space: TrainerSpace
+    name: str, tried: list[Any], draft: Draft, trainer: Trainer, space: Space
 ) -> str:
     if any(value != tried[0] for value in tried):
         return "which is searched"

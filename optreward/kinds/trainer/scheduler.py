@@ -5,6 +5,7 @@ which more a failure calls for.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,16 @@ from optreward.estimation.deals import Deal
 from optreward.execution.scheduler import Scheduling
 from optreward.kinds.interface import CHOOSE, CONFIRM, PLAY_OFF
 from optreward.kinds.trainer import ranking
-from optreward.kinds.trainer.attempts import TrainerProblem, Training
+from optreward.kinds.trainer.attempts import Training
 from optreward.kinds.trainer.early_stop import NO_BAR, Stopping, stopping_of
 from optreward.kinds.trainer.history import History
 from optreward.kinds.trainer.inherited import Inheritance, is_inherited
 from optreward.kinds.trainer.launcher import Launcher
 from optreward.kinds.trainer.retries import Retries
-from optreward.kinds.trainer.space import TrainerSpace
+from optreward.kinds.trainer.roster import ProblemOfSpace, Roster
 from optreward.kinds.trainer.tables import write_tables
 from optreward.problems.interface import Problem, Unit
+from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
 from optreward.searches.interface import LearnsFromAnyResult, Scores, Search
 
@@ -35,10 +37,11 @@ class TrainerScheduler(Scheduling):
     def __init__(
         self,
         launcher: Launcher,
-        problem: TrainerProblem,
-        space: TrainerSpace,
+        problem: ProblemOfSpace,
+        space: Space,
         inheritance: Inheritance,
     ) -> None:
+        """It keeps all candidates as rows of `space`, which for formulas is a `Roster`."""
         super().__init__(launcher.executor, launcher.meter)
         self.launcher = launcher
         self.trainer = launcher.trainer
@@ -50,6 +53,13 @@ class TrainerScheduler(Scheduling):
         self._has_checked_the_safest = False
         self._uncounted = 0
         """Inherited lifetimes past a search's allowance, which must not use up what follows it."""
+        self._last_searched: Problem | ProblemOfSpace = problem
+
+    def _as_kept(self, problem: Problem | ProblemOfSpace, candidates: Floats) -> Floats:
+        if isinstance(self.space, Roster):
+            assert isinstance(problem, ProblemOfSpace)
+            return self.space.rows_of(problem.space, candidates)
+        return candidates
 
     def drive(
         self,
@@ -58,6 +68,7 @@ class TrainerScheduler(Scheduling):
         purpose: str,
         watch: Callable[[], None] | None = None,
     ) -> Scores:
+        self._last_searched = problem
         inherited = self.inheritance.choosing
         if not (inherited and purpose == CHOOSE and isinstance(search, LearnsFromAnyResult)):
             return super().drive(problem, search, purpose, watch)
@@ -88,6 +99,9 @@ class TrainerScheduler(Scheduling):
         count = sum(len(unit.candidates) * len(unit.lifetimes) for unit in units)
         refuse_past(MAX_TRAININGS, count * each, "The lifetimes to train", "Ask for fewer.")
         self.meter.expect(-count * self.problem.steps)  # The launcher adds those that are new.
+        units = [
+            replace(unit, candidates=self._as_kept(problem, unit.candidates)) for unit in units
+        ]
         by_unit = [self.problem.first_trainings(self.space, unit) for unit in units]
         self._live([first for firsts in by_unit for first in firsts], stopping)
         self.lifetimes = len(self.history.latest) - self._uncounted
@@ -152,6 +166,8 @@ class TrainerScheduler(Scheduling):
     def review(self, found: Scores, deal: Deal) -> tuple[Scores, dict[str, Any]]:
         """The leader is checked, since a search favours the lucky survivors of risky rewards."""
         self._train(self.retries.checks_of_the_safest())
+        candidates = found.candidates
+        found = found._replace(candidates=self._as_kept(self._last_searched, candidates))
         checked: list[int] = []
         while True:
             reviewed, failures = ranking.with_failures(
@@ -171,7 +187,7 @@ class TrainerScheduler(Scheduling):
             self._train(checks)
             if leader not in checked:
                 checked.append(leader)
-        return reviewed, {"failed": failures}
+        return reviewed._replace(candidates=candidates), {"failed": failures}
 
     def blame_failures(self) -> None:
         if self.launcher.has_succeeded:

@@ -3,12 +3,36 @@
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    model_validator,
+)
 
 from optreward.core.errors import quote
-from optreward.core.settings import Choices, Settings, Value, listed
+from optreward.core.settings import Choices, Settings, Value, distinct, listed
 from optreward.rewards.settings import Bounds, LearnerSettings, RewardSettings, labels
+from optreward.searches.bayes import MAX_TRIALS
 from optreward.usercode import loader
+
+GRID_POINTS = 5  # between the bounds of a term that has no values
+
+EFFORT = {
+    "method": "bayes",
+    "scale": "linear",
+    "lifetimes": 5,
+    "confirm": 10,
+    "explain": 4,
+    "trials": MAX_TRIALS,
+    "trial_lifetimes": 1,
+    "founders": 12,
+    "population": 6,
+}
+"""The defaults of [search], which suit costly lifetimes."""
 
 SAY_SO = ("same_results", "retry_failed")
 """The keys that speak of one attempt, and are not kept in a run's spec."""
@@ -19,8 +43,9 @@ def _words(given: Any) -> Any:
         raise ValueError(
             'no shell splits it, so write it as a list, such as ["python", "train.py", "{seed}"]'
         )
-    plain = isinstance(given, list) and all(isinstance(w, str | int | float | Path) for w in given)
-    return list(map(str, given)) if plain else given
+    if isinstance(given, list) and all(isinstance(w, str | int | float | Path) for w in given):
+        return list(map(str, given))
+    return given
 
 
 class Trainer(Settings):
@@ -38,9 +63,12 @@ class Trainer(Settings):
     )
     baseline: dict[str, Any | bool] | None = Field(
         None,
-        description="The reward to beat. Terms that it leaves out are 0, and searched learner "
-        "settings that it leaves out are tuned for it.",
+        description="The reward to beat, by its terms or by a formula's constants. Any that it "
+        "leaves out are 0, and searched learner settings that it leaves out are tuned for it.",
         examples=[{"own": 1}],
+    )
+    terms: Annotated[list[str], BeforeValidator(listed), AfterValidator(distinct)] = Field(
+        [], description="More terms that formulas may read, besides those that the spec names."
     )
     timeout: float | None = Field(
         None, gt=0, le=1e8, description="Seconds after which a lifetime fails.", examples=[3600]
@@ -99,6 +127,10 @@ class Lifetime(Settings):
     steps: int = Field(100_000, ge=1, le=10**12, description="The trainer gets this as life.steps.")
 
 
+_AS_FORMULA = RewardSettings.model_fields["formula"].metadata[0]
+Constants = Annotated[list[str], BeforeValidator(listed), AfterValidator(distinct)] | None
+
+
 class Reward(Settings):
     usual: ClassVar[dict[str, Any]] = {}
 
@@ -112,12 +144,39 @@ class Reward(Settings):
         description="The values of each term. A term without bounds takes only these.",
         examples=[{"own": 1, "speed": [0, 0.5, 2]}],
     )
+    formula: Annotated[str | None, _AS_FORMULA] = Field(
+        None,
+        description="The reward as a formula, which Rewarded pays, in place of a weighted sum.",
+        examples=["own + a * (1 - progress) * speed"],
+    )
+    constants: Constants = Field(
+        None, description=RewardSettings.model_fields["constants"].description, examples=[["a"]]
+    )
     tie: list[list[str]] = Field([], description=RewardSettings.model_fields["tie"].description)
     order: list[str] = Field([], description=RewardSettings.model_fields["order"].description)
 
+    def names(self) -> list[str]:
+        """Of the terms, or of a formula's constants."""
+        return list({**(self.bounds or {}), **(self.values or {})})
+
+    def without_bounds(self) -> set[str]:
+        return set(self.values or {}) - set(self.bounds or {})
+
+    def as_settings(self) -> RewardSettings:
+        """With both values and bounds for each name, as a space takes them."""
+        bounds = self.bounds or {}
+        values = self.values or {}
+        grids = {
+            name: [float(f"{x:.12g}") for x in np.linspace(low, high, GRID_POINTS)]
+            for name, (low, high) in bounds.items()
+        }
+        spans = {name: [min(each), max(each)] for name, each in values.items()}
+        keys = dict(self) | {"values": grids | values, "bounds": spans | bounds}
+        return RewardSettings.parse("reward", keys)
+
 
 class Learner(LearnerSettings):
-    """It takes any keys. Each but `name` is a list of different choices."""
+    """Any keys at all. Each but `name` is a list of different choices."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -132,5 +191,5 @@ class Learner(LearnerSettings):
 
 
 def are_numbers(values: list[Any]) -> bool:
-    """And such that a float holds them exactly."""
+    """Whether all are numbers that a float holds exactly."""
     return all(type(x) is float or (type(x) is int and abs(x) <= 2**53) for x in values)

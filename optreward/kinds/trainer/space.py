@@ -6,18 +6,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import distinct, listed
 from optreward.estimation.estimates import COLUMNS
 from optreward.kinds.trainer.settings import Learner, Reward, are_numbers
 from optreward.rewards.axes import Scale
+from optreward.rewards.formula_space import FORMULA, SIZE, Formulas, FormulaSpace
 from optreward.rewards.settings import RewardSettings, labels
 from optreward.rewards.space import Space
 
-GRID_POINTS = 5  # between the bounds of a term that has no values
 WIDE = 10  # a ratio of a range's ends, from which it is searched on a log scale
 
 RESERVED = {
@@ -47,50 +45,30 @@ def learner_of(given: Mapping[Any, Any]) -> Learner:
         if len(set(labels(values))) < len(values):
             raise InputError(f"learner.{key} = {quote(value)} has a choice also as its own text.")
         lists[str(key)] = values
-    (name, *others) = lists.pop("name", [""])
-    if others or not isinstance(name, str):
+    names = lists.pop("name", [""])
+    if len(names) > 1 or not isinstance(names[0], str):
         raise InputError("learner.name must be one word. To search it, call it learner.algorithm.")
-    return Learner.model_validate({"name": name, **lists})
+    return Learner.model_validate({"name": names[0], **lists})
 
 
 def _usual_scale(values: list[float]) -> str:
-    low, high = min(values), max(values)
     if len(values) != 2:
         return "choices"
+    low, high = sorted(values)
     if low >= 0.5 and high < 1 and (1 - low) >= WIDE * (1 - high) * (1 - 1e-9):
         return "horizon"
     return "log" if low > 0 and high >= WIDE * low * (1 - 1e-9) else "linear"
 
 
-class TrainerSpace(Space):
-    most_settings = math.inf  # The controls do not try every combination.
+class AnyLearnerSpace(Space):
+    """A space whose learner settings may have any names and any values."""
 
-    def __init__(self, reward: Reward, learner: Learner, scales: Mapping[str, str]) -> None:
-        bounds, values = reward.bounds or {}, reward.values or {}
-        terms = list({**bounds, **values})
-        _check_names(terms, list(learner.choices()))
-        spread = {
-            term: [float(f"{x:.12g}") for x in np.linspace(ends[0], ends[1], GRID_POINTS)]
-            for term, ends in bounds.items()
-        }
-        spans = {term: [min(own), max(own)] for term, own in values.items()}
-        both = {"values": spread | values, "bounds": spans | bounds}
-        whole = RewardSettings.parse("reward", {**both, "tie": reward.tie, "order": reward.order})
-        super().__init__(terms, whole, learner)
-        numeric = {key: own for key, own in self.choices.items() if key not in self.words}
-        for key in scales.keys() - numeric.keys():
-            mend = suggest(key, numeric) if numeric else ""
-            raise InputError(f"trainer.scales: [learner] has no numbers named {key!r}. {mend}")
-        self._scales: dict[str, Any] = {k: _usual_scale(own) for k, own in numeric.items()}
-        self._scales |= scales
-        for key, scale in scales.items():
-            if scale == "horizon" and max(numeric[key]) > 1:
-                raise InputError(f'trainer.scales: "horizon" is for numbers up to 1, unlike {key}.')
-        self.listed = {key for key, scale in self._scales.items() if scale == "choices"}
-        self.listed |= values.keys() - bounds.keys()
+    most_settings = math.inf  # The controls do not try every combination.
+    search_scales: Mapping[str, Any]
+    """For each numeric setting."""
 
     def scale(self, key: str) -> Scale:
-        scale: Scale = self._scales[key]
+        scale: Scale = self.search_scales[key]
         return scale
 
     def checked(self, key: str, value: Any) -> Any:
@@ -98,7 +76,8 @@ class TrainerSpace(Space):
             return super().checked(key, value)
         whole = type(self.choices[key][0]) is int
         with suppress(TypeError, ValueError):
-            if math.isfinite(number := float(value)) and not (whole and number % 1):
+            number = float(value)
+            if math.isfinite(number) and (number.is_integer() or not whole):
                 return number
         raise InputError(
             f"{key} = {quote(value)} is not a {'whole' if whole else 'finite'} number, as those of "
@@ -107,23 +86,60 @@ class TrainerSpace(Space):
 
     def describe(self, candidates: Floats) -> list[dict[str, Any]]:
         rows = super().describe(candidates)
-        for row in rows:
-            row["learner"] |= {"name": self.learner.name} if self.learner.name else {}
+        if not (self.terms or self.choices):  # A formula may be all that a candidate has.
+            rows = [{"reward": {}, "learner": {}} for _ in candidates]
+        if self.learner.name:
+            for row in rows:
+                row["learner"]["name"] = self.learner.name
         return rows
 
 
+class TrainerSpace(AnyLearnerSpace):
+    """The weighted sums of a trainer's terms."""
+
+    def __init__(self, reward: Reward, learner: Learner, scales: Mapping[str, str]) -> None:
+        _check_names(reward.names(), list(learner.choices()))
+        super().__init__(reward.names(), reward.as_settings(), learner)
+        numeric = {key: values for key, values in self.choices.items() if key not in self.words}
+        for key, scale in scales.items():
+            if key not in numeric:
+                mend = suggest(key, numeric) if numeric else ""
+                raise InputError(f"trainer.scales: [learner] has no numbers named {key!r}. {mend}")
+            if scale == "horizon" and max(numeric[key]) > 1:
+                raise InputError(f'trainer.scales: "horizon" is for numbers up to 1, unlike {key}.')
+        usual = {key: _usual_scale(values) for key, values in numeric.items()}
+        self.search_scales = {**usual, **scales}
+        among_choices = {key for key, scale in self.search_scales.items() if scale == "choices"}
+        self.listed = among_choices | reward.without_bounds()
+
+
+class TrainerFormulaSpace(FormulaSpace, AnyLearnerSpace):
+    """Formulas, with the learner's settings as a trainer's space of `sums` has them."""
+
+    def __init__(self, sums: Space, formulas: Formulas, reward: RewardSettings) -> None:
+        assert isinstance(sums, TrainerSpace)
+        _check_names(list(formulas.vocabulary.constants), list(sums.choices))
+        super().__init__(formulas, reward, sums.learner)
+        columns = [FORMULA, SIZE] if formulas.alphabet else [FORMULA]
+        for name in columns:
+            if name in sums.choices:
+                raise InputError(
+                    f"learner.{name} has the name of a column in the results. Rename it."
+                )
+        self.search_scales = sums.search_scales
+        self.listed = sums.listed
+        self.untold = sums.untold
+
+
 def _check_names(terms: list[str], settings: list[str]) -> None:
-    if not terms:
-        raise InputError(
-            "A trainer's spec names its terms under [reward], as in bounds = { own = [0, 1], "
-            "speed = [0, 2] }. Add reward.bounds or reward.values."
-        )
     for name in (*terms, *settings):
         if name in terms and name in settings:
             raise InputError(f"{name!r} is both a term and a learner setting. Rename one.")
         if name in RESERVED:
-            own = " The trainer gets life.seed and life.steps." * (name in ("seed", "steps"))
-            raise InputError(
+            message = (
                 f"No term or learner setting can be named {name!r}, since the results or a "
-                f"command's placeholders use that name. Rename it.{own}"
+                "command's placeholders use that name. Rename it."
             )
+            if name in ("seed", "steps"):
+                message += " The trainer gets life.seed and life.steps."
+            raise InputError(message)

@@ -8,14 +8,14 @@ import pandas as pd
 import pyarrow as pa
 
 from optreward.kinds.trainer.attempts import Training
-from optreward.kinds.trainer.space import TrainerSpace
+from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
 from optreward.runs.trainings import Record
 
 
 def write_tables(
     folder: Folder,
-    space: TrainerSpace,
+    space: Space,
     trainings: Sequence[Training],
     records: Sequence[Record],
     counted: Container[str],
@@ -29,11 +29,13 @@ def write_tables(
     table["counted"] = [training.key in counted for training in trainings]
     table |= space.decode(np.array([training.row for training in trainings]))
     numbers = pd.DataFrame([record["numbers"] for record in records])
-    taken, others = {*table, *numbers}, {}
+    taken = {*table, *numbers}
+    others = {}
     for name, values in numbers.items():
         column = str(name)
-        while name in table and column in taken:
-            column = f"own_{column}"
+        if name in table:
+            while column in taken:
+                column = f"own_{column}"
         others[column] = values
     folder.write_table("trainings", table | others)
     folder.note(numbers=list(others))

@@ -1,0 +1,152 @@
+"""Checking a trainer's spec, whose rewards may be weighted sums or formulas."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from optreward.core.errors import InputError, quote
+from optreward.core.settings import plain
+from optreward.estimation.ranges import Ranged
+from optreward.formulas.parser import other_names
+from optreward.formulas.vocabulary import dotted_identifier
+from optreward.kinds.forms.formulas import formula_space
+from optreward.kinds.forms.interface import RewardExperiment
+from optreward.kinds.forms.resolver import as_formulas, read_with_constants
+from optreward.kinds.interface import method_of
+from optreward.kinds.trainer import names
+from optreward.kinds.trainer.experiment import TrainerExperiment
+from optreward.kinds.trainer.settings import EFFORT, SAY_SO, Lifetime, Reward, Trainer
+from optreward.kinds.trainer.space import TrainerFormulaSpace, TrainerSpace, learner_of
+from optreward.rewards.settings import RewardSettings
+from optreward.spec.drafts import Draft
+from optreward.spec.spec import Spec
+from optreward.usercode import loader
+
+TABLES = ("bounds", "values")
+USUAL_BOUNDS = RewardSettings.model_fields["bounds"].default
+
+
+def resolve(draft: Draft) -> RewardExperiment:
+    trainer = _trainer(draft)
+    spec = _spec(draft, trainer)
+    reward: Reward = spec.sections["reward"]
+    if reward.formula is not None:
+        return _with_formula(draft, spec, trainer)
+    if not reward.names():
+        raise InputError(
+            "A trainer's spec names its terms under [reward], as in bounds = { own = [0, 1], "
+            "speed = [0, 2] }. Add reward.bounds or reward.values, or a reward.formula."
+        )
+    if spec.sections["search"].needs_formulas:
+        names.require_formula_placeholder(trainer)
+    space = TrainerSpace(reward, spec.sections["learner"], trainer.scales)
+    names.refuse_misspelt(draft, trainer, space)
+    space.untold = names.untold(draft, trainer, space)
+    sums = TrainerExperiment(spec, space, trainer, trainer.baseline or {})
+    return as_formulas(sums) if sums.search.needs_formulas else sums
+
+
+def _trainer(draft: Draft) -> Trainer:
+    given = draft.given["trainer"]
+    given["function"] = loader.located(given.get("function"), draft.home)
+    folder = given.get("folder", ".")
+    if isinstance(folder, str | Path):
+        given["folder"] = str((draft.home / Path(folder).expanduser()).resolve())
+    return draft.parse(Trainer, "trainer")
+
+
+def _spec(draft: Draft, trainer: Trainer) -> Spec:
+    reward = _reward(draft)
+    learner = learner_of(draft.given["learner"])
+    search = method_of(draft, EFFORT)
+    if search.needs_machines:
+        raise InputError(
+            f"search.method = {search.method!r} evolves reward machines, which need labels that a "
+            "trainer does not give."
+        )
+    spec = draft.spec(
+        "trainer",
+        trainer=trainer.model_copy(update=dict.fromkeys(SAY_SO, False)),
+        lifetime=Lifetime.parse("lifetime", draft.given["lifetime"]),
+        learner=learner,
+        reward=reward,
+        fitness=draft.parse(Ranged, "fitness"),
+        search=search,
+    )
+    return replace(spec, same_results=True) if trainer.same_results else spec
+
+
+def _reward(draft: Draft) -> Reward:
+    """One list may serve all the constants of a formula, and one that has none gets the usual."""
+    given = draft.given["reward"]
+    written = Reward.parse(
+        "reward", {key: given[key] for key in ("formula", "constants") if key in given}
+    )
+    constants = written.constants or []
+    if constants and written.formula is None:
+        raise InputError("reward.constants belong to a formula. Add reward.formula.")
+    for key in TABLES:
+        if isinstance(given.get(key) or {}, dict):
+            continue
+        if not constants:
+            raise InputError(
+                f"reward.{key} = {quote(given[key])} is not allowed: for a trainer it names the "
+                f"terms, as in {key} = {{ own = [0, 1], speed = [0, 2] }}."
+            )
+        given[key] = dict.fromkeys(constants, given[key])
+    for key, value in draft.by_term.items():
+        _, table, term = key.split(".", 2)
+        given[table] = {**(given.get(table) or {}), term: plain(value)}
+    reward = Reward.parse("reward", given)
+    unbounded = dict.fromkeys(
+        [name for name in constants if name not in reward.names()], USUAL_BOUNDS
+    )
+    if unbounded:
+        return reward.model_copy(update={"bounds": (reward.bounds or {}) | unbounded})
+    return reward
+
+
+def _with_formula(draft: Draft, spec: Spec, trainer: Trainer) -> RewardExperiment:
+    """The terms are those that the baseline weighs, those that are listed, and the formula's."""
+    reward: Reward = spec.sections["reward"]
+    learner = spec.sections["learner"]
+    assert reward.formula is not None
+    constants = reward.constants or []
+    for name in reward.names():
+        if name not in constants:
+            raise InputError(
+                f"Beside reward.formula, reward.bounds and reward.values are about its constants, "
+                f"and {name!r} is none. Add it to reward.constants, or remove it from them."
+            )
+    baseline = trainer.baseline or {}
+    weighed = [name for name in baseline if name not in (*constants, *learner.choices())]
+    _refuse_mixed_baseline(baseline, weighed, constants)
+    terms = list(dict.fromkeys([*weighed, *trainer.terms]))
+    known = [*map(dotted_identifier, terms), *constants]
+    terms += other_names(reward.formula, known, "reward.formula")
+
+    unsearched = Reward.parse("reward", {"values": dict.fromkeys(terms, 0)})
+    sums_space = TrainerSpace(unsearched, learner, trainer.scales)
+    sums_space.listed = {*sums_space.listed, *reward.without_bounds()}
+    of_sums = {name: value for name, value in baseline.items() if name not in constants}
+    experiment = as_formulas(TrainerExperiment(spec, sums_space, trainer, of_sums))
+    assert isinstance(experiment, TrainerExperiment)
+    formulas = formula_space(experiment).formulas
+    vocabulary = replace(formulas.vocabulary, constants=constants)
+    tree = read_with_constants(reward.formula, vocabulary, learner)
+    formulas = replace(formulas, vocabulary=vocabulary, searched=tree)
+    space = TrainerFormulaSpace(sums_space, formulas, reward.as_settings())
+    names.refuse_misspelt(draft, trainer, space)
+    space.untold = sums_space.untold = names.untold(draft, trainer, space)
+    return experiment.with_constants(space)
+
+
+def _refuse_mixed_baseline(
+    baseline: dict[str, Any], weighed: list[str], constants: list[str]
+) -> None:
+    valued = [name for name in baseline if name in constants]
+    if weighed and valued:
+        raise InputError(
+            f"trainer.baseline has the constant {valued[0]!r}, and {weighed[0]!r}, which is none. "
+            "Give either the formula's constants, or the weights of a sum of terms."
+        )
