@@ -9,15 +9,22 @@ import numpy as np
 
 from optreward.simulators import cart_pole as pole
 
-COPIES, ROLLOUT, LIMIT, LENGTH = 8, 128, 500, 0.5
-GAMMA, LAMBDA, CLIP, RATE = 0.99, 0.95, 0.2, 3e-4
+COPIES = 8
+ROLLOUT = 128
+TIME_LIMIT = 500
+POLE_LENGTH = 0.5
+GAMMA = 0.99
+GAE_LAMBDA = 0.95
+CLIP_RANGE = 0.2
+LEARNING_RATE = 3e-4
 
 
 def _layers(seeds: int, outputs: int, last_gain: float) -> list[Any]:
     """Made in NumPy, since JAX's batched QR can hang on a machine with two cores."""
-    layers, dice = [], np.random.default_rng(outputs)
+    layers = []
+    generator = np.random.default_rng(outputs)
     for inputs, units, gain in ((4, 64, 2**0.5), (64, 64, 2**0.5), (64, outputs, last_gain)):
-        square = np.linalg.qr(dice.normal(size=(seeds, 64, 64))).Q.astype(np.float32)
+        square = np.linalg.qr(generator.normal(size=(seeds, 64, 64))).Q.astype(np.float32)
         layers.append((gain * square[:, :inputs, :units], np.zeros((seeds, units), np.float32)))
     return layers
 
@@ -30,10 +37,12 @@ def _network(layers: Any, x: Any) -> Any:
 
 def _moved(state: Any, action: Any) -> Any:
     _, velocity, angle, spin = state.T
-    sine, cosine = jnp.sin(angle), jnp.cos(angle)
-    mass, moment = pole.CART_MASS + pole.POLE_MASS, pole.POLE_MASS * LENGTH
+    sine = jnp.sin(angle)
+    cosine = jnp.cos(angle)
+    mass = pole.CART_MASS + pole.POLE_MASS
+    moment = pole.POLE_MASS * POLE_LENGTH
     push = ((2 * action - 1) * pole.FORCE + moment * spin**2 * sine) / mass
-    inertia = LENGTH * (4 / 3 - pole.POLE_MASS * cosine**2 / mass)
+    inertia = POLE_LENGTH * (4 / 3 - pole.POLE_MASS * cosine**2 / mass)
     turning = (pole.GRAVITY * sine - cosine * push) / inertia
     rates = velocity, push - moment * turning * cosine / mass, spin, turning
     return state + pole.TICK * jnp.stack(rates, axis=1)
@@ -43,74 +52,84 @@ def _starts(key: Any) -> Any:
     return jax.random.uniform(key, (COPIES, 4), minval=-0.05, maxval=0.05)
 
 
-def _rollout(weights: Any, world: Any, key: Any) -> Any:
-    def step(world: Any, key: Any) -> Any:
-        (state, age), (acting, starting) = world, jax.random.split(key)
-        logs = jax.nn.log_softmax(_network(weights[0], state))
-        action = jax.random.categorical(acting, logs)
+def _log_probs(logits: Any, actions: Any) -> Any:
+    logs = jax.nn.log_softmax(logits)
+    return jnp.where(actions, logs[:, 1], logs[:, 0])
+
+
+def _rollout(weights: Any, envs: Any, key: Any) -> Any:
+    actor, critic = weights
+
+    def step(envs: Any, key: Any) -> Any:
+        state, age = envs
+        acting, starting = jax.random.split(key)
+        logits = _network(actor, state)
+        action = jax.random.categorical(acting, logits)
         reached = _moved(state, action)
         fallen = (abs(reached[:, 0]) > pole.TRACK_END) | (abs(reached[:, 2]) > pole.MOST_TILT)
-        over = fallen | (age + 1 == LIMIT)
-        world = jnp.where(over[:, None], _starts(starting), reached), jnp.where(over, 0, age + 1)
-        return world, (
-            state,
-            action,
-            jnp.where(action, logs[:, 1], logs[:, 0]),
-            reached,
-            fallen,
-            over,
-        )
+        done = fallen | (age + 1 == TIME_LIMIT)
+        envs = jnp.where(done[:, None], _starts(starting), reached), jnp.where(done, 0, age + 1)
+        return envs, (state, action, _log_probs(logits, action), reached, fallen, done)
 
-    world, (seen, action, log, reached, fallen, over) = jax.lax.scan(
-        step, world, jax.random.split(key, ROLLOUT)
-    )
-    value, later = (_network(weights[1], own)[..., 0] for own in (seen, reached))
-
-    def carry(advantage: Any, own: Any) -> Any:
-        advantage = own[0] + GAMMA * LAMBDA * ~own[1] * advantage
+    def carry(next_advantage: Any, step: Any) -> Any:
+        delta, done = step
+        advantage = delta + GAMMA * GAE_LAMBDA * ~done * next_advantage
         return advantage, advantage
 
-    errors = 1 + GAMMA * later * ~fallen - value
-    advantage = jax.lax.scan(carry, jnp.zeros(COPIES), (errors, over), reverse=True)[1]
-    samples = seen, action, log, advantage, advantage + value
-    return world, [own.reshape(-1, *own.shape[2:]) for own in samples], over.sum()
+    envs, steps = jax.lax.scan(step, envs, jax.random.split(key, ROLLOUT))
+    observations, actions, log_probs, reached, fallen, done = steps
+    values = _network(critic, observations)[..., 0]
+    next_values = _network(critic, reached)[..., 0]
+    deltas = 1 + GAMMA * next_values * ~fallen - values
+    _, advantages = jax.lax.scan(carry, jnp.zeros(COPIES), (deltas, done), reverse=True)
+    samples = observations, actions, log_probs, advantages, advantages + values
+    return envs, [array.reshape(-1, *array.shape[2:]) for array in samples], done.sum()
 
 
 def _loss(weights: Any, batch: Any) -> Any:
-    seen, action, old, advantage, target = batch
-    logs = jax.nn.log_softmax(_network(weights[0], seen))
-    ratio = jnp.exp(jnp.where(action, logs[:, 1], logs[:, 0]) - old)
-    advantage = (advantage - advantage.mean()) / (advantage.std(ddof=1) + 1e-8)
-    gain = jnp.minimum(ratio * advantage, ratio.clip(1 - CLIP, 1 + CLIP) * advantage)
-    return jnp.mean(0.5 * (_network(weights[1], seen)[:, 0] - target) ** 2 - gain)
+    actor, critic = weights
+    observations, actions, old_log_probs, advantages, returns = batch
+    ratio = jnp.exp(_log_probs(_network(actor, observations), actions) - old_log_probs)
+    advantages = (advantages - advantages.mean()) / (advantages.std(ddof=1) + 1e-8)
+    gain = jnp.minimum(ratio * advantages, ratio.clip(1 - CLIP_RANGE, 1 + CLIP_RANGE) * advantages)
+    return jnp.mean(0.5 * (_network(critic, observations)[:, 0] - returns) ** 2 - gain)
 
 
 def _descend(learner: Any, batch: Any) -> Any:
+    """A step of Adam."""
     weights, mean, square, steps = learner
-    slope, each, steps = jax.grad(_loss)(weights, batch), jax.tree.map, steps + 1
-    norm = jnp.sqrt(sum((own**2).sum() for own in jax.tree.leaves(slope)))
-    slope = each(lambda g: g * jnp.minimum(1, 0.5 / (norm + 1e-6)), slope)
-    mean = each(lambda m, g: 0.9 * m + 0.1 * g, mean, slope)
-    square = each(lambda v, g: 0.999 * v + 0.001 * g**2, square, slope)
-    size, scale = RATE / (1 - 0.9**steps), 1 / (1 - 0.999**steps)
-    weights = each(
-        lambda w, m, v: w - size * m / (jnp.sqrt(v * scale) + 1e-5), weights, mean, square
+    steps += 1
+    gradient = jax.grad(_loss)(weights, batch)
+    norm = jnp.sqrt(sum((leaf**2).sum() for leaf in jax.tree.leaves(gradient)))
+    gradient = jax.tree.map(lambda g: g * jnp.minimum(1, 0.5 / (norm + 1e-6)), gradient)
+    mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, gradient)
+    square = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g**2, square, gradient)
+    step_size = LEARNING_RATE / (1 - 0.9**steps)
+    scale = 1 / (1 - 0.999**steps)
+    weights = jax.tree.map(
+        lambda w, m, v: w - step_size * m / (jnp.sqrt(v * scale) + 1e-5), weights, mean, square
     )
     return (weights, mean, square, steps), None
 
 
 def _train(steps: int, epochs: int, batch: int, key: Any, weights: Any) -> Any:
+    """Gives the number of episodes that ended in each rollout."""
+
     def update(carried: Any, key: Any) -> Any:
-        (learner, world), keys = carried, jax.random.split(key, 1 + epochs)
-        world, samples, episodes = _rollout(learner[0], world, keys[0])
-        order = jax.vmap(lambda own: jax.random.permutation(own, COPIES * ROLLOUT))(keys[1:])
-        batches = [own[order.reshape(-1, batch)] for own in samples]
-        return (jax.lax.scan(_descend, learner, batches)[0], world), episodes
+        learner, envs = carried
+        keys = jax.random.split(key, 1 + epochs)
+        envs, samples, episodes = _rollout(learner[0], envs, keys[0])
+        order = jax.vmap(lambda key: jax.random.permutation(key, COPIES * ROLLOUT))(keys[1:])
+        batches = [array[order.reshape(-1, batch)] for array in samples]
+        learner, _ = jax.lax.scan(_descend, learner, batches)
+        return (learner, envs), episodes
 
     keys = jax.random.split(key, 1 + steps // (COPIES * ROLLOUT))
     zeros = jax.tree.map(jnp.zeros_like, weights)
-    start = (weights, zeros, zeros, 0.0), (_starts(keys[0]), jnp.zeros(COPIES, int))
-    return jax.lax.scan(update, start, keys[1:])[1]
+    learner = weights, zeros, zeros, 0.0
+    envs = _starts(keys[0]), jnp.zeros(COPIES, int)
+    _, episodes = jax.lax.scan(update, (learner, envs), keys[1:])
+    return episodes
 
 
 @functools.cache

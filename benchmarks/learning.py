@@ -19,7 +19,9 @@ from optreward.analysis.means import means_of
 from optreward.core.arrays import Floats
 from optreward.reports.wording import with_interval
 
-THEIR_SEEDS, OUR_SEEDS, BINS = 16, 64, 5
+THEIR_SEEDS = 16
+OUR_SEEDS = 64
+BINS = 5
 
 
 def both_curves(case: Case) -> tuple[Floats, Floats]:
@@ -60,7 +62,8 @@ def normalized() -> Rows:
 
 def _car_terms(before: Any, action: int, after: Any, info: Any) -> dict[str, float]:
     position, velocity = map(float, after)
-    height, goal = (1 + np.sin(3 * position)) / 2, position >= 0.5 and velocity >= 0
+    height = (1 + np.sin(3 * position)) / 2
+    goal = position >= 0.5 and velocity >= 0
     return {"speed": abs(velocity) / 0.07, "height": height, "goal": goal}
 
 

@@ -13,7 +13,7 @@ import optreward
 from benchmarks.commands import command
 from benchmarks.kernels import ROOT, in_yardsticks
 from benchmarks.measuring import Rows, rate
-from optreward.engine.cpu.networks.matrices import WIDE_REGISTERS
+from optreward.engine.cpu.networks.matrices import WIDE_REGISTERS, Numbers
 from optreward.numerics.kernels import Kernel, aligned_zeros
 from optreward.numerics.vectors import fma, load_like, store, zeros
 
@@ -50,12 +50,12 @@ def fastest(
     return list(np.max([[rate(work, clock) for work in works] for _ in range(ROUNDS)], axis=0))
 
 
-def _times(own: float, other: float) -> str:
-    return f"{own / other:.3g} times ({own:,.0f} and {other:,.0f} steps/s)"
+def _times(our_rate: float, their_rate: float) -> str:
+    return f"{our_rate / their_rate:.3g} times ({our_rate:,.0f} and {their_rate:,.0f} steps/s)"
 
 
 @Kernel
-def _fused(numbers: Any, turns: int) -> int:
+def _fused(numbers: Numbers, turns: int) -> int:
     """Nothing but fused multiply-adds. Gives the operations."""
     factor = load_like(zeros(numbers, CHAINED), numbers, 0)
     a, b, c, d, e, f = factor + 1, factor + 2, factor + 3, factor + 4, factor + 5, factor + 6
@@ -66,7 +66,7 @@ def _fused(numbers: Any, turns: int) -> int:
     return 12 * CHAINED * turns
 
 
-def _large_product(square: Any) -> int:
+def _large_product(square: Numbers) -> int:
     with threadpool_limits(1):
         return 2 * len(square @ square) ** 3
 
@@ -90,10 +90,16 @@ def speeds() -> Rows:
         for work in widths:
             work()
         work = partial(ours, "cart-pole", learner, 102_400, 8)
-        own, other, blas, peak, *jax = fastest(work, theirs(learner, 8192), *limits, *widths)
-        yield f"`deep-ppo`, {name}, over Stable-Baselines3", _times(own, other), f"{target} times"
-        yield "over JAX, at the better of 1 and 8 seeds", _times(own, max(jax)), "ahead"
-        done = own * _operations(learner["n_epochs"])
+        rates = fastest(work, theirs(learner, 8192), *limits, *widths)
+        our_rate, their_rate, blas, peak = rates[:4]
+        jax_rate = max(rates[4:])
+        yield (
+            f"`deep-ppo`, {name}, over Stable-Baselines3",
+            _times(our_rate, their_rate),
+            f"{target} times",
+        )
+        yield "over JAX, at the better of 1 and 8 seeds", _times(our_rate, jax_rate), "ahead"
+        done = our_rate * _operations(learner["n_epochs"])
         yield (
             "of NumPy's large products",
             f"{done / blas:.0%} of {blas / 1e9:.0f} GFLOPS",
@@ -108,7 +114,8 @@ def speeds() -> Rows:
     work = partial(ours, "gymnasium:CartPole-v1", learner, 102_400, 4)
     found = fastest(work, theirs(learner, 8192), clock=time.perf_counter)
     yield "`deep-ppo` on `gymnasium:CartPole-v1`, by the wall clock", _times(*found), "12 times"
-    ours("mountain-car", learner := {"name": "tile-q"}, 1, 1)
+    learner = {"name": "tile-q"}
+    ours("mountain-car", learner, 1, 1)
     work = partial(ours, "mountain-car", learner, 204_800, 200)
     yield "`tile-q` on `mountain-car`", in_yardsticks(work), "0.1; aim 0.3"
 
@@ -120,9 +127,10 @@ def compiling() -> Rows:
         words = ["evaluate", spec, "--lifetimes", "1"]
         return f"{command(words, 'lifetime.steps=100', OPTREWARD_CACHE=str(cache)).seconds:.1f} s"
 
-    cache, own = Path("cache").absolute(), str(ROOT / "searches/locked-room.toml")
+    cache = Path("cache").absolute()
+    users_spec = str(ROOT / "searches/locked-room.toml")
     yield "`cart-pole`, with an empty cache", seconds("cart-pole"), ""
     kernels = len(list(cache.glob("*/lock")))
-    yield "then a user's simulator", seconds(own), "under 20 s"
-    yield "and again", seconds(own), ""
+    yield "then a user's simulator", seconds(users_spec), "under 20 s"
+    yield "and again", seconds(users_spec), ""
     yield "kernels that it added", str(len(list(cache.glob("*/lock"))) - kernels), "1"

@@ -39,9 +39,8 @@ def curve(env: str, arguments: Mapping[str, Any], bins: int, seed: int) -> Float
     steps = arguments["total_timesteps"]
     trained = model(env, arguments, seed).learn(steps)
     monitors = trained.get_env().envs
-    ends = np.concatenate([np.cumsum(own.get_episode_lengths()) for own in monitors]) * len(
-        monitors
-    )
-    returns = np.concatenate([own.get_episode_rewards() for own in monitors])
-    means = [returns[(ends - 1) * bins // steps == at].mean() for at in range(bins)]
+    ends_in_copies = np.concatenate([np.cumsum(copy.get_episode_lengths()) for copy in monitors])
+    time_bins = (ends_in_copies * len(monitors) - 1) * bins // steps
+    returns = np.concatenate([copy.get_episode_rewards() for copy in monitors])
+    means = [returns[time_bins == time_bin].mean() for time_bin in range(bins)]
     return np.array([*means, tested(trained, env, arguments, seed)])

@@ -10,15 +10,9 @@ from optreward.engine.network_options import SCHEDULES
 from optreward.engine.network_settings import Neural
 from optreward.kinds.learning import SHIFT
 from optreward.kinds.zoo import ACTIVATIONS, POLICY_KEYS
-from optreward.learners.deep_ppo.settings import DeepPPO
-from optreward.learners.dqn.settings import DQN
+from optreward.learners.catalogue import learners
 from optreward.runs import Run
 from optreward.workflows.one_candidate import key_of
-
-_ALGORITHMS: dict[str, tuple[str, type[Neural]]] = {
-    "deep-ppo": ("PPO", DeepPPO),
-    "dqn": ("DQN", DQN),
-}
 
 
 def as_stable_baselines(run: Run | str | Path, candidate: Any = None) -> dict[str, Any]:
@@ -38,15 +32,16 @@ def as_stable_baselines(run: Run | str | Path, candidate: Any = None) -> dict[st
     key = key_of(run, candidate)
     spec = run.record["spec"]
     name = spec.get("learner", {}).get("name")
-    if "trainer" in spec or name not in _ALGORITHMS:
+    kinds = _with_algorithms()
+    if "trainer" in spec or name not in kinds:
         learner = "a trainer" if "trainer" in spec else f"the learner {name!r}"
         raise InputError(
-            f"{run.folder} has {learner}, and only 'deep-ppo' and 'dqn' have Stable-Baselines3's "
-            "settings. Its summary holds each finalist's reward and learner settings."
+            f"{run.folder} has {learner}, and only {' and '.join(map(repr, kinds))} have "
+            "Stable-Baselines3's settings. Its summary holds each finalist's reward and learner "
+            "settings."
         )
     chosen = run.summary[key] if key in run.summary else run.summary["candidates"][key]
-    algorithm, kind = _ALGORITHMS[name]
-    choices = kind.parse("learner", chosen["learner"]).as_json()
+    choices = kinds[name].parse("learner", chosen["learner"]).as_json()
     del choices["name"], choices["shaping"]
     settings = {key: values[0] for key, values in choices.items() if values}
     n_envs = settings.pop("n_envs")
@@ -54,13 +49,22 @@ def as_stable_baselines(run: Run | str | Path, candidate: Any = None) -> dict[st
     normalize = settings.pop("normalize")
     options = normalize if isinstance(normalize, dict) else {}
     return {
-        "algorithm": algorithm,
+        "algorithm": kinds[name].stable_baselines,
         "kwargs": _arguments(settings),
         "n_envs": n_envs,
         "normalize": options | {"gamma": settings["gamma"]} if normalize else None,
         "total_timesteps": spec["lifetime"]["steps"],
         "reward": dict(chosen["reward"]) if _is_weighted_sum(spec, chosen) else None,
         "reward_shift": shift,
+    }
+
+
+def _with_algorithms() -> dict[str, type[Neural]]:
+    """The learners that Stable-Baselines3 also has, by name."""
+    return {
+        name: kind
+        for name, kind in learners().items()
+        if issubclass(kind, Neural) and kind.stable_baselines
     }
 
 
@@ -94,7 +98,7 @@ def _torch_class(name: str) -> Any:
 
 
 def _is_weighted_sum(spec: dict[str, Any], chosen: dict[str, Any]) -> bool:
-    """Of the domain's terms, paid on the step that earns them."""
+    """Whether it is a sum of the domain's terms, paid on the step that earns them."""
     reward = spec["reward"]
     if "formula" in chosen or spec["domain"].get("tasks"):
         return False

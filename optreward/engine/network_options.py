@@ -1,24 +1,35 @@
 """The networks' settings that are more than a number: layers, schedules and normalisation."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from optreward.core.settings import Settings, Value
 
-MAX_LAYERS, MAX_UNITS = 8, 2048
+MAX_LAYERS = 8
+MAX_UNITS = 2048
 
 Layers = Annotated[
     tuple[Annotated[int, Field(ge=1, le=MAX_UNITS)], ...], Field(max_length=MAX_LAYERS)
 ]
-Schedule = Literal["constant", "linear"]
+ScheduleShape = Literal["constant", "linear"]
 
 SCHEDULES = {key: f"{key}_schedule" for key in ("learning_rate", "clip_range", "clip_range_vf")}
 """The settings that may fall as life goes on, each with the key that says whether it does."""
 
 
+def falls(settings: Mapping[str, Any]) -> dict[str, float]:
+    """As `KEY_fall`, how far each setting with a linear schedule falls over a whole life."""
+    return {
+        f"{key}_fall": settings[key]
+        for key, schedule in SCHEDULES.items()
+        if key in settings and settings[schedule] == "linear"
+    }
+
+
 class SeparateLayers(Settings):
-    """The actor's and the critic's. As in Stable-Baselines3, one that is left out has none."""
+    """The actor's layers and the critic's. As in Stable-Baselines3, each has none by default."""
 
     pi: Layers = ()
     vf: Layers = ()
@@ -63,7 +74,7 @@ Normalize: Any = _plain_or_table(bool, Normalization)
 
 
 def architectures(given: Any) -> Any:
-    """One, or a list of them to search, as a list."""
+    """One architecture, or a list of them to search, as a list."""
     if not isinstance(given, list) or not any(isinstance(item, list | dict) for item in given):
         return [given]
     if not all(isinstance(item, list | dict) for item in given):
@@ -74,6 +85,7 @@ def architectures(given: Any) -> Any:
 
 
 def single_architectures(given: Any) -> Any:
+    """The same for a learner with one network."""
     if any(isinstance(item, dict) for item in architectures(given)):
         raise ValueError("this learner has no actor and critic, so write one list: [64, 64]")
     return architectures(given)

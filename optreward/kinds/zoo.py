@@ -22,7 +22,7 @@ _NO_SDE = "have no state-dependent exploration (gSDE)"
 _NO_WRAPPERS = "add no wrappers to an environment, though you may register one that has them"
 _FLAT = "see flat observations through fully connected layers"
 _ADAM = "learn by Adam, with Stable-Baselines3's usual settings"
-_OWN_BUFFERS = "have their own buffers"
+_BUILT_IN_BUFFERS = "have their own buffers"
 _NO_LOGS = "keep their records in the run's folder"
 
 _FIXED: dict[str, tuple[list[Any], str]] = {
@@ -32,11 +32,11 @@ _FIXED: dict[str, tuple[list[Any], str]] = {
     "vec_env_wrapper": ([None], _NO_WRAPPERS),
     "frame_stack": ([None, 1], _NO_WRAPPERS),
     "callback": ([None], "call no callbacks"),
-    "optimize_memory_usage": ([False], _OWN_BUFFERS),
-    "replay_buffer_class": ([None], _OWN_BUFFERS),
-    "replay_buffer_kwargs": ([None, {}], _OWN_BUFFERS),
-    "rollout_buffer_class": ([None], _OWN_BUFFERS),
-    "rollout_buffer_kwargs": ([None, {}], _OWN_BUFFERS),
+    "optimize_memory_usage": ([False], _BUILT_IN_BUFFERS),
+    "replay_buffer_class": ([None], _BUILT_IN_BUFFERS),
+    "replay_buffer_kwargs": ([None, {}], _BUILT_IN_BUFFERS),
+    "rollout_buffer_class": ([None], _BUILT_IN_BUFFERS),
+    "rollout_buffer_kwargs": ([None, {}], _BUILT_IN_BUFFERS),
     "verbose": ([0], _NO_LOGS),
     "tensorboard_log": ([None], _NO_LOGS),
     "device": (["auto", "cpu"], "run on the CPU"),
@@ -62,7 +62,7 @@ def translate(draft: Draft, usual: Mapping[str, Any], default_learner: str) -> N
     change to the spec wins over the spec itself.
     """
     name = {"name": default_learner, **usual.get("learner", {}), **draft.given["learner"]}["name"]
-    if not (isinstance(name, str) and name in learners() and issubclass(learners()[name], Neural)):
+    if not _has_networks(name):
         return
     given = {f"learner.{key}": value for key, value in draft.given["learner"].items()}
     if "steps" in draft.given["lifetime"]:
@@ -73,6 +73,10 @@ def translate(draft: Draft, usual: Mapping[str, Any], default_learner: str) -> N
     for key, value in (_translated(written) | _translated(changes)).items():
         section, _, setting = key.partition(".")
         draft.given[section][setting] = value
+
+
+def _has_networks(name: Any) -> bool:
+    return isinstance(name, str) and name in learners() and issubclass(learners()[name], Neural)
 
 
 def translated_defaults(defaults: Mapping[str, Any], given: Collection[str]) -> dict[str, Any]:
@@ -95,7 +99,7 @@ def with_implied(keys: Collection[str]) -> set[str]:
 
 
 def _translated(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Both are by dotted key."""
+    """Our settings for these of theirs or ours. Both are by dotted key."""
     found: dict[str, Any] = {}
     sources: dict[str, str] = {}
     for source, value in given.items():
@@ -134,6 +138,11 @@ def _meaning(key: str, value: Any) -> dict[str, Any]:
     return {key: value}
 
 
+def _is_none(value: Any) -> bool:
+    """TOML has no None, so it may be written as a text."""
+    return str(value).lower() == "none"
+
+
 def _read(key: str, value: Any) -> Any:
     return literals.read(key, value) if isinstance(value, str) else value
 
@@ -149,7 +158,7 @@ def _plain_name(value: Any) -> Any:
 
 
 def _check_fixed(key: str, value: Any, allowed: list[Any], reason: str) -> None:
-    meant = None if str(value).lower() == "none" else _plain_name(value)
+    meant = None if _is_none(value) else _plain_name(value)
     if meant not in allowed:
         raise InputError(
             f"{key} = {quote(value)} is not allowed: our networks {reason}. {_USE_A_TRAINER}"
@@ -167,7 +176,8 @@ def _activation(key: str, value: Any) -> str:
 
 
 def _of_policy(key: str, value: Any) -> dict[str, Any]:
-    table = {} if str(value).lower() == "none" else _read(key, value)
+    """The keys of ours that `policy_kwargs` sets."""
+    table = {} if _is_none(value) else _read(key, value)
     if not isinstance(table, dict):
         raise InputError(
             f"{key} = {quote(value)} is not allowed: it should be one table, or the text of a "
@@ -222,7 +232,7 @@ def _with_schedule(key: str, choice: Any) -> tuple[Any, str]:
 
 
 def _in_steps(key: str, value: Any) -> Any:
-    """Theirs may have a unit, as in [4, "step"]."""
+    """Stable-Baselines3's `train_freq` may have a unit, as in [4, "step"]."""
     match value:
         case [count, "step"]:
             return count

@@ -158,7 +158,7 @@ def test_a_trainer_gets_an_entry_as_it_is():
         ),
         ({"name": "dqn", "net_arch": {"pi": [8]}}, "write one list"),
         ({"name": "dqn", "train_freq": [1, "episode"]}, "not episodes"),
-        ({"name": "tile-q", "normalize": True}, "needs learner.name = 'dqn' or 'deep-ppo'"),
+        ({"name": "tile-q", "normalize": True}, "needs learner.name = 'deep-ppo' or 'dqn'"),
     ],
 )
 def test_what_we_cannot_do_is_refused_by_name(learner, message):

@@ -1,5 +1,6 @@
 """A run of a user's Gymnasium environment resumes only while that is the same."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -51,28 +52,40 @@ def evaluate(out="run", **settings):
     return optreward.evaluate(SPEC, lifetimes=1, workers=1, out=out, settings=settings)
 
 
-@pytest.mark.parametrize(
-    ("file", "old", "named"),
-    [
-        ("physics.py", "1", "physics.py changed"),
-        ("tap.py", ": 1", "tap.py changed"),
-        ("../level.txt", "1", r"\.\./level.txt changed"),
-        ("at_import.txt", "1", "the environment gymnasium:tap:Tap-v0 changed"),
-    ],
-)
-def test_an_edit_is_named_and_may_be_vouched_for(file, old, named):
+EDITS = [
+    ("physics.py", "1", "physics.py changed"),
+    ("tap.py", ": 1", "tap.py changed"),
+    ("../level.txt", "1", r"\.\./level.txt changed"),
+    ("at_import.txt", "1", "the environment gymnasium:tap:Tap-v0 changed"),
+]
+
+
+def edit(file, old):
+    """Add 10 to what each step pays. Gives the file's text before."""
+    before = Path(file).read_text()
+    Path(file).write_text(before.replace(old, f"{old}1"))
+    return before
+
+
+def test_each_edit_is_named_and_may_be_vouched_for():
+    """The cases share two runs, since each run starts a worker."""
     run = evaluate()
     assert run.candidates["mean"][0] == 400
     Path("notes.txt").write_text("This is never read.")
     Path("tap.py").write_text(f"# A comment.\n{ENVIRONMENT}")
     assert evaluate().summary == run.summary
-    Path(file).write_text(Path(file).read_text().replace(old, f"{old}1"))
-    with pytest.raises(optreward.InputError, match=f"before .*{named}.*same_results"):
-        evaluate()
-    with pytest.raises(optreward.InputError, match=named):
-        optreward.history(run)
-    assert evaluate(same_results=True).summary == run.summary
-    assert evaluate("fresh").candidates["mean"][0] == 1400
+    for number, (file, old, named) in enumerate(EDITS):
+        out = shutil.copytree("run", f"run_{number}")
+        before = edit(file, old)
+        with pytest.raises(optreward.InputError, match=f"before .*{named}.*same_results"):
+            evaluate(out)
+        with pytest.raises(optreward.InputError, match=named):
+            optreward.history(optreward.load(out))
+        assert evaluate(out, same_results=True).summary == run.summary
+        Path(file).write_text(before)
+    for file, old, _ in EDITS:
+        edit(file, old)
+    assert evaluate("fresh").candidates["mean"][0] == 400 + 1000 * len(EDITS)
 
 
 def test_what_no_file_shows_is_found_by_living_a_lifetime_again(monkeypatch):

@@ -5,16 +5,14 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from optreward.core.settings import Choices, Share, Value
-from optreward.engine.network_options import Architecture, Schedule, architectures
-from optreward.engine.network_settings import (
-    Amount,
-    Neural,
-    Size,
-)
+from optreward.engine.network_options import Architecture, ScheduleShape, architectures
+from optreward.engine.network_settings import Amount, Neural, Size
 
 
 class DeepPPO(Neural):
     program = "PpoProgram"
+    stable_baselines = "PPO"
+    takes_any_action = True
     scales = {**Neural.scales, "gae_lambda": "horizon"}
     listed = ("n_envs", "n_steps", "batch_size")
 
@@ -34,7 +32,7 @@ class DeepPPO(Neural):
     clip_range: Choices[Amount] = Field(
         [0.2], description="A step stops counting once its action's chance has moved by this share."
     )
-    clip_range_schedule: Choices[Schedule] = Field(
+    clip_range_schedule: Choices[ScheduleShape] = Field(
         ["constant"], description='Under "linear" it falls to 0 by the end of life.'
     )
     clip_range_vf: Choices[Amount] | None = Field(
@@ -42,7 +40,7 @@ class DeepPPO(Neural):
         description="A step stops teaching the critic once its value has moved by this much.",
         examples=[10],
     )
-    clip_range_vf_schedule: Choices[Schedule] = Field(
+    clip_range_vf_schedule: Choices[ScheduleShape] = Field(
         ["constant"], description='Under "linear" it falls to 0 by the end of life.'
     )
     normalize_advantage: Choices[bool] = Field(
@@ -61,4 +59,4 @@ class DeepPPO(Neural):
     ortho_init: Choices[bool] = Field([True], description="Start with orthogonal weights.")
 
     def lacking(self) -> dict[str, str]:
-        return super().lacking() | {"q": f"{self.name!r} learns no values of actions"}
+        return {"q": f"{self.name!r} learns no values of actions"}

@@ -11,9 +11,16 @@ from optreward.engine.network_settings import Amount, Neural, Size
 
 class DQN(Neural):
     program = "DqnProgram"
+    stable_baselines = "DQN"
     listed = (
-        *("n_envs", "n_steps", "batch_size", "buffer_size", "learning_starts", "train_freq"),
-        *("gradient_steps", "target_update_interval"),
+        "n_envs",
+        "n_steps",
+        "batch_size",
+        "buffer_size",
+        "learning_starts",
+        "train_freq",
+        "gradient_steps",
+        "target_update_interval",
     )
 
     name: str = "dqn"

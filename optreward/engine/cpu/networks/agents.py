@@ -1,4 +1,4 @@
-"""Running lifetimes one after another, in pieces that can be stored and resumed."""
+"""One agent's lifetime, in pieces that can be stored and resumed."""
 
 import time
 from collections.abc import Mapping
@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optreward.core.arrays import Arrays, Floats, Integers
-from optreward.core.errors import InputError
-from optreward.engine.cpu.networks import environment_steps, formula_rows
+from optreward.engine.cpu.networks import environment_steps
 from optreward.engine.cpu.networks.allocator import Allocator
+from optreward.engine.cpu.networks.life import BROKEN, CLOCK, COPY, DIVERGED, NOTE, AgentLife
 from optreward.engine.cpu.networks.program import NetworkProgram
-from optreward.engine.learner import Learner
+from optreward.engine.cpu.networks.scores import new_scores
+from optreward.engine.cpu.networks.step_formula import Sources, new_formula
+from optreward.engine.cpu.networks.visits import new_visits
+from optreward.engine.network_settings import Approximate
+from optreward.engine.schedule import Schedule
 from optreward.formulas.registers import MAX_PARTS, PARTS, Code
 from optreward.simulators.dynamics import Dynamics
 
@@ -22,67 +26,81 @@ COPYING_SECONDS = 5e-10  # for each byte of a state
 RESUMING_SHARE = 0.03  # of the time, at most
 
 
-class Plan(NamedTuple):
-    """All that one lifetime depends on."""
+class Habitat(NamedTuple):
+    """One environment, with the part of a reward that is lowered to a table."""
 
     dynamics: Dynamics
-    learner: Learner
+    pay: Floats  # [amount] in reward
+    shift: float  # what every step pays
+    worth: Floats  # [amount] in fitness
+    sources: Sources  # of a formula's inputs
+    sites: Integers  # [observation] if the domain names them, and else empty
+
+
+class AgentPlan(NamedTuple):
+    """All that one lifetime depends on."""
+
+    habitat: Habitat
+    learner: Approximate
     settings: Mapping[str, Any]
     key: int
-    steps: int
-    limit: int | None  # the steps of an episode
-    tests: int
+    schedule: Schedule
+    """Its `par` is that of this environment alone."""
     delayed: bool
-    pay: Floats  # [amount]
-    worth: Floats  # [amount]
-    bin_ends: Integers
-    recorded: bool = False
-    shift: float = 0
-    formula: tuple[Code, formula_rows.Sources] | None = None
-    """For one candidate. What it pays is added to the rest."""
-
-    @property
-    def most_steps(self) -> int:
-        return self.steps + self.tests * (self.limit or 0)
+    code: Code
+    """For one candidate, or without instructions. What it pays is added to the rest."""
+    recorded: int = 0
+    """The most steps to record."""
 
 
 class Agent:
     """A lifetime's arrays. Making one runs nothing, and refuses what cannot be run."""
 
-    def __init__(self, plan: Plan) -> None:
-        dynamics, self.plan, self.new = plan.dynamics, plan, Allocator()
-        if not dynamics.spaces.chooses_one and plan.learner.name != "deep-ppo":
-            cause = "have several parts" if dynamics.spaces.parts else "are continuous"
-            raise InputError(
-                f"learner.name = {plan.learner.name!r} chooses among a few actions, but this "
-                f"domain's {cause}. Use 'deep-ppo'."
-            )
-        new, copies = self.new, plan.settings.get("n_envs", 1) + 1
+    def __init__(self, plan: AgentPlan) -> None:
+        dynamics = plan.habitat.dynamics
+        steps = plan.schedule.steps
+        plan.learner.check_spaces(dynamics.spaces)
+        self.plan = plan
+        self.allocator = Allocator()
         program: type[NetworkProgram] = plan.learner.program_on("cpu")
-        self.program = program(new, plan.settings, dynamics.spaces, plan.steps)
-        self.rows, noted = new(copies, dynamics.row), plan.most_steps * plan.recorded
-        self.snapshots = new((noted, 2), dynamics.row)
-        self.life = environment_steps.Life(
-            new(1, environment_steps.CLOCK),
-            new(copies, environment_steps.COPY),
-            self.rows.view(np.uint8).reshape(copies, -1),
-            self.rows["action"],
-            self.rows["amounts"],
-            self.rows["observation"],
-            np.array(plan.pay, float),
-            np.array(plan.worth, float),
-            formula_rows.blank(new, plan.formula, copies),
-            np.array(plan.bin_ends),
-            new((len(plan.bin_ends) + 1, len(plan.pay) + 2), np.float64),
-            new(noted, environment_steps.NOTE),
-            self.snapshots.view(np.uint8).reshape(noted, 2, dynamics.row.itemsize),
-        )
+        self.program = program(self.allocator, plan.settings, dynamics.spaces, steps)
+        self.rows = self.allocator.zeros(self.program.copies + 1, dynamics.row)
+        self.snapshots = self.allocator.zeros((plan.recorded, 2), dynamics.row)
+        self.life = self._new_life()
         self.clock = self.life.clock[0]
-        for name in ("key", "steps", "limit", "tests", "delayed"):
-            self.clock[name] = getattr(plan, name) or 0
-        self.clock["shift"] = plan.shift
-        self.clock["horizon"] = 1 / max(1 - plan.settings["gamma"], 1 / plan.steps)
-        self.clock["largest"] = sum(abs(plan.settings.get(key, 0)) for key in ("q_init", "q_noise"))
+
+    def _new_life(self) -> AgentLife:
+        plan = self.plan
+        habitat = plan.habitat
+        schedule = plan.schedule
+        allocator = self.allocator
+        copies = len(self.rows)
+        row_size = habitat.dynamics.row.itemsize
+        clock = {
+            "key": plan.key,
+            "delayed": plan.delayed,
+            "shift": habitat.shift,
+            "horizon": 1 / max(1 - plan.settings["gamma"], 1 / schedule.steps),
+            "largest": self.program.largest_first_value,
+        }
+        spaces = habitat.dynamics.spaces
+        return AgentLife(
+            schedule=schedule,
+            clock=allocator.record(CLOCK, clock),
+            copies=allocator.zeros(copies, COPY),
+            rows=self.rows.view(np.uint8).reshape(copies, row_size),
+            actions=self.rows["action"],
+            amounts=self.rows["amounts"],
+            observations=self.rows["observation"],
+            pay=np.array(habitat.pay, float),
+            worth=np.array(habitat.worth, float),
+            formula=new_formula(allocator, plan.code, habitat.sources, copies),
+            visits=new_visits(allocator, plan.code, spaces, habitat.sites, schedule.steps),
+            tallies=allocator.zeros((len(schedule.bin_ends) + 1, len(habitat.worth) + 2), float),
+            scores=new_scores(allocator, schedule, self.program.copies),
+            notes=allocator.zeros(plan.recorded, NOTE),
+            snapshots=self.snapshots.view(np.uint8).reshape(plan.recorded, 2, row_size),
+        )
 
     @property
     def steps(self) -> int:
@@ -90,23 +108,23 @@ class Agent:
 
     @property
     def diverged(self) -> bool:
-        return bool(self.clock["health"] == environment_steps.DIVERGED)
+        return bool(self.clock["health"] == DIVERGED)
 
     @property
     def effort(self) -> int:
-        return self.program.effort + self.plan.dynamics.effort
+        return self.program.effort + self.plan.habitat.dynamics.effort
 
-    def tested(self) -> Floats:
-        """The tally of the mean test episode."""
-        return np.asarray(self.life.tallies[-1] / max(1, self.plan.tests))
+    def averaged(self, sums: Any) -> Floats:
+        """Sums over the steps that fitness counts, as those of the mean test if final tests do."""
+        return np.asarray(sums / max(1, self.plan.schedule.final_tests))
 
     def earned(self) -> Floats:
-        """What each part of its formula paid, in the steps that count or in the mean test."""
-        tallies = self.life.formula.registers[:, PARTS : PARTS + MAX_PARTS, 0]
-        return np.asarray(tallies.sum(axis=0) / max(1, self.plan.tests))
+        """What each part of its formula paid."""
+        by_copy = self.life.formula.registers[:, PARTS : PARTS + MAX_PARTS, 0]
+        return self.averaged(by_copy.sum(axis=0))
 
     def policy(self) -> Arrays:
-        spaces = self.plan.dynamics.spaces
+        spaces = self.plan.habitat.dynamics.spaces
         facts: dict[str, Any] = {
             "observation_size": len(spaces.names),
             "one_hot": spaces.categories > 0,
@@ -125,32 +143,39 @@ class Agent:
 
     def live(self, seconds: float, state: Any) -> tuple[int, Any]:
         """Go on from a state, or from birth. Gives the steps taken, and a state unless it ended."""
-        stored, saved = state or ((), None)
-        for array, own in zip(self.new.arrays, stored, strict=bool(state)):
-            array[:] = own  # A copy, since a unit may be run twice.
-        life, program, before = self.life, self.program, self.steps
-        with closing(self.plan.dynamics.open(self.rows, saved)) as session:
-            self.clock["address"], self.clock["shared"] = session.address, session.shared
+        saved = None
+        if state is not None:
+            stored_arrays, saved = state
+            for array, stored in zip(self.allocator.arrays, stored_arrays, strict=True):
+                array[:] = stored  # A copy, since a unit may be run twice.
+        before = self.steps
+        with closing(self.plan.habitat.dynamics.open(self.rows, saved)) as session:
+            self.clock["address"] = session.address
+            self.clock["shared"] = session.shared
             if state is None:
-                environment_steps.begin(life)
-                program.be_born(life, program.mind)
+                environment_steps.begin(self.life)
+                self.program.be_born(self.life, self.program.mind)
             while True:
-                resuming = session.opening + COPYING_SECONDS * self.new.size
+                resuming = session.opening + COPYING_SECONDS * self.allocator.size
                 ended = self._work(max(seconds, resuming / RESUMING_SHARE))
-                if self.clock["health"] == environment_steps.BROKEN:
+                if self.clock["health"] == BROKEN:
                     session.explain(self.clock["failure"])
                 if ended:
                     return self.steps - before, None
-                if (saved := session.saved()) is not None:  # Otherwise it cannot pause here.
-                    return self.steps - before, (tuple(self.new.arrays), saved)
+                saved = session.saved()
+                if saved is not None:  # Otherwise it cannot pause here.
+                    return self.steps - before, (tuple(self.allocator.arrays), saved)
 
     def _work(self, seconds: float) -> bool:
-        arguments = self.life, self.program.mind
-        for kernel in (self.program.learn, self.program.test):
-            work, turns, began = kernel.typed_for(*arguments, 1), 4, time.monotonic()
-            while not work(*arguments, turns):
-                spent, began = time.monotonic() - began, time.monotonic()
-                if (seconds := seconds - spent) <= 0:
-                    return False
-                turns = turns * 4 if spent < CALL_SECONDS else max(1, turns // 2)
+        """For about so long. Gives whether life is over."""
+        turns = 4
+        kernel = self.program.live.typed_for(self.life, self.program.mind, turns)
+        called_at = time.monotonic()
+        deadline = called_at + seconds
+        while not kernel(self.life, self.program.mind, turns):
+            now = time.monotonic()
+            if now >= deadline:
+                return False
+            turns = turns * 4 if now - called_at < CALL_SECONDS else max(1, turns // 2)
+            called_at = now
         return True

@@ -1,182 +1,47 @@
-"""What these learners share: stepping the copies of an environment, and tallying what happens.
+"""Stepping the copies of an environment, and tallying what happens.
 
-The last copy is for the tests that follow learning. A learner puts an action in a copy's row, calls
-`take`, looks at the row's new observation, learns from what `pay` gives, and calls `move_on`.
+A learner puts an action in a copy's row and calls `take`. It looks at the row's new observation,
+learns from what `pay` gives, and calls `move_on`. It does the same in the copy for tests, without
+learning, whenever a test is due and no update is.
 """
 
 import math
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from optreward.core.arrays import Floats, Integers
-from optreward.core.settings import MAX_VALUE
-from optreward.engine.cpu.networks.formula_rows import Formula, note_state, work_out
+from optreward.engine.cpu.networks import scores, step_formula, visits
+from optreward.engine.cpu.networks.life import (
+    BROKEN,
+    ENVIRONMENT,
+    EPISODES,
+    EPISODES_ENDED,
+    TESTS,
+    THEIR_FITNESS,
+    AgentLife,
+    Bits,
+    Estimates,
+    is_alive,
+    is_test,
+    test_copy,
+    tick,
+)
+from optreward.formulas import registers
 from optreward.numerics.addresses import call
 from optreward.numerics.kernels import Kernel, called, compact
+from optreward.numerics.references import by_reference
 from optreward.numerics.streams import draw
-from optreward.simulators import dynamics
-from optreward.simulators.dynamics import DRAW, FAILED, GOES_ON, PAUSED, RESET, STEP, TRUNCATED
-
-ENVIRONMENT, EPISODES, TESTS, WEIGHTS, ACTING, TIES, SAMPLES = range(7)
-"""The slots of a lifetime's key."""
-
-ALIVE, DIVERGED, BROKEN = range(3)
-"""A lifetime's health. It is broken once its dynamics have failed."""
-
-ABSURD = 1e6
-"""A learner has diverged once a value is this many times all that its rewards could add up to."""
-
-EPISODES_ENDED, THEIR_FITNESS = -2, -1
-"""The columns of a tally that follow the amounts."""
-
-_RULES = "address", "shared", "steps", "limit", "tests", "delayed"
-CLOCK = np.dtype(
-    [
-        *((name, "i8") for name in (*_RULES, "step", "tested", "bin", "health")),
-        *((name, "f8") for name in ("shift", "horizon", "largest")),  # the last of a reward's size
-        *(("key", "u8"), ("failure", dynamics.CALL)),
-    ]
-)
-COPY = np.dtype(
-    [
-        *(("key", "u8"), ("luck", "u8"), ("episode", "i8"), ("age", "i8")),
-        *(("held", "f8"), ("fitness", "f8")),  # the reward not yet paid, and the episode's fitness
-    ]
-)
-NOTE = np.dtype(
-    [
-        *((name, "i4") for name in ("copy", "episode", "status")),
-        *((name, "f4") for name in ("reward", "value", "td_error", "advantage")),
-    ]
+from optreward.simulators.dynamics import (
+    DRAW,
+    FAILED,
+    GOES_ON,
+    PAUSED,
+    RESET,
+    STEP,
+    TERMINATED,
+    TRUNCATED,
 )
 
-
-class Life(NamedTuple):
-    clock: NDArray[np.void]  # [1]
-    copies: NDArray[np.void]
-    rows: NDArray[np.uint8]  # [copy, byte], of which the next three are views
-    actions: Floats  # [copy, number]
-    amounts: Floats  # [copy, term or event]
-    observations: NDArray[np.float32]  # [copy, number]
-    pay: Floats  # [term or event] in reward
-    worth: Floats  # [term or event] in fitness
-    formula: Formula
-    bin_ends: Integers
-    tallies: Floats  # [time bin and then the tests, column]
-    notes: NDArray[np.void]  # [step] if a history is kept
-    snapshots: NDArray[np.uint8]  # [step, before or after, byte] likewise
-
-
-@compact
-def _ask(life: Life, request: int, copy: int, luck: Any) -> Any:
-    """Ask the dynamics. If they fail, or give what is no finite number, the lifetime is broken."""
-    clock, age = life.clock[0], life.copies[copy].age
-    row = np.int64(life.rows.ctypes.data) + copy * life.rows.shape[1]
-    arguments = np.int64(request), np.int64(copy), luck, age, clock.step, clock.shared, row
-    status, nothing = call(clock.address, arguments), 0.0
-    for number in range(life.observations.shape[1]):
-        nothing += life.observations[copy, number] * np.float32(0)
-    for at in range(life.amounts.shape[1]):
-        nothing += life.amounts[copy, at] * 0
-    if (status == FAILED or nothing != 0) and clock.health == ALIVE:
-        clock.health, failure = BROKEN, clock.failure
-        failure.request, failure.copy, failure.luck, failure.age = request, copy, luck, age
-        return FAILED
-    return status
-
-
-@called
-def _restart(life: Life, copy: int) -> None:
-    own = life.copies[copy]
-    own.luck, own.age, own.fitness = draw(own.key, own.episode, 0), 0, 0.0
-    if life.clock[0].health == ALIVE:
-        _ask(life, RESET, copy, own.luck)
-
-
-@Kernel
-def begin(life: Life) -> None:
-    """Every copy draws the same environment, and starts an episode of its own."""
-    clock, learners = life.clock[0], len(life.copies) - 1
-    for copy in range(learners + (clock.tests > 0)):
-        own = life.copies[copy]
-        own.key = draw(clock.key, copy, EPISODES) if copy < learners else draw(clock.key, 0, TESTS)
-        if clock.health == ALIVE:
-            _ask(life, DRAW, copy, draw(clock.key, 0, ENVIRONMENT))
-        _restart(life, copy)
-
-
-@called
-def _snapshot(life: Life, copy: int, step: int, side: int) -> None:
-    for byte in range(life.rows.shape[1]):
-        life.snapshots[step, side, byte] = life.rows[copy, byte]
-
-
-@compact
-def take(life: Life, copy: int) -> Any:
-    """Take the action in a copy's row. Gives the status."""
-    clock, own = life.clock[0], life.copies[copy]
-    step = clock.step + clock.tested
-    if step < len(life.notes):
-        _snapshot(life, copy, step, 0)
-    if life.formula.reads_state_left:
-        note_state(life.formula, copy, np.int64(life.rows.ctypes.data) + copy * life.rows.shape[1])
-    status = _ask(life, STEP, copy, own.luck)
-    own.age += 1
-    if own.age == clock.limit and status == GOES_ON:
-        status = TRUNCATED
-    fitness, tally = 0.0, life.tallies[clock.bin]
-    for at in range(len(life.pay)):
-        amount = life.amounts[copy, at]
-        fitness += life.worth[at] * amount
-        tally[at] += amount
-    own.fitness += fitness
-    if own.age == clock.limit and status == PAUSED:
-        status = dynamics.TERMINATED
-    if status != GOES_ON and status != PAUSED:
-        tally[EPISODES_ENDED] += 1
-        tally[THEIR_FITNESS] += own.fitness
-    return status
-
-
-@compact
-def pay(life: Life, copy: int, status: int, estimates: tuple[float, float, float]) -> Any:
-    """The reward for the step just taken, which this completes.
-
-    `estimates` are a formula's `q`, `value` and `next_value`, if it `reads_learner`.
-    """
-    clock, own = life.clock[0], life.copies[copy]
-    step, reward = clock.step + clock.tested, clock.shift
-    for at in range(len(life.pay)):
-        reward += life.pay[at] * life.amounts[copy, at]
-    if len(life.formula.code.instructions):
-        row = np.int64(life.rows.ctypes.data) + copy * life.rows.shape[1]
-        counts = (clock.step == clock.steps) == (clock.tests > 0)
-        agent = np.int64(counts), clock.step, own.age - 1
-        reward += work_out(life.formula, copy, row, agent, estimates)
-    if clock.delayed:
-        own.held += reward
-        reward, own.held = (0.0, own.held) if status == GOES_ON else (own.held, 0.0)
-    clock.largest = max(clock.largest, abs(reward))
-    if step < len(life.notes):
-        _snapshot(life, copy, step, 1)
-        note = life.notes[step]
-        note.copy, note.episode, note.status, note.reward = copy, own.episode, status, reward
-        note.value = note.td_error = note.advantage = math.nan
-    if clock.step < clock.steps:
-        clock.step += 1
-        clock.bin += clock.step == life.bin_ends[clock.bin]
-    else:
-        clock.tested += 1
-    return reward
-
-
-@compact
-def move_on(life: Life, copy: int, status: int) -> None:
-    if status != GOES_ON and status != PAUSED:
-        life.copies[copy].episode += 1
-        _restart(life, copy)
+BEFORE, AFTER = np.int64(0), np.int64(1)
 
 
 @compact
@@ -186,25 +51,240 @@ def bootstraps(status: int) -> bool:
 
 
 @compact
-def is_learning(life: Life) -> Any:
-    return life.clock[0].health == ALIVE and life.clock[0].step < life.clock[0].steps
+def _row_address(life: AgentLife, copy: int) -> int:
+    return int(np.int64(life.rows.ctypes.data) + copy * life.rows.shape[1])
 
 
 @compact
-def is_testing(life: Life) -> Any:
-    return life.clock[0].health == ALIVE and life.copies[-1].episode < life.clock[0].tests
+def _ask(life: AgentLife, request: int, copy: int, key: Bits) -> int:
+    """Ask the dynamics. If they fail, or give what is no finite number, the lifetime is broken."""
+    clock = life.clock[0]
+    age = life.copies[copy].age
+    step = clock.step
+    if is_test(life, copy):  # A test keeps the phase of the step before it.
+        step = max(0, step - 1)
+    row = _row_address(life, copy)
+    status: int = call(clock.address, (request, np.int64(copy), key, age, step, clock.shared, row))
+    zero_if_finite = 0.0
+    for number in range(life.observations.shape[1]):
+        zero_if_finite += life.observations[copy, number] * np.float32(0)
+    for column in range(life.amounts.shape[1]):
+        zero_if_finite += life.amounts[copy, column] * 0
+    if (status == FAILED or zero_if_finite != 0) and is_alive(life):
+        clock.health = BROKEN
+        clock.failure.request = request
+        clock.failure.copy = copy
+        clock.failure.luck = key
+        clock.failure.age = age
+        return FAILED
+    return status
+
+
+@called
+def _start_episode(life: AgentLife, copy: int) -> None:
+    progress = life.copies[copy]
+    progress.episode_key = draw(progress.key, progress.episode, 0)
+    progress.age = 0
+    progress.fitness = 0.0
+    if is_alive(life):
+        _ask(life, np.int64(RESET), copy, progress.episode_key)
 
 
 @compact
-def check(life: Life, sound: bool) -> Any:
-    """Unless its numbers are sound, the learner has diverged. Gives whether the life goes on."""
-    if not sound and life.clock[0].health == ALIVE:
-        life.clock[0].health = DIVERGED
-    return life.clock[0].health == ALIVE
+def _has_tests(life: AgentLife) -> bool:
+    return life.schedule.tested or life.schedule.final_tests > 0
+
+
+@Kernel
+def begin(whole_life: AgentLife) -> None:
+    """Every copy draws the same environment, and starts an episode of its own."""
+    life = by_reference(whole_life)
+    key = life.clock[0].key
+    for copy in range(len(life.copies)):
+        if copy < test_copy(life):
+            life.copies[copy].key = draw(key, copy, EPISODES)
+        elif _has_tests(life):
+            life.copies[copy].key = draw(key, 0, TESTS)
+        else:
+            return
+        if is_alive(life):
+            _ask(life, np.int64(DRAW), copy, draw(key, 0, ENVIRONMENT))
+        _start_episode(life, copy)
+
+
+@called
+def _snapshot(life: AgentLife, copy: int, side: int) -> None:
+    for byte in range(life.rows.shape[1]):
+        life.snapshots[tick(life), side, byte] = life.rows[copy, byte]
 
 
 @compact
-def check_value(life: Life, value: float) -> Any:
-    """`check`, for a learned value."""
-    most = life.clock[0].largest * life.clock[0].horizon
-    return check(life, abs(value) < ABSURD * (1 + most) and most < MAX_VALUE)
+def _tally_row(life: AgentLife, copy: int) -> int:
+    """The time bins hold the steps of learning, or those of the tests between its episodes."""
+    if is_test(life, copy) == life.schedule.tested:
+        return int(life.clock[0].bin)
+    return len(life.tallies) - 1
+
+
+@compact
+def _copy_with_memories(life: AgentLife, copy: int) -> int:
+    """A test between episodes reads the first copy's memories, and leaves them as they are."""
+    if life.schedule.tested and is_test(life, copy):
+        return 0
+    return copy
+
+
+@compact
+def take(life: AgentLife, copy: int) -> int:
+    """Take the action in a copy's row. Gives the status."""
+    clock = life.clock[0]
+    progress = life.copies[copy]
+    if not is_test(life, copy) and clock.step == life.schedule.bin_ends[clock.bin]:
+        clock.bin += 1
+        scores.begin_bin(life.scores, clock.bin)
+    if tick(life) < len(life.notes):
+        _snapshot(life, copy, BEFORE)
+    if life.formula.reads_state_left:
+        values = life.formula.registers[_copy_with_memories(life, copy)]
+        step_formula.read_state_left(life.formula, values, _row_address(life, copy))
+    if len(life.visits.entries):
+        progress.site = visits.site_key(life.visits, life.observations[copy])
+
+    status: int = _ask(life, np.int64(STEP), copy, progress.episode_key)
+    progress.age += 1
+    if progress.age == life.schedule.episode and status == GOES_ON:
+        status = TRUNCATED
+    elif progress.age == life.schedule.episode and status == PAUSED:
+        status = TERMINATED
+
+    tally = life.tallies[_tally_row(life, copy)]
+    fitness = 0.0
+    for column in range(len(life.worth)):
+        amount = life.amounts[copy, column]
+        fitness += life.worth[column] * amount
+        tally[column] += amount
+    progress.fitness += fitness
+    return status
+
+
+@called
+def _formula_pay(
+    life: AgentLife, copy: int, status: int, estimates: Estimates, table_pay: float
+) -> float:
+    step = life.clock[0].step
+    progress = life.copies[copy]
+    learns = not is_test(life, copy)
+    values = life.formula.registers[_copy_with_memories(life, copy)]
+    values[registers.LEARNS, 0] = _copy_with_memories(life, copy) == copy
+    values[registers.COUNTS, 0] = learns != _has_tests(life)
+    values[registers.AGE, 0] = step
+    values[registers.EPISODE_STEP, 0] = progress.age - 1
+    values[registers.Q, 0] = estimates.q
+    values[registers.VALUE, 0] = estimates.value
+    values[registers.NEXT_VALUE, 0] = estimates.next_value
+    # A formula's surprise is |its pay + LATER - Q| * REWARD_SCALE, so LATER is in units of reward.
+    later = estimates.q + (estimates.later - estimates.q) / estimates.reward_scale
+    values[registers.LATER, 0] = later + table_pay
+    values[registers.REWARD_SCALE, 0] = estimates.reward_scale
+    if life.visits.counts_actions:
+        visits.note_action(life.visits, values, progress.site, life.actions[copy], step, learns)
+    if life.visits.counts_sites:
+        reached = visits.FREE
+        if bootstraps(status):
+            reached = visits.site_key(life.visits, life.observations[copy])
+        visits.note_move(life.visits, values, progress.site, reached, step, learns)
+    step_formula.read_step(life.formula, values, _row_address(life, copy))
+    registers.run(life.formula.code, values)
+    return float(values[registers.REWARD, 0])
+
+
+@called
+def _record(life: AgentLife, copy: int, status: int, reward: float) -> None:
+    """The learner may then fill in what it made of the step."""
+    _snapshot(life, copy, AFTER)
+    note = life.notes[tick(life)]
+    note.copy = copy
+    note.episode = life.copies[copy].episode
+    note.testing = is_test(life, copy)
+    note.status = status
+    note.reward = reward
+    note.value = note.td_error = note.advantage = math.nan
+
+
+@compact
+def pay(life: AgentLife, copy: int, status: int, estimates: Estimates) -> float:
+    """The reward for the step just taken, which this completes.
+
+    The `estimates` matter only if the formula `reads_learner`.
+    """
+    clock = life.clock[0]
+    progress = life.copies[copy]
+    reward: float = clock.shift
+    for column in range(len(life.pay)):
+        reward += life.pay[column] * life.amounts[copy, column]
+    if len(life.formula.code.instructions):
+        reward += _formula_pay(life, copy, status, estimates, reward)
+    if clock.delayed:
+        progress.held += reward
+        reward = 0.0
+        if status != GOES_ON:
+            reward = progress.held
+            progress.held = 0.0
+    clock.largest = max(clock.largest, abs(reward))
+    if tick(life) < len(life.notes):
+        _record(life, copy, status, reward)
+    if is_test(life, copy):
+        clock.tested += 1
+    else:
+        clock.step += 1
+    return reward
+
+
+@compact
+def _began_in_this_bin(life: AgentLife, copy: int) -> bool:
+    """Whether the episode of the copy that took the last step of learning did."""
+    clock = life.clock[0]
+    first_step = clock.step - 1 - (life.copies[copy].age - 1) * test_copy(life)
+    return bool(clock.bin == 0 or first_step >= life.schedule.bin_ends[clock.bin - 1])
+
+
+@called
+def _end_episode(life: AgentLife, copy: int) -> None:
+    clock = life.clock[0]
+    schedule = life.schedule
+    progress = life.copies[copy]
+    testing = is_test(life, copy)
+    tally = life.tallies[_tally_row(life, copy)]
+    tally[EPISODES_ENDED] += 1
+    tally[THEIR_FITNESS] += progress.fitness
+    if schedule.margin and _began_in_this_bin(life, copy):
+        scores.add_return(life.scores, clock.bin, copy, progress.fitness)
+    if schedule.window and testing == schedule.tested:
+        par = schedule.par[progress.episode % len(schedule.par)]  # Episodes take tasks in turn.
+        scores.add_pace(life.scores, clock.bin, progress.fitness / progress.age / par)
+    if testing:
+        clock.tests_due -= 1
+    elif schedule.tested:
+        clock.tests_due += 1
+    progress.episode += 1
+    _start_episode(life, copy)
+
+
+@called
+def _end_learning(life: AgentLife) -> None:
+    """The episodes that are cut get as many tests as their steps would have got in one copy."""
+    clock = life.clock[0]
+    clock.tests_due += life.schedule.final_tests
+    if life.schedule.tested:
+        cut_steps = 0
+        for copy in range(test_copy(life)):
+            cut_steps += life.copies[copy].age
+        clock.tests_due += (cut_steps + life.schedule.episode - 1) // life.schedule.episode
+
+
+@compact
+def move_on(life: AgentLife, copy: int, status: int) -> None:
+    if status not in (GOES_ON, PAUSED):
+        _end_episode(life, copy)
+    if life.clock[0].step == life.schedule.steps and not is_test(life, copy):
+        _end_learning(life)

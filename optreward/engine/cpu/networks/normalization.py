@@ -9,7 +9,7 @@ copy has taken a step, and never in tests.
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +18,8 @@ from optreward.core.arrays import Arrays
 from optreward.core.errors import InputError
 from optreward.engine.cpu.networks import network
 from optreward.engine.cpu.networks.allocator import Allocator
+from optreward.engine.cpu.networks.layers import BLOCK, Network
 from optreward.engine.cpu.networks.matrices import Numbers
-from optreward.engine.cpu.networks.network import BLOCK, Network
-from optreward.engine.cpu.networks.program import record
 from optreward.engine.network_options import normalization_of
 from optreward.numerics.kernels import called, compact
 from optreward.simulators.dynamics import GOES_ON, Spaces
@@ -28,11 +27,20 @@ from optreward.simulators.dynamics import GOES_ON, Spaces
 PRIOR_COUNT = 1e-4  # the weight of the first mean, 0, and of the first variance, 1
 
 SETTINGS = np.dtype(
-    [(key, "i8") for key in ("norm_obs", "norm_reward")]
-    + [(key, "f8") for key in ("clip_obs", "clip_reward", "epsilon", "gamma")]
+    [
+        ("norm_obs", "i8"),
+        ("norm_reward", "i8"),
+        ("clip_obs", "f8"),
+        ("clip_reward", "f8"),
+        ("epsilon", "f8"),
+        ("gamma", "f8"),
+    ]
 )
-MOMENTS = np.dtype([(key, "f8") for key in ("count", "mean", "variance", "deviation")])
-LAST_STEP = np.dtype([("reward", "f8"), ("status", "i8"), ("discounted", "f8")])
+MOMENTS = np.dtype([("count", "f8"), ("mean", "f8"), ("variance", "f8"), ("deviation", "f8")])
+LAST_STEP = np.dtype([("reward", "f8"), ("status", "i8"), ("discounted_return", "f8")])
+
+Moments: TypeAlias = Any
+"""One MOMENTS."""
 
 
 class Normalizer(NamedTuple):
@@ -41,7 +49,7 @@ class Normalizer(NamedTuple):
     last_steps: NDArray[np.void]  # [copy]
 
 
-def normalizer_of(new: Allocator, settings: Mapping[str, Any], spaces: Spaces) -> Normalizer:
+def new_normalizer(allocator: Allocator, settings: Mapping[str, Any], spaces: Spaces) -> Normalizer:
     options = normalization_of(settings["normalize"])
     if options["norm_obs"] and spaces.categories:
         raise InputError(
@@ -49,14 +57,14 @@ def normalizer_of(new: Allocator, settings: Mapping[str, Any], spaces: Spaces) -
             "observations are categories. To normalise only the rewards, set learner.normalize = "
             "{ norm_obs = false }."
         )
-    moments = new(len(spaces.names) + 1, MOMENTS)
+    moments = allocator.zeros(len(spaces.names) + 1, MOMENTS)
     moments["count"] = PRIOR_COUNT
     moments["variance"] = 1
     moments["deviation"] = math.sqrt(1 + options["epsilon"])
     return Normalizer(
-        record(new, SETTINGS, options | {"gamma": settings["gamma"]}),
+        allocator.record(SETTINGS, options | {"gamma": settings["gamma"]}),
         moments,
-        new(settings["n_envs"], LAST_STEP),
+        allocator.zeros(settings["n_envs"], LAST_STEP),
     )
 
 
@@ -72,7 +80,7 @@ def as_arrays(normalizer: Normalizer) -> Arrays:
 
 
 @called
-def _merge(moments: Any, mean: float, squares: float, count: int, epsilon: float) -> None:
+def _merge(moments: Moments, mean: float, squares: float, count: int, epsilon: float) -> None:
     """Add a batch, given its mean and the sum of its squared distances from that."""
     total = moments.count + count
     delta = mean - moments.mean
@@ -109,28 +117,36 @@ def add_rewards(normalizer: Normalizer) -> None:
         return
     mean = squares = 0.0
     for step in normalizer.last_steps:
-        step.discounted = step.discounted * settings.gamma + step.reward
-        mean += step.discounted
+        step.discounted_return = step.discounted_return * settings.gamma + step.reward
+        mean += step.discounted_return
     mean /= copies
     for step in normalizer.last_steps:
-        squares += (step.discounted - mean) ** 2
+        squares += (step.discounted_return - mean) ** 2
         if step.status != GOES_ON:
-            step.discounted = 0
+            step.discounted_return = 0
     _merge(normalizer.moments[-1], mean, squares, copies, settings.epsilon)
 
 
 @compact
-def scaled_reward(normalizer: Normalizer, reward: float) -> Any:
+def scaled_reward(normalizer: Normalizer, reward: float) -> float:
     settings = normalizer.settings[0]
     if not settings.norm_reward:
         return reward
     scaled = reward / normalizer.moments[-1].deviation
-    return min(max(scaled, -settings.clip_reward), settings.clip_reward)
+    return float(min(max(scaled, -settings.clip_reward), settings.clip_reward))
+
+
+@compact
+def reward_scale(normalizer: Normalizer) -> float:
+    """What rewards are now multiplied by."""
+    if not normalizer.settings[0].norm_reward:
+        return 1.0
+    return float(1 / normalizer.moments[-1].deviation)
 
 
 @called
 def standardise(normalizer: Normalizer, numbers: Numbers, stride: int) -> None:
-    """One observation, in place. Its numbers lie `stride` apart."""
+    """Normalise one observation in place. Its numbers lie `stride` apart."""
     moments = normalizer.moments
     clip = normalizer.settings[0].clip_obs
     for number in range(len(moments) - 1):
