@@ -9,6 +9,7 @@ import pytest
 import optreward
 from optreward.engine.network_settings import lacking_counts
 from optreward.formulas.vocabulary import OF_VISITS
+from optreward.kinds.registry import resolve
 from optreward.simulators.dynamics import Spaces
 from optreward.simulators.sites import grid_of
 from tests.learners.scripted import FETCH, TOUCH, Scripted
@@ -83,9 +84,33 @@ def test_whole_numbers_and_actions_with_parts_are_counted_exactly(monkeypatch):
     assert np.allclose(steps["reward"], (1 + earlier) ** -0.5)
 
 
-def test_counts_that_cannot_be_kept_are_refused():
-    with pytest.raises(optreward.InputError, match="continuous, so none is ever taken twice"):
-        optreward.history({"domain": {"name": Glide}}, "action_novelty")
+@pytest.mark.parametrize("key", ["reward.formula", "reward.features"])
+@pytest.mark.parametrize(
+    ("domain", "name", "reason"),
+    [
+        (Glide, "action_novelty", "continuous, so none is ever taken twice"),
+        ("gymnasium:CartPole-v1", "novelty", "2 have none, such as 'observation_1'"),
+    ],
+)
+def test_counts_that_cannot_be_kept_are_refused(key, domain, name, reason):
+    with pytest.raises(optreward.InputError, match=reason):
+        resolve({"domain": {"name": domain}}, {key: name})
+
+
+def test_ranges_that_a_spec_gives_are_those_of_the_grid():
+    ranges = {"observation_1": [-3, 3], "observation_3": [-2, 2]}
+    settings = {"learner": PPO, "domain.ranges": ranges, "reward.features": "novelty"}
+    settings["lifetime"] = {"steps": 200, "score": "life"}
+    steps = optreward.history("gymnasium:CartPole-v1", {"own": 0, "novelty": 1}, settings=settings)
+    highs = np.array([4.8, 3, np.radians(24), 2])
+    left, reached = (
+        [tuple(((seen + highs) / highs * 5).clip(0, 9).astype(int)) for seen in steps[column]]
+        for column in ("observation", "next_observation")
+    )
+    visits = np.array([left[: step + 1].count(cell) for step, cell in enumerate(reached)])
+    visits[steps["terminated"]] = 0
+    assert visits.max() > 5
+    assert np.allclose(steps["reward"], (1 + visits) ** -0.5)
 
 
 @pytest.mark.parametrize("name", ["deep-ppo", "dqn"])

@@ -15,6 +15,7 @@ from optreward.core.errors import InputError
 from optreward.core.sketches import Sketch
 from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import check_length
+from optreward.engine.network_settings import lacking_counts
 from optreward.engine.worlds.interface import Worlds
 from optreward.engine.worlds.stepped import SteppedWorld
 from optreward.execution.spot_check import Relived
@@ -86,7 +87,7 @@ class Simulation(LearnerExperiment):
         return Vocabulary(
             domain=list(self.stepped.inputs()),
             terms=len(groups["term"]),
-            lacking=self.learner.lacking(),
+            lacking=self.learner.lacking() | lacking_counts(self.stepped.dynamics.spaces),
             events=len(groups["event"]),
         )
 

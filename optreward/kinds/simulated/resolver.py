@@ -10,6 +10,7 @@ import numpy as np
 from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, suggest
 from optreward.engine.learner import Learner
+from optreward.engine.network_settings import lacking_counts
 from optreward.kinds import learning, task_machines, zoo
 from optreward.kinds.domain_names import Named
 from optreward.kinds.forms.interface import TaskMachines
@@ -66,6 +67,7 @@ def resolve(draft: Draft) -> Simulation:
     baseline = _baseline(draft, fitness, stepped, machines)
     reward = _reward(draft, baseline)
     learner.check(reward)
+    _check_features(reward, stepped)
     spec = draft.spec(
         named.title,
         domain=stepped.domain,
@@ -82,6 +84,13 @@ def resolve(draft: Draft) -> Simulation:
         return Simulation(spec, edges, MachineForm(), stepped, worth, weights)
     space = Space([*baseline, *reward.features], reward, learner)
     return Simulation(spec, space, SumForm(), stepped, worth, weights)
+
+
+def _check_features(reward: Reward, stepped: SteppedDomain) -> None:
+    lacking = lacking_counts(stepped.dynamics.spaces)
+    for feature in reward.features:
+        if feature in lacking:
+            raise InputError(f"reward.features cannot have {feature!r}: {lacking[feature]}.")
 
 
 def _domain(draft: Draft, named: Named) -> SteppedDomain:

@@ -14,9 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.arrays import Floats, Integers
-from optreward.core.errors import InputError
 from optreward.engine.cpu.networks.allocator import Allocator
-from optreward.engine.network_settings import lacking_counts
 from optreward.formulas.registers import ACTION_GAP, ACTION_VISITS, GAP, VISITS, Code
 from optreward.numerics.kernels import called, compact
 from optreward.numerics.streams import GOLDEN, below, mix
@@ -56,9 +54,6 @@ def new_visits(
     axes = np.zeros((0, 4))
     slots = 0
     if counts_sites or counts_actions:
-        reason = lacking_counts(spaces).get("action_novelty" if counts_actions else "novelty")
-        if reason:
-            raise InputError(f"The reward needs counts of the agent's past, but {reason}.")
         grid = grid_of(spaces)
         axes = np.column_stack([grid.lows, grid.widths, grid.first_cells, grid.last_cells])
         keys = 0
