@@ -8,8 +8,9 @@ from optreward.ecology.contests import ContestProblem, with_inherited_rewards
 from optreward.kinds.registry import resolve
 from optreward.problems.interface import Unit
 from optreward.workflows.contenders import contenders_of
+from tests.cli.in_process import summary_of
 from tests.ecology.worlds import FOREVER, SMALL_RUN
-from tests.support import assert_parts_agree, flags, summary_of
+from tests.support import assert_parts_agree, flags
 
 SETTINGS = {**SMALL_RUN, "evolution.steps": 600, "domain.wall_damage": 4}
 WARY, RECKLESS = {"health_norm": 3, "wound": -2}, {"health_norm": -3, "wound": 2}
@@ -92,9 +93,7 @@ def test_worlds_can_be_added_and_other_contenders_cannot():
         *flags(SETTINGS),
     ]
     summary_of(*words, "--worlds", 4, "--out", "grown")
-    same = {"rewards": [{"meal": 1}, {"birth": 10}], "shares": [1, 3], "settings": SETTINGS}
-    grown = optreward.contest(**same, worlds=9, out="grown")
-    assert grown.summary == optreward.contest(**same, worlds=9).summary
+    assert summary_of(*words, "--worlds", 9, "--out", "grown") == summary_of(*words, "--worlds", 9)
     with pytest.raises(optreward.InputError, match="contenders' hash"):
         optreward.contest("ecology", [WARY, RECKLESS], settings=SETTINGS, out="grown")
 

@@ -13,8 +13,9 @@ from optreward import InputError
 from optreward.ecology import layout, replicates
 from optreward.ecology.settings import Ecology
 from optreward.execution import scheduler
+from tests.cli.in_process import command
 from tests.ecology.worlds import LIVELY, SMALL_RUN
-from tests.support import OPTREWARD, command, flags, summary_of, unix, wait_for
+from tests.support import OPTREWARD, flags, summary_of, unix, wait_for
 
 RICH = {
     **SMALL_RUN,
