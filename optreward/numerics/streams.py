@@ -57,13 +57,6 @@ def fraction(bits: Bits) -> Any:
     return ((bits & LOW_HALF) + 0.5) * 2.0**-32
 
 
-@inlined
-def normal(bits: Bits) -> Any:
-    """A draw as a standard normal, by Box and Muller. `normal.py_func` takes numpy arrays."""
-    radius = np.sqrt(-2 * np.log(((bits & LOW_HALF) + 0.5) * 2.0**-32))
-    return radius * np.cos((bits >> HALF) * (2 * np.pi * 2.0**-32))
-
-
 def draws(key: ArrayLike, step: ArrayLike, slot: int) -> NDArray[np.uint64]:
     """`draw` outside a kernel, for arrays of keys and steps. It has at least one dimension."""
     place = np.atleast_1d(step).astype(np.uint64) * np.uint64(SLOTS) + np.uint64(slot)
