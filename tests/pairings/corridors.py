@@ -84,7 +84,7 @@ DOMAINS = {
     "tabular": {"name": Tabular},
     "simulator": {"name": Simulated},
     "gymnasium": {
-        "name": f"gymnasium:{__file__}:Corridor-v0",
+        "name": "gymnasium:Corridor-v0",
         "term_names": ["goal", "rightward"],
     },
 }
