@@ -27,6 +27,8 @@ def history(
         settings: changes to the spec.
     """
     check_number(lifetime)
-    experiment, candidate, purpose = one_candidate(source, reward, settings, relived=True)
+    experiment, candidate, purpose = one_candidate(
+        source, reward, settings, relived=True, lifetime=int(lifetime)
+    )
     steps: pd.DataFrame = experiment.history(candidate, purpose, int(lifetime))
     return steps

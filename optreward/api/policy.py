@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from optreward.core.errors import RunError
-from optreward.execution.scheduler import UNIT_STEPS
-from optreward.problems.interface import Unit
+from optreward.problems.interface import Unit, run_whole
 from optreward.runs import Run
 from optreward.simulators.policy import Policy
 from optreward.spec.reader import Source
@@ -23,11 +22,11 @@ def policy(
 ) -> Policy:
     """Live one lifetime, and give its agent's policy. Arguments are `history`'s."""
     check_number(lifetime)
-    experiment, candidate, purpose = one_candidate(source, reward, settings, relived=True)
-    problem = experiment.training()
+    experiment, candidate, purpose = one_candidate(
+        source, reward, settings, relived=True, lifetime=int(lifetime)
+    )
     unit = Unit(candidate[None], purpose, range(lifetime, lifetime + 1))
-    while (reply := problem.run(unit, 100 * UNIT_STEPS)).arrays is None:
-        unit = reply.continuation
-    if np.isnan(reply.arrays["fitness"]).any():
+    results = run_whole(experiment.training(), unit)
+    if np.isnan(results["fitness"]).any():
         raise RunError("The learner diverged in this lifetime, so it has no policy.")
-    return Policy(experiment.trained(candidate, reply.arrays))
+    return Policy(experiment.trained(candidate, results))

@@ -15,13 +15,13 @@ from optreward.engine.backends import backend_for
 from optreward.engine.interface import LEARNED, Backend, Batch, Setup
 from optreward.engine.learner import Learner
 from optreward.engine.payments import HISTORY_EFFORT, Lowerer, effort_of
-from optreward.engine.schedule import NEVER, schedule_of
+from optreward.engine.schedule import schedule_of
 from optreward.engine.worlds.interface import World, Worlds
 from optreward.estimation.deals import Deal
 from optreward.estimation.intervals import Stakes
 from optreward.formulas.registers import MAX_PARTS
 from optreward.formulas.trees import AGENT
-from optreward.problems.interface import Reply, Unit, reply_to
+from optreward.problems.interface import CALL_STEPS, Reply, Unit, reply_to
 from optreward.problems.pieces import Piece, Progress, blocks, work_through
 from optreward.rewards.reward import MACHINE, TASK, Group, Reward, RewardRows, Whose
 from optreward.rewards.settings import FEATURES
@@ -329,8 +329,8 @@ class LearningProblem:
     def history(self, candidate: Floats, purpose: str, lifetime: int) -> Arrays:
         """Live and record one lifetime, here and now."""
         unit = Unit(candidate[None], purpose, range(lifetime, lifetime + 1))
-        progress = self._record(unit, NEVER, None)
+        progress = self._record(unit, CALL_STEPS, None)
         while progress.arrays is None:
-            progress = self._record(unit, NEVER, progress.state)
+            progress = self._record(unit, CALL_STEPS, progress.state)
         history: Arrays = progress.arrays["records"][0, 0]
         return history

@@ -17,6 +17,7 @@ if TYPE_CHECKING:  # It would bring Numba into every worker process.
     from optreward.usercode.journal import Usage
 
 TIME_BINS = 100
+CALL_STEPS = 200_000_000  # of a tabular learner: under a second
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,14 @@ class Problem(Runner, Protocol):
 
     def blank(self, unit: Unit) -> Arrays:
         """Zeroed arrays of the shapes that `unit` gives."""
+
+
+def run_whole(runner: Runner, unit: Unit) -> Arrays:
+    """A unit's results, worked out in this thread, in calls that are short enough for Ctrl-C."""
+    reply = runner.run(unit, CALL_STEPS)
+    while reply.arrays is None:
+        reply = runner.run(reply.continuation, CALL_STEPS)
+    return reply.arrays
 
 
 def bin_ends(steps: int, detailed: bool, bins: int = TIME_BINS) -> Integers:

@@ -6,20 +6,22 @@ from typing import Any
 
 from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, suggest
-from optreward.execution.spot_check import fitness_of, is_same_fitness
-from optreward.kinds.capabilities import Retold
-from optreward.kinds.interface import CONFIRM, Experiment
+from optreward.kinds.interface import CONFIRM
+from optreward.kinds.learner_experiment import LearnerExperiment
 from optreward.kinds.registry import resolve
 from optreward.problems.interface import Unit
-from optreward.runs import Run, upgrades
+from optreward.runs import Run
 from optreward.searches.interface import MAX_LIFETIMES
 from optreward.spec.reader import Source, dotted
 from optreward.spec.trust import StoredSpec
 from optreward.workflows.given import EVALUATE, gather
-from optreward.workflows.staleness import changes_since
+from optreward.workflows.unchanged import (
+    check_same_domain,
+    check_same_lifetime,
+    may_have_another_simulator,
+)
 
-_GO_ON = "To go on with today's, give its spec.toml and the reward in place of the run."
-
+MACHINE_KEYS = ("domain.tasks", "reward.machines")
 CODE_KEYS = ("domain.name", "domain.terms", "domain.rules")
 """Those that name the code of a run that is lived again, and so change nothing in it."""
 
@@ -27,64 +29,54 @@ _NOT_RETOLD = "This is for tabular domains and simulators. The ecology has `repl
 
 
 def one_candidate(
-    source: Source | Run, reward: Any, settings: Mapping[str, Any] | None, relived: bool
+    source: Source | Run,
+    reward: Any,
+    settings: Mapping[str, Any] | None,
+    relived: bool,
+    lifetime: int = 0,
 ) -> tuple[Any, Floats, str]:
     """A `Retold` experiment, the candidate, and the purpose of its lifetimes.
 
-    If those are to be `relived`, they must still give what they gave.
+    If the one of that number is to be `relived`, it must still give what it gave.
     """
-    spec = source
-    purpose = EVALUATE
     changes = dotted(settings)
-    if isinstance(spec, Run):
-        purpose = CONFIRM if "best" in spec.summary else purpose
-        name = key_of(spec, reward)
-        spec, reward = _stored(spec, reward, changes)
-    if not isinstance(resolved := resolve(spec, changes), Retold):
+    if not isinstance(source, Run):
+        experiment, candidate = _only_candidate(_retold(source, changes), reward, changes)
+        return experiment, candidate, EVALUATE
+
+    name = key_of(source, reward)
+    spec, values = _stored(source, reward, changes)
+    experiment = _retold(spec, changes)
+    unpaid = dict.fromkeys(experiment.reward.features, 0.0)
+    experiment, candidate = _only_candidate(experiment, unpaid | values, changes)
+    purpose = CONFIRM if "best" in source.summary else EVALUATE
+    if changes.keys() <= set(CODE_KEYS):
+        check_same_domain(source, experiment)
+        if relived or may_have_another_simulator(source, experiment):
+            unit = Unit(candidate[None], purpose, range(lifetime, lifetime + 1))
+            check_same_lifetime(source, name, experiment, unit)
+    return experiment, candidate, purpose
+
+
+def _retold(spec: Source, changes: Mapping[str, Any]) -> LearnerExperiment:
+    experiment = resolve(spec, changes)
+    if not isinstance(experiment, LearnerExperiment):
         raise InputError(_NOT_RETOLD)
-    if isinstance(source, Run):
-        reward = dict.fromkeys(resolved.spec.sections["reward"].features, 0.0) | reward
-    experiment, candidates, _ = gather(resolved, reward, changes)
-    experiment.check()
-    if isinstance(source, Run) and not changes.keys() - CODE_KEYS:
-        _check_unchanged(source, experiment, relived)
-        if relived and source.record["identity"][upgrades.KEY] != upgrades.RESULTS:
-            _check_same_lifetime(source, name, experiment, Unit(candidates[:1], purpose, range(1)))
+    return experiment
+
+
+def _only_candidate(
+    experiment: LearnerExperiment, reward: Any, changes: Mapping[str, Any]
+) -> tuple[LearnerExperiment, Floats]:
+    gathered, candidates, _ = gather(experiment, reward, changes)
+    assert isinstance(gathered, LearnerExperiment)
+    gathered.check()
     if len(candidates) > 1:
         raise InputError(
             f"That is {len(candidates):,} candidates. Give one reward, and one value for each "
             "learner setting."
         )
-    return experiment, candidates[0], purpose
-
-
-def _check_unchanged(run: Run, experiment: Experiment, relived: bool) -> None:
-    now = experiment.identity()
-    then = run.record["identity"]
-    keys = {"domain tables' hash": "domain has", "simulator's hash": "domain has"}
-    keys |= {"domain.tasks": "tasks have"}
-    keys["formulas' inputs"] = "names that formulas read have"
-    if "variables' hash" in now:
-        keys["variables' hash"] = "domain's variables have"
-    if relived and not upgrades.has_same_lifetimes(then):
-        keys[upgrades.KEY] = f"{upgrades.KEY} has"
-    for key, what in keys.items():
-        if now.get(key) != then.get(key):
-            raise InputError(f"The {what} changed since {run.folder} was made. {_GO_ON}")
-    if changes := changes_since(run.folder, experiment):
-        raise InputError(f"Since {run.folder} was made, {changes}. {_GO_ON}")
-
-
-def _check_same_lifetime(run: Run, name: Any, experiment: Experiment, unit: Unit) -> None:
-    """An earlier release kept less of what its lifetimes depend on, so one is compared instead."""
-    if any(run.record["spec"]["fitness"].get(key) for key in ("counts", "history")):
-        return
-    stored = run.lifetimes.query("candidate == @name and lifetime == 0")["fitness"]
-    if len(stored) and not is_same_fitness(fitness_of(experiment.problem, unit), stored.iloc[0]):
-        raise InputError(
-            f"The lifetimes of {run.folder} now go another way than under the release that made "
-            f"it, or its code has changed. {_GO_ON}"
-        )
+    return gathered, candidates[0]
 
 
 def _known(run: Run) -> dict[Any, Any]:
@@ -126,9 +118,16 @@ def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[StoredSpec
     if not {"domain", "lifetime"} <= spec.keys():
         raise InputError(_NOT_RETOLD)
     del spec["search"]
-    spec["domain"] |= {
-        key: run.given[f"domain.{key}"] for key in ("name", "terms") if f"domain.{key}" in run.given
-    }
+    for key in ("domain.name", "domain.terms", *MACHINE_KEYS):
+        section, _, setting = key.partition(".")
+        if key in run.given:
+            spec[section][setting] = run.given[key]
+        elif key in MACHINE_KEYS and key in run.record.get("python_only", ()):
+            if key not in changes:
+                raise InputError(
+                    f"{key} had an edge that pays a function, which no file holds. Pass the "
+                    f"machines again from Python, as in settings={{{key!r}: machines}}."
+                )
     spec["fitness"] = {key: value for key, value in spec["fitness"].items() if key == "weights"}
     chosen = known[name]
     reward = spec["reward"]

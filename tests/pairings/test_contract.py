@@ -161,6 +161,8 @@ def test_a_reward_is_paid_as_written_or_is_refused_with_its_reason(name, learner
     expected = np.array([reward.pays(step) for step in steps])
     if learners()[learner].adapts_reward:
         expected = expected.clip(-1, 1)
+    if learner == "hrm":  # An option gets 1 more for taking its edge.
+        expected += [step.machine > 0 for step in steps]
     assert history["reward"].to_numpy() == pytest.approx(expected, abs=1e-6)
 
     whole = Unit(candidates, "test", range(2), detailed=True)

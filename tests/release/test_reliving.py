@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import optreward
@@ -36,3 +37,15 @@ def test_a_world_is_compared_with_the_stored_series(monkeypatch):
     assert optreward.replay(as_an_earlier_release("run", 0, version), steps=200).is_file()
     with pytest.raises(optreward.InputError, match="now goes another way"):
         optreward.replay(as_an_earlier_release("run", 1, version), steps=200)
+
+
+def test_the_very_lifetime_that_is_asked_for_is_compared_also_under_a_fitness_function():
+    settings = SMALL | {"fitness.history": len}
+    optreward.evaluate("hungry-thirsty", [PUBLISHED], lifetimes=2, settings=settings, out="run")
+    events = pd.read_parquet("run/events.parquet")
+    events.loc[events.index[-1], "meal"] += 1
+    events.to_parquet("run/events.parquet")
+    run = as_an_earlier_release("run", 0)
+    assert len(optreward.history(run, lifetime=0)) == SMALL["lifetime.steps"]
+    with pytest.raises(optreward.InputError, match="now go another way"):
+        optreward.history(run, lifetime=1)
