@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from optreward.core.arrays import Floats
-from optreward.core.errors import InputError
 from optreward.core.settings import Choices, Value
 from optreward.domains.lifetime import Lifetime
 from optreward.rewards.settings import LearnerSettings, RewardSettings
@@ -84,8 +83,4 @@ class Learner(LearnerSettings):
         return lifetime
 
     def check_lifetime(self, lifetime: Lifetime) -> None:
-        if lifetime.final_tests:
-            raise InputError(
-                f"lifetime.score = 'final' is for networks and tiles, and {self.name!r} has a "
-                "table. Use 'life', 'episodes' or 'test-episodes'."
-            )
+        """Refuse a lifetime that it cannot live."""

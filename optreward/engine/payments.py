@@ -59,9 +59,10 @@ class Lowerer:
     def _plan(self, reward: Reward) -> _Plan:
         formula = self._formula(reward)
         rest = None if reward.machines is None else lowering.without_machine(formula)
-        if rest is None:
-            return _Plan(lowering.split(formula, self.world.columns), pays_machine=False)
-        return _Plan(lowering.split(rest, self.world.columns), pays_machine=True)
+        split = lowering.split(formula if rest is None else rest, self.world.columns)
+        if self.learner.reads_machines and split.interpreted:
+            split = lowering.split_by_parts(split.interpreted, self.world.columns)
+        return _Plan(split, pays_machine=rest is not None)
 
     def kinship(self, reward: Reward) -> Hashable:
         """Equal for rewards that can share a batch: those that need the same code, if any."""

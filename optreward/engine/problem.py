@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from optreward.core.arrays import Arrays, Floats, Integers
+from optreward.core.errors import InputError
 from optreward.domains import returns
 from optreward.domains.fitness import UserFitness
 from optreward.domains.lifetime import Lifetime
@@ -120,6 +121,12 @@ class LearningProblem:
     def check(self) -> None:
         """Refuse a learner that cannot live in these worlds, or learn from these rewards."""
         assert self._backends
+        if self.learner.reads_machines and self.rewards.spells_formulas:
+            raise InputError(
+                f"learner.name = {self.learner.name!r} learns from what each state of a machine "
+                "would have paid, which is not known for every formula that can evolve. Use "
+                "another learner, such as 'q-learning', or another search.method."
+            )
         if self.learner.reads_machines:
             lowerer = Lowerer(self.world, self.learner, self.lifetime.steps)
             for formula in self.rewards.listed:

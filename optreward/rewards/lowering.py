@@ -46,7 +46,6 @@ class Split(NamedTuple):
     curiosity: Mapping[str, Tree]
     """The weight of each feature of history that is simply added."""
     interpreted: Tree | None
-    """If there is any of this, it is the whole formula."""
 
 
 def _is_weight(tree: Tree) -> bool:
@@ -136,10 +135,19 @@ def _as_weighted(tree: Tree) -> tuple[Tree, dict[str, Tree]] | None:
 
 
 def split(tree: Tree, columns: Columns) -> Split:
+    """A formula that needs the interpreter at all goes to it whole, and is rounded once."""
     weighted = _as_weighted(tree)
     if weighted is not None and can_tabulate(weighted[0], columns):
         return Split(weighted[0], weighted[1], None)
     return Split(trees.ZERO, {}, tree)
+
+
+def split_by_parts(tree: Tree, columns: Columns) -> Split:
+    """Every part that can be tabulated is, for a learner that can use nothing but the table."""
+    parts = trees.parts_of(tree)
+    in_table = [part for part in parts if can_tabulate(part, columns)]
+    others = [part for part in parts if part not in in_table]
+    return Split(trees.sum_of(in_table), {}, trees.sum_of(others))
 
 
 def without_machine(tree: Tree) -> Tree | None:

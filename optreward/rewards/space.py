@@ -243,12 +243,10 @@ class Space:
         columns |= {
             key: [meanings[x] for x in columns[key]] for key, meanings in self.meanings.items()
         }
-        rows = zip(*(columns[name] for name in (*self.terms, *self.choices)), strict=True)
-        split = len(self.terms)
         return [
             {
-                "reward": dict(zip(self.terms, row[:split], strict=True)),
-                "learner": dict(zip(self.choices, row[split:], strict=True)),
+                "reward": {term: columns[term][row] for term in self.terms},
+                "learner": {key: columns[key][row] for key in self.choices},
             }
-            for row in rows
+            for row in range(len(candidates))
         ]

@@ -66,6 +66,8 @@ class Spec:
         for name, section in self.sections.items():
             for key, value in section:
                 for item in listed(value):
-                    if callable(item) or (isinstance(item, Machine) and item.functions):
+                    if callable(item):
                         given[f"{name}.{key}"] = item
+                    elif isinstance(item, Machine) and item.functions:
+                        given[f"{name}.{key}"] = value
         return given

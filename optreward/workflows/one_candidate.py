@@ -122,12 +122,13 @@ def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[StoredSpec
         section, _, setting = key.partition(".")
         if key in run.given:
             spec[section][setting] = run.given[key]
-        elif key in MACHINE_KEYS and key in run.record.get("python_only", ()):
-            if key not in changes:
-                raise InputError(
-                    f"{key} had an edge that pays a function, which no file holds. Pass the "
-                    f"machines again from Python, as in settings={{{key!r}: machines}}."
-                )
+        elif (
+            key in MACHINE_KEYS and key in run.record.get("python_only", ()) and key not in changes
+        ):
+            raise InputError(
+                f"{key} had an edge that pays a function, which no file holds. Pass the "
+                f"machines again from Python, as in settings={{{key!r}: machines}}."
+            )
     spec["fitness"] = {key: value for key, value in spec["fitness"].items() if key == "weights"}
     chosen = known[name]
     reward = spec["reward"]

@@ -35,7 +35,7 @@ def check_same_domain(run: StoredRun, experiment: LearnerExperiment) -> None:
 
 
 def may_have_another_simulator(run: StoredRun, experiment: LearnerExperiment) -> bool:
-    return experiment.identity().get(_SIMULATOR) != run.record["identity"].get(_SIMULATOR)
+    return bool(experiment.identity().get(_SIMULATOR) != run.record["identity"].get(_SIMULATOR))
 
 
 def check_same_lifetime(

@@ -33,6 +33,7 @@ class Step(NamedTuple):
     previous_rightward: float
     progress: float
     novelty: float
+    action_novelty: float
     machine: float
     withheld: float
     """The sum that an episode has earned, on its last step."""
@@ -57,9 +58,9 @@ REWARDS = {
     ),
     "delayed sum": Pairing(SUM, lambda step: step.withheld, {"reward.delayed": True}),
     "curiosity": Pairing(
-        {"goal": 1, "novelty": 0.5},
-        lambda step: step.goal + step.novelty / 2,
-        {"reward.features": ["novelty"]},
+        {"goal": 0.5, "action_novelty": 0.5},
+        lambda step: (step.goal + step.action_novelty) / 2,
+        {"reward.features": ["action_novelty"]},
     ),
     "formula of the step": formula(
         "max(goal, rightward / 4) - 0.125", lambda step: max(step.goal, step.rightward / 4) - 0.125
@@ -74,14 +75,14 @@ REWARDS = {
     ),
     "machine": Pairing(None, lambda step: step.machine, has_machine=True),
     "machine with curiosity": Pairing(
-        {"t1_0_to_1": 0.25, "t1_1_to_2": 1, "novelty": 0.5},
-        lambda step: step.machine + step.novelty / 2,
-        {"reward.features": ["novelty"]},
+        {"t1_0_to_1": 0.25, "t1_1_to_2": 1, "action_novelty": 0.5},
+        lambda step: step.machine + step.action_novelty / 2,
+        {"reward.features": ["action_novelty"]},
         has_machine=True,
     ),
     "formula of a machine": formula(
-        "2 * machine - progress / 8",
-        lambda step: 2 * step.machine - step.progress / 8,
+        "2 * machine - progress * novelty",
+        lambda step: 2 * step.machine - step.progress * step.novelty,
         has_machine=True,
     ),
 }
@@ -129,7 +130,8 @@ def steps_of(history, has_machine):
         reached = moved(position, action)
         goal = float(reached == LAST)
         rightward = float(reached > position)
-        visits[position] += 1
+        action_novelty = 1 / np.sqrt(1 + visits[position, action])
+        visits.update([position, (position, action)])
         age += 1
         earned += goal + rightward / 4
         machine = 0.0
@@ -139,7 +141,9 @@ def steps_of(history, has_machine):
         elif has_machine and errand == 1 and reached == LAST:
             machine, age, novelty = 1.0, EPISODE, 1.0  # An end is never visited.
         withheld = earned if age == EPISODE else 0.0
-        yield Step(goal, rightward, previous, clock / STEPS, novelty, machine, withheld)
+        yield Step(
+            goal, rightward, previous, clock / STEPS, novelty, action_novelty, machine, withheld
+        )
         position = reached
         previous = rightward
 
