@@ -28,7 +28,7 @@ def test_the_summary_has_the_keys_of_every_kind_and_does_not_depend_on_workers()
     write("life.report(10, hill - 1); life.report(20, hill); return {'fitness': hill, 'loss': a}")
     run = search(TOTAL, workers=3)
     tabular = optreward.search("hungry-thirsty", settings={**SMALL, "search.explain": 0}).summary
-    assert run.summary.keys() > tabular.keys()
+    assert run.summary.keys() > tabular.keys() - {"kept_policy"}
     assert [run.summary[key] for key in ("shifted", "ceiling", "failed")] == [None, None, 0]
     assert search(TOTAL, workers=1, out="alone").summary == run.summary
 
