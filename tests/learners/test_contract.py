@@ -68,14 +68,15 @@ def test_every_packing_and_interruption_gives_the_same_bits(settings, score):
 
 @pytest.mark.parametrize("method", methods())
 def test_every_search_finds_a_winner_whose_lifetimes_can_be_lived_again(settings, method):
-    search = {"method": method, "lifetimes": 4, "confirm": 4, "explain": 2, "budget": 100_000}
+    search = {"method": method, "lifetimes": 4, "confirm": 4, "explain": 2, "budget": 60_000}
     settings |= {"search": search, "lifetime.bins": 2}
     if methods()[method].reads == "values":
         settings["reward.values"] = [-0.1, 1]
     learner = learners()[settings["learner.name"]]
     if methods()[method].needs_formulas:
         if learner.reads_machines or learner.adapts_reward:
-            with pytest.raises(optreward.InputError, match=r"without tasks|adapts the weights"):
+            reason = "adapts the weights" if learner.adapts_reward else "would have paid"
+            with pytest.raises(optreward.InputError, match=reason):
                 optreward.search(TANGLE, settings=settings)
             return
         settings["domain.tasks"] = None
