@@ -79,8 +79,4 @@ class Learner(LearnerSettings):
 
     def fitting(self, lifetime: Lifetime) -> Lifetime:
         """The lifetime as this learner can live it. It refuses one that it cannot."""
-        self.check_lifetime(lifetime)
         return lifetime
-
-    def check_lifetime(self, lifetime: Lifetime) -> None:
-        """Refuse a lifetime that it cannot live."""

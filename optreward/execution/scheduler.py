@@ -233,11 +233,12 @@ class Scheduler(Scheduling):
             self._store(tile, reply.arrays, reply.part)
             lived = reply.arrays["steps"]  # Worlds that die out are shorter than planned.
             unlived = lived.size * tile.request.problem.steps - int(lived.sum())
+        if reply.continuation is not None:
+            self.parts.checkpoints.note(tile.unit, reply.continuation.state, tile.steps)
         self.meter.advance(reply.steps, skipped=unlived)
         if reply.continuation is None:
             tile.request.waiting -= 1
             return None
-        self.parts.checkpoints.note(tile.unit, reply.continuation.state, tile.steps)
         return self._work(tile, reply.continuation, unit_steps(self.executor))
 
     def _store(self, tile: _Tile, arrays: Arrays, encoded: bytes | None) -> None:

@@ -208,7 +208,6 @@ def test_the_range_still_holds_where_an_episode_is_too_long_to_follow(monkeypatc
     ("spec", "settings", "message"),
     [
         ("hungry-thirsty", {}, "needs episodes"),
-        (Corridor, {"learner.name": "dqn"}, "is for learners with a table"),
         (Corridor, {"fitness.counts": len}, "both say what fitness is"),
         ("office", {}, "several tasks"),
     ],

@@ -319,7 +319,7 @@ def test_a_simulator_is_searched_within_its_total(more):
             {"search.method": "program", "search.max_size": 2},
             "size of the baseline",
         ),
-        ("cart-pole", {"reward.formula": "novelty"}, "no features of history"),
+        ("pendulum", {"reward.formula": "action_novelty"}, "continuous"),
         ("foraging", {"reward.formula": "worm"}, "cannot learn from a formula"),
         ("office", {"reward.formula": "machine * novelty", "learner.name": "crm"}, "mixes that"),
         ("ecology", {"search.method": "program"}, "not for the ecology"),

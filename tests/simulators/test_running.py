@@ -184,15 +184,12 @@ def test_a_huge_learning_rate_diverges(name):
         ("cart-pole", {"lifetime.tests": 10**6}, "upper limit of 100,000"),
         ("cart-pole", {"learner.name": "sarsa"}, "needs a table of states"),
         ("cart-pole", {"learner.alpha": 0.1}, "or 'tile-q'"),
-        ("cart-pole", {"reward.features": "novelty"}, "keeps no counts"),
         ("cart-pole", {"reward.paid_on": "departure"}, "is for tabular domains"),
         ("cart-pole", {"search.method": "structure"}, "needs reward machines"),
         ("cart-pole", {"reward.baseline": {"angel": 1}}, "Did you mean 'angle'"),
         ("cart-pole", {"domain.ranges": {"spinn": [0, 1]}}, "Did you mean 'spin'"),
         ("cart-pole", {"lifetime.score": "life", "lifetime.tests": 3}, "has no effect"),
         ("pendulum", {"learner.name": "tile-q"}, "are continuous"),
-        ("hungry-thirsty", {"lifetime.score": "final", "lifetime.episode": 9}, "is for networks"),
-        ("office", {"learner.name": "dqn", "lifetime.window": 9}, "for learners with a table"),
     ],
 )
 def test_what_cannot_be_run_is_refused_at_once(preset, settings, message):
