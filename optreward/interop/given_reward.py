@@ -50,6 +50,12 @@ class FormulaReward(dict[str, float]):
     def __repr__(self) -> str:
         return f"{super().__repr__()} in the formula {self.text!r}"
 
+    def __missing__(self, name: str) -> NoReturn:
+        raise KeyError(
+            f"{name!r} is no constant of this lifetime's reward, which is the formula "
+            f"{self.text!r}. Let optreward.Rewarded(env, life.reward) pay it."
+        )
+
     def copy(self) -> "FormulaReward":
         twin = FormulaReward(self, self.text, self.known_terms, self.steps)
         twin.ledger = self.ledger
@@ -71,6 +77,10 @@ def unpacked(given: Any) -> Any:
     if isinstance(given, str):
         return FormulaReward({}, given)
     if hasattr(given, "record") and hasattr(given, "best"):  # It is a run.
+        if given.record["spec"].get("reward", {}).get("delayed"):
+            raise InputError(
+                "This run's reward is delayed, but Rewarded pays at once. Use as_gymnasium."
+            )
         reward = unpacked(given.best)
         if isinstance(reward, FormulaReward):
             reward.known_terms = given.record.get("about", {}).get("inputs", [])
@@ -80,7 +90,7 @@ def unpacked(given: Any) -> Any:
         return given
     is_candidate = isinstance(given.get("reward"), Mapping)
     if is_candidate:
-        _refuse_more_than_a_formula(given)
+        _refuse_a_shift(given)
         numbers = given["reward"]
     else:
         numbers = {key: value for key, value in given.items() if key not in ("formula", "terms")}
@@ -92,9 +102,7 @@ def unpacked(given: Any) -> Any:
     return numbers if is_candidate else given
 
 
-def _refuse_more_than_a_formula(candidate: Mapping[str, Any]) -> None:
-    if "machine" in candidate:
-        raise InputError("Rewarded cannot pay a reward machine. Use optreward.as_gymnasium.")
+def _refuse_a_shift(candidate: Mapping[str, Any]) -> None:
     if shift := (candidate.get("learner") or {}).get("reward_shift"):
         raise InputError(
             f"This candidate has a reward_shift of {shift}, which Rewarded does not add. Use "

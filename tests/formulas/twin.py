@@ -14,8 +14,8 @@ PLAIN = {
     ast.Pow: math.pow,
     ast.USub: operator.neg,
     ast.Not: operator.not_,
-    ast.And: lambda *own: all(own),
-    ast.Or: lambda *own: any(own),
+    ast.And: lambda *conditions: all(conditions),
+    ast.Or: lambda *conditions: any(conditions),
     ast.Lt: operator.lt,
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
@@ -39,11 +39,14 @@ def guarded(function, *operands):
 
 class Formula:
     def __init__(self, text):
-        self.root, self.memory = ast.parse(text, mode="eval").body, {}
+        self.root = ast.parse(text, mode="eval").body
+        self.memory = {}
 
     def __call__(self, names, learns=True, left=None):
         """`left` has the names' values in the state that the step left."""
-        self.names, self.learns, self.left = names, learns, left
+        self.names = names
+        self.learns = learns
+        self.left = left
         return guarded(float, self.value(self.root))
 
     def value(self, node):
@@ -63,7 +66,8 @@ class Formula:
                 return body if test else otherwise
         if node.func.id == "before":
             return Formula(ast.unparse(node.args[0]))(self.left)
-        operands, kept = list(map(self.value, node.args)), self.memory.get(node, 0.0)
+        operands = list(map(self.value, node.args))
+        kept = self.memory.get(node, 0.0)
         if node.func.id == "previous":
             self.memory[node] = operands[0] if self.learns else kept
             return kept

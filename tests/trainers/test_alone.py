@@ -294,8 +294,11 @@ def test_children_know_the_trainers_environments_and_functions_however_they_star
         "module": "import rail" + EVALUATE.format("rail.train"),
         "notebook": CHILDREN + EVALUATE.format("train"),
     }[where]
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    if where == "file":  # Only workers load it.
+        exec(program, {})
+    else:
+        done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
     trainings = optreward.load("run").trainings
     assert trainings["fitness"].tolist() == [5, 5]
     for row in trainings.itertuples():

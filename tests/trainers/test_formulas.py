@@ -114,7 +114,7 @@ def test_a_baseline_may_name_the_constants_and_has_its_own_learner_tuned():
     summary = search(spec, 30, **{"search.method": "exhaustive", "search.explain": 0}).summary
     assert summary["best"]["reward"] == {"k": 1}
     assert summary["baseline"]["reward"] == {"k": 0.5}
-    assert evaluate(spec).best["formula"] == "own + 0.5 * (1 - progress) * parts.pace"
+    assert evaluate(spec).best["reward"] == {"k": 0.5}
 
 
 def test_formulas_and_sums_are_evaluated_side_by_side():

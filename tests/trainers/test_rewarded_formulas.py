@@ -71,6 +71,14 @@ def test_a_run_gives_its_winner_its_steps_and_the_terms_that_hide_an_input():
     )
     env = Rewarded(Told(lambda action: {"age": 10}), run, copies=2)
     assert played(env, [0, 0, 0]) == [10, 10.25, 10.5]
+    run.record["spec"]["reward"] = {"delayed": True}
+    with pytest.raises(InputError, match="is delayed"):
+        Rewarded(Counter(), run)
+
+
+def test_a_trainer_that_looks_for_a_weight_is_told_that_the_reward_is_a_formula():
+    with pytest.raises(KeyError, match="which is the formula 'own'"):
+        Life("own").reward["own"]
 
 
 def test_a_term_is_found_by_its_path_or_by_its_spelling_in_a_formula():

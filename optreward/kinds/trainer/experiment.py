@@ -225,7 +225,7 @@ class TrainerExperiment(RewardExperiment):
     def given_baseline(self) -> Any:
         """A formula that needs no values is what there is to evaluate, as in any other spec."""
         given = self.trainer.baseline or {}
-        if not self.has_formulas:
+        if not self.has_formulas or any(name in given for name in self.space.terms):
             return dict.fromkeys(self.space.terms, 0.0) | given
         has_whole_formula = self.spec.sections["reward"].formula and not self.space.terms
         if has_whole_formula or not self.has_baseline:
