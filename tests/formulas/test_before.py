@@ -138,7 +138,7 @@ def test_a_stopped_lifetime_goes_on_with_the_same_pay(learner):
 
 def test_a_gymnasium_environment_pays_for_the_observation_left():
     settings = {"learner": NETWORKS[1], "lifetime.steps": 150, "lifetime.tests": 1}
-    name = resolve("gymnasium:CartPole-v1", settings).vocabulary().of_state[2]
+    name = resolve("gymnasium:CartPole-v1", settings).inputs().of_state[2]
     steps = optreward.history("gymnasium:CartPole-v1", f"before({name})", settings=settings)
     assert steps["reward"].tolist() == np.stack(steps["observation"])[:, 2].tolist()
     assert steps["terminated"].sum() > 1
