@@ -146,3 +146,24 @@ def test_a_table_is_used_unless_the_learner_needs_none():
 def test_what_cannot_be_stepped_is_refused(spec, message):
     with pytest.raises(InputError, match=message):
         optreward.evaluate(spec)
+
+
+def test_an_exported_environment_counts_visits_as_rewarded_does():
+    text = "novelty + 2 * action_novelty + 4 * recency + 8 * action_recency"
+    spec = {"domain": {"name": "gymnasium:Blackjack-v1"}, "learner": {"name": "dqn"}}
+    exported = optreward.as_gymnasium(spec, text)
+    whole_numbers = gymnasium.spaces.Box(0, 1, exported.observation_space.shape, np.int8)
+    bare = gymnasium.wrappers.TransformObservation(
+        optreward.as_gymnasium(spec), lambda seen: seen.astype(np.int8), whole_numbers
+    )
+    paid = []
+    for env in (exported, optreward.Rewarded(bare, text)):
+        env.reset(seed=0)
+        paid.append([])
+        for action in np.random.default_rng(0).integers(2, size=300).tolist():
+            _, reward, terminated, truncated, _ = env.step(action)
+            paid[-1].append(reward)
+            if terminated or truncated:
+                env.reset()
+    assert paid[0] == paid[1]
+    assert len(set(paid[0])) > 50
