@@ -21,14 +21,17 @@ ARROW = "#555555"
 STATE = "#e3f0f8"
 
 
-def key(machines: Iterable[Mapping[str, Any]], meanings: Mapping[str, str]) -> str:
+def key(machines: Iterable[Mapping[str, Any]], meanings: Mapping[str, str], stepped: bool) -> str:
     """What the letters and signs on these machines' arrows stand for."""
     letters = set()
     for machine in machines:
         for _, _, condition, _ in machine["edges"]:
             letters.update(re.findall(r"\b[a-z]\b", condition))
     known = [f"{letter} is {meanings[letter]}" for letter in sorted(letters) if letter in meanings]
-    sentences = ["A letter holds when a step reaches its thing."]
+    if stepped:
+        sentences = ["A letter holds when the state after a step has that label."]
+    else:
+        sentences = ["A letter holds when a step reaches its thing."]
     if known:
         sentences.append(f"Here {listing(known)}.")
     sentences.append('The sign ! means "not", & means "and", and | means "or".')

@@ -149,8 +149,9 @@ def _machines(run: StoredRun) -> Content:
     for number, machine in enumerate(tasks, 1):
         titled[f"Task {number}"] = machine
     diagrams = {title: machines.diagram(machine, title) for title, machine in titled.items()}
+    meanings = run.record.get("about", {}).get("labels", {})
     return {
-        "key": machines.key(titled.values(), run.record.get("about", {}).get("labels", {})),
+        "key": machines.key(titled.values(), meanings, stepped=facts.is_stepped(run)),
         "drawn": [diagram for diagram in diagrams.values() if diagram],
         "written": {title: titled[title]["text"] for title in titled if not diagrams[title]},
     }

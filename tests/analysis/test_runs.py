@@ -168,8 +168,11 @@ def test_an_exported_lineage_reads_back_the_same(evolved, searched, gzip):
 
 
 def test_the_alife_phylogeny_names_parent_and_mate(evolved):
-    (path,) = optreward.export(evolved, "alife", strategy="ERL", replicate=0, out="out")
-    found, rows = pd.read_csv(path), evolved.table("lineage", "ERL", 0)
+    lasting = evolved.replicates.query("strategy == 'ERL' and not extinct")
+    replicate = int(lasting["replicate"].iloc[0])
+    (path,) = optreward.export(evolved, "alife", strategy="ERL", replicate=replicate, out="out")
+    found = pd.read_csv(path)
+    rows = evolved.table("lineage", "ERL", replicate)
     ancestors = ["[none]" if pd.isna(each) else f"[{each:.0f}]" for each in rows["parent"]]
     assert found["ancestor_list"].tolist() == ancestors
     assert found["mate"].fillna(-1).tolist() == rows["mate"].fillna(-1).tolist()

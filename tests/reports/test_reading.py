@@ -133,3 +133,12 @@ def test_equal_lines_are_drawn_apart_and_others_are_not():
         chart.add("line", [0, 1], heights, "#000000")
     first, other, last = chart.shifts()
     assert other == 0 and first - last > 2
+
+
+def test_a_formula_beside_a_machine_says_what_it_reads():
+    settings = {"domain.tasks": "coffee", "lifetime.steps": 200}
+    page = page_of(
+        optreward.evaluate("office", "machine + novelty", lifetimes=2, settings=settings)
+    )
+    assert "<dfn>machine</dfn>: what the agent&#39;s machine pays" in page
+    assert "<dfn>novelty</dfn>" in page and "<dfn>task</dfn>" not in page
