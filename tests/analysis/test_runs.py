@@ -13,6 +13,7 @@ from optreward import InputError
 from optreward.ecology.settings import Ecology
 from optreward.execution import scheduler
 from tests.analysis.logs import as_array, by_numpy, close, statistics_of
+from tests.ecology.worlds import SMALL_RUN
 from tests.support import SMALL
 
 WORLDS = {
@@ -167,12 +168,13 @@ def test_an_exported_lineage_reads_back_the_same(evolved, searched, gzip):
         optreward.export(searched, "predpreygrass", gzip=gzip, out="searched")
 
 
-def test_the_alife_phylogeny_names_parent_and_mate(evolved):
-    lasting = evolved.replicates.query("strategy == 'ERL' and not extinct")
-    replicate = int(lasting["replicate"].iloc[0])
-    (path,) = optreward.export(evolved, "alife", strategy="ERL", replicate=replicate, out="out")
+def test_the_alife_phylogeny_names_parent_and_mate(monkeypatch):
+    monkeypatch.setattr(scheduler, "UNIT_STEPS", 1000)  # So its lineage is in several parts.
+    run = optreward.evolve(settings=SMALL_RUN)
+    assert len(list(run.folder.glob("lineage/ERL-0/*"))) > 2
+    (path,) = optreward.export(run, "alife", strategy="ERL", replicate=0, out="out")
     found = pd.read_csv(path)
-    rows = evolved.table("lineage", "ERL", replicate)
+    rows = run.table("lineage", "ERL", 0)
     ancestors = ["[none]" if pd.isna(each) else f"[{each:.0f}]" for each in rows["parent"]]
     assert found["ancestor_list"].tolist() == ancestors
     assert found["mate"].fillna(-1).tolist() == rows["mate"].fillna(-1).tolist()
