@@ -36,7 +36,7 @@ def small_search(kind, section, given):
     if given.get("budget"):
         small["total_lifetimes"] = 200  # The tighter of the two limits holds.
     if given.get("total_lifetimes"):
-        small["total_lifetimes"] = given["total_lifetimes"] // 2
+        small["total_lifetimes"] = max(given["total_lifetimes"] // 3, 20)
         small["confirm"] = 3
     elif "trial_lifetimes" in given:
         small["trials"] = 20
