@@ -14,8 +14,8 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.errors import NumbaError, TypingError
 
 from optreward.compiler import compilation, operators, refusals, rewrites, unbound
-from optreward.compiler.linked_library import LinkedLibrary
 from optreward.compiler.lowering import CheckedLowering
+from optreward.numerics.linked_library import LinkedLibrary
 
 
 class _Pass(FunctionPass):  # type: ignore[misc]

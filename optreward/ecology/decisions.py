@@ -15,7 +15,6 @@ from optreward.ecology.layout import ACTION, EAST, NORTH, REHEARSAL, SOUTH, WEST
 from optreward.ecology.learners import Q_LEARNING, REINFORCE
 from optreward.ecology.network import ONE, ZERO, GroupMinds, floored_exp, larger, output, sigmoid
 from optreward.ecology.records import WorldSettings
-from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 from optreward.numerics.streams import draw
 from optreward.numerics.vectors import WIDTH, Vector, cast, lanes_of, load, narrow, store, where
@@ -153,7 +152,7 @@ def _rehearse(settings: WorldSettings, minds: GroupMinds, rewards: Vector, step:
             break
 
 
-@inlined_for_any_constant
+@inlined
 def _update_bit(
     settings: WorldSettings, minds: GroupMinds, mask: Vector, bit: int, target: Vector, s: Vector
 ) -> None:

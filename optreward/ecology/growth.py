@@ -36,7 +36,6 @@ from optreward.ecology.layout import (
 from optreward.ecology.outcomes import die
 from optreward.ecology.records import Record, WorldSettings
 from optreward.numerics import portable
-from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 from optreward.numerics.streams import draw, fraction
 
@@ -68,7 +67,7 @@ def decay_corpses(settings: WorldSettings, land: Land) -> None:
         take_from_corpse(land, number, settings.corpse_decay)
 
 
-@inlined_for_any_constant
+@inlined
 def _food_key(settings: WorldSettings, land: Land, slot: int, food: int) -> Key:
     return draw(draw(settings.key, land.tally.step, slot), food, 0)
 
@@ -142,7 +141,7 @@ def top_up(settings: WorldSettings, land: Land) -> None:
     tally.trees += _sow(settings, land, TREE, 0, settings.tree_least - tally.trees, key)
 
 
-@inlined_for_any_constant
+@inlined
 def _sow(settings: WorldSettings, land: Land, flag: int, food: int, wanted: int, key: Key) -> int:
     """Put so many on random free cells, and return how many there was room for."""
     for sown in range(wanted):

@@ -10,7 +10,6 @@ from optreward.ecology.layout import ALIVE, BY_RULE, ON_DEATH, Land, Species
 from optreward.ecology.outcomes import die
 from optreward.ecology.records import Hooks, WorldSettings
 from optreward.numerics.addresses import call
-from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 
 
@@ -19,7 +18,7 @@ def defines(hooks: Hooks, method: int) -> bool:
     return bool((hooks.methods >> method) & 1)
 
 
-@inlined_for_any_constant
+@inlined
 def run_method(
     settings: WorldSettings, land: Land, agents: Species, hooks: Hooks, method: int, first: int
 ) -> bool:

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 
 from optreward.ecology.layout import CORPSE, EAST, NORTH, SOUTH, Key, Land
 from optreward.ecology.records import WorldSettings
-from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 from optreward.numerics.streams import HALF, below, draw
 from optreward.numerics.vectors import word
@@ -48,13 +47,13 @@ def set_flags(land: Land, cell: int, flags: int) -> None:
     land.columns[np.uintp(transposed(land, cell))] = flags
 
 
-@inlined_for_any_constant
+@inlined
 def toward(land: Land, direction: int) -> int:
     """What a move adds to a cell's number."""
     return int(land.moves[np.uintp(direction)])
 
 
-@inlined_for_any_constant
+@inlined
 def look(land: Land, cell: int, direction: int, sight: int, flags: int) -> int:
     """The distance to the first cell with one of `flags`, which must include the wall.
 
@@ -65,7 +64,7 @@ def look(land: Land, cell: int, direction: int, sight: int, flags: int) -> int:
     return int(look_along(land.rows, cell, direction, sight, flags))
 
 
-@inlined_for_any_constant
+@inlined
 def look_along(line: NDArray[np.uint8], start: int, direction: int, sight: int, flags: int) -> int:
     """The same from a place in `rows` or in `columns`."""
     wanted = np.uint64(flags) * EACH_BYTE
@@ -120,7 +119,7 @@ def chance_upon_free_cell(settings: WorldSettings, land: Land, key: Key) -> int:
     return NOWHERE
 
 
-@inlined_for_any_constant
+@inlined
 def scatter_on_free_cells(
     settings: WorldSettings, land: Land, flag: int, food: int, wanted: int, key: Key
 ) -> tuple[int, int]:

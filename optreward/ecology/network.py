@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from optreward.ecology.layout import Percepts
 from optreward.ecology.records import Group
 from optreward.numerics import portable32
-from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 from optreward.numerics.portable import Real
 from optreward.numerics.vectors import (
@@ -85,13 +84,13 @@ def mind_size(numbers_a_row: int) -> int:
     return NOTES * numbers_a_row + NOTES_LENGTH
 
 
-@inlined_for_any_constant
+@inlined
 def _row_start(minds: GroupMinds, member: int, row: int) -> np.int64:
     start: np.int64 = minds.group.starts[member] + row * width(minds)
     return start
 
 
-@inlined_for_any_constant
+@inlined
 def _inputs(minds: GroupMinds, member: int, at: int, which: int) -> Vector:
     """`WIDTH` of a member's inputs: as they are now, as they were a step ago, or their change."""
     now = load(minds.percepts.inputs, member * width(minds) + at)
@@ -103,7 +102,7 @@ def _inputs(minds: GroupMinds, member: int, at: int, which: int) -> Vector:
     return now - then
 
 
-@inlined_for_any_constant
+@inlined
 def _product(
     minds: GroupMinds, member: int, at: int, row: int, by_action: bool, which: int
 ) -> Vector:
@@ -114,7 +113,7 @@ def _product(
     return weights * _inputs(minds, member, at, which)
 
 
-@inlined_for_any_constant
+@inlined
 def _dot(minds: GroupMinds, row: int, by_action: bool, which: int) -> Vector:
     """A row of each member's weights times its inputs. `a` to `h` are their partial sums."""
     a = _product(minds, 0, 0, row, by_action, which)
@@ -137,7 +136,7 @@ def _dot(minds: GroupMinds, row: int, by_action: bool, which: int) -> Vector:
     return totals((a, b, c, d, e, f, g, h))
 
 
-@inlined_for_any_constant
+@inlined
 def output(minds: GroupMinds, number: int) -> Vector:
     """One of the action network's outputs, for the inputs now."""
     return _dot(minds, ACTIONS + number, False, _NOW)
@@ -149,7 +148,7 @@ def output_taken(minds: GroupMinds) -> Vector:
     return _dot(minds, ACTIONS, True, _NOW)
 
 
-@inlined_for_any_constant
+@inlined
 def output_before(minds: GroupMinds, number: int) -> Vector:
     """An output for the inputs a step ago."""
     return _dot(minds, ACTIONS + number, False, _THEN)
@@ -161,7 +160,7 @@ def improvement(minds: GroupMinds) -> Vector:
     return _dot(minds, EVALUATION, False, _CHANGE)
 
 
-@inlined_for_any_constant
+@inlined
 def nudge(minds: GroupMinds, member: int, number: int, amount: np.float32) -> None:
     """Add `amount` times the inputs of a step ago to one output's weights."""
     for at in range(0, width(minds), WIDTH):
@@ -190,12 +189,12 @@ def remember_inputs(minds: GroupMinds) -> None:
             store(minds.numbers, _row_start(minds, member, BEFORE) + at, inputs)
 
 
-@inlined_for_any_constant
+@inlined
 def write_note(minds: GroupMinds, number: int, values: Vector) -> None:
     scatter(minds.numbers[NOTES * width(minds) + number :], minds.group.starts, 0, values)
 
 
-@inlined_for_any_constant
+@inlined
 def read_note(minds: GroupMinds, number: int) -> Vector:
     return gather(minds.numbers[NOTES * width(minds) + number :], minds.group.starts, 0)
 

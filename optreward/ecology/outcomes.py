@@ -29,7 +29,6 @@ from optreward.ecology.layout import (
 )
 from optreward.ecology.payments import pay, rewards_for
 from optreward.ecology.records import Body, Group, WorldSettings
-from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 from optreward.numerics.vectors import WIDTH, load, put_field, take_field, where
 
@@ -99,7 +98,7 @@ def _move_on_grid(land: Land, agents: Species, group: Group) -> None:
         land.columns[column] = here ^ carried
 
 
-@inlined_for_any_constant
+@inlined
 def _move_bodies(land: Land, agents: Species, group: Group, foods_vary: bool) -> np.int64:
     """Move, eat and pay upkeep. Foods vary unless there is only a harmless plant.
 
@@ -225,7 +224,7 @@ def _starve_if_empty(settings: WorldSettings, land: Land, species: Species, body
         die(settings, land, species, body, STARVED)
 
 
-@inlined_for_any_constant
+@inlined
 def _wound(
     settings: WorldSettings, land: Land, species: Species, slot: int, damage: float, cause: int
 ) -> None:
@@ -237,7 +236,7 @@ def _wound(
         die(settings, land, species, body, cause)
 
 
-@inlined_for_any_constant
+@inlined
 def die(settings: WorldSettings, land: Land, species: Species, body: Body, cause: int) -> None:
     cell = np.int64(body.cell)
     body.cause = cause

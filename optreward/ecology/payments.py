@@ -3,12 +3,11 @@
 import numpy as np
 
 from optreward.ecology.layout import NOTHING, WOUND, Species
-from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 from optreward.numerics.vectors import Vector, splat, take
 
 
-@inlined_for_any_constant
+@inlined
 def pay(species: Species, slot: int, event: int, amount: float) -> None:
     payment = species.payments[event]
     reward = payment.fixed
@@ -17,7 +16,7 @@ def pay(species: Species, slot: int, event: int, amount: float) -> None:
     species.bodies[slot].owed += reward * np.float32(amount)
 
 
-@inlined_for_any_constant
+@inlined
 def rewards_for(species: Species, slots: Vector, event: int) -> Vector:
     """What one such event would pay each of these creatures."""
     payment = species.payments[event]

@@ -17,7 +17,6 @@ from optreward.ecology.layout import (
     Land,
 )
 from optreward.ecology.records import Body, WorldSettings
-from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 from optreward.numerics.streams import below
 from optreward.numerics.vectors import where
@@ -36,7 +35,7 @@ OPEN_COUNTS = np.array([len(_open_ways(walls)) for walls in range(16)], np.uint8
 OPEN_WAYS = np.array([np.resize(_open_ways(walls), 4) for walls in range(16)], np.uint8)
 
 
-@inlined_for_any_constant
+@inlined
 def _appeal(settings: WorldSettings, land: Land, cell: int, direction: int, sight: int) -> float:
     """The appeal of the best prey on one line of sight, or 0.
 

@@ -30,7 +30,6 @@ from optreward.ecology.layout import (
 from optreward.ecology.network import ONE, ZERO, GroupMinds, larger
 from optreward.ecology.payments import rewards_for
 from optreward.ecology.records import Group, WorldSettings
-from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 from optreward.numerics.vectors import (
     WIDTH,
@@ -73,7 +72,7 @@ def prepare(
         group.energy[member] = body.energy * energy_share
 
 
-@inlined_for_any_constant
+@inlined
 def _observe(land: Land, species: Species, minds: GroupMinds, sight: int, closely: bool) -> None:
     """Fill the inputs that every world has. If members look `closely`, note what they see."""
     group = minds.group
@@ -100,7 +99,7 @@ def _observe(land: Land, species: Species, minds: GroupMinds, sight: int, closel
             _note_seen(land, minds, member, WEST, cell - to_west, west)
 
 
-@inlined_for_any_constant
+@inlined
 def _note_seen(
     land: Land, minds: GroupMinds, member: int, direction: int, cell: int, signal: np.float32
 ) -> None:
@@ -112,7 +111,7 @@ def _note_seen(
     percepts.looks[place] = land.foods.look[land.food_at[np.uintp(cell)]]
 
 
-@inlined_for_any_constant
+@inlined
 def _signals_of(minds: GroupMinds, direction: int, flags: int, food_look: int) -> Vector:
     """The signals of things with one of these flags. Foods must also have this look."""
     percepts = minds.percepts

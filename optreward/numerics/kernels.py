@@ -12,66 +12,41 @@ import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import filelock
 import numba
 import numpy as np
-from numba.core import lowering
 from numba.core.caching import IndexDataCacheFile
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler, CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import register_pass
 from numba.core.errors import NumbaError
 from numba.core.registry import cpu_target
-from numba.core.typed_passes import NativeLowering
 from numpy.typing import DTypeLike, NDArray
 
 from optreward.core.cache import cache_root
-from optreward.core.hashes import short_hash
+from optreward.core.hashes import source_hash
 from optreward.numerics import call_graph
+from optreward.numerics.pipelines import (
+    CompactPipeline,
+    StepPipeline,
+    for_any_constant,
+)
 
 CACHE_LINE = 64  # bytes
 LOCK_PATIENCE = 180  # seconds. On a disk without flock, a killed process leaves its lock for good.
 
 # Kernels never allocate, so they need no reference counting, which would stay in the hot loop.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_THIS_FILE = short_hash(Path(__file__).read_text(encoding="utf-8").encode())
+_HOW_COMPILED = [
+    source_hash(Path(__file__).with_name(name).read_bytes())
+    for name in ("kernels.py", "pipelines.py", "linked_library.py")
+]
 _COMPILING = threading.Lock()
-
-
-class _StepLibrary(JITCodeLibrary):  # type: ignore[misc]
-    """The code of an inlined step, which is optimised and assembled only as part of a kernel."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalize_dynamic_globals()
-        self._finalized = True
-
-    def get_pointer_to_function(self, name: str) -> int:
-        return 0
-
-    @property
-    def codegen(self) -> Any:
-        """Numba would give the machine code its Python environment through this."""
-        return SimpleNamespace(set_env=lambda name, environment: None)
-
-
-class _Step(Compiler):  # type: ignore[misc]
-    def define_pipelines(self) -> Any:
-        name = self.state.func_id.func_qualname
-        self.state.library = _StepLibrary(self.state.targetctx.codegen(), name)
-        return super().define_pipelines()
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Mark a step of a kernel: compiled, and always inlined into its caller."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, pipeline_class=_Step, **_OPTIONS)(
-        function
-    )
+    options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": StepPipeline}
+    return for_any_constant(numba.njit(**options, **_OPTIONS)(function))
 
 
 def shared(function: Callable[..., Any]) -> Any:
@@ -79,46 +54,15 @@ def shared(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, **_OPTIONS)(function)
 
 
-class _CompactLowering(lowering.Lower):  # type: ignore[misc]
-    def pre_lower(self) -> None:
-        super().pre_lower()
-        attributes = self.function.attributes
-        attributes.add("optsize")
-        if "alwaysinline" not in attributes:
-            attributes.add("noinline")
-
-
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _CompactPass(NativeLowering):  # type: ignore[misc]
-    _name = "compact_lowering"
-    lowering_class = _CompactLowering
-
-
-class _Compact(CompilerBase):  # type: ignore[misc]
-    """Numba optimises a function again for each level of its callers, and unrolls its loops anew.
-
-    Under this pipeline loops stay as they are written, which suits those that use vectors.
-    """
-
-    def define_pipelines(self) -> list[Any]:
-        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.passes = [
-            (_CompactPass if stage is NativeLowering else stage, name)
-            for stage, name in passes.passes
-        ]
-        passes.finalize()
-        return [passes]
-
-
 def compact(function: Callable[..., Any]) -> Any:
     """Mark an inlined step whose loops are not to be unrolled, so that it compiles sooner."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _Compact}
-    return numba.njit(**options, **_OPTIONS)(function)
+    options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": CompactPipeline}
+    return for_any_constant(numba.njit(**options, **_OPTIONS)(function))
 
 
 def called(function: Callable[..., Any]) -> Any:
     """The same for a long step, which is never inlined."""
-    options = {"forceinline": False, "no_cpython_wrapper": True, "pipeline_class": _Compact}
+    options = {"forceinline": False, "no_cpython_wrapper": True, "pipeline_class": CompactPipeline}
     return numba.njit(**options, **_OPTIONS)(function)
 
 
@@ -207,7 +151,7 @@ class Callback:
 def _cached(dispatcher: Callable[[], Any], signature: Any, version: str) -> Any:
     """A new dispatcher, compiled for the signature or loaded from the folder of this version."""
     processor = cpu_target.target_context.codegen().magic_tuple()
-    facts: tuple[Any, ...] = version, _THIS_FILE, processor
+    facts: tuple[Any, ...] = version, _HOW_COMPILED, processor
     facts += numba.__version__, np.__version__, sys.version
     facts += numba.config.BOUNDSCHECK, numba.config.OPT  # Environment variables set these.
     folder = Path(cache_root(), hashlib.sha256(repr(facts).encode()).hexdigest()[:20])

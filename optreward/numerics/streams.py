@@ -13,7 +13,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from optreward.numerics.constants import inlined_for_any_constant
 from optreward.numerics.kernels import inlined
 
 SLOTS = 16
@@ -33,7 +32,7 @@ def mix(bits: Bits) -> Bits:
     return bits ^ (bits >> np.uint64(31))
 
 
-@inlined_for_any_constant
+@inlined
 def draw(key: Bits, step: int, slot: int) -> Bits:
     """64 random bits for a lifetime's key, or for each of a vector of keys."""
     return mix(key + np.uint64(step * SLOTS + slot) * GOLDEN)
