@@ -28,7 +28,7 @@ from optreward.engine.cpu.networks.network import backward, forward, show
 from optreward.engine.cpu.networks.program import NetworkProgram
 from optreward.learners.deep_ppo import cpu_loss, cpu_rollout, rule
 from optreward.learners.deep_ppo.cpu_mind import PpoMind, new_mind
-from optreward.numerics.kernels import Kernel, called, compact
+from optreward.numerics.kernels import Kernel, called, inlined
 from optreward.numerics.references import by_reference
 from optreward.numerics.streams import below, draw
 from optreward.simulators.dynamics import Spaces
@@ -81,7 +81,7 @@ def _add_gradient(mind: PpoMind, minibatch: NDArray[np.int32]) -> float:
     return approx_kl
 
 
-@compact
+@inlined
 def _shuffle(life: AgentLife, mind: PpoMind) -> None:
     progress = mind.progress[0]
     order = mind.order
@@ -92,7 +92,7 @@ def _shuffle(life: AgentLife, mind: PpoMind) -> None:
         order[index], order[other] = order[other], order[index]
 
 
-@compact
+@inlined
 def _update(life: AgentLife, mind: PpoMind) -> None:
     """Learn from the next minibatch."""
     settings = mind.settings[0]
@@ -120,7 +120,7 @@ def _update(life: AgentLife, mind: PpoMind) -> None:
         progress.gathered = 0
 
 
-@compact
+@inlined
 def _step_copies(life: AgentLife, mind: PpoMind) -> None:
     settings = mind.settings[0]
     clock = life.clock[0]

@@ -7,17 +7,17 @@ from optreward.engine.cpu.networks.matrices import LANES, vector
 from optreward.learners.deep_ppo import rule
 from optreward.learners.deep_ppo.cpu_mind import PpoMind
 from optreward.numerics import portable32
-from optreward.numerics.kernels import called, compact
+from optreward.numerics.kernels import called, inlined
 from optreward.numerics.vectors import Vector, fma, store, total, where, zeros
 
 
-@compact
+@inlined
 def output_at(actor: Network, output: int, column: int) -> int:
     """The place of a sample's output, in `values` and in `errors`."""
     return int(actor.layers[-1].above + output * BLOCK + column)
 
 
-@compact
+@inlined
 def _softmax(actor: Network, column: int, first: int, end: int) -> None:
     logits = actor.values
     probs = actor.errors
@@ -43,14 +43,14 @@ def softmax(mind: PpoMind, count: int) -> None:
             _softmax(mind.actor, column, mind.edges[part], mind.edges[part + 1])
 
 
-@compact
+@inlined
 def _z_score(mind: PpoMind, number: int, column: int) -> Vector:
     actions = vector(mind.block.actions, number * BLOCK + column)
     means = vector(mind.actor.values, output_at(mind.actor, number, column))
     return rule.z_score(actions, means, mind.actor.weights[number])
 
 
-@compact
+@inlined
 def log_prob(mind: PpoMind, column: int) -> Vector:
     """That of the block's actions, less a constant. Logits must have been through `softmax`."""
     actor = mind.actor
@@ -67,7 +67,7 @@ def log_prob(mind: PpoMind, column: int) -> Vector:
     return summed
 
 
-@compact
+@inlined
 def _gaussian_errors(
     mind: PpoMind, number: int, column: int, log_prob_slope: Vector, entropy_weight: Vector
 ) -> None:
@@ -78,7 +78,7 @@ def _gaussian_errors(
     actor.gradient[number] += total(rule.log_std_slope(z, log_prob_slope, entropy_weight))
 
 
-@compact
+@inlined
 def _logit_errors(
     mind: PpoMind, part: int, column: int, log_prob_slope: Vector, entropy_weight: Vector
 ) -> None:
@@ -126,7 +126,7 @@ def actor_errors(mind: PpoMind, count: int) -> float:
     return approx_kl
 
 
-@compact
+@inlined
 def critic_errors(mind: PpoMind, count: int) -> None:
     settings = mind.settings[0]
     block = mind.block

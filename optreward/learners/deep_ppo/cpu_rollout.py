@@ -23,7 +23,7 @@ from optreward.learners.deep_ppo import cpu_loss, rule
 from optreward.learners.deep_ppo.cpu_loss import output_at
 from optreward.learners.deep_ppo.cpu_mind import PpoMind
 from optreward.numerics import portable
-from optreward.numerics.kernels import called, compact
+from optreward.numerics.kernels import called, inlined
 from optreward.numerics.streams import draw, uniform
 from optreward.numerics.vectors import store
 from optreward.simulators.dynamics import GOES_ON, TRUNCATED
@@ -60,7 +60,7 @@ def _draw_action(mind: PpoMind, column: int, key: Bits) -> None:
         mind.block.actions[part * BLOCK + column] = choice
 
 
-@compact
+@inlined
 def _choose_likeliest(mind: PpoMind) -> None:
     """The same for the first sample's means, or its highest logits."""
     actor = mind.actor
@@ -97,7 +97,7 @@ def _step(life: AgentLife, mind: PpoMind, copy: int, column: int) -> tuple[float
     return environment_steps.pay(life, copy, status, estimates), status
 
 
-@compact
+@inlined
 def take_test_step(life: AgentLife, mind: PpoMind) -> None:
     copy = test_copy(life)
     column = np.int64(0)
@@ -112,7 +112,7 @@ def take_test_step(life: AgentLife, mind: PpoMind) -> None:
     environment_steps.move_on(life, copy, status)
 
 
-@compact
+@inlined
 def act(life: AgentLife, mind: PpoMind, first: int, count: int) -> None:
     """Take a step in each of a block of copies, and add it to the rollout."""
     progress = mind.progress[0]
@@ -145,7 +145,7 @@ def act(life: AgentLife, mind: PpoMind, first: int, count: int) -> None:
         environment_steps.move_on(life, copy, status)
 
 
-@compact
+@inlined
 def keep_rewards(life: AgentLife, mind: PpoMind) -> None:
     """Once every copy has taken a step, whose rewards are scaled by statistics that include it."""
     settings = mind.settings[0]
@@ -164,7 +164,7 @@ def keep_rewards(life: AgentLife, mind: PpoMind) -> None:
         sample.next_non_terminal = step.status == GOES_ON
 
 
-@compact
+@inlined
 def _estimate_values(life: AgentLife, mind: PpoMind, size: int) -> None:
     critic = mind.critic
     for first in range(0, size, BLOCK):

@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.numerics import portable32
-from optreward.numerics.kernels import compact
+from optreward.numerics.kernels import inlined
 from optreward.numerics.portable import Real, clip
 from optreward.numerics.vectors import fma, magnitude, where
 
@@ -74,23 +74,23 @@ Rollout: TypeAlias = NDArray[np.void]
 """[step x copy] SAMPLE, and then the value of what each copy sees next, with no advantage."""
 
 
-@compact
+@inlined
 def learning_rate(settings: PpoSettings, lived: float) -> float:
     """Once this share of life has been lived, as in the next two."""
     return float(settings.learning_rate - settings.learning_rate_fall * lived)
 
 
-@compact
+@inlined
 def clip_range(settings: PpoSettings, lived: float) -> float:
     return float(settings.clip_range - settings.clip_range_fall * lived)
 
 
-@compact
+@inlined
 def clip_range_vf(settings: PpoSettings, lived: float) -> float:
     return float(settings.clip_range_vf - settings.clip_range_vf_fall * lived)
 
 
-@compact
+@inlined
 def compute_advantages(rollout: Rollout, size: int, settings: PpoSettings) -> None:
     """Fill in `delta` and `advantage` for the first so many samples."""
     gamma = settings.gamma
@@ -104,7 +104,7 @@ def compute_advantages(rollout: Rollout, size: int, settings: PpoSettings) -> No
         sample.advantage = delta + gamma * settings.gae_lambda * next_non_terminal * last_gae_lam
 
 
-@compact
+@inlined
 def advantage_normalization(
     rollout: Rollout, minibatch: NDArray[np.int32], settings: PpoSettings
 ) -> tuple[float, float]:
@@ -122,7 +122,7 @@ def advantage_normalization(
     return mean, 1 / (std + 1e-8)
 
 
-@compact
+@inlined
 def policy_loss_slope(ratio: Real, advantages: Real, clip_range: float) -> Real:
     """The derivative of the clipped objective's loss by the action's log probability."""
     unclipped = ratio * advantages
@@ -130,19 +130,19 @@ def policy_loss_slope(ratio: Real, advantages: Real, clip_range: float) -> Real:
     return where(clipped < unclipped, 0, unclipped * np.float32(-1))
 
 
-@compact
+@inlined
 def value_error(values: Real, old_values: Real, returns: Real, clip_range_vf: float) -> Real:
     """Half the derivative of the squared error by the value, which is 0 where that is clipped."""
     return where(magnitude(values - old_values) > clip_range_vf, 0, values - returns)
 
 
-@compact
+@inlined
 def approx_kl(ratio: Real, log_ratio: Real) -> Real:
     """An estimate of the divergence from the policy that acted."""
     return ratio - np.float32(1) - log_ratio
 
 
-@compact
+@inlined
 def stops_early(mean_approx_kl: float, settings: PpoSettings) -> bool:
     return bool(mean_approx_kl > 1.5 * settings.target_kl)
 
@@ -151,28 +151,28 @@ def stops_early(mean_approx_kl: float, settings: PpoSettings) -> bool:
 # derivatives of the loss by the action's log probability, and by minus the entropy.
 
 
-@compact
+@inlined
 def z_score(actions: Real, means: Real, log_std: float) -> Real:
     return (actions - means) * portable32.exp(-log_std)
 
 
-@compact
+@inlined
 def add_gaussian_log_prob(log_prob: Real, z: Real, log_std: float) -> Real:
     """For one number of an action, less a constant."""
     return fma(z * np.float32(-0.5), z, log_prob) - log_std
 
 
-@compact
+@inlined
 def mean_slope(z: Real, log_std: float, log_prob_slope: Real) -> Real:
     return log_prob_slope * z * portable32.exp(-log_std)
 
 
-@compact
+@inlined
 def log_std_slope(z: Real, log_prob_slope: Real, entropy_weight: Real) -> Real:
     return log_prob_slope * fma(z, z, -1) - entropy_weight
 
 
-@compact
+@inlined
 def logit_slope(
     prob: Real,
     log_prob: Real,

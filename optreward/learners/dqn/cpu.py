@@ -31,7 +31,7 @@ from optreward.engine.cpu.networks.network import backward, forward
 from optreward.engine.cpu.networks.program import NetworkProgram
 from optreward.learners.dqn import cpu_acting, rule
 from optreward.learners.dqn.cpu_mind import DqnMind, new_mind
-from optreward.numerics.kernels import Kernel, called, compact
+from optreward.numerics.kernels import Kernel, called, inlined
 from optreward.numerics.references import by_reference
 from optreward.numerics.streams import below, draw
 from optreward.numerics.vectors import store, zeros
@@ -55,7 +55,7 @@ def be_born(whole_life: AgentLife, whole_mind: DqnMind) -> None:
     normalization.add_observations(mind.normalizer, life.observations)
 
 
-@compact
+@inlined
 def _replay(mind: DqnMind, steps: int, bits: Bits, column: int) -> None:
     """Draw one of the first so many steps, and show the target network where its rewards end."""
     settings = mind.settings[0]
@@ -107,7 +107,7 @@ def _add_gradient(mind: DqnMind, steps: int, key: Bits) -> None:
         backward(online, count)
 
 
-@compact
+@inlined
 def _update(life: AgentLife, mind: DqnMind) -> None:
     settings = mind.settings[0]
     progress = mind.progress[0]
@@ -119,7 +119,7 @@ def _update(life: AgentLife, mind: DqnMind) -> None:
     progress.updates_due -= 1
 
 
-@compact
+@inlined
 def _step_copies(life: AgentLife, mind: DqnMind) -> None:
     settings = mind.settings[0]
     clock = life.clock[0]

@@ -21,7 +21,7 @@ from optreward.engine.cpu.networks.network import forward
 from optreward.formulas.registers import LATER
 from optreward.learners.dqn import rule
 from optreward.learners.dqn.cpu_mind import DqnMind
-from optreward.numerics.kernels import called, compact
+from optreward.numerics.kernels import called, inlined
 from optreward.numerics.streams import below, fraction
 
 
@@ -72,7 +72,7 @@ def _step(life: AgentLife, mind: DqnMind, copy: int, column: int) -> tuple[float
     return reward, status
 
 
-@compact
+@inlined
 def take_test_step(life: AgentLife, mind: DqnMind) -> None:
     copy = test_copy(life)
     epsilon = 0.0
@@ -84,7 +84,7 @@ def take_test_step(life: AgentLife, mind: DqnMind) -> None:
         environment_steps.move_on(life, copy, status)
 
 
-@compact
+@inlined
 def act(life: AgentLife, mind: DqnMind, first: int, count: int, epsilon: float) -> None:
     """Take a step in each of a block of copies, and add it to the buffer."""
     _choose(life, mind, first, count, epsilon)

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from optreward.numerics.kernels import compact
+from optreward.numerics.kernels import inlined
 from optreward.numerics.portable import Real
 from optreward.numerics.vectors import fma
 
@@ -42,7 +42,7 @@ DqnSettings: TypeAlias = Any
 """One SETTINGS."""
 
 
-@compact
+@inlined
 def exploration_rate(settings: DqnSettings, step: int, steps: int) -> float:
     """The chance of a random action, at a step of a life of so many."""
     if step < settings.learning_starts:
@@ -55,37 +55,37 @@ def exploration_rate(settings: DqnSettings, step: int, steps: int) -> float:
     return start + progress * (end - start)
 
 
-@compact
+@inlined
 def learning_rate(settings: DqnSettings, lived: float) -> float:
     """Once this share of life has been lived."""
     return float(settings.learning_rate - settings.learning_rate_fall * lived)
 
 
-@compact
+@inlined
 def trains_now(settings: DqnSettings, rounds: int, step: int) -> bool:
     """A *round* is a step of every copy."""
     return bool(rounds % settings.train_freq == 0 and step > settings.learning_starts)
 
 
-@compact
+@inlined
 def updates_target_now(settings: DqnSettings, rounds: int) -> bool:
     return bool(rounds % max(settings.target_update_interval // settings.n_envs, 1) == 0)
 
 
-@compact
+@inlined
 def target_q_value(rewards: float, discount: float, next_q_value: float) -> float:
     """`rewards` is their discounted sum. `discount` is gamma^n, or 0 after a termination."""
     return rewards + discount * next_q_value
 
 
-@compact
+@inlined
 def huber_loss_slope(current_q_value: float, target_q_value: float) -> float:
     """The derivative by the current value. An error that is not finite gives NaN."""
     delta = current_q_value - target_q_value
     return min(max(delta, -1.0), 1.0) + delta * 0
 
 
-@compact
+@inlined
 def polyak_update(weights: Real, target_weights: Real, tau: float) -> Real:
     """The target network's new weights."""
     return fma(weights, tau, target_weights * np.float32(1 - tau))

@@ -36,7 +36,7 @@ from optreward.learners.tile_q.cpu_mind import (
     settle,
     settled_weights,
 )
-from optreward.numerics.kernels import Kernel, called, compact
+from optreward.numerics.kernels import Kernel, called, inlined
 from optreward.numerics.streams import below, draw, fraction, uniform
 from optreward.simulators.dynamics import GOES_ON, Spaces
 from optreward.simulators.tiling import tiling_of
@@ -54,7 +54,7 @@ def be_born(life: AgentLife, mind: TileMind) -> None:
             mind.table[tile * mind.row_size + place_of(action)] = weight
 
 
-@compact
+@inlined
 def _explore(life: AgentLife, mind: TileMind, copy: int, greedy: int, highest: float) -> int:
     """The epsilon-greedy action, given the first of the best and its value."""
     settings = mind.settings[0]
@@ -75,7 +75,7 @@ def _explore(life: AgentLife, mind: TileMind, copy: int, greedy: int, highest: f
     return greedy
 
 
-@compact
+@inlined
 def _learning_step(life: AgentLife, mind: TileMind) -> bool:
     """From the observation last looked at. Gives whether the next step can start from there too."""
     settings = mind.settings[0]

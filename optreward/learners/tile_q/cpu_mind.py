@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from optreward.core.arrays import Floats, Integers
 from optreward.engine.cpu.networks.allocator import Allocator
 from optreward.learners.tile_q import rule
-from optreward.numerics.kernels import called, compact
+from optreward.numerics.kernels import called, inlined
 from optreward.numerics.streams import below, mix
 from optreward.numerics.vectors import (
     WIDTH,
@@ -87,13 +87,13 @@ def settled_weights(mind: TileMind) -> Floats:
     return groups[:, :, 0].reshape(tiles, -1)[:, : mind.actions].copy()
 
 
-@compact
+@inlined
 def place_of(action: int) -> int:
     """Where in a row an action's weight lies. Its trace is a `GROUP` further on."""
     return action + (action & -GROUP)
 
 
-@compact
+@inlined
 def look(mind: TileMind, observations: NDArray[np.float32], copy: int) -> None:
     """Find the tiles of a copy's observation, and sum their rows."""
     axes = mind.axes
@@ -121,7 +121,7 @@ def look(mind: TileMind, observations: NDArray[np.float32], copy: int) -> None:
         store(mind.sums, first + GROUP, traces)
 
 
-@compact
+@inlined
 def q_value(mind: TileMind, action: int) -> float:
     """In the observation last looked at, as in the next two."""
     weights = element(mind.sums, place_of(action))
@@ -129,7 +129,7 @@ def q_value(mind: TileMind, action: int) -> float:
     return float(rule.true_weight(weights, traces, mind.traces[0].credit))
 
 
-@compact
+@inlined
 def best(mind: TileMind) -> tuple[int, float]:
     """The first of the best actions, and its value."""
     chosen = 0
@@ -141,7 +141,7 @@ def best(mind: TileMind) -> tuple[int, float]:
     return chosen, highest
 
 
-@compact
+@inlined
 def raise_traces(mind: TileMind, action: int) -> None:
     """The true weights stay as they are, so the stored ones make up for it."""
     table = mind.table

@@ -18,7 +18,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from optreward.numerics.kernels import compact
+from optreward.numerics.kernels import inlined
 from optreward.numerics.portable import Real
 
 FAINTEST_FADE = 2.0**-16
@@ -51,29 +51,29 @@ Traces: TypeAlias = Any
 """One TRACES."""
 
 
-@compact
+@inlined
 def first_weight(settings: TileSettings, uniform: float) -> float:
     noise = settings.q_noise * (2 * uniform - 1)
     return float((settings.q_init + noise) / settings.tilings)
 
 
-@compact
+@inlined
 def true_weight(stored_weight: Real, stored_trace: Real, credit: float) -> Real:
     return stored_weight + credit * stored_trace
 
 
-@compact
+@inlined
 def raised_trace(stored_trace: Real, trace_kept: float, fade: float) -> Real:
     """The stored trace of the action taken, in a tile of the state left."""
     return stored_trace * trace_kept + 1 / fade
 
 
-@compact
+@inlined
 def td_error(reward: float, q_value: float, next_value: float, gamma: float) -> float:
     return reward - q_value + gamma * next_value
 
 
-@compact
+@inlined
 def learn(traces: Traces, settings: TileSettings, delta: float, goes_on: bool) -> None:
     """Move every weight by its trace, and then let the traces fade, or clear them at an end."""
     traces.credit += settings.alpha / settings.tilings * delta * traces.fade
@@ -83,12 +83,12 @@ def learn(traces: Traces, settings: TileSettings, delta: float, goes_on: bool) -
         traces.fade = 0.0
 
 
-@compact
+@inlined
 def must_settle(traces: Traces) -> bool:
     return bool(traces.fade <= FAINTEST_FADE)
 
 
-@compact
+@inlined
 def settled_trace(stored_trace: float, fade: float) -> float:
     trace = stored_trace * fade
     return trace if trace > FAINTEST_TRACE else 0.0

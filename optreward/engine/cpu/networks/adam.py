@@ -13,7 +13,7 @@ from optreward.core.arrays import Floats
 from optreward.engine.cpu.networks.allocator import Allocator
 from optreward.engine.cpu.networks.layers import Network
 from optreward.engine.cpu.networks.matrices import LANES, Numbers, vector
-from optreward.numerics.kernels import called, compact
+from optreward.numerics.kernels import called, inlined
 from optreward.numerics.vectors import fma, root, store, total, zeros
 
 BETA_1 = 0.9
@@ -39,7 +39,7 @@ def new_adam(allocator: Allocator, network: Network, epsilon: float) -> Adam:
     )
 
 
-@compact
+@inlined
 def _norm(gradient: Numbers) -> float:
     """Two sums take turns, so that neither waits for its last addition."""
     even = odd = zeros(gradient, LANES)

@@ -10,15 +10,14 @@ import math
 import numpy as np
 
 from optreward.engine.cpu.networks import scores, step_formula, visits
+from optreward.engine.cpu.networks.dynamics_calls import ask, row_address, start_episode
 from optreward.engine.cpu.networks.life import (
-    BROKEN,
     ENVIRONMENT,
     EPISODES,
     EPISODES_ENDED,
     TESTS,
     THEIR_FITNESS,
     AgentLife,
-    Bits,
     Estimates,
     is_alive,
     is_test,
@@ -26,16 +25,13 @@ from optreward.engine.cpu.networks.life import (
     tick,
 )
 from optreward.formulas import registers
-from optreward.numerics.addresses import call
-from optreward.numerics.kernels import Kernel, called, compact
+from optreward.numerics.kernels import Kernel, called, inlined
 from optreward.numerics.references import by_reference
 from optreward.numerics.streams import draw
 from optreward.simulators.dynamics import (
     DRAW,
-    FAILED,
     GOES_ON,
     PAUSED,
-    RESET,
     STEP,
     TERMINATED,
     TRUNCATED,
@@ -44,53 +40,13 @@ from optreward.simulators.dynamics import (
 BEFORE, AFTER = np.int64(0), np.int64(1)
 
 
-@compact
+@inlined
 def bootstraps(status: int) -> bool:
     """Whether the value of the observation reached counts, as it does at a time limit."""
     return status in (GOES_ON, TRUNCATED)
 
 
-@compact
-def _row_address(life: AgentLife, copy: int) -> int:
-    return int(np.int64(life.rows.ctypes.data) + copy * life.rows.shape[1])
-
-
-@compact
-def _ask(life: AgentLife, request: int, copy: int, key: Bits) -> int:
-    """Ask the dynamics. If they fail, or give what is no finite number, the lifetime is broken."""
-    clock = life.clock[0]
-    age = life.copies[copy].age
-    step = clock.step
-    if is_test(life, copy):  # A test keeps the phase of the step before it.
-        step = max(0, step - 1)
-    row = _row_address(life, copy)
-    status: int = call(clock.address, (request, np.int64(copy), key, age, step, clock.shared, row))
-    zero_if_finite = 0.0
-    for number in range(life.observations.shape[1]):
-        zero_if_finite += life.observations[copy, number] * np.float32(0)
-    for column in range(life.amounts.shape[1]):
-        zero_if_finite += life.amounts[copy, column] * 0
-    if (status == FAILED or zero_if_finite != 0) and is_alive(life):
-        clock.health = BROKEN
-        clock.failure.request = request
-        clock.failure.copy = copy
-        clock.failure.luck = key
-        clock.failure.age = age
-        return FAILED
-    return status
-
-
-@called
-def _start_episode(life: AgentLife, copy: int) -> None:
-    progress = life.copies[copy]
-    progress.episode_key = draw(progress.key, progress.episode, 0)
-    progress.age = 0
-    progress.fitness = 0.0
-    if is_alive(life):
-        _ask(life, np.int64(RESET), copy, progress.episode_key)
-
-
-@compact
+@inlined
 def _has_tests(life: AgentLife) -> bool:
     return life.schedule.tested or life.schedule.final_tests > 0
 
@@ -108,8 +64,8 @@ def begin(whole_life: AgentLife) -> None:
         else:
             return
         if is_alive(life):
-            _ask(life, np.int64(DRAW), copy, draw(key, 0, ENVIRONMENT))
-        _start_episode(life, copy)
+            ask(life, np.int64(DRAW), copy, draw(key, 0, ENVIRONMENT))
+        start_episode(life, copy)
 
 
 @called
@@ -118,7 +74,7 @@ def _snapshot(life: AgentLife, copy: int, side: int) -> None:
         life.snapshots[tick(life), side, byte] = life.rows[copy, byte]
 
 
-@compact
+@inlined
 def _tally_row(life: AgentLife, copy: int) -> int:
     """The time bins hold the steps of learning, or those of the tests between its episodes."""
     if is_test(life, copy) == life.schedule.tested:
@@ -126,7 +82,7 @@ def _tally_row(life: AgentLife, copy: int) -> int:
     return len(life.tallies) - 1
 
 
-@compact
+@inlined
 def _copy_with_memories(life: AgentLife, copy: int) -> int:
     """A test between episodes reads the first copy's memories, and leaves them as they are."""
     if life.schedule.tested and is_test(life, copy):
@@ -134,7 +90,7 @@ def _copy_with_memories(life: AgentLife, copy: int) -> int:
     return copy
 
 
-@compact
+@inlined
 def take(life: AgentLife, copy: int) -> int:
     """Take the action in a copy's row. Gives the status."""
     clock = life.clock[0]
@@ -146,11 +102,11 @@ def take(life: AgentLife, copy: int) -> int:
         _snapshot(life, copy, BEFORE)
     if life.formula.reads_state_left:
         values = life.formula.registers[_copy_with_memories(life, copy)]
-        step_formula.read_state_left(life.formula, values, _row_address(life, copy))
+        step_formula.read_state_left(life.formula, values, row_address(life, copy))
     if len(life.visits.entries):
         progress.site = visits.site_key(life.visits, life.observations[copy])
 
-    status: int = _ask(life, np.int64(STEP), copy, progress.episode_key)
+    status: int = ask(life, np.int64(STEP), copy, progress.episode_key)
     progress.age += 1
     if progress.age == life.schedule.episode and status == GOES_ON:
         status = TRUNCATED
@@ -193,7 +149,7 @@ def _formula_pay(
         if bootstraps(status):
             reached = visits.site_key(life.visits, life.observations[copy])
         visits.note_move(life.visits, values, progress.site, reached, step, learns)
-    step_formula.read_step(life.formula, values, _row_address(life, copy))
+    step_formula.read_step(life.formula, values, row_address(life, copy))
     registers.run(life.formula.code, values)
     return float(values[registers.REWARD, 0])
 
@@ -211,7 +167,7 @@ def _record(life: AgentLife, copy: int, status: int, reward: float) -> None:
     note.value = note.td_error = note.advantage = math.nan
 
 
-@compact
+@inlined
 def pay(life: AgentLife, copy: int, status: int, estimates: Estimates) -> float:
     """The reward for the step just taken, which this completes.
 
@@ -240,7 +196,7 @@ def pay(life: AgentLife, copy: int, status: int, estimates: Estimates) -> float:
     return reward
 
 
-@compact
+@inlined
 def _began_in_this_bin(life: AgentLife, copy: int) -> bool:
     """Whether the episode of the copy that took the last step of learning did."""
     clock = life.clock[0]
@@ -267,7 +223,7 @@ def _end_episode(life: AgentLife, copy: int) -> None:
     elif schedule.tested:
         clock.tests_due += 1
     progress.episode += 1
-    _start_episode(life, copy)
+    start_episode(life, copy)
 
 
 @called
@@ -282,7 +238,7 @@ def _end_learning(life: AgentLife) -> None:
         clock.tests_due += (cut_steps + life.schedule.episode - 1) // life.schedule.episode
 
 
-@compact
+@inlined
 def move_on(life: AgentLife, copy: int, status: int) -> None:
     if status not in (GOES_ON, PAUSED):
         _end_episode(life, copy)

@@ -8,7 +8,7 @@ from optreward.engine.cpu.networks.layers import LINEAR, Network
 from optreward.engine.cpu.networks.life import Bits
 from optreward.engine.cpu.networks.matrices import Numbers
 from optreward.numerics import portable
-from optreward.numerics.kernels import called, compact
+from optreward.numerics.kernels import called, inlined
 from optreward.numerics.streams import draw, uniform
 
 
@@ -25,7 +25,7 @@ def start_uniformly(network: Network, key: Bits) -> None:
             network.weights[place] = (2 * uniform(key, place, 0) - 1) * bound
 
 
-@compact
+@inlined
 def _dot(weights: Numbers, first: int, second: int, length: int, stride: int) -> float:
     """The product of two vectors that start at these places."""
     product = 0.0

@@ -15,7 +15,7 @@ from optreward.engine.cpu.networks.scores import Scores
 from optreward.engine.cpu.networks.step_formula import StepFormula
 from optreward.engine.cpu.networks.visits import Visits
 from optreward.engine.schedule import Schedule
-from optreward.numerics.kernels import compact
+from optreward.numerics.kernels import inlined
 from optreward.numerics.streams import draw
 from optreward.simulators import dynamics
 
@@ -107,45 +107,45 @@ class Estimates(NamedTuple):
     """Its TD error is reward * reward_scale + later - q."""
 
 
-@compact
+@inlined
 def test_copy(life: AgentLife) -> int:
     """The number of the copy for tests, which is also the number of copies that learn."""
     return len(life.copies) - 1
 
 
-@compact
+@inlined
 def is_test(life: AgentLife, copy: int) -> bool:
     return bool(copy == test_copy(life))
 
 
-@compact
+@inlined
 def tick(life: AgentLife) -> int:
     """The steps so far, with those of tests."""
     return int(life.clock[0].step + life.clock[0].tested)
 
 
-@compact
+@inlined
 def is_alive(life: AgentLife) -> bool:
     return bool(life.clock[0].health == ALIVE)
 
 
-@compact
+@inlined
 def is_learning(life: AgentLife) -> bool:
     return bool(is_alive(life) and life.clock[0].step < life.schedule.steps)
 
 
-@compact
+@inlined
 def is_testing(life: AgentLife) -> bool:
     return bool(is_alive(life) and life.clock[0].tests_due > 0)
 
 
-@compact
+@inlined
 def explores_in_tests(life: AgentLife) -> bool:
     """Tests between episodes show the agent as it behaves, and final ones show it at its best."""
     return life.schedule.tested
 
 
-@compact
+@inlined
 def action_draw(life: AgentLife, copy: int, ahead: int) -> Bits:
     """The draw for the action of a copy, whose step comes after so many others from now."""
     clock = life.clock[0]
@@ -154,7 +154,7 @@ def action_draw(life: AgentLife, copy: int, ahead: int) -> Bits:
     return draw(clock.key, clock.step + ahead, ACTING)
 
 
-@compact
+@inlined
 def tie_draw(life: AgentLife, copy: int) -> Bits:
     """The draw that breaks a tie in the next step, which is this copy's."""
     clock = life.clock[0]
@@ -163,7 +163,7 @@ def tie_draw(life: AgentLife, copy: int) -> Bits:
     return draw(clock.key, clock.step, TIES)
 
 
-@compact
+@inlined
 def check(life: AgentLife, sound: bool) -> bool:
     """Unless its numbers are sound, the learner has diverged. Gives whether the life goes on."""
     if not sound and is_alive(life):
@@ -171,7 +171,7 @@ def check(life: AgentLife, sound: bool) -> bool:
     return bool(is_alive(life))
 
 
-@compact
+@inlined
 def check_value(life: AgentLife, value: float) -> bool:
     """`check`, for a learned value."""
     largest_return = life.clock[0].largest * life.clock[0].horizon

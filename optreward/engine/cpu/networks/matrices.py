@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.numerics.kernels import called, compact
+from optreward.numerics.kernels import called, inlined
 from optreward.numerics.vectors import (
     SQUARE,
     Vector,
@@ -45,12 +45,12 @@ def padded(count: int) -> int:
     return (count + LANES - 1) // LANES * LANES
 
 
-@compact
+@inlined
 def vector(numbers: Numbers, at: int) -> Vector:
     return load_like(zeros(numbers, LANES), numbers, at)
 
 
-@compact
+@inlined
 def _load(like: Vector, matrix: Matrix, row: int, column: int) -> Vector:
     """Some of a row. If the matrix has one number for each row, that fills the vector."""
     if matrix.by_column:
@@ -58,7 +58,7 @@ def _load(like: Vector, matrix: Matrix, row: int, column: int) -> Vector:
     return filled(like, element(matrix.numbers, matrix.start + row * matrix.by_row))
 
 
-@compact
+@inlined
 def _strip(
     like: Vector,
     out: Matrix,

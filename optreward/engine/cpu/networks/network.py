@@ -12,11 +12,11 @@ from optreward.engine.cpu.networks.matrices import (
     vector,
 )
 from optreward.numerics import portable32
-from optreward.numerics.kernels import called, compact
+from optreward.numerics.kernels import called, inlined
 from optreward.numerics.vectors import fma, store, total, where, zeros
 
 
-@compact
+@inlined
 def show(network: Network, column: int, observations: Numbers, row: int) -> None:
     """Make one of the observations a sample of the block."""
     values = network.values
@@ -24,13 +24,13 @@ def show(network: Network, column: int, observations: Numbers, row: int) -> None
         values[np.uint64(number * BLOCK + column)] = observations[np.uint64(row), number]
 
 
-@compact
+@inlined
 def _rows(numbers: Numbers, start: int) -> Matrix:
     """The rows of a layer's units, in `values` or `errors`."""
     return Matrix(numbers, start, np.int64(BLOCK), np.int64(1))
 
 
-@compact
+@inlined
 def _look_up(weights: Numbers, values: Numbers, layer: Layer, count: int) -> None:
     """The product with a one-hot input is one row of the weights."""
     for column in range(count):
@@ -66,7 +66,7 @@ def forward(network: Network, count: int) -> int:
     return int(network.layers[-1].above)
 
 
-@compact
+@inlined
 def _add_gradient(network: Network, layer: Layer, count: int) -> None:
     """That of a layer's weights is the product of its inputs' values and its outputs' errors."""
     gradient = network.gradient
@@ -101,7 +101,7 @@ def _add_gradient(network: Network, layer: Layer, count: int) -> None:
         multiply(out, out, across, transposed, rows, count, columns)
 
 
-@compact
+@inlined
 def _pass_errors_down(network: Network, layer: Layer, activation_below: int, count: int) -> None:
     values = network.values
     errors = network.errors

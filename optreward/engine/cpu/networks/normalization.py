@@ -21,7 +21,7 @@ from optreward.engine.cpu.networks.allocator import Allocator
 from optreward.engine.cpu.networks.layers import BLOCK, Network
 from optreward.engine.cpu.networks.matrices import Numbers
 from optreward.engine.network_options import normalization_of
-from optreward.numerics.kernels import called, compact
+from optreward.numerics.kernels import called, inlined
 from optreward.simulators.dynamics import GOES_ON, Spaces
 
 PRIOR_COUNT = 1e-4  # the weight of the first mean, 0, and of the first variance, 1
@@ -127,7 +127,7 @@ def add_rewards(normalizer: Normalizer) -> None:
     _merge(normalizer.moments[-1], mean, squares, copies, settings.epsilon)
 
 
-@compact
+@inlined
 def scaled_reward(normalizer: Normalizer, reward: float) -> float:
     settings = normalizer.settings[0]
     if not settings.norm_reward:
@@ -136,7 +136,7 @@ def scaled_reward(normalizer: Normalizer, reward: float) -> float:
     return float(min(max(scaled, -settings.clip_reward), settings.clip_reward))
 
 
-@compact
+@inlined
 def reward_scale(normalizer: Normalizer) -> float:
     """What rewards are now multiplied by."""
     if not normalizer.settings[0].norm_reward:
@@ -154,7 +154,7 @@ def standardise(normalizer: Normalizer, numbers: Numbers, stride: int) -> None:
         numbers[number * stride] = min(max(scaled, -clip), clip)
 
 
-@compact
+@inlined
 def show(
     normalizer: Normalizer, viewer: Network, column: int, observations: Numbers, row: int
 ) -> None:

@@ -7,10 +7,10 @@ from optreward.engine.cpu.networks.layers import BLOCK, Network
 from optreward.engine.cpu.networks.life import AgentLife
 from optreward.engine.cpu.networks.network import forward
 from optreward.engine.cpu.networks.normalization import Normalizer
-from optreward.numerics.kernels import called, compact
+from optreward.numerics.kernels import called, inlined
 
 
-@compact
+@inlined
 def best_among(network: Network, column: int, first: int, end: int) -> tuple[int, float]:
     """The first of a sample's highest outputs in a range, counted from its start, and its value.
 
@@ -27,7 +27,7 @@ def best_among(network: Network, column: int, first: int, end: int) -> tuple[int
     return chosen, values[start + chosen * BLOCK] + zero_if_finite
 
 
-@compact
+@inlined
 def best(network: Network, column: int) -> tuple[int, float]:
     """The same among all the outputs."""
     chosen, value = best_among(network, np.int64(column), np.int64(0), network.layers[-1].outputs)

@@ -7,7 +7,7 @@ import numpy as np
 from optreward.core.arrays import Arrays, Floats, Integers
 from optreward.engine.cpu.networks.allocator import Allocator
 from optreward.engine.schedule import Schedule
-from optreward.numerics.kernels import compact
+from optreward.numerics.kernels import inlined
 
 
 class Scores(NamedTuple):
@@ -52,13 +52,13 @@ def as_results(scores: Scores) -> Arrays:
     return results
 
 
-@compact
+@inlined
 def add_return(scores: Scores, time_bin: int, copy: int, fitness: float) -> None:
     scores.episodes[time_bin, copy] += 1
     scores.returns[time_bin, copy] += fitness
 
 
-@compact
+@inlined
 def add_pace(scores: Scores, time_bin: int, pace: float) -> None:
     window = len(scores.recent)
     place = scores.paced[0] % window
@@ -69,7 +69,7 @@ def add_pace(scores: Scores, time_bin: int, pace: float) -> None:
     scores.pace[time_bin] = scores.recent_sum[0] / min(scores.paced[0], window)
 
 
-@compact
+@inlined
 def begin_bin(scores: Scores, time_bin: int) -> None:
     if len(scores.pace):
         scores.pace[time_bin] = scores.pace[time_bin - 1]

@@ -9,7 +9,7 @@ from optreward.core.arrays import Floats, Integers
 from optreward.engine.cpu.networks.allocator import Allocator
 from optreward.formulas.registers import INPUTS, LANES, LATER, Code, Q
 from optreward.numerics.addresses import number_at
-from optreward.numerics.kernels import called, compact
+from optreward.numerics.kernels import called, inlined
 
 TYPES = np.dtype("f8"), np.dtype("f4"), np.dtype("i8"), np.dtype("?")
 FLOAT64, FLOAT32, INT64, BOOL = range(4)
@@ -66,7 +66,7 @@ def new_formula(allocator: Allocator, code: Code, sources: Sources, copies: int)
     )
 
 
-@compact
+@inlined
 def _number(row: int, places: Integers, source: int) -> float:
     address = row + places[source, OFFSET]
     if places[source, TYPE] == FLOAT64:
@@ -87,7 +87,7 @@ def read_state_left(formula: StepFormula, registers: Floats, row: int) -> None:
             registers[INPUTS + number, 0] = _number(row, places, source - len(places))
 
 
-@compact
+@inlined
 def read_step(formula: StepFormula, registers: Floats, row: int) -> None:
     """Fill the domain's other inputs, once the step is taken."""
     places = formula.sources.places

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from optreward.core.arrays import Floats, Integers
 from optreward.engine.cpu.networks.allocator import Allocator
 from optreward.formulas.registers import ACTION_GAP, ACTION_VISITS, GAP, VISITS, Code
-from optreward.numerics.kernels import called, compact
+from optreward.numerics.kernels import called, inlined
 from optreward.numerics.streams import GOLDEN, below, mix
 from optreward.simulators.dynamics import Spaces
 from optreward.simulators.sites import grid_of
@@ -65,7 +65,7 @@ def new_visits(
     return Visits(counts_sites, counts_actions, axes, sites, allocator.zeros(slots, ENTRY))
 
 
-@compact
+@inlined
 def _with_number(key: Key, number: float) -> Key:
     bits = np.float64(number + 0.0).view(np.uint64)  # Adding 0 turns -0 into 0.
     return mix(key * GOLDEN + mix(bits + GOLDEN)) | np.uint64(1)
@@ -83,7 +83,7 @@ def site_key(visits: Visits, observation: NDArray[np.float32]) -> Key:
     return key
 
 
-@compact
+@inlined
 def _slot(visits: Visits, key: Key) -> int:
     """That of the entry with a key, or else the free one that it would take."""
     entries = visits.entries
@@ -95,7 +95,7 @@ def _slot(visits: Visits, key: Key) -> int:
     return slot
 
 
-@compact
+@inlined
 def _count(visits: Visits, slot: int, key: Key, step: int) -> None:
     entry = visits.entries[slot]
     entry.key = key
@@ -103,7 +103,7 @@ def _count(visits: Visits, slot: int, key: Key, step: int) -> None:
     entry.last = step + 1
 
 
-@compact
+@inlined
 def note_action(
     visits: Visits, registers: Floats, site: Key, action: Floats, step: int, learns: bool
 ) -> None:
@@ -118,7 +118,7 @@ def note_action(
         _count(visits, slot, key, step)
 
 
-@compact
+@inlined
 def note_move(
     visits: Visits, registers: Floats, left: Key, reached: Key, step: int, learns: bool
 ) -> None:
