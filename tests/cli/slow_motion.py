@@ -19,7 +19,7 @@ def paused_at(process, pattern):
         process.send_signal(signal.SIGSTOP)
         if path := next(Path().glob(pattern), None):
             return path
-        time.sleep(0.25)
+        time.sleep(0.5)
         process.send_signal(signal.SIGCONT)
         return None
 

@@ -9,7 +9,7 @@ from tests.cli.in_process import summary_of
 from tests.cli.slow_motion import paused_at
 from tests.support import OPTREWARD, SMALL, flags, unix
 
-LONG = ["search", "hungry-thirsty", *flags({**SMALL, "lifetime.steps": 60_000}), "--workers", "1"]
+LONG = ["search", "hungry-thirsty", *flags({**SMALL, "lifetime.steps": 100_000}), "--workers", "1"]
 
 
 @pytest.fixture(scope="module")

@@ -47,7 +47,7 @@ def test_it_goes_on_from_where_it_was_with_any_workers(case, monkeypatch):
 @unix
 def test_a_kill_keeps_the_part_of_a_lifetime_that_was_lived():
     optreward.evaluate("hungry-thirsty", settings=LONG)  # So no kernel is compiled in slow motion.
-    words = ["evaluate", "hungry-thirsty", "--set", "lifetime.steps=20000000", "--lifetimes", "8"]
+    words = ["evaluate", "hungry-thirsty", "--set", "lifetime.steps=60000000", "--lifetimes", "8"]
     with subprocess.Popen(
         [*OPTREWARD, *words, "--out", "run", "--workers", "1"], stderr=subprocess.DEVNULL
     ) as process:
@@ -55,7 +55,7 @@ def test_a_kill_keeps_the_part_of_a_lifetime_that_was_lived():
         process.kill()
     assert not list(Path("run/parts").glob("*.parquet"))
     steps = summary_of(*words, "--out", "run")["steps"]
-    assert 0 < optreward.load("run").record["attempts"][-1]["simulated"] < steps == 8 * 20_000_000
+    assert 0 < optreward.load("run").record["attempts"][-1]["simulated"] < steps == 8 * 60_000_000
 
 
 def test_a_damaged_checkpoint_is_set_aside(caplog):
