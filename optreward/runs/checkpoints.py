@@ -118,6 +118,9 @@ def _as_bytes(unit: Unit, steps: int) -> bytes:
         if isinstance(value, np.ndarray):
             arrays.append(value)
             return {"array": len(arrays) - 1}
+        if isinstance(value, np.generic):  # Such as a record, or a number that must keep its type.
+            arrays.append(np.asarray(value))
+            return {"scalar": len(arrays) - 1}
         if isinstance(value, dict):
             return {"mapping": {key: encoded(item) for key, item in value.items()}}
         if isinstance(value, tuple):
@@ -125,8 +128,8 @@ def _as_bytes(unit: Unit, steps: int) -> bytes:
         return value
 
     ends = unit.lifetimes.start, unit.lifetimes.stop
-    fields = unit.candidates, unit.label, ends, unit.detailed, steps, unit.state
-    described = json.dumps(encoded(fields), default=int)
+    fields = unit.candidates, unit.label, ends, unit.detailed, int(steps), unit.state
+    described = json.dumps(encoded(fields))
     file = io.BytesIO()
     np.savez(file, *arrays, unit=np.array(described))
     return file.getvalue()
@@ -138,6 +141,8 @@ def _read(path: Path, with_state: bool = True) -> _Saved:
         def decoded(value: Any) -> Any:
             if isinstance(value, dict) and "array" in value:
                 return arrays[f"arr_{value['array']}"]
+            if isinstance(value, dict) and "scalar" in value:
+                return arrays[f"arr_{value['scalar']}"][()]
             if isinstance(value, dict):
                 return {key: decoded(item) for key, item in value["mapping"].items()}
             if isinstance(value, list):
