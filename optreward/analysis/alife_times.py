@@ -57,7 +57,7 @@ def _deaths(
     np.fmax.at(last_child, family.ancestors, born[family.children])
     if "destruction_time" not in cells:
         cautions.add("It does not say who is alive. Those without children are taken to be.")
-        return np.maximum(born, last_child)
+        return np.asarray(np.maximum(born, last_child))
     died = _numbers(cells, "destruction_time", [*BLANK, *INFINITE])
     if not ((died < 0) & (died != -1)).any():  # Among other negative times, -1 is a time too.
         died = np.where(died == -1, np.nan, died)

@@ -69,7 +69,7 @@ def analyse(
     named = paths_of(paths)
     kept = {"strategy": selection(strategy), "replicate": selection(replicate)}
     logs, worlds, cautions = find(named, **kept)
-    traced = [descent] if isinstance(descent, Integral | str) else list(descent)
+    traced = [descent] if isinstance(descent, int | Integral | str) else list(descent)
     if not logs and (ancestry or traced):
         raise InputError(NO_LINEAGE)
     descendants = [individuals.individual(logs, given) for given in traced]

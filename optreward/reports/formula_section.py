@@ -34,9 +34,9 @@ class Typeset(NamedTuple):
 
 
 def _finalist(run: StoredRun, key: str | int) -> Mapping[str, Any]:
-    finalist: Mapping[str, Any]
-    finalist = run.summary[key] if isinstance(key, str) else run.summary["candidates"][key]
-    return finalist
+    if isinstance(key, str):
+        return dict(run.summary[key])
+    return dict(run.summary["candidates"][key])
 
 
 def _tree(candidate: Mapping[str, Any]) -> Tree | None:

@@ -99,12 +99,12 @@ def with_interval(estimate: Estimate) -> str:
     return f"{mean(estimate)} ({interval(estimate)})"
 
 
-def merit(row: Estimate) -> str:
+def merit(estimate: Estimate) -> str:
     """The merit in a table's row, with its interval."""
-    low = row["merit_low"]
+    low = estimate["merit_low"]
     if low is not None and math.isnan(low):
         low = None
-    return with_interval({"mean": row["merit"], "low": low, "high": row["merit_high"]})
+    return with_interval({"mean": estimate["merit"], "low": low, "high": estimate["merit_high"]})
 
 
 def difference(estimate: Estimate) -> str:
