@@ -21,7 +21,7 @@ from benchmarks import (
     selection,
     trainers,
 )
-from optreward.execution.threads import usable_cores
+from optreward.execution.quota import usable_cores
 
 BENCHMARKS = {
     "kernels": kernels.speeds,

@@ -11,7 +11,7 @@ from benchmarks.measuring import Rows
 from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
 from optreward.estimation.estimates import Estimates
-from optreward.estimation.intervals import Stakes
+from optreward.estimation.intervals import FitnessBounds
 from optreward.kinds.registry import resolve
 from optreward.searches.interface import methods
 
@@ -133,7 +133,7 @@ def _covered(
     """The share of 2,000 samples."""
     parts = []
     for seed in range(100):
-        deal = Deal(seed, "benchmark", weights, stakes=Stakes(0 * worth, 20 * worth))
+        deal = Deal(seed, "benchmark", weights, fitness_bounds=FitnessBounds(0 * worth, 20 * worth))
         dealt = deal.environments(range(size))
         parts.append(deal.estimate(rng.binomial(20, chance[dealt], (20, size)) * worth[dealt]))
     return _held(Estimates.join(parts), 20 * (weights * chance * worth).sum())

@@ -16,7 +16,7 @@ from benchmarks import landscapes
 from benchmarks.commands import command
 from benchmarks.measuring import Rows
 from benchmarks.peers import SEARCHERS
-from optreward.execution.threads import usable_cores
+from optreward.execution.quota import usable_cores
 
 SEARCHES = 20
 SLOW = {100: 20, 300: 3}

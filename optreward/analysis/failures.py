@@ -22,7 +22,7 @@ MOST_CONDITIONS = 3
 NEIGHBOURHOODS = (4, 8, 16, 32, 64)  # candidates
 
 
-class Condition(NamedTuple):
+class FailureCondition(NamedTuple):
     """A column lies from `low` to `high`, or is that `word`."""
 
     column: str
@@ -49,9 +49,9 @@ def independent(seeds: ArrayLike, failed: Flags) -> Flags:
     return np.asarray(~(failed_for_all(seeds, failed) & repeated))
 
 
-def shared_values(values: pd.DataFrame, failed: Flags) -> list[Condition]:
+def shared_values(values: pd.DataFrame, failed: Flags) -> list[FailureCondition]:
     """What the failed rows of `values` have in common. Each condition narrows those before it."""
-    found: list[Condition] = []
+    found: list[FailureCondition] = []
     while len(found) < MOST_CONDITIONS:
         condition, chance = strongest(values, failed)
         if not condition or chance > RISK:
@@ -63,7 +63,7 @@ def shared_values(values: pd.DataFrame, failed: Flags) -> list[Condition]:
     return found
 
 
-def strongest(values: pd.DataFrame, failed: Flags) -> tuple[Condition | None, float]:
+def strongest(values: pd.DataFrame, failed: Flags) -> tuple[FailureCondition | None, float]:
     """The condition that goes most with failing, and the chance of finding one as strong."""
     if not failed.any():
         return None, 1.0
@@ -80,28 +80,28 @@ def strongest(values: pd.DataFrame, failed: Flags) -> tuple[Condition | None, fl
     return conditions[chances.argmin()], float(chances.min() * len(conditions))
 
 
-def meets(values: pd.DataFrame, conditions: list[Condition]) -> Flags:
+def meets(values: pd.DataFrame, conditions: list[FailureCondition]) -> Flags:
     """The rows for which all the conditions hold, or none if there are no conditions."""
     if not conditions:
         return np.zeros(len(values), bool)
     return np.asarray(np.all([condition.holds(values) for condition in conditions], axis=0))
 
 
-def _conditions(column: pd.Series, failed: Flags) -> Iterator[Condition]:
+def _conditions(column: pd.Series, failed: Flags) -> Iterator[FailureCondition]:
     """Cuts lie at fixed ranks among the failures, so each has an order statistic's exact test."""
     name = str(column.name)
     if column.nunique() < 2:
         return
     if not pd.api.types.is_numeric_dtype(column):
-        yield from (Condition(name, word=word) for word in sorted(set(column.astype(str))))
+        yield from (FailureCondition(name, word=word) for word in sorted(set(column.astype(str))))
         return
     ordered = np.sort(column.to_numpy(float)[failed])
     left_out = np.unique(np.linspace(0, 0.75 * (len(ordered) - 1), CUTS).astype(int))
     for count in left_out:
-        yield Condition(name, low=ordered[count])
-        yield Condition(name, high=ordered[-1 - count])
+        yield FailureCondition(name, low=ordered[count])
+        yield FailureCondition(name, high=ordered[-1 - count])
     for count in left_out[:2]:
-        yield Condition(name, ordered[count], ordered[-1 - count])
+        yield FailureCondition(name, ordered[count], ordered[-1 - count])
 
 
 def nearest(candidates: Floats) -> Integers:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from optreward.analysis.means import Sample
 from optreward.core.arrays import Floats, Integers
 from optreward.estimation.estimates import LEVEL, Estimates, bounded
-from optreward.estimation.intervals import NOTHING_MET, Stakes
+from optreward.estimation.intervals import NOTHING_MET, FitnessBounds
 from optreward.estimation.samples import summarised
 from optreward.runs import StoredRun
 
@@ -25,11 +25,13 @@ def strata(run: StoredRun, lifetimes: int) -> tuple[Integers, Floats]:
     return dealt, np.array([environment["weight"] for environment in environments])
 
 
-def fitness_range(run: StoredRun) -> Stakes:
+def fitness_range(run: StoredRun) -> FitnessBounds:
     """The range of a lifetime's fitness in each environment, as far as the run knew it."""
     unknown = [[None] * len(run.record["environments"])] * 2
     low, high = np.array(run.record.get("stakes") or unknown, float)
-    return Stakes(np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high))
+    return FitnessBounds(
+        np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+    )
 
 
 def samples_of(
@@ -39,14 +41,14 @@ def samples_of(
     rows = np.atleast_2d(np.asarray(values, float))
     environments, weights = strata(run, rows.shape[1])
     met = NOTHING_MET.including(rows)
-    ends = Stakes.between(low, high, len(weights))
+    ends = FitnessBounds.between(low, high, len(weights))
     return [Sample(row, ends, met, environments, weights) for row in rows]
 
 
 def fitness_of(run: StoredRun, candidate: Any) -> Sample:
     (sample,) = samples_of(run, by_lifetime(run, candidate))
     met = sample.met.including(run.lifetimes["fitness"].to_numpy(float))
-    return replace(sample, stakes=fitness_range(run), met=met)
+    return replace(sample, fitness_bounds=fitness_range(run), met=met)
 
 
 def mean_of(
@@ -56,11 +58,11 @@ def mean_of(
     rows = np.atleast_2d(np.asarray(values, float))
     if not rows.shape[1]:
         return Estimates.unknown(len(rows))
-    ends = Stakes.between(low, high, len(run.record["environments"]))
+    ends = FitnessBounds.between(low, high, len(run.record["environments"]))
     return _means(run, rows, ends, others=rows.reshape(1, -1))
 
 
-def _means(run: StoredRun, rows: Floats, ends: Stakes, others: Floats) -> Estimates:
+def _means(run: StoredRun, rows: Floats, ends: FitnessBounds, others: Floats) -> Estimates:
     """The mean of each row, as `Sample.mean` gives it, but in one pass.
 
     Where `ends` leave the range open, a row's is that of `others[row or 0, value]`.
@@ -105,11 +107,13 @@ def cumulative(run: StoredRun, candidate: Any, column: str = "fitness") -> pd.Da
     # Fitness keeps the sign that all its gains have. Counts of events have only one.
     low = -np.inf if (gains < 0).any() else 0
     high = 0 if low < 0 and not (gains > 0).any() else np.inf
-    ends = Stakes.between(low, high, len(run.record["environments"]))
+    ends = FitnessBounds.between(low, high, len(run.record["environments"]))
     if column == "fitness" and _adds_up(so_far[-1], by_lifetime(run, candidate)):
         # What only grows, or only falls, stays within the range of a whole life.
         whole = fitness_range(run)
-        ends = Stakes(whole.low if high == 0 else ends.low, whole.high if low == 0 else ends.high)
+        ends = FitnessBounds(
+            whole.low if high == 0 else ends.low, whole.high if low == 0 else ends.high
+        )
     found = _means(run, so_far, ends, others=everyone.reshape(-1, len(steps)).T)
     return pd.DataFrame({"step": steps, **found.columns()})
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from optreward.core.arrays import Floats, Integers
 from optreward.estimation.estimates import LEVEL, Estimates, estimate
-from optreward.estimation.intervals import NOTHING_MET, Met, Stakes
+from optreward.estimation.intervals import NOTHING_MET, FitnessBounds, Met
 
 LEAST_P = 1e-12  # A level any nearer to 1 is lost in rounding.
 FARTHEST = 40.0  # A ratio whose logarithm is beyond this is 0, or has no bound.
@@ -23,7 +23,7 @@ class Sample:
     """One number from each lifetime or world."""
 
     values: Floats
-    stakes: Stakes
+    fitness_bounds: FitnessBounds
     met: Met
     """The range of these values and others like them. It stands in for an end that is not known."""
     environments: Integers
@@ -36,18 +36,20 @@ class Sample:
         """Independent values, of a quantity from `low` to `high` that the `others` also have."""
         values = np.asarray(values, float)
         met = NOTHING_MET.including(values).including(np.asarray(others, float))
-        return cls(values, Stakes.between(low, high), met, np.zeros(len(values), int), np.ones(1))
+        return cls(
+            values, FitnessBounds.between(low, high), met, np.zeros(len(values), int), np.ones(1)
+        )
 
     def mean(self, level: float = LEVEL) -> Estimates:
         if not len(self.values):
             return Estimates.unknown(1)
         design = self.environments, self.weights
-        return estimate(self.values[None], *design, level, self.stakes, self.ends)
+        return estimate(self.values[None], *design, level, self.fitness_bounds, self.ends)
 
     @property
     def ends(self) -> Met:
         """The ends of the range, each as it is known or else as it was met."""
-        known = np.array([self.stakes.low.min(), self.stakes.high.max()])
+        known = np.array([self.fitness_bounds.low.min(), self.fitness_bounds.high.max()])
         return self.met.including(known[np.isfinite(known)])
 
     def minus(self, other: Self, times: float = 1) -> Self:
@@ -56,9 +58,9 @@ class Sample:
         return replace(
             self,
             values=self.values - times * other.values,
-            stakes=Stakes(
-                self.stakes.low - times * other.stakes.high,
-                self.stakes.high - times * other.stakes.low,
+            fitness_bounds=FitnessBounds(
+                self.fitness_bounds.low - times * other.fitness_bounds.high,
+                self.fitness_bounds.high - times * other.fitness_bounds.low,
             ),
             met=Met(first.least - times * second.most, first.most - times * second.least),
         )
@@ -105,7 +107,7 @@ def means_of(
     """The mean of each row of `values[row, sample]`. The `others` share the range of every row."""
     design = np.zeros(values.shape[1], int), np.ones(1)
     met = NOTHING_MET.including(np.asarray(others, float))
-    return estimate(values, *design, LEVEL, Stakes.between(low, high), met)
+    return estimate(values, *design, LEVEL, FitnessBounds.between(low, high), met)
 
 
 def p_value(rejects: Callable[[float], float]) -> float:

@@ -90,7 +90,7 @@ def of_evolve(folder: Path, record: dict[str, Any]) -> list[tuple[WorldOutcome, 
     genes = record["genes"]
     nobody = empty_log(0, len(genes))
     columns = ["strategy", "replicate", *tables.lineage(*nobody[:3], genes, 0), "censored"]
-    channels = [*ecology.channels, *ecology.own_genes]
+    channels = [*ecology.channels, *ecology.extra_genes]
     found = []
     sds = {gene: law_of(ecology, gene)[2] for gene in genes}
     for world, survivors, living in _worlds(folder, record):

@@ -20,7 +20,7 @@ from optreward.analysis.summaries import Tables, summary_of
 from optreward.analysis.tally import TallySettings
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.execution.progress import Meter
-from optreward.execution.threads import usable_cores
+from optreward.execution.quota import usable_cores
 from optreward.reports.faults import drawing
 from optreward.reports.run import Run
 from optreward.runs.folder import check, claim

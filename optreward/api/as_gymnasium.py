@@ -5,13 +5,13 @@ from typing import Any
 
 from optreward.core.errors import InputError, quote
 from optreward.interop.render_modes import check_mode
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.spec.reader import Source
 from optreward.workflows.one_candidate import one_candidate
 
 
 def as_gymnasium(
-    source: Source | Run,
+    source: Source | StoredRun,
     reward: Any = None,
     *,
     environment: int | None = None,

@@ -8,14 +8,14 @@ from typing import Any
 from optreward.core.errors import InputError
 from optreward.engine.network_options import SCHEDULES
 from optreward.engine.network_settings import Neural
-from optreward.kinds.learning import SHIFT
 from optreward.kinds.zoo import ACTIVATIONS, POLICY_KEYS
 from optreward.learners.catalogue import learners
-from optreward.runs import Run
+from optreward.rewards.settings import SHIFT
+from optreward.runs import StoredRun
 from optreward.workflows.one_candidate import key_of
 
 
-def as_stable_baselines(run: Run | str | Path, candidate: Any = None) -> dict[str, Any]:
+def as_stable_baselines(run: StoredRun | str | Path, candidate: Any = None) -> dict[str, Any]:
     """What Stable-Baselines3 needs in order to train as a run's `deep-ppo` or `dqn` did.
 
     Args:
@@ -28,7 +28,7 @@ def as_stable_baselines(run: Run | str | Path, candidate: Any = None) -> dict[st
         `n_envs`; `normalize`, the arguments of `VecNormalize` or None; `total_timesteps`; `reward`,
         for `Rewarded`, or None if it is no weighted sum; and `reward_shift`, to add to each step's.
     """
-    run = run if isinstance(run, Run) else Run(Path(run))
+    run = run if isinstance(run, StoredRun) else StoredRun(Path(run))
     key = key_of(run, candidate)
     spec = run.record["spec"]
     name = spec.get("learner", {}).get("name")

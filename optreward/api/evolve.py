@@ -12,7 +12,7 @@ from optreward.kinds.capabilities import Evolves
 from optreward.kinds.registry import resolve
 from optreward.reports.run import Run
 from optreward.spec.reader import Source
-from optreward.workflows.evolve import Worlds
+from optreward.workflows.evolve import EvolvingWorlds
 from optreward.workflows.lifecycle import Options, finish, running
 
 
@@ -43,7 +43,7 @@ def evolve(
     facts = {"genes": worlds.logged_genes, "tables": [*worlds.logs, "survivors"]}
     with running("evolve", experiment, facts, steps, options) as (folder, executor, meter):
         meter.begin("evolving")
-        rows = Worlds(worlds, folder.path, executor, meter).run()
+        rows = EvolvingWorlds(worlds, folder.path, executor, meter).run()
         table = pd.DataFrame(rows)
         folder.write_table("replicates", table)
         return finish(folder, {"replicates": rows, "strategies": by_strategy(table)})

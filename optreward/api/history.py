@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.spec.reader import Source
 from optreward.workflows.one_candidate import check_number, one_candidate
 
 
 def history(
-    source: Source | Run,
+    source: Source | StoredRun,
     reward: Any = None,
     *,
     lifetime: int = 0,

@@ -7,14 +7,14 @@ import numpy as np
 
 from optreward.core.errors import RunError
 from optreward.problems.interface import Unit, run_whole
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.simulators.policy import Policy
 from optreward.spec.reader import Source
 from optreward.workflows.one_candidate import check_number, one_candidate
 
 
 def policy(
-    source: Source | Run,
+    source: Source | StoredRun,
     reward: Any = None,
     *,
     lifetime: int = 0,

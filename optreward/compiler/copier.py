@@ -210,5 +210,5 @@ def compiled(
 
 
 def _linked_to(module: ModuleType, function: Any) -> FunctionType:
-    names = function.__globals__ | {"LINKED": module, "OWN": module}
+    names = function.__globals__ | {"LINKED": module}
     return FunctionType(function.__code__, names)

@@ -193,7 +193,7 @@ class CheckedLowering(lowering.Lower):  # type: ignore[misc]
                 return emit.cast(Value(code, number), kind).code
         return super().lower_expr(kind, expression)
 
-    def _operation(self, kind: Any, expression: Any, operation: operators.Operation) -> Any:
+    def _operation(self, kind: Any, expression: Any, operation: operators.CheckedOperation) -> Any:
         if isinstance(operation.function, np.ufunc):
             return self._call(kind, expression)
         values = [self._value(operand) for operand in operation.operands]

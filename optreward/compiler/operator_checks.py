@@ -9,7 +9,7 @@ from numba.core import cgutils
 
 from optreward.compiler import array_checks, scalar_checks
 from optreward.compiler.emitter import Emitter, Value
-from optreward.compiler.operators import Operation
+from optreward.compiler.operators import CheckedOperation
 from optreward.compiler.stops import Reason
 
 _NUMBERS = types.Integer, types.Float, types.Boolean
@@ -74,7 +74,7 @@ def _are_same(emit: Emitter, function: Any, values: Sequence[Value]) -> Value:
 
 
 def _check_arithmetic(
-    emit: Emitter, operation: Operation, operands: Sequence[Value], result: Any
+    emit: Emitter, operation: CheckedOperation, operands: Sequence[Value], result: Any
 ) -> Value | None:
     function = operation.function
     number = array_checks.number_kind(result)
@@ -93,7 +93,7 @@ def _check_arithmetic(
 
 
 def checked(
-    emit: Emitter, operation: Operation, values: Sequence[Value], signature: Any
+    emit: Emitter, operation: CheckedOperation, values: Sequence[Value], signature: Any
 ) -> Value | None:
     """Make the checks that come first. Gives the result too, unless Numba's own will be right."""
     function = operation.function

@@ -21,27 +21,29 @@ RETURN = "return"
 _BUILTINS = {"abs": abs, "divmod": divmod, "pow": operator.pow}
 
 
-class Operation(NamedTuple):
+class CheckedOperation(NamedTuple):
     function: Any
     """For `a += b`, the function of `a + b`."""
     operands: list[Any]  # variables
     as_written: Any
 
 
-def operation_of(expression: Any, typemap: Any) -> Operation | None:
+def operation_of(expression: Any, typemap: Any) -> CheckedOperation | None:
     """The operation of an expression that is an operator, or a call that stands for one."""
     kind = expression.op if isinstance(expression, ir.Expr) else None
     if kind == "unary":
-        return Operation(expression.fn, [expression.value], expression.fn)
+        return CheckedOperation(expression.fn, [expression.value], expression.fn)
     if kind in ("binop", "inplace_binop"):
         function = expression.fn if kind == "binop" else expression.immutable_fn
-        return Operation(function, [expression.lhs, expression.rhs], expression.fn)
+        return CheckedOperation(function, [expression.lhs, expression.rhs], expression.fn)
     if kind == "call" and expression.args and not expression.vararg:
         callee = callee_of(typemap[expression.func.name])
         if callee.family == "ufunc":
-            return Operation(callee.function, list(expression.args), callee.function)
+            return CheckedOperation(callee.function, list(expression.args), callee.function)
         if callee.family == "builtins" and callee.name in _BUILTINS:
-            return Operation(_BUILTINS[callee.name], list(expression.args), _BUILTINS[callee.name])
+            return CheckedOperation(
+                _BUILTINS[callee.name], list(expression.args), _BUILTINS[callee.name]
+            )
     return None
 
 
@@ -73,7 +75,7 @@ def _sample(kind: Any, narrow: Any) -> Any:
     return one.item() if number in (types.int64, types.float64, types.boolean) else one
 
 
-def numpy_gives(operation: Operation, typemap: Any, narrow: dict[str, Any]) -> Any:
+def numpy_gives(operation: CheckedOperation, typemap: Any, narrow: dict[str, Any]) -> Any:
     """The dtype of its result, or None if it is not on numbers. NumPy's refusals pass through."""
     kinds = [typemap[operand.name] for operand in operation.operands]
     for kind in kinds:

@@ -26,7 +26,7 @@ from optreward.compiler.library import callee_of
 from optreward.compiler.operators import (
     CAN_GROW,
     RETURN,
-    Operation,
+    CheckedOperation,
     arguments_passed,
     narrow_variables,
     node_of,
@@ -188,7 +188,7 @@ class Origins:
                 self._operations.append((_SMALL, _nodes(function, operand), statement.loc))
 
     def _operation(
-        self, function: Any, typemap: Any, operation: Operation, loc: Any
+        self, function: Any, typemap: Any, operation: CheckedOperation, loc: Any
     ) -> tuple[_Flow, list[Hashable]]:
         sources = _nodes(function, *operation.operands)
         kinds = [typemap[operand.name] for operand in operation.operands]

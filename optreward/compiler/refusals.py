@@ -78,7 +78,7 @@ def _check_precision_of_call(call: Any, result: Any, typemap: Any) -> None:
         raise refusal(f"{sentence} {WIDEN}", call.loc)
 
 
-def _check_precision(statement: Any, operation: operators.Operation, typemap: Any) -> None:
+def _check_precision(statement: Any, operation: operators.CheckedOperation, typemap: Any) -> None:
     """Refuse the mixtures of precision that `as_operand` has not made right."""
     kinds = [typemap[operand.name] for operand in operation.operands]
     result = number_kind(typemap[statement.target.name])
@@ -104,7 +104,7 @@ def _check_equality(comparison: Any, typemap: Any) -> None:
         raise refusal(sentence, comparison.loc)
 
 
-def _numpy_gives(statement: Any, operation: operators.Operation, typemap: Any) -> Any:
+def _numpy_gives(statement: Any, operation: operators.CheckedOperation, typemap: Any) -> Any:
     try:
         return operators.numpy_gives(operation, typemap, {})
     except (TypeError, ValueError) as error:

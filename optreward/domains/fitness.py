@@ -11,7 +11,7 @@ from pydantic import Field, PlainSerializer, model_validator
 from optreward.core.arrays import Floats, Integers
 from optreward.core.errors import InputError, quote, suggest
 from optreward.domains import namesakes
-from optreward.domains.histories import Columns, Legend
+from optreward.domains.histories import Columns, TabularLegend
 from optreward.domains.lifetime import Lifetime
 from optreward.estimation.ranges import Ranged
 from optreward.usercode import loader, user_functions
@@ -75,12 +75,12 @@ class UserFitness:
     """A user's fitness function. It pickles by value, so that workers need no file of theirs."""
 
     def __init__(
-        self, kind: str, given: Any, legend: Legend, beside: loader.Neighbours | None
+        self, kind: str, given: Any, legend: TabularLegend, beside: loader.Neighbours | None
     ) -> None:
         self.key = f"fitness.{kind}"
         self.reads_history = kind == "history"
         self.legend = legend
-        self.function = user_functions.Function(
+        self.function = user_functions.UserFunction(
             self.key, given, beside if self.reads_history else None
         )
         self.name = self.function.name

@@ -21,7 +21,7 @@ def check_length(steps: int) -> None:
     refuse_past(MAX_STEPS, steps, "The steps of a history", "Use a shorter lifetime.")
 
 
-class Legend:
+class TabularLegend:
     """The names behind the numbers of a tabular history."""
 
     def __init__(

@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 from optreward.core.errors import InputError
 from optreward.usercode.loader import Neighbours
 from optreward.usercode.modules import file_of, is_library, module_of, sources_behind
-from optreward.usercode.user_functions import Function, Pickler
+from optreward.usercode.user_functions import Pickler, UserFunction
 
 
-def rebuilt(states: NDArray[Any], function: Function, beside: Neighbours) -> NDArray[Any]:
+def rebuilt(states: NDArray[Any], function: UserFunction, beside: Neighbours) -> NDArray[Any]:
     """The states as they are, unless the function has namesakes of their classes."""
     stream = io.BytesIO()
     packer = _Packer(stream)
@@ -53,7 +53,7 @@ def _is_users(item: Any) -> bool:
     return not is_library(module) or module is sys.modules["__main__"]
 
 
-def _reached_by(function: Function) -> list[Any]:
+def _reached_by(function: UserFunction) -> list[Any]:
     """The user's classes and functions that it refers to, or that lie in the modules it uses."""
     finder = _Finder(io.BytesIO())
     finder.dump(vars(function))

@@ -17,7 +17,6 @@ from optreward.domains.enumeration import MAX_CHOICES, MAX_OUTCOMES, MAX_STATES
 from optreward.domains.tables import TERMINAL, Tables
 from optreward.machines.wiring import TASK_EVENTS, Wiring
 
-EVENTS = TASK_EVENTS
 MAX_KINDS = 200_000
 MAX_UNITS = 4e9  # in one step's pay, so that a life's sum fits in 64 bits
 
@@ -26,7 +25,7 @@ _MEND = "Use fewer or smaller machines, or a smaller domain."
 
 @dataclass(frozen=True, kw_only=True)
 class Product(Tables):
-    """Its events are the domain's, `EVENTS`, and the task's reward in whole units."""
+    """Its events are the domain's, `TASK_EVENTS`, and the task's reward in whole units."""
 
     wiring: Wiring  # the agent's machines
     modes: Integers  # [mode] the task's state, and the agent's
@@ -88,7 +87,7 @@ def cross(tables: Tables, tasks: Wiring, agent: Wiring) -> Product:
     return Product(
         actions=tables.actions,
         phases=tables.phases,
-        fitness=np.append(np.zeros(len(tables.fitness) + len(EVENTS)), worth),
+        fitness=np.append(np.zeros(len(tables.fitness) + len(TASK_EVENTS)), worth),
         all_environments=tables.all_environments,
         environments=tables.environments,
         names=tables.names,

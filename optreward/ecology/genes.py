@@ -59,7 +59,7 @@ class Genes(NamedTuple):
         places = {name: (EVALUATION, column) for name, column in columns.items()}
         if ecology.alarm_calls:
             places["call"] = UNREAD
-        for name in ecology.own_genes:
+        for name in ecology.extra_genes:
             places[name] = UNREAD
         before_actions = len(places)
         for row, output in enumerate(learner.outputs, ACTIONS):

@@ -13,7 +13,7 @@ from optreward.ecology.settings import Ecology, Evolution
 from optreward.ecology.setup import Snapshot, WorldSetup, diverged
 from optreward.ecology.world import TURN_COST, EcologyWorld
 from optreward.estimation.deals import Deal
-from optreward.estimation.intervals import Stakes
+from optreward.estimation.intervals import FitnessBounds
 from optreward.numerics import streams
 from optreward.problems.interface import Reply, Unit, bin_ends, reply_to
 from optreward.problems.pieces import Piece, Progress, as_one_lifetime, blocks, work_through
@@ -53,7 +53,7 @@ class EcologyProblem:
 
     def deal(self, purpose: str) -> Deal:
         most = self.steps if self.ecology.fitness == "survival" else np.inf
-        return Deal(self.seed, purpose, np.ones(1), stakes=Stakes.between(0, most))
+        return Deal(self.seed, purpose, np.ones(1), fitness_bounds=FitnessBounds.between(0, most))
 
     def bin_ends(self, detailed: bool = True) -> Integers:
         return bin_ends(self.steps, detailed)

@@ -190,7 +190,7 @@ class Ecology(EcologyKeys):
         return [*self.vision, *BODY, *alarm, *self.extra_channels]
 
     @property
-    def own_genes(self) -> list[str]:
+    def extra_genes(self) -> list[str]:
         """The evolved rewards, and then the genes of a user's rules."""
         return [*(f"{event}_reward" for event in self.evolved_rewards), *self.added.genes]
 
@@ -327,7 +327,7 @@ class Ecology(EcologyKeys):
                 f"domain.founder_weights has {len(given)} values, but there are {len(channels)} "
                 f"channels: {', '.join(channels)}."
             )
-        known = [*channels, *self.own_genes]
+        known = [*channels, *self.extra_genes]
         for name in self.given_weights:
             if name not in known:
                 mend = suggest(name, known)

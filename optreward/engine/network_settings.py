@@ -55,10 +55,6 @@ class Approximate(Learner):
     takes_any_action: ClassVar[bool] = False
     """Whether it also takes actions that are continuous, or that have several parts."""
 
-    def fitting(self, lifetime: Lifetime) -> Lifetime:
-        """Every way of scoring suits it."""
-        return lifetime
-
     def check_spaces(self, spaces: Spaces) -> None:
         if spaces.chooses_one or self.takes_any_action:
             return

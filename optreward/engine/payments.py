@@ -38,7 +38,7 @@ def effort_of(formula: Tree) -> int:
 _over_lifetime = functools.lru_cache(4096)(trees.over_lifetime)
 
 
-class _Plan(NamedTuple):
+class _Lowering(NamedTuple):
     """How one reward is lowered."""
 
     split: Split
@@ -56,13 +56,13 @@ class Lowerer:
     def _formula(self, reward: Reward) -> Tree:
         return _over_lifetime(reward.formula, self.steps)
 
-    def _plan(self, reward: Reward) -> _Plan:
+    def _plan(self, reward: Reward) -> _Lowering:
         formula = self._formula(reward)
         rest = None if reward.machines is None else lowering.without_machine(formula)
         split = lowering.split(formula if rest is None else rest, self.world.columns)
         if self.learner.reads_machines and split.interpreted:
             split = lowering.split_by_parts(split.interpreted, self.world.columns)
-        return _Plan(split, pays_machine=rest is not None)
+        return _Lowering(split, pays_machine=rest is not None)
 
     def kinship(self, reward: Reward) -> Hashable:
         """Equal for rewards that can share a batch: those that need the same code, if any."""

@@ -19,7 +19,7 @@ from optreward.engine.payments import HISTORY_EFFORT, Lowerer, effort_of
 from optreward.engine.schedule import schedule_of
 from optreward.engine.worlds.interface import World, Worlds
 from optreward.estimation.deals import Deal
-from optreward.estimation.intervals import Stakes
+from optreward.estimation.intervals import FitnessBounds
 from optreward.formulas.registers import MAX_PARTS
 from optreward.formulas.trees import AGENT
 from optreward.problems.interface import CALL_STEPS, Reply, Unit, reply_to
@@ -54,7 +54,7 @@ class LearningProblem:
     delayed: bool
     user_fitness: UserFitness | None
     par: Floats  # [environment x turn], if the lifetime has a window
-    fitness_bounds: Stakes | None
+    fitness_bounds: FitnessBounds | None
     keeps_policy: bool = False
     """If so, a unit has one candidate, and also gives the arrays that its agents have learned."""
 
@@ -133,7 +133,7 @@ class LearningProblem:
                 lowerer.check(Reward(formula.replacing({TASK: MACHINE}), Whose.GIVEN))
 
     def deal(self, purpose: str) -> Deal:
-        return Deal(self.seed, purpose, self.world.weights, stakes=self.fitness_bounds)
+        return Deal(self.seed, purpose, self.world.weights, fitness_bounds=self.fitness_bounds)
 
     def bin_ends(self, detailed: bool = True) -> Integers:
         """The learning steps taken by the end of each time bin."""

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from optreward.core.arrays import Floats, Integers
 from optreward.estimation.estimates import LEVEL, Estimates, Standings, bounded, estimate
-from optreward.estimation.intervals import NOTHING_MET, Met, Stakes
+from optreward.estimation.intervals import NOTHING_MET, FitnessBounds, Met
 from optreward.estimation.samples import Samples, shares, summarised
 from optreward.estimation.strata import strata_of
 from optreward.numerics import streams
@@ -25,7 +25,7 @@ class Deal:
     seed: int
     purpose: str
     weights: Floats
-    stakes: Stakes | None = field(default=None, kw_only=True)
+    fitness_bounds: FitnessBounds | None = field(default=None, kw_only=True)
     met: Met = field(default=NOTHING_MET, kw_only=True)
     """What other lifetimes of the run scored. It stands in for an end that is not known."""
 
@@ -43,8 +43,10 @@ class Deal:
 
     def alone(self, environment: int) -> "Deal":
         """The deal of the lifetimes that one environment got."""
-        stakes = self.stakes.of(environment) if self.stakes else None
-        return Deal(self.seed, self.purpose, np.ones(1), stakes=stakes, met=self.met)
+        fitness_bounds = self.fitness_bounds.of(environment) if self.fitness_bounds else None
+        return Deal(
+            self.seed, self.purpose, np.ones(1), fitness_bounds=fitness_bounds, met=self.met
+        )
 
     def having_met(self, fitness: ArrayLike) -> Self:
         return replace(self, met=self.met.including(fitness))
@@ -110,10 +112,10 @@ class Deal:
     def samples(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Samples:
         """The first half of `estimate`, for lifetimes that cannot be kept until the run ends."""
         dealt = self.environments(range(first, first + fitness.shape[1]))
-        return summarised(fitness, dealt, self.weights, level, self.stakes)
+        return summarised(fitness, dealt, self.weights, level, self.fitness_bounds)
 
     def bounded(self, samples: Samples) -> Estimates:
-        return bounded(samples, self.weights, self.stakes, self.met)
+        return bounded(samples, self.weights, self.fitness_bounds, self.met)
 
     def gain(self, differences: Floats, level: float = LEVEL) -> Estimates:
         """Estimates from differences in fitness [pair of candidates, lifetime].
@@ -123,11 +125,15 @@ class Deal:
         dealt = self.environments(range(differences.shape[1]))
         return estimate(differences, dealt, self.weights, level, *self._of_differences())
 
-    def _of_differences(self) -> tuple[Stakes | None, Met]:
-        if not self.stakes:
+    def _of_differences(self) -> tuple[FitnessBounds | None, Met]:
+        if not self.fitness_bounds:
             return None, self.met.of_differences()
-        known = [end for end in (self.stakes.low.min(), self.stakes.high.max()) if np.isfinite(end)]
-        return self.stakes.of_differences(), self.met.including(known).of_differences()
+        known = [
+            end
+            for end in (self.fitness_bounds.low.min(), self.fitness_bounds.high.max())
+            if np.isfinite(end)
+        ]
+        return self.fitness_bounds.of_differences(), self.met.including(known).of_differences()
 
 
 def typical(fitness: Floats, environments: Integers) -> int:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from optreward.core.arrays import Floats, Integers
 from optreward.estimation import intervals
-from optreward.estimation.intervals import NOTHING_MET, SURROUNDING, Met, Stakes
+from optreward.estimation.intervals import NOTHING_MET, SURROUNDING, FitnessBounds, Met
 from optreward.estimation.samples import Samples, summarised
 
 LEVEL = intervals.LEVEL
@@ -112,18 +112,25 @@ def estimate(
     environments: Integers,
     weights: Floats,
     level: float = LEVEL,
-    stakes: Stakes | None = None,
+    fitness_bounds: FitnessBounds | None = None,
     met: Met = NOTHING_MET,
 ) -> Estimates:
     """Estimates from `fitness[candidate, lifetime]` and each lifetime's environment.
 
-    Where the `stakes` leave an end of the range unknown, it is the farthest that was `met`, by
-    other lifetimes or by the candidate's own.
+    Where the `fitness_bounds` leave an end of the range unknown, it is the farthest that was `met`,
+    by other lifetimes or by the candidate's own.
     """
-    return bounded(summarised(fitness, environments, weights, level, stakes), weights, stakes, met)
+    return bounded(
+        summarised(fitness, environments, weights, level, fitness_bounds),
+        weights,
+        fitness_bounds,
+        met,
+    )
 
 
-def bounded(samples: Samples, weights: Floats, stakes: Stakes | None, met: Met) -> Estimates:
+def bounded(
+    samples: Samples, weights: Floats, fitness_bounds: FitnessBounds | None, met: Met
+) -> Estimates:
     """The samples' intervals. One that is all alike has none, unless the range is known."""
     least = np.minimum(samples.least, met.least)
     most = np.maximum(samples.most, met.most)
@@ -133,15 +140,15 @@ def bounded(samples: Samples, weights: Floats, stakes: Stakes | None, met: Met) 
     above = np.where(np.isnan(above), samples.unmet_share * (most - samples.lowest), above)
     low = samples.mean - intervals.side(samples.noise_below, below)
     high = samples.mean + intervals.side(samples.noise_above, above)
-    if not (stakes and stakes.are_known):
+    if not (fitness_bounds and fitness_bounds.are_known):
         blind = high - low <= 1e-12 * abs(samples.mean)  # Rounding is no spread.
         low[blind] = np.nan
         high[blind] = np.nan
 
     floor: Floats | float = -np.inf
     top: Floats | float = np.inf
-    if stakes:
-        floor, top = np.average(stakes, axis=1, weights=weights)
+    if fitness_bounds:
+        floor, top = np.average(fitness_bounds, axis=1, weights=weights)
     surrounds = samples.n >= SURROUNDING
     if not np.isfinite(floor):
         floor = np.where(surrounds, least, -np.inf)

@@ -44,7 +44,7 @@ class Met(NamedTuple):
 NOTHING_MET = Met()
 
 
-class Stakes(NamedTuple):
+class FitnessBounds(NamedTuple):
     """The range of fitness in each environment. An end that is not known is infinite."""
 
     low: Floats

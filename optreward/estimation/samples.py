@@ -12,7 +12,7 @@ import numpy as np
 
 from optreward.core.arrays import Floats, Integers
 from optreward.estimation import intervals
-from optreward.estimation.intervals import Stakes
+from optreward.estimation.intervals import FitnessBounds
 from optreward.estimation.strata import strata_of
 
 BLOCK = 1 << 17  # numbers at a time, so that each pass over them finds them in a cache
@@ -62,15 +62,19 @@ def _strata(lifetimes: int, weights: Floats) -> tuple[Integers, Floats]:
 
 
 def summarised(
-    fitness: Floats, environments: Integers, weights: Floats, level: float, stakes: Stakes | None
+    fitness: Floats,
+    environments: Integers,
+    weights: Floats,
+    level: float,
+    fitness_bounds: FitnessBounds | None,
 ) -> Samples:
     """Samples from `fitness[candidate, lifetime]` and each lifetime's environment."""
     design = _Design(environments, weights)
     rows = max(BLOCK // max(1, len(environments)), 64)
     if len(fitness) <= rows:
-        return design.summarised(fitness, level, stakes)
+        return design.summarised(fitness, level, fitness_bounds)
     blocks = (fitness[first : first + rows] for first in range(0, len(fitness), rows))
-    return Samples.join(design.summarised(block, level, stakes) for block in blocks)
+    return Samples.join(design.summarised(block, level, fitness_bounds) for block in blocks)
 
 
 class _Design:
@@ -91,7 +95,9 @@ class _Design:
     def _means(self, values: Floats) -> Floats:
         return np.add.reduceat(values, self.starts, axis=1) / self.sizes
 
-    def summarised(self, fitness: Floats, level: float, stakes: Stakes | None) -> Samples:
+    def summarised(
+        self, fitness: Floats, level: float, fitness_bounds: FitnessBounds | None
+    ) -> Samples:
         ordered = np.ascontiguousarray(fitness.take(self.order, axis=1), np.float64)
         means = self._means(ordered)
         # Centred, so that lifetimes that are all alike give exactly their value.
@@ -115,10 +121,10 @@ class _Design:
         unmet = intervals.unmet_lifetimes(self.total, level)
         below = unknown
         above = unknown
-        if stakes:
-            spans = stakes.high - stakes.low
-            below = self._unmet(-means, -stakes.low, spans, unmet)
-            above = self._unmet(means, stakes.high, spans, unmet)
+        if fitness_bounds:
+            spans = fitness_bounds.high - fitness_bounds.low
+            below = self._unmet(-means, -fitness_bounds.low, spans, unmet)
+            above = self._unmet(means, fitness_bounds.high, spans, unmet)
         share = np.full(len(mean), min(1.0, unmet * (self.share / self.sizes).max()))
         if not self.has_every_stratum:  # Then they are one stratum, of which these are a sample.
             means = mean[:, None]

@@ -23,7 +23,7 @@ from optreward.problems.averages import Averaged
 from optreward.problems.interface import Problem, Reply, Unit, gaps
 from optreward.runs.folder import Folder
 from optreward.runs.parts import Parts
-from optreward.searches.interface import Batch, Scores, Search
+from optreward.searches.interface import Proposal, Scores, Search
 
 UNIT_STEPS = 60_000_000  # about a quarter of a second, which Ctrl-C may have to wait for
 MAX_UNIT_LIFETIMES = 1 << 15
@@ -128,7 +128,7 @@ class Scheduling:
                 search.tell(batch, fitness)
 
     def _score_round(
-        self, problem: Problem, batches: Sequence[Batch], purpose: str
+        self, problem: Problem, batches: Sequence[Proposal], purpose: str
     ) -> Iterator[Floats]:
         first = batches[0]
         if first.averaged:

@@ -9,8 +9,6 @@ from optreward.execution.interface import UNITS_A_WORKER, Replies
 from optreward.execution.quota import usable_cores
 from optreward.problems.interface import Reply, Runner
 
-__all__ = ["Threads", "usable_cores"]
-
 
 class Threads:
     def __init__(self, workers: int | None = None) -> None:

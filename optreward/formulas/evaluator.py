@@ -58,7 +58,7 @@ def as_weighted(tree: Tree, features: Sequence[str]) -> tuple[Tree, dict[str, Tr
     return trees.sum_of(tables), weights
 
 
-class Payer:
+class CompiledFormula:
     """One formula without constants, step after step, for one agent or for whole blocks of them."""
 
     def __init__(self, tree: Tree, inputs: Sequence[str], agents: int = 1) -> None:

@@ -10,7 +10,7 @@ from optreward.formulas.parser import other_names, read
 from optreward.formulas.printer import text_of
 from optreward.formulas.trees import DOMAIN, Tree
 from optreward.formulas.vocabulary import OF_LEARNER, OF_VISITS, Vocabulary, dotted_identifier
-from optreward.interop.ledger import Ledger
+from optreward.interop.ledger import StepLedger
 from optreward.interop.terms import amount_of, is_number
 
 
@@ -44,7 +44,7 @@ class FormulaReward(dict[str, float]):
         """If it is known which there are. Any other name in the formula is taken for one too."""
         self.steps = steps
         """Of the lifetime."""
-        self.ledger: Ledger | None = None
+        self.ledger: StepLedger | None = None
         """It is there if this is the reward of a `Life`."""
 
     def __repr__(self) -> str:

@@ -30,7 +30,7 @@ from optreward.interop.terms import OWN, amount_of, find, is_number, offered
 from optreward.numerics.addresses import address_of
 from optreward.simulators import dynamics
 from optreward.simulators.dynamics import DRAW, FAILED, GOES_ON, RESET, TERMINATED, TRUNCATED
-from optreward.usercode.user_functions import Function
+from optreward.usercode.user_functions import UserFunction
 
 ENDING = "terminated"
 """The event that every such domain counts."""
@@ -47,7 +47,7 @@ class Stepping:
 
     effort = 5000
 
-    def __init__(self, maker: Maker, function: Function | None) -> None:
+    def __init__(self, maker: Maker, function: UserFunction | None) -> None:
         self.maker = maker
         self.function = function
         self.translator = Translator(maker.name, *maker.spaces)

@@ -45,7 +45,7 @@ def _remove(folder: Path, maker: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-class Ledger:
+class StepLedger:
     """A temporary folder, which lasts as long as this object does in the process that made it."""
 
     def __init__(self, parent: Path | None = None) -> None:
@@ -118,7 +118,7 @@ class Clock:
 class SharedClock:
     """The same, where a ledger shows which other copies there are."""
 
-    def __init__(self, members: int, ledger: Ledger) -> None:
+    def __init__(self, members: int, ledger: StepLedger) -> None:
         self._ledger = ledger
         self._members = members
         self._pace = members

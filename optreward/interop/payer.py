@@ -14,7 +14,7 @@ from optreward.formulas.visits import ENDED, Visits
 from optreward.formulas.vocabulary import OF_VISITS, dotted_identifier
 from optreward.interop import places
 from optreward.interop.given_reward import FormulaReward, formula_of, unpacked
-from optreward.interop.ledger import GIVE_COPIES, Clock, Ledger, SharedClock
+from optreward.interop.ledger import GIVE_COPIES, Clock, SharedClock, StepLedger
 from optreward.interop.term_reader import TermReader
 from optreward.interop.terms import Terms
 
@@ -110,7 +110,7 @@ def _countable(space: Any, what: str, name: str) -> Any:
     return space
 
 
-def _clock_for(env: Any, copies: int | None, ledger: Ledger | None) -> Clock | SharedClock:
+def _clock_for(env: Any, copies: int | None, ledger: StepLedger | None) -> Clock | SharedClock:
     members = env.num_envs if _is_vector(env) else 1
     if copies is not None:
         return Clock(members, copies)

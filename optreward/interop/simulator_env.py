@@ -12,7 +12,7 @@ from optreward.compiler.python_copy import Fields, flattened
 from optreward.core.arrays import Floats
 from optreward.core.sketches import as_pixels
 from optreward.formulas import registers
-from optreward.formulas.evaluator import Payer
+from optreward.formulas.evaluator import CompiledFormula
 from optreward.formulas.visits import ENDED, Visits
 from optreward.interop import render_modes
 from optreward.interop.spaces import action_space, observation_space
@@ -27,14 +27,14 @@ from optreward.simulators.dynamics import (
     STEP,
     TERMINATED,
     Dynamics,
-    Session,
+    DynamicsSession,
 )
-from optreward.simulators.histories import Legend
+from optreward.simulators.histories import SteppedLegend
 from optreward.simulators.sites import SiteGrid, grid_of
 from optreward.simulators.sketcher import Sketcher
 
 
-class Simulated(gymnasium.Env[Any, Any]):
+class SteppedEnv(gymnasium.Env[Any, Any]):
     """A seed starts a new lifetime. A reset without one starts that lifetime's next episode."""
 
     metadata = render_modes.METADATA
@@ -42,7 +42,7 @@ class Simulated(gymnasium.Env[Any, Any]):
     def __init__(
         self,
         stepped: Dynamics,
-        legend: Legend,
+        legend: SteppedLegend,
         pay: Floats,
         shift: float,
         worth: Floats,
@@ -67,16 +67,16 @@ class Simulated(gymnasium.Env[Any, Any]):
         self.observation_space = observation_space(stepped.spaces)
         self.action_space = action_space(stepped.spaces)
         self._rows = np.zeros(1, stepped.row)
-        self._session: Session | None = None
+        self._session: DynamicsSession | None = None
         self._age = -1
         self._as_stepped = self._rows.copy()
-        self._payer: Payer | None = None
+        self._payer: CompiledFormula | None = None
         self._reads_state_left = False
         self._sites: SiteGrid | None = None
         """If the formula counts visits."""
         self._visits = Visits()
 
-    def pay_by(self, payer: Payer, paths: Sequence[Sequence[str | int]]) -> None:
+    def pay_by(self, payer: CompiledFormula, paths: Sequence[Sequence[str | int]]) -> None:
         """Add what a formula pays, whose inputs lie along these paths in a row."""
         self._payer = payer
         self._paths = paths

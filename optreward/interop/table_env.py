@@ -12,19 +12,19 @@ from optreward.core.arrays import Floats
 from optreward.core.sketches import Sketch, as_pixels
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
-from optreward.formulas.evaluator import Payer
+from optreward.formulas.evaluator import CompiledFormula
 from optreward.formulas.visits import ENDED, Visits
 from optreward.interop import render_modes
 
 
 @dataclass(eq=False, repr=False)
-class Exported(gymnasium.Env[Any, Any]):
+class TableEnv(gymnasium.Env[Any, Any]):
     """A seed starts a new lifetime. A reset without one starts that lifetime's next episode."""
 
     tables: Tables
     at: int  # the environment's place in the tables
     paid: Floats  # [kind]
-    past: Payer | None  # what the agent's past adds to that
+    past: CompiledFormula | None  # what the agent's past adds to that
     delayed: bool
     lifetime: Lifetime
     observations: Sequence[Hashable]

@@ -11,7 +11,7 @@ import numpy as np
 from optreward.core.arrays import Floats
 from optreward.core.settings import Settings
 from optreward.estimation.deals import Deal
-from optreward.estimation.intervals import Stakes
+from optreward.estimation.intervals import FitnessBounds
 from optreward.estimation.ranges import Ranged
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
@@ -27,7 +27,7 @@ from optreward.spec.drafts import Draft
 from optreward.spec.reader import Presets
 from optreward.spec.spec import Spec
 from optreward.usercode.dependencies import UserCode
-from optreward.usercode.user_functions import Function
+from optreward.usercode.user_functions import UserFunction
 
 DEFAULT_METHOD = "exhaustive"
 
@@ -37,7 +37,7 @@ CONFIRM = "confirm"
 """The purposes of a search's lifetimes, each of which has luck of its own."""
 
 
-class Contest(NamedTuple):
+class ControlSearch(NamedTuple):
     """How a control is chosen."""
 
     problem: Problem
@@ -108,7 +108,7 @@ class Experiment:
     def check(self) -> None:
         """Refuse what cannot be run, and warn of what has no effect."""
 
-    def user_function(self) -> Function | None:
+    def user_function(self) -> UserFunction | None:
         """What is called while lifetimes are scored, so that stored results depend on it."""
         return None
 
@@ -163,13 +163,14 @@ class Experiment:
         """For each control, the candidates among which it is chosen. `baseline` comes last."""
         return {"baseline": space.with_settings(self.baseline[None])}
 
-    def contests(self, purpose: str) -> dict[str, Contest]:
+    def control_searches(self, purpose: str) -> dict[str, ControlSearch]:
         """One for each control."""
         method = self.search
         deal = self.deal(purpose)
         lists = self.controls(self.space.listing(method.choices(self.space)))
         return {
-            name: Contest.among(self.problem, method, deal, rows) for name, rows in lists.items()
+            name: ControlSearch.among(self.problem, method, deal, rows)
+            for name, rows in lists.items()
         }
 
     def as_starts(self, picks: Mapping[str, Floats]) -> Floats:
@@ -198,8 +199,10 @@ class Experiment:
         """The problem's, with the range of fitness and the ranking that the spec gives."""
         deal = self.problem.deal(purpose)
         if self.stated.range:
-            stakes = deal.stakes or Stakes.between(-np.inf, np.inf, len(deal.weights))
-            deal = replace(deal, stakes=stakes.within(*self.stated.ends))
+            fitness_bounds = deal.fitness_bounds or FitnessBounds.between(
+                -np.inf, np.inf, len(deal.weights)
+            )
+            deal = replace(deal, fitness_bounds=fitness_bounds.within(*self.stated.ends))
         return self.search.ranking(deal)
 
 

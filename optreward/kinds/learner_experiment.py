@@ -15,8 +15,8 @@ from optreward.domains.lifetime import Lifetime
 from optreward.engine.learner import Learner
 from optreward.engine.problem import LearningProblem
 from optreward.engine.worlds.interface import World, Worlds
-from optreward.estimation.intervals import Stakes
-from optreward.formulas.evaluator import Payer
+from optreward.estimation.intervals import FitnessBounds
+from optreward.formulas.evaluator import CompiledFormula
 from optreward.formulas.trees import AGENT, Tree
 from optreward.formulas.vocabulary import OF_AGENT, OF_LEARNER
 from optreward.kinds.capabilities import Earnings
@@ -58,7 +58,7 @@ class LearnerExperiment(RewardExperiment):
         """What a pace is a share of [environment x turn], if the lifetime has a window."""
         return np.zeros(0)
 
-    def fitness_bounds(self) -> Stakes | None:
+    def fitness_bounds(self) -> FitnessBounds | None:
         return None
 
     def events(self) -> Sequence[str]:
@@ -136,7 +136,7 @@ class LearnerExperiment(RewardExperiment):
         return unborn | {name: results[name][0, 0] for name in unborn.keys() & results.keys()}
 
 
-def payer_for_any_learner(lowered: Lowered) -> Payer | None:
+def payer_for_any_learner(lowered: Lowered) -> CompiledFormula | None:
     """What an environment is to add to the table of pay."""
     if lowered.rest is None:
         return None
@@ -146,4 +146,4 @@ def payer_for_any_learner(lowered: Lowered) -> Payer | None:
                 f"The reward reads {name!r}, which is the learner's own, so an environment cannot "
                 "pay it. Give it the weight 0, or use a formula without it."
             )
-    return Payer(lowered.rest, lowered.world.inputs)
+    return CompiledFormula(lowered.rest, lowered.world.inputs)

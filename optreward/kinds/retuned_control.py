@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from optreward.core.arrays import Floats
-from optreward.kinds import learning
-from optreward.kinds.interface import Contest, Experiment
+from optreward.kinds import learner_specs
+from optreward.kinds.interface import ControlSearch, Experiment
 from optreward.learners.q_learning.settings import OvershootingQLearning
-from optreward.rewards.settings import LearnerSettings, RewardSettings
+from optreward.rewards.settings import SHIFT, LearnerSettings, RewardSettings
 from optreward.rewards.space import Space
 from optreward.searches.interface import Method, Search, methods
 from optreward.searches.mapped import Mapped
@@ -44,7 +44,7 @@ def widened(learner: L) -> L:
 def tuner(experiment: Experiment, effort: Mapping[str, Any] = {}) -> Method:
     """The method that searches a control's numbers, with the lifetimes of the spec's own."""
     costly = getattr(experiment.space.learner, "approximates", False)
-    given = {**(learning.EFFORT if costly else {"method": "cma"}), **effort}
+    given = {**(learner_specs.EFFORT if costly else {"method": "cma"}), **effort}
     given |= {
         key: getattr(experiment.search, key) for key in Method.model_fields.keys() - {"method"}
     }
@@ -52,11 +52,11 @@ def tuner(experiment: Experiment, effort: Mapping[str, Any] = {}) -> Method:
     return kind.parse("search", {key: given[key] for key in given.keys() & kind.model_fields})
 
 
-def contest(experiment: Experiment, purpose: str) -> Contest:
+def control_search(experiment: Experiment, purpose: str) -> ControlSearch:
     """It starts from the best of the plainer controls."""
     space = experiment.space
     shifts = experiment.shifts
-    of_reward = dict.fromkeys({learning.SHIFT, "shaping"} & space.choices.keys())
+    of_reward = dict.fromkeys({SHIFT, "shaping"} & space.choices.keys())
     reward = RewardSettings.parse("reward", {"bounds": [shifts.min(), shifts.max()]})
     small = Space([ADDED], reward, widened(space.learner).model_copy(update=of_reward))
     settings = [space.columns.index(key) for key in small.choices]
@@ -77,4 +77,4 @@ def contest(experiment: Experiment, purpose: str) -> Contest:
         started = small if plainer is None else small.starting_from(as_point(plainer))
         return Mapped(method.begin(started, deal, allowance), as_candidates)
 
-    return Contest(experiment.problem, begin, shares=2, is_candidate=False)
+    return ControlSearch(experiment.problem, begin, shares=2, is_candidate=False)

@@ -15,7 +15,7 @@ from optreward.numerics import streams
 from optreward.papers.claims import MORE, POSITIVE, Claim, Findings, Range
 from optreward.papers.lab import Lab, Paper, as_words
 from optreward.reports import figures
-from optreward.reports.charts import BLUE, GREY, Axis, Chart
+from optreward.reports.charts import BLUE, GREY, Chart, ChartAxis
 
 PRESET = "hungry-thirsty"
 TERMS = list(HungryThirsty.terms)
@@ -83,8 +83,8 @@ def _test(lab: Lab) -> Findings:
     for row, name in enumerate(LEARNERS):
         title = "The same learner twice" if name == USUAL else f"Each reward at {name}"
         colour = GREY if name == USUAL else BLUE
-        x = Axis(f"fitness at {USUAL}, first trial")
-        chart = Chart(title, x, Axis(f"at {name}, second trial"))
+        x = ChartAxis(f"fitness at {USUAL}, first trial")
+        chart = Chart(title, x, ChartAxis(f"at {name}, second trial"))
         chart.add("specks", means[0, 0, ::every], means[1, row, ::every], colour)
         found.charts.append(chart)
     return found

@@ -13,7 +13,7 @@ from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import FAR_MORE, MORE, NO_DIFFERENCE, Claim, Findings, Range
 from optreward.papers.lab import Lab, Paper, Sizes
 from optreward.papers.worlds import columns
-from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.charts import COLOURS, Chart, ChartAxis
 from optreward.reports.sheets import Sheet
 from optreward.runs import StoredRun
 
@@ -110,7 +110,7 @@ def _in_view(lab: Lab, found: Findings) -> None:
             found.add([run], claim, needs=[lab.lives(STEPS, exactly=True)])
     table = pd.DataFrame(rows)
     found.sheets.append(Sheet("in-view", "The late rate in full view", table))
-    chart = Chart("In full view", Axis("planning depth"), Axis("late rate", include=[0]))
+    chart = Chart("In full view", ChartAxis("planning depth"), ChartAxis("late rate", include=[0]))
     for colour, name in zip(COLOURS, ("adapted", "fixed"), strict=False):
         curve = table.rename(columns={name: "mean", f"{name}_low": "low", f"{name}_high": "high"})
         chart.add_estimates(table["depth"], curve, colour, name)
@@ -139,8 +139,8 @@ def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
     ]
     _hidden_claims(lab, run, f"Hidden, depth {depth}:", notes, found)
 
-    x = Axis("learning step", include=[0])
-    chart = Chart(f"The worm hidden, depth {depth}", x, Axis("worms a step", include=[0]))
+    x = ChartAxis("learning step", include=[0])
+    chart = Chart(f"The worm hidden, depth {depth}", x, ChartAxis("worms a step", include=[0]))
     rows = []
     for candidate, (label, note) in enumerate(zip(best.index, notes, strict=True)):
         steps, meals = by_time(run, candidate, "meal")

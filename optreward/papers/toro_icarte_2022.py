@@ -21,7 +21,7 @@ from optreward.machines.machine import Machine
 from optreward.papers.claims import POSITIVE, Claim, Findings, Length, Range
 from optreward.papers.lab import Lab, Paper, Sizes
 from optreward.papers.worlds import columns
-from optreward.reports.charts import COLOURS, WIDE, Axis, Chart
+from optreward.reports.charts import COLOURS, WIDE, Chart, ChartAxis
 from optreward.reports.sheets import Sheet
 
 LEARNERS = {"Q": "q-learning", "CRM": "crm", "HRM": "hrm"}
@@ -169,8 +169,8 @@ def _claims(
 
 
 def _chart(study: _Study, paces: Mapping[str, pd.DataFrame]) -> Chart:
-    x = Axis("learning step", include=[0])
-    y = Axis("pace", include=[0, 1])
+    x = ChartAxis("learning step", include=[0])
+    y = ChartAxis("pace", include=[0, 1])
     chart = Chart(f"{study.title}: medians and quartiles", x, y, width=WIDE, height=340)
     published_figures = study.published if study.tolerance else {}
     for number, name in enumerate(NAMES):

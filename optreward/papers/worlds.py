@@ -20,7 +20,7 @@ from optreward.estimation.estimates import Estimates
 from optreward.numerics import streams
 from optreward.papers.claims import Length
 from optreward.papers.lab import Lab
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.runs.files import write_whole
 
 BACKGROUND = (
@@ -71,7 +71,7 @@ def long_enough(size: Size, needed: int) -> Length:
     return Length("worlds", size.steps, needed)
 
 
-def evolved_enough(evolved: Run) -> Length:
+def evolved_enough(evolved: StoredRun) -> Length:
     """What a claim about evolved genomes needs, since their weights take so long to grow."""
     steps = int(evolved.record["spec"]["evolution"]["steps"])
     return Length("evolved worlds", steps, PUBLISHED_STEPS)
@@ -81,13 +81,13 @@ def tried_enough(size: Size, exactly: bool = False) -> Length:
     return Length("trial worlds", size.steps, TRIAL_STEPS, exactly)
 
 
-def long_run(lab: Lab, name: str, size: Size, settings: Mapping[str, Any]) -> Run:
+def long_run(lab: Lab, name: str, size: Size, settings: Mapping[str, Any]) -> StoredRun:
     sized = {f"evolution.{key}": value for key, value in size._asdict().items()}
     usual = {"seed": lab.seed, "evolution.series_every": max(10, size.steps // 1000), **LEARNER}
     return evolve(settings={**usual, **sized, **settings}, **lab.place(name))
 
 
-def analysed(lab: Lab, name: str, evolved: Run, draws: int | None = None) -> Run:
+def analysed(lab: Lab, name: str, evolved: StoredRun, draws: int | None = None) -> StoredRun:
     place = lab.place(name)
     if place.pop("ray"):
         del place["workers"]  # Those are the cluster's, and the logs are here.
@@ -100,7 +100,7 @@ def trial(
     size: Size,
     settings: Mapping[str, Any],
     founders: pd.DataFrame | None = None,
-) -> Run:
+) -> StoredRun:
     """Under L, unless `settings` differ. World n is founded by the genomes of `replicate` n."""
     usual = {"seed": lab.seed ^ 1, "evolution.strategies": "L", "evolution.lineage": False}
     if founders is not None:
@@ -111,13 +111,13 @@ def trial(
     return long_run(lab, name, size, {**usual, **settings})
 
 
-def population(run: Run, strategy: str = "L") -> "pd.Series[float]":
+def population(run: StoredRun, strategy: str = "L") -> "pd.Series[float]":
     """Each world's mean number of agents, with 0 for the steps after it died out."""
     worlds = run.replicates[run.replicates["strategy"] == strategy].set_index("replicate")
     return worlds["agent_steps"] / int(run.record["spec"]["evolution"]["steps"])
 
 
-def survivors(run: Run) -> pd.DataFrame:
+def survivors(run: StoredRun) -> pd.DataFrame:
     """The `replicate` and the genes of each survivor."""
     table = run.survivors
     if table.empty:

@@ -28,7 +28,7 @@ class Episode(NamedTuple):
     endings: Floats  # [kind] the chance that it terminates by each
 
 
-class Policy:
+class SolvedPolicy:
     """A policy that sees the true state, and chooses evenly among equally good actions."""
 
     def __init__(
@@ -40,10 +40,10 @@ class Policy:
         self._chances = chosen / chosen.sum(axis=2, keepdims=True)
         self.tables = following(tables, self._chances)
 
-    def exploring(self, epsilon: float) -> "Policy":
+    def exploring(self, epsilon: float) -> "SolvedPolicy":
         """The same, but for a random action with this chance."""
         chances = (1 - epsilon) * self._chances + epsilon / self._domain.actions
-        return Policy(self._domain, self.lifetime, chances, ROUGH)
+        return SolvedPolicy(self._domain, self.lifetime, chances, ROUGH)
 
     @cached_property
     def fitness(self) -> float | None:
@@ -101,26 +101,26 @@ class Policy:
         )
 
 
-def optimal(tables: Tables, lifetime: Lifetime, paid: Floats, gamma: float) -> Policy | None:
+def optimal(tables: Tables, lifetime: Lifetime, paid: Floats, gamma: float) -> SolvedPolicy | None:
     """The optimal policy for a pay by kind. None if solving takes over a few seconds."""
     try:
         solution = solve(as_learned(tables), paid, gamma)
     except TooSlowError:
         return None
-    return Policy(tables, lifetime, solution.optimal.astype(float))
+    return SolvedPolicy(tables, lifetime, solution.optimal.astype(float))
 
 
-def fittest(tables: Tables, lifetime: Lifetime, gamma: float) -> Policy | None:
+def fittest(tables: Tables, lifetime: Lifetime, gamma: float) -> SolvedPolicy | None:
     """The optimal policy for fitness itself, at this discount."""
     return optimal(replace(tables, pauses=None), lifetime, tables.gains, gamma)
 
 
-def at_random(tables: Tables, lifetime: Lifetime) -> Policy:
+def at_random(tables: Tables, lifetime: Lifetime) -> SolvedPolicy:
     chosen = np.ones((tables.states, len(tables.phases), tables.actions))
-    return Policy(tables, lifetime, chosen, ROUGH)
+    return SolvedPolicy(tables, lifetime, chosen, ROUGH)
 
 
-def always(tables: Tables, lifetime: Lifetime, action: int) -> Policy:
+def always(tables: Tables, lifetime: Lifetime, action: int) -> SolvedPolicy:
     chosen = np.zeros((tables.states, len(tables.phases), tables.actions))
     chosen[..., action] = 1
-    return Policy(tables, lifetime, chosen)
+    return SolvedPolicy(tables, lifetime, chosen)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from optreward.core.arrays import Floats
 from optreward.estimation.estimates import estimate
-from optreward.estimation.intervals import Stakes, lifetimes_to_show
+from optreward.estimation.intervals import FitnessBounds, lifetimes_to_show
 from optreward.planning import causes
 
 UNSOLVED = "a domain that is only stepped cannot be solved"
@@ -50,7 +50,9 @@ def _compared(
     signs = np.zeros(len(beaten))
     signs[beaten] = np.sign(excess.sum(axis=1))
     environments = np.zeros(len(signs), np.int64)
-    (lean,) = estimate(signs[None], environments, np.ones(1), stakes=Stakes.between(-1, 1)).rows()
+    (lean,) = estimate(
+        signs[None], environments, np.ones(1), fitness_bounds=FitnessBounds.between(-1, 1)
+    ).rows()
     if lean["low"] is None:
         return {}
     if lean["low"] <= 0 <= lean["high"]:

@@ -40,7 +40,7 @@ class Averaged:
 
     def unit(self, candidates: Floats) -> Unit:
         """Its name has the range of fitness, which the stored results depend on."""
-        ends = short_hash(np.array(self.dealt.stakes or ()).tobytes())
+        ends = short_hash(np.array(self.dealt.fitness_bounds or ()).tobytes())
         purpose = f"{self.dealt.purpose}, estimated over {self.lifetimes} within {ends}"
         return Unit(candidates, purpose, range(1))
 

@@ -66,7 +66,7 @@ def colours_of(names: Iterable[Any]) -> dict[Any, str]:
 
 
 @dataclass
-class Axis:
+class ChartAxis:
     label: str = ""
     names: list[str] = field(default_factory=list)
     """Categories, which stand at 0, 1, 2 and so on. Without them the axis is numeric."""
@@ -116,8 +116,8 @@ class Axis:
 @dataclass
 class Chart:
     title: str
-    x: Axis
-    y: Axis
+    x: ChartAxis
+    y: ChartAxis
     width: int = HALF_WIDE
     height: int = 280
     marks: list[dict[str, Any]] = field(default_factory=list)
@@ -127,7 +127,7 @@ class Chart:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        return cls(**{**data, "x": Axis(**data["x"]), "y": Axis(**data["y"])})
+        return cls(**{**data, "x": ChartAxis(**data["x"]), "y": ChartAxis(**data["y"])})
 
     def add(self, kind: MarkKind, x: ArrayLike, y: ArrayLike, colour: str, label: str = "") -> None:
         """Add points, leaving out those that no axis holds. `strokes` joins them in pairs."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from optreward.analysis.contests import GROWTH_STEPS
-from optreward.reports.charts import WIDE, Axis, Chart, colours_of
+from optreward.reports.charts import WIDE, Chart, ChartAxis, colours_of
 from optreward.reports.selection import SIGNIFICANT
 from optreward.reports.sheets import Brief, Sheet, flattened
 from optreward.reports.wording import count, listing
@@ -117,8 +117,8 @@ def _shares(run: StoredRun) -> Chart:
     """Each contender's mean share over time, until nearly all worlds have ended."""
     table = run.table("shares")
     last = run.table("worlds")["steps"].quantile(0.98)
-    y = Axis("%", include=[0, 100])
-    chart = Chart("Mean shares of the agents", Axis("step"), y, width=WIDE, height=320)
+    y = ChartAxis("%", include=[0, 100])
+    chart = Chart("Mean shares of the agents", ChartAxis("step"), y, width=WIDE, height=320)
     colours = colours_of(table["contender"])
     for name, course in table.groupby("contender", sort=False):
         shown = course.head(int((course["step"] < last).sum()) + 1)

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from optreward.analysis.survival import curve
-from optreward.reports.charts import COLOURS, INK, KEPT, WIDE, Axis, Chart, colours_of
+from optreward.reports.charts import COLOURS, INK, KEPT, WIDE, Chart, ChartAxis, colours_of
 from optreward.runs import StoredRun
 
 WORLDS_DRAWN = 2  # for each strategy
@@ -27,8 +27,8 @@ class StrategyCharts(NamedTuple):
 
 def survival(run: StoredRun) -> Chart:
     steps = run.record["spec"]["evolution"]["steps"]
-    y = Axis("% of worlds with agents", include=[0, 100])
-    chart = Chart("", Axis("step", include=[0, steps]), y, width=WIDE, height=300, dodged=True)
+    y = ChartAxis("% of worlds with agents", include=[0, 100])
+    chart = Chart("", ChartAxis("step", include=[0, steps]), y, width=WIDE, height=300, dodged=True)
     for strategy, colour in colours_of(run.summary["strategies"]).items():
         shares = curve(run.replicates[run.replicates["strategy"] == strategy])
         shares = shares.iloc[np.unique(np.linspace(0, len(shares) - 1, POINTS).astype(int))]
@@ -74,7 +74,7 @@ def _thinned(run: StoredRun, strategy: str, replicate: int, first: int, last: in
 
 
 def _populations(title: str, series: pd.DataFrame) -> Chart:
-    chart = Chart(title, Axis("step"), Axis("alive", include=[0]), height=220)
+    chart = Chart(title, ChartAxis("step"), ChartAxis("alive", include=[0]), height=220)
     for column, colour in POPULATIONS.items():
         chart.add("line", series["step"], series[column], colour, column)
     return chart
@@ -101,7 +101,7 @@ def _weights(run: StoredRun, series: pd.DataFrame) -> list[Chart]:
     ends = [0, *means.stack().agg(["min", "max"]).dropna()]
     charts = []
     for group in _grouped(genes):
-        chart = Chart("", Axis("step"), Axis("mean weight", include=ends), height=240)
+        chart = Chart("", ChartAxis("step"), ChartAxis("mean weight", include=ends), height=240)
         for gene, colour in zip(group, COLOURS, strict=False):
             chart.add("line", means.index, means[gene], colour, gene)
         chart.add("dashes", means.index, means["bias"], INK, "bias (neutral)")

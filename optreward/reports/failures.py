@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from optreward.analysis.failures import Condition, independent, meets, shared_values
+from optreward.analysis.failures import FailureCondition, independent, meets, shared_values
 from optreward.reports import facts, wording
 from optreward.runs import StoredRun
 
@@ -55,7 +55,7 @@ def _pattern(run: StoredRun, table: pd.DataFrame) -> str:
     return "No value of a term or setting goes with them, so they look like chance."
 
 
-def _shared(table: pd.DataFrame, values: pd.DataFrame) -> list[Condition]:
+def _shared(table: pd.DataFrame, values: pd.DataFrame) -> list[FailureCondition]:
     """What the failures have in common. Retries are not tested, since failures bring them about."""
     failed = (table["failure"] != "").to_numpy()
     first = (table["retry"] == 0).to_numpy()
@@ -69,7 +69,7 @@ def _shared(table: pd.DataFrame, values: pd.DataFrame) -> list[Condition]:
     return conditions if widespread or lasting else []
 
 
-def _in_words(condition: Condition, column: pd.Series) -> str:
+def _in_words(condition: FailureCondition, column: pd.Series) -> str:
     name = condition.column
     if condition.word is not None:
         return f"{name} = {condition.word}"

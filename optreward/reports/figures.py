@@ -9,7 +9,7 @@ import pandas as pd
 from optreward.analysis.fitness import by_time, cumulative, mean_of, strata
 from optreward.estimation.samples import shares
 from optreward.reports import facts
-from optreward.reports.charts import INK, WIDE, Axis, Chart, colours_of
+from optreward.reports.charts import INK, WIDE, Chart, ChartAxis, colours_of
 from optreward.runs import StoredRun
 from optreward.simulators.histories import TALLIED
 
@@ -52,8 +52,8 @@ def means(run: StoredRun) -> Chart:
     rows = list(shown.values())
     if ceiling is not None:
         rows.append("ceiling")
-    x = Axis(facts.with_unit(run, "mean lifetime fitness"), include=[0])
-    chart = Chart("", x, Axis(names=rows), width=WIDE, height=50 + 32 * len(rows))
+    x = ChartAxis(facts.with_unit(run, "mean lifetime fitness"), include=[0])
+    chart = Chart("", x, ChartAxis(names=rows), width=WIDE, height=50 + 32 * len(rows))
     for row, (key, _, colour) in enumerate(coloured(shown)):
         finalist = run.finalists.loc[key]
         sides = row + np.array([-0.3, -0.3, 0.3, 0.3])
@@ -68,7 +68,9 @@ def means(run: StoredRun) -> Chart:
 
 def growth(run: StoredRun, shown: Labels, column: str = "fitness", title: str = "") -> Chart:
     """Fitness, or the count of an event, so far."""
-    chart = Chart(title, Axis("learning step", include=[0]), Axis(f"{column} so far", include=[0]))
+    chart = Chart(
+        title, ChartAxis("learning step", include=[0]), ChartAxis(f"{column} so far", include=[0])
+    )
     for candidate, label, colour in coloured(shown):
         curve = cumulative(run, candidate, column)
         chart.add_estimates(curve["step"], curve, colour, label)
@@ -77,8 +79,8 @@ def growth(run: StoredRun, shown: Labels, column: str = "fitness", title: str = 
 
 def learning(run: StoredRun, shown: Labels) -> Chart:
     """The fitness of an episode while learning. A bin in which none ended keeps the last one's."""
-    x = Axis("learning step", include=[0])
-    chart = Chart("", x, Axis("fitness of an episode"), width=WIDE)
+    x = ChartAxis("learning step", include=[0])
+    chart = Chart("", x, ChartAxis("fitness of an episode"), width=WIDE)
     episodes_ended, their_fitness = TALLIED
     for candidate, label, colour in coloured(shown):
         if run.finalists["mean"].isna()[candidate]:
@@ -93,7 +95,7 @@ def learning(run: StoredRun, shown: Labels) -> Chart:
 
 def pace(run: StoredRun, shown: Labels, title: str = "") -> Chart:
     """Each finalist's median pace, between its quartiles."""
-    chart = Chart(title, Axis("learning step", include=[0]), Axis("pace", include=[0, 1]))
+    chart = Chart(title, ChartAxis("learning step", include=[0]), ChartAxis("pace", include=[0, 1]))
     quartiles = {"low": 0.25, "mean": 0.5, "high": 0.75}
     for candidate, label, colour in coloured(shown):
         paces = run.events[run.events["candidate"] == candidate].groupby("step")["pace"]
@@ -104,7 +106,7 @@ def pace(run: StoredRun, shown: Labels, title: str = "") -> Chart:
 
 def histogram(run: StoredRun, shown: Labels, title: str = "") -> Chart:
     """The distribution of lifetime fitness, with environments weighted by their probability."""
-    chart = Chart(title, Axis("lifetime fitness"), Axis("% of lifetimes", include=[0]))
+    chart = Chart(title, ChartAxis("lifetime fitness"), ChartAxis("% of lifetimes", include=[0]))
     scored = run.lifetimes.dropna(subset="fitness")
     if scored.empty:
         return chart
@@ -135,8 +137,8 @@ def spread(run: StoredRun) -> list[Chart]:
     for candidate, label, colour in coloured(labels(run)):
         lives = scored[scored["candidate"] == candidate]
         rows = lives["environment"].map(row_of)
-        x = Axis("lifetime fitness", include=ends)
-        chart = Chart(label, x, Axis(names=names), height=60 + 20 * len(names))
+        x = ChartAxis("lifetime fitness", include=ends)
+        chart = Chart(label, x, ChartAxis(names=names), height=60 + 20 * len(names))
         drawn = lives.groupby("environment").cumcount() < MAX_SPECKS
         jitter = lives["lifetime"] * GOLDEN % 1 * 0.6 - 0.3
         chart.add("specks", lives["fitness"][drawn], (rows + jitter)[drawn], colour)

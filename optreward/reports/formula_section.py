@@ -12,7 +12,7 @@ from optreward.formulas.printer import text_of
 from optreward.formulas.trees import NUMBER, Tree, parts_of, tidied
 from optreward.formulas.vocabulary import FUNCTION_MEANINGS, MEANINGS, Vocabulary
 from optreward.reports import facts, variations, wording
-from optreward.reports.charts import BLUE, INK, KEPT, WIDE, Axis, Chart
+from optreward.reports.charts import BLUE, INK, KEPT, WIDE, Chart, ChartAxis
 from optreward.reports.figures import Labels
 from optreward.reports.mathematics import as_mathematics
 from optreward.runs import StoredRun
@@ -97,8 +97,8 @@ def _meanings(run: StoredRun, candidates: list[Mapping[str, Any]]) -> dict[str, 
 def _parts(run: StoredRun, parts: list[dict[str, Any]]) -> Chart:
     """What the winner loses without each part of its formula, or with an input at 0."""
     names = [part.get("part") or f"{part['input']} always 0" for part in parts]
-    x = Axis(facts.with_unit(run, "mean fitness lost"), include=[0])
-    y = Axis(names=[wording.shortened(name, LABEL) for name in names])
+    x = ChartAxis(facts.with_unit(run, "mean fitness lost"), include=[0])
+    y = ChartAxis(names=[wording.shortened(name, LABEL) for name in names])
     chart = Chart("", x, y, width=WIDE, height=50 + 28 * len(parts))
     for row, part in enumerate(parts):
         chart.add("strokes", [part["worth"]["low"], part["worth"]["high"]], row, BLUE)
@@ -110,8 +110,8 @@ def _parts(run: StoredRun, parts: list[dict[str, Any]]) -> Chart:
 
 def _front(run: StoredRun, front: list[dict[str, Any]]) -> Chart:
     """The fitness of the best formula of each size, beside that of the tuned controls."""
-    y = Axis(facts.with_unit(run, "mean fitness"))
-    chart = Chart("", Axis("size", include=[0]), y, width=WIDE)
+    y = ChartAxis(facts.with_unit(run, "mean fitness"))
+    chart = Chart("", ChartAxis("size", include=[0]), y, width=WIDE)
     sound = [candidate for candidate in front if not candidate["diverged"]]
     if not sound:
         return chart

@@ -11,8 +11,8 @@ from optreward.reports.charts import (
     GREY,
     INK,
     WIDE,
-    Axis,
     Chart,
+    ChartAxis,
     MarkKind,
     colours_of,
 )
@@ -54,8 +54,8 @@ def _pooled(run: StoredRun) -> list[Chart]:
     drawn = []
     for statistic in STATISTICS_DRAWN:
         title = f"{statistic}, pooled and by log"
-        x = Axis(statistic, include=[0])
-        chart = Chart(title, x, Axis(names=names), height=70 + 26 * len(names))
+        x = ChartAxis(statistic, include=[0])
+        chart = Chart(title, x, ChartAxis(names=names), height=70 + 26 * len(names))
         places = by_log["channel"].map(names.index)
         chart.add("specks", by_log[statistic], places + 0.25, GREY, "one log")
         ends = channels[[f"{statistic}_low", f"{statistic}_high"]].to_numpy(float)
@@ -73,7 +73,9 @@ def _over_time(run: StoredRun) -> list[Chart]:
     drawn = []
     for first in range(0, len(channels), len(COLOURS)):
         for statistic in STATISTICS_DRAWN:
-            chart = Chart(f"{statistic}, by stretch", Axis("step"), Axis(statistic, include=[0]))
+            chart = Chart(
+                f"{statistic}, by stretch", ChartAxis("step"), ChartAxis(statistic, include=[0])
+            )
             for colour, channel in zip(COLOURS, channels[first:], strict=False):
                 stretches = table[table["channel"] == channel]
                 kind: MarkKind = "line" if len(stretches) > 1 else "dots"
@@ -85,8 +87,8 @@ def _over_time(run: StoredRun) -> list[Chart]:
 def survival(curves: pd.DataFrame, title: str = "Kaplan-Meier curves") -> Chart:
     """Each group's survival. Steps are on a log scale, as most worlds that die out do so early."""
     knee = max(1, int(curves["step"][curves["step"] > 0].min()) // 2)
-    x = Axis("step (log scale)", logarithmic=True, knee=knee)
-    y = Axis("% of worlds with agents", include=[0, 100])
+    x = ChartAxis("step (log scale)", logarithmic=True, knee=knee)
+    y = ChartAxis("% of worlds with agents", include=[0, 100])
     chart = Chart(title, x, y, width=WIDE, height=320, dodged=True)
     colours = colours_of(curves["group"])
     for group, whole_curve in curves.groupby("group", sort=False):
@@ -111,8 +113,8 @@ def _ancestry(run: StoredRun) -> list[Chart]:
 
 
 def _founders(log: int, founders: pd.DataFrame) -> Chart:
-    x = Axis("step (log scale)", logarithmic=True)
-    y = Axis("% of those alive", include=[0, 100])
+    x = ChartAxis("step (log scale)", logarithmic=True)
+    y = ChartAxis("% of those alive", include=[0, 100])
     chart = Chart(f"Log {log}: the largest founders' shares", x, y)
     shares = founders.pivot(index="step", columns="founder", values="share").fillna(0)
     name_column = "founder_name" if "founder_name" in founders else "founder"
@@ -125,7 +127,7 @@ def _founders(log: int, founders: pd.DataFrame) -> Chart:
 
 def _common_ancestor(log: int, ancestors: pd.DataFrame) -> Chart:
     title = f"Log {log}: time to the common ancestor"
-    chart = Chart(title, Axis("step", include=[0]), Axis("steps back", include=[0]))
+    chart = Chart(title, ChartAxis("step", include=[0]), ChartAxis("steps back", include=[0]))
     chart.add("dots", ancestors["step"].astype(float), ancestors["steps_back"].astype(float), INK)
     return chart
 
@@ -133,7 +135,9 @@ def _common_ancestor(log: int, ancestors: pd.DataFrame) -> Chart:
 def _descent(run: StoredRun) -> list[Chart]:
     drawn = []
     for (log, agent), whole_line in run.table("descent").groupby(["log", "of"]):
-        chart = Chart(f"Weights on the line of {log}:{agent}", Axis("born"), Axis("weight"))
+        chart = Chart(
+            f"Weights on the line of {log}:{agent}", ChartAxis("born"), ChartAxis("weight")
+        )
         line = thinned(whole_line, POINTS)
         for colour, channel in zip(COLOURS, run.summary["channels"], strict=False):
             chart.add("line", line["born"], line[channel], colour, channel)

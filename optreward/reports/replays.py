@@ -13,7 +13,7 @@ from optreward.core.arrays import Integers
 from optreward.ecology import layout
 from optreward.ecology.settings import STRATEGIES, Ecology
 from optreward.reports import film
-from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.charts import COLOURS, Chart, ChartAxis
 from optreward.reports.evolution_figures import POPULATIONS
 from optreward.reports.pages import replay_page
 from optreward.runs import StoredRun
@@ -106,7 +106,7 @@ def _things(ecology: Ecology) -> list[tuple[str, int, str]]:
 
 def _populations(shown: range, counts: Integers) -> Chart:
     """From the number alive, [species, frame]."""
-    chart = Chart("Populations", Axis("step"), Axis("alive", include=[0]), height=230)
+    chart = Chart("Populations", ChartAxis("step"), ChartAxis("alive", include=[0]), height=230)
     stride = max(1, len(shown) // POINTS)
     frames = np.unique([*range(0, len(shown), stride), len(shown) - 1])
     for (species, colour), alive in zip(POPULATIONS.items(), counts, strict=True):
@@ -123,8 +123,10 @@ def _grounds(parts: Iterable[pa.Table], shown: range) -> Iterator[bytes]:
 
 def _reward(run: StoredRun, world: dict[str, Any], channels: list[str]) -> Chart:
     series: pd.DataFrame = run.table("series", world["strategy"], world["replicate"]).dropna()
-    x = Axis("mean weight", include=[0])
-    chart = Chart("The founders' reward", x, Axis(names=channels), height=60 + 22 * len(channels))
+    x = ChartAxis("mean weight", include=[0])
+    chart = Chart(
+        "The founders' reward", x, ChartAxis(names=channels), height=60 + 22 * len(channels)
+    )
     rows = {
         "founders": series.iloc[0],
         f"agents at step {series['step'].iloc[-1]:,}": series.iloc[-1],

@@ -8,7 +8,7 @@ import pandas as pd
 
 from optreward.analysis.fitness import landscape
 from optreward.reports import facts, wording
-from optreward.reports.charts import COLOURS, INDIGO, INK, KEPT, PINK, WIDE, Axis, Chart
+from optreward.reports.charts import COLOURS, INDIGO, INK, KEPT, PINK, WIDE, Chart, ChartAxis
 from optreward.runs import StoredRun
 
 MAX_COLUMNS = 24  # terms and settings
@@ -22,8 +22,8 @@ def progress(run: StoredRun) -> Chart:
     else:
         unit = "millions of steps"
         spent = run.progress["steps"] / 1e6
-    x = Axis(f"{unit} spent on choosing", include=[0])
-    chart = Chart("The search's progress", x, Axis(facts.ranked_by(run), include=[0]))
+    x = ChartAxis(f"{unit} spent on choosing", include=[0])
+    chart = Chart("The search's progress", x, ChartAxis(facts.ranked_by(run), include=[0]))
     chart.add("line", spent, run.progress["fitness"], INDIGO, "the leader, as it then looked")
     chart.add("specks", spent, run.progress["fitness"], INDIGO)
     confirmed = run.finalists["merit" if "merit" in run.finalists else "mean"]["best"]
@@ -45,8 +45,8 @@ def worth(run: StoredRun) -> Chart:
             if moved_to != term["value"]:
                 heading = f"{name[:24]}: {term['value']:.3g} to {moved_to:.3g}"
                 rows.setdefault(heading, (control, loss))
-    x = Axis(facts.with_unit(run, "mean fitness lost"), include=[0])
-    chart = Chart("", x, Axis(names=list(rows)), width=WIDE, height=50 + 28 * len(rows))
+    x = ChartAxis(facts.with_unit(run, "mean fitness lost"), include=[0])
+    chart = Chart("", x, ChartAxis(names=list(rows)), width=WIDE, height=50 + 28 * len(rows))
     moved_to_controls = summary["baseline"] and not facts.has_formulas(run)
     for row, (control, loss) in enumerate(rows.values()):
         label = f"to its value in {control}" if moved_to_controls else ""
@@ -63,8 +63,8 @@ def importance(run: StoredRun) -> Chart | None:
     if not shares:
         return None
     names = sorted(shares, key=shares.get, reverse=True)[:MAX_COLUMNS]
-    x = Axis("% of the modelled variance in which it has a part", include=[0, 100])
-    y = Axis(names=[name[:32] for name in names])
+    x = ChartAxis("% of the modelled variance in which it has a part", include=[0, 100])
+    y = ChartAxis(names=[name[:32] for name in names])
     chart = Chart("", x, y, width=WIDE, height=50 + 28 * len(names))
     for row, name in enumerate(names):
         chart.add("strokes", [0, 100 * shares[name]], row, INDIGO)
@@ -86,13 +86,13 @@ def landscapes(run: StoredRun) -> list[Chart]:
         return []  # A line through unrelated rewards would say nothing of any one term.
 
     ends = [0, candidates["mean"].min(), candidates["mean"].max()]
-    y = Axis(facts.ranked_by(run), include=[end for end in ends if not pd.isna(end)])
+    y = ChartAxis(facts.ranked_by(run), include=[end for end in ends if not pd.isna(end)])
     charts = []
     for column in columns[:MAX_COLUMNS]:
         levels = landscape(candidates, column)
         if len(levels) < 2:
             continue
-        chart = Chart("", Axis(column, list(map(_level_name, levels.index))), y, height=220)
+        chart = Chart("", ChartAxis(column, list(map(_level_name, levels.index))), y, height=220)
         places = np.arange(len(levels))
         for line, colour in {"best": INDIGO, "median": PINK}.items():
             chart.add("line", places, levels[line], colour, f"{line} candidate")

@@ -5,7 +5,7 @@ import pandas as pd
 
 from optreward.analysis.treatments import DIFFERENCE, POWER
 from optreward.estimation.estimates import LEVEL
-from optreward.reports.charts import BLUE, GREY, INK, RED, WIDE, Axis, Chart, colours_of
+from optreward.reports.charts import BLUE, GREY, INK, RED, WIDE, Chart, ChartAxis, colours_of
 from optreward.reports.sheets import Sheet
 from optreward.reports.wording import count, listing, number
 from optreward.runs import StoredRun
@@ -179,7 +179,9 @@ def charts(run: StoredRun) -> dict[str, list[Chart]]:
 def _against_drift(title: str, tested: pd.DataFrame, by_log: pd.DataFrame) -> Chart:
     genes = tested["gene"].tolist()
     places = np.arange(len(tested))
-    chart = Chart(title, Axis("shift", include=[0]), Axis(names=genes), height=70 + 26 * len(genes))
+    chart = Chart(
+        title, ChartAxis("shift", include=[0]), ChartAxis(names=genes), height=70 + 26 * len(genes)
+    )
     for place, low, high in zip(places, tested["drift_from"], tested["drift_to"], strict=True):
         across = place + 0.3 * np.array([-1, -1, 1, 1])
         chart.add("area", [low, high, high, low], across, BLUE, "drift")
@@ -195,9 +197,9 @@ def _shifts(shifts: pd.DataFrame) -> Chart:
     treatments = list(shifts.groupby("treatment", sort=False))[:TREATMENTS_SHOWN]
     genes = list(shifts["gene"].unique())
     colours = colours_of(name for name, _ in treatments)
-    x = Axis("mean shift, with its 95% interval", include=[0])
+    x = ChartAxis("mean shift, with its 95% interval", include=[0])
     height = 70 + (14 + 8 * len(treatments)) * len(genes)
-    chart = Chart("Shifts by treatment", x, Axis(names=genes), width=WIDE, height=height)
+    chart = Chart("Shifts by treatment", x, ChartAxis(names=genes), width=WIDE, height=height)
     for order, (name, rows) in enumerate(treatments):
         aside = 0.7 * ((order + 0.5) / len(treatments) - 0.5)
         places = rows["gene"].map(genes.index).to_numpy() + aside

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.reports import controls, facts, selection, sweep_tables, wording
-from optreward.reports.charts import HALF_WIDE, INK, SMALLEST, WIDE, Axis, Chart, colours_of
+from optreward.reports.charts import HALF_WIDE, INK, SMALLEST, WIDE, Chart, ChartAxis, colours_of
 from optreward.reports.sheets import Brief, Sheet
 from optreward.reports.sweep_tables import Compared, compared
 from optreward.runs import StoredRun
@@ -115,16 +115,16 @@ def findings(sweep: StoredRun) -> list[str]:
     ]
 
 
-def _axis(sweep: StoredRun) -> Axis:
+def _axis(sweep: StoredRun) -> ChartAxis:
     """The axis of the first key."""
     key = sweep.summary["varied"][0]
     levels = pd.Index(sweep.sweep[key].unique())
     if levels.dtype.kind not in "if" or levels.hasnans:
-        return Axis(key, names=list(map(wording.value, levels)))
+        return ChartAxis(key, names=list(map(wording.value, levels)))
     least = max(float(levels[levels > 0].min()), SMALLEST)
     if len(levels) > 2 and levels.min() >= 0 and levels.max() >= LOGARITHMIC_FROM * least:
-        return Axis(key, logarithmic=True, knee=least / 2 if levels.min() < least else 0)
-    return Axis(key)
+        return ChartAxis(key, logarithmic=True, knee=least / 2 if levels.min() < least else 0)
+    return ChartAxis(key)
 
 
 def _charts(sweep: StoredRun, table: pd.DataFrame, columns: Compared) -> list[Chart]:
@@ -138,7 +138,7 @@ def _charts(sweep: StoredRun, table: pd.DataFrame, columns: Compared) -> list[Ch
     else:
         table = table.assign(x=table[first_key])
     ends = [0, *table[[f"{measure}_low", measure, f"{measure}_high"]].stack().dropna()]
-    y = Axis("fitness lost" if measure == "worth" else measure, include=[min(ends), max(ends)])
+    y = ChartAxis("fitness lost" if measure == "worth" else measure, include=[min(ends), max(ends)])
     colours = colours_of(table[series])
     if not other_keys:
         chart = Chart(f"{measure} by {first_key}", x, y, width=WIDE)

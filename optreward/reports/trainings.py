@@ -9,7 +9,7 @@ import pandas as pd
 from optreward.analysis.means import Sample, means_of
 from optreward.core.arrays import Floats
 from optreward.reports import facts, wording
-from optreward.reports.charts import WIDE, Axis, Chart, colours_of
+from optreward.reports.charts import WIDE, Chart, ChartAxis, colours_of
 from optreward.reports.failures import failure_findings
 from optreward.reports.figures import Labels
 from optreward.reports.sheets import Sheet
@@ -51,8 +51,8 @@ def _lifetimes(run: StoredRun) -> Iterator[tuple[Any, pd.DataFrame]]:
 
 def curves(run: StoredRun, labels: Labels) -> Chart | None:
     """Each finalist's mean, over the steps that all its lifetimes reached, and some of those."""
-    y = Axis("fitness, as the trainer reported it")
-    chart = Chart("", Axis("step", include=[0]), y, width=WIDE)
+    y = ChartAxis("fitness, as the trainer reported it")
+    chart = Chart("", ChartAxis("step", include=[0]), y, width=WIDE)
     colours = colours_of(labels.values())
     reported = run.curves[run.curves["fitness"].abs() < MAX_SIZE]
     for name, trainings in _lifetimes(run):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis.logs import NOBODY
-from optreward.reports.charts import GREY, Axis, Chart
+from optreward.reports.charts import GREY, Chart, ChartAxis
 from optreward.reports.sheets import Sheet
 from optreward.reports.wording import number
 from optreward.runs import StoredRun
@@ -76,7 +76,7 @@ def _chart(title: str, tree: pd.DataFrame, gene: str | None) -> Chart:
     from_root = shown & ~shown[parents]
     if from_root.sum() == 1 and shown.sum() > 1:  # One line runs down from the only founder left.
         shown &= ~from_root
-    chart = Chart(title, Axis("step"), Axis("survivors"), height=420)
+    chart = Chart(title, ChartAxis("step"), ChartAxis("survivors"), height=420)
     # A branch is two strokes: up or down from its parent, and then along in time.
     corners = np.column_stack([steps[parents], steps[parents], steps[parents], steps])
     levels = np.column_stack([heights[parents], heights, heights, heights])

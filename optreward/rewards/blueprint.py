@@ -1,7 +1,7 @@
 """Whole machines as rows of numbers, so that a search can change their structure.
 
-A *sketch* of a machine says, for each state and each set of labels that the domain gives, where it
-leads and what it pays. An edge is all of a state's label sets that agree in both. Formulas are
+An *outline* of a machine says, for each state and each set of labels that the domain gives, where
+it leads and what it pays. An edge is all of a state's label sets that agree in both. Formulas are
 written afterwards, so no two edges overlap, and machines that act alike are mostly the same row.
 """
 
@@ -24,26 +24,26 @@ MAX_CELLS = 20_000  # states x sets of labels
 
 Arrow = tuple[int, float]
 """A target and a pay."""
-Sketch = list[list[Arrow]]
+Outline = list[list[Arrow]]
 """[state][set of labels]. State 0 is the initial one."""
 
 
-def tidied(sketch: Sketch) -> Sketch:
+def tidied(outline: Outline) -> Outline:
     """Without unreachable states, and numbered in the order in which they are reached."""
     reached = [0]
     for state in reached:
-        reached += dict.fromkeys(t for t, _ in sketch[state] if t >= 0 and t not in reached)
-    if all(target == FAIL for target, _ in sketch[0]):  # A machine needs a first edge.
-        return [[(END, 0.0)] * len(sketch[0])]
+        reached += dict.fromkeys(t for t, _ in outline[state] if t >= 0 and t not in reached)
+    if all(target == FAIL for target, _ in outline[0]):  # A machine needs a first edge.
+        return [[(END, 0.0)] * len(outline[0])]
     return [
-        [(t if t < 0 else reached.index(t), 0.0 if t == FAIL else pay) for t, pay in sketch[state]]
+        [(t if t < 0 else reached.index(t), 0.0 if t == FAIL else pay) for t, pay in outline[state]]
         for state in reached
     ]
 
 
-def edges_of(sketch: Sketch) -> list[tuple[int, Arrow]]:
+def edges_of(outline: Outline) -> list[tuple[int, Arrow]]:
     return [
-        (u, each) for u, row in enumerate(sketch) for each in dict.fromkeys(row) if each[0] != FAIL
+        (u, each) for u, row in enumerate(outline) for each in dict.fromkeys(row) if each[0] != FAIL
     ]
 
 
@@ -53,34 +53,34 @@ class Blueprint:
     def __init__(self, founders: Sequence[Machine], labels: Iterable[Labels], extra: int) -> None:
         self.letters = letters_of(labels := set(labels))
         self.labellings = sorted({each.intersection(self.letters) for each in labels}, key=sorted)
-        self.founders = [self._sketch(machine) for machine in founders]
-        self.rooms = [len(sketch) + extra for sketch in self.founders]
+        self.founders = [self._outline(machine) for machine in founders]
+        self.rooms = [len(outline) + extra for outline in self.founders]
         cells = sum(self.rooms) * len(self.labellings)
         what = "The states of the evolved machines, times the domain's sets of labels"
         refuse_past(MAX_CELLS, cells, what, "Lower search.states, or use fewer tasks.")
         self.size = 2 * cells
 
-    def _sketch(self, machine: Machine) -> Sketch:
+    def _outline(self, machine: Machine) -> Outline:
         """An edge that pays a function pays 0 here."""
-        sketch = [[(FAIL, 0.0)] * len(self.labellings) for _ in machine.states]
+        outline = [[(FAIL, 0.0)] * len(self.labellings) for _ in machine.states]
         places = {state: place for place, state in enumerate(machine.states)}
         for at, labels in enumerate(self.labellings):
             for state, (first, *_) in machine.matches(labels).items():
                 _, target, _, pay = machine.edges[first]
                 if state in places:
-                    sketch[places[state]][at] = (
+                    outline[places[state]][at] = (
                         places.get(target, END),
                         0.0 if callable(pay) else pay,
                     )
-        return tidied(sketch)
+        return tidied(outline)
 
-    def row(self, sketches: Sequence[Sketch]) -> Floats:
+    def row(self, outlines: Sequence[Outline]) -> Floats:
         cells = np.zeros((sum(self.rooms), len(self.labellings), 2)) + np.array([UNUSED, 0])
-        for first, sketch in zip(np.cumsum([0, *self.rooms]), sketches, strict=False):
-            cells[first : first + len(sketch)] = sketch
+        for first, outline in zip(np.cumsum([0, *self.rooms]), outlines, strict=False):
+            cells[first : first + len(outline)] = outline
         return np.ravel(cells.transpose(2, 0, 1) + 0.0)
 
-    def sketches(self, row: Floats) -> list[Sketch]:
+    def outlines(self, row: Floats) -> list[Outline]:
         targets, pays = row[: self.size].reshape(2, -1, len(self.labellings))
         states = [
             list(zip(*pair, strict=True))
@@ -92,13 +92,13 @@ class Blueprint:
         ]
 
     def machines(self, row: Floats) -> list[Machine]:
-        return [self._machine(sketch) for sketch in self.sketches(row)]
+        return [self._machine(outline) for outline in self.outlines(row)]
 
-    def _machine(self, sketch: Sketch) -> Machine:
+    def _machine(self, outline: Outline) -> Machine:
         edges = []
-        end = len(sketch)
-        for state, (target, pay) in edges_of(sketch):
-            taken = tuple(each == (target, pay) for each in sketch[state])
+        end = len(outline)
+        for state, (target, pay) in edges_of(outline):
+            taken = tuple(each == (target, pay) for each in outline[state])
             formula = _formula(tuple(self.labellings), taken)
             edges.append((state, end if target == END else target, formula, pay))
         return Machine(edges, terminal={end} & {target for _, target, _, _ in edges})

@@ -32,7 +32,7 @@ class Columns(NamedTuple):
     """If so, a column fixes all the inputs, and any function of those can be tabulated."""
 
 
-class Product(NamedTuple):
+class WeightedInput(NamedTuple):
     """A weight times one of the domain's inputs, or the weight alone."""
 
     weight: Tree
@@ -52,27 +52,31 @@ def _is_weight(tree: Tree) -> bool:
     return not tree.has(DOMAIN, AGENT, *MEMORIES)
 
 
-def _scaled(products: list[Product] | None, operation: str, factor: Tree) -> list[Product] | None:
+def _scaled(
+    products: list[WeightedInput] | None, operation: str, factor: Tree
+) -> list[WeightedInput] | None:
     if products is None:
         return None
     if operation == "*":
         return [
-            Product(factor if weight == trees.ONE else trees.apply("*", weight, factor), name)
+            WeightedInput(factor if weight == trees.ONE else trees.apply("*", weight, factor), name)
             for weight, name in products
         ]
-    return [Product(trees.apply(operation, weight, factor), name) for weight, name in products]
+    return [
+        WeightedInput(trees.apply(operation, weight, factor), name) for weight, name in products
+    ]
 
 
-def _products(tree: Tree) -> list[Product] | None:
+def _products(tree: Tree) -> list[WeightedInput] | None:
     if tree.operation == DOMAIN:
-        return [Product(trees.ONE, tree.leaf)]
+        return [WeightedInput(trees.ONE, tree.leaf)]
     if tree.operation in ("+", "-"):
         left, right = map(_products, tree.operands)
         if tree.operation == "-":
             right = _scaled(right, "*", trees.number(-1))
         return None if left is None or right is None else left + right
     if _is_weight(tree):
-        return [Product(tree, None)]
+        return [WeightedInput(tree, None)]
     if tree.operation == "negate":
         return _scaled(_products(tree.operands[0]), "*", trees.number(-1))
     if tree.operation in ("*", "/") and _is_weight(tree.operands[1]):
@@ -83,7 +87,7 @@ def _products(tree: Tree) -> list[Product] | None:
 
 
 @functools.lru_cache(4096)
-def linear_form(tree: Tree) -> list[Product] | None:
+def linear_form(tree: Tree) -> list[WeightedInput] | None:
     """The products that a formula adds up, if it is linear in the domain's inputs."""
     return _products(tree)
 

@@ -104,11 +104,13 @@ class MachineSpace(Space):
         del columns[OWNER]
         if not self.blueprint or owners(candidates[0]) != EVOLVED:
             return columns
-        sketches = list(map(self.blueprint.sketches, candidates))
+        outlines = list(map(self.blueprint.outlines, candidates))
         texts = ["\n".join(map(str, self.machines_of(row))) for row in candidates]
         return {
-            "states": np.array([sum(map(len, each)) for each in sketches]),
-            "edges": np.array([sum(len(edges_of(sketch)) for sketch in each) for each in sketches]),
+            "states": np.array([sum(map(len, each)) for each in outlines]),
+            "edges": np.array(
+                [sum(len(edges_of(outline)) for outline in each) for each in outlines]
+            ),
             "machines": np.array(texts, object),
             **{key: columns[key] for key in self.choices},
         }

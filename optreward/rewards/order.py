@@ -23,7 +23,7 @@ class Side(NamedTuple):
         return np.full(len(rewards), self.number) if self.term is None else rewards[:, self.term]
 
 
-class Condition(NamedTuple):
+class OrderCondition(NamedTuple):
     left: Side
     symbol: str
     right: Side
@@ -36,7 +36,7 @@ class Condition(NamedTuple):
         return np.asarray(_TESTS[self.symbol](self.left.of(rewards), self.right.of(rewards)))
 
 
-def parse_order(text: str, terms: Sequence[str]) -> list[Condition]:
+def parse_order(text: str, terms: Sequence[str]) -> list[OrderCondition]:
     """The comparisons in a chain of terms and numbers."""
     words = [word.strip() for word in re.split(f"({'|'.join(_TESTS)})", text)]
     if len(words) < 3 or not all(words):
@@ -45,7 +45,7 @@ def parse_order(text: str, terms: Sequence[str]) -> list[Condition]:
             f"{', '.join(_TESTS)}; for equal terms use reward.tie."
         )
     sides = [_side(word, text, terms) for word in words[::2]]
-    return list(map(Condition, sides, words[1::2], sides[1:]))
+    return list(map(OrderCondition, sides, words[1::2], sides[1:]))
 
 
 def _side(word: str, text: str, terms: Sequence[str]) -> Side:

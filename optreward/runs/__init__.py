@@ -1,5 +1,5 @@
 """Run folders: written by one driver, resumable, and readable without the code that made them."""
 
-from optreward.runs.run import Run, StoredRun
+from optreward.runs.run import StoredRun
 
-__all__ = ["Run", "StoredRun"]
+__all__ = ["StoredRun"]

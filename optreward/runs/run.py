@@ -293,6 +293,3 @@ class StoredRun:
     def document(self, name: str) -> Any:
         """The content of one of the folder's other JSON files."""
         return read_json(self.folder / f"{name}.json")
-
-
-Run = StoredRun

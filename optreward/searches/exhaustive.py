@@ -10,7 +10,7 @@ from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
 from optreward.estimation.estimates import Standings
 from optreward.estimation.samples import Samples
-from optreward.searches.interface import Batch, Method, Scores, Search, batches
+from optreward.searches.interface import Method, Proposal, Scores, Search, batches
 
 AVERAGE_FROM = 1 << 22  # lifetimes in a survey, from which the workers average them
 
@@ -30,7 +30,7 @@ class Survey:
         self.leaders: list[tuple[tuple[float, float], int, Floats]] = []
         """The key to its standing, the number, and the fitness in each lifetime; the best first."""
 
-    def ask(self) -> Iterator[Batch]:
+    def ask(self) -> Iterator[Proposal]:
         if self.told:
             return
         lifetimes = range(self.lifetimes)
@@ -38,13 +38,13 @@ class Survey:
             yield from batches(self.candidates, lifetimes)
             return
         for batch in batches(self.candidates, range(1)):  # An average takes one lifetime's room.
-            yield Batch(batch.candidates, lifetimes, averaged=self.deal)
+            yield Proposal(batch.candidates, lifetimes, averaged=self.deal)
 
     def _workers_average(self) -> bool:
         is_large = self.planned >= AVERAGE_FROM and len(self.candidates) >= self.lifetimes
         return is_large and self.deal.averages and not self.keep
 
-    def tell(self, batch: Batch, fitness: Floats) -> None:
+    def tell(self, batch: Proposal, fitness: Floats) -> None:
         samples = Samples(*fitness[:, 0].T) if batch.averaged else self.deal.samples(fitness)
         self.samples.append(samples)
         if self.deal.averages:

@@ -18,7 +18,7 @@ MAX_LIFETIMES = 10_000_000
 BATCH_LIFETIMES = 1 << 18  # bounds the memory of a batch, whatever the size of the grid
 
 
-class Batch(NamedTuple):
+class Proposal(NamedTuple):
     candidates: Floats
     lifetimes: range
     averaged: Deal | None = None
@@ -60,10 +60,10 @@ class Search(Protocol):
         Past its allowance only if it cannot do with less, and then from the start.
         """
 
-    def ask(self) -> Iterable[Batch]:
+    def ask(self) -> Iterable[Proposal]:
         """The next round: batches that may be scored at once. None of them ends the search."""
 
-    def tell(self, batch: Batch, fitness: Floats) -> None:
+    def tell(self, batch: Proposal, fitness: Floats) -> None:
         """Take `fitness[candidate, lifetime]`, NaN where diverged. Batches come in order."""
 
     def scores(self) -> Scores: ...
@@ -175,11 +175,11 @@ def methods() -> dict[str, type[Method]]:
     return discover("optreward.searches", Method, "method")
 
 
-def batches(candidates: Floats, lifetimes: range) -> Iterator[Batch]:
+def batches(candidates: Floats, lifetimes: range) -> Iterator[Proposal]:
     """Split `candidates` into batches of a power of two, which fill the lanes."""
     size = 1 << (max(1, BATCH_LIFETIMES // len(lifetimes)).bit_length() - 1)
     for first in range(0, len(candidates), size):
-        yield Batch(candidates[first : first + size], lifetimes)
+        yield Proposal(candidates[first : first + size], lifetimes)
 
 
 def warn_of_unmet_starts(room: int, starts: int, keys: str) -> None:

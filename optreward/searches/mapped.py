@@ -4,24 +4,24 @@ from collections import deque
 from collections.abc import Callable
 
 from optreward.core.arrays import Floats
-from optreward.searches.interface import Batch, Scores, Search
+from optreward.searches.interface import Proposal, Scores, Search
 
 
 class Mapped:
     def __init__(self, search: Search, mapping: Callable[[Floats], Floats]) -> None:
         self.search = search
         self.mapping = mapping
-        self._asked: deque[Batch] = deque()
+        self._asked: deque[Proposal] = deque()
 
     @property
     def planned(self) -> int:
         return self.search.planned
 
-    def ask(self) -> list[Batch]:
+    def ask(self) -> list[Proposal]:
         self._asked = deque(self.search.ask())
         return [batch._replace(candidates=self.mapping(batch.candidates)) for batch in self._asked]
 
-    def tell(self, batch: Batch, fitness: Floats) -> None:
+    def tell(self, batch: Proposal, fitness: Floats) -> None:
         self.search.tell(self._asked.popleft(), fitness)
 
     def scores(self) -> Scores:

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 from optreward.core.arrays import Floats
-from optreward.formulas.evaluator import Payer
+from optreward.formulas.evaluator import CompiledFormula
 from optreward.formulas.trees import Tree, over_lifetime
 from optreward.rewards.formula_space import Formulas
 
@@ -26,7 +26,7 @@ class Probe:
         self.agent = _agent_inputs(self.steps, rng)
 
     def pay(self, tree: Tree) -> Floats:
-        payer = Payer(over_lifetime(tree, self.steps), self.names, WIDTH)
+        payer = CompiledFormula(over_lifetime(tree, self.steps), self.names, WIDTH)
         paid = []
         for step in range(LENGTH):
             agent = {name: values[step] for name, values in self.agent.items()}

@@ -204,9 +204,9 @@ class Race(Audited):
 
     def _decisive(self, size: int) -> list[int]:
         """A lifetime of the first round for each environment with far more at stake than others."""
-        if not self.deal.stakes:
+        if not self.deal.fitness_bounds:
             return []
-        spans = self.deal.stakes.high - self.deal.stakes.low
+        spans = self.deal.fitness_bounds.high - self.deal.fitness_bounds.low
         weighted = spans * self.deal.weights
         rich = (spans > 2 * spans.min()) & (weighted >= DECISIVE * weighted.sum())
         dealt = self.deal.environments(range(self.first, self.first + size))

@@ -51,9 +51,9 @@ class Quantile(Merit):
             for at in (self.share, *places / effective)
         )
         if places[0] < 1:
-            low[:] = self.stakes.low.min() if self.stakes else np.nan
+            low[:] = self.fitness_bounds.low.min() if self.fitness_bounds else np.nan
         if places[1] > effective:
-            high[:] = self.stakes.high.max() if self.stakes else np.nan
+            high[:] = self.fitness_bounds.high.max() if self.fitness_bounds else np.nan
         known = np.isfinite(low) & np.isfinite(high)
         return merit, np.where(known, low, np.nan), np.where(known, high, np.nan)
 

@@ -9,10 +9,10 @@ import numpy as np
 from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
 from optreward.numerics import streams
-from optreward.searches.interface import Batch, batches
+from optreward.searches.interface import Proposal, batches
 
 T = TypeVar("T")
-Play = Generator[list[Batch], list[Floats], T]
+Play = Generator[list[Proposal], list[Floats], T]
 """Yields each round's batches, and is sent their fitness."""
 
 UNLIMITED = 1 << 62
@@ -70,7 +70,7 @@ class Rounds:
             for block in asked
         ]
 
-    def ask(self) -> list[Batch]:
+    def ask(self) -> list[Proposal]:
         told = self._told
         self._told = []
         try:
@@ -78,7 +78,7 @@ class Rounds:
         except StopIteration:
             return []
 
-    def tell(self, batch: Batch, fitness: Floats) -> None:
+    def tell(self, batch: Proposal, fitness: Floats) -> None:
         self._told.append(fitness)
 
 

@@ -13,7 +13,7 @@ from optreward.core.errors import InputError
 from optreward.core.settings import Share
 from optreward.estimation.deals import Deal
 from optreward.rewards.axes import Axis
-from optreward.rewards.blueprint import Sketch, edges_of, tidied
+from optreward.rewards.blueprint import Outline, edges_of, tidied
 from optreward.rewards.machine_rows import EVOLVED
 from optreward.rewards.machine_space import MachineSpace
 from optreward.rewards.space import Space
@@ -88,7 +88,9 @@ class MachineGenome:
         return genes
 
     def size(self, genes: Floats) -> int:
-        return sum(len(sketch) + len(edges_of(sketch)) for sketch in self.blueprint.sketches(genes))
+        return sum(
+            len(outline) + len(edges_of(outline)) for outline in self.blueprint.outlines(genes)
+        )
 
     def _founder(self, number: int) -> Floats:
         """The first is the machine given. The others have some pays drawn afresh, and changes."""
@@ -97,46 +99,47 @@ class MachineGenome:
         share = self.rng.random()
         if number == 0:
             share = 0
-        sketches = [
-            repaid(sketch, lambda pay: min(max(pay, low), high), 1)
-            for sketch in self.blueprint.founders
+        outlines = [
+            repaid(outline, lambda pay: min(max(pay, low), high), 1)
+            for outline in self.blueprint.founders
         ]
-        sketches = [repaid(sketch, self.mutator.any_pay, share) for sketch in sketches]
+        outlines = [repaid(outline, self.mutator.any_pay, share) for outline in outlines]
         for _ in range(number % 3):
-            self._reshape(sketches)
-        return self._row(sketches, [self._setting(key) for key in self.space.choices])
+            self._reshape(outlines)
+        return self._row(outlines, [self._setting(key) for key in self.space.choices])
 
     def child(self, parent: Floats, mate: Floats | None) -> tuple[Floats, None]:
-        sketches = self.blueprint.sketches(parent)
+        outlines = self.blueprint.outlines(parent)
         mutation = self.method.mutation
         if self.rng.random() < self.method.reshaping:
-            self._reshape(sketches)
+            self._reshape(outlines)
         else:
-            sketches = [
-                self.mutator.repaid(sketch, self.mutator.near_pay, mutation) for sketch in sketches
+            outlines = [
+                self.mutator.repaid(outline, self.mutator.near_pay, mutation)
+                for outline in outlines
             ]
         settings = [
             self._setting(key) if self.rng.random() < mutation / 2 else value
             for key, value in zip(self.space.choices, self.space.settings(parent), strict=True)
         ]
-        return self._row(sketches, settings), None
+        return self._row(outlines, settings), None
 
     def simpler(self, genes: Floats) -> Floats:
-        sketches = self.blueprint.sketches(genes)
+        outlines = self.blueprint.outlines(genes)
         settings = self.space.settings(genes).tolist()
         rows = [
-            self._row([*sketches[:task], cut, *sketches[task + 1 :]], settings)
-            for task, sketch in enumerate(sketches)
-            for cut in simplifications(sketch)
+            self._row([*outlines[:task], cut, *outlines[task + 1 :]], settings)
+            for task, outline in enumerate(outlines)
+            for cut in simplifications(outline)
         ]
         return np.array(rows)
 
-    def _reshape(self, sketches: list[Sketch]) -> None:
-        task = self.rng.randrange(len(sketches))
-        sketches[task] = self.mutator.reshaped(sketches[task], self.blueprint.rooms[task])
+    def _reshape(self, outlines: list[Outline]) -> None:
+        task = self.rng.randrange(len(outlines))
+        outlines[task] = self.mutator.reshaped(outlines[task], self.blueprint.rooms[task])
 
     def _setting(self, key: str) -> float:
         return self.rng.choice(self.space.encode(key, self.space.choices[key]))
 
-    def _row(self, sketches: list[Sketch], settings: list[float]) -> Floats:
-        return np.append(self.blueprint.row(list(map(tidied, sketches))), [*settings, EVOLVED])
+    def _row(self, outlines: list[Outline], settings: list[float]) -> Floats:
+        return np.append(self.blueprint.row(list(map(tidied, outlines))), [*settings, EVOLVED])

@@ -40,7 +40,7 @@ FUNCTION = ctypes.CFUNCTYPE(
     ctypes.c_int64,  # shared
     ctypes.c_int64,  # row
 )
-CALL = np.dtype([("request", "i8"), ("copy", "i8"), ("luck", "u8"), ("age", "i8")])
+CALL = np.dtype([("request", "i8"), ("copy", "i8"), ("key", "u8"), ("age", "i8")])
 """The first arguments of a call."""
 
 MAX_NUMBERS = 10_000  # of an observation
@@ -121,7 +121,7 @@ class Spaces:
         return np.dtype(fields, align=True)
 
 
-class Session(Protocol):
+class DynamicsSession(Protocol):
     """Dynamics at work on one lifetime's rows."""
 
     address: int
@@ -147,7 +147,7 @@ class Dynamics(Protocol):
     effort: int
     """Roughly the time of a step, in those of a tabular learner."""
 
-    def open(self, rows: Rows, saved: Arrays | None) -> Session:
+    def open(self, rows: Rows, saved: Arrays | None) -> DynamicsSession:
         """A session for new rows, or for those of a session that `saved` something."""
 
 

@@ -24,7 +24,7 @@ def _cells(values: NDArray[Any]) -> Any:
 
 
 @dataclass(frozen=True)
-class Legend:
+class SteppedLegend:
     """The names behind the numbers of a stepped domain's history."""
 
     spaces: Spaces

@@ -16,7 +16,7 @@ from optreward.core.errors import InputError
 from optreward.interop.imported_domain import PREFIX
 from optreward.processes.outputs import command_line
 from optreward.runs import seals
-from optreward.runs.run import Run, read_record
+from optreward.runs.run import StoredRun, read_record
 from optreward.spec.named_code import (
     COMMAND,
     FOLDER,
@@ -34,7 +34,7 @@ SEAL = "seal"
 class StoredSpec(dict[str, Any]):
     """A run's spec, with each file where it is now. It remembers the folder that it came from."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: StoredRun) -> None:
         super().__init__(refound(run.record["spec"], run.folder))
         self.folder = run.folder
 

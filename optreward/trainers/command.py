@@ -16,10 +16,10 @@ from typing import Any
 from optreward.core.errors import InputError, RunError, quote, suggest
 from optreward.processes import guardian
 from optreward.processes.pipes import OutputPipe
-from optreward.trainers.life import Life, Outcome
-from optreward.trainers.logs import Log
+from optreward.trainers.life import Life, TrainingOutcome
+from optreward.trainers.logs import TrainingLog
 from optreward.trainers.printed import Printed
-from optreward.trainers.program import Program, outcome_of_ending, outcome_of_error
+from optreward.trainers.program import TrainerProgram, outcome_of_ending, outcome_of_error
 from optreward.usercode import projects
 from optreward.usercode.modules import is_installed
 from optreward.usercode.projects import Project
@@ -56,7 +56,7 @@ def check_placeholders(words: Sequence[str], names: Collection[str]) -> set[str]
     return {match["name"] for match in found}
 
 
-class Command(Program):
+class Command(TrainerProgram):
     def __init__(
         self, words: Sequence[str], names: Collection[str], home: Path, files: Iterable[Path]
     ) -> None:
@@ -113,13 +113,13 @@ class Command(Program):
         here = [str(self.project.here(Path(w))) if os.path.isabs(w) else w for w in self.words]  # noqa: PTH117
         return [_placeholders([*values, *OF_LIFE]).sub(text, word) for word in here]
 
-    def train(self, life: Life, log: Log) -> Outcome:
+    def train(self, life: Life, log: TrainingLog) -> TrainingOutcome:
         try:
             words = self._filled(life)
         except InputError as error:
             return outcome_of_error(error)
         with (
-            closing(Log(life.folder / ERRORS)) as errors,
+            closing(TrainingLog(life.folder / ERRORS)) as errors,
             closing(OutputPipe()) as stdout,
             closing(OutputPipe()) as stderr,
         ):

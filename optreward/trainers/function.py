@@ -13,19 +13,19 @@ from typing import Any
 
 from optreward.core.errors import InputError, RunError, quote, suggest
 from optreward.interop.given_reward import FormulaReward
-from optreward.interop.ledger import Ledger
+from optreward.interop.ledger import StepLedger
 from optreward.trainers.host import Host
 from optreward.trainers.imports import import_ahead
-from optreward.trainers.life import Life, Outcome, outcome_of, seed_generators
-from optreward.trainers.logs import Log
-from optreward.trainers.program import Program, users_traceback
+from optreward.trainers.life import Life, TrainingOutcome, outcome_of, seed_generators
+from optreward.trainers.logs import TrainingLog
+from optreward.trainers.program import TrainerProgram, users_traceback
 from optreward.usercode import projects
 from optreward.usercode.projects import Project
 
 KEY = "trainer.function"
 
 
-class Function(Program):
+class TrainerFunction(TrainerProgram):
     """It is loaded by a `Host`, and never in the driver or in a worker itself."""
 
     def __init__(self, home: Path, sources: Iterable[Path], folders: list[Path]) -> None:
@@ -57,16 +57,16 @@ class Function(Program):
         if not self._host.is_ready():
             self._host.start()
 
-    def train(self, life: Life, log: Log) -> Outcome:
+    def train(self, life: Life, log: TrainingLog) -> TrainingOutcome:
         if not isinstance(life.reward, FormulaReward):
             return self._host.live(life, log)
         reward = life.reward
-        ledger = reward.ledger = Ledger(self._scratch)
+        ledger = reward.ledger = StepLedger(self._scratch)
         outcome = self._host.live(life, log)
         if outcome.failure:
             return outcome
         if not ledger.was_used():
-            return Outcome(failure=_never_paid(reward), misused=True)
+            return TrainingOutcome(failure=_never_paid(reward), misused=True)
         if not outcome.stopped:
             ledger.check_counting(life.steps)  # As a failure, it would count against schedules.
         return outcome
@@ -92,7 +92,7 @@ class Function(Program):
         message = f"{KEY}: {cause}"
         return InputError(message) if self.on_trial else RunError(message, resumes=True)
 
-    def call(self, life: Life) -> Outcome:
+    def call(self, life: Life) -> TrainingOutcome:
         """In the lifetime's own process."""
         seed_generators(life.seed)
         return outcome_of(self.loaded(life))
@@ -123,7 +123,7 @@ def _is_package(folder: Path) -> bool:
     return folder.name.isidentifier() and (folder / "__init__.py").is_file()
 
 
-class FromFile(Function):
+class FromFile(TrainerFunction):
     """The file is imported as a module, so what it registers or caches as it loads holds."""
 
     def __init__(self, name: str, home: Path, files: Iterable[Path]) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from optreward.core.errors import InputError
 from optreward.core.hashes import short_hash
 from optreward.trainers import by_value, module_state
-from optreward.trainers.function import Function
+from optreward.trainers.function import TrainerFunction
 from optreward.trainers.life import Life
 from optreward.usercode import fingerprints, projects
 from optreward.usercode.modules import is_installed, is_library, modules_behind, sources_behind
@@ -20,7 +20,7 @@ from optreward.usercode.modules import is_installed, is_library, modules_behind,
 MOST_NAMED = 5  # variables in a warning
 
 
-class Given(Function):
+class GivenFunction(TrainerFunction):
     """It travels by value, with what it uses of its own module or notebook as that is now."""
 
     def __init__(self, function: Any, home: Path, files: Iterable[Path]) -> None:

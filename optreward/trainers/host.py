@@ -17,9 +17,9 @@ from optreward.core.errors import RunError
 from optreward.processes import guardian
 from optreward.processes.outputs import ending, last_lines
 from optreward.processes.pipes import OutputPipe
-from optreward.trainers.life import Life, Outcome
-from optreward.trainers.logs import Log
-from optreward.trainers.program import Lost, Program, outcome_of_ending
+from optreward.trainers.life import Life, TrainingOutcome
+from optreward.trainers.logs import TrainingLog
+from optreward.trainers.program import Lost, TrainerProgram, outcome_of_ending
 
 SCRIPT = """\
 import sys as _sys
@@ -44,7 +44,7 @@ class Loaded(NamedTuple):
 class Host:
     _loaded: Loaded
 
-    def __init__(self, function: Program, scratch: Path) -> None:
+    def __init__(self, function: TrainerProgram, scratch: Path) -> None:
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
         self._script = self._folder / "trainer.py"
         pickled = self._folder / "trainer.pickle"
@@ -86,7 +86,7 @@ class Host:
         self._loaded = Loaded(*answer)
         return self._loaded.findings
 
-    def live(self, life: Life, log: Log) -> Outcome:
+    def live(self, life: Life, log: TrainingLog) -> TrainingOutcome:
         """The outcome comes back in a file that is made for this lifetime alone."""
         descriptor, name = tempfile.mkstemp(dir=self._folder)
         os.close(descriptor)
@@ -100,7 +100,7 @@ class Host:
         except FileNotFoundError:
             raise Lost(f"its result could not be written in {self._folder}") from None
         try:
-            outcome: Outcome = pickle.loads(content)
+            outcome: TrainingOutcome = pickle.loads(content)
         except _SILENCE:
             return outcome_of_ending(status, log.tail())
         return outcome

@@ -13,7 +13,7 @@ import numpy as np
 
 from optreward.core.errors import InputError, quote
 from optreward.interop.given_reward import FormulaReward, text_of_reward, unpacked
-from optreward.interop.ledger import Ledger
+from optreward.interop.ledger import StepLedger
 
 MAX_POINTS = 1000  # kept of a curve
 MAX_NUMBERS = 100  # kept of a result
@@ -55,7 +55,7 @@ class Life:
         if isinstance(self.reward, FormulaReward):
             self.reward = self.reward.copy()
             self.reward.steps = self.steps
-            self.reward.ledger = self.reward.ledger or Ledger()
+            self.reward.ledger = self.reward.ledger or StepLedger()
         self._begin_curve()
         seed_generators(self.seed)
 
@@ -117,7 +117,7 @@ def seed_generators(seed: int) -> None:
 
 
 @dataclass
-class Outcome:
+class TrainingOutcome:
     """It has a fitness, or says why not."""
 
     fitness: float | None = None
@@ -141,7 +141,7 @@ def number(value: Any) -> float | None:
         return None
 
 
-def outcome_of(result: Any) -> Outcome:
+def outcome_of(result: Any) -> TrainingOutcome:
     """From a trainer's result: the fitness, or a mapping with "fitness" and other numbers."""
     others = dict(result) if isinstance(result, Mapping) else {"fitness": result}
     fitness = number(others.pop("fitness", None))
@@ -151,7 +151,7 @@ def outcome_of(result: Any) -> Outcome:
             'fitness, or a mapping with the key "fitness".'
         )
     if not abs(fitness) < 1e90:
-        return Outcome(failure=f"its fitness was {fitness}")
+        return TrainingOutcome(failure=f"its fitness was {fitness}")
     numbers = {str(key): number(value) for key, value in others.items()}
     kept = [(key, x) for key, x in numbers.items() if x is not None and math.isfinite(x)]
-    return Outcome(fitness, dict(kept[:MAX_NUMBERS]))
+    return TrainingOutcome(fitness, dict(kept[:MAX_NUMBERS]))

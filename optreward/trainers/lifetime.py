@@ -16,7 +16,7 @@ from optreward.processes import guardian
 from optreward.processes.pipes import private_channel
 from optreward.trainers.fork_exit import Ending
 from optreward.trainers.forks import Origin
-from optreward.trainers.function import Function
+from optreward.trainers.function import TrainerFunction
 from optreward.trainers.host import Loaded
 from optreward.trainers.imports import warm_up_libraries
 from optreward.trainers.life import Life
@@ -27,7 +27,7 @@ LEAST_TIME_TO_END = 10.0
 
 
 def main(module: str, pickled: str) -> None:
-    function: Function = pickle.loads(Path(pickled).read_bytes())
+    function: TrainerFunction = pickle.loads(Path(pickled).read_bytes())
     if module != "__main__":  # A child of a lifetime gets what the top of a script would do.
         sys.modules["__main__"] = sys.modules[module]  # As multiprocessing will do next.
         function.load_here()
@@ -60,7 +60,7 @@ def main(module: str, pickled: str) -> None:
 
 
 def _fork_for_each(
-    function: Function, requests: BufferedReader, answers: BinaryIO, ending: Ending
+    function: TrainerFunction, requests: BufferedReader, answers: BinaryIO, ending: Ending
 ) -> None:
     while requests.peek(1):
         life, answer = pickle.load(requests)
@@ -87,7 +87,7 @@ def _status_of(child: int) -> int:
             return os.waitstatus_to_exitcode(status)
 
 
-def _live(function: Function, life: Life, answer: Path) -> None:
+def _live(function: TrainerFunction, life: Life, answer: Path) -> None:
     """Here a lifetime's process begins."""
     process = os.getpid()
     began = time.monotonic()

@@ -8,7 +8,7 @@ from pathlib import Path
 from optreward.processes.outputs import TAIL_BYTES, last_lines
 
 
-class Log:
+class TrainingLog:
     """Only the worker writes it, so no trouble with it ever reaches the trainer."""
 
     def __init__(self, path: Path) -> None:

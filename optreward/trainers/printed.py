@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from optreward.core.errors import InputError, quote
-from optreward.trainers.life import Hopeless, Life, Outcome, outcome_of
+from optreward.trainers.life import Hopeless, Life, TrainingOutcome, outcome_of
 from optreward.trainers.program import outcome_of_error
 
 MAX_LINE = 1_000_000
@@ -18,7 +18,7 @@ class Printed:
         self._life = life
         self._last_line = ""
         self._pending = b""
-        self.cut_short: Outcome | None = None
+        self.cut_short: TrainingOutcome | None = None
         """The outcome, once a point has settled it."""
 
     def add(self, output: bytes) -> bool:
@@ -38,7 +38,7 @@ class Printed:
             except (Hopeless, InputError) as error:
                 self.cut_short = outcome_of_error(error)
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> TrainingOutcome:
         """Of a command that was cut short, or that ended with the status 0."""
         self.add(b"\n")
         try:
@@ -46,7 +46,7 @@ class Printed:
         except InputError as error:
             return outcome_of_error(error)
 
-    def _result(self) -> Outcome:
+    def _result(self) -> TrainingOutcome:
         with suppress(ValueError):
             return outcome_of(float(self._last_line))
         result = _table(self._last_line)
@@ -56,7 +56,7 @@ class Printed:
                 'a number. It should be the fitness, or JSON such as {"fitness": 1.5}.'
             )
         if _is_point(result) and not float(result["step"]) >= self._life.steps:
-            return Outcome(
+            return TrainingOutcome(
                 failure=f"it gave no result after step {result['step']} of {self._life.steps}",
                 traceback="Its last line is a point of its curve, which is the result only from "
                 "the step lifetime.steps on. If it had finished, let it print its fitness last.",

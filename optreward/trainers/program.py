@@ -20,8 +20,8 @@ from optreward.interop.given_reward import FormulaReward
 from optreward.problems.interface import LOG, Job, Reply
 from optreward.processes import guardian
 from optreward.processes.outputs import ending, printable
-from optreward.trainers.life import Hopeless, Life, Outcome
-from optreward.trainers.logs import Log
+from optreward.trainers.life import Hopeless, Life, TrainingOutcome
+from optreward.trainers.logs import TrainingLog
 from optreward.usercode.projects import Project
 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
@@ -32,7 +32,7 @@ class Lost(Exception):
     """A process or a file of ours was lost, so nothing is known of the lifetime."""
 
 
-class Program:
+class TrainerProgram:
     """A runner whose units are jobs, each with a `Life` as its work."""
 
     project: Project
@@ -54,7 +54,7 @@ class Program:
     def make_ready(self) -> None:
         """Before each lifetime, and outside its time limit."""
 
-    def train(self, life: Life, log: Log) -> Outcome:
+    def train(self, life: Life, log: TrainingLog) -> TrainingOutcome:
         """Start the lifetime's process, and return once it and all its descendants have ended."""
         raise NotImplementedError
 
@@ -65,7 +65,7 @@ class Program:
             life.reward.known_terms = self.terms
         began = time.monotonic()
         try:
-            with closing(Log(life.folder / LOG)) as log:
+            with closing(TrainingLog(life.folder / LOG)) as log:
                 outcome = self.train(life, log)
         except Lost as lost:
             return Reply(0, interrupted=str(lost))
@@ -75,7 +75,7 @@ class Program:
         return Reply(life.steps, result=outcome)
 
 
-def _stop_for_a_full_disk(failed: Outcome, folder: Path) -> None:
+def _stop_for_a_full_disk(failed: TrainingOutcome, folder: Path) -> None:
     """That says nothing of the candidate. The disk may have room again, or be another one."""
     said = [cause for cause in map(os.strerror, FULL_DISK) if cause in failed.traceback]
     cause = said[0] if said else _why_unwritable(folder)
@@ -107,22 +107,22 @@ def users_traceback(error: BaseException) -> str:
     return printable("".join(lines)[-20_000:].strip())
 
 
-def outcome_of_error(error: BaseException) -> Outcome:
+def outcome_of_error(error: BaseException) -> TrainingOutcome:
     if isinstance(error, Hopeless):
-        return Outcome(stopped=True)
+        return TrainingOutcome(stopped=True)
     told = users_traceback(error)
     try:
         said = printable(str(error))
     except Exception:
         said = ""
     if isinstance(error, InputError):
-        return Outcome(failure=said, traceback=told, misused=True)
+        return TrainingOutcome(failure=said, traceback=told, misused=True)
     cause = f"{type(error).__name__}: {said.lstrip()}".partition("\n")[0].rstrip(": ")[:300]
-    return Outcome(failure=f"it raised {cause}", traceback=told)
+    return TrainingOutcome(failure=f"it raised {cause}", traceback=told)
 
 
-def outcome_of_ending(status: int, printed: str) -> Outcome:
+def outcome_of_ending(status: int, printed: str) -> TrainingOutcome:
     """Of a process that ended with no result."""
     if -status in guardian.STOPPING_SIGNALS:
         time.sleep(guardian.GRACE)
-    return Outcome(failure=ending(status), traceback=printed)
+    return TrainingOutcome(failure=ending(status), traceback=printed)

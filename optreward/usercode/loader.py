@@ -151,7 +151,7 @@ def name_of(function: Any) -> str:
     return str(getattr(function, "__name__", type(function).__name__)) + IN_PYTHON
 
 
-def own_name(function: Any) -> str | None:
+def built_in_name(function: Any) -> str | None:
     """`file.py:name` for a function of optreward's own, such as a paper's fitness."""
     if isinstance(function, FunctionType) and str(function.__module__).startswith("optreward."):
         return f"{function.__code__.co_filename}:{function.__name__}"

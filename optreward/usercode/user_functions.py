@@ -28,7 +28,7 @@ from optreward.usercode.modules import (
 from optreward.usercode.reads import noting_reads
 
 
-class Function:
+class UserFunction:
     """A user's function, named by its file or given in Python. It pickles by value."""
 
     def __init__(self, key: str, given: Any, beside: Neighbours | None = None) -> None:
@@ -102,7 +102,7 @@ class Function:
         return stream.getvalue(), pickler.modules
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return object.__new__, (Function,), self._pickled(vars(self))[0]
+        return object.__new__, (UserFunction,), self._pickled(vars(self))[0]
 
     def __setstate__(self, pickled: bytes) -> None:
         vars(self).update(cloudpickle.loads(pickled))

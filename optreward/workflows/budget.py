@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from optreward.kinds import retuned_control
 from optreward.kinds.capabilities import Enumerated
-from optreward.kinds.interface import CHOOSE, Contest, Experiment
+from optreward.kinds.interface import CHOOSE, ControlSearch, Experiment
 from optreward.workflows import play_off
 from optreward.workflows.scoring import allowance
 
@@ -22,18 +22,18 @@ class Budget:
     def __init__(
         self,
         experiment: Experiment,
-        contests: dict[str, Contest],
+        control_searches: dict[str, ControlSearch],
         explaining: Callable[[int | None], int],
     ) -> None:
         """`explaining` gives the lifetimes that follow confirmation, within some room."""
         method = experiment.search
-        self.contests = contests
+        self.control_searches = control_searches
         self.most = allowance(experiment)
-        self.confirming = (1 + len(contests)) * method.confirm
+        self.confirming = (1 + len(control_searches)) * method.confirm
         left = _less(self.most, self.confirming)
 
         tenth = None if left is None else left // 10
-        rivals = sum(contest.is_candidate for contest in contests.values())
+        rivals = sum(control_search.is_candidate for control_search in control_searches.values())
         self.play_off = play_off.lifetimes(experiment, rivals, tenth)
         """For each of its candidates."""
         room = tenth
@@ -45,11 +45,11 @@ class Budget:
         self.searching: dict[str, int] = {}
         """The lifetimes that each control's search, and that for the best, expects to take."""
         left = _less(left, self.explaining)
-        for name, contest in contests.items():
-            if contest.begin:
-                share = left if left is None else int(left * contest.shares / 12)
+        for name, control_search in control_searches.items():
+            if control_search.begin:
+                share = left if left is None else int(left * control_search.shares / 12)
                 self.allowances[name] = share
-                self.searching[name] = contest.begin(share, {}).planned
+                self.searching[name] = control_search.begin(share, {}).planned
                 left = _less(left, self.searching[name])
 
         self.optional = self.play_off * (1 + rivals) + self.explaining
@@ -66,30 +66,32 @@ class Budget:
 
 def planned(experiment: Experiment, explaining: Callable[[int | None], int]) -> Budget:
     """With the control `retuned`, if the learner has rates and the run has room for it."""
-    contests = experiment.contests(CHOOSE)
-    if retuned_control.NAME in contests or not (
+    control_searches = experiment.control_searches(CHOOSE)
+    if retuned_control.NAME in control_searches or not (
         experiment.has_baseline and experiment.space.scales
     ):
-        return Budget(experiment, contests, explaining)
+        return Budget(experiment, control_searches, explaining)
 
-    def retuned(contest: Contest) -> Budget:
-        return Budget(experiment, {retuned_control.NAME: contest, **contests}, explaining)
+    def retuned(control_search: ControlSearch) -> Budget:
+        return Budget(
+            experiment, {retuned_control.NAME: control_search, **control_searches}, explaining
+        )
 
-    contest = retuned_control.contest(experiment, CHOOSE)
+    control_search = retuned_control.control_search(experiment, CHOOSE)
     is_tabular = isinstance(experiment, Enumerated)
     if is_tabular and allowance(experiment) is None:
-        return retuned(contest)
+        return retuned(control_search)
 
-    plain = Budget(experiment, contests, explaining)
+    plain = Budget(experiment, control_searches, explaining)
     confirm = experiment.search.confirm
     share, fewest = TABULAR_RETUNING if is_tabular else RETUNING
     room = share * (plain.most or plain.needed + plain.optional) - confirm
     if plain.most is not None:
         left = plain.most - plain.confirming - confirm
-        room = min(room, left * contest.shares / 12)
-        contest = contest._replace(shares=12 * room / max(left, 1))
+        room = min(room, left * control_search.shares / 12)
+        control_search = control_search._replace(shares=12 * room / max(left, 1))
     if room < fewest:
         return plain
-    fuller = retuned(contest)
+    fuller = retuned(control_search)
     within_limit = plain.most is None or fuller.needed <= plain.most
     return fuller if within_limit and fuller.searching[retuned_control.NAME] <= room else plain

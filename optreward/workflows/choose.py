@@ -9,7 +9,7 @@ import numpy as np
 from optreward.core.arrays import Floats
 from optreward.core.errors import RunError
 from optreward.estimation.estimates import Estimates
-from optreward.kinds.interface import CHOOSE, Contest, Experiment
+from optreward.kinds.interface import CHOOSE, ControlSearch, Experiment
 from optreward.runs.folder import Folder
 from optreward.searches.generations import Generations
 from optreward.searches.interface import Scores, Search
@@ -45,7 +45,11 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
     folder = scoring.folder
     scheduler = scoring.scheduler
     picks = _controls(scoring, budget)
-    rivals = [name for name, contest in budget.contests.items() if contest.is_candidate]
+    rivals = [
+        name
+        for name, control_search in budget.control_searches.items()
+        if control_search.is_candidate
+    ]
 
     starts = {name: _start(scoring, budget, name, picks) for name in rivals}
     space = searched.space.starting_from(searched.as_starts(starts))
@@ -88,26 +92,31 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
 def _controls(scoring: Scoring, budget: Budget) -> dict[str, Floats]:
     """The plainest are chosen first, so that the others can start from them."""
     picks: dict[str, Floats] = {}
-    for name, contest in reversed(budget.contests.items()):
-        picks[name] = _pick(scoring, contest, budget.allowances.get(name), picks)
-    return {name: picks[name] for name in budget.contests}
+    for name, control_search in reversed(budget.control_searches.items()):
+        picks[name] = _pick(scoring, control_search, budget.allowances.get(name), picks)
+    return {name: picks[name] for name in budget.control_searches}
 
 
 def _start(scoring: Scoring, budget: Budget, name: str, picks: Mapping[str, Floats]) -> Floats:
-    contest = budget.contests[name]
+    control_search = budget.control_searches[name]
     allowance = budget.allowances.get(name)
-    if contest.first_look and allowance and allowance > contest.first_look:
-        return _pick(scoring, contest, contest.first_look, picks)
+    if control_search.first_look and allowance and allowance > control_search.first_look:
+        return _pick(scoring, control_search, control_search.first_look, picks)
     return picks[name]
 
 
 def _pick(
-    scoring: Scoring, contest: Contest, allowance: int | None, picks: Mapping[str, Floats]
+    scoring: Scoring,
+    control_search: ControlSearch,
+    allowance: int | None,
+    picks: Mapping[str, Floats],
 ) -> Floats:
-    if not contest.begin:
-        assert contest.only is not None
-        return contest.only
-    found = scoring.scheduler.drive(contest.problem, contest.begin(allowance, picks), CHOOSE)
+    if not control_search.begin:
+        assert control_search.only is not None
+        return control_search.only
+    found = scoring.scheduler.drive(
+        control_search.problem, control_search.begin(allowance, picks), CHOOSE
+    )
     found, _ = scoring.scheduler.review(found, scoring.experiment.deal(CHOOSE))
     return np.asarray(found.candidates[next(iter(found.ranking), 0)])
 

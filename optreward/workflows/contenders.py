@@ -17,7 +17,7 @@ from optreward.ecology.settings import Ecology
 from optreward.kinds.ecology.founders import check_genes, rewards_of, survivors_of
 from optreward.kinds.interface import Experiment
 from optreward.reports.wording import count
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.runs.run import has_worlds
 from optreward.workflows.earlier import check_terms, differences, warn_of
 from optreward.workflows.given import gather
@@ -49,12 +49,12 @@ def contenders_of(
 ) -> list[Contender]:
     found = []
     for name, item in _parts(rewards):
-        if isinstance(item, Run) and has_worlds(item.record):
+        if isinstance(item, StoredRun) and has_worlds(item.record):
             found.append(_evolved(experiment, name, item, overridden))
         else:
             found += _given(experiment, name, item, overridden)
     for name, item in _named(genomes):
-        run = item if isinstance(item, Run) else Run(Path(item).expanduser())
+        run = item if isinstance(item, StoredRun) else StoredRun(Path(item).expanduser())
         found.append(_evolved(experiment, name, run, overridden, worlds.genes.names))
     refuse_past(MAX_CONTENDERS, len(found), "The contenders", "Give fewer.")
     if len(found) < 2:
@@ -99,7 +99,7 @@ def _parts(rewards: Any) -> list[tuple[str, Any]]:
         return []
     if isinstance(rewards, Mapping | list | tuple):
         items = _named(rewards)
-        if any(isinstance(item, Run) for _, item in items):
+        if any(isinstance(item, StoredRun) for _, item in items):
             return items
     return [("", rewards)]
 
@@ -107,7 +107,7 @@ def _parts(rewards: Any) -> list[tuple[str, Any]]:
 def _given(
     experiment: Experiment, name: str, item: Any, overridden: Collection[str]
 ) -> list[Contender]:
-    if isinstance(item, Run):
+    if isinstance(item, StoredRun):
         warn_of(item, _other_settings(experiment, item))
         overridden = [*overridden, *(f"learner.{key}" for key in experiment.space.choices)]
     with _with_mend(
@@ -123,7 +123,7 @@ def _given(
                 f"A contender brings its own {key}, but all share the spec's learner, whose {key} "
                 f"is {usual!r}. Remove it from the reward, or use --set learner.{key} for all."
             )
-    if not name and isinstance(item, Run):
+    if not name and isinstance(item, StoredRun):
         name = item.folder.name
     found = []
     for row, label in zip(values, labels, strict=True):
@@ -136,7 +136,7 @@ def _given(
     return found
 
 
-def _other_settings(experiment: Experiment, search: Run) -> list[str]:
+def _other_settings(experiment: Experiment, search: StoredRun) -> list[str]:
     """Where a winner was found with other settings than all contenders have."""
     choices = experiment.space.choices
     return [
@@ -149,7 +149,7 @@ def _other_settings(experiment: Experiment, search: Run) -> list[str]:
 def _evolved(
     experiment: Experiment,
     name: str,
-    run: Run,
+    run: StoredRun,
     overridden: Collection[str],
     genes: Collection[str] = (),
 ) -> Contender:

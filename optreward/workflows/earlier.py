@@ -20,7 +20,7 @@ from optreward.kinds.interface import Experiment
 from optreward.processes.outputs import command_line
 from optreward.rewards.formula_space import FORMULA, FormulaSpace
 from optreward.rewards.given import Given, from_values
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.spec.reader import dotted
 
 _SHAPING = (
@@ -35,7 +35,7 @@ _SHAPING = (
 )
 
 
-def check_terms(experiment: Experiment, run: Run, terms: Collection[Any]) -> None:
+def check_terms(experiment: Experiment, run: StoredRun, terms: Collection[Any]) -> None:
     if set(terms) != set(experiment.space.terms):
         raise InputError(
             f"{run.folder} has the terms {', '.join(terms)}, but this domain has "
@@ -43,9 +43,10 @@ def check_terms(experiment: Experiment, run: Run, terms: Collection[Any]) -> Non
         )
 
 
-def differences(experiment: Experiment, run: Run, overridden: Collection[str]) -> list[str]:
+def differences(experiment: Experiment, run: StoredRun, overridden: Collection[str]) -> list[str]:
     """Where a run's reward is about to be scored in other conditions than it was found in."""
-    then, now = dotted(run.record["spec"]), dotted(experiment.spec.resolved())
+    then = dotted(run.record["spec"])
+    now = dotted(experiment.spec.resolved())
     return [
         f"{key} was {then.get(key)!r} there, and is {now[key]!r} here"
         for key in now
@@ -53,20 +54,22 @@ def differences(experiment: Experiment, run: Run, overridden: Collection[str]) -
     ]
 
 
-def warn_of(run: Run, notes: list[str]) -> None:
+def warn_of(run: StoredRun, notes: list[str]) -> None:
     if notes:
         logging.getLogger(__name__).warning("%s: %s.", run.folder.name, "; ".join(notes))
 
 
-def winner_of(experiment: Experiment, run: Run, overridden: Collection[str]) -> Given:
+def winner_of(experiment: Experiment, run: StoredRun, overridden: Collection[str]) -> Given:
     """A search's best, with its learner settings but for those that `settings` name."""
     best = run.summary.get("best")
     if best is None:
         raise InputError(f"{run.folder} is not a search, so it has no best reward.")
     if run.has("machines"):
         ours = experiment.machines({}).get("given", [])
-        theirs = [[edge[:3] for edge in own["edges"]] for own in run.document("machines")["best"]]
-        if theirs != [[list(edge[:3]) for edge in own.edges] for own in ours]:
+        theirs = [
+            [edge[:3] for edge in machine["edges"]] for machine in run.document("machines")["best"]
+        ]
+        if theirs != [[list(edge[:3]) for edge in machine.edges] for machine in ours]:
             raise InputError(
                 f"The best of {run.folder} has other machines than this spec. Add --set "
                 + command_line([f"reward.machines={glob.escape(str(run.folder))}/best-*.txt"])
@@ -95,7 +98,7 @@ def winner_of(experiment: Experiment, run: Run, overridden: Collection[str]) -> 
     return from_values({**reward, **kept}, experiment.space.terms)
 
 
-def _written_out(experiment: Experiment, run: Run, best: Mapping[str, Any]) -> dict[str, Any]:
+def _written_out(experiment: Experiment, run: StoredRun, best: Mapping[str, Any]) -> dict[str, Any]:
     """A winner's values, or its formula with its numbers where this spec has other terms."""
     same = set(best["reward"]) == set(experiment.space.terms)
     if FORMULA in best and same and isinstance(experiment.space, FormulaSpace):

@@ -31,7 +31,7 @@ class _Replicate(NamedTuple):
         return f"{self.strategy} {self.number}"
 
 
-class Worlds:
+class EvolvingWorlds:
     """Keeps as many replicates going as the executor has room for, each a stretch at a time."""
 
     def __init__(self, replicates: Replicates, run: Path, executor: Executor, meter: Meter) -> None:

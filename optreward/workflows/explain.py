@@ -126,7 +126,9 @@ class _Variations:
     def deal(self) -> Deal:
         """It ranks by the mean, and has met all that the run has."""
         deal = self.scoring.deal(self.experiment, self.finalists.deal.purpose)
-        return Deal(deal.seed, deal.purpose, deal.weights, stakes=deal.stakes, met=deal.met)
+        return Deal(
+            deal.seed, deal.purpose, deal.weights, fitness_bounds=deal.fitness_bounds, met=deal.met
+        )
 
     def _enough(self, variations: int, leeway: int = LEEWAY) -> int:
         """All the confirming lifetimes if they are cheap, so that a page needs only one sample."""

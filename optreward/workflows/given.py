@@ -20,7 +20,6 @@ from optreward.kinds.forms.formulas import FormulaForm, formula_space, listing
 from optreward.kinds.forms.interface import RewardExperiment
 from optreward.kinds.forms.resolver import as_formulas
 from optreward.kinds.interface import Experiment
-from optreward.kinds.learning import SHIFT
 from optreward.rewards.formula_space import FORMULA
 from optreward.rewards.given import (
     MAX_REWARDS,
@@ -32,7 +31,8 @@ from optreward.rewards.given import (
     match_columns,
     read_csv,
 )
-from optreward.runs import Run
+from optreward.rewards.settings import SHIFT
+from optreward.runs import StoredRun
 from optreward.runs.run import has_worlds
 from optreward.workflows.earlier import check_terms, differences, warn_of, winner_of
 
@@ -42,7 +42,7 @@ EVALUATE = "evaluate"
 MAX_FORMULAS = 100_000
 
 
-class Gathered(NamedTuple):
+class Candidates(NamedTuple):
     experiment: Experiment
     """The one given, with any formulas, and a `learner.reward_shift` if any reward needs one."""
     candidates: Floats
@@ -62,12 +62,13 @@ class _Block(NamedTuple):
     """The terms that it leaves out."""
 
 
-def gather(experiment: Experiment, rewards: Any, overridden: Collection[str]) -> Gathered:
+def gather(experiment: Experiment, rewards: Any, overridden: Collection[str]) -> Candidates:
     """Each reward with each combination of the learner settings that it does not bring itself."""
     wider = experiment
     if isinstance(experiment, AddsConstants) and SHIFT not in experiment.space.choices:
         wider = experiment.with_shift()
-    blocks, size = [], 0
+    blocks = []
+    size = 0
     for given in _sources(wider, rewards, overridden):
         blocks.append(_checked(wider, given))
         size += len(given.places) * _free(wider, blocks[-1])
@@ -82,22 +83,26 @@ def gather(experiment: Experiment, rewards: Any, overridden: Collection[str]) ->
         for block in blocks:
             if block.unvalued:
                 _check_constants(block, [], sorted(block.unvalued))
-    space, rows, labels = experiment.space, [], list[str]()
+    space = experiment.space
+    rows = []
+    labels = list[str]()
     for block in blocks:
-        fixed = {key: own for key, own in block.fixed.items() if key in space.columns}
+        fixed = {key: values for key, values in block.fixed.items() if key in space.columns}
         rows.append(space.with_settings(block.values, fixed))
         free = _free(experiment, block)
         labels += ["" if pd.isna(name) else str(name) for name in block.names for _ in range(free)]
-    return Gathered(experiment, np.concatenate(rows), labels)
+    return Candidates(experiment, np.concatenate(rows), labels)
 
 
 def _free(experiment: Experiment, block: _Block) -> int:
     choices = experiment.space.choices
-    return math.prod(len(own) for key, own in choices.items() if key not in block.fixed)
+    return math.prod(len(values) for key, values in choices.items() if key not in block.fixed)
 
 
 def _checked(experiment: Experiment, given: Given) -> _Block:
-    space, names, count = experiment.space, list(given.columns), len(given.places)
+    space = experiment.space
+    names = list(given.columns)
+    count = len(given.places)
     where = given.place(0) if count == 1 else "The table of rewards"
     if experiment.has_formulas and FORMULA not in map(str.lower, map(str, names)):
         _refuse_weights(experiment, names, where)
@@ -179,7 +184,8 @@ def _with_formulas(plain: Experiment, blocks: list[_Block]) -> tuple[Experiment,
     found = []
 
     def tree_of(block: _Block, row: int) -> Tree:
-        text, values = block.formulas[row] if block.formulas else None, block.values[row]
+        text = block.formulas[row] if block.formulas else None
+        values = block.values[row]
         blank = _is_blank(text)
         if blank and experiment is plain and experiment.spec.sections["reward"].formula:
             return formulas.searched
@@ -225,11 +231,11 @@ def _sources(experiment: Experiment, rewards: Any, overridden: Collection[str]) 
         rewards = Path(rewards) if rewards.lower().endswith(SUFFIXES) else [rewards]
     if isinstance(rewards, Path):
         yield read_csv(rewards, terms, list(experiment.space.choices))
-    elif isinstance(rewards, Run) and has_worlds(rewards.record):
+    elif isinstance(rewards, StoredRun) and has_worlds(rewards.record):
         check_terms(experiment, rewards, list(evolved := evolved_rewards(rewards)))
         warn_of(rewards, differences(experiment, rewards, overridden))
         yield from _sources(experiment, evolved, overridden)
-    elif isinstance(rewards, Run):
+    elif isinstance(rewards, StoredRun):
         yield winner_of(experiment, rewards, overridden)
     elif isinstance(rewards, pd.DataFrame):
         columns = {str(name): column.tolist() for name, column in rewards.items()}
@@ -250,7 +256,7 @@ def _sources(experiment: Experiment, rewards: Any, overridden: Collection[str]) 
         yield from_values(items if isinstance(rewards, Iterator) else rewards, terms)
     else:
         for item in items:
-            whole = isinstance(item, Path | Run) or getattr(item, "ndim", 1) == 2
+            whole = isinstance(item, Path | StoredRun) or getattr(item, "ndim", 1) == 2
             yield from (
                 _sources(experiment, item, overridden) if whole else [from_values(item, terms)]
             )
@@ -260,7 +266,7 @@ def _are_named(rewards: Mapping[Any, Any], experiment: Experiment) -> bool:
     """Whether a mapping holds whole rewards, and not the values of terms and settings."""
     known = {*experiment.space.choices, NAME, FORMULA}
     return all(
-        isinstance(value, Mapping | Run | pd.Series)
+        isinstance(value, Mapping | StoredRun | pd.Series)
         or (name not in experiment.space.columns and isinstance(plain(value), list))
         or (name not in known and is_formula(value))
         or (

@@ -23,7 +23,7 @@ from optreward.spec import places, trust
 from optreward.spec.reader import dotted
 from optreward.spec.spec import Spec
 from optreward.spec.writer import as_toml
-from optreward.usercode.loader import name_of, own_name
+from optreward.usercode.loader import built_in_name, name_of
 from optreward.workflows.staleness import refuse_if_stale, tracked
 
 MAX_THREADS = 4096
@@ -85,9 +85,11 @@ def _write_spec(folder: Folder, experiment: Experiment) -> None:
     paths = getattr(spec.sections.get("domain"), "paths", ())
     files = places.relative(folder.record["spec"], paths, spec.home, folder.path)
     named = {
-        name_of(function): name for function in functions.values() if (name := own_name(function))
+        name_of(function): name
+        for function in functions.values()
+        if (name := built_in_name(function))
     }
-    unwritable = [key for key in functions if not own_name(functions[key])]
+    unwritable = [key for key in functions if not built_in_name(functions[key])]
     folder.note(relative=files, python_only=unwritable or _misread(spec))
     with suppress(InputError):
         path = folder.path / "spec.toml"

@@ -10,7 +10,7 @@ from optreward.kinds.interface import CONFIRM
 from optreward.kinds.learner_experiment import LearnerExperiment
 from optreward.kinds.registry import resolve
 from optreward.problems.interface import Unit
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.searches.interface import MAX_LIFETIMES
 from optreward.spec.reader import Source, dotted
 from optreward.spec.trust import StoredSpec
@@ -29,7 +29,7 @@ _NOT_RETOLD = "This is for tabular domains and simulators. The ecology has `repl
 
 
 def one_candidate(
-    source: Source | Run,
+    source: Source | StoredRun,
     reward: Any,
     settings: Mapping[str, Any] | None,
     relived: bool,
@@ -40,7 +40,7 @@ def one_candidate(
     If the one of that number is to be `relived`, it must still give what it gave.
     """
     changes = dotted(settings)
-    if not isinstance(source, Run):
+    if not isinstance(source, StoredRun):
         experiment, candidate = _only_candidate(_retold(source, changes), reward, changes)
         return experiment, candidate, EVALUATE
 
@@ -79,14 +79,14 @@ def _only_candidate(
     return gathered, candidates[0]
 
 
-def _known(run: Run) -> dict[Any, Any]:
+def _known(run: StoredRun) -> dict[Any, Any]:
     if not run.has("finalists"):
         raise InputError(f"{run.folder} is neither a search nor an evaluation.")
     known: dict[Any, Any] = dict(enumerate(run.summary.get("candidates", ())))
     return known or {key: run.summary[key] for key in run.finalists.index}
 
 
-def key_of(run: Run, name: Any) -> Any:
+def key_of(run: StoredRun, name: Any) -> Any:
     """That of a run's candidate, which may be given by its own name, or by its number as text."""
     known = _known(run)
     names = {str(key): key for key in known}
@@ -108,7 +108,7 @@ def key_of(run: Run, name: Any) -> Any:
     return name
 
 
-def _stored(run: Run, name: Any, changes: Mapping[str, Any]) -> tuple[StoredSpec, Any]:
+def _stored(run: StoredRun, name: Any, changes: Mapping[str, Any]) -> tuple[StoredSpec, Any]:
     """The spec in which one of a run's candidates has its terms, and its values."""
     known = _known(run)
     name = key_of(run, name)

@@ -106,9 +106,10 @@ def scoring(
         "terms": experiment.space.terms,
         "environments": [{"number": n, "name": name, "weight": w} for (n, name), w in environments],
     }
-    if deal.stakes:  # For the intervals that reports work out.
+    if deal.fitness_bounds:  # For the intervals that reports work out.
         facts["stakes"] = [
-            [end if math.isfinite(end) else None for end in ends.tolist()] for ends in deal.stakes
+            [end if math.isfinite(end) else None for end in ends.tolist()]
+            for ends in deal.fitness_bounds
         ]
     most = allowance(experiment) or lifetimes + optional
     steps = min(lifetimes + optional, most) * experiment.problem.steps

@@ -11,9 +11,9 @@ from optreward.core.errors import InputError, quote, refuse_past
 from optreward.core.hashes import short_hash
 from optreward.kinds.interface import Experiment
 from optreward.rewards.formula_space import FORMULA, FormulaSpace
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.workflows.earlier import check_terms
-from optreward.workflows.given import Gathered, gather
+from optreward.workflows.given import Candidates, gather
 
 OF_A_RUN = 8  # its best candidates
 MAX_STARTS = 256
@@ -21,7 +21,8 @@ MAX_STARTS = 256
 
 def set_starts(experiment: Experiment, out: str | Path | None) -> dict[str, str]:
     """Give them to the experiment's space. Gives what stands for them in the run's identity."""
-    space, sources = experiment.space, getattr(experiment.search, "start", None)
+    space = experiment.space
+    sources = getattr(experiment.search, "start", None)
     if not sources:
         return {}
     if experiment.search.needs_machines:
@@ -47,13 +48,16 @@ def _rows(experiment: Experiment, source: Any) -> Floats:
     if isinstance(source, str):
         if not (path := Path(source)).exists():
             raise InputError(f"search.start: there is no run or file {path}.")
-        source = _best_of(experiment, Run(path)) if path.is_dir() else path
-    unvaried = [f"learner.{key}" for key, own in experiment.space.choices.items() if len(own) == 1]
+        source = _best_of(experiment, StoredRun(path)) if path.is_dir() else path
+    unvaried = [
+        f"learner.{key}" for key, values in experiment.space.choices.items() if len(values) == 1
+    ]
     return _adopted(experiment, gather(experiment, [source], unvaried), named)
 
 
-def _adopted(experiment: Experiment, found: Gathered, named: str) -> Floats:
-    space, other = experiment.space, found.experiment.space
+def _adopted(experiment: Experiment, found: Candidates, named: str) -> Floats:
+    space = experiment.space
+    other = found.experiment.space
     if isinstance(other, FormulaSpace) and not experiment.search.needs_formulas:
         trees = set(map(other.layout.tree, found.candidates))
         if not isinstance(space, FormulaSpace) or trees != {space.formulas.searched}:
@@ -64,14 +68,15 @@ def _adopted(experiment: Experiment, found: Gathered, named: str) -> Floats:
     return space.adopted(other, found.candidates)
 
 
-def _best_of(experiment: Experiment, run: Run) -> Any:
+def _best_of(experiment: Experiment, run: StoredRun) -> Any:
     """With those of their learner's numbers that this search varies. `evolve` has no ranking."""
     if not run.has("candidates"):
         return run
     other_terms = "best" in run.summary and run.record["terms"] != experiment.space.terms
     if other_terms and isinstance(experiment.space, FormulaSpace):
         return run  # Its winner can be written out as a formula.
-    space, table = experiment.space, run.candidates
+    space = experiment.space
+    table = run.candidates
     terms = [term for term in run.record["terms"] if term in table]
     written = [FORMULA] if FORMULA in table.columns.difference(terms) else []
     if not written or terms:
@@ -80,5 +85,7 @@ def _best_of(experiment: Experiment, run: Run) -> Any:
         table.nsmallest(OF_A_RUN, "rank") if "rank" in table else table.nlargest(OF_A_RUN, "mean")
     )
     same = run.record["spec"].get("learner", {}).get("name", "") == space.learner.name
-    varied = [key for key, own in space.choices.items() if len(own) > 1 and key not in space.words]
+    varied = [
+        key for key, values in space.choices.items() if len(values) > 1 and key not in space.words
+    ]
     return table[[*written, *terms, *(key for key in varied if same and key in table)]]

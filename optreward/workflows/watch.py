@@ -10,14 +10,16 @@ from optreward.core.errors import InputError, refuse_past
 from optreward.estimation.deals import typical
 from optreward.reports.figures import name_of
 from optreward.reports.lifetime_replays import Panel
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.workflows.one_candidate import check_number, key_of, one_candidate
 
 STEPS = 500
 MAX_PANELS = 4
 
 
-def chosen(run: Run, candidates: Sequence[Any], lifetime: int | None) -> tuple[list[Any], int]:
+def chosen(
+    run: StoredRun, candidates: Sequence[Any], lifetime: int | None
+) -> tuple[list[Any], int]:
     """The candidates' keys in the run, and the lifetime. By default the best, in a typical one."""
     refuse_past(MAX_PANELS, len(candidates), "The candidates of a replay", "Give fewer.")
     keys = [key_of(run, name) for name in candidates]
@@ -35,7 +37,7 @@ def chosen(run: Run, candidates: Sequence[Any], lifetime: int | None) -> tuple[l
 
 
 def panels(
-    run: Run,
+    run: StoredRun,
     keys: Sequence[Any],
     lifetime: int,
     settings: Mapping[str, Any],
@@ -46,7 +48,9 @@ def panels(
     """One candidate is shown early beside late, and several are all shown late or from `start`."""
     found = []
     for key in keys:
-        experiment, candidate, purpose = one_candidate(run, key, settings, relived=True)
+        experiment, candidate, purpose = one_candidate(
+            run, key, settings, relived=True, lifetime=lifetime
+        )
         history = experiment.history(candidate, purpose, lifetime)
         if history.empty or (start or 0) > history.index[-1]:
             raise InputError(

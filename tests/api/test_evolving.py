@@ -275,7 +275,7 @@ def test_other_founders_are_another_run(whole):
         ({"domain.carnivors": 1}, "Did you mean 'domain.carnivores'"),
         ({"domain.steps": 1}, "or 'evolution.steps'"),
         ({"evolution.strategies": ["ERL", "X"]}, "one of ERL, E, L, F and B"),
-        ({"reward.paid_on": "departure"}, "only for tabular"),
+        ({"reward.paid_on": "departure"}, "list of weights in a genome"),
         ({"lifetime.steps": 5}, "evolution.steps"),
         ({"learner.alpha": [0.1, 0.2]}, "one value"),
         ({"learner.name": "reinforce", "learner.alpha": 0.1}, "'q-learning', in the ecology"),

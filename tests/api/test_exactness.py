@@ -132,7 +132,12 @@ def test_estimates_are_unbiased_and_no_mean_passes_the_ceiling(number):
     assert abs(mean[0] - exact(spec, np.mean)) <= 4 * error[0] + 1e-9
     if (ceiling := made.ceiling().value) is not None:
         assert (mean <= ceiling + 4 * error + 1e-9).all()
-    assert deal.stakes.low.min() <= fitness.min() <= fitness.max() <= deal.stakes.high.max()
+    assert (
+        deal.fitness_bounds.low.min()
+        <= fitness.min()
+        <= fitness.max()
+        <= deal.fitness_bounds.high.max()
+    )
 
 
 def test_a_run_weighs_many_unequal_environments_rightly():

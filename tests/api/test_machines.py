@@ -105,7 +105,7 @@ def test_a_mutated_sketch_is_the_machine_that_it_spells():
         ("office", {"domain.tasks": "cofee"}, "Did you mean 'coffee'"),
         ("office", {"reward.machines": "coffee"}, "1 machines for 4 tasks"),
         ("office", {**EVOLVING, "reward.order": ["t1_0_to_0 < 0"]}, "changes the edges"),
-        ("ecology", {"search.method": "structure"}, "only for tabular"),
+        ("ecology", {"search.method": "structure"}, "list of weights in a genome"),
     ],
 )
 def test_what_does_not_fit_is_refused(spec, settings, words):

@@ -8,7 +8,7 @@ import optreward
 from optreward import Domain, InputError, Outcome
 from optreward.domains import returns
 from optreward.domains.lifetime import Lifetime
-from optreward.planning import stakes
+from optreward.planning import fitness_bounds
 from optreward.problems.interface import Unit
 from tests.planted import REWARDS, Corridor
 from tests.support import TANGLE, assert_parts_agree, study
@@ -193,13 +193,13 @@ def test_the_ceiling_of_final_tests_is_the_best_return():
     ],
 )
 def test_the_range_is_that_of_the_worst_and_the_best_episode(spec, settings, ends):
-    low, high = study(spec, settings).deal("test").stakes
+    low, high = study(spec, settings).deal("test").fitness_bounds
     assert (low.item(), high.item()) == ends
 
 
 def test_the_range_still_holds_where_an_episode_is_too_long_to_follow(monkeypatch):
-    monkeypatch.setattr(stakes, "MAX_WORK", 10_000)
-    low, high = study(CLIFF).deal("test").stakes
+    monkeypatch.setattr(fitness_bounds, "MAX_WORK", 10_000)
+    low, high = study(CLIFF).deal("test").fitness_bounds
     assert low.item() == -10_000
     assert -13 < high.item() < 0
 

@@ -38,7 +38,7 @@ class Twin:
         self.outputs = ["high", "low"] if learner == "crbp" else "NSEW"
         self.inputs += e.extra_channels
         prefixes = ["", *(f"action_{output}_" for output in self.outputs)]
-        genes = [prefix + name for prefix in prefixes for name in self.inputs] + e.own_genes
+        genes = [prefix + name for prefix in prefixes for name in self.inputs] + e.extra_genes
         if e.alarm_calls:
             genes.append("call")
         self.genes = {gene: minds.gene_number(gene) for gene in genes}

@@ -7,7 +7,7 @@ from scipy import stats
 import optreward
 from optreward.estimation.deals import Deal
 from optreward.estimation.estimates import Estimates, estimate
-from optreward.estimation.intervals import Stakes, lifetimes_to_show
+from optreward.estimation.intervals import FitnessBounds, lifetimes_to_show
 from optreward.searches.ranking import Quantile
 from tests.support import study
 
@@ -83,7 +83,7 @@ def test_lifetimes_that_are_all_alike_have_an_interval_only_if_the_range_says_mo
     alike = np.zeros((1, 30))
     assert ALONE.estimate(alike).rows()[0]["low"] is None
     assert ALONE.having_met(alike).gain(alike).rows()[0]["high"] is None
-    known = Deal(0, "test", np.ones(1), stakes=Stakes.between(-1, 3))
+    known = Deal(0, "test", np.ones(1), fitness_bounds=FitnessBounds.between(-1, 3))
     (mean,), (gain,) = known.estimate(alike).rows(), known.gain(alike).rows()
     assert mean["high"] == pytest.approx(-3 * mean["low"]) and mean["high"] > 0.3
     assert gain["high"] == -gain["low"] == pytest.approx(-4 * mean["low"])
@@ -105,7 +105,7 @@ def test_the_lifetimes_that_are_said_to_decide_mostly_do():
 
 @pytest.mark.parametrize("size", [10, 40, 300])
 def test_the_interval_of_a_quantile_holds(size):
-    deal = Quantile(0, "test", np.ones(1), 0.1, stakes=Stakes.between(0, 1))
+    deal = Quantile(0, "test", np.ones(1), 0.1, fitness_bounds=FitnessBounds.between(0, 1))
     found = deal.rank(np.random.default_rng(0).random((3000, size)) ** 2).merit
     assert 0.94 < held(found, 0.1**2) < 0.999
 
@@ -174,9 +174,9 @@ def chances_of(shape, weights):
 def test_an_interval_holds_the_mean_and_stays_in_range(name, shape):
     weights, rng = UNEQUAL[name] / UNEQUAL[name].sum(), np.random.default_rng(0)
     chances = chances_of(shape, weights)
-    truth, stakes = 20 * chances @ weights, Stakes.between(0, 20, len(weights))
+    truth, fitness_bounds = 20 * chances @ weights, FitnessBounds.between(0, 20, len(weights))
     for size in (10, 24, 120, 1200):
-        deals = [Deal(seed, "test", weights, stakes=stakes) for seed in range(30)]
+        deals = [Deal(seed, "test", weights, fitness_bounds=fitness_bounds) for seed in range(30)]
         found = Estimates.join(
             deal.estimate(rng.binomial(20, chances[deal.environments(range(size))], (40, size)))
             for deal in deals

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from optreward import InputError
 from optreward.formulas import trees
-from optreward.formulas.evaluator import Payer, table_of
+from optreward.formulas.evaluator import CompiledFormula, table_of
 from optreward.formulas.parser import other_names, read
 from optreward.formulas.printer import text_of
 from optreward.formulas.stepwise import Stepwise
@@ -68,7 +68,7 @@ def pay(text, x=0.0):
 
 
 def paid_in_turn(tree):
-    payer = Payer(tree, WORDS.domain)
+    payer = CompiledFormula(tree, WORDS.domain)
     return [payer(step[:, None], {})[0] for step in STEPS]
 
 

@@ -322,7 +322,7 @@ def test_a_simulator_is_searched_within_its_total(more):
         ("pendulum", {"reward.formula": "action_novelty"}, "continuous"),
         ("foraging", {"reward.formula": "worm"}, "cannot learn from a formula"),
         ("office", {"reward.formula": "machine * novelty", "learner.name": "crm"}, "mixes that"),
-        ("ecology", {"search.method": "program"}, "not for the ecology"),
+        ("ecology", {"search.method": "program"}, "list of weights in a genome"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_work(spec, settings, message):

@@ -259,3 +259,10 @@ def test_a_policy_earns_its_agents_final_fitness_and_the_diagnosis_its_pay(learn
     assert candidate["fitness"]["mean"] == pytest.approx(fitness)
     assert sum(candidate["diagnosis"]["earned"].values()) == pytest.approx(paid)
     assert candidate["diagnosis"]["sentence"]
+
+
+@pytest.mark.parametrize(("written", "bounds"), [({}, [-1, 1]), ({"speed": [0, 1]}, [0, 0])])
+def test_a_feature_that_a_table_of_bounds_leaves_out(written, bounds):
+    reward = {"features": ["novelty"]} | ({"bounds": written} if written else {})
+    experiment = resolve({"domain": {"name": "mountain-car"}, "reward": reward})
+    assert experiment.space.bounds[-1] == bounds

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import optreward
 from optreward.cli.commands import app
 from optreward.reports import pages, svg, views
-from optreward.reports.charts import Axis, Chart
+from optreward.reports.charts import Chart, ChartAxis
 from tests.ecology.worlds import SMALL_RUN
 from tests.reports import random_runs
 from tests.support import ROOT, flags
@@ -44,7 +44,7 @@ def test_every_axis_holds_random_values():
     for _ in range(500):
         x, y = (random_runs.spread(generator, [*random_runs.SIZES, 1e299, 1e308]) for _ in "xy")
         draws = [generator.random() for _ in range(generator.choice([1, 2, 20]))]
-        chart = Chart("", Axis(include=generator.choice([[], [0]])), Axis())
+        chart = Chart("", ChartAxis(include=generator.choice([[], [0]])), ChartAxis())
         chart.add("dots", list(map(x, draws)), list(map(y, draws)), "black")
         drawn = svg.geometry(chart)
         assert drawn.x_ticks and drawn.y_ticks

@@ -10,7 +10,7 @@ import pytest
 import optreward
 from optreward.estimation.deals import typical
 from optreward.reports import glossary, svg
-from optreward.reports.charts import KEPT, Axis, Chart
+from optreward.reports.charts import KEPT, Chart, ChartAxis
 from optreward.reports.gallery import figures_of
 from tests.cli.in_process import command
 from tests.ecology.worlds import SMALL_RUN
@@ -128,7 +128,7 @@ def test_a_machine_has_a_key_to_its_letters():
 
 
 def test_equal_lines_are_drawn_apart_and_others_are_not():
-    chart = Chart("", Axis(), Axis())
+    chart = Chart("", ChartAxis(), ChartAxis())
     for heights in ([1, 2], [1, 3], [1, 2]):
         chart.add("line", [0, 1], heights, "#000000")
     first, other, last = chart.shifts()

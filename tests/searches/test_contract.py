@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import optreward
 from optreward.estimation.deals import Deal
-from optreward.formulas.evaluator import Payer
+from optreward.formulas.evaluator import CompiledFormula
 from optreward.kinds.registry import presets, resolve
 from optreward.kinds.simulated.catalogue import built_in as simulators
 from optreward.searches.interface import methods
@@ -66,9 +66,11 @@ def pays(method, candidates):
         steps = np.eye(len(space_of(method).formulas.vocabulary.domain), 4)
         names = layout.vocabulary.domain
         agent = {}
-        return np.array([Payer(layout.tree(row), names, 4)(steps, agent) for row in candidates])
+        return np.array(
+            [CompiledFormula(layout.tree(row), names, 4)(steps, agent) for row in candidates]
+        )
     blueprint = space_of(method).blueprint
-    return np.array([[pay for _, pay in blueprint.sketches(row)[0][0]][:4] for row in candidates])
+    return np.array([[pay for _, pay in blueprint.outlines(row)[0][0]][:4] for row in candidates])
 
 
 def height(method):

@@ -3,7 +3,7 @@ import pytest
 
 import optreward
 from optreward.estimation.deals import Deal
-from optreward.estimation.intervals import Stakes
+from optreward.estimation.intervals import FitnessBounds
 from optreward.searches.race import Race
 from tests.searches.toy import draw_no_more_reports, play
 from tests.support import ROOT
@@ -77,7 +77,7 @@ def test_the_audit_finds_gains_that_the_first_round_did_not_meet_and_says_so():
 def test_an_environment_with_much_at_stake_is_met_before_anyone_is_dropped():
     """Only one candidate of the 3,000 earns anything there, so no sample would show it."""
     high = np.where(np.arange(90) == 40, 1e4, 1.0)
-    deal = Deal(0, "toy", np.ones(90), stakes=Stakes(0 * high, high))
+    deal = Deal(0, "toy", np.ones(90), fitness_bounds=FitnessBounds(0 * high, high))
     dealt = deal.environments(range(120))
     found = told(
         Race(np.c_[:3000.0], 120, deal, None),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from optreward.analysis.failures import RISK, Condition, meets, shared_values
+from optreward.analysis.failures import RISK, FailureCondition, meets, shared_values
 from optreward.execution.progress import Meter
 from optreward.kinds.interface import PLAY_OFF
 from optreward.kinds.registry import resolve
@@ -17,7 +17,7 @@ from optreward.kinds.trainer.inherited import Inheritance
 from optreward.kinds.trainer.launcher import Launcher
 from optreward.kinds.trainer.scheduler import TrainerScheduler
 from optreward.problems.interface import Reply, Unit
-from optreward.trainers.life import Outcome
+from optreward.trainers.life import TrainingOutcome
 
 
 class Bench:
@@ -36,7 +36,7 @@ class Bench:
 
     def submit(self, program, job, steps, ticket):
         fitness = self.train(job.work)
-        outcome = Outcome(fitness, failure="it failed" if fitness is None else "")
+        outcome = TrainingOutcome(fitness, failure="it failed" if fitness is None else "")
         self.replies.append((ticket, Reply(0, result=outcome)))
 
     def collect(self, timeout):
@@ -176,7 +176,7 @@ def table(rng, columns, rows=100):
 def test_a_corner_a_band_and_a_word_are_found_among_many_columns():
     values = table(np.random.default_rng(0), 24, 300).assign(net=["mlp", "cnn", "rnn"] * 100)
     top = (values["3"].rank() > 296).to_numpy()
-    assert shared_values(values, top) == [Condition("3", low=values["3"][top].min())]
+    assert shared_values(values, top) == [FailureCondition("3", low=values["3"][top].min())]
     band = values["5"].between(0.4, 0.5).to_numpy()
     assert (meets(values, shared_values(values, band)) == band).all()
     corner = ((values["net"] == "cnn") & (values["7"] < 0.4)).to_numpy()

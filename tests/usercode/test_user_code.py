@@ -13,7 +13,7 @@ import pytest
 
 import optreward
 from optreward import InputError
-from optreward.usercode.user_functions import Function
+from optreward.usercode.user_functions import UserFunction
 
 COIN = """
 from optreward import Domain, Outcome
@@ -144,7 +144,7 @@ def test_threads_keep_neighbours_of_one_name_apart_and_leave_the_callers_alone(l
 )
 def test_a_function_runs_where_its_files_are_not(top):
     project({"fit.py": top + "\n return w.W", "lib/deep/w.py": "W = 7"}, folder="here")
-    function = Function("key", f"{Path('here').absolute()}/fit.py:f")
+    function = UserFunction("key", f"{Path('here').absolute()}/fit.py:f")
     assert function() == 7
     sent = pickle.dumps(function)
     shutil.rmtree("here")
@@ -218,4 +218,4 @@ def test_a_subfolder_is_read_afresh_beside_a_namesake_on_the_path(monkeypatch):
     for weight in (1, 2):
         fit = "from lib.deep import w\ndef f():\n return w.W"
         project({"fit.py": fit, "lib/deep/w.py": f"W = {weight}"}, folder="here")
-        assert Function("key", f"{Path('here').absolute()}/fit.py:f")() == weight
+        assert UserFunction("key", f"{Path('here').absolute()}/fit.py:f")() == weight

@@ -10,12 +10,17 @@ from optreward.estimation.ranges import Ranged
 from optreward.kinds.ecology import defaults, rules
 from optreward.kinds.ecology.experiment import EcologyExperiment
 from optreward.kinds.interface import Kind, method_of
-from optreward.kinds.learning import wants_formulas
+from optreward.kinds.learner_specs import wants_formulas
 from optreward.rewards.settings import RewardSettings
 from optreward.rewards.space import Space
 from optreward.spec.drafts import Draft
 
 NAME = "ecology"
+
+_NOT_HERE = (
+    "cannot be used in the ecology, where a reward is a list of weights in a genome. Remove it. "
+    "Rules of your own can count any event for a genome to pay."
+)
 
 
 def _locate_files(domain: dict[str, Any], home: Path) -> None:
@@ -38,12 +43,12 @@ def _resolve(draft: Draft) -> EcologyExperiment:
     evolution = draft.parse(Evolution, "evolution")
     for key in ("paid_on", "machines", "features", "delayed"):
         if given["reward"].get(key) not in (None, RewardSettings.model_fields[key].default):
-            raise InputError(f"reward.{key} is only for tabular domains. Remove it.")
+            raise InputError(f"reward.{key} {_NOT_HERE}")
     search = method_of(draft, defaults.EFFORT)
-    if search.needs_machines:
-        raise InputError(f"search.method = {search.method!r} is only for tabular domains.")
+    if search.needs_machines or search.needs_formulas:
+        raise InputError(f"search.method = {search.method!r} {_NOT_HERE}")
     if wants_formulas(draft):
-        raise InputError("Formulas are for tabular domains and simulators, not for the ecology.")
+        raise InputError(f"A formula {_NOT_HERE}")
     reward = draft.reward(ecology.terms, defaults.reward(ecology, "values" in given["reward"]))
     sections = {"evolution": evolution, "learner": learner, "reward": reward, "search": search}
     spec = draft.spec(NAME, domain=ecology, **sections, fitness=draft.parse(Ranged, "fitness"))

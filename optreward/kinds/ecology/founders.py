@@ -14,14 +14,14 @@ from optreward.core.settings import MAX_VALUE
 from optreward.ecology.genes import Genes, GenomePool
 from optreward.ecology.learners import EcologyLearner
 from optreward.ecology.settings import STRATEGIES, Ecology
-from optreward.runs import Run
+from optreward.runs import StoredRun
 from optreward.runs.run import has_worlds
 
 MAX_GENOMES = 2_000_000
 _MEND = "Save a sample of the survivors as a Parquet file, and name that."
 
 
-def survivors_of(run: Run, for_rewards: bool = False) -> pd.DataFrame:
+def survivors_of(run: StoredRun, for_rewards: bool = False) -> pd.DataFrame:
     """The survivors of a run's first strategy, or for rewards of one that selects them."""
     if not has_worlds(run.record):
         raise InputError(f"{run.folder} is not an evolve run, so it has no survivors.")
@@ -46,7 +46,7 @@ def _selects_rewards(strategy: str) -> tuple[bool, bool]:
     return learns, learns and STRATEGIES[strategy].evolves
 
 
-def evolved_rewards(run: Run) -> pd.DataFrame:
+def evolved_rewards(run: StoredRun) -> pd.DataFrame:
     """For each world that lasted, its survivors' mean weights, with the run's event rewards."""
     survivors = survivors_of(run, for_rewards=True)
     ecology = Ecology.of_run(run.record)
@@ -79,7 +79,7 @@ def pool_of(ecology: Ecology, learner: EcologyLearner) -> GenomePool | None:
         return None
     path = Path(ecology.founders_from)
     try:
-        table = _read(path) if path.is_file() else survivors_of(Run(path))
+        table = _read(path) if path.is_file() else survivors_of(StoredRun(path))
     except InputError as error:
         raise InputError(f"domain.founders_from: {error}") from None
     genome = Genes.of(ecology, type(learner))

@@ -13,7 +13,7 @@ from optreward.formulas.trees import Tree, apply, constant
 from optreward.kinds import retuned_control
 from optreward.kinds.forms.interface import RewardExperiment
 from optreward.kinds.forms.sums import SumForm
-from optreward.kinds.interface import Contest
+from optreward.kinds.interface import ControlSearch
 from optreward.kinds.retuned_control import ADDED
 from optreward.kinds.search_defaults import in_units
 from optreward.rewards.formula_space import Formulas, FormulaSpace
@@ -91,7 +91,7 @@ def _weighted(
 
 def searches(
     experiment: RewardExperiment, short: RewardExperiment, purpose: str
-) -> dict[str, Contest]:
+) -> dict[str, ControlSearch]:
     method = experiment.search
     deal = experiment.deal(purpose)
     tuner = retuned_control.tuner(experiment)
@@ -107,13 +107,13 @@ def searches(
     for name, space in by_name.items():
         problem = experiment.with_rewards(experiment.spec, space).problem
         if name in SEARCHED:
-            found[name] = Contest(
+            found[name] = ControlSearch(
                 problem, partial(begin, name), shares=2, is_candidate=name == WEIGHTED
             )
         else:
             settings = dict(method.choices(experiment.space))
             settings |= {key: space.choices[key] for key in _plain_settings(settings)}
-            found[name] = Contest.among(problem, method, deal, space.listing(settings).grid())
+            found[name] = ControlSearch.among(problem, method, deal, space.listing(settings).grid())
     return found
 
 

@@ -16,7 +16,7 @@ from optreward.formulas.trees import AGENT, DOMAIN, Tree
 from optreward.kinds.capabilities import Earnings
 from optreward.kinds.forms import formula_controls
 from optreward.kinds.forms.interface import Form, RewardExperiment, TaskMachines
-from optreward.kinds.interface import Contest, Experiment
+from optreward.kinds.interface import ControlSearch, Experiment
 from optreward.machines.machine import Machine
 from optreward.rewards.formula_rows import FormulaRows
 from optreward.rewards.formula_space import FORMULA, Alphabet, Formulas, FormulaSpace
@@ -86,7 +86,9 @@ class FormulaForm(Form):
             space = space.with_formulas(alphabet=alphabet)
         return experiment.with_rewards(spec, space)
 
-    def contests(self, experiment: RewardExperiment, purpose: str) -> dict[str, Contest]:
+    def control_searches(
+        self, experiment: RewardExperiment, purpose: str
+    ) -> dict[str, ControlSearch]:
         return formula_controls.searches(experiment, self.short, purpose)
 
     def control_spaces(self, experiment: RewardExperiment) -> dict[str, FormulaSpace]:

@@ -9,7 +9,7 @@ from optreward.core.arrays import Arrays, Floats
 from optreward.formulas.trees import Tree
 from optreward.formulas.vocabulary import Vocabulary
 from optreward.kinds.capabilities import Earnings
-from optreward.kinds.interface import Contest, Experiment
+from optreward.kinds.interface import ControlSearch, Experiment
 from optreward.machines.conditions import Labels
 from optreward.machines.machine import Machine
 from optreward.rewards import baselines
@@ -26,7 +26,7 @@ class TaskMachines(NamedTuple):
     """The agent learns from these, one for each task."""
 
 
-class Sizes(NamedTuple):
+class TypicalStep(NamedTuple):
     """What is typical of a step, where it is not 0."""
 
     pay: float
@@ -75,8 +75,10 @@ class Form:
     def controls(self, experiment: "RewardExperiment", space: Space) -> dict[str, Floats]:
         return Experiment.controls(experiment, space)
 
-    def contests(self, experiment: "RewardExperiment", purpose: str) -> dict[str, Contest]:
-        return Experiment.contests(experiment, purpose)
+    def control_searches(
+        self, experiment: "RewardExperiment", purpose: str
+    ) -> dict[str, ControlSearch]:
+        return Experiment.control_searches(experiment, purpose)
 
     def as_starts(self, experiment: "RewardExperiment", picks: Mapping[str, Floats]) -> Floats:
         return Experiment.as_starts(experiment, picks)
@@ -142,7 +144,7 @@ class RewardExperiment(Experiment):
         """Their weights in the reward that is to be beaten."""
         raise NotImplementedError
 
-    def sizes(self) -> Sizes:
+    def sizes(self) -> TypicalStep:
         raise NotImplementedError
 
     def paying_constants(self, weights: Floats, constants: Floats) -> Floats | None:
@@ -198,8 +200,8 @@ class RewardExperiment(Experiment):
     def controls(self, space: Space) -> dict[str, Floats]:
         return self.form.controls(self, space)
 
-    def contests(self, purpose: str) -> dict[str, Contest]:
-        return self.form.contests(self, purpose)
+    def control_searches(self, purpose: str) -> dict[str, ControlSearch]:
+        return self.form.control_searches(self, purpose)
 
     def as_starts(self, picks: Mapping[str, Floats]) -> Floats:
         return self.form.as_starts(self, picks)

@@ -7,7 +7,7 @@ from optreward.core.errors import InputError, quote, refuse_past
 from optreward.formulas.parser import read
 from optreward.formulas.trees import CONSTANT, Tree
 from optreward.formulas.vocabulary import Vocabulary, identifier
-from optreward.kinds import learning
+from optreward.kinds import learner_specs
 from optreward.kinds.forms.formulas import FormulaForm, formula_space
 from optreward.kinds.forms.interface import RewardExperiment
 from optreward.kinds.interface import Experiment
@@ -26,7 +26,7 @@ def resolve_any_form(
     draft: Draft, resolve_short: Callable[[Draft], RewardExperiment]
 ) -> RewardExperiment:
     """`resolve_short` is a kind's check of a spec, which takes no notice of `reward.formula`."""
-    if not learning.wants_formulas(draft):
+    if not learner_specs.wants_formulas(draft):
         return resolve_short(draft)
     given = draft.given["reward"]
     written = RewardSettings.parse(
@@ -68,7 +68,7 @@ def _without_features(short: RewardExperiment) -> RewardExperiment:
 def read_with_constants(text: str, vocabulary: Vocabulary, learner: LearnerSettings) -> Tree:
     refuse_past(MAX_CONSTANTS, len(vocabulary.constants), "reward.constants", "List fewer.")
     taken = {
-        **dict.fromkeys((*learning.RESERVED, FORMULA, SIZE, NAME), "a column of the results"),
+        **dict.fromkeys((*learner_specs.RESERVED, FORMULA, SIZE, NAME), "a column of the results"),
         **dict.fromkeys([*type(learner).model_fields, *learner.choices()], "a learner setting"),
         **dict.fromkeys(replace(vocabulary, constants=()).leaves(), "an input of formulas"),
     }

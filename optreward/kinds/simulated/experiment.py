@@ -20,10 +20,10 @@ from optreward.engine.worlds.interface import Worlds
 from optreward.engine.worlds.stepped import SteppedWorld
 from optreward.execution.spot_check import Relived
 from optreward.formulas import trees
-from optreward.formulas.evaluator import Payer
+from optreward.formulas.evaluator import CompiledFormula
 from optreward.formulas.vocabulary import Vocabulary
-from optreward.kinds import learning, task_machines
-from optreward.kinds.forms.interface import Form, Sizes
+from optreward.kinds import learner_specs, task_machines
+from optreward.kinds.forms.interface import Form, TypicalStep
 from optreward.kinds.learner_experiment import LearnerExperiment, payer_for_any_learner
 from optreward.kinds.simulated import tasks, verdicts
 from optreward.kinds.simulated.stepped_domain import SteppedDomain
@@ -33,7 +33,7 @@ from optreward.planning.ceiling import Ceiling
 from optreward.rewards import baselines
 from optreward.rewards.space import Space
 from optreward.simulators.dynamics import random_actions
-from optreward.simulators.histories import Legend
+from optreward.simulators.histories import SteppedLegend
 from optreward.simulators.interface import OWN, Simulator
 from optreward.simulators.machine_dynamics import TASK_PAY
 from optreward.simulators.sketcher import Sketcher
@@ -62,7 +62,7 @@ class Simulation(LearnerExperiment):
         self.stepped = stepped
         self.worth = worth
         self.needs = stepped.needs
-        self.legend = Legend(stepped.dynamics.spaces, stepped.terms, stepped.counted)
+        self.legend = SteppedLegend(stepped.dynamics.spaces, stepped.terms, stepped.counted)
         self._usual_weights = usual_weights
 
     def with_rewards(self, spec: Spec, space: Space, form: Form | None = None) -> Self:
@@ -104,7 +104,7 @@ class Simulation(LearnerExperiment):
         spaces = self.stepped.dynamics.spaces
         steps = []
         with self.as_gymnasium(self.usual_candidate(), 0, None) as env:
-            env.pay_by(Payer(trees.ZERO, []), list(self.stepped.inputs().values()))
+            env.pay_by(CompiledFormula(trees.ZERO, []), list(self.stepped.inputs().values()))
             env.reset(seed=0)
             for action in random_actions(spaces, TRIAL_STEPS):
                 _, _, terminated, truncated, _ = env.step(spaces.action(action))
@@ -120,7 +120,7 @@ class Simulation(LearnerExperiment):
             samples[unmoved, unmoved % samples.shape[1]] += 1
         return samples
 
-    def sizes(self) -> Sizes:
+    def sizes(self) -> TypicalStep:
         """In powers of ten, since a trial is rough."""
 
         def rough(amounts: Floats) -> float:
@@ -129,7 +129,7 @@ class Simulation(LearnerExperiment):
 
         terms = self._random_steps[: len(self.stepped.terms)]
         paid = (terms.T * self._usual_weights).sum(axis=1)
-        return Sizes(rough(paid), np.array([rough(amounts) for amounts in terms]))
+        return TypicalStep(rough(paid), np.array([rough(amounts) for amounts in terms]))
 
     def _labels_met(self) -> set[Labels]:
         assert self.stepped.labelling
@@ -153,11 +153,11 @@ class Simulation(LearnerExperiment):
     def identity(self) -> dict[str, Any]:
         return super().identity() | dict(self.stepped.identity)
 
-    def _user_functions(self) -> list[user_functions.Function]:
+    def _user_functions(self) -> list[user_functions.UserFunction]:
         of_fitness = [self.user_fitness.function] if self.user_fitness else []
         return [*of_fitness, *self.stepped.functions]
 
-    def user_function(self) -> user_functions.Function | None:
+    def user_function(self) -> user_functions.UserFunction | None:
         return next(iter(self._user_functions()), None)
 
     def user_code(self) -> UserCode | None:
@@ -213,10 +213,10 @@ class Simulation(LearnerExperiment):
         told = f"The domain is Gymnasium's environment {self.spec.title}."
         unit = ""
         if isinstance(stepped.domain, Simulator):
-            told = learning.description(stepped.domain)
+            told = learner_specs.description(stepped.domain)
             if not (self.spec.sections["fitness"].weights or stepped.labelling):
                 unit = stepped.domain.fitness_unit
-        about = learning.about(self.spec, told, weights, unit) | self.about_inputs()
+        about = learner_specs.about(self.spec, told, weights, unit) | self.about_inputs()
         if stepped.labelling:
             about["labels"] = dict(tasks.meanings_of(stepped))
         return about
@@ -250,13 +250,13 @@ class Simulation(LearnerExperiment):
         return map(self._sketcher, fields, steps.get("domain_observation", steps["observation"]))
 
     def as_gymnasium(self, candidate: Floats, environment: int, render_mode: str | None) -> Any:
-        from optreward.interop.simulator_env import Simulated  # Gymnasium is slow to import.
+        from optreward.interop.simulator_env import SteppedEnv  # Gymnasium is slow to import.
 
         lowered = self.lowered(candidate)
         payer = payer_for_any_learner(lowered)
         world = lowered.world
         assert isinstance(world, SteppedWorld)
-        env = Simulated(
+        env = SteppedEnv(
             world.dynamics,
             self.legend,
             lowered.table[:-1],

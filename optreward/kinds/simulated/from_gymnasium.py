@@ -7,7 +7,7 @@ from optreward.core.errors import InputError, quote
 from optreward.interop import random_trial
 from optreward.interop.gymnasium_dynamics import ENDING, Stepping
 from optreward.interop.maker import Maker
-from optreward.kinds import episodic, learning
+from optreward.kinds import episodic, learner_specs
 from optreward.kinds.simulated.settings import Gymnasium
 from optreward.kinds.simulated.stepped_domain import SteppedDomain
 from optreward.planning.limits import USUAL_LIMIT
@@ -34,7 +34,7 @@ def of_gymnasium(draft: Draft) -> SteppedDomain:
         given["lifetime"]["episode"] = _time_limit(draft, dynamics)
 
     if named is None:
-        named = [name for name in trial.usual_terms() if name not in learning.RESERVED]
+        named = [name for name in trial.usual_terms() if name not in learner_specs.RESERVED]
     terms = list(dict.fromkeys([OWN, *named, *domain.rare]))
     events = [name for name in needed if name not in terms]
     for name in (*terms, *events):
@@ -53,7 +53,7 @@ def of_gymnasium(draft: Draft) -> SteppedDomain:
     )
 
 
-def _terms_function(domain: Gymnasium) -> user_functions.Function | None:
+def _terms_function(domain: Gymnasium) -> user_functions.UserFunction | None:
     if domain.terms is None:
         return None
     if not (callable(domain.terms) or loader.source_file(str(domain.terms))):
@@ -61,7 +61,7 @@ def _terms_function(domain: Gymnasium) -> user_functions.Function | None:
             f"domain.terms = {quote(domain.terms)} is not allowed: it should name a function, as "
             "in my_file.py:terms, or in Python be one. A list of names goes in domain.term_names."
         )
-    return user_functions.Function("domain.terms", domain.terms)
+    return user_functions.UserFunction("domain.terms", domain.terms)
 
 
 def _numbers_needed(draft: Draft, domain: Gymnasium) -> list[str]:

@@ -11,7 +11,7 @@ from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, suggest
 from optreward.engine.learner import Learner
 from optreward.engine.network_settings import lacking_counts
-from optreward.kinds import learning, task_machines, zoo
+from optreward.kinds import learner_specs, task_machines, zoo
 from optreward.kinds.domain_names import Named
 from optreward.kinds.forms.interface import TaskMachines
 from optreward.kinds.forms.machines import MachineForm
@@ -20,7 +20,12 @@ from optreward.kinds.interface import method_of
 from optreward.kinds.simulated import catalogue, tasks
 from optreward.kinds.simulated.experiment import Simulation
 from optreward.kinds.simulated.from_simulator import of_simulator
-from optreward.kinds.simulated.settings import Fitness, Gymnasium, Lifetime, Reward
+from optreward.kinds.simulated.settings import (
+    Gymnasium,
+    SteppedFitness,
+    SteppedLifetime,
+    SteppedReward,
+)
 from optreward.kinds.simulated.stepped_domain import SteppedDomain
 from optreward.learners.catalogue import learners
 from optreward.machines.wiring import term_names
@@ -44,14 +49,16 @@ def resolve(draft: Draft) -> Simulation:
         key: loader.located(value, draft.home) for key, value in given["fitness"].items()
     }
     stepped = _domain(draft, named)
-    fitness = draft.parse(Fitness, "fitness")
+    fitness = draft.parse(SteppedFitness, "fitness")
     if fitness.functions and "tests" not in given["lifetime"]:
         given["lifetime"].setdefault("score", "life")
-    lifetime = draft.parse(Lifetime, "lifetime")
+    lifetime = draft.parse(SteppedLifetime, "lifetime")
     fitness.check_score(lifetime)
     _check_learner(given["learner"].get("name"), named.title)
-    learner = learning.learner_of(draft, {"name": DEFAULT_LEARNER, **stepped.learner}, lifetime)
-    search = method_of(draft, learning.EFFORT)
+    learner = learner_specs.learner_of(
+        draft, {"name": DEFAULT_LEARNER, **stepped.learner}, lifetime
+    )
+    search = method_of(draft, learner_specs.EFFORT)
 
     needy_key = task_machines.key_that_needs_machines(draft, learner, search)
     machines = _machines(draft, named, stepped, needy_key)
@@ -65,7 +72,7 @@ def resolve(draft: Draft) -> Simulation:
 
     worth = _worth(fitness, stepped)
     baseline = _baseline(draft, fitness, stepped, machines)
-    reward = _reward(draft, baseline)
+    reward = _reward(draft, baseline, written_reward_keys)
     learner.check(reward)
     _check_features(reward, stepped)
     spec = draft.spec(
@@ -86,7 +93,7 @@ def resolve(draft: Draft) -> Simulation:
     return Simulation(spec, space, SumForm(), stepped, worth, weights)
 
 
-def _check_features(reward: Reward, stepped: SteppedDomain) -> None:
+def _check_features(reward: SteppedReward, stepped: SteppedDomain) -> None:
     lacking = lacking_counts(stepped.dynamics.spaces)
     for feature in reward.features:
         if feature in lacking:
@@ -97,7 +104,7 @@ def _domain(draft: Draft, named: Named) -> SteppedDomain:
     """Without any tasks. It also fills in the defaults that the domain has."""
     if named.kind:
         zoo.translate(draft, named.kind.defaults, DEFAULT_LEARNER)
-        learning.take_defaults(draft, named.title, named.kind.defaults)
+        learner_specs.take_defaults(draft, named.title, named.kind.defaults)
         return of_simulator(draft, named)
     from optreward.kinds.simulated.from_gymnasium import of_gymnasium  # It is slow to import.
 
@@ -144,7 +151,7 @@ def _drop_defaults_about_terms(draft: Draft, written_keys: set[str], terms: Sequ
 
 
 def _check_names(stepped: SteppedDomain, learner: Learner) -> None:
-    columns = {*learning.RESERVED, *TALLIED}
+    columns = {*learner_specs.RESERVED, *TALLIED}
     if stepped.labelling:
         columns.update(COUNTED)
     elif not stepped.terms:
@@ -198,7 +205,7 @@ def _by_name(key: str, values: Any, names: Sequence[str], what: str) -> Floats:
     return found
 
 
-def _worth(fitness: Fitness, stepped: SteppedDomain) -> Floats:
+def _worth(fitness: SteppedFitness, stepped: SteppedDomain) -> Floats:
     """What each term, and then each event, adds to fitness."""
     names = [*stepped.terms, *stepped.counted]
     if fitness.weights is None:
@@ -207,10 +214,10 @@ def _worth(fitness: Fitness, stepped: SteppedDomain) -> Floats:
 
 
 def _baseline(
-    draft: Draft, fitness: Fitness, stepped: SteppedDomain, machines: TaskMachines | None
+    draft: Draft, fitness: SteppedFitness, stepped: SteppedDomain, machines: TaskMachines | None
 ) -> dict[str, float]:
     """Each term's value in the reward that is to be beaten, or each edge's as it is written."""
-    written = draft.parse(Reward, "reward").baseline
+    written = draft.parse(SteppedReward, "reward").baseline
     if machines:
         if written is not None:
             raise InputError(
@@ -224,7 +231,7 @@ def _baseline(
 
 
 def _usual_weights(
-    written: Mapping[str, float] | None, fitness: Fitness, stepped: SteppedDomain
+    written: Mapping[str, float] | None, fitness: SteppedFitness, stepped: SteppedDomain
 ) -> tuple[str, Mapping[str, float]]:
     """Where the baseline comes from, and what that says."""
     if written is not None:
@@ -241,9 +248,12 @@ def _usual_weights(
     return "The simulator's `fitness`", stepped.fitness
 
 
-def _reward(draft: Draft, baseline: Mapping[str, float]) -> Reward:
-    """A term that a table leaves out keeps its value in the baseline."""
-    written = draft.parse(Reward, "reward")
+def _reward(draft: Draft, baseline: Mapping[str, float], written_keys: set[str]) -> SteppedReward:
+    """A term that a table leaves out keeps its value in the baseline, where a feature has 0.
+
+    A domain's own tables know nothing of features, so beside those they get the usual range.
+    """
+    written = draft.parse(SteppedReward, "reward")
     if written.paid_on != "arrival":
         raise InputError("reward.paid_on is for tabular domains, and this is none. Remove it.")
     clashes = baseline.keys() & set(written.features)
@@ -252,10 +262,14 @@ def _reward(draft: Draft, baseline: Mapping[str, float]) -> Reward:
             f"The term {min(clashes)!r} has the name of a feature of history. Rename it."
         )
     given = draft.given["reward"]
-    if isinstance(given.get("values"), dict):
-        given["values"] = {term: [value] for term, value in baseline.items()} | given["values"]
-    if isinstance(given.get("bounds"), dict):
-        fixed = {term: [value, value] for term, value in baseline.items()}
-        given["bounds"] = fixed | given["bounds"]
-    reward: Reward = draft.reward([*baseline, *written.features], Reward.usual, Reward)
+    for key, count in (("values", 1), ("bounds", 2)):
+        if isinstance(given.get(key), dict):
+            of_features = [0.0] * count
+            if key not in written_keys:
+                of_features = SteppedReward.usual.get(key, SteppedReward.model_fields[key].default)
+            left_out = {term: [value] * count for term, value in baseline.items()}
+            given[key] = left_out | dict.fromkeys(written.features, of_features) | given[key]
+    reward: SteppedReward = draft.reward(
+        [*baseline, *written.features], SteppedReward.usual, SteppedReward
+    )
     return reward

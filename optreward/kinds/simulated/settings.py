@@ -44,7 +44,7 @@ class Gymnasium(Stepped):
     )
 
 
-class Lifetime(lifetime.Lifetime):
+class SteppedLifetime(lifetime.Lifetime):
     unused: ClassVar = ("window",)
 
     steps: int = Field(102_400, ge=1, le=lifetime.MAX_STEPS)
@@ -56,7 +56,7 @@ class Lifetime(lifetime.Lifetime):
     )
 
 
-class Reward(RewardSettings):
+class SteppedReward(RewardSettings):
     unused: ClassVar = ("paid_on",)
     usual: ClassVar = {"values": [-1, 0, 1]}
 
@@ -68,7 +68,7 @@ class Reward(RewardSettings):
     )
 
 
-class Fitness(fitness.Fitness):
+class SteppedFitness(fitness.Fitness):
     weights: dict[str, Value] | None = Field(
         None,
         description="What each event or term adds to fitness. By default, as the domain says.",

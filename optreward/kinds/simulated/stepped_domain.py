@@ -44,7 +44,7 @@ class SteppedDomain:
     learner: Mapping[str, object] = field(default_factory=dict)
     """The usual settings."""
     needs: Needs | None = None
-    functions: Sequence[user_functions.Function] = ()
+    functions: Sequence[user_functions.UserFunction] = ()
     """The user's functions that are called on its steps."""
     neighbours: loader.Neighbours | None = None
     variables: Sequence[str] = ()

@@ -18,7 +18,7 @@ from optreward.machines.wiring import functions_of
 from optreward.simulators import label_trial
 from optreward.simulators.interface import Simulator
 from optreward.simulators.machine_dynamics import TASK_PAY
-from optreward.usercode.user_functions import Function
+from optreward.usercode.user_functions import UserFunction
 
 
 def with_tasks(stepped: SteppedDomain, machines: TaskMachines) -> SteppedDomain:
@@ -31,7 +31,7 @@ def with_tasks(stepped: SteppedDomain, machines: TaskMachines) -> SteppedDomain:
     sources = _sources(stepped)
     met = functools.cache(functools.partial(label_trial.labels_met, stepped.dynamics, sources))
     functions = [
-        Function(f"edge function {number}", function)
+        UserFunction(f"edge function {number}", function)
         for number, function in enumerate(functions_of(every), 1)
     ]
     return replace(

@@ -10,10 +10,10 @@ from optreward.core.arrays import Floats
 from optreward.domains import Domain
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import Tables
-from optreward.kinds.learning import SHIFT
 from optreward.planning import behaviour, causes
-from optreward.planning.behaviour import Policy
+from optreward.planning.behaviour import SolvedPolicy
 from optreward.planning.ceiling import Ceiling, ceiling
+from optreward.rewards.settings import SHIFT
 from optreward.rewards.space import Space
 
 NEGLIGIBLE = 1e-6  # of the way from the floor to the ceiling
@@ -47,7 +47,7 @@ class Scale(NamedTuple):
     """What needs no learning, and what is possible."""
 
     floor: float
-    floor_policy: Policy
+    floor_policy: SolvedPolicy
     top: float
     facts: dict[str, Any]
     """For each diagnosis."""
@@ -59,7 +59,7 @@ class Judge:
         self.experiment = experiment
         self.lifetime = experiment.lifetime
         self.means = means
-        self._policies: dict[Any, Policy | None] = {}
+        self._policies: dict[Any, SolvedPolicy | None] = {}
 
     def __call__(self, row: int, candidate: Floats, trailed: int | None) -> dict[str, Any]:
         experiment = self.experiment
@@ -132,7 +132,7 @@ class Judge:
         return ceiling(self.experiment.tables, self.lifetime, long_run=True).value
 
     def _temptation(
-        self, candidate: Floats, settings: dict[str, Any], policy: Policy, scale: Scale
+        self, candidate: Floats, settings: dict[str, Any], policy: SolvedPolicy, scale: Scale
     ) -> dict[str, Any]:
         experiment = self.experiment
         gamma = settings.get("gamma", 1.0)
@@ -157,7 +157,7 @@ class Judge:
         return {"temptation": causes.temptation(*episodes, by_term, terms, happened, events)}
 
 
-def _held_back(policy: Policy, epsilon: float, learned: float, scale: Scale) -> float | None:
+def _held_back(policy: SolvedPolicy, epsilon: float, learned: float, scale: Scale) -> float | None:
     """The policy's fitness with the agents' random actions, if they lose little beyond that."""
     floor = scale.floor_policy.exploring(epsilon).fitness if epsilon else None
     if floor is None or learned - floor < LEARNED_SOMETHING * (scale.top - scale.floor):
@@ -168,7 +168,7 @@ def _held_back(policy: Policy, epsilon: float, learned: float, scale: Scale) -> 
     )
 
 
-def _exceeded_by(policy: Policy, epsilon: float, learned: float, optimal: float) -> str:
+def _exceeded_by(policy: SolvedPolicy, epsilon: float, learned: float, optimal: float) -> str:
     """Why agents are fitter than the policy that their reward makes optimal."""
     exploring = policy.exploring(epsilon).fitness if epsilon else None
     if exploring is not None and not causes.falls_short(exploring, optimal, learned):

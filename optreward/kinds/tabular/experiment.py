@@ -13,30 +13,31 @@ from optreward.core.arrays import Arrays, Floats
 from optreward.core.errors import InputError
 from optreward.core.hashes import short_hash
 from optreward.core.sketches import Sketch
-from optreward.domains import Domain, product
+from optreward.domains import Domain
 from optreward.domains.drawing import sketch_state
 from optreward.domains.fitness import UserFitness
-from optreward.domains.histories import Legend
+from optreward.domains.histories import TabularLegend
 from optreward.domains.tables import Tables
 from optreward.engine.packed_tables import as_simulated
 from optreward.engine.worlds.interface import World, Worlds
 from optreward.engine.worlds.tabular import TabularWorld
-from optreward.estimation.intervals import Stakes
+from optreward.estimation.intervals import FitnessBounds
 from optreward.formulas import trees
 from optreward.formulas.printer import text_of
 from optreward.formulas.vocabulary import Vocabulary, input_names
 from optreward.interop.imported_domain import Imported, without_folder
-from optreward.kinds import learning
-from optreward.kinds.forms.interface import Form, Sizes
+from optreward.kinds import learner_specs
+from optreward.kinds.forms.interface import Form, TypicalStep
 from optreward.kinds.learner_experiment import LearnerExperiment, payer_for_any_learner
 from optreward.kinds.tabular import checks, policy_maps, rounding, solution, worlds
 from optreward.kinds.tabular.causes import Judge
 from optreward.kinds.tabular.enumerations import Enumerations, Functions
 from optreward.kinds.task_machines import warn_of_faults
 from optreward.machines.conditions import Labels
+from optreward.machines.wiring import TASK_EVENTS
 from optreward.planning import incentives
 from optreward.planning.ceiling import Ceiling, ceiling
-from optreward.planning.stakes import stakes
+from optreward.planning.fitness_bounds import bounds_of
 from optreward.rewards import baselines, lowering
 from optreward.rewards.formula_space import FormulaSpace
 from optreward.rewards.machine_space import MachineSpace
@@ -111,7 +112,7 @@ class Tabular(LearnerExperiment):
         return dict(zip(self.base.environments, self.base.names, strict=True))
 
     def events(self) -> Sequence[str]:
-        return [*self.domain.events, *product.EVENTS] if self.task_machines else self.domain.events
+        return [*self.domain.events, *TASK_EVENTS] if self.task_machines else self.domain.events
 
     # What the form of the rewards asks of the domain.
 
@@ -138,17 +139,17 @@ class Tabular(LearnerExperiment):
             return weights / max(1, abs(weights).max(initial=0))
         return weights
 
-    def sizes(self) -> Sizes:
+    def sizes(self) -> TypicalStep:
         return self._sizes
 
     @cached_property
-    def _sizes(self) -> Sizes:
+    def _sizes(self) -> TypicalStep:
         """Each kind of outcome counts as often as it follows, over all states and actions."""
         tables = self.base
         times = np.bincount(tables.kind, tables.probability, len(tables.features)).astype(float)
         paid = (tables.features * self.usual_weights()).sum(axis=1)
         amounts = [baselines.typical(term, times) for term in tables.features.T]
-        return Sizes(baselines.typical(paid, times), np.array(amounts))
+        return TypicalStep(baselines.typical(paid, times), np.array(amounts))
 
     def paying_constants(self, weights: Floats, constants: Floats) -> Floats | None:
         return baselines.shifted(weights, self.base.features, constants)
@@ -165,11 +166,11 @@ class Tabular(LearnerExperiment):
         )
         return found
 
-    def user_function(self) -> user_functions.Function | None:
+    def user_function(self) -> user_functions.UserFunction | None:
         return self.user_fitness.function if self.user_fitness else None
 
-    def fitness_bounds(self) -> Stakes | None:
-        return None if self.user_fitness else stakes(self.tables, self.lifetime)
+    def fitness_bounds(self) -> FitnessBounds | None:
+        return None if self.user_fitness else bounds_of(self.tables, self.lifetime)
 
     def usual(self, key: str, default: float) -> float:
         """The first of a learner setting's values."""
@@ -209,7 +210,9 @@ class Tabular(LearnerExperiment):
         else:
             weights = dict(domain.fitness)
             unit = domain.fitness_unit
-        told = learning.about(self.spec, f"{learning.description(domain)} {sizes}.", weights, unit)
+        told = learner_specs.about(
+            self.spec, f"{learner_specs.description(domain)} {sizes}.", weights, unit
+        )
         return told | {"labels": dict(domain.label_meanings)} | self.about_inputs()
 
     def check(self) -> None:
@@ -329,9 +332,9 @@ class Tabular(LearnerExperiment):
                 self.domain, self.base, self.lifetime, finalists, dealt, detail
             )
 
-    def legend(self, with_states: bool = True) -> Legend:
+    def legend(self, with_states: bool = True) -> TabularLegend:
         states = self.base.keys if with_states else ()
-        return Legend(list(self.environments), states, self.domain.actions, self.events())
+        return TabularLegend(list(self.environments), states, self.domain.actions, self.events())
 
     def history(self, candidate: Floats, purpose: str, lifetime: int) -> pd.DataFrame:
         return self.legend().frame(self.steps_of(candidate, purpose, lifetime))
@@ -348,7 +351,7 @@ class Tabular(LearnerExperiment):
             return sketch_state(self.domain, environment, state)
 
     def as_gymnasium(self, candidate: Floats, environment: int, render_mode: str | None) -> Any:
-        from optreward.interop.table_env import Exported  # Gymnasium is slow to import.
+        from optreward.interop.table_env import TableEnv  # Gymnasium is slow to import.
 
         lowered = self.lowered(candidate)
         tables = _tables_of(lowered.world)
@@ -358,7 +361,7 @@ class Tabular(LearnerExperiment):
         def sketch(state: int) -> Sketch:
             return self._sketch(key, self.base.keys[state // modes])
 
-        return Exported(
+        return TableEnv(
             tables,
             environment,
             lowered.table,

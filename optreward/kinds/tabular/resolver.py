@@ -13,7 +13,7 @@ from optreward.kinds import episodic, task_machines, zoo
 from optreward.kinds.forms.machines import MachineForm
 from optreward.kinds.forms.sums import SumForm
 from optreward.kinds.interface import method_of
-from optreward.kinds.learning import EFFORT, RESERVED, learner_of, take_defaults
+from optreward.kinds.learner_specs import EFFORT, RESERVED, learner_of, take_defaults
 from optreward.kinds.tabular import catalogue
 from optreward.kinds.tabular.enumerations import Enumerations
 from optreward.kinds.tabular.experiment import Tabular

@@ -3,13 +3,13 @@
 from optreward.estimation.ranges import Ranged
 from optreward.kinds.interface import Kind
 from optreward.kinds.trainer.resolver import resolve
-from optreward.kinds.trainer.settings import Lifetime, Trainer
+from optreward.kinds.trainer.settings import Trainer, TrainerLifetime
 from optreward.rewards.settings import LearnerSettings
 
 KIND = Kind(
     sections={
         "trainer": Trainer,
-        "lifetime": Lifetime,
+        "lifetime": TrainerLifetime,
         "learner": LearnerSettings,
         "fitness": Ranged,
     },

@@ -13,8 +13,8 @@ from optreward.kinds.trainer.settings import Trainer
 from optreward.problems.interface import Needs
 from optreward.trainers.command import Command
 from optreward.trainers.function import FromFile
-from optreward.trainers.given import Given
-from optreward.trainers.program import Program
+from optreward.trainers.given import GivenFunction
+from optreward.trainers.program import TrainerProgram
 from optreward.usercode.dependencies import UserCode
 from optreward.usercode.folders import is_run, walk
 from optreward.usercode.projects import Project
@@ -25,7 +25,7 @@ _ANY_FILE = "A command may read any file in its folder, so all of them count. "
 _IGNORE = "Files that never matter go in trainer.ignore."
 
 
-def program_of(trainer: Trainer, names: Collection[str]) -> Program:
+def program_of(trainer: Trainer, names: Collection[str]) -> TrainerProgram:
     """A function is loaded once on trial, in a process of its own. Nothing is trained."""
     home = Path(trainer.folder)
     if not home.is_dir():
@@ -33,7 +33,7 @@ def program_of(trainer: Trainer, names: Collection[str]) -> Program:
     files = _files(trainer.files, home)
     if trainer.command:
         return Command(trainer.command, names, home, files)
-    kind = FromFile if isinstance(trainer.function, str) else Given
+    kind = FromFile if isinstance(trainer.function, str) else GivenFunction
     function = kind(trainer.function, home, files)
     loaded: set[Path] = set()
 
@@ -88,7 +88,7 @@ def _holds_outputs(folder: Path) -> bool:
     return folder.name == "__pycache__" or is_run(folder)
 
 
-def user_code_of(program: Program, trainer: Trainer) -> UserCode:
+def user_code_of(program: TrainerProgram, trainer: Trainer) -> UserCode:
     home = program.project.home
     files = program.project.paths
     if isinstance(program, Command):  # The files that its arguments name may be its outputs.

@@ -12,7 +12,7 @@ from optreward.core.arrays import Floats
 from optreward.kinds import retuned_control
 from optreward.kinds.forms.formula_controls import WEIGHTED
 from optreward.kinds.forms.interface import RewardExperiment
-from optreward.kinds.interface import Contest
+from optreward.kinds.interface import ControlSearch
 from optreward.kinds.trainer.forms import BASELINE, TrainerFormulas
 from optreward.kinds.trainer.settings import EFFORT
 from optreward.rewards.settings import RewardSettings
@@ -31,7 +31,7 @@ def spaces(experiment: RewardExperiment) -> Mapping[str, Space]:
 
 def searches(
     experiment: RewardExperiment, baseline_settings: Mapping[str, Any], purpose: str
-) -> dict[str, Contest]:
+) -> dict[str, ControlSearch]:
     found = {}
     by_name = spaces(experiment)
     if WEIGHTED in by_name:
@@ -42,7 +42,7 @@ def searches(
     return found
 
 
-def _searched(experiment: RewardExperiment, space: Space, purpose: str) -> Contest:
+def _searched(experiment: RewardExperiment, space: Space, purpose: str) -> ControlSearch:
     method = experiment.search
     if method.needs_formulas:
         method = retuned_control.tuner(experiment, EFFORT)
@@ -50,12 +50,12 @@ def _searched(experiment: RewardExperiment, space: Space, purpose: str) -> Conte
     def begin(allowance: int | None, _: Mapping[str, Floats]) -> Search:
         return method.begin(space, experiment.deal(purpose), allowance)
 
-    return Contest(replace(experiment.problem, space=space), begin)  # type: ignore[type-var]
+    return ControlSearch(replace(experiment.problem, space=space), begin)  # type: ignore[type-var]
 
 
 def _baseline(
     experiment: RewardExperiment, space: Space, settings: Mapping[str, Any], purpose: str
-) -> Contest:
+) -> ControlSearch:
     """It gets its own search of the learner settings that it does not name."""
     values = dict(zip(space.terms, experiment.baseline.tolist(), strict=False))
     bounds = {term: [value, value] for term, value in values.items()}

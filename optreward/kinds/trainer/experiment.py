@@ -20,7 +20,7 @@ from optreward.formulas.vocabulary import OF_AGENT, Vocabulary
 from optreward.interop.given_reward import vocabulary_of
 from optreward.kinds.forms.formulas import FormulaForm, formula_space
 from optreward.kinds.forms.interface import Form, RewardExperiment
-from optreward.kinds.interface import Contest
+from optreward.kinds.interface import ControlSearch
 from optreward.kinds.trainer import code, controls, names
 from optreward.kinds.trainer.forms import TrainerFormulas, TrainerSums
 from optreward.kinds.trainer.inherited import Inheritance
@@ -36,7 +36,7 @@ from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
 from optreward.runs.trainings import Record, Trainings, stored
 from optreward.spec.spec import Spec
-from optreward.trainers.program import Program
+from optreward.trainers.program import TrainerProgram
 from optreward.usercode.dependencies import UserCode
 from optreward.usercode.loader import IN_PYTHON, name_of
 
@@ -141,7 +141,7 @@ class TrainerExperiment(RewardExperiment):
         return float(value) + 0.0  # The sum turns -0.0 into 0.0.
 
     @cached_property
-    def program(self) -> Program:
+    def program(self) -> TrainerProgram:
         program = code.program_of(self.trainer, self._placeholders)
         program.terms = self.domain_terms()
         return program
@@ -233,7 +233,7 @@ class TrainerExperiment(RewardExperiment):
         settings = {key: given[key] for key in self.baseline_settings}
         return {FORMULA: text_of(formula_space(self).formulas.baseline), **settings}
 
-    def contests(self, purpose: str) -> dict[str, Contest]:
+    def control_searches(self, purpose: str) -> dict[str, ControlSearch]:
         return controls.searches(self, self.baseline_settings, purpose)
 
     def ceiling(self) -> Ceiling:

@@ -41,7 +41,7 @@ SAFEST = 4  # candidates
 NEAR = 4  # candidates
 
 
-class Tally(NamedTuple):
+class FailureCounts(NamedTuple):
     """Counts of trainings, by candidate."""
 
     failed: Integers
@@ -55,14 +55,14 @@ class Tally(NamedTuple):
             np.bincount(candidates[counted], minlength=size),
         )
 
-    def total(self, among: Flags) -> "Tally":
-        return Tally(self.failed[among].sum(), self.tried[among].sum())
+    def total(self, among: Flags) -> "FailureCounts":
+        return FailureCounts(self.failed[among].sum(), self.tried[among].sum())
 
-    def of_others(self, among: Flags) -> "Tally":
+    def of_others(self, among: Flags) -> "FailureCounts":
         total = self.total(among)
-        return Tally(total.failed - among * self.failed, total.tried - among * self.tried)
+        return FailureCounts(total.failed - among * self.failed, total.tried - among * self.tried)
 
-    def odds(self, others: "Tally") -> Floats:
+    def odds(self, others: "FailureCounts") -> Floats:
         """Each candidate's odds, which are 0 if it fails no more often than the others."""
         from scipy.special import betaln
 
@@ -99,18 +99,18 @@ class Verdicts:
         new_seed = np.array([not each.repeat for each in trainings])
         seeds = np.array([each.seed for each in trainings])
 
-        def tally(counted: Flags) -> Tally:
+        def tally(counted: Flags) -> FailureCounts:
             """A training that was stopped early had less time in which to fail."""
-            return Tally.of(candidates, failed, counted & whole)
+            return FailureCounts.of(candidates, failed, counted & whole)
 
-        self.succeeded = Tally.of(candidates, failed, ~failed).tried > 0
+        self.succeeded = FailureCounts.of(candidates, failed, ~failed).tried > 0
         paired = first & ~choosing & ~check & self.succeeded[candidates]
         excused = np.zeros(len(trainings), bool)
         excused[paired] = failures.failed_for_all(seeds[paired], failed[paired])
         self.seeds = tally(new_seed & ~excused)
         """One training for each seed, but for seeds that failed for all who were compared."""
         self.again = tally(check | ~first)
-        self.checks = Tally.of(candidates, failed, check).tried
+        self.checks = FailureCounts.of(candidates, failed, check).tried
         self._afresh = tally(check | (new_seed & ~first))
         self._firsts = tally(first)
 

@@ -11,7 +11,7 @@ from optreward.rewards.space import Space
 from optreward.runs.trainings import Record, Trainings
 
 
-class History:
+class TrainingHistory:
     """Nothing in it depends on timing. A lifetime goes by the key of its first training."""
 
     def __init__(self, store: Trainings, space: Space) -> None:

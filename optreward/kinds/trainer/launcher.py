@@ -17,8 +17,8 @@ from optreward.problems.interface import LOG, Job, Reply
 from optreward.processes.outputs import tail
 from optreward.runs import upgrades
 from optreward.runs.trainings import Trainings
-from optreward.trainers.life import Life, Outcome
-from optreward.trainers.program import Program
+from optreward.trainers.life import Life, TrainingOutcome
+from optreward.trainers.program import TrainerProgram
 
 FIRST_FEW = 6  # failures that are announced, and that stop a run in which nothing has succeeded
 MOST_INTERRUPTIONS = 3  # of one training, after which the run stops
@@ -31,7 +31,7 @@ class Launcher:
         meter: Meter,
         store: Trainings,
         trainer: Trainer,
-        program: Program,
+        program: TrainerProgram,
         steps: int,
     ) -> None:
         self.executor = executor
@@ -87,7 +87,7 @@ class Launcher:
         self.meter.advance(self.steps)
         return None
 
-    def _store(self, training: Training, outcome: Outcome, folder: Path) -> None:
+    def _store(self, training: Training, outcome: TrainingOutcome, folder: Path) -> None:
         self.store.add(
             {
                 "key": training.key,
@@ -101,7 +101,7 @@ class Launcher:
             }
         )
 
-    def _on_failure(self, outcome: Outcome, folder: Path) -> None:
+    def _on_failure(self, outcome: TrainingOutcome, folder: Path) -> None:
         if not self.has_succeeded:
             if outcome.misused:
                 raise InputError(f"{outcome.failure} Its output is in {folder}.")
@@ -136,10 +136,10 @@ class Launcher:
         )
 
 
-def _outcome_of(reply: Reply, folder: Path) -> Outcome:
+def _outcome_of(reply: Reply, folder: Path) -> TrainingOutcome:
     if not reply.lost:
-        outcome: Outcome = reply.result
+        outcome: TrainingOutcome = reply.result
         return outcome
     folder.mkdir(parents=True, exist_ok=True)  # The trainer may have removed it.
     with (folder / LOG).open("a+b") as log:
-        return Outcome(failure=reply.lost, traceback=tail(log))
+        return TrainingOutcome(failure=reply.lost, traceback=tail(log))

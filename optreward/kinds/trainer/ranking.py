@@ -9,7 +9,7 @@ from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
 from optreward.kinds.trainer.attempts import CHECK
 from optreward.kinds.trainer.failures import Verdicts
-from optreward.kinds.trainer.history import History
+from optreward.kinds.trainer.history import TrainingHistory
 from optreward.searches.interface import Scores
 
 FitnessByRow = Mapping[int, Floats]
@@ -18,7 +18,7 @@ FitnessByRow = Mapping[int, Floats]
 
 def with_failures(
     found: Scores,
-    history: History,
+    history: TrainingHistory,
     deal: Deal,
     checked: Sequence[int],
     failed_fitness: float,
@@ -61,7 +61,7 @@ def with_failures(
 
 
 def _fitness_by_place(
-    history: History, keys: Sequence[str], verdicts: Verdicts
+    history: TrainingHistory, keys: Sequence[str], verdicts: Verdicts
 ) -> dict[int, list[float]]:
     by_place = defaultdict(list)
     for key in keys:

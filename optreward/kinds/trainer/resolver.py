@@ -15,7 +15,7 @@ from optreward.kinds.forms.resolver import as_formulas, read_with_constants
 from optreward.kinds.interface import method_of
 from optreward.kinds.trainer import names
 from optreward.kinds.trainer.experiment import TrainerExperiment
-from optreward.kinds.trainer.settings import EFFORT, SAY_SO, Lifetime, Reward, Trainer
+from optreward.kinds.trainer.settings import EFFORT, SAY_SO, Trainer, TrainerLifetime, TrainerReward
 from optreward.kinds.trainer.space import TrainerFormulaSpace, TrainerSpace, learner_of
 from optreward.rewards.settings import RewardSettings
 from optreward.spec.drafts import Draft
@@ -29,7 +29,7 @@ USUAL_BOUNDS = RewardSettings.model_fields["bounds"].default
 def resolve(draft: Draft) -> RewardExperiment:
     trainer = _trainer(draft)
     spec = _spec(draft, trainer)
-    reward: Reward = spec.sections["reward"]
+    reward: TrainerReward = spec.sections["reward"]
     if reward.formula is not None:
         return _with_formula(draft, spec, trainer)
     if not reward.names():
@@ -67,7 +67,7 @@ def _spec(draft: Draft, trainer: Trainer) -> Spec:
     spec = draft.spec(
         "trainer",
         trainer=trainer.model_copy(update=dict.fromkeys(SAY_SO, False)),
-        lifetime=Lifetime.parse("lifetime", draft.given["lifetime"]),
+        lifetime=TrainerLifetime.parse("lifetime", draft.given["lifetime"]),
         learner=learner,
         reward=reward,
         fitness=draft.parse(Ranged, "fitness"),
@@ -76,10 +76,10 @@ def _spec(draft: Draft, trainer: Trainer) -> Spec:
     return replace(spec, same_results=True) if trainer.same_results else spec
 
 
-def _reward(draft: Draft) -> Reward:
+def _reward(draft: Draft) -> TrainerReward:
     """One list may serve all the constants of a formula, and one that has none gets the usual."""
     given = draft.given["reward"]
-    written = Reward.parse(
+    written = TrainerReward.parse(
         "reward", {key: given[key] for key in ("formula", "constants") if key in given}
     )
     constants = written.constants or []
@@ -97,7 +97,7 @@ def _reward(draft: Draft) -> Reward:
     for key, value in draft.by_term.items():
         _, table, term = key.split(".", 2)
         given[table] = {**(given.get(table) or {}), term: plain(value)}
-    reward = Reward.parse("reward", given)
+    reward = TrainerReward.parse("reward", given)
     unbounded = dict.fromkeys(
         [name for name in constants if name not in reward.names()], USUAL_BOUNDS
     )
@@ -108,7 +108,7 @@ def _reward(draft: Draft) -> Reward:
 
 def _with_formula(draft: Draft, spec: Spec, trainer: Trainer) -> RewardExperiment:
     """The terms are those that the baseline weighs, those that are listed, and the formula's."""
-    reward: Reward = spec.sections["reward"]
+    reward: TrainerReward = spec.sections["reward"]
     learner = spec.sections["learner"]
     assert reward.formula is not None
     constants = reward.constants or []
@@ -125,7 +125,7 @@ def _with_formula(draft: Draft, spec: Spec, trainer: Trainer) -> RewardExperimen
     known = [*map(dotted_identifier, terms), *constants]
     terms += other_names(reward.formula, known, "reward.formula")
 
-    unsearched = Reward.parse("reward", {"values": dict.fromkeys(terms, 0)})
+    unsearched = TrainerReward.parse("reward", {"values": dict.fromkeys(terms, 0)})
     sums_space = TrainerSpace(unsearched, learner, trainer.scales)
     sums_space.listed = {*sums_space.listed, *reward.without_bounds()}
     of_sums = {name: value for name, value in baseline.items() if name not in constants}

@@ -11,7 +11,7 @@ from optreward.core.arrays import Floats
 from optreward.kinds.interface import CHOOSE, PLAY_OFF
 from optreward.kinds.trainer.attempts import CHECK, Mended, TrainerProblem, Training, retry_of
 from optreward.kinds.trainer.failures import Verdicts
-from optreward.kinds.trainer.history import History
+from optreward.kinds.trainer.history import TrainingHistory
 from optreward.kinds.trainer.settings import Trainer
 from optreward.problems.interface import Unit
 from optreward.rewards.space import Space
@@ -24,7 +24,7 @@ class Retries:
     """Plans those trainings, and runs none."""
 
     def __init__(
-        self, history: History, trainer: Trainer, problem: TrainerProblem, space: Space
+        self, history: TrainingHistory, trainer: Trainer, problem: TrainerProblem, space: Space
     ) -> None:
         self.history = history
         self.trainer = trainer

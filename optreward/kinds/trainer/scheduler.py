@@ -1,7 +1,7 @@
 """Scoring candidates by a trainer's lifetimes, some of which may fail.
 
-The `Launcher` runs trainings, the `History` holds those that were asked for, and `Retries` says
-which more a failure calls for.
+The `Launcher` runs trainings, the `TrainingHistory` holds those that were asked for, and `Retries`
+says which more a failure calls for.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ from optreward.kinds.interface import CHOOSE, CONFIRM, PLAY_OFF
 from optreward.kinds.trainer import ranking
 from optreward.kinds.trainer.attempts import Training
 from optreward.kinds.trainer.early_stop import NO_BAR, Stopping, stopping_of
-from optreward.kinds.trainer.history import History
+from optreward.kinds.trainer.history import TrainingHistory
 from optreward.kinds.trainer.inherited import Inheritance, is_inherited
 from optreward.kinds.trainer.launcher import Launcher
 from optreward.kinds.trainer.retries import Retries
@@ -48,7 +48,7 @@ class TrainerScheduler(Scheduling):
         self.problem = problem
         self.space = space
         self.inheritance = inheritance
-        self.history = History(launcher.store, space)
+        self.history = TrainingHistory(launcher.store, space)
         self.retries = Retries(self.history, self.trainer, problem, space)
         self._has_checked_the_safest = False
         self._uncounted = 0

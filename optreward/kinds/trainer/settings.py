@@ -123,7 +123,7 @@ class Trainer(Settings):
         return self
 
 
-class Lifetime(Settings):
+class TrainerLifetime(Settings):
     steps: int = Field(100_000, ge=1, le=10**12, description="The trainer gets this as life.steps.")
 
 
@@ -131,7 +131,7 @@ _AS_FORMULA = RewardSettings.model_fields["formula"].metadata[0]
 Constants = Annotated[list[str], BeforeValidator(listed), AfterValidator(distinct)] | None
 
 
-class Reward(Settings):
+class TrainerReward(Settings):
     usual: ClassVar[dict[str, Any]] = {}
 
     bounds: dict[str, Bounds] | None = Field(
@@ -175,7 +175,7 @@ class Reward(Settings):
         return RewardSettings.parse("reward", keys)
 
 
-class Learner(LearnerSettings):
+class TrainerLearner(LearnerSettings):
     """Any keys at all. Each but `name` is a list of different choices."""
 
     model_config = ConfigDict(extra="allow")

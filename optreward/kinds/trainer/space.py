@@ -10,7 +10,7 @@ from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import distinct, listed
 from optreward.estimation.estimates import COLUMNS
-from optreward.kinds.trainer.settings import Learner, Reward, are_numbers
+from optreward.kinds.trainer.settings import TrainerLearner, TrainerReward, are_numbers
 from optreward.rewards.axes import Scale
 from optreward.rewards.formula_space import FORMULA, SIZE, Formulas, FormulaSpace
 from optreward.rewards.settings import RewardSettings, labels
@@ -26,7 +26,7 @@ RESERVED = {
 }
 
 
-def learner_of(given: Mapping[Any, Any]) -> Learner:
+def learner_of(given: Mapping[Any, Any]) -> TrainerLearner:
     """Each key with its list of choices. Whole numbers among others are floats like them."""
     lists = {}
     for key, value in given.items():
@@ -48,7 +48,7 @@ def learner_of(given: Mapping[Any, Any]) -> Learner:
     names = lists.pop("name", [""])
     if len(names) > 1 or not isinstance(names[0], str):
         raise InputError("learner.name must be one word. To search it, call it learner.algorithm.")
-    return Learner.model_validate({"name": names[0], **lists})
+    return TrainerLearner.model_validate({"name": names[0], **lists})
 
 
 def _usual_scale(values: list[float]) -> str:
@@ -86,8 +86,6 @@ class AnyLearnerSpace(Space):
 
     def describe(self, candidates: Floats) -> list[dict[str, Any]]:
         rows = super().describe(candidates)
-        if not (self.terms or self.choices):  # A formula may be all that a candidate has.
-            rows = [{"reward": {}, "learner": {}} for _ in candidates]
         if self.learner.name:
             for row in rows:
                 row["learner"]["name"] = self.learner.name
@@ -97,7 +95,9 @@ class AnyLearnerSpace(Space):
 class TrainerSpace(AnyLearnerSpace):
     """The weighted sums of a trainer's terms."""
 
-    def __init__(self, reward: Reward, learner: Learner, scales: Mapping[str, str]) -> None:
+    def __init__(
+        self, reward: TrainerReward, learner: TrainerLearner, scales: Mapping[str, str]
+    ) -> None:
         _check_names(reward.names(), list(learner.choices()))
         super().__init__(reward.names(), reward.as_settings(), learner)
         numeric = {key: values for key, values in self.choices.items() if key not in self.words}

@@ -9,7 +9,7 @@ from optreward.engine.cpu.networks.layers import BLOCK
 from optreward.engine.cpu.networks.life import (
     AgentLife,
     Bits,
-    Estimates,
+    ValueEstimates,
     action_draw,
     check,
     check_value,
@@ -87,7 +87,7 @@ def _step(life: AgentLife, mind: PpoMind, copy: int, column: int) -> tuple[float
     next_value = 0.0
     if life.formula.reads_learner and environment_steps.bootstraps(status):
         next_value = outputs.value_seen(life, mind.normalizer, mind.critic, copy)
-    estimates = Estimates(
+    estimates = ValueEstimates(
         q=value,
         value=value,
         next_value=next_value,

@@ -8,7 +8,7 @@ from optreward.engine.cpu.networks import environment_steps, normalization, outp
 from optreward.engine.cpu.networks.layers import BLOCK
 from optreward.engine.cpu.networks.life import (
     AgentLife,
-    Estimates,
+    ValueEstimates,
     action_draw,
     check,
     check_value,
@@ -56,7 +56,7 @@ def _step(life: AgentLife, mind: DqnMind, copy: int, column: int) -> tuple[float
         next_value = outputs.value_seen(life, normalizer, mind.online, copy)
     if (is_noted or life.formula.code.reads[LATER]) and environment_steps.bootstraps(status):
         later = mind.settings[0].gamma * outputs.value_seen(life, normalizer, mind.target, copy)
-    estimates = Estimates(
+    estimates = ValueEstimates(
         q=choice.q_value,
         value=choice.highest,
         next_value=next_value,

@@ -16,7 +16,7 @@ from optreward.domains.tables import Tables
 from optreward.engine.cpu.tables import lanes, visits
 from optreward.engine.cpu.tables.lanes import Lifetimes
 from optreward.engine.cpu.tables.layouts import LANES, Rebuilt
-from optreward.engine.cpu.tables.visits import Visits, new_visits
+from optreward.engine.cpu.tables.visits import LaneVisits, new_visits
 from optreward.formulas import registers
 from optreward.formulas.instructions import code_of
 from optreward.formulas.registers import Code, no_code
@@ -35,7 +35,7 @@ class Curiosity(NamedTuple):
     codes: Rebuilt[tuple[Code, ...]]  # [feature]
     registers: Rebuilt[Floats]  # [feature, register, lane of the interpreter]
     amounts: Rebuilt[Floats]  # [feature, entry], for one agent at a time
-    visits: Visits
+    visits: LaneVisits
     # [lane, entry]: places in the counters of visits.
     site_places: NDArray[np.int32]
     action_places: NDArray[np.int32]

@@ -39,7 +39,7 @@ from optreward.numerics.vectors import (
 from optreward.numerics.vectors.tuples import load_vectors
 
 
-class Gathered(NamedTuple):
+class GatheredRows(NamedTuple):
     """What a formula was told of the last move. Loading it is quicker than gathering it again."""
 
     table_pay: NDArray[np.float32]  # [lane]
@@ -50,7 +50,7 @@ class Gathered(NamedTuple):
 class QAgents(NamedTuple):
     actions: Actions
     settings: LaneSettings
-    gathered: Rebuilt[Gathered]
+    gathered: Rebuilt[GatheredRows]
     q: Table
 
 
@@ -234,7 +234,7 @@ class QLearningProgram(TableProgram):
         return QAgents(
             actions=self.actions,
             settings=new_record(LaneSettings),
-            gathered=Gathered(
+            gathered=GatheredRows(
                 table_pay=aligned_zeros(LANES, np.float32),
                 value=aligned_zeros(LANES, np.float32),
                 next_rows=aligned_zeros(LANES * self.packed.actions, np.float32),

@@ -12,7 +12,7 @@ from optreward.engine.cpu.networks.allocator import Allocator
 from optreward.engine.cpu.networks.life import (
     WEIGHTS,
     AgentLife,
-    Estimates,
+    ValueEstimates,
     action_draw,
     check,
     check_value,
@@ -94,7 +94,7 @@ def _learning_step(life: AgentLife, mind: TileMind) -> bool:
     look(mind, life.observations, COPY)
     next_value = best(mind)[1] if environment_steps.bootstraps(status) else 0.0
     later = settings.gamma * next_value
-    estimates = Estimates(q, highest, next_value, later, reward_scale=1.0)
+    estimates = ValueEstimates(q, highest, next_value, later, reward_scale=1.0)
     reward = environment_steps.pay(life, COPY, status, estimates)
 
     delta = rule.td_error(reward, q, next_value, settings.gamma)
@@ -130,7 +130,7 @@ def _test_step(life: AgentLife, mind: TileMind) -> None:
         look(mind, life.observations, copy)
         next_value = best(mind)[1]
     later = mind.settings[0].gamma * next_value
-    estimates = Estimates(q, highest, next_value, later, reward_scale=1.0)
+    estimates = ValueEstimates(q, highest, next_value, later, reward_scale=1.0)
     environment_steps.pay(life, copy, status, estimates)
     environment_steps.move_on(life, copy, status)
 

@@ -13,9 +13,9 @@ from optreward.papers import worlds
 from optreward.papers.claims import POSITIVE, Claim, Findings
 from optreward.papers.lab import Lab
 from optreward.papers.worlds import Size
-from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.charts import COLOURS, Chart, ChartAxis
 from optreward.reports.sheets import Sheet
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 QUICK, FULL = Size(12, 100_000), Size(24, worlds.PUBLISHED_STEPS)
 EARLY = 100  # The early genomes are from one such part of the way in.
@@ -32,7 +32,7 @@ def test(lab: Lab, found: Findings) -> None:
     _constraint(late, size, found)
 
 
-def _newborns(lab: Lab, early: Run, late: Run, found: Findings) -> None:
+def _newborns(lab: Lab, early: StoredRun, late: StoredRun, found: Findings) -> None:
     size = worlds.trial_size(lab, quick=40, full=240)
     lasted = worlds.survivors(late)["replicate"]
     populations = {}
@@ -94,7 +94,7 @@ def changes(log: Log, agent: int) -> Floats:
     return np.array([np.mean([of(gene) for gene in genes], axis=0) for genes in kinds])
 
 
-def _constraint(run: Run, size: Size, found: Findings) -> None:
+def _constraint(run: StoredRun, size: Size, found: Findings) -> None:
     oldest = run.survivors.groupby("replicate")["id"].min()
     logs = find(run).logs
     # [world, kind of gene, stretch]
@@ -130,7 +130,9 @@ def _constraint(run: Run, size: Size, found: Findings) -> None:
     title = "Change along lines of descent, in per cent of the neutral gene's"
     found.sheets.append(Sheet("constraint", title, pd.DataFrame(rows), f"{how}."))
     chart = Chart(
-        "Change along lines of descent", Axis("step"), Axis("% of the neutral gene's mean")
+        "Change along lines of descent",
+        ChartAxis("step"),
+        ChartAxis("% of the neutral gene's mean"),
     )
     middles = (np.arange(STRETCHES) + 0.5) * size.steps / STRETCHES
     for colour, kind, values in zip(COLOURS, KINDS, changed.mean(axis=0), strict=False):

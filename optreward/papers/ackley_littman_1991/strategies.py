@@ -10,7 +10,7 @@ from optreward.papers.lab import Lab
 from optreward.papers.worlds import Size
 from optreward.reports import lineages
 from optreward.reports.sheets import Sheet
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 QUICK = Size(60, 10_000)
 AS_PUBLISHED = Size(100, worlds.PUBLISHED_STEPS)  # with reinforce
@@ -65,17 +65,17 @@ def test(lab: Lab, learner: str, found: Findings) -> None:
     )
 
 
-def _run(lab: Lab, name: str, size: Size, learner: str, strategies: list[str]) -> Run:
+def _run(lab: Lab, name: str, size: Size, learner: str, strategies: list[str]) -> StoredRun:
     settings = {"learner.name": learner, "evolution.strategies": strategies}
     return worlds.long_run(lab, name, size, {**settings, "evolution.lineage": False})
 
 
-def _ends(run: Run) -> pd.DataFrame:
+def _ends(run: StoredRun) -> pd.DataFrame:
     return run.replicates.rename(columns={"strategy": "group"})
 
 
 def _outliving(
-    claim: str, run: Run, size: Size, pairs: list[tuple[str, str]], claimed: Range
+    claim: str, run: StoredRun, size: Size, pairs: list[tuple[str, str]], claimed: Range
 ) -> Claim:
     compared = survival.comparisons(_ends(run)).set_index(["first", "second"]).loc[pairs]
     return Claim(
@@ -95,7 +95,7 @@ def _outliving(
     )
 
 
-def _describe(run: Run, size: Size, learner: str, found: Findings) -> None:
+def _describe(run: StoredRun, size: Size, learner: str, found: Findings) -> None:
     ends = _ends(run)
     table = survival.medians(ends).set_index("group").filter(like="median")
     for name, end in {"": "mean", "_low": "low", "_high": "high"}.items():

@@ -10,9 +10,9 @@ from optreward.estimation.estimates import Estimates
 from optreward.papers import worlds
 from optreward.papers.claims import MOST, POSITIVE, Claim, Findings
 from optreward.papers.lab import Lab
-from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.charts import COLOURS, Chart, ChartAxis
 from optreward.reports.sheets import Sheet
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 PUBLISHED = [0.037, 0.022, 0.892, 0.324, 0.183, 0.707, 0.480]
 USUAL = Ecology().agents
@@ -30,7 +30,7 @@ def weights_only(genomes: pd.DataFrame) -> pd.DataFrame:
     return genomes[[name for name in genomes if not str(name).startswith("action_")]]
 
 
-def test(lab: Lab, evolved: Run, found: Findings) -> None:
+def test(lab: Lab, evolved: StoredRun, found: Findings) -> None:
     size = worlds.trial_size(lab)
     sampled = worlds.dealt(lab, worlds.survivors(evolved), size.replicates, each=1)
     treatments: dict[str, tuple[dict[str, Any], pd.DataFrame | None]] = {
@@ -93,7 +93,7 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
     )
 
 
-def _cycles(run: Run, found: Findings) -> str:
+def _cycles(run: StoredRun, found: Findings) -> str:
     """The populations between which worlds that last move, once they have settled."""
     lasting = run.replicates.query("not extinct")["replicate"]
     if lasting.empty:
@@ -101,7 +101,7 @@ def _cycles(run: Run, found: Findings) -> str:
     series = run.series[run.series["replicate"].isin(lasting)]
     first = series[series["replicate"] == lasting.iloc[0]]
     chart = Chart(
-        "The champion's first world that lasted", Axis("step"), Axis("alive", include=[0])
+        "The champion's first world that lasted", ChartAxis("step"), ChartAxis("alive", include=[0])
     )
     for column, colour in (("agents", COLOURS[0]), ("carnivores", COLOURS[5])):
         chart.add("line", first["step"], first[column], colour, column)

@@ -12,7 +12,7 @@ from optreward.papers.claims import NO_DIFFERENCE, POSITIVE, Claim, Findings, Ra
 from optreward.papers.lab import Lab
 from optreward.papers.worlds import Size
 from optreward.reports.sheets import Sheet, flattened
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 QUICK, FULL = Size(6, 30_000), Size(250, 60_000)
 ARRIVALS = 20_000  # steps, or two thirds of a shorter run
@@ -48,7 +48,7 @@ GRIDS = {
 }
 
 
-def fates(run: Run, until: int) -> pd.DataFrame:
+def fates(run: StoredRun, until: int) -> pd.DataFrame:
     """For each world, which species was the first to go, and whether it `reached` step `until`.
 
     The product runs a world on without carnivores. Here it counts as ended when they are gone.

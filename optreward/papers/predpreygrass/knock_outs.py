@@ -20,9 +20,9 @@ from optreward.papers.claims import POSITIVE, Claim, Findings
 from optreward.papers.lab import Lab
 from optreward.papers.predpreygrass.weights import BODILY
 from optreward.papers.worlds import Size
-from optreward.reports.charts import COLOURS, Axis, Chart
+from optreward.reports.charts import COLOURS, Chart, ChartAxis
 from optreward.reports.sheets import Sheet
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 POWER = 0.8
 CHANNELS = Ecology().channels
@@ -74,7 +74,7 @@ def randomly_changed(lab: Lab, founders: pd.DataFrame, channel: str) -> pd.DataF
     return changed
 
 
-def test(lab: Lab, evolved: Run, found: Findings) -> None:
+def test(lab: Lab, evolved: StoredRun, found: Findings) -> None:
     size = worlds.trial_size(lab)
     founders = worlds.dealt(lab, worlds.survivors(evolved), size.replicates, each=60)
     table = effects(lab, founders, size)
@@ -104,7 +104,7 @@ def test(lab: Lab, evolved: Run, found: Findings) -> None:
     note = f"{how}. A detectable effect would have been found four times in five."
     title = "Knock-outs: the mean population lost"
     found.sheets.append(Sheet("knock-outs", title, table.drop(columns="intact"), note))
-    chart = Chart(title, Axis("agents", include=[0]), Axis(names=CHANNELS), height=320)
+    chart = Chart(title, ChartAxis("agents", include=[0]), ChartAxis(names=CHANNELS), height=320)
     for (name, words), colour, shift in zip(_EFFECTS.items(), COLOURS, (-0.15, 0.15), strict=False):
         places = np.arange(len(table)) + shift
         chart.add("strokes", table[[f"{name}_low", f"{name}_high"]], places.repeat(2), colour)

@@ -17,7 +17,7 @@ from optreward.papers.lab import Lab
 from optreward.papers.predpreygrass.champion import USUAL, weights_only
 from optreward.reports import wording
 from optreward.reports.sheets import Sheet
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 SHAPING = {"meal": 1.0, "wound": -1.0, "nearness": 0.1}
 SHAPED = {**{term: {term: value} for term, value in SHAPING.items()}, "shaped": SHAPING}
@@ -45,7 +45,7 @@ def _searched(lab: Lab, steps: int) -> dict[str, float]:
     return dict(search(spec, settings=settings, **lab.place("search")).summary["best"]["reward"])
 
 
-def test(lab: Lab, evolved: Run, found: Findings) -> None:
+def test(lab: Lab, evolved: StoredRun, found: Findings) -> None:
     size = worlds.trial_size(lab)
     sampled = weights_only(worlds.dealt(lab, worlds.survivors(evolved), size.replicates, each=1))
     best = _searched(lab, size.steps)

@@ -13,7 +13,7 @@ from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, Claim, Findings, Ra
 from optreward.papers.lab import Lab
 from optreward.reports import lineages
 from optreward.reports.sheets import Sheet
-from optreward.runs import Run
+from optreward.runs import StoredRun
 
 BODILY = ["health_norm", "energy_norm"]
 RATIO = Range(2.5 * NO_DIFFERENCE.low, 3 * NO_DIFFERENCE.high)
@@ -32,7 +32,7 @@ def weighed_ratio(above: Floats, below: Floats, lifetimes: Floats) -> Estimates:
     return means.ratio(top, bottom, excess)
 
 
-def test(lab: Lab, evolved: Run, found: Findings) -> None:
+def test(lab: Lab, evolved: StoredRun, found: Findings) -> None:
     run = worlds.analysed(lab, "analysis", evolved, draws=0)
     channels = run.channels
     lifetimes = run.table("logs")["lifetimes"].to_numpy()

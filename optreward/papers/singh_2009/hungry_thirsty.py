@@ -16,7 +16,7 @@ from optreward.estimation.estimates import Estimates
 from optreward.papers.claims import AS_GOOD, FAR_MORE, MORE, MOST, POSITIVE, Claim, Findings
 from optreward.papers.lab import Lab, Sizes, as_words, contenders, shortlist
 from optreward.reports import figures
-from optreward.reports.charts import BLUE, GREY, Axis, Chart
+from optreward.reports.charts import BLUE, GREY, Chart, ChartAxis
 from optreward.runs import StoredRun
 
 PRESET = "hungry-thirsty"
@@ -95,8 +95,8 @@ def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
     shown = {labels.index(label): label for label in ("best", "published", "fitness-based")}
     penalty = Chart(
         "Hungry-Thirsty: the penalty for thirst",
-        Axis("penalty, added to -0.01 for hunger", list(sweep)),
-        Axis("mean fitness", include=[0]),
+        ChartAxis("penalty, added to -0.01 for hunger", list(sweep)),
+        ChartAxis("mean fitness", include=[0]),
     )
     penalty.add_estimates(range(len(sweep)), swept.candidates, BLUE, "published reward")
     level = run.candidates["mean"][labels.index("thirst-blind")]

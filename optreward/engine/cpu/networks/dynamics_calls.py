@@ -33,7 +33,7 @@ def ask(life: AgentLife, request: int, copy: int, key: Bits) -> int:
         clock.health = BROKEN
         clock.failure.request = request
         clock.failure.copy = copy
-        clock.failure.luck = key
+        clock.failure.key = key
         clock.failure.age = age
         return FAILED
     return status

@@ -18,7 +18,7 @@ from optreward.engine.cpu.networks.life import (
     TESTS,
     THEIR_FITNESS,
     AgentLife,
-    Estimates,
+    ValueEstimates,
     is_alive,
     is_test,
     test_copy,
@@ -125,7 +125,7 @@ def take(life: AgentLife, copy: int) -> int:
 
 @called
 def _formula_pay(
-    life: AgentLife, copy: int, status: int, estimates: Estimates, table_pay: float
+    life: AgentLife, copy: int, status: int, estimates: ValueEstimates, table_pay: float
 ) -> float:
     step = life.clock[0].step
     progress = life.copies[copy]
@@ -168,7 +168,7 @@ def _record(life: AgentLife, copy: int, status: int, reward: float) -> None:
 
 
 @inlined
-def pay(life: AgentLife, copy: int, status: int, estimates: Estimates) -> float:
+def pay(life: AgentLife, copy: int, status: int, estimates: ValueEstimates) -> float:
     """The reward for the step just taken, which this completes.
 
     The `estimates` matter only if the formula `reads_learner`.

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from optreward.core.arrays import Floats
 from optreward.core.settings import MAX_VALUE
-from optreward.engine.cpu.networks.scores import Scores
+from optreward.engine.cpu.networks.scores import EpisodeScores
 from optreward.engine.cpu.networks.step_formula import StepFormula
-from optreward.engine.cpu.networks.visits import Visits
+from optreward.engine.cpu.networks.visits import AgentVisits
 from optreward.engine.schedule import Schedule
 from optreward.numerics.kernels import inlined
 from optreward.numerics.streams import draw
@@ -88,15 +88,15 @@ class AgentLife(NamedTuple):
     pay: Floats  # [term or event] in reward
     worth: Floats  # [term or event] in fitness
     formula: StepFormula
-    visits: Visits
+    visits: AgentVisits
     tallies: Floats
     """[row, column]: the steps of each time bin, and in one more row all the other steps."""
-    scores: Scores
+    scores: EpisodeScores
     notes: NDArray[np.void]  # [tick] NOTE, for as many as are recorded
     snapshots: NDArray[np.uint8]  # [tick, before or after, byte] likewise
 
 
-class Estimates(NamedTuple):
+class ValueEstimates(NamedTuple):
     """What a learner makes of a step before it learns from it, for a formula to read."""
 
     q: float

@@ -10,7 +10,7 @@ from optreward.engine.schedule import Schedule
 from optreward.numerics.kernels import inlined
 
 
-class Scores(NamedTuple):
+class EpisodeScores(NamedTuple):
     # With no rows unless returns are averaged:
     episodes: Integers  # [bin, copy] those that began and ended in the bin
     returns: Floats  # [bin, copy] the sum of their fitness
@@ -22,10 +22,10 @@ class Scores(NamedTuple):
     recent_sum: Floats
 
 
-def new_scores(allocator: Allocator, schedule: Schedule, copies: int) -> Scores:
+def new_scores(allocator: Allocator, schedule: Schedule, copies: int) -> EpisodeScores:
     bins = len(schedule.bin_ends)
     averaged_bins = bins if schedule.margin else 0
-    return Scores(
+    return EpisodeScores(
         episodes=allocator.zeros((averaged_bins, copies), np.int64),
         returns=allocator.zeros((averaged_bins, copies), np.float64),
         recent=allocator.zeros(schedule.window, np.float64),
@@ -35,7 +35,7 @@ def new_scores(allocator: Allocator, schedule: Schedule, copies: int) -> Scores:
     )
 
 
-def as_results(scores: Scores) -> Arrays:
+def as_results(scores: EpisodeScores) -> Arrays:
     """A bin's height is the mean of the copies' own means, and `episode_fitness` is scaled to it.
 
     Each copy's mean is unbiased, as `domains/returns.py` explains. The mean of all their episodes
@@ -53,13 +53,13 @@ def as_results(scores: Scores) -> Arrays:
 
 
 @inlined
-def add_return(scores: Scores, time_bin: int, copy: int, fitness: float) -> None:
+def add_return(scores: EpisodeScores, time_bin: int, copy: int, fitness: float) -> None:
     scores.episodes[time_bin, copy] += 1
     scores.returns[time_bin, copy] += fitness
 
 
 @inlined
-def add_pace(scores: Scores, time_bin: int, pace: float) -> None:
+def add_pace(scores: EpisodeScores, time_bin: int, pace: float) -> None:
     window = len(scores.recent)
     place = scores.paced[0] % window
     dropped = scores.recent[place]
@@ -70,6 +70,6 @@ def add_pace(scores: Scores, time_bin: int, pace: float) -> None:
 
 
 @inlined
-def begin_bin(scores: Scores, time_bin: int) -> None:
+def begin_bin(scores: EpisodeScores, time_bin: int) -> None:
     if len(scores.pace):
         scores.pace[time_bin] = scores.pace[time_bin - 1]

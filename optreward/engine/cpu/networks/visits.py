@@ -37,7 +37,7 @@ Key: TypeAlias = Any
 """A uint64."""
 
 
-class Visits(NamedTuple):
+class AgentVisits(NamedTuple):
     counts_sites: bool
     counts_actions: bool
     axes: Floats  # [number, LOW to LAST_CELL], as a `SiteGrid` has them
@@ -47,7 +47,7 @@ class Visits(NamedTuple):
 
 def new_visits(
     allocator: Allocator, code: Code, spaces: Spaces, sites: Integers, steps: int
-) -> Visits:
+) -> AgentVisits:
     """With room for all that the code reads, in a life of so many steps."""
     counts_sites = bool(code.reads[VISITS] or code.reads[GAP])
     counts_actions = bool(code.reads[ACTION_VISITS] or code.reads[ACTION_GAP])
@@ -62,7 +62,7 @@ def new_visits(
         if counts_actions:
             keys += int(min(min(grid.size, steps) * math.prod(spaces.choices), steps))
         slots = keys + keys // 2 + 1
-    return Visits(counts_sites, counts_actions, axes, sites, allocator.zeros(slots, ENTRY))
+    return AgentVisits(counts_sites, counts_actions, axes, sites, allocator.zeros(slots, ENTRY))
 
 
 @inlined
@@ -72,7 +72,7 @@ def _with_number(key: Key, number: float) -> Key:
 
 
 @called
-def site_key(visits: Visits, observation: NDArray[np.float32]) -> Key:
+def site_key(visits: AgentVisits, observation: NDArray[np.float32]) -> Key:
     if len(visits.sites):
         return _with_number(FREE, np.float64(visits.sites[int(observation[0])]))
     axes = visits.axes
@@ -84,7 +84,7 @@ def site_key(visits: Visits, observation: NDArray[np.float32]) -> Key:
 
 
 @inlined
-def _slot(visits: Visits, key: Key) -> int:
+def _slot(visits: AgentVisits, key: Key) -> int:
     """That of the entry with a key, or else the free one that it would take."""
     entries = visits.entries
     slot: int = below(key, len(entries))
@@ -96,7 +96,7 @@ def _slot(visits: Visits, key: Key) -> int:
 
 
 @inlined
-def _count(visits: Visits, slot: int, key: Key, step: int) -> None:
+def _count(visits: AgentVisits, slot: int, key: Key, step: int) -> None:
     entry = visits.entries[slot]
     entry.key = key
     entry.times += 1
@@ -105,7 +105,7 @@ def _count(visits: Visits, slot: int, key: Key, step: int) -> None:
 
 @inlined
 def note_action(
-    visits: Visits, registers: Floats, site: Key, action: Floats, step: int, learns: bool
+    visits: AgentVisits, registers: Floats, site: Key, action: Floats, step: int, learns: bool
 ) -> None:
     """Tell a formula of the earlier times that an action was taken at a site, and count it."""
     key = site
@@ -120,7 +120,7 @@ def note_action(
 
 @inlined
 def note_move(
-    visits: Visits, registers: Floats, left: Key, reached: Key, step: int, learns: bool
+    visits: AgentVisits, registers: Floats, left: Key, reached: Key, step: int, learns: bool
 ) -> None:
     """Count the site left, then tell a formula of the site reached, which is `FREE` at an end."""
     if learns:

@@ -12,7 +12,7 @@ from optreward.engine.cpu.tables import formula_lanes, visits
 from optreward.engine.cpu.tables.formula_lanes import LaneFormula, new_formula
 from optreward.engine.cpu.tables.lanes import Lifetimes
 from optreward.engine.cpu.tables.layouts import Float32Lanes, Int32Lanes, Records, new_record
-from optreward.engine.cpu.tables.visits import Visits, new_visits
+from optreward.engine.cpu.tables.visits import LaneVisits, new_visits
 from optreward.engine.interface import Batch
 from optreward.engine.worlds.tabular import STEP, TabularWorld
 from optreward.numerics.kernels import inlined
@@ -28,7 +28,7 @@ class Recent:
 class History(NamedTuple):
     delayed: bool
     formula: LaneFormula
-    visits: Visits
+    visits: LaneVisits
     recent: Recent
     steps: Records  # [job, tick], as many as are to be recorded
 

@@ -58,7 +58,7 @@ class Visitors:
     gap: Int32Lanes
 
 
-class Visits(NamedTuple):
+class LaneVisits(NamedTuple):
     are_counted: bool
     sites: int  # of one lane
     site_of: Rebuilt[NDArray[np.int32]]  # [1 + observation of any environment]; at first site 0
@@ -75,10 +75,12 @@ def _new_counter(places: int, keeps_times: bool, keeps_last: bool) -> Counter:
     )
 
 
-def new_visits(reads: NDArray[np.bool_], site: Integers, actions: int, lane_count: int) -> Visits:
+def new_visits(
+    reads: NDArray[np.bool_], site: Integers, actions: int, lane_count: int
+) -> LaneVisits:
     """Counters for the registers that some code `reads`. `site` is by observation."""
     sites = int(site.max()) + 1
-    return Visits(
+    return LaneVisits(
         are_counted=bool(reads[registers.ACTION_VISITS : registers.GAP + 1].any()),
         sites=sites,
         site_of=np.append(0, site).astype(np.int32),
@@ -99,7 +101,7 @@ def _forget(counter: Counter, first: int, count: int) -> None:
 
 
 @inlined
-def note_birth(lives: Lifetimes, visits: Visits, lane: int) -> None:
+def note_birth(lives: Lifetimes, visits: LaneVisits, lane: int) -> None:
     visitors = visits.visitors
     site_0 = lane * visits.sites
     actions = lives.tables.actions
@@ -111,14 +113,14 @@ def note_birth(lives: Lifetimes, visits: Visits, lane: int) -> None:
 
 
 @inlined
-def place_of(visits: Visits, lane: int, row: int) -> int:
+def place_of(visits: LaneVisits, lane: int, row: int) -> int:
     """The place in `of_sites` that stands for a row after row 0, by its number."""
     visitors = visits.visitors
     return int(visitors.site_0[lane] + visits.site_of[visitors.first_observation[lane] + row])
 
 
 @inlined
-def note_clocks(lives: Lifetimes, visits: Visits, lane: int) -> None:
+def note_clocks(lives: Lifetimes, visits: LaneVisits, lane: int) -> None:
     """After `clocks.attend`, which may have started an episode or a test."""
     pack = lives.pack
     visitors = visits.visitors
@@ -145,7 +147,7 @@ def _count(counter: Counter, places: NDArray[np.int32], group: int, visitors: Vi
 
 
 @inlined
-def _follow_moves(pack: Pack, visits: Visits, actions: int) -> None:
+def _follow_moves(pack: Pack, visits: LaneVisits, actions: int) -> None:
     """Find the places of the site left, the action taken and the site reached."""
     visitors = visits.visitors
     row_size = row_size_for(actions)
@@ -162,7 +164,7 @@ def _follow_moves(pack: Pack, visits: Visits, actions: int) -> None:
 
 
 @inlined
-def count_moves(pack: Pack, visits: Visits, actions: int) -> None:
+def count_moves(pack: Pack, visits: LaneVisits, actions: int) -> None:
     """Count the moves that all lanes have just made, and note what those found.
 
     An action's numbers are from before the move, and those of the site reached from after it.

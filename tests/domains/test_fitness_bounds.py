@@ -26,15 +26,15 @@ def test_the_range_holds_the_ceiling_and_every_lifetime_of_good_and_perverse_rew
     spec, settings = CASES[name]
     experiment = study(spec, settings)
     deal = experiment.deal("evaluate")
-    assert deal.stakes.high @ deal.weights >= experiment.ceiling().value - 1e-6
+    assert deal.fitness_bounds.high @ deal.weights >= experiment.ceiling().value - 1e-6
     others = np.random.default_rng(0).uniform(-1, 1, (6, len(experiment.baseline)))
     rewards = np.vstack([experiment.baseline - 0.01, -experiment.baseline, others])
     lived = optreward.evaluate(spec, rewards, lifetimes=240, settings=settings).lifetimes
-    low, high = (end[lived["environment"]] for end in deal.stakes)
+    low, high = (end[lived["environment"]] for end in deal.fitness_bounds)
     assert ((low <= lived["fitness"]) & (lived["fitness"] <= high)).all()
 
 
 def test_the_range_is_near_the_ceiling_where_luck_evens_out_and_whole_where_it_does_not():
     hungry = study("hungry-thirsty")
-    assert hungry.deal("").stakes.high.mean() < 1.35 * hungry.ceiling().value
-    assert study(Lottery).deal("").stakes.high == [300]
+    assert hungry.deal("").fitness_bounds.high.mean() < 1.35 * hungry.ceiling().value
+    assert study(Lottery).deal("").fitness_bounds.high == [300]

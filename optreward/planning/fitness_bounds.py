@@ -19,7 +19,7 @@ import numpy as np
 from optreward.core.arrays import Floats, Integers
 from optreward.domains.lifetime import Lifetime
 from optreward.domains.tables import TERMINAL, Tables
-from optreward.estimation.intervals import Stakes
+from optreward.estimation.intervals import FitnessBounds
 from optreward.planning.solver import Solver
 
 CHANCE = 1e-7  # that a lifetime lies outside: one of the most that a candidate may live
@@ -29,11 +29,11 @@ _SWEEP_WORK = 2000  # what a sweep costs besides its outcomes
 SETTLED = 0.1  # of the rate, by which states may still differ in it
 
 
-def stakes(tables: Tables, lifetime: Lifetime) -> Stakes:
+def bounds_of(tables: Tables, lifetime: Lifetime) -> FitnessBounds:
     most = _most_in_episode if lifetime.per_episode else _most
     low = 0 - most(tables, lifetime, -tables.gains)  # Unlike a minus sign, this gives no -0.
     high = most(tables, lifetime, tables.gains)
-    return Stakes(low, high)
+    return FitnessBounds(low, high)
 
 
 def _most_in_episode(tables: Tables, lifetime: Lifetime, gains: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""What the kinds have in common in which one of our learners lives in a domain."""
+"""Checking and describing the specs in which one of our own learners lives in a domain."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +12,6 @@ from optreward.estimation.estimates import COLUMNS
 from optreward.kinds import zoo
 from optreward.kinds.interface import DEFAULT_METHOD
 from optreward.learners.catalogue import learners
-from optreward.rewards.settings import SHIFT as SHIFT
 from optreward.searches.interface import methods
 from optreward.spec.drafts import Draft
 from optreward.spec.spec import Spec
