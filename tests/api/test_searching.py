@@ -34,7 +34,8 @@ def test_steps_count_every_lifetime():
     stored = pd.concat(pd.read_parquet(part) for part in (run.folder / "parts").iterdir())
     assert run.summary["steps"] == run.record["attempts"][0]["simulated"]
     assert run.summary["steps"] > 3000 * ((81 + 27) * 24 + 3 * 24 + 4 * 48)
-    assert set(stored["purpose"]) == {"choose", "play-off", "confirm"}
+    purposes = {label.split()[0] for label in stored["purpose"]}
+    assert purposes == {"choose", "play-off", "confirm"}
 
 
 def test_summaries_do_not_depend_on_workers_or_block_sizes(monkeypatch):

@@ -5,7 +5,6 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import optreward
-from optreward.domains.drawing import draw_policy
 from optreward.domains.tables import TERMINAL
 from optreward.kinds.tabular.catalogue import presets
 from tests.support import KEY_AND_DOOR, ROOT, TANGLE, study
@@ -34,9 +33,13 @@ def test_its_tables_are_closed_and_its_fitness_reward_pays_fitness(spec):
     paid = made.problem.paid(made.space.with_settings(made.baseline[None]))
     assert np.allclose(paid, tables.gains)
 
-    policy = np.zeros(len(tables.observations[0]), np.uint8)
-    _, placing = made.drawn_on(made.space.with_settings(made.baseline[None])[0], 0)
-    if drawing := draw_policy(made.domain, tables, 0, policy, 0.1, TERMINAL, placing):
+    detail = {
+        "fitness": np.zeros((1, 1)),
+        "policy": np.zeros((1, 1, max(map(len, tables.observations))), np.uint8),
+        "last_state": np.full((1, 1), TERMINAL),
+    }
+    baseline = made.space.with_settings(made.baseline[None])
+    for drawing in made.policies(["baseline"], baseline, "confirm", detail):
         shares = [cell["share"] for cells in drawing["panels"].values() for cell in cells]
         assert 0.5 < sum(shares) < 1.001
 
