@@ -20,13 +20,16 @@ class Learner(LearnerSettings):
     """The spec's `[learner]` section in a tabular domain or a simulator."""
 
     program: ClassVar[str]
-    """The class that lives its lifetimes, in the file of its folder that is named for a device."""
+    """The name of the class that lives its lifetimes: a `TableProgram` or a `NetworkProgram`.
+
+    That is in the file of its folder that is named for the device, such as `cpu.py`.
+    """
     reads_machines: ClassVar[bool] = False
     """Whether it needs more of the machines than their states and rewards."""
     adapts_reward: ClassVar[bool] = False
     """Whether it changes its own reward as it lives."""
     approximates: ClassVar[bool] = False
-    """Whether it has networks or tiles, and so a program in `approximate/`."""
+    """Whether it has networks or tiles, and so runs on the back end in `cpu/networks/`."""
     fixed: ClassVar[Mapping[str, float]] = {}
     """The settings of a shared kernel that are no choice for this learner."""
 
@@ -43,11 +46,16 @@ class Learner(LearnerSettings):
 
     def choices(self) -> dict[str, list[Any]]:
         """The settings that change the reward come last, and only if they are set."""
-        own = {key: values for key, values in super().choices().items() if key not in _OF_REWARD}
-        return own | {key: getattr(self, key) for key in _OF_REWARD if getattr(self, key)}
+        choices = super().choices()
+        of_learning = {key: values for key, values in choices.items() if key not in _OF_REWARD}
+        of_reward = {key: getattr(self, key) for key in _OF_REWARD if getattr(self, key)}
+        return of_learning | of_reward
 
     def records(self, columns: Floats) -> NDArray[np.void]:
-        """Candidates' settings as the kernel reads them: by name, with words as their numbers."""
+        """Candidates' settings as the kernel reads them: by name, with words as their numbers.
+
+        `columns` are [candidate, setting], in the order of `choices`. Every field is a float64.
+        """
         named = dict(zip(self.choices(), columns.T, strict=False)) | dict(self.fixed)
         records = np.zeros(len(columns), [(key, float) for key in sorted({*named, *_OF_REWARD})])
         for key, values in named.items():

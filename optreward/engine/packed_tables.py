@@ -32,9 +32,9 @@ MAX_BANDED_EDGES = 1 << 22
 
 
 class PackedTables(NamedTuple):
-    edges: NDArray[np.int32]
+    edges: NDArray[np.int32]  # [edge, EDGE], flat
     cuts: NDArray[np.int32]  # the draw at which each band after the first starts
-    first: NDArray[np.int32]  # empty if banded
+    first: NDArray[np.int32]  # [phase, state, action], flat; empty if banded
     band_size: int
     phase_size: int
     actions: int
@@ -44,10 +44,10 @@ class PackedTables(NamedTuple):
     first_observation: Integers  # [environment + 1] when all are numbered together
     first_start: Integers  # [environment x turn + 1]
     start_until: Floats  # [start] cumulative probability
-    start_state: Integers
-    start_row: Integers
+    start_state: Integers  # [start] its place in the edges
+    start_row: Integers  # [start] the place of its row in an agent's table
     events: Integers  # [kind, event]
-    turns: int
+    turns: int  # the tasks, which episodes take in turn
     row_of: Integers  # [state]; empty without pauses
     gains: Floats  # [kind] its fitness
 

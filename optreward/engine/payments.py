@@ -1,4 +1,16 @@
-"""From groups of candidates to the `Payment` of a batch, for one world and one learner."""
+"""From groups of candidates to the `Payment` of a batch, for one world and one learner.
+
+A `Group` is some candidates with one `Reward`, which differ only in their numbers. That reward's
+formula is lowered in one of three ways:
+
+| Formula | Table | Code |
+|---|---|---|
+| `meal + a` | all of it | none |
+| `meal + a * novelty` | `meal` | its *curiosity*: features of history that are weighted and added |
+| `meal + a * tanh(novelty)` | none of it | all of it |
+
+A learner that reads machines also gets in its table the parts of the last sort that can go there.
+"""
 
 import functools
 from collections.abc import Hashable, Sequence
@@ -67,11 +79,12 @@ class Lowerer:
     def kinship(self, reward: Reward) -> Hashable:
         """Equal for rewards that can share a batch: those that need the same code, if any."""
         split = self._plan(reward).split
-        if split.interpreted is None:
+        if split.interpreted is None:  # One code serves any curiosity, with weights of 0.
             return bool(split.curiosity)
         return reward.formula
 
     def settings(self, groups: Sequence[Group]) -> NDArray[np.void]:
+        """The learner's `records` [candidate], one group after another."""
         return self.learner.records(np.concatenate([group.settings for group in groups]))
 
     def table(self, group: Group, world: World | None = None) -> Floats:
@@ -84,8 +97,9 @@ class Lowerer:
         if group.reward.machines is not None:
             shaping = settings["shaping"]
             table += world.machine_pay(group.edges, shaping, settings["gamma"])
-            if not pays_machine:  # Only the shaping is left.
-                table -= world.machine_pay(group.edges, 0 * shaping, settings["gamma"])
+            if not pays_machine:  # The formula pays for the machine, so only the shaping is left.
+                no_shaping = np.zeros_like(shaping)
+                table -= world.machine_pay(group.edges, no_shaping, settings["gamma"])
         lowering.add_to_table(table, split.tabulated, group.constants, columns)
         return table
 
@@ -140,7 +154,7 @@ class Lowerer:
         }
 
     def _weights(self, group: Group) -> Floats:
-        """Of a reward that is written as a sum of terms or of edges."""
+        """Those [candidate, term] of a reward that is written as a sum of terms or of edges."""
         if group.reward.machines is None:
             return np.column_stack(list(group.constants.values())[: self.world.terms])
         if group.edges is None:
@@ -166,7 +180,8 @@ class Lowerer:
     def earned(self, group: Group, times: Floats, tallied: Floats | None) -> Floats:
         """What each of a formula's `tallied_parts` paid [candidate, lifetime, part], or NaN.
 
-        `times` are the counts of the columns, and `tallied` is what any code has summed.
+        `times` are the counts [candidate, lifetime, column], and `tallied` is what any code has
+        summed [candidate, lifetime, part of the code].
         """
         earned = np.zeros((*times.shape[:2], MAX_PARTS))
         interpreted = self._plan(group.reward).split.interpreted

@@ -50,7 +50,7 @@ class PpoMind(NamedTuple):
     adam: Adam
     normalizer: Normalizer
     limits: Floats  # [number, low or high], with no rows unless actions are continuous
-    edges: Integers  # The logits of an action's part n go from edges[n] up to edges[n + 1].
+    edges: Integers  # [part + 1] The logits of part n go from edges[n] up to edges[n + 1].
     # The rollout. The samples of one step of all the copies are neighbours.
     samples: rule.Rollout
     observations: Numbers  # [sample, number], as they were seen

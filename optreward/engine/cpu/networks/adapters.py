@@ -83,14 +83,15 @@ class _TabularAdapter:
 
     def __init__(self, world: TabularWorld, scores_tests: bool) -> None:
         self.tables = SharedTables(world.tables, scores_tests)
-        self.worth = np.append(0, world.worth)
+        self.pay = np.append(1.0, np.zeros(len(world.worth)))  # [amount]
+        self.worth = np.append(0, world.worth)  # [amount]
         sources = sources_in(self.tables.row, [("state", "kind")])
         self.sources = sources._replace(by_kind=world.columns.values)
 
     def habitat(self, environment: int, table: Floats) -> Habitat:
         return Habitat(
             dynamics=TableDynamics(self.tables, environment, table),
-            pay=np.eye(1, len(self.worth))[0],
+            pay=self.pay,
             shift=0.0,
             worth=self.worth,
             sources=self.sources,

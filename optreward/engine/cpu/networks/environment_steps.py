@@ -87,7 +87,7 @@ def _copy_with_memories(life: AgentLife, copy: int) -> int:
     """A test between episodes reads the first copy's memories, and leaves them as they are."""
     if life.schedule.tested and is_test(life, copy):
         return 0
-    return copy
+    return copy  # So final tests have memories of their own, which start empty and do move.
 
 
 @inlined

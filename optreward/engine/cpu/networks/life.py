@@ -1,7 +1,9 @@
 """The arrays of one agent's lifetime, apart from its mind.
 
 The agent acts in several *copies* of its environment. It learns in all but the last, which take
-their steps in turn, and the last is for its test episodes.
+their steps in turn, and the last is for its test episodes. Each copy has a *row* of bytes, which
+`simulators/dynamics.py` describes. The *mind* is all that the learner itself keeps, such as its
+weights and its samples.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -54,7 +56,7 @@ COPY = np.dtype(
         ("episode_key", "u8"),
         ("site", "u8"),  # the key of the site that its last step left, if visits are counted
         ("episode", "i8"),
-        ("age", "i8"),  # the steps of this episode so far
+        ("age", "i8"),  # the steps of this episode so far, which formulas call `episode_step`
         ("held", "f8"),  # the delayed reward that is not yet paid
         ("fitness", "f8"),  # of this episode so far
     ]

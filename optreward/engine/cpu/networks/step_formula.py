@@ -56,12 +56,14 @@ def new_formula(allocator: Allocator, code: Code, sources: Sources, copies: int)
     registers = allocator.zeros((copies, code.start.shape[1], LANES), np.float64)
     if len(code.instructions):
         registers[..., 0] = code.start
-    reads_past_places = bool((code.inputs >= len(sources.places)).any())
+    # The inputs of the state left are numbered after those of the step.
+    has_before = bool((code.inputs >= len(sources.places)).any())
+    is_tabular = sources.by_kind.size > 0  # Its kind of outcome then tells of the state left too.
     return StepFormula(
         code=code,
         sources=sources,
         reads_learner=bool(code.reads[Q : LATER + 1].any()),
-        reads_state_left=reads_past_places and not sources.by_kind.size,
+        reads_state_left=has_before and not is_tabular,
         registers=registers,
     )
 

@@ -44,13 +44,15 @@ class TableBackend:
         )
         if state is not None:
             layouts.restore(arrays, state)
-        steps = self.program.kernel(arrays, -(-allowance // self.effort))
+        allowed_steps = (allowance + self.effort - 1) // self.effort
+        steps = self.program.kernel(arrays, allowed_steps)
         spent = steps * self.effort
         pack: Any = lives.pack
         if pack["first_job"] < jobs:
             return Progress(steps, spent, state=layouts.state_of(arrays))
         candidates = len(batch.settings)
-        job_numbers = np.arange(candidates)[:, None] + order.argsort() * candidates
+        first_jobs = order.argsort() * candidates  # [lifetime], in the batch's own order
+        job_numbers = np.arange(candidates)[:, None] + first_jobs
         return Progress(steps, spent, self._results(batch, arrays, job_numbers))
 
     def _new_lifetimes(self, batch: Batch, order: Integers) -> Lifetimes:

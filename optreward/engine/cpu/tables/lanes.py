@@ -3,6 +3,10 @@
 One lifetime is a chain of dependent loads, so speed comes from running a *pack* of `LANES` at
 once, in *groups* of one vector. A lane holds one *job*: a candidate in a lifetime. All lanes of a
 pack share a *tick*, which counts every step, those of test episodes too, and addresses the draws.
+
+An argument called `group` is the number of that group's first lane: 0, `WIDTH`, and so on. A *kind*
+is a kind of outcome, which is a column of the world. A *return* is a stretch of steps over which a
+learner adds up rewards. It ends with the episode, or sooner if the agent's machine ends.
 """
 
 from typing import NamedTuple

@@ -6,6 +6,18 @@
 | `settle(lives, agents, lane)` | its clocks have moved on, perhaps to a new episode or a test |
 | `step_until(lives, history, agents, stop)` | to step all lanes to that tick, or a return's end |
 | `retire(lives, agents, lane)` | its life has ended: to note its policy, and if it diverged |
+
+In each tick, `step_until` does these in order. The loop cannot tell if one is left out.
+
+1. It chooses with `moves.draws_of`, notes the actions with `moves.act`, and calls `moves.move`.
+2. It calls `moves.tally` once for each group. Fitness is counted from that.
+3. If a formula `reads_learner`, it gives that its values, through `formula_lanes`. The value of
+   the state left must be taken before the move, which overwrites `pack.row`.
+4. If there is a `history`, it calls `step_reward.work_out`.
+5. It learns from `step_reward.reward_of`.
+6. If the tick `is_recorded`, it calls `records.record_step` and `record_advantage` for each lane.
+
+It then adds 1 to `pack.tick`, and stops if that is `stop` or if `moves.move` has ended a return.
 """
 
 from collections.abc import Callable

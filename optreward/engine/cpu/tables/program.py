@@ -29,7 +29,7 @@ class TableProgram:
         self.packed = packed
 
     def effort(self) -> int:
-        """The time of a step, in those of the quickest learner."""
+        """The time of a step, in those of Q-learning without machines."""
         raise NotImplementedError
 
     def new_agents(self, batch: Batch, lane_count: int) -> Any:
