@@ -158,12 +158,15 @@ class Account:
         agent = {"age": float(age), "episode_step": float(self._episode_step)}
         self._episode_step += 1
         if self._payer.observation_space is not None:
-            agent |= self._count_visit(action, reached, terminated)
+            agent |= self._count_visit(action, reached, terminated, truncated)
         return self.formula.pay(self.amounts, agent) + 0.0  # Never -0.0.
 
-    def _count_visit(self, action: Any, reached: Any, terminated: bool) -> dict[str, int]:
+    def _count_visit(
+        self, action: Any, reached: Any, terminated: bool, truncated: bool
+    ) -> dict[str, int]:
         observations = self._payer.observation_space
         actions = self._payer.action_space
         taken: Hashable = None if actions is None else places.key_of(actions, action)
         arrival = ENDED if terminated else places.key_of(observations, reached)
-        return self._visits.count(places.key_of(observations, self.observation), taken, arrival)
+        left = places.key_of(observations, self.observation)
+        return self._visits.count(left, taken, arrival, truncated)

@@ -185,7 +185,7 @@ class SteppedEnv(gymnasium.Env[Any, Any]):
             agent = {"episode_step": self._age}
             if self._sites:
                 reached = ENDED if status in (TERMINATED, PAUSED) else self._site()
-                agent |= self._visits.count(site_left, tuple(action.tolist()), reached)
+                agent |= self._visits.count(site_left, tuple(action.tolist()), reached, ended)
             self._held += float(self._payer(inputs, agent)[0])
         self._age = -1 if ended else self._age + 1
         self._held += self.shift + float((self.pay * amounts).sum())

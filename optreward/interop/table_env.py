@@ -82,14 +82,16 @@ class TableEnv(gymnasium.Env[Any, Any]):
         outcome = self._drawn(tables.probability, *self._outcomes(left, phase, int(action)))
         reached = int(tables.successor[outcome])
         kind = tables.kind[outcome]
-        self._held += self.paid[kind] + self._remembered(left, int(action), reached, kind)
+        limit = self.lifetime.episode or self.lifetime.steps
+        terminated = reached == TERMINAL
+        truncated = not terminated and self._episode_step + 1 == limit
+        paused = tables.pauses is not None and tables.pauses[kind]
+        arrival = TERMINAL if paused else reached
+        remembered = self._remembered(left, int(action), arrival, kind, truncated)
+        self._held += self.paid[kind] + remembered
         self._clock += 1
         self._episode_step += 1
 
-        limit = self.lifetime.episode or self.lifetime.steps
-        terminated = reached == TERMINAL
-        truncated = not terminated and self._episode_step == limit
-        paused = tables.pauses is not None and tables.pauses[kind]
         reward = 0.0
         if terminated or truncated or paused or not self.delayed:
             reward = float(self._held)
@@ -121,11 +123,13 @@ class TableEnv(gymnasium.Env[Any, Any]):
         tables = self.tables
         return int(tables.site[tables.first_observation[self.at] + tables.observation[state]])
 
-    def _remembered(self, left: int, action: int, reached: int, kind: int) -> float:
+    def _remembered(
+        self, left: int, action: int, reached: int, kind: int, truncated: bool
+    ) -> float:
         if not self.past:
             return 0.0
         agent = {"age": self._clock, "episode_step": self._episode_step}
-        agent |= self._visits.count(self._site(left), action, self._site(reached))
+        agent |= self._visits.count(self._site(left), action, self._site(reached), truncated)
         domain = np.zeros((0, 1)) if self.inputs is None else self.inputs[:, kind, None]
         return float(self.past(domain, agent)[0])
 

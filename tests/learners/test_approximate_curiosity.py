@@ -107,8 +107,9 @@ def test_ranges_that_a_spec_gives_are_those_of_the_grid():
         [tuple(((seen + highs) / highs * 5).clip(0, 9).astype(int)) for seen in steps[column]]
         for column in ("observation", "next_observation")
     )
+    assert not steps["truncated"][:-1].any()
     visits = np.array([left[: step + 1].count(cell) for step, cell in enumerate(reached)])
-    visits[steps["terminated"]] = 0
+    visits[steps["terminated"]] = range(steps["terminated"].sum())
     assert visits.max() > 5
     assert np.allclose(steps["reward"], (1 + visits) ** -0.5)
 

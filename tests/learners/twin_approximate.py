@@ -96,6 +96,9 @@ class Curiosity:
         self.step += 1
         features["novelty"] = (1 + self.times[reached]) ** -0.5
         features["recency"] = 1 - 1 / (self.step - self.last.get(reached, -1))
+        if transition.status != GOES_ON:
+            self.times[reached] += 1
+            self.last[reached] = self.step
         reward = transition.reward + sum(self.weights[name] * features[name] for name in features)
         reward += self.weights["surprise"] * abs(reward / unit + later - q)
         return transition._replace(reward=reward)

@@ -41,11 +41,15 @@ class RecordingTwin(Twin):
                 self.last_visit[key] = self.learned
                 self.visits[key] += 1
         reached = (END if move.outcome.terminal else self.domain.site(move.seen_next),)
-        return inputs | {
+        inputs |= {
             "recency": self.recency(reached, self.learned + 1),
             "novelty": self.novelty(reached),
             "visits": self.visits[reached],
         }
+        if move.learns and move.ends:
+            self.last_visit[reached] = self.learned + 1
+            self.visits[reached] += 1
+        return inputs
 
     def earn(self, move, value, later):
         """The move's reward, before any delay. Its TD error adds `later` less `value`."""

@@ -135,11 +135,14 @@ def steps_of(history, has_machine):
         age += 1
         earned += goal + rightward / 4
         machine = 0.0
-        novelty = 1 / np.sqrt(1 + visits[reached])
+        place = reached
         if has_machine and errand == 0 and reached == 0:
             machine, errand = 0.25, 1
         elif has_machine and errand == 1 and reached == LAST:
-            machine, age, novelty = 1.0, EPISODE, 1.0  # An end is never visited.
+            machine, age, place = 1.0, EPISODE, "the end"
+        novelty = 1 / np.sqrt(1 + visits[place])
+        if age == EPISODE:
+            visits[place] += 1
         withheld = earned if age == EPISODE else 0.0
         yield Step(
             goal, rightward, previous, clock / STEPS, novelty, action_novelty, machine, withheld

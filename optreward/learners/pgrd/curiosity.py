@@ -91,7 +91,8 @@ def _count_for(curiosity: Curiosity, register: int, lane: int, entry: int) -> Ve
     if register == registers.VISITS:
         return gather(counters.of_sites.times, sites, entry)
     is_here = load(sites, entry) == counters.visitors.site[lane]
-    return where(is_here, 1, visits.gaps(counters.of_sites, sites, entry, now))
+    gaps = visits.gaps(counters.of_sites, sites, entry, now)  # 0 where an episode was just cut
+    return where(is_here, 1, where(gaps > 0, gaps, 1))
 
 
 @inlined

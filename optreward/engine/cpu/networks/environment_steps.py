@@ -145,10 +145,11 @@ def _formula_pay(
     if life.visits.counts_actions:
         visits.note_action(life.visits, values, progress.site, life.actions[copy], step, learns)
     if life.visits.counts_sites:
-        reached = visits.FREE
+        reached = visits.ENDED
         if bootstraps(status):
             reached = visits.site_key(life.visits, life.observations[copy])
-        visits.note_move(life.visits, values, progress.site, reached, step, learns)
+        is_last = status != GOES_ON or step + 1 == life.schedule.steps
+        visits.note_move(life.visits, values, progress.site, reached, step, learns, is_last)
     step_formula.read_step(life.formula, values, row_address(life, copy))
     registers.run(life.formula.code, values)
     return float(values[registers.REWARD, 0])

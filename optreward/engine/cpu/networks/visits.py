@@ -1,7 +1,8 @@
 """The counts behind curiosity: how often, and when last, an agent was at a site or acted there.
 
 They mean what the tables' do. Only steps of learning count, and what never happened counts as at
-step -1. The end of a return is one site, which no step leaves. All the copies share one count.
+step -1. The end of a return is one site. A visit is counted by the step that leaves the site, or on
+arrival if none will. All the copies share one count.
 
 Sites may be far more than a life can meet, so the counts lie in a hash table with linear probing.
 Its keys are 64-bit hashes of a site's cell, or of a cell and an action.
@@ -30,6 +31,8 @@ ENTRY = np.dtype(
 )
 FREE = np.uint64(0)
 """The key of an entry that has never been counted. No other key is even."""
+ENDED = np.uint64(1)
+"""The key of the site that any end of a return is."""
 
 LOW, WIDTH, FIRST_CELL, LAST_CELL = range(4)
 
@@ -58,7 +61,7 @@ def new_visits(
         axes = np.column_stack([grid.lows, grid.widths, grid.first_cells, grid.last_cells])
         keys = 0
         if counts_sites:
-            keys += int(min(grid.size, steps))
+            keys += int(min(grid.size + 1, 2 * steps))  # A step may count both of its ends.
         if counts_actions:
             keys += int(min(min(grid.size, steps) * math.prod(spaces.choices), steps))
         slots = keys + keys // 2 + 1
@@ -120,11 +123,22 @@ def note_action(
 
 @inlined
 def note_move(
-    visits: AgentVisits, registers: Floats, left: Key, reached: Key, step: int, learns: bool
+    visits: AgentVisits,
+    registers: Floats,
+    left: Key,
+    reached: Key,
+    step: int,
+    learns: bool,
+    is_last: bool,
 ) -> None:
-    """Count the site left, then tell a formula of the site reached, which is `FREE` at an end."""
+    """Count the site left, and tell a formula of the site reached.
+
+    If the move `is_last`, no step will leave that site, so it is counted too.
+    """
     if learns:
         _count(visits, _slot(visits, left), left, step)
-    entry = visits.entries[_slot(visits, reached)]
-    registers[VISITS, 0] = entry.times
-    registers[GAP, 0] = step + 2 - entry.last
+    slot = _slot(visits, reached)
+    registers[VISITS, 0] = visits.entries[slot].times
+    registers[GAP, 0] = step + 2 - visits.entries[slot].last
+    if learns and is_last:
+        _count(visits, slot, reached, step + 1)

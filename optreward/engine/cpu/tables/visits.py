@@ -1,7 +1,8 @@
 """Counting each agent's visits, of which formulas make curiosity.
 
 Only steps of learning are counted. A *site* is an observation, or what the domain groups those by,
-and site 0 is any end of a return. What never happened counts as having happened at step -1.
+and site 0 is any end of a return. A visit is counted by the step that leaves the site, or by
+`note_clocks` if none will. What never happened counts as having happened at step -1.
 """
 
 from typing import NamedTuple
@@ -108,6 +109,7 @@ def note_birth(lives: Lifetimes, visits: LaneVisits, lane: int) -> None:
     environment = lanes.environment_of(lives, lane)
     visitors.first_observation[lane] = lives.tables.first_observation[environment]
     visitors.site_0[lane] = site_0
+    visitors.learns[lane] = False  # It has made no move yet.
     _forget(visits.of_sites, site_0, visits.sites)
     _forget(visits.of_actions, site_0 * actions, visits.sites * actions)
 
@@ -120,10 +122,25 @@ def place_of(visits: LaneVisits, lane: int, row: int) -> int:
 
 
 @inlined
+def _count_last_arrival(pack: Pack, visits: LaneVisits, lane: int) -> None:
+    """Count the site that the last move reached, if that ended a return or an episode."""
+    visitors = visits.visitors
+    of_sites = visits.of_sites
+    site = visitors.site[lane]
+    if site == visitors.site_0[lane] or pack.episode_step[lane] == 0:
+        if len(of_sites.times):
+            of_sites.times[site] += 1
+        if len(of_sites.last):
+            of_sites.last[site] = pack.learned[lane] + 1
+
+
+@inlined
 def note_clocks(lives: Lifetimes, visits: LaneVisits, lane: int) -> None:
     """After `clocks.attend`, which may have started an episode or a test."""
     pack = lives.pack
     visitors = visits.visitors
+    if visitors.learns[lane]:
+        _count_last_arrival(pack, visits, lane)
     visitors.now[lane] = pack.learned[lane]
     visitors.learns[lane] = lanes.learns(pack, lane)
     visitors.site[lane] = place_of(visits, lane, lanes.row_number(lives, lane, pack.row[lane]))
