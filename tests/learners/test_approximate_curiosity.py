@@ -26,9 +26,10 @@ SCRIPTED = {"domain": {"name": Scripted}}
     [
         {},
         {"lifetime.score": "test-episodes"},
+        {"lifetime.score": "final", "lifetime.tests": 3},
         {"domain.tasks": FETCH, "reward.machines": TOUCH},
     ],
-    ids=["life", "with tests", "with a machine that pauses"],
+    ids=["life", "with tests", "with final tests", "with a machine that pauses"],
 )
 def test_the_same_path_is_paid_as_it_is_with_a_table(name, settings):
     formula = "visits + 10 * recency - 100 * novelty + previous(place) / 8"

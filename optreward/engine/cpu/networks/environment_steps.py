@@ -84,10 +84,8 @@ def _tally_row(life: AgentLife, copy: int) -> int:
 
 @inlined
 def _copy_with_memories(life: AgentLife, copy: int) -> int:
-    """A test between episodes reads the first copy's memories, and leaves them as they are."""
-    if life.schedule.tested and is_test(life, copy):
-        return 0
-    return copy  # So final tests have memories of their own, which start empty and do move.
+    """A test reads the first copy's memories, and leaves them as they are."""
+    return 0 if is_test(life, copy) else copy
 
 
 @inlined
@@ -131,7 +129,7 @@ def _formula_pay(
     progress = life.copies[copy]
     learns = not is_test(life, copy)
     values = life.formula.registers[_copy_with_memories(life, copy)]
-    values[registers.LEARNS, 0] = _copy_with_memories(life, copy) == copy
+    values[registers.LEARNS, 0] = learns
     values[registers.COUNTS, 0] = learns != _has_tests(life)
     values[registers.AGE, 0] = step
     values[registers.EPISODE_STEP, 0] = progress.age - 1
