@@ -69,7 +69,7 @@ class Vocabulary:
     the agent's of the same names."""
     terms: int
     lacking: Mapping[str, str] = field(default_factory=dict)
-    """The agent's inputs that this learner has not, each with the reason."""
+    """Names that one might expect but cannot read here, each with the reason."""
     constants: Sequence[str] = ()
     events: int = 0
     seldom: Sequence[str] = (PROGRESS.leaf,)

@@ -259,3 +259,19 @@ def test_what_cannot_be_run_is_refused_at_once(spec, settings, message):
     with pytest.raises(InputError, match=message):
         optreward.evaluate(spec, settings=settings)
     assert not Path("runs").exists()
+
+
+def test_a_window_is_ignored_with_a_warning(caplog):
+    spec = spec_of(lifetime={"steps": 200, "window": 5})
+    run = optreward.evaluate(spec, lifetimes=2)
+    assert "pace" not in run.events
+    assert caplog.text.count("lifetime.window is ignored") == 1
+
+
+@pytest.mark.parametrize(
+    "spec", [spec_of(), {"domain": {"name": "office"}}], ids=["yard", "office"]
+)
+@pytest.mark.parametrize("event", ["task_finished", "task_failed", "task_pay"])
+def test_a_formula_that_reads_an_event_of_tasks_is_told_what_to_write(spec, event):
+    with pytest.raises(InputError, match=f"'{event}' cannot be used, since .*`task`"):
+        optreward.history(spec, f"machine - {event}")

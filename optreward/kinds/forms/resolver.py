@@ -11,6 +11,7 @@ from optreward.kinds import learner_specs
 from optreward.kinds.forms.formulas import FormulaForm, formula_space
 from optreward.kinds.forms.interface import RewardExperiment
 from optreward.kinds.interface import Experiment
+from optreward.machines.wiring import TASK_EVENTS
 from optreward.rewards.formula_space import FORMULA, SIZE, Formulas, FormulaSpace
 from optreward.rewards.given import NAME
 from optreward.rewards.reward import TASK
@@ -20,6 +21,16 @@ from optreward.spec.drafts import Draft
 MAX_CONSTANTS = 250
 OF_TERMS = ("values", "bounds", "tie", "order")
 """The keys of `[reward]` that are about the constants, if there is a formula."""
+UNREAD_OF_TASKS = {
+    **dict.fromkeys(
+        TASK_EVENTS,
+        "a formula does not see the state of a task. Read `task` for what the task pays, or "
+        "`label_X` for the label X on which it ends, or pay for that end on an edge in "
+        "reward.machines",
+    ),
+    "task_pay": "formulas know what a task pays as `task`",
+}
+"""The events that tasks add, each with the reason why a formula cannot read it."""
 
 
 def resolve_any_form(
@@ -102,7 +113,10 @@ def as_formulas(experiment: Experiment) -> RewardExperiment:
         )
     has_machines = experiment.task_machines is not None
     baseline = TASK if has_machines else experiment.form.as_formula(experiment, experiment.baseline)
-    formulas = Formulas(experiment.inputs(), baseline, baseline, has_machines=has_machines)
+    vocabulary = experiment.inputs()
+    if has_machines:
+        vocabulary = replace(vocabulary, lacking={**vocabulary.lacking, **UNREAD_OF_TASKS})
+    formulas = Formulas(vocabulary, baseline, baseline, has_machines=has_machines)
     space = FormulaSpace(formulas, RewardSettings.parse("", {}), learner)
     reward = spec.sections["reward"].model_copy(update={"features": []})
     return experiment.with_rewards(spec.changed(reward=reward), space, FormulaForm(experiment))

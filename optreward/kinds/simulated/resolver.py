@@ -1,5 +1,6 @@
 """Checking the sections of a spec whose domain is stepped."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -52,7 +53,7 @@ def resolve(draft: Draft) -> Simulation:
     fitness = draft.parse(SteppedFitness, "fitness")
     if fitness.functions and "tests" not in given["lifetime"]:
         given["lifetime"].setdefault("score", "life")
-    lifetime = draft.parse(SteppedLifetime, "lifetime")
+    lifetime = _lifetime(draft, named.title)
     fitness.check_score(lifetime)
     _check_learner(given["learner"].get("name"), named.title)
     learner = learner_specs.learner_of(
@@ -91,6 +92,17 @@ def resolve(draft: Draft) -> Simulation:
         return Simulation(spec, edges, MachineForm(), stepped, worth, weights)
     space = Space([*baseline, *reward.features], reward, learner)
     return Simulation(spec, space, SumForm(), stepped, worth, weights)
+
+
+def _lifetime(draft: Draft, title: str) -> SteppedLifetime:
+    """A window is ignored and not refused, since specs of earlier releases may have one."""
+    if draft.given["lifetime"].pop("window", None) is not None:
+        logging.getLogger(__name__).warning(
+            "lifetime.window is ignored: pace is a share of the optimal policy's, and %s has no "
+            "table of states in which to find that. Remove it.",
+            title,
+        )
+    return draft.parse(SteppedLifetime, "lifetime")
 
 
 def _check_features(reward: SteppedReward, stepped: SteppedDomain) -> None:
