@@ -1,6 +1,6 @@
 """One candidate, named by a spec and a reward, or by a run and a finalist."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Container, Hashable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -25,7 +25,12 @@ MACHINE_KEYS = ("domain.tasks", "reward.machines")
 CODE_KEYS = ("domain.name", "domain.terms", "domain.rules")
 """Those that name the code of a run that is lived again, and so change nothing in it."""
 
-_NOT_RETOLD = "This is for tabular domains and simulators. The ecology has `replay` and `Lineage`."
+_INSTEAD = {
+    "trainer": "A trainer's agents live in your own code, which can save their steps and policies "
+    "in `life.folder`. Its run has `trainings` and `curves`.",
+    "evolution": "The ecology has `replay` and `Lineage`.",
+}
+"""By the section of a spec that marks its kind."""
 
 
 def one_candidate(
@@ -58,10 +63,15 @@ def one_candidate(
     return experiment, candidate, purpose
 
 
+def _not_retold(sections: Container[str]) -> InputError:
+    instead = [advice for section, advice in _INSTEAD.items() if section in sections]
+    return InputError(" ".join(["This is for tabular domains and simulators.", *instead]))
+
+
 def _retold(spec: Source, changes: Mapping[str, Any]) -> LearnerExperiment:
     experiment = resolve(spec, changes)
     if not isinstance(experiment, LearnerExperiment):
-        raise InputError(_NOT_RETOLD)
+        raise _not_retold(experiment.spec.sections)
     return experiment
 
 
@@ -87,7 +97,11 @@ def _known(run: StoredRun) -> dict[Any, Any]:
 
 
 def key_of(run: StoredRun, name: Any) -> Any:
-    """That of a run's candidate, which may be given by its own name, or by its number as text."""
+    """That of a run's candidate, by default its first.
+
+    It may also be given by its own name, by its number as text, as "best", or as the run's summary
+    has it.
+    """
     known = _known(run)
     names = {str(key): key for key in known}
     names |= {
@@ -97,11 +111,15 @@ def key_of(run: StoredRun, name: Any) -> Any:
         return next(iter(known))
     if isinstance(name, str) and name in names:
         return names[name]
+    if isinstance(name, str) and name == "best":
+        name = run.best
+    if isinstance(name, Mapping):
+        for key, candidate in known.items():
+            if candidate == name:
+                return key
     if not isinstance(name, Hashable) or name not in known:
-        words = [word for word in names if not word.isdigit()]
-        mend = []
-        if words:
-            mend.append(suggest(name, words[:50]))
+        words = [word for word in dict.fromkeys(["best", *names]) if not word.isdigit()]
+        mend = [suggest(name, words[:50])]
         if 0 in known:
             mend.append(f"They are 0 to {len(known) - 1}.")
         raise InputError(f"This run has no candidate {quote(name)}. {' '.join(mend)}")
@@ -116,7 +134,7 @@ def _stored(run: StoredRun, name: Any, changes: Mapping[str, Any]) -> tuple[Stor
         name = run.summary.get("winning_control") or name
     spec = StoredSpec(run)
     if not {"domain", "lifetime"} <= spec.keys():
-        raise InputError(_NOT_RETOLD)
+        raise _not_retold(spec)
     del spec["search"]
     for key in ("domain.name", "domain.terms", *MACHINE_KEYS):
         section, _, setting = key.partition(".")

@@ -22,9 +22,7 @@ def chosen(
 ) -> tuple[list[Any], int]:
     """The candidates' keys in the run, and the lifetime. By default the best, in a typical one."""
     refuse_past(MAX_PANELS, len(candidates), "The candidates of a replay", "Give fewer.")
-    keys = [key_of(run, name) for name in candidates]
-    if not keys:
-        keys = ["best" if "best" in run.summary else run.summary["candidates"].index(run.best)]
+    keys = [key_of(run, name) for name in candidates or [run.best]]
     if lifetime is not None:
         check_number(lifetime)
         return keys, lifetime

@@ -220,7 +220,7 @@ def test_what_cannot_be_exported_or_replayed_is_refused():
         "'surprise'": lambda: optreward.as_gymnasium(
             "foraging", (1, 0, 1), settings={"learner.name": "ppo", "reward.features": "surprise"}
         ),
-        "no candidate 'best'": lambda: optreward.history(run, "best"),
+        "no candidate 'worst'": lambda: optreward.history(run, "worst"),
         "2 candidates": lambda: optreward.history("foraging", settings={"learner.depth": [1, 2]}),
         "past a limit": lambda: optreward.history(run, lifetime=-1),
         "past the limit": lambda: optreward.history(run, settings={"lifetime.steps": 10**8}),
