@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from optreward.processes.outputs import command_line
 from optreward.reports import (
     controls,
     diagnosis_tables,
@@ -16,6 +17,8 @@ from optreward.reports import (
 )
 from optreward.reports.links import from_here
 from optreward.reports.sheets import MAX_ROWS, Brief, Sheet, flattened
+from optreward.rewards.reward import MACHINE, TASK
+from optreward.rewards.settings import FEATURES
 from optreward.runs import StoredRun
 
 _FITNESS_COLUMNS = {
@@ -76,8 +79,26 @@ def of_search(run: StoredRun) -> tuple[list[Brief], list[str]]:
     notes += facts.about(run)[-1:]
     notes += rewards.findings(run)
     if saved := sorted(path.name for path in run.folder.glob("best-*.txt")):
-        notes.append(f"Its machines are in the run's {', '.join(saved)}.")
+        notes.append(_about_machines(run, saved))
     return [Brief(["", *finalists.index], rows, total=fitness_row)], notes
+
+
+def _about_machines(run: StoredRun, files: list[str]) -> str:
+    """Where the winner's machines are saved, and what of its reward they leave out."""
+    best = run.summary["best"]
+    has = {
+        "its formula": best.get("formula", TASK.leaf) not in (TASK.leaf, MACHINE.leaf),
+        "its features of history": any(best["reward"].get(name) for name in FEATURES),
+        "its reward_shift": best["learner"].get("reward_shift"),
+        "its shaping": best["learner"].get("shaping"),
+    }
+    saved = f"Its machines are in the run's {', '.join(files)}"
+    if left_out := [part for part, is_there in has.items() if is_there]:
+        return (
+            f"{saved}, without {wording.listing(left_out)}. For the whole reward, use "
+            f"{command_line(['--from', str(from_here(run.folder))])}."
+        )
+    return f"{saved}."
 
 
 def of_evaluation(run: StoredRun) -> tuple[list[Brief], list[str]]:

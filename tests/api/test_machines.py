@@ -13,6 +13,7 @@ from optreward import InputError, Machine
 from optreward.domains.office import Office
 from optreward.papers.toro_icarte_2022 import median_of
 from optreward.problems.interface import Unit
+from optreward.reports import reward_tables
 from optreward.rewards.axes import Axis
 from optreward.rewards.blueprint import Blueprint
 from optreward.searches.mutations import Mutator
@@ -173,3 +174,19 @@ def test_toro_icartes_craft_takes_named_maps_and_tasks():
     claims = {each["claim"]: each for each in run.summary["claims"]}
     assert claims["Craft: Q at step 500,000"]["estimate"]["mean"] > 0.9
     assert claims["Craft: Q at step 1,990,000"]["measured"] == "not measurable"
+
+
+def test_a_winner_that_is_more_than_its_machines_is_said_to_be():
+    settings = SHORT | {"reward.formula": "machine - a", "reward.constants": "a"}
+    run = optreward.search("office", settings=settings | {"reward.values": [0.1]}, out="run")
+
+    def note(**changes):
+        run.summary["best"] |= changes
+        return reward_tables.of_search(run)[1][-1]
+
+    assert note(formula="task - 0.1", learner={}).endswith(
+        "best-1.txt, without its formula. For the whole reward, use --from run."
+    )
+    assert "without its reward_shift." in note(formula="task", learner={"reward_shift": -0.1})
+    assert note(learner={"reward_shift": 0}).endswith("best-1.txt.")
+    assert "--from RUN" in (run.folder / "report.html").read_text("utf-8")
