@@ -13,6 +13,7 @@ import select
 import shutil
 import struct
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -44,6 +45,23 @@ IMPATIENT = {
     "RAY_grpc_client_keepalive_timeout_ms": "5000",
 }
 """By default, it takes over a minute to give up a silent node."""
+
+HOLD_THE_HEAD = """
+import sys, time, ray
+from optreward.execution.ray_tasks import CENSUS
+
+class Holder:
+    def holds(self):
+        return "held"
+
+address, ip = sys.argv[1:]
+ray.init(address, log_to_driver=False)
+holder = ray.remote(num_cpus=1, resources={f"node:{ip}": 0.01})(Holder).remote()
+print(ray.get(holder.holds.remote()), flush=True)
+while sum(node["Alive"] for node in ray.nodes()) > 1:
+    time.sleep(0.2)
+time.sleep(3 * CENSUS)
+"""
 
 
 class Host:
@@ -113,6 +131,7 @@ class Network:
         self.env = os.environ | SEVERAL_NODES | QUIET | IMPATIENT | token | places
         self.env["PYTHONUNBUFFERED"] = "1"
         self.project, self.hosts = project, []
+        self._holder = None
         self._closed = threading.Event()
         self._carrier = threading.Thread(target=self._carry)
 
@@ -131,6 +150,13 @@ class Network:
         self.address = f"{head.ip}:6379"
         for host in others:
             host.start_ray(f"--address={self.address}")
+
+    def hold_head(self):
+        """Keep the head's core from all work, until a run can have seen that no other is left."""
+        head = self.hosts[0]
+        words = sys.executable, "-c", HOLD_THE_HEAD, self.address, head.ip
+        self._holder = head.start(*words, stdout=subprocess.PIPE, text=True)
+        assert "held\n" in self._holder.stdout
 
     def _carry(self):
         by_link = {host.link: host for host in self.hosts}
@@ -154,4 +180,6 @@ class Network:
         for host in self.hosts:
             host.kill()
             os.close(host.link)
+        if self._holder:  # It has ended with the head.
+            self._holder.communicate()
         shutil.rmtree(self.home, ignore_errors=True)

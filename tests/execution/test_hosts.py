@@ -34,6 +34,7 @@ def test_a_slow_link_a_cut_one_and_a_lost_host_change_no_result(kind, tmp_path):
         network.start()
         head, slow, cut = network.hosts
         assert not Path(f"/proc/{slow.init.pid}/root{tmp_path}/hill.toml").exists()
+        network.hold_head()  # So the run cannot end before it has counted its losses.
         slow.delay = 0.1
         words = [*OPTREWARD, *COMMANDS[kind], "--out", "run", "--ray", network.address, "--json"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
