@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from optreward.api.analyse import analyse
     from optreward.api.as_gymnasium import as_gymnasium
     from optreward.api.as_stable_baselines import as_stable_baselines
+    from optreward.api.ask import ask
     from optreward.api.contest import contest
     from optreward.api.evaluate import evaluate
     from optreward.api.evolve import evolve
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from optreward.api.slurm import slurm
     from optreward.api.solve import solve
     from optreward.api.sweep import sweep
+    from optreward.api.tell import tell
     from optreward.core.errors import InputError, RunError
     from optreward.core.sketches import Sketch
     from optreward.domains import MOVES, Domain, Grid, Outcome, Picture
@@ -58,6 +60,7 @@ __all__ = [
     "analyse",
     "as_gymnasium",
     "as_stable_baselines",
+    "ask",
     "contest",
     "evaluate",
     "evolve",
@@ -76,6 +79,7 @@ __all__ = [
     "solve",
     "sweep",
     "td_errors",
+    "tell",
 ]
 
 _HOMES = {

@@ -88,5 +88,5 @@ def wait_for(condition, seconds=120):
 
 
 def scores(run):
-    """An evaluation's candidates without their diagnoses, which compare them with each other."""
-    return [own | {"diagnosis": None} for own in run.summary["candidates"]]
+    """An evaluation's candidates without diagnoses and measures, which only a few can have."""
+    return [own | {"diagnosis": None, "measures": None} for own in run.summary["candidates"]]

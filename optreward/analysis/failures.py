@@ -10,11 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from optreward.core.arrays import Floats, Integers
-
-Flags = NDArray[np.bool_]
+from optreward.core.arrays import Flags, Floats, Integers
 
 RISK = 0.02  # of finding a pattern in failures that came by chance
 CUTS = 6  # the most places at which a column's values are cut, from each side

@@ -20,8 +20,8 @@ def as_stable_baselines(run: StoredRun | str | Path, candidate: Any = None) -> d
 
     Args:
         run: a search or an evaluation, or its folder.
-        candidate: a finalist's name, or an evaluated candidate's number. By default the winner of a
-            search, and the first candidate of an evaluation.
+        candidate: "best", a finalist's name, or an evaluated candidate's number. By default the
+            winner of a search, and the first candidate of an evaluation.
 
     Returns:
         `algorithm`, which is "PPO" or "DQN"; `kwargs`, all that class's arguments but `env`;

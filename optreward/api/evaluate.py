@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from optreward.core.arrays import Floats
+from optreward.estimation.goals import Results, fitness_of
 from optreward.kinds.registry import resolve
 from optreward.reports.diagnoses import sentence
 from optreward.reports.exports import csv_text
@@ -69,21 +71,22 @@ def evaluate(
             every = finalists.follow(run, experiment, candidates, EVALUATE, lifetimes)
             if diagnosed and "search.lifetimes" in experiment.spec.automatic:
                 every = _topped_up(run, every)
-            standings = every.deal.rank(every.fitness)
+            standings = every.standings()
+            rows = every.described()
             detail = every.detail
             names, shown = every.best_few(standings)
             diagnoses = diagnose.diagnose(every, standings.fitness.mean) if diagnosed else diagnoses
         else:
             survey = Survey(candidates, lifetimes, experiment.deal(EVALUATE), MAX_FINALISTS)
             standings = run.scheduler.drive(experiment.problem, survey, EVALUATE).standings
-            _, names, fitness = map(list, zip(*survey.leaders, strict=True))
+            rows = finalists.described(space, candidates, standings)
+            _, names, results = map(list, zip(*survey.leaders, strict=True))
             detail = None
-            deal = run.deal(experiment, EVALUATE)
-            shown = Finalists(experiment, candidates[names], deal, np.array(fitness), detail)
-        scored = space, candidates, standings, detail
-        run.folder.write_table("candidates", finalists.scored(*scored))
+            shown = _leaders(run, candidates[names], np.array(results))
+            for name, leader in zip(names, shown.described(), strict=True):
+                rows[name]["measures"] = leader["measures"]
+        run.folder.write_table("candidates", finalists.scored(space, candidates, standings, detail))
         finalists.write(run.folder, names, shown)
-        rows = finalists.described(*scored)
         for row, label, diagnosis in zip(rows, labels, diagnoses, strict=True):
             if label:
                 row[NAME] = label
@@ -92,6 +95,13 @@ def evaluate(
             for number, row in enumerate(rows):
                 row["diagnosis"]["sentence"] = sentence(rows, number, run.ceiling().value)
         return run.finish({"candidates": rows})
+
+
+def _leaders(run: Scoring, candidates: Floats, results: Results) -> Finalists:
+    deal = run.deal(run.experiment, EVALUATE)
+    measures = {name: results[name] for name in (deal.goal.measures if deal.goal else ())}
+    met = run.scheduler.met_measures
+    return Finalists(run.experiment, candidates, deal, fitness_of(results), None, measures, met)
 
 
 def _topped_up(run: Scoring, every: Finalists) -> Finalists:

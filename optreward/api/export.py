@@ -14,13 +14,18 @@ from optreward.analysis.discovery import FoundLogs, Replicates, Strategies, find
 from optreward.analysis.lineage import NO_LINEAGE
 from optreward.analysis.logs import Log, cautions_of
 from optreward.core.errors import InputError, quote, suggest
-from optreward.reports import exports
+from optreward.reports import exports, winner_text
 from optreward.runs import StoredRun
 from optreward.runs.files import refuse_to_replace, whole, writing
 from optreward.runs.run import holds_runs, read_record
 
 OF_THE_REPORT = {"csv": exports.as_csv, "latex": exports.as_latex, "svg": exports.as_svg}
 PICTURES = "pdf", "png"
+OF_THE_WINNER = {
+    "json": ("winner.json", winner_text.as_json, "a search"),
+    "arguments": ("winner-command.txt", winner_text.as_command, "a search with trainer.command"),
+}
+"""The file, what makes its text, and the runs that have one."""
 
 Files = dict[str, Iterable[bytes]]
 """The blocks of each file, by its path within the folder."""
@@ -89,9 +94,10 @@ def export(
     Args:
         run: a run, or for the formats of the lineage a CSV log or an ALife phylogeny.
         formats: "csv" or "latex" for the report's tables, and "svg" for its figures; by default
-            these three. "pdf" or "png" for the figures too, which needs matplotlib. "predpreygrass"
-            or "alife" for the lineage, as a CSV file for each log. "newick" for the family
-            tree of each log's survivors.
+            these three, and the next two where they apply. "json" for a search's winner, and
+            "arguments" for a trainer's command with that filled in. "pdf" or "png" for the figures
+            too, which needs matplotlib. "predpreygrass" or "alife" for the lineage, as a CSV file
+            for each log. "newick" for the family tree of each log's survivors.
         strategy, replicate: write only such worlds' lineage.
         gzip: compress the lineage.
         out: a folder. By default the run's `export`, in which files are replaced, or for a file
@@ -118,6 +124,8 @@ def export(
     for name in names:
         if found and name in OF_THE_LINEAGE:
             files |= _lineage_files(found.logs, name, gzip)
+        elif name in OF_THE_WINNER:
+            files |= _winner_file(StoredRun(source), name, is_asked_for=bool(formats))
         else:
             files |= _report_files(StoredRun(source), name)
 
@@ -137,9 +145,9 @@ def export(
 
 def _format_names(formats: str | Iterable[str] | None) -> list[str]:
     """Each format once. A string may list several, with commas."""
-    given = [formats] if isinstance(formats, str) else formats or OF_THE_REPORT
+    given = [formats] if isinstance(formats, str) else formats or [*OF_THE_REPORT, *OF_THE_WINNER]
     names = [name.strip().lower() for text in given for name in text.split(",")]
-    known = [*OF_THE_REPORT, *PICTURES, *OF_THE_LINEAGE]
+    known = [*OF_THE_REPORT, *PICTURES, *OF_THE_WINNER, *OF_THE_LINEAGE]
     for name in names:
         if name not in known:
             raise InputError(f"Unknown --format {quote(name)}. {suggest(name, known)}")
@@ -153,6 +161,14 @@ def _report_files(run: StoredRun, format_name: str) -> Files:
         return {name: [picture] for name, picture in plots.files(run, format_name).items()}
     texts = OF_THE_REPORT[format_name](run)
     return {name: [text.encode(errors="replace")] for name, text in texts.items()}
+
+
+def _winner_file(run: StoredRun, format_name: str, is_asked_for: bool) -> Files:
+    name, write, whose = OF_THE_WINNER[format_name]
+    text = write(run)
+    if text is None and is_asked_for:
+        raise InputError(f"--format {format_name} is for {whose}, and {run.folder} is none.")
+    return {} if text is None else {name: [f"{text}\n".encode(errors="replace")]}
 
 
 def _lineage_files(logs: list[Log], format_name: str, gzip: bool) -> Files:

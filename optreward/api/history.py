@@ -22,7 +22,8 @@ def history(
     Args:
         source: a spec, as for `evaluate`; or the `Run` of a search or an evaluation.
         reward: with a spec, one reward as for `evaluate`. With a run, a candidate: "best",
-            "baseline" or a number; by default its first.
+            "baseline", a number, or an entry of its summary such as `run.best`. By default it is
+            the first.
         lifetime: its number, as in the run's `lifetimes`, or in those of `evaluate`.
         settings: changes to the spec.
     """

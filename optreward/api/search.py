@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from optreward.kinds.interface import Experiment
 from optreward.kinds.registry import resolve
 from optreward.kinds.search_defaults import for_search
 from optreward.reports.run import Run
@@ -12,6 +13,7 @@ from optreward.workflows import explain, keep
 from optreward.workflows.budget import planned
 from optreward.workflows.choose import choose
 from optreward.workflows.confirm import confirm
+from optreward.workflows.evidence import set_evidence
 from optreward.workflows.lifecycle import Options
 from optreward.workflows.scoring import scoring
 from optreward.workflows.starts import set_starts
@@ -41,7 +43,11 @@ def search(
     """
     options = Options(out, workers, ray, progress)
     experiment = for_search(resolve(spec, settings))
-    identity = set_starts(experiment, out)
+    return searched(experiment, options)
+
+
+def searched(experiment: Experiment, options: Options) -> Run:
+    identity = set_starts(experiment, options.out) | set_evidence(experiment, options.out)
     keeping = keep.planned(experiment)
     budget = planned(experiment, lambda room: keeping + explain.planned(experiment, room))
     fewest = min(experiment.search.lifetimes, experiment.search.confirm)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import optreward
+from optreward.cli import by_hand
 from optreward.cli.flags import (
     Force,
     Formulas,
@@ -116,6 +117,10 @@ def evaluate(
         workers=workers,
         ray=ray,
     )
+
+
+app.command()(by_hand.ask)
+app.command()(by_hand.tell)
 
 
 @app.command()
@@ -316,8 +321,9 @@ def export(
             "--format",
             metavar="FORMAT",
             help="csv or latex: the report's tables. svg, pdf or png: its figures. "
+            "json: a search's winner. arguments: a trainer's command with it filled in. "
             "predpreygrass or alife: the lineage, as CSV. newick: the survivors' tree. Repeats. "
-            "[default: csv, latex and svg]",
+            "[default: csv, latex, svg, json and arguments]",
         ),
     ] = None,
     strategy: Strategy = None,

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from optreward.core.errors import InputError
+from optreward.core.errors import InputError, quote, refuse_past
 
+MAX_BYTES = 256_000_000
 TITLE_LINES = 100  # how far down the header may stand
 WRAPPED = 40  # the most lines of a header whose names hold line breaks
 
@@ -44,6 +45,31 @@ def check_is_text(path: Path) -> None:
     for signature, kind in _NOT_TEXT.items():
         if start.startswith(signature):
             raise InputError(f"{path} is {kind}. Save it as CSV in UTF-8.")
+
+
+def read_text(path: Path, what: str) -> str:
+    """A small file, whole. `what` are words such as "the rewards file"."""
+    try:
+        refuse_past(MAX_BYTES, path.stat().st_size, f"The bytes in {path}", "Split the file.")
+        check_is_text(path)
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"Cannot read {what} {path}: {error.strerror}.") from None
+
+
+def is_filler(cells: list[str], header: Header) -> bool:
+    """An empty row, the header again, or the fence with which a chat ends a table."""
+    return not any(cells) or cells in (header.names, ["```"])
+
+
+def check_width(where: str, cells: list[str], header: Header) -> None:
+    width = len(header.names)
+    if any(cells[width:]) or (header.separator == "," and len(cells) < width):
+        raise InputError(
+            f"{where}: {len(cells)} cells under {width} column names, in "
+            f"{quote(header.separator.join(cells))}. Give each row a cell for each column, and put "
+            "decimal commas in quotes or write points."
+        )
 
 
 def rows(

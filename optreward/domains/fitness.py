@@ -13,16 +13,14 @@ from optreward.core.errors import InputError, quote, suggest
 from optreward.domains import namesakes
 from optreward.domains.histories import Columns, TabularLegend
 from optreward.domains.lifetime import Lifetime
-from optreward.estimation.ranges import Ranged
+from optreward.estimation.samples import MAX_AMOUNT
+from optreward.estimation.settings import FitnessSettings
 from optreward.usercode import loader, user_functions
-
-MAX_FITNESS = 1e90  # so that sums of cubes are finite
-
 
 Function = Annotated[Any, PlainSerializer(loader.name_of, when_used="json-unless-none")]
 
 
-class Fitness(Ranged):
+class Fitness(FitnessSettings):
     """The spec's `[fitness]` section."""
 
     counts: Function = Field(
@@ -135,11 +133,11 @@ class UserFitness:
         return np.asarray(found + 0.0, float)
 
     def _finite(self, fitness: Floats) -> Floats:
-        bad = fitness[~(abs(fitness) <= MAX_FITNESS)]
+        bad = fitness[~(abs(fitness) <= MAX_AMOUNT)]
         if len(bad):
             raise InputError(
                 f"{self.name} gave {bad[0]} for a lifetime. It must be finite, also where an "
-                f"event never happens, and within the limit of +-{MAX_FITNESS:g}."
+                f"event never happens, and within the limit of +-{MAX_AMOUNT:g}."
             )
         return fitness
 

@@ -31,7 +31,8 @@ def cost_of(ecology: Ecology, steps: int) -> int:
 class EcologyProblem:
     """A candidate is a weight for each channel, the event rewards, then the learner's settings.
 
-    A detailed unit also gives `counts[..., time bin, event]`, for `Ecology.events`.
+    A detailed unit also gives `counts[..., time bin, event]`, for `Ecology.events`, and their sums
+    over life as `scored`.
     """
 
     seed: int
@@ -67,6 +68,8 @@ class EcologyProblem:
     def blank(self, unit: Unit) -> Arrays:
         shape = (len(unit.candidates), len(unit.lifetimes))
         arrays: Arrays = {"fitness": np.zeros(shape), "steps": np.zeros(shape, np.int64)}
+        if unit.detailed or unit.measured:
+            arrays["scored"] = np.zeros((*shape, len(Ecology.events)))
         if unit.detailed:
             arrays["counts"] = np.zeros((*shape, len(self.bin_ends()), len(Ecology.events)), int)
         return arrays
@@ -120,5 +123,5 @@ class EcologyProblem:
 
         counts = np.diff(totals, axis=0, prepend=0)
         fitness = np.nan if diverged(world.snapshot()) else self.fitness(counts)
-        results = {"fitness": fitness, "steps": world.step, "counts": counts}
+        results = {"fitness": fitness, "steps": world.step, "counts": counts, "scored": totals[-1]}
         return Progress(steps, allowance - left, as_one_lifetime(results))

@@ -160,6 +160,8 @@ class LearningProblem:
             "fitness": ((), float),
             "steps": ((), np.int64),
         }
+        if unit.detailed or unit.measured:
+            shapes["scored"] = (len(self.world.worth),), float
         if unit.detailed:
             shapes |= self._detailed_shapes()
         if self.keeps_policy:
@@ -175,7 +177,6 @@ class LearningProblem:
         has_one_world = len(self.worlds.ready) == 1 and not self.rewards.spells_machines
         shapes: dict[str, tuple[tuple[int, ...], Any]] = {
             "counts": ((bins, len(world.worth)), world.count_type),
-            "scored": ((len(world.worth),), float),
             "amounts": ((world.terms + 1,), float),
         }
         if observations := max(ready.observations for ready in self.worlds.ready):
@@ -265,6 +266,8 @@ class LearningProblem:
         if (results := progress.arrays) is None:
             return progress
         results["fitness"] = self._fitness_of(results)
+        if unit.detailed or unit.measured:
+            results["scored"] = self._scored(results).sum(axis=-2)
         if unit.detailed:
             self._add_detail(results, batch, lowerer, groups)
         if recorded:
@@ -295,7 +298,6 @@ class LearningProblem:
     ) -> None:
         world = lowerer.world
         times = results["times"]
-        results["scored"] = self._scored(results).sum(axis=-2)
         if world is self.world:  # Other machines have other terms.
             steps = (times * world.columns.steps).sum(axis=-1)
             results["amounts"] = np.dstack([world.amounts(times), steps])

@@ -7,11 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from optreward.core.arrays import Floats, Integers
-from optreward.estimation.estimates import LEVEL, Estimates, Standings, bounded, estimate
+from optreward.estimation.estimates import LEVEL, Estimates, bounded, estimate
+from optreward.estimation.goals import Goal, Results, fitness_of
 from optreward.estimation.intervals import NOTHING_MET, FitnessBounds, Met
-from optreward.estimation.samples import Samples, shares, summarised
+from optreward.estimation.samples import MAX_AMOUNT, Samples, shares, summarised
+from optreward.estimation.standings import Measured, Standings
 from optreward.estimation.strata import strata_of
 from optreward.numerics import streams
+
+_HALF_MOST = np.finfo(float).max / 2
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,14 @@ class Deal:
     dealt: Integers | None = field(default=None, kw_only=True)
     """If set, the environments of lifetimes that were gathered from here and there."""
 
-    averages: ClassVar[bool] = True
-    """Whether candidates are ranked by their mean."""
+    goal: Goal | None = field(default=None, kw_only=True)
+
+    merit_is_mean: ClassVar[bool] = True
+
+    @property
+    def averages(self) -> bool:
+        """Whether candidates are ranked by their mean fitness alone."""
+        return self.merit_is_mean and self.goal is None
 
     @property
     def round(self) -> int:
@@ -102,8 +112,54 @@ class Deal:
         """What each of these lifetimes weighs in a mean over them."""
         return shares(self.environments(lifetimes), self.weights)
 
-    def rank(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Standings:
+    def rank(self, results: Results, first: int = 0, level: float = LEVEL) -> Standings:
+        """The goal counts only if the results hold its measures."""
+        standings = self.by_merit(fitness_of(results), first, level)
+        if self.goal is None or not results.dtype.names:
+            return standings
+        measures = {name: self._measured(results[name], first) for name in self.goal.measures}
+        return replace(standings, goal=self.goal, measures=measures)
+
+    def by_merit(self, fitness: Floats, first: int, level: float) -> Standings:
         return Standings(self.estimate(fitness, first, level))
+
+    def unranked(self, count: int) -> Standings:
+        """The standings of so many candidates that have not lived yet."""
+        other = None if self.merit_is_mean else Estimates.unknown(count)
+        goal = self.goal or Goal()
+        measures = {name: Measured(*np.full((2, count), np.nan)) for name in goal.measures}
+        return Standings(Estimates.unknown(count), other, goal, measures)
+
+    def _measured(self, amounts: Floats, first: int) -> Measured:
+        samples = self._samples_of_measure(amounts.clip(-MAX_AMOUNT, MAX_AMOUNT), first)
+        return Measured(samples.mean, samples.error.copy())
+
+    def estimate_measure(self, amounts: Floats, met: Met) -> Estimates:
+        """As `estimate`, for a measure of which the run has `met` this range.
+
+        One that is ever huge gets no interval, and a mean that cannot overflow.
+        """
+        if max(-met.least, met.most) < MAX_AMOUNT:
+            return bounded(self._samples_of_measure(amounts, 0), self.weights, None, met)
+        counts = (~np.isnan(amounts)).sum(axis=1)
+        halves = np.nansum(amounts / (2 * counts.clip(1))[:, None], axis=1)
+        means = np.where(counts, 2 * halves.clip(-_HALF_MOST, _HALF_MOST), np.nan)
+        return Estimates.unknown(len(amounts))._replace(mean=means, n=counts)
+
+    def _samples_of_measure(self, amounts: Floats, first: int) -> Samples:
+        """With one environment, a lifetime that gave no such number is left out."""
+        dealt = self.environments(range(first, first + amounts.shape[1]))
+        samples = summarised(amounts, dealt, self.weights, LEVEL, None)
+        given = ~np.isnan(amounts)
+        partial = np.flatnonzero(given.any(axis=1) & ~given.all(axis=1))
+        if len(self.weights) > 1 or not len(partial):
+            return samples
+        columns = np.array(samples)
+        for row in partial:
+            kept = amounts[row, given[row]]
+            sample = summarised(kept[None], dealt[: len(kept)], self.weights, LEVEL, None)
+            columns[:, row] = np.ravel(sample)
+        return Samples(*columns)
 
     def estimate(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Estimates:
         """Estimates from `fitness[candidate, lifetime]`, whose lifetimes count from `first`."""
@@ -120,7 +176,7 @@ class Deal:
     def gain(self, differences: Floats, level: float = LEVEL) -> Estimates:
         """Estimates from differences in fitness [pair of candidates, lifetime].
 
-        The deal must have met the lifetimes of both, unless its stakes are known.
+        The deal must have met the lifetimes of both, unless the bounds of fitness are known.
         """
         dealt = self.environments(range(differences.shape[1]))
         return estimate(differences, dealt, self.weights, level, *self._of_differences())

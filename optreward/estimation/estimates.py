@@ -1,7 +1,6 @@
-"""Means with their 95% intervals, and the order in which they put candidates."""
+"""Means with their 95% intervals."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -63,48 +62,6 @@ class Estimates(NamedTuple):
 
 
 COLUMNS = Estimates._fields
-
-
-@dataclass(frozen=True)
-class Standings:
-    """Candidates' fitness, and the *merit* that ranks them."""
-
-    fitness: Estimates
-    other: Estimates | None = None
-    """The merit, where that is not mean fitness."""
-
-    @property
-    def merit(self) -> Estimates:
-        return self.other or self.fitness
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        others = [part.other for part in parts if part.other]
-        fitness = Estimates.join(part.fitness for part in parts)
-        return cls(fitness, Estimates.join(others) if others else None)
-
-    def take(self, rows: Any) -> Self:
-        other = self.other.take(rows) if self.other else None
-        return type(self)(self.fitness.take(rows), other)
-
-    def put(self, rows: Integers, new: Self) -> None:
-        columns: list[Any] = [*self.fitness, *self.merit]
-        for column, values in zip(columns, (*new.fitness, *new.merit), strict=True):
-            column[rows] = values
-
-    def mark_diverged(self, rows: Integers) -> None:
-        self.fitness.mean[rows] = np.nan
-        self.merit.mean[rows] = np.nan
-
-    def order(self) -> Integers:
-        """By merit, and then by mean fitness, without the diverged."""
-        order = descending(self.fitness.mean)
-        return order[descending(self.other.mean[order])] if self.other else order
-
-    def keys(self) -> list[tuple[float, float]]:
-        """What sorts as `order` does, the best last. DEAP would rank a NaN anywhere."""
-        both = np.nan_to_num([self.merit.mean, self.fitness.mean], nan=-np.inf)
-        return list(zip(*both.tolist(), strict=True))
 
 
 def estimate(

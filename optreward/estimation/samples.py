@@ -15,6 +15,7 @@ from optreward.estimation import intervals
 from optreward.estimation.intervals import FitnessBounds
 from optreward.estimation.strata import strata_of
 
+MAX_AMOUNT = 1e90  # of fitness or a measure, so that sums of cubes are finite
 BLOCK = 1 << 17  # numbers at a time, so that each pass over them finds them in a cache
 
 

@@ -36,15 +36,15 @@ class Dispatcher:
 
     def submit(self, work: Work) -> None:
         """Return once it is in flight. Replies to other work may be handled meanwhile."""
-        self.wait_until(self._has_room)
+        self.wait_until(self.has_room)
         self._send(work)
 
     def run(self, works: Iterable[Work]) -> None:
         """Return once all have ended. Each is taken from `works` only when there is room for it."""
-        self.wait_until(self._has_room)
+        self.wait_until(self.has_room)
         for work in works:
             self._send(work)
-            self.wait_until(self._has_room)
+            self.wait_until(self.has_room)
         self.wait_until(lambda: self._in_flight == 0)
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
@@ -57,7 +57,7 @@ class Dispatcher:
                     self._send(following)
             self._after_waiting()
 
-    def _has_room(self) -> bool:
+    def has_room(self) -> bool:
         if self._in_flight == 0:  # A cluster that has no workers yet may grow to meet the demand.
             return True
         room = self._executor.room if self._queues else self._executor.workers

@@ -3,27 +3,21 @@
 import functools
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
 
 from optreward.core.arrays import Arrays, Floats, Integers
-from optreward.estimation.deals import Deal
-from optreward.estimation.intervals import NOTHING_MET
-from optreward.estimation.ranges import Ranged
-from optreward.estimation.samples import Samples
 from optreward.execution.dispatcher import Dispatcher, Work
 from optreward.execution.encoder import Encoding
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
+from optreward.execution.scheduling import Scheduling
 from optreward.execution.spot_check import Relived, check_recalled
-from optreward.problems.averages import Averaged
 from optreward.problems.interface import Problem, Reply, Unit, gaps
-from optreward.runs.folder import Folder
 from optreward.runs.parts import Parts
-from optreward.searches.interface import Proposal, Scores, Search
 
 UNIT_STEPS = 60_000_000  # about a quarter of a second, which Ctrl-C may have to wait for
 MAX_UNIT_LIFETIMES = 1 << 15
@@ -72,89 +66,19 @@ class _Tile:
     steps: int = 0
 
 
-class Scheduling:
-    """What workflows ask of a scheduler."""
-
-    def __init__(self, executor: Executor, meter: Meter) -> None:
-        self.executor = executor
-        self.meter = meter
-        self.lifetimes = 0
-        """The number behind all results so far, whether simulated now or recalled."""
-        self.steps = 0
-        self.met = NOTHING_MET
-        """The range of fitness that lifetimes have shown."""
-        self.stated = Ranged()
-        """The range that they must keep to."""
-
-    def score(self, problem: Problem, units: Sequence[Unit], each: int = 1) -> Iterator[Arrays]:
-        """The results of `units` of any size, in order. One stands for `each` lifetimes."""
-        raise NotImplementedError
-
-    def flush(self) -> None:
-        """Store every result that has arrived."""
-
-    def review(self, found: Scores, deal: Deal) -> tuple[Scores, dict[str, Any]]:
-        """A search's scores with any failed lifetimes accounted for, and more columns for them."""
-        return found, {}
-
-    def blame_failures(self) -> None:
-        """The run has no winner with a fitness. Raise a RunError, if failures are the cause."""
-
-    def finish(self, folder: Folder) -> dict[str, Any]:
-        """Write its last files, and give what it adds to the summary."""
-        self.flush()
-        return {"steps": self.steps}
-
-    def drive(
-        self,
-        problem: Problem,
-        search: Search,
-        purpose: str,
-        watch: Callable[[], None] | None = None,
-    ) -> Scores:
-        """Answer a search until it asks no more. `watch` is called before each round."""
-        planned = search.planned
-        while True:
-            batches = list(search.ask())
-            self.meter.expect((search.planned - planned) * problem.steps)
-            planned = search.planned
-            if not batches:
-                return search.scores()
-            if watch:
-                watch()
-            results = self._score_round(problem, batches, purpose)
-            for batch, fitness in zip(batches, results, strict=True):
-                self.meet(Samples(*fitness[:, 0].T).ends if batch.averaged else fitness)
-                search.tell(batch, fitness)
-
-    def _score_round(
-        self, problem: Problem, batches: Sequence[Proposal], purpose: str
-    ) -> Iterator[Floats]:
-        first = batches[0]
-        if first.averaged:
-            averaged = Averaged(problem, first.averaged, first.lifetimes)
-            units = [averaged.unit(batch.candidates) for batch in batches]
-            return self.to_tell(averaged, units, each=len(first.lifetimes))
-        units = [Unit(batch.candidates, purpose, batch.lifetimes) for batch in batches]
-        return self.to_tell(problem, units, each=1)
-
-    def meet(self, fitness: ArrayLike) -> None:
-        """Take note of what some lifetimes scored."""
-        self.met = self.met.including(fitness)
-        self.stated.refuse_outside(self.met)
-
-    def to_tell(self, problem: Problem, units: Sequence[Unit], each: int) -> Iterator[Floats]:
-        """The fitness that `score` gives, as a search is to see it."""
-        return (arrays["fitness"] for arrays in self.score(problem, units, each))
-
-
 class Scheduler(Scheduling):
     """For cheap lifetimes, of which a unit holds many."""
 
     def __init__(
-        self, executor: Executor, parts: Parts, meter: Meter, relived: Relived | None = None
+        self,
+        executor: Executor,
+        parts: Parts,
+        meter: Meter,
+        relived: Relived | None = None,
+        measures: Sequence[str] = (),
     ) -> None:
         super().__init__(executor, meter)
+        self.measures = measures
         self.parts = parts
         self.relived = relived
         self._dispatcher = Dispatcher(executor, self._after_waiting)
@@ -163,6 +87,12 @@ class Scheduler(Scheduling):
 
     def flush(self) -> None:
         self.parts.flush()
+
+    def measures_of(self, arrays: Arrays) -> dict[str, Floats]:
+        if "scored" not in arrays:
+            return {}
+        scored = np.where(np.isnan(arrays["fitness"][..., None]), np.nan, arrays["scored"])
+        return dict(zip(self.measures, np.moveaxis(scored, -1, 0), strict=False))
 
     def score(self, problem: Problem, units: Sequence[Unit], each: int = 1) -> Iterator[Arrays]:
         total = sum(len(unit.candidates) * len(unit.lifetimes) for unit in units)
@@ -182,6 +112,7 @@ class Scheduler(Scheduling):
         self._dispatcher.wait_until(lambda: request.waiting == 0)
         self.steps += int(request.arrays["steps"].sum())
         self.lifetimes += request.arrays["steps"].size * each
+        self.meet_measures(self.measures_of(request.arrays))
         return request.arrays
 
     def _request(self, problem: Problem, unit: Unit, total: int) -> _Request:

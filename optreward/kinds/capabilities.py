@@ -12,6 +12,7 @@ from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
 from optreward.planning.ceiling import Ceiling
 from optreward.problems.interface import Problem
+from optreward.rewards.space import Evidence
 
 
 @runtime_checkable
@@ -110,6 +111,18 @@ class Retold(Protocol):
 
     def as_gymnasium(self, candidate: Floats, environment: int, render_mode: str | None) -> Any:
         """`environment` is a place in the experiment's `environments`."""
+
+
+@runtime_checkable
+class TakesEvidence(Protocol):
+    def take_evidence(self, evidence: Evidence, digest: str) -> None:
+        """Its search is to learn from these, and its own lifetimes must have other luck."""
+
+
+@runtime_checkable
+class TrainedByHand(Protocol):
+    def hand_out(self, most: int | None) -> None:
+        """Have its run raise `Waiting` with so many trainings, where it needs their results."""
 
 
 @runtime_checkable

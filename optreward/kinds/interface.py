@@ -12,10 +12,11 @@ from optreward.core.arrays import Floats
 from optreward.core.settings import Settings
 from optreward.estimation.deals import Deal
 from optreward.estimation.intervals import FitnessBounds
-from optreward.estimation.ranges import Ranged
+from optreward.estimation.settings import FitnessSettings
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
-from optreward.execution.scheduler import Scheduler, Scheduling
+from optreward.execution.scheduler import Scheduler
+from optreward.execution.scheduling import Scheduling
 from optreward.execution.spot_check import Relived
 from optreward.machines.machine import Machine
 from optreward.problems.interface import Needs, Problem
@@ -86,7 +87,7 @@ class Experiment:
         self.spec = spec
         self.space = space
         self.search: Method = spec.sections["search"]
-        self.stated: Ranged = spec.sections.get("fitness") or Ranged()
+        self.stated: FitnessSettings = spec.sections.get("fitness") or FitnessSettings()
 
     def changed(self, spec: Spec) -> Self:
         """The same problem, under a spec that differs in its search or in the rewards to try."""
@@ -107,6 +108,10 @@ class Experiment:
 
     def check(self) -> None:
         """Refuse what cannot be run, and warn of what has no effect."""
+
+    def measures(self) -> Sequence[str] | None:
+        """The names of `scored[..., measure]` in its results. None if only lifetimes can tell."""
+        return []
 
     def user_function(self) -> UserFunction | None:
         """What is called while lifetimes are scored, so that stored results depend on it."""
@@ -136,7 +141,8 @@ class Experiment:
 
     def scheduler(self, executor: Executor, folder: Folder, meter: Meter) -> Scheduling:
         relived = None if self.spec.same_results else self.relived()
-        return Scheduler(executor, Parts(folder.path / self.parts), meter, relived)
+        parts = Parts(folder.path / self.parts)
+        return Scheduler(executor, parts, meter, relived, self.measures() or ())
 
     def machines(self, candidates: Mapping[Any, Floats]) -> dict[Any, Sequence[Machine]]:
         """Any `tasks`, the machines `given` to the agent, and those of each named candidate."""
@@ -196,14 +202,14 @@ class Experiment:
         return np.append(self.baseline, candidate[len(self.baseline) :])
 
     def deal(self, purpose: str) -> Deal:
-        """The problem's, with the range of fitness and the ranking that the spec gives."""
+        """The problem's, with the range of fitness, the goal and the ranking of the spec."""
         deal = self.problem.deal(purpose)
         if self.stated.range:
             fitness_bounds = deal.fitness_bounds or FitnessBounds.between(
                 -np.inf, np.inf, len(deal.weights)
             )
             deal = replace(deal, fitness_bounds=fitness_bounds.within(*self.stated.ends))
-        return self.search.ranking(deal)
+        return self.search.ranking(replace(deal, goal=self.stated.goal))
 
 
 @dataclass(frozen=True)
@@ -226,10 +232,13 @@ def method_of(draft: Draft, effort: Mapping[str, Any] = {}) -> Method:
     kind = draft.named(methods(), "search", "method", effort.get("method", DEFAULT_METHOD))
     defaults = {key: value for key, value in effort.items() if key in kind.model_fields}
     method = draft.parse(kind, "search", defaults)
-    if starts := getattr(method, "start", None):
-        found = [
-            str((draft.home / Path(s).expanduser()).resolve()) if isinstance(s, str) else s
-            for s in starts
-        ]
-        return method.model_copy(update={"start": found})
-    return method
+    located = {
+        key: [_located(source, draft.home) for source in sources]
+        for key in ("start", "evidence")
+        if (sources := getattr(method, key, None))
+    }
+    return method.model_copy(update=located) if located else method
+
+
+def _located(source: Any, home: Path) -> Any:
+    return str((home / Path(source).expanduser()).resolve()) if isinstance(source, str) else source

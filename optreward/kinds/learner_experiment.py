@@ -64,6 +64,9 @@ class LearnerExperiment(RewardExperiment):
     def events(self) -> Sequence[str]:
         raise NotImplementedError
 
+    def measures(self) -> Sequence[str]:
+        return self.events()
+
     @cached_property
     def problem(self) -> LearningProblem:  # type: ignore[override]
         problem = LearningProblem(

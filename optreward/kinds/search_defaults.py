@@ -51,6 +51,12 @@ def suited(experiment: Experiment, written: Collection[str]) -> Experiment:
 
 
 def _method_for(experiment: Experiment, asked: list[str]) -> str:
+    method = _method_for_one_winner(experiment, asked)
+    # CMA-ES draws together at one point, where a front needs a population that stays spread out.
+    return "genetic" if method == "cma" and experiment.stated.trade_off else method
+
+
+def _method_for_one_winner(experiment: Experiment, asked: list[str]) -> str:
     search = experiment.search
     space = experiment.space
     if search.reads == "bounds":

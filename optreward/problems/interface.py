@@ -32,10 +32,14 @@ class Unit:
     """Where an earlier call left off."""
     variant: str = ""
     """Keeps its stored results apart from those of another problem with the same purpose."""
+    measured: bool = False
+    """Whether it must give `scored[..., measure]`, as a detailed unit does anyway."""
 
     @property
     def label(self) -> str:
         """What its results are stored under."""
+        if self.measured and not self.detailed:
+            return f"{self.purpose}{self.variant} with measures"
         return self.purpose + self.variant
 
     def part(self, candidates: NDArray[np.int64], columns: range) -> Self:

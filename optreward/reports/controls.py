@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from optreward.processes.outputs import command_line
-from optreward.reports import facts, formula_section, wording
+from optreward.reports import facts, formula_section, goals, wording
 from optreward.reports.wording import Estimate, listing, number, with_interval
 from optreward.runs import StoredRun
 from optreward.runs.run import merit_of
@@ -25,6 +25,10 @@ def names(run: StoredRun) -> list[str]:
     return list(run.summary.get("gain_over", ()))
 
 
+def _within_limits(run: StoredRun) -> list[str]:
+    return [name for name in names(run) if not facts.breaks_a_limit(run, name)]
+
+
 def winning(run: StoredRun) -> str | None:
     """The plainest control that is the winner itself."""
     return next((name for name in reversed(names(run)) if facts.is_winner(run, name)), None)
@@ -32,13 +36,13 @@ def winning(run: StoredRun) -> str | None:
 
 def strongest(run: StoredRun) -> str | None:
     """The control with which the winner is most fairly compared."""
-    sound = [name for name in names(run) if not run.summary[name]["diverged"]]
+    sound = [name for name in _within_limits(run) if not run.summary[name]["diverged"]]
     return max(reversed(sound), key=lambda name: merit_of(run.summary[name]), default=None)
 
 
 def standings(run: StoredRun) -> dict[str, Standing]:
-    """The winner's standing against each control that is not the winner."""
-    others = (name for name in names(run) if not facts.is_winner(run, name))
+    """The winner's standing against each control that keeps any limits, and is not the winner."""
+    others = (name for name in _within_limits(run) if not facts.is_winner(run, name))
     return {name: _standing(run.summary, name) for name in others}
 
 
@@ -68,7 +72,10 @@ def headline(run: StoredRun, spec: str = "spec.toml") -> list[str]:
     """What to say first, unless the winner beat every control. `spec` is the path of the run's."""
     standing = standings(run)
     notes = []
-    if winner := winning(run):
+    winner = winning(run)
+    if winner and facts.breaks_a_limit(run, winner):
+        notes.append(f"That nearest one is {_named(run, [winner])}.")
+    elif winner:
         notes.append(
             "The search found no reward that is better than a control, so the winner is "
             f"{_named(run, [winner])}. {_outdone(run)}{_to_find_better(run)}"
@@ -121,7 +128,8 @@ def _outdone(run: StoredRun) -> str:
         what = chosen.get("formula", "other machines")
     fitness = chosen["fitness"]
     lived = wording.count(fitness["n"], "lifetime")
-    return f"The search's own best had {what}, and scored {wording.mean(fitness)} over {lived}. "
+    note = f"The search's own best had {what}, and scored {wording.mean(fitness)} over {lived}. "
+    return note if chosen.get("feasible", True) else f"{note}It broke a limit there. "
 
 
 def _to_find_better(run: StoredRun) -> str:
@@ -189,7 +197,10 @@ def gains(run: StoredRun) -> list[str]:
     for name in sorted(others, key=lambda name: gain_over[name]["mean"]):
         what = wording.capitalised(facts.control(run, name))
         fitness = wording.mean(run.summary[name]["fitness"])
-        notes.append(f"{what} ({name}) gives a fitness of {fitness}. {_verdict(gain_over[name])}")
+        gives = f"{what} ({name}) gives a fitness of {fitness}"
+        if facts.breaks_a_limit(run, name):
+            gives += f", but {goals.breaking(run, run.summary[name])}"
+        notes.append(f"{gives}. {_verdict(gain_over[name])}")
     return notes
 
 
@@ -211,7 +222,7 @@ def undertuned(run: StoredRun) -> list[str]:
     ends = {name: _ends(fitness[name]) for name in fitness if fitness[name]["mean"] is not None}
     floor = max((ends[name][0] for name in PLAINER if name in ends), default=-math.inf)
     behind = [name for name in TUNED if name in ends and ends[name][1] < floor]
-    if not behind or "merit" in run.summary["best"]:
+    if not behind or "merit" in run.summary["best"] or facts.goal(run).limits:
         return []
     wider = ", or widen reward.bounds" if "weighted" in behind else ""
     return [

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from optreward.estimation.goals import Goal, goal_of
 from optreward.reports.wording import listing, number, value
 from optreward.runs import StoredRun
 
@@ -38,6 +39,17 @@ def scoring(run: StoredRun) -> str | None:
     """The run's `lifetime.score`, if its kind of problem has one."""
     score: str | None = run.record["spec"].get("lifetime", {}).get("score")
     return score
+
+
+def goal(run: StoredRun) -> Goal:
+    """Its limits and its trade-off."""
+    stated = run.record["spec"].get("fitness", {})
+    return goal_of(stated.get("subject_to"), stated.get("trade_off"))
+
+
+def breaks_a_limit(run: StoredRun, name: str) -> bool:
+    """Of one of a search's finalists."""
+    return not run.summary[name].get("feasible", True)
 
 
 def baseline(run: StoredRun) -> str:

@@ -61,7 +61,7 @@ def _choosing(run: StoredRun) -> list[str]:
             f"Luck flattered the winner on the {count(lived, 'lifetime')} that chose it, by "
             f"{with_interval(excess)}. Its fitness here is from fresh ones."
         )
-    if lived < environments:
+    if 0 < lived < environments:
         notes.append(
             f"The {count(lived, 'lifetime')} that chose the winner did not meet all "
             f"{environments:,} environments, so a reward that pays off in the others may be "

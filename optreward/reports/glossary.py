@@ -28,6 +28,8 @@ WORDS = {
     "merit": "the number by which candidates are ranked, in place of their mean",
     "95% interval": "a range that holds the true value 19 times in 20",
     "undecided": "of a difference whose interval holds 0, so that it may be chance",
+    "measure": "any number of a lifetime other than fitness, such as the count of an event",
+    "front": "the candidates that no other betters in both of two respects",
     "sd": "standard deviation",
     "diverged": "of a learner whose values blew up, so that it has no fitness",
     "misaligned": "of a reward under which even a perfect learner would do badly",

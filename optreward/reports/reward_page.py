@@ -8,12 +8,15 @@ from optreward.reports import (
     facts,
     figures,
     formula_section,
+    goals,
     machines,
+    measures,
     policies,
     rewards,
     search_figures,
     trainings,
     unseen,
+    winner_text,
     wording,
 )
 from optreward.reports.figures import Labels
@@ -33,6 +36,7 @@ def content(run: StoredRun) -> Content:
         "colours": colours,
         "findings": rewards.findings(run),
         **_finalists(run),
+        "measures": measures.content(run),
         "trainings": trainings.content(run, labels) if facts.has_trainer(run) else None,
         "formulas": formula_section.content(run, labels) if facts.has_formulas(run) else None,
         **(_of_search(run) if facts.is_search(run) else _of_evaluation(run, labels)),
@@ -65,7 +69,8 @@ def _finalists(run: StoredRun) -> Content:
 def _of_search(run: StoredRun) -> Content:
     return {
         "searched": True,
-        "verdicts": controls.headline(run),
+        "verdicts": goals.of_the_winner(run) + controls.headline(run),
+        "to_paste": {"json": winner_text.as_json(run), "command": winner_text.as_command(run)},
         "causes": [],
         "evidence": [],
         "differences": [],
@@ -81,6 +86,7 @@ def _of_evaluation(run: StoredRun, labels: Labels) -> Content:
     return {
         "searched": False,
         "verdicts": [],
+        "to_paste": None,
         "causes": diagnosis_tables.sentences(run, labels),
         "evidence": diagnosis_tables.evidence(run, labels),
         "differences": diagnosis_tables.differences(run, labels),

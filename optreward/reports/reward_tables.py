@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from optreward.estimation.goals import PREFIX
 from optreward.processes.outputs import command_line
 from optreward.reports import (
     controls,
@@ -10,8 +11,9 @@ from optreward.reports import (
     facts,
     figures,
     formula_section,
+    goals,
+    measures,
     rewards,
-    trainings,
     unseen,
     wording,
 )
@@ -37,8 +39,7 @@ def sheets(run: StoredRun) -> list[Sheet]:
             found.append(Sheet(name, name, flattened(rows)))
     if diagnoses := diagnosis_tables.sheet(run):
         found.append(diagnoses)
-    if facts.has_trainer(run) and (numbers := trainings.numbers(run)):
-        found.append(numbers)
+    found += filter(None, [measures.sheet(run), measures.front_sheet(run)])
     searched = facts.searched_columns(run)
     shared = [key for key in run.record["spec"].get("learner", ()) if key not in searched]
     return [replace(sheet, shared=shared) for sheet in found]
@@ -70,8 +71,12 @@ def of_search(run: StoredRun) -> tuple[list[Brief], list[str]]:
     rows.append(["95% interval", *map(wording.interval, scores)])
     if "merit" in finalists:
         rows.append(["merit", *map(wording.merit, scores)])
+    rows += [[heading, *cells] for heading, cells in measures.rows_of_the_goal(run).items()]
+    tables = [Brief(["", *finalists.index], rows, total=fitness_row)]
+    if front := measures.front_sheet(run):
+        tables.append(replace(front, table=front.table.iloc[:, :7]).brief())
 
-    notes = []
+    notes = goals.of_the_winner(run)
     if facts.has_formulas(run):
         for name in finalists.index.drop("baseline", errors="ignore"):
             notes.append(f"The formula of {name} is {formula_section.written(run.summary[name])}")
@@ -80,7 +85,7 @@ def of_search(run: StoredRun) -> tuple[list[Brief], list[str]]:
     notes += rewards.findings(run)
     if saved := sorted(path.name for path in run.folder.glob("best-*.txt")):
         notes.append(_about_machines(run, saved))
-    return [Brief(["", *finalists.index], rows, total=fitness_row)], notes
+    return tables, notes
 
 
 def _about_machines(run: StoredRun, files: list[str]) -> str:
@@ -118,6 +123,7 @@ def of_evaluation(run: StoredRun) -> tuple[list[Brief], list[str]]:
     scores = {"fitness": wording.mean, "95% interval": wording.interval}
     if "merit" in table:
         scores["merit"] = wording.merit
+    measured = [name for name in facts.goal(run).measures if PREFIX + name in table]
     rows = []
     for place, row in table.to_dict("index").items():
         candidate = run.summary["candidates"][place]
@@ -128,6 +134,8 @@ def of_evaluation(run: StoredRun) -> tuple[list[Brief], list[str]]:
             cells.append(", ".join(wording.value(row[term]) for term in terms))
         cells += [wording.value(row[key]) for key in varied]
         cells += [in_words(row) for in_words in scores.values()]
+        cells += [wording.number(row[PREFIX + name]) for name in measured]
         rows.append(cells)
     reward_heading = "formula" if facts.has_formulas(run) else ", ".join(terms)
-    return [Brief(["#", reward_heading, *varied, *scores], rows, worded=2)], notes
+    headings = ["#", reward_heading, *varied, *scores, *(f"mean {name}" for name in measured)]
+    return [Brief(headings, rows, worded=2)], notes

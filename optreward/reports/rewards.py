@@ -1,6 +1,6 @@
 """What a search or an evaluation found, in the sentences that its page and the terminal share."""
 
-from optreward.reports import controls, facts, formula_section, trainings, unseen, wording
+from optreward.reports import controls, facts, formula_section, goals, trainings, unseen, wording
 from optreward.reports.figures import name_of
 from optreward.reports.findings import of_run
 from optreward.runs import StoredRun
@@ -10,12 +10,13 @@ MAX_RIVALS_NAMED = 4
 
 def lead(run: StoredRun) -> list[str]:
     if facts.is_search(run):
-        return _winner(run) + controls.headline(run)
+        return _winner(run) + goals.of_the_winner(run) + controls.headline(run)
     return leader(run)
 
 
 def findings(run: StoredRun) -> list[str]:
-    notes = controls.undertuned(run) + controls.gains(run) + unseen.findings(run)
+    notes = controls.undertuned(run) + controls.gains(run) + goals.findings(run)
+    notes += unseen.findings(run)
     notes += formula_section.findings(run) + of_run(run)
     if facts.has_trainer(run):
         notes += trainings.findings(run)
@@ -28,9 +29,7 @@ def _winner(run: StoredRun) -> list[str]:
     reached = facts.in_units(run, summary["best"]["fitness"]["mean"])
     notes = [f"Agents that learn from the best reward found reach a mean fitness of {reached}."]
     strongest = controls.strongest(run)
-    if strongest is None:
-        return notes
-    if strongest != "baseline" and not facts.is_winner(run, strongest):
+    if strongest and strongest != "baseline" and not facts.is_winner(run, strongest):
         notes.append(
             f"The strongest control is {facts.control(run, strongest)} ({strongest}), under which "
             f"they reach {wording.mean(summary[strongest]['fitness'])}."
@@ -51,8 +50,12 @@ def leader(run: StoredRun) -> list[str]:
     name = name_of(candidates, best)
     reached = facts.in_units(run, candidates[best]["fitness"]["mean"])
     if len(candidates) == 1:
-        return [f"Agents that learn from this reward reach a mean fitness of {reached}."]
+        note = f"Agents that learn from this reward reach a mean fitness of {reached}."
+        return [note, *goals.of_an_evaluation(run)]
     notes = [f"Of {len(candidates):,} rewards, {name} did best, with a mean fitness of {reached}."]
+    notes += goals.of_an_evaluation(run)
+    if run.best.get("feasible"):
+        sound = [place for place in sound if candidates[place]["feasible"]]
 
     diagnosis = candidates[best].get("diagnosis") or {}
     gaps = diagnosis.get("differences")

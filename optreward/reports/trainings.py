@@ -1,4 +1,4 @@
-"""What a report shows of a trainer's lifetimes: their curves, other numbers and failures."""
+"""What a report shows of a trainer's lifetimes: their curves and failures."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,20 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.analysis.means import Sample, means_of
-from optreward.core.arrays import Floats
+from optreward.analysis.means import means_of
+from optreward.estimation.samples import MAX_AMOUNT
 from optreward.reports import facts, wording
 from optreward.reports.charts import WIDE, Chart, ChartAxis, colours_of
 from optreward.reports.failures import failure_findings
 from optreward.reports.figures import Labels
-from optreward.reports.sheets import Sheet
 from optreward.runs import StoredRun
 
 MAX_CAUSES = 10
-MAX_NUMBERS = 12
 MAX_SINGLE = 12  # lifetimes of one finalist that are drawn on their own
 POINTS = 100
-MAX_SIZE = 1e90  # of a curve's point or another number, as of fitness: its cube must be finite
 
 
 def findings(run: StoredRun) -> list[str]:
@@ -27,10 +24,15 @@ def findings(run: StoredRun) -> list[str]:
     notes = failure_findings(run)
     luckiest = run.trainings[run.trainings["purpose"] == "choose"]["fitness"].max()
     expected_at_most = summary["best"]["fitness"]["high"] if facts.is_search(run) else None
-    if expected_at_most is not None and luckiest > expected_at_most:
+    if expected_at_most is not None and luckiest > expected_at_most and not facts.goal(run).limits:
         notes.append(
             f"The best single lifetime while choosing scored {wording.number(luckiest)}. Do not "
             "expect that on retraining: expect the winner's fitness on fresh lifetimes."
+        )
+    if summary.get("evidence"):
+        notes.append(
+            f"The search also learned from {wording.count(summary['evidence'], 'earlier training')}"
+            ". They had no part in confirming the winner."
         )
     if summary["stopped"]:
         hopeless = wording.count(summary["stopped"], "hopeless lifetime")
@@ -43,7 +45,7 @@ def findings(run: StoredRun) -> list[str]:
     return notes
 
 
-def _lifetimes(run: StoredRun) -> Iterator[tuple[Any, pd.DataFrame]]:
+def of_finalists(run: StoredRun) -> Iterator[tuple[Any, pd.DataFrame]]:
     """Each finalist, with its rows of the table of trainings."""
     dealt = run.lifetimes.groupby("candidate", sort=False)["training"]
     return ((name, run.trainings.iloc[rows.to_numpy()]) for name, rows in dealt)
@@ -54,8 +56,8 @@ def curves(run: StoredRun, labels: Labels) -> Chart | None:
     y = ChartAxis("fitness, as the trainer reported it")
     chart = Chart("", ChartAxis("step", include=[0]), y, width=WIDE)
     colours = colours_of(labels.values())
-    reported = run.curves[run.curves["fitness"].abs() < MAX_SIZE]
-    for name, trainings in _lifetimes(run):
+    reported = run.curves[run.curves["fitness"].abs() < MAX_AMOUNT]
+    for name, trainings in of_finalists(run):
         colour = colours[labels[name]]
         finished = trainings.index[trainings["failure"] == ""]
         points = reported[reported["training"].isin(finished)]
@@ -76,33 +78,6 @@ def curves(run: StoredRun, labels: Labels) -> Chart | None:
     return chart if chart.marks else None
 
 
-def numbers(run: StoredRun) -> Sheet | None:
-    """The finalists' means of the other numbers that the trainer returned, and of its time."""
-    rows = []
-    for name, trainings in _lifetimes(run):
-        row = {"candidate": name}
-        for column in run.record["numbers"][:MAX_NUMBERS]:
-            values = trainings[column].dropna().to_numpy(float)
-            if len(values):
-                mean = _mean(values, others=run.trainings[column])
-                row[column] = mean["mean"]
-                row[f"{column}_low"] = mean["low"]
-                row[f"{column}_high"] = mean["high"]
-        rows.append(row)
-    table = pd.DataFrame(rows)
-    if table.shape[1] < 2:
-        return None
-    note = "These are means, with 95% intervals, over the lifetimes that gave them."
-    return Sheet("numbers", "The trainer's other numbers", table, note)
-
-
-def _mean(values: Floats, others: "pd.Series[float]") -> wording.Estimate:
-    """A number that is ever huge gets no interval, and a mean that cannot overflow."""
-    if others.abs().max() >= MAX_SIZE:
-        return {"mean": float((values / (2 * len(values))).sum()) * 2, "low": None, "high": None}
-    return Sample.of(values, others=others).mean().rows()[0]
-
-
 def failures(run: StoredRun) -> list[dict[str, Any]]:
     """The commonest causes, each with the first lifetime that it ended."""
     failed = run.trainings[run.trainings["failure"] != ""]
@@ -119,4 +94,4 @@ def failures(run: StoredRun) -> list[dict[str, Any]]:
 
 
 def content(run: StoredRun, labels: Labels) -> dict[str, Any]:
-    return {"curves": curves(run, labels), "numbers": numbers(run), "failures": failures(run)}
+    return {"curves": curves(run, labels), "failures": failures(run)}

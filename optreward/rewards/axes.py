@@ -12,7 +12,10 @@ Scale = Literal["linear", "log", "horizon"]
 """`log` is signed, and linear close to 0 if the range holds it. `horizon` is the log of 1 - x."""
 
 NEAR_ZERO = 0.003  # as a share of the largest magnitude
+BELOW_TYPICAL = 0.2
 DIGITS = 4
+
+_POWERS = np.array([float(10**power) for power in range(100)])
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Axis:
     low: float
     high: float
     scale: Scale
+    typical: float = 0
+    """If not 0, a size that is known to matter. A log scale is then linear only well below it."""
 
     def _around_zero(self, values: Any) -> Any:
         return 1 - values if self.scale == "horizon" else values
@@ -29,7 +34,9 @@ class Axis:
         """arcsinh(x / knee) is linear below the knee and a logarithm above it."""
         ends = self._around_zero(np.array([self.low, self.high]))
         one_sign = ends.min() > 0 or ends.max() < 0
-        return float(abs(ends).min() / 1000 if one_sign else abs(ends).max() * NEAR_ZERO) or 1.0
+        if one_sign:
+            return float(abs(ends).min() / 1000)
+        return abs(self.typical) * BELOW_TYPICAL or float(abs(ends).max() * NEAR_ZERO) or 1.0
 
     def _stretch(self, values: Any) -> Any:
         if self.scale == "linear":
@@ -39,6 +46,12 @@ class Axis:
     @cached_property
     def _ends(self) -> tuple[float, float]:
         return self._stretch(self.low), self._stretch(self.high)
+
+    @property
+    def decades(self) -> float:
+        """Its length, if it is not linear."""
+        start, end = self._ends
+        return float(abs(end - start) / np.log(10))
 
     def genes(self, values: Floats) -> Floats:
         start, end = self._ends
@@ -52,7 +65,10 @@ class Axis:
             values = self._around_zero(np.sinh(values) * self._knee)
         size = np.minimum(abs(self._around_zero(values)), self.high - self.low)
         places = DIGITS - 1 - np.floor(np.log10(np.maximum(size, 1e-40))).astype(int)
-        rounded = [round(x, n) for x, n in zip(values.tolist(), places.tolist(), strict=True)]
+        # Powers of ten up to 1e22 are exact, so each result is the float that its digits spell.
+        ups = _POWERS[places.clip(0)]
+        downs = _POWERS[(-places).clip(0)]
+        rounded = np.rint(values * ups / downs) * downs / ups
         return np.asarray(np.clip(rounded, self.low, self.high) + 0.0)
 
 

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.arrays import Floats
+from optreward.core.arrays import Flags, Floats
 from optreward.core.errors import InputError
 from optreward.rewards.axes import Axis, Levels, Scale
 from optreward.rewards.space import Space
 
 ANCHOR_TRIES = 2048
 SETTING_POINTS = 5
+ROUNDING = 1e-3  # more than an axis changes a value by
 
 
 class Box:
@@ -20,7 +21,8 @@ class Box:
     allowed candidate: it is reflected into the cube, and terms out of order trade places.
     """
 
-    def __init__(self, space: Space, scale: Scale) -> None:
+    def __init__(self, space: Space, scale: Scale, typical: Floats | None = None) -> None:
+        """`typical` is a candidate whose terms have sizes that are known to matter."""
         self.space = space
         self.group_of = {term: at for at, group in enumerate(space.groups) for term in group}
         bounds = np.array(space.bounds, float).reshape(-1, 2)
@@ -36,13 +38,17 @@ class Box:
                 ends = bounds[self.group_of[upper.term]]
                 ends[0] = ends.clip(min=lower.number).min(initial=ends[1])
         self.bounds = bounds
-        self.terms: dict[int, Axis | Levels] = {
-            at: Levels(tuple(sorted(space.values[at])))
-            if space.terms[space.groups[at][0]] in space.listed
-            else Axis(low, high, scale)
-            for at, (low, high) in enumerate(bounds.tolist())
-            if low < high
-        }
+        self.terms: dict[int, Axis | Levels] = {}
+        for at, (low, high) in enumerate(bounds.tolist()):
+            term = space.groups[at][0]
+            if low >= high:
+                continue
+            if space.terms[term] in space.listed:
+                self.terms[at] = Levels(tuple(sorted(space.values[at])))
+            else:
+                its_scale = "log" if space.terms[term] in space.by_ratio else scale
+                size = 0 if typical is None else float(typical[term])
+                self.terms[at] = Axis(low, high, its_scale, size)
         self.settings = {
             key: self._axis(key, values) for key, values in space.choices.items() if len(values) > 1
         }
@@ -57,6 +63,31 @@ class Box:
                 "for equal terms use reward.tie."
             )
 
+    @property
+    def axes(self) -> list[Axis | Levels]:
+        return [*self.terms.values(), *self.settings.values()]
+
+    @property
+    def words(self) -> Flags:
+        """Which genes pick among things that have no order."""
+        return np.isin(self.names, list(self.space.words))
+
+    def holds(self, candidates: Floats) -> Flags:
+        """Which of them it could have given itself, but for rounding."""
+        nearest = self.candidates(self.genes(candidates).clip(0, 1))
+        return np.asarray(np.isclose(candidates, nearest, rtol=ROUNDING, atol=0).all(axis=1))
+
+    def can_place(self, candidates: Floats) -> Flags:
+        """Which of them differ from its own only in genes, though perhaps past the cube's sides."""
+        nearest = self.candidates(self.genes(candidates).clip(0, 1))
+        is_placed = np.isclose(candidates, nearest, rtol=ROUNDING, atol=0)
+        for at in self.terms:
+            group = self.space.groups[at]
+            is_placed[:, group] = candidates[:, group] == candidates[:, group[:1]]
+        for key in self.settings.keys() - self.space.words:
+            is_placed[:, self.space.columns.index(key)] = True
+        return np.asarray(is_placed.all(axis=1))
+
     def _axis(self, key: str, values: list[Any]) -> Axis | Levels:
         if key in self.space.words:
             return Levels(tuple(range(len(values))))
@@ -70,7 +101,7 @@ class Box:
         for key in self.settings.keys() & self.space.words:
             numbers = self.space.encode(key, self.space.choices[key])
             columns[key] = np.equal.outer(columns[key], numbers).argmax(axis=1)
-        axes = zip(self.names, [*self.terms.values(), *self.settings.values()], strict=True)
+        axes = zip(self.names, self.axes, strict=True)
         return np.stack([axis.genes(columns[name]) for name, axis in axes], axis=1)
 
     def starts(self) -> Floats:

@@ -10,18 +10,27 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from optreward.core.errors import InputError, nearest, quote, refuse_past
-from optreward.core.sheets import TITLE_LINES, as_text, check_is_text, find_header, plain_name, rows
+from optreward.core.sheets import (
+    TITLE_LINES,
+    as_text,
+    check_width,
+    find_header,
+    is_filler,
+    plain_name,
+    read_text,
+    rows,
+)
 from optreward.estimation.estimates import COLUMNS
+from optreward.estimation.goals import PREFIX
 from optreward.rewards.formula_space import FORMULA
 from optreward.rewards.summaries import kinds_named, summaries
 
 MAX_REWARDS = 1_000_000
-MAX_BYTES = 256_000_000
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 NAME = "name"
 """The column that names rewards."""
 
-_SCORES = (*COLUMNS, "rank")  # of a table that a run gave
+_SCORES = (*COLUMNS, "rank", "feasible")  # of a table that a run gave
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _WRITTEN = re.compile(rf"(.*?[,;])?\s*{FORMULA}\s*=(.*)", re.S)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
@@ -122,11 +131,11 @@ def match_columns(
             places[key] = place
     others = [name for place, name in enumerate(names) if place not in places.values()]
     sought = [*terms, *settings] + [FORMULA] * places.keys().isdisjoint(terms)
-    for name in others:
+    for name in itertools.filterfalse(_is_a_score, others):
         guess = nearest(_plain(name), (k for k in sought if k not in places), 0.75)
         if guess:
             raise InputError(f"{where}: unknown column {quote(name)}. Did you mean {guess!r}?")
-    ignored = [name for name in others if name and name not in _SCORES]
+    ignored = [name for name in others if name and not _is_a_score(name)]
     missing = [term for term in terms if term not in places and FORMULA not in places]
     if not terms and FORMULA not in places and ignored:
         raise InputError(
@@ -144,14 +153,13 @@ def match_columns(
     return places
 
 
+def _is_a_score(name: str) -> bool:
+    return name in _SCORES or name.startswith(PREFIX)
+
+
 def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given:
     """Columns for terms, and maybe for learner settings. A missing term, or an empty cell, is 0."""
-    try:
-        refuse_past(MAX_BYTES, path.stat().st_size, f"The bytes in {path}", "Split the file.")
-        check_is_text(path)
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise InputError(f"Cannot read the rewards file {path}: {error.strerror}.") from None
+    text = read_text(path, "the rewards file")
     # A formula below its header may be nothing but a term's name.
     headers = filter(None, (find_header(path, text, names) for names in (terms, [FORMULA])))
     if not (found := min(headers, key=lambda header: header.line, default=None)):
@@ -174,7 +182,7 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
         )
     body = io.StringIO(text).readlines()[header_line:]
     for line, cells in rows(path, body, separator, header_line):
-        if not any(cells) or cells == header or cells == ["```"]:  # As a chat ends a table.
+        if is_filler(cells, found):
             continue
         if written is not None and separator == ",":
             cells = _whole_formula(cells, written)
@@ -186,14 +194,9 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
                 )
         elif written is not None and separator == ";" and written < len(cells):
             _refuse_decimal_comma(cells[written], f"{path}, line {line}")
-        if any(cells[len(header) :]) or (separator == "," and len(cells) < len(header)):
-            raise InputError(
-                f"{path}, line {line}: {len(cells)} cells under {len(header)} column names, in "
-                f"{quote(separator.join(cells))}. Give each row a cell for each column, and put "
-                "decimal commas in quotes or write points."
-            )
+        check_width(f"{path}, line {line}", cells, found)
         lines.append(line)
-        labels.append(_label(cells, places.get(NAME) if NAME not in terms else None))
+        labels.append(label_of(cells, places.get(NAME) if NAME not in terms else None))
         refuse_past(MAX_REWARDS, len(lines), f"The rewards in {path}", "Split the file.")
         for key, place in places.items():
             columns[key].append(cells[place] if place < len(cells) else "")
@@ -205,14 +208,14 @@ def read_csv(path: Path, terms: Sequence[str], settings: Sequence[str]) -> Given
         if key in columns.keys() - terms
     }
     given = Given(columns, f"{path}, line", lines)
-    given = given._replace(columns=_with_points(given, separator) | names)
+    given = given._replace(columns=with_points(given, separator) | names)
     if present and not any(names.get(FORMULA, ())):
         given = _without_summaries(given, present, labels)
     _fill_with_zeros(given, present, path)
     return given
 
 
-def _label(cells: list[str], name: int | None) -> str:
+def label_of(cells: list[str], name: int | None) -> str:
     """A row's name, or else its first cell of text."""
     if name is not None and name < len(cells) and cells[name]:
         return cells[name]
@@ -271,7 +274,7 @@ def _may_be_cut_short(
     return bool(is_a_fraction) or place + 1 not in places.values()
 
 
-def _last_stands_apart(labels: list[str], lines: Sequence[int]) -> bool:
+def last_stands_apart(labels: list[str], lines: Sequence[int]) -> bool:
     """Whether it has no label, and either all the others have one or it alone follows a gap."""
     if len(lines) < 3 or labels[-1]:
         return False
@@ -284,7 +287,7 @@ def _without_summaries(given: Given, terms: Sequence[str], labels: list[str]) ->
     warn = logging.getLogger(__name__).warning
     lines = given.places
     values = list(zip(*(given.columns[term] for term in terms), strict=True))
-    found = summaries(values, labels, _last_stands_apart(labels, lines))
+    found = summaries(values, labels, last_stands_apart(labels, lines))
     for row, label in enumerate(labels):
         if row in found:
             warn("%s holds the %s of other rows, and is skipped.", given.place(row), found[row])
@@ -305,7 +308,7 @@ def _plain(name: str) -> str:
     return plain_name(str(name)).removeprefix("learner.")
 
 
-def _with_points(given: Given, separator: str) -> dict[str, list[str]]:
+def with_points(given: Given, separator: str) -> dict[str, list[str]]:
     """Cells with decimal commas made points, unless a mark might separate thousands."""
     columns = {
         key: [cell.replace("\N{MINUS SIGN}", "-").casefold() for cell in cells]

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,6 +25,14 @@ def _unlisted(key: str, value: Any) -> InputError:
     )
 
 
+class Evidence(NamedTuple):
+    """Lifetimes that were lived outside the run. NaN is a failure, or a measure not given."""
+
+    candidates: Floats
+    fitness: Floats
+    measures: Mapping[str, Floats]
+
+
 class Space:
     """A candidate is a row: a value for each term, then one for each learner setting.
 
@@ -37,6 +45,9 @@ class Space:
     """The terms and numeric settings that take only their listed values, even between bounds."""
     untold: Mapping[str, Any] = {}
     """The one value of each term or setting that is never passed on to whatever learns."""
+    by_ratio: Collection[str] = ()
+    """The terms that every method searches on a log scale."""
+    evidence: Evidence | None = None
 
     def __init__(
         self, terms: Sequence[str], reward: RewardSettings, learner: LearnerSettings

@@ -22,6 +22,7 @@ from optreward.core.settings import listed
 from optreward.core.version import __version__
 from optreward.runs import other_versions
 from optreward.runs.files import PENDING, as_json, as_parquet, write_whole
+from optreward.runs.requests import TURNS
 from optreward.runs.run import FORMAT, read_record
 
 if TYPE_CHECKING:
@@ -188,6 +189,19 @@ def _includes(now: Any, before: Any) -> bool:
     return bool(now >= before)
 
 
+def _names_in(path: Path) -> list[str]:
+    files = (file for file in path.iterdir() if file.suffix != PENDING)
+    return sorted(file.name for file in files if file.name not in (LOCK, TURNS))
+
+
+def holds_other_things(path: Path) -> bool:
+    """Whether `claim` will refuse it, whatever the run."""
+    if not path.is_dir():
+        return path.exists()
+    names = _names_in(path)
+    return bool(names) and "run.json" not in names
+
+
 def _earlier_record(path: Path, record: dict[str, Any]) -> dict[str, Any]:
     """The record of the same run that `path` holds, which is empty if it holds nothing."""
     mend = "Nothing was changed. Choose another --out."
@@ -195,8 +209,7 @@ def _earlier_record(path: Path, record: dict[str, Any]) -> dict[str, Any]:
         return {}
     if not path.is_dir():
         raise InputError(f"--out {path} is a file, not a folder. {mend}")
-    files = (file for file in path.iterdir() if file.name != LOCK and file.suffix != PENDING)
-    names = sorted(file.name for file in files)
+    names = _names_in(path)
     if not names:
         return {}
     if "run.json" not in names:

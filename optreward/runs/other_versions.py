@@ -22,6 +22,8 @@ KEPT = "before-upgrade-"
 
 _RESULT_FILES = ("*.json", "*.parquet", "spec.toml", "rewards.csv", "report.html")
 
+_MAY_DIFFER = (upgrades.KEY, "search.method", "search.scale")  # Releases have other defaults.
+
 Record = dict[str, Any]
 
 
@@ -54,7 +56,7 @@ def keys_to_compare(earlier: Record, record: Record) -> list[str]:
     return [
         key
         for key in keys
-        if key != upgrades.KEY and (key.startswith("learner.") or (key in before and key in now))
+        if key not in _MAY_DIFFER and (key.startswith("learner.") or (key in before and key in now))
     ]
 
 

@@ -59,6 +59,10 @@ def read_record(folder: Path) -> dict[str, Any]:
     return upgrades.with_version(record)
 
 
+def is_trained_by_hand(record: dict[str, Any]) -> bool:
+    return bool(record.get("spec", {}).get("trainer", {}).get("external"))
+
+
 def has_worlds(record: dict[str, Any]) -> bool:
     """Whether a run keeps tables for each world, as `evolve` does."""
     return "tables" in record
@@ -95,10 +99,16 @@ class StoredRun:
         """run.json: the resolved spec, versions, machine and timings."""
         self.given: dict[str, Any] = {}
         """By key, the functions and classes that the call that made it was given."""
-        if not (self.folder / "summary.json").is_file():
+        if (self.folder / "summary.json").is_file():
+            return
+        if is_trained_by_hand(self.record):
             raise InputError(
-                f"This run is unfinished. To resume it, repeat its command with --out {folder}."
+                f"This run is unfinished. `optreward ask {folder}` gives the trainings that it "
+                "still needs, and finishes it once they are told."
             )
+        raise InputError(
+            f"This run is unfinished. To resume it, repeat its command with --out {folder}."
+        )
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.folder)!r})"
@@ -115,7 +125,8 @@ class StoredRun:
         ]
         if not sound:
             raise InputError(f"{self.folder} has no candidate with a fitness, so none is best.")
-        return dict(max(sound, key=merit_of))
+        feasible = [candidate for candidate in sound if candidate.get("feasible", True)]
+        return dict(max(feasible or sound, key=merit_of))
 
     @cached_property
     def summary(self) -> dict[str, Any]:

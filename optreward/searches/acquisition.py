@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import NDArray
 
-from optreward.core.arrays import Floats, Integers
+from optreward.core.arrays import Flags, Floats, Integers
 from optreward.estimation.estimates import descending
 from optreward.searches.gaussian_process import Posterior
 
@@ -22,13 +21,19 @@ def best_first(scores: Floats) -> Integers:
     return descending(scores.round(8))
 
 
+def condition(covariance: Floats, place: int, scatter: float) -> None:
+    """Shrink a covariance in place, by what one more result at this place will teach."""
+    row = covariance[place].copy()
+    covariance -= np.outer(row, row) / (row[place] + scatter)
+
+
 class Shortlist:
     """Candidates as each draw of the model sees them: their means and covariances."""
 
     def __init__(
-        self, genes: Floats, draws: Sequence[Posterior], allowed: NDArray[np.bool_]
+        self, genes: Floats, draws: Sequence[Posterior], allowed: Flags, penalties: Floats
     ) -> None:
-        shift = draws[-1].expected(genes) - draws[-1].mean(genes)
+        shift = draws[-1].expected(genes) - draws[-1].mean(genes) - penalties
         self.means = [draw.mean(genes) + shift for draw in draws]
         self.covariances = [draw.covariance(genes) for draw in draws]
         self.scatters = [draw.scatter for draw in draws]
@@ -59,7 +64,10 @@ class Shortlist:
         """The best that is allowed. The next choice knows that its result is on the way."""
         chosen = int(best_first(np.where(self.allowed, scores, np.nan))[0])
         self.allowed[chosen] = False
-        for covariance, scatter in zip(self.covariances, self.scatters, strict=True):
-            row = covariance[chosen].copy()
-            covariance -= np.outer(row, row) / (row[chosen] + scatter)
+        self.expect(chosen)
         return chosen
+
+    def expect(self, place: int) -> None:
+        """Take account of a result that is on the way."""
+        for covariance, scatter in zip(self.covariances, self.scatters, strict=True):
+            condition(covariance, place, scatter)

@@ -11,7 +11,9 @@ import numpy as np
 
 from optreward.core.arrays import Floats, Integers
 from optreward.estimation.deals import Deal
-from optreward.estimation.estimates import Standings, descending
+from optreward.estimation.estimates import descending
+from optreward.estimation.goals import Results, fitness_of
+from optreward.estimation.standings import Standings
 from optreward.searches.interface import Audit
 from optreward.searches.ledger import Block, Ledger
 from optreward.searches.rounds import MAX_HELD, Play, Rounds
@@ -36,7 +38,7 @@ class Audited(Rounds):
         super().__init__(deal, allowance)
         self.first = first
         self.lifetimes = lifetimes
-        self.ledger = Ledger()
+        self.ledger = Ledger(self.result_type)
         self.audit = Audit()
         self.expected = 0
         """The lifetimes that it will have asked for in the end, as far as it knows."""
@@ -46,14 +48,15 @@ class Audited(Rounds):
         return min(max(self.expected, self.spent), self.allowance)
 
     def ranking(self) -> Integers:
-        """The candidates that lived longest first, and among those by merit."""
+        """Those that lived longest first, by merit, and last all that break a limit."""
         order = self.standings.order()
-        return order[np.argsort(-self.standings.fitness.n[order], kind="stable")]
+        order = order[np.argsort(-self.standings.fitness.n[order], kind="stable")]
+        return order[np.argsort(self.standings.breach()[order] > 0, kind="stable")]
 
     def shares(self, lifetimes: int) -> Floats:
         return self.deal.shares(range(self.first, self.first + lifetimes))
 
-    def live(self, rows: Integers, lifetimes: Sequence[int]) -> Play[Floats]:
+    def live(self, rows: Integers, lifetimes: Sequence[int]) -> Play[Results]:
         block = rows, np.asarray(lifetimes, np.int64)
         yield from self._fill([block])
         return self.ledger.look_up(*block)
@@ -62,8 +65,8 @@ class Audited(Rounds):
         gaps = [gap for block in blocks for gap in self.ledger.missing(*block)]
         asked = [(self.candidates[rows], self.first + lifetimes) for rows, lifetimes in gaps]
         results = yield from self.score_together(asked)
-        for gap, fitness in zip(gaps, results, strict=True):
-            self.ledger.add(*gap, fitness)
+        for gap, told in zip(gaps, results, strict=True):
+            self.ledger.add(*gap, told)
 
     def check_the_dropped(self) -> Play[None]:
         scale = 1
@@ -79,6 +82,7 @@ class Audited(Rounds):
     def _audit(self, winner: int, others: Integers, scale: int) -> Play[None]:
         lived = self.standings.fitness.n
         lifetimes = self.lifetimes if 8 * self.lifetimes <= self.left else int(lived[winner])
+        others = others[self.standings.breach()[others] == 0]
         dropped = self.rng.permutation(others[lived[others] < lifetimes])
         room = self.left // lifetimes - 1  # in candidates that live them all
         suspects = min(SUSPECTS * scale, max(1, room // 3))
@@ -91,13 +95,13 @@ class Audited(Rounds):
         ahead = yield from self._by_gain(winner, dropped, each, lifetimes)
         all_lived_all = each == len(dropped)
         rows = np.append(winner, ahead if all_lived_all else ahead[:suspects])
-        fitness = yield from self.live(rows, range(lifetimes))
-        standings = self.deal.rank(fitness, self.first)
+        results = yield from self.live(rows, range(lifetimes))
+        standings = self.deal.rank(results, self.first)
         self.standings.put(rows, standings)
-        merits = standings.merit.mean
-        self.note_progress(merits[standings.order()])
+        order = standings.order()
+        self.note_progress(standings.merit.mean[order])
         overturned = self.audit.overturned
-        if (merits > merits[0]).any():
+        if 0 in order[1:]:
             overturned += 1
         self.audit = Audit(self.audit.dropped, max(self.audit.audited, len(ahead)), overturned)
 
@@ -108,11 +112,11 @@ class Audited(Rounds):
         blocks = list(zip(samples, stretches, strict=True))
         whole = np.arange(lifetimes)
         yield from self._fill([(np.array([winner]), whole), *blocks])
-        (winners,) = self.ledger.look_up(np.array([winner]), whole)
+        (winners,) = fitness_of(self.ledger.look_up(np.array([winner]), whole))
         gains = np.zeros(len(self.candidates))
         shares = self.shares(lifetimes)
         for rows, stretch in blocks:
-            fitness = self.ledger.look_up(rows, stretch)
+            fitness = fitness_of(self.ledger.look_up(rows, stretch))
             gains[rows] += ((fitness - winners[stretch]) * shares[stretch]).sum(axis=1)
             diverged = rows[np.isnan(fitness).any(axis=1)]
             self.standings.mark_diverged(diverged)

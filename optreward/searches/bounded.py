@@ -15,7 +15,7 @@ from optreward.searches.interface import Method, Search
 from optreward.searches.race import Race
 
 
-def _sources(given: Any) -> Any:
+def as_sources(given: Any) -> Any:
     """A `Run` or a path becomes the name of its folder or file."""
     if given is None or given == "none":
         return None
@@ -32,7 +32,7 @@ class Bounded(Method):
         '"linear".',
     )
 
-    start: Annotated[list[str | dict[str, Any]] | None, BeforeValidator(_sources)] = Field(
+    start: Annotated[list[str | dict[str, Any]] | None, BeforeValidator(as_sources)] = Field(
         None,
         description="Rewards to try first: earlier runs' folders, CSV files, or tables by term.",
         examples=[["runs/first", {"goal": 1}]],

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from optreward.core.arrays import Floats
-from optreward.estimation.estimates import Standings
+from optreward.estimation.standings import Key, Standings
 from optreward.searches.generations import MAX_POPULATION, Breeder, Evolving
 from optreward.searches.genomes import Genome
 
@@ -34,7 +34,7 @@ class Cma(Evolving):
 class _Point(list[float]):
     """An individual, as DEAP takes it."""
 
-    fitness: tuple[float, float]
+    fitness: Key
 
 
 class _Climbs:
@@ -54,9 +54,9 @@ class _Climbs:
         self.last_lifetimes = 0
 
     def learn(self, standings: Standings, lifetimes: int) -> None:
-        self.best = self.genes[standings.order()[:GOOD_FOUNDERS]]
+        self.best = self.genes[standings.by_promise()[:GOOD_FOUNDERS]]
         self.last_lifetimes = lifetimes
-        keys = standings.keys()
+        keys = standings.breeding_keys()
         if len(set(keys)) == 1:
             self.restart()  # Nothing tells them apart, and following ties would shrink the search.
         elif self.strategy is None:

@@ -3,13 +3,15 @@
 import heapq
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
-from optreward.estimation.estimates import Standings
+from optreward.estimation.goals import Results, fitness_of
 from optreward.estimation.samples import Samples
+from optreward.estimation.standings import Key, Standings
 from optreward.searches.interface import Method, Proposal, Scores, Search, batches
 
 AVERAGE_FROM = 1 << 22  # lifetimes in a survey, from which the workers average them
@@ -27,8 +29,8 @@ class Survey:
         self.told: list[Standings] = []
         self.samples: list[Samples] = []
         self.seen = 0
-        self.leaders: list[tuple[tuple[float, float], int, Floats]] = []
-        """The key to its standing, the number, and the fitness in each lifetime; the best first."""
+        self.leaders: list[tuple[Key, int, Results]] = []
+        """The key to its standing, the number, and the results; the best first."""
 
     def ask(self) -> Iterator[Proposal]:
         if self.told:
@@ -44,16 +46,17 @@ class Survey:
         is_large = self.planned >= AVERAGE_FROM and len(self.candidates) >= self.lifetimes
         return is_large and self.deal.averages and not self.keep
 
-    def tell(self, batch: Proposal, fitness: Floats) -> None:
+    def tell(self, batch: Proposal, results: Results) -> None:
+        fitness = fitness_of(results)
         samples = Samples(*fitness[:, 0].T) if batch.averaged else self.deal.samples(fitness)
         self.samples.append(samples)
         if self.deal.averages:
             standings = Standings(self.deal.bounded(samples))
         else:
-            standings = self.deal.rank(fitness)
+            standings = self.deal.rank(results)
         self.told.append(standings)
         if self.keep:
-            new = zip(standings.keys(), itertools.count(self.seen), fitness)
+            new = zip(standings.keys(), itertools.count(self.seen), results)
             best = heapq.nlargest(self.keep, [*self.leaders, *new], key=lambda each: each[0])
             self.leaders = [(key, number, lived.copy()) for key, number, lived in best]
         self.seen += len(fitness)
@@ -61,8 +64,8 @@ class Survey:
     def scores(self) -> Scores:
         samples = Samples.join(self.samples)
         deal = self.deal.having_met(samples.ends)
-        standings = Standings(deal.bounded(samples), Standings.join(self.told).other)
-        record = np.fmax.accumulate(standings.merit.mean)
+        standings = replace(Standings.join(self.told), fitness=deal.bounded(samples))
+        record = np.fmax.accumulate(np.where(standings.breach() > 0, np.nan, standings.merit.mean))
         shown = np.unique(np.linspace(0, len(record) - 1, 200).astype(int)).tolist()
         progress = [((row + 1) * self.lifetimes, record[row]) for row in shown]
         return Scores(self.candidates, standings, standings.order(), progress)

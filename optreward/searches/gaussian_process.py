@@ -13,6 +13,8 @@ So `expected` smears each prediction with the errors of nearby results, and aver
 fitness (Duan 1983), so that rare gains and rare disasters count at their size.
 """
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -96,16 +98,21 @@ class Posterior:
             (1 + self.signal * self._correlation(genes, self.results.genes)) @ self._weights
         )
 
-    def expected(self, genes: Floats) -> Floats:
-        """The score of the mean fitness, which is not the mean of the score."""
+    @cached_property
+    def _errors(self) -> Floats:
+        """Of each result's score, as foretold by the others."""
         from scipy.linalg import cho_solve
 
-        results = self.results
         inverse = cho_solve(self._root, np.eye(len(self._weights)), check_finite=False)
-        errors = self._weights / inverse.diagonal()  # Each with itself left out.
-        mean = self.mean(genes)
-        shares = self._correlation(genes, results.genes) ** NEARNESS
-        smeared = shares * results.fitness(mean[:, None] + errors)
+        return np.asarray(self._weights / inverse.diagonal())
+
+    def expected(self, genes: Floats) -> Floats:
+        """The score of the mean fitness, which is not the mean of the score."""
+        results = self.results
+        correlation = self._correlation(genes, results.genes)
+        mean = (1 + self.signal * correlation) @ self._weights
+        shares = correlation**NEARNESS
+        smeared = shares * results.fitness(mean[:, None] + self._errors)
         total = smeared.sum(axis=1) + results.fitness(mean)
         beyond = mean - mean.clip(results.values.min(), results.values.max())
         return np.asarray(results.scores(total / (shares.sum(axis=1) + 1)) + beyond)

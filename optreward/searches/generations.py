@@ -14,7 +14,8 @@ from pydantic import Field
 
 from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
-from optreward.estimation.estimates import Standings
+from optreward.estimation.goals import fitness_of
+from optreward.estimation.standings import Standings
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
 from optreward.searches.bounded import Bounded
@@ -144,8 +145,8 @@ class Generations(Rounds):
         """Score one generation. Gives whether noise explains most of its spread."""
         first = self.lived
         candidates = self.genome.candidates(genes)
-        fitness = yield from self.score(candidates, range(first, first + self.each))
-        standings = self.deal.rank(fitness, first)
+        results = yield from self.score(candidates, range(first, first + self.each))
+        standings = self.deal.rank(results, first)
         self.history.append((candidates, standings))
         self.breeder.learn(standings, self.each)
         sound = standings.order()
@@ -153,7 +154,7 @@ class Generations(Rounds):
         self.note_progress(merits)
         size = round_size(self.deal)
         self.lived = self.deal.next_start(first + math.ceil(self.each / size) * size)
-        return len(self.history) > 1 and _mostly_noise(fitness[sound], merits)
+        return len(self.history) > 1 and _mostly_noise(fitness_of(results)[sound], merits)
 
     def _answer_noise(self, fewest: int) -> None:
         """Double the lifetimes once. After that, a breeder that can set out afresh does so."""

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from optreward.core.arrays import Floats
 from optreward.core.settings import Share
-from optreward.estimation.estimates import Standings
+from optreward.estimation.standings import Key, Standings
 from optreward.rewards.box import Box
 from optreward.rewards.space import Space
 from optreward.searches.generations import Breeder, Evolving
@@ -51,12 +51,8 @@ class Individual:
     lifetimes: int = 0
     score: float = -np.inf
     """Its merit in its latest generation alone; -inf if it diverged."""
-    fitness: float = -np.inf
-    size: int = 0
-
-    @property
-    def standing(self) -> tuple[float, float, int]:
-        return self.score, self.fitness, -self.size
+    standing: Key = ()
+    """What it is selected by. Of two that did alike, the smaller wins."""
 
 
 class GeneticBreeder:
@@ -71,10 +67,12 @@ class GeneticBreeder:
         self.generation = 0
 
     def learn(self, standings: Standings, lifetimes: int) -> None:
-        for individual, key in zip(self.living, standings.keys(), strict=True):
-            individual.score, individual.fitness = key
+        merits = np.nan_to_num(standings.merit.mean, nan=-np.inf).tolist()
+        keys = standings.breeding_keys()
+        for individual, merit, key in zip(self.living, merits, keys, strict=True):
+            individual.score = merit
+            individual.standing = (*key, -self.genome.size(np.array(individual.genes)))
             individual.lifetimes += lifetimes
-            individual.size = self.genome.size(np.array(individual.genes))
 
     def breed(self, lifetimes: int) -> Floats:
         self.generation += 1
@@ -84,7 +82,7 @@ class GeneticBreeder:
         elites = [
             elite
             for elite in best
-            if elite.fitness > -np.inf and elite.lifetimes + lifetimes <= method.lifetimes // 2
+            if elite.score > -np.inf and elite.lifetimes + lifetimes <= method.lifetimes // 2
         ]
         children = [self._child() for _ in range(size - len(elites))]
         repaired = self.genome.repair(np.array([child.genes for child in children]))
@@ -117,7 +115,7 @@ class GeneticBreeder:
 
     def finalists(self) -> tuple[Floats, int]:
         best = self.deap.selBest(self.living, self.method.population // 2, "standing")
-        genes = [each.genes for each in best if each.fitness > -np.inf]
+        genes = [each.genes for each in best if each.score > -np.inf]
         return np.array(genes), max(each.lifetimes for each in best)
 
     def lineage(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
 from pydantic import Field, model_validator
@@ -10,7 +10,8 @@ from pydantic import Field, model_validator
 from optreward.core.arrays import Floats, Integers
 from optreward.core.settings import Settings, discover
 from optreward.estimation.deals import Deal
-from optreward.estimation.estimates import Standings
+from optreward.estimation.goals import Results
+from optreward.estimation.standings import Standings
 from optreward.rewards.space import Space
 from optreward.searches.ranking import Quantile, Worst
 
@@ -48,11 +49,19 @@ class Scores(NamedTuple):
     audit: Audit | None = None
     importance: Mapping[str, float] | None = None
     """By a model of fitness: the share of its variance in which each term or setting has a part."""
-    front: Floats | None = None
+    by_size: Floats | None = None
     """Candidates of rising size, each of which scored better than any smaller one."""
+    front: Floats | None = None
+    """The candidates that a model of the results puts on the front of a trade-off."""
+    evidence: int = 0
+    """How many lifetimes from outside the run it learned from."""
 
 
 class Search(Protocol):
+    @property
+    def deal(self) -> Deal:
+        """It ranks by this, and is told the measures of its goal."""
+
     @property
     def planned(self) -> int:
         """The lifetimes that it now expects to ask for in all.
@@ -63,8 +72,8 @@ class Search(Protocol):
     def ask(self) -> Iterable[Proposal]:
         """The next round: batches that may be scored at once. None of them ends the search."""
 
-    def tell(self, batch: Proposal, fitness: Floats) -> None:
-        """Take `fitness[candidate, lifetime]`, NaN where diverged. Batches come in order."""
+    def tell(self, batch: Proposal, results: Results) -> None:
+        """Fitness is NaN where a lifetime diverged. Batches come in order."""
 
     def scores(self) -> Scores: ...
 
@@ -77,14 +86,11 @@ class Lived(NamedTuple):
 
 
 @runtime_checkable
-class LearnsFromAnyResult(Protocol):
-    """A search that can use the results of candidates that it did not propose."""
+class ProposesAhead(Protocol):
+    """A search that proposes candidates before it has been told the results of earlier ones."""
 
-    def ask_first_for(self, lived: Sequence[Lived]) -> None:
-        """Before the first `ask`. It leaves out any that lie outside its space.
-
-        They count towards its allowance. If they are more than that, `planned` grows.
-        """
+    pending: list[Proposal]
+    """All that it has proposed and not been told. Later rounds will ask for them."""
 
 
 class Method(Settings):
@@ -96,11 +102,14 @@ class Method(Settings):
     needs_formulas: ClassVar[bool] = False
     frugal: ClassVar[bool] = True
     """Whether it makes do with any allowance."""
+    weighs_controls: ClassVar[bool] = False
+    """Whether its pick is already weighed against the controls, so that no play-off is needed."""
 
     method: str = Field(
         "",
         description="exhaustive and race try reward.values. bayes, genetic and cma search "
-        "reward.bounds. structure evolves machines, and program formulas.",
+        "reward.bounds, and refine searches them from the baseline outwards. structure evolves "
+        "machines, and program formulas.",
     )
     lifetimes: int = Field(
         120,

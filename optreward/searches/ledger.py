@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from optreward.core.arrays import Floats, Integers
+from optreward.core.arrays import Integers
+from optreward.estimation.goals import Results
 from optreward.problems.interface import gaps
 
 Block = tuple[Integers, Integers]
@@ -13,28 +15,29 @@ Block = tuple[Integers, Integers]
 
 
 class _Held(NamedTuple):
-    """A block with its fitness [row, lifetime], and its first and last lifetime."""
+    """A block with its results [row, lifetime], and its first and last lifetime."""
 
     rows: Integers
     lifetimes: Integers
-    fitness: Floats
+    results: Results
     first: int
     last: int
 
 
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, result_type: DTypeLike = float) -> None:
+        self._result_type = result_type
         self._blocks: list[_Held] = []
 
-    def add(self, rows: Integers, lifetimes: Integers, fitness: Floats) -> None:
-        self._blocks.append(_Held(rows, lifetimes, fitness, int(lifetimes[0]), int(lifetimes[-1])))
+    def add(self, rows: Integers, lifetimes: Integers, results: Results) -> None:
+        self._blocks.append(_Held(rows, lifetimes, results, int(lifetimes[0]), int(lifetimes[-1])))
 
-    def look_up(self, rows: Integers, lifetimes: Integers) -> Floats:
-        """Fitness [row, lifetime], with 0 where it is not known."""
-        fitness = np.zeros((len(rows), len(lifetimes)))
+    def look_up(self, rows: Integers, lifetimes: Integers) -> Results:
+        """[row, lifetime], with 0 where they are not known."""
+        results = np.zeros((len(rows), len(lifetimes)), self._result_type)
         for cells, values, held in self._overlaps(rows, lifetimes):
-            fitness[cells] = values[held]
-        return fitness
+            results[cells] = values[held]
+        return results
 
     def missing(self, rows: Integers, lifetimes: Integers) -> Iterator[Block]:
         """Blocks that cover exactly the cells not known."""
@@ -44,7 +47,7 @@ class Ledger:
         for missing, columns in gaps(known):
             yield rows[missing], lifetimes[columns]
 
-    def _overlaps(self, rows: Integers, lifetimes: Integers) -> Iterator[tuple[Any, Floats, Any]]:
+    def _overlaps(self, rows: Integers, lifetimes: Integers) -> Iterator[tuple[Any, Results, Any]]:
         """For each block that has some of these cells: their places, it, and their places in it."""
         if not len(lifetimes):
             return
@@ -62,7 +65,7 @@ class Ledger:
                 continue
             across, held_across = _among(lifetimes, block.lifetimes)
             if len(across):
-                yield _cells(down[held_down], across), block.fitness, _cells(held_down, held_across)
+                yield _cells(down[held_down], across), block.results, _cells(held_down, held_across)
 
 
 def _cells(rows: Any, columns: Integers) -> Any:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from optreward.core.arrays import Floats
-from optreward.estimation.estimates import Standings
+from optreward.estimation.standings import Standings
 from optreward.searches.generations import Generations
 from optreward.searches.interface import Scores
 from optreward.searches.rounds import Play
@@ -37,8 +37,8 @@ class Pruning(Generations):
 
     def rank(self, rows: Floats, each: int) -> Play[Standings]:
         """Score and rank candidates on the first lifetimes after those `lived`."""
-        fitness = yield from self.score(rows, range(self.lived, self.lived + each))
-        return self.deal.rank(fitness, self.lived)
+        results = yield from self.score(rows, range(self.lived, self.lived + each))
+        return self.deal.rank(results, self.lived)
 
     def cut_down(self, ranked: Floats, each: int) -> Play[None]:
         if self.room(each) < 2:
@@ -46,7 +46,7 @@ class Pruning(Generations):
         winner = ranked[0]
         tried = set()
         standings = yield from self.rank(winner[None], each)
-        best = standings.merit.mean[0]
+        (best,) = standings.keys()
         for _ in range(self.cuts):
             size = self.genome.size(winner)
             rivals = np.unique(np.vstack([ranked, self.genome.simpler(winner)]), axis=0)
@@ -57,12 +57,12 @@ class Pruning(Generations):
                 break
             tried |= {row.tobytes() for row in rows}
             standings = yield from self.rank(np.array(rows), each)
-            as_good = standings.merit.mean >= best
-            if as_good.any():
-                at = as_good.argmax()
-                winner = rows[at]
-                best = standings.merit.mean[at]
-                self.cut = winner, standings.take(np.array([at]))
+            keys = standings.keys()
+            as_good = [at for at in sorted(standings.order()) if keys[at] >= best]
+            if as_good:
+                winner = rows[as_good[0]]
+                best = keys[as_good[0]]
+                self.cut = winner, standings.take(np.array(as_good[:1]))
 
     def scores(self) -> Scores:
         found = super().scores()

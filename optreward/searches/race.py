@@ -18,23 +18,29 @@ The race ends with the audit of `audit.py`.
 
 Other merits than the mean do not add up over lifetimes. They get no screen, and a candidate is
 dropped when its interval lies below the leader's.
+
+Under a goal there is no screen either. A candidate goes when it is shown to break a limit, or to
+trail a reference that is shown to keep them all. Under a trade-off it must also be shown to cost
+more than that reference, and several along the front serve as references.
 """
 
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
-from optreward.core.arrays import Floats, Integers
+from optreward.core.arrays import Flags, Floats, Integers
 from optreward.estimation.deals import Deal
-from optreward.estimation.estimates import Estimates, Standings, descending
+from optreward.estimation.estimates import descending
+from optreward.estimation.goals import Results, fitness_of
+from optreward.estimation.standings import Standings
 from optreward.searches.audit import Audited
 from optreward.searches.interface import Method, Scores, Search
 from optreward.searches.rounds import MAX_HELD, Play, noise, round_size
 
 SAMPLE = 64
 BEST_FEW = 8
+REFERENCES = 16  # along a front
 RISK = 0.01
 FIRST_ROUND = 1 / 25  # of the lifetimes, at least
 DECISIVE = 1 / 20  # of all that is at stake, in an environment that a screen starts with
@@ -77,8 +83,7 @@ class Race(Audited):
             if room == 1:
                 self.screened = False
         self.candidates = candidates
-        other = None if deal.averages else Estimates.unknown(len(candidates))
-        self.standings = Standings(Estimates.unknown(len(candidates)), other)
+        self.standings = deal.unranked(len(candidates))
         self.expected = len(candidates) * min(lifetimes, 4 if self.screened else size)
 
     def _room_without_a_screen(self, size: int) -> int:
@@ -96,41 +101,71 @@ class Race(Audited):
 
     def _race(self) -> Play[None]:
         if self.screened:
-            alive, fitness = yield from self._screen()
+            alive, results = yield from self._screen()
         else:
             alive = np.arange(len(self.candidates))
-            fitness = yield from self.live(alive, range(self.rounds[0]))
+            results = yield from self.live(alive, range(self.rounds[0]))
         for done, size in enumerate(self.rounds, 1):
-            standings = self.deal.rank(fitness, self.first)
+            standings = self.deal.rank(results, self.first)
             self.standings.put(alive, standings)
-            order = standings.order()
+            self.note_progress(standings.merit.mean[standings.order()])
+            order = standings.by_promise()
             alive = alive[order]
-            fitness = fitness[order]
-            merits = standings.merit.mean[order]
-            self.note_progress(merits)
+            results = results[order]
             if done == len(self.rounds) or len(alive) < 2:
                 break
             more = range(size, self.rounds[done])
-            close = self._close(fitness, merits)
+            close = self._still_in(results, standings.take(order))
             alive = alive[close]
-            fitness = fitness[close]
+            results = results[close]
             staying = self._affordable(len(alive), len(more), len(self.rounds) - done)
             staying = min(staying, max(2, MAX_HELD // more.stop))
-            if staying < 2:
+            if staying < 2 and not (staying and self.deal.goal):  # Its measures are still rough.
                 break
             alive = alive[:staying]
-            fitness = fitness[:staying]
+            results = results[:staying]
             self.expected = self.spent + staying * min(3 * len(more), self.rounds[-1] - size)
             fresh = yield from self.live(alive, more)
-            fitness = np.hstack([fitness, fresh])
+            results = np.hstack([results, fresh])
 
-    def _close(self, fitness: Floats, merits: Floats) -> NDArray[np.bool_]:
-        """Which candidates are not shown to be behind the first."""
-        if self.deal.averages:
-            spreads = _spread(fitness - fitness[0], self.shares(fitness.shape[1]))
-            return np.asarray(merits[0] - merits <= self._margin(_best_few(fitness), spreads))
+    def _still_in(self, results: Results, standings: Standings) -> Flags:
+        """Which candidates are not shown to be out. They come with the most promising first."""
+        fitness = fitness_of(results)
+        goal = self.deal.goal
+        if goal is None:
+            return ~self._trail(fitness, standings.merit.mean, 0)
+        keeps = np.ones(len(results), bool)
+        may_keep = keeps.copy()
+        for limit in goal.limits:
+            amounts = results[limit.measure]
+            mean = standings.measures[limit.measure].mean
+            spreads = _spread(amounts, self.shares(amounts.shape[1]))
+            margin = limit.sign * self._margin(amounts[:BEST_FEW], spreads)
+            keeps &= limit.excess(mean + margin) <= 0
+            may_keep &= limit.excess(mean - margin) <= 0
+        if not may_keep.any():  # The race goes on for the nearest.
+            return np.arange(len(results)) < BEST_FEW
+
+        references = np.flatnonzero(keeps)[: REFERENCES if goal.trade_off else 1]
+        for reference in references.tolist():
+            is_out = self._trail(fitness, standings.merit.mean, reference)
+            if goal.trade_off:
+                savings = -goal.trade_off.sign * results[goal.trade_off.measure]
+                is_dearer = self._trail_in_mean(savings, -standings.costs(), reference)
+                is_out &= is_dearer | (savings == savings[reference]).all(axis=1)
+            may_keep &= ~is_out
+        return may_keep
+
+    def _trail(self, fitness: Floats, merits: Floats, reference: int) -> Flags:
+        """Which candidates are shown to be behind this one."""
+        if self.deal.merit_is_mean:
+            return self._trail_in_mean(fitness, merits, reference)
         found = self.deal.rank(fitness, self.first, 1 - self.risk).merit  # Half at each end.
-        return np.asarray(~(found.high < found.low[0]))
+        return np.asarray(found.high < found.low[reference])
+
+    def _trail_in_mean(self, amounts: Floats, means: Floats, reference: int) -> Flags:
+        spreads = _spread(amounts - amounts[reference], self.shares(amounts.shape[1]))
+        return np.asarray(means[reference] - means > self._margin(_best_few(amounts), spreads))
 
     def _margin(self, best: Floats, spreads: Floats) -> Floats:
         """How far candidates may trail, if their differences from the best have these sds."""
@@ -194,7 +229,7 @@ class Race(Audited):
 
     def _could_catch_up(
         self, fitness: Floats, so_far: Floats, best: Floats, lived: list[int]
-    ) -> NDArray[np.bool_]:
+    ) -> Flags:
         """Which candidates, in the lifetimes `lived`, are within reach of the `best` few."""
         reference = best.mean(axis=0)[lived]
         shares = self.shares(best.shape[1])[lived]

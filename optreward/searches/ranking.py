@@ -6,20 +6,21 @@ import numpy as np
 
 from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
-from optreward.estimation.estimates import LEVEL, Estimates, Standings
+from optreward.estimation.estimates import Estimates
 from optreward.estimation.intervals import at_level
+from optreward.estimation.standings import Standings
 
 
 class Merit(Deal):
     """A deal that ranks by something else."""
 
-    averages = False
+    merit_is_mean = False
 
     def merits(self, fitness: Floats, lifetimes: range, level: float) -> tuple[Floats, ...]:
         """Each candidate's merit, and the two ends of its interval."""
         raise NotImplementedError
 
-    def rank(self, fitness: Floats, first: int = 0, level: float = LEVEL) -> Standings:
+    def by_merit(self, fitness: Floats, first: int, level: float) -> Standings:
         plain = self.estimate(fitness, first, level)
         found = self.merits(fitness, range(first, first + fitness.shape[1]), level)
         merit, low, high = np.where(np.isnan(plain.mean), np.nan, found)

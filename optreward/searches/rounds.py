@@ -8,12 +8,13 @@ import numpy as np
 
 from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
+from optreward.estimation.goals import Results
 from optreward.numerics import streams
 from optreward.searches.interface import Proposal, batches
 
 T = TypeVar("T")
-Play = Generator[list[Proposal], list[Floats], T]
-"""Yields each round's batches, and is sent their fitness."""
+Play = Generator[list[Proposal], list[Results], T]
+"""Yields each round's batches, and is sent their results."""
 
 UNLIMITED = 1 << 62
 MAX_HELD = 1 << 22  # candidates x lifetimes in a round, which bounds memory where all tie
@@ -28,11 +29,12 @@ class Rounds:
     def __init__(self, deal: Deal, allowance: int | None) -> None:
         self.deal = deal
         self.allowance = UNLIMITED if allowance is None else max(allowance, 1)
+        self.result_type = deal.goal.record if deal.goal else np.dtype(float)
         self.spent = 0
         self.progress: list[tuple[int, float]] = []
         self.rng = np.random.default_rng(streams.keys(deal.seed, self.stream, [0]))
         self._play = self.play()
-        self._told: list[Floats] = []
+        self._told: list[Results] = []
 
     def play(self) -> Play[None]:
         raise NotImplementedError
@@ -46,21 +48,21 @@ class Rounds:
         if len(merits):
             self.progress.append((self.spent, merits[0]))
 
-    def score(self, candidates: Floats, lifetimes: Sequence[int]) -> Play[Floats]:
-        """Fitness [candidate, lifetime], for lifetime numbers in rising order."""
+    def score(self, candidates: Floats, lifetimes: Sequence[int]) -> Play[Results]:
+        """For lifetime numbers in rising order."""
         if not len(candidates) * len(lifetimes):
-            return np.zeros((len(candidates), len(lifetimes)))
-        (fitness,) = yield from self.score_together([(candidates, lifetimes)])
-        return fitness
+            return np.zeros((len(candidates), len(lifetimes)), self.result_type)
+        (results,) = yield from self.score_together([(candidates, lifetimes)])
+        return results
 
-    def score_together(self, blocks: Sequence[tuple[Floats, Any]]) -> Play[list[Floats]]:
+    def score_together(self, blocks: Sequence[tuple[Floats, Any]]) -> Play[list[Results]]:
         """`score` for several pairs of candidates and lifetimes, none empty, in one round."""
         asked = [
             [list(batches(candidates, stretch)) for stretch in _stretches(lifetimes)]
             for candidates, lifetimes in blocks
         ]
         wanted = [batch for block in asked for stretch in block for batch in stretch]
-        answers: list[Floats] = []
+        answers: list[Results] = []
         if wanted:
             answers = yield wanted
         told = iter(answers)
@@ -78,8 +80,8 @@ class Rounds:
         except StopIteration:
             return []
 
-    def tell(self, batch: Proposal, fitness: Floats) -> None:
-        self._told.append(fitness)
+    def tell(self, batch: Proposal, results: Results) -> None:
+        self._told.append(results)
 
 
 def _stretches(lifetimes: Sequence[int]) -> list[range]:

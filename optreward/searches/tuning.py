@@ -89,7 +89,8 @@ class Tuning(Pruning):
         if centre.any():
             tuned = scaled(centre)
             both = yield from self.rank(np.array([winner, tuned]), most)
-            if both.merit.mean[1] > both.merit.mean[0]:
+            before, after = both.keys()
+            if after > before:
                 self.cut = tuned, both.take(np.array([1]))
 
     def _cut_to_nothing(self, ranked: Floats, most: int) -> Play[None]:
@@ -127,4 +128,4 @@ class Tuning(Pruning):
                 record = merit
         front.append(winner)
         kept = np.unique(np.linspace(0, len(front) - 1, MAX_FRONT).round().astype(int))
-        return found._replace(front=np.array(front)[kept])
+        return found._replace(by_size=np.array(front)[kept])

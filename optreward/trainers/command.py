@@ -4,20 +4,19 @@ import itertools
 import json
 import logging
 import os
-import re
 import shutil
 import subprocess
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing
-from decimal import Decimal
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
-from optreward.core.errors import InputError, RunError, quote, suggest
+from optreward.core.errors import InputError, RunError, quote
 from optreward.processes import guardian
 from optreward.processes.pipes import OutputPipe
-from optreward.trainers.life import Life, TrainingOutcome
+from optreward.trainers.event_files import EventFiles
+from optreward.trainers.life import Hopeless, Life, TrainingOutcome
 from optreward.trainers.logs import TrainingLog
+from optreward.trainers.placeholders import OF_LIFE, filled, has_placeholder, told_names
 from optreward.trainers.printed import Printed
 from optreward.trainers.program import TrainerProgram, outcome_of_ending, outcome_of_error
 from optreward.usercode import projects
@@ -25,44 +24,21 @@ from optreward.usercode.modules import is_installed
 from optreward.usercode.projects import Project
 
 ERRORS = "errors.log"
-OF_LIFE = ("seed", "steps", "folder", "formula")
-"""The placeholders besides terms and learner settings, which hide any of the same name."""
-
-
-def _placeholders(names: Iterable[str]) -> re.Pattern[str]:
-    """`{name}`, `{name:format}` for a known name, or `{{name}}`. Other braces are plain text."""
-    known = "|".join(map(re.escape, names))
-    word = r"[^\W\d][\w.-]*"
-    return re.compile(
-        rf"\{{\{{(?P<kept>{known}|{word})\}}\}}|\{{(?P<name>{known})(?::(?P<format>[^{{}}]*))?\}}"
-        rf"|\{{(?P<unknown>{word})\}}"
-    )
-
-
-def has_placeholder(words: Sequence[str], name: str) -> bool:
-    return any(match["name"] for word in words for match in _placeholders([name]).finditer(word))
-
-
-def check_placeholders(words: Sequence[str], names: Collection[str]) -> set[str]:
-    """Gives those that the command uses."""
-    known = [*names, *OF_LIFE]
-    found = [match for word in words for match in _placeholders(known).finditer(word)]
-    for match in found:
-        if unknown := match["unknown"]:
-            raise InputError(
-                f"trainer.command: the placeholder {match[0]} names no term or learner setting. "
-                f"{suggest(unknown, known)} For that text itself, write {{{match[0]}}}."
-            )
-    return {match["name"] for match in found}
+POLL = 2.0  # seconds between looks at a curve that may prove hopeless
 
 
 class Command(TrainerProgram):
     def __init__(
-        self, words: Sequence[str], names: Collection[str], home: Path, files: Iterable[Path]
+        self,
+        words: Sequence[str],
+        weighted: Collection[str],
+        settings: Collection[str],
+        home: Path,
+        files: Iterable[Path],
     ) -> None:
-        """`names` are the terms, constants and learner settings that it may be told."""
+        """It may be told the `weighted` terms or constants, and the learner's `settings`."""
         self.words = list(words)
-        self.names = list(names)
+        self.weighted = list(weighted)
         self.identity = json.dumps(words)
         by_name = not os.path.dirname(words[0])  # noqa: PTH120
         program = shutil.which(words[0] if by_name else str(home / words[0]))
@@ -79,8 +55,8 @@ class Command(TrainerProgram):
                 f"trainer.command: Windows would hand {quote(words[0])} and its arguments to a "
                 "shell. Name the program that it starts instead."
             )
-        used = check_placeholders(words, names)
-        expected = ["seed"] if "formula" in used else [*names, "seed"]
+        used = told_names(words, weighted, settings)
+        expected = ["seed"] if "formula" in used else [*weighted, *settings, "seed"]
         unused = [f"{{{name}}}" for name in expected if name not in used]
         if unused:
             logging.getLogger(__name__).warning(
@@ -95,23 +71,13 @@ class Command(TrainerProgram):
         self.project = Project(home, projects.with_imports([*scripts, *files], folders))
 
     def _filled(self, life: Life) -> list[str]:
-        values = dict.fromkeys(self.names, 0.0)  # A control's formula lacks the constants.
-        values |= {**life.reward, **life.learner}
-
-        def text(match: re.Match[str]) -> str:
-            if match["kept"]:
-                return f"{{{match['kept']}}}"
-            name = match["name"]
-            value = values[name] if name in values else getattr(life, name)
-            if match["format"]:
-                try:
-                    return format(value, match["format"])
-                except (TypeError, ValueError) as error:
-                    raise InputError(f"trainer.command: {match[0]} is wrong: {error}.") from None
-            return _as_argument(value)
-
+        reward = dict.fromkeys(self.weighted, 0.0)  # A control's formula lacks the constants.
+        reward |= life.reward
+        of_life = {
+            name: getattr(life, name) for name in OF_LIFE if has_placeholder(self.words, name)
+        }
         here = [str(self.project.here(Path(w))) if os.path.isabs(w) else w for w in self.words]  # noqa: PTH117
-        return [_placeholders([*values, *OF_LIFE]).sub(text, word) for word in here]
+        return filled(here, reward, life.learner, of_life)
 
     def train(self, life: Life, log: TrainingLog) -> TrainingOutcome:
         try:
@@ -128,28 +94,44 @@ class Command(TrainerProgram):
 
             def follow(output: bytes) -> None:
                 log.write(output)
-                if not printed.add(output):
+                if not self.logs_fitness and not printed.add(output):
                     guardian.kill_descendants()
 
             with stdout.copied_to(follow), stderr.copied_to(errors.write):
+                is_hopeless = self.logs_fitness and self._proves_hopeless(process, life)
                 status = process.wait()
                 guardian.outlast_descendants()
-        if status and not printed.cut_short:
+        if is_hopeless:
+            outcome = TrainingOutcome(stopped=True)
+        elif status and not printed.cut_short:
             outcome = outcome_of_ending(status, errors.tail() or log.tail())
+        elif self.logs_fitness:
+            outcome = TrainingOutcome()
         else:
             outcome = printed.outcome()
         outcome.curve = life.thinned_curve()
         return outcome
 
+    def _proves_hopeless(self, process: "subprocess.Popen[bytes]", life: Life) -> bool:
+        """Follow its logged curve while there is a bar to clear, and end it if it does not.
 
-def _as_argument(value: Any) -> str:
-    if isinstance(value, str | Path):
-        return str(value)
-    if not isinstance(value, float):
-        return json.dumps(value)
-    # Without an exponent, since argparse takes -3e-05 for a flag, and YAML takes it for text.
-    digits = format(Decimal(json.dumps(value)), "f")
-    return digits if "." in digits else f"{digits}.0"
+        The verdict is the same however soon the points are seen, even after it has ended.
+        """
+        events = EventFiles(life.folder, self.tags)
+        while life.bar.steps:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(POLL)
+            has_ended = process.returncode is not None
+            try:
+                events.report_to(life)
+            except Hopeless:
+                guardian.kill_descendants()
+                return True
+            except InputError:  # It is raised again when the result is read.
+                break
+            if has_ended:
+                break
+        return False
 
 
 def _start(words: list[str], stdout: OutputPipe, stderr: OutputPipe) -> "subprocess.Popen[bytes]":

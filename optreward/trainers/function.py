@@ -6,7 +6,7 @@ import inspect
 import itertools
 import socket
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -95,7 +95,10 @@ class TrainerFunction(TrainerProgram):
     def call(self, life: Life) -> TrainingOutcome:
         """In the lifetime's own process."""
         seed_generators(life.seed)
-        return outcome_of(self.loaded(life))
+        result = self.loaded(life)
+        if self.logs_fitness:  # The fitness that it logged will take the place of this one.
+            result = {**(result if isinstance(result, Mapping) else {}), "fitness": 0}
+        return outcome_of(result)
 
 
 def _never_paid(reward: FormulaReward) -> str:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from optreward.core.errors import InputError, quote
+from optreward.estimation.samples import MAX_AMOUNT
 from optreward.interop.given_reward import FormulaReward, text_of_reward, unpacked
 from optreward.interop.ledger import StepLedger
 
@@ -150,8 +151,13 @@ def outcome_of(result: Any) -> TrainingOutcome:
             f"The trainer's result is {quote(result)}, which is not a number. It should be the "
             'fitness, or a mapping with the key "fitness".'
         )
-    if not abs(fitness) < 1e90:
+    if not abs(fitness) < MAX_AMOUNT:
         return TrainingOutcome(failure=f"its fitness was {fitness}")
     numbers = {str(key): number(value) for key, value in others.items()}
-    kept = [(key, x) for key, x in numbers.items() if x is not None and math.isfinite(x)]
+    largest = sys.float_info.max  # It stands for infinity, which must still break a limit.
+    kept = [
+        (key, min(max(x, -largest), largest))
+        for key, x in numbers.items()
+        if x is not None and not math.isnan(x)
+    ]
     return TrainingOutcome(fitness, dict(kept[:MAX_NUMBERS]))

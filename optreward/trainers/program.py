@@ -10,8 +10,9 @@ import socket
 import tempfile
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from optreward.interop.given_reward import FormulaReward
 from optreward.problems.interface import LOG, Job, Reply
 from optreward.processes import guardian
 from optreward.processes.outputs import ending, printable
+from optreward.trainers.event_files import EventFiles
 from optreward.trainers.life import Hopeless, Life, TrainingOutcome
 from optreward.trainers.logs import TrainingLog
 from optreward.usercode.projects import Project
@@ -44,6 +46,12 @@ class TrainerProgram:
     """The packages that it uses and no file of it imports."""
     terms: Sequence[str] = ()
     """The terms that a formula may read."""
+    tags: Mapping[str, str] = {}
+    """The TensorBoard tags from which fitness or measures are read, by their names."""
+
+    @property
+    def logs_fitness(self) -> bool:
+        return "fitness" in self.tags
 
     def prepare(self, scratch: Path) -> Any:
         guardian.bury_descendants()  # They belong to the program that this worker had before.
@@ -70,9 +78,17 @@ class TrainerProgram:
         except Lost as lost:
             return Reply(0, interrupted=str(lost))
         outcome.seconds = time.monotonic() - began
+        if self.tags and not (outcome.failure or outcome.stopped):
+            outcome = replace(self._with_what_it_logged(outcome, life), seconds=outcome.seconds)
         if outcome.failure:
             _stop_for_a_full_disk(outcome, life.folder)
         return Reply(life.steps, result=outcome)
+
+    def _with_what_it_logged(self, outcome: TrainingOutcome, life: Life) -> TrainingOutcome:
+        try:
+            return EventFiles(life.folder, self.tags).completed(outcome, life)
+        except InputError as error:
+            return TrainingOutcome(failure=str(error), misused=True)
 
 
 def _stop_for_a_full_disk(failed: TrainingOutcome, folder: Path) -> None:

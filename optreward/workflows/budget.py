@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from optreward.estimation.goals import Goal
 from optreward.kinds import retuned_control
 from optreward.kinds.capabilities import Enumerated
 from optreward.kinds.interface import CHOOSE, ControlSearch, Experiment
@@ -11,11 +12,19 @@ from optreward.workflows.scoring import allowance
 RETUNING = 1 / 10, 64
 """The share of a run that `retuned` may take, and the fewest lifetimes that it is searched with."""
 TABULAR_RETUNING = 1 / 2, 16
+FRONT = 2, 16
+"""The fewest and the most candidates of a front that are confirmed."""
 
 
 def _less(lifetimes: int | None, taken: int) -> int | None:
     """What is left of so many, where None is no limit."""
     return None if lifetimes is None else max(lifetimes - taken, 0)
+
+
+def _front_size(most: int | None, confirm: int) -> int:
+    """It may take a quarter of a run."""
+    fewest, largest = FRONT
+    return largest if most is None else min(max(most // 4 // confirm, fewest), largest)
 
 
 class Budget:
@@ -29,7 +38,12 @@ class Budget:
         method = experiment.search
         self.control_searches = control_searches
         self.most = allowance(experiment)
-        self.confirming = (1 + len(control_searches)) * method.confirm
+        goal = experiment.stated.goal or Goal()
+        self.front = _front_size(self.most, method.confirm) if goal.trade_off else 0
+        """How many candidates of a front are confirmed, besides the winner."""
+        standing_by = 1 if goal.limits else 0  # It is confirmed if the winner breaks a limit.
+        finalists = 1 + len(control_searches) + self.front + standing_by
+        self.confirming = finalists * method.confirm
         left = _less(self.most, self.confirming)
 
         tenth = None if left is None else left // 10

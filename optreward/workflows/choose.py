@@ -9,11 +9,12 @@ import numpy as np
 from optreward.core.arrays import Floats
 from optreward.core.errors import RunError
 from optreward.estimation.estimates import Estimates
-from optreward.kinds.interface import CHOOSE, ControlSearch, Experiment
+from optreward.kinds.interface import CHOOSE, CONFIRM, ControlSearch, Experiment
+from optreward.problems.interface import Unit
 from optreward.runs.folder import Folder
 from optreward.searches.generations import Generations
 from optreward.searches.interface import Scores, Search
-from optreward.workflows import finalists, play_off, widen
+from optreward.workflows import finalists, goals, play_off, widen
 from optreward.workflows.budget import Budget
 from optreward.workflows.scoring import Scoring
 
@@ -34,8 +35,9 @@ class Choice(NamedTuple):
     play_off: play_off.Result
     summary: dict[str, Any]
     importance: Mapping[str, float] | None
+    by_size: Floats | None
     front: Floats | None
-    """Rows of the experiment that was searched."""
+    """These two have rows of the experiment that was searched."""
 
 
 def choose(scoring: Scoring, budget: Budget) -> Choice:
@@ -56,9 +58,11 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
     allowance = None if scoring.left is None else scoring.left - budget.set_aside
     search = searched.search.begin(space, searched.deal(CHOOSE), allowance)
     scoring.meter.expect((search.planned - budget.searching["best"]) * searched.problem.steps)
+    _foresee_confirming(scoring, budget, picks)
     found = scheduler.drive(searched.problem, search, CHOOSE, _lineage_keeper(search, folder))
     wider = widen.widened(scoring, found, CHOOSE, budget.set_aside)
     found, more = scheduler.review(wider.scores, searched.deal(CHOOSE))
+    found = goals.sifted(scoring, found, budget)
     _write(folder, searched, found, more)
     if not len(found.ranking):
         scheduler.blame_failures()
@@ -78,6 +82,7 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
     summary = {
         "searched": len(found.candidates),
         "skipped": found.skipped,
+        "evidence": found.evidence,
         "diverged": len(found.candidates) - len(found.ranking),
         "audit": found.audit and found.audit._asdict(),
         "grown": {space.terms[group[0]]: now for group, now, before in grown if now != before},
@@ -85,8 +90,27 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
     }
     merits = found.standings.merit.take(found.ranking[:KEPT])
     return Choice(
-        experiment, best, merits, controls, rivals, result, summary, found.importance, found.front
+        experiment=experiment,
+        candidates=best,
+        merits=merits,
+        controls=controls,
+        rivals=rivals,
+        play_off=result,
+        summary=summary,
+        importance=found.importance,
+        by_size=found.by_size,
+        front=goals.front_to_confirm(found, leaders[0], budget.front),
     )
+
+
+def _foresee_confirming(scoring: Scoring, budget: Budget, picks: Mapping[str, Floats]) -> None:
+    """The controls are known already, unless they will be written in the winner's form."""
+    if scoring.experiment.has_formulas:
+        return
+    lifetimes = range(scoring.experiment.search.confirm)
+    for name, pick in picks.items():
+        unit = Unit(pick[None], CONFIRM, lifetimes)
+        scoring.scheduler.foresee(budget.control_searches[name].problem, [unit], spare=True)
 
 
 def _controls(scoring: Scoring, budget: Budget) -> dict[str, Floats]:

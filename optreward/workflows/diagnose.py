@@ -24,7 +24,7 @@ def is_affordable(candidates: int, lifetimes: int) -> bool:
 
 def diagnose(every: Finalists, means: Floats) -> list[dict[str, Any]]:
     """For each candidate. Whatever the experiment cannot tell is None."""
-    experiment, candidates, deal, fitness, detail = every
+    experiment, candidates, deal, fitness, detail, *_ = every
     found: list[dict[str, Any]] = [
         {**_BLANK, "differences": every.gains_of(row).rows()} for row in range(len(fitness))
     ]

@@ -22,7 +22,7 @@ from optreward.workflows.finalists import Finalists, described, distinct
 from optreward.workflows.scoring import Scoring
 
 RIVALS = 8  # scored at a time
-USUAL_PARTS = 8  # of a formula, and as many formulas on a front
+USUAL_PARTS = 8  # of a formula, and as many smaller formulas
 USUAL_FINALISTS = 4
 FEWEST = 3  # lifetimes of a variation, without which none is tried
 LEEWAY = 3  # times what is cheap, that variations may cost to share the winner's whole sample
@@ -66,7 +66,7 @@ def _essentials(experiment: Experiment) -> int:
 
 
 def _extras(experiment: Experiment) -> int:
-    """Runners-up, two rewards at a lower and a higher value of each setting, and any front."""
+    """Runners-up, two rewards at a lower and a higher value of each setting, and smaller trees."""
     count = min(RIVALS, experiment.rivals) + 4 * len(experiment.space.scales)
     return count + USUAL_PARTS if experiment.search.needs_formulas else count
 
@@ -100,8 +100,8 @@ def explain(scoring: Scoring, confirmed: Confirmed) -> dict[str, Any]:
         found["terms"] = variations.terms()
     if variations.share_out(_extras(experiment)):
         found["settings"] = variations.settings()
-        if confirmed.front is not None:
-            found["front"] = variations.front(confirmed.front)
+        if confirmed.by_size is not None:
+            found["front"] = variations.by_size(confirmed.by_size)
         if experiment.search.rank_by == "mean":  # Only means compare in pairs.
             found["rivals"] = variations.rivals(confirmed.rivals[: experiment.rivals])
     return found
@@ -217,7 +217,7 @@ class _Variations:
         losses = self._losses(self._score(rows, self._enough(len(rows)), experiment))
         return [part | loss for part, loss in zip(named, losses, strict=False)]
 
-    def front(self, candidates: Floats) -> list[dict[str, Any]]:
+    def by_size(self, candidates: Floats) -> list[dict[str, Any]]:
         """Scored again, since luck helped to put them there."""
         searched = self.scoring.experiment
         rows = self._affordable(candidates)

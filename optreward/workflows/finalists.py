@@ -9,7 +9,10 @@ import pyarrow as pa
 from optreward.core.arrays import Arrays, Floats, Integers
 from optreward.domains import returns
 from optreward.estimation.deals import Deal
-from optreward.estimation.estimates import Estimates, Standings
+from optreward.estimation.estimates import Estimates
+from optreward.estimation.goals import PREFIX, Results
+from optreward.estimation.intervals import Met
+from optreward.estimation.standings import Standings
 from optreward.kinds.capabilities import CountsEvents, HasPolicies
 from optreward.kinds.interface import Experiment
 from optreward.machines.machine import Machine
@@ -32,12 +35,50 @@ class Finalists(NamedTuple):
     """Of their lifetimes. It has met all that the run had by then."""
     fitness: Floats  # [candidate, lifetime]
     detail: Arrays | None
+    measures: Mapping[str, Floats] = {}  # [candidate, lifetime]
+    met_measures: Mapping[str, Met] = {}
 
     def take(self, rows: Any) -> Self:
-        detail = self.detail and {name: array[rows] for name, array in self.detail.items()}
-        candidates = self.candidates[rows]
-        fitness = self.fitness[rows]
-        return self._replace(candidates=candidates, fitness=fitness, detail=detail)
+        return self._replace(
+            candidates=self.candidates[rows],
+            fitness=self.fitness[rows],
+            detail=self.detail and {name: array[rows] for name, array in self.detail.items()},
+            measures={name: amounts[rows] for name, amounts in self.measures.items()},
+        )
+
+    def followed_by(self, others: Self) -> Self:
+        """These and then others of the same lifetimes. These were scored later, and met more."""
+        detail = None
+        if self.detail and others.detail:
+            detail = {
+                name: np.concatenate([array, others.detail[name]])
+                for name, array in self.detail.items()
+            }
+        return self._replace(
+            candidates=np.vstack([self.candidates, others.candidates]),
+            fitness=np.vstack([self.fitness, others.fitness]),
+            detail=detail,
+            measures=_joined([self, others], axis=0),
+        )
+
+    @property
+    def results(self) -> Results:
+        goal = self.deal.goal
+        return goal.results(self.fitness, self.measures) if goal else self.fitness
+
+    def standings(self) -> Standings:
+        return self.deal.rank(self.results)
+
+    def described(self) -> list[dict[str, Any]]:
+        """As a summary holds them, with all their measures."""
+        rows = described(self.experiment.space, self.candidates, self.standings(), self.detail)
+        estimates = {
+            name: self.deal.estimate_measure(amounts, self.met_measures[name]).rows()
+            for name, amounts in self.measures.items()
+        }
+        for at, row in enumerate(rows):
+            row["measures"] = {name: by_row[at] for name, by_row in estimates.items()}
+        return rows
 
     def best_few(self, standings: Standings) -> tuple[list[int], Self]:
         """Their numbers, and they. If they are few already, they keep their order."""
@@ -51,6 +92,15 @@ class Finalists(NamedTuple):
         """One candidate's fitness less each one's, lifetime by lifetime."""
         same = (self.candidates == self.candidates[row]).all(axis=1)
         return self.deal.gain(self.fitness[row] - self.fitness).exactly_zero(same)
+
+
+def _joined(parts: Sequence[Finalists], axis: int) -> dict[str, Floats]:
+    """Their measures. A trainer need not give each of them in every lifetime."""
+    joined = {}
+    for name in dict.fromkeys(name for part in parts for name in part.measures):
+        blocks = [part.measures.get(name, np.full_like(part.fitness, np.nan)) for part in parts]
+        joined[name] = np.concatenate(blocks, axis)
+    return joined
 
 
 def distinct(candidates: Floats) -> tuple[Floats, Integers]:
@@ -71,27 +121,35 @@ def follow(
 
 def extended(scoring: Scoring, scored: Finalists, lifetimes: int) -> Finalists:
     """The same finalists, with so many lifetimes in all."""
-    experiment, candidates, deal, fitness, detail = scored
-    rows, same = distinct(candidates)
-    had = fitness.shape[1]
+    experiment = scored.experiment
+    purpose = scored.deal.purpose
+    rows, same = distinct(scored.candidates)
+    had = scored.fitness.shape[1]
     split = max(had, lifetimes if experiment.may_fail else min(lifetimes, DETAILED_LIFETIMES))
     units = [
-        Unit(rows, deal.purpose, range(had, split), detailed=True),
-        Unit(rows, deal.purpose, range(split, lifetimes)),
+        Unit(rows, purpose, range(had, split), detailed=True),
+        Unit(rows, purpose, range(split, lifetimes), measured=True),
     ]
     units = [unit for unit in units if unit.lifetimes]
     if had and units:
         scoring.meter.expect(len(rows) * (lifetimes - had) * experiment.problem.steps)
+    parts = [scored]
+    detail = scored.detail
     for unit, arrays in zip(units, scoring.score(experiment.problem, units), strict=True):
-        if len(rows) < len(candidates):
+        if len(rows) < len(scored.candidates):
             arrays = {name: array[same] for name, array in arrays.items()}
-        fitness = np.hstack([fitness, arrays["fitness"]])
+        measures = scoring.scheduler.measures_of(arrays)
+        parts.append(scored._replace(fitness=arrays["fitness"], measures=measures))
         if unit.detailed and detail:
             detail = {name: np.concatenate([detail[name], arrays[name]], 1) for name in detail}
         elif unit.detailed:
             detail = arrays
-    return Finalists(
-        experiment, candidates, scoring.deal(experiment, deal.purpose), fitness, detail
+    return scored._replace(
+        deal=scoring.deal(experiment, purpose),
+        fitness=np.hstack([part.fitness for part in parts]),
+        detail=detail,
+        measures=_joined(parts, axis=1),
+        met_measures=dict(scoring.scheduler.met_measures),
     )
 
 
@@ -102,6 +160,9 @@ def scored(
     table = {**space.decode(candidates), **standings.fitness.columns()}
     if merit := standings.other:
         table |= {"merit": merit.mean, "merit_low": merit.low, "merit_high": merit.high}
+    table |= {PREFIX + name: measured.mean for name, measured in standings.measures.items()}
+    if standings.goal.limits:
+        table["feasible"] = standings.breach() == 0
     return table | _failures(detail)
 
 
@@ -112,7 +173,7 @@ def _failures(detail: Arrays | None) -> dict[str, Any]:
 def described(
     space: Space, candidates: Floats, standings: Standings, detail: Arrays | None = None
 ) -> list[dict[str, Any]]:
-    """Candidates as a summary holds them."""
+    """Candidates as a summary holds them. Their measures are the goal's, without intervals."""
     estimates = standings.fitness.rows()
     rows = [
         {**candidate, "fitness": fitness, "diverged": fitness["mean"] is None}
@@ -121,6 +182,16 @@ def described(
     if standings.other:
         for row, merit in zip(rows, standings.other.rows(), strict=True):
             row["merit"] = {"value": merit["mean"], "low": merit["low"], "high": merit["high"]}
+    unbounded = Estimates.unknown(len(rows))._replace(n=standings.fitness.n)
+    means = {
+        name: unbounded._replace(mean=measured.mean).rows()
+        for name, measured in standings.measures.items()
+    }
+    for at, row in enumerate(rows):
+        row["measures"] = {name: by_row[at] for name, by_row in means.items()}
+    if standings.goal.limits:
+        for row, breach in zip(rows, standings.breach().tolist(), strict=True):
+            row["feasible"] = breach == 0
     for name, counts in _failures(detail).items():
         for row, count in zip(rows, counts.tolist(), strict=True):
             row[name] = count
@@ -129,10 +200,10 @@ def described(
 
 def write(folder: Folder, names: Sequence[Any], finalists: Finalists) -> None:
     """Write the tables finalists and lifetimes, and whatever else the experiment has of them."""
-    experiment, candidates, deal, fitness, detail = finalists
+    experiment, candidates, deal, fitness, detail, *_ = finalists
     purpose = deal.purpose
     terms = experiment.space.terms
-    table = scored(experiment.space, candidates, deal.rank(fitness), detail)
+    table = scored(experiment.space, candidates, finalists.standings(), detail)
     folder.write_table("finalists", {"candidate": names, **table})
     dealt = np.array(list(experiment.environments))[deal.environments(range(fitness.shape[1]))]
 

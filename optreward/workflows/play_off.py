@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from optreward.core.arrays import Floats
 from optreward.estimation.deals import Deal
-from optreward.estimation.estimates import Standings
+from optreward.estimation.goals import Results, fitness_of
+from optreward.estimation.standings import CAUTION, Standings
 from optreward.kinds.interface import PLAY_OFF, Experiment
 from optreward.problems.interface import Unit
 from optreward.runs.folder import Folder
@@ -33,6 +34,8 @@ class Result(NamedTuple):
 
 def lifetimes(experiment: Experiment, controls: int, room: int | None) -> int:
     """For each of the pick and so many controls, within some `room`."""
+    if experiment.search.weighs_controls:
+        return 0
     each = min(experiment.search.lifetimes, experiment.search.confirm)
     each = each if room is None else min(each, room // (1 + controls))
     return each if controls and each >= FEWEST else 0
@@ -55,20 +58,19 @@ def play(
     if not each or len(distinct) == 1:
         return Result(twin_of(pick, controls), {})
 
-    def lived(lifetimes: range) -> Floats:
-        (arrays,) = scoring.score(experiment.problem, [Unit(distinct, PLAY_OFF, lifetimes)])
-        return arrays["fitness"][same]
+    def lived(lifetimes: range) -> Results:
+        return scoring.results(experiment, Unit(distinct, PLAY_OFF, lifetimes))[same]
 
-    fitness = lived(range(each))
-    if best_ahead(scoring.deal(experiment, PLAY_OFF), fitness):
+    results = lived(range(each))
+    if best_ahead(scoring.deal(experiment, PLAY_OFF), results):
         more = range(each, enough.affordable(experiment, len(distinct), each))
         if more and scoring.affords(len(distinct) * len(more) + keep_back):
             scoring.meter.expect(len(distinct) * len(more) * experiment.problem.steps)
-            fitness = np.hstack([fitness, lived(more)])
+            results = np.hstack([results, lived(more)])
     deal = scoring.deal(experiment, PLAY_OFF)
-    standings = deal.rank(fitness)
+    standings = deal.rank(results)
     by_name = {name: standings.take([row]) for row, name in enumerate([PICK, *controls])}
-    return Result(twin_of(rows[best_ahead(deal, fitness)], controls), by_name)
+    return Result(twin_of(rows[best_ahead(deal, results)], controls), by_name)
 
 
 def twin_of(candidate: Floats, controls: dict[str, Floats]) -> str | None:
@@ -77,10 +79,15 @@ def twin_of(candidate: Floats, controls: dict[str, Floats]) -> str | None:
     return next(twins, None)
 
 
-def best_ahead(deal: Deal, fitness: Floats) -> int:
-    """The best row of those that lead the first by the `MARGIN`, or else the first."""
-    ahead = np.append(False, leads(deal, fitness, MARGIN))
-    return next((int(row) for row in deal.rank(fitness).order() if ahead[row]), 0)
+def best_ahead(deal: Deal, results: Results, caution: float = CAUTION) -> int:
+    """The best row of those that lead the first by the `MARGIN`, or else the first.
+
+    It must also keep any limits, by so many standard errors of `caution`.
+    """
+    standings = deal.rank(results)
+    ahead = np.append(False, leads(deal, fitness_of(results), MARGIN))
+    ahead &= standings.breach(caution) == 0
+    return next((int(row) for row in standings.order(caution) if ahead[row]), 0)
 
 
 def leads(deal: Deal, fitness: Floats, errors: float, first: int = 0) -> NDArray[np.bool_]:

@@ -9,8 +9,9 @@ from typing import Any
 from optreward.core.arrays import Arrays
 from optreward.core.errors import InputError, refuse_past
 from optreward.estimation.deals import Deal
+from optreward.estimation.goals import Results
 from optreward.execution.progress import Meter
-from optreward.execution.scheduler import Scheduling
+from optreward.execution.scheduling import Scheduling
 from optreward.kinds.capabilities import HasCeiling
 from optreward.kinds.interface import Experiment
 from optreward.planning.ceiling import Ceiling
@@ -51,6 +52,13 @@ class Scoring:
             self.scheduler.meet(arrays["fitness"])
         return results
 
+    def results(self, experiment: Experiment, unit: Unit) -> Results:
+        """Its fitness, with the measures of any goal."""
+        goal = experiment.stated.goal
+        (arrays,) = self.score(experiment.problem, [replace(unit, measured=goal is not None)])
+        fitness = arrays["fitness"]
+        return goal.results(fitness, self.scheduler.measures_of(arrays)) if goal else fitness
+
     def deal(self, experiment: Experiment, purpose: str) -> Deal:
         """The experiment's, which knows the range of all the fitness that the run has met."""
         return replace(experiment.deal(purpose), met=self.scheduler.met)
@@ -87,6 +95,8 @@ def scoring(
     steps = lifetimes * experiment.problem.steps
     mend = "Score fewer candidates, or fewer or shorter lifetimes"
     refuse_past(MAX_STEPS, steps, "The steps of this run", f"{mend}.")
+    if (measures := experiment.measures()) is not None:
+        experiment.stated.refuse_unknown_measures(measures, "there is")
     experiment.check()
     if search.rank_by == "worst-environment" and fewest < deal.round:
         raise InputError(

@@ -6,7 +6,7 @@ import numpy as np
 
 from optreward.core.arrays import Floats
 from optreward.core.settings import MAX_VALUE
-from optreward.estimation.estimates import Standings
+from optreward.estimation.standings import Standings
 from optreward.kinds.interface import Experiment
 from optreward.problems.interface import Unit
 from optreward.rewards.axes import Axis, Scale
@@ -141,6 +141,8 @@ def edges(experiment: Experiment, searched: Widened, winner: Floats) -> dict[str
         if low == high or (listed and is_setting and len(values) < 3):
             continue
         scale = space.scale(name) if is_setting else of_terms
+        if name in space.by_ratio:
+            scale = "log"
         place = Axis(low, high, scale).genes(winner[[space.columns.index(name)]])[0]
         near = 0 if listed else NEAR
         if low and place <= near:

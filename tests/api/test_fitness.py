@@ -126,7 +126,7 @@ def test_the_winner_is_the_best_by_the_merit_asked_for(method, rank_by):
     if rank_by != "mean":
         assert best["merit"]["low"] > 150 > run.summary["baseline"]["merit"]["high"]
         assert best["fitness"]["mean"] < run.summary["baseline"]["fitness"]["mean"]
-        first = run.candidates.sort_values("rank").iloc[0]
+        first = run.candidates.query("n > 0").sort_values("rank").iloc[0]
         assert first["low"] <= first["mean"] <= first["high"] and first["mean"] < 300
         assert "merit (95% interval)" in (run.folder / "report.html").read_text("utf-8")
 

@@ -44,7 +44,8 @@ def test_a_search_of_edges_has_the_tasks_machine_and_shaping_as_baselines():
         for more in ({}, {"reward.machines": other})
     )
     for name in ("shifted", "shaped", "baseline"):
-        assert own.summary[name] == foreign.summary[name]
+        for key in ("reward", "learner", "fitness"):
+            assert own.summary[name][key] == foreign.summary[name][key]
     assert own.summary["shaped"]["learner"]["shaping"] is True
     assert own.summary["gain_over"]["baseline"]["low"] > 0
     best = Machine.read(foreign.folder / "best-1.txt")

@@ -67,7 +67,7 @@ def test_the_tables_compile(named):
 def test_a_searchs_tables_hold_its_summary():
     run = optreward.search("hungry-thirsty", settings=SMALL)
     done = command("export", run.folder, "--out", "paper")
-    assert {Path(line).suffix for line in done.stdout.split()} == {".csv", ".tex", ".svg"}
+    assert {Path(line).suffix for line in done.stdout.split()} == {".csv", ".tex", ".svg", ".json"}
     best, fitness = pd.read_csv("paper/finalists.csv").iloc[0], run.summary["best"]["fitness"]
     assert [best["fitness"], best["fitness_low"]] == pytest.approx(
         [fitness["mean"], fitness["low"]]

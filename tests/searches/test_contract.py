@@ -25,7 +25,8 @@ OF_TERMS = [
     name for name, kind in methods().items() if not (kind.needs_machines or kind.needs_formulas)
 ]
 BRED = ("genetic", "cma")
-LENGTH = defaultdict(lambda: "search.generations", bayes="search.trials")
+LENGTH = defaultdict(lambda: "search.generations", bayes="search.trials", refine="search.trials")
+OF_TRIALS = ("bayes", "refine")
 every_method = pytest.mark.parametrize("method", methods())
 methods_of_terms = pytest.mark.parametrize("method", OF_TERMS)
 FEW = {"search.founders": 32, "search.population": 12, "search.generations": 3}
@@ -40,7 +41,7 @@ def brief(method):
 def search(method, out=None, **settings):
     settings = {**SMALL, "search.method": method, **settings}
     if methods()[method].reads == "bounds":
-        settings = {LENGTH[method]: 40 if method == "bayes" else 5, **settings}
+        settings = {LENGTH[method]: 40 if method in OF_TRIALS else 5, **settings}
         del settings["reward.values"]
     return optreward.search("hungry-thirsty", settings=settings, out=out)
 
@@ -94,7 +95,7 @@ def test_it_finds_the_top_of_a_noisy_hill(method):
 @given(st.integers(1, 5000), st.sampled_from([1, 2, 5, 40, 120]), st.sampled_from([1, 5, 12, 99]))
 def test_it_keeps_to_any_allowance_and_still_names_a_winner(method, allowance, most, environments):
     allowance = allowance if method in OF_TERMS else 1 + allowance // 8  # Machines breed slowly.
-    short = {"search.trials": 22} if method == "bayes" else {}
+    short = {"search.trials": 22} if method in OF_TRIALS else {}
     search = started(method, allowance, environments, **{"search.lifetimes": most}, **short)
     assert search.planned <= allowance
     found, asked = play(search)
@@ -167,7 +168,7 @@ def test_every_preset_works_with_it(method, preset):
         short |= {"lifetime.steps": 50} | (
             {} if preset in ("foraging", "food-grid") else {"domain.size": 4}
         )
-    short |= {"search.trials": 20} if method == "bayes" else {}
+    short |= {"search.trials": 20} if method in OF_TRIALS else {}
     run = optreward.search(preset, settings={**short, "search.method": method})
     assert run.summary["best"]["fitness"]["n"] == 12
     assert run.progress["steps"].is_monotonic_increasing
@@ -187,7 +188,7 @@ def test_it_beats_the_baseline_and_resumes_to_the_same_result(method, monkeypatc
 
 @frugal_methods
 def test_a_budget_covers_everything_and_raising_it_reuses_results(method, monkeypatch):
-    unlimited = {"race": {}, "bayes": {"search.trials": 150}}.get(method, {LENGTH[method]: None})
+    unlimited = {} if method == "race" else {LENGTH[method]: 150 if method in OF_TRIALS else None}
     low = search(method, "run", **unlimited, **{"search.budget": 3e6})
     assert 1e6 < low.summary["steps"] <= 3e6
     draw_no_more_reports(monkeypatch)

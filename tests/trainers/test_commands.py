@@ -28,7 +28,7 @@ def worker():
 
 
 def outcome_of(worker, script, steps=10, bar=NO_BAR):
-    command = Command(["sh", "-c", script, "{seed}", "{folder}"], [], Path.cwd(), [])
+    command = Command(["sh", "-c", script, "{seed}", "{folder}"], [], [], Path.cwd(), [])
     life = optreward.Life.planned({"reward": {}, "learner": {}}, 0, steps)
     life.bar = bar
     (folder := Path("life").absolute()).mkdir()
@@ -68,7 +68,7 @@ def test_a_hopeless_command_is_stopped(worker):
 def test_argparse_reads_back_every_number_exactly():
     parser = argparse.ArgumentParser()
     parser.add_argument("--x", type=float)
-    command = Command(["sh", "{seed}", "--x", "{x}"], ["x"], Path.cwd(), [])
+    command = Command(["sh", "{seed}", "--x", "{x}"], ["x"], [], Path.cwd(), [])
     generator = random.Random(0)
     drawn = [struct.unpack("d", generator.randbytes(8))[0] for _ in range(300)]
     for value in [-3e-05, -1e16, 2.0, *(each for each in drawn if each == each)]:

@@ -231,7 +231,7 @@ BAD = {
     "names no term.*Did you mean 'a'": ("", {"trainer.command": [sys.executable, "{aa}"]}),
     "no program 'echo ": ("", {"trainer.command": ["echo 1", "{a}", "{b}"]}),
     "write it as a list": ("", {"trainer.command": "echo {a}"}),
-    "'c' is no term": ("", {"trainer.baseline": {"c": 1}}),
+    "c = 'x' is not a finite": ("", {"trainer.baseline": {"c": "x"}}),
     "it names the terms": ("", {"reward.bounds": [0, 1]}),
     "both a term and": ("", {"learner.a": 1}),
     "life.seed": ("", {"learner.seed": 1}),

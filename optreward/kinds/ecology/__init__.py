@@ -6,7 +6,7 @@ from typing import Any
 from optreward.core.errors import InputError
 from optreward.ecology.learners import LEARNERS
 from optreward.ecology.settings import Ecology, Evolution
-from optreward.estimation.ranges import Ranged
+from optreward.estimation.settings import FitnessSettings
 from optreward.kinds.ecology import defaults, rules
 from optreward.kinds.ecology.experiment import EcologyExperiment
 from optreward.kinds.interface import Kind, method_of
@@ -51,7 +51,9 @@ def _resolve(draft: Draft) -> EcologyExperiment:
         raise InputError(f"A formula {_NOT_HERE}")
     reward = draft.reward(ecology.terms, defaults.reward(ecology, "values" in given["reward"]))
     sections = {"evolution": evolution, "learner": learner, "reward": reward, "search": search}
-    spec = draft.spec(NAME, domain=ecology, **sections, fitness=draft.parse(Ranged, "fitness"))
+    spec = draft.spec(
+        NAME, domain=ecology, **sections, fitness=draft.parse(FitnessSettings, "fitness")
+    )
     return EcologyExperiment(spec, Space(ecology.terms, reward, learner), compiled_rules)
 
 
@@ -60,7 +62,7 @@ KIND = Kind(
         "domain": Ecology,
         "evolution": Evolution,
         "learner": LEARNERS["q-learning"],
-        "fitness": Ranged,
+        "fitness": FitnessSettings,
     },
     claims=lambda draft: draft.given["domain"].get("name") == NAME,
     resolve=_resolve,

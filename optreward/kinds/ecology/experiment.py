@@ -110,6 +110,9 @@ class EcologyExperiment(Experiment):
     def events(self) -> Sequence[str]:
         return self.domain.events
 
+    def measures(self) -> Sequence[str]:
+        return self.events()
+
     def curves(self, counts: Integers) -> tuple[Integers, Floats]:
         return self.problem.bin_ends(), self.problem.fitness(counts[..., None, :])
 

@@ -1,6 +1,6 @@
 """A user's own training code as a kind of problem: a lifetime is one call of it."""
 
-from optreward.estimation.ranges import Ranged
+from optreward.estimation.settings import FitnessSettings
 from optreward.kinds.interface import Kind
 from optreward.kinds.trainer.resolver import resolve
 from optreward.kinds.trainer.settings import Trainer, TrainerLifetime
@@ -11,7 +11,7 @@ KIND = Kind(
         "trainer": Trainer,
         "lifetime": TrainerLifetime,
         "learner": LearnerSettings,
-        "fitness": Ranged,
+        "fitness": FitnessSettings,
     },
     claims=lambda draft: bool(draft.given["trainer"]),
     resolve=resolve,

@@ -1,6 +1,7 @@
 """A trainer's program: finding its files, and trying it."""
 
 import glob
+import json
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import closing
@@ -11,6 +12,7 @@ from optreward.core.errors import InputError, RunError, quote, refuse_past
 from optreward.execution.worker_process import WorkerProcess
 from optreward.kinds.trainer.settings import Trainer
 from optreward.problems.interface import Needs
+from optreward.trainers import event_files
 from optreward.trainers.command import Command
 from optreward.trainers.function import FromFile
 from optreward.trainers.given import GivenFunction
@@ -25,16 +27,23 @@ _ANY_FILE = "A command may read any file in its folder, so all of them count. "
 _IGNORE = "Files that never matter go in trainer.ignore."
 
 
-def program_of(trainer: Trainer, names: Collection[str]) -> TrainerProgram:
+def program_of(
+    trainer: Trainer, weighted: Collection[str], settings: Collection[str]
+) -> TrainerProgram:
     """A function is loaded once on trial, in a process of its own. Nothing is trained."""
+    if trainer.tensorboard:
+        event_files.require_tensorboard()
     home = Path(trainer.folder)
     if not home.is_dir():
         raise InputError(f"trainer.folder: there is no folder {home}.")
     files = _files(trainer.files, home)
     if trainer.command:
-        return Command(trainer.command, names, home, files)
+        command = Command(trainer.command, weighted, settings, home, files)
+        command.tags = trainer.tensorboard or {}
+        return command
     kind = FromFile if isinstance(trainer.function, str) else GivenFunction
     function = kind(trainer.function, home, files)
+    function.tags = trainer.tensorboard or {}
     loaded: set[Path] = set()
 
     def try_out() -> Any:
@@ -95,10 +104,13 @@ def user_code_of(program: TrainerProgram, trainer: Trainer) -> UserCode:
         files = _files(trainer.files, home)
         if program.executable.parent != Path(sys.executable).parent:
             files.append(program.executable)
+    identity = program.identity
+    if trainer.tensorboard:
+        identity += json.dumps(trainer.tensorboard, sort_keys=True)
     return UserCode(
         home=home,
         files=files,
-        definitions={"the trainer": program.identity, **program.definitions},
+        definitions={"the trainer": identity, **program.definitions},
         imports=program.packages,
         uses_folder=True,
         unseen=isinstance(program, Command),

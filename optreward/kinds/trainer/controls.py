@@ -17,7 +17,10 @@ from optreward.kinds.trainer.forms import BASELINE, TrainerFormulas
 from optreward.kinds.trainer.settings import EFFORT
 from optreward.rewards.settings import RewardSettings
 from optreward.rewards.space import Space
+from optreward.searches.bayes import Bayes
 from optreward.searches.interface import Search
+from optreward.searches.refine import Refine
+from optreward.searches.trials import TrialMethod
 
 FIRST_LOOK = 8  # lifetimes at the baseline's learner settings, from which a search starts
 WEIGHTED_SHARES = 4  # twelfths of the lifetimes
@@ -46,6 +49,8 @@ def _searched(experiment: RewardExperiment, space: Space, purpose: str) -> Contr
     method = experiment.search
     if method.needs_formulas:
         method = retuned_control.tuner(experiment, EFFORT)
+    elif isinstance(method, Refine):  # A control has no point of its own to start from.
+        method = Bayes.model_validate(dict(method) | {"method": "bayes"})
 
     def begin(allowance: int | None, _: Mapping[str, Floats]) -> Search:
         return method.begin(space, experiment.deal(purpose), allowance)
@@ -63,14 +68,14 @@ def _baseline(
     named = {key: [value] for key, value in settings.items()}
     space = space.with_reward(fixed).listing(space.choices | named)
     space.starts = space.starts[:0]
-    contest = _searched(experiment, space, purpose)
+    control_search = _searched(experiment, space, purpose)
     free_settings = sum(len(listed) > 1 for listed in space.choices.values())
     if not free_settings:
-        return contest._replace(begin=None, only=space.grid()[0])
+        return control_search._replace(begin=None, only=space.grid()[0])
 
     # Each of the two searches gets a share for each number that it tunes. A bred formula has many.
     shares = max(2, 12 * free_settings / (2 * free_settings + len(experiment.space.terms)))
     if experiment.search.needs_formulas:
         shares = 2
-    first_look = FIRST_LOOK if experiment.search.method == "bayes" else None
-    return contest._replace(shares=shares, first_look=first_look)
+    first_look = FIRST_LOOK if isinstance(experiment.search, TrialMethod) else None
+    return control_search._replace(shares=shares, first_look=first_look)

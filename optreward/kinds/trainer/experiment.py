@@ -11,7 +11,7 @@ import numpy as np
 
 from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, suggest
-from optreward.core.settings import MAX_VALUE
+from optreward.estimation.goals import Goal
 from optreward.execution.gpus import usable_gpus
 from optreward.execution.interface import Executor
 from optreward.execution.progress import LifetimeMeter, Meter
@@ -22,19 +22,24 @@ from optreward.kinds.forms.formulas import FormulaForm, formula_space
 from optreward.kinds.forms.interface import Form, RewardExperiment
 from optreward.kinds.interface import ControlSearch
 from optreward.kinds.trainer import code, controls, names
+from optreward.kinds.trainer.by_hand import ByHandScheduler, Desk
 from optreward.kinds.trainer.forms import TrainerFormulas, TrainerSums
 from optreward.kinds.trainer.inherited import Inheritance
 from optreward.kinds.trainer.launcher import Launcher
+from optreward.kinds.trainer.ranges import checked_weight
 from optreward.kinds.trainer.roster import ProblemOfSpace, Roster
 from optreward.kinds.trainer.scheduler import TrainerScheduler
 from optreward.kinds.trainer.settings import Trainer
 from optreward.kinds.trainer.space import TrainerFormulaSpace, TrainerSpace
+from optreward.numerics import streams
 from optreward.planning.ceiling import Ceiling
 from optreward.problems.interface import Needs
 from optreward.rewards.formula_space import FORMULA, FormulaSpace
-from optreward.rewards.space import Space
+from optreward.rewards.space import Evidence, Space
 from optreward.runs.folder import Folder
 from optreward.runs.trainings import Record, Trainings, stored
+from optreward.searches.refine import Refine
+from optreward.searches.trials import TrialMethod
 from optreward.spec.spec import Spec
 from optreward.trainers.program import TrainerProgram
 from optreward.usercode.dependencies import UserCode
@@ -45,7 +50,16 @@ EXPLAINING = CHOOSING // 9  # the most, unless the spec asks for an explanation
 PARTS = 8  # of a formula, for which an explanation plans
 SAMPLES = 256  # made-up steps, on which `program` compares formulas
 
-_EFFORT = ("search.lifetimes", "search.confirm", "search.explain")
+HANDED_OUT = 4  # trainings at a time, by a method that has no batch
+CONFIRMING = 1 / 5, 5
+"""The share of a small total that confirms the finalists, and the fewest lifetimes for each."""
+FRONT = 4  # candidates of a front, for which the usual total has room
+
+_CHANGE_RESULTS = ("trainer.stop_early", "trainer.external")
+_MAY_CHANGE = (
+    *("search.lifetimes", "search.confirm", "search.explain"),
+    *("fitness.subject_to", "fitness.trade_off", "reward.spread"),
+)
 
 
 class TrainerExperiment(RewardExperiment):
@@ -62,7 +76,10 @@ class TrainerExperiment(RewardExperiment):
         self.has_baseline = trainer.baseline is not None
         self.enough_to_choose = 2 * CHOOSING if self.search.needs_formulas else CHOOSING
         self._sums = space
-        self._placeholders = space.columns
+        self._weighted = space.terms
+        """The terms or constants that a command may be told."""
+        self._seed = spec.seed
+        self._handing_out: int | None = None
         self._baseline_values = {key: self._checked(key, value) for key, value in baseline.items()}
 
     def with_rewards(self, spec: Spec, space: Space, form: Form | None = None) -> Self:
@@ -80,7 +97,7 @@ class TrainerExperiment(RewardExperiment):
     def with_constants(self, space: TrainerFormulaSpace) -> Self:
         """The same with `reward.formula`, whose constants the baseline may name."""
         other = self.with_rewards(self.spec, space)
-        other._placeholders = [*space.terms, *space.choices]
+        other._weighted = space.terms
         given = self.trainer.baseline or {}
         if not space.terms or any(name in self._sums.terms for name in given):
             return other
@@ -94,7 +111,7 @@ class TrainerExperiment(RewardExperiment):
 
     @property
     def problem(self) -> Any:  # type: ignore[override]
-        return ProblemOfSpace(self.spec.seed, self.spec.sections["lifetime"].steps, self.space)
+        return ProblemOfSpace(self._seed, self.spec.sections["lifetime"].steps, self.space)
 
     @property
     def baseline(self) -> Floats:  # type: ignore[override]
@@ -136,13 +153,34 @@ class TrainerExperiment(RewardExperiment):
             )
         if key in self.space.choices:
             return self.space.checked(key, value)
-        if type(value) not in (int, float) or not abs(value) <= MAX_VALUE:
-            raise InputError(f"trainer.baseline: {key} = {quote(value)} is not a finite number.")
-        return float(value) + 0.0  # The sum turns -0.0 into 0.0.
+        return checked_weight(key, value)
+
+    def take_evidence(self, evidence: Evidence, digest: str) -> None:
+        """A run with the same seed would otherwise confirm on the trainings that chose."""
+        self.space.evidence = evidence
+        self._seed = int(streams.keys(self.spec.seed, f"evidence {digest}", [0])[0]) >> 1
+
+    def hand_out(self, most: int | None) -> None:
+        self._handing_out = most or getattr(self.search, "batch", HANDED_OUT)
+
+    def measures(self) -> None:
+        return None
+
+    def check(self) -> None:
+        if self.trainer.external and not self._handing_out:
+            raise InputError(
+                "With trainer.external, optreward has nothing to train with. Get the trainings "
+                "from `optreward ask`, and give their results to `optreward tell`."
+            )
+        if self._handing_out and not self.trainer.external:
+            raise InputError(
+                "`ask` is for a trainer that you run by hand. Write trainer.external = true in "
+                "place of trainer.function or trainer.command, or use `search`."
+            )
 
     @cached_property
     def program(self) -> TrainerProgram:
-        program = code.program_of(self.trainer, self._placeholders)
+        program = code.program_of(self.trainer, self._weighted, self._sums.choices)
         program.terms = self.domain_terms()
         return program
 
@@ -154,13 +192,15 @@ class TrainerExperiment(RewardExperiment):
         keys = {
             key: value
             for key, value in self.spec.identity().items()
-            if key == "trainer.stop_early" or not (key.startswith("trainer.") or key in _EFFORT)
+            if key in _CHANGE_RESULTS or not (key.startswith("trainer.") or key in _MAY_CHANGE)
         }
         return keys | self.form.identity(self)
 
     def about(self) -> dict[str, Any]:
         if self.trainer.command:
             name = " ".join(self.trainer.command)
+        elif self.trainer.external:
+            name = "which you ran yourself"
         else:
             name = Path(name_of(self.trainer.function)).name.removesuffix(IN_PYTHON)
         about: dict[str, Any] = {
@@ -171,8 +211,8 @@ class TrainerExperiment(RewardExperiment):
             about["inputs"] = [name for name in self.inputs().domain if name in OF_AGENT]
         return about
 
-    def user_code(self) -> UserCode:
-        return self._user_code
+    def user_code(self) -> UserCode | None:
+        return None if self.trainer.external else self._user_code
 
     @cached_property
     def _user_code(self) -> UserCode:
@@ -186,8 +226,14 @@ class TrainerExperiment(RewardExperiment):
     def limited(self, times: int = 1) -> Spec:
         """Its own limits suit trainings, whatever the form asks for."""
         search = self.search
-        if search.total_lifetimes or search.budget or not search.frugal:
+        if search.budget or not search.frugal:
             return self.spec
+        goal = self.stated.goal or Goal()
+        finalists = 1 + len(controls.spaces(self)) + bool(goal.limits)
+        if goal.trade_off:
+            finalists += FRONT
+        if search.total_lifetimes:
+            return self._with_a_share_to_confirm(search.total_lifetimes, finalists)
         variations = len(self.space.terms)
         most = EXPLAINING
         if self.has_formulas:
@@ -196,21 +242,39 @@ class TrainerExperiment(RewardExperiment):
         explaining = variations * min(search.explain, search.confirm)
         if "search.explain" in self.spec.automatic:
             explaining = min(explaining, most)
-        finalists = 1 + len(controls.spaces(self))
         total = (self.enough_to_choose or 0) + finalists * search.confirm + explaining
         return self.spec.changed(search=search.model_copy(update={"total_lifetimes": total}))
+
+    def _with_a_share_to_confirm(self, total: int, finalists: int) -> Spec:
+        """Many terms, or a goal, need most of a small total for choosing."""
+        search = self.search
+        is_short = total < CHOOSING + finalists * search.confirm
+        is_demanding = isinstance(search, Refine) or self.stated.goal
+        if not (is_short and is_demanding and "search.confirm" in self.spec.automatic):
+            return self.spec
+        share, fewest = CONFIRMING
+        confirm = min(max(int(total * share) // finalists, fewest), search.confirm)
+        return self.spec.changed(search=search.model_copy(update={"confirm": confirm}))
 
     def meter(self, steps: int, shown: bool) -> Meter:
         return LifetimeMeter(self.spec.title, steps, shown, self.problem.steps)
 
     def scheduler(self, executor: Executor, folder: Folder, meter: Meter) -> TrainerScheduler:
         store = Trainings(folder.path)
+        space = self.space
+        if isinstance(space, TrainerFormulaSpace):
+            space = Roster(space)
+        if self._handing_out:
+            desk = Desk(executor, meter, store, self.trainer, self._handing_out)
+            return ByHandScheduler(desk, self.problem, space, Inheritance())
+        inheritance = Inheritance()
+        if space is self.space:
+            inheritance = Inheritance.of(stored(folder.path), space)
         launcher = Launcher(executor, meter, store, self.trainer, self.program, self.problem.steps)
-        if isinstance(self.space, TrainerFormulaSpace):
-            scheduler = TrainerScheduler(launcher, self.problem, Roster(self.space), Inheritance())
-        else:
-            inheritance = Inheritance.of(stored(folder.path), self.space)
-            scheduler = TrainerScheduler(launcher, self.problem, self.space, inheritance)
+        self._announce(executor, store, meter)
+        return TrainerScheduler(launcher, self.problem, space, inheritance)
+
+    def _announce(self, executor: Executor, store: Trainings, meter: Meter) -> None:
         if not self.trainer.gpus and usable_gpus():
             meter.say("The trainer sees no GPU, since trainer.gpus is 0. Set that to give it one.")
         if store.by_key:
@@ -218,9 +282,14 @@ class TrainerExperiment(RewardExperiment):
         meter.say(
             f"This run needs up to {meter.planned // self.problem.steps:,} lifetimes, and trains "
             f"up to {executor.workers:,} at a time. Their output goes to "
-            f"{folder.path / 'logs'}."
+            f"{store.run / 'logs'}."
         )
-        return scheduler
+        search = self.search
+        if isinstance(search, TrialMethod) and executor.workers > max(1, search.lag) * search.batch:
+            meter.say(
+                "A search keeps them all busy only if search.batch x search.lag is at least "
+                f"{executor.workers:,}."
+            )
 
     def given_baseline(self) -> Any:
         """A formula that needs no values is what there is to evaluate, as in any other spec."""

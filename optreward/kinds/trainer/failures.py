@@ -16,8 +16,7 @@ import numpy as np
 import pandas as pd
 
 from optreward.analysis import failures
-from optreward.analysis.failures import Flags
-from optreward.core.arrays import Floats, Integers
+from optreward.core.arrays import Flags, Floats, Integers
 from optreward.kinds.interface import CHOOSE
 from optreward.kinds.trainer.attempts import CHECK, Training
 from optreward.runs.trainings import Record

@@ -13,6 +13,7 @@ from optreward.execution.progress import Meter
 from optreward.kinds.trainer.attempts import Training
 from optreward.kinds.trainer.early_stop import Stopping
 from optreward.kinds.trainer.settings import Trainer
+from optreward.kinds.trainer.supply import Supply, Wanted
 from optreward.problems.interface import LOG, Job, Reply
 from optreward.processes.outputs import tail
 from optreward.runs import upgrades
@@ -24,7 +25,7 @@ FIRST_FEW = 6  # failures that are announced, and that stop a run in which nothi
 MOST_INTERRUPTIONS = 3  # of one training, after which the run stops
 
 
-class Launcher:
+class Launcher(Supply):
     def __init__(
         self,
         executor: Executor,
@@ -34,29 +35,57 @@ class Launcher:
         program: TrainerProgram,
         steps: int,
     ) -> None:
-        self.executor = executor
-        self.meter = meter
-        self.store = store
-        self.trainer = trainer
+        super().__init__(executor, meter, store, trainer)
         self.program = program
         self.steps = steps
-        self.has_succeeded = any(not record["failure"] for record in store.by_key.values())
         self.patience = FIRST_FEW + len(store.by_key)
         """So many first trainings may all fail. A run that was stopped for it looks further."""
         if trainer.retry_failed or not self.has_succeeded:
             store.forget_failures()
         # A training gets its folder as it is submitted, so none waits in a queue.
         self._dispatcher = Dispatcher(executor, after_waiting=meter.advance, queues=False)
-        self._asked: list[str] = []
+        self._needed: dict[str, Wanted] = {}
+        self._awaited: set[str] = set()
+        self._started: set[str] = set()
+        self._asked: dict[str, Training] = {}
         self._failures = 0
 
+    def foresee(self, trainings: Mapping[str, Training], stopping: Stopping, spare: bool) -> None:
+        super().foresee(trainings, stopping, spare)
+        if not spare:
+            self._asked |= trainings
+
+    def has_started(self, key: str) -> bool:
+        return key in self._started or key in self.store.by_key
+
     def train(self, trainings: Mapping[str, Training], stopping: Stopping) -> None:
-        """Return once the store has each of these, by its key. Those that it had are not run."""
-        self._asked += trainings
-        missing = [training for key, training in trainings.items() if key not in self.store.by_key]
+        self._asked |= trainings
+        recalled = 0
+        for key, training in trainings.items():
+            if not self.has_started(key):
+                self.spare.pop(key, None)
+                self._needed[key] = self.foreseen.pop(key, Wanted(training, stopping))
+            elif key not in self._started:
+                recalled += 1
         self.meter.expect(len(trainings) * self.steps)
-        self.meter.advance(skipped=(len(trainings) - len(missing)) * self.steps)
-        self._dispatcher.run(self._job(training, stopping) for training in missing)
+        self.meter.advance(skipped=recalled * self.steps)
+        self._awaited = trainings.keys() - self.store.by_key.keys()
+        self._dispatcher.wait_until(self._keep_busy)
+        if not self.has_succeeded:  # A broken trainer is not worth any retries.
+            self._awaited = set(list(self._asked)[: self.patience]) - self.store.by_key.keys()
+            self._dispatcher.wait_until(self._keep_busy)
+        self._stop_if_all_fail()
+
+    def _keep_busy(self) -> bool:
+        """Give each free worker a training. Gives whether the awaited ones have all ended."""
+        for queue in (self._needed, self.foreseen, self.spare):
+            if queue is not self._needed and not (self._awaited or self._started):
+                break  # A resume that only recalls has yet to show that it needs any.
+            while queue and self._dispatcher.has_room():
+                key = next(iter(queue))
+                self._started.add(key)
+                self._dispatcher.submit(self._job(*queue.pop(key)))
+        return not self._awaited
 
     def _job(self, training: Training, stopping: Stopping, interruptions: int = 0) -> Work:
         folder = self.store.new_folder(training.purpose, training.lifetime, training.key)
@@ -80,6 +109,7 @@ class Launcher:
         if outcome.stopped:
             outcome.fitness = stopping.forecast(outcome.curve)
         self._store(training, outcome, folder)
+        self._awaited.discard(training.key)
         if outcome.failure:
             self._on_failure(outcome, folder)
         else:
@@ -102,12 +132,9 @@ class Launcher:
         )
 
     def _on_failure(self, outcome: TrainingOutcome, folder: Path) -> None:
-        if not self.has_succeeded:
-            if outcome.misused:
-                raise InputError(f"{outcome.failure} Its output is in {folder}.")
-            first = self._asked[: self.patience]
-            if len(first) == self.patience and all(key in self.store.by_key for key in first):
-                self.stop(f"The first {self.patience} trainings all failed.")
+        if outcome.misused and not self.has_succeeded:
+            raise InputError(f"{outcome.failure} Its output is in {folder}.")
+        self._stop_if_all_fail()
         self._failures += 1
         news = f"A training failed: {outcome.failure}. See {folder}."
         if self._failures < FIRST_FEW:
@@ -119,6 +146,13 @@ class Launcher:
                 "What may have failed by chance is tried again, on top of the run's lifetimes. "
                 "trainer.retries = 0 turns that off."
             )
+
+    def _stop_if_all_fail(self) -> None:
+        if self.has_succeeded:
+            return
+        first = list(self._asked)[: self.patience]
+        if len(first) == self.patience and all(key in self.store.by_key for key in first):
+            self.stop(f"The first {self.patience} trainings all failed.")
 
     def stop(self, reason: str) -> NoReturn:
         """End the run with an error that shows the last failure."""

@@ -6,13 +6,12 @@ from typing import Any
 from optreward.core.errors import InputError, nearest
 from optreward.core.settings import listed
 from optreward.formulas.vocabulary import dotted_identifier
+from optreward.kinds.trainer.ranges import ALIKE
 from optreward.kinds.trainer.settings import Trainer
 from optreward.rewards.formula_space import FORMULA
 from optreward.rewards.space import Space
 from optreward.spec.drafts import Draft
-from optreward.trainers.command import check_placeholders, has_placeholder
-
-ALIKE = 0.75  # difflib's ratio, from which one name passes for a misspelling of another
+from optreward.trainers.placeholders import has_placeholder, told_names
 
 
 def refuse_misspelt(draft: Draft, trainer: Trainer, space: Space) -> None:
@@ -20,6 +19,7 @@ def refuse_misspelt(draft: Draft, trainer: Trainer, space: Space) -> None:
     named = _told(trainer, space) | {"name"}
     _refuse_like("learner", draft.given["learner"], _written(draft, "learner"), named)
     terms = {**_written_terms(draft, "bounds"), **_written_terms(draft, "values")}
+    terms |= dict.fromkeys(draft.written.get("trainer.baseline") or {})
     for table in ("bounds", "values"):
         added = dict.fromkeys(draft.given["reward"].get(table) or {})
         kept = {term: None for term in terms if term in space.terms}
@@ -75,7 +75,7 @@ def untold(draft: Draft, trainer: Trainer, space: Space) -> dict[str, Any]:
 
 def _told(trainer: Trainer, space: Space) -> set[str]:
     """The formula holds the values of all terms and constants."""
-    told = check_placeholders(trainer.command or (), space.columns)
+    told = told_names(trainer.command or (), space.terms, space.choices)
     is_hidden = FORMULA in space.terms or FORMULA in space.choices
     if FORMULA in told and not is_hidden:
         return told | set(space.terms)

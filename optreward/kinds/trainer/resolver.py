@@ -1,27 +1,31 @@
 """Checking a trainer's spec, whose rewards may be weighted sums or formulas."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from optreward.core.errors import InputError, quote
-from optreward.core.settings import plain
-from optreward.estimation.ranges import Ranged
+from optreward.core.settings import listed, plain
+from optreward.estimation.settings import FitnessSettings
 from optreward.formulas.parser import other_names
 from optreward.formulas.vocabulary import dotted_identifier
 from optreward.kinds.forms.formulas import formula_space
 from optreward.kinds.forms.interface import RewardExperiment
 from optreward.kinds.forms.resolver import as_formulas, read_with_constants
 from optreward.kinds.interface import method_of
-from optreward.kinds.trainer import names
+from optreward.kinds.trainer import names, ranges
 from optreward.kinds.trainer.experiment import TrainerExperiment
 from optreward.kinds.trainer.settings import EFFORT, SAY_SO, Trainer, TrainerLifetime, TrainerReward
 from optreward.kinds.trainer.space import TrainerFormulaSpace, TrainerSpace, learner_of
 from optreward.rewards.settings import RewardSettings
+from optreward.searches.interface import Method
 from optreward.spec.drafts import Draft
 from optreward.spec.spec import Spec
+from optreward.trainers.placeholders import has_placeholder
 from optreward.usercode import loader
 
+MOST_FOR_BAYES = 6  # terms, beyond which a hundred trainings cannot cover the bounds
 TABLES = ("bounds", "values")
 USUAL_BOUNDS = RewardSettings.model_fields["bounds"].default
 
@@ -32,17 +36,23 @@ def resolve(draft: Draft) -> RewardExperiment:
     reward: TrainerReward = spec.sections["reward"]
     if reward.formula is not None:
         return _with_formula(draft, spec, trainer)
-    if not reward.names():
+    baseline = trainer.baseline or {}
+    learner = spec.sections["learner"]
+    weights = ranges.weights_without_ranges(baseline, reward, learner.choices())
+    ranged = ranges.with_ranges(reward, weights, order=baseline)
+    if not ranged.names():
         raise InputError(
-            "A trainer's spec names its terms under [reward], as in bounds = { own = [0, 1], "
-            "speed = [0, 2] }. Add reward.bounds or reward.values, or a reward.formula."
+            "A trainer's spec names its terms in trainer.baseline, as in { own = 1, speed = 0.5 }, "
+            "or under [reward], as in bounds = { own = [0, 1], speed = [0, 2] }. Add one of those, "
+            "reward.values or a reward.formula."
         )
     if spec.sections["search"].needs_formulas:
         names.require_formula_placeholder(trainer)
-    space = TrainerSpace(reward, spec.sections["learner"], trainer.scales)
+    space = TrainerSpace(ranged, learner, trainer.scales)
+    space.by_ratio = set(weights)
     names.refuse_misspelt(draft, trainer, space)
     space.untold = names.untold(draft, trainer, space)
-    sums = TrainerExperiment(spec, space, trainer, trainer.baseline or {})
+    sums = TrainerExperiment(spec, space, trainer, baseline)
     return as_formulas(sums) if sums.search.needs_formulas else sums
 
 
@@ -56,9 +66,11 @@ def _trainer(draft: Draft) -> Trainer:
 
 
 def _spec(draft: Draft, trainer: Trainer) -> Spec:
-    reward = _reward(draft)
     learner = learner_of(draft.given["learner"])
-    search = method_of(draft, EFFORT)
+    search = _method(draft, trainer, learner.choices())
+    reward = _reward(draft, trainer)
+    fitness = draft.parse(FitnessSettings, "fitness")
+    _check_results(trainer, fitness)
     if search.needs_machines:
         raise InputError(
             f"search.method = {search.method!r} evolves reward machines, which need labels that a "
@@ -70,14 +82,55 @@ def _spec(draft: Draft, trainer: Trainer) -> Spec:
         lifetime=TrainerLifetime.parse("lifetime", draft.given["lifetime"]),
         learner=learner,
         reward=reward,
-        fitness=draft.parse(Ranged, "fitness"),
+        fitness=fitness,
         search=search,
     )
     return replace(spec, same_results=True) if trainer.same_results else spec
 
 
-def _reward(draft: Draft) -> TrainerReward:
-    """One list may serve all the constants of a formula, and one that has none gets the usual."""
+def _method(draft: Draft, trainer: Trainer, settings: Collection[str]) -> Method:
+    """By default it starts from the baseline if that gives a range, or if there are many terms."""
+    given = draft.given["reward"]
+    weights = {
+        name: weight for name, weight in (trainer.baseline or {}).items() if name not in settings
+    }
+    tables = [given.get(key) or {} for key in TABLES]
+    ranged = {key.split(".", 2)[2] for key in draft.by_term}
+    for table in tables:
+        ranged.update(table if isinstance(table, dict) else weights)
+    if given.get("formula"):  # The baseline may be a sum of terms, where constants are searched.
+        weights = {
+            name: weights[name] for name in weights if name in listed(given.get("constants"))
+        }
+    nonzero = {name for name, weight in weights.items() if weight}
+    is_local = bool(nonzero - ranged) or (bool(nonzero) and len(ranged) > MOST_FOR_BAYES)
+    method = draft.given["search"].get("method", "refine" if is_local else EFFORT["method"])
+    if method != "refine":
+        return method_of(draft, EFFORT)
+    return method_of(draft, EFFORT | {"method": method, "scale": "log", "lag": 1})
+
+
+def _check_results(trainer: Trainer, fitness: FitnessSettings) -> None:
+    tags = trainer.tensorboard or {}
+    if tags and trainer.command and not has_placeholder(trainer.command, "folder"):
+        raise InputError(
+            "trainer.tensorboard reads the files in a training's own folder, but trainer.command "
+            'has no {folder}. Have it log there, as in "log_dir={folder}".'
+        )
+    if "fitness" in tags and trainer.command:
+        fitness.refuse_unknown_measures(tags.keys() - {"fitness"}, "trainer.tensorboard has")
+    if trainer.stop_early and fitness.trade_off:
+        raise InputError(
+            "trainer.stop_early would end the trainings of low fitness, which fitness.trade_off "
+            "needs for its front. Remove one of them."
+        )
+
+
+def _reward(draft: Draft, trainer: Trainer) -> TrainerReward:
+    """One list may serve all the constants of a formula.
+
+    One that has none gets a range around its value in the baseline, or else the usual.
+    """
     given = draft.given["reward"]
     written = TrainerReward.parse(
         "reward", {key: given[key] for key in ("formula", "constants") if key in given}
@@ -98,9 +151,12 @@ def _reward(draft: Draft) -> TrainerReward:
         _, table, term = key.split(".", 2)
         given[table] = {**(given.get(table) or {}), term: plain(value)}
     reward = TrainerReward.parse("reward", given)
-    unbounded = dict.fromkeys(
-        [name for name in constants if name not in reward.names()], USUAL_BOUNDS
-    )
+    unbounded = {}
+    for name in constants:
+        if name not in reward.names():
+            value = ranges.checked_weight(name, (trainer.baseline or {}).get(name, 0))
+            grid = ranges.around(value, reward.spread) if value else USUAL_BOUNDS
+            unbounded[name] = [grid[0], grid[-1]]
     if unbounded:
         return reward.model_copy(update={"bounds": (reward.bounds or {}) | unbounded})
     return reward

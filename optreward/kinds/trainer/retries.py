@@ -51,6 +51,11 @@ class Retries:
         verdicts = self.history.verdicts
         if verdicts is None or not self.trainer.retries:
             return []
+        if not verdicts.places(row[None]):  # It is a model's suggestion, or comes from evidence.
+            if not (verdicts.blamed | verdicts.suspect).any():
+                return []
+            unit = Unit(row[None], CHECK, range(CHECKS_AT_ONCE))
+            return self.problem.first_trainings(self.space, unit)
         is_needed = (verdicts.doubtful | verdicts.unproven())[verdicts.place(row)]
         return self._next_checks(row, verdicts) if is_needed else []
 

@@ -1,9 +1,10 @@
 """Scoring candidates by a trainer's lifetimes, some of which may fail.
 
-The `Launcher` runs trainings, the `TrainingHistory` holds those that were asked for, and `Retries`
-says which more a failure calls for.
+The `Supply` gets trainings done, the `TrainingHistory` holds those that were asked for, and
+`Retries` says which more a failure calls for.
 """
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,21 +14,23 @@ import numpy as np
 from optreward.core.arrays import Arrays, Floats
 from optreward.core.errors import refuse_past
 from optreward.estimation.deals import Deal
-from optreward.execution.scheduler import Scheduling
+from optreward.estimation.goals import Goal
+from optreward.execution.scheduling import Scheduling
 from optreward.kinds.interface import CHOOSE, CONFIRM, PLAY_OFF
 from optreward.kinds.trainer import ranking
 from optreward.kinds.trainer.attempts import Training
 from optreward.kinds.trainer.early_stop import NO_BAR, Stopping, stopping_of
 from optreward.kinds.trainer.history import TrainingHistory
 from optreward.kinds.trainer.inherited import Inheritance, is_inherited
-from optreward.kinds.trainer.launcher import Launcher
 from optreward.kinds.trainer.retries import Retries
 from optreward.kinds.trainer.roster import ProblemOfSpace, Roster
+from optreward.kinds.trainer.supply import Supply
 from optreward.kinds.trainer.tables import write_tables
 from optreward.problems.interface import Problem, Unit
 from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
-from optreward.searches.interface import LearnsFromAnyResult, Scores, Search
+from optreward.searches.interface import Scores, Search
+from optreward.searches.trials import TrialSearch
 
 MAX_TRAININGS = 1_000_000
 MOST_LEADERS = 16  # that are checked, each after the one before was blamed
@@ -36,21 +39,22 @@ MOST_LEADERS = 16  # that are checked, each after the one before was blamed
 class TrainerScheduler(Scheduling):
     def __init__(
         self,
-        launcher: Launcher,
+        supply: Supply,
         problem: ProblemOfSpace,
         space: Space,
         inheritance: Inheritance,
     ) -> None:
         """It keeps all candidates as rows of `space`, which for formulas is a `Roster`."""
-        super().__init__(launcher.executor, launcher.meter)
-        self.launcher = launcher
-        self.trainer = launcher.trainer
+        super().__init__(supply.executor, supply.meter)
+        self.supply = supply
+        self.trainer = supply.trainer
         self.problem = problem
         self.space = space
         self.inheritance = inheritance
-        self.history = TrainingHistory(launcher.store, space)
+        self.history = TrainingHistory(supply.store, space)
         self.retries = Retries(self.history, self.trainer, problem, space)
         self._has_checked_the_safest = False
+        self._gave_results = 0
         self._uncounted = 0
         """Inherited lifetimes past a search's allowance, which must not use up what follows it."""
         self._last_searched: Problem | ProblemOfSpace = problem
@@ -70,7 +74,7 @@ class TrainerScheduler(Scheduling):
     ) -> Scores:
         self._last_searched = problem
         inherited = self.inheritance.choosing
-        if not (inherited and purpose == CHOOSE and isinstance(search, LearnsFromAnyResult)):
+        if not (inherited and purpose == CHOOSE and isinstance(search, TrialSearch)):
             return super().drive(problem, search, purpose, watch)
         allowed = search.planned
         search.ask_first_for(inherited)
@@ -82,23 +86,53 @@ class TrainerScheduler(Scheduling):
             return self.inheritance.with_its_pick_first(found)
         return found
 
-    def to_tell(self, problem: Problem, units: Sequence[Unit], each: int) -> Iterator[Floats]:
+    def first_trainings(self, problem: Problem, units: Sequence[Unit]) -> dict[str, Training]:
+        """By key, the first training of each of their lifetimes."""
+        kept = [replace(unit, candidates=self._as_kept(problem, unit.candidates)) for unit in units]
+        firsts = (
+            first for unit in kept for first in self.problem.first_trainings(self.space, unit)
+        )
+        return {first.key: first for first in firsts}
+
+    def foresee(self, problem: Problem, units: Sequence[Unit], spare: bool = False) -> None:
+        self.supply.foresee(self.first_trainings(problem, units), self._stopping(units), spare)
+
+    def _stopping(self, units: Sequence[Unit]) -> Stopping:
+        """Only trainings that kept the limits set the bar, since no others can be the winner's."""
+        if not (self.trainer.stop_early and all(unit.purpose == CHOOSE for unit in units)):
+            return NO_BAR
+        records = self.history.records()
+        for limit in (self.stated.goal or Goal()).limits:
+            amounts = [record["numbers"].get(limit.measure, np.nan) for record in records]
+            records = list(itertools.compress(records, limit.excess(np.array(amounts)) <= 0))
+        return stopping_of(records)._replace(lowest=self.stated.ends[0])
+
+    def to_tell(self, problem: Problem, units: Sequence[Unit], each: int) -> Iterator[Arrays]:
         """A failure that counts may hide any fitness, unless the user has said what it is."""
-        stopping = NO_BAR
-        if self.trainer.stop_early and all(unit.purpose == CHOOSE for unit in units):
-            stopping = stopping_of(self.history.records())._replace(lowest=self.stated.ends[0])
-        for arrays in self.score(problem, units, each, stopping):
+        for arrays in self.score(problem, units, each, self._stopping(units)):
             if self.trainer.failed_fitness is None:
-                yield np.where(arrays["failed"], np.nan, arrays["fitness"])
-            else:
-                yield arrays["fitness"]
+                arrays["fitness"][arrays["failed"]] = np.nan
+            yield arrays
+
+    def measures_of(self, arrays: Arrays) -> dict[str, Floats]:
+        records = self.history.records()
+        numbers = [records[number]["numbers"] for number in arrays["training"].flat]
+        return {
+            name: np.reshape([each.get(name, np.nan) for each in numbers], arrays["training"].shape)
+            for name in dict.fromkeys(name for each in numbers for name in each)
+        }
+
+    def _check_measures(self, fewest: int) -> None:
+        """Once so many trainings have ended well. One alone may have had NaN for a measure."""
+        if self._gave_results >= fewest:
+            self.stated.refuse_unknown_measures(self.met_measures, "the trainer gives")
 
     def score(
         self, problem: Problem, units: Sequence[Unit], each: int = 1, stopping: Stopping = NO_BAR
     ) -> Iterator[Arrays]:
         count = sum(len(unit.candidates) * len(unit.lifetimes) for unit in units)
         refuse_past(MAX_TRAININGS, count * each, "The lifetimes to train", "Ask for fewer.")
-        self.meter.expect(-count * self.problem.steps)  # The launcher adds those that are new.
+        self.meter.expect(-count * self.problem.steps)  # The supply adds those that are new.
         units = [
             replace(unit, candidates=self._as_kept(problem, unit.candidates)) for unit in units
         ]
@@ -135,8 +169,13 @@ class TrainerScheduler(Scheduling):
 
     def _train(self, trainings: Iterable[Training], stopping: Stopping = NO_BAR) -> None:
         new = self.history.add(trainings)
-        self.launcher.train(new, stopping)
+        self.supply.train(new, stopping)
         self.history.judge(new)
+        for key in new:
+            record = self.supply.store.by_key[key]
+            self.meet_measures(record["numbers"])
+            self._gave_results += not (record["failure"] or record["stopped"])
+        self._check_measures(fewest=3)
 
     def _with_failures_valued(self, unit: Unit, fitness: Floats) -> Floats:
         """`fitness` is NaN where a lifetime failed. It stays so where nothing gives it a value."""
@@ -190,13 +229,14 @@ class TrainerScheduler(Scheduling):
         return reviewed._replace(candidates=candidates), {"failed": failures}
 
     def blame_failures(self) -> None:
-        if self.launcher.has_succeeded:
-            self.launcher.stop("The winner failed in all of its fresh lifetimes.")
-        self.launcher.stop("Every lifetime failed.")
+        if self.supply.has_succeeded:
+            self.supply.stop("The winner failed in all of its fresh lifetimes.")
+        self.supply.stop("Every lifetime failed.")
 
     def finish(self, folder: Folder) -> dict[str, Any]:
-        if not self.launcher.has_succeeded:
+        if not self.supply.has_succeeded:
             self.blame_failures()
+        self._check_measures(fewest=1)
         records = self.history.records()
         counted = set(self.history.counted.values())
         write_tables(folder, self.space, list(self.history.asked.values()), records, counted)

@@ -1,5 +1,6 @@
 """The sections of a trainer's spec."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -16,7 +17,7 @@ from pydantic import (
 from optreward.core.errors import quote
 from optreward.core.settings import Choices, Settings, Value, distinct, listed
 from optreward.rewards.settings import Bounds, LearnerSettings, RewardSettings, labels
-from optreward.searches.bayes import MAX_TRIALS
+from optreward.searches.trials import MAX_TRIALS
 from optreward.usercode import loader
 
 GRID_POINTS = 5  # between the bounds of a term that has no values
@@ -36,6 +37,9 @@ EFFORT = {
 
 SAY_SO = ("same_results", "retry_failed")
 """The keys that speak of one attempt, and are not kept in a run's spec."""
+
+NOT_EXTERNAL = ("tensorboard", "timeout", "gpus", "stop_early", "retry_failed")
+"""The keys that are about trainings which optreward starts itself."""
 
 
 def _words(given: Any) -> Any:
@@ -61,11 +65,20 @@ class Trainer(Settings):
         description="Or a program that does so, and prints the fitness as its last line.",
         examples=[["python", "train.py", "--speed={speed}", "--seed={seed}"]],
     )
+    external: bool = Field(
+        False, description="Or neither: you train by hand what `ask` gives, and `tell` the results."
+    )
     baseline: dict[str, Any | bool] | None = Field(
         None,
         description="The reward to beat, by its terms or by a formula's constants. Any that it "
         "leaves out are 0, and searched learner settings that it leaves out are tuned for it.",
         examples=[{"own": 1}],
+    )
+    tensorboard: dict[str, Annotated[str, Field(min_length=1)]] | None = Field(
+        None,
+        description="The TensorBoard tags that give fitness and any measures, from the files that "
+        "a training writes in its folder. Each result is the mean of the last few points.",
+        examples=[{"fitness": "eval/success", "energy": "eval/energy"}],
     )
     terms: Annotated[list[str], BeforeValidator(listed), AfterValidator(distinct)] = Field(
         [], description="More terms that formulas may read, besides those that the spec names."
@@ -110,10 +123,16 @@ class Trainer(Settings):
 
     @model_validator(mode="after")
     def _one_program(self) -> Self:
-        if (self.function is None) == (self.command is None):
-            raise ValueError("[trainer] needs either trainer.function or trainer.command.")
+        if (self.function is not None) + (self.command is not None) + self.external != 1:
+            raise ValueError(
+                "[trainer] needs either trainer.function or trainer.command, or else "
+                "trainer.external = true."
+            )
+        for key in NOT_EXTERNAL:
+            if self.external and getattr(self, key):
+                raise ValueError(f"trainer.{key} has no effect with trainer.external. Remove it.")
         named = isinstance(self.function, str) and loader.source_file(self.function)
-        if not (self.command or named or callable(self.function)):
+        if not (self.command or self.external or named or callable(self.function)):
             raise ValueError(
                 f"trainer.function = {quote(self.function)} is not allowed: it should name a "
                 "function, as in train.py:train, or in Python be one."
@@ -133,16 +152,24 @@ Constants = Annotated[list[str], BeforeValidator(listed), AfterValidator(distinc
 
 class TrainerReward(Settings):
     usual: ClassVar[dict[str, Any]] = {}
+    _first: tuple[str, ...] = ()
 
     bounds: dict[str, Bounds] | None = Field(
         None,
-        description="The range of each term. This or `values` names the terms.",
+        description="The range of each term. This, `values` or trainer.baseline names the terms.",
         examples=[{"own": [0, 1], "speed": [0, 2]}],
     )
     values: dict[str, Choices[Value]] | None = Field(
         None,
         description="The values of each term. A term without bounds takes only these.",
         examples=[{"own": 1, "speed": [0, 0.5, 2]}],
+    )
+    spread: float = Field(
+        10,
+        gt=1,
+        le=1e12,
+        description="A term without bounds or values keeps its sign, and goes from its weight in "
+        "trainer.baseline divided by this, to that weight times this.",
     )
     formula: Annotated[str | None, _AS_FORMULA] = Field(
         None,
@@ -157,7 +184,14 @@ class TrainerReward(Settings):
 
     def names(self) -> list[str]:
         """Of the terms, or of a formula's constants."""
-        return list({**(self.bounds or {}), **(self.values or {})})
+        named = {**(self.bounds or {}), **(self.values or {})}
+        return list(dict.fromkeys([*(name for name in self._first if name in named), *named]))
+
+    def in_order(self, first: Iterable[str]) -> Self:
+        """The same, with these before its other names."""
+        other = self.model_copy()
+        other._first = tuple(first)
+        return other
 
     def without_bounds(self) -> set[str]:
         return set(self.values or {}) - set(self.bounds or {})
@@ -172,6 +206,7 @@ class TrainerReward(Settings):
         }
         spans = {name: [min(each), max(each)] for name, each in values.items()}
         keys = dict(self) | {"values": grids | values, "bounds": spans | bounds}
+        del keys["spread"]
         return RewardSettings.parse("reward", keys)
 
 

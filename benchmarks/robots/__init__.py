@@ -1,0 +1,1 @@
+"""Simulators whose rewards have many terms in very different units, as a robot's has."""

@@ -1,0 +1,36 @@
+"""A search's winner as text to paste: JSON, or a trainer's own command."""
+
+import json
+
+from optreward.core.errors import InputError
+from optreward.processes.outputs import command_line
+from optreward.runs import StoredRun
+from optreward.trainers.life import Life
+from optreward.trainers.placeholders import filled
+
+FOLDER = "winner"
+"""What stands for {folder}."""
+
+
+def as_json(run: StoredRun) -> str | None:
+    best = run.summary.get("best")
+    if not best:
+        return None
+    parts = {key: best[key] for key in ("formula", "reward", "learner") if best.get(key)}
+    return json.dumps(parts, indent=2, ensure_ascii=False)
+
+
+def as_command(run: StoredRun) -> str | None:
+    """With the seed 0, as it is typed in the trainer's folder."""
+    spec = run.record.get("spec", {})
+    words = spec.get("trainer", {}).get("command")
+    best = run.summary.get("best")
+    if not (words and best):
+        return None
+    life = Life.planned(best, 0, spec["lifetime"]["steps"])
+    of_life = {"seed": life.seed, "steps": life.steps, "folder": FOLDER, "formula": life.formula}
+    unused = dict.fromkeys(spec["reward"].get("constants") or (), 0.0)
+    try:
+        return command_line(filled(words, unused | best["reward"], best["learner"], of_life))
+    except InputError:
+        return None
