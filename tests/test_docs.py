@@ -95,8 +95,9 @@ def test_the_examples_run(page, monkeypatch, capsys):
 
 def test_every_example_file_is_run_by_the_docs():
     text = str(BLOCKS) + "".join(path.read_text() for path in ROOT.glob("searches/*.toml"))
-    text += "searches/mountain-car.toml"  # It needs Stable-Baselines3, so only its spec is checked.
-    assert resolve(ROOT / "searches/mountain-car.toml").has_baseline
+    for name in ("mountain-car", "hopper", "hopper-schedule"):
+        text += f"searches/{name}.toml"  # These need Stable-Baselines3, so only specs are checked.
+        assert resolve(ROOT / f"searches/{name}.toml").has_baseline
     for pattern in ("searches/*.toml", "analysis/*.py", "domains/*.py"):
         for path in ROOT.glob(pattern):
             assert path.relative_to(ROOT).as_posix() in text
@@ -116,6 +117,11 @@ def test_the_pages_that_the_package_names_exist():
     for path in ROOT.glob("optreward/**/*.py"):
         for page in re.findall(r"docs/[\w/-]+\.md", path.read_text("utf-8")):
             assert page in PAGES, path
+
+
+def test_the_guide_shows_the_hoppers_spec_as_it_is():
+    spec = (ROOT / "searches/hopper.toml").read_text()
+    assert spec[spec.index("[trainer]") :] in PAGES["docs/guides/improve.md"]
 
 
 def test_the_readme_lists_every_page():

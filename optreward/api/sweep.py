@@ -20,9 +20,12 @@ from optreward.api.evolve import evolve
 from optreward.api.search import search
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.core.settings import plain
+from optreward.estimation.goals import PREFIX
 from optreward.execution import connected
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.registry import resolve
+from optreward.reports.facts import goal
+from optreward.reports.measures import UNKNOWN
 from optreward.reports.run import Run
 from optreward.runs.folder import GROWING, Folder, check, claim
 from optreward.runs.run import has_worlds, read_record
@@ -186,6 +189,10 @@ def _rows(run: Run, case: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         row = {"candidate": name, **_columns("fitness", each["fitness"])}
         if merit := each.get("merit"):
             row |= _columns("merit", {"mean": merit["value"], **merit})
+        for measure in goal(run).measures:
+            row |= _columns(PREFIX + measure, each["measures"].get(measure, UNKNOWN))
+        if "feasible" in each:
+            row["feasible"] = each["feasible"]
         row["ceiling"] = summary["ceiling"]
         taken = {*row, *case, "run"}
         terms = {f"term_{t}" if t in taken else t: value for t, value in each["reward"].items()}

@@ -18,7 +18,7 @@ WORDS = {
     "environment": "one instance of the problem, such as one layout of a grid",
     "learner": "the algorithm by which an agent learns",
     "candidate": "one reward, with the learner's settings under which it is tried",
-    "winner": "the best candidate that was tried, which may be a control",
+    "winner": "the best candidate that was found, which may be a control",
     "control": "a simple reward with which the winner is compared",
     "baseline": "the reward to beat, which by default pays just what fitness counts",
     "fitness-based": "paying just what fitness counts",

@@ -95,9 +95,9 @@ def front_sheet(run: StoredRun) -> Sheet | None:
         for name, estimate in estimates.items():
             row[name] = estimate["mean"]
             row |= {f"{name}_{end}": estimate[end] for end in ("low", "high")}
-        if "formula" in candidate:
-            row["formula"] = candidate["formula"]
-        values = candidate["reward"] | {key: candidate["learner"][key] for key in varied}
+        row |= {key: candidate[key] for key in ("formula", "machines") if key in candidate}
+        terms = {} if "machines" in candidate else candidate["reward"]  # Their text has them.
+        values = terms | {key: candidate["learner"][key] for key in varied}
         rows.append(row | {name: value for name, value in values.items() if name not in row})
     note = (
         "All lived the same fresh lifetimes, and each mean has its 95% interval. Neighbours whose "

@@ -92,7 +92,7 @@ def comparison(sweep: StoredRun, brief: bool = False) -> Sheet:
     """The runs' results. Unless `brief`, it also has any other column in which rows differ."""
     table = sweep.sweep.drop(columns="run")
     measure, series = compared(sweep)
-    essential = (*sweep.summary["varied"], measure, series, "worlds", "lasted")
+    essential = (*sweep.summary["varied"], measure, series, "feasible", "worlds", "lasted")
     shown = [
         name
         for name in table.columns

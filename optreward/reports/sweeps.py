@@ -68,6 +68,8 @@ def _against_controls(sweep: StoredRun) -> list[str]:
 
 def _verdicts(search: StoredRun) -> list[str]:
     verdicts = []
+    if not search.summary.get("feasible", True):
+        verdicts.append("No reward was found that keeps the limits")
     if winner := controls.winning(search):
         verdicts.append(f"The search found no better reward than the control {winner}")
     for name, standing in controls.standings(search).items():

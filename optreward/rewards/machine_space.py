@@ -93,19 +93,26 @@ class MachineSpace(Space):
             each.paying(pays.tolist()) for each, pays in zip(self.machines, values, strict=False)
         ]
 
-    def decode(self, candidates: Floats) -> dict[str, NDArray[Any]]:
-        """Other machines have no values for these terms. Evolved ones have a size and a text."""
+    def _with_own_terms(self, candidates: Floats) -> Floats:
+        """Rows with the columns of this space, in which other machines have NaN for each term."""
         values = np.full((len(candidates), len(self.terms)), np.nan)
         have_terms = owners(candidates) == self.key
         if have_terms.any():
             values[have_terms] = candidates[have_terms, : len(self.terms)]
-        rows = np.column_stack([values, self.settings(candidates), owners(candidates)])
-        columns = super().decode(rows)
+        keys = np.full(len(candidates), self.key)
+        return np.column_stack([values, self.settings(candidates), keys])
+
+    def _text_of(self, candidate: Floats) -> str:
+        return "\n".join(map(str, self.machines_of(candidate)))
+
+    def decode(self, candidates: Floats) -> dict[str, NDArray[Any]]:
+        """Other machines have no values for these terms. Evolved ones have a size and a text."""
+        columns = super().decode(self._with_own_terms(candidates))
         del columns[OWNER]
         if not self.blueprint or owners(candidates[0]) != EVOLVED:
             return columns
         outlines = list(map(self.blueprint.outlines, candidates))
-        texts = ["\n".join(map(str, self.machines_of(row))) for row in candidates]
+        texts = list(map(self._text_of, candidates))
         return {
             "states": np.array([sum(map(len, each)) for each in outlines]),
             "edges": np.array(
@@ -116,10 +123,14 @@ class MachineSpace(Space):
         }
 
     def describe(self, candidates: Floats) -> list[dict[str, Any]]:
-        rows = super().describe(candidates)
-        for at in np.flatnonzero(owners(candidates) == TASKS):
-            values = (value for each in self.machines_of(candidates[at]) for value in each.values)
-            rows[at]["reward"] = dict(zip(term_names(self.tasks), values, strict=True))
+        """Other machines have terms of their own, and evolved ones also their text."""
+        rows = super().describe(self._with_own_terms(candidates))
+        for at in np.flatnonzero(owners(candidates) != self.key):
+            machines = self.machines_of(candidates[at])
+            values = (value for machine in machines for value in machine.values)
+            rows[at]["reward"] = dict(zip(term_names(machines), values, strict=True))
+            if owners(candidates[at]) == EVOLVED:
+                rows[at][OWNER] = self._text_of(candidates[at])
         return rows
 
 

@@ -121,7 +121,8 @@ class BayesSearch(TrialSearch):
 
         order = best_first(prospects - penalties(results.genes))
         leaders = results.genes[order[:LEADERS]].clip(0, 1)
-        self.progress.append((self.spent, float(f"{results.fitness(prospects[order[0]]):.6g}")))
+        leader = best_first(prospects - goal.penalty(_place(results.genes), 0, None))[0]
+        self.progress.append((self.spent, float(f"{results.fitness(prospects[leader]):.6g}")))
 
         others = max(OTHERS, size)
         nudges = rng.normal(size=(5 * others, genes))

@@ -95,7 +95,8 @@ class Refinement(TrialSearch):
         station = STATIONS[self.proposed // self.method.batch % len(STATIONS)]
         cap = goal.cap(self.place(tried), fitness.cautious(self.place(tried), CAUTION), station)
         centre = self._centre(tried, fitness, goal, STAKE, cap)
-        self.progress.append((self.spent, fitness.in_units(self.place(centre[None]))))
+        if cap is None:  # Otherwise the centre is one for a cheaper part of the front.
+            self.progress.append((self.spent, fitness.in_units(self.place(centre[None]))))
         return chosen + self._taken(self._offers(centre, OFFERED * size), size, fitness, goal, cap)
 
     def _fit(self, draws: int) -> tuple[FitnessForecast, GoalForecast]:

@@ -6,6 +6,7 @@ import pytest
 
 import optreward
 from tests.cli.in_process import command
+from tests.release.test_results import BRED, ERRAND, SMALL_ROOMS, STEPPED, WORLDS
 from tests.support import SMALL
 
 
@@ -33,6 +34,50 @@ def test_a_limit_changes_the_winner_of_a_gridworld(method):
     assert run.summary["feasible"]
     assert run.best["measures"]["quench"]["mean"] <= bound
     assert not run.candidates["feasible"].all()
+
+
+OTHERS = {
+    "a simulator": ("mountain-car", STEPPED, "term_speed"),
+    "the ecology": ("ecology", WORLDS | {"search.budget": 8000}, "births"),
+    "formulas": (
+        "hungry-thirsty",
+        BRED | SMALL_ROOMS | {"search.method": "program", "search.founders": 40},
+        "quench",
+    ),
+    "machines": ("office", BRED | ERRAND | {"search.method": "structure"}, "task_failed"),
+}
+
+
+@pytest.mark.parametrize(("spec", "settings", "measure"), OTHERS.values(), ids=OTHERS)
+def test_every_kind_says_when_nothing_keeps_a_limit(spec, settings, measure):
+    run = optreward.search(spec, settings=settings | {"fitness.subject_to": f"{measure} <= -1"})
+    assert run.summary["feasible"] is False
+    finalists = run.finalists[f"measure_{measure}"]
+    assert finalists["best"] == pytest.approx(run.best["measures"][measure]["mean"])
+    assert finalists["best"] <= finalists["baseline"]
+
+
+@pytest.mark.parametrize(("spec", "settings", "measure"), OTHERS.values(), ids=OTHERS)
+def test_every_kind_gives_a_front_that_rises(spec, settings, measure):
+    run = optreward.search(spec, settings=settings | {"fitness.trade_off": measure})
+    front = run.summary["front"]
+    assert front
+    for means in (
+        [each["measures"][measure]["mean"] for each in front],
+        [each["fitness"]["mean"] for each in front],
+    ):
+        assert means == sorted(set(means))
+
+
+def test_a_sweep_varies_a_limit():
+    limits = ["quench <= 1e9", "quench <= -1"]
+    run = optreward.sweep("hungry-thirsty", {"fitness.subject_to": limits}, settings=SMALL)
+    inner = [optreward.load(run.folder / name) for name in run.sweep["run"].unique()]
+    assert [each.summary["feasible"] for each in inner] == [True, False]
+    assert list(run.sweep.query("candidate == 'best'")["feasible"]) == [True, False]
+    assert (
+        "No reward was found that keeps the limits at" in (run.folder / "report.html").read_text()
+    )
 
 
 def test_a_gridworld_gives_a_front():

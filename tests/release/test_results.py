@@ -52,7 +52,7 @@ def scored(spec, rewards, settings):
 def by_method(name, kind):
     own = GRID if kind.reads == "values" else BRED
     own = own | {"search.founders": 40} if kind.needs_formulas else own
-    own = {**FEW, "search.trials": 32} if name == "bayes" else own
+    own = {**FEW, "search.trials": 32} if name in ("bayes", "refine") else own
     return searched("hungry-thirsty", {**own, **SMALL_ROOMS, "search.method": name})
 
 
@@ -68,6 +68,13 @@ def by_learner(name, kind):
 
 def slope(life):
     return life.seed % 100 / 500 - abs(life.reward["x"] - 0.4) - life.learner["rate"]
+
+
+def costly(life):
+    return {
+        "fitness": life.seed % 100 / 500 - abs(life.reward["x"] - 0.4),
+        "cost": life.reward["x"],
+    }
 
 
 RUNS = {
@@ -86,6 +93,13 @@ RUNS = {
     "a trainer": searched(
         {"trainer": {"function": slope, "baseline": {"x": 0}}, "reward": {"bounds": {"x": [0, 1]}}},
         {"learner.rate": [0.001, 0.1], "search.total_lifetimes": 50},
+    ),
+    "a trainer under a limit": searched(
+        {"trainer": {"function": costly, "baseline": {"x": 0.1, "y": -3}}},
+        {"fitness.subject_to": "cost <= 0.3", "search.total_lifetimes": 40},
+    ),
+    "a trade-off": searched(
+        "hungry-thirsty", {**GRID, **SMALL_ROOMS, "fitness.trade_off": "quench"}
     ),
     "domain boxes": searched("boxes-step", {**GRID, **SMALL_ROOMS, "domain.food_from": 500}),
     "domain food-grid": searched(
