@@ -19,6 +19,7 @@ from optreward.kinds.trainer.by_hand import Waiting
 from optreward.rewards.formula_space import FORMULA
 from optreward.runs.folder import holds_other_things
 from optreward.runs.requests import ID, Request, in_turn
+from optreward.runs.run import read_record
 from optreward.runs.trainings import stored
 from optreward.spec.reader import Source
 from optreward.workflows.lifecycle import Options
@@ -49,6 +50,8 @@ def ask(
     if isinstance(spec, str | Path) and (Path(spec).expanduser() / "run.json").is_file():
         out = out or spec
         spec = Path(spec).expanduser() / "spec.toml"
+    elif isinstance(spec, str | Path) and not Path(spec).expanduser().exists():
+        raise InputError(f"There is no spec or run {quote(str(spec))}.")
     experiment = for_search(resolve(spec, settings))
     if not isinstance(experiment, TrainedByHand):
         raise InputError("`ask` is for a trainer's spec that has trainer.external = true.")
@@ -60,6 +63,7 @@ def ask(
     with ExitStack() as stack:
         if out is not None and not holds_other_things(Path(out).expanduser()):
             stack.enter_context(in_turn(Path(out).expanduser()))
+            _refuse_a_lower_total(Path(out).expanduser(), experiment)
         try:
             folder = searched(experiment, Options(out, None, None, progress=False)).folder
             requests: Sequence[Request] = []
@@ -75,6 +79,19 @@ def ask(
         table = _table(experiment, requests)
         table.attrs = {"run": folder, "told": len({record["key"] for record in stored(folder)})}
     return table
+
+
+def _refuse_a_lower_total(run: Path, experiment: Experiment) -> None:
+    """The spec's file would otherwise undo a total that was raised with --set."""
+    if not (run / "run.json").is_file():
+        return
+    before = read_record(run)["spec"].get("search", {}).get("total_lifetimes")
+    now = experiment.search.total_lifetimes
+    if before and now and now < before:
+        raise InputError(
+            f"{run} has search.total_lifetimes = {before:,}, and this spec has only {now:,}. Give "
+            f"the run's folder in place of the spec, or add --set search.total_lifetimes={before}."
+        )
 
 
 def _table(experiment: Experiment, requests: Sequence[Request]) -> pd.DataFrame:

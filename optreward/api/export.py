@@ -167,7 +167,9 @@ def _winner_file(run: StoredRun, format_name: str, is_asked_for: bool) -> Files:
     name, write, whose = OF_THE_WINNER[format_name]
     text = write(run)
     if text is None and is_asked_for:
-        raise InputError(f"--format {format_name} is for {whose}, and {run.folder} is none.")
+        raise InputError(f"--format {format_name} is for {whose}, which {run.folder} is not.")
+    if text is not None and not run.summary.get("feasible", True):
+        logging.getLogger(__name__).warning("This winner does not keep the run's limits.")
     return {} if text is None else {name: [f"{text}\n".encode(errors="replace")]}
 
 

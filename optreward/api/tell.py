@@ -23,14 +23,18 @@ SEED = "seed"
 NO_FITNESS = "it was told without a fitness"
 ROUNDED = 1e-3  # the share by which a spreadsheet may have changed a number that it was given
 
+warn = logging.getLogger(__name__).warning
 
-def tell(run: StoredRun | str | Path, results: Any) -> int:
+
+def tell(run: StoredRun | str | Path, results: Any, *, correct: bool = False) -> int:
     """Store results, and give the number that were new. If any row is wrong, none is stored.
 
     Args:
         run: the folder that `ask` was given as `out`.
         results: a DataFrame, a list of mappings or the path of a CSV file, with the columns `id`
             and `fitness`. An empty fitness is a failure. Further columns of numbers are measures.
+        correct: replace what was told before under the same ids. Otherwise other numbers for an id
+            are refused.
     """
     folder = run.folder if isinstance(run, StoredRun) else Path(run).expanduser()
     record = read_record(folder)
@@ -43,17 +47,31 @@ def tell(run: StoredRun | str | Path, results: Any) -> int:
         outcomes = _outcomes(table, requests, stated)
         store = Trainings(folder)
         is_finished = (folder / "summary.json").exists()
-        records = _new_records(table, requests, outcomes, store, is_finished)
+        records = _new_records(table, requests, outcomes, store, is_finished, correct)
+        if correct and records:
+            for outdated in ("summary.json", "report.html"):
+                (folder / outdated).unlink(missing_ok=True)
         for new in records:
             store.add(new)
+    if is_finished and records and not correct:
+        warn("The run is finished, so they are only kept. A higher total may put them to use.")
+    _warn_of_missing_measures(records, stated)
     if failed := [new[ID] for new in records if new["failure"]]:
-        logging.getLogger(__name__).warning(
+        warn(
             "%d training(s) count as failed, the first with the id %d, since they have no fitness. "
             "If one has merely not ended, tell it again when it has.",
             len(failed),
             failed[0],
         )
     return len(records)
+
+
+def _warn_of_missing_measures(records: list[Record], stated: FitnessSettings) -> None:
+    for name in stated.goal.measures if stated.goal else ():
+        if ids := [
+            each[ID] for each in records if not each["failure"] and name not in each["numbers"]
+        ]:
+            warn("%d training(s) have no %s, the first with the id %d.", len(ids), name, ids[0])
 
 
 def _requests(table: ResultTable, handed_out: list[Request]) -> list[Request]:
@@ -89,8 +107,12 @@ def _outcomes(
     asked = {name for values in given for name in values}
     overwritten = {name for name in asked & set(wanted) if _was_overwritten(table, name, given)}
     measures = table.measures(wanted, apart_from={ID, SEED, "formula", *asked} - overwritten)
-    if np.isfinite(fitness).any():
-        stated.refuse_unknown_measures(measures, f"{table.source} has")
+    for name in wanted if np.isfinite(fitness).any() else ():
+        if name not in measures:
+            raise InputError(
+                f"{table.source} has no measure {quote(name)}, which [fitness] names. Add that "
+                f"column. Its other columns of numbers are: {', '.join(measures) or 'none'}."
+            )
     outcomes = []
     for row, score in enumerate(fitness.tolist()):
         if math.isnan(score):
@@ -115,6 +137,7 @@ def _new_records(
     outcomes: list[TrainingOutcome],
     store: Trainings,
     is_finished: bool,
+    correct: bool,
 ) -> list[Record]:
     """A training counts with the first result that has a fitness. Any other is only kept."""
     counting = dict(store.by_key)
@@ -122,11 +145,20 @@ def _new_records(
     records = []
     for row, (request, outcome) in enumerate(zip(requests, outcomes, strict=True)):
         before = by_id.get(request.id)
-        if before and (outcome.failure or not before["failure"]):
-            _check_is_the_same(before, outcome, table.place(row))
-            continue
         earlier = counting.get(request.key)
-        counts = not is_finished and (not earlier or (earlier["failure"] and not outcome.failure))
+        mends = earlier and earlier["failure"] and not outcome.failure
+        counts = not earlier or (mends and not is_finished)
+        if before and (outcome.failure or not before["failure"]):
+            difference = _difference(before, outcome)
+            if not difference:
+                continue
+            if not correct:
+                raise InputError(
+                    f"{table.place(row)}: the training with the id {request.id} was told before, "
+                    f"with {difference}. Remove the row, or add --correct to replace what was "
+                    "told. Nothing was stored."
+                )
+            counts = before is earlier
         record = {
             "key": request.key if counts else f"{request.key} again as {request.id}",
             ID: request.id,
@@ -143,12 +175,14 @@ def _new_records(
     return records
 
 
-def _check_is_the_same(before: Record, outcome: TrainingOutcome, place: str) -> None:
-    """A file may be told again as it grows."""
-    if outcome.fitness is None or math.isclose(before[FITNESS], outcome.fitness, rel_tol=ROUNDED):
-        return
-    raise InputError(
-        f"{place}: the training with the id {before[ID]} was told before, with the fitness "
-        f"{before[FITNESS]!r} and not {outcome.fitness!r}. The search may have acted on that, so "
-        "it stays. Remove the row. Nothing was stored."
-    )
+def _difference(before: Record, outcome: TrainingOutcome) -> str:
+    """In words. A file may be told again as it grows, so a number that it lacks is none."""
+    if outcome.fitness is None:
+        return ""
+    then = {**before["numbers"], FITNESS: before[FITNESS]}
+    for name, amount in {FITNESS: outcome.fitness, **outcome.numbers}.items():
+        if name not in then:
+            return f"no {name}"
+        if not math.isclose(then[name], amount, rel_tol=ROUNDED):
+            return f"the {name} {then[name]!r} and not {amount!r}"
+    return ""

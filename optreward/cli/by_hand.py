@@ -42,6 +42,9 @@ def tell(
     results: Annotated[
         Path, typer.Argument(metavar="FILE.csv", help="Columns id, fitness and any measures.")
     ],
+    correct: Annotated[
+        bool, typer.Option("--correct", help="Replace what was told under the same ids.")
+    ] = False,
 ) -> None:
     """Give a run the results of trainings that `ask` printed."""
-    print(f"Stored {optreward.tell(run, results):,} new result(s).")
+    print(f"Stored {optreward.tell(run, results, correct=correct):,} new result(s).")

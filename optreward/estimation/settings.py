@@ -1,5 +1,6 @@
 """What a user states about fitness in every kind of spec: its range, and any goal."""
 
+import itertools
 import math
 from collections.abc import Collection
 from typing import Annotated, Any
@@ -26,6 +27,9 @@ def _as_limits(given: Any) -> Any:
 def _readable(texts: list[str]) -> list[str]:
     for text in texts:
         _check_is_a_measure(parse_limits(text)[0].measure)
+    for upper, lower in itertools.permutations(goal_of(texts, None).limits, 2):
+        if upper.measure == lower.measure and upper.sign > lower.sign and upper.bound < lower.bound:
+            raise ValueError(f"nothing can keep both {upper} and {lower}")
     return texts
 
 

@@ -11,6 +11,7 @@ from optreward.reports.wording import Estimate, listing, number, with_interval
 from optreward.runs import StoredRun
 from optreward.runs.run import merit_of
 
+FEWEST_TO_LOOK_PLAIN = 5  # lifetimes
 RETUNED = "retuned"
 TUNED = ("weighted", RETUNED, "shifted")
 PLAINER = ("shifted", "baseline")
@@ -74,7 +75,7 @@ def headline(run: StoredRun, spec: str = "spec.toml") -> list[str]:
     notes = []
     winner = winning(run)
     if winner and facts.breaks_a_limit(run, winner):
-        notes.append(f"That nearest one is {_named(run, [winner])}.")
+        notes.append(f"That nearest one is {_named(run, [winner])}. {_outdone(run)}".rstrip())
     elif winner:
         notes.append(
             "The search found no reward that is better than a control, so the winner is "
@@ -112,8 +113,23 @@ def _undecided(run: StoredRun, controls: list[str]) -> str:
     else:
         needed = wording.would_decide(min(gains, key=lambda gain: abs(gain["mean"])))
     return (
-        f"Whether the winner is better than {_named(run, controls)} is undecided. {needed} "
+        f"Whether the winner is better than {_named(run, controls)} is undecided. "
+        f"{_ahead_in_nearly_all(run, controls)}{needed} "
         f"{facts.to_draw_more(run, 'confirm')}"
+    )
+
+
+def _ahead_in_nearly_all(run: StoredRun, controls: list[str]) -> str:
+    """Why a lead that looks plain is not yet decided."""
+    if len(controls) > 1 or "merit" in run.summary["best"]:
+        return ""
+    by_finalist = run.lifetimes.pivot(index="lifetime", columns="candidate", values="fitness")
+    ahead = int((by_finalist["best"] > by_finalist[controls[0]]).sum())
+    if len(by_finalist) < FEWEST_TO_LOOK_PLAIN or ahead < 0.8 * len(by_finalist):
+        return ""
+    return (
+        f"It was ahead in {ahead:,} of the {len(by_finalist):,} fresh lifetimes, but the interval "
+        "allows for rare ones as bad as any that the run met. "
     )
 
 
@@ -129,7 +145,7 @@ def _outdone(run: StoredRun) -> str:
     fitness = chosen["fitness"]
     lived = wording.count(fitness["n"], "lifetime")
     note = f"The search's own best had {what}, and scored {wording.mean(fitness)} over {lived}. "
-    return note if chosen.get("feasible", True) else f"{note}It broke a limit there. "
+    return note if chosen.get("feasible", True) else f"{note}It {goals.breaking(run, chosen)}. "
 
 
 def _to_find_better(run: StoredRun) -> str:

@@ -35,7 +35,7 @@ def _edges(run: StoredRun) -> list[str]:
     if sides := run.summary.get("edges"):
         winner = run.summary["best"]["reward"] | run.summary["best"]["learner"]
         at_ends = [
-            f"{name} ({value(winner[name])}) at its {side} end"
+            f"{name} at its {side}est value ({value(winner[name])})"
             for name, side in sides.items()
             if name in winner
         ]

@@ -20,7 +20,7 @@ WORDS = {
     "candidate": "one reward, with the learner's settings under which it is tried",
     "winner": "the best candidate that was found, which may be a control",
     "control": "a simple reward with which the winner is compared",
-    "baseline": "the reward to beat, which by default pays just what fitness counts",
+    "baseline": "the reward to beat: your own, or else one that pays just what fitness counts",
     "fitness-based": "paying just what fitness counts",
     "shifted": "the baseline with the best constant added to every step",
     "retuned": "shifted, with the learner's rates and discount searched too",

@@ -8,6 +8,7 @@ from optreward.reports import facts, measures, wording
 from optreward.reports.figures import name_of
 from optreward.reports.wording import count, listing
 from optreward.runs import StoredRun
+from optreward.runs.run import merit_of
 
 Candidate = Mapping[str, Any]
 """As a summary holds it."""
@@ -55,7 +56,13 @@ def of_the_winner(run: StoredRun) -> list[str]:
     limits = list(facts.goal(run).limits)
     best = run.summary["best"]
     notes = []
-    if limits and not run.summary["feasible"]:
+    unknown = [limit.measure for limit in limits if _amount(best, limit)["mean"] is None]
+    if unknown:
+        notes.append(
+            f"None of the winner's fresh lifetimes gave {listing(sorted(set(unknown)), 'or')}, so "
+            "it is not known to keep the limits. Have the trainer give every limited measure."
+        )
+    elif limits and not run.summary["feasible"]:
         notes.append(
             "No reward was found that keeps the limits on fresh lifetimes. The winner is only the "
             f"nearest, and it {breaking(run, best)}. Loosen fitness.subject_to, widen the ranges, "
@@ -78,7 +85,7 @@ def _doubt(run: StoredRun, candidate: Candidate) -> str:
     if not doubtful:
         return ""
     return (
-        f" The interval reaches past {_named(doubtful)}, so the true mean may break it. "
+        f" The interval reaches past {_named(doubtful)}, so the true mean may lie beyond. "
         f"{facts.to_draw_more(run, 'confirm')}"
     )
 
@@ -93,12 +100,18 @@ def _front(run: StoredRun) -> list[str]:
         f"{wording.mean(end['fitness'])} with {name} at {wording.mean(end['measures'][name])}"
         for end in (front[0], front[-1])
     )
-    if len(front) == 1:
-        return [f"No trade-off was found: one reward is best in both fitness and {name}."]
-    return [
+    note = (
         f"The front of fitness against {name} has {count(len(front), 'reward')}. It goes from a "
         f"fitness of {cheapest}, to {fittest}."
-    ]
+    )
+    if len(front) == 1:
+        note = f"No trade-off was found: one reward is best in both fitness and {name}."
+    if merit_of(front[-1]) > merit_of(run.summary["best"]):
+        note += (
+            " Its fittest scored more than the winner, which was picked before these lifetimes. "
+            "Being the highest of several flatters a score, so that may be chance."
+        )
+    return [note]
 
 
 def of_an_evaluation(run: StoredRun) -> list[str]:

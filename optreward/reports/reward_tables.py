@@ -23,6 +23,8 @@ from optreward.rewards.reward import MACHINE, TASK
 from optreward.rewards.settings import FEATURES
 from optreward.runs import StoredRun
 
+MAX_UNNAMED = 8  # terms whose values are listed in a row, under one heading
+
 _FITNESS_COLUMNS = {
     "mean": "fitness",
     "low": "fitness_low",
@@ -123,19 +125,31 @@ def of_evaluation(run: StoredRun) -> tuple[list[Brief], list[str]]:
     scores = {"fitness": wording.mean, "95% interval": wording.interval}
     if "merit" in table:
         scores["merit"] = wording.merit
-    measured = [name for name in facts.goal(run).measures if PREFIX + name in table]
+    of_trainer = measures.of_finalists(run) if facts.has_trainer(run) else {}
+    measured = (
+        [] if of_trainer else [name for name in facts.goal(run).measures if PREFIX + name in table]
+    )
     rows = []
     for place, row in table.to_dict("index").items():
         candidate = run.summary["candidates"][place]
         cells = [f"{place} {candidate.get('name', '')}".rstrip()]
         if facts.has_formulas(run):
             cells.append(formula_section.written(candidate))
+        elif len(terms) > MAX_UNNAMED:
+            cells.append(
+                "\n".join(wording.assignments({term: row[term] for term in terms if row[term]}))
+            )
         else:
             cells.append(", ".join(wording.value(row[term]) for term in terms))
         cells += [wording.value(row[key]) for key in varied]
         cells += [in_words(row) for in_words in scores.values()]
         cells += [wording.number(row[PREFIX + name]) for name in measured]
         rows.append(cells)
-    reward_heading = "formula" if facts.has_formulas(run) else ", ".join(terms)
+    reward_heading = "reward" if len(terms) > MAX_UNNAMED else ", ".join(terms)
+    if facts.has_formulas(run):
+        reward_heading = "formula"
     headings = ["#", reward_heading, *varied, *scores, *(f"mean {name}" for name in measured)]
-    return [Brief(headings, rows, worded=2)], notes
+    tables = [Brief(headings, rows, worded=2)]
+    if of_trainer and (of_measures := measures.sheet(run)):
+        tables.append(of_measures.brief())
+    return tables, notes

@@ -28,6 +28,8 @@ def _winner(run: StoredRun) -> list[str]:
     summary = run.summary
     reached = facts.in_units(run, summary["best"]["fitness"]["mean"])
     notes = [f"Agents that learn from the best reward found reach a mean fitness of {reached}."]
+    if not summary.get("feasible", True):
+        notes = [f"No reward keeps the limits. The nearest gives a mean fitness of {reached}."]
     strongest = controls.strongest(run)
     if strongest and strongest != "baseline" and not facts.is_winner(run, strongest):
         notes.append(

@@ -8,7 +8,17 @@ import pandas as pd
 
 from optreward.analysis.fitness import landscape
 from optreward.reports import facts, wording
-from optreward.reports.charts import COLOURS, INDIGO, INK, KEPT, PINK, WIDE, Chart, ChartAxis
+from optreward.reports.charts import (
+    COLOURS,
+    HALF_WIDE,
+    INDIGO,
+    INK,
+    KEPT,
+    PINK,
+    WIDE,
+    Chart,
+    ChartAxis,
+)
 from optreward.runs import StoredRun
 
 MAX_COLUMNS = 24  # terms and settings
@@ -57,19 +67,25 @@ def worth(run: StoredRun) -> Chart:
     return chart
 
 
-def importance(run: StoredRun) -> Chart | None:
-    """How much the search's model makes of each term and setting."""
-    shares = run.summary["explanation"].get("importance")
-    if not shares:
-        return None
-    names = sorted(shares, key=shares.get, reverse=True)[:MAX_COLUMNS]
-    x = ChartAxis("% of the modelled variance in which it has a part", include=[0, 100])
-    y = ChartAxis(names=[name[:32] for name in names])
-    chart = Chart("", x, y, width=WIDE, height=50 + 28 * len(names))
-    for row, name in enumerate(names):
-        chart.add("strokes", [0, 100 * shares[name]], row, INDIGO)
-        chart.add("dots", 100 * shares[name], row, INDIGO)
-    return chart
+def importance(run: StoredRun) -> list[Chart]:
+    """How much the search's models make of each term and setting, for fitness and measures."""
+    explanation = run.summary["explanation"]
+    by_outcome = {"fitness": explanation.get("importance"), **explanation.get("importance_for", {})}
+    charts = []
+    for outcome, shares in by_outcome.items():
+        if not shares:
+            continue
+        names = sorted(shares, key=shares.get, reverse=True)[:MAX_COLUMNS]
+        x = ChartAxis("% of the modelled variance in which it has a part", include=[0, 100])
+        y = ChartAxis(names=[name[:32] for name in names])
+        title = f"What matters for {wording.shortened(outcome, 40)}"
+        width = WIDE if len(by_outcome) == 1 else HALF_WIDE
+        chart = Chart(title, x, y, width=width, height=50 + 28 * len(names))
+        for row, name in enumerate(names):
+            chart.add("strokes", [0, 100 * shares[name]], row, INDIGO)
+            chart.add("dots", 100 * shares[name], row, INDIGO)
+        charts.append(chart)
+    return charts
 
 
 def landscapes(run: StoredRun) -> list[Chart]:

@@ -21,7 +21,12 @@ POINTS = 100
 
 def findings(run: StoredRun) -> list[str]:
     summary = run.summary
-    notes = failure_findings(run)
+    notes = failure_findings(run) + _short_curves(run)
+    if unused := run.record.get("unused_trainings"):
+        notes.append(
+            f"The folder also holds {wording.count(unused, 'training')} that this result does not "
+            "use or count, such as those that confirmed an earlier winner."
+        )
     luckiest = run.trainings[run.trainings["purpose"] == "choose"]["fitness"].max()
     expected_at_most = summary["best"]["fitness"]["high"] if facts.is_search(run) else None
     if expected_at_most is not None and luckiest > expected_at_most and not facts.goal(run).limits:
@@ -43,6 +48,22 @@ def findings(run: StoredRun) -> list[str]:
             f"There is no {missing}. Set trainer.baseline to the reward that is to be beaten."
         )
     return notes
+
+
+def _short_curves(run: StoredRun) -> list[str]:
+    """A script may end early on purpose, so that alone is no failure."""
+    whole = run.trainings.index[(run.trainings["failure"] == "") & ~run.trainings["stopped"]]
+    ends = run.curves[run.curves["training"].isin(whole)].groupby("training")["step"].max()
+    usual = ends.quantile(0.75, interpolation="higher") if len(ends) else 0
+    short = ends[ends < usual / 2]
+    if short.empty:
+        return []
+    log = run.trainings["log"].iloc[short.index[0]]
+    return [
+        f"{wording.count(len(short), 'training')} ended well before step {wording.number(usual)}, "
+        f"which others reached, such as {log} at step {wording.number(short.iloc[0])}. They count "
+        "with their last results. If they broke down, have the trainer fail when that happens."
+    ]
 
 
 def of_finalists(run: StoredRun) -> Iterator[tuple[Any, pd.DataFrame]]:

@@ -105,12 +105,17 @@ def _untested(run: StoredRun, noun: str) -> list[str]:
     if not (run.record["terms"] and search["explain"]) or run.summary.get("winning_control"):
         return []
     if facts.has_trainer(run):
-        mend = f"set search.explain = {search['confirm']}, and raise any total that you set"
+        each = min(search["explain"], search["confirm"])
+        more = each * len(run.record["terms"])
+        mend = (
+            f"set search.explain = {each} and leave any total out. The run then makes room for "
+            f"{count(more, 'more lifetime')}"
+        )
     elif search.get("total_lifetimes"):
         mend = "raise search.total_lifetimes"
     else:
         mend = "raise search.budget"
     return [
-        f"Every {noun} is untested, since the run's limit left too few lifetimes to vary each. To "
+        f"Every {noun} is untested, since the run's total left too few lifetimes to vary each. To "
         f"learn which of them matter, {mend}."
     ]

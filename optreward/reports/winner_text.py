@@ -9,7 +9,7 @@ from optreward.trainers.life import Life
 from optreward.trainers.placeholders import filled
 
 FOLDER = "winner"
-"""What stands for {folder}."""
+"""In the run's folder, what stands for {folder}. In the trainer's, it would stop a resume."""
 
 
 def as_json(run: StoredRun) -> str | None:
@@ -17,6 +17,8 @@ def as_json(run: StoredRun) -> str | None:
     if not best:
         return None
     parts = {key: best[key] for key in ("formula", "reward", "learner") if best.get(key)}
+    if not best.get("feasible", True):
+        parts["feasible"] = False
     return json.dumps(parts, indent=2, ensure_ascii=False)
 
 
@@ -28,7 +30,8 @@ def as_command(run: StoredRun) -> str | None:
     if not (words and best):
         return None
     life = Life.planned(best, 0, spec["lifetime"]["steps"])
-    of_life = {"seed": life.seed, "steps": life.steps, "folder": FOLDER, "formula": life.formula}
+    folder = run.folder / FOLDER
+    of_life = {"seed": life.seed, "steps": life.steps, "folder": folder, "formula": life.formula}
     unused = dict.fromkeys(spec["reward"].get("constants") or (), 0.0)
     try:
         return command_line(filled(words, unused | best["reward"], best["learner"], of_life))

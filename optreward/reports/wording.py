@@ -134,7 +134,7 @@ def would_decide(difference: Estimate, noun: str = "lifetime") -> str:
     needed = lifetimes_to_show(size, reach, difference["sd"], difference["n"])
     if size > abs(seen):
         return (
-            f"Hardly any difference was seen. About {count(needed, noun)} would decide whether "
-            f"there is one as small as {number(size)}."
+            f"The difference is small beside its interval. About {count(needed, noun)} would "
+            f"decide whether there is one as small as {number(size)}."
         )
     return f"About {count(needed, noun)} would decide a difference of {number(size)}."

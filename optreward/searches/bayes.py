@@ -162,13 +162,12 @@ class BayesSearch(TrialSearch):
         goal = self.goal_model.fit(self.log.observed(MODELLED), 2 * DRAWS)
         ranking = goal.ranking(_place(genes), prospects)
         front = goal.front_of(candidates, _place(genes), prospects)
-        return Appraisal(candidates, ranking, front, self._importance(draws[-1]))
-
-    def _importance(self, model: Posterior) -> dict[str, float] | None:
         if len(self.log) < FIRST:
-            return None
-        points = self.box.candidates(self.rng.random((2048, len(self.box.names))))
+            return Appraisal(candidates, ranking, front, None, {})
+        names = self.box.names
+        points = self.box.candidates(self.rng.random((2048, len(names))))
         these, those = np.split(self.box.genes(points), 2)
-        return importance(
-            self.box.names, these, those, lambda genes: model.results.fitness(model.mean(genes))
-        )
+        model = draws[-1]
+        shares = importance(names, these, those, lambda at: model.results.fitness(model.mean(at)))
+        of_measures = goal.importance(names, _place(these[:128]), _place(those[:128]))
+        return Appraisal(candidates, ranking, front, shares, of_measures)

@@ -14,6 +14,7 @@ from optreward.searches.sparse_process import SparsePosterior, SparseProcess
 from optreward.searches.trial_log import Observed
 
 KNEE = 1.5  # spreads below the median, from which scores are compressed
+COLLAPSE = 4  # standard deviations of its noise, by which a collapsed result falls short
 NORMAL_GAP = 1.8  # standard deviations from the 30th to the 90th percentile
 
 
@@ -26,6 +27,11 @@ class FitnessForecast(NamedTuple):
         """The scores, less so many standard deviations of the model's doubt."""
         mean, sd = self.posterior.forecast(points)
         return np.asarray(mean - caution * sd)
+
+    @property
+    def collapsed(self) -> Flags:
+        """Which results lie far below what the others foretell for them."""
+        return np.asarray(self.posterior.errors < -COLLAPSE * np.sqrt(self.posterior.noise))
 
     def in_units(self, point: Floats) -> float:
         return float(f"{self.median + self.spread * self.cautious(point, 0)[0]:.6g}")

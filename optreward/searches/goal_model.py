@@ -1,6 +1,7 @@
 """A model of a goal's measures, as a penalty that a search subtracts from its scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from optreward.core.arrays import Flags, Floats
 from optreward.estimation.goals import Goal, Limit, spread_along
 from optreward.searches.acquisition import best_first
+from optreward.searches.importance import importance
 from optreward.searches.sparse_process import SparsePosterior, SparseProcess
 from optreward.searches.trial_log import Observed
 
@@ -28,14 +30,18 @@ class _MeasureModel(NamedTuple):
     in_logarithms: bool
     centre: float
     spread: float
+    sound: float
+    """The share of the trainings that did not collapse. Only those are modelled."""
+    rest: float
+    """What the others add to a mean."""
 
     def means(self, points: Floats, errors: float) -> Floats:
         """The mean amount at each point, if that is so many standard deviations higher."""
         mean, sd = self.posterior.forecast(points)
         amounts = self.centre + self.spread * (mean + errors * sd)
-        if not self.in_logarithms:
-            return np.asarray(amounts)
-        return np.asarray(np.exp(amounts.clip(max=200)) * self._smearing())
+        if self.in_logarithms:
+            amounts = np.exp(amounts.clip(max=200)) * self._smearing()
+        return np.asarray(self.sound * amounts + self.rest)
 
     def _smearing(self) -> float:
         """The mean of the amounts over the exponential of their mean logarithm (Duan 1983)."""
@@ -44,7 +50,7 @@ class _MeasureModel(NamedTuple):
     def chance_of_keeping(self, points: Floats, limit: Limit) -> Floats:
         from scipy.special import ndtr
 
-        bound = limit.bound
+        bound = (limit.bound - self.rest) / self.sound
         if self.in_logarithms:
             bound = np.log(bound / self._smearing()) if bound > 0 else -np.inf
         mean, sd = self.posterior.forecast(points)
@@ -55,7 +61,7 @@ class _MeasureModel(NamedTuple):
         """How far past the limit each point lies, in spreads of the measure, or else 0."""
         means = self.means(points, limit.sign * errors)
         if self.in_logarithms and limit.bound > 0:
-            excess = np.log(means / limit.bound)
+            excess = np.log(means.clip(1e-300) / limit.bound)
         else:
             excess = means - limit.bound
         return np.asarray(np.maximum(limit.sign * excess / self.spread, 0))
@@ -75,6 +81,16 @@ class GoalForecast:
         if cap:
             total += self._models[cap.measure].beyond(points, cap, 0)
         return STEEPNESS * total
+
+    def importance(
+        self, names: Sequence[str], these: Floats, those: Floats
+    ) -> dict[str, dict[str, float]]:
+        """For each measure, from two independent samples of points."""
+        found = {
+            measure: importance(names, these, those, partial(model.means, errors=0))
+            for measure, model in self._models.items()
+        }
+        return {measure: shares for measure, shares in found.items() if shares}
 
     def risk(self, points: Floats) -> Floats:
         """The chance that each point breaks some limit."""
@@ -135,14 +151,22 @@ class GoalModel:
         self._place = place
         self._processes = {name: SparseProcess(words, rng) for name in self._goal.measures}
 
-    def fit(self, observed: Observed, draws: int) -> GoalForecast:
-        """A limit is on a mean, so no result counts less for lying far from the others."""
+    def fit(self, observed: Observed, draws: int, collapsed: Flags | None = None) -> GoalForecast:
+        """A limit is on a mean, so no result counts less for lying far from the others.
+
+        Those that `collapsed` would hide what the terms do, so they count alike at every point.
+        """
         models = {}
         for name, process in self._processes.items():
             given = ~np.isnan(observed.measures[name])
-            amounts = observed.measures[name][given]
-            if not len(amounts):
+            if not given.any():
                 continue
+            count = given.sum()
+            rest = 0.0
+            if collapsed is not None and (given & ~collapsed).any():
+                rest = float(observed.measures[name][given & collapsed].sum() / count)
+                given &= ~collapsed
+            amounts = observed.measures[name][given]
             in_logarithms = bool(amounts.min() > 0 and amounts.max() > SKEWED * np.median(amounts))
             values = np.log(amounts) if in_logarithms else amounts
             centre = float(values[0] + (values - values[0]).mean())
@@ -151,5 +175,7 @@ class GoalModel:
             posterior = process.fit(
                 points, observed.blocks[given], (values - centre) / spread, draws
             )
-            models[name] = _MeasureModel(posterior, in_logarithms, centre, spread)
+            models[name] = _MeasureModel(
+                posterior, in_logarithms, centre, spread, len(amounts) / count, rest
+            )
         return GoalForecast(self._goal, models)

@@ -49,6 +49,8 @@ class Scores(NamedTuple):
     audit: Audit | None = None
     importance: Mapping[str, float] | None = None
     """By a model of fitness: the share of its variance in which each term or setting has a part."""
+    importance_for: Mapping[str, Mapping[str, float]] = {}
+    """The same by the model of each measure of a goal."""
     by_size: Floats | None = None
     """Candidates of rising size, each of which scored better than any smaller one."""
     front: Floats | None = None

@@ -101,7 +101,8 @@ class Refinement(TrialSearch):
 
     def _fit(self, draws: int) -> tuple[FitnessForecast, GoalForecast]:
         observed = self.log.observed(MODELLED)
-        return self.fitness_model.fit(observed, draws), self.goal_model.fit(observed, draws)
+        fitness = self.fitness_model.fit(observed, draws)
+        return fitness, self.goal_model.fit(observed, draws, fitness.collapsed)
 
     def _offers(self, centre: Floats, count: int) -> Floats:
         """Different candidates around it, each of which may still be tried."""
@@ -189,15 +190,17 @@ class Refinement(TrialSearch):
         points = self.place(genes)
         scores = self._scores(fitness, points)
         shares = None
+        of_measures = {}
         if len(self.log) >= 2 * FEWEST:
-            shares = importance(
-                self.box.names, *self._pairs(tried), lambda g: fitness.cautious(self.place(g), 0)
-            )
+            these, those = map(self.place, self._pairs(tried))
+            shares = importance(self.box.names, these, those, lambda at: fitness.cautious(at, 0))
+            of_measures = goal.importance(self.box.names, these, those)
         return Appraisal(
             candidates,
             goal.ranking(points, scores),
             goal.front_of(candidates, points, scores),
             shares,
+            of_measures,
         )
 
     def _pairs(self, tried: Floats) -> tuple[Floats, Floats]:

@@ -93,6 +93,7 @@ class Appraisal(NamedTuple):
     ranking: Sequence[int]
     front: Floats | None
     importance: dict[str, float] | None
+    importance_for: dict[str, dict[str, float]]
 
 
 class TrialSearch(Rounds):
@@ -245,6 +246,7 @@ class TrialSearch(Rounds):
             ranking,
             self.progress or last,
             importance=found.importance,
+            importance_for=found.importance_for,
             front=found.front,
             evidence=self.log.evidence,
         )

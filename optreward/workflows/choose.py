@@ -35,6 +35,7 @@ class Choice(NamedTuple):
     play_off: play_off.Result
     summary: dict[str, Any]
     importance: Mapping[str, float] | None
+    importance_for: Mapping[str, Mapping[str, float]]
     by_size: Floats | None
     front: Floats | None
     """These two have rows of the experiment that was searched."""
@@ -98,6 +99,7 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
         play_off=result,
         summary=summary,
         importance=found.importance,
+        importance_for=found.importance_for,
         by_size=found.by_size,
         front=goals.front_to_confirm(found, leaders[0], budget.front),
     )

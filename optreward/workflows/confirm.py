@@ -82,6 +82,8 @@ def confirm(
     told: dict[str, Any] = {"overstatement": _overstatement(chosen, standings.merit.take([0]))}
     if choice.importance:
         told["importance"] = choice.importance
+    if choice.importance_for:
+        told["importance_for"] = choice.importance_for
     runners_up = runners_up[(runners_up != scored.candidates[0]).any(axis=1)]
     return Confirmed(scored, names, runners_up, summary, told, choice.by_size)
 
@@ -193,6 +195,9 @@ def _topped_up(
         if wanted == lifetimes:
             wanted += (unused - keep_back) // count
         wanted = min(wanted, lifetimes + (scoring.left - keep_back) // count)
+    if scoring.left is not None:  # What was set aside is among the planned already.
+        more = count * (wanted - lifetimes)
+        scoring.meter.expect(-min(max(more, 0), max(unused, 0)) * scored.experiment.problem.steps)
     return finalists.extended(scoring, scored, wanted)
 
 

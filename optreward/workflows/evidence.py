@@ -101,8 +101,8 @@ def _candidates(space: Space, table: ResultTable) -> Floats:
         if not (abs(column) <= MAX_VALUE).all():
             row = int(np.argmin(abs(column) <= MAX_VALUE))
             raise InputError(
-                f"{table.place(row)}: {term} = {quote(table.cells(term)[row])} is no weight. Give "
-                "each term's value, with 0 for one that was not paid."
+                f"{table.place(row)}: {term} = {quote(table.cells(term)[row])} is not a number. "
+                "Give each term's value, with 0 for one that was not paid."
             )
     fixed = {key: _settings(space, table, key) for key in space.choices if table.has(key)}
     return space.with_settings(rewards, fixed)
@@ -127,6 +127,12 @@ def _usable(experiment: Experiment, evidence: Evidence, source: str) -> Evidence
         raise InputError(f"{KEY}: all the trainings in {source} {why}. Search that too.")
     if not placed.all():
         warn("%d of the trainings in %s %s, and are left out.", (~placed).sum(), source, why)
+    if not box.holds(evidence.candidates[placed]).any():
+        warn(
+            "Every training in %s lies outside the ranges that are searched. Check its signs and "
+            "units against the baseline's.",
+            source,
+        )
     measures = {name: amounts[placed] for name, amounts in evidence.measures.items()}
     return Evidence(evidence.candidates[placed], evidence.fitness[placed], measures)
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import optreward
-from optreward.runs.trainings import stored
+from optreward.runs.trainings import Trainings, stored
 from tests.cli.in_process import command
 from tests.trainers import robots
 from tests.trainers.robots import BASELINE, true_energy, true_fitness
@@ -136,6 +136,24 @@ def test_a_wrong_file_exits_2_and_stores_nothing(text, cause):
     assert done.returncode == 2
     assert cause in " ".join(done.stderr.split())
     assert not stored(Path("run"))
+
+
+def test_other_numbers_for_an_id_are_refused_unless_they_correct_it():
+    spec = {"trainer": {"external": True, "baseline": {"a": 1}}}
+    told = optreward.ask(spec, 1, out="typo").assign(fitness=1.0, energy=1900)
+    optreward.tell("typo", told)
+    with pytest.raises(optreward.InputError, match=r"the energy 1900.0 and not 190.0.*--correct"):
+        optreward.tell("typo", told.assign(energy=190))
+    assert optreward.tell("typo", told.assign(energy=190), correct=True) == 1
+    (record,) = Trainings(Path("typo")).by_key.values()
+    assert record["numbers"] == {"energy": 190}
+
+
+def test_the_spec_does_not_undo_a_total_that_was_raised():
+    spec = {"trainer": {"external": True, "baseline": {"a": 1}}, "search": {"total_lifetimes": 30}}
+    optreward.ask(spec, 1, settings={"search.total_lifetimes": 40}, out="raised")
+    with pytest.raises(optreward.InputError, match="total_lifetimes = 40"):
+        optreward.ask(spec, 1, out="raised")
 
 
 def test_a_measure_of_the_goal_must_be_told():

@@ -95,7 +95,7 @@ def test_a_hydra_script_is_searched_and_its_winner_can_be_pasted():
     (file,) = optreward.export(run, "arguments", out="exported")
     assert "weights.torques=" in Path("run/report.html").read_text()
     subprocess.run(shlex.split(file.read_text()), check=True)
-    again = EventFiles(Path("winner"), {"fitness": "eval/success"})
+    again = EventFiles(run.folder / "winner", {"fitness": "eval/success"})
     life = Life.planned(run.best, 0, 10)
     assert again.completed(TrainingOutcome(), life).fitness == run.best["fitness"]["mean"]
 

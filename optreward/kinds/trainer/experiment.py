@@ -207,6 +207,8 @@ class TrainerExperiment(RewardExperiment):
             "domain": f"Each lifetime is one call of your own trainer, {name}.",
             "fitness": "Fitness is the number that your trainer gives.",
         }
+        if tag := (self.trainer.tensorboard or {}).get("fitness"):
+            about["fitness"] = f"Fitness is the mean of the last few points of {tag}."
         if self.has_formulas:
             about["inputs"] = [name for name in self.inputs().domain if name in OF_AGENT]
         return about

@@ -240,6 +240,7 @@ class TrainerScheduler(Scheduling):
         records = self.history.records()
         counted = set(self.history.counted.values())
         write_tables(folder, self.space, list(self.history.asked.values()), records, counted)
+        folder.note(unused_trainings=len(self.supply.store.by_key) - len(records))
         failed = sum(map(self.history.has_failed, counted))
         searched = any(record["purpose"] == CHOOSE for record in records)
         failed_fitness = self._failed_fitness(searched)
