@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
+from optreward.estimation.goals import PREFIX
 from optreward.reports.wording import number, warning
 
 _NAMES = ("id", "log", "ancestor", "founder", "parent", "mate", "replicate", "of", "candidate")
@@ -101,6 +102,8 @@ def flattened(rows: list[dict[str, Any]]) -> pd.DataFrame:
         for key, value in row.items():
             if key in ("reward", "learner"):
                 yield from value.items()
+            elif key == "measures":
+                yield from ((PREFIX + name, each["mean"]) for name, each in value.items())
             elif isinstance(value, dict):
                 yield key, value["mean"]
                 for end in ("low", "high", "warning"):

@@ -36,7 +36,7 @@ def test_it_is_searched_resumed_and_reported(method, capsys):
         600,
     )
     assert "The best reward for hill" in Path("run/report.html").read_text("utf-8")
-    assert {path.suffix for path in optreward.export(run)} == {".csv", ".tex", ".svg"}
+    assert {path.suffix for path in optreward.export(run)} == {".csv", ".tex", ".svg", ".json"}
     print_run(run)
     assert "The winner adds 1" in " ".join(capsys.readouterr().out.split())
 

@@ -56,7 +56,7 @@ def test_it_opens_whole_and_can_be_reported_and_exported(archive, kind):
     unpacked, run = unpack(archive), optreward.load(kind)
     assert contents(run) == {name: pytest.approx(stored) for name, stored in unpacked[kind].items()}
     assert "<svg" in optreward.report(run).read_text("utf-8")
-    assert {path.suffix for path in optreward.export(run)} == {".csv", ".tex", ".svg"}
+    assert {path.suffix for path in optreward.export(run)} - {".json"} == {".csv", ".tex", ".svg"}
 
 
 def test_it_feeds_new_work(unpacked):

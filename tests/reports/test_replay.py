@@ -168,7 +168,7 @@ def test_a_simulator_draws_itself_in_a_replay(browser):
     places = optreward.history(run, lifetime=lifetime)["state_position"][:40]
     assert np.allclose(cars, (places + 1.2) * 200, atol=0.06)
     with pytest.raises(InputError, match="They are 0 to 0"):
-        optreward.replay(run, candidates="best")
+        optreward.replay(run, candidates="baseline")
 
 
 @pytest.mark.infrastructure

@@ -48,12 +48,14 @@ class Launcher(Supply):
         self._awaited: set[str] = set()
         self._started: set[str] = set()
         self._asked: dict[str, Training] = {}
+        self._announced: dict[str, Training] = {}
+        """All that were foreseen."""
         self._failures = 0
 
     def foresee(self, trainings: Mapping[str, Training], stopping: Stopping, spare: bool) -> None:
         super().foresee(trainings, stopping, spare)
         if not spare:
-            self._asked |= trainings
+            self._announced |= trainings
 
     def has_started(self, key: str) -> bool:
         return key in self._started or key in self.store.by_key
@@ -72,7 +74,7 @@ class Launcher(Supply):
         self._awaited = trainings.keys() - self.store.by_key.keys()
         self._dispatcher.wait_until(self._keep_busy)
         if not self.has_succeeded:  # A broken trainer is not worth any retries.
-            self._awaited = set(list(self._asked)[: self.patience]) - self.store.by_key.keys()
+            self._awaited = set(self._first_few()) - self.store.by_key.keys()
             self._dispatcher.wait_until(self._keep_busy)
         self._stop_if_all_fail()
 
@@ -147,16 +149,24 @@ class Launcher(Supply):
                 "trainer.retries = 0 turns that off."
             )
 
+    def _first_few(self) -> list[str]:
+        """In the order in which they start."""
+        return list(self._asked | self._announced)[: self.patience]
+
     def _stop_if_all_fail(self) -> None:
         if self.has_succeeded:
             return
-        first = list(self._asked)[: self.patience]
+        first = self._first_few()
         if len(first) == self.patience and all(key in self.store.by_key for key in first):
             self.stop(f"The first {self.patience} trainings all failed.")
 
     def stop(self, reason: str) -> NoReturn:
         """End the run with an error that shows the last failure."""
-        ended = [self.store.by_key[key] for key in self._asked if key in self.store.by_key]
+        ended = [
+            self.store.by_key[key]
+            for key in self._asked | self._announced
+            if key in self.store.by_key
+        ]
         last = [record for record in ended if record["failure"]][-1]
         if self.has_succeeded:
             advice = "resume with --set trainer.retry_failed=true."
