@@ -124,10 +124,10 @@ import math, random, time
 def train(life):
     luck = random.Random(repr((life.seed, life.reward)))
     began = time.time()
-    time.sleep(life.learner["seconds"] * luck.uniform(1, 3))
+    time.sleep(life.learner["length"] * luck.uniform(1, 3))
     decades = [math.log10(weight) for weight in life.reward.values()]
     fitness = luck.gauss(0, 0.1) - sum((each - 0.4) ** 2 for each in decades[:5])
-    return {"fitness": fitness, "began": began, "ended": time.time()}
+    return {"fitness": fitness, "began": began, "stopped_at": time.time()}
 """
 
 
@@ -136,7 +136,7 @@ def _searched(terms: int, seconds: float, total: int, *flags: str) -> Any:
     baseline = ", ".join(f"term_{at} = 1" for at in range(terms))
     Path("many.toml").write_text(
         f'trainer.function = "many.py:train"\ntrainer.baseline = {{ {baseline} }}\n'
-        f"learner.seconds = {seconds}\nsearch.total_lifetimes = {total}\n"
+        f"learner.length = {seconds}\nsearch.total_lifetimes = {total}\n"
     )
     return command(["search", "many.toml", "--json", *flags])
 
@@ -154,7 +154,9 @@ def busy_workers() -> Rows:
         batch = f"search.batch={max(workers, 4)}"
         _searched(16, workers / 4, 130, "--out", out, "--workers", str(workers), "--set", batch)
         trainings = optreward.load(out).trainings
-        lengths = trainings["ended"] - trainings["began"]
-        share = lengths.sum() / (workers * (trainings["ended"].max() - trainings["began"].min()))
+        lengths = trainings["stopped_at"] - trainings["began"]
+        share = lengths.sum() / (
+            workers * (trainings["stopped_at"].max() - trainings["began"].min())
+        )
         what = f"{workers} workers, {batch}, trainings that differ threefold"
         yield what, f"busy {share:.0%} of the time", "90%"
