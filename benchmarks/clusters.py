@@ -1,6 +1,5 @@
 """Ray against threads, and what the driver can feed."""
 
-import itertools
 import time
 from dataclasses import dataclass
 from functools import partial
@@ -20,10 +19,12 @@ from optreward.execution.interface import UNITS_A_WORKER, Executor
 from optreward.execution.progress import Meter
 from optreward.numerics import streams
 from optreward.problems.interface import Reply, Unit
+from optreward.rewards.grid import Grid
 from optreward.runs.parts import Parts
 from optreward.searches.exhaustive import AVERAGE_FROM, Survey
 from optreward.searches.interface import Search
-from optreward.searches.race import Race
+from optreward.searches.large_race import LargeRace
+from optreward.searches.race import RISK
 
 CORES = 10_000
 STEPS = 75_000
@@ -96,12 +97,14 @@ def capacity() -> Rows:
     """The driver's side of searches at 320 lifetimes, cut into units as for `CORES` workers."""
     deal = Idle().deal("idle")
     target = f"at least {CORES:,}"
-    grid = np.array(list(itertools.product(*[np.linspace(-1, 1, 10)] * 6, *[[0.1]] * 4)))
+    values = [np.linspace(-1, 1, 10).tolist()] * 6
+    numbered = Grid([[term] for term in range(6)], values, np.full((1, 10), 0.1))
+    grid = numbered.candidates(np.arange(numbered.size))
     few = grid[:: len(grid) * 320 // AVERAGE_FROM + 1]
     searches: dict[str, Search] = {
         "an exhaustive search of a million candidates": Survey(grid, 320, deal),
-        "one that returns every lifetime": Survey(few, 320, deal),
-        "a race of a million candidates": Race(grid, 320, deal, None),
+        "one that stores every lifetime": Survey(few, 320, deal),
+        "a race of a million candidates": LargeRace(numbered, 320, deal, None, RISK),
     }
     # As if every round were longer, so that its units have their full size.
     with executing("local", None) as real, patch.object(scheduler, "UNIT_OVERHEAD", 10**12):

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from optreward.api.evaluate import evaluate
     from optreward.api.evolve import evolve
     from optreward.api.export import export
+    from optreward.api.finish import finish
     from optreward.api.history import history
+    from optreward.api.plan import plan
     from optreward.api.policy import policy
     from optreward.api.replay import replay
     from optreward.api.report import load, report
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from optreward.api.show import show
     from optreward.api.slurm import slurm
     from optreward.api.solve import solve
+    from optreward.api.status import status
     from optreward.api.sweep import sweep
     from optreward.api.tell import tell
     from optreward.core.errors import InputError, RunError
@@ -65,9 +68,11 @@ __all__ = [
     "evaluate",
     "evolve",
     "export",
+    "finish",
     "gae",
     "history",
     "load",
+    "plan",
     "policy",
     "replay",
     "report",
@@ -77,6 +82,7 @@ __all__ = [
     "show",
     "slurm",
     "solve",
+    "status",
     "sweep",
     "td_errors",
     "tell",

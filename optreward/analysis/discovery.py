@@ -17,7 +17,7 @@ from optreward.analysis.places import places_of
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.ecology.settings import RULES_HASH, Ecology
 from optreward.runs import StoredRun
-from optreward.runs.run import has_worlds, read_record
+from optreward.runs.records import has_worlds, read_record
 
 MAX_LOGS = 500_000
 

@@ -4,9 +4,12 @@ Whatever its source, it is read as pieces of bounded size, which have the column
 table, and `censored`.
 """
 
+import gzip
 import logging
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -14,9 +17,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from optreward.core.errors import InputError, quote
+from optreward.core.guesses import Guess
 
 NEUTRAL = "bias"
 NOBODY = -1
+SAMPLED = 4_000_000  # bytes
 HEAVY = 4  # degrees of freedom, up to which a mutation's kurtosis is infinite
 
 Piece = Callable[[], pa.Table]
@@ -88,9 +93,23 @@ class Log:
         """What its source calls some individuals."""
         return list(map(str, ids))
 
+    def lifetimes(self) -> Guess:
+        """Its rows, without reading them all."""
+        return rows_in(Path(self.source))
+
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
         """Its rows. In a log with parents they come in order of death, or else `backwards`."""
         raise NotImplementedError
+
+
+def rows_in(path: Path) -> Guess:
+    """Of a CSV file, from the lines at its start."""
+    with path.open("rb") as file, suppress(EOFError):
+        head = b""
+        head = (gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file).read(SAMPLED)
+        if len(head) == SAMPLED:
+            return Guess.within(1.5, len(head.splitlines()) * path.stat().st_size / file.tell())
+    return Guess.within(1.1, max(len(head.splitlines()) - 1, 0))
 
 
 def cautions_of(logs: Sequence[Log], said: Sequence[str] = ()) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from optreward.analysis import csv_logs
 from optreward.core.errors import InputError, quote
-from optreward.runs.run import has_worlds, holds_runs, read_record
+from optreward.runs.records import has_worlds, holds_runs, read_record
 
 SUFFIXES = ".csv", ".csv.gz", ".tsv", ".tsv.gz"
 

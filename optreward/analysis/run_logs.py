@@ -13,13 +13,14 @@ import pyarrow.parquet as pq
 
 from optreward.analysis.logs import Heredity, Log, Piece
 from optreward.core.errors import InputError
+from optreward.core.guesses import Guess
 from optreward.ecology import layout, tables
 from optreward.ecology.genes import law_of
 from optreward.ecology.settings import STRATEGIES, Ecology
 from optreward.ecology.setup import step_of
 from optreward.ecology.world import empty_log
 from optreward.numerics import streams
-from optreward.runs.run import read_json
+from optreward.runs.records import read_json
 from optreward.runs.stretches import latest_state, read_part, stored
 
 
@@ -58,6 +59,11 @@ class WorldLog(Log):
             gene: pc.mean(survivors[gene]).as_py() - founders[gene][0].as_py() for gene in genes
         }
 
+    def lifetimes(self) -> Guess:
+        paths = stored(self.folder, "lineage", self.world, self.steps, ended=self.living is None)
+        rows = sum(pq.read_metadata(path).num_rows for path in paths)
+        return Guess.exactly(rows + len(self.living or ()))
+
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
         living = self.living
         paths = stored(self.folder, "lineage", self.world, self.steps, ended=living is None)
@@ -79,6 +85,9 @@ class SearchLog(Log):
 
     table: pa.Table
     is_one_piece = True
+
+    def lifetimes(self) -> Guess:
+        return Guess.exactly(len(self.table))
 
     def pieces(self, columns: Sequence[str], backwards: bool = False) -> Iterator[Piece]:
         yield lambda: self.table.select(columns)

@@ -1,6 +1,7 @@
 """`analyse`: selection, treatments, lineage statistics, survival and ancestry."""
 
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,9 @@ from optreward.execution.quota import usable_cores
 from optreward.reports.faults import drawing
 from optreward.reports.run import Run
 from optreward.runs.folder import check, claim
+from optreward.workflows.dry_run import stop_if_dry
 from optreward.workflows.lifecycle import Options, finish
+from optreward.workflows.log_costs import of_an_analysis
 
 CENSORING = ("include", "exclude")
 MAX_GROUPS = 100
@@ -100,7 +103,7 @@ def analyse(
         "descent": list(map(str, traced)),
     }
     record = _record(named, spec, cautions)
-    check(out, record)
+    stop_if_dry(partial(of_an_analysis, logs, settings, draws, ancestry), check(out, record))
 
     passes = len(logs) + len(heredities)
     if ancestry:

@@ -18,10 +18,11 @@ from optreward.kinds.search_defaults import for_search
 from optreward.kinds.trainer.by_hand import Waiting
 from optreward.rewards.formula_space import FORMULA
 from optreward.runs.folder import holds_other_things
+from optreward.runs.records import read_record
 from optreward.runs.requests import ID, Request, in_turn
-from optreward.runs.run import read_record
 from optreward.runs.trainings import stored
 from optreward.spec.reader import Source
+from optreward.workflows.dry_run import is_dry
 from optreward.workflows.lifecycle import Options
 
 MAX_ASKED = 100_000
@@ -62,7 +63,8 @@ def ask(
 
     with ExitStack() as stack:
         if out is not None and not holds_other_things(Path(out).expanduser()):
-            stack.enter_context(in_turn(Path(out).expanduser()))
+            if not is_dry():
+                stack.enter_context(in_turn(Path(out).expanduser()))
             _refuse_a_lower_total(Path(out).expanduser(), experiment)
         try:
             folder = searched(experiment, Options(out, None, None, progress=False)).folder

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from optreward.kinds.registry import resolve
 from optreward.problems.interface import Unit
 from optreward.reports.run import Run
 from optreward.spec.reader import Source, dotted
+from optreward.workflows import costs
 from optreward.workflows.contenders import contenders_of
 from optreward.workflows.lifecycle import Options, finish, running
 
@@ -83,7 +85,9 @@ def contest(
     brief = replace(main, steps=min(main.steps, INVASION_STEPS))
     invasions = _invasions(founders, rare) if rare else np.zeros((0, len(founders)))
     steps = len(lifetimes) * (main.steps + len(invasions) * brief.steps)
-    with running("contest", experiment, {}, steps, options, identity) as (folder, executor, meter):
+    cost = partial(costs.of_a_contest, [(main, founders[None]), (brief, invasions)], len(lifetimes))
+    with running("contest", experiment, {}, steps, cost, options, identity) as going:
+        folder, executor, meter, _ = going
         scheduler = experiment.scheduler(executor, folder, meter)
         try:
             meter.begin("contesting")

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from optreward.reports.run import Run
 from optreward.rewards.given import NAME
 from optreward.searches.exhaustive import Survey
 from optreward.spec.reader import Source, dotted
-from optreward.workflows import diagnose, enough, finalists
+from optreward.workflows import costs, diagnose, enough, finalists, leaders
 from optreward.workflows.finalists import DETAILED_LIFETIMES, MAX_FINALISTS, Finalists
 from optreward.workflows.given import EVALUATE, gather
 from optreward.workflows.lifecycle import Options
@@ -58,7 +59,8 @@ def evaluate(
     identity = {"rewards' hash": hashlib.sha256(candidates.tobytes()).hexdigest()[:16]}
 
     planned = len(candidates) * lifetimes
-    with scoring("evaluate", experiment, planned, lifetimes, options, identity) as run:
+    cost = partial(costs.of_an_evaluation, experiment, candidates)
+    with scoring("evaluate", experiment, planned, lifetimes, cost, options, identity) as run:
         named = {NAME: labels} if any(labels) else {}
         if not (run.folder.path / "rewards.csv").exists():  # It may be the user's own input.
             run.folder.write(
@@ -68,7 +70,9 @@ def evaluate(
         diagnoses: list[Any] = [None] * len(candidates)
         diagnosed = diagnose.is_affordable(len(candidates), lifetimes)
         if diagnosed or experiment.may_fail:
+            run.bulletin.follow(lambda: leaders.of_the_round(run, EVALUATE))
             every = finalists.follow(run, experiment, candidates, EVALUATE, lifetimes)
+            run.bulletin.settle(run.bulletin.leaders)
             if diagnosed and "search.lifetimes" in experiment.spec.automatic:
                 every = _topped_up(run, every)
             standings = every.standings()
@@ -78,6 +82,7 @@ def evaluate(
             diagnoses = diagnose.diagnose(every, standings.fitness.mean) if diagnosed else diagnoses
         else:
             survey = Survey(candidates, lifetimes, experiment.deal(EVALUATE), MAX_FINALISTS)
+            run.bulletin.follow(lambda: leaders.of_search(run, survey))
             standings = run.scheduler.drive(experiment.problem, survey, EVALUATE).standings
             rows = finalists.described(space, candidates, standings)
             _, names, results = map(list, zip(*survey.leaders, strict=True))

@@ -1,6 +1,7 @@
 """`evolve`: worlds in which agents inherit a reward, learn from it, and breed or die."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from optreward.reports.run import Run
 from optreward.spec.reader import Source
 from optreward.workflows.evolve import EvolvingWorlds
 from optreward.workflows.lifecycle import Options, finish, running
+from optreward.workflows.world_costs import of_worlds
 
 
 def evolve(
@@ -41,9 +43,12 @@ def evolve(
     worlds = experiment.worlds()
     steps = len(worlds.evolution.strategies) * worlds.evolution.replicates * worlds.evolution.steps
     facts = {"genes": worlds.logged_genes, "tables": [*worlds.logs, "survivors"]}
-    with running("evolve", experiment, facts, steps, options) as (folder, executor, meter):
+    with running("evolve", experiment, facts, steps, partial(of_worlds, worlds), options) as going:
+        folder, executor, meter, bulletin = going
         meter.begin("evolving")
-        rows = EvolvingWorlds(worlds, folder.path, executor, meter).run()
+        evolving = EvolvingWorlds(worlds, folder.path, executor, meter)
+        bulletin.facts = evolving.so_far
+        rows = evolving.run()
         table = pd.DataFrame(rows)
         folder.write_table("replicates", table)
         return finish(folder, {"replicates": rows, "strategies": by_strategy(table)})

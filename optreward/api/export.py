@@ -15,9 +15,11 @@ from optreward.analysis.lineage import NO_LINEAGE
 from optreward.analysis.logs import Log, cautions_of
 from optreward.core.errors import InputError, quote, suggest
 from optreward.reports import exports, winner_text
+from optreward.reports.run import Run
 from optreward.runs import StoredRun
 from optreward.runs.files import refuse_to_replace, whole, writing
-from optreward.runs.run import holds_runs, read_record
+from optreward.runs.records import holds_runs, read_record
+from optreward.runs.status import is_finished
 
 OF_THE_REPORT = {"csv": exports.as_csv, "latex": exports.as_latex, "svg": exports.as_svg}
 PICTURES = "pdf", "png"
@@ -125,9 +127,9 @@ def export(
         if found and name in OF_THE_LINEAGE:
             files |= _lineage_files(found.logs, name, gzip)
         elif name in OF_THE_WINNER:
-            files |= _winner_file(StoredRun(source), name, is_asked_for=bool(formats))
+            files |= _winner_file(Run(source), name, is_asked_for=bool(formats))
         else:
-            files |= _report_files(StoredRun(source), name)
+            files |= _report_files(Run(source), name)
 
     usual = (source.parent if is_file else source) / "export"
     home = usual if out is None else Path(out).expanduser()
@@ -138,6 +140,8 @@ def export(
     for path, content in paths.items():
         with writing(path), whole(path) as file:
             file.writelines(content)
+    if record and not is_finished(source):
+        logging.getLogger(__name__).warning("This run is unfinished, so all this is unconfirmed.")
     if found:
         cautions_of(found.logs, found.cautions)
     return list(paths)
@@ -166,9 +170,12 @@ def _report_files(run: StoredRun, format_name: str) -> Files:
 def _winner_file(run: StoredRun, format_name: str, is_asked_for: bool) -> Files:
     name, write, whose = OF_THE_WINNER[format_name]
     text = write(run)
+    if not run.finished:
+        name = name.replace("winner", "unconfirmed-leader")
+        whose += " that has a leader"
     if text is None and is_asked_for:
         raise InputError(f"--format {format_name} is for {whose}, which {run.folder} is not.")
-    if text is not None and not run.summary.get("feasible", True):
+    if text is not None and run.finished and not run.summary.get("feasible", True):
         logging.getLogger(__name__).warning("This winner does not keep the run's limits.")
     return {} if text is None else {name: [f"{text}\n".encode(errors="replace")]}
 

@@ -24,7 +24,7 @@ from optreward.reports.pages import renew_links
 from optreward.reports.replays import page
 from optreward.runs import StoredRun, upgrades
 from optreward.runs.files import refuse_to_replace, write_whole, writing
-from optreward.runs.run import has_worlds
+from optreward.runs.records import has_worlds
 from optreward.spec.reader import dotted
 from optreward.spec.trust import StoredSpec
 from optreward.workflows import watch

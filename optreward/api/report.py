@@ -10,13 +10,17 @@ from optreward.runs import StoredRun
 
 
 def load(folder: str | Path) -> Run:
-    """Open a finished run."""
+    """Open a run. One that is going or was stopped has `finished` false, and its `leaders`."""
     return Run(folder)
 
 
 def report(run: StoredRun | str | Path) -> Path:
     """Write a run's report.html from its stored tables, and return the file's path."""
-    run = run if isinstance(run, StoredRun) else StoredRun(run)
+    if not (isinstance(run, StoredRun) and run.finished):
+        run = Run(run.folder if isinstance(run, StoredRun) else run)
+    page = run.folder / "report.html"
+    if not run.finished and run.so_far["writing"] and page.is_file():
+        return page  # Its driver keeps it current.
     try:
         return write_report(run)
     except (InputError, RunError):

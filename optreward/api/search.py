@@ -1,6 +1,7 @@
 """`search`: choose on one set of lifetimes, then confirm and explain on another."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,12 @@ from optreward.kinds.registry import resolve
 from optreward.kinds.search_defaults import for_search
 from optreward.reports.run import Run
 from optreward.spec.reader import Source
-from optreward.workflows import explain, keep
+from optreward.workflows import costs, explain, keep
 from optreward.workflows.budget import planned
 from optreward.workflows.choose import choose
 from optreward.workflows.confirm import confirm
 from optreward.workflows.evidence import set_evidence
+from optreward.workflows.finishing import heeding_finish
 from optreward.workflows.lifecycle import Options
 from optreward.workflows.scoring import scoring
 from optreward.workflows.starts import set_starts
@@ -51,9 +53,13 @@ def searched(experiment: Experiment, options: Options) -> Run:
     keeping = keep.planned(experiment)
     budget = planned(experiment, lambda room: keeping + explain.planned(experiment, room))
     fewest = min(experiment.search.lifetimes, experiment.search.confirm)
-    with scoring(
-        "search", experiment, budget.needed, fewest, options, identity, budget.optional
-    ) as run:
+    cost = partial(costs.of_a_search, experiment, budget)
+    with (
+        scoring(
+            "search", experiment, budget.needed, fewest, cost, options, identity, budget.optional
+        ) as run,
+        heeding_finish(run, options),
+    ):
         choice = choose(run, budget)
         confirmed = confirm(run, budget, choice, lambda scored: explain.needed(scored, budget))
         kept = keep.keep_policy(run, confirmed.finalists)

@@ -7,6 +7,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,10 @@ from optreward.reports.facts import goal
 from optreward.reports.measures import UNKNOWN
 from optreward.reports.run import Run
 from optreward.runs.folder import GROWING, Folder, check, claim
-from optreward.runs.run import has_worlds, read_record
+from optreward.runs.records import has_worlds, read_record
 from optreward.spec.reader import Source, dotted
 from optreward.spec.spec import EXTENSIBLE
+from optreward.workflows.dry_run import Cost, DryRun, cost_of, stop_if_dry
 from optreward.workflows.given import gather
 from optreward.workflows.lifecycle import Options, finish
 
@@ -61,7 +63,7 @@ def sweep(
             `rewards`, "evolve" for the ecology, and else "search".
         spec, rewards, settings, out, workers, ray, progress: as for `evaluate`.
     """
-    options = Options(out, workers, ray, progress)
+    Options(out, workers, ray, progress)
     settings = dotted(settings)
     cases, labels = _cases(dotted(vary), settings)
     rewards = _reusable(rewards)
@@ -88,13 +90,24 @@ def sweep(
     record["identity"] |= {k: v for k, v in _as_json(settings).items() if k not in EXTENSIBLE}
     resolved = dotted(experiments[0].spec.resolved())
     record["identity"] |= {key: resolved.get(key) for key in GROWING if key not in cases[0]}
-    check(out, record)
     calls: dict[str, Any] = {"search": search, "evaluate": evaluate, "evolve": evolve}
     given = [rewards] if command == "evaluate" else []
+
+    def cost(dry: DryRun) -> Cost:
+        runs = (partial(calls[command], spec, *given, settings=settings | case) for case in cases)
+        return Cost.of_all(cost_of(run, dry.seconds / len(cases)) for run in runs)
+
+    stop_if_dry(cost, check(out, record))
     with connected(ray, workers), claim(out, record) as folder:
         rows = []
         for case, label in zip(cases, labels, strict=True):
-            place = {**vars(options), "out": folder.path / (name := _folder_name(label))}
+            name = _folder_name(label)
+            place = {
+                "out": folder.path / name,
+                "workers": workers,
+                "ray": ray,
+                "progress": progress,
+            }
             run = calls[command](spec, *given, settings=settings | case, **place)
             rows += [{**label, **row, "run": name} for row in _rows(run, case)]
         table = pd.DataFrame(rows)

@@ -13,8 +13,8 @@ from optreward.estimation.goals import FITNESS
 from optreward.estimation.intervals import NOTHING_MET
 from optreward.estimation.settings import FitnessSettings
 from optreward.runs import StoredRun, upgrades
+from optreward.runs.records import is_trained_by_hand, read_record
 from optreward.runs.requests import ID, Request, Requests, in_turn
-from optreward.runs.run import is_trained_by_hand, read_record
 from optreward.runs.trainings import Record, Trainings
 from optreward.trainers.life import TrainingOutcome, outcome_of
 from optreward.workflows.result_tables import ResultTable, read_results

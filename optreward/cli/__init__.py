@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -76,12 +77,31 @@ def run_command() -> int:
         _say(f"Error: {error}", resumes_in=error.folder)
         return FAILED
     except Interrupted as error:
+        _say_the_leader(error.folder)
         _say("Stopped.", resumes_in=error.folder)
         return STOPPED
     except KeyboardInterrupt:
         _say("Stopped. Run the same command to resume.")
         return STOPPED
     return 0
+
+
+def _say_the_leader(folder: Path) -> None:
+    from optreward.reports.run import Run
+    from optreward.reports.standing import leader_sentence
+
+    with suppress(InputError):
+        run = Run(folder)
+        if not run.finished and (sentences := leader_sentence(run)):
+            if run.record["command"] == "search":
+                confirming = command_line([*_program(), "finish", str(folder)])
+                sentences.append(f"To confirm it as it stands:\n  {confirming}")
+            _say(" ".join(sentences))
+
+
+def _program() -> list[str]:
+    is_installed = Path(sys.argv[0]).name != "__main__.py"
+    return ["optreward"] if is_installed else [sys.executable, "-m", "optreward"]
 
 
 def _say(message: str, resumes_in: Path | None = None) -> None:
@@ -92,9 +112,8 @@ def _say(message: str, resumes_in: Path | None = None) -> None:
 
 def _resuming(folder: Path) -> str:
     """The command that was given, with the folder in which it resumes."""
-    is_installed = Path(sys.argv[0]).name != "__main__.py"
-    words = ["optreward"] if is_installed else [sys.executable, "-m", "optreward"]
-    words += sys.argv[1:]
-    if not any(word == "--out" or word.startswith("--out=") for word in words):
+    words = [*_program(), *sys.argv[1:]]
+    has_out = any(word == "--out" or word.startswith("--out=") for word in words)
+    if not has_out and sys.argv[1:2] != ["finish"]:
         words += ["--out", str(folder)]
     return command_line(words)

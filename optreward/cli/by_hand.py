@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 import optreward
-from optreward.cli.flags import Out, Sets, Stored, parse_settings
+from optreward.cli.flags import DryRun, Out, Sets, Stored, parse_settings
+from optreward.cli.long_runs import print_plan_of
 
 
 def ask(
@@ -18,8 +19,12 @@ def ask(
     ] = None,
     sets: Sets = None,
     out: Out = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Print the next trainings to do by hand, as CSV. With none left, finish the run."""
+    if dry_run:
+        print_plan_of(False, spec, count, command="ask", settings=parse_settings(sets), out=out)
+        return
     from optreward.cli.tables import print_run
     from optreward.reports.exports import csv_text
     from optreward.reports.links import from_here

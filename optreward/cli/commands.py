@@ -2,15 +2,15 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import optreward
-from optreward.cli import by_hand
+from optreward.cli import by_hand, long_runs
 from optreward.cli.flags import (
+    DryRun,
     Force,
     Formulas,
     Json,
@@ -47,16 +47,15 @@ def dispatch() -> None:
         raise cause or leaving from None
 
 
-def _run(as_json: bool, call: Callable[..., "StoredRun"], *arguments: Any, **options: Any) -> None:
-    """Call a function of the API, and print the run that it gives."""
-    with redirect_stdout(sys.stderr):  # Ray, and users' domains, may print.
-        run = call(*arguments, **options, progress=True)
-    if as_json:
-        sys.stdout.write((run.folder / "summary.json").read_text(encoding="utf-8"))
+def _make(
+    as_json: bool, dry_run: bool, call: Callable[..., "StoredRun"], *arguments: Any, **options: Any
+) -> None:
+    """Call a function of the API, and print the run that it gives, or else its plan."""
+    if dry_run:
+        command = " ".join(filter(None, [call.__name__, options.pop("command", None)]))
+        long_runs.print_plan_of(as_json, *arguments, command=command, **options)
     else:
-        from optreward.cli.tables import print_run
-
-        print_run(run)
+        long_runs.print_run_of(as_json, call, *arguments, **options)
 
 
 def _version(asked: bool) -> None:
@@ -82,10 +81,20 @@ def search(
     workers: Workers = None,
     ray: Ray = None,
     as_json: Json = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Find the best reward, and confirm it on fresh lifetimes."""
     settings = parse_settings(sets)
-    _run(as_json, optreward.search, spec, settings=settings, out=out, workers=workers, ray=ray)
+    _make(
+        as_json,
+        dry_run,
+        optreward.search,
+        spec,
+        settings=settings,
+        out=out,
+        workers=workers,
+        ray=ray,
+    )
 
 
 @app.command()
@@ -103,11 +112,13 @@ def evaluate(
     workers: Workers = None,
     ray: Ray = None,
     as_json: Json = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Score given rewards, or else the baseline."""
     settings = parse_settings(sets)
-    _run(
+    _make(
         as_json,
+        dry_run,
         optreward.evaluate,
         spec,
         given_rewards(reward, formulas, rewards, winners),
@@ -119,6 +130,9 @@ def evaluate(
     )
 
 
+app.command()(long_runs.plan)
+app.command()(long_runs.status)
+app.command()(long_runs.finish)
 app.command()(by_hand.ask)
 app.command()(by_hand.tell)
 
@@ -131,10 +145,20 @@ def evolve(
     workers: Workers = None,
     ray: Ray = None,
     as_json: Json = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Run the ecology, in which agents inherit their rewards."""
     settings = parse_settings(sets)
-    _run(as_json, optreward.evolve, spec, settings=settings, out=out, workers=workers, ray=ray)
+    _make(
+        as_json,
+        dry_run,
+        optreward.evolve,
+        spec,
+        settings=settings,
+        out=out,
+        workers=workers,
+        ray=ray,
+    )
 
 
 @app.command()
@@ -163,10 +187,12 @@ def contest(
     workers: Workers = None,
     ray: Ray = None,
     as_json: Json = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Set rewards or evolved genomes against each other in shared worlds."""
-    _run(
+    _make(
         as_json,
+        dry_run,
         optreward.contest,
         spec,
         given_rewards(reward, None, rewards, winners),
@@ -204,10 +230,12 @@ def sweep(
     workers: Workers = None,
     ray: Ray = None,
     as_json: Json = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Vary a setting, and compare the runs in one table and one plot."""
-    _run(
+    _make(
         as_json,
+        dry_run,
         optreward.sweep,
         spec,
         parse_settings(vary, "--vary"),
@@ -253,10 +281,12 @@ def analyse(
     out: Out = None,
     workers: Workers = None,
     as_json: Json = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Analyse lineage logs: selection against drift, treatments, survival and ancestry."""
-    _run(
+    _make(
         as_json,
+        dry_run,
         optreward.analyse,
         paths,
         censored=censored,
@@ -290,11 +320,13 @@ def reproduce(
         list[str] | None, typer.Option("--part", metavar="NAME", help="Only this study. Repeats.")
     ] = None,
     as_json: Json = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Set published claims beside measured ones."""
     settings = parse_settings(sets)
-    _run(
+    _make(
         as_json,
+        dry_run,
         optreward.reproduce,
         papers,
         full=full,

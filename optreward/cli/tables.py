@@ -1,11 +1,14 @@
 """The closing output: small tables that a person can read."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from rich import box
 from rich.console import Console, JustifyMethod
 from rich.table import Table
 
+from optreward.reports import plans
 from optreward.reports.faults import drawing
 from optreward.reports.links import from_here
 from optreward.reports.sheets import Brief
@@ -18,18 +21,26 @@ WHOLE_NAME = 24  # characters, up to which the name of a term is never folded
 
 def print_run(run: StoredRun) -> None:
     """Print a run's tables and notes. If they cannot be made, its summary stands in for them."""
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = _console()
     text = None
     with drawing("The closing tables"):
-        text = _closing_text(run, console)
-    console.file.write(as_json(run.summary) if text is None else text)
+        text = _as_text(*view_of(run).brief(run), console)
+    console.file.write(as_json(run.so_far or run.summary) if text is None else text)
     folder = from_here(run.folder)
     page = folder / "report.html"
     console.print(f"Report: {page}" if page.is_file() else f"Results: {folder}", soft_wrap=True)
 
 
-def _closing_text(run: StoredRun, console: Console) -> str:
-    tables, notes = view_of(run).brief(run)
+def print_plan(plan: Mapping[str, Any]) -> None:
+    console = _console()
+    console.file.write(_as_text(*plans.brief(plan), console))
+
+
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def _as_text(tables: list[Brief], notes: list[str], console: Console) -> str:
     with console.capture() as captured:
         for table in tables:
             console.print(_table(table))

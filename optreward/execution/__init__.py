@@ -3,12 +3,17 @@
 Every worker process imports this package, so each executor is imported only when it is asked for.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
+from optreward.core.errors import InputError
 from optreward.execution.interface import Executor
 from optreward.execution.quota import usable_cores
 from optreward.problems.interface import Needs
+
+FIXED = "OPTREWARD_FIXED_CLUSTER"
+"""The variable by which slurm.sh says that no other sort of node will join."""
 
 
 @contextmanager
@@ -30,16 +35,26 @@ def executing(
 
     Units that have `needs` run in processes of their own, and others on threads.
     """
+    if ray is not None and needs and needs.slurm is not None:
+        raise InputError(
+            "[trainer.slurm] sends each training to SLURM, so --ray has nothing to do. Leave it "
+            "out, or add --set trainer.slurm=none."
+        )
     with connected(ray, workers), closing(_executor(ray, workers, needs)) as executor:
         yield executor
 
 
 def _executor(ray: str | None, workers: int | None, needs: Needs | None) -> Executor:
+    if needs and needs.slurm is not None:
+        from optreward.execution.slurm_jobs import SlurmJobs
+
+        return SlurmJobs(workers, needs)
     if ray is not None:
         from optreward.execution.ray_processes import RayProcesses
         from optreward.execution.ray_tasks import RayTasks
 
-        return RayProcesses(workers, needs) if needs else RayTasks(workers)
+        may_grow = ray != "local" and not os.environ.get(FIXED)
+        return RayProcesses(workers, needs, may_grow) if needs else RayTasks(workers, may_grow)
     if needs:
         from optreward.execution.processes import Processes
 

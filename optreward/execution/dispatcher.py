@@ -22,16 +22,10 @@ class Work(NamedTuple):
 class Dispatcher:
     """Keeps an executor busy but never overfull. All its calls are made in the driver's thread."""
 
-    def __init__(
-        self, executor: Executor, after_waiting: Callable[[], None], queues: bool = True
-    ) -> None:
-        """`after_waiting` is called after each wait for replies, also if none came.
-
-        Without `queues`, work is submitted only when a worker is free to start it.
-        """
+    def __init__(self, executor: Executor, after_waiting: Callable[[], None]) -> None:
+        """`after_waiting` is called after each wait for replies, also if none came."""
         self._executor = executor
         self._after_waiting = after_waiting
-        self._queues = queues
         self._in_flight = 0
 
     def submit(self, work: Work) -> None:
@@ -58,10 +52,16 @@ class Dispatcher:
             self._after_waiting()
 
     def has_room(self) -> bool:
-        if self._in_flight == 0:  # A cluster that has no workers yet may grow to meet the demand.
-            return True
-        room = self._executor.room if self._queues else self._executor.workers
-        return self._in_flight < room
+        """A cluster that has no workers yet may grow to meet the demand."""
+        return self._in_flight < max(self._executor.room, 1)
+
+    def has_a_free_worker(self) -> bool:
+        return self._in_flight < self._executor.workers
+
+    def drop_pending(self) -> None:
+        if self._in_flight:
+            self._executor.drop_pending()
+        self._in_flight = 0
 
     def _send(self, work: Work) -> None:
         self._executor.submit(work.runner, work.unit, work.steps, work)

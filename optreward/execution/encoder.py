@@ -22,8 +22,9 @@ class Encoding:
 
     def run(self, unit: Unit, steps: int) -> Reply:
         reply = self.problem.run(unit, steps)
-        if reply.arrays is None or len(unit.candidates) * len(unit.lifetimes) < OWN_PART:
+        is_small = len(unit.candidates) * len(unit.lifetimes) < OWN_PART
+        if reply.arrays is None or (is_small and not reply.to_store):
             return reply
         from optreward.runs.parts import encoded  # Most workers never need pyarrow.
 
-        return replace(reply, part=encoded([(unit, reply.arrays)]))
+        return replace(reply, part=encoded([reply.to_store or (unit, reply.arrays)]), to_store=None)

@@ -24,8 +24,11 @@ class Executor(Protocol):
     def collect(self, timeout: float) -> list[tuple[Any, Reply]]:
         """Replies with their tickets, each exactly once. Waits up to `timeout` for the first."""
 
+    def drop_pending(self) -> None:
+        """Give up all that is in flight, without waiting for it, and be ready for more."""
+
     def close(self) -> None:
-        """Drop what is pending, without waiting for it."""
+        """Take no more, and wait for nothing."""
 
 
 class Replies:

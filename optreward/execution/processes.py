@@ -27,6 +27,14 @@ def check_fit(needs: Needs, places: list[tuple[float, float]], where: str) -> No
         )
 
 
+def _run(idle: "queue.LifoQueue[WorkerProcess]", problem: Runner, unit: Any, steps: int) -> Reply:
+    worker = idle.get()
+    try:
+        return worker.run(problem, unit, steps)
+    finally:
+        idle.put(worker)
+
+
 class Processes:
     def __init__(self, workers: int | None, needs: Needs) -> None:
         cores = int(workers or usable_cores())
@@ -37,27 +45,29 @@ class Processes:
             environments = [os.environ | {VISIBLE: share} for share in shares(gpus, needs.gpus)]
         else:
             environments = [dict(os.environ) for _ in range(most)]
-        self._all = [WorkerProcess(needs, environment) for environment in environments[:most]]
+        self._needs = needs
+        self._environments = environments[:most]
+        self.workers = len(self._environments)
+        self.room = self.workers if needs.is_job else UNITS_A_WORKER * self.workers
+        self._open()
+
+    def _open(self) -> None:
+        self._all = [WorkerProcess(self._needs, environment) for environment in self._environments]
         self._idle: queue.LifoQueue[WorkerProcess] = queue.LifoQueue()
         for worker in reversed(self._all):
             self._idle.put(worker)
-        self.workers = len(self._all)
-        self.room = UNITS_A_WORKER * self.workers
         self._pool = ThreadPoolExecutor(self.workers, "optreward")
         self._replies = Replies()
 
-    def _run(self, problem: Runner, unit: Any, steps: int) -> Reply:
-        worker = self._idle.get()
-        try:
-            return worker.run(problem, unit, steps)
-        finally:
-            self._idle.put(worker)
-
     def submit(self, problem: Runner, unit: Any, steps: int, ticket: Any) -> None:
-        self._replies.expect(self._pool.submit(self._run, problem, unit, steps), ticket)
+        self._replies.expect(self._pool.submit(_run, self._idle, problem, unit, steps), ticket)
 
     def collect(self, timeout: float) -> list[tuple[Any, Reply]]:
         return self._replies.collect(timeout)
+
+    def drop_pending(self) -> None:
+        self.close()
+        self._open()
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -90,6 +90,8 @@ class Meter:
         self._began = self._printed = time.monotonic()
         self._last_line = ""
         self._details: Sequence[str] = ()
+        self.listener: Callable[[], None] = lambda: None
+        """It is called after every advance, which is at least a few times a second."""
         self._bar = _bar(lambda: self._details) if shown else None
 
     def __enter__(self) -> Self:
@@ -108,6 +110,11 @@ class Meter:
     def expect(self, more: int) -> None:
         """So many more steps are planned, or fewer."""
         self.planned += more
+
+    def reach(self, done: int, of: int) -> None:
+        """For work that is done elsewhere."""
+        self.done = done
+        self.planned = of
 
     def detail(self, lines: Sequence[str]) -> None:
         """Show these below the bar, in place of the last."""
@@ -128,22 +135,36 @@ class Meter:
             while len(self._history) > 2 and self._history[0][0] < now - WINDOW:
                 self._history.popleft()
             self._show(now)
+        self.listener()
 
-    def _status(self) -> str:
-        share = f"{min(self.done / self.planned, 1):.0%}"
+    @property
+    def share(self) -> float:
+        return min(max(self.done / max(self.planned, 1), 0), 1)
+
+    @property
+    def speed(self) -> float | None:
+        """Steps a second, once that is known."""
         if len(self._history) < 2:
-            return share if self.done else self._opening
+            return None
         then, steps_then = self._history[0]
         now, steps_now = self._history[-1]
-        speed = (steps_now - steps_then) / (now - then)
-        left = timedelta(seconds=round(max(self.planned - self.done, 0) / speed))
+        return (steps_now - steps_then) / (now - then)
+
+    @property
+    def seconds_left(self) -> float | None:
+        return max(self.planned - self.done, 0) / self.speed if self.speed else None
+
+    def _status(self) -> str:
+        share = f"{self.share:.0%}"
+        if not (speed := self.speed):
+            return share if self.done else self._opening
         pace = f"{speed / 1e6:,.0f}M" if speed >= 1e7 else f"{speed:,.0f}"
-        return f"{share}, {pace} steps/s, {left} left"
+        return f"{share}, {pace} steps/s, {timedelta(seconds=round(self.seconds_left or 0))} left"
 
     def _show(self, now: float, anyway: bool = False) -> None:
         label = f"{self.title}: {self.stage}"
         if self._bar:
-            self._bar.update(label, self.done / self.planned, self._status())
+            self._bar.update(label, self.share, self._status())
             return
         # Lines thin out from one in 5 s to one in 5 minutes, to keep a long job's log short.
         pause = min(max(5, (now - self._began) / 20), 300)
@@ -162,12 +183,14 @@ class LifetimeMeter(Meter):
         super().__init__(title, planned, shown)
         self._steps = steps
 
+    @property
+    def speed(self) -> float | None:
+        return self.simulated / (self._history[-1][0] - self._began) if self._history else None
+
     def _status(self) -> str:
         done = self.done // self._steps
         planned = max(self.planned, self.done) // self._steps
         status = f"{done:,} of {planned:,} lifetimes"
-        if self._history:
-            speed = self.simulated / (self._history[-1][0] - self._began)
-            left = (planned - done) * self._steps / speed
-            status += f", {timedelta(seconds=round(left))} left"
+        if self.seconds_left is not None:
+            status += f", {timedelta(seconds=round(self.seconds_left))} left"
         return status

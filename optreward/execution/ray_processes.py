@@ -4,6 +4,8 @@ Nodes share no disk with the driver. So a job runs in a folder on its node, and 
 with its reply.
 """
 
+import logging
+import math
 import os
 import pickle
 import signal
@@ -94,14 +96,26 @@ def _packed(folder: Path) -> dict[str, bytes]:
 
 
 class RayProcesses(RayTasks):
-    def __init__(self, most: int | None, needs: Needs) -> None:
+    def __init__(self, most: int | None, needs: Needs, may_grow: bool = False) -> None:
         self._needs = needs
-        nodes = [(cores, gpus) for cores, gpus in self._nodes() if cores]
-        if nodes:  # Otherwise some may yet join.
-            limited = [(min(cores, most or cores), gpus) for cores, gpus in nodes]
-            check_fit(needs, limited, "the largest node of the cluster")
+        if needs.is_job:
+            self.units_a_worker = 1
+        self._check_fit(most, may_grow)
         gpus = needs.gpus or 0
-        super().__init__(most, num_cpus=needs.cores, num_gpus=gpus, max_retries=RETRIES)
+        super().__init__(most, may_grow, num_cpus=needs.cores, num_gpus=gpus, max_retries=RETRIES)
+        if not self.workers and (needs.gpus or needs.cores > 1):
+            logging.getLogger(__name__).warning(
+                "No node of the cluster has %d core(s) and %g GPU(s) yet. The run waits for one.",
+                needs.cores,
+                gpus,
+            )
+
+    def _check_fit(self, most: int | None, may_grow: bool) -> None:
+        """Refuse a unit that can never have room. Ray does not say what nodes it may add."""
+        nodes = [(math.inf, self._needs.gpus or 0)] if may_grow else self._nodes()
+        if nodes := [(min(cores, most or cores), gpus) for cores, gpus in nodes if cores]:
+            where = "this run" if may_grow else "the largest node of the cluster"
+            check_fit(self._needs, nodes, where)
 
     def _nodes(self) -> list[tuple[float, float]]:
         """The cores and the GPUs of each."""

@@ -19,6 +19,7 @@ from optreward.execution.ray_connection import answers
 from optreward.problems.interface import Reply, Runner
 
 RETRIES = 20  # of one unit, after which it is likelier the cause of the deaths than their victim
+QUEUED = 64  # units at least, on a cluster that may grow
 CENSUS = 2.0  # seconds between counts of the cluster's cores
 SILENCES = 5  # counts that the head may miss in a row
 ROLL_CALL = 60.0  # seconds for nodes to say their version; later ones say it with their first unit
@@ -69,8 +70,11 @@ def _task(expected: str, runner: str, options: dict[str, Any]) -> Any:
 class RayTasks:
     """The workers call `run` of the module that defines the class."""
 
-    def __init__(self, most: int | None = None, **options: Any) -> None:
+    units_a_worker = UNITS_A_WORKER
+
+    def __init__(self, most: int | None = None, may_grow: bool = False, **options: Any) -> None:
         self._most = most
+        self._may_grow = may_grow
         self._task = _task(version(), type(self).__module__, options)
         self._sent: dict[int, tuple[Runner, bytes, Any]] = {}
         """By id, each problem, its hash, and its place in Ray's store."""
@@ -107,10 +111,11 @@ class RayTasks:
     def _make_room(self, fit: int, most: int | None) -> None:
         """For a cluster in which so many units `fit`, of which the user allows the `most`."""
         self.workers = min(fit, most) if most else fit
-        if self.workers < fit:  # Ray would start any unit that was queued.
-            self.room = self.workers
-        else:
-            self.room = UNITS_A_WORKER * max(fit, 1)
+        room = self.units_a_worker * fit
+        if self._may_grow:  # An autoscaler adds nodes only for units that are queued.
+            room = fit + max(fit, QUEUED)
+        may_pass_it = most and (fit > most or self._may_grow)  # Ray starts any unit that is queued.
+        self.room = min(room, most) if most and may_pass_it else room
 
     def _watch(self) -> None:
         silences = 0
@@ -152,9 +157,14 @@ class RayTasks:
         cause = str(error).strip().rpartition("\n")[2]
         raise RunError(f"A unit failed on the cluster: {cause}", resumes=True) from error
 
+    def drop_pending(self) -> None:
+        for result in self._pending:
+            ray.cancel(result)
+        self._pending = set()
+        self._replies = Replies()
+
     def close(self) -> None:
         self._closed.set()
         self._watcher.join(1)
         if not self._lost:
-            for result in self._pending:
-                ray.cancel(result)
+            self.drop_pending()

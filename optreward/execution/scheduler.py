@@ -9,23 +9,30 @@ from typing import Any
 
 import numpy as np
 
-from optreward.core.arrays import Arrays, Floats, Integers
+from optreward.core.arrays import Arrays, Flags, Floats, Integers
+from optreward.estimation.goals import Goal
 from optreward.execution.dispatcher import Dispatcher, Work
 from optreward.execution.encoder import Encoding
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.execution.scheduling import Scheduling
 from optreward.execution.spot_check import Relived, check_recalled
+from optreward.problems.digests import Averaged, Digest
 from optreward.problems.interface import Problem, Reply, Unit, gaps
 from optreward.runs.parts import Parts
+from optreward.searches.interface import Arrived, Proposal
 
 UNIT_STEPS = 60_000_000  # about a quarter of a second, which Ctrl-C may have to wait for
 MAX_UNIT_LIFETIMES = 1 << 15
 UNITS_A_ROUND = 4  # for each worker, so that all finish at about the same time
 UNIT_OVERHEAD = 300_000  # steps that take as long as the driver's own work on a unit
-WORKERS_AT_EASE = 100  # with more, units grow in proportion, so that no more arrive a second
+WORKERS_AT_EASE = 50  # with more, units grow in proportion, so that no more arrive a second
 MAX_BYTES_IN_FLIGHT = 256_000_000
+SWAMPING = 256  # workers, from which a driver leaves to them all that it can
 BYTES_A_WORKER = 1 << 20  # more in flight, for each: two of the largest units
+
+
+_TOLD = {"fitness", "scored"}
 
 
 def unit_steps(executor: Executor) -> int:
@@ -46,7 +53,9 @@ class _Request:
     """The results of one unit that was asked for, as far as they are known."""
 
     problem: Problem
+    unit: Unit
     arrays: Arrays
+    known: Flags  # [candidate, lifetime]
     waiting: int = 0
     """The number of its tiles that have not ended."""
 
@@ -84,6 +93,9 @@ class Scheduler(Scheduling):
         self._dispatcher = Dispatcher(executor, self._after_waiting)
         self._checked_purposes: set[str] = set()
         self._runners: dict[int, Encoding] = {}
+        self._requests: deque[_Request] = deque()
+        self._unrequested: deque[tuple[Problem, Unit]] = deque()
+        """These two have what `score` has yet to answer."""
 
     def flush(self) -> None:
         self.parts.flush()
@@ -94,34 +106,92 @@ class Scheduler(Scheduling):
         scored = np.where(np.isnan(arrays["fitness"][..., None]), np.nan, arrays["scored"])
         return dict(zip(self.measures, np.moveaxis(scored, -1, 0), strict=False))
 
-    def score(self, problem: Problem, units: Sequence[Unit], each: int = 1) -> Iterator[Arrays]:
+    def prefers_digests(self, units: Sequence[Unit]) -> bool:
+        return self.executor.workers >= SWAMPING and not any(map(self.parts.has_some_of, units))
+
+    def score(self, problem: Problem, units: Sequence[Unit]) -> Iterator[Arrays]:
         total = sum(len(unit.candidates) * len(unit.lifetimes) for unit in units)
-        requests: deque[_Request] = deque()
+        if self.variant:
+            units = [replace(unit, variant=unit.variant + self.variant) for unit in units]
+        self._unrequested = deque((problem, unit) for unit in units)
+        requests = self._requests = deque()
         held_bytes = 0
-        for unit in units:
-            requests.append(self._request(problem, unit, total))
-            held_bytes += requests[-1].nbytes
+        while self._unrequested:
+            request = self._recalled(*self._unrequested.popleft())
+            requests.append(request)
+            self._start_the_rest(request, total)
+            held_bytes += request.nbytes
             most_bytes = MAX_BYTES_IN_FLIGHT + BYTES_A_WORKER * self.executor.workers
             while requests and (held_bytes > most_bytes or not requests[0].waiting):
                 held_bytes -= requests[0].nbytes
-                yield self._completed(requests.popleft(), each)
+                yield self._first_completed()
         while requests:
-            yield self._completed(requests.popleft(), each)
+            yield self._first_completed()
 
-    def _completed(self, request: _Request, each: int) -> Arrays:
+    def _first_completed(self) -> Arrays:
+        request = self._requests[0]
         self._dispatcher.wait_until(lambda: request.waiting == 0)
-        self.steps += int(request.arrays["steps"].sum())
-        self.lifetimes += request.arrays["steps"].size * each
+        self._requests.popleft()
+        self._count(request)
         self.meet_measures(self.measures_of(request.arrays))
         return request.arrays
 
-    def _request(self, problem: Problem, unit: Unit, total: int) -> _Request:
-        request = _Request(problem, problem.blank(unit))
-        known = self.parts.recall(unit, request.arrays)
+    def _count(self, request: _Request) -> None:
+        problem = request.problem
+        self.steps += int(request.arrays["steps"].sum())
+        if not isinstance(problem, Digest):
+            self.lifetimes += int(request.known.sum())
+            return
+        is_known = request.known[:, 0]
+        lifetimes = problem.lifetimes_in(request.arrays["fitness"][is_known])
+        self.lifetimes += lifetimes
+        unforeseen = lifetimes - int(is_known.sum()) * problem.each
+        self.meter.advance(skipped=unforeseen * problem.problem.steps)
+
+    def arrived(self, goal: Goal | None) -> list[Arrived]:
+        return [each for request in self._requests for each in self._arrived_of(request, goal)]
+
+    def _arrived_of(self, request: _Request, goal: Goal | None) -> Iterator[Arrived]:
+        """First the candidates that have all their lifetimes."""
+        is_whole = np.asarray(request.known.all(axis=1))
+        pieces = [(np.flatnonzero(is_whole), range(request.known.shape[1]))]
+        pieces += gaps(~request.known | is_whole[:, None])
+        for rows, columns in pieces:
+            if not len(rows):
+                continue
+            cells = rows, slice(columns.start, columns.stop)
+            told = {key: request.arrays[key][cells] for key in request.arrays.keys() & _TOLD}
+            part = request.unit.part(rows, columns)
+            problem = request.problem
+            lifetimes = problem.lifetimes if isinstance(problem, Averaged) else part.lifetimes
+            yield Arrived(Proposal(part.candidates, lifetimes), self.as_results(told, goal))
+
+    def give_up_the_round(self, goal: Goal | None) -> list[Arrived]:
+        self._dispatcher.drop_pending()
+        while self._unrequested and self.parts.has_some_of(self._unrequested[0][1]):
+            self._requests.append(self._recalled(*self._unrequested.popleft()))
+        arrived = self.arrived(goal)
+        while self._requests:
+            self._count(self._requests.popleft())
+        return arrived
+
+    def _recalled(self, problem: Problem, unit: Unit) -> _Request:
+        arrays = problem.blank(unit)
+        known = self.parts.recall(unit, arrays)
+        request = _Request(problem, unit, arrays, known)
         if self.relived and known.any() and unit.purpose not in self._checked_purposes:
             self._checked_purposes.add(unit.purpose)
             check_recalled(self.relived, problem, unit, request.arrays["fitness"], known)
         self.meter.advance(skipped=int(known.sum()) * problem.steps)
+        return request
+
+    def _start_the_rest(self, request: _Request, total: int) -> None:
+        if request.known.all():
+            return
+        self.ending.check()
+        problem = request.problem
+        unit = request.unit
+        known = request.known.copy()
         for part, saved in list(self.parts.checkpoints.within(unit, known)):
             self.meter.advance(skipped=saved.steps)
             self._start(_Tile(request, part, saved.rows, saved.columns, saved.steps), saved.state)
@@ -129,7 +199,6 @@ class Scheduler(Scheduling):
             for tile_rows, tile_columns in self._tiles(problem, rows, columns, total):
                 part = unit.part(tile_rows, tile_columns)
                 self._start(_Tile(request, part, tile_rows, tile_columns))
-        return request
 
     def _start(self, tile: _Tile, state: Any = None) -> None:
         tile.request.waiting += 1
@@ -153,6 +222,8 @@ class Scheduler(Scheduling):
         size = lanes * max(1, min(share, most))
         width = min(len(columns), size // min(len(rows), lanes))
         height = max(lanes, size // width // lanes * lanes)
+        if most < share:  # A few more rows in each cost less than a unit for what is left over.
+            height = math.ceil(len(rows) / max(1, round(len(rows) / height)) / lanes) * lanes
         for top in range(0, len(rows), height):
             for left in range(0, len(columns), width):
                 yield rows[top : top + height], columns[left : left + width]
@@ -173,11 +244,15 @@ class Scheduler(Scheduling):
         return self._work(tile, reply.continuation, unit_steps(self.executor))
 
     def _store(self, tile: _Tile, arrays: Arrays, encoded: bytes | None) -> None:
+        cells = tile.rows, slice(tile.columns.start, tile.columns.stop)
         for name, array in arrays.items():
-            tile.request.arrays[name][tile.rows, tile.columns.start : tile.columns.stop] = array
+            tile.request.arrays[name][cells] = array
+        tile.request.known[cells] = True
         self.parts.add(tile.unit, arrays, encoded)
         self.parts.checkpoints.drop(tile.unit)
 
     def _after_waiting(self) -> None:
         self.parts.flush_if_due()
         self.meter.advance()
+        if any(request.waiting for request in self._requests):
+            self.ending.check()

@@ -9,14 +9,13 @@ from optreward.core.arrays import Arrays, Floats
 from optreward.estimation.deals import Deal
 from optreward.estimation.goals import Goal, Results
 from optreward.estimation.intervals import NOTHING_MET, Met
-from optreward.estimation.samples import Samples
 from optreward.estimation.settings import FitnessSettings
+from optreward.execution.ending import CutShort, Ending, NoLeader
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
-from optreward.problems.averages import Averaged
 from optreward.problems.interface import Problem, Unit
 from optreward.runs.folder import Folder
-from optreward.searches.interface import Proposal, ProposesAhead, Scores, Search
+from optreward.searches.interface import Arrived, Proposal, ProposesAhead, Scores, Search
 
 
 def units_of(batches: Sequence[Proposal], purpose: str, goal: Goal | None) -> list[Unit]:
@@ -38,10 +37,31 @@ class Scheduling:
         self.stated = FitnessSettings()
         """The range that they must keep to."""
         self.met_measures: dict[str, Met] = {}
+        self.ending = Ending()
+        self.variant = ""
+        """Keeps the results that follow apart from those of another attempt's problems."""
+        self.forgone = 0
+        """The lifetimes of the run's limit that a search which was cut short left unused."""
 
-    def score(self, problem: Problem, units: Sequence[Unit], each: int = 1) -> Iterator[Arrays]:
-        """The results of `units` of any size, in order. One stands for `each` lifetimes."""
+    def score(self, problem: Problem, units: Sequence[Unit]) -> Iterator[Arrays]:
+        """The results of `units` of any size, in order."""
         raise NotImplementedError
+
+    def arrived(self, goal: Goal | None) -> list[Arrived]:
+        """What is known of the units that `score` has been given and has not yet answered."""
+        raise NotImplementedError
+
+    def give_up_the_round(self, goal: Goal | None) -> list[Arrived]:
+        """Stop its work. Gives all that is known of it, which now counts among the run's."""
+        raise NotImplementedError
+
+    def failures(self) -> dict[str, Any]:
+        """What a run's status says of the lifetimes that have failed so far."""
+        return {}
+
+    def prefers_digests(self, units: Sequence[Unit]) -> bool:
+        """Whether the driver would fall behind if it were given each of these lifetimes."""
+        return False
 
     def measures_of(self, arrays: Arrays) -> dict[str, Floats]:
         """By name, [candidate, lifetime], from the results of a measured or a detailed unit."""
@@ -72,7 +92,23 @@ class Scheduling:
         purpose: str,
         watch: Callable[[], None] | None = None,
     ) -> Scores:
-        """Answer a search until it asks no more. `watch` is called before each round."""
+        """Answer a search until it asks no more, or is cut short.
+
+        `watch` is called before each round.
+        """
+        try:
+            with self.ending.cuttable():
+                return self._answered(problem, search, purpose, watch)
+        except CutShort:
+            self.ending.has_cut = True
+            found = search.so_far(self.give_up_the_round(search.deal.goal))
+            if found is None:
+                raise NoLeader from None
+            return found
+
+    def _answered(
+        self, problem: Problem, search: Search, purpose: str, watch: Callable[[], None] | None
+    ) -> Scores:
         planned = search.planned
         while True:
             batches = list(search.ask())
@@ -92,18 +128,20 @@ class Scheduling:
         self, problem: Problem, batches: Sequence[Proposal], purpose: str, goal: Goal | None
     ) -> Iterator[Results]:
         """Those of one round, as a search is told them."""
-        first = batches[0]
-        if first.averaged:
-            averaged = Averaged(problem, first.averaged, first.lifetimes)
-            units = [averaged.unit(batch.candidates) for batch in batches]
-            for arrays in self.to_tell(averaged, units, each=len(first.lifetimes)):
-                self.meet(Samples(*arrays["fitness"][:, 0].T).ends)
+        units = units_of(batches, purpose, goal)
+        digest = batches[0].digest and batches[0].digest(problem)
+        if digest and (not digest.is_optional or self.prefers_digests(units)):
+            for arrays in self.score(digest, [digest.unit(batch.candidates) for batch in batches]):
+                self.meet(digest.ends_in(arrays["fitness"]))
                 yield arrays["fitness"]
             return
-        for arrays in self.to_tell(problem, units_of(batches, purpose, goal), each=1):
-            fitness = arrays["fitness"]
-            self.meet(fitness)
-            yield goal.results(fitness, self.measures_of(arrays)) if goal else fitness
+        for arrays in self.to_tell(problem, units):
+            self.meet(arrays["fitness"])
+            yield self.as_results(arrays, goal)
+
+    def as_results(self, arrays: Arrays, goal: Goal | None) -> Results:
+        fitness = arrays["fitness"]
+        return goal.results(fitness, self.measures_of(arrays)) if goal else fitness
 
     def meet(self, fitness: ArrayLike) -> None:
         """Take note of what some lifetimes scored."""
@@ -114,6 +152,6 @@ class Scheduling:
         for name, amounts in measures.items():
             self.met_measures[name] = self.met_measures.get(name, NOTHING_MET).including(amounts)
 
-    def to_tell(self, problem: Problem, units: Sequence[Unit], each: int) -> Iterator[Arrays]:
+    def to_tell(self, problem: Problem, units: Sequence[Unit]) -> Iterator[Arrays]:
         """What `score` gives, with fitness as a search is to see it."""
-        return self.score(problem, units, each)
+        return self.score(problem, units)

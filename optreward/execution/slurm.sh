@@ -114,7 +114,7 @@ until [[ -e $scratch/ray_current_cluster ]]; do # The last thing that the head w
   sleep 0.5
 done
 
-export RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
+export RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 OPTREWARD_FIXED_CLUSTER=1
 optreward "$@" --ray "$ip:$port" &
 driver=$!
 while kill -0 "$driver" 2>/dev/null; do # A signal cuts `wait` short.

@@ -77,12 +77,12 @@ class Lab:
     ) -> StoredRun:
         """Score rewards in order to choose. Each `number`, from 1, has lifetimes of its own."""
         settings = {**settings, **self.settings, "seed": self.seed ^ number}
-        return evaluate(preset, rewards, settings=settings, **self.place(name))
+        return self.run(name, evaluate, preset, rewards, settings=settings)
 
     def search(self, name: str, preset: str, settings: Mapping[str, Any]) -> StoredRun:
         """Run a search. Its `best` may be a control, so see `candidates` for what it found."""
         settings = {"search.confirm": CONFIRM, **settings, **self.settings}
-        return search(preset, settings=settings, **self.place(name))
+        return self.run(name, search, preset, settings=settings)
 
     def evaluate(
         self, name: str, preset: str, settings: Mapping[str, Any], rewards: Any, lifetimes: int
@@ -90,13 +90,9 @@ class Lab:
         """Score rewards on lifetimes that nothing was chosen on. A table's labels name them."""
         if isinstance(rewards, pd.DataFrame) and isinstance(rewards.index[0], str):
             rewards = rewards.assign(name=rewards.index)
-        return evaluate(
-            preset,
-            rewards,
-            lifetimes=self.settings.get("search.confirm", lifetimes),
-            settings={**settings, **self.settings},
-            **self.place(name),
-        )
+        each = {"search.lifetimes": self.settings.get("search.confirm", lifetimes)}
+        settings = {**settings, **self.settings, **each}
+        return self.run(name, evaluate, preset, rewards, settings=settings)
 
     def choose(
         self, name: str, preset: str, settings: Mapping[str, Any], classes: Rows
@@ -117,6 +113,22 @@ class Lab:
                 raise RunError(f"The learner diverged under every candidate for {label!r}.")
             best[label] = scored.iloc[scored["mean"].argmax()].drop(list(COLUMNS))
         return pd.DataFrame(best).T
+
+    def worlds(self, wanted: int) -> int:
+        """How many of a study's worlds are really run."""
+        return wanted
+
+    def run(
+        self,
+        name: str,
+        command: Callable[..., StoredRun],
+        spec: Any,
+        *arguments: Any,
+        settings: Mapping[str, Any],
+        stands_for: float = 1,
+    ) -> StoredRun:
+        """Every simulation is made here. Each world that is run `stands_for` so many."""
+        return command(spec, *arguments, settings=settings, **self.place(name))
 
     def place(self, name: str) -> dict[str, Any]:
         """Announce a run, and give the arguments that put it in the paper's folder."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from optreward.core.errors import InputError, quote, suggest
@@ -23,10 +24,12 @@ from optreward.papers import (
 )
 from optreward.papers.claims import Findings
 from optreward.papers.lab import Lab, Paper
+from optreward.papers.rehearsal import Rehearsal, unheard
 from optreward.reports.pages import renew_links, try_report
 from optreward.reports.run import Run
 from optreward.runs.folder import check, claim
 from optreward.spec.reader import dotted
+from optreward.workflows.dry_run import Cost, stop_if_dry
 from optreward.workflows.lifecycle import Options
 
 PAPERS = {
@@ -77,7 +80,7 @@ def reproduce(
         "identity": {"papers": names, "--full": full, **changes},
         "rerun": _command(names, full, changes, chosen),
     }
-    check(out, record)
+    stop_if_dry(lambda dry: _cost(names, changes, full, chosen), check(out, record))
     options = {"workers": workers, "ray": ray, "progress": progress}
     with connected(ray, workers), claim(out, record) as folder:
         claims = []
@@ -98,6 +101,24 @@ def reproduce(
         for path in {path for row in claims for path in row["evidence"]}:
             renew_links(folder.path / path)
     return Run(folder.path)
+
+
+def _cost(names: list[str], changes: dict[str, Any], full: bool, chosen: list[str]) -> Cost:
+    costs: list[Cost] = []
+    options = {"workers": None, "ray": None, "progress": False}
+    with TemporaryDirectory() as home, unheard():
+        for name in names:
+            paper = PAPERS[name]
+            studies = _studies(paper, chosen)
+            if studies or not chosen:
+                lab = Rehearsal(
+                    Path(home, name), _changes_for(paper, changes), options, full, studies
+                )
+                paper.test(lab)
+                costs += lab.costs.values()
+    return Cost.of_all(costs).noting(
+        f"It makes {len(costs):,} runs, in turn. The time leaves out analyses and reports."
+    )
 
 
 def _command(names: list[str], full: bool, changes: dict[str, Any], parts: list[str]) -> list[str]:

@@ -49,6 +49,8 @@ class Size(NamedTuple):
 
     replicates: int
     steps: int
+    stands_for: float = 1
+    """The worlds that each stands for, where a study is only being costed."""
 
     def __str__(self) -> str:
         return f"{self.replicates:,} worlds of up to {self.steps:,} steps"
@@ -58,13 +60,18 @@ def long_size(lab: Lab, quick: Size, full: Size) -> Size:
     size = full if lab.full else quick
     replicates = lab.settings.get("evolution.replicates", size.replicates)
     steps = lab.settings.get("evolution.steps", size.steps)
-    return Size(int(replicates), int(steps))
+    return _sized(lab, int(replicates), int(steps))
 
 
 def trial_size(lab: Lab, quick: int = 36, full: int = 2600) -> Size:
     """`quick` and `full` are the numbers of worlds, unless the user set one."""
     worlds = lab.settings.get("search.confirm", full if lab.full else quick)
-    return Size(int(worlds), int(lab.settings.get("lifetime.steps", TRIAL_STEPS)))
+    return _sized(lab, int(worlds), int(lab.settings.get("lifetime.steps", TRIAL_STEPS)))
+
+
+def _sized(lab: Lab, worlds: int, steps: int) -> Size:
+    run = lab.worlds(worlds)
+    return Size(run, steps, worlds / max(run, 1))
 
 
 def long_enough(size: Size, needed: int) -> Length:
@@ -82,9 +89,10 @@ def tried_enough(size: Size, exactly: bool = False) -> Length:
 
 
 def long_run(lab: Lab, name: str, size: Size, settings: Mapping[str, Any]) -> StoredRun:
-    sized = {f"evolution.{key}": value for key, value in size._asdict().items()}
+    sized = {"evolution.replicates": size.replicates, "evolution.steps": size.steps}
     usual = {"seed": lab.seed, "evolution.series_every": max(10, size.steps // 1000), **LEARNER}
-    return evolve(settings={**usual, **sized, **settings}, **lab.place(name))
+    settings = {**usual, **sized, **settings}
+    return lab.run(name, evolve, "ecology", settings=settings, stands_for=size.stands_for)
 
 
 def analysed(lab: Lab, name: str, evolved: StoredRun, draws: int | None = None) -> StoredRun:

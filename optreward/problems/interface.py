@@ -1,7 +1,7 @@
 """The one operation that everything else is built on: candidates x lifetimes -> fitness."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
@@ -63,6 +63,8 @@ class Reply:
     """Why it gave nothing by no fault of its own, and may be run again: a worker was lost."""
     part: bytes | None = None
     """The same results as the file that stores them, where the worker has made that."""
+    to_store: tuple[Unit, Arrays] | None = None
+    """Other results that are to be stored in their place. The worker makes that file."""
     usage: "Usage | None" = None
     """What the work did with files, if it ran in a process of its own."""
 
@@ -92,6 +94,10 @@ class Needs(NamedTuple):
     gpus: float | None = None
     """With 0 a unit sees none of the machine's. With None it sees them all, and has no claim."""
     timeout: float | None = None
+    is_job: bool = False
+    """Whether units are `Job`s. Those are long, so none waits in line for a worker that is busy."""
+    slurm: Mapping[str, Any] | None = None
+    """If each is to be a SLURM job, sbatch's options by their long names."""
 
 
 class Runner(Protocol):

@@ -9,7 +9,7 @@ from optreward.processes.outputs import command_line
 from optreward.reports import facts, formula_section, goals, wording
 from optreward.reports.wording import Estimate, listing, number, with_interval
 from optreward.runs import StoredRun
-from optreward.runs.run import merit_of
+from optreward.runs.records import merit_of
 
 FEWEST_TO_LOOK_PLAIN = 5  # lifetimes
 RETUNED = "retuned"

@@ -35,7 +35,10 @@ def as_csv(run: StoredRun) -> dict[str, str]:
     """The report's tables unrounded, and the stored tables that they are excerpts of."""
     view = view_of(run)
     tables = {sheet.name: sheet.table for sheet in view.sheets(run)}
-    tables |= {name: run.table(name) for name in run.record.get("written", view.stored)}
+    if run.finished:
+        tables |= {name: run.table(name) for name in run.record.get("written", view.stored)}
+    elif run.has("replicates"):
+        tables["replicates"] = run.replicates
     tables |= {name: run.table(name) for name in ("trainings", "curves") if run.has(name)}
     return {f"{name}.csv": csv_text(table) for name, table in tables.items()}
 

@@ -5,6 +5,7 @@ from optreward.reports import facts
 from optreward.reports.variations import mattering
 from optreward.reports.wording import count, few, number, value, with_interval
 from optreward.runs import StoredRun
+from optreward.runs.records import is_trained_by_hand
 from optreward.runs.run import POLICY
 
 
@@ -146,10 +147,23 @@ def _effort(run: StoredRun) -> list[str]:
     else:
         spent = count(summary["steps"], "step")
     notes = [f"{how}. The run took {spent} in all."]
-    if summary.get("skipped"):
+    if summary.get("cut_short"):
+        mend = "repeat the search in the same folder"
+        if is_trained_by_hand(run.record):
+            mend = "raise search.total_lifetimes and ask again"
+        notes.append(
+            "The choosing was ended early by `finish`, so a better reward may have been missed. "
+            f"To go on with it, {mend}."
+        )
+    elif summary.get("skipped"):
         notes.append(
             f"The budget left {count(summary['skipped'], 'candidate')} of the grid untried; "
             "those tried are a random sample."
+        )
+    if summary.get("unlisted"):
+        notes.append(
+            f"The race was too large to list every candidate, so its tables and charts have only "
+            f"the {len(run.candidates):,} that lasted longest."
         )
     return notes
 

@@ -8,7 +8,7 @@ from optreward.reports import facts, measures, wording
 from optreward.reports.figures import name_of
 from optreward.reports.wording import count, listing
 from optreward.runs import StoredRun
-from optreward.runs.run import merit_of
+from optreward.runs.records import merit_of
 
 Candidate = Mapping[str, Any]
 """As a summary holds it."""

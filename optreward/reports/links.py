@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from optreward.core.errors import InputError
-from optreward.runs.run import holder_of, read_json
+from optreward.runs.records import holder_of, read_json
 
 NO_LINKS: dict[str, Any] = {"up": None, "claims": [], "replays": []}
 

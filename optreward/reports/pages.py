@@ -65,12 +65,12 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.globals |= {"wording": wording, "geometry": svg.geometry, "points": svg.points}
 
 
-def write_report(run: StoredRun) -> Path:
+def write_report(run: StoredRun, synced: bool = True) -> Path:
     """Write report.html from a run's stored tables."""
     view = view_of(run)
     page = TEMPLATES.get_template(view.template).render(
         record=run.record,
-        summary=run.summary,
+        summary=run.summary if run.finished else None,
         lead=view.lead(run),
         about=view.about(run),
         links=links_of(run.folder),
@@ -78,15 +78,18 @@ def write_report(run: StoredRun) -> Path:
     )
     path = run.folder / "report.html"
     with writing(path):
-        write_whole(path, explained(page))
+        write_whole(path, explained(page), synced)
     return path
 
 
 def try_report(run: StoredRun) -> None:
     """Write the report that ends a run. After a fault there is none, not an earlier attempt's."""
     with drawing(f"The report of {run.folder}"):
-        (run.folder / "report.html").unlink(missing_ok=True)
-        write_report(run)
+        try:
+            write_report(run)
+        except BaseException:
+            (run.folder / "report.html").unlink(missing_ok=True)
+            raise
 
 
 def renew_links(folder: Path) -> None:

@@ -11,7 +11,12 @@ if TYPE_CHECKING:
 
 
 class Run(StoredRun):
-    """A finished run. Its tables are DataFrames, read from its folder on first use."""
+    """A run. Its tables are DataFrames, read from its folder on first use.
+
+    Unless it is `finished`, it has only `leaders`, and its trainings or worlds so far.
+    """
+
+    may_be_unfinished = True
 
     def _repr_html_(self) -> str:
         return headline(self)

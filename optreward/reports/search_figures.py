@@ -91,6 +91,8 @@ def importance(run: StoredRun) -> list[Chart]:
 def landscapes(run: StoredRun) -> list[Chart]:
     """Fitness against each term and setting that the candidates differ in."""
     candidates: pd.DataFrame = run.candidates
+    if run.summary.get("unlisted"):  # Only the best are listed, which would hide the valleys.
+        return []
     if facts.has_formulas(run) and candidates["formula"].nunique() > 1:
         return []
     if "merit" in candidates:

@@ -12,6 +12,7 @@ from optreward.reports import (
     reward_page,
     reward_tables,
     rewards,
+    standing,
     sweep_tables,
     sweeps,
 )
@@ -93,6 +94,15 @@ _VIEWS = {
     ),
 }
 
+_UNFINISHED = View(
+    template="unfinished.html",
+    lead=standing.lead,
+    about=standing.about,
+    content=standing.content,
+    sheets=standing.sheets,
+    brief=standing.brief,
+)
+
 
 def view_of(run: StoredRun) -> View:
-    return _VIEWS[run.record["command"]]
+    return _VIEWS[run.record["command"]] if run.finished else _UNFINISHED

@@ -1,6 +1,7 @@
 """A search's winner as text to paste: JSON, or a trainer's own command."""
 
 import json
+from typing import Any
 
 from optreward.core.errors import InputError
 from optreward.processes.outputs import command_line
@@ -12,13 +13,22 @@ FOLDER = "winner"
 """In the run's folder, what stands for {folder}. In the trainer's, it would stop a resume."""
 
 
+def _best(run: StoredRun) -> dict[str, Any] | None:
+    """Its winner, or its leader so far."""
+    if run.finished:
+        return run.summary.get("best")
+    return next(iter(run.so_far["leaders"]), None) if run.record["command"] == "search" else None
+
+
 def as_json(run: StoredRun) -> str | None:
-    best = run.summary.get("best")
+    best = _best(run)
     if not best:
         return None
     parts = {key: best[key] for key in ("formula", "reward", "learner") if best.get(key)}
     if not best.get("feasible", True):
         parts["feasible"] = False
+    if not run.finished:
+        parts["confirmed"] = False
     return json.dumps(parts, indent=2, ensure_ascii=False)
 
 
@@ -26,7 +36,7 @@ def as_command(run: StoredRun) -> str | None:
     """With the seed 0, as it is typed in the trainer's folder."""
     spec = run.record.get("spec", {})
     words = spec.get("trainer", {}).get("command")
-    best = run.summary.get("best")
+    best = _best(run)
     if not (words and best):
         return None
     life = Life.planned(best, 0, spec["lifetime"]["steps"])

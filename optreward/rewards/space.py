@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from optreward.core.arrays import Floats, Integers
+from optreward.core.arrays import Floats
 from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.rewards.axes import Scale
+from optreward.rewards.grid import Grid, meet
 from optreward.rewards.order import parse_order
 from optreward.rewards.settings import LearnerSettings, RewardSettings, labels
 
@@ -184,28 +185,28 @@ class Space:
 
     def allows(self, rewards: Floats) -> NDArray[np.bool_]:
         """Which rewards meet `reward.order`."""
-        allowed = np.ones(len(rewards), np.bool_)
-        for condition in self.order:
-            allowed &= condition.holds(rewards)
-        return allowed
+        return meet(self.order, rewards)
 
-    def _grid_rewards(self, numbers: Integers) -> Floats:
-        by_group = []
-        for values in reversed(self.values):
-            numbers, place = np.divmod(numbers, len(values))
-            by_group.append(np.array(values)[place])
-        return self.rewards(by_group[::-1])
+    def numbered(self, most: int = MAX_GRID) -> Grid:
+        """Its grid, which may have at most so many candidates."""
+        mend = "List fewer reward.values or learner settings, or join terms with reward.tie."
+        refuse_past(most, self.size, "The candidates in the grid", mend)
+        settings = self.with_settings(np.zeros((1, len(self.terms))))
+        return Grid(self.groups, self.values, settings, self.order)
 
     def grid(self) -> Floats:
         """Every candidate of the grid. The last term, and then the last setting, varies fastest."""
-        size = math.prod(map(len, self.values))
-        mend = "List fewer reward.values or learner settings, or join terms with reward.tie."
-        refuse_past(MAX_GRID, self.size, "The candidates in the grid", mend)
-        chunks = (np.arange(start, min(start + _CHUNK, size)) for start in range(0, size, _CHUNK))
-        rewards = np.concatenate([r[self.allows(r)] for r in map(self._grid_rewards, chunks)])
-        if not len(rewards):
+        grid = self.numbered()
+        candidates = np.empty((grid.size, len(self.columns)))  # Unused rows take no memory.
+        count = 0
+        for start in range(0, grid.size, _CHUNK):
+            chunk = grid.candidates(np.arange(start, min(start + _CHUNK, grid.size)))
+            chunk = chunk[grid.allows(chunk)]
+            candidates[count : count + len(chunk)] = chunk
+            count += len(chunk)
+        if not count:
             raise InputError("No reward in reward.values meets reward.order. Loosen either one.")
-        return self.with_settings(rewards)
+        return candidates[:count]
 
     def with_settings(self, rewards: Floats, fixed: Mapping[str, Sequence[Any]] = {}) -> Floats:
         """Each reward with each combination of settings, but for those `fixed` reward by reward."""

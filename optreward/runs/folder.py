@@ -20,15 +20,16 @@ import pyarrow as pa
 from optreward.core.errors import InputError, Interrupted, RunError, quote
 from optreward.core.settings import listed
 from optreward.core.version import __version__
-from optreward.runs import other_versions
+from optreward.runs import finishing, other_versions
 from optreward.runs.files import PENDING, as_json, as_parquet, write_whole
+from optreward.runs.records import FORMAT, read_record
 from optreward.runs.requests import TURNS
-from optreward.runs.run import FORMAT, read_record
+from optreward.runs.status import LOCK
 
 if TYPE_CHECKING:
     import pandas as pd
 
-LOCK = ".lock"
+LOOK = 0.5  # seconds to wait for the lock, which a reader takes for a moment to see if it is held
 GROWING = "reward.values", "search.lifetimes", "search.confirm", "search.explain"
 """The keys in which a run may ask for more than the one that its folder holds."""
 
@@ -96,7 +97,8 @@ def claim(out: str | Path | None, record: dict[str, Any]) -> Iterator[Folder]:
             earlier = _earlier_record(path, record)
             other_versions.keep_earlier_results(path, earlier)
             record = {"format": FORMAT, **record, "attempts": earlier.get("attempts", [])}
-            if earlier.get("spec", record["spec"]) != record["spec"]:
+            goes_on = earlier.get("cut_short") and not finishing.request(path, record)
+            if goes_on or earlier.get("spec", record["spec"]) != record["spec"]:
                 for outdated in ("summary.json", "report.html"):
                     (path / outdated).unlink(missing_ok=True)
             folder = Folder(path, record, earlier)
@@ -134,7 +136,7 @@ def _locked(out: str | Path | None, record: dict[str, Any]) -> Iterator[Path]:
         )  # Before the lock file too: a refused folder is left as it was.
         path.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(path / LOCK)
-        lock.acquire(timeout=0)
+        lock.acquire(timeout=LOOK)
     except filelock.Timeout:
         raise InputError(_why_locked(path)) from None
     except OSError as error:

@@ -15,7 +15,7 @@ from typing import Any
 from optreward.core.errors import InputError
 from optreward.runs import upgrades
 from optreward.runs.files import PENDING, write_whole
-from optreward.runs.run import holds_runs, read_record
+from optreward.runs.records import holds_runs, read_record
 
 KEPT = "before-upgrade-"
 """How the name of that subfolder begins. It ends with the earlier version of results."""

@@ -78,6 +78,9 @@ class Parts:
             known[cells] = True
         return known
 
+    def has_some_of(self, unit: Unit) -> bool:
+        return bool(self._paths) and len(self._look_up(unit)[0]) > 0
+
     def _look_up(self, unit: Unit) -> tuple[Integers, NDArray[np.void]]:
         """Rows of a unit, each beside an entry of the index that has some of its lifetimes."""
         keys = _keys(unit.label, unit.detailed, unit.candidates)

@@ -15,7 +15,7 @@ import filelock
 
 from optreward.core.errors import InputError
 from optreward.runs.files import write_whole
-from optreward.runs.run import read_json
+from optreward.runs.records import read_json
 
 ID = "id"
 FILE = "asked.json"

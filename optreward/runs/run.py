@@ -1,11 +1,9 @@
 """Reading a run folder."""
 
-import json
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -13,7 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from optreward.core.errors import InputError, quote, suggest
-from optreward.runs import upgrades
+from optreward.runs import status, unfinished
+from optreward.runs.records import (
+    has_worlds,
+    is_trained_by_hand,
+    read_json,
+    read_record,
+    standing_of,
+)
 from optreward.runs.stretches import read_part, stored
 
 if TYPE_CHECKING:
@@ -22,7 +27,6 @@ if TYPE_CHECKING:
 
     from optreward.simulators.policy import Policy
 
-FORMAT = 1
 POLICY = "policy.npz"
 
 _KEPT_BY = {
@@ -32,83 +36,35 @@ _KEPT_BY = {
 }
 
 
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {error}.") from None
-
-
-def read_record(folder: Path) -> dict[str, Any]:
-    """A folder's run.json."""
-    path = folder / "run.json"
-    if not path.is_file():
-        raise InputError(f"{folder} is not a run folder: it has no run.json.")
-    record = read_json(path)
-    stored_format = record.get("format") if isinstance(record, dict) else None
-    if type(stored_format) is int and stored_format > FORMAT:
-        raise InputError(
-            f"{folder} has format {stored_format}, and this optreward reads {FORMAT}. "
-            "Upgrade optreward."
-        )
-    is_ours = (
-        stored_format == FORMAT and "command" in record and isinstance(record.get("identity"), dict)
-    )
-    if not is_ours:
-        raise InputError(f"{path} was not written by optreward.")
-    return upgrades.with_version(record)
-
-
-def is_trained_by_hand(record: dict[str, Any]) -> bool:
-    return bool(record.get("spec", {}).get("trainer", {}).get("external"))
-
-
-def has_worlds(record: dict[str, Any]) -> bool:
-    """Whether a run keeps tables for each world, as `evolve` does."""
-    return "tables" in record
-
-
-def merit_of(candidate: dict[str, Any]) -> float:
-    """The number by which a summary's candidate is ranked, unless it diverged."""
-    if "merit" in candidate:
-        return float(candidate["merit"]["value"])
-    return float(candidate["fitness"]["mean"])
-
-
-def holds_runs(record: dict[str, Any]) -> bool:
-    """Whether a run's subfolders are runs too."""
-    return record["command"] in ("reproduce", "sweep")
-
-
-def holder_of(folder: Path) -> tuple[Path, dict[str, Any]] | None:
-    """The folder and record of the sweep or the reproduction that a run is a part of, if any."""
-    for home in folder.absolute().parents[:2]:
-        with suppress(InputError):
-            record = read_record(home)
-            if holds_runs(record):
-                return home, record
-    return None
-
-
 class StoredRun:
-    """What a finished run's folder holds. Its tables are DataFrames, read on first use."""
+    """What a run's folder holds. Its tables are DataFrames, read on first use."""
+
+    may_be_unfinished: ClassVar[bool] = False
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).absolute()
+        self.finished = status.is_finished(self.folder)
+        """As it was when this was opened."""
         self.record = read_record(Path(folder))
         """run.json: the resolved spec, versions, machine and timings."""
         self.given: dict[str, Any] = {}
         """By key, the functions and classes that the call that made it was given."""
-        if (self.folder / "summary.json").is_file():
-            return
+        self.so_far = {} if self.finished else status.status_of(self.folder, self.record)
+        """What `status` gives, if it is not finished."""
+        if not (self.finished or self.may_be_unfinished):
+            raise self._unfinished(folder)
+
+    def _unfinished(self, folder: str | Path) -> InputError:
         if is_trained_by_hand(self.record):
-            raise InputError(
-                f"This run is unfinished. `optreward ask {folder}` gives the trainings that it "
-                "still needs, and finishes it once they are told."
+            mend = (
+                f"`optreward ask {folder}` gives the trainings that it still needs, and finishes "
+                "it once they are told."
             )
-        raise InputError(
-            f"This run is unfinished. To resume it, repeat its command with --out {folder}."
-        )
+        elif self.so_far["writing"]:
+            mend = "It is still going."
+        else:
+            mend = f"To resume it, repeat its command with --out {folder}."
+        return InputError(f"This run is unfinished. {mend} `status` shows how it stands.")
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.folder)!r})"
@@ -125,12 +81,27 @@ class StoredRun:
         ]
         if not sound:
             raise InputError(f"{self.folder} has no candidate with a fitness, so none is best.")
-        feasible = [candidate for candidate in sound if candidate.get("feasible", True)]
-        return dict(max(feasible or sound, key=merit_of))
+        return dict(max(sound, key=standing_of))
+
+    @cached_property
+    def leaders(self) -> "pd.DataFrame":
+        """The ten best candidates, the best first. While a run is unfinished, they are unconfirmed.
+
+        For a search their numbers are from the lifetimes that chose them, which flatter them.
+        """
+        import pandas as pd
+
+        if self.finished and self.record["command"] == "search":
+            ranked = self.candidates.dropna(subset="rank").sort_values("rank")
+            return ranked.head(status.LEADERS).drop(columns="rank").reset_index(drop=True)
+        so_far = self.so_far or status.status_of(self.folder, self.record)
+        return pd.DataFrame(list(map(unfinished.leader_row, so_far["leaders"])))
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         """summary.json: what `--json` prints."""
+        if not self.finished:
+            raise self._unfinished(self.folder)
         return dict(read_json(self.folder / "summary.json"))
 
     @cached_property
@@ -181,6 +152,8 @@ class StoredRun:
         """For a search with one of our learners: what a typical agent learned under the winner."""
         from optreward.simulators.policy import Policy
 
+        if not self.finished:
+            raise self._unfinished(self.folder)
         path = self.folder / POLICY
         if not path.is_file():
             raise InputError(
@@ -232,6 +205,8 @@ class StoredRun:
 
     def has(self, name: str) -> bool:
         """Whether the folder has this table or document."""
+        if not self.finished:  # Any files are an earlier attempt's.
+            return name in unfinished.tables_of(self.record)
         return any((self.folder / f"{name}.{kind}").is_file() for kind in ("parquet", "json"))
 
     def table(
@@ -239,6 +214,11 @@ class StoredRun:
     ) -> "pd.DataFrame":
         """A table by name. Those that `evolve` keeps for each world can be read for some only."""
         by_world = has_worlds(self.record) and name != "replicates"
+        if not self.finished and (not by_world or name == "survivors"):
+            so_far = unfinished.table(self.folder, self.record, self.so_far, name)
+            if so_far is None:
+                raise self._unfinished(self.folder)
+            return so_far
         if by_world or (strategy, replicate) != (None, None):
             whole = pa.concat_tables(self.parts(name, strategy, replicate))
         else:
@@ -262,16 +242,17 @@ class StoredRun:
         self._check_unchanged()
         for world in self.worlds(strategy, replicate):
             world_name = f"{world['strategy']}-{world['replicate']}"
-            for path in stored(self.folder, name, world_name, world["steps"]):
+            for path in stored(self.folder, name, world_name, world["steps"], self.finished):
                 yield read_part(path, world["steps"])
 
     def worlds(
         self, strategy: str | None = None, replicate: int | None = None
     ) -> list[dict[str, Any]]:
         """For `evolve`: some of the summary's `replicates`."""
+        begun = self.summary["replicates"] if self.finished else self.so_far.get("worlds", ())
         worlds = [
             world
-            for world in self.summary["replicates"]
+            for world in begun
             if (strategy or world["strategy"]).upper() == world["strategy"]
             and replicate in (None, world["replicate"])
         ]

@@ -7,12 +7,14 @@ generation, the next gets twice the lifetimes.
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from pydantic import Field
 
 from optreward.core.arrays import Floats
+from optreward.core.guesses import Guess
 from optreward.estimation.deals import Deal
 from optreward.estimation.goals import fitness_of
 from optreward.estimation.standings import Standings
@@ -20,14 +22,16 @@ from optreward.rewards.box import Box
 from optreward.rewards.space import Space
 from optreward.searches.bounded import Bounded
 from optreward.searches.genomes import BoxGenome, Genome
-from optreward.searches.interface import Scores, Search, warn_of_unmet_starts
-from optreward.searches.race import Race, first_round
+from optreward.searches.interface import Outline, Scores, Search, warn_of_unmet_starts
+from optreward.searches.margins import first_round
+from optreward.searches.race import Race
 from optreward.searches.rounds import UNLIMITED, Play, Rounds, noise, round_size
 
 GENERATIONS = 24  # without a budget
 FOUNDERS = 128
 RECALLED = 32  # founders that join the closing race
 MAX_POPULATION = 100_000
+NOISE = 1.3  # the factor by which it usually raises a search's lifetimes
 
 
 class Breeder(Protocol):
@@ -116,6 +120,18 @@ class Generations(Rounds):
             ahead += self.founders
         rest = ahead * self.each + self.reserve
         return min(self.spent + rest, self.allowance)
+
+    @property
+    def outline(self) -> Outline:
+        """Noise may double the lifetimes of each generation, again and again."""
+        population = self.method.population
+        rows = (
+            self.founders + min(self.limit, self.planned // (population * self.each)) * population
+        )
+        lifetimes = Guess(NOISE * self.planned, self.planned / 2, rows * self.most + self.reserve)
+        likely = min(lifetimes.likely, lifetimes.high)
+        lifetimes = replace(lifetimes, likely=likely).at_most(self.allowance)
+        return Outline(lifetimes, population * self.each, rows)
 
     def play(self) -> Play[None]:
         self.each = max(1, min(self.each, self.left // 16))

@@ -2,16 +2,19 @@
 
 import functools
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
 from pydantic import Field, model_validator
 
 from optreward.core.arrays import Floats, Integers
+from optreward.core.guesses import Guess
 from optreward.core.settings import Settings, discover
 from optreward.estimation.deals import Deal
 from optreward.estimation.goals import Results
 from optreward.estimation.standings import Standings
+from optreward.problems.digests import Digest
+from optreward.problems.interface import Problem
 from optreward.rewards.space import Space
 from optreward.searches.ranking import Quantile, Worst
 
@@ -22,8 +25,15 @@ BATCH_LIFETIMES = 1 << 18  # bounds the memory of a batch, whatever the size of 
 class Proposal(NamedTuple):
     candidates: Floats
     lifetimes: range
-    averaged: Deal | None = None
-    """Be told only the fields of this deal's `Samples`. A round's batches must agree in it."""
+    digest: Callable[[Problem], Digest] | None = None
+    """Be told what this makes of the problem's lifetimes. A round's batches must agree in it."""
+
+
+class Arrived(NamedTuple):
+    """A part of a round that has not ended: some of a batch's candidates and lifetimes."""
+
+    batch: Proposal
+    results: Results
 
 
 class Audit(NamedTuple):
@@ -37,7 +47,7 @@ class Audit(NamedTuple):
 
 class Scores(NamedTuple):
     candidates: Floats
-    """Every candidate tried. The other fields name them by row."""
+    """Those that were tried. The other fields name them by row."""
     standings: Standings
     ranking: Integers
     """The order of merit of those that never diverged."""
@@ -57,6 +67,21 @@ class Scores(NamedTuple):
     """The candidates that a model of the results puts on the front of a trade-off."""
     evidence: int = 0
     """How many lifetimes from outside the run it learned from."""
+    unlisted: int = 0
+    """Candidates that were tried and dropped, and that are not among these."""
+    unlisted_diverged: int = 0
+
+
+class Outline(NamedTuple):
+    """What a plan needs to know of a search."""
+
+    lifetimes: Guess
+    widest: int
+    """The lifetimes of a round, where most of them are lived."""
+    rows: int
+    """Its candidates, or the blocks of them that are stored."""
+    is_digested: bool = False
+    """Whether only those rows are stored, and not each lifetime."""
 
 
 class Search(Protocol):
@@ -71,13 +96,21 @@ class Search(Protocol):
         Past its allowance only if it cannot do with less, and then from the start.
         """
 
+    @property
+    def outline(self) -> Outline:
+        """Before it has begun."""
+
     def ask(self) -> Iterable[Proposal]:
         """The next round: batches that may be scored at once. None of them ends the search."""
 
     def tell(self, batch: Proposal, results: Results) -> None:
         """Fitness is NaN where a lifetime diverged. Batches come in order."""
 
-    def scores(self) -> Scores: ...
+    def scores(self) -> Scores:
+        """Once it has ended."""
+
+    def so_far(self, arrived: Sequence[Arrived]) -> Scores | None:
+        """As they stand in the middle of a round, if it has any. This changes nothing in it."""
 
 
 class Lived(NamedTuple):

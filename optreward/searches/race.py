@@ -1,20 +1,12 @@
 """A race: candidates live the same lifetimes, and drop out once they are shown to be worse.
 
-With w each lifetime's weight in the mean, a candidate x is dropped when it trails a reference by
+`margins.py` says when that is. The first round meets every environment, and grows with the
+lifetimes. For a long list it is a screen. A sample of candidates lives all of it, which shows the
+lifetimes that separate candidates most. The rest live those first, after any environment with far
+more at stake than the others. The reference is the mean of the best few, which are taken to the end
+of the round as they appear. In later rounds the lifetimes double, and the reference is the leader.
 
-    sum(w * (reference - x)) > z * spread * sqrt(sum(w^2))
-
-where z is the normal quantile for `risk`, and `spread` is the sd of a difference in one lifetime:
-that between two of the best few, or the candidate's own if that is larger.
-
-The first round meets every environment, and grows with the lifetimes. For a long list it is a
-*screen*. A sample of candidates lives all of it, which shows the lifetimes that separate candidates
-most. The rest live those first, after any environment with far more at stake than the others. The
-left side sums only what a candidate has lived, so it goes only if matching the reference from then
-on could not save it. The reference is the mean of the best few, which are taken to the end of the
-round as they appear. In later rounds the lifetimes double, and the reference is the leader.
-
-The race ends with the audit of `audit.py`.
+The race ends with the audit of `audit.py`. A very large grid is raced by `large_race.py`.
 
 Other merits than the mean do not add up over lifetimes. They get no screen, and a candidate is
 dropped when its interval lies below the leader's.
@@ -24,8 +16,6 @@ trail a reference that is shown to keep them all. Under a trade-off it must also
 more than that reference, and several along the front serve as references.
 """
 
-from statistics import NormalDist
-
 import numpy as np
 from pydantic import Field
 
@@ -34,22 +24,27 @@ from optreward.estimation.deals import Deal
 from optreward.estimation.estimates import descending
 from optreward.estimation.goals import Results, fitness_of
 from optreward.estimation.standings import Standings
+from optreward.rewards.grid import Shuffled
+from optreward.rewards.space import MAX_GRID, Space
 from optreward.searches.audit import Audited
-from optreward.searches.interface import Method, Scores, Search
-from optreward.searches.rounds import MAX_HELD, Play, noise, round_size
+from optreward.searches.interface import Method, Outline, Scores, Search
+from optreward.searches.large_race import LARGE, MAX_RACED, LargeRace, allowed_share
+from optreward.searches.margins import (
+    BEST_FEW,
+    Margins,
+    best_few,
+    doubling,
+    first_round,
+    screen_stops,
+    spread,
+    usual_lifetimes,
+)
+from optreward.searches.rounds import MAX_HELD, Play
 
 SAMPLE = 64
-BEST_FEW = 8
 REFERENCES = 16  # along a front
 RISK = 0.01
-FIRST_ROUND = 1 / 25  # of the lifetimes, at least
-DECISIVE = 1 / 20  # of all that is at stake, in an environment that a screen starts with
-
-
-def first_round(deal: Deal, lifetimes: int) -> int:
-    """The lifetimes of a race's first round, if the budget allows."""
-    wanted = max(round_size(deal), deal.round, int(lifetimes * FIRST_ROUND))
-    return min(lifetimes, max(round_size(deal), wanted - wanted % deal.round))
+ENOUGH = 8  # lifetimes for each candidate, below which a race is kept going by its budget's cuts
 
 
 class Race(Audited):
@@ -66,11 +61,9 @@ class Race(Audited):
     ) -> None:
         super().__init__(deal, allowance, first, lifetimes)
         self.risk = risk
-        self.z = NormalDist().inv_cdf(1 - risk)
+        self.margins = Margins(deal, first, risk)
         size = max(1, min(first_round(deal, lifetimes), self.allowance // min(len(candidates), 32)))
-        self.rounds = [size]
-        while self.rounds[-1] < lifetimes:
-            self.rounds.append(min(2 * self.rounds[-1], lifetimes))
+        self.rounds = doubling(size, lifetimes)
         self.offered = len(candidates)
         if deal.averages:
             self.screened = self.offered * size > min(2 * SAMPLE * size, self.allowance)
@@ -85,6 +78,14 @@ class Race(Audited):
         self.candidates = candidates
         self.standings = deal.unranked(len(candidates))
         self.expected = len(candidates) * min(lifetimes, 4 if self.screened else size)
+
+    @property
+    def outline(self) -> Outline:
+        count = len(self.candidates)
+        first = count * (1 if self.screened else self.rounds[0])
+        lifetimes = usual_lifetimes(count, self.lifetimes, self.rounds[0], self.screened)
+        lifetimes = lifetimes.at_most(self.allowance)
+        return Outline(lifetimes, max(first, int(lifetimes.likely / (1 + len(self.rounds)))), count)
 
     def _room_without_a_screen(self, size: int) -> int:
         """The most candidates that may all live a first round of this size."""
@@ -139,8 +140,8 @@ class Race(Audited):
         for limit in goal.limits:
             amounts = results[limit.measure]
             mean = standings.measures[limit.measure].mean
-            spreads = _spread(amounts, self.shares(amounts.shape[1]))
-            margin = limit.sign * self._margin(amounts[:BEST_FEW], spreads)
+            spreads = spread(amounts, self.shares(amounts.shape[1]))
+            margin = limit.sign * self.margins.margin(amounts[:BEST_FEW], spreads)
             keeps &= limit.excess(mean + margin) <= 0
             may_keep &= limit.excess(mean - margin) <= 0
         if not may_keep.any():  # The race goes on for the nearest.
@@ -164,13 +165,8 @@ class Race(Audited):
         return np.asarray(found.high < found.low[reference])
 
     def _trail_in_mean(self, amounts: Floats, means: Floats, reference: int) -> Flags:
-        spreads = _spread(amounts - amounts[reference], self.shares(amounts.shape[1]))
-        return np.asarray(means[reference] - means > self._margin(_best_few(amounts), spreads))
-
-    def _margin(self, best: Floats, spreads: Floats) -> Floats:
-        """How far candidates may trail, if their differences from the best have these sds."""
-        spread = np.maximum(np.sqrt(2) * noise(best), spreads)
-        return np.asarray(self.z * spread * np.sqrt((self.shares(best.shape[1]) ** 2).sum()))
+        gaps = means[reference] - means
+        return self.margins.trail(amounts, gaps, amounts[reference], best_few(amounts))
 
     def _affordable(self, wanted: int, each: int, rounds: int) -> int:
         """How many candidates may live `each` more lifetimes, with so many rounds to pay for."""
@@ -189,14 +185,11 @@ class Race(Audited):
         alive = np.delete(np.arange(count), rows)
         lived: list[int] = []
         fitness = np.zeros((len(alive), 0))
-        decisive = self._decisive(size)[: max(1, self.left // 2 // max(1, len(alive)))]
-        wanted = [1, 2, 3, 5, 8] + [12 * 2**power for power in range(size.bit_length())]
-        stops = sorted({min(max(stop, len(decisive)), size) for stop in wanted})
+        decisive = self.margins.decisive(size)[: max(1, self.left // 2 // max(1, len(alive)))]
+        stops = screen_stops(size, len(decisive))
         for done, stop in enumerate(stops, 1):
-            telling = np.nan_to_num(whole).std(axis=0) * shares
-            telling[decisive] = np.inf
-            telling[lived] = np.nan
-            more = sorted(descending(telling)[: stop - len(lived)].tolist())
+            self.standings.put(rows, self.deal.rank(whole, self.first))  # For `so_far`.
+            more = sorted(self.margins.most_telling(whole, decisive, lived)[: stop - len(lived)])
             fresh = yield from self.live(alive, more)
             fitness = np.hstack([fitness, fresh])
             lived += more
@@ -216,9 +209,10 @@ class Race(Audited):
             if not rest:
                 break
 
-            best = _best_few(whole[self._note_leader(whole, shares)])
+            best = best_few(whole[self._note_leader(whole, shares)])
             if len(best):
-                order = order[self._could_catch_up(fitness[order], so_far[order], best, lived)]
+                close = self.margins.could_catch_up(fitness[order], so_far[order], best, lived)
+                order = order[close]
             later = len(stops) + len(self.rounds) - 1 - done
             staying = self._affordable(len(order), stops[done] - stop, later)
             order = order[: min(staying, MAX_HELD // stops[done])]
@@ -226,28 +220,6 @@ class Race(Audited):
             fitness = fitness[order]
             self.expected = self.spent + len(alive) * 4 + BEST_FEW * self.rounds[-1]
         return rows, whole
-
-    def _could_catch_up(
-        self, fitness: Floats, so_far: Floats, best: Floats, lived: list[int]
-    ) -> Flags:
-        """Which candidates, in the lifetimes `lived`, are within reach of the `best` few."""
-        reference = best.mean(axis=0)[lived]
-        shares = self.shares(best.shape[1])[lived]
-        # The reference's own ups and downs are no sign that a candidate could catch up.
-        spreads = np.minimum(_spread(fitness, shares), _spread(fitness - reference, shares))
-        return np.asarray((reference * shares).sum() - so_far <= self._margin(best, spreads))
-
-    def _decisive(self, size: int) -> list[int]:
-        """A lifetime of the first round for each environment with far more at stake than others."""
-        if not self.deal.fitness_bounds:
-            return []
-        spans = self.deal.fitness_bounds.high - self.deal.fitness_bounds.low
-        weighted = spans * self.deal.weights
-        rich = (spans > 2 * spans.min()) & (weighted >= DECISIVE * weighted.sum())
-        dealt = self.deal.environments(range(self.first, self.first + size))
-        met, firsts = np.unique(dealt, return_index=True)
-        order = descending(weighted[met])
-        return list(firsts[order][rich[met][order]].tolist())
 
     def _note_leader(self, fitness: Floats, shares: Floats) -> Integers:
         means = (fitness * shares).sum(axis=1)
@@ -257,23 +229,14 @@ class Race(Audited):
 
     def scores(self) -> Scores:
         found = Scores(self.candidates, self.standings, self.ranking(), self.progress)
-        return found._replace(skipped=self.offered - len(self.candidates), audit=self.audit)
-
-
-def _spread(values: Floats, shares: Floats) -> Floats:
-    """The sd of each row, as it bears on a sum with these shares. One value gives 0."""
-    centred = values - (values * shares).sum(axis=1, keepdims=True) / shares.sum()
-    squares = ((centred * shares) ** 2).sum(axis=1) / (shares**2).sum()
-    return np.asarray(np.sqrt(squares * len(shares) / max(1, len(shares) - 1)))
-
-
-def _best_few(fitness: Floats) -> Floats:
-    """The first few different rows. Rewards under which agents act alike would hide the noise."""
-    for count in (4 * BEST_FEW, len(fitness)):
-        different = np.sort(np.unique(fitness[:count], axis=0, return_index=True)[1])
-        if len(different) >= BEST_FEW:
-            break
-    return fitness[different[:BEST_FEW]]
+        has_lived = self.standings.fitness.n > 0
+        if not has_lived.all():
+            found = found._replace(
+                candidates=self.candidates[has_lived],
+                standings=self.standings.take(has_lived),
+                ranking=has_lived.cumsum()[found.ranking] - 1,
+            )
+        return found._replace(skipped=self.offered - len(found.candidates), audit=self.audit)
 
 
 def _predict(so_far: Floats, whole: Floats, shares: Floats, lived: list[int]) -> Floats:
@@ -297,6 +260,21 @@ class Racing(Method):
         description="The chance that one comparison drops a candidate that is as good as the "
         "leader.",
     )
+
+    def begin(self, space: Space, deal: Deal, allowance: int | None) -> Search:
+        if not self._is_large(space, deal, allowance):
+            return super().begin(space, deal, allowance)
+        return LargeRace(space.numbered(MAX_RACED), self.lifetimes, deal, allowance, self.risk)
+
+    def _is_large(self, space: Space, deal: Deal, allowance: int | None) -> bool:
+        if space.size <= LARGE or not deal.averages:
+            return False
+        if allowance is not None and allowance < max(ENOUGH * LARGE, SAMPLE**2 * self.lifetimes):
+            return False
+        if space.size > MAX_GRID:
+            return True
+        count = space.size * allowed_share(Shuffled.of(space.numbered(), np.random.default_rng(0)))
+        return count > LARGE and (allowance is None or allowance >= ENOUGH * count)
 
     def among(self, candidates: Floats, deal: Deal, allowance: int | None) -> Search:
         return Race(candidates, self.lifetimes, deal, allowance, self.risk)

@@ -6,11 +6,12 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from optreward.core.arrays import Floats
+from optreward.core.arrays import Floats, Integers
 from optreward.estimation.deals import Deal
 from optreward.estimation.goals import Results
 from optreward.numerics import streams
-from optreward.searches.interface import Proposal, batches
+from optreward.searches.interface import Arrived, Proposal, Scores, batches
+from optreward.searches.ragged import ragged_scores
 
 T = TypeVar("T")
 Play = Generator[list[Proposal], list[Results], T]
@@ -34,7 +35,8 @@ class Rounds:
         self.progress: list[tuple[int, float]] = []
         self.rng = np.random.default_rng(streams.keys(deal.seed, self.stream, [0]))
         self._play = self.play()
-        self._told: list[Results] = []
+        self.told: list[Arrived] = []
+        """Of the round that is going on."""
 
     def play(self) -> Play[None]:
         raise NotImplementedError
@@ -58,7 +60,7 @@ class Rounds:
     def score_together(self, blocks: Sequence[tuple[Floats, Any]]) -> Play[list[Results]]:
         """`score` for several pairs of candidates and lifetimes, none empty, in one round."""
         asked = [
-            [list(batches(candidates, stretch)) for stretch in _stretches(lifetimes)]
+            [list(batches(candidates, stretch)) for stretch in stretches(lifetimes)]
             for candidates, lifetimes in blocks
         ]
         wanted = [batch for block in asked for stretch in block for batch in stretch]
@@ -73,21 +75,29 @@ class Rounds:
         ]
 
     def ask(self) -> list[Proposal]:
-        told = self._told
-        self._told = []
+        told = [each.results for each in self.told]
+        self.told = []
         try:
             return self._play.send(told) if told else next(self._play)
         except StopIteration:
             return []
 
     def tell(self, batch: Proposal, results: Results) -> None:
-        self._told.append(results)
+        self.told.append(Arrived(batch, results))
+
+    def scores(self) -> Scores:
+        """They must be right between any two rounds."""
+        raise NotImplementedError
+
+    def so_far(self, arrived: Sequence[Arrived]) -> Scores | None:
+        """An unfinished round counts only if it is the first."""
+        return self.scores() if self.spent else ragged_scores([*self.told, *arrived], self.deal)
 
 
-def _stretches(lifetimes: Sequence[int]) -> list[range]:
+def stretches(lifetimes: Sequence[int] | Integers) -> list[range]:
     """The runs of consecutive numbers."""
     runs = np.split(np.asarray(lifetimes), np.flatnonzero(np.diff(lifetimes) != 1) + 1)
-    return [range(each[0], each[-1] + 1) for each in runs]
+    return [range(int(each[0]), int(each[-1]) + 1) for each in runs]
 
 
 def round_size(deal: Deal) -> int:

@@ -7,6 +7,7 @@ need not wait for the slowest, and yet nothing depends on which ends first.
 No choice depends on how many trials are left, so a search that is given more goes the same way.
 """
 
+import copy
 import itertools
 import threading
 from collections import Counter, deque
@@ -19,13 +20,15 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from optreward.core.arrays import Flags, Floats
+from optreward.core.guesses import Guess
 from optreward.estimation.deals import Deal
 from optreward.estimation.estimates import descending
 from optreward.estimation.goals import Results
 from optreward.numerics import streams
 from optreward.rewards.box import Box
 from optreward.searches.bounded import Bounded, as_sources
-from optreward.searches.interface import MAX_LIFETIMES, Lived, Proposal, Scores
+from optreward.searches.interface import MAX_LIFETIMES, Arrived, Lived, Outline, Proposal, Scores
+from optreward.searches.ragged import ragged_scores
 from optreward.searches.rounds import UNLIMITED, Play, Rounds, round_size
 from optreward.searches.trial_log import TrialLog
 
@@ -134,6 +137,11 @@ class TrialSearch(Rounds):
     def planned(self) -> int:
         return self.limit * self.each
 
+    @property
+    def outline(self) -> Outline:
+        widest = min(self.method.batch * (1 + self.method.lag), self.limit) * self.each
+        return Outline(Guess(self.planned, self.planned / 2, self.planned), widest, self.limit)
+
     def ask_first_for(self, lived: Sequence[Lived]) -> None:
         """Lifetimes of candidates that it did not propose, but for any outside its space.
 
@@ -231,6 +239,20 @@ class TrialSearch(Rounds):
             ],
             bool,
         )
+
+    def so_far(self, arrived: Sequence[Arrived]) -> Scores | None:
+        """Appraising draws from the generator and moves the models, so a twin does it."""
+        arrived = [*self.told, *arrived]
+        trials = [each for each in arrived if len(each.batch.lifetimes) == self.each]
+        if not (trials or len(self.log.candidates)):
+            return ragged_scores(arrived, self.deal)
+        twin = copy.copy(self)
+        shared = self._play, self.box, self.box.space, self.deal, self.method
+        memo = {id(self): twin} | {id(each): each for each in shared}
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        for trial in trials:
+            twin.log.add(*trial)
+        return twin.scores()
 
     def scores(self) -> Scores:
         with _one_thread():

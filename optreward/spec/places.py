@@ -9,7 +9,7 @@ from typing import Any
 from optreward.core.errors import InputError
 from optreward.core.settings import listed
 from optreward.interop.imported_domain import PREFIX
-from optreward.runs.run import read_record
+from optreward.runs.records import read_record
 
 KEYS = (
     "name",

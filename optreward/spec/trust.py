@@ -16,7 +16,8 @@ from optreward.core.errors import InputError
 from optreward.interop.imported_domain import PREFIX
 from optreward.processes.outputs import command_line
 from optreward.runs import seals
-from optreward.runs.run import StoredRun, read_record
+from optreward.runs.records import read_record
+from optreward.runs.run import StoredRun
 from optreward.spec.named_code import (
     COMMAND,
     FOLDER,

@@ -34,9 +34,13 @@ CHANGED_AFTER_READING = "changed after it was read"
 
 class Tracker:
     def __init__(
-        self, code: UserCode, scope: Scope, earlier: Dependencies | None, began: int
+        self, code: UserCode, scope: Scope, earlier: Dependencies | None, began: int, since: int
     ) -> None:
-        """The files that `earlier` attempts used are taken as they are now."""
+        """The files that `earlier` attempts used are taken as they are now.
+
+        Its units have run `since` before it `began`, if it takes over jobs from an earlier one.
+        """
+        self._since = since
         self.scope = scope
         self.began = began
         self.record = Dependencies(str(scope.home), dict(code.definitions))
@@ -211,7 +215,7 @@ class Tracker:
         if now is None:
             if host != socket.gethostname():
                 self._note_input_elsewhere(path, state, host)
-        elif now != state and now.changed > self.began:
+        elif now != state and now.changed > self._since:
             self.record.files[self.scope.name_of(path)] = CHANGED_AFTER_READING
             self._states[path] = state
             self.is_saved = False

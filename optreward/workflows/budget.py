@@ -6,6 +6,7 @@ from optreward.estimation.goals import Goal
 from optreward.kinds import retuned_control
 from optreward.kinds.capabilities import Enumerated
 from optreward.kinds.interface import CHOOSE, ControlSearch, Experiment
+from optreward.searches.interface import Outline, Search
 from optreward.workflows import play_off
 from optreward.workflows.scoring import allowance
 
@@ -58,19 +59,24 @@ class Budget:
         self.allowances: dict[str, int | None] = {}
         self.searching: dict[str, int] = {}
         """The lifetimes that each control's search, and that for the best, expects to take."""
+        self.outlines: dict[str, Outline] = {}
         left = _less(left, self.explaining)
         for name, control_search in control_searches.items():
             if control_search.begin:
                 share = left if left is None else int(left * control_search.shares / 12)
-                self.allowances[name] = share
-                self.searching[name] = control_search.begin(share, {}).planned
+                self._add(name, share, control_search.begin(share, {}))
                 left = _less(left, self.searching[name])
 
         self.optional = self.play_off * (1 + rivals) + self.explaining
         self.set_aside = self.confirming + self.optional
         rest = _less(left, self.play_off * (1 + rivals))
         deal = experiment.deal(CHOOSE)
-        self.searching["best"] = method.begin(experiment.space, deal, rest).planned
+        self._add("best", rest, method.begin(experiment.space, deal, rest))
+
+    def _add(self, name: str, allowance: int | None, search: Search) -> None:
+        self.allowances[name] = allowance
+        self.searching[name] = search.planned
+        self.outlines[name] = search.outline
 
     @property
     def needed(self) -> int:

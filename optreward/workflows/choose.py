@@ -1,6 +1,5 @@
 """The first step of a search: choosing the controls and the winner, within the budget."""
 
-import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -8,7 +7,10 @@ import numpy as np
 
 from optreward.core.arrays import Floats
 from optreward.core.errors import RunError
+from optreward.core.hashes import short_hash
+from optreward.core.pace import Pace
 from optreward.estimation.estimates import Estimates
+from optreward.execution.ending import NoLeader
 from optreward.kinds.interface import CHOOSE, CONFIRM, ControlSearch, Experiment
 from optreward.problems.interface import Unit
 from optreward.runs.folder import Folder
@@ -16,6 +18,7 @@ from optreward.searches.generations import Generations
 from optreward.searches.interface import Scores, Search
 from optreward.workflows import finalists, goals, play_off, widen
 from optreward.workflows.budget import Budget
+from optreward.workflows.leaders import leaders_of, of_search
 from optreward.workflows.scoring import Scoring
 
 KEPT = 64
@@ -60,10 +63,16 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
     search = searched.search.begin(space, searched.deal(CHOOSE), allowance)
     scoring.meter.expect((search.planned - budget.searching["best"]) * searched.problem.steps)
     _foresee_confirming(scoring, budget, picks)
+    scoring.bulletin.follow(lambda: of_search(scoring, search))
     found = scheduler.drive(searched.problem, search, CHOOSE, _lineage_keeper(search, folder))
+    scoring.bulletin.settle(leaders_of(scoring, found))
     wider = widen.widened(scoring, found, CHOOSE, budget.set_aside)
+    if is_cut := scheduler.ending.has_cut:
+        _forgo_the_rest(scoring, budget)
+    folder.note(cut_short=is_cut)
     found, more = scheduler.review(wider.scores, searched.deal(CHOOSE))
     found = goals.sifted(scoring, found, budget)
+    scoring.bulletin.settle(leaders_of(scoring, found))
     _write(folder, searched, found, more)
     if not len(found.ranking):
         scheduler.blame_failures()
@@ -73,18 +82,24 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
     experiment, best, rows = searched.lined_up(leaders, picks)
     if experiment is not searched:
         folder.note(terms=experiment.space.terms)
+        # Its terms follow the leaders, which a longer search in this folder may change.
+        chosen = b"".join(each.tobytes() for each in (leaders, *picks.values()))
+        scheduler.variant = f" beside {short_hash(chosen)}"
     controls = dict(zip(picks, rows, strict=True))
     room = None if scoring.left is None else scoring.left - budget.confirming
     each = min(budget.play_off, play_off.lifetimes(experiment, len(rivals), room))
+    each = 0 if is_cut else each
     contenders = {name: controls[name] for name in rivals}
     keep_back = budget.confirming + budget.explaining
     result = play_off.play(scoring, experiment, best[0], contenders, each, keep_back)
     grown = zip(space.groups, wider.space.values, searched.space.values, strict=True)
     summary = {
-        "searched": len(found.candidates),
+        "searched": len(found.candidates) + found.unlisted,
+        "unlisted": found.unlisted,
+        "cut_short": is_cut,
         "skipped": found.skipped,
         "evidence": found.evidence,
-        "diverged": len(found.candidates) - len(found.ranking),
+        "diverged": len(found.candidates) - len(found.ranking) + found.unlisted_diverged,
         "audit": found.audit and found.audit._asdict(),
         "grown": {space.terms[group[0]]: now for group, now, before in grown if now != before},
         "edges": widen.edges(searched, wider, leaders[0]),
@@ -103,6 +118,15 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
         by_size=found.by_size,
         front=goals.front_to_confirm(found, leaders[0], budget.front),
     )
+
+
+def _forgo_the_rest(scoring: Scoring, budget: Budget) -> None:
+    """What the choosing left unused must not go to confirming, since the user wants an end."""
+    needed = budget.confirming + budget.explaining
+    if scoring.left is not None:
+        scoring.scheduler.forgone = max(scoring.left - needed, 0)
+    meter = scoring.meter
+    meter.expect(meter.done + needed * scoring.experiment.problem.steps - meter.planned)
 
 
 def _foresee_confirming(scoring: Scoring, budget: Budget, picks: Mapping[str, Floats]) -> None:
@@ -143,6 +167,8 @@ def _pick(
     found = scoring.scheduler.drive(
         control_search.problem, control_search.begin(allowance, picks), CHOOSE
     )
+    if scoring.scheduler.ending.has_cut:  # The search for the best has not begun.
+        raise NoLeader
     found, _ = scoring.scheduler.review(found, scoring.experiment.deal(CHOOSE))
     return np.asarray(found.candidates[next(iter(found.ranking), 0)])
 
@@ -160,15 +186,13 @@ def _write(folder: Folder, experiment: Experiment, found: Scores, more: Mapping[
 
 
 def _lineage_keeper(search: Search, folder: Folder) -> Callable[[], None]:
-    """Writes the lineage so far for `analyse`, seldom enough to take 2% of the time."""
-    due = 0.0
+    """Writes the lineage so far, for `analyse`."""
+    pace = Pace()
 
     def keep() -> None:
-        nonlocal due
-        began = time.monotonic()
-        if isinstance(search, Generations) and began >= due:
-            if lineage := search.breeder.lineage():
-                folder.write_table("lineage", lineage)
-            due = began + 50 * (time.monotonic() - began)
+        if isinstance(search, Generations) and pace.is_due:
+            with pace.turn():
+                if lineage := search.breeder.lineage():
+                    folder.write_table("lineage", lineage)
 
     return keep

@@ -18,7 +18,7 @@ from optreward.kinds.ecology.founders import check_genes, rewards_of, survivors_
 from optreward.kinds.interface import Experiment
 from optreward.reports.wording import count
 from optreward.runs import StoredRun
-from optreward.runs.run import has_worlds
+from optreward.runs.records import has_worlds
 from optreward.workflows.earlier import check_terms, differences, warn_of
 from optreward.workflows.given import gather
 

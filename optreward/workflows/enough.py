@@ -8,7 +8,7 @@ import numpy as np
 
 from optreward.core.arrays import Integers
 from optreward.kinds.interface import Experiment
-from optreward.problems.averages import MIN_COST
+from optreward.problems.digests import MIN_COST
 from optreward.workflows.finalists import Finalists
 
 CHEAP = 10**9  # in steps of Q-learning: two or three seconds on one core

@@ -19,7 +19,7 @@ from optreward.kinds.interface import Experiment
 from optreward.rewards.box import Box
 from optreward.rewards.formula_space import FORMULA, FormulaSpace
 from optreward.rewards.space import Evidence, Space
-from optreward.runs.run import read_record
+from optreward.runs.records import read_record
 from optreward.runs.trainings import Record, stored
 from optreward.workflows.result_tables import ResultTable, read_results
 
@@ -120,6 +120,8 @@ def _settings(space: Space, table: ResultTable, key: str) -> list[Any]:
 
 
 def _usable(experiment: Experiment, evidence: Evidence, source: str) -> Evidence:
+    if np.isnan(evidence.fitness).all():
+        raise InputError(f"{KEY}: no training in {source} has a fitness. Fill that column in.")
     box = Box(experiment.space, "linear")
     placed = box.can_place(evidence.candidates)
     why = "differ in a term or a setting that this search holds at one value"

@@ -15,7 +15,8 @@ from optreward.execution.progress import Meter
 from optreward.execution.scheduler import unit_steps
 from optreward.problems.interface import Reply
 from optreward.reports.wording import count
-from optreward.runs.run import holder_of
+from optreward.runs.records import holder_of
+from optreward.runs.status import with_state
 from optreward.runs.stretches import Stretches
 
 UNITS = 4  # A stretch takes as long as so many of a search's units, since each makes files.
@@ -43,6 +44,8 @@ class EvolvingWorlds:
         self.going: dict[_Replicate, str] = {}
         """The line of progress of each."""
         self.outcomes: dict[_Replicate, dict[str, Any]] = {}
+        self.latest: dict[_Replicate, dict[str, Any]] = {}
+        """How each world that has begun stands."""
         self.extinctions = 0
         self.announced = 0 if holder_of(run) else SHOWN_EXTINCTIONS
         """A sweep or a paper has many runs, whose status lines count their extinctions."""
@@ -60,6 +63,15 @@ class EvolvingWorlds:
             {"strategy": world.strategy, "replicate": world.number, **self.outcomes[world]}
             for world in worlds
         ]
+
+    def so_far(self) -> dict[str, Any]:
+        """For the run's status."""
+        worlds = [
+            {"strategy": world.strategy, "replicate": world.number}
+            | with_state(outcome, has_ended=world in self.outcomes)
+            for world, outcome in sorted(self.latest.items())
+        ]
+        return {"worlds": worlds}
 
     def _first_stretches(self, worlds: list[_Replicate]) -> Iterator[Work]:
         """Each world goes on from where an earlier attempt left it."""
@@ -89,6 +101,7 @@ class EvolvingWorlds:
         self.going[world] = f"{world}: starting"
         if snapshot:
             outcome = self.replicates.outcome(snapshot)
+            self.latest[world] = outcome
             step = outcome["steps"]
             if outcome["extinct"] or step == self.steps:
                 self._end(world, files, snapshot)

@@ -33,7 +33,7 @@ from optreward.rewards.given import (
 )
 from optreward.rewards.settings import SHIFT
 from optreward.runs import StoredRun
-from optreward.runs.run import has_worlds
+from optreward.runs.records import has_worlds
 from optreward.workflows.earlier import check_terms, differences, warn_of, winner_of
 
 EVALUATE = "evaluate"

@@ -10,7 +10,7 @@ from optreward.estimation.goals import spread_along
 from optreward.estimation.standings import CAUTION, Standings
 from optreward.kinds.interface import CONFIRM
 from optreward.problems.interface import Unit
-from optreward.runs.run import merit_of
+from optreward.runs.records import merit_of
 from optreward.searches.interface import Scores
 from optreward.workflows import enough, finalists
 from optreward.workflows.budget import Budget

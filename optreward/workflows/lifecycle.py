@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -24,6 +24,8 @@ from optreward.spec.reader import dotted
 from optreward.spec.spec import Spec
 from optreward.spec.writer import as_toml
 from optreward.usercode.loader import built_in_name, name_of
+from optreward.workflows.bulletin import Bulletin
+from optreward.workflows.dry_run import Costing, stop_if_dry
 from optreward.workflows.staleness import refuse_if_stale, tracked
 
 MAX_THREADS = 4096
@@ -32,12 +34,14 @@ MAX_CORES = 1_000_000
 
 @dataclass(frozen=True)
 class Options:
-    """How a run is carried out. None of it changes a result."""
+    """How a run is carried out."""
 
     out: str | Path | None
     workers: int | None
     ray: str | None
     progress: bool
+    finishing: bool = False
+    """Whether a search is to choose on what is stored, and no more."""
 
     def __post_init__(self) -> None:
         workers = 1 if self.workers is None else self.workers
@@ -48,25 +52,41 @@ class Options:
             )
 
 
+class Going(NamedTuple):
+    folder: Folder
+    executor: Executor
+    meter: Meter
+    bulletin: Bulletin
+
+
 @contextmanager
 def running(
     command: str,
     experiment: Experiment,
     facts: Mapping[str, Any],
     steps: int,
+    cost: Costing,
     options: Options,
     identity: Mapping[str, Any] = {},
-) -> Iterator[tuple[Folder, Executor, Meter]]:
-    """Claim the folder and start the workers. `facts`, and any more `identity`, go in run.json."""
+) -> Iterator[Going]:
+    """Claim the folder and start the workers. `facts`, and any more `identity`, go in run.json.
+
+    A dry run ends here, with the `cost`.
+    """
     spec = experiment.spec
     record = {"command": command, "title": spec.title, "spec": spec.resolved(), **facts}
     record["about"] = experiment.about()
     record["identity"] = {**experiment.identity(), **identity, upgrades.KEY: upgrades.RESULTS}
     with ExitStack() as stack:
-        record |= experiment.recorded() | trust.sealed(record["spec"])
-        refuse_if_stale(check(options.out, record), experiment)
+        record |= experiment.recorded()
+        resumed = check(options.out, record)
+        refuse_if_stale(resumed, experiment)
+        stop_if_dry(cost, resumed)
+        record |= trust.sealed(record["spec"])
         executor = stack.enter_context(executing(options.ray, options.workers, experiment.needs))
         folder = stack.enter_context(claim(options.out, record))
+        if options.finishing:
+            folder.attempt["finishing"] = True
         # Again at the end, since a trainer may write in its own folder.
         stack.callback(lambda: folder.record.update(trust.sealed(record["spec"])))
         _write_spec(folder, experiment)
@@ -75,7 +95,7 @@ def running(
         stack.callback(
             lambda: folder.attempt.update(workers=executor.workers, simulated=meter.simulated)
         )
-        yield folder, executor, meter
+        yield Going(folder, executor, meter, stack.enter_context(Bulletin(folder, meter)))
 
 
 def _write_spec(folder: Folder, experiment: Experiment) -> None:

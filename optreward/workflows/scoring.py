@@ -18,6 +18,8 @@ from optreward.planning.ceiling import Ceiling
 from optreward.problems.interface import Problem, Unit
 from optreward.reports.run import Run
 from optreward.runs.folder import Folder
+from optreward.workflows.bulletin import Bulletin
+from optreward.workflows.dry_run import Costing
 from optreward.workflows.lifecycle import Options, finish, running
 
 MAX_STEPS = 10**16  # a year on 1,000 cores
@@ -36,12 +38,13 @@ class Scoring:
     folder: Folder
     scheduler: Scheduling
     meter: Meter
+    bulletin: Bulletin
 
     @property
     def left(self) -> int | None:
         """Of the lifetimes that are allowed."""
         most = allowance(self.experiment)
-        return None if most is None else most - self.scheduler.lifetimes
+        return None if most is None else most - self.scheduler.lifetimes - self.scheduler.forgone
 
     def affords(self, lifetimes: int) -> bool:
         return self.left is None or lifetimes <= self.left
@@ -82,6 +85,7 @@ def scoring(
     experiment: Experiment,
     lifetimes: int,
     fewest: int,
+    cost: Costing,
     options: Options,
     identity: Mapping[str, str] = {},
     optional: int = 0,
@@ -123,10 +127,12 @@ def scoring(
         ]
     most = allowance(experiment) or lifetimes + optional
     steps = min(lifetimes + optional, most) * experiment.problem.steps
-    with running(command, experiment, facts, steps, options, identity) as (folder, executor, meter):
+    with running(command, experiment, facts, steps, cost, options, identity) as going:
+        folder, executor, meter, bulletin = going
         scheduler = experiment.scheduler(executor, folder, meter)
         scheduler.stated = experiment.stated
+        bulletin.facts = scheduler.failures
         try:
-            yield Scoring(experiment, folder, scheduler, meter)
+            yield Scoring(experiment, folder, scheduler, meter, bulletin)
         finally:
             scheduler.flush()

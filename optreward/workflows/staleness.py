@@ -12,6 +12,7 @@ from optreward.core.errors import InputError
 from optreward.execution.interface import Executor
 from optreward.kinds.interface import Experiment
 from optreward.problems.interface import Reply, Runner
+from optreward.runs import jobs
 from optreward.runs.files import write_whole
 from optreward.runs.folder import Folder
 from optreward.usercode.comparison import Comparison
@@ -24,10 +25,18 @@ PULSE_EVERY = 1.0  # seconds
 MOST_NAMED = 5  # changes
 
 
+def _dependencies_of(run: Path) -> Dependencies | None:
+    """What its jobs wrote after their driver was gone is their output too."""
+    stored = Dependencies.of_run(run)
+    if stored and stored.periods and (trained := jobs.period(run)):
+        stored.periods[-1][1] = max(stored.periods[-1][1], trained[1])
+    return stored
+
+
 def changes_since(run: Path, experiment: Experiment) -> str:
     """What has changed of all that a run's results depend on, as the end of a sentence."""
     code = experiment.user_code()
-    earlier = Dependencies.of_run(run)
+    earlier = _dependencies_of(run)
     if code is None or earlier is None:
         return ""
     return _changes(run, experiment, code, earlier)
@@ -49,7 +58,7 @@ def refuse_if_stale(run: Path | None, experiment: Experiment) -> None:
     stored = experiment.stored_in(run)
     if not stored:
         return
-    if earlier := Dependencies.of_run(run):
+    if earlier := _dependencies_of(run):
         changes = _changes(run, experiment, code, earlier)
     else:
         changes = f"its {FILE} was lost, so anything may have changed"
@@ -96,13 +105,15 @@ def tracked(executor: Executor, folder: Folder, experiment: Experiment) -> Itera
         yield executor
         return
     run = folder.path.resolve()
-    earlier = Dependencies.of_run(run)
+    earlier = _dependencies_of(run)
     scope = _scope(experiment, code, earlier, run)
     if earlier and not experiment.stored_in(run):
         earlier = Dependencies(periods=earlier.periods)
     elif earlier and experiment.spec.same_results:
         earlier.elsewhere = {}
-    tracking = _Tracking(executor, run, Tracker(code, scope, earlier, _disks_time(run)))
+    began = _disks_time(run)
+    since, _ = jobs.period(run) or (began, began)
+    tracking = _Tracking(executor, run, Tracker(code, scope, earlier, began, since))
     try:
         yield tracking
     finally:
@@ -148,6 +159,9 @@ class _Tracking:
         if time.monotonic() > self._pulsed + PULSE_EVERY:
             self._pulse()
         return [(ticket, reply) for (ticket, _), reply in replies]
+
+    def drop_pending(self) -> None:
+        self._executor.drop_pending()
 
     def _pulse(self) -> None:
         self._pulsed = time.monotonic()

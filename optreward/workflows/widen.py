@@ -1,5 +1,6 @@
 """Looking beyond the edge of what a search tried."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from optreward.core.arrays import Floats
 from optreward.core.settings import MAX_VALUE
 from optreward.estimation.standings import Standings
+from optreward.execution.ending import NoLeader
 from optreward.kinds.interface import Experiment
 from optreward.problems.interface import Unit
 from optreward.rewards.axes import Axis, Scale
@@ -32,15 +34,21 @@ class Widened(NamedTuple):
     """Whether a step beyond the winner's edges was tried, and gained nothing."""
 
 
+def may_grow(experiment: Experiment) -> bool:
+    return experiment.search.reads == "values" and "reward.values" in experiment.spec.automatic
+
+
 def widened(scoring: Scoring, found: Scores, purpose: str, keep_back: int) -> Widened:
     """Grow a grid that the user did not write, where a step beyond its edge helps the winner."""
     experiment = scoring.experiment
     space = experiment.space
     method = experiment.search
-    may_grow = method.reads == "values" and "reward.values" in experiment.spec.automatic
-    if not (may_grow and len(found.ranking)):
+    if not (may_grow(experiment) and len(found.ranking)) or found.unlisted:
         return Widened(found, space, False)
+    ending = scoring.scheduler.ending
     for growth in range(MOST_GROWTHS):
+        if ending.has_cut:
+            break
         winner = found.candidates[found.ranking[0]]
         start = _fresh(experiment, growth)
         lifetimes = range(start, start + method.lifetimes)
@@ -58,7 +66,11 @@ def widened(scoring: Scoring, found: Scores, purpose: str, keep_back: int) -> Wi
             break
         scoring.meter.expect(search.planned * experiment.problem.steps)
         spent = found.progress[-1][0] if found.progress else 0
-        found = _joined(found, scoring.scheduler.drive(experiment.problem, search, purpose), spent)
+        with suppress(NoLeader):
+            more = scoring.scheduler.drive(experiment.problem, search, purpose)
+        if ending.has_cut:  # The few that it has tried cannot be set against the winner.
+            break
+        found = _joined(found, more, spent)
         space = wider
     return Widened(found, space, False)
 

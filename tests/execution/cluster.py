@@ -1,5 +1,6 @@
 """Real Ray nodes on this machine."""
 
+import json
 import os
 import secrets
 import shutil
@@ -55,8 +56,44 @@ def kill(processes):
             process.kill()
 
 
+FAKE_HEAD = "f" * 51 + "00000"
+"""The id that Ray's provider of fake nodes expects of the head."""
+
+
+def autoscaling(address, node_types):
+    """Ray's own autoscaler, whose nodes are processes on this machine."""
+    types = {"ray.head.default": {"resources": {"CPU": 0}, "max_workers": 0, "node_config": {}}}
+    for name, (resources, most) in node_types.items():
+        resources = resources | {"object_store_memory": 100_000_000}
+        types[name] = {"resources": resources, "max_workers": most, "node_config": {}}
+    # Its own type, "fake_multinode", needs a file that Ray's wheel leaves out.
+    module = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
+    provider = {"type": "external", "module": module, "gcs_address": address}
+    provider["launch_multiple"] = True
+    provider |= dict.fromkeys(["use_node_id_as_ip", "disable_node_updaters"], True)
+    provider |= {"disable_launch_config_check": True, "head_node_id": FAKE_HEAD}
+    return {
+        "cluster_name": "test",
+        "max_workers": 8,
+        "idle_timeout_minutes": 10,
+        "provider": provider,
+        "available_node_types": types,
+        "head_node_type": "ray.head.default",
+        "auth": {},
+        "docker": {},
+        "file_mounts": {},
+        **{f"{step}_commands": [] for step in ("initialization", "setup", "head_setup")},
+        **{
+            f"{step}_commands": []
+            for step in ("worker_setup", "head_start_ray", "worker_start_ray")
+        },
+        "cluster_synced_files": [],
+    }
+
+
 class Cluster:
-    def __init__(self):
+    def __init__(self, node_types=None):
+        """`node_types` has, by name, the resources of a node that may be added and how many."""
         self.home = Path(tempfile.mkdtemp(prefix="ray-", dir="/tmp"))
         (self.home / "ray_bootstrap_config.yaml").write_text("{}")
         port = free_port()
@@ -65,7 +102,15 @@ class Cluster:
         self.env = {**SEVERAL_NODES, **QUIET, **token, "HOME": str(self.home)}
         self.nodes = []
         words = [f"--port={port}", f"--temp-dir={self.home}", "--include-dashboard=false"]
-        self.head = self._start(["--head", "--num-cpus=0", *words], {})
+        env = {}
+        if node_types:
+            config = self.home / "autoscaling.json"
+            config.write_text(json.dumps(autoscaling(self.address, node_types)))
+            words.append(f"--autoscaling-config={config}")
+            env = {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
+            env |= {"RAY_enable_autoscaler_v2": "1", "RAY_CLOUD_INSTANCE_ID": FAKE_HEAD}
+            env |= {"RAY_OVERRIDE_NODE_ID_FOR_TESTING": FAKE_HEAD}
+        self.head = self._start(["--head", "--num-cpus=0", *words], env)
         wait_for(lambda: answers(self.address))
 
     def add(self, **env):

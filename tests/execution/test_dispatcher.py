@@ -23,11 +23,8 @@ class Stack:
         return [] if self.waits % 2 else [(self.tickets.pop(), Reply(1))]
 
 
-@pytest.mark.parametrize(
-    ("workers", "room", "queues", "in_flight"),
-    [(2, 4, True, 4), (2, 4, False, 2), (0, 2, False, 1)],
-)
-def test_all_work_ends_and_no_more_is_in_flight_than_fits(workers, room, queues, in_flight):
+@pytest.mark.parametrize(("workers", "room", "in_flight"), [(2, 4, 4), (2, 2, 2), (0, 0, 1)])
+def test_all_work_ends_and_no_more_is_in_flight_than_fits(workers, room, in_flight):
     executor = Stack(workers, room)
     ended = []
     ticks = []
@@ -41,7 +38,7 @@ def test_all_work_ends_and_no_more_is_in_flight_than_fits(workers, room, queues,
         assert len(executor.tickets) < in_flight  # It is made only once it can be submitted.
         return Work(None, name, 1, on_reply)
 
-    dispatcher = Dispatcher(executor, lambda: ticks.append(None), queues)
+    dispatcher = Dispatcher(executor, lambda: ticks.append(None))
     dispatcher.run(work(name, calls_left=1 + name % 3) for name in range(9))
     assert sorted(ended) == list(range(9))
     assert executor.most_in_flight == in_flight

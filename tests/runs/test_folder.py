@@ -106,11 +106,11 @@ def test_runs_without_a_folder_each_get_a_new_one():
     assert len(list(Path("runs").iterdir())) == 2
 
 
-def test_unfinished_and_newer_runs_do_not_open():
+def test_an_unfinished_run_has_no_winner_and_a_newer_one_does_not_open():
     record = search().record
     Path("run/summary.json").unlink()
     with pytest.raises(InputError, match="unfinished"):
-        optreward.load("run")
+        _ = optreward.load("run").best
     Path("run/run.json").write_text(json.dumps({**record, "format": 99}))
     with pytest.raises(InputError, match="Upgrade"):
         optreward.load("run")

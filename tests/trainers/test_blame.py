@@ -23,7 +23,7 @@ from optreward.trainers.life import TrainingOutcome
 class Bench:
     """An executor and a store in one. `train` gives a fitness, or None for a failure."""
 
-    workers = 1
+    workers = room = 1
 
     def __init__(self, train, settings, seed):
         self.train, self.by_key, self.replies = train, {}, []

@@ -15,7 +15,7 @@ from optreward.ecology.genes import Genes, GenomePool
 from optreward.ecology.learners import EcologyLearner
 from optreward.ecology.settings import STRATEGIES, Ecology
 from optreward.runs import StoredRun
-from optreward.runs.run import has_worlds
+from optreward.runs.records import has_worlds
 
 MAX_GENOMES = 2_000_000
 _MEND = "Save a sample of the survivors as a Parquet file, and name that."

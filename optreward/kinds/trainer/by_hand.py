@@ -12,6 +12,7 @@ import numpy as np
 from optreward.core.errors import RunError
 from optreward.core.hashes import short_hash
 from optreward.estimation.goals import Results
+from optreward.execution.ending import NoLeader
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.execution.scheduling import Scheduling, units_of
@@ -43,17 +44,32 @@ class Desk(Supply):
     """It trains nothing, and hands out up to `most` trainings instead."""
 
     def __init__(
-        self, executor: Executor, meter: Meter, store: Trainings, trainer: Trainer, most: int
+        self,
+        executor: Executor,
+        meter: Meter,
+        store: Trainings,
+        trainer: Trainer,
+        most: int,
+        steps: int,
     ) -> None:
         super().__init__(executor, meter, store, trainer)
         self.most = most
+        self.steps = steps
+        self._planned = meter.planned
         self.requests = Requests.of(store.run)
         self._latest = {request.key: request for request in self.requests.trainings}
 
     def has_started(self, key: str) -> bool:
         return key in self._latest
 
+    def has_result(self, key: str) -> bool:
+        """What is told after `finish` must not change which leader is being confirmed."""
+        record = self.store.by_key.get(key)
+        return record is not None and record["number"] < self.ending.results
+
     def train(self, trainings: Mapping[str, Training], stopping: Stopping) -> None:
+        if not all(map(self.has_result, trainings)):
+            self.ending.check()
         missing = {key: each for key, each in trainings.items() if key not in self.store.by_key}
         if not missing:
             return
@@ -65,6 +81,7 @@ class Desk(Supply):
             overdue = sorted(missing, key=self._times_handed_out)
             handed = [self._repeat(missing[key]) for key in overdue[: self.most]]
         self.requests.save(self.store.run)
+        self.meter.reach(len(self.store.by_key) * self.steps, of=self._planned)
         raise Waiting(self.store.run, handed, are_repeats=not new)
 
     def _request(self, training: Training) -> Request:
@@ -109,14 +126,18 @@ class ByHandScheduler(TrainerScheduler):
     ) -> Scores:
         if isinstance(search, TrialSearch):
             self._last_searched = problem
-            self._bring_up_to_date(problem, search, purpose)
+            if not self._bring_up_to_date(problem, search, purpose):
+                self.ending.has_cut = True
+                if found := search.so_far([]):
+                    return found
+                raise NoLeader
             return Scheduling.drive(self, problem, search, purpose, watch)
         return super().drive(problem, search, purpose, watch)
 
-    def _bring_up_to_date(self, problem: Problem, search: TrialSearch, purpose: str) -> None:
+    def _bring_up_to_date(self, problem: Problem, search: TrialSearch, purpose: str) -> bool:
         """Such a search proposes as many as are asked for, from whatever has been told so far.
 
-        Failures are tried again only once all its trials are in.
+        Failures are tried again only once all its trials are in. Gives False if it is cut short.
         """
         space = search.box.space
         name = short_hash(repr((space.columns, space.bounds, space.choices)).encode())
@@ -131,7 +152,12 @@ class ByHandScheduler(TrainerScheduler):
         results = [self._first_results(problem, search, trial, purpose) for trial in trials]
         if len(trials) == search.limit and all(told is not None for told in results):
             search.go_on_from(trials, list(self.results_of(problem, trials, purpose, goal)))
-            return
+            return True
+        if self.ending.is_asked:
+            ended = [each for each, told in zip(trials, results, strict=True) if told is not None]
+            if ended:
+                search.go_on_from(ended, list(self.results_of(problem, ended, purpose, goal)))
+            return False
 
         search.go_on_from(trials, results)
         waiting = self.first_trainings(problem, units_of(search.pending, purpose, goal))
@@ -150,23 +176,13 @@ class ByHandScheduler(TrainerScheduler):
         self.supply.train(waiting, NO_BAR)
         if trials:  # It has run out of candidates, and those that it had are still to be counted.
             list(self.results_of(problem, trials, purpose, goal))
+        return True
 
     def _first_results(
         self, problem: Problem, search: TrialSearch, trial: Proposal, purpose: str
     ) -> Results | None:
         """None unless each of its lifetimes has been told."""
-        keys = self.first_trainings(problem, [Unit(trial.candidates, purpose, trial.lifetimes)])
-        by_key = self.supply.store.by_key
-        if any(key not in by_key for key in keys):
+        firsts = self.first_trainings(problem, [Unit(trial.candidates, purpose, trial.lifetimes)])
+        if not all(map(self.supply.has_result, firsts)):
             return None
-        told = [by_key[key] for key in keys]
-        failed = np.nan if self.trainer.failed_fitness is None else self.trainer.failed_fitness
-        fitness = np.array([[failed if each["failure"] else each["fitness"] for each in told]])
-        goal = search.deal.goal
-        if goal is None:
-            return fitness
-        measures = {
-            name: np.array([[each["numbers"].get(name, np.nan) for each in told]])
-            for name in goal.measures
-        }
-        return goal.results(fitness, measures)
+        return self.first_results(list(firsts.values()), search.deal.goal)

@@ -36,8 +36,9 @@ from optreward.planning.ceiling import Ceiling
 from optreward.problems.interface import Needs
 from optreward.rewards.formula_space import FORMULA, FormulaSpace
 from optreward.rewards.space import Evidence, Space
+from optreward.runs import jobs
 from optreward.runs.folder import Folder
-from optreward.runs.trainings import Record, Trainings, stored
+from optreward.runs.trainings import Record, Trainings, seen, stored
 from optreward.searches.refine import Refine
 from optreward.searches.trials import TrialMethod
 from optreward.spec.spec import Spec
@@ -72,7 +73,7 @@ class TrainerExperiment(RewardExperiment):
         """It starts with weighted sums. `baseline` has values for the columns of their space."""
         super().__init__(spec, space, TrainerSums())
         self.trainer = trainer
-        self.needs = Needs(trainer.cores, trainer.gpus, trainer.timeout)
+        self.needs = Needs(trainer.cores, trainer.gpus, trainer.timeout, True, trainer.slurm)
         self.has_baseline = trainer.baseline is not None
         self.enough_to_choose = 2 * CHOOSING if self.search.needs_formulas else CHOOSING
         self._sums = space
@@ -222,7 +223,8 @@ class TrainerExperiment(RewardExperiment):
 
     def stored_in(self, run: Path) -> str:
         """A trainer that has only failed may be mended freely."""
-        trained = sum(not record["failure"] for record in stored(run))
+        trained = sum(not record["failure"] for record in seen(run))
+        trained += len(jobs.outstanding(run))
         return f"{trained:,} training(s)" if trained else ""
 
     def limited(self, times: int = 1) -> Spec:
@@ -267,24 +269,25 @@ class TrainerExperiment(RewardExperiment):
         if isinstance(space, TrainerFormulaSpace):
             space = Roster(space)
         if self._handing_out:
-            desk = Desk(executor, meter, store, self.trainer, self._handing_out)
+            desk = Desk(executor, meter, store, self.trainer, self._handing_out, self.problem.steps)
             return ByHandScheduler(desk, self.problem, space, Inheritance())
         inheritance = Inheritance()
         if space is self.space:
             inheritance = Inheritance.of(stored(folder.path), space)
         launcher = Launcher(executor, meter, store, self.trainer, self.program, self.problem.steps)
-        self._announce(executor, store, meter)
+        if not folder.attempt.get("finishing"):
+            self._announce(executor, store, meter)
         return TrainerScheduler(launcher, self.problem, space, inheritance)
 
     def _announce(self, executor: Executor, store: Trainings, meter: Meter) -> None:
-        if not self.trainer.gpus and usable_gpus():
+        if not self.trainer.gpus and self.trainer.slurm is None and usable_gpus():
             meter.say("The trainer sees no GPU, since trainer.gpus is 0. Set that to give it one.")
         if store.by_key:
             meter.say(_news_of_reuse(list(store.by_key.values())))
+        at_once = f", and trains up to {executor.workers:,} at a time" if executor.workers else ""
         meter.say(
-            f"This run needs up to {meter.planned // self.problem.steps:,} lifetimes, and trains "
-            f"up to {executor.workers:,} at a time. Their output goes to "
-            f"{store.run / 'logs'}."
+            f"This run needs up to {meter.planned // self.problem.steps:,} lifetimes{at_once}. "
+            f"Their output goes to {store.run / 'logs'}."
         )
         search = self.search
         if isinstance(search, TrialMethod) and executor.workers > max(1, search.lag) * search.batch:

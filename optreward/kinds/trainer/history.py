@@ -33,6 +33,11 @@ class TrainingHistory:
         self.asked |= new
         return new
 
+    def withdraw(self, keys: Iterable[str]) -> None:
+        """These were added, and will not all end."""
+        for key in keys:
+            del self.asked[key]
+
     def judge(self, ended: Mapping[str, Training]) -> None:
         """Judge all candidates anew, now that these trainings have ended."""
         if ended and (self.verdicts or any(map(self.has_failed, ended))):

@@ -16,8 +16,8 @@ from optreward.kinds.trainer.settings import Trainer
 from optreward.kinds.trainer.supply import Supply, Wanted
 from optreward.problems.interface import LOG, Job, Reply
 from optreward.processes.outputs import tail
-from optreward.runs import upgrades
-from optreward.runs.trainings import Trainings
+from optreward.runs import jobs, upgrades
+from optreward.runs.trainings import Trainings, stem_of
 from optreward.trainers.life import Life, TrainingOutcome
 from optreward.trainers.program import TrainerProgram
 
@@ -42,8 +42,9 @@ class Launcher(Supply):
         """So many first trainings may all fail. A run that was stopped for it looks further."""
         if trainer.retry_failed or not self.has_succeeded:
             store.forget_failures()
-        # A training gets its folder as it is submitted, so none waits in a queue.
-        self._dispatcher = Dispatcher(executor, after_waiting=meter.advance, queues=False)
+        self._dispatcher = Dispatcher(executor, after_waiting=meter.advance)
+        self._jobs = jobs.outstanding(store.run) if trainer.slurm is not None else []
+        """The folders of those that an earlier attempt sent, and that this one has not taken up."""
         self._needed: dict[str, Wanted] = {}
         self._awaited: set[str] = set()
         self._started: set[str] = set()
@@ -72,25 +73,64 @@ class Launcher(Supply):
         self.meter.expect(len(trainings) * self.steps)
         self.meter.advance(skipped=recalled * self.steps)
         self._awaited = trainings.keys() - self.store.by_key.keys()
+        self._take_ended_jobs()
         self._dispatcher.wait_until(self._keep_busy)
         if not self.has_succeeded:  # A broken trainer is not worth any retries.
             self._awaited = set(self._first_few()) - self.store.by_key.keys()
             self._dispatcher.wait_until(self._keep_busy)
         self._stop_if_all_fail()
 
+    def _take_ended_jobs(self) -> None:
+        """They count even if the round is about to be given up."""
+        for queue in (self._needed, self.foreseen) if self._jobs else ():
+            for key, wanted in list(queue.items()):
+                if (folder := self._job_of(wanted.training)) and jobs.has_ended(folder):
+                    self._start(key, queue)
+                    self._dispatcher.wait_until(functools.partial(self._has_come_back, folder))
+
+    def _has_come_back(self, job: Path) -> bool:
+        return not jobs.is_ours(job)
+
+    def _job_of(self, training: Training) -> Path | None:
+        stem = stem_of(training.purpose, training.lifetime, training.key)
+        return next((folder for folder in self._jobs if folder.name.startswith(stem)), None)
+
     def _keep_busy(self) -> bool:
-        """Give each free worker a training. Gives whether the awaited ones have all ended."""
-        for queue in (self._needed, self.foreseen, self.spare):
-            if queue is not self._needed and not (self._awaited or self._started):
-                break  # A resume that only recalls has yet to show that it needs any.
-            while queue and self._dispatcher.has_room():
-                key = next(iter(queue))
-                self._started.add(key)
-                self._dispatcher.submit(self._job(*queue.pop(key)))
+        """Start all that there is room for. Gives whether the awaited ones have all ended."""
+        if self._awaited:
+            self.ending.check()
+        has_room = self._dispatcher.has_room
+        while self._needed and has_room():
+            self._start(next(iter(self._needed)), self._needed)
+        if self._awaited or self._started:  # A resume that only recalls may need no more.
+            while self.foreseen and has_room() and not self.ending.is_asked:
+                self._start(next(iter(self.foreseen)), self.foreseen)
+            while self.spare and self._dispatcher.has_a_free_worker():
+                self._start(next(iter(self.spare)), self.spare)
         return not self._awaited
 
+    def _start(self, key: str, queue: dict[str, Wanted]) -> None:
+        self._started.add(key)
+        self._dispatcher.submit(self._job(*queue.pop(key)))
+
+    def drop_pending(self) -> None:
+        super().drop_pending()
+        self._dispatcher.drop_pending()
+        self._needed.clear()
+        self._awaited.clear()
+        self._started &= self.store.by_key.keys()
+        if self._jobs:
+            from optreward.execution.slurm_jobs import cancel
+
+            cancel(self._jobs)
+            self._jobs = []
+
     def _job(self, training: Training, stopping: Stopping, interruptions: int = 0) -> Work:
-        folder = self.store.new_folder(training.purpose, training.lifetime, training.key)
+        if sent := self._job_of(training):
+            self._jobs.remove(sent)
+            folder = (self.store.run / "logs" / sent.name).absolute()
+        else:
+            folder = self.store.new_folder(training.purpose, training.lifetime, training.key)
         life = Life.planned(training.candidate, training.seed, self.steps)
         life.bar = stopping.bar
         on_reply = functools.partial(self._on_reply, training, stopping, folder, interruptions)
@@ -100,6 +140,7 @@ class Launcher(Supply):
         self, training: Training, stopping: Stopping, folder: Path, interruptions: int, reply: Reply
     ) -> Work | None:
         if reply.interrupted:
+            self._forget_the_job(folder)
             if interruptions + 1 == MOST_INTERRUPTIONS:
                 raise RunError(
                     f"The worker of one training was lost {MOST_INTERRUPTIONS} times. The last "
@@ -111,6 +152,7 @@ class Launcher(Supply):
         if outcome.stopped:
             outcome.fitness = stopping.forecast(outcome.curve)
         self._store(training, outcome, folder)
+        self._forget_the_job(folder)
         self._awaited.discard(training.key)
         if outcome.failure:
             self._on_failure(outcome, folder)
@@ -118,6 +160,10 @@ class Launcher(Supply):
             self.has_succeeded = True
         self.meter.advance(self.steps)
         return None
+
+    def _forget_the_job(self, logs: Path) -> None:
+        if self.trainer.slurm is not None:
+            jobs.remove(jobs.folder_of(logs))
 
     def _store(self, training: Training, outcome: TrainingOutcome, folder: Path) -> None:
         self.store.add(
@@ -135,6 +181,7 @@ class Launcher(Supply):
 
     def _on_failure(self, outcome: TrainingOutcome, folder: Path) -> None:
         if outcome.misused and not self.has_succeeded:
+            self.drop_pending()
             raise InputError(f"{outcome.failure} Its output is in {folder}.")
         self._stop_if_all_fail()
         self._failures += 1
@@ -162,11 +209,9 @@ class Launcher(Supply):
 
     def stop(self, reason: str) -> NoReturn:
         """End the run with an error that shows the last failure."""
-        ended = [
-            self.store.by_key[key]
-            for key in self._asked | self._announced
-            if key in self.store.by_key
-        ]
+        self.drop_pending()
+        asked = self._asked | self._announced
+        ended = [self.store.by_key[key] for key in asked if key in self.store.by_key]
         last = [record for record in ended if record["failure"]][-1]
         if self.has_succeeded:
             advice = "resume with --set trainer.retry_failed=true."

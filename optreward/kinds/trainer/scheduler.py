@@ -14,7 +14,8 @@ import numpy as np
 from optreward.core.arrays import Arrays, Floats
 from optreward.core.errors import refuse_past
 from optreward.estimation.deals import Deal
-from optreward.estimation.goals import Goal
+from optreward.estimation.goals import Goal, Results, fitness_of
+from optreward.execution.ending import CutShort
 from optreward.execution.scheduling import Scheduling
 from optreward.kinds.interface import CHOOSE, CONFIRM, PLAY_OFF
 from optreward.kinds.trainer import ranking
@@ -29,7 +30,9 @@ from optreward.kinds.trainer.tables import write_tables
 from optreward.problems.interface import Problem, Unit
 from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
-from optreward.searches.interface import Scores, Search
+from optreward.runs.status import failures_among
+from optreward.searches.interface import Arrived, Proposal, Scores, Search
+from optreward.searches.rounds import stretches
 from optreward.searches.trials import TrialSearch
 
 MAX_TRAININGS = 1_000_000
@@ -47,6 +50,7 @@ class TrainerScheduler(Scheduling):
         """It keeps all candidates as rows of `space`, which for formulas is a `Roster`."""
         super().__init__(supply.executor, supply.meter)
         self.supply = supply
+        self.ending = supply.ending
         self.trainer = supply.trainer
         self.problem = problem
         self.space = space
@@ -58,6 +62,9 @@ class TrainerScheduler(Scheduling):
         self._uncounted = 0
         """Inherited lifetimes past a search's allowance, which must not use up what follows it."""
         self._last_searched: Problem | ProblemOfSpace = problem
+        self._round: list[tuple[Problem, Unit]] = []
+        self._foreseen: list[tuple[Problem, Unit]] = []
+        """The units that are being scored, and those of the search's later rounds."""
 
     def _as_kept(self, problem: Problem | ProblemOfSpace, candidates: Floats) -> Floats:
         if isinstance(self.space, Roster):
@@ -72,7 +79,9 @@ class TrainerScheduler(Scheduling):
         purpose: str,
         watch: Callable[[], None] | None = None,
     ) -> Scores:
+        refuse_past(MAX_TRAININGS, search.planned, "The lifetimes to train", "Ask for fewer.")
         self._last_searched = problem
+        self._foreseen = []
         inherited = self.inheritance.choosing
         if not (inherited and purpose == CHOOSE and isinstance(search, TrialSearch)):
             return super().drive(problem, search, purpose, watch)
@@ -96,6 +105,61 @@ class TrainerScheduler(Scheduling):
 
     def foresee(self, problem: Problem, units: Sequence[Unit], spare: bool = False) -> None:
         self.supply.foresee(self.first_trainings(problem, units), self._stopping(units), spare)
+        if not spare:
+            self._foreseen = [(problem, unit) for unit in units]
+
+    def _ended(self) -> Iterator[tuple[Proposal, list[Training]]]:
+        """Each candidate's runs of lifetimes that have ended, in the units that are unanswered."""
+        seen: set[str] = set()
+        for problem, unit in [*self._round, *self._foreseen]:
+            kept = replace(unit, candidates=self._as_kept(problem, unit.candidates))
+            firsts = self.problem.first_trainings(self.space, kept)
+            for at, candidate in enumerate(unit.candidates):
+                lived = firsts[at * len(unit.lifetimes) : (at + 1) * len(unit.lifetimes)]
+                keys = {first.key: first for first in lived}
+                ended = {
+                    first.lifetime: first
+                    for key, first in keys.items()
+                    if key not in seen and self.supply.has_result(key)
+                }
+                seen.update(keys)
+                for stretch in stretches(list(ended)) if ended else ():
+                    yield Proposal(candidate[None], stretch), [ended[each] for each in stretch]
+
+    def first_results(self, firsts: Sequence[Training], goal: Goal | None) -> Results:
+        """Those of one candidate as a search sees them, before any failure is tried again."""
+        told = [self.supply.store.by_key[first.key] for first in firsts]
+        failed = np.nan if self.trainer.failed_fitness is None else self.trainer.failed_fitness
+        fitness = np.array([[failed if each["failure"] else each["fitness"] for each in told]])
+        if goal is None:
+            return fitness
+        measures = {
+            name: np.array([[each["numbers"].get(name, np.nan) for each in told]])
+            for name in goal.measures
+        }
+        return goal.results(fitness, measures)
+
+    def arrived(self, goal: Goal | None) -> list[Arrived]:
+        return [Arrived(part, self.first_results(firsts, goal)) for part, firsts in self._ended()]
+
+    def give_up_the_round(self, goal: Goal | None) -> list[Arrived]:
+        self.supply.drop_pending()
+        arrived = self.arrived(goal)
+        firsts = [first for _, ended in self._ended() for first in ended]
+        self._train(firsts)
+        for first in firsts:
+            self.history.latest.setdefault(first.key, first.key)
+        self.history.count(first.key for first in firsts)
+        for each in arrived:
+            self.meet(fitness_of(each.results))
+        self._count_lifetimes()
+        self._round = []
+        self._foreseen = []
+        return arrived
+
+    def failures(self) -> dict[str, Any]:
+        records = self.supply.store.by_key.values()
+        return failures_among(records) | {"ranked": len(records)}
 
     def _stopping(self, units: Sequence[Unit]) -> Stopping:
         """Only trainings that kept the limits set the bar, since no others can be the winner's."""
@@ -107,9 +171,9 @@ class TrainerScheduler(Scheduling):
             records = list(itertools.compress(records, limit.excess(np.array(amounts)) <= 0))
         return stopping_of(records)._replace(lowest=self.stated.ends[0])
 
-    def to_tell(self, problem: Problem, units: Sequence[Unit], each: int) -> Iterator[Arrays]:
+    def to_tell(self, problem: Problem, units: Sequence[Unit]) -> Iterator[Arrays]:
         """A failure that counts may hide any fitness, unless the user has said what it is."""
-        for arrays in self.score(problem, units, each, self._stopping(units)):
+        for arrays in self.score(problem, units, self._stopping(units)):
             if self.trainer.failed_fitness is None:
                 arrays["fitness"][arrays["failed"]] = np.nan
             yield arrays
@@ -128,18 +192,19 @@ class TrainerScheduler(Scheduling):
             self.stated.refuse_unknown_measures(self.met_measures, "the trainer gives")
 
     def score(
-        self, problem: Problem, units: Sequence[Unit], each: int = 1, stopping: Stopping = NO_BAR
+        self, problem: Problem, units: Sequence[Unit], stopping: Stopping = NO_BAR
     ) -> Iterator[Arrays]:
         count = sum(len(unit.candidates) * len(unit.lifetimes) for unit in units)
-        refuse_past(MAX_TRAININGS, count * each, "The lifetimes to train", "Ask for fewer.")
+        refuse_past(MAX_TRAININGS, count, "The lifetimes to train", "Ask for fewer.")
         self.meter.expect(-count * self.problem.steps)  # The supply adds those that are new.
+        self._round = [(problem, unit) for unit in units]
         units = [
             replace(unit, candidates=self._as_kept(problem, unit.candidates)) for unit in units
         ]
         by_unit = [self.problem.first_trainings(self.space, unit) for unit in units]
         self._live([first for firsts in by_unit for first in firsts], stopping)
-        self.lifetimes = len(self.history.latest) - self._uncounted
-        self.steps = len(self.history.latest) * self.problem.steps
+        self._round = []
+        self._count_lifetimes()
 
         numbers = {key: number for number, key in enumerate(self.history.asked)}
         for unit, firsts in zip(units, by_unit, strict=True):
@@ -152,24 +217,36 @@ class TrainerScheduler(Scheduling):
                 "training": np.reshape([numbers[key] for key in keys], shape),
             }
 
+    def _count_lifetimes(self) -> None:
+        self.lifetimes = len(self.history.latest) - self._uncounted
+        self.steps = len(self.history.latest) * self.problem.steps
+
     def _live(self, firsts: Sequence[Training], stopping: Stopping) -> None:
         """Get the lifetimes that begin with these trainings, with all their retries and checks."""
         lifetimes = list(dict.fromkeys(first.key for first in firsts))
         self._train(firsts, stopping)
         for key in lifetimes:
             self.history.latest.setdefault(key, key)
-        is_choosing = any(first.purpose == CHOOSE for first in firsts)
+        with self.ending.cuttable(False):
+            self._try_again(lifetimes, stopping, any(first.purpose == CHOOSE for first in firsts))
+        self.history.count(lifetimes)
+
+    def _try_again(self, lifetimes: Sequence[str], stopping: Stopping, is_choosing: bool) -> None:
+        is_choosing = is_choosing and not self.ending.is_asked
         if is_choosing and not self._has_checked_the_safest:  # A search can still gain by it.
             checks = self.retries.checks_of_the_safest()
             self._train(checks)
             self._has_checked_the_safest = bool(checks)
         while wave := self.retries.next_wave(lifetimes):
             self._train(wave, stopping)
-        self.history.count(lifetimes)
 
     def _train(self, trainings: Iterable[Training], stopping: Stopping = NO_BAR) -> None:
         new = self.history.add(trainings)
-        self.supply.train(new, stopping)
+        try:
+            self.supply.train(new, stopping)
+        except CutShort:
+            self.history.withdraw(new)
+            raise
         self.history.judge(new)
         for key in new:
             record = self.supply.store.by_key[key]
@@ -204,7 +281,9 @@ class TrainerScheduler(Scheduling):
 
     def review(self, found: Scores, deal: Deal) -> tuple[Scores, dict[str, Any]]:
         """The leader is checked, since a search favours the lucky survivors of risky rewards."""
-        self._train(self.retries.checks_of_the_safest())
+        may_check = not self.ending.has_cut  # Confirmation will show what it risks.
+        if may_check:
+            self._train(self.retries.checks_of_the_safest())
         candidates = found.candidates
         found = found._replace(candidates=self._as_kept(self._last_searched, candidates))
         checked: list[int] = []
@@ -217,7 +296,7 @@ class TrainerScheduler(Scheduling):
                 failed_fitness=self._failed_fitness(searched=True),
                 is_stated=self.trainer.failed_fitness is not None,
             )
-            if not len(reviewed.ranking):
+            if not (may_check and len(reviewed.ranking)):
                 break
             leader = int(reviewed.ranking[0])
             checks = self.retries.checks_of_a_leader(found.candidates[leader])
@@ -236,6 +315,7 @@ class TrainerScheduler(Scheduling):
     def finish(self, folder: Folder) -> dict[str, Any]:
         if not self.supply.has_succeeded:
             self.blame_failures()
+        self.supply.drop_pending()
         self._check_measures(fewest=1)
         records = self.history.records()
         counted = set(self.history.counted.values())

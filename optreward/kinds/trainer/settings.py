@@ -1,5 +1,6 @@
 """The sections of a trainer's spec."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -42,6 +43,9 @@ NOT_EXTERNAL = ("tensorboard", "timeout", "gpus", "stop_early", "retry_failed")
 """The keys that are about trainings which optreward starts itself."""
 
 
+OURS_TO_SET = ("array", "output", "error", "signal", "wait", "wrap", "test-only", "clusters")
+
+
 def _words(given: Any) -> Any:
     if isinstance(given, str):
         raise ValueError(
@@ -50,6 +54,19 @@ def _words(given: Any) -> Any:
     if isinstance(given, list) and all(isinstance(w, str | int | float | Path) for w in given):
         return list(map(str, given))
     return given
+
+
+def _options(given: Any) -> Any:
+    """By their long names, without the dashes in front."""
+    if not isinstance(given, dict):
+        return None if given == "none" else given
+    options = {str(name).lstrip("-").replace("_", "-"): value for name, value in given.items()}
+    for name, value in options.items():
+        if not re.fullmatch("[a-z][a-z-]+", name) or not str(value).isprintable():
+            raise ValueError(f"{quote(name)} should be a long option of sbatch, with one value")
+        if name in OURS_TO_SET:
+            raise ValueError(f"optreward sets {name} itself, or cannot work with it")
+    return options
 
 
 class Trainer(Settings):
@@ -89,6 +106,11 @@ class Trainer(Settings):
     cores: int = Field(1, ge=1, le=4096, description="The cores that one lifetime uses.")
     gpus: float = Field(
         0, ge=0, le=1024, description="The GPUs that it uses: a whole number, or a part of one."
+    )
+    slurm: Annotated[dict[str, str | int | float | bool] | None, BeforeValidator(_options)] = Field(
+        None,
+        description="Run each lifetime as a SLURM job, with these options of sbatch.",
+        examples=[{"partition": "gpu", "time": "4:00:00"}],
     )
     folder: str = Field(".", description="The trainer's working folder.")
     files: Annotated[list[str], BeforeValidator(listed)] = Field(
@@ -131,6 +153,8 @@ class Trainer(Settings):
         for key in NOT_EXTERNAL:
             if self.external and getattr(self, key):
                 raise ValueError(f"trainer.{key} has no effect with trainer.external. Remove it.")
+        if self.slurm is not None and (self.external or self.gpus % 1):
+            raise ValueError("[trainer.slurm] needs a function or a command, and whole GPUs.")
         named = isinstance(self.function, str) and loader.source_file(self.function)
         if not (self.command or self.external or named or callable(self.function)):
             raise ValueError(

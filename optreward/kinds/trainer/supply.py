@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple, NoReturn
 
+from optreward.execution.ending import Ending
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.kinds.trainer.attempts import Training
@@ -27,6 +28,7 @@ class Supply:
         self.store = store
         self.trainer = trainer
         self.has_succeeded = any(not record["failure"] for record in store.by_key.values())
+        self.ending = Ending()
         self.foreseen: dict[str, Wanted] = {}
         self.spare: dict[str, Wanted] = {}
         """By key, those that have not started."""
@@ -40,6 +42,14 @@ class Supply:
 
     def has_started(self, key: str) -> bool:
         raise NotImplementedError
+
+    def has_result(self, key: str) -> bool:
+        """Whether it counts in a round that has not ended."""
+        return key in self.store.by_key
+
+    def drop_pending(self) -> None:
+        """Give up the trainings that have not ended, and any that were foreseen."""
+        self.foreseen.clear()
 
     def train(self, trainings: Mapping[str, Training], stopping: Stopping) -> None:
         """Return once the store has each of these, by its key. Those that it had are not run."""

@@ -42,7 +42,7 @@ def _searched(lab: Lab, steps: int) -> dict[str, float]:
         "search.explain": 0,
     }
     spec = {"domain": {"name": "ecology"}, "search": {"method": "race"}}
-    return dict(search(spec, settings=settings, **lab.place("search")).summary["best"]["reward"])
+    return dict(lab.run("search", search, spec, settings=settings).summary["best"]["reward"])
 
 
 def test(lab: Lab, evolved: StoredRun, found: Findings) -> None:
