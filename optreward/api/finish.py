@@ -71,6 +71,8 @@ def finish(
             f"hold. Call optreward.finish with settings={{{missing[0]!r}: ...}}."
         )
     experiment = for_search(resolve(folder / "spec.toml", settings))
+    if not experiment.stored_in(folder):
+        raise NoLeader
     return searched(experiment.changed(replace(experiment.spec, title=record["title"])), options)
 
 

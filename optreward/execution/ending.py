@@ -1,7 +1,7 @@
 """Ending a search's choosing where it stands, as `finish` asks."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from optreward.core.errors import InputError
@@ -26,11 +26,11 @@ class Ending:
         """How many trainings had been stored by then, where more may be told afterwards."""
         self.has_cut = False
         """Whether a round was given up. If all had ended before, the run is like any other."""
-        self._may_cut = False
+        self._may_cut: Callable[[], bool] = lambda: False
 
     @contextmanager
-    def cuttable(self, may_cut: bool = True) -> Iterator[None]:
-        """Say whether the work within is a round that may be given up."""
+    def cuttable(self, may_cut: Callable[[], bool]) -> Iterator[None]:
+        """Say when the round that goes on within may be given up."""
         before = self._may_cut
         self._may_cut = may_cut
         try:
@@ -40,5 +40,5 @@ class Ending:
 
     def check(self) -> None:
         """Call this before starting or awaiting work."""
-        if self.is_asked and self._may_cut:
+        if self.is_asked and self._may_cut():
             raise CutShort

@@ -10,7 +10,7 @@ from optreward.estimation.deals import Deal
 from optreward.estimation.goals import Goal, Results
 from optreward.estimation.intervals import NOTHING_MET, Met
 from optreward.estimation.settings import FitnessSettings
-from optreward.execution.ending import CutShort, Ending, NoLeader
+from optreward.execution.ending import CutShort, Ending
 from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.problems.interface import Problem, Unit
@@ -94,17 +94,25 @@ class Scheduling:
     ) -> Scores:
         """Answer a search until it asks no more, or is cut short.
 
-        `watch` is called before each round.
+        It is never cut short before it has a leader. `watch` is called before each round.
         """
+
+        def has_a_leader() -> bool:
+            found = self.so_far(search)
+            return found is not None and len(found.ranking) > 0
+
         try:
-            with self.ending.cuttable():
+            with self.ending.cuttable(has_a_leader):
                 return self._answered(problem, search, purpose, watch)
         except CutShort:
             self.ending.has_cut = True
             found = search.so_far(self.give_up_the_round(search.deal.goal))
-            if found is None:
-                raise NoLeader from None
+            assert found is not None
             return found
+
+    def so_far(self, search: Search) -> Scores | None:
+        """The scores of the search that is being answered."""
+        return search.so_far(self.arrived(search.deal.goal))
 
     def _answered(
         self, problem: Problem, search: Search, purpose: str, watch: Callable[[], None] | None

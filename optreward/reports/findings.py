@@ -155,6 +155,11 @@ def _effort(run: StoredRun) -> list[str]:
             "The choosing was ended early by `finish`, so a better reward may have been missed. "
             f"To go on with it, {mend}."
         )
+        if summary.get("controls_cut_short"):
+            notes.append(
+                "It ended while the controls were being chosen, so they are not at their best "
+                "either, and the search itself tried only its first few candidates."
+            )
     elif summary.get("skipped"):
         notes.append(
             f"The budget left {count(summary['skipped'], 'candidate')} of the grid untried; "

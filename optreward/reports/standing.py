@@ -12,7 +12,7 @@ from optreward.reports.links import from_here
 from optreward.reports.sheets import Brief, Sheet, words
 from optreward.reports.wording import count
 from optreward.runs import StoredRun
-from optreward.runs.records import has_worlds, holds_runs, is_trained_by_hand
+from optreward.runs.records import has_worlds, holds_runs, is_trained_by_hand, read_record
 
 BRIEF = 100  # characters of a candidate, in a line of progress
 SHOWN_LEADERS = 5  # in the terminal
@@ -21,18 +21,26 @@ OF_A_WORLD = ["strategy", "replicate", "state", "steps", "agents", "carnivores",
 
 
 def in_words(candidate: Mapping[str, Any], record: Mapping[str, Any]) -> str:
-    """Without the learner's settings that have only one value in the run."""
+    """Without the learner's settings that have the run's one value."""
     given = record["spec"].get("learner", {})
-    fixed = {
-        key for key, values in given.items() if not isinstance(values, list) or len(values) == 1
-    }
-    values = {key: value for key, value in candidate["learner"].items() if key not in fixed}
-    whole = [candidate[key] for key in ("formula", "machines") if key in candidate]
-    if not whole:
+    settings = candidate["learner"].items()
+    values = {key: value for key, value in settings if given.get(key) not in (value, [value])}
+    if "machines" in candidate:
+        whole = [f"machines with {count(candidate['machines'].count('RewardFunction('), 'edge')}"]
+    elif "formula" in candidate:
+        whole = [candidate["formula"]]
+    else:
+        whole = []
         values = candidate["reward"] | values
     text = ", ".join([*map(str, whole), *wording.assignments(values)])
     named = f"{candidate['name']} ({text})" if candidate.get("name") else text
     return "".join(letter if letter.isprintable() else " " for letter in named)
+
+
+def _record_of(run: StoredRun) -> Mapping[str, Any]:
+    """That of the run whose leaders it shows."""
+    current = run.so_far.get("current")
+    return read_record(run.folder / current) if current else run.record
 
 
 def _scored(candidate: Mapping[str, Any]) -> str:
@@ -51,7 +59,7 @@ def leader_sentence(run: StoredRun) -> list[str]:
     if not run.so_far["leaders"]:
         return []
     leader = run.so_far["leaders"][0]
-    text = in_words(leader, run.record)
+    text = in_words(leader, _record_of(run))
     sentences = [f"The leader, which is unconfirmed, is {text} ({_scored(leader)})."]
     if not leader.get("feasible", True):
         sentences.append("It does not keep the limits so far.")
@@ -146,7 +154,7 @@ def sheets(run: StoredRun) -> list[Sheet]:
     if so_far["failures"]:
         rows = [
             {
-                "candidate": in_words(each, run.record),
+                "candidate": in_words(each, _record_of(run)),
                 "failure": each["failure"],
                 "output": each["log"],
             }
@@ -170,9 +178,13 @@ def _as_fitness(table: pd.DataFrame) -> dict[str, str]:
 
 
 def content(run: StoredRun) -> dict[str, Any]:
+    renewed = (
+        "This page renews itself. If the time above stands still for long, the run may have been "
+        "killed, which `optreward status` would show."
+    )
     return {
         "heading": "Unfinished:",
-        "findings": findings(run),
+        "findings": findings(run) + [renewed] * run.so_far["writing"],
         "sheets": sheets(run),
         "charts": {},
         "rerun": None,
@@ -183,7 +195,7 @@ def content(run: StoredRun) -> dict[str, Any]:
 def _in_brief(leader: Mapping[str, Any], run: StoredRun) -> list[str]:
     fitness = leader["fitness"]
     return [
-        wording.shortened(in_words(leader, run.record), BRIEF),
+        wording.shortened(in_words(leader, _record_of(run)), BRIEF),
         wording.with_interval(fitness) if fitness["n"] else "-",
         f"{fitness['n']:,}",
         *(wording.number(each["mean"]) for each in leader.get("measures", {}).values()),

@@ -1,6 +1,7 @@
 """The first step of a search: choosing the controls and the winner, within the budget."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,6 @@ from optreward.core.errors import RunError
 from optreward.core.hashes import short_hash
 from optreward.core.pace import Pace
 from optreward.estimation.estimates import Estimates
-from optreward.execution.ending import NoLeader
 from optreward.kinds.interface import CHOOSE, CONFIRM, ControlSearch, Experiment
 from optreward.problems.interface import Unit
 from optreward.runs.folder import Folder
@@ -18,7 +18,8 @@ from optreward.searches.generations import Generations
 from optreward.searches.interface import Scores, Search
 from optreward.workflows import finalists, goals, play_off, widen
 from optreward.workflows.budget import Budget
-from optreward.workflows.leaders import leaders_of, of_search
+from optreward.workflows.bulletin import Leaders
+from optreward.workflows.leaders import leaders_of, of_controls, of_search
 from optreward.workflows.scoring import Scoring
 
 KEPT = 64
@@ -51,6 +52,8 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
     folder = scoring.folder
     scheduler = scoring.scheduler
     picks = _controls(scoring, budget)
+    scoring.bulletin.settle(scoring.bulletin.leaders)
+    were_controls_cut = scheduler.ending.has_cut
     rivals = [
         name
         for name, control_search in budget.control_searches.items()
@@ -97,6 +100,7 @@ def choose(scoring: Scoring, budget: Budget) -> Choice:
         "searched": len(found.candidates) + found.unlisted,
         "unlisted": found.unlisted,
         "cut_short": is_cut,
+        "controls_cut_short": were_controls_cut,
         "skipped": found.skipped,
         "evidence": found.evidence,
         "diverged": len(found.candidates) - len(found.ranking) + found.unlisted_diverged,
@@ -142,35 +146,41 @@ def _foresee_confirming(scoring: Scoring, budget: Budget, picks: Mapping[str, Fl
 def _controls(scoring: Scoring, budget: Budget) -> dict[str, Floats]:
     """The plainest are chosen first, so that the others can start from them."""
     picks: dict[str, Floats] = {}
+    found: dict[str, Scores] = {}
     for name, control_search in reversed(budget.control_searches.items()):
-        picks[name] = _pick(scoring, control_search, budget.allowances.get(name), picks)
+        if not control_search.begin:
+            assert control_search.only is not None
+            picks[name] = control_search.only
+            continue
+        search = control_search.begin(budget.allowances.get(name), picks)
+        scoring.bulletin.follow(partial(_leading_controls, scoring, found, name, search))
+        found[name] = _chosen(scoring, control_search, search)
+        picks[name] = _first(found[name])
     return {name: picks[name] for name in budget.control_searches}
 
 
 def _start(scoring: Scoring, budget: Budget, name: str, picks: Mapping[str, Floats]) -> Floats:
     control_search = budget.control_searches[name]
     allowance = budget.allowances.get(name)
-    if control_search.first_look and allowance and allowance > control_search.first_look:
-        return _pick(scoring, control_search, control_search.first_look, picks)
+    begin = control_search.begin
+    if begin and control_search.first_look and allowance and allowance > control_search.first_look:
+        return _first(_chosen(scoring, control_search, begin(control_search.first_look, picks)))
     return picks[name]
 
 
-def _pick(
-    scoring: Scoring,
-    control_search: ControlSearch,
-    allowance: int | None,
-    picks: Mapping[str, Floats],
-) -> Floats:
-    if not control_search.begin:
-        assert control_search.only is not None
-        return control_search.only
-    found = scoring.scheduler.drive(
-        control_search.problem, control_search.begin(allowance, picks), CHOOSE
-    )
-    if scoring.scheduler.ending.has_cut:  # The search for the best has not begun.
-        raise NoLeader
-    found, _ = scoring.scheduler.review(found, scoring.experiment.deal(CHOOSE))
+def _chosen(scoring: Scoring, control_search: ControlSearch, search: Search) -> Scores:
+    found = scoring.scheduler.drive(control_search.problem, search, CHOOSE)
+    return scoring.scheduler.review(found, scoring.experiment.deal(CHOOSE))[0]
+
+
+def _first(found: Scores) -> Floats:
     return np.asarray(found.candidates[next(iter(found.ranking), 0)])
+
+
+def _leading_controls(
+    scoring: Scoring, chosen: Mapping[str, Scores], name: str, search: Search
+) -> Leaders:
+    return of_controls(scoring, {**chosen, name: scoring.scheduler.so_far(search)})
 
 
 def _write(folder: Folder, experiment: Experiment, found: Scores, more: Mapping[str, Any]) -> None:

@@ -13,17 +13,13 @@ from optreward.workflows.scoring import Scoring
 
 @contextmanager
 def heeding_finish(scoring: Scoring, options: Options) -> Iterator[None]:
-    """A request waits until there is a leader, so that it never stops a search that is going.
-
-    It stays on a run that is trained by hand, for which every `ask` repeats the search.
-    """
+    """A request stays on a run that is trained by hand, since every `ask` repeats the search."""
     folder = scoring.folder
     ending = scoring.scheduler.ending
     by_hand = is_trained_by_hand(folder.record)
 
     def look() -> None:
-        request = finishing.request(folder.path, folder.record)
-        if request and (by_hand or scoring.bulletin.leaders):
+        if request := finishing.request(folder.path, folder.record):
             ending.is_asked = True
             ending.results = request.get("results") or math.inf
 

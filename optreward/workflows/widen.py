@@ -1,6 +1,5 @@
 """Looking beyond the edge of what a search tried."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from optreward.core.arrays import Floats
 from optreward.core.settings import MAX_VALUE
 from optreward.estimation.standings import Standings
-from optreward.execution.ending import NoLeader
 from optreward.kinds.interface import Experiment
 from optreward.problems.interface import Unit
 from optreward.rewards.axes import Axis, Scale
@@ -66,8 +64,7 @@ def widened(scoring: Scoring, found: Scores, purpose: str, keep_back: int) -> Wi
             break
         scoring.meter.expect(search.planned * experiment.problem.steps)
         spent = found.progress[-1][0] if found.progress else 0
-        with suppress(NoLeader):
-            more = scoring.scheduler.drive(experiment.problem, search, purpose)
+        more = scoring.scheduler.drive(experiment.problem, search, purpose)
         if ending.has_cut:  # The few that it has tried cannot be set against the winner.
             break
         found = _joined(found, more, spent)

@@ -108,6 +108,12 @@ def test_a_papers_plan_sums_its_runs_at_their_true_size():
     assert full["steps"] > 10 * plan["steps"]
 
 
+def test_a_paper_of_the_ecology_counts_the_worlds_that_its_miniature_leaves_out():
+    settings = {"evolution.replicates": 1000, "evolution.steps": 20}
+    plan = planned("predpreygrass", command="reproduce", parts="alarms", settings=settings)
+    assert plan["lifetimes"] == 2000 and plan["most_cores"] == 1000
+
+
 def test_the_commands_print_a_plan_and_refuse_what_a_run_would():
     shown = command("search", "hungry-thirsty", *flags(SMALL), "--dry-run", "--out=run")
     assert "core-seconds" in shown.stdout and not list(Path().iterdir())

@@ -160,7 +160,10 @@ METHODS = {
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_watching_changes_no_result_and_any_search_can_be_finished_early(method, monkeypatch):
+@pytest.mark.parametrize("in_controls", [False, True])
+def test_watching_changes_no_result_and_any_search_can_be_finished_early(
+    method, in_controls, monkeypatch
+):
     settings = SMALL | {"search.method": method} | METHODS[method]
     if method not in ("exhaustive", "race"):
         del settings["reward.values"]
@@ -178,8 +181,8 @@ def test_watching_changes_no_result_and_any_search_can_be_finished_early(method,
 
     def show(own, leaders):
         usual(own, leaders)
-        shown.append(leaders)
-        if len(shown) == 2:
+        if leaders and ("name" in leaders[0]) == in_controls and not shown:
+            shown.append(leaders)
             raise KeyboardInterrupt
 
     monkeypatch.setattr(bulletin.Pace, "is_due", True)
@@ -191,7 +194,9 @@ def test_watching_changes_no_result_and_any_search_can_be_finished_early(method,
     finished = optreward.finish("run")
     assert finished.summary["cut_short"] and finished.summary["steps"] < unwatched.summary["steps"]
     assert finished.best["fitness"]["n"] == 48
-    assert search("run").summary == unwatched.summary == search("watched").summary
+    assert finished.summary["controls_cut_short"] == in_controls
+    assert search("run").summary == unwatched.summary
+    assert in_controls or search("watched").summary == unwatched.summary
 
 
 def test_a_search_with_no_leader_and_other_runs_cannot_be_finished(monkeypatch):

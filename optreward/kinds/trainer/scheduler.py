@@ -227,7 +227,7 @@ class TrainerScheduler(Scheduling):
         self._train(firsts, stopping)
         for key in lifetimes:
             self.history.latest.setdefault(key, key)
-        with self.ending.cuttable(False):
+        with self.ending.cuttable(lambda: False):
             self._try_again(lifetimes, stopping, any(first.purpose == CHOOSE for first in firsts))
         self.history.count(lifetimes)
 
