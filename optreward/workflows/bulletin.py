@@ -39,7 +39,8 @@ class Bulletin:
         earlier = status.as_written(folder.path)
         self.leaders: Leaders = earlier.get("leaders", [])
         """Those of an earlier attempt stand until this one has come as far."""
-        self._done_before: float = earlier.get("done") or 0
+        is_the_same = folder.earlier.get("spec") == folder.record["spec"]
+        self._done_before: float = (is_the_same and earlier.get("done")) or 0
         self._facts = {key: earlier[key] for key in earlier.keys() & status.CARRIED_OVER}
         self._find_leaders: Callable[[], Leaders] | None = None
         self._done_by_then: int | None = None
