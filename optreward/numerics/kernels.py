@@ -25,6 +25,7 @@ from numpy.typing import DTypeLike, NDArray
 from optreward.core.cache import cache_root
 from optreward.core.hashes import source_hash
 from optreward.numerics import call_graph
+from optreward.numerics.linked_library import recurses
 from optreward.numerics.pipelines import (
     CompactPipeline,
     StepPipeline,
@@ -190,4 +191,11 @@ def _cached_in(folder: Path, dispatcher: Any) -> Any:
         numba.config.CACHE_DIR = before
     # Numba's own index would be void once the kernel's file had moved or had another line added.
     dispatcher._cache._cache_file = IndexDataCacheFile(str(folder), "kernel", source_stamp=None)
+    save = dispatcher._cache.save_overload
+
+    def save_what_can_be_loaded(signature: Any, compiled: Any) -> None:
+        if not recurses(compiled.library):
+            save(signature, compiled)
+
+    dispatcher._cache.save_overload = save_what_can_be_loaded
     return dispatcher

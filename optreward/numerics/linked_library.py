@@ -11,6 +11,12 @@ from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary, RuntimeLinker
 
 
+def recurses(library: Any) -> bool:
+    """Such calls go through addresses that Numba fills in as it compiles, and not as it loads."""
+    variables = library._final_module.global_variables
+    return any(each.name.startswith(RuntimeLinker.PREFIX) for each in variables)
+
+
 class LinkedLibrary(JITCodeLibrary):  # type: ignore[misc]
     """Its functions can be called only by code that links them in."""
 
@@ -19,7 +25,7 @@ class LinkedLibrary(JITCodeLibrary):  # type: ignore[misc]
     def _optimize_final_module(self) -> None:
         """Keep the functions for callers, and leave only the variables that Numba must find."""
         functions = self._final_module
-        if any(each.name.startswith(RuntimeLinker.PREFIX) for each in functions.global_variables):
+        if recurses(self):
             super()._optimize_final_module()  # Functions in a circle call each other by address.
             return
         for function in functions.functions:

@@ -1,7 +1,10 @@
 """Compiled code gives what Python gives, or stops with the user's line, where no trial went."""
 
 import math
+import os
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -9,6 +12,7 @@ from optreward import InputError
 from optreward.compiler.comparison import difference
 from tests.compiler import programs
 from tests.compiler.bench import Bench, faults, random_fields
+from tests.support import ROOT
 
 AGREE = {
     "state.z = 10 ** -i": {"i": 2},
@@ -117,3 +121,14 @@ def test_functions_may_call_each_other_in_a_circle_and_print(capfd):
     bench = Bench(["state.on = is_even(i)\nprint('at', pos[0])"], top=CIRCLE)
     assert [bench.compiled(0, i=number)["on"] for number in (6, 7)] == [True, False]
     assert capfd.readouterr().out == 2 * "at 0.5\n"
+
+
+def test_code_that_recurses_runs_in_a_second_process_too():
+    program = (
+        "from tests.compiler.bench import Bench\n"
+        f"bench = Bench(['state.on = is_even(countdown(i))'], top={CIRCLE!r})\n"
+        "assert bench.compiled(0, i=6)['on']"
+    )
+    env = os.environ | {"PYTHONPATH": str(ROOT)}
+    for _ in range(2):
+        subprocess.run([sys.executable, "-c", program], env=env, check=True)
