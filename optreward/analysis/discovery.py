@@ -18,6 +18,7 @@ from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.ecology.settings import RULES_HASH, Ecology
 from optreward.runs import StoredRun
 from optreward.runs.records import has_worlds, read_record
+from optreward.runs.status import is_finished
 
 MAX_LOGS = 500_000
 
@@ -116,7 +117,7 @@ def _everything(places: list[Path]) -> FoundLogs:
         record = read_record(folder)
         if has_worlds(record):
             evolve_runs[folder] = record
-        if not (folder / "summary.json").is_file():
+        if not is_finished(folder):
             cautions.append(
                 f"{folder} is unfinished. It is taken as last saved, with the living censored."
             )

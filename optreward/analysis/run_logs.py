@@ -21,6 +21,7 @@ from optreward.ecology.setup import step_of
 from optreward.ecology.world import empty_log
 from optreward.numerics import streams
 from optreward.runs.records import read_json
+from optreward.runs.status import is_finished
 from optreward.runs.stretches import latest_state, read_part, stored
 
 
@@ -133,7 +134,7 @@ def _worlds(
     folder: Path, record: dict[str, Any]
 ) -> Iterator[tuple[WorldOutcome, int, pa.Table | None]]:
     """Each world, the number of its survivors, and their rows if the run is unfinished."""
-    if (folder / "summary.json").is_file():
+    if is_finished(folder):
         for row in read_json(folder / "summary.json")["replicates"]:
             outcome = WorldOutcome(row["strategy"], row["replicate"], row["steps"], row["extinct"])
             yield outcome, row["agents"], None

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from gzip import compress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -123,13 +124,14 @@ def export(
     record = {} if is_file else read_record(source)
     found = _lineage(source, record, strategy, replicate) if of_lineage else None
     files: Files = {}
+    opened = cache(lambda: Run(source))  # Once, so that all files show a going run at one moment.
     for name in names:
         if found and name in OF_THE_LINEAGE:
             files |= _lineage_files(found.logs, name, gzip)
         elif name in OF_THE_WINNER:
-            files |= _winner_file(Run(source), name, is_asked_for=bool(formats))
+            files |= _winner_file(opened(), name, is_asked_for=bool(formats))
         else:
-            files |= _report_files(Run(source), name)
+            files |= _report_files(opened(), name)
 
     usual = (source.parent if is_file else source) / "export"
     home = usual if out is None else Path(out).expanduser()

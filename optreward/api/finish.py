@@ -25,7 +25,6 @@ LOOK = 0.25  # seconds between looks at a run that another process is finishing
 _INSTEAD = {
     "evolve": "To end its worlds sooner, repeat its command with a lower evolution.steps.",
     "sweep": "Name one of its subfolders, or repeat it with fewer values.",
-    "reproduce": "Repeat its command to resume it.",
 }
 
 

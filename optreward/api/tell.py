@@ -12,7 +12,7 @@ from optreward.core.errors import InputError, quote
 from optreward.estimation.goals import FITNESS
 from optreward.estimation.intervals import NOTHING_MET
 from optreward.estimation.settings import FitnessSettings
-from optreward.runs import StoredRun, upgrades
+from optreward.runs import StoredRun, status, upgrades
 from optreward.runs.records import is_trained_by_hand, read_record
 from optreward.runs.requests import ID, Request, Requests, in_turn
 from optreward.runs.trainings import Record, Trainings
@@ -46,11 +46,10 @@ def tell(run: StoredRun | str | Path, results: Any, *, correct: bool = False) ->
         requests = _requests(table, Requests.of(folder).trainings)
         outcomes = _outcomes(table, requests, stated)
         store = Trainings(folder)
-        is_finished = (folder / "summary.json").exists()
+        is_finished = status.is_finished(folder)
         records = _new_records(table, requests, outcomes, store, is_finished, correct)
         if correct and records:
-            for outdated in ("summary.json", "report.html"):
-                (folder / outdated).unlink(missing_ok=True)
+            status.mark_unfinished(folder)
         for new in records:
             store.add(new)
     if is_finished and records and not correct:

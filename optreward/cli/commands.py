@@ -10,6 +10,7 @@ import typer
 import optreward
 from optreward.cli import by_hand, long_runs
 from optreward.cli.flags import (
+    AsJson,
     DryRun,
     Force,
     Formulas,
@@ -417,7 +418,7 @@ def show(
         str | None, typer.Argument(metavar="[PRESET]", help="A preset or a TOML file.")
     ] = None,
     sets: Sets = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """List the presets, or print one as a commented spec."""
     from optreward.api.show import shown

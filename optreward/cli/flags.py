@@ -26,6 +26,7 @@ Ray = Annotated[
     typer.Option(metavar="local|auto|ADDRESS", help="Start a private Ray, or join a cluster."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print summary.json instead of a table.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what it would cost, and stop.")]
 Stored = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
 Strategy = Annotated[

@@ -3,17 +3,13 @@
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 import optreward
-from optreward.cli.flags import Json, Out, Ray, Sets, Spec, Stored, Workers, parse_settings
+from optreward.cli.flags import AsJson, Json, Out, Ray, Sets, Spec, Stored, Workers, parse_settings
 
 if TYPE_CHECKING:
     from optreward.runs import StoredRun
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def print_run_of(

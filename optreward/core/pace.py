@@ -15,12 +15,8 @@ class Pace:
         self._due = 0.0
 
     @property
-    def seconds_to_go(self) -> float:
-        return max(self._due - time.monotonic(), 0)
-
-    @property
     def is_due(self) -> bool:
-        return not self.seconds_to_go
+        return time.monotonic() >= self._due
 
     @contextmanager
     def turn(self) -> Iterator[None]:

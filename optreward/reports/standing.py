@@ -152,12 +152,9 @@ def sheets(run: StoredRun) -> list[Sheet]:
         table = run.leaders.rename(columns=_as_fitness(run.leaders))
         found.append(Sheet("unconfirmed-leaders", "The leaders, unconfirmed", table))
     if so_far["failures"]:
+        record = _record_of(run)
         rows = [
-            {
-                "candidate": in_words(each, _record_of(run)),
-                "failure": each["failure"],
-                "output": each["log"],
-            }
+            {"candidate": in_words(each, record), "failure": each["failure"], "output": each["log"]}
             for each in so_far["failures"]
         ]
         found.append(Sheet("failures-so-far", "The latest failures", pd.DataFrame(rows)))
@@ -178,13 +175,15 @@ def _as_fitness(table: pd.DataFrame) -> dict[str, str]:
 
 
 def content(run: StoredRun) -> dict[str, Any]:
-    renewed = (
-        "This page renews itself. If the time above stands still for long, the run may have been "
-        "killed, which `optreward status` would show."
-    )
+    notes = findings(run)
+    if run.so_far["writing"]:
+        notes.append(
+            "This page renews itself. If the time above stands still for long, the run may have "
+            "been killed, which `optreward status` would show."
+        )
     return {
         "heading": "Unfinished:",
-        "findings": findings(run) + [renewed] * run.so_far["writing"],
+        "findings": notes,
         "sheets": sheets(run),
         "charts": {},
         "rerun": None,
@@ -192,10 +191,10 @@ def content(run: StoredRun) -> dict[str, Any]:
     }
 
 
-def _in_brief(leader: Mapping[str, Any], run: StoredRun) -> list[str]:
+def _in_brief(leader: Mapping[str, Any], record: Mapping[str, Any]) -> list[str]:
     fitness = leader["fitness"]
     return [
-        wording.shortened(in_words(leader, _record_of(run)), BRIEF),
+        wording.shortened(in_words(leader, record), BRIEF),
         wording.with_interval(fitness) if fitness["n"] else "-",
         f"{fitness['n']:,}",
         *(wording.number(each["mean"]) for each in leader.get("measures", {}).values()),
@@ -205,7 +204,8 @@ def _in_brief(leader: Mapping[str, Any], run: StoredRun) -> list[str]:
 def brief(run: StoredRun) -> tuple[list[Brief], list[str]]:
     tables = [sheet.brief() for sheet in sheets(run) if sheet.name != "unconfirmed-leaders"]
     if leaders := run.so_far["leaders"][:SHOWN_LEADERS]:
-        rows = [_in_brief(each, run) for each in leaders]
+        record = _record_of(run)
+        rows = [_in_brief(each, record) for each in leaders]
         headings = [
             "candidate",
             "fitness (95% interval)",

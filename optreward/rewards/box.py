@@ -74,13 +74,15 @@ class Box:
 
     def holds(self, candidates: Floats) -> Flags:
         """Which of them it could have given itself, but for rounding."""
+        return np.asarray(self._held_values(candidates).all(axis=1))
+
+    def _held_values(self, candidates: Floats) -> Flags:
         nearest = self.candidates(self.genes(candidates).clip(0, 1))
-        return np.asarray(np.isclose(candidates, nearest, rtol=ROUNDING, atol=0).all(axis=1))
+        return np.isclose(candidates, nearest, rtol=ROUNDING, atol=0)
 
     def can_place(self, candidates: Floats) -> Flags:
         """Which of them differ from its own only in genes, though perhaps past the cube's sides."""
-        nearest = self.candidates(self.genes(candidates).clip(0, 1))
-        is_placed = np.isclose(candidates, nearest, rtol=ROUNDING, atol=0)
+        is_placed = self._held_values(candidates)
         for at in self.terms:
             group = self.space.groups[at]
             is_placed[:, group] = candidates[:, group] == candidates[:, group[:1]]

@@ -24,7 +24,7 @@ from optreward.runs import finishing, other_versions
 from optreward.runs.files import PENDING, as_json, as_parquet, write_whole
 from optreward.runs.records import FORMAT, read_record
 from optreward.runs.requests import TURNS
-from optreward.runs.status import LOCK
+from optreward.runs.status import LOCK, mark_unfinished
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,8 +99,7 @@ def claim(out: str | Path | None, record: dict[str, Any]) -> Iterator[Folder]:
             record = {"format": FORMAT, **record, "attempts": earlier.get("attempts", [])}
             goes_on = earlier.get("cut_short") and not finishing.request(path, record)
             if goes_on or earlier.get("spec", record["spec"]) != record["spec"]:
-                for outdated in ("summary.json", "report.html"):
-                    (path / outdated).unlink(missing_ok=True)
+                mark_unfinished(path)
             folder = Folder(path, record, earlier)
             folder.write_json("run", record)
             began = time.monotonic()

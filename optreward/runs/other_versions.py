@@ -16,6 +16,7 @@ from optreward.core.errors import InputError
 from optreward.runs import upgrades
 from optreward.runs.files import PENDING, write_whole
 from optreward.runs.records import holds_runs, read_record
+from optreward.runs.status import is_finished, mark_unfinished
 
 KEPT = "before-upgrade-"
 """How the name of that subfolder begins. It ends with the earlier version of results."""
@@ -35,7 +36,7 @@ def refuse_other_versions(path: Path, earlier: Record) -> None:
         release = "the optreward that made it"
         with suppress(LookupError, TypeError):
             release += f" ({record['attempts'][-1]['versions']['optreward']})"
-        if (path / "summary.json").is_file():
+        if is_finished(path):
             advice = f"It still opens. To add to it, repeat the command with {release}."
         else:
             advice = f"To finish it, repeat the command with {release}. It then opens here too."
@@ -73,8 +74,7 @@ def keep_earlier_results(path: Path, earlier: Record) -> None:
             f"need some more. Its record and any results stay as they were in {kept}."
         )
     if not holds_runs(earlier):  # A sweep stays finished if one of its runs is refused.
-        for name in ("summary.json", "report.html"):
-            (path / name).unlink(missing_ok=True)
+        mark_unfinished(path)
 
 
 def _copy_results(path: Path, kept: Path) -> None:

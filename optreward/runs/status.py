@@ -52,6 +52,12 @@ def is_finished(folder: Path) -> bool:
     return (folder / "summary.json").is_file()
 
 
+def mark_unfinished(folder: Path) -> None:
+    """Remove a result that no longer stands."""
+    for outdated in ("summary.json", "report.html"):
+        (folder / outdated).unlink(missing_ok=True)
+
+
 def as_written(folder: Path) -> Status:
     """Empty if there is none, as in the runs of releases up to 0.2."""
     try:

@@ -258,11 +258,11 @@ class Spells(_OfBlocks):
         records["raced"] = len(places)
         if is_sound.any():
             shares = self.margins.shares(self.lifetimes)[stretch.start : stretch.stop]
-            scores = (progress.arrays["fitness"] * shares).sum(axis=1)
-            best = np.nanargmax(scores)
+            parts_of_means = (progress.arrays["fitness"] * shares).sum(axis=1)
+            best = np.nanargmax(parts_of_means)
             records["place"] = places[best]
             records["n"] = len(stretch)
-            records["score"] = scores[best]
+            records["score"] = parts_of_means[best]
         return progress._replace(arrays=arrays)
 
 

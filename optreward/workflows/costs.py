@@ -74,9 +74,8 @@ def of_a_search(experiment: Experiment, budget: Budget, dry: DryRun) -> Cost:
     if experiment.stated.goal or budget.play_off:
         after += Guess.up_to(_top_up(experiment, 2, method.lifetimes).high)
     lifetimes = (choosing + growth + after).at_most(budget.most)
-    if (
-        experiment.enough_to_choose and budget.most
-    ):  # Trainings that one step leaves go to the next.
+    if experiment.enough_to_choose and budget.most:
+        # Trainings that one step leaves go to the next.
         lifetimes = Guess(budget.most, lifetimes.low, budget.most)
 
     main = max(outlines, key=lambda each: each.lifetimes.likely)
@@ -112,11 +111,11 @@ def _top_up(experiment: Experiment, candidates: int, lifetimes: int) -> Guess:
 
 def _explanation_top_up(experiment: Experiment, budget: Budget, whole: Guess) -> Guess:
     """Where that is cheap, the winner's variations live as many lifetimes as it did."""
+    if experiment.needs:
+        return NOTHING
     each = min(experiment.search.explain, experiment.search.confirm)
     variations = budget.explaining // each
     cheap = explain.LEEWAY * enough.CHEAP / max(experiment.problem.cost, MIN_COST)
-    if experiment.needs:
-        return NOTHING
     likely = variations * (whole.likely - each) if variations * whole.likely <= cheap else 0
     most = min((variations + experiment.rivals) * whole.high, 3 * cheap)
     return Guess.up_to(most + experiment.rivals * each, likely)

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -94,12 +95,15 @@ class ResultTable:
         column = self._column(name)
         return [row[column] for row in self._rows] if column is not None else []
 
+    @cached_property
+    def _telling_cells(self) -> list[str]:
+        """Those that show which mark is the file's decimal one."""
+        return [cell for row in self._rows for cell in row if _shows_its_mark(cell)]
+
     def _with_points(self, name: str) -> Sequence[Any]:
-        """The file's other columns may show which mark is its decimal one."""
         if not self._separator:
             return self.cells(name)
-        telling = [cell for row in self._rows for cell in row if _shows_its_mark(cell)]
-        given = Given({name: self.cells(name), "": telling}, self._where, self._lines)
+        given = Given({name: self.cells(name), "": self._telling_cells}, self._where, self._lines)
         return with_points(given, self._separator)[name]
 
     def numbers(self, name: str) -> Floats:
@@ -201,7 +205,8 @@ def _from_file(path: Path, names: Sequence[str], what: str) -> ResultTable:
     for line, cells in sheets.rows(path, body, header.separator, header.line):
         if not sheets.is_filler(cells, header):
             sheets.check_width(f"{path}, line {line}", cells, header)
-            rows.append([*cells, *[""] * width][:width])
+            missing = [""] * (width - len(cells))
+            rows.append(cells[:width] + missing)
             lines.append(line)
             refuse_past(MAX_ROWS, len(rows), f"The rows of {path}", "Split the file.")
     names = [name.removeprefix("'") for name in header.names]
