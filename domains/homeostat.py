@@ -18,6 +18,13 @@ class Homeostat(Domain):
     actions = tuple(CHANGES)
     terms = ("birth", "fullness", "time")
     events = ("births",)
+    meanings = {
+        "birth": "giving birth",
+        "fullness": "its energy as a share of the most",
+        "time": "every step",
+        "births": "giving birth",
+        "energy": "the agent's energy",
+    }
     fitness = {"births": 1}
     fitness_reward = {"birth": 1}
     fitness_unit = "births"

@@ -25,6 +25,14 @@ class KeyAndDoor(Domain):
     actions = tuple(MOVES)
     terms = ("move", "key", "door", "pit")  # A reward is a value for each of these.
     events = ("escape", "fall")  # These are counted, and `fitness` says what they are worth.
+    meanings = {  # Optional: reports then say what these names mean.
+        "move": "any other step",
+        "key": "picking up the key",
+        "door": "leaving by the door",
+        "pit": "falling in the pit",
+        "escape": "leaving by the door",
+        "fall": "falling in the pit",
+    }
     fitness = {"escape": 1.0}
     fitness_reward = {"door": 1.0}  # The baseline, which pays what fitness counts.
     defaults = {"lifetime": {"steps": 20_000, "episode": 100}}

@@ -27,6 +27,13 @@ class LockedRoom(optreward.Simulator):
     actions = ("up", "right", "down", "left")
     terms = ("goal", "key", "door", "bump", "new_cell")
     events = ("key", "door", "goal")
+    meanings = {
+        "goal": "reaching the goal",
+        "key": "picking up the key",
+        "door": "opening the door",
+        "bump": "walking into a wall or the locked door",
+        "new_cell": "entering a cell for the first time in an episode",
+    }
     fitness = {"goal": 1}
     fitness_unit = "goals"
     defaults = {

@@ -25,6 +25,12 @@ class Maze(Domain):
     actions = tuple(MOVES)
     terms = ("goal", "bump", "nearer")
     events = ("arrival",)
+    meanings = {
+        "goal": "reaching the goal",
+        "bump": "walking into a wall",
+        "nearer": "coming a cell nearer to the goal",
+        "arrival": "reaching the goal",
+    }
     fitness = {"arrival": 1.0}
     fitness_reward = {"goal": 1.0}
     defaults = {"lifetime": {"steps": 20_000, "episode": 200}}

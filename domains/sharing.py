@@ -10,8 +10,13 @@ class Sharing(Rules):
     benefit: float = 1.5  # the energy that arrives, for each unit given
     reach: int = 2
 
-    genes = {"generosity": Gene(mean=0.5, sd=0.2)}  # the chance that it shares a meal
+    genes = {"generosity": Gene(mean=0.5, sd=0.2)}
     events = ("gave", "received")
+    meanings = {
+        "generosity": "the chance that it shares a meal",
+        "gave": "giving energy to a relative",
+        "received": "getting energy from a relative",
+    }
     world_state = {"gifts": int}
 
     def are_kin(self, agent: Any, other: Any) -> Any:

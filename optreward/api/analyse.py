@@ -14,6 +14,7 @@ from optreward.analysis import selection as drift
 from optreward.analysis.discovery import Replicates, Sources, Strategies, find, paths_of, selection
 from optreward.analysis.lineage import NO_LINEAGE
 from optreward.analysis.logs import Log, cautions_of
+from optreward.analysis.meanings import learners_in, meanings_in
 from optreward.analysis.pooled_tables import PooledTallies
 from optreward.analysis.scanner import scan
 from optreward.analysis.statistics import stacked
@@ -23,6 +24,8 @@ from optreward.core.errors import InputError, quote, refuse_past, suggest
 from optreward.execution.progress import Meter
 from optreward.execution.quota import usable_cores
 from optreward.reports.faults import drawing
+from optreward.reports.links import note_analysis
+from optreward.reports.pages import renew_links
 from optreward.reports.run import Run
 from optreward.runs.folder import check, claim
 from optreward.workflows.dry_run import stop_if_dry
@@ -132,6 +135,8 @@ def analyse(
     record["by_rank"] = any(heredity.has_heavy_tails for heredity in heredities)
     record["treatments"] = [log.treatment for log in logs]
     record["within_treatments"] = True
+    record["about"] = {"words": {"genes": meanings_in(logs)}, "learners": learners_in(logs)}
+    record["lasting_logs"] = sum(not log.died_out for log in logs)
     return _store(out, record, {name: table for name, table in tables.items() if len(table)})
 
 
@@ -167,7 +172,10 @@ def _store(out: str | Path | None, record: dict[str, Any], tables: Tables) -> Ru
                 path.unlink()
         for name, table in tables.items():
             folder.write_table(name, table)
-        return finish(folder, summary_of(tables, record["spec"]["censored"]))
+        run = finish(folder, summary_of(tables, record["spec"]["censored"]))
+    for source in note_analysis(run.folder):
+        renew_links(source)
+    return run
 
 
 def _check_flags(censored: str, stretch: int | None, draws: int | None, difference: float) -> None:

@@ -133,7 +133,9 @@ def _lifetime(
     keys, lifetime = watch.chosen(target.run, candidates, lifetime)
     path = target.path(*keys, "lifetime", lifetime)
     panels = watch.panels(target.run, keys, int(lifetime), settings, span.start, steps, every)
-    return target.write(path, lifetime_replays.page(target.run, lifetime, panels, every, path))
+    run = target.run
+    text = lifetime_replays.page(run.folder, run.record, lifetime, panels, every, path)
+    return target.write(path, text)
 
 
 def _world(

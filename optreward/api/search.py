@@ -10,7 +10,7 @@ from optreward.kinds.registry import resolve
 from optreward.kinds.search_defaults import for_search
 from optreward.reports.run import Run
 from optreward.spec.reader import Source
-from optreward.workflows import costs, explain, keep
+from optreward.workflows import costs, explain, keep, watch
 from optreward.workflows.budget import planned
 from optreward.workflows.choose import choose
 from optreward.workflows.confirm import confirm
@@ -64,4 +64,5 @@ def searched(experiment: Experiment, options: Options) -> Run:
         confirmed = confirm(run, budget, choice, lambda scored: explain.needed(scored, budget))
         kept = keep.keep_policy(run, confirmed.finalists)
         explanation = explain.explain(run, confirmed)
+        watch.film_the_winner(run.folder, confirmed.finalists, options.ray is not None)
         return run.finish({**confirmed.summary, **kept, "explanation": explanation})

@@ -320,6 +320,9 @@ def reproduce(
     parts: Annotated[
         list[str] | None, typer.Option("--part", metavar="NAME", help="Only this study. Repeats.")
     ] = None,
+    claim: Annotated[
+        int | None, typer.Option(metavar="N", help="Only the paper's claim of this number.")
+    ] = None,
     as_json: Json = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -332,6 +335,7 @@ def reproduce(
         papers,
         full=full,
         parts=parts,
+        claim=claim,
         settings=settings,
         out=out,
         workers=workers,
@@ -421,7 +425,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """List the presets, or print one as a commented spec."""
-    from optreward.api.show import shown
+    from optreward.api.show import shown, words_of
     from optreward.runs.files import as_json as to_json
     from optreward.spec.writer import as_toml
 
@@ -430,7 +434,7 @@ def show(
         if as_json:
             sys.stdout.write(to_json(experiment.spec.resolved()))
         else:
-            sys.stdout.write(as_toml(experiment.spec, experiment.space.terms))
+            sys.stdout.write(as_toml(experiment.spec, experiment.space.terms, words_of(experiment)))
         return
     presets = optreward.show()["description"].to_dict()
     lines = (f"{name:<18}{description}\n" for name, description in presets.items())

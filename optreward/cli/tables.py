@@ -20,11 +20,12 @@ WHOLE_NAME = 24  # characters, up to which the name of a term is never folded
 
 
 def print_run(run: StoredRun) -> None:
-    """Print a run's tables and notes. If they cannot be made, its summary stands in for them."""
+    """Print a run's story, tables and notes. If they cannot be made, its summary stands in."""
     console = _console()
     text = None
     with drawing("The closing tables"):
-        text = _as_text(*view_of(run).brief(run), console)
+        view = view_of(run)
+        text = _as_text([], view.lead(run), console) + _as_text(*view.brief(run), console)
     console.file.write(as_json(run.so_far or run.summary) if text is None else text)
     folder = from_here(run.folder)
     page = folder / "report.html"

@@ -39,6 +39,16 @@ class Boxes(FourRooms):
     actions = (*MOVES, "open", "eat")
     terms = ("hungry_0_open", "hungry_1_open", "hungry_2_open", "fed_1_open", "fed_2_open")
     events = ("meal", "opening")
+    meanings = {
+        "hungry_0_open": "being hungry with both boxes closed",
+        "hungry_1_open": "being hungry with one box open",
+        "hungry_2_open": "being hungry with both boxes open",
+        "fed_1_open": "having just eaten with one box open",
+        "fed_2_open": "having just eaten with both boxes open",
+        "meal": "eating",
+        "opening": "opening a box",
+    }
+    label_meanings = {"m": "a meal", "a": "the opening of box A", "b": "the opening of box B"}
     fitness = {"meal": 1.0}
     fitness_reward = {"fed_1_open": 1.0, "fed_2_open": 1.0}
     built_in_tasks = {"eat": Machine([(0, 0, "m", 1), (0, 0, "!m", 0)])}
@@ -89,7 +99,6 @@ class Boxes(FourRooms):
     def term(self, state: State) -> str:
         return f"{'fed' if state.fed else 'hungry'}_{2 - state.boxes.count('closed')}_open"
 
-    def place(self, observation: State) -> tuple[Cell, str] | None:
-        if observation.fed or "fresh" in observation.boxes:
-            return None
-        return observation.cell, "A {}, B {}".format(*observation.boxes)
+    def place(self, observation: State) -> tuple[Cell, str]:
+        boxes = ("closed" if box == "closed" else "open" for box in observation.boxes)
+        return observation.cell, "A {}, B {}".format(*boxes)

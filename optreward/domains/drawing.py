@@ -52,21 +52,31 @@ def draw_policy(
     if picture is None or len(observations) > MAX_PLACES:
         return None
     shares = occupancy(tables, environment, policy, epsilon, origin)
-    panels = defaultdict(list)
+    # By panel and by cell, the time spent on each action.
+    panels: dict[str, dict[Cell, dict[str, float]]] = defaultdict(dict)
     for observation, action, share in zip(observations, policy, shares, strict=False):
         place = placing(observation) if placing else domain.place(observation)
         if place:
             (x, y), panel = place
-            cell = {"x": x, "y": y, "action": domain.actions[action], "share": round(share, 5)}
-            panels[panel].append(cell)
+            times = panels[panel].setdefault((x, y), defaultdict(float))
+            times[domain.actions[action]] += share
     return {
         "environment": number,
         "width": picture.grid.width,
         "height": picture.grid.height,
         "walls": sorted(picture.grid.walls),
         "landmarks": [{"x": x, "y": y, "name": name} for (x, y), name in picture.landmarks.items()],
-        "panels": {title: panels[title] for title in sorted(panels, key=_naturally)},
+        "panels": {title: _cells(panels[title]) for title in sorted(panels, key=_naturally)},
     }
+
+
+def _cells(panel: Mapping[Cell, Mapping[str, float]]) -> list[dict[str, Any]]:
+    """Observations that share a cell add up their time, and it shows their commonest action."""
+    cells = []
+    for (x, y), times in panel.items():
+        action = max(times, key=times.__getitem__)
+        cells.append({"x": x, "y": y, "action": action, "share": round(sum(times.values()), 5)})
+    return cells
 
 
 def board(width: int, height: int, title: str = "", cell: float = CELL) -> Sketch:
@@ -92,19 +102,33 @@ def draw_walls(sketch: Sketch, walls: Iterable[Any], marks: Mapping[Any, str], c
         sketch.text(*centre(x, y - raised, cell), name, "#a01800", 10)
 
 
+class Stage:
+    """A grid with its walls and landmarks, on which an agent is drawn."""
+
+    def __init__(self, picture: Picture) -> None:
+        width, height = picture.grid.width, picture.grid.height
+        self._cell = max(MIN_CELL, min(CELL, 2 * SIDE // max(width, height)))
+        self._empty = board(width, height, "", self._cell)
+        draw_walls(self._empty, sorted(picture.grid.walls), picture.landmarks, self._cell)
+
+    def with_agent(self, cells: Iterable[Cell], title: str, is_sure: bool = True) -> Sketch:
+        sketch = Sketch(self._empty.width, self._empty.height, title)
+        for cell in cells:
+            sketch.disc(*centre(*cell, self._cell), 0.3 * self._cell, "blue" if is_sure else "grey")
+        sketch.shapes += self._empty.shapes
+        return sketch
+
+
 def sketch_state(domain: Domain, environment: Any, state: Any) -> Sketch:
     """The agent on its grid, if there is one. The title says the rest of the state."""
     picture = domain.picture(environment)
     if not picture:
         return Sketch(height=1, title=quote(state))
     place = domain.place(domain.observe(environment, state))
-    width, height = picture.grid.width, picture.grid.height
-    cell = max(MIN_CELL, min(CELL, 2 * SIDE // max(width, height)))
-    sketch = board(width, height, place[1] if place else quote(state), cell)
-    if place:
-        sketch.disc(*centre(*place[0], cell), 0.3 * cell, "blue")
-    draw_walls(sketch, sorted(picture.grid.walls), picture.landmarks, cell)
-    return sketch
+    if not place:
+        return Stage(picture).with_agent([], quote(state))
+    cell, title = place
+    return Stage(picture).with_agent([cell], title)
 
 
 def occupancy(

@@ -24,6 +24,12 @@ class FoodGrid(Domain):
     actions = ("stay", *MOVES)
     terms = ("food",)
     events = ("meal",)
+    meanings = {
+        "food": "ending a step on the food",
+        "meal": "eating",
+        "x": "the agent's column, from 0 at the left",
+        "y": "the agent's row, from 0 at the top",
+    }
     fitness = {"meal": 1.0}
     fitness_reward = {"food": 1.0}
     defaults = {
@@ -97,7 +103,9 @@ class FoodGrid(Domain):
         return "food at " + ", then ".join(map(str, environment))
 
     def picture(self, environment: Places) -> Picture:
-        return Picture(self.grid, {environment[-1]: "food"})
+        if len(environment) == 1:
+            return Picture(self.grid, {environment[0]: "food"})
+        return Picture(self.grid, {cell: f"food {n}" for n, cell in enumerate(environment, 1)})
 
     def place(self, observation: Cell) -> tuple[Cell, str]:
         return observation, ""

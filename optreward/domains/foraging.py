@@ -31,6 +31,11 @@ class Foraging(Domain):
     actions = (*MOVES, "eat")
     terms = ("worm", "constant")
     events = ("meal",)
+    meanings = {
+        "worm": "eating the worm",
+        "constant": "every step",
+        "meal": "eating the worm",
+    }
     fitness = {"meal": 1.0}
     fitness_reward = {"worm": 1.0}
     defaults = {

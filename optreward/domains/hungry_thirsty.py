@@ -37,6 +37,19 @@ class HungryThirsty(FourRooms):
     actions = (*MOVES, "eat", "drink")
     terms = ("hungry_thirsty", "hungry_quenched", "fed_thirsty", "fed_quenched")
     events = ("meal", "quench")
+    meanings = {
+        "hungry_thirsty": "being hungry and thirsty",
+        "hungry_quenched": "being hungry but not thirsty",
+        "fed_thirsty": "having just eaten and being thirsty",
+        "fed_quenched": "having just eaten and not being thirsty",
+        "meal": "eating",
+        "quench": "drinking when thirsty",
+        "fed": "1 if the agent has just eaten",
+        "quenched": "1 if the agent is not thirsty",
+        "x": "the agent's column, from 0 at the left",
+        "y": "the agent's row, from 0 at the top",
+    }
+    label_meanings = {"m": "a meal", "q": "a drink when thirsty", "t": "thirst"}
     fitness = {"meal": 1.0}
     fitness_reward = {"fed_thirsty": 1.0, "fed_quenched": 1.0}
     built_in_tasks = {"eat": Machine([(0, 0, "m", 1), (0, 0, "!m", 0)])}
@@ -88,7 +101,5 @@ class HungryThirsty(FourRooms):
         (x, y), fed, quenched = state
         return {"fed": fed, "quenched": quenched, "x": x, "y": y}
 
-    def place(self, observation: State) -> tuple[Cell, str] | None:
-        if observation.fed:
-            return None
-        return observation.cell, "hungry and " + ("quenched" if observation.quenched else "thirsty")
+    def place(self, observation: State) -> tuple[Cell, str]:
+        return observation.cell, "not thirsty" if observation.quenched else "thirsty"

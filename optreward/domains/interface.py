@@ -61,6 +61,8 @@ class Domain(Settings):
     """The reward that pays what fitness counts. Terms left out are 0."""
     fitness_unit: ClassVar[str] = ""
     """What reports call the things that fitness counts, in the plural."""
+    meanings: ClassVar[Mapping[str, str]] = {}
+    """For reports, what each term, event and variable means, as in "reaching the goal"."""
     label_meanings: ClassVar[Mapping[str, str]] = {}
     """What each letter of a reward machine stands for."""
     defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
@@ -132,5 +134,8 @@ class Domain(Settings):
         return None
 
     def place(self, observation: Any) -> tuple[Cell, str] | None:
-        """Where an observation is drawn: its cell and the title of its panel. None omits it."""
+        """Where an observation is drawn: its cell and the title of its panel. None omits it.
+
+        Several may share a place.
+        """
         return None

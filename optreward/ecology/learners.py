@@ -21,6 +21,7 @@ class EcologyLearner(LearnerSettings):
 
 
 class EcologyQLearning(EcologyLearner):
+    description = "Q-learning with a linear network"
     number = Q_LEARNING
     scales = {"alpha": "log", "epsilon": "log", "gamma": "horizon"}
 
@@ -31,6 +32,7 @@ class EcologyQLearning(EcologyLearner):
 
 
 class EcologyReinforce(EcologyLearner):
+    description = "a policy gradient from each step's reward, with a linear network"
     number = REINFORCE
     scales = {"rate_positive": "log", "rate_negative": "log"}
 
@@ -44,6 +46,7 @@ class EcologyReinforce(EcologyLearner):
 
 
 class EcologyCrbp(EcologyLearner):
+    description = "Ackley and Littman's complementary reinforcement back-propagation"
     number = CRBP
     outputs = ("high", "low")  # bits: 00, 01, 10 and 11 are N, S, E and W
     scales = {"rate": "log"}

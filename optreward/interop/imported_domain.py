@@ -207,6 +207,15 @@ class Imported(Domain):
             return self.events
         return self.events + [f"at_{state}" for state in self.reachable[1]]
 
+    @property
+    def meanings(self) -> dict[str, str]:  # type: ignore[override]
+        pairs, arrivals = self.reachable
+        meanings = {f"at_{state}": f"arriving in state {state}" for state in arrivals}
+        for reward, terminated in pairs:
+            step = "ending an episode" if terminated else "taking a step"
+            meanings[_term(reward, terminated)] = f"{step} with a score of {reward:g}"
+        return meanings
+
     def starts(self, environment: None) -> dict[int, float]:
         return {at: float(p) for at, p in enumerate(self.env.initial_state_distrib) if p}
 

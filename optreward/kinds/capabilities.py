@@ -97,6 +97,16 @@ class TrainsPolicies(Protocol):
         """The arrays of a `Policy`, from the results of one such lifetime."""
 
 
+class Film(Protocol):
+    """One lifetime, to be watched."""
+
+    steps: pd.DataFrame
+    """Its history."""
+
+    def pictures(self, shown: pd.DataFrame) -> Iterator[Sketch]:
+        """Of the state that each of some of its steps reached."""
+
+
 @runtime_checkable
 class Retold(Protocol):
     """A lifetime can be lived again step by step, by our learner or by a user's."""
@@ -106,8 +116,10 @@ class Retold(Protocol):
     def happenings(self) -> Sequence[str]:
         """The domain's events."""
 
-    def film(self, steps: pd.DataFrame) -> Iterator[Sketch]:
-        """A picture of the state before each of some steps of a history."""
+    def history_bytes(self) -> int:
+        """About how much memory a history takes."""
+
+    def film(self, candidate: Floats, purpose: str, lifetime: int) -> Film: ...
 
     def as_gymnasium(self, candidate: Floats, environment: int, render_mode: str | None) -> Any:
         """`environment` is a place in the experiment's `environments`."""

@@ -18,6 +18,7 @@ from optreward.execution.progress import Meter
 from optreward.execution.scheduler import Scheduler
 from optreward.execution.scheduling import Scheduling
 from optreward.execution.spot_check import Relived
+from optreward.kinds.words import Words
 from optreward.machines.machine import Machine
 from optreward.problems.interface import Needs, Problem
 from optreward.rewards.space import Space
@@ -104,6 +105,10 @@ class Experiment:
 
     def about(self) -> dict[str, Any]:
         """For reports: sentences on the `domain` and on `fitness`, and any `unit` of fitness."""
+        return {}
+
+    def words(self) -> Words:
+        """For reports and `show`: its terms, events and so on, each with its meaning."""
         return {}
 
     def check(self) -> None:

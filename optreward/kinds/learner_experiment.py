@@ -1,6 +1,6 @@
 """What the experiments share in which one of our own learners lives in a domain."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,8 +21,10 @@ from optreward.formulas.trees import AGENT, Tree
 from optreward.formulas.vocabulary import OF_AGENT, OF_LEARNER
 from optreward.kinds.capabilities import Earnings
 from optreward.kinds.forms.interface import Form, RewardExperiment
+from optreward.kinds.words import Words, explained
+from optreward.machines.wiring import TASK_MEANINGS, term_meanings
 from optreward.rewards.machine_space import digest
-from optreward.rewards.settings import SHIFT, RewardSettings
+from optreward.rewards.settings import FEATURE_MEANINGS, SHIFT, RewardSettings
 from optreward.rewards.space import Space
 from optreward.spec.spec import Spec
 
@@ -93,6 +95,24 @@ class LearnerExperiment(RewardExperiment):
             keys["domain.tasks"] = digest(machines.tasks)
             keys["reward.machines"] = digest(machines.given)
         return keys
+
+    def explained(
+        self,
+        owner: str,
+        meanings: Any,
+        letters: Mapping[str, str],
+        events: Sequence[str],
+        variables: Sequence[str],
+    ) -> Words:
+        """Its `words`, from the `meanings` of its domain's names and those of its `letters`."""
+        ours: dict[str, str] = {name: FEATURE_MEANINGS[name] for name in self.reward.features}
+        terms = [*(() if self.task_machines else self.domain_terms()), *ours]
+        if self.task_machines:
+            edges = term_meanings(self.task_machines.given, letters)
+            ours |= edges | TASK_MEANINGS
+            terms = [*edges, *terms]
+        variables = [name for name in variables if name not in {*terms, *events}]
+        return explained(owner, meanings, ours, terms=terms, events=events, variables=variables)
 
     def about_inputs(self) -> dict[str, Any]:
         """For reports of formulas: the domain's `inputs` that hide one of the agent's."""

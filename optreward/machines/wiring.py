@@ -4,7 +4,8 @@ The machines of all tasks are numbered together: their states that are not termi
 edges. A *situation* is 2 * kind, plus 1 if the episode ends there whatever a machine says.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,11 @@ SWEEPS = 400  # 0.9 ** 400 is below rounding
 
 TASK_EVENTS = ("task_finished", "task_failed")
 """The events that a domain gains with tasks."""
+TASK_MEANINGS = {
+    "task_finished": "finishing a task",
+    "task_failed": "failing a task",
+    "task_pay": "what the task's own machine pays",
+}
 
 
 class Wiring(NamedTuple):
@@ -139,6 +145,21 @@ def term_names(machines: Sequence[Machine]) -> list[str]:
             seen[name] = seen.get(name, 0) + 1
             names.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
     return names
+
+
+def term_meanings(machines: Sequence[Machine], letters: Mapping[str, str]) -> dict[str, str]:
+    """What each of `term_names` stands for, given the meanings of the `letters`."""
+    signs = {"!": "not ", "&": " and ", "|": " or ", "True": "any step", "False": "no step"}
+    words = {**letters, **signs}
+    meanings = []
+    for task, machine in enumerate(machines, 1):
+        for source, target, formula, _ in machine.edges:
+            when = re.sub("True|False|.", lambda part: words.get(part[0], part[0]), formula)
+            move = f"staying in state {source}"
+            if target != source:
+                move = f"going from state {source} to {target}"
+            meanings.append(f"task {task} {move} on {when}")
+    return dict(zip(term_names(machines), meanings, strict=True))
 
 
 def state_names(machines: Sequence[Machine]) -> list[str]:

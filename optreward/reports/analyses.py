@@ -7,7 +7,7 @@ import pandas as pd
 
 from optreward.processes.outputs import command_line
 from optreward.reports import correlations, lineages, selection, trees
-from optreward.reports.sheets import Brief, Sheet
+from optreward.reports.sheets import P_VALUES, Brief, Sheet
 from optreward.reports.wording import count, listing, number
 from optreward.runs import StoredRun
 
@@ -34,10 +34,7 @@ _SHEETS = {
         "those in the last stretches.",
     ),
     "champions": ("The most offspring", "As parent and as mate together."),
-    "survival": (
-        "Survival",
-        "Kaplan-Meier medians, in steps. A dash is beyond the longest world.",
-    ),
+    "survival": ("Survival", "Kaplan-Meier medians, in steps."),
     "comparisons": (
         "Which outlasts which",
         "Outlives is the chance that a world of the first outlasts one of the second, with ties "
@@ -47,12 +44,17 @@ _SHEETS = {
     "common_ancestors": (
         "Common ancestors",
         "Of all those alive at each log's last sampled step, through parents, and the time back "
-        "to its birth. A dash means that several founders' lines are left.",
+        "to its birth.",
     ),
     "descent": ("Lines of descent", "Through parents. Long lines are thinned here."),
     "logs": ("The logs", ""),
 }
 """The title of each table, and the note above it."""
+
+_DASHES = {
+    "survival": "A dash is beyond the longest world.",
+    "common_ancestors": "A dash means that several founders' lines are left.",
+}
 
 _BRIEF = {
     "channels": "(?<!_low)(?<!_high)$",
@@ -108,16 +110,19 @@ def _lasting(run: StoredRun) -> list[str]:
 def about(run: StoredRun) -> list[str]:
     if not run.summary["by_log"]:
         return []
-    return [
+    sentences = [
         "Each individual in a log inherited its weights, and left some number of offspring. That "
         "number is its fitness here."
     ]
+    if learners := run.record.get("about", {}).get("learners"):
+        sentences.append(f"The learner was {listing(learners, 'or')}.")
+    return sentences
 
 
 def content(run: StoredRun) -> dict[str, Any]:
     return {
         "heading": "The lineage of",
-        "findings": findings(run) + run.record["cautions"],
+        "findings": _after_lead(run) + run.record["cautions"],
         "sheets": sheets(run),
         "charts": lineages.charts(run),
         "rerun": command_line(run.record["rerun"]),
@@ -130,14 +135,16 @@ def sheets(run: StoredRun) -> list[Sheet]:
         if name == "drift" and run.has("selection"):
             continue  # Gene dropping is the better test, wherever it can be made.
         if name in run.record["written"]:
-            found.append(Sheet(name, title, _shown(run, name), note))
+            headings = P_VALUES if name == "comparisons" else {}
+            dash = _DASHES.get(name, "")
+            found.append(Sheet(name, title, _shown(run, name), note, headings=headings, dash=dash))
     return found
 
 
 def brief(run: StoredRun) -> tuple[list[Brief], list[str]]:
     columns = _BRIEF | selection.BRIEF
     tables = [sheet.brief(columns[sheet.name]) for sheet in sheets(run) if sheet.name in columns]
-    return tables, [*selection.lead(run), *_untested(run), *findings(run)]
+    return tables, _after_lead(run)
 
 
 def _shown(run: StoredRun, name: str) -> pd.DataFrame:
@@ -168,13 +175,24 @@ def findings(run: StoredRun) -> list[str]:
         return ["These runs logged no lineage, so there is no test of selection against drift."]
     return [
         f"{count(summary['lifetimes'], 'lifetime')} in {count(len(logs), 'log')}.",
-        f"Censored, as they had not ended: {summary['censored']:,}. "
-        + _CENSORING[summary["censoring"]],
+        *_on_censoring(summary),
         _on_intervals(summary),
         *selection.findings(run),
         *_on_pooling(run),
         *_on_missing_values(summary),
     ]
+
+
+def _after_lead(run: StoredRun) -> list[str]:
+    told = lead(run)
+    return [note for note in findings(run) if note not in told]
+
+
+def _on_censoring(summary: dict[str, Any]) -> list[str]:
+    if not summary["censored"]:
+        return []
+    treated = _CENSORING[summary["censoring"]]
+    return [f"Censored, as they had not ended: {summary['censored']:,}. {treated}"]
 
 
 def _on_intervals(summary: dict[str, Any]) -> str:

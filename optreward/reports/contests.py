@@ -1,11 +1,13 @@
 """A contest in words, tables and a chart, the same on the page and in the terminal."""
 
+import re
 from typing import Any
 
 from optreward.analysis.contests import GROWTH_STEPS
+from optreward.reports import facts, own_words
 from optreward.reports.charts import WIDE, Chart, ChartAxis, colours_of
 from optreward.reports.selection import SIGNIFICANT
-from optreward.reports.sheets import Brief, Sheet, flattened
+from optreward.reports.sheets import P_VALUES, Brief, Sheet, flattened
 from optreward.reports.wording import count, listing
 from optreward.runs import StoredRun
 
@@ -13,7 +15,16 @@ MAX_TOLD = 3  # contenders that gained
 
 
 def lead(run: StoredRun) -> list[str]:
-    return _head_to_head(run.summary) + _when_rare(run.summary)
+    contenders = [
+        f"The founders of {contender['name']} have {contender['is']}."
+        for contender in run.summary["contenders"]
+    ]
+    return [
+        " ".join(_head_to_head(run.summary)),
+        *_when_rare(run.summary),
+        " ".join(contenders),
+        f"The learner is {facts.learner(run.record)}.",
+    ]
 
 
 def _gain(contender: dict[str, Any]) -> float:
@@ -43,15 +54,36 @@ def _head_to_head(summary: dict[str, Any]) -> list[str]:
 
 
 def _when_rare(summary: dict[str, Any]) -> list[str]:
+    """Whether each contender invades the others."""
     if not summary["rare"]:
         return []
-    outcomes: dict[str, list[str]] = {"spread": [], "declined": []}
+    sentences = []
+    undecided = []
     for contender in summary["contenders"]:
         invasion = contender["invasion"]
-        if invasion["p_holm"] <= SIGNIFICANT:
-            verb = "spread" if invasion["share"]["mean"] > summary["rare"] else "declined"
-            outcomes[verb].append(contender["name"])
-    return [f"When rare, {listing(names)} {verb}." for verb, names in outcomes.items() if names]
+        share = invasion["share"]
+        if invasion["p_holm"] > SIGNIFICANT:
+            undecided.append(contender["name"])
+            continue
+        invades = share["mean"] > summary["rare"]
+        sentences.append(
+            f"When rare, {contender['name']} {'invades' if invades else 'does not invade'}: in "
+            f"{count(summary['invasion_steps'], 'step')} its mean share "
+            f"{'grew' if invades else 'fell'} from {100 * summary['rare']:.3g}% to "
+            f"{100 * share['mean']:.3g}% ({100 * share['low']:.3g}% to {100 * share['high']:.3g}%)."
+        )
+    if undecided:
+        sentences.append(
+            f"Whether {listing(undecided, 'or')} invades when rare is undecided. More --worlds "
+            "may decide it."
+        )
+    return [" ".join(sentences)]
+
+
+def meanings(run: StoredRun) -> dict[str, str]:
+    """Of the terms that the contenders' descriptions name."""
+    named = set(re.findall(r"\w+", " ".join(each["is"] for each in run.summary["contenders"])))
+    return {term: each for term, each in own_words.of_terms(run.record).items() if term in named}
 
 
 def about(run: StoredRun) -> list[str]:
@@ -74,8 +106,6 @@ def findings(run: StoredRun) -> list[str]:
     if summary["undecided"]:
         ends.append(f"{summary['undecided']:,} still had several contenders at step {steps:,}")
     notes = [f"Of {count(summary['worlds'], 'world')}, {listing(ends)}."]
-    for contender in summary["contenders"]:
-        notes.append(f"The founders of {contender['name']} have {contender['is']}.")
     if summary["diverged"]:
         notes.append(
             f"The learned weights of {count(summary['diverged'], 'creature')} diverged, after "
@@ -94,10 +124,10 @@ def sheets(run: StoredRun) -> list[Sheet]:
     note = (
         "A contender takes over a world when only its agents are left. Its share is that of the "
         "agents at a world's end, or just before they died out, averaged over the worlds. If "
-        "rewards made no difference, that would equal its share of the founders, and p tests this, "
-        "with Holm's correction. Intervals are 95%, and are not corrected."
+        "rewards made no difference, that would equal its share of the founders, and the "
+        "p-value tests this, with Holm's correction. Intervals are 95%, and are not corrected."
     )
-    found = [Sheet("contenders", "Head to head", flattened(rows), note)]
+    found = [Sheet("contenders", "Head to head", flattened(rows), note, headings=P_VALUES)]
     if summary["rare"]:
         rows = [
             {"contender": contender["name"], **contender["invasion"]}
@@ -107,9 +137,11 @@ def sheets(run: StoredRun) -> list[Sheet]:
             f"Each contender in turn has {summary['rare']:.3g} of the founders, and its share is "
             f"taken after {count(summary['invasion_steps'], 'step')}. Growth is the rise in the "
             f"log odds of that share for each {GROWTH_STEPS:,} steps, so it is 0 if rewards make "
-            "no difference. A dash means that there is no bound."
+            "no difference."
         )
-        found.append(Sheet("invasions", "When rare", flattened(rows).drop(columns="p"), note))
+        table = flattened(rows).drop(columns="p")
+        dash = "A dash means that there is no bound."
+        found.append(Sheet("invasions", "When rare", table, note, headings=P_VALUES, dash=dash))
     return found
 
 
@@ -138,4 +170,4 @@ def content(run: StoredRun) -> dict[str, Any]:
 
 
 def brief(run: StoredRun) -> tuple[list[Brief], list[str]]:
-    return [sheet.brief() for sheet in sheets(run)], [*lead(run), *findings(run)]
+    return [sheet.brief() for sheet in sheets(run)], findings(run)

@@ -35,9 +35,13 @@ def winning(run: StoredRun) -> str | None:
     return next((name for name in reversed(names(run)) if facts.is_winner(run, name)), None)
 
 
-def strongest(run: StoredRun) -> str | None:
-    """The control with which the winner is most fairly compared."""
-    sound = [name for name in _within_limits(run) if not run.summary[name]["diverged"]]
+def rival(run: StoredRun) -> str | None:
+    """The strongest control that is not the winner, with which that is most fairly compared."""
+    sound = [
+        name
+        for name in _within_limits(run)
+        if not (run.summary[name]["diverged"] or facts.is_winner(run, name))
+    ]
     return max(reversed(sound), key=lambda name: merit_of(run.summary[name]), default=None)
 
 
@@ -202,12 +206,12 @@ def _searching_both(run: StoredRun, spec: str) -> list[str]:
 
 
 def gains(run: StoredRun) -> list[str]:
-    """What the winner gains on each other control, the strongest first."""
+    """What the winner gains on each control after its `rival`, the strongest first."""
     gain_over = run.summary.get("gain_over", {})
     others = [
         name
         for name, gain in gain_over.items()
-        if gain["mean"] is not None and not facts.is_winner(run, name)
+        if gain["mean"] is not None and not facts.is_winner(run, name) and name != rival(run)
     ]
     notes = []
     for name in sorted(others, key=lambda name: gain_over[name]["mean"]):
@@ -216,16 +220,16 @@ def gains(run: StoredRun) -> list[str]:
         gives = f"{what} ({name}) gives a fitness of {fitness}"
         if facts.breaks_a_limit(run, name):
             gives += f", but {goals.breaking(run, run.summary[name])}"
-        notes.append(f"{gives}. {_verdict(gain_over[name])}")
+        notes.append(f"{gives}. {verdict(gain_over[name])}")
     return notes
 
 
-def _verdict(gain: Estimate) -> str:
+def verdict(gain: Estimate) -> str:
     if wording.is_undecided(gain):
-        verdict = f"What the winner adds to that is undecided: {with_interval(gain)}."
+        told = f"What the winner adds to that is undecided: {with_interval(gain)}."
         if gain["mean"] < 0:
-            verdict += " It trailed here, but that may be chance."
-        return verdict
+            told += " It trailed here, but that may be chance."
+        return told
     if gain["mean"] < 0:
         loss = {**gain, "mean": -gain["mean"], "low": -gain["high"], "high": -gain["low"]}
         return f"The winner is {with_interval(loss)} behind it."

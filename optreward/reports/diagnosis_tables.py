@@ -25,6 +25,12 @@ _HEADINGS = {
 }
 
 
+def _has_news(diagnosis: Diagnosis) -> bool:
+    """In a simulator, there is nothing to say of a reward that is not shown to trail another."""
+    is_only_compared = diagnosis.get("unsolved") == comparisons.UNSOLVED
+    return "compared_with" in diagnosis or not is_only_compared
+
+
 def _diagnoses(run: StoredRun, places: Iterable[int]) -> list[Diagnosis]:
     """The diagnoses of some candidates, or none unless each has one."""
     diagnoses = [run.summary["candidates"][place].get("diagnosis") for place in places]
@@ -38,7 +44,7 @@ def sentences(run: StoredRun, labels: Labels) -> list[str]:
     compared = len(diagnoses) > 1 and diagnoses[0].get("unsolved") == comparisons.UNSOLVED
     names_a_cause = any(diagnosis["cause"] for diagnosis in diagnoses)
     if compared or names_a_cause or facts.has_formulas(run):
-        return [diagnosis["sentence"] for diagnosis in diagnoses]
+        return [diagnosis["sentence"] for diagnosis in diagnoses if _has_news(diagnosis)]
     return []
 
 

@@ -2,12 +2,19 @@
 
 from typing import Any
 
-from optreward.reports import evolution_figures, facts
+import pandas as pd
+
+from optreward.ecology.settings import STRATEGIES, Ecology
+from optreward.reports import evolution_figures, facts, own_words
 from optreward.reports.sheets import Brief, Sheet, flattened
 from optreward.reports.wording import count, listing, number
 from optreward.runs import StoredRun
 
-HEADINGS = ["strategy", "lasted", "95% interval", "median\nsteps", "agents", "carnivores", "births"]
+HEADINGS = [
+    *("strategy", "lasted", "95% interval", "median\nsteps"),
+    *("agents", "fewest\nagents", "carnivores", "births"),
+]
+GENES_TOLD = 3
 
 
 def overview(run: StoredRun) -> Brief:
@@ -25,6 +32,7 @@ def overview(run: StoredRun) -> Brief:
                 f"{outcome['lasted']['low']:.0%}-{outcome['lasted']['high']:.0%}",
                 f">{steps:,}" if median is None else f"{median:,}",
                 number(lasting["agents"].mean()),
+                number(lasting["agents"].min()),
                 number(lasting["carnivores"].mean()),
                 f"{worlds['births'].sum():,}",
             ]
@@ -46,7 +54,7 @@ def findings(run: StoredRun) -> list[str]:
     if len(extinct) < len(worlds):
         notes.append(
             f"Agents and carnivores are means at step {spec['evolution']['steps']:,}, over the "
-            "worlds that lasted."
+            "worlds that lasted. Fewest agents are those of the smallest of them."
         )
     limits = {"full_steps": "The world was full, with no free cell,"}
     for species in ("agent", "carnivore"):
@@ -70,31 +78,73 @@ def findings(run: StoredRun) -> list[str]:
 
 
 def lead(run: StoredRun) -> list[str]:
-    strategies = run.summary["strategies"]
-    if all(outcome["extinct"] == outcome["replicates"] for outcome in strategies.values()):
-        return [f"Every world died out, the last at step {run.replicates['steps'].max():,}."]
-    lasting = []
-    for strategy, outcome in strategies.items():
-        worlds = outcome["replicates"]
-        lasting.append(
-            f"{worlds - outcome['extinct']:,} of {count(worlds, 'world')} under {strategy}"
-        )
+    return [_lasting(run), *_inherited(run), f"The learner is {facts.learner(run.record)}."]
+
+
+def _lasting(run: StoredRun) -> str:
+    worlds = run.replicates
+    if worlds["extinct"].all():
+        return f"Every world died out, the last at step {worlds['steps'].max():,}."
+    shares = []
+    for strategy, outcome in run.summary["strategies"].items():
+        total = outcome["replicates"]
+        shares.append(f"{total - outcome['extinct']:,} of {count(total, 'world')} under {strategy}")
     steps = run.record["spec"]["evolution"]["steps"]
-    return [f"Agents lasted all {count(steps, 'step')} in {listing(lasting)}."]
+    agents = worlds["agents"][~worlds["extinct"]]
+    ending = count(int(agents.max()), "agent")
+    if agents.min() < agents.max():
+        ending = f"between {agents.min():,} and {ending}"
+    return (
+        f"Agents lasted all {count(steps, 'step')} in {listing(shares)}. "
+        f"{'Those worlds' if len(agents) > 1 else 'That world'} ended with {ending}."
+    )
+
+
+def _inherited(run: StoredRun) -> list[str]:
+    """What the survivors' reward weighs most, under the first strategy that learns from it."""
+    worlds = run.replicates[~run.replicates["extinct"]]
+    learning = [name for name in worlds["strategy"].unique() if STRATEGIES[name].learns]
+    domain = run.record["spec"]["domain"]
+    paid = {f"{event}_reward": event for event in domain.get("evolved_rewards", ())}
+    if domain["evaluation"]:
+        paid |= {channel: channel for channel in Ecology.of_run(run.record).channels}
+    if not (learning and paid):
+        return []
+    strategy = learning[0]
+    replicates = worlds["replicate"][worlds["strategy"] == strategy]
+    averaged = replicates.head(evolution_figures.WORLDS_AVERAGED)
+    by_world = [run.table("survivors", strategy, number)[list(paid)].mean() for number in averaged]
+    means = pd.DataFrame(by_world).astype(float).mean()
+    terms = own_words.of_terms(run.record)
+    weights = []
+    for gene in means.abs().nlargest(GENES_TOLD).index:
+        amount = f"{gene} = {number(means[gene])}"
+        verb = "pays" if means[gene] > 0 else "charges"
+        weights.append(f"{verb} for {terms.get(paid[gene], paid[gene])} ({amount})")
+    first = "the first " if len(averaged) < len(replicates) else ""
+    return [
+        f"Over {first}{count(len(averaged), 'lasting world')} under {strategy}, the survivors' "
+        f"mean reward has these as its largest weights. It {'; it '.join(weights)}. That may be "
+        "drift, which the command analyse tests."
+    ]
 
 
 def about(run: StoredRun) -> list[str]:
-    learner = run.record["spec"]["learner"]["name"]
-    sentences = [f"Nothing but breeding scores an agent. The learner is {learner}."]
+    sentences = ["Nothing but breeding scores an agent."]
     if "about" in run.record:
         sentences.insert(0, run.record["about"]["domain"])
     return sentences
+
+
+def meanings(run: StoredRun) -> dict[str, str]:
+    return own_words.meanings(run.record, "channels", "genes")
 
 
 def content(run: StoredRun) -> dict[str, Any]:
     return {
         "findings": findings(run),
         "overview": overview(run),
+        "cloning": [name for name in run.summary["strategies"] if not STRATEGIES[name].evolves],
         "survival": evolution_figures.survival(run),
         "strategies": {
             name: evolution_figures.of_strategy(run, name) for name in run.summary["strategies"]

@@ -1,5 +1,6 @@
 """What a stored run was about: its domain, its rewards, its controls and its settings."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from optreward.estimation.goals import Goal, goal_of
@@ -35,6 +36,27 @@ def is_stepped(run: StoredRun) -> bool:
     return "baseline" in run.record["spec"].get("reward", {})
 
 
+def is_ecology(run: StoredRun) -> bool:
+    return "evolution" in run.record["spec"]
+
+
+def has_own_baseline(run: StoredRun) -> bool:
+    """Whether the reward to beat is the user's own."""
+    return has_trainer(run) or bool(is_stepped(run) and run.record["spec"]["reward"]["baseline"])
+
+
+def learner(record: Mapping[str, Any]) -> str:
+    """The name of one of our learners, and what it is."""
+    name = record["spec"]["learner"]["name"]
+    description = record.get("about", {}).get("learner")
+    return f"{name} ({description})" if description else str(name)
+
+
+def policy_of(run: StoredRun, finalist: Any) -> dict[str, Any] | None:
+    """The drawing of what one of its agents learned, if the domain has a grid."""
+    return next((each for each in run.document("policies") if each["candidate"] == finalist), None)
+
+
 def scoring(run: StoredRun) -> str | None:
     """The run's `lifetime.score`, if its kind of problem has one."""
     score: str | None = run.record["spec"].get("lifetime", {}).get("score")
@@ -55,13 +77,13 @@ def breaks_a_limit(run: StoredRun, name: str) -> bool:
 def baseline(run: StoredRun) -> str:
     """What the reward to beat is."""
     spec = run.record["spec"]
-    if has_trainer(run) or (is_stepped(run) and spec["reward"]["baseline"]):
+    if has_own_baseline(run):
         return "your own reward"
     if run.has("machines"):
         return "the task's own machine"
     if is_stepped(run) and not spec["fitness"]["weights"]:
         return "the domain's own reward"
-    if "evolution" in spec:
+    if is_ecology(run):
         return "the birth-only reward"
     return "the fitness-based reward"
 
@@ -78,9 +100,13 @@ def is_winner(run: StoredRun, name: str) -> bool:
 
 
 def about(run: StoredRun) -> list[str]:
+    return about_of(run.record)
+
+
+def about_of(record: Mapping[str, Any]) -> list[str]:
     """A sentence on the domain and one on fitness. Runs of release 0.1.0 stored neither."""
-    sentences = run.record.get("about", {})
-    if "fitness" not in sentences and any(run.record["spec"].get("fitness", {}).values()):
+    sentences = record.get("about", {})
+    if "fitness" not in sentences and any(record["spec"].get("fitness", {}).values()):
         return ["Fitness is your own function."]
     return [sentences[key] for key in ("domain", "fitness") if key in sentences]
 

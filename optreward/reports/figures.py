@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.analysis.fitness import by_time, cumulative, mean_of, strata
+from optreward.analysis.fitness import by_time, cumulative, strata
 from optreward.estimation.samples import shares
 from optreward.reports import facts
 from optreward.reports.charts import INK, WIDE, Chart, ChartAxis, colours_of
@@ -14,7 +14,7 @@ from optreward.runs import StoredRun
 from optreward.simulators.histories import TALLIED
 
 MAX_ENVIRONMENTS = 24
-MAX_SPECKS = 100  # lifetimes drawn for each environment
+MAX_SPECKS = 1500  # lifetimes drawn for each finalist
 MAX_NAME = 40  # characters
 HISTOGRAM_BINS = 40
 GOLDEN = 0.618034  # Its multiples spread evenly between whole numbers.
@@ -52,12 +52,14 @@ def means(run: StoredRun) -> Chart:
     rows = list(shown.values())
     if ceiling is not None:
         rows.append("ceiling")
-    x = ChartAxis(facts.with_unit(run, "mean lifetime fitness"), include=[0])
+    has_bars = not (run.finalists["mean"] < 0).any()  # Below 0, the worse would be the longer.
+    x = ChartAxis(facts.with_unit(run, "mean lifetime fitness"), include=[0] if has_bars else [])
     chart = Chart("", x, ChartAxis(names=rows), width=WIDE, height=50 + 32 * len(rows))
     for row, (key, _, colour) in enumerate(coloured(shown)):
         finalist = run.finalists.loc[key]
-        sides = row + np.array([-0.3, -0.3, 0.3, 0.3])
-        chart.add("area", np.array([0, 1, 1, 0]) * finalist["mean"], sides, colour)
+        if has_bars:
+            sides = row + np.array([-0.3, -0.3, 0.3, 0.3])
+            chart.add("area", np.array([0, 1, 1, 0]) * finalist["mean"], sides, colour)
         chart.add("strokes", [finalist["low"], finalist["high"]], row, colour)
         chart.add("dots", finalist["mean"], row, colour)
     if ceiling is not None:
@@ -89,7 +91,8 @@ def learning(run: StoredRun, shown: Labels) -> Chart:
         _, sums = by_time(run, candidate, their_fitness)
         fitness = pd.DataFrame(sums / np.where(ended > 0, ended, np.nan), steps).ffill().dropna()
         if len(fitness):
-            chart.add_estimates(fitness.index, mean_of(run, fitness).columns(), colour, label)
+            weights = shares(*strata(run, fitness.shape[1]))
+            chart.add_lifetimes(fitness.index, fitness.to_numpy(), weights, colour, label)
     return chart
 
 
@@ -126,20 +129,32 @@ def histogram(run: StoredRun, shown: Labels, title: str = "") -> Chart:
     return chart
 
 
+def thins_specks(run: StoredRun) -> bool:
+    return bool(run.finalists["n"].max() > MAX_SPECKS)
+
+
+def _spanning(lives: pd.DataFrame) -> "pd.Series[bool]":
+    """About `MAX_SPECKS` lifetimes at even ranks, with each environment's worst and best."""
+    by_environment = lives.groupby("environment")["fitness"]
+    ranks = by_environment.rank(method="first") - 1
+    every = -(-len(lives) // MAX_SPECKS) or 1
+    return (ranks % every == 0) | (ranks == by_environment.transform("size") - 1)
+
+
 def spread(run: StoredRun) -> list[Chart]:
     """For each finalist, a speck for each lifetime, in a row for each environment."""
     environments = run.record["environments"][:MAX_ENVIRONMENTS]
     names = [f"{each['number']} {each['name']}"[:28] for each in environments]
     row_of = {environment["number"]: row for row, environment in enumerate(environments)}
-    scored = run.lifetimes.dropna()
-    ends = [0, scored["fitness"].min(), scored["fitness"].max()] if len(scored) else []
+    scored = run.lifetimes.dropna(subset="fitness")
+    ends = [scored["fitness"].min(), scored["fitness"].max()] if len(scored) else []
     charts = []
     for candidate, label, colour in coloured(labels(run)):
         lives = scored[scored["candidate"] == candidate]
         rows = lives["environment"].map(row_of)
         x = ChartAxis("lifetime fitness", include=ends)
         chart = Chart(label, x, ChartAxis(names=names), height=60 + 20 * len(names))
-        drawn = lives.groupby("environment").cumcount() < MAX_SPECKS
+        drawn = _spanning(lives)
         jitter = lives["lifetime"] * GOLDEN % 1 * 0.6 - 0.3
         chart.add("specks", lives["fitness"][drawn], (rows + jitter)[drawn], colour)
         centres = lives["fitness"].groupby(rows).mean()

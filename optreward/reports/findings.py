@@ -2,11 +2,13 @@
 
 from optreward.machines.machine import MISREAD
 from optreward.reports import facts
-from optreward.reports.variations import mattering
+from optreward.reports.variations import mattering, matters
 from optreward.reports.wording import count, few, number, value, with_interval
 from optreward.runs import StoredRun
 from optreward.runs.records import is_trained_by_hand
 from optreward.runs.run import POLICY
+
+DOMINANT = 0.3  # the share of the variance from which a term's importance is told
 
 
 def of_run(run: StoredRun) -> list[str]:
@@ -15,13 +17,30 @@ def of_run(run: StoredRun) -> list[str]:
     if "merit" in run.finalists:
         notes.append(f"Candidates are ranked by their merit, which is the {facts.ranked_by(run)}.")
     if "explanation" in run.summary:
-        notes += mattering(run) + _edges(run) + _choosing(run)
+        notes += mattering(run) + _importance(run) + _edges(run) + _choosing(run)
     if (run.finalists["low"].isna() & (run.finalists["sd"] >= 0)).any():
         notes.append(
             "Every lifetime scored the same, so nothing shows what else could happen, and there is "
             "no interval. To get one, state the range of fitness in fitness.range."
         )
     return notes + _kept_policy(run) + _misread(run) + _ceiling(run) + _effort(run) + _diverged(run)
+
+
+def _importance(run: StoredRun) -> list[str]:
+    """A term may set good candidates apart from bad ones, and yet do little near the winner."""
+    explanation = run.summary["explanation"]
+    shares = explanation.get("importance")
+    if not shares or len(shares) < 2 or max(shares.values()) < DOMINANT:
+        return []
+    name = max(shares, key=shares.get)
+    note = (
+        f"Among all the candidates that were tried, {name} made the most difference: by the "
+        f"search's model it has a part in {shares[name]:.0%} of the variance of their fitness."
+    )
+    term = explanation["terms"].get(name)
+    if term and not matters(term):
+        note += " That is over its whole range, and the test above is of one move from the winner."
+    return [note]
 
 
 def _edges(run: StoredRun) -> list[str]:
@@ -120,8 +139,8 @@ def _misread(run: StoredRun) -> list[str]:
 def _ceiling(run: StoredRun) -> list[str]:
     ceiling = run.summary["ceiling"]
     if ceiling is None:
-        if facts.has_trainer(run):
-            return []
+        if facts.has_trainer(run) or facts.is_stepped(run) or facts.is_ecology(run):
+            return []  # These never have one.
         return [f"There is no ceiling: {run.summary['ceiling_reason']}."]
     note = (
         f"The ceiling is {number(ceiling)}: even an agent that knew everything could expect no "

@@ -10,8 +10,8 @@ from optreward.core.errors import InputError
 from optreward.formulas.parser import read
 from optreward.formulas.printer import text_of
 from optreward.formulas.trees import NUMBER, Tree, parts_of, tidied
-from optreward.formulas.vocabulary import FUNCTION_MEANINGS, MEANINGS, Vocabulary
-from optreward.reports import facts, variations, wording
+from optreward.formulas.vocabulary import FUNCTION_MEANINGS, MEANINGS, Vocabulary, dotted_identifier
+from optreward.reports import facts, own_words, variations, wording
 from optreward.reports.charts import BLUE, INK, KEPT, WIDE, Chart, ChartAxis
 from optreward.reports.figures import Labels
 from optreward.reports.mathematics import as_mathematics
@@ -74,7 +74,7 @@ def content(run: StoredRun, labels: Labels) -> dict[str, Any]:
     front = explanation.get("front", [])
     finalists = {key: _finalist(run, key) for key in labels}
     return {
-        "meanings": _meanings(run, [*finalists.values(), *front]),
+        "meanings": meanings(run, [*finalists.values(), *front]),
         "shown": {key: _typeset(finalist) for key, finalist in finalists.items()},
         "parts": _parts(run, explanation.get("parts", [])),
         "front": _front(run, front),
@@ -82,16 +82,21 @@ def content(run: StoredRun, labels: Labels) -> dict[str, Any]:
     }
 
 
-def _meanings(run: StoredRun, candidates: list[Mapping[str, Any]]) -> dict[str, str]:
-    """What our names and functions in these formulas mean. The domain's names are left out."""
+def meanings(run: StoredRun, candidates: list[Mapping[str, Any]]) -> dict[str, str]:
+    """What the names and functions in these formulas mean. The domain's hide ours."""
     text = " ".join(candidate["formula"] for candidate in candidates)
-    domain_names = run.record.get("about", {}).get("inputs", ())
-    names = set(re.findall(r"[\w.]+", text)).difference(domain_names)
+    names = set(re.findall(r"[\w.]+", text))
     functions = set(re.findall(r"(\w+)\(", text))
-    known = _OF_MACHINES | MEANINGS if run.has("machines") else MEANINGS
-    meanings = {name: meaning for name, meaning in known.items() if name in names}
-    meanings |= {name: meaning for name, meaning in FUNCTION_MEANINGS.items() if name in functions}
-    return meanings
+    hidden = run.record.get("about", {}).get("inputs", ())
+    ours = _OF_MACHINES | MEANINGS if run.has("machines") else MEANINGS
+    known = {
+        dotted_identifier(name): meaning for name, meaning in own_words.meanings(run.record).items()
+    }
+    known |= {name: meaning for name, meaning in ours.items() if name not in hidden}
+    found = {name: meaning for name, meaning in known.items() if name in names}
+    return found | {
+        name: meaning for name, meaning in FUNCTION_MEANINGS.items() if name in functions
+    }
 
 
 def _parts(run: StoredRun, parts: list[dict[str, Any]]) -> Chart:

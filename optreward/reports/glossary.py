@@ -52,10 +52,16 @@ WORDS = {
     "drift": "the change in a gene that comes from luck alone",
     "contender": "a reward, or a set of evolved genomes, in a contest",
     "stretch": "a period of a world's time",
+    "p-value": "the chance of a result at least as extreme if there were no real effect; a "
+    "corrected one allows for the number of tests",
     "censored": "of a life that had not ended when its log did",
 }
 
-_BLOCK = re.compile(r'<p\b.*?</p>|<ul class="findings">.*?</ul>|<table\b.*?</table></div>', re.S)
+_BLOCK = re.compile(
+    r'<section class="story">.*?</section>|<p\b.*?</p>|<ul class="findings">.*?</ul>'
+    r"|<table\b.*?</table></div>",
+    re.S,
+)
 _HIDDEN = re.compile(r"<code>.*?</code>|<[^>]*>|log scale|log odds", re.S)
 _FORMS = {
     word: re.compile(rf"(?<![\w.-]){re.sub('y$', '(?:y|ie)', word)}(?:e?s)?(?![\w-])", re.I)
@@ -64,21 +70,26 @@ _FORMS = {
 
 
 def explained(page: str) -> str:
-    """The same page, with a line of definitions after each block that brings new words."""
+    """The same page, with definitions that unfold after each block that brings new words."""
     unexplained = dict(WORDS)
 
     def with_definitions(match: re.Match[str]) -> str:
         block = match[0]
+        words = []
         definitions = []
         texts = deque([_HIDDEN.sub(" ", block)])
         while texts:
             for word in _used_in(texts.popleft(), unexplained):
                 meaning = unexplained.pop(word)
+                words.append(word)
                 definitions.append(Markup("<dfn>{}</dfn>: {}.").format(capitalised(word), meaning))
                 texts.append(meaning)  # A definition may use further words.
         if not definitions:
             return block
-        return f'{block}\n<div class="defined">{" ".join(definitions)}</div>'
+        return (
+            f'{block}\n<details class="defined"><summary>Definitions: {", ".join(words)}</summary>'
+            f"{' '.join(definitions)}</details>"
+        )
 
     links, end_of_links, body = page.partition("</nav>")
     return links + end_of_links + _BLOCK.sub(with_definitions, body)

@@ -135,6 +135,15 @@ def _against_fitness(run: StoredRun, name: str, measures: Mapping[Any, Measures]
     return chart
 
 
+def _varies(run: StoredRun, name: str, measures: Mapping[Any, Measures]) -> bool:
+    """Whether a chart of it against fitness would show anything."""
+    if name in facts.goal(run).measures:
+        return True
+    means = {each.get(name, UNKNOWN)["mean"] for each in measures.values()}
+    differs = len(means) > 1 or PREFIX + name in run.candidates
+    return differs and run.lifetimes["fitness"].nunique() > 1
+
+
 def _add_cross(chart: Chart, measure: Estimate, fitness: Estimate, colour: str, label: str) -> None:
     """A dot for the two means, and a stroke for each interval."""
     x, left, right = np.array([measure[key] for key in ("mean", "low", "high")], float)
@@ -152,7 +161,11 @@ def content(run: StoredRun) -> dict[str, Any]:
         "rows": [
             (name, [in_words(each.get(name)) for each in measures.values()]) for name in shown
         ],
+        "has_specks": any(PREFIX + name in run.candidates for name in shown),
+        "thins_specks": len(run.candidates) > MAX_SPECKS,
         "left_out": len(names) - len(shown),
-        "charts": [_against_fitness(run, name, measures) for name in shown],
+        "charts": [
+            _against_fitness(run, name, measures) for name in shown if _varies(run, name, measures)
+        ],
         "front": front_sheet(run),
     }

@@ -1,8 +1,8 @@
 """A run's report: one HTML file with no scripts and nothing to fetch."""
 
 import functools
-import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from optreward.core.cache import cache_root
 from optreward.reports import svg, wording
 from optreward.reports.faults import drawing
 from optreward.reports.glossary import explained
-from optreward.reports.links import NO_LINKS, links_of
+from optreward.reports.links import NO_LINKS, WINNERS_REPLAY, Link, href_of, links_of
 from optreward.reports.views import view_of
 from optreward.runs import StoredRun
 from optreward.runs.files import hashed, write_whole, writing
@@ -63,6 +63,7 @@ TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 TEMPLATES.globals |= {"wording": wording, "geometry": svg.geometry, "points": svg.points}
+TEMPLATES.globals["WINNERS_REPLAY"] = WINNERS_REPLAY
 
 
 def write_report(run: StoredRun, synced: bool = True) -> Path:
@@ -72,7 +73,10 @@ def write_report(run: StoredRun, synced: bool = True) -> Path:
         record=run.record,
         summary=run.summary if run.finished else None,
         lead=view.lead(run),
+        verdicts=view.verdicts(run),
+        picture=view.picture(run),
         about=view.about(run),
+        meanings=view.meanings(run),
         links=links_of(run.folder),
         **view.content(run),
     )
@@ -106,14 +110,16 @@ def headline(run: StoredRun) -> str:
     view = view_of(run)
     tables, _ = view.brief(run)
     return TEMPLATES.get_template("headline.html").render(
-        run=run, lead=view.lead(run), about=view.about(run), tables=tables[:1]
+        run=run, lead=view.lead(run) + view.verdicts(run), about=view.about(run), tables=tables[:1]
     )
 
 
-def replay_page(template: str, run: StoredRun, path: Path, **values: Any) -> str:
+def replay_page(
+    template: str, folder: Path, record: Mapping[str, Any], path: Path, **values: Any
+) -> str:
     """The text of a replay that is to be saved at `path`, with a link back to the run's report."""
-    href = Path(os.path.relpath(run.folder / "report.html", path.absolute().parent)).as_posix()
-    links = NO_LINKS | {"up": {"href": href, "text": "The run's report"}}
-    page = TEMPLATES.get_template(template).render(record=run.record, links=links, **values)
+    back = Link(href_of(folder / "report.html", path.parent), "The run's report")
+    links = NO_LINKS | {"up": back}
+    page = TEMPLATES.get_template(template).render(record=record, links=links, **values)
     body, script, rest = page.partition("<script")
     return explained(body) + script + rest

@@ -114,8 +114,7 @@ def _chart(chart: Chart) -> Figure:
 
 def _mark(axes: Axes, chart: Chart, mark: dict[str, Any], inches_aside: float) -> None:
     x, y = np.array(mark["points"]).T
-    if chart.x.logarithmic:
-        x = 10**x - chart.x.knee
+    x = chart.x.value_at(x)
     if mark["kind"] == "area":
         axes.fill(x, y, color=mark["colour"], alpha=0.2, linewidth=0)
         return
@@ -150,6 +149,11 @@ def _label(axes: Axes, chart: Chart) -> None:
         low, high, ticks = chart.x.ticks([], max(2, (chart.width - 70) // widest))
         axes.set_xticks(list(ticks), list(ticks.values()))
         axes.set_xlim(low, high)
+    elif chart.x.values:
+        widest = 8 * max(map(len, chart.x.labels())) + 10
+        ticks = chart.x.ticks([], max(2, (chart.width - 70) // widest)).labels
+        axes.set_xticks(chart.x.value_at(np.array(list(ticks))), list(ticks.values()))
+        axes.set_xticks([], minor=True)
     else:
         axes.xaxis.set_major_formatter("{x:,.10g}")
         if chart.x.logarithmic:

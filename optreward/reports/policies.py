@@ -1,5 +1,6 @@
 """A learned policy on its grid."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,6 +35,22 @@ def panels(policy: Mapping[str, Any], colour: str) -> list[Sketch]:
     return sketches
 
 
+def whereabouts(policy: Mapping[str, Any], colour: str) -> Sketch:
+    """All the panels in one, without their actions."""
+    shares: dict[tuple[int, int], float] = defaultdict(float)
+    for cells in policy["panels"].values():
+        for cell in cells:
+            shares[cell["x"], cell["y"]] += cell["share"]
+    merged = [{"x": x, "y": y, "action": "", "share": share} for (x, y), share in shares.items()]
+    (sketch,) = panels({**policy, "panels": {"": merged}}, colour)
+    return sketch
+
+
+def undrawn(policy: Mapping[str, Any]) -> float:
+    """The share of its time that the agent spends in states for which its domain has no place."""
+    return float(1 - sum(cell["share"] for cells in policy["panels"].values() for cell in cells))
+
+
 def _draw_cell(
     sketch: Sketch, cell: Mapping[str, Any], visits: float, size: int, colour: str
 ) -> None:
@@ -47,10 +64,10 @@ def _draw_cell(
         height=size - 1,
         colour=colour,
         opacity=0.04 + 0.6 * visits**0.7,
-        hint=f"{action}; {100 * cell['share']:.1f}% of the time",
+        hint=f"{action}; {100 * cell['share']:.1f}% of the time".removeprefix("; "),
     )
     opacity = FAINTEST + (1 - FAINTEST) * min(1, visits / RARE)
     if action in ARROWS:
         sketch.text(x, y + 2, ARROWS[action], size=size / 2, opacity=opacity)
-    else:
+    elif action:
         sketch.text(x, y + 2, action[:6], size=11, opacity=opacity)

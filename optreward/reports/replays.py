@@ -12,7 +12,7 @@ import pyarrow as pa
 from optreward.core.arrays import Integers
 from optreward.ecology import layout
 from optreward.ecology.settings import STRATEGIES, Ecology
-from optreward.reports import film
+from optreward.reports import facts, film, own_words
 from optreward.reports.charts import COLOURS, Chart, ChartAxis
 from optreward.reports.evolution_figures import POPULATIONS
 from optreward.reports.pages import replay_page
@@ -72,18 +72,24 @@ def page(
     }
     genes = list(ecology.channels) if ecology.evaluation else []
     genes += [f"{event}_reward" for event in ecology.evolved_rewards]
+    paid = {term: value for term, value in ecology.fixed_rewards.items() if value}
     return replay_page(
         "replay.html",
-        run,
+        run.folder,
+        run.record,
         path,
+        description=f"world {world['replicate']} under {world['strategy']}, from step "
+        f"{shown[0]:,} to {shown[-1]:,}",
+        meanings=own_words.among(run.record, [*genes, *paid]),
         usual_speed=30,
         world=world,
         learns=STRATEGIES[world["strategy"]].learns,
+        learner=facts.learner(run.record),
         shown=shown,
         data=data,
         populations=_populations(shown, np.hstack(counts)),
         reward=_reward(run, world, genes) if genes else None,
-        events={term: value for term, value in ecology.fixed_rewards.items() if value},
+        events=paid,
     )
 
 

@@ -3,14 +3,13 @@
 from typing import Any
 
 from optreward.reports import (
-    controls,
     diagnosis_tables,
     facts,
     figures,
     formula_section,
-    goals,
     machines,
     measures,
+    own_words,
     policies,
     rewards,
     search_figures,
@@ -34,6 +33,7 @@ def content(run: StoredRun) -> Content:
     return {
         "labels": labels,
         "colours": colours,
+        "row_meanings": _row_meanings(run),
         "findings": rewards.findings(run),
         **_finalists(run),
         "measures": measures.content(run),
@@ -45,11 +45,23 @@ def content(run: StoredRun) -> Content:
         "histogram": figures.histogram(run, labels),
         "spread": figures.spread(run),
         "most_environments": figures.MAX_ENVIRONMENTS,
+        "most_specks": figures.MAX_SPECKS if figures.thins_specks(run) else None,
         "landscapes": search_figures.landscapes(run),
         "policies": _policies(run, labels, colours),
         "rerun": _rerun(run),
         "spec": facts.spec_text(run),
     }
+
+
+def _row_meanings(run: StoredRun) -> dict[str, str]:
+    """By the headings of the tables' rows."""
+    terms = own_words.of_terms(run.record)
+    meanings = own_words.of_measures(run.record) | terms
+    for term, meaning in terms.items():
+        meanings |= dict.fromkeys([f"amount of {term}", f"reward from {term}"], meaning)
+    for name, meaning in own_words.of_measures(run.record).items():
+        meanings[f"mean {name}"] = meaning
+    return meanings
 
 
 def _finalists(run: StoredRun) -> Content:
@@ -69,8 +81,11 @@ def _finalists(run: StoredRun) -> Content:
 def _of_search(run: StoredRun) -> Content:
     return {
         "searched": True,
-        "verdicts": goals.of_the_winner(run) + controls.headline(run),
-        "to_paste": {"json": winner_text.as_json(run), "command": winner_text.as_command(run)},
+        "to_paste": {
+            "json": winner_text.as_json(run),
+            "command": winner_text.as_command(run),
+            "python": winner_text.as_python(run),
+        },
         "causes": [],
         "evidence": [],
         "differences": [],
@@ -85,7 +100,6 @@ def _of_search(run: StoredRun) -> Content:
 def _of_evaluation(run: StoredRun, labels: Labels) -> Content:
     return {
         "searched": False,
-        "verdicts": [],
         "to_paste": None,
         "causes": diagnosis_tables.sentences(run, labels),
         "evidence": diagnosis_tables.evidence(run, labels),
@@ -159,6 +173,7 @@ def _machines(run: StoredRun) -> Content:
     return {
         "key": machines.key(titled.values(), meanings, stepped=facts.is_stepped(run)),
         "drawn": [diagram for diagram in diagrams.values() if diagram],
+        "has_ends": any(titled[title]["terminal"] for title in titled if diagrams[title]),
         "written": {title: titled[title]["text"] for title in titled if not diagrams[title]},
     }
 
@@ -168,7 +183,10 @@ def _policies(run: StoredRun, labels: Labels, colours: dict[Any, str]) -> list[C
     for policy in run.document("policies"):
         finalist = policy["candidate"]
         panels = policies.panels(policy, colours[finalist])
-        shown.append(policy | {"drawn": panels, "name": labels[finalist]})
+        shown.append(
+            policy
+            | {"drawn": panels, "name": labels[finalist], "undrawn": policies.undrawn(policy)}
+        )
     return shown
 
 

@@ -6,12 +6,10 @@ from typing import Any
 from optreward.estimation.goals import PREFIX
 from optreward.processes.outputs import command_line
 from optreward.reports import (
-    controls,
     diagnosis_tables,
     facts,
     figures,
     formula_section,
-    goals,
     measures,
     rewards,
     unseen,
@@ -78,11 +76,11 @@ def of_search(run: StoredRun) -> tuple[list[Brief], list[str]]:
     if front := measures.front_sheet(run):
         tables.append(replace(front, table=front.table.iloc[:, :7]).brief())
 
-    notes = goals.of_the_winner(run)
+    notes = []
     if facts.has_formulas(run):
-        for name in finalists.index.drop("baseline", errors="ignore"):
+        for name in finalists.index.drop(["best", "baseline"], errors="ignore"):
             notes.append(f"The formula of {name} is {formula_section.written(run.summary[name])}")
-    notes += controls.headline(run, str(from_here(run.folder / "spec.toml")))
+    notes += rewards.verdicts(run, str(from_here(run.folder / "spec.toml")))
     notes += facts.about(run)[-1:]
     notes += rewards.findings(run)
     if saved := sorted(path.name for path in run.folder.glob("best-*.txt")):
@@ -115,7 +113,7 @@ def of_evaluation(run: StoredRun) -> tuple[list[Brief], list[str]]:
     if len(table) > MAX_ROWS:
         notes.append(f"These are the best of {len(table):,}; --json prints all.")
         table = table.iloc[run.finalists.index]
-    notes += rewards.leader(run)[1:]  # The table says what the first sentence does.
+    notes += rewards.verdicts(run)
     notes += diagnosis_tables.sentences(run, figures.labels(run))
     notes += facts.about(run)[-1:]
     notes += rewards.findings(run)

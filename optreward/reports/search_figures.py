@@ -1,7 +1,6 @@
 """The charts of how a search went, and of how fitness depends on each term."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -110,8 +109,9 @@ def landscapes(run: StoredRun) -> list[Chart]:
         levels = landscape(candidates, column)
         if len(levels) < 2:
             continue
-        chart = Chart("", ChartAxis(column, list(map(_level_name, levels.index))), y, height=220)
-        places = np.arange(len(levels))
+        x = ChartAxis.at_values(column, levels.index)
+        chart = Chart("", x, y, height=220)
+        places = np.arange(len(levels)) if x.names else levels.index.to_numpy(float)
         for line, colour in {"best": INDIGO, "median": PINK}.items():
             chart.add("line", places, levels[line], colour, f"{line} candidate")
             chart.add("dots", places, levels[line], colour)
@@ -122,7 +122,3 @@ def landscapes(run: StoredRun) -> list[Chart]:
 def _on_a_grid(candidates: pd.DataFrame) -> bool:
     """Whether the candidates have every combination of their values."""
     return len(candidates.drop_duplicates()) == math.prod(candidates.nunique(dropna=False).tolist())
-
-
-def _level_name(level: Any) -> str:
-    return wording.value(level) if isinstance(level, str | bool) else f"{level:.3g}"

@@ -5,8 +5,9 @@ import pandas as pd
 
 from optreward.analysis.treatments import DIFFERENCE, POWER
 from optreward.estimation.estimates import LEVEL
+from optreward.reports import own_words
 from optreward.reports.charts import BLUE, GREY, INK, RED, WIDE, Chart, ChartAxis, colours_of
-from optreward.reports.sheets import Sheet
+from optreward.reports.sheets import P_VALUES, Sheet
 from optreward.reports.wording import count, listing, number
 from optreward.runs import StoredRun
 
@@ -45,11 +46,11 @@ def lead(run: StoredRun) -> list[str]:
         where = f"In the {count(tests['worlds'].iloc[0], 'world')} that lasted"
         if len(treatments) > 1:
             where += f" under {name}"
-        sentences.append(f"{where}, {_beyond_drift(tests)}")
+        sentences.append(f"{where}, {_beyond_drift(tests, own_words.meanings(run.record))}")
     return sentences + between(run)
 
 
-def _beyond_drift(tests: pd.DataFrame) -> str:
+def _beyond_drift(tests: pd.DataFrame, meanings: dict[str, str]) -> str:
     """The end of a sentence on the genes that moved further than drift explains."""
     moved = tests[tests["p_holm"] <= SIGNIFICANT].sort_values("shift", key=abs, ascending=False)
     if moved.empty:
@@ -63,10 +64,14 @@ def _beyond_drift(tests: pd.DataFrame) -> str:
         f"{gene} {'rose' if shift > 0 else 'fell'} by {number(abs(shift))}"
         for gene, shift in zip(moved["gene"], moved["shift"], strict=True)
     ]
-    return (
+    sentence = (
         f"{_some(shifts)}, which is more than drift explains (corrected p at most "
         f"{moved['p_holm'].max():.2g})."
     )
+    furthest = moved["gene"].iloc[0]
+    if furthest in meanings:
+        sentence += f" The gene {furthest} stands for {meanings[furthest]}."
+    return sentence
 
 
 def between(run: StoredRun) -> list[str]:
@@ -136,13 +141,15 @@ def sheets(run: StoredRun) -> list[Sheet]:
             "A gene's shift is its mean over the survivors less that over the founders, averaged "
             f"over the worlds that lasted. {run.record['spec']['draws']:,} imaginary genes, which "
             "have no effect, were sent down the same pedigrees with the same crossover and "
-            f"mutation. {LEVEL:.0%} of their shifts lie within the band of drift. The p is the "
-            "share that moved as far either way, and Holm's correction allows for the number of "
-            "genes."
+            f"mutation. {LEVEL:.0%} of their shifts lie within the band of drift. The p-value is "
+            "the share that moved as far either way, and Holm's correction allows for the number "
+            "of genes."
         )
         if len(treatments) == 1:
             table = table.drop(columns="treatment")
-        found.append(Sheet("selection", "Selection against drift", table.head(ROWS), note))
+        found.append(
+            Sheet("selection", "Selection against drift", table.head(ROWS), note, headings=P_VALUES)
+        )
     return found + sheets_between(run)
 
 
@@ -158,7 +165,7 @@ def sheets_between(run: StoredRun) -> list[Sheet]:
         "correction and allowing for those that die out. The surest differences come first."
     )
     table = table.sort_values("p", kind="stable").head(ROWS)
-    return [Sheet("differences", "Genes between treatments", table, note)]
+    return [Sheet("differences", "Genes between treatments", table, note, headings=P_VALUES)]
 
 
 def charts(run: StoredRun) -> dict[str, list[Chart]]:

@@ -1,8 +1,8 @@
 """A table of a report: raw numbers for CSV, and the same in words for a page, terminal or LaTeX."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +14,15 @@ from optreward.reports.wording import number, warning
 _NAMES = ("id", "log", "ancestor", "founder", "parent", "mate", "replicate", "of", "candidate")
 """Columns of numbers that only name something."""
 
+P_VALUES = {
+    "p": "p-value",
+    "p_holm": "p-value, corrected",
+    "mann_whitney_holm": "p-value (Mann-Whitney), corrected",
+    "log_rank_holm": "p-value (log-rank), corrected",
+}
+"""Headings for the columns of tests."""
+
+_DASH = re.compile(r"(?<![^\s(])-(?![^\s)])")
 
 MAX_ROWS = 20  # in the terminal
 
@@ -42,6 +51,15 @@ class Sheet:
     """Columns that are the same in every row, and may be left out for room."""
     links: Sequence[str] = ()
     """The page to which each row's first cell leads."""
+    headings: Mapping[str, str] = field(default_factory=dict)
+    """What a reader sees in place of some columns' names."""
+    dash: str = ""
+    """A sentence on what an empty cell means, for a table that has one."""
+
+    def full_note(self) -> str:
+        _, rows = self.cells()
+        has_dash = any(_DASH.search(cell) for row in rows for cell in row)
+        return f"{self.note} {self.dash if has_dash else ''}".strip()
 
     def to_dict(self) -> dict[str, Any]:
         table = self.table.astype(object).where(self.table.notna(), None)
@@ -49,6 +67,8 @@ class Sheet:
             "name": self.name,
             "title": self.title,
             "note": self.note,
+            "headings": dict(self.headings),
+            "dash": self.dash,
             "table": table.to_dict("list"),
         }
 
@@ -82,7 +102,8 @@ class Sheet:
             return text
 
         rows = self.table.astype(object).to_dict("records")
-        return shown, [[cell(row, name) for name in shown] for row in rows]
+        headings = [self.headings.get(name, name) for name in shown]
+        return headings, [[cell(row, name) for name in shown] for row in rows]
 
 
 def words(value: Any, grouped: bool = True) -> str:

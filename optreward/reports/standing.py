@@ -217,4 +217,4 @@ def brief(run: StoredRun) -> tuple[list[Brief], list[str]]:
             for row, each in zip(rows, leaders, strict=True):
                 row.append(words(each.get("feasible")))
         tables.insert(0, Brief(headings, rows, "The leaders, unconfirmed"))
-    return tables, [" ".join(lead(run)), *findings(run)]
+    return tables, findings(run)

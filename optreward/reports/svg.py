@@ -40,7 +40,7 @@ def geometry(chart: Chart) -> Geometry:
     right = chart.width - RIGHT_MARGIN
     bottom = chart.height - BOTTOM_MARGIN
 
-    widest = max(map(len, chart.x.names), default=9) * CHARACTER + 3
+    widest = max(map(len, chart.x.labels()), default=9) * CHARACTER + 3
     x = chart.x.ticks(xs, max(2, int((right - left) / widest)))
 
     marks = []

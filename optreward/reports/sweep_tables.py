@@ -13,7 +13,7 @@ from optreward.core.errors import InputError
 from optreward.estimation.intervals import LEVEL, at_level
 from optreward.reports import facts, selection, wording
 from optreward.reports.sheets import Sheet
-from optreward.reports.variations import Variation, moves_of
+from optreward.reports.variations import moves_of
 from optreward.runs import StoredRun
 
 
@@ -100,29 +100,32 @@ def comparison(sweep: StoredRun, brief: bool = False) -> Sheet:
         or (not brief and table[name].nunique() > 1)
     ]
     note = (
-        f"Changed is yes if the {series} did differently at the previous value of "
+        f"The last column is yes if the {series} did differently at the previous value of "
         f"{sweep.summary['varied'][0]}, by more than chance. A row's first cell leads to its run."
     )
+    headings = {"changed": f"{measure} changed?"}
     table = table[shown].assign(changed=_changed(sweep))
     links = [f"{name}/report.html" for name in sweep.sweep["run"]]
-    return Sheet("comparison", "The runs compared", table, note, links=links)
+    return Sheet("comparison", "The runs compared", table, note, links=links, headings=headings)
 
 
 def winners(sweep: StoredRun) -> Sheet | None:
     """Each winner's terms, with the values that did about as well."""
     rows = []
     links = []
+    has_ties = False
     for varied, run in searches_of(sweep):
         explanation = run.summary["explanation"]
         if not explanation["terms"]:
             continue
         row = dict(varied)
         for name, term in explanation["terms"].items():
-            rival_values = [
-                rival["reward"].get(name) for rival in explanation["rivals"]["candidates"]
-            ]
             column = f"term_{name}" if name in row else name
-            row[column] = _with_ties(term, rival_values)
+            low, high = map(wording.value, tied_span(run, name))
+            row[column] = wording.value(term["value"])
+            if low != high:
+                row[column] += f" (or {low} to {high})"
+                has_ties = True
         rows.append(row)
         links.append(f"{run.folder.name}/report.html")
     if not rows:
@@ -131,20 +134,24 @@ def winners(sweep: StoredRun) -> Sheet | None:
         "Brackets span the values that a term has in the candidates that were not shown to be "
         "worse than that run's winner. A change between runs that stays within them may be chance."
     )
-    return Sheet("winners", "The winners", pd.DataFrame(rows), note, links=links)
+    return Sheet(
+        "winners", "The winners", pd.DataFrame(rows), note if has_ties else "", links=links
+    )
 
 
-def _with_ties(term: Variation, rival_values: list[float | None]) -> str:
-    """A term's value in a winner, and the span of those that were not shown to be worse."""
-    tied = [term["value"], *(value for value in rival_values if value is not None)]
-    losses = dict(moves_of(term))
-    for moved_to, loss in losses.items():
-        if loss["low"] is not None and loss["low"] <= 0:
-            tied.append(moved_to)
-    low, high = wording.value(min(tied)), wording.value(max(tied))
-    if low == high:
-        return wording.value(term["value"])
-    return f"{wording.value(term['value'])} (or {low} to {high})"
+def tied_span(search: StoredRun, name: str) -> tuple[float, float]:
+    """The span of a term's values in a winner, and in all that were not shown to be worse."""
+    explanation = search.summary["explanation"]
+    rivals = [rival["reward"] for rival in explanation["rivals"]["candidates"]]
+    tied = [each[name] for each in [search.summary["best"]["reward"], *rivals] if name in each]
+    term = explanation["terms"].get(name)
+    if term:
+        tied.append(term["value"])
+        for moved_to, loss in dict(moves_of(term)).items():
+            if loss["low"] is not None and loss["low"] <= 0:
+                tied.append(moved_to)
+    tied = [value for value in tied if value is not None]
+    return min(tied), max(tied)
 
 
 def worth(sweep: StoredRun) -> pd.DataFrame:

@@ -6,18 +6,53 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.reports import controls, facts, selection, sweep_tables, wording
-from optreward.reports.charts import HALF_WIDE, INK, SMALLEST, WIDE, Chart, ChartAxis, colours_of
+from optreward.reports import (
+    controls,
+    evolution,
+    facts,
+    own_words,
+    selection,
+    sweep_tables,
+    sweep_winners,
+    wording,
+)
+from optreward.reports.charts import HALF_WIDE, INK, WIDE, Chart, ChartAxis, colours_of
 from optreward.reports.sheets import Brief, Sheet
 from optreward.reports.sweep_tables import Compared, compared
 from optreward.runs import StoredRun
 
 MAX_PANELS = 12
-LOGARITHMIC_FROM = 20  # a ratio of the first key's highest value to its lowest
 
 
 def lead(sweep: StoredRun) -> list[str]:
-    return [_range(sweep), *_against_controls(sweep), *selection.between(sweep)]
+    told = [
+        [_range(sweep)],
+        sweep_winners.sentences(sweep),
+        _against_controls(sweep),
+        selection.between(sweep),
+        _learners(sweep),
+    ]
+    return [" ".join(sentences) for sentences in told if sentences]
+
+
+def _learners(sweep: StoredRun) -> list[str]:
+    runs = sweep_tables.runs_of(sweep).values()
+    names = [
+        "that of your own trainer" if facts.has_trainer(run) else facts.learner(run.record)
+        for run in runs
+    ]
+    return [f"The learner is {wording.listing(list(dict.fromkeys(names)), 'or')}."] if names else []
+
+
+def meanings(sweep: StoredRun) -> dict[str, str]:
+    """Of the terms or the genes of its runs."""
+    found: dict[str, str] = {}
+    for run in sweep_tables.runs_of(sweep).values():
+        if run.record["command"] == "evolve":
+            found |= evolution.meanings(run)
+        else:
+            found |= own_words.of_terms(run.record)
+    return found
 
 
 def _range(sweep: StoredRun) -> str:
@@ -117,23 +152,11 @@ def findings(sweep: StoredRun) -> list[str]:
     ]
 
 
-def _axis(sweep: StoredRun) -> ChartAxis:
-    """The axis of the first key."""
-    key = sweep.summary["varied"][0]
-    levels = pd.Index(sweep.sweep[key].unique())
-    if levels.dtype.kind not in "if" or levels.hasnans:
-        return ChartAxis(key, names=list(map(wording.value, levels)))
-    least = max(float(levels[levels > 0].min()), SMALLEST)
-    if len(levels) > 2 and levels.min() >= 0 and levels.max() >= LOGARITHMIC_FROM * least:
-        return ChartAxis(key, logarithmic=True, knee=least / 2 if levels.min() < least else 0)
-    return ChartAxis(key)
-
-
 def _charts(sweep: StoredRun, table: pd.DataFrame, columns: Compared) -> list[Chart]:
     """A measure against the first key, with a panel for each combination of the others."""
     first_key, *other_keys = sweep.summary["varied"]
     measure, series = columns
-    x = _axis(sweep)
+    x = ChartAxis.at_values(first_key, sweep.sweep[first_key].unique().tolist())
     if x.names:
         places = {name: place for place, name in enumerate(x.names)}
         table = table.assign(x=table[first_key].map(wording.value).map(places))
@@ -191,4 +214,4 @@ def content(sweep: StoredRun) -> dict[str, Any]:
 
 def brief(sweep: StoredRun) -> tuple[list[Brief], list[str]]:
     table = sweep_tables.comparison(sweep, brief=True)
-    return [table.brief()], lead(sweep) + findings(sweep)
+    return [table.brief()], findings(sweep)

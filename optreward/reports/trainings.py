@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optreward.analysis.means import means_of
 from optreward.estimation.samples import MAX_AMOUNT
 from optreward.reports import facts, wording
 from optreward.reports.charts import WIDE, Chart, ChartAxis, colours_of
@@ -94,8 +93,7 @@ def curves(run: StoredRun, labels: Labels) -> Chart | None:
         if first <= last:
             steps = np.unique(np.linspace(first, last, POINTS))
             values = np.array([np.interp(steps, line["step"], line["fitness"]) for line in lines])
-            means = means_of(values.T, others=reported["fitness"])
-            chart.add_estimates(steps, means.columns(), colour, labels[name])
+            chart.add_lifetimes(steps, values.T, None, colour, labels[name])
     return chart if chart.marks else None
 
 

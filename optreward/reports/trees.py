@@ -28,9 +28,17 @@ def sheets(run: StoredRun) -> list[Sheet]:
         "The descent of a sample of the survivors through their parents, from the step at which "
         "their lines first part. "
     )
-    if gene := _gene(run, run.table("trees")):
+    trees = run.table("trees")
+    drawn = trees["log"].nunique()
+    if drawn < (lasting := run.record.get("lasting_logs", drawn)):
         note += (
-            f"A branch has the colour of {gene} at its later end; --colour chooses another gene. "
+            f"These are {drawn} of the {lasting:,} logs that may have survivors; --strategy and "
+            "--replicate choose others. "
+        )
+    if gene := _gene(run, trees):
+        note += (
+            f"All trees are coloured by {gene} on one scale, and --colour chooses another gene. A "
+            "branch starts in the colour of its ancestor, and ends in that of its descendant. "
         )
     note += "A gene may come from a mate, so it need not follow the tree."
     return [Sheet("trees", "Family trees", pd.DataFrame(), note)]
@@ -42,12 +50,14 @@ def charts(run: StoredRun) -> dict[str, list[Chart]]:
     trees = run.table("trees")
     treatments = run.record["treatments"]
     gene = _gene(run, trees)
+    values: list[float] = trees[f"gene {gene}"].dropna().tolist() if gene else []
+    edges = np.linspace(min(values, default=0), max(values, default=0), len(SHADES) + 1)
     drawn = []
     for log, tree in trees.groupby("log"):
         title = f"Log {log!s}"
         if treatments and treatments[log]:
             title += f", {treatments[log]}"
-        drawn.append(_chart(title, tree.reset_index(drop=True), gene))
+        drawn.append(_chart(title, tree.reset_index(drop=True), gene, edges))
     return {"trees": drawn}
 
 
@@ -68,7 +78,8 @@ def _heights(parents: list[int], is_tip: list[bool]) -> np.ndarray:
     return np.asarray(lowest[:-1] + (tips + 1) / 2)
 
 
-def _chart(title: str, tree: pd.DataFrame, gene: str | None) -> Chart:
+def _chart(title: str, tree: pd.DataFrame, gene: str | None, edges: np.ndarray) -> Chart:
+    """`edges` are those of the bands of the gene's values, each of which has a shade."""
     parents = tree["parent"].to_numpy()
     steps = tree["step"].to_numpy()
     heights = _heights(parents.tolist(), tree["is_tip"].tolist())
@@ -77,18 +88,21 @@ def _chart(title: str, tree: pd.DataFrame, gene: str | None) -> Chart:
     if from_root.sum() == 1 and shown.sum() > 1:  # One line runs down from the only founder left.
         shown &= ~from_root
     chart = Chart(title, ChartAxis("step"), ChartAxis("survivors"), height=420)
-    # A branch is two strokes: up or down from its parent, and then along in time.
-    corners = np.column_stack([steps[parents], steps[parents], steps[parents], steps])
-    levels = np.column_stack([heights[parents], heights, heights, heights])
+    # A branch is three strokes: up or down from its ancestor, and then each half of its time.
+    starts = steps[parents]
+    middles = (starts + steps) / 2
+    corners = np.column_stack([starts, starts, starts, middles, middles, steps])
+    levels = np.column_stack([heights[parents], *[heights] * 5])
     values = tree[f"gene {gene}"].to_numpy(float) if gene else np.full(len(tree), np.nan)
-    if np.isnan(values[shown]).any():
+    if np.isnan(values[shown]).any() or np.isnan(values[parents][shown]).any():
         chart.add("strokes", corners[shown], levels[shown], GREY)
         return chart
-    edges = np.linspace(values[shown].min(), values[shown].max(), len(SHADES) + 1)
     bands = edges[1:-1].searchsorted(values)
     for band, shade in enumerate(SHADES):
-        in_band = shown & (bands == band)
-        label = f"{number(edges[band])} to {number(edges[band + 1])}"
-        chart.add("strokes", corners[in_band], levels[in_band], shade, label)
+        starting = shown & (bands[parents] == band)
+        ending = shown & (bands == band)
+        chart.add("strokes", corners[starting, :4], levels[starting, :4], shade)
+        chart.add("strokes", corners[ending, 4:], levels[ending, 4:], shade)
+        chart.legend[f"{number(edges[band])} to {number(edges[band + 1])}"] = shade
     chart.title += f", by {gene}"
     return chart

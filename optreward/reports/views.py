@@ -9,10 +9,13 @@ from optreward.reports import (
     contests,
     evolution,
     facts,
+    own_words,
+    pictures,
     reward_page,
     reward_tables,
     rewards,
     standing,
+    story,
     sweep_tables,
     sweeps,
 )
@@ -23,7 +26,7 @@ from optreward.runs import StoredRun
 class View(NamedTuple):
     template: str
     lead: Callable[[StoredRun], list[str]]
-    """What the run found, in a few sentences."""
+    """The run's story, in a few short paragraphs. The terminal prints them too."""
     about: Callable[[StoredRun], list[str]]
     """What the domain is, and what fitness counts."""
     content: Callable[[StoredRun], dict[str, Any]]
@@ -31,19 +34,27 @@ class View(NamedTuple):
     sheets: Callable[[StoredRun], list[Sheet]]
     """The page's tables."""
     brief: Callable[[StoredRun], tuple[list[Brief], list[str]]]
-    """The terminal's tables and sentences."""
+    """The terminal's tables, and its sentences after the story."""
     stored: tuple[str, ...] = ()
     """The run's tables of which the page's are excerpts."""
+    verdicts: Callable[[StoredRun], list[str]] = lambda run: []
+    """What qualifies the story, and what to do about it."""
+    picture: Callable[[StoredRun], pictures.Illustration | None] = lambda run: None
+    meanings: Callable[[StoredRun], dict[str, str]] = lambda run: own_words.meanings(run.record)
+    """Those of the problem's own words that are to be listed below the story."""
 
 
 _SEARCH = View(
     template="rewards.html",
-    lead=rewards.lead,
+    lead=story.paragraphs,
     about=facts.about,
     content=reward_page.content,
     sheets=reward_tables.sheets,
     brief=reward_tables.of_search,
     stored=("candidates",),
+    verdicts=rewards.verdicts,
+    picture=pictures.of_the_best,
+    meanings=lambda run: {},  # They stand beside their names.
 )
 
 _VIEWS = {
@@ -57,6 +68,7 @@ _VIEWS = {
         sheets=evolution.sheets,
         brief=evolution.brief,
         stored=("replicates",),
+        meanings=evolution.meanings,
     ),
     "sweep": View(
         template="tables.html",
@@ -66,6 +78,7 @@ _VIEWS = {
         sheets=sweep_tables.sheets,
         brief=sweeps.brief,
         stored=("sweep",),
+        meanings=sweeps.meanings,
     ),
     "contest": View(
         template="tables.html",
@@ -75,6 +88,7 @@ _VIEWS = {
         sheets=contests.sheets,
         brief=contests.brief,
         stored=("worlds",),
+        meanings=contests.meanings,
     ),
     "analyse": View(
         template="tables.html",
@@ -96,7 +110,7 @@ _VIEWS = {
 
 _UNFINISHED = View(
     template="unfinished.html",
-    lead=standing.lead,
+    lead=lambda run: [" ".join(standing.lead(run))],
     about=standing.about,
     content=standing.content,
     sheets=standing.sheets,

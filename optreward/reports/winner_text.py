@@ -1,4 +1,4 @@
-"""A search's winner as text to paste: JSON, or a trainer's own command."""
+"""A search's winner as text to paste: JSON, Python, or a trainer's own command."""
 
 import json
 from typing import Any
@@ -30,6 +30,15 @@ def as_json(run: StoredRun) -> str | None:
     if not run.finished:
         parts["confirmed"] = False
     return json.dumps(parts, indent=2, ensure_ascii=False)
+
+
+def as_python(run: StoredRun) -> str | None:
+    """For a trainer: lines that give a script the winner's values."""
+    best = _best(run)
+    if not (best and "trainer" in run.record.get("spec", {})):
+        return None
+    names = [key for key in ("formula", "reward", "learner") if best.get(key)]
+    return "\n".join(f"{name} = {best[name]!r}" for name in names)
 
 
 def as_command(run: StoredRun) -> str | None:

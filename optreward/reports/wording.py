@@ -33,6 +33,11 @@ def count(how_many: int, noun: str) -> str:
     return f"1 {noun}" if how_many == 1 else f"{how_many:,} {noun}s"
 
 
+def times(how_often: float) -> str:
+    """Of a count, or of its mean."""
+    return "once" if how_often == 1 else f"{number(how_often)} times"
+
+
 def capitalised(text: str) -> str:
     """Unlike `str.capitalize`, this leaves the capitals in users' names alone."""
     return text[:1].upper() + text[1:]

@@ -12,6 +12,13 @@ from optreward.rewards.axes import Scale
 
 Feature = Literal["recency", "action_recency", "novelty", "action_novelty", "surprise"]
 FEATURES: tuple[str, ...] = get_args(Feature)
+FEATURE_MEANINGS = {
+    "recency": "coming to a place after long away",
+    "action_recency": "taking an action that it has not taken there for long",
+    "novelty": "coming to a place where it has seldom been",
+    "action_novelty": "taking an action that it has seldom taken there",
+    "surprise": "the size of its learner's error of prediction",
+}
 
 SHIFT = "reward_shift"
 """The learner's setting that adds a constant to the reward of every step."""
@@ -96,6 +103,9 @@ class RewardSettings(Settings):
 
 class LearnerSettings(Settings):
     """Every other field of a subclass is a list of choices, and a column of each candidate."""
+
+    description: ClassVar[str] = ""
+    """What the learner is, in a phrase for reports."""
 
     scales: ClassVar[Mapping[str, Scale]] = {}
     """The settings that matter by ratio, not by difference. Each lies between 0 and 1."""

@@ -62,6 +62,21 @@ class Acrobot(Simulator):
     }
     terms = ("own", "height", "speed", "effort")
     events = ("goal",)
+    meanings = {
+        "own": "the usual score of -1 for each step before the goal",
+        "height": "the tip's height from 0 to 1",
+        "speed": "the shoulder's speed from 0 to 1",
+        "effort": "using the motor",
+        "goal": "swinging the tip above the line",
+        "shoulder": "the upper link's angle from hanging down",
+        "elbow": "the angle between the links",
+        "shoulder_spin": "the rate at which the shoulder turns",
+        "elbow_spin": "the rate at which the elbow turns",
+        "shoulder_cosine": "the cosine of the shoulder's angle",
+        "shoulder_sine": "the sine of the shoulder's angle",
+        "elbow_cosine": "the cosine of the elbow's angle",
+        "elbow_sine": "the sine of the elbow's angle",
+    }
     label_meanings = {"h": "the tip between the shoulder's height and the line", "g": "the goal"}
     defaults = {"lifetime": {"episode": 500}}
 

@@ -37,6 +37,16 @@ class CartPole(Simulator):
     }
     terms = ("own", "angle", "distance", "fall")
     events = ("fall",)
+    meanings = {
+        "own": "the usual score of 1 for each step",
+        "angle": "the pole's tilt as a share of the most",
+        "distance": "the cart's distance from the centre as a share of the most",
+        "fall": "dropping the pole or leaving the track",
+        "position": "the cart's place on the track",
+        "velocity": "the cart's velocity to the right",
+        "spin": "the rate at which the pole turns",
+        "length": "half the length of the pole",
+    }
     label_meanings = {"f": "a fall", "l": "well left of the centre", "r": "well right of it"}
     defaults = {"lifetime": {"episode": 500}}
 

@@ -58,6 +58,8 @@ class Simulator(Stepped):
     """The reward that pays what fitness counts. By default `fitness`, if that names only terms."""
     fitness_unit: ClassVar[str] = ""
     """What reports call the things that fitness counts, in the plural."""
+    meanings: ClassVar[Mapping[str, str]] = {}
+    """For reports, what each term, event or other number means, as in "reaching the goal"."""
     label_meanings: ClassVar[Mapping[str, str]] = {}
     """What each letter of a reward machine stands for."""
     built_in_tasks: ClassVar[Mapping[str, Machine]] = {}

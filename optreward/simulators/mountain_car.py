@@ -29,6 +29,14 @@ class MountainCar(Simulator):
     observations = {"position": (WALL, ROAD_END), "velocity": (-TOP_SPEED, TOP_SPEED)}
     terms = ("own", "speed", "height", "goal")
     events = ("goal",)
+    meanings = {
+        "own": "the usual score of -1 for each step",
+        "speed": "the car's speed as a share of the most",
+        "height": "the car's height from 0 to 1",
+        "goal": "reaching the goal",
+        "position": "the car's place along the road",
+        "velocity": "the car's velocity to the right",
+    }
     label_meanings = {"l": "high on the left slope", "g": "the goal"}
     built_in_tasks = {"summit": visiting(["l"], "g")}
     defaults = {

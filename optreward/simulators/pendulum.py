@@ -22,6 +22,16 @@ class Pendulum(Simulator):
     actions = {"torque": (-MOST_TORQUE, MOST_TORQUE)}
     observations = {"cosine": (-1, 1), "sine": (-1, 1), "spin": (-TOP_SPIN, TOP_SPIN)}
     terms = ("own", "height", "speed", "effort")
+    meanings = {
+        "own": "the usual score, which fines tilt, speed and torque",
+        "height": "the tip's height from 0 to 1",
+        "speed": "its speed as a share of the most",
+        "effort": "the square of the torque as a share of the most",
+        "angle": "its angle from upright",
+        "spin": "the rate at which it turns",
+        "cosine": "the cosine of its angle",
+        "sine": "the sine of its angle",
+    }
     label_meanings = {"u": "nearly upright", "d": "hanging nearly straight down"}
     defaults = {
         "lifetime": {"episode": 200},

@@ -1,14 +1,16 @@
 """Pictures of a stepped domain: the simulator's own, or else a bar for each number that is seen."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from optreward.compiler import faults
 from optreward.core.sketches import SIDE, Sketch
-from optreward.simulators.dynamics import Spaces
+from optreward.simulators.dynamics import Rows, Spaces
 from optreward.simulators.interface import Simulator
 from optreward.usercode import loader
 
@@ -51,3 +53,18 @@ class Sketcher:
             sketch.box(2 * quarter, row * ROW + 4, 2 * quarter, ROW - 8, "silver")
             sketch.box(3 * quarter, row * ROW + 4, quarter * np.clip(share, -1, 1), ROW - 8, "blue")
         return sketch
+
+
+@dataclass
+class SteppedFilm:
+    steps: pd.DataFrame
+    after: Rows
+    """The row after each step."""
+    sketcher: Sketcher
+
+    def pictures(self, shown: pd.DataFrame) -> Iterator[Sketch]:
+        names = self.after.dtype.names or ()
+        seen = "domain_observation" if "domain_observation" in names else "observation"
+        has_state = self.after.dtype["state"].names
+        for row in self.after[shown.index.to_numpy()]:
+            yield self.sketcher(row["state"]["now"] if has_state else {}, row[seen])

@@ -19,6 +19,7 @@ EXTENSIBLE = (
     "trainer.same_results",
     "trainer.retry_failed",
     "fitness.range",
+    "domain.meanings",
 )
 """The keys in which a run may differ from the one that its folder holds."""
 

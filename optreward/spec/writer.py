@@ -17,10 +17,16 @@ _UNWRITTEN = {
 }
 
 
-def as_toml(spec: Spec, terms: Sequence[str], files: Mapping[str, str] = {}) -> str:
+def as_toml(
+    spec: Spec,
+    terms: Sequence[str],
+    words: Mapping[str, Mapping[str, str]] = {},
+    files: Mapping[str, str] = {},
+) -> str:
     """The text of its file, with the new names that `files` gives for some.
 
     A key without a value is a comment. So is an automatic one, since writing it would fix it.
+    `words` has the meanings of the problem's own names, by their kind.
     """
     actions = getattr(spec.sections.get("domain"), "actions", ())
     lines = [
@@ -28,6 +34,14 @@ def as_toml(spec: Spec, terms: Sequence[str], files: Mapping[str, str] = {}) -> 
         for heading, names in {"Terms": terms, "Actions": actions}.items()
         if names
     ]
+    for kind, meanings in words.items():
+        if any(meanings.values()):
+            lines += ["#", f"# What the {kind} mean:"]
+            for name, phrase in meanings.items():
+                entry = f"{tomlkit.key(name).as_string()}: {phrase or 'not explained'}"
+                lines += textwrap.wrap(
+                    entry, 100, initial_indent="#   ", subsequent_indent="#     "
+                )
     if spec.unset:
         lines += [
             "",

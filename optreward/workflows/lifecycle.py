@@ -15,6 +15,7 @@ from optreward.execution.interface import Executor
 from optreward.execution.progress import Meter
 from optreward.kinds.interface import Experiment
 from optreward.kinds.registry import resolve
+from optreward.kinds.words import Words
 from optreward.reports.pages import try_report
 from optreward.reports.run import Run
 from optreward.runs import upgrades
@@ -75,7 +76,9 @@ def running(
     """
     spec = experiment.spec
     record = {"command": command, "title": spec.title, "spec": spec.resolved(), **facts}
-    record["about"] = experiment.about()
+    words = experiment.words()
+    learner = getattr(spec.sections.get("learner"), "description", "")
+    record["about"] = experiment.about() | {"words": words, "learner": learner}
     record["identity"] = {**experiment.identity(), **identity, upgrades.KEY: upgrades.RESULTS}
     with ExitStack() as stack:
         record |= experiment.recorded()
@@ -89,7 +92,7 @@ def running(
             folder.attempt["finishing"] = True
         # Again at the end, since a trainer may write in its own folder.
         stack.callback(lambda: folder.record.update(trust.sealed(record["spec"])))
-        _write_spec(folder, experiment)
+        _write_spec(folder, experiment, words)
         executor = stack.enter_context(tracked(executor, folder, experiment))
         meter = stack.enter_context(experiment.meter(steps, options.progress))
         stack.callback(
@@ -98,7 +101,7 @@ def running(
         yield Going(folder, executor, meter, stack.enter_context(Bulletin(folder, meter)))
 
 
-def _write_spec(folder: Folder, experiment: Experiment) -> None:
+def _write_spec(folder: Folder, experiment: Experiment, words: Words) -> None:
     """A spec.toml that says the same already is left alone, since a user may have edited it."""
     spec = experiment.spec
     functions = experiment.spec.functions()
@@ -115,7 +118,7 @@ def _write_spec(folder: Folder, experiment: Experiment) -> None:
         path = folder.path / "spec.toml"
         if path.is_file() and _as_written(resolve(path).spec) == _as_written(spec):
             return
-    folder.write(path.name, as_toml(spec, experiment.space.terms, files | named))
+    folder.write(path.name, as_toml(spec, experiment.space.terms, words, files | named))
 
 
 def _as_written(spec: Spec) -> dict[str, Any]:

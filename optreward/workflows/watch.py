@@ -1,6 +1,7 @@
 """Living a finalist's lifetime again, to be watched."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,22 @@ import pandas as pd
 
 from optreward.core.errors import InputError, refuse_past
 from optreward.estimation.deals import typical
+from optreward.kinds.capabilities import Film, HasPolicies, Retold
+from optreward.reports import lifetime_replays
+from optreward.reports.faults import drawing
 from optreward.reports.figures import name_of
 from optreward.reports.lifetime_replays import Panel
+from optreward.reports.links import WINNERS_REPLAY
+from optreward.reports.pictures import STILLS
 from optreward.runs import StoredRun
+from optreward.runs.folder import Folder
+from optreward.workflows.finalists import DETAILED_LIFETIMES, Finalists
 from optreward.workflows.one_candidate import check_number, key_of, one_candidate
 
 STEPS = 500
 MAX_PANELS = 4
+STILLS_KEPT = 4
+CHEAP_HISTORY = 300_000_000  # bytes
 
 
 def chosen(
@@ -49,7 +59,8 @@ def panels(
         experiment, candidate, purpose = one_candidate(
             run, key, settings, relived=True, lifetime=lifetime
         )
-        history = experiment.history(candidate, purpose, lifetime)
+        film = experiment.film(candidate, purpose, lifetime)
+        history = film.steps
         if history.empty or (start or 0) > history.index[-1]:
             raise InputError(
                 f"--start {start or 0:,} is past the limit: that life had {len(history):,} steps."
@@ -58,14 +69,76 @@ def panels(
         windows = {}
         if start is not None or len(keys) == 1:
             when = f"from step {start:,}" if start else "early"
-            windows[f"{name}, {when}"] = _from(history, start or 0, steps)
+            windows[when] = _from(history, start or 0, steps)
         if start is None or len(keys) == 1:
-            windows[f"{name}, late"] = _late(history, steps)
-        found += [
-            Panel(title, window, experiment.film(window[::every]), experiment.happenings())
-            for title, window in windows.items()
-        ]
+            windows["late"] = _late(history, steps)
+        for when, window in windows.items():
+            found.append(_panel(name, when, film, window, every, experiment.happenings()))
     return found
+
+
+def film_the_winner(folder: Folder, finalists: Finalists, is_on_a_cluster: bool) -> None:
+    """Write the replay of a typical lifetime, and a few stills of it, where that is cheap.
+
+    It is not on a cluster's driver, which has compiled nothing.
+    """
+    for name in (WINNERS_REPLAY, f"{STILLS}.json"):  # An earlier attempt may have had another.
+        (folder.path / name).unlink(missing_ok=True)
+    experiment = finalists.experiment
+    if is_on_a_cluster or experiment.needs or not isinstance(experiment, Retold):
+        return
+    if experiment.history_bytes() > CHEAP_HISTORY:
+        return
+    with drawing("The winner's replay"):
+        fitness = finalists.fitness[:, :DETAILED_LIFETIMES]
+        lifetime = typical(fitness, finalists.deal.environments(range(fitness.shape[1])))
+        film = experiment.film(finalists.candidates[0], finalists.deal.purpose, lifetime)
+        windows = {"early": _from(film.steps, 0, STEPS), "late": _late(film.steps, STEPS)}
+        shown = [
+            _panel("the winner", when, film, window, 1, experiment.happenings())
+            for when, window in windows.items()
+        ]
+        path = folder.path / WINNERS_REPLAY
+        page = lifetime_replays.page(folder.path, folder.record, lifetime, shown, 1, path)
+        folder.write(WINNERS_REPLAY, page)
+        if not isinstance(experiment, HasPolicies) and (stills := _stills(film, windows["late"])):
+            folder.write_json(STILLS, stills)
+
+
+def _panel(
+    name: str, when: str, film: Film, window: pd.DataFrame, every: int, events: Sequence[str]
+) -> Panel:
+    episodes = _episodes_ending(film.steps, window)
+    return Panel(name, when, window, film.pictures(window[::every]), events, episodes)
+
+
+def _ends_of(steps: pd.DataFrame) -> "pd.Series[bool]":
+    return steps["terminated"] | steps["truncated"]
+
+
+def _episodes_ending(history: pd.DataFrame, window: pd.DataFrame) -> list[float] | None:
+    """The whole fitness of each episode that ends in a window. None if life is unbroken."""
+    if not _ends_of(history).iloc[:-1].any():
+        return None
+    if "copy" in history:
+        history = history[history["copy"] == window["copy"].iloc[0]]
+    so_far = history["raw_fitness"].astype(float).groupby([history["episode"], history["testing"]])
+    return so_far.cumsum()[window.index[_ends_of(window)]].tolist()
+
+
+def _stills(film: Film, window: pd.DataFrame) -> list[dict[str, Any]]:
+    """Pictures from the start to the end of the window's last whole episode, or of all of it."""
+    ends = window.index[_ends_of(window)]
+    if len(ends) > 1:
+        window = window.loc[ends[-2] : ends[-1]].iloc[1:]
+    elif len(ends):
+        window = window.loc[: ends[0]]
+    places = np.unique(np.linspace(0, len(window) - 1, STILLS_KEPT).astype(int))
+    stills = []
+    for place, sketch in zip(places, film.pictures(window.iloc[places]), strict=True):
+        if sketch.shapes:
+            stills.append(asdict(sketch) | {"title": f"{place + 1:,} of {len(window):,} steps"})
+    return stills
 
 
 def _from(history: pd.DataFrame, start: int, steps: int) -> pd.DataFrame:

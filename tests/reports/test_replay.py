@@ -1,13 +1,10 @@
 """The replay page, in headless Chromium."""
 
-import os
 import re
-import shutil
 import zlib
 
 import numpy as np
 import pytest
-from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
@@ -22,20 +19,9 @@ WORLD = {"learner.name": "reinforce", "evolution.replicates": 1, "evolution.line
 WORLD |= {"domain.founder_weights": [0.3, 0.3, 0.3, 0.3, 0, 1, 0]}  # A reward that lasts.
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (driver := shutil.which("chromedriver")):
-        pytest.skip("chromedriver is not installed")
-    options = webdriver.ChromeOptions()
-    flags = ["--headless", "--window-size=1200,900", "--disable-dev-shm-usage"]
-    flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    flags += ["--disable-gpu", "--disable-quic", "--no-first-run"]
-    for flag in [*flags, "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe"]:
-        options.add_argument(flag)
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")  # Chromium does not start as root otherwise.
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
-        yield opened
+@pytest.fixture
+def browser(chromium):
+    return chromium
 
 
 @pytest.fixture(scope="module")
@@ -144,8 +130,9 @@ def test_a_lifetime_is_played_early_beside_late_or_beside_another_reward(browser
         (["farmer", "hasty"], [lives["farmer"][-50:], lives["hasty"][-50:]]),
     ]:
         page = visit(browser, optreward.replay(run, candidates=names, lifetime=2, steps=50))
-        browser.find_element("id", "step").send_keys(Keys.CONTROL, "a", Keys.NULL, "49", Keys.ENTER)
-        assert step_of(page) == 49
+        last = str(stretches[-1].index[-1])  # The box takes a step of the life, and not a frame.
+        browser.find_element("id", "step").send_keys(Keys.CONTROL, "a", Keys.NULL, last, Keys.ENTER)
+        assert page["status"].text == "Frame 50 of 50."
         for tally, steps in zip(
             browser.find_elements("class name", "tally"), stretches, strict=True
         ):
@@ -165,7 +152,7 @@ def test_a_simulator_draws_itself_in_a_replay(browser):
         "return film.panels[0].frames.map((f) => film.shapes[f.shapes.at(-1)][1][0][0])"
     )
     lifetime = int(re.search(r"lifetime (\d)", browser.find_element("tag name", "h1").text)[1])
-    places = optreward.history(run, lifetime=lifetime)["state_position"][:40]
+    places = optreward.history(run, lifetime=lifetime)["state_position"][1:41]  # where steps led
     assert np.allclose(cars, (places + 1.2) * 200, atol=0.06)
     with pytest.raises(InputError, match="They are 0 to 0"):
         optreward.replay(run, candidates="baseline")

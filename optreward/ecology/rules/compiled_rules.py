@@ -35,6 +35,7 @@ class CompiledRules:
             events=tuple(declared.names("events", MAX_NAMES)),
             genes=_genes(declared),
         )
+        self.meanings = declared.value("meanings")
         self.state = _padded(declared.state("state", MAX_AGENT_STATE, needed=False))
         fields = declared.state("world_state", needed=False)
         numbers = [(name, fields[name]) for name in fields.names or () if not fields[name].shape]

@@ -25,6 +25,8 @@ class Rules(Settings):
     """What methods may count in `agent.events`, for an agent to be rewarded for."""
     genes: ClassVar[Sequence[str] | Mapping[str, Gene]] = ()
     """The heritable numbers that methods may read in `agent.genes`."""
+    meanings: ClassVar[Mapping[str, str]] = {}
+    """For reports, what each channel, event and gene means, in a phrase."""
     state: ClassVar[Mapping[str, Any]] = {}
     """The fields of `agent.state`: float, int or bool, or a tuple such as (int, 4) for an array."""
     world_state: ClassVar[Mapping[str, Any]] = {}

@@ -9,6 +9,7 @@ from typing import Any
 
 from optreward.core.arrays import Floats, Integers
 from optreward.core.errors import InputError, quote
+from optreward.ecology import meanings
 from optreward.ecology.genes import GenomePool
 from optreward.ecology.keys import EVENT_TERMS
 from optreward.ecology.learners import EcologyLearner
@@ -20,6 +21,7 @@ from optreward.ecology.settings import RULES_HASH, STRATEGIES, Ecology, Evolutio
 from optreward.ecology.setup import SPECIES, WorldSetup
 from optreward.kinds.ecology.founders import pool_of
 from optreward.kinds.interface import Experiment
+from optreward.kinds.words import Words, explained
 from optreward.planning.ceiling import Ceiling
 from optreward.rewards.baselines import fitness_based
 from optreward.rewards.space import Space
@@ -106,6 +108,21 @@ class EcologyExperiment(Experiment):
             f"{self.evolution.strategies[0]}, and its fitness is {counted}.",
             "unit": unit,
         }
+
+    def words(self) -> Words:
+        """A term is an event's reward, or the weight with which a channel's rise is paid."""
+        domain = self.domain
+        added = domain.added
+        words = explained(
+            self.rules.title if self.rules else "",
+            self.rules.meanings if self.rules else {},
+            meanings.of_channels(domain) | meanings.of_events(domain) | meanings.COUNTS,
+            channels=domain.channels,
+            events=dict.fromkeys([*domain.event_terms, *added.events, *domain.events]),
+            genes=added.genes,
+        )
+        words["genes"] = words.get("genes", {}) | meanings.of_genes(domain, words["events"])
+        return words
 
     def events(self) -> Sequence[str]:
         return self.domain.events

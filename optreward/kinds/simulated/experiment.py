@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,7 +12,6 @@ import pandas as pd
 
 from optreward.core.arrays import Arrays, Floats
 from optreward.core.errors import InputError
-from optreward.core.sketches import Sketch
 from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import check_length
 from optreward.engine.network_settings import lacking_counts
@@ -27,6 +26,7 @@ from optreward.kinds.forms.interface import Form, TypicalStep
 from optreward.kinds.learner_experiment import LearnerExperiment, payer_for_any_learner
 from optreward.kinds.simulated import tasks, verdicts
 from optreward.kinds.simulated.stepped_domain import SteppedDomain
+from optreward.kinds.words import Words
 from optreward.machines.conditions import Labels
 from optreward.machines.wiring import term_names
 from optreward.planning.ceiling import Ceiling
@@ -36,7 +36,7 @@ from optreward.simulators.dynamics import random_actions
 from optreward.simulators.histories import SteppedLegend
 from optreward.simulators.interface import OWN, Simulator
 from optreward.simulators.machine_dynamics import TASK_PAY
-from optreward.simulators.sketcher import Sketcher
+from optreward.simulators.sketcher import Sketcher, SteppedFilm
 from optreward.spec.spec import Spec
 from optreward.usercode import user_functions
 from optreward.usercode.dependencies import UserCode
@@ -221,6 +221,15 @@ class Simulation(LearnerExperiment):
             about["labels"] = dict(tasks.meanings_of(stepped))
         return about
 
+    def words(self) -> Words:
+        stepped = self.stepped
+        groups = stepped.input_groups()
+        read = ("variable", "state", "observation") if self.has_formulas else ()
+        variables = [name for group in read for name, _ in groups[group]]
+        letters = tasks.meanings_of(stepped) if stepped.labelling else {}
+        owner = f"The domain {self.spec.title}"
+        return self.explained(owner, stepped.meanings, letters, stepped.counted, variables)
+
     def judge(
         self, candidates: Floats, detail: Arrays, means: Floats, trailed: Sequence[int | None]
     ) -> list[dict[str, Any]]:
@@ -244,10 +253,13 @@ class Simulation(LearnerExperiment):
     def happenings(self) -> Sequence[str]:
         return [name for name in self.stepped.counted if name != TASK_PAY or not self.task_machines]
 
-    def film(self, steps: pd.DataFrame) -> Iterator[Sketch]:
-        states = steps.filter(regex="^state_").rename(columns=lambda name: name[len("state_") :])
-        fields = states.to_dict("records") if states.shape[1] else [{}] * len(steps)
-        return map(self._sketcher, fields, steps.get("domain_observation", steps["observation"]))
+    def history_bytes(self) -> int:
+        """It has the rows before and after each step, and about as much again in its columns."""
+        return self.problem.steps * 4 * self.stepped.dynamics.row.itemsize
+
+    def film(self, candidate: Floats, purpose: str, lifetime: int) -> SteppedFilm:
+        history = self.steps_of(candidate, purpose, lifetime)
+        return SteppedFilm(self.legend.frame(history), history["after"], self._sketcher)
 
     def as_gymnasium(self, candidate: Floats, environment: int, render_mode: str | None) -> Any:
         from optreward.interop.simulator_env import SteppedEnv  # Gymnasium is slow to import.

@@ -17,6 +17,8 @@ from optreward.simulators.machine_dynamics import COUNTED
 from optreward.spec.drafts import Draft
 from optreward.usercode import loader, user_functions
 
+_MEANINGS = {OWN: "the environment's own reward", ENDING: "ending an episode before its time limit"}
+
 
 def of_gymnasium(draft: Draft) -> SteppedDomain:
     given = draft.given
@@ -49,6 +51,7 @@ def of_gymnasium(draft: Draft) -> SteppedDomain:
         check=functools.cache(lambda limit: dynamics.translator.warn()),
         needs=Needs(),
         functions=[function] if function else [],
+        meanings=_MEANINGS | domain.meanings,
         code=functools.cache(maker.user_code),
     )
 

@@ -33,6 +33,7 @@ def of_simulator(draft: Draft, named: Named, labelled: bool = False) -> SteppedD
         learner=simulator.defaults.get("learner", {}),
         neighbours=named.neighbours,
         variables=dynamics.variables,
+        meanings=simulator.meanings,
         code=code,
     )
 

@@ -36,6 +36,9 @@ class Gymnasium(Stepped):
         "number that `info` and that function hold in a trial.",
     )
     rare: Names = Field([], description="The terms that a trial at random may never meet.")
+    meanings: dict[str, str] = Field(
+        {}, description='For reports: what terms mean, as in { x_velocity = "running forward" }.'
+    )
     labels: dict[Letter, str] | None = Field(
         None,
         description="For reward machines: the number of a step behind each label, which holds "

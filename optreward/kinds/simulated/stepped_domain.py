@@ -48,6 +48,7 @@ class SteppedDomain:
     """The user's functions that are called on its steps."""
     neighbours: loader.Neighbours | None = None
     variables: Sequence[str] = ()
+    meanings: Mapping[str, str] = field(default_factory=dict)
     code: Callable[[], UserCode] | None = None
     labelling: Labelling | None = None
     """It has one only with tasks."""

@@ -1,7 +1,7 @@
 """A spec whose domain is enumerated, ready for any command."""
 
 import logging
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -32,7 +32,9 @@ from optreward.kinds.learner_experiment import LearnerExperiment, payer_for_any_
 from optreward.kinds.tabular import checks, policy_maps, rounding, solution, worlds
 from optreward.kinds.tabular.causes import Judge
 from optreward.kinds.tabular.enumerations import Enumerations, Functions
+from optreward.kinds.tabular.film import TabularFilm
 from optreward.kinds.task_machines import warn_of_faults
+from optreward.kinds.words import Words
 from optreward.machines.conditions import Labels
 from optreward.machines.wiring import TASK_EVENTS
 from optreward.planning import incentives
@@ -44,6 +46,8 @@ from optreward.rewards.machine_space import MachineSpace
 from optreward.rewards.space import Space
 from optreward.spec.spec import Spec
 from optreward.usercode import loader, user_functions
+
+STEP_BYTES = 120  # of a history, without its events
 
 
 def _tables_of(world: World) -> Tables:
@@ -215,6 +219,14 @@ class Tabular(LearnerExperiment):
         )
         return told | {"labels": dict(domain.label_meanings)} | self.about_inputs()
 
+    def words(self) -> Words:
+        domain = self.domain
+        owner = f"Domain {type(domain).__name__}"
+        variables = self.enumerations.variables if self.has_formulas else ()
+        return self.explained(
+            owner, domain.meanings, domain.label_meanings, self.events(), variables
+        )
+
     def check(self) -> None:
         checks.check_episodes(self.spec, self.tables)
         self._try_user_fitness()
@@ -342,9 +354,14 @@ class Tabular(LearnerExperiment):
     def happenings(self) -> Sequence[str]:
         return self.events()
 
-    def film(self, steps: pd.DataFrame) -> Iterator[Sketch]:
-        key = self.base.environments[steps.attrs["environment"]]
-        return (self._sketch(key, state) for state in steps["state"])
+    def history_bytes(self) -> int:
+        return self.problem.steps * (STEP_BYTES + 8 * len(self.events()))
+
+    def film(self, candidate: Floats, purpose: str, lifetime: int) -> TabularFilm:
+        steps = self.history(candidate, purpose, lifetime)
+        environment = self.base.environments[steps.attrs["environment"]]
+        tasks = self.task_machines.tasks if self.task_machines else ()
+        return TabularFilm(steps, self.domain, environment, tasks, self.neighbours)
 
     def _sketch(self, environment: Any, state: Hashable) -> Sketch:
         with loader.importable(self.neighbours):

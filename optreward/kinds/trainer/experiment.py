@@ -31,6 +31,7 @@ from optreward.kinds.trainer.roster import ProblemOfSpace, Roster
 from optreward.kinds.trainer.scheduler import TrainerScheduler
 from optreward.kinds.trainer.settings import Trainer
 from optreward.kinds.trainer.space import TrainerFormulaSpace, TrainerSpace
+from optreward.kinds.words import Words, explained
 from optreward.numerics import streams
 from optreward.planning.ceiling import Ceiling
 from optreward.problems.interface import Needs
@@ -213,6 +214,13 @@ class TrainerExperiment(RewardExperiment):
         if self.has_formulas:
             about["inputs"] = [name for name in self.inputs().domain if name in OF_AGENT]
         return about
+
+    def words(self) -> Words:
+        """Any name that has a meaning and is no term or constant is taken for a measure's."""
+        meanings = self.trainer.meanings
+        terms = list(dict.fromkeys([*self.domain_terms(), *self.space.terms]))
+        measures = [name for name in meanings if name not in terms]
+        return explained("[trainer]", meanings, terms=terms, measures=measures)
 
     def user_code(self) -> UserCode | None:
         return None if self.trainer.external else self._user_code

@@ -100,6 +100,11 @@ class Trainer(Settings):
     terms: Annotated[list[str], BeforeValidator(listed), AfterValidator(distinct)] = Field(
         [], description="More terms that formulas may read, besides those that the spec names."
     )
+    meanings: dict[str, str] = Field(
+        {},
+        description='For reports: what terms and measures mean, as in { track = "following the '
+        'command" }.',
+    )
     timeout: float | None = Field(
         None, gt=0, le=1e8, description="Seconds after which a lifetime fails.", examples=[3600]
     )

@@ -13,6 +13,7 @@ from optreward.rewards.settings import RewardSettings
 class CRM(QLearning):
     """Counterfactual experiences for reward machines."""
 
+    description = "Q-learning for every state of every machine at once"
     program = "CrmProgram"
     reads_machines = True
 
@@ -40,5 +41,6 @@ class QRM(CRM):
 class HRM(CRM):
     """An option for each edge between different states, under a controller."""
 
+    description = "Q-learning with an option for each arrow of a machine"
     program = "HrmProgram"
     name: str = "hrm"

@@ -10,6 +10,7 @@ from optreward.engine.network_settings import Amount, Neural, Size
 
 
 class DeepPPO(Neural):
+    description = "proximal policy optimisation with neural networks"
     program = "PpoProgram"
     stable_baselines = "PPO"
     takes_any_action = True

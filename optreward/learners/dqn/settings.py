@@ -10,6 +10,7 @@ from optreward.engine.network_settings import Amount, Neural, Size
 
 
 class DQN(Neural):
+    description = "Q-learning with a neural network"
     program = "DqnProgram"
     stable_baselines = "DQN"
     listed = (

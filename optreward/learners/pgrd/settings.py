@@ -11,6 +11,7 @@ from optreward.rewards.settings import RewardSettings
 
 
 class PGRD(Learner):
+    description = "a planner that adapts its reward during life"
     program = "PlannerProgram"
     adapts_reward = True
     scales = {"alpha": "log", "gamma": "horizon"}

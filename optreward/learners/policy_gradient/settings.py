@@ -27,6 +27,7 @@ class Actor(Learner):
 
 
 class Reinforce(Actor):
+    description = "a policy gradient from whole returns, with a table"
     fixed = {"lam": 1, "epochs": 1, "clip": 1, "kl": 0, "bootstraps": False}
 
     name: str = "reinforce"
@@ -41,6 +42,7 @@ class Reinforce(Actor):
 
 
 class ActorCritic(Actor):
+    description = "a policy gradient with a critic, with tables"
     fixed = {"baseline": True, "epochs": 1, "clip": 1, "kl": 0, "bootstraps": True}
     scales = {**Actor.scales, "lam": "horizon"}
 
@@ -53,6 +55,7 @@ class ActorCritic(Actor):
 
 
 class PPO(ActorCritic):
+    description = "proximal policy optimisation with tables"
     fixed = {"baseline": True, "bootstraps": True}
 
     name: str = "ppo"

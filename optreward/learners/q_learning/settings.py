@@ -9,6 +9,7 @@ from optreward.engine.learner import Learner
 
 
 class QLearning(Learner):
+    description = "Q-learning with a table of values"
     program = "QLearningProgram"
     scales = {"alpha": "log", "epsilon": "log", "gamma": "horizon"}
 

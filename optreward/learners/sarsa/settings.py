@@ -9,6 +9,7 @@ from optreward.learners.q_learning.settings import QLearning
 
 
 class Sarsa(QLearning):
+    description = "Sarsa with a table of values and eligibility traces"
     program = "SarsaProgram"
     scales = {**QLearning.scales, "lam": "horizon"}
 

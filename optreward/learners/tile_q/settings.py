@@ -10,6 +10,7 @@ from optreward.learners.sarsa.settings import Sarsa
 
 
 class TileQ(Approximate, Sarsa):
+    description = "action values that are linear in overlapping tiles"
     program = "TileProgram"
     listed = ("tilings", "max_tiles")
 

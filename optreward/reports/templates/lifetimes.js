@@ -29,12 +29,12 @@ function draw(index) {
     Object.assign(context, { textAlign: "center", textBaseline: "middle", lineCap: "round", lineJoin: "round" });
     for (const number of frame.shapes) paint(context, film.shapes[number]);
     element.querySelector(".tally").innerText = [
-      `Step ${frame.step.toLocaleString("en")} of its life${frame.state && ": " + frame.state}`,
+      `After step ${frame.step.toLocaleString("en")} of its life${frame.state && ": " + frame.state}`,
       `Action: ${frame.action}. Reward: ${shown(frame.paid)}. ${frame.happened}`,
       `So far: reward ${shown(frame.reward)}, fitness ${shown(frame.fitness)}.`,
     ].join("\n");
   });
-  $("status").textContent = `Step ${index} of the ${film.frames} shown.`;
+  $("status").textContent = `Frame ${index + 1} of ${film.frames}.`;
 }
 
-const ready = player([...Array(film.frames).keys()], draw);
+const ready = player(film.panels.map(({ frames }) => frames.map((frame) => frame.step)), draw);

@@ -1,8 +1,10 @@
-// The controls that every replay has. `draw` shows a frame, and `steps` lists each frame's step.
+// The controls that every replay has. `draw` shows a frame. `stretches` are played side by side,
+// and each lists the steps of its frames.
 const $ = (id) => document.getElementById(id);
 
-function player(steps, draw) {
-  const last = steps.length - 1;
+function player(stretches, draw) {
+  const last = Math.max(...stretches.map((steps) => steps.length)) - 1;
+  let steps = stretches[0]; // The box shows these.
   let position = 0, playing = false, held = false, then = 0;
 
   function show(wanted) {
@@ -10,7 +12,7 @@ function player(steps, draw) {
     const index = Math.floor(position);
     draw(index);
     $("scrub").value = index;
-    if (document.activeElement !== $("step")) $("step").value = steps[index];
+    if (document.activeElement !== $("step")) $("step").value = steps[Math.min(index, steps.length - 1)];
   }
 
   function play(on) {
@@ -35,7 +37,10 @@ function player(steps, draw) {
   for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => (held = false));
   $("step").onfocus = () => play(false);
   $("step").onchange = () => {
-    const index = steps.findIndex((step) => step >= Number($("step").value));
+    const wanted = Number($("step").value);
+    const distance = (stretch) => Math.max(stretch[0] - wanted, wanted - stretch.at(-1), 0);
+    steps = stretches.reduce((nearest, stretch) => (distance(stretch) < distance(nearest) ? stretch : nearest));
+    const index = steps.findIndex((step) => step >= wanted);
     $("step").blur();
     show(index < 0 ? last : index);
   };

@@ -99,7 +99,7 @@ async function start() {
   for (const reel of film.reels) {
     for (const name of ["moves", "gaps", "flips"]) reel[name] = await inflate(reel[name]);
   }
-  const { show, hold } = player(steps, draw);
+  const { show, hold } = player([steps], draw);
   plot.onpointerdown = plot.onpointermove = (event) => {
     if (!event.buttons) return;
     const point = new DOMPoint(event.clientX, event.clientY);
