@@ -12,8 +12,8 @@ from optreward.analysis.means import interval
 from optreward.core.arrays import Floats
 from optreward.domains.hungry_thirsty import HungryThirsty
 from optreward.numerics import streams
-from optreward.papers.claims import MORE, POSITIVE, Claim, Findings, Range
-from optreward.papers.lab import Lab, Paper, as_words
+from optreward.papers.claims import MORE, POSITIVE, Claim, Findings, Quantities, Source, about
+from optreward.papers.lab import Lab, Paper, Study, as_words
 from optreward.reports import figures
 from optreward.reports.charts import BLUE, GREY, Chart, ChartAxis
 
@@ -41,6 +41,7 @@ LEARNERS = {
 USUAL, *OTHERS = LEARNERS
 WINNERS = [((-0.05, -0.05, 0.5, 0.5), 0.99, 123_000), ((-0.05, 0, 0.05, 0.5), 0.8, 131_600)]
 THEIR_LIFETIMES = 10
+MEALS = "mean meals in the test episodes of a life"
 
 SAMPLE = 320  # rewards of the grid, unless in full
 SHORTLIST = 12
@@ -56,11 +57,19 @@ def their_rewards() -> pd.DataFrame:
     )
 
 
-def _test(lab: Lab) -> Findings:
+def _method(lab: Lab) -> str:
+    total = len(their_rewards())
+    return (
+        f"{total if lab.full else SAMPLE:,} of the paper's {total:,} rewards, each scored twice on "
+        "12 lifetimes of 2,000 episodes under each learner. Noise alone changes a ranking, so the "
+        "change between learners is set against the change between two trials of one learner."
+    )
+
+
+def _test_rankings(lab: Lab, found: Findings) -> None:
     rewards = their_rewards()
-    total = len(rewards)
     if not lab.full:
-        order = streams.keys(lab.seed, "booth-2023", np.arange(total)).argsort()
+        order = streams.keys(lab.seed, "booth-2023", np.arange(len(rewards))).argsort()
         rewards = rewards.iloc[np.sort(order[:SAMPLE])]
     everyone = pd.concat([rewards.assign(**learner) for learner in LEARNERS.values()])
     settings = {**SETTINGS, "search.lifetimes": 12}
@@ -70,24 +79,19 @@ def _test(lab: Lab) -> Findings:
     # [trial, learner, reward]
     means = np.array([run.candidates["mean"] for run in twice]).reshape(2, len(LEARNERS), -1)
     means = np.nan_to_num(means)
-    found = Findings(
-        f"{len(rewards):,} of the paper's {total:,} rewards, each scored twice on 12 lifetimes of "
-        "2,000 episodes under each learner. Noise alone changes a ranking, so the change between "
-        "learners is set against the change between two trials of one learner."
-    )
     needs = [lab.lives(STEPS)]
     found.add(twice, *_rankings(lab, means), needs=needs, sample="rewards")
     found.add(["transfer"], *_misleading(lab, rewards, means.mean(axis=0)), needs=needs)
-    _winners(lab, found)
-    every = max(1, len(rewards) // MAX_SPECKS)
-    for row, name in enumerate(LEARNERS):
-        title = "The same learner twice" if name == USUAL else f"Each reward at {name}"
-        colour = GREY if name == USUAL else BLUE
-        x = ChartAxis(f"fitness at {USUAL}, first trial")
-        chart = Chart(title, x, ChartAxis(f"at {name}, second trial"))
-        chart.add("specks", means[0, 0, ::every], means[1, row, ::every], colour)
-        found.charts.append(chart)
-    return found
+    found.charts.append(_two_trials(means, 0, "The same learner twice", GREY))
+
+
+def _two_trials(means: Floats, row: int, title: str, colour: str) -> Chart:
+    """Each reward's fitness under the usual learner, against that under the one in this row."""
+    every = max(1, means.shape[2] // MAX_SPECKS)
+    x = ChartAxis(f"fitness at {USUAL}, first trial")
+    chart = Chart(title, x, ChartAxis(f"at {list(LEARNERS)[row]}, second trial"))
+    chart.add("specks", means[0, 0, ::every], means[1, row, ::every], colour)
+    return chart
 
 
 def _agreement(scores: Floats) -> Floats:
@@ -110,18 +114,25 @@ def _rankings(lab: Lab, means: Floats) -> Iterator[Claim]:
     for row, name in enumerate(OTHERS, 1):
         scores = np.vstack([means[:, 0], means[:, row]])
         same, across = _agreement(scores)
-        samples = generator.integers(scores.shape[1], size=(RESAMPLES, scores.shape[1]))
-        drops = [np.subtract(*_agreement(scores[:, sample])) for sample in samples]
-        low, high = np.quantile(drops, [0.025, 0.975])
+        size = scores.shape[1]
+        samples = generator.integers(size, size=(RESAMPLES, size))
+        sames, acrosses = np.transpose([_agreement(scores[:, sample]) for sample in samples])
+        low, high = np.quantile([sames - acrosses, sames, acrosses], [0.025, 0.975], axis=1)
+        taus = interval([same - across, same, across], low, high, size)
         yield Claim(
             f"The ranking of rewards changes with {name}",
-            "above 0",
+            Source("The ranking of rewards changes with the learner's gamma and alpha."),
             "Kendall's tau between two trials of one learner, less that between trials of this "
             f"one and of {USUAL}. The interval is a bootstrap over rewards.",
-            interval(same - across, low, high, scores.shape[1]),
+            taus.take([0]),
             POSITIVE,
             unit="",
             note=f"tau {across:.2f} between learners, {same:.2f} within",
+            quantities=Quantities(
+                "Kendall's tau",
+                {"two trials of one learner": taus.take([1]), "two learners": taus.take([2])},
+            ),
+            chart=_two_trials(means, row, f"Each reward at {name}", BLUE),
         )
 
 
@@ -140,43 +151,51 @@ def _misleading(lab: Lab, rewards: pd.DataFrame, means: Floats) -> Iterator[Clai
     run = lab.evaluate("transfer", PRESET, SETTINGS, pairs, 600)
     words = {name: as_words(row, TERMS) for name, row in tuned.iterrows()}
     for row, name in enumerate(OTHERS):
-        yield Claim(
+        yield Claim.of_ratio(
             f"The reward tuned at {USUAL} misleads a learner with {name}",
-            "above 1x",
+            Source("A reward that is tuned to one learner misleads another."),
             "That learner's fitness under its own best reward, over that under the other's.",
-            fitness_of(run, 2 * row).over(fitness_of(run, 2 * row + 1)),
+            MEALS,
+            {
+                f"its own best reward, {words[name]}": fitness_of(run, 2 * row),
+                f"the other's, {words[USUAL]}": fitness_of(run, 2 * row + 1),
+            },
             MORE,
             note=f"{words[name]} over {words[USUAL]}",
         )
 
 
-def _winners(lab: Lab, found: Findings) -> None:
+def _test_winners(lab: Lab, found: Findings) -> None:
     rewards = pd.DataFrame(
         [(*values, gamma) for values, gamma, _ in WINNERS], columns=[*TERMS, "gamma"]
     )
     names = [f"their winner at gamma {gamma}" for _, gamma, _ in WINNERS]
     run = lab.evaluate("winners", PRESET, SETTINGS, rewards.assign(name=names), 1200)
-    shown = {}
-    for row, (_, gamma, score) in enumerate(WINNERS):
-        shown[row] = f"{as_words(rewards.iloc[row], TERMS)} at gamma {gamma}"
+    shown = {
+        row: f"{as_words(rewards.iloc[row], TERMS)} at gamma {gamma}"
+        for row, (_, gamma, _) in enumerate(WINNERS)
+    }
+    chart = figures.growth(run, shown, title="The published winners, scored again")
+    for row, (_, _, score) in enumerate(WINNERS):
         measured = fitness_of(run, row).mean()
-        error = np.nan_to_num(measured.sd[0]) / np.sqrt(THEIR_LIFETIMES)
-        reach = max(0.15 * score, 2 * error)
         found.add(
             [run],
             Claim(
                 f"The published winner {shown[row]} scores as plotted",
-                f"{score:,} ±{reach:,.0f}",
+                Source(
+                    "It plots the score of this winner of its search.", f"about {score:,} meals"
+                ),
                 "Its mean fitness on fresh lifetimes. The published score, read off a figure, "
                 f"is the highest of thousands of means of {THEIR_LIFETIMES} lifetimes. Its range "
                 "is 15%, or twice the standard error of such a mean where that is wider.",
                 measured,
-                Range(score - reach, score + reach),
+                about(score, measured.sd[0] / np.sqrt(THEIR_LIFETIMES)),
                 unit="",
+                quantities=Quantities(MEALS, {shown[row]: measured}),
+                chart=chart,
             ),
             needs=[lab.lives(STEPS, exactly=True)],
         )
-    found.charts.append(figures.growth(run, shown, title="The published winners, scored again"))
 
 
 PAPER = Paper(
@@ -189,7 +208,8 @@ PAPER = Paper(
         "meals. A reward's values are for being hungry and thirsty, hungry only, thirsty only, "
         "and neither. Learners differ in their discount, gamma, or their learning rate, alpha."
     ),
+    method=_method,
     unpublished="the winners' exact scores, and the environments that their lifetimes drew",
     presets=(PRESET,),
-    test=_test,
+    studies={"rankings": Study(_test_rankings, 6), "winners": Study(_test_winners, 2)},
 )

@@ -2,15 +2,26 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from optreward.analysis.fitness import fitness_of
-from optreward.analysis.means import Sample, interval
+from optreward.analysis.means import Sample, difference, interval
 from optreward.estimation.estimates import Estimates
-from optreward.papers.claims import MORE, Claim, Findings, Range
-from optreward.papers.lab import Lab, Paper, Sizes
+from optreward.papers.claims import (
+    MORE,
+    POSITIVE,
+    Claim,
+    Findings,
+    Quantities,
+    Range,
+    Source,
+    about,
+    ours,
+)
+from optreward.papers.lab import Lab, Paper, Sizes, Study
 from optreward.reports import figures, wording
 from optreward.runs import StoredRun
 
@@ -35,7 +46,11 @@ INDEPENDENT = {
     "teleport": (1431, 1457, 1715, 1774),
 }
 """The best mean of each of `REWARDS`, from the repository m-petrowski/pain_rl."""
-REACH = 0.15
+MEALS = "mean meals in a life"
+EARN_MORE = Source(
+    "Agents whose reward has the two relative parts earn more objective reward, and most of all "
+    "when the world changes."
+)
 LIFETIMES = Sizes(quick=600, full=9600)
 SETTINGS = ("alpha", "epsilon", "gamma")
 SURVIVES = Range(1.05)
@@ -85,49 +100,47 @@ def _in_words(pick: Mapping[str, Any]) -> str:
     return f"{pick['formula']} at {', '.join(learner)}"
 
 
-def _test(lab: Lab) -> Findings:
-    found = Findings(
-        "In each world, each kind of reward is raced over the grid of an independent study, with "
-        "alpha and epsilon. Its winner is then scored on fresh lifetimes, which all kinds share."
-    )
-    gains = {}
-    for world in WORLDS:
-        run, picks = _compared(lab, world)
-        fitness = {name: fitness_of(run, number) for number, name in enumerate(picks)}
-        gains[world] = fitness[ALL].over(fitness["objective"])
-        found.add(
-            [run],
-            Claim(
-                f"{world}: agents with the two relative terms earn more",
-                "above 1x",
-                "Fitness under the best reward of all three parts, over that under the best "
-                "objective one.",
-                gains[world],
-                MORE,
-                note=_in_words(picks[ALL]),
-            ),
-            Claim(
-                f"{world}: that gain survives retuning",
-                "not tested; above 1.05x",
-                "Fitness under the best reward of all three parts, over that of the control "
-                "retuned: the objective reward plus a constant, with its learner searched.",
-                fitness[ALL].over(fitness["retuned"]),
-                SURVIVES,
-                note=f"retuned is {_in_words(picks['retuned'])}",
-            ),
-            needs=[lab.lives(WORLDS[world])],
-        )
-        exactly = lab.lives(WORLDS[world], exactly=True)
-        found.add([run], *_figures(world, fitness, picks), needs=[exactly])
-        shown = {list(picks).index(name): name for name in (ALL, "retuned", "objective")}
-        found.charts.append(figures.growth(run, shown, title=f"The {world} world"))
-    compared = ("moving", "fixed")
+def _fitness(lab: Lab, world: str) -> tuple[StoredRun, dict[str, Any], dict[str, Sample]]:
+    run, picks = _compared(lab, world)
+    return run, picks, {name: fitness_of(run, number) for number, name in enumerate(picks)}
+
+
+def _test_world(world: str, lab: Lab, found: Findings) -> None:
+    run, picks, fitness = _fitness(lab, world)
+    shown = {list(picks).index(name): name for name in (ALL, "retuned", "objective")}
+    chart = figures.growth(run, shown, title=f"The {world} world")
+
+    def all_three_and(other: str) -> dict[str, Sample]:
+        return {f"{name}: {_in_words(picks[name])}": fitness[name] for name in (ALL, other)}
+
     found.add(
-        [f"{world}-claims" for world in compared],
-        _most_when_changing(gains),
-        needs=[lab.lives(WORLDS[world]) for world in compared],
+        [run],
+        Claim.of_ratio(
+            f"{world}: agents with the two relative terms earn more",
+            EARN_MORE,
+            "Fitness under the best reward of all three parts, over that under the best "
+            "objective one.",
+            MEALS,
+            all_three_and("objective"),
+            MORE,
+            note=_in_words(picks[ALL]),
+            chart=chart,
+        ),
+        Claim.of_ratio(
+            f"{world}: that gain survives retuning",
+            ours("Such a reward is Q-learning from the meal plus a constant, at other settings."),
+            "Fitness under the best reward of all three parts, over that of the control "
+            "retuned: the objective reward plus a constant, with its learner searched.",
+            MEALS,
+            all_three_and("retuned"),
+            SURVIVES,
+            note=f"retuned is {_in_words(picks['retuned'])}",
+            chart=chart,
+        ),
+        needs=[lab.lives(WORLDS[world])],
     )
-    return found
+    exactly = lab.lives(WORLDS[world], exactly=True)
+    found.add([run], *_figures(world, fitness, picks), needs=[exactly])
 
 
 def _figures(
@@ -136,30 +149,64 @@ def _figures(
     for reward, figure in zip(REWARDS, INDEPENDENT[world], strict=True):
         yield Claim(
             f"{world}: the best {reward} reward scores as in an independent study",
-            f"{figure:,} ±{REACH:.0%}",
+            Source(
+                "The paper's own mean was not found, so the source here is m-petrowski/pain_rl.",
+                f"{figure:,} meals",
+            ),
             "Its mean fitness on fresh lifetimes. The study's figure is the highest of many means, "
             "so it runs high.",
             fitness[reward].mean(),
-            Range(figure * (1 - REACH), figure * (1 + REACH)),
+            about(figure),
             unit="",
             note=_in_words(picks[reward]),
+            quantities=Quantities.of(MEALS, {_in_words(picks[reward]): fitness[reward]}),
         )
 
 
-def _most_when_changing(gains: dict[str, Estimates]) -> Claim:
-    moving, fixed = gains["moving"], gains["fixed"]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = moving.mean / fixed.mean
-        below = np.hypot(np.log(moving.mean / moving.low), np.log(fixed.high / fixed.mean))
-        above = np.hypot(np.log(moving.high / moving.mean), np.log(fixed.mean / fixed.low))
-    return Claim(
-        "The gain is larger when the world changes",
-        "above 1x",
-        "The ratio by which all three parts beat the objective reward where the food moves, over "
-        "that where it is fixed. The two worlds' intervals are combined as if independent.",
-        interval(ratio, ratio * np.exp(-below), ratio * np.exp(above), moving.n),
-        MORE,
+def _test_change(lab: Lab, found: Findings) -> None:
+    """A larger gain may be a larger ratio, or more meals a step."""
+    ratios = {}
+    extras = {}
+    compared = {"moving": "where the food moves", "fixed": "where it is fixed"}
+    for world, where in compared.items():
+        _, _, fitness = _fitness(lab, world)
+        ratios[where] = fitness[ALL].over(fitness["objective"])
+        extra = fitness[ALL].minus(fitness["objective"]).mean()
+        steps = lab.lives(WORLDS[world]).steps
+        extras[where] = interval(extra.mean / steps, extra.low / steps, extra.high / steps, extra.n)
+    combined = "The two worlds' intervals are combined as if independent."
+    found.add(
+        [f"{world}-claims" for world in compared],
+        Claim(
+            "The gain is larger when the world changes",
+            EARN_MORE,
+            "The ratio by which all three parts beat the objective reward where the food moves, "
+            f"over that where it is fixed. {combined}",
+            _ratio_of(*ratios.values()),
+            MORE,
+            quantities=Quantities("all three parts over the objective reward", ratios),
+        ),
+        Claim(
+            "The gain is larger when the world changes, also in meals a step",
+            EARN_MORE,
+            "This is the other reading of a larger gain: the meals a step that all three parts add "
+            f"where the food moves, less those that they add where it is fixed. {combined}",
+            difference(*extras.values()),
+            POSITIVE,
+            " meals a step",
+            quantities=Quantities("meals a step that all three parts add", extras),
+        ),
+        needs=[lab.lives(WORLDS[world]) for world in compared],
     )
+
+
+def _ratio_of(first: Estimates, second: Estimates) -> Estimates:
+    """Of two independent estimates above 0."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = first.mean / second.mean
+        below = np.hypot(np.log(first.mean / first.low), np.log(second.high / second.mean))
+        above = np.hypot(np.log(first.high / first.mean), np.log(second.mean / second.low))
+    return interval(ratio, ratio * np.exp(-below), ratio * np.exp(above), first.n)
 
 
 PAPER = Paper(
@@ -174,10 +221,17 @@ PAPER = Paper(
         "meal less a standard, rho. The paper's own means were not found, so the figures are "
         "those of the repository m-petrowski/pain_rl."
     ),
+    method=lambda lab: (
+        "In each world, each kind of reward is raced over the grid of an independent study, with "
+        "alpha and epsilon. Its winner is then scored on fresh lifetimes, which all kinds share."
+    ),
     unpublished=(
         "the order in which the food moves, where a teleport may land, and the steps of alpha"
     ),
     presets=(PRESET,),
-    test=_test,
+    studies={
+        **{world: Study(partial(_test_world, world), 6) for world in WORLDS},
+        "change": Study(_test_change, 2),
+    },
     keys=("seed", "lifetime.steps", "search.lifetimes", "search.confirm"),
 )

@@ -53,8 +53,9 @@ class Lab:
     full: bool
     """Whether to work at the published sizes."""
     parts: Sequence[str] = ()
-    """The studies to run, of a paper that has several."""
+    """The studies to run."""
     runs: list[str] = field(default_factory=list)
+    """Those that have been made, which several studies may share."""
 
     @property
     def seed(self) -> int:
@@ -128,7 +129,12 @@ class Lab:
         stands_for: float = 1,
     ) -> StoredRun:
         """Every simulation is made here. Each world that is run `stands_for` so many."""
+        if name in self.runs:
+            return self.stored(name)
         return command(spec, *arguments, settings=settings, **self.place(name))
+
+    def stored(self, name: str) -> StoredRun:
+        return StoredRun(self.folder / name)
 
     def place(self, name: str) -> dict[str, Any]:
         """Announce a run, and give the arguments that put it in the paper's folder."""
@@ -139,17 +145,34 @@ class Lab:
         return {"out": self.folder / name, **self.options}
 
 
+class Study(NamedTuple):
+    """A part of a paper, which can be run alone."""
+
+    test: Callable[[Lab, Findings], None]
+    claims: int
+    """How many it adds, so that each has its number whichever studies are run."""
+
+
 class Paper(NamedTuple):
     citation: str
     background: str
     """The world, and the names that the claims use, for someone who has only the report."""
+    method: Callable[[Lab], str]
     unpublished: str
     """The details that the paper leaves out, which may explain a verdict of `differs`."""
     presets: tuple[str, ...]
-    test: Callable[[Lab], Findings]
+    studies: Mapping[str, Study]
     keys: tuple[str, ...] = TABULAR_KEYS
     """What `settings` may change. Other keys are what the claims are about."""
-    parts: tuple[str, ...] = ()
+
+    def numbers(self) -> dict[str, range]:
+        """Those of each study's claims, from 1."""
+        numbers = {}
+        first = 1
+        for part, study in self.studies.items():
+            numbers[part] = range(first, first + study.claims)
+            first += study.claims
+        return numbers
 
 
 def contenders(run: StoredRun, shape: str) -> dict[str, pd.DataFrame]:

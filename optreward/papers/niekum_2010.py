@@ -1,11 +1,12 @@
 """Niekum, Barto and Spector (2010): reward programs evolved for Hungry-Thirsty."""
 
+from functools import partial
 from typing import Any
 
 from optreward.analysis.fitness import fitness_of
-from optreward.estimation.estimates import Estimates
-from optreward.papers.claims import POSITIVE, Claim, Findings
-from optreward.papers.lab import TABULAR_KEYS, Lab, Paper, Sizes
+from optreward.analysis.means import Sample
+from optreward.papers.claims import Claim, Findings, Source
+from optreward.papers.lab import Lab, Paper, Sizes, Study
 from optreward.reports import figures, formula_section, wording
 from optreward.runs import StoredRun
 
@@ -35,50 +36,52 @@ def _settings(lab: Lab, condition: str) -> dict[str, Any]:
     }
 
 
-def evolved_gain(lab: Lab, condition: str, run: StoredRun) -> tuple[StoredRun, Estimates]:
-    """What the best evolved formula adds to the fitness-based reward, and the run that shows it."""
+def evolved_and_baseline(
+    lab: Lab, condition: str, run: StoredRun
+) -> tuple[StoredRun, list[Sample]]:
+    """The fitness of the best evolved formula and of the fitness-based reward, and their run."""
     if not run.summary["winning_control"]:
-        return run, fitness_of(run, "best").minus(fitness_of(run, "baseline")).mean()
+        return run, [fitness_of(run, "best"), fitness_of(run, "baseline")]
     evolved = run.candidates.query("rank > 1").sort_values("rank")["formula"].iloc[0]
     rewards = {"evolved": evolved, "fitness-based": run.summary["baseline"]["formula"]}
     settings = _settings(lab, condition)
     world = {key: value for key, value in settings.items() if not key.startswith("search.")}
     scored = lab.evaluate(f"{condition}-evolved", PRESET, world, rewards, lab.size(LIFETIMES))
-    return scored, fitness_of(scored, 0).minus(fitness_of(scored, 1)).mean()
+    return scored, [fitness_of(scored, 0), fitness_of(scored, 1)]
 
 
-def _test(lab: Lab) -> Findings:
-    found = Findings(
+def _method(lab: Lab) -> str:
+    return (
         f"A formula is evolved in each of three conditions, from {wording.listing(INPUTS)}. Lives "
         f"last {LIFE:,} steps, or {SHORT_LIFE:,} if short. Where the environment changes, the food "
         "and the water trade places halfway through. The winner is scored on fresh lifetimes."
     )
-    for condition, words in CONDITIONS.items():
-        run = lab.search(condition, PRESET, _settings(lab, condition))
-        scored, gain = evolved_gain(lab, condition, run)
-        means = (
-            f"{key} {wording.mean(run.summary[key]['fitness'])}" for key in run.finalists.index
-        )
-        best = formula_section.written(run.summary["best"])
-        if control := run.summary["winning_control"]:
-            evolved = scored.candidates["formula"][0]
-            best = f"the control {control}, which beat the evolved {evolved}"
-        lives = lab.lives(SHORT_LIFE, exactly=True) if condition == "short" else lab.lives(LIFE)
-        found.add(
-            [scored],
-            Claim(
-                f"An evolved reward beats the fitness-based one where {words}",
-                "above 0",
-                "The meals that the evolved formula adds to those of the fitness-based reward.",
-                gain,
-                POSITIVE,
-                unit=" meals",
-                note=f"{', '.join(means)}; best is {best}",
-            ),
-            needs=[lives],
-        )
-        found.charts.append(figures.growth(run, figures.labels(run), title=f"Where {words}"))
-    return found
+
+
+def _test(condition: str, lab: Lab, found: Findings) -> None:
+    words = CONDITIONS[condition]
+    run = lab.search(condition, PRESET, _settings(lab, condition))
+    scored, fitness = evolved_and_baseline(lab, condition, run)
+    means = (f"{key} {wording.mean(run.summary[key]['fitness'])}" for key in run.finalists.index)
+    best = formula_section.written(run.summary["best"])
+    if control := run.summary["winning_control"]:
+        evolved = scored.candidates["formula"][0]
+        best = f"the control {control}, which beat the evolved {evolved}"
+    lives = lab.lives(SHORT_LIFE, exactly=True) if condition == "short" else lab.lives(LIFE)
+    found.add(
+        [scored],
+        Claim.of_difference(
+            f"An evolved reward beats the fitness-based one where {words}",
+            Source(f"Evolved reward programs gain on the fitness-based reward where {words}."),
+            "The meals that the evolved formula adds to those of the fitness-based reward.",
+            "mean meals in a life",
+            dict(zip(("the evolved formula", "the fitness-based reward"), fitness, strict=True)),
+            " meals",
+            note=f"{', '.join(means)}; best is {best}",
+            chart=figures.growth(run, figures.labels(run), title=f"Where {words}"),
+        ),
+        needs=[lives],
+    )
 
 
 PAPER = Paper(
@@ -93,10 +96,10 @@ PAPER = Paper(
         "reward with a constant added (shifted) and with the learner's settings searched too "
         "(retuned)."
     ),
+    method=_method,
     unpublished=(
         "its scores, its learner's settings, its lengths of life and its language of programs"
     ),
     presets=(PRESET,),
-    test=_test,
-    keys=TABULAR_KEYS,
+    studies={condition: Study(partial(_test, condition), 1) for condition in CONDITIONS},
 )

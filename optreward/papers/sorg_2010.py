@@ -10,14 +10,25 @@ import pandas as pd
 from optreward.analysis.fitness import by_time, fitness_of, mean_of
 from optreward.core.arrays import Floats
 from optreward.estimation.estimates import Estimates
-from optreward.papers.claims import FAR_MORE, MORE, NO_DIFFERENCE, Claim, Findings, Range
-from optreward.papers.lab import Lab, Paper, Sizes
+from optreward.papers.claims import (
+    FAR_MORE,
+    MORE,
+    NO_DIFFERENCE,
+    Claim,
+    Findings,
+    Quantities,
+    Source,
+    about,
+    ours,
+)
+from optreward.papers.lab import Lab, Paper, Sizes, Study
 from optreward.papers.worlds import columns
 from optreward.reports.charts import COLOURS, Chart, ChartAxis
 from optreward.reports.sheets import Sheet
 from optreward.runs import StoredRun
 
 STEPS = 5000
+RATE = "worms a step, in the last fifth of life"
 DEPTHS = range(7)
 PUBLISHED_ALPHA = 7e-4  # with the worm hidden
 ALPHAS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, PUBLISHED_ALPHA, 3e-3, 1e-2)
@@ -64,22 +75,15 @@ def _rate(run: StoredRun, candidate: int) -> Estimates:
     return fitness_of(run, candidate).mean().within(0, 1)
 
 
-def _ratio(run: StoredRun, above: int, below: int) -> Estimates:
-    return fitness_of(run, above).over(fitness_of(run, below))
-
-
-def _about(figure: float) -> Range:
-    return Range(0.85 * figure, 1.15 * figure)
-
-
 def _settings_of(row: Any) -> str:
     return f"alpha {row['alpha']:g}, beta {row['beta']:g}"
 
 
-def _in_view(lab: Lab, found: Findings) -> None:
+def _test_in_view(lab: Lab, found: Findings) -> None:
     settings = {**IN_VIEW, "fitness.counts": late_rate}
     classes = {depth: [row | {"depth": depth} for row in ADAPTING] for depth in DEPTHS}
     best = _best(lab, "in-view", settings, classes)
+    runs = {}
     rows = []
     for depth in DEPTHS:
         adapted = best.loc[depth].to_dict() | {"name": "adapted"}
@@ -88,33 +92,38 @@ def _in_view(lab: Lab, found: Findings) -> None:
         run = lab.evaluate(f"in-view-{depth}", "foraging", settings, [adapted, fixed], lifetimes)
         rates = columns("adapted", _rate(run, 0)) | columns("fixed", _rate(run, 1))
         rows.append({"depth": depth, **rates, "settings": _settings_of(adapted)})
-        if depth < DEPTHS[-1]:
-            claim = Claim(
-                f"In full view, adapting the reward helps at depth {depth}",
-                "above 1x",
-                "The late rate with an adapted table, over that with the fixed reward.",
-                _ratio(run, 0, 1),
-                MORE,
-                note=_settings_of(adapted),
-            )
-            found.add([run], claim, needs=[lab.lives(STEPS)])
-        else:
-            claim = Claim(
-                "In full view, depth 6 reaches about 0.15 worms a step",
-                "0.15 ±15%",
-                "The late rate, reward fixed.",
-                _rate(run, 1),
-                _about(0.15),
-                unit="",
-            )
-            found.add([run], claim, needs=[lab.lives(STEPS, exactly=True)])
+        runs[depth] = run
     table = pd.DataFrame(rows)
     found.sheets.append(Sheet("in-view", "The late rate in full view", table))
     chart = Chart("In full view", ChartAxis("planning depth"), ChartAxis("late rate", include=[0]))
     for colour, name in zip(COLOURS, ("adapted", "fixed"), strict=False):
         curve = table.rename(columns={name: "mean", f"{name}_low": "low", f"{name}_high": "high"})
         chart.add_estimates(table["depth"], curve, colour, name)
-    found.charts.append(chart)
+
+    deepest = runs.pop(DEPTHS[-1])
+    for depth, run in runs.items():
+        claim = Claim.of_ratio(
+            f"In full view, adapting the reward helps at depth {depth}",
+            Source("With the worm in view, adapting the reward helps at every depth below 6."),
+            "The late rate with an adapted table, over that with the fixed reward.",
+            RATE,
+            {"the adapted reward": fitness_of(run, 0), "the fixed reward": fitness_of(run, 1)},
+            MORE,
+            note=table["settings"][depth],
+            chart=chart,
+        )
+        found.add([run], claim, needs=[lab.lives(STEPS)])
+    claim = Claim(
+        "In full view, depth 6 reaches about 0.15 worms a step",
+        Source("It plots the rate at depth 6, with the worm in view.", "about 0.15 worms a step"),
+        "The late rate, reward fixed.",
+        _rate(deepest, 1),
+        about(0.15),
+        unit="",
+        quantities=Quantities(RATE, {"the fixed reward": _rate(deepest, 1)}),
+        chart=chart,
+    )
+    found.add([deepest], claim, needs=[lab.lives(STEPS, exactly=True)])
 
 
 def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
@@ -137,7 +146,6 @@ def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
         f"recency {searched['recency']:g}, action_recency {searched['action_recency']:g}",
         "",
     ]
-    _hidden_claims(lab, run, f"Hidden, depth {depth}:", notes, found)
 
     x = ChartAxis("learning step", include=[0])
     chart = Chart(f"The worm hidden, depth {depth}", x, ChartAxis("worms a step", include=[0]))
@@ -152,53 +160,56 @@ def _hidden(lab: Lab, depth: int, found: Findings) -> list[dict[str, Any]]:
         whole = columns("worms", mean_of(run, meals.sum(axis=0), low=0))
         late = columns("late_rate", _rate(run, candidate))
         rows.append({"depth": depth, "reward": label, **late, **whole, "settings": note})
-    found.charts.append(chart)
+    _hidden_claims(lab, run, f"Hidden, depth {depth}:", notes, chart, found)
     return rows
 
 
-def _hidden_claims(lab: Lab, run: StoredRun, where: str, notes: list[str], found: Findings) -> None:
+def _hidden_claims(
+    lab: Lab, run: StoredRun, where: str, notes: list[str], chart: Chart, found: Findings
+) -> None:
+    says = "With the worm hidden, recency features do far better than the fitness-based reward."
     size = Claim(
         f"{where} recency features reach about 0.08 worms a step",
-        "0.08 ±15%",
+        Source(says, "about 0.08 worms a step"),
         "The late rate. The rules that the paper leaves open were picked because they fit "
         "this figure, so a match in size is weak evidence.",
         _rate(run, PUBLISHED),
-        _about(0.08),
+        about(0.08),
         unit="",
         note=notes[PUBLISHED],
+        quantities=Quantities(RATE, {"PGRD as published": _rate(run, PUBLISHED)}),
+        chart=chart,
     )
-    gain = Claim(
+    gain = Claim.of_ratio(
         f"{where} that is far more than the fitness-based reward",
-        "above 1.5x",
+        Source(says),
         "The ratio of the late rates.",
-        _ratio(run, PUBLISHED, FITNESS_BASED),
+        RATE,
+        {
+            "PGRD as published": fitness_of(run, PUBLISHED),
+            "the fitness-based reward": fitness_of(run, FITNESS_BASED),
+        },
         FAR_MORE,
+        chart=chart,
     )
-    against_search = Claim(
+    against_search = Claim.of_ratio(
         f"{where} PGRD does as well as a fixed reward searched at the same cost",
-        "not published; tested as 0.8x to 1.25x",
+        ours(),
         f"PGRD's late rate over the fixed reward's. One is the best of {len(ADAPTING)} pairs "
         f"of alpha and beta, the other of {len(WEIGHTS) ** 2} rewards, found in the same way.",
-        _ratio(run, TUNED, SEARCHED),
+        RATE,
+        {"PGRD, tuned": fitness_of(run, TUNED), "searched and fixed": fitness_of(run, SEARCHED)},
         NO_DIFFERENCE,
         note=f"{notes[TUNED]}; against {notes[SEARCHED]}",
+        chart=chart,
     )
     found.add([run], size, needs=[lab.lives(STEPS, exactly=True)])
     found.add([run], gain, against_search, needs=[lab.lives(STEPS)])
 
 
-def _test(lab: Lab) -> Findings:
-    found = Findings(
-        "The late rate is worms a step in the last fifth of life. Alpha and beta, and the fixed "
-        "rewards, are chosen on two sets of lifetimes, and claims are tested on a third. The "
-        "published figures are read roughly off plots."
-    )
-    if "in-view" in lab.parts:
-        _in_view(lab, found)
-    if "hidden" in lab.parts:
-        table = pd.DataFrame([row for depth in (2, 6) for row in _hidden(lab, depth, found)])
-        found.sheets.append(Sheet("hidden", "The worm hidden: late, and in a whole life", table))
-    return found
+def _test_hidden(lab: Lab, found: Findings) -> None:
+    table = pd.DataFrame([row for depth in (2, 6) for row in _hidden(lab, depth, found)])
+    found.sheets.append(Sheet("hidden", "The worm hidden: late, and in a whole life", table))
 
 
 PAPER = Paper(
@@ -210,11 +221,15 @@ PAPER = Paper(
         "plans ahead only to some depth. PGRD adapts its reward during life, at the rate alpha "
         "along a trace that fades by beta. Recency features pay for what it has not tried lately."
     ),
+    method=lambda lab: (
+        "The late rate is worms a step in the last fifth of life. Alpha and beta, and the fixed "
+        "rewards, are chosen on two sets of lifetimes, and claims are tested on a third. The "
+        "published figures are read roughly off plots."
+    ),
     unpublished=(
         "the model of untried actions, how recency is counted while planning, and the best beta"
     ),
     presets=("foraging",),
-    test=_test,
+    studies={"in-view": Study(_test_in_view, 7), "hidden": Study(_test_hidden, 6)},
     keys=("seed", "domain.slip", "lifetime.steps", "search.lifetimes", "search.confirm"),
-    parts=("in-view", "hidden"),
 )

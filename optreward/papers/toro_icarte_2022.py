@@ -18,8 +18,8 @@ from optreward.estimation.estimates import LEVEL, Estimates
 from optreward.kinds.capabilities import HasMachines
 from optreward.kinds.registry import resolve
 from optreward.machines.machine import Machine
-from optreward.papers.claims import POSITIVE, Claim, Findings, Length, Range
-from optreward.papers.lab import Lab, Paper, Sizes
+from optreward.papers.claims import POSITIVE, Claim, Findings, Length, Quantities, Range, Source
+from optreward.papers.lab import Lab, Paper, Sizes, Study
 from optreward.papers.worlds import columns
 from optreward.reports.charts import COLOURS, WIDE, Chart, ChartAxis
 from optreward.reports.sheets import Sheet
@@ -39,7 +39,7 @@ CRAFT = {
 """The published medians, by step, in the order of `NAMES`."""
 
 
-class _Study(NamedTuple):
+class _Setting(NamedTuple):
     title: str
     preset: str
     settings: Mapping[str, Any]
@@ -56,47 +56,50 @@ def with_fault(task: Machine) -> Machine:
     return Machine(edges, task.initial, task.terminal)
 
 
-def _test(lab: Lab) -> Findings:
-    found = Findings(
-        "Pace is an episode's reward a step, over that ratio's mean for the optimal policy at "
-        "epsilon 0.1, averaged over the last 400 episodes (Craft: 1,000). Each figure is its "
-        "median over lifetimes. All learners live the same lifetimes."
-    )
+def _given_tasks(lab: Lab) -> dict[str, Any]:
     named = {key: value for key, value in lab.settings.items() if key == "domain.tasks"}
     if named and len(lab.parts) > 1:
         raise InputError("domain.tasks is for one domain. Add --part office or --part craft.")
-    studies = []
-    if "office" in lab.parts:
-        office = resolve("office", named)
-        usual = {"lifetime.window": 400, **named}
-        sizes = Sizes(quick=60, full=960)
-        assert isinstance(office, HasMachines)
-        faulty = usual | {"domain.tasks": list(map(with_fault, office.machines({})["tasks"]))}
-        studies.append(_Study("Office with the fault", "office", faulty, sizes, OFFICE, 0.03))
-        studies.append(_Study("Office as intended", "office", usual, sizes, OFFICE, None))
-    if "craft" in lab.parts:
-        maps = {key: value for key, value in lab.settings.items() if key == "domain.maps"}
-        usual = {"lifetime.window": 1000, "lifetime.bins": 200, **named}
-        usual |= maps or {"domain.generated": 10}
-        title = "Craft" if maps else "Craft on generated maps"
-        studies.append(_Study(title, "craft", usual, Sizes(quick=20, full=500), CRAFT, 0.05))
-    for study in studies:
-        first = len(lab.runs)
-        paces = _paces(lab, study)
-        _claims(study, paces, dict(zip(LEARNERS, lab.runs[first:], strict=True)), found)
-    return found
+    return named
 
 
-def _paces(lab: Lab, study: _Study) -> dict[str, pd.DataFrame]:
+def _test_office(lab: Lab, found: Findings) -> None:
+    named = _given_tasks(lab)
+    office = resolve("office", named)
+    usual = {"lifetime.window": 400, **named}
+    sizes = Sizes(quick=60, full=960)
+    assert isinstance(office, HasMachines)
+    faulty = usual | {"domain.tasks": list(map(with_fault, office.machines({})["tasks"]))}
+    _test(lab, _Setting("Office with the fault", "office", faulty, sizes, OFFICE, 0.03), found)
+    _test(lab, _Setting("Office as intended", "office", usual, sizes, OFFICE, None), found)
+
+
+def _test_craft(lab: Lab, found: Findings) -> None:
+    maps = {key: value for key, value in lab.settings.items() if key == "domain.maps"}
+    usual = {"lifetime.window": 1000, "lifetime.bins": 200, **_given_tasks(lab)}
+    usual |= maps or {"domain.generated": 10}
+    title = "Craft" if maps else "Craft on generated maps"
+    _test(lab, _Setting(title, "craft", usual, Sizes(quick=20, full=500), CRAFT, 0.05), found)
+
+
+def _test(lab: Lab, setting: _Setting, found: Findings) -> None:
+    first = len(lab.runs)
+    paces = _paces(lab, setting)
+    _claims(setting, paces, dict(zip(LEARNERS, lab.runs[first:], strict=True)), found)
+
+
+def _paces(lab: Lab, setting: _Setting) -> dict[str, pd.DataFrame]:
     """By learner, [lifetime, step]."""
-    # The study's settings already say what the user set of the domain.
+    # Its settings already say what the user set of the domain.
     changes = {key: value for key, value in lab.settings.items() if not key.startswith("domain.")}
     lab = lab.with_settings(changes)
     paces = []
     for learner in LEARNERS.values():
-        settings = {**study.settings, "learner.name": learner, "learner.shaping": [False, True]}
-        name = f"{study.title} {learner}".lower().replace(" ", "-")
-        events = lab.evaluate(name, study.preset, settings, None, lab.size(study.lifetimes)).events
+        settings = {**setting.settings, "learner.name": learner, "learner.shaping": [False, True]}
+        name = f"{setting.title} {learner}".lower().replace(" ", "-")
+        events = lab.evaluate(
+            name, setting.preset, settings, None, lab.size(setting.lifetimes)
+        ).events
         paces += [
             rows.pivot(index="lifetime", columns="step", values="pace")
             for _, rows in events.groupby("candidate")
@@ -114,7 +117,7 @@ def median_of(values: Floats) -> Estimates:
 
 
 def _claims(
-    study: _Study, paces: Mapping[str, pd.DataFrame], runs: Mapping[str, str], found: Findings
+    setting: _Setting, paces: Mapping[str, pd.DataFrame], runs: Mapping[str, str], found: Findings
 ) -> None:
     def behind(*names: str) -> list[str]:
         return list(dict.fromkeys(runs[name.split()[0]] for name in names))
@@ -124,28 +127,32 @@ def _claims(
         return paces[name].reindex(columns=[step])[step].to_numpy()
 
     def reaching(step: int) -> list[Length]:
-        return [Length("lives", int(paces["Q"].columns.max()), step)]
+        """What follows a step has no effect on the pace there."""
+        return [Length("lives", min(int(paces["Q"].columns.max()), step), step)]
 
+    chart = _chart(setting, paces)
     size = f"{len(paces['Q']):,} lifetimes"
     rows = []
-    for step, published in study.published.items():
+    for step, published in setting.published.items():
         row: dict[str, float] = {"step": step}
         for name, figure in zip(NAMES, published, strict=True):
             measured = median_of(pace_at(name, step))
             row |= columns(name, measured)
-            if study.tolerance:
+            if setting.tolerance:
                 as_published = Claim(
-                    f"{study.title}: {name} at step {step:,}",
-                    f"{figure:.2f} ±{study.tolerance}",
+                    f"{setting.title}: {name} at step {step:,}",
+                    Source(f"It plots the median pace of {name}.", f"{figure:.2f}"),
                     f"The median pace of {size}.",
                     measured,
-                    Range(figure - study.tolerance, figure + study.tolerance),
+                    Range(figure - setting.tolerance, figure + setting.tolerance),
                     unit="",
+                    quantities=Quantities("median pace", {name: measured}),
+                    chart=chart,
                 )
                 found.add(behind(name), as_published, needs=reaching(step))
         rows.append(row)
 
-    early, *_, late = study.published
+    early, *_, late = setting.published
     leads = {
         "CRM beats Q": ("CRM", "Q", late),
         "HRM beats Q": ("HRM", "Q", late),
@@ -157,22 +164,30 @@ def _claims(
     for claim, (first, second, step) in leads.items():
         measure = f"The median of {first}'s pace less {second}'s, at step {step:,} of {size}."
         lead = median_of(pace_at(first, step) - pace_at(second, step))
-        found.add(
-            behind(first, second),
-            Claim(f"{study.title}: {claim}", "above 0", measure, lead, POSITIVE, unit=""),
-            needs=reaching(step),
+        medians = {name: median_of(pace_at(name, step)) for name in (first, second)}
+        tested = Claim(
+            f"{setting.title}: {claim}",
+            Source(f"In its plots, {first} is ahead of {second} at step {step:,}."),
+            measure,
+            lead,
+            POSITIVE,
+            unit="",
+            quantities=Quantities(f"median pace at step {step:,}", medians),
+            chart=chart,
         )
+        found.add(behind(first, second), tested, needs=reaching(step))
 
-    name = study.title.lower().replace(" ", "-")
-    found.sheets.append(Sheet(name, f"{study.title}: median pace", pd.DataFrame(rows), f"{size}."))
-    found.charts.append(_chart(study, paces))
+    name = setting.title.lower().replace(" ", "-")
+    found.sheets.append(
+        Sheet(name, f"{setting.title}: median pace", pd.DataFrame(rows), f"{size}.")
+    )
 
 
-def _chart(study: _Study, paces: Mapping[str, pd.DataFrame]) -> Chart:
+def _chart(setting: _Setting, paces: Mapping[str, pd.DataFrame]) -> Chart:
     x = ChartAxis("learning step", include=[0])
     y = ChartAxis("pace", include=[0, 1])
-    chart = Chart(f"{study.title}: medians and quartiles", x, y, width=WIDE, height=340)
-    published_figures = study.published if study.tolerance else {}
+    chart = Chart(f"{setting.title}: medians and quartiles", x, y, width=WIDE, height=340)
+    published_figures = setting.published if setting.tolerance else {}
     for number, name in enumerate(NAMES):
         colour = COLOURS[number]
         curve = paces[name].quantile([0.25, 0.5, 0.75]).set_axis(["low", "mean", "high"]).T
@@ -196,9 +211,13 @@ PAPER = Paper(
         "Office runs have a fault: in a task's last stage, stepping on a decoration pays as if "
         "the task were done."
     ),
+    method=lambda lab: (
+        "Pace is an episode's reward a step, over that ratio's mean for the optimal policy at "
+        "epsilon 0.1, averaged over the last 400 episodes (Craft: 1,000). Each figure is its "
+        "median over lifetimes. All learners live the same lifetimes."
+    ),
     unpublished="the noise in its medians of 60 runs; Craft's figures are for its own ten maps",
     presets=("office", "craft"),
-    test=_test,
+    studies={"office": Study(_test_office, 30), "craft": Study(_test_craft, 18)},
     keys=("seed", "lifetime.steps", "search.confirm", "domain.maps", "domain.tasks"),
-    parts=("office", "craft"),
 )

@@ -41,7 +41,7 @@ KEYS = (
 LEARNER = {"learner.name": "reinforce"}
 PUBLISHED_STEPS = 1_000_000  # of the worlds in which genomes evolved
 TRIAL_STEPS = 5000
-OPEN = "left open; tested as above 0"
+LASTING = "% of worlds that last"
 
 
 class Size(NamedTuple):
@@ -117,6 +117,11 @@ def trial(
         write_whole(path, founders.to_parquet(index=False))
         usual |= {"domain.founders_from": str(path), "domain.founders_apart": True}
     return long_run(lab, name, size, {**usual, **settings})
+
+
+def lasted(run: StoredRun) -> "pd.Series[int]":
+    """100 for each world that lasted, and 0 for the others, so that their mean is in per cent."""
+    return 100 * ~run.replicates["extinct"]
 
 
 def population(run: StoredRun, strategy: str = "L") -> "pd.Series[float]":

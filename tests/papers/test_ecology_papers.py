@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 
 import optreward
+from optreward.analysis.discovery import find
 from optreward.papers.lab import Lab
-from optreward.papers.predpreygrass import knock_outs
+from optreward.papers.predpreygrass import knock_outs, prolific
 from optreward.papers.predpreygrass.weights import weighed_ratio
 from optreward.papers.worlds import Size
+from tests.papers.evidence import assert_every_claim_shows_its_evidence
 
 SMALL = {"evolution.steps": 300, "evolution.replicates": 4, "lifetime.steps": 40}
 SMALL |= {"search.confirm": 4, "search.lifetimes": 2}
@@ -48,7 +50,7 @@ def test_ackley_littman_at_a_small_size_and_part_by_part():
     paper = "ackley-littman-1991"
     first = optreward.reproduce(paper, parts="crbp", settings=SMALL, out="run").claims
     run = optreward.reproduce(paper, settings=SMALL, out="run")
-    assert len(run.claims) == run.claims["claim"].nunique() == 3 * 4 + 3
+    assert_every_claim_shows_its_evidence(run)
     assert len(run.claims.merge(first)) == len(first) == 4
     assert optreward.load(f"run/{paper}/survival-crbp").record["attempts"][1]["simulated"] == 0
     assert set(first["verdict"]) == {"inconclusive"}  # No world dies out so soon.
@@ -59,7 +61,7 @@ def test_ackley_littman_at_a_small_size_and_part_by_part():
 def test_predpreygrass_at_a_small_size():
     run = optreward.reproduce("predpreygrass", settings=SMALL, out="run")
     claims = {each["claim"]: each for each in run.summary["claims"]}
-    assert len(claims) == 24
+    assert_every_claim_shows_its_evidence(run)
     assert all(each["reason"].startswith("The study is too short") for each in claims.values())
     assert all("4 worlds of up to" in each["measure"] for each in claims.values())
     rows = optreward.load("run/predpreygrass/lineages").lineage
@@ -69,6 +71,16 @@ def test_predpreygrass_at_a_small_size():
     assert ratio == pytest.approx(size[-2:].mean() / size[:-2].mean())
     largest = claims["No weight correlates with offspring above 0.007"]["estimate"]["mean"]
     assert largest == pytest.approx(weights.corrwith(rows["offspring"]).abs().max())
+
+
+def test_a_worlds_champion_has_the_most_offspring_in_its_whole_log():
+    run = optreward.evolve(settings={"evolution.steps": 1500, "evolution.replicates": 2})
+    for number, log in enumerate(find(run).logs):
+        champion, ordinary = prolific.most_prolific(log, run.record["genes"]).to_dict("records")
+        agents = run.lineage.query(f"replicate == {number}")
+        expected = agents.loc[agents["offspring"].idxmax(), list(champion)]
+        assert champion == pytest.approx(expected.to_dict())
+        assert ordinary != champion
 
 
 def test_the_ratio_of_weights_holds_where_few_worlds_last_and_have_most_lifetimes():

@@ -11,9 +11,10 @@ import optreward
 from optreward.analysis.fitness import ratio_of
 from optreward.analysis.means import Sample, interval
 from optreward.papers import booth_2023, dubey_2022, niekum_2010, singh_2009, sorg_2010
-from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, POSITIVE, Claim, Length
+from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, POSITIVE, Claim, Length, ours
 from optreward.papers.lab import Lab
 from optreward.papers.singh_2009 import boxes, hungry_thirsty
+from tests.papers.evidence import assert_every_claim_shows_its_evidence
 from tests.support import ROOT
 
 NAN = float("nan")
@@ -40,7 +41,7 @@ NAN = float("nan")
 def test_a_verdict_is_where_the_interval_lies(claimed, intervals, verdict):
     low, high = np.array(intervals, float).T
     measured = interval((low + high) / 2, low, high, 100)
-    row = Claim("", "", "", measured, claimed).row("paper", "the grid")
+    row = Claim("", ours(), "", measured, claimed).row("paper", "the grid")
     assert row["verdict"] == verdict
     assert row["unpublished"] == ("the grid" if verdict == "differs" else "")
     assert bool(row["reason"]) == (verdict == "inconclusive")
@@ -54,7 +55,7 @@ def test_a_verdict_is_where_the_interval_lies(claimed, intervals, verdict):
 def test_a_study_of_the_wrong_length_gives_no_verdict(measured, steps, exactly, fault):
     needs = (Length("lives", 5, 5), Length("worlds", steps, 1000, exactly))
     found = interval(measured, measured - 0.1, measured + 0.1, 100)
-    verdict, reason = Claim("", "", "", found, FAR_MORE, needs=needs).judged()
+    verdict, reason = Claim("", ours(), "", found, FAR_MORE, needs=needs).judged()
     assert (verdict == "inconclusive") == bool(fault)
     if fault:
         assert (
@@ -69,7 +70,7 @@ def test_a_thing_compared_with_itself_gives_no_verdict():
         (same.over(same), FAR_MORE),
         (same.minus(same).mean(), POSITIVE),
     ):
-        verdict, reason = Claim("", "", "", measured, claimed).judged()
+        verdict, reason = Claim("", ours(), "", measured, claimed).judged()
         assert verdict == "inconclusive" and "compared with itself" in reason
 
 
@@ -77,7 +78,7 @@ def test_the_lifetimes_that_an_open_claim_asks_for_mostly_decide_it():
     generator = np.random.default_rng(0)
 
     def judged(values):
-        return Claim("", "", "", Sample.of(values, -1, 1.2).mean(), POSITIVE).judged()
+        return Claim("", ours(), "", Sample.of(values, -1, 1.2).mean(), POSITIVE).judged()
 
     verdict, reason = judged(np.linspace(-0.9, 1.1, 30))
     assert verdict == "inconclusive"
@@ -89,7 +90,7 @@ def test_the_lifetimes_that_an_open_claim_asks_for_mostly_decide_it():
 def test_a_claim_of_several_parts_needs_only_the_lifetimes_that_refute_one():
     def reason(*means):
         measured = interval(means, np.subtract(means, 2), np.add(means, 2), 100)
-        return Claim("", "", "", measured, POSITIVE).judged()[1]
+        return Claim("", ours(), "", measured, POSITIVE).judged()[1]
 
     assert reason(0.5, -1) == reason(-1) == reason(1) != reason(0.5) == reason(0.5, 1)
 
@@ -109,13 +110,13 @@ def test_singh_2009_at_a_small_size_measures_every_claim_and_resumes(capsys):
     small = {"lifetime.steps": 2000, "search.lifetimes": 2, "search.confirm": 48}
     run = optreward.reproduce("singh-2009", settings=small, out="run", progress=True)
     assert "== singh-2009: boxes-step-grid\n" in capsys.readouterr().err
-    assert list(run.claims) == ["paper", "claim", "published", "measured", "verdict"]
-    assert len(run.claims) == run.claims["claim"].nunique() == 23
+    assert list(run.claims)[:5] == ["paper", "claim", "published", "measured", "verdict"]
+    assert_every_claim_shows_its_evidence(run)
     assert set(run.claims["verdict"]) == {"inconclusive"}
     page = (run.folder / "report.html").read_text("utf-8")
     assert "lifetime.steps = 2000" in page
     assert "the claim needs lives of 75,000 steps, and these had 2,000." in page
-    assert "For 23 claims, the study was too short" in page
+    assert "For 25 claims, the study was too short" in page
     assert "Boxes STEP: boxes opened" in page
     assert "values are for being hungry and thirsty, hungry only" in page
     assert "verdicts can change with <code>--full" in page
@@ -160,7 +161,9 @@ def test_singh_2009_in_full_searches_learner_settings(monkeypatch):
 
 def test_booth_2023_at_a_small_size():
     small = {"lifetime.steps": 8000, "search.lifetimes": 12, "search.confirm": 24}
-    claims = optreward.reproduce("booth-2023", settings=small).claims
+    run = optreward.reproduce("booth-2023", settings=small)
+    assert_every_claim_shows_its_evidence(run)
+    claims = run.claims
     assert set(claims["paper"]) == {"booth-2023"}
     assert set(claims["verdict"]) == {"inconclusive"}  # Lives a fiftieth as long.
 
@@ -192,7 +195,7 @@ def test_settings_that_would_change_a_claim_are_refused():
 def test_sorg_2010_at_a_small_size():
     small = {"lifetime.steps": 600, "search.lifetimes": 1, "search.confirm": 8}
     run = optreward.reproduce("sorg-2010", settings=small, out="run")
-    assert len(run.claims) == run.claims["claim"].nunique() == 13
+    assert_every_claim_shows_its_evidence(run)
     assert set(run.claims["verdict"]) == {"inconclusive"}
     depth_six = run.summary["claims"][6]["estimate"]["mean"]
     assert depth_six == pytest.approx(0.15, rel=0.15)  # It needs only its model.
@@ -214,12 +217,13 @@ def test_foraging_meets_the_reference_figures():
 
 def test_dubey_2022_at_a_small_size(monkeypatch):
     monkeypatch.setattr(dubey_2022, "WEIGHTS", [0, 0.7])
-    monkeypatch.setattr(dubey_2022, "WORLDS", {"fixed": 2500, "moving": 2500})
+    monkeypatch.setattr(dubey_2022, "WORLDS", dict.fromkeys(dubey_2022.WORLDS, 2500))
     small = {"search.lifetimes": 12, "search.confirm": 240}
-    claims = optreward.reproduce("dubey-2022", settings=small, out="run").claims
+    run = optreward.reproduce("dubey-2022", settings=small, out="run")
+    claims = run.claims
     assert optreward.load("run/dubey-2022/fixed-objective").summary["winning_control"]
     assert "; 0.7 * food at alpha" in claims["measured"][2]  # The control does not stand in for it.
-    assert len(claims) == claims["claim"].nunique() == 13
+    assert_every_claim_shows_its_evidence(run)
     assert claims["verdict"][:2].tolist() == ["reproduced", "differs"]
     assert set(claims["verdict"][2:6]) == {"reproduced"}  # The independent study's fixed world.
 
@@ -227,6 +231,7 @@ def test_dubey_2022_at_a_small_size(monkeypatch):
 def test_niekum_2010_at_a_small_size():
     small = {"lifetime.steps": 6000, "search.lifetimes": 12, "search.confirm": 240}
     run = optreward.reproduce("niekum-2010", settings=small, out="run")
+    assert_every_claim_shows_its_evidence(run)
     varied, _, short = run.summary["claims"]
     assert varied["estimate"]["low"] > 0 and short["estimate"]["low"] > 0
     assert set(run.claims["verdict"]) == {"inconclusive"}  # These lives are too short.
@@ -241,10 +246,10 @@ def test_niekums_claim_is_about_the_evolved_formula_even_where_a_control_wins(tm
     settings = {"search.method": "program", "search.inputs": ["x"], "search.lifetimes": 24}
     run = lab.search("varied", niekum_2010.PRESET, settings | effort)
     assert run.summary["winning_control"] in ("weighted", "shifted")
-    scored, gain = niekum_2010.evolved_gain(lab, "varied", run)
+    scored, samples = niekum_2010.evolved_and_baseline(lab, "varied", run)
     assert scored.candidates["formula"][0] != run.summary["best"]["formula"]
-    evolved, fitness_based = scored.candidates["mean"]
-    assert gain.mean[0] == pytest.approx(evolved - fitness_based)
+    means = [sample.mean().mean[0] for sample in samples]
+    assert means == pytest.approx(scored.candidates["mean"].tolist())
 
 
 def test_a_dip_that_the_pilot_missed_is_not_said_to_be_absent():
@@ -252,6 +257,6 @@ def test_a_dip_that_the_pilot_missed_is_not_said_to_be_absent():
     generator = np.random.default_rng(0)
     falling = generator.triangular(0, 0, 10, 2400)
     two_modes = np.where(generator.random(2400) < 0.8, falling / 2, generator.uniform(9, 10, 2400))
-    found = hungry_thirsty.dip(run, np.append(two_modes[:1200], falling[:1200]))
+    found, _ = hungry_thirsty.dip(run, np.append(two_modes[:1200], falling[:1200]))
     assert found.low.min() < 0 < found.high.min()
-    assert hungry_thirsty.dip(run, two_modes).low.min() > 0
+    assert hungry_thirsty.dip(run, two_modes)[0].low.min() > 0

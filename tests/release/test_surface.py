@@ -53,7 +53,7 @@ def surface():
     for name, command in typer.main.get_command(app).commands.items():
         yield from (f"command {name} {flag}" for each in command.params for flag in each.opts)
     for name, paper in PAPERS.items():
-        yield f"paper {name} parts: {' '.join(paper.parts)}; keys: {' '.join(paper.keys)}"
+        yield f"paper {name} parts: {' '.join(paper.studies)}; keys: {' '.join(paper.keys)}"
     # A preset lists only what differs from those before it, so later releases' come last.
     specs = [(name, name, {}, "") for name in sorted(presets(), key=simulators().__contains__)]
     specs += [("stepped", "gymnasium:CartPole-v1", {}, "domain.")]

@@ -10,7 +10,7 @@ from optreward.analysis.discovery import find
 from optreward.analysis.logs import NEUTRAL, Log
 from optreward.core.arrays import Floats
 from optreward.papers import worlds
-from optreward.papers.claims import POSITIVE, Claim, Findings
+from optreward.papers.claims import Claim, Findings, Source
 from optreward.papers.lab import Lab
 from optreward.papers.worlds import Size
 from optreward.reports.charts import COLOURS, Chart, ChartAxis
@@ -21,6 +21,7 @@ QUICK, FULL = Size(12, 100_000), Size(24, worlds.PUBLISHED_STEPS)
 EARLY = 100  # The early genomes are from one such part of the way in.
 STRETCHES = 10
 KINDS = ("evaluation", "action", "neutral")
+INBORN = Source("What agents have to learn early in a run is inborn later.")
 
 
 def test(lab: Lab, found: Findings) -> None:
@@ -57,20 +58,28 @@ def _newborns(lab: Lab, early: StoredRun, late: StoredRun, found: Findings) -> N
     how = f"{size}, founded from {sources.nunique()} evolved worlds"
     claims = {
         "Late newborns behave better before any learning": (
+            ("late", "early"),
             worlds.samples([populations["late"], populations["early"]], sources),
+            "mean population without learning",
             "The mean population without learning (F) from late genomes, less that from early ones",
         ),
         "Learning adds less to late genomes than to early ones": (
+            ("early", "late"),
             worlds.samples([gains["early"], gains["late"]], sources, low=-np.inf),
+            "agents that learning adds to the mean population",
             "What learning adds to the mean population (L less F), early less late",
         ),
     }
-    for claim, ((more, less), measure) in claims.items():
-        measured = more.minus(less).mean()
+    for claim, (ages, samples, counted, measure) in claims.items():
         found.add(
             [f"newborns-{age}" for age in populations],
-            Claim(
-                f"Baldwin: {claim}", "above 0", f"{measure}. {how}.", measured, POSITIVE, " agents"
+            Claim.of_difference(
+                f"Baldwin: {claim}",
+                INBORN,
+                f"{measure}. {how}.",
+                counted,
+                {f"{age} genomes": sample for age, sample in zip(ages, samples, strict=True)},
+                " agents",
             ),
             needs=[worlds.evolved_enough(late), worlds.tried_enough(size)],
             sample="evolved worlds",
@@ -108,15 +117,16 @@ def _constraint(run: StoredRun, size: Size, found: Findings) -> None:
     how = f"The {len(oldest)} that lasted of {size}"
     found.add(
         [run],
-        Claim(
+        Claim.of_difference(
             "Baldwin: Constraint moves from evaluation genes to action genes",
-            "above 0",
+            Source("Selection first holds the evaluation's genes fixed, and later the action's."),
             "Squared change along a survivor's lines of descent, in per cent of the neutral "
             "gene's: evaluation genes less action genes, in the run's second half less its first. "
             f"{how}.",
-            later.minus(earlier).mean(),
-            POSITIVE,
+            "change of evaluation genes less that of action genes",
+            {"the second half": later, "the first half": earlier},
             " points",
+            chart=_chart(changed, size),
         ),
         needs=[worlds.evolved_enough(run)],
         sample="lasting worlds",
@@ -129,6 +139,9 @@ def _constraint(run: StoredRun, size: Size, found: Findings) -> None:
         rows.append(row)
     title = "Change along lines of descent, in per cent of the neutral gene's"
     found.sheets.append(Sheet("constraint", title, pd.DataFrame(rows), f"{how}."))
+
+
+def _chart(changed: Floats, size: Size) -> Chart:
     chart = Chart(
         "Change along lines of descent",
         ChartAxis("step"),
@@ -137,4 +150,4 @@ def _constraint(run: StoredRun, size: Size, found: Findings) -> None:
     middles = (np.arange(STRETCHES) + 0.5) * size.steps / STRETCHES
     for colour, kind, values in zip(COLOURS, KINDS, changed.mean(axis=0), strict=False):
         chart.add("line", middles, values, colour, kind)
-    found.charts.append(chart)
+    return chart

@@ -1,11 +1,11 @@
 """Do alarm calls help worlds to last?"""
 
 from optreward.papers import worlds
-from optreward.papers.claims import NO_DIFFERENCE, Claim, Findings
+from optreward.papers.claims import NO_DIFFERENCE, Claim, Findings, Source
 from optreward.papers.lab import Lab
 from optreward.papers.worlds import Size
 
-QUICK, FULL = Size(60, 10_000), Size(200, 50_000)
+QUICK, FULL = Size(20, 50_000), Size(200, 50_000)
 
 
 def test(lab: Lab, found: Findings) -> None:
@@ -22,11 +22,12 @@ def test(lab: Lab, found: Findings) -> None:
     lasted_silent = (~silent["extinct"]).sum()
     found.add(
         ["alarms", "no-alarms"],
-        Claim(
+        Claim.of_ratio(
             "Alarm calls have no effect on survival",
-            "0.8x to 1.25x",
+            Source("Letting agents call when a carnivore is near had no effect on survival."),
             f"Mean steps survived with calls, over that without. {size} under ERL, each way.",
-            with_calls.over(without),
+            "mean steps survived",
+            {"with calls": with_calls, "without": without},
             NO_DIFFERENCE,
             note=f"{lasted_calling:,} worlds lasted with calls, and {lasted_silent:,} without",
         ),

@@ -1,112 +1,138 @@
 """One world of a champion's clones lasted 5,000 steps. Would any founders have done as well?"""
 
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from optreward.analysis.means import percent_of
-from optreward.ecology.settings import Ecology
-from optreward.estimation.estimates import Estimates
+from optreward.analysis.means import Sample, percent_of
 from optreward.papers import worlds
-from optreward.papers.claims import MOST, POSITIVE, Claim, Findings
+from optreward.papers.claims import MOST, Claim, Findings, Quantities, Source, about, ours
 from optreward.papers.lab import Lab
-from optreward.reports.charts import COLOURS, Chart, ChartAxis
+from optreward.papers.worlds import Size
+from optreward.reports.charts import KEPT, Chart, ChartAxis
 from optreward.reports.sheets import Sheet
 from optreward.runs import StoredRun
 
 PUBLISHED = [0.037, 0.022, 0.892, 0.324, 0.183, 0.707, 0.480]
-USUAL = Ecology().agents
-COUNTS = (USUAL // 4, USUAL, USUAL * 4)
-
-_RIVALS = {
-    "champion": "The champion's weights outlast random founders",
-    "sampled-weights": "So do sampled evolved weights, at every number of founders",
-    "sampled-genomes": "So do clones of sampled whole genomes, at every number of founders",
-}
-
-
-def weights_only(genomes: pd.DataFrame) -> pd.DataFrame:
-    """Founders of these get random action networks, as the published champion's did."""
-    return genomes[[name for name in genomes if not str(name).startswith("action_")]]
+CYCLE = {"min": ("low", "fewest", 100), "max": ("high", "most", 800)}
+"""The populations between which the published world moved."""
+SETTLED = 1 / 5  # of a world's length
+ROWS = 10  # of the table of populations, after the founders'
+SPECIES = ("agents", "carnivores")
+RANDOM = "random founders"
+ONE_RUN = "It founded one world with the champion's weights, under L, and had no control."
 
 
-def test(lab: Lab, evolved: StoredRun, found: Findings) -> None:
-    size = worlds.trial_size(lab)
-    sampled = worlds.dealt(lab, worlds.survivors(evolved), size.replicates, each=1)
-    treatments: dict[str, tuple[dict[str, Any], pd.DataFrame | None]] = {
-        "random": ({}, None),
-        "champion": ({"domain.founder_weights": PUBLISHED}, None),
-        "sampled-weights": ({}, weights_only(sampled)),
-        "sampled-genomes": ({}, sampled),
-    }
-    runs = {}
-    gains = {}
-    rows = []
-    for count in COUNTS:
-        for name, (settings, founders) in treatments.items():
-            settings = {**settings, "domain.agents": count}
-            runs[name, count] = worlds.trial(lab, f"{name}-{count}", size, settings, founders)
-            lasted = 100 * ~runs[name, count].replicates["extinct"]
-            random_lasted = 100 * ~runs["random", count].replicates["extinct"]
-            sources = None if founders is None else worlds.sources_of(founders)
-            treated, control = worlds.samples([lasted, random_lasted], sources, high=100)
-            gains[name, count] = treated.minus(control).mean()
-            row = {"founders": name, "number": count, "%_lasted": lasted.mean()}
-            if name != "random":
-                row |= worlds.columns("over_random", gains[name, count])
-            rows.append(row)
+def trial_size(lab: Lab) -> Size:
+    return worlds.trial_size(lab, quick=160)
 
+
+def at_random(lab: Lab) -> StoredRun:
+    return worlds.trial(lab, "random", trial_size(lab), {})
+
+
+def test(lab: Lab, found: Findings) -> None:
+    size = trial_size(lab)
+    heirs = worlds.trial(lab, "champion", size, {"domain.founder_weights": PUBLISHED})
+    runs = {"the champion's weights": heirs, RANDOM: at_random(lab)}
     how = f"{size} under L for each treatment"
+    chart = _first_lasting(heirs)
+    shares = {name: percent_of(~run.replicates["extinct"]) for name, run in runs.items()}
+    exactly = [worlds.tried_enough(size, exactly=True)]
     found.add(
-        [runs["champion", USUAL]],
+        [heirs],
         Claim(
             f"Founders with the champion's weights last {worlds.TRIAL_STEPS:,} steps",
-            "one run did; above 50%",
+            Source(f"{ONE_RUN} That world lasted."),
             f"The share of worlds that last. {how}.",
-            percent_of(~runs["champion", USUAL].replicates["extinct"]),
+            percent_of(~heirs.replicates["extinct"]),
             MOST,
             "%",
-            _cycles(runs["champion", USUAL], found),
+            quantities=Quantities(worlds.LASTING, shares),
         ),
-        needs=[worlds.tried_enough(size, exactly=True)],
+        needs=exactly,
         sample="worlds",
     )
-    for name, claim in _RIVALS.items():
-        counts = [USUAL] if name == "champion" else COUNTS
-        measured = Estimates.join(gains[name, count] for count in counts)
-        at = f"with {USUAL} founders" if name == "champion" else "at the number where it is lowest"
-        measure = f"The share of worlds that last, less that of random founders, {at}. {how}."
-        behind = [runs[each, count] for count in counts for each in (name, "random")]
-        needs = [worlds.tried_enough(size)]
-        if name != "champion":
-            needs.append(worlds.evolved_enough(evolved))
-        found.add(
-            behind,
-            Claim(claim, worlds.OPEN, measure, measured, POSITIVE, " points"),
-            needs=needs,
-            sample="worlds" if name == "champion" else "evolved worlds",
-        )
-    note = f"{how}. Each sampled world has a genome of its own, from one of "
-    note += f"{sampled['source'].nunique()} evolved worlds."
-    found.sheets.append(
-        Sheet("champion", "Worlds that last, by founders", pd.DataFrame(rows), note)
+    found.add([heirs], *_cycles(runs, size, chart), needs=exactly, sample="lasting worlds")
+    lasted = worlds.samples(map(worlds.lasted, runs.values()), high=100)
+    found.add(
+        runs.values(),
+        Claim.of_difference(
+            "The champion's weights outlast random founders",
+            ours(ONE_RUN),
+            f"The share of worlds that last, less that of random founders. {how}.",
+            worlds.LASTING,
+            dict(zip(runs, lasted, strict=True)),
+            " points",
+        ),
+        needs=[worlds.tried_enough(size)],
+        sample="worlds",
     )
+    rows = [{"founders": name, **row} for name, run in runs.items() for row in populations(run)]
+    note = (
+        f"{how}. Agents and carnivores are means over the worlds that still have agents. The last "
+        "two columns are those of one world, the first that lasted, as the source had one."
+    )
+    title = "The founder experiment: populations by step"
+    found.sheets.append(Sheet("populations", title, pd.DataFrame(rows), note))
 
 
-def _cycles(run: StoredRun, found: Findings) -> str:
-    """The populations between which worlds that last move, once they have settled."""
+def _lasting_series(run: StoredRun) -> pd.DataFrame:
     lasting = run.replicates.query("not extinct")["replicate"]
-    if lasting.empty:
-        return ""
-    series = run.series[run.series["replicate"].isin(lasting)]
-    first = series[series["replicate"] == lasting.iloc[0]]
-    chart = Chart(
-        "The champion's first world that lasted", ChartAxis("step"), ChartAxis("alive", include=[0])
-    )
-    for column, colour in (("agents", COLOURS[0]), ("carnivores", COLOURS[5])):
-        chart.add("line", first["step"], first[column], colour, column)
-    found.charts.append(chart)
-    settled = series[series["step"] >= series["step"].max() / 5].groupby("replicate")["agents"]
-    low = settled.min().median()
-    high = settled.max().median()
-    return f"those typically range from {low:,.0f} to {high:,.0f} agents (published: 100 to 800)"
+    return run.series[run.series["replicate"].isin(lasting)]
+
+
+def _one_world(run: StoredRun) -> pd.DataFrame:
+    series = _lasting_series(run)
+    first: pd.DataFrame = series[series["replicate"] == series["replicate"].min()]
+    return first.set_index("step")
+
+
+def populations(run: StoredRun) -> Iterator[dict[str, Any]]:
+    """A row for each tenth of the worlds' length."""
+    evolution = run.record["spec"]["evolution"]
+    logged = np.arange(0, evolution["steps"] + 1, evolution["series_every"])
+    one = _one_world(run)
+    for step in np.unique(logged[np.linspace(0, len(logged) - 1, ROWS + 1).astype(int)]):
+        alive = run.series[(run.series["step"] == step) & (run.series["agents"] > 0)]
+        row: dict[str, Any] = {"step": int(step), "worlds_with_agents": len(alive)}
+        for species in SPECIES:
+            row |= worlds.columns(species, Sample.of(alive[species], low=0).mean())
+        yield row | {f"{species}_in_one_world": one[species].get(step) for species in SPECIES}
+
+
+def _first_lasting(run: StoredRun) -> Chart | None:
+    one = _one_world(run)
+    if one.empty:
+        return None
+    title = "The champion's first world that lasted"
+    chart = Chart(title, ChartAxis("step"), ChartAxis("alive", include=[0]))
+    for species in SPECIES:
+        chart.add("line", one.index, one[species], KEPT[species], species)
+    return chart
+
+
+def _cycles(runs: dict[str, StoredRun], size: Size, chart: Chart | None) -> Iterator[Claim]:
+    """The populations between which worlds that last move, once they have settled."""
+    settled = {
+        name: _lasting_series(run).query(f"step >= {size.steps * SETTLED}").groupby("replicate")
+        for name, run in runs.items()
+    }
+    for end, (turn, extreme, figure) in CYCLE.items():
+        samples = {
+            name: Sample.of(each["agents"].agg(end), low=0) for name, each in settled.items()
+        }
+        measured = next(iter(samples.values())).mean()
+        yield Claim(
+            f"In those that last, a {turn} of about {figure} agents is not unusual",
+            Source(f"{ONE_RUN} Its population cycled.", f"about {figure} agents at the {extreme}"),
+            f"The mean of a lasting world's {extreme} agents, after its first fifth. {size}. The "
+            "source had one world, so the range is 15%, or twice one world's sd if that is wider.",
+            measured,
+            about(figure, measured.sd[0]),
+            " agents",
+            quantities=Quantities.of(f"a lasting world's {extreme} agents", samples),
+            chart=chart,
+        )

@@ -1,5 +1,6 @@
 """When no more carnivores arrive, which worlds keep both species?"""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +9,21 @@ import pandas as pd
 from optreward.analysis.means import Sample, difference, percent_of
 from optreward.estimation.estimates import Estimates
 from optreward.papers import worlds
-from optreward.papers.claims import NO_DIFFERENCE, POSITIVE, Claim, Findings, Range
+from optreward.papers.claims import (
+    NO_DIFFERENCE,
+    POSITIVE,
+    Claim,
+    Findings,
+    Quantities,
+    Range,
+    Source,
+)
 from optreward.papers.lab import Lab
 from optreward.papers.worlds import Size
 from optreward.reports.sheets import Sheet, flattened
 from optreward.runs import StoredRun
 
-QUICK, FULL = Size(6, 30_000), Size(250, 60_000)
+QUICK, FULL = Size(6, 60_000), Size(250, 60_000)
 ARRIVALS = 20_000  # steps, or two thirds of a shorter run
 LOGGED = 100  # worlds, for the causes of death. With so many, unmet ones move a share by 3 points.
 STRATEGIES = ["ERL", "E", "L", "F", "B"]
@@ -33,6 +42,9 @@ LARGE = {
 }
 HARDLY_EVER = Range(-np.inf, 6.5)  # per cent: the top of the interval of the published 0 of 55
 KILLED = Range(17 * NO_DIFFERENCE.low, 20 * NO_DIFFERENCE.high)
+
+Treatment = tuple[str, str]
+"""A grid and a strategy."""
 
 
 class Published(NamedTuple):
@@ -79,7 +91,7 @@ def test(lab: Lab, found: Findings) -> None:
     size = worlds.long_size(lab, QUICK, FULL)
     until = min(ARRIVALS, 2 * size.steps // 3)
     rows: list[dict[str, Any]] = []
-    dying: dict[tuple[str, str], dict[str, Estimates]] = {}  # by grid and strategy, and by species
+    dying: dict[Treatment, dict[str, Estimates]] = {}  # and by species
     usual = {"evolution.strategies": STRATEGIES, "domain.carnivores_until": until}
     for grid, (domain, published) in GRIDS.items():
         settings = {**usual, **_in_domain(domain), "evolution.lineage": False}
@@ -93,15 +105,18 @@ def test(lab: Lab, found: Findings) -> None:
             row = {
                 "grid": grid,
                 "strategy": strategy,
+                "steps_of_a_world": size.steps,
                 "agents_die_out": _row(agents),
-                "published": f"{extinct} of 20",
+                "agents_as_published": f"{extinct} of 20",
                 "carnivores_die_out": _row(carnivores),
-                "as_published": "{} of {}".format(*theirs) if theirs else None,
+                "carnivores_as_published": "{} of {}".format(*theirs) if theirs else None,
             }
             rows.append(row)
     how = f"{size} for each strategy and grid. Carnivores arrive until step {until:,}."
     note = f"In per cent. Carnivores' worlds are those that lasted beyond step {until:,}. {how}"
     table = flattened(rows)
+    if size.steps != FULL.steps:
+        table = table.drop(columns=table.filter(like="published").columns)
     found.sheets.append(Sheet("coevolution", "Which species dies out first", table, note))
     needs = [worlds.long_enough(size, FULL.steps)]
     behind = [f"coevolution-{grid}" for grid in GRIDS]
@@ -110,35 +125,62 @@ def test(lab: Lab, found: Findings) -> None:
     found.add(["coevolution-deaths"], deaths, needs=needs, sample="worlds")
 
 
-def _claims(dying: dict[tuple[str, str], dict[str, Estimates]], how: str) -> list[Claim]:
-    def excess(claim: str, species: str, pairs: list[tuple[tuple[str, str], ...]]) -> Claim:
-        gaps = [difference(dying[more][species], dying[less][species]) for more, less in pairs]
+def _claims(dying: dict[Treatment, dict[str, Estimates]], how: str) -> list[Claim]:
+    def shares(species: str, treatments: Iterable[Treatment]) -> Quantities:
+        by_name = {f"{name} at {grid}": dying[grid, name][species] for grid, name in treatments}
+        return Quantities(f"% of worlds in which {species} die out first", by_name)
+
+    def excess(
+        claim: str, source: Source, species: str, more: list[Treatment], less: Treatment
+    ) -> Claim:
+        gaps = [difference(dying[each][species], dying[less][species]) for each in more]
         measure = f"The difference in the share of worlds in which {species} die out first. {how}"
-        if len(pairs) > 1:
+        if len(more) > 1:
             measure += " The least of the four differences is shown."
-        return Claim(claim, "above 0", measure, Estimates.join(gaps), POSITIVE, " points")
+        quantities = shares(species, [*more, less])
+        measured = Estimates.join(gaps)
+        return Claim(claim, source, measure, measured, POSITIVE, " points", quantities=quantities)
 
     large, small = GRIDS
+    of_carnivores = "It counts the worlds in which carnivores die out once no more arrive."
     return [
         *(
             excess(
                 f"At {grid}, agents die out least under ERL",
+                Source(
+                    "It counts the worlds in which agents die out.",
+                    f"{published.agents[0]} of 20 under ERL, and {min(published.agents[1:])} or "
+                    "more under each other strategy",
+                ),
                 "agents",
-                [((grid, other), (grid, "ERL")) for other in STRATEGIES[1:]],
+                [(grid, other) for other in STRATEGIES[1:]],
+                (grid, "ERL"),
             )
-            for grid in GRIDS
+            for grid, (_, published) in GRIDS.items()
         ),
         Claim(
             f"At {large}, carnivores hardly ever die out under ERL",
-            f"0 of 55, so below {HARDLY_EVER.high}%",
-            f"Of the worlds that outlast the arrivals. {how}",
+            Source(of_carnivores, "0 of 55"),
+            "The share of the worlds that outlast the arrivals. The range ends where the interval "
+            f"of the published count does. {how}",
             dying[large, "ERL"]["carnivores"],
             HARDLY_EVER,
             "%",
+            quantities=shares("carnivores", [(large, "ERL")]),
         ),
-        excess("They die out more often under L", "carnivores", [((large, "L"), (large, "ERL"))]),
         excess(
-            f"They die out more often at {small}", "carnivores", [((small, "ERL"), (large, "ERL"))]
+            "They die out more often under L",
+            Source(of_carnivores, "7 of 52 under L, and 0 of 55 under ERL"),
+            "carnivores",
+            [(large, "L")],
+            (large, "ERL"),
+        ),
+        excess(
+            f"They die out more often at {small}",
+            Source(of_carnivores, f"9 of 17 at {small}, and 0 of 55 at {large}"),
+            "carnivores",
+            [(small, "ERL")],
+            (large, "ERL"),
         ),
     ]
 
@@ -155,11 +197,13 @@ def _deaths(lab: Lab, size: Size, until: int) -> Claim:
             killed += (causes == "carnivore").sum()
             dead += causes.count()
         shares.append(100 * killed / max(dead, 1))
+    measured = Sample.of(shares, 0, 100).mean()
     return Claim(
         "Carnivores cause 17% to 20% of agents' deaths",
-        f"{KILLED.low:g}% to {KILLED.high:g}%",
+        Source("It counts the causes of agents' deaths.", "17% to 20% for carnivores"),
         f"The mean share in {size}, under ERL at 150x150.",
-        Sample.of(shares, 0, 100).mean(),
+        measured,
         KILLED,
         "%",
+        quantities=Quantities("% of agents' deaths", {"caused by carnivores": measured}),
     )

@@ -16,18 +16,19 @@ from optreward.ecology.settings import Ecology
 from optreward.estimation.estimates import LEVEL
 from optreward.estimation.intervals import at_level
 from optreward.papers import worlds
-from optreward.papers.claims import POSITIVE, Claim, Findings
+from optreward.papers.claims import POSITIVE, Claim, Findings, Quantities, ours
 from optreward.papers.lab import Lab
+from optreward.papers.predpreygrass import lineages
 from optreward.papers.predpreygrass.weights import BODILY
 from optreward.papers.worlds import Size
 from optreward.reports.charts import COLOURS, Chart, ChartAxis
 from optreward.reports.sheets import Sheet
-from optreward.runs import StoredRun
 
 POWER = 0.8
 CHANNELS = Ecology().channels
 
 _EFFECTS = {"loss": "than intact", "beyond_random": "than after a random change of that length"}
+_CONTROLS = {"loss": "intact", "beyond_random": "after a random change of that length"}
 
 
 def effects(
@@ -74,7 +75,8 @@ def randomly_changed(lab: Lab, founders: pd.DataFrame, channel: str) -> pd.DataF
     return changed
 
 
-def test(lab: Lab, evolved: StoredRun, found: Findings) -> None:
+def test(lab: Lab, found: Findings) -> None:
+    evolved = lineages.evolved(lab)
     size = worlds.trial_size(lab)
     founders = worlds.dealt(lab, worlds.survivors(evolved), size.replicates, each=60)
     table = effects(lab, founders, size)
@@ -84,30 +86,39 @@ def test(lab: Lab, evolved: StoredRun, found: Findings) -> None:
         f"worlds. Intact, they average {table['intact'][0]:,.0f} agents. Intervals hold for all "
         "seven channels together"
     )
+    title = "Knock-outs: the mean population lost"
+    chart = _chart(title, table)
     for row in table[table["channel"].isin(BODILY)].to_dict("records"):
         for name, words in _EFFECTS.items():
             other = "intact" if name == "loss" else f"control-{row['channel']}"
+            runs = {_CONTROLS[name]: other, "with it zeroed": f"without-{row['channel']}"}
+            populations = (worlds.population(lab.stored(run)) for run in runs.values())
+            samples = worlds.samples(populations, worlds.sources_of(founders))
             found.add(
-                [f"without-{row['channel']}", other],
+                runs.values(),
                 Claim(
                     f"With {row['channel']} zeroed, worlds do worse {words}",
-                    worlds.OPEN,
+                    ours("The source notes that a large weight is no evidence that it matters."),
                     f"The mean population lost. {how}.",
                     interval(row[name], row[f"{name}_low"], row[f"{name}_high"], sources),
                     POSITIVE,
                     " agents",
                     f"{row[f'detectable_{name}']:.3g} was detectable",
+                    Quantities.of("mean population", dict(zip(runs, samples, strict=True))),
+                    chart,
                 ),
                 needs=[worlds.evolved_enough(evolved), worlds.tried_enough(size)],
                 sample="evolved worlds",
             )
     note = f"{how}. A detectable effect would have been found four times in five."
-    title = "Knock-outs: the mean population lost"
     found.sheets.append(Sheet("knock-outs", title, table.drop(columns="intact"), note))
+
+
+def _chart(title: str, table: pd.DataFrame) -> Chart:
     chart = Chart(title, ChartAxis("agents", include=[0]), ChartAxis(names=CHANNELS), height=320)
     for (name, words), colour, shift in zip(_EFFECTS.items(), COLOURS, (-0.15, 0.15), strict=False):
         places = np.arange(len(table)) + shift
         chart.add("strokes", table[[f"{name}_low", f"{name}_high"]], places.repeat(2), colour)
         chart.add("dots", table[name], places, colour, f"worse {words}")
     chart.add("dashes", 0, [-0.5, len(table) - 0.5], COLOURS[2])
-    found.charts.append(chart)
+    return chart

@@ -7,17 +7,18 @@ from typing import Any
 
 import pandas as pd
 
+from optreward.analysis.means import Sample
 from optreward.api.search import search
 from optreward.ecology.keys import EVENT_TERMS
 from optreward.ecology.settings import BIRTH_ONLY
 from optreward.estimation.estimates import Estimates
 from optreward.papers import worlds
-from optreward.papers.claims import POSITIVE, Claim, Findings
+from optreward.papers.claims import POSITIVE, Claim, Findings, Quantities, ours
 from optreward.papers.lab import Lab
-from optreward.papers.predpreygrass.champion import USUAL, weights_only
+from optreward.papers.predpreygrass import lineages
+from optreward.papers.predpreygrass.founders import USUAL
 from optreward.reports import wording
 from optreward.reports.sheets import Sheet
-from optreward.runs import StoredRun
 
 SHAPING = {"meal": 1.0, "wound": -1.0, "nearness": 0.1}
 SHAPED = {**{term: {term: value} for term, value in SHAPING.items()}, "shaped": SHAPING}
@@ -45,9 +46,12 @@ def _searched(lab: Lab, steps: int) -> dict[str, float]:
     return dict(lab.run("search", search, spec, settings=settings).summary["best"]["reward"])
 
 
-def test(lab: Lab, evolved: StoredRun, found: Findings) -> None:
+def test(lab: Lab, found: Findings) -> None:
+    evolved = lineages.evolved(lab)
     size = worlds.trial_size(lab)
-    sampled = weights_only(worlds.dealt(lab, worlds.survivors(evolved), size.replicates, each=1))
+    sampled = lineages.weights_only(
+        worlds.dealt(lab, worlds.survivors(evolved), size.replicates, each=1)
+    )
     best = _searched(lab, size.steps)
     rewards = {"birth-only": BIRTH_ONLY}
     rewards |= {name: BIRTH_ONLY | shaping for name, shaping in SHAPED.items()}
@@ -58,26 +62,35 @@ def test(lab: Lab, evolved: StoredRun, found: Findings) -> None:
     runs["searched"] = worlds.trial(lab, "searched", size, _paying(best))
     births = {name: run.replicates["births"] for name, run in runs.items()}
 
-    def lead(first: str, second: str) -> Estimates:
-        sources = worlds.sources_of(sampled) if "evolved" in (first, second) else None
+    def samples_of(*names: str) -> dict[str, Sample]:
+        sources = worlds.sources_of(sampled) if "evolved" in names else None
         samples = dict(zip(births, worlds.samples(births.values(), sources), strict=True))
-        return samples[first].minus(samples[second]).mean()
+        return {name: samples[name] for name in names}
+
+    def lead(first: str, second: str) -> Estimates:
+        ahead, behind = samples_of(first, second).values()
+        return ahead.minus(behind).mean()
 
     how = f"{size} under L for each reward, with random action networks"
     winner = ", ".join(f"{term} {wording.value(value)}" for term, value in best.items() if value)
     claims = [
         (
             "Birth-only beats each hand-shaped reward",
-            "in another world; above 0",
+            ours("The source found it in another world, with other learners."),
             ["birth-only", *SHAPED],
         ),
-        ("Evolved rewards beat birth-only", worlds.OPEN, ["evolved", "birth-only"]),
-        ("A searched reward beats birth-only", worlds.OPEN, ["searched", "birth-only"]),
-        ("A searched reward beats evolved ones", worlds.OPEN, ["searched", "evolved"]),
+        ("Evolved rewards beat birth-only", ours(), ["evolved", "birth-only"]),
+        ("A searched reward beats birth-only", ours(), ["searched", "birth-only"]),
+        ("A searched reward beats evolved ones", ours(), ["searched", "evolved"]),
     ]
-    measure = f"The lead in births. {how}."
-    for claim, published, (first, *others) in claims:
+    paid = (
+        "Birth-only pays 10 a birth. Meal adds 1 a meal, wound -1 a wound, nearness 0.1 times the "
+        f"nearness of food, and shaped all three. Searched pays {winner or 'nothing'}."
+    )
+    measure = f"The lead in births; of several, the lowest. {how}. {paid}"
+    for claim, source, (first, *others) in claims:
         leads = Estimates.join(lead(first, other) for other in others)
+        quantities = Quantities.of("mean births in a world", samples_of(first, *others))
         behind = [runs[name] for name in (first, *others)]
         needs = [worlds.tried_enough(size)]
         sample = "worlds"
@@ -86,7 +99,7 @@ def test(lab: Lab, evolved: StoredRun, found: Findings) -> None:
             sample = "evolved worlds"
         found.add(
             behind,
-            Claim(claim, published, measure, leads, POSITIVE, " births"),
+            Claim(claim, source, measure, leads, POSITIVE, " births", quantities=quantities),
             needs=needs,
             sample=sample,
         )
@@ -97,8 +110,4 @@ def test(lab: Lab, evolved: StoredRun, found: Findings) -> None:
         if name != "birth-only":
             row |= worlds.columns("over_birth_only", lead(name, "birth-only"))
         rows.append(row)
-    note = (
-        f"{how}. Birth-only pays 10 a birth. Meal adds 1 a meal, wound -1 a wound, nearness 0.1 "
-        f"times the nearness of food, and shaped all three. Searched pays {winner or 'nothing'}."
-    )
-    found.sheets.append(Sheet("rewards", "Births, by reward", pd.DataFrame(rows), note))
+    found.sheets.append(Sheet("rewards", "Births, by reward", pd.DataFrame(rows), f"{how}. {paid}"))

@@ -1,7 +1,10 @@
 """Singh, Lewis and Barto (2009), "Where do rewards come from?"."""
 
+from collections.abc import Callable
+from typing import Any
+
 from optreward.papers.claims import Findings
-from optreward.papers.lab import Lab, Paper
+from optreward.papers.lab import Lab, Paper, Study
 from optreward.papers.singh_2009 import boxes, hungry_thirsty
 
 LEARNERS = {
@@ -10,7 +13,7 @@ LEARNERS = {
 }
 
 
-def _test(lab: Lab) -> Findings:
+def _method(lab: Lab) -> str:
     if lab.full:
         size = (
             "The grids have the published sizes, 3,240 and 54,000, and are raced. Each reward is "
@@ -18,14 +21,14 @@ def _test(lab: Lab) -> Findings:
         )
     else:
         size = "Alpha and epsilon are 0.1 throughout, where the paper searched them."
-    found = Findings(
+    return (
         "Rewards are chosen on one set of lifetimes and compared, lifetime by lifetime, on "
         f"another. {size} The Hungry-Thirsty claims are as secondary accounts give them."
     )
-    learners = LEARNERS if lab.full else {}
-    hungry_thirsty.test(lab, learners, found)
-    boxes.test(lab, learners, found)
-    return found
+
+
+def _study(test: Callable[[Lab, dict[str, Any], Findings], None], claims: int) -> Study:
+    return Study(lambda lab, found: test(lab, LEARNERS if lab.full else {}, found), claims)
 
 
 PAPER = Paper(
@@ -40,7 +43,12 @@ PAPER = Paper(
         "in the second half of life; the values are for being hungry with 0, 1 or 2 boxes open, "
         "and fed with 1 or 2. The fitness-based reward pays 1 for being fed and nothing else."
     ),
+    method=_method,
     unpublished="the grids of rewards, and the values of alpha and epsilon",
     presets=("hungry-thirsty", "boxes-constant", "boxes-step"),
-    test=_test,
+    studies={
+        "hungry-thirsty": _study(hungry_thirsty.test, 15),
+        "boxes-constant": _study(boxes.test_constant, 2),
+        "boxes-step": _study(boxes.test_step, 8),
+    },
 )

@@ -1,16 +1,16 @@
 """The claims about Boxes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from optreward.analysis.fitness import by_lifetime, by_time, fitness_of, ratio_of
+from optreward.analysis.fitness import by_lifetime, by_time, fitness_of, samples_of
+from optreward.analysis.means import Sample
 from optreward.core.arrays import Floats
 from optreward.domains.boxes import Boxes
-from optreward.estimation.estimates import Estimates
-from optreward.papers.claims import AS_GOOD, MORE, NO_DIFFERENCE, Claim, Findings
+from optreward.papers.claims import AS_GOOD, MORE, NO_DIFFERENCE, Claim, Findings, Source, ours
 from optreward.papers.lab import Lab, Sizes, as_words, shortlist
 from optreward.reports import figures
 from optreward.runs import StoredRun
@@ -36,31 +36,60 @@ FULL_GRID = {
     "reward.values": dict(zip(TERMS, [sorted(_FINE)] * 3 + [[0, 0.1, 0.5, 1]] * 2, strict=True)),
 }
 
+MEALS = "mean meals in a life"
+OF_THE_SHAPE = Source(
+    "In STEP the best reward pays fully when fed. When hungry it pays a little for two open boxes, "
+    "nothing for one, and a small penalty for none."
+)
+SLOW_START = Source("Fitness-based agents start slowly, speed up, and never catch up.")
+AGENTS = "the best reward's agents", "fitness-based agents"
+SHOWN = {BEST: "best", BASELINE: "fitness-based"}
 
-def test(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
+
+def test_constant(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
+    run, _, words = _compare(lab, "boxes-constant", {**learners, "domain.food_from": 0})
+    found.add([run], *_never_catching_up("CONSTANT", run, words), needs=[lab.lives(STEPS)])
+
+
+def test_step(lab: Lab, learners: dict[str, Any], found: Findings) -> None:
     lives = lab.lives(STEPS)
-    for condition, food_from in (("CONSTANT", 0), ("STEP", lives.steps // 2)):
-        settings = {**learners, "domain.food_from": food_from}
-        run, picks, words = _compare(lab, f"boxes-{condition.lower()}", settings)
-        found.add(
-            [run],
-            Claim(
-                f"Boxes {condition}: fitness-based agents never catch up",
-                "above 1x",
-                "Fitness at the end of life under the best reward found, over that under "
-                "(0, 0, 0, 1, 1).",
-                fitness_of(run, BEST).over(fitness_of(run, BASELINE)),
-                MORE,
-                note=f"the best is {words[BEST]}",
-            ),
-            needs=[lives],
-        )
-        shown = {BEST: "best", BASELINE: "fitness-based"}
-        found.charts.append(figures.growth(run, shown, title=f"Boxes {condition}: fitness"))
+    settings = {**learners, "domain.food_from": lives.steps // 2}
+    run, picks, words = _compare(lab, "boxes-step", settings)
+    found.add([run], *_never_catching_up("STEP", run, words), needs=[lives])
     found.add([run], *_step_claims(run, words), needs=[lives])
     _test_steadiness(lab, settings, picks.iloc[[BEST]], found)
     found.add([run], *_baseline_claims(run), needs=[lives])
-    found.charts.append(figures.growth(run, shown, "opening", "Boxes STEP: boxes opened"))
+
+
+def _never_catching_up(condition: str, run: StoredRun, words: list[str]) -> Iterator[Claim]:
+    """That may be said of all their meals, or of their rate at the end."""
+    chart = figures.growth(run, SHOWN, title=f"Boxes {condition}: fitness")
+    names = f"the best reward, {words[BEST]}", f"the fitness-based reward, {words[BASELINE]}"
+    yield Claim.of_ratio(
+        f"Boxes {condition}: fitness-based agents never catch up",
+        SLOW_START,
+        "Fitness at the end of life under the best reward found, over that under (0, 0, 0, 1, 1).",
+        MEALS,
+        dict(zip(names, (fitness_of(run, BEST), fitness_of(run, BASELINE)), strict=True)),
+        MORE,
+        note=f"the best is {words[BEST]}",
+        chart=chart,
+    )
+    late = [_between_tenths(run, candidate, 9, 10) for candidate in SHOWN]
+    yield Claim.of_ratio(
+        f"Boxes {condition}: nor do they catch up in their rate of eating",
+        SLOW_START,
+        "This is the other reading of catching up: meals in the last tenth of life under the best "
+        "reward, over those under the fitness-based one.",
+        "mean meals in the last tenth of life",
+        _counts(run, names, late),
+        MORE,
+        chart=chart,
+    )
+
+
+def _counts(run: StoredRun, names: Sequence[str], counts: Sequence[Floats]) -> dict[str, Sample]:
+    return dict(zip(names, samples_of(run, np.stack(counts), low=0), strict=True))
 
 
 def _compare(
@@ -104,15 +133,16 @@ def _test_steadiness(
         counting = settings | {"fitness.counts": meals}
         run = lab.evaluate(f"boxes-step-{name}", "boxes-step", counting, best, lab.size(LIFETIMES))
         runs.append(run)
-    early, late = (by_lifetime(run, 0) for run in runs)
+    tenths = "the first tenth of life with food", "the last tenth"
     found.add(
         runs,
-        Claim(
+        Claim.of_ratio(
             "They gain fitness at a steady rate once there is food",
-            "0.8x to 1.25x",
+            Source("The best reward's agents gain fitness at a steady rate once there is food."),
             "Under the best reward: meals in the first tenth of life with food, over those in the "
             "last tenth.",
-            ratio_of(runs[0], early, late),
+            "mean meals",
+            _counts(runs[0], tenths, [by_lifetime(run, 0) for run in runs]),
             NO_DIFFERENCE,
         ),
         needs=[lab.lives(STEPS, exactly=True)],
@@ -129,50 +159,59 @@ def _between_tenths(
 
 
 def _step_claims(run: StoredRun, words: list[str]) -> Iterator[Claim]:
-    def ratio(above: int, below: int) -> Estimates:
-        return fitness_of(run, above).over(fitness_of(run, below))
-
-    yield Claim(
+    rivals = {
+        f"the best of that shape, {words[SHAPED]}": fitness_of(run, SHAPED),
+        f"the best with another pattern, {words[UNSHAPED]}": fitness_of(run, UNSHAPED),
+    }
+    yield Claim.of_ratio(
         "Boxes STEP: the best reward pays fully when fed; when hungry a little for two open "
         "boxes, nothing for one, and a penalty for none",
-        "above 1x",
+        OF_THE_SHAPE,
         "The best reward of that shape, over the best with another pattern for the boxes.",
-        ratio(SHAPED, UNSHAPED),
+        MEALS,
+        rivals,
         MORE,
         note=f"{words[SHAPED]} over {words[UNSHAPED]}",
     )
-    yield Claim(
+    yield Claim.of_ratio(
         "A reward of that shape is as good as any",
-        "above 0.8x",
+        ours("It is a weaker form of the last one."),
         "The same ratio, which must not show that reward to be worse by a fifth.",
-        ratio(SHAPED, UNSHAPED),
+        MEALS,
+        rivals,
         AS_GOOD,
     )
-    yield Claim(
+    opened = [_between_tenths(run, candidate, 0, 5, "opening") for candidate in SHOWN]
+    yield Claim.of_ratio(
         "The best reward's agents open boxes before there is food",
-        "above 1x",
+        Source("The best reward's agents open boxes before there is any food in them."),
         "Boxes opened in the first half of life, over those that fitness-based agents open.",
-        ratio_of(
-            run,
-            _between_tenths(run, BEST, 0, 5, "opening"),
-            _between_tenths(run, BASELINE, 0, 5, "opening"),
-        ),
+        "mean boxes opened in the first half of life",
+        _counts(run, AGENTS, opened),
         MORE,
+        chart=figures.growth(run, SHOWN, "opening", "Boxes STEP: boxes opened"),
     )
 
 
 def _baseline_claims(run: StoredRun) -> Iterator[Claim]:
-    yield Claim(
+    best, first = (_between_tenths(run, candidate, 5, 6) for candidate in SHOWN)
+    chart = figures.growth(run, SHOWN, title="Boxes STEP: fitness")
+    yield Claim.of_ratio(
         "Fitness-based agents start more slowly",
-        "above 1x",
+        SLOW_START,
         "Meals in the first tenth of life with food: the best reward's, over theirs.",
-        ratio_of(run, _between_tenths(run, BEST, 5, 6), _between_tenths(run, BASELINE, 5, 6)),
+        "mean meals in the first tenth of life with food",
+        _counts(run, AGENTS, [best, first]),
         MORE,
+        chart=chart,
     )
-    yield Claim(
+    tenths = "the last tenth of life", "the first tenth with food"
+    yield Claim.of_ratio(
         "Fitness-based agents speed up",
-        "above 1x",
+        SLOW_START,
         "Their meals in the last tenth of life, over those in the first tenth with food.",
-        ratio_of(run, _between_tenths(run, BASELINE, 9, 10), _between_tenths(run, BASELINE, 5, 6)),
+        "mean meals of fitness-based agents",
+        _counts(run, tenths, [_between_tenths(run, BASELINE, 9, 10), first]),
         MORE,
+        chart=chart,
     )
