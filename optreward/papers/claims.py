@@ -249,6 +249,7 @@ class Claim:
             "our_range": self.range.in_words(self.unit),
             "measured": f"{measured}; {self.note}" if self.note else measured,
             "length": listing(list(lengths)),
+            "sample": f"{int(worst.n[0]):,} {self.sample}" if worst.n[0] else "",
             "verdict": verdict,
             "reason": reason,
             "measure": self.measure,
@@ -258,7 +259,7 @@ class Claim:
             "evidence": [f"{paper}/{name}" for name in self.evidence],
             "estimate": _ends(worst),
             "range": [end if _finite(end) else None for end in self.range],
-            "unpublished": unpublished if verdict == "differs" else "",
+            "unpublished": unpublished if verdict == "differs" and not self.source.is_ours else "",
         }
 
 

@@ -34,7 +34,8 @@ def sentences(run: StoredRun, key: Any, rival: str | None) -> list[str]:
     told = [_on_average(run, {name: means[name] for name in names})]
     if rival and all(name in by_finalist[rival] for name in names):
         others = listing([number(by_finalist[rival][name]) for name in names])
-        told.append(f"Under {rival} {'that is' if len(names) == 1 else 'those are'} {others}.")
+        verb = "that is" if len(names) == 1 else "those are"
+        told.append(f"Under the control {rival} {verb} {others}.")
     return told + shortfalls(run, key, "of its") + _places(run, key)
 
 
@@ -47,14 +48,15 @@ def _events(run: StoredRun, names: Any) -> list[str]:
 
 
 def _telling(run: StoredRun, means: Mapping[str, float]) -> list[str]:
-    """The measures that say what the agents do: its events, if the domain has any."""
+    """The measures that say what the agents do: its events, if any of them happened."""
     if facts.is_ecology(run):
         return [name for name in ("survival", "births") if name in means]
     if facts.has_trainer(run):
         names = dict.fromkeys([*facts.goal(run).measures, *means])
         return [name for name in names if name in means][:MAX_NAMED]
     sums = [name for name in means if name.startswith(AMOUNT) and name != f"{AMOUNT}own"]
-    return (_events(run, means) or sums)[:MAX_NAMED]
+    events = _events(run, means)
+    return (events if any(means[name] for name in events) else sums or events)[:MAX_NAMED]
 
 
 def _on_average(run: StoredRun, means: Mapping[str, float]) -> str:

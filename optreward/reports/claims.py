@@ -29,7 +29,9 @@ def _claims(run: StoredRun) -> list[Claim]:
             unknown = dict.fromkeys(("says", "published", "published_figure", "length"), "")
             claim = claim | unknown | {"our_range": claim["published"], "number": place + 1}
         absent = {"ours": False, "quantities": [], "chart": None, "reason": "", "evidence": []}
-        claims.append({**absent, "command": None, **claim, "anchor": f"claim-{place}"})
+        claims.append(
+            {**absent, "command": None, "sample": "", **claim, "anchor": f"claim-{place}"}
+        )
     return claims
 
 
@@ -141,4 +143,6 @@ def brief(run: StoredRun) -> tuple[list[Brief], list[str]]:
     (claim,) = claims
     rows = [[quantity["name"], quantity["measured"]] for quantity in claim["quantities"]]
     tables.append(Brief(["", f"{claim['counted']} (95% interval)"], rows))
-    return tables, [claim["says"], f"{claim['measure']} It was measured in {claim['length']}."]
+    says = claim["says"] if claim["ours"] else f"What the source says: {claim['says']}"
+    measure = f"Our measure: {claim['measure']} It was measured in {claim['length']}."
+    return tables, [says, measure]

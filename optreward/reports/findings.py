@@ -51,7 +51,9 @@ def _edges(run: StoredRun) -> list[str]:
             f"{term} from {value(min(values))} to {value(max(values))}"
             for term, values in grown.items()
         ]
-        notes.append(f"A step beyond the grid did better, so the grid grew to {few(ranges)}.")
+        notes.append(
+            f"A value past those listed did better, so the search also tried {few(ranges)}."
+        )
     if sides := run.summary.get("edges"):
         winner = run.summary["best"]["reward"] | run.summary["best"]["learner"]
         at_ends = [

@@ -26,7 +26,8 @@ WORDS = {
     "retuned": "shifted, with the learner's rates and discount searched too",
     "ceiling": "the most that an agent could expect if it knew everything from birth",
     "merit": "the number by which candidates are ranked, in place of their mean",
-    "95% interval": "a range that holds the true value 19 times in 20",
+    "95% interval": "a range that holds the true value 19 times in 20. It allows for rare results "
+    "that the sample has not met, so it may reach further on one side",
     "undecided": "of a difference whose interval holds 0, so that it may be chance",
     "measure": "any number of a lifetime other than fitness, such as the count of an event",
     "front": "the candidates that no other betters in both of two respects",

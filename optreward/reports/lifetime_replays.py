@@ -79,7 +79,7 @@ def _finding(panel: Panel, meanings: Mapping[str, str]) -> str:
     elif panel.episodes:
         ended = wording.count(len(panel.episodes), "episode")
         mean = wording.number(fmean(panel.episodes))
-        sentence = f"{opening} the agent ends {ended}, with a mean fitness of {mean}."
+        sentence = f"{opening} the agent ends {ended}, which score {mean} on average."
     else:
         sentence = f"{opening} no episode ends."
     totals = {event: steps[_column(event, steps)].sum() for event in panel.events}

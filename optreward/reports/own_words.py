@@ -47,5 +47,7 @@ def among(record: Record, names: Collection[str]) -> dict[str, str]:
 
 
 def named(name: str, known: Mapping[str, str]) -> str:
-    """Such as "eating (meal)"."""
-    return f"{known[name]} ({name})" if name in known else name
+    """Such as "eating (meal)", or "reaching the goal", which has the name in it."""
+    if name not in known:
+        return name
+    return known[name] if name in known[name].split() else f"{known[name]} ({name})"

@@ -10,15 +10,17 @@ from optreward.reports import (
     trainings,
     unseen,
 )
+from optreward.reports.failures import failure_findings
 from optreward.reports.findings import of_run
 from optreward.runs import StoredRun
 
 
 def verdicts(run: StoredRun, spec: str = "spec.toml") -> list[str]:
-    """On any limits, and on controls that the winner did not beat. `spec` is the run's path."""
+    """On failures, limits, and controls that the winner did not beat. `spec` is the run's path."""
+    failed = failure_findings(run)[:1] if facts.has_trainer(run) else []
     if facts.is_search(run):
-        return goals.of_the_winner(run) + controls.headline(run, spec)
-    return [] if story.best_key(run) is None else goals.of_an_evaluation(run)
+        return failed + goals.of_the_winner(run) + controls.headline(run, spec)
+    return failed + ([] if story.best_key(run) is None else goals.of_an_evaluation(run))
 
 
 def findings(run: StoredRun) -> list[str]:

@@ -42,7 +42,7 @@ def _of_search(run: StoredRun) -> list[list[str]]:
     control = controls.winning(run)
     who = f"The winner, which is the control {control}," if control else "The winner"
     return [
-        _pays(run, best, who) + _changes(run),
+        pays(run, best, who) + _changes(run),
         behaviour.sentences(run, "best", controls.rival(run)),
         _gains(run),
         _learner(run, best),
@@ -58,13 +58,13 @@ def _of_evaluation(run: StoredRun) -> list[list[str]]:
     who = "The reward" if len(_rewards(run)) == 1 else "The best reward"
     return [
         _leader(run, key),
-        _pays(run, best, who),
+        pays(run, best, who),
         behaviour.sentences(run, key, None),
         _learner(run, best),
     ]
 
 
-def _pays(run: StoredRun, candidate: Candidate, who: str) -> list[str]:
+def pays(run: StoredRun, candidate: Candidate, who: str) -> list[str]:
     if "formula" in candidate:
         sentences = [f"{who} pays {formula_section.written(candidate)} on each step."]
         if meanings := formula_section.meanings(run, [candidate]):
@@ -165,6 +165,8 @@ def _learner(run: StoredRun, candidate: Candidate) -> list[str]:
         name = run.record["spec"].get("learner", {}).get("name")
         learner = f"{name}, in your own trainer" if name else "that of your own trainer"
         shown = list(settings)
+        if not (name or shown):
+            return []
     else:
         learner = facts.learner(run.record)
         named = {*MAIN_SETTINGS, *facts.varied_settings(run)}.difference(OF_REWARD)

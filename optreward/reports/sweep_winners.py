@@ -1,6 +1,6 @@
 """Whether the winning reward changed between the searches of a sweep, in words."""
 
-from optreward.reports import facts, formula_section, sweep_tables, wording
+from optreward.reports import facts, formula_section, story, sweep_tables, wording
 from optreward.reports.sweep_tables import SweptSearch
 from optreward.runs import StoredRun
 
@@ -26,6 +26,14 @@ def sentences(sweep: StoredRun) -> list[str]:
     if are_alike and changed and not any("machines" in each for each in winners):
         return _by_term(searches, changed)
     return [f"The winning reward changed{_formulas(searches)}. Other rewards may do as well."]
+
+
+def first_winner(sweep: StoredRun) -> list[str]:
+    """What that of the first search pays for."""
+    for search in sweep_tables.searches_of(sweep):
+        who = f"At {_where(search)}, the winner"
+        return story.pays(search.run, search.run.summary["best"], who)
+    return []
 
 
 def _machines(run: StoredRun) -> object:
@@ -54,8 +62,8 @@ def _by_term(searches: list[SweptSearch], changed: list[str]) -> list[str]:
         values = [search.run.summary["best"]["reward"][term] for search in searches]
         lowest, highest = (searches[values.index(end(values))] for end in (min, max))
         moves.append(
-            f"{term} goes from {wording.number(min(values))} at {_where(lowest)} to "
-            f"{wording.number(max(values))} at {_where(highest)}"
+            f"{term} goes from {wording.number(min(values))} (at {_where(lowest)}) to "
+            f"{wording.number(max(values))} (at {_where(highest)})"
         )
         spans = [sweep_tables.tied_span(search.run, term) for search in searches]
         if max(low for low, _ in spans) > min(high for _, high in spans):

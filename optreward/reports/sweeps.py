@@ -27,6 +27,7 @@ MAX_PANELS = 12
 def lead(sweep: StoredRun) -> list[str]:
     told = [
         [_range(sweep)],
+        sweep_winners.first_winner(sweep),
         sweep_winners.sentences(sweep),
         _against_controls(sweep),
         selection.between(sweep),

@@ -20,7 +20,7 @@ POINTS = 100
 
 def findings(run: StoredRun) -> list[str]:
     summary = run.summary
-    notes = failure_findings(run) + _short_curves(run)
+    notes = failure_findings(run)[1:] + _short_curves(run)
     if unused := run.record.get("unused_trainings"):
         notes.append(
             f"The folder also holds {wording.count(unused, 'training')} that this result does not "

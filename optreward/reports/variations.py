@@ -69,7 +69,7 @@ def mattering(run: StoredRun) -> list[str]:
     sentences = []
     if needed:
         losses = [
-            f"{name} ({number(moves[name].loss['mean'])} less at {value(moves[name].to)})"
+            f"{name} (set to {value(moves[name].to)}, it loses {number(moves[name].loss['mean'])})"
             for name in needed
         ]
         sentences.append(f"The winner's fitness depends on {few(losses)}.")

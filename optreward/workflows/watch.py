@@ -123,7 +123,10 @@ def _episodes_ending(history: pd.DataFrame, window: pd.DataFrame) -> list[float]
     if "copy" in history:
         history = history[history["copy"] == window["copy"].iloc[0]]
     so_far = history["raw_fitness"].astype(float).groupby([history["episode"], history["testing"]])
-    return so_far.cumsum()[window.index[_ends_of(window)]].tolist()
+    lengths = so_far.cumcount()
+    # One that the end of life cuts short has not ended by itself, or at the time limit.
+    is_whole = history["terminated"] | (history["truncated"] & (lengths == lengths.max()))
+    return so_far.cumsum()[window.index[is_whole[window.index]]].tolist()
 
 
 def _stills(film: Film, window: pd.DataFrame) -> list[dict[str, Any]]:

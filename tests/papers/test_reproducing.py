@@ -11,7 +11,7 @@ import optreward
 from optreward.analysis.fitness import ratio_of
 from optreward.analysis.means import Sample, interval
 from optreward.papers import booth_2023, dubey_2022, niekum_2010, singh_2009, sorg_2010
-from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, POSITIVE, Claim, Length, ours
+from optreward.papers.claims import FAR_MORE, NO_DIFFERENCE, POSITIVE, Claim, Length, Source, ours
 from optreward.papers.lab import Lab
 from optreward.papers.singh_2009 import boxes, hungry_thirsty
 from tests.papers.evidence import assert_every_claim_shows_its_evidence
@@ -41,7 +41,7 @@ NAN = float("nan")
 def test_a_verdict_is_where_the_interval_lies(claimed, intervals, verdict):
     low, high = np.array(intervals, float).T
     measured = interval((low + high) / 2, low, high, 100)
-    row = Claim("", ours(), "", measured, claimed).row("paper", "the grid")
+    row = Claim("", Source(""), "", measured, claimed).row("paper", "the grid")
     assert row["verdict"] == verdict
     assert row["unpublished"] == ("the grid" if verdict == "differs" else "")
     assert bool(row["reason"]) == (verdict == "inconclusive")

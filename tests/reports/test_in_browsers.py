@@ -91,7 +91,7 @@ def test_the_controls_of_replays_are_on_a_laptops_screen(browser):
             """return [...document.querySelectorAll("#play, #scrub, #speed, #step, canvas")]
               .map((element) => element.getBoundingClientRect().bottom)"""
         )
-        assert len(bottoms) >= 5 and 0 < min(bottoms) and max(bottoms) <= LAPTOP[1]
+        assert len(bottoms) >= 5 and min(bottoms) > 0 and max(bottoms) <= LAPTOP[1]
 
 
 def test_a_world_that_died_out_plays_to_its_end(browser):
@@ -147,5 +147,5 @@ def test_a_formula_is_set_as_mathematics(browser):
         """return ["mfrac", "msup"].flatMap((name) => [...document.querySelector(name).children])
           .map((part) => part.getBoundingClientRect().toJSON())"""
     )
-    assert 0 < above["height"] and above["bottom"] <= below["top"]
+    assert above["height"] > 0 and above["bottom"] <= below["top"]
     assert base["right"] <= power["left"] + 1 and power["bottom"] < base["bottom"]

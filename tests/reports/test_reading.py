@@ -67,7 +67,7 @@ def test_a_term_that_equals_shifteds_is_moved_to_the_baselines_value_too():
     assert term["baseline"] == 0 and term["worth_over_baseline"]["low"] > 0
     with_it, without = optreward.evaluate("hungry-thirsty", both).candidates["mean"]
     assert term["worth_over_baseline"]["mean"] == pytest.approx(with_it - without, rel=0.15)
-    assert re.search(r"depends on .*hungry_quenched \([\d,]+ less at 0\)", page_of(run))
+    assert re.search(r"depends on .*hungry_quenched \(set to 0, it loses [\d,]+\)", page_of(run))
 
 
 def test_the_lifetime_that_is_drawn_is_typical_of_its_environment():
@@ -141,3 +141,11 @@ def test_a_formula_beside_a_machine_says_what_it_reads():
     )
     assert "<dfn>machine</dfn>: what the agent&#39;s machine pays" in page
     assert "<dfn>novelty</dfn>" in page and "<dfn>task</dfn>" not in page
+
+
+def test_a_replay_leaves_out_the_episode_that_the_end_of_life_cuts_short():
+    run = optreward.evaluate(Corridor, [{"goal": 1, "forward": 0.1}], lifetimes=1)
+    late = optreward.history(run).iloc[-100:]
+    assert late["truncated"].iloc[-1] and late["truncated"].sum() == 1
+    page = optreward.replay(run, steps=100).read_text("utf-8")
+    assert f"ends {late['terminated'].sum()} episodes, which" in page

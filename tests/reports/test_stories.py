@@ -131,7 +131,7 @@ def test_one_reward_at_two_rates_is_one_reward_and_agents_that_never_arrive_are_
     leader, _, does, _ = story_of(run)
     assert leader.startswith("Of 2 candidates, which are 1 reward at different values of alpha")
     never = (run.events.query("candidate == 0").groupby("lifetime")["goal"].sum() == 0).sum()
-    assert f"In {never} of its 12 lifetimes, reaching the goal (goal) never happened" in does
+    assert f"In {never} of its 12 lifetimes, reaching the goal never happened" in does
 
 
 def climb(life):
@@ -150,7 +150,7 @@ def test_a_trainers_page_gives_its_other_numbers_its_failures_and_a_line_to_past
     spec = {"trainer": trainer, "reward": {"bounds": {"speed": [0, 1], "risk": [0, 1]}}}
     settings = {"search.total_lifetimes": 90}
     run = optreward.search(spec, settings=settings, workers=1)
-    pays, does, gains, _ = story_of(run)
+    pays, does, gains = story_of(run)
     assert "moving fast (speed = " in pays
     lives = run.lifetimes.join(run.trainings["energy"], on="training")
     energy = lives.groupby("candidate")["energy"].mean()
@@ -167,10 +167,11 @@ def test_a_trainers_page_gives_its_other_numbers_its_failures_and_a_line_to_past
 def test_a_sweep_says_whether_its_winner_changed():
     steps = [300, 3000]
     run = optreward.sweep(Corridor, {"lifetime.steps": steps}, settings=CORRIDOR)
-    extent, change, *_ = story_of(run)
+    extent, pays, change, *_ = story_of(run)
     winners = run.table("sweep").query("candidate == 'best'")
     low, high = winners["fitness"]
     assert_figures(extent, low, steps[0], high, steps[1])
+    assert_figures(pays, steps[0], *paid_then_charged(winners.iloc[0][list(Corridor.terms)]))
     moves = []
     for term in Corridor.terms:
         if winners[term].nunique() > 1:

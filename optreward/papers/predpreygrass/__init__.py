@@ -20,7 +20,9 @@ def _method(lab: Lab) -> str:
     return (
         "The learner is reinforce unless another is named. Evolved genomes come from "
         f"{lineages.size(lab)} under ERL. The other studies found new worlds, the same ones for "
-        "each treatment."
+        "each treatment. Where a treatment's founders come from evolved worlds, each of those "
+        "counts once, as the mean of the new worlds that it founded. The other treatment's worlds "
+        "are grouped alike, so one control can have slightly different means in different claims."
     )
 
 

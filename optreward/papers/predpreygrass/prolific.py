@@ -60,7 +60,8 @@ def test(lab: Lab, found: Findings) -> None:
     rows += _test_founders(lab, "genomes", whole, long_enough, found)
     note = (
         f"{champion.trial_size(lab)} under L for each row. All the founders of a world are copies "
-        "of one agent. With its weights alone, they get random action networks."
+        "of one agent. With its weights alone, they get random action networks. The weights and "
+        "the whole genomes come from worlds of different lengths, so compare rows only within each."
     )
     title = "Worlds founded by the most prolific agents"
     found.sheets.append(Sheet("prolific", title, pd.DataFrame(rows), note))
@@ -102,7 +103,8 @@ def _test_founders(
         )
     populations = worlds.samples(map(worlds.population, runs.values()), sources)
     return [
-        {"inherited": what, "founders": name, "their_offspring": offspring.get(name)}
+        {"inherited": what, "evolved_for_steps": length.steps}
+        | {"founders": name, "their_offspring": offspring.get(name)}
         | worlds.columns("%_lasted", shares[name].mean())
         | worlds.columns("mean_population", population.mean())
         for name, population in zip(runs, populations, strict=True)

@@ -76,7 +76,7 @@ def test(lab: Lab, found: Findings) -> None:
     claims = [
         (
             "Birth-only beats each hand-shaped reward",
-            ours("The source found it in another world, with other learners."),
+            ours("It reports as much only for another world, with other learners."),
             ["birth-only", *SHAPED],
         ),
         ("Evolved rewards beat birth-only", ours(), ["evolved", "birth-only"]),
@@ -110,4 +110,8 @@ def test(lab: Lab, found: Findings) -> None:
         if name != "birth-only":
             row |= worlds.columns("over_birth_only", lead(name, "birth-only"))
         rows.append(row)
-    found.sheets.append(Sheet("rewards", "Births, by reward", pd.DataFrame(rows), f"{how}. {paid}"))
+    note = (
+        f"{how}. {paid} The lead of the evolved rewards counts each evolved world once, so it is "
+        "not quite the difference of the two means of births."
+    )
+    found.sheets.append(Sheet("rewards", "Births, by reward", pd.DataFrame(rows), note))

@@ -23,7 +23,11 @@ def _method(lab: Lab) -> str:
         size = "Alpha and epsilon are 0.1 throughout, where the paper searched them."
     return (
         "Rewards are chosen on one set of lifetimes and compared, lifetime by lifetime, on "
-        f"another. {size} The Hungry-Thirsty claims are as secondary accounts give them."
+        "another. The best few of a grid meet again in the run named pilot, which picks the ones "
+        f"that the claims use. {size} No claim is about the control retuned, which is the "
+        "fitness-based reward plus a constant under a tuned learner. The report of each grid "
+        "says whether that beats every reward. The Hungry-Thirsty claims are as secondary "
+        "accounts give them."
     )
 
 
