@@ -44,6 +44,11 @@ def follow(run_command):
                 if line.startswith("optreward search") and "--set" in line:
                     run_command(f"{line} --out both")
                     assert len(optreward.load("both").candidates) > 1
+                elif "--claim" in line:
+                    if line.endswith("--claim 2"):  # The others differ only in their numbers.
+                        run_command(f"{line} --out alone")
+                        claims = optreward.load(".").summary["claims"]
+                        assert optreward.load("alone").summary["claims"] == claims[1:2]
                 elif tag == "pre":
                     run_command(f"{line} --out {again}")
                     assert optreward.load(again).summary == optreward.load(".").summary

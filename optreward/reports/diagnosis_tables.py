@@ -26,9 +26,10 @@ _HEADINGS = {
 
 
 def _has_news(diagnosis: Diagnosis) -> bool:
-    """In a simulator, there is nothing to say of a reward that is not shown to trail another."""
+    """In a simulator, there is nothing to say of a reward that trails no other."""
+    trails = any((gap["mean"] or 0) < 0 for gap in diagnosis.get("differences", ()))
     is_only_compared = diagnosis.get("unsolved") == comparisons.UNSOLVED
-    return "compared_with" in diagnosis or not is_only_compared
+    return trails or not is_only_compared
 
 
 def _diagnoses(run: StoredRun, places: Iterable[int]) -> list[Diagnosis]:

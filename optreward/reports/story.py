@@ -167,6 +167,8 @@ def _learner(run: StoredRun, candidate: Candidate) -> list[str]:
         shown = list(settings)
         if not (name or shown):
             return []
+    elif "learner" not in run.record["spec"]:
+        return []
     else:
         learner = facts.learner(run.record)
         named = {*MAIN_SETTINGS, *facts.varied_settings(run)}.difference(OF_REWARD)

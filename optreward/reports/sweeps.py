@@ -41,6 +41,7 @@ def _learners(sweep: StoredRun) -> list[str]:
     names = [
         "that of your own trainer" if facts.has_trainer(run) else facts.learner(run.record)
         for run in runs
+        if "learner" in run.record["spec"]
     ]
     return [f"The learner is {wording.listing(list(dict.fromkeys(names)), 'or')}."] if names else []
 

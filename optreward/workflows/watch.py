@@ -89,6 +89,8 @@ def film_the_winner(folder: Folder, finalists: Finalists, is_on_a_cluster: bool)
         return
     if experiment.history_bytes() > CHEAP_HISTORY:
         return
+    page = ""
+    stills = []
     with drawing("The winner's replay"):
         fitness = finalists.fitness[:, :DETAILED_LIFETIMES]
         lifetime = typical(fitness, finalists.deal.environments(range(fitness.shape[1])))
@@ -100,9 +102,12 @@ def film_the_winner(folder: Folder, finalists: Finalists, is_on_a_cluster: bool)
         ]
         path = folder.path / WINNERS_REPLAY
         page = lifetime_replays.page(folder.path, folder.record, lifetime, shown, 1, path)
+        if not isinstance(experiment, HasPolicies):
+            stills = _stills(film, windows["late"])
+    if page:
         folder.write(WINNERS_REPLAY, page)
-        if not isinstance(experiment, HasPolicies) and (stills := _stills(film, windows["late"])):
-            folder.write_json(STILLS, stills)
+    if stills:
+        folder.write_json(STILLS, stills)
 
 
 def _panel(

@@ -33,7 +33,7 @@ def test_the_better_reward_takes_over_and_invades():
     won = run.table("worlds").query("share == 1")["contender"].value_counts()
     assert wary["takes_over"]["mean"] == won["wary"] / 60 and won.sum() == run.summary["decided"]
     page = (run.folder / "report.html").read_text("utf-8")
-    assert "wary gained on the rest" in page and "When rare, wary spread." in page
+    assert "wary gained on the rest" in page and "When rare, wary invades" in page
     assert {path.suffix for path in optreward.export(run)} == {".csv", ".tex", ".svg"}
 
 

@@ -115,7 +115,7 @@ def test_a_search_of_edges_has_three_controls_a_policy_a_report_and_a_replay():
     observation, _ = optreward.as_gymnasium(run).reset(seed=0)
     assert observation.tolist() == tests["observation"].iloc[0].tolist()
     assert "a key" in (run.folder / "report.html").read_text("utf-8")
-    assert "task_failed" in Path(optreward.replay(run)).read_text("utf-8")
+    assert "failing a task" in Path(optreward.replay(run)).read_text("utf-8")
 
 
 def test_a_search_of_structures_saves_machines_that_score_as_the_winner_did():
