@@ -5,6 +5,7 @@ python3 run.py search hungry-thirsty    any optreward command
 python3 run.py test [PYTEST ARGUMENTS]  the tests
 python3 run.py lint                     ruff, mypy and import-linter
 python3 run.py benchmark [NAME...]      the benchmarks
+python3 run.py card                     the GPU's tests at full size and its benchmark, on a GPU
 python3 run.py arm [PYTEST ARGUMENTS]   the stored results, on an emulated Arm processor
 """
 
@@ -22,6 +23,8 @@ HOME = ROOT / ".venv"
 PROGRAMS = HOME / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = str(PROGRAMS / "python")
 
+EXTRAS = dict.fromkeys(["test", "arm", "lint"], "[dev]")
+EXTRAS |= {"benchmark": "[benchmarks]", "card": "[card-checks]"}
 LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
 
 
@@ -54,11 +57,10 @@ def hand_over(words: list[str]) -> None:
 def main(command: str = "--help", *arguments: str) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 - this file is what finds out
         sys.exit(f"optreward needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
-    install(
-        {"test": "[dev]", "arm": "[dev]", "lint": "[dev]", "benchmark": "[benchmarks]"}.get(
-            command, ""
-        )
-    )
+    install(EXTRAS.get(command, ""))
+    if command == "card":
+        steps = ["pytest", "tests/card", "--card", *arguments], ["benchmarks", "card"]
+        sys.exit(any(subprocess.call([PYTHON, "-m", *words], cwd=ROOT) for words in steps))
     if command == "lint":
         codes = [subprocess.call([PROGRAMS / tool, *flags], cwd=ROOT) for tool, *flags in LINTERS]
         sys.exit(any(codes))

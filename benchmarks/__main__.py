@@ -7,6 +7,7 @@ import tempfile
 from contextlib import chdir
 
 from benchmarks import (
+    card,
     clusters,
     commands,
     coverage,
@@ -73,6 +74,7 @@ BENCHMARKS = {
     "normalized": learning.normalized,
     "mountain-car": learning.mountain_car,
     "gymnasium": learning.gymnasium_tasks,
+    "card": card.speeds,
 }
 
 
@@ -82,7 +84,7 @@ def main(names: list[str]) -> None:
     print(f"{platform.machine()}, {usable_cores()} cores, Python {platform.python_version()}")
     print("| What | Measured | Target |\n|---|---|---|")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Users' commands start from bytecode.
-    for name in names or BENCHMARKS:
+    for name in names or [name for name in BENCHMARKS if name != "card"]:  # It needs a GPU.
         with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
             for row in BENCHMARKS[name]():
                 print(f"| {' | '.join(row)} |", flush=True)

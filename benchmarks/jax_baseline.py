@@ -1,4 +1,4 @@
-"""The yardstick's job as a JAX user writes it: `vmap` over `scan`, on the CPU."""
+"""The yardstick's job as a JAX user writes it: `vmap` over `scan`."""
 
 import functools
 from typing import Any

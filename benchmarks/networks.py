@@ -50,7 +50,7 @@ def fastest(
     return list(np.max([[rate(work, clock) for work in works] for _ in range(ROUNDS)], axis=0))
 
 
-def _times(our_rate: float, their_rate: float) -> str:
+def times(our_rate: float, their_rate: float) -> str:
     return f"{our_rate / their_rate:.3g} times ({our_rate:,.0f} and {their_rate:,.0f} steps/s)"
 
 
@@ -95,10 +95,10 @@ def speeds() -> Rows:
         jax_rate = max(rates[4:])
         yield (
             f"`deep-ppo`, {name}, over Stable-Baselines3",
-            _times(our_rate, their_rate),
+            times(our_rate, their_rate),
             f"{target} times",
         )
-        yield "over JAX, at the better of 1 and 8 seeds", _times(our_rate, jax_rate), "ahead"
+        yield "over JAX, at the better of 1 and 8 seeds", times(our_rate, jax_rate), "ahead"
         done = our_rate * _operations(learner["n_epochs"])
         yield (
             "of NumPy's large products",
@@ -109,11 +109,11 @@ def speeds() -> Rows:
     learner = {"name": "dqn"}
     ours("cart-pole", learner, 1, 1)
     found = fastest(partial(ours, "cart-pole", learner, 102_400, 8), theirs(learner, 10_000))
-    yield "`dqn`, over Stable-Baselines3", _times(*found), "20 times"
+    yield "`dqn`, over Stable-Baselines3", times(*found), "20 times"
     learner, _ = next(iter(SETTINGS.values()))
     work = partial(ours, "gymnasium:CartPole-v1", learner, 102_400, 4)
     found = fastest(work, theirs(learner, 8192), clock=time.perf_counter)
-    yield "`deep-ppo` on `gymnasium:CartPole-v1`, by the wall clock", _times(*found), "12 times"
+    yield "`deep-ppo` on `gymnasium:CartPole-v1`, by the wall clock", times(*found), "12 times"
     learner = {"name": "tile-q"}
     ours("mountain-car", learner, 1, 1)
     work = partial(ours, "mountain-car", learner, 204_800, 200)

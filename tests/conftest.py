@@ -17,6 +17,11 @@ def pytest_addoption(parser):
         action="store_true",
         help="Also run the tests that need SLURM, several hosts or a browser.",
     )
+    parser.addoption(
+        "--card",
+        action="store_true",
+        help="Run tests/card on this machine's GPU at full size, and not on a simulated one.",
+    )
 
 
 def pytest_configure(config):

@@ -17,11 +17,11 @@ from optreward.reports.exports import csv_text
 from optreward.reports.run import Run
 from optreward.rewards.given import NAME
 from optreward.searches.exhaustive import Survey
-from optreward.spec.reader import Source, dotted
+from optreward.spec.reader import Source
 from optreward.workflows import costs, diagnose, enough, finalists, leaders
 from optreward.workflows.finalists import DETAILED_LIFETIMES, MAX_FINALISTS, Finalists
 from optreward.workflows.given import EVALUATE, gather
-from optreward.workflows.lifecycle import Options
+from optreward.workflows.lifecycle import Options, with_device
 from optreward.workflows.scoring import Scoring, scoring
 
 
@@ -34,6 +34,7 @@ def evaluate(
     out: str | Path | None = None,
     workers: int | None = None,
     ray: str | None = None,
+    device: str | None = None,
     progress: bool = False,
 ) -> Run:
     """Score and diagnose rewards, each with every combination of the spec's learner settings.
@@ -49,10 +50,11 @@ def evaluate(
             By default, the fitness-based reward.
         lifetimes: for each candidate; by default the spec's `search.lifetimes`. If neither is
             given, more are drawn where they are cheap and needed.
-        settings, out, workers, ray, progress: as for `search`.
+        settings, out, workers, ray, device, progress: as for `search`.
     """
     options = Options(out, workers, ray, progress)
-    settings = dotted(settings) | ({} if lifetimes is None else {"search.lifetimes": lifetimes})
+    settings = with_device(settings, device)
+    settings |= {} if lifetimes is None else {"search.lifetimes": lifetimes}
     experiment, candidates, labels = gather(resolve(spec, settings), rewards, settings)
     space = experiment.space
     lifetimes = experiment.search.lifetimes

@@ -20,7 +20,8 @@ def plan(spec: Any, *arguments: Any, command: str | None = None, **options: Any)
 
     It gives `lifetimes`, `steps`, `core_seconds`, `disk_bytes` and `most_cores`. `ranges` has the
     least and the most for each, and `notes` says what is a guess. A trainer's `core_seconds` is
-    None, unless `out` holds some of its trainings.
+    None, unless `out` holds some of its trainings. If the plan's `device` is "cuda", they are the
+    seconds of one GPU.
 
     Args:
         spec, arguments, options: those of the command's own function.

@@ -16,7 +16,7 @@ from optreward.workflows.choose import choose
 from optreward.workflows.confirm import confirm
 from optreward.workflows.evidence import set_evidence
 from optreward.workflows.finishing import heeding_finish
-from optreward.workflows.lifecycle import Options
+from optreward.workflows.lifecycle import Options, with_device
 from optreward.workflows.scoring import scoring
 from optreward.workflows.starts import set_starts
 
@@ -28,6 +28,7 @@ def search(
     out: str | Path | None = None,
     workers: int | None = None,
     ray: str | None = None,
+    device: str | None = None,
     progress: bool = False,
 ) -> Run:
     """Find the best reward, score it and the baselines on fresh lifetimes, and explain it.
@@ -41,10 +42,11 @@ def search(
         workers: the most cores to use; by default all that the process, or the cluster, has.
         ray: "local" for a private Ray, or "auto" or "host:port" to join a cluster. By default
             the work runs on threads.
+        device: "cuda" for an NVIDIA GPU. By default the spec's, which is "cpu".
         progress: show progress on stderr.
     """
     options = Options(out, workers, ray, progress)
-    experiment = for_search(resolve(spec, settings))
+    experiment = for_search(resolve(spec, with_device(settings, device)))
     return searched(experiment, options)
 
 

@@ -34,7 +34,7 @@ from optreward.spec.reader import Source, dotted
 from optreward.spec.spec import EXTENSIBLE
 from optreward.workflows.dry_run import Cost, DryRun, cost_of, stop_if_dry
 from optreward.workflows.given import gather
-from optreward.workflows.lifecycle import Options, finish
+from optreward.workflows.lifecycle import Options, finish, with_device
 
 MAX_RUNS = 1000
 COMMANDS = ("search", "evaluate", "evolve")
@@ -52,6 +52,7 @@ def sweep(
     out: str | Path | None = None,
     workers: int | None = None,
     ray: str | None = None,
+    device: str | None = None,
     progress: bool = False,
 ) -> Run:
     """Run a spec with each combination of some settings. The run's `sweep` compares the results.
@@ -61,10 +62,10 @@ def sweep(
             the plot's axis. Values can be added to the same `out`.
         command: "search", "evaluate" or "evolve". By default it is "evaluate" if there are
             `rewards`, "evolve" for the ecology, and else "search".
-        spec, rewards, settings, out, workers, ray, progress: as for `evaluate`.
+        spec, rewards, settings, out, workers, ray, device, progress: as for `evaluate`.
     """
     Options(out, workers, ray, progress)
-    settings = dotted(settings)
+    settings = with_device(settings, device)
     cases, labels = _cases(dotted(vary), settings)
     rewards = _reusable(rewards)
     experiments = [resolve(spec, settings | case) for case in cases]
@@ -87,7 +88,8 @@ def sweep(
             "title": experiments[0].spec.title,
         },
     }
-    record["identity"] |= {k: v for k, v in _as_json(settings).items() if k not in EXTENSIBLE}
+    free = (*EXTENSIBLE, "device")  # Each run says for itself whether it may change its device.
+    record["identity"] |= {k: v for k, v in _as_json(settings).items() if k not in free}
     resolved = dotted(experiments[0].spec.resolved())
     record["identity"] |= {key: resolved.get(key) for key in GROWING if key not in cases[0]}
     calls: dict[str, Any] = {"search": search, "evaluate": evaluate, "evolve": evolve}

@@ -11,6 +11,7 @@ import optreward
 from optreward.cli import by_hand, long_runs
 from optreward.cli.flags import (
     AsJson,
+    Device,
     DryRun,
     Force,
     Formulas,
@@ -81,6 +82,7 @@ def search(
     out: Out = None,
     workers: Workers = None,
     ray: Ray = None,
+    device: Device = None,
     as_json: Json = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -95,6 +97,7 @@ def search(
         out=out,
         workers=workers,
         ray=ray,
+        device=device,
     )
 
 
@@ -112,6 +115,7 @@ def evaluate(
     out: Out = None,
     workers: Workers = None,
     ray: Ray = None,
+    device: Device = None,
     as_json: Json = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -128,6 +132,7 @@ def evaluate(
         out=out,
         workers=workers,
         ray=ray,
+        device=device,
     )
 
 
@@ -230,6 +235,7 @@ def sweep(
     out: Out = None,
     workers: Workers = None,
     ray: Ray = None,
+    device: Device = None,
     as_json: Json = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -246,6 +252,7 @@ def sweep(
         out=out,
         workers=workers,
         ray=ray,
+        device=device,
     )
 
 

@@ -25,6 +25,9 @@ Ray = Annotated[
     str | None,
     typer.Option(metavar="local|auto|ADDRESS", help="Start a private Ray, or join a cluster."),
 ]
+Device = Annotated[
+    str | None, typer.Option(metavar="cpu|cuda", help="Use cuda for an NVIDIA GPU. [default: cpu]")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print summary.json instead of a table.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what it would cost, and stop.")]

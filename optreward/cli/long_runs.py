@@ -6,7 +6,18 @@ from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import optreward
-from optreward.cli.flags import AsJson, Json, Out, Ray, Sets, Spec, Stored, Workers, parse_settings
+from optreward.cli.flags import (
+    AsJson,
+    Device,
+    Json,
+    Out,
+    Ray,
+    Sets,
+    Spec,
+    Stored,
+    Workers,
+    parse_settings,
+)
 
 if TYPE_CHECKING:
     from optreward.runs import StoredRun
@@ -44,9 +55,12 @@ def _print_json(value: Any) -> None:
     sys.stdout.write(as_json(value))
 
 
-def plan(spec: Spec, sets: Sets = None, out: Out = None, as_json: AsJson = False) -> None:
+def plan(
+    spec: Spec, sets: Sets = None, out: Out = None, device: Device = None, as_json: AsJson = False
+) -> None:
     """Say what a search, or evolving the ecology, would cost. See also --dry-run."""
-    print_plan_of(as_json, spec, settings=parse_settings(sets), out=out)
+    settings = parse_settings(sets) | ({"device": device} if device else {})
+    print_plan_of(as_json, spec, settings=settings, out=out)
 
 
 def status(run: Stored, as_json: AsJson = False) -> None:

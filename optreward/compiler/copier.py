@@ -21,8 +21,12 @@ from optreward.compiler.pipeline import Checked, Unchecked
 from optreward.compiler.stops import Sites
 from optreward.core.hashes import source_digest
 from optreward.numerics.kernels import Callback
+from optreward.numerics.linked_library import intermediate_form
+from optreward.numerics.text_cache import kept
+from optreward.processes.errands import in_another_process
 
 _COMPILED: dict[tuple[Callable[..., Any], CacheKey], Callback] = {}
+_FORMS: dict[tuple[Callable[..., Any], CacheKey], str] = {}
 
 
 class Copier:
@@ -193,20 +197,68 @@ def compiled(
     """
     if (enter, key) in _COMPILED:
         return _COMPILED[enter, key]
+    version = _version(enter, key)
+    _, entry = _copies(enter, perform, version, sites, linked)
+    callback = Callback(entry, signature, version if _can_be_cached(key) else None)
+    with warnings.catch_warnings(action="ignore", category=NumbaWarning):
+        assert callback.address
+    return _COMPILED.setdefault((enter, key), callback)
+
+
+def in_intermediate_form(
+    enter: Callable[..., Any],
+    perform: Callable[..., Any],
+    signature: Any,
+    key: CacheKey,
+    sites: Sites,
+    **linked: Any,
+) -> str:
+    """The same two functions, with the same checks, as LLVM's text."""
+    compiler, entry = _copies(enter, perform, _version(enter, key), sites, linked)
+    with warnings.catch_warnings(action="ignore", category=NumbaWarning):
+        return intermediate_form(compiler.jitted(entry, pipeline_class=Unchecked), signature.args)
+
+
+def for_a_card(enter: Callable[..., Any], key: CacheKey, form: Callable[[], str]) -> str:
+    """What `form` gives, which calls `in_intermediate_form`, from the cache if it can be.
+
+    Numba writes its own library's loops with the CPU's vectors, which LLVM cannot always write for
+    a card. Only a new process can be told not to.
+    """
+
+    def make() -> str:
+        no_vectors = {"NUMBA_LOOP_VECTORIZE": "0", "NUMBA_SLP_VECTORIZE": "0"}
+        return in_another_process("Compiling for the GPU", form, no_vectors)
+
+    if (enter, key) not in _FORMS:
+        _FORMS[enter, key] = kept(_version(enter, key), make) if _can_be_cached(key) else make()
+    return _FORMS[enter, key]
+
+
+def _version(enter: Callable[..., Any], key: CacheKey) -> str:
     package = Path(__file__).parents[1]
     caller = package / enter.__module__.split(".")[1]
-    version = key.digest + source_digest(package / "compiler", package / "numerics", caller)
-    is_cached = key.is_sure and not numba_is_extended()
+    return key.digest + source_digest(package / "compiler", package / "numerics", caller)
+
+
+def _can_be_cached(key: CacheKey) -> bool:
+    return key.is_sure and not numba_is_extended()
+
+
+def _copies(
+    enter: Callable[..., Any],
+    perform: Callable[..., Any],
+    version: str,
+    sites: Sites,
+    linked: Mapping[str, Any],
+) -> tuple[_Compiler, Any]:
+    """The compiler, and its copy of `enter`, which is still a plain function."""
     interrupts.prepare()
     compiler = _Compiler(version, sites)
     module = ModuleType("linked")
     vars(module).update({name: compiler.value(item) for name, item in linked.items()})
     vars(module)["attempt"] = compiler.attempted(_linked_to(module, perform))
-    entry = compiler.named(_linked_to(module, enter))
-    callback = Callback(entry, signature, version if is_cached else None)
-    with warnings.catch_warnings(action="ignore", category=NumbaWarning):
-        assert callback.address
-    return _COMPILED.setdefault((enter, key), callback)
+    return compiler, compiler.named(_linked_to(module, enter))
 
 
 def _linked_to(module: ModuleType, function: Any) -> FunctionType:

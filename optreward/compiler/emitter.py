@@ -37,6 +37,12 @@ class SitedBuilder(ir.IRBuilder):  # type: ignore[misc]
     site = 0
     has_try = False
 
+    def call(self, *arguments: Any, **options: Any) -> Any:
+        """Each call is marked with its site, by which a card's refusal finds the line."""
+        call = super().call(*arguments, **options)
+        call.set_metadata(f"site.{self.site}", self.module.add_metadata([]))
+        return call
+
     def ret(self, status: Any) -> Any:
         if isinstance(status, ir.Constant) and status in (RETCODE_OK, RETCODE_NONE, RETCODE_STOPIT):
             return super().ret(status)

@@ -47,7 +47,8 @@ def raise_pending() -> None:
         raise error
 
 
-def _check() -> None:
+def check() -> None:
+    """Raise if this thread is to stop."""
     if _thread.pending is not None:
         raise _thread.pending
     if _thread.stopped is not None and _thread.stopped.is_set():
@@ -81,7 +82,7 @@ def prepare() -> None:
     """Call this before a user's machine code is made or loaded."""
     key = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_tss_alloc", ctypes.pythonapi))()
     ctypes.pythonapi.PyThread_tss_create(ctypes.c_void_p(key))
-    _WORDS[[_CHECK, _KEEP, _DEPTH_KEY]] = id(_check), id(_keep), key
+    _WORDS[[_CHECK, _KEEP, _DEPTH_KEY]] = id(check), id(_keep), key
     binding.add_symbol(_SYMBOL, _WORDS.ctypes.data)
     _start_clock()
     if hasattr(os, "register_at_fork"):
@@ -123,9 +124,9 @@ def is_interrupted(context: Any, builder: Any) -> Any:
 
 def _ask_python(context: Any, builder: Any) -> None:
     python = context.get_python_api(builder)
-    check, keep = (builder.inttoptr(_read(builder, word), python.pyobj) for word in (_CHECK, _KEEP))
+    asked, keep = (builder.inttoptr(_read(builder, word), python.pyobj) for word in (_CHECK, _KEEP))
     lock = python.gil_ensure()
-    answer = python.call_function_objargs(check, [])
+    answer = python.call_function_objargs(asked, [])
     raised = cgutils.is_null(builder, answer)
     with builder.if_then(raised):
         slots = [cgutils.alloca_once(builder, python.pyobj) for _ in range(3)]

@@ -37,6 +37,10 @@ class Methods:
             line = code.co_firstlineno
         return place(code.co_filename, line)
 
+    def place_of_site(self, site: int, method: str) -> str:
+        """The method stands in for the site 0, which lies outside the user's code."""
+        return place(*self.sites.line(site)) if site else self.place_of(method)
+
     def raised(self, error: Exception, method: str) -> InputError:
         """The message for an error in Python, in a method or about what it gave."""
         return faults.raised(self.title, error, self.files, self.place_of(method))
@@ -56,7 +60,7 @@ class Methods:
             raise KeyboardInterrupt
         if reason.python_raises:
             replay()
-        where = place(*self.sites.line(site)) if site else self.place_of(method)
+        where = self.place_of_site(site, method)
         raise InputError(f"{self.title} stopped at {where}. {stops.SENTENCES[reason]}")
 
     def differs(

@@ -23,12 +23,13 @@ With `keeps_policy`, there are also those arrays of the agent's `Policy` that it
 """
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.arrays import Arrays, Floats, Integers
+from optreward.core.devices import CPU, Width
 from optreward.domains.lifetime import Lifetime
 from optreward.engine.learner import Learner
 from optreward.engine.schedule import Schedule
@@ -51,6 +52,7 @@ class Setup(NamedTuple):
     """Whether a step's reward is held back until its return ends."""
     reward_effort: int = 0
     """What working out the rewards adds to a step, in steps of a tabular learner."""
+    device: str = CPU
 
 
 class Payment(NamedTuple):
@@ -87,13 +89,26 @@ class Backend(Protocol):
     lanes: int
     """The candidates that it is best given at a time."""
     effort: int
-    """The time of a step, in those of Q-learning without machines."""
+    """The time of a step, in those of Q-learning without machines, on the CPU."""
+
+    @property
+    def width(self) -> Width | None:
+        """None unless it is a `CardBackend`."""
 
     def live(self, batch: Batch, allowance: int, state: Any) -> Progress:
         """Work for about as long as so many tabular steps take, from a `state` or from None."""
 
     def unborn_policy(self, batch: Batch) -> Arrays:
         """The arrays of a `Policy` for the first job, before it has learned anything."""
+
+
+@runtime_checkable
+class CardBackend(Protocol):
+    def check_program(self, batch: Batch) -> None:
+        """Refuse code that no card could run. This takes no card."""
+
+    def check_card(self, like: Batch) -> None:
+        """Stop unless this process has a card, which lives some short lifetimes as the CPU does."""
 
 
 def as_objects(items: list[Any], shape: tuple[int, int]) -> NDArray[np.object_]:

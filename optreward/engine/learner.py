@@ -1,6 +1,6 @@
 """What the engine knows of every learner. Each one's own settings are in its folder."""
 
-import importlib
+import importlib.util
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -30,6 +30,8 @@ class Learner(LearnerSettings):
     """Whether it changes its own reward as it lives."""
     approximates: ClassVar[bool] = False
     """Whether it has networks or tiles, and so runs on the back end in `cpu/networks/`."""
+    differs_on_card: ClassVar[bool] = False
+    """Whether a card gives other numbers than the CPU, so that a run keeps to one of them."""
     fixed: ClassVar[Mapping[str, float]] = {}
     """The settings of a shared kernel that are no choice for this learner."""
 
@@ -72,11 +74,16 @@ class Learner(LearnerSettings):
         """The class that checks its settings where rewards are formulas."""
         return cls
 
+    def _module_for(self, device: str) -> str:
+        home = next(base for base in type(self).mro() if "program" in vars(base))
+        return f"{home.__module__.rpartition('.')[0]}.{device}"
+
+    def has_program_on(self, device: str) -> bool:
+        return importlib.util.find_spec(self._module_for(device)) is not None
+
     def program_on(self, device: str) -> Any:
         """The class of its program. That is imported only now, since it brings kernels with it."""
-        home = next(base for base in type(self).mro() if "program" in vars(base))
-        folder = home.__module__.rpartition(".")[0]
-        return getattr(importlib.import_module(f"{folder}.{device}"), self.program)
+        return getattr(importlib.import_module(self._module_for(device)), self.program)
 
     def lacking(self) -> dict[str, str]:
         """The inputs of formulas that it cannot give, each with the reason."""

@@ -57,8 +57,8 @@ def row_size_for(actions: int) -> int:
     return (actions + QUAD - 1) // QUAD * QUAD
 
 
-def lay_out(tables: Tables) -> PackedTables:
-    row_size = row_size_for.py_func(tables.actions)
+def lay_out(tables: Tables, row_size: int | None = None) -> PackedTables:
+    row_size = row_size or row_size_for.py_func(tables.actions)
     state_size = tables.actions * EDGE
     row_of = (tables.observation + 1) * row_size
     edges, cuts, first = _indexed(tables, _edges(tables, row_of))

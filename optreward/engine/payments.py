@@ -83,6 +83,10 @@ class Lowerer:
             return bool(split.curiosity)
         return reward.formula
 
+    def needs_code(self, reward: Reward) -> bool:
+        split = self._plan(reward).split
+        return bool(split.interpreted or split.curiosity)
+
     def settings(self, groups: Sequence[Group]) -> NDArray[np.void]:
         """The learner's `records` [candidate], one group after another."""
         return self.learner.records(np.concatenate([group.settings for group in groups]))

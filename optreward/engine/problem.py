@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from optreward.core.arrays import Arrays, Floats, Integers
+from optreward.core.devices import CPU, Width, card_work
 from optreward.core.errors import InputError
 from optreward.domains import returns
 from optreward.domains.fitness import UserFitness
 from optreward.domains.lifetime import Lifetime
-from optreward.engine.backends import backend_for
-from optreward.engine.interface import LEARNED, Backend, Batch, Setup
+from optreward.engine.backends import backend_for, left_to_cpu
+from optreward.engine.interface import LEARNED, Backend, Batch, CardBackend, Setup
 from optreward.engine.learner import Learner
 from optreward.engine.payments import HISTORY_EFFORT, Lowerer, effort_of
 from optreward.engine.schedule import schedule_of
@@ -57,6 +58,7 @@ class LearningProblem:
     fitness_bounds: FitnessBounds | None
     keeps_policy: bool = False
     """If so, a unit has one candidate, and also gives the arrays that its agents have learned."""
+    device: str = CPU
 
     @property
     def world(self) -> World:
@@ -79,13 +81,12 @@ class LearningProblem:
             effort = max(effort, HISTORY_EFFORT // 2)
         return effort + RECORDING_EFFORT if self._reads_history else effort
 
-    def _new_backend(self, world: World) -> Backend:
-        setup = Setup(world, self.lifetime, self.learner, self.delayed, self._reward_effort)
-        return backend_for(setup)
+    def _setup(self, world: World, device: str) -> Setup:
+        return Setup(world, self.lifetime, self.learner, self.delayed, self._reward_effort, device)
 
     @cached_property
     def _backends(self) -> list[Backend]:
-        return [self._new_backend(world) for world in self.worlds.ready]
+        return [backend_for(self._setup(world, self.device)) for world in self.worlds.ready]
 
     @property
     def backend(self) -> Backend:
@@ -96,7 +97,41 @@ class LearningProblem:
         for ready, backend in zip(self.worlds.ready, self._backends, strict=True):
             if ready is world:
                 return backend
-        return self._new_backend(world)
+        card_work().left_to_cpu = "Evolved machines"  # Each would need a trial of its own.
+        return backend_for(self._setup(world, CPU))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A card's back ends are made anew in each process, and try its own card."""
+        state = dict(vars(self))
+        if self.device != CPU:
+            state.pop("_backends", None)
+        return state
+
+    @property
+    def left_to_cpu(self) -> str:
+        """What a card has no kernel for, if that is all of its lifetimes."""
+        return left_to_cpu(self._setup(self.world, self.device))
+
+    @cached_property
+    def width(self) -> Width | None:
+        """Of a card. Where most of its rewards are left to the CPU, units are sized for that."""
+        rewards = self.rewards
+        if self.device == CPU or rewards.spells_formulas or rewards.spells_machines:
+            return None
+        if self._reads_history and not self.learner.approximates:
+            return None
+        lowerer = Lowerer(self.world, self.learner, self.lifetime.steps)
+        if any(lowerer.needs_code(Reward(formula, None)) for formula in rewards.listed):
+            return None
+        return self.backend.width
+
+    def check_card(self, candidate: Floats, is_at_hand: bool) -> None:
+        """Refuse what a card cannot run, and try the card if this process is to have one."""
+        backend, batch = self.batch(Unit(candidate[None], "", range(1)))
+        if isinstance(backend, CardBackend):
+            backend.check_program(batch)
+            if is_at_hand:
+                backend.check_card(batch)
 
     @cached_property
     def lanes(self) -> int:

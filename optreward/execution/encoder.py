@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from optreward.core.devices import counting_card_work
 from optreward.problems.interface import Reply, Runner, Unit
 
 OWN_PART = 1 << 13
@@ -21,7 +22,8 @@ class Encoding:
         return self.problem.prepare(scratch) if hasattr(self.problem, "prepare") else None
 
     def run(self, unit: Unit, steps: int) -> Reply:
-        reply = self.problem.run(unit, steps)
+        with counting_card_work() as work:
+            reply = replace(self.problem.run(unit, steps), card_work=work)
         is_small = len(unit.candidates) * len(unit.lifetimes) < OWN_PART
         if reply.arrays is None or (is_small and not reply.to_store):
             return reply

@@ -31,6 +31,11 @@ class Executor(Protocol):
         """Take no more, and wait for nothing."""
 
 
+def cards_of(executor: Executor) -> int:
+    """Among how many it spreads the units that are for a card. Only a cluster has `cards`."""
+    return max(1, getattr(executor, "cards", 1))
+
+
 class Replies:
     """Futures in the order in which they finish, at a cost that does not grow with their number."""
 

@@ -21,6 +21,8 @@ ENOUGH = 0.5  # seconds, where every lifetime has all its steps
 
 PACE = Guess(1.1, 0.7, 2.5)
 """A run's time over a pilot's, since it has short units too, and its cores share their caches."""
+CARD_PACE = Guess(1.5, 0.5, 10)
+"""The same on a card, where a narrow round takes as long as a full one."""
 
 
 class Pilot(NamedTuple):
@@ -61,3 +63,13 @@ def pilot(
                 ended += (reply.arrays["steps"].ravel() / problem.steps).tolist()
             unit = reply.continuation or next(units)
     return Pilot(PACE * (took / steps) * (needs.cores if needs else 1), ended)
+
+
+def pilot_on_card(problem: Problem, candidates: Floats, lifetimes: int) -> Pilot:
+    """With so many lifetimes side by side."""
+    width = min(len(candidates), lifetimes)
+    unit = Unit(candidates[:width], PURPOSE, range(math.ceil(lifetimes / width)))
+    with executing(None, 1) as executor:
+        call(executor, problem, unit, 1)  # It compiles, and tries the card.
+        reply, took = call(executor, problem, unit, 2 * CALL)
+    return Pilot(CARD_PACE * (took / reply.steps), [])

@@ -1,6 +1,7 @@
 """Progress: a bar on a terminal or in a notebook, and elsewhere a line on stderr now and then."""
 
 import html
+import logging
 import random
 import sys
 import time
@@ -8,6 +9,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Self
+
+from optreward.core.devices import CardWork
 
 WINDOW = 20.0  # seconds over which speed is measured
 NOTEBOOK_PAUSE = 0.25  # seconds between updates
@@ -85,7 +88,9 @@ class Meter:
         self.shown = shown
         self.stage = ""
         self._opening = "starting (the kernel compiles on first use)" if compiles else "starting"
-        self.done = self.simulated = 0
+        self.done = self.simulated = self.on_card = 0
+        self.wants_card = False
+        """Whether it has yet to say that something was left to the CPU, should that happen."""
         self._history: deque[tuple[float, int]] = deque()
         self._began = self._printed = time.monotonic()
         self._last_line = ""
@@ -123,6 +128,14 @@ class Meter:
     def say(self, news: str) -> None:
         if self.shown:
             print(news, file=sys.stderr, flush=True)
+
+    def note(self, work: CardWork) -> None:
+        self.on_card += work.steps
+        if work.left_to_cpu and self.wants_card:
+            self.wants_card = False
+            logging.getLogger(__name__).warning(
+                "%s run on the CPU, even with --device cuda.", work.left_to_cpu
+            )
 
     def advance(self, simulated: int = 0, skipped: int = 0) -> None:
         now = time.monotonic()

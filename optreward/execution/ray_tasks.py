@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import logging
 import pickle
 import socket
 import threading
@@ -20,6 +21,7 @@ from optreward.problems.interface import Reply, Runner
 
 RETRIES = 20  # of one unit, after which it is likelier the cause of the deaths than their victim
 QUEUED = 64  # units at least, on a cluster that may grow
+UNITS_A_CARD = 2  # so that one is made ready while the other runs
 CENSUS = 2.0  # seconds between counts of the cluster's cores
 SILENCES = 5  # counts that the head may miss in a row
 ROLL_CALL = 60.0  # seconds for nodes to say their version; later ones say it with their first unit
@@ -168,3 +170,24 @@ class RayTasks:
         self._watcher.join(1)
         if not self._lost:
             self.drop_pending()
+
+
+class RayCards(RayTasks):
+    """Each GPU of the cluster takes units. A worker keeps its kernels from one to the next."""
+
+    def __init__(self, most: int | None = None, may_grow: bool = False) -> None:
+        self.cards = 0
+        super().__init__(most, may_grow, num_gpus=1 / UNITS_A_CARD, max_calls=0)
+        if self.cards:
+            return
+        if not may_grow:
+            self.close()
+            raise InputError(
+                "--device cuda found no GPU on this Ray. See that nvidia-smi lists one, and that "
+                "a cluster's job asked for one. Or use --device cpu."
+            )
+        logging.getLogger(__name__).warning("The cluster has no GPU yet. The run waits for one.")
+
+    def _count(self) -> None:
+        self.cards = int(ray.cluster_resources().get("GPU", 0))
+        self._make_room(UNITS_A_CARD * self.cards, self._most)

@@ -1,6 +1,7 @@
 """Getting candidates scored: recall what is stored, split the rest into units, and gather."""
 
 import functools
+import itertools
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -10,15 +11,16 @@ from typing import Any
 import numpy as np
 
 from optreward.core.arrays import Arrays, Flags, Floats, Integers
+from optreward.core.devices import Width
 from optreward.estimation.goals import Goal
 from optreward.execution.dispatcher import Dispatcher, Work
 from optreward.execution.encoder import Encoding
-from optreward.execution.interface import Executor
+from optreward.execution.interface import Executor, cards_of
 from optreward.execution.progress import Meter
 from optreward.execution.scheduling import Scheduling
 from optreward.execution.spot_check import Relived, check_recalled
 from optreward.problems.digests import Averaged, Digest
-from optreward.problems.interface import Problem, Reply, Unit, gaps
+from optreward.problems.interface import Problem, Reply, Unit, gaps, width_of
 from optreward.runs.parts import Parts
 from optreward.searches.interface import Arrived, Proposal
 
@@ -46,6 +48,19 @@ def units_in(steps: int, workers: int) -> int:
     """
     best = 1 + math.isqrt(steps * (workers - 1) // (2 * workers * UNIT_OVERHEAD))
     return best if best < workers else workers * min(best // workers, UNITS_A_ROUND)
+
+
+def _tiles_for_cards(
+    rows: Integers, columns: range, width: Width, cards: int
+) -> Iterator[tuple[Integers, range]]:
+    """Even ones, as few as give each card one. They are tall, as a lifetime's jobs share edges."""
+    cells = len(rows) * len(columns)
+    size = min(width.most, max(width.fewest, math.ceil(cells / cards)))
+    for some_rows in np.array_split(rows, math.ceil(len(rows) / size)):
+        count = math.ceil(len(columns) / (size // len(some_rows)))
+        ends = np.arange(count + 1) * len(columns) // count
+        for left, right in itertools.pairwise(ends.tolist()):
+            yield some_rows, columns[left:right]
 
 
 @dataclass
@@ -215,18 +230,22 @@ class Scheduler(Scheduling):
         self, problem: Problem, rows: Integers, columns: range, total: int
     ) -> Iterator[tuple[Integers, range]]:
         """Units that fill the lanes, are short, and share `total` lifetimes among all workers."""
+        width = width_of(problem)
+        if width and len(rows) * len(columns) >= width.fewest:
+            yield from _tiles_for_cards(rows, columns, width, cards_of(self.executor))
+            return
         lanes = problem.lanes
         workers = self.executor.workers or WORKERS_AT_EASE  # If there are none, some may yet join.
         share = math.ceil(total / units_in(total * problem.cost, workers) / lanes)
         most = min(unit_steps(self.executor) // problem.cost, MAX_UNIT_LIFETIMES) // lanes
         size = lanes * max(1, min(share, most))
-        width = min(len(columns), size // min(len(rows), lanes))
-        height = max(lanes, size // width // lanes * lanes)
+        across = min(len(columns), size // min(len(rows), lanes))
+        height = max(lanes, size // across // lanes * lanes)
         if most < share:  # A few more rows in each cost less than a unit for what is left over.
             height = math.ceil(len(rows) / max(1, round(len(rows) / height)) / lanes) * lanes
         for top in range(0, len(rows), height):
-            for left in range(0, len(columns), width):
-                yield rows[top : top + height], columns[left : left + width]
+            for left in range(0, len(columns), across):
+                yield rows[top : top + height], columns[left : left + across]
 
     def _on_reply(self, tile: _Tile, reply: Reply) -> Work | None:
         tile.steps += reply.steps
@@ -237,6 +256,7 @@ class Scheduler(Scheduling):
             unlived = lived.size * tile.request.problem.steps - int(lived.sum())
         if reply.continuation is not None:
             self.parts.checkpoints.note(tile.unit, reply.continuation.state, tile.steps)
+        self.meter.note(reply.card_work)
         self.meter.advance(reply.steps, skipped=unlived)
         if reply.continuation is None:
             tile.request.waiting -= 1

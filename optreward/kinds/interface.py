@@ -114,6 +114,13 @@ class Experiment:
     def check(self) -> None:
         """Refuse what cannot be run, and warn of what has no effect."""
 
+    def left_to_cpu(self) -> str:
+        """What a card has no kernel for, as the subject of a sentence. Empty if it has one."""
+        return "The lifetimes of this kind of problem"
+
+    def check_card(self, is_at_hand: bool) -> None:
+        """If a card has a kernel for it: refuse what that cannot run, and try any card at hand."""
+
     def measures(self) -> Sequence[str] | None:
         """The names of `scored[..., measure]` in its results. None if only lifetimes can tell."""
         return []
@@ -146,7 +153,7 @@ class Experiment:
 
     def scheduler(self, executor: Executor, folder: Folder, meter: Meter) -> Scheduling:
         relived = None if self.spec.same_results else self.relived()
-        parts = Parts(folder.path / self.parts)
+        parts = Parts(folder.path / self.parts, self.spec.device)
         return Scheduler(executor, parts, meter, relived, self.measures() or ())
 
     def machines(self, candidates: Mapping[Any, Floats]) -> dict[Any, Sequence[Machine]]:

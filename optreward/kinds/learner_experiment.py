@@ -29,6 +29,7 @@ from optreward.rewards.space import Space
 from optreward.spec.spec import Spec
 
 UNCONFIRMED = 600  # lifetimes of a search with networks or tiles, where the spec sets no limit
+UNCONFIRMED_ON_CARD = 3600
 
 
 class Lowered(NamedTuple):
@@ -81,9 +82,16 @@ class LearnerExperiment(RewardExperiment):
             user_fitness=self.user_fitness,
             par=self.par,
             fitness_bounds=self.fitness_bounds(),
+            device=self.spec.device,
         )
         problem.check()
         return problem
+
+    def left_to_cpu(self) -> str:
+        return self.problem.left_to_cpu
+
+    def check_card(self, is_at_hand: bool) -> None:
+        self.problem.check_card(self.usual_candidate(), is_at_hand)
 
     def identity(self) -> dict[str, Any]:
         keys = self.spec.identity() | self.form.identity(self)
@@ -127,7 +135,8 @@ class LearnerExperiment(RewardExperiment):
             return self.spec
         if not self.learner.approximates:
             return self.spec
-        total = times * (UNCONFIRMED + 3 * search.confirm)
+        unconfirmed = UNCONFIRMED_ON_CARD if self.problem.width else UNCONFIRMED
+        total = times * (unconfirmed + 3 * search.confirm)
         return self.spec.changed(search=search.model_copy(update={"total_lifetimes": total}))
 
     def curves(self, counts: Integers) -> tuple[Integers, Floats]:

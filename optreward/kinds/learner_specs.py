@@ -30,6 +30,11 @@ EFFORT = {
     **{"trial_lifetimes": 2, "founders": 24, "population": 12},
 }
 """The defaults of a search with networks or tiles, whose lifetimes cost thousands of a table's."""
+EFFORT_ON_CARD = EFFORT | {
+    **{"lifetimes": 96, "confirm": 128, "explain": 48},
+    **{"batch": 32, "trial_lifetimes": 12, "founders": 64, "population": 32},
+}
+"""A card lives some 400 lifetimes in about the time of one."""
 
 
 def take_defaults(draft: Draft, domain: str, usual: Mapping[str, Mapping[str, Any]]) -> None:

@@ -88,7 +88,7 @@ class Kernel:
 
     def typed_for(self, *arguments: Any) -> Callable[..., Any]:
         """The machine code for arguments of these types. It does not check that it gets them."""
-        layout = _layout(arguments)
+        layout = layout_of(arguments)
         if layout not in self._code:
             signature = tuple(map(numba.typeof, arguments))
             with _COMPILING:
@@ -104,7 +104,7 @@ class Kernel:
         )
 
 
-def _layout(value: Any) -> Any:
+def layout_of(value: Any) -> Any:
     """All that Numba's type of a value depends on. Finding the type itself takes milliseconds."""
     if isinstance(value, np.ndarray):
         flags = value.flags
@@ -112,7 +112,7 @@ def _layout(value: Any) -> Any:
     if isinstance(value, np.void):
         return value.dtype
     if isinstance(value, tuple):
-        return type(value), *map(_layout, value)
+        return type(value), *map(layout_of, value)
     if value is None or isinstance(value, int | float | np.number | np.bool_):
         return type(value)
     return numba.typeof(value)

@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary, RuntimeLinker
+from numba.core.compiler_lock import global_compiler_lock
 
 
 def recurses(library: Any) -> bool:
@@ -43,3 +44,11 @@ def _environments_of(module: Any) -> Any:
     environments.triple = module.triple
     environments.data_layout = module.data_layout
     return environments
+
+
+def intermediate_form(dispatcher: Any, signature: Any) -> str:
+    """LLVM's text of a function with all that it calls. A comment first gives its name there."""
+    dispatcher.compile(tuple(signature))
+    compiled = dispatcher.overloads[tuple(signature)]
+    with global_compiler_lock:
+        return f"; {compiled.fndesc.mangled_name}\n{compiled.library._get_module_for_linking()}"

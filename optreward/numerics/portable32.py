@@ -53,12 +53,19 @@ def log(x: Real) -> Real:
 
 
 @inlined
-def tanh(x: Real) -> Real:
-    """The hyperbolic tangent within 1.5e-6, and never beyond 1."""
+def tanh_as_fraction(x: Real) -> tuple[Real, Real]:
+    """Its numerator, and its denominator, which is from 1 to 100."""
     argument = clip(x, -_TANH_END, _TANH_END)
     square = argument * argument
     a, b, c = _TANH_NUMERATOR
     numerator = fma(fma(fma(square, c, b), square, a), square, 1.0)
     a, b, c = _TANH_DENOMINATOR
     denominator = fma(fma(fma(square, c, b), square, a), square, 1.0)
-    return argument * numerator / denominator
+    return argument * numerator, denominator
+
+
+@inlined
+def tanh(x: Real) -> Real:
+    """The hyperbolic tangent within 1.5e-6, and never beyond 1."""
+    numerator, denominator = tanh_as_fraction(x)
+    return numerator / denominator

@@ -12,10 +12,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from optreward.core.arrays import Arrays, Floats
+from optreward.core.devices import Width
 from optreward.core.hashes import short_hash
 from optreward.estimation.deals import Deal
 from optreward.estimation.samples import Samples
-from optreward.problems.interface import Problem, Reply, Unit
+from optreward.problems.interface import Problem, Reply, Unit, width_of
 
 MIN_COST = 2000  # of a lifetime, so that the shortest do not fill a worker's memory
 
@@ -56,6 +57,11 @@ class Digest:
     @property
     def lanes(self) -> int:
         return 1
+
+    @property
+    def width(self) -> Width | None:
+        width = width_of(self.problem)
+        return width and Width(-(-width.fewest // self.each), max(1, width.most // self.each))
 
     @property
     def steps(self) -> int:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optreward.core.arrays import Arrays, Integers
+from optreward.core.devices import CardWork, Width
 from optreward.problems.pieces import Progress
 
 if TYPE_CHECKING:  # It would bring Numba into every worker process.
@@ -67,6 +68,7 @@ class Reply:
     """Other results that are to be stored in their place. The worker makes that file."""
     usage: "Usage | None" = None
     """What the work did with files, if it ran in a process of its own."""
+    card_work: CardWork = field(default_factory=CardWork)
 
 
 def reply_to(unit: Unit, progress: Progress) -> Reply:
@@ -135,6 +137,11 @@ class Problem(Runner, Protocol):
 
     def blank(self, unit: Unit) -> Arrays:
         """Zeroed arrays of the shapes that `unit` gives."""
+
+
+def width_of(problem: Problem) -> Width | None:
+    """The `width` of a problem whose lifetimes a card lives."""
+    return getattr(problem, "width", None)
 
 
 def run_whole(runner: Runner, unit: Unit) -> Arrays:

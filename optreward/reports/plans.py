@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.filesize import decimal
 
+from optreward.core.devices import CUDA
 from optreward.core.guesses import Guess
 from optreward.reports.sheets import Brief
 
@@ -22,7 +23,7 @@ def as_mapping(command: str, cost: "Cost") -> dict[str, Any]:
         "most_cores": Guess.exactly(cost.most_cores),
         "disk_bytes": cost.disk_bytes,
     }
-    plan: dict[str, Any] = {"command": command}
+    plan: dict[str, Any] = {"command": command, "device": cost.device}
     ranges = {}
     for name, guess in guesses.items():
         kind: Callable[[float], float] = float if name == "core_seconds" else round
@@ -47,6 +48,8 @@ def brief(plan: Mapping[str, Any]) -> tuple[list[Brief], list[str]]:
 
     seconds = plan["core_seconds"] or 0
     unit, label = next((each for each in _TIMES if seconds >= each[0]), _TIMES[-1])
+    if plan["device"] == CUDA:
+        label = label.replace("core", "GPU")
     rows = [
         row("lifetimes", "lifetimes", _roughly),
         row("steps", "steps", _roughly),

@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from optreward.core.arrays import Arrays, Floats, Integers
+from optreward.core.devices import CPU
 from optreward.numerics import streams
 from optreward.problems.interface import Unit
 from optreward.runs.checkpoints import Checkpoints
@@ -29,10 +30,12 @@ _INDEX = np.dtype([("key", "u8"), ("part", "i4"), ("row", "i4"), ("first", "i8")
 
 
 class Parts:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, device: str = CPU) -> None:
+        """The devices share their results, but neither can go on from the other's checkpoints."""
         self.folder = folder
-        folder.mkdir(parents=True, exist_ok=True)
-        self.checkpoints = Checkpoints(folder)
+        of_device = folder if device == CPU else folder / device
+        of_device.mkdir(parents=True, exist_ok=True)
+        self.checkpoints = Checkpoints(of_device)
         self._paths = [path for path in sorted(folder.glob(f"{HASH}.parquet")) if is_whole(path)]
         listed = [self._index_of(part) for part in range(len(self._paths))]
         index = np.concatenate([np.zeros(0, _INDEX), *listed])

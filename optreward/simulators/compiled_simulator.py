@@ -73,6 +73,11 @@ class CompiledSimulator(InterpretedSimulator):
             raise self.code.not_compiled(error, "step", _WAY_OUT) from None
         return callback.address
 
+    def for_a_card(self) -> str:
+        """Its function in LLVM's intermediate form."""
+        assert self.address  # That names the line of anything that does not compile.
+        return entry_point.for_a_card(self.code, self._compiled_layout, self._key)
+
     def open(self, rows: Rows, saved: Arrays | None) -> SimulatorSession:
         return SimulatorSession(self, self.address, rows)
 

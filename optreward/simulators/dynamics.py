@@ -40,7 +40,7 @@ FUNCTION = ctypes.CFUNCTYPE(
     ctypes.c_int64,  # shared
     ctypes.c_int64,  # row
 )
-CALL = np.dtype([("request", "i8"), ("copy", "i8"), ("key", "u8"), ("age", "i8")])
+CALL = np.dtype([("request", "i8"), ("copy", "i8"), ("key", "u8"), ("age", "i8")], align=True)
 """The first arguments of a call."""
 
 MAX_NUMBERS = 10_000  # of an observation

@@ -5,6 +5,7 @@ random stream. It has also kept the state from before, from which Python can tak
 """
 
 import sys
+from functools import partial
 from typing import Any
 
 import numba
@@ -101,18 +102,28 @@ def _continuous_action(action: Floats) -> Floats:
 
 
 def compiled(methods: Methods, layout: dict[str, Any], key: CacheKey) -> Callback:
+    linked = _linked(methods, layout)
+    return copier.compiled(_enter, _perform, dynamics.SIGNATURE, key, methods.sites, **linked)
+
+
+def for_a_card(methods: Methods, layout: dict[str, Any], key: CacheKey) -> str:
+    return copier.for_a_card(_enter, key, partial(_in_intermediate_form, methods, layout, key))
+
+
+def _in_intermediate_form(methods: Methods, layout: dict[str, Any], key: CacheKey) -> str:
+    linked = _linked(methods, layout)
+    signature = dynamics.SIGNATURE
+    return copier.in_intermediate_form(_enter, _perform, signature, key, methods.sites, **linked)
+
+
+def _linked(methods: Methods, layout: dict[str, Any]) -> dict[str, Any]:
     """A `layout` without a place for labels leaves the simulator's method `labels` uncalled."""
     called = dict(vars(methods.gathered))
     if not layout["labels_at"]:
         called["labels"] = gives_nothing
-    return copier.compiled(
-        _enter,
-        _perform,
-        dynamics.SIGNATURE,
-        key,
-        methods.sites,
-        methods=Constants(**called),
-        action=_continuous_action if layout["continuous"] else _chosen_action,
-        state_size=layout["state"].itemsize,
+    return {
+        "methods": Constants(**called),
+        "action": _continuous_action if layout["continuous"] else _chosen_action,
+        "state_size": layout["state"].itemsize,
         **layout,
-    )
+    }

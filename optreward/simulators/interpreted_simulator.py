@@ -28,7 +28,7 @@ def gather(simulator: Simulator, labelled: bool) -> gatherer.Gathered:
 
 
 def record_of_floats(names: list[str]) -> np.dtype[Any]:
-    return np.dtype([(name, "f8") for name in names])
+    return np.dtype([(name, "f8") for name in names], align=True)
 
 
 class InterpretedSimulator:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
+from optreward.core.devices import CPU
 from optreward.core.errors import InputError, quote, suggest
 from optreward.core.settings import Settings, plain
 from optreward.rewards.settings import RewardSettings
@@ -20,6 +21,9 @@ class Top(Settings):
     """The keys at the top of a spec, outside any section."""
 
     seed: int = Field(0, ge=0, le=2**63 - 1, description="Every random draw follows from this.")
+    device: Literal["cpu", "cuda"] = Field(
+        "cpu", description='Where lifetimes are lived: "cpu", or "cuda" for an NVIDIA GPU.'
+    )
     same_results: bool = Field(
         False, description="On resuming: my changes since the last attempt do not change results."
     )
@@ -91,6 +95,8 @@ class Draft:
             if str(value).lower() == "none" and getattr(section, str(key)) is None
         ]
         kept = top.model_copy(update={"same_results": False})
+        if not getattr(sections.get("learner"), "differs_on_card", False):
+            kept = kept.model_copy(update={"device": CPU})
         return Spec(
             title=self.title or title,
             sections={"": kept, **sections},
@@ -98,6 +104,7 @@ class Draft:
             unset=unset,
             file=self.file,
             same_results=top.same_results,
+            device=top.device,
         )
 
 

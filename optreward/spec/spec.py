@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from optreward.core.devices import CPU
 from optreward.core.settings import Settings, listed
 from optreward.machines.machine import Machine
 from optreward.spec.reader import dotted
@@ -40,6 +41,8 @@ class Spec:
     file: Path | None = None
     same_results: bool = False
     """Whether the user vouches for changes to their code. A run's own spec never says so."""
+    device: str = CPU
+    """The one that was asked for. A run's own spec names it only if results depend on it."""
 
     @property
     def seed(self) -> int:
@@ -54,9 +57,10 @@ class Spec:
         return {**dumps.pop(""), **dumps}
 
     def identity(self) -> dict[str, Any]:
-        return {
-            key: value for key, value in dotted(self.resolved()).items() if key not in EXTENSIBLE
-        }
+        keys = dotted(self.resolved())
+        if keys["device"] == CPU:  # As in a run from before there was a choice.
+            del keys["device"]
+        return {key: value for key, value in keys.items() if key not in EXTENSIBLE}
 
     def functions(self) -> dict[str, Any]:
         """By key, the functions and classes that were given in Python, which no file can hold."""

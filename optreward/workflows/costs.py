@@ -3,18 +3,20 @@
 import math
 import statistics
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from optreward.core.arrays import Floats
+from optreward.core.devices import CPU, CUDA, NoCardError
 from optreward.core.guesses import NOTHING, Guess
-from optreward.execution.pilot import pilot
+from optreward.execution.pilot import pilot, pilot_on_card
 from optreward.execution.scheduler import units_in
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.interface import CHOOSE, Experiment
 from optreward.problems.digests import MIN_COST
-from optreward.problems.interface import Needs, Problem, Unit
+from optreward.problems.interface import Needs, Problem, Unit, width_of
 from optreward.runs import trainings
 from optreward.searches.interface import Outline
 from optreward.workflows import diagnose, enough, explain, widen
@@ -31,6 +33,8 @@ TRAINING = Guess(3000, 500, 30_000)  # bytes of one, besides its own files
 USUALLY_ENOUGH = 1000  # lifetimes, to which more are seldom added
 
 TIMED = "The time is from a short trial on one core of this machine, without any compiling."
+TIMED_ON_CARD = "The time is that of this machine's GPU, from a short trial without any compiling."
+NO_CARD = "This machine has no GPU to try, so the time is unknown."
 ADAPTS = (
     "The search decides as it goes how many lifetimes to draw, so their number is a guess. It "
     "draws most where rewards hardly differ. search.budget sets a limit."
@@ -161,9 +165,21 @@ def _simulated(
     seconds: float,
     may_end_early: bool,
 ) -> Cost:
-    timed = pilot(problem, needs, candidates, seconds, may_end_early)
+    width = width_of(problem)
+    timed = None
+    notes = [NO_CARD]
+    with suppress(NoCardError):
+        if width:
+            side_by_side = min(max(work.widest, width.fewest), width.most)
+            timed = pilot_on_card(problem, candidates, side_by_side)
+            notes = [TIMED_ON_CARD]
+        else:
+            timed = pilot(problem, needs, candidates, seconds, may_end_early)
+            notes = [TIMED, DIE_OUT] if may_end_early else [TIMED]
+    if width:
+        notes.append(f"It can keep up to {math.ceil(work.widest / width.most):,} GPU(s) busy.")
     lived = Guess.exactly(1)
-    if may_end_early:  # A search spends most on the rewards under which worlds last.
+    if timed and may_end_early:  # A search spends most on the rewards under which worlds last.
         power = 2 if work.is_search else 1
         share = float(np.mean(np.power(timed.lived or [1], power)) ** (1 / power))
         lived = Guess(share, share / 4, 1)
@@ -177,10 +193,11 @@ def _simulated(
     return Cost(
         lifetimes=work.lifetimes,
         steps=steps,
-        core_seconds=steps * timed.seconds_a_step,
+        core_seconds=timed and steps * timed.seconds_a_step,
         disk_bytes=REPORT + PACKED * results + ROW * work.rows,
         most_cores=units * (needs.cores if needs else 1),
-        notes=(TIMED, DIE_OUT) if may_end_early else (TIMED,),
+        notes=tuple(notes),
+        device=CUDA if width else CPU,
     )
 
 

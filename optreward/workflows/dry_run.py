@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from optreward.core.devices import CPU, CUDA
 from optreward.core.guesses import NOTHING, Guess
 
 PATIENCE = 3.0  # seconds that the timings of one plan may take
@@ -18,11 +19,13 @@ class Cost:
     lifetimes: Guess
     steps: Guess
     core_seconds: Guess | None
-    """None where only a training could tell."""
+    """None where only a training could tell, or a card that is not at hand."""
     disk_bytes: Guess
     most_cores: int
     notes: tuple[str, ...] = ()
     """Sentences on what is a guess."""
+    device: str = CPU
+    """That whose seconds `core_seconds` are."""
 
     @staticmethod
     def of_all(costs: Iterable["Cost"]) -> "Cost":
@@ -36,6 +39,7 @@ class Cost:
             disk_bytes=sum((cost.disk_bytes for cost in costs), NOTHING),
             most_cores=max((cost.most_cores for cost in costs), default=1),
             notes=tuple(dict.fromkeys(note for cost in costs for note in cost.notes)),
+            device=CUDA if any(cost.device == CUDA for cost in costs) else CPU,
         )
 
     def widened(self, times: float) -> "Cost":

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from optreward.core.devices import CUDA, CardWork, is_simulated
 from optreward.core.errors import InputError, quote
 from optreward.execution import executing
 from optreward.execution.interface import Executor
@@ -26,7 +27,7 @@ from optreward.spec.spec import Spec
 from optreward.spec.writer import as_toml
 from optreward.usercode.loader import built_in_name, name_of
 from optreward.workflows.bulletin import Bulletin
-from optreward.workflows.dry_run import Costing, stop_if_dry
+from optreward.workflows.dry_run import Costing, is_dry, stop_if_dry
 from optreward.workflows.staleness import refuse_if_stale, tracked
 
 MAX_THREADS = 4096
@@ -51,6 +52,10 @@ class Options:
             raise InputError(
                 f"--workers {quote(workers)} is past a limit: it must be from 1 to {most:,}."
             )
+
+
+def with_device(settings: Mapping[str, Any] | None, device: str | None) -> dict[str, Any]:
+    return dotted(settings) | ({} if device is None else {"device": device})
 
 
 class Going(NamedTuple):
@@ -80,13 +85,21 @@ def running(
     learner = getattr(spec.sections.get("learner"), "description", "")
     record["about"] = experiment.about() | {"words": words, "learner": learner}
     record["identity"] = {**experiment.identity(), **identity, upgrades.KEY: upgrades.RESULTS}
+    left_to_cpu = experiment.left_to_cpu() if spec.device == CUDA else ""
+    on_cards = spec.device == CUDA and not left_to_cpu
     with ExitStack() as stack:
         record |= experiment.recorded()
         resumed = check(options.out, record)
         refuse_if_stale(resumed, experiment)
+        if on_cards:
+            experiment.check_card(is_at_hand=options.ray is None and not is_dry())
         stop_if_dry(cost, resumed)
         record |= trust.sealed(record["spec"])
-        executor = stack.enter_context(executing(options.ray, options.workers, experiment.needs))
+        # A simulated card is in every process, and so is nothing for Ray to share out.
+        on_cards &= not is_simulated()
+        executor = stack.enter_context(
+            executing(options.ray, options.workers, experiment.needs, on_cards)
+        )
         folder = stack.enter_context(claim(options.out, record))
         if options.finishing:
             folder.attempt["finishing"] = True
@@ -95,9 +108,14 @@ def running(
         _write_spec(folder, experiment, words)
         executor = stack.enter_context(tracked(executor, folder, experiment))
         meter = stack.enter_context(experiment.meter(steps, options.progress))
-        stack.callback(
-            lambda: folder.attempt.update(workers=executor.workers, simulated=meter.simulated)
-        )
+        meter.wants_card = spec.device == CUDA
+        meter.note(CardWork(left_to_cpu=left_to_cpu))
+
+        def note_the_work() -> None:
+            folder.attempt.update(workers=executor.workers, simulated=meter.simulated)
+            folder.attempt.update(device_steps=meter.on_card)
+
+        stack.callback(note_the_work)
         yield Going(folder, executor, meter, stack.enter_context(Bulletin(folder, meter)))
 
 

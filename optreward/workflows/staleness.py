@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from optreward.core.errors import InputError
-from optreward.execution.interface import Executor
+from optreward.execution.interface import Executor, cards_of
 from optreward.kinds.interface import Experiment
 from optreward.problems.interface import Reply, Runner
 from optreward.runs import jobs
@@ -139,6 +139,10 @@ class _Tracking:
     @property
     def workers(self) -> int:
         return self._executor.workers
+
+    @property
+    def cards(self) -> int:
+        return cards_of(self._executor)
 
     @property
     def room(self) -> int:

@@ -73,7 +73,7 @@ class Bench:
         self.rows = np.zeros(1, self.program.row)
         self.session = self.program.open(self.rows, None)
 
-    def _start(self, number, fields):
+    def start(self, number, fields):
         self.rows[:] = np.zeros(1, self.program.row)
         state = self.rows["state"]["now"]
         usual = {"cells": [5, -3, 0, 2], "pos": [0.5, -1.5, 2], "grid": [[1, 2, 3], [4, 5, 6]]}
@@ -83,7 +83,7 @@ class Bench:
 
     def in_python(self, number, **fields):
         """The state that follows, or the error."""
-        state = self._start(number, fields).copy()
+        state = self.start(number, fields).copy()
         try:
             with np.errstate(all="ignore"):
                 self.program.code.in_python.step(Fields("state", state), 0, None, None, None)
@@ -93,12 +93,12 @@ class Bench:
 
     def as_written(self, number, **fields):
         """The state that follows from the snippet itself, with its constants as they were made."""
-        state = self._start(number, fields).copy()
+        state = self.start(number, fields).copy()
         self.names["Bench"].step(None, Fields("state", state), 0, None, None, None)
         return state
 
     def compiled(self, number, **fields):
-        state = self._start(number, fields)
+        state = self.start(number, fields)
         try:
             self.session.ask(STEP, 0, 0)
         except InputError as error:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from optreward.core.arrays import Floats
+from optreward.core.devices import CUDA
 from optreward.core.errors import InputError, quote, suggest
 from optreward.engine.learner import Learner
 from optreward.engine.network_settings import lacking_counts
@@ -59,7 +60,7 @@ def resolve(draft: Draft) -> Simulation:
     learner = learner_specs.learner_of(
         draft, {"name": DEFAULT_LEARNER, **stepped.learner}, lifetime
     )
-    search = method_of(draft, learner_specs.EFFORT)
+    search = method_of(draft, _effort(draft, named, learner))
 
     needy_key = task_machines.key_that_needs_machines(draft, learner, search)
     machines = _machines(draft, named, stepped, needy_key)
@@ -92,6 +93,16 @@ def resolve(draft: Draft) -> Simulation:
         return Simulation(spec, edges, MachineForm(), stepped, worth, weights)
     space = Space([*baseline, *reward.features], reward, learner)
     return Simulation(spec, space, SumForm(), stepped, worth, weights)
+
+
+def _effort(draft: Draft, named: Named, learner: Learner) -> Mapping[str, Any]:
+    """That for a card, if one is asked for and has a kernel for the search's candidates."""
+    given = draft.given
+    is_sum = not (learner_specs.wants_formulas(draft) or given["reward"].get("features"))
+    has_machines = given["domain"].get("tasks") or given["reward"].get("machines")
+    is_covered = named.kind and learner.has_program_on(CUDA) and is_sum and not has_machines
+    on_card = given.get("device") == CUDA and is_covered
+    return learner_specs.EFFORT_ON_CARD if on_card else learner_specs.EFFORT
 
 
 def _lifetime(draft: Draft, title: str) -> SteppedLifetime:

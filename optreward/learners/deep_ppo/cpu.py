@@ -16,7 +16,6 @@ from optreward.engine.cpu.networks import (
 from optreward.engine.cpu.networks.allocator import Allocator
 from optreward.engine.cpu.networks.layers import BLOCK
 from optreward.engine.cpu.networks.life import (
-    SAMPLES,
     WEIGHTS,
     AgentLife,
     check,
@@ -26,11 +25,11 @@ from optreward.engine.cpu.networks.life import (
 )
 from optreward.engine.cpu.networks.network import backward, forward, show
 from optreward.engine.cpu.networks.program import NetworkProgram
-from optreward.learners.deep_ppo import cpu_loss, cpu_rollout, rule
-from optreward.learners.deep_ppo.cpu_mind import PpoMind, new_mind
+from optreward.learners.deep_ppo import cpu_loss, cpu_rollout, rule, updates
+from optreward.learners.deep_ppo.mind import PpoMind, new_mind
 from optreward.numerics.kernels import Kernel, called, inlined
 from optreward.numerics.references import by_reference
-from optreward.numerics.streams import below, draw
+from optreward.numerics.streams import draw
 from optreward.simulators.dynamics import Spaces
 
 
@@ -82,42 +81,22 @@ def _add_gradient(mind: PpoMind, minibatch: NDArray[np.int32]) -> float:
 
 
 @inlined
-def _shuffle(life: AgentLife, mind: PpoMind) -> None:
-    progress = mind.progress[0]
-    order = mind.order
-    key = draw(life.clock[0].key, progress.shuffles, SAMPLES)
-    progress.shuffles += 1
-    for index in range(1, progress.gathered):
-        other = below(draw(key, index, 0), index + 1)
-        order[index], order[other] = order[other], order[index]
-
-
-@inlined
 def _update(life: AgentLife, mind: PpoMind) -> None:
     """Learn from the next minibatch."""
     settings = mind.settings[0]
     progress = mind.progress[0]
     actor = mind.actor
     if progress.used == 0:
-        _shuffle(life, mind)
-    end = min(progress.used + settings.batch_size, progress.gathered)
-    approx_kl = _add_gradient(mind, mind.order[progress.used : end])
-    progress.used = end
-    if rule.stops_early(approx_kl, settings):
+        updates.shuffle(life, mind)
+    approx_kl = _add_gradient(mind, mind.order[progress.used : updates.end_of_minibatch(mind)])
+    stops_early = rule.stops_early(approx_kl, settings)
+    if stops_early:
         for at in range(len(actor.gradient)):
             actor.gradient[at] = 0
-        progress.epochs_left = 0
     else:
         learning_rate = rule.learning_rate(settings, progress.lived)
         check(life, adam.descend(actor, mind.adam, learning_rate, settings.max_grad_norm))
-        for number in range(len(mind.limits)):
-            check(life, abs(actor.weights[number]) < rule.MAX_LOG_STD)
-        if progress.used == progress.gathered:
-            progress.used = 0
-            progress.epochs_left -= 1
-    if progress.epochs_left == 0:
-        progress.used = 0
-        progress.gathered = 0
+    updates.move_on(life, mind, stops_early)
 
 
 @inlined
@@ -129,8 +108,7 @@ def _step_copies(life: AgentLife, mind: PpoMind) -> None:
         cpu_rollout.act(life, mind, first, min(BLOCK, copies - first))
     if copies == settings.n_envs and is_alive(life):
         cpu_rollout.keep_rewards(life, mind)
-    is_full = mind.progress[0].gathered == settings.n_envs * settings.n_steps
-    if is_full or clock.step == life.schedule.steps:
+    if updates.rollout_has_ended(life, mind):
         cpu_rollout.finish_rollout(life, mind)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from optreward.engine.cpu.networks.layers import BLOCK, Network
 from optreward.engine.cpu.networks.matrices import LANES, vector
 from optreward.learners.deep_ppo import rule
-from optreward.learners.deep_ppo.cpu_mind import PpoMind
+from optreward.learners.deep_ppo.mind import PpoMind
 from optreward.numerics import portable32
 from optreward.numerics.kernels import called, inlined
 from optreward.numerics.vectors import Vector, fma, store, total, where, zeros

@@ -19,12 +19,11 @@ from optreward.engine.cpu.networks.life import (
 )
 from optreward.engine.cpu.networks.matrices import LANES
 from optreward.engine.cpu.networks.network import forward, show
-from optreward.learners.deep_ppo import cpu_loss, rule
+from optreward.learners.deep_ppo import cpu_loss, rule, updates
 from optreward.learners.deep_ppo.cpu_loss import output_at
-from optreward.learners.deep_ppo.cpu_mind import PpoMind
-from optreward.numerics import portable
+from optreward.learners.deep_ppo.mind import PpoMind
 from optreward.numerics.kernels import called, inlined
-from optreward.numerics.streams import draw, uniform
+from optreward.numerics.streams import uniform
 from optreward.numerics.vectors import store
 from optreward.simulators.dynamics import GOES_ON, TRUNCATED
 
@@ -49,7 +48,7 @@ def _draw_action(mind: PpoMind, column: int, key: Bits) -> None:
     edges = mind.edges
     for number in range(len(mind.limits)):
         mean = actor.values[output_at(actor, number, column)]
-        noise = portable.exp(actor.weights[number]) * portable.normal(draw(key, number, 0))
+        noise = rule.noise(key, number, actor.weights[number])
         mind.block.actions[number * BLOCK + column] = mean + noise
     for part in range(len(edges) - 1):
         left = uniform(key, part, 0)
@@ -187,14 +186,4 @@ def finish_rollout(life: AgentLife, mind: PpoMind) -> None:
     size = progress.gathered - left_out
     _observe(life, mind, left_out, settings.n_envs - left_out)
     _estimate_values(life, mind, size + settings.n_envs)
-    rule.compute_advantages(mind.samples, size, settings)
-    for index in range(size):
-        mind.order[index] = index
-        if mind.ticks[index] < len(life.notes):
-            note = life.notes[mind.ticks[index]]
-            note.value = mind.samples[index].value
-            note.td_error = mind.samples[index].delta
-            note.advantage = mind.samples[index].advantage
-    progress.gathered = size
-    progress.epochs_left = settings.n_epochs if size else 0
-    progress.lived = life.clock[0].step / life.schedule.steps
+    updates.begin(life, mind, size)

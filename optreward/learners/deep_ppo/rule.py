@@ -20,9 +20,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from optreward.numerics import portable32
+from optreward.numerics import portable, portable32
 from optreward.numerics.kernels import inlined
 from optreward.numerics.portable import Real, clip
+from optreward.numerics.streams import Bits, draw
 from optreward.numerics.vectors import fma, magnitude, where
 
 ADAM_EPSILON = 1e-5
@@ -52,7 +53,8 @@ SETTINGS = np.dtype(
         ("clip_range_fall", "f8"),
         ("clip_range_vf", "f8"),
         ("clip_range_vf_fall", "f8"),
-    ]
+    ],
+    align=True,
 )
 UNSET = {"target_kl": math.inf, "clip_range_vf": math.inf}
 """What stands in SETTINGS for those that a spec leaves out."""
@@ -65,7 +67,8 @@ SAMPLE = np.dtype(
         ("next_non_terminal", "f4"),  # 1 if its return goes on, and else 0
         ("delta", "f4"),
         ("advantage", "f4"),
-    ]
+    ],
+    align=True,
 )
 
 PpoSettings: TypeAlias = Any
@@ -149,6 +152,12 @@ def stops_early(mean_approx_kl: float, settings: PpoSettings) -> bool:
 
 # The policy's distribution. In each `slope` function, `log_prob_slope` and `entropy_weight` are the
 # derivatives of the loss by the action's log probability, and by minus the entropy.
+
+
+@inlined
+def noise(key: Bits, number: int, log_std: float) -> float:
+    """What exploring adds to the mean of one number of an action."""
+    return float(portable.exp(log_std) * portable.normal(draw(key, number, 0)))
 
 
 @inlined

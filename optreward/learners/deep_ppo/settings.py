@@ -14,6 +14,7 @@ class DeepPPO(Neural):
     program = "PpoProgram"
     stable_baselines = "PPO"
     takes_any_action = True
+    differs_on_card = True
     scales = {**Neural.scales, "gae_lambda": "horizon"}
     listed = ("n_envs", "n_steps", "batch_size")
 

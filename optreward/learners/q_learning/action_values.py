@@ -1,6 +1,7 @@
 """The steps in the lanes that all epsilon-greedy learners of action values share."""
 
 import numpy as np
+from numba.cpython.unsafe.tuple import tuple_setitem
 
 from optreward.engine import draws, epsilon_greedy
 from optreward.engine.cpu.tables import lanes
@@ -13,7 +14,7 @@ from optreward.engine.epsilon_greedy import Row
 from optreward.learners.q_learning import rule
 from optreward.numerics.kernels import inlined
 from optreward.numerics.streams import draw, uniform
-from optreward.numerics.vectors import WIDTH, Vector, load, narrow
+from optreward.numerics.vectors import WIDTH, Vector, load, narrow, where
 from optreward.numerics.vectors import lane as lane_of
 
 NON_TERMINAL = np.float32(1)
@@ -78,6 +79,14 @@ def initialise(lives: Lifetimes, q: Table, lane: int) -> None:
         for action in range(tables.actions):
             noise = uniform(pack.key[lane], observation * tables.actions + action, draws.NOISE)
             q[row + action] = rule.initial_value(given.q_init, given.q_noise, noise)
+
+
+@inlined
+def with_value(row: Row, changed: Vector, value: Vector) -> Row:
+    """The row, in which the action `changed` now has this value, if there is such an action."""
+    for action in range(len(row)):
+        row = tuple_setitem(row, action, where(changed == action, value, row[action]))
+    return row
 
 
 @inlined

@@ -7,7 +7,6 @@ the update and the next greedy choice.
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.tuple import tuple_setitem
 from numpy.typing import NDArray
 
 from optreward.domains.product import Product
@@ -24,17 +23,15 @@ from optreward.engine.epsilon_greedy import Row, first_best, highest
 from optreward.engine.interface import Batch
 from optreward.formulas import registers
 from optreward.learners.q_learning import action_values, rule
-from optreward.learners.q_learning.action_values import NON_TERMINAL, LaneSettings
+from optreward.learners.q_learning.action_values import NON_TERMINAL, LaneSettings, with_value
 from optreward.numerics.kernels import Kernel, aligned_zeros, inlined
 from optreward.numerics.vectors import (
     WIDTH,
-    Vector,
     gather,
     gather_rows,
     load,
     scatter,
     store,
-    where,
 )
 from optreward.numerics.vectors.tuples import load_vectors
 
@@ -77,14 +74,6 @@ def _present_row(pack: Pack, agents: QAgents, group: int) -> Row:
 
 
 @inlined
-def _with_value(row: Row, changed: Vector, value: Vector) -> Row:
-    """The row, in which the action `changed` now has this value, if there is such an action."""
-    for action in range(len(row)):
-        row = tuple_setitem(row, action, where(changed == action, value, row[action]))
-    return row
-
-
-@inlined
 def _learn(lives: Lifetimes, history: History | None, agents: QAgents, group: int) -> Row:
     """Update a group's values from the move just made. Gives the rows reached, as they now are."""
     pack = lives.pack
@@ -108,7 +97,7 @@ def _learn(lives: Lifetimes, history: History | None, agents: QAgents, group: in
     value = rule.updated(value, load(agents.settings.alpha, group), delta)
     scatter(agents.q, pack.entry, group, value)
     # A move may lead back to its own row. Loading that again would have to wait for the store.
-    row: Row = _with_value(next_row, load(pack.entry, group) - load(pack.row, group), value)
+    row: Row = with_value(next_row, load(pack.entry, group) - load(pack.row, group), value)
     return row
 
 

@@ -14,6 +14,7 @@ from optreward.engine.cpu.networks.allocator import Allocator
 from optreward.engine.cpu.networks.layers import Network
 from optreward.engine.cpu.networks.matrices import LANES, Numbers, vector
 from optreward.numerics.kernels import called, inlined
+from optreward.numerics.portable import Real
 from optreward.numerics.vectors import fma, root, store, total, zeros
 
 BETA_1 = 0.9
@@ -48,6 +49,41 @@ def _norm(gradient: Numbers) -> float:
     return math.sqrt(total(even + odd))
 
 
+class Step(NamedTuple):
+    """What one step does to every weight. The slopes are clipped by the first two."""
+
+    into_mean: np.float32
+    into_square: np.float32
+    size: np.float32
+    epsilon: np.float32
+
+
+@inlined
+def next_step(adam: Adam, learning_rate: float, norm: float, max_grad_norm: float) -> Step:
+    scale = min(1.0, max_grad_norm / (norm + 1e-6))
+    correction = math.sqrt(1 - adam.powers[1] * BETA_2)
+    return Step(
+        into_mean=np.float32(scale * (1 - BETA_1)),
+        into_square=np.float32(scale * scale * (1 - BETA_2)),
+        size=np.float32(learning_rate * correction / (1 - adam.powers[0] * BETA_1)),
+        epsilon=np.float32(adam.epsilon * correction),
+    )
+
+
+@inlined
+def stepped(step: Step, weight: Real, mean: Real, square: Real, slope: Real) -> tuple[Real, ...]:
+    """The first three after the step, for one weight or a vector of them."""
+    mean = fma(mean, BETA_1, fma(slope, step.into_mean, TINY))
+    square = fma(square, BETA_2, fma(slope * step.into_square, slope, TINY))
+    return fma(mean / (root(square) + step.epsilon), -step.size, weight), mean, square
+
+
+@inlined
+def count_step(adam: Adam) -> None:
+    adam.powers[0] *= BETA_1
+    adam.powers[1] *= BETA_2
+
+
 @called
 def descend(network: Network, adam: Adam, learning_rate: float, max_grad_norm: float) -> bool:
     """Clip the gradient, take a step and clear the gradient. False if it was not finite."""
@@ -56,19 +92,14 @@ def descend(network: Network, adam: Adam, learning_rate: float, max_grad_norm: f
     means = adam.mean
     squares = adam.square
     norm = _norm(gradient)
-    scale = min(1.0, max_grad_norm / (norm + 1e-6))
-    adam.powers[0] *= BETA_1
-    adam.powers[1] *= BETA_2
-    correction = math.sqrt(1 - adam.powers[1])
-    step_size = learning_rate * correction / (1 - adam.powers[0])
-    epsilon = adam.epsilon * correction
+    step = next_step(adam, learning_rate, norm, max_grad_norm)
     for at in range(0, len(gradient), LANES):
-        slope = vector(gradient, at)
-        mean = fma(vector(means, at), BETA_1, fma(slope, scale * (1 - BETA_1), TINY))
-        added = fma(slope * (scale * scale * (1 - BETA_2)), slope, TINY)
-        square = fma(vector(squares, at), BETA_2, added)
-        store(weights, at, fma(mean / (root(square) + epsilon), -step_size, vector(weights, at)))
+        weight, mean, square = stepped(
+            step, vector(weights, at), vector(means, at), vector(squares, at), vector(gradient, at)
+        )
+        store(weights, at, weight)
         store(means, at, mean)
         store(squares, at, square)
         store(gradient, at, zeros(gradient, LANES))
+    count_step(adam)
     return math.isfinite(norm)

@@ -18,7 +18,7 @@ from optreward.engine.cpu.networks.visits import new_visits
 from optreward.engine.network_settings import Approximate
 from optreward.engine.schedule import Schedule
 from optreward.formulas.registers import MAX_PARTS, PARTS, Code
-from optreward.simulators.dynamics import Dynamics
+from optreward.simulators.dynamics import Dynamics, DynamicsSession
 
 STEP_SECONDS = 4e-9  # of a tabular learner, in which executors count
 CALL_SECONDS = 0.01  # Calls of a kernel grow until they take this long.
@@ -141,6 +141,18 @@ class Agent:
             facts["action_shape"] = np.array(spaces.action_shape, np.int64)
         return self.program.policy() | {name: np.asarray(fact) for name, fact in facts.items()}
 
+    def _enter(self, session: DynamicsSession, is_newborn: bool) -> None:
+        self.clock["address"] = session.address
+        self.clock["shared"] = session.shared
+        if is_newborn:
+            environment_steps.begin(self.life)
+            self.program.be_born(self.life, self.program.mind)
+
+    def be_born(self) -> None:
+        """Only that, for a life that goes on elsewhere. Its dynamics must keep all in its rows."""
+        with closing(self.plan.habitat.dynamics.open(self.rows, None)) as session:
+            self._enter(session, is_newborn=True)
+
     def live(self, seconds: float, state: Any) -> tuple[int, Any]:
         """Go on from a state, or from birth. Gives the steps taken, and a state unless it ended."""
         saved = None
@@ -150,11 +162,7 @@ class Agent:
                 array[:] = stored  # A copy, since a unit may be run twice.
         before = self.steps
         with closing(self.plan.habitat.dynamics.open(self.rows, saved)) as session:
-            self.clock["address"] = session.address
-            self.clock["shared"] = session.shared
-            if state is None:
-                environment_steps.begin(self.life)
-                self.program.be_born(self.life, self.program.mind)
+            self._enter(session, is_newborn=state is None)
             while True:
                 resuming = session.opening + COPYING_SECONDS * self.allocator.size
                 ended = self._work(max(seconds, resuming / RESUMING_SHARE))

@@ -19,16 +19,18 @@ from optreward.problems.pieces import Piece, Progress, as_one_lifetime, blocks, 
 
 class NetworkBackend:
     lanes = 1
+    width = None
 
     def __init__(self, setup: Setup) -> None:
         assert isinstance(setup.learner, Approximate)
         self.setup = setup
         self.learner = setup.learner
         self.adapter = adapter_for(setup)
-        self.effort = max(map(self._effort, self.learner.largest())) + setup.reward_effort
+        efforts = (self.unpaid_agent(settings).effort for settings in self.learner.largest())
+        self.effort = max(efforts) + setup.reward_effort
 
-    def _effort(self, settings: Mapping[str, Any]) -> int:
-        """That of an unpaid agent. Making it refuses settings that cannot be run."""
+    def unpaid_agent(self, settings: Mapping[str, Any]) -> Agent:
+        """Making it refuses settings that cannot be run."""
         world = self.setup.world
         lifetime = self.setup.lifetime
         schedule = schedule_of(
@@ -43,7 +45,7 @@ class NetworkBackend:
             delayed=self.setup.delayed,
             code=no_code(),
         )
-        return Agent(plan).effort
+        return Agent(plan)
 
     def plan(self, batch: Batch, candidate: int, lifetime: int) -> AgentPlan:
         """All that one job depends on."""
@@ -72,14 +74,14 @@ class NetworkBackend:
             began = time.monotonic()
             agent = Agent(self.plan(batch, job.rows[0], job.columns[0]))
             steps, state = agent.live(allowance * STEP_SECONDS, state)
-            arrays = self._results(agent, batch) if state is None else None
+            arrays = self.results(agent, batch) if state is None else None
             spent = 1 + int((time.monotonic() - began) / STEP_SECONDS)
             return Progress(steps, spent, arrays, state)
 
         jobs = blocks(np.arange(len(batch.settings)), len(batch.keys))
-        return work_through(jobs, live_one, self._blank(batch), allowance, state)
+        return work_through(jobs, live_one, self.blank(batch), allowance, state)
 
-    def _blank(self, batch: Batch) -> Arrays:
+    def blank(self, batch: Batch) -> Arrays:
         world = self.setup.world
         jobs = len(batch.settings), len(batch.keys)
         bins = len(batch.schedule.bin_ends)
@@ -110,7 +112,7 @@ class NetworkBackend:
                     blank[name] = np.zeros((*jobs, *array.shape), array.dtype)
         return blank
 
-    def _results(self, agent: Agent, batch: Batch) -> Arrays:
+    def results(self, agent: Agent, batch: Batch) -> Arrays:
         results = {
             "steps": agent.steps,
             "diverged": agent.diverged,

@@ -226,7 +226,7 @@ def _end_episode(life: AgentLife, copy: int) -> None:
 
 
 @called
-def _end_learning(life: AgentLife) -> None:
+def end_learning(life: AgentLife) -> None:
     """The episodes that are cut get as many tests as their steps would have got in one copy."""
     clock = life.clock[0]
     clock.tests_due += life.schedule.final_tests
@@ -238,8 +238,13 @@ def _end_learning(life: AgentLife) -> None:
 
 
 @inlined
-def move_on(life: AgentLife, copy: int, status: int) -> None:
+def end_any_episode(life: AgentLife, copy: int, status: int) -> None:
     if status not in (GOES_ON, PAUSED):
         _end_episode(life, copy)
+
+
+@inlined
+def move_on(life: AgentLife, copy: int, status: int) -> None:
+    end_any_episode(life, copy, status)
     if life.clock[0].step == life.schedule.steps and not is_test(life, copy):
-        _end_learning(life)
+        end_learning(life)

@@ -36,7 +36,8 @@ LAYER = np.dtype(
         # Places in `values` and `errors`: where the rows of its inputs and of its outputs start.
         ("below", "i8"),
         ("above", "i8"),
-    ]
+    ],
+    align=True,
 )
 Layer: TypeAlias = Any
 """One LAYER."""

@@ -48,7 +48,8 @@ CLOCK = np.dtype(
         ("horizon", "f8"),  # the steps over which rewards add up
         ("largest", "f8"),  # the size of the largest reward so far
         ("failure", dynamics.CALL),
-    ]
+    ],
+    align=True,
 )
 COPY = np.dtype(
     [
@@ -59,7 +60,8 @@ COPY = np.dtype(
         ("age", "i8"),  # the steps of this episode so far, which formulas call `episode_step`
         ("held", "f8"),  # the delayed reward that is not yet paid
         ("fitness", "f8"),  # of this episode so far
-    ]
+    ],
+    align=True,
 )
 NOTE = np.dtype(
     [

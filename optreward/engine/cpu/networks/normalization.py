@@ -34,10 +34,13 @@ SETTINGS = np.dtype(
         ("clip_reward", "f8"),
         ("epsilon", "f8"),
         ("gamma", "f8"),
-    ]
+    ],
+    align=True,
 )
-MOMENTS = np.dtype([("count", "f8"), ("mean", "f8"), ("variance", "f8"), ("deviation", "f8")])
-LAST_STEP = np.dtype([("reward", "f8"), ("status", "i8"), ("discounted_return", "f8")])
+MOMENTS = np.dtype(
+    [("count", "f8"), ("mean", "f8"), ("variance", "f8"), ("deviation", "f8")], align=True
+)
+LAST_STEP = np.dtype([("reward", "f8"), ("status", "i8"), ("discounted_return", "f8")], align=True)
 
 Moments: TypeAlias = Any
 """One MOMENTS."""

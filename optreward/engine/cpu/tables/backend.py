@@ -18,7 +18,32 @@ from optreward.numerics.kernels import aligned_zeros
 from optreward.problems.pieces import Progress
 
 
+def _order_of(batch: Batch) -> Integers:
+    """That in which its lifetimes are lived, so that neighbouring jobs share their edges."""
+    return np.argsort(batch.environments, kind="stable")
+
+
+def _job_numbers(batch: Batch) -> Integers:
+    """By [candidate, lifetime]."""
+    candidates = len(batch.settings)
+    return np.arange(candidates)[:, None] + _order_of(batch).argsort() * candidates
+
+
+def by_candidate(batch: Batch, by_job: Arrays) -> Arrays:
+    """A batch's results, from `JobResults` and any others [job, ...]."""
+    job_numbers = _job_numbers(batch)
+    results = {name: array.take(job_numbers, axis=0) for name, array in by_job.items()}
+    if batch.schedule.final_tests:
+        for name in results.keys() & {"tested", "times", "earned"}:
+            results[name] = results[name] / batch.schedule.final_tests
+    if batch.keeps_policy:
+        results["greedy_actions"] = results["policy"]
+    return results
+
+
 class TableBackend:
+    width = None
+
     def __init__(self, setup: Setup) -> None:
         assert isinstance(setup.world, TabularWorld)
         self.world = setup.world
@@ -33,8 +58,7 @@ class TableBackend:
         return {"greedy_actions": np.zeros(self.world.observations, np.uint8)}
 
     def live(self, batch: Batch, allowance: int, state: Any) -> Progress:
-        order = np.argsort(batch.environments, kind="stable")  # So that a pack shares its edges.
-        lives = self._new_lifetimes(batch, order)
+        lives = self._new_lifetimes(batch)
         jobs = len(lives.jobs.key)
         lane_count = min(LANES, padded.py_func(jobs))
         arrays = KernelArrays(
@@ -50,23 +74,23 @@ class TableBackend:
         pack: Any = lives.pack
         if pack["first_job"] < jobs:
             return Progress(steps, spent, state=layouts.state_of(arrays))
-        candidates = len(batch.settings)
-        first_jobs = order.argsort() * candidates  # [lifetime], in the batch's own order
-        job_numbers = np.arange(candidates)[:, None] + first_jobs
-        return Progress(steps, spent, self._results(batch, arrays, job_numbers))
+        return Progress(steps, spent, self._results(batch, arrays))
 
-    def _new_lifetimes(self, batch: Batch, order: Integers) -> Lifetimes:
-        """With the batch's lifetimes in this order."""
+    def jobs_of(self, batch: Batch) -> Jobs:
+        order = _order_of(batch)
         candidates = len(batch.settings)
         with np.errstate(over="ignore"):
             pay = batch.payment.table.astype(np.float32, order="C")
-        jobs = Jobs(
+        return Jobs(
             key=batch.keys[order].repeat(candidates),
             environment=batch.environments[order].repeat(candidates),
             candidate=np.tile(np.arange(candidates), len(order)),
             pay=pay,
             settings=batch.settings,
         )
+
+    def _new_lifetimes(self, batch: Batch) -> Lifetimes:
+        jobs = self.jobs_of(batch)
         kinds = len(self.packed.gains)
         return Lifetimes(
             tables=self.packed,
@@ -76,10 +100,10 @@ class TableBackend:
             pay=aligned_zeros(LANES * kinds, np.float32),
             tally=aligned_zeros(LANES * kinds, np.int32),
             recent_paces=np.zeros((LANES, batch.schedule.window)),
-            results=self._blank_results(batch, len(jobs.key)),
+            results=self.blank_results(batch, len(jobs.key)),
         )
 
-    def _blank_results(self, batch: Batch, jobs: int) -> JobResults:
+    def blank_results(self, batch: Batch, jobs: int) -> JobResults:
         schedule = batch.schedule
         kinds, events = self.packed.events.shape
         bins = len(schedule.bin_ends)
@@ -98,19 +122,14 @@ class TableBackend:
             last_state=np.zeros(jobs, np.int64),
         )
 
-    def _results(self, batch: Batch, arrays: KernelArrays, job_numbers: Integers) -> Arrays:
-        """`job_numbers` are by [candidate, lifetime]."""
+    def _results(self, batch: Batch, arrays: KernelArrays) -> Arrays:
         lives, history, agents = arrays
         by_job = lives.results._asdict() | self.program.results(agents)
         if history is not None and history.formula.is_given:
             by_job["earned"] = history.formula.earned
-        results = {name: array.take(job_numbers, axis=0) for name, array in by_job.items()}
-        if batch.schedule.final_tests:
-            for name in results.keys() & {"tested", "times", "earned"}:
-                results[name] = results[name] / batch.schedule.final_tests
-        if batch.keeps_policy:
-            results["greedy_actions"] = results["policy"]
+        results = by_candidate(batch, by_job)
         if history is not None and batch.recorded:
+            job_numbers = _job_numbers(batch)
             records = [history.steps[job, : lives.results.steps[job]] for job in job_numbers.flat]
             results["records"] = as_objects(records, job_numbers.shape)
         return results

@@ -158,37 +158,45 @@ def row_number(lives: Lifetimes, lane: int, place: int) -> int:
 
 
 @inlined
-def board(lives: Lifetimes) -> None:
-    """Put the next jobs in the lanes, each as if an episode had just ended."""
+def board_lane(lives: Lifetimes, lane: int) -> None:
+    """Put its job in a lane, as if an episode had just ended."""
     pack = lives.pack
     jobs = lives.jobs
     kinds = jobs.pay.shape[1]
+    pack.key[lane] = jobs.key[job_of(lives, lane)]
+    pack.state[lane] = -1
+    pack.phase_start[lane] = 0
+    pack.row_0[lane] = lane * lives.tables.rows * lives.tables.row_size
+    pack.row[lane] = pack.row_0[lane]
+    pack.kind_0[lane] = lane * kinds
+    pack.attended[lane] = 0
+    pack.deadline[lane] = NEVER
+    pack.learned[lane] = 0
+    pack.time_bin[lane] = 0
+    pack.phase[lane] = 0
+    pack.turn[lane] = 0
+    pack.final_tests[lane] = 0
+    pack.paced_episodes[lane] = 0
+    pack.episode_fitness[lane] = 0
+    pack.pace_sum[lane] = 0
+    pack.testing[lane] = False
+    pack.alive[lane] = lane < pack.living
+    candidate = candidate_of(lives, lane)
+    for kind in range(kinds):
+        lives.pay[lane * kinds + kind] = jobs.pay[candidate, kind]
+        lives.tally[lane * kinds + kind] = 0
+
+
+@inlined
+def board(lives: Lifetimes) -> None:
+    """Put the next jobs in the lanes."""
+    pack = lives.pack
+    jobs = lives.jobs
     pack.living = min(LANES, len(jobs.key) - pack.first_job)
     pack.used = padded(pack.living)
     pack.tick = 0
     for lane in range(pack.used):
-        pack.key[lane] = jobs.key[job_of(lives, lane)]
-        pack.state[lane] = -1
-        pack.phase_start[lane] = 0
-        pack.row_0[lane] = lane * lives.tables.rows * lives.tables.row_size
-        pack.row[lane] = pack.row_0[lane]
-        pack.kind_0[lane] = lane * kinds
-        pack.attended[lane] = 0
-        pack.deadline[lane] = NEVER
-        pack.learned[lane] = 0
-        pack.time_bin[lane] = 0
-        pack.phase[lane] = 0
-        pack.turn[lane] = 0
-        pack.final_tests[lane] = 0
-        pack.paced_episodes[lane] = 0
-        pack.episode_fitness[lane] = 0
-        pack.pace_sum[lane] = 0
-        pack.testing[lane] = False
-        pack.alive[lane] = lane < pack.living
-        candidate = candidate_of(lives, lane)
-        for kind in range(kinds):
-            lives.pay[lane * kinds + kind] = jobs.pay[candidate, kind]
-            lives.tally[lane * kinds + kind] = 0
+        board_lane(lives, lane)
 
 
 @inlined

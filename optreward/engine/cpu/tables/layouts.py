@@ -41,11 +41,11 @@ or a view of another field."""
 
 
 @functools.cache
-def dtype_of(record_class: type) -> np.dtype[np.void]:
+def dtype_of(record_class: type, lanes: int = LANES) -> np.dtype[np.void]:
     fields: list[Any] = []
     for name, annotation in record_class.__annotations__.items():
         if get_args(annotation):  # One of the aliases above, with a number for each lane.
-            fields.append((name, get_args(annotation)[-1], LANES))
+            fields.append((name, get_args(annotation)[-1], (lanes,)))
         elif annotation is int:
             fields.append((name, np.int64))
         else:

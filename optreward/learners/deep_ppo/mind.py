@@ -1,4 +1,4 @@
-"""The arrays of a PPO agent on the CPU.
+"""The arrays of a PPO agent, on either device.
 
 The actor's outputs are logits, or the means of independent normal actions. The logarithms of their
 standard deviations are then the first weights. An action with several parts has logits for each.
@@ -27,7 +27,8 @@ PROGRESS = np.dtype(
         ("used", "i8"),  # the samples that this epoch has learned from
         ("shuffles", "i8"),
         ("lived", "f8"),  # the share of life, as of the update
-    ]
+    ],
+    align=True,
 )
 
 

@@ -1,0 +1,54 @@
+"""The devices that can live lifetimes, and the count of what a card did in one call."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from optreward.core.errors import InputError
+
+CPU, CUDA = "cpu", "cuda"
+
+
+class NoCardError(InputError):
+    """This process cannot reach a card."""
+
+
+def is_simulated() -> bool:
+    """Whether the CPU is to imitate a card."""
+    return os.environ.get("NUMBA_ENABLE_CUDASIM", "0") not in ("", "0")
+
+
+class Width(NamedTuple):
+    """How many lifetimes a card takes at a time."""
+
+    fewest: int
+    """Any fewer are quicker on the CPU."""
+    most: int
+
+
+@dataclass
+class CardWork:
+    steps: int = 0
+    left_to_cpu: str = ""
+    """What the card was not given, such as "Small rounds"."""
+
+
+_work: ContextVar[CardWork | None] = ContextVar("what the card did", default=None)
+
+
+@contextmanager
+def counting_card_work() -> Iterator[CardWork]:
+    work = CardWork()
+    token = _work.set(work)
+    try:
+        yield work
+    finally:
+        _work.reset(token)
+
+
+def card_work() -> CardWork:
+    """That of the call under way, to be added to. If nobody counts, it is thrown away."""
+    return _work.get() or CardWork()
