@@ -79,6 +79,7 @@ def test_the_examples_run(page, monkeypatch, capsys):
     monkeypatch.setattr(Lifetime, "parse", classmethod(short_lifetime))
     monkeypatch.setattr(Evolution, "parse", classmethod(short_worlds))
     monkeypatch.setattr(Method, "parse", classmethod(small_search))
+    monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "1")
     for folder in ("searches", "analysis", "domains"):
         Path(folder).symlink_to(ROOT / folder)
     for language, block in BLOCKS[page]:

@@ -62,19 +62,21 @@ class _Layout:
     def __init__(self) -> None:
         self.size = 0
         self.starts: dict[int, int] = {}
+        self._shifts: dict[int, int] = {}
         self.owners: list[NDArray[Any]] = []
 
     def add(self, arrays: Iterable[NDArray[Any]]) -> None:
         for owner in map(_owner, arrays):
             if id(owner) not in self.starts:
-                start = self.size + (_address(owner) - self.size) % CACHE_LINE
+                address = _address(owner)
+                start = self.size + (address - self.size) % CACHE_LINE
                 self.starts[id(owner)] = start
+                self._shifts[id(owner)] = start - address
                 self.owners.append(owner)
                 self.size = start + owner.nbytes
 
     def start_of(self, array: NDArray[Any]) -> int:
-        owner = _owner(array)
-        return self.starts[id(owner)] + _address(array) - _address(owner)
+        return _address(array) + self._shifts[id(_owner(array))]
 
 
 class Held:

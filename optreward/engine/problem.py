@@ -125,6 +125,11 @@ class LearningProblem:
             return None
         return self.backend.width
 
+    @property
+    def wants_wide_rounds(self) -> bool:
+        """Whether a card lives it, with numbers of its own, so that searches may suit the card."""
+        return self.learner.differs_on_card and self.width is not None
+
     def check_card(self, candidate: Floats, is_at_hand: bool) -> None:
         """Refuse what a card cannot run, and try the card if this process is to have one."""
         backend, batch = self.batch(Unit(candidate[None], "", range(1)))

@@ -20,10 +20,11 @@ from optreward.execution.scheduling import Scheduling
 from optreward.execution.spot_check import Relived
 from optreward.kinds.words import Words
 from optreward.machines.machine import Machine
-from optreward.problems.interface import Needs, Problem
+from optreward.problems.interface import Needs, Problem, wants_wide_rounds
 from optreward.rewards.space import Space
 from optreward.runs.folder import Folder
 from optreward.runs.parts import Parts
+from optreward.searches.exhaustive import Survey
 from optreward.searches.interface import Method, Search, methods
 from optreward.spec.drafts import Draft
 from optreward.spec.reader import Presets
@@ -59,7 +60,14 @@ class ControlSearch(NamedTuple):
     def among(cls, problem: Problem, method: Method, deal: Deal, candidates: Floats) -> Self:
         if len(candidates) == 1:
             return cls(problem, None, candidates[0])
-        return cls(problem, lambda allowance, _: method.among(candidates, deal, allowance))
+
+        def begin(allowance: int | None, _: Mapping[str, Floats]) -> Search:
+            affordable = method.lifetimes if allowance is None else allowance // len(candidates)
+            if wants_wide_rounds(problem) and affordable >= 2:
+                return Survey(candidates, min(method.lifetimes, affordable), deal)
+            return method.among(candidates, deal, allowance)
+
+        return cls(problem, begin)
 
 
 class Experiment:

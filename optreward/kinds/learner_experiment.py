@@ -29,7 +29,7 @@ from optreward.rewards.space import Space
 from optreward.spec.spec import Spec
 
 UNCONFIRMED = 600  # lifetimes of a search with networks or tiles, where the spec sets no limit
-UNCONFIRMED_ON_CARD = 3600
+UNCONFIRMED_ON_CARD = 2000
 
 
 class Lowered(NamedTuple):
@@ -135,7 +135,7 @@ class LearnerExperiment(RewardExperiment):
             return self.spec
         if not self.learner.approximates:
             return self.spec
-        unconfirmed = UNCONFIRMED_ON_CARD if self.problem.width else UNCONFIRMED
+        unconfirmed = UNCONFIRMED_ON_CARD if self.problem.wants_wide_rounds else UNCONFIRMED
         total = times * (unconfirmed + 3 * search.confirm)
         return self.spec.changed(search=search.model_copy(update={"total_lifetimes": total}))
 

@@ -31,8 +31,8 @@ EFFORT = {
 }
 """The defaults of a search with networks or tiles, whose lifetimes cost thousands of a table's."""
 EFFORT_ON_CARD = EFFORT | {
-    **{"lifetimes": 96, "confirm": 128, "explain": 48},
-    **{"batch": 32, "trial_lifetimes": 12, "founders": 64, "population": 32},
+    **{"lifetimes": 96, "confirm": 128, "explain": 24},
+    **{"batch": 40, "trial_lifetimes": 6, "founders": 64, "population": 32},
 }
 """A card lives some 400 lifetimes in about the time of one."""
 

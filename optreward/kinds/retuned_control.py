@@ -9,6 +9,7 @@ from optreward.core.arrays import Floats
 from optreward.kinds import learner_specs
 from optreward.kinds.interface import ControlSearch, Experiment
 from optreward.learners.q_learning.settings import OvershootingQLearning
+from optreward.problems.interface import wants_wide_rounds
 from optreward.rewards.settings import SHIFT, LearnerSettings, RewardSettings
 from optreward.rewards.space import Space
 from optreward.searches.interface import Method, Search, methods
@@ -23,6 +24,7 @@ HIGHER = 20  # and that by which it may raise one
 HORIZONS = 0.3, 0.999  # the range in which it may move a discount
 MOST_OVERSHOOT = 1.9  # From 2 on, an update no longer shrinks its error.
 FEW_GENERATIONS = {"founders": 64, "generations": 12}  # which suit so few numbers
+WIDE_ROUNDS = {"batch": 16, "trial_lifetimes": 6}
 
 L = TypeVar("L", bound=LearnerSettings)
 
@@ -60,7 +62,8 @@ def control_search(experiment: Experiment, purpose: str) -> ControlSearch:
     reward = RewardSettings.parse("reward", {"bounds": [shifts.min(), shifts.max()]})
     small = Space([ADDED], reward, widened(space.learner).model_copy(update=of_reward))
     settings = [space.columns.index(key) for key in small.choices]
-    method = tuner(experiment, FEW_GENERATIONS)
+    wide = WIDE_ROUNDS if wants_wide_rounds(experiment.problem) else {}
+    method = tuner(experiment, FEW_GENERATIONS | wide)
     deal = experiment.deal(purpose)
 
     def as_candidates(points: Floats) -> Floats:

@@ -144,6 +144,11 @@ def width_of(problem: Problem) -> Width | None:
     return getattr(problem, "width", None)
 
 
+def wants_wide_rounds(problem: Problem) -> bool:
+    """Whether a round of a few lifetimes takes as long as one of hundreds."""
+    return getattr(problem, "wants_wide_rounds", False)
+
+
 def run_whole(runner: Runner, unit: Unit) -> Arrays:
     """A unit's results, worked out in this thread, in calls that are short enough for Ctrl-C."""
     reply = runner.run(unit, CALL_STEPS)

@@ -134,7 +134,7 @@ def test_a_search_on_a_card_has_rounds_of_hundreds_of_lifetimes():
         search = resolve("mountain-car", settings).search
         return search.batch * search.trial_lifetimes
 
-    assert round_of(device="cuda") > 300 and round_of() < 30
+    assert round_of(device="cuda") > 200 and round_of() < 30
     assert round_of(device="cuda", **{"learner.name": "dqn"}) == round_of()
 
 

@@ -26,6 +26,7 @@ class NetworkBackend:
         self.setup = setup
         self.learner = setup.learner
         self.adapter = adapter_for(setup)
+        self._last_decoded: tuple[bytes, Mapping[str, Any]] = b"", {}
         efforts = (self.unpaid_agent(settings).effort for settings in self.learner.largest())
         self.effort = max(efforts) + setup.reward_effort
 
@@ -47,6 +48,14 @@ class NetworkBackend:
         )
         return Agent(plan)
 
+    def _settings(self, record: np.void) -> Mapping[str, Any]:
+        """Decoding takes as long as making an agent, so the last candidate's are kept."""
+        numbers, settings = self._last_decoded
+        if numbers != record.tobytes():
+            settings = self.learner.decoded(record)
+            self._last_decoded = record.tobytes(), settings
+        return settings
+
     def plan(self, batch: Batch, candidate: int, lifetime: int) -> AgentPlan:
         """All that one job depends on."""
         environment = int(batch.environments[lifetime])
@@ -58,7 +67,7 @@ class NetworkBackend:
         return AgentPlan(
             habitat=self.adapter.habitat(environment, batch.payment.table[candidate]),
             learner=self.learner,
-            settings=self.learner.decoded(batch.settings[candidate]),
+            settings=self._settings(batch.settings[candidate]),
             key=int(batch.keys[lifetime]),
             schedule=schedule,
             delayed=self.setup.delayed,
