@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from optreward.core.devices import living_again
 from optreward.core.errors import RunError
 from optreward.problems.interface import Unit, run_whole
 from optreward.runs import StoredRun
@@ -26,7 +27,8 @@ def policy(
         source, reward, settings, relived=True, lifetime=int(lifetime)
     )
     unit = Unit(candidate[None], purpose, range(lifetime, lifetime + 1))
-    results = run_whole(experiment.training(), unit)
+    with living_again():
+        results = run_whole(experiment.training(), unit)
     if np.isnan(results["fitness"]).any():
         raise RunError("The learner diverged in this lifetime, so it has no policy.")
     return Policy(experiment.trained(candidate, results))

@@ -127,26 +127,28 @@ def _lacking(module: Any) -> list[str]:
 
 
 @functools.lru_cache(16)
-def site_of_what_is_lacking(callback: str) -> int | None:
-    """The site in a user's code that needs what no card has, or 0 if it is not known.
+def sites_of_what_is_lacking(callback: str) -> tuple[int, ...]:
+    """The sites in a user's code that need what no card has. A site that is not known is 0.
 
-    None if there is no such thing. `compiler/emitter.py` marks each call with its site.
+    `compiler/emitter.py` marks each call with its site.
     """
     texts = map(mathematics.redirected, [*linking.callback_texts(callback), _DEFINITIONS])
     lacking = set(_lacking(linking.linked(texts, _machine(), entry="card.callback")))
     if not lacking:
-        return None
+        return ()
     bodies = dict(re.findall(r'^define [^@]*@"?([^"(]+)"?\((.*?)^}', callback, re.M | re.S))
-    while True:  # From the inside outwards, until a line of the user's is met.
+    sites = set()
+    while True:  # From the inside outwards, as far as the lines of the user's.
         callers = set()
         for name, body in bodies.items():
             for line in body.splitlines():
                 if lacking.intersection(re.findall(r'@"?([\w.$]+)', line)):
                     if site := re.search(r"!site\.([1-9]\d*)", line):
-                        return int(site[1])
-                    callers.add(name)
+                        sites.add(int(site[1]))
+                    else:
+                        callers.add(name)
         if callers <= lacking:
-            return 0
+            return tuple(sorted(sites)) or (0,)
         lacking |= callers
 
 

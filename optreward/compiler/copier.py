@@ -12,7 +12,8 @@ import numba
 from numba import types
 from numba.core import cgutils
 from numba.core.errors import NumbaWarning
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
+from numba.np import arrayobj
 
 from optreward.compiler import compilation, conversions, gatherer, interrupts, substitutes
 from optreward.compiler.cache_key import CacheKey, numba_is_extended
@@ -205,6 +206,11 @@ def compiled(
     return _COMPILED.setdefault((enter, key), callback)
 
 
+def _shapes_differ(source: tuple[int, ...], target: tuple[int, ...]) -> None:
+    """Numba's own error for an assigned array spells out the shapes, and a card has no text."""
+    raise ValueError
+
+
 def in_intermediate_form(
     enter: Callable[..., Any],
     perform: Callable[..., Any],
@@ -213,7 +219,11 @@ def in_intermediate_form(
     sites: Sites,
     **linked: Any,
 ) -> str:
-    """The same two functions, with the same checks, as LLVM's text."""
+    """The same two functions, with the same checks, as LLVM's text.
+
+    It changes Numba for the rest of its process, so only `for_a_card` may have it called.
+    """
+    arrayobj.raise_with_shape_context = register_jitable(_shapes_differ)
     compiler, entry = _copies(enter, perform, _version(enter, key), sites, linked)
     with warnings.catch_warnings(action="ignore", category=NumbaWarning):
         return intermediate_form(compiler.jitted(entry, pipeline_class=Unchecked), signature.args)

@@ -37,9 +37,20 @@ def _typed_as_floats(array):  # type: ignore[no-untyped-def]
     return lambda array: array.astype(np.float64)
 
 
+def _norm_of_order(numbers: Any, ord: Any) -> Any:
+    """Numba's own leaves even a plain length to BLAS, whose rounding depends on the processor."""
+
+
+@overload(_norm_of_order)
+def _typed_norm_of_order(numbers, ord):  # type: ignore[no-untyped-def]
+    if ord is None or isinstance(ord, types.NoneType | types.Omitted):
+        return lambda numbers, ord: np.sqrt((numbers * np.conj(numbers)).real.sum())
+    return lambda numbers, ord: np.linalg.norm(numbers, ord)
+
+
 def _norm(x: Any, ord: Any = None) -> Any:
     """Numba's own reads past the end of a reversed view."""
-    return np.linalg.norm(_as_floats(np.asarray(x)), ord)
+    return _norm_of_order(_as_floats(np.asarray(x)), ord)
 
 
 def _edges(numbers: Any, bins: Any, ends: Any) -> Any:

@@ -16,6 +16,18 @@ class NoCardError(InputError):
     """This process cannot reach a card."""
 
 
+@contextmanager
+def living_again() -> Iterator[None]:
+    """Around a lifetime that must go as it went before, so that the CPU is no way out."""
+    try:
+        yield
+    except NoCardError:
+        raise NoCardError(
+            'This lifetime has device = "cuda", and a CPU would round it into another one. Use a '
+            "machine where nvidia-smi lists a GPU, and install optreward[cuda] there."
+        ) from None
+
+
 def is_simulated() -> bool:
     """Whether the CPU is to imitate a card."""
     return os.environ.get("NUMBA_ENABLE_CUDASIM", "0") not in ("", "0")

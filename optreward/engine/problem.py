@@ -82,6 +82,8 @@ class LearningProblem:
         return effort + RECORDING_EFFORT if self._reads_history else effort
 
     def _setup(self, world: World, device: str) -> Setup:
+        if self._reads_history:  # It records only a few lifetimes at a time.
+            device = CPU
         return Setup(world, self.lifetime, self.learner, self.delayed, self._reward_effort, device)
 
     @cached_property
@@ -110,6 +112,8 @@ class LearningProblem:
     @property
     def left_to_cpu(self) -> str:
         """What a card has no kernel for, if that is all of its lifetimes."""
+        if self._reads_history:
+            return "Lifetimes that fitness.history reads"
         return left_to_cpu(self._setup(self.world, self.device))
 
     @cached_property
@@ -117,8 +121,6 @@ class LearningProblem:
         """Of a card. Where most of its rewards are left to the CPU, units are sized for that."""
         rewards = self.rewards
         if self.device == CPU or rewards.spells_formulas or rewards.spells_machines:
-            return None
-        if self._reads_history and not self.learner.approximates:
             return None
         lowerer = Lowerer(self.world, self.learner, self.lifetime.steps)
         if any(lowerer.needs_code(Reward(formula, None)) for formula in rewards.listed):

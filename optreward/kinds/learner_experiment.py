@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optreward.core.arrays import Arrays, Floats, Integers
+from optreward.core.devices import living_again
 from optreward.core.errors import InputError
 from optreward.domains.fitness import UserFitness
 from optreward.domains.histories import check_length
@@ -158,7 +159,8 @@ class LearnerExperiment(RewardExperiment):
     def steps_of(self, candidate: Floats, purpose: str, lifetime: int) -> Arrays:
         """The columns of one lifetime's history."""
         check_length(self.problem.steps)
-        return self.problem.history(candidate, purpose, lifetime)
+        with living_again():
+            return self.problem.history(candidate, purpose, lifetime)
 
     def training(self) -> LearningProblem:
         return replace(self.problem, keeps_policy=True)

@@ -55,7 +55,8 @@ def brief(plan: Mapping[str, Any]) -> tuple[list[Brief], list[str]]:
         row("steps", "steps", _roughly),
         row(label, "core_seconds", lambda amount: _roughly(amount / unit)),
         row("disk", "disk_bytes", lambda amount: decimal(round(amount), precision=0)),
-        ["the most cores that it can use", f"{plan['most_cores']:,}", ""],
     ]
+    if plan["device"] != CUDA:
+        rows.append(["the most cores that it can use", f"{plan['most_cores']:,}", ""])
     table = Brief(["", "likely", "range"], rows, f"A plan for {plan['command']}")
     return [table], [*plan["notes"], "Nothing was started."]

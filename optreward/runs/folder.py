@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import filelock
 import pyarrow as pa
 
+from optreward.core.devices import CPU
 from optreward.core.errors import InputError, Interrupted, RunError, quote
 from optreward.core.settings import listed
 from optreward.core.version import __version__
@@ -227,9 +228,10 @@ def _earlier_record(path: Path, record: dict[str, Any]) -> dict[str, Any]:
 
 def _difference(earlier: dict[str, Any], record: dict[str, Any]) -> str:
     """The first thing that makes two records those of different runs, in words, or else ""."""
-    before = {"command": earlier["command"], **earlier["identity"]}
-    now = {"command": record["command"], **record["identity"]}
-    for key in ["command", *other_versions.keys_to_compare(earlier, record)]:
+    before = {"command": earlier["command"], "device": CPU, **earlier["identity"]}
+    now = {"command": record["command"], "device": CPU, **record["identity"]}
+    # These two come first, since the defaults of other keys follow from them.
+    for key in ["command", "device", *other_versions.keys_to_compare(earlier, record)]:
         if before.get(key) == now.get(key) or _has_grown(key, before.get(key), now.get(key)):
             continue
         difference = f"its {key} is {quote(before.get(key))}, not {quote(now.get(key))}."

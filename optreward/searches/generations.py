@@ -128,7 +128,8 @@ class Generations(Rounds):
         rows = (
             self.founders + min(self.limit, self.planned // (population * self.each)) * population
         )
-        lifetimes = Guess(NOISE * self.planned, self.planned / 2, rows * self.most + self.reserve)
+        closing = self.reserve + (RECALLED + self.starts) * self.method.lifetimes
+        lifetimes = Guess(NOISE * self.planned, self.planned / 2, rows * self.most + closing)
         likely = min(lifetimes.likely, lifetimes.high)
         lifetimes = replace(lifetimes, likely=likely).at_most(self.allowance)
         return Outline(lifetimes, population * self.each, rows)

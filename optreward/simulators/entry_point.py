@@ -111,16 +111,19 @@ def for_a_card(methods: Methods, layout: dict[str, Any], key: CacheKey) -> str:
 
 
 def _in_intermediate_form(methods: Methods, layout: dict[str, Any], key: CacheKey) -> str:
-    linked = _linked(methods, layout)
+    """Only formulas that a card leaves to the CPU read `variables`, so it is not called here."""
+    linked = _linked(methods, layout | {"variables": 0})
     signature = dynamics.SIGNATURE
     return copier.in_intermediate_form(_enter, _perform, signature, key, methods.sites, **linked)
 
 
 def _linked(methods: Methods, layout: dict[str, Any]) -> dict[str, Any]:
-    """A `layout` without a place for labels leaves the simulator's method `labels` uncalled."""
+    """A method for whose results the `layout` has no place is left uncalled."""
     called = dict(vars(methods.gathered))
     if not layout["labels_at"]:
         called["labels"] = gives_nothing
+    if not layout["variables"]:
+        called["variables"] = gives_nothing
     return {
         "methods": Constants(**called),
         "action": _continuous_action if layout["continuous"] else _chosen_action,

@@ -51,6 +51,7 @@ class Budget:
         rivals = sum(control_search.is_candidate for control_search in control_searches.values())
         self.play_off = play_off.lifetimes(experiment, rivals, tenth)
         """For each of its candidates."""
+        self.contenders = 1 + rivals
         room = tenth
         if left and tenth is not None and experiment.enough_to_choose:
             room = max(tenth, left - experiment.enough_to_choose)
@@ -67,9 +68,9 @@ class Budget:
                 self._add(name, share, control_search.begin(share, {}))
                 left = _less(left, self.searching[name])
 
-        self.optional = self.play_off * (1 + rivals) + self.explaining
+        self.optional = self.play_off * self.contenders + self.explaining
         self.set_aside = self.confirming + self.optional
-        rest = _less(left, self.play_off * (1 + rivals))
+        rest = _less(left, self.play_off * self.contenders)
         deal = experiment.deal(CHOOSE)
         self._add("best", rest, method.begin(experiment.space, deal, rest))
 

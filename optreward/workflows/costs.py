@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optreward.core.arrays import Floats
-from optreward.core.devices import CPU, CUDA, NoCardError
+from optreward.core.devices import CPU, CUDA, NoCardError, is_simulated
 from optreward.core.guesses import NOTHING, Guess
 from optreward.execution.pilot import pilot, pilot_on_card
 from optreward.execution.scheduler import units_in
@@ -34,6 +34,7 @@ USUALLY_ENOUGH = 1000  # lifetimes, to which more are seldom added
 
 TIMED = "The time is from a short trial on one core of this machine, without any compiling."
 TIMED_ON_CARD = "The time is that of this machine's GPU, from a short trial without any compiling."
+IMITATED = "The time is that of the CPU as it imitates a GPU, which says nothing of a real one."
 NO_CARD = "This machine has no GPU to try, so the time is unknown."
 ADAPTS = (
     "The search decides as it goes how many lifetimes to draw, so their number is a guess. It "
@@ -75,8 +76,10 @@ def of_a_search(experiment: Experiment, budget: Budget, dry: DryRun) -> Cost:
     after = confirming + Guess.up_to(budget.optional, budget.optional)
     if budget.explaining and "search.explain" in experiment.spec.automatic:
         after += _explanation_top_up(experiment, budget, confirming * (1 / finalists))
+    elif budget.explaining:  # The runners-up are tried for as long as they are as fit.
+        after += Guess.up_to(experiment.rivals * min(method.explain, method.confirm))
     if experiment.stated.goal or budget.play_off:
-        after += Guess.up_to(_top_up(experiment, 2, method.lifetimes).high)
+        after += Guess.up_to(_top_up(experiment, max(2, budget.contenders), method.lifetimes).high)
     lifetimes = (choosing + growth + after).at_most(budget.most)
     if experiment.enough_to_choose and budget.most:
         # Trainings that one step leaves go to the next.
@@ -152,9 +155,13 @@ def of_a_contest(meetings: Sequence[tuple[Problem, Floats]], worlds: int, dry: D
 def _of_work(experiment: Experiment, candidates: Floats, work: _Work, dry: DryRun) -> Cost:
     needs = experiment.needs
     if needs and needs.is_job:
-        return _trained(experiment.problem, needs, work, dry)
-    may_end_early = isinstance(experiment, Evolves)
-    return _simulated(experiment.problem, needs, candidates, work, dry.seconds, may_end_early)
+        cost = _trained(experiment.problem, needs, work, dry)
+    else:
+        may_end_early = isinstance(experiment, Evolves)
+        cost = _simulated(experiment.problem, needs, candidates, work, dry.seconds, may_end_early)
+    if experiment.spec.device == CUDA and (left_to_cpu := experiment.left_to_cpu()):
+        return cost.noting(f"{left_to_cpu} run on the CPU, even with --device cuda.")
+    return cost
 
 
 def _simulated(
@@ -172,7 +179,7 @@ def _simulated(
         if width:
             side_by_side = min(max(work.widest, width.fewest), width.most)
             timed = pilot_on_card(problem, candidates, side_by_side)
-            notes = [TIMED_ON_CARD]
+            notes = [IMITATED if is_simulated() else TIMED_ON_CARD]
         else:
             timed = pilot(problem, needs, candidates, seconds, may_end_early)
             notes = [TIMED, DIE_OUT] if may_end_early else [TIMED]

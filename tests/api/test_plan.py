@@ -54,6 +54,13 @@ def test_a_search_takes_about_the_steps_and_the_disk_of_its_plan(settings):
     assert plan["ranges"]["steps"][1] <= settings.get("search.budget", 10**12)
 
 
+def test_the_range_of_a_tiny_search_allows_for_all_that_follows_its_choice():
+    effort = {"search.lifetimes": 8, "search.confirm": 16, "search.explain": 8}
+    settings = SMALL | effort | {"search.method": "exhaustive"}
+    run = optreward.search("hungry-thirsty", settings=settings)
+    assert holds(planned("hungry-thirsty", settings=settings), "steps", run.summary["steps"])
+
+
 def test_an_evaluation_and_a_sweep_of_it_are_known_exactly():
     rewards = [(0, 0, 1, 1), (0, 0, 0, 1)]
     one = planned("hungry-thirsty", rewards, command="evaluate", settings=SMALL)

@@ -7,6 +7,7 @@ import pytest
 
 import optreward
 from optreward.card import jobs
+from optreward.core.devices import NoCardError
 from optreward.engine.cpu.networks.agents import Agent
 from optreward.kinds.registry import resolve
 from optreward.problems.interface import Unit, run_whole
@@ -110,7 +111,7 @@ def test_it_learns_to_balance_a_pole_as_well_as_on_the_cpu(scale):
     assert card.best["fitness"]["mean"] > 150 and abs(gaps.mean()) <= 4 * gaps.sem()
 
 
-def test_the_device_is_part_of_a_search_which_keeps_its_policy_and_its_history():
+def test_the_device_is_part_of_a_search_which_keeps_its_policy_and_its_history(monkeypatch):
     effort = {"search.total_lifetimes": 40, "search.confirm": 3, "search.explain": 0}
     settings = BRIEF | effort | {"search.trial_lifetimes": 2, "search.lifetimes": 2}
     run = optreward.search("cart-pole", settings=settings, device="cuda", out="run")
@@ -122,11 +123,24 @@ def test_the_device_is_part_of_a_search_which_keeps_its_policy_and_its_history()
     tests = steps.query("testing")
     assert (run.policy(np.stack(tests["observation"])) == tests["action"].cat.codes).all()
     assert (run.folder / "replay-winner.html").is_file()
-    with pytest.raises(optreward.InputError, match="another run"):
+    with pytest.raises(optreward.InputError, match="its device is 'cuda', not 'cpu'"):
         optreward.search("cart-pole", settings=settings, out="run")
     optreward.evaluate("cart-pole", lifetimes=1, settings=BRIEF, out="on-cpu")
-    with pytest.raises(optreward.InputError, match=r"its device is .*'cuda'"):
+    with pytest.raises(optreward.InputError, match="its device is 'cpu', not 'cuda'"):
         optreward.evaluate("cart-pole", lifetimes=1, settings=BRIEF, out="on-cpu", device="cuda")
+
+    def no_card():
+        raise NoCardError("Or use --device cpu.")
+
+    monkeypatch.setattr("optreward.engine.cuda.networks.the_card", no_card)
+    for again in (optreward.history, optreward.policy):
+        with pytest.raises(optreward.InputError, match="would round it into another"):
+            again(run)
+
+
+def test_a_plan_says_what_would_be_left_to_the_cpu():
+    plan = optreward.plan("cart-pole", settings={"device": "cuda", "learner.name": "dqn"})
+    assert plan["device"] == "cpu" and "even with --device cuda" in " ".join(plan["notes"])
 
 
 def test_a_search_on_a_card_has_rounds_of_hundreds_of_lifetimes():

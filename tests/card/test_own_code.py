@@ -19,7 +19,7 @@ def halved(n):
 
 
 class Mine(Simulator):
-    state = {{"on": bool, "x": float, "visits": (int, 5), "steps": int}}
+    state = {{"on": bool, "x": float, "visits": (int, 5), "steps": int, "v": (float, 2)}}
     actions = ("left", "right")
     defaults = {{"lifetime": {{"episode": 30, "steps": 3000, "tests": 1}}}}
 
@@ -34,6 +34,9 @@ class Mine(Simulator):
 
     def observe(self, state):
         return np.array([state.x, state.steps % 2])
+
+    def variables(self, state):
+        return {{"x": state.x}}
 """
 LINE = SOURCE.splitlines().index("        {line}") + 1
 SETTINGS = {"learner.net_arch": [8], "learner.learning_rate": 0, "learner.n_epochs": 1}
@@ -42,6 +45,9 @@ BUSY = """turned = math.atan2(state.x, 0.3) + 2.0 ** state.x + state.x % 0.3 + m
         for k in range(2000):
             turned += (np.zeros(20) + k).sum() * 1e-9
         state.visits[int(abs(state.x)) % 5] += 1
+        state.v = 0.5 * state.v + np.array([state.x, action])
+        state.v[:] = state.v[::-1]
+        turned += np.linalg.norm(state.v) + (np.ones((3, 2)) * state.v).sum(axis=-1)[1]
         terms.own = turned + sum(places) + math.log10(1 + state.visits.sum())"""
 
 
@@ -64,6 +70,12 @@ def test_arrays_lists_and_the_functions_of_math_give_what_they_give_on_the_cpu()
 def test_an_index_that_goes_wrong_late_in_life_is_named_with_its_line():
     spec = written("state.visits[state.steps // 590] += 1")
     with pytest.raises(optreward.InputError, match=rf"IndexError at mine.py, line {LINE}\b"):
+        evaluate(spec)
+
+
+def test_an_array_of_the_wrong_shape_late_in_life_is_named_with_its_line():
+    spec = written("state.v[:] = np.ones(2 + state.steps // 2900)")
+    with pytest.raises(optreward.InputError, match=rf"ValueError at mine.py, line {LINE}\b"):
         evaluate(spec)
 
 
@@ -90,8 +102,13 @@ def test_what_no_card_can_do_is_refused_with_its_line_before_any_work(line, numb
     assert not (tmp_path / "runs").exists()
 
 
+def test_one_refusal_names_every_such_line():
+    with pytest.raises(optreward.InputError, match=rf"line {LINE}\b.* line {LINE + 2}\b"):
+        evaluate(written("a = state.v @ state.v\n        a += 1\n        terms.own = {1: a}[1]"))
+
+
 def test_the_examples_that_come_with_the_manual_can_run_on_a_card():
     from tests.support import ROOT
 
     simulator = resolve(ROOT / "searches/locked-room.toml").stepped.dynamics
-    assert ptx.site_of_what_is_lacking(simulator.for_a_card()) is None
+    assert not ptx.sites_of_what_is_lacking(simulator.for_a_card())

@@ -59,7 +59,7 @@ def assert_alike(seed):
         statuses=np.zeros(len(rows), np.int64),
     )
     program = take_steps.program(steps, bench.program.for_a_card())
-    assert ptx.site_of_what_is_lacking(program.callback) is None
+    assert not ptx.sites_of_what_is_lacking(program.callback)
     with holding(program, Grid(len(rows), 1, 0), [steps], [steps.scratch]) as held:
         held.launch(0)
         held.fetch([steps.rows, steps.statuses])

@@ -107,6 +107,7 @@ def test_a_formula_that_is_a_table_of_pay_runs_on_the_card_and_others_do_not(cap
     [
         ({"learner.name": "sarsa"}, "The lifetimes of sarsa run on the CPU"),
         ({"reward.delayed": True, "lifetime.episode": 9}, "Delayed rewards run on the CPU"),
+        ({"fitness.history": len}, "Lifetimes that fitness.history reads run on the CPU"),
     ],
 )
 def test_what_has_no_kernel_needs_no_card(settings, words, caplog, monkeypatch):

@@ -188,19 +188,19 @@ class CardNetworkBackend:
         raise InputError(
             f"{self.simulator.title} stopped on the GPU and not on the CPU, at "
             f"{self.simulator.code.place_of_site(site, 'step')}. On a GPU, the arrays and lists "
-            "that one step makes may have "
-            f"{heap.SCRATCH:,} bytes in all. Make fewer, or keep them in `state`. {_OR_THE_CPU}"
+            f"that one step makes may have {heap.SCRATCH:,} bytes in all. Make fewer, or keep them "
+            f"in `state`. {_OR_THE_CPU}"
         )
 
     def _callback(self) -> str:
         callback = self.simulator.for_a_card()
-        site = ptx.site_of_what_is_lacking(callback)
-        if site is not None:
+        if sites := ptx.sites_of_what_is_lacking(callback):
+            places = dict.fromkeys(self.simulator.code.place_of_site(at, "step") for at in sites)
             raise InputError(
-                f"{self.simulator.title} cannot run on a GPU, at "
-                f"{self.simulator.code.place_of_site(site, 'step')}. Code there can use numbers, "
-                "tuples, arrays, lists and `math`, but no dicts, sets, text, `print`, products of "
-                f"matrices or recursion. {_OR_THE_CPU}"
+                f"{self.simulator.title} cannot run on a GPU, at {' and at '.join(places)}. Code "
+                "there can use numbers, tuples, arrays, lists and `math`, but no dicts, sets, "
+                "text, `print` or recursion, and of linear algebra only `np.linalg.norm(x)`. For "
+                f"`a @ b`, write `(a * b).sum(axis=-1)`. {_OR_THE_CPU}"
             )
         return callback
 
@@ -249,4 +249,8 @@ _COMPARED: dict[str, Callable[[Agent], Any]] = {
 
 
 def _is_close(found: Any, expected: Any) -> bool:
+    """A learner may diverge on both devices alike."""
+    found, expected = (
+        np.nan_to_num(each.astype(float), posinf=0, neginf=0) for each in (found, expected)
+    )
     return bool(np.linalg.norm(found - expected) <= ROUNDING * np.linalg.norm(expected))

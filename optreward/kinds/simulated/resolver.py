@@ -101,7 +101,7 @@ def _effort(draft: Draft, named: Named, learner: Learner) -> Mapping[str, Any]:
     is_sum = not (learner_specs.wants_formulas(draft) or given["reward"].get("features"))
     has_machines = given["domain"].get("tasks") or given["reward"].get("machines")
     is_covered = named.kind and learner.has_program_on(CUDA) and is_sum and not has_machines
-    on_card = given.get("device") == CUDA and is_covered
+    on_card = given.get("device") == CUDA and is_covered and not given["fitness"].get("history")
     return learner_specs.EFFORT_ON_CARD if on_card else learner_specs.EFFORT
 
 

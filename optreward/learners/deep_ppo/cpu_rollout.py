@@ -136,11 +136,7 @@ def act(life: AgentLife, mind: PpoMind, first: int, count: int) -> None:
             mind.actions[progress.gathered, number] = block.actions[number * BLOCK + column]
         progress.gathered += 1
         reward, status = _step(life, mind, copy, column)
-        mind.normalizer.last_steps[copy].reward = reward
-        mind.normalizer.last_steps[copy].status = status
-        if status == TRUNCATED:
-            for number in range(life.observations.shape[1]):
-                mind.last_observations[copy, number] = life.observations[copy, number]
+        updates.note_step(life, mind, copy, reward, status)
         environment_steps.move_on(life, copy, status)
 
 

@@ -105,11 +105,7 @@ def _act_in_copy(agent: CardAgent, copy: int, column: int, index: int) -> None:
         return
     mind.ticks[index] = tick(life)
     reward, status = _step(life, mind, copy, action)
-    mind.normalizer.last_steps[copy].reward = reward
-    mind.normalizer.last_steps[copy].status = status
-    if status == TRUNCATED:
-        for number in range(life.observations.shape[1]):
-            mind.last_observations[copy, number] = life.observations[copy, number]
+    updates.note_step(life, mind, copy, reward, status)
     environment_steps.end_any_episode(life, copy, status)
 
 

@@ -1,10 +1,21 @@
-"""The course of an update, on either device: its start, its shuffles and its minibatches."""
+"""The course of an update, on either device: its rollout's end, its shuffles and minibatches."""
 
 from optreward.engine.cpu.networks.life import SAMPLES, AgentLife, check
 from optreward.learners.deep_ppo import rule
 from optreward.learners.deep_ppo.mind import PpoMind
 from optreward.numerics.kernels import inlined
 from optreward.numerics.streams import below, draw
+from optreward.simulators.dynamics import TRUNCATED
+
+
+@inlined
+def note_step(life: AgentLife, mind: PpoMind, copy: int, reward: float, status: int) -> None:
+    """What a copy's sample will need once all the copies have stepped."""
+    mind.normalizer.last_steps[copy].reward = reward
+    mind.normalizer.last_steps[copy].status = status
+    if status == TRUNCATED:
+        for number in range(life.observations.shape[1]):
+            mind.last_observations[copy, number] = life.observations[copy, number]
 
 
 @inlined
