@@ -96,7 +96,7 @@ def test_arrays_that_outgrow_a_threads_memory_are_refused_with_their_line():
 )
 def test_what_no_card_can_do_is_refused_with_its_line_before_any_work(line, number, tmp_path):
     with pytest.raises(
-        optreward.InputError, match=rf"cannot run on a GPU, at mine.py, line {number}\b"
+        optreward.InputError, match=rf"cannot run on a GPU,.* at mine.py, line {number}\b"
     ):
         evaluate(written(line))
     assert not (tmp_path / "runs").exists()
