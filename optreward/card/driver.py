@@ -11,13 +11,11 @@ import numpy as np
 from optreward.card import linking, mathematics, ptx
 from optreward.card.interface import Bytes, Launch
 from optreward.card.kernels import Program
-from optreward.core.devices import NoCardError
+from optreward.core.devices import OR_THE_CPU, NoCardError
 from optreward.core.errors import RunError
 
 USABLE = 0.8  # of the memory that is free at the start
 OWN_SHARED = 8 * ptx.MOST_THREADS  # bytes of a block's shared memory that `ptx.py` may keep
-
-_OR_THE_CPU = "Or use --device cpu."
 
 
 def _opened_driver() -> Any:
@@ -26,23 +24,23 @@ def _opened_driver() -> Any:
     except ImportError:
         raise NoCardError(
             "--device cuda needs NVIDIA's bindings. Install them with: "
-            f"pip install 'optreward[cuda]'. {_OR_THE_CPU}"
+            f"pip install 'optreward[cuda]'. {OR_THE_CPU}"
         ) from None
     try:
         (status,) = driver.cuInit(0)
     except RuntimeError:
         raise NoCardError(
             "--device cuda needs NVIDIA's driver, which this machine does not have. Run it where "
-            f"nvidia-smi lists a GPU. {_OR_THE_CPU}"
+            f"nvidia-smi lists a GPU. {OR_THE_CPU}"
         ) from None
     if status == driver.CUresult.CUDA_ERROR_NO_DEVICE:
         raise NoCardError(
             "--device cuda found no GPU. See that nvidia-smi lists one, that CUDA_VISIBLE_DEVICES "
-            f"does not hide it, and that a cluster's job asked for one. {_OR_THE_CPU}"
+            f"does not hide it, and that a cluster's job asked for one. {OR_THE_CPU}"
         )
     if status:
         raise NoCardError(
-            f"NVIDIA's driver did not start ({status.name}). Try nvidia-smi. {_OR_THE_CPU}"
+            f"NVIDIA's driver did not start ({status.name}). Try nvidia-smi. {OR_THE_CPU}"
         )
     return driver
 
@@ -59,7 +57,7 @@ class RealCard:
         if capability < ptx.OLDEST:
             raise NoCardError(
                 "--device cuda needs a GPU of compute capability {}.{} or later, and {} has {}.{}. "
-                "{}".format(*ptx.OLDEST, self.name, *capability, _OR_THE_CPU)
+                "{}".format(*ptx.OLDEST, self.name, *capability, OR_THE_CPU)
             )
         self.shared_memory = self._fact("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN") - OWN_SHARED
         self._context = self.call("cuDevicePrimaryCtxRetain", self._device)
@@ -75,7 +73,7 @@ class RealCard:
         if status == self.driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
             raise RunError(
                 "The GPU has too little free memory. End other programs that use it, which "
-                f"nvidia-smi lists, or use fewer --workers. {_OR_THE_CPU}",
+                f"nvidia-smi lists, or use fewer --workers. {OR_THE_CPU}",
                 resumes=True,
             )
         if status:

@@ -15,7 +15,7 @@ from optreward.card.interface import Bytes, Card, Launch, Stretch
 from optreward.card.kernels import Program
 from optreward.card.parcels import arrays_in, as_words
 from optreward.card.simulator import SimulatedCard
-from optreward.core.devices import is_simulated
+from optreward.core.devices import OR_THE_CPU, is_simulated
 from optreward.core.errors import InputError
 from optreward.numerics.kernels import CACHE_LINE
 
@@ -110,7 +110,7 @@ def _room_for(card: Card, size: int) -> Iterator[None]:
         raise InputError(
             f"One unit of this run needs {size / 1e6:,.0f} MB of the GPU's memory, and {card.name} "
             f"has {card.memory / 1e6:,.0f} MB to spare. End other programs that use it, which "
-            "nvidia-smi lists. Or use --device cpu."
+            f"nvidia-smi lists. {OR_THE_CPU}"
         )
     with _room:
         _room.wait_for(lambda: _bytes_held + size <= card.memory)

@@ -74,7 +74,8 @@ define void @{linking.ENTRY}(
 }}
 """
 )
-_FUNCTION = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * (4 + len(_FACTS)))
+_ARGUMENTS = "words", "words_a_block", "work", "shared", *_FACTS
+_FUNCTION = ctypes.CFUNCTYPE(None, *(ctypes.c_int64 for _ in _ARGUMENTS))
 
 
 _ACCESS = re.compile(r"^  (?:%\S+ = load|store) .*, ptr (%[\w.$]+), align (\d+)\b.*$", re.MULTILINE)

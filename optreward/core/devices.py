@@ -10,6 +10,7 @@ from typing import NamedTuple
 from optreward.core.errors import InputError
 
 CPU, CUDA = "cpu", "cuda"
+OR_THE_CPU = "Or use --device cpu."
 
 
 class NoCardError(InputError):
@@ -31,6 +32,11 @@ def living_again() -> Iterator[None]:
 def is_simulated() -> bool:
     """Whether the CPU is to imitate a card."""
     return os.environ.get("NUMBA_ENABLE_CUDASIM", "0") not in ("", "0")
+
+
+def on_the_cpu(what: str) -> str:
+    """A sentence about what a card was not given, such as "Small rounds"."""
+    return f"{what} run on the CPU, even with --device cuda."
 
 
 class Width(NamedTuple):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Self
 
-from optreward.core.devices import CardWork
+from optreward.core.devices import CardWork, on_the_cpu
 
 WINDOW = 20.0  # seconds over which speed is measured
 NOTEBOOK_PAUSE = 0.25  # seconds between updates
@@ -133,9 +133,7 @@ class Meter:
         self.on_card += work.steps
         if work.left_to_cpu and self.wants_card:
             self.wants_card = False
-            logging.getLogger(__name__).warning(
-                "%s run on the CPU, even with --device cuda.", work.left_to_cpu
-            )
+            logging.getLogger(__name__).warning(on_the_cpu(work.left_to_cpu))
 
     def advance(self, simulated: int = 0, skipped: int = 0) -> None:
         now = time.monotonic()

@@ -12,6 +12,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from optreward.core.devices import OR_THE_CPU
 from optreward.core.errors import InputError, RunError
 from optreward.core.hashes import source_digest
 from optreward.core.version import __version__
@@ -184,7 +185,7 @@ class RayCards(RayTasks):
             self.close()
             raise InputError(
                 "--device cuda found no GPU on this Ray. See that nvidia-smi lists one, and that "
-                "a cluster's job asked for one. Or use --device cpu."
+                f"a cluster's job asked for one. {OR_THE_CPU}"
             )
         logging.getLogger(__name__).warning("The cluster has no GPU yet. The run waits for one.")
 

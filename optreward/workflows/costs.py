@@ -3,15 +3,14 @@
 import math
 import statistics
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from optreward.core.arrays import Floats
-from optreward.core.devices import CPU, CUDA, NoCardError, is_simulated
+from optreward.core.devices import CPU, CUDA, NoCardError, Width, is_simulated, on_the_cpu
 from optreward.core.guesses import NOTHING, Guess
-from optreward.execution.pilot import pilot, pilot_on_card
+from optreward.execution.pilot import Pilot, pilot, pilot_on_card
 from optreward.execution.scheduler import units_in
 from optreward.kinds.capabilities import Evolves
 from optreward.kinds.interface import CHOOSE, Experiment
@@ -160,7 +159,7 @@ def _of_work(experiment: Experiment, candidates: Floats, work: _Work, dry: DryRu
         may_end_early = isinstance(experiment, Evolves)
         cost = _simulated(experiment.problem, needs, candidates, work, dry.seconds, may_end_early)
     if experiment.spec.device == CUDA and (left_to_cpu := experiment.left_to_cpu()):
-        return cost.noting(f"{left_to_cpu} run on the CPU, even with --device cuda.")
+        return cost.noting(on_the_cpu(left_to_cpu))
     return cost
 
 
@@ -173,18 +172,11 @@ def _simulated(
     may_end_early: bool,
 ) -> Cost:
     width = width_of(problem)
-    timed = None
-    notes = [NO_CARD]
-    with suppress(NoCardError):
-        if width:
-            side_by_side = min(max(work.widest, width.fewest), width.most)
-            timed = pilot_on_card(problem, candidates, side_by_side)
-            notes = [IMITATED if is_simulated() else TIMED_ON_CARD]
-        else:
-            timed = pilot(problem, needs, candidates, seconds, may_end_early)
-            notes = [TIMED, DIE_OUT] if may_end_early else [TIMED]
     if width:
-        notes.append(f"It can keep up to {math.ceil(work.widest / width.most):,} GPU(s) busy.")
+        timed, notes = _timed_on_card(problem, candidates, work.widest, width)
+    else:
+        timed = pilot(problem, needs, candidates, seconds, may_end_early)
+        notes = [TIMED, DIE_OUT] if may_end_early else [TIMED]
     lived = Guess.exactly(1)
     if timed and may_end_early:  # A search spends most on the rewards under which worlds last.
         power = 2 if work.is_search else 1
@@ -206,6 +198,19 @@ def _simulated(
         notes=tuple(notes),
         device=CUDA if width else CPU,
     )
+
+
+def _timed_on_card(
+    problem: Problem, candidates: Floats, widest: int, width: Width
+) -> tuple[Pilot | None, list[str]]:
+    """A pilot, unless this machine has no card, and the plan's notes."""
+    busy = f"It can keep up to {math.ceil(widest / width.most):,} GPU(s) busy."
+    side_by_side = min(max(widest, width.fewest), width.most)
+    try:
+        timed = pilot_on_card(problem, candidates, side_by_side)
+    except NoCardError:
+        return None, [NO_CARD, busy]
+    return timed, [IMITATED if is_simulated() else TIMED_ON_CARD, busy]
 
 
 def _bytes(problem: Problem, candidates: Floats, detailed: bool) -> int:

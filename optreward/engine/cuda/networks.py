@@ -17,7 +17,7 @@ from optreward.card.jobs import Grid, holding, the_card
 from optreward.card.kernels import CardKernel, Program
 from optreward.compiler import stops
 from optreward.core.arrays import Arrays
-from optreward.core.devices import CUDA, Width, card_work
+from optreward.core.devices import CUDA, OR_THE_CPU, Width, card_work
 from optreward.core.errors import InputError, refuse_past
 from optreward.engine.cpu.networks.agents import Agent
 from optreward.engine.cpu.networks.backend import NetworkBackend
@@ -40,8 +40,6 @@ TURN_STEPS = 100_000
 
 CHECKED_STEPS = 64  # of each copy
 ROUNDING = 1e-4  # as a share
-
-_OR_THE_CPU = "Or use --device cpu."
 
 
 class CardNetworkProgram:
@@ -88,7 +86,7 @@ class CardNetworkBackend:
             most,
             self._shared_bytes,
             f"The bytes of shared memory that these networks need on {card}",
-            f"Use fewer or smaller layers in learner.net_arch. {_OR_THE_CPU}",
+            f"Use fewer or smaller layers in learner.net_arch. {OR_THE_CPU}",
         )
 
     def unborn_policy(self, batch: Batch) -> Arrays:
@@ -189,7 +187,7 @@ class CardNetworkBackend:
             f"{self.simulator.title} stopped on the GPU and not on the CPU, at "
             f"{self.simulator.code.place_of_site(site, 'step')}. On a GPU, the arrays and lists "
             f"that one step makes may have {heap.SCRATCH:,} bytes in all. Make fewer, or keep them "
-            f"in `state`. {_OR_THE_CPU}"
+            f"in `state`. {OR_THE_CPU}"
         )
 
     def _callback(self) -> str:
@@ -200,7 +198,7 @@ class CardNetworkBackend:
                 f"{self.simulator.title} cannot run on a GPU, at {' and at '.join(places)}. Code "
                 "there can use numbers, tuples, arrays, lists and `math`, but no dicts, sets, "
                 "text, `print` or recursion, and of linear algebra only `np.linalg.norm(x)`. For "
-                f"`a @ b`, write `(a * b).sum(axis=-1)`. {_OR_THE_CPU}"
+                f"`a @ b`, write `(a * b).sum(axis=-1)`. {OR_THE_CPU}"
             )
         return callback
 
